@@ -1,0 +1,71 @@
+//! A buffer that overflows to disk.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use crate::Result;
+use crate::error::At;
+
+/// Holds pieces of bytes in order: the latest in memory, the rest in a file without a name.
+pub(crate) struct Spool {
+    recent: Vec<u8>,
+    memory: usize,
+    dir: PathBuf,
+    file: Option<File>,
+    /// The lengths of the stretches in the file, each of whole pieces.
+    spilled: Vec<usize>,
+}
+
+impl Spool {
+    /// Takes up to twice `memory` while it is replayed.
+    pub fn new(dir: &Path, memory: usize) -> Self {
+        Self { recent: Vec::new(), memory, dir: dir.to_owned(), file: None, spilled: Vec::new() }
+    }
+
+    /// Adds the piece that `write` appends.
+    #[inline]
+    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        write(&mut self.recent);
+        if self.recent.len() > self.memory { self.spill() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn spill(&mut self) -> Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile_in(&self.dir).at(&self.dir)?),
+        };
+        file.write_all(&self.recent).at(&self.dir)?;
+        self.spilled.push(self.recent.len());
+        self.recent.clear();
+        Ok(())
+    }
+
+    /// Visits everything pushed, in order, in stretches of whole pieces.
+    #[inline]
+    pub fn replay(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        if let Some(file) = &self.file {
+            let (mut stretch, mut offset) = (Vec::new(), 0);
+            for &len in &self.spilled {
+                stretch.resize(len, 0);
+                file.read_exact_at(&mut stretch, offset).at(&self.dir)?;
+                visit(&stretch)?;
+                offset += len as u64;
+            }
+        }
+        visit(&self.recent)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.recent.is_empty() && self.spilled.is_empty()
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.recent.clear();
+        self.spilled.clear();
+        self.file = None;
+    }
+}

@@ -1,0 +1,74 @@
+//! The one error type: a message for a person, and who has to act on it.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job could not be set up or run. The message says where, what, and what to do.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: Kind,
+    message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// The command line or config is wrong, and trying again cannot help.
+    Usage,
+    /// The work failed, and may succeed later.
+    Failed,
+    /// A state file is not what was written.
+    Damaged,
+    /// The engine is stopping.
+    Cancelled,
+}
+
+impl Error {
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self { kind: Kind::Usage, message: message.to_string() }
+    }
+
+    pub(crate) fn failed(message: impl Display) -> Self {
+        Self { kind: Kind::Failed, message: message.to_string() }
+    }
+
+    pub(crate) fn damaged(path: &Path, cause: impl Display) -> Self {
+        Self { kind: Kind::Damaged, message: format!("{} is damaged: {cause}", path.display()) }
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self { kind: Kind::Cancelled, message: "stopped before the work was done".into() }
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// Says where the error happened.
+    pub(crate) fn within(self, place: impl Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::failed(format!("{}: {}", path.display(), cause.into())))
+    }
+}
+
+/// Runs `work`, turning a panic into its message.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message").to_owned()
+    })
+}

@@ -1,0 +1,105 @@
+//! The map side of a program: chunks in; records, counters and rejects out.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Counters;
+use crate::Result;
+use crate::input::Chunk;
+
+/// The source that a mapper is about to get.
+#[derive(Clone, Debug)]
+pub(crate) struct MapTask {
+    /// Which of the job's inputs holds it.
+    pub input: usize,
+    pub path: PathBuf,
+    /// The value of `file` in expressions.
+    pub name: Vec<u8>,
+    /// Distinct among the sources being read together.
+    pub number: usize,
+    /// How often mapping it has failed before.
+    pub attempt: u32,
+}
+
+/// Maps chunks of one source. Dropped without `finish` when the work is abandoned.
+pub(crate) trait Map {
+    /// A bad record goes to [`MapOutput::reject`]; an error fails the whole source.
+    fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()>;
+
+    /// Called after the last chunk.
+    fn finish(&mut self, _out: &mut MapOutput) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A bad record, or with line 0 a bad file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Reject {
+    pub line: u64,
+    pub cause: String,
+    pub text: Vec<u8>,
+}
+
+impl Reject {
+    pub const MAX_PER_FILE: usize = 1000;
+    pub const MAX_TEXT: usize = 1024;
+}
+
+/// Takes a full batch and the number of records in it, and leaves an empty buffer in its place.
+type Sink<'a> = &'a mut dyn FnMut(&mut Vec<u8>, u64) -> Result<()>;
+
+pub(crate) struct MapOutput<'a> {
+    /// Append records here with [`crate::record::Draft`], then call [`MapOutput::wrote`].
+    pub bytes: Vec<u8>,
+    /// Data rows read, bad ones included.
+    pub input_records: u64,
+    /// `MAP_OUTPUT_RECORDS`. A row that is stored as several records counts once.
+    pub output_records: u64,
+    pub counters: Counters,
+    pub rejected: u64,
+    pub rejects: Vec<Reject>,
+    buffered: u64,
+    batch_bytes: usize,
+    sink: Sink<'a>,
+}
+
+impl<'a> MapOutput<'a> {
+    pub fn new(bytes: Vec<u8>, batch_bytes: usize, sink: Sink<'a>) -> Self {
+        Self {
+            bytes,
+            input_records: 0,
+            output_records: 0,
+            counters: Counters::default(),
+            rejected: 0,
+            rejects: Vec::new(),
+            buffered: 0,
+            batch_bytes,
+            sink,
+        }
+    }
+
+    /// Notes that `records` more are in `bytes`. This may send them on, waiting for room, so they cannot be
+    /// taken back afterwards.
+    #[inline]
+    pub fn wrote(&mut self, records: u64) -> Result<()> {
+        self.buffered += records;
+        if self.bytes.len() >= self.batch_bytes { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.buffered) {
+            0 => Ok(()),
+            records => (self.sink)(&mut self.bytes, records),
+        }
+    }
+
+    #[cold]
+    pub fn reject(&mut self, line: u64, cause: impl ToString, text: &[u8]) {
+        self.rejected += 1;
+        if self.rejects.len() < Reject::MAX_PER_FILE {
+            let text = text[..text.len().min(Reject::MAX_TEXT)].to_vec();
+            self.rejects.push(Reject { line, cause: cause.to_string(), text });
+        }
+    }
+}

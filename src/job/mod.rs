@@ -1,0 +1,103 @@
+//! What the engine runs: a job is inputs, a [`Program`] and an output, whoever described it.
+
+mod counters;
+mod map;
+mod program;
+mod reduce;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use counters::Counters;
+pub(crate) use map::{Map, MapOutput, MapTask, Reject};
+pub(crate) use program::{Combiner, Cut, Feed, Fold, Numbering, Program, Rewrite, Shape};
+pub(crate) use reduce::{ReduceOutput, Tally};
+
+use crate::input::Input;
+
+/// What all jobs of a process share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Settings {
+    pub state: PathBuf,
+    /// Bytes. Every buffer's size is derived from this.
+    pub memory: usize,
+    pub threads: usize,
+    pub listen: SocketAddr,
+    pub rescan: Duration,
+    pub settle: Duration,
+}
+
+impl Settings {
+    /// The defaults.
+    pub fn new(state: PathBuf) -> Self {
+        Self {
+            state,
+            memory: 512 << 20,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
+            rescan: Duration::from_secs(30),
+            settle: Duration::from_secs(1),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Job {
+    /// Safe to use as a file name.
+    pub name: String,
+    /// One input, or the two sides of a join.
+    pub inputs: Vec<Input>,
+    pub program: Arc<dyn Program>,
+    pub output: Output,
+    pub on_bad_record: OnBadRecord,
+    pub on_delete: OnDelete,
+    /// The jobs whose output this one reads.
+    pub upstream: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Output {
+    /// An absolute path.
+    pub dir: PathBuf,
+    pub parts: Parts,
+    /// What comes before a part's five digits.
+    pub part_prefix: &'static str,
+    /// A line, with its ending, to write atop the first part.
+    pub header: Option<Vec<u8>>,
+    pub gzip: bool,
+    pub omit_empty_parts: bool,
+}
+
+impl Output {
+    pub fn new(dir: PathBuf, parts: Parts) -> Self {
+        Self { dir, parts, part_prefix: "part-r-", header: None, gzip: false, omit_empty_parts: false }
+    }
+}
+
+/// How the sorted keys are divided among part files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parts {
+    /// This many parts of similar size, cut between groups.
+    Range(usize),
+    /// This many parts. Every key starts with its part's number: see [`crate::record::key::put_part`].
+    Numbered(usize),
+    /// A part for each input file. Every key starts with the file's name, as ascending text.
+    PerSource,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnBadRecord {
+    #[default]
+    Report,
+    Skip,
+    Fail,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnDelete {
+    #[default]
+    Retract,
+    Keep,
+}

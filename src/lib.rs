@@ -1,0 +1,28 @@
+//! MapReduce as a living process: sorted output files kept exactly up to date as inputs change.
+#![allow(dead_code, unused_imports)]
+
+#[path = "../actors/mod.rs"]
+mod actors;
+mod api;
+mod cli;
+mod config;
+mod daemon;
+mod disk;
+mod error;
+mod expr;
+mod hadoop;
+mod http;
+mod input;
+mod job;
+mod output;
+mod plan;
+mod record;
+mod script;
+mod shuffle;
+mod state;
+mod suggest;
+
+pub use api::*;
+#[doc(hidden)]
+pub use cli::main as run_command;
+pub use error::{Error, Result};

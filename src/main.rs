@@ -1,0 +1,5 @@
+//! The `mrstream` command.
+
+fn main() -> std::process::ExitCode {
+    mrstream::run_command()
+}

@@ -1,0 +1,88 @@
+//! Turns a job's computing keys into a [`Program`].
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::input::{Reading, Upstream};
+use crate::job::{Parts, Program};
+
+/// The computing and writing keys of a config, as they were given.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PlanOptions {
+    pub explode: Option<String>,
+    pub filter: Option<String>,
+    pub counters: Vec<(String, String)>,
+    pub key: Option<Vec<String>>,
+    pub order: Vec<String>,
+    pub reduce: Reduce,
+    pub no_combine: bool,
+    pub limit: Option<u64>,
+    pub join: Option<JoinOptions>,
+    pub having: Option<String>,
+    pub emit: Option<Vec<String>>,
+    /// Default 1.
+    pub reducers: Option<usize>,
+    /// `"range"`, `"hash"` or an expression.
+    pub partition: Option<String>,
+    pub output_separator: Option<String>,
+    pub output_header: bool,
+    /// Whether another job reads the output, so that a value which starts with `"` must be quoted too.
+    pub chained: bool,
+    pub map_script: Option<ScriptOptions>,
+    pub combine_script: Option<ScriptOptions>,
+    pub reduce_script: Option<ScriptOptions>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Reduce {
+    #[default]
+    All,
+    Distinct,
+    Aggregate,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct JoinOptions {
+    pub key: Vec<String>,
+    pub kind: JoinKind,
+    /// How the job's second input is read; `None` for a self-join.
+    pub reading: Option<Arc<Reading>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum JoinKind {
+    #[default]
+    Inner,
+    Left,
+    Full,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ScriptOptions {
+    pub command: Vec<String>,
+    pub dir: PathBuf,
+    pub timeout: Option<Duration>,
+    pub retries: Option<u32>,
+}
+
+/// A mistake in the config key at this dotted path below the job, such as `emit`, `join.key` or
+/// `counters.NAME`; `item` is the place in its list.
+#[derive(Debug)]
+pub(crate) struct PlanError {
+    pub key: String,
+    pub item: Option<usize>,
+    pub message: String,
+}
+
+pub(crate) struct Planned {
+    pub program: Arc<dyn Program>,
+    pub parts: Parts,
+    pub header: Option<Vec<u8>>,
+    /// How a job further down a chain reads the output.
+    pub upstream: Upstream,
+}
+
+pub(crate) fn plan(_options: &PlanOptions, _reading: Arc<Reading>) -> Result<Planned, PlanError> {
+    todo!()
+}

@@ -1,0 +1,286 @@
+//! Encodes values so that comparing bytes gives their order, and no encoding is a prefix of another.
+//!
+//! | Value | Ascending bytes |
+//! |---|---|
+//! | NULL | `FF`, in both directions, so that it sorts last |
+//! | text | the bytes with `00` as `01 01` and `01` as `01 02`, then `00` |
+//! | int | `80 + n` and n big-endian bytes; `7F - n` and n bytes if negative |
+//! | decimal | the floor as an int, then the fraction in pairs of digits |
+//! | date, boolean | as an int |
+//!
+//! Descending is the same with every bit flipped. Text that would start with `FE` or `FF` gets an `FE` first.
+
+use bumpalo::Bump;
+use jiff::civil::Date;
+use rust_decimal::Decimal;
+
+use super::{Type, Value, append};
+
+pub(crate) const NULL: u8 = 0xFF;
+const HIGH: u8 = 0xFE;
+const ESCAPE: u8 = 1;
+
+/// The length of the part number that starts each key of a job with numbered parts.
+pub(crate) const PART_LEN: usize = 2;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Order {
+    #[default]
+    Ascending,
+    Descending,
+}
+
+impl Order {
+    /// What every byte is XORed with.
+    #[inline(always)]
+    pub fn mask(self) -> u8 {
+        match self {
+            Self::Ascending => 0,
+            Self::Descending => 0xFF,
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn put_part(out: &mut Vec<u8>, part: usize) {
+    out.extend_from_slice(&(part as u16).to_be_bytes());
+}
+
+pub(crate) fn part(key: &[u8]) -> usize {
+    u16::from_be_bytes([key[0], key[1]]).into()
+}
+
+#[inline]
+pub(crate) fn put(out: &mut Vec<u8>, value: Value, order: Order) {
+    match value {
+        Value::Null => out.push(NULL),
+        Value::Text(text) => put_text(out, text, order),
+        Value::Int(int) => put_int(out, int, order),
+        Value::Decimal(decimal) => put_decimal(out, decimal, order),
+        Value::Date(date) => {
+            let days = i64::from(date.month()) << 5 | i64::from(date.day());
+            put_int(out, i64::from(date.year()) << 9 | days, order);
+        }
+        Value::Bool(truth) => put_int(out, truth.into(), order),
+    }
+}
+
+/// Reads the value that `key` starts with, and moves past it. Text that needs decoding goes into `arena`.
+#[inline]
+pub(crate) fn take<'a>(key: &mut &'a [u8], kind: Type, order: Order, arena: &'a Bump) -> Value<'a> {
+    if let [NULL, rest @ ..] = *key {
+        *key = rest;
+        return Value::Null;
+    }
+    match kind {
+        Type::Text => Value::Text(take_text(key, order, arena)),
+        Type::Int => Value::Int(take_int(key, order)),
+        Type::Decimal => Value::Decimal(take_decimal(key, order)),
+        Type::Date => {
+            let packed = take_int(key, order);
+            let (year, month, day) = ((packed >> 9) as i16, (packed >> 5 & 15) as i8, (packed & 31) as i8);
+            Value::Date(Date::new(year, month, day).expect("a key holds only real dates"))
+        }
+        Type::Bool => Value::Bool(take_int(key, order) != 0),
+    }
+}
+
+/// The length of the value that `key` starts with.
+#[inline]
+pub(crate) fn len(key: &[u8], kind: Type, order: Order) -> usize {
+    match kind {
+        _ if key[0] == NULL => 1,
+        Type::Text => text_end(key, order) + 1,
+        Type::Int | Type::Date | Type::Bool => 1 + int_width(key[0] ^ order.mask()),
+        Type::Decimal => {
+            let whole = 1 + int_width(key[0] ^ order.mask());
+            whole + text_end(&key[whole..], order) + 1
+        }
+    }
+}
+
+pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8], order: Order) {
+    let start = out.len();
+    let mut rest = text;
+    while let Some(at) = memchr::memchr2(0, ESCAPE, rest) {
+        out.extend_from_slice(&rest[..at]);
+        out.extend_from_slice(&[ESCAPE, rest[at] + 1]);
+        rest = &rest[at + 1..];
+    }
+    out.extend_from_slice(rest);
+    out.push(0);
+    flip(&mut out[start..], order);
+    if out[start] >= HIGH {
+        out.insert(start, HIGH);
+    }
+}
+
+/// Appends `from[..len]` as ascending text, given that it is UTF-8 without a `00` or `01` byte.
+#[inline(always)]
+pub(crate) fn put_plain_text(out: &mut Vec<u8>, from: &[u8], len: usize) {
+    append(out, from, len);
+    out.push(0);
+}
+
+#[inline]
+pub(crate) fn take_text<'a>(key: &mut &'a [u8], order: Order, arena: &'a Bump) -> &'a [u8] {
+    let end = text_end(key, order);
+    let encoded = &key[usize::from(key[0] == HIGH)..end];
+    *key = &key[end + 1..];
+    if order == Order::Ascending && !encoded.contains(&ESCAPE) {
+        return encoded;
+    }
+    let text = arena.alloc_slice_copy(encoded);
+    flip(text, order);
+    let (mut from, mut len) = (0, 0);
+    while from < text.len() {
+        let escaped = text[from] == ESCAPE;
+        from += usize::from(escaped);
+        text[len] = text[from] - u8::from(escaped);
+        (from, len) = (from + 1, len + 1);
+    }
+    &text[..len]
+}
+
+#[inline]
+fn text_end(key: &[u8], order: Order) -> usize {
+    memchr::memchr(order.mask(), key).expect("text in a key is terminated")
+}
+
+#[inline(always)]
+pub(crate) fn put_int(out: &mut Vec<u8>, int: i64, order: Order) {
+    // Flipping an int's bits reverses the order of ints, and flips the bits of its encoding.
+    let int = int ^ i64::from(order.mask() as i8);
+    let sign = int >> 63;
+    let width = (71 - (int ^ sign).leading_zeros() as usize) / 8;
+    let end = out.len() + 1 + width;
+    let mut bytes = [(0x80 + width as u8) ^ sign as u8; 9];
+    bytes[1..].copy_from_slice(&int.wrapping_shl(64 - 8 * width as u32).to_be_bytes());
+    out.extend_from_slice(&bytes);
+    out.truncate(end);
+}
+
+#[inline(always)]
+pub(crate) fn take_int(key: &mut &[u8], order: Order) -> i64 {
+    let sign = i64::from(!key[0] as i8 >> 7);
+    let width = int_width(key[0]);
+    let int = match key[1..].first_chunk() {
+        Some(&padded) if width > 0 => {
+            ((u64::from_be_bytes(padded) ^ sign as u64) >> (64 - 8 * width)) as i64 ^ sign
+        }
+        _ => key[1..=width].iter().fold(sign, |int, &byte| int << 8 | i64::from(byte)),
+    };
+    *key = &key[1 + width..];
+    int ^ i64::from(order.mask() as i8)
+}
+
+/// How many bytes follow an int's first.
+#[inline(always)]
+fn int_width(first: u8) -> usize {
+    usize::from((first ^ (!first as i8 >> 7) as u8) & 0x7F)
+}
+
+fn put_decimal(out: &mut Vec<u8>, decimal: Decimal, order: Order) {
+    let start = out.len();
+    let unit = 10i128.pow(decimal.scale());
+    let (whole, mut fraction) = (decimal.mantissa().div_euclid(unit), decimal.mantissa().rem_euclid(unit));
+    let sign = whole >> 127;
+    let width = (135 - (whole ^ sign).leading_zeros() as usize) / 8;
+    out.push((0x80 + width as u8) ^ sign as u8);
+    out.extend_from_slice(&whole.to_be_bytes()[16 - width..]);
+    while fraction != 0 {
+        out.push(1 + (fraction * 100 / unit) as u8);
+        fraction = fraction * 100 % unit;
+    }
+    out.push(0);
+    flip(&mut out[start..], order);
+}
+
+fn take_decimal(key: &mut &[u8], order: Order) -> Decimal {
+    let encoded = key.split_off(..len(key, Type::Decimal, order)).expect("the length was just measured");
+    let mut bytes = encoded.iter().map(|byte| byte ^ order.mask());
+    let first = bytes.next().unwrap_or_default();
+    let sign = i128::from(!first as i8 >> 7);
+    let whole = bytes.by_ref().take(int_width(first)).fold(sign, |int, byte| int << 8 | i128::from(byte));
+    let (mut mantissa, mut scale) = (whole, 0);
+    for pair in bytes.take_while(|&byte| byte != 0) {
+        (mantissa, scale) = (mantissa * 100 + i128::from(pair - 1), scale + 2);
+    }
+    if scale > 0 && mantissa % 10 == 0 {
+        (mantissa, scale) = (mantissa / 10, scale - 1);
+    }
+    Decimal::from_i128_with_scale(mantissa, scale)
+}
+
+#[inline]
+fn flip(bytes: &mut [u8], order: Order) {
+    if order == Order::Descending {
+        bytes.iter_mut().for_each(|byte| *byte = !*byte);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Checks order, self-delimiting and the way back, for values given in ascending order.
+    fn check(kind: Type, ascending: &[Value]) {
+        for order in [Order::Ascending, Order::Descending] {
+            let mut values = ascending.to_vec();
+            if order == Order::Descending {
+                values.reverse();
+            }
+            values.push(Value::Null);
+            let encode = |value: &Value| {
+                let mut key = Vec::new();
+                put(&mut key, *value, order);
+                key
+            };
+            let keys: Vec<_> = values.iter().map(encode).collect();
+            assert!(keys.is_sorted_by(|a, b| a < b && !b.starts_with(a)), "{kind} {order:?}: {keys:x?}");
+            for (key, value) in keys.iter().zip(&values) {
+                for rest in [&[][..], &[0xAB; 12]] {
+                    let (padded, arena) = ([key, rest].concat(), Bump::new());
+                    let mut cursor = &padded[..];
+                    assert_eq!(len(cursor, kind, order), key.len());
+                    assert_eq!(take(&mut cursor, kind, order, &arena), *value);
+                    assert_eq!(cursor, rest);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn text_sorts_by_bytes() {
+        let bytes = [0, 1, 2, b'a', 0xFD, 0xFE, 0xFF];
+        let mut texts = vec![vec![]];
+        texts.extend(bytes.map(|a| vec![a]));
+        texts.extend(bytes.iter().flat_map(|&a| bytes.map(|b| vec![a, b])));
+        texts.sort();
+        check(Type::Text, &texts.iter().map(|text| Value::Text(text)).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn ints_sort_at_every_width() {
+        let near_powers = (0..63).flat_map(|bit| [(1i64 << bit) - 1, 1 << bit, (1 << bit) + 1]);
+        let mut ints: Vec<_> = near_powers.flat_map(|int| [int, -int]).chain([i64::MIN, i64::MAX]).collect();
+        ints.sort();
+        ints.dedup();
+        check(Type::Int, &ints.into_iter().map(Value::Int).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn decimals_sort_by_value() {
+        let texts = "-79228162514264337593543950335 -256.5 -1 -0.11 -0.1 -0.0000000000000000000000000001 0 \
+                     0.001 0.1 0.10001 0.99 1 22.80 7922816251426433759354395033.5";
+        let decimals = texts.split_whitespace().map(|text| Value::Decimal(text.parse().unwrap()));
+        check(Type::Decimal, &decimals.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn dates_and_booleans_sort() {
+        let dates = [Date::MIN, Date::constant(2015, 1, 31), Date::constant(2015, 2, 1), Date::MAX];
+        check(Type::Date, &dates.map(Value::Date));
+        check(Type::Bool, &[Value::Bool(false), Value::Bool(true)]);
+    }
+}

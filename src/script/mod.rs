@@ -1,0 +1,1 @@
+//! Users' programs as mappers, combiners and reducers.
