@@ -1,0 +1,86 @@
+//! What a reader hands to a mapper.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::decode::Charset;
+use super::fields::Layout;
+use super::lines;
+use super::window::{Padded, WINDOW};
+
+/// Whole rows of one file, decoded.
+pub(crate) struct Chunk {
+    /// Holds the text at `range`, and then a window of line feeds.
+    buffer: Vec<u8>,
+    range: Range<usize>,
+    lines: Range<u64>,
+    pub(super) unterminated: bool,
+    /// Set where the file's header or BOM overrides the config.
+    pub(super) layout: Option<Arc<Layout>>,
+    pub(super) charset: Option<Charset>,
+}
+
+/// A line's offset in a chunk, and its number in the file.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub offset: usize,
+    pub line: u64,
+}
+
+impl Chunk {
+    /// A chunk of lines that come from no file, such as a script's output.
+    pub fn of_lines(text: Vec<u8>, first_line: u64) -> Self {
+        let range = 0..text.len();
+        Self::new(text, range, first_line)
+    }
+
+    pub(super) fn new(mut buffer: Vec<u8>, range: Range<usize>, first_line: u64) -> Self {
+        let text = &buffer[range.clone()];
+        let unended = text.last().is_some_and(|&byte| !lines::is_ending(byte));
+        let lines = first_line..first_line + lines::count_endings(text) + u64::from(unended);
+        let padded = range.end + WINDOW;
+        buffer.resize(buffer.len().max(padded), 0);
+        buffer[range.end..padded].fill(b'\n');
+        Self { buffer, range, lines, unterminated: false, layout: None, charset: None }
+    }
+
+    pub fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    pub fn first_line(&self) -> u64 {
+        self.lines.start
+    }
+
+    pub fn lines(&self) -> u64 {
+        self.lines.end - self.lines.start
+    }
+
+    /// Whether this chunk is the file's last row alone, which has no ending and may yet grow. After a quote
+    /// that is still open, that is all the rest of the file.
+    pub fn is_unterminated(&self) -> bool {
+        self.unterminated
+    }
+
+    /// Gives the buffer back, for another chunk. Clearing it would only make the next one fill it with zeros.
+    pub fn into_buffer(self) -> Vec<u8> {
+        self.buffer
+    }
+
+    pub(super) fn text(&self) -> Padded<'_> {
+        Padded { padded: &self.buffer[self.range.start..], len: self.len() }
+    }
+
+    pub(super) fn layout(&self) -> Option<&Layout> {
+        self.layout.as_deref()
+    }
+
+    pub(super) fn charset(&self) -> Option<Charset> {
+        self.charset
+    }
+
+    pub(super) fn skip_to(&mut self, place: Place) {
+        self.range.start = self.range.end.min(self.range.start + place.offset);
+        self.lines.start = place.line;
+    }
+}

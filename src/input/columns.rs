@@ -1,0 +1,235 @@
+//! Splits a row into columns.
+
+use std::ops::ControlFlow;
+
+use super::space::{self, Words};
+use super::window::{Padded, WINDOW, equal, take_lowest};
+
+/// How rows are written.
+#[derive(Debug)]
+pub(super) struct Dialect {
+    pub split: Split,
+    /// Empty where `split` needs none.
+    pub separator: Box<[u8]>,
+    pub quotes: bool,
+    /// Whether values lose their outer white space.
+    pub trims: bool,
+    /// Whether a line of white space and separators is a row.
+    pub keeps_blank: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Split {
+    AtSpaces,
+    AtSeparators,
+    AtFirstSeparator,
+    Never,
+}
+
+/// Where a column's text lies in its row.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Span {
+    pub start: usize,
+    pub end: usize,
+    /// Whether each quote in it is written twice.
+    pub escaped: bool,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn new((start, end): (usize, usize)) -> Self {
+        Self { start, end, escaped: false }
+    }
+
+    #[inline(always)]
+    pub fn of(self, row: &[u8]) -> &[u8] {
+        &row[self.start..self.end]
+    }
+
+    /// The bytes of its value.
+    pub fn unescaped(self, row: &[u8]) -> impl Iterator<Item = u8> {
+        let mut odd = false;
+        self.of(row).iter().copied().filter(move |&byte| {
+            odd ^= byte == b'"';
+            !self.escaped || byte != b'"' || odd
+        })
+    }
+}
+
+impl Dialect {
+    /// Visits the columns of a row, until `visit` breaks. If it is `quoted`, its quoting must be sound.
+    #[inline(always)]
+    pub fn for_each_column<B>(
+        &self,
+        row: Padded,
+        quoted: bool,
+        mut visit: impl FnMut(Span) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        match (self.split, &*self.separator) {
+            (Split::AtSpaces, _) => Words::new(row).try_for_each(|word| visit(Span::new(word))),
+            (Split::AtSeparators, &[separator]) if !quoted => {
+                Pieces::new(row, separator).try_for_each(|piece| visit(self.trimmed(row.padded, piece)))
+            }
+            (Split::AtSeparators, _) => self.for_each_awkward_column(row.bytes(), quoted, &mut visit),
+            (Split::AtFirstSeparator, separator) => {
+                let end = self.find_separator(row.bytes());
+                visit(Span::new((0, end)))?;
+                visit(Span::new((row.len.min(end + separator.len()), row.len)))
+            }
+            (Split::Never, _) => visit(Span::new((0, row.len))),
+        }
+    }
+
+    /// The column at `index`, without the work of visiting the ones before it.
+    #[inline]
+    pub fn column(&self, row: Padded, quoted: bool, index: usize) -> Option<Span> {
+        if let (Split::AtSeparators, &[separator], false) = (self.split, &*self.separator, quoted) {
+            return Pieces::new(row, separator).nth(index).map(|piece| self.trimmed(row.padded, piece));
+        }
+        let mut seen = 0;
+        let found = self.for_each_column(row, quoted, |span| {
+            seen += 1;
+            if seen > index { ControlFlow::Break(span) } else { ControlFlow::Continue(()) }
+        });
+        found.break_value()
+    }
+
+    #[inline(never)]
+    fn for_each_awkward_column<B>(
+        &self,
+        row: &[u8],
+        quoted: bool,
+        visit: &mut impl FnMut(Span) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let mut start = 0;
+        while start <= row.len() {
+            let first = start + self.padding(&row[start..]);
+            let end;
+            if quoted && row.get(first) == Some(&b'"') {
+                let value = quoted_value(row, first + 1);
+                end = value.end + self.find_separator(&row[value.end..]);
+                visit(value)?;
+            } else {
+                end = first + self.find_separator(&row[first..]);
+                visit(self.trimmed(row, (first, end)))?;
+            }
+            start = end + self.separator.len();
+        }
+        ControlFlow::Continue(())
+    }
+
+    #[inline(always)]
+    fn trimmed(&self, row: &[u8], (start, end): (usize, usize)) -> Span {
+        Span::new(if self.trims { space::trim(row, start, end) } else { (start, end) })
+    }
+
+    /// Where the first separator is, or the end.
+    #[inline]
+    fn find_separator(&self, text: &[u8]) -> usize {
+        let mut candidates = memchr::memchr_iter(self.separator[0], text);
+        candidates.find(|&at| self.separates(&text[at..])).unwrap_or(text.len())
+    }
+
+    /// Whether `text` starts with the separator.
+    #[inline]
+    pub fn separates(&self, text: &[u8]) -> bool {
+        match &*self.separator {
+            [] => false,
+            [byte] => text.first() == Some(byte),
+            separator => text.starts_with(separator),
+        }
+    }
+
+    #[inline]
+    pub fn follows_separator(&self, text: &[u8]) -> bool {
+        text.len().checked_sub(self.separator.len()).is_some_and(|start| self.separates(&text[start..]))
+    }
+
+    /// The length of the white space that `text` starts with and that belongs to no value.
+    #[inline]
+    pub fn padding(&self, text: &[u8]) -> usize {
+        let mut at = 0;
+        while let len @ 1.. = self.pad(&text[at..]) {
+            at += len;
+        }
+        at
+    }
+
+    /// The length of one such character at the end of `text`, or 0.
+    pub fn padding_at_end(&self, text: &[u8]) -> usize {
+        (1..=text.len().min(3)).find(|&len| self.pad(&text[text.len() - len..]) == len).unwrap_or(0)
+    }
+
+    #[inline]
+    fn pad(&self, text: &[u8]) -> usize {
+        match text {
+            [b'\n' | b'\r', ..] => 0,
+            _ if !self.trims || self.separates(text) => 0,
+            _ => space::leading(text),
+        }
+    }
+
+    /// Whether a line is to be skipped for having only white space and separators.
+    #[inline(always)]
+    pub fn skips(&self, line: Padded) -> bool {
+        let has_ink = |byte: &u8| space::is_ink(*byte) && self.separator.first() != Some(byte);
+        !line.bytes().first().is_some_and(has_ink) && !self.keeps_blank && self.is_blank(line.bytes())
+    }
+
+    #[inline(never)]
+    fn is_blank(&self, mut line: &[u8]) -> bool {
+        loop {
+            match if self.separates(line) { self.separator.len() } else { space::leading(line) } {
+                0 => return line.is_empty(),
+                len => line = &line[len..],
+            }
+        }
+    }
+}
+
+/// The value that starts at `start`, just after its opening quote.
+fn quoted_value(row: &[u8], start: usize) -> Span {
+    let mut span = Span::new((start, start));
+    loop {
+        span.end += memchr::memchr(b'"', &row[span.end..]).unwrap_or(row.len() - span.end);
+        if row.get(span.end + 1) != Some(&b'"') {
+            return span;
+        }
+        (span.end, span.escaped) = (span.end + 2, true);
+    }
+}
+
+/// Where each piece of a row between one-byte separators starts and ends.
+struct Pieces<'a> {
+    row: Padded<'a>,
+    separator: u8,
+    /// Where the current window starts, and the ends in it not yet given.
+    base: usize,
+    ends: u64,
+    start: usize,
+}
+
+impl<'a> Pieces<'a> {
+    #[inline(always)]
+    fn new(row: Padded<'a>, separator: u8) -> Self {
+        Self { row, separator, base: 0, ends: row.mask(0, |bytes| equal(bytes, separator)), start: 0 }
+    }
+}
+
+impl Iterator for Pieces<'_> {
+    type Item = (usize, usize);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.start > self.row.len {
+            return None;
+        }
+        while self.ends == 0 {
+            self.base += WINDOW;
+            self.ends = self.row.mask(self.base, |bytes| equal(bytes, self.separator));
+        }
+        let piece = (self.start, self.base + take_lowest(&mut self.ends));
+        self.start = piece.1 + 1;
+        Some(piece)
+    }
+}

@@ -1,0 +1,187 @@
+//! Finds the files of an input.
+
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobSet, GlobSetBuilder};
+use rustix::io::Errno;
+
+use super::pattern::{Pattern, glob, normalize, relative};
+use crate::error::At;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct FileSet {
+    base: PathBuf,
+    patterns: Vec<Pattern>,
+    exclude: GlobSet,
+}
+
+/// A regular file that a scan found.
+pub(crate) struct Found {
+    /// Absolute.
+    pub path: PathBuf,
+    /// The value of `file` in expressions, and what identifies the file within its input.
+    pub name: Vec<u8>,
+    pub metadata: Metadata,
+}
+
+impl FileSet {
+    /// `patterns` are directories, files or globs, relative to the absolute `base`. Does not touch the disk.
+    pub fn new(base: &Path, patterns: &[String], exclude: &[String]) -> Result<Self, String> {
+        if patterns.is_empty() {
+            return Err("name at least one directory, file or glob".into());
+        }
+        let base = normalize(base);
+        let patterns = patterns.iter().map(|text| Pattern::new(&base, text)).collect::<Result<_, _>>()?;
+        let mut globs = GlobSetBuilder::new();
+        for text in exclude {
+            globs.add(glob(text.trim_start_matches("./").trim_end_matches('/'))?);
+        }
+        Ok(Self { base, patterns, exclude: globs.build().map_err(|error| error.to_string())? })
+    }
+
+    /// The paths at or below which files can be found: each pattern up to its first wildcard.
+    pub fn roots(&self) -> Vec<PathBuf> {
+        self.patterns.iter().map(|pattern| pattern.root.clone()).collect()
+    }
+
+    /// Whether a change at `path`, which may be gone, can alter what a scan finds.
+    pub fn concerns(&self, path: &Path) -> bool {
+        self.patterns.iter().any(|pattern| {
+            pattern.root.starts_with(path)
+                || path.strip_prefix(&pattern.root).is_ok_and(|below| self.admits(pattern, below))
+        })
+    }
+
+    /// Visits every file once. A missing or unreadable directory is an error, never an empty listing.
+    pub fn scan(&self, visit: &mut dyn FnMut(Found)) -> Result<()> {
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            let before = self.root_metadata(pattern)?;
+            let mut offer = |path: PathBuf, metadata: Metadata| {
+                if metadata.is_file() && self.owner(&path).is_some_and(|(owner, _)| owner == index) {
+                    visit(Found { name: self.name(&path), path, metadata });
+                }
+            };
+            if !before.is_dir() {
+                offer(pattern.root.clone(), before);
+                continue;
+            }
+            self.walk(pattern, &mut offer)?;
+            // Had the directory been moved meanwhile, its files would only have seemed to vanish.
+            let after = self.root_metadata(pattern)?;
+            if (before.dev(), before.ino()) != (after.dev(), after.ino()) {
+                return Err(missing(pattern));
+            }
+        }
+        Ok(())
+    }
+
+    /// The file at `path`, if a scan would find it.
+    pub fn look(&self, path: &Path) -> Result<Option<Found>> {
+        let Some((owner, below)) = self.owner(path) else { return Ok(None) };
+        let Some(metadata) = unless_gone(fs::metadata(path)).at(path)? else {
+            return self.root_metadata(&self.patterns[owner]).map(|_| None);
+        };
+        let mut directories = path.ancestors().take(below.iter().count()).skip(1);
+        let is_found = metadata.is_file() && !directories.any(|it| it.is_symlink() && is_loop(it));
+        Ok(is_found.then(|| Found { name: self.name(path), path: path.into(), metadata }))
+    }
+
+    /// The name that a scan would give a file at `path`, which may be gone.
+    pub fn name_of(&self, path: &Path) -> Option<Vec<u8>> {
+        self.owner(path).map(|_| self.name(path))
+    }
+
+    /// The file of that name as messages show it: its path from `base`.
+    pub fn display(&self, name: &[u8]) -> String {
+        let name = Path::new(OsStr::from_bytes(name));
+        let path = match &self.patterns[..] {
+            [Pattern { root, .. }] if root.ends_with(name) && !root.is_dir() => relative(&self.base, root),
+            [Pattern { root, .. }] => relative(&self.base, &root.join(name)),
+            _ => name.into(),
+        };
+        path.display().to_string()
+    }
+
+    fn name(&self, path: &Path) -> Vec<u8> {
+        let name = match &self.patterns[..] {
+            [Pattern { root, .. }] if root == path => path.file_name().unwrap_or_default().into(),
+            [Pattern { root, .. }] => path.strip_prefix(root).unwrap_or(path).into(),
+            _ => relative(&self.base, path),
+        };
+        name.into_os_string().into_vec()
+    }
+
+    /// The first pattern that takes a file at `path`, and the path below its root.
+    fn owner<'p>(&self, path: &'p Path) -> Option<(usize, &'p Path)> {
+        self.patterns.iter().enumerate().find_map(|(index, pattern)| {
+            let below = path.strip_prefix(&pattern.root).ok()?;
+            (self.admits(pattern, below) && pattern.selects(below)).then_some((index, below))
+        })
+    }
+
+    /// Whether a scan looks at this path below a pattern's root.
+    fn admits(&self, pattern: &Pattern, below: &Path) -> bool {
+        let is_excluded = |below: &Path| {
+            let path = normalize(&pattern.root.join(below));
+            let name = Path::new(path.file_name().unwrap_or_default());
+            [name, below, &relative(&self.base, &path), &path].iter().any(|it| self.exclude.is_match(it))
+        };
+        // The root's own name counts only where it is the file.
+        let depth = below.iter().count();
+        pattern.may_select(below)
+            && (self.exclude.is_empty() || !below.ancestors().take(depth.max(1)).any(is_excluded))
+    }
+
+    /// Offers everything but directories below a pattern's root, following links, in a fixed order.
+    fn walk(&self, pattern: &Pattern, offer: &mut dyn FnMut(PathBuf, Metadata)) -> Result<()> {
+        let mut pending = vec![(pattern.root.clone(), PathBuf::new())];
+        while let Some((directory, below)) = pending.pop() {
+            let listing = fs::read_dir(&directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+            let Some(mut entries) = unless_gone(listing).at(&directory)? else { continue };
+            entries.sort_by_cached_key(fs::DirEntry::file_name);
+            for entry in entries {
+                let below = below.join(entry.file_name());
+                if !self.admits(pattern, &below) {
+                    continue;
+                }
+                let (path, is_link) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+                match unless_gone(if is_link { fs::metadata(&path) } else { entry.metadata() }).at(&path)? {
+                    Some(metadata) if !metadata.is_dir() => offer(path, metadata),
+                    Some(_) if !(is_link && is_loop(&path)) => pending.push((path, below)),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn root_metadata(&self, pattern: &Pattern) -> Result<Metadata> {
+        unless_gone(fs::metadata(&pattern.root)).at(&pattern.root)?.ok_or_else(|| missing(pattern))
+    }
+}
+
+fn missing(pattern: &Pattern) -> Error {
+    let root = pattern.root.display();
+    Error::failed(format!("the input {root} is missing; create it, mount it, or correct the path"))
+}
+
+/// `None` for a path that has vanished, or is a link that leads nowhere.
+fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Whether a link leads to a directory that holds one on the way to the link.
+fn is_loop(link: &Path) -> bool {
+    let Ok(target) = link.canonicalize() else { return false };
+    link.ancestors().skip(1).any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
+}

@@ -1,0 +1,97 @@
+//! Which paths an entry of `input` stands for, judged by their spelling alone.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use globset::{Glob, GlobBuilder, GlobMatcher};
+
+/// How files are named while they are being written, and by editors.
+const UNFINISHED: [&str; 5] = ["~", ".tmp", ".part", ".crdownload", "._COPYING_"];
+
+/// A directory, a file or a glob.
+#[derive(Clone, Debug)]
+pub(super) struct Pattern {
+    /// Absolute, and free of wildcards.
+    pub root: PathBuf,
+    wildcards: Option<Wildcards>,
+}
+
+/// The part of a glob below its root.
+#[derive(Clone, Debug)]
+struct Wildcards {
+    /// As it was written, since `[2015] sales` may be a directory's very name.
+    literal: PathBuf,
+    whole: GlobMatcher,
+    /// Its first components, as far as each stands for one name. They keep a scan out of other directories.
+    steps: Vec<GlobMatcher>,
+}
+
+impl Pattern {
+    pub fn new(base: &Path, text: &str) -> Result<Self, String> {
+        if text.is_empty() {
+            return Err("a path cannot be empty; write \".\" for the config's own directory".into());
+        }
+        let is_fixed =
+            |part: &Component| !part.as_os_str().as_bytes().iter().any(|byte| b"*?[{".contains(byte));
+        let fixed: PathBuf = Path::new(text).components().take_while(is_fixed).collect();
+        let literal: PathBuf = Path::new(text).components().skip_while(is_fixed).collect();
+        let rest = literal.to_string_lossy().into_owned();
+        let wildcards = if rest.is_empty() {
+            None
+        } else {
+            let steps =
+                rest.split('/').take_while(|step| !step.contains("**")).map_while(|step| glob(step).ok());
+            let steps = steps.map(|step| step.compile_matcher()).collect();
+            Some(Wildcards { literal, whole: glob(&rest)?.compile_matcher(), steps })
+        };
+        Ok(Self { root: normalize(&base.join(fixed)), wildcards })
+    }
+
+    /// Whether the file at this path below the root is meant. A directory that matches means all it holds.
+    pub fn selects(&self, below: &Path) -> bool {
+        self.wildcards.as_ref().is_none_or(|glob| {
+            let mut paths = below.ancestors().filter(|path| !path.as_os_str().is_empty());
+            below.starts_with(&glob.literal) || paths.any(|path| glob.whole.is_match(path))
+        })
+    }
+
+    /// Whether this path below the root may be, or hold, a file that is meant.
+    pub fn may_select(&self, below: &Path) -> bool {
+        let is_skipped = |name: &[u8]| {
+            matches!(name, [b'.' | b'_', ..]) || UNFINISHED.iter().any(|end| name.ends_with(end.as_bytes()))
+        };
+        !below.iter().any(|name| is_skipped(name.as_bytes()))
+            && self.wildcards.as_ref().is_none_or(|glob| {
+                let mut steps = glob.steps.iter().zip(&glob.literal).zip(below);
+                steps.all(|((step, literal), name)| name == literal || step.is_match(name))
+            })
+    }
+}
+
+pub(super) fn glob(text: &str) -> Result<Glob, String> {
+    GlobBuilder::new(text).literal_separator(true).build().map_err(|error| error.to_string())
+}
+
+/// Resolves the `.` and `..` of an absolute path.
+pub(super) fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            normal.pop();
+        } else {
+            normal.push(part);
+        }
+    }
+    normal
+}
+
+/// The way from `base` to `path`, or `path` itself if all they share is the root directory.
+pub(super) fn relative(base: &Path, path: &Path) -> PathBuf {
+    let shared = base.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let ups = base.iter().skip(shared).map(|_| "..".as_ref());
+    if shared > 1 || path.starts_with(base) {
+        ups.chain(path.iter().skip(shared)).collect()
+    } else {
+        path.into()
+    }
+}
