@@ -14,6 +14,7 @@ mod hadoop;
 mod http;
 mod input;
 mod job;
+mod logging;
 mod output;
 mod plan;
 mod record;

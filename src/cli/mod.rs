@@ -1,6 +1,99 @@
-//! The command line.
+//! The command line: parses it, runs the command, and turns the result into an exit code.
+
+mod args;
+mod explain;
+mod init;
+pub(crate) mod once;
+mod progress;
+mod sample;
+mod status;
+mod stdout;
+mod streaming;
+mod table;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::args::{Args, Command, LogFormat};
+use crate::actors::Engine;
+use crate::config::{self, Config};
+use crate::error::Kind;
+use crate::logging::{self, Style};
+use crate::{Error, Result, daemon};
 
 /// Runs the `mrstream` command on the process's arguments.
-pub fn main() -> std::process::ExitCode {
-    todo!()
+pub fn main() -> ExitCode {
+    let raw: Vec<OsString> = std::env::args_os().collect();
+    // Hadoop's flags follow other rules than ours, so clap never sees them.
+    if raw.get(1).is_some_and(|word| word == "streaming") {
+        logging::init(Style::Plain);
+        return streaming::run(raw[2..].to_vec());
+    }
+    let args = Args::parse_from(raw);
+    logging::init(match args.log_format {
+        LogFormat::Json => Style::Json,
+        LogFormat::Text if args.command.is_none() && !args.once => Style::Timed,
+        LogFormat::Text => Style::Plain,
+    });
+    run(args).unwrap_or_else(|error| report(&error))
+}
+
+/// Logs the error, and gives its exit code.
+fn report(error: &Error) -> ExitCode {
+    tracing::error!("{error}");
+    ExitCode::from(if error.kind() == Kind::Usage { 2 } else { 1 })
+}
+
+fn run(args: Args) -> Result<ExitCode> {
+    let path = || {
+        let advice = "name a config with --config FILE; `mrstream init DIR` writes one to start from";
+        args.config.as_deref().ok_or_else(|| Error::usage(advice))
+    };
+    let load = || Config::load(path()?);
+    match args.command {
+        None if args.once => return once::run_and_summarize(load()?.select(&args.jobs)?),
+        None => daemon::serve(&|| load().map(|config| (config.settings, config.jobs)))?,
+        Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
+        Some(Command::Init { dir }) => init::write_lab(&dir)?,
+        Some(Command::Check) => check(path()?, &load()?)?,
+        Some(Command::Explain { job, rows }) => explain::print(load()?.job(&job)?, rows.get())?,
+        Some(Command::Sync) => return status::sync(&load()?),
+        Some(Command::Status { json }) => status::print(&load()?, json)?,
+        Some(Command::Cat { job }) => stdout::cat(load()?.job(&job)?)?,
+        Some(Command::Reset { job, force }) => {
+            let config = load()?;
+            Engine::reset(&config.settings, config.job(&job)?, force)?;
+            tracing::info!(job, "{job}: state discarded; the next run reads all of its input");
+        }
+        Some(Command::Streaming { args }) => return Ok(streaming::run(args)),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Args::command(), "mrstream", &mut script);
+            stdout::print(script)?;
+        }
+        Some(Command::Schema) => stdout::print(config::schema())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A missing input only warns: the config may be for another machine, or the share not mounted yet.
+fn check(path: &Path, config: &Config) -> Result<()> {
+    let is_output = |root: &Path| config.jobs.iter().any(|job| root.starts_with(&job.output.dir));
+    for job in &config.jobs {
+        let roots = job.inputs.iter().flat_map(|input| input.files.roots());
+        for root in roots.filter(|root| !root.exists() && !is_output(root)) {
+            tracing::warn!(job = job.name, "{}: the input {} does not exist yet", job.name, root.display());
+        }
+    }
+    let names: Vec<_> = config.jobs.iter().map(|job| job.name.as_str()).collect();
+    let line = format!(
+        "{} is valid, with {}: {}",
+        path.display(),
+        table::count(names.len(), "job"),
+        names.join(", ")
+    );
+    stdout::print(format!("{}\n", logging::escape(&line)))
 }

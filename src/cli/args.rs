@@ -1,0 +1,120 @@
+//! The commands and their flags. The doc comments become `--help`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand, ValueEnum, ValueHint};
+
+const EXAMPLES: &str = "\
+Examples:
+  mrstream init lab                                Write six sample jobs and their inputs
+  mrstream --config lab/lab.toml --once            Bring every output up to date, and exit
+  mrstream --config lab/lab.toml                   Keep them so, with a status page
+  mrstream cat --config lab/lab.toml wordcount     Print one job's output
+  mrstream explain --config lab/lab.toml merge     Follow a sample through the shuffle
+
+Exit codes:
+  0  done
+  1  a job failed
+  2  bad usage or config, or no daemon for sync
+  3  published, but some input stands rejected";
+
+/// MapReduce as a living process: sorted output files kept exactly up to date as inputs change.
+///
+/// Without a command it runs the daemon, which watches the inputs, computes, publishes and serves HTTP.
+#[derive(Parser)]
+#[command(name = "mrstream", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(
+    override_usage = "mrstream --config <FILE> [--once [--job <NAME>]...]\n       mrstream <COMMAND> [OPTIONS]"
+)]
+pub(super) struct Args {
+    /// The TOML file that describes the jobs
+    #[arg(short, long, value_name = "FILE", global = true, value_hint = ValueHint::FilePath)]
+    pub config: Option<PathBuf>,
+
+    /// Bring the outputs up to date and exit, opening no port
+    #[arg(long)]
+    pub once: bool,
+
+    /// With --once, run only this job and those that it reads; may be repeated
+    #[arg(long = "job", value_name = "NAME", requires = "once")]
+    pub jobs: Vec<String>,
+
+    /// How the log on standard error is written
+    #[arg(long, value_name = "FORMAT", global = true, default_value = "text")]
+    pub log_format: LogFormat,
+
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(super) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Write lab.toml, with six jobs and their sample inputs
+    #[command(after_help = "Example:\n  mrstream init lab && mrstream --config lab/lab.toml --once")]
+    Init {
+        /// Where to write them; no file in it is overwritten
+        #[arg(value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+    },
+
+    /// Validate the config
+    Check,
+
+    /// Show a sample of a job's input after each stage, touching neither state nor output
+    #[command(after_help = "Example:\n  mrstream explain --config lab/lab.toml wordcount --rows 20")]
+    Explain {
+        /// The job's name
+        job: String,
+        /// How many lines to show of each list
+        #[arg(long, value_name = "N", default_value = "8")]
+        rows: std::num::NonZeroUsize,
+    },
+
+    /// Have the daemon rescan, and wait until every output reflects the files present now
+    #[command(after_help = "Example:\n  cp new.txt lab/in/text/ && mrstream sync --config lab/lab.toml")]
+    Sync,
+
+    /// Show each job's state, generation, lag, counters and last error
+    Status {
+        /// Print JSON, as the HTTP API gives it
+        #[arg(long)]
+        json: bool,
+    },
+
+    /// Print one whole generation of a job's output
+    #[command(after_help = "Example:\n  mrstream cat --config lab/lab.toml rank | head")]
+    Cat {
+        /// The job's name
+        job: String,
+    },
+
+    /// Discard a job's state, so that the next run reads all of its input
+    Reset {
+        /// The job's name
+        job: String,
+        /// Do so under on_delete = "keep" too, losing the rows of deleted files
+        #[arg(long)]
+        force: bool,
+    },
+
+    /// Run a job given by Hadoop Streaming's command line
+    #[command(disable_help_flag = true)]
+    Streaming {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(mrstream completions bash)")]
+    Completions { shell: clap_complete::Shell },
+
+    /// Print the JSON Schema of a config, for editors
+    Schema,
+}

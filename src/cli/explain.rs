@@ -1,0 +1,146 @@
+//! Tells the story of a sample, stage by stage.
+
+use console::{style, truncate_str};
+
+use super::sample::{self, Reduced, Sample};
+use super::stdout;
+use super::table::count;
+use crate::Result;
+use crate::job::{Combiner, Job, Parts};
+use crate::logging::escape;
+use crate::record::{self, Record};
+
+const MAX_WIDTH: usize = 160;
+
+pub(super) fn print(job: &Job, rows: usize) -> Result<()> {
+    let sample = Sample::take(job).map_err(|error| match job.upstream.as_slice() {
+        [] => error,
+        upstream => {
+            error.within(format!("{} reads {}, which must have run", job.name, upstream.join(" and ")))
+        }
+    })?;
+    let mut story = Story { job, rows, text: String::new() };
+    story.input(&sample);
+    story.map(&sample);
+    story.combine(&sample);
+    let mut parts = sample.partition(job);
+    story.partition(&parts);
+    parts.iter_mut().for_each(|part| part.sort_by_key(|record| record.key));
+    story.sort(&parts);
+    // What led up to a failing reducer is worth seeing.
+    let reduced = sample::reduce(job, &parts).map(|reduced| story.reduce(&reduced));
+    stdout::print(story.text).and(reduced)
+}
+
+struct Story<'a> {
+    job: &'a Job,
+    /// How many lines of each list are shown.
+    rows: usize,
+    text: String,
+}
+
+impl Story<'_> {
+    fn input(&mut self, sample: &Sample) {
+        let extent = if sample.is_whole { "all of the input" } else { "the start of the first files" };
+        let rows: usize = sample.sources.iter().map(|source| source.rows.len()).sum();
+        let size = format!("{} from {}", count(rows, "row"), count(sample.sources.len(), "file"));
+        self.stage("INPUT", &format!("The sample is {extent}: {size}."));
+        for source in &sample.sources {
+            let rows = source.rows.iter().map(|row| String::from_utf8_lossy(row).into_owned());
+            self.list(&source.name, "row", rows);
+        }
+    }
+
+    fn map(&mut self, sample: &Sample) {
+        self.stage("MAP", "Each row becomes any number of records, each with a key to sort by.");
+        for source in &sample.sources {
+            self.records(&source.name, &record::iter(&source.mapped).collect::<Vec<_>>());
+            if !source.rejects.is_empty() {
+                let rejects =
+                    source.rejects.iter().map(|it| format!("{}:{}: {}", source.name, it.line, it.cause));
+                self.list(&source.name, "reject", rejects);
+            }
+        }
+        if sample.counters.iter().len() > 0 {
+            self.list(
+                "counted so far",
+                "counter",
+                sample.counters.iter().map(|(name, n)| format!("{name} = {n}")),
+            );
+        }
+    }
+
+    fn combine(&mut self, sample: &Sample) {
+        let what = match self.job.program.combiner() {
+            Combiner::None => {
+                return self.stage("COMBINE", "This job has no combiner, so every record goes on.");
+            }
+            Combiner::Distinct => "one record of each key is kept".to_owned(),
+            Combiner::Sum | Combiner::Fold(_) => "the records of a key become one partial result".to_owned(),
+            Combiner::Limit(limit) => format!("only the first {limit} of each key can matter"),
+            Combiner::Rewrite(_) => "the combiner replaces the records of each key".to_owned(),
+        };
+        let before: usize = sample.sources.iter().map(|it| record::iter(&it.mapped).count()).sum();
+        let after: usize = sample.sources.iter().map(|it| record::iter(&it.combined).count()).sum();
+        self.stage("COMBINE", &format!("Within a file, {what}: {before} in, {after} out."));
+        for source in &sample.sources {
+            self.records(&source.name, &record::iter(&source.combined).collect::<Vec<_>>());
+        }
+    }
+
+    fn partition(&mut self, parts: &[Vec<Record>]) {
+        let how = match (parts.len(), self.job.output.parts) {
+            (1, _) => return self.stage("PARTITION", "There is one reducer, so it gets every record."),
+            (_, Parts::Range(_)) => "Each part takes a range of keys; a real run may cut them elsewhere.",
+            (_, Parts::Numbered(_)) => "The job's `partition` picks each record's part.",
+            (_, Parts::PerSource) => "Each file has a part of its own.",
+        };
+        self.stage("PARTITION", how);
+        self.parts(parts, |story, name, records| story.records(name, records));
+    }
+
+    fn sort(&mut self, parts: &[Vec<Record>]) {
+        self.stage("SORT", "Each part is sorted, which brings the records of a key together.");
+        self.parts(parts, |story, name, records| story.records(name, records));
+    }
+
+    fn reduce(&mut self, parts: &[Reduced]) {
+        self.stage("REDUCE", "The records of each key become rows of the output.");
+        self.parts(parts, |story, name, part| {
+            let name = if part.is_whole { name.to_owned() } else { format!("{name}, stopped early") };
+            let text = String::from_utf8_lossy(&part.text);
+            story.list(&name, "line", text.lines().map(str::to_owned).collect::<Vec<_>>().into_iter());
+        });
+    }
+
+    fn stage(&mut self, name: &str, summary: &str) {
+        let gap = if self.text.is_empty() { "" } else { "\n" };
+        self.text += &format!("{gap}{}  {summary}\n", style(name).bold());
+    }
+
+    fn parts<T>(&mut self, parts: &[T], show: impl Fn(&mut Self, &str, &T)) {
+        let shown = self.rows;
+        for (number, part) in parts.iter().enumerate().take(shown) {
+            show(self, &format!("{}{number:05}", self.job.output.part_prefix), part);
+        }
+        if parts.len() > shown {
+            self.text += &format!("  ... and {}\n", count(parts.len() - shown, "more part"));
+        }
+    }
+
+    fn records(&mut self, title: &str, records: &[Record]) {
+        let program = &self.job.program;
+        self.list(title, "record", records.iter().map(|record| program.describe(*record)));
+    }
+
+    fn list(&mut self, title: &str, noun: &str, lines: impl ExactSizeIterator<Item = String>) {
+        let total = lines.len();
+        self.text += &format!("  {} ({})\n", style(escape(title)).cyan(), count(total, noun));
+        for line in lines.take(self.rows) {
+            self.text += &format!("    {}\n", truncate_str(&escape(&line), MAX_WIDTH, "..."));
+        }
+        if total > self.rows {
+            self.text += &format!("    {}\n", style(format!("... and {} more", total - self.rows)).dim());
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Brings outputs up to date and ends, showing progress meanwhile and a summary afterwards.
+
+use std::pin::pin;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use futures::future::{Either, select};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::progress::Progress;
+use super::table::{self, Table, count};
+use crate::actors::{Engine, JobState, JobStatus, Mode, Outcome, Status};
+use crate::config::Config;
+use crate::job::{Job, Settings};
+use crate::{Error, Result, logging};
+
+const REDRAW: Duration = Duration::from_millis(100);
+
+pub(crate) struct Finished {
+    pub outcome: Outcome,
+    pub status: Status,
+}
+
+/// Runs the jobs once. SIGINT and SIGTERM stop them cleanly, with [`Error::cancelled`].
+pub(crate) fn run(settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
+    let cannot_wait = |cause| Error::failed(format!("cannot wait for signals: {cause}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_wait)?;
+    // Listening starts before the engine does, so that no signal finds it unguarded.
+    let listen = |kind| runtime.block_on(async { signal(kind) }).map_err(cannot_wait);
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+
+    let engine = Engine::start(settings, jobs, Mode::Once)?;
+    let finished = runtime.block_on(async {
+        let (interrupt, terminate) = (pin!(interrupt.recv()), pin!(terminate.recv()));
+        match select(pin!(sync_with_progress(&engine)), select(interrupt, terminate)).await {
+            Either::Left((outcome, _)) => Ok(Finished { outcome, status: engine.status() }),
+            Either::Right(_) => Err(Error::cancelled()),
+        }
+    });
+    engine.stop();
+    finished
+}
+
+async fn sync_with_progress(engine: &Engine) -> Outcome {
+    let mut progress = Progress::new();
+    let mut sync = pin!(engine.sync());
+    loop {
+        match tokio::time::timeout(REDRAW, &mut sync).await {
+            Ok(outcome) => return outcome,
+            Err(_) => progress.show(&engine.status()),
+        }
+    }
+}
+
+pub(super) fn run_and_summarize(config: Config) -> Result<ExitCode> {
+    let start = Instant::now();
+    let Finished { outcome, status } = run(config.settings, config.jobs)?;
+    summarize(&status.jobs, start.elapsed());
+    Ok(outcome.exit_code().into())
+}
+
+fn summarize(jobs: &[JobStatus], elapsed: Duration) {
+    let failed = jobs.iter().filter(|job| job.state == JobState::Failed).count();
+    let rejected: u64 = jobs.iter().map(|job| job.rejected).sum();
+    let mut text = format!("{} up to date", count(jobs.len() - failed, "job"));
+    if failed > 0 {
+        text += &format!(" and {failed} failed");
+    }
+    text += &format!(" in {}", table::duration(elapsed));
+    if rejected > 0 {
+        text += &format!("; {} rejected, see _REJECTED", count(rejected, "record"));
+    }
+    if !logging::is_json() {
+        let mut table = Table::new(["job", "state", ">files", ">rows", ">rejected", "output"]);
+        for job in jobs {
+            table.push([
+                job.name.clone(),
+                if job.state == JobState::Failed { "failed" } else { "current" }.to_owned(),
+                table::number(job.files),
+                table::number(job.parts.iter().map(|part| part.rows).sum()),
+                table::number(job.rejected),
+                table::path(&job.output),
+            ]);
+        }
+        text += &format!("\n{table}");
+    }
+    tracing::info!(jobs = jobs.len(), failed, rejected, seconds = elapsed.as_secs_f64(), "{text}");
+}

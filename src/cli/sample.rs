@@ -1,0 +1,172 @@
+//! Runs the start of a job's first files through its program in memory, keeping what each stage gives.
+
+use std::fs::File;
+
+use crate::error::{At, Kind};
+use crate::input::{ChunkLimits, Chunker, Found, Input, ReadError};
+use crate::job::{Counters, Job, MapOutput, MapTask, Parts, ReduceOutput, Reject, Tally};
+use crate::record::{self, Record, key};
+use crate::shuffle::Merge;
+use crate::{Error, Result};
+
+/// How many files of each input are sampled, and how much of each.
+const FILES: usize = 4;
+const LIMITS: ChunkLimits = ChunkLimits { chunk_bytes: 4 << 10, window_bytes: 128 << 20 };
+
+/// Even a small sample can join to millions of rows, so a reducer is stopped after this many bytes.
+const MAX_REDUCED: usize = 256 << 10;
+
+pub(super) struct Sample {
+    pub sources: Vec<Source>,
+    pub counters: Counters,
+    /// Whether the sample is all of the input.
+    pub is_whole: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Source {
+    pub name: String,
+    pub rows: Vec<Vec<u8>>,
+    pub rejects: Vec<Reject>,
+    /// Records, as the mapper gave them and as the combiner left them.
+    pub mapped: Vec<u8>,
+    pub combined: Vec<u8>,
+}
+
+pub(super) struct Reduced {
+    pub text: Vec<u8>,
+    pub is_whole: bool,
+}
+
+impl Sample {
+    pub fn take(job: &Job) -> Result<Self> {
+        let mut sample = Self { sources: Vec::new(), counters: Counters::default(), is_whole: true };
+        job.program.counter_names().iter().for_each(|name| sample.counters.add(name, 0));
+        for (side, input) in job.inputs.iter().enumerate() {
+            let mut first: Vec<Found> = Vec::new();
+            input.files.scan(&mut |found| {
+                first.insert(first.partition_point(|it| it.name < found.name), found);
+                sample.is_whole &= first.len() <= FILES;
+                first.truncate(FILES);
+            })?;
+            for Found { path, name, .. } in first {
+                let task = MapTask { input: side, path, name, number: sample.sources.len(), attempt: 0 };
+                let mut source = Source { name: input.files.display(&task.name), ..Source::default() };
+                sample.map(job, input, &task, &mut source).map_err(|error| error.within(&source.name))?;
+                source.combined = drain(Merge::in_memory(&source.mapped, job.program.clone())?)?;
+                sample.sources.push(source);
+            }
+        }
+        Ok(sample)
+    }
+
+    fn map(&mut self, job: &Job, input: &Input, task: &MapTask, source: &mut Source) -> Result<()> {
+        let mut file = File::open(&task.path).map_err(Error::failed)?;
+        let mut read_start = || {
+            let mut chunker = Chunker::new(&mut file, &task.name, &input.reading, None, LIMITS)?;
+            let (mut chunks, mut bytes) = (Vec::new(), 0);
+            while let Some(chunk) = chunker.next(Vec::new())? {
+                if bytes >= LIMITS.chunk_bytes / 2 {
+                    self.is_whole = false;
+                    break;
+                }
+                bytes += chunk.len();
+                chunks.push(chunk);
+            }
+            Ok(chunks)
+        };
+        let chunks = match read_start() {
+            Ok(chunks) => chunks,
+            Err(ReadError::Io(cause)) => return Err(Error::failed(cause)),
+            Err(ReadError::Rejected(cause)) => {
+                source.rejects.push(Reject { line: 0, cause, text: Vec::new() });
+                return Ok(());
+            }
+        };
+
+        let mut keep = |batch: &mut Vec<u8>, _| {
+            source.mapped.append(batch);
+            Ok(())
+        };
+        let mut out = MapOutput::new(Vec::new(), LIMITS.chunk_bytes, &mut keep);
+        let mut mapper = job.program.clone().mapper(task)?;
+        for chunk in &chunks {
+            input.reading.for_each_row(chunk, |row| {
+                source.rows.push(row.map_or_else(|bad| bad.text.to_vec(), |row| row.line().to_vec()));
+                Ok(())
+            })?;
+            mapper.map(chunk, &mut out)?;
+        }
+        mapper.finish(&mut out)?;
+        out.flush()?;
+        self.counters.add_all(&out.counters);
+        source.rejects = out.rejects;
+        Ok(())
+    }
+
+    /// Each part's combined records, in the order in which they arrive.
+    pub fn partition(&self, job: &Job) -> Vec<Vec<Record<'_>>> {
+        let records = || self.sources.iter().flat_map(|source| record::iter(&source.combined));
+        let deal = |count: usize, part_of: &dyn Fn(&[u8]) -> usize| {
+            let mut parts = vec![Vec::new(); count];
+            records().for_each(|record| parts[part_of(record.key)].push(record));
+            parts
+        };
+        match job.output.parts {
+            Parts::Numbered(count) => deal(count, &key::part),
+            Parts::Range(count) => {
+                let mut keys: Vec<_> = records().map(|record| record.key).collect();
+                keys.sort_unstable();
+                // A group goes where its first record falls.
+                deal(count, &|key| {
+                    let group = &key[..job.program.group_len(key)];
+                    keys.partition_point(|other| *other < group) * count / keys.len()
+                })
+            }
+            Parts::PerSource => self.sources.iter().map(|it| record::iter(&it.combined).collect()).collect(),
+        }
+    }
+}
+
+pub(super) fn reduce(job: &Job, parts: &[Vec<Record>]) -> Result<Vec<Reduced>> {
+    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+    let no_input = parts.iter().all(Vec::is_empty);
+    let mut tally = Tally::default();
+    let mut reduced = Vec::new();
+    for (part, records) in parts.iter().enumerate() {
+        let mut bytes = Vec::new();
+        records.iter().for_each(|it| record::put(&mut bytes, it.key, it.value));
+        let mut out = ReduceOutput {
+            bytes: job.output.header.clone().filter(|_| part == 0).unwrap_or_default(),
+            tally,
+            counters: Counters::default(),
+            part,
+            counting: false,
+            no_input: no_input && part == 0,
+            memory: 16 << 20,
+            scratch: scratch.path(),
+            flush_bytes: MAX_REDUCED,
+            sink: &mut |_| Err(Error::cancelled()),
+        };
+        let is_whole = match job.program.reduce(&mut Merge::in_memory(&bytes, job.program.clone())?, &mut out)
+        {
+            Err(error) if error.kind() == Kind::Cancelled => false,
+            result => result.map(|()| true)?,
+        };
+        tally = out.tally;
+        reduced.push(Reduced { text: out.bytes, is_whole });
+        if !is_whole {
+            break;
+        }
+    }
+    Ok(reduced)
+}
+
+fn drain(mut merge: Merge) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while let Some(Record { key, value }) = merge.current() {
+        record::put(&mut bytes, key, value);
+        merge.advance()?;
+    }
+    Ok(bytes)
+}

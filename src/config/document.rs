@@ -1,0 +1,160 @@
+//! The text of a config, and where in it each key stands, so that a mistake can show its line.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::hints;
+use super::keys::ConfigKeys;
+use crate::{Error, Result};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// How many characters of a long line are shown on either side of a mistake's start.
+const CONTEXT: usize = 100;
+
+/// A key, by the tables that lead to it, and perhaps one item of its list.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    keys: Vec<String>,
+    item: Option<usize>,
+}
+
+impl Place {
+    pub fn top(key: &str) -> Self {
+        Self { keys: vec![key.to_owned()], item: None }
+    }
+
+    pub fn job(name: &str) -> Self {
+        Self::top("jobs").key(name)
+    }
+
+    pub fn key(&self, key: &str) -> Self {
+        Self { keys: [&self.keys[..], &[key.to_owned()]].concat(), item: None }
+    }
+
+    pub fn item(&self, item: impl Into<Option<usize>>) -> Self {
+        Self { item: item.into(), ..self.clone() }
+    }
+
+    pub fn mistake(&self, message: impl Display) -> Mistake {
+        Mistake { place: self.clone(), message: message.to_string() }
+    }
+}
+
+pub(super) struct Mistake {
+    place: Place,
+    message: String,
+}
+
+pub(super) fn read(path: &Path) -> Result<String> {
+    let refuse = |message: &dyn Display| Error::usage(message).within(path.display());
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| refuse(&format_args!("cannot read the config: {cause}")))? as u64 > MAX_BYTES {
+        return Err(refuse(&"the config is over the limit of 1 MiB"));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    match text.find(char::REPLACEMENT_CHARACTER) {
+        Some(at) if malformed => {
+            Err(excerpt(path, &text, at..at, "this is not UTF-8; save the file as UTF-8"))
+        }
+        _ => Ok(text.into_owned()),
+    }
+}
+
+pub(super) struct Document<'a> {
+    path: &'a Path,
+    text: &'a str,
+    root: Spanned<DeTable<'a>>,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(path: &'a Path, text: &'a str) -> Result<Self> {
+        let root = DeTable::parse(text).map_err(|error| {
+            let span = error.span().unwrap_or_default();
+            let line = &text[line_around(text, span.start)];
+            excerpt(path, text, span, &hints::syntax(error.message(), line))
+        })?;
+        Ok(Self { path, text, root })
+    }
+
+    pub fn keys(&self) -> Result<ConfigKeys> {
+        ConfigKeys::deserialize(Deserializer::from(self.root.clone())).map_err(|error| {
+            let span = error.span().unwrap_or_default();
+            let mut keys = Vec::new();
+            find_value(self.root.get_ref(), &span, &mut keys);
+            let message = hints::meaning(error.message());
+            let message = if keys.is_empty() { message } else { format!("{}: {message}", keys.join(".")) };
+            excerpt(self.path, self.text, span, &message)
+        })
+    }
+
+    /// Where the value at `place` is or, if it was left out, the table that lacks it.
+    pub fn span(&self, place: &Place) -> Option<Range<usize>> {
+        let (first, rest) = place.keys.split_first()?;
+        let mut value = self.root.get_ref().get(first.as_str())?;
+        for key in rest {
+            let Some(inner) = value.get_ref().get(key.as_str()) else { return Some(value.span()) };
+            value = inner;
+        }
+        Some(place.item.and_then(|item| value.get_ref().get(item)).unwrap_or(value).span())
+    }
+
+    pub fn show(&self, Mistake { place, message }: Mistake) -> Error {
+        match self.span(&place) {
+            Some(span) => {
+                excerpt(self.path, self.text, span, &format!("{}: {message}", place.keys.join(".")))
+            }
+            None => Error::usage(message).within(self.path.display()),
+        }
+    }
+}
+
+/// Pushes the keys that lead to the innermost value which `span` lies in, and says whether there is one.
+fn find_value<'a>(table: &'a DeTable, span: &Range<usize>, keys: &mut Vec<&'a str>) -> bool {
+    table.iter().any(|(key, value)| {
+        if key.span() == *span && value.span() != *span {
+            return true;
+        }
+        keys.push(key.get_ref());
+        let inside = matches!(value.get_ref(), DeValue::Table(table) if find_value(table, span, keys));
+        let found = inside || value.span().contains(&span.start);
+        if !found {
+            keys.pop();
+        }
+        found
+    })
+}
+
+fn line_around(text: &str, at: usize) -> Range<usize> {
+    let (before, after) = text.split_at(text.floor_char_boundary(at));
+    before.rfind('\n').map_or(0, |end| end + 1)
+        ..before.len() + after.find(['\r', '\n']).unwrap_or(after.len())
+}
+
+/// The message, then the line with `span` underlined.
+fn excerpt(path: &Path, text: &str, span: Range<usize>, message: &str) -> Error {
+    let start = text.floor_char_boundary(span.start);
+    let line = line_around(text, start);
+    let number = text[..start].matches('\n').count() + 1;
+    let shown = text[line.start..start].char_indices().rev().nth(CONTEXT).map_or(0, |(at, _)| at) + line.start
+        ..text[start..line.end].char_indices().nth(CONTEXT).map_or(line.end, |(at, _)| start + at);
+    let end = text.floor_char_boundary(span.end).clamp(start, shown.end);
+    let printable = |range: Range<usize>| text[range].replace(char::is_control, " ");
+    let width = |range| console::measure_text_width(&printable(range));
+    let margin = " ".repeat(number.to_string().len());
+    Error::usage(format!(
+        "{}:{number}: {message}\n{number} | {}\n{margin} | {}{}",
+        path.display(),
+        printable(shown.clone()),
+        " ".repeat(width(shown.start..start)),
+        "^".repeat(width(start..end).max(1)),
+    ))
+}

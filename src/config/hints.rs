@@ -1,0 +1,80 @@
+//! Rewords the TOML parser's complaints, adding the likely cure.
+
+use schemars::JsonSchema;
+
+use super::keys::{ConfigKeys, JobKeys};
+use crate::suggest::nearest;
+
+/// For a `line` that is not TOML.
+pub(super) fn syntax(message: &str, line: &str) -> String {
+    let value = line.split_once('=').map_or("", |(_, value)| value).to_lowercase();
+    let cure = if line.contains(['“', '”', '‘', '’', '„', '«', '»']) {
+        "the line has curly quotes, as word processors write them; type straight ones (\")"
+    } else if line.contains(['，', '＝', '［', '］', '【', '】', '＂', '｛', '｝']) {
+        "the line has full-width punctuation; type it in ASCII"
+    } else if line.contains(|it: char| !it.is_ascii() && it.is_whitespace() || it == '\u{200b}') {
+        "the line has a no-break or other special space; type a plain one"
+    } else if line.contains('\0') {
+        "the file looks like UTF-16; save it as UTF-8"
+    } else if message.contains("carriage return") {
+        "save the file with LF or CRLF line endings"
+    } else if line.contains('\\') {
+        "a backslash in double quotes starts an escape; write / in paths, and \\\\ in patterns"
+    } else if ["true", "false", "yes", "no"].contains(&value.split('#').next().unwrap_or_default().trim()) {
+        "write true or false, in lower case"
+    } else if !line.contains('=') && line.contains(':') {
+        "TOML has key = value, not key: value"
+    } else if value.trim_start().starts_with(char::is_alphanumeric) && !message.contains("duplicate") {
+        "text goes in double quotes"
+    } else {
+        return message.to_owned();
+    };
+    format!("{message}; {cure}")
+}
+
+/// For a key or value that is TOML, but not ours. Serde gives the valid names only within its message.
+pub(super) fn meaning(message: &str) -> String {
+    if let Some((key, valid)) = unknown(message, "unknown field `") {
+        let cure = if is_key_of::<ConfigKeys>(key) {
+            "it belongs at the top of the file, above the first [jobs.NAME]".to_owned()
+        } else if is_key_of::<JobKeys>(key) {
+            "it belongs directly under a [jobs.NAME] line".to_owned()
+        } else {
+            choose(key, &valid, '`')
+        };
+        return format!("unknown key `{key}`; {cure}");
+    }
+    if let Some((word, valid)) = unknown(message, "unknown variant `") {
+        return format!("unknown value \"{word}\"; {}", choose(word, &valid, '"'));
+    }
+    let words = [
+        ("missing field", "missing key"),
+        ("expected a sequence", "expected a list, such as [\"a\", \"b\"]"),
+        ("expected a map", "expected a table"),
+        ("expected a boolean", "expected true or false, without quotes"),
+        ("invalid type: sequence", "invalid type: list"),
+        ("invalid type: map", "invalid type: table"),
+        ("wanted string or table", "expected a word in quotes"),
+    ];
+    words.iter().fold(message.to_owned(), |message, (theirs, ours)| message.replace(theirs, ours))
+}
+
+/// The wrong name and the valid ones.
+fn unknown<'a>(message: &'a str, opening: &str) -> Option<(&'a str, Vec<&'a str>)> {
+    let (name, valid) = message.strip_prefix(opening)?.rsplit_once("`, expected ")?;
+    Some((name, valid.split('`').skip(1).step_by(2).collect()))
+}
+
+fn choose(wrong: &str, valid: &[&str], quote: char) -> String {
+    match nearest(wrong, valid.iter().copied()) {
+        Some(meant) if meant.eq_ignore_ascii_case(wrong) => {
+            format!("write it in lower case: {quote}{meant}{quote}")
+        }
+        Some(meant) => format!("did you mean {quote}{meant}{quote}?"),
+        None => format!("expected one of {}", valid.join(", ")),
+    }
+}
+
+fn is_key_of<Table: JsonSchema>(key: &str) -> bool {
+    schemars::schema_for!(Table).as_value()["properties"].get(key).is_some()
+}

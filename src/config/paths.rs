@@ -1,0 +1,62 @@
+//! Paths as a config spells them, and the places on disk that they name.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::document::{Mistake, Place};
+use crate::Result;
+use crate::error::At;
+
+/// The directory that the config's paths are relative to.
+pub(super) fn base_of(config: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(config).at(config)?;
+    Ok(resolve(absolute.parent().unwrap_or(&absolute)))
+}
+
+/// The one spelling of an absolute path, without links or `..`. The end of it need not exist yet.
+pub(super) fn resolve(path: &Path) -> PathBuf {
+    /// As in Linux: a longer chain of links is taken for a loop.
+    const MAX_LINKS: u32 = 40;
+    let (mut resolved, mut links_left) = (PathBuf::new(), MAX_LINKS);
+    descend(&mut resolved, path, &mut links_left);
+    resolved
+}
+
+fn descend(resolved: &mut PathBuf, path: &Path, links_left: &mut u32) {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = resolved.pop(),
+            _ => resolved.push(component),
+        }
+        if *links_left > 0
+            && let Ok(target) = resolved.read_link()
+        {
+            *links_left -= 1;
+            resolved.pop();
+            descend(resolved, &target, links_left);
+        }
+    }
+}
+
+pub(super) fn directory(base: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
+    check_spelling(path, place)?;
+    Ok(resolve(&base.join(path)))
+}
+
+/// Refuses what is legal in a file name, but was surely meant as something else.
+pub(super) fn check_spelling(path: &str, place: &Place) -> Result<(), Mistake> {
+    let escapes_a_wildcard = |after: &str| after.starts_with(['*', '?', '[', ']', '{', '}']);
+    let backslash = path.split('\\').skip(1).any(|after| !escapes_a_wildcard(after));
+    let problem = if path.trim().is_empty() {
+        "the path is empty"
+    } else if backslash || path.contains(char::is_control) {
+        "the path has a backslash or a control character; write / between its directories"
+    } else if path == "~" || path.starts_with("~/") {
+        "only a shell expands ~; write the path in full"
+    } else if path.contains("://") {
+        "this is a URL; give a path on a mounted file system"
+    } else {
+        return Ok(());
+    };
+    Err(place.mistake(problem))
+}

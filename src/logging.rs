@@ -1,0 +1,106 @@
+//! Writes the log to standard error: as lines for a person, or as JSON.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write as _};
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+use indicatif::ProgressBar;
+use parking_lot::Mutex;
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    /// Each event's message, which must make sense without its fields.
+    Plain,
+    /// The same after the time, for a process that runs for long.
+    Timed,
+    Json,
+}
+
+static STYLE: OnceLock<Style> = OnceLock::new();
+
+/// The progress bar on the terminal, if any, which has to make way for each line.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Starts logging, unless the program has a subscriber already.
+pub(crate) fn init(style: Style) {
+    let filter = Targets::new().with_default(Level::WARN).with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+    let registry = tracing_subscriber::registry().with(filter);
+    let installed = if style == Style::Json {
+        let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
+        let json = json.with_writer(io::stderr).log_internal_errors(false);
+        tracing::subscriber::set_global_default(registry.with(json))
+    } else {
+        // The journal keeps the time itself.
+        let timed = style == Style::Timed && std::env::var_os("JOURNAL_STREAM").is_none();
+        tracing::subscriber::set_global_default(registry.with(Lines { timed }))
+    };
+    if installed.is_ok() {
+        STYLE.get_or_init(|| style);
+    }
+}
+
+pub(crate) fn is_json() -> bool {
+    STYLE.get() == Some(&Style::Json)
+}
+
+pub(crate) fn make_way_for(bar: Option<ProgressBar>) {
+    *BAR.lock() = bar;
+}
+
+/// The text with whatever could steer a terminal written as an escape. Tabs stay.
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
+    let reorders = |it| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe = |it: char| it.is_control() && it != '\t' || reorders(it);
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars().map(|it| if is_unsafe(it) { it.escape_default().to_string() } else { it.into() }).collect()
+}
+
+struct Lines {
+    timed: bool,
+}
+
+impl<S: Subscriber> Layer<S> for Lines {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut message = Message(String::new());
+        event.record(&mut message);
+        let time = if self.timed { format!("{:.0} ", jiff::Timestamp::now()) } else { String::new() };
+        let level = if *event.metadata().level() == Level::ERROR { "error: " } else { "" };
+        // Further lines are indented, so that no text in a message can pass for an event of its own.
+        let lines: Vec<_> = message.0.trim_end().split('\n').map(escape).collect();
+        let text = format!("{time}{level}{}\n", lines.join("\n  "));
+        // A log that cannot be written is no reason to stop the work, and there is nowhere to say so.
+        let write = || _ = io::stderr().write_all(text.as_bytes());
+        match &*BAR.lock() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+}
+
+struct Message(String);
+
+impl Visit for Message {
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        if field.name() == "message" {
+            _ = write!(self.0, "{value:?}");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_steers_a_terminal_is_escaped() {
+        assert_eq!(escape("a\tb\\ 张三 é"), "a\tb\\ 张三 é");
+        assert_eq!(escape("\x1b[2J\r\n\u{9b}\u{202e}"), r"\u{1b}[2J\r\n\u{9b}\u{202e}");
+    }
+}
