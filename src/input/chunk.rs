@@ -14,6 +14,8 @@ pub(crate) struct Chunk {
     buffer: Vec<u8>,
     range: Range<usize>,
     lines: Range<u64>,
+    /// How much of the file's text comes before it.
+    pub(super) offset: u64,
     pub(super) unterminated: bool,
     /// Set where the file's header or BOM overrides the config.
     pub(super) layout: Option<Arc<Layout>>,
@@ -41,7 +43,7 @@ impl Chunk {
         let padded = range.end + WINDOW;
         buffer.resize(buffer.len().max(padded), 0);
         buffer[range.end..padded].fill(b'\n');
-        Self { buffer, range, lines, unterminated: false, layout: None, charset: None }
+        Self { buffer, range, lines, offset: 0, unterminated: false, layout: None, charset: None }
     }
 
     pub fn len(&self) -> usize {
@@ -80,7 +82,9 @@ impl Chunk {
     }
 
     pub(super) fn skip_to(&mut self, place: Place) {
-        self.range.start = self.range.end.min(self.range.start + place.offset);
+        let skipped = place.offset.min(self.len());
+        self.range.start += skipped;
+        self.offset += skipped as u64;
         self.lines.start = place.line;
     }
 }

@@ -21,10 +21,12 @@ const FIRST_READ: usize = 4 << 10;
 const LONGEST_BOM: usize = 4;
 
 /// Where and how to go on reading once a file has grown. Stored in the catalog.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Resume {
     /// The place in the file just after the last terminated row.
     pub offset: u64,
+    /// The same place in the decoded text.
+    text_offset: u64,
     line: u64,
     /// Whether that row ended in CR, so that an LF after it is part of the same ending.
     after_cr: bool,
@@ -65,7 +67,7 @@ pub(crate) struct Chunker<'a> {
     head: Option<Head>,
     /// Text that was read, and follows the last chunk.
     carry: Vec<u8>,
-    /// The state after the last terminated row. Its offset is in decoded text until [`Chunker::finish`].
+    /// The state after the last terminated row. Only [`Chunker::finish`] moves its place in the file.
     settled: Resume,
     resumable: bool,
 }
@@ -81,8 +83,7 @@ impl<'a> Chunker<'a> {
     ) -> Result<Self, ReadError> {
         let bytes = Bytes::new(file, name, limits.window_bytes)?;
         let begun = resume.is_some();
-        let settled =
-            resume.unwrap_or(Resume { offset: 0, line: 1, after_cr: false, encoding: None, layout: None });
+        let settled = resume.unwrap_or(Resume { line: 1, ..Resume::default() });
         let charset = settled.encoding.as_deref().and_then(|name| Charset::named(name).ok());
         Ok(Self {
             reading,
@@ -104,7 +105,6 @@ impl<'a> Chunker<'a> {
     /// The next chunk, made in `buffer`, whose old contents do not matter.
     pub fn next(&mut self, mut buffer: Vec<u8>) -> Result<Option<Chunk>, ReadError> {
         while let Some(mut chunk) = self.cut(buffer)? {
-            chunk.charset = self.charset;
             if let Some(head) = &mut self.head {
                 // A row that may yet grow cannot settle for good whether it is the header.
                 self.resumable &= !chunk.unterminated;
@@ -130,7 +130,7 @@ impl<'a> Chunker<'a> {
         if !self.resumable || self.head.is_some() || self.settled.line == 1 {
             return None;
         }
-        let offset = self.transcoder.map_or(Some(self.settled.offset), |it| it.line_start())?;
+        let offset = self.transcoder.map_or(Some(self.settled.text_offset), |it| it.line_start())?;
         Some(Resume { offset, encoding: self.charset.map(|it| it.name().into()), ..self.settled })
     }
 
@@ -154,7 +154,7 @@ impl<'a> Chunker<'a> {
             if self.settled.after_cr && buffer[text.clone()].starts_with(b"\n") {
                 self.settled.after_cr = false;
                 text.start += 1;
-                self.settled.offset += 1;
+                self.settled.text_offset += 1;
             }
             let whole = match &buffer[text.clone()] {
                 text if self.reading.dialect.quotes => {
@@ -165,8 +165,7 @@ impl<'a> Chunker<'a> {
             if whole > 0 {
                 let end = text.start + whole;
                 self.carry.extend_from_slice(&buffer[end..text.end]);
-                let (ending, chunk) =
-                    (buffer[end - 1], Chunk::new(buffer, text.start..end, self.settled.line));
+                let (ending, chunk) = (buffer[end - 1], self.chunk(buffer, text.start..end));
                 self.settle(whole as u64, chunk.lines(), ending);
                 return Ok(Some(chunk));
             }
@@ -197,9 +196,9 @@ impl<'a> Chunker<'a> {
             Some((encoding, len)) => (self.charset, text.start) = (Some(Charset::Text(encoding)), len),
             None => {}
         }
-        self.settled.offset = text.start as u64;
+        self.settled.text_offset = text.start as u64;
         let charset = self.charset.unwrap_or(self.reading.charset);
-        self.transcoder = Transcoder::new(charset, &first[text.start..], self.settled.offset);
+        self.transcoder = Transcoder::new(charset, &first[text.start..], text.start as u64);
         if self.transcoder.is_some() {
             (*text, self.ended) = (0..0, false);
         }
@@ -217,7 +216,7 @@ impl<'a> Chunker<'a> {
             passed += end as u64;
             if end < len {
                 self.carry.extend_from_slice(&block[end + 1..len]);
-                let chunk = Chunk::new(buffer, kept, self.settled.line);
+                let chunk = self.chunk(buffer, kept);
                 self.settle(passed + 1, 1, block[end]);
                 return Ok(chunk);
             }
@@ -228,13 +227,19 @@ impl<'a> Chunker<'a> {
     fn last_row(&mut self, buffer: Vec<u8>, text: Range<usize>) -> Chunk {
         // A transcoder knows only where the last line starts, and an open quote began before that.
         self.resumable &= self.transcoder.is_none() || lines::terminated_len(&buffer[text.clone()]) == 0;
-        let mut chunk = Chunk::new(buffer, text, self.settled.line);
+        let mut chunk = self.chunk(buffer, text);
         chunk.unterminated = true;
         chunk
     }
 
+    fn chunk(&self, buffer: Vec<u8>, text: Range<usize>) -> Chunk {
+        let mut chunk = Chunk::new(buffer, text, self.settled.line);
+        (chunk.offset, chunk.charset) = (self.settled.text_offset, self.charset);
+        chunk
+    }
+
     fn settle(&mut self, bytes: u64, lines: u64, ending: u8) {
-        self.settled.offset += bytes;
+        self.settled.text_offset += bytes;
         self.settled.line += lines;
         self.settled.after_cr = ending == b'\r';
     }

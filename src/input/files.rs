@@ -45,9 +45,24 @@ impl FileSet {
         Ok(Self { base, patterns, exclude: globs.build().map_err(|error| error.to_string())? })
     }
 
+    /// Skips only the names that Hadoop does: those that start with `.` or `_`.
+    pub fn with_hadoop_names(mut self) -> Self {
+        self.patterns.iter_mut().for_each(|pattern| pattern.skipped_endings = &[]);
+        self
+    }
+
     /// The paths at or below which files can be found: each pattern up to its first wildcard.
     pub fn roots(&self) -> Vec<PathBuf> {
         self.patterns.iter().map(|pattern| pattern.root.clone()).collect()
+    }
+
+    /// Those of the roots that are mount points now. When such a share is unmounted, it leaves an empty
+    /// directory behind, which a scan alone cannot tell from one whose files were deleted.
+    pub fn mounted_roots(&self) -> Vec<PathBuf> {
+        let device = |path: &Path| fs::metadata(path).ok().map(|metadata| metadata.dev());
+        let is_mounted =
+            |root: &PathBuf| device(root).zip(device(&root.join(".."))).is_some_and(|(a, b)| a != b);
+        self.roots().into_iter().filter(is_mounted).collect()
     }
 
     /// Whether a change at `path`, which may be gone, can alter what a scan finds.

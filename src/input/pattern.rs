@@ -13,6 +13,8 @@ const UNFINISHED: [&str; 5] = ["~", ".tmp", ".part", ".crdownload", "._COPYING_"
 pub(super) struct Pattern {
     /// Absolute, and free of wildcards.
     pub root: PathBuf,
+    /// The endings of names that are skipped.
+    pub skipped_endings: &'static [&'static str],
     wildcards: Option<Wildcards>,
 }
 
@@ -44,7 +46,7 @@ impl Pattern {
             let steps = steps.map(|step| step.compile_matcher()).collect();
             Some(Wildcards { literal, whole: glob(&rest)?.compile_matcher(), steps })
         };
-        Ok(Self { root: normalize(&base.join(fixed)), wildcards })
+        Ok(Self { root: normalize(&base.join(fixed)), skipped_endings: &UNFINISHED, wildcards })
     }
 
     /// Whether the file at this path below the root is meant. A directory that matches means all it holds.
@@ -58,7 +60,8 @@ impl Pattern {
     /// Whether this path below the root may be, or hold, a file that is meant.
     pub fn may_select(&self, below: &Path) -> bool {
         let is_skipped = |name: &[u8]| {
-            matches!(name, [b'.' | b'_', ..]) || UNFINISHED.iter().any(|end| name.ends_with(end.as_bytes()))
+            matches!(name, [b'.' | b'_', ..])
+                || self.skipped_endings.iter().any(|end| name.ends_with(end.as_bytes()))
         };
         !below.iter().any(|name| is_skipped(name.as_bytes()))
             && self.wildcards.as_ref().is_none_or(|glob| {

@@ -16,6 +16,8 @@ pub(crate) struct Row<'a> {
     /// The line on which it starts, from 1.
     pub number: u64,
     pub(super) line: Padded<'a>,
+    /// The offset at which the line's buffer ends: the same for a whole chunk, so it costs a row nothing.
+    pub(super) buffer_end: u64,
     pub(super) quoted: bool,
     /// Whether the line and the fields are known to be UTF-8 without a `00` or `01` byte.
     pub(super) plain: bool,
@@ -38,6 +40,11 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub fn line(&self) -> &'a [u8] {
         self.line.bytes()
+    }
+
+    /// How many bytes of the file, decompressed and decoded, come before it. A BOM belongs to the first line.
+    pub fn offset(&self) -> u64 {
+        if self.number == 1 { 0 } else { self.buffer_end - self.line.padded.len() as u64 }
     }
 
     /// A column as text, counted from 0, or NULL past the last.

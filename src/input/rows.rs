@@ -30,6 +30,7 @@ impl Reading {
         let is_json = self.format == Format::Jsonl;
         let mut json = JsonFields::default();
         let mut arena = Bump::new();
+        let buffer_end = chunk.offset + chunk.text().padded.len() as u64;
         while let Some(line) = cursor.next() {
             if line.quoted {
                 arena.reset();
@@ -49,6 +50,7 @@ impl Reading {
             let row = Row {
                 number: line.number,
                 line: line.text,
+                buffer_end,
                 quoted: line.quoted,
                 plain: cursor.plain && !is_json,
                 cells: &binder.cells,

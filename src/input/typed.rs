@@ -122,7 +122,8 @@ fn formatted_date(text: &[u8], format: &str) -> Option<Date> {
 
 /// Checks that a pattern can read back a date that it wrote.
 pub(super) fn check_date_format(format: &str) -> Result<(), String> {
-    let moment = jiff::ZonedDateTime::new(jiff::Timestamp::constant(1_448_280_000, 0), jiff::tz::TimeZone::UTC);
+    let moment =
+        jiff::ZonedDateTime::new(jiff::Timestamp::constant(1_448_280_000, 0), jiff::tz::TimeZone::UTC);
     let text =
         strtime::format(format, &moment).map_err(|error| format!("not a strftime pattern: {error}"))?;
     if formatted_date(text.as_bytes(), format) == Some(moment.date()) {
