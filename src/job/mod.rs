@@ -1,5 +1,6 @@
 //! What the engine runs: a job is inputs, a [`Program`] and an output, whoever described it.
 
+mod cancel;
 mod counters;
 mod map;
 mod program;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use cancel::{KillSwitch, is_cancelled};
 pub(crate) use counters::Counters;
 pub(crate) use map::{Map, MapOutput, MapTask, Reject};
 pub(crate) use program::{Combiner, Cut, Feed, Fold, Numbering, Program, Rewrite, Shape};

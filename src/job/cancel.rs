@@ -1,0 +1,46 @@
+//! One switch that stops all of a pipeline's work, and remembers why.
+
+use std::cell::RefCell;
+use std::sync::{Arc, OnceLock};
+
+use crate::{Error, Result};
+
+thread_local! {
+    static CURRENT: RefCell<KillSwitch> = RefCell::default();
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct KillSwitch(Arc<Switch>);
+
+#[derive(Default)]
+struct Switch {
+    cause: OnceLock<Error>,
+    parent: Option<KillSwitch>,
+}
+
+impl KillSwitch {
+    /// A switch that is also thrown when this one is.
+    pub fn child(&self) -> Self {
+        Self(Arc::new(Switch { cause: OnceLock::new(), parent: Some(self.clone()) }))
+    }
+
+    /// The first cause is the one reported.
+    pub fn throw(&self, cause: Error) {
+        let _ = self.0.cause.set(cause);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.0.parent.as_ref().map_or(Ok(()), Self::check)?;
+        self.0.cause.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Makes this the switch that [`is_cancelled`] looks at on this thread.
+    pub fn enter(&self) {
+        CURRENT.set(self.clone());
+    }
+}
+
+/// Whether this thread's work has been abandoned: for code that waits on something outside the engine.
+pub(crate) fn is_cancelled() -> bool {
+    CURRENT.with_borrow(|switch| switch.check().is_err())
+}
