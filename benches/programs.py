@@ -1,0 +1,86 @@
+"""Finds, builds or installs the programs that the suites run, each when it is first needed."""
+
+import hashlib
+import importlib.util
+import json
+import os
+import platform
+import sys
+from functools import cached_property
+from pathlib import Path
+
+from process import execute
+
+BENCHES = Path(__file__).resolve().parent
+PROJECT = BENCHES.parent
+PEER_PACKAGES = {"DuckDB": "duckdb", "Polars": "polars", "ClickHouse (chdb)": "chdb"}
+
+
+def versioned(path: Path, source: Path) -> Path:
+    """A name for what is made from `source`, which changes when that does."""
+    return path.with_name(f"{path.name}-{hashlib.sha256(source.read_bytes()).hexdigest()[:8]}")
+
+
+def cargo_build(*target: str) -> Path:
+    print(f"building {target[-1]}", file=sys.stderr)
+    _, messages = execute(
+        ["cargo", "build", "--release", "--locked", "--message-format=json", *target], PROJECT
+    )
+    built = (json.loads(message).get("executable") for message in messages.splitlines())
+    return next(Path(path) for path in built if path and Path(path).name == target[-1])
+
+
+class Programs:
+    def __init__(self, work: Path, binary: Path | None) -> None:
+        self.work = work
+        self.given = binary
+
+    @cached_property
+    def mrstream(self) -> Path:
+        return self.given or cargo_build("--bin", "mrstream")
+
+    def example(self, name: str) -> Path:
+        if self.given and (beside := self.given.parent / "examples" / name).exists():
+            return beside
+        return cargo_build("--example", name)
+
+    def tool(self, name: str) -> Path:
+        source = BENCHES / "tools" / f"{name}.rs"
+        binary = versioned(self.work / name, source)
+        if not binary.exists():
+            execute(["rustc", "-O", "--edition=2024", "-o", binary, source])
+        return binary
+
+    @cached_property
+    def peer_python(self) -> Path:
+        """A Python that can import the peers."""
+        if all(map(importlib.util.find_spec, PEER_PACKAGES.values())):
+            return Path(sys.executable)
+        requirements = BENCHES / "requirements.txt"
+        venv = versioned(self.work / "venv", requirements)
+        python, installed = venv / "bin" / "python", venv / "installed"
+        if not installed.exists():
+            print("installing the peers", file=sys.stderr)
+            execute([sys.executable, "-m", "venv", venv])
+            execute([python, "-m", "pip", "install", "--requirement", requirements])
+            installed.touch()
+        return python
+
+    def peer_versions(self) -> dict[str, str]:
+        ask = "import importlib.metadata, sys; print(*map(importlib.metadata.version, sys.argv[1:]))"
+        _, versions = execute([self.peer_python, "-c", ask, *PEER_PACKAGES.values()])
+        return dict(zip(PEER_PACKAGES, versions.split(), strict=True))
+
+    def setup(self) -> dict[str, str]:
+        """The hardware, and the versions of what every suite uses."""
+        cpu = Path("/proc/cpuinfo").read_text().splitlines()
+        model = next((line.partition(":")[2].strip() for line in cpu if "model name" in line), "unknown")
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        return {
+            "Processor": f"{model} ({platform.machine()}), {len(os.sched_getaffinity(0))} cores",
+            "Memory": f"{memory / 2**30:.0f} GiB",
+            "System": f"{platform.system()} {platform.release()}",
+            "File system": execute(["df", "--output=fstype", self.work])[1].split()[-1],
+            "mrstream": execute([self.mrstream, "--version"])[1].split()[-1],
+            "Python": platform.python_version(),
+        }

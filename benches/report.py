@@ -1,0 +1,51 @@
+"""Saves each suite's figures, and writes the saved ones into the manual."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+import chart
+from figures import Figures, markdown
+from process import BenchError
+
+
+def save(directory: Path, suite: str, figures: Figures, command: str, setup: dict[str, str]) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    saved = {"command": command, "setup": setup | figures.versions, "figures": asdict(figures)}
+    (directory / f"{suite}.json").write_text(json.dumps(saved, indent=1))
+
+
+def with_block(page: str, name: str, body: str) -> str:
+    """Replaces what stands between the markers of that name, adding them at the end if they are missing."""
+    opening, closing = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
+    block = f"{opening}\n\n{body}\n\n{closing}"
+    if opening not in page:
+        return f"{page}\n{block}\n"
+    page, found = re.subn(f"{opening}.*?{closing}", lambda _: block, page, flags=re.DOTALL)
+    if not found:
+        raise BenchError(f"the page has {opening} but no {closing} after it")
+    return page
+
+
+def write(directory: Path, suites: Iterable[str], page_path: Path) -> None:
+    """Suites that have no saved figures keep the tables they have."""
+    paths = [path for suite in suites if (path := directory / f"{suite}.json").exists()]
+    if not paths:
+        raise BenchError("no figures are saved at this scale; run a suite first")
+    page = page_path.read_text() if page_path.exists() else "# Performance\n"
+    setups: dict[str, set[str]] = {}
+    for path in paths:
+        saved = json.loads(path.read_text())
+        figures = Figures(**saved["figures"])
+        paragraphs = [*map(markdown, figures.tables), f"Measured with `{saved['command']}`."]
+        if figures.chart:
+            image = page_path.with_name(f"performance-{path.stem}.svg")
+            image.write_text(chart.draw(figures.chart))
+            paragraphs.insert(0, f"![The times in the table below, as bars]({image.name})")
+        page = with_block(page, path.stem, "\n\n".join(paragraphs))
+        for name, value in saved["setup"].items():
+            setups.setdefault(name, set()).add(value)
+    rows = [{"Setup": name, "Measured with": "; ".join(sorted(values))} for name, values in setups.items()]
+    page_path.write_text(with_block(page, "setup", markdown(rows)))

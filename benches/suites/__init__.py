@@ -1,0 +1,25 @@
+"""The suites, in the order they run. Each measures one claim; its docstring is its line in --help."""
+
+from collections.abc import Callable
+
+from bench import Bench
+from figures import Figures
+from suites import batch, live, resources, user_code
+from workloads import STANDARD
+
+SUITES: dict[str, Callable[[Bench], Figures]] = {
+    "cold": batch.cold,
+    "update": live.update,
+    "shapes": batch.shapes,
+    "scale": resources.scale,
+    "cores": resources.cores,
+    "startup": batch.startup,
+    "latency": live.latency,
+    "files": resources.files,
+    "disk": resources.disk,
+    "streaming": user_code.streaming,
+    "api": user_code.api,
+}
+
+# What --only may name.
+CASES = [*STANDARD, *batch.SHAPES]
