@@ -14,11 +14,10 @@ use super::header::Head;
 use super::quotes::QuotedRows;
 use super::reading::Origin;
 use super::window::WINDOW;
-use super::{Chunk, Format, Reading, lines};
+use super::{Chunk, Format, Reading, lines, signature};
 
 /// A new buffer starts this small and grows as it fills, since many files are tiny.
 const FIRST_READ: usize = 4 << 10;
-const LONGEST_BOM: usize = 4;
 
 /// Where and how to go on reading once a file has grown. Stored in the catalog.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,7 +87,7 @@ impl<'a> Chunker<'a> {
         Ok(Self {
             reading,
             name: name.to_vec(),
-            chunk_bytes: limits.chunk_bytes.max(LONGEST_BOM),
+            chunk_bytes: limits.chunk_bytes.max(1),
             resumable: !bytes.is_compressed(),
             bytes,
             transcoder: Transcoder::new(charset.unwrap_or(reading.charset), &[], settled.offset)
@@ -143,7 +142,8 @@ impl<'a> Chunker<'a> {
         buffer[..carried].copy_from_slice(&self.carry);
         self.carry.clear();
         let mut text = 0..carried;
-        let mut wanted = self.chunk_bytes.max(carried + carried / 4 + 1);
+        let mut wanted =
+            self.chunk_bytes.max(if self.begun { carried + carried / 4 + 1 } else { signature::LEN });
         let max_line = self.reading.max_line();
         loop {
             self.fill(&mut buffer, &mut text.end, wanted)?;
@@ -179,22 +179,25 @@ impl<'a> Chunker<'a> {
         }
     }
 
-    /// Acts on the BOM, if the first `text` of the file has one.
+    /// Acts on the BOM or other signature, if the first `text` of the file has one.
     fn begin(&mut self, buffer: &[u8], text: &mut Range<usize>) -> Result<(), ReadError> {
         self.begun = true;
         let first = &buffer[..text.end];
-        let verbatim = self.reading.charset == Charset::Bytes
-            && matches!(self.reading.format, Format::Lines | Format::KeyValue);
-        match Encoding::for_bom(first) {
-            _ if self.reading.origin != Origin::Anyone => {}
-            // Hadoop drops this BOM, and takes no other notice of any.
-            Some((encoding, len)) if verbatim && encoding == UTF_8 => text.start = len,
-            _ if verbatim => {}
-            _ if first.starts_with(b"\xFF\xFE\0\0") || first.starts_with(b"\0\0\xFE\xFF") => {
-                return Err(ReadError::Rejected("the file's encoding is UTF-32; save it as UTF-8".into()));
+        if self.reading.origin == Origin::Anyone {
+            if let Some(cause) = signature::refusal(first, self.reading.charset) {
+                return Err(ReadError::Rejected(cause));
             }
-            Some((encoding, len)) => (self.charset, text.start) = (Some(Charset::Text(encoding)), len),
-            None => {}
+            self.resumable &= !signature::is_undecided(first, self.reading.charset);
+            let verbatim = self.reading.charset == Charset::Bytes
+                && matches!(self.reading.format, Format::Lines | Format::KeyValue);
+            match Encoding::for_bom(first) {
+                // Hadoop drops this BOM, and takes no other notice of any.
+                Some((encoding, len)) if verbatim && encoding == UTF_8 => text.start = len,
+                Some((encoding, len)) if !verbatim => {
+                    (self.charset, text.start) = (Some(Charset::Text(encoding)), len);
+                }
+                _ => {}
+            }
         }
         self.settled.text_offset = text.start as u64;
         let charset = self.charset.unwrap_or(self.reading.charset);

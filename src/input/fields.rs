@@ -88,11 +88,9 @@ fn unknown_type(kind: &str) -> String {
         "string" | "str" | "varchar" => Some("text"),
         _ => suggest::nearest(kind, TYPES.map(|(spelling, _)| spelling)),
     };
-    match meant {
-        Some(meant) => format!("unknown type {kind:?}; did you mean {meant:?}?"),
-        None => format!(
-            "unknown type {kind:?}; the types are text, int, decimal and date, \
-             and a name with spaces needs double quotes, as in '\"first name\" text'"
-        ),
-    }
+    let cure = match meant {
+        Some(meant) => format!("did you mean {meant:?}? A"),
+        None => "the types are text, int, decimal and date, and a".into(),
+    };
+    format!("unknown type {kind:?}; {cure} name with spaces needs double quotes, as in '\"first name\" text'")
 }

@@ -130,14 +130,14 @@ fn cure(reading: &Reading, line: &Line, lacking: &[String]) -> String {
     let names = names(reading, line);
     let unused =
         |name: &&str| !reading.fields().iter().any(|field| spells(name.as_bytes(), &folded(&field.name)));
-    match crate::suggest::nearest(
-        &lacking[0],
-        names.iter().map(String::as_str).filter(|it| it.len() < 200).filter(unused),
-    ) {
-        Some(near) => format!("it has {}, so rename the column or the field", cause::shown(near)),
-        None => cause::misread(reading, line.text.bytes())
-            .unwrap_or_else(|| "check fields, or set header = \"optional\" if some files have none".into()),
-    }
+    let misspelt = || {
+        let candidates = names.iter().map(String::as_str).filter(|it| it.len() < 200).filter(unused);
+        let near = crate::suggest::nearest(&lacking[0], candidates)?;
+        Some(format!("it has {}, so rename the column or the field", cause::shown(near)))
+    };
+    cause::misread(reading, line.text.bytes())
+        .or_else(misspelt)
+        .unwrap_or_else(|| "check fields, or set header = \"optional\" if some files have none".into())
 }
 
 /// Why some column names do not give the fields.

@@ -24,7 +24,10 @@ mod quotes;
 mod reading;
 mod row;
 mod rows;
+mod signature;
 mod space;
+#[cfg(test)]
+mod tests;
 mod typed;
 mod window;
 
