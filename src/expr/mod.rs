@@ -1,52 +1,28 @@
 //! SQL expressions: parsed once, type-checked against a scope, and compiled to slots.
+//!
+//! ```text
+//! text ── dialect, parse ──▶ Syntax ── compile, with a Scope ──▶ Node ── eval, with Slots ──▶ Value
+//! ```
+
+mod cast;
+mod compile;
+mod dialect;
+mod eval;
+mod functions;
+mod number;
+mod parse;
+mod pattern;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use bumpalo::Bump;
 
 use crate::record::{Type, Value};
-
-/// A parsed expression. Equal when spelt the same but for spacing, outer brackets and the case of keywords.
-/// Displays in one canonical spelling.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Syntax {}
-
-impl std::fmt::Display for Syntax {
-    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        todo!()
-    }
-}
-
-/// `EXPR [AS name] [ASC | DESC]`
-pub(crate) struct Item {
-    pub syntax: Syntax,
-    pub alias: Option<String>,
-    pub order: Option<crate::record::key::Order>,
-}
-
-pub(crate) fn parse(_text: &str) -> Result<Item, String> {
-    todo!()
-}
-
-/// Something that only a scope can give a value.
-pub(crate) enum Reference<'a> {
-    /// `name`, or `other.name` with the qualifier `other`.
-    Name { qualifier: Option<&'a str>, name: &'a str },
-    /// `$1` is column 0.
-    Column(usize),
-    /// A call, its name in lower case. `count(*)` has `star` and no arguments.
-    Call { name: &'a str, distinct: bool, star: bool, arguments: &'a [Syntax] },
-}
-
-impl Syntax {
-    /// What this expression is, if it is just a name, a column or a call.
-    pub fn reference(&self) -> Option<Reference<'_>> {
-        todo!()
-    }
-
-    /// Its text, if it is just a string literal.
-    pub fn string(&self) -> Option<&str> {
-        todo!()
-    }
-}
+use eval::Node;
+pub(crate) use parse::{Item, parse};
+pub(crate) use syntax::{Reference, Syntax};
 
 /// Where a value is found when an expression is evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,29 +38,63 @@ pub(crate) trait Scope {
 }
 
 pub(crate) trait Slots<'a> {
+    /// NULL, or a value of the type that the scope gave the slot.
     fn get(&self, index: usize) -> Value<'a>;
 }
 
 /// A compiled expression.
-pub(crate) struct Expr {}
+pub(crate) struct Expr {
+    root: Node,
+    kind: Type,
+}
 
 impl Expr {
     /// No computed text may be longer than `max_text`.
-    pub fn compile(_syntax: &Syntax, _scope: &mut dyn Scope, _max_text: usize) -> Result<Self, String> {
-        todo!()
+    pub fn compile(syntax: &Syntax, scope: &mut dyn Scope, max_text: usize) -> Result<Self, String> {
+        let typed = compile::Compiler { scope, max_text }.compile(syntax)?;
+        Ok(Self { root: typed.node, kind: typed.kind.unwrap_or(Type::Text) })
     }
 
     pub fn kind(&self) -> Type {
-        todo!()
+        self.kind
     }
 
     /// The slot's index, if the expression only reads one.
     pub fn slot(&self) -> Option<usize> {
-        todo!()
+        if let Node::Slot(index) = self.root { Some(index) } else { None }
     }
 
     /// The error is the cause of a bad record: a failed cast, an overflow, a division by zero.
-    pub fn eval<'a>(&'a self, _slots: &impl Slots<'a>, _arena: &'a Bump) -> Result<Value<'a>, String> {
-        todo!()
+    #[inline(always)]
+    pub fn eval<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<Value<'a>, String> {
+        self.root.value(slots, arena).map_err(|fault| *fault.0)
+    }
+
+    /// Whether a condition is true, rather than false or NULL. Faster than [`Self::eval`].
+    #[inline(always)]
+    pub fn holds<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<bool, String> {
+        self.root.truth(slots, arena).map(|truth| truth == Some(true)).map_err(|fault| *fault.0)
+    }
+}
+
+/// Why a value could not be computed. One word wide, so that a `Result` is no larger than a value.
+#[derive(Debug)]
+#[expect(clippy::box_collection)]
+struct Fault(Box<String>);
+
+impl Fault {
+    #[cold]
+    fn new(cause: impl Into<String>) -> Self {
+        Self(Box::new(cause.into()))
+    }
+}
+
+type Outcome<'a> = Result<Value<'a>, Fault>;
+
+/// The start of `text`, short enough for a message.
+fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
     }
 }

@@ -40,7 +40,8 @@ pub(crate) use files::{FileSet, Found};
 pub(crate) use options::{Format, Header, OptionError, ReadingOptions, Upstream};
 pub(crate) use reading::Reading;
 pub(crate) use row::{BadRow, Row};
-pub(crate) use space::for_each_word;
+pub(crate) use space::{for_each_word, trim};
+pub(crate) use typed::plain_value;
 pub(crate) use window::Padded;
 
 /// A set of files, and how to read them.

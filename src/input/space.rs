@@ -28,7 +28,7 @@ pub(super) fn is_ink(byte: u8) -> bool {
 
 /// Narrows `start..end` of `text` to leave out the white space at both ends.
 #[inline(always)]
-pub(super) fn trim(text: &[u8], start: usize, end: usize) -> (usize, usize) {
+pub(crate) fn trim(text: &[u8], start: usize, end: usize) -> (usize, usize) {
     if start == end || is_ink(text[start]) && is_ink(text[end - 1]) {
         return (start, end);
     }

@@ -37,6 +37,11 @@ impl Notation {
     }
 }
 
+/// Reads `text` as a field of this type is read by default.
+pub(crate) fn plain_value(text: &[u8], kind: Type) -> Option<Value<'static>> {
+    Notation { decimal_comma: false, date_format: None }.value(text, kind)
+}
+
 /// Reads the usual int, of up to 16 digits, with no branch on its sign or length: those are as good as
 /// random. `None` leaves the text to [`Notation::value`].
 #[inline(always)]

@@ -1,0 +1,152 @@
+//! Narrows sqlparser to the part of SQL that expressions use, and bounds the trees that it builds.
+
+use sqlparser::ast::{BinaryOperator, Expr};
+use sqlparser::dialect::{Dialect, Precedence};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+
+use super::excerpt;
+
+pub(super) const MAX_DEPTH: usize = 64;
+
+/// Every other word is a name, so that fields may be called `user`, `position` or `interval`.
+const KEYWORDS: &[Keyword] = {
+    use Keyword::*;
+    &[
+        AND, AS, ASC, BETWEEN, CASE, CAST, DATE, DESC, DISTINCT, ELSE, END, ESCAPE, FALSE, ILIKE, IN, IS,
+        LIKE, NOT, NULL, OR, THEN, TRUE, TRY_CAST, WHEN,
+    ]
+};
+
+#[derive(Debug)]
+struct Expressions;
+
+/// A parser at the start of `text`.
+pub(super) fn parser(text: &str) -> Result<Parser<'static>, String> {
+    let mut tokens =
+        Tokenizer::new(&Expressions, text).tokenize_with_location().map_err(|e| explain(e.into()))?;
+    let mut brackets = 0usize;
+    for TokenWithSpan { token, .. } in &mut tokens {
+        match token {
+            Token::Word(word) if !KEYWORDS.contains(&word.keyword) => word.keyword = Keyword::NoKeyword,
+            Token::LParen if brackets == MAX_DEPTH => return Err(too_deep()),
+            Token::LParen => brackets += 1,
+            Token::RParen => brackets = brackets.saturating_sub(1),
+            token => check(token)?,
+        }
+    }
+    // A level may take two steps of recursion: one for its operator, one for its brackets.
+    Ok(Parser::new(&Expressions).with_recursion_limit(2 * MAX_DEPTH + 8).with_tokens_with_locations(tokens))
+}
+
+fn check(token: &Token) -> Result<(), String> {
+    use Token::*;
+    let cure = match token {
+        Word(_) | Number(_, false) | SingleQuotedString(_) | Placeholder(_) | Whitespace(_) => return Ok(()),
+        Eq | DoubleEq | Neq | Lt | LtEq | Gt | GtEq | Comma | Period | DoubleColon => return Ok(()),
+        Plus | Minus | Mul | Div | Mod | StringConcat => return Ok(()),
+        Overlap | Ampersand => "; write AND",
+        Pipe => "; write OR, or || to join text",
+        ExclamationMark => "; write NOT",
+        Tilde => "; use regexp_matches(text, 'pattern')",
+        Char('‘' | '’' | '“' | '”') => "; use straight quotes: 'text' and \"name\"",
+        _ => "",
+    };
+    Err(format!("unexpected `{}`{cure}", excerpt(&token.to_string())))
+}
+
+/// Whether `name` means itself without double quotes.
+pub(super) fn is_plain_name(name: &str) -> bool {
+    let keyword =
+        matches!(Token::make_word(name, None), Token::Word(word) if KEYWORDS.contains(&word.keyword));
+    name.starts_with(|first| Expressions.is_identifier_start(first))
+        && name.chars().all(|it| Expressions.is_identifier_part(it))
+        && (!keyword || name.eq_ignore_ascii_case("date"))
+}
+
+pub(super) fn too_deep() -> String {
+    format!("the expression is more than {MAX_DEPTH} levels deep")
+}
+
+pub(super) fn explain(error: ParserError) -> String {
+    let (ParserError::TokenizerError(message) | ParserError::ParserError(message)) = error else {
+        return too_deep();
+    };
+    // The place is within the expression, and would be mistaken for one in the config file.
+    let message = message.rsplit_once(" at Line: ").map_or(&*message, |(message, _)| message);
+    let (expected, found) = message.split_once(", found: ").unwrap_or((message, ""));
+    let expected = expected.replacen("Expected:", "expected", 1).replacen("Unterminated", "unterminated", 1);
+    match found {
+        "" => expected,
+        "EOF" => format!("{expected} at the end"),
+        found => format!("{expected}, found `{}`", excerpt(found)),
+    }
+}
+
+impl Dialect for Expressions {
+    fn is_identifier_start(&self, first: char) -> bool {
+        first.is_alphabetic() || first == '_'
+    }
+
+    fn is_identifier_part(&self, part: char) -> bool {
+        part.is_alphanumeric() || part == '_'
+    }
+
+    /// A mistake after one of these is reported, where sqlparser would try the word again as a name.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        matches!(keyword, Keyword::CASE | Keyword::CAST | Keyword::TRY_CAST | Keyword::NOT)
+    }
+
+    /// As in PostgreSQL and DuckDB, `'n' || n + 1` adds first.
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        let is_concat = parser.peek_token_ref().token == Token::StringConcat;
+        is_concat.then(|| Ok(self.prec_value(Precedence::PlusMinus) - 1))
+    }
+
+    /// sqlparser builds `a + b + ...` in a loop, which its recursion limit does not see, into a tree that is
+    /// dropped by recursion. So a long chain is refused, or kept flat if its grouping does not matter.
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        if std::iter::successors(Some(left), |expr| first_operand(expr)).nth(2 * MAX_DEPTH).is_some() {
+            return Some(Err(ParserError::RecursionLimitExceeded));
+        }
+        let op = chaining(parser)?;
+        let mut rest = Vec::new();
+        while chaining(parser).as_ref() == Some(&op) {
+            parser.advance_token();
+            match parser.parse_subexpr(precedence) {
+                Ok(operand) => rest.push(operand),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        Some(Ok(Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(Expr::Tuple(rest)) }))
+    }
+}
+
+/// The next operator, if it is one whose right side is given as a tuple of all the further operands.
+fn chaining(parser: &Parser) -> Option<BinaryOperator> {
+    match &parser.peek_token_ref().token {
+        Token::Word(word) if word.keyword == Keyword::AND => Some(BinaryOperator::And),
+        Token::Word(word) if word.keyword == Keyword::OR => Some(BinaryOperator::Or),
+        Token::StringConcat => Some(BinaryOperator::StringConcat),
+        _ => None,
+    }
+}
+
+/// Every form that an infix or postfix operator can make from the tokens and keywords above.
+fn first_operand(expr: &Expr) -> Option<&Expr> {
+    use Expr::*;
+    match expr {
+        BinaryOp { left: expr, .. } | In { expr, .. } | Between { expr, .. } | Cast { expr, .. } => {
+            Some(expr)
+        }
+        Like { expr, .. } | ILike { expr, .. } | IsNull(expr) | IsNotNull(expr) => Some(expr),
+        IsTrue(expr) | IsNotTrue(expr) | IsFalse(expr) | IsNotFalse(expr) => Some(expr),
+        _ => None,
+    }
+}
