@@ -84,7 +84,7 @@ pub(crate) struct JobStatus {
     pub actors: Vec<ActorStatus>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RejectStatus {
     pub file: String,
     pub line: u64,
@@ -92,7 +92,7 @@ pub(crate) struct RejectStatus {
     pub text: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PartStatus {
     pub name: String,
     pub rows: u64,

@@ -1,9 +1,118 @@
-//! Runs jobs until a signal stops them, with their HTTP routes.
+//! Runs jobs until a signal stops them, with their HTTP routes; and finds such a daemon from outside.
 
-use crate::Result;
+mod client;
+mod contact;
+mod signals;
+
+use std::io::ErrorKind;
+use std::net::{SocketAddr, TcpListener};
+use std::pin::pin;
+
+use futures::future::{Either, select};
+
+pub(crate) use self::client::Client;
+use self::contact::Contact;
+use self::signals::{Request, Signals};
+use crate::actors::{Engine, Mode};
+use crate::http::{Server, Token};
 use crate::job::{Job, Settings};
+use crate::{Error, Result};
+
+type Load<'a> = &'a dyn Fn() -> Result<(Settings, Vec<Job>)>;
 
 /// Serves until SIGINT or SIGTERM. `load` is called at the start and on every SIGHUP.
-pub(crate) fn serve(_load: &dyn Fn() -> Result<(Settings, Vec<Job>)>) -> Result<()> {
-    todo!()
+pub(crate) fn serve(load: Load) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the daemon: {cause}")))?;
+    let served = runtime.block_on(run(load));
+    // After a second signal the engine may still be stopping, and is not waited for.
+    runtime.shutdown_background();
+    served
+}
+
+async fn run(load: Load<'_>) -> Result<()> {
+    // Listening starts before the engine does, so that no signal finds it unguarded.
+    let mut signals = Signals::listen()?;
+    let (settings, jobs) = load()?;
+    // A twin would mostly find its port taken too, but changing `listen` is not its cure.
+    if let Ok(Some(twin)) = Contact::find(&settings.state) {
+        return Err(Error::usage(format!(
+            "{}: in use by the daemon at http://{} (process {}); stop it, or choose another `state`",
+            settings.state.display(),
+            twin.address,
+            twin.pid
+        )));
+    }
+    let listener = bind(settings.listen)?;
+    let token = Token::for_address(settings.listen)?;
+    let engine = Engine::start(settings.clone(), jobs, Mode::Watch)?;
+
+    let served = async {
+        let server = Server::start(listener, engine.clone(), token.clone()).await?;
+        let obeyed = obey(&mut signals, &server, &engine, &settings, token, load).await;
+        server.stop().await;
+        obeyed
+    };
+    let served = served.await;
+
+    let stopped = tokio::task::spawn_blocking(move || engine.stop());
+    match select(stopped, pin!(signals.stop())).await {
+        Either::Left((Ok(()), _)) => served,
+        Either::Left((Err(cause), _)) => Err(Error::failed(format!("the jobs did not stop: {cause}"))),
+        Either::Right(_) => Err(Error::cancelled()),
+    }
+}
+
+fn bind(address: SocketAddr) -> Result<TcpListener> {
+    TcpListener::bind(address).map_err(|cause| {
+        let free = SocketAddr::new(address.ip(), 0);
+        let advice = match cause.kind() {
+            ErrorKind::AddrInUse => {
+                format!("the port is in use; set `listen` to another, or to \"{free}\" for any free one")
+            }
+            ErrorKind::AddrNotAvailable => "this machine has no such address; change `listen`".to_owned(),
+            ErrorKind::PermissionDenied => format!("{cause}; set `listen` to a port above 1023"),
+            _ => cause.to_string(),
+        };
+        Error::usage(format!("cannot listen on {address}: {advice}"))
+    })
+}
+
+/// Makes the daemon known, and reloads on request until it is asked to stop.
+async fn obey(
+    signals: &mut Signals,
+    server: &Server,
+    engine: &Engine,
+    settings: &Settings,
+    token: Option<Token>,
+    load: Load<'_>,
+) -> Result<()> {
+    let (address, needs_token) = (server.address(), token.is_some());
+    let posted = Contact::new(address, token).post(&settings.state)?;
+    tracing::info!(%address, "listening on http://{address}");
+    if needs_token {
+        tracing::info!("the status page and the API need the token in {}", posted.path().display());
+    }
+    while signals.next().await == Request::Reload {
+        let error = reload(engine, settings, load).err();
+        match &error {
+            None => tracing::info!("config reloaded"),
+            Some(error) => tracing::error!("config not reloaded, so the running one stays: {error}"),
+        }
+        server.set_reload_error(error);
+    }
+    tracing::info!("stopping");
+    Ok(())
+}
+
+fn reload(engine: &Engine, first: &Settings, load: Load) -> Result<()> {
+    let (settings, jobs) = load()?;
+    for (key, changed) in
+        [("listen", settings.listen != first.listen), ("state", settings.state != first.state)]
+    {
+        if changed {
+            return Err(Error::usage(format!("`{key}` has changed, which takes a restart")));
+        }
+    }
+    engine.reload(settings, jobs)
 }

@@ -1,1 +1,116 @@
-//! The daemon's HTTP routes.
+//! The daemon's HTTP routes. They run on a thread of their own, so they answer however busy the jobs are.
+
+mod api;
+mod guard;
+mod metrics;
+mod page;
+mod preview;
+mod problem;
+mod report;
+mod token;
+
+use std::net::{SocketAddr, TcpListener};
+
+use actix_web::dev::ServerHandle;
+use actix_web::http::StatusCode;
+use actix_web::middleware::from_fn;
+use actix_web::web::{self, Data};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
+use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
+use tokio::task::JoinHandle;
+
+pub(crate) use self::api::Synced;
+use self::problem::Problem;
+pub(crate) use self::report::{JobReport, Report};
+pub(crate) use self::token::Token;
+use crate::actors::Engine;
+use crate::{Error, Result};
+
+/// What every route can see.
+struct Site {
+    engine: Engine,
+    token: Option<Token>,
+    reload_error: Mutex<Option<Error>>,
+}
+
+impl Site {
+    fn report(&self) -> Report {
+        let reload_error = self.reload_error.lock().as_ref().map(Error::to_string);
+        Report { reload_error, ..Report::from(&self.engine.status()) }
+    }
+}
+
+pub(crate) struct Server {
+    address: SocketAddr,
+    site: Data<Site>,
+    handle: ServerHandle,
+    running: JoinHandle<std::io::Result<()>>,
+}
+
+impl Server {
+    /// The caller's tokio runtime only starts and stops the threads, and may block in between.
+    pub async fn start(listener: TcpListener, engine: Engine, token: Option<Token>) -> Result<Self> {
+        let cannot_serve = |cause| Error::failed(format!("cannot serve HTTP: {cause}"));
+        let address = listener.local_addr().map_err(cannot_serve)?;
+        let site = Data::new(Site { engine, token, reload_error: Mutex::default() });
+        let shared = site.clone();
+        let app = move || {
+            let app = App::new().app_data(shared.clone()).configure(routes);
+            app.wrap(from_fn(guard::refuse_other_sites)).wrap(guard::browser_rules())
+        };
+        let server = HttpServer::new(app).workers(1).worker_max_blocking_threads(2).disable_signals();
+        // A `sync` that is interrupted must give its connection back.
+        let server = server.max_connections(max_connections()).h1_allow_half_closed(false);
+        let mut server = server.listen(listener).map_err(cannot_serve)?.run();
+        // The first poll starts the threads, and shows whether that worked.
+        if let std::task::Poll::Ready(ended) = futures::poll!(&mut server) {
+            ended.map_err(cannot_serve)?;
+        }
+        Ok(Self { address, site, handle: server.handle(), running: tokio::spawn(server) })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn set_reload_error(&self, error: Option<Error>) {
+        *self.site.reload_error.lock() = error;
+    }
+
+    /// Drops open connections: a page or a `sync` that waits must not hold up the end.
+    pub async fn stop(self) {
+        self.handle.stop(false).await;
+        _ = self.running.await;
+    }
+}
+
+/// Clients get a small share of the open files, so that no crowd of them can fail a job.
+fn max_connections() -> usize {
+    (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 8).clamp(4, 256) as usize
+}
+
+fn routes(config: &mut web::ServiceConfig) {
+    config
+        .service(web::resource("/healthz").get(async || "ok\n").head(async || "ok\n"))
+        .service(web::resource("/readyz").get(ready).head(ready))
+        .service(web::resource("/metrics").get(metrics::scrape))
+        .service(web::scope("/api/v1").wrap(from_fn(guard::require_token)).configure(api::routes))
+        .configure(page::routes)
+        .default_service(web::to(no_route));
+}
+
+async fn ready(site: Data<Site>) -> HttpResponse {
+    let jobs = site.engine.status().jobs;
+    let waiting: Vec<_> = jobs.iter().filter(|job| !job.ready).map(|job| job.name.as_str()).collect();
+    let (mut response, text) = match waiting.as_slice() {
+        [] => (HttpResponse::Ok(), "ready\n".to_owned()),
+        names => (HttpResponse::ServiceUnavailable(), format!("not yet up to date: {}\n", names.join(", "))),
+    };
+    response.content_type("text/plain; charset=utf-8").body(text)
+}
+
+async fn no_route(request: HttpRequest) -> Result<HttpResponse, Problem> {
+    let message = format!("there is no route {}; try / or /api/v1/status", request.path());
+    Err(Problem::new(StatusCode::NOT_FOUND, message))
+}

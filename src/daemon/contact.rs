@@ -1,0 +1,88 @@
+//! The file in the state directory that says how to reach its daemon.
+//!
+//! The daemon holds a lock on the file. One that is not locked was left by a killed daemon, whose port may
+//! belong to some other program by now.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{BufReader, ErrorKind, Write};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::At;
+use crate::http::Token;
+use crate::{Error, Result};
+
+const NAME: &str = "daemon.json";
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Contact {
+    /// Where a client on the same machine connects.
+    pub address: SocketAddr,
+    pub pid: u32,
+    pub token: Option<Token>,
+}
+
+impl Contact {
+    pub fn new(mut address: SocketAddr, token: Option<Token>) -> Self {
+        match address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+            _ => {}
+        }
+        Self { address, pid: std::process::id(), token }
+    }
+
+    /// The daemon that runs on `state` now, if any.
+    pub fn find(state: &Path) -> Result<Option<Self>> {
+        let path = state.join(NAME);
+        let file = match File::open(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                return Err(Error::usage(format!("{}: {cause}; run as the daemon's user", path.display())));
+            }
+            opened => opened.at(&path)?,
+        };
+        match file.try_lock_shared() {
+            Ok(()) => Ok(None),
+            Err(TryLockError::WouldBlock) => serde_json::from_reader(BufReader::new(file)).at(&path),
+            Err(TryLockError::Error(cause)) => Err(cause).at(&path),
+        }
+    }
+
+    /// The caller holds the state's lock. The file appears whole and locked.
+    pub fn post(&self, state: &Path) -> Result<Posted> {
+        let path = state.join(NAME);
+        let draft = path.with_extension("new");
+        // A leftover would keep its old permissions.
+        _ = fs::remove_file(&draft);
+        let mode = if self.token.is_some() { 0o600 } else { 0o644 };
+        let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft).at(&draft)?;
+        file.lock().at(&draft)?;
+        serde_json::to_writer_pretty(&file, self).at(&draft)?;
+        writeln!(file).at(&draft)?;
+        fs::rename(&draft, &path).at(&path)?;
+        Ok(Posted { path, _lock: file })
+    }
+}
+
+/// Removes the file when dropped.
+pub(super) struct Posted {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Posted {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Posted {
+    fn drop(&mut self) {
+        // If it stays, it is not locked, and so is ignored.
+        _ = fs::remove_file(&self.path);
+    }
+}
