@@ -1,5 +1,117 @@
 //! Every write, sync and rename that state and output depend on.
+//!
+//! They all pass through [`step`], so that tests can fail each in turn and drop what was not synced.
 
+mod file;
+mod lock;
+#[cfg(test)]
+pub(crate) mod probe;
 mod spool;
 
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+pub(crate) use file::WriteFile;
+pub(crate) use lock::Lock;
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
 pub(crate) use spool::Spool;
+
+use crate::Result;
+use crate::error::At;
+
+/// A change to the disk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Create,
+    Write,
+    Sync,
+    Rename,
+    Link,
+    Remove,
+}
+
+#[cfg(not(test))]
+fn step<T>(_: Step, _: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    change()
+}
+
+#[cfg(test)]
+use probe::step;
+
+/// Makes the names in a directory durable.
+pub(crate) fn sync_dir(dir: &Path) -> Result<()> {
+    let handle = File::open(dir).at(dir)?;
+    sync(&handle, dir).at(dir)
+}
+
+fn sync(file: &File, path: &Path) -> io::Result<()> {
+    #[cfg(test)]
+    if probe::watches(path) {
+        return step(Step::Sync, path, || Ok(()));
+    }
+    step(Step::Sync, path, || file.sync_all())
+}
+
+/// Makes a directory and any missing parents, durably.
+pub(crate) fn create_dirs(dir: &Path) -> Result<()> {
+    let Some(parent) = dir.parent() else { return Ok(()) };
+    if !dir.is_dir() {
+        create_dirs(parent)?;
+        match create_dir(dir) {
+            Err(_) if dir.is_dir() => {}
+            created => created?,
+        }
+        sync_dir(parent)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn create_dir(dir: &Path) -> Result<()> {
+    step(Step::Create, dir, || fs::create_dir(dir)).at(dir)
+}
+
+/// Writes a small file and syncs its contents.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    let file = WriteFile::create(path)?;
+    file.write_at(bytes, 0)?;
+    file.sync()
+}
+
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    step(Step::Rename, to, || fs::rename(from, to)).at(to)
+}
+
+/// Swaps two directories in one step. Returns false where the file system cannot, as on NFS.
+pub(crate) fn exchange(one: &Path, other: &Path) -> Result<bool> {
+    let swap = || match rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
+        swapped => Ok(swapped.map(|()| true)?),
+    };
+    step(Step::Rename, other, swap).at(other)
+}
+
+pub(crate) fn link(original: &Path, link: &Path) -> Result<()> {
+    step(Step::Link, link, || fs::hard_link(original, link)).at(link)
+}
+
+/// Removes a file, or a directory with all that it holds, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let remove = || if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    match step(Step::Remove, path, remove) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.at(path),
+    }
+}
+
+/// The names in a directory, sorted; none if it is missing.
+pub(crate) fn list(dir: &Path) -> Result<Vec<std::ffi::OsString>> {
+    let entries = match fs::read_dir(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.at(dir)?,
+    };
+    let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>().at(dir)?;
+    names.sort();
+    Ok(names)
+}

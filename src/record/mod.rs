@@ -6,6 +6,7 @@
 //! key length  value length  key  value      one byte each, or 0xFF 0xFF and two u32 when either is longer
 //! ```
 
+pub(crate) mod frame;
 pub(crate) mod key;
 mod value;
 
@@ -140,6 +141,14 @@ pub(crate) fn append(out: &mut Vec<u8>, from: &[u8], len: usize) {
         }
         _ => out.extend_from_slice(&from[..len]),
     }
+}
+
+/// Whether a key starts with `prefix`. Neighbours in sorted order mostly differ near the end, so that is
+/// looked at first, which seldom leaves anything for a call to `memcmp`.
+#[inline(always)]
+pub(crate) fn starts_with(key: &[u8], prefix: &[u8]) -> bool {
+    let Some(head) = key.get(..prefix.len()) else { return false };
+    head.last_chunk::<4>() == prefix.last_chunk() && head == prefix
 }
 
 #[cfg(test)]

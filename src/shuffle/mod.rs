@@ -1,28 +1,32 @@
 //! Sorting, storing and merging records.
+//!
+//! ```text
+//! batches → Sorter → Framer → slices → RunWriter → Run
+//!                                                   ↓ a Cursor for each run and key range
+//!                                        records ← Merge
+//! ```
 
-use crate::Result;
-use crate::record::Record;
+mod combine;
+mod cursor;
+mod cuts;
+mod framer;
+mod merge;
+mod prefix;
+mod radix;
+mod remerge;
+mod run;
+mod run_writer;
+mod sort;
+mod sorter;
+mod table;
+#[cfg(test)]
+mod tests;
 
-/// Sorted records, one at a time.
-pub(crate) struct Merge {}
-
-impl Merge {
-    /// Sorts and combines a buffer of records in memory, for samples and tests.
-    pub fn in_memory(_records: &[u8], _program: std::sync::Arc<dyn crate::job::Program>) -> Result<Self> {
-        todo!()
-    }
-
-    /// The smallest record not yet passed.
-    pub fn current(&self) -> Option<Record<'_>> {
-        todo!()
-    }
-
-    /// The current record's key, followed by at least [`crate::record::SLACK`] more bytes.
-    pub fn padded_key(&self) -> &[u8] {
-        todo!()
-    }
-
-    pub fn advance(&mut self) -> Result<()> {
-        todo!()
-    }
-}
+pub(crate) use cursor::Cursor;
+pub(crate) use cuts::{KeyRange, part_cuts, split};
+pub(crate) use framer::{Sizes, Slice};
+pub(crate) use merge::Merge;
+pub(crate) use remerge::{Provenance, remerge};
+pub(crate) use run::{Owner, Run, RunDir, Version, View};
+pub(crate) use run_writer::{RunWriter, Written};
+pub(crate) use sorter::Sorter;

@@ -1,0 +1,75 @@
+//! A file being written, by any number of threads.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::{Step, step};
+use crate::Result;
+use crate::error::At;
+
+/// Writes this large are sent on to the device at once, so that the final sync finds little left to do.
+const EAGER_BYTES: usize = 128 << 10;
+
+#[derive(Debug)]
+pub(crate) struct WriteFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl WriteFile {
+    /// Fails if the file exists.
+    pub fn create(path: &Path) -> Result<Self> {
+        let file = step(Step::Create, path, || File::create_new(path)).at(path)?;
+        Ok(Self { file, path: path.to_owned() })
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::options().read(true).write(true).open(path).at(path)?;
+        Ok(Self { file, path: path.to_owned() })
+    }
+
+    pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        step(Step::Write, &self.path, || self.file.write_all_at(bytes, offset)).at(&self.path)?;
+        if bytes.len() >= EAGER_BYTES {
+            start_writeback(&self.file, offset, bytes.len());
+        }
+        Ok(())
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        super::sync(&self.file, &self.path).at(&self.path)
+    }
+}
+
+impl redb::StorageBackend for WriteFile {
+    fn len(&self) -> Result<u64, redb::BackendError> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), redb::BackendError> {
+        Ok(self.file.read_exact_at(out, offset)?)
+    }
+
+    fn set_len(&self, len: u64) -> Result<(), redb::BackendError> {
+        Ok(step(Step::Write, &self.path, || self.file.set_len(len))?)
+    }
+
+    fn sync_data(&self) -> Result<(), redb::BackendError> {
+        Ok(super::sync(&self.file, &self.path)?)
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Result<(), redb::BackendError> {
+        Ok(step(Step::Write, &self.path, || self.file.write_all_at(data, offset))?)
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn start_writeback(file: &File, offset: u64, len: usize) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: the descriptor is open, and the call touches no memory. It is a hint, so failure is harmless.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_writeback(_: &File, _: u64, _: usize) {}

@@ -1,0 +1,49 @@
+//! Lets a test stand between the engine and one directory tree.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use super::Step;
+
+pub(crate) trait Probe: Send + Sync {
+    /// Decides whether and when `change` happens. For a sync, `change` does nothing: what is durable is the
+    /// probe's to remember.
+    fn step(&self, step: Step, path: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()>;
+}
+
+static PROBES: RwLock<Vec<(PathBuf, Arc<dyn Probe>)>> = RwLock::new(Vec::new());
+
+/// Removes its probe when dropped.
+pub(crate) struct Attached(PathBuf);
+
+pub(crate) fn attach(root: &Path, probe: Arc<dyn Probe>) -> Attached {
+    PROBES.write().push((root.to_owned(), probe));
+    Attached(root.to_owned())
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        PROBES.write().retain(|(root, _)| *root != self.0);
+    }
+}
+
+fn find(path: &Path) -> Option<Arc<dyn Probe>> {
+    PROBES.read().iter().find(|(root, _)| path.starts_with(root)).map(|(_, probe)| probe.clone())
+}
+
+pub(super) fn watches(path: &Path) -> bool {
+    find(path).is_some()
+}
+
+pub(super) fn step<T>(step: Step, path: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let Some(probe) = find(path) else { return change() };
+    let (mut change, mut changed) = (Some(change), None);
+    probe.step(step, path, &mut || {
+        changed = Some(change.take().expect("a step happens once")()?);
+        Ok(())
+    })?;
+    Ok(changed.expect("a probe that reports success makes the change"))
+}

@@ -1,0 +1,127 @@
+//! Packs sorted records into frames, and frames into slices.
+
+use bytes::Bytes;
+
+use super::run::{Mark, tag_width};
+use super::{Owner, Version};
+use crate::Result;
+use crate::record::{self, Draft, Extent, frame};
+
+/// How large the pieces of sorted data are.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizes {
+    pub frame: usize,
+    pub slice: usize,
+    /// What a cursor reads at once.
+    pub read: usize,
+}
+
+/// Consecutive frames of a sorted batch. Slices taken in order, with or without gaps, make a run.
+pub(crate) struct Slice {
+    pub frames: Bytes,
+    /// One for each frame, counting from the start of this slice.
+    pub(super) marks: Vec<Mark>,
+    pub records: u64,
+    pub(super) last_key: Vec<u8>,
+}
+
+impl Slice {
+    /// The start of the first key.
+    pub fn first_key(&self) -> &[u8] {
+        &self.marks[0].key
+    }
+}
+
+pub(super) struct Framer<'a> {
+    sizes: Sizes,
+    emit: &'a mut dyn FnMut(Slice) -> Result<()>,
+    owners: Vec<Owner>,
+    tag_width: usize,
+    bytes: Vec<u8>,
+    marks: Vec<Mark>,
+    records: u64,
+    /// Where the open frame and its latest record start, and how many records came before the frame.
+    frame_start: usize,
+    record_start: usize,
+    frame_records: u64,
+}
+
+impl<'a> Framer<'a> {
+    pub fn new(owners: &[Version], sizes: Sizes, emit: &'a mut dyn FnMut(Slice) -> Result<()>) -> Self {
+        let mut bytes = Vec::with_capacity(sizes.slice + 2 * sizes.frame);
+        let frame_start = frame::begin(&mut bytes);
+        Self {
+            sizes,
+            emit,
+            owners: owners.iter().map(|&version| Owner { version, records: 0 }).collect(),
+            tag_width: tag_width(owners.len()),
+            bytes,
+            marks: Vec::new(),
+            records: 0,
+            frame_start,
+            record_start: 0,
+            frame_records: 0,
+        }
+    }
+
+    pub fn owners(&self) -> usize {
+        self.owners.len()
+    }
+
+    /// `padded` starts with the key and the value.
+    #[inline(always)]
+    pub fn push(&mut self, padded: &[u8], key_len: usize, value_len: usize, owner: usize) -> Result<()> {
+        self.record_start = self.bytes.len();
+        let draft = Draft::begin(&mut self.bytes);
+        record::append(&mut self.bytes, padded, key_len + value_len);
+        if self.tag_width > 0 {
+            self.bytes.extend_from_slice(&(owner as u32).to_le_bytes());
+            self.bytes.truncate(self.bytes.len() - (4 - self.tag_width));
+        }
+        draft.end(&mut self.bytes, value_len + self.tag_width);
+        self.owners[owner].records += 1;
+        self.records += 1;
+        if self.bytes.len() - self.frame_start >= self.sizes.frame { self.next_frame() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn next_frame(&mut self) -> Result<()> {
+        self.end_frame();
+        if self.bytes.len() >= self.sizes.slice {
+            let fresh = Vec::with_capacity(self.sizes.slice + 2 * self.sizes.frame);
+            self.end_slice(fresh)?;
+        }
+        (self.frame_start, self.frame_records) = (frame::begin(&mut self.bytes), self.records);
+        Ok(())
+    }
+
+    fn end_frame(&mut self) {
+        let key = Mark::shorten(self.key_at(self.frame_start + frame::HEADER));
+        self.marks.push(Mark { key, offset: self.frame_start as u64, records: self.frame_records });
+        frame::end(&mut self.bytes, self.frame_start);
+    }
+
+    fn end_slice(&mut self, fresh: Vec<u8>) -> Result<()> {
+        let last_key = Mark::shorten(self.key_at(self.record_start));
+        let frames = std::mem::replace(&mut self.bytes, fresh).into();
+        let (marks, records) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.records));
+        (self.emit)(Slice { frames, marks, records, last_key })
+    }
+
+    fn key_at(&self, start: usize) -> &[u8] {
+        Extent::at(&self.bytes, start).of(&self.bytes).key
+    }
+
+    /// Returns the owners, with how many records each has.
+    pub fn finish(mut self) -> Result<Vec<Owner>> {
+        if self.records > self.frame_records {
+            self.end_frame();
+        } else {
+            self.bytes.truncate(self.frame_start);
+        }
+        if self.records > 0 {
+            self.end_slice(Vec::new())?;
+        }
+        Ok(self.owners)
+    }
+}

@@ -1,0 +1,178 @@
+//! Gathers batches until there are enough to be worth a run, then sorts and combines them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::combine::Combining;
+use super::framer::Framer;
+use super::sort::{BYTES_PER_RECORD, Kernels, Sorted};
+use super::table::Table;
+use super::{Owner, Sizes, Slice, Version};
+use crate::Result;
+use crate::job::{Combiner, Counters, Program, Rewrite};
+use crate::record::{self, SLACK};
+
+/// After this many sorts without a hash table, it gets another trial.
+const TABLE_RETRY: u32 = 8;
+
+pub(crate) struct Sorter {
+    program: Arc<dyn Program>,
+    combiner: Combiner,
+    /// How many bytes it may take.
+    capacity: usize,
+    sizes: Sizes,
+    /// Records, then [`SLACK`] bytes.
+    buffer: Vec<u8>,
+    records: usize,
+    owners: Vec<Version>,
+    places: HashMap<Version, usize>,
+    /// Where each stretch of one owner's records starts in the buffer, and that owner's place in `owners`.
+    stretches: Vec<(usize, usize)>,
+    table: Option<Table>,
+    sorts: u32,
+    kernels: Kernels,
+}
+
+impl Sorter {
+    pub fn new(program: Arc<dyn Program>, capacity: usize, sizes: Sizes) -> Self {
+        let combiner = program.combiner();
+        // Rewriting holds the records unsorted, sorted and rewritten.
+        let capacity = if let Combiner::Rewrite(_) = combiner { capacity / 3 } else { capacity };
+        let mut sorter = Self {
+            program,
+            combiner,
+            capacity,
+            sizes,
+            buffer: vec![0; SLACK],
+            records: 0,
+            owners: Vec::new(),
+            places: HashMap::new(),
+            stretches: Vec::new(),
+            table: None,
+            sorts: 0,
+            kernels: Kernels::default(),
+        };
+        sorter.try_table();
+        sorter
+    }
+
+    fn try_table(&mut self) {
+        if let Combiner::Distinct | Combiner::Sum | Combiner::Fold(_) = self.combiner {
+            self.table.get_or_insert_with(Table::new);
+        }
+    }
+
+    /// The bytes of the records held.
+    pub fn bytes(&self) -> usize {
+        self.buffer.len() - SLACK
+    }
+
+    pub fn has_one_owner(&self) -> bool {
+        self.owners.len() == 1
+    }
+
+    /// Whether to sort before taking a batch from `owner`. A source of some size gets runs of its own,
+    /// which need no tags and are simply deleted when it goes.
+    pub fn is_due(&self, owner: Version) -> bool {
+        let used =
+            self.bytes() + self.records * BYTES_PER_RECORD + self.table.as_ref().map_or(0, Table::bytes);
+        let alone = self.has_one_owner() && self.owners[0] != owner && used >= self.capacity / 8;
+        self.records > 0 && (alone || used >= self.capacity)
+    }
+
+    /// Takes a batch of `records` records, followed by [`SLACK`] bytes.
+    pub fn push(&mut self, batch: &[u8], records: usize, owner: Version) {
+        let place = *self.places.entry(owner).or_insert_with(|| {
+            self.owners.push(owner);
+            self.owners.len() - 1
+        });
+        if self.stretches.last().is_none_or(|&(_, last)| last != place) {
+            self.stretches.push((self.bytes(), place));
+            self.table.iter_mut().for_each(Table::clear);
+        }
+        if let Some(table) = &mut self.table {
+            self.records += table.absorb(batch, &mut self.buffer, &self.combiner);
+            self.table.take_if(|table| !table.pays());
+        } else {
+            self.buffer.truncate(self.bytes());
+            self.buffer.extend_from_slice(batch);
+            self.records += records;
+        }
+    }
+
+    /// Emits everything held, sorted and combined, and returns whose it was. What users' combiners count
+    /// goes to `count`.
+    pub fn drain(
+        &mut self,
+        emit: &mut dyn FnMut(Slice) -> Result<()>,
+        count: &mut dyn FnMut(Version, Counters),
+    ) -> Result<Vec<Owner>> {
+        if let Combiner::Rewrite(rewrite) = self.combiner.clone() {
+            self.rewrite(&*rewrite, count)?;
+        }
+        let framer = Framer::new(&self.owners, self.sizes, emit);
+        let mut out =
+            Tagging { combining: Combining::new(&*self.program, framer), stretches: &self.stretches };
+        self.kernels.sort(&self.buffer, self.owners.len() > 1, &mut out)?;
+        let owners = out.combining.finish()?;
+
+        self.buffer.truncate(SLACK);
+        self.buffer.shrink_to(self.capacity);
+        self.owners.clear();
+        self.places.clear();
+        self.stretches.clear();
+        (self.records, self.sorts) = (0, self.sorts + 1);
+        if self.sorts.is_multiple_of(TABLE_RETRY) {
+            self.try_table();
+        }
+        Ok(owners)
+    }
+
+    /// Replaces each owner's records by what `rewrite` makes of them.
+    fn rewrite(&mut self, rewrite: &dyn Rewrite, count: &mut dyn FnMut(Version, Counters)) -> Result<()> {
+        let mut owned = vec![Vec::new(); self.owners.len()];
+        for (start, place) in self.stretches.drain(..).rev() {
+            owned[place].extend_from_slice(&self.buffer[start..self.buffer.len() - SLACK]);
+            self.buffer.truncate(start + SLACK);
+        }
+        self.buffer.clear();
+        for (place, mut records) in owned.into_iter().enumerate() {
+            let (mut sorted, mut counters) = (Vec::with_capacity(records.len() + SLACK), Counters::default());
+            records.extend_from_slice(&[0; SLACK]);
+            self.kernels.sort(&records, false, &mut sorted)?;
+            drop(records);
+            self.stretches.push((self.buffer.len(), place));
+            rewrite.rewrite(&sorted, &mut self.buffer, &mut counters)?;
+            count(self.owners[place], counters);
+        }
+        self.buffer.extend_from_slice(&[0; SLACK]);
+        Ok(())
+    }
+}
+
+/// Finds each sorted record's owner from where it was.
+struct Tagging<'a> {
+    combining: Combining<'a>,
+    stretches: &'a [(usize, usize)],
+}
+
+impl Sorted for Tagging<'_> {
+    #[inline(always)]
+    fn take(&mut self, padded: &[u8], key_len: usize, value_len: usize, offset: usize) -> Result<()> {
+        let owner = match self.stretches {
+            [_] => 0,
+            many => many[many.partition_point(|&(start, _)| start <= offset) - 1].1,
+        };
+        self.combining.push(padded, key_len, value_len, owner)
+    }
+}
+
+impl Sorted for Vec<u8> {
+    #[inline(always)]
+    fn take(&mut self, padded: &[u8], key_len: usize, value_len: usize, _: usize) -> Result<()> {
+        let draft = record::Draft::begin(self);
+        record::append(self, padded, key_len + value_len);
+        draft.end(self, value_len);
+        Ok(())
+    }
+}

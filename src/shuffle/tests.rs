@@ -1,0 +1,147 @@
+//! Sorts, stores and merges random records, and compares with sorting them naively.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::Result;
+use crate::error::Kind;
+use crate::job::{Combiner, Cut, Map, MapTask, Program, ReduceOutput, Shape};
+use crate::record::key::{self, Order};
+use crate::record::{self, Record, SLACK};
+
+/// Counts its keys, or just keeps them.
+struct Plain(Combiner);
+
+impl Program for Plain {
+    fn meaning(&self) -> String {
+        String::new()
+    }
+    fn presentation(&self) -> String {
+        String::new()
+    }
+    fn shape(&self) -> Shape {
+        Shape { cut: Cut::Keys, ..Shape::default() }
+    }
+    fn mapper(self: Arc<Self>, _: &MapTask) -> Result<Box<dyn Map>> {
+        unreachable!("the records are made by the test")
+    }
+    fn combiner(&self) -> Combiner {
+        self.0.clone()
+    }
+    fn group_len(&self, key: &[u8]) -> usize {
+        key.len()
+    }
+    fn reduce(&self, _: &mut Merge, _: &mut ReduceOutput) -> Result<()> {
+        unreachable!("the records are read by the test")
+    }
+    fn describe(&self, _: Record) -> String {
+        String::new()
+    }
+}
+
+const SIZES: Sizes = Sizes { frame: 200, slice: 1000, read: 300 };
+
+/// Stores random keys of several owners, and returns the runs and what went in.
+fn store(rng: &mut Rng, dir: &RunDir, program: &Arc<Plain>) -> (Vec<Arc<Run>>, Vec<(Vec<u8>, Version)>) {
+    let (common, longest) = (rng.choice([0, 0, 5, 300]).unwrap(), rng.choice([2, 5, 12, 40]).unwrap());
+    let mut sorter = Sorter::new(program.clone(), rng.usize(500..60_000), SIZES);
+    let (mut runs, mut given) = (Vec::new(), Vec::new());
+    let mut drain = |sorter: &mut Sorter| {
+        let mut writer = RunWriter::create(dir).unwrap();
+        let owners = sorter.drain(&mut |slice| writer.append(slice), &mut |_, _| {}).unwrap();
+        runs.push(writer.finish(&owners).unwrap().run);
+    };
+    let owners = rng.choice([1, 4, 400]).unwrap();
+    for _ in 0..rng.usize(1..400) {
+        let (owner, count, mut batch) = (Version(rng.u64(..owners)), rng.usize(1..12), Vec::new());
+        for _ in 0..count {
+            let mut text = vec![b'p'; common];
+            text.extend((0..rng.usize(..=longest)).map(|_| rng.choice(*b"aaaaaaaaab\0\xFF").unwrap()));
+            let mut key = Vec::new();
+            key::put_text(&mut key, &text, Order::Ascending);
+            let one = 1u64.to_le_bytes();
+            record::put(&mut batch, &key, if let Combiner::Sum = program.0 { &one } else { &[] });
+            given.push((key, owner));
+        }
+        batch.extend([0; SLACK]);
+        if sorter.is_due(owner) {
+            drain(&mut sorter);
+        }
+        sorter.push(&batch, count, owner);
+    }
+    drain(&mut sorter);
+    (runs, given)
+}
+
+/// How often each key occurs, read range by range.
+fn read(views: &[View], program: &Plain, range_bytes: u64) -> Vec<(Vec<u8>, u64)> {
+    let mut counts: Vec<(Vec<u8>, u64)> = Vec::new();
+    let mut records = 0;
+    for range in split(views, &KeyRange::default(), range_bytes, program).unwrap() {
+        let mut merge = Merge::open(views, &range, SIZES.read).unwrap();
+        if views.iter().all(View::is_whole) {
+            assert_eq!(merge.skipped(), records);
+        }
+        while let Some(record) = merge.current() {
+            let count = record.value.first_chunk().map_or(1, |count| u64::from_le_bytes(*count));
+            match counts.last_mut() {
+                Some(last) if last.0 == record.key => last.1 += count,
+                _ => counts.push((record.key.to_vec(), count)),
+            }
+            records += 1;
+            merge.advance().unwrap();
+        }
+    }
+    counts
+}
+
+#[test]
+fn merged_runs_hold_exactly_the_shown_records_in_order() {
+    for seed in 0..60 {
+        let mut rng = Rng::with_seed(seed);
+        let root = tempfile::tempdir().unwrap();
+        let dir = RunDir::new(root.path().to_owned(), 0);
+        let program = Arc::new(Plain(if rng.bool() { Combiner::Sum } else { Combiner::None }));
+        let (runs, given) = store(&mut rng, &dir, &program);
+
+        let hidden = rng.u64(..6);
+        let show = |version: Version| version.0 % 3 != hidden;
+        let mut expected = BTreeMap::new();
+        given
+            .into_iter()
+            .filter(|(_, owner)| show(*owner))
+            .for_each(|(key, _)| *expected.entry(key).or_insert(0) += 1);
+        let expected: Vec<_> = expected.into_iter().collect();
+
+        let views: Vec<_> = runs.iter().filter_map(|run| View::of(run, show)).collect();
+        assert_eq!(read(&views, &program, rng.u64(1000..20_000)), expected, "seed {seed}");
+
+        let whole: Vec<_> = runs.into_iter().map(View::whole).collect();
+        let merged = remerge(&whole, Provenance::Kept, &*program, &dir, SIZES).unwrap().run;
+        let reopened = Arc::new(Run::open(&dir, merged.id).unwrap());
+        assert_eq!(read(View::of(&reopened, show).as_slice(), &program, 3000), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn any_changed_or_missing_byte_of_a_run_is_noticed() {
+    let root = tempfile::tempdir().unwrap();
+    let dir = RunDir::new(root.path().to_owned(), 0);
+    let (runs, _) = store(&mut Rng::with_seed(1), &dir, &Arc::new(Plain(Combiner::None)));
+    let run = runs.iter().min_by_key(|run| run.bytes()).unwrap();
+    let good = std::fs::read(run.path()).unwrap();
+    let check = |bytes: &[u8]| {
+        std::fs::write(run.path(), bytes).unwrap();
+        Run::open(&dir, run.id).and_then(|run| Arc::new(run).verify()).map_err(|error| error.kind())
+    };
+    assert_eq!(check(&good), Ok(()));
+    for at in (0..good.len()).step_by(good.len() / 200 + 1).chain(good.len() - 9..good.len()) {
+        let mut changed = good.clone();
+        changed[at] ^= 0x10;
+        assert_eq!(check(&changed), Err(Kind::Damaged), "byte {at} changed");
+        assert_eq!(check(&good[..at]), Err(Kind::Damaged), "cut at {at}");
+    }
+}
