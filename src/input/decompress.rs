@@ -5,10 +5,19 @@ use std::io::{self, Read};
 use super::ReadError;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Codec {
+pub(crate) enum Codec {
     Gzip,
     Zstd,
     Bzip2,
+}
+
+impl Codec {
+    pub fn of(name: &[u8]) -> Option<Self> {
+        let has =
+            |suffix: &[u8]| name[name.len().saturating_sub(suffix.len())..].eq_ignore_ascii_case(suffix);
+        let codecs = [(".gz", Self::Gzip), (".zst", Self::Zstd), (".bz2", Self::Bzip2)];
+        codecs.into_iter().find(|(suffix, _)| has(suffix.as_bytes())).map(|(_, codec)| codec)
+    }
 }
 
 /// A file's bytes, as they were before any compression.
@@ -19,10 +28,7 @@ pub(super) struct Bytes<'a> {
 
 impl<'a> Bytes<'a> {
     pub fn new(file: &'a mut dyn Read, name: &[u8], window_bytes: usize) -> Result<Self, ReadError> {
-        let has =
-            |suffix: &[u8]| name[name.len().saturating_sub(suffix.len())..].eq_ignore_ascii_case(suffix);
-        let codecs = [(".gz", Codec::Gzip), (".zst", Codec::Zstd), (".bz2", Codec::Bzip2)];
-        let codec = codecs.into_iter().find(|(suffix, _)| has(suffix.as_bytes())).map(|(_, codec)| codec);
+        let codec = Codec::of(name);
         let reader: Box<dyn Read> = match codec {
             None => Box::new(file),
             Some(Codec::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(Marking(file))),

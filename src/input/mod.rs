@@ -35,6 +35,7 @@ use std::sync::Arc;
 
 pub(crate) use chunk::Chunk;
 pub(crate) use chunker::{ChunkLimits, Chunker, ReadError, Resume};
+pub(crate) use decompress::Codec;
 pub(crate) use fields::Field;
 pub(crate) use files::{FileSet, Found};
 pub(crate) use options::{Format, Header, OptionError, ReadingOptions, Upstream};

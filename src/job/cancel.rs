@@ -38,9 +38,14 @@ impl KillSwitch {
     pub fn enter(&self) {
         CURRENT.set(self.clone());
     }
+
+    /// Checks the switch that this thread has entered.
+    pub fn check_current() -> Result<()> {
+        CURRENT.with_borrow(Self::check)
+    }
 }
 
 /// Whether this thread's work has been abandoned: for code that waits on something outside the engine.
 pub(crate) fn is_cancelled() -> bool {
-    CURRENT.with_borrow(|switch| switch.check().is_err())
+    KillSwitch::check_current().is_err()
 }
