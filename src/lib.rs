@@ -18,6 +18,7 @@ mod logging;
 mod output;
 mod plan;
 mod record;
+mod reduce;
 mod script;
 mod shuffle;
 mod state;

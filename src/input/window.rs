@@ -19,12 +19,12 @@ pub(crate) struct Padded<'a> {
 impl<'a> Padded<'a> {
     /// Text with nothing after it.
     #[inline(always)]
-    pub(super) fn bare(text: &'a [u8]) -> Self {
+    pub fn bare(text: &'a [u8]) -> Self {
         Self { padded: text, len: text.len() }
     }
 
     #[inline(always)]
-    pub(super) fn bytes(self) -> &'a [u8] {
+    pub fn bytes(self) -> &'a [u8] {
         &self.padded[..self.len]
     }
 

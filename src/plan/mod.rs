@@ -1,70 +1,32 @@
 //! Turns a job's computing keys into a [`Program`].
+//!
+//! Everything that decides the order of rows goes into the key of a record, and nothing goes in twice:
+//!
+//! ```text
+//! [part]  key  [tag]  order  what else `emit` uses  what only `having` uses
+//! ```
+//!
+//! Tags tell apart the two sides of a join, and an aggregate's kinds of record. Only aggregates have values.
 
-use std::path::PathBuf;
+mod aggregate;
+mod column;
+mod explode;
+mod grouped;
+mod map;
+mod names;
+mod options;
+mod partition;
+mod planner;
+mod program;
+mod recipe;
+
 use std::sync::Arc;
-use std::time::Duration;
+
+pub(crate) use options::{JoinOptions, PlanOptions, Reduce, ScriptOptions};
 
 use crate::input::{Reading, Upstream};
 use crate::job::{Parts, Program};
-
-/// The computing and writing keys of a config, as they were given.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct PlanOptions {
-    pub explode: Option<String>,
-    pub filter: Option<String>,
-    pub counters: Vec<(String, String)>,
-    pub key: Option<Vec<String>>,
-    pub order: Vec<String>,
-    pub reduce: Reduce,
-    pub no_combine: bool,
-    pub limit: Option<u64>,
-    pub join: Option<JoinOptions>,
-    pub having: Option<String>,
-    pub emit: Option<Vec<String>>,
-    /// Default 1.
-    pub reducers: Option<usize>,
-    /// `"range"`, `"hash"` or an expression.
-    pub partition: Option<String>,
-    pub output_separator: Option<String>,
-    pub output_header: bool,
-    /// Whether another job reads the output, so that a value which starts with `"` must be quoted too.
-    pub chained: bool,
-    pub map_script: Option<ScriptOptions>,
-    pub combine_script: Option<ScriptOptions>,
-    pub reduce_script: Option<ScriptOptions>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Reduce {
-    #[default]
-    All,
-    Distinct,
-    Aggregate,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct JoinOptions {
-    pub key: Vec<String>,
-    pub kind: JoinKind,
-    /// How the job's second input is read; `None` for a self-join.
-    pub reading: Option<Arc<Reading>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum JoinKind {
-    #[default]
-    Inner,
-    Left,
-    Full,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct ScriptOptions {
-    pub command: Vec<String>,
-    pub dir: PathBuf,
-    pub timeout: Option<Duration>,
-    pub retries: Option<u32>,
-}
+pub(crate) use crate::reduce::JoinKind;
 
 /// A mistake in the config key at this dotted path below the job, such as `emit`, `join.key` or
 /// `counters.NAME`; `item` is the place in its list.
@@ -83,6 +45,34 @@ pub(crate) struct Planned {
     pub upstream: Upstream,
 }
 
-pub(crate) fn plan(_options: &PlanOptions, _reading: Arc<Reading>) -> Result<Planned, PlanError> {
-    todo!()
+pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
+    match (&options.map_script, &options.combine_script, &options.reduce_script) {
+        (None, None, None) => planner::plan(options, reading),
+        _ => crate::script::plan(options, reading),
+    }
+}
+
+impl PlanError {
+    fn new(key: &str, message: impl Into<String>) -> Self {
+        Self { key: key.into(), item: None, message: message.into() }
+    }
+}
+
+/// Plans each item of the list under `key`.
+fn each<T>(
+    key: &str,
+    items: &[String],
+    mut plan: impl FnMut(&str) -> Result<T, String>,
+) -> Result<Vec<T>, PlanError> {
+    let at = |item, message| PlanError { item: Some(item), ..PlanError::new(key, message) };
+    items.iter().enumerate().map(|(item, text)| plan(text).map_err(|message| at(item, message))).collect()
+}
+
+/// Plans the value of `key`, if it has one.
+fn given<T>(
+    key: &str,
+    text: Option<&str>,
+    plan: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<Option<T>, PlanError> {
+    text.map(plan).transpose().map_err(|message| PlanError::new(key, message))
 }

@@ -1,0 +1,234 @@
+//! Turns rows into records: explode, count, filter, partition and encode.
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::column::Shortcut;
+use super::explode::{Explode, Piece};
+use super::names::Leaf;
+use super::partition::Partition;
+use super::recipe::{Payload, Recipe};
+use crate::Result;
+use crate::expr::{Expr, Slots, Syntax};
+use crate::input::{Chunk, Padded, Reading, Row};
+use crate::job::{Map, MapOutput};
+use crate::record::{Draft, Value, key};
+use crate::reduce::ONE;
+
+/// What is done with the rows of one input.
+pub(super) struct Mapping {
+    pub reading: Arc<Reading>,
+    pub explode: Option<Explode>,
+    pub counters: Vec<(String, (Syntax, Expr))>,
+    pub filter: Option<(Syntax, Expr)>,
+    pub partition: Arc<Partition>,
+    pub recipes: Vec<Recipe>,
+}
+
+impl Mapping {
+    /// Everything that decides which records, counts and rejects a file gives.
+    pub fn meaning(&self) -> serde_json::Value {
+        let counters = self.counters.iter().map(|(name, (syntax, _))| (name, syntax.to_string()));
+        serde_json::json!([
+            self.reading.meaning(),
+            self.explode.as_ref().map(|explode| &explode.spelling),
+            counters.collect::<std::collections::BTreeMap<_, _>>(),
+            self.filter.as_ref().map(|(syntax, _)| syntax.to_string()),
+            self.partition.to_string(),
+            self.recipes.iter().map(Recipe::meaning).collect::<Vec<_>>(),
+        ])
+    }
+
+    /// The value of each record, if all that a piece needs is to become the key of one.
+    fn value_of_bare_pieces(&self) -> Option<&'static [u8]> {
+        let ([Recipe { columns, value, .. }], [], None) = (&*self.recipes, &*self.counters, &self.filter)
+        else {
+            return None;
+        };
+        let is_piece = matches!(&**columns, [column] if column.shortcut == Shortcut::Piece);
+        match value {
+            _ if !is_piece || self.partition.is_numbered() => None,
+            Payload::Nothing => Some(&[]),
+            Payload::One => Some(&ONE),
+            Payload::States(_) => None,
+        }
+    }
+}
+
+/// A row, or one piece of it, as expressions see it.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub row: &'a Row<'a>,
+    pub piece: Piece<'a>,
+    file: &'a [u8],
+}
+
+impl<'a> Subject<'a> {
+    #[inline(always)]
+    pub fn leaf(&self, leaf: Leaf) -> Value<'a> {
+        match leaf {
+            Leaf::Field(index) => self.row.field(index),
+            Leaf::Piece => Value::Text(self.piece.text.bytes()),
+            Leaf::Column(index) => self.row.column(index),
+            Leaf::Line => Value::Text(self.row.line()),
+            Leaf::File => Value::Text(self.file),
+        }
+    }
+}
+
+impl<'a> Slots<'a> for Subject<'a> {
+    #[inline]
+    fn get(&self, index: usize) -> Value<'a> {
+        self.leaf(Leaf::in_slot(index))
+    }
+}
+
+pub(super) struct Mapper {
+    pub mapping: Arc<Mapping>,
+    pub file: Vec<u8>,
+}
+
+impl Map for Mapper {
+    fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
+        let mut encoder = Encoder::new(&self.mapping);
+        match &self.mapping.explode {
+            None => self.for_each_subject(
+                chunk,
+                out,
+                #[inline(always)]
+                |row, out| encoder.take(row, out),
+            )?,
+            Some(explode) => {
+                let (mut arena, bare_value) = (Bump::new(), self.mapping.value_of_bare_pieces());
+                self.for_each_subject(chunk, out, |row, out| {
+                    arena.reset();
+                    match (explode.whole(row, &arena), bare_value) {
+                        (Ok(Some(Piece { text, is_plain: true })), Some(value)) => {
+                            put_bare_pieces(explode, text, !value.is_empty(), out)?;
+                        }
+                        (Ok(Some(Piece { text, is_plain })), _) => explode.cut(text, |text| {
+                            encoder.take(&Subject { piece: Piece { text, is_plain }, ..*row }, out)
+                        })?,
+                        (Ok(None), _) => {}
+                        (Err(cause), _) => out.reject(row.row.number, cause, row.row.line()),
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        for ((name, _), count) in self.mapping.counters.iter().zip(&encoder.counts) {
+            out.counters.add(name, count.total);
+        }
+        Ok(())
+    }
+}
+
+impl Mapper {
+    /// Visits the good rows, and rejects the bad.
+    #[inline(always)]
+    fn for_each_subject(
+        &self,
+        chunk: &Chunk,
+        out: &mut MapOutput,
+        mut visit: impl FnMut(&Subject, &mut MapOutput) -> Result<()>,
+    ) -> Result<()> {
+        self.mapping.reading.for_each_row(chunk, |row| {
+            out.input_records += 1;
+            match row {
+                Ok(row) => visit(&Subject { row, piece: Piece::of(&[]), file: &self.file }, out)?,
+                Err(bad) => out.reject(bad.number, bad.cause, bad.text),
+            }
+            Ok(())
+        })
+    }
+}
+
+/// A line has many words, so for them even the checks for unused features would be most of the work.
+#[inline(never)]
+fn put_bare_pieces(explode: &Explode, whole: Padded, counted: bool, out: &mut MapOutput) -> Result<()> {
+    explode.cut(
+        whole,
+        #[inline(always)]
+        |piece| {
+            let draft = Draft::begin(&mut out.bytes);
+            key::put_plain_text(&mut out.bytes, piece.padded, piece.len);
+            if counted {
+                out.bytes.extend_from_slice(&ONE);
+            }
+            draft.end(&mut out.bytes, usize::from(counted) * ONE.len());
+            out.output_records += 1;
+            out.wrote(1)
+        },
+    )
+}
+
+#[derive(Clone, Copy, Default)]
+struct Count {
+    total: i64,
+    /// Whether the current subject meets the condition. It counts only if it turns out to be good.
+    is_met: bool,
+}
+
+struct Encoder<'a> {
+    mapping: &'a Mapping,
+    counts: Box<[Count]>,
+    arena: Bump,
+    text: Vec<u8>,
+}
+
+impl<'a> Encoder<'a> {
+    fn new(mapping: &'a Mapping) -> Self {
+        let counts = vec![Count::default(); mapping.counters.len()].into();
+        Self { mapping, counts, arena: Bump::new(), text: Vec::new() }
+    }
+
+    /// A bad subject leaves no trace but its reject.
+    #[inline(always)]
+    fn take(&mut self, subject: &Subject, out: &mut MapOutput) -> Result<()> {
+        let start = out.bytes.len();
+        match self.encode(subject, &mut out.bytes) {
+            Ok(records) => {
+                self.counts.iter_mut().for_each(|count| count.total += i64::from(count.is_met));
+                out.output_records += u64::from(records.is_some());
+                out.wrote(records.unwrap_or(0))
+            }
+            Err(cause) => {
+                out.bytes.truncate(start);
+                out.reject(subject.row.number, cause, subject.row.line());
+                Ok(())
+            }
+        }
+    }
+
+    /// Returns how many records it appended, or `None` if `where` drops the subject.
+    #[inline(always)]
+    fn encode(&mut self, subject: &Subject, out: &mut Vec<u8>) -> Result<Option<u64>, String> {
+        let Mapping { counters, filter, partition, recipes, .. } = self.mapping;
+        self.arena.reset();
+        let holds = |(_, expr): &(Syntax, Expr)| expr.holds(subject, &self.arena);
+        for (count, (_, condition)) in self.counts.iter_mut().zip(counters) {
+            count.is_met = holds(condition)?;
+        }
+        if !filter.as_ref().map_or(Ok(true), holds)? {
+            return Ok(None);
+        }
+        let mut records = 0;
+        for recipe in recipes {
+            let draft = Draft::begin(out);
+            if partition.is_numbered() {
+                key::put_part(out, 0);
+            }
+            let Some(value_len) = recipe.put(subject, &self.arena, out)? else {
+                draft.abandon(out);
+                continue;
+            };
+            if partition.is_numbered() {
+                partition.number(&mut out[draft.key_start()..], subject, &self.arena, &mut self.text)?;
+            }
+            draft.end(out, value_len);
+            records += 1;
+        }
+        Ok(Some(records))
+    }
+}
