@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Mistake, Place};
 use super::keys::JobKeys;
-use super::paths;
+use super::paths::{self, overlap};
 use super::values::List;
 use crate::input::FileSet;
 
@@ -99,10 +99,6 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn overlap(one: &Path, other: &Path) -> bool {
-    one.starts_with(other) || other.starts_with(one)
-}
-
 /// What the inputs of the job `reader` are compared with.
 struct Survey<'a> {
     base: &'a Path,
@@ -133,11 +129,7 @@ impl Survey<'_> {
         let (mut upstream, mut has_plain_files) = (Vec::new(), false);
         for root in files.roots() {
             let real = paths::resolve(&root);
-            // Whether a scan from this root would find `file` in `dir`.
-            let finds = |dir: &Path, file: &str| match dir.strip_prefix(&real) {
-                Ok(below) if below != "" => files.name_of(&root.join(below).join(file)).is_some(),
-                _ => real.starts_with(dir),
-            };
+            let finds = paths::finder(&files, &root);
             if finds(self.state, "file") {
                 let message = "the input overlaps the state directory; set `state` to a place outside it";
                 return Err(place.mistake(message));

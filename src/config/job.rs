@@ -14,17 +14,23 @@ use crate::plan::{JoinOptions, PlanOptions, ScriptOptions, plan};
 
 const MAX_NAME_BYTES: usize = 100;
 
-/// A job's name becomes a file's, perhaps where letter case is ignored.
+/// A job's name becomes a file's.
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    let is_safe = name.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it));
+    if !is_safe || name.starts_with(['.', '-']) || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
+        return Err(format!(
+            "a job's name is up to {MAX_NAME_BYTES} bytes of letters, digits, `_`, `-` and `.`, \
+             and does not start with `-` or `.`"
+        ));
+    }
+    Ok(())
+}
+
+/// Some file systems ignore letter case.
 pub(super) fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), Mistake> {
     let mut seen = HashMap::new();
     for name in names {
-        let is_safe = name.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it));
-        if !is_safe || name.starts_with(['.', '-']) || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
-            return Err(Place::job(name).mistake(format!(
-                "a job's name is up to {MAX_NAME_BYTES} bytes of letters, digits, `_`, `-` and `.`, \
-                 and does not start with `-` or `.`"
-            )));
-        }
+        check_name(name).map_err(|why| Place::job(name).mistake(why))?;
         if let Some(twin) = seen.insert(name.to_lowercase(), name) {
             let message = format!("the name differs from `{twin}` only in letter case; rename one");
             return Err(Place::job(name).mistake(message));

@@ -11,6 +11,10 @@ use crate::input::{self, ReadingOptions};
 use crate::{job, plan};
 
 const MIB: usize = 1 << 20;
+pub(crate) const MIN_MEMORY: usize = 32 * MIB;
+pub(crate) const MAX_MEMORY: usize = usize::MAX / 4;
+pub(crate) const MAX_THREADS: usize = 1024;
+pub(crate) const MAX_REDUCERS: usize = 10_000;
 
 pub(super) type MaxLine = Size<1, { 1024 * MIB }>;
 
@@ -22,9 +26,9 @@ pub(super) struct ConfigKeys {
     /// The directory for sorted runs and the catalog. Default: .mrstream/NAME, after this file's name.
     pub state: Option<String>,
     /// The memory budget of the whole process, at least 32MiB. Default: 512MiB.
-    pub memory: Option<Size<{ 32 * MIB }, { usize::MAX / 4 }>>,
+    pub memory: Option<Size<MIN_MEMORY, MAX_MEMORY>>,
     /// How many threads compute. Default: one per core.
-    pub threads: Option<Count<1, 1024>>,
+    pub threads: Option<Count<1, { MAX_THREADS as i64 }>>,
     /// The daemon's HTTP address; port 0 picks a free one. Default: 127.0.0.1:9464.
     pub listen: Option<Address>,
     /// The time between full scans, for file systems that send no events. Default: 30s.
@@ -123,7 +127,7 @@ with_reading_keys! {
         /// The output's columns, each with optional AS name. Default: all fields.
         pub emit: Option<List>,
         /// The number of part files. Default: 1.
-        pub reducers: Option<Count<1, 10_000>>,
+        pub reducers: Option<Count<1, { MAX_REDUCERS as i64 }>>,
         /// How keys are dealt to parts: range, hash or an integer expression. Default: range.
         pub partition: Option<String>,
         /// What joins the output's columns. Default: a tab.

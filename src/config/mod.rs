@@ -12,7 +12,10 @@ use std::path::Path;
 
 use self::chain::Layout;
 use self::document::{Document, Mistake, Place};
+pub(crate) use self::job::check_name;
 use self::keys::ConfigKeys;
+pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
+pub(crate) use self::paths::{finder, overlap, resolve};
 use crate::job::{Job, Settings};
 use crate::suggest::nearest;
 use crate::{Error, Result};

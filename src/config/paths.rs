@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::document::{Mistake, Place};
 use crate::Result;
 use crate::error::At;
+use crate::input::FileSet;
 
 /// The directory that the config's paths are relative to.
 pub(super) fn base_of(config: &Path) -> Result<PathBuf> {
@@ -13,7 +14,7 @@ pub(super) fn base_of(config: &Path) -> Result<PathBuf> {
 }
 
 /// The one spelling of an absolute path, without links or `..`. The end of it need not exist yet.
-pub(super) fn resolve(path: &Path) -> PathBuf {
+pub(crate) fn resolve(path: &Path) -> PathBuf {
     /// As in Linux: a longer chain of links is taken for a loop.
     const MAX_LINKS: u32 = 40;
     let (mut resolved, mut links_left) = (PathBuf::new(), MAX_LINKS);
@@ -35,6 +36,19 @@ fn descend(resolved: &mut PathBuf, path: &Path, links_left: &mut u32) {
             resolved.pop();
             descend(resolved, &target, links_left);
         }
+    }
+}
+
+pub(crate) fn overlap(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+/// Tells whether a scan of `files` from `root` would find a file of some name in a resolved directory.
+pub(crate) fn finder(files: &FileSet, root: &Path) -> impl Fn(&Path, &str) -> bool {
+    let real = resolve(root);
+    move |dir, file| match dir.strip_prefix(&real) {
+        Ok(below) if below != "" => files.name_of(&root.join(below).join(file)).is_some(),
+        _ => real.starts_with(dir),
     }
 }
 
