@@ -1,6 +1,6 @@
 //! The one error type: a message for a person, and who has to act on it.
 
-use std::fmt::Display;
+use std::fmt::{self, Debug, Display};
 use std::io;
 use std::path::Path;
 
@@ -8,11 +8,18 @@ use std::path::Path;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job could not be set up or run. The message says where, what, and what to do.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: Kind,
     message: String,
+}
+
+/// The message alone, since this is what a `main` that returns the error prints.
+impl Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,4 +1,6 @@
 //! MapReduce as a living process: sorted output files kept exactly up to date as inputs change.
+//!
+#![doc = include_str!("../docs/rust.md")]
 #![allow(dead_code, unused_imports)]
 
 #[path = "../actors/mod.rs"]
@@ -24,7 +26,7 @@ mod shuffle;
 mod state;
 mod suggest;
 
-pub use api::*;
+pub use api::{AsDatum, BoxError, Datum, Emitter, Job, Report, Rows, Values};
 #[doc(hidden)]
 pub use cli::main as run_command;
 pub use error::{Error, Result};
