@@ -3,6 +3,7 @@
 mod comparator;
 mod key_fields;
 mod partitioner;
+pub(crate) mod streaming;
 
 pub(crate) use comparator::Comparator;
 pub(crate) use key_fields::KeyFields;

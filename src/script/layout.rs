@@ -33,11 +33,17 @@ impl Layout {
 
     /// Appends a record.
     #[inline]
-    pub fn put(&self, out: &mut Vec<u8>, (key, value): (&[u8], &[u8])) {
+    pub fn put(&self, out: &mut Vec<u8>, pair: (&[u8], &[u8])) {
         let draft = Draft::begin(out);
+        self.put_key(out, pair);
+        draft.end(out, 0);
+    }
+
+    /// Appends a record's key.
+    #[inline]
+    pub fn put_key(&self, out: &mut Vec<u8>, (key, value): (&[u8], &[u8])) {
         self.put_group(out, key);
         put_text(out, value);
-        draft.end(out, 0);
     }
 
     /// Appends what every record of `key` starts with.

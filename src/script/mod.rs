@@ -10,6 +10,7 @@ mod combine;
 mod command;
 mod declared;
 mod fingerprint;
+mod group;
 mod layout;
 mod map;
 mod paired;

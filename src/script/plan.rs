@@ -10,8 +10,6 @@ use crate::input::{Format, Reading, ReadingOptions, Upstream};
 use crate::job::{Numbering, Parts};
 use crate::plan::{self as keys, PlanError, PlanOptions, Planned, ScriptOptions};
 
-const MAX_RETRIES: u32 = 100;
-
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
     refuse_unclear(options, &reading)?;
     let script = |key, given: &Option<ScriptOptions>| {
@@ -146,14 +144,8 @@ fn script(
         return Err(refusal(&format!("{key}.command"), message));
     }
     let mut script = Script::new(given.command.clone(), given.dir.clone(), max_line);
-    script.timeout = given.timeout.or(script.timeout).filter(|timeout| !timeout.is_zero());
+    script.timeout = given.timeout.or(script.timeout);
     script.retries = given.retries.unwrap_or(0);
-    if script.retries > MAX_RETRIES {
-        return Err(refusal(
-            &format!("{key}.retries"),
-            format!("there may be at most {MAX_RETRIES} retries"),
-        ));
-    }
     let reducers = job.reducers.unwrap_or(1).to_string();
     script.env =
         ["mapreduce_job_reduces", "mapred_reduce_tasks"].map(|name| (name.into(), reducers.clone())).into();

@@ -4,17 +4,15 @@
 use std::fmt::Display;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::command::{Script, Task};
+use super::group::{Exit, Group};
 use super::protocol::Printed;
 use super::report::Report;
 use crate::job::{Counters, is_cancelled};
@@ -26,7 +24,7 @@ pub(super) const PIPE_BYTES: usize = 256 << 10;
 /// How long a wait may go without a look at the script's exit and the engine's stop.
 const SLICE: Duration = Duration::from_millis(50);
 /// How long a script's children may go on printing once it has exited.
-const GRACE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(5);
 
 /// Takes whole lines, each with its ending.
 pub(super) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
@@ -55,7 +53,7 @@ impl Process {
             stdin: child.stdin.take().map(Into::into),
             stdout: child.stdout.take().map(Into::into),
             stderr: child.stderr.take().map(Into::into),
-            group: Group { leader: child, status: None },
+            group: Group::led_by(child),
             printed: Printed::new(script.max_line),
             said: Vec::new(),
             report: Report::new(task.role()),
@@ -70,7 +68,7 @@ impl Process {
     /// Writes `input`, passing on what is printed meanwhile. A script need not read it all, if it succeeds.
     pub fn feed(&mut self, mut input: &[u8], sink: Sink) -> Result<()> {
         while !input.is_empty() {
-            if self.stdin.is_none() || self.has_exited()? {
+            if self.stdin.is_none() || self.exit()?.is_some() {
                 return self.run_to_end(sink);
             }
             self.exchange(&mut input, SLICE, sink)?;
@@ -85,37 +83,43 @@ impl Process {
     }
 
     fn run_to_end(&mut self, sink: Sink) -> Result<()> {
-        if self.group.status.is_some() {
+        if self.group.has_ended() {
             return Ok(());
         }
         self.stdin = None;
-        while !self.has_exited()? {
+        let exit = loop {
+            if let Some(exit) = self.exit()? {
+                break exit;
+            }
             // An exit follows the closing of the pipes closely, and wakes no `poll`.
             let wait = (self.idle / 2).clamp(Duration::from_micros(100), SLICE);
             self.exchange(&mut &[][..], wait, sink)?;
+        };
+        let succeeded = exit == Exit::Status(0) || self.script.ignore_status;
+        if succeeded {
+            self.await_output(sink)?;
         }
-        let exited = Instant::now();
-        while self.stdout.is_some() && exited.elapsed() < GRACE {
-            self.transfer(&mut &[][..], SLICE, sink)?;
-        }
-        // If the time went in waiting for room downstream, the pipe's end has yet to be seen.
-        self.transfer(&mut &[][..], Duration::ZERO, sink)?;
-        let status = self.group.end().map_err(|cause| self.lost(cause))?;
-        let held_open = self.stdout.is_some();
-        // One read empties a pipe. A process that left the group could fill it for ever.
-        self.transfer(&mut &[][..], Duration::ZERO, sink)?;
-        if !status.success() && !self.script.ignore_status {
-            return Err(match status.signal() {
-                Some(signal) => self.failure(format_args!("was killed by signal {signal}")),
-                None => self.failure(format_args!("exited with status {}", status.code().unwrap_or(-1))),
-            });
-        }
-        if held_open {
-            let (role, script) = (self.role, &self.script);
-            tracing::warn!("the {role} {script} left a process holding its output, which was killed");
-        }
+        self.group.end();
+        // One read empties stderr. A process that left the group could fill it for ever.
+        self.use_pipes(&mut &[][..], Duration::ZERO).map_err(|cause| self.lost(cause))?;
         self.report.end_line();
-        sink(self.printed.rest())
+        if succeeded { sink(self.printed.rest()) } else { Err(self.failure(exit)) }
+    }
+
+    /// Reads the output to its end. A child that holds it open may have more to print, so to give up is to fail.
+    fn await_output(&mut self, sink: Sink) -> Result<()> {
+        let limit = self.script.timeout.map_or(GRACE, |timeout| timeout.min(GRACE));
+        let mut waited = Duration::ZERO;
+        while self.stdout.is_some() {
+            if waited >= limit {
+                return Err(self.failure(format_args!(
+                    "hit a timeout: {limit:?} after it exited, a process that it started still held its output; \
+                     wait for that process, or redirect its output"
+                )));
+            }
+            waited += self.transfer(&mut &[][..], SLICE, sink)?;
+        }
+        Ok(())
     }
 
     /// One round of reading and writing, or of waiting towards the timeout.
@@ -129,19 +133,21 @@ impl Process {
         }
     }
 
-    fn transfer(&mut self, input: &mut &[u8], wait: Duration, sink: Sink) -> Result<()> {
+    /// Gives the time spent on the script, which leaves out any wait for room downstream.
+    fn transfer(&mut self, input: &mut &[u8], wait: Duration, sink: Sink) -> Result<Duration> {
         if is_cancelled() {
             return Err(Error::cancelled());
         }
         let started = Instant::now();
         let progressed = self.use_pipes(input, wait).map_err(|cause| self.lost(cause))?;
         // A whole machine that was paused has not been waiting for the script.
-        self.idle = if progressed { Duration::ZERO } else { self.idle + started.elapsed().min(2 * SLICE) };
+        let waited = started.elapsed().min(2 * SLICE);
+        self.idle = if progressed { Duration::ZERO } else { self.idle + waited };
         if self.printed.has_long_line() {
             let limit = bytesize::ByteSize(self.script.max_line as u64);
             return Err(self.failure(format_args!("printed a line longer than max_line, which is {limit}")));
         }
-        self.printed.pass_on(sink)
+        self.printed.pass_on(sink).map(|()| waited)
     }
 
     /// Whether any bytes moved.
@@ -168,8 +174,8 @@ impl Process {
         Ok(moved > 0)
     }
 
-    fn has_exited(&mut self) -> Result<bool> {
-        self.group.has_exited().map_err(|cause| self.lost(cause))
+    fn exit(&mut self) -> Result<Option<Exit>> {
+        self.group.exit().map_err(|cause| self.lost(cause))
     }
 
     fn lost(&mut self, cause: io::Error) -> Error {
@@ -203,34 +209,5 @@ fn unless_not_ready(result: rustix::io::Result<usize>) -> io::Result<Option<usiz
     match result {
         Err(Errno::AGAIN | Errno::INTR) => Ok(None),
         other => Ok(Some(other?)),
-    }
-}
-
-/// A process group. Its leader is reaped only after the group is killed, so its id cannot have been reused.
-struct Group {
-    leader: Child,
-    status: Option<ExitStatus>,
-}
-
-impl Group {
-    fn has_exited(&self) -> io::Result<bool> {
-        let without_reaping = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        Ok(waitid(WaitId::Pid(Pid::from_child(&self.leader)), without_reaping)?.is_some())
-    }
-
-    fn end(&mut self) -> io::Result<ExitStatus> {
-        if let Some(status) = self.status {
-            return Ok(status);
-        }
-        // This fails only when the group has no living member, or the leader has moved to another.
-        kill_process_group(Pid::from_child(&self.leader), Signal::KILL).ok();
-        self.leader.kill()?;
-        Ok(*self.status.insert(self.leader.wait()?))
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.end().ok();
     }
 }
