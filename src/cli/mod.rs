@@ -9,6 +9,7 @@ mod sample;
 mod status;
 mod stdout;
 mod streaming;
+mod sync;
 mod table;
 
 use std::ffi::OsString;
@@ -60,7 +61,7 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
         Some(Command::Check) => check(path()?, &load()?)?,
         Some(Command::Explain { job, rows }) => explain::print(load()?.job(&job)?, rows.get())?,
-        Some(Command::Sync) => return status::sync(&load()?),
+        Some(Command::Sync) => return sync::run(&load()?.settings),
         Some(Command::Status { json }) => status::print(&load()?, json)?,
         Some(Command::Cat { job }) => stdout::cat(load()?.job(&job)?)?,
         Some(Command::Reset { job, force }) => {

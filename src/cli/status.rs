@@ -1,14 +1,102 @@
-//! `sync` and `status`: questions for the running daemon.
+//! Shows how each job stands: as the daemon sees it or, without one, as its output tells.
 
-use std::process::ExitCode;
+use std::collections::BTreeMap;
+use std::time::{Duration, UNIX_EPOCH};
 
+use serde::Serialize;
+use serde_json::json;
+
+use super::stdout;
+use super::table::{self, Table};
 use crate::Result;
+use crate::actors::JobState;
 use crate::config::Config;
+use crate::daemon::Client;
+use crate::http::JobReport;
+use crate::job::Job;
+use crate::logging::escape;
 
-pub(super) fn sync(config: &Config) -> Result<ExitCode> {
-    todo!()
+/// The fields of a [`JobReport`] that a person is shown. What only a daemon knows is optional.
+#[derive(Default, Serialize)]
+struct Standing {
+    name: String,
+    state: &'static str,
+    generation: u64,
+    published_at: Option<f64>,
+    lag_seconds: Option<f64>,
+    output_rows: u64,
+    rejected: u64,
+    counters: BTreeMap<String, i64>,
+    error: Option<String>,
 }
 
-pub(super) fn print(config: &Config, json: bool) -> Result<()> {
-    todo!()
+pub(super) fn print(config: &Config, as_json: bool) -> Result<()> {
+    let Some(daemon) = Client::connect(&config.settings)? else {
+        let jobs: Vec<_> = config.jobs.iter().map(Standing::of_output).collect();
+        if as_json {
+            return stdout::print(format!("{:#}\n", json!({ "jobs": jobs })));
+        }
+        tracing::info!("no daemon is running; this is what was last published");
+        return stdout::print(describe(&jobs));
+    };
+    let report = daemon.status()?;
+    if as_json {
+        return stdout::print(format!("{:#}\n", json!(report)));
+    }
+    if let Some(error) = &report.reload_error {
+        tracing::warn!("the daemon runs an earlier config, since a reload failed: {error}");
+    }
+    stdout::print(describe(&report.jobs.into_iter().map(Standing::from).collect::<Vec<_>>()))
+}
+
+impl Standing {
+    fn of_output(job: &Job) -> Self {
+        Self { name: job.name.clone(), state: "stopped", ..Self::default() }
+    }
+}
+
+impl From<JobReport> for Standing {
+    fn from(job: JobReport) -> Self {
+        Self {
+            name: job.name,
+            state: match job.state {
+                JobState::Starting => "starting",
+                JobState::Current => "current",
+                JobState::Ingesting => "ingesting",
+                JobState::Publishing => "publishing",
+                JobState::Failed => "failed",
+            },
+            generation: job.generation,
+            published_at: job.published_at,
+            lag_seconds: Some(job.lag_seconds),
+            output_rows: job.output_rows,
+            rejected: job.rejected,
+            counters: job.counters,
+            error: job.error,
+        }
+    }
+}
+
+fn describe(jobs: &[Standing]) -> String {
+    let spell = |seconds| table::duration(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let mut table = Table::new(["job", "state", ">generation", ">published", ">lag", ">rows", ">rejected"]);
+    let mut notes = String::new();
+    for job in jobs {
+        table.push([
+            job.name.clone(),
+            job.state.to_owned(),
+            job.generation.to_string(),
+            job.published_at.map_or("never".to_owned(), |time| format!("{} ago", spell(now - time))),
+            job.lag_seconds.map_or("-".to_owned(), spell),
+            table::number(job.output_rows),
+            table::number(job.rejected),
+        ]);
+        let counters = job.counters.iter().map(|(name, total)| format!("{name} = {total}"));
+        for note in counters.chain(job.error.iter().map(|error| format!("error: {error}"))) {
+            let lines: Vec<_> = note.lines().map(escape).collect();
+            notes += &format!("{}: {}\n", job.name, lines.join("\n  "));
+        }
+    }
+    if notes.is_empty() { table.to_string() } else { format!("{table}\n{notes}") }
 }

@@ -9,7 +9,7 @@ pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
     copy(&mut text.as_ref())
 }
 
-pub(super) fn cat(job: &Job) -> Result<()> {
+pub(super) fn cat(_job: &Job) -> Result<()> {
     todo!()
 }
 

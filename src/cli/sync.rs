@@ -1,0 +1,42 @@
+//! Waits for the running daemon to catch up, and says what went wrong if anything did.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::table::{self, count};
+use crate::actors::Outcome;
+use crate::daemon::Client;
+use crate::http::JobReport;
+use crate::job::Settings;
+use crate::{Error, Result};
+
+const REJECTS_SHOWN: usize = 3;
+
+pub(super) fn run(settings: &Settings) -> Result<ExitCode> {
+    let Some(daemon) = Client::connect(settings)? else {
+        return Err(Error::usage("no daemon is running for this config; start one, or use --once instead"));
+    };
+    let outcome = daemon.sync()?;
+    // The daemon's log may be far away. If it has stopped meanwhile, the outcome still stands.
+    if outcome != Outcome::Done
+        && let Ok(report) = daemon.status()
+    {
+        report.jobs.iter().for_each(log_troubles);
+    }
+    Ok(outcome.exit_code().into())
+}
+
+fn log_troubles(report: &JobReport) {
+    let job = &report.name;
+    if let Some(error) = &report.error {
+        tracing::error!(job, "{job}: {error}");
+    }
+    for reject in report.rejects.iter().take(REJECTS_SHOWN) {
+        tracing::warn!(job, "{}:{}: {}", reject.file, reject.line, reject.cause);
+    }
+    if report.rejected > 0 {
+        let rejected = count(report.rejected, "record");
+        let list = table::path(&Path::new(&report.output).join("_REJECTED"));
+        tracing::warn!(job, "{job}: {rejected} rejected; see {list}");
+    }
+}
