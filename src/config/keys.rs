@@ -174,9 +174,9 @@ impl JoinKeys {
 pub(super) struct Script {
     /// The program and its arguments, started in this file's directory without a shell.
     pub command: Vec<String>,
-    /// How long the script may make no progress before it is killed.
-    pub timeout: Option<Time<1>>,
-    /// How often a script that failed is started again.
+    /// How long the script may make no progress before it is killed; 0s sets no limit. Default: 10m.
+    pub timeout: Option<Time<0>>,
+    /// How often a script that failed is started again. Default: 0.
     pub retries: Option<Count<0, 100>>,
 }
 
