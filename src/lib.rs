@@ -12,6 +12,8 @@ mod daemon;
 mod disk;
 mod error;
 mod expr;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod hadoop;
 mod http;
 mod input;

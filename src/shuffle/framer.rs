@@ -32,7 +32,7 @@ impl Slice {
     }
 }
 
-pub(super) struct Framer<'a> {
+pub(crate) struct Framer<'a> {
     sizes: Sizes,
     emit: &'a mut dyn FnMut(Slice) -> Result<()>,
     owners: Vec<Owner>,

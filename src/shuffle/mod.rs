@@ -24,6 +24,8 @@ mod tests;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use cuts::{KeyRange, part_cuts, split};
+#[cfg(any(test, fuzzing))]
+pub(crate) use framer::Framer;
 pub(crate) use framer::{Sizes, Slice};
 pub(crate) use merge::Merge;
 pub(crate) use remerge::{Provenance, remerge};

@@ -1,0 +1,60 @@
+use bumpalo::Bump;
+use jiff::civil::Date;
+use rust_decimal::Decimal;
+
+use crate::expr::{Expr, Reference, Scope, Slot, Slots, Syntax, parse};
+use crate::record::{Type, Value};
+
+const FIELDS: [(&str, Type); 4] =
+    [("t", Type::Text), ("n", Type::Int), ("x", Type::Decimal), ("d", Type::Date)];
+
+/// Any text is refused, or reads back from its canonical spelling and gives only values of its type.
+pub fn expressions(data: &[u8]) {
+    let Ok(item) = parse(&String::from_utf8_lossy(data)) else { return };
+    let spelling = item.syntax.to_string();
+    match parse(&spelling) {
+        Ok(again) => assert_eq!(again.syntax, item.syntax, "{spelling}"),
+        // The canonical spelling may have more brackets.
+        Err(error) => assert!(error.contains("levels deep"), "{spelling}: {error}"),
+    }
+    let Ok(expr) = Expr::compile(&item.syntax, &mut Fields, 1 << 12) else { return };
+    let decimal = |mantissa, scale| Value::Decimal(Decimal::from_i128_with_scale(mantissa, scale));
+    let records = [
+        [Value::Null; 4],
+        [Value::Text(b"12"), Value::Int(0), decimal(-25, 1), Value::Date(Date::ZERO)],
+        [Value::Text(b""), Value::Int(i64::MAX), decimal(1, 28), Value::Date(Date::MAX)],
+        [Value::Text(b"\xC3\xA9,\xFF"), Value::Int(i64::MIN), decimal(10i128.pow(28) - 1, 0), Value::Null],
+    ];
+    for record in records {
+        let kind = match expr.eval(&Record(record), &Bump::new()) {
+            Err(_) | Ok(Value::Null) => continue,
+            Ok(Value::Text(_)) => Type::Text,
+            Ok(Value::Int(_)) => Type::Int,
+            Ok(Value::Decimal(_)) => Type::Decimal,
+            Ok(Value::Date(_)) => Type::Date,
+            Ok(Value::Bool(_)) => Type::Bool,
+        };
+        assert_eq!(kind, expr.kind(), "{spelling}");
+    }
+}
+
+struct Fields;
+
+impl Scope for Fields {
+    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
+        let Some(Reference::Name { name, .. }) = syntax.reference() else { return Ok(None) };
+        Ok(FIELDS
+            .iter()
+            .zip(0..)
+            .find(|(field, _)| field.0 == name)
+            .map(|(&(_, kind), index)| Slot { index, kind }))
+    }
+}
+
+struct Record([Value<'static>; 4]);
+
+impl<'a> Slots<'a> for Record {
+    fn get(&self, index: usize) -> Value<'a> {
+        self.0[index]
+    }
+}
