@@ -2,9 +2,14 @@
 
 /// The candidate closest to `name`, if any is close.
 pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let name = name.to_lowercase();
-    let distances =
-        candidates.into_iter().map(|it| (strsim::damerau_levenshtein(&name, &it.to_lowercase()), it));
-    let (distance, candidate) = distances.min_by_key(|(distance, _)| *distance)?;
-    (distance <= name.len().max(candidate.len()).div_ceil(3)).then_some(candidate)
+    let (name, length) = (name.to_lowercase(), name.chars().count());
+    let close = candidates.into_iter().filter_map(|candidate| {
+        let other = candidate.chars().count();
+        let allowed = length.max(other).div_ceil(3);
+        // The distance takes quadratic time, and is never less than the difference in length.
+        let distance = (length.abs_diff(other) <= allowed)
+            .then(|| strsim::damerau_levenshtein(&name, &candidate.to_lowercase()))?;
+        (distance <= allowed).then_some((distance, candidate))
+    });
+    close.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
 }

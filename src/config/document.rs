@@ -19,6 +19,9 @@ const MAX_BYTES: u64 = 1 << 20;
 /// How many characters of a long line are shown on either side of a mistake's start.
 const CONTEXT: usize = 100;
 
+/// Messages quote what they refuse, which may be most of the file.
+const MAX_MESSAGE: usize = 700;
+
 /// A key, by the tables that lead to it, and perhaps one item of its list.
 #[derive(Clone, Debug)]
 pub(super) struct Place {
@@ -149,6 +152,7 @@ fn excerpt(path: &Path, text: &str, span: Range<usize>, message: &str) -> Error 
     let end = text.floor_char_boundary(span.end).clamp(start, shown.end);
     let printable = |range: Range<usize>| text[range].replace(char::is_control, " ");
     let width = |range| console::measure_text_width(&printable(range));
+    let message = console::truncate_str(message, MAX_MESSAGE, "...");
     let margin = " ".repeat(number.to_string().len());
     Error::usage(format!(
         "{}:{number}: {message}\n{number} | {}\n{margin} | {}{}",

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 
-use super::keys::{ConfigKeys, JobKeys};
+use super::keys::{ConfigKeys, JobKeys, JoinKeys};
 use crate::suggest::nearest;
 
 /// For a `line` that is not TOML.
@@ -14,6 +14,8 @@ pub(super) fn syntax(message: &str, line: &str) -> String {
         "the line has full-width punctuation; type it in ASCII"
     } else if line.contains(|it: char| !it.is_ascii() && it.is_whitespace() || it == '\u{200b}') {
         "the line has a no-break or other special space; type a plain one"
+    } else if line.starts_with("```") {
+        "this is a Markdown fence; delete the line"
     } else if line.contains('\0') {
         "the file looks like UTF-16; save it as UTF-8"
     } else if message.contains("carriage return") {
@@ -39,13 +41,18 @@ pub(super) fn meaning(message: &str) -> String {
             "it belongs at the top of the file, above the first [jobs.NAME]".to_owned()
         } else if is_key_of::<JobKeys>(key) {
             "it belongs directly under a [jobs.NAME] line".to_owned()
+        } else if is_key_of::<JoinKeys>(key) {
+            "it belongs in the job's `join` table".to_owned()
         } else {
             choose(key, &valid, '`')
         };
         return format!("unknown key `{key}`; {cure}");
     }
     if let Some((word, valid)) = unknown(message, "unknown variant `") {
-        return format!("unknown value \"{word}\"; {}", choose(word, &valid, '"'));
+        let is_command = word.contains([' ', '/']) && valid.contains(&"aggregate");
+        let script =
+            if is_command { r#", or a script such as { command = ["python3", "x.py"] }"# } else { "" };
+        return format!("unknown value \"{word}\"; {}{script}", choose(word, &valid, '"'));
     }
     let words = [
         ("missing field", "missing key"),
@@ -57,6 +64,13 @@ pub(super) fn meaning(message: &str) -> String {
         ("wanted string or table", "expected a word in quotes"),
     ];
     words.iter().fold(message.to_owned(), |message, (theirs, ours)| message.replace(theirs, ours))
+}
+
+/// For a `partition` that is no expression, and may be one of its two words misspelt.
+pub(super) fn partition(given: &str) -> Option<String> {
+    const WORDS: [&str; 2] = ["range", "hash"];
+    let is_misspelt = !WORDS.contains(&given) && nearest(given, WORDS).is_some();
+    is_misspelt.then(|| format!("unknown value \"{given}\"; {}", choose(given, &WORDS, '"')))
 }
 
 /// The wrong name and the valid ones.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::chain::{Layout, Side};
 use super::document::{Mistake, Place};
+use super::hints;
 use super::keys::{JobKeys, MaxLine, Script};
 use super::values::{List, OrScript};
 use crate::input::{Format, Input, Reading, ReadingOptions, Upstream};
@@ -75,7 +76,9 @@ impl Builder<'_> {
         options.chained = self.layout.is_read(index);
         let planned = plan(&options, inputs[0].reading.clone()).map_err(|error| {
             let place = error.key.splitn(2, '.').fold(table.clone(), |place, key| place.key(key));
-            place.item(error.item).mistake(error.message)
+            let hint =
+                keys.partition.as_deref().filter(|_| error.key == "partition").and_then(hints::partition);
+            place.item(error.item).mistake(hint.unwrap_or(error.message))
         })?;
         self.written.insert(index, planned.upstream);
 

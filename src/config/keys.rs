@@ -48,7 +48,7 @@ macro_rules! with_reading_keys {
     ($(#[$attribute:meta])* struct $name:ident { $($own:tt)* }) => {
         #[derive(Deserialize, JsonSchema)]
         $(#[$attribute])*
-        #[serde(deny_unknown_fields, expecting = "a table")]
+        #[serde(deny_unknown_fields)]
         pub(super) struct $name {
             $($own)*
             /// Globs for files to skip.
@@ -91,7 +91,7 @@ macro_rules! with_reading_keys {
 
 with_reading_keys! {
     /// One job: what it reads, computes and writes.
-    #[schemars(rename = "Job")]
+    #[serde(rename = "Job", expecting = "a job's keys, under a [jobs.NAME] line")]
     struct JobKeys {
         /// A directory, file or glob, or a list of them. Another job's output chains the two.
         pub input: List,
@@ -139,7 +139,7 @@ with_reading_keys! {
 
 with_reading_keys! {
     /// The other side of a join. Its fields are other.NAME.
-    #[schemars(rename = "Join")]
+    #[serde(rename = "Join", expecting = r#"a table such as { key = ["id"] }"#)]
     struct JoinKeys {
         /// The other side's key.
         pub key: List,
@@ -184,7 +184,7 @@ pub(super) struct Script {
 macro_rules! words {
     ($name:ident for $meaning:ty: $($word:ident),*) => {
         #[derive(Clone, Copy, Deserialize, JsonSchema)]
-        #[serde(rename_all = "lowercase")]
+        #[serde(rename_all = "lowercase", expecting = "a word in quotes")]
         #[schemars(inline)]
         pub(super) enum $name { $($word),* }
 

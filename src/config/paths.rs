@@ -54,6 +54,9 @@ pub(crate) fn finder(files: &FileSet, root: &Path) -> impl Fn(&Path, &str) -> bo
 
 pub(super) fn directory(base: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
     check_spelling(path, place)?;
+    if path.contains(['*', '?']) {
+        return Err(place.mistake("this is a glob; name one directory"));
+    }
     Ok(resolve(&base.join(path)))
 }
 
@@ -65,8 +68,10 @@ pub(super) fn check_spelling(path: &str, place: &Place) -> Result<(), Mistake> {
         "the path is empty"
     } else if backslash || path.contains(char::is_control) {
         "the path has a backslash or a control character; write / between its directories"
-    } else if path == "~" || path.starts_with("~/") {
-        "only a shell expands ~; write the path in full"
+    } else if path.trim() != path {
+        "the path starts or ends with a space; take it out"
+    } else if path == "~" || path.starts_with("~/") || path.starts_with('$') {
+        "only a shell expands ~ and $; write the path in full"
     } else if path.contains("://") {
         "this is a URL; give a path on a mounted file system"
     } else {

@@ -64,6 +64,10 @@ fn wrong_names_are_refused_at_every_level() {
     refused_in_job(r#"map = { comand = ["cat"] }"#, "did you mean `command`?");
     refused_in_job(r#"reduce = "distinkt""#, r#"did you mean "distinct"?"#);
     refused_in_job(r#"format = "CSV""#, r#"write it in lower case: "csv""#);
+    refused_in_job("partition = 'hsah'", r#"did you mean "hash"?"#);
+    refused_in_job("kind = 'left'", "it belongs in the job's `join` table");
+    refused_in_job("format = 'ｃｓｖ'", "expected one of text, csv, jsonl");
+    refused("[jobs]\ninput = 'in'\n", 2, "under a [jobs.NAME] line");
     refused("[jobs.job]\ninput = \"in\"\n", 1, "missing key `output`");
     check("# nothing yet\n").exits(2).says("there are no jobs");
 }
@@ -81,6 +85,8 @@ fn a_wrong_value_is_told_what_a_right_one_looks_like() {
     refused_in_job(r"output_separator = '\t'", r#"a tab is "\t", in double quotes"#);
     refused_in_job("key = [1]", "expected a string or a list of strings");
     refused_in_job(r#"map = "python3 x.py""#, "a table such as { command =");
+    refused_in_job("reduce = 'python3 x.py'", "or a script such as { command =");
+    refused_in_job("reduce = true", "expected a word in quotes");
     refused_in_job("map = { command = [] }", "name a program");
     refused_in_job(r#"join = { key = "line", format = "csv" }"#, "a self-join reads both sides alike");
 }
@@ -119,11 +125,11 @@ fn limits_are_named() {
 }
 
 #[test]
-fn deep_nesting_is_refused_in_a_few_lines() {
+fn deep_nesting_and_huge_names_are_refused_in_a_few_lines() {
     let deep = 100_000;
     let brackets = format!("{JOB}where = \"{}1{} = 1\"\n", "(".repeat(deep), ")".repeat(deep));
     let lists = format!("{JOB}key = {}{}\n", "[".repeat(deep), "]".repeat(deep));
-    for config in [brackets, lists] {
+    for config in [brackets, lists, format!("{JOB}{} = 1\n", "k".repeat(deep))] {
         let run = check(config).exits(2).says("jobs.toml:4: ");
         assert!(run.stderr.len() < 1000, "{}", run.stderr);
     }
@@ -142,6 +148,9 @@ fn a_job_name_must_be_safe_as_a_file_name() {
 fn paths_that_were_meant_otherwise_are_refused() {
     refused(&jobs(&[("a", "", "out")]), 2, "the path is empty");
     refused(&jobs(&[("a", "~/data", "out")]), 2, "only a shell expands ~");
+    refused(&jobs(&[("a", "in", "$HOME/out")]), 3, "only a shell expands ~ and $");
+    refused(&jobs(&[("a", "in ", "out")]), 2, "starts or ends with a space");
+    refused(&jobs(&[("a", "in", "out/*")]), 3, "this is a glob");
     refused(&jobs(&[("a", "hdfs:///data", "out")]), 2, "this is a URL");
     refused(&jobs(&[("a", "in", r"out\a")]), 3, "write / between its directories");
     refused("[jobs.a]\ninput = \"in\\text\"\noutput = \"out\"\n", 2, "write / between its directories");
@@ -227,6 +236,7 @@ fn what_an_editor_has_spoilt_is_refused_by_cause() {
     refused_in_job("reducers\u{a0}= 2", "no-break or other special space");
     refused_in_job("header = True", "write true or false, in lower case");
     refused_in_job("reduce = distinct", "text goes in double quotes");
+    refused_at_top("```toml", "Markdown fence");
     refused_in_job("reducers: 2", "TOML has key = value");
     refused_in_job(
         r#"where = "regexp_matches(line, '\d')""#,
