@@ -1,0 +1,52 @@
+# Prometheus alert rules for mrstream. After a change, run: promtool test rules config/alerts.test.yml
+
+groups:
+  - name: mrstream
+    rules:
+      - alert: MrstreamDown
+        expr: up{job="mrstream"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer, so its outputs may be out of date"
+
+      - alert: MrstreamInputMissing
+        expr: mrstream_job_input_missing == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "An input of {{ $labels.job_name }} is missing or unmounted; the last output stays"
+
+      # A job that is being tried again may not count as failed at the moment of a scrape, hence the window.
+      # A missing input fails the job too, and has the alert above.
+      - alert: MrstreamJobFailing
+        expr: >
+          max_over_time(mrstream_job_failed[2m]) == 1
+          unless max_over_time(mrstream_job_input_missing[2m]) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.job_name }} keeps failing; `mrstream status` shows why"
+
+      # Set the threshold above the time that your largest update takes.
+      - alert: MrstreamOutputStale
+        expr: mrstream_job_lag_seconds > 600 unless max_over_time(mrstream_job_failed[2m]) == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "The output of {{ $labels.job_name }} is {{ $value | humanizeDuration }} behind its input"
+
+      # Rejects stand until their file is corrected or removed, and so does this alert.
+      - alert: MrstreamRecordsRejected
+        expr: mrstream_job_rejected_records > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.job_name }} has rejected records ({{ $value }}); see _REJECTED in its output"
+
+      - alert: MrstreamReloadFailed
+        expr: mrstream_reload_failed == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refused its new config, and still runs the old one"
