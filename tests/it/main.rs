@@ -7,6 +7,7 @@ mod config;
 mod daemon;
 mod examples;
 mod files;
+mod http;
 mod lab;
 mod oracle;
 mod page;

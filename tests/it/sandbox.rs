@@ -15,7 +15,7 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_mrstream");
 pub const CONFIG: &str = "jobs.toml";
 
 /// Only a hang should reach this, even on a crowded machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Waits for `condition`, and fails the test if it never holds.
 #[track_caller]
@@ -32,6 +32,17 @@ fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
         std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)));
     }
     None
+}
+
+/// Whether a test that needs `program` can run. In CI it has to.
+#[track_caller]
+pub fn installed(program: &str) -> bool {
+    let found = Command::new(program).arg("--version").output().is_ok();
+    if !found {
+        assert!(std::env::var_os("CI").is_none(), "{program} is not on PATH");
+        eprintln!("skipped: {program} is not on PATH");
+    }
+    found
 }
 
 pub struct Sandbox {
@@ -318,6 +329,14 @@ impl Daemon {
     pub fn get(&self, path: &str) -> (u16, String) {
         let mut response = http().get(self.url(path)).call().unwrap();
         (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+    }
+
+    /// The body of a GET that succeeds.
+    #[track_caller]
+    pub fn json(&self, path: &str) -> serde_json::Value {
+        let (code, body) = self.get(path);
+        assert_eq!(code, 200, "{body}");
+        serde_json::from_str(&body).unwrap()
     }
 
     /// Sends the signal and waits for the end.
