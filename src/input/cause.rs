@@ -1,6 +1,7 @@
 //! Words the reasons for which a row is bad, each with its likely cure.
 
 use super::columns::Split;
+use super::fields::Layout;
 use super::{Field, Header, Reading, typed};
 use crate::record::Type;
 
@@ -20,13 +21,8 @@ pub(super) fn undecodable(encoding: &str) -> String {
     )
 }
 
-pub(super) fn column_count(
-    reading: &Reading,
-    row: &[u8],
-    expected: usize,
-    or_more: bool,
-    found: usize,
-) -> String {
+pub(super) fn column_count(reading: &Reading, row: &[u8], layout: &Layout, found: usize) -> String {
+    let (expected, or_more) = (layout.width, layout.gap.is_some());
     let cure = misread(reading, row).unwrap_or_else(|| {
         let cure = match reading.dialect.split {
             _ if found < expected => "check separator and fields",

@@ -73,14 +73,6 @@ impl Chunk {
         Padded { padded: &self.buffer[self.range.start..], len: self.len() }
     }
 
-    pub(super) fn layout(&self) -> Option<&Layout> {
-        self.layout.as_deref()
-    }
-
-    pub(super) fn charset(&self) -> Option<Charset> {
-        self.charset
-    }
-
     pub(super) fn skip_to(&mut self, place: Place) {
         let skipped = place.offset.min(self.len());
         self.range.start += skipped;

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::space::{self, Words};
-use super::window::{Padded, WINDOW, equal, take_lowest};
+use super::window::{Padded, WINDOW, equal, past, take_lowest};
 
 /// How rows are written.
 #[derive(Debug)]
@@ -66,9 +66,18 @@ impl Dialect {
         mut visit: impl FnMut(Span) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         match (self.split, &*self.separator) {
-            (Split::AtSpaces, _) => Words::new(row).try_for_each(|word| visit(Span::new(word))),
+            // Unlike `try_for_each`, loops are sure to be inlined.
+            (Split::AtSpaces, _) => {
+                for word in Words::new(row) {
+                    visit(Span::new(word))?;
+                }
+                ControlFlow::Continue(())
+            }
             (Split::AtSeparators, &[separator]) if !quoted => {
-                Pieces::new(row, separator).try_for_each(|piece| visit(self.trimmed(row.padded, piece)))
+                for piece in Pieces::new(row, separator) {
+                    visit(self.trimmed(row.padded, piece))?;
+                }
+                ControlFlow::Continue(())
             }
             (Split::AtSeparators, _) => self.for_each_awkward_column(row.bytes(), quoted, &mut visit),
             (Split::AtFirstSeparator, separator) => {
@@ -171,9 +180,14 @@ impl Dialect {
 
     /// Whether a line is to be skipped for having only white space and separators.
     #[inline(always)]
-    pub fn skips(&self, line: Padded) -> bool {
-        let has_ink = |byte: &u8| space::is_ink(*byte) && self.separator.first() != Some(byte);
-        !line.bytes().first().is_some_and(has_ink) && !self.keeps_blank && self.is_blank(line.bytes())
+    pub fn skips(&self, line: &[u8]) -> bool {
+        !line.first().is_some_and(|&first| self.is_content(first)) && !self.keeps_blank && self.is_blank(line)
+    }
+
+    /// Whether `byte` surely starts neither white space nor a separator.
+    #[inline(always)]
+    pub fn is_content(&self, byte: u8) -> bool {
+        !space::may_start(byte) && self.separator.first() != Some(&byte)
     }
 
     #[inline(never)]
@@ -231,5 +245,19 @@ impl Iterator for Pieces<'_> {
         let piece = (self.start, self.base + take_lowest(&mut self.ends));
         self.start = piece.1 + 1;
         Some(piece)
+    }
+
+    #[inline(always)]
+    fn nth(&mut self, mut skipped: usize) -> Option<Self::Item> {
+        // Within a window, all but the last of the skipped ends need only be cleared.
+        let inside = !past(self.row.len - self.base);
+        while skipped > 1 && self.ends & inside != 0 {
+            self.ends &= self.ends - 1;
+            skipped -= 1;
+        }
+        for _ in 0..skipped {
+            self.next()?;
+        }
+        self.next()
     }
 }

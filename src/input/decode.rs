@@ -98,7 +98,10 @@ impl Transcoder {
 
     /// The offset just after the last line ending, if decoding can start afresh there.
     pub fn line_start(&self) -> Option<u64> {
-        (self.decoder.encoding() != ISO_2022_JP).then_some(self.line_start)
+        let encoding = self.decoder.encoding();
+        // Half a unit was counted as text, in judging the length of a quoted row, but may become its ending.
+        let ends_halfway = [UTF_16LE, UTF_16BE].contains(&encoding) && self.offset % 2 == 1;
+        (encoding != ISO_2022_JP && !ends_halfway).then_some(self.line_start)
     }
 
     fn decode(&mut self) {

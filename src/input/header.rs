@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
+use super::cursor::{Cursor, Line};
 use super::fields::Layout;
 use super::reading::Origin;
-use super::rows::{Cursor, Line};
 use super::{Chunk, Field, Header, Reading, cause};
 
 const MAX_TITLE_ROWS: usize = 100;
@@ -191,13 +191,25 @@ fn fold(name: &str) -> impl Iterator<Item = char> {
         .flat_map(char::to_lowercase)
 }
 
-/// Whether `text` is the header's `name`, which is already folded. This is asked of every row.
+/// Whether `text` is the header's `name`, which is already folded.
 #[inline(always)]
 pub(super) fn spells(text: &[u8], name: &str) -> bool {
-    match (text.first(), name.as_bytes().first()) {
-        (Some(first @ b'#'..=b'~'), Some(wanted)) if first.to_ascii_lowercase() != *wanted => false,
-        _ => spells_slowly(text, name),
+    may_spell(text, name) && spells_slowly(text, name)
+}
+
+/// Rules out, by its first two bytes, almost any text that does not start with `name`. Every row is asked.
+#[inline(always)]
+pub(super) fn may_spell(text: &[u8], name: &str) -> bool {
+    for (byte, wanted) in text.iter().zip(name.bytes()).take(2) {
+        // Folding changes only the case of these: most of ASCII, and the first bytes of Chinese characters.
+        if !matches!(byte, b'#'..=b'~' | 0xE4..=0xE9) {
+            return true;
+        }
+        if byte.to_ascii_lowercase() != wanted {
+            return false;
+        }
     }
+    true
 }
 
 #[inline(never)]

@@ -22,10 +22,15 @@ pub(super) fn first_len(text: &[u8]) -> usize {
     at + text[at..].iter().take_while(|&&byte| !is_ending(byte)).count()
 }
 
-/// Where the next line starts, given where one ends.
+/// Where the next line starts, given where one ends in a padded text.
 #[inline(always)]
 pub(super) fn next_start(text: &[u8], end: usize) -> usize {
-    end + 1 + usize::from(text.get(end..end + 2) == Some(b"\r\n"))
+    if text[end] == b'\n' {
+        return end + 1;
+    }
+    // A branch is predicted, where arithmetic would make the next row wait for these bytes.
+    std::hint::cold_path();
+    end + 1 + usize::from(text[end + 1] == b'\n')
 }
 
 /// The length of the lines that have their ending.

@@ -7,10 +7,12 @@
 //!
 //! A file's rows depend on its bytes alone: not on where chunks are cut, nor on whether reading was resumed.
 
+mod binder;
 mod cause;
 mod chunk;
 mod chunker;
 mod columns;
+mod cursor;
 mod decode;
 mod decompress;
 mod fields;
@@ -28,6 +30,7 @@ mod signature;
 mod space;
 #[cfg(test)]
 mod tests;
+mod tidy;
 mod typed;
 mod window;
 

@@ -1,6 +1,6 @@
 //! Unicode white space in UTF-8 bytes: cutting words at it, and trimming it.
 
-use super::window::{Padded, WINDOW, between, equal, past, take_lowest};
+use super::window::{Padded, WINDOW, between, equal, is_ascii, past, take_lowest, window_mask};
 
 /// The length of the white space character that `text` starts with, or 0.
 #[inline(always)]
@@ -20,9 +20,15 @@ fn trailing(text: &[u8]) -> usize {
     (1..=text.len().min(3)).find(|&len| leading(&text[text.len() - len..]) == len).unwrap_or(0)
 }
 
+/// Whether white space can start with `byte`.
+#[inline(always)]
+pub(super) fn may_start(byte: u8) -> bool {
+    !is_ink(byte) && matches!(byte, 0..=b' ' | 0xC2 | 0xE1..=0xE3)
+}
+
 /// Whether `byte` is surely no part of any white space.
 #[inline(always)]
-pub(super) fn is_ink(byte: u8) -> bool {
+fn is_ink(byte: u8) -> bool {
     byte as i8 > b' ' as i8
 }
 
@@ -52,7 +58,10 @@ pub(crate) fn for_each_word<'a, E>(
     text: Padded<'a>,
     mut visit: impl FnMut(Padded<'a>) -> Result<(), E>,
 ) -> Result<(), E> {
-    Words::new(text).try_for_each(|(start, end)| visit(text.slice(start, end)))
+    for (start, end) in Words::new(text) {
+        visit(text.slice(start, end))?;
+    }
+    Ok(())
 }
 
 /// Where each word of a text starts and ends.
@@ -109,9 +118,10 @@ impl Iterator for Words<'_> {
 /// The bytes of the window at `at` that are white space or past the end.
 #[inline(always)]
 fn spaces(text: Padded, at: usize) -> u64 {
-    let narrow = text.mask(at, |bytes| equal(bytes, b' ') | between(bytes, b'\t', b'\r'));
-    let is_ascii = text.mask(at, |bytes| bytes) == past(text.len - at);
-    if is_ascii { narrow } else { narrow | wide_spaces(text, at) }
+    let window = text.window(at);
+    let narrow =
+        window_mask(&window, |bytes| equal(bytes, b' ') | between(bytes, b'\t', b'\r')) | past(text.len - at);
+    if is_ascii(&window) { narrow } else { narrow | wide_spaces(text, at) }
 }
 
 #[inline(never)]

@@ -5,7 +5,6 @@ use jiff::fmt::strtime;
 use rust_decimal::Decimal;
 
 use super::space;
-use super::window::Padded;
 use crate::record::{Type, Value};
 
 const DECIMAL_DIGITS: u32 = 28;
@@ -42,33 +41,33 @@ pub(crate) fn plain_value(text: &[u8], kind: Type) -> Option<Value<'static>> {
     Notation { decimal_comma: false, date_format: None }.value(text, kind)
 }
 
-/// Reads the usual int, of up to 16 digits, with no branch on its sign or length: those are as good as
-/// random. `None` leaves the text to [`Notation::value`].
+/// Reads the usual int, of up to 16 digits, from `padded[..len]`. It does not branch on the sign or on each
+/// digit, as those are as good as random. `None` leaves the text to [`Notation::value`].
 #[inline(always)]
-pub(super) fn short_int(text: Padded) -> Option<i64> {
-    const ONES: u128 = u128::MAX / 0xFF;
-    let window = text.padded.first_chunk::<17>()?;
+pub(super) fn short_int(padded: &[u8], len: usize) -> Option<i64> {
+    let window = padded.first_chunk::<17>()?;
     let negative = usize::from(window[0] == b'-');
-    let len = text.len.wrapping_sub(negative);
-    if !(1..=16).contains(&len) {
-        return None;
-    }
-    let bytes = u128::from_le_bytes(*window[negative..].first_chunk()?);
-    let digits = (bytes ^ (ONES * u128::from(b'0'))) << (8 * (16 - len));
+    let digits = &window[negative..];
+    let magnitude = match len.wrapping_sub(negative) {
+        len @ 1..=8 => few_digits(digits, len)?,
+        len @ 9..=16 => few_digits(digits, len - 8)? * 100_000_000 + few_digits(&digits[len - 8..], 8)?,
+        _ => return None,
+    };
+    let sign = -(negative as i64);
+    Some((magnitude as i64 ^ sign) - sign)
+}
+
+/// Reads one to eight digits at once, joining them into pairs, then fours, then all eight.
+#[inline(always)]
+fn few_digits(padded: &[u8], len: usize) -> Option<u64> {
+    const ONES: u64 = u64::MAX / 0xFF;
+    let digits = (u64::from_le_bytes(*padded.first_chunk()?) ^ (ONES * u64::from(b'0'))) << (8 * (8 - len));
     if (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80) != 0 {
         return None;
     }
-    let magnitude = (eight_digits(digits as u64) * 100_000_000 + eight_digits((digits >> 64) as u64)) as i64;
-    let sign = -(negative as i64);
-    Some((magnitude ^ sign) - sign)
-}
-
-/// Joins a digit in each byte, the first the most significant: into pairs, then fours, then all eight.
-#[inline(always)]
-fn eight_digits(digits: u64) -> u64 {
     let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00FF_00FF_00FF_00FF;
     let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_FFFF_0000_FFFF;
-    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
 /// Reads `-1.50`, `.5` or `1.5e3`. Digits that a decimal cannot hold are refused, never rounded away.
@@ -153,7 +152,7 @@ mod tests {
             text.splice(..0, random.bool().then_some(b'-'));
             let expected = str::from_utf8(&text).ok().and_then(|text| text.parse().ok());
             let padded = [&text[..], &[random.u8(..); 20]].concat();
-            let read = short_int(Padded { padded: &padded, len: text.len() });
+            let read = short_int(&padded, text.len());
             assert_eq!(read, expected.filter(|_| digits <= 16 && !text.starts_with(b"+")), "{text:?}");
         }
     }

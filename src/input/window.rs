@@ -37,21 +37,14 @@ impl<'a> Padded<'a> {
     /// Bytes past the end pass too, which closes the last word or column with no special case.
     #[inline(always)]
     pub(super) fn mask(self, at: usize, test: impl Fn(u8x16) -> u8x16) -> u64 {
-        let (rest, left) = (&self.padded[at..], self.len - at);
-        let spare;
-        let window = match rest.first_chunk::<WINDOW>() {
-            Some(window) => window,
-            None => {
-                spare = filled_up(rest);
-                &spare
-            }
-        };
-        let (halves, _) = window.as_chunks::<HALF>();
-        let low = u64::from(half_mask(&halves[0], &test));
-        if left <= HALF {
-            return low | u64::MAX << left;
-        }
-        low | u64::from(half_mask(&halves[1], &test)) << HALF | past(left)
+        window_mask(&self.window(at), test) | past(self.len - at)
+    }
+
+    /// The bytes from `at` on, whether or not they are part of the text.
+    #[inline(always)]
+    pub(super) fn window(self, at: usize) -> [u8; WINDOW] {
+        let rest = &self.padded[at..];
+        rest.first_chunk().copied().unwrap_or_else(|| filled_up(rest))
     }
 }
 
@@ -59,6 +52,18 @@ impl<'a> Padded<'a> {
 #[inline(always)]
 pub(super) fn past(len: usize) -> u64 {
     if len < WINDOW { u64::MAX << len } else { 0 }
+}
+
+#[inline(always)]
+pub(super) fn is_ascii(bytes: &[u8; WINDOW]) -> bool {
+    let (lanes, _) = bytes.as_chunks::<LANES>();
+    lanes.iter().fold(u8x16::splat(0), |all, lane| all | u8x16::from_array(*lane)).to_bitmask() == 0
+}
+
+#[inline(always)]
+pub(super) fn window_mask(bytes: &[u8; WINDOW], test: impl Fn(u8x16) -> u8x16) -> u64 {
+    let (halves, _) = bytes.as_chunks::<HALF>();
+    u64::from(half_mask(&halves[0], &test)) | u64::from(half_mask(&halves[1], &test)) << HALF
 }
 
 #[inline(always)]

@@ -201,3 +201,21 @@ fn mistakes_in_the_keys_are_explained() {
         assert!(error.key == key && error.message.contains(words), "{error:?}");
     }
 }
+
+#[test]
+fn a_column_is_found_wherever_the_windows_end() {
+    let reading = Reading::new(&ReadingOptions { separator: Some(','), ..options(Text, "") }).unwrap();
+    for len in 1..140 {
+        let line: String = "1,22,,333,".chars().cycle().take(len).collect();
+        let visited = reading.for_each_row(&Chunk::of_lines(line.clone().into(), 1), |row| {
+            let row = row.ok().unwrap();
+            for index in 0..80 {
+                let expected =
+                    line.split(',').nth(index).map_or(Value::Null, |it| Value::Text(it.as_bytes()));
+                assert_eq!(row.column(index), expected, "{index} of {line}");
+            }
+            Ok(())
+        });
+        visited.unwrap();
+    }
+}

@@ -9,6 +9,7 @@ use super::*;
 const WHOLE: usize = 1 << 16;
 const ENDINGS: [&str; 3] = ["\n", "\r\n", "\r"];
 
+/// `MRSTREAM_SOAK=100` tries a hundred times as many seeds.
 fn for_each_seed(count: u64, test: impl Fn(&mut Rng)) {
     let times = std::env::var("MRSTREAM_SOAK").map_or(1, |times| times.parse().unwrap());
     for seed in 0..count * times {
@@ -128,6 +129,13 @@ fn resuming_after_an_append_at_any_byte_changes_nothing() {
 }
 
 #[test]
+fn half_a_line_ending_does_not_make_a_row_too_long() {
+    let reading = Reading::new(&ReadingOptions { max_line: Some(5), ..options(Format::Csv, "a") }).unwrap();
+    let file = encoded("\u{FEFF}\"a\nb\"\n", "utf-16le");
+    follow(&reading, &file, 0..=file.len(), WHOLE);
+}
+
+#[test]
 fn an_append_is_read_from_the_last_whole_row() {
     let keys = ReadingOptions { header: Header::Required, ..options(Format::Csv, "a,b") };
     let reading = Reading::new(&keys).unwrap();
@@ -231,4 +239,36 @@ fn a_compressed_file_cut_anywhere_is_rejected_whole() {
             assert!(matches!(&rows[..], [cause] if cause.contains("cut short")), "{name} at {len}: {rows:?}");
         }
     }
+}
+
+#[test]
+fn tidy_rows_are_read_as_the_general_way_would() {
+    let values = "a|A|b|B|ab|7|-12|123456789012|20150102|1.5||\"a\"|é|表| |\u{A0}|x\ty";
+    let values: Vec<_> = values.split('|').collect();
+    for_each_seed(200, |random| {
+        let fields = pick(random, &["", "a int", "a,b", "a,b int", "b decimal,_,a", "_,a,b date"]);
+        let headers = [Header::None, Header::Required, Header::Optional];
+        let keys = ReadingOptions {
+            separator: pick(random, &[None, None, Some('\t'), Some(' '), Some('-'), Some('a')]),
+            header: pick(random, &headers[..if fields.is_empty() { 2 } else { 3 }]),
+            max_line: random.bool().then_some(12),
+            ..options(pick(random, &[Format::Text, Format::Csv]), fields)
+        };
+        let separator = keys.separator.unwrap_or(if keys.format == Format::Csv { ',' } else { ' ' });
+        let mut file = format!("a{separator}b\n");
+        for _ in 0..60 {
+            let width = if random.u8(..8) == 0 { random.usize(..5) } else { fields.split(',').count() };
+            let row: Vec<_> = (0..width).map(|_| pick(random, &values)).collect();
+            let times = if random.u8(..250) == 0 { 300 } else { 1 };
+            file += &(row.join(&separator.to_string()) + pick(random, &ENDINGS)).repeat(times);
+        }
+        // One line that does not decode sends its whole chunk the general way.
+        let reading = Reading::new(&keys).unwrap();
+        let [tidy, mut general] = [&b""[..], b"\xFF\n"].map(|end| {
+            let pass = read(&reading, ("a", file.as_bytes().chain(end)), WHOLE, None);
+            pass.map(|pass| pass.rows).unwrap_or_default()
+        });
+        general.pop();
+        assert_eq!(tidy, general, "{file:?} by {keys:?}");
+    });
 }
