@@ -2,7 +2,7 @@
 
 use super::columns::Split;
 use super::fields::Layout;
-use super::{Field, Header, Reading, typed};
+use super::{Field, Format, Header, Reading, typed};
 use crate::record::Type;
 
 /// The most characters of a value that a cause repeats.
@@ -25,12 +25,16 @@ pub(super) fn column_count(reading: &Reading, row: &[u8], layout: &Layout, found
     let (expected, or_more) = (layout.width, layout.gap.is_some());
     let cure = misread(reading, row).unwrap_or_else(|| {
         let cure = match reading.dialect.split {
+            Split::AtSpaces if found > expected => {
+                "set separator if values hold spaces, or end fields with \"...\""
+            }
+            Split::AtSeparators if row.contains(&b'"') && !reading.dialect.quotes => {
+                "the line has quotes, so try format = \"csv\""
+            }
             _ if found < expected => "check separator and fields",
-            Split::AtSpaces => "set separator if values hold spaces, or end fields with \"...\"",
             _ if reading.dialect.quotes => {
                 "quote a value that holds the separator, or end fields with \"...\""
             }
-            _ if row.contains(&b'"') => "the line has quotes, so try format = \"csv\"",
             _ => "end fields with \"...\" to skip the rest",
         };
         cure.to_owned()
@@ -62,11 +66,16 @@ pub(super) fn bad_value(reading: &Reading, field: &Field, value: &[u8]) -> Strin
     let notation = &reading.notation;
     let is_decimal = |point| typed::decimal(value, point).is_some();
     let is_number = text.parse::<f64>().is_ok() && value.iter().any(u8::is_ascii_digit);
-    let is_grouped =
-        text.chars().all(|char| char.is_ascii_digit() || char.is_whitespace() || "-.,'".contains(char));
+    let is_grouped = text
+        .trim_start_matches('-')
+        .chars()
+        .all(|char| char.is_ascii_digit() || char.is_whitespace() || ".,'".contains(char));
     let cure = match (field.kind, &notation.date_format) {
         _ if reading.header == Header::None && text.to_lowercase() == field.name.to_lowercase() => {
             "if this row is a header, set header = true".into()
+        }
+        _ if reading.format == Format::Text && value.starts_with(b"\"") => {
+            "it is in quotes, so try format = \"csv\"".into()
         }
         _ if value.contains(&0) => "it holds NUL bytes, so try encoding = \"utf-16le\"".into(),
         _ if ["null", "na", "n/a", "nan", "none", "\\n", "-"].contains(&&*text.to_lowercase()) => {
@@ -88,7 +97,7 @@ pub(super) fn bad_value(reading: &Reading, field: &Field, value: &[u8]) -> Strin
             "it needs more than 28 digits, so round it or declare it as text".into()
         }
         _ if is_grouped => "write numbers without thousands separators, and check separator".into(),
-        _ => "correct the value, or declare the field as text".into(),
+        _ => "write a plain number, with no unit and any '-' first, or declare the field as text".into(),
     };
     let article = if field.kind == Type::Int { "an" } else { "a" };
     format!("{}: {} is not {article} {}; {cure}", field.name, shown(&text), field.kind)

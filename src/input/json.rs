@@ -36,6 +36,9 @@ impl JsonFields {
         }
         match serde_json::from_slice::<IgnoredAny>(&line[start..end]) {
             Ok(_) if count == 0 => Ok(()),
+            _ if line[start..end].starts_with(b"[") => {
+                Err("the line starts a JSON array; write one object on each line, as jq -c '.[]' does".into())
+            }
             Ok(_) if line[start] == b'{' => {
                 Err("a JSON string is not valid Unicode; mend its \\u escapes".into())
             }

@@ -34,9 +34,12 @@ fn a_cause_names_the_likely_cure() {
         (Text, "n int", "9223372036854775808", "64 bits"),
         (Text, "n int", "1,000", "thousands"),
         (Text, "n int", "N/A", "leave a missing value empty"),
+        (Text, "n int", "7-", "plain number"),
+        (Text, "n int", "\"7\"", "format = \"csv\""),
         (Text, "n decimal", "1,5", "decimal_comma = true"),
         (Text, "d date", "01/02/2015", "date_format"),
-        (Jsonl, "a", "[1]", "one object on each line"),
+        (Jsonl, "a", "1", "one object on each line"),
+        (Jsonl, "a", "[", "jq"),
     ];
     for (format, fields, line, cure) in cures {
         check(&options(format, fields), "a", line, &[&format!("1: *{cure}*")]);
