@@ -84,7 +84,7 @@ pub(crate) struct JobStatus {
     pub actors: Vec<ActorStatus>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RejectStatus {
     pub file: String,
     pub line: u64,
@@ -99,7 +99,7 @@ pub(crate) struct PartStatus {
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Role {
     Reader,

@@ -137,6 +137,7 @@ pub(super) fn reduce(job: &Job, parts: &[Vec<Record>]) -> Result<Vec<Reduced>> {
         let mut bytes = Vec::new();
         records.iter().for_each(|it| record::put(&mut bytes, it.key, it.value));
         let mut out = ReduceOutput {
+            attempt: 0,
             bytes: job.output.header.clone().filter(|_| part == 0).unwrap_or_default(),
             tally,
             counters: Counters::default(),

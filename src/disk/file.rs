@@ -29,12 +29,21 @@ impl WriteFile {
         Ok(Self { file, path: path.to_owned() })
     }
 
+    /// Goes by the name that the file is about to be given.
+    pub fn to_be_named(self, path: &Path) -> Self {
+        Self { path: path.to_owned(), ..self }
+    }
+
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
         step(Step::Write, &self.path, || self.file.write_all_at(bytes, offset)).at(&self.path)?;
         if bytes.len() >= EAGER_BYTES {
             start_writeback(&self.file, offset, bytes.len());
         }
         Ok(())
+    }
+
+    pub fn truncate(&self, len: u64) -> Result<()> {
+        step(Step::Write, &self.path, || self.file.set_len(len)).at(&self.path)
     }
 
     pub fn sync(&self) -> Result<()> {

@@ -26,7 +26,6 @@ use crate::error::At;
 pub(crate) enum Step {
     Create,
     Write,
-    Sync,
     Rename,
     Link,
     Remove,
@@ -37,21 +36,18 @@ fn step<T>(_: Step, _: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Res
     change()
 }
 
+#[cfg(not(test))]
+fn sync(file: &File, _: &Path) -> io::Result<()> {
+    file.sync_all()
+}
+
 #[cfg(test)]
-use probe::step;
+use probe::{step, sync};
 
 /// Makes the names in a directory durable.
 pub(crate) fn sync_dir(dir: &Path) -> Result<()> {
     let handle = File::open(dir).at(dir)?;
     sync(&handle, dir).at(dir)
-}
-
-fn sync(file: &File, path: &Path) -> io::Result<()> {
-    #[cfg(test)]
-    if probe::watches(path) {
-        return step(Step::Sync, path, || Ok(()));
-    }
-    step(Step::Sync, path, || file.sync_all())
 }
 
 /// Makes a directory and any missing parents, durably.
@@ -72,11 +68,11 @@ pub(crate) fn create_dir(dir: &Path) -> Result<()> {
     step(Step::Create, dir, || fs::create_dir(dir)).at(dir)
 }
 
-/// Writes a small file and syncs its contents.
-pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+/// Writes a small file, which is yet to be synced.
+pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<WriteFile> {
     let file = WriteFile::create(path)?;
     file.write_at(bytes, 0)?;
-    file.sync()
+    Ok(file)
 }
 
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {

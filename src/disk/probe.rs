@@ -1,5 +1,6 @@
 //! Lets a test stand between the engine and one directory tree.
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,9 +10,11 @@ use parking_lot::RwLock;
 use super::Step;
 
 pub(crate) trait Probe: Send + Sync {
-    /// Decides whether and when `change` happens. For a sync, `change` does nothing: what is durable is the
-    /// probe's to remember.
+    /// Decides whether and when `change` happens.
     fn step(&self, step: Step, path: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()>;
+
+    /// Stands in for syncing a file or directory: what is durable is the probe's to remember.
+    fn sync(&self, file: &File, path: &Path) -> io::Result<()>;
 }
 
 static PROBES: RwLock<Vec<(PathBuf, Arc<dyn Probe>)>> = RwLock::new(Vec::new());
@@ -34,8 +37,8 @@ fn find(path: &Path) -> Option<Arc<dyn Probe>> {
     PROBES.read().iter().find(|(root, _)| path.starts_with(root)).map(|(_, probe)| probe.clone())
 }
 
-pub(super) fn watches(path: &Path) -> bool {
-    find(path).is_some()
+pub(super) fn sync(file: &File, path: &Path) -> io::Result<()> {
+    find(path).map_or_else(|| file.sync_all(), |probe| probe.sync(file, path))
 }
 
 pub(super) fn step<T>(step: Step, path: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {

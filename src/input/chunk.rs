@@ -50,6 +50,11 @@ impl Chunk {
         self.range.len()
     }
 
+    /// The memory that it holds.
+    pub fn capacity(&self) -> usize {
+        self.buffer.capacity()
+    }
+
     pub fn first_line(&self) -> u64 {
         self.lines.start
     }

@@ -40,6 +40,8 @@ pub(crate) struct ReduceOutput<'a> {
     pub tally: Tally,
     pub counters: Counters,
     pub part: usize,
+    /// How often reducing this range has failed before.
+    pub attempt: u32,
     /// Set in the counting pass, when only `tally` matters and nothing should be written or evaluated.
     pub counting: bool,
     /// Set for the first range of a job that has no records at all.

@@ -99,6 +99,7 @@ impl Emitter {
             let mut merge = Merge::in_memory(records, self.keys.clone())?;
             records.clear();
             let mut rows = ReduceOutput {
+                attempt: 0,
                 bytes: Vec::new(),
                 tally: Tally::default(),
                 counters: Counters::default(),

@@ -48,6 +48,7 @@ impl ReduceScript {
     ) -> Result<()> {
         let mut running = None;
         let mut rows = ReduceOutput {
+            attempt: out.attempt,
             bytes: Vec::new(),
             tally: Tally::default(),
             counters: Counters::default(),

@@ -9,6 +9,7 @@
 mod combine;
 mod cursor;
 mod cuts;
+mod fan_in;
 mod framer;
 mod merge;
 mod prefix;
@@ -24,6 +25,7 @@ mod tests;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use cuts::{KeyRange, part_cuts, split};
+pub(crate) use fan_in::{fan_in, merge_bytes, narrow};
 #[cfg(any(test, fuzzing))]
 pub(crate) use framer::Framer;
 pub(crate) use framer::{Sizes, Slice};

@@ -1,0 +1,116 @@
+//! Puts what a round has done into the job's status and the log.
+
+use super::job::Site;
+use super::publisher::Published;
+use super::{JobState, JobStatus, PartStatus, RejectStatus};
+use crate::Result;
+use crate::output::{Counts, escape, escape_controls};
+use crate::state::{Snapshot, Store};
+
+const LISTED_REJECTS: usize = 100;
+const LOGGED_REJECTS: usize = 5;
+
+impl JobStatus {
+    /// A failed job stays failed until it has published.
+    pub(super) fn begin(&mut self, state: JobState) {
+        if self.state != JobState::Failed {
+            self.state = state;
+        }
+    }
+
+    pub(super) fn has_run(&self) -> bool {
+        self.ready || self.state == JobState::Failed
+    }
+
+    /// A job that keeps failing in the same way says so once.
+    pub(super) fn fail(&mut self, error: &str) {
+        self.state = JobState::Failed;
+        if self.error.replace(error.to_owned()).is_none_or(|earlier| earlier != error) {
+            tracing::error!(job = self.name, "{}: {error}", self.name);
+        }
+    }
+}
+
+/// The state has caught up with the input.
+pub(super) fn stored(site: &Site, store: &Store, snapshot: &Snapshot) -> Result<()> {
+    let mut rejects = Vec::new();
+    for listed in snapshot.rejects() {
+        let (file, listed) = listed?;
+        rejects.extend(listed.into_iter().take(LISTED_REJECTS - rejects.len()).map(|reject| RejectStatus {
+            file: file.to_owned(),
+            line: reject.line,
+            cause: reject.cause,
+            text: escape(&reject.text),
+        }));
+        if rejects.len() == LISTED_REJECTS {
+            break;
+        }
+    }
+    let mut status = site.telemetry.status();
+    let new: Vec<_> =
+        rejects.iter().filter(|it| !status.rejects.contains(it)).take(LOGGED_REJECTS).cloned().collect();
+    (status.rejects, status.rejected) = (rejects, snapshot.totals.rejected);
+    (status.files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
+    (status.runs, status.run_bytes) = store.run_sizes();
+    (status.pending_files, status.pending_bytes) = (0, 0);
+    drop(status);
+    new.iter().for_each(|reject| tracing::warn!(job = site.job.name, "{}", describe(reject)));
+    Ok(())
+}
+
+fn describe(RejectStatus { file, line, cause, .. }: &RejectStatus) -> String {
+    escape_controls(&format!("{file}:{line}: {cause}"))
+}
+
+/// There are rejects, and the job may not publish with any.
+pub(super) fn refused(site: &Site, snapshot: &Snapshot) {
+    let mut status = site.telemetry.status();
+    let first = status.rejects.first().map(describe).unwrap_or_default();
+    let rejected = plural(snapshot.totals.rejected, "record");
+    status.fail(&format!(
+        "{rejected} rejected under on_bad_record = \"fail\", so the output stays as it was: {first}"
+    ));
+}
+
+pub(super) fn published(site: &Site, snapshot: &Snapshot, Published { marker, took }: &Published) {
+    let mut status = site.telemetry.status();
+    let parts = marker.parts.iter().filter_map(|part| {
+        let file = part.file.as_ref()?;
+        Some(PartStatus { name: file.name.clone(), rows: part.tally.rows, bytes: file.bytes })
+    });
+    status.parts = parts.collect();
+    Counts { own: status.counters, built_in: status.built_in_counters } =
+        Counts::of(&site.job, snapshot, marker);
+    (status.generation, status.published_at) = (marker.generation, Some(marker.published_at()));
+    status.publish_duration = took.unwrap_or(status.publish_duration);
+    (status.state, status.ready) = (JobState::Current, true);
+    let (lag, recovered) =
+        (status.stale_since.take().and_then(|it| it.elapsed().ok()), status.error.take().is_some());
+    drop(status);
+
+    let (job, generation, files, rejected) =
+        (&site.job.name, marker.generation, snapshot.files, snapshot.totals.rejected);
+    if let Some(took) = took {
+        let (rows, seconds) =
+            (marker.parts.iter().map(|part| part.tally.rows).sum(), lag.unwrap_or(*took).as_secs_f64());
+        let mut line = format!("{} from {} in {seconds:.3} s", plural(rows, "row"), plural(files, "file"));
+        if rejected > 0 {
+            line += &format!("; {rejected} rejected");
+        }
+        tracing::info!(
+            job,
+            generation,
+            rows,
+            files,
+            rejected,
+            seconds,
+            "{job}: published generation {generation}: {line}"
+        );
+    } else if recovered {
+        tracing::info!(job, generation, "{job}: recovered; generation {generation} is current");
+    }
+}
+
+fn plural(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,65 @@
+//! What flows through a pipeline. Each message holds credit in its receiver's mailbox until it is dropped.
+
+use std::sync::{Arc, mpsc};
+
+use super::credit::Permit;
+use crate::input;
+use crate::shuffle::{Owner, Slice, Version};
+
+/// What one call of [`crate::job::Program::mapper`] serves: some or all of one version of a source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Split {
+    /// The place among the pipeline's tasks.
+    pub task: usize,
+    pub version: Version,
+    pub number: u64,
+}
+
+/// Reader to mapper. An empty file has no rows, and may still need a mapper.
+pub(super) struct Chunk {
+    pub split: Split,
+    pub rows: Option<input::Chunk>,
+    pub _permit: Permit,
+}
+
+/// Mapper to combiner: records in no order, then padding.
+pub(super) struct Batch {
+    pub version: Version,
+    pub bytes: Vec<u8>,
+    pub records: u64,
+    pub _permit: Permit,
+}
+
+/// Combiner to router, and router to reducer: the next frames of what a lane has sorted.
+pub(super) struct Sorted {
+    pub lane: usize,
+    pub slice: Slice,
+    /// Whether these records may be divided among several runs.
+    pub divisible: bool,
+    pub permit: Permit,
+}
+
+/// Follows the last slice of a sort, and says whose records it held.
+#[derive(Clone)]
+pub(super) struct Seal {
+    pub lane: usize,
+    pub owners: Arc<[Owner]>,
+}
+
+/// Follows all data through the pipeline, whose work is done when every copy has been dropped.
+#[derive(Clone)]
+pub(super) struct End {
+    pub _pending: mpsc::Sender<()>,
+}
+
+/// Declares what the handlers of some messages return.
+macro_rules! replies {
+    ($($message:ty => $reply:ty),* $(,)?) => {
+        $(impl actix::Message for $message {
+            type Result = $reply;
+        })*
+    };
+}
+pub(super) use replies;
+
+replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), End => ());

@@ -1,0 +1,81 @@
+//! Reads one whole generation of an output, whatever is published meanwhile.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+
+use super::Marker;
+use crate::error::At;
+use crate::{Error, Result};
+
+pub(crate) struct Generation {
+    /// Locked, which keeps it from being removed once it is replaced.
+    dir: File,
+    path: PathBuf,
+    marker: Marker,
+}
+
+impl Generation {
+    /// `None` if nothing is published.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let dir = loop {
+            let dir = match File::open(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+                dir => dir.at(path)?,
+            };
+            // Where directories cannot be locked, a replaced generation still stays for a while.
+            let _ = dir.lock_shared();
+            let opened = dir.metadata().at(path)?.ino();
+            if path.metadata().is_ok_and(|current| current.ino() == opened) {
+                break dir;
+            }
+        };
+        let (Some(mut file), mut bytes) = (open_in(&dir, path, Marker::FILE)?, Vec::new()) else {
+            return Ok(None);
+        };
+        file.read_to_end(&mut bytes).at(path)?;
+        let damaged = || Error::damaged(&path.join(Marker::FILE), "run the job to publish it again");
+        Ok(Some(Self {
+            marker: Marker::parse(&bytes, path)?.ok_or_else(damaged)?,
+            dir,
+            path: path.to_owned(),
+        }))
+    }
+
+    pub fn number(&self) -> u64 {
+        self.marker.generation
+    }
+
+    pub fn published_at(&self) -> SystemTime {
+        self.marker.published_at()
+    }
+
+    pub fn marker(&self) -> &Marker {
+        &self.marker
+    }
+
+    pub fn file(&self, name: &str) -> Result<Option<File>> {
+        open_in(&self.dir, &self.path, name)
+    }
+
+    /// The part files, in order.
+    pub fn parts(&self) -> impl Iterator<Item = Result<File>> {
+        self.marker
+            .parts
+            .iter()
+            .filter_map(|part| part.file.as_ref())
+            .map(|entry| self.file(&entry.name)?.ok_or(ErrorKind::NotFound).at(&self.path.join(&entry.name)))
+    }
+}
+
+fn open_in(dir: &File, path: &Path, name: &str) -> Result<Option<File>> {
+    match rustix::fs::openat(dir, name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()) {
+        Err(Errno::NOENT) => Ok(None),
+        opened => opened.map(|file| Some(file.into())).at(&path.join(name)),
+    }
+}

@@ -1,0 +1,97 @@
+//! The files beside the parts: `_SUCCESS`, `_COUNTERS` and `_REJECTED`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+
+use super::marker::{Entry, Marker};
+use crate::Result;
+use crate::disk::{self, WriteFile};
+use crate::job::Job;
+use crate::state::Snapshot;
+
+pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
+const SUCCESS: &str = "_SUCCESS";
+const COUNTERS: &str = "_COUNTERS";
+const REJECTED: &str = "_REJECTED";
+
+/// What `_COUNTERS` lists.
+pub(crate) struct Counts {
+    pub own: BTreeMap<String, i64>,
+    pub built_in: BTreeMap<String, i64>,
+}
+
+impl Counts {
+    pub fn of(job: &Job, snapshot: &Snapshot, marker: &Marker) -> Self {
+        let totals = &snapshot.totals;
+        let mut own = totals.counters.clone();
+        job.program.counter_names().iter().for_each(|name| own.add(name, 0));
+        marker.parts.iter().for_each(|part| own.add_all(&part.counters));
+        let built_in = [
+            ("MAP_INPUT_RECORDS", totals.map_input),
+            ("MAP_OUTPUT_RECORDS", totals.map_output),
+            ("COMBINE_INPUT_RECORDS", totals.combine_input),
+            ("COMBINE_OUTPUT_RECORDS", totals.combine_output),
+            ("REDUCE_OUTPUT_RECORDS", marker.parts.iter().map(|part| part.tally.rows).sum()),
+            ("REJECTED_RECORDS", totals.rejected),
+        ];
+        Self {
+            own: own.iter().map(|(name, total)| (name.to_owned(), total)).collect(),
+            built_in: built_in.into_iter().map(|(name, total)| (name.to_owned(), total as i64)).collect(),
+        }
+    }
+}
+
+/// Writes the reports and lists them in the marker. They are yet to be synced.
+pub(super) fn write(
+    dir: &Path,
+    job: &Job,
+    snapshot: &Snapshot,
+    marker: &mut Marker,
+) -> Result<Vec<WriteFile>> {
+    let Counts { own, built_in } = Counts::of(job, snapshot, marker);
+    let line = |(name, total): (&String, &i64)| format!("{}\t{total}\n", escape_controls(name));
+    let counters: String = own.iter().chain(&built_in).map(line).collect();
+    let mut files =
+        vec![disk::write(&dir.join(SUCCESS), &[])?, disk::write(&dir.join(COUNTERS), counters.as_bytes())?];
+    if snapshot.totals.rejected > 0 {
+        files.push(write_rejects(&dir.join(REJECTED), snapshot)?);
+    }
+    marker.reports = FILES[..files.len()].iter().map(|name| Entry::of(dir, name)).collect::<Result<_>>()?;
+    Ok(files)
+}
+
+fn write_rejects(path: &Path, snapshot: &Snapshot) -> Result<WriteFile> {
+    let (out, mut offset) = (WriteFile::create(path)?, 0);
+    for listed in snapshot.rejects() {
+        let ((file, rejects), mut text) = (listed?, String::new());
+        let file = escape_controls(file);
+        for reject in rejects {
+            let (line, cause) = (reject.line, escape_controls(&reject.cause));
+            let _ = writeln!(text, "{file}\t{line}\t{cause}\t{}", escape(&reject.text));
+        }
+        out.write_at(text.as_bytes(), offset)?;
+        offset += text.len() as u64;
+    }
+    Ok(out)
+}
+
+/// Spells any bytes as one column of text, from which they can be told again.
+pub(crate) fn escape(bytes: &[u8]) -> String {
+    let escape = |chunk: std::str::Utf8Chunk| {
+        escape_controls(&chunk.valid().replace('\\', "\\\\")) + &chunk.invalid().escape_ascii().to_string()
+    };
+    bytes.utf8_chunks().map(escape).collect()
+}
+
+/// Keeps text on one line and in one column.
+pub(crate) fn escape_controls(text: &str) -> String {
+    text.chars().fold(String::new(), |mut escaped, character| {
+        if character.is_control() {
+            escaped.extend(character.escape_default())
+        } else {
+            escaped.push(character)
+        }
+        escaped
+    })
+}

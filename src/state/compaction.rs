@@ -1,0 +1,124 @@
+//! Decides which runs to merge: to fit a merge into memory, to reclaim space, and to keep their number low.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Store;
+use super::catalog::Rows;
+use crate::Result;
+use crate::job::{Combiner, Program};
+use crate::shuffle::{self, Provenance, Run, RunDir, Sizes, View};
+
+/// Runs whose sizes differ by less than a factor of 2 to this power are of one tier.
+const TIER_BITS: u32 = 3;
+/// A merge of few runs gains little, unless they are so small that it also costs little.
+const SMALL_RUN: u64 = 1 << 20;
+const SMALL_TIER_RUNS: usize = 16;
+const LARGE_TIER_RUNS: usize = 128;
+/// With fewer bytes than this, publishing is quick without a summary.
+const SUMMARY_BYTES: u64 = 1 << 20;
+const SUMMARY_ADDITIONS: usize = 16;
+/// A summary is lost with every edit or deletion, so the next is built only after this long without one.
+const SUMMARY_PAUSE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Compaction {
+    views: Vec<View>,
+    provenance: Provenance,
+    dir: Arc<RunDir>,
+}
+
+pub(crate) struct Compacted {
+    from: Compaction,
+    run: Arc<Run>,
+}
+
+impl Compaction {
+    pub fn run(self, program: &dyn Program, sizes: Sizes) -> Result<Compacted> {
+        let written = shuffle::remerge(&self.views, self.provenance, program, &self.dir, sizes)?;
+        // A summary is never in the catalog, so it need not outlast a crash.
+        let run = if self.provenance == Provenance::Kept { written.sync()? } else { written.run };
+        Ok(Compacted { from: self, run })
+    }
+}
+
+impl Store {
+    fn live(&self) -> Vec<View> {
+        self.runs.stored.values().map(|stored| stored.live.clone()).collect()
+    }
+
+    fn compaction(&self, views: Vec<View>, provenance: Provenance) -> Compaction {
+        Compaction { views, provenance, dir: self.run_dir.clone() }
+    }
+
+    /// Merges that can run side by side, and bring the runs closer to fitting one merge in `memory`.
+    pub fn narrowing(&self, memory: usize) -> Vec<Compaction> {
+        let groups = shuffle::narrow(self.live(), memory);
+        groups.into_iter().map(|views| self.compaction(views, Provenance::Kept)).collect()
+    }
+
+    /// A merge that is worth its cost and fits in `memory`.
+    pub fn due_compaction(&self, memory: usize) -> Option<Compaction> {
+        let live = self.live();
+        let garbage = |view: &View| view.run.bytes() - view.bytes();
+        let mut views = if 3 * live.iter().map(garbage).sum::<u64>() > live.iter().map(View::bytes).sum() {
+            live.into_iter().filter(|view| 3 * garbage(view) > view.bytes()).collect()
+        } else {
+            let mut tiers = BTreeMap::<_, Vec<View>>::new();
+            for view in live {
+                tiers.entry((view.bytes() >> 14).max(1).ilog2() / TIER_BITS).or_default().push(view);
+            }
+            let most =
+                |tier: &[View]| if tier[0].bytes() < SMALL_RUN { SMALL_TIER_RUNS } else { LARGE_TIER_RUNS };
+            tiers.into_values().find(|tier| tier.len() >= most(tier))?
+        };
+        views.truncate(shuffle::fan_in(&views, memory));
+        Some(self.compaction(views, Provenance::Kept))
+    }
+
+    /// Begins a new summary, if that is likely to speed up publishing.
+    pub fn begin_summary(&mut self, program: &dyn Program, memory: usize) -> Option<Compaction> {
+        let bytes = |views: &[View]| views.iter().map(View::bytes).sum::<u64>();
+        let views = match &self.runs.summary.views {
+            Some(views) if views.len() <= SUMMARY_ADDITIONS && 4 * bytes(&views[1..]) < views[0].bytes() => {
+                return None;
+            }
+            Some(views) => views.clone(),
+            None => self.runs.counted(),
+        };
+        let worthwhile = !matches!(program.combiner(), Combiner::None | Combiner::Rewrite(_))
+            && bytes(&views) >= SUMMARY_BYTES.max(self.runs.summary.futile_below)
+            && self.runs.summary.last_loss.is_none_or(|loss| loss.elapsed() > SUMMARY_PAUSE)
+            && views.iter().flat_map(View::owners).nth(1).is_some();
+        if !worthwhile || shuffle::fan_in(&views, memory) < views.len() {
+            self.runs.summary.views = None;
+            return None;
+        }
+        self.runs.summary.building = Some(Vec::new());
+        Some(self.compaction(views, Provenance::Forgotten))
+    }
+
+    /// Puts a merged run in the place of those it was made from, unless they have been merged otherwise since.
+    pub fn adopt(&mut self, Compacted { from, run }: Compacted) -> Result<()> {
+        if from.provenance == Provenance::Forgotten {
+            let unsummarized: u64 = self.runs.counted().iter().map(View::bytes).sum();
+            let summary = &mut self.runs.summary;
+            let Some(additions) = summary.building.take() else { return Ok(()) };
+            let pays = 4 * run.bytes() < 3 * unsummarized;
+            summary.futile_below = if pays { 0 } else { 2 * unsummarized };
+            summary.views = pays.then(|| [View::whole(run)].into_iter().chain(additions).collect());
+            return Ok(());
+        }
+        let is_elsewhere = |view: &View| {
+            !self.runs.stored.contains_key(&view.run.id)
+                && view.owners().any(|owner| self.versions.contains_key(&owner.version))
+        };
+        if from.views.iter().any(is_elsewhere) {
+            return Ok(());
+        }
+        let replaced = from.views.iter().filter_map(|view| self.runs.stored.remove(&view.run.id));
+        let replaced: Vec<_> = replaced.map(|stored| stored.live.run).collect();
+        self.runs.insert(&run, &self.versions);
+        self.write(Rows::default(), &[run], &replaced)
+    }
+}

@@ -1,0 +1,98 @@
+//! A job's runs, and which of their records count.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::shuffle::{Run, Version, View};
+
+/// Each version that the state holds, and whether it counts.
+pub(super) type Versions = HashMap<Version, bool, foldhash::fast::RandomState>;
+
+pub(super) struct Stored {
+    /// The records of versions that are still held.
+    pub live: View,
+    pub counted: Option<View>,
+}
+
+impl Stored {
+    fn new(run: &Arc<Run>, versions: &Versions) -> Option<Self> {
+        Some(Self {
+            live: View::of(run, |version| versions.contains_key(&version))?,
+            counted: View::of(run, |version| versions.get(&version) == Some(&true)),
+        })
+    }
+}
+
+/// A cache: the counted records, combined across sources, so that publishing need not merge each source's
+/// copy of a key. It is lost when any of them stops counting.
+#[derive(Default)]
+pub(super) struct Summary {
+    /// The combined run, then whatever has been added since.
+    pub views: Option<Vec<View>>,
+    /// While a new one is being built, what has been added since that began.
+    pub building: Option<Vec<View>>,
+    /// Combining did not pay when it was last tried, and is not tried again below this size.
+    pub futile_below: u64,
+    pub last_loss: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Runs {
+    pub stored: BTreeMap<u64, Stored>,
+    /// The records that have begun or ceased to count since the last publication, if that is known.
+    pub unpublished: Option<Vec<View>>,
+    pub summary: Summary,
+}
+
+impl Runs {
+    /// Adds a run that holds nothing new: one read from the catalog, or merged from others.
+    pub fn insert(&mut self, run: &Arc<Run>, versions: &Versions) -> Option<&Stored> {
+        let stored = Stored::new(run, versions)?;
+        Some(self.stored.entry(run.id).insert_entry(stored).into_mut())
+    }
+
+    /// Adds a run of new records.
+    pub fn add(&mut self, run: &Arc<Run>, versions: &Versions) {
+        if let Some(view) = self.insert(run, versions).and_then(|stored| stored.counted.clone()) {
+            self.note_addition(view);
+        }
+    }
+
+    fn note_addition(&mut self, view: View) {
+        let lists = [&mut self.unpublished, &mut self.summary.views, &mut self.summary.building];
+        lists.into_iter().flatten().for_each(|views| views.push(view.clone()));
+    }
+
+    /// Follows a change to the `touched` versions, and returns the runs in which nothing is left.
+    pub fn revise(&mut self, touched: &HashSet<Version>, versions: &Versions) -> Vec<Arc<Run>> {
+        let mut emptied = Vec::new();
+        if touched.is_empty() {
+            return emptied;
+        }
+        for (id, old) in std::mem::take(&mut self.stored) {
+            let run = old.live.run.clone();
+            if !old.live.owners().any(|owner| touched.contains(&owner.version)) {
+                self.stored.insert(id, old);
+                continue;
+            }
+            let counted = old.counted.iter().flat_map(View::owners).map(|owner| owner.version);
+            let ceased: HashSet<_> = counted.filter(|version| touched.contains(version)).collect();
+            if let Some(view) = View::of(&run, |version| ceased.contains(&version)) {
+                self.unpublished.iter_mut().for_each(|views| views.push(view.clone()));
+                (self.summary.views, self.summary.building) = (None, None);
+                self.summary.last_loss = Some(Instant::now());
+            }
+            let begun = |version| touched.contains(&version) && versions.contains_key(&version);
+            View::of(&run, begun).into_iter().for_each(|view| self.note_addition(view));
+            if self.insert(&run, versions).is_none() {
+                emptied.push(run);
+            }
+        }
+        emptied
+    }
+
+    pub fn counted(&self) -> Vec<View> {
+        self.stored.values().filter_map(|stored| stored.counted.clone()).collect()
+    }
+}
