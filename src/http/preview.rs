@@ -10,23 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Problem;
 use crate::actors::JobStatus;
 use crate::error::At;
-
-/// Stands in until `crate::output` has it.
-struct Generation;
-
-impl Generation {
-    fn open(_: &std::path::Path) -> crate::Result<Self> {
-        Err(crate::Error::failed("outputs cannot be read yet"))
-    }
-
-    fn number(&self) -> u64 {
-        0
-    }
-
-    fn parts(&self) -> impl Iterator<Item = crate::Result<File>> {
-        std::iter::empty()
-    }
-}
+use crate::output::Generation;
 
 const MAX_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 1024;
@@ -57,10 +41,7 @@ pub(super) fn read(job: &JobStatus, wanted: &Wanted) -> Result<Preview, Problem>
         let advice = format!("`lines` may be {MAX_LINES} at most; `mrstream cat` prints a whole output");
         return Err(Problem::new(StatusCode::BAD_REQUEST, advice));
     }
-    if job.generation == 0 {
-        return Ok(Preview::default());
-    }
-    let generation = Generation::open(&job.output)?;
+    let Some(generation) = Generation::open(&job.output)? else { return Ok(Preview::default()) };
     let is_gzip = job.parts.iter().any(|part| part.name.ends_with(".gz"));
     let mut preview = Preview { generation: generation.number(), ..Preview::default() };
     for part in generation.parts().skip(wanted.part) {
