@@ -3,7 +3,7 @@
 mod args;
 mod explain;
 mod init;
-pub(crate) mod once;
+mod once;
 mod progress;
 mod sample;
 mod status;
@@ -39,13 +39,10 @@ pub fn main() -> ExitCode {
         LogFormat::Text if args.command.is_none() && !args.once => Style::Timed,
         LogFormat::Text => Style::Plain,
     });
-    run(args).unwrap_or_else(|error| report(&error))
-}
-
-/// Logs the error, and gives its exit code.
-fn report(error: &Error) -> ExitCode {
-    tracing::error!("{error}");
-    ExitCode::from(if error.kind() == Kind::Usage { 2 } else { 1 })
+    run(args).unwrap_or_else(|error| {
+        tracing::error!("{error}");
+        ExitCode::from(if error.kind() == Kind::Usage { 2 } else { 1 })
+    })
 }
 
 fn run(args: Args) -> Result<ExitCode> {

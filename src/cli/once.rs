@@ -5,39 +5,36 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use futures::future::{Either, select};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::progress::Progress;
 use super::table::{self, Table, count};
 use crate::actors::{Engine, JobState, JobStatus, Mode, Outcome, Status};
 use crate::config::Config;
+use crate::daemon::Signals;
 use crate::job::{Job, Settings};
 use crate::{Error, Result, logging};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
-pub(crate) struct Finished {
+pub(super) struct Finished {
     pub outcome: Outcome,
     pub status: Status,
 }
 
 /// Runs the jobs once. SIGINT and SIGTERM stop them cleanly, with [`Error::cancelled`].
-pub(crate) fn run(settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
-    let cannot_wait = |cause| Error::failed(format!("cannot wait for signals: {cause}"));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_wait)?;
-    // Listening starts before the engine does, so that no signal finds it unguarded.
-    let listen = |kind| runtime.block_on(async { signal(kind) }).map_err(cannot_wait);
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-
-    let engine = Engine::start(settings, jobs, Mode::Once)?;
+pub(super) fn run(settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the run: {cause}")))?;
     let finished = runtime.block_on(async {
-        let (interrupt, terminate) = (pin!(interrupt.recv()), pin!(terminate.recv()));
-        match select(pin!(sync_with_progress(&engine)), select(interrupt, terminate)).await {
+        let mut signals = Signals::listen()?;
+        let engine = Engine::start(settings, jobs, Mode::Once)?;
+        let finished = match select(pin!(sync_with_progress(&engine)), pin!(signals.stop())).await {
             Either::Left((outcome, _)) => Ok(Finished { outcome, status: engine.status() }),
             Either::Right(_) => Err(Error::cancelled()),
-        }
+        };
+        signals.stop_engine(engine).await.and(finished)
     });
-    engine.stop();
+    runtime.shutdown_background();
     finished
 }
 

@@ -6,13 +6,11 @@ mod signals;
 
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
-use std::pin::pin;
-
-use futures::future::{Either, select};
 
 pub(crate) use self::client::Client;
 use self::contact::Contact;
-use self::signals::{Request, Signals};
+use self::signals::Request;
+pub(crate) use self::signals::Signals;
 use crate::actors::{Engine, Mode};
 use crate::http::{Server, Token};
 use crate::job::{Job, Settings};
@@ -32,7 +30,7 @@ pub(crate) fn serve(load: Load) -> Result<()> {
 
 async fn run(load: Load<'_>) -> Result<()> {
     // Listening starts before the engine does, so that no signal finds it unguarded.
-    let mut signals = Signals::listen()?;
+    let mut signals = Signals::listen()?.and_reloads()?;
     let (settings, jobs) = load()?;
     // A twin would mostly find its port taken too, but changing `listen` is not its cure.
     if let Ok(Some(twin)) = Contact::find(&settings.state) {
@@ -54,13 +52,7 @@ async fn run(load: Load<'_>) -> Result<()> {
         obeyed
     };
     let served = served.await;
-
-    let stopped = tokio::task::spawn_blocking(move || engine.stop());
-    match select(stopped, pin!(signals.stop())).await {
-        Either::Left((Ok(()), _)) => served,
-        Either::Left((Err(cause), _)) => Err(Error::failed(format!("the jobs did not stop: {cause}"))),
-        Either::Right(_) => Err(Error::cancelled()),
-    }
+    signals.stop_engine(engine).await.and(served)
 }
 
 fn bind(address: SocketAddr) -> Result<TcpListener> {
