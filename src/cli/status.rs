@@ -15,6 +15,7 @@ use crate::daemon::Client;
 use crate::http::JobReport;
 use crate::job::Job;
 use crate::logging::escape;
+use crate::output::{Counts, Generation};
 
 /// The fields of a [`JobReport`] that a person is shown. What only a daemon knows is optional.
 #[derive(Default, Serialize)]
@@ -51,7 +52,21 @@ pub(super) fn print(config: &Config, as_json: bool) -> Result<()> {
 
 impl Standing {
     fn of_output(job: &Job) -> Self {
-        Self { name: job.name.clone(), state: "stopped", ..Self::default() }
+        let mut standing = Self { name: job.name.clone(), state: "stopped", ..Self::default() };
+        standing.error = standing.read_output(job).err().map(|error| error.to_string());
+        standing
+    }
+
+    fn read_output(&mut self, job: &Job) -> Result<()> {
+        let Some(generation) = Generation::open(&job.output.dir)? else { return Ok(()) };
+        self.generation = generation.number();
+        self.published_at =
+            generation.published_at().duration_since(UNIX_EPOCH).ok().map(|it| it.as_secs_f64());
+        let Counts { own, built_in } = Counts::read(&generation, &job.output.dir)?;
+        let total = |name| built_in.get(name).map_or(0, |total| total.unsigned_abs());
+        (self.output_rows, self.rejected) = (total("REDUCE_OUTPUT_RECORDS"), total("REJECTED_RECORDS"));
+        self.counters = own;
+        Ok(())
     }
 }
 

@@ -3,22 +3,31 @@
 use std::io::{self, ErrorKind, Read, Write};
 
 use crate::job::Job;
+use crate::output::Generation;
 use crate::{Error, Result};
 
 pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    copy(&mut text.as_ref())
+    copy([Ok(text.as_ref())])
 }
 
-pub(super) fn cat(_job: &Job) -> Result<()> {
-    todo!()
+pub(super) fn cat(job: &Job) -> Result<()> {
+    let Some(generation) = Generation::open(&job.output.dir)? else {
+        return Err(Error::failed(format!(
+            "{} has no output yet; run it with --once or the daemon",
+            job.name
+        )));
+    };
+    copy(generation.parts())
 }
 
-fn copy(from: &mut impl Read) -> Result<()> {
+fn copy(pieces: impl IntoIterator<Item = Result<impl Read>>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match io::copy(from, &mut stdout).and_then(|_| stdout.flush()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::failed(format!("cannot print: {cause}")))
+    for piece in pieces {
+        match io::copy(&mut piece?, &mut stdout).and_then(|_| stdout.flush()) {
+            Ok(()) => {}
+            Err(cause) if cause.kind() == ErrorKind::BrokenPipe => break,
+            Err(cause) => return Err(Error::failed(format!("cannot print: {cause}"))),
         }
-        _ => Ok(()),
     }
+    Ok(())
 }

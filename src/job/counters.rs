@@ -11,6 +11,15 @@ pub(crate) struct Counters(BTreeMap<String, i64>);
 
 impl Counters {
     pub const MAX: usize = 1000;
+    /// The names that every job has in `_COUNTERS`, beside its own.
+    pub const BUILT_IN: [&str; 6] = [
+        "MAP_INPUT_RECORDS",
+        "MAP_OUTPUT_RECORDS",
+        "COMBINE_INPUT_RECORDS",
+        "COMBINE_OUTPUT_RECORDS",
+        "REDUCE_OUTPUT_RECORDS",
+        "REJECTED_RECORDS",
+    ];
 
     pub fn add(&mut self, name: &str, amount: i64) {
         if let Some(total) = self.0.get_mut(name) {

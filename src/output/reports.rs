@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::io;
 use std::path::Path;
 
+use super::Generation;
 use super::marker::{Entry, Marker};
 use crate::Result;
 use crate::disk::{self, WriteFile};
-use crate::job::Job;
+use crate::error::At;
+use crate::job::{Counters, Job};
 use crate::state::Snapshot;
 
 pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
@@ -39,6 +42,16 @@ impl Counts {
             own: own.iter().map(|(name, total)| (name.to_owned(), total)).collect(),
             built_in: built_in.into_iter().map(|(name, total)| (name.to_owned(), total as i64)).collect(),
         }
+    }
+
+    /// Reads them back from a generation of the output `dir`.
+    pub fn read(generation: &Generation, dir: &Path) -> Result<Self> {
+        let file = generation.file(COUNTERS)?.ok_or(io::ErrorKind::NotFound.into());
+        let text = file.and_then(io::read_to_string).at(&dir.join(COUNTERS))?;
+        let pairs = text.lines().filter_map(|line| line.rsplit_once('\t'));
+        let totals = pairs.filter_map(|(name, total)| Some((name.to_owned(), total.parse().ok()?)));
+        let (built_in, own) = totals.partition(|(name, _)| Counters::BUILT_IN.contains(&name.as_str()));
+        Ok(Self { own, built_in })
     }
 }
 

@@ -19,15 +19,6 @@ use crate::record::Type;
 use crate::record::key::{self, Order};
 use crate::reduce::{Aggregates, Format, Grouping, Join, Number, Rows, Side, Stored};
 
-const BUILT_IN_COUNTERS: [&str; 6] = [
-    "MAP_INPUT_RECORDS",
-    "MAP_OUTPUT_RECORDS",
-    "COMBINE_INPUT_RECORDS",
-    "COMBINE_OUTPUT_RECORDS",
-    "REDUCE_OUTPUT_RECORDS",
-    "REJECTED_RECORDS",
-];
-
 pub(super) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
     let mut names = Names::new(reading.clone());
     let explode = given("explode", options.explode.as_deref(), |text| Explode::new(text, &mut names))?;
@@ -115,7 +106,7 @@ fn counters(options: &PlanOptions, names: &Names) -> Result<Vec<(String, (Syntax
             _ if name.is_empty() || name.contains(char::is_control) => {
                 Err("a counter needs a name, without tabs or line breaks".into())
             }
-            _ if BUILT_IN_COUNTERS.contains(&&**name) => {
+            _ if Counters::BUILT_IN.contains(&&**name) => {
                 Err("every job has this counter; choose another name".into())
             }
             _ => names.typed(condition, Type::Bool),
