@@ -15,3 +15,4 @@ mod prometheus;
 mod sandbox;
 mod scripts;
 mod streaming;
+mod tutorial;
