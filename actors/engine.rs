@@ -91,15 +91,21 @@ impl Engine {
 
     /// Replaces the jobs and settings, blocking meanwhile. On an error the old ones go on.
     pub fn reload(&self, settings: Settings, jobs: Vec<Job>) -> Result<()> {
+        // A stray file in an output would keep the old jobs from starting again too, so look before they stop.
+        jobs.iter().try_for_each(|job| OutputDir::check(&job.output.dir))?;
         let mut running = block_on(self.running.lock());
-        let old = running.take().ok_or_else(Error::cancelled)?;
-        let (old_settings, old_jobs) = (old.settings.clone(), old.sites());
+        let old = running.take().ok_or_else(|| Error::failed("the jobs have stopped; restart the daemon"))?;
+        let (old_settings, old_sites) = (old.settings.clone(), old.sites());
         drop(old);
         let (new, result) = match Running::start(settings, jobs, self.mode) {
             Ok(new) => (new, Ok(())),
             Err(error) => {
-                let old_jobs = old_jobs.iter().map(|site| Job::clone(&site.job)).collect();
-                (Running::start(old_settings, old_jobs, self.mode)?, Err(error))
+                let old_jobs = old_sites.iter().map(|site| Job::clone(&site.job)).collect();
+                let old = Running::start(old_settings, old_jobs, self.mode).inspect_err(|cause| {
+                    let cause = format!("stopped by a failed reload: {cause}; then restart the daemon");
+                    old_sites.iter().for_each(|site| site.telemetry.status().fail(&cause));
+                });
+                (old?, Err(error))
             }
         };
         *self.sites.lock() = running.insert(new).sites();

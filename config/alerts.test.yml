@@ -20,8 +20,8 @@ tests:
   - name: a lasting failure raises one alert, which names its cause
     interval: 1m
     input_series:
-      - { series: 'mrstream_job_failed{job_name="retried"}', values: 1 1 0 1 1 0 1 1 0 }
-      - { series: 'mrstream_job_failed{job_name="recovered"}', values: 0 0 1 0x5 }
+      - { series: 'mrstream_job_failed{job_name="retried"}', values: 1x8 }
+      - { series: 'mrstream_job_failed{job_name="recovered"}', values: 0x3 1x3 0 }
       - { series: 'mrstream_job_failed{job_name="unmounted"}', values: 1x8 }
       - { series: 'mrstream_job_input_missing{job_name="retried"}', values: 0x8 }
       - { series: 'mrstream_job_input_missing{job_name="unmounted"}', values: 1x8 }

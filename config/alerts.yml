@@ -17,12 +17,9 @@ groups:
         annotations:
           summary: "An input of {{ $labels.job_name }} is missing or unmounted; the last output stays"
 
-      # A job that is being tried again may not count as failed at the moment of a scrape, hence the window.
       # A missing input fails the job too, and has the alert above.
       - alert: MrstreamJobFailing
-        expr: >
-          max_over_time(mrstream_job_failed[2m]) == 1
-          unless max_over_time(mrstream_job_input_missing[2m]) == 1
+        expr: mrstream_job_failed == 1 unless mrstream_job_input_missing == 1
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -30,7 +27,7 @@ groups:
 
       # Set the threshold above the time that your largest update takes.
       - alert: MrstreamOutputStale
-        expr: mrstream_job_lag_seconds > 600 unless max_over_time(mrstream_job_failed[2m]) == 1
+        expr: mrstream_job_lag_seconds > 600 unless mrstream_job_failed == 1
         for: 1m
         labels: { severity: warning }
         annotations:

@@ -40,6 +40,11 @@ impl OutputDir {
         Ok(this)
     }
 
+    /// Refuses what [`Self::claim`] would for its content, whoever holds the lock.
+    pub fn check(path: &Path) -> Result<()> {
+        read_marker(path).map(drop)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

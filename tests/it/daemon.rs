@@ -98,6 +98,19 @@ fn sighup_loads_a_good_config_and_outlives_a_bad_one() {
 }
 
 #[test]
+fn a_reload_that_a_stray_file_defeats_leaves_the_other_jobs_running() {
+    let sandbox = Sandbox::with_job("[jobs.other]\ninput = 'in'\noutput = 'other'");
+    let daemon = sandbox.write("in/a", "a\n").daemon();
+    sandbox.sync().succeeds();
+    sandbox.write("other/notes.txt", "mine");
+    daemon.signal(Signal::HUP);
+    eventually(|| daemon.log().contains("config not reloaded"));
+    sandbox.write("in/b", "b\n");
+    eventually(|| sandbox.output("out") == "a\nb\n");
+    assert_eq!(sandbox.read("other/notes.txt"), "mine");
+}
+
+#[test]
 fn a_new_address_or_state_takes_a_restart() {
     let sandbox = Sandbox::with_job("");
     let daemon = sandbox.daemon();
