@@ -158,6 +158,10 @@ impl Column {
     }
 }
 
+pub(super) fn stored(columns: &[Column]) -> Vec<Stored> {
+    columns.iter().map(|column| column.stored).collect()
+}
+
 /// All that decides its bytes.
 impl fmt::Display for Column {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,6 +3,7 @@
 use super::aggregate::{self, Aggregate};
 use super::column::{Column, Term};
 use super::names::{self, Leaf, Names};
+use super::sorting::Sorting;
 use super::{JoinKind, PlanError, PlanOptions, Reduce, each, given};
 use crate::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
 use crate::record::Type;
@@ -25,13 +26,8 @@ pub(super) struct Grouped<'a> {
 }
 
 impl<'a> Grouped<'a> {
-    /// `columns` are those that records start with.
-    pub fn new(
-        options: &'a PlanOptions,
-        names: [&'a Names; 2],
-        order: &'a [Column],
-        columns: [Vec<Column>; 2],
-    ) -> Self {
+    pub fn new(options: &'a PlanOptions, names: [&'a Names; 2], sorting: &'a Sorting) -> Self {
+        let (order, columns) = (&*sorting.order, sorting.columns.clone());
         let (aggregates, slots, numbers, used) = Default::default();
         Self { options, names, order, columns, aggregates, slots, numbers, used, emitted: None }
     }
@@ -44,6 +40,8 @@ impl<'a> Grouped<'a> {
             columns[fixed..]
                 .sort_by_key(|column| if let Term::Leaf(leaf) = column.term { Some(leaf) } else { None });
         }
+        // Rearranging `emit` then leaves the records as they are.
+        self.aggregates.sort_by(|one, other| one.call.spelling.cmp(&other.call.spelling));
         self.slots.clear();
         self.used.clear();
         self.compile_emit()

@@ -1,27 +1,28 @@
 //! Turns rows into records: explode, count, filter, partition and encode.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bumpalo::Bump;
 
 use super::column::Shortcut;
 use super::explode::{Explode, Piece};
-use super::names::Leaf;
+use super::names::{Leaf, Names};
 use super::partition::Partition;
 use super::recipe::{Payload, Recipe};
 use crate::Result;
-use crate::expr::{Expr, Slots, Syntax};
+use crate::expr::{Expr, Slots};
 use crate::input::{Chunk, Padded, Reading, Row};
 use crate::job::{Map, MapOutput};
-use crate::record::{Draft, Value, key};
+use crate::record::{Draft, Type, Value, key};
 use crate::reduce::ONE;
 
 /// What is done with the rows of one input.
 pub(super) struct Mapping {
     pub reading: Arc<Reading>,
     pub explode: Option<Explode>,
-    pub counters: Vec<(String, (Syntax, Expr))>,
-    pub filter: Option<(Syntax, Expr)>,
+    pub counters: Vec<(String, Condition)>,
+    pub filter: Option<Condition>,
     pub partition: Arc<Partition>,
     pub recipes: Vec<Recipe>,
 }
@@ -29,12 +30,12 @@ pub(super) struct Mapping {
 impl Mapping {
     /// Everything that decides which records, counts and rejects a file gives.
     pub fn meaning(&self) -> serde_json::Value {
-        let counters = self.counters.iter().map(|(name, (syntax, _))| (name, syntax.to_string()));
+        let counters = self.counters.iter().map(|(name, condition)| (name, &condition.spelling));
         serde_json::json!([
             self.reading.meaning(),
             self.explode.as_ref().map(|explode| &explode.spelling),
-            counters.collect::<std::collections::BTreeMap<_, _>>(),
-            self.filter.as_ref().map(|(syntax, _)| syntax.to_string()),
+            counters.collect::<BTreeMap<_, _>>(),
+            self.filter.as_ref().map(|condition| &condition.spelling),
             self.partition.to_string(),
             self.recipes.iter().map(Recipe::meaning).collect::<Vec<_>>(),
         ])
@@ -53,6 +54,17 @@ impl Mapping {
             Payload::One => Some(&ONE),
             Payload::States(_) => None,
         }
+    }
+}
+
+pub(super) struct Condition {
+    spelling: String,
+    expr: Expr,
+}
+
+impl Condition {
+    pub fn new(text: &str, names: &Names) -> Result<Self, String> {
+        names.typed(text, Type::Bool).map(|(syntax, expr)| Self { spelling: syntax.to_string(), expr })
     }
 }
 
@@ -206,7 +218,7 @@ impl<'a> Encoder<'a> {
     fn encode(&mut self, subject: &Subject, out: &mut Vec<u8>) -> Result<Option<u64>, String> {
         let Mapping { counters, filter, partition, recipes, .. } = self.mapping;
         self.arena.reset();
-        let holds = |(_, expr): &(Syntax, Expr)| expr.holds(subject, &self.arena);
+        let holds = |condition: &Condition| condition.expr.holds(subject, &self.arena);
         for (count, (_, condition)) in self.counts.iter_mut().zip(counters) {
             count.is_met = holds(condition)?;
         }

@@ -19,6 +19,7 @@ mod partition;
 mod planner;
 mod program;
 mod recipe;
+mod sorting;
 
 use std::sync::Arc;
 

@@ -21,7 +21,7 @@ pub(crate) struct PlanOptions {
     pub join: Option<JoinOptions>,
     pub having: Option<String>,
     pub emit: Option<Vec<String>>,
-    /// Default 1.
+    /// Default 1. The config has checked its range.
     pub reducers: Option<usize>,
     /// `"range"`, `"hash"` or an expression.
     pub partition: Option<String>,

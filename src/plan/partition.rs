@@ -13,8 +13,6 @@ use crate::job::Parts;
 use crate::record::{Type, Value, key};
 use crate::reduce::Stored;
 
-const MAX_REDUCERS: usize = 10_000;
-
 pub(super) struct Partition {
     parts: usize,
     rule: Rule,
@@ -31,9 +29,6 @@ enum Rule {
 impl Partition {
     pub fn new(options: &PlanOptions, names: &Names, key: &[Stored]) -> Result<Self, PlanError> {
         let parts = options.reducers.unwrap_or(1);
-        if !(1..=MAX_REDUCERS).contains(&parts) {
-            return Err(PlanError::new("reducers", format!("there must be between 1 and {MAX_REDUCERS}")));
-        }
         let mistake = |message| PlanError::new("partition", message);
         let rule = match options.partition.as_deref() {
             Some("hash") if parts > 1 => Rule::Hash(key.to_vec()),

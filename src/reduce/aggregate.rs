@@ -12,11 +12,11 @@
 use bumpalo::Bump;
 
 use super::{Function, Grouping, Previous, Rows, Side, Stored, Writer, pad, sum};
+use crate::Result;
 use crate::job::{Fold, ReduceOutput};
 use crate::record::key::{self, Order};
 use crate::record::{self, Type, Value};
 use crate::shuffle::Merge;
-use crate::{Error, Result};
 
 pub(crate) struct Aggregates {
     grouping: Grouping,
@@ -124,8 +124,10 @@ impl<'a> Group<'a> {
 
     /// Reads the records that follow the states, and writes the row.
     fn write(&mut self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
+        let grouping = &self.aggregates.grouping;
         self.results.clear();
-        self.results.resize(self.aggregates.grouping.start, 0);
+        // Both of a row's tuples are read from after the part's number.
+        self.results.resize(grouping.start, 0);
         let mut taken = 0;
         for (index, (name, function)) in self.aggregates.functions.iter().enumerate() {
             let tag = Aggregates::tag(index);
@@ -137,7 +139,9 @@ impl<'a> Group<'a> {
                 _ => {
                     let state = function.take(&mut &self.states[taken..]);
                     taken += state.len();
-                    function.finish(state, &mut self.results).map_err(|cause| self.failure(name, cause))?;
+                    function
+                        .finish(state, &mut self.results)
+                        .map_err(|cause| grouping.failure(&self.tuple, name, &cause))?;
                 }
             }
         }
@@ -149,7 +153,7 @@ impl<'a> Group<'a> {
         self.writer.write([&self.tuple, &self.results], Side::This, out)
     }
 
-    /// The current record's columns after its tag, and its value, if it is this group's and has that tag.
+    /// The current record's columns after its tag, and the record, if it is this group's and has that tag.
     #[inline]
     fn tagged<'r>(&self, tag: i64, records: &'r Merge) -> Option<(&'r [u8], record::Record<'r>)> {
         let record = records.current().filter(|record| record::starts_with(record.key, &self.tuple))?;
@@ -198,9 +202,8 @@ impl<'a> Group<'a> {
                 pieces += 1;
                 if self.text.len() > max_text {
                     let limit = bytesize::ByteSize(max_text as u64);
-                    return Err(
-                        self.failure(name, format!("the text is longer than {limit}; raise max_line"))
-                    );
+                    let cause = format!("the text is longer than {limit}; raise max_line");
+                    return Err(self.aggregates.grouping.failure(&self.tuple, name, &cause));
                 }
             }
             records.advance()?;
@@ -208,10 +211,5 @@ impl<'a> Group<'a> {
         let text = if pieces == 0 { Value::Null } else { Value::Text(&self.text) };
         key::put(&mut self.results, text, Order::Ascending);
         Ok(())
-    }
-
-    #[cold]
-    fn failure(&self, name: &str, cause: String) -> Error {
-        self.aggregates.grouping.failure(&self.tuple, name, &cause)
     }
 }

@@ -353,7 +353,6 @@ fn keys_that_make_no_sense_are_refused_with_a_cure() {
         ("explode = 'words(name) AS n'", "is taken"),
         ("explode = \"split(name, '') AS piece\"", "separator"),
         ("partition = 'hsah'", "\"hash\""),
-        ("reducers = 10001", "10"),
         ("counters = { MAP_INPUT_RECORDS = 'true' }", "another name"),
         ("output_separator = '\"'", "double quote"),
         ("join = { key = ['n'] }\nemit = ['n']", "pair up"),
