@@ -26,6 +26,8 @@ mod round;
 mod router;
 mod status;
 mod telemetry;
+#[cfg(test)]
+mod tests;
 mod watcher;
 
 pub(crate) use engine::{Engine, Mode};

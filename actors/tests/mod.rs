@@ -1,0 +1,3 @@
+//! Tests that run the engine in this process.
+
+mod lab_model;
