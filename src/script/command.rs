@@ -35,7 +35,7 @@ pub(crate) struct Script {
 pub(super) enum Task<'a> {
     Map(&'a MapTask),
     Combine { attempt: u32 },
-    Reduce { part: usize },
+    Reduce { part: usize, attempt: u32 },
 }
 
 impl Task<'_> {
@@ -120,7 +120,7 @@ impl Script {
         let (kind, number, attempt) = match task {
             Task::Map(task) => ('m', task.number, task.attempt),
             Task::Combine { attempt } => ('m', 0, attempt),
-            Task::Reduce { part } => ('r', part, 0),
+            Task::Reduce { part, attempt } => ('r', part, attempt),
         };
         let job = format!("local{}_0001", std::process::id());
         let id = format!("{job}_{kind}_{number:06}");

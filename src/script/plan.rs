@@ -12,13 +12,11 @@ use crate::plan::{self as keys, PlanError, PlanOptions, Planned, ScriptOptions};
 
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
     refuse_unclear(options, &reading)?;
-    let script = |key, given: &Option<ScriptOptions>| {
-        given.as_ref().map(|given| script(key, given, options, reading.max_line())).transpose()
-    };
-    let combine = script("combine", &options.combine_script)?;
-    let reduce = script("reduce", &options.reduce_script)?;
+    let max_line = reading.max_line();
+    let [map, combine, reduce] = [&options.map_script, &options.combine_script, &options.reduce_script]
+        .map(|given| given.as_ref().map(|given| script(given, options, max_line)));
     let reduce = reduce.map(|script| ReduceScript { script, input: Join::with_tab(), rows: Rows::AsPrinted });
-    let map = Mapping { script: script("map", &options.map_script)?, prefix: Prefix::None, reading };
+    let map = Mapping { script: map, prefix: Prefix::None, reading };
     match reduce {
         Some(reduce) if sorting_key(options).is_none() => paired(options, map, combine, reduce),
         reduce => {
@@ -133,23 +131,14 @@ fn refuse_unclear(options: &PlanOptions, reading: &Reading) -> Result<(), PlanEr
     }
 }
 
-fn script(
-    key: &str,
-    given: &ScriptOptions,
-    job: &PlanOptions,
-    max_line: usize,
-) -> Result<Arc<Script>, PlanError> {
-    if given.command.first().is_none_or(String::is_empty) {
-        let message = r#"a command starts with its program, as in ["python3", "x.py"]"#;
-        return Err(refusal(&format!("{key}.command"), message));
-    }
+fn script(given: &ScriptOptions, job: &PlanOptions, max_line: usize) -> Arc<Script> {
     let mut script = Script::new(given.command.clone(), given.dir.clone(), max_line);
     script.timeout = given.timeout.or(script.timeout);
     script.retries = given.retries.unwrap_or(0);
     let reducers = job.reducers.unwrap_or(1).to_string();
     script.env =
         ["mapreduce_job_reduces", "mapred_reduce_tasks"].map(|name| (name.into(), reducers.clone())).into();
-    Ok(Arc::new(script))
+    Arc::new(script)
 }
 
 fn as_printed() -> Upstream {

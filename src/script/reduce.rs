@@ -69,7 +69,8 @@ impl ReduceScript {
         let process = match running {
             _ if lines.is_empty() => return Ok(()),
             Some(process) => process,
-            None => running.insert(Process::start(&self.script, Task::Reduce { part: out.part })?),
+            None => running
+                .insert(Process::start(&self.script, Task::Reduce { part: out.part, attempt: out.attempt })?),
         };
         process.feed(lines, &mut |printed| self.rows.write(printed, out))?;
         lines.clear();

@@ -223,14 +223,16 @@ impl Items {
 
 /// A number as Java prints it.
 fn java_double(number: f64) -> String {
-    if number.is_infinite() {
-        return if number > 0.0 { "Infinity" } else { "-Infinity" }.into();
+    if !number.is_finite() {
+        return number.to_string().replace("inf", "Infinity");
     }
-    if number.is_nan() || number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
-        return format!("{number:?}");
-    }
-    let text = format!("{number:E}");
-    if text.contains('.') { text } else { text.replace('E', ".0E") }
+    let is_plain = number == 0.0 || (1e-3..1e7).contains(&number.abs());
+    let shortest = if is_plain { format!("{number}") } else { format!("{number:E}") };
+    let fraction = shortest.split(['.', 'E']).nth(1).filter(|_| shortest.contains('.'));
+    let places = fraction.map_or(1, str::len);
+    // Java breaks a tie in the last digit towards even, which Rust does only when told the places.
+    let even = if is_plain { format!("{number:.places$}") } else { format!("{number:.places$E}") };
+    if even.parse() == Ok(number) { even } else { shortest }
 }
 
 #[cfg(test)]
@@ -248,5 +250,6 @@ mod tests {
         let printed =
             ["0.0", "3.0", "-0.001", "2.5E-4", "9999999.5", "1.0E7", "-1.25E21", "-Infinity", "NaN"];
         assert_eq!(numbers.map(java_double), printed);
+        assert_eq!(java_double(77.0 / 4_194_304.0), "1.8358230590820312E-5");
     }
 }
