@@ -34,7 +34,8 @@ macro_rules! stored_as_int {
     )*};
 }
 
-stored_as_int!(i8, i16, i32, i64, isize, u8, u16, u32: |it| it as i64, |int| int as Self, print_int);
+stored_as_int!(i8, i16, i32, i64, u8, u16, u32: i64::from, |int| int as Self, print_int);
+stored_as_int!(isize: |it| it as i64, |int| int as Self, print_int);
 stored_as_int!(bool: i64::from, |int| int != 0, print_displayed);
 stored_as_int!(f64:
     |it: f64| flip_if_negative(it.to_bits().cast_signed()),
