@@ -18,6 +18,8 @@ export class Activity {
   stages = [];
   /** Whether work is under way. */
   live = false;
+  /** A role, `"output"`, or null before any work. */
+  bottleneck = null;
   #recent = [];
 
   add(time, job) {
@@ -32,9 +34,9 @@ export class Activity {
     this.bottleneck = job.state === "publishing" ? "output" : this.#busiest();
   }
 
-  /** The role whose actors work the longest: now, or at rest since the start. */
+  /** The role of the busiest actor; at rest, the role that has worked the longest. */
   #busiest() {
-    const load = (stage) => (this.live ? stage.busy : stage.busySeconds / (stage.actors.length || 1));
+    const load = (stage) => (this.live ? stage.peak : stage.busySeconds);
     const busiest = this.stages.reduce((best, stage) => (load(stage) > load(best) ? stage : best));
     return load(busiest) > 0 ? busiest.role : null;
   }
@@ -59,6 +61,8 @@ function stageOf(role, all) {
     rate: total("rate"),
     busy: total("busy") / (actors.length || 1),
     blocked: total("blocked") / (actors.length || 1),
+    // A mean would hide the one reader that a single large file keeps busy.
+    peak: Math.max(0, ...actors.map((it) => it.busy)),
     busySeconds: total("busy_seconds"),
     queued: total("queued_bytes"),
     fill: Math.min(total("queued_bytes") / (total("queue_capacity_bytes") || 1), 1),

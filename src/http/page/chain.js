@@ -1,4 +1,4 @@
-// Draws a job's actors: a band as thick as the records that each stage passes on, and figures below it.
+// Draws a job's actors: a band that widens with the records that each stage passes on, and figures below it.
 
 import { sum } from "./activity.js";
 import { html, meter, svg } from "./dom.js";
@@ -34,7 +34,8 @@ export function flow(job, activity) {
   const gates = columns.map((column, index) => ({
     ...column,
     x: (index + 0.5) * COLUMN,
-    height: THINNEST + ((HEIGHT - THINNEST) * totals[index]) / Math.max(...totals, 1),
+    // A combiner may fold a thousandfold, and what is left should still show.
+    height: THINNEST + (HEIGHT - THINNEST) * Math.sqrt(totals[index] / Math.max(...totals, 1)),
   }));
   const moves = (from) => from.rate > 0 || (from.role === "reducer" && job.state === "publishing");
   const picture = svg(
@@ -112,7 +113,7 @@ export function stages(job, activity) {
       row("rate", `${format.short(stage.rate)}/s`),
       row(
         "busy",
-        activity.live ? format.percent(stage.busy) : format.duration(stage.busySeconds),
+        activity.live ? format.percent(stage.peak) : format.duration(stage.busySeconds),
         lanes(stage),
       ),
       row(
