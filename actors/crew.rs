@@ -74,7 +74,11 @@ pub(super) fn block_on<F: Future>(future: F) -> F::Output {
 
 /// Blocks until another actor has replied.
 pub(super) fn reply<T>(request: impl Future<Output = Result<T, MailboxError>>) -> Result<T> {
-    block_on(request).map_err(|_| Error::failed("an actor stopped unexpectedly"))
+    block_on(request).map_err(|_| lost_actor())
+}
+
+pub(super) fn lost_actor() -> Error {
+    Error::failed("an actor stopped unexpectedly")
 }
 
 /// Runs `work`. A panic would otherwise end the actor and silently lose its mailbox.

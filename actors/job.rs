@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, MessageResult, Recipient, SpawnHandle};
 use parking_lot::{Mutex, RwLock};
@@ -70,7 +70,9 @@ pub(super) struct Supervisor {
     watcher: Option<Addr<Watcher>>,
     /// Rounds that have failed in a row.
     failures: u32,
-    next_round: Option<SpawnHandle>,
+    next_round: Option<(Instant, SpawnHandle)>,
+    /// A round that succeeds ends a backoff, so a compaction that keeps failing needs a pause of its own.
+    failed_compaction: Option<Instant>,
     crew: Crew,
 }
 
@@ -119,7 +121,11 @@ impl Handler<Tidy> for Supervisor {
     type Result = ();
 
     fn handle(&mut self, _: Tidy, context: &mut Self::Context) {
+        if self.failed_compaction.is_some_and(|failed| failed.elapsed() < LONGEST_BACKOFF) {
+            return;
+        }
         if let Err(error) = guarded(|| self.rounds.tidy(context.address().recipient())) {
+            self.failed_compaction = Some(Instant::now());
             self.fail(error, context);
         }
     }
@@ -133,24 +139,36 @@ impl Supervisor {
     ) -> Result<Self> {
         let (mut crew, publisher) = (Crew::new(&site.kill), Publisher::new(site.clone(), output));
         let rounds = Rounds::new(site.clone(), crew.hire("publisher", || publisher)?);
-        Ok(Self { site, rounds, downstream, watcher: None, failures: 0, next_round: None, crew })
+        Ok(Self {
+            site,
+            rounds,
+            downstream,
+            watcher: None,
+            failures: 0,
+            next_round: None,
+            failed_compaction: None,
+            crew,
+        })
     }
 
     fn backoff(&self) -> Duration {
         FIRST_BACKOFF.saturating_mul(1 << self.failures.saturating_sub(1).min(16)).min(LONGEST_BACKOFF)
     }
 
+    /// Never puts a round off, or a steady stream of wakes would starve it.
     fn schedule(&mut self, delay: Duration, context: &mut Context<Self>) {
-        if self.site.mode == Mode::Once {
+        let due = Instant::now() + delay;
+        if self.site.mode == Mode::Once || self.next_round.is_some_and(|(sooner, _)| sooner <= due) {
             return;
         }
         let round = context.run_later(delay, |this, context| {
+            this.next_round = None;
             // An upstream job that has yet to run wakes this one when it has.
             if this.site.upstream.iter().all(|site| site.telemetry.status().has_run()) {
                 this.round(None, this.site.settle, context);
             }
         });
-        self.next_round.replace(round).map(|earlier| context.cancel_future(earlier));
+        self.next_round.replace((due, round)).map(|(_, later)| context.cancel_future(later));
     }
 
     fn round(
@@ -168,8 +186,11 @@ impl Supervisor {
         };
         let rewatch = || self.watcher.iter().try_for_each(|watcher| reply(watcher.send(Rewatch)));
         let outcome = match guarded(|| self.rounds.run(hints, since, quiet, &rewatch)) {
-            Ok(Ending { outcome, again }) => {
+            Ok(Ending { outcome, is_complete, again }) => {
                 self.failures = 0;
+                if !is_complete {
+                    self.site.hint(Hints::Everywhere, &context.address().recipient());
+                }
                 again.inspect(|&delay| self.schedule(delay, context));
                 if self.site.mode == Mode::Watch {
                     context.notify(Tidy);

@@ -46,10 +46,11 @@ pub(super) struct Seal {
     pub owners: Arc<[Owner]>,
 }
 
-/// Follows all data through the pipeline, whose work is done when every copy has been dropped.
+/// Follows each lane's data to every reducer. The pipeline's work is done when every copy has been dropped.
 #[derive(Clone)]
 pub(super) struct End {
-    pub _pending: mpsc::Sender<()>,
+    /// A reducer says here that it has stored all that came before.
+    pub stored: mpsc::Sender<()>,
 }
 
 /// Declares what the handlers of some messages return.

@@ -13,7 +13,7 @@ use super::Role;
 use super::budget::IngestSizes;
 use super::combiner::Combiner;
 use super::credit::{Inlet, Pool};
-use super::crew::{Crew, Desk, reply};
+use super::crew::{self, Crew, Desk, reply};
 use super::job::Site;
 use super::mapper::Mapper;
 use super::messages::End;
@@ -92,11 +92,13 @@ impl Pipeline {
         }
         readings.into_iter().try_for_each(reply)?;
 
-        let (pending, ended) = mpsc::channel();
-        mappers.iter().for_each(|mapper| mapper.send(End { _pending: pending.clone() }));
-        drop(pending);
-        let _ = ended.recv();
-        self.crew.kill.check()
+        let (stored, receipts) = mpsc::channel();
+        mappers.iter().for_each(|mapper| mapper.send(End { stored: stored.clone() }));
+        drop(stored);
+        // The mailbox of an actor that has died drops records without a word, and the end with them.
+        let is_whole = receipts.iter().count() == sizes.lanes * sizes.lanes;
+        self.crew.kill.check()?;
+        if is_whole { Ok(()) } else { Err(crew::lost_actor()) }
     }
 
     fn desk(&self, role: Role, index: usize) -> Desk {

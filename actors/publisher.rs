@@ -74,7 +74,7 @@ impl Publisher {
         if let Some(marker) =
             old.take_if(|old| Layout::is_current(&self.site.job, snapshot, old, self.output.path()))
         {
-            return Ok(Published { marker, took: None });
+            return self.output.sync().map(|()| Published { marker, took: None });
         }
         self.site.telemetry.status().begin(super::JobState::Publishing);
         let staging = self.output.stage()?;

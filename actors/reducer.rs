@@ -65,10 +65,11 @@ impl Handler<Seal> for Reducer {
 impl Handler<End> for Reducer {
     type Result = ();
 
-    fn handle(&mut self, _end: End, _: &mut Self::Context) {
+    fn handle(&mut self, end: End, _: &mut Self::Context) {
         self.desk.work(|| {
             self.runs.sync(0)?;
             self.runs.work.ledger.lock().add_runs(self.runs.synced.drain(..));
+            let _ = end.stored.send(());
             Ok(())
         });
     }

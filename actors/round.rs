@@ -41,7 +41,9 @@ pub(super) struct Rounds {
 
 pub(super) struct Ending {
     pub outcome: Outcome,
-    /// When another round is due, should nothing happen before.
+    /// False if some file would not hold still, and must be looked for again.
+    pub is_complete: bool,
+    /// When an unterminated last line is due to count.
     pub again: Option<Duration>,
 }
 
@@ -104,9 +106,9 @@ impl Rounds {
         if round.ingested {
             self.last_ingest = Instant::now();
         }
-        let unsettled = round.store.settle(quiet, self.last_ingest)?;
+        let again = round.store.settle(quiet, self.last_ingest)?;
         let outcome = round.publish(&self.publisher)?;
-        Ok(Ending { outcome, again: if is_complete { unsettled } else { Some(Duration::ZERO) } })
+        Ok(Ending { outcome, is_complete, again })
     }
 
     /// Takes in a finished background compaction, and starts the next if one is due.
@@ -210,6 +212,7 @@ impl Round<'_> {
         announce::stored(self.site, self.store, &snapshot)?;
         let has_rejects = snapshot.totals.rejected > 0;
         if has_rejects && job.on_bad_record == OnBadRecord::Fail {
+            self.store.mark_withheld();
             announce::refused(self.site, &snapshot);
             return Ok(Outcome::Failed);
         }

@@ -15,6 +15,8 @@ use crate::state::{Hints, Identity};
 
 /// A file made in a new directory before that is watched gives no event, so it is looked for after this long.
 const WATCH_DELAY: Duration = Duration::from_millis(200);
+/// An input that is missing cannot be watched, so it is looked for this often.
+const RETURN_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) struct Watcher {
     site: Arc<Site>,
@@ -23,6 +25,8 @@ pub(super) struct Watcher {
     /// Each watched directory, and which one had that path when the watch was set.
     watched: HashMap<PathBuf, Identity>,
     follow_up: bool,
+    /// The inputs whose return is awaited.
+    missing: Vec<PathBuf>,
 }
 
 /// Asks for the inputs to be watched, should they have been made or replaced.
@@ -63,9 +67,16 @@ impl Actor for Watcher {
 impl Handler<Rewatch> for Watcher {
     type Result = ();
 
-    fn handle(&mut self, _: Rewatch, _: &mut Self::Context) {
-        let site = self.site.clone();
-        for root in site.job.inputs.iter().flat_map(|input| input.files.roots()) {
+    fn handle(&mut self, _: Rewatch, context: &mut Self::Context) {
+        let roots = self.site.job.inputs.iter().flat_map(|input| input.files.roots());
+        let (present, missing): (Vec<_>, Vec<_>) = roots.partition(|root| root.exists());
+        if !missing.is_empty() {
+            if self.missing.is_empty() {
+                context.run_later(RETURN_INTERVAL, Self::await_return);
+            }
+            self.missing = missing;
+        }
+        for root in present {
             // A single file is watched through its directory, since saving it may replace it.
             let (dir, depth) = match root.parent() {
                 Some(parent) if root.is_file() => (parent.to_owned(), RecursiveMode::NonRecursive),
@@ -101,7 +112,16 @@ impl Handler<NewDirectory> for Watcher {
 
 impl Watcher {
     pub fn new(site: Arc<Site>, job: Recipient<Wake>) -> Self {
-        Self { site, job, events: None, watched: HashMap::new(), follow_up: false }
+        Self { site, job, events: None, watched: HashMap::new(), follow_up: false, missing: Vec::new() }
+    }
+
+    fn await_return(&mut self, context: &mut Context<Self>) {
+        if self.missing.iter().all(|root| root.exists()) {
+            self.missing.clear();
+            self.look_everywhere();
+        } else {
+            context.run_later(RETURN_INTERVAL, Self::await_return);
+        }
     }
 
     fn look_everywhere(&self) {

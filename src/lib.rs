@@ -1,7 +1,6 @@
 //! MapReduce as a living process: sorted output files kept exactly up to date as inputs change.
 //!
 #![doc = include_str!("../docs/rust.md")]
-#![allow(dead_code, unused_imports)]
 
 #[path = "../actors/mod.rs"]
 mod actors;

@@ -10,7 +10,7 @@ use super::hints;
 use super::keys::{JobKeys, MaxLine, Script};
 use super::values::{List, OrScript};
 use crate::input::{Format, Input, Reading, ReadingOptions, Upstream};
-use crate::job::{Counters, Job, Output};
+use crate::job::{Counters, Job, OnDelete, Output};
 use crate::plan::{JoinOptions, PlanOptions, ScriptOptions, plan};
 
 const MAX_NAME_BYTES: usize = 100;
@@ -85,13 +85,20 @@ impl Builder<'_> {
         let mut upstream: Vec<_> = placed.upstream().map(|it| self.layout.jobs[it].name.to_owned()).collect();
         upstream.sort();
         upstream.dedup();
+        let on_delete = keys.on_delete.map(Into::into).unwrap_or_default();
+        if let (OnDelete::Keep, [first, ..]) = (on_delete, &upstream[..]) {
+            return Err(Place::job(placed.name).key("on_delete").mistake(format!(
+                "every generation of `{first}` replaces its files, and would be counted again; set \
+                 on_delete = \"keep\" on the job that reads the original files instead"
+            )));
+        }
         Ok(Job {
             name: placed.name.to_owned(),
             inputs,
             program: planned.program,
             output: Output { header: planned.header, ..Output::new(placed.output.clone(), planned.parts) },
             on_bad_record: keys.on_bad_record.map(Into::into).unwrap_or_default(),
-            on_delete: keys.on_delete.map(Into::into).unwrap_or_default(),
+            on_delete,
             upstream,
         })
     }

@@ -59,7 +59,8 @@ pub(crate) fn create_dirs(dir: &Path) -> Result<()> {
             Err(_) if dir.is_dir() => {}
             created => created?,
         }
-        sync_dir(parent)?;
+        // The next attempt would take a directory that is there for a durable one.
+        sync_dir(parent).inspect_err(|_| drop(fs::remove_dir(dir)))?;
     }
     Ok(())
 }

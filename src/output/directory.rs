@@ -23,6 +23,8 @@ pub(crate) struct OutputDir {
     work: PathBuf,
     /// The directories in `work` that are done with, and since when.
     retired: VecDeque<(PathBuf, Instant)>,
+    /// Whether the last switch, which another process may have made, is known to outlast a power loss.
+    synced: bool,
     _lock: Lock,
 }
 
@@ -35,7 +37,7 @@ impl OutputDir {
         let lock = Lock::take(&work, &format!("the output {}", path.display()))?;
         let left = disk::list(&work)?.into_iter().filter(|name| name != Lock::FILE);
         let retired = left.map(|name| (work.join(name), Instant::now())).collect();
-        let mut this = Self { path: path.to_owned(), work, retired, _lock: lock };
+        let mut this = Self { path: path.to_owned(), work, retired, synced: false, _lock: lock };
         this.sweep(Duration::ZERO);
         Ok(this)
     }
@@ -72,7 +74,9 @@ impl OutputDir {
     }
 
     pub fn discard(&mut self, staging: PathBuf) {
-        if disk::remove(&staging).is_err() {
+        // A switch that failed at its last step has left the replaced generation under this name.
+        let is_retired = self.retired.iter().any(|(path, _)| *path == staging);
+        if !is_retired && disk::remove(&staging).is_err() {
             self.retired.push_back((staging, Instant::now()));
         }
     }
@@ -81,6 +85,7 @@ impl OutputDir {
     pub fn switch(&mut self, staging: &Path) -> Result<()> {
         // Something may have been put there while the parts were written.
         self.marker()?;
+        self.synced = false;
         if !self.path.exists() {
             disk::rename(staging, &self.path)?;
         } else if disk::exchange(staging, &self.path)? {
@@ -91,7 +96,16 @@ impl OutputDir {
             self.retired.push_back((aside, Instant::now()));
             disk::rename(staging, &self.path)?;
         }
-        disk::sync_dir(self.work.parent().expect("it is beside the output"))
+        self.sync()
+    }
+
+    /// Makes the last switch durable.
+    pub fn sync(&mut self) -> Result<()> {
+        if !self.synced {
+            disk::sync_dir(self.work.parent().expect("it is beside the output"))?;
+            self.synced = true;
+        }
+        Ok(())
     }
 
     /// Removes the generations replaced more than `grace` ago, but for those that are still being printed.
@@ -103,6 +117,10 @@ impl OutputDir {
                 handle.as_ref().is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
             !in_use && disk::remove(path).is_ok()
         };
+        // A full disk may fail every sync until something is removed, so this one is only tried.
+        if !self.retired.is_empty() {
+            let _ = self.sync();
+        }
         self.retired.retain(|(path, since)| since.elapsed() < grace || !try_remove(path));
         !self.retired.is_empty()
     }

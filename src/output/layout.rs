@@ -71,7 +71,10 @@ impl Layout {
 fn presentation(job: &Job) -> String {
     let output = &job.output;
     let files = (output.parts, output.part_prefix, &output.header, output.gzip, output.omit_empty_parts);
-    let text = format!("{files:?} {:?} {}", job.program.counter_names(), job.program.presentation());
+    // Rejects are listed by path, and cuts are keys, which only the same meaning spells alike.
+    let paths: Vec<_> = job.inputs.iter().map(|input| input.files.display(b"_")).collect();
+    let (counters, meaning) = (job.program.counter_names(), job.program.meaning());
+    let text = format!("{files:?} {paths:?} {counters:?} {meaning} {}", job.program.presentation());
     format!("{:016x}", XxHash3_64::oneshot(text.as_bytes()))
 }
 

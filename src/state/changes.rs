@@ -62,6 +62,15 @@ struct Sighting {
     named: Option<SourceId>,
 }
 
+impl Sighting {
+    /// Moving the input to another disk gives every file a new identity, and must not count its rows again.
+    fn is_copy_of(&self, source: &Source) -> Result<bool> {
+        // A file that was rejected whole has no hash.
+        Ok(self.stamp.may_copy(&source.stamp)
+            && (source.hash.is_none() || source_file::continues(&self.path, source)?))
+    }
+}
+
 struct Survey<'a> {
     job: &'a Job,
     store: &'a Store,
@@ -177,7 +186,11 @@ impl Survey<'_> {
         }
         // A file that takes another's place may well hold the same bytes, or more of them.
         for (file, prior) in files.iter_mut().filter(|(_, prior)| prior.is_none()) {
-            file.named = file.named.filter(|&id| !keeps && claimed.insert(id));
+            file.named = match file.named.filter(|id| !claimed.contains(id)) {
+                Some(id) if !keeps || file.is_copy_of(sources.get(id))? => Some(id),
+                _ => None,
+            };
+            claimed.extend(file.named);
             *prior = file.named.map(|id| Box::new(sources.get(id).clone()));
         }
         let mut dropped = HashSet::new();

@@ -52,7 +52,9 @@ impl Store {
     }
 
     /// Merges that can run side by side, and bring the runs closer to fitting one merge in `memory`.
-    pub fn narrowing(&self, memory: usize) -> Vec<Compaction> {
+    pub fn narrowing(&mut self, memory: usize) -> Vec<Compaction> {
+        // The runs that were added to a summary stay as they are, however the stored ones are merged.
+        self.runs.summary.views.take_if(|views| shuffle::fan_in(views, memory) < views.len());
         let groups = shuffle::narrow(self.live(), memory);
         groups.into_iter().map(|views| self.compaction(views, Provenance::Kept)).collect()
     }

@@ -19,6 +19,7 @@ impl Store {
     pub fn open(dir: &Path, job: &Job, published: Option<Lineage>, damage: Option<Error>) -> Result<Self> {
         let keeps = job.on_delete == OnDelete::Keep;
         let output_keeps = published.is_some_and(|lineage| lineage.keeps);
+        let mut cure = "undo the change";
         let (why, only_copy) = match damage.map_or_else(|| Self::load(dir, published), Err) {
             Ok(None) => return Self::create(dir, job, None),
             Ok(Some(store)) => {
@@ -31,18 +32,22 @@ impl Store {
                     return store.keeping(keeps);
                 }
             }
-            Err(error) if error.kind() == Kind::Damaged => (error.to_string(), keeps || output_keeps),
+            Err(error) if error.kind() == Kind::Damaged => {
+                cure = "restore the state from a backup";
+                (error.to_string(), keeps || output_keeps)
+            }
             Err(error) => return Err(error),
         };
         if only_copy {
             return Err(Error::usage(format!(
                 "{why}; under on_delete = \"keep\" the state may hold the only copy of deleted files' rows, so \
-                 it is not rebuilt; undo the change, or give those rows up with `mrstream reset --force {}`",
+                 it is not rebuilt; {cure}, or give those rows up with `mrstream reset --force {}`",
                 job.name
             )));
         }
         tracing::warn!(job = job.name, "{}: {why}; rebuilding from the input", job.name);
-        Self::create(dir, job, None)
+        // After a reset the output still says that it holds the only copy, until it is replaced.
+        Self::create(dir, job, published.filter(|lineage| lineage.keeps))
     }
 
     /// Starts an empty state in place of any other. It takes over the lineage that it `supersedes`, so that
@@ -97,6 +102,8 @@ impl Store {
             }
             _ => {}
         }
+        // Whoever gave the catalog its name may have stopped before making that durable.
+        disk::sync_dir(dir)?;
         let listed = catalog.runs()?;
         let mut store = Self::over(catalog, head, dir, listed.last().map_or(0, |(id, _)| id + 1));
         store.catalog.clone().sources(|id, source| store.hold(id, source))?;

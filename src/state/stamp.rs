@@ -19,7 +19,8 @@ pub(crate) struct Identity {
 
 impl Identity {
     pub fn of(metadata: &Metadata) -> Self {
-        Self { inode: metadata.ino(), born: metadata.created().ok().map(nanoseconds) }
+        // Some file systems report 1970 where they have no birth time.
+        Self { inode: metadata.ino(), born: metadata.created().ok().map(nanoseconds).filter(|&it| it > 0) }
     }
 
     /// Without a birth time, a new file that got a recycled inode looks like the old one.
@@ -47,6 +48,12 @@ impl Stamp {
             modified: time(metadata.mtime(), metadata.mtime_nsec()),
             changed: time(metadata.ctime(), metadata.ctime_nsec()),
         }
+    }
+
+    /// Whether this can be `original` after a copy or a restore that kept its times, perhaps only to the second.
+    pub fn may_copy(&self, original: &Self) -> bool {
+        let whole_seconds = original.modified - original.modified.rem_euclid(SECOND);
+        self.size == original.size && [original.modified, whole_seconds].contains(&self.modified)
     }
 
     /// How long the file has been left alone.

@@ -174,6 +174,11 @@ impl Store {
         snapshot
     }
 
+    /// Notes that the output is left behind, so that the runs by which it differs need not be kept.
+    pub fn mark_withheld(&mut self) {
+        self.runs.unpublished = None;
+    }
+
     /// Notes that the output shows the state as it is now.
     pub fn mark_published(&mut self) {
         (self.published, self.runs.unpublished) = (self.head.lineage.revision, Some(Vec::new()));
