@@ -1,0 +1,121 @@
+//! One job in a temporary directory: its files in `in`, and all that the engine writes in `disk`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+use crate::Result;
+use crate::actors::{Engine, Mode, Outcome};
+use crate::config::Config;
+use crate::disk;
+use crate::job::{Job, Settings};
+
+pub struct Rig {
+    pub settings: Settings,
+    pub job: Job,
+    pub input: PathBuf,
+    pub disk: PathBuf,
+    _dir: TempDir,
+}
+
+/// What the promise covers of an output.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Shown {
+    pub rows: String,
+    pub counters: Vec<String>,
+    pub rejects: Vec<String>,
+}
+
+/// Stops the engine when dropped.
+pub struct Started(pub Engine);
+
+impl Rig {
+    pub fn new(keys: &str) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let root = dir.path().canonicalize().unwrap();
+        let (input, disk, path) = (root.join("in"), root.join("disk"), root.join("jobs.toml"));
+        let job = format!("[jobs.job]\ninput = 'in'\noutput = 'disk/outputs/out'\n{keys}");
+        fs::write(&path, format!("state = 'disk/state'\n{job}")).unwrap();
+        fs::create_dir(&input).and_then(|()| fs::create_dir(&disk)).unwrap();
+        let Config { settings, mut jobs, .. } = Config::load(&path).unwrap();
+        let settings = Settings { threads: 2, memory: 1 << 20, ..settings };
+        Self { settings, job: jobs.remove(0), input, disk, _dir: dir }
+    }
+
+    /// Makes the file if need be.
+    pub fn append(&self, name: &str, text: &str) {
+        let path = self.input.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        File::options().create(true).append(true).open(path).unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    pub fn start(&self, mode: Mode) -> Result<Started> {
+        Engine::start(self.settings.clone(), vec![self.job.clone()], mode).map(Started)
+    }
+
+    pub fn once(&self) -> Result<(), String> {
+        self.start(Mode::Once).map_err(|error| error.to_string())?.sync()
+    }
+
+    /// `None` if there is no output. A file that is missing from it reads as empty.
+    pub fn shown(&self) -> Option<Shown> {
+        let dir = &self.job.output.dir;
+        let read = |name: &str| String::from_utf8(fs::read(dir.join(name)).unwrap_or_default()).unwrap();
+        let lines = |name| read(name).lines().map(str::to_owned).collect::<Vec<_>>();
+        dir.exists().then(|| Shown {
+            rows: names(dir).iter().filter(|name| name.starts_with("part-")).map(|name| read(name)).collect(),
+            counters: lines("_COUNTERS").into_iter().filter(|line| !line.starts_with("COMBINE_")).collect(),
+            rejects: lines("_REJECTED"),
+        })
+    }
+
+    /// Fails if anything is left that a clean stop would not leave.
+    pub fn check_tidy(&self, runs: u64) -> Result<(), String> {
+        let list = |dir| names(&self.disk.join(dir));
+        let found = (list("outputs"), list("state/jobs/job"), list("state/jobs/job/runs"));
+        let is_tidy =
+            found.0 == ["out"] && found.1 == ["catalog.redb", "runs"] && found.2.len() as u64 == runs;
+        is_tidy.then_some(()).ok_or(format!("there should be {runs} runs and nothing stray: {found:?}"))
+    }
+}
+
+fn names(dir: &Path) -> Vec<String> {
+    disk::list(dir).unwrap_or_default().into_iter().map(|name| name.into_string().unwrap()).collect()
+}
+
+impl Started {
+    /// Gives the job's error unless it publishes.
+    pub fn sync(&self) -> Result<(), String> {
+        match futures::executor::block_on(self.0.sync()) {
+            Outcome::Done | Outcome::Rejects => Ok(()),
+            _ => Err(self.0.status().jobs[0].error.clone().expect("a failed job says why")),
+        }
+    }
+
+    /// Stops, and returns how many runs the state has.
+    pub fn stop(self) -> u64 {
+        self.0.stop();
+        self.0.status().jobs[0].runs
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+/// Waits for `condition`, for so long that only a hang can make this false.
+pub fn comes_true(mut condition: impl FnMut() -> bool) -> bool {
+    let start = Instant::now();
+    while !condition() {
+        if start.elapsed() > Duration::from_secs(60) {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    true
+}
