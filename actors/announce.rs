@@ -4,7 +4,8 @@ use super::job::Site;
 use super::publisher::Published;
 use super::{JobState, JobStatus, PartStatus, RejectStatus};
 use crate::Result;
-use crate::output::{Counts, escape, escape_controls};
+use crate::output::Counts;
+use crate::spelling::{as_column, bytes_as_column, count};
 use crate::state::{Snapshot, Store};
 
 const LISTED_REJECTS: usize = 100;
@@ -40,7 +41,7 @@ pub(super) fn stored(site: &Site, store: &Store, snapshot: &Snapshot) -> Result<
             file: file.to_owned(),
             line: reject.line,
             cause: reject.cause,
-            text: escape(&reject.text),
+            text: bytes_as_column(&reject.text),
         }));
         if rejects.len() == LISTED_REJECTS {
             break;
@@ -59,14 +60,14 @@ pub(super) fn stored(site: &Site, store: &Store, snapshot: &Snapshot) -> Result<
 }
 
 fn describe(RejectStatus { file, line, cause, .. }: &RejectStatus) -> String {
-    escape_controls(&format!("{file}:{line}: {cause}"))
+    as_column(&format!("{file}:{line}: {cause}"))
 }
 
 /// There are rejects, and the job may not publish with any.
 pub(super) fn refused(site: &Site, snapshot: &Snapshot) {
     let mut status = site.telemetry.status();
     let first = status.rejects.first().map(describe).unwrap_or_default();
-    let rejected = plural(snapshot.totals.rejected, "record");
+    let rejected = count(snapshot.totals.rejected, "record");
     status.fail(&format!(
         "{rejected} rejected under on_bad_record = \"fail\", so the output stays as it was: {first}"
     ));
@@ -91,9 +92,11 @@ pub(super) fn published(site: &Site, snapshot: &Snapshot, Published { marker, to
     let (job, generation, files, rejected) =
         (&site.job.name, marker.generation, snapshot.files, snapshot.totals.rejected);
     if let Some(took) = took {
-        let (rows, seconds) =
-            (marker.parts.iter().map(|part| part.tally.rows).sum(), lag.unwrap_or(*took).as_secs_f64());
-        let mut line = format!("{} from {} in {seconds:.3} s", plural(rows, "row"), plural(files, "file"));
+        let (rows, seconds) = (
+            marker.parts.iter().map(|part| part.tally.rows).sum::<u64>(),
+            lag.unwrap_or(*took).as_secs_f64(),
+        );
+        let mut line = format!("{} from {} in {seconds:.3} s", count(rows, "row"), count(files, "file"));
         if rejected > 0 {
             line += &format!("; {rejected} rejected");
         }
@@ -109,8 +112,4 @@ pub(super) fn published(site: &Site, snapshot: &Snapshot, Published { marker, to
     } else if recovered {
         tracing::info!(job, generation, "{job}: recovered; generation {generation} is current");
     }
-}
-
-fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

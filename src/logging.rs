@@ -1,6 +1,5 @@
 //! Writes the log to standard error: as lines for a person, or as JSON.
 
-use std::borrow::Cow;
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 use std::sync::OnceLock;
@@ -11,6 +10,8 @@ use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use crate::spelling::as_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -52,16 +53,6 @@ pub(crate) fn make_way_for(bar: Option<ProgressBar>) {
     *BAR.lock() = bar;
 }
 
-/// The text with whatever could steer a terminal written as an escape. Tabs stay.
-pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    let reorders = |it| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let is_unsafe = |it: char| it.is_control() && it != '\t' || reorders(it);
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    text.chars().map(|it| if is_unsafe(it) { it.escape_default().to_string() } else { it.into() }).collect()
-}
-
 struct Lines {
     timed: bool,
 }
@@ -73,7 +64,7 @@ impl<S: Subscriber> Layer<S> for Lines {
         let time = if self.timed { format!("{:.0} ", jiff::Timestamp::now()) } else { String::new() };
         let level = if *event.metadata().level() == Level::ERROR { "error: " } else { "" };
         // Further lines are indented, so that no text in a message can pass for an event of its own.
-        let lines: Vec<_> = message.0.trim_end().split('\n').map(escape).collect();
+        let lines: Vec<_> = message.0.trim_end().split('\n').map(as_line).collect();
         let text = format!("{time}{level}{}\n", lines.join("\n  "));
         // A log that cannot be written is no reason to stop the work, and there is nowhere to say so.
         let write = || _ = io::stderr().write_all(text.as_bytes());
@@ -91,16 +82,5 @@ impl Visit for Message {
         if field.name() == "message" {
             _ = write!(self.0, "{value:?}");
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_what_steers_a_terminal_is_escaped() {
-        assert_eq!(escape("a\tb\\ 张三 é"), "a\tb\\ 张三 é");
-        assert_eq!(escape("\x1b[2J\r\n\u{9b}\u{202e}"), r"\u{1b}[2J\r\n\u{9b}\u{202e}");
     }
 }

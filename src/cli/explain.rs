@@ -4,11 +4,10 @@ use console::{style, truncate_str};
 
 use super::sample::{self, Reduced, Sample};
 use super::stdout;
-use super::table::count;
 use crate::Result;
 use crate::job::{Combiner, Job, Parts};
-use crate::logging::escape;
 use crate::record::{self, Record};
+use crate::spelling::{as_line, count};
 
 const MAX_WIDTH: usize = 160;
 
@@ -135,9 +134,9 @@ impl Story<'_> {
 
     fn list(&mut self, title: &str, noun: &str, lines: impl ExactSizeIterator<Item = String>) {
         let total = lines.len();
-        self.text += &format!("  {} ({})\n", style(escape(title)).cyan(), count(total, noun));
+        self.text += &format!("  {} ({})\n", style(as_line(title)).cyan(), count(total, noun));
         for line in lines.take(self.rows) {
-            self.text += &format!("    {}\n", truncate_str(&escape(&line), MAX_WIDTH, "..."));
+            self.text += &format!("    {}\n", truncate_str(&as_line(&line), MAX_WIDTH, "..."));
         }
         if total > self.rows {
             self.text += &format!("    {}\n", style(format!("... and {} more", total - self.rows)).dim());

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::stdout;
 use crate::error::At;
-use crate::logging::escape;
+use crate::spelling::as_line;
 use crate::{Error, Result};
 
 macro_rules! embed {
@@ -51,7 +51,7 @@ pub(super) fn write_lab(dir: &Path) -> Result<()> {
     }
     let config = dir.join("lab.toml");
     let config = config.to_string_lossy();
-    let config = escape(&config);
+    let config = as_line(&config);
     let quoted = shlex::try_quote(&config).map_err(Error::usage)?;
     stdout::print(format!(
         "Wrote {config} and its sample inputs. Run the jobs with:\n  mrstream --config {quoted} --once\n"

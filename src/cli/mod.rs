@@ -23,7 +23,7 @@ use crate::actors::Engine;
 use crate::config::{self, Config};
 use crate::error::Kind;
 use crate::logging::{self, Style};
-use crate::{Error, Result, daemon};
+use crate::{Error, Result, daemon, spelling};
 
 /// Runs the `mrstream` command on the process's arguments.
 pub fn main() -> ExitCode {
@@ -90,8 +90,8 @@ fn check(path: &Path, config: &Config) -> Result<()> {
     let line = format!(
         "{} is valid, with {}: {}",
         path.display(),
-        table::count(names.len(), "job"),
+        spelling::count(names.len(), "job"),
         names.join(", ")
     );
-    stdout::print(format!("{}\n", logging::escape(&line)))
+    stdout::print(format!("{}\n", spelling::as_line(&line)))
 }

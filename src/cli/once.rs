@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use futures::future::{Either, select};
 
 use super::progress::Progress;
-use super::table::{self, Table, count};
+use super::table::{self, Table};
 use crate::actors::{Engine, JobState, JobStatus, Mode, Outcome, Status};
 use crate::config::Config;
 use crate::daemon::Signals;
 use crate::job::{Job, Settings};
+use crate::spelling::{count, number};
 use crate::{Error, Result, logging};
 
 const REDRAW: Duration = Duration::from_millis(100);
@@ -73,9 +74,9 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
             table.push([
                 job.name.clone(),
                 if job.state == JobState::Failed { "failed" } else { "current" }.to_owned(),
-                table::number(job.files),
-                table::number(job.parts.iter().map(|part| part.rows).sum()),
-                table::number(job.rejected),
+                number(job.files),
+                number(job.parts.iter().map(|part| part.rows).sum()),
+                number(job.rejected),
                 table::path(&job.output),
             ]);
         }

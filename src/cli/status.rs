@@ -14,8 +14,8 @@ use crate::config::Config;
 use crate::daemon::Client;
 use crate::http::JobReport;
 use crate::job::Job;
-use crate::logging::escape;
 use crate::output::{Counts, Generation};
+use crate::spelling::{as_line, number};
 
 /// The fields of a [`JobReport`] that a person is shown. What only a daemon knows is optional.
 #[derive(Default, Serialize)]
@@ -104,12 +104,12 @@ fn describe(jobs: &[Standing]) -> String {
             job.generation.to_string(),
             job.published_at.map_or("never".to_owned(), |time| format!("{} ago", spell(now - time))),
             job.lag_seconds.map_or("-".to_owned(), spell),
-            table::number(job.output_rows),
-            table::number(job.rejected),
+            number(job.output_rows),
+            number(job.rejected),
         ]);
         let counters = job.counters.iter().map(|(name, total)| format!("{name} = {total}"));
         for note in counters.chain(job.error.iter().map(|error| format!("error: {error}"))) {
-            let lines: Vec<_> = note.lines().map(escape).collect();
+            let lines: Vec<_> = note.lines().map(as_line).collect();
             notes += &format!("{}: {}\n", job.name, lines.join("\n  "));
         }
     }

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::table::{self, count};
+use super::table;
 use crate::actors::Outcome;
 use crate::daemon::Client;
 use crate::http::JobReport;
 use crate::job::Settings;
+use crate::spelling::count;
 use crate::{Error, Result};
 
 const REJECTS_SHOWN: usize = 3;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
 
-use crate::logging::escape;
+use crate::spelling::as_column;
 
 pub(super) struct Table<const N: usize> {
     alignments: [Alignment; N],
@@ -24,7 +24,7 @@ impl<const N: usize> Table<N> {
     }
 
     pub fn push(&mut self, row: [String; N]) {
-        self.rows.push(row.map(|cell| escape(&cell).into_owned()));
+        self.rows.push(row.map(|cell| as_column(&cell)));
     }
 }
 
@@ -39,16 +39,6 @@ impl<const N: usize> fmt::Display for Table<N> {
             writeln!(f, "{}", cells.join("  ").trim_end())
         })
     }
-}
-
-pub(super) fn number(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-/// `1 row`, `2 rows`.
-pub(super) fn count(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
 pub(super) fn duration(duration: Duration) -> String {

@@ -59,11 +59,6 @@ impl Expr {
         self.kind
     }
 
-    /// The slot's index, if the expression only reads one.
-    pub fn slot(&self) -> Option<usize> {
-        if let Node::Slot(index) = self.root { Some(index) } else { None }
-    }
-
     /// The error is the cause of a bad record: a failed cast, an overflow, a division by zero.
     #[inline(always)]
     pub fn eval<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<Value<'a>, String> {

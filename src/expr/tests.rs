@@ -263,7 +263,6 @@ fn an_item_has_a_name_and_a_direction() {
     assert_eq!(item.syntax.to_string(), "count(DISTINCT other.x)");
     assert_eq!(item.alias.as_deref(), Some("how many"));
     assert_eq!(item.order, Some(crate::record::key::Order::Descending));
-    assert_eq!(compile("((price))").unwrap().slot(), Some(2));
 }
 
 #[test]

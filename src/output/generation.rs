@@ -55,10 +55,6 @@ impl Generation {
         self.marker.published_at()
     }
 
-    pub fn marker(&self) -> &Marker {
-        &self.marker
-    }
-
     pub fn file(&self, name: &str) -> Result<Option<File>> {
         open_in(&self.dir, &self.path, name)
     }

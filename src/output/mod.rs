@@ -19,4 +19,4 @@ pub(crate) use generation::Generation;
 pub(crate) use layout::Layout;
 pub(crate) use marker::Marker;
 pub(crate) use range::Turn;
-pub(crate) use reports::{Counts, escape, escape_controls};
+pub(crate) use reports::Counts;

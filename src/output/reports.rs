@@ -11,6 +11,7 @@ use crate::Result;
 use crate::disk::{self, WriteFile};
 use crate::error::At;
 use crate::job::{Counters, Job};
+use crate::spelling::{as_column, bytes_as_column};
 use crate::state::Snapshot;
 
 pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
@@ -63,7 +64,7 @@ pub(super) fn write(
     marker: &mut Marker,
 ) -> Result<Vec<WriteFile>> {
     let Counts { own, built_in } = Counts::of(job, snapshot, marker);
-    let line = |(name, total): (&String, &i64)| format!("{}\t{total}\n", escape_controls(name));
+    let line = |(name, total): (&String, &i64)| format!("{}\t{total}\n", as_column(name));
     let counters: String = own.iter().chain(&built_in).map(line).collect();
     let mut files =
         vec![disk::write(&dir.join(SUCCESS), &[])?, disk::write(&dir.join(COUNTERS), counters.as_bytes())?];
@@ -78,33 +79,13 @@ fn write_rejects(path: &Path, snapshot: &Snapshot) -> Result<WriteFile> {
     let (out, mut offset) = (WriteFile::create(path)?, 0);
     for listed in snapshot.rejects() {
         let ((file, rejects), mut text) = (listed?, String::new());
-        let file = escape_controls(file);
+        let file = as_column(file);
         for reject in rejects {
-            let (line, cause) = (reject.line, escape_controls(&reject.cause));
-            let _ = writeln!(text, "{file}\t{line}\t{cause}\t{}", escape(&reject.text));
+            let (line, cause) = (reject.line, as_column(&reject.cause));
+            let _ = writeln!(text, "{file}\t{line}\t{cause}\t{}", bytes_as_column(&reject.text));
         }
         out.write_at(text.as_bytes(), offset)?;
         offset += text.len() as u64;
     }
     Ok(out)
-}
-
-/// Spells any bytes as one column of text, from which they can be told again.
-pub(crate) fn escape(bytes: &[u8]) -> String {
-    let escape = |chunk: std::str::Utf8Chunk| {
-        escape_controls(&chunk.valid().replace('\\', "\\\\")) + &chunk.invalid().escape_ascii().to_string()
-    };
-    bytes.utf8_chunks().map(escape).collect()
-}
-
-/// Keeps text on one line and in one column.
-pub(crate) fn escape_controls(text: &str) -> String {
-    text.chars().fold(String::new(), |mut escaped, character| {
-        if character.is_control() {
-            escaped.extend(character.escape_default())
-        } else {
-            escaped.push(character)
-        }
-        escaped
-    })
 }

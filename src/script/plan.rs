@@ -7,7 +7,7 @@ use super::paired::Paired;
 use super::{CombineScript, Join, Layout, Mapping, Prefix, ReduceScript, Rows, Script, Split};
 use crate::hadoop::{Comparator, Partitioner};
 use crate::input::{Format, Reading, ReadingOptions, Upstream};
-use crate::job::{Numbering, Parts};
+use crate::job::Numbering;
 use crate::plan::{self as keys, PlanError, PlanOptions, Planned, ScriptOptions};
 
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {

@@ -18,7 +18,7 @@ mod store;
 
 pub(crate) use changes::{Changes, Hints, Task};
 pub(crate) use compaction::{Compacted, Compaction};
-pub(crate) use ledger::{Ledger, Report};
+pub(crate) use ledger::Ledger;
 pub(crate) use source::Totals;
 pub(crate) use source_file::{Opened, Reading, SourceFile};
 pub(crate) use stamp::Identity;

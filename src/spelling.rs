@@ -1,0 +1,49 @@
+//! How numbers and users' text are spelt in logs, reports and on the terminal.
+
+pub(crate) fn number(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// `1 row`, `2 rows`.
+pub(crate) fn count(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// Escapes whatever could end a column or a line, or steer a terminal.
+pub(crate) fn as_column(text: &str) -> String {
+    let reorders = |it| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().fold(String::new(), |mut escaped, character| {
+        if character.is_control() || reorders(character) {
+            escaped.extend(character.escape_default())
+        } else {
+            escaped.push(character)
+        }
+        escaped
+    })
+}
+
+/// Like [`as_column`], but tabs stay.
+pub(crate) fn as_line(text: &str) -> String {
+    text.split('\t').map(as_column).collect::<Vec<_>>().join("\t")
+}
+
+/// Spells any bytes as one column of text, from which they can be told again.
+pub(crate) fn bytes_as_column(bytes: &[u8]) -> String {
+    let escape = |chunk: std::str::Utf8Chunk| {
+        as_column(&chunk.valid().replace('\\', "\\\\")) + &chunk.invalid().escape_ascii().to_string()
+    };
+    bytes.utf8_chunks().map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_steers_a_terminal_or_ends_a_column_is_escaped() {
+        assert_eq!(as_line("a\tb\\ 张三 é"), "a\tb\\ 张三 é");
+        assert_eq!(as_line("\x1b[2J\r\n\u{9b}\u{202e}"), r"\u{1b}[2J\r\n\u{9b}\u{202e}");
+        assert_eq!(bytes_as_column(b"a\tb\\t\xff"), r"a\tb\\t\xff");
+    }
+}
