@@ -167,7 +167,7 @@ fn check_fails_once(rig: &Rig, sorted: &str, message: &str) {
 
 #[test]
 fn a_panic_in_any_actor_fails_its_job_which_can_then_go_on() {
-    for thread in ["job", "reader", "mapper", "combiner", "reducer", "compactor", "publisher"] {
+    for thread in ["job", "reader", "mapper", "combiner", "reducer", "publisher"] {
         let (mut rig, sorted) = large_sort();
         rig.job.program = Arc::new(Trapped(rig.job.program.clone(), Trap { thread, armed: true.into() }));
         let message = match thread {
@@ -177,6 +177,25 @@ fn a_panic_in_any_actor_fails_its_job_which_can_then_go_on() {
         };
         check_fails_once(&rig, &sorted, &message);
     }
+}
+
+#[test]
+fn a_panic_in_a_compactor_fails_its_job_which_can_then_go_on() {
+    let mut rig = Rig::new("");
+    // The two files share a run, which the deletion leaves mostly dead.
+    rig.append("a", "a\n");
+    rig.append("gone", &"gone\n".repeat(20));
+    rig.once().unwrap();
+    std::fs::remove_file(rig.input.join("gone")).unwrap();
+    rig.once().unwrap();
+
+    let trap = Trap { thread: "compactor", armed: true.into() };
+    rig.job.program = Arc::new(Trapped(rig.job.program.clone(), trap));
+    rig.append("b", "b\n");
+    let engine = rig.start(Mode::Once).unwrap();
+    assert_eq!(engine.sync().unwrap_err(), "the compactor panicked: the trap has sprung");
+    engine.sync().unwrap();
+    assert_eq!(rig.shown().unwrap().rows, "a\nb\n");
 }
 
 #[test]

@@ -172,7 +172,9 @@ fn reading_or_touching_the_input_publishes_nothing() {
     let generation = job_figure(&daemon, "generation");
     assert_eq!(sandbox.read("in/a"), "a\n");
     set_modified(&sandbox, "in/a", 1);
-    sandbox.rename("in/a", "in/b").write("new", "a\n").rename("new", "in/b").sync().succeeds();
+    sandbox.sync().succeeds();
+    sandbox.rename("in/a", "in/b").sync().succeeds();
+    sandbox.write("new", "a\n").rename("new", "in/b").sync().succeeds();
     assert_eq!(job_figure(&daemon, "generation"), generation);
 }
 
