@@ -21,5 +21,6 @@ mod recovery;
 mod sandbox;
 mod scripts;
 mod soak;
+mod stored;
 mod streaming;
 mod tutorial;

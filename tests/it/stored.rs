@@ -1,0 +1,64 @@
+//! A state and outputs that an earlier build wrote, with `tests/stored/make`, still open.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::sandbox::{CONFIG, Sandbox};
+
+const KEEPING_JOBS: [&str; 4] = ["sorted", "totals", "pairs", "scripted"];
+
+fn unpack(archive: &str) -> Sandbox {
+    let (sandbox, stored) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored"));
+    let status =
+        Command::new("tar").arg("-xzf").arg(stored.join(archive)).current_dir(sandbox.root()).status();
+    assert!(status.unwrap().success());
+    sandbox
+}
+
+#[test]
+fn an_output_of_format_1_is_read_and_stays_current() {
+    let sandbox = unpack("format-1.tar.gz");
+    let rows = sandbox.output("out/totals");
+    assert!(rows.contains("梨\t1\t-9000000000\t-0.5\t1999-12-31\t梨\t1\t梨\n"), "{rows}");
+    assert_eq!(sandbox.mrstream(&["cat", "totals"]).succeeds().stdout, rows);
+
+    let markers = || KEEPING_JOBS.map(|job| sandbox.read(format!("out/{job}/_MRSTREAM")));
+    let before = markers();
+    let log = sandbox.once().succeeds().stderr;
+    assert!(!log.contains("rebuilding"), "{log}");
+    assert_eq!(markers(), before);
+}
+
+#[test]
+fn a_state_of_format_1_gives_the_rows_of_a_deleted_file_and_takes_more() {
+    let (sandbox, batch) = (unpack("format-1.tar.gz"), Sandbox::new());
+    sandbox.once().succeeds();
+    sandbox.remove("out").append("in/growing.csv", "0,3,2015-01-02\n");
+    let log = sandbox.write("in/new.csv", "pear,3,0.25,1970-01-01\n").once().succeeds().stderr;
+    assert!(!log.contains("rebuilding"), "{log}");
+
+    for path in [CONFIG, "in/growing.csv", "in/new.csv"] {
+        batch.write(path, sandbox.read(path));
+    }
+    let assert_as_batch = |job: &str| {
+        let output = format!("out/{job}");
+        let shown = |sandbox: &Sandbox| {
+            let mut counters = sandbox.counters(&output);
+            counters.retain(|name, _| !name.starts_with("COMBINE_"));
+            (sandbox.output(&output), counters, sandbox.rejects(&output))
+        };
+        batch.mrstream(&["--once", "--job", job]).succeeds();
+        assert_eq!(shown(&sandbox), shown(&batch), "{job}");
+    };
+    assert_as_batch("pieces");
+    batch.write("in/gone.csv", sandbox.read("gone/gone.csv"));
+    KEEPING_JOBS.into_iter().for_each(assert_as_batch);
+}
+
+#[test]
+fn an_output_of_a_later_format_is_left_alone() {
+    let sandbox = unpack("format-1.tar.gz");
+    let marker = sandbox.read("out/totals/_MRSTREAM").replacen("\"format\":1", "\"format\":2", 1);
+    sandbox.write("out/totals/_MRSTREAM", &marker).once().exits(2).says("needs a newer mrstream");
+    assert_eq!(sandbox.read("out/totals/_MRSTREAM"), marker);
+}
