@@ -30,7 +30,7 @@ impl WriteFile {
     }
 
     /// Goes by the name that the file is about to be given.
-    pub fn to_be_named(self, path: &Path) -> Self {
+    pub fn destined_for(self, path: &Path) -> Self {
         Self { path: path.to_owned(), ..self }
     }
 

@@ -44,8 +44,10 @@ impl Program for Plain {
 
 const SIZES: Sizes = Sizes { frame: 200, slice: 1000, read: 300 };
 
+type OwnedKey = (Vec<u8>, Version);
+
 /// Stores random keys of several owners, and returns the runs and what went in.
-fn store(rng: &mut Rng, dir: &RunDir, program: &Arc<Plain>) -> (Vec<Arc<Run>>, Vec<(Vec<u8>, Version)>) {
+fn store(rng: &mut Rng, dir: &RunDir, program: &Arc<Plain>) -> (Vec<Arc<Run>>, Vec<OwnedKey>) {
     let (common, longest) = (rng.choice([0, 0, 5, 300]).unwrap(), rng.choice([2, 5, 12, 40]).unwrap());
     let mut sorter = Sorter::new(program.clone(), rng.usize(500..60_000), SIZES);
     let (mut runs, mut given) = (Vec::new(), Vec::new());

@@ -64,7 +64,7 @@ impl Catalog {
     pub fn create(dir: &Path, head: &Head) -> Result<Self> {
         let (draft, path) = (dir.join("catalog.new"), dir.join(Self::FILE));
         disk::remove(&draft)?;
-        let catalog = Self::on(WriteFile::create(&draft)?.to_be_named(&path), path.clone())?;
+        let catalog = Self::on(WriteFile::create(&draft)?.destined_for(&path), path.clone())?;
         catalog.write(head, Rows::default())?;
         disk::rename(&draft, &path)?;
         disk::sync_dir(dir)?;

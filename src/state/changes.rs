@@ -71,6 +71,9 @@ impl Sighting {
     }
 }
 
+/// A file, and what the state will hold of it once the edits are committed.
+type ToRead = (Sighting, Option<Box<Source>>);
+
 struct Survey<'a> {
     job: &'a Job,
     store: &'a Store,
@@ -92,7 +95,7 @@ impl Changes {
         }
         let (mut edits, files) = survey.conclude()?;
         edits.mounts = mounts;
-        let task = |(Sighting { input, name, path, stamp, named }, prior): (_, Option<Box<Source>>)| {
+        let task = |(Sighting { input, name, path, stamp, named }, prior): ToRead| {
             let id = named.unwrap_or_else(|| SourceId(store.next_number()));
             let fresh = [(); 2].map(|()| Version(store.next_number()));
             Task { id, input, name, path, stamp, prior, fresh }
@@ -167,8 +170,7 @@ impl Survey<'_> {
         named
     }
 
-    /// The edits, and each file to read with what the state will then hold of it.
-    fn conclude(mut self) -> Result<(Change, Vec<(Sighting, Option<Box<Source>>)>)> {
+    fn conclude(mut self) -> Result<(Change, Vec<ToRead>)> {
         let (sources, keeps) = (&self.store.sources, self.job.on_delete == OnDelete::Keep);
         let (mut edits, mut files, mut claimed) = (Change::default(), Vec::new(), HashSet::new());
         for mut file in std::mem::take(&mut self.sightings) {

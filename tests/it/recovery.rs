@@ -117,8 +117,10 @@ fn without_space_the_last_output_stays_and_work_resumes_when_there_is_some() {
     assert!(!daemon.log().contains("rebuilding"));
 }
 
-/// Each leaves the given bytes otherwise, or the file gone.
-const DAMAGES: [fn(Vec<u8>) -> Option<Vec<u8>>; 5] = [
+/// Leaves the given bytes otherwise, or the file gone.
+type Damage = fn(Vec<u8>) -> Option<Vec<u8>>;
+
+const DAMAGES: [Damage; 5] = [
     |bytes| Some(bytes[..bytes.len() / 2].to_vec()),
     |bytes| Some(vec![0; bytes.len()]),
     |_| Some(Vec::new()),
