@@ -14,8 +14,7 @@ use parking_lot::Mutex;
 use super::budget::Budget;
 use super::crew::{self, Crew, block_on};
 use super::job::{Site, Supervisor, Sync};
-use super::telemetry::Telemetry;
-use super::{Outcome, Status};
+use super::{Cluster, Outcome, Status};
 use crate::disk::Lock;
 use crate::job::{Job, KillSwitch, OnDelete, Settings};
 use crate::output::OutputDir;
@@ -52,8 +51,18 @@ struct Running {
 impl Engine {
     /// Locks the state and the outputs. `jobs` come after the jobs that they read.
     pub fn start(settings: Settings, jobs: Vec<Job>, mode: Mode) -> Result<Self> {
+        Self::start_on(None, settings, jobs, mode)
+    }
+
+    /// The same, leaving the heavy work to a cluster if there is one.
+    pub fn start_on(
+        cluster: Option<Arc<dyn Cluster>>,
+        settings: Settings,
+        jobs: Vec<Job>,
+        mode: Mode,
+    ) -> Result<Self> {
         let state_lock = lock_state(&settings)?;
-        let running = Running::start(settings, jobs, mode)?;
+        let running = Running::start(settings, jobs, mode, cluster)?;
         Ok(Self {
             mode,
             sites: Arc::new(Mutex::new(running.sites())),
@@ -97,11 +106,11 @@ impl Engine {
         let old = running.take().ok_or_else(|| Error::failed("the jobs have stopped; restart the daemon"))?;
         let (old_settings, old_sites) = (old.settings.clone(), old.sites());
         drop(old);
-        let (new, result) = match Running::start(settings, jobs, self.mode) {
+        let (new, result) = match Running::start(settings, jobs, self.mode, None) {
             Ok(new) => (new, Ok(())),
             Err(error) => {
                 let old_jobs = old_sites.iter().map(|site| Job::clone(&site.job)).collect();
-                let old = Running::start(old_settings, old_jobs, self.mode).inspect_err(|cause| {
+                let old = Running::start(old_settings, old_jobs, self.mode, None).inspect_err(|cause| {
                     let cause = format!("stopped by a failed reload: {cause}; then restart the daemon");
                     old_sites.iter().for_each(|site| site.telemetry.status().fail(&cause));
                 });
@@ -140,7 +149,7 @@ fn lock_state(settings: &Settings) -> Result<Lock> {
     Lock::take(&settings.state, &format!("the state {}", settings.state.display()))
 }
 
-fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
+pub(super) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
     settings.state.join("jobs").join(&job.name)
 }
 
@@ -156,28 +165,20 @@ async fn sync_in_order(jobs: Vec<(Arc<Site>, Addr<Supervisor>)>) -> Option<Outco
 }
 
 impl Running {
-    fn start(settings: Settings, jobs: Vec<Job>, mode: Mode) -> Result<Self> {
+    fn start(
+        settings: Settings,
+        jobs: Vec<Job>,
+        mode: Mode,
+        cluster: Option<Arc<dyn Cluster>>,
+    ) -> Result<Self> {
         let outputs = jobs.iter().map(|job| OutputDir::claim(&job.output.dir)).collect::<Result<Vec<_>>>()?;
         let (kill, budget) = (KillSwitch::default(), Arc::new(Budget::new(&settings)));
         let mut sites: Vec<Arc<Site>> = Vec::new();
         for job in jobs {
-            sites.push(Arc::new(Site {
-                state_dir: state_dir(&settings, &job),
-                mode,
-                rescan: settings.rescan,
-                settle: settings.settle,
-                budget: budget.clone(),
-                kill: kill.clone(),
-                telemetry: Telemetry::new(&job, settings.threads),
-                output_lock: Default::default(),
-                upstream: sites
-                    .iter()
-                    .filter(|site| job.upstream.contains(&site.job.name))
-                    .cloned()
-                    .collect(),
-                hints: Default::default(),
-                job: Arc::new(job),
-            }));
+            let upstream =
+                sites.iter().filter(|site| job.upstream.contains(&site.job.name)).cloned().collect();
+            let site = Site::new(&settings, job, mode, budget.clone(), kill.clone());
+            sites.push(Arc::new(Site { upstream, cluster: cluster.clone(), ..site }));
         }
 
         let ((stop, stopped), (started, jobs)) = (oneshot::channel::<()>(), mpsc::channel());

@@ -14,9 +14,9 @@ use super::publisher::Publisher;
 use super::round::{Ending, Rounds};
 use super::telemetry::Telemetry;
 use super::watcher::{Rewatch, Watcher};
-use super::{Mode, Outcome};
+use super::{Cluster, Mode, Outcome};
 use crate::error::Kind;
-use crate::job::{Job, KillSwitch};
+use crate::job::{Job, KillSwitch, Settings};
 use crate::output::OutputDir;
 use crate::state::Hints;
 use crate::{Error, Result};
@@ -46,9 +46,29 @@ pub(super) struct Site {
     pub upstream: Vec<Arc<Site>>,
     /// Where to look in the next round, and since when.
     pub hints: Mutex<Option<(Hints, SystemTime)>>,
+    /// Where the heavy work is done, if not in this process.
+    pub cluster: Option<Arc<dyn Cluster>>,
 }
 
 impl Site {
+    /// For a job that reads no other's output, and works in this process.
+    pub fn new(settings: &Settings, job: Job, mode: Mode, budget: Arc<Budget>, kill: KillSwitch) -> Self {
+        Self {
+            state_dir: super::engine::state_dir(settings, &job),
+            mode,
+            rescan: settings.rescan,
+            settle: settings.settle,
+            budget,
+            kill,
+            telemetry: Telemetry::new(&job, settings.threads),
+            output_lock: Default::default(),
+            upstream: Vec::new(),
+            hints: Default::default(),
+            cluster: None,
+            job: Arc::new(job),
+        }
+    }
+
     pub fn hint(&self, hints: Hints, job: &Recipient<Wake>) {
         match (&mut *self.hints.lock(), hints) {
             (Some((Hints::Paths(paths), _)), Hints::Paths(more)) if paths.len() < MOST_HINTS => {

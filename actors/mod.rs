@@ -6,10 +6,13 @@
 //!            └──→ compactor
 //! ```
 //!
+//! With a [`Cluster`], the pipelines, the compactors and the publisher's reducers run in tasks on other machines.
+//!
 //! Every actor has a thread of its own, so it may block: on the disk, on a script, or for credit.
 
 mod announce;
 mod budget;
+mod cluster;
 mod combiner;
 mod compactor;
 mod credit;
@@ -30,5 +33,6 @@ mod telemetry;
 mod tests;
 mod watcher;
 
+pub(crate) use cluster::{Cluster, Order};
 pub(crate) use engine::{Engine, Mode};
 pub(crate) use status::{ActorStatus, JobState, JobStatus, Outcome, PartStatus, RejectStatus, Role, Status};

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use actix::{Actor, AsyncContext, Context, Handler};
 
+use super::cluster::Remote;
 use super::crew::{Crew, guarded, reply};
 use super::job::Site;
 use super::messages::replies;
@@ -90,6 +91,9 @@ impl Publisher {
     fn write(&self, snapshot: &Snapshot, old: Option<&Marker>, staging: &Path) -> Result<Marker> {
         let Site { job, budget, telemetry, kill, .. } = &*self.site;
         let layout = Layout::new(job, snapshot, old, self.output.path())?;
+        if let Some(remote) = Remote::of(&self.site, &snapshot.run_dir)? {
+            return remote.write(&snapshot.views, layout, staging)?.finish(snapshot, self.generation + 1);
+        }
         let (_share, reducers, sizes) = budget.for_merge(&snapshot.views, layout.bytes(&snapshot.views));
         let mut draft =
             Arc::new(Draft::new(job.clone(), staging.to_owned(), snapshot.views.clone(), layout, sizes)?);

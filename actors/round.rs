@@ -11,6 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use actix::{Addr, Recipient};
 
 use super::budget::Load;
+use super::cluster::Remote;
 use super::compactor::Compactors;
 use super::crew::reply;
 use super::job::{Site, Tidy};
@@ -21,7 +22,7 @@ use crate::job::OnBadRecord;
 use crate::state::{Changes, Compacted, Compaction, Hints, Store, Task};
 use crate::{Error, Result};
 
-/// A crash costs at most one commit's work: this many files, or this many times the memory.
+/// A crash costs at most one commit's work: for each process, this many files or this many times the memory.
 const COMMIT_FILES: usize = 10_000;
 const COMMIT_MEMORIES: u64 = 16;
 /// How often a round looks again for files that moved or changed as they were read.
@@ -153,10 +154,16 @@ impl Round<'_> {
             let (mut tasks, mut incomplete, mut retrying) =
                 (changes.tasks.into_iter().peekable(), false, false);
             while tasks.peek().is_some() {
-                let group = next_group(&mut tasks, COMMIT_MEMORIES * site.budget.memory as u64);
+                let remote = Remote::of(site, self.store.run_dir())?;
+                let processes = remote.as_ref().map_or(1, |remote| remote.cores);
+                let bytes = COMMIT_MEMORIES * (site.budget.memory * processes) as u64;
+                let group = next_group(&mut tasks, bytes, COMMIT_FILES * processes);
                 let attempts =
                     group.iter().map(|task| self.attempts.get(&task.path).copied().unwrap_or(0)).collect();
-                let (group, ledger) = pipeline::ingest(site, self.store.run_dir(), group, attempts)?;
+                let (group, ledger) = match remote {
+                    Some(remote) => remote.ingest(group, attempts)?,
+                    None => pipeline::ingest(site, self.store.run_dir(), group, attempts)?,
+                };
                 let report = ledger.close(&group, quiet.is_zero(), pass >= PASSES);
                 report
                     .failed
@@ -202,7 +209,10 @@ impl Round<'_> {
     }
 
     fn compact(&mut self, compactions: Vec<Compaction>) -> Result<()> {
-        let compacted = Compactors::run_all(self.site, compactions)?;
+        let compacted = match Remote::of(self.site, self.store.run_dir())? {
+            Some(remote) => remote.compact(compactions)?,
+            None => Compactors::run_all(self.site, compactions)?,
+        };
         compacted.into_iter().try_for_each(|compacted| adopt(self.site, self.store, compacted))
     }
 
@@ -227,10 +237,10 @@ impl Round<'_> {
     }
 }
 
-/// The tasks of the next commit: about `bytes`, and at least one.
-fn next_group(tasks: &mut impl Iterator<Item = Task>, bytes: u64) -> Vec<Task> {
+/// The tasks of the next commit: about `bytes`, at most `files`, and at least one.
+fn next_group(tasks: &mut impl Iterator<Item = Task>, bytes: u64, files: usize) -> Vec<Task> {
     let (mut group, mut taken) = (Vec::new(), 0);
-    while let Some(task) = (taken < bytes && group.len() < COMMIT_FILES).then(|| tasks.next()).flatten() {
+    while let Some(task) = (taken < bytes && group.len() < files).then(|| tasks.next()).flatten() {
         taken += task.bytes();
         group.push(task);
     }

@@ -22,7 +22,7 @@ impl Debug for Error {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Kind {
     /// The command line or config is wrong, and trying again cannot help.
     Usage,
@@ -35,6 +35,10 @@ pub(crate) enum Kind {
 }
 
 impl Error {
+    pub(crate) fn new(kind: Kind, message: String) -> Self {
+        Self { kind, message }
+    }
+
     pub(crate) fn usage(message: impl Display) -> Self {
         Self { kind: Kind::Usage, message: message.to_string() }
     }

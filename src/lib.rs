@@ -24,6 +24,7 @@ mod record;
 mod reduce;
 mod script;
 mod shuffle;
+mod spark;
 mod spelling;
 mod state;
 mod suggest;

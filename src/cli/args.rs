@@ -111,6 +111,26 @@ pub(super) enum Command {
         args: Vec<OsString>,
     },
 
+    /// Like --once, with the work done on an Apache Spark cluster
+    #[command(
+        after_help = "Example:\n  mrstream spark --config /share/jobs.toml --master yarn -- --num-executors 50"
+    )]
+    Spark {
+        /// Spark's master, such as spark://HOST:7077, yarn or local[4]
+        #[arg(long, value_name = "URL")]
+        master: String,
+        /// Run only this job and those that it reads; may be repeated
+        #[arg(long = "job", value_name = "NAME")]
+        jobs: Vec<String>,
+        /// Options for spark-submit
+        #[arg(last = true, value_name = "OPTION")]
+        options: Vec<OsString>,
+    },
+
+    /// What Spark's executors run
+    #[command(hide = true)]
+    SparkTask { shipment: PathBuf, order: String },
+
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(mrstream completions bash)")]
     Completions { shell: clap_complete::Shell },

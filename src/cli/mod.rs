@@ -15,14 +15,16 @@ mod table;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 
 use self::args::{Args, Command, LogFormat};
 use crate::actors::Engine;
-use crate::config::{self, Config};
+use crate::config::{self, Config, ConfigFile};
 use crate::error::Kind;
 use crate::logging::{self, Style};
+use crate::spark::{self, Spark};
 use crate::{Error, Result, daemon, spelling};
 
 /// Runs the `mrstream` command on the process's arguments.
@@ -52,7 +54,7 @@ fn run(args: Args) -> Result<ExitCode> {
     };
     let load = || Config::load(path()?);
     match args.command {
-        None if args.once => return once::run_and_summarize(load()?.select(&args.jobs)?),
+        None if args.once => return once::run_and_summarize(None, load()?.select(&args.jobs)?),
         None => daemon::serve(&|| load().map(|config| (config.settings, config.jobs)))?,
         Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
@@ -67,6 +69,13 @@ fn run(args: Args) -> Result<ExitCode> {
             tracing::info!(job, "{job}: state discarded; the next run reads all of its input");
         }
         Some(Command::Streaming { args }) => return Ok(streaming::run(args)),
+        Some(Command::Spark { master, jobs, options }) => {
+            let file = ConfigFile::read(path()?)?;
+            let config = file.config(&file.base)?.select(&jobs)?;
+            let spark = Spark::new(file, &config.settings, master, options)?;
+            return once::run_and_summarize(Some(Arc::new(spark)), config);
+        }
+        Some(Command::SparkTask { shipment, order }) => return Ok(spark::run_task(&shipment, &order)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Args::command(), "mrstream", &mut script);

@@ -2,13 +2,14 @@
 
 use std::pin::pin;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::{Either, select};
 
 use super::progress::Progress;
 use super::table::{self, Table};
-use crate::actors::{Engine, JobState, JobStatus, Mode, Outcome, Status};
+use crate::actors::{Cluster, Engine, JobState, JobStatus, Mode, Outcome, Status};
 use crate::config::Config;
 use crate::daemon::Signals;
 use crate::job::{Job, Settings};
@@ -23,12 +24,12 @@ pub(super) struct Finished {
 }
 
 /// Runs the jobs once. SIGINT and SIGTERM stop them cleanly, with [`Error::cancelled`].
-pub(super) fn run(settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
+pub(super) fn run(cluster: Option<Arc<dyn Cluster>>, settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the run: {cause}")))?;
     let finished = runtime.block_on(async {
         let mut signals = Signals::listen()?;
-        let engine = Engine::start(settings, jobs, Mode::Once)?;
+        let engine = Engine::start_on(cluster, settings, jobs, Mode::Once)?;
         let finished = match select(pin!(sync_with_progress(&engine)), pin!(signals.stop())).await {
             Either::Left((outcome, _)) => Ok(Finished { outcome, status: engine.status() }),
             Either::Right(_) => Err(Error::cancelled()),
@@ -50,9 +51,9 @@ async fn sync_with_progress(engine: &Engine) -> Outcome {
     }
 }
 
-pub(super) fn run_and_summarize(config: Config) -> Result<ExitCode> {
+pub(super) fn run_and_summarize(cluster: Option<Arc<dyn Cluster>>, config: Config) -> Result<ExitCode> {
     let start = Instant::now();
-    let Finished { outcome, status } = run(config.settings, config.jobs)?;
+    let Finished { outcome, status } = run(cluster, config.settings, config.jobs)?;
     summarize(&status.jobs, start.elapsed());
     Ok(outcome.exit_code().into())
 }

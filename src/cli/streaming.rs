@@ -65,7 +65,7 @@ fn submit(words: Vec<OsString>) -> Result<(), Refusal> {
     if args.watch {
         return Ok(daemon::serve(&|| Ok((settings.clone(), vec![job.clone()])))?);
     }
-    let Finished { outcome, status } = once::run(settings.clone(), vec![job.clone()])?;
+    let Finished { outcome, status } = once::run(None, settings.clone(), vec![job.clone()])?;
     match outcome {
         Outcome::Done | Outcome::Rejects => status.jobs.iter().for_each(print_counters),
         Outcome::Failed => return Err(Refusal::new(Exit::JobFailed, "the job failed")),

@@ -42,16 +42,16 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<()
 
 pub(super) fn build_all(
     layout: &Layout,
-    base: &Path,
+    script_dir: &Path,
     max_line: Option<MaxLine>,
 ) -> Result<Vec<Job>, Mistake> {
-    let mut builder = Builder { layout, base, max_line, written: HashMap::new() };
+    let mut builder = Builder { layout, script_dir, max_line, written: HashMap::new() };
     layout.order.iter().map(|&index| builder.job(index)).collect()
 }
 
 struct Builder<'a> {
     layout: &'a Layout<'a>,
-    base: &'a Path,
+    script_dir: &'a Path,
     max_line: Option<MaxLine>,
     /// How each job built so far writes its parts.
     written: HashMap<usize, Upstream>,
@@ -192,7 +192,7 @@ impl Builder<'_> {
         }
         Ok(ScriptOptions {
             command: script.command.clone(),
-            dir: self.base.to_owned(),
+            dir: self.script_dir.to_owned(),
             timeout: script.timeout.map(|it| it.0),
             retries: script.retries.map(|it| it.0 as u32),
         })

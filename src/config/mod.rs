@@ -2,6 +2,7 @@
 
 mod chain;
 mod document;
+mod file;
 mod hints;
 mod job;
 mod keys;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use self::chain::Layout;
 use self::document::{Document, Mistake, Place};
+pub(crate) use self::file::ConfigFile;
 pub(crate) use self::job::check_name;
 use self::keys::ConfigKeys;
 pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
@@ -31,13 +33,17 @@ pub(crate) struct Config {
 impl Config {
     /// Reads and checks the file. Creates nothing, and needs no input to exist.
     pub fn load(path: &Path) -> Result<Self> {
-        let text = document::read(path)?;
-        let document = Document::parse(path, &text)?;
-        let base = paths::base_of(path)?;
-        Self::build(&document.keys()?, &document, path, &base).map_err(|mistake| document.show(mistake))
+        let file = ConfigFile::read(path)?;
+        file.config(&file.base)
     }
 
-    fn build(keys: &ConfigKeys, document: &Document, path: &Path, base: &Path) -> Result<Self, Mistake> {
+    fn build(
+        keys: &ConfigKeys,
+        document: &Document,
+        file: &ConfigFile,
+        script_dir: &Path,
+    ) -> Result<Self, Mistake> {
+        let ConfigFile { path, base, .. } = file;
         let state = match &keys.state {
             Some(state) => paths::directory(base, state, &Place::top("state"))?,
             None => paths::resolve(&base.join(".mrstream").join(path.file_stem().unwrap_or_default())),
@@ -63,7 +69,7 @@ impl Config {
         }
         job::check_names(entries.iter().map(|(name, _)| *name))?;
         let layout = Layout::new(base, &settings.state, &entries)?;
-        Ok(Self { settings, jobs: job::build_all(&layout, base, keys.max_line)? })
+        Ok(Self { settings, jobs: job::build_all(&layout, script_dir, keys.max_line)? })
     }
 
     pub fn job(&self, name: &str) -> Result<&Job> {

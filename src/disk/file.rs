@@ -1,6 +1,7 @@
 //! A file being written, by any number of threads.
 
 use std::fs::File;
+use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -40,6 +41,13 @@ impl WriteFile {
             start_writeback(&self.file, offset, bytes.len());
         }
         Ok(())
+    }
+
+    /// Adds all of another file at the end. The kernel or the file server does the copying, where it can.
+    pub fn append_file(&self, other: &Path) -> Result<()> {
+        let (mut from, mut to) = (File::open(other).at(other)?, &self.file);
+        let copy = || to.seek(SeekFrom::End(0)).and_then(|_| io::copy(&mut from, &mut to));
+        step(Step::Write, &self.path, copy).map(drop).at(&self.path)
     }
 
     pub fn truncate(&self, len: u64) -> Result<()> {

@@ -2,6 +2,7 @@
 //!
 //! They all pass through [`step`], so that tests can fail each in turn and drop what was not synced.
 
+pub(crate) mod any_path;
 mod file;
 mod lock;
 #[cfg(test)]

@@ -123,6 +123,15 @@ impl<'a> Chunker<'a> {
         Ok(None)
     }
 
+    /// Between chunks: how another chunker could go on from here, if one can.
+    pub fn place(&self) -> Option<Resume> {
+        (self.resumable && self.head.is_none() && self.transcoder.is_none()).then(|| Resume {
+            offset: self.settled.text_offset,
+            encoding: self.charset.map(|it| it.name().into()),
+            ..self.settled.clone()
+        })
+    }
+
     /// After the last chunk: how to go on, or `None` if the file must be read from its start next time.
     pub fn finish(self) -> Option<Resume> {
         // Before the first line ending, even the BOM may be half written.

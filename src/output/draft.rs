@@ -1,10 +1,13 @@
 //! The next generation, while reducers write it range by range.
 
+mod pieces;
+
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub(crate) use self::pieces::{Piece, WrittenPiece};
 use super::marker::{Marker, Part};
 use super::part::PartFile;
 use super::range::RangeWriter;

@@ -14,7 +14,7 @@ mod range;
 mod reports;
 
 pub(crate) use directory::OutputDir;
-pub(crate) use draft::{Draft, MergeSizes};
+pub(crate) use draft::{Draft, MergeSizes, Piece, WrittenPiece};
 pub(crate) use generation::Generation;
 pub(crate) use layout::Layout;
 pub(crate) use marker::Marker;

@@ -51,6 +51,17 @@ impl PartFile {
         file.write_at(bytes, offset)
     }
 
+    /// Uses up a file of the rows that come next. The first becomes the part, so it is not copied.
+    pub fn append_file(&self, rows: &Path) -> Result<()> {
+        let (mut progress, path) = (self.progress.lock(), self.dir.join(&self.name));
+        if let Some(file) = &progress.file {
+            return file.append_file(rows).and_then(|()| crate::disk::remove(rows));
+        }
+        crate::disk::rename(rows, &path)?;
+        progress.file = Some(Arc::new(WriteFile::open(&path)?));
+        Ok(())
+    }
+
     /// Takes back what a failed reducer wrote. Nothing that follows it has been written yet.
     pub fn rewind(&self, offset: u64) -> Result<()> {
         self.progress.lock().file.as_ref().map_or(Ok(()), |file| file.truncate(offset))

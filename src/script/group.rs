@@ -6,13 +6,13 @@ use std::{fmt, io};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 /// A process group. Its leader is reaped only after the group is killed, so its id cannot have been reused.
-pub(super) struct Group {
+pub(crate) struct Group {
     leader: Child,
     ended: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Exit {
+pub(crate) enum Exit {
     Status(i32),
     Signal(i32),
 }

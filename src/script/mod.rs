@@ -23,6 +23,7 @@ mod report;
 pub(crate) use combine::CombineScript;
 pub(crate) use command::Script;
 pub(crate) use fingerprint::Fingerprint;
+pub(crate) use group::Group;
 pub(crate) use layout::{Collect, Layout};
 pub(crate) use map::{Lines, Mapping, Prefix};
 pub(crate) use plan::plan;

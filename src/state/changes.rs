@@ -4,6 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
+use super::division::Stretch;
 use super::source::{Source, SourceId};
 use super::stamp::Stamp;
 use super::{Change, Store, source_file};
@@ -20,16 +23,20 @@ pub(crate) enum Hints {
 }
 
 /// A file to read, or to check.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Task {
     pub(super) id: SourceId,
     pub input: usize,
     pub name: Vec<u8>,
+    #[serde(with = "crate::disk::any_path")]
     pub path: PathBuf,
     pub(super) stamp: Stamp,
     /// What the state holds of it.
     pub(super) prior: Option<Box<Source>>,
     /// Unused versions, for its body and its tail.
     pub(super) fresh: [Version; 2],
+    /// Set where several tasks share the file.
+    pub(super) stretch: Option<Box<Stretch>>,
 }
 
 impl Task {
@@ -41,6 +48,9 @@ impl Task {
 
     /// About how many bytes will have to be computed.
     pub fn bytes(&self) -> u64 {
+        if let Some(stretch) = &self.stretch {
+            return stretch.end - stretch.start();
+        }
         let prior = self.prior.as_ref().filter(|prior| prior.stamp.identity == self.stamp.identity);
         let known = prior.map_or(0, |prior| prior.stamp.size);
         if self.stamp.size > known { self.stamp.size - known } else { self.stamp.size }
@@ -98,7 +108,7 @@ impl Changes {
         let task = |(Sighting { input, name, path, stamp, named }, prior): ToRead| {
             let id = named.unwrap_or_else(|| SourceId(store.next_number()));
             let fresh = [(); 2].map(|()| Version(store.next_number()));
-            Task { id, input, name, path, stamp, prior, fresh }
+            Task { id, input, name, path, stamp, prior, fresh, stretch: None }
         };
         Ok(Self { edits, tasks: files.into_iter().map(task).collect() })
     }

@@ -30,10 +30,24 @@ pub(crate) struct Compaction {
 
 pub(crate) struct Compacted {
     from: Compaction,
-    run: Arc<Run>,
+    pub run: Arc<Run>,
 }
 
 impl Compaction {
+    /// A merge whose run is meant for the catalog.
+    pub fn of(views: Vec<View>, dir: Arc<RunDir>) -> Self {
+        Self { views, provenance: Provenance::Kept, dir }
+    }
+
+    pub fn views(&self) -> &[View] {
+        &self.views
+    }
+
+    /// Takes the synced run that another process has made of the views.
+    pub fn done_elsewhere(self, run: Arc<Run>) -> Compacted {
+        Compacted { from: self, run }
+    }
+
     pub fn run(self, program: &dyn Program, sizes: Sizes) -> Result<Compacted> {
         let written = shuffle::remerge(&self.views, self.provenance, program, &self.dir, sizes)?;
         // A summary is never in the catalog, so it need not outlast a crash.

@@ -14,12 +14,12 @@ use crate::shuffle::{Run, Version};
 const SPOOL_BYTES: usize = 256 << 10;
 
 pub(crate) struct Ledger {
-    totals: HashMap<Version, Totals, foldhash::fast::RandomState>,
-    rejects: Spool,
-    runs: Vec<Arc<Run>>,
+    pub(super) totals: HashMap<Version, Totals, foldhash::fast::RandomState>,
+    pub(super) rejects: Spool,
+    pub(super) runs: Vec<Arc<Run>>,
     /// By the tasks' places.
-    readings: Vec<Option<Reading>>,
-    failed: HashSet<usize>,
+    pub(super) readings: Vec<Option<Reading>>,
+    pub(super) failed: HashSet<usize>,
 }
 
 /// What came of some tasks.

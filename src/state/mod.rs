@@ -7,6 +7,8 @@
 mod catalog;
 mod changes;
 mod compaction;
+mod division;
+mod handover;
 mod ledger;
 mod recovery;
 mod runs;
@@ -18,6 +20,8 @@ mod store;
 
 pub(crate) use changes::{Changes, Hints, Task};
 pub(crate) use compaction::{Compacted, Compaction};
+pub(crate) use division::Division;
+pub(crate) use handover::{Handover, ViewName};
 pub(crate) use ledger::Ledger;
 pub(crate) use source::Totals;
 pub(crate) use source_file::{Opened, Reading, SourceFile};

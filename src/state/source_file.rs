@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
 use super::Task;
@@ -19,6 +20,7 @@ use crate::shuffle::Version;
 const HASH_BLOCK: u64 = 128 << 10;
 
 /// How a task ended.
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Reading {
     /// The file is no longer where it was found.
     Moved,
@@ -61,6 +63,10 @@ impl<'a> SourceFile<'a> {
         let mut this =
             Self { task, file, stamp, suspect, position: 0, hasher: XxHash3_128::new(), hashed: 0, body };
 
+        if let Some(stretch) = &task.stretch {
+            (this.position, this.hashed, this.stamp.size) = (stretch.start(), stretch.start(), stretch.end);
+            return Ok(Opened::New(Box::new(this), stretch.resume.clone()));
+        }
         let may_go_on = |prior: &&Source| {
             prior.hash.is_some()
                 && (stamp.size == prior.stamp.size || stamp.size > prior.stamp.size && prior.resume.is_some())
@@ -88,7 +94,9 @@ impl<'a> SourceFile<'a> {
         let portion = Portion { version: self.task.fresh[1], totals: Totals::default() };
         let tail = has_tail.then(|| Box::new(Tail { portion, settled: false }));
         let (hash, path) = (self.hasher.finish_128(), &self.task.path);
-        let is_whole = Stamp::of(&self.file.metadata().at(path)?) == self.stamp
+        // A divided file is checked once, when all of its stretches have been read.
+        let is_whole = self.task.stretch.is_some()
+            || Stamp::of(&self.file.metadata().at(path)?) == self.stamp
             || hash_start(&self.file, path, self.hashed)?.is_some_and(|again| again.finish_128() == hash);
         let hash = (is_whole && self.hashed == self.stamp.size).then_some(hash);
         let source = Box::new(Source { hash, resume, tail, ..self.source() });

@@ -148,6 +148,7 @@ impl Store {
         let mut snapshot = Snapshot {
             lineage: self.head.lineage,
             views: self.runs.summary.views.clone().unwrap_or_else(|| self.runs.counted()),
+            run_dir: self.run_dir.clone(),
             changed: self.runs.unpublished.clone().map(|views| (self.published, views)),
             totals: Totals::default(),
             files: self.sources.iter().len() as u64,
@@ -193,6 +194,7 @@ pub(super) fn ctime(run: &Run) -> Result<i64> {
 pub(crate) struct Snapshot {
     pub lineage: Lineage,
     pub views: Vec<View>,
+    pub run_dir: Arc<RunDir>,
     /// An earlier revision, and the records by which this one differs from it.
     pub changed: Option<(u64, Vec<View>)>,
     pub totals: Totals,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-const FRONT_ENDS: [&str; 4] = ["api", "cli", "daemon", "http"];
+const FRONT_ENDS: [&str; 5] = ["api", "cli", "daemon", "http", "spark"];
 const ABOVE_ACTORS: [&str; 2] = ["actix_web", "run_command"];
 const ABOVE_THE_REST: [&str; 2] = ["actors", "actix"];
 

@@ -1,0 +1,30 @@
+//! Compactions as tasks.
+
+use std::sync::Arc;
+
+use super::Remote;
+use super::order::Work;
+use crate::Result;
+use crate::actors::compactor::Compactors;
+use crate::actors::job::Site;
+use crate::shuffle::{RunDir, View};
+use crate::state::{Compacted, Compaction, ViewName};
+
+impl Remote<'_> {
+    pub fn compact(&self, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
+        let works = compactions.iter().map(|compaction| Work::Compact(ViewName::all(compaction.views())));
+        let stage = self.stage("merge runs", &self.run_dir.path, works)?;
+        let take_over = |(compaction, receipt): (Compaction, Result<_>)| {
+            let (dir, run) = receipt?;
+            Ok(compaction.done_elsewhere(self.run_dir.take_over(dir, run)?))
+        };
+        compactions.into_iter().zip(stage.receipts()).map(take_over).collect()
+    }
+}
+
+/// The task's side. Returns the number of the run that it has left in `dir`.
+pub(super) fn compact(site: &Arc<Site>, views: Vec<View>, dir: Arc<RunDir>) -> Result<u64> {
+    let compacted = Compactors::run_all(site, vec![Compaction::of(views, dir)])?;
+    compacted[0].run.keep();
+    Ok(compacted[0].run.id)
+}

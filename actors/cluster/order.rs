@@ -1,0 +1,115 @@
+//! What a task is told to do, and the task's side of doing it.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use actix::System;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{compact, ingest, publish};
+use crate::actors::Mode;
+use crate::actors::budget::Budget;
+use crate::actors::crew::{self, guarded};
+use crate::actors::job::Site;
+use crate::error::At;
+use crate::job::{Job, KillSwitch, Settings};
+use crate::output::Piece;
+use crate::shuffle::RunDir;
+use crate::state::{Task, ViewName};
+use crate::{Error, Result, disk};
+
+/// The file in which an attempt leaves its result.
+pub(super) const RECEIPT: &str = "receipt";
+
+/// Written and read by one binary within one run, so its encoding needs no version.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Order {
+    pub job: String,
+    pub(super) logic: [String; 2],
+    #[serde(with = "disk::any_path")]
+    pub(super) run_dir: PathBuf,
+    /// Where each attempt makes its directory.
+    #[serde(with = "disk::any_path")]
+    pub(super) attempts: PathBuf,
+    pub(super) work: Work,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Work {
+    /// Into stretches of so many bytes.
+    Divide(Task, u64),
+    /// Each with how often its mapper has failed.
+    Ingest(Vec<(Task, u32)>),
+    Compact(Vec<ViewName>),
+    Count(Vec<ViewName>, Vec<Piece>),
+    Write(Vec<ViewName>, Vec<Piece>),
+}
+
+/// All that decides a job's rows, the contents of its scripts included.
+pub(super) fn logic_of(job: &Job) -> [String; 2] {
+    [job.program.meaning(), job.program.presentation()]
+}
+
+impl Order {
+    pub fn read(path: &Path) -> Result<Self> {
+        if path.metadata().is_err_and(|cause| cause.kind() == ErrorKind::NotFound) {
+            return Err(unshared(path));
+        }
+        load(path)
+    }
+
+    /// Whether `job`, as this machine has built it, is the one that is meant.
+    pub fn is_for(&self, job: &Job) -> bool {
+        self.logic == logic_of(job)
+    }
+
+    /// Makes one attempt, on one core. Returns the name of the directory that holds its results.
+    pub fn carry_out(self, settings: Settings, job: Job, kill: KillSwitch) -> Result<String> {
+        if !self.attempts.is_dir() {
+            return Err(unshared(&self.attempts));
+        }
+        let dir = tempfile::Builder::new().prefix("attempt-").tempdir_in(&self.attempts).at(&self.attempts)?;
+        let _system = System::with_tokio_rt(|| crew::runtime().expect("it needs only memory"));
+        kill.enter();
+        let settings = Settings { threads: 1, ..settings };
+        let site = Arc::new(Site::new(&settings, job, Mode::Once, Arc::new(Budget::new(&settings)), kill));
+        guarded(|| self.work_in(dir.path(), &site))?;
+        Ok(dir.keep().file_name().unwrap_or_default().to_string_lossy().into_owned())
+    }
+
+    fn work_in(self, dir: &Path, site: &Arc<Site>) -> Result<()> {
+        let state = RunDir::new(self.run_dir, 0);
+        let open = |views: Vec<_>| ViewName::open_all(&views, &state);
+        let (receipt, own) = (dir.join(RECEIPT), Arc::new(RunDir::new(dir.to_owned(), 0)));
+        match self.work {
+            Work::Divide(task, bytes) => save(&receipt, &ingest::divide(site, &task, bytes)?),
+            Work::Ingest(tasks) => save(&receipt, &ingest::ingest(site, tasks, &own)?),
+            Work::Compact(views) => save(&receipt, &compact::compact(site, open(views)?, own)?),
+            Work::Count(views, pieces) => {
+                save(&receipt, &publish::reduce(site, &open(views)?, pieces, dir, Piece::count)?)
+            }
+            Work::Write(views, pieces) => {
+                save(&receipt, &publish::reduce(site, &open(views)?, pieces, dir, Piece::write)?)
+            }
+        }
+    }
+}
+
+pub(super) fn unshared(path: &Path) -> Error {
+    Error::failed(format!(
+        "a node of the cluster cannot see {}; put input, state and output on a file system that every node \
+         mounts at the same path",
+        path.display()
+    ))
+}
+
+/// A file server may report a failed write only at the sync.
+pub(super) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    disk::write(path, &postcard::to_stdvec(value).expect("orders and receipts can be encoded"))?.sync()
+}
+
+pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    postcard::from_bytes(&std::fs::read(path).at(path)?).map_err(std::io::Error::other).at(path)
+}

@@ -1,0 +1,60 @@
+//! A generation's key ranges as tasks.
+
+use std::path::Path;
+
+use super::Remote;
+use super::order::Work;
+use crate::Result;
+use crate::actors::job::Site;
+use crate::job::{Job, Tally};
+use crate::output::{Draft, Layout, MergeSizes, Piece, WrittenPiece};
+use crate::shuffle::View;
+use crate::state::ViewName;
+
+/// Every task opens every run, so with more pieces than this for each core, a task gets several.
+const TASKS_PER_CORE: usize = 4;
+
+impl Remote<'_> {
+    /// Fills `staging` with parts. Only a part that is more than one core's share is cut into pieces, since all
+    /// but its first must be copied.
+    pub fn write(&self, views: &[View], layout: Layout, staging: &Path) -> Result<Draft> {
+        let (bytes, scratch) = (layout.bytes(views), staging.parent().expect("it is beside the output"));
+        let sizes =
+            MergeSizes { range: self.share_of(bytes + bytes / 32), ..self.site.budget.for_merge(views, 0).2 };
+        let mut draft = Draft::new(self.site.job.clone(), staging.to_owned(), views.to_vec(), layout, sizes)?;
+
+        let names = ViewName::all(views);
+        if draft.needs_counting() {
+            // No piece comes after the last.
+            let mut pieces = draft.pieces();
+            pieces.pop();
+            let works = self.batches(pieces).map(|pieces| Work::Count(names.clone(), pieces));
+            let stage = self.stage("count rows", scratch, works)?;
+            let counted: Vec<(_, Vec<Tally>)> = stage.receipts().collect::<Result<_>>()?;
+            draft.add_up_pieces(counted.into_iter().flat_map(|(_, tallies)| tallies));
+        }
+        let works = self.batches(draft.pieces()).map(|pieces| Work::Write(names.clone(), pieces));
+        let stage = self.stage("merge and reduce", scratch, works)?;
+        let written: Vec<(_, Vec<WrittenPiece>)> = stage.receipts().collect::<Result<_>>()?;
+        draft.join(written.iter().flat_map(|(dir, pieces)| pieces.iter().map(|piece| (*dir, piece))))?;
+        Ok(draft)
+    }
+
+    fn batches(&self, pieces: Vec<Piece>) -> impl Iterator<Item = Vec<Piece>> {
+        let (len, mut pieces) = (pieces.len().div_ceil(TASKS_PER_CORE * self.cores), pieces.into_iter());
+        std::iter::repeat_with(move || pieces.by_ref().take(len).collect::<Vec<_>>())
+            .take_while(|it| !it.is_empty())
+    }
+}
+
+/// The task's side: counts or writes each of its pieces.
+pub(super) fn reduce<T>(
+    site: &Site,
+    views: &[View],
+    pieces: Vec<Piece>,
+    dir: &Path,
+    pass: fn(Piece, &Job, &[View], MergeSizes, &Path) -> Result<T>,
+) -> Result<Vec<T>> {
+    let (_share, _, sizes) = site.budget.for_merge(views, views.iter().map(View::bytes).sum());
+    pieces.into_iter().map(|piece| pass(piece, &site.job, views, sizes, dir)).collect()
+}
