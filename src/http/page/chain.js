@@ -7,10 +7,10 @@ import * as format from "./format.js";
 const TASKS = {
   reader: "cuts files into lines",
   mapper: "makes keyed records",
-  combiner: "sorts, folds equal keys",
+  combiner: "sorts and folds",
   router: "deals records out",
   reducer: "stores sorted runs",
-  output: "merges runs into parts",
+  output: "merges into parts",
 };
 
 /** The drawing's own units; it is stretched to fit. */
