@@ -56,15 +56,26 @@ class Programs:
         """A Python that can import the peers."""
         if all(map(importlib.util.find_spec, PEER_PACKAGES.values())):
             return Path(sys.executable)
-        requirements = BENCHES / "requirements.txt"
+        return self.install(BENCHES / "requirements.txt") / "python"
+
+    @cached_property
+    def spark_home(self) -> Path:
+        """Where the pyspark package is, with Spark's programs in its bin."""
+        python = Path(sys.executable)
+        if not importlib.util.find_spec("pyspark"):
+            python = self.install(BENCHES / "requirements-spark.txt") / "python"
+        return Path(execute([python, "-c", "import pyspark; print(pyspark.__path__[0])"])[1])
+
+    def install(self, requirements: Path) -> Path:
+        """The bin of a virtual environment that has the packages."""
         venv = versioned(self.work / "venv", requirements)
-        python, installed = venv / "bin" / "python", venv / "installed"
+        installed = venv / "installed"
         if not installed.exists():
-            print("installing the peers", file=sys.stderr)
+            print(f"installing {requirements.name}", file=sys.stderr)
             execute([sys.executable, "-m", "venv", venv])
-            execute([python, "-m", "pip", "install", "--requirement", requirements])
+            execute([venv / "bin" / "python", "-m", "pip", "install", "--requirement", requirements])
             installed.touch()
-        return python
+        return venv / "bin"
 
     def peer_versions(self) -> dict[str, str]:
         ask = "import importlib.metadata, sys; print(*map(importlib.metadata.version, sys.argv[1:]))"

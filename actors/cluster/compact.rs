@@ -7,7 +7,7 @@ use super::order::Work;
 use crate::Result;
 use crate::actors::compactor::Compactors;
 use crate::actors::job::Site;
-use crate::shuffle::{RunDir, View};
+use crate::shuffle::{Run, RunDir, View};
 use crate::state::{Compacted, Compaction, ViewName};
 
 impl Remote<'_> {
@@ -24,7 +24,11 @@ impl Remote<'_> {
 
 /// The task's side. Returns the number of the run that it has left in `dir`.
 pub(super) fn compact(site: &Arc<Site>, views: Vec<View>, dir: Arc<RunDir>) -> Result<u64> {
-    let compacted = Compactors::run_all(site, vec![Compaction::of(views, dir)])?;
-    compacted[0].run.keep();
-    Ok(compacted[0].run.id)
+    let run = merge(site, views, dir)?;
+    run.keep();
+    Ok(run.id)
+}
+
+pub(super) fn merge(site: &Arc<Site>, views: Vec<View>, dir: Arc<RunDir>) -> Result<Arc<Run>> {
+    Ok(Compactors::run_all(site, vec![Compaction::of(views, dir)])?.remove(0).run)
 }

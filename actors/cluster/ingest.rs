@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::Remote;
 use super::order::{Work, unshared};
+use super::{Remote, compact};
 use crate::Result;
+use crate::actors::budget::Load;
 use crate::actors::job::Site;
 use crate::actors::{Role, pipeline};
 use crate::input::Codec;
-use crate::shuffle::RunDir;
+use crate::shuffle::{self, RunDir, View};
 use crate::state::{Division, Handover, Ledger, Reading, Task};
 
 /// A retry costs at most one task's work: about this many times the memory.
@@ -34,8 +35,12 @@ impl Remote<'_> {
         }
         // Whole waves, so that no core idles through the last.
         let loads = deal(&splits, (bytes.div_ceil(share) as usize).max(1).next_multiple_of(self.cores));
+        let room = self.site.budget.cursor_bytes(Load::Heavy) / loads.len();
         let work = |load: &Vec<usize>| {
-            Work::Ingest(load.iter().map(|&it| (splits[it].1.clone(), attempts[splits[it].0])).collect())
+            Work::Ingest(
+                load.iter().map(|&it| (splits[it].1.clone(), attempts[splits[it].0])).collect(),
+                room,
+            )
         };
         let stage = self.stage("map and sort", &self.run_dir.path, loads.iter().map(work))?;
 
@@ -101,8 +106,21 @@ pub(super) fn divide(site: &Site, file: &Task, bytes: u64) -> Result<Option<Divi
     Division::find(&site.job, file, bytes, sizes.chunk)
 }
 
-/// The task's side of ingesting.
-pub(super) fn ingest(site: &Arc<Site>, tasks: Vec<(Task, u32)>, dir: &Arc<RunDir>) -> Result<Handover> {
+/// The task's side of ingesting. Runs that outgrow their `room` are merged here, where every core has work and
+/// they are still cached, and not later by the few tasks of a narrowing.
+pub(super) fn ingest(
+    site: &Arc<Site>,
+    tasks: Vec<(Task, u32)>,
+    room: usize,
+    dir: &Arc<RunDir>,
+) -> Result<Handover> {
     let (tasks, attempts) = tasks.into_iter().unzip();
-    pipeline::ingest(site, dir, tasks, attempts)?.1.hand_over(&dir.path)
+    let (_, mut ledger) = pipeline::ingest(site, dir, tasks, attempts)?;
+    let mut views: Vec<_> = ledger.take_runs().into_iter().map(View::whole).collect();
+    if views.len() > 1 && shuffle::merge_bytes(&views) > room {
+        let merged = views.drain(..shuffle::fan_in(&views, site.budget.size(Load::Heavy) / 2)).collect();
+        views.push(View::whole(compact::merge(site, merged, dir.clone())?));
+    }
+    ledger.add_runs(views.into_iter().map(|view| view.run));
+    ledger.hand_over(&dir.path)
 }

@@ -40,8 +40,8 @@ pub(crate) struct Order {
 pub(super) enum Work {
     /// Into stretches of so many bytes.
     Divide(Task, u64),
-    /// Each with how often its mapper has failed.
-    Ingest(Vec<(Task, u32)>),
+    /// Each with how often its mapper has failed; and the memory that their runs may take in a later merge.
+    Ingest(Vec<(Task, u32)>, usize),
     Compact(Vec<ViewName>),
     Count(Vec<ViewName>, Vec<Piece>),
     Write(Vec<ViewName>, Vec<Piece>),
@@ -85,7 +85,7 @@ impl Order {
         let (receipt, own) = (dir.join(RECEIPT), Arc::new(RunDir::new(dir.to_owned(), 0)));
         match self.work {
             Work::Divide(task, bytes) => save(&receipt, &ingest::divide(site, &task, bytes)?),
-            Work::Ingest(tasks) => save(&receipt, &ingest::ingest(site, tasks, &own)?),
+            Work::Ingest(tasks, room) => save(&receipt, &ingest::ingest(site, tasks, room, &own)?),
             Work::Compact(views) => save(&receipt, &compact::compact(site, open(views)?, own)?),
             Work::Count(views, pieces) => {
                 save(&receipt, &publish::reduce(site, &open(views)?, pieces, dir, Piece::count)?)

@@ -129,11 +129,12 @@ fn comparable(mut shown: Shown, keeps: bool) -> Shown {
 }
 
 /// In `Mode::Watch` nobody asks for a sync, so events alone must lead to the right output.
-fn check(job: &str, keeps: bool, mode: Mode, seed: u64) {
+fn check(job: &str, keeps: bool, mode: Mode, seed: u64, prepare: fn(&mut Rig)) {
     let keys = format!("fields = ['k', 'n int']\n{job}\n{}", if keeps { "on_delete = 'keep'" } else { "" });
     let (mut rig, mut random) = (Rig::new(&keys), Rng::with_seed(seed));
     rig.settings.memory = random.choice([32 << 10, 256 << 10]).unwrap();
     (rig.settings.settle, rig.settings.rescan) = (Duration::from_millis(5), Duration::from_secs(3600));
+    prepare(&mut rig);
     let mut world = World { rig, random, present: BTreeMap::new(), deleted: Vec::new(), story: Vec::new() };
     let mut disk = Volatile::new(&world.rig.disk, Fate::Calm);
     let mut engine = world.rig.start(mode).unwrap();
@@ -173,23 +174,32 @@ fn check(job: &str, keeps: bool, mode: Mode, seed: u64) {
 }
 
 /// `MRSTREAM_SEEDS` asks for more histories than one of each job.
-fn check_all(jobs: &[&str], keeps: bool, mode: Mode) {
+fn check_all(jobs: &[&str], keeps: bool, mode: Mode, prepare: fn(&mut Rig)) {
     let seeds = std::env::var("MRSTREAM_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());
     let offset = 1_000_000 * (u64::from(keeps) + 2 * mode as u64);
-    jobs.repeat(seeds).into_iter().zip(offset..).for_each(|(job, seed)| check(job, keeps, mode, seed));
+    jobs.repeat(seeds)
+        .into_iter()
+        .zip(offset..)
+        .for_each(|(job, seed)| check(job, keeps, mode, seed, prepare));
 }
 
 #[test]
 fn every_sync_gives_what_a_batch_run_would() {
-    check_all(&[SORT, RANK, DENSE_RANK, TOTALS, GRAND_TOTAL, TOP, JOIN, INDEX], false, Mode::Once);
+    check_all(&[SORT, RANK, DENSE_RANK, TOTALS, GRAND_TOTAL, TOP, JOIN, INDEX], false, Mode::Once, |_| ());
 }
 
 #[test]
 fn kept_files_count_as_still_there() {
-    check_all(&[SORT, RANK, TOTALS, TOP], true, Mode::Once);
+    check_all(&[SORT, RANK, TOTALS, TOP], true, Mode::Once, |_| ());
 }
 
 #[test]
 fn events_alone_lead_to_what_a_batch_run_would_give() {
-    check_all(&[SORT, RANK, TOTALS, INDEX], false, Mode::Watch);
+    check_all(&[SORT, RANK, TOTALS, INDEX], false, Mode::Watch, |_| ());
+}
+
+#[test]
+fn a_cluster_that_attempts_every_task_twice_gives_what_a_batch_run_would() {
+    let jobs = [SORT, RANK, DENSE_RANK, TOTALS, GRAND_TOTAL, TOP, JOIN, INDEX];
+    check_all(&jobs, false, Mode::Once, |rig| rig.use_cluster(|_, run| run()));
 }

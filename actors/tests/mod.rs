@@ -1,5 +1,6 @@
 //! Tests that run the engine in this process.
 
+mod cluster;
 mod durability;
 mod flow;
 mod history;

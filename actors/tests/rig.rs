@@ -3,12 +3,13 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::actors::{Engine, Mode, Outcome};
+use crate::actors::{Cluster, Engine, Mode, Outcome};
 use crate::config::Config;
 use crate::disk;
 use crate::job::{Job, Settings};
@@ -18,6 +19,7 @@ pub struct Rig {
     pub job: Job,
     pub input: PathBuf,
     pub disk: PathBuf,
+    pub cluster: Option<Arc<dyn Cluster>>,
     _dir: TempDir,
 }
 
@@ -42,7 +44,7 @@ impl Rig {
         fs::create_dir(&input).and_then(|()| fs::create_dir(&disk)).unwrap();
         let Config { settings, mut jobs, .. } = Config::load(&path).unwrap();
         let settings = Settings { threads: 2, memory: 1 << 20, ..settings };
-        Self { settings, job: jobs.remove(0), input, disk, _dir: dir }
+        Self { settings, job: jobs.remove(0), input, disk, cluster: None, _dir: dir }
     }
 
     /// Makes the file if need be.
@@ -53,7 +55,8 @@ impl Rig {
     }
 
     pub fn start(&self, mode: Mode) -> Result<Started> {
-        Engine::start(self.settings.clone(), vec![self.job.clone()], mode).map(Started)
+        Engine::start_on(self.cluster.clone(), self.settings.clone(), vec![self.job.clone()], mode)
+            .map(Started)
     }
 
     pub fn once(&self) -> Result<(), String> {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench import Bench
 from figures import Figures
-from suites import batch, live, resources, user_code
+from suites import batch, live, resources, spark, user_code
 from workloads import STANDARD
 
 SUITES: dict[str, Callable[[Bench], Figures]] = {
@@ -19,6 +19,7 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
     "disk": resources.disk,
     "streaming": user_code.streaming,
     "api": user_code.api,
+    "spark": spark.spark,
 }
 
 # What --only may name.

@@ -66,6 +66,10 @@ fn reject_file(task_dir: &Path, number: usize) -> std::path::PathBuf {
 }
 
 impl Ledger {
+    pub fn take_runs(&mut self) -> Vec<Arc<Run>> {
+        std::mem::take(&mut self.runs)
+    }
+
     pub fn hand_over(self, task_dir: &Path) -> Result<Handover> {
         let mut reject_files = 0;
         if !self.rejects.is_empty() {

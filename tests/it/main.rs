@@ -21,6 +21,7 @@ mod recovery;
 mod sandbox;
 mod scripts;
 mod soak;
+mod spark;
 mod stored;
 mod streaming;
 mod tutorial;
