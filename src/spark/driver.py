@@ -66,8 +66,9 @@ def cause_of(error: Exception) -> dict[str, str]:
     if found := FAILURE.search(str(error)):
         cause: dict[str, str] = json.loads(bytes.fromhex(found[1]))
         return cause
-    lines = [line.lstrip(": ") for line in str(error).splitlines() if line and not line[0].isspace()]
-    return failure("\n".join(["Spark failed:", *lines[:8]]))
+    # Before the JVM's message comes the name of the call, and after it come stack traces.
+    message = str(error).split("\n: ", 1)[-1].split("\n\tat ", 1)[0]
+    return failure(f"Spark failed: {message}")
 
 
 class Driver:

@@ -288,6 +288,9 @@ fn spark_starts_only_when_there_is_work_and_says_why_it_could_not() {
     let Some(_turn) = turn_at_spark() else { return };
     let sandbox = Sandbox::with_job("");
     spark(sandbox.write("in/a", "1\n"), "nonsense", &[]).exits(1).says("spark.log").says("Master must");
+    let no_python = ["spark.pyspark.python=/missing", "spark.pyspark.driver.python=python3"];
+    let run = spark(&sandbox, "local[1]", &no_python).exits(1).says(r#"Cannot run program "/missing""#);
+    assert!(!run.stderr.contains("at org.apache"), "{}", run.stderr);
     assert!(!sandbox.path("out").exists());
     sandbox.once().succeeds();
     spark(&sandbox, "nonsense", &[]).succeeds().says("1 job up to date");
