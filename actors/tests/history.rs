@@ -201,5 +201,7 @@ fn events_alone_lead_to_what_a_batch_run_would_give() {
 #[test]
 fn a_cluster_that_attempts_every_task_twice_gives_what_a_batch_run_would() {
     let jobs = [SORT, RANK, DENSE_RANK, TOTALS, GRAND_TOTAL, TOP, JOIN, INDEX];
-    check_all(&jobs, false, Mode::Once, |rig| rig.use_cluster(|_, run| run()));
+    let on_cluster = |rig: &mut Rig| rig.use_cluster(|_, run| run());
+    check_all(&jobs, false, Mode::Once, on_cluster);
+    check_all(&[RANK], true, Mode::Once, on_cluster);
 }

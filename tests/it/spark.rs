@@ -1,6 +1,7 @@
 //! `mrstream spark` on real Spark, beside a local run on the same files.
 
 mod cluster;
+mod twins;
 
 use std::process::Command;
 use std::sync::LazyLock;
@@ -9,6 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rustix::process::Signal;
 
 use self::cluster::Cluster;
+use self::twins::{Twins, leftovers};
 use crate::observe::{Opens, lines};
 use crate::sandbox::{CONFIG, Process, Run, Sandbox, eventually, installed};
 
@@ -39,50 +41,13 @@ fn spark(sandbox: &Sandbox, master: &str, settings: &[&str]) -> Run {
     Process::spawn(&mut spark_command(sandbox, master, settings)).wait()
 }
 
-/// The same config and files twice: for Spark, and for one machine.
-struct Twins {
-    spark: Sandbox,
-    local: Sandbox,
-}
-
-impl Twins {
-    fn new() -> Self {
-        Self { spark: Sandbox::new(), local: Sandbox::new() }
-    }
-
-    fn both(&self, change: impl Fn(&Sandbox) -> &Sandbox) {
-        change(&self.spark);
-        change(&self.local);
-    }
-
-    /// Runs the local twin, and compares every file of every output but the marker.
-    #[track_caller]
-    fn agree(&self, code: i32) {
-        self.local.once().exits(code);
-        assert_eq!(self.spark.list("out"), self.local.list("out"));
-        for dir in self.local.list("out").iter().map(|job| format!("out/{job}")) {
-            assert_eq!(self.spark.list(&dir), self.local.list(&dir), "{dir}");
-            for name in self.local.list(&dir).iter().filter(|name| *name != "_MRSTREAM") {
-                let read = |twin: &Sandbox| std::fs::read(twin.path(&dir).join(name)).unwrap();
-                assert!(read(&self.spark) == read(&self.local), "{dir}/{name} differs");
-            }
-        }
-        assert_eq!(leftovers(&self.spark), [""; 0]);
-    }
-}
-
-/// The directories of stages and attempts.
-fn leftovers(sandbox: &Sandbox) -> Vec<String> {
-    let entries = walkdir::WalkDir::new(sandbox.root()).into_iter().flatten();
-    entries.map(|entry| entry.path().display().to_string()).filter(|path| path.contains("/stage-")).collect()
-}
-
 const SCRIPT_JOB: &str = r#"
 [jobs.script]
 input = "in/script"
 output = "out/script"
 encoding = "bytes"
 map = { command = ["sh", "map.sh"] }
+combine = { command = ["cat"] }
 reduce = { command = ["uniq", "-c"] }
 reducers = 2
 partition = "hash"
