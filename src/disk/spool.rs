@@ -44,18 +44,24 @@ impl Spool {
     }
 
     /// Visits everything pushed, in order, in stretches of whole pieces.
-    #[inline]
+    #[inline(always)]
     pub fn replay(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         if let Some(file) = &self.file {
-            let (mut stretch, mut offset) = (Vec::new(), 0);
-            for &len in &self.spilled {
-                stretch.resize(len, 0);
-                file.read_exact_at(&mut stretch, offset).at(&self.dir)?;
-                visit(&stretch)?;
-                offset += len as u64;
-            }
+            self.replay_spilled(file, &mut visit)?;
         }
         visit(&self.recent)
+    }
+
+    #[cold]
+    fn replay_spilled(&self, file: &File, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (mut stretch, mut offset) = (Vec::new(), 0);
+        for &len in &self.spilled {
+            stretch.resize(len, 0);
+            file.read_exact_at(&mut stretch, offset).at(&self.dir)?;
+            visit(&stretch)?;
+            offset += len as u64;
+        }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -12,6 +12,7 @@ pub(crate) struct BadRow<'a> {
     pub text: &'a [u8],
 }
 
+#[derive(Clone)]
 pub(crate) struct Row<'a> {
     /// The line on which it starts, from 1.
     pub number: u64,
@@ -61,6 +62,12 @@ impl<'a> Row<'a> {
             Cell::Text(span) => self.text_at(span, self.text),
             Cell::Typed(value) => value,
         }
+    }
+
+    /// An int field, unless it is NULL.
+    #[inline(always)]
+    pub fn int_field(&self, index: usize) -> Option<i64> {
+        if let Cell::Typed(Value::Int(int)) = self.cells[index] { Some(int) } else { None }
     }
 
     /// A text field that is fit for [`crate::record::key::put_plain_text`], when that is known for free.

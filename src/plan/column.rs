@@ -9,7 +9,7 @@ use super::map::Subject;
 use super::names::{Leaf, Names};
 use crate::expr::{self, Expr, Syntax};
 use crate::record::key::{self, Order};
-use crate::record::{Type, Value};
+use crate::record::{Short, Type, Value};
 use crate::reduce::Stored;
 
 #[derive(Clone)]
@@ -126,32 +126,28 @@ impl Column {
         self.term.value(subject, arena)
     }
 
-    /// Appends its encoding if there is a shortcut to that, and the value is not NULL.
+    /// Writes its encoding if there is a shortcut to that, and the value is not NULL.
     #[inline(always)]
-    pub fn put_quickly(&self, subject: &Subject, out: &mut Vec<u8>) -> bool {
-        let plain = match self.shortcut {
+    pub fn put_quickly(&self, subject: &Subject, out: &mut Short) -> Option<()> {
+        let text = match self.shortcut {
             Shortcut::TextField(index) => subject.row.plain_field(index),
             Shortcut::Line => subject.row.plain_line(),
             Shortcut::Piece => subject.piece.is_plain.then_some(subject.piece.text),
             Shortcut::IntField(index) => {
-                let Value::Int(int) = subject.row.field(index) else { return false };
-                key::put_int(out, int, self.stored.order);
-                return true;
+                return key::put_short_int(out, subject.row.int_field(index)?, self.stored.order);
             }
-            Shortcut::Tag(tag) => {
-                key::put_int(out, tag, Order::Ascending);
-                return true;
-            }
+            Shortcut::Tag(tag) => return key::put_short_int(out, tag, Order::Ascending),
             Shortcut::None => None,
-        };
-        let Some(text) = plain else { return false };
-        key::put_plain_text(out, text.padded, text.len);
-        true
+        }?;
+        key::put_plain_text(out, text.padded, text.len)
     }
 
     /// Appends its encoding, and tells whether the record is still wanted.
-    #[inline(never)]
+    #[inline]
     pub fn put(&self, subject: &Subject, arena: &Bump, out: &mut Vec<u8>) -> Result<bool, String> {
+        if Short::append(out, |short| self.put_quickly(subject, short)) {
+            return Ok(true);
+        }
         let value = self.value(subject, arena)?;
         key::put(out, value, self.stored.order);
         Ok(!self.is_required || value != Value::Null)

@@ -9,12 +9,12 @@ use super::column::Shortcut;
 use super::explode::{Explode, Piece};
 use super::names::{Leaf, Names};
 use super::partition::Partition;
-use super::recipe::{Payload, Recipe};
+use super::recipe::Recipe;
 use crate::Result;
 use crate::expr::{Expr, Slots};
 use crate::input::{Chunk, Padded, Reading, Row};
 use crate::job::{Map, MapOutput};
-use crate::record::{Draft, Type, Value, key};
+use crate::record::{Draft, Short, Type, Value, key};
 use crate::reduce::ONE;
 
 /// What is done with the rows of one input.
@@ -41,19 +41,16 @@ impl Mapping {
         ])
     }
 
-    /// The value of each record, if all that a piece needs is to become the key of one.
-    fn value_of_bare_pieces(&self) -> Option<&'static [u8]> {
-        let ([Recipe { columns, value, .. }], [], None) = (&*self.recipes, &*self.counters, &self.filter)
-        else {
-            return None;
-        };
-        let is_piece = matches!(&**columns, [column] if column.shortcut == Shortcut::Piece);
-        match value {
-            _ if !is_piece || self.partition.is_numbered() => None,
-            Payload::Nothing => Some(&[]),
-            Payload::One => Some(&ONE),
-            Payload::States(_) => None,
-        }
+    /// The recipes, if every subject gives a record of each and nothing else is to be done.
+    fn bare_recipes(&self) -> Option<&[Recipe]> {
+        let is_bare = self.counters.is_empty() && self.filter.is_none() && !self.partition.is_numbered();
+        is_bare.then_some(&self.recipes)
+    }
+
+    /// The length of each record's value, if all that a piece needs is to become the key of one.
+    fn value_of_bare_pieces(&self) -> Option<usize> {
+        let [Recipe { columns, value, .. }] = self.bare_recipes()? else { return None };
+        value.fixed_len().filter(|_| matches!(&**columns, [column] if column.shortcut == Shortcut::Piece))
     }
 }
 
@@ -104,20 +101,21 @@ pub(super) struct Mapper {
 impl Map for Mapper {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         let mut encoder = Encoder::new(&self.mapping);
-        match &self.mapping.explode {
-            None => self.for_each_subject(
+        match (&self.mapping.explode, self.mapping.bare_recipes()) {
+            (None, Some(recipes)) => self.put_bare_rows(chunk, recipes, &mut encoder, out)?,
+            (None, None) => self.for_each_subject(
                 chunk,
                 out,
                 #[inline(always)]
                 |row, out| encoder.take(row, out),
             )?,
-            Some(explode) => {
+            (Some(explode), _) => {
                 let (mut arena, bare_value) = (Bump::new(), self.mapping.value_of_bare_pieces());
                 self.for_each_subject(chunk, out, |row, out| {
                     arena.reset();
                     match (explode.whole(row, &arena), bare_value) {
-                        (Ok(Some(Piece { text, is_plain: true })), Some(value)) => {
-                            put_bare_pieces(explode, text, !value.is_empty(), out)?;
+                        (Ok(Some(Piece { text, is_plain: true })), Some(value_len)) => {
+                            put_bare_pieces(explode, text, value_len, out)?;
                         }
                         (Ok(Some(Piece { text, is_plain })), _) => explode.cut(text, |text| {
                             encoder.take(&Subject { piece: Piece { text, is_plain }, ..*row }, out)
@@ -137,6 +135,37 @@ impl Map for Mapper {
 }
 
 impl Mapper {
+    /// Short rows are so little work that the checks for unused features would be much of it.
+    #[inline(never)]
+    fn put_bare_rows(
+        &self,
+        chunk: &Chunk,
+        recipes: &[Recipe],
+        encoder: &mut Encoder,
+        out: &mut MapOutput,
+    ) -> Result<()> {
+        self.for_each_subject(
+            chunk,
+            out,
+            #[inline(always)]
+            |row, out| {
+                let start = out.bytes.len();
+                for recipe in recipes {
+                    if !Short::append_record(
+                        &mut out.bytes,
+                        #[inline(always)]
+                        |short| recipe.put_quickly(row, short),
+                    ) {
+                        out.bytes.truncate(start);
+                        return encoder.take_slowly(Row::clone(row.row), &self.file, out);
+                    }
+                }
+                out.output_records += 1;
+                out.wrote(recipes.len() as u64)
+            },
+        )
+    }
+
     /// Visits the good rows, and rejects the bad.
     #[inline(always)]
     fn for_each_subject(
@@ -156,19 +185,27 @@ impl Mapper {
     }
 }
 
-/// A line has many words, so for them even the checks for unused features would be most of the work.
+/// The same for a line's many words.
 #[inline(never)]
-fn put_bare_pieces(explode: &Explode, whole: Padded, counted: bool, out: &mut MapOutput) -> Result<()> {
+fn put_bare_pieces(explode: &Explode, whole: Padded, value_len: usize, out: &mut MapOutput) -> Result<()> {
     explode.cut(
         whole,
         #[inline(always)]
         |piece| {
-            let draft = Draft::begin(&mut out.bytes);
-            key::put_plain_text(&mut out.bytes, piece.padded, piece.len);
-            if counted {
-                out.bytes.extend_from_slice(&ONE);
+            let is_short = Short::append_record(
+                &mut out.bytes,
+                #[inline(always)]
+                |short| {
+                    key::put_plain_text(short, piece.padded, piece.len)?;
+                    short.put(&ONE, value_len).map(|()| value_len)
+                },
+            );
+            if !is_short {
+                let draft = Draft::begin(&mut out.bytes);
+                key::put_text(&mut out.bytes, piece.bytes(), key::Order::Ascending);
+                out.bytes.extend_from_slice(&ONE[..value_len]);
+                draft.end(&mut out.bytes, value_len);
             }
-            draft.end(&mut out.bytes, usize::from(counted) * ONE.len());
             out.output_records += 1;
             out.wrote(1)
         },
@@ -211,6 +248,12 @@ impl<'a> Encoder<'a> {
                 Ok(())
             }
         }
+    }
+
+    /// Takes the row by value, so that the caller's may stay in registers.
+    #[inline(never)]
+    fn take_slowly(&mut self, row: Row, file: &[u8], out: &mut MapOutput) -> Result<()> {
+        self.take(&Subject { row: &row, piece: Piece::of(&[]), file }, out)
     }
 
     /// Returns how many records it appended, or `None` if `where` drops the subject.

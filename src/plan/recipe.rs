@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use super::column::{Column, Term};
 use super::map::Subject;
-use crate::record::{Record, key};
+use crate::record::{Record, Short, key};
 use crate::reduce::{Function, ONE, describe};
 
 #[derive(Clone)]
@@ -24,6 +24,18 @@ pub(super) enum Payload {
     States(Vec<Call>),
 }
 
+impl Payload {
+    /// How much of [`ONE`] it is, if it is the same for every record.
+    #[inline(always)]
+    pub fn fixed_len(&self) -> Option<usize> {
+        match self {
+            Self::Nothing => Some(0),
+            Self::One => Some(ONE.len()),
+            Self::States(_) => None,
+        }
+    }
+}
+
 /// An aggregate function and its argument.
 #[derive(Clone)]
 pub(super) struct Call {
@@ -37,14 +49,22 @@ impl Recipe {
         Self { title: None, columns, value: Payload::Nothing }
     }
 
-    /// Appends the columns and the value. Returns the value's length, or `None` if the record is pointless.
+    /// Writes the columns and the value, if all have shortcuts. Returns the value's length.
     #[inline(always)]
+    pub fn put_quickly(&self, subject: &Subject, out: &mut Short) -> Option<usize> {
+        let value_len = self.value.fixed_len()?;
+        for column in &self.columns {
+            column.put_quickly(subject, out)?;
+        }
+        out.put(&ONE, value_len).map(|()| value_len)
+    }
+
+    /// Appends the columns and the value. Returns the value's length, or `None` if the record is pointless.
+    #[inline]
     pub fn put(&self, subject: &Subject, arena: &Bump, out: &mut Vec<u8>) -> Result<Option<usize>, String> {
         let mut is_wanted = true;
         for column in &self.columns {
-            if !column.put_quickly(subject, out) {
-                is_wanted &= column.put(subject, arena, out)?;
-            }
+            is_wanted &= column.put(subject, arena, out)?;
         }
         let key_end = out.len();
         match &self.value {

@@ -14,7 +14,7 @@ use bumpalo::Bump;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
-use super::{Type, Value, append};
+use super::{Short, Type, Value};
 
 pub(crate) const NULL: u8 = 0xFF;
 const HIGH: u8 = 0xFE;
@@ -86,7 +86,7 @@ pub(crate) fn take<'a>(key: &mut &'a [u8], kind: Type, order: Order, arena: &'a 
 }
 
 /// The length of the value that `key` starts with.
-#[inline]
+#[inline(always)]
 pub(crate) fn len(key: &[u8], kind: Type, order: Order) -> usize {
     match kind {
         _ if key[0] == NULL => 1,
@@ -117,9 +117,9 @@ pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8], order: Order) {
 
 /// Appends `from[..len]` as ascending text, given that it is UTF-8 without a `00` or `01` byte.
 #[inline(always)]
-pub(crate) fn put_plain_text(out: &mut Vec<u8>, from: &[u8], len: usize) {
-    append(out, from, len);
-    out.push(0);
+pub(crate) fn put_plain_text(out: &mut Short, from: &[u8], len: usize) -> Option<()> {
+    out.copy(from, len)?;
+    out.push(0)
 }
 
 #[inline]
@@ -147,17 +147,19 @@ fn text_end(key: &[u8], order: Order) -> usize {
     memchr::memchr(order.mask(), key).expect("text in a key is terminated")
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn put_int(out: &mut Vec<u8>, int: i64, order: Order) {
+    Short::append(out, |short| put_short_int(short, int, order));
+}
+
+#[inline(always)]
+pub(crate) fn put_short_int(out: &mut Short, int: i64, order: Order) -> Option<()> {
     // Flipping an int's bits reverses the order of ints, and flips the bits of its encoding.
     let int = int ^ i64::from(order.mask() as i8);
     let sign = int >> 63;
     let width = (71 - (int ^ sign).leading_zeros() as usize) / 8;
-    let end = out.len() + 1 + width;
-    let mut bytes = [(0x80 + width as u8) ^ sign as u8; 9];
-    bytes[1..].copy_from_slice(&int.wrapping_shl(64 - 8 * width as u32).to_be_bytes());
-    out.extend_from_slice(&bytes);
-    out.truncate(end);
+    out.push((0x80 + width as u8) ^ sign as u8)?;
+    out.put(&int.wrapping_shl(64 - 8 * width as u32).to_be_bytes(), width)
 }
 
 #[inline(always)]

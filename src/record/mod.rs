@@ -8,8 +8,12 @@
 
 pub(crate) mod frame;
 pub(crate) mod key;
+mod previous;
+mod short;
 mod value;
 
+pub(crate) use previous::Previous;
+pub(crate) use short::Short;
 pub(crate) use value::{Type, Value};
 
 /// The length byte which says that both lengths follow in full.
@@ -39,20 +43,11 @@ impl Extent {
     #[inline(always)]
     pub fn at(bytes: &[u8], start: usize) -> Self {
         let header = &bytes[start..start + SHORT_HEADER];
-        if header[0] == LONG {
-            return Self::long_at(bytes, start);
-        }
-        let key = start + SHORT_HEADER;
-        let value = key + usize::from(header[0]);
-        Self { key, value, end: value + usize::from(header[1]) }
-    }
-
-    #[cold]
-    fn long_at(bytes: &[u8], start: usize) -> Self {
-        let length = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|i| bytes[start + at + i])) as usize;
-        let key = start + LONG_HEADER;
-        let value = key + length(2);
-        Self { key, value, end: value + length(6) }
+        let (key, (key_len, value_len)) = match header[0] {
+            LONG => (start + LONG_HEADER, long_lengths(bytes, start)),
+            key_len => (start + SHORT_HEADER, (key_len.into(), header[1].into())),
+        };
+        Self { key, value: key + key_len, end: key + key_len + value_len }
     }
 
     #[inline(always)]
@@ -64,6 +59,13 @@ impl Extent {
     pub fn of<'a>(&self, bytes: &'a [u8]) -> Record<'a> {
         Record { key: &bytes[self.key..self.value], value: &bytes[self.value..self.end] }
     }
+}
+
+/// Returns a pair, which fits in registers. An [`Extent`] would go through memory on the common path too.
+#[cold]
+fn long_lengths(bytes: &[u8], start: usize) -> (usize, usize) {
+    let length = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|i| bytes[start + at + i])) as usize;
+    (length(2), length(6))
 }
 
 /// A record being written at the end of a buffer: begin it, append the key, append the value, end it.
@@ -141,14 +143,6 @@ pub(crate) fn append(out: &mut Vec<u8>, from: &[u8], len: usize) {
         }
         _ => out.extend_from_slice(&from[..len]),
     }
-}
-
-/// Whether a key starts with `prefix`. Neighbours in sorted order mostly differ near the end, so that is
-/// looked at first, which seldom leaves anything for a call to `memcmp`.
-#[inline(always)]
-pub(crate) fn starts_with(key: &[u8], prefix: &[u8]) -> bool {
-    let Some(head) = key.get(..prefix.len()) else { return false };
-    head.last_chunk::<4>() == prefix.last_chunk() && head == prefix
 }
 
 #[cfg(test)]

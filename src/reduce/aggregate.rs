@@ -58,7 +58,7 @@ impl Aggregates {
         while let Some(first) = records.current() {
             group.begin(records.padded_key(), first.key.len(), first.value.len());
             records.advance()?;
-            while let Some(record) = records.current().filter(|record| group.last.starts(record.key)) {
+            while let Some(record) = records.current_in(&group.last) {
                 self.fold_states(&mut group.states, record.value);
                 records.advance()?;
             }
@@ -156,7 +156,7 @@ impl<'a> Group<'a> {
     /// The current record's columns after its tag, and the record, if it is this group's and has that tag.
     #[inline]
     fn tagged<'r>(&self, tag: i64, records: &'r Merge) -> Option<(&'r [u8], record::Record<'r>)> {
-        let record = records.current().filter(|record| record::starts_with(record.key, &self.tuple))?;
+        let record = records.current().filter(|record| record.key.starts_with(&self.tuple))?;
         let (found, columns) = tag_at(record.key, self.tuple.len());
         (found == tag).then_some((columns, record))
     }
@@ -164,7 +164,7 @@ impl<'a> Group<'a> {
     fn count_distinct(&mut self, tag: i64, records: &mut Merge) -> Result<()> {
         let mut count = 0;
         while let Some((_, record)) = self.tagged(tag, records) {
-            if !self.last.starts(record.key) {
+            if !self.last.starts(records.padded_key()) {
                 self.last.set(records.padded_key(), record.key.len());
                 count += 1;
             }
@@ -187,7 +187,7 @@ impl<'a> Group<'a> {
         while let Some((columns, record)) = self.tagged(tag, records) {
             // Only under DISTINCT is there no count.
             let times = match record.value {
-                [] => u64::from(!self.last.starts(record.key)),
+                [] => u64::from(!self.last.starts(records.padded_key())),
                 count => sum::count(count),
             };
             self.last.set(records.padded_key(), record.key.len());

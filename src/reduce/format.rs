@@ -19,6 +19,11 @@ impl Format {
         self.separator.first().copied().unwrap_or(b'\n')
     }
 
+    /// The separator, if it is one byte.
+    pub(super) fn only_byte(&self) -> Option<u8> {
+        (self.separator.len() == 1).then(|| self.separator[0])
+    }
+
     pub(super) fn may_quote_ints(&self) -> bool {
         matches!(self.first_byte(), b'-' | b'0'..=b'9')
     }
@@ -83,62 +88,9 @@ fn quote(out: &mut Vec<u8>, start: usize) {
     out[start] = b'"';
 }
 
-#[inline(always)]
-pub(super) fn put_int(out: &mut Vec<u8>, int: i64) {
-    if int < 0 {
-        out.push(b'-');
-    }
-    put_digits(out, int.unsigned_abs());
-}
-
-/// Prints eight digits at a time from a register, where a formatting buffer would need a call to copy it.
-#[inline(always)]
-pub(super) fn put_digits(out: &mut Vec<u8>, number: u64) {
-    const EIGHT: u64 = 100_000_000;
-    const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-    let put_first = |out: &mut Vec<u8>, number: u64| {
-        let digits = spread(number);
-        let leading = (digits | 1 << 56).trailing_zeros() as usize / 8;
-        let end = out.len() + 8 - leading;
-        out.extend_from_slice(&((digits + ZEROS) >> (8 * leading)).to_le_bytes());
-        out.truncate(end);
-    };
-    if number < EIGHT {
-        put_first(out, number);
-    } else if number < EIGHT * EIGHT {
-        put_first(out, number / EIGHT);
-        out.extend_from_slice(&(spread(number % EIGHT) + ZEROS).to_le_bytes());
-    } else {
-        out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-    }
-}
-
-/// Gives each of eight digits a byte, the most significant the lowest: by fours, then pairs, then ones.
-#[inline(always)]
-fn spread(number: u64) -> u64 {
-    let fours = (number / 10_000) | (number % 10_000) << 32;
-    let hundreds = (fours * 10_486) >> 20 & 0x0000_007F_0000_007F;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = (pairs * 103) >> 10 & 0x000F_000F_000F_000F;
-    tens | (pairs - tens * 10) << 8
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn ints_print_as_the_standard_library_prints_them() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let powers = (0..19).flat_map(|power| [10i64.pow(power) - 1, 10i64.pow(power)]);
-        let every_four = (0..10_000).map(|four| four * 10_001);
-        let any = std::iter::repeat_with(|| random.i64(..) >> random.u32(..64)).take(10_000);
-        for int in powers.chain(every_four).chain(any).chain([i64::MIN, i64::MAX]) {
-            let mut out = b"x".to_vec();
-            put_int(&mut out, int);
-            assert_eq!(out, format!("x{int}").as_bytes());
-        }
-    }
 
     #[test]
     fn values_are_quoted_only_where_a_reader_would_go_wrong() {

@@ -48,11 +48,11 @@ impl Join {
             let is_other = |key: &[u8]| key::take_int(&mut &key[tag_at..], Order::Ascending) < 0;
             group.set(records.padded_key(), tag_at);
             writer.begin_group();
-            others.refill(records, |key| group.starts(key) && is_other(key))?;
+            others.refill(records, &group, is_other)?;
 
             let matches = !has_null && !others.0.is_empty();
             let mut others_are_due = self.kind == JoinKind::Full;
-            while records.current().is_some_and(|record| group.starts(record.key)) {
+            while records.current_in(&group).is_some() {
                 let this = records.padded_key();
                 if writer.is_full() || !matches && self.kind == JoinKind::Inner {
                     records.advance()?;
@@ -62,7 +62,7 @@ impl Join {
                 if matches {
                     others_are_due = false;
                     stretch.set(this, writer.end(Side::This, self.sorting));
-                    alike.refill(records, |key| stretch.starts(key))?;
+                    alike.refill(records, &stretch, |_| true)?;
                     pair(&alike, &others, &mut writer, out)?;
                     continue;
                 }
@@ -85,16 +85,22 @@ impl Join {
 
 #[inline(always)]
 fn pair(alike: &Held, others: &Held, writer: &mut Writer, out: &mut ReduceOutput) -> Result<()> {
-    others.for_each(|other| {
-        if writer.is_full() {
-            return Ok(());
-        }
-        writer.locate(Side::Other, other);
-        alike.for_each(|this| {
-            writer.locate(Side::This, this);
-            writer.write([this, other], Side::This, out)
-        })
-    })
+    others.for_each(
+        #[inline(always)]
+        |other| {
+            if writer.is_full() {
+                return Ok(());
+            }
+            writer.locate(Side::Other, other);
+            alike.for_each(
+                #[inline(always)]
+                |this| {
+                    writer.locate(Side::This, this);
+                    writer.write([this, other], Side::This, out)
+                },
+            )
+        },
+    )
 }
 
 /// A tuple of NULLs, which stands in for the side that has no match.
@@ -122,11 +128,16 @@ impl Missing {
 struct Held(Spool);
 
 impl Held {
-    /// Replaces them by the next records, for as long as their keys are `wanted`.
+    /// Replaces them by the next records, for as long as their keys have that `start` and are `wanted`.
     #[inline(always)]
-    fn refill(&mut self, records: &mut Merge, wanted: impl Fn(&[u8]) -> bool) -> Result<()> {
+    fn refill(
+        &mut self,
+        records: &mut Merge,
+        start: &Previous,
+        wanted: impl Fn(&[u8]) -> bool,
+    ) -> Result<()> {
         self.0.clear();
-        while let Some(record) = records.current().filter(|record| wanted(record.key)) {
+        while let Some(record) = records.current_in(start).filter(|record| wanted(record.key)) {
             self.0.push(|bytes| {
                 let draft = Draft::begin(bytes);
                 record::append(bytes, records.padded_key(), record.key.len());
@@ -140,14 +151,17 @@ impl Held {
 
     #[inline(always)]
     fn for_each(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.0.replay(|stretch| {
-            let mut start = 0;
-            while start < stretch.len() {
-                let extent = Extent::at(stretch, start);
-                visit(&stretch[extent.key..])?;
-                start = extent.end;
-            }
-            Ok(())
-        })
+        self.0.replay(
+            #[inline(always)]
+            |stretch| {
+                let mut start = 0;
+                while start < stretch.len() {
+                    let extent = Extent::at(stretch, start);
+                    visit(&stretch[extent.key..])?;
+                    start = extent.end;
+                }
+                Ok(())
+            },
+        )
     }
 }

@@ -7,10 +7,10 @@
 //! A tuple is a list of columns in the encoding of keys. They stay encoded until they are printed.
 
 mod aggregate;
+mod digits;
 mod format;
 mod function;
 mod join;
-mod previous;
 mod sum;
 mod tuple;
 mod writer;
@@ -24,16 +24,15 @@ pub(crate) use writer::{Emit, Number, Rows, Source};
 
 use crate::Result;
 use crate::job::ReduceOutput;
-use crate::record::SLACK;
+use crate::record::{Previous, SLACK};
 use crate::shuffle::Merge;
-use previous::Previous;
 use writer::Writer;
 
 /// Writes a row for every record, up to the limit of each group.
 pub(crate) fn all(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
     let (mut writer, mut group) = (Writer::new(rows), Previous::default());
     while let Some(record) = records.current() {
-        if rows.limit.is_some() && !group.starts(record.key) {
+        if rows.limit.is_some() && !group.starts(records.padded_key()) {
             group.set(records.padded_key(), rows.grouping.len(record.key));
             writer.begin_group();
         }
@@ -47,7 +46,7 @@ pub(crate) fn all(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> R
 pub(crate) fn distinct(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
     let (mut writer, mut key) = (Writer::new(rows), Previous::default());
     while let Some(record) = records.current() {
-        if !key.starts(record.key) {
+        if !key.starts(records.padded_key()) {
             key.set(records.padded_key(), record.key.len());
             writer.begin_group();
             writer.write_one(records.padded_key(), out)?;

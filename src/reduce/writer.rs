@@ -1,16 +1,17 @@
 //! Filters, limits, numbers and prints rows.
 
 use std::cell::OnceCell;
+use std::iter::repeat_n;
 
 use bumpalo::Bump;
 
 use super::tuple::Cell;
-use super::{Format, Grouping, Previous, Side, Stored, format};
+use super::{Format, Grouping, Previous, Side, Stored, digits};
 use crate::Result;
 use crate::expr::{Expr, Slots};
 use crate::job::ReduceOutput;
 use crate::record::key::{self, Order};
-use crate::record::{self, Type, Value};
+use crate::record::{Short, Type, Value};
 
 /// How tuples become rows.
 pub(crate) struct Rows {
@@ -60,7 +61,8 @@ enum Shortcut {
 pub(super) struct Writer<'a> {
     rows: &'a Rows,
     cells: [Box<[Cell]>; 2],
-    shortcuts: Box<[Shortcut]>,
+    /// For each column of a line, also what follows it, if that is one byte.
+    shortcuts: Box<[(Shortcut, Option<u8>)]>,
     /// How many more rows the group may have.
     allowed: u64,
     tie: Previous,
@@ -88,10 +90,11 @@ impl<'a> Writer<'a> {
             Source::Number(number) if plain_ints => Shortcut::Number(number),
             _ => Shortcut::None,
         };
+        let endings = repeat_n(rows.format.only_byte(), rows.emit.len() - 1).chain([Some(b'\n')]);
         Self {
             rows,
             cells,
-            shortcuts: rows.emit.iter().map(shortcut).collect(),
+            shortcuts: rows.emit.iter().map(shortcut).zip(endings).collect(),
             allowed: u64::MAX,
             tie: Previous::default(),
             numbers: [0; 3],
@@ -113,7 +116,10 @@ impl<'a> Writer<'a> {
     /// Finds the columns of the tuple that one side of the next rows will have.
     #[inline(always)]
     pub fn locate(&mut self, side: Side, padded: &[u8]) {
-        self.cells[side].iter_mut().fold(self.rows.grouping.start, |start, cell| cell.locate(padded, start));
+        let mut start = self.rows.grouping.start;
+        for cell in &mut self.cells[side] {
+            start = cell.locate(padded, start);
+        }
     }
 
     /// Where the first so many columns of the located tuple end.
@@ -151,40 +157,55 @@ impl<'a> Writer<'a> {
             self.numbers[Number::Rank as usize] = out.tally.rows + 1;
             self.numbers[Number::DenseRank as usize] = out.tally.ranks;
         }
-        if !out.counting {
-            for index in 0..self.shortcuts.len() {
-                if !self.print_quickly(self.shortcuts[index], tuples, &mut out.bytes) {
-                    self.print(&rows.emit[index], tuples, &mut out.bytes)?;
-                }
-                rows.format.separate(&mut out.bytes);
-            }
-            rows.format.end_line(&mut out.bytes);
+        if !out.counting
+            && !Short::append(
+                &mut out.bytes,
+                #[inline(always)]
+                |line| self.print_line_quickly(tuples, line),
+            )
+        {
+            self.print_line(tuples, &mut out.bytes)?;
         }
         out.end_row()
     }
 
     #[inline(always)]
-    fn print_quickly(&self, shortcut: Shortcut, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> bool {
+    fn print_line_quickly(&self, tuples: [&[u8]; 2], line: &mut Short) -> Option<()> {
+        for &(shortcut, after) in &self.shortcuts {
+            self.print_quickly(shortcut, tuples, line)?;
+            line.push(after?)?;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn print_quickly(&self, shortcut: Shortcut, tuples: [&[u8]; 2], out: &mut Short) -> Option<()> {
         match shortcut {
             Shortcut::Text(side, index) => match self.cells[side][index] {
-                Cell { is_plain: true, start, end, .. } => {
-                    record::append(out, &tuples[side][start..], end - start - 1);
-                }
-                _ => return false,
+                Cell { is_plain: true, start, end, .. } => out.copy(&tuples[side][start..], end - start - 1),
+                _ => None,
             },
-            Shortcut::Int(side, index, order) => {
-                let mut column = &tuples[side][self.cells[side][index].start..];
-                if column[0] != key::NULL {
-                    format::put_int(out, key::take_int(&mut column, order));
-                }
-            }
-            Shortcut::Number(number) => format::put_digits(out, self.numbers[number as usize]),
-            Shortcut::None => return false,
+            Shortcut::Int(side, index, order) => match &tuples[side][self.cells[side][index].start..] {
+                [key::NULL, ..] => Some(()),
+                mut column => digits::put_int(out, key::take_int(&mut column, order)),
+            },
+            Shortcut::Number(number) => digits::put(out, self.numbers[number as usize]),
+            Shortcut::None => None,
         }
-        true
     }
 
     #[inline(never)]
+    fn print_line(&mut self, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
+        for (index, emit) in self.rows.emit.iter().enumerate() {
+            if !Short::append(out, |short| self.print_quickly(self.shortcuts[index].0, tuples, short)) {
+                self.print(emit, tuples, out)?;
+            }
+            self.rows.format.separate(out);
+        }
+        self.rows.format.end_line(out);
+        Ok(())
+    }
+
     fn print(&mut self, emit: &Emit, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
         self.arena.reset();
         let row = Row::new(self, tuples);

@@ -90,7 +90,8 @@ impl Layout {
 #[inline(always)]
 fn put_text(out: &mut Vec<u8>, text: &[u8]) {
     if text.len() <= 16 && text.iter().all(|byte| (2..0xFE).contains(byte)) {
-        key::put_plain_text(out, text, text.len());
+        out.extend_from_slice(text);
+        out.push(0);
     } else {
         key::put_text(out, text, Order::Ascending);
     }

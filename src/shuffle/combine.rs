@@ -3,7 +3,7 @@
 use super::framer::Framer;
 use crate::Result;
 use crate::job::{Combiner, Program};
-use crate::record::{self, SLACK};
+use crate::record::{self, Previous, SLACK};
 
 /// Adds one list of little-endian `u64`s to another.
 #[inline(always)]
@@ -25,7 +25,9 @@ pub(super) struct Combining<'a> {
     combiner: Combiner,
     framer: Framer<'a>,
     /// The current key or, under a limit, group.
-    current: Vec<u8>,
+    current: Previous,
+    /// The current key, where it has totals.
+    key: Vec<u8>,
     shares: Vec<Share>,
     /// The owners whose shares are in use.
     sharing: Vec<usize>,
@@ -38,7 +40,8 @@ impl<'a> Combining<'a> {
             program,
             combiner: program.combiner(),
             framer,
-            current: Vec::new(),
+            current: Previous::default(),
+            key: Vec::new(),
             shares,
             sharing: Vec::new(),
         }
@@ -49,6 +52,13 @@ impl<'a> Combining<'a> {
     pub fn push(&mut self, padded: &[u8], key_len: usize, value_len: usize, owner: usize) -> Result<()> {
         match self.combiner {
             Combiner::None | Combiner::Rewrite(_) => self.framer.push(padded, key_len, value_len, owner),
+            Combiner::Distinct if self.shares.len() == 1 => {
+                if self.current.starts(padded) {
+                    return Ok(());
+                }
+                self.current.set(padded, key_len);
+                self.framer.push(padded, key_len, value_len, owner)
+            }
             _ => self.combine(padded, key_len, value_len, owner),
         }
     }
@@ -56,11 +66,14 @@ impl<'a> Combining<'a> {
     #[inline]
     fn combine(&mut self, padded: &[u8], key_len: usize, value_len: usize, owner: usize) -> Result<()> {
         let (key, value) = padded[..key_len + value_len].split_at(key_len);
-        if self.sharing.is_empty() || !record::starts_with(key, &self.current) {
+        if !self.current.starts(padded) {
             self.close()?;
             let len =
                 if let Combiner::Limit(_) = self.combiner { self.program.group_len(key) } else { key_len };
-            record::append(&mut self.current, padded, len);
+            self.current.set(padded, len);
+            if let Combiner::Sum | Combiner::Fold(_) = self.combiner {
+                record::append(&mut self.key, padded, len);
+            }
         }
         let share = &mut self.shares[owner];
         share.records += 1;
@@ -85,19 +98,19 @@ impl<'a> Combining<'a> {
     /// Ends the current key, writing its totals.
     #[inline(always)]
     fn close(&mut self) -> Result<()> {
-        let key_len = self.current.len();
+        let key_len = self.key.len();
         while let Some(owner) = self.sharing.pop() {
             let share = &mut self.shares[owner];
             share.records = 0;
             if let Combiner::Sum | Combiner::Fold(_) = self.combiner {
-                self.current.truncate(key_len);
-                self.current.extend_from_slice(&share.total);
-                self.current.extend_from_slice(&[0; SLACK]);
-                self.framer.push(&self.current, key_len, share.total.len(), owner)?;
+                self.key.truncate(key_len);
+                self.key.extend_from_slice(&share.total);
+                self.key.extend_from_slice(&[0; SLACK]);
+                self.framer.push(&self.key, key_len, share.total.len(), owner)?;
                 share.total.clear();
             }
         }
-        self.current.clear();
+        self.key.clear();
         Ok(())
     }
 

@@ -15,14 +15,11 @@ use crate::{Error, Result};
 pub(crate) struct Cursor {
     /// The current frame's records and padding.
     pub(super) frame: Bytes,
-    /// The current record, without its tag.
-    pub(super) at: Extent,
-    /// Where the next record starts, and where those in range end.
+    /// Where the current record and the next start, and where those in range end.
+    pub(super) start: usize,
     next: usize,
     end: usize,
     tag_width: usize,
-    /// The current record's owner, as a place in the run's list.
-    pub(super) owner: usize,
     /// How many of the run's records, shown or not, come before the range.
     pub(super) skipped: u64,
     file: Option<Box<Frames>>,
@@ -85,36 +82,50 @@ impl Cursor {
     /// A cursor over untagged records in memory, followed by padding.
     pub(super) fn over(frame: Bytes) -> Self {
         let end = frame.len() - SLACK;
-        Self { frame, at: Extent::default(), next: 0, end, tag_width: 0, owner: 0, skipped: 0, file: None }
+        Self { frame, start: 0, next: 0, end, tag_width: 0, skipped: 0, file: None }
     }
 
-    #[inline(always)]
     pub fn record(&self) -> Record<'_> {
-        self.at.of(&self.frame)
+        self.extent(self.start).of(&self.frame)
+    }
+
+    /// The record at `start` in the current frame, without its tag.
+    #[inline(always)]
+    pub(super) fn extent(&self, start: usize) -> Extent {
+        let tagged = Extent::at(&self.frame, start);
+        Extent { end: tagged.end - self.tag_width, ..tagged }
+    }
+
+    /// The owner of the record whose value ends at `end`, as a place in the run's list.
+    #[inline(always)]
+    pub(super) fn owner(&self, end: usize) -> usize {
+        let tag = self.frame[end..].first_chunk().expect("frames are padded");
+        u32::from_le_bytes(*tag) as usize & ((1 << (8 * self.tag_width)) - 1)
     }
 
     /// Moves to the next record that is shown, if there is one.
-    #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
-        loop {
-            if self.next >= self.end && !self.load()? {
+        while self.advance_in_frame().is_none() {
+            if !self.load()? {
                 return Ok(false);
             }
-            self.at = Extent::at(&self.frame, self.next);
-            self.next = self.at.end;
-            if self.tag_width == 0 || self.untag() {
-                return Ok(true);
-            }
         }
+        Ok(true)
     }
 
-    /// Takes the tag off the current record, and returns whether its owner is shown.
-    #[inline]
-    fn untag(&mut self) -> bool {
-        self.at.end -= self.tag_width;
-        let tag = self.frame[self.at.end..].first_chunk().expect("frames are padded");
-        self.owner = (u32::from_le_bytes(*tag) & u32::MAX >> (32 - 8 * self.tag_width)) as usize;
-        self.file.as_ref().is_none_or(|file| file.view.shows(self.owner))
+    /// The same, without letting go of the current frame.
+    #[inline(always)]
+    pub(super) fn advance_in_frame(&mut self) -> Option<Extent> {
+        while self.next < self.end {
+            let extent = self.extent(self.next);
+            (self.start, self.next) = (self.next, extent.end + self.tag_width);
+            if self.tag_width == 0
+                || self.file.as_ref().is_none_or(|file| file.view.shows(self.owner(extent.end)))
+            {
+                return Some(extent);
+            }
+        }
+        None
     }
 
     /// How many leading bytes every later key in range shares with the current one.

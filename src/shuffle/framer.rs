@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::run::{Mark, tag_width};
 use super::{Owner, Version};
 use crate::Result;
-use crate::record::{self, Draft, Extent, frame};
+use crate::record::{Draft, Extent, Short, frame};
 
 /// How large the pieces of sorted data are.
 #[derive(Clone, Copy, Debug)]
@@ -72,16 +72,29 @@ impl<'a> Framer<'a> {
     #[inline(always)]
     pub fn push(&mut self, padded: &[u8], key_len: usize, value_len: usize, owner: usize) -> Result<()> {
         self.record_start = self.bytes.len();
-        let draft = Draft::begin(&mut self.bytes);
-        record::append(&mut self.bytes, padded, key_len + value_len);
-        if self.tag_width > 0 {
-            self.bytes.extend_from_slice(&(owner as u32).to_le_bytes());
-            self.bytes.truncate(self.bytes.len() - (4 - self.tag_width));
+        let (tag, tag_width) = ((owner as u32).to_le_bytes(), self.tag_width);
+        let is_short = Short::append_record(
+            &mut self.bytes,
+            #[inline(always)]
+            |short| {
+                short.copy(padded, key_len + value_len)?;
+                short.put(&tag, tag_width).map(|()| value_len + tag_width)
+            },
+        );
+        if !is_short {
+            self.put_long(&padded[..key_len + value_len], value_len, &tag[..tag_width]);
         }
-        draft.end(&mut self.bytes, value_len + self.tag_width);
         self.owners[owner].records += 1;
         self.records += 1;
         if self.bytes.len() - self.frame_start >= self.sizes.frame { self.next_frame() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn put_long(&mut self, record: &[u8], value_len: usize, tag: &[u8]) {
+        let draft = Draft::begin(&mut self.bytes);
+        self.bytes.extend_from_slice(record);
+        self.bytes.extend_from_slice(tag);
+        draft.end(&mut self.bytes, value_len + tag.len());
     }
 
     #[cold]

@@ -12,6 +12,7 @@ mod cuts;
 mod fan_in;
 mod framer;
 mod merge;
+mod pages;
 mod prefix;
 mod radix;
 mod remerge;
@@ -22,6 +23,7 @@ mod sorter;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use cuts::{KeyRange, part_cuts, split};

@@ -11,7 +11,7 @@
 use std::ops::Range;
 
 use super::prefix::{self, prefetch};
-use super::radix;
+use super::{pages, radix};
 use crate::Result;
 use crate::record::{Extent, SLACK};
 
@@ -39,7 +39,7 @@ impl Kernels {
     /// Sorts the records in `padded`, which ends in [`SLACK`] more bytes.
     pub fn sort(&mut self, padded: &[u8], keep_offsets: bool, out: &mut impl Sorted) -> Result<()> {
         let Some(first) = extents(padded).next() else { return Ok(()) };
-        let (mut common, mut longest, mut value_bytes) = (first.1.of(padded).key, 0, 0);
+        let (mut common, mut longest, mut value_bytes, mut count) = (first.1.of(padded).key, 0, 0, 0);
         for (_, extent) in extents(padded) {
             let key = extent.of(padded).key;
             if !common.is_empty() {
@@ -47,39 +47,37 @@ impl Kernels {
             }
             longest = longest.max(key.len());
             value_bytes |= extent.end - extent.value;
+            count += 1;
         }
         let rest = longest - common.len();
         if keep_offsets || value_bytes != 0 || rest > 15 {
             self.narrow = Default::default();
-            return self.sort_by_prefix(padded, common.len(), out);
+            return self.sort_by_prefix(padded, count, common.len(), out);
         }
         let whole = extents(padded).map(|(_, extent)| {
             let len = extent.key_len() - common.len();
             (prefix::load(padded, extent.key + common.len(), len), len)
         });
-        let mut key = [common, &[0; SLACK]].concat();
-        let mut take = |bytes: &[u8], len: u8| {
-            key[common.len()..][..bytes.len()].copy_from_slice(bytes);
-            out.take(&key, common.len() + usize::from(len), 0, 0)
-        };
         if rest <= 7 {
             self.wide = Default::default();
             let words = whole.map(|(key, len)| (key >> 64) as u64 | len as u64);
-            sorted(&mut self.narrow, words, 8)
-                .iter()
-                .try_for_each(|word| take(&word.to_be_bytes(), *word as u8))
+            take_whole(common, sorted(&mut self.narrow, count, words, 8), u64::to_be_bytes, out)
         } else {
             self.narrow = Default::default();
             let words = whole.map(|(key, len)| key | len as u128);
-            sorted(&mut self.wide, words, 8)
-                .iter()
-                .try_for_each(|word| take(&word.to_be_bytes(), *word as u8))
+            take_whole(common, sorted(&mut self.wide, count, words, 8), u128::to_be_bytes, out)
         }
     }
 
-    fn sort_by_prefix(&mut self, padded: &[u8], common: usize, out: &mut impl Sorted) -> Result<()> {
+    fn sort_by_prefix(
+        &mut self,
+        padded: &[u8],
+        count: usize,
+        common: usize,
+        out: &mut impl Sorted,
+    ) -> Result<()> {
         let entries = extents(padded).map(|(start, extent)| entry(padded, start, extent, common));
-        sorted(&mut self.wide, entries, OFFSET_BITS);
+        sorted(&mut self.wide, count, entries, OFFSET_BITS);
         let [entries, spare] = &mut self.wide;
         let mut start = 0;
         while start < entries.len() {
@@ -88,9 +86,9 @@ impl Kernels {
                 break_ties(padded, &mut entries[start..end], spare, common + PREFIX_BYTES);
             }
             for index in start..end {
-                if let Some(&later) = entries.get(index + 16) {
+                if let Some(&later) = entries.get(index + 32) {
                     prefetch(padded, offset(later));
-                    prefetch(padded, offset(later) + 63);
+                    prefetch(padded, offset(later) + SLACK + 1);
                 }
                 let extent = Extent::at(padded, offset(entries[index]));
                 let value_len = extent.end - extent.value;
@@ -102,12 +100,46 @@ impl Kernels {
     }
 }
 
-fn sorted<W: radix::Word>(buffers: &mut [Vec<W>; 2], words: impl Iterator<Item = W>, ignored: u32) -> &[W] {
+fn sorted<W: radix::Word>(
+    buffers: &mut [Vec<W>; 2],
+    count: usize,
+    words: impl Iterator<Item = W>,
+    ignored: u32,
+) -> &[W] {
+    for buffer in buffers.iter_mut().filter(|buffer| buffer.capacity() < count) {
+        *buffer = Vec::new();
+        pages::reserve(buffer, count + count / 8);
+    }
     let [sorted, spare] = buffers;
     sorted.clear();
-    sorted.extend(words);
+    for word in words {
+        sorted.push(word);
+    }
     radix::sort(sorted, spare, ignored);
     sorted
+}
+
+/// Gives `out` the keys of words that end in their length. They are spelt out many at a time, since reading
+/// one that was just written in pieces stalls the processor.
+fn take_whole<W: Copy, const N: usize>(
+    common: &[u8],
+    words: &[W],
+    spell: impl Fn(W) -> [u8; N],
+    out: &mut impl Sorted,
+) -> Result<()> {
+    let stride = common.len() + N;
+    let at_once = 4096usize.div_ceil(stride);
+    let mut keys = [common, &[0; N]].concat().repeat(at_once);
+    keys.extend_from_slice(&[0; SLACK]);
+    for words in words.chunks(at_once) {
+        for (key, &word) in keys.chunks_exact_mut(stride).zip(words) {
+            *key.last_chunk_mut().expect("it has room for a word") = spell(word);
+        }
+        for (index, &word) in words.iter().enumerate() {
+            out.take(&keys[index * stride..], common.len() + usize::from(spell(word)[N - 1]), 0, 0)?;
+        }
+    }
+    Ok(())
 }
 
 /// Orders entries whose keys agree in their first `depth` bytes, 12 more bytes at a time.

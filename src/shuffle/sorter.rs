@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::combine::Combining;
 use super::framer::Framer;
+use super::pages::{self, HUGE_PAGE};
 use super::sort::{BYTES_PER_RECORD, Kernels, Sorted};
 use super::table::Table;
 use super::{Owner, Sizes, Slice, Version};
@@ -89,6 +90,9 @@ impl Sorter {
         if self.stretches.last().is_none_or(|&(_, last)| last != place) {
             self.stretches.push((self.bytes(), place));
             self.table.iter_mut().for_each(Table::clear);
+        }
+        if self.buffer.len() > HUGE_PAGE / 2 {
+            pages::reserve(&mut self.buffer, self.capacity);
         }
         if let Some(table) = &mut self.table {
             self.records += table.absorb(batch, &mut self.buffer, &self.combiner);

@@ -4,14 +4,14 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-use super::combine;
 use super::prefix::{self, prefetch};
+use super::{combine, pages};
 use crate::job::Combiner;
 use crate::record::{self, Extent, SLACK};
 
 /// Records are hashed this many at a time, so that their slots are in the cache when they are probed.
-const STRIDE: usize = 32;
-const FIRST_SLOTS: usize = 256;
+const STRIDE: usize = 128;
+const FIRST_SLOTS: usize = 2 * STRIDE;
 /// A table with more different keys than this misses the cache so often that sorting is as quick.
 const WORTHWHILE_KEYS: u64 = 800_000;
 const TRIAL_RECORDS: u64 = 32_768;
@@ -137,7 +137,10 @@ impl Table {
 
     fn grow(&mut self) {
         let mask = self.slots.len() * 2 - 1;
-        for slot in std::mem::replace(&mut self.slots, vec![0; mask + 1]) {
+        let old = std::mem::take(&mut self.slots);
+        pages::reserve(&mut self.slots, mask + 1);
+        self.slots.resize(mask + 1, 0);
+        for slot in old {
             if slot != 0 {
                 let mut index = (slot >> 32) as usize & mask;
                 while self.slots[index] != 0 {
