@@ -186,8 +186,10 @@ impl Mapper {
 }
 
 /// The same for a line's many words.
-#[inline(never)]
+#[inline(always)]
 fn put_bare_pieces(explode: &Explode, whole: Padded, value_len: usize, out: &mut MapOutput) -> Result<()> {
+    const REPORTED_AT_ONCE: u64 = 32;
+    let mut pieces = 0;
     explode.cut(
         whole,
         #[inline(always)]
@@ -201,15 +203,22 @@ fn put_bare_pieces(explode: &Explode, whole: Padded, value_len: usize, out: &mut
                 },
             );
             if !is_short {
-                let draft = Draft::begin(&mut out.bytes);
-                key::put_text(&mut out.bytes, piece.bytes(), key::Order::Ascending);
-                out.bytes.extend_from_slice(&ONE[..value_len]);
-                draft.end(&mut out.bytes, value_len);
+                put_long_piece(piece.bytes(), &ONE[..value_len], &mut out.bytes);
             }
-            out.output_records += 1;
-            out.wrote(1)
+            pieces += 1;
+            if pieces % REPORTED_AT_ONCE == 0 { out.wrote(REPORTED_AT_ONCE) } else { Ok(()) }
         },
-    )
+    )?;
+    out.output_records += pieces;
+    out.wrote(pieces % REPORTED_AT_ONCE)
+}
+
+#[cold]
+fn put_long_piece(piece: &[u8], value: &[u8], out: &mut Vec<u8>) {
+    let draft = Draft::begin(out);
+    key::put_text(out, piece, key::Order::Ascending);
+    out.extend_from_slice(value);
+    draft.end(out, value.len());
 }
 
 #[derive(Clone, Copy, Default)]

@@ -137,7 +137,9 @@ impl Held {
         wanted: impl Fn(&[u8]) -> bool,
     ) -> Result<()> {
         self.0.clear();
-        while let Some(record) = records.current_in(start).filter(|record| wanted(record.key)) {
+        while let Some(record) = records.current_in(start)
+            && wanted(record.key)
+        {
             self.0.push(|bytes| {
                 let draft = Draft::begin(bytes);
                 record::append(bytes, records.padded_key(), record.key.len());

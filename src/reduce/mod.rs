@@ -11,6 +11,7 @@ mod digits;
 mod format;
 mod function;
 mod join;
+mod straight;
 mod sum;
 mod tuple;
 mod writer;
@@ -24,36 +25,65 @@ pub(crate) use writer::{Emit, Number, Rows, Source};
 
 use crate::Result;
 use crate::job::ReduceOutput;
-use crate::record::{Previous, SLACK};
+use crate::record::{Previous, SLACK, Short};
 use crate::shuffle::Merge;
+use straight::Straight;
 use writer::Writer;
 
 /// Writes a row for every record, up to the limit of each group.
 pub(crate) fn all(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
     let (mut writer, mut group) = (Writer::new(rows), Previous::default());
-    while let Some(record) = records.current() {
-        if rows.limit.is_some() && !group.starts(records.padded_key()) {
-            group.set(records.padded_key(), rows.grouping.len(record.key));
+    if let Some(straight) = Straight::new(rows).filter(|_| !out.counting) {
+        return records.for_each_key(
+            #[inline(always)]
+            |key, _| write_straight(&straight, key, &mut writer, out),
+        );
+    }
+    records.for_each_key(|key, _| {
+        if rows.limit.is_some() && !group.starts(key) {
+            group.set(key, rows.grouping.len(key));
             writer.begin_group();
         }
-        writer.write_one(records.padded_key(), out)?;
-        records.advance()?;
-    }
-    Ok(())
+        writer.write_one(key, out)
+    })
 }
 
 /// Writes a row for each different key.
 pub(crate) fn distinct(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-    let (mut writer, mut key) = (Writer::new(rows), Previous::default());
-    while let Some(record) = records.current() {
-        if !key.starts(records.padded_key()) {
-            key.set(records.padded_key(), record.key.len());
+    let (mut writer, mut previous) = (Writer::new(rows), Previous::default());
+    let straight = Straight::new(rows).filter(|_| !out.counting);
+    records.for_each_key(
+        #[inline(always)]
+        |key, len| {
+            if previous.starts(key) {
+                return Ok(());
+            }
+            previous.set(key, len);
+            if let Some(straight) = &straight {
+                return write_straight(straight, key, &mut writer, out);
+            }
             writer.begin_group();
-            writer.write_one(records.padded_key(), out)?;
-        }
-        records.advance()?;
+            writer.write_one(key, out)
+        },
+    )
+}
+
+#[inline(always)]
+fn write_straight(
+    straight: &Straight,
+    key: &[u8],
+    writer: &mut Writer,
+    out: &mut ReduceOutput,
+) -> Result<()> {
+    let number = out.tally.rows + 1;
+    match Short::append(
+        &mut out.bytes,
+        #[inline(always)]
+        |line| straight.print(key, number, line),
+    ) {
+        true => out.end_row(),
+        false => writer.write_one(key, out),
     }
-    Ok(())
 }
 
 /// Lets a tuple be read and copied many bytes at a time, up to its end.

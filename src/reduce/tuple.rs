@@ -105,17 +105,14 @@ pub(super) struct Cell {
 
 /// The bytes at which text ends or stops being plain: those up to `low`, and `mark`.
 #[derive(Clone, Copy)]
-struct Stops {
+pub(super) struct Stops {
     low: u8x16,
     mark: u8x16,
 }
 
 impl Cell {
-    /// `format` is for text that may need quotes.
     pub fn new(stored: Stored, format: Option<&Format>) -> Self {
-        let (low, mark) = format.map_or((1, 0), |format| (b'\r', format.first_byte()));
-        let stops = Stops { low: u8x16::splat(low), mark: u8x16::splat(mark) };
-        let stops = (stored == Stored::ascending(Type::Text)).then_some(stops);
+        let stops = Stops::new(stored, format);
         Self { stored, start: 0, end: 0, is_plain: false, stops }
     }
 
@@ -131,9 +128,16 @@ impl Cell {
 }
 
 impl Stops {
+    /// `None` unless it is ascending text. `format` is for text that may need quotes.
+    pub fn new(stored: Stored, format: Option<&Format>) -> Option<Self> {
+        let (low, mark) = format.map_or((1, 0), |format| (b'\r', format.first_byte()));
+        (stored == Stored::ascending(Type::Text))
+            .then(|| Self { low: u8x16::splat(low), mark: u8x16::splat(mark) })
+    }
+
     /// One pass finds the end of the text and shows that it needs neither decoding nor quotes.
     #[inline(always)]
-    fn plain_len(self, column: &[u8]) -> Option<usize> {
+    pub fn plain_len(self, column: &[u8]) -> Option<usize> {
         if matches!(column[0], b'"' | 0xFE..) {
             return None;
         }

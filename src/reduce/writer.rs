@@ -129,7 +129,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes a row that has one side.
-    #[inline(always)]
+    #[inline(never)]
     pub fn write_one(&mut self, padded: &[u8], out: &mut ReduceOutput) -> Result<()> {
         self.locate(Side::This, padded);
         self.write([padded, &[]], Side::This, out)

@@ -85,7 +85,7 @@ impl Merge {
     /// The current record, if it starts as `previous` did.
     #[inline(always)]
     pub fn current_in(&self, previous: &Previous) -> Option<Record<'_>> {
-        self.current().filter(|_| previous.starts(self.padded_key()))
+        if self.ordered > 0 && previous.starts(self.padded_key()) { self.current() } else { None }
     }
 
     /// The current record's view, and its owner's place in that view's run.
@@ -102,6 +102,20 @@ impl Merge {
             self.order_more()?;
         }
         self.locate();
+        Ok(())
+    }
+
+    /// Visits and passes every record that is left: its padded key, and the key's length.
+    #[inline(always)]
+    pub fn for_each_key(&mut self, mut visit: impl FnMut(&[u8], usize) -> Result<()>) -> Result<()> {
+        while self.ordered > 0 {
+            for place in &self.order[self.passed..self.ordered] {
+                let frame = &*self.tree.cursor(place.leaf as usize).frame;
+                let extent = Extent::at(frame, place.start as usize);
+                visit(&frame[extent.key..], extent.key_len())?;
+            }
+            self.order_more()?;
+        }
         Ok(())
     }
 

@@ -7,6 +7,7 @@
 //! ```
 
 mod combine;
+mod counts;
 mod cursor;
 mod cuts;
 mod fan_in;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::combine::Combining;
+use super::counts::RECORD_BYTES;
 use super::framer::Framer;
 use super::pages::{self, HUGE_PAGE};
 use super::sort::{BYTES_PER_RECORD, Kernels, Sorted};
@@ -39,8 +40,9 @@ impl Sorter {
         let combiner = program.combiner();
         // Rewriting holds the records unsorted, sorted and rewritten.
         let capacity = if let Combiner::Rewrite(_) = combiner { capacity / 3 } else { capacity };
-        let mut sorter = Self {
+        Self {
             program,
+            table: Table::new(&combiner),
             combiner,
             capacity,
             sizes,
@@ -49,21 +51,12 @@ impl Sorter {
             owners: Vec::new(),
             places: HashMap::new(),
             stretches: Vec::new(),
-            table: None,
             sorts: 0,
             kernels: Kernels::default(),
-        };
-        sorter.try_table();
-        sorter
-    }
-
-    fn try_table(&mut self) {
-        if let Combiner::Distinct | Combiner::Sum | Combiner::Fold(_) = self.combiner {
-            self.table.get_or_insert_with(Table::new);
         }
     }
 
-    /// The bytes of the records held.
+    /// The bytes of the records in its buffer.
     pub fn bytes(&self) -> usize {
         self.buffer.len() - SLACK
     }
@@ -75,10 +68,11 @@ impl Sorter {
     /// Whether to sort before taking a batch from `owner`. A source of some size gets runs of its own,
     /// which need no tags and are simply deleted when it goes.
     pub fn is_due(&self, owner: Version) -> bool {
-        let used =
-            self.bytes() + self.records * BYTES_PER_RECORD + self.table.as_ref().map_or(0, Table::bytes);
+        let (withheld, table) = self.table.as_ref().map_or((0, 0), |it| (it.withheld(), it.bytes()));
+        let records = self.records + withheld;
+        let used = self.bytes() + withheld * RECORD_BYTES + records * BYTES_PER_RECORD + table;
         let alone = self.has_one_owner() && self.owners[0] != owner && used >= self.capacity / 8;
-        self.records > 0 && (alone || used >= self.capacity)
+        records > 0 && (alone || used >= self.capacity)
     }
 
     /// Takes a batch of `records` records, followed by [`SLACK`] bytes.
@@ -88,20 +82,35 @@ impl Sorter {
             self.owners.len() - 1
         });
         if self.stretches.last().is_none_or(|&(_, last)| last != place) {
+            self.clear_table();
             self.stretches.push((self.bytes(), place));
-            self.table.iter_mut().for_each(Table::clear);
         }
-        if self.buffer.len() > HUGE_PAGE / 2 {
-            pages::reserve(&mut self.buffer, self.capacity);
-        }
+        self.reserve(batch.len());
         if let Some(table) = &mut self.table {
             self.records += table.absorb(batch, &mut self.buffer, &self.combiner);
-            self.table.take_if(|table| !table.pays());
+            if !table.pays() {
+                self.clear_table();
+                self.table = None;
+            }
         } else {
             self.buffer.truncate(self.bytes());
             self.buffer.extend_from_slice(batch);
             self.records += records;
         }
+    }
+
+    /// Once the buffer is of some size it takes all its room, so that it never moves off its huge pages.
+    fn reserve(&mut self, more: usize) {
+        if self.buffer.len() + more > HUGE_PAGE / 2 {
+            pages::reserve(&mut self.buffer, self.capacity);
+        }
+    }
+
+    fn clear_table(&mut self) {
+        let withheld = self.table.as_ref().map_or(0, Table::withheld);
+        self.reserve(withheld * RECORD_BYTES);
+        self.table.iter_mut().for_each(|table| table.clear(&mut self.buffer));
+        self.records += withheld;
     }
 
     /// Emits everything held, sorted and combined, and returns whose it was. What users' combiners count
@@ -111,6 +120,7 @@ impl Sorter {
         emit: &mut dyn FnMut(Slice) -> Result<()>,
         count: &mut dyn FnMut(Version, Counters),
     ) -> Result<Vec<Owner>> {
+        self.clear_table();
         if let Combiner::Rewrite(rewrite) = self.combiner.clone() {
             self.rewrite(&*rewrite, count)?;
         }
@@ -126,8 +136,8 @@ impl Sorter {
         self.places.clear();
         self.stretches.clear();
         (self.records, self.sorts) = (0, self.sorts + 1);
-        if self.sorts.is_multiple_of(TABLE_RETRY) {
-            self.try_table();
+        if self.table.is_none() && self.sorts.is_multiple_of(TABLE_RETRY) {
+            self.table = Table::new(&self.combiner);
         }
         Ok(owners)
     }

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
+use super::counts::{Counts, Probe};
 use super::prefix::{self, prefetch};
 use super::{combine, pages};
 use crate::job::Combiner;
@@ -18,63 +19,110 @@ const TRIAL_RECORDS: u64 = 32_768;
 
 /// Finds records in a sorter's buffer by their keys. A slot is 32 bits of hash and an offset plus one.
 pub(super) struct Table {
+    /// Holds the records that it can, which are not in the buffer until [`Table::clear`].
+    counts: Option<Counts>,
     slots: Vec<u64>,
     keys: usize,
     hasher: RandomState,
     seen: u64,
-    hits: u64,
     total: Vec<u8>,
 }
 
 impl Table {
-    pub fn new() -> Self {
+    /// `None` if the combiner needs sorted records.
+    pub fn new(combiner: &Combiner) -> Option<Self> {
+        let counts = match combiner {
+            Combiner::Distinct => Some(Counts::new(false)),
+            Combiner::Sum => Some(Counts::new(true)),
+            Combiner::Fold(_) => None,
+            _ => return None,
+        };
         let hasher = RandomState::default();
-        Self { slots: vec![0; FIRST_SLOTS], keys: 0, hasher, seen: 0, hits: 0, total: Vec::new() }
+        Some(Self { counts, slots: vec![0; FIRST_SLOTS], keys: 0, hasher, seen: 0, total: Vec::new() })
     }
 
     pub fn bytes(&self) -> usize {
-        self.slots.len() * size_of::<u64>()
+        size_of_val(&*self.slots) + self.counts.as_ref().map_or(0, Counts::bytes)
     }
 
-    /// Forgets every key. The next source is likely to need as many slots as the last.
-    pub fn clear(&mut self) {
+    /// How many records it has yet to append to the buffer.
+    pub fn withheld(&self) -> usize {
+        self.counts.as_ref().map_or(0, Counts::keys)
+    }
+
+    /// Appends those, and forgets every key. The next source is likely to need as many slots as the last.
+    pub fn clear(&mut self, buffer: &mut Vec<u8>) {
+        if self.seen == 0 {
+            return;
+        }
+        if let Some(counts) = &mut self.counts {
+            before_padding(buffer, |buffer| counts.drain(buffer));
+        }
         self.slots.clear();
         self.slots.resize((self.keys * 2).next_power_of_two().max(FIRST_SLOTS), 0);
-        (self.keys, self.seen, self.hits) = (0, 0, 0);
+        (self.keys, self.seen) = (0, 0);
     }
 
     /// Whether keys have repeated enough. Among n draws from d keys, about n²/2d are repeats.
     pub fn pays(&self) -> bool {
         let expected = (self.seen.saturating_mul(self.seen) / (2 * WORTHWHILE_KEYS)).min(self.seen / 4);
-        self.seen < TRIAL_RECORDS || self.hits >= expected
+        self.seen < TRIAL_RECORDS || self.seen - (self.keys + self.withheld()) as u64 >= expected
     }
 
     /// Combines the records of `batch` into `buffer`, and returns how many it had to append. Both end in
     /// [`SLACK`] bytes of padding.
     pub fn absorb(&mut self, batch: &[u8], buffer: &mut Vec<u8>, combiner: &Combiner) -> usize {
         let (mut next, mut appended) = (0, 0);
-        let mut hashed = [(Extent::default(), 0); STRIDE];
+        let (mut probes, mut others) = ([Probe::default(); STRIDE], [Extent::default(); STRIDE]);
         while next < batch.len() - SLACK {
-            if (self.keys + STRIDE) * 2 > self.slots.len() {
-                self.grow();
-            }
-            let mut count = 0;
-            while count < STRIDE && next < batch.len() - SLACK {
+            let (mut probed, mut left) = (0, 0);
+            self.counts.iter_mut().for_each(|counts| counts.reserve(STRIDE));
+            while probed + left < STRIDE && next < batch.len() - SLACK {
                 let extent = Extent::at(batch, next);
-                let hash = self.hash(batch, extent);
-                prefetch(&self.slots, hash as usize & (self.slots.len() - 1));
-                hashed[count] = (extent, hash);
-                (count, next) = (count + 1, extent.end);
+                if let Some(counts) = &self.counts
+                    && let Some(probe) = counts.probe(batch, extent)
+                {
+                    (probes[probed], probed) = (probe, probed + 1);
+                } else {
+                    (others[left], left) = (extent, left + 1);
+                }
+                next = extent.end;
             }
-            for &(_, hash) in &hashed[..count] {
-                prefetch(buffer, self.slots[hash as usize & (self.slots.len() - 1)] as u32 as usize);
+            if let Some(counts) = &mut self.counts {
+                for &probe in &probes[..probed] {
+                    if let Some(full) = counts.add(probe) {
+                        before_padding(buffer, |buffer| counts.put(full, buffer));
+                        appended += 1;
+                    }
+                }
             }
-            for &(extent, hash) in &hashed[..count] {
-                appended += usize::from(self.upsert(batch, extent, hash, buffer, combiner));
+            if left > 0 {
+                appended += self.upsert_all(batch, &others[..left], buffer, combiner);
             }
-            self.seen += count as u64;
+            self.seen += (probed + left) as u64;
         }
-        self.hits = self.seen - self.keys as u64;
+        appended
+    }
+
+    #[inline(never)]
+    fn upsert_all(&mut self, batch: &[u8], new: &[Extent], buffer: &mut Vec<u8>, how: &Combiner) -> usize {
+        if (self.keys + STRIDE) * 2 > self.slots.len() {
+            self.grow();
+        }
+        let (mut hashes, mask) = ([0; STRIDE], self.slots.len() - 1);
+        for (hash, &extent) in hashes.iter_mut().zip(new) {
+            *hash = self.hash(batch, extent);
+            prefetch(&self.slots, *hash as usize & mask);
+        }
+        for &hash in &hashes[..new.len()] {
+            let offset = self.slots[hash as usize & mask] as u32 as usize;
+            prefetch(buffer, offset);
+            prefetch(buffer, offset + SLACK);
+        }
+        let mut appended = 0;
+        for (&hash, &extent) in hashes.iter().zip(new) {
+            appended += usize::from(self.upsert(batch, extent, hash, buffer, how));
+        }
         appended
     }
 
@@ -108,11 +156,9 @@ impl Table {
             }
             index = (index + 1) & mask;
         }
-        buffer.truncate(buffer.len() - SLACK);
-        self.slots[index] = u64::from(hash) << 32 | (buffer.len() as u64 + 1);
+        self.slots[index] = u64::from(hash) << 32 | (buffer.len() - SLACK + 1) as u64;
         let new = new.of(batch);
-        record::put(buffer, new.key, new.value);
-        buffer.extend_from_slice(&[0; SLACK]);
+        before_padding(buffer, |buffer| record::put(buffer, new.key, new.value));
         true
     }
 
@@ -150,6 +196,13 @@ impl Table {
             }
         }
     }
+}
+
+#[inline(always)]
+fn before_padding(buffer: &mut Vec<u8>, append: impl FnOnce(&mut Vec<u8>)) {
+    buffer.truncate(buffer.len() - SLACK);
+    append(buffer);
+    buffer.extend_from_slice(&[0; SLACK]);
 }
 
 #[inline(always)]

@@ -26,6 +26,8 @@ pub(super) struct Tree {
     losers: Vec<u128>,
     winner: u128,
     shared: usize,
+    /// Whether any key so far was long.
+    has_long: bool,
 }
 
 /// The cursor is a record ahead of the tree, so that the next winner need not wait for that to be decoded.
@@ -52,9 +54,10 @@ impl Tree {
             cursor.shared_to_end().min(prefix::shared(cursor.record().key, cursors[0].record().key))
         };
         let shared = cursors.iter().map(shared_by).min().unwrap_or(0);
+        let has_long = cursors.iter().any(|cursor| cursor.record().key.len() - shared > PREFIX_BYTES);
         let losers = vec![0; cursors.len().next_power_of_two()];
         let leaves = cursors.into_iter().map(|cursor| Leaf { cursor, start: 0, ahead: DONE }).collect();
-        let mut tree = Self { leaves, losers, winner: 0, shared };
+        let mut tree = Self { leaves, losers, winner: 0, shared, has_long };
         tree.winner = tree.play(1);
         tree
     }
@@ -91,7 +94,11 @@ impl Tree {
                 break;
             }
             leaf.look_ahead(index, shared);
-            winner = replay(leaves, losers, index, next);
+            self.has_long |= next & LONG != 0;
+            winner = match self.has_long {
+                true => replay(losers, index, next, |one, other| beats(leaves, one, other)),
+                false => replay(losers, index, next, |one, other| one < other),
+            };
         }
         self.winner = winner;
         count
@@ -103,7 +110,8 @@ impl Tree {
         let leaf = &mut self.leaves[index];
         let goes_on = leaf.ahead & DONE == 0 || leaf.cursor.advance()?;
         let next = if goes_on { leaf.enter(index, self.shared) } else { u128::MAX };
-        self.winner = replay(&self.leaves, &mut self.losers, index, next);
+        self.has_long |= goes_on && next & LONG != 0;
+        self.winner = replay(&mut self.losers, index, next, |one, other| beats(&self.leaves, one, other));
         Ok(())
     }
 }
@@ -119,6 +127,7 @@ impl Leaf {
     #[inline(always)]
     fn look_ahead(&mut self, index: usize, shared: usize) {
         self.start = self.cursor.start;
+        prefix::prefetch(&self.cursor.frame, self.start + 192);
         self.ahead = match self.cursor.advance_in_frame() {
             Some(extent) => self.node(extent, index, shared),
             None => DONE,
@@ -135,11 +144,11 @@ impl Leaf {
 
 /// Plays the matches from a leaf's new node up to the root.
 #[inline(always)]
-fn replay(leaves: &[Leaf], losers: &mut [u128], leaf: usize, mut winner: u128) -> u128 {
+fn replay(losers: &mut [u128], leaf: usize, mut winner: u128, beats: impl Fn(u128, u128) -> bool) -> u128 {
     let mut node = (leaf + losers.len()) / 2;
     while node > 0 {
         let rival = losers[node];
-        let upset = beats(leaves, rival, winner);
+        let upset = beats(rival, winner);
         losers[node] = select_unpredictable(upset, winner, rival);
         winner = select_unpredictable(upset, rival, winner);
         node /= 2;
