@@ -129,6 +129,18 @@ fn merged_runs_hold_exactly_the_shown_records_in_order() {
 }
 
 #[test]
+fn counts_too_large_for_a_slot_still_add_up() {
+    let counts = [1 << 27, 1 << 27, 0, (1 << 28) - 1, 5, 1 << 40, 1 << 27];
+    let mut records = Vec::new();
+    counts.iter().for_each(|count: &u64| record::put(&mut records, b"word\0", &count.to_le_bytes()));
+    let mut merge = Merge::in_memory(&records, Arc::new(Plain(Combiner::Sum))).unwrap();
+    let total = counts.iter().sum::<u64>().to_le_bytes();
+    assert_eq!(merge.current(), Some(Record { key: b"word\0", value: &total }));
+    merge.advance().unwrap();
+    assert_eq!(merge.current(), None);
+}
+
+#[test]
 fn any_changed_or_missing_byte_of_a_run_is_noticed() {
     let root = tempfile::tempdir().unwrap();
     let dir = RunDir::new(root.path().to_owned(), 0);

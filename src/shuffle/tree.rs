@@ -8,8 +8,7 @@
 //!
 //! Whole keys are compared only when two are `long` and agree in all 14 bytes.
 
-use std::hint::select_unpredictable;
-
+use super::radix::Word;
 use super::{Cursor, prefix};
 use crate::Result;
 use crate::record::Extent;
@@ -148,9 +147,7 @@ fn replay(losers: &mut [u128], leaf: usize, mut winner: u128, beats: impl Fn(u12
     let mut node = (leaf + losers.len()) / 2;
     while node > 0 {
         let rival = losers[node];
-        let upset = beats(rival, winner);
-        losers[node] = select_unpredictable(upset, winner, rival);
-        winner = select_unpredictable(upset, rival, winner);
+        (winner, losers[node]) = u128::swapped_if(beats(rival, winner), winner, rival);
         node /= 2;
     }
     winner
