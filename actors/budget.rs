@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::crew::block_on;
+use super::long_rows::{LARGE_BUFFER, release_large_buffers};
 use crate::input::ChunkLimits;
 use crate::job::{Feed, Settings};
 use crate::output::MergeSizes;
@@ -43,6 +44,8 @@ pub(super) struct Share {
 pub(super) struct IngestSizes {
     pub lanes: usize,
     pub chunk: ChunkLimits,
+    /// Rows longer than this go through the pipeline one at a time.
+    pub long_row: usize,
     pub batch: usize,
     /// The mailboxes of a mapper, of a combiner, and of a reducer.
     pub chunks: usize,
@@ -113,6 +116,7 @@ impl Budget {
         let sizes = IngestSizes {
             lanes,
             chunk: ChunkLimits { chunk_bytes: chunk, window_bytes: self.window() },
+            long_row: (each / 32).max(4 * chunk),
             chunks: chunks.max(4 * chunk),
             // Buffers grow by doubling, and a batch ends a record past this.
             batch: chunk - chunk / 16,
@@ -132,6 +136,9 @@ impl Budget {
 
     /// A share for merging `bytes` of `views`, and how many reducers it is enough for.
     pub fn for_merge(&self, views: &[View], bytes: u64) -> (Share, usize, MergeSizes) {
+        if views.iter().any(|view| view.run.longest_frame() > LARGE_BUFFER) {
+            release_large_buffers();
+        }
         let needed = shuffle::merge_bytes(views);
         let is_light = bytes <= self.size(Load::Light) as u64 && needed <= self.cursor_bytes(Load::Light);
         let share = self.take(if is_light { Load::Light } else { Load::Heavy });

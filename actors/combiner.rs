@@ -6,7 +6,7 @@ use actix::{Actor, Context, Handler};
 
 use super::credit::Inlet;
 use super::crew::Desk;
-use super::messages::{Batch, End, Seal, Sorted};
+use super::messages::{Batch, End, Flush, Seal, Sorted};
 use super::pipeline::Work;
 use super::router::Router;
 use crate::Result;
@@ -50,6 +50,17 @@ impl Handler<Batch> for Combiner {
             outlet.work.batch_buffers.give(bytes, 4 * outlet.work.sizes.batch);
             Ok(())
         });
+    }
+}
+
+impl Handler<Flush> for Combiner {
+    type Result = ();
+
+    fn handle(&mut self, flush: Flush, _: &mut Self::Context) {
+        if self.sorter.bytes() > self.outlet.work.sizes.sorter / 2 {
+            self.outlet.desk.work(|| self.outlet.drain(&mut self.sorter));
+        }
+        self.outlet.router.send(flush);
     }
 }
 

@@ -61,8 +61,9 @@ impl Compactors {
     }
 
     pub fn run_all(site: &Arc<Site>, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
-        let (_share, count) = (site.budget.take(Load::Heavy), compactions.len());
-        let this = Self::hire(site, count.min(site.budget.threads))?;
+        let (share, count) = (site.budget.take(Load::Heavy), compactions.len());
+        let fitting = share.bytes / compactions.iter().map(Compaction::bytes).fold(1, usize::max);
+        let this = Self::hire(site, count.min(fitting.clamp(1, site.budget.threads)))?;
         for (compaction, compactor) in compactions.into_iter().zip(this.addresses.iter().cycle()) {
             compactor.do_send(Compact(compaction, None));
         }

@@ -7,7 +7,7 @@ use actix::{Actor, Context, Handler};
 use super::combiner::Combiner;
 use super::credit::Inlet;
 use super::crew::Desk;
-use super::messages::{Batch, Chunk, End, Split};
+use super::messages::{Batch, Chunk, End, Flush, Split};
 use super::pipeline::Work;
 use crate::Result;
 use crate::job::{Map, MapOutput, MapTask, Reject};
@@ -56,6 +56,14 @@ impl Handler<Chunk> for Mapper {
                 .give(rows.into_buffer(), 2 * outlet.work.sizes.chunk.chunk_bytes + 8192);
             Ok(())
         });
+    }
+}
+
+impl Handler<Flush> for Mapper {
+    type Result = ();
+
+    fn handle(&mut self, flush: Flush, _: &mut Self::Context) {
+        self.outlet.combiner.send(flush);
     }
 }
 

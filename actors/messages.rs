@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, mpsc};
 
+use tokio::sync::OwnedSemaphorePermit;
+
 use super::credit::Permit;
 use crate::input;
 use crate::shuffle::{Owner, Slice, Version};
@@ -46,6 +48,12 @@ pub(super) struct Seal {
     pub owners: Arc<[Owner]>,
 }
 
+/// Follows a long row to every reducer. The next such row is read when every copy has been dropped.
+#[derive(Clone)]
+pub(super) struct Flush {
+    pub _turn: Arc<OwnedSemaphorePermit>,
+}
+
 /// Follows each lane's data to every reducer. The pipeline's work is done when every copy has been dropped.
 #[derive(Clone)]
 pub(super) struct End {
@@ -63,4 +71,4 @@ macro_rules! replies {
 }
 pub(super) use replies;
 
-replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), End => ());
+replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), End => ());

@@ -19,6 +19,7 @@ mod credit;
 mod crew;
 mod engine;
 mod job;
+mod long_rows;
 mod mapper;
 mod messages;
 mod pipeline;

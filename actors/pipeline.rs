@@ -15,6 +15,7 @@ use super::combiner::Combiner;
 use super::credit::{Inlet, Pool};
 use super::crew::{self, Crew, Desk, reply};
 use super::job::Site;
+use super::long_rows::LongRows;
 use super::mapper::Mapper;
 use super::messages::End;
 use super::reader::{Read, Reader};
@@ -36,6 +37,7 @@ pub(super) struct Work {
     pub ledger: Mutex<Ledger>,
     pub chunk_buffers: Pool,
     pub batch_buffers: Pool,
+    pub long_rows: LongRows,
 }
 
 /// Reads the tasks' files into synced runs. Returns the tasks, and what came of them.
@@ -57,6 +59,7 @@ pub(super) fn ingest(
         run_dir: run_dir.clone(),
         chunk_buffers: Pool::default(),
         batch_buffers: Pool::default(),
+        long_rows: LongRows::new(),
     });
     Pipeline { crew: Crew::new(&site.kill).on_cores(site.budget.threads), work: work.clone() }.run()?;
     let work = Arc::into_inner(work).expect("the actors have ended");

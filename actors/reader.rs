@@ -119,7 +119,12 @@ impl Feeder<'_> {
 
         let mut chunker =
             Chunker::new(file, &task.name, &site.job.inputs[task.input].reading, resume, limits)?;
-        while let Some(chunk) = chunker.next(self.work.chunk_buffers.take())? {
+        loop {
+            let (buffer, mut flush) = (self.work.chunk_buffers.take(), None);
+            let mut admit = || _ = flush.get_or_insert_with(|| self.work.long_rows.admit(self.desk));
+            let Some(chunk) = chunker.next_or_ask(buffer, self.work.sizes.long_row, &mut admit)? else {
+                break;
+            };
             if self.desk.kill.check().is_err() || self.work.ledger.lock().has_failed(self.task) {
                 break;
             }
@@ -135,7 +140,9 @@ impl Feeder<'_> {
             lane = wanted.map(|bytes| self.lanes.choose(bytes)).or(lane);
             split.version = if is_terminated || !parts_tail { body } else { tail };
             split_bytes += chunk.len() as u64;
-            self.send(lane.as_ref().expect("the first chunk chooses one"), split, Some(chunk));
+            let lane = lane.as_ref().expect("the first chunk chooses one");
+            self.send(lane, split, Some(chunk));
+            flush.into_iter().for_each(|flush| lane.send(flush));
         }
         if lane.is_none() && is_fresh && feed != Feed::Spread {
             let lane = self.lanes.choose(0);

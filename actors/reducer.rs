@@ -6,7 +6,7 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler};
 
 use super::crew::Desk;
-use super::messages::{End, Seal, Sorted, replies};
+use super::messages::{End, Flush, Seal, Sorted, replies};
 use super::pipeline::Work;
 use crate::Result;
 use crate::output::Draft;
@@ -62,6 +62,12 @@ impl Handler<Seal> for Reducer {
     }
 }
 
+impl Handler<Flush> for Reducer {
+    type Result = ();
+
+    fn handle(&mut self, _: Flush, _: &mut Self::Context) {}
+}
+
 impl Handler<End> for Reducer {
     type Result = ();
 
@@ -93,7 +99,9 @@ impl Runs {
     /// Every run's index is in memory, so even one huge file may not leave any number of them.
     fn narrow(&mut self) -> Result<()> {
         let (program, sizes) = (&*self.work.site.job.program, self.work.sizes);
-        for views in shuffle::narrow(self.synced.iter().cloned().map(View::whole).collect(), sizes.merge) {
+        // Runs with long rows are left to the compactors, which have the memory for them.
+        let fitting = self.synced.iter().filter(|run| 4 * run.longest_frame() <= sizes.merge);
+        for views in shuffle::narrow(fitting.cloned().map(View::whole).collect(), sizes.merge) {
             let merged =
                 shuffle::remerge(&views, Provenance::Kept, program, &self.work.run_dir, sizes.sorted)?;
             self.synced.retain(|run| views.iter().all(|view| view.run.id != run.id));

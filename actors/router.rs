@@ -6,7 +6,7 @@ use actix::{Actor, Context, Handler};
 
 use super::credit::Inlet;
 use super::crew::Desk;
-use super::messages::{End, Seal, Sorted};
+use super::messages::{End, Flush, Seal, Sorted};
 use super::pipeline::Work;
 use super::reducer::Reducer;
 use crate::job::Parts;
@@ -42,6 +42,14 @@ impl Handler<Seal> for Router {
 
     fn handle(&mut self, seal: Seal, _: &mut Self::Context) {
         self.reducers.iter().for_each(|reducer| reducer.send(seal.clone()));
+    }
+}
+
+impl Handler<Flush> for Router {
+    type Result = ();
+
+    fn handle(&mut self, flush: Flush, _: &mut Self::Context) {
+        self.reducers.iter().for_each(|reducer| reducer.send(flush.clone()));
     }
 }
 

@@ -102,8 +102,18 @@ impl<'a> Chunker<'a> {
     }
 
     /// The next chunk, made in `buffer`, whose old contents do not matter.
-    pub fn next(&mut self, mut buffer: Vec<u8>) -> Result<Option<Chunk>, ReadError> {
-        while let Some(mut chunk) = self.cut(buffer)? {
+    pub fn next(&mut self, buffer: Vec<u8>) -> Result<Option<Chunk>, ReadError> {
+        self.next_or_ask(buffer, usize::MAX, &mut || ())
+    }
+
+    /// Like [`Chunker::next`], but calls `ask` each time before it reads more of a row that is `long` already.
+    pub fn next_or_ask(
+        &mut self,
+        mut buffer: Vec<u8>,
+        long: usize,
+        ask: &mut dyn FnMut(),
+    ) -> Result<Option<Chunk>, ReadError> {
+        while let Some(mut chunk) = self.cut(buffer, long, ask)? {
             if let Some(head) = &mut self.head {
                 // A row that may yet grow cannot settle for good whether it is the header.
                 self.resumable &= !chunk.unterminated;
@@ -142,7 +152,12 @@ impl<'a> Chunker<'a> {
         Some(Resume { offset, encoding: self.charset.map(|it| it.name().into()), ..self.settled })
     }
 
-    fn cut(&mut self, mut buffer: Vec<u8>) -> Result<Option<Chunk>, ReadError> {
+    fn cut(
+        &mut self,
+        mut buffer: Vec<u8>,
+        long: usize,
+        ask: &mut dyn FnMut(),
+    ) -> Result<Option<Chunk>, ReadError> {
         let carried = self.carry.len();
         if self.ended && carried == 0 {
             return Ok(None);
@@ -184,7 +199,14 @@ impl<'a> Chunker<'a> {
             if self.ended {
                 return Ok((!text.is_empty()).then(|| self.last_row(buffer, text)));
             }
-            wanted = (2 * text.end).min(text.start + max_line) + 1;
+            // What is read past the row's end stays here, so a long row grows in small steps.
+            let step = if text.len() < long {
+                text.end.min(long)
+            } else {
+                ask();
+                text.end / 8
+            };
+            wanted = (text.end + step).min(text.start + max_line) + 1;
         }
     }
 

@@ -34,6 +34,11 @@ pub(crate) struct Compacted {
 }
 
 impl Compaction {
+    /// The least memory that it needs.
+    pub fn bytes(&self) -> usize {
+        shuffle::merge_bytes(&self.views)
+    }
+
     /// A merge whose run is meant for the catalog.
     pub fn of(views: Vec<View>, dir: Arc<RunDir>) -> Self {
         Self { views, provenance: Provenance::Kept, dir }

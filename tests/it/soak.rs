@@ -67,6 +67,12 @@ fn lines_of_one_mebibyte() {
     check_sort(256, 1 << 20);
 }
 
+/// Quick enough to run with the other tests.
+#[test]
+fn lines_of_an_eighth_of_the_memory() {
+    check_sort(24, 4 << 20);
+}
+
 #[test]
 #[ignore = "heavy"]
 fn lines_at_the_limit() {
