@@ -67,7 +67,11 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
     }
     text += &format!(" in {}", table::duration(elapsed));
     if rejected > 0 {
-        text += &format!("; {} rejected, see _REJECTED", count(rejected, "record"));
+        text += &format!("; {} rejected", count(rejected, "record"));
+    }
+    // A job that has failed has not published its list.
+    if jobs.iter().any(|job| job.rejected > 0 && job.state != JobState::Failed) {
+        text += ", see _REJECTED";
     }
     if !logging::is_json() {
         let mut table = Table::new(["job", "state", ">files", ">rows", ">rejected", "output"]);

@@ -44,8 +44,9 @@ pub(super) fn print(config: &Config, as_json: bool) -> Result<()> {
     if as_json {
         return stdout::print(format!("{:#}\n", json!(report)));
     }
-    if let Some(error) = &report.reload_error {
-        tracing::warn!("the daemon runs an earlier config, since a reload failed: {error}");
+    match &report.reload_error {
+        Some(error) => tracing::warn!("the daemon runs an earlier config, since a reload failed: {error}"),
+        None => Client::warn_if_config_differs(&config.settings),
     }
     stdout::print(describe(&report.jobs.into_iter().map(Standing::from).collect::<Vec<_>>()))
 }

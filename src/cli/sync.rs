@@ -18,6 +18,8 @@ pub(super) fn run(settings: &Settings) -> Result<ExitCode> {
         return Err(Error::usage("no daemon is running for this config; start one, or use --once instead"));
     };
     let outcome = daemon.sync()?;
+    // Only now, since a reload may have been under way.
+    Client::warn_if_config_differs(settings);
     // The daemon's log may be far away. If it has stopped meanwhile, the outcome still stands.
     if outcome != Outcome::Done
         && let Ok(report) = daemon.status()
@@ -35,7 +37,8 @@ fn log_troubles(report: &JobReport) {
     for reject in report.rejects.iter().take(REJECTS_SHOWN) {
         tracing::warn!(job, "{}:{}: {}", reject.file, reject.line, reject.cause);
     }
-    if report.rejected > 0 {
+    // A job that has failed has not published its list.
+    if report.rejected > 0 && report.error.is_none() {
         let rejected = count(report.rejected, "record");
         let list = table::path(&Path::new(&report.output).join("_REJECTED"));
         tracing::warn!(job, "{job}: {rejected} rejected; see {list}");

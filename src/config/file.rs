@@ -18,7 +18,7 @@ pub(crate) struct ConfigFile {
     /// The directory that its paths are relative to.
     #[serde(with = "crate::disk::any_path")]
     pub base: PathBuf,
-    text: String,
+    pub(super) text: String,
 }
 
 impl ConfigFile {

@@ -43,7 +43,7 @@ impl Config {
         file: &ConfigFile,
         script_dir: &Path,
     ) -> Result<Self, Mistake> {
-        let ConfigFile { path, base, .. } = file;
+        let ConfigFile { path, base, text } = file;
         let state = match &keys.state {
             Some(state) => paths::directory(base, state, &Place::top("state"))?,
             None => paths::resolve(&base.join(".mrstream").join(path.file_stem().unwrap_or_default())),
@@ -55,6 +55,7 @@ impl Config {
             listen: keys.listen.map_or(defaults.listen, |it| it.0),
             rescan: keys.rescan.map_or(defaults.rescan, |it| it.0),
             settle: keys.settle.map_or(defaults.settle, |it| it.0),
+            config_checksum: Some(crc32fast::hash(text.as_bytes())),
             ..defaults
         };
 

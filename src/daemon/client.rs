@@ -25,6 +25,17 @@ impl Client {
         Ok(Contact::find(&settings.state)?.map(Self))
     }
 
+    /// An edit takes effect only on SIGHUP, which is easily forgotten.
+    pub fn warn_if_config_differs(settings: &Settings) {
+        if let Ok(Some(Contact { pid, config_checksum, .. })) = Contact::find(&settings.state)
+            && config_checksum.is_some_and(|loaded| Some(loaded) != settings.config_checksum)
+        {
+            tracing::warn!(
+                "the config has changed since the daemon loaded it; reload it with `kill -HUP {pid}`"
+            );
+        }
+    }
+
     /// Waits for as long as the jobs take.
     pub fn sync(&self) -> Result<Outcome> {
         self.ask(Method::POST, "sync", None).map(|synced: Synced| synced.outcome)

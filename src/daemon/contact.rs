@@ -6,7 +6,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{BufReader, ErrorKind, Write};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -23,16 +23,18 @@ pub(super) struct Contact {
     pub address: SocketAddr,
     pub pid: u32,
     pub token: Option<Token>,
+    /// Of the config that it runs.
+    pub config_checksum: Option<u32>,
 }
 
 impl Contact {
-    pub fn new(mut address: SocketAddr, token: Option<Token>) -> Self {
+    pub fn new(mut address: SocketAddr, token: Option<Token>, config_checksum: Option<u32>) -> Self {
         match address.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
             _ => {}
         }
-        Self { address, pid: std::process::id(), token }
+        Self { address, pid: std::process::id(), token, config_checksum }
     }
 
     /// The daemon that runs on `state` now, if any.
@@ -45,16 +47,24 @@ impl Contact {
             }
             opened => opened.at(&path)?,
         };
+        let opened = file.metadata().at(&path)?.ino();
         match file.try_lock_shared() {
+            // A reload has replaced it meanwhile.
+            Ok(()) if fs::metadata(&path).is_ok_and(|named| named.ino() != opened) => Self::find(state),
             Ok(()) => Ok(None),
             Err(TryLockError::WouldBlock) => serde_json::from_reader(BufReader::new(file)).at(&path),
             Err(TryLockError::Error(cause)) => Err(cause).at(&path),
         }
     }
 
-    /// The caller holds the state's lock. The file appears whole and locked.
+    /// The caller holds the state's lock.
     pub fn post(&self, state: &Path) -> Result<Posted> {
         let path = state.join(NAME);
+        Ok(Posted { lock: self.write(&path)?, path })
+    }
+
+    /// The file appears whole and locked.
+    fn write(&self, path: &Path) -> Result<File> {
         let draft = path.with_extension("new");
         // A leftover would keep its old permissions.
         _ = fs::remove_file(&draft);
@@ -63,20 +73,25 @@ impl Contact {
         file.lock().at(&draft)?;
         serde_json::to_writer_pretty(&file, self).at(&draft)?;
         writeln!(file).at(&draft)?;
-        fs::rename(&draft, &path).at(&path)?;
-        Ok(Posted { path, _lock: file })
+        fs::rename(&draft, path).at(path)?;
+        Ok(file)
     }
 }
 
 /// Removes the file when dropped.
 pub(super) struct Posted {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Posted {
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub fn replace(&mut self, contact: &Contact) -> Result<()> {
+        self.lock = contact.write(&self.path)?;
+        Ok(())
     }
 }
 

@@ -80,24 +80,31 @@ async fn obey(
     load: Load<'_>,
 ) -> Result<()> {
     let (address, needs_token) = (server.address(), token.is_some());
-    let posted = Contact::new(address, token).post(&settings.state)?;
+    let mut contact = Contact::new(address, token, settings.config_checksum);
+    let mut posted = contact.post(&settings.state)?;
     tracing::info!(%address, "listening on http://{address}");
     if needs_token {
         tracing::info!("the status page and the API need the token in {}", posted.path().display());
     }
     while signals.next().await == Request::Reload {
-        let error = reload(engine, settings, load).err();
-        match &error {
-            None => tracing::info!("config reloaded"),
-            Some(error) => tracing::error!("config not reloaded, so the running one stays: {error}"),
+        let reloaded = reload(engine, settings, load);
+        match &reloaded {
+            Ok(checksum) => {
+                contact.config_checksum = *checksum;
+                // A full disk is no reason to stop, and the old file still leads here.
+                posted.replace(&contact).unwrap_or_else(|error| tracing::warn!("{error}"));
+                tracing::info!("config reloaded");
+            }
+            Err(error) => tracing::error!("config not reloaded, so the running one stays: {error}"),
         }
-        server.set_reload_error(error);
+        server.set_reload_error(reloaded.err());
     }
     tracing::info!("stopping");
     Ok(())
 }
 
-fn reload(engine: &Engine, first: &Settings, load: Load) -> Result<()> {
+/// Returns the new config's checksum.
+fn reload(engine: &Engine, first: &Settings, load: Load) -> Result<Option<u32>> {
     let (settings, jobs) = load()?;
     for (key, changed) in
         [("listen", settings.listen != first.listen), ("state", settings.state != first.state)]
@@ -106,5 +113,6 @@ fn reload(engine: &Engine, first: &Settings, load: Load) -> Result<()> {
             return Err(Error::usage(format!("`{key}` has changed, which takes a restart")));
         }
     }
-    engine.reload(settings, jobs)
+    let checksum = settings.config_checksum;
+    engine.reload(settings, jobs).map(|()| checksum)
 }

@@ -29,6 +29,8 @@ pub(crate) struct Settings {
     pub listen: SocketAddr,
     pub rescan: Duration,
     pub settle: Duration,
+    /// Of the config's text, if there is one.
+    pub config_checksum: Option<u32>,
 }
 
 impl Settings {
@@ -41,6 +43,7 @@ impl Settings {
             listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
             rescan: Duration::from_secs(30),
             settle: Duration::from_secs(1),
+            config_checksum: None,
         }
     }
 }

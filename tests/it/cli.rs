@@ -255,6 +255,19 @@ fn status_tells_the_same_with_and_without_a_daemon() {
 }
 
 #[test]
+fn only_a_published_list_of_rejects_is_pointed_to() {
+    for (policy, code) in [("report", 3), ("fail", 1)] {
+        let sandbox = Sandbox::with_job(&format!("{NUMBERS}\non_bad_record = '{policy}'"));
+        let once = sandbox.write("in/a", "x\n").once();
+        let _daemon = sandbox.daemon();
+        for run in [once, sandbox.sync()] {
+            let run = run.exits(code).says("1 record rejected");
+            assert_eq!(run.stderr.contains("_REJECTED"), sandbox.path("out/_REJECTED").exists(), "{run:?}");
+        }
+    }
+}
+
+#[test]
 fn sync_and_status_say_why_a_job_failed() {
     let sandbox = Sandbox::with_job("");
     let _daemon = sandbox.remove("in").daemon();

@@ -98,6 +98,27 @@ fn sighup_loads_a_good_config_and_outlives_a_bad_one() {
 }
 
 #[test]
+fn sync_and_status_tell_of_an_edit_until_it_is_loaded() {
+    let sandbox = Sandbox::with_job("");
+    let daemon = sandbox.write("in/a", "a\na\n").daemon();
+    let warnings = || [sandbox.sync(), sandbox.mrstream(&["status"])].map(|run| run.succeeds().stderr);
+    assert_eq!(warnings(), ["", ""]);
+
+    sandbox.job("reduce = 'distinct'");
+    for warning in warnings() {
+        assert!(warning.contains(&format!("`kill -HUP {}`", daemon.id())), "{warning}");
+    }
+    assert_eq!(sandbox.output("out"), "a\na\n");
+
+    daemon.signal(Signal::HUP);
+    eventually(|| daemon.log().contains("config reloaded"));
+    assert_eq!(warnings(), ["", ""]);
+    assert_eq!(sandbox.output("out"), "a\n");
+    daemon.stop(Signal::TERM).succeeds();
+    assert!(!sandbox.path(CONTACT).exists());
+}
+
+#[test]
 fn a_reload_that_a_stray_file_defeats_leaves_the_other_jobs_running() {
     let sandbox = Sandbox::with_job("[jobs.other]\ninput = 'in'\noutput = 'other'");
     let daemon = sandbox.write("in/a", "a\n").daemon();
