@@ -77,6 +77,9 @@ fn parse(item: &str) -> Result<Field, String> {
     match TYPES.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(kind)) {
         Some(&(_, kind)) => Ok(Field { name, kind }),
         None if kind.is_empty() => Ok(Field { name, kind: Type::Text }),
+        None if item.contains(',') && !item.starts_with('"') => {
+            Err("give each field as its own string in a list, such as [\"name\", \"n int\"]".into())
+        }
         None => Err(unknown_type(kind)),
     }
 }

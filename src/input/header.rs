@@ -72,10 +72,8 @@ impl Head {
                 Ok(layout) => {
                     if *titles > 0 {
                         let file = String::from_utf8_lossy(file);
-                        tracing::info!(
-                            "{}: skipped {titles} title row(s) above the header",
-                            file.escape_debug()
-                        );
+                        let titles = crate::spelling::count(*titles, "title row");
+                        tracing::info!("{}: skipped {titles} above the header", file.escape_debug());
                     }
                     *self = Self::Past(Some(layout));
                 }

@@ -95,6 +95,7 @@ fn a_wrong_value_is_told_what_a_right_one_looks_like() {
 fn a_mistake_in_a_list_is_shown_at_its_item() {
     let fields = "fields = [\n  \"name\",\n  \"n int\",\n]\n";
     refused(&format!("{JOB}{}", fields.replace("int", "itn")), 6, "jobs.job.fields: ");
+    refused(&format!("{JOB}fields = 'name, n int'"), 4, "each field as its own string");
     refused(&format!("{JOB}{fields}emit = [\n  \"n\",\n  \"nmae\",\n]\n"), 10, "`name`");
     refused(&format!("{JOB}{fields}[jobs.job.counters]\na = \"n > 1\"\nb = \"n >\"\n"), 10, "counters.b: ");
     refused(
