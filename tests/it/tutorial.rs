@@ -11,14 +11,12 @@ use crate::sandbox::{BINARY, Daemon, Process, Sandbox};
 const PAGE: &str = include_str!("../../docs/tutorial.md");
 const CONFIG: &str = "lab/lab.toml";
 
-/// Each command of the page's console blocks, with the text below it. One goes on over lines that start
-/// with the shell's second prompt.
+/// Each command of the page's console blocks, with the text below it.
 fn steps(page: &str) -> Vec<(String, String)> {
     let blocks = page.split("```console").skip(1).map(|rest| rest.split_once("\n```").unwrap().0);
     let step = |step: &str| {
-        let end = step.rfind("\n> ").map_or(0, |last| last + 1);
-        let (command, printed) = step.split_at(step[end..].find('\n').map_or(step.len(), |at| end + at));
-        (command.replace("\n> ", "\n"), printed.trim_start().to_owned())
+        let (command, printed) = step.split_once('\n').unwrap_or((step, ""));
+        (command.to_owned(), printed.trim_start().to_owned())
     };
     blocks.flat_map(|block| block.split("\n$ ").skip(1)).map(step).collect()
 }
@@ -63,5 +61,7 @@ fn the_tutorial_shows_what_its_commands_print() {
     let daemon = Daemon::start(&mut sandbox.command(&["--config", CONFIG]));
     follow(meanwhile);
     daemon.stop(Signal::INT).succeeds();
+    let added = after.split_once("```toml\n").unwrap().1.split_once("```").unwrap().0;
+    sandbox.write(CONFIG, sandbox.read(CONFIG) + added);
     follow(after);
 }
