@@ -17,6 +17,8 @@ use crate::record::{Extent, SLACK};
 
 const OFFSET_BITS: u32 = 32;
 const PREFIX_BYTES: usize = 12;
+/// How much of the keys [`take_whole`] spells out at a time.
+const SPELT_BYTES: usize = 4096;
 
 /// What sorting one record takes beside the record: an entry, and a spare place for it.
 pub(super) const BYTES_PER_RECORD: usize = 32;
@@ -50,7 +52,7 @@ impl Kernels {
             count += 1;
         }
         let rest = longest - common.len();
-        if keep_offsets || value_bytes != 0 || rest > 15 {
+        if keep_offsets || value_bytes != 0 || rest > 15 || common.len() > SPELT_BYTES {
             self.narrow = Default::default();
             return self.sort_by_prefix(padded, count, common.len(), out);
         }
@@ -128,7 +130,7 @@ fn take_whole<W: Copy, const N: usize>(
     out: &mut impl Sorted,
 ) -> Result<()> {
     let stride = common.len() + N;
-    let at_once = 4096usize.div_ceil(stride);
+    let at_once = SPELT_BYTES.div_ceil(stride);
     let mut keys = [common, &[0; N]].concat().repeat(at_once);
     keys.extend_from_slice(&[0; SLACK]);
     for words in words.chunks(at_once) {
