@@ -10,7 +10,7 @@ use super::messages::{End, Flush, Seal, Sorted, replies};
 use super::pipeline::Work;
 use crate::Result;
 use crate::output::Draft;
-use crate::shuffle::{self, Provenance, Run, RunWriter, View, Written};
+use crate::shuffle::{self, KeyRange, Provenance, Run, RunWriter, View, Written};
 
 /// A run is synced only when this many newer ones are written, by when there is nothing left to wait for.
 const UNSYNCED_RUNS: usize = 1;
@@ -102,8 +102,14 @@ impl Runs {
         // Runs with long rows are left to the compactors, which have the memory for them.
         let fitting = self.synced.iter().filter(|run| 4 * run.longest_frame() <= sizes.merge);
         for views in shuffle::narrow(fitting.cloned().map(View::whole).collect(), sizes.merge) {
-            let merged =
-                shuffle::remerge(&views, Provenance::Kept, program, &self.work.run_dir, sizes.sorted)?;
+            let merged = shuffle::remerge(
+                &views,
+                &KeyRange::default(),
+                Provenance::Kept,
+                program,
+                &self.work.run_dir,
+                sizes.sorted,
+            )?;
             self.synced.retain(|run| views.iter().all(|view| view.run.id != run.id));
             self.synced.push(merged.sync()?);
         }

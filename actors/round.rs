@@ -208,6 +208,18 @@ impl Round<'_> {
         }
     }
 
+    fn summarize(&mut self) -> Result<()> {
+        let Site { job, budget, .. } = &**self.site;
+        match self.store.begin_first_summary(
+            &*job.program,
+            budget.cursor_bytes(Load::Heavy),
+            budget.threads,
+        )? {
+            pieces if pieces.is_empty() => Ok(()),
+            pieces => self.compact(pieces),
+        }
+    }
+
     fn compact(&mut self, compactions: Vec<Compaction>) -> Result<()> {
         let compacted = match Remote::of(self.site, self.store.run_dir())? {
             Some(remote) => remote.compact(compactions)?,
@@ -218,6 +230,9 @@ impl Round<'_> {
 
     fn publish(&mut self, publisher: &Addr<Publisher>) -> Result<Outcome> {
         self.narrow()?;
+        if self.ingested && self.site.mode == Mode::Watch {
+            self.summarize()?;
+        }
         let (job, snapshot) = (&self.site.job, Arc::new(self.store.snapshot(&self.site.job)));
         announce::stored(self.site, self.store, &snapshot)?;
         let has_rejects = snapshot.totals.rejected > 0;

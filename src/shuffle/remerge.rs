@@ -16,9 +16,10 @@ pub(crate) enum Provenance {
     Forgotten,
 }
 
-/// `views` must show some record.
+/// Only a run with some record may be stored.
 pub(crate) fn remerge(
     views: &[View],
+    keys: &KeyRange,
     provenance: Provenance,
     program: &dyn Program,
     dir: &RunDir,
@@ -42,7 +43,7 @@ pub(crate) fn remerge(
     let mut writer = RunWriter::create(dir)?;
     let mut append = |slice| writer.append(slice);
     let mut out = Combining::new(program, Framer::new(&owners, sizes, &mut append));
-    let mut merge = Merge::open(views, &KeyRange::default(), sizes.read)?;
+    let mut merge = Merge::open(views, keys, sizes.read)?;
     while let Some(record) = merge.current() {
         let (view, place) = merge.origin();
         out.push(merge.padded_key(), record.key.len(), record.value.len(), new_places[view][place])?;

@@ -122,7 +122,8 @@ fn merged_runs_hold_exactly_the_shown_records_in_order() {
         assert_eq!(read(&views, &program, rng.u64(1000..20_000)), expected, "seed {seed}");
 
         let whole: Vec<_> = runs.into_iter().map(View::whole).collect();
-        let merged = remerge(&whole, Provenance::Kept, &*program, &dir, SIZES).unwrap().run;
+        let merged =
+            remerge(&whole, &KeyRange::default(), Provenance::Kept, &*program, &dir, SIZES).unwrap().run;
         let reopened = Arc::new(Run::open(&dir, merged.id).unwrap());
         assert_eq!(read(View::of(&reopened, show).as_slice(), &program, 3000), expected, "seed {seed}");
     }

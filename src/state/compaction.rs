@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use super::Store;
 use super::catalog::Rows;
+use super::runs::Building;
 use crate::Result;
 use crate::job::{Combiner, Program};
-use crate::shuffle::{self, Provenance, Run, RunDir, Sizes, View};
+use crate::shuffle::{self, KeyRange, Provenance, Run, RunDir, Sizes, View};
 
 /// Runs whose sizes differ by less than a factor of 2 to this power are of one tier.
 const TIER_BITS: u32 = 3;
@@ -22,8 +23,10 @@ const SUMMARY_ADDITIONS: usize = 16;
 /// A summary is lost with every edit or deletion, so the next is built only after this long without one.
 const SUMMARY_PAUSE: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub(crate) struct Compaction {
     views: Vec<View>,
+    keys: KeyRange,
     provenance: Provenance,
     dir: Arc<RunDir>,
 }
@@ -41,7 +44,7 @@ impl Compaction {
 
     /// A merge whose run is meant for the catalog.
     pub fn of(views: Vec<View>, dir: Arc<RunDir>) -> Self {
-        Self { views, provenance: Provenance::Kept, dir }
+        Self { views, keys: KeyRange::default(), provenance: Provenance::Kept, dir }
     }
 
     pub fn views(&self) -> &[View] {
@@ -54,7 +57,7 @@ impl Compaction {
     }
 
     pub fn run(self, program: &dyn Program, sizes: Sizes) -> Result<Compacted> {
-        let written = shuffle::remerge(&self.views, self.provenance, program, &self.dir, sizes)?;
+        let written = shuffle::remerge(&self.views, &self.keys, self.provenance, program, &self.dir, sizes)?;
         // A summary is never in the catalog, so it need not outlast a crash.
         let run = if self.provenance == Provenance::Kept { written.sync()? } else { written.run };
         Ok(Compacted { from: self, run })
@@ -66,8 +69,8 @@ impl Store {
         self.runs.stored.values().map(|stored| stored.live.clone()).collect()
     }
 
-    fn compaction(&self, views: Vec<View>, provenance: Provenance) -> Compaction {
-        Compaction { views, provenance, dir: self.run_dir.clone() }
+    fn compaction(&self, views: Vec<View>) -> Compaction {
+        Compaction::of(views, self.run_dir.clone())
     }
 
     /// Merges that can run side by side, and bring the runs closer to fitting one merge in `memory`.
@@ -75,14 +78,14 @@ impl Store {
         // The runs that were added to a summary stay as they are, however the stored ones are merged.
         self.runs.summary.views.take_if(|views| shuffle::fan_in(views, memory) < views.len());
         let groups = shuffle::narrow(self.live(), memory);
-        groups.into_iter().map(|views| self.compaction(views, Provenance::Kept)).collect()
+        groups.into_iter().map(|views| self.compaction(views)).collect()
     }
 
     /// A merge that is worth its cost and fits in `memory`.
     pub fn due_compaction(&self, memory: usize) -> Option<Compaction> {
         let live = self.live();
         let garbage = |view: &View| view.run.bytes() - view.bytes();
-        let mut views = if 3 * live.iter().map(garbage).sum::<u64>() > live.iter().map(View::bytes).sum() {
+        let mut views = if 3 * live.iter().map(garbage).sum::<u64>() > bytes(&live) {
             live.into_iter().filter(|view| 3 * garbage(view) > view.bytes()).collect()
         } else {
             let mut tiers = BTreeMap::<_, Vec<View>>::new();
@@ -94,17 +97,36 @@ impl Store {
             tiers.into_values().find(|tier| tier.len() >= most(tier))?
         };
         views.truncate(shuffle::fan_in(&views, memory));
-        Some(self.compaction(views, Provenance::Kept))
+        Some(self.compaction(views))
+    }
+
+    /// Begins the first summary since the store was opened, in about so many `pieces` to merge side by side.
+    /// Publishing from it costs little more than publishing without, and the next update is already quick.
+    pub fn begin_first_summary(
+        &mut self,
+        program: &dyn Program,
+        memory: usize,
+        pieces: usize,
+    ) -> Result<Vec<Compaction>> {
+        let summary = &self.runs.summary;
+        let is_first = summary.combined == 0 && summary.building.is_none() && summary.last_loss.is_none();
+        let Some(whole) = is_first.then(|| self.begin_summary(program, memory)).flatten() else {
+            return Ok(Vec::new());
+        };
+        let ranges = shuffle::split(&whole.views, &whole.keys, bytes(&whole.views) / pieces as u64, program)?;
+        self.runs.summary.building = Some(Building { left: ranges.len(), ..Building::default() });
+        Ok(ranges.into_iter().map(|keys| Compaction { keys, ..whole.clone() }).collect())
     }
 
     /// Begins a new summary, if that is likely to speed up publishing.
     pub fn begin_summary(&mut self, program: &dyn Program, memory: usize) -> Option<Compaction> {
-        let bytes = |views: &[View]| views.iter().map(View::bytes).sum::<u64>();
-        let views = match &self.runs.summary.views {
-            Some(views) if views.len() <= SUMMARY_ADDITIONS && 4 * bytes(&views[1..]) < views[0].bytes() => {
+        let views = match self.runs.summary.views.as_ref().map(|it| it.split_at(self.runs.summary.combined)) {
+            Some((combined, added))
+                if added.len() < SUMMARY_ADDITIONS && 4 * bytes(added) < bytes(combined) =>
+            {
                 return None;
             }
-            Some(views) => views.clone(),
+            Some((combined, added)) => [combined, added].concat(),
             None => self.runs.counted(),
         };
         let worthwhile = !matches!(program.combiner(), Combiner::None | Combiner::Rewrite(_))
@@ -115,19 +137,28 @@ impl Store {
             self.runs.summary.views = None;
             return None;
         }
-        self.runs.summary.building = Some(Vec::new());
-        Some(self.compaction(views, Provenance::Forgotten))
+        self.runs.summary.building = Some(Building { left: 1, ..Building::default() });
+        Some(Compaction { provenance: Provenance::Forgotten, ..self.compaction(views) })
+    }
+
+    fn add_to_summary(&mut self, run: &Arc<Run>) {
+        let (unsummarized, summary) = (bytes(&self.runs.counted()), &mut self.runs.summary);
+        if let Some(building) = &mut summary.building {
+            building.combined.extend(View::of(run, |_| true));
+            building.left -= 1;
+        }
+        if let Some(Building { combined, additions, .. }) = summary.building.take_if(|it| it.left == 0) {
+            let pays = 4 * bytes(&combined) < 3 * unsummarized;
+            summary.futile_below = if pays { 0 } else { 2 * unsummarized };
+            summary.combined = combined.len();
+            summary.views = pays.then(|| [combined, additions].concat());
+        }
     }
 
     /// Puts a merged run in the place of those it was made from, unless they have been merged otherwise since.
     pub fn adopt(&mut self, Compacted { from, run }: Compacted) -> Result<()> {
         if from.provenance == Provenance::Forgotten {
-            let unsummarized: u64 = self.runs.counted().iter().map(View::bytes).sum();
-            let summary = &mut self.runs.summary;
-            let Some(additions) = summary.building.take() else { return Ok(()) };
-            let pays = 4 * run.bytes() < 3 * unsummarized;
-            summary.futile_below = if pays { 0 } else { 2 * unsummarized };
-            summary.views = pays.then(|| [View::whole(run)].into_iter().chain(additions).collect());
+            self.add_to_summary(&run);
             return Ok(());
         }
         let is_elsewhere = |view: &View| {
@@ -142,4 +173,8 @@ impl Store {
         self.runs.insert(&run, &self.versions);
         self.write(Rows::default(), &[run], &replaced)
     }
+}
+
+fn bytes(views: &[View]) -> u64 {
+    views.iter().map(View::bytes).sum()
 }

@@ -28,13 +28,22 @@ impl Stored {
 /// copy of a key. It is lost when any of them stops counting.
 #[derive(Default)]
 pub(super) struct Summary {
-    /// The combined run, then whatever has been added since.
+    /// The `combined` runs, each of another key range, then whatever has been added since.
     pub views: Option<Vec<View>>,
-    /// While a new one is being built, what has been added since that began.
-    pub building: Option<Vec<View>>,
+    pub combined: usize,
+    pub building: Option<Building>,
     /// Combining did not pay when it was last tried, and is not tried again below this size.
     pub futile_below: u64,
     pub last_loss: Option<Instant>,
+}
+
+/// A new summary that waits for `left` more merges.
+#[derive(Default)]
+pub(super) struct Building {
+    pub left: usize,
+    pub combined: Vec<View>,
+    /// What has been added since it began.
+    pub additions: Vec<View>,
 }
 
 #[derive(Default)]
@@ -60,7 +69,8 @@ impl Runs {
     }
 
     fn note_addition(&mut self, view: View) {
-        let lists = [&mut self.unpublished, &mut self.summary.views, &mut self.summary.building];
+        let additions = self.summary.building.as_mut().map(|building| &mut building.additions);
+        let lists = [self.unpublished.as_mut(), self.summary.views.as_mut(), additions];
         lists.into_iter().flatten().for_each(|views| views.push(view.clone()));
     }
 
