@@ -25,6 +25,10 @@ pub(super) const PIPE_BYTES: usize = 256 << 10;
 const SLICE: Duration = Duration::from_millis(50);
 /// How long a script's children may go on printing once it has exited.
 const GRACE: Duration = Duration::from_secs(5);
+/// A round that moves less than this found a script that writes line by line. To wake for each line costs more than
+/// the script does, so its lines are left to gather for a moment.
+const TRICKLE_BYTES: usize = 4096;
+const GATHER: Duration = Duration::from_micros(500);
 
 /// Takes whole lines, each with its ending.
 pub(super) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
@@ -42,6 +46,8 @@ pub(super) struct Process {
     report: Report,
     /// How long we have waited since it last read or printed anything.
     idle: Duration,
+    /// How many rounds on end have been trickles. A short script's few need no pause.
+    trickles: usize,
 }
 
 impl Process {
@@ -58,6 +64,7 @@ impl Process {
             said: Vec::new(),
             report: Report::new(task.role()),
             idle: Duration::ZERO,
+            trickles: 0,
         };
         let pipes = [&process.stdin, &process.stdout, &process.stderr];
         let prepared = pipes.into_iter().flatten().try_for_each(prepare);
@@ -152,6 +159,9 @@ impl Process {
 
     /// Whether any bytes moved.
     fn use_pipes(&mut self, input: &mut &[u8], wait: Duration) -> io::Result<bool> {
+        if self.trickles > 4 {
+            std::thread::sleep(GATHER.min(wait));
+        }
         let pipes =
             [(&self.stdin, PollFlags::OUT), (&self.stdout, PollFlags::IN), (&self.stderr, PollFlags::IN)];
         let open = pipes.iter().filter_map(|(pipe, event)| Some(PollFd::new(pipe.as_ref()?, *event)));
@@ -171,6 +181,7 @@ impl Process {
         moved += read(&mut self.stderr, &mut self.said)?;
         self.report.read(&self.said);
         self.said.clear();
+        self.trickles = if (1..TRICKLE_BYTES).contains(&moved) { self.trickles + 1 } else { 0 };
         Ok(moved > 0)
     }
 
