@@ -113,6 +113,19 @@ class Bench:
     def repeated(self, measure: Callable[[], Cost]) -> Cost:
         return Cost.typical([measure() for _ in range(self.repeat)])
 
+    def in_turn(self, contenders: Mapping[str, Callable[[], tuple[Cost, Path]]]) -> list[Cost]:
+        """The cost of each contender. All must leave the same bytes at the path that they return."""
+        costs: dict[str, list[Cost]] = {name: [] for name in contenders}
+        expected = None
+        for _ in range(self.repeat):
+            for name, run in contenders.items():
+                cost, output = run()
+                written = Output.at(output)
+                expected = expected or written
+                written.must_equal(expected, " and ".join(contenders))
+                costs[name].append(cost)
+        return [Cost.typical(runs) for runs in costs.values()]
+
     def cold(self, workload: Workload, settings: str = "", launcher: Command = ()) -> tuple[Cost, Path]:
         """mrstream's cost with no state, and the output of its last run."""
         print(f"  mrstream on {workload}", file=sys.stderr)

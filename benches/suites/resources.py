@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bench import Bench, Output
@@ -63,15 +64,14 @@ def cores(bench: Bench) -> Figures:
     if len(available) < 2:
         raise BenchError("this suite needs two cores")
 
-    def run_on(count: int, workload: Workload) -> tuple[float, Output]:
+    def run_on(count: int, workload: Workload) -> tuple[Cost, Path]:
         pinned = ["taskset", "--cpu-list", ",".join(map(str, available[:count]))]
-        cost, output = bench.cold(workload, f"threads = {count}", pinned)
-        return cost.seconds, Output.at(output)
+        return replace(bench, repeat=1).cold(workload, f"threads = {count}", pinned)
 
     rows = []
     for name, workload in bench.chosen(STANDARD).items():
-        (one, expected), (two, output) = run_on(1, workload), run_on(2, workload)
-        output.must_equal(expected, f"one and two threads on {workload}")
+        contenders = {f"{name} with threads = {count}": partial(run_on, count, workload) for count in [1, 2]}
+        one, two = (cost.seconds for cost in bench.in_turn(contenders))
         row = {"Workload": name, "One core": duration(one), "Two cores": duration(two)}
         rows.append(row | {"Speed-up": times(one / two), "Target": at_least(1.7, one / two)})
     return Figures([rows])

@@ -2,28 +2,13 @@
 
 import shlex
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
-from bench import Bench, Output
-from figures import Figures, at_least, at_most, duration, size, times
+from bench import Bench
+from figures import Figures, Row, at_least, at_most, duration, size, times
 from process import Command, Cost, execute
 from programs import BENCHES
 from workloads import STANDARD, Workload, job_table
-
-
-def in_turn(bench: Bench, contenders: dict[str, Callable[[], tuple[Cost, Path]]]) -> list[Cost]:
-    """The cost of each contender. All must leave the same bytes at the path that they return."""
-    costs: dict[str, list[Cost]] = {name: [] for name in contenders}
-    expected = None
-    for _ in range(bench.repeat):
-        for name, run in contenders.items():
-            cost, output = run()
-            written = Output.at(output)
-            expected = expected or written
-            written.must_equal(expected, " and ".join(contenders))
-            costs[name].append(cost)
-    return [Cost.typical(runs) for runs in costs.values()]
 
 
 def writing_out(bench: Bench, command: Command) -> tuple[Cost, Path]:
@@ -32,28 +17,34 @@ def writing_out(bench: Bench, command: Command) -> tuple[Cost, Path]:
     return execute(command, directory)[0], directory / "out"
 
 
-def streaming(bench: Bench) -> Figures:
-    """A Python word count with a combiner, against the same scripts in a shell pipeline."""
+def word_count(bench: Bench, writes: str, python: list[str]) -> Row:
     workload = Workload("wordcount", "wordcount", 1_000_000).scaled(bench.scale)
     source = str(bench.input(workload))
     scripts = (BENCHES / "wordcount" / name for name in ["mapper.py", "reducer.py"])
-    mapper, reducer = (shlex.join([sys.executable, str(script)]) for script in scripts)
+    mapper, reducer = (shlex.join([*python, str(script)]) for script in scripts)
     pipeline = f"cat {shlex.quote(source)}/* | {mapper} | LC_ALL=C sort | {reducer} > out && sync out"
     flags = ["-input", source, "-output", "out", "-mapper", mapper, "-combiner", reducer, "-reducer", reducer]
     contenders = {
         "the pipeline": lambda: writing_out(bench, ["bash", "-o", "pipefail", "-c", pipeline]),
         "mrstream": lambda: writing_out(bench, [bench.programs.mrstream, "streaming", *flags]),
     }
-    shell, own = in_turn(bench, contenders)
+    shell, own = bench.in_turn(contenders)
     ratio = shell.seconds / own.seconds
-    row = {
+    return {
+        "Scripts write": writes,
         "Lines": f"{workload.rows:,}",
         "`mrstream streaming`": duration(own.seconds),
         "Shell pipeline": duration(shell.seconds),
         "Speed-up": times(ratio),
         "Target": at_least(1.5, ratio),
     }
-    return Figures([[row]])
+
+
+def streaming(bench: Bench) -> Figures:
+    """A Python word count with a combiner, against the same scripts in a shell pipeline."""
+    # -E keeps the caller's PYTHONUNBUFFERED out of it.
+    flags = {"in blocks, as by default": "-E", "line by line (`python -u`)": "-Eu"}
+    return Figures([[word_count(bench, writes, [sys.executable, flag]) for writes, flag in flags.items()]])
 
 
 def api(bench: Bench) -> Figures:
@@ -70,7 +61,7 @@ def api(bench: Bench) -> Figures:
         "the config": configured,
         "the example": lambda: writing_out(bench, [example, source, "out"]),
     }
-    config_cost, rust_cost = in_turn(bench, contenders)
+    config_cost, rust_cost = bench.in_turn(contenders)
     ratio = rust_cost.seconds / config_cost.seconds
     row = {
         "Rows": f"{workload.rows:,}",
