@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::allocator::limit_hoarding;
 use super::crew::block_on;
-use super::long_rows::{LARGE_BUFFER, release_large_buffers};
 use crate::input::ChunkLimits;
 use crate::job::{Feed, Settings};
 use crate::output::MergeSizes;
@@ -62,14 +62,15 @@ pub(super) fn reducers(threads: usize) -> usize {
     threads + 1
 }
 
-/// How sorted data is cut up by an actor with `memory`.
+/// How sorted data is cut up by an actor with `memory`. The smaller the frames, the more runs one merge takes.
 pub(super) fn sorted_sizes(memory: usize) -> Sizes {
-    let frame = (memory / 2048).clamp(128, 16 * KIB);
+    let frame = (memory / 8192).clamp(128, 16 * KIB);
     Sizes { frame, slice: (memory / 32).clamp(256, MIB), read: 2 * frame }
 }
 
 impl Budget {
     pub fn new(settings: &Settings) -> Self {
+        limit_hoarding(settings.memory);
         let free = SHARES.map(|(count, _)| Arc::new(Semaphore::new(count)));
         Self { memory: settings.memory, threads: settings.threads, free }
     }
@@ -136,9 +137,6 @@ impl Budget {
 
     /// A share for merging `bytes` of `views`, and how many reducers it is enough for.
     pub fn for_merge(&self, views: &[View], bytes: u64) -> (Share, usize, MergeSizes) {
-        if views.iter().any(|view| view.run.longest_frame() > LARGE_BUFFER) {
-            release_large_buffers();
-        }
         let needed = shuffle::merge_bytes(views);
         let is_light = bytes <= self.size(Load::Light) as u64 && needed <= self.cursor_bytes(Load::Light);
         let share = self.take(if is_light { Load::Light } else { Load::Heavy });

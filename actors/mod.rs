@@ -10,6 +10,7 @@
 //!
 //! Every actor has a thread of its own, so it may block: on the disk, on a script, or for credit.
 
+mod allocator;
 mod announce;
 mod budget;
 mod cluster;
