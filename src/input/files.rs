@@ -73,20 +73,24 @@ impl FileSet {
         })
     }
 
-    /// Visits every file once. A missing or unreadable directory is an error, never an empty listing.
+    /// Visits every file once, in no set order. A missing or unreadable directory is an error, never an empty listing.
     pub fn scan(&self, visit: &mut dyn FnMut(Found)) -> Result<()> {
         for (index, pattern) in self.patterns.iter().enumerate() {
             let before = self.root_metadata(pattern)?;
-            let mut offer = |path: PathBuf, metadata: Metadata| {
-                if metadata.is_file() && self.owner(&path).is_some_and(|(owner, _)| owner == index) {
-                    visit(Found { name: self.name(&path), path, metadata });
-                }
-            };
             if !before.is_dir() {
-                offer(pattern.root.clone(), before);
+                let path = pattern.root.clone();
+                if before.is_file() && self.owner(&path).is_some_and(|(owner, _)| owner == index) {
+                    visit(Found { name: self.name(&path), path, metadata: before });
+                }
                 continue;
             }
-            self.walk(pattern, &mut offer)?;
+            self.walk(pattern, &mut |path, below, metadata| {
+                if self.patterns.len() == 1 {
+                    visit(Found { name: below.into_os_string().into_vec(), path, metadata });
+                } else if self.owner(&path).is_some_and(|(owner, _)| owner == index) {
+                    visit(Found { name: self.name(&path), path, metadata });
+                }
+            })?;
             // Had the directory been moved meanwhile, its files would only have seemed to vanish.
             let after = self.root_metadata(pattern)?;
             if (before.dev(), before.ino()) != (after.dev(), after.ino()) {
@@ -153,13 +157,12 @@ impl FileSet {
             && (self.exclude.is_empty() || !below.ancestors().take(depth.max(1)).any(is_excluded))
     }
 
-    /// Offers everything but directories below a pattern's root, following links, in a fixed order.
-    fn walk(&self, pattern: &Pattern, offer: &mut dyn FnMut(PathBuf, Metadata)) -> Result<()> {
+    /// Offers the files that a pattern takes, each with its path below the root too. Follows links.
+    fn walk(&self, pattern: &Pattern, offer: &mut dyn FnMut(PathBuf, PathBuf, Metadata)) -> Result<()> {
         let mut pending = vec![(pattern.root.clone(), PathBuf::new())];
         while let Some((directory, below)) = pending.pop() {
             let listing = fs::read_dir(&directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-            let Some(mut entries) = unless_gone(listing).at(&directory)? else { continue };
-            entries.sort_by_cached_key(fs::DirEntry::file_name);
+            let Some(entries) = unless_gone(listing).at(&directory)? else { continue };
             for entry in entries {
                 let below = below.join(entry.file_name());
                 if !self.admits(pattern, &below) {
@@ -167,8 +170,8 @@ impl FileSet {
                 }
                 let (path, is_link) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_symlink()));
                 match unless_gone(if is_link { fs::metadata(&path) } else { entry.metadata() }).at(&path)? {
-                    Some(metadata) if !metadata.is_dir() => offer(path, metadata),
-                    Some(_) if !(is_link && is_loop(&path)) => pending.push((path, below)),
+                    Some(it) if it.is_file() && pattern.selects(&below) => offer(path, below, it),
+                    Some(it) if it.is_dir() && !(is_link && is_loop(&path)) => pending.push((path, below)),
                     _ => {}
                 }
             }

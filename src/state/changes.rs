@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::division::Stretch;
 use super::source::{Source, SourceId};
-use super::stamp::Stamp;
+use super::stamp::{Census, Stamp};
 use super::{Change, Store, source_file};
 use crate::input::{Codec, Found};
 use crate::job::{Job, OnDelete};
@@ -99,7 +99,11 @@ impl Changes {
         let mounts = check_mounts(job, store)?;
         let new = || Survey { job, store, window, sightings: Vec::new(), departed: BTreeSet::new() };
         let mut survey = new();
-        if !matches!(hints, Hints::Paths(paths) if survey.look_at(paths)?) {
+        let is_enough = match hints {
+            Hints::Paths(paths) => survey.look_at(paths)?,
+            Hints::Everywhere => survey.is_unchanged()?,
+        };
+        if !is_enough {
             survey = new();
             survey.scan()?;
         }
@@ -135,11 +139,30 @@ fn check_mounts(job: &Job, store: &Store) -> Result<Option<Vec<Vec<u8>>>> {
 }
 
 impl Survey<'_> {
+    /// Whether the input has just the names and stamps on record. Most scans find that it has, and comparing sums
+    /// of hashes costs them far less than looking up each file.
+    fn is_unchanged(&self) -> Result<bool> {
+        let (sources, mut found) = (&self.store.sources, Census::default());
+        if sources.iter().len() == 0 || !sources.doubtful().all(|source| self.trusts(source)) {
+            return Ok(false);
+        }
+        for (index, input) in self.job.inputs.iter().enumerate() {
+            input.files.scan(&mut |file| found.add(index, &file.name, Stamp::of(&file.metadata)))?;
+        }
+        Ok(found == *sources.census())
+    }
+
+    /// Whether the source is current for as long as its file's stamp stays.
+    fn trusts(&self, source: &Source) -> bool {
+        !source.suspect && source.window.is_none_or(|it| it == self.window)
+    }
+
     fn scan(&mut self) -> Result<()> {
         let mut seen = Vec::new();
         for (index, input) in self.job.inputs.iter().enumerate() {
             input.files.scan(&mut |found| seen.extend(self.see(index, found)))?;
         }
+        self.sightings.sort_by(|a, b| (a.input, &a.name).cmp(&(b.input, &b.name)));
         seen.sort_unstable();
         let present = self.store.sources.iter().filter(|(_, source)| source.present).map(|(id, _)| id);
         self.departed.extend(present.filter(|id| seen.binary_search(id).is_err()));
@@ -169,7 +192,7 @@ impl Survey<'_> {
     fn see(&mut self, input: usize, found: Found) -> Option<SourceId> {
         let (stamp, named) = (Stamp::of(&found.metadata), self.store.sources.named(input, &found.name));
         if let Some((id, source)) = named.map(|id| (id, self.store.sources.get(id))) {
-            if source.stamp == stamp && !source.suspect && source.window.is_none_or(|it| it == self.window) {
+            if source.stamp == stamp && self.trusts(source) {
                 return named;
             }
             if source.stamp.identity != stamp.identity {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::source::{Source, SourceId};
-use super::stamp::Identity;
+use super::stamp::{Census, Identity};
 
 #[derive(Default)]
 pub(super) struct Sources {
@@ -12,6 +12,9 @@ pub(super) struct Sources {
     named: Vec<HashMap<Box<[u8]>, SourceId, foldhash::fast::RandomState>>,
     identities: BTreeSet<(usize, Identity, SourceId)>,
     unsettled: BTreeSet<SourceId>,
+    /// Of those that are present.
+    census: Census,
+    doubtful: BTreeSet<SourceId>,
 }
 
 impl Sources {
@@ -37,10 +40,21 @@ impl Sources {
         self.unsettled.iter().copied()
     }
 
+    pub fn census(&self) -> &Census {
+        &self.census
+    }
+
+    /// Those present that may have to be read again though their stamps stay.
+    pub fn doubtful(&self) -> impl Iterator<Item = &Source> {
+        self.doubtful.iter().map(|&id| self.get(id))
+    }
+
     pub fn insert(&mut self, id: SourceId, source: Source) {
         if source.present {
             self.named.resize_with(self.named.len().max(source.input + 1), HashMap::default);
             self.named[source.input].insert(source.name[..].into(), id);
+            self.census.add(source.input, &source.name, source.stamp);
+            self.doubtful.extend((source.suspect || source.window.is_some()).then_some(id));
         }
         if !source.is_settled() {
             self.unsettled.insert(id);
@@ -54,7 +68,11 @@ impl Sources {
         if self.named(source.input, &source.name) == Some(id) {
             self.named[source.input].remove(&source.name[..]);
         }
+        if source.present {
+            self.census.remove(source.input, &source.name, source.stamp);
+        }
         self.unsettled.remove(&id);
+        self.doubtful.remove(&id);
         self.identities.remove(&(source.input, source.stamp.identity, id));
         Some(source)
     }
