@@ -6,7 +6,7 @@ use actix::{Actor, Context, Handler};
 
 use super::credit::Inlet;
 use super::crew::Desk;
-use super::messages::{Batch, End, Flush, Seal, Sorted};
+use super::messages::{Batch, End, Flush, Lull, Seal, Sorted};
 use super::pipeline::Work;
 use super::router::Router;
 use crate::Result;
@@ -61,6 +61,16 @@ impl Handler<Flush> for Combiner {
             self.outlet.desk.work(|| self.outlet.drain(&mut self.sorter));
         }
         self.outlet.router.send(flush);
+    }
+}
+
+impl Handler<Lull> for Combiner {
+    type Result = ();
+
+    fn handle(&mut self, _: Lull, _: &mut Self::Context) {
+        if self.sorter.is_worth_a_run() {
+            self.outlet.desk.work(|| self.outlet.drain(&mut self.sorter));
+        }
     }
 }
 

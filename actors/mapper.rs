@@ -7,7 +7,7 @@ use actix::{Actor, Context, Handler};
 use super::combiner::Combiner;
 use super::credit::Inlet;
 use super::crew::Desk;
-use super::messages::{Batch, Chunk, End, Flush, Split};
+use super::messages::{Batch, Chunk, End, Flush, Lull, Split};
 use super::pipeline::Work;
 use crate::Result;
 use crate::job::{Map, MapOutput, MapTask, Reject};
@@ -67,12 +67,20 @@ impl Handler<Flush> for Mapper {
     }
 }
 
+impl Handler<Lull> for Mapper {
+    type Result = ();
+
+    fn handle(&mut self, lull: Lull, _: &mut Self::Context) {
+        self.finish();
+        self.outlet.combiner.send(lull);
+    }
+}
+
 impl Handler<End> for Mapper {
     type Result = ();
 
     fn handle(&mut self, end: End, _: &mut Self::Context) {
-        let current = self.current.take();
-        self.outlet.desk.work(|| self.outlet.finish(current));
+        self.finish();
         self.outlet.combiner.send(end);
     }
 }
@@ -80,6 +88,11 @@ impl Handler<End> for Mapper {
 impl Mapper {
     pub fn new(desk: Desk, work: Arc<Work>, combiner: Arc<Inlet<Combiner>>) -> Self {
         Self { outlet: Outlet { desk, work, combiner }, current: None }
+    }
+
+    fn finish(&mut self) {
+        let current = self.current.take();
+        self.outlet.desk.work(|| self.outlet.finish(current));
     }
 }
 

@@ -54,6 +54,9 @@ pub(super) struct Flush {
     pub _turn: Arc<OwnedSemaphorePermit>,
 }
 
+/// A lane's reader has no more files, so what the lane holds can be sorted while the others read on.
+pub(super) struct Lull;
+
 /// Follows each lane's data to every reducer. The pipeline's work is done when every copy has been dropped.
 #[derive(Clone)]
 pub(super) struct End {
@@ -71,4 +74,4 @@ macro_rules! replies {
 }
 pub(super) use replies;
 
-replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), End => ());
+replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), Lull => (), End => ());

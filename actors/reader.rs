@@ -10,7 +10,7 @@ use super::Mode;
 use super::credit::Inlet;
 use super::crew::Desk;
 use super::mapper::Mapper;
-use super::messages::{Chunk, Split, replies};
+use super::messages::{Chunk, Lull, Split, replies};
 use super::pipeline::Work;
 use crate::Result;
 use crate::error::At;
@@ -55,6 +55,7 @@ impl Handler<Read> for Reader {
             }
             Ok(())
         });
+        lanes.own.iter().for_each(|lane| lane.send(Lull));
         lanes.spare.lock().append(&mut lanes.own);
     }
 }

@@ -68,11 +68,18 @@ impl Sorter {
     /// Whether to sort before taking a batch from `owner`. A source of some size gets runs of its own,
     /// which need no tags and are simply deleted when it goes.
     pub fn is_due(&self, owner: Version) -> bool {
+        let alone = self.has_one_owner() && self.owners[0] != owner && self.is_worth_a_run();
+        alone || self.is_filled_to(self.capacity)
+    }
+
+    pub fn is_worth_a_run(&self) -> bool {
+        self.is_filled_to(self.capacity / 8)
+    }
+
+    fn is_filled_to(&self, bytes: usize) -> bool {
         let (withheld, table) = self.table.as_ref().map_or((0, 0), |it| (it.withheld(), it.bytes()));
         let records = self.records + withheld;
-        let used = self.bytes() + withheld * RECORD_BYTES + records * BYTES_PER_RECORD + table;
-        let alone = self.has_one_owner() && self.owners[0] != owner && used >= self.capacity / 8;
-        records > 0 && (alone || used >= self.capacity)
+        records > 0 && self.bytes() + withheld * RECORD_BYTES + records * BYTES_PER_RECORD + table >= bytes
     }
 
     /// Takes a batch of `records` records, followed by [`SLACK`] bytes.
