@@ -47,9 +47,8 @@ def scale(bench: Bench) -> Figures:
     small = STANDARD["secondary"].scaled(bench.scale)
     large = replace(small, rows=10 * small.rows)
     rows, seconds = [], []
-    # The long runs are made once.
-    for workload, runner in [(small, bench), (large, replace(bench, repeat=1))]:
-        cost, output = runner.cold(workload, SMALL_MEMORY)
+    for workload in [small, large]:
+        cost, output = bench.cold(workload, SMALL_MEMORY)
         bench.verify_secondary(bench.input(workload), output)
         rows.append(memory_row(f"secondary, {workload.rows:,} rows", cost))
         seconds.append(cost.seconds)
