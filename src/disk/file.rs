@@ -5,29 +5,28 @@ use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use super::write_behind::WriteBehind;
 use super::{Step, step};
 use crate::Result;
 use crate::error::At;
-
-/// Writes this large are sent on to the device at once, so that the final sync finds little left to do.
-const EAGER_BYTES: usize = 128 << 10;
 
 #[derive(Debug)]
 pub(crate) struct WriteFile {
     file: File,
     path: PathBuf,
+    behind: WriteBehind,
 }
 
 impl WriteFile {
     /// Fails if the file exists.
     pub fn create(path: &Path) -> Result<Self> {
         let file = step(Step::Create, path, || File::create_new(path)).at(path)?;
-        Ok(Self { file, path: path.to_owned() })
+        Ok(Self { file, path: path.to_owned(), behind: WriteBehind::default() })
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::options().read(true).write(true).open(path).at(path)?;
-        Ok(Self { file, path: path.to_owned() })
+        Ok(Self { file, path: path.to_owned(), behind: WriteBehind::default() })
     }
 
     /// Goes by the name that the file is about to be given.
@@ -37,10 +36,7 @@ impl WriteFile {
 
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
         step(Step::Write, &self.path, || self.file.write_all_at(bytes, offset)).at(&self.path)?;
-        if bytes.len() >= EAGER_BYTES {
-            start_writeback(&self.file, offset, bytes.len());
-        }
-        Ok(())
+        self.behind.after_write(&self.file, offset, bytes.len() as u64).at(&self.path)
     }
 
     /// Adds all of another file at the end. The kernel or the file server does the copying, where it can.
@@ -55,7 +51,7 @@ impl WriteFile {
     }
 
     pub fn sync(&self) -> Result<()> {
-        super::sync(&self.file, &self.path).at(&self.path)
+        self.behind.wait().and_then(|()| super::sync(&self.file, &self.path)).at(&self.path)
     }
 }
 
@@ -80,13 +76,3 @@ impl redb::StorageBackend for WriteFile {
         Ok(step(Step::Write, &self.path, || self.file.write_all_at(data, offset))?)
     }
 }
-
-#[cfg(target_os = "linux")]
-fn start_writeback(file: &File, offset: u64, len: usize) {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the descriptor is open, and the call touches no memory. It is a hint, so failure is harmless.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, len as _, libc::SYNC_FILE_RANGE_WRITE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-fn start_writeback(_: &File, _: u64, _: usize) {}

@@ -8,6 +8,7 @@ mod lock;
 #[cfg(test)]
 pub(crate) mod probe;
 mod spool;
+mod write_behind;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
