@@ -4,9 +4,9 @@ use super::job::Site;
 use super::publisher::Published;
 use super::{JobState, JobStatus, PartStatus, RejectStatus};
 use crate::Result;
-use crate::output::Counts;
+use crate::catalog::{Snapshot, Store};
+use crate::publish::Counts;
 use crate::spelling::{as_column, bytes_as_column, count};
-use crate::state::{Snapshot, Store};
 
 const LISTED_REJECTS: usize = 100;
 const LOGGED_REJECTS: usize = 5;

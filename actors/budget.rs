@@ -9,10 +9,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::allocator::limit_hoarding;
 use super::crew::block_on;
-use crate::input::ChunkLimits;
-use crate::job::{Feed, Settings};
-use crate::output::MergeSizes;
-use crate::shuffle::{self, Sizes, View};
+use crate::format::ChunkLimits;
+use crate::plan::{Feed, Settings};
+use crate::publish::MergeSizes;
+use crate::shuffle;
+use crate::shuffle::{Sizes, View};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;

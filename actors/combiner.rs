@@ -10,9 +10,9 @@ use super::messages::{Batch, End, Flush, Lull, Seal, Sorted};
 use super::pipeline::Work;
 use super::router::Router;
 use crate::Result;
-use crate::job;
+use crate::catalog::Totals;
+use crate::shuffle;
 use crate::shuffle::{Slice, Sorter, Version};
-use crate::state::Totals;
 
 /// With fewer slices than this, a sort is not worth more than one run.
 const DIVISIBLE_SLICES: usize = 16;
@@ -86,7 +86,7 @@ impl Handler<End> for Combiner {
 impl Combiner {
     pub fn new(desk: Desk, work: Arc<Work>, lane: usize, router: Arc<Inlet<Router>>) -> Self {
         let program = work.site.job.program.clone();
-        let combines = !matches!(program.combiner(), job::Combiner::None);
+        let combines = !matches!(program.combiner(), shuffle::Combiner::None);
         let sorter = Sorter::new(program, work.sizes.sorter, work.sizes.sorted);
         Self { sorter, outlet: Outlet { desk, work, lane, router, combines } }
     }

@@ -9,7 +9,7 @@ use super::crew::{Crew, guarded};
 use super::job::{Site, Tidy};
 use super::messages::replies;
 use crate::Result;
-use crate::state::{Compacted, Compaction};
+use crate::catalog::{Compacted, Compaction};
 
 struct Compactor {
     site: Arc<Site>,

@@ -7,8 +7,8 @@ use actix::{Actor, Addr, Arbiter, Context, MailboxError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::telemetry::{Activity, Meter};
+use crate::cancel::KillSwitch;
 use crate::error::catch_panic;
-use crate::job::KillSwitch;
 use crate::{Error, Result};
 
 /// Actors that work on one thing, and fail together. Dropping it stops them and waits for their threads.

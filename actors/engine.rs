@@ -15,10 +15,11 @@ use super::budget::Budget;
 use super::crew::{self, Crew, block_on};
 use super::job::{Site, Supervisor, Sync};
 use super::{Cluster, Outcome, Status};
-use crate::disk::Lock;
-use crate::job::{Job, KillSwitch, OnDelete, Settings};
-use crate::output::OutputDir;
-use crate::state::Store;
+use crate::cancel::KillSwitch;
+use crate::catalog::Store;
+use crate::plan::{Job, OnDelete, Settings};
+use crate::publish::OutputDir;
+use crate::storage::Lock;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -15,10 +15,11 @@ use super::round::{Ending, Rounds};
 use super::telemetry::Telemetry;
 use super::watcher::{Rewatch, Watcher};
 use super::{Cluster, Mode, Outcome};
+use crate::cancel::KillSwitch;
+use crate::catalog::Hints;
 use crate::error::Kind;
-use crate::job::{Job, KillSwitch, Settings};
-use crate::output::OutputDir;
-use crate::state::Hints;
+use crate::plan::{Job, Settings};
+use crate::publish::OutputDir;
 use crate::{Error, Result};
 
 /// Events come in bursts: a file is made, written and closed.

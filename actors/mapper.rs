@@ -10,9 +10,9 @@ use super::crew::Desk;
 use super::messages::{Batch, Chunk, End, Flush, Lull, Split};
 use super::pipeline::Work;
 use crate::Result;
-use crate::job::{Map, MapOutput, MapTask, Reject};
-use crate::record::SLACK;
-use crate::state::Totals;
+use crate::catalog::Totals;
+use crate::plan::{Map, MapOutput, MapTask, Reject};
+use crate::value::SLACK;
 
 pub(super) struct Mapper {
     outlet: Outlet,

@@ -5,10 +5,10 @@ use std::sync::{Arc, mpsc};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::credit::Permit;
-use crate::input;
+use crate::format;
 use crate::shuffle::{Owner, Slice, Version};
 
-/// What one call of [`crate::job::Program::mapper`] serves: some or all of one version of a source.
+/// What one call of [`crate::plan::Program::mapper`] serves: some or all of one version of a source.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Split {
     /// The place among the pipeline's tasks.
@@ -20,7 +20,7 @@ pub(super) struct Split {
 /// Reader to mapper. An empty file has no rows, and may still need a mapper.
 pub(super) struct Chunk {
     pub split: Split,
-    pub rows: Option<input::Chunk>,
+    pub rows: Option<format::Chunk>,
     pub _permit: Permit,
 }
 

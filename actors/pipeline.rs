@@ -22,8 +22,8 @@ use super::reader::{Read, Reader};
 use super::reducer::Reducer;
 use super::router::Router;
 use crate::Result;
+use crate::catalog::{Ledger, Task};
 use crate::shuffle::RunDir;
-use crate::state::{Ledger, Task};
 
 /// What a pipeline's actors share.
 pub(super) struct Work {

@@ -13,8 +13,8 @@ use super::messages::replies;
 use super::reducer::{Count, Merger, Write};
 use super::{Mode, Role};
 use crate::Result;
-use crate::output::{Draft, Layout, Marker, OutputDir};
-use crate::state::Snapshot;
+use crate::catalog::Snapshot;
+use crate::publish::{Draft, Layout, Marker, OutputDir};
 
 /// How long a replaced generation stays, for those who are still reading it.
 const GRACE: Duration = Duration::from_secs(10);

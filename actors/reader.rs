@@ -13,10 +13,11 @@ use super::mapper::Mapper;
 use super::messages::{Chunk, Lull, Split, replies};
 use super::pipeline::Work;
 use crate::Result;
+use crate::catalog::{Opened, Reading, SourceFile, Totals};
 use crate::error::At;
-use crate::input::{self, Chunker, ReadError, Resume};
-use crate::job::{Feed, Reject};
-use crate::state::{Opened, Reading, SourceFile, Totals};
+use crate::format;
+use crate::format::{Chunker, ReadError, Resume};
+use crate::plan::{Feed, Reject};
 
 type Lane = Arc<Inlet<Mapper>>;
 
@@ -152,7 +153,7 @@ impl Feeder<'_> {
         Ok((chunker.finish().filter(|_| is_terminated || parts_tail), split.version == tail))
     }
 
-    fn send(&self, lane: &Lane, split: Split, rows: Option<input::Chunk>) {
+    fn send(&self, lane: &Lane, split: Split, rows: Option<format::Chunk>) {
         let (lines, bytes, held) =
             rows.as_ref().map_or((0, 0, 0), |it| (it.lines(), it.len(), it.capacity()));
         let permit = lane.reserve(held, self.desk);

@@ -9,8 +9,9 @@ use super::crew::Desk;
 use super::messages::{End, Flush, Seal, Sorted, replies};
 use super::pipeline::Work;
 use crate::Result;
-use crate::output::Draft;
-use crate::shuffle::{self, KeyRange, Provenance, Run, RunWriter, View, Written};
+use crate::publish::Draft;
+use crate::shuffle;
+use crate::shuffle::{KeyRange, Provenance, Run, RunWriter, View, Written};
 
 /// A run is synced only when this many newer ones are written, by when there is nothing left to wait for.
 const UNSYNCED_RUNS: usize = 1;

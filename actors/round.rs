@@ -17,9 +17,9 @@ use super::crew::reply;
 use super::job::{Site, Tidy};
 use super::publisher::{Inspect, Publish, Publisher};
 use super::{JobState, Mode, Outcome, announce, pipeline};
+use crate::catalog::{Changes, Compacted, Compaction, Hints, Store, Task};
 use crate::error::Kind;
-use crate::job::OnBadRecord;
-use crate::state::{Changes, Compacted, Compaction, Hints, Store, Task};
+use crate::plan::OnBadRecord;
 use crate::{Error, Result};
 
 /// A crash costs at most one commit's work: for each process, this many files or this many times the memory.

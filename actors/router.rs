@@ -9,8 +9,8 @@ use super::crew::Desk;
 use super::messages::{End, Flush, Seal, Sorted};
 use super::pipeline::Work;
 use super::reducer::Reducer;
-use crate::job::Parts;
-use crate::record::key;
+use crate::plan::Parts;
+use crate::value::key;
 
 pub(super) struct Router {
     desk: Desk,

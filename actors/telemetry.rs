@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::{ActorStatus, JobStatus, Role};
-use crate::job::Job;
+use crate::plan::Job;
 
 const ROLES: [Role; 5] = [Role::Reader, Role::Mapper, Role::Combiner, Role::Router, Role::Reducer];
 

@@ -4,32 +4,29 @@
 
 #[path = "../actors/mod.rs"]
 mod actors;
-mod api;
+mod cancel;
+mod catalog;
 mod cli;
-mod config;
+mod cluster;
 mod daemon;
-mod disk;
 mod error;
-mod expr;
+mod exec;
+mod format;
+mod frontend;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod hadoop;
 mod http;
-mod input;
-mod job;
 mod logging;
-mod output;
 mod plan;
-mod record;
-mod reduce;
-mod script;
+mod publish;
 mod shuffle;
-mod spark;
+mod source;
 mod spelling;
-mod state;
+mod storage;
 mod suggest;
+mod value;
 
-pub use api::{AsDatum, BoxError, Datum, Emitter, Job, Report, Rows, Values};
 #[doc(hidden)]
 pub use cli::main as run_command;
 pub use error::{Error, Result};
+pub use frontend::rust::{AsDatum, BoxError, Datum, Emitter, Job, Report, Rows, Values};

@@ -7,8 +7,8 @@ use super::order::Work;
 use crate::Result;
 use crate::actors::compactor::Compactors;
 use crate::actors::job::Site;
+use crate::catalog::{Compacted, Compaction, ViewName};
 use crate::shuffle::{Run, RunDir, View};
-use crate::state::{Compacted, Compaction, ViewName};
 
 impl Remote<'_> {
     pub fn compact(&self, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {

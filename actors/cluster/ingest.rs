@@ -10,9 +10,10 @@ use crate::Result;
 use crate::actors::budget::Load;
 use crate::actors::job::Site;
 use crate::actors::{Role, pipeline};
-use crate::input::Codec;
-use crate::shuffle::{self, RunDir, View};
-use crate::state::{Division, Handover, Ledger, Reading, Task};
+use crate::catalog::{Division, Handover, Ledger, Reading, Task};
+use crate::format::Codec;
+use crate::shuffle;
+use crate::shuffle::{RunDir, View};
 
 /// A retry costs at most one task's work: about this many times the memory.
 const TASK_MEMORIES: u64 = 4;

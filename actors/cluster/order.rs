@@ -13,12 +13,13 @@ use crate::actors::Mode;
 use crate::actors::budget::Budget;
 use crate::actors::crew::{self, guarded};
 use crate::actors::job::Site;
+use crate::cancel::KillSwitch;
+use crate::catalog::{Task, ViewName};
 use crate::error::At;
-use crate::job::{Job, KillSwitch, Settings};
-use crate::output::Piece;
+use crate::plan::{Job, Settings};
+use crate::publish::Piece;
 use crate::shuffle::RunDir;
-use crate::state::{Task, ViewName};
-use crate::{Error, Result, disk};
+use crate::{Error, Result, storage};
 
 /// The file in which an attempt leaves its result.
 pub(super) const RECEIPT: &str = "receipt";
@@ -28,10 +29,10 @@ pub(super) const RECEIPT: &str = "receipt";
 pub(crate) struct Order {
     pub job: String,
     pub(super) logic: [String; 2],
-    #[serde(with = "disk::any_path")]
+    #[serde(with = "storage::any_path")]
     pub(super) run_dir: PathBuf,
     /// Where each attempt makes its directory.
-    #[serde(with = "disk::any_path")]
+    #[serde(with = "storage::any_path")]
     pub(super) attempts: PathBuf,
     pub(super) work: Work,
 }
@@ -107,7 +108,7 @@ pub(super) fn unshared(path: &Path) -> Error {
 
 /// A file server may report a failed write only at the sync.
 pub(super) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    disk::write(path, &postcard::to_stdvec(value).expect("orders and receipts can be encoded"))?.sync()
+    storage::write(path, &postcard::to_stdvec(value).expect("orders and receipts can be encoded"))?.sync()
 }
 
 pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {

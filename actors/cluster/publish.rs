@@ -6,10 +6,10 @@ use super::Remote;
 use super::order::Work;
 use crate::Result;
 use crate::actors::job::Site;
-use crate::job::{Job, Tally};
-use crate::output::{Draft, Layout, MergeSizes, Piece, WrittenPiece};
+use crate::catalog::ViewName;
+use crate::plan::{Job, Tally};
+use crate::publish::{Draft, Layout, MergeSizes, Piece, WrittenPiece};
 use crate::shuffle::View;
-use crate::state::ViewName;
 
 /// Every task opens every run, so with more pieces than this for each core, a task gets several.
 const TASKS_PER_CORE: usize = 4;

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::rig::Rig;
 use crate::Result;
 use crate::actors::{Cluster, Order};
-use crate::job::{Job, KillSwitch, Settings};
+use crate::cancel::KillSwitch;
+use crate::plan::{Job, Settings};
 
 /// Gets a stage's title, and a way to run its tasks.
 type Meddler = dyn Fn(&str, &mut dyn FnMut()) + Send + Sync;

@@ -10,11 +10,11 @@ use std::sync::{Arc, OnceLock};
 use super::rig::{Rig, comes_true};
 use crate::Result;
 use crate::actors::{ActorStatus, Engine, Mode, Role};
-use crate::disk::Step;
-use crate::disk::probe::{self, Probe};
-use crate::job::{Combiner, Map, MapTask, Program, ReduceOutput, Shape};
-use crate::record::Record;
-use crate::shuffle::Merge;
+use crate::plan::{Map, MapTask, Program, ReduceOutput, Shape};
+use crate::shuffle::{Combiner, Keys, Merge};
+use crate::storage::Step;
+use crate::storage::probe::{self, Probe};
+use crate::value::Record;
 
 /// Calls a function before each write to a run.
 struct BeforeRunWrite<F>(F);
@@ -122,6 +122,16 @@ impl Trapped {
     }
 }
 
+impl Keys for Trapped {
+    fn combiner(&self) -> Combiner {
+        self.program().combiner()
+    }
+
+    fn group_len(&self, key: &[u8]) -> usize {
+        self.program().group_len(key)
+    }
+}
+
 impl Program for Trapped {
     fn meaning(&self) -> String {
         self.program().meaning()
@@ -137,14 +147,6 @@ impl Program for Trapped {
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         self.program().clone().mapper(task)
-    }
-
-    fn combiner(&self) -> Combiner {
-        self.program().combiner()
-    }
-
-    fn group_len(&self, key: &[u8]) -> usize {
-        self.program().group_len(key)
     }
 
     fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {

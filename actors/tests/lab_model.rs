@@ -8,8 +8,8 @@ use std::path::Path;
 use fastrand::Rng;
 
 use crate::actors::{Engine, Mode, Outcome};
-use crate::config::Config;
-use crate::job::Settings;
+use crate::frontend::toml::Config;
+use crate::plan::Settings;
 
 const LAB: &str = include_str!("../../config/lab.toml");
 const CASES: u64 = 12;

@@ -10,9 +10,9 @@ use tempfile::TempDir;
 
 use crate::Result;
 use crate::actors::{Cluster, Engine, Mode, Outcome};
-use crate::config::Config;
-use crate::disk;
-use crate::job::{Job, Settings};
+use crate::frontend::toml::Config;
+use crate::plan::{Job, Settings};
+use crate::storage;
 
 pub struct Rig {
     pub settings: Settings,
@@ -86,7 +86,7 @@ impl Rig {
 }
 
 fn names(dir: &Path) -> Vec<String> {
-    disk::list(dir).unwrap_or_default().into_iter().map(|name| name.into_string().unwrap()).collect()
+    storage::list(dir).unwrap_or_default().into_iter().map(|name| name.into_string().unwrap()).collect()
 }
 
 impl Started {

@@ -5,9 +5,10 @@ use console::{style, truncate_str};
 use super::sample::{self, Reduced, Sample};
 use super::stdout;
 use crate::Result;
-use crate::job::{Combiner, Job, Parts};
-use crate::record::{self, Record};
+use crate::plan::{Job, Parts};
+use crate::shuffle::Combiner;
 use crate::spelling::{as_line, count};
+use crate::value::{Record, record};
 
 const MAX_WIDTH: usize = 160;
 

@@ -21,10 +21,13 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Args, Command, LogFormat};
 use crate::actors::Engine;
-use crate::config::{self, Config, ConfigFile};
+use crate::cluster::spark;
+use crate::cluster::spark::Spark;
 use crate::error::Kind;
-use crate::logging::{self, Style};
-use crate::spark::{self, Spark};
+use crate::frontend::toml;
+use crate::frontend::toml::{Config, ConfigFile};
+use crate::logging;
+use crate::logging::Style;
 use crate::{Error, Result, daemon, spelling};
 
 /// Runs the `mrstream` command on the process's arguments.
@@ -81,7 +84,7 @@ fn run(args: Args) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Args::command(), "mrstream", &mut script);
             stdout::print(script)?;
         }
-        Some(Command::Schema) => stdout::print(config::schema())?,
+        Some(Command::Schema) => stdout::print(toml::schema())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,9 +10,9 @@ use futures::future::{Either, select};
 use super::progress::Progress;
 use super::table::{self, Table};
 use crate::actors::{Cluster, Engine, JobState, JobStatus, Mode, Outcome, Status};
-use crate::config::Config;
 use crate::daemon::Signals;
-use crate::job::{Job, Settings};
+use crate::frontend::toml::Config;
+use crate::plan::{Job, Settings};
 use crate::spelling::{count, number};
 use crate::{Error, Result, logging};
 

@@ -3,10 +3,11 @@
 use std::fs::File;
 
 use crate::error::{At, Kind};
-use crate::input::{ChunkLimits, Chunker, Found, Input, ReadError};
-use crate::job::{Counters, Job, MapOutput, MapTask, Parts, ReduceOutput, Reject, Tally};
-use crate::record::{self, Record, key};
+use crate::format::{ChunkLimits, Chunker, ReadError};
+use crate::plan::{Input, Job, MapOutput, MapTask, Parts, ReduceOutput, Reject, Tally};
 use crate::shuffle::Merge;
+use crate::source::Found;
+use crate::value::{Counters, Record, key, record};
 use crate::{Error, Result};
 
 /// How many files of each input are sampled, and how much of each.

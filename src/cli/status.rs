@@ -10,11 +10,11 @@ use super::stdout;
 use super::table::{self, Table};
 use crate::Result;
 use crate::actors::JobState;
-use crate::config::Config;
 use crate::daemon::Client;
+use crate::frontend::toml::Config;
 use crate::http::JobReport;
-use crate::job::Job;
-use crate::output::{Counts, Generation};
+use crate::plan::Job;
+use crate::publish::{Counts, Generation};
 use crate::spelling::{as_line, number};
 
 /// The fields of a [`JobReport`] that a person is shown. What only a daemon knows is optional.

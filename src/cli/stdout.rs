@@ -2,8 +2,8 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use crate::job::Job;
-use crate::output::Generation;
+use crate::plan::Job;
+use crate::publish::Generation;
 use crate::{Error, Result};
 
 pub(super) fn print(text: impl AsRef<[u8]>) -> Result<()> {

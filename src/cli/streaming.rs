@@ -7,7 +7,7 @@ use super::once::{self, Finished};
 use super::stdout;
 use crate::actors::{JobStatus, Outcome};
 use crate::daemon;
-use crate::hadoop::streaming::{Args, Exit, Refusal, Submission};
+use crate::frontend::hadoop::{Args, Exit, Refusal, Submission};
 
 const HELP: &str = "\
 Runs a job given by Hadoop Streaming's command line, on local files

@@ -7,7 +7,7 @@ use super::table;
 use crate::actors::Outcome;
 use crate::daemon::Client;
 use crate::http::JobReport;
-use crate::job::Settings;
+use crate::plan::Settings;
 use crate::spelling::count;
 use crate::{Error, Result};
 

@@ -11,7 +11,7 @@ use ureq::http::{Method, Request};
 use super::contact::Contact;
 use crate::actors::Outcome;
 use crate::http::{Report, Synced};
-use crate::job::Settings;
+use crate::plan::Settings;
 use crate::{Error, Result};
 
 /// For what the daemon answers at once, however busy it is.

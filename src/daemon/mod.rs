@@ -13,7 +13,7 @@ use self::signals::Request;
 pub(crate) use self::signals::Signals;
 use crate::actors::{Engine, Mode};
 use crate::http::{Server, Token};
-use crate::job::{Job, Settings};
+use crate::plan::{Job, Settings};
 use crate::{Error, Result};
 
 type Load<'a> = &'a dyn Fn() -> Result<(Settings, Vec<Job>)>;

@@ -2,8 +2,8 @@ use bumpalo::Bump;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
-use crate::expr::{Expr, Reference, Scope, Slot, Slots, Syntax, parse};
-use crate::record::{Type, Value};
+use crate::plan::expr::{Expr, Reference, Scope, Slot, Slots, Syntax, parse};
+use crate::value::{Type, Value};
 
 const FIELDS: [(&str, Type); 4] =
     [("t", Type::Text), ("n", Type::Int), ("x", Type::Decimal), ("d", Type::Date)];

@@ -1,5 +1,5 @@
 use super::Choices;
-use crate::input::{ChunkLimits, Chunker, Format, Header, Reading, ReadingOptions};
+use crate::format::{ChunkLimits, Chunker, Format, Header, Reading, ReadingOptions};
 
 /// However a file is read, its rows do not depend on where it is cut into chunks.
 pub fn lines(data: &[u8]) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Problem;
 use crate::actors::JobStatus;
 use crate::error::At;
-use crate::output::Generation;
+use crate::publish::Generation;
 
 const MAX_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 1024;

@@ -1,79 +1,113 @@
-//! Turns a job's computing keys into a [`Program`].
-//!
-//! Everything that decides the order of rows goes into the key of a record, and nothing goes in twice:
-//!
-//! ```text
-//! [part]  key  [tag]  order  what else `emit` uses  what only `having` uses
-//! ```
-//!
-//! Tags tell apart the two sides of a join, and an aggregate's kinds of record. Only aggregates have values.
+//! What the engine runs: a job is inputs, a [`Program`] and an output, whoever described it.
 
-mod aggregate;
-mod column;
-mod explode;
-mod grouped;
+pub(crate) mod expr;
 mod map;
-mod names;
-mod options;
-mod partition;
-mod planner;
 mod program;
-mod recipe;
-mod sorting;
+mod reduce;
 
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-pub(crate) use options::{JoinOptions, PlanOptions, Reduce, ScriptOptions};
+pub(crate) use map::{Map, MapOutput, MapTask, Reject};
+pub(crate) use program::{Feed, Numbering, Program, Shape};
+pub(crate) use reduce::{ReduceOutput, Tally};
 
-use crate::input::{Reading, Upstream};
-use crate::job::{Parts, Program};
-pub(crate) use crate::reduce::JoinKind;
+use crate::format::Reading;
+use crate::source::FileSet;
 
-/// A mistake in the config key at this dotted path below the job, such as `emit`, `join.key` or
-/// `counters.NAME`; `item` is the place in its list.
-#[derive(Debug)]
-pub(crate) struct PlanError {
-    pub key: String,
-    pub item: Option<usize>,
-    pub message: String,
+/// What all jobs of a process share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Settings {
+    pub state: PathBuf,
+    /// Bytes. Every buffer's size is derived from this.
+    pub memory: usize,
+    pub threads: usize,
+    pub listen: SocketAddr,
+    pub rescan: Duration,
+    pub settle: Duration,
+    /// Of the config's text, if there is one.
+    pub config_checksum: Option<u32>,
 }
 
-pub(crate) struct Planned {
+impl Settings {
+    /// The defaults.
+    pub fn new(state: PathBuf) -> Self {
+        Self {
+            state,
+            memory: 512 << 20,
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
+            rescan: Duration::from_secs(30),
+            settle: Duration::from_secs(1),
+            config_checksum: None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Job {
+    /// Safe to use as a file name.
+    pub name: String,
+    /// One input, or the two sides of a join.
+    pub inputs: Vec<Input>,
     pub program: Arc<dyn Program>,
+    pub output: Output,
+    pub on_bad_record: OnBadRecord,
+    pub on_delete: OnDelete,
+    /// The jobs whose output this one reads.
+    pub upstream: Vec<String>,
+}
+
+/// A set of files, and how to read them.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub files: FileSet,
+    pub reading: Arc<Reading>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Output {
+    /// An absolute path.
+    pub dir: PathBuf,
     pub parts: Parts,
+    /// What comes before a part's five digits.
+    pub part_prefix: &'static str,
+    /// A line, with its ending, to write atop the first part.
     pub header: Option<Vec<u8>>,
-    /// How a job further down a chain reads the output.
-    pub upstream: Upstream,
+    pub gzip: bool,
+    pub omit_empty_parts: bool,
 }
 
-pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
-    match (&options.map_script, &options.combine_script, &options.reduce_script) {
-        (None, None, None) => planner::plan(options, reading),
-        _ => crate::script::plan(options, reading),
+impl Output {
+    pub fn new(dir: PathBuf, parts: Parts) -> Self {
+        Self { dir, parts, part_prefix: "part-r-", header: None, gzip: false, omit_empty_parts: false }
     }
 }
 
-impl PlanError {
-    fn new(key: &str, message: impl Into<String>) -> Self {
-        Self { key: key.into(), item: None, message: message.into() }
-    }
+/// How the sorted keys are divided among part files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Parts {
+    /// This many parts of similar size, cut between groups.
+    Range(usize),
+    /// This many parts. Every key starts with its part's number: see [`crate::value::key::put_part`].
+    Numbered(usize),
+    /// A part for each input file. Every key starts with the file's name, as ascending text.
+    PerSource,
 }
 
-/// Plans each item of the list under `key`.
-fn each<T>(
-    key: &str,
-    items: &[String],
-    mut plan: impl FnMut(&str) -> Result<T, String>,
-) -> Result<Vec<T>, PlanError> {
-    let at = |item, message| PlanError { item: Some(item), ..PlanError::new(key, message) };
-    items.iter().enumerate().map(|(item, text)| plan(text).map_err(|message| at(item, message))).collect()
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnBadRecord {
+    #[default]
+    Report,
+    Skip,
+    Fail,
 }
 
-/// Plans the value of `key`, if it has one.
-fn given<T>(
-    key: &str,
-    text: Option<&str>,
-    plan: impl FnOnce(&str) -> Result<T, String>,
-) -> Result<Option<T>, PlanError> {
-    text.map(plan).transpose().map_err(|message| PlanError::new(key, message))
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum OnDelete {
+    #[default]
+    Retract,
+    Keep,
 }

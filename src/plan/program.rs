@@ -1,102 +1,68 @@
-//! A planned job, as the engine sees it.
+//! A job's logic, as the engine sees it. Configs, scripts, Hadoop's command line and Rust code all come
+//! down to a [`Program`].
 
 use std::sync::Arc;
 
-use super::map::{Mapper, Mapping};
+use super::{Map, MapTask, ReduceOutput};
 use crate::Result;
-use crate::job::{Combiner, Cut, Map, MapTask, Numbering, Program, ReduceOutput, Shape};
-use crate::record::Record;
-use crate::reduce::{self, Aggregates, Join, Number, Rows, Side};
-use crate::shuffle::Merge;
+use crate::shuffle::{Cut, Keys, Merge};
+use crate::value::Record;
 
-pub(super) struct Plan {
-    /// One for each input.
-    pub mappings: Vec<Arc<Mapping>>,
-    pub reducer: Reducer,
-    pub rows: Rows,
-    /// The numbering functions in use.
-    pub numbers: Vec<Number>,
-    pub combines: bool,
-    pub uses_file_name: bool,
-    pub presentation: String,
-}
+pub(crate) trait Program: Keys {
+    /// Everything that decides which records are stored. When it changes, the job is rebuilt.
+    fn meaning(&self) -> String;
 
-pub(super) enum Reducer {
-    All,
-    Distinct,
-    Aggregate(Arc<Aggregates>),
-    Join(Join),
-}
+    /// Everything else that decides the rows. When it changes, the job is published again.
+    fn presentation(&self) -> String;
 
-impl Program for Plan {
-    fn meaning(&self) -> String {
-        // What a combiner may have dropped is gone for good, so this holds even while there is none.
-        let kept = match (&self.reducer, self.rows.limit) {
-            (Reducer::All, Some(limit)) => format!("first {limit}"),
-            (Reducer::All | Reducer::Join(_), _) => "all".into(),
-            (Reducer::Distinct, _) => "distinct".into(),
-            (Reducer::Aggregate(_), _) => "totals".into(),
-        };
-        let mappings: Vec<_> = self.mappings.iter().map(|mapping| mapping.meaning()).collect();
-        serde_json::json!([kept, self.rows.grouping.key.len(), mappings]).to_string()
-    }
+    fn shape(&self) -> Shape;
 
-    fn presentation(&self) -> String {
-        self.presentation.clone()
-    }
-
-    fn shape(&self) -> Shape {
-        let Rows { ties, columns, limit, .. } = &self.rows;
-        let has_row_per_record = matches!(self.reducer, Reducer::All) && limit.is_none();
-        let only_equal_keys_tie = ties.is_none_or(|ties| ties[Side::This] == columns[Side::This].len());
-        let numbering = match &*self.numbers {
-            [] => Numbering::None,
-            numbers if has_row_per_record && !numbers.contains(&Number::DenseRank) => Numbering::Records,
-            _ => Numbering::Counted,
-        };
-        let cut = match self.reducer {
-            Reducer::All if has_row_per_record && only_equal_keys_tie => Cut::Keys,
-            Reducer::Distinct => Cut::Keys,
-            _ => Cut::Groups,
-        };
-        Shape { cut, numbering, uses_file_name: self.uses_file_name, ..Shape::default() }
-    }
-
+    /// Counters to list even while they are zero.
     fn counter_names(&self) -> Vec<String> {
-        self.mappings.iter().flat_map(|mapping| &mapping.counters).map(|(name, _)| name.clone()).collect()
+        Vec::new()
     }
 
-    fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
-        Ok(Box::new(Mapper { mapping: self.mappings[task.input].clone(), file: task.name.clone() }))
-    }
+    /// Starts mapping one source. Called for every file, so it should be cheap.
+    fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>>;
 
-    fn combiner(&self) -> Combiner {
-        match &self.reducer {
-            _ if !self.combines => Combiner::None,
-            Reducer::All => self.rows.limit.map_or(Combiner::None, Combiner::Limit),
-            Reducer::Distinct => Combiner::Distinct,
-            Reducer::Aggregate(aggregates) if aggregates.has_only_counts() => Combiner::Sum,
-            Reducer::Aggregate(aggregates) => Combiner::Fold(aggregates.clone()),
-            Reducer::Join(_) => Combiner::None,
-        }
-    }
+    /// Turns the records of one key range into rows. Equal keys may arrive uncombined.
+    fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()>;
 
-    fn group_len(&self, key: &[u8]) -> usize {
-        self.rows.grouping.len(key)
-    }
+    /// A record in words, for `explain`.
+    fn describe(&self, record: Record) -> String;
+}
 
-    fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-        match &self.reducer {
-            Reducer::All => reduce::all(&self.rows, records, out),
-            Reducer::Distinct => reduce::distinct(&self.rows, records, out),
-            Reducer::Aggregate(aggregates) => aggregates.reduce(&self.rows, records, out),
-            Reducer::Join(join) => join.reduce(&self.rows, records, out),
-        }
-    }
+/// What the engine must know of a program to spread its work.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Shape {
+    pub feed: Feed,
+    pub cut: Cut,
+    pub numbering: Numbering,
+    /// Whether records depend on their file's name, so that a renamed file must be mapped again.
+    pub uses_file_name: bool,
+    /// How often a source whose mapper failed is tried again before the job fails.
+    pub map_retries: u32,
+    /// The same for a key range whose reducer failed.
+    pub reduce_retries: u32,
+}
 
-    fn describe(&self, record: Record) -> String {
-        let record = Record { key: &record.key[self.rows.grouping.start..], ..record };
-        let mut recipes = self.mappings.iter().flat_map(|mapping| &mapping.recipes);
-        recipes.find_map(|recipe| recipe.describe(record)).unwrap_or_default()
-    }
+/// How a source's chunks reach mappers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Feed {
+    /// Any mapper may get any chunk.
+    #[default]
+    Spread,
+    /// One mapper gets each stretch of about this many bytes, in order, and an empty file gets a mapper too.
+    Splits(u64),
+}
+
+/// What a reducer needs to know about the rows before its range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Numbering {
+    #[default]
+    None,
+    /// How many there are, where every record gives exactly one row.
+    Records,
+    /// The whole [`super::Tally`], which takes a counting pass.
+    Counted,
 }

@@ -1,9 +1,10 @@
 //! Combines sorted records. Those of different owners stay apart, so that each can be dropped alone.
 
+use super::Combiner;
+use super::Keys;
 use super::framer::Framer;
 use crate::Result;
-use crate::job::{Combiner, Program};
-use crate::record::{self, Previous, SLACK};
+use crate::value::{Previous, SLACK, record};
 
 /// Adds one list of little-endian `u64`s to another.
 #[inline(always)]
@@ -21,7 +22,7 @@ struct Share {
 }
 
 pub(super) struct Combining<'a> {
-    program: &'a dyn Program,
+    program: &'a dyn Keys,
     combiner: Combiner,
     framer: Framer<'a>,
     /// The current key or, under a limit, group.
@@ -34,7 +35,7 @@ pub(super) struct Combining<'a> {
 }
 
 impl<'a> Combining<'a> {
-    pub fn new(program: &'a dyn Program, framer: Framer<'a>) -> Self {
+    pub fn new(program: &'a dyn Keys, framer: Framer<'a>) -> Self {
         let shares = vec![Share::default(); framer.owners()];
         Self {
             program,

@@ -11,7 +11,7 @@ use foldhash::fast::RandomState;
 
 use super::pages;
 use super::prefix::{self, prefetch};
-use crate::record::{self, Extent};
+use crate::value::{Extent, Short};
 
 const KEY_BYTES: usize = 12;
 const COUNT_BITS: u32 = 28;
@@ -103,7 +103,7 @@ impl Counts {
     #[inline(always)]
     pub fn put(&self, entry: u128, out: &mut Vec<u8>) {
         let (len, count) = ((entry as u32 >> COUNT_BITS) as usize, (entry & COUNT) as u64);
-        record::Short::append_record(out, |short| {
+        Short::append_record(out, |short| {
             short.put(&entry.to_be_bytes(), len)?;
             short.put(&count.to_le_bytes(), self.value_len).map(|()| self.value_len)
         });

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bytes::{Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
+use super::frame::FrameCodec;
 use super::run::{Mark, is_before, read_at, tag_width};
 use super::{KeyRange, Run, View, prefix};
-use crate::job::KillSwitch;
-use crate::record::frame::FrameCodec;
-use crate::record::{Extent, Record, SLACK};
+use crate::cancel::KillSwitch;
+use crate::value::{Extent, Record, SLACK};
 use crate::{Error, Result};
 
 pub(crate) struct Cursor {

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Cut;
+use super::Keys;
 use super::run::Mark;
 use super::{Cursor, Merge, View};
 use crate::Result;
-use crate::job::{Cut, Program};
 
 /// Cuts stay in memory and in the output's marker, so a longer key is not cut at.
 const LONGEST_CUT: usize = 4096;
@@ -58,7 +59,7 @@ fn stretches<'a>(views: &'a [View], range: &KeyRange) -> Vec<Stretch<'a>> {
 
 impl Stretch<'_> {
     /// A place to cut at or just before the mark, if there is a short one.
-    fn cut(&self, cut: Cut, program: &dyn Program) -> Result<Option<Vec<u8>>> {
+    fn cut(&self, cut: Cut, program: &dyn Keys) -> Result<Option<Vec<u8>>> {
         if self.mark.key.len() < Mark::KEY_BYTES {
             return Ok(cut_before(&self.mark.key, cut, program));
         }
@@ -67,7 +68,7 @@ impl Stretch<'_> {
     }
 }
 
-fn cut_before(key: &[u8], cut: Cut, program: &dyn Program) -> Option<Vec<u8>> {
+fn cut_before(key: &[u8], cut: Cut, program: &dyn Keys) -> Option<Vec<u8>> {
     let len = if cut == Cut::Keys { key.len() } else { program.group_len(key) };
     // A cut inside a group's name still falls between groups.
     (len > 0).then(|| key[..len.min(LONGEST_CUT)].to_vec())
@@ -78,9 +79,10 @@ pub(crate) fn split(
     views: &[View],
     range: &KeyRange,
     bytes: u64,
-    program: &dyn Program,
+    cut: Cut,
+    program: &dyn Keys,
 ) -> Result<Vec<KeyRange>> {
-    let (cut, mut cuts, mut size) = (program.shape().cut, Vec::new(), 0);
+    let (mut cuts, mut size) = (Vec::new(), 0);
     if cut != Cut::Parts {
         for stretch in stretches(views, range) {
             if size >= bytes {
@@ -101,7 +103,7 @@ pub(crate) fn part_cuts(
     views: &[View],
     parts: usize,
     old: Option<&[Vec<u8>]>,
-    program: &dyn Program,
+    program: &dyn Keys,
     read_bytes: usize,
 ) -> Result<Vec<Vec<u8>>> {
     if parts == 1 {
@@ -133,7 +135,7 @@ pub(crate) fn part_cuts(
 fn sample_groups(
     views: &[View],
     parts: usize,
-    program: &dyn Program,
+    program: &dyn Keys,
     read_bytes: usize,
 ) -> Result<Vec<(Vec<u8>, u64)>> {
     let stretches = stretches(views, &KeyRange::default());

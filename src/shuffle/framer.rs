@@ -2,10 +2,11 @@
 
 use bytes::Bytes;
 
+use super::frame;
 use super::run::{Mark, tag_width};
 use super::{Owner, Version};
 use crate::Result;
-use crate::record::{Draft, Extent, Short, frame};
+use crate::value::{Draft, Extent, Short};
 
 /// How large the pieces of sorted data are.
 #[derive(Clone, Copy, Debug)]

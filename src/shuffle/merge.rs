@@ -3,11 +3,12 @@
 
 use std::sync::Arc;
 
+use super::Keys;
+use super::frame;
 use super::tree::{self, Place, Tree};
 use super::{Cursor, KeyRange, Sizes, Sorter, Version, View};
 use crate::Result;
-use crate::job::Program;
-use crate::record::{self, Extent, Previous, Record, SLACK, frame};
+use crate::value::{Extent, Previous, Record, SLACK, record};
 
 const ORDERED_AT_ONCE: usize = 256;
 
@@ -34,7 +35,7 @@ impl Merge {
     }
 
     /// Sorts and combines a buffer of records in memory, for samples and tests.
-    pub fn in_memory(records: &[u8], program: Arc<dyn Program>) -> Result<Self> {
+    pub fn in_memory(records: &[u8], program: Arc<dyn Keys>) -> Result<Self> {
         let mut sorter = Sorter::new(program, records.len(), Sizes { frame: 4096, slice: 0, read: 0 });
         sorter.push(&[records, &[0; SLACK]].concat(), record::iter(records).count(), Version(0));
         let mut sorted = Vec::new();

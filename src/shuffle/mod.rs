@@ -11,7 +11,9 @@ mod counts;
 mod cursor;
 mod cuts;
 mod fan_in;
+pub(crate) mod frame;
 mod framer;
+mod keys;
 mod merge;
 mod pages;
 mod prefix;
@@ -32,6 +34,7 @@ pub(crate) use fan_in::{fan_in, merge_bytes, narrow};
 #[cfg(any(test, fuzzing))]
 pub(crate) use framer::Framer;
 pub(crate) use framer::{Sizes, Slice};
+pub(crate) use keys::{Combiner, Cut, Fold, Keys, Rewrite};
 pub(crate) use merge::Merge;
 pub(crate) use remerge::{Provenance, remerge};
 pub(crate) use run::{Owner, Run, RunDir, Version, View};

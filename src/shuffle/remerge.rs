@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::Keys;
 use super::combine::Combining;
 use super::framer::Framer;
 use super::{KeyRange, Merge, RunDir, RunWriter, Sizes, Version, View, Written};
 use crate::Result;
-use crate::job::Program;
 
 /// Whether the merged run remembers whose each record is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub(crate) fn remerge(
     views: &[View],
     keys: &KeyRange,
     provenance: Provenance,
-    program: &dyn Program,
+    program: &dyn Keys,
     dir: &RunDir,
     sizes: Sizes,
 ) -> Result<Written> {

@@ -17,10 +17,10 @@ use bytes::BytesMut;
 use serde::{Deserialize, Serialize};
 use tokio_util::codec::Decoder;
 
+use super::frame::FrameCodec;
 use super::{Cursor, KeyRange};
 use crate::error::At;
-use crate::record::frame::FrameCodec;
-use crate::{Error, Result, disk};
+use crate::{Error, Result, storage};
 
 pub(super) const MAGIC: &[u8; 8] = b"MRSTRUN\x01";
 
@@ -106,7 +106,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         if !*self.kept.get_mut() {
             // A file that stays is swept up at the next start.
-            let _ = disk::remove(&self.path);
+            let _ = storage::remove(&self.path);
         }
     }
 }

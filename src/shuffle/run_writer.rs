@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::frame;
 use super::run::{Footer, Lease, MAGIC, Mark};
 use super::{Owner, Run, RunDir, Slice};
 use crate::Result;
-use crate::disk::WriteFile;
-use crate::record::frame;
+use crate::storage::WriteFile;
 
 /// The index stays in memory, so past this size every second mark is dropped.
 const INDEX_BYTES: usize = 96 << 10;

@@ -13,7 +13,7 @@ use std::ops::Range;
 use super::prefix::{self, prefetch};
 use super::{pages, radix};
 use crate::Result;
-use crate::record::{Extent, SLACK};
+use crate::value::{Extent, SLACK};
 
 const OFFSET_BITS: u32 = 32;
 const PREFIX_BYTES: usize = 12;

@@ -3,22 +3,23 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::Keys;
 use super::combine::Combining;
 use super::counts::RECORD_BYTES;
 use super::framer::Framer;
 use super::pages::{self, HUGE_PAGE};
 use super::sort::{BYTES_PER_RECORD, Kernels, Sorted};
 use super::table::Table;
+use super::{Combiner, Rewrite};
 use super::{Owner, Sizes, Slice, Version};
 use crate::Result;
-use crate::job::{Combiner, Counters, Program, Rewrite};
-use crate::record::{self, SLACK};
+use crate::value::{Counters, SLACK, record};
 
 /// After this many sorts without a hash table, it gets another trial.
 const TABLE_RETRY: u32 = 8;
 
 pub(crate) struct Sorter {
-    program: Arc<dyn Program>,
+    program: Arc<dyn Keys>,
     combiner: Combiner,
     /// How many bytes it may take.
     capacity: usize,
@@ -36,7 +37,7 @@ pub(crate) struct Sorter {
 }
 
 impl Sorter {
-    pub fn new(program: Arc<dyn Program>, capacity: usize, sizes: Sizes) -> Self {
+    pub fn new(program: Arc<dyn Keys>, capacity: usize, sizes: Sizes) -> Self {
         let combiner = program.combiner();
         // Rewriting holds the records unsorted, sorted and rewritten.
         let capacity = if let Combiner::Rewrite(_) = combiner { capacity / 3 } else { capacity };

@@ -4,11 +4,11 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
+use super::Combiner;
 use super::counts::{Counts, Probe};
 use super::prefix::{self, prefetch};
 use super::{combine, pages};
-use crate::job::Combiner;
-use crate::record::{self, Extent, SLACK};
+use crate::value::{Extent, SLACK, record};
 
 /// Records are hashed this many at a time, so that their slots are in the cache when they are probed.
 const STRIDE: usize = 128;

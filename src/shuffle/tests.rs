@@ -6,39 +6,21 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::*;
-use crate::Result;
 use crate::error::Kind;
-use crate::job::{Combiner, Cut, Map, MapTask, Program, ReduceOutput, Shape};
-use crate::record::key::{self, Order};
-use crate::record::{self, Record, SLACK};
+use crate::shuffle::{Combiner, Cut, Keys};
+use crate::value::key::{self, Order};
+use crate::value::{Record, SLACK, record};
 
 /// Counts its keys, or just keeps them.
 struct Plain(Combiner);
 
-impl Program for Plain {
-    fn meaning(&self) -> String {
-        String::new()
-    }
-    fn presentation(&self) -> String {
-        String::new()
-    }
-    fn shape(&self) -> Shape {
-        Shape { cut: Cut::Keys, ..Shape::default() }
-    }
-    fn mapper(self: Arc<Self>, _: &MapTask) -> Result<Box<dyn Map>> {
-        unreachable!("the records are made by the test")
-    }
+impl Keys for Plain {
     fn combiner(&self) -> Combiner {
         self.0.clone()
     }
+
     fn group_len(&self, key: &[u8]) -> usize {
         key.len()
-    }
-    fn reduce(&self, _: &mut Merge, _: &mut ReduceOutput) -> Result<()> {
-        unreachable!("the records are read by the test")
-    }
-    fn describe(&self, _: Record) -> String {
-        String::new()
     }
 }
 
@@ -82,7 +64,7 @@ fn store(rng: &mut Rng, dir: &RunDir, program: &Arc<Plain>) -> (Vec<Arc<Run>>, V
 fn read(views: &[View], program: &Plain, range_bytes: u64) -> Vec<(Vec<u8>, u64)> {
     let mut counts: Vec<(Vec<u8>, u64)> = Vec::new();
     let mut records = 0;
-    for range in split(views, &KeyRange::default(), range_bytes, program).unwrap() {
+    for range in split(views, &KeyRange::default(), range_bytes, Cut::Groups, program).unwrap() {
         let mut merge = Merge::open(views, &range, SIZES.read).unwrap();
         if views.iter().all(View::is_whole) {
             assert_eq!(merge.skipped(), records);

@@ -11,7 +11,7 @@
 use super::radix::Word;
 use super::{Cursor, prefix};
 use crate::Result;
-use crate::record::Extent;
+use crate::value::Extent;
 
 const PREFIX_BYTES: usize = 14;
 pub(super) const MAX_LEAVES: usize = 1 << 14;

@@ -1,0 +1,187 @@
+//! Decides which runs to merge: to fit a merge into memory, to reclaim space, and to keep their number low.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Store;
+use super::runs::Building;
+use super::tables::Rows;
+use crate::Result;
+use crate::plan::Program;
+use crate::shuffle;
+use crate::shuffle::{Combiner, KeyRange, Provenance, Run, RunDir, Sizes, View};
+
+/// Runs whose sizes differ by less than a factor of 2 to this power are of one tier.
+const TIER_BITS: u32 = 3;
+/// A merge of few runs gains little, unless they are so small that it also costs little.
+const SMALL_RUN: u64 = 1 << 20;
+const SMALL_TIER_RUNS: usize = 16;
+const LARGE_TIER_RUNS: usize = 128;
+/// With fewer bytes than this, publishing is quick without a summary.
+const SUMMARY_BYTES: u64 = 1 << 20;
+const SUMMARY_ADDITIONS: usize = 16;
+/// A summary is lost with every edit or deletion, so the next is built only after this long without one.
+const SUMMARY_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(crate) struct Compaction {
+    views: Vec<View>,
+    keys: KeyRange,
+    provenance: Provenance,
+    dir: Arc<RunDir>,
+}
+
+pub(crate) struct Compacted {
+    from: Compaction,
+    pub run: Arc<Run>,
+}
+
+impl Compaction {
+    /// The least memory that it needs.
+    pub fn bytes(&self) -> usize {
+        shuffle::merge_bytes(&self.views)
+    }
+
+    /// A merge whose run is meant for the catalog.
+    pub fn of(views: Vec<View>, dir: Arc<RunDir>) -> Self {
+        Self { views, keys: KeyRange::default(), provenance: Provenance::Kept, dir }
+    }
+
+    pub fn views(&self) -> &[View] {
+        &self.views
+    }
+
+    /// Takes the synced run that another process has made of the views.
+    pub fn done_elsewhere(self, run: Arc<Run>) -> Compacted {
+        Compacted { from: self, run }
+    }
+
+    pub fn run(self, program: &dyn Program, sizes: Sizes) -> Result<Compacted> {
+        let written = shuffle::remerge(&self.views, &self.keys, self.provenance, program, &self.dir, sizes)?;
+        // A summary is never in the catalog, so it need not outlast a crash.
+        let run = if self.provenance == Provenance::Kept { written.sync()? } else { written.run };
+        Ok(Compacted { from: self, run })
+    }
+}
+
+impl Store {
+    fn live(&self) -> Vec<View> {
+        self.runs.stored.values().map(|stored| stored.live.clone()).collect()
+    }
+
+    fn compaction(&self, views: Vec<View>) -> Compaction {
+        Compaction::of(views, self.run_dir.clone())
+    }
+
+    /// Merges that can run side by side, and bring the runs closer to fitting one merge in `memory`.
+    pub fn narrowing(&mut self, memory: usize) -> Vec<Compaction> {
+        // The runs that were added to a summary stay as they are, however the stored ones are merged.
+        self.runs.summary.views.take_if(|views| shuffle::fan_in(views, memory) < views.len());
+        let groups = shuffle::narrow(self.live(), memory);
+        groups.into_iter().map(|views| self.compaction(views)).collect()
+    }
+
+    /// A merge that is worth its cost and fits in `memory`.
+    pub fn due_compaction(&self, memory: usize) -> Option<Compaction> {
+        let live = self.live();
+        let garbage = |view: &View| view.run.bytes() - view.bytes();
+        let mut views = if 3 * live.iter().map(garbage).sum::<u64>() > bytes(&live) {
+            live.into_iter().filter(|view| 3 * garbage(view) > view.bytes()).collect()
+        } else {
+            let mut tiers = BTreeMap::<_, Vec<View>>::new();
+            for view in live {
+                tiers.entry((view.bytes() >> 14).max(1).ilog2() / TIER_BITS).or_default().push(view);
+            }
+            let most =
+                |tier: &[View]| if tier[0].bytes() < SMALL_RUN { SMALL_TIER_RUNS } else { LARGE_TIER_RUNS };
+            tiers.into_values().find(|tier| tier.len() >= most(tier))?
+        };
+        views.truncate(shuffle::fan_in(&views, memory));
+        Some(self.compaction(views))
+    }
+
+    /// Begins the first summary since the store was opened, in about so many `pieces` to merge side by side.
+    /// Publishing from it costs little more than publishing without, and the next update is already quick.
+    pub fn begin_first_summary(
+        &mut self,
+        program: &dyn Program,
+        memory: usize,
+        pieces: usize,
+    ) -> Result<Vec<Compaction>> {
+        let summary = &self.runs.summary;
+        let is_first = summary.combined == 0 && summary.building.is_none() && summary.last_loss.is_none();
+        let Some(whole) = is_first.then(|| self.begin_summary(program, memory)).flatten() else {
+            return Ok(Vec::new());
+        };
+        let ranges = shuffle::split(
+            &whole.views,
+            &whole.keys,
+            bytes(&whole.views) / pieces as u64,
+            program.shape().cut,
+            program,
+        )?;
+        self.runs.summary.building = Some(Building { left: ranges.len(), ..Building::default() });
+        Ok(ranges.into_iter().map(|keys| Compaction { keys, ..whole.clone() }).collect())
+    }
+
+    /// Begins a new summary, if that is likely to speed up publishing.
+    pub fn begin_summary(&mut self, program: &dyn Program, memory: usize) -> Option<Compaction> {
+        let views = match self.runs.summary.views.as_ref().map(|it| it.split_at(self.runs.summary.combined)) {
+            Some((combined, added))
+                if added.len() < SUMMARY_ADDITIONS && 4 * bytes(added) < bytes(combined) =>
+            {
+                return None;
+            }
+            Some((combined, added)) => [combined, added].concat(),
+            None => self.runs.counted(),
+        };
+        let worthwhile = !matches!(program.combiner(), Combiner::None | Combiner::Rewrite(_))
+            && bytes(&views) >= SUMMARY_BYTES.max(self.runs.summary.futile_below)
+            && self.runs.summary.last_loss.is_none_or(|loss| loss.elapsed() > SUMMARY_PAUSE)
+            && views.iter().flat_map(View::owners).nth(1).is_some();
+        if !worthwhile || shuffle::fan_in(&views, memory) < views.len() {
+            self.runs.summary.views = None;
+            return None;
+        }
+        self.runs.summary.building = Some(Building { left: 1, ..Building::default() });
+        Some(Compaction { provenance: Provenance::Forgotten, ..self.compaction(views) })
+    }
+
+    fn add_to_summary(&mut self, run: &Arc<Run>) {
+        let (unsummarized, summary) = (bytes(&self.runs.counted()), &mut self.runs.summary);
+        if let Some(building) = &mut summary.building {
+            building.combined.extend(View::of(run, |_| true));
+            building.left -= 1;
+        }
+        if let Some(Building { combined, additions, .. }) = summary.building.take_if(|it| it.left == 0) {
+            let pays = 4 * bytes(&combined) < 3 * unsummarized;
+            summary.futile_below = if pays { 0 } else { 2 * unsummarized };
+            summary.combined = combined.len();
+            summary.views = pays.then(|| [combined, additions].concat());
+        }
+    }
+
+    /// Puts a merged run in the place of those it was made from, unless they have been merged otherwise since.
+    pub fn adopt(&mut self, Compacted { from, run }: Compacted) -> Result<()> {
+        if from.provenance == Provenance::Forgotten {
+            self.add_to_summary(&run);
+            return Ok(());
+        }
+        let is_elsewhere = |view: &View| {
+            !self.runs.stored.contains_key(&view.run.id)
+                && view.owners().any(|owner| self.versions.contains_key(&owner.version))
+        };
+        if from.views.iter().any(is_elsewhere) {
+            return Ok(());
+        }
+        let replaced = from.views.iter().filter_map(|view| self.runs.stored.remove(&view.run.id));
+        let replaced: Vec<_> = replaced.map(|stored| stored.live.run).collect();
+        self.runs.insert(&run, &self.versions);
+        self.write(Rows::default(), &[run], &replaced)
+    }
+}
+
+fn bytes(views: &[View]) -> u64 {
+    views.iter().map(View::bytes).sum()
+}

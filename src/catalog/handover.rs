@@ -1,0 +1,117 @@
+//! Passes runs and ledgers between the process that owns the state and tasks that work for it elsewhere.
+//!
+//! A task writes into a directory of its own. Nothing there counts until the owner has moved it into the state
+//! and committed it.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Identity, Ledger, Reading, Task, Totals};
+use crate::error::At;
+use crate::shuffle::{Run, RunDir, Version, View};
+use crate::{Error, Result, storage};
+
+/// A view of a run in the state, by which another process can open it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ViewName {
+    run: u64,
+    hidden: HashSet<Version>,
+}
+
+impl ViewName {
+    pub fn all(views: &[View]) -> Vec<Self> {
+        let name = |view: &View| {
+            let owners = view.run.owners().iter().enumerate();
+            let hidden = owners.filter(|(place, _)| !view.shows(*place)).map(|(_, owner)| owner.version);
+            Self { run: view.run.id, hidden: hidden.collect() }
+        };
+        views.iter().map(name).collect()
+    }
+
+    pub fn open_all(names: &[Self], dir: &RunDir) -> Result<Vec<View>> {
+        let open = |Self { run, hidden }: &Self| {
+            View::of(&Arc::new(Run::open(dir, *run)?), |version| !hidden.contains(&version))
+                .ok_or_else(|| Error::damaged(&dir.file(*run), "it holds other records than it should"))
+        };
+        names.iter().map(open).collect()
+    }
+}
+
+impl RunDir {
+    /// Moves a synced run here from a task's directory. As with any new run, it stays only if it is committed.
+    pub fn take_over(&self, task_dir: &Path, id: u64) -> Result<Arc<Run>> {
+        let (from, id) = (Self::new(task_dir.to_owned(), 0).file(id), self.next_id());
+        storage::rename(&from, &self.file(id))?;
+        let run = Run::open(self, id)?;
+        run.retire();
+        Ok(Arc::new(run))
+    }
+}
+
+/// A ledger whose runs and rejects are files in a task's directory.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Handover {
+    totals: Vec<(Version, Totals)>,
+    reject_files: usize,
+    runs: Vec<u64>,
+    /// For each task, how it ended and whether its mapper failed.
+    endings: Vec<(Reading, bool)>,
+}
+
+fn reject_file(task_dir: &Path, number: usize) -> std::path::PathBuf {
+    task_dir.join(format!("{number}.rejects"))
+}
+
+impl Ledger {
+    pub fn take_runs(&mut self) -> Vec<Arc<Run>> {
+        std::mem::take(&mut self.runs)
+    }
+
+    pub fn hand_over(self, task_dir: &Path) -> Result<Handover> {
+        let mut reject_files = 0;
+        if !self.rejects.is_empty() {
+            self.rejects.replay(|rejects| {
+                reject_files += 1;
+                storage::write(&reject_file(task_dir, reject_files), rejects)?.sync()
+            })?;
+        }
+        self.runs.iter().for_each(|run| run.keep());
+        let readings = self.readings.into_iter().enumerate();
+        Ok(Handover {
+            totals: self.totals.into_iter().collect(),
+            reject_files,
+            runs: self.runs.iter().map(|run| run.id).collect(),
+            endings: readings
+                .map(|(place, reading)| (reading.unwrap_or(Reading::Moved), self.failed.contains(&place)))
+                .collect(),
+        })
+    }
+
+    /// Adds another ledger's runs, totals and rejects. Returns how its tasks ended, which is yet to be entered.
+    pub fn take_over(
+        &mut self,
+        other: Handover,
+        task_dir: &Path,
+        run_dir: &RunDir,
+    ) -> Result<Vec<(Reading, bool)>> {
+        other.totals.iter().for_each(|(version, totals)| self.count(*version, totals));
+        for path in (1..=other.reject_files).map(|number| reject_file(task_dir, number)) {
+            let rejects = std::fs::read(&path).at(&path)?;
+            self.rejects.push(|spool| spool.extend_from_slice(&rejects))?;
+        }
+        for id in other.runs {
+            self.runs.push(run_dir.take_over(task_dir, id)?);
+        }
+        Ok(other.endings)
+    }
+}
+
+impl Task {
+    /// Whether this process still finds the file where the scan did.
+    pub fn is_in_place(&self) -> bool {
+        self.path.metadata().is_ok_and(|metadata| Identity::of(&metadata) == self.stamp.identity)
+    }
+}

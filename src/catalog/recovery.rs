@@ -1,0 +1,143 @@
+//! Opens a job's state after any kind of stop, and decides between going on, rebuilding and refusing.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::store::ctime;
+use super::tables::{Catalog, Head, Rows};
+use super::{Lineage, Store};
+use crate::error::Kind;
+use crate::plan::{Job, OnDelete};
+use crate::shuffle::{Run, RunDir};
+use crate::{Error, Result, storage};
+
+const RUNS: &str = "runs";
+
+impl Store {
+    /// `published` is what the job's output was made from, and `damage` what the last user of the state found.
+    pub fn open(dir: &Path, job: &Job, published: Option<Lineage>, damage: Option<Error>) -> Result<Self> {
+        let keeps = job.on_delete == OnDelete::Keep;
+        let output_keeps = published.is_some_and(|lineage| lineage.keeps);
+        let mut cure = "undo the change";
+        let (why, only_copy) = match damage.map_or_else(|| Self::load(dir, published), Err) {
+            Ok(None) => return Self::create(dir, job, None),
+            Ok(Some(store)) => {
+                let only_copy = store.head.lineage.keeps && store.sources.iter().len() > 0;
+                if store.head.meaning != job.program.meaning() {
+                    ("the job no longer means what it did when its state was built".to_owned(), only_copy)
+                } else if only_copy && !keeps {
+                    ("on_delete has changed".to_owned(), true)
+                } else {
+                    return store.keeping(keeps);
+                }
+            }
+            Err(error) if error.kind() == Kind::Damaged => {
+                cure = "restore the state from a backup";
+                (error.to_string(), keeps || output_keeps)
+            }
+            Err(error) => return Err(error),
+        };
+        if only_copy {
+            return Err(Error::usage(format!(
+                "{why}; under on_delete = \"keep\" the state may hold the only copy of deleted files' rows, so \
+                 it is not rebuilt; {cure}, or give those rows up with `mrstream reset --force {}`",
+                job.name
+            )));
+        }
+        tracing::warn!(job = job.name, "{}: {why}; rebuilding from the input", job.name);
+        // After a reset the output still says that it holds the only copy, until it is replaced.
+        Self::create(dir, job, published.filter(|lineage| lineage.keeps))
+    }
+
+    /// Starts an empty state in place of any other. It takes over the lineage that it `supersedes`, so that
+    /// an output made from that is no sign of a loss.
+    pub fn create(dir: &Path, job: &Job, supersedes: Option<Lineage>) -> Result<Self> {
+        let random =
+            || getrandom::u64().map_err(|cause| Error::failed(format!("no random numbers: {cause}")));
+        let (id, revision) = match supersedes {
+            Some(old) => (old.id, old.revision + 1),
+            // JSON readers keep 53 bits of a number.
+            None => (random()? >> 11, 0),
+        };
+        let lineage = Lineage { id, revision, keeps: job.on_delete == OnDelete::Keep };
+        let head = Head { lineage, meaning: job.program.meaning(), next_number: 1, mounts: Vec::new() };
+        storage::create_dirs(&dir.join(RUNS))?;
+        let store = Self::over(Catalog::create(dir, &head)?, head, dir, 0);
+        store.sweep()?;
+        Ok(store)
+    }
+
+    /// Whether the state in `dir` was built under `on_delete = "keep"`, as far as it can be read.
+    pub fn keeps(dir: &Path) -> bool {
+        Catalog::open(dir).is_ok_and(|(_, head)| head.lineage.keeps)
+    }
+
+    fn over(catalog: Catalog, head: Head, dir: &Path, next_run: u64) -> Self {
+        Self {
+            catalog: Arc::new(catalog),
+            published: head.lineage.revision,
+            head,
+            sources: Default::default(),
+            versions: Default::default(),
+            runs: Default::default(),
+            run_dir: Arc::new(RunDir::new(dir.join(RUNS), next_run)),
+        }
+    }
+
+    fn load(dir: &Path, published: Option<Lineage>) -> Result<Option<Self>> {
+        let path = dir.join(Catalog::FILE);
+        let output_keeps = published.is_some_and(|lineage| lineage.keeps);
+        if !storage::list(dir)?.iter().any(|name| name == Catalog::FILE) {
+            let is_lost = published.is_some() || !storage::list(&dir.join(RUNS))?.is_empty();
+            return if is_lost { Err(Error::damaged(&path, "it is missing")) } else { Ok(None) };
+        }
+        let (catalog, head) = Catalog::open(dir)?;
+        match published {
+            Some(output) if output.id == head.lineage.id && output.revision > head.lineage.revision => {
+                return Err(Error::damaged(&path, "it is older than the output"));
+            }
+            Some(output) if output.id != head.lineage.id && output_keeps => {
+                return Err(Error::damaged(&path, "it is not the one that the output was made from"));
+            }
+            _ => {}
+        }
+        // Whoever gave the catalog its name may have stopped before making that durable.
+        storage::sync_dir(dir)?;
+        let listed = catalog.runs()?;
+        let mut store = Self::over(catalog, head, dir, listed.last().map_or(0, |(id, _)| id + 1));
+        store.catalog.clone().sources(|id, source| store.hold(id, source))?;
+        let mut verified = Vec::new();
+        for (id, known) in listed {
+            let run = Arc::new(Run::open(&store.run_dir, id)?);
+            if ctime(&run)? != known {
+                run.verify()?;
+                verified.push(run.clone());
+            }
+            store.runs.insert(&run, &store.versions);
+        }
+        if !verified.is_empty() {
+            store.write(Rows::default(), &verified, &[])?;
+        }
+        storage::create_dirs(&store.run_dir.path)?;
+        store.sweep()?;
+        store.mark_published();
+        Ok(Some(store))
+    }
+
+    fn keeping(mut self, keeps: bool) -> Result<Self> {
+        if self.head.lineage.keeps != keeps {
+            self.head.lineage =
+                Lineage { keeps, revision: self.head.lineage.revision + 1, ..self.head.lineage };
+            self.write(Rows::default(), &[], &[])?;
+        }
+        Ok(self)
+    }
+
+    /// Removes the runs of work that was never committed.
+    fn sweep(&self) -> Result<()> {
+        let known: HashSet<_> = self.runs.stored.values().map(|stored| stored.live.run.path()).collect();
+        let found = storage::list(&self.run_dir.path)?.into_iter().map(|name| self.run_dir.path.join(name));
+        found.filter(|path| !known.contains(&**path)).try_for_each(|path| storage::remove(&path))
+    }
+}

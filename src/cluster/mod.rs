@@ -1,0 +1,3 @@
+//! The clusters that can do a round's heavy work.
+
+pub(crate) mod spark;

@@ -1,0 +1,67 @@
+//! Finds spark-submit and starts it.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::shipment;
+use crate::error::At;
+use crate::exec::script::Group;
+use crate::frontend::toml::ConfigFile;
+use crate::{Error, Result};
+
+const DRIVER: &str = include_str!("driver.py");
+
+pub(super) struct Submission {
+    program: PathBuf,
+    pub master: String,
+    options: Vec<OsString>,
+    config: ConfigFile,
+    /// Takes all that Spark prints.
+    pub log: PathBuf,
+}
+
+impl Submission {
+    pub fn new(config: ConfigFile, log: PathBuf, master: String, options: Vec<OsString>) -> Result<Self> {
+        let words: Vec<_> = options.iter().map(|word| word.to_string_lossy()).collect();
+        if format!(" {} ", words.join(" ")).replace('=', " ").contains(" --deploy-mode cluster ") {
+            return Err(Error::usage("Spark's driver has to run beside mrstream; leave out --deploy-mode"));
+        }
+        Ok(Self { program: find_program()?, master, options, config, log })
+    }
+
+    /// Starts a driver that will connect to `socket`. Its files go into `dir`.
+    pub fn start(&self, dir: &Path, socket: &Path) -> Result<Group> {
+        let (driver, shipped) = (dir.join("driver.py"), shipment::pack(&self.config, dir)?);
+        fs::write(&driver, DRIVER).at(&driver)?;
+        let log = File::create(&self.log).at(&self.log)?;
+        let mut command = Command::new(&self.program);
+        command.args(["--master", &self.master, "--deploy-mode", "client", "--name", "mrstream"]);
+        command.args(["--conf", "spark.ui.showConsoleProgress=false"]).args(&self.options);
+        command.arg(driver).arg(socket).args(shipped);
+        command.stdin(Stdio::null()).stdout(log.try_clone().at(&self.log)?).stderr(log);
+        // In a group of its own it does not get the terminal's signals, and is stopped in order.
+        command.process_group(0).spawn().map(Group::led_by).at(&self.program)
+    }
+}
+
+fn find_program() -> Result<PathBuf> {
+    const NAME: &str = "spark-submit";
+    let home = std::env::var_os("SPARK_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let (dirs, problem) = match home {
+        Some(home) => {
+            (vec![home.join("bin")], format!("is not in the bin of SPARK_HOME, {}", home.display()))
+        }
+        None => {
+            let path = std::env::var_os("PATH").unwrap_or_default();
+            (std::env::split_paths(&path).collect(), "is not on PATH".to_owned())
+        }
+    };
+    dirs.iter().map(|dir| dir.join(NAME)).find(|program| program.is_file()).ok_or_else(|| {
+        Error::usage(format!(
+            "{NAME} {problem}; get it with `pip install pyspark`, or set SPARK_HOME to where Spark is installed"
+        ))
+    })
+}

@@ -1,0 +1,68 @@
+//! One attempt at one task, as an executor's subprocess.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use serde::{Deserialize, Serialize};
+
+use super::shipment::Shipment;
+use crate::actors::Order;
+use crate::cancel::KillSwitch;
+use crate::error::Kind;
+use crate::{Error, Result};
+
+/// An error on its way through Spark.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub kind: Kind,
+    pub message: String,
+}
+
+/// Prints the attempt's name or, on failure, the cause as JSON. `order` is a path in hex.
+pub(crate) fn run(shipment: &Path, order: &str) -> ExitCode {
+    let (printed, code) = match attempt(shipment, order) {
+        Ok(name) => (name, ExitCode::SUCCESS),
+        Err(error) => {
+            let failure = Failure { kind: error.kind(), message: error.to_string() };
+            (serde_json::to_string(&failure).expect("it can be encoded"), ExitCode::FAILURE)
+        }
+    };
+    writeln!(io::stdout(), "{printed}").map_or(ExitCode::FAILURE, |()| code)
+}
+
+fn attempt(shipment: &Path, order: &str) -> Result<String> {
+    let order =
+        hex::decode(order).map_err(|_| Error::usage("this is for Spark to run; use `mrstream spark`"))?;
+    let order = Order::read(Path::new(&OsString::from_vec(order)))?;
+    let shipment = Shipment::open(shipment)?;
+
+    // Where a node has the config's directory, scripts also find the files that their commands do not name.
+    let base = &shipment.config.base;
+    let mut config = shipment.config.config(base)?;
+    let mut _unpacked = None;
+    if !base.is_dir() || !order.is_for(config.job(&order.job)?) {
+        config = shipment.config.config(_unpacked.insert(shipment.unpack_scripts()?).path())?;
+    }
+    let job = config.job(&order.job)?.clone();
+    if !order.is_for(&job) {
+        return Err(Error::failed(
+            "a file that the job's commands name is missing or different on a node of the cluster; only those \
+             below the config's directory are shipped, so move it there, or name a program without its path",
+        ));
+    }
+    order.carry_out(config.settings, job, stop_with_parent())
+}
+
+/// The executor holds standard input open for as long as it wants the result.
+fn stop_with_parent() -> KillSwitch {
+    let kill = KillSwitch::default();
+    let thrown = kill.clone();
+    std::thread::spawn(move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        thrown.throw(Error::cancelled());
+    });
+    kill
+}

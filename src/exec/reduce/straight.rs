@@ -1,0 +1,68 @@
+//! Prints a record in one pass over its bytes, for jobs that emit its columns in their stored order.
+
+use super::tuple::Stops;
+use super::{Number, Rows, Side, Source, Stored, digits};
+use crate::value::key::{self, Order};
+use crate::value::{Short, Type};
+
+pub(super) struct Straight {
+    /// Where the first column starts.
+    start: usize,
+    /// Each with the byte that follows it.
+    steps: Box<[(Step, u8)]>,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Text(Stops),
+    Int(Order),
+    RowNumber,
+}
+
+impl Straight {
+    /// `None` if the rows need more than that.
+    pub fn new(rows: &Rows) -> Option<Self> {
+        let separator = rows.format.only_byte()?;
+        if rows.having.is_some()
+            || rows.limit.is_some()
+            || rows.ties.is_some()
+            || rows.format.may_quote_ints()
+        {
+            return None;
+        }
+        let (mut columns, mut steps) = (rows.columns[Side::This].iter().enumerate(), Vec::new());
+        for emit in &rows.emit {
+            let step = match emit.source {
+                Source::Number(Number::Row) => Step::RowNumber,
+                Source::Column(Side::This, index) => match *columns.next().filter(|it| it.0 == index)?.1 {
+                    Stored { kind: Type::Int, order } => Step::Int(order),
+                    stored => Step::Text(Stops::new(stored, (!emit.is_line).then_some(&rows.format))?),
+                },
+                _ => return None,
+            };
+            steps.push((step, separator));
+        }
+        steps.last_mut()?.1 = b'\n';
+        Some(Self { start: rows.grouping.start, steps: steps.into() })
+    }
+
+    /// Gives up on a long row, or one with NULL or with text that needs decoding or quotes.
+    #[inline(always)]
+    pub fn print(&self, padded: &[u8], row_number: u64, line: &mut Short) -> Option<()> {
+        let mut rest = padded.get(self.start..)?;
+        for (step, after) in &self.steps {
+            match *step {
+                Step::Text(stops) => {
+                    let len = stops.plain_len(rest)?;
+                    line.copy(rest, len - 1)?;
+                    rest = rest.get(len..)?;
+                }
+                Step::Int(_) if *rest.first()? == key::NULL => return None,
+                Step::Int(order) => digits::put_int(line, key::take_int(&mut rest, order))?,
+                Step::RowNumber => digits::put(line, row_number)?,
+            }
+            line.push(*after)?;
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,279 @@
+//! Filters, limits, numbers and prints rows.
+
+use std::cell::OnceCell;
+use std::iter::repeat_n;
+
+use bumpalo::Bump;
+
+use super::tuple::Cell;
+use super::{Format, Grouping, Previous, Side, Stored, digits};
+use crate::Result;
+use crate::plan::ReduceOutput;
+use crate::plan::expr::{Expr, Slots};
+use crate::value::key::{self, Order};
+use crate::value::{Short, Type, Value};
+
+/// How tuples become rows.
+pub(crate) struct Rows {
+    pub grouping: Grouping,
+    /// The columns of each side, after the part's number.
+    pub columns: [Vec<Stored>; 2],
+    /// How many of them decide the rank, if ranks are printed.
+    pub ties: Option<[usize; 2]>,
+    /// What the expressions in `having` and `emit` read.
+    pub slots: Vec<Source>,
+    pub having: Option<Expr>,
+    pub limit: Option<u64>,
+    /// At least one.
+    pub emit: Vec<Emit>,
+    pub format: Format,
+}
+
+pub(crate) struct Emit {
+    pub name: String,
+    pub source: Source,
+    /// Whether it is an input's line, which is never quoted.
+    pub is_line: bool,
+}
+
+pub(crate) enum Source {
+    Column(Side, usize),
+    Number(Number),
+    Computed(Expr),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Number {
+    Row,
+    Rank,
+    DenseRank,
+}
+
+/// A way to print a value that is quicker than making a [`Value`] of it.
+#[derive(Clone, Copy)]
+enum Shortcut {
+    Text(Side, usize),
+    Int(Side, usize, Order),
+    Number(Number),
+    None,
+}
+
+pub(super) struct Writer<'a> {
+    rows: &'a Rows,
+    cells: [Box<[Cell]>; 2],
+    /// For each column of a line, also what follows it, if that is one byte.
+    shortcuts: Box<[(Shortcut, Option<u8>)]>,
+    /// How many more rows the group may have.
+    allowed: u64,
+    tie: Previous,
+    /// The value of each [`Number`].
+    numbers: [u64; 3],
+    arena: Bump,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(rows: &'a Rows) -> Self {
+        let cell = |side, (index, stored): (usize, &Stored)| {
+            let is_it = |emit: &&Emit| matches!(emit.source, Source::Column(s, i) if (s, i) == (side, index));
+            let quoted = rows.emit.iter().filter(is_it).any(|emit| !emit.is_line);
+            Cell::new(*stored, quoted.then_some(&rows.format))
+        };
+        let cells = [Side::This, Side::Other]
+            .map(|side| rows.columns[side].iter().enumerate().map(|column| cell(side, column)).collect());
+        let plain_ints = !rows.format.may_quote_ints();
+        let shortcut = |emit: &Emit| match emit.source {
+            Source::Column(side, index) => match rows.columns[side][index] {
+                Stored { kind: Type::Text, .. } => Shortcut::Text(side, index),
+                Stored { kind: Type::Int, order } if plain_ints => Shortcut::Int(side, index, order),
+                _ => Shortcut::None,
+            },
+            Source::Number(number) if plain_ints => Shortcut::Number(number),
+            _ => Shortcut::None,
+        };
+        let endings = repeat_n(rows.format.only_byte(), rows.emit.len() - 1).chain([Some(b'\n')]);
+        Self {
+            rows,
+            cells,
+            shortcuts: rows.emit.iter().map(shortcut).zip(endings).collect(),
+            allowed: u64::MAX,
+            tie: Previous::default(),
+            numbers: [0; 3],
+            arena: Bump::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn begin_group(&mut self) {
+        self.allowed = self.rows.limit.unwrap_or(u64::MAX);
+    }
+
+    /// Whether the group has reached its limit.
+    #[inline(always)]
+    pub fn is_full(&self) -> bool {
+        self.allowed == 0
+    }
+
+    /// Finds the columns of the tuple that one side of the next rows will have.
+    #[inline(always)]
+    pub fn locate(&mut self, side: Side, padded: &[u8]) {
+        let mut start = self.rows.grouping.start;
+        for cell in &mut self.cells[side] {
+            start = cell.locate(padded, start);
+        }
+    }
+
+    /// Where the first so many columns of the located tuple end.
+    #[inline(always)]
+    pub fn end(&self, side: Side, columns: usize) -> usize {
+        self.cells[side][..columns].last().map_or(self.rows.grouping.start, |cell| cell.end)
+    }
+
+    /// Writes a row that has one side.
+    #[inline(never)]
+    pub fn write_one(&mut self, padded: &[u8], out: &mut ReduceOutput) -> Result<()> {
+        self.locate(Side::This, padded);
+        self.write([padded, &[]], Side::This, out)
+    }
+
+    /// Writes the row of two located tuples. `leading` is the one that holds its key.
+    #[inline(always)]
+    pub fn write(&mut self, tuples: [&[u8]; 2], leading: Side, out: &mut ReduceOutput) -> Result<()> {
+        let rows = self.rows;
+        if self.is_full() {
+            return Ok(());
+        }
+        if let Some(having) = &rows.having
+            && !self.passes(having, tuples)?
+        {
+            return Ok(());
+        }
+        self.allowed -= 1;
+        self.numbers[Number::Row as usize] = out.tally.rows + 1;
+        if let Some(ties) = rows.ties
+            && !self.tie.starts(tuples[leading])
+        {
+            self.tie.set(tuples[leading], self.end(leading, ties[leading]));
+            out.tally.ranks += 1;
+            self.numbers[Number::Rank as usize] = out.tally.rows + 1;
+            self.numbers[Number::DenseRank as usize] = out.tally.ranks;
+        }
+        if !out.counting
+            && !Short::append(
+                &mut out.bytes,
+                #[inline(always)]
+                |line| self.print_line_quickly(tuples, line),
+            )
+        {
+            self.print_line(tuples, &mut out.bytes)?;
+        }
+        out.end_row()
+    }
+
+    #[inline(always)]
+    fn print_line_quickly(&self, tuples: [&[u8]; 2], line: &mut Short) -> Option<()> {
+        for &(shortcut, after) in &self.shortcuts {
+            self.print_quickly(shortcut, tuples, line)?;
+            line.push(after?)?;
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn print_quickly(&self, shortcut: Shortcut, tuples: [&[u8]; 2], out: &mut Short) -> Option<()> {
+        match shortcut {
+            Shortcut::Text(side, index) => match self.cells[side][index] {
+                Cell { is_plain: true, start, end, .. } => out.copy(&tuples[side][start..], end - start - 1),
+                _ => None,
+            },
+            Shortcut::Int(side, index, order) => match &tuples[side][self.cells[side][index].start..] {
+                [key::NULL, ..] => Some(()),
+                mut column => digits::put_int(out, key::take_int(&mut column, order)),
+            },
+            Shortcut::Number(number) => digits::put(out, self.numbers[number as usize]),
+            Shortcut::None => None,
+        }
+    }
+
+    #[inline(never)]
+    fn print_line(&mut self, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
+        for (index, emit) in self.rows.emit.iter().enumerate() {
+            if !Short::append(out, |short| self.print_quickly(self.shortcuts[index].0, tuples, short)) {
+                self.print(emit, tuples, out)?;
+            }
+            self.rows.format.separate(out);
+        }
+        self.rows.format.end_line(out);
+        Ok(())
+    }
+
+    fn print(&mut self, emit: &Emit, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
+        self.arena.reset();
+        let row = Row::new(self, tuples);
+        let value = row.read(&emit.source);
+        row.check(format_args!("emit {}", emit.name))?;
+        match emit.is_line {
+            true => value.print(out),
+            false => self.rows.format.put(out, value),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn passes(&mut self, having: &Expr, tuples: [&[u8]; 2]) -> Result<bool> {
+        self.arena.reset();
+        let row = Row::new(self, tuples);
+        let passes = row.compute(having) == Value::Bool(true);
+        row.check("having").map(|()| passes)
+    }
+}
+
+/// A row as expressions see it. Columns are decoded when they are read.
+struct Row<'a> {
+    writer: &'a Writer<'a>,
+    tuples: [&'a [u8]; 2],
+    /// The first failure. Reading a slot has no other way to report one.
+    failure: OnceCell<String>,
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    fn new(writer: &'a Writer<'a>, tuples: [&'a [u8]; 2]) -> Self {
+        Self { writer, tuples, failure: OnceCell::new() }
+    }
+
+    fn read(&self, source: &'a Source) -> Value<'a> {
+        match *source {
+            Source::Column(side, index) => self.column(side, index),
+            Source::Number(number) => Value::Int(self.writer.numbers[number as usize] as i64),
+            Source::Computed(ref expr) => self.compute(expr),
+        }
+    }
+
+    fn column(&self, side: Side, index: usize) -> Value<'a> {
+        match (&self.writer.cells[side][index], self.tuples[side]) {
+            (&Cell { is_plain: true, start, end, .. }, tuple) => Value::Text(&tuple[start..end - 1]),
+            (cell, tuple) => cell.stored.take(&mut &tuple[cell.start..], &self.writer.arena),
+        }
+    }
+
+    fn compute(&self, expr: &'a Expr) -> Value<'a> {
+        expr.eval(self, &self.writer.arena).unwrap_or_else(|cause| {
+            self.failure.get_or_init(|| cause);
+            Value::Null
+        })
+    }
+
+    #[inline]
+    fn check(&self, place: impl std::fmt::Display) -> Result<()> {
+        let grouping = &self.writer.rows.grouping;
+        self.failure
+            .get()
+            .map_or(Ok(()), |cause| Err(grouping.failure(self.tuples[Side::This], place, cause)))
+    }
+}
+
+impl<'a> Slots<'a> for Row<'a> {
+    fn get(&self, index: usize) -> Value<'a> {
+        self.read(&self.writer.rows.slots[index])
+    }
+}

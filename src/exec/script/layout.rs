@@ -1,0 +1,114 @@
+//! How the keys and values of the line protocol are stored. All of it is in the record's key:
+//!
+//! ```text
+//! part, unless ranges decide it    the comparator's fields, if any    key    value
+//! ```
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::{Lines, Split, for_each_line, printable};
+use crate::Result;
+use crate::exec::hadoop::{Comparator, Partitioner};
+use crate::plan::{MapOutput, Parts};
+use crate::value::key::{self, Order};
+use crate::value::{Draft, Type};
+
+pub(crate) struct Layout {
+    /// `None` divides the keys by range.
+    partitioner: Option<Partitioner>,
+    parts: usize,
+    comparator: Comparator,
+}
+
+impl Layout {
+    pub fn new(partitioner: Option<Partitioner>, parts: usize, comparator: Comparator) -> Self {
+        Self { partitioner: partitioner.filter(|_| parts > 1), parts, comparator }
+    }
+
+    pub fn parts(&self) -> Parts {
+        if self.partitioner.is_some() { Parts::Numbered(self.parts) } else { Parts::Range(self.parts) }
+    }
+
+    /// Appends a record.
+    #[inline]
+    pub fn put(&self, out: &mut Vec<u8>, pair: (&[u8], &[u8])) {
+        let draft = Draft::begin(out);
+        self.put_key(out, pair);
+        draft.end(out, 0);
+    }
+
+    /// Appends a record's key.
+    #[inline]
+    pub fn put_key(&self, out: &mut Vec<u8>, (key, value): (&[u8], &[u8])) {
+        self.put_group(out, key);
+        put_text(out, value);
+    }
+
+    /// Appends what every record of `key` starts with.
+    #[inline]
+    pub fn put_group(&self, out: &mut Vec<u8>, key: &[u8]) {
+        if let Some(partitioner) = &self.partitioner {
+            key::put_part(out, partitioner.part(key, self.parts));
+        }
+        self.comparator.put(out, key);
+        put_text(out, key);
+    }
+
+    #[inline]
+    pub fn group_len(&self, stored: &[u8]) -> usize {
+        let start = self.key_start(stored);
+        start + key::len(&stored[start..], Type::Text, Order::Ascending)
+    }
+
+    /// The key and value in a record's key. `arena` is emptied first.
+    #[inline]
+    pub fn pair<'a>(&self, stored: &'a [u8], arena: &'a mut Bump) -> (&'a [u8], &'a [u8]) {
+        arena.reset();
+        let mut rest = &stored[self.key_start(stored)..];
+        (
+            key::take_text(&mut rest, Order::Ascending, arena),
+            key::take_text(&mut rest, Order::Ascending, arena),
+        )
+    }
+
+    pub fn describe(&self, stored: &[u8]) -> String {
+        let mut arena = Bump::new();
+        let (key, value) = self.pair(stored, &mut arena);
+        format!("{} → {}", printable(key), printable(value))
+    }
+
+    #[inline]
+    fn key_start(&self, stored: &[u8]) -> usize {
+        let start = if self.partitioner.is_some() { key::PART_LEN } else { 0 };
+        start + self.comparator.len(&stored[start..])
+    }
+}
+
+/// Most keys and values are a few bytes, for which a plain loop beats the call to a vector search.
+#[inline(always)]
+fn put_text(out: &mut Vec<u8>, text: &[u8]) {
+    if text.len() <= 16 && text.iter().all(|byte| (2..0xFE).contains(byte)) {
+        out.extend_from_slice(text);
+        out.push(0);
+    } else {
+        key::put_text(out, text, Order::Ascending);
+    }
+}
+
+/// Makes a record of each line.
+pub(crate) struct Collect {
+    pub layout: Arc<Layout>,
+    pub split: Split,
+}
+
+impl Lines for Collect {
+    fn take(&mut self, lines: &[u8], _: u64, out: &mut MapOutput) -> Result<()> {
+        for_each_line(lines, |line| {
+            self.layout.put(&mut out.bytes, self.split.of(line));
+            out.output_records += 1;
+            out.wrote(1)
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! A script as the reducer: one process for each part that has any records.
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::command::{Script, Task};
+use super::process::{PIPE_BYTES, Process};
+use super::{Join, Layout, Split, for_each_line};
+use crate::Result;
+use crate::plan::{Program, ReduceOutput, Tally};
+use crate::shuffle::Merge;
+use crate::value::Counters;
+
+pub(crate) struct ReduceScript {
+    pub script: Arc<Script>,
+    pub input: Join,
+    pub rows: Rows,
+}
+
+/// How a reducer's lines become rows of the output.
+pub(crate) enum Rows {
+    AsPrinted,
+    Rejoined(Split, Join),
+}
+
+impl ReduceScript {
+    /// Reduces keys and values.
+    pub fn reduce(&self, layout: &Layout, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
+        let (mut running, mut lines, mut arena) = (None, Vec::new(), Bump::new());
+        while let Some(record) = records.current() {
+            self.input.put(&mut lines, layout.pair(record.key, &mut arena));
+            lines.push(b'\n');
+            if lines.len() >= PIPE_BYTES {
+                self.feed(&mut running, &mut lines, out)?;
+            }
+            records.advance()?;
+        }
+        self.feed(&mut running, &mut lines, out)?;
+        self.finish(running, out)
+    }
+
+    /// Reduces the rows that `program` makes.
+    pub(super) fn reduce_rows(
+        &self,
+        program: &dyn Program,
+        records: &mut Merge,
+        out: &mut ReduceOutput,
+    ) -> Result<()> {
+        let mut running = None;
+        let mut rows = ReduceOutput {
+            attempt: out.attempt,
+            bytes: Vec::new(),
+            tally: Tally::default(),
+            counters: Counters::default(),
+            part: out.part,
+            counting: false,
+            no_input: out.no_input,
+            memory: out.memory,
+            scratch: out.scratch,
+            flush_bytes: PIPE_BYTES,
+            sink: &mut |lines| self.feed(&mut running, lines, out),
+        };
+        program.reduce(records, &mut rows)?;
+        (rows.sink)(&mut rows.bytes)?;
+        self.finish(running, out)
+    }
+
+    fn feed(&self, running: &mut Option<Process>, lines: &mut Vec<u8>, out: &mut ReduceOutput) -> Result<()> {
+        let process = match running {
+            _ if lines.is_empty() => return Ok(()),
+            Some(process) => process,
+            None => running
+                .insert(Process::start(&self.script, Task::Reduce { part: out.part, attempt: out.attempt })?),
+        };
+        process.feed(lines, &mut |printed| self.rows.write(printed, out))?;
+        lines.clear();
+        Ok(())
+    }
+
+    fn finish(&self, running: Option<Process>, out: &mut ReduceOutput) -> Result<()> {
+        if let Some(process) = running {
+            let counters = process.finish(&mut |printed| self.rows.write(printed, out))?;
+            out.counters.add_all(&counters);
+        }
+        Ok(())
+    }
+}
+
+impl Rows {
+    fn write(&self, printed: &[u8], out: &mut ReduceOutput) -> Result<()> {
+        match self {
+            Self::AsPrinted => {
+                let mut start = 0;
+                for end in memchr::memchr_iter(b'\n', printed) {
+                    out.bytes.extend_from_slice(&printed[start..=end]);
+                    out.end_row()?;
+                    start = end + 1;
+                }
+                // A block can end in a CR, which here is only a byte.
+                out.bytes.extend_from_slice(&printed[start..]);
+                if out.bytes.len() >= out.flush_bytes { (out.sink)(&mut out.bytes) } else { Ok(()) }
+            }
+            Self::Rejoined(split, join) => for_each_line(printed, |line| {
+                join.put(&mut out.bytes, split.of(line));
+                out.bytes.push(b'\n');
+                out.end_row()
+            }),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Tests of the whole way from bytes to rows, and the reader that they share.
+
+mod formats;
+mod properties;
+mod upstream;
+
+use std::io::{Read, Write};
+
+use super::*;
+use crate::value::Value;
+
+/// All that a mapper can learn of a row.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Seen {
+    Good { number: u64, offset: u64, line: Vec<u8>, fields: Vec<String>, columns: Vec<String> },
+    Bad { number: u64, cause: String, text: Vec<u8> },
+}
+
+/// What one pass over a file gave.
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Pass {
+    rows: Vec<Seen>,
+    /// How many of the rows are terminated.
+    settled: usize,
+    resume: Option<Resume>,
+}
+
+/// The error is the cause for which the file is rejected.
+fn read(
+    reading: &Reading,
+    (name, mut file): (&str, impl Read),
+    chunk_bytes: usize,
+    resume: Option<Resume>,
+) -> Result<Pass, String> {
+    let cause = |error| match error {
+        ReadError::Rejected(cause) => cause,
+        ReadError::Io(error) => format!("I/O: {error}"),
+    };
+    let limits = ChunkLimits { chunk_bytes, window_bytes: 8 << 20 };
+    let mut chunker = Chunker::new(&mut file, name.as_bytes(), reading, resume, limits).map_err(cause)?;
+    let (mut pass, mut buffer) = (Pass::default(), b"left \"over\r\n\xFF".repeat(chunk_bytes % 9));
+    while let Some(chunk) = chunker.next(buffer).map_err(cause)? {
+        let visited = reading.for_each_row(&chunk, |row| {
+            pass.rows.push(seen(reading, row));
+            Ok(())
+        });
+        visited.unwrap();
+        if !chunk.is_unterminated() {
+            pass.settled = pass.rows.len();
+        }
+        buffer = chunk.into_buffer();
+    }
+    Ok(Pass { resume: chunker.finish(), ..pass })
+}
+
+fn seen(reading: &Reading, row: Result<&Row, BadRow>) -> Seen {
+    let row = match row {
+        Ok(row) => row,
+        Err(bad) => return Seen::Bad { number: bad.number, cause: bad.cause, text: bad.text.into() },
+    };
+    let field = |index| {
+        if let Some(plain) = row.plain_field(index) {
+            assert_eq!(Value::Text(plain.bytes()), row.field(index));
+            assert!(str::from_utf8(plain.bytes()).is_ok_and(|text| !text.contains(['\0', '\x01'])));
+        }
+        shown(row.field(index))
+    };
+    Seen::Good {
+        number: row.number,
+        offset: row.offset(),
+        line: row.line().into(),
+        fields: (0..reading.fields().len()).map(field).collect(),
+        columns: (0..)
+            .map(|index| row.column(index))
+            .take_while(|it| *it != Value::Null)
+            .map(shown)
+            .collect(),
+    }
+}
+
+fn shown(value: Value) -> String {
+    let mut text = if value == Value::Null { b"NULL".into() } else { Vec::new() };
+    value.print(&mut text);
+    String::from_utf8(text).unwrap_or_else(|error| error.as_bytes().escape_ascii().to_string())
+}
+
+/// A file in brief: for each row its fields joined by `|`, or else its line; `LINE: CAUSE` for a reject.
+fn rows_of(options: &ReadingOptions, name: &str, file: impl AsRef<[u8]>) -> Vec<String> {
+    let brief = |row| match row {
+        Seen::Good { fields, line, .. } if fields.is_empty() => shown(Value::Text(&line)),
+        Seen::Good { fields, .. } => fields.join("|"),
+        Seen::Bad { number, cause, .. } => format!("{number}: {cause}"),
+    };
+    match read(&Reading::new(options).unwrap(), (name, file.as_ref()), 1 << 16, None) {
+        Ok(pass) => pass.rows.into_iter().map(brief).collect(),
+        Err(cause) => vec![format!("0: {cause}")],
+    }
+}
+
+/// Compares [`rows_of`] with `expected`, where a `*` stands for any text.
+#[track_caller]
+fn check(options: &ReadingOptions, name: &str, file: impl AsRef<[u8]>, expected: &[&str]) {
+    let rows = rows_of(options, name, file);
+    let fits = |(row, pattern): (&String, &&str)| {
+        let pattern = format!("(?s)^{}$", regex::escape(pattern).replace(r"\*", ".*"));
+        regex::Regex::new(&pattern).unwrap().is_match(row)
+    };
+    assert!(rows.len() == expected.len() && rows.iter().zip(expected).all(fits), "{rows:#?}");
+}
+
+/// `fields` is a list with commas.
+fn options(format: Format, fields: &str) -> ReadingOptions {
+    let fields = (!fields.is_empty()).then(|| fields.split(',').map(String::from).collect());
+    ReadingOptions { format, fields, ..ReadingOptions::default() }
+}
+
+fn encoded(text: &str, label: &str) -> Vec<u8> {
+    match label {
+        "utf-16le" => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        "utf-16be" => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        "bytes" => text.into(),
+        _ => encoding_rs::Encoding::for_label(label.as_bytes()).unwrap().encode(text).0.into(),
+    }
+}
+
+/// One member of a file of this name.
+fn compressed(name: &str, bytes: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    match name.rsplit('.').next() {
+        Some("gz") => flate2::write::GzEncoder::new(&mut out, flate2::Compression::fast()).write_all(bytes),
+        Some("bz2") => bzip2::write::BzEncoder::new(&mut out, bzip2::Compression::best()).write_all(bytes),
+        Some("zst") => zstd::stream::copy_encode(bytes, &mut out, 1),
+        _ => out.write_all(bytes),
+    }
+    .unwrap();
+    out
+}

@@ -1,0 +1,113 @@
+//! Turns Hadoop Streaming's command line into a job.
+
+mod aggregate;
+mod args;
+mod classes;
+mod paths;
+mod program;
+mod properties;
+mod refusal;
+mod stages;
+mod task_dir;
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+pub(crate) use self::args::Args;
+use self::properties::{self as property, Properties};
+pub(crate) use self::refusal::{Exit, Refusal};
+use self::task_dir::TaskDir;
+use crate::error::At;
+use crate::format::{Format, Reading, ReadingOptions};
+use crate::plan::{Input, Job, OnBadRecord, OnDelete, Output, Settings};
+use crate::source::FileSet;
+
+/// A job that is ready to start. Dropping it removes its temporary directories.
+pub(crate) struct Submission {
+    pub settings: Settings,
+    pub job: Job,
+    /// Every property, given or by default, as `NAME=VALUE`.
+    pub properties: Vec<String>,
+    _tasks: TaskDir,
+    _state: Option<TempDir>,
+}
+
+impl Submission {
+    pub fn new(args: &Args) -> Result<Self, Refusal> {
+        let base = std::env::current_dir().at(Path::new("."))?;
+        let mut properties = Properties::from_args(args)?;
+        paths::check_file_system(&mut properties)?;
+        let dir = paths::output(args, &base)?;
+        let inputs = paths::inputs(args)?;
+        let urls: Vec<_> = inputs.iter().map(|input| paths::url(&base.join(input))).collect();
+        properties.state(property::INPUT, urls.join(","));
+        properties.state(property::OUTPUT, paths::url(&dir));
+
+        let tasks = TaskDir::new(args, &base)?;
+        let reading = Arc::new(reading(&mut properties)?);
+        let gzip = is_gzip(&mut properties)?;
+        let program = stages::assemble(args, &mut properties, reading.clone(), &tasks)?;
+        properties.warn_of_unused();
+
+        paths::check_output_is_free(&dir, args.watch)?;
+        if !args.watch {
+            inputs.iter().try_for_each(|input| paths::check_input_exists(&base, input))?;
+        }
+        let files = FileSet::new(&base, &inputs, &[]).map_err(Refusal::config)?.with_hadoop_names();
+        let (settings, state) = settings(args, &base, &dir)?;
+        let output = Output::new(dir, program.parts());
+        let job = Job {
+            name: "streaming".into(),
+            inputs: vec![Input { files, reading }],
+            program: Arc::new(program),
+            output: Output { part_prefix: "part-", gzip, omit_empty_parts: args.lazy_output, ..output },
+            on_bad_record: OnBadRecord::Fail,
+            on_delete: OnDelete::Retract,
+            upstream: Vec::new(),
+        };
+        Ok(Self { settings, job, properties: properties.list(), _tasks: tasks, _state: state })
+    }
+}
+
+fn reading(properties: &mut Properties) -> Result<Reading, Refusal> {
+    if properties.get(property::RECORD_DELIMITER).is_some_and(|delimiter| delimiter != "\n") {
+        let name = property::RECORD_DELIMITER.name;
+        return Err(Refusal::config(format!("{name} is not supported: records end in LF, CRLF or CR")));
+    }
+    let options =
+        ReadingOptions { format: Format::Lines, encoding: Some("bytes".into()), ..Default::default() };
+    Reading::new(&options).map_err(|error| Refusal::config(error.message))
+}
+
+fn is_gzip(properties: &mut Properties) -> Result<bool, Refusal> {
+    classes::choose(properties, property::OUTPUT_FORMAT, &[("TextOutputFormat", ())])?;
+    let compress = properties.flag(property::COMPRESS, false);
+    if compress && classes::choose(properties, property::CODEC, &[("GzipCodec", ())])?.is_none() {
+        let cure = format!("set {}=org.apache.hadoop.io.compress.GzipCodec", property::CODEC.name);
+        return Err(Refusal::config(format!("the default codec, DefaultCodec, is not supported; {cure}")));
+    }
+    Ok(compress)
+}
+
+/// The state lies beside the output, where there is room for data of its size. A single run's is temporary.
+fn settings(args: &Args, base: &Path, output: &Path) -> Result<(Settings, Option<TempDir>), Refusal> {
+    let parent = output.parent().unwrap_or(output);
+    fs::create_dir_all(parent).at(parent)?;
+    let mut temporary = None;
+    let state = match &args.state {
+        Some(state) => base.join(state),
+        None if args.watch => parent.join(".mrstream/streaming").join(output.file_name().unwrap_or_default()),
+        None => temporary.insert(TempDir::with_prefix_in(".mrstream-", parent).at(parent)?).path().into(),
+    };
+    let defaults = Settings::new(state);
+    let settings = Settings {
+        memory: args.memory.unwrap_or(defaults.memory),
+        threads: args.threads.unwrap_or(defaults.threads),
+        listen: args.listen.unwrap_or(defaults.listen),
+        ..defaults
+    };
+    Ok((settings, temporary))
+}

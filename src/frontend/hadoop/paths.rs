@@ -1,0 +1,81 @@
+//! Hadoop's paths, which are URLs. Only local ones are supported.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::properties::{self as property, Properties};
+use super::{Args, Exit, Refusal};
+use crate::error::At;
+use crate::source::FileSet;
+
+pub(super) const SCHEME: &str = "file:";
+
+pub(super) fn url(path: &Path) -> String {
+    format!("{SCHEME}{}", path.display())
+}
+
+pub(super) fn local(url: &str) -> Result<&str, Refusal> {
+    let is_scheme = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric());
+    match url.split_once(':').filter(|(scheme, rest)| is_scheme(scheme) && rest.starts_with('/')) {
+        None => Ok(url),
+        Some(("file", path)) => {
+            Ok(path.strip_prefix("//localhost").or(path.strip_prefix("//")).unwrap_or(path))
+        }
+        Some((scheme, _)) => Err(Refusal::config(format!(
+            "{url}: {scheme}:// is not supported; copy the files here or mount them, and give a local path"
+        ))),
+    }
+}
+
+/// Under another default file system, paths without a scheme would not mean local files.
+pub(super) fn check_file_system(properties: &mut Properties) -> Result<(), Refusal> {
+    match properties.text(property::FILE_SYSTEM, "file:///").trim() {
+        name if name == "local" || name.starts_with(SCHEME) => Ok(()),
+        name => Err(Refusal::config(format!("the file system {name} is not supported; only file:/// is"))),
+    }
+}
+
+/// The files, directories and globs to read.
+pub(super) fn inputs(args: &Args) -> Result<Vec<String>, Refusal> {
+    if args.inputs.is_empty() {
+        return Err(Refusal::config("-input is required; `mrstream streaming -help` shows an example"));
+    }
+    args.inputs.iter().flat_map(|list| split_list(list)).map(|url| local(url).map(str::to_owned)).collect()
+}
+
+/// Cuts at commas, but for those in a glob's braces.
+fn split_list(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    list.split(move |c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && depth <= 0
+    })
+}
+
+/// An empty directory is an input, but a glob that matches nothing is a mistake.
+pub(super) fn check_input_exists(base: &Path, input: &str) -> Result<(), Refusal> {
+    let mut exists = base.join(input).exists();
+    if !exists {
+        let files = FileSet::new(base, &[input.into()], &[]).map_err(Refusal::config)?;
+        files.with_hadoop_names().scan(&mut |_| exists = true)?;
+    }
+    if exists { Ok(()) } else { Err(Refusal::new(Exit::Io, format!("the input {input} matches no file"))) }
+}
+
+/// The output directory, as an absolute path without `..`.
+pub(super) fn output(args: &Args, base: &Path) -> Result<PathBuf, Refusal> {
+    let url = args.output.as_deref().ok_or_else(|| Refusal::config("-output is required"))?;
+    let mut dir = PathBuf::new();
+    for part in base.join(local(url)?).components() {
+        if part == Component::ParentDir { _ = dir.pop() } else { dir.push(part) }
+    }
+    Ok(dir)
+}
+
+/// Only a daemon takes up an output again, and only one that mrstream wrote.
+pub(super) fn check_output_is_free(dir: &Path, watch: bool) -> Result<(), Refusal> {
+    if !dir.try_exists().at(dir)? || watch && dir.join("_MRSTREAM").exists() {
+        return Ok(());
+    }
+    let message = format!("the output {} already exists; remove it, or name another", dir.display());
+    Err(Refusal::new(Exit::OutputExists, message))
+}

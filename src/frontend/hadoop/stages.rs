@@ -1,0 +1,279 @@
+//! Decides, from the commands and properties, what each stage of the job does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::program::{Reducer, Shuffle, Streaming};
+use super::properties::{self as property, Properties, Property};
+use super::task_dir::TaskDir;
+use super::{Args, Refusal, classes, paths};
+use crate::exec::hadoop::{Comparator, KeyFields, Partitioner};
+use crate::exec::script::{CombineScript, Join, Layout, Mapping, Prefix, ReduceScript, Rows, Script, Split};
+use crate::format::Reading;
+
+const MAX_REDUCERS: u64 = 10_000;
+const MAX_ATTEMPTS: u64 = 100;
+const MAX_NUMBER: u64 = i64::MAX as u64;
+/// A cluster's block size.
+const SPLIT_BYTES: u64 = 128 << 20;
+
+/// The properties that describe one of a script's streams.
+#[derive(Clone, Copy)]
+struct Stream {
+    protocol: Property,
+    separator: Property,
+}
+
+const MAP_INPUT: Stream = Stream { protocol: property::MAP_INPUT, separator: property::MAP_INPUT_SEPARATOR };
+const MAP_OUTPUT: Stream =
+    Stream { protocol: property::MAP_OUTPUT, separator: property::MAP_OUTPUT_SEPARATOR };
+const REDUCE_INPUT: Stream =
+    Stream { protocol: property::REDUCE_INPUT, separator: property::REDUCE_INPUT_SEPARATOR };
+const REDUCE_OUTPUT: Stream =
+    Stream { protocol: property::REDUCE_OUTPUT, separator: property::REDUCE_OUTPUT_SEPARATOR };
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum InputFormat {
+    Text,
+    CombineText,
+    KeyValue,
+}
+
+/// What the map side does to a line of input.
+struct MapSide {
+    prefix: Prefix,
+    split: Split,
+    keys_are_offsets: bool,
+}
+
+pub(super) fn assemble(
+    args: &Args,
+    properties: &mut Properties,
+    reading: Arc<Reading>,
+    tasks: &TaskDir,
+) -> Result<Streaming, Refusal> {
+    if args.reducer.as_deref() == Some("NONE") {
+        properties.state(property::REDUCES, 0);
+    }
+    let reducers = properties.number(property::REDUCES, 1, 0..=MAX_REDUCERS)? as usize;
+    let aggregates = args.reducer.as_deref().is_some_and(is_aggregate);
+    let mapper = command(args.mapper.as_deref(), "IdentityMapper", tasks)?;
+    let reduce_side = |given: &Option<String>| {
+        let given = given.as_deref().filter(|&given| reducers > 0 && !aggregates && given != "NONE");
+        command(given, "IdentityReducer", tasks)
+    };
+    let (combiner, reducer) = (reduce_side(&args.combiner)?, reduce_side(&args.reducer)?);
+
+    let side = map_side(properties, mapper.is_some())?;
+    let layout = (reducers > 0).then(|| layout(properties, reducers, side.keys_are_offsets)).transpose()?;
+    let reduce_input = join(properties, REDUCE_INPUT)?;
+    let reduce_output = split(properties, REDUCE_OUTPUT, property::REDUCE_OUTPUT_FIELDS)?;
+    let last_split = if reducer.is_some() { &reduce_output } else { &side.split };
+    let separator = properties.text(property::OUTPUT_SEPARATOR, "\t");
+    let rows = if *last_split == Split::KeyOnly { Join::KeyOnly } else { Join::With(separator.into()) };
+    let split_bytes = properties.number(property::LEAST_SPLIT, 0, 0..=MAX_NUMBER)?.max(SPLIT_BYTES);
+
+    let launcher = Launcher::new(args, properties, tasks, reading.max_line())?;
+    let shuffle = layout.map(Arc::new).map(|layout| Shuffle {
+        combine: combiner.map(|words| {
+            Arc::new(CombineScript {
+                script: launcher.script(words, launcher.map_retries),
+                layout: layout.clone(),
+                input: reduce_input.clone(),
+                // Hadoop cuts a combiner's lines as a reducer's, but their keys are the mapper's.
+                output: vec![side.split.clone(), reduce_output.clone()],
+            })
+        }),
+        reducer: match reducer {
+            Some(words) => Reducer::Script(ReduceScript {
+                script: launcher.script(words, launcher.reduce_retries),
+                input: reduce_input,
+                rows: Rows::Rejoined(reduce_output, rows.clone()),
+            }),
+            None if aggregates => Reducer::Aggregate,
+            None => Reducer::Identity,
+        },
+        layout,
+    });
+    let script = mapper.map(|words| launcher.script(words, launcher.map_retries));
+    Ok(Streaming {
+        settings: serde_json::json!([launcher.env, aggregates, tasks.meaning()]).to_string(),
+        shipped: tasks.shipped_files(),
+        split_bytes,
+        map: Mapping { reading, prefix: side.prefix, script },
+        split: side.split,
+        shuffle,
+        rows,
+    })
+}
+
+fn is_aggregate(reducer: &str) -> bool {
+    reducer.eq_ignore_ascii_case("aggregate") || classes::is(reducer, "ValueAggregatorReducer")
+}
+
+/// The words of a command, or `None` for the class that changes nothing.
+fn command(given: Option<&str>, identity: &str, tasks: &TaskDir) -> Result<Option<Vec<String>>, Refusal> {
+    let Some(given) = given.filter(|given| !classes::is(given, identity)) else { return Ok(None) };
+    if classes::looks_like_one(given) && !tasks.path.join(given).exists() {
+        return Err(classes::unsupported(given, &format!("a command or {identity}")));
+    }
+    let words = words(given);
+    let program = words.first().ok_or_else(|| Refusal::config(format!("the command {given:?} is empty")))?;
+    tasks.make_executable(program);
+    Ok(Some(words))
+}
+
+/// Cuts a command as Hadoop does. Unlike in a shell, a quote always ends a word and a backslash is plain text.
+fn words(command: &str) -> Vec<String> {
+    let mut quote = None;
+    let pieces = command.split(|c| {
+        let ends = quote.map_or(matches!(c, ' ' | '\'' | '"'), |quote| c == quote);
+        if ends && c != ' ' {
+            quote = quote.xor(Some(c));
+        }
+        ends
+    });
+    pieces.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+fn map_side(properties: &mut Properties, has_script: bool) -> Result<MapSide, Refusal> {
+    let formats = [
+        ("TextInputFormat", InputFormat::Text),
+        ("KeyValueTextInputFormat", InputFormat::KeyValue),
+        ("CombineTextInputFormat", InputFormat::CombineText),
+    ];
+    let format = classes::choose(properties, property::INPUT_FORMAT, &formats)?.unwrap_or(InputFormat::Text);
+    let mut pairs = None;
+    if format == InputFormat::KeyValue {
+        let separator = properties.separator(property::INPUT_SEPARATOR)?;
+        pairs =
+            Some(Split::After { fields: 1, separator: separator.chars().take(1).collect::<String>().into() });
+    }
+    let (input, output) =
+        (join(properties, MAP_INPUT)?, split(properties, MAP_OUTPUT, property::MAP_OUTPUT_FIELDS)?);
+    if !has_script {
+        let keys_are_offsets = pairs.is_none();
+        let prefix = if keys_are_offsets { Prefix::Offset(Join::with_tab()) } else { Prefix::None };
+        return Ok(MapSide { prefix, split: pairs.unwrap_or_else(Split::at_tab), keys_are_offsets });
+    }
+    let ignore_key =
+        input != Join::KeyOnly && properties.flag(property::IGNORE_KEY, format == InputFormat::Text);
+    let prefix = match pairs {
+        Some(pairs) => Prefix::Key(pairs, (!ignore_key).then_some(input)),
+        None if ignore_key => Prefix::None,
+        None => Prefix::Offset(input),
+    };
+    Ok(MapSide { prefix, split: output, keys_are_offsets: false })
+}
+
+fn has_values(properties: &mut Properties, stream: Stream) -> Result<bool, Refusal> {
+    match properties.text(stream.protocol, "text").to_lowercase().as_str() {
+        "text" => Ok(true),
+        "keyonlytext" => Ok(false),
+        other => Err(Refusal::config(format!(
+            "{}: the protocol {other} is not supported; use text or keyonlytext",
+            stream.protocol.name
+        ))),
+    }
+}
+
+fn join(properties: &mut Properties, stream: Stream) -> Result<Join, Refusal> {
+    if !has_values(properties, stream)? {
+        return Ok(Join::KeyOnly);
+    }
+    Ok(Join::With(properties.text(stream.separator, "\t").into()))
+}
+
+fn split(properties: &mut Properties, stream: Stream, fields: Property) -> Result<Split, Refusal> {
+    if !has_values(properties, stream)? {
+        return Ok(Split::KeyOnly);
+    }
+    let fields = properties.number(fields, 1, 0..=i32::MAX as u64)?.max(1) as usize;
+    Ok(Split::After { fields, separator: properties.separator(stream.separator)?.into() })
+}
+
+fn layout(properties: &mut Properties, parts: usize, keys_are_offsets: bool) -> Result<Layout, Refusal> {
+    let partitioners = [("KeyFieldBasedPartitioner", true), ("HashPartitioner", false)];
+    let partitioner = if classes::choose(properties, property::PARTITIONER, &partitioners)? == Some(true) {
+        let options = match properties.get(property::PARTITIONER_FIELDS) {
+            None => properties.get(property::PARTITIONER_OPTIONS).unwrap_or_default(),
+            Some(_) => match properties.number(property::PARTITIONER_FIELDS, 0, 0..=i32::MAX as u64)? {
+                0 => String::new(),
+                fields => format!("-k1,{fields}"),
+            },
+        };
+        Partitioner::KeyFields(key_fields(properties, property::PARTITIONER_OPTIONS, &options)?.into())
+    } else if keys_are_offsets {
+        Partitioner::Offset
+    } else {
+        Partitioner::Hash
+    };
+    let options = match classes::choose(properties, property::COMPARATOR, &[("KeyFieldBasedComparator", ())])?
+    {
+        Some(()) => properties.get(property::COMPARATOR_OPTIONS),
+        None => keys_are_offsets.then(|| "-n".into()),
+    };
+    let order = options.map(|options| key_fields(properties, property::COMPARATOR_OPTIONS, &options));
+    Ok(Layout::new(Some(partitioner), parts, Comparator(order.transpose()?)))
+}
+
+fn key_fields(properties: &mut Properties, source: Property, options: &str) -> Result<KeyFields, Refusal> {
+    let fields = KeyFields::parse(options, &properties.separator(property::KEY_SEPARATOR)?);
+    fields.map_err(|problem| Refusal::config(format!("{}: {problem}", source.name)))
+}
+
+/// What the job's scripts have in common.
+struct Launcher<'a> {
+    tasks: &'a TaskDir,
+    max_line: usize,
+    timeout: Option<Duration>,
+    ignore_status: bool,
+    map_retries: u32,
+    reduce_retries: u32,
+    env: Vec<(String, String)>,
+}
+
+impl<'a> Launcher<'a> {
+    /// Comes after every other use of the properties, so that scripts see the defaults.
+    fn new(
+        args: &Args,
+        properties: &mut Properties,
+        tasks: &'a TaskDir,
+        max_line: usize,
+    ) -> Result<Self, Refusal> {
+        let mut retries =
+            |attempts| properties.number(attempts, 4, 1..=MAX_NUMBER).map(|n| n.min(MAX_ATTEMPTS) as u32 - 1);
+        let (map_retries, reduce_retries) =
+            (retries(property::MAP_ATTEMPTS)?, retries(property::REDUCE_ATTEMPTS)?);
+        let default_timeout = Script::DEFAULT_TIMEOUT.as_millis() as u64;
+        let timeout = properties.number(property::TIMEOUT, default_timeout, 0..=MAX_NUMBER)?;
+        Ok(Self {
+            tasks,
+            max_line,
+            timeout: (timeout > 0).then(|| Duration::from_millis(timeout)),
+            ignore_status: !properties.flag(property::EXIT_IS_FAILURE, true),
+            map_retries,
+            reduce_retries,
+            env: [properties.variables(), args.env.clone()].concat(),
+        })
+    }
+
+    fn script(&self, words: Vec<String>, retries: u32) -> Arc<Script> {
+        let mut script = Script::new(words, self.tasks.path.clone(), self.max_line);
+        (script.timeout, script.retries, script.ignore_status) = (self.timeout, retries, self.ignore_status);
+        (script.env, script.file_scheme) = (self.env.clone(), paths::SCHEME);
+        Arc::new(script)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_are_cut_at_spaces_and_quotes() {
+        assert_eq!(words("  cut -d  ' ' -f2"), ["cut", "-d", " ", "-f2"]);
+        assert_eq!(words(r#"sh -c "echo 'a b'" x\ y"#), ["sh", "-c", "echo 'a b'", "x\\", "y"]);
+        assert_eq!(words("a='b c'd '' 'open end"), ["a=", "b c", "d", "open end"]);
+    }
+}

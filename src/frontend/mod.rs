@@ -1,0 +1,5 @@
+//! The ways to write a job. Each makes a plan, and nothing below knows which did.
+
+pub(crate) mod hadoop;
+pub(crate) mod rust;
+pub(crate) mod toml;

@@ -1,0 +1,98 @@
+//! A user's closures, as the engine sees them.
+
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::datum::{self, Direction};
+use super::map::{Mapper, Mapping};
+use super::reduce::{Grouped, Reduce, Stream};
+use super::{Datum, Rows, Values};
+use crate::Result;
+use crate::plan::{Input, Map, MapTask, Numbering, Program, ReduceOutput, Shape};
+use crate::shuffle::{Combiner, Fold, Keys, Merge};
+use crate::value::Record;
+
+pub(super) struct Closures<K, V> {
+    version: String,
+    pub input: Input,
+    pub mapping: Mapping<K, V>,
+    reducer: Box<dyn Reduce>,
+    numbering: Numbering,
+}
+
+impl<K: Datum, V: Datum> Closures<K, V> {
+    pub fn new(
+        version: String,
+        input: Input,
+        mapping: Mapping<K, V>,
+        reducer: Option<Box<dyn Reduce>>,
+        numbered: bool,
+    ) -> Self {
+        let numbering = match (numbered, &reducer, &mapping.combiner) {
+            (false, ..) => Numbering::None,
+            (true, None, Combiner::None) => Numbering::Records,
+            (true, ..) => Numbering::Counted,
+        };
+        let print_pairs = |key: &K, values: Values<V>, rows: &mut Rows| {
+            values.for_each(|value| rows.write((key, value)));
+            Ok(())
+        };
+        let reducer = reducer.unwrap_or_else(|| Grouped::boxed(print_pairs));
+        Self { version, input, mapping, reducer, numbering }
+    }
+}
+
+impl<K: Datum, V: Datum> Keys for Closures<K, V> {
+    fn combiner(&self) -> Combiner {
+        self.mapping.combiner.clone()
+    }
+
+    fn group_len(&self, key: &[u8]) -> usize {
+        let start = self.mapping.part_len();
+        start + self.reducer.key_len(&key[start..])
+    }
+}
+
+impl<K: Datum, V: Datum> Program for Closures<K, V> {
+    fn meaning(&self) -> String {
+        let (reading, mapping) = (self.input.reading.meaning(), self.mapping.meaning());
+        format!("rust {:?}; read {reading}; {mapping}", self.version)
+    }
+
+    fn presentation(&self) -> String {
+        format!("group by {}; numbered {}", self.reducer.key_name(), self.numbering != Numbering::None)
+    }
+
+    fn shape(&self) -> Shape {
+        Shape { numbering: self.numbering, uses_file_name: true, ..Shape::default() }
+    }
+
+    fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
+        Ok(Box::new(Mapper { program: self, name: task.name.clone() }))
+    }
+
+    fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
+        let stream = Stream::new(records, &self.mapping.combiner, self.mapping.part_len());
+        self.reducer.reduce(stream, out, self.numbering != Numbering::None)
+    }
+
+    fn describe(&self, record: Record) -> String {
+        let pair = [&record.key[self.mapping.part_len()..], record.value].concat();
+        format!("{:?}", datum::read::<(K, V)>(&pair, &mut Bump::new()))
+    }
+}
+
+type Combine<V> = dyn Fn(&mut V, V) + Send + Sync;
+
+pub(super) struct Folding<V>(pub Box<Combine<V>>);
+
+impl<V: Datum> Fold for Folding<V> {
+    fn fold(&self, _: &[u8], total: &mut Vec<u8>, value: &[u8]) {
+        let arena = &mut Bump::new();
+        let mut folded = datum::read(total, arena);
+        self.0(&mut folded, datum::read(value, arena));
+        total.clear();
+        folded.write(total, Direction::UP);
+    }
+}

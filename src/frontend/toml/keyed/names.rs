@@ -1,0 +1,200 @@
+//! What expressions can name before grouping.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use super::aggregate;
+use crate::exec::reduce::Number;
+use crate::format::Reading;
+use crate::plan::expr;
+use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
+use crate::suggest;
+use crate::value::Type;
+
+pub(super) const OTHER: &str = "other";
+
+/// A value that comes with a record. They are ordered as they break ties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Leaf {
+    Field(usize),
+    /// What `explode` gives.
+    Piece,
+    Column(usize),
+    Line,
+    File,
+}
+
+impl Leaf {
+    /// Its number in compiled expressions.
+    fn slot(self) -> usize {
+        match self {
+            Self::Piece => 0,
+            Self::Line => 1,
+            Self::File => 2,
+            Self::Field(index) => 3 + 2 * index,
+            Self::Column(index) => 4 + 2 * index.min(usize::MAX / 4),
+        }
+    }
+
+    #[inline(always)]
+    pub fn in_slot(slot: usize) -> Self {
+        match slot {
+            0 => Self::Piece,
+            1 => Self::Line,
+            2 => Self::File,
+            _ if slot % 2 == 1 => Self::Field((slot - 3) / 2),
+            _ => Self::Column((slot - 4) / 2),
+        }
+    }
+}
+
+/// The names of one side's records.
+#[derive(Clone)]
+pub(super) struct Names {
+    pub reading: Arc<Reading>,
+    pub piece: Option<String>,
+    /// Set for the other side of a join, whose names may be written with `other.` or without.
+    pub is_other: bool,
+    pub uses_file: Cell<bool>,
+}
+
+impl Names {
+    pub fn new(reading: Arc<Reading>) -> Self {
+        Self { reading, piece: None, is_other: false, uses_file: Cell::new(false) }
+    }
+
+    fn fields(&self) -> impl Iterator<Item = Leaf> + Clone {
+        (0..self.reading.fields().len()).map(Leaf::Field).chain(self.piece.as_ref().map(|_| Leaf::Piece))
+    }
+
+    /// All fields, or the line when there are none.
+    pub fn defaults(&self) -> Vec<Leaf> {
+        let fields: Vec<_> = self.fields().collect();
+        if fields.is_empty() { vec![Leaf::Line] } else { fields }
+    }
+
+    pub fn name(&self, leaf: Leaf) -> String {
+        match leaf {
+            Leaf::Field(index) => self.reading.fields()[index].name.clone(),
+            Leaf::Piece => self.piece.clone().unwrap_or_default(),
+            Leaf::Column(index) => format!("${}", index + 1),
+            Leaf::Line => "line".into(),
+            Leaf::File => "file".into(),
+        }
+    }
+
+    pub fn kind(&self, leaf: Leaf) -> Type {
+        if let Leaf::Field(index) = leaf { self.reading.fields()[index].kind } else { Type::Text }
+    }
+
+    /// The leaf of this name or, failing that, of this name in another letter case.
+    pub fn find(&self, name: &str) -> Result<Leaf, String> {
+        let leaves: Vec<_> = self.fields().chain([Leaf::Line, Leaf::File]).collect();
+        let names: Vec<_> = leaves.iter().map(|&leaf| self.name(leaf)).collect();
+        let found = names.iter().position(|it| it == name);
+        if let Some(index) = found.or_else(|| names.iter().position(|it| same_name(it, name))) {
+            return Ok(leaves[index]);
+        }
+        let cure = match suggest::nearest(name, names.iter().map(String::as_str)) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None if self.reading.fields().is_empty() => {
+                "name the columns with `fields`, or use $1, $2...; text goes in single quotes".into()
+            }
+            None => format!("there are {}; text goes in single quotes", names.join(", ")),
+        };
+        Err(format!("unknown field `{name}`; {cure}"))
+    }
+
+    /// What `syntax` is, if it is just a name or a column.
+    pub fn leaf(&self, syntax: &Syntax) -> Result<Option<Leaf>, String> {
+        let leaf = match syntax.reference() {
+            Some(Reference::Name { qualifier, name }) => {
+                if is_other(qualifier)? && !self.is_other {
+                    return Err(format!("only the `emit` and `having` of a join can use `{syntax}`"));
+                }
+                self.find(name)?
+            }
+            Some(Reference::Column(index)) => Leaf::Column(index),
+            _ => return Ok(None),
+        };
+        self.uses_file.set(self.uses_file.get() || leaf == Leaf::File);
+        Ok(Some(leaf))
+    }
+
+    pub fn compile(&self, syntax: &Syntax) -> Result<Expr, String> {
+        Expr::compile(syntax, &mut &*self, self.reading.max_line())
+    }
+
+    /// Compiles an expression that stands alone and must have this type.
+    pub fn typed(&self, text: &str, kind: Type) -> Result<(Syntax, Expr), String> {
+        let syntax = bare(text)?;
+        let expr = expect(self.compile(&syntax)?, kind)?;
+        Ok((syntax, expr))
+    }
+}
+
+impl Scope for &Names {
+    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
+        match syntax.reference() {
+            Some(Reference::Call { name, .. }) if aggregate::is_function(name) => Err(format!(
+                "`{syntax}` is known only after grouping, so it belongs in `emit` or `having`, outside other \
+                 aggregates; to sort by it, have a second job read this one's output"
+            )),
+            Some(Reference::Call { name, .. }) if number(name).is_some() => {
+                Err(format!("`{syntax}` belongs in `emit`, outside aggregates"))
+            }
+            _ => Ok(self.leaf(syntax)?.map(|leaf| Slot { index: leaf.slot(), kind: self.kind(leaf) })),
+        }
+    }
+}
+
+pub(super) fn same_name(one: &str, other: &str) -> bool {
+    one.to_lowercase() == other.to_lowercase()
+}
+
+pub(super) fn is_other(qualifier: Option<&str>) -> Result<bool, String> {
+    match qualifier {
+        Some(qualifier) if !same_name(qualifier, OTHER) => Err(format!(
+            "unknown prefix `{qualifier}.`; the other side of a join is `other.`, and a name with a dot goes in \
+             double quotes"
+        )),
+        _ => Ok(qualifier.is_some()),
+    }
+}
+
+/// The function of this name that numbers rows.
+pub(super) fn number(name: &str) -> Option<Number> {
+    match name {
+        "row_number" => Some(Number::Row),
+        "rank" => Some(Number::Rank),
+        "dense_rank" => Some(Number::DenseRank),
+        _ => None,
+    }
+}
+
+/// Parses an expression that has no order.
+pub(super) fn unordered(text: &str) -> Result<Item, String> {
+    let item = expr::parse(text)?;
+    match item.order {
+        Some(_) => Err("only `key` and `order` take ASC or DESC".into()),
+        None => Ok(item),
+    }
+}
+
+/// Parses an expression that has neither name nor order.
+pub(super) fn bare(text: &str) -> Result<Syntax, String> {
+    match unordered(text)? {
+        Item { alias: Some(alias), .. } => Err(format!("this expression takes no name; remove `AS {alias}`")),
+        item => Ok(item.syntax),
+    }
+}
+
+pub(super) fn expect(expr: Expr, kind: Type) -> Result<Expr, String> {
+    match (kind, expr.kind()) {
+        (wanted, found) if wanted == found => Ok(expr),
+        (Type::Bool, found) => Err(format!("expected a condition, found {found}; compare it with something")),
+        (wanted, found) => {
+            Err(format!("expected {wanted}, found {found}; convert it with CAST(... AS {wanted})"))
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Every key of a config file. The doc comments become the JSON Schema's descriptions.
+
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::keyed;
+use super::values::{Address, Character, Count, Header, List, OrScript, Size, Time};
+use crate::format;
+use crate::format::ReadingOptions;
+use crate::plan;
+
+const MIB: usize = 1 << 20;
+pub(crate) const MIN_MEMORY: usize = 32 * MIB;
+pub(crate) const MAX_MEMORY: usize = usize::MAX / 4;
+pub(crate) const MAX_THREADS: usize = 1024;
+pub(crate) const MAX_REDUCERS: usize = 10_000;
+
+pub(super) type MaxLine = Size<1, { 1024 * MIB }>;
+
+/// Jobs, and the settings that they share. Paths are relative to this file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "mrstream config")]
+pub(super) struct ConfigKeys {
+    /// The directory for sorted runs and the catalog. Default: .mrstream/NAME, after this file's name.
+    pub state: Option<String>,
+    /// The memory budget of the whole process, at least 32MiB. Default: 512MiB.
+    pub memory: Option<Size<MIN_MEMORY, MAX_MEMORY>>,
+    /// How many threads compute. Default: one per core.
+    pub threads: Option<Count<1, { MAX_THREADS as i64 }>>,
+    /// The daemon's HTTP address; port 0 picks a free one. Default: 127.0.0.1:9464.
+    pub listen: Option<Address>,
+    /// The time between full scans, for file systems that send no events. Default: 30s.
+    pub rescan: Option<Time<1>>,
+    /// The quiet time after which the daemon counts a last line that has no ending. Default: 1s.
+    pub settle: Option<Time<0>>,
+    /// The longest line, CSV record or computed value, for jobs that do not say. Default: 16MiB.
+    pub max_line: Option<MaxLine>,
+    /// The jobs, by name.
+    #[serde(default)]
+    pub jobs: BTreeMap<String, JobKeys>,
+}
+
+/// Declares a table that has the reading keys besides its own. `serde(flatten)` would lose the place of a
+/// mistake, and let unknown keys pass.
+macro_rules! with_reading_keys {
+    ($(#[$attribute:meta])* struct $name:ident { $($own:tt)* }) => {
+        #[derive(Deserialize, JsonSchema)]
+        $(#[$attribute])*
+        #[serde(deny_unknown_fields)]
+        pub(super) struct $name {
+            $($own)*
+            /// Globs for files to skip.
+            pub exclude: Option<List>,
+            /// How lines are cut into columns. Default: text.
+            pub format: Option<Format>,
+            /// The character between columns. Default: any run of white space for text, a comma for csv.
+            pub separator: Option<Character>,
+            /// A WHATWG label such as gbk, or bytes to pass bytes through. Default: utf-8.
+            pub encoding: Option<String>,
+            /// The columns, each NAME or NAME TYPE (text, int, decimal, date); _ skips one and ... any number.
+            pub fields: Option<List>,
+            /// The strftime pattern of date fields. Default: year-first dates only.
+            pub date_format: Option<String>,
+            /// Whether decimals are written as 1,5. Default: false.
+            pub decimal_comma: Option<bool>,
+            /// Whether files have a header row, whose names pick the fields. Default: false.
+            pub header: Option<Header>,
+            /// The longest line, CSV record or computed value. Default: the top-level max_line.
+            pub max_line: Option<MaxLine>,
+        }
+
+        impl $name {
+            pub fn reading(&self, max_line: Option<MaxLine>) -> ReadingOptions {
+                ReadingOptions {
+                    format: self.format.map(Into::into).unwrap_or_default(),
+                    separator: self.separator.map(|it| it.0),
+                    encoding: self.encoding.clone(),
+                    fields: self.fields.clone().map(|it| it.0),
+                    date_format: self.date_format.clone(),
+                    decimal_comma: self.decimal_comma.unwrap_or_default(),
+                    header: self.header.map(|it| it.0).unwrap_or_default(),
+                    max_line: self.max_line.or(max_line).map(|it| it.0),
+                    upstream: None,
+                }
+            }
+        }
+    };
+}
+
+with_reading_keys! {
+    /// One job: what it reads, computes and writes.
+    #[serde(rename = "Job", expecting = "a job's keys, under a [jobs.NAME] line")]
+    struct JobKeys {
+        /// A directory, file or glob, or a list of them. Another job's output chains the two.
+        pub input: List,
+        /// The directory of part files, which mrstream owns.
+        pub output: String,
+        /// What a line that cannot be read does to the job. Default: report.
+        pub on_bad_record: Option<OnBadRecord>,
+        /// What becomes of a deleted file's rows. Default: retract.
+        pub on_delete: Option<OnDelete>,
+        /// words(EXPR) AS name, or split(EXPR, 'SEP') AS name: one record for each piece.
+        pub explode: Option<String>,
+        /// Keeps the records for which this is true.
+        #[serde(rename = "where")]
+        pub filter: Option<String>,
+        /// Names and conditions: how many records meet each, after explode and before where.
+        pub counters: Option<BTreeMap<String, String>>,
+        /// Expressions that group and sort, each with optional AS name and DESC. Default: all fields.
+        pub key: Option<List>,
+        /// Expressions that sort within a key, each with optional DESC.
+        pub order: Option<List>,
+        /// A script that turns input lines into key and value lines.
+        pub map: Option<Script>,
+        /// false turns the combiner off; a script replaces it. Default: true.
+        pub combine: Option<OrScript<bool>>,
+        /// What each key's records become. Default: all.
+        pub reduce: Option<OrScript<Reduce>>,
+        /// Keeps the first so many rows of each key.
+        pub limit: Option<Count<0, { i64::MAX }>>,
+        /// Pairs each record with those of the other side that have the same key.
+        pub join: Option<JoinKeys>,
+        /// Keeps the aggregated or joined rows for which this is true.
+        pub having: Option<String>,
+        /// The output's columns, each with optional AS name. Default: all fields.
+        pub emit: Option<List>,
+        /// The number of part files. Default: 1.
+        pub reducers: Option<Count<1, { MAX_REDUCERS as i64 }>>,
+        /// How keys are dealt to parts: range, hash or an integer expression. Default: range.
+        pub partition: Option<String>,
+        /// What joins the output's columns. Default: a tab.
+        pub output_separator: Option<String>,
+        /// Whether the first part starts with the column names. Default: false.
+        pub output_header: Option<bool>,
+    }
+}
+
+with_reading_keys! {
+    /// The other side of a join. Its fields are other.NAME.
+    #[serde(rename = "Join", expecting = r#"a table such as { key = ["id"] }"#)]
+    struct JoinKeys {
+        /// The other side's key.
+        pub key: List,
+        /// Which unmatched records are kept. Default: inner.
+        pub kind: Option<JoinKind>,
+        /// The other side's files. Without it the job is joined to itself.
+        pub input: Option<List>,
+    }
+}
+
+impl JoinKeys {
+    /// The first key given that only a side with an `input` of its own can use.
+    pub fn first_reading_key(&self) -> Option<&'static str> {
+        let given = [
+            ("exclude", self.exclude.is_some()),
+            ("format", self.format.is_some()),
+            ("separator", self.separator.is_some()),
+            ("encoding", self.encoding.is_some()),
+            ("fields", self.fields.is_some()),
+            ("date_format", self.date_format.is_some()),
+            ("decimal_comma", self.decimal_comma.is_some()),
+            ("header", self.header.is_some()),
+            ("max_line", self.max_line.is_some()),
+        ];
+        given.into_iter().find_map(|(key, given)| given.then_some(key))
+    }
+}
+
+/// A program that speaks Hadoop Streaming's line protocol.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = r#"a table such as { command = ["python3", "x.py"] }"#)]
+pub(super) struct Script {
+    /// The program and its arguments, started in this file's directory without a shell.
+    pub command: Vec<String>,
+    /// How long the script may make no progress before it is killed; 0s sets no limit. Default: 10m.
+    pub timeout: Option<Time<0>>,
+    /// How often a script that failed is started again. Default: 0.
+    pub retries: Option<Count<0, 100>>,
+}
+
+/// Declares the words that a key takes, and the variants of the same name that they stand for.
+macro_rules! words {
+    ($name:ident for $meaning:ty: $($word:ident),*) => {
+        #[derive(Clone, Copy, Deserialize, JsonSchema)]
+        #[serde(rename_all = "lowercase", expecting = "a word in quotes")]
+        #[schemars(inline)]
+        pub(super) enum $name { $($word),* }
+
+        impl From<$name> for $meaning {
+            fn from(word: $name) -> Self {
+                match word { $($name::$word => Self::$word),* }
+            }
+        }
+    };
+}
+
+words!(Format for format::Format: Text, Csv, Jsonl);
+words!(OnBadRecord for plan::OnBadRecord: Report, Skip, Fail);
+words!(OnDelete for plan::OnDelete: Retract, Keep);
+words!(Reduce for keyed::Reduce: All, Distinct, Aggregate);
+words!(JoinKind for keyed::JoinKind: Inner, Left, Full);
+
+/// Takes out the `null` that a schema allows for each optional key, since TOML has none.
+pub(super) fn tidy_for_toml(schema: &mut Schema) {
+    for keyword in ["type", "enum", "anyOf"] {
+        if let Some(Value::Array(choices)) = schema.get_mut(keyword) {
+            choices.retain(|it| !(it.is_null() || it == "null" || it["type"] == "null"));
+        }
+    }
+    if let Some(types) = schema.get_mut("type")
+        && let Some([only]) = types.as_array().map(Vec::as_slice)
+    {
+        *types = only.clone();
+    }
+}

@@ -1,0 +1,111 @@
+//! Turns a TOML file into settings and jobs, or into an error that shows the line to change.
+
+mod chain;
+mod document;
+mod file;
+mod hints;
+mod job;
+mod keyed;
+mod keys;
+mod paths;
+mod scripted;
+mod values;
+
+use std::path::Path;
+
+use self::chain::Layout;
+use self::document::{Document, Mistake, Place};
+pub(crate) use self::file::ConfigFile;
+pub(crate) use self::job::check_name;
+use self::keys::ConfigKeys;
+pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
+pub(crate) use self::paths::{finder, overlap, resolve};
+use crate::plan::{Job, Settings};
+use crate::suggest::nearest;
+use crate::{Error, Result};
+
+const MAX_JOBS: usize = 1000;
+
+pub(crate) struct Config {
+    pub settings: Settings,
+    /// In the file's order, except that each comes after the jobs that it reads.
+    pub jobs: Vec<Job>,
+}
+
+impl Config {
+    /// Reads and checks the file. Creates nothing, and needs no input to exist.
+    pub fn load(path: &Path) -> Result<Self> {
+        let file = ConfigFile::read(path)?;
+        file.config(&file.base)
+    }
+
+    fn build(
+        keys: &ConfigKeys,
+        document: &Document,
+        file: &ConfigFile,
+        script_dir: &Path,
+    ) -> Result<Self, Mistake> {
+        let ConfigFile { path, base, text } = file;
+        let state = match &keys.state {
+            Some(state) => paths::directory(base, state, &Place::top("state"))?,
+            None => paths::resolve(&base.join(".mrstream").join(path.file_stem().unwrap_or_default())),
+        };
+        let defaults = Settings::new(state);
+        let settings = Settings {
+            memory: keys.memory.map_or(defaults.memory, |it| it.0),
+            threads: keys.threads.map_or(defaults.threads, |it| it.0 as usize),
+            listen: keys.listen.map_or(defaults.listen, |it| it.0),
+            rescan: keys.rescan.map_or(defaults.rescan, |it| it.0),
+            settle: keys.settle.map_or(defaults.settle, |it| it.0),
+            config_checksum: Some(crc32fast::hash(text.as_bytes())),
+            ..defaults
+        };
+
+        let mut entries: Vec<_> = keys.jobs.iter().map(|(name, keys)| (name.as_str(), keys)).collect();
+        if entries.is_empty() {
+            let advice = "there are no jobs; add a [jobs.NAME] table with an `input` and an `output`";
+            return Err(Place::top("jobs").mistake(advice));
+        }
+        entries.sort_by_cached_key(|(name, _)| document.span(&Place::job(name)).map(|span| span.start));
+        if let Some((name, _)) = entries.get(MAX_JOBS) {
+            return Err(Place::job(name).mistake(format!("a config may have {MAX_JOBS} jobs")));
+        }
+        job::check_names(entries.iter().map(|(name, _)| *name))?;
+        let layout = Layout::new(base, &settings.state, &entries)?;
+        Ok(Self { settings, jobs: job::build_all(&layout, script_dir, keys.max_line)? })
+    }
+
+    pub fn job(&self, name: &str) -> Result<&Job> {
+        self.jobs.iter().find(|job| job.name == name).ok_or_else(|| {
+            let names = || self.jobs.iter().map(|job| job.name.as_str());
+            let advice = match nearest(name, names()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => format!("the config has {}", names().collect::<Vec<_>>().join(", ")),
+            };
+            Error::usage(format!("there is no job `{name}`; {advice}"))
+        })
+    }
+
+    /// Keeps the named jobs and all that they read, or every job if none is named.
+    pub fn select(mut self, names: &[String]) -> Result<Self> {
+        if names.is_empty() {
+            return Ok(self);
+        }
+        names.iter().try_for_each(|name| self.job(name).map(drop))?;
+        let mut wanted = names.to_vec();
+        for job in self.jobs.iter().rev() {
+            if wanted.contains(&job.name) {
+                wanted.extend_from_slice(&job.upstream);
+            }
+        }
+        self.jobs.retain(|job| wanted.contains(&job.name));
+        Ok(self)
+    }
+}
+
+/// The JSON Schema of a config file, for editors.
+pub(crate) fn schema() -> String {
+    let generator = schemars::generate::SchemaSettings::draft07()
+        .with_transform(schemars::transform::RecursiveTransform(keys::tidy_for_toml));
+    format!("{:#}\n", generator.into_generator().into_root_schema_for::<ConfigKeys>().as_value())
+}

@@ -1,0 +1,81 @@
+//! Paths as a config spells them, and the places on disk that they name.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::document::{Mistake, Place};
+use crate::Result;
+use crate::error::At;
+use crate::source::FileSet;
+
+/// The directory that the config's paths are relative to.
+pub(super) fn base_of(config: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(config).at(config)?;
+    Ok(resolve(absolute.parent().unwrap_or(&absolute)))
+}
+
+/// The one spelling of an absolute path, without links or `..`. The end of it need not exist yet.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    /// As in Linux: a longer chain of links is taken for a loop.
+    const MAX_LINKS: u32 = 40;
+    let (mut resolved, mut links_left) = (PathBuf::new(), MAX_LINKS);
+    descend(&mut resolved, path, &mut links_left);
+    resolved
+}
+
+fn descend(resolved: &mut PathBuf, path: &Path, links_left: &mut u32) {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = resolved.pop(),
+            _ => resolved.push(component),
+        }
+        if *links_left > 0
+            && let Ok(target) = resolved.read_link()
+        {
+            *links_left -= 1;
+            resolved.pop();
+            descend(resolved, &target, links_left);
+        }
+    }
+}
+
+pub(crate) fn overlap(one: &Path, other: &Path) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+/// Tells whether a scan of `files` from `root` would find a file of some name in a resolved directory.
+pub(crate) fn finder(files: &FileSet, root: &Path) -> impl Fn(&Path, &str) -> bool {
+    let real = resolve(root);
+    move |dir, file| match dir.strip_prefix(&real) {
+        Ok(below) if below != "" => files.name_of(&root.join(below).join(file)).is_some(),
+        _ => real.starts_with(dir),
+    }
+}
+
+pub(super) fn directory(base: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
+    check_spelling(path, place)?;
+    if path.contains(['*', '?']) {
+        return Err(place.mistake("this is a glob; name one directory"));
+    }
+    Ok(resolve(&base.join(path)))
+}
+
+/// Refuses what is legal in a file name, but was surely meant as something else.
+pub(super) fn check_spelling(path: &str, place: &Place) -> Result<(), Mistake> {
+    let escapes_a_wildcard = |after: &str| after.starts_with(['*', '?', '[', ']', '{', '}']);
+    let backslash = path.split('\\').skip(1).any(|after| !escapes_a_wildcard(after));
+    let problem = if path.trim().is_empty() {
+        "the path is empty"
+    } else if backslash || path.contains(char::is_control) {
+        "the path has a backslash or a control character; write / between its directories"
+    } else if path.trim() != path {
+        "the path starts or ends with a space; take it out"
+    } else if path == "~" || path.starts_with("~/") || path.starts_with('$') {
+        "only a shell expands ~ and $; write the path in full"
+    } else if path.contains("://") {
+        "this is a URL; give a path on a mounted file system"
+    } else {
+        return Ok(());
+    };
+    Err(place.mistake(problem))
+}

@@ -1,0 +1,227 @@
+//! Computes the value of a compiled expression for one record.
+//!
+//! The compiler has made the operands of each node agree in type, so only NULL needs a check here.
+
+use std::cmp::Ordering;
+
+use bumpalo::Bump;
+
+use super::functions::{Function, MAX_PARAMETERS};
+use super::pattern::Pattern;
+use super::syntax::{Comparison, Literal};
+use super::text::{self, Room};
+use super::{Fault, Outcome, Slots, cast};
+use crate::value::{Type, Value};
+
+/// The tag is explicit because one packed into a `Vec`'s capacity takes longer to read.
+#[repr(u8)]
+pub(super) enum Node {
+    Slot(usize),
+    Literal(Literal),
+    Cast {
+        operand: Box<Node>,
+        to: Type,
+        or_null: bool,
+    },
+    Apply {
+        function: &'static Function,
+        arguments: Vec<Node>,
+        max_text: usize,
+    },
+    Concat {
+        pieces: Vec<Node>,
+        max_text: usize,
+    },
+    /// There is one more result than there are tests: the `ELSE`.
+    Case {
+        subject: Option<Box<Node>>,
+        tests: Vec<Node>,
+        results: Vec<Node>,
+    },
+    Coalesce(Vec<Node>),
+    NullIf(Box<[Node; 2]>),
+    /// The text, the pattern and the number of the group.
+    Extract(Box<(Node, Pattern, Node)>),
+
+    CompareInt(Comparison, Box<Node>, i64),
+    Compare(Comparison, Box<[Node; 2]>),
+    /// `OR` if one true operand is decisive, `AND` if one false operand is.
+    Logic {
+        decisive: bool,
+        operands: Vec<Node>,
+    },
+    Not(Box<Node>),
+    IsNull(Box<Node>),
+    Between(Box<[Node; 3]>),
+    In {
+        needle: Box<Node>,
+        sorted: Vec<Literal>,
+        others: Vec<Node>,
+    },
+    Matches(Box<(Node, Pattern)>),
+}
+
+/// True, false or NULL.
+type Truth = Result<Option<bool>, Fault>;
+
+impl Node {
+    /// Leaves are read in place, with no call.
+    #[inline(always)]
+    pub fn value<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
+        match self {
+            Self::Slot(index) => Ok(slots.get(*index)),
+            Self::Literal(literal) => Ok(literal.value()),
+            _ => self.compute(slots, arena),
+        }
+    }
+
+    /// The commonest condition is decided in place, with no call.
+    #[inline(always)]
+    pub fn truth<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Truth {
+        let Self::CompareInt(comparison, left, right) = self else { return self.decide(slots, arena) };
+        Ok(match left.value(slots, arena)? {
+            Value::Int(left) => Some(comparison.accepts(left.cmp(right))),
+            _ => None,
+        })
+    }
+
+    fn compute<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
+        match self {
+            Self::Cast { operand, to, or_null } => {
+                cast::cast(operand.value(slots, arena)?, *to, *or_null, arena)
+            }
+            Self::Case { subject: None, tests, results } => {
+                for (test, result) in tests.iter().zip(results) {
+                    if test.truth(slots, arena)? == Some(true) {
+                        return result.value(slots, arena);
+                    }
+                }
+                results[tests.len()].value(slots, arena)
+            }
+            _ => self.compute_rarer(slots, arena),
+        }
+    }
+
+    /// Kept apart so that the nodes above do not pay for its stack frame.
+    #[inline(never)]
+    fn compute_rarer<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
+        let value = |node: &'a Node| node.value(slots, arena);
+        match self {
+            Self::Apply { function, arguments, max_text } => {
+                let values = &mut [Value::Null; MAX_PARAMETERS][..arguments.len()];
+                let room = Room { arena, max_text: *max_text };
+                if fill(values, arguments, value)? { (function.apply)(values, room) } else { Ok(Value::Null) }
+            }
+            Self::Concat { pieces, max_text } => {
+                let values = arena.alloc_slice_fill_copy(pieces.len(), Value::Null);
+                let room = Room { arena, max_text: *max_text };
+                if fill(values, pieces, value)? { text::concat(values, room) } else { Ok(Value::Null) }
+            }
+            Self::Case { subject: Some(subject), tests, results } => {
+                let subject = value(subject)?;
+                for (test, result) in tests.iter().zip(results) {
+                    if compare(subject, value(test)?) == Some(Ordering::Equal) {
+                        return value(result);
+                    }
+                }
+                value(&results[tests.len()])
+            }
+            Self::Coalesce(nodes) => {
+                nodes.iter().map(value).find(|it| !matches!(it, Ok(Value::Null))).unwrap_or(Ok(Value::Null))
+            }
+            Self::NullIf(pair) => {
+                let first = value(&pair[0])?;
+                Ok(if first == value(&pair[1])? { Value::Null } else { first })
+            }
+            Self::Extract(parts) => match (value(&parts.0)?, value(&parts.1.source)?, value(&parts.2)?) {
+                (Value::Text(text), Value::Text(source), Value::Int(group)) => {
+                    parts.1.extract(text, source, group)
+                }
+                _ => Ok(Value::Null),
+            },
+            _ => Ok(self.truth(slots, arena)?.map_or(Value::Null, Value::Bool)),
+        }
+    }
+
+    #[inline(never)]
+    fn decide<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Truth {
+        let value = |node: &'a Node| node.value(slots, arena);
+        let test = |left, comparison: Comparison, right: &'a Node| {
+            Ok(compare(left, value(right)?).map(|ordering| comparison.accepts(ordering)))
+        };
+        match self {
+            Self::Compare(comparison, sides) => test(value(&sides[0])?, *comparison, &sides[1]),
+            Self::Logic { decisive, operands } => {
+                logic(*decisive, operands.iter().map(|it| it.truth(slots, arena)))
+            }
+            Self::Not(operand) => Ok(operand.truth(slots, arena)?.map(|truth| !truth)),
+            Self::IsNull(operand) => Ok(Some(matches!(value(operand)?, Value::Null))),
+            Self::Between(parts) => {
+                let middle = value(&parts[0])?;
+                let bounds = [(Comparison::AtLeast, &parts[1]), (Comparison::AtMost, &parts[2])];
+                logic(false, bounds.into_iter().map(|(comparison, bound)| test(middle, comparison, bound)))
+            }
+            Self::In { needle, sorted, others } => {
+                let needle = value(needle)?;
+                if matches!(needle, Value::Null) {
+                    return Ok(None);
+                }
+                if sorted.binary_search_by(|it| compare(it.value(), needle).expect("neither is NULL")).is_ok()
+                {
+                    return Ok(Some(true));
+                }
+                logic(true, others.iter().map(|other| test(needle, Comparison::Equal, other)))
+            }
+            Self::Matches(parts) => match (value(&parts.0)?, value(&parts.1.source)?) {
+                (Value::Text(text), Value::Text(source)) => parts.1.matches(text, source).map(Some),
+                _ => Ok(None),
+            },
+            _ => Ok(if let Value::Bool(truth) = value(self)? { Some(truth) } else { None }),
+        }
+    }
+}
+
+/// Computes each of `nodes` into `values`, and says whether none is NULL.
+fn fill<'a>(
+    values: &mut [Value<'a>],
+    nodes: &'a [Node],
+    value: impl Fn(&'a Node) -> Outcome<'a>,
+) -> Result<bool, Fault> {
+    for (place, node) in values.iter_mut().zip(nodes) {
+        *place = value(node)?;
+    }
+    Ok(!values.iter().any(|value| matches!(value, Value::Null)))
+}
+
+/// Stops at the first `decisive` truth. Without one, any NULL makes the result NULL.
+fn logic(decisive: bool, truths: impl Iterator<Item = Truth>) -> Truth {
+    let mut result = Some(!decisive);
+    for truth in truths {
+        match truth? {
+            Some(truth) if truth == decisive => return Ok(Some(decisive)),
+            Some(_) => {}
+            None => result = None,
+        }
+    }
+    Ok(result)
+}
+
+/// `None` if either is NULL.
+#[inline]
+pub(super) fn compare(left: Value, right: Value) -> Option<Ordering> {
+    match (left, right) {
+        (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
+        (Value::Int(left), Value::Int(right)) => Some(left.cmp(&right)),
+        (Value::Decimal(left), Value::Decimal(right)) => Some(left.cmp(&right)),
+        (Value::Date(left), Value::Date(right)) => Some(left.cmp(&right)),
+        (Value::Bool(left), Value::Bool(right)) => Some(left.cmp(&right)),
+        _ => None,
+    }
+}
+
+impl Comparison {
+    #[inline(always)]
+    fn accepts(self, ordering: Ordering) -> bool {
+        self as u8 >> (ordering as i8 + 1) & 1 == 1
+    }
+}

@@ -1,0 +1,95 @@
+//! SQL expressions: parsed once, type-checked against a scope, and compiled to slots.
+//!
+//! ```text
+//! text ── dialect, parse ──▶ Syntax ── compile, with a Scope ──▶ Node ── eval, with Slots ──▶ Value
+//! ```
+
+mod cast;
+mod compile;
+mod dialect;
+mod eval;
+mod functions;
+mod number;
+mod parse;
+mod pattern;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use bumpalo::Bump;
+
+use crate::value::{Type, Value};
+use eval::Node;
+pub(crate) use parse::{Item, parse};
+pub(crate) use syntax::{Reference, Syntax};
+
+/// Where a value is found when an expression is evaluated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Slot {
+    pub index: usize,
+    pub kind: Type,
+}
+
+pub(crate) trait Scope {
+    /// Offered every subexpression, outermost first. `None` leaves it to the compiler, which refuses names,
+    /// columns and functions that it does not know.
+    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String>;
+}
+
+pub(crate) trait Slots<'a> {
+    /// NULL, or a value of the type that the scope gave the slot.
+    fn get(&self, index: usize) -> Value<'a>;
+}
+
+/// A compiled expression.
+pub(crate) struct Expr {
+    root: Node,
+    kind: Type,
+}
+
+impl Expr {
+    /// No computed text may be longer than `max_text`.
+    pub fn compile(syntax: &Syntax, scope: &mut dyn Scope, max_text: usize) -> Result<Self, String> {
+        let typed = compile::Compiler { scope, max_text }.compile(syntax)?;
+        Ok(Self { root: typed.node, kind: typed.kind.unwrap_or(Type::Text) })
+    }
+
+    pub fn kind(&self) -> Type {
+        self.kind
+    }
+
+    /// The error is the cause of a bad record: a failed cast, an overflow, a division by zero.
+    #[inline(always)]
+    pub fn eval<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<Value<'a>, String> {
+        self.root.value(slots, arena).map_err(|fault| *fault.0)
+    }
+
+    /// Whether a condition is true, rather than false or NULL. Faster than [`Self::eval`].
+    #[inline(always)]
+    pub fn holds<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<bool, String> {
+        self.root.truth(slots, arena).map(|truth| truth == Some(true)).map_err(|fault| *fault.0)
+    }
+}
+
+/// Why a value could not be computed. One word wide, so that a `Result` is no larger than a value.
+#[derive(Debug)]
+#[expect(clippy::box_collection)]
+struct Fault(Box<String>);
+
+impl Fault {
+    #[cold]
+    fn new(cause: impl Into<String>) -> Self {
+        Self(Box::new(cause.into()))
+    }
+}
+
+type Outcome<'a> = Result<Value<'a>, Fault>;
+
+/// The start of `text`, short enough for a message.
+fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}

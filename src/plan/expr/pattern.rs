@@ -1,0 +1,141 @@
+//! Regular expressions and `LIKE` patterns, which both run on the `regex` crate in time linear in the text.
+
+use std::cell::RefCell;
+
+use hashbrown::HashMap;
+use regex::bytes::{CaptureLocations, Regex};
+
+use super::eval::Node;
+use super::syntax::Literal;
+use super::{Fault, Outcome, excerpt};
+use crate::value::Value;
+
+/// The `regex` crate limits a compiled pattern, but takes memory in proportion to the source before that.
+const MAX_SOURCE: usize = 64 << 10;
+
+thread_local! {
+    /// The patterns that this thread last computed from records.
+    static COMPUTED: RefCell<Vec<(Grammar, Vec<u8>, Regex)>> = const { RefCell::new(Vec::new()) };
+    /// Room for the groups of each regex, by its source, so that a match allocates nothing.
+    static GROUPS: RefCell<HashMap<String, CaptureLocations>> = RefCell::default();
+}
+const MAX_COMPUTED: usize = 8;
+const MAX_GROUPS: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Grammar {
+    Regex,
+    Like { any_case: bool, escape: Option<char> },
+}
+
+pub(super) struct Pattern {
+    pub source: Node,
+    grammar: Grammar,
+    /// Compiled at load, if the source is a literal.
+    constant: Option<Regex>,
+}
+
+impl Pattern {
+    pub fn new(source: Node, grammar: Grammar) -> Result<Self, String> {
+        let constant = match &source {
+            Node::Literal(Literal::Text(text)) => Some(grammar.compile(text.as_bytes())?),
+            _ => None,
+        };
+        Ok(Self { source, grammar, constant })
+    }
+
+    /// Refuses at load a group that no record could have.
+    pub fn check_group(&self, group: &Node) -> Result<(), String> {
+        match (&self.constant, group) {
+            (Some(regex), Node::Literal(Literal::Int(group))) => group_index(regex, *group).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// `source` is the value of [`Self::source`] for this record.
+    pub fn matches(&self, text: &[u8], source: &[u8]) -> Result<bool, Fault> {
+        self.with_regex(source, |regex| Ok(regex.is_match(text)))
+    }
+
+    /// What a group matched at the first match; empty if nothing.
+    pub fn extract<'a>(&self, text: &'a [u8], source: &[u8], group: i64) -> Outcome<'a> {
+        let span = self.with_regex(source, |regex| match group_index(regex, group)? {
+            0 => Ok(regex.find(text).map(|found| (found.start(), found.end()))),
+            group => Ok(GROUPS.with_borrow_mut(|cache| {
+                if cache.len() > MAX_GROUPS {
+                    cache.clear();
+                }
+                let groups = cache.entry_ref(regex.as_str()).or_insert_with(|| regex.capture_locations());
+                regex.captures_read(groups, text).and_then(|_| groups.get(group))
+            })),
+        })?;
+        Ok(Value::Text(span.map_or(&[], |(start, end)| &text[start..end])))
+    }
+
+    fn with_regex<T>(
+        &self,
+        source: &[u8],
+        run: impl FnOnce(&Regex) -> Result<T, String>,
+    ) -> Result<T, Fault> {
+        let result = match &self.constant {
+            Some(regex) => run(regex),
+            None => COMPUTED.with_borrow_mut(|recent| {
+                if let Some((.., regex)) = recent.iter().find(|it| it.0 == self.grammar && it.1 == source) {
+                    return run(regex);
+                }
+                recent.insert(0, (self.grammar, source.into(), self.grammar.compile(source)?));
+                recent.truncate(MAX_COMPUTED);
+                run(&recent[0].2)
+            }),
+        };
+        result.map_err(Fault::new)
+    }
+}
+
+fn group_index(regex: &Regex, group: i64) -> Result<usize, String> {
+    let index = usize::try_from(group).ok().filter(|&index| index < regex.captures_len());
+    index.ok_or_else(|| format!("the pattern has no group {group}; its last is {}", regex.captures_len() - 1))
+}
+
+impl Grammar {
+    fn compile(self, source: &[u8]) -> Result<Regex, String> {
+        if source.len() > MAX_SOURCE {
+            return Err(format!("a pattern is longer than {} KiB", MAX_SOURCE >> 10));
+        }
+        let source = str::from_utf8(source).map_err(|_| "a pattern is not UTF-8")?;
+        let regex = match self {
+            Self::Regex => Regex::new(source),
+            Self::Like { any_case, escape } => Regex::new(&like(source, any_case, escape)?),
+        };
+        regex.map_err(|error| {
+            // The lines before the last draw the pattern with a caret.
+            let message = error.to_string();
+            let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            format!("bad pattern {:?}: {cause}", excerpt(source))
+        })
+    }
+}
+
+fn like(source: &str, any_case: bool, escape: Option<char>) -> Result<String, String> {
+    // Both wildcards are spelt in bytes, so that they also pass over text that is not UTF-8.
+    const ANY_TEXT: &str = "(?s-u:.*)";
+    const ANY_CHARACTER: &str = r"(?-u:[^\x80-\xBF][\x80-\xBF]*)";
+    let mut regex = String::from("^");
+    let mut characters = source.chars();
+    while let Some(character) = characters.next() {
+        regex += &match character {
+            _ if Some(character) == escape => {
+                let escaped = characters.next().ok_or("a LIKE pattern ends with its ESCAPE character")?;
+                regex::escape(&escaped.to_string())
+            }
+            '%' => ANY_TEXT.into(),
+            '_' => ANY_CHARACTER.into(),
+            _ => regex::escape(&character.to_string()),
+        };
+    }
+    regex.push('$');
+    // Without its anchors, `%word%` is a plain search for a literal.
+    let regex = regex.strip_prefix(&format!("^{ANY_TEXT}")).unwrap_or(&regex);
+    let regex = regex.strip_suffix(&format!("{ANY_TEXT}$")).unwrap_or(regex);
+    Ok(format!("{}{regex}", if any_case { "(?i)" } else { "" }))
+}

@@ -1,0 +1,95 @@
+//! The files beside the parts: `_SUCCESS`, `_COUNTERS` and `_REJECTED`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::io;
+use std::path::Path;
+
+use super::Generation;
+use super::marker::{Entry, Marker};
+use crate::Result;
+use crate::catalog::Snapshot;
+use crate::error::At;
+use crate::plan::Job;
+use crate::spelling::{as_column, bytes_as_column};
+use crate::storage;
+use crate::storage::WriteFile;
+use crate::value::Counters;
+
+pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
+const SUCCESS: &str = "_SUCCESS";
+const COUNTERS: &str = "_COUNTERS";
+const REJECTED: &str = "_REJECTED";
+
+/// What `_COUNTERS` lists.
+pub(crate) struct Counts {
+    pub own: BTreeMap<String, i64>,
+    pub built_in: BTreeMap<String, i64>,
+}
+
+impl Counts {
+    pub fn of(job: &Job, snapshot: &Snapshot, marker: &Marker) -> Self {
+        let totals = &snapshot.totals;
+        let mut own = totals.counters.clone();
+        job.program.counter_names().iter().for_each(|name| own.add(name, 0));
+        marker.parts.iter().for_each(|part| own.add_all(&part.counters));
+        let built_in = [
+            ("MAP_INPUT_RECORDS", totals.map_input),
+            ("MAP_OUTPUT_RECORDS", totals.map_output),
+            ("COMBINE_INPUT_RECORDS", totals.combine_input),
+            ("COMBINE_OUTPUT_RECORDS", totals.combine_output),
+            ("REDUCE_OUTPUT_RECORDS", marker.parts.iter().map(|part| part.tally.rows).sum()),
+            ("REJECTED_RECORDS", totals.rejected),
+        ];
+        Self {
+            own: own.iter().map(|(name, total)| (name.to_owned(), total)).collect(),
+            built_in: built_in.into_iter().map(|(name, total)| (name.to_owned(), total as i64)).collect(),
+        }
+    }
+
+    /// Reads them back from a generation of the output `dir`.
+    pub fn read(generation: &Generation, dir: &Path) -> Result<Self> {
+        let file = generation.file(COUNTERS)?.ok_or(io::ErrorKind::NotFound.into());
+        let text = file.and_then(io::read_to_string).at(&dir.join(COUNTERS))?;
+        let pairs = text.lines().filter_map(|line| line.rsplit_once('\t'));
+        let totals = pairs.filter_map(|(name, total)| Some((name.to_owned(), total.parse().ok()?)));
+        let (built_in, own) = totals.partition(|(name, _)| Counters::BUILT_IN.contains(&name.as_str()));
+        Ok(Self { own, built_in })
+    }
+}
+
+/// Writes the reports and lists them in the marker. They are yet to be synced.
+pub(super) fn write(
+    dir: &Path,
+    job: &Job,
+    snapshot: &Snapshot,
+    marker: &mut Marker,
+) -> Result<Vec<WriteFile>> {
+    let Counts { own, built_in } = Counts::of(job, snapshot, marker);
+    let line = |(name, total): (&String, &i64)| format!("{}\t{total}\n", as_column(name));
+    let counters: String = own.iter().chain(&built_in).map(line).collect();
+    let mut files = vec![
+        storage::write(&dir.join(SUCCESS), &[])?,
+        storage::write(&dir.join(COUNTERS), counters.as_bytes())?,
+    ];
+    if snapshot.totals.rejected > 0 {
+        files.push(write_rejects(&dir.join(REJECTED), snapshot)?);
+    }
+    marker.reports = FILES[..files.len()].iter().map(|name| Entry::of(dir, name)).collect::<Result<_>>()?;
+    Ok(files)
+}
+
+fn write_rejects(path: &Path, snapshot: &Snapshot) -> Result<WriteFile> {
+    let (out, mut offset) = (WriteFile::create(path)?, 0);
+    for listed in snapshot.rejects() {
+        let ((file, rejects), mut text) = (listed?, String::new());
+        let file = as_column(file);
+        for reject in rejects {
+            let (line, cause) = (reject.line, as_column(&reject.cause));
+            let _ = writeln!(text, "{file}\t{line}\t{cause}\t{}", bytes_as_column(&reject.text));
+        }
+        out.write_at(text.as_bytes(), offset)?;
+        offset += text.len() as u64;
+    }
+    Ok(out)
+}
