@@ -2,4 +2,5 @@
 
 pub(crate) mod hadoop;
 pub(crate) mod rust;
+pub(crate) mod sql;
 pub(crate) mod toml;
