@@ -27,7 +27,7 @@ impl Notation {
             (text, Type::Decimal, _) => decimal(text, self.point()).map(Value::Decimal),
             (text, Type::Date, None) => year_first_date(text).map(Value::Date),
             (text, Type::Date, Some(format)) => formatted_date(text, format).map(Value::Date),
-            (_, Type::Text | Type::Bool, _) => None,
+            _ => None,
         }
     }
 

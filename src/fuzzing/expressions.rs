@@ -26,15 +26,9 @@ pub fn expressions(data: &[u8]) {
         [Value::Text(b"\xC3\xA9,\xFF"), Value::Int(i64::MIN), decimal(10i128.pow(28) - 1, 0), Value::Null],
     ];
     for record in records {
-        let kind = match expr.eval(&Record(record), &Bump::new()) {
-            Err(_) | Ok(Value::Null) => continue,
-            Ok(Value::Text(_)) => Type::Text,
-            Ok(Value::Int(_)) => Type::Int,
-            Ok(Value::Decimal(_)) => Type::Decimal,
-            Ok(Value::Date(_)) => Type::Date,
-            Ok(Value::Bool(_)) => Type::Bool,
-        };
-        assert_eq!(kind, expr.kind(), "{spelling}");
+        if let Some(kind) = expr.eval(&Record(record), &Bump::new()).ok().and_then(|value| value.kind()) {
+            assert_eq!(kind, expr.kind(), "{spelling}");
+        }
     }
 }
 

@@ -6,7 +6,9 @@
 //! | text | the bytes with `00` as `01 01` and `01` as `01 02`, then `00` |
 //! | int | `80 + n` and n big-endian bytes; `7F - n` and n bytes if negative |
 //! | decimal | the floor as an int, then the fraction in pairs of digits |
-//! | date, boolean | as an int |
+//! | date, boolean, timestamp | as an int |
+//! | float | its rank among floats, as an int |
+//! | interval | its length and its months, as two ints |
 //!
 //! Descending is the same with every bit flipped. Text that would start with `FE` or `FF` gets an `FE` first.
 
@@ -14,7 +16,7 @@ use bumpalo::Bump;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
-use super::{Short, Type, Value};
+use super::{Interval, Short, Timestamp, Type, Value, float};
 
 pub(crate) const NULL: u8 = 0xFF;
 const HIGH: u8 = 0xFE;
@@ -62,6 +64,12 @@ pub(crate) fn put(out: &mut Vec<u8>, value: Value, order: Order) {
             put_int(out, i64::from(date.year()) << 9 | days, order);
         }
         Value::Bool(truth) => put_int(out, truth.into(), order),
+        Value::Float(number) => put_int(out, float::rank(number), order),
+        Value::Timestamp(timestamp) => put_int(out, timestamp.micros(), order),
+        Value::Interval(interval) => {
+            put_int(out, interval.length(), order);
+            put_int(out, interval.months(), order);
+        }
     }
 }
 
@@ -82,6 +90,11 @@ pub(crate) fn take<'a>(key: &mut &'a [u8], kind: Type, order: Order, arena: &'a 
             Value::Date(Date::new(year, month, day).expect("a key holds only real dates"))
         }
         Type::Bool => Value::Bool(take_int(key, order) != 0),
+        Type::Float => Value::Float(float::of_rank(take_int(key, order))),
+        Type::Timestamp => Value::Timestamp(Timestamp(take_int(key, order))),
+        Type::Interval => {
+            Value::Interval(Interval { length: take_int(key, order), months: take_int(key, order) as i32 })
+        }
     }
 }
 
@@ -91,7 +104,13 @@ pub(crate) fn len(key: &[u8], kind: Type, order: Order) -> usize {
     match kind {
         _ if key[0] == NULL => 1,
         Type::Text => text_end(key, order) + 1,
-        Type::Int | Type::Date | Type::Bool => 1 + int_width(key[0] ^ order.mask()),
+        Type::Int | Type::Date | Type::Bool | Type::Float | Type::Timestamp => {
+            1 + int_width(key[0] ^ order.mask())
+        }
+        Type::Interval => {
+            let length = 1 + int_width(key[0]);
+            length + 1 + int_width(key[length])
+        }
         Type::Decimal => {
             let whole = 1 + int_width(key[0] ^ order.mask());
             whole + text_end(&key[whole..], order) + 1
@@ -277,6 +296,22 @@ mod tests {
                      0.001 0.1 0.10001 0.99 1 22.80 7922816251426433759354395033.5";
         let decimals = texts.split_whitespace().map(|text| Value::Decimal(text.parse().unwrap()));
         check(Type::Decimal, &decimals.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn floats_sort_with_one_zero_and_one_nan() {
+        let floats =
+            [f64::NEG_INFINITY, f64::MIN, -1.5, -5e-324, -0.0, 5e-324, 1.0, f64::INFINITY, -f64::NAN];
+        check(Type::Float, &floats.map(Value::Float));
+        assert_eq!([-0.0, -f64::NAN].map(Value::Float), [0.0, f64::NAN].map(Value::Float));
+    }
+
+    #[test]
+    fn timestamps_and_intervals_sort() {
+        check(Type::Timestamp, &[Timestamp::MIN, Timestamp(-1), Timestamp::MAX].map(Value::Timestamp));
+        let intervals = [(-1, 0), (0, -1), (0, 0), (0, crate::value::time::MONTH), (1, 0), (1, 1)];
+        let interval = |(months, micros)| Value::Interval(Interval::new(months, micros).unwrap());
+        check(Type::Interval, &intervals.map(interval));
     }
 
     #[test]

@@ -1,11 +1,14 @@
 //! The values that fields and expressions have, and their encoding as keys and records.
 
 mod counters;
+pub(crate) mod float;
 pub(crate) mod key;
 mod previous;
 pub(crate) mod record;
 mod short;
+pub(crate) mod time;
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::io::Write;
 
@@ -16,6 +19,7 @@ pub(crate) use self::counters::Counters;
 pub(crate) use self::previous::Previous;
 pub(crate) use self::record::{Draft, Extent, Record, SLACK};
 pub(crate) use self::short::Short;
+pub(crate) use self::time::{Interval, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
@@ -24,10 +28,14 @@ pub(crate) enum Type {
     Decimal,
     Date,
     Bool,
+    Float,
+    Timestamp,
+    /// Only computed: no field has this type, and typed formats write it as text.
+    Interval,
 }
 
 /// Text is borrowed, from a chunk, a key or an arena, so that a value costs no allocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Value<'a> {
     Null,
     Text(&'a [u8]),
@@ -35,9 +43,56 @@ pub(crate) enum Value<'a> {
     Decimal(Decimal),
     Date(Date),
     Bool(bool),
+    Float(f64),
+    Timestamp(Timestamp),
+    Interval(Interval),
 }
 
+/// Equal when their keys are, so NULL equals NULL and NaN equals NaN.
+impl PartialEq for Value<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, _) | (_, Self::Null) => matches!((self, other), (Self::Null, Self::Null)),
+            _ => self.compare(*other) == Some(Ordering::Equal),
+        }
+    }
+}
+
+impl Eq for Value<'_> {}
+
 impl Value<'_> {
+    /// NULL has no type of its own.
+    pub fn kind(&self) -> Option<Type> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Text(_) => Type::Text,
+            Self::Int(_) => Type::Int,
+            Self::Decimal(_) => Type::Decimal,
+            Self::Date(_) => Type::Date,
+            Self::Bool(_) => Type::Bool,
+            Self::Float(_) => Type::Float,
+            Self::Timestamp(_) => Type::Timestamp,
+            Self::Interval(_) => Type::Interval,
+        })
+    }
+
+    /// The order of their keys. `None` if either is NULL, or they differ in type.
+    #[inline]
+    pub fn compare(self, other: Value) -> Option<Ordering> {
+        Some(match (self, other) {
+            (Self::Text(left), Value::Text(right)) => left.cmp(right),
+            (Self::Int(left), Value::Int(right)) => left.cmp(&right),
+            (Self::Decimal(left), Value::Decimal(right)) => left.cmp(&right),
+            (Self::Date(left), Value::Date(right)) => left.cmp(&right),
+            (Self::Bool(left), Value::Bool(right)) => left.cmp(&right),
+            (Self::Float(left), Value::Float(right)) => float::rank(left).cmp(&float::rank(right)),
+            (Self::Timestamp(left), Value::Timestamp(right)) => left.cmp(&right),
+            (Self::Interval(left), Value::Interval(right)) => left.cmp(&right),
+            _ => return None,
+        })
+    }
+
     /// Appends the value as it appears in output, before any quoting.
     pub fn print(&self, out: &mut Vec<u8>) {
         let written = match self {
@@ -47,6 +102,9 @@ impl Value<'_> {
             Self::Decimal(decimal) => write!(out, "{}", decimal.normalize()),
             Self::Date(date) => write!(out, "{date}"),
             Self::Bool(truth) => write!(out, "{truth}"),
+            Self::Float(number) => write!(out, "{}", float::spelt(*number)),
+            Self::Timestamp(timestamp) => write!(out, "{timestamp}"),
+            Self::Interval(interval) => write!(out, "{interval}"),
         };
         written.expect("a Vec takes every write");
     }
@@ -60,6 +118,9 @@ impl fmt::Display for Type {
             Self::Decimal => "decimal",
             Self::Date => "date",
             Self::Bool => "boolean",
+            Self::Float => "float",
+            Self::Timestamp => "timestamp",
+            Self::Interval => "interval",
         })
     }
 }
