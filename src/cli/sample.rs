@@ -137,18 +137,15 @@ pub(super) fn reduce(job: &Job, parts: &[Vec<Record>]) -> Result<Vec<Reduced>> {
     for (part, records) in parts.iter().enumerate() {
         let mut bytes = Vec::new();
         records.iter().for_each(|it| record::put(&mut bytes, it.key, it.value));
+        let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
         let mut out = ReduceOutput {
-            attempt: 0,
             bytes: job.output.header.clone().filter(|_| part == 0).unwrap_or_default(),
             tally,
-            counters: Counters::default(),
             part,
-            counting: false,
             no_input: no_input && part == 0,
             memory: 16 << 20,
             scratch: scratch.path(),
-            flush_bytes: MAX_REDUCED,
-            sink: &mut |_| Err(Error::cancelled()),
+            ..ReduceOutput::new(&job.output.encoder, MAX_REDUCED, &mut stop)
         };
         let is_whole = match job.program.reduce(&mut Merge::in_memory(&bytes, job.program.clone())?, &mut out)
         {

@@ -14,7 +14,7 @@ pub(crate) use map::{Map, MapOutput, MapTask, Reject};
 pub(crate) use program::{Feed, Numbering, Program, Shape};
 pub(crate) use reduce::{ReduceOutput, Tally};
 
-use crate::format::Reading;
+use crate::format::{Encoder, Reading};
 use crate::source::FileSet;
 
 /// What all jobs of a process share.
@@ -72,6 +72,7 @@ pub(crate) struct Output {
     /// An absolute path.
     pub dir: PathBuf,
     pub parts: Parts,
+    pub encoder: Encoder,
     /// What comes before a part's five digits.
     pub part_prefix: &'static str,
     /// A line, with its ending, to write atop the first part.
@@ -82,7 +83,15 @@ pub(crate) struct Output {
 
 impl Output {
     pub fn new(dir: PathBuf, parts: Parts) -> Self {
-        Self { dir, parts, part_prefix: "part-r-", header: None, gzip: false, omit_empty_parts: false }
+        Self {
+            dir,
+            parts,
+            encoder: Encoder::text(),
+            part_prefix: "part-r-",
+            header: None,
+            gzip: false,
+            omit_empty_parts: false,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Map, MapTask, ReduceOutput};
 use crate::Result;
 use crate::shuffle::{Cut, Keys, Merge};
-use crate::value::Record;
+use crate::value::{Column, Record};
 
 pub(crate) trait Program: Keys {
     /// Everything that decides which records are stored. When it changes, the job is rebuilt.
@@ -16,6 +16,11 @@ pub(crate) trait Program: Keys {
     fn presentation(&self) -> String;
 
     fn shape(&self) -> Shape;
+
+    /// The output's columns, whose names may repeat.
+    fn columns(&self) -> Vec<Column> {
+        vec![Column::line()]
+    }
 
     /// Counters to list even while they are zero.
     fn counter_names(&self) -> Vec<String> {

@@ -195,15 +195,13 @@ impl Draft {
         let mut out = ReduceOutput {
             bytes,
             tally: before,
-            counters: Counters::default(),
             part: range.part,
             attempt: attempt.unwrap_or(0),
             counting: attempt.is_none(),
             no_input: self.views.is_empty() && range.part == 0,
             memory: self.sizes.program,
             scratch: &self.dir,
-            flush_bytes: self.sizes.block,
-            sink,
+            ..ReduceOutput::new(&self.job.output.encoder, self.sizes.block, sink)
         };
         self.job.program.reduce(&mut records, &mut out)?;
         Ok((out.bytes, out.tally - before, out.counters))

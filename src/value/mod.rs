@@ -1,5 +1,6 @@
 //! The values that fields and expressions have, and their encoding as keys and records.
 
+mod column;
 mod counters;
 pub(crate) mod float;
 pub(crate) mod key;
@@ -15,6 +16,7 @@ use std::io::Write;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
+pub(crate) use self::column::Column;
 pub(crate) use self::counters::Counters;
 pub(crate) use self::previous::Previous;
 pub(crate) use self::record::{Draft, Extent, Record, SLACK};

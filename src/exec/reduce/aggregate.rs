@@ -49,7 +49,7 @@ impl Aggregates {
     }
 
     pub fn reduce(&self, rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-        let mut group = Group::new(self, rows);
+        let mut group = Group::new(self, Writer::new(rows, out.encoder));
         if out.no_input && self.grouping.key.is_empty() {
             group.tuple.resize(self.grouping.start, 0);
             self.functions.iter().for_each(|(_, function)| function.start(&mut group.states, Value::Null));
@@ -107,8 +107,8 @@ struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    fn new(aggregates: &'a Aggregates, rows: &'a Rows) -> Self {
-        let (writer, last, arena) = (Writer::new(rows), Previous::default(), Bump::new());
+    fn new(aggregates: &'a Aggregates, writer: Writer<'a>) -> Self {
+        let (last, arena) = (Previous::default(), Bump::new());
         Self { aggregates, writer, tuple: vec![], last, states: vec![], results: vec![], text: vec![], arena }
     }
 

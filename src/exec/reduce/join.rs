@@ -38,7 +38,7 @@ impl Join {
     }
 
     pub fn reduce(&self, rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-        let mut writer = Writer::new(rows);
+        let mut writer = Writer::new(rows, out.encoder);
         // Each of the two may take twice its share.
         let [mut others, mut alike] = [(); 2].map(|()| Held(Spool::new(out.scratch, out.memory / 4)));
         let (mut group, mut stretch) = (Previous::default(), Previous::default());

@@ -1,42 +1,41 @@
-//! Turns the sorted records of a config job into rows of text.
+//! Turns the sorted records of a config job into rows.
 //!
 //! ```text
-//! Merge → every record, distinct keys, Aggregates or a join → one or two tuples → Writer → Format
+//! Merge → every record, distinct keys, Aggregates or a join → one or two tuples → Writer → Encoder
 //! ```
 //!
 //! A tuple is a list of columns in the encoding of keys. They stay encoded until they are printed.
 
 mod aggregate;
 mod digits;
-mod format;
 mod function;
 mod join;
-mod straight;
+mod one_pass;
+mod rows;
 mod sum;
 mod tuple;
 mod writer;
 
 pub(crate) use aggregate::Aggregates;
-pub(crate) use format::Format;
 pub(crate) use function::{Function, ONE};
 pub(crate) use join::{Join, JoinKind};
+pub(crate) use rows::{Emit, Number, Rows, Source};
 pub(crate) use tuple::{Grouping, Side, Stored, describe};
-pub(crate) use writer::{Emit, Number, Rows, Source};
 
 use crate::Result;
 use crate::plan::ReduceOutput;
 use crate::shuffle::Merge;
 use crate::value::{Previous, SLACK, Short};
-use straight::Straight;
+use one_pass::OnePass;
 use writer::Writer;
 
 /// Writes a row for every record, up to the limit of each group.
 pub(crate) fn all(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-    let (mut writer, mut group) = (Writer::new(rows), Previous::default());
-    if let Some(straight) = Straight::new(rows).filter(|_| !out.counting) {
+    let (mut writer, mut group) = (Writer::new(rows, out.encoder), Previous::default());
+    if let Some(one_pass) = OnePass::new(rows, out) {
         return records.for_each_key(
             #[inline(always)]
-            |key, _| write_straight(&straight, key, &mut writer, out),
+            |key, _| write_in_one_pass(&one_pass, key, &mut writer, out),
         );
     }
     records.for_each_key(|key, _| {
@@ -50,8 +49,8 @@ pub(crate) fn all(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> R
 
 /// Writes a row for each different key.
 pub(crate) fn distinct(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-    let (mut writer, mut previous) = (Writer::new(rows), Previous::default());
-    let straight = Straight::new(rows).filter(|_| !out.counting);
+    let (mut writer, mut previous) = (Writer::new(rows, out.encoder), Previous::default());
+    let one_pass = OnePass::new(rows, out);
     records.for_each_key(
         #[inline(always)]
         |key, len| {
@@ -59,8 +58,8 @@ pub(crate) fn distinct(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput)
                 return Ok(());
             }
             previous.set(key, len);
-            if let Some(straight) = &straight {
-                return write_straight(straight, key, &mut writer, out);
+            if let Some(one_pass) = &one_pass {
+                return write_in_one_pass(one_pass, key, &mut writer, out);
             }
             writer.begin_group();
             writer.write_one(key, out)
@@ -69,8 +68,8 @@ pub(crate) fn distinct(rows: &Rows, records: &mut Merge, out: &mut ReduceOutput)
 }
 
 #[inline(always)]
-fn write_straight(
-    straight: &Straight,
+fn write_in_one_pass(
+    one_pass: &OnePass,
     key: &[u8],
     writer: &mut Writer,
     out: &mut ReduceOutput,
@@ -79,7 +78,7 @@ fn write_straight(
     match Short::append(
         &mut out.bytes,
         #[inline(always)]
-        |line| straight.print(key, number, line),
+        |line| one_pass.print(key, number, line),
     ) {
         true => out.end_row(),
         false => writer.write_one(key, out),

@@ -6,8 +6,8 @@ use std::ops::{Index, IndexMut};
 use bumpalo::Bump;
 use wide::u8x16;
 
-use super::Format;
 use crate::Error;
+use crate::format::Delimited;
 use crate::value::key::{self, Order};
 use crate::value::{Type, Value};
 
@@ -103,15 +103,17 @@ pub(super) struct Cell {
     stops: Option<Stops>,
 }
 
-/// The bytes at which text ends or stops being plain: those up to `low`, and `mark`.
+/// The bytes at which text ends or stops being plain: those up to `low`, and the `marks`.
 #[derive(Clone, Copy)]
 pub(super) struct Stops {
     low: u8x16,
-    mark: u8x16,
+    marks: [u8x16; 2],
+    /// What plain text does not start with either.
+    first: u8,
 }
 
 impl Cell {
-    pub fn new(stored: Stored, format: Option<&Format>) -> Self {
+    pub fn new(stored: Stored, format: Option<&Delimited>) -> Self {
         let stops = Stops::new(stored, format);
         Self { stored, start: 0, end: 0, is_plain: false, stops }
     }
@@ -129,22 +131,29 @@ impl Cell {
 
 impl Stops {
     /// `None` unless it is ascending text. `format` is for text that may need quotes.
-    pub fn new(stored: Stored, format: Option<&Format>) -> Option<Self> {
-        let (low, mark) = format.map_or((1, 0), |format| (b'\r', format.first_byte()));
-        (stored == Stored::ascending(Type::Text))
-            .then(|| Self { low: u8x16::splat(low), mark: u8x16::splat(mark) })
+    pub fn new(stored: Stored, format: Option<&Delimited>) -> Option<Self> {
+        let (low, separator) = format.map_or((1, 0), |format| (b'\r', format.first_byte()));
+        let quote = if format.is_some_and(Delimited::quotes_quotes) { b'"' } else { 0 };
+        // CSV quotes empty text, which starts with its terminator.
+        let first = if format.is_none_or(Delimited::is_text) { b'"' } else { 0 };
+        (stored == Stored::ascending(Type::Text)).then(|| Self {
+            low: u8x16::splat(low),
+            marks: [separator, quote].map(u8x16::splat),
+            first,
+        })
     }
 
     /// One pass finds the end of the text and shows that it needs neither decoding nor quotes.
     #[inline(always)]
     pub fn plain_len(self, column: &[u8]) -> Option<usize> {
-        if matches!(column[0], b'"' | 0xFE..) {
+        if column[0] == self.first || column[0] >= 0xFE {
             return None;
         }
         let mut at = 0;
         loop {
             let bytes = u8x16::from_array(*column[at..].first_chunk()?);
-            let stops = (bytes.min(self.low).simd_eq(bytes) | bytes.simd_eq(self.mark)).to_bitmask();
+            let marks = bytes.simd_eq(self.marks[0]) | bytes.simd_eq(self.marks[1]);
+            let stops = (bytes.min(self.low).simd_eq(bytes) | marks).to_bitmask();
             if stops != 0 {
                 let stop = at + stops.trailing_zeros() as usize;
                 return (column[stop] == 0).then_some(stop + 1);

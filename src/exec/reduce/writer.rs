@@ -6,48 +6,13 @@ use std::iter::repeat_n;
 use bumpalo::Bump;
 
 use super::tuple::Cell;
-use super::{Format, Grouping, Previous, Side, Stored, digits};
+use super::{Emit, Number, Previous, Rows, Side, Source, Stored, digits};
 use crate::Result;
+use crate::format::{Delimited, Encoder, tuples};
 use crate::plan::ReduceOutput;
 use crate::plan::expr::{Expr, Slots};
 use crate::value::key::{self, Order};
-use crate::value::{Short, Type, Value};
-
-/// How tuples become rows.
-pub(crate) struct Rows {
-    pub grouping: Grouping,
-    /// The columns of each side, after the part's number.
-    pub columns: [Vec<Stored>; 2],
-    /// How many of them decide the rank, if ranks are printed.
-    pub ties: Option<[usize; 2]>,
-    /// What the expressions in `having` and `emit` read.
-    pub slots: Vec<Source>,
-    pub having: Option<Expr>,
-    pub limit: Option<u64>,
-    /// At least one.
-    pub emit: Vec<Emit>,
-    pub format: Format,
-}
-
-pub(crate) struct Emit {
-    pub name: String,
-    pub source: Source,
-    /// Whether it is an input's line, which is never quoted.
-    pub is_line: bool,
-}
-
-pub(crate) enum Source {
-    Column(Side, usize),
-    Number(Number),
-    Computed(Expr),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Number {
-    Row,
-    Rank,
-    DenseRank,
-}
+use crate::value::{Draft, Short, Type, Value, record};
 
 /// A way to print a value that is quicker than making a [`Value`] of it.
 #[derive(Clone, Copy)]
@@ -72,16 +37,19 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(rows: &'a Rows) -> Self {
+    pub fn new(rows: &'a Rows, encoder: &Encoder) -> Self {
+        let format = rows.quick_format(encoder);
         let cell = |side, (index, stored): (usize, &Stored)| {
             let is_it = |emit: &&Emit| matches!(emit.source, Source::Column(s, i) if (s, i) == (side, index));
-            let quoted = rows.emit.iter().filter(is_it).any(|emit| !emit.is_line);
-            Cell::new(*stored, quoted.then_some(&rows.format))
+            let quotes =
+                |format: &&Delimited| rows.emit.iter().filter(is_it).any(|it| it.is_quoted_in(format));
+            Cell::new(*stored, format.filter(quotes))
         };
         let cells = [Side::This, Side::Other]
             .map(|side| rows.columns[side].iter().enumerate().map(|column| cell(side, column)).collect());
-        let plain_ints = !rows.format.may_quote_ints();
+        let plain_ints = !format.is_none_or(Delimited::may_quote_ints);
         let shortcut = |emit: &Emit| match emit.source {
+            _ if format.is_none() => Shortcut::None,
             Source::Column(side, index) => match rows.columns[side][index] {
                 Stored { kind: Type::Text, .. } => Shortcut::Text(side, index),
                 Stored { kind: Type::Int, order } if plain_ints => Shortcut::Int(side, index, order),
@@ -90,7 +58,8 @@ impl<'a> Writer<'a> {
             Source::Number(number) if plain_ints => Shortcut::Number(number),
             _ => Shortcut::None,
         };
-        let endings = repeat_n(rows.format.only_byte(), rows.emit.len() - 1).chain([Some(b'\n')]);
+        let endings =
+            repeat_n(format.and_then(Delimited::only_byte), rows.emit.len() - 1).chain([Some(b'\n')]);
         Self {
             rows,
             cells,
@@ -164,7 +133,7 @@ impl<'a> Writer<'a> {
                 |line| self.print_line_quickly(tuples, line),
             )
         {
-            self.print_line(tuples, &mut out.bytes)?;
+            self.encode(tuples, out)?;
         }
         out.end_row()
     }
@@ -195,27 +164,59 @@ impl<'a> Writer<'a> {
     }
 
     #[inline(never)]
-    fn print_line(&mut self, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
-        for (index, emit) in self.rows.emit.iter().enumerate() {
-            if !Short::append(out, |short| self.print_quickly(self.shortcuts[index].0, tuples, short)) {
-                self.print(emit, tuples, out)?;
+    fn encode(&mut self, tuples: [&[u8]; 2], out: &mut ReduceOutput) -> Result<()> {
+        self.arena.reset();
+        match out.encoder {
+            Encoder::Delimited(format) => self.print_line(format, tuples, &mut out.bytes),
+            Encoder::Tuples => self.put_tuple(tuples, out.sign, &mut out.bytes),
+            encoder => {
+                let row = self.arena.alloc_slice_fill_copy(self.rows.emit.len(), Value::Null);
+                for (value, emit) in row.iter_mut().zip(&self.rows.emit) {
+                    *value = self.value(emit, tuples)?;
+                }
+                encoder.put(&mut out.bytes, row);
+                Ok(())
             }
-            self.rows.format.separate(out);
         }
-        self.rows.format.end_line(out);
+    }
+
+    fn print_line(&mut self, format: &Delimited, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        for (emit, &(shortcut, _)) in self.rows.emit.iter().zip(&self.shortcuts) {
+            if !Short::append(out, |short| self.print_quickly(shortcut, tuples, short)) {
+                self.arena.reset();
+                match self.value(emit, tuples)? {
+                    value if emit.is_quoted_in(format) => format.put(out, value),
+                    value => value.print(out),
+                }
+            }
+            format.separate(out);
+        }
+        format.end_line(out, start);
         Ok(())
     }
 
-    fn print(&mut self, emit: &Emit, tuples: [&[u8]; 2], out: &mut Vec<u8>) -> Result<()> {
-        self.arena.reset();
+    /// An ascending column is copied as it is stored.
+    fn put_tuple(&self, tuples: [&[u8]; 2], weight: i64, out: &mut Vec<u8>) -> Result<()> {
+        let draft = Draft::begin(out);
+        for emit in &self.rows.emit {
+            if let Source::Column(side, index) = emit.source
+                && let Cell { stored: Stored { order: Order::Ascending, .. }, start, end, .. } =
+                    self.cells[side][index]
+            {
+                record::append(out, &tuples[side][start..], end - start);
+            } else {
+                key::put(out, self.value(emit, tuples)?, Order::Ascending);
+            }
+        }
+        tuples::end(out, draft, weight);
+        Ok(())
+    }
+
+    fn value<'v>(&'v self, emit: &'v Emit, tuples: [&'v [u8]; 2]) -> Result<Value<'v>> {
         let row = Row::new(self, tuples);
         let value = row.read(&emit.source);
-        row.check(format_args!("emit {}", emit.name))?;
-        match emit.is_line {
-            true => value.print(out),
-            false => self.rows.format.put(out, value),
-        }
-        Ok(())
+        row.check(format_args!("emit {}", emit.name)).map(|()| value)
     }
 
     #[inline(never)]

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::format::Chunk;
 use crate::plan::{Map, MapOutput, MapTask, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Cut, Keys, Merge};
-use crate::value::Record;
+use crate::value::{Column, Record};
 
 pub(crate) struct Declared {
     pub map: Option<Mapping>,
@@ -44,6 +44,10 @@ impl Program for Declared {
             shape = Shape { cut: Cut::Parts, reduce_retries: reduce.script.retries, ..shape };
         }
         shape
+    }
+
+    fn columns(&self) -> Vec<Column> {
+        if self.reduce.is_some() { vec![Column::line()] } else { self.keys.columns() }
     }
 
     fn counter_names(&self) -> Vec<String> {

@@ -1,16 +1,15 @@
 //! A config job whose lines are cut at the first tab, sorted as text and given to a reduce script.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::declared::after_script;
 use super::process::PIPE_BYTES;
 use super::{Collect, CombineScript, Layout, Lines, Mapping, ReduceScript, Split};
 use crate::Result;
-use crate::format::Chunk;
-use crate::plan::{Map, MapOutput, MapTask, Parts, Program, ReduceOutput, Shape, Tally};
+use crate::format::{Chunk, Encoder};
+use crate::plan::{Map, MapOutput, MapTask, Parts, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Cut, Keys, Merge};
-use crate::value::{Counters, Record};
+use crate::value::Record;
 
 pub(crate) struct Paired {
     pub map: Mapping,
@@ -95,25 +94,15 @@ impl Emitter {
         out: &mut MapOutput,
         work: impl FnOnce(&mut dyn Map, &mut MapOutput) -> Result<()>,
     ) -> Result<()> {
+        let encoder = Encoder::text();
         let mut emit = |records: &mut Vec<u8>, _| {
             let mut merge = Merge::in_memory(records, self.keys.clone())?;
             records.clear();
-            let mut rows = ReduceOutput {
-                attempt: 0,
-                bytes: Vec::new(),
-                tally: Tally::default(),
-                counters: Counters::default(),
-                part: 0,
-                counting: false,
-                no_input: false,
-                // Only joins and aggregates spill.
-                memory: usize::MAX,
-                scratch: Path::new(""),
-                flush_bytes: PIPE_BYTES,
-                sink: &mut |lines| self.next.take(lines, 0, out).map(|()| lines.clear()),
-            };
+            let mut collect = |lines: &mut Vec<u8>| self.next.take(lines, 0, out).map(|()| lines.clear());
+            // Only joins and aggregates spill, so it needs no scratch directory.
+            let mut rows = ReduceOutput::new(&encoder, PIPE_BYTES, &mut collect);
             self.keys.reduce(&mut merge, &mut rows)?;
-            (rows.sink)(&mut rows.bytes)
+            rows.flush()
         };
         let mut mapped = MapOutput::new(std::mem::take(&mut self.buffer), PIPE_BYTES, &mut emit);
         work(&mut *self.map, &mut mapped)?;

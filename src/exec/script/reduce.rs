@@ -8,9 +8,9 @@ use super::command::{Script, Task};
 use super::process::{PIPE_BYTES, Process};
 use super::{Join, Layout, Split, for_each_line};
 use crate::Result;
-use crate::plan::{Program, ReduceOutput, Tally};
+use crate::format::Encoder;
+use crate::plan::{Program, ReduceOutput};
 use crate::shuffle::Merge;
-use crate::value::Counters;
 
 pub(crate) struct ReduceScript {
     pub script: Arc<Script>,
@@ -48,21 +48,13 @@ impl ReduceScript {
         out: &mut ReduceOutput,
     ) -> Result<()> {
         let mut running = None;
-        let mut rows = ReduceOutput {
-            attempt: out.attempt,
-            bytes: Vec::new(),
-            tally: Tally::default(),
-            counters: Counters::default(),
-            part: out.part,
-            counting: false,
-            no_input: out.no_input,
-            memory: out.memory,
-            scratch: out.scratch,
-            flush_bytes: PIPE_BYTES,
-            sink: &mut |lines| self.feed(&mut running, lines, out),
-        };
+        let ReduceOutput { attempt, part, no_input, memory, scratch, .. } = *out;
+        let encoder = Encoder::text();
+        let mut feed = |lines: &mut Vec<u8>| self.feed(&mut running, lines, out);
+        let lines = ReduceOutput::new(&encoder, PIPE_BYTES, &mut feed);
+        let mut rows = ReduceOutput { attempt, part, no_input, memory, scratch, ..lines };
         program.reduce(records, &mut rows)?;
-        (rows.sink)(&mut rows.bytes)?;
+        rows.flush()?;
         self.finish(running, out)
     }
 
@@ -93,18 +85,17 @@ impl Rows {
             Self::AsPrinted => {
                 let mut start = 0;
                 for end in memchr::memchr_iter(b'\n', printed) {
-                    out.bytes.extend_from_slice(&printed[start..=end]);
-                    out.end_row()?;
+                    out.line().extend_from_slice(&printed[start..end]);
+                    out.end_line()?;
                     start = end + 1;
                 }
                 // A block can end in a CR, which here is only a byte.
-                out.bytes.extend_from_slice(&printed[start..]);
-                if out.bytes.len() >= out.flush_bytes { (out.sink)(&mut out.bytes) } else { Ok(()) }
+                out.line().extend_from_slice(&printed[start..]);
+                out.end_rows(0)
             }
             Self::Rejoined(split, join) => for_each_line(printed, |line| {
-                join.put(&mut out.bytes, split.of(line));
-                out.bytes.push(b'\n');
-                out.end_row()
+                join.put(out.line(), split.of(line));
+                out.end_line()
             }),
         }
     }

@@ -163,9 +163,8 @@ pub(super) fn reduce(
         std::mem::take(&mut items)
             .report(aggregator, &total[1..], &mut report)
             .map_err(|e| e.within(printable(key)))?;
-        join.put(&mut out.bytes, (id, &report));
-        out.bytes.push(b'\n');
-        out.end_row()?;
+        join.put(out.line(), (id, &report));
+        out.end_line()?;
     }
     Ok(())
 }

@@ -132,9 +132,8 @@ fn write_each(
 ) -> Result<()> {
     let mut arena = Bump::new();
     while let Some(record) = records.current() {
-        write(record.key, &mut arena, &mut out.bytes);
-        out.bytes.push(b'\n');
-        out.end_row()?;
+        write(record.key, &mut arena, out.line());
+        out.end_line()?;
         records.advance()?;
     }
     Ok(())

@@ -164,15 +164,17 @@ impl Rows<'_, '_> {
         if self.failure.is_some() {
             return;
         }
-        if !self.out.counting {
-            let mut columns = Columns::new(&mut self.out.bytes);
-            if self.numbered {
-                (self.out.tally.rows + 1).print(&mut columns);
-            }
-            row.print(&mut columns);
-            self.out.bytes.push(b'\n');
+        if self.out.counting {
+            self.failure = self.out.end_row().err();
+            return;
         }
-        self.failure = self.out.end_row().err();
+        let number = self.out.tally.rows + 1;
+        let mut columns = Columns::new(self.out.line());
+        if self.numbered {
+            number.print(&mut columns);
+        }
+        row.print(&mut columns);
+        self.failure = self.out.end_line().err();
     }
 
     /// Adds to a counter in `_COUNTERS`.

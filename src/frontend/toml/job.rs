@@ -10,7 +10,7 @@ use super::hints;
 use super::keys::{JobKeys, MaxLine, Script};
 use super::scripted::plan;
 use super::values::{List, OrScript};
-use crate::format::{Format, Reading, ReadingOptions, Upstream};
+use crate::format::{Encoder, Format, Reading, ReadingOptions, Upstream};
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, ScriptOptions};
 use crate::plan::{Input, Job, OnDelete, Output};
 use crate::value::Counters;
@@ -98,7 +98,11 @@ impl Builder<'_> {
             name: placed.name.to_owned(),
             inputs,
             program: planned.program,
-            output: Output { header: planned.header, ..Output::new(placed.output.clone(), planned.parts) },
+            output: Output {
+                encoder: Encoder::Delimited(planned.format),
+                header: planned.header,
+                ..Output::new(placed.output.clone(), planned.parts)
+            },
             on_bad_record: keys.on_bad_record.map(Into::into).unwrap_or_default(),
             on_delete,
             upstream,

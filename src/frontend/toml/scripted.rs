@@ -57,7 +57,13 @@ fn paired(
     });
     let parts = layout.parts();
     let program = Paired { map, keys: changes_lines.then_some(planned.program), layout, combine, reduce };
-    Ok(Planned { program: Arc::new(program), parts, header: None, upstream: as_printed() })
+    Ok(Planned {
+        program: Arc::new(program),
+        parts,
+        header: None,
+        upstream: as_printed(),
+        format: planned.format,
+    })
 }
 
 /// Plans the job without its scripts, over the map script's output if there is one.

@@ -27,7 +27,7 @@ pub(crate) use options::{JoinOptions, PlanOptions, Reduce, ScriptOptions};
 pub(crate) use planner::plan;
 
 pub(crate) use crate::exec::reduce::JoinKind;
-use crate::format::Upstream;
+use crate::format::{Delimited, Upstream};
 use crate::plan::{Parts, Program};
 
 /// A mistake in the config key at this dotted path below the job, such as `emit`, `join.key` or
@@ -42,6 +42,7 @@ pub(crate) struct PlanError {
 pub(crate) struct Planned {
     pub program: Arc<dyn Program>,
     pub parts: Parts,
+    pub format: Delimited,
     pub header: Option<Vec<u8>>,
     /// How a job further down a chain reads the output.
     pub upstream: Upstream,

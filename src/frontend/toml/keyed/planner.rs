@@ -12,8 +12,8 @@ use super::program::{Plan, Reducer};
 use super::recipe::Recipe;
 use super::sorting::Sorting;
 use super::{PlanError, PlanOptions, Planned, Reduce, aggregate, given};
-use crate::exec::reduce::{Aggregates, Emit, Format, Grouping, Join, Number, Rows, Side};
-use crate::format::{Reading, Upstream};
+use crate::exec::reduce::{Aggregates, Emit, Grouping, Join, Number, Rows, Side};
+use crate::format::{Delimited, Reading, Upstream};
 use crate::value::{Counters, key};
 
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
@@ -68,13 +68,13 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     let program = Plan {
         mappings: [first].into_iter().chain(second).map(Arc::new).collect(),
         reducer,
-        rows: Rows { grouping, columns, ties, slots, having, limit: options.limit, emit, format },
+        rows: Rows { grouping, columns, ties, slots, having, limit: options.limit, emit },
         numbers,
         combines: !options.no_combine,
         uses_file_name: names.uses_file.get() || other_names.uses_file.get(),
-        presentation: presentation(options),
+        presentation: presentation(options, &format),
     };
-    Ok(Planned { program: Arc::new(program), parts, header, upstream })
+    Ok(Planned { program: Arc::new(program), parts, format, header, upstream })
 }
 
 fn counters(options: &PlanOptions, names: &Names) -> Result<Vec<(String, Condition)>, PlanError> {
@@ -92,7 +92,10 @@ fn counters(options: &PlanOptions, names: &Names) -> Result<Vec<(String, Conditi
 }
 
 /// How rows are written, their header if they have one, and how another job reads them back.
-fn writing(options: &PlanOptions, emit: &[Emit]) -> Result<(Format, Option<Vec<u8>>, Upstream), PlanError> {
+fn writing(
+    options: &PlanOptions,
+    emit: &[Emit],
+) -> Result<(Delimited, Option<Vec<u8>>, Upstream), PlanError> {
     let separator = options.output_separator.as_deref().unwrap_or("\t");
     if separator.contains(['\n', '\r', '"']) {
         let message =
@@ -101,7 +104,7 @@ fn writing(options: &PlanOptions, emit: &[Emit]) -> Result<(Format, Option<Vec<u
     }
     // A line may hold any number of columns, and quotes that mean nothing.
     let quoted = emit.iter().all(|emit| !emit.is_line);
-    let format = Format::new(separator, options.chained && quoted);
+    let format = Delimited::text(separator, options.chained && quoted);
     let names = emit.iter().map(|emit| emit.name.as_str());
     let header = options.output_header.then(|| format.line(names.clone()));
     let columns = names.filter(|_| quoted || options.output_header).map(String::from).collect();
@@ -113,8 +116,9 @@ fn writing(options: &PlanOptions, emit: &[Emit]) -> Result<(Format, Option<Vec<u
 }
 
 /// The keys that shape rows without changing which records are stored, or not always.
-fn presentation(options: &PlanOptions) -> String {
+fn presentation(options: &PlanOptions, format: &Delimited) -> String {
     let PlanOptions { key, order, limit, having, emit, output_separator, chained, .. } = options;
     let join = options.join.as_ref().map(|join| (&join.key, join.kind as u8));
-    serde_json::json!([key, order, limit, join, having, emit, output_separator, chained]).to_string()
+    let keys = serde_json::json!([key, order, limit, join, having, emit, output_separator, chained]);
+    format!("{keys}{}", if format.quotes_quotes() { "; quotes" } else { "" })
 }

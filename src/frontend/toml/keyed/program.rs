@@ -8,7 +8,7 @@ use crate::exec::reduce;
 use crate::exec::reduce::{Aggregates, Join, Number, Rows, Side};
 use crate::plan::{Map, MapTask, Numbering, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Cut, Keys, Merge};
-use crate::value::Record;
+use crate::value::{Column, Record};
 
 pub(super) struct Plan {
     /// One for each input.
@@ -78,6 +78,10 @@ impl Program for Plan {
             _ => Cut::Groups,
         };
         Shape { cut, numbering, uses_file_name: self.uses_file_name, ..Shape::default() }
+    }
+
+    fn columns(&self) -> Vec<Column> {
+        self.rows.output_columns()
     }
 
     fn counter_names(&self) -> Vec<String> {

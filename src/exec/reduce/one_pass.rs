@@ -2,10 +2,11 @@
 
 use super::tuple::Stops;
 use super::{Number, Rows, Side, Source, Stored, digits};
+use crate::plan::ReduceOutput;
 use crate::value::key::{self, Order};
 use crate::value::{Short, Type};
 
-pub(super) struct Straight {
+pub(super) struct OnePass {
     /// Where the first column starts.
     start: usize,
     /// Each with the byte that follows it.
@@ -19,15 +20,12 @@ enum Step {
     RowNumber,
 }
 
-impl Straight {
+impl OnePass {
     /// `None` if the rows need more than that.
-    pub fn new(rows: &Rows) -> Option<Self> {
-        let separator = rows.format.only_byte()?;
-        if rows.having.is_some()
-            || rows.limit.is_some()
-            || rows.ties.is_some()
-            || rows.format.may_quote_ints()
-        {
+    pub fn new(rows: &Rows, out: &ReduceOutput) -> Option<Self> {
+        let format = rows.quick_format(out.encoder).filter(|_| !out.counting)?;
+        let separator = format.only_byte()?;
+        if rows.having.is_some() || rows.limit.is_some() || rows.ties.is_some() || format.may_quote_ints() {
             return None;
         }
         let (mut columns, mut steps) = (rows.columns[Side::This].iter().enumerate(), Vec::new());
@@ -36,7 +34,7 @@ impl Straight {
                 Source::Number(Number::Row) => Step::RowNumber,
                 Source::Column(Side::This, index) => match *columns.next().filter(|it| it.0 == index)?.1 {
                     Stored { kind: Type::Int, order } => Step::Int(order),
-                    stored => Step::Text(Stops::new(stored, (!emit.is_line).then_some(&rows.format))?),
+                    stored => Step::Text(Stops::new(stored, emit.is_quoted_in(format).then_some(format))?),
                 },
                 _ => return None,
             };

@@ -1,0 +1,44 @@
+//! Spells typed rows as bytes.
+
+mod delimited;
+pub(crate) mod json;
+pub(crate) mod tuples;
+
+pub(crate) use delimited::{Delimited, Dialect};
+
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Encoder {
+    Delimited(Delimited),
+    /// A line for each row.
+    Json(json::Object),
+    /// See [`tuples`].
+    Tuples,
+}
+
+impl Encoder {
+    /// Text with tabs between the columns.
+    pub fn text() -> Self {
+        Self::Delimited(Delimited::text("\t", false))
+    }
+
+    /// Whether a row that is a line of text is written just as it is.
+    #[inline(always)]
+    pub fn keeps_lines(&self) -> bool {
+        matches!(self, Self::Delimited(delimited) if delimited.is_text())
+    }
+
+    /// Appends a row that counts once.
+    #[inline]
+    pub fn put(&self, out: &mut Vec<u8>, row: &[Value]) {
+        match self {
+            Self::Delimited(delimited) => delimited.put_row(out, row.iter().copied()),
+            Self::Json(object) => {
+                object.put(out, row.iter().copied());
+                out.push(b'\n');
+            }
+            Self::Tuples => tuples::put(out, row, 1),
+        }
+    }
+}
