@@ -7,6 +7,7 @@ use super::decode::Charset;
 use super::fields::Layout;
 use super::lines;
 use super::window::{Padded, WINDOW};
+use crate::value::record;
 
 /// Whole rows of one file, decoded.
 pub(crate) struct Chunk {
@@ -17,6 +18,8 @@ pub(crate) struct Chunk {
     /// How much of the file's text comes before it.
     pub(super) offset: u64,
     pub(super) unterminated: bool,
+    /// What each row's weight is multiplied by.
+    pub(super) sign: i64,
     /// Set where the file's header or BOM overrides the config.
     pub(super) layout: Option<Arc<Layout>>,
     pub(super) charset: Option<Charset>,
@@ -36,14 +39,30 @@ impl Chunk {
         Self::new(text, range, first_line)
     }
 
-    pub(super) fn new(mut buffer: Vec<u8>, range: Range<usize>, first_line: u64) -> Self {
+    /// A chunk of records, each with a row's columns as its ascending key and the row's weight as its value.
+    pub fn of_tuples(records: Vec<u8>) -> Self {
+        let (range, rows) = (0..records.len(), record::iter(&records).count());
+        Self::padded(records, range, 1..1 + rows as u64)
+    }
+
+    /// The same rows, taken away: each weight has the other sign.
+    pub fn negated(self) -> Self {
+        Self { sign: -self.sign, ..self }
+    }
+
+    pub(super) fn new(buffer: Vec<u8>, range: Range<usize>, first_line: u64) -> Self {
         let text = &buffer[range.clone()];
         let unended = text.last().is_some_and(|&byte| !lines::is_ending(byte));
         let lines = first_line..first_line + lines::count_endings(text) + u64::from(unended);
+        Self::padded(buffer, range, lines)
+    }
+
+    fn padded(mut buffer: Vec<u8>, range: Range<usize>, lines: Range<u64>) -> Self {
         let padded = range.end + WINDOW;
+        buffer.reserve_exact(padded.saturating_sub(buffer.len()));
         buffer.resize(buffer.len().max(padded), 0);
         buffer[range.end..padded].fill(b'\n');
-        Self { buffer, range, lines, offset: 0, unterminated: false, layout: None, charset: None }
+        Self { buffer, range, lines, offset: 0, unterminated: false, sign: 1, layout: None, charset: None }
     }
 
     pub fn len(&self) -> usize {

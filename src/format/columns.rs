@@ -6,7 +6,7 @@ use super::space::{self, Words};
 use super::window::{Padded, WINDOW, equal, past, take_lowest};
 
 /// How rows are written.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Dialect {
     pub split: Split,
     /// Empty where `split` needs none.

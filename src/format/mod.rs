@@ -30,7 +30,9 @@ mod space;
 #[cfg(test)]
 mod tests;
 mod tidy;
+
 mod typed;
+mod typed_rows;
 mod window;
 
 pub(crate) use chunk::Chunk;

@@ -24,6 +24,8 @@ pub(crate) enum Format {
     Lines,
     /// Every line is a row, cut at its first tab into the fields `key` and `value`: a script's output.
     KeyValue,
+    /// Typed rows with weights, from a stage or a job.
+    Tuples,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

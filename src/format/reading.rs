@@ -5,13 +5,14 @@ use super::decode::Charset;
 use super::fields::{self, Layout};
 use super::typed::{self, Notation};
 use super::{Field, Format, Header, OptionError, ReadingOptions, Upstream, header};
+use crate::value::Column;
 
 const DEFAULT_MAX_LINE: usize = 16 << 20;
 /// A record may hold its line more than once, and its lengths have 32 bits.
 const LARGEST_MAX_LINE: usize = 1 << 30;
 
 /// Checked reading options.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Reading {
     pub(super) format: Format,
     pub(super) dialect: Dialect,
@@ -23,6 +24,8 @@ pub(crate) struct Reading {
     pub(super) layout: Layout,
     pub(super) origin: Origin,
     fields: Vec<Field>,
+    /// For each field, whether anyone looks at its value.
+    pub(super) used: Vec<bool>,
     max_line: usize,
 }
 
@@ -65,6 +68,7 @@ impl Reading {
             header: options.header,
             layout,
             origin: Origin::Anyone,
+            used: vec![true; fields.len()],
             fields,
             max_line: options.max_line.unwrap_or(DEFAULT_MAX_LINE),
         };
@@ -76,6 +80,20 @@ impl Reading {
             reading.layout.header = reading.layout.columns.iter().copied().zip(names).collect();
         }
         Ok(reading)
+    }
+
+    /// Reads the chunks of [`super::Chunk::of_tuples`], whose rows have these columns.
+    pub fn typed(columns: &[Column]) -> Self {
+        let options = ReadingOptions { format: Format::Tuples, ..ReadingOptions::default() };
+        let fields = columns.iter().map(|it| Field { name: it.name.clone(), kind: it.kind }).collect();
+        let bare = Self::new(&options).expect("the defaults are sound");
+        Self { fields, used: vec![true; columns.len()], ..bare }
+    }
+
+    /// The same rows, good and bad, with less work: a field that `is_used` refuses is checked, but its value is
+    /// not to be relied on. Where rows are not text, their `line` and columns use every field.
+    pub fn using(&self, is_used: impl Fn(usize) -> bool) -> Self {
+        Self { used: (0..self.fields.len()).map(is_used).collect(), ..self.clone() }
     }
 
     /// Another job's column names are known beforehand, and stand in for a header in each of its parts.
@@ -116,13 +134,14 @@ impl Reading {
 
     /// Everything that decides which rows a file has, spelt the same way in every release.
     pub fn meaning(&self) -> String {
-        let Self { format, dialect, charset, notation, header, layout, origin, fields, max_line } = self;
+        let Self { format, dialect, charset, notation, header, layout, origin, fields, max_line, .. } = self;
         let format = match format {
             Format::Text => "text",
             Format::Csv => "csv",
             Format::Jsonl => "jsonl",
             Format::Lines => "lines",
             Format::KeyValue => "key-value",
+            Format::Tuples => "tuples",
         };
         let header = match header {
             Header::None => "none",
@@ -200,7 +219,7 @@ fn dialect(options: &ReadingOptions) -> Dialect {
             Dialect { quotes: true, ..trimmed(Split::AtSeparators, given.unwrap_or(",")) }
         }
         (Format::Jsonl, ..) => trimmed(Split::Never, ""),
-        (Format::Lines, ..) => verbatim(Split::Never, ""),
+        (Format::Lines | Format::Tuples, ..) => verbatim(Split::Never, ""),
         (Format::KeyValue, given, _) => verbatim(Split::AtFirstSeparator, given.unwrap_or("\t")),
     }
 }

@@ -4,7 +4,8 @@ use bumpalo::Bump;
 
 use super::columns::{Dialect, Span};
 use super::window::Padded;
-use crate::value::Value;
+use crate::value::key::{self, Order};
+use crate::value::{Type, Value, record};
 
 pub(crate) struct BadRow<'a> {
     pub number: u64,
@@ -16,31 +17,70 @@ pub(crate) struct BadRow<'a> {
 pub(crate) struct Row<'a> {
     /// The line on which it starts, from 1.
     pub number: u64,
+    /// Its text or, if it `is_tuple`, its record's key.
     pub(super) line: Padded<'a>,
+    pub(super) is_tuple: bool,
+    pub(super) sign: i64,
     /// The offset at which the line's buffer ends: the same for a whole chunk, so it costs a row nothing.
     pub(super) buffer_end: u64,
     pub(super) quoted: bool,
     /// Whether the line and the fields are known to be UTF-8 without a `00` or `01` byte.
     pub(super) plain: bool,
-    pub(super) cells: &'a [Cell],
+    pub(super) cells: &'a [Cell<'a>],
     /// What the cells' spans lie in: the line, unless the fields had to be decoded.
     pub(super) text: &'a [u8],
     pub(super) dialect: &'a Dialect,
     pub(super) arena: &'a Bump,
 }
 
-/// A field's value, free of lifetimes so that one list serves every row.
+/// A field's value.
 #[derive(Clone, Copy)]
-pub(super) enum Cell {
+pub(super) enum Cell<'a> {
     Text(Span),
-    Typed(Value<'static>),
+    Typed(Value<'a>),
+    /// As an ascending key, which is decoded only on demand.
+    Key(&'a [u8], Type),
 }
 
 impl<'a> Row<'a> {
-    /// The text as it is, without its ending.
+    /// The text as it is, without its ending. Of a typed row, the fields with tabs between them.
     #[inline(always)]
     pub fn line(&self) -> &'a [u8] {
-        self.line.bytes()
+        if self.is_tuple { print(self.cells, self.text, self.arena) } else { self.line.bytes() }
+    }
+
+    /// How many times the row is added, or taken away if negative.
+    #[inline(always)]
+    pub fn weight(&self) -> i64 {
+        match self.line.padded[self.line.len..].first_chunk() {
+            Some(&weight) if self.is_tuple => self.sign * i64::from_le_bytes(weight),
+            _ => self.sign,
+        }
+    }
+
+    /// All the fields as one ascending key, if the row came that way.
+    #[inline(always)]
+    pub fn tuple(&self) -> Option<&'a [u8]> {
+        self.is_tuple.then(|| self.line.bytes())
+    }
+
+    /// A field as an ascending key, if it came that way.
+    #[inline(always)]
+    pub fn field_key(&self, index: usize) -> Option<&'a [u8]> {
+        if let Cell::Key(encoded, _) = self.cells[index] { Some(encoded) } else { None }
+    }
+
+    /// Appends a field as an ascending key, by the shortest way.
+    #[inline(always)]
+    pub fn put_key(&self, index: usize, out: &mut Vec<u8>) {
+        match self.cells[index] {
+            Cell::Key(encoded, _) => out.extend_from_slice(encoded),
+            Cell::Text(Span { start, end, escaped: false }) if self.plain => {
+                record::append(out, &self.text[start..], end - start);
+                out.push(0);
+            }
+            _ => key::put(out, self.field(index), Order::Ascending),
+        }
     }
 
     /// How many bytes of the file, decompressed and decoded, come before it. A BOM belongs to the first line.
@@ -51,23 +91,28 @@ impl<'a> Row<'a> {
     /// A column as text, counted from 0, or NULL past the last.
     #[inline]
     pub fn column(&self, index: usize) -> Value<'a> {
+        if self.is_tuple {
+            let cell = self.cells.get(index..=index);
+            return cell.map_or(Value::Null, |cell| Value::Text(print(cell, self.text, self.arena)));
+        }
         let span = self.dialect.column(self.line, self.quoted, index);
-        span.map_or(Value::Null, |span| self.text_at(span, self.line.padded))
+        span.map_or(Value::Null, |span| Cell::Text(span).value(self.line.padded, self.arena))
     }
 
     /// The value of one of [`super::Reading::fields`].
     #[inline(always)]
     pub fn field(&self, index: usize) -> Value<'a> {
-        match self.cells[index] {
-            Cell::Text(span) => self.text_at(span, self.text),
-            Cell::Typed(value) => value,
-        }
+        self.cells[index].value(self.text, self.arena)
     }
 
     /// An int field, unless it is NULL.
     #[inline(always)]
     pub fn int_field(&self, index: usize) -> Option<i64> {
-        if let Cell::Typed(Value::Int(int)) = self.cells[index] { Some(int) } else { None }
+        match self.cells[index] {
+            Cell::Typed(Value::Int(int)) => Some(int),
+            Cell::Key(encoded, _) => decode_int(encoded),
+            _ => None,
+        }
     }
 
     /// A text field that is fit for [`crate::value::key::put_plain_text`], when that is known for free.
@@ -86,11 +131,41 @@ impl<'a> Row<'a> {
     pub fn plain_line(&self) -> Option<Padded<'a>> {
         self.plain.then_some(self.line)
     }
+}
 
+impl<'a> Cell<'a> {
     #[inline(always)]
-    fn text_at(&self, span: Span, text: &'a [u8]) -> Value<'a> {
-        Value::Text(if span.escaped { unescape(span, text, self.arena) } else { span.of(text) })
+    fn value(self, text: &'a [u8], arena: &'a Bump) -> Value<'a> {
+        match self {
+            Self::Text(span) if span.escaped => Value::Text(unescape(span, text, arena)),
+            Self::Text(span) => Value::Text(span.of(text)),
+            Self::Typed(value) => value,
+            Self::Key(encoded, kind) => decode(encoded, kind, arena),
+        }
     }
+}
+
+// These take parts of a row, so that the row itself may stay in registers.
+
+#[inline(never)]
+fn decode<'a>(mut encoded: &'a [u8], kind: Type, arena: &'a Bump) -> Value<'a> {
+    key::take(&mut encoded, kind, Order::Ascending, arena)
+}
+
+#[inline(never)]
+fn decode_int(mut encoded: &[u8]) -> Option<i64> {
+    (encoded != [key::NULL]).then(|| key::take_int(&mut encoded, Order::Ascending))
+}
+
+#[inline(never)]
+fn print<'a>(cells: &[Cell], text: &[u8], arena: &'a Bump) -> &'a [u8] {
+    let mut line = Vec::new();
+    for cell in cells {
+        cell.value(text, arena).print(&mut line);
+        line.push(b'\t');
+    }
+    line.pop();
+    arena.alloc_slice_copy(&line)
 }
 
 #[cold]

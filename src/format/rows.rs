@@ -8,6 +8,7 @@ use super::binder::{Binder, Bound};
 use super::cursor::Cursor;
 use super::row::Cell;
 use super::tidy::Tidy;
+use super::typed_rows::Tuples;
 use super::window::Padded;
 use super::{BadRow, Chunk, Format, Reading, Row};
 use crate::Result;
@@ -26,17 +27,20 @@ impl Reading {
     ) -> Result<()> {
         let mut finder = Finder::new(self, chunk);
         let (is_json, fields) = (self.format == Format::Jsonl, self.fields().len());
+        let is_tuple = self.format == Format::Tuples;
         let mut arena = Bump::new();
         while let Some(Stretch { first_line, text, rows, quoted, mut cause }) = finder.next() {
-            if quoted {
+            if quoted || is_tuple {
                 arena.reset();
             }
             let mut row = Row {
                 number: first_line,
                 line: Padded { padded: text, len: 0 },
                 buffer_end: chunk.offset + chunk.text().padded.len() as u64,
+                is_tuple,
+                sign: chunk.sign,
                 quoted,
-                plain: finder.cursor.plain && !is_json,
+                plain: finder.cursor.plain && !is_json && !is_tuple,
                 cells: &[],
                 text: if is_json { &finder.binder.json.text } else { text },
                 dialect: &self.dialect,
@@ -74,13 +78,14 @@ struct Stretch<'a> {
 
 /// Finds the stretches of a chunk.
 struct Finder<'a> {
+    tuples: Option<Tuples<'a>>,
     cursor: Cursor<'a>,
     tidy: Option<Tidy<'a>>,
     binder: Binder<'a>,
     wants_lines: bool,
     /// Where each row of the latest stretch starts and ends, and their cells, row after row.
     rows: Box<[(usize, usize)]>,
-    cells: Box<[Cell]>,
+    cells: Box<[Cell<'a>]>,
 }
 
 impl<'a> Finder<'a> {
@@ -89,6 +94,7 @@ impl<'a> Finder<'a> {
         let (cursor, fields) = (Cursor::new(reading, chunk), reading.fields().len());
         let rows = STRETCH_CELLS.div_ceil(fields.max(1)).min(chunk.lines() as usize);
         Self {
+            tuples: (reading.format == Format::Tuples).then(|| Tuples::new(reading, chunk)),
             tidy: Tidy::new(reading, layout).filter(|_| cursor.decodes()),
             binder: Binder::new(reading, layout),
             wants_lines: layout.width == 0 && reading.format != Format::Jsonl && cursor.decodes(),
@@ -100,6 +106,10 @@ impl<'a> Finder<'a> {
 
     #[inline(never)]
     fn next(&mut self) -> Option<Stretch<'a>> {
+        if let Some(tuples) = &mut self.tuples {
+            let (first_line, text, rows) = tuples.bind(&mut self.rows, &mut self.cells);
+            return (rows > 0).then_some(Stretch { first_line, text, rows, quoted: false, cause: None });
+        }
         let (first_line, text) = (self.cursor.place().line, self.cursor.rest());
         let rows = match &self.tidy {
             Some(tidy) => tidy.bind(text, &mut self.rows, &mut self.cells),

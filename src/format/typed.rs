@@ -10,7 +10,7 @@ use crate::value::{Type, Value};
 const DECIMAL_DIGITS: u32 = 28;
 
 /// How an input writes decimals and dates.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Notation {
     pub decimal_comma: bool,
     pub date_format: Option<String>,

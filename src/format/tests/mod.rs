@@ -2,6 +2,7 @@
 
 mod formats;
 mod properties;
+mod tuples;
 mod upstream;
 
 use std::io::{Read, Write};

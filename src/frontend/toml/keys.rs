@@ -7,9 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::keyed;
-use super::values::{Address, Character, Count, Header, List, OrScript, Size, Time};
-use crate::format;
-use crate::format::ReadingOptions;
+use super::reading_keys::{MaxLine, with_reading_keys};
+use super::values::{Address, Count, List, OrScript, Size, Time};
 use crate::plan;
 
 const MIB: usize = 1 << 20;
@@ -17,8 +16,6 @@ pub(crate) const MIN_MEMORY: usize = 32 * MIB;
 pub(crate) const MAX_MEMORY: usize = usize::MAX / 4;
 pub(crate) const MAX_THREADS: usize = 1024;
 pub(crate) const MAX_REDUCERS: usize = 10_000;
-
-pub(super) type MaxLine = Size<1, { 1024 * MIB }>;
 
 /// Jobs, and the settings that they share. Paths are relative to this file.
 #[derive(Deserialize, JsonSchema)]
@@ -42,53 +39,6 @@ pub(super) struct ConfigKeys {
     /// The jobs, by name.
     #[serde(default)]
     pub jobs: BTreeMap<String, JobKeys>,
-}
-
-/// Declares a table that has the reading keys besides its own. `serde(flatten)` would lose the place of a
-/// mistake, and let unknown keys pass.
-macro_rules! with_reading_keys {
-    ($(#[$attribute:meta])* struct $name:ident { $($own:tt)* }) => {
-        #[derive(Deserialize, JsonSchema)]
-        $(#[$attribute])*
-        #[serde(deny_unknown_fields)]
-        pub(super) struct $name {
-            $($own)*
-            /// Globs for files to skip.
-            pub exclude: Option<List>,
-            /// How lines are cut into columns. Default: text.
-            pub format: Option<Format>,
-            /// The character between columns. Default: any run of white space for text, a comma for csv.
-            pub separator: Option<Character>,
-            /// A WHATWG label such as gbk, or bytes to pass bytes through. Default: utf-8.
-            pub encoding: Option<String>,
-            /// The columns, each NAME or NAME TYPE (text, int, decimal, date); _ skips one and ... any number.
-            pub fields: Option<List>,
-            /// The strftime pattern of date fields. Default: year-first dates only.
-            pub date_format: Option<String>,
-            /// Whether decimals are written as 1,5. Default: false.
-            pub decimal_comma: Option<bool>,
-            /// Whether files have a header row, whose names pick the fields. Default: false.
-            pub header: Option<Header>,
-            /// The longest line, CSV record or computed value. Default: the top-level max_line.
-            pub max_line: Option<MaxLine>,
-        }
-
-        impl $name {
-            pub fn reading(&self, max_line: Option<MaxLine>) -> ReadingOptions {
-                ReadingOptions {
-                    format: self.format.map(Into::into).unwrap_or_default(),
-                    separator: self.separator.map(|it| it.0),
-                    encoding: self.encoding.clone(),
-                    fields: self.fields.clone().map(|it| it.0),
-                    date_format: self.date_format.clone(),
-                    decimal_comma: self.decimal_comma.unwrap_or_default(),
-                    header: self.header.map(|it| it.0).unwrap_or_default(),
-                    max_line: self.max_line.or(max_line).map(|it| it.0),
-                    upstream: None,
-                }
-            }
-        }
-    };
 }
 
 with_reading_keys! {
@@ -152,24 +102,6 @@ with_reading_keys! {
     }
 }
 
-impl JoinKeys {
-    /// The first key given that only a side with an `input` of its own can use.
-    pub fn first_reading_key(&self) -> Option<&'static str> {
-        let given = [
-            ("exclude", self.exclude.is_some()),
-            ("format", self.format.is_some()),
-            ("separator", self.separator.is_some()),
-            ("encoding", self.encoding.is_some()),
-            ("fields", self.fields.is_some()),
-            ("date_format", self.date_format.is_some()),
-            ("decimal_comma", self.decimal_comma.is_some()),
-            ("header", self.header.is_some()),
-            ("max_line", self.max_line.is_some()),
-        ];
-        given.into_iter().find_map(|(key, given)| given.then_some(key))
-    }
-}
-
 /// A program that speaks Hadoop Streaming's line protocol.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = r#"a table such as { command = ["python3", "x.py"] }"#)]
@@ -198,7 +130,6 @@ macro_rules! words {
     };
 }
 
-words!(Format for format::Format: Text, Csv, Jsonl);
 words!(OnBadRecord for plan::OnBadRecord: Report, Skip, Fail);
 words!(OnDelete for plan::OnDelete: Retract, Keep);
 words!(Reduce for keyed::Reduce: All, Distinct, Aggregate);

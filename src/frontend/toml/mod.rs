@@ -8,6 +8,7 @@ mod job;
 mod keyed;
 mod keys;
 mod paths;
+mod reading_keys;
 mod scripted;
 mod values;
 

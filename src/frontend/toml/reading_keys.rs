@@ -1,0 +1,97 @@
+//! The keys that say how files are read. The doc comments become the JSON Schema's descriptions.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::values::Size;
+use crate::format;
+
+pub(super) type MaxLine = Size<1, { 1 << 30 }>;
+
+/// Declares a table that has the reading keys besides its own. `serde(flatten)` would lose the place of a
+/// mistake, and let unknown keys pass.
+macro_rules! with_reading_keys {
+    ($(#[$attribute:meta])* struct $name:ident { $($own:tt)* }) => {
+        with_reading_keys! {
+            $(#[$attribute])* struct $name { $($own)* }
+            /// Globs for files to skip.
+            exclude: super::values::List,
+            /// How lines are cut into columns. Default: text.
+            format: super::reading_keys::Format,
+            /// The character between columns. Default: any run of white space for text, a comma for csv.
+            separator: super::values::Character,
+            /// A WHATWG label such as gbk, or bytes to pass bytes through. Default: utf-8.
+            encoding: String,
+            /// The columns, each NAME or NAME TYPE (text, int, decimal, date); _ skips one and ... any number.
+            fields: super::values::List,
+            /// The strftime pattern of date fields. Default: year-first dates only.
+            date_format: String,
+            /// Whether decimals are written as 1,5. Default: false.
+            decimal_comma: bool,
+            /// Whether files have a header row, whose names pick the fields. Default: false.
+            header: super::values::Header,
+            /// The longest line, CSV record or computed value. Default: the top-level max_line.
+            max_line: super::reading_keys::MaxLine,
+        }
+
+        impl $name {
+            pub fn reading(
+                &self,
+                max_line: Option<super::reading_keys::MaxLine>,
+            ) -> crate::format::ReadingOptions {
+                crate::format::ReadingOptions {
+                    format: self.format.map(Into::into).unwrap_or_default(),
+                    separator: self.separator.map(|it| it.0),
+                    encoding: self.encoding.clone(),
+                    fields: self.fields.clone().map(|it| it.0),
+                    date_format: self.date_format.clone(),
+                    decimal_comma: self.decimal_comma.unwrap_or_default(),
+                    header: self.header.map(|it| it.0).unwrap_or_default(),
+                    max_line: self.max_line.or(max_line).map(|it| it.0),
+                    upstream: None,
+                }
+            }
+        }
+    };
+    (
+        $(#[$attribute:meta])* struct $name:ident { $($own:tt)* }
+        $($(#[$doc:meta])* $key:ident: $kind:ty,)+
+    ) => {
+        #[derive(serde::Deserialize, schemars::JsonSchema)]
+        $(#[$attribute])*
+        #[serde(deny_unknown_fields)]
+        pub(super) struct $name {
+            $($own)*
+            $($(#[$doc])* pub $key: Option<$kind>,)+
+        }
+
+        impl $name {
+            /// The first of the reading keys that is given.
+            pub fn first_reading_key(&self) -> Option<&'static str> {
+                let given = [$((stringify!($key), self.$key.is_some())),+];
+                given.into_iter().find_map(|(key, given)| given.then_some(key))
+            }
+        }
+    };
+}
+
+pub(super) use with_reading_keys;
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", expecting = "a word in quotes")]
+#[schemars(inline)]
+pub(super) enum Format {
+    Text,
+    Csv,
+    Jsonl,
+}
+
+impl From<Format> for format::Format {
+    fn from(word: Format) -> Self {
+        match word {
+            Format::Text => Self::Text,
+            Format::Csv => Self::Csv,
+            Format::Jsonl => Self::Jsonl,
+        }
+    }
+}
