@@ -76,7 +76,9 @@ impl Story<'_> {
                 return self.stage("COMBINE", "This job has no combiner, so every record goes on.");
             }
             Combiner::Distinct => "one record of each key is kept".to_owned(),
-            Combiner::Sum | Combiner::Fold(_) => "the records of a key become one partial result".to_owned(),
+            Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_) => {
+                "the records of a key become one partial result".to_owned()
+            }
             Combiner::Limit(limit) => format!("only the first {limit} of each key can matter"),
             Combiner::Rewrite(_) => "the combiner replaces the records of each key".to_owned(),
         };

@@ -4,6 +4,7 @@ pub(crate) mod expr;
 mod map;
 mod program;
 mod reduce;
+mod stage;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -11,8 +12,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use map::{Map, MapOutput, MapTask, Reject};
-pub(crate) use program::{Feed, Numbering, Program, Shape};
+pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
 pub(crate) use reduce::{ReduceOutput, Tally};
+pub(crate) use stage::{Recursion, Stage};
 
 use crate::format::{Encoder, Reading};
 use crate::source::FileSet;
@@ -60,11 +62,24 @@ pub(crate) struct Job {
     pub upstream: Vec<String>,
 }
 
-/// A set of files, and how to read them.
+/// Where rows come from, and how to read them.
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
     pub files: FileSet,
     pub reading: Arc<Reading>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Origin {
+    #[default]
+    Files,
+    /// The files are all the parts of these jobs and no others, so the jobs' changes can stand in for them.
+    Parts(Vec<String>),
+    /// The changes of these jobs, printed as their parts would be. There are no files.
+    Lines(Vec<String>),
+    /// The changes of this job, as typed rows. There are no files.
+    Rows(String),
 }
 
 #[derive(Clone, Debug)]

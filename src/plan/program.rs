@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
-use super::{Map, MapTask, ReduceOutput};
+use super::{Map, MapTask, ReduceOutput, Stage};
 use crate::Result;
-use crate::shuffle::{Cut, Keys, Merge};
+use crate::shuffle::{Cut, Delta, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
 
 pub(crate) trait Program: Keys {
@@ -27,14 +27,64 @@ pub(crate) trait Program: Keys {
         Vec::new()
     }
 
+    /// None, if all keys are of one stage. The last gives the output.
+    fn stages(&self) -> &[Stage] {
+        &[]
+    }
+
+    /// What the planner chose by the size of the data. The state keeps it, so that growth forces no rebuild.
+    fn choices(&self) -> String {
+        String::new()
+    }
+
+    /// The same job, planned with earlier `choices`, if they fit it.
+    fn with_choices(&self, _choices: &str) -> Option<Arc<dyn Program>> {
+        None
+    }
+
+    /// The same job with records that can be taken back, for when it reads another job's changes as text.
+    fn signed(&self) -> Option<Arc<dyn Program>> {
+        None
+    }
+
     /// Starts mapping one source. Called for every file, so it should be cheap.
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>>;
+
+    /// Starts mapping the rows of a stage into records of every stage that takes them.
+    fn stage_mapper(self: Arc<Self>, stage: usize) -> Box<dyn Map> {
+        unreachable!("there is no stage {stage}")
+    }
 
     /// Turns the records of one key range into rows. Equal keys may arrive uncombined.
     fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()>;
 
+    /// Gives the rows by which the range's new state differs from its old, with weights. Some may cancel others.
+    /// Not for programs that number their rows, or are cut only between parts.
+    fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
+        reduce_touched(self, delta, keys, out)
+    }
+
     /// A record in words, for `explain`.
     fn describe(&self, record: Record) -> String;
+}
+
+/// Takes back the rows that each touched group had, and gives those that it has.
+pub(crate) fn reduce_touched<P: Program + ?Sized>(
+    program: &P,
+    delta: &Delta,
+    keys: &KeyRange,
+    out: &mut ReduceOutput,
+) -> Result<()> {
+    let cut = program.stages().get(out.stage).map_or(program.shape().cut, |stage| stage.cut);
+    let group_len = |key: &[u8]| if cut == Cut::Keys { key.len() } else { program.group_len(key) };
+    delta.for_touched(keys, out.read_bytes, group_len, |groups| {
+        for (views, sign) in [(&delta.old, -1), (&delta.new, 1)] {
+            let mut records = Merge::of_groups(views, &groups, out.read_bytes)?;
+            (out.sign, out.no_input) = (sign, records.current().is_none());
+            program.reduce(&mut records, out)?;
+        }
+        Ok(())
+    })
 }
 
 /// What the engine must know of a program to spread its work.

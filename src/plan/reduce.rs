@@ -56,11 +56,13 @@ pub(crate) struct ReduceOutput<'a> {
     pub attempt: u32,
     /// Set in the counting pass, when only `tally` matters and nothing should be written or evaluated.
     pub counting: bool,
-    /// Set for the first range of a job that has no records at all.
+    /// Set for the first range of a stage that has no records at all.
     pub no_input: bool,
     /// Bytes that the reducer may hold; more goes to a [`crate::storage::Spool`] in `scratch`.
     pub memory: usize,
     pub scratch: &'a Path,
+    /// What the reducer's own merges should read of a run at once.
+    pub read_bytes: usize,
     /// `sink` is called once `bytes` is this long.
     pub flush_bytes: usize,
     pub sink: Sink<'a>,
@@ -84,6 +86,7 @@ impl<'a> ReduceOutput<'a> {
             no_input: false,
             memory: usize::MAX,
             scratch: Path::new(""),
+            read_bytes: 4096,
             flush_bytes,
             sink,
         }

@@ -72,7 +72,7 @@ impl<'a> Combining<'a> {
             let len =
                 if let Combiner::Limit(_) = self.combiner { self.program.group_len(key) } else { key_len };
             self.current.set(padded, len);
-            if let Combiner::Sum | Combiner::Fold(_) = self.combiner {
+            if let Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_) = self.combiner {
                 record::append(&mut self.key, padded, len);
             }
         }
@@ -86,11 +86,11 @@ impl<'a> Combining<'a> {
             (Combiner::Limit(limit), n) if n <= *limit => {
                 self.framer.push(padded, key_len, value_len, owner)?
             }
-            (Combiner::Sum | Combiner::Fold(_), 1) => {
+            (Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_), 1) => {
                 record::append(&mut share.total, &padded[key_len..], value_len)
             }
             (Combiner::Sum, _) => add(&mut share.total, value),
-            (Combiner::Fold(fold), _) => fold.fold(key, &mut share.total, value),
+            (Combiner::Fold(fold) | Combiner::Signed(fold), _) => fold.fold(key, &mut share.total, value),
             _ => {}
         }
         Ok(())
@@ -103,7 +103,9 @@ impl<'a> Combining<'a> {
         while let Some(owner) = self.sharing.pop() {
             let share = &mut self.shares[owner];
             share.records = 0;
-            if let Combiner::Sum | Combiner::Fold(_) = self.combiner {
+            if matches!(self.combiner, Combiner::Signed(_)) && share.total.iter().all(|&byte| byte == 0) {
+                share.total.clear();
+            } else if let Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_) = self.combiner {
                 self.key.truncate(key_len);
                 self.key.extend_from_slice(&share.total);
                 self.key.extend_from_slice(&[0; SLACK]);

@@ -1,16 +1,21 @@
 //! Reads the records of one run that lie in a key range.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::{Bytes, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use tokio_util::codec::Decoder;
 
 use super::frame::FrameCodec;
-use super::run::{Mark, is_before, read_at, tag_width};
+use super::index::{Mark, is_before};
+use super::run::{Footer, read_at, tag_width};
 use super::{KeyRange, Run, View, prefix};
 use crate::cancel::KillSwitch;
 use crate::value::{Extent, Record, SLACK};
 use crate::{Error, Result};
+
+/// Only a long row makes a frame longer than this.
+const LARGEST_USUAL_FRAME: usize = 17 << 10;
 
 pub(crate) struct Cursor {
     /// The current frame's records and padding.
@@ -29,54 +34,78 @@ pub(crate) struct Cursor {
 struct Frames {
     view: View,
     buffer: BytesMut,
+    /// The most to read at once, and how much to read next, which starts small after a jump.
     read_bytes: usize,
-    /// Where the next frame starts, and where reading stops.
+    ahead: usize,
+    /// Where the next frame starts, and where frames stop being wanted.
     offset: u64,
     stop: u64,
     /// The end of the range, and the offset from which frames may reach past it.
     bound: Option<(Vec<u8>, u64)>,
+    /// The page of the index that was used last, and its place.
+    page: Option<(usize, Vec<Mark>)>,
 }
 
 impl Cursor {
     /// A cursor just before the first record in `range`.
     pub fn open(view: &View, range: &KeyRange, read_bytes: usize) -> Result<Self> {
-        let footer = &view.run.footer;
-        let last_before =
-            |key| footer.marks.partition_point(|mark| is_before(&mark.key, key)).saturating_sub(1);
-        let mut cursor = Self::over(Bytes::from_static(&[0; SLACK]));
-        if is_before(&footer.last_key, &range.start) {
-            cursor.skipped = footer.records;
-            return Ok(cursor);
+        let Footer { marks, end: last, .. } = &view.run.footer;
+        let Some(first) = marks.first() else { return Ok(Self::in_frames(view, 0..0, 0)) };
+        let past = |end: &Vec<u8>| marks.get(marks.partition_point(|mark| mark.key < *end));
+        let stop = range.end.as_ref().and_then(past).map_or(*last, |mark| mark.offset);
+        let mut cursor = Self::in_frames(view, first.offset..stop, read_bytes);
+        if let Some((file, end)) = cursor.file.as_mut().zip(range.end.as_ref()) {
+            file.bound = Some((end.clone(), marks[Mark::last_before(marks, end)].offset));
         }
-        let first = &footer.marks[last_before(&range.start)];
-        let past = |end: &Vec<u8>| footer.marks.get(footer.marks.partition_point(|mark| mark.key < *end));
-        cursor.file = Some(Box::new(Frames {
+        cursor.skip_to(&range.start)?;
+        Ok(cursor)
+    }
+
+    /// A cursor just before the frames that start at `offsets`.
+    pub(super) fn in_frames(view: &View, offsets: Range<u64>, read_bytes: usize) -> Self {
+        let frames = Frames {
             view: view.clone(),
             buffer: BytesMut::new(),
             read_bytes,
-            offset: first.offset,
-            stop: range.end.as_ref().and_then(past).map_or(footer.end, |mark| mark.offset),
-            bound: range.end.as_ref().map(|end| (end.clone(), footer.marks[last_before(end)].offset)),
-        }));
-        (cursor.skipped, cursor.tag_width) = (first.records, tag_width(footer.owners.len()));
-        while cursor.next < cursor.end || cursor.load()? {
-            let extent = Extent::at(&cursor.frame, cursor.next);
-            if extent.of(&cursor.frame).key >= &range.start[..] {
-                break;
-            }
-            (cursor.next, cursor.skipped) = (extent.end, cursor.skipped + 1);
-        }
-        Ok(cursor)
+            ahead: 0,
+            offset: offsets.start,
+            stop: offsets.end,
+            bound: None,
+            page: None,
+        };
+        let (file, tag_width) = (Some(Box::new(frames)), tag_width(view.run.owners().len()));
+        Self { file, tag_width, ..Self::over(Bytes::from_static(&[0; SLACK])) }
     }
 
     /// A cursor on a marked record.
     pub(super) fn at_mark(run: &Arc<Run>, mark: &Mark) -> Result<Self> {
-        let (view, buffer) = (View::whole(run.clone()), BytesMut::new());
-        let frames =
-            Frames { view, buffer, read_bytes: 4096, offset: mark.offset, stop: run.bytes(), bound: None };
-        let mut cursor = Self { file: Some(Box::new(frames)), ..Self::over(Bytes::from_static(&[0; SLACK])) };
+        let mut cursor = Self::in_frames(&View::whole(run.clone()), mark.offset..run.bytes(), 0);
         cursor.advance()?;
         Ok(cursor)
+    }
+
+    /// Moves to the first record that is shown and not before `key`, looking from `start` in the current frame.
+    pub(super) fn seek(&mut self, start: usize, key: &[u8]) -> Result<bool> {
+        self.next = start;
+        if self.extent(start).of(&self.frame).key < key {
+            self.skip_to(key)?;
+        }
+        self.advance()
+    }
+
+    /// Passes the records before `key`.
+    fn skip_to(&mut self, key: &[u8]) -> Result<()> {
+        if let Some(records) = self.file.as_mut().map(|file| file.jump(key)).transpose()?.flatten() {
+            (self.next, self.skipped) = (self.end, records);
+        }
+        while self.next < self.end || self.load()? {
+            let extent = Extent::at(&self.frame, self.next);
+            if extent.of(&self.frame).key >= key {
+                break;
+            }
+            (self.next, self.skipped) = (extent.end, self.skipped + 1);
+        }
+        Ok(())
     }
 
     /// A cursor over untagged records in memory, followed by padding.
@@ -159,7 +188,41 @@ impl Cursor {
     }
 }
 
+impl Run {
+    /// Reads every frame, to check it.
+    pub fn verify(self: &Arc<Self>) -> Result<()> {
+        let mut cursor = Cursor::open(&View::whole(self.clone()), &KeyRange::default(), 1 << 16)?;
+        while cursor.advance()? {}
+        self.verify_index()
+    }
+}
+
 impl Frames {
+    /// Skips the frames that are sure to end before `key`. Tells how many records come before the next frame,
+    /// unless the current one may have `key`.
+    fn jump(&mut self, key: &[u8]) -> Result<Option<u64>> {
+        let (run, footer) = (&self.view.run, &self.view.run.footer);
+        if is_before(&footer.last_key, key) {
+            self.stop = 0;
+            return Ok(Some(footer.records));
+        }
+        let place = Mark::last_before(&footer.marks, key);
+        let mut mark = &footer.marks[place];
+        if is_before(&mark.key, key) {
+            if self.page.as_ref().is_none_or(|(held, _)| *held != place) {
+                self.page = run.page(place)?.map(|page| (place, page));
+            }
+            mark = self.page.as_ref().map_or(mark, |(_, page)| &page[Mark::last_before(page, key)]);
+        }
+        let Some(gap) = mark.offset.checked_sub(self.offset) else { return Ok(None) };
+        if gap > self.buffer.len() as u64 {
+            self.ahead = 0;
+        }
+        self.buffer.advance(gap.min(self.buffer.len() as u64) as usize);
+        self.offset = mark.offset;
+        Ok(Some(mark.records))
+    }
+
     fn next(&mut self) -> Result<Bytes> {
         let run = &self.view.run;
         let mut codec = FrameCodec { longest: run.longest_frame() };
@@ -171,8 +234,11 @@ impl Frames {
                 self.offset += (held - self.buffer.len()) as u64;
                 return Ok(frame);
             }
-            let wanted = FrameCodec::frame_len(&self.buffer).unwrap_or(0).max(self.read_bytes);
-            let len = (self.stop - self.offset).min(wanted as u64) as usize;
+            let usual = codec.longest.min(LARGEST_USUAL_FRAME);
+            let ahead = self.ahead.min(self.read_bytes).min((self.stop - self.offset) as usize);
+            let wanted = FrameCodec::frame_len(&self.buffer).unwrap_or(usual).max(ahead);
+            let len = (run.bytes() - self.offset).min(wanted as u64) as usize;
+            self.ahead = 2 * wanted;
             if len <= held {
                 return Err(Error::damaged(run.path(), "a frame has a wrong length"));
             }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cut;
 use super::Keys;
-use super::run::Mark;
+use super::index::Mark;
 use super::{Cursor, Merge, View};
 use crate::Result;
 
@@ -21,6 +21,17 @@ pub(crate) struct KeyRange {
 }
 
 impl KeyRange {
+    /// The keys that start with `prefix`.
+    pub fn starting_with(prefix: &[u8]) -> Self {
+        let last = prefix.iter().rposition(|&byte| byte < u8::MAX);
+        Self { start: prefix.to_vec(), end: last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat()) }
+    }
+
+    /// About how many bytes of `views` lie in it.
+    pub fn bytes_in(&self, views: &[View]) -> u64 {
+        stretches(views, self).iter().map(|stretch| stretch.bytes).sum()
+    }
+
     /// The ranges that `cuts`, which are sorted and inside this one, divide it into.
     pub fn divide(&self, cuts: &[Vec<u8>]) -> Vec<Self> {
         let starts = [&self.start].into_iter().chain(cuts).cloned();

@@ -30,6 +30,15 @@ pub(crate) fn end(bytes: &mut Vec<u8>, start: usize) {
     header[4..].copy_from_slice(&crc32fast::hash(payload).to_le_bytes());
 }
 
+/// A frame of one value, in postcard.
+pub(super) fn of(value: &impl serde::Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let start = begin(&mut bytes);
+    let mut bytes = postcard::to_extend(value, bytes).expect("it can be encoded");
+    end(&mut bytes, start);
+    bytes
+}
+
 /// Yields checked payloads, padding included.
 pub(crate) struct FrameCodec {
     /// The longest frame that can be genuine.

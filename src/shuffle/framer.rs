@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use super::frame;
-use super::run::{Mark, tag_width};
+use super::index::{Mark, Posting};
+use super::run::tag_width;
 use super::{Owner, Version};
 use crate::Result;
 use crate::value::{Draft, Extent, Short};
@@ -22,6 +23,7 @@ pub(crate) struct Slice {
     pub frames: Bytes,
     /// One for each frame, counting from the start of this slice.
     pub(super) marks: Vec<Mark>,
+    pub(super) postings: Vec<Posting>,
     pub records: u64,
     pub(super) last_key: Vec<u8>,
 }
@@ -40,6 +42,9 @@ pub(crate) struct Framer<'a> {
     tag_width: usize,
     bytes: Vec<u8>,
     marks: Vec<Mark>,
+    postings: Vec<Posting>,
+    /// Which owners have a record in the open frame.
+    posted: Vec<bool>,
     records: u64,
     /// Where the open frame and its latest record start, and how many records came before the frame.
     frame_start: usize,
@@ -58,6 +63,8 @@ impl<'a> Framer<'a> {
             tag_width: tag_width(owners.len()),
             bytes,
             marks: Vec::new(),
+            postings: Vec::new(),
+            posted: vec![false; owners.len()],
             records: 0,
             frame_start,
             record_start: 0,
@@ -84,6 +91,9 @@ impl<'a> Framer<'a> {
         );
         if !is_short {
             self.put_long(&padded[..key_len + value_len], value_len, &tag[..tag_width]);
+        }
+        if tag_width > 0 && !std::mem::replace(&mut self.posted[owner], true) {
+            self.postings.push((owner as u32, self.frame_start as u64));
         }
         self.owners[owner].records += 1;
         self.records += 1;
@@ -112,6 +122,8 @@ impl<'a> Framer<'a> {
     fn end_frame(&mut self) {
         let key = Mark::shorten(self.key_at(self.frame_start + frame::HEADER));
         self.marks.push(Mark { key, offset: self.frame_start as u64, records: self.frame_records });
+        let posted = self.postings.iter().rev().take_while(|(_, offset)| *offset == self.frame_start as u64);
+        posted.for_each(|&(owner, _)| self.posted[owner as usize] = false);
         frame::end(&mut self.bytes, self.frame_start);
     }
 
@@ -119,7 +131,7 @@ impl<'a> Framer<'a> {
         let last_key = Mark::shorten(self.key_at(self.record_start));
         let frames = std::mem::replace(&mut self.bytes, fresh).into();
         let (marks, records) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.records));
-        (self.emit)(Slice { frames, marks, records, last_key })
+        (self.emit)(Slice { frames, marks, postings: std::mem::take(&mut self.postings), records, last_key })
     }
 
     fn key_at(&self, start: usize) -> &[u8] {

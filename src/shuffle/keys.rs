@@ -6,7 +6,7 @@ use crate::Result;
 use crate::value::Counters;
 
 /// Records are sorted by key bytes alone, so whatever affects the order of rows must be in the key, and no
-/// key may be a prefix of another. Only [`Combiner::Sum`] and [`Combiner::Fold`] have values.
+/// key may be a prefix of another. Only records that a [`Combiner`] adds up or folds have values.
 pub(crate) trait Keys: Send + Sync {
     fn combiner(&self) -> Combiner;
 
@@ -36,6 +36,8 @@ pub(crate) enum Combiner {
     Sum,
     /// Values of equal keys are folded into one.
     Fold(Arc<dyn Fold>),
+    /// The same, where values can cancel: a total whose bytes are all zero is dropped.
+    Signed(Arc<dyn Fold>),
     /// The first so many records of each group are kept.
     Limit(u64),
     /// Users' code replaces sorted records by others.

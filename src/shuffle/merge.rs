@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::Keys;
 use super::frame;
 use super::tree::{self, Place, Tree};
-use super::{Cursor, KeyRange, Sizes, Sorter, Version, View};
+use super::{Cursor, Groups, KeyRange, Sizes, Sorter, Version, View};
 use crate::Result;
 use crate::value::{Extent, Previous, Record, SLACK, record};
 
 const ORDERED_AT_ONCE: usize = 256;
+/// One seek is likely to be followed by another.
+const ORDERED_AFTER_SEEK: usize = 8;
 
 /// Sorted records, one at a time.
 pub(crate) struct Merge {
@@ -24,6 +26,10 @@ pub(crate) struct Merge {
     leaf: usize,
     at: Extent,
     skipped: u64,
+    /// How many records to order next.
+    stride: usize,
+    /// The only groups to give, and how many of them are behind.
+    only: Option<(Groups, usize)>,
 }
 
 impl Merge {
@@ -32,6 +38,16 @@ impl Merge {
 
     pub fn open(views: &[View], range: &KeyRange, read_bytes: usize) -> Result<Self> {
         Self::new(views.iter().map(|view| Cursor::open(view, range, read_bytes)))
+    }
+
+    /// Only the records of `groups`, of which there is at least one. Where those are far apart it seeks.
+    pub fn of_groups(views: &[View], groups: &Groups, read_bytes: usize) -> Result<Self> {
+        let end = KeyRange::starting_with(&groups[groups.len() - 1]).end;
+        let mut merge = Self::open(views, &KeyRange { start: groups[0].clone(), end }, read_bytes)?;
+        merge.only = Some((groups.clone(), 0));
+        merge.keep_wanted()?;
+        merge.locate();
+        Ok(merge)
     }
 
     /// Sorts and combines a buffer of records in memory, for samples and tests.
@@ -60,8 +76,18 @@ impl Merge {
         }
         let (mut tree, mut order) = (Tree::new(cursors), Box::new([Place::default(); ORDERED_AT_ONCE]));
         let ordered = tree.take(&mut *order);
-        let mut merge =
-            Self { tree, views, order, ordered, passed: 0, leaf: 0, at: Extent::default(), skipped };
+        let mut merge = Self {
+            tree,
+            views,
+            order,
+            ordered,
+            passed: 0,
+            leaf: 0,
+            at: Extent::default(),
+            skipped,
+            stride: ORDERED_AT_ONCE,
+            only: None,
+        };
         merge.locate();
         Ok(merge)
     }
@@ -120,11 +146,73 @@ impl Merge {
         Ok(())
     }
 
+    /// Passes every record before `key`. It goes by the runs' indexes, so their number does not matter.
+    pub fn seek(&mut self, key: &[u8]) -> Result<()> {
+        if self.ordered == 0 {
+            return Ok(());
+        }
+        self.passed += self.order[self.passed..self.ordered].partition_point(|&it| self.key_at(it) < key);
+        if self.passed == self.ordered {
+            self.order_from(key)?;
+            self.keep_wanted()?;
+        }
+        self.locate();
+        Ok(())
+    }
+
+    /// Passes every record that starts with `prefix`, or sorts before it.
+    pub fn seek_past(&mut self, prefix: &[u8]) -> Result<()> {
+        match KeyRange::starting_with(prefix).end {
+            Some(end) => self.seek(&end),
+            None => {
+                self.ordered = 0;
+                Ok(())
+            }
+        }
+    }
+
+    fn key_at(&self, Place { leaf, start }: Place) -> &[u8] {
+        let cursor = self.tree.cursor(leaf as usize);
+        cursor.extent(start as usize).of(&cursor.frame).key
+    }
+
     #[cold]
     fn order_more(&mut self) -> Result<()> {
         (self.passed, self.ordered) = (0, 0);
         self.tree.pass()?;
-        self.ordered = self.tree.take(&mut *self.order);
+        self.stride = (2 * self.stride).min(ORDERED_AT_ONCE);
+        self.ordered = self.tree.take(&mut self.order[..self.stride]);
+        self.keep_wanted()
+    }
+
+    fn order_from(&mut self, key: &[u8]) -> Result<()> {
+        (self.passed, self.ordered, self.stride) = (0, 0, ORDERED_AFTER_SEEK);
+        self.tree.seek(key, &mut self.views)?;
+        self.ordered = self.tree.take(&mut self.order[..self.stride]);
+        Ok(())
+    }
+
+    /// Leaves out the newly ordered records that are in none of the groups, and seeks while that is all of them.
+    fn keep_wanted(&mut self) -> Result<()> {
+        let Some((groups, mut behind)) = self.only.take() else { return Ok(()) };
+        while self.ordered > 0 {
+            let mut kept = 0;
+            for index in 0..self.ordered {
+                let key = self.key_at(self.order[index]);
+                behind +=
+                    groups[behind..].iter().take_while(|it| ***it < *key && !key.starts_with(it)).count();
+                if groups.get(behind).is_some_and(|group| key.starts_with(group)) {
+                    self.order[kept] = self.order[index];
+                    kept += 1;
+                }
+            }
+            self.ordered = kept;
+            match groups.get(behind) {
+                Some(group) if kept == 0 => self.order_from(group)?,
+                _ => break,
+            }
+        }
+        self.only = Some((groups, behind));
         Ok(())
     }
 

@@ -10,9 +10,11 @@ mod combine;
 mod counts;
 mod cursor;
 mod cuts;
+mod delta;
 mod fan_in;
 pub(crate) mod frame;
 mod framer;
+mod index;
 mod keys;
 mod merge;
 mod pages;
@@ -30,6 +32,7 @@ mod tree;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use cuts::{KeyRange, part_cuts, split};
+pub(crate) use delta::{Delta, Groups};
 pub(crate) use fan_in::{fan_in, merge_bytes, narrow};
 #[cfg(any(test, fuzzing))]
 pub(crate) use framer::Framer;

@@ -1,30 +1,35 @@
 //! Runs: immutable files of sorted records.
 //!
 //! ```text
-//! "MRSTRUN" 01    frames of records …    a frame holding the footer    the footer's offset: u64
+//! "MRSTRUN" 02    frames of records …    frames of the index …    a frame holding the footer    the footer's offset: u64
 //! ```
 //!
 //! In a run with several owners, each record's value ends in its owner's place in the footer's list.
 
 use std::fs::File;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use bytes::BytesMut;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio_util::codec::Decoder;
 
 use super::frame::FrameCodec;
-use super::{Cursor, KeyRange};
+use super::frame::HEADER;
+use super::index::{Index, Mark, Posting};
 use crate::error::At;
 use crate::{Error, Result, storage};
 
-pub(super) const MAGIC: &[u8; 8] = b"MRSTRUN\x01";
+pub(super) const MAGIC: &[u8; 8] = b"MRSTRUN\x02";
+/// Such a run has no index beyond its footer, whose padding reads as an empty [`Index`].
+const MAGIC_OF_FORMAT_1: &[u8; 8] = b"MRSTRUN\x01";
 
-/// One version of one input file. Every stored record belongs to one, and goes when it does.
+/// One version of one input file, or all rows that one stage or job has sent. Every stored record belongs to one, and goes when it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Version(pub u64);
 
@@ -39,29 +44,6 @@ pub(super) fn tag_width(owners: usize) -> usize {
     (usize::BITS - owners.saturating_sub(1).leading_zeros()).div_ceil(8) as usize
 }
 
-/// An entry of the sparse index.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Mark {
-    /// The first key of the frame at `offset`, cut to [`Mark::KEY_BYTES`].
-    pub key: Vec<u8>,
-    pub offset: u64,
-    /// How many records come before.
-    pub records: u64,
-}
-
-impl Mark {
-    pub const KEY_BYTES: usize = 256;
-
-    pub fn shorten(key: &[u8]) -> Vec<u8> {
-        key[..key.len().min(Self::KEY_BYTES)].to_vec()
-    }
-}
-
-/// Whether a key that starts with `shortened` is sure to sort before `bound`.
-pub(super) fn is_before(shortened: &[u8], bound: &[u8]) -> bool {
-    shortened < bound && !(shortened.len() == Mark::KEY_BYTES && bound.starts_with(shortened))
-}
-
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Footer {
     pub owners: Vec<Owner>,
@@ -72,6 +54,7 @@ pub(super) struct Footer {
     /// Where the frames of records end.
     pub end: u64,
     pub longest_frame: u64,
+    pub index: Index,
 }
 
 /// The directory of a job's runs, and the source of their numbers.
@@ -159,11 +142,16 @@ impl Run {
         self.file.kept.store(false, Ordering::Relaxed);
     }
 
-    /// Reads every frame, to check it.
-    pub fn verify(self: &Arc<Self>) -> Result<()> {
-        let mut cursor = Cursor::open(&View::whole(self.clone()), &KeyRange::default(), 1 << 16)?;
-        while cursor.advance()? {}
-        Ok(())
+    /// The marks of all frames from the footer's mark at `place` to the next, if there are more than that one.
+    pub(super) fn page(&self, place: usize) -> Result<Option<Vec<Mark>>> {
+        self.footer.index.pages.get(place).map(|&offset| read_frame(self.path(), offset)).transpose()
+    }
+
+    /// Reads every frame of the index, to check it.
+    pub(super) fn verify_index(&self) -> Result<()> {
+        let Index { pages, postings } = &self.footer.index;
+        (0..pages.len()).try_for_each(|place| self.page(place).map(drop))?;
+        postings.iter().try_for_each(|list| read_frame::<Vec<Posting>>(self.path(), list.offset).map(drop))
     }
 }
 
@@ -187,6 +175,39 @@ impl View {
         (view.records() > 0).then_some(view)
     }
 
+    /// What it shows and `other`, a view of the same run, does not, if anything.
+    pub fn without(&self, other: &Self) -> Option<Self> {
+        let hidden = other.shown.as_ref()?;
+        if self.shown.as_ref().is_some_and(|shown| Arc::ptr_eq(shown, hidden)) {
+            return None;
+        }
+        let shown = hidden.iter().enumerate().map(|(place, &theirs)| !theirs && self.shows(place)).collect();
+        Some(Self { run: self.run.clone(), shown: Some(shown) }).filter(|view| view.records() > 0)
+    }
+
+    /// Ranges of the file that hold all its records. A frame that starts in one belongs to it.
+    pub(super) fn stretches(&self) -> Result<Vec<Range<u64>>> {
+        let Footer { index, end, longest_frame, .. } = &self.run.footer;
+        if index.postings.is_empty() || self.records() > end / longest_frame * 64 {
+            return Ok(Vec::from_iter([MAGIC.len() as u64..*end]));
+        }
+        let mut offsets = std::collections::BTreeSet::new();
+        for list in &index.postings {
+            if (list.first_owner..=list.last_owner).any(|place| self.shows(place as usize)) {
+                let postings: Vec<Posting> = read_frame(self.run.path(), list.offset)?;
+                offsets.extend(postings.iter().filter(|it| self.shows(it.0 as usize)).map(|it| it.1));
+            }
+        }
+        let mut stretches: Vec<Range<u64>> = Vec::new();
+        for offset in offsets {
+            match stretches.last_mut() {
+                Some(last) if offset < last.end + longest_frame => last.end = offset + 1,
+                _ => stretches.push(offset..offset + 1),
+            }
+        }
+        Ok(stretches)
+    }
+
     pub fn is_whole(&self) -> bool {
         self.shown.is_none()
     }
@@ -205,7 +226,8 @@ impl View {
 
     /// An estimate, when some owners are hidden.
     pub fn bytes(&self) -> u64 {
-        (u128::from(self.run.bytes()) * u128::from(self.records()) / u128::from(self.run.records())) as u64
+        (u128::from(self.run.bytes()) * u128::from(self.records()) / u128::from(self.run.records().max(1)))
+            as u64
     }
 }
 
@@ -223,18 +245,32 @@ pub(super) fn read_at(path: &Path, buffer: &mut [u8], offset: u64) -> Result<()>
 fn read_footer(path: &Path) -> Result<Footer> {
     let mut word = [0; 8];
     read_at(path, &mut word, 0)?;
-    if word != *MAGIC {
+    if ![MAGIC, MAGIC_OF_FORMAT_1].contains(&&word) {
         return Err(Error::damaged(path, "it does not start as a run does"));
     }
     let trailer = std::fs::metadata(path).at(path)?.len().saturating_sub(8);
     read_at(path, &mut word, trailer)?;
-    let (start, no_footer) = (u64::from_le_bytes(word), || Error::damaged(path, "its footer is unreadable"));
-    read_at(path, &mut word, start.min(trailer))?;
-    let len = FrameCodec::frame_len(&word).filter(|&len| start.checked_add(len as u64) == Some(trailer));
-    let mut bytes = BytesMut::zeroed(len.ok_or_else(no_footer)?);
-    read_at(path, &mut bytes, start)?;
-    let frame =
-        FrameCodec { longest: bytes.len() }.decode(&mut bytes).ok().flatten().ok_or_else(no_footer)?;
-    let footer = postcard::from_bytes::<Footer>(&frame).ok();
-    footer.filter(|footer| footer.end == start && !footer.marks.is_empty()).ok_or_else(no_footer)
+    let start = u64::from_le_bytes(word).min(trailer);
+    read_at(path, &mut word, start)?;
+    if FrameCodec::frame_len(&word).is_none_or(|len| start + len as u64 != trailer) {
+        return Err(Error::damaged(path, "its footer is unreadable"));
+    }
+    read_frame(path, start)
+}
+
+/// The value of the frame at `offset`.
+fn read_frame<T: DeserializeOwned>(path: &Path, offset: u64) -> Result<T> {
+    /// Most pages are read in one go, and a damaged length is found out before it takes much memory.
+    const STEP: usize = 1 << 20;
+    let mut bytes = BytesMut::zeroed(HEADER);
+    read_at(path, &mut bytes, offset)?;
+    let len = FrameCodec::frame_len(&bytes).expect("the header is there");
+    while bytes.len() < len {
+        let held = bytes.len();
+        bytes.resize(len.min(held + STEP), 0);
+        read_at(path, &mut bytes[held..], offset + held as u64)?;
+    }
+    let frame = FrameCodec { longest: len }.decode(&mut bytes).ok().flatten();
+    let value = frame.and_then(|frame| postcard::from_bytes(&frame).ok());
+    value.ok_or_else(|| Error::damaged(path, "its index is unreadable"))
 }

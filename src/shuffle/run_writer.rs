@@ -3,23 +3,18 @@
 use std::sync::Arc;
 
 use super::frame;
-use super::run::{Footer, Lease, MAGIC, Mark};
+use super::index::{IndexWriter, Mark};
+use super::run::{Footer, Lease, MAGIC};
 use super::{Owner, Run, RunDir, Slice};
 use crate::Result;
 use crate::storage::WriteFile;
-
-/// The index stays in memory, so past this size every second mark is dropped.
-const INDEX_BYTES: usize = 96 << 10;
 
 pub(crate) struct RunWriter {
     id: u64,
     file: WriteFile,
     lease: Lease,
     footer: Footer,
-    frames: u64,
-    /// One frame in this many is marked.
-    stride: u64,
-    index_bytes: usize,
+    index: IndexWriter,
 }
 
 /// A run whose bytes may not have reached the disk.
@@ -36,7 +31,7 @@ impl RunWriter {
         let lease = Lease { path, kept: false.into() };
         file.write_at(MAGIC, 0)?;
         let footer = Footer { end: MAGIC.len() as u64, ..Footer::default() };
-        Ok(Self { id, file, lease, footer, frames: 0, stride: 1, index_bytes: 0 })
+        Ok(Self { id, file, lease, footer, index: IndexWriter::new(&dir.path) })
     }
 
     pub fn append(&mut self, slice: Slice) -> Result<()> {
@@ -45,26 +40,19 @@ impl RunWriter {
         let longest = ends.zip(&slice.marks).map(|(end, mark)| end - mark.offset).max();
         self.footer.longest_frame = self.footer.longest_frame.max(longest.unwrap_or(0));
         for Mark { key, offset, records } in slice.marks {
-            self.mark(Mark { key, offset: self.footer.end + offset, records: self.footer.records + records });
+            self.index.mark(Mark {
+                key,
+                offset: self.footer.end + offset,
+                records: self.footer.records + records,
+            })?;
+        }
+        for (owner, offset) in slice.postings {
+            self.index.post((owner, self.footer.end + offset))?;
         }
         self.footer.end += slice.frames.len() as u64;
         self.footer.records += slice.records;
         self.footer.last_key = slice.last_key;
         Ok(())
-    }
-
-    fn mark(&mut self, mark: Mark) {
-        let size = |mark: &Mark| size_of::<Mark>() + mark.key.len();
-        if self.frames.is_multiple_of(self.stride) {
-            self.index_bytes += size(&mark);
-            self.footer.marks.push(mark);
-        }
-        self.frames += 1;
-        if self.index_bytes > INDEX_BYTES {
-            self.footer.marks = self.footer.marks.drain(..).step_by(2).collect();
-            self.index_bytes = self.footer.marks.iter().map(size).sum();
-            self.stride *= 2;
-        }
     }
 
     /// `owners` are those of the sorted batch. Only a batch with one owner may be divided among runs.
@@ -73,12 +61,9 @@ impl RunWriter {
             [owner] => vec![Owner { records: self.footer.records, ..owner }],
             _ => owners.to_vec(),
         };
-        let mut bytes = Vec::new();
-        let start = frame::begin(&mut bytes);
-        let mut bytes = postcard::to_extend(&self.footer, bytes).expect("a footer can be encoded");
-        frame::end(&mut bytes, start);
-        bytes.extend_from_slice(&self.footer.end.to_le_bytes());
-        self.file.write_at(&bytes, self.footer.end)?;
+        let mut end = self.footer.end;
+        (self.footer.marks, self.footer.index) = self.index.finish(&self.file, &mut end)?;
+        self.file.write_at(&[&frame::of(&self.footer)[..], &end.to_le_bytes()].concat(), end)?;
         Ok(Written {
             run: Arc::new(Run { id: self.id, file: self.lease, footer: self.footer }),
             file: self.file,

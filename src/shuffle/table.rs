@@ -34,7 +34,7 @@ impl Table {
         let counts = match combiner {
             Combiner::Distinct => Some(Counts::new(false)),
             Combiner::Sum => Some(Counts::new(true)),
-            Combiner::Fold(_) => None,
+            Combiner::Fold(_) | Combiner::Signed(_) => None,
             _ => return None,
         };
         let hasher = RandomState::default();
@@ -167,7 +167,7 @@ impl Table {
     fn fold_in_place(&mut self, buffer: &mut [u8], old: Extent, value: &[u8], how: &Combiner) -> bool {
         match how {
             Combiner::Sum => combine::add(&mut buffer[old.value..old.end], value),
-            Combiner::Fold(fold) => {
+            Combiner::Fold(fold) | Combiner::Signed(fold) => {
                 self.total.clear();
                 self.total.extend_from_slice(old.of(buffer).value);
                 fold.fold(old.of(buffer).key, &mut self.total, value);

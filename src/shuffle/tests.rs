@@ -1,6 +1,6 @@
 //! Sorts, stores and merges random records, and compares with sorting them naively.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -108,6 +108,52 @@ fn merged_runs_hold_exactly_the_shown_records_in_order() {
             remerge(&whole, &KeyRange::default(), Provenance::Kept, &*program, &dir, SIZES).unwrap().run;
         let reopened = Arc::new(Run::open(&dir, merged.id).unwrap());
         assert_eq!(read(View::of(&reopened, show).as_slice(), &program, 3000), expected, "seed {seed}");
+    }
+}
+
+fn keys_of(mut merge: Merge) -> Vec<Vec<u8>> {
+    let mut keys = Vec::new();
+    merge.for_each_key(|padded, len| Ok(keys.push(padded[..len].to_vec()))).unwrap();
+    keys
+}
+
+#[test]
+fn seeks_and_touched_groups_find_what_a_scan_does() {
+    for seed in 0..24 {
+        let (mut rng, root) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
+        let (dir, program) = (RunDir::new(root.path().to_owned(), 0), Arc::new(Plain(Combiner::None)));
+        let (mut runs, mut given) = store(&mut rng, &dir, &program);
+        if rng.bool() {
+            // Frames this small outgrow the footer, so the index gets pages.
+            let (all, sizes) =
+                (Vec::from_iter(runs.into_iter().map(View::whole)), Sizes { frame: 1, ..SIZES });
+            runs = vec![
+                remerge(&all, &KeyRange::default(), Provenance::Kept, &*program, &dir, sizes).unwrap().run,
+            ];
+        }
+        given.sort();
+        let views =
+            |show: &dyn Fn(Version) -> bool| Vec::from_iter(runs.iter().filter_map(|it| View::of(it, show)));
+        let (gone, all) = (given[rng.usize(..given.len())].1, views(&|_| true));
+
+        let (mut merge, mut at) = (Merge::open(&all, &KeyRange::default(), SIZES.read).unwrap(), 0);
+        while let Some((target, _)) = given.get(at + rng.choice([0, 1, 9, 300]).unwrap()) {
+            merge.seek(target).unwrap();
+            at = at.max(given.partition_point(|(key, _)| key < target));
+            assert_eq!(merge.current().unwrap().key, given[at].0, "seed {seed}");
+            merge.advance().unwrap();
+            at += 1;
+        }
+
+        let delta = Delta::between(all.clone(), views(&|it| it != gone)).condensed(&dir, SIZES).unwrap();
+        let group = |key: &[u8]| key.len().min(given[0].0.len() + 2);
+        let touched =
+            BTreeSet::from_iter(given.iter().filter(|it| it.1 == gone).map(|it| &it.0[..group(&it.0)]));
+        let expected = given.iter().map(|it| it.0.clone()).filter(|key| touched.contains(&key[..group(key)]));
+        let mut found = Vec::new();
+        let gather = |groups| Ok(found.extend(keys_of(Merge::of_groups(&all, &groups, SIZES.read)?)));
+        delta.for_touched(&KeyRange::default(), SIZES.read, group, gather).unwrap();
+        assert_eq!(found, Vec::from_iter(expected), "seed {seed}");
     }
 }
 

@@ -36,6 +36,7 @@ struct Leaf {
     start: usize,
     /// The node of the one after it, or [`DONE`] if that is not in the same frame.
     ahead: u128,
+    is_done: bool,
 }
 
 /// Where a record is, until [`Tree::take`] is called again.
@@ -55,7 +56,10 @@ impl Tree {
         let shared = cursors.iter().map(shared_by).min().unwrap_or(0);
         let has_long = cursors.iter().any(|cursor| cursor.record().key.len() - shared > PREFIX_BYTES);
         let losers = vec![0; cursors.len().next_power_of_two()];
-        let leaves = cursors.into_iter().map(|cursor| Leaf { cursor, start: 0, ahead: DONE }).collect();
+        let leaves = cursors
+            .into_iter()
+            .map(|cursor| Leaf { cursor, start: 0, ahead: DONE, is_done: false })
+            .collect();
         let mut tree = Self { leaves, losers, winner: 0, shared, has_long };
         tree.winner = tree.play(1);
         tree
@@ -103,11 +107,28 @@ impl Tree {
         count
     }
 
+    /// Starts again at the first record that is not before `key`, which is past all that were taken. Keeps those
+    /// of `labels`, one for each leaf, whose leaves go on.
+    pub fn seek(&mut self, key: &[u8], labels: &mut Vec<usize>) -> Result<()> {
+        let mut cursors = Vec::with_capacity(self.leaves.len());
+        for (Leaf { mut cursor, start, is_done, .. }, label) in
+            self.leaves.drain(..).zip(std::mem::take(labels))
+        {
+            if !is_done && cursor.seek(start, key)? {
+                cursors.push(cursor);
+                labels.push(label);
+            }
+        }
+        *self = Self::new(cursors);
+        Ok(())
+    }
+
     /// Moves past the last record that was taken, which may read another frame.
     pub fn pass(&mut self) -> Result<()> {
         let index = (self.winner & LEAF) as usize;
         let leaf = &mut self.leaves[index];
         let goes_on = leaf.ahead & DONE == 0 || leaf.cursor.advance()?;
+        leaf.is_done = !goes_on;
         let next = if goes_on { leaf.enter(index, self.shared) } else { u128::MAX };
         self.has_long |= goes_on && next & LONG != 0;
         self.winner = replay(&mut self.losers, index, next, |one, other| beats(&self.leaves, one, other));

@@ -45,6 +45,11 @@ impl FileSet {
         Ok(Self { base, patterns, exclude: globs.build().map_err(|error| error.to_string())? })
     }
 
+    /// For an input whose rows come from elsewhere.
+    pub fn none() -> Self {
+        Self { base: PathBuf::new(), patterns: Vec::new(), exclude: GlobSet::empty() }
+    }
+
     /// Skips only the names that Hadoop does: those that start with `.` or `_`.
     pub fn with_hadoop_names(mut self) -> Self {
         self.patterns.iter_mut().for_each(|pattern| pattern.skipped_endings = &[]);

@@ -22,7 +22,7 @@ pub(crate) use self::refusal::{Exit, Refusal};
 use self::task_dir::TaskDir;
 use crate::error::At;
 use crate::format::{Format, Reading, ReadingOptions};
-use crate::plan::{Input, Job, OnBadRecord, OnDelete, Output, Settings};
+use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, Settings};
 use crate::source::FileSet;
 
 /// A job that is ready to start. Dropping it removes its temporary directories.
@@ -61,7 +61,7 @@ impl Submission {
         let output = Output::new(dir, program.parts());
         let job = Job {
             name: "streaming".into(),
-            inputs: vec![Input { files, reading }],
+            inputs: vec![Input { files, reading, origin: Origin::Files }],
             program: Arc::new(program),
             output: Output { part_prefix: "part-", gzip, omit_empty_parts: args.lazy_output, ..output },
             on_bad_record: OnBadRecord::Fail,

@@ -13,7 +13,7 @@ use super::scripted::plan;
 use super::values::{List, OrScript};
 use crate::format::{Encoder, Format, Reading, ReadingOptions, Upstream};
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, ScriptOptions};
-use crate::plan::{Input, Job, OnDelete, Output};
+use crate::plan::{Input, Job, OnDelete, Origin, Output};
 use crate::value::Counters;
 
 const MAX_NAME_BYTES: usize = 100;
@@ -115,7 +115,7 @@ impl Builder<'_> {
             self.upstream(side, &options).map_err(|why| side.table.key("input").mistake(why))?;
         let reading = Reading::new(&options)
             .map_err(|error| side.table.key(error.key).item(error.item).mistake(error.message))?;
-        Ok(Input { files: side.files.clone(), reading: Arc::new(reading) })
+        Ok(Input { files: side.files.clone(), reading: Arc::new(reading), origin: Origin::Files })
     }
 
     /// All files of an input are read one way: as other jobs wrote them or, where plain files are mixed in,

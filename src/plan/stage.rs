@@ -1,0 +1,69 @@
+//! The stages of a job that has more than one shuffle.
+//!
+//! All stages keep their records in the same runs. Every key starts with its stage's number, so a stage's state
+//! is a range of keys.
+
+use crate::shuffle::{Cut, KeyRange};
+use crate::value::Column;
+
+/// Numbers from this one on take two bytes.
+const FIRST_LONG: usize = 0xF0;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    /// What it does, in a few words.
+    pub title: String,
+    /// Of the rows that it gives.
+    pub columns: Vec<Column>,
+    /// The job's inputs whose rows it takes, and the stages. Those come before it, except in a recursion.
+    pub inputs: Vec<usize>,
+    pub stages: Vec<usize>,
+    pub cut: Cut,
+    pub recursion: Option<Recursion>,
+}
+
+/// Makes its stage the last of a loop. That stage is reduced whole, again and again, until it gives no rows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recursion {
+    /// The first stage of the loop.
+    pub first: usize,
+    pub max_iterations: u64,
+}
+
+impl Stage {
+    pub const MAX: usize = FIRST_LONG + (0xFF - FIRST_LONG) * 256;
+
+    /// What the keys of the stage with this number start with.
+    pub fn prefix(number: usize) -> Vec<u8> {
+        match number.checked_sub(FIRST_LONG) {
+            None => vec![number as u8],
+            Some(rest) => vec![(FIRST_LONG + rest / 256) as u8, rest as u8],
+        }
+    }
+
+    /// The number of a key's stage, and the length of its prefix.
+    #[inline]
+    pub fn of(key: &[u8]) -> (usize, usize) {
+        match usize::from(key[0]).checked_sub(FIRST_LONG) {
+            None => (key[0].into(), 1),
+            Some(high) => (FIRST_LONG + high * 256 + usize::from(key[1]), 2),
+        }
+    }
+
+    pub fn keys(number: usize) -> KeyRange {
+        KeyRange::starting_with(&Self::prefix(number))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stages_sort_by_number() {
+        assert!(
+            (0..Stage::MAX).map(Stage::prefix).is_sorted_by(|one, next| one < next && !next.starts_with(one))
+        );
+        assert!((0..Stage::MAX).all(|it| Stage::of(&Stage::prefix(it)) == (it, Stage::prefix(it).len())));
+    }
+}
