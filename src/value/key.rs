@@ -25,7 +25,7 @@ const ESCAPE: u8 = 1;
 /// The length of the part number that starts each key of a job with numbered parts.
 pub(crate) const PART_LEN: usize = 2;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Order {
     #[default]
     Ascending,

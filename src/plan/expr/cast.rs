@@ -4,16 +4,18 @@ use std::cell::RefCell;
 
 use bumpalo::Bump;
 
-use super::syntax::Literal;
+use super::literal::read;
 use super::{Fault, Outcome, excerpt, number};
-use crate::format::plain_value;
-use crate::value::{Type, Value};
+use crate::value::{Timestamp, Type, Value};
 
 pub(super) fn exists(from: Type, to: Type) -> bool {
     use Type::*;
     matches!(
         (from, to),
-        (_, Text) | (Text, Int | Decimal | Date) | (Int | Decimal, Int | Decimal) | (Bool, Int)
+        (_, Text)
+            | (Text, _)
+            | (Int | Decimal | Float | Bool, Int | Decimal | Float | Bool)
+            | (Date | Timestamp, Date | Timestamp)
     )
 }
 
@@ -42,17 +44,30 @@ fn convert<'a>(value: Value<'a>, to: Type, arena: &'a Bump) -> Option<Value<'a>>
         (Value::Null, _) => Some(Value::Null),
         (_, Type::Text) => Some(Value::Text(printed(value, arena))),
         (Value::Text(text), Type::Int) => {
-            plain_value(text, to).or_else(|| convert(plain_value(text, Type::Decimal)?, to, arena))
+            read(text, to).or_else(|| convert(read(text, Type::Decimal)?, to, arena))
         }
-        (Value::Text(text), _) => plain_value(text, to),
-        (Value::Decimal(decimal), Type::Int) => number::to_int(decimal).map(Value::Int),
+        (Value::Text(text), Type::Date) => {
+            read(text, to).or_else(|| convert(read(text, Type::Timestamp)?, to, arena))
+        }
+        (Value::Text(text), _) => read(text, to),
         (Value::Bool(truth), Type::Int) => Some(Value::Int(truth.into())),
+        (Value::Bool(truth), _) => convert(Value::Int(truth.into()), to, arena),
         (Value::Int(int), Type::Decimal) => Some(Value::Decimal(int.into())),
+        (Value::Int(int), Type::Float) => Some(Value::Float(int as f64)),
+        (Value::Int(int), Type::Bool) => Some(Value::Bool(int != 0)),
+        (Value::Decimal(decimal), Type::Int) => number::to_int(decimal).map(Value::Int),
+        (Value::Decimal(decimal), Type::Float) => Some(Value::Float(number::to_float(decimal))),
+        (Value::Decimal(decimal), Type::Bool) => Some(Value::Bool(!decimal.is_zero())),
+        (Value::Float(float), Type::Int) => number::whole(float.round_ties_even()).map(Value::Int),
+        (Value::Float(float), Type::Decimal) => number::from_float(float).map(Value::Decimal),
+        (Value::Float(float), Type::Bool) => Some(Value::Bool(float != 0.0)),
+        (Value::Date(date), Type::Timestamp) => Timestamp::midnight(date).map(Value::Timestamp),
+        (Value::Timestamp(timestamp), Type::Date) => Some(Value::Date(timestamp.civil().date())),
         _ => unreachable!("types are checked"),
     }
 }
 
-fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
+pub(super) fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
     thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     if let Value::Text(text) = value {
         return text;
@@ -64,9 +79,16 @@ fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
     })
 }
 
-pub(super) fn date_literal(text: &str) -> Result<Literal, String> {
-    match plain_value(text.as_bytes(), Type::Date) {
-        Some(Value::Date(date)) => Ok(Literal::Date(date)),
-        _ => Err(format!("'{}' is not a date; write one as '2015-01-02'", excerpt(text))),
+/// Rounds a decimal to `scale` places, and checks that it then has at most `precision` digits.
+pub(super) fn rescale(value: Value, precision: u8, scale: u8, or_null: bool) -> Outcome<'static> {
+    let Value::Decimal(decimal) = value else { return Ok(Value::Null) };
+    let rounded = number::round(decimal, scale.into())?;
+    match rounded.trunc().mantissa().abs() < 10i128.pow((precision - scale).into()) {
+        true => Ok(Value::Decimal(rounded)),
+        false if or_null => Ok(Value::Null),
+        false => Err(Fault::new(format!(
+            "cannot CAST {} to DECIMAL({precision}, {scale}); TRY_CAST gives NULL instead",
+            decimal.normalize()
+        ))),
     }
 }

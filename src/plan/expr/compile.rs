@@ -1,10 +1,12 @@
-//! Checks the types of a [`Syntax`] tree, and turns it into [`Node`]s.
+//! Checks the types of a [`Syntax`] tree, and turns it into [`Node`]s. What is constant is computed here.
 
-use super::eval::{self, Node};
+use super::eval::Node;
 use super::functions::{self, Function};
+use super::literal::Literal;
 use super::pattern::{Grammar, Pattern};
-use super::syntax::{Form, Literal, Operator, Syntax};
-use super::{Scope, cast, excerpt};
+use super::syntax::{Comparison, Form, Mistake, Operator, Syntax};
+use super::typing::{Checker, Typed};
+use super::{Scope, cast, excerpt, printf, text};
 use crate::value::Type;
 
 pub(super) struct Compiler<'s> {
@@ -12,48 +14,57 @@ pub(super) struct Compiler<'s> {
     pub max_text: usize,
 }
 
-pub(super) struct Typed<'s> {
-    pub node: Node,
-    /// `None` for a bare NULL, which suits every type.
-    pub kind: Option<Type>,
-    syntax: &'s Syntax,
-}
-
 type Compiled = Result<(Node, Option<Type>), String>;
 
 impl Compiler<'_> {
-    pub fn compile<'s>(&mut self, syntax: &'s Syntax) -> Result<Typed<'s>, String> {
-        if let Some(slot) = self.scope.resolve(syntax)? {
+    pub fn compile<'s>(&mut self, syntax: &'s Syntax) -> Result<Typed<'s>, Mistake> {
+        let here = |message| Mistake { message, place: syntax.place };
+        if let Some(slot) = self.scope.resolve(syntax).map_err(here)? {
             return Ok(Typed { node: Node::Slot(slot.index), kind: Some(slot.kind), syntax });
         }
-        if let Form::Call { name, distinct, star } = &syntax.form {
-            functions::check_name(name)?;
+        if let Form::Call { name, distinct, star, order, filter } = &syntax.form {
+            functions::check_name(name).map_err(here)?;
             if *distinct || *star {
-                return Err(format!("{name}() takes neither DISTINCT nor *"));
+                return Err(here(format!("{name}() takes neither DISTINCT nor *")));
+            }
+            if *filter || !order.is_empty() {
+                return Err(here(format!(
+                    "{name}() is no aggregate, so it takes neither FILTER nor ORDER BY"
+                )));
             }
         }
-        let operands =
+        let operands: Vec<_> =
             syntax.operands.iter().map(|operand| self.compile(operand)).collect::<Result<_, _>>()?;
-        let (node, kind) = self.combine(syntax, operands)?;
-        Ok(Typed { node, kind, syntax })
+        let is_constant =
+            !operands.is_empty() && operands.iter().all(|it| matches!(it.node, Node::Literal(_)));
+        let (node, kind) = self.combine(syntax, operands).map_err(here)?;
+        Ok(Typed { node: if is_constant { node.folded() } else { node }, kind, syntax })
+    }
+
+    fn check(&self) -> Checker<'_> {
+        Checker(self.scope)
     }
 
     fn combine(&self, syntax: &Syntax, mut operands: Vec<Typed>) -> Compiled {
+        let check = self.check();
         let condition = match syntax.form {
-            Form::Name { .. } | Form::Column(_) => return Err(format!("unknown name {}", shown(syntax))),
+            Form::Name { .. } | Form::Column(_) => {
+                return Err(format!("unknown name `{}`", check.spelt(syntax)));
+            }
             Form::Literal(ref literal) => return Ok((Node::Literal(literal.clone()), literal.kind())),
             Form::Call { ref name, .. } => return self.call(name, operands),
             Form::Infix(Operator::Arithmetic(symbol)) => return self.apply(symbol, operands),
             Form::Negate => return self.apply("-", operands),
-            Form::Infix(Operator::Concat) => {
-                let pieces = operands.into_iter().map(|piece| piece.cast(Type::Text, false));
-                let node =
-                    Node::Concat { pieces: pieces.collect::<Result<_, _>>()?, max_text: self.max_text };
-                return Ok((node, Some(Type::Text)));
+            Form::Infix(Operator::Concat) => return self.variadic(text::concat, self.texts(operands)?),
+            Form::Cast { to, or_null } => {
+                return Ok((check.cast(operands.remove(0), to, or_null)?, Some(to)));
             }
-            Form::Cast { to, or_null } => return Ok((operands.remove(0).cast(to, or_null)?, Some(to))),
-            Form::Case { subject } => return case(subject, operands),
-            Form::Infix(Operator::Compare(comparison)) => match array(alike(operands, "compare")?.0) {
+            Form::Rescale { precision, scale, or_null } => {
+                let operand = Box::new(check.cast(operands.remove(0), Type::Decimal, or_null)?);
+                return Ok((Node::Rescale { operand, precision, scale, or_null }, Some(Type::Decimal)));
+            }
+            Form::Case { subject } => return self.case(subject, operands),
+            Form::Infix(Operator::Compare(comparison)) => match array(check.comparable(operands)?) {
                 [left, Node::Literal(Literal::Int(right))] => {
                     Node::CompareInt(comparison, Box::new(left), right)
                 }
@@ -61,163 +72,156 @@ impl Compiler<'_> {
             },
             Form::Infix(operator @ (Operator::And | Operator::Or)) => Node::Logic {
                 decisive: operator == Operator::Or,
-                operands: all(operands, Type::Bool, operator.symbol())?,
+                operands: check.all(operands, Type::Bool, operator.symbol())?,
             },
-            Form::Not => Node::Not(Box::new(operands.remove(0).require(Type::Bool, "NOT")?)),
+            Form::Not => Node::Not(Box::new(check.require(operands.remove(0), Type::Bool, "NOT")?)),
             Form::IsNull => Node::IsNull(Box::new(operands.remove(0).node)),
-            Form::Between => Node::Between(Box::new(array(alike(operands, "compare")?.0))),
-            Form::In => membership(alike(operands, "compare")?.0),
+            Form::IsDistinct => Node::IsDistinct(Box::new(array(check.comparable(operands)?))),
+            Form::Between => Node::Between(Box::new(array(check.comparable(operands)?))),
+            Form::In => membership(check.comparable(operands)?),
             Form::Like { any_case } => {
                 let escape = operands.drain(2..).next().map(|it| escape_character(it.syntax)).transpose()?;
-                let [text, source] = array(all(operands, Type::Text, "LIKE")?);
+                let [text, source] = array(check.all(operands, Type::Text, "LIKE")?);
                 Node::Matches(Box::new((text, Pattern::new(source, Grammar::Like { any_case, escape })?)))
             }
         };
         Ok((condition, Some(Type::Bool)))
     }
 
+    /// Builds the functions that [`functions::SPECIAL`] lists.
     fn call(&self, name: &str, mut arguments: Vec<Typed>) -> Compiled {
+        let check = self.check();
         match (name, arguments.len()) {
-            ("coalesce", 1..) => alike(arguments, "mix").map(|(nodes, kind)| (Node::Coalesce(nodes), kind)),
-            ("nullif", 2) => {
-                alike(arguments, "compare").map(|(nodes, kind)| (Node::NullIf(Box::new(array(nodes))), kind))
+            ("coalesce", 1..) => {
+                check.alike(arguments, "mix").map(|(nodes, kind)| (Node::Coalesce(nodes), kind))
             }
+            ("nullif", 2) => {
+                let (nodes, kind) = check.alike(arguments, "compare")?;
+                Ok((Node::NullIf(Box::new(array(nodes))), kind))
+            }
+            ("if", 3) => self.case(false, arguments),
+            ("greatest" | "least", 1..) => {
+                let beats = if name == "least" { Comparison::Less } else { Comparison::Greater };
+                check.alike(arguments, "compare").map(|(nodes, kind)| (Node::Extreme(beats, nodes), kind))
+            }
+            ("error", 1) => {
+                Ok((Node::Fail(Box::new(check.require(arguments.remove(0), Type::Text, name)?)), None))
+            }
+            ("concat", 1..) => self.variadic(text::concat_present, self.texts(arguments)?),
+            ("concat_ws", 2..) => self.variadic(text::concat_with, self.texts(arguments)?),
+            ("printf", 1..) => {
+                let kinds: Vec<_> = arguments[1..].iter().map(|it| it.kind).collect();
+                arguments[0].text().map_or(Ok(()), |format| printf::check(format.as_bytes(), &kinds))?;
+                let format = check.require(arguments.remove(0), Type::Text, name)?;
+                self.variadic(
+                    printf::printf,
+                    [format].into_iter().chain(arguments.into_iter().map(|it| it.node)).collect(),
+                )
+            }
+            ("date_part", 2) => self.apply(functions::part(arguments.remove(0).text())?, arguments),
             ("regexp_matches", 2) => {
-                let [text, source] = array(all(arguments, Type::Text, name)?);
+                let [text, source] = array(check.all(arguments, Type::Text, name)?);
                 Ok((Node::Matches(Box::new((text, Pattern::new(source, Grammar::Regex)?))), Some(Type::Bool)))
             }
             ("regexp_extract", 2 | 3) => {
-                let group = arguments.drain(2..).next().map(|group| group.require(Type::Int, name));
+                let group = arguments.drain(2..).next().map(|group| check.require(group, Type::Int, name));
                 let group = group.unwrap_or(Ok(Node::Literal(Literal::Int(0))))?;
-                let [text, source] = array(all(arguments, Type::Text, name)?);
+                let [text, source] = array(check.all(arguments, Type::Text, name)?);
                 let pattern = Pattern::new(source, Grammar::Regex)?;
                 pattern.check_group(&group)?;
                 Ok((Node::Extract(Box::new((text, pattern, group))), Some(Type::Text)))
+            }
+            ("regexp_replace", 3 | 4) => {
+                let options = arguments.drain(3..).next();
+                let options = options.as_ref().map_or(Some(""), Typed::text);
+                let options = options.filter(|options| options.chars().all(|it| matches!(it, 'g' | 'i')));
+                let options =
+                    options.ok_or("the options of regexp_replace are 'g', 'i' or 'gi', in quotes")?;
+                let [text, source, with] = array(check.all(arguments, Type::Text, name)?);
+                let grammar = if options.contains('i') { Grammar::RegexInAnyCase } else { Grammar::Regex };
+                let parts = Box::new((text, Pattern::new(source, grammar)?, with));
+                Ok((
+                    Node::Replace { parts, all: options.contains('g'), max_text: self.max_text },
+                    Some(Type::Text),
+                ))
             }
             _ => self.apply(name, arguments),
         }
     }
 
+    fn texts(&self, operands: Vec<Typed>) -> Result<Vec<Node>, String> {
+        operands.into_iter().map(|operand| self.check().cast(operand, Type::Text, false)).collect()
+    }
+
+    fn variadic(&self, apply: functions::Kernel, arguments: Vec<Node>) -> Compiled {
+        Ok((Node::Variadic { apply, arguments, max_text: self.max_text }, Some(Type::Text)))
+    }
+
     /// Picks the first function or operator of this name that takes the arguments.
     fn apply(&self, name: &str, arguments: Vec<Typed>) -> Compiled {
-        let takes = |function: &&Function| {
-            function.parameters.len() == arguments.len()
-                && arguments.iter().zip(function.parameters).all(|(argument, &kind)| argument.suits(kind))
+        let first = |test: fn(&Typed, Type) -> bool| {
+            let mut rows = functions::named(name, arguments.len());
+            rows.find(|it| arguments.iter().zip(it.parameters).all(|(argument, it)| test(argument, it.kind)))
         };
-        let Some(function) = functions::named(name).find(takes) else {
-            return Err(misapplied(name, &arguments));
-        };
-        let arguments =
-            arguments.into_iter().zip(function.parameters).map(|(it, &kind)| it.require(kind, name));
-        let arguments = arguments.collect::<Result<_, _>>()?;
+        let function = first(|it, kind| it.fits(kind)).or_else(|| first(|it, kind| it.suits(kind)));
+        let function = function.ok_or_else(|| self.misapplied(name, &arguments))?;
+        let arguments = arguments.into_iter().zip(function.parameters).map(|(argument, parameter)| {
+            let node = self.check().require(argument, parameter.kind, name)?;
+            if let Node::Literal(literal @ Literal::Text(_)) = &node {
+                (parameter.check)(literal.value()).map_err(|fault| *fault.0)?;
+            }
+            Ok(node)
+        });
+        let arguments = arguments.collect::<Result<_, String>>()?;
         Ok((Node::Apply { function, arguments, max_text: self.max_text }, Some(function.result)))
     }
-}
 
-impl Typed<'_> {
-    /// Whether it can be taken as a `kind` without a `CAST`.
-    fn suits(&self, kind: Type) -> bool {
-        match (self.kind, kind) {
-            (None, _) | (Some(Type::Int), Type::Decimal) => true,
-            (Some(Type::Text), Type::Date) => matches!(self.node, Node::Literal(_)),
-            (Some(own), _) => own == kind,
-        }
+    /// Blames an argument of the row that comes nearest: with the fewest misfits, then the fewest that no cast mends.
+    fn misapplied(&self, name: &str, arguments: &[Typed]) -> String {
+        let misfits = |function: &Function| {
+            let pairs = arguments.iter().zip(function.parameters.iter().map(|it| it.kind));
+            pairs.filter(|(argument, kind)| !argument.suits(*kind)).collect::<Vec<_>>()
+        };
+        let nearest = functions::named(name, arguments.len()).map(misfits).min_by_key(|misfits| {
+            let incurable =
+                misfits.iter().filter(|(odd, kind)| odd.kind.is_some_and(|it| !cast::exists(it, *kind)));
+            (misfits.len(), incurable.count())
+        });
+        let Some(&(odd, kind)) = nearest.as_ref().and_then(|misfits| misfits.first()) else {
+            return format!("wrong number of arguments; write {}", functions::usage(name));
+        };
+        let concat =
+            if name == "+" && odd.kind == Some(Type::Text) { "; text is joined with ||" } else { "" };
+        let (described, cure) = (self.check().described(odd), self.check().cure(odd, kind));
+        format!("`{}` needs {kind} here, but {described}{cure}{concat}", excerpt(name))
     }
 
-    fn require(self, kind: Type, user: &str) -> Result<Node, String> {
-        if !self.suits(kind) {
-            let needed = if kind == Type::Bool { "a condition".into() } else { kind.to_string() };
-            return Err(format!("{user} needs {needed}, but {}{}", self.described(), self.cure(kind)));
+    fn case(&self, has_subject: bool, mut operands: Vec<Typed>) -> Compiled {
+        let (check, otherwise) = (self.check(), operands.pop());
+        let (mut tests, mut results) = (Vec::new(), Vec::new());
+        for (at, operand) in operands.into_iter().enumerate() {
+            let is_result = at > 0 && (at + usize::from(has_subject)) % 2 == 1;
+            if is_result { &mut results } else { &mut tests }.push(operand);
         }
-        match (&self.node, kind) {
-            (Node::Literal(Literal::Text(text)), Type::Date) => cast::date_literal(text).map(Node::Literal),
-            (Node::Literal(Literal::Int(int)), Type::Decimal) => {
-                Ok(Node::Literal(Literal::Decimal((*int).into())))
-            }
-            _ => self.cast(kind, false),
-        }
+        results.extend(otherwise);
+        let mut tests =
+            if has_subject { check.comparable(tests)? } else { check.all(tests, Type::Bool, "WHEN")? };
+        let subject = has_subject.then(|| Box::new(tests.remove(0)));
+        let (results, kind) = check.alike(results, "mix")?;
+        Ok((Node::Case { subject, tests, results }, kind))
     }
-
-    fn cast(self, to: Type, or_null: bool) -> Result<Node, String> {
-        match self.kind.filter(|&from| from != to) {
-            None => Ok(self.node),
-            Some(from) if cast::exists(from, to) => {
-                Ok(Node::Cast { operand: Box::new(self.node), to, or_null })
-            }
-            Some(_) => Err(format!("{}, which cannot be cast to {to}", self.described())),
-        }
-    }
-
-    fn described(&self) -> String {
-        format!("{} is {}", shown(self.syntax), self.kind.map_or("NULL".into(), |kind| kind.to_string()))
-    }
-
-    /// How to make it a `kind`, as the end of a message.
-    fn cure(&self, kind: Type) -> String {
-        let cast =
-            format!("CAST({} AS {})", excerpt(&self.syntax.to_string()), kind.to_string().to_uppercase());
-        match (&self.syntax.form, self.kind, kind) {
-            (_, Some(from), _) if !cast::exists(from, kind) => String::new(),
-            (Form::Literal(Literal::Text(_)), _, Type::Int | Type::Decimal) => {
-                "; a number has no quotes".into()
-            }
-            (Form::Name { name, .. }, Some(Type::Text), _) if !matches!(&**name, "line" | "file") => {
-                format!("; declare the field as \"{} {kind}\", or write {cast}", excerpt(name))
-            }
-            _ => format!("; write {cast}"),
-        }
-    }
-}
-
-fn shown(syntax: &Syntax) -> String {
-    format!("`{}`", excerpt(&syntax.to_string()))
 }
 
 fn array<const N: usize>(nodes: Vec<Node>) -> [Node; N] {
     nodes.try_into().ok().expect("the form fixes the number of operands")
 }
 
-fn all(operands: Vec<Typed>, kind: Type, user: &str) -> Result<Vec<Node>, String> {
-    operands.into_iter().map(|operand| operand.require(kind, user)).collect()
-}
-
-/// Brings operands to one type, so as to `verb` them.
-fn alike(operands: Vec<Typed>, verb: &str) -> Result<(Vec<Node>, Option<Type>), String> {
-    // Text comes last so that it is what the message offers to cast.
-    let by_priority = [Type::Decimal, Type::Int, Type::Date, Type::Bool, Type::Text];
-    let leader = by_priority
-        .into_iter()
-        .find_map(|kind| Some((operands.iter().find(|it| it.kind == Some(kind))?, kind)));
-    let Some((leader, kind)) = leader else {
-        return Ok((operands.into_iter().map(|null| null.node).collect(), None));
-    };
-    if let Some(odd) = operands.iter().find(|operand| !operand.suits(kind)) {
-        let cure = match odd.syntax.string() {
-            Some(text) if text.trim().parse::<f64>().is_err() => leader.cure(Type::Text),
-            _ => odd.cure(kind),
-        };
-        return Err(format!("cannot {verb} these: {} and {}{cure}", odd.described(), leader.described()));
-    }
-    Ok((all(operands, kind, verb)?, Some(kind)))
-}
-
-fn case(has_subject: bool, mut operands: Vec<Typed>) -> Compiled {
-    let otherwise = operands.pop();
-    let (mut tests, mut results) = (Vec::new(), Vec::new());
-    for (at, operand) in operands.into_iter().enumerate() {
-        let is_result = at > 0 && (at + usize::from(has_subject)) % 2 == 1;
-        if is_result { &mut results } else { &mut tests }.push(operand);
-    }
-    results.extend(otherwise);
-    let mut tests = if has_subject { alike(tests, "compare")?.0 } else { all(tests, Type::Bool, "WHEN")? };
-    let subject = has_subject.then(|| Box::new(tests.remove(0)));
-    let (results, kind) = alike(results, "mix")?;
-    Ok((Node::Case { subject, tests, results }, kind))
-}
-
 /// Sorts the literals of an `IN` list, so that a long one is searched in few steps.
 fn membership(mut list: Vec<Node>) -> Node {
     let needle = Box::new(list.remove(0));
+    if list.is_empty() {
+        return Node::Literal(Literal::Bool(false));
+    }
     let (mut sorted, mut others) = (Vec::new(), Vec::new());
     for item in list {
         match item {
@@ -225,25 +229,11 @@ fn membership(mut list: Vec<Node>) -> Node {
             other => others.push(other),
         }
     }
-    sorted.sort_by(|a, b| eval::compare(a.value(), b.value()).expect("none is NULL"));
+    sorted.sort_by(|a, b| a.value().compare(b.value()).expect("none is NULL"));
     Node::In { needle, sorted, others }
 }
 
 fn escape_character(syntax: &Syntax) -> Result<char, String> {
     let character = syntax.string().and_then(|text| text.parse().ok());
     character.ok_or_else(|| "ESCAPE needs one character in quotes, such as '!'".into())
-}
-
-fn misapplied(name: &str, arguments: &[Typed]) -> String {
-    let rows = functions::named(name).filter(|function| function.parameters.len() == arguments.len());
-    let misfits = rows.map(|function| {
-        let pairs = arguments.iter().zip(function.parameters);
-        pairs.filter(|(argument, kind)| !argument.suits(**kind)).collect::<Vec<_>>()
-    });
-    let Some(&(odd, &kind)) = misfits.min_by_key(Vec::len).as_ref().and_then(|misfits| misfits.first())
-    else {
-        return format!("wrong number of arguments; write {}", functions::usage(name));
-    };
-    let concat = if name == "+" && odd.kind == Some(Type::Text) { "; text is joined with ||" } else { "" };
-    format!("`{name}` needs {kind} here, but {}{}{concat}", odd.described(), odd.cure(kind))
 }

@@ -1,16 +1,23 @@
 //! Narrows sqlparser to the part of SQL that expressions use, and bounds the trees that it builds.
 
+use std::any::TypeId;
+
 use sqlparser::ast::{BinaryOperator, Expr};
-use sqlparser::dialect::{Dialect, Precedence};
+use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::excerpt;
+use crate::spelling;
 
 pub(super) const MAX_DEPTH: usize = 64;
 
-/// Every other word is a name, so that fields may be called `user`, `position` or `interval`.
+/// sqlparser takes about 700 bytes for each item of a list.
+const MAX_COMMAS: usize = 50_000;
+const MAX_TEXT: usize = 1 << 20;
+
+/// Every other word can be a name, so that fields may be called `user`, `position` or `interval`.
 const KEYWORDS: &[Keyword] = {
     use Keyword::*;
     &[
@@ -19,17 +26,94 @@ const KEYWORDS: &[Keyword] = {
     ]
 };
 
+/// Keywords that sqlparser takes for names wherever a name can stand.
+const UNRESERVED: &[Keyword] = {
+    use Keyword::*;
+    &[
+        AT,
+        BOTH,
+        BY,
+        DOUBLE,
+        FILTER,
+        FIRST,
+        FLOAT,
+        FOR,
+        FROM,
+        GROUP,
+        LAST,
+        LEADING,
+        NULLS,
+        ORDER,
+        PRECISION,
+        TIME,
+        TIMESTAMP,
+        TRAILING,
+        UNKNOWN,
+        WHERE,
+        WITHIN,
+        ZONE,
+        CENTURY,
+        DAY,
+        DAYS,
+        DECADE,
+        HOUR,
+        HOURS,
+        MICROSECOND,
+        MICROSECONDS,
+        MILLENNIUM,
+        MILLISECOND,
+        MILLISECONDS,
+        MINUTE,
+        MINUTES,
+        MONTH,
+        MONTHS,
+        QUARTER,
+        SECOND,
+        SECONDS,
+        WEEK,
+        WEEKS,
+        YEAR,
+        YEARS,
+    ]
+};
+
+/// Whether `word` keeps its meaning in SQL when `next` follows it.
+fn is_keyword(word: Keyword, next: &Token) -> bool {
+    use Keyword::*;
+    match word {
+        EXTRACT | POSITION | SUBSTRING | TRIM => *next == Token::LParen,
+        INTERVAL => matches!(next, Token::LParen | Token::Number(..) | Token::SingleQuotedString(_)),
+        _ => KEYWORDS.contains(&word) || UNRESERVED.contains(&word),
+    }
+}
+
+/// Refuses a text whose tree would not fit in the memory bound, before any of it is built.
+pub(crate) fn check_size(text: &str) -> Result<(), String> {
+    let cure = "put a long list in a file, and join with it";
+    if text.len() > MAX_TEXT {
+        return Err(format!("the text is longer than {} MiB; {cure}", MAX_TEXT >> 20));
+    }
+    if bytecount::count(text.as_bytes(), b',') > MAX_COMMAS {
+        return Err(format!("the text has more than {} commas; {cure}", spelling::number(MAX_COMMAS as u64)));
+    }
+    Ok(())
+}
+
 #[derive(Debug)]
 struct Expressions;
 
 /// A parser at the start of `text`.
 pub(super) fn parser(text: &str) -> Result<Parser<'static>, String> {
+    check_size(text)?;
     let mut tokens =
         Tokenizer::new(&Expressions, text).tokenize_with_location().map_err(|e| explain(e.into()))?;
     let mut brackets = 0usize;
-    for TokenWithSpan { token, .. } in &mut tokens {
+    tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
+    let mut rest = &mut tokens[..];
+    while let Some(TokenWithSpan { token, .. }) = rest.split_off_first_mut() {
+        let next = rest.first().map_or(&Token::EOF, |next| &next.token);
         match token {
-            Token::Word(word) if !KEYWORDS.contains(&word.keyword) => word.keyword = Keyword::NoKeyword,
+            Token::Word(word) if !is_keyword(word.keyword, next) => word.keyword = Keyword::NoKeyword,
             Token::LParen if brackets == MAX_DEPTH => return Err(too_deep()),
             Token::LParen => brackets += 1,
             Token::RParen => brackets = brackets.saturating_sub(1),
@@ -43,9 +127,9 @@ pub(super) fn parser(text: &str) -> Result<Parser<'static>, String> {
 fn check(token: &Token) -> Result<(), String> {
     use Token::*;
     let cure = match token {
-        Word(_) | Number(_, false) | SingleQuotedString(_) | Placeholder(_) | Whitespace(_) => return Ok(()),
+        Word(_) | Number(_, false) | SingleQuotedString(_) | Placeholder(_) => return Ok(()),
         Eq | DoubleEq | Neq | Lt | LtEq | Gt | GtEq | Comma | Period | DoubleColon => return Ok(()),
-        Plus | Minus | Mul | Div | Mod | StringConcat => return Ok(()),
+        Plus | Minus | Mul | Div | DuckIntDiv | Mod | StringConcat | Arrow | LongArrow => return Ok(()),
         Overlap | Ampersand => "; write AND",
         Pipe => "; write OR, or || to join text",
         ExclamationMark => "; write NOT",
@@ -85,6 +169,27 @@ pub(super) fn explain(error: ParserError) -> String {
 }
 
 impl Dialect for Expressions {
+    /// sqlparser reads `//` for no other.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<DuckDbDialect>()
+    }
+
+    fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_comma_separated_trim(&self) -> bool {
+        true
+    }
+
+    fn allow_extract_custom(&self) -> bool {
+        true
+    }
+
+    fn allow_extract_single_quotes(&self) -> bool {
+        true
+    }
+
     fn is_identifier_start(&self, first: char) -> bool {
         first.is_alphabetic() || first == '_'
     }
@@ -147,6 +252,8 @@ fn first_operand(expr: &Expr) -> Option<&Expr> {
         }
         Like { expr, .. } | ILike { expr, .. } | IsNull(expr) | IsNotNull(expr) => Some(expr),
         IsTrue(expr) | IsNotTrue(expr) | IsFalse(expr) | IsNotFalse(expr) => Some(expr),
+        IsUnknown(expr) | IsNotUnknown(expr) | AtTimeZone { timestamp: expr, .. } => Some(expr),
+        IsDistinctFrom(expr, _) | IsNotDistinctFrom(expr, _) => Some(expr),
         _ => None,
     }
 }

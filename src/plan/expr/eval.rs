@@ -6,12 +6,16 @@ use std::cmp::Ordering;
 
 use bumpalo::Bump;
 
-use super::functions::{Function, MAX_PARAMETERS};
+use super::functions::{Function, Kernel, MAX_PARAMETERS};
+use super::literal::Literal;
 use super::pattern::Pattern;
-use super::syntax::{Comparison, Literal};
-use super::text::{self, Room};
+use super::syntax::Comparison;
+use super::text::Room;
 use super::{Fault, Outcome, Slots, cast};
 use crate::value::{Type, Value};
+
+/// A longer constant text is computed for each row, so that no plan is large.
+pub(super) const MAX_FOLDED: usize = 4096;
 
 /// The tag is explicit because one packed into a `Vec`'s capacity takes longer to read.
 #[repr(u8)]
@@ -28,8 +32,16 @@ pub(super) enum Node {
         arguments: Vec<Node>,
         max_text: usize,
     },
-    Concat {
-        pieces: Vec<Node>,
+    Rescale {
+        operand: Box<Node>,
+        precision: u8,
+        scale: u8,
+        or_null: bool,
+    },
+    /// Unlike a [`Function`]'s, its kernel is given NULLs too.
+    Variadic {
+        apply: Kernel,
+        arguments: Vec<Node>,
         max_text: usize,
     },
     /// There is one more result than there are tests: the `ELSE`.
@@ -42,6 +54,16 @@ pub(super) enum Node {
     NullIf(Box<[Node; 2]>),
     /// The text, the pattern and the number of the group.
     Extract(Box<(Node, Pattern, Node)>),
+    /// The text, the pattern and its replacement.
+    Replace {
+        parts: Box<(Node, Pattern, Node)>,
+        all: bool,
+        max_text: usize,
+    },
+    /// The value that beats all others but NULL.
+    Extreme(Comparison, Vec<Node>),
+    /// Fails with this message.
+    Fail(Box<Node>),
 
     CompareInt(Comparison, Box<Node>, i64),
     Compare(Comparison, Box<[Node; 2]>),
@@ -52,6 +74,7 @@ pub(super) enum Node {
     },
     Not(Box<Node>),
     IsNull(Box<Node>),
+    IsDistinct(Box<[Node; 2]>),
     Between(Box<[Node; 3]>),
     In {
         needle: Box<Node>,
@@ -64,7 +87,23 @@ pub(super) enum Node {
 /// True, false or NULL.
 type Truth = Result<Option<bool>, Fault>;
 
+struct NoSlots;
+
+impl<'a> Slots<'a> for NoSlots {
+    fn get(&self, _: usize) -> Value<'a> {
+        unreachable!("a constant reads no slot")
+    }
+}
+
 impl Node {
+    /// The value of a node whose operands are constant. One that fails stays, to fail only if a row reaches it.
+    pub fn folded(self) -> Self {
+        let arena = Bump::new();
+        let value = self.value(&NoSlots, &arena).ok();
+        let short = value.filter(|value| !matches!(value, Value::Text(text) if text.len() > MAX_FOLDED));
+        short.and_then(Literal::of).map_or(self, Self::Literal)
+    }
+
     /// Leaves are read in place, with no call.
     #[inline(always)]
     pub fn value<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
@@ -98,6 +137,12 @@ impl Node {
                 }
                 results[tests.len()].value(slots, arena)
             }
+            Self::Apply { function, arguments, max_text } if let [left, right] = &arguments[..] => {
+                match [left.value(slots, arena)?, right.value(slots, arena)?] {
+                    [Value::Null, _] | [_, Value::Null] => Ok(Value::Null),
+                    values => (function.apply)(&values, Room { arena, max_text: *max_text }),
+                }
+            }
             _ => self.compute_rarer(slots, arena),
         }
     }
@@ -112,15 +157,35 @@ impl Node {
                 let room = Room { arena, max_text: *max_text };
                 if fill(values, arguments, value)? { (function.apply)(values, room) } else { Ok(Value::Null) }
             }
-            Self::Concat { pieces, max_text } => {
-                let values = arena.alloc_slice_fill_copy(pieces.len(), Value::Null);
-                let room = Room { arena, max_text: *max_text };
-                if fill(values, pieces, value)? { text::concat(values, room) } else { Ok(Value::Null) }
+            Self::Variadic { apply, arguments, max_text } => {
+                let values = arena.alloc_slice_fill_copy(arguments.len(), Value::Null);
+                fill(values, arguments, value)?;
+                apply(values, Room { arena, max_text: *max_text })
+            }
+            Self::Rescale { operand, precision, scale, or_null } => {
+                cast::rescale(value(operand)?, *precision, *scale, *or_null)
+            }
+            Self::Extreme(beats, nodes) => nodes.iter().try_fold(Value::Null, |best, node| {
+                let next = value(node)?;
+                let wins = next.compare(best).map_or(best == Value::Null, |it| beats.accepts(it));
+                Ok(if wins { next } else { best })
+            }),
+            Self::Fail(message) => match value(message)? {
+                Value::Text(message) => Err(Fault::new(String::from_utf8_lossy(message))),
+                _ => Ok(Value::Null),
+            },
+            Self::Replace { parts, all, max_text } => {
+                match (value(&parts.0)?, value(&parts.1.source)?, value(&parts.2)?) {
+                    (Value::Text(text), Value::Text(source), Value::Text(with)) => {
+                        parts.1.replace(text, source, with, *all, Room { arena, max_text: *max_text })
+                    }
+                    _ => Ok(Value::Null),
+                }
             }
             Self::Case { subject: Some(subject), tests, results } => {
                 let subject = value(subject)?;
                 for (test, result) in tests.iter().zip(results) {
-                    if compare(subject, value(test)?) == Some(Ordering::Equal) {
+                    if subject.compare(value(test)?) == Some(Ordering::Equal) {
                         return value(result);
                     }
                 }
@@ -147,7 +212,7 @@ impl Node {
     fn decide<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Truth {
         let value = |node: &'a Node| node.value(slots, arena);
         let test = |left, comparison: Comparison, right: &'a Node| {
-            Ok(compare(left, value(right)?).map(|ordering| comparison.accepts(ordering)))
+            Ok(Value::compare(left, value(right)?).map(|ordering| comparison.accepts(ordering)))
         };
         match self {
             Self::Compare(comparison, sides) => test(value(&sides[0])?, *comparison, &sides[1]),
@@ -156,6 +221,7 @@ impl Node {
             }
             Self::Not(operand) => Ok(operand.truth(slots, arena)?.map(|truth| !truth)),
             Self::IsNull(operand) => Ok(Some(matches!(value(operand)?, Value::Null))),
+            Self::IsDistinct(sides) => Ok(Some(value(&sides[0])? != value(&sides[1])?)),
             Self::Between(parts) => {
                 let middle = value(&parts[0])?;
                 let bounds = [(Comparison::AtLeast, &parts[1]), (Comparison::AtMost, &parts[2])];
@@ -166,7 +232,7 @@ impl Node {
                 if matches!(needle, Value::Null) {
                     return Ok(None);
                 }
-                if sorted.binary_search_by(|it| compare(it.value(), needle).expect("neither is NULL")).is_ok()
+                if sorted.binary_search_by(|it| it.value().compare(needle).expect("neither is NULL")).is_ok()
                 {
                     return Ok(Some(true));
                 }
@@ -204,19 +270,6 @@ fn logic(decisive: bool, truths: impl Iterator<Item = Truth>) -> Truth {
         }
     }
     Ok(result)
-}
-
-/// `None` if either is NULL.
-#[inline]
-pub(super) fn compare(left: Value, right: Value) -> Option<Ordering> {
-    match (left, right) {
-        (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
-        (Value::Int(left), Value::Int(right)) => Some(left.cmp(&right)),
-        (Value::Decimal(left), Value::Decimal(right)) => Some(left.cmp(&right)),
-        (Value::Date(left), Value::Date(right)) => Some(left.cmp(&right)),
-        (Value::Bool(left), Value::Bool(right)) => Some(left.cmp(&right)),
-        _ => None,
-    }
 }
 
 impl Comparison {

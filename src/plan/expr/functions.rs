@@ -1,21 +1,33 @@
-//! The table of functions and arithmetic operators that give NULL when any argument is NULL.
+//! The table of functions and arithmetic operators: each one's name, types and kernel.
 
-use jiff::Span;
-use jiff::civil::Date;
+use memchr::memmem;
 
-use super::text::{self, Room};
+use super::argument::{self, Argument};
+use super::calendar::{self, at, days_after, short};
+use super::interval::{self, Unit, negate};
+use super::json::{self, Path};
+use super::text::{self, End, Room};
 use super::{Fault, Outcome, excerpt, number};
 use crate::suggest;
-use crate::value::{Type, Value};
+use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
+use crate::value::{Interval, Type, Value};
 
 pub(super) const MAX_PARAMETERS: usize = 3;
 
-/// One function for one list of argument types.
+pub(super) type Kernel = for<'a> fn(&[Value<'a>], Room<'a>) -> Outcome<'a>;
+
+/// One function for one list of argument types. It gives NULL if any argument is NULL.
 pub(super) struct Function {
     name: &'static str,
-    pub parameters: &'static [Type],
+    pub parameters: &'static [Parameter],
     pub result: Type,
-    pub apply: for<'a> fn(&[Value<'a>], Room<'a>) -> Outcome<'a>,
+    pub apply: Kernel,
+}
+
+pub(super) struct Parameter {
+    pub kind: Type,
+    /// Finds at load what is wrong with a constant.
+    pub check: fn(Value) -> Result<(), Fault>,
 }
 
 /// Writes each row's types once, for both the type checker and the unpacking of values.
@@ -23,25 +35,34 @@ macro_rules! functions {
     ($($name:literal ($($argument:ident: $kind:ident),* $(; $room:ident)?) -> $result:ident = $body:expr;)*) => {
         &[$(Function {
             name: $name,
-            parameters: &[$(Type::$kind),*],
+            parameters: &[$(Parameter {
+                kind: argument::$kind::KIND,
+                check: |value| argument::$kind::take(value).map(drop),
+            }),*],
             result: Type::$result,
             apply: |values, _room| {
-                let &[$(Value::$kind($argument)),*] = values else { unreachable!("types are checked") };
+                let &[$($argument),*] = values else { unreachable!("arguments are counted") };
+                $(let $argument = argument::$kind::take($argument)?;)*
                 $(let $room = _room;)?
-                Ok(Value::$result($body))
+                Ok(Option::from($body).map_or(Value::Null, Value::$result))
             },
         }),*]
     };
 }
 
-/// The first row that fits is used, so ints come before the decimals that they can stand in for.
+/// The first row that fits is used, so each type comes before those that it can stand in for.
 static FUNCTIONS: &[Function] = functions! {
     "+"(a: Int, b: Int) -> Int = number::int(a.checked_add(b))?;
     "-"(a: Int, b: Int) -> Int = number::int(a.checked_sub(b))?;
     "*"(a: Int, b: Int) -> Int = number::int(a.checked_mul(b))?;
+    "//"(a: Int, b: Int) -> Int = number::int(a.checked_div(number::divisor(b)?))?;
     "%"(a: Int, b: Int) -> Int = a.wrapping_rem(number::divisor(b)?);
     "-"(a: Int) -> Int = number::int(a.checked_neg())?;
     "abs"(a: Int) -> Int = number::int(a.checked_abs())?;
+    "sign"(a: Int) -> Int = a.signum();
+    "floor"(a: Int) -> Int = a;
+    "ceil"(a: Int) -> Int = a;
+    "trunc"(a: Int) -> Int = a;
     "round"(a: Int) -> Int = a;
     "round"(a: Int, places: Int) -> Int = number::int(number::to_int(number::round(a.into(), places)?))?;
 
@@ -49,86 +70,260 @@ static FUNCTIONS: &[Function] = functions! {
     "-"(a: Decimal, b: Decimal) -> Decimal = number::add(a, -b)?;
     "*"(a: Decimal, b: Decimal) -> Decimal = number::multiply(a, b)?;
     "/"(a: Decimal, b: Decimal) -> Decimal = number::divide(a, b)?;
+    "//"(a: Decimal, b: Decimal) -> Decimal = number::divide(a, b)?;
     "%"(a: Decimal, b: Decimal) -> Decimal = number::remainder(a, b)?;
     "-"(a: Decimal) -> Decimal = number::add(0.into(), -a)?;
     "abs"(a: Decimal) -> Decimal = a.abs();
+    "sign"(a: Decimal) -> Int = a.mantissa().signum() as i64;
+    "floor"(a: Decimal) -> Decimal = a.floor().normalize();
+    "ceil"(a: Decimal) -> Decimal = a.ceil().normalize();
+    "trunc"(a: Decimal) -> Decimal = a.trunc().normalize();
     "round"(a: Decimal) -> Decimal = number::round(a, 0)?;
     "round"(a: Decimal, places: Int) -> Decimal = number::round(a, places)?;
 
+    "+"(a: Float, b: Float) -> Float = a + b;
+    "-"(a: Float, b: Float) -> Float = a - b;
+    "*"(a: Float, b: Float) -> Float = a * b;
+    "/"(a: Float, b: Float) -> Float = a / number::divisor(b)?;
+    "//"(a: Float, b: Float) -> Float = a / number::divisor(b)?;
+    "%"(a: Float, b: Float) -> Float = a % number::divisor(b)?;
+    "-"(a: Float) -> Float = -a;
+    "abs"(a: Float) -> Float = a.abs();
+    "sign"(a: Float) -> Int = i64::from(a > 0.0) - i64::from(a < 0.0);
+    "floor"(a: Float) -> Float = a.floor();
+    "ceil"(a: Float) -> Float = a.ceil();
+    "trunc"(a: Float) -> Float = a.trunc();
+    "round"(a: Float) -> Float = a.round();
+    "round"(a: Float, places: Int) -> Float = number::round_float(a, places);
+    "sqrt"(a: Float) -> Float = number::sqrt(a)?;
+    // A key does not keep the sign of a zero, so no result may depend on it.
+    "power"(a: Float, b: Float) -> Float = (a + 0.0).powf(b);
+    "exp"(a: Float) -> Float = a.exp();
+    "ln"(a: Float) -> Float = number::positive(a)?.ln();
+    "log10"(a: Float) -> Float = number::positive(a)?.log10();
+    "log2"(a: Float) -> Float = number::positive(a)?.log2();
+    "isnan"(a: Float) -> Bool = a.is_nan();
+    "isfinite"(a: Float) -> Bool = a.is_finite();
+
     "+"(date: Date, days: Int) -> Date = days_after(date, days)?;
+    "+"(days: Int, date: Date) -> Date = days_after(date, days)?;
     "-"(date: Date, days: Int) -> Date = days_after(date, days.saturating_neg())?;
-    "-"(a: Date, b: Date) -> Int = (a - b).get_days().into();
-    "year"(date: Date) -> Int = date.year().into();
-    "month"(date: Date) -> Int = date.month().into();
-    "day"(date: Date) -> Int = date.day().into();
+    "-"(a: Date, b: Date) -> Int = i64::from((a - b).get_days());
+    "year"(date: Date) -> Int = i64::from(date.year());
+    "quarter"(date: Date) -> Int = i64::from(date.month() + 2) / 3;
+    "month"(date: Date) -> Int = i64::from(date.month());
+    "day"(date: Date) -> Int = i64::from(date.day());
+    "make_date"(year: Int, month: Int, day: Int) -> Date = calendar::date(year, month, day)?;
+
+    "+"(time: Timestamp, span: Interval) -> Timestamp = calendar::after(time, span)?;
+    "+"(span: Interval, time: Timestamp) -> Timestamp = calendar::after(time, span)?;
+    "-"(time: Timestamp, span: Interval) -> Timestamp = calendar::after(time, negate(span))?;
+    "-"(a: Timestamp, b: Timestamp) -> Interval = short(Interval::new(0, a.micros() - b.micros()))?;
+    "year"(time: Timestamp) -> Int = i64::from(time.civil().year());
+    "isoyear"(time: Timestamp) -> Int = i64::from(time.civil().iso_week_date().year());
+    "quarter"(time: Timestamp) -> Int = i64::from(time.civil().month() + 2) / 3;
+    "month"(time: Timestamp) -> Int = i64::from(time.civil().month());
+    "week"(time: Timestamp) -> Int = i64::from(time.civil().iso_week_date().week());
+    "day"(time: Timestamp) -> Int = i64::from(time.civil().day());
+    "dayofweek"(time: Timestamp) -> Int = i64::from(time.civil().weekday().to_sunday_zero_offset());
+    "isodow"(time: Timestamp) -> Int = i64::from(time.civil().weekday().to_monday_one_offset());
+    "dayofyear"(time: Timestamp) -> Int = i64::from(time.civil().day_of_year());
+    "hour"(time: Timestamp) -> Int = time.micros().rem_euclid(DAY) / HOUR;
+    "minute"(time: Timestamp) -> Int = time.micros().rem_euclid(HOUR) / MINUTE;
+    "second"(time: Timestamp) -> Int = time.micros().rem_euclid(MINUTE) / SECOND;
+    "millisecond"(time: Timestamp) -> Int = time.micros().rem_euclid(MINUTE) / 1000;
+    "microsecond"(time: Timestamp) -> Int = time.micros().rem_euclid(MINUTE);
+    "epoch"(time: Timestamp) -> Float = time.micros() as f64 / SECOND as f64;
+    "epoch_ms"(millis: Int) -> Timestamp = at(millis.checked_mul(1000))?;
+    "epoch_ms"(time: Timestamp) -> Int = time.micros() / 1000;
+    "epoch_us"(time: Timestamp) -> Int = time.micros();
+    "to_timestamp"(seconds: Int) -> Timestamp = at(seconds.checked_mul(SECOND))?;
+    "to_timestamp"(seconds: Float) -> Timestamp = calendar::at_second(seconds)?;
+    "date_trunc"(unit: Unit, time: Timestamp) -> Timestamp = calendar::truncate(unit, time)?;
+    "date_diff"(unit: Unit, from: Timestamp, to: Timestamp) -> Int = calendar::difference(unit, from, to);
+    "time_bucket"(width: Interval, date: Date) -> Date = calendar::bucket(width, calendar::midnight(date)?, None)?.civil().date();
+    "time_bucket"(width: Interval, time: Timestamp) -> Timestamp = calendar::bucket(width, time, None)?;
+    "time_bucket"(width: Interval, time: Timestamp, origin: Timestamp) -> Timestamp = calendar::bucket(width, time, Some(origin))?;
+    "strftime"(time: Timestamp, format: Format; room) -> Text = format.print(time, room)?;
+    "strftime"(format: Format, time: Timestamp; room) -> Text = format.print(time, room)?;
+    "strptime"(text: Text, format: Format) -> Timestamp = format.parse(text)?;
+    "try_strptime"(text: Text, format: Format) -> Timestamp = format.try_parse(text);
+    "timezone"(zone: Zone, time: Timestamp) -> Timestamp = calendar::to_local(time, &zone)?;
+    "to_utc_timestamp"(time: Timestamp, zone: Zone) -> Timestamp = calendar::from_local(time, &zone)?;
+
+    "+"(a: Interval, b: Interval) -> Interval = short(interval::add(a, b))?;
+    "-"(a: Interval, b: Interval) -> Interval = short(interval::add(a, negate(b)))?;
+    "*"(span: Interval, factor: Decimal) -> Interval = short(interval::times(span, factor))?;
+    "*"(factor: Decimal, span: Interval) -> Interval = short(interval::times(span, factor))?;
+    "/"(span: Interval, divisor: Decimal) -> Interval = short(interval::over(span, number::divisor(divisor)?))?;
+    "-"(span: Interval) -> Interval = negate(span);
+    "year"(span: Interval) -> Int = span.months() / 12;
+    "month"(span: Interval) -> Int = span.months() % 12;
+    "day"(span: Interval) -> Int = span.micros() / DAY;
+    "hour"(span: Interval) -> Int = span.micros() % DAY / HOUR;
+    "minute"(span: Interval) -> Int = span.micros() % HOUR / MINUTE;
+    "second"(span: Interval) -> Int = span.micros() % MINUTE / SECOND;
+    "epoch"(span: Interval) -> Float = calendar::seconds(span);
+    "epoch_ms"(span: Interval) -> Int = span.length() / 1000;
 
     "lower"(text: Text; room) -> Text = text::recase(text, room, <[u8]>::make_ascii_lowercase, char::to_lowercase)?;
     "upper"(text: Text; room) -> Text = text::recase(text, room, <[u8]>::make_ascii_uppercase, char::to_uppercase)?;
     "trim"(text: Text) -> Text = text::trim_space(text);
     "trim"(text: Text, unwanted: Text) -> Text = text::trim(text, unwanted);
+    "ltrim"(text: Text) -> Text = text::trim_one_end(text, text::trim_space(text), End::Left);
+    "ltrim"(text: Text, unwanted: Text) -> Text = text::trim_one_end(text, text::trim(text, unwanted), End::Left);
+    "rtrim"(text: Text) -> Text = text::trim_one_end(text, text::trim_space(text), End::Right);
+    "rtrim"(text: Text, unwanted: Text) -> Text = text::trim_one_end(text, text::trim(text, unwanted), End::Right);
     "length"(text: Text) -> Int = text::length(text) as i64;
     "substr"(text: Text, start: Int) -> Text = text::substr(text, start, i64::MAX);
     "substr"(text: Text, start: Int, count: Int) -> Text = text::substr(text, start, count);
+    "left"(text: Text, count: Int) -> Text = text::take(text, count, End::Left);
+    "right"(text: Text, count: Int) -> Text = text::take(text, count, End::Right);
+    "lpad"(text: Text, count: Int, fill: Text; room) -> Text = text::pad(text, count, fill, End::Left, room)?;
+    "rpad"(text: Text, count: Int, fill: Text; room) -> Text = text::pad(text, count, fill, End::Right, room)?;
+    "repeat"(text: Text, count: Int; room) -> Text = text::repeat(text, count, room)?;
+    "reverse"(text: Text; room) -> Text = text::reverse(text, room);
+    "strpos"(text: Text, wanted: Text) -> Int = text::position(text, wanted);
+    "starts_with"(text: Text, start: Text) -> Bool = text.starts_with(start);
+    "ends_with"(text: Text, end: Text) -> Bool = text.ends_with(end);
+    "contains"(text: Text, wanted: Text) -> Bool = memmem::find(text, wanted).is_some();
     "split_part"(text: Text, separator: Text, n: Int) -> Text = text::split_part(text, separator, n);
     "replace"(text: Text, from: Text, to: Text; room) -> Text = text::replace(text, from, to, room)?;
+    "md5"(text: Text; room) -> Text = text::md5(text, room);
+
+    "json_extract"(json: Text, path: Path; room) -> Text = json::extract(json, path, room)?;
+    "json_extract"(json: Text, index: Int; room) -> Text = json::extract(json, Path::index(index), room)?;
+    "json_extract_string"(json: Text, path: Path; room) -> Text = json::extract_text(json, path, room)?;
+    "json_extract_string"(json: Text, index: Int; room) -> Text = json::extract_text(json, Path::index(index), room)?;
+    "json_array_length"(json: Text) -> Int = json::array_length(json)?;
+    "json_valid"(json: Text) -> Bool = json::array_length(json).is_ok();
 };
 
 /// Functions that the compiler builds itself, and how they are called.
-const SPECIAL: [(&str, &str); 4] = [
+pub(super) const SPECIAL: &[(&str, &str)] = &[
     ("coalesce", "coalesce(a, b, ...)"),
     ("nullif", "nullif(a, b)"),
+    ("if", "if(condition, a, b)"),
+    ("greatest", "greatest(a, b, ...)"),
+    ("least", "least(a, b, ...)"),
+    ("error", "error(text)"),
+    ("concat", "concat(a, b, ...)"),
+    ("concat_ws", "concat_ws(separator, a, b, ...)"),
+    ("printf", "printf(format, a, b, ...)"),
+    ("date_part", "date_part('part', time)"),
     ("regexp_matches", "regexp_matches(text, pattern)"),
     ("regexp_extract", "regexp_extract(text, pattern) or regexp_extract(text, pattern, group)"),
+    ("regexp_replace", "regexp_replace(text, pattern, with) or regexp_replace(text, pattern, with, 'g')"),
+];
+
+/// Other names of functions.
+pub(super) const ALIASES: &[(&str, &str)] = &[
+    ("substring", "substr"),
+    ("len", "length"),
+    ("char_length", "length"),
+    ("ifnull", "coalesce"),
+    ("position", "strpos"),
+    ("instr", "strpos"),
+    ("ceiling", "ceil"),
+    ("pow", "power"),
+    ("log", "log10"),
+    ("datepart", "date_part"),
+    ("datetrunc", "date_trunc"),
+    ("datediff", "date_diff"),
 ];
 
 /// Functions that only some scopes give a value.
-const SCOPED: [&str; 11] =
-    ["count", "sum", "min", "max", "avg", "string_agg", "row_number", "rank", "dense_rank", "words", "split"];
+const SCOPED: &str = "count sum min max avg string_agg median quantile_cont quantile_disc stddev_samp stddev_pop \
+                      var_samp var_pop arg_min arg_max bool_and bool_or row_number rank dense_rank ntile lag lead \
+                      first_value last_value unnest words split string_split regexp_extract_all";
+
+/// Functions whose value the input does not decide.
+const VOLATILE: &str = "now today current_date current_time current_timestamp localtime localtimestamp random uuid \
+                        gen_random_uuid";
 
 /// What other SQL engines call our functions.
 const ELSEWHERE: [(&str, &str); 6] = [
-    ("substring", "substr"),
-    ("len", "length"),
-    ("ifnull", "coalesce"),
     ("nvl", "coalesce"),
-    ("concat", "||"),
     ("group_concat", "string_agg"),
+    ("to_char", "strftime"),
+    ("date_format", "strftime"),
+    ("from_unixtime", "to_timestamp"),
+    ("mod", "%"),
 ];
 
-pub(super) fn named(name: &str) -> impl Iterator<Item = &'static Function> {
-    FUNCTIONS.iter().filter(move |function| function.name == name)
+pub(super) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'static Function> {
+    FUNCTIONS.iter().filter(move |function| function.name == name && function.parameters.len() == arguments)
+}
+
+/// Those of all scalar functions, some more than once.
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    let names =
+        FUNCTIONS.iter().map(|function| function.name).filter(|name| name.starts_with(char::is_alphabetic));
+    names.chain(SPECIAL.iter().chain(ALIASES).map(|(name, _)| *name))
+}
+
+pub(super) fn usual_name(name: &str) -> &str {
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual)
 }
 
 pub(super) fn check_name(name: &str) -> Result<(), String> {
-    let names = FUNCTIONS.iter().map(|function| function.name).filter(|name| name.len() > 1);
-    let names = names.chain(SPECIAL.map(|(name, _)| name));
-    if names.clone().any(|known| known == name) {
+    if names().any(|known| known == name) {
         return Ok(());
     }
-    if SCOPED.contains(&name) {
+    if SCOPED.split(' ').any(|scoped| scoped == name) {
         return Err(format!("{name}() cannot be used here"));
+    }
+    if VOLATILE.split(' ').any(|volatile| volatile == name) {
+        return Err(format!(
+            "{name}() is refused, since the output must depend on the input alone; write a constant"
+        ));
     }
     let name = excerpt(name);
     let ours = ELSEWHERE.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours);
-    Err(match ours.or_else(|| suggest::nearest(&name, names.chain(SCOPED))) {
+    Err(match ours.or_else(|| suggest::nearest(&name, names().chain(SCOPED.split(' ')))) {
         Some(nearest) => format!("unknown function `{name}`; did you mean `{nearest}`?"),
         None => format!("unknown function `{name}`"),
     })
 }
 
+/// The function that `date_part` and `extract` stand for, given their first argument if it is constant.
+pub(super) fn part(name: Option<&str>) -> Result<&'static str, String> {
+    const PARTS: [&str; 15] = [
+        "year",
+        "quarter",
+        "month",
+        "week",
+        "day",
+        "hour",
+        "minute",
+        "second",
+        "millisecond",
+        "microsecond",
+        "dayofweek",
+        "dayofyear",
+        "isodow",
+        "isoyear",
+        "epoch",
+    ];
+    let name = name.unwrap_or_default().to_lowercase();
+    let name = match &*name {
+        "dow" | "weekday" => "dayofweek",
+        "doy" => "dayofyear",
+        name => name,
+    };
+    let unit = Unit::named(name.as_bytes());
+    let part = PARTS
+        .into_iter()
+        .find(|part| *part == name || unit.is_some() && unit == Unit::named(part.as_bytes()));
+    part.ok_or_else(|| format!("the part of a time must be a constant, and one of {}", PARTS.join(", ")))
+}
+
 /// Every way to call a function.
 pub(super) fn usage(name: &str) -> String {
-    let rows = named(name).map(|function| {
-        format!("{name}({})", function.parameters.iter().map(Type::to_string).collect::<Vec<_>>().join(", "))
+    let rows = FUNCTIONS.iter().filter(|function| function.name == name).map(|function| {
+        let kinds: Vec<_> = function.parameters.iter().map(|parameter| parameter.kind.to_string()).collect();
+        format!("{name}({})", kinds.join(", "))
     });
     let special = SPECIAL.iter().filter(|(special, _)| *special == name).map(|(_, usage)| usage.to_string());
     rows.chain(special).collect::<Vec<_>>().join(" or ")
-}
-
-fn days_after(date: Date, days: i64) -> Result<Date, Fault> {
-    let later = Span::new().try_days(days).and_then(|span| date.checked_add(span));
-    later
-        .ok()
-        .filter(|date| date.year() >= 0)
-        .ok_or_else(|| Fault::new("overflow: a year must be from 0 to 9999"))
 }

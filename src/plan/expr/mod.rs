@@ -1,28 +1,42 @@
 //! SQL expressions: parsed once, type-checked against a scope, and compiled to slots.
 //!
 //! ```text
-//! text ── dialect, parse ──▶ Syntax ── compile, with a Scope ──▶ Node ── eval, with Slots ──▶ Value
+//! text ── parse, convert ──▶ Syntax ── compile, with a Scope ──▶ Node ── eval, with Slots ──▶ Value
 //! ```
 
+mod argument;
+mod calendar;
 mod cast;
 mod compile;
+mod convert;
 mod dialect;
 mod eval;
 mod functions;
+mod interval;
+mod json;
+mod literal;
 mod number;
 mod parse;
 mod pattern;
+mod printf;
+mod spelling;
+mod strftime;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod text;
+mod typing;
 
 use bumpalo::Bump;
 
 use crate::value::{Type, Value};
+pub(crate) use convert::{Hook, convert, convert_call};
+pub(crate) use dialect::check_size;
 use eval::Node;
+pub(crate) use literal::Literal;
 pub(crate) use parse::{Item, parse};
-pub(crate) use syntax::{Reference, Syntax};
+pub(crate) use syntax::{Comparison, Direction, Form, Mistake, Operator, Reference, Syntax};
+pub(crate) use typing::common_type;
 
 /// Where a value is found when an expression is evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +49,11 @@ pub(crate) trait Scope {
     /// Offered every subexpression, outermost first. `None` leaves it to the compiler, which refuses names,
     /// columns and functions that it does not know.
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String>;
+
+    /// What messages call a column, in place of `$1`.
+    fn label(&self, _column: usize) -> Option<String> {
+        None
+    }
 }
 
 pub(crate) trait Slots<'a> {
@@ -51,8 +70,18 @@ pub(crate) struct Expr {
 impl Expr {
     /// No computed text may be longer than `max_text`.
     pub fn compile(syntax: &Syntax, scope: &mut dyn Scope, max_text: usize) -> Result<Self, String> {
-        let typed = compile::Compiler { scope, max_text }.compile(syntax)?;
+        let typed = compile::Compiler { scope, max_text }.compile(syntax).map_err(|it| it.message)?;
         Ok(Self { root: typed.node, kind: typed.kind.unwrap_or(Type::Text) })
+    }
+
+    /// Checks the types in `syntax`, and gives its own. A bare NULL has none.
+    pub fn type_of(syntax: &Syntax, scope: &mut dyn Scope) -> Result<Option<Type>, Mistake> {
+        Ok(compile::Compiler { scope, max_text: eval::MAX_FOLDED }.compile(syntax)?.kind)
+    }
+
+    /// Its value, if that is the same for every row.
+    pub fn constant(&self) -> Option<&Literal> {
+        if let Node::Literal(literal) = &self.root { Some(literal) } else { None }
     }
 
     pub fn kind(&self) -> Type {

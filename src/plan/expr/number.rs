@@ -37,13 +37,78 @@ pub(super) fn to_int(decimal: Decimal) -> Option<i64> {
     drop_digits(decimal.mantissa().into(), decimal.scale()).try_into().ok()
 }
 
+/// A float without a fraction as an int, if it is in range.
+pub(super) fn whole(float: f64) -> Option<i64> {
+    (i64::MIN as f64..-(i64::MIN as f64)).contains(&float).then_some(float as i64)
+}
+
+/// The nearest float.
+pub(super) fn to_float(decimal: Decimal) -> f64 {
+    // Both are then exact as floats, so only the division rounds.
+    if decimal.mantissa().unsigned_abs() < 1 << f64::MANTISSA_DIGITS && decimal.scale() <= 18 {
+        return decimal.mantissa() as i64 as f64 / 10i64.pow(decimal.scale()) as f64;
+    }
+    decimal.to_string().parse().expect("a decimal's digits spell a float")
+}
+
+/// The decimal that the float is printed as, rounded to 28 places.
+pub(super) fn from_float(float: f64) -> Option<Decimal> {
+    let text = format!("{float:e}");
+    let (digits, exponent) = text.split_once('e')?;
+    let places = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
+    let mantissa = I256::new(digits.replace('.', "").parse().ok()?);
+    match places - exponent.parse::<i32>().ok()? {
+        61.. => Some(Decimal::ZERO),
+        scale @ 0.. => fit(mantissa, scale as u32).ok(),
+        scale @ -28.. => fit(mantissa * ten_to(scale.unsigned_abs()), 0).ok(),
+        _ => None,
+    }
+}
+
+/// Negative `places` round to tens, hundreds and so on.
+pub(super) fn round_float(float: f64, places: i64) -> f64 {
+    let unit = 10f64.powf(places.unsigned_abs() as f64);
+    let (rounded, limit) = if places < 0 {
+        ((float / unit).round() * unit, 0.0)
+    } else {
+        ((float * unit).round() / unit, float)
+    };
+    if rounded.is_finite() || !float.is_finite() { rounded } else { limit }
+}
+
+pub(super) fn positive(float: f64) -> Result<f64, Fault> {
+    if float <= 0.0 { Err(Fault::new("only a number above zero has a logarithm")) } else { Ok(float) }
+}
+
+pub(super) fn sqrt(float: f64) -> Result<f64, Fault> {
+    if float < 0.0 { Err(Fault::new("a negative number has no square root")) } else { Ok(float.sqrt()) }
+}
+
+/// The mantissa, if it is as small as most are. Sums and products of those need no more than 128 bits.
+#[inline(always)]
+fn small(decimal: Decimal) -> Option<i128> {
+    i64::try_from(decimal.mantissa()).ok().filter(|_| decimal.scale() <= DIGITS / 2).map(i128::from)
+}
+
+#[inline(always)]
+fn exact(mantissa: i128, scale: u32) -> Option<Decimal> {
+    (mantissa.unsigned_abs() < 10u128.pow(DIGITS)).then(|| Decimal::from_i128_with_scale(mantissa, scale))
+}
+
 pub(super) fn add(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
+    let scale = a.scale().max(b.scale());
+    let widened = |it: Decimal| Some(small(it)? * i128::from(10i64.checked_pow(scale - it.scale())?));
+    if let Some(sum) = widened(a).zip(widened(b)).and_then(|(a, b)| exact(a + b, scale)) {
+        return Ok(sum);
+    }
     let (a, b, scale) = aligned(a, b);
     fit(a + b, scale)
 }
 
 pub(super) fn multiply(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
-    fit(I256::new(a.mantissa()) * b.mantissa(), a.scale() + b.scale())
+    let scale = a.scale() + b.scale();
+    let product = small(a).zip(small(b)).and_then(|(a, b)| exact(a * b, scale));
+    product.map_or_else(|| fit(I256::new(a.mantissa()) * b.mantissa(), scale), Ok)
 }
 
 pub(super) fn divide(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 
 use hashbrown::HashMap;
-use regex::bytes::{CaptureLocations, Regex};
+use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
 
 use super::eval::Node;
-use super::syntax::Literal;
+use super::literal::Literal;
+use super::text::Room;
 use super::{Fault, Outcome, excerpt};
 use crate::value::Value;
 
@@ -25,6 +26,7 @@ const MAX_GROUPS: usize = 256;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Grammar {
     Regex,
+    RegexInAnyCase,
     Like { any_case: bool, escape: Option<char> },
 }
 
@@ -61,15 +63,35 @@ impl Pattern {
     pub fn extract<'a>(&self, text: &'a [u8], source: &[u8], group: i64) -> Outcome<'a> {
         let span = self.with_regex(source, |regex| match group_index(regex, group)? {
             0 => Ok(regex.find(text).map(|found| (found.start(), found.end()))),
-            group => Ok(GROUPS.with_borrow_mut(|cache| {
-                if cache.len() > MAX_GROUPS {
-                    cache.clear();
-                }
-                let groups = cache.entry_ref(regex.as_str()).or_insert_with(|| regex.capture_locations());
+            group => Ok(with_groups(regex, |groups| {
                 regex.captures_read(groups, text).and_then(|_| groups.get(group))
             })),
         })?;
         Ok(Value::Text(span.map_or(&[], |(start, end)| &text[start..end])))
+    }
+
+    /// Replaces the first match, or `all`. In `with`, `\1` is what group 1 matched and `\\` is a backslash.
+    pub fn replace<'a>(
+        &self,
+        text: &[u8],
+        source: &[u8],
+        with: &[u8],
+        all: bool,
+        room: Room<'a>,
+    ) -> Outcome<'a> {
+        let replaced = self.with_regex(source, |regex| {
+            let has_groups = with.contains(&b'\\');
+            let built = room.build(|put| {
+                let mut done = 0;
+                for found in regex.find_iter(text).take(if all { usize::MAX } else { 1 }) {
+                    put(&text[std::mem::replace(&mut done, found.end())..found.start()]);
+                    if has_groups { expand(regex, text, found.start(), with, put) } else { put(with) }
+                }
+                put(&text[done..]);
+            });
+            built.map_err(|fault| *fault.0)
+        });
+        Ok(Value::Text(replaced?))
     }
 
     fn with_regex<T>(
@@ -92,6 +114,34 @@ impl Pattern {
     }
 }
 
+fn with_groups<T>(regex: &Regex, run: impl FnOnce(&mut CaptureLocations) -> T) -> T {
+    GROUPS.with_borrow_mut(|cache| {
+        if cache.len() > MAX_GROUPS {
+            cache.clear();
+        }
+        run(cache.entry_ref(regex.as_str()).or_insert_with(|| regex.capture_locations()))
+    })
+}
+
+/// Gives the pieces of `with` for the match at `start`.
+fn expand(regex: &Regex, text: &[u8], start: usize, mut with: &[u8], put: &mut dyn FnMut(&[u8])) {
+    with_groups(regex, |groups| {
+        regex.captures_read_at(groups, text, start);
+        while !with.is_empty() {
+            let (piece, len) = match with {
+                [b'\\', digit @ b'0'..=b'9', ..] => (
+                    groups.get(usize::from(digit - b'0')).map_or(&[][..], |(start, end)| &text[start..end]),
+                    2,
+                ),
+                [b'\\', b'\\', ..] => (&with[..1], 2),
+                _ => (&with[..1], 1),
+            };
+            put(piece);
+            with = &with[len..];
+        }
+    })
+}
+
 fn group_index(regex: &Regex, group: i64) -> Result<usize, String> {
     let index = usize::try_from(group).ok().filter(|&index| index < regex.captures_len());
     index.ok_or_else(|| format!("the pattern has no group {group}; its last is {}", regex.captures_len() - 1))
@@ -105,6 +155,7 @@ impl Grammar {
         let source = str::from_utf8(source).map_err(|_| "a pattern is not UTF-8")?;
         let regex = match self {
             Self::Regex => Regex::new(source),
+            Self::RegexInAnyCase => RegexBuilder::new(source).case_insensitive(true).build(),
             Self::Like { any_case, escape } => Regex::new(&like(source, any_case, escape)?),
         };
         regex.map_err(|error| {

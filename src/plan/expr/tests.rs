@@ -229,10 +229,10 @@ fn mistakes_are_refused_at_load_with_a_cure() {
         n LIKE '1%' => CAST(n AS TEXT)
         date > '31.12.2015' => is not a date
         CAST(date AS INT) => cannot be cast to int
-        CAST(n AS FLOAT) => use DECIMAL
-        CAST(n AS DECIMAL(10, 2)) => round(x, places)
+        CAST(n AS BLOB) => the types are
+        CAST(n AS DECIMAL(2, 3)) => a scale from 0
         lenght(user) => did you mean `length`?
-        substring(user, 1) => did you mean `substr`?
+        nvl(user, 'x') => did you mean `coalesce`?
         substr(user) => substr(text, int) or substr(text, int, int)
         nullif(n) => nullif(a, b)
         lower(DISTINCT user) => neither DISTINCT
@@ -242,10 +242,12 @@ fn mistakes_are_refused_at_load_with_a_cure() {
         regexp_extract(user, 'a', 1) => no group 1
         user LIKE 'a!' ESCAPE '!' => ends with its ESCAPE
         $0 => columns are $1
-        1e28 => at most 28 digits
+        10000000000000000000000000000 => at most 28 digits
         n > 1 && n < 3 => write AND
         n, user => its own string
         first name => double quotes
+        now() => depend on the input alone
+        date + n / 86400000 => `n / 86400000` is decimal; divide with //
         rank() OVER (ORDER BY n) => ranks follow
         * => list the fields
         n + => expected an expression at the end

@@ -1,6 +1,7 @@
 //! Functions of text. They count in UTF-8 characters, and take a byte that is part of none as one.
 
 use bumpalo::Bump;
+use md5::{Digest, Md5};
 use memchr::memmem;
 
 use super::{Fault, Outcome};
@@ -16,15 +17,10 @@ pub(super) struct Room<'a> {
 
 impl<'a> Room<'a> {
     /// Joins the pieces that `write` gives. It runs twice: first to measure, so that nothing too long is built.
-    fn build(self, write: impl Fn(&mut dyn FnMut(&[u8]))) -> Result<&'a mut [u8], Fault> {
+    pub fn build(self, write: impl Fn(&mut dyn FnMut(&[u8]))) -> Result<&'a mut [u8], Fault> {
         let mut len = 0usize;
         write(&mut |piece| len = len.saturating_add(piece.len()));
-        if len > self.max_text {
-            return Err(Fault::new(format!(
-                "a computed text is longer than max_line ({} bytes)",
-                self.max_text
-            )));
-        }
+        self.check(len)?;
         let (text, mut at) = (self.arena.alloc_slice_fill_copy(len, 0), 0);
         write(&mut |piece| {
             text[at..at + piece.len()].copy_from_slice(piece);
@@ -32,12 +28,117 @@ impl<'a> Room<'a> {
         });
         Ok(text)
     }
+
+    pub fn check(self, len: usize) -> Result<(), Fault> {
+        if len > self.max_text {
+            return Err(Fault::new(format!(
+                "a computed text is longer than max_line ({} bytes)",
+                self.max_text
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn copy(self, text: &[u8]) -> Result<&'a [u8], Fault> {
+        self.check(text.len())?;
+        Ok(self.arena.alloc_slice_copy(text))
+    }
 }
 
-pub(super) fn concat<'a>(pieces: &[Value], room: Room<'a>) -> Outcome<'a> {
-    let texts =
-        || pieces.iter().filter_map(|piece| if let Value::Text(text) = piece { Some(*text) } else { None });
-    Ok(Value::Text(room.build(|put| texts().for_each(put))?))
+/// `||`
+pub(super) fn concat<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+    if pieces.iter().any(|piece| matches!(piece, Value::Null)) {
+        Ok(Value::Null)
+    } else {
+        concat_present(pieces, room)
+    }
+}
+
+pub(super) fn concat_present<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+    Ok(Value::Text(room.build(|put| texts(pieces).for_each(put))?))
+}
+
+/// The first value goes between the others that are not NULL.
+pub(super) fn concat_with<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+    let [Value::Text(separator), pieces @ ..] = values else { return Ok(Value::Null) };
+    Ok(Value::Text(
+        room.build(|put| texts(pieces).flat_map(|piece| [separator, piece]).skip(1).for_each(put))?,
+    ))
+}
+
+fn texts<'a>(values: &[Value<'a>]) -> impl Iterator<Item = &'a [u8]> {
+    values.iter().filter_map(|value| if let Value::Text(text) = value { Some(*text) } else { None })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum End {
+    Left,
+    Right,
+}
+
+/// Cuts `text` to `count` characters, or fills it up to that many.
+pub(super) fn pad<'a>(
+    text: &'a [u8],
+    count: i64,
+    fill: &[u8],
+    end: End,
+    room: Room<'a>,
+) -> Result<&'a [u8], Fault> {
+    let Some(missing @ 1..) = usize::try_from(count).unwrap_or(0).checked_sub(length(text)) else {
+        return Ok(substr(text, 1, count.max(0)));
+    };
+    if fill.is_empty() {
+        return Err(Fault::new("cannot pad with empty text"));
+    }
+    room.check(missing)?;
+    Ok(room.build(|put| {
+        put(if end == End::Right { text } else { b"" });
+        std::iter::repeat(fill).flat_map(characters).take(missing).for_each(&mut *put);
+        put(if end == End::Left { text } else { b"" });
+    })?)
+}
+
+pub(super) fn repeat<'a>(text: &[u8], count: i64, room: Room<'a>) -> Result<&'a [u8], Fault> {
+    let count = if text.is_empty() { 0 } else { usize::try_from(count).unwrap_or(0) };
+    room.check(text.len().saturating_mul(count))?;
+    Ok(room.build(|put| std::iter::repeat_n(text, count).for_each(put))?)
+}
+
+pub(super) fn reverse<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
+    let (reversed, mut end) = (room.arena.alloc_slice_copy(text), text.len());
+    for character in characters(text) {
+        end -= character.len();
+        reversed[end..][..character.len()].copy_from_slice(character);
+    }
+    reversed
+}
+
+/// `count` characters at one end, or for a negative count all but so many at the other.
+pub(super) fn take(text: &[u8], count: i64, end: End) -> &[u8] {
+    let length = length(text) as i64;
+    let count = if count < 0 { length + count } else { count }.clamp(0, length);
+    substr(text, if end == End::Left { 1 } else { length - count + 1 }, count)
+}
+
+/// Counts from 1, and is 0 if `wanted` is nowhere.
+pub(super) fn position(text: &[u8], wanted: &[u8]) -> i64 {
+    memmem::find(text, wanted).map_or(0, |at| length(&text[..at]) as i64 + 1)
+}
+
+pub(super) fn md5<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
+    let digits = room.arena.alloc([0; 32]);
+    hex::encode_to_slice(Md5::digest(text), digits).expect("a digest is 16 bytes");
+    digits
+}
+
+/// `text` trimmed at one end, given `core`, which is the part of it that trimming both ends leaves.
+pub(super) fn trim_one_end<'a>(text: &'a [u8], core: &'a [u8], end: End) -> &'a [u8] {
+    let start = core.as_ptr().addr() - text.as_ptr().addr();
+    match end {
+        _ if core.is_empty() => core,
+        End::Left => &text[start..],
+        End::Right => &text[..start + core.len()],
+    }
 }
 
 pub(super) fn recase<'a, Chars: Iterator<Item = char>>(

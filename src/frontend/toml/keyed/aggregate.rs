@@ -21,7 +21,7 @@ pub(super) struct Aggregate {
 impl Aggregate {
     /// `syntax` must be a call that [`is_function`].
     pub fn new(syntax: &Syntax, names: &Names, order: &[Column]) -> Result<Self, String> {
-        let Some(Reference::Call { name, distinct, star, arguments }) = syntax.reference() else {
+        let Some(Reference::Call { name, distinct, star, arguments, .. }) = syntax.reference() else {
             return Err(format!("`{syntax}` is not an aggregate"));
         };
         let (argument, separator) = match (name, arguments) {

@@ -1,0 +1,68 @@
+//! What the table of functions may name as a parameter: each type, and kinds of text that are checked at load.
+
+use std::cell::RefCell;
+
+use jiff::tz::TimeZone;
+
+use super::{Fault, excerpt, interval, json, strftime};
+use crate::value::{self, Type, Value};
+
+pub(super) trait Argument {
+    const KIND: Type;
+    type Taken<'a>;
+
+    /// `value` is a [`Self::KIND`].
+    fn take(value: Value<'_>) -> Result<Self::Taken<'_>, Fault>;
+}
+
+macro_rules! arguments {
+    ($($name:ident: $kind:ident($value:ident) -> $taken:ty = $body:expr;)*) => {$(
+        pub(super) struct $name;
+
+        impl Argument for $name {
+            const KIND: Type = Type::$kind;
+            type Taken<'a> = $taken;
+
+            #[inline(always)]
+            fn take(value: Value<'_>) -> Result<Self::Taken<'_>, Fault> {
+                let Value::$kind($value) = value else { unreachable!("types are checked") };
+                Ok($body)
+            }
+        }
+    )*};
+}
+
+arguments! {
+    Text: Text(it) -> &'a [u8] = it;
+    Int: Int(it) -> i64 = it;
+    Decimal: Decimal(it) -> rust_decimal::Decimal = it;
+    Float: Float(it) -> f64 = it;
+    Date: Date(it) -> jiff::civil::Date = it;
+    Timestamp: Timestamp(it) -> value::Timestamp = it;
+    Interval: Interval(it) -> value::Interval = it;
+    Unit: Text(name) -> interval::Unit = unit(name)?;
+    Zone: Text(name) -> TimeZone = zone(name)?;
+    Format: Text(pattern) -> strftime::Format = strftime::Format::new(pattern)?;
+    Path: Text(path) -> json::Path<'a> = json::Path::new(path)?;
+}
+
+fn unit(name: &[u8]) -> Result<interval::Unit, Fault> {
+    interval::Unit::named(name).ok_or_else(|| {
+        let name = excerpt(&String::from_utf8_lossy(name));
+        Fault::new(format!("{name:?} is no unit of time; the units are {}", interval::Unit::NAMES))
+    })
+}
+
+fn zone(name: &[u8]) -> Result<TimeZone, Fault> {
+    thread_local!(static LAST: RefCell<Option<(Vec<u8>, TimeZone)>> = const { RefCell::new(None) });
+    LAST.with_borrow_mut(|last| match last {
+        Some((known, zone)) if known == name => Ok(zone.clone()),
+        _ => {
+            let text = String::from_utf8_lossy(name);
+            let unknown =
+                |_| format!("unknown time zone {:?}; write one as 'Europe/Oslo' or 'UTC'", excerpt(&text));
+            let zone = TimeZone::get(&text).map_err(unknown).map_err(Fault::new)?;
+            Ok(last.insert((name.into(), zone)).1.clone())
+        }
+    })
+}

@@ -1,0 +1,332 @@
+//! Turns sqlparser's tree of an expression into [`Syntax`]. SQL's special forms of call become plain calls.
+
+use std::iter::once;
+
+use sqlparser::ast::{
+    self, BinaryOperator, CastKind, CeilFloorKind, DataType, DateTimeField, Expr, FunctionArg,
+    FunctionArgExpr, FunctionArgumentClause, OrderBySort, Spanned, TrimWhereField, UnaryOperator,
+};
+
+use super::dialect::{self, MAX_DEPTH};
+use super::interval::Unit;
+use super::literal::Literal;
+use super::syntax::{Comparison, Direction, Form, Mistake, Operator, Syntax};
+use super::{excerpt, functions};
+use crate::value::Type;
+use crate::value::key::Order;
+
+pub(crate) trait Hook {
+    /// Offered every subexpression, outermost first. `None` leaves it to [`convert`], which refuses subqueries
+    /// and windows, and keeps names and calls as they are.
+    fn offer(&mut self, expr: &Expr) -> Converted<Option<Syntax>>;
+}
+
+type Converted<T = Syntax> = Result<T, Mistake>;
+
+pub(crate) fn convert(expr: &Expr, hook: &mut dyn Hook) -> Converted {
+    Converter { hook, depth: 0 }.expression(expr)
+}
+
+/// Converts a call that a hook was offered, without its `OVER`.
+pub(crate) fn convert_call(function: &ast::Function, hook: &mut dyn Hook) -> Converted {
+    Converter { hook, depth: 0 }.call(function)
+}
+
+struct Converter<'h> {
+    hook: &'h mut dyn Hook,
+    depth: usize,
+}
+
+impl Converter<'_> {
+    fn expression(&mut self, expr: &Expr) -> Converted {
+        if self.depth > MAX_DEPTH {
+            return Err(Mistake { message: dialect::too_deep(), place: expr.span() });
+        }
+        if let Some(syntax) = self.hook.offer(expr)? {
+            return Ok(syntax);
+        }
+        let negated = match expr {
+            Expr::In { negated, .. } | Expr::Between { negated, .. } => *negated,
+            Expr::Like { negated, .. } | Expr::ILike { negated, .. } => *negated,
+            Expr::IsNotNull(_) | Expr::IsNotUnknown(_) | Expr::IsNotDistinctFrom(..) => true,
+            _ => matches!(expr, Expr::IsTrue(_) | Expr::IsFalse(_)),
+        };
+        self.depth += usize::from(negated);
+        let syntax = self.affirmed(expr);
+        self.depth -= usize::from(negated);
+        if negated { syntax.map(Syntax::negated) } else { syntax }
+    }
+
+    fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e Expr>) -> Converted<Vec<Syntax>> {
+        self.depth += 1;
+        let operands = operands.into_iter().map(|operand| self.expression(operand)).collect();
+        self.depth -= 1;
+        operands
+    }
+
+    fn operand(&mut self, operand: &Expr) -> Converted {
+        Ok(self.operands([operand])?.remove(0))
+    }
+
+    /// `expr` without the `NOT` that some forms hold.
+    fn affirmed(&mut self, expr: &Expr) -> Converted {
+        let mistake = |message| Mistake { message, place: expr.span() };
+        let name = |qualifier: Option<&ast::Ident>, name: &ast::Ident| {
+            let form =
+                Form::Name { qualifier: qualifier.map(|it| it.value.clone()), name: name.value.clone() };
+            Ok(Syntax::new(form, vec![]).at(expr.span()))
+        };
+        let (form, operands): (Form, Vec<&Expr>) = match expr {
+            Expr::Nested(inner) => return self.expression(inner),
+            Expr::Identifier(only) => return name(None, only),
+            Expr::CompoundIdentifier(names) if names.len() == 2 => return name(Some(&names[0]), &names[1]),
+            Expr::Value(value) => return leaf(value, "").map_err(mistake),
+            Expr::TypedString(typed) => return typed_string(typed).map_err(mistake),
+            Expr::UnaryOp { op: UnaryOperator::Not, expr } => (Form::Not, vec![expr]),
+            Expr::UnaryOp { op: op @ (UnaryOperator::Minus | UnaryOperator::Plus), expr } => match &**expr {
+                // The least int has no positive twin.
+                Expr::Value(value) if matches!(value.value, ast::Value::Number(..)) => {
+                    return leaf(value, &op.to_string()).map_err(mistake);
+                }
+                operand if *op == UnaryOperator::Plus => return self.operand(operand),
+                operand => (Form::Negate, vec![operand]),
+            },
+            Expr::BinaryOp { left, op, right } if let Some(operator) = operator(op) => {
+                match (operator, &**right) {
+                    (Operator::And | Operator::Or | Operator::Concat, Expr::Tuple(rest)) => {
+                        (Form::Infix(operator), once(&**left).chain(rest).collect())
+                    }
+                    _ => (Form::Infix(operator), vec![left, right]),
+                }
+            }
+            Expr::IsNull(expr) | Expr::IsNotNull(expr) => (Form::IsNull, vec![expr]),
+            Expr::IsUnknown(expr) | Expr::IsNotUnknown(expr) => (Form::IsNull, vec![expr]),
+            Expr::IsDistinctFrom(a, b) | Expr::IsNotDistinctFrom(a, b) => (Form::IsDistinct, vec![a, b]),
+            Expr::IsTrue(it) | Expr::IsNotTrue(it) | Expr::IsFalse(it) | Expr::IsNotFalse(it) => {
+                let truth =
+                    Syntax::literal(Literal::Bool(matches!(expr, Expr::IsTrue(_) | Expr::IsNotTrue(_))));
+                return Ok(Syntax::new(Form::IsDistinct, vec![self.operand(it)?, truth]));
+            }
+            Expr::In { expr, target: ast::InTarget::List(list), .. } => {
+                (Form::In, once(&**expr).chain(list).collect())
+            }
+            Expr::Between { expr, low, high, .. } => (Form::Between, vec![expr, low, high]),
+            Expr::Like { expr: text, pattern, escape_char, any: false, .. }
+            | Expr::ILike { expr: text, pattern, escape_char, any: false, .. } => {
+                let operands = [text, pattern].into_iter().chain(escape_char).map(|it| &**it);
+                (Form::Like { any_case: matches!(expr, Expr::ILike { .. }) }, operands.collect())
+            }
+            Expr::Case { operand, conditions, else_result, .. } => {
+                let arms = conditions.iter().flat_map(|arm| [&arm.condition, &arm.result]);
+                let mut operands =
+                    self.operands(operand.as_deref().into_iter().chain(arms).chain(else_result.as_deref()))?;
+                operands.extend(else_result.is_none().then(|| Syntax::literal(Literal::Null)));
+                return Ok(Syntax::new(Form::Case { subject: operand.is_some() }, operands));
+            }
+            Expr::Cast { kind, expr, data_type, format: None } => {
+                let or_null = matches!(kind, CastKind::TryCast | CastKind::SafeCast);
+                (cast_to(data_type, or_null).map_err(mistake)?, vec![expr])
+            }
+            Expr::Interval(interval) => return self.interval(interval)?.ok_or_else(|| unsupported(expr)),
+            Expr::Function(function) if function.over.is_none() => return self.call(function),
+            _ => return self.special_call(expr),
+        };
+        Ok(Syntax::new(form, self.operands(operands)?))
+    }
+
+    fn special_call(&mut self, expr: &Expr) -> Converted {
+        const WHOLE: CeilFloorKind = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
+        let (name, arguments): (&str, Vec<&Expr>) = match expr {
+            Expr::BinaryOp { left, op: BinaryOperator::Arrow, right } => ("json_extract", vec![left, right]),
+            Expr::BinaryOp { left, op: BinaryOperator::LongArrow, right } => {
+                ("json_extract_string", vec![left, right])
+            }
+            Expr::AtTimeZone { timestamp, time_zone } => ("timezone", vec![time_zone, timestamp]),
+            Expr::Ceil { expr, field } if *field == WHOLE => ("ceil", vec![expr]),
+            Expr::Floor { expr, field } if *field == WHOLE => ("floor", vec![expr]),
+            Expr::Position { expr, r#in } => ("strpos", vec![r#in, expr]),
+            Expr::Extract { field, expr, .. } => {
+                let part = Literal::Text(field.to_string().trim_matches(['\'', '"']).to_lowercase());
+                return Ok(Syntax::call("date_part", vec![Syntax::literal(part), self.operand(expr)?]));
+            }
+            Expr::Substring { expr, substring_from: None, substring_for: Some(count), .. } => {
+                let arguments =
+                    vec![self.operand(expr)?, Syntax::literal(Literal::Int(1)), self.operand(count)?];
+                return Ok(Syntax::call("substr", arguments));
+            }
+            Expr::Substring { expr, substring_from, substring_for, .. } => {
+                ("substr", once(expr).chain(substring_from).chain(substring_for).map(|it| &**it).collect())
+            }
+            Expr::Trim { trim_where, trim_what, expr, trim_characters } => {
+                let name = match trim_where {
+                    Some(TrimWhereField::Leading) => "ltrim",
+                    Some(TrimWhereField::Trailing) => "rtrim",
+                    Some(TrimWhereField::Both) | None => "trim",
+                };
+                (
+                    name,
+                    once(&**expr)
+                        .chain(trim_what.as_deref())
+                        .chain(trim_characters.iter().flatten())
+                        .collect(),
+                )
+            }
+            _ => return Err(unsupported(expr)),
+        };
+        Ok(Syntax::call(name, self.operands(arguments)?))
+    }
+
+    fn call(&mut self, function: &ast::Function) -> Converted {
+        let place = function.name.span();
+        let refusal =
+            || Mistake { message: format!("`{}` is not supported", excerpt(&function.to_string())), place };
+        let name =
+            function.name.0.first().and_then(|name| name.as_ident()).filter(|_| function.name.0.len() == 1);
+        let name = name.ok_or_else(refusal)?.value.to_lowercase();
+        let ast::FunctionArguments::List(list) = &function.args else {
+            functions::check_name(&name).map_err(|message| Mistake { message, place })?;
+            return Err(refusal());
+        };
+        let keys = match &list.clauses[..] {
+            [] => &[][..],
+            [FunctionArgumentClause::OrderBy(keys)] => keys,
+            _ => return Err(refusal()),
+        };
+        let is_plain =
+            function.parameters == ast::FunctionArguments::None && function.within_group.is_empty();
+        let order: Option<Vec<_>> = keys.iter().map(direction).collect();
+        let order = order.filter(|_| is_plain && function.null_treatment.is_none()).ok_or_else(refusal)?;
+        let star = matches!(list.args[..], [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
+        let arguments = list.args[usize::from(star)..].iter().map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+            _ => None,
+        });
+        let arguments: Vec<_> = arguments.collect::<Option<_>>().ok_or_else(refusal)?;
+        let operands =
+            arguments.into_iter().chain(keys.iter().map(|key| &key.expr)).chain(function.filter.as_deref());
+        let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        let name = functions::usual_name(&name).into();
+        let form = Form::Call { name, distinct, star, order, filter: function.filter.is_some() };
+        Ok(Syntax::new(form, self.operands(operands)?).at(place))
+    }
+
+    /// `INTERVAL '2 days'`, `INTERVAL '2' DAY`, `INTERVAL 2 DAY` or `INTERVAL (n) DAY`.
+    fn interval(&mut self, interval: &ast::Interval) -> Converted<Option<Syntax>> {
+        if interval.last_field.is_some() || interval.fractional_seconds_precision.is_some() {
+            return Ok(None);
+        }
+        let amount = self.operand(&interval.value)?;
+        let unit =
+            interval.leading_field.as_ref().map(|unit| format!(" {unit}").to_lowercase()).unwrap_or_default();
+        let text = match &amount.form {
+            Form::Literal(Literal::Text(text)) => format!("{text}{unit}"),
+            Form::Literal(number @ (Literal::Int(_) | Literal::Decimal(_))) => format!("{number}{unit}"),
+            _ => {
+                let one = Unit::named(unit.trim().as_bytes()).map(|unit| Literal::Interval(unit.interval()));
+                return Ok(
+                    one.map(|one| Syntax::infix(Operator::Arithmetic("*"), Syntax::literal(one), amount))
+                );
+            }
+        };
+        let literal =
+            Literal::typed(&text, Type::Interval).map_err(|message| Mistake { message, place: amount.place });
+        Ok(Some(Syntax::literal(literal?).at(amount.place)))
+    }
+}
+
+fn unsupported(expr: &Expr) -> Mistake {
+    Mistake { message: format!("`{}` is not supported", excerpt(&expr.to_string())), place: expr.span() }
+}
+
+fn direction(key: &ast::OrderByExpr) -> Option<Direction> {
+    let order = match key.options.sort {
+        None | Some(OrderBySort::Asc) => Order::Ascending,
+        Some(OrderBySort::Desc) => Order::Descending,
+        Some(OrderBySort::Using(_)) => return None,
+    };
+    key.with_fill.is_none().then_some(Direction { order, nulls_first: key.options.nulls_first == Some(true) })
+}
+
+fn leaf(value: &ast::ValueWithSpan, sign: &str) -> Result<Syntax, String> {
+    let syntax = match &value.value {
+        ast::Value::Null => Syntax::literal(Literal::Null),
+        ast::Value::Boolean(truth) => Syntax::literal(Literal::Bool(*truth)),
+        ast::Value::SingleQuotedString(text) => Syntax::literal(Literal::Text(text.clone())),
+        ast::Value::Number(digits, _) => Syntax::literal(Literal::number(&format!("{sign}{digits}"))?),
+        other => {
+            let text = other.to_string();
+            let number = text.strip_prefix('$').and_then(|digits| digits.parse::<u32>().ok());
+            let column = number.and_then(|number| number.checked_sub(1)).ok_or_else(|| {
+                format!(
+                    "unexpected `{}`; columns are $1, $2 and so on, and the whole is `line`",
+                    excerpt(&text)
+                )
+            })?;
+            Syntax::column(column as usize)
+        }
+    };
+    Ok(syntax.at(value.span))
+}
+
+fn typed_string(typed: &ast::TypedString) -> Result<Syntax, String> {
+    let (Form::Cast { to, .. }, ast::Value::SingleQuotedString(text)) =
+        (cast_to(&typed.data_type, false)?, &typed.value.value)
+    else {
+        return Err("write a typed value as in DATE '2015-01-02'".into());
+    };
+    Ok(Syntax::literal(Literal::typed(text, to)?).at(typed.value.span))
+}
+
+fn operator(operator: &BinaryOperator) -> Option<Operator> {
+    Some(match operator {
+        BinaryOperator::Or => Operator::Or,
+        BinaryOperator::And => Operator::And,
+        BinaryOperator::Lt => Operator::Compare(Comparison::Less),
+        BinaryOperator::Eq => Operator::Compare(Comparison::Equal),
+        BinaryOperator::LtEq => Operator::Compare(Comparison::AtMost),
+        BinaryOperator::Gt => Operator::Compare(Comparison::Greater),
+        BinaryOperator::NotEq => Operator::Compare(Comparison::Unequal),
+        BinaryOperator::GtEq => Operator::Compare(Comparison::AtLeast),
+        BinaryOperator::StringConcat => Operator::Concat,
+        BinaryOperator::Plus => Operator::Arithmetic("+"),
+        BinaryOperator::Minus => Operator::Arithmetic("-"),
+        BinaryOperator::Multiply => Operator::Arithmetic("*"),
+        BinaryOperator::Divide => Operator::Arithmetic("/"),
+        BinaryOperator::DuckIntegerDivide | BinaryOperator::MyIntegerDivide => Operator::Arithmetic("//"),
+        BinaryOperator::Modulo => Operator::Arithmetic("%"),
+        _ => return None,
+    })
+}
+
+fn cast_to(data_type: &DataType, or_null: bool) -> Result<Form, String> {
+    let spelling = data_type.to_string().to_lowercase();
+    let sized = spelling.strip_suffix(')').and_then(|it| it.split_once('('));
+    let to = match sized.unwrap_or((&spelling, "")) {
+        ("text" | "varchar" | "string" | "char" | "character" | "character varying" | "json", _) => {
+            Type::Text
+        }
+        ("int" | "integer" | "bigint" | "smallint" | "tinyint" | "int2" | "int4" | "int8" | "signed", "") => {
+            Type::Int
+        }
+        ("decimal" | "numeric", "") => Type::Decimal,
+        ("decimal" | "numeric", digits) => {
+            let (precision, scale) = digits.split_once(',').unwrap_or((digits, "0"));
+            return match (precision.trim().parse(), scale.trim().parse()) {
+                (Ok(precision @ 1..=38), Ok(scale)) if scale <= precision => {
+                    Ok(Form::Rescale { precision, scale, or_null })
+                }
+                _ => Err("DECIMAL(p, s) needs a precision from 1 to 38, and a scale from 0 to that".into()),
+            };
+        }
+        ("float" | "double" | "double precision" | "real" | "float4" | "float8", "") => Type::Float,
+        ("boolean" | "bool", "") => Type::Bool,
+        ("date", "") => Type::Date,
+        ("timestamp" | "datetime" | "timestamptz" | "timestamp with time zone", "") => Type::Timestamp,
+        ("interval", "") => Type::Interval,
+        _ => {
+            let types = "TEXT, INT, DECIMAL, FLOAT, BOOLEAN, DATE, TIMESTAMP and INTERVAL";
+            return Err(format!("there is no type `{}`; the types are {types}", excerpt(&spelling)));
+        }
+    };
+    Ok(Form::Cast { to, or_null })
+}

@@ -1,0 +1,184 @@
+//! `->` and `->>`: a part of a JSON text, found without building the rest.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::text::Room;
+use super::{Fault, excerpt};
+
+/// A member's name, `$.a[0]."b c"`, or an array's index.
+#[derive(Clone, Copy)]
+pub(super) enum Path<'a> {
+    One(Step<'a>),
+    /// What follows the `$`, checked.
+    Steps(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step<'a> {
+    Member(&'a [u8]),
+    /// From 0, or from the end if negative.
+    Index(i64),
+}
+
+impl<'a> Path<'a> {
+    pub fn new(path: &'a [u8]) -> Result<Self, Fault> {
+        let Some(steps) = path.strip_prefix(b"$") else { return Ok(Self::One(Step::Member(path))) };
+        let mut rest = steps;
+        while !rest.is_empty() {
+            next_step(&mut rest).ok_or_else(|| {
+                let path = excerpt(&String::from_utf8_lossy(path));
+                Fault::new(format!("bad JSON path {path:?}; write one as '$.user.tags[0]'"))
+            })?;
+        }
+        Ok(Self::Steps(steps))
+    }
+
+    pub fn index(index: i64) -> Self {
+        Self::One(Step::Index(index))
+    }
+
+    fn find(mut self, json: &[u8]) -> Result<Option<&str>, Fault> {
+        let mut found =
+            serde_json::from_slice::<&RawValue>(json).map_err(|error| malformed(json, error))?.get();
+        loop {
+            let step = match &mut self {
+                Self::One(step) => Some(*step),
+                Self::Steps(rest) => next_step(rest),
+            };
+            let Some(step) = step else { return Ok(Some(found)) };
+            let Some(inner) = step.follow(found).map_err(|error| malformed(json, error))? else {
+                return Ok(None);
+            };
+            found = inner;
+            if let Self::One(_) = self {
+                return Ok(Some(found));
+            }
+        }
+    }
+}
+
+fn next_step<'a>(path: &mut &'a [u8]) -> Option<Step<'a>> {
+    let until = |text: &'a [u8], end: u8| memchr::memchr(end, text).map(|at| (&text[..at], &text[at + 1..]));
+    let (step, rest) = match *path {
+        [b'.', b'"', rest @ ..] => until(rest, b'"').map(|(name, rest)| (Step::Member(name), rest))?,
+        [b'.', rest @ ..] => match rest.split_at(memchr::memchr2(b'.', b'[', rest).unwrap_or(rest.len())) {
+            (b"" | b"*", _) => return None,
+            (name, rest) => (Step::Member(name), rest),
+        },
+        [b'[', rest @ ..] => {
+            let (digits, rest) = until(rest, b']')?;
+            let digits = digits.strip_prefix(b"#").filter(|it| it.starts_with(b"-")).unwrap_or(digits);
+            (Step::Index(str::from_utf8(digits).ok()?.parse().ok()?), rest)
+        }
+        _ => return None,
+    };
+    *path = rest;
+    Some(step)
+}
+
+impl Step<'_> {
+    fn follow(self, json: &str) -> serde_json::Result<Option<&str>> {
+        let step = match (self, json.as_bytes()[0]) {
+            (Self::Index(back @ ..0), b'[') => Self::Index(length(json)? + back),
+            (Self::Index(_), b'[') | (Self::Member(_), b'{') => self,
+            _ => return Ok(None),
+        };
+        Ok(serde_json::Deserializer::from_str(json).deserialize_any(step)?.map(RawValue::get))
+    }
+}
+
+impl<'de> Visitor<'de> for Step<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        while let Some((name, value)) = members.next_entry_seed(Name, std::marker::PhantomData)? {
+            found =
+                found.or(matches!(self, Self::Member(wanted) if wanted == name.as_bytes()).then_some(value));
+        }
+        Ok(found)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let (mut found, mut at) = (None, 0);
+        while let Some(item) = items.next_element()? {
+            found = found.or(matches!(self, Self::Index(wanted) if wanted == at).then_some(item));
+            at += 1;
+        }
+        Ok(found)
+    }
+}
+
+/// A string, borrowed unless it has escapes.
+struct Name;
+
+impl<'de> DeserializeSeed<'de> for Name {
+    type Value = Cow<'de, str>;
+
+    fn deserialize<D: Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
+        #[derive(serde::Deserialize)]
+        struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+        serde::Deserialize::deserialize(from).map(|Borrowed(text)| text)
+    }
+}
+
+fn length(array: &str) -> serde_json::Result<i64> {
+    serde_json::from_str::<Vec<IgnoredAny>>(array).map(|items| items.len() as i64)
+}
+
+fn malformed(json: &[u8], error: serde_json::Error) -> Fault {
+    Fault::new(format!("{:?} is not JSON: {error}", excerpt(&String::from_utf8_lossy(json))))
+}
+
+/// The part as JSON, without white space between its tokens.
+pub(super) fn extract<'a>(json: &'a [u8], path: Path, room: Room<'a>) -> Result<Option<&'a [u8]>, Fault> {
+    Ok(path.find(json)?.map(|part| compact(part.as_bytes(), room)))
+}
+
+/// The same, but a string loses its quotes and `null` is NULL.
+pub(super) fn extract_text<'a>(
+    json: &'a [u8],
+    path: Path,
+    room: Room<'a>,
+) -> Result<Option<&'a [u8]>, Fault> {
+    Ok(match path.find(json)? {
+        None | Some("null") => None,
+        Some(string) if string.starts_with('"') => {
+            let text = Name.deserialize(&mut serde_json::Deserializer::from_str(string));
+            match text.map_err(|error| malformed(json, error))? {
+                Cow::Borrowed(text) => Some(text.as_bytes()),
+                Cow::Owned(text) => Some(room.copy(text.as_bytes())?),
+            }
+        }
+        Some(part) => Some(compact(part.as_bytes(), room)),
+    })
+}
+
+/// 0 for anything but an array.
+pub(super) fn array_length(json: &[u8]) -> Result<i64, Fault> {
+    let array = Path::Steps(b"").find(json)?.filter(|whole| whole.starts_with('['));
+    array.map_or(Ok(0), length).map_err(|error| malformed(json, error))
+}
+
+fn compact<'a>(json: &'a [u8], room: Room<'a>) -> &'a [u8] {
+    if !matches!(json[0], b'{' | b'[') {
+        return json;
+    }
+    let (kept, mut len) = (room.arena.alloc_slice_copy(json), 0);
+    let (mut in_string, mut escaped) = (false, false);
+    for &byte in json {
+        kept[len] = byte;
+        len += usize::from(in_string || !byte.is_ascii_whitespace());
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+    }
+    &kept[..len]
+}

@@ -1,0 +1,130 @@
+//! Values that are written in an expression.
+
+use std::fmt::{self, Display, Formatter};
+use std::hash::{Hash, Hasher};
+
+use jiff::civil::Date;
+use rust_decimal::Decimal;
+
+use super::{excerpt, interval};
+use crate::format::plain_value;
+use crate::value::key::{self, Order};
+use crate::value::{Interval, Timestamp, Type, Value, float};
+
+/// A value that owns its text.
+#[derive(Clone, Debug)]
+pub(crate) enum Literal {
+    Null,
+    Text(String),
+    Int(i64),
+    Decimal(Decimal),
+    Date(Date),
+    Bool(bool),
+    Float(f64),
+    Timestamp(Timestamp),
+    Interval(Interval),
+}
+
+impl Literal {
+    /// `None` for text that is not UTF-8.
+    pub fn of(value: Value) -> Option<Self> {
+        Some(match value {
+            Value::Null => Self::Null,
+            Value::Text(text) => Self::Text(str::from_utf8(text).ok()?.into()),
+            Value::Int(int) => Self::Int(int),
+            Value::Decimal(decimal) => Self::Decimal(decimal),
+            Value::Date(date) => Self::Date(date),
+            Value::Bool(truth) => Self::Bool(truth),
+            Value::Float(number) => Self::Float(number),
+            Value::Timestamp(timestamp) => Self::Timestamp(timestamp),
+            Value::Interval(interval) => Self::Interval(interval),
+        })
+    }
+
+    #[inline(always)]
+    pub fn value(&self) -> Value<'_> {
+        match *self {
+            Self::Null => Value::Null,
+            Self::Text(ref text) => Value::Text(text.as_bytes()),
+            Self::Int(int) => Value::Int(int),
+            Self::Decimal(decimal) => Value::Decimal(decimal),
+            Self::Date(date) => Value::Date(date),
+            Self::Bool(truth) => Value::Bool(truth),
+            Self::Float(number) => Value::Float(number),
+            Self::Timestamp(timestamp) => Value::Timestamp(timestamp),
+            Self::Interval(interval) => Value::Interval(interval),
+        }
+    }
+
+    /// NULL has no type of its own.
+    pub fn kind(&self) -> Option<Type> {
+        self.value().kind()
+    }
+
+    /// An int if it can be, else a decimal. Only an exponent can make it a float, so that no digit is lost unasked.
+    pub(super) fn number(digits: &str) -> Result<Self, String> {
+        let kinds =
+            [Type::Int, Type::Decimal].into_iter().chain(digits.contains(['e', 'E']).then_some(Type::Float));
+        let value = kinds.filter_map(|kind| plain_value(digits.as_bytes(), kind)).find_map(Self::of);
+        value.ok_or_else(|| format!("`{}` is not a number of at most 28 digits", excerpt(digits)))
+    }
+
+    /// `DATE '2015-01-02'` and its like.
+    pub(super) fn typed(text: &str, kind: Type) -> Result<Self, String> {
+        let value = read(text.as_bytes(), kind).filter(|value| *value != Value::Null);
+        value.and_then(Self::of).ok_or_else(|| {
+            let (article, example) = match kind {
+                Type::Date => ("a", "2015-01-02"),
+                Type::Timestamp => ("a", "2015-01-02 10:00:00"),
+                Type::Interval => ("an", "1 day 2 hours"),
+                Type::Bool => ("a", "true"),
+                Type::Int => ("an", "42"),
+                Type::Text | Type::Decimal | Type::Float => ("a", "1.5"),
+            };
+            format!("'{}' is not {article} {kind}; write one as '{example}'", excerpt(text))
+        })
+    }
+}
+
+/// The value of this type that `text` spells, read as a field is by default.
+pub(super) fn read(text: &[u8], kind: Type) -> Option<Value<'_>> {
+    match kind {
+        Type::Text => Some(Value::Text(text)),
+        Type::Interval if text.trim_ascii().is_empty() => Some(Value::Null),
+        Type::Interval => interval::read(text).map(Value::Interval),
+        _ => plain_value(text, kind),
+    }
+}
+
+impl PartialEq for Literal {
+    fn eq(&self, other: &Self) -> bool {
+        self.value() == other.value()
+    }
+}
+
+impl Eq for Literal {}
+
+impl Hash for Literal {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let mut bytes = Vec::new();
+        key::put(&mut bytes, self.value(), Order::Ascending);
+        bytes.hash(state);
+    }
+}
+
+impl Display for Literal {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("NULL"),
+            Self::Text(text) => write!(f, "'{}'", text.replace('\'', "''")),
+            Self::Int(int) => int.fmt(f),
+            Self::Decimal(decimal) if decimal.is_integer() => write!(f, "{}.0", decimal.normalize()),
+            Self::Decimal(decimal) => decimal.normalize().fmt(f),
+            Self::Date(date) => write!(f, "DATE '{date}'"),
+            Self::Bool(truth) => f.write_str(if *truth { "TRUE" } else { "FALSE" }),
+            Self::Float(number) => write!(f, "FLOAT '{}'", float::spelt(*number)),
+            Self::Timestamp(timestamp) => write!(f, "TIMESTAMP '{timestamp}'"),
+            Self::Interval(interval) => write!(f, "INTERVAL '{interval}'"),
+        }
+    }
+}

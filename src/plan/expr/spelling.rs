@@ -1,0 +1,144 @@
+//! The canonical spelling of an expression, which is part of a job's meaning and reads back as the same tree.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::dialect;
+use super::literal::Literal;
+use super::syntax::{Comparison, Direction, Form, Operator, Reference, Syntax};
+use crate::value::key::Order;
+
+impl Syntax {
+    /// How tightly it holds its operands.
+    fn binding(&self) -> u8 {
+        match self.form {
+            Form::Infix(Operator::Or) => 1,
+            Form::Infix(Operator::And) => 2,
+            Form::Not => 3,
+            Form::Infix(Operator::Compare(_))
+            | Form::IsNull
+            | Form::IsDistinct
+            | Form::In
+            | Form::Between
+            | Form::Like { .. } => 4,
+            Form::Infix(Operator::Concat) => 5,
+            Form::Infix(Operator::Arithmetic("+" | "-")) => 6,
+            Form::Infix(Operator::Arithmetic(_)) => 7,
+            Form::Negate => 8,
+            _ => 9,
+        }
+    }
+
+    /// An operand, in brackets if it needs them.
+    fn operand(&self, index: usize) -> impl Display {
+        let operand = &self.operands[index];
+        let from_left = index == 0 && matches!(self.form, Form::Infix(Operator::Arithmetic(_)));
+        // `-5` is one literal, and `--` starts a comment.
+        let joins_sign = self.form == Form::Negate && matches!(operand.form, Form::Literal(_));
+        let bare = operand.binding() + u8::from(from_left) > self.binding() && !joins_sign;
+        fmt::from_fn(move |f| if bare { operand.fmt(f) } else { write!(f, "({operand})") })
+    }
+}
+
+impl Display for Syntax {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (operands, operand) = (&self.operands[..], |index| self.operand(index));
+        match &self.form {
+            Form::Name { qualifier: None, name } => identifier(name).fmt(f),
+            Form::Name { qualifier: Some(qualifier), name } => {
+                write!(f, "{}.{}", identifier(qualifier), identifier(name))
+            }
+            Form::Column(column) => write!(f, "${}", column + 1),
+            Form::Literal(literal) => literal.fmt(f),
+            Form::Call { .. } => call(self, f),
+            Form::Infix(operator) => {
+                operand(0).fmt(f)?;
+                (1..operands.len())
+                    .try_for_each(|index| write!(f, " {} {}", operator.symbol(), operand(index)))
+            }
+            Form::Not => write!(f, "NOT {}", operand(0)),
+            Form::Negate => write!(f, "-{}", operand(0)),
+            Form::IsNull => write!(f, "{} IS NULL", operand(0)),
+            Form::IsDistinct => write!(f, "{} IS DISTINCT FROM {}", operand(0), operand(1)),
+            Form::In => write!(f, "{} IN ({})", operand(0), list(&operands[1..])),
+            Form::Between => write!(f, "{} BETWEEN {} AND {}", operand(0), operand(1), operand(2)),
+            Form::Like { any_case } => {
+                write!(f, "{} {} {}", operand(0), if *any_case { "ILIKE" } else { "LIKE" }, operand(1))?;
+                if operands.len() > 2 { write!(f, " ESCAPE {}", operand(2)) } else { Ok(()) }
+            }
+            Form::Case { subject } => {
+                let (subject, rest) = operands.split_at(usize::from(*subject));
+                f.write_str("CASE")?;
+                subject.iter().try_for_each(|subject| write!(f, " {subject}"))?;
+                rest.chunks(2).try_for_each(|arm| match arm {
+                    [when, then] => write!(f, " WHEN {when} THEN {then}"),
+                    [Syntax { form: Form::Literal(Literal::Null), .. }] => f.write_str(" END"),
+                    otherwise => write!(f, " ELSE {} END", otherwise[0]),
+                })
+            }
+            Form::Cast { to, or_null } => {
+                let cast = if *or_null { "TRY_CAST" } else { "CAST" };
+                write!(f, "{cast}({} AS {})", operands[0], to.to_string().to_uppercase())
+            }
+            Form::Rescale { precision, scale, or_null } => {
+                let cast = if *or_null { "TRY_CAST" } else { "CAST" };
+                write!(f, "{cast}({} AS DECIMAL({precision}, {scale}))", operands[0])
+            }
+        }
+    }
+}
+
+fn call(syntax: &Syntax, f: &mut Formatter<'_>) -> fmt::Result {
+    let Some(Reference::Call { name, distinct, star, arguments, order, directions, filter }) =
+        syntax.reference()
+    else {
+        unreachable!("it is a call")
+    };
+    // Before a bracket, this one word is a keyword too.
+    if name == "interval" {
+        f.write_str("\"interval\"")?
+    } else {
+        identifier(name).fmt(f)?
+    }
+    let (distinct, star) = (if distinct { "DISTINCT " } else { "" }, if star { "*" } else { "" });
+    write!(f, "({distinct}{star}{}", list(arguments))?;
+    for (at, (key, Direction { order, nulls_first })) in order.iter().zip(directions).enumerate() {
+        let descending = if *order == Order::Descending { " DESC" } else { "" };
+        let nulls = if *nulls_first { " NULLS FIRST" } else { "" };
+        write!(f, "{}{key}{descending}{nulls}", if at == 0 { " ORDER BY " } else { ", " })?;
+    }
+    f.write_str(")")?;
+    filter.map_or(Ok(()), |filter| write!(f, " FILTER (WHERE {filter})"))
+}
+
+fn identifier(name: &str) -> impl Display {
+    fmt::from_fn(move |f| match dialect::is_plain_name(name) {
+        true => f.write_str(name),
+        false => write!(f, "\"{}\"", name.replace('"', "\"\"")),
+    })
+}
+
+fn list(items: &[Syntax]) -> impl Display {
+    fmt::from_fn(move |f| {
+        items
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, item)| write!(f, "{}{item}", if at > 0 { ", " } else { "" }))
+    })
+}
+
+impl Operator {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Or => "OR",
+            Self::And => "AND",
+            Self::Compare(Comparison::Less) => "<",
+            Self::Compare(Comparison::Equal) => "=",
+            Self::Compare(Comparison::AtMost) => "<=",
+            Self::Compare(Comparison::Greater) => ">",
+            Self::Compare(Comparison::Unequal) => "<>",
+            Self::Compare(Comparison::AtLeast) => ">=",
+            Self::Concat => "||",
+            Self::Arithmetic(symbol) => symbol,
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! `strftime` and `strptime`. jiff does the work, given a pattern in which DuckDB's codes are spelt its way.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::tz::{Offset, TimeZone};
+
+use super::text::Room;
+use super::{Fault, calendar, excerpt};
+use crate::value::Timestamp;
+use crate::value::time::SECOND;
+
+#[derive(Clone)]
+pub(super) struct Format(Rc<Patterns>);
+
+struct Patterns {
+    written: Vec<u8>,
+    printing: String,
+    parsing: String,
+}
+
+impl Format {
+    pub fn new(pattern: &[u8]) -> Result<Self, Fault> {
+        const KEPT: usize = 8;
+        thread_local!(static RECENT: RefCell<Vec<Format>> = const { RefCell::new(Vec::new()) });
+        RECENT.with_borrow_mut(|recent| {
+            if let Some(known) = recent.iter().find(|known| known.0.written == pattern) {
+                return Ok(known.clone());
+            }
+            recent.insert(0, Self(Rc::new(translate(pattern).map_err(Fault::new)?)));
+            recent.truncate(KEPT);
+            Ok(recent[0].clone())
+        })
+    }
+
+    pub fn print<'a>(&self, time: Timestamp, room: Room<'a>) -> Result<&'a [u8], Fault> {
+        thread_local!(static BUFFER: RefCell<String> = const { RefCell::new(String::new()) });
+        BUFFER.with_borrow_mut(|text| {
+            text.clear();
+            let printed = BrokenDownTime::from(time.civil()).format(&self.0.printing, &mut *text);
+            printed.map_err(|error| Fault::new(format!("cannot print {time}: {error}")))?;
+            room.copy(text.as_bytes())
+        })
+    }
+
+    pub fn parse(&self, text: &[u8]) -> Result<Timestamp, Fault> {
+        self.try_parse(text).ok_or_else(|| {
+            let [text, pattern] = [text, &self.0.written].map(|it| excerpt(&String::from_utf8_lossy(it)));
+            Fault::new(format!(
+                "{text:?} is no time of the form {pattern:?}; try_strptime gives NULL instead"
+            ))
+        })
+    }
+
+    /// What the pattern leaves out is as at the start of 1900, UTC.
+    pub fn try_parse(&self, text: &[u8]) -> Option<Timestamp> {
+        let mut parts = strtime::parse(&self.0.parsing, text.trim_ascii()).ok()?;
+        let date = parts.to_date().ok().or_else(|| {
+            parts.set_weekday(None);
+            let (year, month, day) =
+                (parts.year().unwrap_or(1900), parts.month().unwrap_or(1), parts.day().unwrap_or(1));
+            jiff::civil::Date::new(year, month, day).ok().filter(|_| parts.day_of_year().is_none())
+        })?;
+        let (hour, minute, second) =
+            (parts.hour().unwrap_or(0), parts.minute().unwrap_or(0), parts.second().unwrap_or(0));
+        let time =
+            Timestamp::from_civil(date.at(hour, minute, second, parts.subsec_nanosecond().unwrap_or(0)))?;
+        match (parts.offset(), parts.iana_time_zone()) {
+            (None, Some(zone)) => calendar::from_local(time, &TimeZone::get(zone).ok()?).ok(),
+            (offset, _) => {
+                Timestamp::from_micros(time.micros() - i64::from(offset.map_or(0, Offset::seconds)) * SECOND)
+            }
+        }
+    }
+}
+
+fn translate(pattern: &[u8]) -> Result<Patterns, String> {
+    let text = str::from_utf8(pattern).map_err(|_| "a pattern of time is not UTF-8")?;
+    let (mut printing, mut parsing, mut rest) = (String::new(), String::new(), text);
+    while let Some(first) = rest.chars().next() {
+        let count = if first != '%' {
+            1
+        } else if rest.starts_with("%-") {
+            3
+        } else {
+            2
+        };
+        let code;
+        (code, rest) = rest.split_at(rest.char_indices().nth(count).map_or(rest.len(), |(at, _)| at));
+        let (print, parse) = match code {
+            "%f" => ("%6f", "%f"),
+            "%g" => ("%3f", "%f"),
+            "%n" => ("%9f", "%f"),
+            "%c" => ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M:%S"),
+            "%x" | "%F" => ("%Y-%m-%d", "%Y-%m-%d"),
+            "%X" | "%T" => ("%H:%M:%S", "%H:%M:%S"),
+            "%z" => ("+00", "%z"),
+            "%Z" => ("UTC", "%Q"),
+            _ if first != '%'
+                || code.len() == count && code.ends_with(|it| "aAbBdGHIjmMpSuUVwWyY%".contains(it)) =>
+            {
+                (code, code)
+            }
+            _ => {
+                return Err(format!(
+                    "unknown code {code:?} in the pattern {:?}; a percent sign is %%",
+                    excerpt(text)
+                ));
+            }
+        };
+        printing += print;
+        parsing += parse;
+    }
+    Ok(Patterns { written: pattern.into(), printing, parsing })
+}
