@@ -1,77 +1,252 @@
-//! Works out from their paths which jobs read which, and refuses directories that collide.
+//! Works out which jobs read which, by path or by name, and refuses directories that collide.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::document::{Mistake, Place};
-use super::keys::JobKeys;
+use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, overlap};
-use super::values::List;
+use super::sql::{Query, SqlFiles};
+use super::survey::{Files, Survey};
+use crate::format::ReadingOptions;
+use crate::frontend::sql::SqlError;
 use crate::source::FileSet;
+use crate::suggest::nearest;
 
-/// Jobs are named by their index in `jobs`.
+/// Jobs are named by their index in `jobs`. A table that keeps its rows is a job too.
 pub(super) struct Layout<'a> {
     pub jobs: Vec<Placed<'a>>,
     /// Every job, after those that it reads.
     pub order: Vec<usize>,
+    /// Each table, whether or not a job reads it.
+    pub tables: Vec<(&'a str, Side)>,
 }
 
 pub(super) struct Placed<'a> {
     pub name: &'a str,
     pub keys: &'a JobKeys,
+    /// The TOML table that holds its keys.
+    pub place: Place,
     pub output: PathBuf,
-    /// The job's own input, then its join's.
+    pub is_table: bool,
+    pub query: Option<Query>,
+    /// The job's own input and then its join's, or all that its query names.
     pub sides: Vec<Side>,
 }
 
 impl Placed<'_> {
     pub fn upstream(&self) -> impl Iterator<Item = usize> {
-        self.sides.iter().flat_map(|side| side.upstream.iter().copied())
+        self.sides
+            .iter()
+            .flat_map(|side| match &side.reads {
+                Reads::Files(files, _) => &files.upstream[..],
+                Reads::Rows(job) => std::slice::from_ref(job),
+            })
+            .copied()
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Side {
-    /// The table that holds its keys.
+    /// The TOML table that holds its keys.
     pub table: Place,
-    pub files: FileSet,
-    /// The jobs whose parts are among the files.
-    pub upstream: Vec<usize>,
-    /// Whether there may be files that no job wrote.
-    pub has_plain_files: bool,
+    /// What a query calls it.
+    pub name: String,
+    pub reads: Reads,
+    pub on_bad_record: Option<OnBadRecord>,
+}
+
+#[derive(Clone)]
+pub(super) enum Reads {
+    Files(Files, Box<ReadingOptions>),
+    /// Those of this job, typed.
+    Rows(usize),
+}
+
+impl Side {
+    fn new(table: &Place, reads: Reads) -> Self {
+        Self { table: table.clone(), name: String::new(), reads, on_bad_record: None }
+    }
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(base: &Path, state: &Path, entries: &[(&'a str, &'a JobKeys)]) -> Result<Self, Mistake> {
-        let mut jobs: Vec<Placed> = Vec::new();
+    pub fn new(
+        base: &Path,
+        state: &Path,
+        config: &'a ConfigKeys,
+        entries: &[(&'a str, &'a JobKeys)],
+        sql_files: &SqlFiles,
+    ) -> Result<Self, Mistake> {
+        let mut layout = Self { jobs: Vec::new(), order: Vec::new(), tables: Vec::new() };
         for &(name, keys) in entries {
-            let place = Place::job(name).key("output");
-            let output = paths::directory(base, &keys.output, &place)?;
-            let refuse =
-                |problem: &str| Err(place.mistake(format!("{problem}; give it a directory of its own")));
-            if base.starts_with(&output) {
-                return refuse("the output would hold the config");
-            }
-            if overlap(&output, state) {
-                return refuse("the output overlaps the state directory");
-            }
-            if let Some(other) = jobs.iter().find(|other| overlap(&output, &other.output)) {
-                return refuse(&format!("the output overlaps that of job `{}`", other.name));
-            }
-            jobs.push(Placed { name, keys, output, sides: Vec::new() });
+            let place = Place::job(name);
+            let output = layout.output(base, state, &keys.output, &place.key("output"))?;
+            let query = Query::of(keys, &place, sql_files)?;
+            layout.jobs.push(Placed { name, keys, place, output, is_table: false, query, sides: Vec::new() });
         }
-        for reader in 0..jobs.len() {
-            let (table, keys) = (Place::job(jobs[reader].name), jobs[reader].keys);
-            let survey = Survey { base, state, jobs: &jobs, reader };
-            let mut sides = vec![survey.side(table.clone(), &keys.input, keys.exclude.as_ref())?];
-            if let Some(join) = &keys.join
-                && let Some(input) = &join.input
-            {
-                sides.push(survey.side(table.key("join"), input, join.exclude.as_ref())?);
-            }
-            jobs[reader].sides = sides;
+        let survey =
+            Survey { base, state, outputs: layout.jobs.iter().map(|job| job.output.clone()).collect() };
+        for (name, keys) in &config.tables {
+            layout.add_table(name, keys, config, &survey)?;
         }
-        let mut layout = Self { jobs, order: Vec::new() };
-        (0..entries.len()).try_for_each(|job| layout.visit(job, &mut Vec::new()))?;
+        for reader in 0..entries.len() {
+            layout.jobs[reader].sides = layout.sides(&layout.jobs[reader], config, &survey)?;
+            if layout.files_read_by(reader).any(|upstream| upstream == reader) {
+                let message = "the output overlaps the job's input, so the job would read what it writes; \
+                               give it a directory outside the input";
+                return Err(layout.jobs[reader].place.key("output").mistake(message));
+            }
+        }
+        (0..layout.jobs.len()).try_for_each(|job| layout.visit(job, &mut Vec::new()))?;
         Ok(layout)
+    }
+
+    fn output(&self, base: &Path, state: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
+        let output = paths::directory(base, path, place)?;
+        let refuse = |problem: &str| Err(place.mistake(format!("{problem}; give it a directory of its own")));
+        if base.starts_with(&output) {
+            return refuse("the output would hold the config");
+        }
+        if overlap(&output, state) {
+            return refuse("the output overlaps the state directory");
+        }
+        if let Some(other) = self.jobs.iter().find(|other| overlap(&output, &other.output)) {
+            return refuse(&format!("the output overlaps that of job `{}`", other.name));
+        }
+        Ok(output)
+    }
+
+    fn add_table(
+        &mut self,
+        name: &'a str,
+        keys: &TableKeys,
+        config: &ConfigKeys,
+        survey: &Survey,
+    ) -> Result<(), Mistake> {
+        static KEEPING: LazyLock<JobKeys> =
+            LazyLock::new(|| JobKeys { on_delete: Some(OnDelete::Keep), ..JobKeys::default() });
+        let place = Place::table(name);
+        let files = survey.files(&place, &keys.input, keys.exclude.as_ref())?;
+        let reads = Reads::Files(files, Box::new(keys.reading(config.max_line)));
+        let side = Side { name: name.into(), on_bad_record: keys.on_bad_record, ..Side::new(&place, reads) };
+        if let Some(OnDelete::Keep) = keys.on_delete {
+            let (output, sides) = (survey.state.join("tables").join(name), vec![side.clone()]);
+            self.jobs.push(Placed {
+                name,
+                keys: &KEEPING,
+                place,
+                output,
+                is_table: true,
+                query: None,
+                sides,
+            });
+        }
+        self.tables.push((name, side));
+        Ok(())
+    }
+
+    fn sides(&self, job: &Placed, config: &ConfigKeys, survey: &Survey) -> Result<Vec<Side>, Mistake> {
+        let Placed { keys, place, .. } = job;
+        if let Some(query) = &job.query {
+            return self.sides_of(query, place);
+        }
+        let own = match (&keys.from, &keys.input) {
+            (Some(name), _) => self.from(name, keys.first_input_key(), job, place, survey)?,
+            (None, Some(input)) => {
+                let files = survey.files(place, input, keys.exclude.as_ref())?;
+                Side::new(place, Reads::Files(files, Box::new(keys.reading(config.max_line))))
+            }
+            (None, None) => {
+                return Err(place.mistake("missing key `input`; or say what to read with `from` or `sql`"));
+            }
+        };
+        let (Some(join), place) = (&keys.join, &place.key("join")) else { return Ok(vec![own]) };
+        let other = match (&join.from, &join.input) {
+            (Some(name), input) => {
+                let clash = input.as_ref().map(|_| "input").or(join.first_reading_key());
+                self.from(name, clash, job, place, survey)?
+            }
+            (None, Some(input)) => {
+                let files = survey.files(place, input, join.exclude.as_ref())?;
+                Side::new(
+                    place,
+                    Reads::Files(files, Box::new(join.reading(keys.max_line.or(config.max_line)))),
+                )
+            }
+            (None, None) => {
+                let message = "a self-join reads both sides alike; move this key to the job, or give the join an `input`";
+                return join
+                    .first_reading_key()
+                    .map_or(Ok(vec![own]), |key| Err(place.key(key).mistake(message)));
+            }
+        };
+        Ok(vec![own, other])
+    }
+
+    fn sides_of(&self, query: &Query, job: &Place) -> Result<Vec<Side>, Mistake> {
+        let mut sides: Vec<Side> = Vec::new();
+        for named in query.names()? {
+            let side = self.named(&named.name, job).map_err(|unknown| {
+                let path =
+                    "a job reads only tables and jobs; `mrstream infer PATH` prints a table for these files";
+                query.mistake(SqlError {
+                    message: if named.is_path { path.into() } else { unknown },
+                    span: named.span,
+                })
+            })?;
+            if sides.iter().all(|known| known.name != side.name) {
+                sides.push(side);
+            }
+        }
+        Ok(sides)
+    }
+
+    /// The side that `from` names in `table`, where `clash` is another key that says what to read.
+    fn from(
+        &self,
+        name: &str,
+        clash: Option<&str>,
+        job: &Placed,
+        table: &Place,
+        survey: &Survey,
+    ) -> Result<Side, Mistake> {
+        if let Some(key) = clash.filter(|key| *key != "from") {
+            return Err(table
+                .key(key)
+                .mistake("`from` already says what is read, and how; leave out one of the two"));
+        }
+        let side = self.named(name, table).map_err(|why| table.key("from").mistake(why))?;
+        let (Reads::Rows(upstream), true) = (&side.reads, job.keys.scripts().next().is_some()) else {
+            return Ok(side);
+        };
+        // Scripts take lines, which only the parts have.
+        let Placed { is_table: false, output, .. } = &self.jobs[*upstream] else {
+            let message =
+                "a script cannot read the rows that a table keeps; have it read a job that selects them";
+            return Err(table.key("from").mistake(message));
+        };
+        let set = FileSet::new(survey.base, &[globset::escape(&output.to_string_lossy())], &[]);
+        let set = set.map_err(|why| table.key("from").mistake(why))?;
+        let files = Files { set, upstream: vec![*upstream], has_plain_files: false };
+        Ok(Side::new(table, Reads::Files(files, Box::default())))
+    }
+
+    /// The job or table of this name, in any letter case.
+    fn named(&self, name: &str, reader: &Place) -> Result<Side, String> {
+        let is_it = |other: &str| other.to_lowercase() == name.to_lowercase();
+        if let Some(job) = self.jobs.iter().position(|job| is_it(job.name)) {
+            return Ok(Side { name: self.jobs[job].name.into(), ..Side::new(reader, Reads::Rows(job)) });
+        }
+        if let Some((_, side)) = self.tables.iter().find(|(table, _)| is_it(table)) {
+            return Ok(side.clone());
+        }
+        let tables = || self.tables.iter().map(|(name, _)| *name);
+        let cure = match nearest(name, tables().chain(self.jobs.iter().map(|job| job.name))) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None if self.tables.is_empty() => format!("declare it under a [tables.{name}] line"),
+            None => format!("the tables are {}", tables().collect::<Vec<_>>().join(", ")),
+        };
+        Err(format!("there is no table or job `{name}`; {cure}"))
     }
 
     /// Puts `job` in the order. Each of `readers` reads the next, and the last reads `job`.
@@ -83,7 +258,7 @@ impl<'a> Layout<'a> {
             let cycle = readers[start..].iter().chain([&job]).map(|&it| format!("`{}`", self.jobs[it].name));
             let cycle = cycle.collect::<Vec<_>>().join(" reads ");
             let message = format!("the jobs form a cycle: {cycle}; change one input or output");
-            return Err(Place::job(self.jobs[job].name).key("input").mistake(message));
+            return Err(self.jobs[job].place.key(self.jobs[job].keys.source_key()).mistake(message));
         }
         readers.push(job);
         for upstream in self.jobs[job].upstream().collect::<Vec<_>>() {
@@ -94,58 +269,17 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    pub fn is_read(&self, job: usize) -> bool {
-        self.jobs.iter().flat_map(Placed::upstream).any(|upstream| upstream == job)
+    /// The jobs whose parts `reader` reads.
+    fn files_read_by(&self, reader: usize) -> impl Iterator<Item = usize> {
+        let upstream = self.jobs[reader].sides.iter().flat_map(|side| match &side.reads {
+            Reads::Files(files, _) => &files.upstream[..],
+            Reads::Rows(_) => &[],
+        });
+        upstream.copied()
     }
-}
 
-/// What the inputs of the job `reader` are compared with.
-struct Survey<'a> {
-    base: &'a Path,
-    state: &'a Path,
-    jobs: &'a [Placed<'a>],
-    reader: usize,
-}
-
-impl Survey<'_> {
-    fn side(&self, table: Place, input: &List, exclude: Option<&List>) -> Result<Side, Mistake> {
-        let place = table.key("input");
-        let exclude = exclude.map_or(&[][..], |list| &list.0);
-        if input.0.is_empty() {
-            return Err(place.mistake("name at least one directory, file or glob"));
-        }
-        // Each pattern is tried alone, so that a mistake is shown at its item.
-        for (item, pattern) in input.0.iter().enumerate() {
-            paths::check_spelling(pattern, &place.item(item))?;
-            FileSet::new(self.base, &input.0[item..=item], &[])
-                .map_err(|why| place.item(item).mistake(why))?;
-        }
-        for (item, pattern) in exclude.iter().enumerate() {
-            paths::check_spelling(pattern, &table.key("exclude").item(item))?;
-        }
-        let files =
-            FileSet::new(self.base, &input.0, exclude).map_err(|why| table.key("exclude").mistake(why))?;
-
-        let (mut upstream, mut has_plain_files) = (Vec::new(), false);
-        for root in files.roots() {
-            let real = paths::resolve(&root);
-            let finds = paths::finder(&files, &root);
-            if finds(self.state, "file") {
-                let message = "the input overlaps the state directory; set `state` to a place outside it";
-                return Err(place.mistake(message));
-            }
-            let jobs = self.jobs.iter().enumerate();
-            upstream
-                .extend(jobs.filter(|(_, job)| finds(&job.output, "part-r-00000")).map(|(index, _)| index));
-            has_plain_files |= !self.jobs.iter().any(|job| real.starts_with(&job.output));
-        }
-        if upstream.contains(&self.reader) {
-            let message = "the output overlaps the job's input, so the job would read what it writes; \
-                           give it a directory outside the input";
-            return Err(Place::job(self.jobs[self.reader].name).key("output").mistake(message));
-        }
-        upstream.sort_unstable();
-        upstream.dedup();
-        Ok(Side { table, files, upstream, has_plain_files })
+    /// Whether another job reads its parts.
+    pub fn is_read(&self, job: usize) -> bool {
+        (0..self.jobs.len()).flat_map(|reader| self.files_read_by(reader)).any(|upstream| upstream == job)
     }
 }

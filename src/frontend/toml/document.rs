@@ -12,6 +12,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::hints;
 use super::keys::ConfigKeys;
+use super::sql::SqlFiles;
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -38,6 +39,10 @@ impl Place {
         Self::top("jobs").key(name)
     }
 
+    pub fn table(name: &str) -> Self {
+        Self::top("tables").key(name)
+    }
+
     pub fn key(&self, key: &str) -> Self {
         Self { keys: [&self.keys[..], &[key.to_owned()]].concat(), item: None }
     }
@@ -47,21 +52,29 @@ impl Place {
     }
 
     pub fn mistake(&self, message: impl Display) -> Mistake {
-        Mistake { place: self.clone(), message: message.to_string() }
+        Mistake { place: self.clone(), message: message.to_string(), inner: None }
     }
 }
 
 pub(super) struct Mistake {
     place: Place,
     message: String,
+    /// Which bytes of the key's string are wrong, or of the file that it names.
+    inner: Option<(Option<String>, Range<usize>)>,
 }
 
-pub(super) fn read(path: &Path) -> Result<String> {
+impl Mistake {
+    pub fn in_text(self, file: Option<String>, span: Range<usize>) -> Self {
+        Self { inner: Some((file, span)), ..self }
+    }
+}
+
+pub(super) fn read(path: &Path, what: &str) -> Result<String> {
     let refuse = |message: &dyn Display| Error::usage(message).within(path.display());
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| refuse(&format_args!("cannot read the config: {cause}")))? as u64 > MAX_BYTES {
-        return Err(refuse(&"the config is over the limit of 1 MiB"));
+    if read.map_err(|cause| refuse(&format_args!("cannot read the {what}: {cause}")))? as u64 > MAX_BYTES {
+        return Err(refuse(&format_args!("the {what} is over the limit of 1 MiB")));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     match text.find(char::REPLACEMENT_CHARACTER) {
@@ -110,14 +123,51 @@ impl<'a> Document<'a> {
         Some(place.item.and_then(|item| value.get_ref().get(item)).unwrap_or(value).span())
     }
 
-    pub fn show(&self, Mistake { place, message }: Mistake) -> Error {
-        match self.span(&place) {
-            Some(span) => {
-                excerpt(self.path, self.text, span, &format!("{}: {message}", place.keys.join(".")))
+    pub fn show(&self, Mistake { place, message, inner }: Mistake, sql_files: &SqlFiles) -> Error {
+        let Some(value) = self.span(&place) else { return Error::usage(message).within(self.path.display()) };
+        let span = match inner {
+            Some((Some(file), span)) => {
+                let text = sql_files[&file].as_deref().unwrap_or_default();
+                return excerpt(&self.path.with_file_name("").join(file), text, span, &message);
             }
-            None => Error::usage(message).within(self.path.display()),
-        }
+            Some((None, span)) => {
+                let [start, end] =
+                    [span.start, span.end].map(|at| value.start + as_written(&self.text[value.clone()], at));
+                start..end
+            }
+            None => value,
+        };
+        excerpt(self.path, self.text, span, &format!("{}: {message}", place.keys.join(".")))
     }
+}
+
+/// Where byte `at` of a string's value stands in the TOML that spells it, quotes and all.
+fn as_written(written: &str, at: usize) -> usize {
+    let quotes = if written.starts_with("\"\"\"") || written.starts_with("'''") { 3 } else { 1 };
+    let mut rest = &written[quotes..];
+    rest = rest.strip_prefix("\r\n").or(rest.strip_prefix('\n')).unwrap_or(rest);
+    let mut passed = 0;
+    while let Some(first) = rest.chars().next() {
+        let escaped = rest.strip_prefix('\\').filter(|_| written.starts_with('"'));
+        let code = |digits: usize| {
+            let code = u32::from_str_radix(&rest[2..2 + digits], 16).ok().and_then(char::from_u32);
+            (2 + digits, code.map_or(0, char::len_utf8))
+        };
+        let (spelt, meant) = match escaped.and_then(|after| after.chars().next()) {
+            None => (first.len_utf8(), first.len_utf8()),
+            Some('x') => code(2),
+            Some('u') => code(4),
+            Some('U') => code(8),
+            Some(' ' | '\t' | '\r' | '\n') => (rest.len() - rest[1..].trim_ascii_start().len(), 0),
+            Some(_) => (2, 1),
+        };
+        passed += meant;
+        if passed > at {
+            break;
+        }
+        rest = &rest[spelt..];
+    }
+    written.len() - rest.len()
 }
 
 /// Pushes the keys that lead to the innermost value which `span` lies in, and says whether there is one.

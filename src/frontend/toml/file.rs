@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::document::{self, Document};
-use super::values::OrScript;
+use super::keys::JobKeys;
+use super::sql::SqlFiles;
 use super::{Config, paths};
 use crate::Result;
 use crate::exec::script::Script;
@@ -19,27 +20,40 @@ pub(crate) struct ConfigFile {
     #[serde(with = "crate::storage::any_path")]
     pub base: PathBuf,
     pub(super) text: String,
+    pub(super) sql_files: SqlFiles,
 }
 
 impl ConfigFile {
     pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { text: document::read(path)?, base: paths::base_of(path)?, path: path.to_owned() })
+        let (text, base) = (document::read(path, "config")?, paths::base_of(path)?);
+        let files = Document::parse(path, &text)?.keys()?.jobs.into_values().filter_map(|job| job.sql_file);
+        let read =
+            |file: &String| document::read(&base.join(file), "query").map_err(|error| error.to_string());
+        let sql_files = files.map(|file| (file.clone(), read(&file))).collect();
+        Ok(Self { text, base, path: path.to_owned(), sql_files })
+    }
+
+    /// Of all the text that was read.
+    pub(super) fn checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        [&self.text]
+            .into_iter()
+            .chain(self.sql_files.values().flatten())
+            .for_each(|text| hasher.update(text.as_bytes()));
+        hasher.finalize()
     }
 
     /// The jobs' scripts will start in `script_dir`.
     pub fn config(&self, script_dir: &Path) -> Result<Config> {
         let document = Document::parse(&self.path, &self.text)?;
         Config::build(&document.keys()?, &document, self, script_dir)
-            .map_err(|mistake| document.show(mistake))
+            .map_err(|mistake| document.show(mistake, &self.sql_files))
     }
 
     /// Whatever in the jobs' commands may name a file.
     pub fn script_paths(&self) -> Result<BTreeSet<String>> {
         let keys = Document::parse(&self.path, &self.text)?.keys()?;
-        let scripts = keys.jobs.values().flat_map(|job| {
-            let combine = job.combine.as_ref().and_then(OrScript::script);
-            [job.map.as_ref(), combine, job.reduce.as_ref().and_then(OrScript::script)]
-        });
-        Ok(scripts.flatten().flat_map(|it| Script::possible_paths(&it.command)).map(str::to_owned).collect())
+        let scripts = keys.jobs.values().flat_map(JobKeys::scripts);
+        Ok(scripts.flat_map(|it| Script::possible_paths(&it.command)).map(str::to_owned).collect())
     }
 }

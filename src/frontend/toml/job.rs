@@ -4,17 +4,19 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::chain::{Layout, Side};
+use super::chain::{Layout, Placed, Reads, Side};
 use super::document::{Mistake, Place};
 use super::hints;
 use super::keys::{JobKeys, Script};
-use super::reading_keys::MaxLine;
 use super::scripted::plan;
+use super::sql::Query;
+use super::survey::Files;
 use super::values::{List, OrScript};
-use crate::format::{Encoder, Format, Reading, ReadingOptions, Upstream};
-use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, ScriptOptions};
-use crate::plan::{Input, Job, OnDelete, Origin, Output};
-use crate::value::Counters;
+use crate::format::{Delimited, Encoder, Format, Reading, ReadingOptions, Upstream};
+use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
+use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output};
+use crate::source::FileSet;
+use crate::value::{Column, Counters};
 
 const MAX_NAME_BYTES: usize = 100;
 
@@ -31,66 +33,62 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 }
 
 /// Some file systems ignore letter case.
-pub(super) fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<(), Mistake> {
+pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, Place)>) -> Result<(), Mistake> {
     let mut seen = HashMap::new();
-    for name in names {
-        check_name(name).map_err(|why| Place::job(name).mistake(why))?;
-        if let Some(twin) = seen.insert(name.to_lowercase(), name) {
-            let message = format!("the name differs from `{twin}` only in letter case; rename one");
-            return Err(Place::job(name).mistake(message));
+    for (name, place) in names {
+        check_name(name).map_err(|why| place.mistake(why))?;
+        match seen.insert(name.to_lowercase(), name) {
+            Some(twin) if twin == name => return Err(place.mistake("a table has this name too; rename one")),
+            Some(twin) => {
+                return Err(
+                    place.mistake(format!("the name differs from `{twin}` only in letter case; rename one"))
+                );
+            }
+            None => {}
         }
     }
     Ok(())
 }
 
-pub(super) fn build_all(
-    layout: &Layout,
-    script_dir: &Path,
-    max_line: Option<MaxLine>,
-) -> Result<Vec<Job>, Mistake> {
-    let mut builder = Builder { layout, script_dir, max_line, written: HashMap::new() };
-    layout.order.iter().map(|&index| builder.job(index)).collect()
+pub(super) fn build_all(layout: &Layout, script_dir: &Path) -> Result<Vec<Job>, Mistake> {
+    let mut builder = Builder { layout, script_dir, written: HashMap::new(), typed: HashMap::new() };
+    let jobs = layout.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
+    layout.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
+    Ok(jobs)
 }
 
 struct Builder<'a> {
     layout: &'a Layout<'a>,
     script_dir: &'a Path,
-    max_line: Option<MaxLine>,
     /// How each job built so far writes its parts.
     written: HashMap<usize, Upstream>,
+    /// How its rows are read by name.
+    typed: HashMap<usize, Arc<Reading>>,
 }
 
 impl Builder<'_> {
     fn job(&mut self, index: usize) -> Result<Job, Mistake> {
         let placed = &self.layout.jobs[index];
-        let (keys, table) = (placed.keys, Place::job(placed.name));
-        let mut inputs = vec![self.input(&placed.sides[0], keys.reading(self.max_line))?];
-        if let Some(join) = &keys.join {
-            if let Some(side) = placed.sides.get(1) {
-                inputs.push(self.input(side, join.reading(keys.max_line.or(self.max_line)))?);
-            } else if let Some(key) = join.first_reading_key() {
-                let message = "a self-join reads both sides alike; move this key to the job, or give the join \
-                               an `input`";
-                return Err(table.key("join").key(key).mistake(message));
-            }
-        }
-
-        let mut options = self.plan_options(keys, &table, inputs.get(1))?;
+        let keys = placed.keys;
+        let mut inputs: Vec<_> =
+            placed.sides.iter().map(|side| self.input(side)).collect::<Result<_, _>>()?;
+        let mut options = self.plan_options(keys, &placed.place, inputs.get(1))?;
         options.chained = self.layout.is_read(index);
-        let planned = plan(&options, inputs[0].reading.clone()).map_err(|error| {
-            let place = error.key.splitn(2, '.').fold(table.clone(), |place, key| place.key(key));
-            let hint =
-                keys.partition.as_deref().filter(|_| error.key == "partition").and_then(hints::partition);
-            place.item(error.item).mistake(hint.unwrap_or(error.message))
-        })?;
+        let kept = placed.is_table.then(|| Query::keeping(placed.name, &inputs[0].reading, &placed.place));
+        let planned = match placed.query.as_ref().or(kept.as_ref().map(|(query, _)| query)) {
+            Some(query) => plan_query(query, placed, &options, &mut inputs)?,
+            None => plan_keys(placed, &options, &inputs)?,
+        };
         self.written.insert(index, planned.upstream);
+        let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
+        self.typed.insert(index, Arc::new(typed));
 
         let mut upstream: Vec<_> = placed.upstream().map(|it| self.layout.jobs[it].name.to_owned()).collect();
         upstream.sort();
         upstream.dedup();
         let on_delete = keys.on_delete.map(Into::into).unwrap_or_default();
         if let (OnDelete::Keep, [first, ..]) = (on_delete, &upstream[..]) {
-            return Err(Place::job(placed.name).key("on_delete").mistake(format!(
+            return Err(placed.place.key("on_delete").mistake(format!(
                 "every generation of `{first}` replaces its files, and would be counted again; set \
                  on_delete = \"keep\" on the job that reads the original files instead"
             )));
@@ -104,25 +102,32 @@ impl Builder<'_> {
                 header: planned.header,
                 ..Output::new(placed.output.clone(), planned.parts)
             },
-            on_bad_record: keys.on_bad_record.map(Into::into).unwrap_or_default(),
+            on_bad_record: on_bad_record(placed)?,
             on_delete,
             upstream,
         })
     }
 
-    fn input(&self, side: &Side, mut options: ReadingOptions) -> Result<Input, Mistake> {
+    fn input(&self, side: &Side) -> Result<Input, Mistake> {
+        let (files, mut options) = match &side.reads {
+            Reads::Files(files, options) => (files, ReadingOptions::clone(options)),
+            Reads::Rows(job) => {
+                let origin = Origin::Rows(self.layout.jobs[*job].name.into());
+                return Ok(Input { files: FileSet::none(), reading: self.typed[job].clone(), origin });
+            }
+        };
         options.upstream =
-            self.upstream(side, &options).map_err(|why| side.table.key("input").mistake(why))?;
+            self.upstream(files, &options).map_err(|why| side.table.key("input").mistake(why))?;
         let reading = Reading::new(&options)
             .map_err(|error| side.table.key(error.key).item(error.item).mistake(error.message))?;
-        Ok(Input { files: side.files.clone(), reading: Arc::new(reading), origin: Origin::Files })
+        Ok(Input { files: files.set.clone(), reading: Arc::new(reading), origin: Origin::Files })
     }
 
     /// All files of an input are read one way: as other jobs wrote them or, where plain files are mixed in,
     /// by the reading keys.
-    fn upstream(&self, side: &Side, options: &ReadingOptions) -> Result<Option<Upstream>, String> {
-        let mut writers = side.upstream.iter().map(|it| (self.layout.jobs[*it].name, &self.written[it]));
-        if side.has_plain_files {
+    fn upstream(&self, files: &Files, options: &ReadingOptions) -> Result<Option<Upstream>, String> {
+        let mut writers = files.upstream.iter().map(|it| (self.layout.jobs[*it].name, &self.written[it]));
+        if files.has_plain_files {
             return match writers.find(|(_, written)| !reads_as_plain(written, options)) {
                 None => Ok(None),
                 Some((name, _)) => Err(format!(
@@ -203,6 +208,52 @@ impl Builder<'_> {
             timeout: script.timeout.map(|it| it.0),
             retries: script.retries.map(|it| it.0 as u32),
         })
+    }
+}
+
+fn plan_keys(placed: &Placed, options: &PlanOptions, inputs: &[Input]) -> Result<Planned, Mistake> {
+    let mut planned = plan(options, inputs[0].reading.clone()).map_err(|error| {
+        let place = error.key.splitn(2, '.').fold(placed.place.clone(), |place, key| place.key(key));
+        let hint =
+            options.partition.as_deref().filter(|_| error.key == "partition").and_then(hints::partition);
+        place.item(error.item).mistake(hint.unwrap_or(error.message))
+    })?;
+    if inputs.iter().any(|input| matches!(input.origin, Origin::Rows(_))) {
+        let message = "this job cannot take rows back; give it the other job's output as its `input`";
+        planned.program =
+            planned.program.signed().ok_or_else(|| placed.place.key("from").mistake(message))?;
+    }
+    Ok(planned)
+}
+
+/// Leaves in `inputs` those that the program takes, in its order.
+fn plan_query(
+    query: &Query,
+    placed: &Placed,
+    options: &PlanOptions,
+    inputs: &mut Vec<Input>,
+) -> Result<Planned, Mistake> {
+    let tables: Vec<_> = placed.sides.iter().map(|side| side.name.clone()).zip(inputs.drain(..)).collect();
+    let (program, parts);
+    (program, parts, *inputs) = query.plan(placed.keys, &tables)?;
+    let separator = options.output_separator.as_deref().unwrap_or("\t");
+    let format = Delimited::text(separator, options.chained);
+    let columns: Vec<_> = program.columns().into_iter().map(|column| column.name).collect();
+    let header = options.output_header.then(|| format.line(columns.iter().map(String::as_str)));
+    let upstream =
+        Upstream { separator: separator.into(), quoted: true, columns, header: options.output_header };
+    Ok(Planned { program, parts, format, header, upstream })
+}
+
+/// The job's own, or else that of its tables.
+fn on_bad_record(placed: &Placed) -> Result<OnBadRecord, Mistake> {
+    let given = |word: Option<super::keys::OnBadRecord>| word.map(OnBadRecord::from);
+    let mut of_tables = placed.sides.iter().filter_map(|side| given(side.on_bad_record));
+    match (given(placed.keys.on_bad_record), of_tables.next()) {
+        (None, Some(first)) if of_tables.any(|other| other != first) => {
+            Err(placed.place.mistake("its tables differ in `on_bad_record`; set that key on the job"))
+        }
+        (own, first) => Ok(own.or(first).unwrap_or_default()),
     }
 }
 

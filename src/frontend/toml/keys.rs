@@ -36,17 +36,42 @@ pub(super) struct ConfigKeys {
     pub settle: Option<Time<0>>,
     /// The longest line, CSV record or computed value, for jobs that do not say. Default: 16MiB.
     pub max_line: Option<MaxLine>,
+    /// Inputs that jobs name with `from` or in SQL.
+    #[serde(default)]
+    pub tables: BTreeMap<String, TableKeys>,
     /// The jobs, by name.
     #[serde(default)]
     pub jobs: BTreeMap<String, JobKeys>,
 }
 
 with_reading_keys! {
+    /// Files, and how to read them.
+    #[serde(rename = "Table", expecting = "a table's keys, under a [tables.NAME] line")]
+    struct TableKeys {
+        /// A directory, file or glob, or a list of them.
+        pub input: List,
+        /// What a line that cannot be read does to jobs that do not say. Default: report.
+        pub on_bad_record: Option<OnBadRecord>,
+        /// What becomes of a deleted file's rows. Under keep the table stores them. Default: retract.
+        pub on_delete: Option<OnDelete>,
+    }
+}
+
+with_reading_keys! {
     /// One job: what it reads, computes and writes.
+    #[derive(Default)]
     #[serde(rename = "Job", expecting = "a job's keys, under a [jobs.NAME] line")]
     struct JobKeys {
         /// A directory, file or glob, or a list of them. Another job's output chains the two.
-        pub input: List,
+        pub input: Option<List>,
+        /// A table or job to read, in place of input and the reading keys.
+        pub from: Option<String>,
+        /// A SELECT over tables and jobs, in place of the reading and computing keys.
+        pub sql: Option<String>,
+        /// A file that holds the SELECT, in place of sql.
+        pub sql_file: Option<String>,
+        /// How often WITH RECURSIVE may repeat before the job fails. Default: 1000.
+        pub max_iterations: Option<Count<1, { u32::MAX as i64 }>>,
         /// The directory of part files, which mrstream owns.
         pub output: String,
         /// What a line that cannot be read does to the job. Default: report.
@@ -89,6 +114,53 @@ with_reading_keys! {
     }
 }
 
+impl JobKeys {
+    /// The key that says what the job reads.
+    pub fn source_key(&self) -> &'static str {
+        first([
+            ("sql", self.sql.is_some()),
+            ("sql_file", self.sql_file.is_some()),
+            ("from", self.from.is_some()),
+        ])
+        .unwrap_or("input")
+    }
+
+    /// The first key that says which files are read, or how.
+    pub fn first_input_key(&self) -> Option<&'static str> {
+        first([("input", self.input.is_some())])
+            .or(self.first_reading_key())
+            .or(first([("from", self.from.is_some())]))
+    }
+
+    pub fn first_computing_key(&self) -> Option<&'static str> {
+        first([
+            ("map", self.map.is_some()),
+            ("explode", self.explode.is_some()),
+            ("counters", self.counters.is_some()),
+            ("where", self.filter.is_some()),
+            ("key", self.key.is_some()),
+            ("order", self.order.is_some()),
+            ("combine", self.combine.is_some()),
+            ("reduce", self.reduce.is_some()),
+            ("limit", self.limit.is_some()),
+            ("join", self.join.is_some()),
+            ("having", self.having.is_some()),
+            ("emit", self.emit.is_some()),
+        ])
+    }
+
+    pub fn scripts(&self) -> impl Iterator<Item = &Script> {
+        let (combine, reduce) = (self.combine.as_ref(), self.reduce.as_ref());
+        [self.map.as_ref(), combine.and_then(OrScript::script), reduce.and_then(OrScript::script)]
+            .into_iter()
+            .flatten()
+    }
+}
+
+fn first<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'static str> {
+    keys.into_iter().find_map(|(key, is_given)| is_given.then_some(key))
+}
+
 with_reading_keys! {
     /// The other side of a join. Its fields are other.NAME.
     #[serde(rename = "Join", expecting = r#"a table such as { key = ["id"] }"#)]
@@ -99,6 +171,8 @@ with_reading_keys! {
         pub kind: Option<JoinKind>,
         /// The other side's files. Without it the job is joined to itself.
         pub input: Option<List>,
+        /// A table or job that is the other side, in place of input and the reading keys.
+        pub from: Option<String>,
     }
 }
 

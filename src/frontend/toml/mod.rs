@@ -10,6 +10,8 @@ mod keys;
 mod paths;
 mod reading_keys;
 mod scripted;
+mod sql;
+mod survey;
 mod values;
 
 use std::path::Path;
@@ -46,7 +48,7 @@ impl Config {
         file: &ConfigFile,
         script_dir: &Path,
     ) -> Result<Self, Mistake> {
-        let ConfigFile { path, base, text } = file;
+        let ConfigFile { path, base, sql_files, .. } = file;
         let state = match &keys.state {
             Some(state) => paths::directory(base, state, &Place::top("state"))?,
             None => paths::resolve(&base.join(".mrstream").join(path.file_stem().unwrap_or_default())),
@@ -58,12 +60,14 @@ impl Config {
             listen: keys.listen.map_or(defaults.listen, |it| it.0),
             rescan: keys.rescan.map_or(defaults.rescan, |it| it.0),
             settle: keys.settle.map_or(defaults.settle, |it| it.0),
-            config_checksum: Some(crc32fast::hash(text.as_bytes())),
+            config_checksum: Some(file.checksum()),
             ..defaults
         };
 
         let mut entries: Vec<_> = keys.jobs.iter().map(|(name, keys)| (name.as_str(), keys)).collect();
-        if entries.is_empty() {
+        if entries.is_empty()
+            && keys.tables.values().all(|table| !matches!(table.on_delete, Some(keys::OnDelete::Keep)))
+        {
             let advice = "there are no jobs; add a [jobs.NAME] table with an `input` and an `output`";
             return Err(Place::top("jobs").mistake(advice));
         }
@@ -71,9 +75,10 @@ impl Config {
         if let Some((name, _)) = entries.get(MAX_JOBS) {
             return Err(Place::job(name).mistake(format!("a config may have {MAX_JOBS} jobs")));
         }
-        job::check_names(entries.iter().map(|(name, _)| *name))?;
-        let layout = Layout::new(base, &settings.state, &entries)?;
-        Ok(Self { settings, jobs: job::build_all(&layout, script_dir, keys.max_line)? })
+        let tables = keys.tables.keys().map(|name| (name.as_str(), Place::table(name)));
+        job::check_names(tables.chain(entries.iter().map(|(name, _)| (*name, Place::job(name)))))?;
+        let layout = Layout::new(base, &settings.state, keys, &entries, sql_files)?;
+        Ok(Self { settings, jobs: job::build_all(&layout, script_dir)? })
     }
 
     pub fn job(&self, name: &str) -> Result<&Job> {

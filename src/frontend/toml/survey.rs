@@ -1,0 +1,64 @@
+//! Works out from its paths which jobs' outputs an input holds.
+
+use std::path::{Path, PathBuf};
+
+use super::document::{Mistake, Place};
+use super::paths;
+use super::values::List;
+use crate::source::FileSet;
+
+#[derive(Clone)]
+pub(super) struct Files {
+    pub set: FileSet,
+    /// The jobs whose parts are among the files.
+    pub upstream: Vec<usize>,
+    /// Whether there may be files that no job wrote.
+    pub has_plain_files: bool,
+}
+
+/// What inputs are compared with.
+pub(super) struct Survey<'a> {
+    pub base: &'a Path,
+    pub state: &'a Path,
+    /// Each job's.
+    pub outputs: Vec<PathBuf>,
+}
+
+impl Survey<'_> {
+    /// `table` holds the keys.
+    pub fn files(&self, table: &Place, input: &List, exclude: Option<&List>) -> Result<Files, Mistake> {
+        let place = table.key("input");
+        let exclude = exclude.map_or(&[][..], |list| &list.0);
+        if input.0.is_empty() {
+            return Err(place.mistake("name at least one directory, file or glob"));
+        }
+        // Each pattern is tried alone, so that a mistake is shown at its item.
+        for (item, pattern) in input.0.iter().enumerate() {
+            paths::check_spelling(pattern, &place.item(item))?;
+            FileSet::new(self.base, &input.0[item..=item], &[])
+                .map_err(|why| place.item(item).mistake(why))?;
+        }
+        for (item, pattern) in exclude.iter().enumerate() {
+            paths::check_spelling(pattern, &table.key("exclude").item(item))?;
+        }
+        let files =
+            FileSet::new(self.base, &input.0, exclude).map_err(|why| table.key("exclude").mistake(why))?;
+
+        let (mut upstream, mut has_plain_files) = (Vec::new(), false);
+        for root in files.roots() {
+            let real = paths::resolve(&root);
+            let finds = paths::finder(&files, &root);
+            if finds(self.state, "file") {
+                let message = "the input overlaps the state directory; set `state` to a place outside it";
+                return Err(place.mistake(message));
+            }
+            let outputs = self.outputs.iter().enumerate();
+            upstream
+                .extend(outputs.filter(|(_, output)| finds(output, "part-r-00000")).map(|(index, _)| index));
+            has_plain_files |= !self.outputs.iter().any(|output| real.starts_with(output));
+        }
+        upstream.sort_unstable();
+        upstream.dedup();
+        Ok(Files { set: files, upstream, has_plain_files })
+    }
+}
