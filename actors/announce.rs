@@ -38,7 +38,7 @@ pub(super) fn stored(site: &Site, store: &Store, snapshot: &Snapshot) -> Result<
     for listed in snapshot.rejects() {
         let (file, listed) = listed?;
         rejects.extend(listed.into_iter().take(LISTED_REJECTS - rejects.len()).map(|reject| RejectStatus {
-            file: file.to_owned(),
+            file: file.clone(),
             line: reject.line,
             cause: reject.cause,
             text: bytes_as_column(&reject.text),

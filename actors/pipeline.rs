@@ -22,19 +22,19 @@ use super::reader::{Read, Reader};
 use super::reducer::Reducer;
 use super::router::Router;
 use crate::Result;
-use crate::catalog::{Ledger, Task};
+use crate::catalog::{PendingCommit, ReadTask};
 use crate::shuffle::RunDir;
 
 /// What a pipeline's actors share.
 pub(super) struct Work {
     pub site: Arc<Site>,
-    pub tasks: Vec<Task>,
+    pub tasks: Vec<ReadTask>,
     /// For each task, how often its mapper has failed.
     pub attempts: Vec<u32>,
     pub next_task: AtomicUsize,
     pub sizes: IngestSizes,
     pub run_dir: Arc<RunDir>,
-    pub ledger: Mutex<Ledger>,
+    pub ledger: Mutex<PendingCommit>,
     pub chunk_buffers: Pool,
     pub batch_buffers: Pool,
     pub long_rows: LongRows,
@@ -44,14 +44,14 @@ pub(super) struct Work {
 pub(super) fn ingest(
     site: &Arc<Site>,
     run_dir: &Arc<RunDir>,
-    tasks: Vec<Task>,
+    tasks: Vec<ReadTask>,
     attempts: Vec<u32>,
-) -> Result<(Vec<Task>, Ledger)> {
-    let bytes = tasks.iter().map(Task::bytes).sum();
+) -> Result<(Vec<ReadTask>, PendingCommit)> {
+    let bytes = tasks.iter().map(ReadTask::bytes).sum();
     let (_share, sizes) = site.budget.for_ingest(tasks.len(), bytes, site.job.program.shape().feed);
     let work = Arc::new(Work {
         site: site.clone(),
-        ledger: Mutex::new(Ledger::new(&run_dir.path, tasks.len())),
+        ledger: Mutex::new(PendingCommit::new(&run_dir.path, tasks.len())),
         tasks,
         attempts,
         next_task: AtomicUsize::new(0),

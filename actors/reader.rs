@@ -13,7 +13,7 @@ use super::mapper::Mapper;
 use super::messages::{Chunk, Lull, Split, replies};
 use super::pipeline::Work;
 use crate::Result;
-use crate::catalog::{Opened, Reading, SourceFile, Totals};
+use crate::catalog::{FileReader, Opened, ReadOutcome, Totals};
 use crate::error::At;
 use crate::format;
 use crate::format::{Chunker, ReadError, Resume};
@@ -86,9 +86,9 @@ struct Feeder<'a> {
 }
 
 impl Feeder<'_> {
-    fn read(mut self) -> Result<Reading> {
+    fn read(mut self) -> Result<ReadOutcome> {
         let task = &self.work.tasks[self.task];
-        let (mut file, resume) = match SourceFile::open(task)? {
+        let (mut file, resume) = match FileReader::open(&self.work.site.job, task)? {
             Opened::Done(reading) => return Ok(reading),
             Opened::New(file, resume) => (file, resume),
         };
@@ -108,7 +108,7 @@ impl Feeder<'_> {
     /// Returns how to go on when the file grows, and whether its last row got a version of its own.
     fn feed(
         &mut self,
-        file: &mut SourceFile,
+        file: &mut FileReader,
         resume: Option<Resume>,
     ) -> Result<(Option<Resume>, bool), ReadError> {
         let (site, task, limits) = (&self.work.site, &self.work.tasks[self.task], self.work.sizes.chunk);

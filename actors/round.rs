@@ -17,7 +17,7 @@ use super::crew::reply;
 use super::job::{Site, Tidy};
 use super::publisher::{Inspect, Publish, Publisher};
 use super::{JobState, Mode, Outcome, announce, pipeline};
-use crate::catalog::{Changes, Compacted, Compaction, Hints, Store, Task};
+use crate::catalog::{Changes, Compacted, Compaction, Hints, Moment, Store};
 use crate::error::Kind;
 use crate::plan::OnBadRecord;
 use crate::{Error, Result};
@@ -143,7 +143,8 @@ impl Round<'_> {
         let site = self.site;
         let _generations: Vec<_> = site.upstream.iter().map(|upstream| upstream.output_lock.read()).collect();
         for pass in 1.. {
-            let found = Changes::find(&site.job, self.store, &hints, site.budget.window());
+            let found =
+                Changes::find(&site.job, self.store, &hints, &Moment::default(), site.budget.window());
             site.telemetry.status().input_missing = found.is_err();
             let changes = found?;
             if !changes.is_empty() {
@@ -151,20 +152,19 @@ impl Round<'_> {
             }
             self.store.commit(changes.edits)?;
 
-            let (mut tasks, mut incomplete, mut retrying) =
-                (changes.tasks.into_iter().peekable(), false, false);
-            while tasks.peek().is_some() {
+            let (mut tasks, mut incomplete, mut retrying) = (changes.tasks, false, false);
+            while tasks.files() > 0 {
                 let remote = Remote::of(site, self.store.run_dir())?;
                 let processes = remote.as_ref().map_or(1, |remote| remote.cores);
                 let bytes = COMMIT_MEMORIES * (site.budget.memory * processes) as u64;
-                let group = next_group(&mut tasks, bytes, COMMIT_FILES * processes);
+                let group = tasks.next_group(bytes, COMMIT_FILES * processes)?;
                 let attempts =
                     group.iter().map(|task| self.attempts.get(&task.path).copied().unwrap_or(0)).collect();
                 let (group, ledger) = match remote {
                     Some(remote) => remote.ingest(group, attempts)?,
                     None => pipeline::ingest(site, self.store.run_dir(), group, attempts)?,
                 };
-                let report = ledger.close(&group, quiet.is_zero(), pass >= PASSES);
+                let report = ledger.close(&group, quiet.is_zero(), pass >= PASSES)?;
                 report
                     .failed
                     .iter()
@@ -187,8 +187,8 @@ impl Round<'_> {
         let mut status = self.site.telemetry.status();
         status.begin(JobState::Ingesting);
         status.stale_since.get_or_insert(self.since);
-        status.pending_files = changes.tasks.len() as u64;
-        status.pending_bytes = changes.tasks.iter().map(Task::bytes).sum();
+        status.pending_files = changes.tasks.files();
+        status.pending_bytes = changes.tasks.bytes();
         drop(status);
         // A single run has no background, so it tidies what earlier ones left.
         let memory = self.site.budget.size(Load::Heavy) / 2;
@@ -233,7 +233,7 @@ impl Round<'_> {
         if self.ingested && self.site.mode == Mode::Watch {
             self.summarize()?;
         }
-        let (job, snapshot) = (&self.site.job, Arc::new(self.store.snapshot(&self.site.job)));
+        let (job, snapshot) = (&self.site.job, Arc::new(self.store.snapshot(&self.site.job)?));
         announce::stored(self.site, self.store, &snapshot)?;
         let has_rejects = snapshot.totals.rejected > 0;
         if has_rejects && job.on_bad_record == OnBadRecord::Fail {
@@ -250,16 +250,6 @@ impl Round<'_> {
             Outcome::Done
         })
     }
-}
-
-/// The tasks of the next commit: about `bytes`, at most `files`, and at least one.
-fn next_group(tasks: &mut impl Iterator<Item = Task>, bytes: u64, files: usize) -> Vec<Task> {
-    let (mut group, mut taken) = (Vec::new(), 0);
-    while let Some(task) = (taken < bytes && group.len() < files).then(|| tasks.next()).flatten() {
-        taken += task.bytes();
-        group.push(task);
-    }
-    group
 }
 
 fn adopt(site: &Site, store: &mut Store, compacted: Compacted) -> Result<()> {

@@ -11,7 +11,8 @@ use notify::{Config, Event, EventKind, EventKindMask, RecommendedWatcher, Recurs
 
 use super::job::{Site, Wake};
 use super::messages::replies;
-use crate::catalog::{Hints, Identity};
+use crate::catalog::Hints;
+use crate::source::Identity;
 
 /// A file made in a new directory before that is watched gives no event, so it is looked for after this long.
 const WATCH_DELAY: Duration = Duration::from_millis(200);

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::actors::budget::Load;
 use crate::actors::job::Site;
 use crate::actors::{Role, pipeline};
-use crate::catalog::{Division, Handover, Ledger, Reading, Task};
+use crate::catalog::{Handover, PendingCommit, ReadOutcome, ReadTask, SplitPlan};
 use crate::format::Codec;
 use crate::shuffle;
 use crate::shuffle::{RunDir, View};
@@ -21,12 +21,12 @@ const TASK_MEMORIES: u64 = 4;
 const FILE_BYTES: u64 = 16 << 10;
 
 /// A file or a stretch of one, after the place of the whole file among the commit's.
-type Split = (usize, Task);
+type Split = (usize, ReadTask);
 
 impl Remote<'_> {
     /// Does what [`pipeline::ingest`] does.
-    pub fn ingest(&self, files: Vec<Task>, attempts: Vec<u32>) -> Result<(Vec<Task>, Ledger)> {
-        let bytes = files.iter().map(Task::bytes).sum();
+    pub fn ingest(&self, files: Vec<ReadTask>, attempts: Vec<u32>) -> Result<(Vec<ReadTask>, PendingCommit)> {
+        let bytes = files.iter().map(ReadTask::bytes).sum();
         let share = self.share_of(bytes).min(TASK_MEMORIES * self.site.budget.memory as u64);
         let divisions = self.divide(&files, share)?;
         let mut splits: Vec<Split> = Vec::new();
@@ -45,8 +45,8 @@ impl Remote<'_> {
         };
         let stage = self.stage("map and sort", &self.run_dir.path, loads.iter().map(work))?;
 
-        let mut ledger = Ledger::new(&self.run_dir.path, files.len());
-        let mut readings: Vec<_> = splits.iter().map(|_| Reading::Moved).collect();
+        let mut ledger = PendingCommit::new(&self.run_dir.path, files.len());
+        let mut readings: Vec<_> = splits.iter().map(|_| ReadOutcome::Moved).collect();
         for (load, receipt) in loads.iter().zip(stage.receipts()) {
             let (dir, handover) = receipt?;
             for (&split, (reading, has_failed)) in
@@ -54,7 +54,7 @@ impl Remote<'_> {
             {
                 let (place, task) = &splits[split];
                 // A round takes this for a file that was moved, and would publish without it.
-                if matches!(reading, Reading::Moved) && task.is_in_place() {
+                if matches!(reading, ReadOutcome::Moved) && task.is_in_place(&self.site.job) {
                     return Err(unshared(&task.path));
                 }
                 if has_failed {
@@ -67,7 +67,7 @@ impl Remote<'_> {
         for (place, (file, division)) in files.iter().zip(divisions).enumerate() {
             let mut own = std::iter::from_fn(|| Some(readings.next_if(|(split, _)| split.0 == place)?.1));
             let reading = match division {
-                Some(division) => division.conclude(file, own.collect())?,
+                Some(division) => division.conclude(&self.site.job, file, own.collect())?,
                 None => own.next().expect("every file has a split"),
             };
             ledger.end_task(place, reading);
@@ -77,8 +77,8 @@ impl Remote<'_> {
     }
 
     /// For each file, its division into stretches of about `share`, if it needs and allows one.
-    fn divide(&self, files: &[Task], share: u64) -> Result<Vec<Option<Division>>> {
-        let is_large = |file: &&Task| file.bytes() > share + share / 2 && Codec::of(&file.name).is_none();
+    fn divide(&self, files: &[ReadTask], share: u64) -> Result<Vec<Option<SplitPlan>>> {
+        let is_large = |file: &&ReadTask| file.bytes() > share + share / 2 && Codec::of(&file.name).is_none();
         let works = files.iter().filter(is_large).map(|file| Work::Divide(file.clone(), share));
         let stage = self.stage("divide large files", &self.run_dir.path, works)?;
         let mut found = stage.receipts().map(|receipt| Ok(receipt?.1));
@@ -102,16 +102,16 @@ fn deal(splits: &[Split], count: usize) -> Vec<Vec<usize>> {
 }
 
 /// The task's side of dividing a file.
-pub(super) fn divide(site: &Site, file: &Task, bytes: u64) -> Result<Option<Division>> {
+pub(super) fn divide(site: &Site, file: &ReadTask, bytes: u64) -> Result<Option<SplitPlan>> {
     let (_share, sizes) = site.budget.for_ingest(1, file.bytes(), site.job.program.shape().feed);
-    Division::find(&site.job, file, bytes, sizes.chunk)
+    SplitPlan::find(&site.job, file, bytes, sizes.chunk)
 }
 
 /// The task's side of ingesting. Runs that outgrow their `room` are merged here, where every core has work and
 /// they are still cached, and not later by the few tasks of a narrowing.
 pub(super) fn ingest(
     site: &Arc<Site>,
-    tasks: Vec<(Task, u32)>,
+    tasks: Vec<(ReadTask, u32)>,
     room: usize,
     dir: &Arc<RunDir>,
 ) -> Result<Handover> {

@@ -14,7 +14,7 @@ use crate::actors::budget::Budget;
 use crate::actors::crew::{self, guarded};
 use crate::actors::job::Site;
 use crate::cancel::KillSwitch;
-use crate::catalog::{Task, ViewName};
+use crate::catalog::{ReadTask, ViewName};
 use crate::error::At;
 use crate::plan::{Job, Settings};
 use crate::publish::Piece;
@@ -40,9 +40,9 @@ pub(crate) struct Order {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Work {
     /// Into stretches of so many bytes.
-    Divide(Task, u64),
+    Divide(ReadTask, u64),
     /// Each with how often its mapper has failed; and the memory that their runs may take in a later merge.
-    Ingest(Vec<(Task, u32)>, usize),
+    Ingest(Vec<(ReadTask, u32)>, usize),
     Compact(Vec<ViewName>),
     Count(Vec<ViewName>, Vec<Piece>),
     Write(Vec<ViewName>, Vec<Piece>),

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Store;
 use super::runs::Building;
-use super::tables::Rows;
+use super::store::Store;
 use crate::Result;
 use crate::plan::Program;
 use crate::shuffle;
@@ -170,7 +169,7 @@ impl Store {
         }
         let is_elsewhere = |view: &View| {
             !self.runs.stored.contains_key(&view.run.id)
-                && view.owners().any(|owner| self.versions.contains_key(&owner.version))
+                && view.owners().any(|owner| self.versions.holds(owner.version))
         };
         if from.views.iter().any(is_elsewhere) {
             return Ok(());
@@ -178,7 +177,7 @@ impl Store {
         let replaced = from.views.iter().filter_map(|view| self.runs.stored.remove(&view.run.id));
         let replaced: Vec<_> = replaced.map(|stored| stored.live.run).collect();
         self.runs.insert(&run, &self.versions);
-        self.write(Rows::default(), &[run], &replaced)
+        self.write(self.catalog.begin()?, &[run], &replaced)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Passes runs and ledgers between the process that owns the state and tasks that work for it elsewhere.
+//! Passes runs and pending commits between the process that owns the state and tasks that work for it elsewhere.
 //!
 //! A task writes into a directory of its own. Nothing there counts until the owner has moved it into the state
 //! and committed it.
@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Identity, Ledger, Reading, Task, Totals};
+use super::files::ReadOutcome;
+use super::pending::PendingCommit;
+use super::totals::Totals;
 use crate::error::At;
 use crate::shuffle::{Run, RunDir, Version, View};
 use crate::{Error, Result, storage};
@@ -51,26 +53,26 @@ impl RunDir {
     }
 }
 
-/// A ledger whose runs and rejects are files in a task's directory.
+/// A pending commit whose runs and rejects are files in a task's directory.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Handover {
     totals: Vec<(Version, Totals)>,
     reject_files: usize,
     runs: Vec<u64>,
     /// For each task, how it ended and whether its mapper failed.
-    endings: Vec<(Reading, bool)>,
+    endings: Vec<(ReadOutcome, bool)>,
 }
 
 fn reject_file(task_dir: &Path, number: usize) -> std::path::PathBuf {
     task_dir.join(format!("{number}.rejects"))
 }
 
-impl Ledger {
+impl PendingCommit {
     pub fn take_runs(&mut self) -> Vec<Arc<Run>> {
         std::mem::take(&mut self.runs)
     }
 
-    pub fn hand_over(self, task_dir: &Path) -> Result<Handover> {
+    pub fn hand_over(mut self, task_dir: &Path) -> Result<Handover> {
         let mut reject_files = 0;
         if !self.rejects.is_empty() {
             self.rejects.replay(|rejects| {
@@ -79,24 +81,24 @@ impl Ledger {
             })?;
         }
         self.runs.iter().for_each(|run| run.keep());
-        let readings = self.readings.into_iter().enumerate();
+        let endings = (0..self.outcomes.len())
+            .map(|place| (self.take_outcome(place), self.has_failed(place)))
+            .collect();
         Ok(Handover {
             totals: self.totals.into_iter().collect(),
             reject_files,
             runs: self.runs.iter().map(|run| run.id).collect(),
-            endings: readings
-                .map(|(place, reading)| (reading.unwrap_or(Reading::Moved), self.failed.contains(&place)))
-                .collect(),
+            endings,
         })
     }
 
-    /// Adds another ledger's runs, totals and rejects. Returns how its tasks ended, which is yet to be entered.
+    /// Adds another process's runs, totals and rejects. Returns how its tasks ended, which is yet to be entered.
     pub fn take_over(
         &mut self,
         other: Handover,
         task_dir: &Path,
         run_dir: &RunDir,
-    ) -> Result<Vec<(Reading, bool)>> {
+    ) -> Result<Vec<(ReadOutcome, bool)>> {
         other.totals.iter().for_each(|(version, totals)| self.count(*version, totals));
         for path in (1..=other.reject_files).map(|number| reject_file(task_dir, number)) {
             let rejects = std::fs::read(&path).at(&path)?;
@@ -106,12 +108,5 @@ impl Ledger {
             self.runs.push(run_dir.take_over(task_dir, id)?);
         }
         Ok(other.endings)
-    }
-}
-
-impl Task {
-    /// Whether this process still finds the file where the scan did.
-    pub fn is_in_place(&self) -> bool {
-        self.path.metadata().is_ok_and(|metadata| Identity::of(&metadata) == self.stamp.identity)
     }
 }

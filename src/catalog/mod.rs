@@ -1,29 +1,34 @@
 //! What a job remembers: which versions of which files it has read, and the runs that hold their records.
 //!
 //! ```text
-//! Changes::find → tasks → SourceFile, on readers → Ledger → Change → Store::commit → Snapshot, to publish
+//! Changes::find → tasks → FileReader, on readers → PendingCommit → Change → Store::commit → Snapshot, to publish
 //! ```
+//!
+//! The files and the runs know nothing of each other. They meet in a commit, where the files say which versions
+//! have begun or ceased to count, and each side writes its own tables.
 
 mod changes;
 mod compaction;
-mod division;
+mod database;
+mod files;
 mod handover;
-mod ledger;
+mod head;
+mod id_set;
+mod migration;
+mod pending;
 mod recovery;
 mod runs;
-mod source;
-mod source_file;
-mod sources;
-mod stamp;
+mod snapshot;
 mod store;
-mod tables;
+mod totals;
+mod versions;
 
-pub(crate) use changes::{Changes, Hints, Task};
+pub(crate) use changes::Changes;
 pub(crate) use compaction::{Compacted, Compaction};
-pub(crate) use division::Division;
+pub(crate) use files::{FileReader, Hints, Moment, Opened, Overlap, ReadOutcome, ReadTask, SplitPlan};
 pub(crate) use handover::{Handover, ViewName};
-pub(crate) use ledger::Ledger;
-pub(crate) use source::Totals;
-pub(crate) use source_file::{Opened, Reading, SourceFile};
-pub(crate) use stamp::Identity;
-pub(crate) use store::{Change, Lineage, Snapshot, Store};
+pub(crate) use head::Lineage;
+pub(crate) use pending::PendingCommit;
+pub(crate) use snapshot::Snapshot;
+pub(crate) use store::{Change, Store};
+pub(crate) use totals::Totals;

@@ -1,29 +1,44 @@
 //! Opens a job's state after any kind of stop, and decides between going on, rebuilding and refusing.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::store::ctime;
-use super::tables::{Catalog, Head, Rows};
-use super::{Lineage, Store};
+use super::database::Catalog;
+use super::files::Files;
+use super::head::{Head, Lineage};
+use super::migration;
+use super::store::{self, Store, ctime};
 use crate::error::Kind;
 use crate::plan::{Job, OnDelete};
 use crate::shuffle::{Run, RunDir};
 use crate::{Error, Result, storage};
 
 const RUNS: &str = "runs";
+const RESTORE: &str = "restore the state from a backup";
 
 impl Store {
     /// `published` is what the job's output was made from, and `damage` what the last user of the state found.
     pub fn open(dir: &Path, job: &Job, published: Option<Lineage>, damage: Option<Error>) -> Result<Self> {
         let keeps = job.on_delete == OnDelete::Keep;
         let output_keeps = published.is_some_and(|lineage| lineage.keeps);
-        let mut cure = "undo the change";
+        let mut cure = "undo the change".to_owned();
         let (why, only_copy) = match damage.map_or_else(|| Self::load(dir, published), Err) {
-            Ok(None) => return Self::create(dir, job, None),
+            Ok(None) => {
+                let Some(output) = published else { return Self::create(dir, job, None) };
+                let why;
+                (why, cure) = explain_missing(dir, output);
+                (why, keeps || output_keeps)
+            }
             Ok(Some(store)) => {
-                let only_copy = store.head.lineage.keeps && store.sources.iter().len() > 0;
+                if published.is_some_and(|output| output.id != store.head.lineage.id) {
+                    let (name, output) = (&job.name, job.output.dir.display());
+                    tracing::warn!(
+                        job = name,
+                        "{name}: {output} was last written from another state, perhaps by another config; taking it over"
+                    );
+                }
+                let only_copy = store.head.lineage.keeps && store.files.count() > 0;
                 if store.head.meaning != job.program.meaning() {
                     ("the job no longer means what it did when its state was built".to_owned(), only_copy)
                 } else if only_copy && !keeps {
@@ -33,7 +48,7 @@ impl Store {
                 }
             }
             Err(error) if error.kind() == Kind::Damaged => {
-                cure = "restore the state from a backup";
+                cure = RESTORE.to_owned();
                 (error.to_string(), keeps || output_keeps)
             }
             Err(error) => return Err(error),
@@ -61,16 +76,18 @@ impl Store {
             None => (random()? >> 11, 0),
         };
         let lineage = Lineage { id, revision, keeps: job.on_delete == OnDelete::Keep };
-        let head = Head { lineage, meaning: job.program.meaning(), next_number: 1, mounts: Vec::new() };
+        let head = Head { lineage, meaning: job.program.meaning(), next_number: 1 };
         storage::create_dirs(&dir.join(RUNS))?;
-        let store = Self::over(Catalog::create(dir, &head)?, head, dir, 0);
+        let store = Self::over(Catalog::create(dir, |transaction| head.write(transaction))?, head, dir, 0);
         store.sweep()?;
         Ok(store)
     }
 
     /// Whether the state in `dir` was built under `on_delete = "keep"`, as far as it can be read.
     pub fn keeps(dir: &Path) -> bool {
-        Catalog::open(dir).is_ok_and(|(_, head)| head.lineage.keeps)
+        Catalog::open(dir)
+            .and_then(|catalog| Head::read(&catalog.read()?))
+            .is_ok_and(|head| head.lineage.keeps)
     }
 
     fn over(catalog: Catalog, head: Head, dir: &Path, next_run: u64) -> Self {
@@ -78,7 +95,7 @@ impl Store {
             catalog: Arc::new(catalog),
             published: head.lineage.revision,
             head,
-            sources: Default::default(),
+            files: Default::default(),
             versions: Default::default(),
             runs: Default::default(),
             run_dir: Arc::new(RunDir::new(dir.join(RUNS), next_run)),
@@ -89,10 +106,11 @@ impl Store {
         let path = dir.join(Catalog::FILE);
         let output_keeps = published.is_some_and(|lineage| lineage.keeps);
         if !storage::list(dir)?.iter().any(|name| name == Catalog::FILE) {
-            let is_lost = published.is_some() || !storage::list(&dir.join(RUNS))?.is_empty();
+            let is_lost = !storage::list(&dir.join(RUNS))?.is_empty();
             return if is_lost { Err(Error::damaged(&path, "it is missing")) } else { Ok(None) };
         }
-        let (catalog, head) = Catalog::open(dir)?;
+        let catalog = Catalog::open(dir)?;
+        let head = Head::read(&catalog.read()?)?;
         match published {
             Some(output) if output.id == head.lineage.id && output.revision > head.lineage.revision => {
                 return Err(Error::damaged(&path, "it is older than the output"));
@@ -104,9 +122,11 @@ impl Store {
         }
         // Whoever gave the catalog its name may have stopped before making that durable.
         storage::sync_dir(dir)?;
-        let listed = catalog.runs()?;
+        migration::migrate(&catalog)?;
+        let listed: Vec<(u64, i64)> =
+            catalog.read()?.table(store::RUNS)?.numbered()?.collect::<Result<_>>()?;
         let mut store = Self::over(catalog, head, dir, listed.last().map_or(0, |(id, _)| id + 1));
-        store.catalog.clone().sources(|id, source| store.hold(id, source))?;
+        store.files = Files::load(&store.catalog.read()?, &mut store.versions)?;
         let mut verified = Vec::new();
         for (id, known) in listed {
             let run = Arc::new(Run::open(&store.run_dir, id)?);
@@ -117,7 +137,7 @@ impl Store {
             store.runs.insert(&run, &store.versions);
         }
         if !verified.is_empty() {
-            store.write(Rows::default(), &verified, &[])?;
+            store.write(store.catalog.begin()?, &verified, &[])?;
         }
         storage::create_dirs(&store.run_dir.path)?;
         store.sweep()?;
@@ -129,7 +149,7 @@ impl Store {
         if self.head.lineage.keeps != keeps {
             self.head.lineage =
                 Lineage { keeps, revision: self.head.lineage.revision + 1, ..self.head.lineage };
-            self.write(Rows::default(), &[], &[])?;
+            self.write(self.catalog.begin()?, &[], &[])?;
         }
         Ok(self)
     }
@@ -139,5 +159,29 @@ impl Store {
         let known: HashSet<_> = self.runs.stored.values().map(|stored| stored.live.run.path()).collect();
         let found = storage::list(&self.run_dir.path)?.into_iter().map(|name| self.run_dir.path.join(name));
         found.filter(|path| !known.contains(&**path)).try_for_each(|path| storage::remove(&path))
+    }
+}
+
+/// Why there is an output but no state in `dir`, and how to get the state back.
+fn explain_missing(dir: &Path, output: Lineage) -> (String, String) {
+    let made_it =
+        |other: &PathBuf| Catalog::peek(other, Head::read).is_ok_and(|head| head.lineage.id == output.id);
+    let others = dir.parent().and_then(|jobs| jobs.read_dir().ok()).into_iter().flatten().flatten();
+    match others.map(|entry| entry.path()).find(made_it) {
+        Some(former) => (
+            format!(
+                "the output was made by a job called {}, and a job's state goes by its name",
+                former.file_name().unwrap_or_default().display()
+            ),
+            format!("give the job its old name, or move {} to {}", former.display(), dir.display()),
+        ),
+        None => (
+            format!(
+                "there is an output but no {}: the state was deleted, the job was renamed, or the output is another \
+                 config's and is being taken over",
+                dir.join(Catalog::FILE).display()
+            ),
+            RESTORE.to_owned(),
+        ),
     }
 }

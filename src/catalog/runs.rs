@@ -1,13 +1,12 @@
 //! A job's runs, and which of their records count.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::id_set::IdSet;
+use super::versions::Versions;
 use crate::shuffle::{Run, Version, View};
-
-/// Each version that the state holds, and whether it counts.
-pub(super) type Versions = HashMap<Version, bool, foldhash::fast::RandomState>;
 
 pub(super) struct Stored {
     /// The records of versions that are still held.
@@ -18,8 +17,8 @@ pub(super) struct Stored {
 impl Stored {
     fn new(run: &Arc<Run>, versions: &Versions) -> Option<Self> {
         Some(Self {
-            live: View::of(run, |version| versions.contains_key(&version))?,
-            counted: View::of(run, |version| versions.get(&version) == Some(&true)),
+            live: View::of(run, |version| versions.holds(version))?,
+            counted: View::of(run, |version| versions.counts(version)),
         })
     }
 }
@@ -75,25 +74,29 @@ impl Runs {
     }
 
     /// Follows a change to the `touched` versions, and returns the runs in which nothing is left.
-    pub fn revise(&mut self, touched: &HashSet<Version>, versions: &Versions) -> Vec<Arc<Run>> {
+    pub fn revise(&mut self, touched: &IdSet, versions: &Versions) -> Vec<Arc<Run>> {
         let mut emptied = Vec::new();
         if touched.is_empty() {
             return emptied;
         }
         for (id, old) in std::mem::take(&mut self.stored) {
             let run = old.live.run.clone();
-            if !old.live.owners().any(|owner| touched.contains(&owner.version)) {
+            if !old.live.owners().any(|owner| touched.contains(owner.version.0)) {
                 self.stored.insert(id, old);
                 continue;
             }
-            let counted = old.counted.iter().flat_map(View::owners).map(|owner| owner.version);
-            let ceased: HashSet<_> = counted.filter(|version| touched.contains(version)).collect();
-            if let Some(view) = View::of(&run, |version| ceased.contains(&version)) {
+            let mut ceased = IdSet::default();
+            for Version(version) in old.counted.iter().flat_map(View::owners).map(|owner| owner.version) {
+                if touched.contains(version) {
+                    ceased.insert(version);
+                }
+            }
+            if let Some(view) = View::of(&run, |version| ceased.contains(version.0)) {
                 self.unpublished.iter_mut().for_each(|views| views.push(view.clone()));
                 (self.summary.views, self.summary.building) = (None, None);
                 self.summary.last_loss = Some(Instant::now());
             }
-            let begun = |version| touched.contains(&version) && versions.contains_key(&version);
+            let begun = |version: Version| touched.contains(version.0) && versions.holds(version);
             View::of(&run, begun).into_iter().for_each(|view| self.note_addition(view));
             if self.insert(&run, versions).is_none() {
                 emptied.push(run);

@@ -83,7 +83,7 @@ fn write_rejects(path: &Path, snapshot: &Snapshot) -> Result<WriteFile> {
     let (out, mut offset) = (WriteFile::create(path)?, 0);
     for listed in snapshot.rejects() {
         let ((file, rejects), mut text) = (listed?, String::new());
-        let file = as_column(file);
+        let file = as_column(&file);
         for reject in rejects {
             let (line, cause) = (reject.line, as_column(&reject.cause));
             let _ = writeln!(text, "{file}\t{line}\t{cause}\t{}", bytes_as_column(&reject.text));

@@ -1,24 +1,36 @@
-//! Finds the files of an input.
+//! Which files an input has, and what they are called.
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
-use std::fs::{self, Metadata};
-use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use globset::{GlobSet, GlobSetBuilder};
-use rustix::io::Errno;
 
-use super::pattern::{Pattern, glob, normalize, relative};
-use crate::error::At;
+use super::disk::Disk;
+use super::mount::Mounts;
+use super::object::{Entry, Likeness, Listing, Object, Source};
+use super::pattern::{Pattern, Skipped, glob, normalize, relative};
+use super::stamp::{Identity, Stamp};
 use crate::{Error, Result};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct FileSet {
     base: PathBuf,
     patterns: Vec<Pattern>,
     exclude: GlobSet,
+    /// The patterns and the excluded globs as they were written.
+    spelling: [Vec<String>; 2],
+    disk: Arc<Disk>,
+    /// The user's promise that files only grow.
+    pub append_only: bool,
+}
+
+impl PartialEq for FileSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.base == other.base && self.spelling == other.spelling
+    }
 }
 
 /// A regular file that a scan found.
@@ -27,7 +39,15 @@ pub(crate) struct Found {
     pub path: PathBuf,
     /// The value of `file` in expressions, and what identifies the file within its input.
     pub name: Vec<u8>,
-    pub metadata: Metadata,
+    pub stamp: Stamp,
+}
+
+/// The files that a scan covers.
+#[derive(Clone, Copy)]
+pub(crate) enum Scope<'a> {
+    All,
+    /// The file at a path, or those in the folder there. It may be gone, and must lie below a root.
+    At(&'a Path),
 }
 
 impl FileSet {
@@ -36,24 +56,30 @@ impl FileSet {
         if patterns.is_empty() {
             return Err("name at least one directory, file or glob".into());
         }
-        let base = normalize(base);
+        let (base, spelling) = (normalize(base), [patterns.to_vec(), exclude.to_vec()]);
         let patterns = patterns.iter().map(|text| Pattern::new(&base, text)).collect::<Result<_, _>>()?;
         let mut globs = GlobSetBuilder::new();
         for text in exclude {
             globs.add(glob(text.trim_start_matches("./").trim_end_matches('/'))?);
         }
-        Ok(Self { base, patterns, exclude: globs.build().map_err(|error| error.to_string())? })
+        let exclude = globs.build().map_err(|error| error.to_string())?;
+        Ok(Self { base, patterns, exclude, spelling, disk: Arc::default(), append_only: false })
     }
 
     /// For an input whose rows come from elsewhere.
     pub fn none() -> Self {
-        Self { base: PathBuf::new(), patterns: Vec::new(), exclude: GlobSet::empty() }
+        Self::default()
     }
 
     /// Skips only the names that Hadoop does: those that start with `.` or `_`.
     pub fn with_hadoop_names(mut self) -> Self {
-        self.patterns.iter_mut().for_each(|pattern| pattern.skipped_endings = &[]);
+        self.patterns.iter_mut().for_each(|pattern| pattern.skipped = Skipped::Hidden);
         self
+    }
+
+    /// Says which folders, as the roots spell them, are other jobs' outputs.
+    pub fn with_outputs(self, outputs: Vec<PathBuf>) -> Self {
+        Self { disk: Arc::new(Disk { outputs }), ..self }
     }
 
     /// The paths at or below which files can be found: each pattern up to its first wildcard.
@@ -61,13 +87,10 @@ impl FileSet {
         self.patterns.iter().map(|pattern| pattern.root.clone()).collect()
     }
 
-    /// Those of the roots that are mount points now. When such a share is unmounted, it leaves an empty
-    /// directory behind, which a scan alone cannot tell from one whose files were deleted.
-    pub fn mounted_roots(&self) -> Vec<PathBuf> {
-        let device = |path: &Path| fs::metadata(path).ok().map(|metadata| metadata.dev());
-        let is_mounted =
-            |root: &PathBuf| device(root).zip(device(&root.join(".."))).is_some_and(|(a, b)| a != b);
-        self.roots().into_iter().filter(is_mounted).collect()
+    /// Whether some path can be a file of both.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let nests = |a: &Pattern, b: &Pattern| a.root.starts_with(&b.root) || b.root.starts_with(&a.root);
+        self.patterns.iter().any(|own| other.patterns.iter().any(|other| nests(own, other)))
     }
 
     /// Whether a change at `path`, which may be gone, can alter what a scan finds.
@@ -78,42 +101,115 @@ impl FileSet {
         })
     }
 
-    /// Visits every file once, in no set order. A missing or unreadable directory is an error, never an empty listing.
+    /// What to scan after a change at `path`.
+    pub fn scope_of<'p>(&self, path: &'p Path) -> Scope<'p> {
+        let is_root = self.patterns.iter().any(|pattern| pattern.root.starts_with(path));
+        if is_root { Scope::All } else { Scope::At(path) }
+    }
+
+    /// Visits every file once, in no set order.
     pub fn scan(&self, visit: &mut dyn FnMut(Found)) -> Result<()> {
+        self.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
+            visit(found);
+            Ok(())
+        })
+    }
+
+    /// Also notes the mounts that it meets. A missing or unreadable folder is an error, never an empty listing.
+    pub fn scan_in(
+        &self,
+        scope: Scope,
+        mounts: &mut Mounts,
+        visit: &mut dyn FnMut(Found) -> Result<()>,
+    ) -> Result<()> {
         for (index, pattern) in self.patterns.iter().enumerate() {
-            let before = self.root_metadata(pattern)?;
-            if !before.is_dir() {
-                let path = pattern.root.clone();
-                if before.is_file() && self.owner(&path).is_some_and(|(owner, _)| owner == index) {
-                    visit(Found { name: self.name(&path), path, metadata: before });
+            let (source, root) = (self.source(&pattern.root), &pattern.root);
+            let (top, below) = match scope {
+                Scope::All => (&**root, Path::new("")),
+                Scope::At(path) => match path.strip_prefix(root) {
+                    Ok(below) if self.admits(pattern, below) => (path, below),
+                    _ => continue,
+                },
+            };
+            let owns = |path: &Path| self.owner(path) == Some(index);
+            let entry = source.stat(root, top)?;
+            if let Some(Entry::File(stamp)) = entry {
+                if matches!(scope, Scope::All) {
+                    source.note_mount(root, mounts);
+                }
+                if owns(top) {
+                    visit(Found { name: self.name(top), path: top.to_owned(), stamp })?;
                 }
                 continue;
             }
-            self.walk(pattern, &mut |path, below, metadata| {
-                if self.patterns.len() == 1 {
-                    visit(Found { name: below.into_os_string().into_vec(), path, metadata });
-                } else if self.owner(&path).is_some_and(|(owner, _)| owner == index) {
-                    visit(Found { name: self.name(&path), path, metadata });
+            let before = self.root_identity(pattern)?;
+            if !matches!(entry, Some(Entry::Folder(_))) {
+                continue;
+            }
+            source.note_mount(top, mounts);
+            let mut offer = |path: PathBuf, below: PathBuf, stamp| match self.patterns.len() {
+                1 if pattern.selects(&below) => {
+                    visit(Found { name: below.into_os_string().into_vec(), path, stamp })
                 }
-            })?;
-            // Had the directory been moved meanwhile, its files would only have seemed to vanish.
-            let after = self.root_metadata(pattern)?;
-            if (before.dev(), before.ino()) != (after.dev(), after.ino()) {
+                2.. if owns(&path) => visit(Found { name: self.name(&path), path, stamp }),
+                _ => Ok(()),
+            };
+            let admits = |below: &Path| self.admits(pattern, below);
+            source.list(root, below, &mut Listing { admits: &admits, offer: &mut offer, mounts })?;
+            // Had the folder been moved meanwhile, its files would only have seemed to vanish.
+            if self.root_identity(pattern)?.map(|it| it.inode) != before.map(|it| it.inode) {
                 return Err(missing(pattern));
             }
         }
         Ok(())
     }
 
-    /// The file at `path`, if a scan would find it.
-    pub fn look(&self, path: &Path) -> Result<Option<Found>> {
-        let Some((owner, below)) = self.owner(path) else { return Ok(None) };
-        let Some(metadata) = unless_gone(fs::metadata(path)).at(path)? else {
-            return self.root_metadata(&self.patterns[owner]).map(|_| None);
+    /// The stamp of the file at `path`, if a scan would find one.
+    pub fn look(&self, path: &Path) -> Result<Option<Stamp>> {
+        let Some(pattern) = self.owner(path).map(|index| &self.patterns[index]) else { return Ok(None) };
+        match self.source(path).stat(&pattern.root, path)? {
+            Some(Entry::File(stamp)) => Ok(Some(stamp)),
+            _ => self.root_identity(pattern).map(|_| None),
+        }
+    }
+
+    /// `None` unless the file that a scan has `seen` is still at `path`. It may have changed since.
+    pub fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
+        self.source(path).open(path, seen)
+    }
+
+    /// Whether the file that `is` at `path` can be one that `was` there or elsewhere.
+    pub fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness {
+        match was == is {
+            true if is.is_unique() => Likeness::Same,
+            true => Likeness::Unsure,
+            false => self.source(path).likeness(path, was, is),
+        }
+    }
+
+    /// A warning, if there are files with content and all of them are skipped for their names.
+    pub fn skipped_warning(&self) -> Option<String> {
+        let (mut all, skipped) = (self.clone(), RefCell::new(None));
+        all.patterns.retain(|pattern| !self.disk.outputs.iter().any(|it| pattern.root.starts_with(it)));
+        all.patterns.iter_mut().for_each(|pattern| pattern.skipped = Skipped::None);
+        // Any error ends the search, which is so also at the first file that is read.
+        let search = |files: &Self, visit: &dyn Fn(Found) -> Result<()>| {
+            files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| visit(found))
         };
-        let mut directories = path.ancestors().take(below.iter().count()).skip(1);
-        let is_found = metadata.is_file() && !directories.any(|it| it.is_symlink() && is_loop(it));
-        Ok(is_found.then(|| Found { name: self.name(path), path: path.into(), metadata }))
+        search(self, &|_| Err(Error::cancelled())).ok()?;
+        let _ = search(&all, &|found| match found.stamp.size {
+            0 => Ok(()),
+            _ => {
+                skipped.replace(Some(found.path));
+                Err(Error::cancelled())
+            }
+        });
+        let file = relative(&self.base, &skipped.into_inner()?);
+        Some(format!(
+            "every file of the input is skipped for its name, such as {}: below an input, a name must not start \
+             with . or _ or end as an unfinished file's does; rename it, or give its own path as the input",
+            file.display()
+        ))
     }
 
     /// The name that a scan would give a file at `path`, which may be gone.
@@ -121,18 +217,38 @@ impl FileSet {
         self.owner(path).map(|_| self.name(path))
     }
 
-    /// The file of that name as messages show it: its path from `base`.
-    pub fn display(&self, name: &[u8]) -> String {
-        let name = Path::new(OsStr::from_bytes(name));
-        let path = match &self.patterns[..] {
-            [Pattern { root, .. }] if root.ends_with(name) && !root.is_dir() => relative(&self.base, root),
-            [Pattern { root, .. }] => relative(&self.base, &root.join(name)),
-            _ => name.into(),
-        };
-        path.display().to_string()
+    /// Whether the input is one file, and not a folder.
+    pub fn is_one_file(&self) -> bool {
+        let is_file = |root| matches!(self.source(root).stat(root, root), Ok(Some(Entry::File(_))));
+        matches!(&self.patterns[..], [Pattern { root, .. }] if is_file(root))
     }
 
-    fn name(&self, path: &Path) -> Vec<u8> {
+    /// Where the file of that name is, unless the input [is one file](Self::is_one_file).
+    pub fn path_in_folder(&self, name: &[u8]) -> PathBuf {
+        let name = Path::new(OsStr::from_bytes(name));
+        match &self.patterns[..] {
+            [Pattern { root, .. }] => root.join(name),
+            _ => normalize(&self.base.join(name)),
+        }
+    }
+
+    /// Where the file of that name is.
+    pub fn path(&self, name: &[u8]) -> PathBuf {
+        match &self.patterns[..] {
+            [Pattern { root, .. }] if root.ends_with(OsStr::from_bytes(name)) && !self.is_folder(root) => {
+                root.clone()
+            }
+            _ => self.path_in_folder(name),
+        }
+    }
+
+    /// The file of that name as messages show it: its path from `base`.
+    pub fn display(&self, name: &[u8]) -> String {
+        relative(&self.base, &self.path(name)).display().to_string()
+    }
+
+    /// The name of a file at `path`. Those in a folder at `path` have names that start with this and a slash.
+    pub fn name(&self, path: &Path) -> Vec<u8> {
         let name = match &self.patterns[..] {
             [Pattern { root, .. }] if root == path => path.file_name().unwrap_or_default().into(),
             [Pattern { root, .. }] => path.strip_prefix(root).unwrap_or(path).into(),
@@ -141,11 +257,19 @@ impl FileSet {
         name.into_os_string().into_vec()
     }
 
-    /// The first pattern that takes a file at `path`, and the path below its root.
-    fn owner<'p>(&self, path: &'p Path) -> Option<(usize, &'p Path)> {
-        self.patterns.iter().enumerate().find_map(|(index, pattern)| {
-            let below = path.strip_prefix(&pattern.root).ok()?;
-            (self.admits(pattern, below) && pattern.selects(below)).then_some((index, below))
+    fn source(&self, _path: &Path) -> &dyn Source {
+        &*self.disk
+    }
+
+    fn is_folder(&self, root: &Path) -> bool {
+        matches!(self.source(root).stat(root, root), Ok(Some(Entry::Folder(_))))
+    }
+
+    /// The first pattern that takes a file at `path`.
+    fn owner(&self, path: &Path) -> Option<usize> {
+        self.patterns.iter().position(|pattern| {
+            path.strip_prefix(&pattern.root)
+                .is_ok_and(|below| self.admits(pattern, below) && pattern.selects(below))
         })
     }
 
@@ -162,49 +286,17 @@ impl FileSet {
             && (self.exclude.is_empty() || !below.ancestors().take(depth.max(1)).any(is_excluded))
     }
 
-    /// Offers the files that a pattern takes, each with its path below the root too. Follows links.
-    fn walk(&self, pattern: &Pattern, offer: &mut dyn FnMut(PathBuf, PathBuf, Metadata)) -> Result<()> {
-        let mut pending = vec![(pattern.root.clone(), PathBuf::new())];
-        while let Some((directory, below)) = pending.pop() {
-            let listing = fs::read_dir(&directory).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-            let Some(entries) = unless_gone(listing).at(&directory)? else { continue };
-            for entry in entries {
-                let below = below.join(entry.file_name());
-                if !self.admits(pattern, &below) {
-                    continue;
-                }
-                let (path, is_link) = (entry.path(), entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-                match unless_gone(if is_link { fs::metadata(&path) } else { entry.metadata() }).at(&path)? {
-                    Some(it) if it.is_file() && pattern.selects(&below) => offer(path, below, it),
-                    Some(it) if it.is_dir() && !(is_link && is_loop(&path)) => pending.push((path, below)),
-                    _ => {}
-                }
-            }
+    /// Of a root that is a folder. One that is missing is an error.
+    fn root_identity(&self, pattern: &Pattern) -> Result<Option<Identity>> {
+        match self.source(&pattern.root).stat(&pattern.root, &pattern.root)? {
+            Some(Entry::Folder(identity)) => Ok(Some(identity)),
+            Some(_) => Ok(None),
+            None => Err(missing(pattern)),
         }
-        Ok(())
-    }
-
-    fn root_metadata(&self, pattern: &Pattern) -> Result<Metadata> {
-        unless_gone(fs::metadata(&pattern.root)).at(&pattern.root)?.ok_or_else(|| missing(pattern))
     }
 }
 
 fn missing(pattern: &Pattern) -> Error {
     let root = pattern.root.display();
     Error::failed(format!("the input {root} is missing; create it, mount it, or correct the path"))
-}
-
-/// `None` for a path that has vanished, or is a link that leads nowhere.
-fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        Err(error) if Errno::from_io_error(&error) == Some(Errno::LOOP) => Ok(None),
-        result => result.map(Some),
-    }
-}
-
-/// Whether a link leads to a directory that holds one on the way to the link.
-fn is_loop(link: &Path) -> bool {
-    let Ok(target) = link.canonicalize() else { return false };
-    link.ancestors().skip(1).any(|above| above.canonicalize().is_ok_and(|above| above.starts_with(&target)))
 }

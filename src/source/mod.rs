@@ -1,8 +1,20 @@
 //! Lists the files of an input, and reads their bytes.
+//!
+//! A [`FileSet`] says which files are meant and what they are called. A `Source` is where they lie: it lists
+//! them, each with a [`Stamp`] for its version, and opens one version as an [`Object`] to read ranges of.
 
+mod checksums;
+mod disk;
 mod files;
+mod mount;
+mod object;
 mod pattern;
+mod stamp;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use files::{FileSet, Found};
+pub(crate) use checksums::{Checksums, hash_ends, hash_start};
+pub(crate) use files::{FileSet, Found, Scope};
+pub(crate) use mount::{Mount, Mounts};
+pub(crate) use object::{Likeness, Object};
+pub(crate) use stamp::{Identity, Stamp};

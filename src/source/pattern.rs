@@ -8,13 +8,34 @@ use globset::{Glob, GlobBuilder, GlobMatcher};
 /// How files are named while they are being written, and by editors.
 const UNFINISHED: [&str; 5] = ["~", ".tmp", ".part", ".crdownload", "._COPYING_"];
 
+/// The names that a scan passes over.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Skipped {
+    None,
+    /// Those that start with `.` or `_`, as in Hadoop.
+    Hidden,
+    HiddenAndUnfinished,
+}
+
+impl Skipped {
+    fn has(self, name: &[u8]) -> bool {
+        let is_hidden = matches!(name, [b'.' | b'_', ..]);
+        match self {
+            Self::None => false,
+            Self::Hidden => is_hidden,
+            Self::HiddenAndUnfinished => {
+                is_hidden || UNFINISHED.iter().any(|end| name.ends_with(end.as_bytes()))
+            }
+        }
+    }
+}
+
 /// A directory, a file or a glob.
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
     /// Absolute, and free of wildcards.
     pub root: PathBuf,
-    /// The endings of names that are skipped.
-    pub skipped_endings: &'static [&'static str],
+    pub skipped: Skipped,
     wildcards: Option<Wildcards>,
 }
 
@@ -46,7 +67,7 @@ impl Pattern {
             let steps = steps.map(|step| step.compile_matcher()).collect();
             Some(Wildcards { literal, whole: glob(&rest)?.compile_matcher(), steps })
         };
-        Ok(Self { root: normalize(&base.join(fixed)), skipped_endings: &UNFINISHED, wildcards })
+        Ok(Self { root: normalize(&base.join(fixed)), skipped: Skipped::HiddenAndUnfinished, wildcards })
     }
 
     /// Whether the file at this path below the root is meant. A directory that matches means all it holds.
@@ -59,11 +80,7 @@ impl Pattern {
 
     /// Whether this path below the root may be, or hold, a file that is meant.
     pub fn may_select(&self, below: &Path) -> bool {
-        let is_skipped = |name: &[u8]| {
-            matches!(name, [b'.' | b'_', ..])
-                || self.skipped_endings.iter().any(|end| name.ends_with(end.as_bytes()))
-        };
-        !below.iter().any(|name| is_skipped(name.as_bytes()))
+        !below.iter().any(|name| self.skipped.has(name.as_bytes()))
             && self.wildcards.as_ref().is_none_or(|glob| {
                 let mut steps = glob.steps.iter().zip(&glob.literal).zip(below);
                 steps.all(|((step, literal), name)| name == literal || step.is_match(name))

@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use tempfile::TempDir;
 
@@ -29,7 +28,8 @@ fn names(files: &FileSet) -> Vec<String> {
     let mut names = Vec::new();
     let mut visit = |found: Found| {
         assert!(files.concerns(&found.path));
-        assert_eq!(files.look(&found.path).unwrap().unwrap().name, found.name);
+        assert_eq!(files.look(&found.path).unwrap(), Some(found.stamp));
+        assert_eq!((files.name(&found.path), files.path(&found.name)), (found.name.clone(), found.path));
         names.push(found.name.escape_ascii().to_string());
     };
     files.scan(&mut visit).unwrap();
@@ -100,5 +100,9 @@ fn messages_show_the_path_from_the_config() {
 #[test]
 fn mount_points_are_known() {
     let dir = tree(&["in/a"]);
-    assert_eq!(set(&dir, &["in", "gone", "/proc"], &[]).mounted_roots(), [Path::new("/proc")]);
+    let mut mounts = Mounts::default();
+    set(&dir, &["/proc/sys/kernel/ostype"], &[]).scan_in(Scope::All, &mut mounts, &mut |_| Ok(())).unwrap();
+    let mounts: Vec<_> = mounts.into_list().collect();
+    assert!(matches!(&mounts[..], [mount] if mount.point.starts_with("/proc") && mount.is_mounted()));
+    assert!(!Mount { point: dir.path().join("in"), entrance: dir.path().join("in") }.is_mounted());
 }

@@ -6,40 +6,27 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::source::Source;
-use super::stamp::Stamp;
-use super::{Opened, Reading, SourceFile, Task, source_file};
+use super::reader::{FileReader, Opened, ReadOutcome};
+use super::state::FileState;
+use super::task::{ReadTask, Stretch};
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::error::At;
 use crate::format::{ChunkLimits, Chunker, ReadError, Resume};
 use crate::plan::Job;
-
-/// Whole rows of a file, up to the byte before `end`.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Stretch {
-    /// `None` at the start of the file.
-    pub resume: Option<Resume>,
-    pub end: u64,
-}
-
-impl Stretch {
-    pub fn start(&self) -> u64 {
-        self.resume.as_ref().map_or(0, |resume| resume.offset)
-    }
-}
+use crate::source::Checksums;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Division {
+pub(crate) struct SplitPlan {
     /// Lacks what only the last stretch can tell.
-    source: Box<Source>,
+    state: Box<FileState>,
     starts: Vec<Option<Resume>>,
 }
 
-impl Division {
+impl SplitPlan {
     /// Cuts the task's new bytes about every `bytes`. `None` if the file is better left to one task.
-    pub fn find(job: &Job, task: &Task, bytes: u64, limits: ChunkLimits) -> Result<Option<Self>> {
-        let Opened::New(mut file, resume) = SourceFile::open(task)? else { return Ok(None) };
+    pub fn find(job: &Job, task: &ReadTask, bytes: u64, limits: ChunkLimits) -> Result<Option<Self>> {
+        let Opened::New(mut file, resume) = FileReader::open(job, task)? else { return Ok(None) };
         let mut starts = vec![resume.clone()];
         let mut cut = || {
             let reading = &job.inputs[task.input].reading;
@@ -64,34 +51,47 @@ impl Division {
             Err(ReadError::Io(error)) => return Err(error).at(&task.path),
         }
         Ok(match file.finish(None, false)? {
-            Reading::Read(source) if source.hash.is_some() => Some(Self { source, starts }),
+            ReadOutcome::Read(state) if !state.checksums.is_empty() => Some(Self { state, starts }),
             _ => None,
         })
     }
 
     /// A task for each stretch of the `whole` one.
-    pub fn tasks(&self, whole: &Task) -> Vec<Task> {
-        let (body, size) = (self.source.body.version, self.source.stamp.size);
+    pub fn tasks(&self, whole: &ReadTask) -> Vec<ReadTask> {
+        let (body, size) = (self.state.body.version, self.state.stamp.size);
         let task = |(place, resume): (usize, &Option<Resume>)| {
             let end = self.starts.get(place + 1).and_then(Option::as_ref).map(|next| next.offset);
             // A quote that is open where a stretch ends is a bad row of the body, since more rows follow.
             let fresh = [body, if end.is_some() { body } else { whole.fresh[1] }];
             let stretch = Stretch { resume: resume.clone(), end: end.unwrap_or(size) };
-            Task { prior: None, fresh, stretch: Some(Box::new(stretch)), ..whole.clone() }
+            ReadTask { prior: None, fresh, stretch: Some(Box::new(stretch)), ..whole.clone() }
         };
         self.starts.iter().enumerate().map(task).collect()
     }
 
     /// How the `whole` task ended, given how its stretches did.
-    pub fn conclude(self, whole: &Task, mut stretches: Vec<Reading>) -> Result<Reading> {
-        let is_whole = stretches.iter().all(|it| matches!(it, Reading::Read(_)))
-            && (whole.path.metadata().is_ok_and(|now| Stamp::of(&now) == self.source.stamp)
-                || source_file::continues(&whole.path, &self.source)?);
-        Ok(match stretches.pop() {
-            Some(Reading::Read(last)) if is_whole => {
-                Reading::Read(Box::new(Source { resume: last.resume, tail: last.tail, ..*self.source }))
+    pub fn conclude(
+        self,
+        job: &Job,
+        whole: &ReadTask,
+        mut stretches: Vec<ReadOutcome>,
+    ) -> Result<ReadOutcome> {
+        let FileState { stamp, checksums, .. } = *self.state;
+        let is_whole = match job.inputs[whole.input].files.open(&whole.path, &stamp)? {
+            Some(file) if stretches.iter().all(|it| matches!(it, ReadOutcome::Read(_))) => {
+                file.stamp() == stamp || checksums.match_start(&*file, &whole.path, stamp.size)?
             }
-            _ => Reading::Torn(Box::new(Source { hash: None, suspect: true, ..*self.source })),
+            _ => false,
+        };
+        Ok(match stretches.pop() {
+            Some(ReadOutcome::Read(last)) if is_whole => {
+                ReadOutcome::Read(Box::new(FileState { resume: last.resume, tail: last.tail, ..*self.state }))
+            }
+            _ => ReadOutcome::Torn(Box::new(FileState {
+                checksums: Checksums::default(),
+                suspect: true,
+                ..*self.state
+            })),
         })
     }
 }

@@ -2,17 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::stamp::Stamp;
+use crate::catalog::totals::Totals;
 use crate::format::Resume;
 use crate::shuffle::Version;
-use crate::value::Counters;
+use crate::source::{Checksums, Stamp};
 
-/// Stays with a source through renames and edits.
+/// Stays with a file through renames and edits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct SourceId(pub u64);
+pub(crate) struct FileId(pub u64);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Source {
+pub(crate) struct FileState {
     /// Which of the job's inputs holds it.
     pub input: usize,
     pub name: Vec<u8>,
@@ -22,8 +22,8 @@ pub(crate) struct Source {
     pub stamp: Stamp,
     /// Set when the file may have changed though its stamp has not.
     pub suspect: bool,
-    /// Of the first `stamp.size` bytes. Without it, a file that may have changed is read afresh.
-    pub hash: Option<u128>,
+    /// Of the first `stamp.size` bytes.
+    pub checksums: Checksums,
     pub resume: Option<Resume>,
     /// For a file rejected whole, the memory that its decompressor was allowed.
     pub window: Option<usize>,
@@ -46,7 +46,28 @@ pub(crate) struct Portion {
     pub totals: Totals,
 }
 
-impl Source {
+impl Portion {
+    pub fn new(version: Version) -> Self {
+        Self { version, totals: Totals::default() }
+    }
+}
+
+impl FileState {
+    /// Whether this is current for as long as the file's stamp stays, when a decompressor may take `window`.
+    pub fn is_trusted(&self, window: usize) -> bool {
+        !self.suspect && self.window.is_none_or(|it| it == window)
+    }
+
+    pub fn has_rejects(&self) -> bool {
+        self.counted().any(|portion| portion.totals.rejected > 0)
+    }
+
+    /// Gives up every row, for a `version` that holds only the reject.
+    pub fn reject(&mut self, version: Version) {
+        (self.body, self.tail, self.resume, self.checksums) =
+            (Portion::new(version), None, None, Checksums::default());
+    }
+
     /// Each portion, and whether it counts.
     pub fn portions(&self) -> impl Iterator<Item = (&Portion, bool)> {
         [(&self.body, true)].into_iter().chain(self.tail.iter().map(|tail| (&tail.portion, tail.settled)))
@@ -63,27 +84,5 @@ impl Source {
     pub fn settled(mut self) -> Self {
         self.tail.iter_mut().for_each(|tail| tail.settled = true);
         self
-    }
-}
-
-/// What the map side counted.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Totals {
-    pub map_input: u64,
-    pub map_output: u64,
-    pub combine_input: u64,
-    pub combine_output: u64,
-    pub rejected: u64,
-    pub counters: Counters,
-}
-
-impl Totals {
-    pub fn add(&mut self, other: &Self) {
-        self.map_input += other.map_input;
-        self.map_output += other.map_output;
-        self.combine_input += other.combine_input;
-        self.combine_output += other.combine_output;
-        self.rejected += other.rejected;
-        self.counters.add_all(&other.counters);
     }
 }

@@ -1,11 +1,10 @@
-//! What a file's metadata says about whether to look at it again.
+//! The version token of a file: what its metadata says about whether to look at it again.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
-use twox_hash::XxHash3_128;
 
 const SECOND: i64 = 1_000_000_000;
 /// File times come from a clock that ticks at least this often.
@@ -14,8 +13,8 @@ const LONGEST_TICK: i64 = SECOND / 100;
 /// What stays the same when a file is renamed. Device numbers do not last from one boot to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Identity {
-    inode: u64,
-    born: Option<i64>,
+    pub inode: u64,
+    pub born: Option<i64>,
 }
 
 impl Identity {
@@ -35,7 +34,7 @@ impl Identity {
 pub(crate) struct Stamp {
     pub identity: Identity,
     pub size: u64,
-    modified: i64,
+    pub modified: i64,
     /// The ctime, which no program can set.
     pub changed: i64,
 }
@@ -72,28 +71,6 @@ impl Stamp {
             std::thread::sleep(Duration::from_micros(500));
         }
         true
-    }
-}
-
-/// A digest of files' names and stamps, in whatever order they are added.
-#[derive(Default, PartialEq, Eq)]
-pub(super) struct Census(u128);
-
-impl Census {
-    pub fn add(&mut self, input: usize, name: &[u8], stamp: Stamp) {
-        self.0 = self.0.wrapping_add(Self::hash(input, name, stamp));
-    }
-
-    pub fn remove(&mut self, input: usize, name: &[u8], stamp: Stamp) {
-        self.0 = self.0.wrapping_sub(Self::hash(input, name, stamp));
-    }
-
-    fn hash(input: usize, name: &[u8], stamp: Stamp) -> u128 {
-        let Stamp { identity: Identity { inode, born }, size, modified, changed } = stamp;
-        let name = XxHash3_128::oneshot_with_seed(input as u64, name);
-        let [born, modified, changed] = [born.unwrap_or(0), modified, changed].map(i64::cast_unsigned);
-        let words = [name as u64, (name >> 64) as u64, inode, size, born, modified, changed];
-        XxHash3_128::oneshot(words.map(u64::to_le_bytes).as_flattened())
     }
 }
 

@@ -1,0 +1,56 @@
+//! Keeps a share that was unmounted from passing for a deletion of all its files.
+
+use std::path::Path;
+
+use super::index::Index;
+use crate::plan::{Job, OnDelete};
+use crate::source::{FileSet, Mount, Scope};
+use crate::{Error, Result};
+
+/// Fails if the files of a mount that is gone went with it. They did not if some of them are still there, as
+/// after a move to another disk, and it is meant if the way to them has been removed too.
+pub(super) fn check(job: &Job, index: &Index, mount: &Mount) -> Result<()> {
+    if mount.entrance.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    for (input, files) in job.inputs.iter().map(|input| &input.files).enumerate() {
+        if !files.concerns(&mount.entrance) || !has_lost_files(index, input, files, &mount.entrance)? {
+            continue;
+        }
+        // A reset would give up the rows that are kept, and going on loses none.
+        let keeps = job.on_delete == OnDelete::Keep;
+        if keeps && mount.entrance.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            continue;
+        }
+        let (point, entrance) = (mount.point.display(), mount.entrance.display());
+        let cure = match files.scope_of(&mount.entrance) {
+            Scope::At(_) => format!("remove {entrance}"),
+            Scope::All if keeps => format!("put a file in {entrance}"),
+            Scope::All => format!("run `mrstream reset {}`", job.name),
+        };
+        return Err(Error::failed(format!(
+            "{point} is no longer mounted, and the input had files there; mount it again, or if they are gone for \
+             good, {cure}"
+        )));
+    }
+    Ok(())
+}
+
+/// Whether there were files at or below `entrance`, and none of them is there now.
+fn has_lost_files(index: &Index, input: usize, files: &FileSet, entrance: &Path) -> Result<bool> {
+    let prefix = match files.scope_of(entrance) {
+        Scope::All => Vec::new(),
+        Scope::At(path) => files.name(path),
+    };
+    let mut had_files = false;
+    for row in index.names(input, &prefix)? {
+        let path = files.path(&row?.0);
+        if path.starts_with(entrance) {
+            if files.look(&path)?.is_some() {
+                return Ok(false);
+            }
+            had_files = true;
+        }
+    }
+    Ok(had_files)
+}

@@ -1,0 +1,191 @@
+//! Decides which known file each sighting is, and so what was renamed, what is gone and what must be read.
+
+use super::index::Index;
+use super::queue::Queue;
+use super::registry::Edits;
+use super::state::{FileId, FileState};
+use super::survey::{Sighting, Survey};
+use super::task::{Backlog, BacklogBuilder, ReadTask};
+use crate::Result;
+use crate::catalog::id_set::IdSet;
+use crate::format::Codec;
+use crate::plan::{Job, OnDelete};
+use crate::shuffle::Version;
+use crate::source::{Checksums, FileSet, Likeness, hash_ends};
+
+struct Matching<'a> {
+    job: &'a Job,
+    index: Index,
+    departed: IdSet,
+    /// The files that some sighting has turned out to be, though under another name or identity.
+    claimed: IdSet,
+    edits: Edits,
+    visible: bool,
+}
+
+impl Survey<'_> {
+    /// Returns the renames and deletions, whether those can change the output, and the tasks to do after them.
+    pub fn conclude(self, take_number: &mut dyn FnMut() -> u64) -> Result<(Edits, bool, Backlog)> {
+        let Self { job, files, index, scratch, window, sightings, departed, mounts, .. } = self;
+        let edits = Edits { mounts: (mounts != files.mounts).then_some(mounts), ..Edits::new(scratch) };
+        let mut matching =
+            Matching { job, index, departed, claimed: IdSet::default(), edits, visible: false };
+        let mut tasks = BacklogBuilder::new(scratch);
+        let mut add_task = |file: Sighting, prior: Option<(FileId, FileState)>| {
+            let id = prior.as_ref().map_or_else(|| FileId(take_number()), |(id, _)| *id);
+            let fresh = [(); 2].map(|()| Version(take_number()));
+            tasks.push(&task(&job.inputs[file.input].files, file, id, prior.map(|(_, state)| state), fresh)?)
+        };
+        // Whether a file that has lost its name to another lives on elsewhere is known only after all sightings.
+        let mut successors = Queue::new(scratch);
+        sightings.drain(|file| match file.named {
+            _ if files.count() == 0 => add_task(file, None),
+            Some(id) if !matching.departed.contains(id.0) => {
+                add_task(file, Some((id, matching.index.get(id)?)))
+            }
+            named => match matching.follow_rename(&file)? {
+                Some((_, state)) if state.stamp == file.stamp && state.is_trusted(window) => Ok(()),
+                None if named.is_some() => successors.push(&file),
+                prior => add_task(file, prior),
+            },
+        })?;
+        for file in successors.drain()? {
+            let file = file?;
+            let prior = matching.predecessor(&file)?;
+            add_task(file, prior)?;
+        }
+        matching.let_go()?;
+        Ok((matching.edits, matching.visible, tasks.finish()?))
+    }
+}
+
+impl Matching<'_> {
+    fn files(&self, input: usize) -> &FileSet {
+        &self.job.inputs[input].files
+    }
+
+    /// Finds what a file was under another name, or before it was moved away, and gives that the new name.
+    fn follow_rename(&mut self, file: &Sighting) -> Result<Option<(FileId, FileState)>> {
+        let Some((id, old)) = self.former_self(file)? else { return Ok(None) };
+        let reads_alike = old.name == file.name
+            || !self.job.program.shape().uses_file_name && Codec::of(&old.name) == Codec::of(&file.name);
+        let checksums = if reads_alike { old.checksums } else { Checksums::default() };
+        let suspect = old.suspect || !reads_alike;
+        let new = FileState { name: file.name.clone(), present: true, suspect, checksums, ..old };
+        self.claim(id, &new);
+        self.edits.put(id, Some(new.clone()))?;
+        Ok(Some((id, new)))
+    }
+
+    fn former_self(&self, file: &Sighting) -> Result<Option<(FileId, FileState)>> {
+        let files = self.files(file.input);
+        for id in self.index.with_inode(file.input, file.stamp.identity.inode)? {
+            let id = id?;
+            if self.claimed.contains(id.0) {
+                continue;
+            }
+            let state = self.index.get(id)?;
+            let likeness = files.likeness(&file.path, state.stamp.identity, file.stamp.identity);
+            if likeness == Likeness::Other {
+                continue;
+            }
+            // The survey may not have looked at the old name. If the file is still there, this is a link to it.
+            let has_left = !state.present
+                || self.departed.contains(id.0)
+                || files.look(&files.path(&state.name))?.is_none_or(|it| it.identity != state.stamp.identity);
+            // A file that was seen to go, and whose inode has another birth time now, is gone.
+            let is_credible =
+                likeness == Likeness::Same || state.present || state.stamp.identity == file.stamp.identity;
+            if has_left && is_credible && (likeness == Likeness::Same || self.continues(file, &state)?) {
+                return Ok(Some((id, state)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The file whose place this one has taken, and which may well have held the same bytes or fewer of them.
+    /// Where deleted files are kept, that must be the very same file.
+    fn predecessor(&mut self, file: &Sighting) -> Result<Option<(FileId, FileState)>> {
+        let Some(id) = file.named.filter(|id| !self.claimed.contains(id.0)) else { return Ok(None) };
+        let state = self.index.get(id)?;
+        if self.job.on_delete == OnDelete::Keep {
+            // Moving the input to another disk gives every file a new identity. One that was rejected whole, or
+            // read in ranges, has no checksum.
+            let is_copy = file.stamp.may_copy(&state.stamp);
+            let likeness =
+                self.files(file.input).likeness(&file.path, state.stamp.identity, file.stamp.identity);
+            let is_same = is_copy && state.checksums.is_empty()
+                || (is_copy || likeness != Likeness::Other) && self.continues(file, &state)?;
+            if !is_same {
+                return Ok(None);
+            }
+        }
+        self.claim(id, &state);
+        Ok(Some((id, state)))
+    }
+
+    fn claim(&mut self, id: FileId, state: &FileState) {
+        self.claimed.insert(id.0);
+        // Rejects are listed under their files' names.
+        self.visible |= state.has_rejects();
+    }
+
+    /// Whether a file starts with the bytes that `state` was made from.
+    fn continues(&self, file: &Sighting, state: &FileState) -> Result<bool> {
+        let Some(object) = self.files(file.input).open(&file.path, &file.stamp)? else { return Ok(false) };
+        state.checksums.match_start(&*object, &file.path, state.stamp.size)
+    }
+
+    /// Drops or keeps the files that have departed and were found nowhere else.
+    fn let_go(&mut self) -> Result<()> {
+        let mut dropped = IdSet::default();
+        for id in self.departed.iter().filter(|&id| !self.claimed.contains(id)).map(FileId) {
+            let mut kept = None;
+            if self.job.on_delete == OnDelete::Keep {
+                let state = self.index.get(id)?;
+                self.visible |= !state.is_settled();
+                kept = (!self.has_twin(id, &state, &dropped)?)
+                    .then(|| FileState { present: false, ..state.settled() });
+            }
+            dropped.set(id.0, kept.is_none());
+            self.visible |= kept.is_none();
+            self.edits.put(id, kept)?;
+        }
+        Ok(())
+    }
+
+    /// A file can be seen under both names while it is renamed, and must still count once.
+    fn has_twin(&self, id: FileId, state: &FileState, dropped: &IdSet) -> Result<bool> {
+        let identity = state.stamp.identity;
+        if identity.is_unique() {
+            for twin in self.index.with_inode(state.input, identity.inode)? {
+                let twin = twin?;
+                if twin != id && !dropped.contains(twin.0) && self.index.get(twin)?.stamp.identity == identity
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// A glance at the ends of a grown file's old bytes tells an append, which is little work, from a rewrite.
+fn task(
+    files: &FileSet,
+    file: Sighting,
+    id: FileId,
+    prior: Option<FileState>,
+    fresh: [Version; 2],
+) -> Result<ReadTask> {
+    let Sighting { input, name, path, stamp, .. } = file;
+    let mut known = 0;
+    if let Some(prior) = prior.as_ref().filter(|it| it.resume.is_some() && it.stamp.size < stamp.size)
+        && prior.checksums.ends.is_some()
+        && let Some(object) = files.open(&path, &stamp)?
+        && prior.checksums.ends == hash_ends(&*object, &path, prior.stamp.size)?
+    {
+        known = prior.stamp.size;
+    }
+    Ok(ReadTask { id, input, name, path, stamp, prior: prior.map(Box::new), known, fresh, stretch: None })
+}

@@ -1,0 +1,29 @@
+//! The files' side of a state: what it holds of each input file, and how that follows the input.
+//!
+//! There may be millions of files, so they stay in the catalog's tables, and whatever has an item for each of
+//! them is a queue on disk or a set of their numbers.
+
+mod census;
+mod counters;
+mod index;
+mod lost_mounts;
+mod matching;
+mod moment;
+mod queue;
+mod reader;
+mod registry;
+mod rejects;
+mod splits;
+mod state;
+mod survey;
+mod task;
+
+pub(crate) use moment::{Moment, Overlap};
+pub(crate) use reader::{FileReader, Opened, ReadOutcome};
+pub(super) use registry::{Edits, Files};
+pub(super) use rejects::{Rejects, spool_reject};
+pub(crate) use splits::SplitPlan;
+pub(super) use state::{FileId, FileState, Portion, Tail};
+pub(crate) use survey::Hints;
+pub(super) use survey::Survey;
+pub(crate) use task::{Backlog, ReadTask};

@@ -1,0 +1,113 @@
+//! Has inputs that share files see the same version of each, and tells whether they did.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use twox_hash::XxHash3_128;
+
+use super::state::FileState;
+use crate::source::{FileSet, Stamp};
+
+/// A file beyond so many is seen by each scan for itself. The files that keep changing are few.
+const MOST_PINS: usize = 4096;
+
+/// One look at the files, which several scans share: a file that is changing keeps the stamp that the first of
+/// them saw.
+#[derive(Clone, Default)]
+pub(crate) struct Moment {
+    pins: Arc<Mutex<Pins>>,
+}
+
+#[derive(Default)]
+struct Pins {
+    /// `None` for a file that changed before the last moment, and is yet to be seen in this one.
+    stamps: HashMap<PathBuf, Option<Stamp>, foldhash::fast::RandomState>,
+    /// Those that some scan has found changed in this moment.
+    changed: Vec<PathBuf>,
+}
+
+impl Moment {
+    /// A later moment. A file that was changing in this one is pinned by the first scan that sees it, also if
+    /// that scan finds nothing new.
+    pub fn next(&self) -> Self {
+        let stamps = self.pins.lock().changed.iter().map(|path| (path.clone(), None)).collect();
+        Self { pins: Arc::new(Mutex::new(Pins { stamps, changed: Vec::new() })) }
+    }
+
+    /// The stamp that a file has in this moment, given the one that it has now.
+    pub(super) fn stamp(&self, path: &Path, now: Stamp) -> Stamp {
+        match self.pins.lock().stamps.get_mut(path).map(|pin| *pin.get_or_insert(now)) {
+            // Only of a file that has grown can the earlier version still be read.
+            Some(pinned) if pinned.identity == now.identity && pinned.size < now.size => pinned,
+            _ => now,
+        }
+    }
+
+    /// Notes that a scan has found a file changed.
+    pub(super) fn pin(&self, path: &Path, stamp: Stamp) {
+        let mut pins = self.pins.lock();
+        if pins.changed.len() < MOST_PINS {
+            pins.changed.push(path.to_owned());
+            pins.stamps.entry(path.to_owned()).or_insert(Some(stamp));
+        }
+    }
+}
+
+/// A digest of the versions that an input holds of the files that it shares with another. The two agree if their
+/// digests are equal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Overlap {
+    versions: u128,
+    /// Of those whose last row does not count yet.
+    unsettled: u128,
+}
+
+impl Overlap {
+    /// Whether they agree, or will once their last rows count.
+    pub fn same_bytes(self, other: Self) -> bool {
+        self.versions == other.versions
+    }
+}
+
+/// An overlap that follows each commit.
+pub(super) struct RunningOverlap {
+    input: usize,
+    own: FileSet,
+    /// The path of the one file that `own` is, if it is no folder.
+    file: Option<PathBuf>,
+    other: FileSet,
+    pub sum: Overlap,
+}
+
+impl RunningOverlap {
+    pub fn new(input: usize, own: &FileSet, other: &FileSet) -> Self {
+        let file = own.roots().pop().filter(|_| own.is_one_file());
+        Self { input, own: own.clone(), file, other: other.clone(), sum: Overlap::default() }
+    }
+
+    pub fn is_of_same_files(&self, other: &Self) -> bool {
+        self.input == other.input
+            && self.file == other.file
+            && self.own == other.own
+            && self.other == other.other
+    }
+
+    pub fn add(&mut self, state: &FileState, times: i64) {
+        if state.input != self.input {
+            return;
+        }
+        let path = self.file.clone().unwrap_or_else(|| self.own.path_in_folder(&state.name));
+        if self.other.name_of(&path).is_none() {
+            return;
+        }
+        let Stamp { identity, size, modified, .. } = state.stamp;
+        let words = [identity.inode, size, modified.cast_unsigned()].map(u64::to_le_bytes);
+        let hash = XxHash3_128::oneshot(&[words.as_flattened(), path.as_os_str().as_bytes()].concat());
+        let amount = hash.wrapping_mul(i128::from(times).cast_unsigned());
+        self.sum.versions = self.sum.versions.wrapping_add(amount);
+        self.sum.unsettled = self.sum.unsettled.wrapping_add(if state.is_settled() { 0 } else { amount });
+    }
+}

@@ -1,0 +1,230 @@
+//! Applies a commit to a job's files, and keeps the sums over them running.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::census::Census;
+use super::counters::{self, CounterChanges};
+use super::index::{Index, IndexMut};
+use super::moment::{Overlap, RunningOverlap};
+use super::queue::Queue;
+use super::rejects::RejectsMut;
+use super::state::{FileId, FileState};
+use crate::Result;
+use crate::catalog::database::{Catalog, META, Reader, Transaction};
+use crate::catalog::id_set::IdSet;
+use crate::catalog::totals::Totals;
+use crate::catalog::versions::Versions;
+use crate::plan::Job;
+use crate::shuffle::Version;
+use crate::source::{FileSet, Mount};
+use crate::storage::Spool;
+
+const MOUNTS_ROW: &[u8] = b"mounts";
+
+/// What one commit does to the files.
+pub(in crate::catalog) struct Edits {
+    /// `None` drops a file.
+    pub states: Queue<(FileId, Option<FileState>)>,
+    /// Filled by `spool_reject`.
+    pub rejects: Option<Spool>,
+    /// Versions that got rejects and were then given up.
+    pub abandoned: Vec<Version>,
+    pub mounts: Option<Vec<Mount>>,
+}
+
+impl Edits {
+    pub fn new(scratch: &Path) -> Self {
+        Self { states: Queue::new(scratch), rejects: None, abandoned: Vec::new(), mounts: None }
+    }
+
+    pub fn put(&mut self, id: FileId, state: Option<FileState>) -> Result<()> {
+        self.states.push(&(id, state))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.states.is_empty() && self.mounts.is_none()
+    }
+}
+
+/// What is known of a job's files without a look at the catalog.
+#[derive(Default)]
+pub(in crate::catalog) struct Files {
+    count: u64,
+    bytes: u64,
+    /// Without the job's own counters.
+    totals: Totals,
+    /// Those whose last row does not count yet.
+    unsettled: IdSet,
+    /// Of those that are present.
+    pub(super) census: Census,
+    /// How many present files were rejected whole, for each size that a decompressor was then allowed.
+    pub(super) windows: BTreeMap<usize, i64>,
+    /// What the inputs lay on at the last scan, in order.
+    pub(super) mounts: Vec<Mount>,
+    overlaps: Vec<RunningOverlap>,
+    has_warned: bool,
+}
+
+impl Files {
+    /// Enters the files' versions in `versions`.
+    pub fn load(catalog: &Reader, versions: &mut Versions) -> Result<Self> {
+        let mut files =
+            Self { mounts: catalog.table(META)?.get(MOUNTS_ROW)?.unwrap_or_default(), ..Self::default() };
+        for row in Index::open(catalog)?.all()? {
+            let (id, state) = row?;
+            files.tally(id, &state, 1);
+            state.portions().for_each(|(portion, counts)| versions.hold(portion.version, counts));
+        }
+        Ok(files)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub fn totals(&self, catalog: &Reader) -> Result<Totals> {
+        Ok(Totals { counters: counters::read(catalog)?, ..self.totals.clone() })
+    }
+
+    /// In order, and each once.
+    pub fn names(&self, catalog: &Reader) -> Result<Vec<Vec<u8>>> {
+        let mut names =
+            Index::open(catalog)?.all()?.map(|row| Ok(row?.1.name)).collect::<Result<Vec<_>>>()?;
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// Writes the edits and brings `versions` up to date. Returns those versions that were held, and have now
+    /// begun to count or are held no more.
+    pub fn apply(
+        &mut self,
+        edits: Edits,
+        transaction: &Transaction,
+        versions: &mut Versions,
+    ) -> Result<IdSet> {
+        let (mut index, mut rejects) = (IndexMut::open(transaction)?, RejectsMut::open(transaction)?);
+        edits.rejects.iter().try_for_each(|spool| rejects.add(spool))?;
+        edits.abandoned.iter().try_for_each(|&version| rejects.forget(version))?;
+        let (mut touched, mut counters) = (IdSet::default(), CounterChanges::default());
+        let mut replace = |index: &mut IndexMut, id, new: Option<&FileState>| {
+            let replaced = index.replace(id, new)?;
+            let old = replaced.state.as_ref();
+            for (portion, counted) in old.into_iter().flat_map(FileState::portions) {
+                let kept = new
+                    .into_iter()
+                    .flat_map(FileState::portions)
+                    .find(|(it, _)| it.version == portion.version);
+                if kept.is_none_or(|(_, counts)| counts != counted) {
+                    touched.insert(portion.version.0);
+                }
+                if kept.is_none() {
+                    versions.release(portion.version);
+                    if portion.totals.rejected > 0 {
+                        rejects.forget(portion.version)?;
+                    }
+                }
+            }
+            new.into_iter()
+                .flat_map(FileState::portions)
+                .for_each(|(it, counts)| versions.hold(it.version, counts));
+            for (state, times) in old.into_iter().zip([-1]).chain(new.zip(Some(1))) {
+                self.tally(id, state, times);
+                state
+                    .counted()
+                    .try_for_each(|portion| counters.add(&portion.totals.counters, times, transaction))?;
+            }
+            rejects.relist(id, old, new).map(|()| replaced.namesake)
+        };
+        let mut namesakes = IdSet::default();
+        for edit in edits.states.drain()? {
+            let (id, new) = edit?;
+            replace(&mut index, id, new.as_ref())?.inspect(|namesake| _ = namesakes.insert(namesake.0));
+        }
+        // A scan can meet a name twice while its file is replaced, and only one file can have it.
+        for id in namesakes.iter().map(FileId) {
+            if index.is_displaced(id)? {
+                replace(&mut index, id, None)?;
+            }
+        }
+        counters.write(transaction)?;
+        if let Some(mounts) = edits.mounts {
+            transaction.table(META)?.put(MOUNTS_ROW, &mounts)?;
+            self.mounts = mounts;
+        }
+        Ok(touched)
+    }
+
+    /// Adds a file to the sums so many `times`, which is 1 or -1.
+    fn tally(&mut self, id: FileId, state: &FileState, times: i64) {
+        self.count = self.count.wrapping_add_signed(times);
+        self.bytes = self.bytes.wrapping_add_signed(times.wrapping_mul(state.stamp.size.cast_signed()));
+        state.counted().for_each(|portion| self.totals.add_built_in(&portion.totals, times));
+        if !state.is_settled() {
+            self.unsettled.set(id.0, times > 0);
+        }
+        if state.present {
+            self.census.add(state.input, &state.name, state.stamp, state.suspect, times);
+            state.window.inspect(|&window| *self.windows.entry(window).or_default() += times);
+            self.overlaps.iter_mut().for_each(|overlap| overlap.add(state, times));
+        }
+    }
+
+    /// The edits that let last rows count, and how long the next such row has yet to wait.
+    pub fn settle(
+        &self,
+        catalog: &Catalog,
+        quiet: Duration,
+        since: Instant,
+    ) -> Result<(Edits, Option<Duration>)> {
+        let (mut edits, mut shortest) = (Edits::new(catalog.dir()), None);
+        if self.unsettled.is_empty() {
+            return Ok((edits, None));
+        }
+        let index = Index::open(&catalog.read()?)?;
+        for id in self.unsettled.iter().map(FileId) {
+            let state = index.get(id)?;
+            // A file server's clock may be ahead of ours.
+            match quiet.saturating_sub(state.stamp.age().max(since.elapsed())) {
+                Duration::ZERO => edits.put(id, Some(state.settled()))?,
+                wait => shortest = Some(wait.min(shortest.unwrap_or(wait))),
+            }
+        }
+        Ok((edits, shortest))
+    }
+
+    pub fn overlap(
+        &mut self,
+        catalog: &Catalog,
+        input: usize,
+        own: &FileSet,
+        other: &FileSet,
+    ) -> Result<Overlap> {
+        let mut overlap = RunningOverlap::new(input, own, other);
+        if let Some(known) = self.overlaps.iter().find(|known| known.is_of_same_files(&overlap)) {
+            return Ok(known.sum);
+        }
+        for row in Index::open(&catalog.read()?)?.all()? {
+            let (_, state) = row?;
+            overlap.add(&state, state.present.into());
+        }
+        let sum = overlap.sum;
+        self.overlaps.push(overlap);
+        Ok(sum)
+    }
+
+    /// Looks once, at the start.
+    pub fn warn_if_all_skipped(&mut self, job: &Job) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            for warning in job.inputs.iter().filter_map(|input| input.files.skipped_warning()) {
+                tracing::warn!(job = job.name, "{}: {warning}", job.name);
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The rejects that the catalog lists, and the index by which they come in the order of their files' names.
+
+use super::index::input_key;
+use super::state::{FileId, FileState};
+use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
+use crate::plan::{Job, Reject};
+use crate::shuffle::Version;
+use crate::source::FileSet;
+use crate::storage::Spool;
+use crate::{Error, Result};
+
+/// Keyed by version, line, and a number that tells the rejects of one line apart.
+const REJECTS: TableName = TableName::new("rejects");
+/// For each file with rejects that count, its name and versions. Keyed by input, name, a zero and number.
+const REJECTING: TableName = TableName::new("rejecting");
+
+type Rejecting = (Vec<u8>, Vec<Version>);
+
+pub(in crate::catalog) fn spool_reject(spool: &mut Spool, version: Version, reject: &Reject) -> Result<()> {
+    spool.push(|bytes| {
+        postcard::to_io(&(version, reject), bytes).expect("a reject can be encoded");
+    })
+}
+
+pub(super) struct RejectsMut<'a> {
+    rejects: TableMut<'a>,
+    rejecting: TableMut<'a>,
+}
+
+impl<'a> RejectsMut<'a> {
+    pub fn open(transaction: &'a Transaction) -> Result<Self> {
+        Ok(Self { rejects: transaction.table(REJECTS)?, rejecting: transaction.table(REJECTING)? })
+    }
+
+    /// Takes what [`spool_reject`] has gathered.
+    pub fn add(&mut self, spool: &Spool) -> Result<()> {
+        let mut count = 0;
+        spool.replay(|mut spooled| {
+            while !spooled.is_empty() {
+                let (version, reject): (Version, Reject);
+                ((version, reject), spooled) = postcard::take_from_bytes(spooled).map_err(Error::failed)?;
+                self.rejects
+                    .put([version.0, reject.line, count].map(u64::to_be_bytes).as_flattened(), &reject)?;
+                count += 1;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn forget(&mut self, version: Version) -> Result<()> {
+        self.rejects.remove_starting(&version.0.to_be_bytes())
+    }
+
+    /// Follows a change of a file's state.
+    pub fn relist(&mut self, id: FileId, old: Option<&FileState>, new: Option<&FileState>) -> Result<()> {
+        let key = |it: &FileState| [&input_key(it.input)[..], &it.name, &[0], &id.0.to_be_bytes()].concat();
+        if let Some(old) = old.filter(|old| old.has_rejects()) {
+            self.rejecting.remove(&key(old))?;
+        }
+        if let Some(new) = new.filter(|new| new.has_rejects()) {
+            let row: Rejecting = (new.name.clone(), new.counted().map(|portion| portion.version).collect());
+            self.rejecting.put(&key(new), &row)?;
+        }
+        Ok(())
+    }
+}
+
+/// The rejects as one commit left them.
+pub(in crate::catalog) struct Rejects {
+    inputs: Vec<FileSet>,
+    rejects: Table,
+    rejecting: Table,
+}
+
+impl Rejects {
+    pub fn open(job: &Job, catalog: &Reader) -> Result<Self> {
+        let inputs = job.inputs.iter().map(|input| input.files.clone()).collect();
+        Ok(Self { inputs, rejects: catalog.table(REJECTS)?, rejecting: catalog.table(REJECTING)? })
+    }
+
+    /// Each file as messages show it, in that order, and its rejects by line.
+    pub fn iter(&self) -> impl Iterator<Item = Result<(String, Vec<Reject>)>> {
+        let mut inputs: Vec<_> =
+            (0..self.inputs.len()).map(|input| self.files_of(input).peekable()).collect();
+        std::iter::from_fn(move || {
+            // An error comes before any file.
+            let fronts = inputs
+                .iter_mut()
+                .enumerate()
+                .filter_map(|(input, it)| Some((it.peek()?.as_ref().ok(), input)));
+            let (_, first) = fronts.min()?;
+            Some(inputs[first].next()?.and_then(|(file, versions)| Ok((file, self.listed(&versions)?))))
+        })
+    }
+
+    fn files_of(&self, input: usize) -> impl Iterator<Item = Result<(String, Vec<Version>)>> {
+        let (rows, error) = match self.rejecting.starting::<Rejecting>(&input_key(input)) {
+            Ok(rows) => (Some(rows), None),
+            Err(error) => (None, Some(Err(error))),
+        };
+        let shown =
+            move |(_, (name, versions)): (_, Rejecting)| (self.inputs[input].display(&name), versions);
+        rows.into_iter().flatten().chain(error).map(move |row| row.map(shown))
+    }
+
+    fn listed(&self, versions: &[Version]) -> Result<Vec<Reject>> {
+        let mut listed = Vec::new();
+        for version in versions {
+            for row in
+                self.rejects.starting(&version.0.to_be_bytes())?.take(Reject::MAX_PER_FILE - listed.len())
+            {
+                listed.push(row?.1);
+            }
+        }
+        Ok(listed)
+    }
+}

@@ -1,0 +1,54 @@
+//! All that an output is made from.
+
+use std::sync::Arc;
+
+use super::files::Rejects;
+use super::head::Lineage;
+use super::store::Store;
+use super::totals::Totals;
+use crate::Result;
+use crate::plan::{Job, Parts, Reject};
+use crate::shuffle::{RunDir, View};
+
+pub(crate) struct Snapshot {
+    pub lineage: Lineage,
+    pub views: Vec<View>,
+    pub run_dir: Arc<RunDir>,
+    /// An earlier revision, and the records by which this one differs from it.
+    pub changed: Option<(u64, Vec<View>)>,
+    pub totals: Totals,
+    pub files: u64,
+    pub input_bytes: u64,
+    /// The files' names in order, for a job with a part for each.
+    pub names: Vec<Vec<u8>>,
+    rejects: Option<Rejects>,
+}
+
+impl Store {
+    pub fn snapshot(&self, job: &Job) -> Result<Snapshot> {
+        let (files, catalog) = (self.files.count(), self.catalog.read()?);
+        let totals = self.files.totals(&catalog)?;
+        Ok(Snapshot {
+            lineage: Lineage { keeps: self.head.lineage.keeps && files > 0, ..self.head.lineage },
+            views: self.runs.summary.views.clone().unwrap_or_else(|| self.runs.counted()),
+            run_dir: self.run_dir.clone(),
+            changed: self.runs.unpublished.clone().map(|views| (self.published, views)),
+            files,
+            input_bytes: self.files.bytes(),
+            names: if job.output.parts == Parts::PerSource {
+                self.files.names(&catalog)?
+            } else {
+                Vec::new()
+            },
+            rejects: (totals.rejected > 0).then(|| Rejects::open(job, &catalog)).transpose()?,
+            totals,
+        })
+    }
+}
+
+impl Snapshot {
+    /// The rejects that are listed, by file and line.
+    pub fn rejects(&self) -> impl Iterator<Item = Result<(String, Vec<Reject>)>> {
+        self.rejects.iter().flat_map(Rejects::iter)
+    }
+}

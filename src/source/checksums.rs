@@ -1,0 +1,75 @@
+//! Hashes by which the bytes that were read of a file are known again.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use twox_hash::{XxHash3_64, XxHash3_128};
+
+use super::object::Object;
+use crate::Result;
+use crate::cancel::KillSwitch;
+use crate::error::At;
+
+const BLOCK_BYTES: u64 = 128 << 10;
+const END_BYTES: usize = 16 << 10;
+/// Fewer bytes than this are quickly hashed whole, so their ends get no hash.
+const FEW_BYTES: u64 = 256 << 10;
+
+/// Of a file's first so many bytes. With neither, a file that may have changed is read afresh.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Checksums {
+    pub whole: Option<u128>,
+    /// Of their two ends, which is enough to tell most rewrites from an append.
+    pub ends: Option<u64>,
+}
+
+impl Checksums {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Whether the file starts with the `len` bytes that these are of, by the best of them.
+    pub fn match_start(&self, file: &dyn Object, path: &Path, len: u64) -> Result<bool> {
+        if self.ends.is_some() && self.ends != hash_ends(file, path, len)? {
+            return Ok(false);
+        }
+        Ok(match self.whole {
+            Some(whole) => hash_start(file, path, len)?.is_some_and(|hasher| hasher.finish_128() == whole),
+            None => self.ends.is_some(),
+        })
+    }
+}
+
+/// Hashes the first `len` bytes, if there are so many.
+pub(crate) fn hash_start(file: &dyn Object, path: &Path, len: u64) -> Result<Option<XxHash3_128>> {
+    let (mut hasher, mut block) = (XxHash3_128::new(), vec![0; len.min(BLOCK_BYTES) as usize]);
+    for offset in (0..len).step_by(BLOCK_BYTES as usize) {
+        KillSwitch::check_current()?;
+        let block = &mut block[..(len - offset).min(BLOCK_BYTES) as usize];
+        if !fill(file, path, block, offset)? {
+            return Ok(None);
+        }
+        hasher.write(block);
+    }
+    Ok(Some(hasher))
+}
+
+/// Hashes the two ends of the first `len` bytes, if there are so many and they are not few.
+pub(crate) fn hash_ends(file: &dyn Object, path: &Path, len: u64) -> Result<Option<u64>> {
+    if len < FEW_BYTES {
+        return Ok(None);
+    }
+    let mut ends = vec![0; 2 * END_BYTES];
+    let (first, last) = ends.split_at_mut(END_BYTES);
+    let is_there = fill(file, path, first, 0)? && fill(file, path, last, len - END_BYTES as u64)?;
+    Ok(is_there.then(|| XxHash3_64::oneshot(&ends)))
+}
+
+/// False if the file ends too soon.
+fn fill(file: &dyn Object, path: &Path, block: &mut [u8], offset: u64) -> Result<bool> {
+    match file.read_exact_at(block, offset) {
+        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
+        read => read.map(|()| true).at(path),
+    }
+}

@@ -1,0 +1,83 @@
+//! What every kind of source offers.
+
+use std::fmt::Debug;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::mount::Mounts;
+use super::stamp::{Identity, Stamp};
+use crate::Result;
+
+/// A place that holds files. Paths are absolute.
+pub(super) trait Source: Debug + Send + Sync {
+    /// What is at `path`, which lies at or below the `root` of an input.
+    fn stat(&self, root: &Path, path: &Path) -> Result<Option<Entry>>;
+
+    /// Offers every file below the folder `root/below`, in no set order. A listing that fails or is cut short is
+    /// an error.
+    fn list(&self, root: &Path, below: &Path, listing: &mut Listing) -> Result<()>;
+
+    /// Adds the mount that holds `path`, if the source has such.
+    fn note_mount(&self, _path: &Path, _mounts: &mut Mounts) {}
+
+    /// `None` unless the file that was `seen` is still at `path`. It may have changed since.
+    fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>>;
+
+    /// Whether the file at `path` can be one that had another identity.
+    fn likeness(&self, _path: &Path, _was: Identity, _is: Identity) -> Likeness {
+        Likeness::Other
+    }
+}
+
+pub(super) enum Entry {
+    File(Stamp),
+    Folder(Identity),
+    /// Something that is not read, such as a pipe.
+    Special,
+}
+
+/// What a listing asks, and where its findings go.
+pub(super) struct Listing<'a> {
+    /// Whether to look at a file or folder, given its path below the root.
+    pub admits: &'a dyn Fn(&Path) -> bool,
+    /// Takes a file's path, its path below the root, and its stamp.
+    pub offer: &'a mut dyn FnMut(PathBuf, PathBuf, Stamp) -> Result<()>,
+    pub mounts: &'a mut Mounts,
+}
+
+/// What two identities say about being one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Likeness {
+    Same,
+    /// They cannot tell, so it is the same file if it starts with the old bytes.
+    Unsure,
+    Other,
+}
+
+/// One version of a file, of which any thread can read any range.
+pub(crate) trait Object: Send + Sync {
+    /// As it was when the file was opened.
+    fn stamp(&self) -> Stamp;
+
+    /// Reads some bytes, or none at the end.
+    fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// Whether all that has been read so far is sure to be of this version.
+    fn is_unchanged(&self) -> io::Result<bool>;
+
+    /// Waits until any further change must give another stamp than `stamp`. False where that would take too long.
+    fn outwait(&self, _stamp: &Stamp) -> bool {
+        true
+    }
+
+    fn read_exact_at(&self, mut into: &mut [u8], mut offset: u64) -> io::Result<()> {
+        while !into.is_empty() {
+            match self.read_at(into, offset)? {
+                0 => return Err(ErrorKind::UnexpectedEof.into()),
+                len => (into, offset) = (&mut into[len..], offset + len as u64),
+            }
+        }
+        Ok(())
+    }
+}
