@@ -288,9 +288,10 @@ fn documented(headings: &[&str]) -> BTreeMap<&'static str, &'static str> {
 #[test]
 fn the_reference_has_every_key_and_word_and_no_other_key() {
     let schema: Value = serde_json::from_str(&schema()).unwrap();
-    let tables: [(_, &[_]); 4] = [
+    let tables: [(_, &[_]); 5] = [
         (&schema, &["Settings"]),
-        (&schema["definitions"]["Job"], &["Files", "Reading", "Computing", "Writing"]),
+        (&schema["definitions"]["Job"], &["Files", "Reading", "SQL", "Computing", "Writing"]),
+        (&schema["definitions"]["Table"], &["Tables", "Reading"]),
         (&schema["definitions"]["Join"], &["Joins", "Reading"]),
         (&schema["definitions"]["Script"], &["Scripts"]),
     ];

@@ -64,6 +64,8 @@ with_reading_keys! {
     struct JobKeys {
         /// A directory, file or glob, or a list of them. Another job's output chains the two.
         pub input: Option<List>,
+        /// The directory of part files, which mrstream owns.
+        pub output: String,
         /// A table or job to read, in place of input and the reading keys.
         pub from: Option<String>,
         /// A SELECT over tables and jobs, in place of the reading and computing keys.
@@ -72,8 +74,6 @@ with_reading_keys! {
         pub sql_file: Option<String>,
         /// How often WITH RECURSIVE may repeat before the job fails. Default: 1000.
         pub max_iterations: Option<Count<1, { u32::MAX as i64 }>>,
-        /// The directory of part files, which mrstream owns.
-        pub output: String,
         /// What a line that cannot be read does to the job. Default: report.
         pub on_bad_record: Option<OnBadRecord>,
         /// What becomes of a deleted file's rows. Default: retract.
