@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use actix::{Actor, Context, Handler};
 
-use super::credit::Inlet;
-use super::crew::Desk;
+use super::context::PipelineContext;
 use super::messages::{Batch, End, Flush, Lull, Seal, Sorted};
-use super::pipeline::Work;
 use super::router::Router;
+use super::runtime::{Inlet, Worker};
 use crate::Result;
 use crate::catalog::Totals;
 use crate::shuffle;
@@ -23,8 +22,8 @@ pub(super) struct Combiner {
 }
 
 struct Outlet {
-    desk: Desk,
-    work: Arc<Work>,
+    worker: Worker,
+    pipeline: Arc<PipelineContext>,
     lane: usize,
     router: Arc<Inlet<Router>>,
     /// Whether the job has a combiner, beside the sort.
@@ -40,14 +39,14 @@ impl Handler<Batch> for Combiner {
 
     fn handle(&mut self, Batch { version, mut bytes, records, _permit }: Batch, _: &mut Self::Context) {
         let Self { sorter, outlet } = self;
-        outlet.desk.work(|| {
+        outlet.worker.work(|| {
             if sorter.is_due(version) {
                 outlet.drain(sorter)?;
             }
             sorter.push(&bytes, records as usize, version);
             outlet.count(version, Totals { combine_input: records, ..Totals::default() });
             bytes.clear();
-            outlet.work.batch_buffers.give(bytes, 4 * outlet.work.sizes.batch);
+            outlet.pipeline.batch_buffers.give(bytes, 4 * outlet.pipeline.sizes.batch);
             Ok(())
         });
     }
@@ -57,8 +56,8 @@ impl Handler<Flush> for Combiner {
     type Result = ();
 
     fn handle(&mut self, flush: Flush, _: &mut Self::Context) {
-        if self.sorter.bytes() > self.outlet.work.sizes.sorter / 2 {
-            self.outlet.desk.work(|| self.outlet.drain(&mut self.sorter));
+        if self.sorter.bytes() > self.outlet.pipeline.sizes.sorter / 2 {
+            self.outlet.worker.work(|| self.outlet.drain(&mut self.sorter));
         }
         self.outlet.router.send(flush);
     }
@@ -69,7 +68,7 @@ impl Handler<Lull> for Combiner {
 
     fn handle(&mut self, _: Lull, _: &mut Self::Context) {
         if self.sorter.is_worth_a_run() {
-            self.outlet.desk.work(|| self.outlet.drain(&mut self.sorter));
+            self.outlet.worker.work(|| self.outlet.drain(&mut self.sorter));
         }
     }
 }
@@ -78,29 +77,37 @@ impl Handler<End> for Combiner {
     type Result = ();
 
     fn handle(&mut self, end: End, _: &mut Self::Context) {
-        self.outlet.desk.work(|| self.outlet.drain(&mut self.sorter));
+        self.outlet.worker.work(|| self.outlet.drain(&mut self.sorter));
         self.outlet.router.send(end);
     }
 }
 
 impl Combiner {
-    pub fn new(desk: Desk, work: Arc<Work>, lane: usize, router: Arc<Inlet<Router>>) -> Self {
-        let program = work.site.job.program.clone();
+    pub fn new(
+        worker: Worker,
+        pipeline: Arc<PipelineContext>,
+        lane: usize,
+        router: Arc<Inlet<Router>>,
+    ) -> Self {
+        let program = pipeline.context.job.program.clone();
         let combines = !matches!(program.combiner(), shuffle::Combiner::None);
-        let sorter = Sorter::new(program, work.sizes.sorter, work.sizes.sorted);
-        Self { sorter, outlet: Outlet { desk, work, lane, router, combines } }
+        let sorter = Sorter::new(program, pipeline.sizes.sorter, pipeline.sizes.sorted);
+        Self { sorter, outlet: Outlet { worker, pipeline, lane, router, combines } }
     }
 }
 
 impl Outlet {
     fn drain(&self, sorter: &mut Sorter) -> Result<()> {
-        let divisible =
-            sorter.has_one_owner() && sorter.bytes() > DIVISIBLE_SLICES * self.work.sizes.sorted.slice;
+        let (total, mut sent) = (sorter.bytes(), 0);
+        let is_divisible =
+            sorter.has_one_owner() && total > DIVISIBLE_SLICES * self.pipeline.sizes.sorted.slice;
         let mut send = |slice: Slice| {
-            self.desk.meter.count(slice.records, slice.frames.len());
-            let permit = self.router.reserve(slice.frames.len(), &self.desk);
-            self.router.send(Sorted { lane: self.lane, slice, divisible, permit });
-            self.desk.kill.check()
+            self.worker.meter.count(slice.records, slice.frames.len());
+            let permit = self.router.reserve(slice.frames.len(), &self.worker);
+            let progress = is_divisible.then(|| sent as f64 / total as f64);
+            sent += slice.frames.len();
+            self.router.send(Sorted { lane: self.lane, slice, progress, permit });
+            self.worker.kill.check()
         };
         let mut count = |version, counters| self.count(version, Totals { counters, ..Totals::default() });
         let owners = sorter.drain(&mut send, &mut count)?;
@@ -113,7 +120,7 @@ impl Outlet {
 
     fn count(&self, version: Version, totals: Totals) {
         if self.combines {
-            self.work.ledger.lock().count(version, &totals);
+            self.pipeline.pending.lock().count(version, &totals);
         }
     }
 }

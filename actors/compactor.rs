@@ -1,24 +1,23 @@
-//! Merges runs off the job's own thread: in the background, or on all cores when the job has to wait for it.
+//! Merges runs into fewer: in the background, or on all cores when the job has to wait for it.
 
 use std::sync::{Arc, mpsc};
 
-use actix::{Actor, Addr, Context, Handler, Recipient};
+use actix::{Actor, Addr, Context, Handler};
 
-use super::budget::{Load, sorted_sizes};
-use super::crew::{Crew, guarded};
-use super::job::{Site, Tidy};
-use super::messages::replies;
+use super::context::JobContext;
+use super::messages::Compact;
+use super::runtime::{Load, Scope, Share, Worker, sorted_sizes};
+use super::status::Role;
 use crate::Result;
 use crate::catalog::{Compacted, Compaction};
+use crate::shuffle::View;
 
 struct Compactor {
-    site: Arc<Site>,
-    done: mpsc::Sender<Result<Compacted>>,
+    worker: Worker,
+    context: Arc<JobContext>,
+    /// In the background it has a share of its own, for one compaction.
+    share: Option<Share>,
 }
-
-/// With a job to tell, it is background work.
-struct Compact(Compaction, Option<Recipient<Tidy>>);
-replies!(Compact => ());
 
 impl Actor for Compactor {
     type Context = Context<Self>;
@@ -27,46 +26,60 @@ impl Actor for Compactor {
 impl Handler<Compact> for Compactor {
     type Result = ();
 
-    fn handle(&mut self, Compact(compaction, job): Compact, _: &mut Self::Context) {
-        let budget = &self.site.budget;
-        let share = job.is_some().then(|| budget.take(Load::Background));
-        let memory = share.as_ref().map_or(budget.size(Load::Heavy) / budget.threads, |share| share.bytes);
-        let _ = self.done.send(guarded(|| compaction.run(&*self.site.job.program, sorted_sizes(memory))));
-        job.inspect(|job| job.do_send(Tidy));
-    }
-}
-
-/// Compactors, and the runs that they have made. Dropping it abandons their work.
-pub(super) struct Compactors {
-    addresses: Vec<Addr<Compactor>>,
-    _crew: Crew,
-    pub done: mpsc::Receiver<Result<Compacted>>,
-}
-
-impl Compactors {
-    fn hire(site: &Arc<Site>, count: usize) -> Result<Self> {
-        let (mut crew, (sender, done)) = (Crew::new(&site.kill), mpsc::channel());
-        let hire = |_| {
-            let compactor = Compactor { site: site.clone(), done: sender.clone() };
-            crew.hire("compactor", || compactor)
-        };
-        Ok(Self { addresses: (0..count).map(hire).collect::<Result<_>>()?, _crew: crew, done })
-    }
-
-    /// Starts one compaction, and sends `job` a message when it is done.
-    pub fn in_background(site: &Arc<Site>, compaction: Compaction, job: Recipient<Tidy>) -> Result<Self> {
-        let this = Self::hire(site, 1)?;
-        this.addresses[0].do_send(Compact(compaction, Some(job)));
-        Ok(this)
-    }
-
-    pub fn run_all(site: &Arc<Site>, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
-        let (share, count) = (site.budget.take(Load::Heavy), compactions.len());
-        let fitting = share.bytes / compactions.iter().map(Compaction::bytes).fold(1, usize::max);
-        let this = Self::hire(site, count.min(fitting.clamp(1, site.budget.threads)))?;
-        for (compaction, compactor) in compactions.into_iter().zip(this.addresses.iter().cycle()) {
-            compactor.do_send(Compact(compaction, None));
+    fn handle(&mut self, Compact { compaction, sizes, done }: Compact, _: &mut Self::Context) {
+        self.worker.work(|| {
+            let compacted = compaction.run(&*self.context.job.program, sizes)?;
+            let records = View::whole(compacted.run.clone()).owners().map(|owner| owner.records).sum();
+            self.worker.meter.count(records, compacted.run.bytes() as usize);
+            let _ = done.send(compacted);
+            Ok(())
+        });
+        if self.share.take().is_some() {
+            self.context.wake();
         }
-        this.done.iter().take(count).collect()
+    }
+}
+
+fn start(scope: &mut Scope, context: &Arc<JobContext>, share: Option<Share>) -> Result<Addr<Compactor>> {
+    let context = context.clone();
+    scope.start(Role::Compactor, |worker| Compactor { worker, context, share })
+}
+
+/// Does the compactions side by side, as far as the memory goes.
+pub(super) fn compact(context: &Arc<JobContext>, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
+    let (share, lanes) = (context.share(Load::Heavy)?, context.budget.lanes);
+    let fitting = share.bytes / compactions.iter().map(Compaction::bytes).fold(1, usize::max);
+    let (mut scope, count) = (context.scope(), compactions.len().min(fitting.clamp(1, lanes)));
+    let compactors = (0..count).map(|_| start(&mut scope, context, None)).collect::<Result<Vec<_>>>()?;
+    let ((done, compacted), sizes) = (mpsc::channel(), sorted_sizes(share.bytes / lanes));
+    let messages =
+        compactions.into_iter().map(|compaction| Compact { compaction, sizes, done: done.clone() });
+    scope.deal(&compactors, messages, |_| ())?;
+    Ok(compacted.try_iter().collect())
+}
+
+/// One compaction, whose end wakes the job's supervisor. Dropping it abandons the work.
+pub(super) struct Background {
+    scope: Scope,
+    done: mpsc::Receiver<Compacted>,
+    compacted: Option<Compacted>,
+}
+
+impl Background {
+    pub fn start(context: &Arc<JobContext>, compaction: Compaction, share: Share) -> Result<Self> {
+        let (mut scope, sizes, (sender, done)) =
+            (context.scope(), sorted_sizes(share.bytes), mpsc::channel());
+        start(&mut scope, context, Some(share))?.do_send(Compact { compaction, sizes, done: sender });
+        Ok(Self { scope, done, compacted: None })
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.compacted = self.compacted.take().or_else(|| self.done.try_recv().ok());
+        self.compacted.is_some() || self.scope.kill.check().is_err()
+    }
+
+    /// What came of it, once it has ended.
+    pub fn result(self) -> Result<Compacted> {
+        self.scope.kill.check().map(|()| self.compacted.expect("it has ended"))
     }
 }

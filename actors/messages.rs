@@ -1,25 +1,47 @@
-//! What flows through a pipeline. Each message holds credit in its receiver's mailbox until it is dropped.
+//! What actors send each other. A message with data holds credit in its receiver's mailbox until it is dropped.
 
+use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
-use super::credit::Permit;
+use super::runtime::Permit;
+use super::status::Outcome;
+use crate::catalog::{Compacted, Compaction, Snapshot};
 use crate::format;
-use crate::shuffle::{Owner, Slice, Version};
+use crate::plan::MapTask;
+use crate::shuffle::{Owner, Sizes, Slice, Version};
 
-/// What one call of [`crate::plan::Program::mapper`] serves: some or all of one version of a source.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// To a supervisor: something may be due sooner than it knows.
+pub(super) struct Wake;
+
+/// To a supervisor: asks for a round that looks everywhere and waits for no last line.
+pub(super) struct Sync(pub oneshot::Sender<Outcome>);
+
+/// To a reader: the places of some files among the pipeline's.
+pub(super) struct Read(pub Range<usize>);
+
+/// What one mapper of a program serves: some or all of the rows whose records belong to one version. Chunks are of
+/// the same split if they share its `Arc`.
 pub(super) struct Split {
-    /// The place among the pipeline's tasks.
-    pub task: usize,
     pub version: Version,
-    pub number: u64,
+    pub origin: Origin,
 }
 
-/// Reader to mapper. An empty file has no rows, and may still need a mapper.
+pub(super) enum Origin {
+    /// An input's rows. The task's number is its place in the pending commit.
+    Input {
+        task: MapTask,
+        /// How many rejects the version had before.
+        rejects: usize,
+    },
+    /// The rows of the stage with this number.
+    Stage(usize),
+}
+
+/// To a mapper, from a reader or from a stage's reducer. An empty file has no rows, and may still need a mapper.
 pub(super) struct Chunk {
-    pub split: Split,
+    pub split: Arc<Split>,
     pub rows: Option<format::Chunk>,
     pub _permit: Permit,
 }
@@ -36,8 +58,8 @@ pub(super) struct Batch {
 pub(super) struct Sorted {
     pub lane: usize,
     pub slice: Slice,
-    /// Whether these records may be divided among several runs.
-    pub divisible: bool,
+    /// About how much of the sort came before it, from 0 to 1, if that may be divided among several runs.
+    pub progress: Option<f64>,
     pub permit: Permit,
 }
 
@@ -54,7 +76,7 @@ pub(super) struct Flush {
     pub _turn: Arc<OwnedSemaphorePermit>,
 }
 
-/// A lane's reader has no more files, so what the lane holds can be sorted while the others read on.
+/// There is no more work for a reader, so what its lanes hold can be sorted while the others read on.
 pub(super) struct Lull;
 
 /// Follows each lane's data to every reducer. The pipeline's work is done when every copy has been dropped.
@@ -62,6 +84,20 @@ pub(super) struct Lull;
 pub(super) struct End {
     /// A reducer says here that it has stored all that came before.
     pub stored: mpsc::Sender<()>,
+}
+
+/// To a reducer: asks for the rows of the key range with this number to be counted, or written.
+pub(super) struct Count(pub usize);
+pub(super) struct Write(pub usize);
+
+/// To a publisher: asks for the output to show a snapshot.
+pub(super) struct Publish(pub Arc<Snapshot>);
+
+/// To a compactor.
+pub(super) struct Compact {
+    pub compaction: Compaction,
+    pub sizes: Sizes,
+    pub done: mpsc::Sender<Compacted>,
 }
 
 /// Declares what the handlers of some messages return.
@@ -75,3 +111,4 @@ macro_rules! replies {
 pub(super) use replies;
 
 replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), Lull => (), End => ());
+replies!(Wake => (), Sync => (), Read => (), Count => (), Write => (), Compact => ());

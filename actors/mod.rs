@@ -1,26 +1,21 @@
 //! The actors: mailboxes, flow control and metrics around the plain code in `src/`.
 //!
 //! ```text
-//! watcher → job → readers → mappers → combiners → router → reducers      one pipeline for each commit
-//!            ├──→ publisher → reducers                                   one for each generation
-//!            └──→ compactor
+//! watcher → supervisor → a round of connected jobs, each with its driver:
+//!             ├─ readers → mappers → combiners → router → reducers      a pipeline for each commit
+//!             ├─ publisher → reducers                                   for each generation
+//!             └─ compactors
 //! ```
 //!
-//! With a [`Cluster`], the pipelines, the compactors and the publisher's reducers run in tasks on other machines.
-//!
-//! Every actor has a thread of its own, so it may block: on the disk, on a script, or for credit.
+//! Supervisors share one thread, and never block. Any other actor has a thread to itself while it lives, so it may
+//! block: on the disk, on a script, or for credit. Only the watcher outlives its piece of work.
 
-mod allocator;
-mod announce;
-mod budget;
-mod cluster;
 mod combiner;
 mod compactor;
-mod credit;
-mod crew;
+mod context;
+mod driver;
 mod engine;
-mod job;
-mod long_rows;
+mod executor;
 mod mapper;
 mod messages;
 mod pipeline;
@@ -29,12 +24,16 @@ mod reader;
 mod reducer;
 mod round;
 mod router;
+mod runtime;
+mod schedule;
 mod status;
-mod telemetry;
+mod supervisor;
 #[cfg(test)]
 mod tests;
 mod watcher;
 
-pub(crate) use cluster::{Cluster, Order};
-pub(crate) use engine::{Engine, Mode};
+pub(crate) use context::{JobContext, Mode};
+pub(crate) use engine::Engine;
+pub(crate) use executor::{Executor, Local};
+pub(crate) use runtime::{Budget, Load, Reading, Registry, Sample, guarded};
 pub(crate) use status::{ActorStatus, JobState, JobStatus, Outcome, PartStatus, RejectStatus, Role, Status};

@@ -1,40 +1,49 @@
-//! Takes one file after another, and sends its new bytes to mappers in chunks.
+//! Sends the new bytes of the files that it is given to mappers, in chunks.
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use actix::{Actor, Context, Handler};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
-use super::Mode;
-use super::credit::Inlet;
-use super::crew::Desk;
-use super::mapper::Mapper;
-use super::messages::{Chunk, Lull, Split, replies};
-use super::pipeline::Work;
+use super::context::{JobContext, Mode, PipelineContext};
+use super::messages::{Chunk, Flush, Lull, Origin, Read, Split};
+use super::pipeline::{Lane, Pipeline};
+use super::reducer::Durability;
+use super::runtime::Worker;
+use super::runtime::threads::block_on;
+use super::status::Role;
 use crate::Result;
-use crate::catalog::{FileReader, Opened, ReadOutcome, Totals};
+use crate::catalog::{FileReader, Opened, PendingCommit, ReadOutcome, ReadTask, Totals};
 use crate::error::At;
 use crate::format;
 use crate::format::{Chunker, ReadError, Resume};
-use crate::plan::{Feed, Reject};
+use crate::plan::{Feed, MapTask, Reject};
+use crate::shuffle::{RunDir, Version};
 
-type Lane = Arc<Inlet<Mapper>>;
+/// Small files are dealt together, up to so many and so many bytes, which spares a message for each.
+const DEALT_FILES: usize = 256;
+const DEALT_BYTES: u64 = 1 << 20;
 
-pub(super) struct Reader {
-    desk: Desk,
-    work: Arc<Work>,
-    lanes: Lanes,
+struct Reader {
+    worker: Worker,
+    pipeline: Arc<PipelineContext>,
+    files: Arc<Files>,
+    /// A reader has its lanes to itself. When it gets no more files, it leaves them to those that do.
+    lanes: Vec<Lane>,
 }
 
-/// A reader has its lanes to itself. When it has no files left, it leaves them to those that do.
-struct Lanes {
-    own: Vec<Lane>,
-    spare: Arc<Mutex<Vec<Lane>>>,
+/// What a pipeline's readers share.
+struct Files {
+    tasks: Vec<ReadTask>,
+    /// For each task, how often its mapper has failed.
+    attempts: Vec<u32>,
+    spare_lanes: Mutex<Vec<Lane>>,
+    /// Lets one unusually long row at a time through. A mailbox admits a message larger than itself, so such rows
+    /// would otherwise wait at every actor of every lane.
+    long_row: Arc<Semaphore>,
 }
-
-pub(super) struct Read;
-replies!(Read => ());
 
 impl Actor for Reader {
     type Context = Context<Self>;
@@ -43,64 +52,95 @@ impl Actor for Reader {
 impl Handler<Read> for Reader {
     type Result = ();
 
-    fn handle(&mut self, _: Read, _: &mut Self::Context) {
-        let Self { desk, work, lanes } = self;
-        desk.work(|| {
-            let places = std::iter::repeat_with(|| work.next_task.fetch_add(1, Relaxed));
-            for task in places.take_while(|&task| task < work.tasks.len()) {
-                desk.kill.check()?;
-                let reading = Feeder { desk, work, lanes, task }.read()?;
-                work.ledger.lock().end_task(task, reading);
-                let mut status = work.site.telemetry.status();
+    fn handle(&mut self, Read(places): Read, _: &mut Self::Context) {
+        let Self { worker, pipeline, files, lanes } = self;
+        worker.work(|| {
+            for place in places {
+                worker.kill.check()?;
+                let outcome = Feeder { worker, pipeline, files, lanes, place }.read()?;
+                pipeline.pending.lock().end_task(place, outcome);
+                let mut status = pipeline.context.status();
                 status.pending_files = status.pending_files.saturating_sub(1);
             }
             Ok(())
         });
-        lanes.own.iter().for_each(|lane| lane.send(Lull));
-        lanes.spare.lock().append(&mut lanes.own);
     }
 }
 
-impl Reader {
-    pub fn new(desk: Desk, work: Arc<Work>, lane: Lane, spare: Arc<Mutex<Vec<Lane>>>) -> Self {
-        Self { desk, work, lanes: Lanes { own: vec![lane], spare } }
+impl Handler<Lull> for Reader {
+    type Result = ();
+
+    fn handle(&mut self, _: Lull, _: &mut Self::Context) {
+        self.lanes.iter().for_each(|lane| lane.send(Lull));
+        self.files.spare_lanes.lock().append(&mut self.lanes);
     }
 }
 
-impl Lanes {
-    /// The lane with most room, or a spare one if that is less than `bytes`.
-    fn choose(&mut self, bytes: usize) -> Lane {
-        if self.own.iter().all(|lane| lane.room() < bytes) {
-            self.own.extend(self.spare.lock().pop());
-        }
-        self.own.iter().max_by_key(|lane| lane.room()).expect("a reader has a lane").clone()
-    }
+/// Reads the tasks' files into synced runs, through a pipeline of their own. Returns the tasks, and what came of them.
+pub(super) fn ingest(
+    context: &Arc<JobContext>,
+    run_dir: &Arc<RunDir>,
+    tasks: Vec<ReadTask>,
+    attempts: Vec<u32>,
+) -> Result<(Vec<ReadTask>, PendingCommit)> {
+    let (budget, bytes) = (&context.budget, tasks.iter().map(ReadTask::bytes).sum());
+    let share = context.share(budget.pipeline_load(bytes))?;
+    let sizes = budget.pipeline_sizes(share.bytes, tasks.len(), bytes, context.job.program.shape().feed);
+    let mut pipeline = Pipeline::start(context, run_dir, sizes, tasks.len(), Durability::Synced)?;
+
+    let long_row = Arc::new(Semaphore::new(1));
+    let files = Arc::new(Files { tasks, attempts, spare_lanes: Mutex::default(), long_row });
+    let Pipeline { scope, shared, lanes } = &mut pipeline;
+    let start = |lane: &Lane| {
+        let (pipeline, files, lanes) = (shared.clone(), files.clone(), vec![lane.clone()]);
+        scope.start(Role::Reader, |worker| Reader { worker, pipeline, files, lanes })
+    };
+    let readers = lanes.iter().map(start).collect::<Result<Vec<_>>>()?;
+    scope.deal(&readers, handfuls(&files.tasks, readers.len()).map(Read), |reader| reader.do_send(Lull))?;
+    let pending = pipeline.finish()?;
+    Ok((Arc::into_inner(files).expect("the readers have ended").tasks, pending))
+}
+
+/// The tasks' places, a few at a time: ever fewer, so that the readers end together.
+fn handfuls(tasks: &[ReadTask], readers: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (start, mut bytes) = (next, tasks.get(next)?.bytes());
+        let most = ((tasks.len() - start) / (4 * readers)).clamp(1, DEALT_FILES);
+        let fits = |task: &&ReadTask| {
+            bytes += task.bytes();
+            bytes <= DEALT_BYTES
+        };
+        next += 1 + tasks[start + 1..start + most].iter().take_while(fits).count();
+        Some(start..next)
+    })
 }
 
 /// Feeds one file to the lanes.
 struct Feeder<'a> {
-    desk: &'a Desk,
-    work: &'a Work,
-    lanes: &'a mut Lanes,
-    task: usize,
+    worker: &'a Worker,
+    pipeline: &'a PipelineContext,
+    files: &'a Files,
+    lanes: &'a mut Vec<Lane>,
+    place: usize,
 }
 
 impl Feeder<'_> {
     fn read(mut self) -> Result<ReadOutcome> {
-        let task = &self.work.tasks[self.task];
-        let (mut file, resume) = match FileReader::open(&self.work.site.job, task)? {
-            Opened::Done(reading) => return Ok(reading),
+        let task = &self.files.tasks[self.place];
+        let (mut file, resume) = match FileReader::open(&self.pipeline.context.job, task)? {
+            Opened::Done(outcome) => return Ok(outcome),
             Opened::New(file, resume) => (file, resume),
         };
         match self.feed(&mut file, resume) {
-            Ok((resume, has_tail)) => self.desk.kill.check().and_then(|()| file.finish(resume, has_tail)),
+            Ok((resume, has_tail)) => self.worker.kill.check().and_then(|()| file.finish(resume, has_tail)),
             Err(ReadError::Io(error)) => Err(error).at(&task.path),
             Err(ReadError::Rejected(cause)) => {
-                let (version, reading) = file.reject(self.work.sizes.chunk.window_bytes);
-                let mut ledger = self.work.ledger.lock();
-                ledger.count(version, &Totals { rejected: 1, ..Totals::default() });
-                ledger.reject(version, &Reject { line: 0, cause, text: Vec::new() })?;
-                Ok(reading)
+                let (version, outcome) = file.reject(self.pipeline.sizes.chunk.window_bytes);
+                let mut pending = self.pipeline.pending.lock();
+                pending.count(version, &Totals { rejected: 1, ..Totals::default() });
+                pending.reject(version, &Reject { line: 0, cause, text: Vec::new() })?;
+                Ok(outcome)
             }
         }
     }
@@ -111,55 +151,78 @@ impl Feeder<'_> {
         file: &mut FileReader,
         resume: Option<Resume>,
     ) -> Result<(Option<Resume>, bool), ReadError> {
-        let (site, task, limits) = (&self.work.site, &self.work.tasks[self.task], self.work.sizes.chunk);
-        let ([body, tail], feed) = (file.versions(), site.job.program.shape().feed);
+        let PipelineContext { context, sizes, pending, chunk_buffers, .. } = self.pipeline;
+        let (task, [body, tail]) = (&self.files.tasks[self.place], file.versions());
+        let feed = context.job.program.shape().feed;
         // In a single run nothing waits to settle, and a script expects the last line with the others.
-        let parts_tail = site.mode == Mode::Watch || feed == Feed::Spread;
-        let mut split = Split { task: self.task, version: body, number: 0 };
-        let (mut lane, mut split_bytes, mut is_terminated) = (None, 0, true);
+        let parts_tail = context.mode == Mode::Watch || feed == Feed::Spread;
+        let (mut split, mut lane, mut split_bytes, mut is_terminated) = (self.split(body), None, 0, true);
         let is_fresh = resume.is_none();
 
-        let mut chunker =
-            Chunker::new(file, &task.name, &site.job.inputs[task.input].reading, resume, limits)?;
+        let reading = &context.job.inputs[task.input].reading;
+        let mut chunker = Chunker::new(file, &task.name, reading, resume, sizes.chunk)?;
         loop {
-            let (buffer, mut flush) = (self.work.chunk_buffers.take(), None);
-            let mut admit = || _ = flush.get_or_insert_with(|| self.work.long_rows.admit(self.desk));
-            let Some(chunk) = chunker.next_or_ask(buffer, self.work.sizes.long_row, &mut admit)? else {
+            let mut flush = None;
+            let mut admit = || _ = flush.get_or_insert_with(|| self.admit_long_row());
+            let Some(chunk) = chunker.next_or_ask(chunk_buffers.take(), sizes.long_row, &mut admit)? else {
                 break;
             };
-            if self.desk.kill.check().is_err() || self.work.ledger.lock().has_failed(self.task) {
+            if self.worker.kill.check().is_err() || pending.lock().has_failed(self.place) {
                 break;
             }
             is_terminated = !chunk.is_unterminated();
             let wanted = match feed {
                 Feed::Spread => Some(chunk.len()),
                 Feed::Splits(bytes) if is_terminated && split_bytes >= bytes => {
-                    (split.number, split_bytes) = (split.number + 1, 0);
-                    Some(self.work.sizes.chunks)
+                    (split, split_bytes) = (self.split(body), 0);
+                    Some(sizes.chunks)
                 }
-                Feed::Splits(_) => lane.is_none().then_some(self.work.sizes.chunks),
+                Feed::Splits(_) => lane.is_none().then_some(sizes.chunks),
             };
-            lane = wanted.map(|bytes| self.lanes.choose(bytes)).or(lane);
-            split.version = if is_terminated || !parts_tail { body } else { tail };
+            lane = wanted.map(|bytes| self.choose_lane(bytes)).or(lane);
+            if !is_terminated && parts_tail {
+                split = self.split(tail);
+            }
             split_bytes += chunk.len() as u64;
             let lane = lane.as_ref().expect("the first chunk chooses one");
-            self.send(lane, split, Some(chunk));
+            self.send(lane, &split, Some(chunk));
             flush.into_iter().for_each(|flush| lane.send(flush));
         }
         if lane.is_none() && is_fresh && feed != Feed::Spread {
-            let lane = self.lanes.choose(0);
-            self.send(&lane, split, None);
+            let lane = self.choose_lane(0);
+            self.send(&lane, &split, None);
         }
         Ok((chunker.finish().filter(|_| is_terminated || parts_tail), split.version == tail))
     }
 
-    fn send(&self, lane: &Lane, split: Split, rows: Option<format::Chunk>) {
+    fn split(&self, version: Version) -> Arc<Split> {
+        let (file, attempt) = (&self.files.tasks[self.place], self.files.attempts[self.place]);
+        let (path, name) = (file.path.clone(), file.name.clone());
+        let task = MapTask { input: file.input, path, name, number: self.place, attempt };
+        Arc::new(Split { version, origin: Origin::Input { task, rejects: file.rejects_in(version) } })
+    }
+
+    /// Waits until the last long row is stored. Send the result after the next.
+    fn admit_long_row(&self) -> Flush {
+        let turn = self.worker.wait(|| block_on(self.files.long_row.clone().acquire_owned()));
+        Flush { _turn: Arc::new(turn.expect("it stays open")) }
+    }
+
+    /// The lane with most room, or a spare one if that is less than `bytes`.
+    fn choose_lane(&mut self, bytes: usize) -> Lane {
+        if self.lanes.iter().all(|lane| lane.room() < bytes) {
+            self.lanes.extend(self.files.spare_lanes.lock().pop());
+        }
+        self.lanes.iter().max_by_key(|lane| lane.room()).expect("a reader has a lane").clone()
+    }
+
+    fn send(&self, lane: &Lane, split: &Arc<Split>, rows: Option<format::Chunk>) {
         let (lines, bytes, held) =
             rows.as_ref().map_or((0, 0, 0), |it| (it.lines(), it.len(), it.capacity()));
-        let permit = lane.reserve(held, self.desk);
-        lane.send(Chunk { split, rows, _permit: permit });
-        self.desk.meter.count(lines, bytes);
-        let mut status = self.work.site.telemetry.status();
+        let permit = lane.reserve(held, self.worker);
+        lane.send(Chunk { split: split.clone(), rows, _permit: permit });
+        self.worker.meter.count(lines, bytes);
+        let mut status = self.pipeline.context.status();
         status.pending_bytes = status.pending_bytes.saturating_sub(bytes as u64);
     }
 }

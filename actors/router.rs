@@ -1,22 +1,29 @@
-//! Sends each slice to the reducer that stores its partition's records.
+//! Sends each slice to the reducer that stores its key range, or its partition.
 
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler};
 
-use super::credit::Inlet;
-use super::crew::Desk;
 use super::messages::{End, Flush, Seal, Sorted};
-use super::pipeline::Work;
-use super::reducer::Reducer;
-use crate::plan::Parts;
+use super::reducer::{Reducer, Runs};
+use super::runtime::{Inlet, Worker};
+use crate::plan::{Job, Parts};
 use crate::value::key;
 
+/// Each reducer that gets some of a sort makes a run of it.
+const MOST_RANGES: usize = 4;
+
 pub(super) struct Router {
-    desk: Desk,
-    /// How many parts the keys name. Ranges are cut only when publishing, so until then there is one.
-    parts: usize,
-    reducers: Vec<Arc<Inlet<Reducer>>>,
+    worker: Worker,
+    ranges: Ranges,
+    reducers: Vec<Arc<Inlet<Reducer<Runs>>>>,
+}
+
+/// Divides the keys. Runs may overlap, so how well it does only decides how evenly reducers are loaded.
+struct Ranges {
+    /// The first key of each range but the first.
+    cuts: Vec<Vec<u8>>,
+    count: usize,
 }
 
 impl Actor for Router {
@@ -27,10 +34,14 @@ impl Handler<Sorted> for Router {
     type Result = ();
 
     fn handle(&mut self, sorted: Sorted, _: &mut Self::Context) {
-        self.desk.work(|| {
-            let (reducer, bytes) = (self.choose(&sorted), sorted.slice.frames.len());
-            let permit = reducer.reserve(bytes, &self.desk);
-            self.desk.meter.count(sorted.slice.records, bytes);
+        self.worker.work(|| {
+            // A small sort stays one run.
+            let range =
+                sorted.progress.map_or(0, |progress| self.ranges.find(sorted.slice.first_key(), progress));
+            // Each lane starts at another reducer, so that they share the load however skewed the keys are.
+            let reducer = &self.reducers[(sorted.lane + range) % self.reducers.len()];
+            let permit = reducer.reserve(sorted.slice.frames.len(), &self.worker);
+            self.worker.meter.count(sorted.slice.records, sorted.slice.frames.len());
             reducer.send(Sorted { permit, ..sorted });
             Ok(())
         });
@@ -62,17 +73,54 @@ impl Handler<End> for Router {
 }
 
 impl Router {
-    pub fn new(desk: Desk, work: Arc<Work>, reducers: Vec<Arc<Inlet<Reducer>>>) -> Self {
-        let parts = if let Parts::Numbered(parts) = work.site.job.output.parts { parts } else { 1 };
-        Self { desk, parts, reducers }
+    pub fn new(worker: Worker, job: &Job, reducers: Vec<Arc<Inlet<Reducer<Runs>>>>) -> Self {
+        let count = reducers.len().min(MOST_RANGES);
+        let ranges = match job.output.parts {
+            Parts::Numbered(parts) => Ranges::of_partitions(parts, count),
+            _ => Ranges { cuts: Vec::new(), count },
+        };
+        Self { worker, ranges, reducers }
+    }
+}
+
+impl Ranges {
+    /// At most `count` ranges, of whole partitions.
+    fn of_partitions(parts: usize, count: usize) -> Self {
+        let count = count.min(parts);
+        let cut = |range| {
+            let mut key = Vec::new();
+            key::put_part(&mut key, range * parts / count);
+            key
+        };
+        Self { cuts: (1..count).map(cut).collect(), count }
     }
 
-    /// Each lane starts at another reducer, so that they share the load however skewed the parts are.
-    fn choose(&self, sorted: &Sorted) -> &Inlet<Reducer> {
-        // Each reducer that gets some of a sort makes a run of it.
-        const MOST_RUNS: usize = 4;
-        let spread = self.parts.min(self.reducers.len()).min(MOST_RUNS);
-        let part = if sorted.divisible && spread > 1 { key::part(sorted.slice.first_key()) } else { 0 };
-        &self.reducers[(sorted.lane + part * spread / self.parts) % self.reducers.len()]
+    /// The range of a `key` that comes so far into its sort. Cuts that are still lacking are taken from that sort.
+    fn find(&mut self, key: &[u8], progress: f64) -> usize {
+        let next = self.cuts.len() + 1;
+        let is_due = next < self.count && progress * self.count as f64 >= next as f64;
+        if is_due && self.cuts.last().is_none_or(|last| last[..] < *key) {
+            self.cuts.push(key.to_vec());
+        }
+        self.cuts.partition_point(|cut| cut[..] <= *key)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_sort_cuts_the_keys_for_those_after_it() {
+        let mut ranges = Ranges { cuts: Vec::new(), count: 3 };
+        let first: Vec<_> = (0..9).map(|at| ranges.find(&[b'a' + at], f64::from(at) / 8.0)).collect();
+        assert_eq!(first, [0, 0, 0, 1, 1, 1, 2, 2, 2]);
+        assert_eq!([b"c", b"d", b"z"].map(|key| ranges.find(key, 0.9)), [0, 1, 2]);
+    }
+
+    #[test]
+    fn a_partition_is_never_cut() {
+        let mut ranges = Ranges::of_partitions(5, 2);
+        assert_eq!([0, 1, 2, 4].map(|part| ranges.find(&[0, part, b'k'], 0.9)), [0, 0, 1, 1]);
     }
 }

@@ -46,7 +46,22 @@ pub(crate) enum JobState {
     Current,
     Ingesting,
     Publishing,
+    /// For a job that it reads, or for its turn at heavy work.
+    Waiting,
     Failed,
+}
+
+impl JobState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Current => "current",
+            Self::Ingesting => "ingesting",
+            Self::Publishing => "publishing",
+            Self::Waiting => "waiting",
+            Self::Failed => "failed",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +73,8 @@ pub(crate) struct JobStatus {
     pub ready: bool,
     /// Why the job is failed; cleared when it recovers.
     pub error: Option<String>,
+    /// What the job waits for, in words.
+    pub waiting_for: Option<String>,
     pub input_missing: bool,
     pub restarts: u64,
     /// Counts publications; 0 before the first.
@@ -84,6 +101,32 @@ pub(crate) struct JobStatus {
     pub actors: Vec<ActorStatus>,
 }
 
+impl JobStatus {
+    /// A job that has failed, or waits for one that has, stays so until it has published.
+    pub(super) fn begin(&mut self, state: JobState) {
+        if !matches!(self.state, JobState::Failed | JobState::Waiting) {
+            self.state = state;
+        }
+    }
+
+    /// A job that keeps failing in the same way says so once.
+    pub(super) fn fail(&mut self, error: &str) {
+        (self.state, self.waiting_for) = (JobState::Failed, None);
+        if self.error.replace(error.to_owned()).is_none_or(|earlier| earlier != error) {
+            tracing::error!(job = self.name, "{}: {error}", self.name);
+        }
+    }
+
+    /// The job cannot publish until `failed` has, which it reads, itself or through others.
+    pub(super) fn wait_for(&mut self, failed: &str) {
+        let cause = format!("job `{failed}`, which has failed");
+        (self.state, self.error) = (JobState::Waiting, None);
+        if self.waiting_for.replace(cause.clone()).is_none_or(|earlier| earlier != cause) {
+            tracing::warn!(job = self.name, "{}: the output stays as it was, waiting for {cause}", self.name);
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RejectStatus {
     pub file: String,
@@ -107,9 +150,21 @@ pub(crate) enum Role {
     Combiner,
     Router,
     Reducer,
+    Publisher,
+    Compactor,
 }
 
 impl Role {
+    pub const ALL: [Self; 7] = [
+        Self::Reader,
+        Self::Mapper,
+        Self::Combiner,
+        Self::Router,
+        Self::Reducer,
+        Self::Publisher,
+        Self::Compactor,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Reader => "reader",
@@ -117,6 +172,8 @@ impl Role {
             Self::Combiner => "combiner",
             Self::Router => "router",
             Self::Reducer => "reducer",
+            Self::Publisher => "publisher",
+            Self::Compactor => "compactor",
         }
     }
 }
@@ -126,7 +183,8 @@ impl Role {
 pub(crate) struct ActorStatus {
     pub role: Role,
     pub index: usize,
-    /// What it has passed on: lines for a reader, records stored for a reducer, else records sent.
+    /// What it has passed on: lines for a reader, records stored for a reducer or a compactor, rows for a
+    /// publisher, else records sent.
     pub records: u64,
     pub bytes: u64,
     pub busy: Duration,

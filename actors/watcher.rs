@@ -1,144 +1,243 @@
-//! Tells a job where to look for changes: where the file system says, and every so often everywhere.
+//! Tells jobs where to look for changes: where the file system says, and every so often everywhere.
+//!
+//! One watcher serves the process. It watches each directory that some job's scan would enter, and no other.
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, AsyncContext, Context, Handler, Recipient};
-use notify::event::{CreateKind, ModifyKind};
-use notify::{Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
+use notify::event::{ModifyKind, RenameMode};
+use notify::{Config, ErrorKind, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use walkdir::WalkDir;
 
-use super::job::{Site, Wake};
+use super::context::JobContext;
 use super::messages::replies;
 use crate::catalog::Hints;
 use crate::source::Identity;
 
-/// A file made in a new directory before that is watched gives no event, so it is looked for after this long.
-const WATCH_DELAY: Duration = Duration::from_millis(200);
 /// An input that is missing cannot be watched, so it is looked for this often.
 const RETURN_INTERVAL: Duration = Duration::from_millis(500);
 
+#[derive(Default)]
 pub(super) struct Watcher {
-    site: Arc<Site>,
-    job: Recipient<Wake>,
+    /// Made when it is first needed.
     events: Option<RecommendedWatcher>,
-    /// Each watched directory, and which one had that path when the watch was set.
-    watched: HashMap<PathBuf, Identity>,
-    follow_up: bool,
-    /// The inputs whose return is awaited.
-    missing: Vec<PathBuf>,
+    /// By their names.
+    jobs: HashMap<String, Watched>,
+    /// Each watched directory, and the jobs that it is watched for.
+    dirs: BTreeMap<PathBuf, Vec<Arc<JobContext>>>,
 }
 
-/// Asks for the inputs to be watched, should they have been made or replaced.
-pub(super) struct Rewatch;
-struct NewDirectory;
-replies!(Rewatch => (), NewDirectory => ());
+struct Watched {
+    context: Arc<JobContext>,
+    rescans: SpawnHandle,
+    /// Each root whose directories are all watched, and which directory was at their top.
+    roots: HashMap<PathBuf, Identity>,
+    awaits_return: bool,
+    has_warned: bool,
+}
+
+/// Asks for a job's inputs to be watched, should they be new or have been replaced.
+pub(super) struct Watch(pub Arc<JobContext>);
+/// A job has stopped.
+pub(super) struct Unwatch(pub Arc<JobContext>);
+struct Event(notify::Result<notify::Event>);
+replies!(Watch => (), Unwatch => (), Event => ());
 
 impl Actor for Watcher {
     type Context = Context<Self>;
+}
 
-    fn started(&mut self, context: &mut Self::Context) {
-        context.run_interval(self.site.rescan, |this, _| this.look_everywhere());
-        let (site, job, this) = (self.site.clone(), self.job.clone(), context.address().downgrade());
-        let on_event = move |event: notify::Result<Event>| {
-            let Some(Event { kind, paths, .. }) = event.ok().filter(|event| !event.need_rescan()) else {
-                return site.hint(Hints::Everywhere, &job);
-            };
-            let concerns = |path: &PathBuf| site.job.inputs.iter().any(|input| input.files.concerns(path));
-            let paths: std::collections::BTreeSet<_> = paths.into_iter().filter(concerns).collect();
-            let may_be_new = matches!(
-                kind,
-                EventKind::Create(CreateKind::Folder) | EventKind::Modify(ModifyKind::Name(_))
-            );
-            if may_be_new && paths.iter().any(|path| path.is_dir()) {
-                this.upgrade().inspect(|this| this.do_send(NewDirectory));
+impl Handler<Watch> for Watcher {
+    type Result = ();
+
+    fn handle(&mut self, Watch(job): Watch, context: &mut Self::Context) {
+        self.jobs.entry(job.job.name.clone()).or_insert_with(|| {
+            let due = job.clone();
+            let rescans = context.run_interval(job.rescan, move |_, _| due.hint(Hints::Everywhere));
+            Watched {
+                context: job.clone(),
+                rescans,
+                roots: HashMap::new(),
+                awaits_return: false,
+                has_warned: false,
             }
-            if !paths.is_empty() {
-                site.hint(Hints::Paths(paths), &job);
-            }
-        };
-        // The default would also report every read, ours among them.
-        let events =
-            RecommendedWatcher::new(on_event, Config::default().with_event_kinds(EventKindMask::CORE));
-        self.events = events.inspect_err(|error| self.warn(error)).ok();
+        });
+        self.watch_roots(&job, context);
     }
 }
 
-impl Handler<Rewatch> for Watcher {
+impl Handler<Unwatch> for Watcher {
     type Result = ();
 
-    fn handle(&mut self, _: Rewatch, context: &mut Self::Context) {
-        let roots = self.site.job.inputs.iter().flat_map(|input| input.files.roots());
-        let (present, missing): (Vec<_>, Vec<_>) = roots.partition(|root| root.exists());
-        if !missing.is_empty() {
-            if self.missing.is_empty() {
-                context.run_later(RETURN_INTERVAL, Self::await_return);
+    fn handle(&mut self, Unwatch(job): Unwatch, context: &mut Self::Context) {
+        self.jobs.remove(&job.job.name).map(|watched| context.cancel_future(watched.rescans));
+        self.dirs.retain(|dir, jobs| {
+            jobs.retain(|other| !Arc::ptr_eq(other, &job));
+            if let Some(events) = self.events.as_mut().filter(|_| jobs.is_empty()) {
+                let _ = events.unwatch(dir);
             }
-            self.missing = missing;
-        }
-        for root in present {
-            // A single file is watched through its directory, since saving it may replace it.
-            let (dir, depth) = match root.parent() {
-                Some(parent) if root.is_file() => (parent.to_owned(), RecursiveMode::NonRecursive),
-                _ => (root, RecursiveMode::Recursive),
-            };
-            let (Some(events), Ok(metadata)) = (&mut self.events, dir.metadata()) else { continue };
-            let identity = Identity::of(&metadata);
-            if self.watched.insert(dir.clone(), identity) != Some(identity) || !is_watched(events, &dir) {
-                let _ = events.unwatch(&dir);
-                if let Err(error) = events.watch(&dir, depth)
-                    && matches!(error.kind, notify::ErrorKind::MaxFilesWatch)
-                {
-                    self.warn(&error);
-                    self.events = None;
-                }
-            }
-        }
+            !jobs.is_empty()
+        });
     }
 }
 
-impl Handler<NewDirectory> for Watcher {
+impl Handler<Event> for Watcher {
     type Result = ();
 
-    fn handle(&mut self, _: NewDirectory, context: &mut Self::Context) {
-        if !std::mem::replace(&mut self.follow_up, true) {
-            context.run_later(WATCH_DELAY, |this, _| {
-                this.follow_up = false;
-                this.look_everywhere();
+    fn handle(&mut self, Event(event): Event, context: &mut Self::Context) {
+        let Some(notify::Event { kind, paths, .. }) = event.ok().filter(|event| !event.need_rescan()) else {
+            // Any of the lost events may have been a new directory's.
+            return self.jobs.values_mut().for_each(|watched| {
+                watched.roots.clear();
+                watched.context.hint(Hints::Everywhere);
             });
+        };
+        let moves = match kind {
+            // Each half has had an event of its own.
+            EventKind::Modify(ModifyKind::Name(RenameMode::Both)) => return,
+            EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)) => true,
+            _ => false,
+        };
+        for path in paths {
+            let watching = path.ancestors().take(2).filter_map(|dir| self.dirs.get(dir)).flatten();
+            let mut jobs: Vec<_> = watching.filter(|job| concerns(job, &path)).cloned().collect();
+            jobs.sort_by_key(Arc::as_ptr);
+            jobs.dedup_by_key(|job| Arc::as_ptr(job));
+            if moves {
+                self.follow_move(&path, &jobs, context);
+            }
+            jobs.iter().for_each(|job| job.hint(Hints::Paths([path.clone()].into())));
         }
     }
 }
 
 impl Watcher {
-    pub fn new(site: Arc<Site>, job: Recipient<Wake>) -> Self {
-        Self { site, job, events: None, watched: HashMap::new(), follow_up: false, missing: Vec::new() }
-    }
-
-    fn await_return(&mut self, context: &mut Context<Self>) {
-        if self.missing.iter().all(|root| root.exists()) {
-            self.missing.clear();
-            self.look_everywhere();
-        } else {
-            context.run_later(RETURN_INTERVAL, Self::await_return);
+    /// Something has come to `path`, or left it. Its watches are set before the jobs look, so nothing is missed.
+    fn follow_move(&mut self, path: &Path, jobs: &[Arc<JobContext>], context: &mut Context<Self>) {
+        let below = self.dirs.range(path.to_owned()..).take_while(|(dir, _)| dir.starts_with(path));
+        for dir in below.map(|(dir, _)| dir.clone()).collect::<Vec<_>>() {
+            self.events.iter_mut().for_each(|events| _ = events.unwatch(&dir));
+            for job in self.dirs.remove(&dir).into_iter().flatten() {
+                let roots = &mut self.watched(&job).roots;
+                // Its root lies further down, so the event may not have been one of its own.
+                if roots.extract_if(|root, _| root.starts_with(path)).count() > 0 {
+                    job.hint(Hints::Everywhere);
+                }
+            }
+        }
+        for job in jobs {
+            if roots(job).any(|root| root.starts_with(path)) {
+                self.watch_roots(job, context);
+            } else if path.is_dir() && !self.watch_tree(job, path, usize::MAX, context) {
+                self.watched(job).roots.clear();
+            }
         }
     }
 
-    fn look_everywhere(&self) {
-        self.site.hint(Hints::Everywhere, &self.job);
+    fn watch_roots(&mut self, job: &Arc<JobContext>, context: &mut Context<Self>) {
+        for root in roots(job) {
+            // A single file is watched through its directory, since saving it may replace it.
+            let (dir, depth) =
+                root.parent().filter(|_| root.is_file()).map_or((&*root, usize::MAX), |it| (it, 0));
+            let Ok(identity) = dir.metadata().map(|metadata| Identity::of(&metadata)) else {
+                if !std::mem::replace(&mut self.watched(job).awaits_return, true) {
+                    self.await_return(job.clone(), context);
+                }
+                continue;
+            };
+            if self.watched(job).roots.get(&root) != Some(&identity)
+                && self.watch_tree(job, dir, depth, context)
+            {
+                self.watched(job).roots.insert(root, identity);
+            }
+        }
     }
 
-    fn warn(&self, error: &notify::Error) {
-        let (name, rescan) = (&self.site.job.name, self.site.rescan);
-        tracing::warn!(
-            job = name,
-            "{name}: cannot watch the input ({error}); changes will be seen within {rescan:?}"
-        );
+    /// Returns false if there are not enough watches.
+    fn watch_tree(
+        &mut self,
+        job: &Arc<JobContext>,
+        top: &Path,
+        depth: usize,
+        context: &Context<Self>,
+    ) -> bool {
+        let walk = WalkDir::new(top).max_depth(depth).follow_links(true).into_iter();
+        let dirs = walk.filter_entry(|entry| entry.file_type().is_dir() && concerns(job, entry.path()));
+        let Err(error) = dirs.flatten().try_for_each(|dir| self.watch_dir(job, dir.into_path(), context))
+        else {
+            return true;
+        };
+        if !std::mem::replace(&mut self.watched(job).has_warned, true) {
+            let (name, rescan) = (&job.job.name, job.rescan);
+            let cure = match error.kind {
+                ErrorKind::MaxFilesWatch => "raise fs.inotify.max_user_watches, or `exclude` some folders",
+                _ => "raise fs.inotify.max_user_instances, or the limit on open files",
+            };
+            tracing::warn!(
+                job = name,
+                "{name}: cannot watch the input ({error}); changes will be seen within {rescan:?}; {cure}"
+            );
+        }
+        false
+    }
+
+    fn watch_dir(
+        &mut self,
+        job: &Arc<JobContext>,
+        dir: PathBuf,
+        context: &Context<Self>,
+    ) -> notify::Result<()> {
+        let events = match &mut self.events {
+            Some(events) => events,
+            none => {
+                let this = context.address();
+                // The default would also report every read, ours among them.
+                let config = Config::default().with_event_kinds(EventKindMask::CORE);
+                none.insert(RecommendedWatcher::new(move |event| this.do_send(Event(event)), config)?)
+            }
+        };
+        match events.watch(&dir, RecursiveMode::NonRecursive) {
+            Err(error) if matches!(error.kind, ErrorKind::MaxFilesWatch) => return Err(error),
+            // It is gone already, or the job's scan will say why it cannot be read.
+            Err(_) => {}
+            Ok(()) => {
+                let jobs = self.dirs.entry(dir).or_default();
+                jobs.retain(|other| !Arc::ptr_eq(other, job));
+                jobs.push(job.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn await_return(&mut self, job: Arc<JobContext>, context: &mut Context<Self>) {
+        context.run_later(RETURN_INTERVAL, |this, context| {
+            let watched = this.jobs.get_mut(&job.job.name).filter(|it| Arc::ptr_eq(&it.context, &job));
+            let Some(watched) = watched else { return };
+            if roots(&job).all(|root| root.exists()) {
+                watched.awaits_return = false;
+                job.hint(Hints::Everywhere);
+            } else {
+                this.await_return(job, context);
+            }
+        });
+    }
+
+    fn watched(&mut self, job: &JobContext) -> &mut Watched {
+        self.jobs.get_mut(&job.job.name).expect("its directories go with it")
     }
 }
 
-/// A directory that is moved away and back has lost its watch.
-fn is_watched(events: &RecommendedWatcher, dir: &std::path::Path) -> bool {
-    events.watched_paths().is_ok_and(|watched| watched.iter().any(|it| it.path == dir))
+fn roots(job: &JobContext) -> impl Iterator<Item = PathBuf> {
+    job.job.inputs.iter().flat_map(|input| input.files.roots()).filter(|root| !is_upstream(job, root))
+}
+
+fn concerns(job: &JobContext, path: &Path) -> bool {
+    job.job.inputs.iter().any(|input| input.files.concerns(path)) && !is_upstream(job, path)
+}
+
+fn is_upstream(job: &JobContext, path: &Path) -> bool {
+    job.upstream_dirs.iter().any(|dir| path.starts_with(dir))
 }

@@ -13,6 +13,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: Kind,
     message: String,
+    /// The line that it is about, of a file that the caller has yet to name.
+    line: Option<u64>,
 }
 
 /// The message alone, since this is what a `main` that returns the error prints.
@@ -36,23 +38,23 @@ pub(crate) enum Kind {
 
 impl Error {
     pub(crate) fn new(kind: Kind, message: String) -> Self {
-        Self { kind, message }
+        Self { kind, message, line: None }
     }
 
     pub(crate) fn usage(message: impl Display) -> Self {
-        Self { kind: Kind::Usage, message: message.to_string() }
+        Self::new(Kind::Usage, message.to_string())
     }
 
     pub(crate) fn failed(message: impl Display) -> Self {
-        Self { kind: Kind::Failed, message: message.to_string() }
+        Self::new(Kind::Failed, message.to_string())
     }
 
     pub(crate) fn damaged(path: &Path, cause: impl Display) -> Self {
-        Self { kind: Kind::Damaged, message: format!("{} is damaged: {cause}", path.display()) }
+        Self::new(Kind::Damaged, format!("{} is damaged: {cause}", path.display()))
     }
 
     pub(crate) fn cancelled() -> Self {
-        Self { kind: Kind::Cancelled, message: "stopped before the work was done".into() }
+        Self::new(Kind::Cancelled, "stopped before the work was done".into())
     }
 
     pub(crate) fn kind(&self) -> Kind {
@@ -61,7 +63,13 @@ impl Error {
 
     /// Says where the error happened.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        Self::new(self.kind, format!("{place}{line}: {}", self.message))
+    }
+
+    /// Says on which line it happened, for [`Self::within`] to put after the file's name.
+    pub(crate) fn at_line(self, line: u64) -> Self {
+        Self { line: Some(line), ..self }
     }
 }
 

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::rig::Rig;
 use crate::Result;
-use crate::actors::{Cluster, Order};
 use crate::cancel::KillSwitch;
+use crate::cluster::{Cluster, OnCluster, Order};
 use crate::plan::{Job, Settings};
 
 /// Gets a stage's title, and a way to run its tasks.
@@ -42,7 +42,7 @@ impl Cluster for Twice {
 impl Rig {
     pub fn use_cluster(&mut self, meddle: impl Fn(&str, &mut dyn FnMut()) + Send + Sync + 'static) {
         let (settings, job) = (self.settings.clone(), self.job.clone());
-        self.cluster = Some(Arc::new(Twice { settings, job, meddle: Box::new(meddle) }));
+        self.executor = Arc::new(OnCluster(Twice { settings, job, meddle: Box::new(meddle) }));
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::actors::{Cluster, Engine, Mode, Outcome};
+use crate::actors::{Engine, Executor, Local, Mode, Outcome};
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
 use crate::storage;
@@ -19,7 +19,7 @@ pub struct Rig {
     pub job: Job,
     pub input: PathBuf,
     pub disk: PathBuf,
-    pub cluster: Option<Arc<dyn Cluster>>,
+    pub executor: Arc<dyn Executor>,
     _dir: TempDir,
 }
 
@@ -44,7 +44,7 @@ impl Rig {
         fs::create_dir(&input).and_then(|()| fs::create_dir(&disk)).unwrap();
         let Config { settings, mut jobs, .. } = Config::load(&path).unwrap();
         let settings = Settings { threads: 2, memory: 1 << 20, ..settings };
-        Self { settings, job: jobs.remove(0), input, disk, cluster: None, _dir: dir }
+        Self { settings, job: jobs.remove(0), input, disk, executor: Arc::new(Local), _dir: dir }
     }
 
     /// Makes the file if need be.
@@ -55,7 +55,7 @@ impl Rig {
     }
 
     pub fn start(&self, mode: Mode) -> Result<Started> {
-        Engine::start_on(self.cluster.clone(), self.settings.clone(), vec![self.job.clone()], mode)
+        Engine::start_on(self.executor.clone(), self.settings.clone(), vec![self.job.clone()], mode)
             .map(Started)
     }
 

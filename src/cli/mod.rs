@@ -20,7 +20,8 @@ use std::sync::Arc;
 use clap::{CommandFactory, Parser};
 
 use self::args::{Args, Command, LogFormat};
-use crate::actors::Engine;
+use crate::actors::{Engine, Local};
+use crate::cluster::OnCluster;
 use crate::cluster::spark;
 use crate::cluster::spark::Spark;
 use crate::error::Kind;
@@ -57,7 +58,7 @@ fn run(args: Args) -> Result<ExitCode> {
     };
     let load = || Config::load(path()?);
     match args.command {
-        None if args.once => return once::run_and_summarize(None, load()?.select(&args.jobs)?),
+        None if args.once => return once::run_and_summarize(Arc::new(Local), load()?.select(&args.jobs)?),
         None => daemon::serve(&|| load().map(|config| (config.settings, config.jobs)))?,
         Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
@@ -76,7 +77,7 @@ fn run(args: Args) -> Result<ExitCode> {
             let file = ConfigFile::read(path()?)?;
             let config = file.config(&file.base)?.select(&jobs)?;
             let spark = Spark::new(file, &config.settings, master, options)?;
-            return once::run_and_summarize(Some(Arc::new(spark)), config);
+            return once::run_and_summarize(Arc::new(OnCluster(spark)), config);
         }
         Some(Command::SparkTask { shipment, order }) => return Ok(spark::run_task(&shipment, &order)),
         Some(Command::Completions { shell }) => {

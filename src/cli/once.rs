@@ -9,7 +9,7 @@ use futures::future::{Either, select};
 
 use super::progress::Progress;
 use super::table::{self, Table};
-use crate::actors::{Cluster, Engine, JobState, JobStatus, Mode, Outcome, Status};
+use crate::actors::{Engine, Executor, JobState, JobStatus, Mode, Outcome, Status};
 use crate::daemon::Signals;
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
@@ -24,12 +24,12 @@ pub(super) struct Finished {
 }
 
 /// Runs the jobs once. SIGINT and SIGTERM stop them cleanly, with [`Error::cancelled`].
-pub(super) fn run(cluster: Option<Arc<dyn Cluster>>, settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
+pub(super) fn run(executor: Arc<dyn Executor>, settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the run: {cause}")))?;
     let finished = runtime.block_on(async {
         let mut signals = Signals::listen()?;
-        let engine = Engine::start_on(cluster, settings, jobs, Mode::Once)?;
+        let engine = Engine::start_on(executor, settings, jobs, Mode::Once)?;
         let finished = match select(pin!(sync_with_progress(&engine)), pin!(signals.stop())).await {
             Either::Left((outcome, _)) => Ok(Finished { outcome, status: engine.status() }),
             Either::Right(_) => Err(Error::cancelled()),
@@ -51,9 +51,9 @@ async fn sync_with_progress(engine: &Engine) -> Outcome {
     }
 }
 
-pub(super) fn run_and_summarize(cluster: Option<Arc<dyn Cluster>>, config: Config) -> Result<ExitCode> {
+pub(super) fn run_and_summarize(executor: Arc<dyn Executor>, config: Config) -> Result<ExitCode> {
     let start = Instant::now();
-    let Finished { outcome, status } = run(cluster, config.settings, config.jobs)?;
+    let Finished { outcome, status } = run(executor, config.settings, config.jobs)?;
     summarize(&status.jobs, start.elapsed());
     Ok(outcome.exit_code().into())
 }
@@ -61,7 +61,11 @@ pub(super) fn run_and_summarize(cluster: Option<Arc<dyn Cluster>>, config: Confi
 fn summarize(jobs: &[JobStatus], elapsed: Duration) {
     let failed = jobs.iter().filter(|job| job.state == JobState::Failed).count();
     let rejected: u64 = jobs.iter().map(|job| job.rejected).sum();
-    let mut text = format!("{} up to date", count(jobs.len() - failed, "job"));
+    let waiting = jobs.iter().filter(|job| job.state == JobState::Waiting).count();
+    let mut text = format!("{} up to date", count(jobs.len() - failed - waiting, "job"));
+    if waiting > 0 {
+        text += &format!(", {waiting} waiting");
+    }
     if failed > 0 {
         text += &format!(" and {failed} failed");
     }
@@ -70,7 +74,7 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
         text += &format!("; {} rejected", count(rejected, "record"));
     }
     // A job that has failed has not published its list.
-    if jobs.iter().any(|job| job.rejected > 0 && job.state != JobState::Failed) {
+    if jobs.iter().any(|job| job.rejected > 0 && job.state == JobState::Current) {
         text += ", see _REJECTED";
     }
     if !logging::is_json() {
@@ -78,7 +82,7 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
         for job in jobs {
             table.push([
                 job.name.clone(),
-                if job.state == JobState::Failed { "failed" } else { "current" }.to_owned(),
+                job.state.name().to_owned(),
                 number(job.files),
                 number(job.parts.iter().map(|part| part.rows).sum()),
                 number(job.rejected),

@@ -71,6 +71,6 @@ fn activity(job: &JobStatus) -> Option<String> {
     match job.state {
         JobState::Ingesting => Some(format!("{}: mapping and sorting", job.name)),
         JobState::Publishing => Some(format!("{}: merging and reducing", job.name)),
-        JobState::Starting | JobState::Current | JobState::Failed => None,
+        JobState::Starting | JobState::Current | JobState::Waiting | JobState::Failed => None,
     }
 }

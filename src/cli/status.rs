@@ -9,7 +9,6 @@ use serde_json::json;
 use super::stdout;
 use super::table::{self, Table};
 use crate::Result;
-use crate::actors::JobState;
 use crate::daemon::Client;
 use crate::frontend::toml::Config;
 use crate::http::JobReport;
@@ -29,6 +28,7 @@ struct Standing {
     rejected: u64,
     counters: BTreeMap<String, i64>,
     error: Option<String>,
+    waiting_for: Option<String>,
 }
 
 pub(super) fn print(config: &Config, as_json: bool) -> Result<()> {
@@ -75,13 +75,7 @@ impl From<JobReport> for Standing {
     fn from(job: JobReport) -> Self {
         Self {
             name: job.name,
-            state: match job.state {
-                JobState::Starting => "starting",
-                JobState::Current => "current",
-                JobState::Ingesting => "ingesting",
-                JobState::Publishing => "publishing",
-                JobState::Failed => "failed",
-            },
+            state: job.state.name(),
             generation: job.generation,
             published_at: job.published_at,
             lag_seconds: Some(job.lag_seconds),
@@ -89,6 +83,7 @@ impl From<JobReport> for Standing {
             rejected: job.rejected,
             counters: job.counters,
             error: job.error,
+            waiting_for: job.waiting_for,
         }
     }
 }
@@ -109,7 +104,8 @@ fn describe(jobs: &[Standing]) -> String {
             number(job.rejected),
         ]);
         let counters = job.counters.iter().map(|(name, total)| format!("{name} = {total}"));
-        for note in counters.chain(job.error.iter().map(|error| format!("error: {error}"))) {
+        let error = job.error.iter().map(|error| format!("error: {error}"));
+        for note in counters.chain(error).chain(job.waiting_for.iter().map(|it| format!("waits for {it}"))) {
             let lines: Vec<_> = note.lines().map(as_line).collect();
             notes += &format!("{}: {}\n", job.name, lines.join("\n  "));
         }

@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use super::once::{self, Finished};
 use super::stdout;
-use crate::actors::{JobStatus, Outcome};
+use crate::actors::{JobStatus, Local, Outcome};
 use crate::daemon;
 use crate::frontend::hadoop::{Args, Exit, Refusal, Submission};
 
@@ -65,7 +66,7 @@ fn submit(words: Vec<OsString>) -> Result<(), Refusal> {
     if args.watch {
         return Ok(daemon::serve(&|| Ok((settings.clone(), vec![job.clone()])))?);
     }
-    let Finished { outcome, status } = once::run(None, settings.clone(), vec![job.clone()])?;
+    let Finished { outcome, status } = once::run(Arc::new(Local), settings.clone(), vec![job.clone()])?;
     match outcome {
         Outcome::Done | Outcome::Rejects => status.jobs.iter().for_each(print_counters),
         Outcome::Failed => return Err(Refusal::new(Exit::JobFailed, "the job failed")),

@@ -5,7 +5,7 @@ use actix_web::web::{self, Data, Json, Path, Query, QueryConfig};
 use serde::{Deserialize, Serialize};
 
 use super::preview::{self, Preview};
-use super::{JobReport, Problem, Report, Site};
+use super::{AppState, JobReport, Problem, Report};
 use crate::actors::{JobStatus, Outcome};
 use crate::suggest::nearest;
 
@@ -24,30 +24,30 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/jobs/{name}/preview").get(preview));
 }
 
-async fn status(site: Data<Site>) -> Json<Report> {
-    Json(site.report())
+async fn status(app: Data<AppState>) -> Json<Report> {
+    Json(app.report())
 }
 
-async fn sync(site: Data<Site>) -> Json<Synced> {
-    Json(Synced { outcome: site.engine.sync().await })
+async fn sync(app: Data<AppState>) -> Json<Synced> {
+    Json(Synced { outcome: app.engine.sync().await })
 }
 
-async fn job(site: Data<Site>, name: Path<String>) -> Result<Json<JobReport>, Problem> {
-    Ok(Json(JobReport::from(&find(&site, &name)?)))
+async fn job(app: Data<AppState>, name: Path<String>) -> Result<Json<JobReport>, Problem> {
+    Ok(Json(JobReport::from(&find(&app, &name)?)))
 }
 
 async fn preview(
-    site: Data<Site>,
+    app: Data<AppState>,
     name: Path<String>,
     Query(wanted): Query<preview::Wanted>,
 ) -> Result<Json<Preview>, Problem> {
-    let job = find(&site, &name)?;
+    let job = find(&app, &name)?;
     // A slow disk must not hold up the health routes.
     web::block(move || preview::read(&job, &wanted)).await?.map(Json)
 }
 
-fn find(site: &Site, name: &str) -> Result<JobStatus, Problem> {
-    let mut jobs = site.engine.status().jobs;
+fn find(app: &AppState, name: &str) -> Result<JobStatus, Problem> {
+    let mut jobs = app.engine.status().jobs;
     if let Some(found) = jobs.iter().position(|job| job.name == name) {
         return Ok(jobs.swap_remove(found));
     }

@@ -10,7 +10,7 @@ use actix_web::http::{StatusCode, header};
 use actix_web::middleware::{DefaultHeaders, Next};
 use actix_web::web::Data;
 
-use super::{Problem, Site};
+use super::{AppState, Problem};
 
 /// The page may load only its own files, may not be framed, and cannot turn a string into markup.
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
@@ -27,13 +27,13 @@ pub(super) fn browser_rules() -> DefaultHeaders {
 /// A page from elsewhere shows in `Origin`; or in `Host`, if it has pointed its own name at this machine.
 /// Behind a token any name will do, since such a page does not have the token.
 pub(super) async fn refuse_other_sites(
-    site: Data<Site>,
+    app: Data<AppState>,
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> Result<ServiceResponse, Error> {
     // Not `connection_info`, which believes the `Forwarded` header that any page may set.
     let (host, origin) = (text(&request, header::HOST), text(&request, header::ORIGIN));
-    let refusal = if site.token.is_none() && !host.is_none_or(is_local) {
+    let refusal = if app.token.is_none() && !host.is_none_or(is_local) {
         "the Host is not this machine; use localhost, or set MRSTREAM_TOKEN to serve other names"
     } else if origin.is_some_and(|origin| !host.is_some_and(|host| is_origin_of(origin, host))) {
         "the Origin is not the Host; other web pages may not use this server"
@@ -44,12 +44,12 @@ pub(super) async fn refuse_other_sites(
 }
 
 pub(super) async fn require_token(
-    site: Data<Site>,
+    app: Data<AppState>,
     request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> Result<ServiceResponse, Error> {
     let offered = text(&request, header::AUTHORIZATION).unwrap_or_default();
-    if site.token.as_ref().is_none_or(|token| token.matches_header(offered)) {
+    if app.token.as_ref().is_none_or(|token| token.matches_header(offered)) {
         return next.call(request).await;
     }
     let advice = "send `Authorization: Bearer TOKEN`, with the token in the state directory's daemon.json";

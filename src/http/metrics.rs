@@ -1,52 +1,84 @@
-//! `/metrics`: the engine's status, as Prometheus reads it.
-//!
-//! Each scrape fills a new recorder, so a removed job or counter leaves no series behind, and a program
-//! that uses the Rust API keeps the global recorder for itself.
-
-use std::collections::BTreeSet;
+//! `/metrics`: what the actors have recorded, and the engine's status at this moment, as Prometheus reads them.
 
 use actix_web::HttpResponse;
 use actix_web::web::{self, Data};
-use metrics::{Key, Label, Level, Metadata, Recorder};
-use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusRecorder};
+use metrics::{Label, Unit, counter, describe_counter, describe_gauge, gauge};
+use metrics_exporter_prometheus::LabelSet;
+use metrics_exporter_prometheus::formatting::{write_help_line, write_metric_line, write_type_line};
 
-use super::report::ActorReport;
-use super::{JobReport, Problem, Report, Site};
-use crate::actors::JobState;
+use super::{AppState, JobReport, Problem, Report};
+use crate::actors::{JobState, Reading, Registry, Sample};
 
-pub(super) async fn scrape(site: Data<Site>) -> Result<HttpResponse, Problem> {
-    let text = web::block(move || render(&site.report())).await?;
+pub(super) async fn scrape(app: Data<AppState>) -> Result<HttpResponse, Problem> {
+    let gather = move || {
+        // A new registry for each scrape, so that a removed job or counter leaves no series behind.
+        let (status, mut samples) = (Registry::default(), app.engine.samples());
+        status.record(|| record(&app.report()));
+        samples.append(&mut status.samples());
+        render(samples)
+    };
+    let text = web::block(gather).await?;
     Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
 }
 
-fn render(report: &Report) -> String {
-    let mut sheet = Sheet::new();
-    process(&mut sheet.under(&[]));
-    daemon(&mut sheet.under(&[]), report);
-    let version = [("version", report.version.as_str())];
-    sheet.under(&version).gauge("mrstream_build_info", "Always 1; the version is a label.", 1_u64);
+fn render(mut samples: Vec<Sample>) -> String {
+    samples.sort_by(|one, other| one.key.name().cmp(other.key.name()));
+    let mut text = String::new();
+    for family in samples.chunk_by(|one, next| one.key.name() == next.key.name()) {
+        let Sample { key, help, reading } = &family[0];
+        let kind = match reading {
+            Reading::Counter(_) => "counter",
+            Reading::Gauge(_) => "gauge",
+            Reading::Histogram(_) => "histogram",
+        };
+        write_help_line(&mut text, key.name(), None, None, help);
+        write_type_line(&mut text, key.name(), None, None, kind);
+        family.iter().for_each(|sample| write_sample(&mut text, sample));
+        text.push('\n');
+    }
+    text
+}
+
+fn write_sample(text: &mut String, Sample { key, reading, .. }: &Sample) {
+    // The exporter takes a backslash for an escape where it can, which would merge distinct names.
+    let labels = key.labels().map(|it| Label::new(it.key().to_owned(), it.value().replace('\\', r"\\")));
+    let labels = LabelSet::from_key_and_global(&("", labels.collect::<Vec<_>>()).into(), &Default::default());
+    let mut line = |suffix, bound: Option<String>, value: f64| {
+        write_metric_line(text, key.name(), suffix, &labels, bound.map(|bound| ("le", bound)), value, None);
+    };
+    match reading {
+        Reading::Counter(value) | Reading::Gauge(value) => line(None, None, *value),
+        Reading::Histogram(values) => {
+            let buckets = values.buckets().map(|(bound, count)| (bound.to_string(), count));
+            for (bound, count) in buckets.chain([("+Inf".to_owned(), values.count)]) {
+                line(Some("bucket"), Some(bound), count as f64);
+            }
+            line(Some("sum"), None, values.sum);
+            line(Some("count"), None, values.count as f64);
+        }
+    }
+}
+
+fn record(report: &Report) {
+    process(&Series::under(&[]));
+    daemon(&Series::under(&[]), report);
+    let version = Series::under(&[("version", &report.version)]);
+    version.gauge("mrstream_build_info", "Always 1; the version is a label.", 1_u64);
     for it in &report.jobs {
         let name = ("job_name", it.name.as_str());
-        job(&mut sheet.under(&[name]), it);
-        for it in &it.actors {
-            actor(
-                &mut sheet.under(&[name, ("actor", it.actor.name()), ("index", &it.index.to_string())]),
-                it,
-            );
-        }
+        job(&Series::under(&[name]), it);
         for (series, help, counters) in [
             ("mrstream_job_counters", "The job's own counters, as published.", &it.counters),
             ("mrstream_job_built_in_counters", "The built-in counters, as published.", &it.built_in_counters),
         ] {
             for (counter, total) in counters {
-                sheet.under(&[name, ("counter", counter)]).real(series, help, *total as f64);
+                Series::under(&[name, ("counter", counter)]).real(series, help, *total as f64);
             }
         }
     }
-    sheet.render()
 }
 
-fn daemon(series: &mut Series, report: &Report) {
+fn daemon(series: &Series, report: &Report) {
     series.gauge("mrstream_memory_budget_bytes", "The `memory` setting.", report.memory_budget_bytes);
     series.gauge("mrstream_memory_reserved_bytes", "The budget in use.", report.memory_reserved_bytes);
     series.gauge(
@@ -56,9 +88,10 @@ fn daemon(series: &mut Series, report: &Report) {
     );
 }
 
-fn job(series: &mut Series, job: &JobReport) {
+fn job(series: &Series, job: &JobReport) {
     series.gauge("mrstream_job_ready", "1 once the output has been up to date.", job.ready);
     series.gauge("mrstream_job_failed", "1 while the job is failed.", job.state == JobState::Failed);
+    series.gauge("mrstream_job_waiting", "1 while it waits for another job.", job.state == JobState::Waiting);
     series.gauge("mrstream_job_input_missing", "1 while an input is missing.", job.input_missing);
     series.count("mrstream_job_restarts_total", "Restarts after a failure.", job.restarts);
     series.gauge("mrstream_job_pending_files", "Changed files not yet stored.", job.pending_files);
@@ -79,17 +112,8 @@ fn job(series: &mut Series, job: &JobReport) {
     }
 }
 
-fn actor(series: &mut Series, actor: &ActorReport) {
-    series.count("mrstream_actor_records_total", "Records that the actor has passed on.", actor.records);
-    series.count("mrstream_actor_bytes_total", "Bytes that the actor has passed on.", actor.bytes);
-    series.seconds("mrstream_actor_busy_seconds_total", "Time at work.", actor.busy_seconds);
-    series.seconds("mrstream_actor_blocked_seconds_total", "Time waiting for room.", actor.blocked_seconds);
-    series.gauge("mrstream_actor_queued_bytes", "Bytes sent to it and not yet done.", actor.queued_bytes);
-    series.gauge("mrstream_actor_queue_capacity_bytes", "The queue's limit.", actor.queue_capacity_bytes);
-}
-
 /// The names are those of Prometheus' own client libraries.
-fn process(series: &mut Series) {
+fn process(series: &Series) {
     let process = metrics_process::collector::collect();
     if let Some(seconds) = process.cpu_seconds_total {
         series.seconds("process_cpu_seconds_total", "User and system CPU time.", seconds);
@@ -108,58 +132,30 @@ fn process(series: &mut Series) {
     }
 }
 
-/// One scrape's series.
-struct Sheet {
-    recorder: PrometheusRecorder,
-    /// The `metrics` crate counts in whole numbers, so these counters are kept as gauges until the end.
-    fractional_counters: BTreeSet<&'static str>,
-}
-
-impl Sheet {
-    fn new() -> Self {
-        Self { recorder: PrometheusBuilder::new().build_recorder(), fractional_counters: BTreeSet::new() }
-    }
-
-    fn under(&mut self, labels: &[(&'static str, &str)]) -> Series<'_> {
-        // The exporter takes a backslash for an escape where it can, which would merge distinct names.
-        let labels = labels.iter().map(|(name, value)| Label::new(*name, value.replace('\\', r"\\")));
-        Series { sheet: self, labels: labels.collect() }
-    }
-
-    fn render(self) -> String {
-        self.fractional_counters.iter().fold(self.recorder.handle().render(), |text, name| {
-            text.replacen(&format!("# TYPE {name} gauge\n"), &format!("# TYPE {name} counter\n"), 1)
-        })
-    }
-}
-
 /// The series that share some labels.
-struct Series<'a> {
-    sheet: &'a mut Sheet,
-    labels: Vec<Label>,
-}
+struct Series(Vec<Label>);
 
-const METADATA: Metadata = Metadata::new(module_path!(), Level::INFO, None);
-
-impl Series<'_> {
-    fn count(&mut self, name: &'static str, help: &'static str, total: u64) {
-        let recorder = &self.sheet.recorder;
-        recorder.describe_counter(name.into(), None, help.into());
-        recorder.register_counter(&Key::from_parts(name, self.labels.clone()), &METADATA).absolute(total);
+impl Series {
+    fn under(labels: &[(&'static str, &str)]) -> Self {
+        Self(labels.iter().map(|&(name, value)| Label::new(name, value.to_owned())).collect())
     }
 
-    fn seconds(&mut self, name: &'static str, help: &'static str, total: f64) {
-        self.sheet.fractional_counters.insert(name);
-        self.real(name, help, total);
+    fn count(&self, name: &'static str, help: &'static str, total: u64) {
+        describe_counter!(name, help);
+        counter!(name, self.0.clone()).absolute(total);
     }
 
-    fn gauge(&mut self, name: &'static str, help: &'static str, value: impl Into<u64>) {
+    fn seconds(&self, name: &'static str, help: &'static str, total: f64) {
+        describe_counter!(name, Unit::Nanoseconds, help);
+        counter!(name, self.0.clone()).absolute((total * 1e9) as u64);
+    }
+
+    fn gauge(&self, name: &'static str, help: &'static str, value: impl Into<u64>) {
         self.real(name, help, value.into() as f64);
     }
 
-    fn real(&mut self, name: &'static str, help: &'static str, value: f64) {
-        let recorder = &self.sheet.recorder;
-        recorder.describe_gauge(name.into(), None, help.into());
-        recorder.register_gauge(&Key::from_parts(name, self.labels.clone()), &METADATA).set(value);
+    fn real(&self, name: &'static str, help: &'static str, value: f64) {
+        describe_gauge!(name, help);
+        gauge!(name, self.0.clone()).set(value);
     }
 }

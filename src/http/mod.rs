@@ -28,13 +28,13 @@ use crate::actors::Engine;
 use crate::{Error, Result};
 
 /// What every route can see.
-struct Site {
+struct AppState {
     engine: Engine,
     token: Option<Token>,
     reload_error: Mutex<Option<Error>>,
 }
 
-impl Site {
+impl AppState {
     fn report(&self) -> Report {
         let reload_error = self.reload_error.lock().as_ref().map(Error::to_string);
         Report { reload_error, ..Report::from(&self.engine.status()) }
@@ -43,7 +43,7 @@ impl Site {
 
 pub(crate) struct Server {
     address: SocketAddr,
-    site: Data<Site>,
+    app: Data<AppState>,
     handle: ServerHandle,
     running: JoinHandle<std::io::Result<()>>,
 }
@@ -53,13 +53,13 @@ impl Server {
     pub async fn start(listener: TcpListener, engine: Engine, token: Option<Token>) -> Result<Self> {
         let cannot_serve = |cause| Error::failed(format!("cannot serve HTTP: {cause}"));
         let address = listener.local_addr().map_err(cannot_serve)?;
-        let site = Data::new(Site { engine, token, reload_error: Mutex::default() });
-        let shared = site.clone();
-        let app = move || {
+        let app = Data::new(AppState { engine, token, reload_error: Mutex::default() });
+        let shared = app.clone();
+        let factory = move || {
             let app = App::new().app_data(shared.clone()).configure(routes);
             app.wrap(from_fn(guard::refuse_other_sites)).wrap(guard::browser_rules())
         };
-        let server = HttpServer::new(app).workers(1).worker_max_blocking_threads(2).disable_signals();
+        let server = HttpServer::new(factory).workers(1).worker_max_blocking_threads(2).disable_signals();
         // A `sync` that is interrupted must give its connection back.
         let server = server.max_connections(max_connections()).h1_allow_half_closed(false);
         let mut server = server.listen(listener).map_err(cannot_serve)?.run();
@@ -67,7 +67,7 @@ impl Server {
         if let std::task::Poll::Ready(ended) = futures::poll!(&mut server) {
             ended.map_err(cannot_serve)?;
         }
-        Ok(Self { address, site, handle: server.handle(), running: tokio::spawn(server) })
+        Ok(Self { address, app, handle: server.handle(), running: tokio::spawn(server) })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -75,7 +75,7 @@ impl Server {
     }
 
     pub fn set_reload_error(&self, error: Option<Error>) {
-        *self.site.reload_error.lock() = error;
+        *self.app.reload_error.lock() = error;
     }
 
     /// Drops open connections: a page or a `sync` that waits must not hold up the end.
@@ -100,8 +100,8 @@ fn routes(config: &mut web::ServiceConfig) {
         .default_service(web::to(no_route));
 }
 
-async fn ready(site: Data<Site>) -> HttpResponse {
-    let jobs = site.engine.status().jobs;
+async fn ready(app: Data<AppState>) -> HttpResponse {
+    let jobs = app.engine.status().jobs;
     let waiting: Vec<_> = jobs.iter().filter(|job| !job.ready).map(|job| job.name.as_str()).collect();
     let (mut response, text) = match waiting.as_slice() {
         [] => (HttpResponse::Ok(), "ready\n".to_owned()),

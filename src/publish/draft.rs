@@ -3,7 +3,6 @@
 mod pieces;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -43,8 +42,6 @@ pub(crate) struct Draft {
     presentation: String,
     parts: Vec<Source>,
     ranges: Vec<Range>,
-    /// Reducers take ranges in order, so the one that all others wait for is always being worked on.
-    next: AtomicUsize,
 }
 
 /// Where a part of the new generation comes from.
@@ -98,15 +95,11 @@ impl Draft {
             }));
         }
         let presentation = layout.presentation;
-        Ok(Self { job, dir, views, sizes, presentation, parts, ranges, next: AtomicUsize::new(0) })
+        Ok(Self { job, dir, views, sizes, presentation, parts, ranges })
     }
 
     pub fn ranges(&self) -> usize {
         self.ranges.len()
-    }
-
-    fn take_range(&self) -> Option<usize> {
-        Some(self.next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < self.ranges.len())
     }
 
     /// Whether the rows before each range must be counted first, since the runs' indexes do not tell.
@@ -118,14 +111,10 @@ impl Draft {
         }
     }
 
-    /// Counts the rows of one range after another, until none is left.
-    pub fn count(&self) -> Result<()> {
-        // No range comes after the last.
-        while let Some(index) = self.take_range().filter(|index| index + 1 < self.ranges.len()) {
-            let range = &self.ranges[index];
-            let (_, tally, _) = self.reduce(range, Vec::new(), None, &mut |_| KillSwitch::check_current())?;
-            range.counted.get_or_init(|| tally);
-        }
+    pub fn count(&self, index: usize) -> Result<()> {
+        let range = &self.ranges[index];
+        let (_, tally, _) = self.reduce(range, Vec::new(), None, &mut |_| KillSwitch::check_current())?;
+        range.counted.get_or_init(|| tally);
         Ok(())
     }
 
@@ -141,36 +130,34 @@ impl Draft {
                 before = before + range.counted.take().unwrap_or_default();
             }
         }
-        self.next = AtomicUsize::new(0);
     }
 
-    /// Writes one range after another, until none is left. `wait` blocks until a turn has come.
-    pub fn write(&self, wait: &dyn Fn(&Turn) -> Result<u64>) -> Result<()> {
-        let (output, mut spare) = (&self.job.output, Vec::new());
-        while let Some(index) = self.take_range() {
-            let range = &self.ranges[index];
-            let Source::Written(part) = &self.parts[range.part] else {
-                unreachable!("it would have no ranges")
-            };
-            let mut writer =
-                RangeWriter::new((part, &range.turn), output.gzip, self.sizes, &self.dir, &mut spare);
-            let mut retries = 0..self.job.program.shape().reduce_retries;
-            let (rows, tally, counters) = loop {
-                let mut rows = writer.block();
-                rows.extend(output.header.iter().flatten().filter(|_| range.part == 0 && index == 0));
-                match self.reduce(range, rows, Some(retries.start), &mut |rows| writer.take(rows)) {
-                    Err(error) if error.kind() == Kind::Failed && retries.next().is_some() => {
-                        KillSwitch::check_current()?;
-                        tracing::warn!(job = self.job.name, "{}: {error}; trying again", self.job.name);
-                        writer.rewind()?;
-                    }
-                    reduced => break reduced?,
+    /// Ranges must be begun in order. `wait` blocks until a turn has come.
+    pub fn write(
+        &self,
+        index: usize,
+        spare: &mut Vec<Vec<u8>>,
+        wait: &dyn Fn(&Turn) -> Result<u64>,
+    ) -> Result<()> {
+        let output = &self.job.output;
+        let range = &self.ranges[index];
+        let Source::Written(part) = &self.parts[range.part] else { unreachable!("it would have no ranges") };
+        let mut writer = RangeWriter::new((part, &range.turn), output.gzip, self.sizes, &self.dir, spare);
+        let mut retries = 0..self.job.program.shape().reduce_retries;
+        let (rows, tally, counters) = loop {
+            let mut rows = writer.block();
+            rows.extend(output.header.iter().flatten().filter(|_| range.part == 0 && index == 0));
+            match self.reduce(range, rows, Some(retries.start), &mut |rows| writer.take(rows)) {
+                Err(error) if error.kind() == Kind::Failed && retries.next().is_some() => {
+                    KillSwitch::check_current()?;
+                    tracing::warn!(job = self.job.name, "{}: {error}; trying again", self.job.name);
+                    writer.rewind()?;
                 }
-            };
-            let next = self.ranges.get(index + 1).filter(|next| next.part == range.part);
-            part.end_range(writer.finish(rows, wait, next.map(|next| &next.turn))?, tally, &counters)?;
-        }
-        Ok(())
+                reduced => break reduced?,
+            }
+        };
+        let next = self.ranges.get(index + 1).filter(|next| next.part == range.part);
+        part.end_range(writer.finish(rows, wait, next.map(|next| &next.turn))?, tally, &counters)
     }
 
     /// Wakes every reducer that waits for a turn. The kill switch must be thrown first.

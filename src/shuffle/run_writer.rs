@@ -20,7 +20,7 @@ pub(crate) struct RunWriter {
 /// A run whose bytes may not have reached the disk.
 pub(crate) struct Written {
     pub run: Arc<Run>,
-    file: WriteFile,
+    pub file: WriteFile,
 }
 
 impl RunWriter {

@@ -23,7 +23,7 @@ use serde_json::json;
 use self::driver::Driver;
 use self::submit::Submission;
 pub(crate) use self::task::run as run_task;
-use crate::actors::Cluster;
+use super::remote::Cluster;
 use crate::frontend::toml::ConfigFile;
 use crate::plan::Settings;
 use crate::spelling::count;

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use serde::{Deserialize, Serialize};
 
 use super::shipment::Shipment;
-use crate::actors::Order;
 use crate::cancel::KillSwitch;
+use crate::cluster::order::Order;
 use crate::error::Kind;
 use crate::{Error, Result};
 

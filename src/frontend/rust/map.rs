@@ -155,7 +155,7 @@ pub(super) struct Mapper<K, V> {
 impl<K: Datum, V: Datum> Mapper<K, V> {
     #[cold]
     fn failure_at(&self, line: u64, cause: String) -> Error {
-        Error::failed(cause).within(format!("{}:{line}", self.program.input.files.display(&self.name)))
+        Error::failed(cause).at_line(line)
     }
 
     #[inline(always)]

@@ -50,7 +50,7 @@ impl Piece {
         let index = self.index;
         let draft = self.draft(job, views, sizes, piece_dir(task_dir, index));
         storage::create_dir(&draft.dir)?;
-        draft.write(&|turn| Ok(*turn.wait()))?;
+        draft.write(0, &mut Vec::new(), &|turn| Ok(*turn.wait()))?;
         Ok(WrittenPiece { index, rows: draft.part_file(&draft.ranges[0]).part() })
     }
 
@@ -70,7 +70,6 @@ impl Piece {
             presentation: String::new(),
             parts,
             ranges: vec![Range { part, keys, turn: Turn::from(0), counted: Default::default(), before }],
-            next: Default::default(),
         }
     }
 }

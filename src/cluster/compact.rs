@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Remote;
 use super::order::Work;
+use super::remote::Remote;
 use crate::Result;
-use crate::actors::compactor::Compactors;
-use crate::actors::job::Site;
+use crate::actors::{Executor, JobContext, Local};
 use crate::catalog::{Compacted, Compaction, ViewName};
 use crate::shuffle::{Run, RunDir, View};
 
@@ -23,12 +22,12 @@ impl Remote<'_> {
 }
 
 /// The task's side. Returns the number of the run that it has left in `dir`.
-pub(super) fn compact(site: &Arc<Site>, views: Vec<View>, dir: Arc<RunDir>) -> Result<u64> {
-    let run = merge(site, views, dir)?;
+pub(super) fn compact(context: &Arc<JobContext>, views: Vec<View>, dir: Arc<RunDir>) -> Result<u64> {
+    let run = merge(context, views, dir)?;
     run.keep();
     Ok(run.id)
 }
 
-pub(super) fn merge(site: &Arc<Site>, views: Vec<View>, dir: Arc<RunDir>) -> Result<Arc<Run>> {
-    Ok(Compactors::run_all(site, vec![Compaction::of(views, dir)])?.remove(0).run)
+pub(super) fn merge(context: &Arc<JobContext>, views: Vec<View>, dir: Arc<RunDir>) -> Result<Arc<Run>> {
+    Ok(Local.compact(context, &dir, vec![Compaction::of(views, dir.clone())])?.remove(0).run)
 }

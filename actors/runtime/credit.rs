@@ -1,16 +1,16 @@
 //! Backpressure by bytes. An actix mailbox takes any number of messages, so a sender first takes credit.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use actix::{Actor, Addr, Context, Handler, Message};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::crew::{Desk, block_on};
-use super::telemetry::Meter;
+use super::meter::Meter;
+use super::threads::block_on;
+use super::worker::Worker;
 
 /// The way into an actor's mailbox.
-pub(super) struct Inlet<A: Actor> {
+pub struct Inlet<A: Actor> {
     address: Addr<A>,
     credit: Arc<Semaphore>,
     capacity: usize,
@@ -18,21 +18,21 @@ pub(super) struct Inlet<A: Actor> {
 }
 
 /// Gives the credit back when dropped.
-pub(super) struct Permit {
+pub struct Permit {
     credit: OwnedSemaphorePermit,
     meter: Arc<Meter>,
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.meter.queued.fetch_sub(self.credit.num_permits() as u64, Relaxed);
+        self.meter.queued.decrement(self.credit.num_permits() as f64);
     }
 }
 
 impl<A: Actor<Context = Context<A>>> Inlet<A> {
-    pub fn new(address: Addr<A>, capacity: usize, meter: Arc<Meter>) -> Arc<Self> {
+    pub(super) fn new(address: Addr<A>, capacity: usize, meter: Arc<Meter>) -> Arc<Self> {
         let capacity = capacity.min(u32::MAX as usize);
-        meter.capacity.store(capacity as u64, Relaxed);
+        meter.capacity.set(capacity as f64);
         Arc::new(Self { address, credit: Arc::new(Semaphore::new(capacity)), capacity, meter })
     }
 
@@ -41,7 +41,7 @@ impl<A: Actor<Context = Context<A>>> Inlet<A> {
     }
 
     /// Waits for room for `bytes`. A message larger than the mailbox waits until it is empty.
-    pub fn reserve(&self, bytes: usize, sender: &Desk) -> Permit {
+    pub fn reserve(&self, bytes: usize, sender: &Worker) -> Permit {
         let bytes = bytes.clamp(1, self.capacity) as u32;
         let credit = match self.credit.clone().try_acquire_many_owned(bytes) {
             Ok(credit) => credit,
@@ -49,7 +49,7 @@ impl<A: Actor<Context = Context<A>>> Inlet<A> {
                 .wait(|| block_on(self.credit.clone().acquire_many_owned(bytes)))
                 .expect("it stays open"),
         };
-        self.meter.queued.fetch_add(bytes.into(), Relaxed);
+        self.meter.queued.increment(bytes);
         Permit { credit, meter: self.meter.clone() }
     }
 
@@ -63,9 +63,9 @@ impl<A: Actor<Context = Context<A>>> Inlet<A> {
 
 /// Buffers on their way back upstream, since fresh pages are costly.
 #[derive(Default)]
-pub(super) struct Pool(parking_lot::Mutex<Vec<Vec<u8>>>);
+pub struct BufferPool(parking_lot::Mutex<Vec<Vec<u8>>>);
 
-impl Pool {
+impl BufferPool {
     pub fn take(&self) -> Vec<u8> {
         self.0.lock().pop().unwrap_or_default()
     }

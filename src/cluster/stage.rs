@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use super::order::{self, RECEIPT, Work};
-use super::{Order, Remote};
+use super::order::{self, Order, RECEIPT, Work};
+use super::remote::Remote;
 use crate::Result;
 use crate::error::At;
 
@@ -35,7 +35,7 @@ impl Remote<'_> {
     ) -> Result<Stage> {
         let make = |parent: &Path| tempfile::Builder::new().prefix("stage-").tempdir_in(parent).at(parent);
         let (orders, attempts) = (make(&self.run_dir.path)?, make(scratch)?);
-        let (job, logic) = (&self.site.job.name, order::logic_of(&self.site.job));
+        let (job, logic) = (&self.context.job.name, order::logic_of(&self.context.job));
         let save = |(number, work): (usize, Work)| {
             let (run_dir, attempts) = (self.run_dir.path.clone(), attempts.path().to_owned());
             let path = orders.path().join(number.to_string());

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::Remote;
 use super::order::Work;
+use super::remote::Remote;
 use crate::Result;
-use crate::actors::job::Site;
+use crate::actors::JobContext;
 use crate::catalog::ViewName;
 use crate::plan::{Job, Tally};
 use crate::publish::{Draft, Layout, MergeSizes, Piece, WrittenPiece};
@@ -20,8 +20,9 @@ impl Remote<'_> {
     pub fn write(&self, views: &[View], layout: Layout, staging: &Path) -> Result<Draft> {
         let (bytes, scratch) = (layout.bytes(views), staging.parent().expect("it is beside the output"));
         let sizes =
-            MergeSizes { range: self.share_of(bytes + bytes / 32), ..self.site.budget.for_merge(views, 0).2 };
-        let mut draft = Draft::new(self.site.job.clone(), staging.to_owned(), views.to_vec(), layout, sizes)?;
+            MergeSizes { range: self.share_of(bytes + bytes / 32), ..merge_sizes(self.context, views, 0) };
+        let mut draft =
+            Draft::new(self.context.job.clone(), staging.to_owned(), views.to_vec(), layout, sizes)?;
 
         let names = ViewName::all(views);
         if draft.needs_counting() {
@@ -49,12 +50,17 @@ impl Remote<'_> {
 
 /// The task's side: counts or writes each of its pieces.
 pub(super) fn reduce<T>(
-    site: &Site,
+    context: &JobContext,
     views: &[View],
     pieces: Vec<Piece>,
     dir: &Path,
     pass: fn(Piece, &Job, &[View], MergeSizes, &Path) -> Result<T>,
 ) -> Result<Vec<T>> {
-    let (_share, _, sizes) = site.budget.for_merge(views, views.iter().map(View::bytes).sum());
-    pieces.into_iter().map(|piece| pass(piece, &site.job, views, sizes, dir)).collect()
+    let sizes = merge_sizes(context, views, views.iter().map(View::bytes).sum());
+    pieces.into_iter().map(|piece| pass(piece, &context.job, views, sizes, dir)).collect()
+}
+
+fn merge_sizes(context: &JobContext, views: &[View], bytes: u64) -> MergeSizes {
+    let budget = &context.budget;
+    budget.merge_sizes(budget.size(budget.merge_load(views, bytes)), views, bytes).1
 }

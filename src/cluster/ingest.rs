@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use super::compact;
 use super::order::{Work, unshared};
-use super::{Remote, compact};
+use super::remote::Remote;
 use crate::Result;
-use crate::actors::budget::Load;
-use crate::actors::job::Site;
-use crate::actors::{Role, pipeline};
+use crate::actors::{Executor, JobContext, Load, Local, Role};
 use crate::catalog::{Handover, PendingCommit, ReadOutcome, ReadTask, SplitPlan};
 use crate::format::Codec;
 use crate::shuffle;
@@ -24,10 +23,10 @@ const FILE_BYTES: u64 = 16 << 10;
 type Split = (usize, ReadTask);
 
 impl Remote<'_> {
-    /// Does what [`pipeline::ingest`] does.
+    /// Does what [`Executor::ingest`] does.
     pub fn ingest(&self, files: Vec<ReadTask>, attempts: Vec<u32>) -> Result<(Vec<ReadTask>, PendingCommit)> {
         let bytes = files.iter().map(ReadTask::bytes).sum();
-        let share = self.share_of(bytes).min(TASK_MEMORIES * self.site.budget.memory as u64);
+        let share = self.share_of(bytes).min(TASK_MEMORIES * self.context.budget.memory as u64);
         let divisions = self.divide(&files, share)?;
         let mut splits: Vec<Split> = Vec::new();
         for (place, (file, division)) in files.iter().zip(&divisions).enumerate() {
@@ -36,7 +35,7 @@ impl Remote<'_> {
         }
         // Whole waves, so that no core idles through the last.
         let loads = deal(&splits, (bytes.div_ceil(share) as usize).max(1).next_multiple_of(self.cores));
-        let room = self.site.budget.cursor_bytes(Load::Heavy) / loads.len();
+        let room = self.context.budget.cursor_bytes(Load::Heavy) / loads.len();
         let work = |load: &Vec<usize>| {
             Work::Ingest(
                 load.iter().map(|&it| (splits[it].1.clone(), attempts[splits[it].0])).collect(),
@@ -45,20 +44,20 @@ impl Remote<'_> {
         };
         let stage = self.stage("map and sort", &self.run_dir.path, loads.iter().map(work))?;
 
-        let mut ledger = PendingCommit::new(&self.run_dir.path, files.len());
+        let mut pending = PendingCommit::new(&self.run_dir.path, files.len());
         let mut readings: Vec<_> = splits.iter().map(|_| ReadOutcome::Moved).collect();
         for (load, receipt) in loads.iter().zip(stage.receipts()) {
             let (dir, handover) = receipt?;
             for (&split, (reading, has_failed)) in
-                load.iter().zip(ledger.take_over(handover, dir, &self.run_dir)?)
+                load.iter().zip(pending.take_over(handover, dir, &self.run_dir)?)
             {
                 let (place, task) = &splits[split];
                 // A round takes this for a file that was moved, and would publish without it.
-                if matches!(reading, ReadOutcome::Moved) && task.is_in_place(&self.site.job) {
+                if matches!(reading, ReadOutcome::Moved) && task.is_in_place(&self.context.job) {
                     return Err(unshared(&task.path));
                 }
                 if has_failed {
-                    ledger.fail_task(*place);
+                    pending.fail_task(*place);
                 }
                 readings[split] = reading;
             }
@@ -67,13 +66,13 @@ impl Remote<'_> {
         for (place, (file, division)) in files.iter().zip(divisions).enumerate() {
             let mut own = std::iter::from_fn(|| Some(readings.next_if(|(split, _)| split.0 == place)?.1));
             let reading = match division {
-                Some(division) => division.conclude(&self.site.job, file, own.collect())?,
+                Some(division) => division.conclude(&self.context.job, file, own.collect())?,
                 None => own.next().expect("every file has a split"),
             };
-            ledger.end_task(place, reading);
+            pending.end_task(place, reading);
         }
-        self.site.telemetry.meter(Role::Reader, 0).count(0, bytes as usize);
-        Ok((files, ledger))
+        self.context.metrics.meter(Role::Reader).count(0, bytes as usize);
+        Ok((files, pending))
     }
 
     /// For each file, its division into stretches of about `share`, if it needs and allows one.
@@ -102,26 +101,27 @@ fn deal(splits: &[Split], count: usize) -> Vec<Vec<usize>> {
 }
 
 /// The task's side of dividing a file.
-pub(super) fn divide(site: &Site, file: &ReadTask, bytes: u64) -> Result<Option<SplitPlan>> {
-    let (_share, sizes) = site.budget.for_ingest(1, file.bytes(), site.job.program.shape().feed);
-    SplitPlan::find(&site.job, file, bytes, sizes.chunk)
+pub(super) fn divide(context: &JobContext, file: &ReadTask, bytes: u64) -> Result<Option<SplitPlan>> {
+    let memory = context.budget.size(context.budget.pipeline_load(file.bytes()));
+    let sizes = context.budget.pipeline_sizes(memory, 1, file.bytes(), context.job.program.shape().feed);
+    SplitPlan::find(&context.job, file, bytes, sizes.chunk)
 }
 
 /// The task's side of ingesting. Runs that outgrow their `room` are merged here, where every core has work and
 /// they are still cached, and not later by the few tasks of a narrowing.
 pub(super) fn ingest(
-    site: &Arc<Site>,
+    context: &Arc<JobContext>,
     tasks: Vec<(ReadTask, u32)>,
     room: usize,
     dir: &Arc<RunDir>,
 ) -> Result<Handover> {
     let (tasks, attempts) = tasks.into_iter().unzip();
-    let (_, mut ledger) = pipeline::ingest(site, dir, tasks, attempts)?;
-    let mut views: Vec<_> = ledger.take_runs().into_iter().map(View::whole).collect();
+    let (_, mut pending) = Local.ingest(context, dir, tasks, attempts)?;
+    let mut views: Vec<_> = pending.take_runs().into_iter().map(View::whole).collect();
     if views.len() > 1 && shuffle::merge_bytes(&views) > room {
-        let merged = views.drain(..shuffle::fan_in(&views, site.budget.size(Load::Heavy) / 2)).collect();
-        views.push(View::whole(compact::merge(site, merged, dir.clone())?));
+        let merged = views.drain(..shuffle::fan_in(&views, context.budget.size(Load::Heavy) / 2)).collect();
+        views.push(View::whole(compact::merge(context, merged, dir.clone())?));
     }
-    ledger.add_runs(views.into_iter().map(|view| view.run));
-    ledger.hand_over(&dir.path)
+    pending.add_runs(views.into_iter().map(|view| view.run));
+    pending.hand_over(&dir.path)
 }

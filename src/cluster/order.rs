@@ -1,24 +1,15 @@
-//! What a task is told to do, and the task's side of doing it.
+//! What a task is told to do.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use actix::System;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{compact, ingest, publish};
-use crate::actors::Mode;
-use crate::actors::budget::Budget;
-use crate::actors::crew::{self, guarded};
-use crate::actors::job::Site;
-use crate::cancel::KillSwitch;
 use crate::catalog::{ReadTask, ViewName};
 use crate::error::At;
-use crate::plan::{Job, Settings};
+use crate::plan::Job;
 use crate::publish::Piece;
-use crate::shuffle::RunDir;
 use crate::{Error, Result, storage};
 
 /// The file in which an attempt leaves its result.
@@ -64,37 +55,6 @@ impl Order {
     /// Whether `job`, as this machine has built it, is the one that is meant.
     pub fn is_for(&self, job: &Job) -> bool {
         self.logic == logic_of(job)
-    }
-
-    /// Makes one attempt, on one core. Returns the name of the directory that holds its results.
-    pub fn carry_out(self, settings: Settings, job: Job, kill: KillSwitch) -> Result<String> {
-        if !self.attempts.is_dir() {
-            return Err(unshared(&self.attempts));
-        }
-        let dir = tempfile::Builder::new().prefix("attempt-").tempdir_in(&self.attempts).at(&self.attempts)?;
-        let _system = System::with_tokio_rt(|| crew::runtime().expect("it needs only memory"));
-        kill.enter();
-        let settings = Settings { threads: 1, ..settings };
-        let site = Arc::new(Site::new(&settings, job, Mode::Once, Arc::new(Budget::new(&settings)), kill));
-        guarded(|| self.work_in(dir.path(), &site))?;
-        Ok(dir.keep().file_name().unwrap_or_default().to_string_lossy().into_owned())
-    }
-
-    fn work_in(self, dir: &Path, site: &Arc<Site>) -> Result<()> {
-        let state = RunDir::new(self.run_dir, 0);
-        let open = |views: Vec<_>| ViewName::open_all(&views, &state);
-        let (receipt, own) = (dir.join(RECEIPT), Arc::new(RunDir::new(dir.to_owned(), 0)));
-        match self.work {
-            Work::Divide(task, bytes) => save(&receipt, &ingest::divide(site, &task, bytes)?),
-            Work::Ingest(tasks, room) => save(&receipt, &ingest::ingest(site, tasks, room, &own)?),
-            Work::Compact(views) => save(&receipt, &compact::compact(site, open(views)?, own)?),
-            Work::Count(views, pieces) => {
-                save(&receipt, &publish::reduce(site, &open(views)?, pieces, dir, Piece::count)?)
-            }
-            Work::Write(views, pieces) => {
-                save(&receipt, &publish::reduce(site, &open(views)?, pieces, dir, Piece::write)?)
-            }
-        }
     }
 }
 

@@ -1,39 +1,18 @@
 //! Puts what a round has done into the job's status and the log.
 
-use super::job::Site;
-use super::publisher::Published;
-use super::{JobState, JobStatus, PartStatus, RejectStatus};
 use crate::Result;
+use crate::actors::context::JobContext;
+use crate::actors::publisher::Published;
+use crate::actors::status::{JobState, JobStatus, PartStatus, RejectStatus};
 use crate::catalog::{Snapshot, Store};
-use crate::publish::Counts;
+use crate::publish::{Counts, Marker};
 use crate::spelling::{as_column, bytes_as_column, count};
 
 const LISTED_REJECTS: usize = 100;
 const LOGGED_REJECTS: usize = 5;
 
-impl JobStatus {
-    /// A failed job stays failed until it has published.
-    pub(super) fn begin(&mut self, state: JobState) {
-        if self.state != JobState::Failed {
-            self.state = state;
-        }
-    }
-
-    pub(super) fn has_run(&self) -> bool {
-        self.ready || self.state == JobState::Failed
-    }
-
-    /// A job that keeps failing in the same way says so once.
-    pub(super) fn fail(&mut self, error: &str) {
-        self.state = JobState::Failed;
-        if self.error.replace(error.to_owned()).is_none_or(|earlier| earlier != error) {
-            tracing::error!(job = self.name, "{}: {error}", self.name);
-        }
-    }
-}
-
 /// The state has caught up with the input.
-pub(super) fn stored(site: &Site, store: &Store, snapshot: &Snapshot) -> Result<()> {
+pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -> Result<()> {
     let mut rejects = Vec::new();
     for listed in snapshot.rejects() {
         let (file, listed) = listed?;
@@ -47,7 +26,7 @@ pub(super) fn stored(site: &Site, store: &Store, snapshot: &Snapshot) -> Result<
             break;
         }
     }
-    let mut status = site.telemetry.status();
+    let mut status = context.status();
     let new: Vec<_> =
         rejects.iter().filter(|it| !status.rejects.contains(it)).take(LOGGED_REJECTS).cloned().collect();
     (status.rejects, status.rejected) = (rejects, snapshot.totals.rejected);
@@ -55,7 +34,7 @@ pub(super) fn stored(site: &Site, store: &Store, snapshot: &Snapshot) -> Result<
     (status.runs, status.run_bytes) = store.run_sizes();
     (status.pending_files, status.pending_bytes) = (0, 0);
     drop(status);
-    new.iter().for_each(|reject| tracing::warn!(job = site.job.name, "{}", describe(reject)));
+    new.iter().for_each(|reject| tracing::warn!(job = context.job.name, "{}", describe(reject)));
     Ok(())
 }
 
@@ -64,8 +43,8 @@ fn describe(RejectStatus { file, line, cause, .. }: &RejectStatus) -> String {
 }
 
 /// There are rejects, and the job may not publish with any.
-pub(super) fn refused(site: &Site, snapshot: &Snapshot) {
-    let mut status = site.telemetry.status();
+pub(super) fn refused(context: &JobContext, snapshot: &Snapshot) {
+    let mut status = context.status();
     let first = status.rejects.first().map(describe).unwrap_or_default();
     let rejected = count(snapshot.totals.rejected, "record");
     status.fail(&format!(
@@ -73,29 +52,37 @@ pub(super) fn refused(site: &Site, snapshot: &Snapshot) {
     ));
 }
 
-pub(super) fn published(site: &Site, snapshot: &Snapshot, Published { marker, took }: &Published) {
-    let mut status = site.telemetry.status();
+/// What the output holds, whoever published it.
+pub(super) fn generation(status: &mut JobStatus, marker: &Marker) {
     let parts = marker.parts.iter().filter_map(|part| {
         let file = part.file.as_ref()?;
         Some(PartStatus { name: file.name.clone(), rows: part.tally.rows, bytes: file.bytes })
     });
     status.parts = parts.collect();
-    Counts { own: status.counters, built_in: status.built_in_counters } =
-        Counts::of(&site.job, snapshot, marker);
     (status.generation, status.published_at) = (marker.generation, Some(marker.published_at()));
+}
+
+pub(super) fn published(context: &JobContext, snapshot: &Snapshot, Published { marker, took }: &Published) {
+    let mut status = context.status();
+    generation(&mut status, marker);
+    Counts { own: status.counters, built_in: status.built_in_counters } =
+        Counts::of(&context.job, snapshot, marker);
     status.publish_duration = took.unwrap_or(status.publish_duration);
     (status.state, status.ready) = (JobState::Current, true);
-    let (lag, recovered) =
-        (status.stale_since.take().and_then(|it| it.elapsed().ok()), status.error.take().is_some());
+    let (lag, recovered) = (
+        status.stale_since.take().and_then(|it| it.elapsed().ok()),
+        status.error.take().or(status.waiting_for.take()).is_some(),
+    );
     drop(status);
 
     let (job, generation, files, rejected) =
-        (&site.job.name, marker.generation, snapshot.files, snapshot.totals.rejected);
+        (&context.job.name, marker.generation, snapshot.files, snapshot.totals.rejected);
     if let Some(took) = took {
         let (rows, seconds) = (
             marker.parts.iter().map(|part| part.tally.rows).sum::<u64>(),
             lag.unwrap_or(*took).as_secs_f64(),
         );
+        context.metrics.latency.record(seconds);
         let mut line = format!("{} from {} in {seconds:.3} s", count(rows, "row"), count(files, "file"));
         if rejected > 0 {
             line += &format!("; {rejected} rejected");

@@ -1,0 +1,81 @@
+//! Has a job's runs merged: when a round cannot go on without, and in the background between rounds.
+
+use std::time::Duration;
+
+use super::{Driver, State};
+use crate::Result;
+use crate::actors::compactor::Background;
+use crate::actors::context::{JobContext, Mode};
+use crate::actors::runtime::Load;
+use crate::catalog::{Compacted, Compaction};
+
+/// How soon to ask again while another job compacts.
+const SHARE_INTERVAL: Duration = Duration::from_millis(500);
+
+impl Driver {
+    /// Whether a background compaction waits to be taken in.
+    pub fn has_compacted(&mut self) -> bool {
+        self.background.as_mut().is_some_and(Background::has_ended)
+    }
+
+    /// Takes in a finished background compaction, and starts the next if one is due. Returns how soon to do this
+    /// again, unless the end of a compaction or of a round will tell.
+    pub fn compact_in_background(&mut self) -> Result<Option<Duration>> {
+        let (context, Some(state)) = (&self.context, &mut self.state) else { return Ok(None) };
+        if let Some(ended) = self.background.take_if(Background::has_ended) {
+            state.adopt(ended.result()?)?;
+        }
+        if self.background.is_some() {
+            return Ok(None);
+        }
+        let Some(share) = context.budget.try_take(Load::Background, &context.job.name) else {
+            return Ok(Some(SHARE_INTERVAL));
+        };
+        let (store, memory) = (&mut state.store, share.bytes / 2);
+        let due = store.due_compaction(memory).or_else(|| store.begin_summary(&*context.job.program, memory));
+        self.background = due.map(|due| Background::start(context, due, share)).transpose()?;
+        Ok(None)
+    }
+}
+
+impl State {
+    /// A single run has no background, so it merges what earlier ones left.
+    pub(super) fn compact_leftovers(&mut self) -> Result<()> {
+        let memory = self.context.budget.size(Load::Heavy) / 2;
+        while let Some(due) = self.store.due_compaction(memory).filter(|_| self.context.mode == Mode::Once) {
+            self.compact(vec![due])?;
+        }
+        Ok(())
+    }
+
+    /// Merges runs until a reducer can merge them all at once.
+    pub(super) fn narrow(&mut self) -> Result<()> {
+        loop {
+            match self.store.narrowing(self.context.budget.cursor_bytes(Load::Heavy)) {
+                compactions if compactions.is_empty() => return Ok(()),
+                compactions => self.compact(compactions)?,
+            }
+        }
+    }
+
+    pub(super) fn summarize(&mut self) -> Result<()> {
+        let JobContext { job, budget, .. } = &*self.context;
+        match self.store.begin_first_summary(&*job.program, budget.cursor_bytes(Load::Heavy), budget.lanes)? {
+            pieces if pieces.is_empty() => Ok(()),
+            pieces => self.compact(pieces),
+        }
+    }
+
+    fn compact(&mut self, compactions: Vec<Compaction>) -> Result<()> {
+        let compacted = self.executor.compact(&self.context, self.store.run_dir(), compactions)?;
+        compacted.into_iter().try_for_each(|compacted| self.adopt(compacted))
+    }
+
+    fn adopt(&mut self, compacted: Compacted) -> Result<()> {
+        self.store.adopt(compacted)?;
+        let mut status = self.context.status();
+        (status.runs, status.run_bytes) = self.store.run_sizes();
+        status.compactions += 1;
+        Ok(())
+    }
+}

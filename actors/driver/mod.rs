@@ -1,0 +1,89 @@
+//! One job's part in a round: its state, and the steps that bring it and the output up to date.
+//!
+//! ```text
+//! ingest → settle → follow, if it reads other jobs → publish          and between rounds: maintain
+//! ```
+//!
+//! A round takes in all that its scan found, and only then publishes. So every generation shows a whole scan,
+//! and under steady arrivals neither ingesting nor publishing starves.
+
+mod announce;
+mod compact;
+mod ingest;
+mod publish;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+pub(super) use self::ingest::Timing;
+use super::compactor::Background;
+use super::context::JobContext;
+use super::executor::Executor;
+use crate::catalog::Store;
+use crate::error::Kind;
+use crate::publish::OutputDir;
+use crate::{Error, Result};
+
+/// What lasts from one round to the next. It holds no thread.
+pub(super) struct Driver {
+    pub context: Arc<JobContext>,
+    executor: Arc<dyn Executor>,
+    /// Dropped before the state, whose runs it reads.
+    background: Option<Background>,
+    state: Option<State>,
+    output: Arc<Mutex<OutputDir>>,
+    /// Found while the state was last open.
+    damage: Option<Error>,
+}
+
+/// A job's open state.
+struct State {
+    context: Arc<JobContext>,
+    executor: Arc<dyn Executor>,
+    store: Store,
+    last_ingest: Instant,
+    /// Whether it has read any file since it last published.
+    has_ingested: bool,
+}
+
+impl Driver {
+    /// Locks the output.
+    pub fn new(context: Arc<JobContext>, executor: Arc<dyn Executor>) -> Result<Self> {
+        let output = OutputDir::claim(&context.job.output.dir)?;
+        output.marker()?.inspect(|marker| announce::generation(&mut context.status(), marker));
+        let output = Arc::new(Mutex::new(output));
+        Ok(Self { context, executor, background: None, state: None, output, damage: None })
+    }
+
+    /// Opens the state, unless it is open and still fits the job. Returns whether it had to, in which case nothing is
+    /// known of what has changed.
+    pub fn open(&mut self) -> Result<bool> {
+        let JobContext { job, state_dir, kill, .. } = &*self.context;
+        kill.check()?;
+        if self.state.as_ref().is_some_and(|state| state.store.meaning() == job.program.meaning()) {
+            return Ok(false);
+        }
+        (self.background, self.state) = (None, None);
+        let published = self.output.lock().marker()?.map(|marker| marker.state);
+        let store = Store::open(state_dir, job, published, self.damage.clone())?;
+        let (context, executor) = (self.context.clone(), self.executor.clone());
+        self.state =
+            Some(State { context, executor, store, last_ingest: Instant::now(), has_ingested: false });
+        self.damage = None;
+        Ok(true)
+    }
+
+    /// After an error, the next round starts from the last commit.
+    pub fn close(&mut self, error: &Error) {
+        (self.background, self.state) = (None, None);
+        if error.kind() == Kind::Damaged {
+            self.damage = Some(error.clone());
+        }
+    }
+
+    fn state(&mut self) -> &mut State {
+        self.state.as_mut().expect("a round opens it first")
+    }
+}

@@ -1,0 +1,142 @@
+//! Starts and stops the actors of every job.
+
+mod running;
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use self::running::Running;
+use super::context::{JobContext, Mode, state_dir};
+use super::executor::{Executor, Local};
+use super::messages::Sync;
+use super::runtime::Sample;
+use super::runtime::threads::block_on;
+use super::status::{Outcome, Status};
+use crate::catalog::Store;
+use crate::plan::{Job, OnDelete, Settings};
+use crate::publish::OutputDir;
+use crate::storage::Lock;
+use crate::{Error, Result};
+
+/// A handle to running jobs, usable from any thread.
+#[derive(Clone)]
+pub(crate) struct Engine {
+    /// Locked while jobs are replaced.
+    running: Arc<futures::lock::Mutex<Option<Running>>>,
+    /// The same jobs, for those who cannot wait.
+    jobs: Arc<Mutex<Vec<Arc<JobContext>>>>,
+    state_lock: Arc<Mutex<Option<Lock>>>,
+}
+
+impl Engine {
+    /// Locks the state and the outputs. `jobs` come after the jobs that they read.
+    pub fn start(settings: Settings, jobs: Vec<Job>, mode: Mode) -> Result<Self> {
+        Self::start_on(Arc::new(Local), settings, jobs, mode)
+    }
+
+    /// The same, leaving the heavy work to `executor`.
+    pub fn start_on(
+        executor: Arc<dyn Executor>,
+        settings: Settings,
+        jobs: Vec<Job>,
+        mode: Mode,
+    ) -> Result<Self> {
+        let state_lock = lock_state(&settings)?;
+        let mut running = Running::new(settings.clone(), mode, executor)?;
+        running.replace(settings, jobs)?;
+        Ok(Self {
+            jobs: Arc::new(Mutex::new(running.jobs.clone())),
+            running: Arc::new(Some(running).into()),
+            state_lock: Arc::new(Mutex::new(Some(state_lock))),
+        })
+    }
+
+    /// Rescans, and ends when every output reflects the files present now, or its job has failed.
+    /// Needs no particular runtime.
+    pub async fn sync(&self) -> Outcome {
+        loop {
+            let (kills, replies): (Vec<_>, Vec<_>) = {
+                let Some(running) = &*self.running.lock().await else { return Outcome::Failed };
+                let sync = |group: &running::Supervised| {
+                    let (reply, outcome) = oneshot::channel();
+                    group.supervisor.do_send(Sync(reply));
+                    (group.kill.clone(), outcome)
+                };
+                running.groups.iter().map(sync).unzip()
+            };
+            let outcomes = join_all(replies).await.into_iter().map(|it| it.unwrap_or(Outcome::Failed));
+            // After a reload, it is the new jobs' turn.
+            if kills.iter().all(|kill| kill.check().is_ok()) {
+                return outcomes.fold(Outcome::Done, Outcome::max);
+            }
+        }
+    }
+
+    /// Answers at once, however busy the jobs are.
+    pub fn status(&self) -> Status {
+        let jobs = self.jobs.lock().clone();
+        Status {
+            memory_budget: jobs.first().map_or(0, |job| job.budget.memory as u64),
+            memory_reserved: jobs.first().map_or(0, |job| job.budget.reserved() as u64),
+            jobs: jobs.iter().map(|job| job.report()).collect(),
+        }
+    }
+
+    /// All that the jobs' actors have recorded.
+    pub fn samples(&self) -> Vec<Sample> {
+        let jobs = self.jobs.lock().clone();
+        jobs.iter().flat_map(|job| job.metrics.samples()).collect()
+    }
+
+    /// Replaces the jobs and settings, blocking meanwhile. On an error the old ones go on.
+    pub fn reload(&self, settings: Settings, jobs: Vec<Job>) -> Result<()> {
+        // A stray file in an output would keep the old jobs from starting again too, so look before they stop.
+        jobs.iter().try_for_each(|job| OutputDir::check(&job.output.dir))?;
+        let mut guard = block_on(self.running.lock());
+        let running =
+            guard.as_mut().ok_or_else(|| Error::failed("the jobs have stopped; restart the daemon"))?;
+        let (old_settings, old_jobs) = (running.settings.clone(), running.jobs.clone());
+        let replaced = running.replace(settings, jobs);
+        if replaced.is_err()
+            && let Err(cause) =
+                running.replace(old_settings, old_jobs.iter().map(|it| Job::clone(&it.job)).collect())
+        {
+            *guard = None;
+            let message = format!("stopped by a failed reload: {cause}; then restart the daemon");
+            old_jobs.iter().for_each(|job| job.status().fail(&message));
+            return Err(cause);
+        }
+        *self.jobs.lock() = running.jobs.clone();
+        replaced
+    }
+
+    /// Abandons uncommitted work, waits for the actors to end, and releases the locks.
+    pub fn stop(&self) {
+        *block_on(self.running.lock()) = None;
+        *self.state_lock.lock() = None;
+    }
+
+    /// Discards a job's state. Refused while a daemon runs, or under `on_delete = "keep"` without `force`.
+    pub fn reset(settings: &Settings, job: &Job, force: bool) -> Result<()> {
+        let _lock = lock_state(settings)?;
+        let published = OutputDir::claim(&job.output.dir)?.marker()?.map(|marker| marker.state);
+        let dir = state_dir(settings, job);
+        let keeps =
+            job.on_delete == OnDelete::Keep || published.is_some_and(|it| it.keeps) || Store::keeps(&dir);
+        if keeps && !force {
+            return Err(Error::usage(format!(
+                "under on_delete = \"keep\" the state of `{}` may hold the only copy of deleted files' rows; \
+                 add --force to give them up",
+                job.name
+            )));
+        }
+        Store::create(&dir, job, published).map(drop)
+    }
+}
+
+fn lock_state(settings: &Settings) -> Result<Lock> {
+    Lock::take(&settings.state, &format!("the state {}", settings.state.display()))
+}

@@ -1,0 +1,196 @@
+//! The supervisors of a running engine, and the thread that they share.
+
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+
+use actix::{Actor, Addr, Arbiter, ArbiterHandle, System};
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::actors::context::{JobContext, Mode};
+use crate::actors::executor::Executor;
+use crate::actors::round::Group;
+use crate::actors::runtime::Budget;
+use crate::actors::runtime::threads::cannot_start;
+use crate::actors::supervisor::{ADMITTED, SharedGroup, Stop, Supervisor};
+use crate::actors::watcher::{Unwatch, Watcher};
+use crate::cancel::KillSwitch;
+use crate::catalog::Hints;
+use crate::plan::{Job, Settings};
+use crate::{Error, Result};
+
+/// Dropping it stops the jobs, and waits for them.
+pub(super) struct Running {
+    pub settings: Settings,
+    /// In the order in which they were given.
+    pub jobs: Vec<Arc<JobContext>>,
+    pub groups: Vec<Supervised>,
+    mode: Mode,
+    executor: Arc<dyn Executor>,
+    budget: Arc<Budget>,
+    admission: Arc<Semaphore>,
+    host: Host,
+}
+
+/// Connected jobs at work.
+pub(super) struct Supervised {
+    pub supervisor: Addr<Supervisor>,
+    pub kill: KillSwitch,
+    jobs: Vec<Arc<JobContext>>,
+    group: SharedGroup,
+}
+
+/// The actix system of the supervisors, and of the watcher.
+struct Host {
+    arbiter: ArbiterHandle,
+    watcher: Option<Addr<Watcher>>,
+    thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Running {
+    /// With no jobs yet.
+    pub fn new(settings: Settings, mode: Mode, executor: Arc<dyn Executor>) -> Result<Self> {
+        Ok(Self {
+            jobs: Vec::new(),
+            groups: Vec::new(),
+            mode,
+            executor,
+            budget: Arc::new(Budget::new(&settings)),
+            admission: Arc::new(Semaphore::new(ADMITTED)),
+            host: Host::start(mode)?,
+            settings,
+        })
+    }
+
+    /// Runs these jobs from now on. Connected jobs go on as they are if none of them has changed. After an error
+    /// only those run.
+    pub fn replace(&mut self, settings: Settings, jobs: Vec<Job>) -> Result<()> {
+        let is_alike =
+            Settings { config_checksum: self.settings.config_checksum, ..settings.clone() } == self.settings;
+        let names: Vec<_> = jobs.iter().map(|job| job.name.clone()).collect();
+        let mut wanted = connected(jobs);
+        let is_kept = |group: &Supervised| {
+            let same = wanted.iter().position(|jobs| is_alike && group.runs(jobs));
+            same.map(|place| wanted.remove(place)).is_some()
+        };
+        let (kept, stopped) = std::mem::take(&mut self.groups).into_iter().partition(is_kept);
+        self.groups = kept;
+        self.stop(stopped);
+        if !is_alike {
+            self.budget = Arc::new(Budget::new(&settings));
+        }
+        self.settings = settings;
+
+        // No job starts until every output is ours.
+        let claimed: Vec<_> = wanted.into_iter().map(|jobs| self.claim(jobs)).collect::<Result<_>>()?;
+        for (jobs, group) in claimed {
+            self.groups.push(self.supervise(jobs, group));
+        }
+        self.jobs = self.groups.iter().flat_map(|group| group.jobs.clone()).collect();
+        self.jobs.sort_by_cached_key(|context| names.iter().position(|name| *name == context.job.name));
+        Ok(())
+    }
+
+    fn claim(&self, jobs: Vec<Job>) -> Result<(Vec<Arc<JobContext>>, Group)> {
+        let (kill, mut contexts) = (KillSwitch::default(), Vec::<Arc<JobContext>>::new());
+        for job in jobs {
+            let mut context =
+                JobContext::new(&self.settings, job, self.mode, self.budget.clone(), kill.clone());
+            let upstream = contexts.iter().filter(|other| context.job.upstream.contains(&other.job.name));
+            context.upstream_dirs = upstream.map(|other| other.job.output.dir.clone()).collect();
+            context.hint(Hints::Everywhere);
+            contexts.push(Arc::new(context));
+        }
+        let group = Group::new(&contexts, &self.executor, self.host.watcher.clone())?;
+        Ok((contexts, group))
+    }
+
+    fn supervise(&self, jobs: Vec<Arc<JobContext>>, group: Group) -> Supervised {
+        let group = Arc::new(Mutex::new(Some(group)));
+        let supervisor = Supervisor::new(jobs.clone(), group.clone(), self.admission.clone());
+        let supervisor = Supervisor::start_in_arbiter(&self.host.arbiter, |_| supervisor);
+        Supervised { supervisor, kill: jobs[0].kill.clone(), jobs, group }
+    }
+
+    /// Abandons the groups' uncommitted work, and releases their locks.
+    fn stop(&self, groups: Vec<Supervised>) {
+        for Supervised { supervisor, kill, .. } in &groups {
+            kill.throw(Error::cancelled());
+            supervisor.do_send(Stop);
+        }
+        for Supervised { jobs, group, .. } in groups {
+            // The lock is released first, since the supervisors' thread must not wait for the disk.
+            let group = group.lock().take();
+            drop(group);
+            if let Some(watcher) = &self.host.watcher {
+                jobs.into_iter().for_each(|job| watcher.do_send(Unwatch(job)));
+            }
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let groups = std::mem::take(&mut self.groups);
+        self.stop(groups);
+    }
+}
+
+impl Supervised {
+    fn runs(&self, jobs: &[Job]) -> bool {
+        self.jobs.len() == jobs.len()
+            && jobs.iter().all(|job| self.jobs.iter().any(|it| Arc::ptr_eq(&it.job.program, &job.program)))
+    }
+}
+
+/// Divides the jobs into groups that read nothing of each other's. Each job stays behind those that it reads.
+fn connected(jobs: Vec<Job>) -> Vec<Vec<Job>> {
+    let mut groups: Vec<Vec<Job>> = Vec::new();
+    for job in jobs {
+        let read =
+            groups.extract_if(.., |group| group.iter().any(|other| job.upstream.contains(&other.name)));
+        let mut group: Vec<_> = read.flatten().collect();
+        group.push(job);
+        groups.push(group);
+    }
+    groups
+}
+
+impl Host {
+    fn start(mode: Mode) -> Result<Self> {
+        let ((stop, stopped), (started, handles)) = (oneshot::channel::<()>(), mpsc::channel());
+        let host = move || {
+            let system = System::with_tokio_rt(|| runtime().expect("it needs only memory"));
+            // Walking a tree of directories can take long, so the watcher has a thread to itself.
+            let build = || Arbiter::builder().name(|_, _| "watcher".to_owned()).runtime(runtime).try_build();
+            match (mode == Mode::Watch).then(build).transpose() {
+                Err(error) => drop(started.send(Err(error))),
+                Ok(arbiter) => {
+                    let start =
+                        |it: &Arbiter| Watcher::start_in_arbiter(&it.handle(), |_| Watcher::default());
+                    let _ = started.send(Ok((Arbiter::current(), arbiter.as_ref().map(start))));
+                    let _ = system.block_on(stopped);
+                    arbiter.filter(Arbiter::stop).map(Arbiter::join);
+                }
+            }
+        };
+        let thread =
+            std::thread::Builder::new().name("supervisors".into()).spawn(host).map_err(cannot_start)?;
+        let (arbiter, watcher) = handles.recv().map_err(cannot_start)?.map_err(cannot_start)?;
+        Ok(Self { arbiter, watcher, thread: Some((stop, thread)) })
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.thread.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+/// A runtime without an I/O driver, and so without file descriptors.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_time().build()
+}

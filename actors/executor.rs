@@ -1,0 +1,81 @@
+//! Where a round's heavy steps are done: by actors in this process, or by a cluster's tasks.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::context::JobContext;
+use super::{compactor, reader, reducer};
+use crate::Result;
+use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
+use crate::publish::{Draft, Layout};
+use crate::shuffle::RunDir;
+
+/// Its methods block, until they are done or the job's kill switch is thrown.
+pub(crate) trait Executor: Send + Sync {
+    /// How many processes share the work, each with a budget like this one's.
+    fn processes(&self) -> Result<usize>;
+
+    /// Reads the tasks' files into synced runs. `attempts` say how often each one's mapper has failed. Returns the
+    /// tasks, and what came of them.
+    fn ingest(
+        &self,
+        context: &Arc<JobContext>,
+        run_dir: &Arc<RunDir>,
+        tasks: Vec<ReadTask>,
+        attempts: Vec<u32>,
+    ) -> Result<(Vec<ReadTask>, PendingCommit)>;
+
+    fn compact(
+        &self,
+        context: &Arc<JobContext>,
+        run_dir: &Arc<RunDir>,
+        compactions: Vec<Compaction>,
+    ) -> Result<Vec<Compacted>>;
+
+    /// Fills `staging` with the parts of a generation.
+    fn write(
+        &self,
+        context: &JobContext,
+        snapshot: &Snapshot,
+        layout: Layout,
+        staging: &Path,
+    ) -> Result<Draft>;
+}
+
+/// This process's own actors.
+pub(crate) struct Local;
+
+impl Executor for Local {
+    fn processes(&self) -> Result<usize> {
+        Ok(1)
+    }
+
+    fn ingest(
+        &self,
+        context: &Arc<JobContext>,
+        run_dir: &Arc<RunDir>,
+        tasks: Vec<ReadTask>,
+        attempts: Vec<u32>,
+    ) -> Result<(Vec<ReadTask>, PendingCommit)> {
+        reader::ingest(context, run_dir, tasks, attempts)
+    }
+
+    fn compact(
+        &self,
+        context: &Arc<JobContext>,
+        _: &Arc<RunDir>,
+        compactions: Vec<Compaction>,
+    ) -> Result<Vec<Compacted>> {
+        compactor::compact(context, compactions)
+    }
+
+    fn write(
+        &self,
+        context: &JobContext,
+        snapshot: &Snapshot,
+        layout: Layout,
+        staging: &Path,
+    ) -> Result<Draft> {
+        reducer::write_draft(context, &snapshot.views, layout, staging)
+    }
+}

@@ -1,0 +1,86 @@
+//! A reducer at work on a generation, which merges one key range after another into rows.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use actix::{Addr, Handler};
+
+use super::Reducer;
+use crate::Result;
+use crate::actors::context::JobContext;
+use crate::actors::messages::{Count, Write};
+use crate::actors::runtime::Scope;
+use crate::actors::status::Role;
+use crate::publish::{Draft, Layout, Turn};
+use crate::shuffle::View;
+
+struct Ranges {
+    draft: Arc<Draft>,
+    /// Empty blocks, which outlast a range because fresh pages are costly.
+    spare: Vec<Vec<u8>>,
+}
+
+impl Handler<Count> for Reducer<Ranges> {
+    type Result = ();
+
+    fn handle(&mut self, Count(range): Count, _: &mut Self::Context) {
+        self.worker.work(|| self.work.draft.count(range));
+    }
+}
+
+impl Handler<Write> for Reducer<Ranges> {
+    type Result = ();
+
+    fn handle(&mut self, Write(range): Write, _: &mut Self::Context) {
+        let Self { worker, work: Ranges { draft, spare } } = self;
+        let wait = |turn: &Turn| {
+            let start = *turn.get().unwrap_or_else(|| worker.wait(|| turn.wait()));
+            worker.kill.check().map(|()| start)
+        };
+        worker.work(|| draft.write(range, spare, &wait));
+        if worker.kill.check().is_err() {
+            draft.abandon();
+        }
+    }
+}
+
+/// Has reducers fill `staging` with parts. They get the ranges in order, so the one that all others wait for is
+/// always being worked on.
+pub(in crate::actors) fn write_draft(
+    context: &JobContext,
+    views: &[View],
+    layout: Layout,
+    staging: &Path,
+) -> Result<Draft> {
+    let (budget, bytes) = (&context.budget, layout.bytes(views));
+    let share = context.share(budget.merge_load(views, bytes))?;
+    let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
+    let mut draft = Draft::new(context.job.clone(), staging.to_owned(), views.to_vec(), layout, sizes)?;
+    let ranges = draft.ranges();
+    let reducers = reducers.min(ranges);
+    if draft.needs_counting() {
+        // No range comes after the last.
+        let counts = (0..ranges.saturating_sub(1)).map(Count);
+        draft = pass(context, draft, reducers, |scope, reducers| scope.deal(reducers, counts, |_| ()))?;
+        draft.add_up();
+    }
+    pass(context, draft, reducers, |scope, reducers| scope.deal(reducers, (0..ranges).map(Write), |_| ()))
+}
+
+/// Lends the draft to so many `reducers`, for as long as `deal` has work for them.
+fn pass(
+    context: &JobContext,
+    draft: Draft,
+    reducers: usize,
+    deal: impl FnOnce(&Scope, &[Addr<Reducer<Ranges>>]) -> Result<()>,
+) -> Result<Draft> {
+    let (mut scope, draft) = (context.scope(), Arc::new(draft));
+    let start = |_| {
+        let work = Ranges { draft: draft.clone(), spare: Vec::new() };
+        scope.start(Role::Reducer, |worker| Reducer { worker, work })
+    };
+    let reducers = (0..reducers).map(start).collect::<Result<Vec<_>>>()?;
+    deal(&scope, &reducers)?;
+    drop(scope);
+    Ok(Arc::into_inner(draft).expect("the reducers have ended"))
+}

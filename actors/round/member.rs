@@ -1,0 +1,150 @@
+//! One job among those that share their rounds, and what becomes of its failures.
+
+use std::time::Instant;
+
+use actix::Addr;
+
+use crate::Result;
+use crate::actors::context::Mode;
+use crate::actors::driver::{Driver, Timing};
+use crate::actors::runtime::{guarded, reply};
+use crate::actors::schedule::{Backoff, Pace};
+use crate::actors::status::Outcome;
+use crate::actors::watcher::{Watch, Watcher};
+use crate::catalog::Hints;
+use crate::error::{Error, Kind};
+
+pub(super) struct Member {
+    pub driver: Driver,
+    /// The places of the jobs that it reads.
+    pub upstream: Vec<usize>,
+    /// How the last round that it had a part in ended for it.
+    pub outcome: Outcome,
+    /// Whether it takes part in this round, and has not failed in it.
+    pub is_active: bool,
+    /// Whether its output may lack something that its state has.
+    pub is_stale: bool,
+    /// The generations of the jobs that it reads, as its state has them.
+    pub followed: Vec<u64>,
+    pub repair: Repair,
+    backoff: Backoff,
+    /// When an unterminated last line is due to count.
+    settles_at: Option<Instant>,
+    /// A round that succeeds ends the other backoff, so a compaction that keeps failing needs its own.
+    compaction_backoff: Backoff,
+    maintain_at: Option<Instant>,
+}
+
+/// Damage is mended by opening the state again, which a round tries once before it counts as a failure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repair {
+    Unneeded,
+    Due,
+    Tried,
+}
+
+impl Member {
+    pub fn new(driver: Driver, upstream: Vec<usize>) -> Self {
+        Self {
+            driver,
+            upstream,
+            outcome: Outcome::Failed,
+            is_active: false,
+            is_stale: true,
+            followed: Vec::new(),
+            repair: Repair::Unneeded,
+            backoff: Backoff::default(),
+            settles_at: None,
+            compaction_backoff: Backoff::default(),
+            maintain_at: None,
+        }
+    }
+
+    /// When it next needs a round.
+    pub fn round_due(&self, pace: &Pace) -> Option<Instant> {
+        let hinted_at = self.driver.context.hinted_at();
+        let changes = hinted_at.map(|noticed| pace.due(noticed)).into_iter().chain(self.settles_at);
+        self.backoff.end(hinted_at).or(changes.min())
+    }
+
+    pub fn is_backing_off(&self, now: Instant) -> bool {
+        self.backoff.end(self.driver.context.hinted_at()).is_some_and(|end| now < end)
+    }
+
+    /// Takes one step, unless it has dropped out of the round. If the step fails, it does.
+    pub fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
+        if self.is_active
+            && let Err(error) = guarded(|| step(self))
+        {
+            self.fail(&error);
+        }
+    }
+
+    /// Opens the state if need be. Returns where to look for changes, given where they were `hinted` at.
+    pub fn open(&mut self, hinted: Option<Hints>, watcher: Option<&Addr<Watcher>>) -> Result<Option<Hints>> {
+        if let Some(watcher) = watcher.filter(|_| hinted == Some(Hints::Everywhere)) {
+            reply(watcher.send(Watch(self.driver.context.clone())))?;
+        }
+        if !self.driver.open()? {
+            return Ok(hinted);
+        }
+        self.followed.clear();
+        Ok(Some(Hints::Everywhere))
+    }
+
+    pub fn ingest(&mut self, hints: Option<Hints>, timing: Timing) -> Result<()> {
+        if hints.is_some() || self.settles_at.is_some() {
+            self.is_stale = true;
+            hints.map_or(Ok(()), |hints| self.driver.ingest(hints, timing))?;
+            self.settles_at = self.driver.settle(timing)?.map(|wait| Instant::now() + wait);
+        }
+        Ok(())
+    }
+
+    /// Its part in the round has ended without an error.
+    pub fn end(&mut self, outcome: Outcome) {
+        (self.outcome, self.backoff, self.maintain_at) = (outcome, Backoff::default(), Some(Instant::now()));
+    }
+
+    pub fn fail(&mut self, error: &Error) {
+        self.driver.close(error);
+        (self.is_active, self.settles_at) = (false, None);
+        // A publication that failed halfway may have left a directory to remove.
+        self.maintain_at = Some(Instant::now());
+        self.outcome = if error.kind() == Kind::Usage { Outcome::Refused } else { Outcome::Failed };
+        let context = &self.driver.context;
+        if error.kind() == Kind::Damaged && self.repair == Repair::Unneeded {
+            self.repair = Repair::Due;
+        } else if context.kill.check().is_ok() {
+            self.backoff.fail(Instant::now());
+            let mut status = context.status();
+            status.restarts += u64::from(context.mode == Mode::Watch);
+            status.fail(&error.to_string());
+        }
+    }
+
+    pub fn maintenance_due(&mut self) -> Option<Instant> {
+        self.driver.has_compacted().then(Instant::now).or(self.maintain_at)
+    }
+
+    /// Does what waits until a round has ended: removing old generations, and compaction.
+    pub fn maintain(&mut self) {
+        let (now, has_compacted) = (Instant::now(), self.driver.has_compacted());
+        let sweep_at = self.driver.sweep().map(|wait| now + wait);
+        let compact_at =
+            self.compaction_backoff.end(None).filter(|end| now < *end && !has_compacted).or_else(|| {
+                let compacted = guarded(|| self.driver.compact_in_background());
+                match &compacted {
+                    Ok(_) if has_compacted => self.compaction_backoff = Backoff::default(),
+                    Ok(_) => {}
+                    Err(error) => {
+                        self.compaction_backoff.fail(now);
+                        self.repair = Repair::Tried;
+                        self.fail(error);
+                    }
+                }
+                compacted.ok().flatten().map(|wait| now + wait)
+            });
+        self.maintain_at = sweep_at.into_iter().chain(compact_at).min();
+    }
+}

@@ -1,0 +1,125 @@
+//! Shares the process's memory among jobs.
+//!
+//! One job at a time does heavy work, on all cores, with most of the memory. Small updates and compaction have
+//! shares of their own, so they never queue behind it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::allocator::limit_hoarding;
+use crate::Result;
+use crate::cancel::KillSwitch;
+use crate::plan::Settings;
+
+/// With less memory than this for each, more lanes only make more runs, and their threads outweigh their buffers.
+const LANE_BYTES: usize = 16 << 20;
+/// The bound on the process's size leaves room for this many lanes, however small the budget.
+const FREE_LANES: usize = 4;
+/// How often a job that waits for a share looks whether it has been stopped.
+const KILL_INTERVAL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Load {
+    Heavy,
+    Light,
+    Background,
+}
+
+/// For each load, how many shares there are and how many sixteenths of the memory each has.
+const SHARES: [(usize, usize); 3] = [(1, 11), (3, 1), (1, 2)];
+
+pub struct Budget {
+    pub memory: usize,
+    /// How many actors of one role may work side by side: `threads`, if the memory is enough for so many.
+    pub lanes: usize,
+    /// How many of a scope's actors may be busy at once, where `threads` is less than there are cores.
+    pub cores: Option<usize>,
+    queues: [Arc<Queue>; 3],
+}
+
+#[derive(Default)]
+struct Queue {
+    line: Mutex<Line>,
+    moved: Condvar,
+}
+
+#[derive(Default)]
+struct Line {
+    /// The names of the jobs that have a share.
+    holders: Vec<String>,
+    waiting: VecDeque<ThreadId>,
+}
+
+/// Memory that is taken until this is dropped.
+pub struct Share {
+    pub bytes: usize,
+    job: String,
+    queue: Arc<Queue>,
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        let holders = &mut self.queue.line.lock().holders;
+        holders.iter().position(|job| *job == self.job).map(|place| holders.remove(place));
+        self.queue.moved.notify_all();
+    }
+}
+
+impl Budget {
+    pub fn new(&Settings { memory, threads, .. }: &Settings) -> Self {
+        limit_hoarding(memory);
+        Self {
+            memory,
+            lanes: threads.min((memory / LANE_BYTES).max(FREE_LANES)),
+            cores: thread::available_parallelism()
+                .is_ok_and(|cores| threads < cores.get())
+                .then_some(threads),
+            queues: Default::default(),
+        }
+    }
+
+    pub fn size(&self, load: Load) -> usize {
+        self.memory / 16 * SHARES[load as usize].1
+    }
+
+    pub fn reserved(&self) -> usize {
+        let taken = |load| self.queues[load as usize].line.lock().holders.len() * self.size(load);
+        [Load::Heavy, Load::Light, Load::Background].map(taken).iter().sum()
+    }
+
+    /// Waits in line for a share, unless `kill` is thrown.
+    pub fn take(&self, load: Load, job: &str, kill: &KillSwitch) -> Result<Share> {
+        let (queue, this) = (&self.queues[load as usize], thread::current().id());
+        let mut line = queue.line.lock();
+        line.waiting.push_back(this);
+        while kill.check().is_ok()
+            && (line.waiting[0] != this || line.holders.len() == SHARES[load as usize].0)
+        {
+            queue.moved.wait_for(&mut line, KILL_INTERVAL);
+        }
+        line.waiting.retain(|thread| *thread != this);
+        queue.moved.notify_all();
+        kill.check().map(|()| self.grant(load, job, &mut line))
+    }
+
+    /// A share, if one is free and nobody waits for it.
+    pub fn try_take(&self, load: Load, job: &str) -> Option<Share> {
+        let mut line = self.queues[load as usize].line.lock();
+        let is_free = line.waiting.is_empty() && line.holders.len() < SHARES[load as usize].0;
+        is_free.then(|| self.grant(load, job, &mut line))
+    }
+
+    fn grant(&self, load: Load, job: &str, line: &mut Line) -> Share {
+        line.holders.push(job.to_owned());
+        Share { bytes: self.size(load), job: job.to_owned(), queue: self.queues[load as usize].clone() }
+    }
+
+    /// The job that has had a share for longest.
+    pub fn holder(&self, load: Load) -> Option<String> {
+        self.queues[load as usize].line.lock().holders.first().cloned()
+    }
+}

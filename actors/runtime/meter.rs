@@ -1,0 +1,163 @@
+//! What a job's actors and stages record, through the `metrics` crate.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use metrics::{Counter, Gauge, Histogram, Key, Label, Unit, counter, gauge, histogram};
+use metrics::{describe_counter, describe_gauge, describe_histogram};
+use parking_lot::Mutex;
+
+use super::registry::{Registry, Sample};
+use crate::actors::status::{ActorStatus, Role};
+
+const RECORDS: &str = "mrstream_actor_records_total";
+const BYTES: &str = "mrstream_actor_bytes_total";
+const BUSY: &str = "mrstream_actor_busy_seconds_total";
+const BLOCKED: &str = "mrstream_actor_blocked_seconds_total";
+const QUEUED: &str = "mrstream_actor_queued_bytes";
+const CAPACITY: &str = "mrstream_actor_queue_capacity_bytes";
+const LATENCY: &str = "mrstream_job_latency_seconds";
+const PUBLISH_TIME: &str = "mrstream_job_publish_duration_seconds";
+const STAGE_UPDATES: &str = "mrstream_stage_updates_total";
+const STAGE_ROWS: &str = "mrstream_stage_rows_total";
+const STAGE_TIME: &str = "mrstream_stage_seconds_total";
+
+fn describe() {
+    describe_counter!(RECORDS, "Records that the actor has passed on.");
+    describe_counter!(BYTES, "Bytes that the actor has passed on.");
+    describe_counter!(BUSY, Unit::Nanoseconds, "Time at work.");
+    describe_counter!(BLOCKED, Unit::Nanoseconds, "Time waiting for room.");
+    describe_gauge!(QUEUED, "Bytes sent to it and not yet done.");
+    describe_gauge!(CAPACITY, "The queue's limit.");
+    describe_histogram!(LATENCY, "Time from noticing a change to publishing it.");
+    describe_histogram!(PUBLISH_TIME, "Time to write a generation and switch to it.");
+    describe_counter!(STAGE_UPDATES, "How often a change has reached the stage.");
+    describe_counter!(STAGE_ROWS, "Rows, added or removed, that the stage has sent on.");
+    describe_counter!(STAGE_TIME, Unit::Nanoseconds, "Time spent on the stage's updates.");
+}
+
+/// One job's series.
+pub struct Metrics {
+    registry: Registry,
+    job: Label,
+    /// They outlast the actors, so that totals go on from one pipeline to the next.
+    meters: Mutex<BTreeMap<Role, Vec<Arc<Meter>>>>,
+    pub latency: Histogram,
+    pub publish_time: Histogram,
+}
+
+impl Metrics {
+    pub fn new(job: &str) -> Self {
+        let (registry, job) = (Registry::default(), Label::new("job_name", Arc::<str>::from(job)));
+        registry.record(describe);
+        let [latency, publish_time] =
+            [LATENCY, PUBLISH_TIME].map(|name| registry.record(|| histogram!(name, vec![job.clone()])));
+        let this = Self { registry, job, meters: Mutex::default(), latency, publish_time };
+        Role::ALL.into_iter().for_each(|role| drop(this.meter(role)));
+        this
+    }
+
+    /// The first meter of the role that no actor has now.
+    pub fn meter(&self, role: Role) -> Arc<Meter> {
+        let mut meters = self.meters.lock();
+        let meters = meters.entry(role).or_default();
+        let index = meters.iter().position(|meter| Arc::strong_count(meter) == 1).unwrap_or(meters.len());
+        if index == meters.len() {
+            meters.push(Arc::new(self.registry.record(|| Meter::new(role, &self.labels(role, index)))));
+        }
+        meters[index].clone()
+    }
+
+    fn labels(&self, role: Role, index: usize) -> Vec<Label> {
+        vec![self.job.clone(), Label::new("actor", role.name()), Label::new("index", index.to_string())]
+    }
+
+    /// Notes that the stage with this number has sent so many `rows` on.
+    pub fn stage_updated(&self, stage: usize, title: &str, rows: u64, took: Duration) {
+        let labels = vec![
+            self.job.clone(),
+            Label::new("stage", stage.to_string()),
+            Label::new("title", title.to_owned()),
+        ];
+        for (name, more) in [(STAGE_UPDATES, 1), (STAGE_ROWS, rows), (STAGE_TIME, took.as_nanos() as u64)] {
+            self.registry.record(|| counter!(name, labels.clone())).increment(more);
+        }
+    }
+
+    pub fn samples(&self) -> Vec<Sample> {
+        self.meters.lock().values().flatten().for_each(|meter| meter.lap(None));
+        self.registry.samples()
+    }
+
+    pub fn actors(&self) -> Vec<ActorStatus> {
+        let report = |(index, meter): (usize, &Arc<Meter>)| {
+            meter.lap(None);
+            let labels = self.labels(meter.role, index);
+            let value = |name| self.registry.value(&Key::from_parts(name, labels.clone()));
+            ActorStatus {
+                role: meter.role,
+                index,
+                records: value(RECORDS),
+                bytes: value(BYTES),
+                busy: Duration::from_nanos(value(BUSY)),
+                blocked: Duration::from_nanos(value(BLOCKED)),
+                queued_bytes: value(QUEUED),
+                queue_capacity: value(CAPACITY),
+            }
+        };
+        self.meters.lock().values().flat_map(|meters| meters.iter().enumerate()).map(report).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Activity {
+    Idle,
+    Busy,
+    Blocked,
+}
+
+/// One actor's series.
+pub struct Meter {
+    pub(super) role: Role,
+    records: Counter,
+    bytes: Counter,
+    busy: Counter,
+    blocked: Counter,
+    pub(super) queued: Gauge,
+    pub(super) capacity: Gauge,
+    /// What it is doing, and up to when that is counted.
+    clock: Mutex<(Activity, Instant)>,
+}
+
+impl Meter {
+    fn new(role: Role, labels: &[Label]) -> Self {
+        let [records, bytes, busy, blocked] =
+            [RECORDS, BYTES, BUSY, BLOCKED].map(|name| counter!(name, labels.to_vec()));
+        let [queued, capacity] = [QUEUED, CAPACITY].map(|name| gauge!(name, labels.to_vec()));
+        let clock = Mutex::new((Activity::Idle, Instant::now()));
+        Self { role, records, bytes, busy, blocked, queued, capacity, clock }
+    }
+
+    pub fn count(&self, records: u64, bytes: usize) {
+        self.records.increment(records);
+        self.bytes.increment(bytes as u64);
+    }
+
+    pub(super) fn begin(&self, activity: Activity) {
+        self.lap(Some(activity));
+    }
+
+    /// Counts the time since the last lap.
+    fn lap(&self, next: Option<Activity>) {
+        let (doing, since) = &mut *self.clock.lock();
+        let now = Instant::now();
+        let spent = (now - std::mem::replace(since, now)).as_nanos() as u64;
+        match doing {
+            Activity::Idle => {}
+            Activity::Busy => self.busy.increment(spent),
+            Activity::Blocked => self.blocked.increment(spent),
+        }
+        *doing = next.unwrap_or(*doing);
+    }
+}
