@@ -10,6 +10,15 @@ pub(crate) fn count(count: impl TryInto<u64>, noun: &str) -> String {
     format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
+/// The start of a value, in quotes and escaped, for a message.
+pub(crate) fn shown(text: &str) -> String {
+    const CHARACTERS: usize = 40;
+    match text.char_indices().nth(CHARACTERS) {
+        Some((cut, _)) => format!("{:?}...", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}
+
 /// Escapes whatever could end a column or a line, or steer a terminal.
 pub(crate) fn as_column(text: &str) -> String {
     let reorders = |it| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

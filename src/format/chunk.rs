@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::decode::Charset;
-use super::fields::Layout;
-use super::lines;
-use super::window::{Padded, WINDOW};
+use super::file::FileContext;
+use super::reading::{Reading, Style};
+use super::text::lines;
+use super::text::window::{Padded, WINDOW};
 use crate::value::record;
 
 /// Whole rows of one file, decoded.
@@ -18,11 +18,12 @@ pub(crate) struct Chunk {
     /// How much of the file's text comes before it.
     pub(super) offset: u64,
     pub(super) unterminated: bool,
-    /// What each row's weight is multiplied by.
-    pub(super) sign: i64,
-    /// Set where the file's header or BOM overrides the config.
-    pub(super) layout: Option<Arc<Layout>>,
-    pub(super) charset: Option<Charset>,
+    sign: i64,
+    /// Both are set if it comes from a file.
+    pub(super) style: Option<Arc<Style>>,
+    pub(super) file: Option<Arc<FileContext>>,
+    /// If its lines are not the file's, as in JSON: the number of the file's line on which each starts.
+    pub(super) numbers: Vec<u64>,
 }
 
 /// A line's offset in a chunk, and its number in the file.
@@ -62,7 +63,17 @@ impl Chunk {
         buffer.reserve_exact(padded.saturating_sub(buffer.len()));
         buffer.resize(buffer.len().max(padded), 0);
         buffer[range.end..padded].fill(b'\n');
-        Self { buffer, range, lines, offset: 0, unterminated: false, sign: 1, layout: None, charset: None }
+        Self {
+            buffer,
+            range,
+            lines,
+            offset: 0,
+            unterminated: false,
+            sign: 1,
+            style: None,
+            file: None,
+            numbers: Vec::new(),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -71,7 +82,12 @@ impl Chunk {
 
     /// The memory that it holds.
     pub fn capacity(&self) -> usize {
-        self.buffer.capacity()
+        self.buffer.capacity() + size_of_val(&*self.numbers)
+    }
+
+    /// What each row's weight is multiplied by.
+    pub fn sign(&self) -> i64 {
+        self.sign
     }
 
     pub fn first_line(&self) -> u64 {
@@ -97,10 +113,19 @@ impl Chunk {
         Padded { padded: &self.buffer[self.range.start..], len: self.len() }
     }
 
-    pub(super) fn skip_to(&mut self, place: Place) {
-        let skipped = place.offset.min(self.len());
-        self.range.start += skipped;
-        self.offset += skipped as u64;
-        self.lines.start = place.line;
+    pub(super) fn style<'a>(&'a self, reading: &'a Reading) -> &'a Style {
+        self.style.as_ref().unwrap_or(&reading.style)
+    }
+
+    /// The number under which one of its lines is reported.
+    pub(super) fn number_of(&self, line: u64) -> u64 {
+        self.numbers.get((line - self.lines.start) as usize).copied().unwrap_or(line)
+    }
+
+    /// Keeps the whole lines that make up the first `len` bytes.
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.range.end = self.range.start + len;
+        self.lines.end = self.lines.start + lines::count_endings(self.text().bytes());
+        self.buffer[self.range.end..][..WINDOW].fill(b'\n');
     }
 }

@@ -1,4 +1,4 @@
-//! Picks fields out of a line of JSON.
+//! Picks values out of JSON by their paths.
 //!
 //! serde_json checks each key and value and says where it ends. The value's own text is then used, since a
 //! number that passed through a float would no longer be exact.
@@ -7,84 +7,152 @@ use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
-use super::columns::Span;
-use super::{Reading, space};
-use crate::value::Type;
+use super::notation::Notation;
+use super::reading::path::Step;
+use super::text::span::Span;
+use crate::value::{Type, Value};
 
-/// The fields of the latest line.
+/// The paths that go on from one value.
 #[derive(Default)]
-pub(super) struct JsonFields {
-    /// Their text, one after another.
-    pub text: Vec<u8>,
-    /// Where each is in `text`, unless it is null or missing.
-    pub spans: Vec<Option<Span>>,
-    /// Whether each was named in its own letter case, which beats any other.
-    exact: Vec<bool>,
+struct Branch<'a> {
+    /// Those that end here, and all that pass or end here.
+    ending: Vec<usize>,
+    passing: Vec<usize>,
+    onward: Vec<(&'a Step, Branch<'a>)>,
 }
 
-impl JsonFields {
-    pub fn read(&mut self, reading: &Reading, line: &[u8]) -> Result<(), String> {
-        let (start, end) = space::trim(line, 0, line.len());
-        let count = reading.fields().len();
-        self.text.clear();
-        self.spans.clear();
-        self.spans.resize(count, None);
-        self.exact.clear();
-        self.exact.resize(count, false);
-        if count > 0 && self.object(reading, &line[start..end]).is_some() {
-            return Ok(());
+pub(super) struct Picker<'a> {
+    root: Branch<'a>,
+    pub picked: Picked,
+}
+
+/// The values of the latest text.
+#[derive(Default)]
+pub(super) struct Picked {
+    /// Their text, one after another.
+    pub text: Vec<u8>,
+    /// Where each is in `text`, unless it is null or missing. A string is `quoted`.
+    pub spans: Vec<Option<Span>>,
+    /// Whether any text so far had each, if only as null.
+    pub seen: Vec<bool>,
+    /// For each, a bit for every step that was spelt in its own letter case, which beats any other.
+    exact: Vec<u128>,
+}
+
+impl<'a> Picker<'a> {
+    pub fn new(paths: impl IntoIterator<Item = &'a [Step]>) -> Self {
+        let mut root = Branch::default();
+        for (place, path) in paths.into_iter().enumerate() {
+            let mut branch = &mut root;
+            branch.passing.push(place);
+            for step in path {
+                let at = branch.onward.iter().position(|(known, _)| *known == step).unwrap_or_else(|| {
+                    branch.onward.push((step, Branch::default()));
+                    branch.onward.len() - 1
+                });
+                branch = &mut branch.onward[at].1;
+                branch.passing.push(place);
+            }
+            branch.ending.push(place);
         }
-        match serde_json::from_slice::<IgnoredAny>(&line[start..end]) {
-            Ok(_) if count == 0 => Ok(()),
-            _ if line[start..end].starts_with(b"[") => {
-                Err("the line starts a JSON array; write one object on each line, as jq -c '.[]' does".into())
-            }
-            Ok(_) if line[start] == b'{' => {
-                Err("a JSON string is not valid Unicode; mend its \\u escapes".into())
-            }
-            Ok(_) => Err("the line is not a JSON object; write one object on each line".into()),
-            Err(error) => {
-                let error = error.to_string().replace(" at line 1 column", " at column");
-                Err(format!("the line is not valid JSON ({error}); write one whole object on each line"))
-            }
-        }
+        let count = root.passing.len();
+        let picked = Picked {
+            text: Vec::new(),
+            spans: vec![None; count],
+            seen: vec![false; count],
+            exact: vec![0; count],
+        };
+        Self { root, picked }
     }
 
-    fn object(&mut self, reading: &Reading, line: &[u8]) -> Option<()> {
-        let mut rest = line.strip_prefix(b"{")?.strip_suffix(b"}")?.trim_ascii();
-        while !rest.is_empty() {
-            let key = string(take_value(&mut rest)?)?;
-            rest = rest.strip_prefix(b":")?;
-            let value = take_value(&mut rest)?;
-            let mut fields = reading.fields().iter();
-            if let Some(index) = fields.position(|field| field.name.as_bytes().eq_ignore_ascii_case(&key)) {
-                let exact = reading.fields()[index].name.as_bytes() == &*key;
-                if exact || !self.exact[index] {
-                    self.exact[index] = exact;
-                    self.keep(reading, index, value)?;
+    /// `None` if `json` is an object or an array that is not valid, or a wanted string is not Unicode.
+    pub fn pick(&mut self, json: &[u8]) -> Option<()> {
+        self.picked.text.clear();
+        self.picked.spans.fill(None);
+        self.picked.exact.fill(0);
+        self.picked.visit(&self.root, json, 0)
+    }
+}
+
+impl Picked {
+    fn visit(&mut self, branch: &Branch, value: &[u8], depth: u32) -> Option<()> {
+        if !branch.ending.is_empty() {
+            let (start, quoted) = (self.text.len(), value.starts_with(b"\""));
+            self.text.extend_from_slice(&if quoted { string(value)? } else { value.into() });
+            let span = (value != b"null").then_some(Span { quoted, ..Span::new((start, self.text.len())) });
+            branch.ending.iter().for_each(|&place| (self.spans[place], self.seen[place]) = (span, true));
+        }
+        match value.first() {
+            _ if branch.onward.is_empty() => Some(()),
+            Some(b'{') => for_each_member(value, |key, value| {
+                for (step, next) in &branch.onward {
+                    if let Step::Key(wanted) = step
+                        && wanted.as_bytes().eq_ignore_ascii_case(key)
+                        && self.claim(next, wanted.as_bytes() == key, depth)
+                    {
+                        self.visit(next, value, depth + 1)?;
+                    }
                 }
+                Some(())
+            }),
+            Some(b'[') => {
+                let mut index = 0;
+                for_each_item(value, b"]", |rest| {
+                    let element = take_value(rest)?;
+                    let next = branch.onward.iter().find(|(step, _)| **step == Step::Index(index));
+                    index += 1;
+                    next.map_or(Some(()), |(_, next)| self.visit(next, element, depth + 1))
+                })
             }
-            if !rest.is_empty() {
-                rest = rest.strip_prefix(b",").filter(|more| !more.is_empty())?;
-            }
+            _ => Some(()),
         }
-        Some(())
     }
 
-    fn keep(&mut self, reading: &Reading, index: usize, value: &[u8]) -> Option<()> {
-        let start = self.text.len();
-        match value[0] {
-            b'"' => self.text.extend_from_slice(&string(value)?),
-            // `decimal_comma` is about numbers inside strings; JSON's own always have a point.
-            _ if reading.fields()[index].kind == Type::Decimal => {
-                let point = reading.notation.point();
-                self.text.extend(value.iter().map(|&byte| if byte == b'.' { point } else { byte }));
-            }
-            _ => self.text.extend_from_slice(value),
+    /// Tells whether a key takes the place of any before it that led to `branch`, and if so forgets that one.
+    fn claim(&mut self, branch: &Branch, is_exact: bool, depth: u32) -> bool {
+        let bit = 1 << depth;
+        let wins = is_exact || self.exact[branch.passing[0]] & bit == 0;
+        for &place in branch.passing.iter().filter(|_| wins) {
+            self.exact[place] = self.exact[place] & (bit - 1) | if is_exact { bit } else { 0 };
+            self.spans[place] = None;
         }
-        self.spans[index] = (value != b"null").then(|| Span::new((start, self.text.len())));
-        Some(())
+        wins
     }
+
+    /// The value at `span` for a field that is not text, unless it spells none.
+    pub fn value(&self, span: Span, kind: Type, notation: &Notation) -> Option<Value<'static>> {
+        let text = span.of(&self.text);
+        if span.quoted { notation.value(text, kind) } else { notation.value_of_number(text, kind) }
+    }
+}
+
+/// Visits each key and value of an object. `None` if it is not valid, or `visit` gives none.
+pub(super) fn for_each_member<'a>(
+    object: &'a [u8],
+    mut visit: impl FnMut(&[u8], &'a [u8]) -> Option<()>,
+) -> Option<()> {
+    for_each_item(object, b"}", |rest| {
+        let key = string(take_value(rest)?)?;
+        *rest = rest.strip_prefix(b":")?;
+        visit(&key, take_value(rest)?)
+    })
+}
+
+/// Has `take` take each of the items between an opening bracket and its `closer`.
+#[inline(always)]
+fn for_each_item<'a>(
+    json: &'a [u8],
+    closer: &[u8],
+    mut take: impl FnMut(&mut &'a [u8]) -> Option<()>,
+) -> Option<()> {
+    let mut rest = json.get(1..)?.strip_suffix(closer)?.trim_ascii();
+    while !rest.is_empty() {
+        take(&mut rest)?;
+        if !rest.is_empty() {
+            rest = rest.strip_prefix(b",").filter(|more| !more.is_empty())?;
+        }
+    }
+    Some(())
 }
 
 /// Takes one JSON value, and the white space around it, off the front of `rest`.
@@ -96,7 +164,8 @@ fn take_value<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     Some(value.trim_ascii_start())
 }
 
-fn string(value: &[u8]) -> Option<Cow<'_, [u8]>> {
+/// The text that a JSON string stands for.
+pub(super) fn string(value: &[u8]) -> Option<Cow<'_, [u8]>> {
     let inner = value.strip_prefix(b"\"")?.strip_suffix(b"\"")?;
     if !inner.contains(&b'\\') {
         return Some(inner.into());

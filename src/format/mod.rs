@@ -1,48 +1,34 @@
 //! Reads formats: bytes to chunks of whole rows, chunks to rows of typed fields.
 //!
 //! ```text
-//! Chunker, on a reader's thread          → Reading::for_each_row, on a mapper's
-//! decompress, decode, cut, find header     find rows, split columns, convert fields
+//! cut: Chunker, on a reader's thread           → parse: Reading::for_each_row, on a mapper's
+//! stream the text, cut it, find the header       find rows, split columns, convert by the notation
 //! ```
 //!
-//! A file's rows depend on its bytes alone: not on where chunks are cut, nor on whether reading was resumed.
+//! A file's rows depend on its bytes and its name alone: not on where chunks are cut, nor on whether reading was
+//! resumed. `encode` goes the other way, from rows to bytes.
 
-mod binder;
-mod cause;
 mod chunk;
-mod chunker;
-mod columns;
-mod cursor;
-mod decode;
-mod decompress;
+mod cut;
 pub(crate) mod encode;
-mod fields;
-mod header;
+mod file;
 mod json;
-mod lines;
-mod options;
-mod quotes;
+mod notation;
+mod parse;
 mod reading;
 mod row;
-mod rows;
-mod signature;
-mod space;
+mod stream;
 #[cfg(test)]
 mod tests;
-mod tidy;
-
-mod typed;
-mod typed_rows;
-mod window;
+mod text;
 
 pub(crate) use chunk::Chunk;
-pub(crate) use chunker::{ChunkLimits, Chunker, ReadError, Resume};
-pub(crate) use decompress::Codec;
+pub(crate) use cut::{ChunkLimits, Chunker, Resume};
 pub(crate) use encode::{Delimited, Encoder, tuples};
-pub(crate) use fields::Field;
-pub(crate) use options::{Format, Header, OptionError, ReadingOptions, Upstream};
-pub(crate) use reading::Reading;
+pub(crate) use notation::plain_value;
+pub(crate) use notation::time::{in_zone, patterned_timestamp, time_zone};
+pub(crate) use reading::{Field, Format, Header, OptionError, Reading, ReadingOptions, Upstream};
 pub(crate) use row::{BadRow, Row};
-pub(crate) use space::{for_each_word, trim};
-pub(crate) use typed::plain_value;
-pub(crate) use window::Padded;
+pub(crate) use stream::{Codec, ReadError};
+pub(crate) use text::space::{for_each_word, trim};
+pub(crate) use text::window::Padded;

@@ -2,8 +2,9 @@
 
 use bumpalo::Bump;
 
-use super::columns::{Dialect, Span};
-use super::window::Padded;
+use super::text::dialect::Dialect;
+use super::text::span::Span;
+use super::text::window::Padded;
 use crate::value::key::{self, Order};
 use crate::value::{Type, Value, record};
 
@@ -17,9 +18,8 @@ pub(crate) struct BadRow<'a> {
 pub(crate) struct Row<'a> {
     /// The line on which it starts, from 1.
     pub number: u64,
-    /// Its text or, if it `is_tuple`, its record's key.
     pub(super) line: Padded<'a>,
-    pub(super) is_tuple: bool,
+    pub(super) form: Form,
     pub(super) sign: i64,
     /// The offset at which the line's buffer ends: the same for a whole chunk, so it costs a row nothing.
     pub(super) buffer_end: u64,
@@ -31,6 +31,33 @@ pub(crate) struct Row<'a> {
     pub(super) text: &'a [u8],
     pub(super) dialect: &'a Dialect,
     pub(super) arena: &'a Bump,
+}
+
+/// What a row's `line` holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Text,
+    /// Its record's key, which the weight follows.
+    Tuple,
+}
+
+/// Good rows with numbers that follow one another, or any one row. They are the first of a [`Room`].
+pub(super) struct Stretch<'a> {
+    pub first_line: u64,
+    /// What the rows lie in, and what their cells do.
+    pub text: &'a [u8],
+    pub values: &'a [u8],
+    pub rows: usize,
+    pub quoted: bool,
+    pub plain: bool,
+    /// Why the one row is bad.
+    pub cause: Option<String>,
+}
+
+/// Where each row of a stretch starts and ends, and their cells, row after row.
+pub(super) struct Room<'a> {
+    pub rows: Box<[(usize, usize)]>,
+    pub cells: Box<[Cell<'a>]>,
 }
 
 /// A field's value.
@@ -46,14 +73,14 @@ impl<'a> Row<'a> {
     /// The text as it is, without its ending. Of a typed row, the fields with tabs between them.
     #[inline(always)]
     pub fn line(&self) -> &'a [u8] {
-        if self.is_tuple { print(self.cells, self.text, self.arena) } else { self.line.bytes() }
+        if self.form == Form::Text { self.line.bytes() } else { print(self.cells, self.text, self.arena) }
     }
 
     /// How many times the row is added, or taken away if negative.
     #[inline(always)]
     pub fn weight(&self) -> i64 {
         match self.line.padded[self.line.len..].first_chunk() {
-            Some(&weight) if self.is_tuple => self.sign * i64::from_le_bytes(weight),
+            Some(&weight) if self.form == Form::Tuple => self.sign * i64::from_le_bytes(weight),
             _ => self.sign,
         }
     }
@@ -61,7 +88,7 @@ impl<'a> Row<'a> {
     /// All the fields as one ascending key, if the row came that way.
     #[inline(always)]
     pub fn tuple(&self) -> Option<&'a [u8]> {
-        self.is_tuple.then(|| self.line.bytes())
+        (self.form == Form::Tuple).then(|| self.line.bytes())
     }
 
     /// A field as an ascending key, if it came that way.
@@ -75,7 +102,7 @@ impl<'a> Row<'a> {
     pub fn put_key(&self, index: usize, out: &mut Vec<u8>) {
         match self.cells[index] {
             Cell::Key(encoded, _) => out.extend_from_slice(encoded),
-            Cell::Text(Span { start, end, escaped: false }) if self.plain => {
+            Cell::Text(Span { start, end, escape: 0, .. }) if self.plain => {
                 record::append(out, &self.text[start..], end - start);
                 out.push(0);
             }
@@ -91,7 +118,7 @@ impl<'a> Row<'a> {
     /// A column as text, counted from 0, or NULL past the last.
     #[inline]
     pub fn column(&self, index: usize) -> Value<'a> {
-        if self.is_tuple {
+        if self.form != Form::Text {
             let cell = self.cells.get(index..=index);
             return cell.map_or(Value::Null, |cell| Value::Text(print(cell, self.text, self.arena)));
         }
@@ -119,7 +146,7 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub fn plain_field(&self, index: usize) -> Option<Padded<'a>> {
         match self.cells[index] {
-            Cell::Text(Span { start, end, escaped: false }) if self.plain => {
+            Cell::Text(Span { start, end, escape: 0, .. }) if self.plain => {
                 Some(Padded { padded: &self.text[start..], len: end - start })
             }
             _ => None,
@@ -129,7 +156,7 @@ impl<'a> Row<'a> {
     /// The same for the line.
     #[inline(always)]
     pub fn plain_line(&self) -> Option<Padded<'a>> {
-        self.plain.then_some(self.line)
+        (self.plain && self.form == Form::Text).then_some(self.line)
     }
 }
 
@@ -137,7 +164,7 @@ impl<'a> Cell<'a> {
     #[inline(always)]
     fn value(self, text: &'a [u8], arena: &'a Bump) -> Value<'a> {
         match self {
-            Self::Text(span) if span.escaped => Value::Text(unescape(span, text, arena)),
+            Self::Text(span) if span.escape != 0 => Value::Text(unescape(span, text, arena)),
             Self::Text(span) => Value::Text(span.of(text)),
             Self::Typed(value) => value,
             Self::Key(encoded, kind) => decode(encoded, kind, arena),

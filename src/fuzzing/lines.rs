@@ -9,7 +9,7 @@ pub fn lines(data: &[u8]) {
     let options = ReadingOptions {
         fields: Some(fields.collect::<Vec<_>>()).filter(|fields| !fields.is_empty()),
         format: choices.among(&[Format::Text, Format::Csv, Format::Jsonl, Format::Lines]),
-        separator: choices.among(&[None, None, Some(','), Some('\t'), Some('§')]),
+        separator: choices.among(&[None, None, Some(","), Some("\t"), Some("§")]).map(Into::into),
         encoding: choices.among(&[None, None, Some("bytes"), Some("gbk"), Some("utf-16le")]).map(Into::into),
         header: choices.among(&[Header::None, Header::Required, Header::Optional]),
         max_line: choices.among(&[None, Some(40)]),

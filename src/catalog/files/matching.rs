@@ -8,7 +8,6 @@ use super::survey::{Sighting, Survey};
 use super::task::{Backlog, BacklogBuilder, ReadTask};
 use crate::Result;
 use crate::catalog::id_set::IdSet;
-use crate::format::Codec;
 use crate::plan::{Job, OnDelete};
 use crate::shuffle::Version;
 use crate::source::{Checksums, FileSet, Likeness, hash_ends};
@@ -68,7 +67,8 @@ impl Matching<'_> {
     fn follow_rename(&mut self, file: &Sighting) -> Result<Option<(FileId, FileState)>> {
         let Some((id, old)) = self.former_self(file)? else { return Ok(None) };
         let reads_alike = old.name == file.name
-            || !self.job.program.shape().uses_file_name && Codec::of(&old.name) == Codec::of(&file.name);
+            || !self.job.program.shape().uses_file_name
+                && self.job.inputs[old.input].reading.reads_alike(&old.name, &file.name);
         let checksums = if reads_alike { old.checksums } else { Checksums::default() };
         let suspect = old.suspect || !reads_alike;
         let new = FileState { name: file.name.clone(), present: true, suspect, checksums, ..old };

@@ -7,14 +7,14 @@ fn with_header(header: Header, format: Format, fields: &str) -> ReadingOptions {
     ReadingOptions { header, ..options(format, fields) }
 }
 
-fn with_encoding(label: &str, format: Format) -> ReadingOptions {
+pub(super) fn with_encoding(label: &str, format: Format) -> ReadingOptions {
     ReadingOptions { encoding: Some(label.into()), ..options(format, "") }
 }
 
 #[test]
 fn columns_are_counted() {
     let file = "a,b\n a , b ,, \na\na,b,,c\n,b\n , ,\n";
-    let keys = |fields| ReadingOptions { separator: Some(','), ..options(Text, fields) };
+    let keys = |fields| ReadingOptions { separator: Some(",".into()), ..options(Text, fields) };
     check(&keys("x,y"), "a", file, &["a|b", "a|b", "3: expected 2 columns, found 1*", "4: *found 4*", "|b"]);
     check(&keys("x,...,y"), "a", file, &["a|b", "a|", "3: expected at least 2*", "a|c", "|b"]);
     check(&keys("_,y,..."), "a", file, &["b", "b", "3: *", "b", "b"]);
@@ -33,13 +33,13 @@ fn a_cause_names_the_likely_cure() {
         (Text, "n int", "1.5", "as decimal"),
         (Text, "n int", "9223372036854775808", "64 bits"),
         (Text, "n int", "1,000", "thousands"),
-        (Text, "n int", "N/A", "leave a missing value empty"),
+        (Text, "n int", "N/A", r#"null = ["N/A"]"#),
         (Text, "n int", "7-", "plain number"),
         (Text, "n int", "\"7\"", "format = \"csv\""),
         (Text, "n decimal", "1,5", "decimal_comma = true"),
         (Text, "d date", "01/02/2015", "date_format"),
         (Jsonl, "a", "1", "one object on each line"),
-        (Jsonl, "a", "[", "jq"),
+        (Jsonl, "a", "[", "format = \"json\""),
     ];
     for (format, fields, line, cure) in cures {
         check(&options(format, fields), "a", line, &[&format!("1: *{cure}*")]);
@@ -80,7 +80,6 @@ fn a_header_picks_fields_by_name() {
     check(&keys, "a", " \n", &[]);
     check(&keys, "a", "Al,1\n", &["0: no header*\"optional\"*"]);
     check(&keys, "a", "title\nn,frist name\n", &["0: *line 2 has no column \"first name\"*\"frist name\"*"]);
-    check(&keys, "a", "n;first name\n", &["0: *separator = \";\""]);
     check(&keys, "a", "n,n,first name\n", &["0: the header has two columns named \"n\"*"]);
     check(&keys, "a", "title\n".repeat(100) + "n,first name\n1,Al", &["Al|1"]);
     check(&keys, "a", "title\n".repeat(101) + "n,first name\n1,Al", &["0: *within 100 title rows*"]);
@@ -100,23 +99,6 @@ fn an_optional_header_counts_only_at_the_top() {
 }
 
 #[test]
-fn json_fields_are_exact_and_may_be_missing() {
-    let file = r#"{"S": " a\u00e9\n", "n": 9007199254740993, "d": 0.1000000000000000000001}
-        { "s" : [1, {"n": 2}], "n": "-7", "d": null }
-        {"s": "exact", "S": "other", "d": 1e2}
-        {}
-        {"n": 1.5}
-        {"n": 1} {"n": 2}
-        {"n": 1,}
-        {"s": "\ud800"}
-        {"x": tru}"#;
-    let good =
-        [" aé\n|9007199254740993|0.1000000000000000000001", "[1, {\"n\": 2}]|-7|NULL", "exact|NULL|100"];
-    let rest = ["NULL|NULL|NULL", "5: n: *", "6: *JSON*", "7: *JSON*", "8: *Unicode*", "9: *JSON*"];
-    check(&options(Jsonl, "s,n int,d decimal"), "a", file, &[&good[..], &rest].concat());
-}
-
-#[test]
 fn what_does_not_decode_is_rejected_line_by_line() {
     let gbk = encoded("ok\n张三\n李四\n", "gbk");
     check(&options(Text, ""), "a", &gbk, &["ok", "2: *UTF-8; set encoding*", "3: *"]);
@@ -128,49 +110,6 @@ fn what_does_not_decode_is_rejected_line_by_line() {
     );
     check(&with_encoding("bytes", Text), "a", b"\xD5 \0\n", &["\\xd5 \\x00"]);
     check(&options(Text, ""), "a", b"\xFF\xFEa\0\n\0\x00\xD8\n\0b\0", &["a", "2: *UTF-16LE*", "b"]);
-}
-
-#[test]
-fn a_file_that_is_not_text_is_rejected_whole() {
-    let keys = options(Text, "");
-    for name in ["a.gz", "a.zst", "a.bz2"] {
-        check(&keys, "a.txt", compressed(name, b"a\n"), &[&format!("0: *end its name in {}", &name[1..])]);
-        check(&keys, name, "this is not compressed\n", &["0: cannot decompress*rename it*"]);
-        check(&keys, &name.to_uppercase(), compressed(name, b"a\n"), &["a"]);
-    }
-    check(&keys, "a.xlsx", "PK\x03\x04\nrow\n", &["0: *CSV*"]);
-    check(&keys, "a", b"\xFF\xFE\0\0a\0\0\0", &["0: *UTF-32*"]);
-    for label in ["utf-16le", "utf-16be"] {
-        let file = encoded("one\ntwo\nthree\n", label);
-        check(&keys, "a", &file, &[&format!("0: *encoding = {label:?}*")]);
-        check(&with_encoding(label, Text), "a", &file, &["one", "two", "three"]);
-    }
-}
-
-#[test]
-fn a_window_that_does_not_fit_is_rejected() {
-    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
-    encoder.window_log(27).unwrap();
-    encoder.write_all(b"a\n").unwrap();
-    check(&options(Text, ""), "a.zst", encoder.finish().unwrap(), &["0: *raise memory*"]);
-}
-
-#[test]
-fn a_failing_disk_is_not_a_damaged_file() {
-    struct Failing;
-    impl Read for Failing {
-        fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
-            Err(std::io::Error::other("bad sector"))
-        }
-    }
-    let reading = Reading::new(&options(Text, "")).unwrap();
-    for name in ["a.txt", "a.gz", "a.zst", "a.bz2"] {
-        let file = compressed(name, b"one\ntwo\nthree\n");
-        for len in 0..=file.len() {
-            let pass = read(&reading, (name, file[..len].chain(Failing)), 4, None);
-            assert_eq!(pass, Err("I/O: bad sector".into()), "{name} at {len}");
-        }
-    }
 }
 
 #[test]
@@ -192,11 +131,24 @@ fn mistakes_in_the_keys_are_explained() {
         (options(Text, "...,a,..."), "fields", "only once"),
         (options(Text, "a integer"), "fields", "\"int\""),
         (options(Text, "first name"), "fields", "double quotes"),
+        (options(Text, "a FROM b"), "fields", "header = true"),
+        (options(Jsonl, "a FROM b c"), "fields", "double quotes"),
+        (options(Jsonl, "a FROM b[x]"), "fields", "tags[0]"),
+        (options(Jsonl, "a int int"), "fields", "follow a type"),
+        (keys(r"separator = '\001'"), "separator", r"\u0001"),
+        (keys(r"escape = '\'"), "escape", "csv"),
+        (keys("thousands = ','\ndecimal_comma = true"), "thousands", "remove"),
+        (keys("thousands = '.'\nfields = ['a float']"), "thousands", "decimal_comma"),
+        (keys("timezone = 'Europe/Olso'"), "timezone", "Europe/Oslo"),
+        (keys("format = 'regex'"), "format", "pattern"),
+        (keys("format = 'regex'\npattern = 'a)(b'"), "pattern", "unopened"),
+        (keys("format = 'regex'\npattern = '(?<a>.)'\nfields = ['b']"), "fields", "(?<b>...)"),
+        (keys("fields = ['a']\nfolder_fields = ['A']"), "folder_fields", "already"),
         (options(Text, "Line"), "fields", "reserved"),
         (options(Jsonl, "_,a"), "fields", "by name"),
         (with_header(Header::Optional, Text, ""), "header", "needs fields"),
         (with_encoding("utf-9", Text), "encoding", "\"utf-8\""),
-        (ReadingOptions { separator: Some('"'), ..options(Csv, "") }, "separator", "encloses"),
+        (ReadingOptions { separator: Some("\"".into()), ..options(Csv, "") }, "separator", "encloses"),
         (ReadingOptions { max_line: Some(0), ..options(Text, "") }, "max_line", "between"),
     ];
     for (keys, key, words) in mistakes {
@@ -207,7 +159,7 @@ fn mistakes_in_the_keys_are_explained() {
 
 #[test]
 fn a_column_is_found_wherever_the_windows_end() {
-    let reading = Reading::new(&ReadingOptions { separator: Some(','), ..options(Text, "") }).unwrap();
+    let reading = Reading::new(&ReadingOptions { separator: Some(",".into()), ..options(Text, "") }).unwrap();
     for len in 1..140 {
         let line: String = "1,22,,333,".chars().cycle().take(len).collect();
         let visited = reading.for_each_row(&Chunk::of_lines(line.clone().into(), 1), |row| {
@@ -221,4 +173,97 @@ fn a_column_is_found_wherever_the_windows_end() {
         });
         visited.unwrap();
     }
+}
+
+#[test]
+fn a_file_may_show_its_separator() {
+    let named = keys("format = 'csv'\nheader = true\nfields = ['a', 'b']");
+    check(&named, "a", "title, of two\n\"B\";a\n\"x;\ny\";1,5\nb;a\n", &["1,5|x;\ny"]);
+    check(&named, "a", "a|b\n1|2\n", &["1|2"]);
+    check(&named, "a", encoded("\u{FEFF}sep=\t\r\na\tb\r\n1\t2", "utf-16le"), &["1|2"]);
+    check(&named, "a", "sep=|\na;b\n", &["0: *"]);
+    check(&named, "a", "a;c\n", &["0: *no column \"b\"*"]);
+    check(&ReadingOptions { separator: Some(",".into()), ..named }, "a", "a;b\n", &["0: *separator = \";\""]);
+    check(&options(Csv, "a,b"), "a", "\"sep=;\"\n1,5;2\nsep=;3\n", &["1,5|2", "sep=|3"]);
+    check(&keys("separator = ','"), "a", "sep=;\nx\n", &["x"]);
+    check(&keys("format = 'csv'\nheader = true"), "a", "sep=,\nname\nx\n", &["x"]);
+    check(&options(Text, ""), "a", "sep=;\n", &["sep=;"]);
+}
+
+#[test]
+fn comments_and_footers_are_not_rows() {
+    let keys = keys("format = 'csv'\ncomment = '--'\nskip_footer = 2\nfields = ['a', 'b']");
+    let file = "-- x,\"open\n-1,2\n\"3\n-- kept\",4\n--\n5,6\n\"foot\ner\"\n\n-- x\nbad \"\n,\n";
+    check(&keys, "a", file, &["-1|2", "3\n-- kept|4", "5|6"]);
+    check(&keys, "a", "1,2\n", &[]);
+}
+
+#[test]
+fn an_escape_stands_before_a_quote_or_itself() {
+    let file =
+        [r#""a \"b\", c",1"#, r#""C:\dir\\",2"#, r#"5\" disk,3"#, r#""x""y",4"#, r#""open\",5"#].join("\n");
+    let expected = [r#"a "b", c|1"#, r"C:\dir\|2", r#"5" disk|3"#, r#"x"y|4"#, "5: *quote*"];
+    check(&keys("format = 'csv'\nescape = '\\'\nfields = ['a', 'n']"), "a", file, &expected);
+}
+
+#[test]
+fn fields_may_be_renamed_or_absent() {
+    let fields = r#"['shop FROM "Shop Name"', 'n int FROM a.b', 'raw FROM a.b', 'tip decimal OPTIONAL']"#;
+    let keys = keys(&format!("format = 'csv'\nheader = true\nfields = {fields}"));
+    check(&keys, "a", "a.b,shop name\n07,x\n", &["x|7|07|NULL"]);
+    check(&keys, "a", "tip,a.b,shop name\n0.5,1,x\n", &["x|1|1|0.5"]);
+}
+
+#[test]
+fn folders_give_fields() {
+    let keys = keys("fields = ['a']\nfolder_fields = ['band', 'day date', 'n int FROM hour OPTIONAL']");
+    check(
+        &keys,
+        "band=x/Band=A%2FB=/day=2024-01-31/hour=07/p",
+        "1\n2\n",
+        &["1|A/B=|2024-01-31|7", "2|A/B=*"],
+    );
+    check(&keys, "band=__HIVE_DEFAULT_PARTITION__/day=/hour=1", "1\n", &["1|NULL|NULL|NULL"]);
+    check(&keys, "band=x/p", "1\n", &["0: no folder day=*"]);
+    check(&keys, "band=x/day=soon/p", "1\n", &["0: *\"soon\", is no date*"]);
+}
+
+#[test]
+fn a_pattern_matches_whole_lines() {
+    let pattern = "format = 'regex'\npattern = '(?x) (?<a>x|xy) (?: - (?<N>\\w+) )?  # a comment'\n";
+    let file = "xy-7\nx\n\nx-7 \nx-z\n";
+    check(
+        &keys(&format!("{pattern}fields = ['n int', 'a']")),
+        "a",
+        file,
+        &["7|xy", "NULL|x", "4: *pattern*", "5: n: *"],
+    );
+    check(&keys(pattern), "a", "x-z\n", &["x|z"]);
+}
+
+#[test]
+fn only_the_keys_that_are_set_add_to_the_meaning() {
+    let meaning = |more: &str| {
+        Reading::new(&keys(&format!("format = 'csv'\nheader = true\n{more}"))).unwrap().meaning()
+    };
+    let released = r#"["csv",[[44],true,true,false],"UTF-8",[false,null],"required",[1,null,[0]],"anyone",[["a","int"]],16777216]"#;
+    assert_eq!(meaning("fields = ['a int']"), released);
+    let more = [
+        "escape = '\\'",
+        "null = ['']",
+        "thousands = ','",
+        "comment = '#'",
+        "skip_footer = 1",
+        "timezone = '+01'",
+        "timezone = 'Europe/Oslo'",
+        "timezone = 'Asia/Tokyo'",
+        "timestamp_format = '%s'",
+        "folder_fields = ['b']",
+    ];
+    let all = more.map(|key| format!("fields = ['a int']\n{key}")).into_iter();
+    let all = all.chain(["a int", "a int OPTIONAL", "a int FROM b"].map(|it| format!("fields = ['{it}']")));
+    assert_eq!(
+        all.map(|keys| meaning(&keys)).collect::<std::collections::HashSet<_>>().len(),
+        more.len() + 3
+    );
 }

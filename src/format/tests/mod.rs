@@ -1,6 +1,10 @@
 //! Tests of the whole way from bytes to rows, and the reader that they share.
 
+mod advice;
+mod compression;
 mod formats;
+mod json;
+mod notation;
 mod properties;
 mod tuples;
 mod upstream;
@@ -124,6 +128,8 @@ fn encoded(text: &str, label: &str) -> Vec<u8> {
     }
 }
 
+const COMPRESSED: [&str; 7] = ["a.gz", "a.zst", "a.bz2", "a.xz", "a.deflate", "a.snappy", "a.lz4"];
+
 /// One member of a file of this name.
 fn compressed(name: &str, bytes: &[u8]) -> Vec<u8> {
     let mut out = Vec::new();
@@ -131,8 +137,51 @@ fn compressed(name: &str, bytes: &[u8]) -> Vec<u8> {
         Some("gz") => flate2::write::GzEncoder::new(&mut out, flate2::Compression::fast()).write_all(bytes),
         Some("bz2") => bzip2::write::BzEncoder::new(&mut out, bzip2::Compression::best()).write_all(bytes),
         Some("zst") => zstd::stream::copy_encode(bytes, &mut out, 1),
+        Some("xz") => liblzma::copy_encode(bytes, &mut out, 0),
+        Some("deflate") => flate2::write::ZlibEncoder::new(&mut out, Default::default()).write_all(bytes),
+        Some("snappy") => {
+            out.write_all(&block(bytes, |it| snap::raw::Encoder::new().compress_vec(it).unwrap()))
+        }
+        Some("lz4") => out.write_all(&block(bytes, lz4_flex::block::compress)),
         _ => out.write_all(bytes),
     }
     .unwrap();
     out
+}
+
+/// One of Hadoop's blocks, in small pieces.
+fn block(bytes: &[u8], compress: fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
+    let length = |bytes: &[u8]| (bytes.len() as u32).to_be_bytes().to_vec();
+    let pieces = bytes.chunks(9).map(compress).flat_map(|piece| [length(&piece), piece]);
+    [length(bytes)].into_iter().chain(pieces).flatten().collect()
+}
+
+/// Reading keys as a config has them.
+fn keys(toml: &str) -> ReadingOptions {
+    let table: toml::Table = toml.parse().unwrap_or_else(|error| panic!("{toml}: {error}"));
+    let text = |key| table.get(key).and_then(|it| it.as_str()).map(String::from);
+    let list = |key| table.get(key).map(|it| it.clone().try_into::<Vec<String>>().unwrap());
+    let is_set = |key| table.get(key).and_then(|it| it.as_bool()) == Some(true);
+    let formats = [Format::Csv, Format::Jsonl, Format::Json, Format::Regex, Format::Parquet];
+    ReadingOptions {
+        format: formats
+            .into_iter()
+            .find(|it| text("format").as_deref() == Some(it.name()))
+            .unwrap_or_default(),
+        separator: text("separator"),
+        escape: text("escape").map(|it| it.parse().unwrap()),
+        pattern: text("pattern"),
+        fields: list("fields"),
+        folder_fields: list("folder_fields").unwrap_or_default(),
+        date_format: text("date_format"),
+        timestamp_format: text("timestamp_format"),
+        timezone: text("timezone"),
+        decimal_comma: is_set("decimal_comma"),
+        thousands: text("thousands").map(|it| it.parse().unwrap()),
+        null: list("null").unwrap_or_default(),
+        comment: text("comment"),
+        skip_footer: table.get("skip_footer").map_or(0, |it| it.as_integer().unwrap() as usize),
+        header: if is_set("header") { Header::Required } else { Header::None },
+        ..ReadingOptions::default()
+    }
 }

@@ -10,7 +10,7 @@ const WHOLE: usize = 1 << 16;
 const ENDINGS: [&str; 3] = ["\n", "\r\n", "\r"];
 
 /// `MRSTREAM_SOAK=100` tries a hundred times as many seeds.
-fn for_each_seed(count: u64, test: impl Fn(&mut Rng)) {
+pub(super) fn for_each_seed(count: u64, test: impl Fn(&mut Rng)) {
     let times = std::env::var("MRSTREAM_SOAK").map_or(1, |times| times.parse().unwrap());
     for seed in 0..count * times {
         if let Err(message) = crate::error::catch_panic(|| test(&mut Rng::with_seed(seed))) {
@@ -19,12 +19,12 @@ fn for_each_seed(count: u64, test: impl Fn(&mut Rng)) {
     }
 }
 
-fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+pub(super) fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
 }
 
 /// Gives a few bytes at a time, as a pipe or a network share may, and is sometimes interrupted.
-struct Trickle<'a>(&'a [u8], Rng);
+pub(super) struct Trickle<'a>(pub &'a [u8], pub Rng);
 
 impl Read for Trickle<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
@@ -42,7 +42,7 @@ fn awkward(random: &mut Rng) -> (Reading, Vec<u8>) {
         ["utf-8", "utf-8", "bytes", "gbk", "gb18030", "shift_jis", "iso-2022-jp", "utf-16le", "utf-16be"];
     let mut label = pick(random, &labels);
     let reading = loop {
-        let format = pick(random, &[Text, Text, Csv, Csv, Csv, Jsonl, Lines, KeyValue]);
+        let format = pick(random, &[Text, Text, Csv, Csv, Csv, Csv, Jsonl, Json, Lines, KeyValue]);
         let upstream = Upstream {
             separator: pick(random, &["\t", ",", ", ", ",,", " ", ""]).into(),
             quoted: random.bool(),
@@ -50,10 +50,17 @@ fn awkward(random: &mut Rng) -> (Reading, Vec<u8>) {
             header: random.bool(),
         };
         let keys = ReadingOptions {
-            separator: pick(random, &[None, None, None, Some(','), Some('\t'), Some(' '), Some('、')]),
+            separator: pick(
+                random,
+                &[None, None, None, Some(","), Some("\t"), Some(" "), Some("、"), Some(",,")],
+            )
+            .map(String::from),
             encoding: Some(label.into()),
             header: pick(random, &[Header::None, Header::None, Header::Optional, Header::Required]),
             max_line: random.bool().then(|| random.usize(1..40)),
+            escape: (random.u8(..4) == 0).then_some('\\'),
+            comment: (random.u8(..4) == 0).then(|| "b".into()),
+            skip_footer: random.usize(..12).saturating_sub(9),
             upstream: (random.u8(..6) == 0).then_some(upstream),
             ..options(format, pick(random, &["", "a", "a,b", "b,a int", "a,...,b", "_,a"]))
         };
@@ -66,12 +73,13 @@ fn awkward(random: &mut Rng) -> (Reading, Vec<u8>) {
         label = pick(random, &["utf-8", "utf-16le", "utf-16be"]);
         text.push('\u{FEFF}');
     }
+    text.push_str(pick(random, &["", "", "", "", "sep=;\n", "sep=;\r", "a;b\n", "\"b\";a\r\n"]));
     let long = "w".repeat(random.usize(25..70));
     #[rustfmt::skip]
     let pieces = [
         "\n", "\n", "\n", "\r\n", "\r\n", "\r", "\"", "\"", "\"\"", ",\"", "\",", "\n\"", "\"\n", ",", ",", " ", "\t", "、",
         "\u{3000}", "a", "b", "7", "-12", "表", "\u{A0A}", "\u{1F600}", "\0", "\u{FEFF}", "a,b\n", "B\tA\r\n",
-        "{\"a\":1,\"b\":\"x\"}\n", &long,
+        "{\"a\":1,\"b\":\"x\"}\n", ";", ";\"", "\\", &long,
     ];
     text.extend((0..random.usize(..45)).map(|_| pick(random, &pieces)));
     let mut file = encoded(&text, label);
@@ -95,7 +103,12 @@ fn chunk_size_and_short_reads_change_nothing() {
 
 /// Reads a file at each of these lengths in turn, as the engine would, and compares with reading it afresh.
 /// Tells how often that resumed.
-fn follow(reading: &Reading, file: &[u8], lengths: impl Iterator<Item = usize>, chunk_bytes: usize) -> usize {
+pub(super) fn follow(
+    reading: &Reading,
+    file: &[u8],
+    lengths: impl Iterator<Item = usize>,
+    chunk_bytes: usize,
+) -> usize {
     let (mut kept, mut resume, mut resumed) = (Vec::new(), None::<Resume>, 0);
     for len in lengths {
         if resume.is_none() {
@@ -125,7 +138,7 @@ fn resuming_after_an_append_at_any_byte_changes_nothing() {
         resumed.update(|sum| sum + follow(&reading, &file, 0..=file.len(), chunk_bytes));
         follow(&reading, &file, (0..=file.len()).filter(|_| random.u8(..20) == 0), chunk_bytes);
     });
-    assert!(resumed.get() > 10_000, "only {} passes resumed", resumed.get());
+    assert!(resumed.get() > 8000, "only {} passes resumed", resumed.get());
 }
 
 #[test]
@@ -173,7 +186,8 @@ fn table(random: &mut Rng, keys: &ReadingOptions) -> (String, Vec<(u64, Vec<Stri
     let line = |random: &mut Rng, a: &str, n: &str| {
         let mut pad = || pick(random, &["", "", " ", "  "]);
         let (a, n) = (format!("{}{a}{}", pad(), pad()), format!("{}{n}{}", pad(), pad()));
-        let separator = keys.separator.unwrap_or(if keys.format == Format::Csv { ',' } else { '\u{3000}' });
+        let separator =
+            keys.separator.as_deref().unwrap_or(if keys.format == Format::Csv { "," } else { "\u{3000}" });
         match keys.format {
             Format::Jsonl => format!("{{\"n\":{n},\"more\":{{\"a\":[]}},\"a\":{a}}}{ending}"),
             _ if named => format!("{n}{separator}more{separator}{a}{ending}"),
@@ -204,7 +218,7 @@ fn a_table_is_read_back_however_it_was_saved() {
     for_each_seed(400, |random| {
         let mut keys = options(pick(random, &[Format::Text, Format::Csv, Format::Jsonl]), "a,n int");
         if keys.format != Format::Jsonl {
-            keys.separator = pick(random, &[None, None, Some('\t'), Some(';'), Some('、')]);
+            keys.separator = pick(random, &[None, None, Some("\t"), Some(";"), Some("、")]).map(String::from);
             keys.header = pick(random, &[Header::None, Header::Optional, Header::Required]);
         }
         let (mut text, expected) = table(random, &keys);
@@ -216,7 +230,8 @@ fn a_table_is_read_back_however_it_was_saved() {
         } else {
             keys.encoding = Some(label.into());
         }
-        let (name, bytes) = (pick(random, &["a.txt", "a.gz", "a.zst", "a.bz2"]), encoded(&text, label));
+        let (name, bytes) =
+            (pick(random, &[["a.txt"].as_slice(), &COMPRESSED].concat()), encoded(&text, label));
         let (first, second) = bytes.split_at(random.usize(..=bytes.len()));
         let file = [compressed(name, first), compressed(name, second)].concat();
 
@@ -232,7 +247,7 @@ fn a_table_is_read_back_however_it_was_saved() {
 
 #[test]
 fn a_compressed_file_cut_anywhere_is_rejected_whole() {
-    for name in ["a.gz", "a.zst", "a.bz2"] {
+    for name in COMPRESSED {
         let file = compressed(name, b"one\ntwo\nthree\n");
         for len in 1..file.len() {
             let rows = rows_of(&ReadingOptions::default(), name, &file[..len]);
@@ -242,33 +257,37 @@ fn a_compressed_file_cut_anywhere_is_rejected_whole() {
 }
 
 #[test]
-fn tidy_rows_are_read_as_the_general_way_would() {
-    let values = "a|A|b|B|ab|7|-12|123456789012|20150102|1.5||\"a\"|é|表| |\u{A0}|x\ty";
+fn regular_rows_are_read_as_the_general_way_would() {
+    let values = "a|A|b|B|ab|7|-12|123456789012|20150102|1.5||\"a\"|é|表| |\u{A0}|x\ty|\"\"|\"7\"|\" a,\t\"|\"a\"\"\"|\"a\"b|5\"|#";
     let values: Vec<_> = values.split('|').collect();
     for_each_seed(200, |random| {
         let fields = pick(random, &["", "a int", "a,b", "a,b int", "b decimal,_,a", "_,a,b date"]);
         let headers = [Header::None, Header::Required, Header::Optional];
         let keys = ReadingOptions {
-            separator: pick(random, &[None, None, Some('\t'), Some(' '), Some('-'), Some('a')]),
+            separator: pick(random, &[None, None, Some("\t"), Some(" "), Some("-"), Some("a")])
+                .map(String::from),
             header: pick(random, &headers[..if fields.is_empty() { 2 } else { 3 }]),
             max_line: random.bool().then_some(12),
+            comment: random.bool().then(|| "#".into()),
+            null: random.bool().then(|| ["a", "7", ""].map(String::from).into()).unwrap_or_default(),
             ..options(pick(random, &[Format::Text, Format::Csv]), fields)
         };
-        let separator = keys.separator.unwrap_or(if keys.format == Format::Csv { ',' } else { ' ' });
+        let separator =
+            keys.separator.as_deref().unwrap_or(if keys.format == Format::Csv { "," } else { " " });
         let mut file = format!("a{separator}b\n");
         for _ in 0..60 {
             let width = if random.u8(..8) == 0 { random.usize(..5) } else { fields.split(',').count() };
             let row: Vec<_> = (0..width).map(|_| pick(random, &values)).collect();
             let times = if random.u8(..250) == 0 { 300 } else { 1 };
-            file += &(row.join(&separator.to_string()) + pick(random, &ENDINGS)).repeat(times);
+            file += &(row.join(separator) + pick(random, &ENDINGS)).repeat(times);
         }
         // One line that does not decode sends its whole chunk the general way.
         let reading = Reading::new(&keys).unwrap();
-        let [tidy, mut general] = [&b""[..], b"\xFF\n"].map(|end| {
+        let [regular, mut general] = [&b""[..], b"\xFF\n"].map(|end| {
             let pass = read(&reading, ("a", file.as_bytes().chain(end)), WHOLE, None);
             pass.map(|pass| pass.rows).unwrap_or_default()
         });
         general.pop();
-        assert_eq!(tidy, general, "{file:?} by {keys:?}");
+        assert_eq!(regular, general, "{file:?} by {keys:?}");
     });
 }

@@ -54,6 +54,6 @@ fn a_row_of_one_empty_value_is_a_row() {
 
 #[test]
 fn a_separator_that_is_given_wins() {
-    let keys = ReadingOptions { separator: Some(';'), ..reader("a,b", "\t", false) };
+    let keys = ReadingOptions { separator: Some(";".into()), ..reader("a,b", "\t", false) };
     check(&keys, FIRST, "x\ty; z\n", &["x\ty|z"]);
 }

@@ -259,8 +259,8 @@ fn on_bad_record(placed: &Placed) -> Result<OnBadRecord, Mistake> {
 
 /// Whether the reading keys alone find the columns of these parts.
 fn reads_as_plain(written: &Upstream, options: &ReadingOptions) -> bool {
-    let same_separator = match (options.separator, options.format) {
-        (Some(separator), _) => written.separator == separator.to_string(),
+    let same_separator = match (&options.separator, options.format) {
+        (Some(separator), _) => written.separator == *separator,
         (None, Format::Csv) => written.separator == ",",
         (None, _) => written.separator.trim().is_empty(),
     };

@@ -16,20 +16,38 @@ macro_rules! with_reading_keys {
             $(#[$attribute])* struct $name { $($own)* }
             /// Globs for files to skip.
             exclude: super::values::List,
-            /// How lines are cut into columns. Default: text.
+            /// How a file's bytes are cut into rows and columns. Default: text.
             format: super::reading_keys::Format,
-            /// The character between columns. Default: any run of white space for text, a comma for csv.
-            separator: super::values::Character,
+            /// The text between columns. Default: any run of white space for text; for csv, what a sep= line or the header shows, or else a comma.
+            separator: String,
+            /// In csv, the character before a quote inside a value. Default: another quote.
+            escape: super::values::Character,
+            /// The regular expression of the regex format, which matches whole lines and has a named group for each field.
+            pattern: String,
             /// A WHATWG label such as gbk, or bytes to pass bytes through. Default: utf-8.
             encoding: String,
-            /// The columns, each NAME or NAME TYPE (text, int, decimal, date); _ skips one and ... any number.
+            /// The columns, each NAME with optional TYPE (text, int, decimal, float, boolean, date, timestamp), FROM PATH and OPTIONAL; _ skips one and ... any number.
             fields: super::values::List,
+            /// Fields whose values are in the names of Hive's name=value folders.
+            folder_fields: super::values::List,
             /// The strftime pattern of date fields. Default: year-first dates only.
             date_format: String,
+            /// The strftime pattern of timestamp fields. Default: ISO 8601.
+            timestamp_format: String,
+            /// The zone of times that have no offset, such as Europe/Oslo. Default: UTC.
+            timezone: String,
             /// Whether decimals are written as 1,5. Default: false.
             decimal_comma: bool,
+            /// The character between groups of three digits: a comma, a point, a space or an apostrophe.
+            thousands: super::values::Character,
+            /// The spellings of a missing value, such as NA.
+            null: super::values::List,
             /// Whether files have a header row, whose names pick the fields. Default: false.
             header: super::values::Header,
+            /// What the lines to skip start with.
+            comment: String,
+            /// How many rows to skip at the end of each file. Default: 0.
+            skip_footer: super::values::Count<0, 100>,
             /// The longest line, CSV record or computed value. Default: the top-level max_line.
             max_line: super::reading_keys::MaxLine,
         }
@@ -41,10 +59,19 @@ macro_rules! with_reading_keys {
             ) -> crate::format::ReadingOptions {
                 crate::format::ReadingOptions {
                     format: self.format.map(Into::into).unwrap_or_default(),
-                    separator: self.separator.map(|it| it.0),
+                    separator: self.separator.clone(),
+                    escape: self.escape.map(|it| it.0),
+                    pattern: self.pattern.clone(),
                     encoding: self.encoding.clone(),
                     fields: self.fields.clone().map(|it| it.0),
+                    folder_fields: self.folder_fields.clone().map(|it| it.0).unwrap_or_default(),
                     date_format: self.date_format.clone(),
+                    timestamp_format: self.timestamp_format.clone(),
+                    timezone: self.timezone.clone(),
+                    thousands: self.thousands.map(|it| it.0),
+                    null: self.null.clone().map(|it| it.0).unwrap_or_default(),
+                    comment: self.comment.clone(),
+                    skip_footer: self.skip_footer.map_or(0, |it| it.0 as usize),
                     decimal_comma: self.decimal_comma.unwrap_or_default(),
                     header: self.header.map(|it| it.0).unwrap_or_default(),
                     max_line: self.max_line.or(max_line).map(|it| it.0),
@@ -84,6 +111,8 @@ pub(super) enum Format {
     Text,
     Csv,
     Jsonl,
+    Json,
+    Regex,
 }
 
 impl From<Format> for format::Format {
@@ -92,6 +121,8 @@ impl From<Format> for format::Format {
             Format::Text => Self::Text,
             Format::Csv => Self::Csv,
             Format::Jsonl => Self::Jsonl,
+            Format::Json => Self::Json,
+            Format::Regex => Self::Regex,
         }
     }
 }

@@ -1,0 +1,109 @@
+//! Reads typed values from text, exactly or not at all, and says what would read one that it cannot.
+
+mod advice;
+mod number;
+pub(super) mod time;
+
+use jiff::tz::TimeZone;
+
+pub(super) use self::number::short_int;
+use super::text::space;
+use crate::value::{Type, Value};
+
+/// How an input writes its values.
+#[derive(Clone, Debug)]
+pub(super) struct Notation {
+    pub decimal_comma: bool,
+    pub thousands: Option<char>,
+    pub date_format: Option<String>,
+    pub timestamp_format: Option<String>,
+    pub zone: TimeZone,
+    /// The spellings of a missing value.
+    pub nulls: Vec<String>,
+}
+
+pub(super) static PLAIN: Notation = Notation {
+    decimal_comma: false,
+    thousands: None,
+    date_format: None,
+    timestamp_format: None,
+    zone: TimeZone::UTC,
+    nulls: Vec::new(),
+};
+
+/// Reads `text` as a field of this type is read by default.
+pub(crate) fn plain_value(text: &[u8], kind: Type) -> Option<Value<'static>> {
+    PLAIN.value(text, kind)
+}
+
+impl Notation {
+    /// The value of a field that is not text, or `None` if `text` spells none.
+    #[inline]
+    pub fn value(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
+        let (start, end) = space::trim(text, 0, text.len());
+        let text = &text[start..end];
+        if text.is_empty() || self.is_null(text) {
+            return Some(Value::Null);
+        }
+        match (kind, &self.date_format, &self.timestamp_format) {
+            (Type::Int | Type::Decimal | Type::Float, ..) => self.number(text, kind),
+            (Type::Date, None, _) => time::year_first_date(text).map(Value::Date),
+            (Type::Date, Some(pattern), _) => time::patterned_date(text, pattern).map(Value::Date),
+            (Type::Timestamp, _, None) => time::iso_timestamp(text, &self.zone).map(Value::Timestamp),
+            (Type::Timestamp, _, Some(pattern)) => {
+                time::patterned_timestamp(text, pattern, &self.zone).map(Value::Timestamp)
+            }
+            (Type::Bool, ..) => truth(text).map(Value::Bool),
+            (Type::Text | Type::Interval, ..) => None,
+        }
+    }
+
+    /// The same for a number that a format such as JSON spells in its own way, whatever the keys say.
+    pub fn value_of_number(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
+        match kind {
+            _ if self.is_null(text) => Some(Value::Null),
+            Type::Int => number::int(text).or_else(|| number::whole(text)).map(Value::Int),
+            Type::Decimal | Type::Float => PLAIN.number(text, kind),
+            _ => self.value(text, kind),
+        }
+    }
+
+    /// The same for a typed value as it is printed, which only the time zone has a say in.
+    pub fn value_of_typed(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
+        match kind {
+            Type::Timestamp => time::iso_timestamp(text, &self.zone).map(Value::Timestamp),
+            _ => plain_value(text, kind),
+        }
+    }
+
+    #[inline]
+    pub fn is_null(&self, text: &[u8]) -> bool {
+        self.nulls.iter().any(|null| null.as_bytes() == text)
+    }
+
+    #[inline]
+    fn number(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
+        let point = if self.decimal_comma { b',' } else { b'.' };
+        let mut room;
+        let text = match self.thousands {
+            Some(mark) => {
+                room = [0; number::MAX_GROUPED];
+                number::ungrouped(text, mark, &mut room)?
+            }
+            None => text,
+        };
+        match kind {
+            Type::Decimal => number::decimal(text, point).map(Value::Decimal),
+            Type::Float => number::float(text, point).map(Value::Float),
+            _ => number::int(text)
+                .or_else(|| number::int_with_zeros(text, point, self.thousands.is_some()))
+                .map(Value::Int),
+        }
+    }
+}
+
+fn truth(text: &[u8]) -> Option<bool> {
+    let is_among = |words: [&str; 5]| words.iter().any(|word| word.as_bytes().eq_ignore_ascii_case(text));
+    let is_true = is_among(["true", "t", "yes", "y", "1"]);
+    (is_true || is_among(["false", "f", "no", "n", "0"])).then_some(is_true)
+}

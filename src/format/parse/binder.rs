@@ -1,0 +1,167 @@
+//! Gives the fields their values from the columns or groups of a row of any shape, or says why it is bad.
+
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+
+use regex::bytes::{CaptureLocations, Regex};
+
+use super::cause;
+use super::convert::Conversion;
+use super::cursor::Line;
+use crate::format::reading::positions::{self, Positions};
+use crate::format::reading::{Reading, Style};
+use crate::format::row::Cell;
+use crate::format::text::lines;
+use crate::format::text::span::Span;
+use crate::format::text::window::Padded;
+use crate::value::{Type, Value};
+
+pub(super) struct Binder<'a> {
+    reading: &'a Reading,
+    style: &'a Style,
+    /// The place, the column and the conversion of each field that the file has.
+    fields: Box<[(usize, usize, Conversion)]>,
+    /// Only the columns that the positions count are kept, however many a row has.
+    columns: Box<[Span]>,
+    groups: Option<(&'a Regex, CaptureLocations)>,
+}
+
+/// What a line turned out to be.
+pub(super) enum Bound {
+    Row,
+    Header,
+    Bad(String),
+}
+
+impl From<Result<(), String>> for Bound {
+    fn from(result: Result<(), String>) -> Self {
+        result.map_or_else(Self::Bad, |()| Self::Row)
+    }
+}
+
+/// The place, the column and the conversion of each field that a file has.
+pub(super) fn present(reading: &Reading, style: &Style) -> impl Iterator<Item = (usize, usize, Conversion)> {
+    let fields = reading.fields().iter().zip(&style.positions.columns).enumerate();
+    let present = fields.filter(|(_, (_, column))| **column != Positions::ABSENT);
+    present.map(|(place, (field, column))| (place, *column, Conversion::new(&reading.notation, field.kind)))
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(reading: &'a Reading, style: &'a Style) -> Self {
+        let columns = vec![Span::default(); style.positions.width].into();
+        let groups = reading.pattern.as_ref().map(|it| (&it.regex, it.regex.capture_locations()));
+        Self { reading, style, fields: present(reading, style).collect(), columns, groups }
+    }
+
+    #[inline]
+    pub fn bind(&mut self, line: &Line, cells: &mut [Cell]) -> Bound {
+        if self.groups.is_some() {
+            return self.bind_groups(line, cells).into();
+        }
+        if self.columns.is_empty() {
+            return Bound::Row;
+        }
+        let found = self.split(line);
+        if self.is_header(line, found) { Bound::Header } else { self.bind_columns(line, found, cells).into() }
+    }
+
+    /// Finds a row's columns, and tells how many it has that the positions does not excuse.
+    #[inline(always)]
+    fn split(&mut self, line: &Line) -> usize {
+        let (columns, gap) = (&mut *self.columns, self.style.positions.gap);
+        let (mut seen, mut extra) = (0, 0);
+        let ControlFlow::Continue(()) = self.style.dialect.for_each_column(
+            line.text,
+            line.quoted,
+            #[inline(always)]
+            |span| {
+                match (columns.get_mut(seen), gap) {
+                    (Some(column), _) => *column = span,
+                    (None, Some(gap)) => shift_in(&mut columns[gap..], span),
+                    (None, None) if span.start < span.end => extra = seen + 1 - columns.len(),
+                    (None, None) => {}
+                }
+                seen += 1;
+                ControlFlow::<Infallible>::Continue(())
+            },
+        );
+        seen.min(columns.len()) + extra
+    }
+
+    #[inline(always)]
+    fn is_header(&self, line: &Line, found: usize) -> bool {
+        let spelt = |(column, name): &(usize, String)| {
+            positions::spells(self.columns[*column].of(line.text.padded), name)
+        };
+        !self.style.positions.header.is_empty()
+            && found == self.columns.len()
+            && self.style.positions.header.iter().all(spelt)
+    }
+
+    #[inline(always)]
+    fn bind_columns(&self, line: &Line, found: usize, cells: &mut [Cell]) -> Result<(), String> {
+        if found != self.columns.len() {
+            return Err(cause::column_count(self.reading, self.style, line.text.bytes(), found));
+        }
+        for &(place, column, conversion) in &self.fields {
+            let span = self.columns[column];
+            let converted =
+                conversion.apply(&self.reading.notation, line.text.padded, span, &mut cells[place]);
+            converted.ok_or_else(|| self.bad_value(place, line, span))?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn bind_groups(&mut self, line: &Line, cells: &mut [Cell]) -> Result<(), String> {
+        let (regex, groups) = self.groups.as_mut().expect("the format has a pattern");
+        regex.captures_read(groups, line.text.bytes()).ok_or(cause::NO_MATCH)?;
+        for &(place, group, conversion) in &self.fields {
+            let Some(span) = groups.get(group).map(Span::new) else {
+                cells[place] = Cell::Typed(Value::Null);
+                continue;
+            };
+            if conversion.apply(&self.reading.notation, line.text.padded, span, &mut cells[place]).is_none() {
+                return Err(self.bad_value(place, line, span));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn bad_value(&self, place: usize, line: &Line, span: Span) -> String {
+        let (field, row) = (&self.reading.fields()[place], line.text.bytes());
+        cause::bad_value(self.reading, &self.style.dialect, field, row, span.of(row))
+    }
+
+    /// Whether each line of a row would be a good row itself, if quotes meant nothing.
+    pub fn fits_line_by_line(&self, row: &[u8]) -> bool {
+        let fits = |line: &[u8]| {
+            let mut columns = Vec::new();
+            let _ = self.style.dialect.for_each_column(Padded::bare(line), false, |span| {
+                columns.push(span.of(line).iter().copied().filter(|&byte| byte != b'"').collect::<Vec<_>>());
+                if columns.len() > self.columns.len() {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            });
+            let converts = |&(place, column, _): &(usize, usize, Conversion)| {
+                let kind = self.reading.fields()[place].kind;
+                kind == Type::Text || self.reading.notation.value(&columns[column], kind).is_some()
+            };
+            columns.len() == self.columns.len() && self.fields.iter().all(converts)
+        };
+        let mut lines = row.split(|&byte| lines::is_ending(byte)).filter(|line| !line.is_empty());
+        self.columns.len() > 1 && lines.all(fits)
+    }
+}
+
+/// Keeps `last` holding the last columns seen.
+#[inline(always)]
+fn shift_in(last: &mut [Span], span: Span) {
+    if let Some(end) = last.len().checked_sub(1) {
+        last.copy_within(1.., 0);
+        last[end] = span;
+    }
+}

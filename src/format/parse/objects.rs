@@ -1,0 +1,82 @@
+//! Gives the fields their values from a line of JSON, or says why it is bad.
+
+use serde::de::IgnoredAny;
+
+use super::cause;
+use crate::format::json::Picker;
+use crate::format::reading::{Format, Reading};
+use crate::format::row::Cell;
+use crate::format::text::space;
+use crate::value::{Type, Value};
+
+pub(super) struct ObjectBinder<'a> {
+    reading: &'a Reading,
+    picker: Picker<'a>,
+    has_objects: bool,
+}
+
+impl<'a> ObjectBinder<'a> {
+    pub fn new(reading: &'a Reading) -> Self {
+        let picker = Picker::new(reading.row_fields().iter().map(|field| &*field.path.0));
+        Self { reading, picker, has_objects: false }
+    }
+
+    /// What the latest line's cells lie in.
+    pub fn text(&self) -> &[u8] {
+        &self.picker.picked.text
+    }
+
+    /// Which fields the objects so far had, if there were any.
+    pub fn seen(&self) -> Option<&[bool]> {
+        self.has_objects.then_some(&self.picker.picked.seen)
+    }
+
+    pub fn bind(&mut self, line: &[u8], cells: &mut [Cell]) -> Result<(), String> {
+        let (start, end) = space::trim(line, 0, line.len());
+        let (json, fields, notation) = (&line[start..end], self.reading.row_fields(), &self.reading.notation);
+        if fields.is_empty() || !json.starts_with(b"{") || self.picker.pick(json).is_none() {
+            return self.check(json);
+        }
+        self.has_objects = true;
+        let picked = &self.picker.picked;
+        for ((cell, field), span) in cells.iter_mut().zip(fields).zip(&picked.spans) {
+            *cell = match (*span, field.kind) {
+                (None, _) => Cell::Typed(Value::Null),
+                (Some(span), Type::Text) => Cell::Text(span),
+                (Some(span), kind) => Cell::Typed(picked.value(span, kind, notation).ok_or_else(|| {
+                    cause::bad_json_value(field, notation, span.of(&picked.text), span.quoted)
+                })?),
+            };
+        }
+        Ok(())
+    }
+
+    /// Without fields any JSON is a row. With them, this finds why it is none.
+    fn check(&self, json: &[u8]) -> Result<(), String> {
+        let parsed = serde_json::from_slice::<IgnoredAny>(json);
+        let cause = match (parsed, self.reading.format, json.first()) {
+            (Ok(_), ..) if self.reading.row_fields().is_empty() => return Ok(()),
+            (Ok(_), _, Some(b'{')) => "a JSON string is not valid Unicode; mend its \\u escapes".into(),
+            (Ok(_), Format::Json, _) => {
+                "the element is not a JSON object; without fields, any is a row".into()
+            }
+            (Err(error), Format::Json, _) => {
+                format!("the object is not valid JSON ({}); mend it", brief(&error))
+            }
+            (_, _, Some(b'[')) => {
+                "the line starts a JSON array; for an array of objects set format = \"json\"".into()
+            }
+            (Ok(_), ..) => "the line is not a JSON object; write one object on each line".into(),
+            (Err(error), ..) => format!(
+                "the line is not valid JSON ({}); mend it or, if objects take several lines or share one, set \
+                 format = \"json\"",
+                brief(&error)
+            ),
+        };
+        Err(cause)
+    }
+}
+
+fn brief(error: &serde_json::Error) -> String {
+    error.to_string().replace(" at line 1 column", " at column")
+}

@@ -1,0 +1,143 @@
+//! The items of `fields`: `NAME [TYPE] [FROM PATH] [OPTIONAL]`.
+
+use super::path::{self, Path};
+use crate::value::Type;
+use crate::{spelling, suggest};
+
+const RESERVED: [&str; 3] = ["line", "file", "other"];
+const TYPES: [(&str, Type); 7] = [
+    ("text", Type::Text),
+    ("int", Type::Int),
+    ("decimal", Type::Decimal),
+    ("float", Type::Float),
+    ("boolean", Type::Bool),
+    ("date", Type::Date),
+    ("timestamp", Type::Timestamp),
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub name: String,
+    pub kind: Type,
+    /// What files call it: its name, unless `FROM` gives another.
+    pub(in crate::format) path: Path,
+    /// Whether a file may lack it.
+    pub(in crate::format) optional: bool,
+}
+
+impl Field {
+    pub(in crate::format) fn new(name: &str, kind: Type) -> Self {
+        Self { name: name.into(), kind, path: Path::of_name(name), optional: false }
+    }
+
+    pub(in crate::format) fn is_reserved(name: &str) -> bool {
+        RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name))
+    }
+
+    pub(in crate::format) fn is_renamed(&self) -> bool {
+        self.path != Path::of_name(&self.name)
+    }
+
+    pub(in crate::format) fn renamed(&self, path: Path) -> Self {
+        Self { path, ..self.clone() }
+    }
+
+    pub(in crate::format) fn made_optional(&self) -> Self {
+        Self { optional: true, ..self.clone() }
+    }
+
+    /// The cause of a bad record whose value for this field is `text`.
+    pub(in crate::format) fn refusal(&self, text: &str, cure: &str) -> String {
+        let article = if self.kind == Type::Int { "an" } else { "a" };
+        format!("{}: {} is not {article} {}; {cure}", self.name, spelling::shown(text), self.kind)
+    }
+
+    /// As `fields` takes it.
+    pub(in crate::format) fn item(&self) -> String {
+        let mut words = vec![path::quote(&self.name)];
+        words.extend((self.kind != Type::Text).then(|| self.kind.to_string()));
+        words.extend(self.is_renamed().then(|| format!("FROM {}", self.path)));
+        words.extend(self.optional.then(|| "OPTIONAL".into()));
+        words.join(" ")
+    }
+
+    /// The same as a TOML string.
+    pub(in crate::format) fn toml(&self) -> String {
+        toml::Value::from(self.item()).to_string()
+    }
+
+    pub(super) fn parse(item: &str) -> Result<Self, String> {
+        let mut rest = item;
+        let name = match item.starts_with('"') {
+            true => path::take_quoted(&mut rest, |_| false)?,
+            false => match take_word(&mut rest) {
+                name @ ("_" | "...") => return Err(format!("{name:?} skips columns, so it takes no type")),
+                name => name.into(),
+            },
+        };
+        if name.trim().is_empty() {
+            return Err("a field needs a name; write \"_\" to skip a column".into());
+        }
+        if Self::is_reserved(&name) {
+            return Err(format!(
+                "{name:?} is reserved in expressions; give the field another name, followed by FROM {name} if \
+                 files call it that"
+            ));
+        }
+        let (mut field, mut kind, mut from) = (Self::new(&name, Type::Text), None, None);
+        loop {
+            let (before, word) = (rest.trim(), take_word(&mut rest));
+            let named = TYPES.iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(word));
+            match (&*word.to_lowercase(), named) {
+                ("", _) => break,
+                ("optional", _) => field.optional = true,
+                ("from", _) if from.is_none() => {
+                    rest = rest.trim_start();
+                    from = Some(Path::take(&mut rest)?);
+                }
+                (_, Some((_, named))) if kind.is_none() => kind = Some(*named),
+                _ if from.is_some() => {
+                    return Err(
+                        "a name with spaces needs double quotes, as in 'shop FROM \"Shop Name\"'".into()
+                    );
+                }
+                _ if item.contains(',') && !item.starts_with('"') && !item.contains('(') => {
+                    return Err(
+                        "give each field as its own string in a list, such as [\"name\", \"n int\"]".into()
+                    );
+                }
+                _ if kind.is_some() => {
+                    return Err(format!("only FROM and OPTIONAL follow a type, not {word:?}"));
+                }
+                _ => return Err(unknown_type(word, before)),
+            }
+        }
+        Ok(Self { kind: kind.unwrap_or(Type::Text), path: from.unwrap_or(field.path.clone()), ..field })
+    }
+}
+
+fn take_word<'a>(text: &mut &'a str) -> &'a str {
+    let rest = text.trim_start();
+    let word;
+    (word, *text) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
+    word
+}
+
+fn unknown_type(word: &str, whole: &str) -> String {
+    let meant = match word.to_lowercase().split('(').next().unwrap_or_default() {
+        "integer" | "bigint" | "long" => Some("int"),
+        "double" | "real" => Some("float"),
+        "number" | "numeric" | "decimal" => Some("decimal"),
+        "string" | "str" | "varchar" | "json" => Some("text"),
+        "bool" => Some("boolean"),
+        "datetime" | "timestamptz" => Some("timestamp"),
+        _ => suggest::nearest(word, TYPES.map(|(spelling, _)| spelling)),
+    };
+    let cure = match meant {
+        Some(meant) => format!("did you mean {meant:?}? A"),
+        None => "the types are text, int, decimal, float, boolean, date and timestamp, and a".into(),
+    };
+    format!(
+        "unknown type {whole:?}; {cure} name with spaces needs double quotes, as in '\"first name\" text'"
+    )
+}

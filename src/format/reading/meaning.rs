@@ -1,0 +1,57 @@
+//! Spells out everything that decides which rows a file has, the same way in every release.
+
+use serde_json::{Map, Value, json};
+
+use super::options::Header;
+use super::{Origin, Reading, Style};
+
+impl Reading {
+    pub fn meaning(&self) -> String {
+        let Style { charset, dialect, positions } = &*self.style;
+        let header = match self.header {
+            Header::None => "none",
+            Header::Required => "required",
+            Header::Optional => "optional",
+        };
+        let origin = match self.origin {
+            Origin::Anyone => "anyone",
+            Origin::Job { header: false } => "job",
+            Origin::Job { header: true } => "job with header",
+        };
+        let fields: Vec<_> = self.fields.iter().map(|field| (&field.name, field.kind.to_string())).collect();
+        let mut meaning = vec![
+            json!(self.format.name()),
+            json!((&dialect.separator, dialect.quotes, dialect.trims, dialect.keeps_blank)),
+            json!(charset.name()),
+            json!((self.notation.decimal_comma, &self.notation.date_format)),
+            json!(header),
+            json!((positions.width, positions.gap, &positions.columns)),
+            json!(origin),
+            json!(fields),
+            json!(self.max_line),
+        ];
+        meaning.extend(Some(self.rare_keys()).filter(|keys| !keys.is_empty()).map(Value::Object));
+        Value::Array(meaning).to_string()
+    }
+
+    /// Those that are set. State that was stored without a key then stays valid.
+    fn rare_keys(&self) -> Map<String, Value> {
+        let (notation, dialect) = (&self.notation, &self.style.dialect);
+        let named = self.fields.iter().filter(|field| field.optional || field.is_renamed());
+        let offset = notation.zone.to_fixed_offset().map(|offset| offset.seconds());
+        let keys = [
+            ("comment", json!(dialect.comment)),
+            ("escape", json!((dialect.escape != b'"').then_some(dialect.escape))),
+            ("folder_fields", json!(self.folder_fields().len())),
+            ("named", json!(named.map(|field| field.item()).collect::<Vec<_>>())),
+            ("null", json!(notation.nulls)),
+            ("pattern", json!(self.pattern.as_ref().map(|pattern| &pattern.text))),
+            ("skip_footer", json!(self.skip_footer)),
+            ("thousands", json!(notation.thousands)),
+            ("timestamp_format", json!(notation.timestamp_format)),
+            ("timezone", offset.map_or_else(|_| json!(notation.zone.iana_name()), Value::from)),
+        ];
+        let is_set = |value: &Value| ![json!(null), json!(0), json!([])].contains(value);
+        keys.into_iter().filter(|(_, value)| is_set(value)).map(|(key, value)| (key.into(), value)).collect()
+    }
+}

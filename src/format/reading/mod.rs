@@ -1,0 +1,290 @@
+//! Checks the reading keys of a config, and settles what they mean together.
+
+mod check;
+mod fields;
+mod meaning;
+mod options;
+pub(super) mod path;
+mod pattern;
+pub(super) mod positions;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+pub(crate) use self::fields::Field;
+pub(crate) use self::options::{Format, Header, OptionError, ReadingOptions, Upstream};
+use self::pattern::Pattern;
+use self::positions::Positions;
+use super::notation::{Notation, time};
+use super::stream::{Charset, Codec, is_archive};
+use super::text::dialect::{Dialect, Splitting};
+use crate::value::Column;
+
+const DEFAULT_MAX_LINE: usize = 16 << 20;
+
+/// Checked reading options.
+#[derive(Clone, Debug)]
+pub(crate) struct Reading {
+    pub(super) format: Format,
+    /// That of a file that shows no other.
+    pub(super) style: Arc<Style>,
+    pub(super) notation: Notation,
+    pub(super) pattern: Option<Pattern>,
+    /// What to look for atop each file.
+    pub(super) header: Header,
+    pub(super) separator: Separator,
+    pub(super) skip_footer: usize,
+    pub(super) origin: Origin,
+    /// Those that rows hold, and then those of folders.
+    fields: Vec<Field>,
+    in_rows: usize,
+    /// How many of them, at the end, count only where they are named.
+    hidden: usize,
+    /// For each field, whether anyone looks at its value.
+    pub(super) used: Vec<bool>,
+    max_line: usize,
+    /// How many warnings its files have caused.
+    pub(super) warnings: Arc<AtomicUsize>,
+}
+
+/// How the rows of one file are written, which its BOM, `sep=` line and header have a say in.
+#[derive(Clone, Debug)]
+pub(super) struct Style {
+    pub charset: Charset,
+    pub dialect: Dialect,
+    pub positions: Positions,
+}
+
+/// What decides a file's separator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Separator {
+    /// Its `sep=` line or its header.
+    Shown,
+    /// The config; a `sep=` line is dropped.
+    Set,
+    /// The format, in which a `sep=` line is a row like any other.
+    Implied,
+}
+
+/// Who wrote the files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    Anyone,
+    /// Another job, so what looks like a BOM or a header is data, but for the header atop its first part.
+    Job {
+        header: bool,
+    },
+}
+
+impl Reading {
+    pub fn new(options: &ReadingOptions) -> Result<Self, OptionError> {
+        check::keys(options)?;
+        let charset = Charset::named(options.encoding.as_deref().unwrap_or("utf-8"));
+        let charset = charset.map_err(|message| OptionError::new("encoding", message))?;
+        let pattern =
+            options.pattern.as_ref().map(|it| Pattern::new(it, charset != Charset::Bytes)).transpose()?;
+        let items = match (options.format, &options.fields, &pattern) {
+            (Format::KeyValue, ..) => vec!["key".into(), "value".into()],
+            (_, None, Some(pattern)) => pattern.names().map(path::quote).collect(),
+            (_, fields, _) => fields.clone().unwrap_or_default(),
+        };
+        let (mut fields, mut names) = (Vec::new(), HashSet::new());
+        let mut positions = declare("fields", &items, &mut fields, &mut names)?;
+        check::fields(options, &fields, &positions)?;
+        if let Some(pattern) = &pattern {
+            positions = pattern.positions(&fields)?;
+        }
+        let in_rows = fields.len();
+        let folders = declare("folder_fields", &options.folder_fields, &mut fields, &mut names)?;
+        if folders.width > folders.columns.len() || folders.gap.is_some() {
+            return Err(OptionError::new(
+                "folder_fields",
+                "folders are picked by name, so none need skipping",
+            ));
+        }
+        let mut reading = Self {
+            format: options.format,
+            style: Arc::new(Style { charset, dialect: dialect(options), positions }),
+            notation: notation(options)?,
+            pattern,
+            header: options.header,
+            separator: match (options.format, &options.separator, &options.upstream) {
+                (Format::Csv, None, None) => Separator::Shown,
+                (Format::Csv | Format::Text, Some(_), None) => Separator::Set,
+                _ => Separator::Implied,
+            },
+            skip_footer: options.skip_footer,
+            origin: Origin::Anyone,
+            used: vec![true; fields.len()],
+            fields,
+            in_rows,
+            hidden: 0,
+            max_line: options.max_line.unwrap_or(DEFAULT_MAX_LINE),
+            warnings: Arc::default(),
+        };
+        if let Some(upstream) = &options.upstream {
+            reading.follow(upstream)?;
+        }
+        if reading.header == Header::Optional {
+            Arc::make_mut(&mut reading.style).positions.expect_names(&reading.fields);
+        }
+        Ok(reading)
+    }
+
+    /// Reads the chunks of [`super::Chunk::of_tuples`], whose rows have these columns.
+    pub fn typed(columns: &[Column]) -> Self {
+        let options = ReadingOptions { format: Format::Tuples, ..ReadingOptions::default() };
+        let fields = columns.iter().map(|column| Field::new(&column.name, column.kind)).collect();
+        let bare = Self::new(&options).expect("the defaults are sound");
+        Self { fields, in_rows: columns.len(), used: vec![true; columns.len()], ..bare }
+    }
+
+    /// Leaves the last `count` fields out of [`Reading::shown_fields`].
+    pub fn hiding(self, count: usize) -> Self {
+        Self { hidden: count, ..self }
+    }
+
+    /// The same rows, good and bad, with less work: a field that `is_used` refuses is checked, but its value is
+    /// not to be relied on. Where rows are not text, their `line` and columns use every field.
+    pub fn using(&self, is_used: impl Fn(usize) -> bool) -> Self {
+        Self { used: (0..self.fields.len()).map(is_used).collect(), ..self.clone() }
+    }
+
+    /// Another job's column names are known beforehand, and stand in for a header in each of its parts.
+    fn follow(&mut self, upstream: &Upstream) -> Result<(), OptionError> {
+        let (style, fields) = (Arc::make_mut(&mut self.style), &self.fields[..self.in_rows]);
+        self.origin = Origin::Job { header: upstream.header };
+        if style.charset != Charset::Bytes {
+            style.charset = Charset::UTF_8;
+        }
+        if upstream.columns.is_empty() && !upstream.header {
+            return Ok(());
+        }
+        let named =
+            || Positions::pick(fields, &upstream.columns).map(|it| Positions { header: vec![], ..it });
+        match std::mem::take(&mut self.header) {
+            _ if !self.format.is_delimited() => {}
+            Header::Required if !fields.is_empty() => {
+                style.positions = named().map_err(|mismatch| {
+                    let columns = upstream.columns.join(", ");
+                    OptionError::new(
+                        "fields",
+                        format!("the job it reads {mismatch}; its columns are {columns}"),
+                    )
+                })?;
+            }
+            Header::Optional if upstream.header => {
+                style.positions = named().unwrap_or(style.positions.clone())
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The named fields in declared order, and then those of `folder_fields`.
+    pub fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    /// Those that "all fields" and `*` stand for.
+    pub fn shown_fields(&self) -> &[Field] {
+        &self.fields[..self.fields.len() - self.hidden]
+    }
+
+    pub(super) fn row_fields(&self) -> &[Field] {
+        &self.fields[..self.in_rows]
+    }
+
+    pub(super) fn folder_fields(&self) -> &[Field] {
+        &self.fields[self.in_rows..]
+    }
+
+    pub fn max_line(&self) -> usize {
+        self.max_line
+    }
+
+    /// Whether the same bytes give the same rows under both names, so that a renamed file need not be read again.
+    pub fn reads_alike(&self, one: &[u8], other: &[u8]) -> bool {
+        let folder = |name| memchr::memrchr(b'/', name).map(|end| &name[..end]);
+        (Codec::of(one), is_archive(one)) == (Codec::of(other), is_archive(other))
+            && (self.folder_fields().is_empty() || folder(one) == folder(other))
+    }
+
+    /// Whether reading a file of this name may start anywhere but at its first byte.
+    pub fn is_resumable(&self, name: &[u8]) -> bool {
+        Codec::of(name).is_none()
+            && self.skip_footer == 0
+            && !matches!(self.format, Format::Json | Format::Parquet)
+    }
+}
+
+/// Adds the fields that the `items` of `key` name, and gives their positions as listed.
+fn declare(
+    key: &'static str,
+    items: &[String],
+    fields: &mut Vec<Field>,
+    names: &mut HashSet<String>,
+) -> Result<Positions, OptionError> {
+    let mut positions = Positions::default();
+    for (place, item) in items.iter().enumerate() {
+        let mistake = |message| OptionError { key, item: Some(place), message };
+        match item.trim() {
+            "..." if positions.gap.is_some() => return Err(mistake("\"...\" may appear only once".into())),
+            "..." => positions.gap = Some(positions.width),
+            "_" => positions.width += 1,
+            item => {
+                let field = Field::parse(item).map_err(mistake)?;
+                if !names.insert(field.name.to_lowercase()) {
+                    return Err(mistake(format!("there is already a field named {:?}", field.name)));
+                }
+                fields.push(field);
+                positions.columns.push(positions.width);
+                positions.width += 1;
+            }
+        }
+    }
+    Ok(positions)
+}
+
+fn notation(options: &ReadingOptions) -> Result<Notation, OptionError> {
+    let zone = time::time_zone(options.timezone.as_deref().unwrap_or("UTC"));
+    Ok(Notation {
+        decimal_comma: options.decimal_comma,
+        thousands: options.thousands,
+        date_format: options.date_format.clone(),
+        timestamp_format: options.timestamp_format.clone(),
+        zone: zone.map_err(|message| OptionError::new("timezone", message))?,
+        nulls: options.null.clone(),
+    })
+}
+
+fn dialect(options: &ReadingOptions) -> Dialect {
+    let given = options.separator.as_deref();
+    let trimmed = |splitting, separator: &str| Dialect {
+        splitting,
+        separator: separator.as_bytes().into(),
+        quotes: false,
+        escape: options.escape.map_or(b'"', |escape| escape as u8),
+        comment: options.comment.as_ref().map(|it| it.as_bytes().into()),
+        trims: true,
+        keeps_blank: false,
+    };
+    let verbatim =
+        |splitting, separator| Dialect { trims: false, keeps_blank: true, ..trimmed(splitting, separator) };
+    let upstream = options.upstream.as_ref().filter(|it| given.is_none_or(|given| given == it.separator));
+    match (options.format, given, upstream) {
+        (Format::Text, _, Some(upstream)) if upstream.separator.is_empty() => verbatim(Splitting::Never, ""),
+        (Format::Text, _, Some(Upstream { separator, quoted, .. })) => {
+            Dialect { quotes: *quoted, keeps_blank: *quoted, ..verbatim(Splitting::AtSeparators, separator) }
+        }
+        (Format::Text, Some(separator), None) => trimmed(Splitting::AtSeparators, separator),
+        (Format::Text, None, None) => trimmed(Splitting::AtSpaces, ""),
+        (Format::Csv, ..) => {
+            Dialect { quotes: true, ..trimmed(Splitting::AtSeparators, given.unwrap_or(",")) }
+        }
+        (Format::Jsonl | Format::Json | Format::Regex, ..) => trimmed(Splitting::Never, ""),
+        (Format::Lines | Format::Tuples | Format::Parquet, ..) => verbatim(Splitting::Never, ""),
+        (Format::KeyValue, ..) => verbatim(Splitting::AtFirstSeparator, given.unwrap_or("\t")),
+    }
+}

@@ -1,0 +1,96 @@
+//! The reading keys of a config, as they were given.
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReadingOptions {
+    pub format: Format,
+    pub separator: Option<String>,
+    pub escape: Option<char>,
+    pub pattern: Option<String>,
+    pub encoding: Option<String>,
+    pub fields: Option<Vec<String>>,
+    pub folder_fields: Vec<String>,
+    pub date_format: Option<String>,
+    pub timestamp_format: Option<String>,
+    pub timezone: Option<String>,
+    pub decimal_comma: bool,
+    pub thousands: Option<char>,
+    pub null: Vec<String>,
+    pub comment: Option<String>,
+    pub skip_footer: usize,
+    pub header: Header,
+    pub max_line: Option<usize>,
+    /// Set when the files are another job's output.
+    pub upstream: Option<Upstream>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Csv,
+    Jsonl,
+    Json,
+    Parquet,
+    Regex,
+    /// Every line is a row of one column, blank or not, as Hadoop reads text.
+    Lines,
+    /// Every line is a row, cut at its first tab into the fields `key` and `value`: a script's output.
+    KeyValue,
+    /// Typed rows with weights, from a stage or a job.
+    Tuples,
+}
+
+impl Format {
+    pub(in crate::format) fn name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Csv => "csv",
+            Self::Jsonl => "jsonl",
+            Self::Json => "json",
+            Self::Parquet => "parquet",
+            Self::Regex => "regex",
+            Self::Lines => "lines",
+            Self::KeyValue => "key-value",
+            Self::Tuples => "tuples",
+        }
+    }
+
+    /// Whether a row is columns in some order, which only a header names.
+    pub(in crate::format) fn is_delimited(self) -> bool {
+        matches!(self, Self::Text | Self::Csv | Self::Lines | Self::KeyValue)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Header {
+    #[default]
+    None,
+    Required,
+    Optional,
+}
+
+/// How another job writes its parts.
+#[derive(Clone, Debug)]
+pub(crate) struct Upstream {
+    pub separator: String,
+    /// Whether every value that holds the separator or a line break, or starts with `"`, is quoted.
+    pub quoted: bool,
+    /// The column names, where the job has them.
+    pub columns: Vec<String>,
+    /// Whether `part-r-00000` starts with a header.
+    pub header: bool,
+}
+
+/// A mistake in the config key of this name; `item` is the place in its list.
+#[derive(Debug)]
+pub(crate) struct OptionError {
+    pub key: &'static str,
+    pub item: Option<usize>,
+    pub message: String,
+}
+
+impl OptionError {
+    pub(super) fn new(key: &'static str, message: impl Into<String>) -> Self {
+        Self { key, item: None, message: message.into() }
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads Hadoop's framing of Snappy and LZ4.
+//!
+//! ```text
+//! block: uncompressed length, then pieces until they make it up      lengths are big-endian u32
+//! piece: compressed length, raw Snappy or LZ4
+//! ```
+
+use std::io::{self, BufRead, ErrorKind, Read};
+
+/// Decompresses a piece into the room given, and tells how much of it was filled.
+pub(super) type Expand = fn(&[u8], &mut [u8]) -> io::Result<usize>;
+
+pub(super) const SNAPPY: Expand = |piece, room| Ok(snap::raw::Decoder::new().decompress(piece, room)?);
+pub(super) const LZ4: Expand =
+    |piece, room| lz4_flex::block::decompress_into(piece, room).map_err(io::Error::other);
+
+pub(super) struct Blocks<R> {
+    file: R,
+    expand: Expand,
+    /// The longest piece, before or after decompression.
+    limit: usize,
+    /// How much more the current block's pieces must give.
+    due: usize,
+    piece: Vec<u8>,
+    text: Vec<u8>,
+    given: usize,
+}
+
+impl<R: BufRead> Blocks<R> {
+    pub fn new(file: R, expand: Expand, window_bytes: usize) -> Self {
+        Self { file, expand, limit: window_bytes / 2, due: 0, piece: Vec::new(), text: Vec::new(), given: 0 }
+    }
+
+    fn length(&mut self) -> io::Result<usize> {
+        let mut bytes = [0; 4];
+        self.file.read_exact(&mut bytes)?;
+        Ok(u32::from_be_bytes(bytes) as usize)
+    }
+
+    fn next_piece(&mut self) -> io::Result<()> {
+        let len = self.length()?;
+        // Text gives a length of 16 MiB or more, and Hadoop's buffer is 256 KiB unless it is set.
+        if len > self.limit {
+            let kind = if len < 1 << 24 { ErrorKind::OutOfMemory } else { ErrorKind::InvalidData };
+            return Err(io::Error::new(kind, format!("a block claims {len} bytes")));
+        }
+        self.piece.resize(len, 0);
+        self.file.read_exact(&mut self.piece)?;
+        self.text.resize(self.due.min(self.limit).min(255 * len), 0);
+        let len = (self.expand)(&self.piece, &mut self.text).map_err(|error| match self.text.len() {
+            room if room == self.limit => io::Error::new(ErrorKind::OutOfMemory, error),
+            _ => error,
+        })?;
+        self.text.truncate(len);
+        (self.due, self.given) = (self.due - len, 0);
+        Ok(())
+    }
+}
+
+impl<R: BufRead> Read for Blocks<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        while self.given == self.text.len() {
+            match self.due {
+                0 if self.file.fill_buf()?.is_empty() => return Ok(0),
+                0 => self.due = self.length()?,
+                _ => self.next_piece()?,
+            }
+        }
+        let len = (&self.text[self.given..]).read(into)?;
+        self.given += len;
+        Ok(len)
+    }
+}

@@ -1,0 +1,133 @@
+//! Turns a file's bytes into its text: decompressed, without its BOM, and in UTF-8.
+
+mod blocks;
+mod charset;
+mod codec;
+mod error;
+mod members;
+mod objects;
+mod signature;
+
+use std::io::Read;
+
+use encoding_rs::{Encoding, UTF_8};
+
+pub(super) use self::charset::Charset;
+use self::charset::Transcoder;
+pub(crate) use self::codec::Codec;
+use self::codec::Decompressor;
+pub(super) use self::error::Marked;
+pub(crate) use self::error::ReadError;
+pub(super) use self::objects::Objects;
+pub(super) use self::signature::is_archive;
+
+/// How much is read to see how a file starts. Many files are no longer.
+const FIRST_READ: usize = 4 << 10;
+
+/// What is made of a file's first bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Opening {
+    /// A BOM names the encoding, and a signature gets the file rejected.
+    Heeded,
+    /// Hadoop drops a UTF-8 BOM, and takes no notice of any other.
+    AsHadoop,
+    /// They are text like the rest.
+    Ignored,
+}
+
+pub(super) struct TextStream<'a> {
+    bytes: Decompressor<'a>,
+    transcoder: Option<Transcoder>,
+    /// The first text, and how much of it has been given.
+    first: Vec<u8>,
+    given: usize,
+    ended: bool,
+    /// What a BOM said.
+    pub bom: Option<Charset>,
+    /// How much of the text comes before the stream's.
+    pub skipped: u64,
+    /// Whether all that was decided from the file's start stands however it grows.
+    is_decided: bool,
+}
+
+impl<'a> TextStream<'a> {
+    pub fn open(
+        file: &'a mut dyn Read,
+        name: &[u8],
+        (charset, opening): (Charset, Opening),
+        window_bytes: usize,
+    ) -> Result<Self, ReadError> {
+        if is_archive(name) {
+            return Err(ReadError::Rejected(signature::ARCHIVE.into()));
+        }
+        let mut stream = Self::bare(Decompressor::new(file, Codec::of(name), window_bytes)?);
+        let (mut first, mut len) = (vec![0; FIRST_READ], 0);
+        while len < signature::LEN && !stream.ended {
+            len += stream.read(&mut first[len..])?;
+        }
+        first.truncate(len);
+        if opening != Opening::Ignored {
+            signature::check(&first, charset).map_err(ReadError::Rejected)?;
+            stream.is_decided = !signature::is_undecided(&first, charset);
+        }
+        match (Encoding::for_bom(&first), opening) {
+            (Some((encoding, len)), Opening::AsHadoop) if encoding == UTF_8 => stream.given = len,
+            (Some((encoding, len)), Opening::Heeded) => {
+                (stream.bom, stream.given) = (Some(Charset::Text(encoding)), len);
+            }
+            _ => {}
+        }
+        stream.skipped = stream.given as u64;
+        let charset = stream.bom.unwrap_or(charset);
+        stream.transcoder = Transcoder::new(charset, &first[stream.given..], stream.skipped);
+        Ok(Self { first, ..stream })
+    }
+
+    /// `file` gives the bytes from `offset` on, where a line starts.
+    pub fn resume(file: &'a mut dyn Read, charset: Charset, offset: u64) -> Self {
+        Self { transcoder: Transcoder::new(charset, &[], offset), ..Self::bare(Decompressor::none(file)) }
+    }
+
+    fn bare(bytes: Decompressor<'a>) -> Self {
+        let first = Vec::new();
+        Self {
+            bytes,
+            transcoder: None,
+            first,
+            given: 0,
+            ended: false,
+            bom: None,
+            skipped: 0,
+            is_decided: true,
+        }
+    }
+
+    /// Reads some text, and none only at the end.
+    pub fn read(&mut self, into: &mut [u8]) -> Result<usize, ReadError> {
+        let first = &self.first[self.given..];
+        let len = match &mut self.transcoder {
+            Some(transcoder) => return transcoder.read(&mut self.bytes, into),
+            None if !first.is_empty() => {
+                let len = first.len().min(into.len());
+                into[..len].copy_from_slice(&first[..len]);
+                self.given += len;
+                len
+            }
+            None if self.ended => 0,
+            None => self.bytes.read(into)?,
+        };
+        self.ended |= len == 0;
+        Ok(len)
+    }
+
+    /// Whether the text differs from the bytes by more than compression.
+    pub fn is_transcoded(&self) -> bool {
+        self.transcoder.is_some()
+    }
+
+    /// Where in the file to go on from `text_offset`. In a transcoded file, that must follow the last ending read.
+    pub fn file_offset(&self, text_offset: u64) -> Option<u64> {
+        let offset = self.transcoder.as_ref().map_or(Some(text_offset), Transcoder::line_start);
+        offset.filter(|_| self.is_decided && !self.bytes.is_compressed())
+    }
+}
