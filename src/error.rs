@@ -30,6 +30,8 @@ pub(crate) enum Kind {
     Usage,
     /// The work failed, and may succeed later.
     Failed,
+    /// An input is not there, or no longer mounted.
+    Missing,
     /// A state file is not what was written.
     Damaged,
     /// The engine is stopping.
@@ -47,6 +49,10 @@ impl Error {
 
     pub(crate) fn failed(message: impl Display) -> Self {
         Self::new(Kind::Failed, message.to_string())
+    }
+
+    pub(crate) fn missing(message: impl Display) -> Self {
+        Self::new(Kind::Missing, message.to_string())
     }
 
     pub(crate) fn damaged(path: &Path, cause: impl Display) -> Self {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::{Driver, State};
 use crate::Result;
 use crate::actors::status::JobState;
-use crate::catalog::{Changes, Hints, Moment};
+use crate::catalog::{Changes, Hints, Moment, Reach};
 
 /// A crash costs at most one commit's work: for each process, this many files or this many times the memory.
 const COMMIT_FILES: usize = 10_000;
@@ -53,6 +53,7 @@ impl State {
                 &context.job,
                 &mut self.store,
                 &hints,
+                Reach::All,
                 &Moment::default(),
                 context.budget.window(),
             );

@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::files::{Backlog, Hints, Moment, Overlap, Survey};
+use super::files::{Backlog, Hints, Moment, Reach, Survey};
 use super::store::{Change, Store};
 use crate::Result;
 use crate::plan::Job;
-use crate::source::FileSet;
 
 pub(crate) struct Changes {
     /// Renames and deletions, to commit before the tasks.
@@ -16,8 +15,15 @@ pub(crate) struct Changes {
 
 impl Changes {
     /// `window` is the memory that a decompressor may take.
-    pub fn find(job: &Job, store: &mut Store, hints: &Hints, moment: &Moment, window: usize) -> Result<Self> {
-        let survey = Survey::take(job, &store.files, &store.catalog, hints, moment, window)?;
+    pub fn find(
+        job: &Job,
+        store: &mut Store,
+        hints: &Hints,
+        reach: Reach,
+        moment: &Moment,
+        window: usize,
+    ) -> Result<Self> {
+        let survey = Survey::take(job, &store.files, &store.catalog, hints, reach, moment, window)?;
         let (edits, visible, tasks) = survey.conclude(&mut || store.head.take_number())?;
         if tasks.files() == 0 {
             store.files.warn_if_all_skipped(job);
@@ -38,10 +44,24 @@ impl Store {
         self.commit(Change { files: Some(edits), visible: true, ..Change::default() })?;
         Ok(wait)
     }
+}
 
-    /// What one of the job's inputs holds of the files that `other` takes too. Only the first call for a pair
-    /// walks the files.
-    pub fn overlap(&mut self, job: &Job, input: usize, other: &FileSet) -> Result<Overlap> {
-        self.files.overlap(&self.catalog, input, &job.inputs[input].files, other)
+/// For each job, whether one of its inputs holds another version of some file than another input does that takes
+/// the file too. Other jobs' parts are left out.
+pub(crate) fn disagreeing(jobs: &[(&Job, &Store)]) -> Result<Vec<bool>> {
+    let inputs = jobs.iter().enumerate().flat_map(|(place, &(job, store))| {
+        job.inputs.iter().enumerate().map(move |(input, it)| (place, store, input, &it.files))
+    });
+    let (inputs, mut disagrees): (Vec<_>, _) = (inputs.collect(), vec![false; jobs.len()]);
+    let overlap = |&(_, store, input, own): &(_, &Store, _, _), other| {
+        store.files.overlap(&store.catalog, input, own, other)
+    };
+    for (count, one) in inputs.iter().enumerate() {
+        for other in inputs[..count].iter().filter(|other| one.3.may_overlap(other.3)) {
+            if overlap(one, other.3)? != overlap(other, one.3)? {
+                (disagrees[one.0], disagrees[other.0]) = (true, true);
+            }
+        }
     }
+    Ok(disagrees)
 }

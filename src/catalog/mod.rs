@@ -23,9 +23,9 @@ mod store;
 mod totals;
 mod versions;
 
-pub(crate) use changes::Changes;
+pub(crate) use changes::{Changes, disagreeing};
 pub(crate) use compaction::{Compacted, Compaction};
-pub(crate) use files::{FileReader, Hints, Moment, Opened, Overlap, ReadOutcome, ReadTask, SplitPlan};
+pub(crate) use files::{FileReader, Hints, Moment, Opened, Reach, ReadOutcome, ReadTask, SplitPlan};
 pub(crate) use handover::{Handover, ViewName};
 pub(crate) use head::Lineage;
 pub(crate) use pending::PendingCommit;

@@ -98,6 +98,9 @@ fn check(path: &Path, config: &Config) -> Result<()> {
         for root in roots.filter(|root| !root.exists() && !is_output(root)) {
             tracing::warn!(job = job.name, "{}: the input {} does not exist yet", job.name, root.display());
         }
+        for warning in job.inputs.iter().filter_map(|input| input.files.skipped_warning()) {
+            tracing::warn!(job = job.name, "{}: {warning}", job.name);
+        }
     }
     let names: Vec<_> = config.jobs.iter().map(|job| job.name.as_str()).collect();
     let line = format!(

@@ -31,13 +31,14 @@ struct Level {
 }
 
 impl Disk {
-    fn holds_parts(&self, path: &Path) -> bool {
+    pub fn holds_parts(&self, path: &Path) -> bool {
         self.outputs.iter().any(|output| path.starts_with(output))
     }
 
     fn enter(&self, path: PathBuf, below: PathBuf) -> Result<Option<Level>> {
         let Some(entries) = unless_gone(fs::read_dir(&path)).at(&path)? else { return Ok(None) };
-        let (mount, holds_parts) = (MountId::of(&path), self.holds_parts(&path));
+        let holds_parts = self.holds_parts(&path);
+        let mount = MountId::of(&path).filter(|_| !holds_parts);
         Ok(Some(Level { entries, path, below, mount, holds_parts }))
     }
 }
@@ -89,7 +90,7 @@ impl Source for Disk {
     }
 
     fn note_mount(&self, path: &Path, mounts: &mut Mounts) {
-        MountId::of(path).inspect(|&id| mounts.add(path, id));
+        MountId::of(path).filter(|_| !self.holds_parts(path)).inspect(|&id| mounts.add(path, id));
     }
 
     /// Does not wait, should a FIFO have taken the file's place.

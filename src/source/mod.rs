@@ -9,12 +9,14 @@ mod files;
 mod mount;
 mod object;
 mod pattern;
+mod scan;
 mod stamp;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use checksums::{Checksums, hash_ends, hash_start};
-pub(crate) use files::{FileSet, Found, Scope};
+pub(crate) use files::FileSet;
 pub(crate) use mount::{Mount, Mounts};
 pub(crate) use object::{Likeness, Object};
+pub(crate) use scan::{Found, Scope};
 pub(crate) use stamp::{Identity, Stamp};

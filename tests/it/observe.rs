@@ -60,6 +60,13 @@ impl Opens {
         Self(events)
     }
 
+    /// How often a watched file was opened since the last call. Opens in a row count once.
+    pub fn count(&self) -> usize {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut reader = inotify::Reader::new(&self.0, &mut buffer);
+        std::iter::from_fn(|| reader.next().ok().map(drop)).count()
+    }
+
     /// Their names, since the last call.
     pub fn files(&self) -> Vec<String> {
         let (mut buffer, mut names) = ([MaybeUninit::uninit(); 4096], Vec::new());

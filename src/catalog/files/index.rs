@@ -1,8 +1,11 @@
 //! The table of a job's files, and its indexes by name and by inode.
 
+use std::path::Path;
+
 use super::state::{FileId, FileState};
 use crate::Result;
 use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
+use crate::source::FileSet;
 
 /// Each file's state, by its number.
 const FILES: TableName = TableName::new("files");
@@ -62,6 +65,24 @@ impl Index {
             (key, id)
         };
         Ok(self.names.starting(&name_key(input, prefix))?.map(move |row| row.map(without_input)))
+    }
+
+    /// The files that are present at or below `path`. Each comes at least once.
+    pub fn at(
+        &self,
+        input: usize,
+        files: &FileSet,
+        path: &Path,
+    ) -> Result<impl Iterator<Item = Result<(Vec<u8>, FileId)>>> {
+        let mut lists = Vec::new();
+        for name in files.names_at(path) {
+            let folder = if name.is_empty() { Vec::new() } else { [&name[..], b"/"].concat() };
+            let itself = self.named(input, &name)?.map(|id| Ok((name, id)));
+            lists.push(itself.into_iter().chain(self.names(input, &folder)?));
+        }
+        // In a list of inputs, the empty name is also that of the config's own folder.
+        let is_inside = move |(name, _): &(Vec<u8>, _)| files.path(name).starts_with(path);
+        Ok(lists.into_iter().flatten().filter(move |row| row.as_ref().map_or(true, is_inside)))
     }
 
     pub fn with_inode(

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::index::Index;
 use crate::plan::{Job, OnDelete};
-use crate::source::{FileSet, Mount, Scope};
+use crate::source::{FileSet, Mount};
 use crate::{Error, Result};
 
 /// Fails if the files of a mount that is gone went with it. They did not if some of them are still there, as
@@ -23,12 +23,12 @@ pub(super) fn check(job: &Job, index: &Index, mount: &Mount) -> Result<()> {
             continue;
         }
         let (point, entrance) = (mount.point.display(), mount.entrance.display());
-        let cure = match files.scope_of(&mount.entrance) {
-            Scope::At(_) => format!("remove {entrance}"),
-            Scope::All if keeps => format!("put a file in {entrance}"),
-            Scope::All => format!("run `mrstream reset {}`", job.name),
+        let cure = match files.has_root_at(&mount.entrance) {
+            false => format!("remove {entrance}"),
+            true if keeps => format!("put a file in {entrance}"),
+            true => format!("run `mrstream reset {}`", job.name),
         };
-        return Err(Error::failed(format!(
+        return Err(Error::missing(format!(
             "{point} is no longer mounted, and the input had files there; mount it again, or if they are gone for \
              good, {cure}"
         )));
@@ -38,19 +38,12 @@ pub(super) fn check(job: &Job, index: &Index, mount: &Mount) -> Result<()> {
 
 /// Whether there were files at or below `entrance`, and none of them is there now.
 fn has_lost_files(index: &Index, input: usize, files: &FileSet, entrance: &Path) -> Result<bool> {
-    let prefix = match files.scope_of(entrance) {
-        Scope::All => Vec::new(),
-        Scope::At(path) => files.name(path),
-    };
     let mut had_files = false;
-    for row in index.names(input, &prefix)? {
-        let path = files.path(&row?.0);
-        if path.starts_with(entrance) {
-            if files.look(&path)?.is_some() {
-                return Ok(false);
-            }
-            had_files = true;
+    for row in index.at(input, files, entrance)? {
+        if files.look(&files.path(&row?.0))?.is_some() {
+            return Ok(false);
         }
+        had_files = true;
     }
     Ok(had_files)
 }

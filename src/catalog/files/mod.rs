@@ -5,6 +5,7 @@
 
 mod census;
 mod counters;
+mod hints;
 mod index;
 mod lost_mounts;
 mod matching;
@@ -18,12 +19,12 @@ mod state;
 mod survey;
 mod task;
 
-pub(crate) use moment::{Moment, Overlap};
+pub(crate) use hints::{Hints, Reach};
+pub(crate) use moment::Moment;
 pub(crate) use reader::{FileReader, Opened, ReadOutcome};
 pub(super) use registry::{Edits, Files};
 pub(super) use rejects::{Rejects, spool_reject};
 pub(crate) use splits::SplitPlan;
 pub(super) use state::{FileId, FileState, Portion, Tail};
-pub(crate) use survey::Hints;
 pub(super) use survey::Survey;
 pub(crate) use task::{Backlog, ReadTask};

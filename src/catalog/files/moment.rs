@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use twox_hash::XxHash3_128;
 
+use super::hints::Hints;
 use super::state::FileState;
 use crate::source::{FileSet, Stamp};
 
@@ -27,14 +28,21 @@ struct Pins {
     stamps: HashMap<PathBuf, Option<Stamp>, foldhash::fast::RandomState>,
     /// Those that some scan has found changed in this moment.
     changed: Vec<PathBuf>,
+    has_advanced: bool,
 }
 
 impl Moment {
-    /// A later moment. A file that was changing in this one is pinned by the first scan that sees it, also if
-    /// that scan finds nothing new.
-    pub fn next(&self) -> Self {
-        let stamps = self.pins.lock().changed.iter().map(|path| (path.clone(), None)).collect();
-        Self { pins: Arc::new(Mutex::new(Pins { stamps, changed: Vec::new() })) }
+    /// Moves on after inputs have disagreed, and says where they should look. A file that was changing is now
+    /// pinned by the first scan that sees it, also if that scan finds nothing new.
+    pub fn advance(&self) -> Hints {
+        let mut pins = self.pins.lock();
+        let changed = std::mem::take(&mut pins.changed);
+        pins.stamps = changed.iter().map(|path| (path.clone(), None)).collect();
+        let is_first = !std::mem::replace(&mut pins.has_advanced, true);
+        match changed.len() {
+            1..MOST_PINS if is_first => Hints::Paths(changed.into_iter().collect()),
+            _ => Hints::Everywhere,
+        }
     }
 
     /// The stamp that a file has in this moment, given the one that it has now.
@@ -59,17 +67,10 @@ impl Moment {
 /// A digest of the versions that an input holds of the files that it shares with another. The two agree if their
 /// digests are equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Overlap {
+pub(in crate::catalog) struct Overlap {
     versions: u128,
     /// Of those whose last row does not count yet.
     unsettled: u128,
-}
-
-impl Overlap {
-    /// Whether they agree, or will once their last rows count.
-    pub fn same_bytes(self, other: Self) -> bool {
-        self.versions == other.versions
-    }
 }
 
 /// An overlap that follows each commit.
@@ -100,7 +101,7 @@ impl RunningOverlap {
             return;
         }
         let path = self.file.clone().unwrap_or_else(|| self.own.path_in_folder(&state.name));
-        if self.other.name_of(&path).is_none() {
+        if self.other.name_of(&path).is_none() || self.own.is_part(&path) || self.other.is_part(&path) {
             return;
         }
         let Stamp { identity, size, modified, .. } = state.stamp;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use super::census::Census;
 use super::counters::{self, CounterChanges};
 use super::index::{Index, IndexMut};
@@ -63,7 +65,7 @@ pub(in crate::catalog) struct Files {
     pub(super) windows: BTreeMap<usize, i64>,
     /// What the inputs lay on at the last scan, in order.
     pub(super) mounts: Vec<Mount>,
-    overlaps: Vec<RunningOverlap>,
+    overlaps: Mutex<Vec<RunningOverlap>>,
     has_warned: bool,
 }
 
@@ -172,7 +174,7 @@ impl Files {
         if state.present {
             self.census.add(state.input, &state.name, state.stamp, state.suspect, times);
             state.window.inspect(|&window| *self.windows.entry(window).or_default() += times);
-            self.overlaps.iter_mut().for_each(|overlap| overlap.add(state, times));
+            self.overlaps.get_mut().iter_mut().for_each(|overlap| overlap.add(state, times));
         }
     }
 
@@ -199,15 +201,16 @@ impl Files {
         Ok((edits, shortest))
     }
 
+    /// What an input holds of the files that `other` takes too. Only the first call for a pair walks the files.
     pub fn overlap(
-        &mut self,
+        &self,
         catalog: &Catalog,
         input: usize,
         own: &FileSet,
         other: &FileSet,
     ) -> Result<Overlap> {
         let mut overlap = RunningOverlap::new(input, own, other);
-        if let Some(known) = self.overlaps.iter().find(|known| known.is_of_same_files(&overlap)) {
+        if let Some(known) = self.overlaps.lock().iter().find(|known| known.is_of_same_files(&overlap)) {
             return Ok(known.sum);
         }
         for row in Index::open(&catalog.read()?)?.all()? {
@@ -215,7 +218,7 @@ impl Files {
             overlap.add(&state, state.present.into());
         }
         let sum = overlap.sum;
-        self.overlaps.push(overlap);
+        self.overlaps.lock().push(overlap);
         Ok(sum)
     }
 

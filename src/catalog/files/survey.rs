@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::census::{Buckets, Census};
+use super::hints::{Hints, Reach};
 use super::index::Index;
 use super::lost_mounts;
 use super::moment::Moment;
@@ -18,15 +19,7 @@ use crate::cancel::KillSwitch;
 use crate::catalog::database::Catalog;
 use crate::catalog::id_set::IdSet;
 use crate::plan::Job;
-use crate::source::{Found, Mount, Mounts, Scope, Stamp};
-
-/// Where to look for changes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Hints {
-    /// Files or folders, which may be gone.
-    Paths(BTreeSet<PathBuf>),
-    Everywhere,
-}
+use crate::source::{FileSet, Found, Mount, Mounts, Scope, Stamp};
 
 /// A file that is not what the state holds under its name. Sightings sort by input and name.
 #[derive(Serialize, Deserialize)]
@@ -65,6 +58,7 @@ pub(in crate::catalog) struct Survey<'a> {
     pub(super) files: &'a Files,
     pub(super) index: Index,
     pub(super) scratch: &'a Path,
+    reach: Reach,
     moment: &'a Moment,
     /// The memory that a decompressor may take.
     pub(super) window: usize,
@@ -83,6 +77,7 @@ impl<'a> Survey<'a> {
         files: &'a Files,
         catalog: &'a Catalog,
         hints: &Hints,
+        reach: Reach,
         moment: &'a Moment,
         window: usize,
     ) -> Result<Self> {
@@ -90,16 +85,25 @@ impl<'a> Survey<'a> {
         let (sightings, departed, seen, mounts) =
             (SortingQueue::new(scratch), IdSet::default(), <_>::default(), Vec::new());
         let mut survey =
-            Self { job, files, index, scratch, moment, window, sightings, departed, seen, mounts };
+            Self { job, files, index, scratch, reach, moment, window, sightings, departed, seen, mounts };
         let mut met = Mounts::default();
-        let is_partial = match hints {
-            Hints::Paths(paths) if files.mounts.iter().all(Mount::is_mounted) => {
-                survey.look_at(paths, &mut met)?
+        if reach == Reach::Parts {
+            for (input, files) in survey.inputs() {
+                files.outputs().iter().try_for_each(|output| survey.look_at(input, output, &mut met))?;
             }
-            _ => false,
+            survey.mounts.clone_from(&files.mounts);
+            return Ok(survey);
+        }
+        let places = match hints {
+            Hints::Paths(paths) if files.mounts.iter().all(Mount::is_mounted) => survey.places(paths),
+            _ => None,
         };
-        if !is_partial {
-            survey.scan(&mut met)?;
+        let is_partial = places.is_some();
+        match places {
+            Some(places) => {
+                places.into_iter().try_for_each(|(input, path)| survey.look_at(input, path, &mut met))?
+            }
+            None => survey.scan(&mut met)?,
         }
         let (mounted, lost): (Vec<_>, Vec<_>) = files.mounts.iter().partition(|mount| mount.is_mounted());
         lost.into_iter().try_for_each(|mount| lost_mounts::check(job, &survey.index, mount))?;
@@ -110,24 +114,49 @@ impl<'a> Survey<'a> {
         Ok(survey)
     }
 
+    fn inputs(&self) -> impl Iterator<Item = (usize, &'a FileSet)> + use<'a> {
+        self.job.inputs.iter().map(|input| &input.files).enumerate()
+    }
+
+    fn scope(&self) -> Scope<'static> {
+        if self.reach == Reach::Plain { Scope::Plain } else { Scope::All }
+    }
+
+    /// Visits the known files that are out of reach.
+    fn passed_over(&self, mut visit: impl FnMut(FileId) -> Result<()>) -> Result<()> {
+        let mut visited = IdSet::default();
+        for (input, files) in self.inputs().filter(|_| self.reach == Reach::Plain) {
+            for output in files.outputs() {
+                for row in self.index.at(input, files, output)? {
+                    let (_, id) = row?;
+                    if visited.insert(id.0) {
+                        visit(id)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn scan(&mut self, mounts: &mut Mounts) -> Result<()> {
-        let buckets = self.changed_buckets(mounts)?;
+        let (buckets, scope) = (self.changed_buckets(mounts)?, self.scope());
         if buckets.is_empty() {
             return Ok(());
         }
-        let inputs = self.job.inputs.iter().enumerate();
-        for (input, files) in inputs.clone().map(|(place, input)| (place, &input.files)) {
+        for (input, files) in self.inputs() {
             let mut see =
                 |found: Found| if buckets.have(input, &found.name) { self.see(input, found) } else { Ok(()) };
-            files.scan_in(Scope::All, mounts, &mut see)?;
+            files.scan_in(scope, mounts, &mut see)?;
         }
-        if self.seen.1 == self.files.census.files_in(&buckets) {
+        let (mut seen, count) = std::mem::take(&mut self.seen);
+        if count == self.files.census.files_in(&buckets) {
             return Ok(());
         }
-        for (input, _) in inputs {
+        self.passed_over(|id| Ok(seen.set(id.0, true)))?;
+        for (input, _) in self.inputs() {
             for row in self.index.names(input, &[])? {
                 let (name, id) = row?;
-                if buckets.have(input, &name) && !self.seen.0.contains(id.0) {
+                if buckets.have(input, &name) && !seen.contains(id.0) {
                     self.departed.insert(id.0);
                 }
             }
@@ -143,42 +172,50 @@ impl<'a> Survey<'a> {
             return Ok(Buckets::ALL);
         }
         let mut census = Census::default();
-        for (place, input) in self.job.inputs.iter().enumerate() {
-            input.files.scan_in(Scope::All, mounts, &mut |found| {
-                census.add(place, &found.name, self.moment.stamp(&found.path, found.stamp), false, 1);
+        for (input, files) in self.inputs() {
+            files.scan_in(self.scope(), mounts, &mut |found| {
+                census.add(input, &found.name, self.moment.stamp(&found.path, found.stamp), false, 1);
                 KillSwitch::check_current()
             })?;
         }
+        self.passed_over(|id| {
+            self.index.get(id).map(|it| census.add(it.input, &it.name, it.stamp, it.suspect, 1))
+        })?;
         Ok(census.differences(&self.files.census))
     }
 
-    /// Returns false, having done nothing, if only a full scan can tell what has happened.
-    fn look_at(&mut self, paths: &BTreeSet<PathBuf>, mounts: &mut Mounts) -> Result<bool> {
-        let mut scopes = Vec::new();
-        for (input, files) in self.job.inputs.iter().map(|input| &input.files).enumerate() {
-            for path in paths.iter().filter(|path| files.concerns(path)) {
-                if matches!(files.scope_of(path), Scope::All) {
-                    return Ok(false);
+    /// The hinted paths of each input, none inside another. `None` if a root may have changed.
+    fn places<'p>(&self, paths: &'p BTreeSet<PathBuf>) -> Option<Vec<(usize, &'p Path)>> {
+        let mut places: Vec<(usize, &Path)> = Vec::new();
+        for (input, files) in self.inputs() {
+            let is_in_reach = |path: &&PathBuf| self.reach == Reach::All || !files.is_part(path);
+            for path in paths.iter().filter(|path| files.concerns(path)).filter(is_in_reach) {
+                if files.has_root_at(path) || files.outputs().iter().any(|output| output.starts_with(path)) {
+                    return None;
                 }
                 // A folder sorts just before all that it holds.
-                if !scopes.last().is_some_and(|&(of, _, folder)| of == input && path.starts_with(folder)) {
-                    scopes.push((input, files, path));
+                if !places.last().is_some_and(|&(of, folder)| of == input && path.starts_with(folder)) {
+                    places.push((input, path));
                 }
             }
-        }
-        for (input, files, path) in scopes {
-            files.scan_in(Scope::At(path), mounts, &mut |found| self.see(input, found))?;
-            let name = files.name(path);
-            let inside =
-                self.index.names(input, &[&name[..], b"/"].concat())?.map(|row| row.map(|(_, id)| id));
-            for id in self.index.named(input, &name)?.map(Ok).into_iter().chain(inside) {
-                let FileId(id) = id?;
-                if !self.seen.0.contains(id) {
-                    self.departed.insert(id);
-                }
+            // A file has taken the place of a folder, of which there are still events.
+            if places.last().is_some_and(|&(of, _)| of == input) && files.is_one_file() {
+                return None;
             }
         }
-        Ok(true)
+        Some(places)
+    }
+
+    fn look_at(&mut self, input: usize, path: &Path, mounts: &mut Mounts) -> Result<()> {
+        let files = &self.job.inputs[input].files;
+        files.scan_in(Scope::At(path), mounts, &mut |found| self.see(input, found))?;
+        for row in self.index.at(input, files, path)? {
+            let (_, FileId(id)) = row?;
+            if !self.seen.0.contains(id) {
+                self.departed.insert(id);
+            }
+        }
+        Ok(())
     }
 
     fn see(&mut self, input: usize, Found { path, name, stamp }: Found) -> Result<()> {

@@ -126,7 +126,7 @@ impl<'a> Layout<'a> {
         static KEEPING: LazyLock<JobKeys> =
             LazyLock::new(|| JobKeys { on_delete: Some(OnDelete::Keep), ..JobKeys::default() });
         let place = Place::table(name);
-        let files = survey.files(&place, &keys.input, keys.exclude.as_ref())?;
+        let files = survey.files(&place, &keys.input, keys.exclude.as_ref(), keys.append_only)?;
         let reads = Reads::Files(files, Box::new(keys.reading(config.max_line)));
         let side = Side { name: name.into(), on_bad_record: keys.on_bad_record, ..Side::new(&place, reads) };
         if let Some(OnDelete::Keep) = keys.on_delete {
@@ -153,7 +153,7 @@ impl<'a> Layout<'a> {
         let own = match (&keys.from, &keys.input) {
             (Some(name), _) => self.from(name, keys.first_input_key(), job, place, survey)?,
             (None, Some(input)) => {
-                let files = survey.files(place, input, keys.exclude.as_ref())?;
+                let files = survey.files(place, input, keys.exclude.as_ref(), keys.append_only)?;
                 Side::new(place, Reads::Files(files, Box::new(keys.reading(config.max_line))))
             }
             (None, None) => {
@@ -167,7 +167,7 @@ impl<'a> Layout<'a> {
                 self.from(name, clash, job, place, survey)?
             }
             (None, Some(input)) => {
-                let files = survey.files(place, input, join.exclude.as_ref())?;
+                let files = survey.files(place, input, join.exclude.as_ref(), join.append_only)?;
                 Side::new(
                     place,
                     Reads::Files(files, Box::new(join.reading(keys.max_line.or(config.max_line)))),

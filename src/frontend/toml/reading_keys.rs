@@ -16,6 +16,8 @@ macro_rules! with_reading_keys {
             $(#[$attribute])* struct $name { $($own)* }
             /// Globs for files to skip.
             exclude: super::values::List,
+            /// A promise that files only grow, so that a grown file's old bytes are checked only at their two ends. Default: false.
+            append_only: bool,
             /// How a file's bytes are cut into rows and columns. Default: text.
             format: super::reading_keys::Format,
             /// The text between columns. Default: any run of white space for text; for csv, what a sep= line or the header shows, or else a comma.

@@ -26,7 +26,13 @@ pub(super) struct Survey<'a> {
 
 impl Survey<'_> {
     /// `table` holds the keys.
-    pub fn files(&self, table: &Place, input: &List, exclude: Option<&List>) -> Result<Files, Mistake> {
+    pub fn files(
+        &self,
+        table: &Place,
+        input: &List,
+        exclude: Option<&List>,
+        append_only: Option<bool>,
+    ) -> Result<Files, Mistake> {
         let place = table.key("input");
         let exclude = exclude.map_or(&[][..], |list| &list.0);
         if input.0.is_empty() {
@@ -41,10 +47,10 @@ impl Survey<'_> {
         for (item, pattern) in exclude.iter().enumerate() {
             paths::check_spelling(pattern, &table.key("exclude").item(item))?;
         }
-        let files =
+        let mut files =
             FileSet::new(self.base, &input.0, exclude).map_err(|why| table.key("exclude").mistake(why))?;
 
-        let (mut upstream, mut has_plain_files) = (Vec::new(), false);
+        let (mut upstream, mut folders, mut has_plain_files) = (Vec::new(), Vec::new(), false);
         for root in files.roots() {
             let real = paths::resolve(&root);
             let finds = paths::finder(&files, &root);
@@ -52,13 +58,22 @@ impl Survey<'_> {
                 let message = "the input overlaps the state directory; set `state` to a place outside it";
                 return Err(place.mistake(message));
             }
-            let outputs = self.outputs.iter().enumerate();
-            upstream
-                .extend(outputs.filter(|(_, output)| finds(output, "part-r-00000")).map(|(index, _)| index));
+            for (index, output) in self.outputs.iter().enumerate().filter(|(_, it)| finds(it, "part-r-00000"))
+            {
+                upstream.push(index);
+                folders.push(
+                    output
+                        .strip_prefix(&real)
+                        .map_or(root.clone(), |below| root.iter().chain(below).collect()),
+                );
+            }
             has_plain_files |= !self.outputs.iter().any(|output| real.starts_with(output));
         }
         upstream.sort_unstable();
         upstream.dedup();
-        Ok(Files { set: files, upstream, has_plain_files })
+        folders.sort_unstable();
+        folders.dedup_by(|inner: &mut PathBuf, outer| inner.starts_with(outer));
+        files.append_only = append_only.unwrap_or_default();
+        Ok(Files { set: files.with_outputs(folders), upstream, has_plain_files })
     }
 }

@@ -1,0 +1,155 @@
+//! Finds an input's files where they lie.
+
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::files::FileSet;
+use super::mount::Mounts;
+use super::object::{Entry, Likeness, Listing, Object};
+use super::pattern::{Pattern, Skipped, relative};
+use super::stamp::{Identity, Stamp};
+use crate::{Error, Result};
+
+/// A regular file that a scan found.
+pub(crate) struct Found {
+    /// Absolute.
+    pub path: PathBuf,
+    /// The value of `file` in expressions, and what identifies the file within its input.
+    pub name: Vec<u8>,
+    pub stamp: Stamp,
+}
+
+/// The files that a scan covers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope<'a> {
+    All,
+    /// All but other jobs' parts.
+    Plain,
+    /// The file at a path, or those in the folder there. It may be gone.
+    At(&'a Path),
+}
+
+impl FileSet {
+    /// Visits every file once, in no set order.
+    pub fn scan(&self, visit: &mut dyn FnMut(Found)) -> Result<()> {
+        self.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
+            visit(found);
+            Ok(())
+        })
+    }
+
+    /// Also notes the mounts that it meets. A missing or unreadable folder is an error, never an empty listing.
+    pub fn scan_in(
+        &self,
+        scope: Scope,
+        mounts: &mut Mounts,
+        visit: &mut dyn FnMut(Found) -> Result<()>,
+    ) -> Result<()> {
+        let skips_parts = scope == Scope::Plain && !self.outputs().is_empty();
+        for (index, pattern) in self.patterns.iter().enumerate() {
+            let (source, root) = (self.source(&pattern.root), &pattern.root);
+            let admits = |below: &Path| {
+                self.admits(pattern, below) && !(skips_parts && self.is_part(&root.join(below)))
+            };
+            let (top, below) = match scope {
+                Scope::At(path) if !root.starts_with(path) => match path.strip_prefix(root) {
+                    Ok(below) if admits(below) => (path, below),
+                    _ => continue,
+                },
+                _ if skips_parts && self.is_part(root) => continue,
+                _ => (&**root, Path::new("")),
+            };
+            let owns = |path: &Path| self.owner(path) == Some(index);
+            let entry = source.stat(root, top)?;
+            if top == root {
+                source.note_mount(root, mounts);
+            }
+            let before = match entry {
+                Some(Entry::File(stamp)) if owns(top) => {
+                    visit(Found { name: self.name(top), path: top.to_owned(), stamp })?;
+                    continue;
+                }
+                Some(Entry::Folder(identity)) if top == root => Some(identity),
+                Some(Entry::Folder(_)) => self.root_identity(pattern)?,
+                _ => {
+                    self.root_identity(pattern)?;
+                    continue;
+                }
+            };
+            let mut offer = |path: PathBuf, below: PathBuf, stamp| match self.patterns.len() {
+                1 if pattern.selects(&below) => {
+                    visit(Found { name: below.into_os_string().into_vec(), path, stamp })
+                }
+                2.. if owns(&path) => visit(Found { name: self.name(&path), path, stamp }),
+                _ => Ok(()),
+            };
+            source.list(root, below, &mut Listing { admits: &admits, offer: &mut offer, mounts })?;
+            // Had the folder been moved meanwhile, its files would only have seemed to vanish.
+            if self.root_identity(pattern)?.map(|it| it.inode) != before.map(|it| it.inode) {
+                return Err(missing(pattern));
+            }
+        }
+        Ok(())
+    }
+
+    /// The stamp of the file at `path`, if a scan would find one.
+    pub fn look(&self, path: &Path) -> Result<Option<Stamp>> {
+        let Some(pattern) = self.owner(path).map(|index| &self.patterns[index]) else { return Ok(None) };
+        match self.source(path).stat(&pattern.root, path)? {
+            Some(Entry::File(stamp)) => Ok(Some(stamp)),
+            _ => self.root_identity(pattern).map(|_| None),
+        }
+    }
+
+    /// `None` unless the file that a scan has `seen` is still at `path`. It may have changed since.
+    pub fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
+        self.source(path).open(path, seen)
+    }
+
+    /// Whether the file that `is` at `path` can be one that `was` there or elsewhere.
+    pub fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness {
+        match was == is {
+            true if is.is_unique() => Likeness::Same,
+            true => Likeness::Unsure,
+            false => self.source(path).likeness(path, was, is),
+        }
+    }
+
+    /// A warning, if there are files with content and all of them are skipped for their names.
+    pub fn skipped_warning(&self) -> Option<String> {
+        let first = |files: &Self, least_size: u64| {
+            let mut first = None;
+            // An error ends the scan early.
+            let _ = files.scan_in(Scope::Plain, &mut Mounts::default(), &mut |found| {
+                first = (found.stamp.size >= least_size).then_some(found.path);
+                first.as_ref().map_or(Ok(()), |_| Err(Error::cancelled()))
+            });
+            first
+        };
+        if !self.outputs().is_empty() || first(self, 0).is_some() {
+            return None;
+        }
+        let mut all = self.clone();
+        all.patterns.iter_mut().for_each(|pattern| pattern.skipped = Skipped::None);
+        Some(format!(
+            "every file of the input is skipped for its name, such as {}: below an input, a name must not start \
+             with . or _ or end as an unfinished file's does; rename it, or give its own path as the input",
+            relative(&self.base, &first(&all, 1)?).display()
+        ))
+    }
+
+    /// Of a root that is a folder. One that is missing is an error.
+    fn root_identity(&self, pattern: &Pattern) -> Result<Option<Identity>> {
+        match self.source(&pattern.root).stat(&pattern.root, &pattern.root)? {
+            Some(Entry::Folder(identity)) => Ok(Some(identity)),
+            Some(_) => Ok(None),
+            None => Err(missing(pattern)),
+        }
+    }
+}
+
+fn missing(pattern: &Pattern) -> Error {
+    let root = pattern.root.display();
+    Error::missing(format!("the input {root} is missing; create it, mount it, or correct the path"))
+}
