@@ -114,7 +114,7 @@ pub(super) fn to_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fa
     at(Some(time.micros() + i64::from(zone.to_offset(instant).seconds()) * SECOND))
 }
 
-/// When clocks in `zone` show `time`: the first time if they do so twice, and as before the jump if they skip it.
+/// When clocks in `zone` show `time`: the later reading, if they do so twice or skip it.
 pub(super) fn from_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fault> {
-    at(zone.to_timestamp(time.civil()).ok().map(jiff::Timestamp::as_microsecond))
+    at(zone.to_ambiguous_timestamp(time.civil()).later().ok().map(jiff::Timestamp::as_microsecond))
 }

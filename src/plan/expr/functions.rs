@@ -95,13 +95,13 @@ static FUNCTIONS: &[Function] = functions! {
     "trunc"(a: Float) -> Float = a.trunc();
     "round"(a: Float) -> Float = a.round();
     "round"(a: Float, places: Int) -> Float = number::round_float(a, places);
-    "sqrt"(a: Float) -> Float = number::sqrt(a)?;
+    "sqrt"(a: Float) -> Float = a.sqrt();
     // A key does not keep the sign of a zero, so no result may depend on it.
     "power"(a: Float, b: Float) -> Float = (a + 0.0).powf(b);
     "exp"(a: Float) -> Float = a.exp();
-    "ln"(a: Float) -> Float = number::positive(a)?.ln();
-    "log10"(a: Float) -> Float = number::positive(a)?.log10();
-    "log2"(a: Float) -> Float = number::positive(a)?.log2();
+    "ln"(a: Float) -> Float = a.ln();
+    "log10"(a: Float) -> Float = a.log10();
+    "log2"(a: Float) -> Float = a.log2();
     "isnan"(a: Float) -> Bool = a.is_nan();
     "isfinite"(a: Float) -> Bool = a.is_finite();
 
@@ -135,7 +135,7 @@ static FUNCTIONS: &[Function] = functions! {
     "microsecond"(time: Timestamp) -> Int = time.micros().rem_euclid(MINUTE);
     "epoch"(time: Timestamp) -> Float = time.micros() as f64 / SECOND as f64;
     "epoch_ms"(millis: Int) -> Timestamp = at(millis.checked_mul(1000))?;
-    "epoch_ms"(time: Timestamp) -> Int = time.micros() / 1000;
+    "epoch_ms"(time: Timestamp) -> Int = (time.micros() + 500 * time.micros().signum()) / 1000;
     "epoch_us"(time: Timestamp) -> Int = time.micros();
     "to_timestamp"(seconds: Int) -> Timestamp = at(seconds.checked_mul(SECOND))?;
     "to_timestamp"(seconds: Float) -> Timestamp = calendar::at_second(seconds)?;

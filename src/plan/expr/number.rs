@@ -76,14 +76,6 @@ pub(super) fn round_float(float: f64, places: i64) -> f64 {
     if rounded.is_finite() || !float.is_finite() { rounded } else { limit }
 }
 
-pub(super) fn positive(float: f64) -> Result<f64, Fault> {
-    if float <= 0.0 { Err(Fault::new("only a number above zero has a logarithm")) } else { Ok(float) }
-}
-
-pub(super) fn sqrt(float: f64) -> Result<f64, Fault> {
-    if float < 0.0 { Err(Fault::new("a negative number has no square root")) } else { Ok(float.sqrt()) }
-}
-
 /// The mantissa, if it is as small as most are. Sums and products of those need no more than 128 bits.
 #[inline(always)]
 fn small(decimal: Decimal) -> Option<i128> {

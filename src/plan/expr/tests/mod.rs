@@ -1,5 +1,9 @@
 //! Expressions from text to value, over one record.
 
+mod duckdb;
+
+use std::collections::BTreeSet;
+
 use jiff::civil::date;
 use rust_decimal::Decimal;
 
@@ -279,6 +283,92 @@ fn depth_is_limited_to_64_levels() {
             assert_eq!(parse(&nested(levels)).err(), Some(dialect::too_deep()), "{before}{core}{after}");
         }
     }
+}
+
+#[test]
+fn times_floats_and_json() {
+    assert_values(
+        r#"
+        TIMESTAMP '2024-01-31T10:00:00.50+01:00' + INTERVAL 1 MONTH => 2024-02-29 09:00:00.5
+        date - TIMESTAMP '2016-03-01 01:30:00' => -2 days -01:30:00
+        INTERVAL '14 months 36 hours' => 1 year 2 months 1 day 12:00:00
+        TIMESTAMP '9999-12-31 12:00:00' AT TIME ZONE 'America/New_York' => 9999-12-31 07:00:00
+        strptime('1 Jul 2024 12 Europe/Oslo', '%d %b %Y %H %Z') => 2024-07-01 10:00:00
+        DATE '1970-01-01' + 172800001 // 86400000 => 1970-01-03
+        0.1::FLOAT + 0.2 => 0.30000000000000004
+        1e100 || ' ' || 1e-7::FLOAT || ' ' || 4::REAL || ' ' || -(0::FLOAT) => 1e100 1e-7 4 0
+        (1 / 3::FLOAT)::DECIMAL || ' ' || 1e-40::DECIMAL => 0.3333333333333333 0
+        -NULL + abs(NULL) => NULL
+        '{"a": [1.10, {"b": "\u00e9"}]}' -> 'a' -> -1 ->> 'b' => é
+        "#,
+    );
+    assert_errors(
+        run,
+        "
+        date + INTERVAL 8000 YEAR => a year must be from 0 to 9999
+        epoch_ms(9223372036854775807) => overflow
+        INTERVAL 99999 YEAR * n => under 100,000 years
+        1e100 / 0 => division by zero
+        1e100::DECIMAL => cannot CAST
+        999.95::DECIMAL(4, 1) => DECIMAL(4, 1)
+        lpad(user, 9223372036854775807, 'x') => max_line
+        repeat(user, 9223372036854775807) => max_line
+        printf('%99999999999999999999d', n) => max_line
+        user -> 'a' => is not JSON
+        ",
+    );
+    assert_errors(
+        compile,
+        "
+        date_trunc('fortnight', date) => the units are
+        date AT TIME ZONE 'Oslo' => unknown time zone
+        strftime(date, '%q') => unknown code
+        user -> '$.a[' => bad JSON path
+        printf('%d %d', n) => more arguments
+        printf('%d', user) => cannot print text
+        extract(era FROM date) => one of year
+        hour(n) => to_timestamp(seconds)
+        date + INTERVAL '3 moons' => is not an interval
+        lower(user) FILTER (WHERE n > 1) => no aggregate
+        ",
+    );
+}
+
+#[test]
+fn words_of_newer_syntax_are_still_names() {
+    let words = "at both double extract filter first float for from interval leading order position substring time \
+                 timestamp trim unknown where within year zone";
+    for word in words.split(' ') {
+        for shape in
+            ["# - 1", "trim(#)", "trim(#, #)", "f(#, # || 'x')", "# IN (#)", "CASE # WHEN # THEN # END"]
+        {
+            let spelling = parse(&shape.replace('#', word)).map(|item| item.syntax.to_string());
+            assert_eq!(spelling, Ok(shape.replace('#', word)));
+        }
+    }
+}
+
+#[test]
+fn an_aggregate_keeps_its_order_and_filter() {
+    let text = "string_agg(DISTINCT a, ',' ORDER BY b DESC NULLS FIRST, c) FILTER (WHERE d > 1)";
+    assert_eq!(parse(&text.to_lowercase()).unwrap().syntax.to_string(), text);
+}
+
+#[test]
+fn a_list_too_long_for_the_memory_bound_is_refused() {
+    let list = |items| format!("n IN ({})", vec!["7"; items].join(","));
+    assert_eq!(run(&list(50_001)).as_deref(), Ok("true"));
+    assert!(parse(&list(400_000)).err().unwrap().contains("more than 50,000 commas"));
+}
+
+#[test]
+fn the_manual_lists_every_function_and_no_other() {
+    let manual = include_str!("../../../../docs/functions.md");
+    let first_cells = manual.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
+    let call = regex::Regex::new(r"`(\w+)\(").unwrap();
+    let listed: BTreeSet<_> =
+        first_cells.flat_map(|cell| call.captures_iter(cell)).map(|it| it.extract::<1>().1[0]).collect();
+    assert_eq!(listed, functions::names().chain(["extract"]).collect());
 }
 
 #[test]
