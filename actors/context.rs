@@ -10,11 +10,12 @@ use parking_lot::{Mutex, MutexGuard};
 use super::messages::Wake;
 use super::runtime::{Budget, BufferPool, Load, Metrics, PipelineSizes, Scope, Share};
 use super::status::{JobState, JobStatus};
-use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::catalog::{Hints, PendingCommit};
 use crate::plan::{Job, Settings};
+use crate::publish::Publication;
 use crate::shuffle::RunDir;
+use crate::{Error, Result};
 
 /// With more paths than this, a scan is as quick.
 const MOST_HINTS: usize = 4096;
@@ -31,7 +32,7 @@ pub(crate) struct JobContext {
     pub job: Arc<Job>,
     pub budget: Arc<Budget>,
     pub metrics: Arc<Metrics>,
-    pub(super) state_dir: PathBuf,
+    pub state_dir: PathBuf,
     pub(super) mode: Mode,
     pub(super) rescan: Duration,
     pub(super) settle: Duration,
@@ -40,6 +41,7 @@ pub(crate) struct JobContext {
     pub(super) upstream_dirs: Vec<PathBuf>,
     pub(super) supervisor: OnceLock<Recipient<Wake>>,
     status: Mutex<JobStatus>,
+    pub(super) publication: Mutex<Option<Arc<Publication>>>,
     /// The share that it waits for.
     wanted: Mutex<Option<Load>>,
     notice: Mutex<Option<Notice>>,
@@ -81,6 +83,7 @@ impl JobContext {
             upstream_dirs: Vec::new(),
             supervisor: OnceLock::new(),
             status: Mutex::new(status),
+            publication: Mutex::new(None),
             wanted: Mutex::new(None),
             notice: Mutex::new(None),
             job: Arc::new(job),
@@ -104,7 +107,19 @@ impl JobContext {
         self.status.lock()
     }
 
-    pub(super) fn report(&self) -> JobStatus {
+    /// The last generation, unless there is none.
+    pub fn publication(&self) -> Result<Option<Arc<Publication>>> {
+        let publication = self.publication.lock().clone();
+        match publication {
+            None if self.status().generation > 0 => Err(Error::failed(format!(
+                "the rows of `{}` can be looked up once it is up to date",
+                self.job.name
+            ))),
+            publication => Ok(publication),
+        }
+    }
+
+    pub fn report(&self) -> JobStatus {
         let mut status = JobStatus { actors: self.metrics.actors(), ..self.status().clone() };
         let wanted = *self.wanted.lock();
         if let Some(other) =

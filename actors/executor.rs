@@ -7,7 +7,7 @@ use super::context::JobContext;
 use super::{compactor, reader, reducer};
 use crate::Result;
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
-use crate::publish::{Draft, Layout};
+use crate::publish::{Layout, Publication};
 use crate::shuffle::RunDir;
 
 /// Its methods block, until they are done or the job's kill switch is thrown.
@@ -32,14 +32,15 @@ pub(crate) trait Executor: Send + Sync {
         compactions: Vec<Compaction>,
     ) -> Result<Vec<Compacted>>;
 
-    /// Fills `staging` with the parts of a generation.
+    /// Fills `staging` with a generation, and makes it durable.
     fn write(
         &self,
         context: &JobContext,
         snapshot: &Snapshot,
         layout: Layout,
         staging: &Path,
-    ) -> Result<Draft>;
+        generation: u64,
+    ) -> Result<Publication>;
 }
 
 /// This process's own actors.
@@ -75,7 +76,8 @@ impl Executor for Local {
         snapshot: &Snapshot,
         layout: Layout,
         staging: &Path,
-    ) -> Result<Draft> {
-        reducer::write_draft(context, &snapshot.views, layout, staging)
+        generation: u64,
+    ) -> Result<Publication> {
+        reducer::write_generation(context, snapshot, layout, staging, generation)
     }
 }

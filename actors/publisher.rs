@@ -14,7 +14,7 @@ use super::runtime::{Worker, guarded, reply};
 use super::status::{JobState, Role};
 use crate::Result;
 use crate::catalog::Snapshot;
-use crate::publish::{Layout, Marker, OutputDir};
+use crate::publish::{Layout, Manifest, Marker, OutputDir, Publication};
 
 struct Publisher {
     worker: Worker,
@@ -24,7 +24,7 @@ struct Publisher {
 }
 
 pub(super) struct Published {
-    pub marker: Marker,
+    pub publication: Arc<Publication>,
     /// `None` if the output was already right.
     pub took: Option<Duration>,
 }
@@ -57,35 +57,36 @@ pub(super) fn publish(
 
 impl Publisher {
     fn publish(&self, snapshot: &Snapshot, output: &mut OutputDir) -> Result<Published> {
-        let (start, mut old) = (Instant::now(), output.marker()?);
-        if let Some(marker) =
-            old.take_if(|old| Layout::is_current(&self.context.job, snapshot, old, output.path()))
-        {
-            return output.sync().map(|()| Published { marker, took: None });
+        let (job, start, mut old) = (&self.context.job, Instant::now(), output.marker()?);
+        let known = self.context.publication.lock().as_ref().map(|last| last.manifest.clone());
+        let manifest = known.map_or_else(|| snapshot.manifest().map(Manifest::from_rows), Ok)?;
+        if let Some(marker) = old.take_if(|old| Layout::is_current(job, snapshot, old)) {
+            let publication = Arc::new(Publication::new(job.clone(), snapshot, marker, manifest));
+            return output.sync().map(|()| Published { publication, took: None });
         }
         self.context.status().begin(JobState::Publishing);
         let staging = output.stage()?;
-        let marker = guarded(|| self.write(snapshot, old.as_ref(), output.path(), &staging))
-            .and_then(|marker| output.switch(&staging).map(|()| marker))
+        let publication = guarded(|| self.write(snapshot, old, manifest, &staging))
+            .and_then(|publication| {
+                output.switch(&staging, &publication.marker).map(|()| Arc::new(publication))
+            })
             .inspect_err(|_| output.discard(staging))?;
-        let (rows, files) =
-            (marker.parts.iter().map(|it| it.tally.rows), marker.parts.iter().flat_map(|it| &it.file));
-        self.worker.meter.count(rows.sum(), files.map(|file| file.bytes as usize).sum());
+        let files = publication.marker.parts.iter().flat_map(|part| part.files_with_rows());
+        files.for_each(|(file, rows)| self.worker.meter.count(rows, file.bytes as usize));
         self.context.metrics.publish_time.record(start.elapsed());
-        Ok(Published { marker, took: Some(start.elapsed()) })
+        Ok(Published { publication, took: Some(start.elapsed()) })
     }
 
     fn write(
         &self,
         snapshot: &Snapshot,
-        old: Option<&Marker>,
-        output: &Path,
+        old: Option<Marker>,
+        manifest: Manifest,
         staging: &Path,
-    ) -> Result<Marker> {
-        let layout = Layout::new(&self.context.job, snapshot, old, output)?;
-        let draft = self.worker.wait(|| self.executor.write(&self.context, snapshot, layout, staging))?;
+    ) -> Result<Publication> {
         // The count goes on should the output be deleted.
-        let last = self.context.status().generation.max(old.map_or(0, |old| old.generation));
-        draft.finish(snapshot, last + 1)
+        let last = self.context.status().generation.max(old.as_ref().map_or(0, |old| old.generation));
+        let layout = Layout::new(&self.context.job, snapshot, old, manifest)?;
+        self.worker.wait(|| self.executor.write(&self.context, snapshot, layout, staging, last + 1))
     }
 }

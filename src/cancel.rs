@@ -39,6 +39,11 @@ impl KillSwitch {
         CURRENT.set(self.clone());
     }
 
+    /// The switch that this thread has entered.
+    pub fn current() -> Self {
+        CURRENT.with_borrow(Self::clone)
+    }
+
     /// Checks the switch that this thread has entered.
     pub fn check_current() -> Result<()> {
         CURRENT.with_borrow(Self::check)

@@ -54,15 +54,18 @@ pub(super) fn refused(context: &JobContext, snapshot: &Snapshot) {
 
 /// What the output holds, whoever published it.
 pub(super) fn generation(status: &mut JobStatus, marker: &Marker) {
-    let parts = marker.parts.iter().filter_map(|part| {
-        let file = part.file.as_ref()?;
-        Some(PartStatus { name: file.name.clone(), rows: part.tally.rows, bytes: file.bytes })
-    });
-    status.parts = parts.collect();
+    let files = marker.parts.iter().flat_map(|part| part.files_with_rows());
+    status.parts =
+        files.map(|(file, rows)| PartStatus { name: file.name.clone(), rows, bytes: file.bytes }).collect();
     (status.generation, status.published_at) = (marker.generation, Some(marker.published_at()));
 }
 
-pub(super) fn published(context: &JobContext, snapshot: &Snapshot, Published { marker, took }: &Published) {
+pub(super) fn published(
+    context: &JobContext,
+    snapshot: &Snapshot,
+    Published { publication, took }: &Published,
+) {
+    let marker = &publication.marker;
     let mut status = context.status();
     generation(&mut status, marker);
     Counts { own: status.counters, built_in: status.built_in_counters } =

@@ -33,6 +33,10 @@ impl Driver {
         }
         let published = publisher::publish(&context, &state.executor, &output, snapshot.clone())?;
         state.store.mark_published();
+        *context.publication.lock() = Some(published.publication.clone());
+        if published.took.is_some() {
+            state.store.commit_manifest(&published.publication.manifest.rows())?;
+        }
         announce::published(&context, &snapshot, &published);
         Ok(if has_rejects && job.on_bad_record == OnBadRecord::Report {
             Outcome::Rejects

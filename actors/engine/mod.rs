@@ -3,6 +3,7 @@
 mod running;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use parking_lot::Mutex;
@@ -16,10 +17,14 @@ use super::runtime::Sample;
 use super::runtime::threads::block_on;
 use super::status::{Outcome, Status};
 use crate::catalog::Store;
+use crate::error::Kind;
 use crate::plan::{Job, OnDelete, Settings};
-use crate::publish::OutputDir;
+use crate::publish::{OutputDir, Publication};
 use crate::storage::Lock;
 use crate::{Error, Result};
+
+/// How long a command that only reads waits for another to let go of the state.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A handle to running jobs, usable from any thread.
 #[derive(Clone)]
@@ -85,6 +90,10 @@ impl Engine {
         }
     }
 
+    pub fn jobs(&self) -> Vec<Arc<JobContext>> {
+        self.jobs.lock().clone()
+    }
+
     /// All that the jobs' actors have recorded.
     pub fn samples(&self) -> Vec<Sample> {
         let jobs = self.jobs.lock().clone();
@@ -117,6 +126,20 @@ impl Engine {
     pub fn stop(&self) {
         *block_on(self.running.lock()) = None;
         *self.state_lock.lock() = None;
+    }
+
+    /// A job's last generation, while no daemon runs. The state is locked only while it is opened.
+    pub fn read_publication(settings: &Settings, job: &Job) -> Result<Option<Arc<Publication>>> {
+        let give_up = Instant::now() + LOCK_PATIENCE;
+        let _lock = loop {
+            match lock_state(settings) {
+                Err(error) if error.kind() == Kind::Usage && Instant::now() < give_up => {
+                    std::thread::sleep(LOCK_PATIENCE / 500)
+                }
+                lock => break lock?,
+            }
+        };
+        Ok(Publication::open(&state_dir(settings, job), job)?.map(Arc::new))
     }
 
     /// Discards a job's state. Refused while a daemon runs, or under `on_delete = "keep"` without `force`.

@@ -5,7 +5,7 @@ mod runs;
 
 use actix::{Actor, Context};
 
-pub(super) use self::ranges::write_draft;
+pub(super) use self::ranges::write_generation;
 pub(super) use self::runs::{Durability, Runs};
 use super::runtime::Worker;
 

@@ -11,60 +11,64 @@ use crate::actors::context::JobContext;
 use crate::actors::messages::{Count, Write};
 use crate::actors::runtime::Scope;
 use crate::actors::status::Role;
-use crate::publish::{Draft, Layout, Turn};
-use crate::shuffle::View;
+use crate::catalog::Snapshot;
+use crate::publish::{Draft, Layout, Publication, Turn};
 
 struct Ranges {
     draft: Arc<Draft>,
-    /// Empty blocks, which outlast a range because fresh pages are costly.
+    /// Empty blocks, which outlast a piece because fresh pages are costly.
     spare: Vec<Vec<u8>>,
 }
 
 impl Handler<Count> for Reducer<Ranges> {
     type Result = ();
 
-    fn handle(&mut self, Count(range): Count, _: &mut Self::Context) {
-        self.worker.work(|| self.work.draft.count(range));
+    fn handle(&mut self, Count(piece): Count, _: &mut Self::Context) {
+        self.worker.work(|| self.work.draft.count(piece));
     }
 }
 
 impl Handler<Write> for Reducer<Ranges> {
     type Result = ();
 
-    fn handle(&mut self, Write(range): Write, _: &mut Self::Context) {
+    fn handle(&mut self, Write(piece): Write, _: &mut Self::Context) {
         let Self { worker, work: Ranges { draft, spare } } = self;
         let wait = |turn: &Turn| {
             let start = *turn.get().unwrap_or_else(|| worker.wait(|| turn.wait()));
             worker.kill.check().map(|()| start)
         };
-        worker.work(|| draft.write(range, spare, &wait));
+        worker.work(|| draft.write(piece, spare, &wait));
         if worker.kill.check().is_err() {
             draft.abandon();
         }
     }
 }
 
-/// Has reducers fill `staging` with parts. They get the ranges in order, so the one that all others wait for is
+/// Has reducers fill `staging` with parts. They get the pieces in order, so the one that all others wait for is
 /// always being worked on.
-pub(in crate::actors) fn write_draft(
+pub(in crate::actors) fn write_generation(
     context: &JobContext,
-    views: &[View],
+    snapshot: &Snapshot,
     layout: Layout,
     staging: &Path,
-) -> Result<Draft> {
-    let (budget, bytes) = (&context.budget, layout.bytes(views));
+    generation: u64,
+) -> Result<Publication> {
+    let (budget, views, bytes) = (&context.budget, &snapshot.views, layout.bytes());
     let share = context.share(budget.merge_load(views, bytes))?;
     let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
     let mut draft = Draft::new(context.job.clone(), staging.to_owned(), views.to_vec(), layout, sizes)?;
-    let ranges = draft.ranges();
-    let reducers = reducers.min(ranges);
+    let pieces = draft.pieces().len();
+    let reducers = reducers.min(pieces);
     if draft.needs_counting() {
-        // No range comes after the last.
-        let counts = (0..ranges.saturating_sub(1)).map(Count);
+        // No piece comes after the last.
+        let counts = (0..pieces.saturating_sub(1)).map(Count);
         draft = pass(context, draft, reducers, |scope, reducers| scope.deal(reducers, counts, |_| ()))?;
         draft.add_up();
     }
-    pass(context, draft, reducers, |scope, reducers| scope.deal(reducers, (0..ranges).map(Write), |_| ()))
+    draft = pass(context, draft, reducers, |scope, reducers| {
+        scope.deal(reducers, (0..pieces).map(Write), |_| ())
+    })?;
+    draft.finish(snapshot, generation, reducers)
 }
 
 /// Lends the draft to so many `reducers`, for as long as `deal` has work for them.

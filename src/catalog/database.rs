@@ -232,6 +232,11 @@ impl TableMut<'_> {
         })
     }
 
+    /// Removes the rows whose keys are not `wanted`.
+    pub fn retain(&mut self, mut wanted: impl FnMut(&[u8]) -> bool) -> Result<()> {
+        guard(self.path, || Ok(self.inner.retain(|key, _| wanted(key))?))
+    }
+
     pub fn remove_starting(&mut self, prefix: &[u8]) -> Result<()> {
         guard(self.path, || Ok(self.inner.retain_in(bounds(prefix, &end_of(prefix)), |_, _| false)?))
     }

@@ -14,6 +14,7 @@ mod files;
 mod handover;
 mod head;
 mod id_set;
+mod manifest;
 mod migration;
 mod pending;
 mod recovery;

@@ -102,7 +102,8 @@ impl Store {
         }
     }
 
-    fn load(dir: &Path, published: Option<Lineage>) -> Result<Option<Self>> {
+    /// Opens a state, if there is one, and never rebuilds it.
+    pub fn load(dir: &Path, published: Option<Lineage>) -> Result<Option<Self>> {
         let path = dir.join(Catalog::FILE);
         let output_keeps = published.is_some_and(|lineage| lineage.keeps);
         if !storage::list(dir)?.iter().any(|name| name == Catalog::FILE) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::database::Catalog;
 use super::files::Rejects;
 use super::head::Lineage;
 use super::store::Store;
@@ -22,6 +23,7 @@ pub(crate) struct Snapshot {
     /// The files' names in order, for a job with a part for each.
     pub names: Vec<Vec<u8>>,
     rejects: Option<Rejects>,
+    pub(super) catalog: Arc<Catalog>,
 }
 
 impl Store {
@@ -42,6 +44,7 @@ impl Store {
             },
             rejects: (totals.rejected > 0).then(|| Rejects::open(job, &catalog)).transpose()?,
             totals,
+            catalog: self.catalog.clone(),
         })
     }
 }

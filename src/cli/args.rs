@@ -95,6 +95,16 @@ pub(super) enum Command {
         job: String,
     },
 
+    /// Print the rows of a job's output whose leading sort keys have these values
+    #[command(after_help = "Example:\n  mrstream get --config lab/lab.toml wordcount river")]
+    Get {
+        /// The job's name
+        job: String,
+        /// A value for the first key, the second, and so on
+        #[arg(value_name = "VALUE", required = true, allow_negative_numbers = true)]
+        values: Vec<String>,
+    },
+
     /// Discard a job's state, so that the next run reads all of its input
     Reset {
         /// The job's name

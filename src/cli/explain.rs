@@ -93,7 +93,9 @@ impl Story<'_> {
     fn partition(&mut self, parts: &[Vec<Record>]) {
         let how = match (parts.len(), self.job.output.parts) {
             (1, _) => return self.stage("PARTITION", "There is one reducer, so it gets every record."),
-            (_, Parts::Range(_)) => "Each part takes a range of keys; a real run may cut them elsewhere.",
+            (_, Parts::Range(_) | Parts::Sized(_)) => {
+                "Each part takes a range of keys; a real run may cut them elsewhere."
+            }
             (_, Parts::Numbered(_)) => "The job's `partition` picks each record's part.",
             (_, Parts::PerSource) => "Each file has a part of its own.",
         };

@@ -5,6 +5,7 @@ mod explain;
 mod init;
 mod once;
 mod progress;
+mod rows;
 mod sample;
 mod status;
 mod stdout;
@@ -66,7 +67,10 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Explain { job, rows }) => explain::print(load()?.job(&job)?, rows.get())?,
         Some(Command::Sync) => return sync::run(&load()?.settings),
         Some(Command::Status { json }) => status::print(&load()?, json)?,
-        Some(Command::Cat { job }) => stdout::cat(load()?.job(&job)?)?,
+        Some(Command::Cat { job }) => load().and_then(|it| rows::cat(&it.settings, it.job(&job)?))?,
+        Some(Command::Get { job, values }) => {
+            load().and_then(|it| rows::get(&it.settings, it.job(&job)?, values))?
+        }
         Some(Command::Reset { job, force }) => {
             let config = load()?;
             Engine::reset(&config.settings, config.job(&job)?, force)?;

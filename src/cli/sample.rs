@@ -115,6 +115,7 @@ impl Sample {
         };
         match job.output.parts {
             Parts::Numbered(count) => deal(count, &key::part),
+            Parts::Sized(_) => deal(1, &|_| 0),
             Parts::Range(count) => {
                 let mut keys: Vec<_> = records().map(|record| record.key).collect();
                 keys.sort_unstable();

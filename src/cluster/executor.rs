@@ -7,7 +7,7 @@ use super::remote::{Cluster, Remote};
 use crate::Result;
 use crate::actors::{Executor, JobContext};
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
-use crate::publish::{Draft, Layout};
+use crate::publish::{Layout, Publication};
 use crate::shuffle::RunDir;
 
 pub(crate) struct OnCluster<C>(pub C);
@@ -42,7 +42,10 @@ impl<C: Cluster> Executor for OnCluster<C> {
         snapshot: &Snapshot,
         layout: Layout,
         staging: &Path,
-    ) -> Result<Draft> {
-        Remote::new(&self.0, context, &snapshot.run_dir)?.write(&snapshot.views, layout, staging)
+        generation: u64,
+    ) -> Result<Publication> {
+        let draft =
+            Remote::new(&self.0, context, &snapshot.run_dir)?.write(&snapshot.views, layout, staging)?;
+        draft.finish(snapshot, generation, 1)
     }
 }

@@ -18,7 +18,7 @@ impl Remote<'_> {
     /// Fills `staging` with parts. Only a part that is more than one core's share is cut into pieces, since all
     /// but its first must be copied.
     pub fn write(&self, views: &[View], layout: Layout, staging: &Path) -> Result<Draft> {
-        let (bytes, scratch) = (layout.bytes(views), staging.parent().expect("it is beside the output"));
+        let (bytes, scratch) = (layout.bytes(), staging.parent().expect("it is beside the output"));
         let sizes =
             MergeSizes { range: self.share_of(bytes + bytes / 32), ..merge_sizes(self.context, views, 0) };
         let mut draft =
@@ -27,14 +27,14 @@ impl Remote<'_> {
         let names = ViewName::all(views);
         if draft.needs_counting() {
             // No piece comes after the last.
-            let mut pieces = draft.pieces();
+            let mut pieces = draft.pieces().to_vec();
             pieces.pop();
             let works = self.batches(pieces).map(|pieces| Work::Count(names.clone(), pieces));
             let stage = self.stage("count rows", scratch, works)?;
             let counted: Vec<(_, Vec<Tally>)> = stage.receipts().collect::<Result<_>>()?;
             draft.add_up_pieces(counted.into_iter().flat_map(|(_, tallies)| tallies));
         }
-        let works = self.batches(draft.pieces()).map(|pieces| Work::Write(names.clone(), pieces));
+        let works = self.batches(draft.pieces().to_vec()).map(|pieces| Work::Write(names.clone(), pieces));
         let stage = self.stage("merge and reduce", scratch, works)?;
         let written: Vec<(_, Vec<WrittenPiece>)> = stage.receipts().collect::<Result<_>>()?;
         draft.join(written.iter().flat_map(|(dir, pieces)| pieces.iter().map(|piece| (*dir, piece))))?;
@@ -54,10 +54,10 @@ pub(super) fn reduce<T>(
     views: &[View],
     pieces: Vec<Piece>,
     dir: &Path,
-    pass: fn(Piece, &Job, &[View], MergeSizes, &Path) -> Result<T>,
+    pass: fn(&Piece, &Job, &[View], MergeSizes, &Path) -> Result<T>,
 ) -> Result<Vec<T>> {
     let sizes = merge_sizes(context, views, views.iter().map(View::bytes).sum());
-    pieces.into_iter().map(|piece| pass(piece, &context.job, views, sizes, dir)).collect()
+    pieces.iter().map(|piece| pass(piece, &context.job, views, sizes, dir)).collect()
 }
 
 fn merge_sizes(context: &JobContext, views: &[View], bytes: u64) -> MergeSizes {

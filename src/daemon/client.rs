@@ -1,9 +1,11 @@
 //! Asks the running daemon, through its JSON API.
 
 use std::fmt::Display;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::Agent;
 use ureq::http::{Method, Request};
@@ -12,6 +14,7 @@ use super::contact::Contact;
 use crate::actors::Outcome;
 use crate::http::{Report, Synced};
 use crate::plan::Settings;
+use crate::publish::Printing;
 use crate::{Error, Result};
 
 /// For what the daemon answers at once, however busy it is.
@@ -45,21 +48,63 @@ impl Client {
         self.ask(Method::GET, "status", Some(PATIENCE))
     }
 
+    /// Gives `write` the lines of the rows that have `key`, until it answers false.
+    pub fn rows(
+        &self,
+        job: &str,
+        key: &[String],
+        printing: Printing,
+        write: &mut dyn FnMut(&[u8]) -> Result<bool>,
+    ) -> Result<()> {
+        let encoded = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
+        let keys: String = key.iter().map(|value| format!("&key={}", encoded(value))).collect();
+        let format = if matches!(printing, Printing::Text) { "text" } else { "output" };
+        let mut lines =
+            self.request(Method::GET, &format!("jobs/{}/rows?format={format}{keys}", encoded(job)), None)?;
+        loop {
+            let bytes = lines.fill_buf().map_err(|cause| self.unanswered(cause))?;
+            let len = bytes.len();
+            if len == 0 || !write(bytes)? {
+                return Ok(());
+            }
+            lines.consume(len);
+        }
+    }
+
     fn ask<T: DeserializeOwned>(&self, method: Method, route: &str, limit: Option<Duration>) -> Result<T> {
+        serde_json::from_reader(self.request(method, route, limit)?).map_err(|cause| self.unanswered(cause))
+    }
+
+    /// The body of an answer. A request that is refused is an error of usage.
+    fn request(&self, method: Method, route: &str, limit: Option<Duration>) -> Result<impl BufRead + use<>> {
         let Contact { address, token, .. } = &self.0;
-        let unanswered = |cause: &dyn Display| {
-            Error::failed(format!("no answer from the daemon at http://{address}: {cause}; see its log"))
-        };
         // By default ureq would hand the request, token and all, to the proxy that the environment names.
-        let config = Agent::config_builder().proxy(None).max_redirects(0);
+        let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let agent = Agent::from(config.timeout_connect(Some(PATIENCE)).timeout_global(limit).build());
 
         let mut request = Request::builder().method(method).uri(format!("http://{address}/api/v1/{route}"));
         if let Some(token) = token {
             request = request.header("Authorization", token.as_header());
         }
-        let request = request.body(()).map_err(|cause| unanswered(&cause))?;
-        let body = agent.run(request).map_err(|cause| unanswered(&cause))?.into_body();
-        serde_json::from_reader(BufReader::new(body.into_reader())).map_err(|cause| unanswered(&cause))
+        let request = request.body(()).map_err(|cause| self.unanswered(cause))?;
+        let (head, body) = agent.run(request).map_err(|cause| self.unanswered(cause))?.into_parts();
+        let body = BufReader::new(body.into_reader());
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        Err(match serde_json::from_reader(body) {
+            Ok(Refusal { error }) if head.status.is_client_error() => Error::usage(error),
+            Ok(Refusal { error }) => Error::failed(error),
+            Err(_) => self.unanswered(head.status),
+        })
     }
+
+    fn unanswered(&self, cause: impl Display) -> Error {
+        Error::failed(format!("no answer from the daemon at http://{}: {cause}; see its log", self.0.address))
+    }
+}
+
+#[derive(Deserialize)]
+struct Refusal {
+    error: String,
 }

@@ -1,12 +1,15 @@
 //! The routes under `/api/v1`.
 
+use std::sync::Arc;
+
+use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Json, Path, Query, QueryConfig};
 use serde::{Deserialize, Serialize};
 
 use super::preview::{self, Preview};
-use super::{AppState, JobReport, Problem, Report};
-use crate::actors::{JobStatus, Outcome};
+use super::{AppState, JobReport, Problem, Report, rows};
+use crate::actors::{JobContext, Outcome};
 use crate::suggest::nearest;
 
 #[derive(Serialize, Deserialize)]
@@ -21,7 +24,8 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/status").get(status))
         .service(web::resource("/sync").post(sync))
         .service(web::resource("/jobs/{name}").get(job))
-        .service(web::resource("/jobs/{name}/preview").get(preview));
+        .service(web::resource("/jobs/{name}/preview").get(preview))
+        .service(web::resource("/jobs/{name}/rows").get(rows));
 }
 
 async fn status(app: Data<AppState>) -> Json<Report> {
@@ -33,7 +37,7 @@ async fn sync(app: Data<AppState>) -> Json<Synced> {
 }
 
 async fn job(app: Data<AppState>, name: Path<String>) -> Result<Json<JobReport>, Problem> {
-    Ok(Json(JobReport::from(&find(&app, &name)?)))
+    Ok(Json(JobReport::from(&find(&app, &name)?.report())))
 }
 
 async fn preview(
@@ -46,12 +50,21 @@ async fn preview(
     web::block(move || preview::read(&job, &wanted)).await?.map(Json)
 }
 
-fn find(app: &AppState, name: &str) -> Result<JobStatus, Problem> {
-    let mut jobs = app.engine.status().jobs;
-    if let Some(found) = jobs.iter().position(|job| job.name == name) {
-        return Ok(jobs.swap_remove(found));
+async fn rows(
+    app: Data<AppState>,
+    name: Path<String>,
+    Query(parameters): Query<Vec<(String, String)>>,
+) -> Result<HttpResponse, Problem> {
+    let (job, wanted) = (find(&app, &name)?, rows::Wanted::parse(parameters)?);
+    Ok(web::block(move || wanted.read(&job)).await??.into_response())
+}
+
+fn find(app: &AppState, name: &str) -> Result<Arc<JobContext>, Problem> {
+    let jobs = app.engine.jobs();
+    if let Some(found) = jobs.iter().find(|it| it.job.name == name) {
+        return Ok(found.clone());
     }
-    let advice = match nearest(name, jobs.iter().map(|job| job.name.as_str())) {
+    let advice = match nearest(name, jobs.iter().map(|it| it.job.name.as_str())) {
         Some(meant) => format!("did you mean `{meant}`?"),
         None => "/api/v1/status lists them".to_owned(),
     };

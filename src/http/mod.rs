@@ -7,6 +7,7 @@ mod page;
 mod preview;
 mod problem;
 mod report;
+mod rows;
 mod token;
 
 use std::net::{SocketAddr, TcpListener};

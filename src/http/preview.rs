@@ -1,16 +1,16 @@
 //! The first lines of a job's output, all of one generation.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
 use actix_web::http::StatusCode;
-use flate2::read::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
-use crate::actors::JobStatus;
+use super::rows::problem;
+use crate::actors::JobContext;
 use crate::error::At;
-use crate::publish::Generation;
+use crate::format::Encoder;
+use crate::publish::{Generation, Lookup};
 
 const MAX_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 1024;
@@ -36,17 +36,27 @@ pub(super) struct Preview {
     more: bool,
 }
 
-pub(super) fn read(job: &JobStatus, wanted: &Wanted) -> Result<Preview, Problem> {
+pub(super) fn read(context: &JobContext, wanted: &Wanted) -> Result<Preview, Problem> {
     if wanted.lines > MAX_LINES {
         let advice = format!("`lines` may be {MAX_LINES} at most; `mrstream cat` prints a whole output");
         return Err(Problem::new(StatusCode::BAD_REQUEST, advice));
     }
-    let Some(generation) = Generation::open(&job.output)? else { return Ok(Preview::default()) };
-    let is_gzip = job.parts.iter().any(|part| part.name.ends_with(".gz"));
+    let dir = &context.job.output.dir;
+    let Some(generation) = Generation::open(dir)? else { return Ok(Preview::default()) };
     let mut preview = Preview { generation: generation.number(), ..Preview::default() };
-    for part in generation.parts().skip(wanted.part) {
-        preview.take(part?, is_gzip, wanted.lines).at(&job.output)?;
-        if preview.more {
+    if generation.files().any(|(file, _)| file.is_parquet()) {
+        let offset = generation.files().take(wanted.part).map(|(_, rows)| rows).sum();
+        let mut take = |row: &[u8]| preview.take(row, wanted.lines).at(dir);
+        let found = Lookup { key: Vec::new(), offset }.find(
+            &context.job,
+            || context.publication(),
+            &Encoder::text(),
+            &mut take,
+        );
+        return Ok(Preview { generation: found.map_err(problem)?.generation, ..preview });
+    }
+    for (file, _) in generation.files().skip(wanted.part) {
+        if !preview.take(generation.lines(file)?, wanted.lines).at(dir)? {
             break;
         }
     }
@@ -54,17 +64,13 @@ pub(super) fn read(job: &JobStatus, wanted: &Wanted) -> Result<Preview, Problem>
 }
 
 impl Preview {
-    fn take(&mut self, part: File, is_gzip: bool, limit: usize) -> io::Result<()> {
-        let part: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(part)) } else { Box::new(part) };
-        let mut part = BufReader::new(part);
-        while !part.fill_buf()?.is_empty() {
-            if self.lines.len() == limit {
-                self.more = true;
-                break;
-            }
-            self.lines.push(next_line(&mut part)?);
+    /// Returns whether it had room for all `lines`.
+    fn take(&mut self, mut lines: impl BufRead, limit: usize) -> io::Result<bool> {
+        while !self.more && !lines.fill_buf()?.is_empty() {
+            self.more = self.lines.len() == limit;
+            self.lines.extend((!self.more).then(|| next_line(&mut lines)).transpose()?);
         }
-        Ok(())
+        Ok(!self.more)
     }
 }
 

@@ -2,8 +2,10 @@
 
 pub(crate) mod expr;
 mod map;
+mod output;
 mod program;
 mod reduce;
+mod sought;
 mod stage;
 
 use std::net::SocketAddr;
@@ -12,11 +14,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use map::{Map, MapOutput, MapTask, Reject};
+pub(crate) use output::{Output, OutputFormat, Parts};
 pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
 pub(crate) use reduce::{ReduceOutput, Tally};
+pub(crate) use sought::sought_prefix;
 pub(crate) use stage::{Recursion, Stage};
 
-use crate::format::{Encoder, Reading};
+use crate::format::Reading;
+use crate::shuffle::KeyRange;
 use crate::source::FileSet;
 
 /// What all jobs of a process share.
@@ -62,6 +67,17 @@ pub(crate) struct Job {
     pub upstream: Vec<String>,
 }
 
+impl Job {
+    /// The stage that gives the output.
+    pub fn output_stage(&self) -> usize {
+        self.program.stages().len().saturating_sub(1)
+    }
+
+    pub fn output_keys(&self) -> KeyRange {
+        if self.program.stages().is_empty() { KeyRange::default() } else { Stage::keys(self.output_stage()) }
+    }
+}
+
 /// Where rows come from, and how to read them.
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
@@ -80,45 +96,6 @@ pub(crate) enum Origin {
     Lines(Vec<String>),
     /// The changes of this job, as typed rows. There are no files.
     Rows(String),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Output {
-    /// An absolute path.
-    pub dir: PathBuf,
-    pub parts: Parts,
-    pub encoder: Encoder,
-    /// What comes before a part's five digits.
-    pub part_prefix: &'static str,
-    /// A line, with its ending, to write atop the first part.
-    pub header: Option<Vec<u8>>,
-    pub gzip: bool,
-    pub omit_empty_parts: bool,
-}
-
-impl Output {
-    pub fn new(dir: PathBuf, parts: Parts) -> Self {
-        Self {
-            dir,
-            parts,
-            encoder: Encoder::text(),
-            part_prefix: "part-r-",
-            header: None,
-            gzip: false,
-            omit_empty_parts: false,
-        }
-    }
-}
-
-/// How the sorted keys are divided among part files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Parts {
-    /// This many parts of similar size, cut between groups.
-    Range(usize),
-    /// This many parts. Every key starts with its part's number: see [`crate::value::key::put_part`].
-    Numbered(usize),
-    /// A part for each input file. Every key starts with the file's name, as ascending text.
-    PerSource,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -64,6 +64,13 @@ pub(crate) trait Program: Keys {
         reduce_touched(self, delta, keys, out)
     }
 
+    /// What the output's keys go on with, after the numbers of their stage and part, where the leading sort keys
+    /// have these values. They must be whole groups, unless any key can be cut at. Without an answer, a look-up
+    /// goes through all rows, and compares their leading columns.
+    fn key_prefix(&self, _values: &[String]) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
     /// A record in words, for `explain`.
     fn describe(&self, record: Record) -> String;
 }

@@ -7,26 +7,39 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::Marker;
-use crate::error::At;
-use crate::storage;
-use crate::storage::Lock;
-use crate::{Error, Result};
+use super::marker::Marker;
+use super::ownership::{read_marker, refusal};
+use super::staging::Staging;
+use crate::storage::{Exchange, Lock};
+use crate::{Result, storage};
+
+/// Where the current generation waits while the next takes its place, if the two cannot be exchanged.
+const ASIDE: &str = "aside";
+/// The most that replaced generations may hold, beside the last of them.
+const RETIRED_BYTES: u64 = 48 << 20;
+const RETIRED_GENERATIONS: usize = 256;
 
 pub(crate) struct OutputDir {
     path: PathBuf,
     work: PathBuf,
-    /// The directories in `work` that are done with, and since when.
-    retired: VecDeque<(PathBuf, Instant)>,
+    /// The directories in `work` that are done with, oldest first.
+    retired: VecDeque<Retired>,
+    /// What the last switch has replaced, as a guess at what the next will need.
+    replaced_bytes: u64,
     /// Whether the last switch, which another process may have made, is known to outlast a power loss.
     synced: bool,
     _lock: Lock,
+}
+
+struct Retired {
+    path: PathBuf,
+    since: Instant,
+    /// Of the files that no later generation has.
+    bytes: u64,
 }
 
 impl OutputDir {
@@ -35,10 +48,14 @@ impl OutputDir {
         let name = path.file_name().ok_or_else(|| refusal(path, "is the root directory"))?;
         let work = path.with_file_name([".".as_ref(), name, ".mrstream".as_ref()].join(OsStr::new("")));
         read_marker(path)?;
-        let lock = Lock::take(&work, &format!("the output {}", path.display()))?;
-        let left = storage::list(&work)?.into_iter().filter(|name| name != Lock::FILE);
-        let retired = left.map(|name| (work.join(name), Instant::now())).collect();
-        let mut this = Self { path: path.to_owned(), work, retired, synced: false, _lock: lock };
+        let _lock = Lock::take(&work, &format!("the output {}", path.display()))?;
+        let (path, retired) = (path.to_owned(), VecDeque::new());
+        let mut this = Self { path, work, retired, replaced_bytes: 0, synced: false, _lock };
+        for name in storage::list(&this.work)?.into_iter().filter(|name| name != Lock::FILE && name != ASIDE)
+        {
+            this.retire(this.work.join(name), 0);
+        }
+        this.clear_aside()?;
         this.sweep(Duration::ZERO);
         Ok(this)
     }
@@ -48,56 +65,105 @@ impl OutputDir {
         read_marker(path).map(drop)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// What is published, unless that is nothing or unknown.
     pub fn marker(&self) -> Result<Option<Marker>> {
         read_marker(&self.path)
     }
 
     /// Makes an empty directory for the next generation. Unless it is switched to, [`Self::discard`] it.
-    pub fn stage(&self) -> Result<PathBuf> {
+    pub fn stage(&mut self) -> Result<PathBuf> {
+        self.trim();
         storage::create_dirs(&self.work)?;
         let staging = self.unused_name();
         storage::create_dir(&staging)?;
-        if let Ok(current) = self.path.metadata() {
-            fs::set_permissions(&staging, current.permissions()).at(&staging)?;
-        }
+        storage::copy_access(&self.path, &staging).inspect_err(|_| self.discard(staging.clone()))?;
         Ok(staging)
     }
 
     fn unused_name(&self) -> PathBuf {
-        let last = self.retired.back().and_then(|(path, _)| path.file_name()?.to_str()?.parse().ok());
+        let last = self.retired.back().and_then(|last| last.path.file_name()?.to_str()?.parse().ok());
         let mut names = (last.unwrap_or(0u64)..).map(|number| self.work.join(number.to_string()));
         names.find(|path| !path.exists()).expect("some number is free")
     }
 
+    /// Gives up a generation that has failed. A full disk or quota may be why, so the replaced ones go too.
     pub fn discard(&mut self, staging: PathBuf) {
         // A switch that failed at its last step has left the replaced generation under this name.
-        let is_retired = self.retired.iter().any(|(path, _)| *path == staging);
-        if !is_retired && storage::remove(&staging).is_err() {
-            self.retired.push_back((staging, Instant::now()));
+        if self.retired.iter().all(|retired| retired.path != staging) {
+            self.retire(staging, 0);
         }
+        self.sweep(Duration::ZERO);
     }
 
-    /// Puts `staging`, which is synced, in the place of the current generation.
-    pub fn switch(&mut self, staging: &Path) -> Result<()> {
+    fn retire(&mut self, path: PathBuf, bytes: u64) {
+        self.retired.push_back(Retired { path, since: Instant::now(), bytes });
+    }
+
+    /// Puts `staging`, which is synced and holds `new`, in the place of the current generation.
+    pub fn switch(&mut self, staging: &Path, new: &Marker) -> Result<()> {
+        self.clear_aside()?;
         // Something may have been put there while the parts were written.
-        self.marker()?;
-        self.synced = false;
+        let old = self.marker()?;
+        let staying: HashSet<_> = new.entries().map(|entry| (entry.bytes, entry.modified)).collect();
+        let going =
+            old.iter().flat_map(Marker::entries).filter(|it| !staying.contains(&(it.bytes, it.modified)));
+        (self.replaced_bytes, self.synced) = (going.map(|entry| entry.bytes).sum(), false);
         if !self.path.exists() {
             storage::rename(staging, &self.path)?;
-        } else if storage::exchange(staging, &self.path)? {
-            self.retired.push_back((staging.to_owned(), Instant::now()));
-        } else {
-            let aside = self.unused_name();
-            storage::rename(&self.path, &aside)?;
-            self.retired.push_back((aside, Instant::now()));
-            storage::rename(staging, &self.path)?;
+            return self.sync();
+        }
+        match storage::exchange(staging, &self.path)? {
+            Exchange::Done => self.retire(staging.to_owned(), self.replaced_bytes),
+            Exchange::Unsupported => {
+                storage::rename(&self.path, &self.work.join(ASIDE))?;
+                self.replace_aside(staging)?;
+            }
+            Exchange::Immovable => {
+                self.copy_aside(old.as_ref())?;
+                self.replace_aside(staging)?;
+            }
         }
         self.sync()
+    }
+
+    fn replace_aside(&mut self, staging: &Path) -> Result<()> {
+        let renamed = storage::rename(staging, &self.path);
+        let cleared = self.clear_aside();
+        renamed.and(cleared)
+    }
+
+    /// Puts a generation that was moved aside back, or retires it if another has taken its place.
+    fn clear_aside(&mut self) -> Result<()> {
+        let aside = self.work.join(ASIDE);
+        if !aside.exists() {
+            return Ok(());
+        }
+        if !self.path.exists() {
+            return storage::rename(&aside, &self.path);
+        }
+        let name = self.unused_name();
+        storage::rename(&aside, &name).map(|()| self.retire(name, self.replaced_bytes))
+    }
+
+    /// Moves the current generation file by file. Its marker goes last, so what a crash leaves is still ours.
+    fn copy_aside(&self, marker: Option<&Marker>) -> Result<()> {
+        let aside = self.work.join(ASIDE);
+        storage::create_dir(&aside)?;
+        storage::copy_access(&self.path, &aside)?;
+        if let Some(marker) = marker {
+            let copy = Staging::new(aside, self.path.clone());
+            for entry in marker.entries().filter(|entry| entry.is_intact(&self.path)) {
+                copy.keep(entry, &entry.name)?;
+            }
+            copy.write(Marker::FILE, &marker.to_bytes())?;
+            copy.sync()?;
+            storage::sync_dir(&self.work)?;
+        }
+        let names = storage::list(&self.path)?.into_iter().filter(|name| name != Marker::FILE);
+        names
+            .map(|name| self.path.join(name))
+            .chain([self.path.clone()])
+            .try_for_each(|it| storage::remove(&it))
     }
 
     /// Makes the last switch durable.
@@ -112,77 +178,40 @@ impl OutputDir {
     /// Removes the generations replaced more than `grace` ago, but for those that are still being printed.
     /// Returns whether any is left.
     pub fn sweep(&mut self, grace: Duration) -> bool {
-        let try_remove = |path: &Path| {
-            let handle = File::open(path);
-            let in_use =
-                handle.as_ref().is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
-            !in_use && storage::remove(path).is_ok()
-        };
         // A full disk may fail every sync until something is removed, so this one is only tried.
         if !self.retired.is_empty() {
             let _ = self.sync();
         }
-        self.retired.retain(|(path, since)| since.elapsed() < grace || !try_remove(path));
+        self.retired.retain(|retired| retired.since.elapsed() < grace || !try_remove(&retired.path));
+        self.trim();
         !self.retired.is_empty()
     }
+
+    /// Removes the oldest generations early: those past the limits, and all that the disk has no room for.
+    fn trim(&mut self) {
+        let (mut count, mut bytes) =
+            (self.retired.len(), self.retired.iter().map(|it| it.bytes).sum::<u64>());
+        let mut free = storage::free_bytes(&self.work).unwrap_or(u64::MAX);
+        self.retired.retain(|retired| {
+            let is_short = free < bytes + 2 * self.replaced_bytes;
+            let is_excess = count > RETIRED_GENERATIONS || count > 1 && bytes > RETIRED_BYTES;
+            if !is_short && !is_excess {
+                return true;
+            }
+            (count, bytes, free) = (count - 1, bytes - retired.bytes, free.saturating_add(retired.bytes));
+            !try_remove(&retired.path)
+        });
+    }
+}
+
+fn try_remove(generation: &Path) -> bool {
+    let handle = File::open(generation);
+    let in_use = handle.as_ref().is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
+    !in_use && storage::remove(generation).is_ok()
 }
 
 impl Drop for OutputDir {
     fn drop(&mut self) {
         self.sweep(Duration::ZERO);
     }
-}
-
-fn refusal(path: &Path, problem: &str) -> Error {
-    Error::usage(format!(
-        "the output {} {problem}; mrstream replaces an output whole, so give it a directory of its own",
-        path.display()
-    ))
-}
-
-/// Fails unless all that is at `path` is ours.
-fn read_marker(path: &Path) -> Result<Option<Marker>> {
-    let metadata = match path.symlink_metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        metadata => metadata.at(path)?,
-    };
-    if !metadata.is_dir() {
-        return Err(refusal(path, "is not a directory"));
-    }
-    if is_mount_point(path, metadata.dev())? {
-        return Err(refusal(path, "is a mount point"));
-    }
-    let (names, file) = (storage::list(path)?, path.join(Marker::FILE));
-    let is_marked = names.iter().any(|name| name == Marker::FILE);
-    let marker = if is_marked { Marker::parse(&fs::read(&file).at(&file)?, path)? } else { None };
-    let listed: HashSet<_> = marker.iter().flat_map(Marker::entries).map(|entry| &entry.name[..]).collect();
-    let is_ours = |name: &str| {
-        listed.contains(name)
-            || [Marker::FILE, ".DS_Store"].contains(&name)
-            || is_marked && marker.is_none() && looks_written(name)
-    };
-    match names.iter().find(|name| !name.to_str().is_some_and(is_ours)) {
-        Some(name) => Err(refusal(path, &format!("holds {}, which mrstream did not write", name.display()))),
-        None => Ok(marker),
-    }
-}
-
-/// Whether a name is of a kind that we write: all there is to go by when the marker is damaged.
-fn looks_written(name: &str) -> bool {
-    let number = name.strip_prefix("part-").map(|rest| rest.trim_start_matches(['r', 'm', '-']));
-    super::reports::FILES.contains(&name)
-        || number.is_some_and(|number| number.trim_end_matches(".gz").parse::<u32>().is_ok())
-}
-
-fn is_mount_point(path: &Path, device: u64) -> Result<bool> {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
-        // A bind mount may be on its parent's device.
-        let status = statx(CWD, path, AtFlags::empty(), StatxFlags::empty());
-        if status.is_ok_and(|status| status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)) {
-            return Ok(true);
-        }
-    }
-    Ok(path.join("..").metadata().at(path)?.dev() != device)
 }

@@ -1,218 +1,190 @@
-//! The next generation, while reducers write it range by range.
+//! The next generation, while reducers write it piece by piece.
 
-mod pieces;
-
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-use std::time::{SystemTime, UNIX_EPOCH};
 
-pub(crate) use self::pieces::{Piece, WrittenPiece};
-use super::marker::{Marker, Part};
+use super::assembly::{Assembly, Origin};
+use super::layout::Layout;
+use super::marker::Part;
 use super::part::PartFile;
-use super::range::RangeWriter;
-use super::{Layout, Turn, reports};
+use super::piece::{Piece, Tools, WrittenPiece};
+use super::publication::Publication;
+use super::splice::{Slot, Step};
+use super::staging::Staging;
+use super::writer::{MergeSizes, Turn};
 use crate::cancel::KillSwitch;
 use crate::catalog::Snapshot;
-use crate::error::Kind;
-use crate::plan::{Job, Numbering, ReduceOutput, Tally};
-use crate::shuffle;
-use crate::shuffle::{KeyRange, Merge, View};
-use crate::value::Counters;
-use crate::{Result, storage};
+use crate::plan::{Job, Numbering, Tally};
+use crate::shuffle::View;
+use crate::{Result, shuffle};
 
-/// How one reducer spends its memory.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct MergeSizes {
-    /// The records to merge in one go.
-    pub range: u64,
-    /// What is read from a run at once.
-    pub read: usize,
-    /// What is written to a part at once, and how much of that may wait for its turn.
-    pub block: usize,
-    pub held: usize,
-    /// For the program's own buffers.
-    pub program: usize,
-}
-
+/// Pieces must be started in order, so that the one that all others wait for is always being worked on.
 pub(crate) struct Draft {
     job: Arc<Job>,
     dir: PathBuf,
     views: Vec<View>,
     sizes: MergeSizes,
-    presentation: String,
-    parts: Vec<Source>,
-    ranges: Vec<Range>,
+    layout: Layout,
+    parts: Vec<Drafted>,
+    pieces: Vec<Piece>,
+    /// For each piece, its turn and what the counting pass found in it.
+    turns: Vec<Turn>,
+    counted: Vec<OnceLock<Tally>>,
 }
 
-/// Where a part of the new generation comes from.
-enum Source {
-    Linked(Part),
+enum Drafted {
+    Kept(Part),
     Written(PartFile),
 }
 
-struct Range {
-    part: usize,
-    /// `None` in a spare part.
-    keys: Option<KeyRange>,
-    turn: Turn,
-    /// What the counting pass found in it, and then what comes before it.
-    counted: OnceLock<Tally>,
-    before: Option<Tally>,
-}
-
 impl Draft {
-    /// Links the parts that stay into `dir`, and divides the others into ranges.
+    /// Divides the parts that do not stay into pieces.
     pub fn new(
         job: Arc<Job>,
         dir: PathBuf,
         views: Vec<View>,
-        layout: Layout,
+        mut layout: Layout,
         sizes: MergeSizes,
     ) -> Result<Self> {
-        let (mut parts, mut ranges) = (Vec::new(), Vec::new());
-        let link = |name: &String| storage::link(&job.output.dir.join(name), &dir.join(name));
-        for (number, slot) in layout.slots.into_iter().enumerate() {
-            // A file system without hard links gets the part written again.
-            let is_linked = |part: &Part| part.file.as_ref().is_none_or(|file| link(&file.name).is_ok());
-            if let Some(part) = slot.kept.filter(is_linked) {
-                parts.push(Source::Linked(part));
-                continue;
-            }
-            let pieces: Vec<_> = match &slot.keys {
-                Some(keys) => {
-                    shuffle::split(&views, keys, sizes.range, job.program.shape().cut, &*job.program)?
-                        .into_iter()
-                        .map(Some)
-                        .collect()
+        let (mut parts, mut pieces) = (Vec::new(), Vec::new());
+        for (part, slot) in std::mem::take(&mut layout.slots).into_iter().enumerate() {
+            let batches = match slot {
+                Slot::Written(steps) => batches(&job, &views, steps, sizes.range)?,
+                Slot::Kept(kept) => {
+                    parts.push(Drafted::Kept(kept));
+                    continue;
                 }
-                None => vec![None],
             };
-            let start = slot.keys.as_ref().map(|keys| &keys.start[..]);
-            parts.push(Source::Written(PartFile::new(&dir, &job.output, number, start, pieces.len())));
-            ranges.extend(pieces.into_iter().enumerate().map(|(place, keys)| {
-                let turn = if place == 0 { Turn::from(0) } else { Turn::new() };
-                Range { part: number, keys, turn, counted: OnceLock::new(), before: None }
+            parts.push(Drafted::Written(PartFile::new(dir.join(format!("rows-{part}")), batches.len())));
+            let (first, Layout { range_records, no_input, .. }) = (pieces.len(), &layout);
+            pieces.extend((first..).zip(batches).map(|(place, steps)| Piece {
+                place,
+                part,
+                starts_part: place == first,
+                steps,
+                range_records: *range_records,
+                no_input: *no_input && part == 0,
+                before: None,
             }));
         }
-        let presentation = layout.presentation;
-        Ok(Self { job, dir, views, sizes, presentation, parts, ranges })
+        let turns =
+            pieces.iter().map(|piece| if piece.starts_part { Turn::from(0) } else { Turn::new() }).collect();
+        let counted = vec![OnceLock::new(); pieces.len()];
+        Ok(Self { job, dir, views, sizes, layout, parts, pieces, turns, counted })
     }
 
-    pub fn ranges(&self) -> usize {
-        self.ranges.len()
+    pub fn pieces(&self) -> &[Piece] {
+        &self.pieces
     }
 
-    /// Whether the rows before each range must be counted first, since the runs' indexes do not tell.
+    /// Whether the rows before each piece must be counted first, since the runs' indexes do not tell.
     pub fn needs_counting(&self) -> bool {
         match self.job.program.shape().numbering {
             Numbering::None => false,
-            Numbering::Records => !self.views.iter().all(View::is_whole),
+            Numbering::Records => {
+                !self.views.iter().all(View::is_whole) || !self.job.program.stages().is_empty()
+            }
             Numbering::Counted => true,
         }
     }
 
-    pub fn count(&self, index: usize) -> Result<()> {
-        let range = &self.ranges[index];
-        let (_, tally, _) = self.reduce(range, Vec::new(), None, &mut |_| KillSwitch::check_current())?;
-        range.counted.get_or_init(|| tally);
+    /// No piece comes after the last, so that one need not be counted.
+    pub fn count(&self, place: usize) -> Result<()> {
+        let tally = self.pieces[place].count(&self.job, &self.views, self.sizes, &self.dir)?;
+        self.counted[place].get_or_init(|| tally);
         Ok(())
     }
 
     /// Ends the counting pass.
     pub fn add_up(&mut self) {
-        let (mut before, mut ranges) = (Tally::default(), self.ranges.iter_mut().peekable());
+        let mut before = Tally::default();
+        let mut pieces = self.pieces.iter_mut().zip(&mut self.counted).peekable();
         for (number, part) in self.parts.iter().enumerate() {
-            if let Source::Linked(part) = part {
+            if let Drafted::Kept(part) = part {
                 before = before + part.tally;
             }
-            while let Some(range) = ranges.next_if(|range| range.part == number) {
-                range.before = Some(before);
-                before = before + range.counted.take().unwrap_or_default();
+            while let Some((piece, counted)) = pieces.next_if(|(piece, _)| piece.part == number) {
+                piece.before = Some(before);
+                before = before + counted.take().unwrap_or_default();
             }
         }
     }
 
-    /// Ranges must be begun in order. `wait` blocks until a turn has come.
+    /// Ends a counting pass with what other processes have counted, in order.
+    pub fn add_up_pieces(&mut self, tallies: impl Iterator<Item = Tally>) {
+        self.counted.iter_mut().zip(tallies).for_each(|(counted, tally)| *counted = tally.into());
+        self.add_up();
+    }
+
+    /// `spare` is the reducer's own store of buffers, and `wait` blocks until a turn has come.
     pub fn write(
         &self,
-        index: usize,
+        place: usize,
         spare: &mut Vec<Vec<u8>>,
         wait: &dyn Fn(&Turn) -> Result<u64>,
     ) -> Result<()> {
-        let output = &self.job.output;
-        let range = &self.ranges[index];
-        let Source::Written(part) = &self.parts[range.part] else { unreachable!("it would have no ranges") };
-        let mut writer = RangeWriter::new((part, &range.turn), output.gzip, self.sizes, &self.dir, spare);
-        let mut retries = 0..self.job.program.shape().reduce_retries;
-        let (rows, tally, counters) = loop {
-            let mut rows = writer.block();
-            rows.extend(output.header.iter().flatten().filter(|_| range.part == 0 && index == 0));
-            match self.reduce(range, rows, Some(retries.start), &mut |rows| writer.take(rows)) {
-                Err(error) if error.kind() == Kind::Failed && retries.next().is_some() => {
-                    KillSwitch::check_current()?;
-                    tracing::warn!(job = self.job.name, "{}: {error}; trying again", self.job.name);
-                    writer.rewind()?;
-                }
-                reduced => break reduced?,
-            }
-        };
-        let next = self.ranges.get(index + 1).filter(|next| next.part == range.part);
-        part.end_range(writer.finish(rows, wait, next.map(|next| &next.turn))?, tally, &counters)
+        let tools = Tools { job: &self.job, views: &self.views, sizes: self.sizes, scratch: &self.dir };
+        let next =
+            self.pieces.get(place + 1).filter(|next| !next.starts_part).map(|next| &self.turns[next.place]);
+        self.pieces[place].write_in_turn(tools, (self.file_of(place), &self.turns[place], next), spare, wait)
+    }
+
+    /// Makes the parts of what other processes have written, in order, each with the directory of its task.
+    pub fn join<'a>(&self, pieces: impl Iterator<Item = (&'a Path, &'a WrittenPiece)>) -> Result<()> {
+        for (task_dir, piece) in pieces {
+            KillSwitch::check_current()?;
+            self.file_of(piece.place).append(piece.place, piece.in_dir(task_dir))?;
+        }
+        Ok(())
+    }
+
+    fn file_of(&self, place: usize) -> &PartFile {
+        match &self.parts[self.pieces[place].part] {
+            Drafted::Written(file) => file,
+            Drafted::Kept(_) => unreachable!("it would have no pieces"),
+        }
     }
 
     /// Wakes every reducer that waits for a turn. The kill switch must be thrown first.
     pub fn abandon(&self) {
-        for range in &self.ranges {
-            range.turn.get_or_init(|| 0);
+        self.turns.iter().for_each(|turn| _ = turn.set(0));
+    }
+
+    /// Completes the directory on up to so many `threads`, each with a reducer's memory, and makes it durable.
+    pub fn finish(self, snapshot: &Snapshot, generation: u64, threads: usize) -> Result<Publication> {
+        let origin = |part| match part {
+            Drafted::Kept(part) => Origin::Kept(part),
+            Drafted::Written(file) => Origin::Written(file.finish()),
+        };
+        let staging = Staging::new(self.dir, self.job.output.dir.clone());
+        let assembly =
+            Assembly { job: &self.job, layout: self.layout, staging, generation, memory: self.sizes.held };
+        let (marker, manifest) =
+            assembly.complete(self.parts.into_iter().map(origin).collect(), snapshot, threads)?;
+        Ok(Publication::new(self.job, snapshot, marker, manifest))
+    }
+}
+
+/// Deals `steps` out in batches with about `bytes` of records each, as far as the program allows.
+fn batches(job: &Job, views: &[View], steps: Vec<Step>, bytes: u64) -> Result<Vec<Vec<Step>>> {
+    let (mut batches, mut taken) = (vec![Vec::new()], 0);
+    let mut add = |step: Step, size: u64| {
+        if taken > 0 && taken + size > bytes {
+            batches.push(Vec::new());
+            taken = 0;
+        }
+        batches.last_mut().expect("there is one from the start").push(step);
+        taken += size;
+    };
+    for step in steps {
+        match step {
+            Step::Reduce { keys, bytes: size } if size > bytes => {
+                let divided = shuffle::split(views, &keys, bytes, job.program.shape().cut, &*job.program)?;
+                divided.into_iter().for_each(|keys| add(Step::Reduce { keys, bytes }, bytes));
+            }
+            Step::Reduce { bytes: size, .. } => add(step, size),
+            Step::Copy { .. } => add(step, 0),
         }
     }
-
-    /// Returns the rows that `sink` has not taken, and what the range as a whole has counted. The counting
-    /// pass has no `attempt`.
-    fn reduce(
-        &self,
-        range: &Range,
-        bytes: Vec<u8>,
-        attempt: Option<u32>,
-        sink: &mut dyn FnMut(&mut Vec<u8>) -> Result<()>,
-    ) -> Result<(Vec<u8>, Tally, Counters)> {
-        let Some(keys) = &range.keys else { return Ok((bytes, Tally::default(), Counters::default())) };
-        let mut records = Merge::open(&self.views, keys, self.sizes.read)?;
-        let before = range.before.unwrap_or(Tally { rows: records.skipped(), ranks: 0 });
-        let mut out = ReduceOutput {
-            bytes,
-            tally: before,
-            part: range.part,
-            attempt: attempt.unwrap_or(0),
-            counting: attempt.is_none(),
-            no_input: self.views.is_empty() && range.part == 0,
-            memory: self.sizes.program,
-            scratch: &self.dir,
-            ..ReduceOutput::new(&self.job.output.encoder, self.sizes.block, sink)
-        };
-        self.job.program.reduce(&mut records, &mut out)?;
-        Ok((out.bytes, out.tally - before, out.counters))
-    }
-
-    /// Adds the reports and the marker, and makes the directory durable.
-    pub fn finish(self, snapshot: &Snapshot, generation: u64) -> Result<Marker> {
-        let part = |source| match source {
-            Source::Linked(part) => part,
-            Source::Written(file) => PartFile::part(&file),
-        };
-        let mut marker = Marker {
-            generation,
-            published: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |it| it.as_millis() as u64),
-            state: snapshot.lineage,
-            presentation: self.presentation,
-            no_input: self.views.is_empty(),
-            parts: self.parts.into_iter().map(part).collect(),
-            reports: Vec::new(),
-        };
-        let mut files = reports::write(&self.dir, &self.job, snapshot, &mut marker)?;
-        files.push(storage::write(&self.dir.join(Marker::FILE), &marker.to_bytes())?);
-        files.iter().try_for_each(storage::WriteFile::sync)?;
-        storage::sync_dir(&self.dir)?;
-        Ok(marker)
-    }
+    Ok(batches)
 }

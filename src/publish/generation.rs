@@ -1,7 +1,7 @@
 //! Reads one whole generation of an output, whatever is published meanwhile.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -9,8 +9,9 @@ use std::time::SystemTime;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::Marker;
+use super::marker::{Entry, Marker, Part};
 use crate::error::At;
+use crate::format::encode::Compression;
 use crate::{Error, Result};
 
 pub(crate) struct Generation {
@@ -47,6 +48,10 @@ impl Generation {
         }))
     }
 
+    pub(super) fn into_marker(self) -> Marker {
+        self.marker
+    }
+
     pub fn number(&self) -> u64 {
         self.marker.generation
     }
@@ -59,13 +64,28 @@ impl Generation {
         open_in(&self.dir, &self.path, name)
     }
 
-    /// The part files, in order.
-    pub fn parts(&self) -> impl Iterator<Item = Result<File>> {
-        self.marker
-            .parts
-            .iter()
-            .filter_map(|part| part.file.as_ref())
-            .map(|entry| self.file(&entry.name)?.ok_or(ErrorKind::NotFound).at(&self.path.join(&entry.name)))
+    /// The parts' files in order, each with how many rows it has.
+    pub fn files(&self) -> impl Iterator<Item = (&Entry, u64)> {
+        self.marker.parts.iter().flat_map(Part::files_with_rows)
+    }
+
+    /// Whether its files are whole rows as lines.
+    pub fn is_lines(&self) -> bool {
+        self.marker.files().all(|file| file.folder().is_empty() && !file.is_parquet())
+    }
+
+    /// A part's file as it is stored.
+    pub fn bytes(&self, file: &Entry) -> Result<File> {
+        self.file(&file.name)?.ok_or(ErrorKind::NotFound).at(&self.path.join(&file.name))
+    }
+
+    /// The same, decompressed.
+    pub fn lines(&self, file: &Entry) -> Result<impl BufRead + use<>> {
+        let bytes = self.bytes(file)?;
+        Ok(BufReader::new(match Compression::of(&file.name) {
+            Some(compression) => compression.decompress(bytes).at(&self.path.join(&file.name))?,
+            None => Box::new(bytes),
+        }))
     }
 }
 

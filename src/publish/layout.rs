@@ -1,103 +1,145 @@
-//! Divides the keys among parts, and finds the parts that can stay as they are published.
-
-use std::path::Path;
+//! Divides the keys among parts, and finds what can stay as it is published.
 
 use twox_hash::XxHash3_64;
 
+use super::manifest::Manifest;
 use super::marker::{Marker, Part};
-use crate::Result;
+use super::sizing;
+use super::splice::{PEEK_BYTES, Slot, Step, Touched};
 use crate::catalog::Snapshot;
-use crate::plan::{Job, Numbering, Parts};
-use crate::shuffle;
+use crate::plan::{Job, Numbering, OutputFormat, Parts};
 use crate::shuffle::{KeyRange, Merge, View};
 use crate::value::key::{self, Order};
+use crate::{Result, shuffle};
 
-/// For a look at a few records of each run.
-const PEEK_BYTES: usize = 4096;
+/// How many bytes of records a range has at least: what a change of one record costs. Each range is compressed
+/// by itself, which takes larger ones.
+const RANGE_BYTES: u64 = 16 << 10;
+const COMPRESSED_RANGE_BYTES: u64 = 256 << 10;
+/// Ranges grow with the state, so that its manifest stays about this small.
+const MANIFEST_BYTES: u64 = 2 << 20;
 
 pub(crate) struct Layout {
     pub(super) slots: Vec<Slot>,
     pub(super) presentation: String,
-}
-
-pub(super) struct Slot {
-    /// `None` for a spare part.
-    pub keys: Option<KeyRange>,
-    /// The published part, if it is still right.
-    pub kept: Option<Part>,
+    pub(super) no_input: bool,
+    /// How many records make a range.
+    pub(super) range_records: u64,
+    /// For parts of a given size: how many bytes of rows, as reducers write them, make one.
+    pub(super) part_bytes: Option<u64>,
+    pub(super) old: Option<Marker>,
+    pub(super) manifest: Manifest,
 }
 
 impl Layout {
-    /// Whether `dir` holds all that the snapshot gives.
-    pub fn is_current(job: &Job, snapshot: &Snapshot, marker: &Marker, dir: &Path) -> bool {
-        marker.state == snapshot.lineage
-            && marker.presentation == presentation(job)
-            && marker.entries().all(|entry| entry.is_intact(dir))
+    /// Whether the output holds all that the snapshot gives.
+    pub fn is_current(job: &Job, snapshot: &Snapshot, marker: &Marker) -> bool {
+        Self::shows(job, snapshot, marker) && marker.entries().all(|entry| entry.is_intact(&job.output.dir))
     }
 
-    pub fn new(job: &Job, snapshot: &Snapshot, old: Option<&Marker>, dir: &Path) -> Result<Self> {
-        let presentation = presentation(job);
-        let old = old.filter(|old| old.presentation == presentation && old.state.id == snapshot.lineage.id);
-        let old_cuts = old.and_then(cuts_of);
-        let ranges = ranges(job, snapshot, old_cuts.as_deref())?;
-        let mut slots: Vec<_> = ranges.into_iter().map(|keys| Slot { keys, kept: None }).collect();
+    /// Whether it did when it was published.
+    pub(super) fn shows(job: &Job, snapshot: &Snapshot, marker: &Marker) -> bool {
+        marker.state == snapshot.lineage && marker.presentation == presentation(job)
+    }
 
-        if let (Some(old), Some(old_cuts), Some((since, changed))) = (old, old_cuts, &snapshot.changed)
-            && old.state.revision == *since
-            && old.no_input == snapshot.views.is_empty()
-        {
-            let old_ranges = KeyRange::default().divide(&old_cuts);
-            for (index, (slot, part)) in slots.iter_mut().zip(&old.parts).enumerate() {
-                if slot.keys.as_ref() == old_ranges.get(index)
-                    && part.file.as_ref().is_none_or(|file| file.is_intact(dir))
-                    && !slot.keys.as_ref().map_or(Ok(false), |keys| reaches_into(changed, keys))?
-                {
-                    slot.kept = Some(part.clone());
-                } else if job.program.shape().numbering != Numbering::None {
-                    // The rows of all later parts may get other numbers.
+    pub fn new(job: &Job, snapshot: &Snapshot, old: Option<Marker>, manifest: Manifest) -> Result<Self> {
+        let (views, all, presentation) = (&snapshot.views, job.output_keys(), presentation(job));
+        let no_input = !reaches_into(views, &all)?;
+        let same =
+            old.as_ref().filter(|it| it.presentation == presentation && it.state.id == snapshot.lineage.id);
+        let changed = snapshot.changed.as_ref().zip(same).and_then(|((since, changed), old)| {
+            (old.state.revision == *since && old.no_input == no_input).then_some((old, changed))
+        });
+        let sizes = match job.output.parts {
+            Parts::Sized(bytes) => {
+                Some(sizing::Sizes::new(job, snapshot, bytes, changed.map(|(old, _)| old))?)
+            }
+            _ => None,
+        };
+        let (count, keys) = parts(job, snapshot, same, sizes.as_ref())?;
+
+        let range_bytes = range_bytes(job, views, sizes.as_ref());
+        let whole = |keys: &KeyRange| Slot::Written(vec![Step::reduce(keys.clone(), views, 0)]);
+        let mut slots = Vec::new();
+        if let Some((old, changed)) = changed {
+            let mut touched = Touched::find(job, old, &manifest, changed)?;
+            if let Some(sizes) = &sizes {
+                touched.spread_to_small_parts(sizes.file / 4);
+            }
+            for (number, keys) in keys.iter().enumerate() {
+                let slot = touched.slot(number, keys, views, range_bytes);
+                let has_moved = slot.is_none();
+                slots.push(slot.unwrap_or_else(|| whole(keys)));
+                // The rows of all later parts may get other numbers.
+                if has_moved && job.program.shape().numbering != Numbering::None {
                     break;
                 }
             }
         }
-        Ok(Self { slots, presentation })
+        slots.extend(keys[slots.len()..].iter().map(whole));
+        let is_spare =
+            |part: &&Part| part.start.is_none() && part.files.iter().all(|it| it.is_intact(&job.output.dir));
+        for number in slots.len()..count {
+            let kept = same.and_then(|old| old.parts.get(number)).filter(is_spare);
+            slots.push(kept.cloned().map_or(Slot::Written(Vec::new()), Slot::Kept));
+        }
+        slots.truncate(count);
+        if let Some(sizes) = &sizes {
+            slots = sizes.divide_for_script(job, views, slots)?;
+        }
+        let (range_records, part_bytes) =
+            (range_bytes / record_bytes(views), sizes.map(|sizes| sizes.written));
+        Ok(Self { slots, presentation, no_input, range_records, part_bytes, old, manifest })
     }
 
     /// About how many bytes of records have to be merged.
-    pub fn bytes(&self, views: &[View]) -> u64 {
-        let to_write = self.slots.iter().filter(|slot| slot.kept.is_none()).count();
-        views.iter().map(View::bytes).sum::<u64>() / self.slots.len().max(1) as u64 * to_write as u64
+    pub fn bytes(&self) -> u64 {
+        let steps =
+            self.slots.iter().flat_map(|slot| if let Slot::Written(steps) = slot { &steps[..] } else { &[] });
+        steps.map(|step| if let Step::Reduce { bytes, .. } = step { *bytes } else { 0 }).sum()
     }
 }
 
 fn presentation(job: &Job) -> String {
     let output = &job.output;
-    let files = (output.parts, output.part_prefix, &output.header, output.gzip, output.omit_empty_parts);
+    let is_compressed = output.compression.is_some();
+    let files = (output.parts, output.part_prefix, &output.header, is_compressed, output.omit_empty_parts);
     // Rejects are listed by path, and cuts are keys, which only the same meaning spells alike.
     let paths: Vec<_> = job.inputs.iter().map(|input| input.files.display(b"_")).collect();
     let (counters, meaning) = (job.program.counter_names(), job.program.meaning());
-    let text = format!("{files:?} {paths:?} {counters:?} {meaning} {}", job.program.presentation());
+    let mut text = format!("{files:?} {paths:?} {counters:?} {meaning} {}", job.program.presentation());
+    // An output that the first release could write keeps the hash that it gave.
+    let name = output.part_name(0, 0);
+    if output.format != OutputFormat::Text || !output.folders.is_empty() || name.ends_with(".zst") {
+        text +=
+            &format!(" {:?}", (output.format, output.compression, &output.folders, job.program.columns()));
+    }
     format!("{:016x}", XxHash3_64::oneshot(text.as_bytes()))
 }
 
-fn cuts_of(marker: &Marker) -> Option<Vec<Vec<u8>>> {
-    marker
-        .parts
-        .iter()
-        .skip(1)
-        .filter_map(|part| part.start.as_ref())
-        .map(|it| hex::decode(it).ok())
-        .collect()
-}
-
-fn ranges(job: &Job, snapshot: &Snapshot, old_cuts: Option<&[Vec<u8>]>) -> Result<Vec<Option<KeyRange>>> {
+/// How many parts there are, and the keys of those that are not spare.
+fn parts(
+    job: &Job,
+    snapshot: &Snapshot,
+    old: Option<&Marker>,
+    sizes: Option<&sizing::Sizes>,
+) -> Result<(usize, Vec<KeyRange>)> {
+    let (views, all, old_cuts) = (&snapshot.views, job.output_keys(), old.map(Marker::cuts));
     let cut = |write: &dyn Fn(&mut Vec<u8>)| {
-        let mut cut = Vec::new();
+        let mut cut = all.start.clone();
         write(&mut cut);
         cut
     };
     let (count, cuts) = match job.output.parts {
         Parts::Range(count) => {
-            (count, shuffle::part_cuts(&snapshot.views, count, old_cuts, &*job.program, PEEK_BYTES)?)
+            (count, shuffle::part_cuts(views, &all, count, old_cuts.as_deref(), &*job.program, PEEK_BYTES)?)
+        }
+        Parts::Sized(_) => {
+            let keys = match (old, sizes) {
+                (None, Some(sizes)) => sizes.divide(job, views, &all)?,
+                _ => all.divide(&old_cuts.unwrap_or_default()),
+            };
+            return Ok((keys.len(), keys));
         }
         Parts::Numbered(count) => {
             (count, (1..count).map(|part| cut(&|out| key::put_part(out, part))).collect())
@@ -108,12 +150,28 @@ fn ranges(job: &Job, snapshot: &Snapshot, old_cuts: Option<&[Vec<u8>]>) -> Resul
             (snapshot.names.len(), cuts.collect())
         }
     };
-    let mut ranges: Vec<_> = KeyRange::default().divide(&cuts).into_iter().map(Some).collect();
-    ranges.resize(count, None);
-    Ok(ranges)
+    Ok((count, all.divide(&cuts)))
+}
+
+fn record_bytes(views: &[View]) -> u64 {
+    let (bytes, records) =
+        views.iter().fold((0, 0), |sum, it| (sum.0 + it.run.bytes(), sum.1 + it.run.records()));
+    (bytes / records.max(1)).max(1)
+}
+
+fn range_bytes(job: &Job, views: &[View], sizes: Option<&sizing::Sizes>) -> u64 {
+    let is_compressed = job.output.compression.is_some() && job.output.is_lines();
+    let wanted = if is_compressed { COMPRESSED_RANGE_BYTES } else { RANGE_BYTES };
+    // Parts are cut between ranges.
+    let wanted = sizes.map_or(wanted, |sizes| wanted.min(sizes.records / 8));
+    let ranges = MANIFEST_BYTES / (record_bytes(views).min(4096) + 8);
+    wanted.max(views.iter().map(View::bytes).sum::<u64>() / ranges)
 }
 
 fn reaches_into(views: &[View], keys: &KeyRange) -> Result<bool> {
+    if *keys == KeyRange::default() {
+        return Ok(!views.is_empty());
+    }
     for view in views.chunks(1) {
         if Merge::open(view, keys, PEEK_BYTES)?.current().is_some() {
             return Ok(true);

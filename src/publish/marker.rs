@@ -3,15 +3,17 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 
 use crate::catalog::Lineage;
 use crate::error::At;
 use crate::plan::Tally;
+use crate::shuffle::KeyRange;
 use crate::value::Counters;
 use crate::{Error, Result};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Marker {
@@ -26,33 +28,69 @@ pub(crate) struct Marker {
     pub parts: Vec<Part>,
     /// `_COUNTERS` and the like.
     pub(super) reports: Vec<Entry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) table: Option<Table>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Part {
     /// Where its keys start, in hex. `None` for a spare part.
     pub(super) start: Option<String>,
-    /// `None` for an empty part that is left out.
-    pub file: Option<Entry>,
+    /// One, or one in each folder that it has rows for. None for an empty part that is left out.
+    #[serde(alias = "file", deserialize_with = "any_number")]
+    pub files: Vec<Entry>,
     pub tally: Tally,
     pub(super) counters: Counters,
+    /// Its row in the manifest.
+    #[serde(default)]
+    pub(super) index: Option<u64>,
 }
 
 /// A file as it was written.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
+    /// Its path below the output.
     pub name: String,
     pub bytes: u64,
-    modified: (i64, i64),
+    /// Seconds and nanoseconds.
+    pub(super) modified: (i64, i64),
+    /// For a file in a folder: how many rows it has, and their hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) content: Option<(u64, String)>,
+}
+
+/// What a Delta table holds beside its present parts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Table {
+    pub id: String,
+    pub version: u64,
+    /// The files of its log, and the parts of earlier versions, each with the version that no longer has it.
+    pub log: Vec<(Entry, u64)>,
+    pub removed: Vec<(Entry, u64)>,
 }
 
 /// The file's JSON. Every later format has `format` too.
 #[derive(Serialize, Deserialize)]
-struct Envelope<T> {
+struct Envelope<'a> {
     format: u32,
     #[serde(default)]
     checksum: u32,
-    content: Option<T>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+}
+
+/// Format 1 has one file, or null.
+fn any_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Files {
+        Many(Vec<Entry>),
+        One(Option<Entry>),
+    }
+    Ok(match Files::deserialize(deserializer)? {
+        Files::Many(files) => files,
+        Files::One(file) => Vec::from_iter(file),
+    })
 }
 
 impl Entry {
@@ -60,12 +98,32 @@ impl Entry {
         let path = dir.join(name);
         let metadata = path.metadata().at(&path)?;
         let modified = (metadata.mtime(), metadata.mtime_nsec());
-        Ok(Self { name: name.to_owned(), bytes: metadata.len(), modified })
+        Ok(Self { name: name.to_owned(), bytes: metadata.len(), modified, content: None })
     }
 
     /// Whether nobody has removed or edited it.
     pub(super) fn is_intact(&self, dir: &Path) -> bool {
-        Self::of(dir, &self.name).is_ok_and(|now| now == *self)
+        Self::of(dir, &self.name).is_ok_and(|now| (now.bytes, now.modified) == (self.bytes, self.modified))
+    }
+
+    pub fn is_parquet(&self) -> bool {
+        self.name.ends_with(".parquet")
+    }
+
+    /// The start of its name, up to and with the last `/`.
+    pub(super) fn folder(&self) -> &str {
+        &self.name[..self.name.rfind('/').map_or(0, |slash| slash + 1)]
+    }
+}
+
+impl Part {
+    /// Each file, with how many rows it has.
+    pub fn files_with_rows(&self) -> impl Iterator<Item = (&Entry, u64)> {
+        self.files.iter().map(|file| (file, file.content.as_ref().map_or(self.tally.rows, |(rows, _)| *rows)))
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.bytes).sum()
     }
 }
 
@@ -74,32 +132,45 @@ impl Marker {
 
     /// `None` if the bytes are damaged.
     pub(super) fn parse(bytes: &[u8], dir: &Path) -> Result<Option<Self>> {
-        if let Ok(Envelope::<serde::de::IgnoredAny> { format: format @ 2.., .. }) =
-            serde_json::from_slice(bytes)
-        {
+        let Ok(Envelope { format, checksum, content }) = serde_json::from_slice(bytes) else {
+            return Ok(None);
+        };
+        if format > FORMAT {
             let dir = dir.display();
             return Err(Error::usage(format!("{dir} has format {format}, which needs a newer mrstream")));
         }
-        let Ok(Envelope::<Self> { checksum, content, .. }) = serde_json::from_slice(bytes) else {
-            return Ok(None);
-        };
-        Ok(content.filter(|marker| marker.checksum() == checksum))
+        let content = content.map(RawValue::get).filter(|json| crc32fast::hash(json.as_bytes()) == checksum);
+        Ok(content.and_then(|json| serde_json::from_str(json).ok()))
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let envelope = Envelope { format: FORMAT, checksum: self.checksum(), content: Some(self) };
+        let content = serde_json::value::to_raw_value(self).expect("a marker can be encoded");
+        let checksum = crc32fast::hash(content.get().as_bytes());
+        let envelope = Envelope { format: FORMAT, checksum, content: Some(&content) };
         [serde_json::to_vec(&envelope).expect("a marker can be encoded"), b"\n".to_vec()].concat()
-    }
-
-    fn checksum(&self) -> u32 {
-        crc32fast::hash(&serde_json::to_vec(self).expect("a marker can be encoded"))
     }
 
     pub fn published_at(&self) -> std::time::SystemTime {
         std::time::UNIX_EPOCH + std::time::Duration::from_millis(self.published)
     }
 
+    /// Where each part but the first and the spare ones starts.
+    pub(super) fn cuts(&self) -> Vec<Vec<u8>> {
+        self.parts.iter().skip(1).filter_map(|part| hex::decode(part.start.as_ref()?).ok()).collect()
+    }
+
+    /// The keys of each part that is not spare, given those of all.
+    pub(super) fn keys(&self, all: &KeyRange) -> Vec<KeyRange> {
+        all.divide(&self.cuts())
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = &Entry> {
+        self.parts.iter().flat_map(|part| &part.files)
+    }
+
+    /// Every file but the marker's own.
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.parts.iter().filter_map(|part| part.file.as_ref()).chain(&self.reports)
+        let history = self.table.iter().flat_map(|table| table.log.iter().chain(&table.removed));
+        self.files().chain(&self.reports).chain(history.map(|(entry, _)| entry))
     }
 }

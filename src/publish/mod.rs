@@ -1,22 +1,40 @@
-//! Turns a snapshot of the state into the next generation of an output directory.
+//! Turns a snapshot of the state into the next generation of an output directory, and finds rows in that.
 //!
 //! ```text
-//! Layout: which parts to write, in which ranges → Draft: reducers fill it → OutputDir: switches in one step
+//! Layout: what stays, and what to reduce → Draft: reducers write its pieces → Assembly: files, reports, marker
+//!                                                                                ↓
+//!                               Publication: finds rows ← OutputDir: switches in one step
 //! ```
 
+mod assembly;
+mod delta;
 mod directory;
 mod draft;
+mod files;
+mod folders;
 mod generation;
 mod layout;
+mod lookup;
+mod manifest;
 mod marker;
+mod ownership;
 mod part;
-mod range;
+mod piece;
+mod publication;
 mod reports;
+mod sizing;
+mod splice;
+mod staging;
+mod writer;
 
 pub(crate) use directory::OutputDir;
-pub(crate) use draft::{Draft, MergeSizes, Piece, WrittenPiece};
+pub(crate) use draft::Draft;
 pub(crate) use generation::Generation;
 pub(crate) use layout::Layout;
+pub(crate) use lookup::{Found, Lookup, Printing};
+pub(crate) use manifest::Manifest;
 pub(crate) use marker::Marker;
-pub(crate) use range::Turn;
+pub(crate) use piece::{Piece, WrittenPiece};
+pub(crate) use publication::Publication;
 pub(crate) use reports::Counts;
+pub(crate) use writer::{MergeSizes, Turn};

@@ -1,105 +1,90 @@
-//! A part file that several reducers write at once.
+//! A part that several reducers write at once.
 
-use std::io::Write;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use parking_lot::Mutex;
 
-use super::marker::{Entry, Part};
-use crate::Result;
-use crate::plan::{Output, Tally};
+use super::manifest::Index;
 use crate::storage::WriteFile;
-use crate::value::Counters;
+use crate::{Result, storage};
 
 pub(super) struct PartFile {
-    dir: PathBuf,
-    name: String,
-    omit_if_empty: bool,
+    path: PathBuf,
     progress: Mutex<Progress>,
 }
 
 struct Progress {
-    /// Open only while ranges of it are written, so that no number of parts exhausts the limit on open files.
+    /// Open only while it is written, so that no number of parts exhausts the limit on open files.
     file: Option<Arc<WriteFile>>,
-    ranges_left: usize,
+    pieces: usize,
     len: u64,
-    part: Part,
+    /// The ranges of each piece that is written, by its place.
+    written: BTreeMap<usize, Index>,
+}
+
+/// All of a part's rows as reducers wrote them, under a name for the meantime.
+pub(super) struct Written {
+    pub path: PathBuf,
+    pub len: u64,
+    pub index: Index,
 }
 
 impl PartFile {
-    pub fn new(dir: &Path, output: &Output, number: usize, start: Option<&[u8]>, ranges: usize) -> Self {
-        let part = Part { start: start.map(hex::encode), ..Part::default() };
-        Self {
-            dir: dir.to_owned(),
-            name: format!("{}{number:05}{}", output.part_prefix, if output.gzip { ".gz" } else { "" }),
-            omit_if_empty: output.omit_empty_parts,
-            progress: Mutex::new(Progress { file: None, ranges_left: ranges, len: 0, part }),
-        }
+    pub fn new(path: PathBuf, pieces: usize) -> Self {
+        Self { path, progress: Mutex::new(Progress { file: None, pieces, len: 0, written: BTreeMap::new() }) }
     }
 
-    fn file(&self, progress: &mut Progress) -> Result<Arc<WriteFile>> {
-        match &mut progress.file {
+    fn file(&self) -> Result<Arc<WriteFile>> {
+        match &mut self.progress.lock().file {
             Some(file) => Ok(file.clone()),
-            none => Ok(none.insert(Arc::new(WriteFile::create(&self.dir.join(&self.name))?)).clone()),
+            none => Ok(none.insert(Arc::new(WriteFile::create(&self.path)?)).clone()),
         }
     }
 
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        let file = self.file(&mut self.progress.lock())?;
-        file.write_at(bytes, offset)
+        self.file()?.write_at(bytes, offset)
+    }
+
+    pub fn copy_at(&self, from: &Path, stretch: Range<u64>, offset: u64) -> Result<()> {
+        self.file()?.copy_at(from, stretch, offset)
     }
 
     /// Uses up a file of the rows that come next. The first becomes the part, so it is not copied.
-    pub fn append_file(&self, rows: &Path) -> Result<()> {
-        let (mut progress, path) = (self.progress.lock(), self.dir.join(&self.name));
-        if let Some(file) = &progress.file {
-            return file.append_file(rows).and_then(|()| crate::storage::remove(rows));
+    pub fn append(&self, place: usize, rows: Written) -> Result<()> {
+        let start = self.progress.lock().len;
+        if self.progress.lock().file.is_some() {
+            self.copy_at(&rows.path, 0..rows.len, start)?;
+            storage::remove(&rows.path)?;
+        } else {
+            storage::rename(&rows.path, &self.path)?;
+            self.progress.lock().file = Some(Arc::new(WriteFile::open(&self.path)?));
         }
-        crate::storage::rename(rows, &path)?;
-        progress.file = Some(Arc::new(WriteFile::open(&path)?));
-        Ok(())
+        self.end_piece(place, start + rows.len, rows.index)
     }
 
     /// Takes back what a failed reducer wrote. Nothing that follows it has been written yet.
     pub fn rewind(&self, offset: u64) -> Result<()> {
-        self.progress.lock().file.as_ref().map_or(Ok(()), |file| file.truncate(offset))
+        self.file()?.truncate(offset)
     }
 
-    /// Notes that a range is written, up to `end`. The last to be completes the file.
-    pub fn end_range(&self, end: u64, tally: Tally, counters: &Counters) -> Result<()> {
-        let mut progress = self.progress.lock();
-        progress.ranges_left -= 1;
+    /// Notes that a piece is written, up to `end`. The last to be closes the file.
+    pub fn end_piece(&self, place: usize, end: u64, ranges: Index) -> Result<()> {
+        let (file, mut progress) = (self.file()?, self.progress.lock());
         progress.len = progress.len.max(end);
-        progress.part.tally = progress.part.tally + tally;
-        progress.part.counters.add_all(counters);
-        if progress.ranges_left > 0 {
+        progress.written.insert(place, ranges);
+        if progress.written.len() < progress.pieces {
             return Ok(());
         }
-        if progress.len == 0 && self.omit_if_empty {
-            return progress
-                .file
-                .take()
-                .map_or(Ok(()), |_| crate::storage::remove(&self.dir.join(&self.name)));
-        }
-        let file = self.file(&mut progress)?;
-        if progress.len == 0 && self.name.ends_with(".gz") {
-            file.write_at(&gzip(&[]), 0)?;
-        }
-        file.sync()?;
-        (progress.file, progress.part.file) = (None, Some(Entry::of(&self.dir, &self.name)?));
-        Ok(())
+        progress.file = None;
+        file.close()
     }
 
-    pub fn part(&self) -> Part {
-        self.progress.lock().part.clone()
+    pub fn finish(self) -> Written {
+        let (Progress { len, written, .. }, mut index) = (self.progress.into_inner(), Index::default());
+        written.values().for_each(|ranges| index.append(ranges));
+        Written { path: self.path, len, index }
     }
-}
-
-/// One gzip member. Members in a row are one gzip file, so each reducer can compress its own rows.
-pub(super) fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory succeeds")
 }

@@ -5,15 +5,14 @@ use std::fmt::Write;
 use std::io;
 use std::path::Path;
 
-use super::Generation;
+use super::generation::Generation;
 use super::marker::{Entry, Marker};
+use super::staging::Staging;
 use crate::Result;
 use crate::catalog::Snapshot;
 use crate::error::At;
 use crate::plan::Job;
 use crate::spelling::{as_column, bytes_as_column};
-use crate::storage;
-use crate::storage::WriteFile;
 use crate::value::Counters;
 
 pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
@@ -58,29 +57,24 @@ impl Counts {
     }
 }
 
-/// Writes the reports and lists them in the marker. They are yet to be synced.
 pub(super) fn write(
-    dir: &Path,
+    staging: &Staging,
     job: &Job,
     snapshot: &Snapshot,
-    marker: &mut Marker,
-) -> Result<Vec<WriteFile>> {
+    marker: &Marker,
+) -> Result<Vec<Entry>> {
     let Counts { own, built_in } = Counts::of(job, snapshot, marker);
     let line = |(name, total): (&String, &i64)| format!("{}\t{total}\n", as_column(name));
     let counters: String = own.iter().chain(&built_in).map(line).collect();
-    let mut files = vec![
-        storage::write(&dir.join(SUCCESS), &[])?,
-        storage::write(&dir.join(COUNTERS), counters.as_bytes())?,
-    ];
+    let mut files = vec![staging.write(SUCCESS, &[])?, staging.write(COUNTERS, counters.as_bytes())?];
     if snapshot.totals.rejected > 0 {
-        files.push(write_rejects(&dir.join(REJECTED), snapshot)?);
+        files.push(write_rejects(staging, snapshot)?);
     }
-    marker.reports = FILES[..files.len()].iter().map(|name| Entry::of(dir, name)).collect::<Result<_>>()?;
     Ok(files)
 }
 
-fn write_rejects(path: &Path, snapshot: &Snapshot) -> Result<WriteFile> {
-    let (out, mut offset) = (WriteFile::create(path)?, 0);
+fn write_rejects(staging: &Staging, snapshot: &Snapshot) -> Result<Entry> {
+    let (out, mut offset) = (staging.create(REJECTED)?, 0);
     for listed in snapshot.rejects() {
         let ((file, rejects), mut text) = (listed?, String::new());
         let file = as_column(&file);
@@ -91,5 +85,6 @@ fn write_rejects(path: &Path, snapshot: &Snapshot) -> Result<WriteFile> {
         out.write_at(text.as_bytes(), offset)?;
         offset += text.len() as u64;
     }
-    Ok(out)
+    out.close()?;
+    staging.add(REJECTED)
 }

@@ -9,7 +9,7 @@ use super::{Cursor, Merge, View};
 use crate::Result;
 
 /// Cuts stay in memory and in the output's marker, so a longer key is not cut at.
-const LONGEST_CUT: usize = 4096;
+pub(super) const LONGEST_CUT: usize = 4096;
 /// With fewer marks than this for each part, the records themselves are sampled.
 const MARKS_PER_PART: usize = 32;
 
@@ -112,6 +112,7 @@ pub(crate) fn split(
 /// nearly as good, so that an update need not rewrite every part.
 pub(crate) fn part_cuts(
     views: &[View],
+    keys: &KeyRange,
     parts: usize,
     old: Option<&[Vec<u8>]>,
     program: &dyn Keys,
@@ -120,7 +121,7 @@ pub(crate) fn part_cuts(
     if parts == 1 {
         return Ok(Vec::new());
     }
-    let groups = sample_groups(views, parts, program, read_bytes)?;
+    let groups = sample_groups(views, keys, parts, program, read_bytes)?;
     let mut remaining: u64 = groups.iter().map(|(_, weight)| weight).sum();
     let (mut cuts, mut size) = (Vec::new(), 0);
     for (group, weight) in &groups {
@@ -145,12 +146,14 @@ pub(crate) fn part_cuts(
 /// Some groups in order, each with the bytes from it to the next.
 fn sample_groups(
     views: &[View],
+    keys: &KeyRange,
     parts: usize,
     program: &dyn Keys,
     read_bytes: usize,
 ) -> Result<Vec<(Vec<u8>, u64)>> {
-    let stretches = stretches(views, &KeyRange::default());
-    let spacing = views.iter().map(View::bytes).sum::<u64>() / (parts * MARKS_PER_PART) as u64;
+    let stretches = stretches(views, keys);
+    let spacing =
+        stretches.iter().map(|stretch| stretch.bytes).sum::<u64>() / (parts * MARKS_PER_PART) as u64;
     let mut groups: Vec<(Vec<u8>, u64)> = Vec::new();
     let mut add = |weight: u64, group: &dyn Fn() -> Result<Option<Vec<u8>>>| {
         let due = groups.last().is_none_or(|(_, size)| *size > spacing);
@@ -165,7 +168,7 @@ fn sample_groups(
     if stretches.len() >= parts * MARKS_PER_PART + 2 * views.len() {
         stretches.iter().try_for_each(|stretch| add(stretch.bytes, &|| stretch.cut(Cut::Groups, program)))?;
     } else {
-        let mut merge = Merge::open(views, &KeyRange::default(), read_bytes)?;
+        let mut merge = Merge::open(views, keys, read_bytes)?;
         while let Some(record) = merge.current() {
             let bytes = 2 + record.key.len() + record.value.len();
             add(bytes as u64, &|| Ok(cut_before(record.key, Cut::Groups, program)))?;

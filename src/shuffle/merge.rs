@@ -1,12 +1,14 @@
 //! The k-way merge of runs. The order of many records is found first, and then they are read, so that
 //! neither loop waits for the other.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Keys;
 use super::frame;
+use super::pause::Pause;
 use super::tree::{self, Place, Tree};
-use super::{Cursor, Groups, KeyRange, Sizes, Sorter, Version, View};
+use super::{Cursor, Cut, Groups, KeyRange, Sizes, Sorter, Version, View};
 use crate::Result;
 use crate::value::{Extent, Previous, Record, SLACK, record};
 
@@ -30,6 +32,9 @@ pub(crate) struct Merge {
     stride: usize,
     /// The only groups to give, and how many of them are behind.
     only: Option<(Groups, usize)>,
+    pause: Option<Pause>,
+    /// The ordered records that wait until it is resumed, and the key at which it is cut before them.
+    withheld: Option<(Range<usize>, Vec<u8>)>,
 }
 
 impl Merge {
@@ -87,9 +92,45 @@ impl Merge {
             skipped,
             stride: ORDERED_AT_ONCE,
             only: None,
+            pause: None,
+            withheld: None,
         };
         merge.locate();
         Ok(merge)
+    }
+
+    /// Makes it seem to end after every so many records, at the next place that `cut` allows.
+    pub fn pausing(mut self, records: u64, cut: Cut, program: Arc<dyn Keys>) -> Self {
+        self.pause = Some(Pause::new(records, cut, program));
+        self.withhold();
+        self
+    }
+
+    /// Goes on after a pause, if that is where it has ended. Returns the key at which the records were cut.
+    pub fn resume(&mut self) -> Option<Vec<u8>> {
+        let (records, cut) = self.withheld.take()?;
+        (self.passed, self.ordered) = (records.start, records.end);
+        self.withhold();
+        self.locate();
+        Some(cut)
+    }
+
+    /// Whether it has come to its real end, fewer than so many records after the last pause.
+    pub fn has_ended_within(&self, records: u64) -> bool {
+        self.ordered == 0
+            && self.withheld.is_none()
+            && self.pause.as_ref().is_some_and(|it| it.given < records)
+    }
+
+    /// Holds back those of the newly ordered records that come after a pause.
+    fn withhold(&mut self) {
+        let Some(mut pause) = self.pause.take() else { return };
+        if let Some((first, cut)) = pause.find(&self.order[self.passed..self.ordered], |&it| self.key_at(it))
+        {
+            self.withheld = Some((self.passed + first..self.ordered, cut));
+            self.ordered = if first == 0 { 0 } else { self.passed + first };
+        }
+        self.pause = Some(pause);
     }
 
     /// How many records of the runs, shown or not, sort before the range.
@@ -179,16 +220,23 @@ impl Merge {
     #[cold]
     fn order_more(&mut self) -> Result<()> {
         (self.passed, self.ordered) = (0, 0);
+        if self.withheld.is_some() {
+            return Ok(());
+        }
         self.tree.pass()?;
         self.stride = (2 * self.stride).min(ORDERED_AT_ONCE);
         self.ordered = self.tree.take(&mut self.order[..self.stride]);
+        self.withhold();
         self.keep_wanted()
     }
 
     fn order_from(&mut self, key: &[u8]) -> Result<()> {
         (self.passed, self.ordered, self.stride) = (0, 0, ORDERED_AFTER_SEEK);
-        self.tree.seek(key, &mut self.views)?;
-        self.ordered = self.tree.take(&mut self.order[..self.stride]);
+        if self.withheld.is_none() {
+            self.tree.seek(key, &mut self.views)?;
+            self.ordered = self.tree.take(&mut self.order[..self.stride]);
+            self.withhold();
+        }
         Ok(())
     }
 

@@ -18,6 +18,7 @@ mod index;
 mod keys;
 mod merge;
 mod pages;
+mod pause;
 mod prefix;
 mod radix;
 mod remerge;

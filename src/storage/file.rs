@@ -1,14 +1,18 @@
 //! A file being written, by any number of threads.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::write_behind::WriteBehind;
 use super::{Step, step};
 use crate::Result;
+use crate::cancel::KillSwitch;
 use crate::error::At;
+
+const COPIED_AT_ONCE: usize = 4 << 20;
 
 #[derive(Debug)]
 pub(crate) struct WriteFile {
@@ -39,19 +43,60 @@ impl WriteFile {
         self.behind.after_write(&self.file, offset, bytes.len() as u64).at(&self.path)
     }
 
-    /// Adds all of another file at the end. The kernel or the file server does the copying, where it can.
-    pub fn append_file(&self, other: &Path) -> Result<()> {
-        let (mut from, mut to) = (File::open(other).at(other)?, &self.file);
-        let copy = || to.seek(SeekFrom::End(0)).and_then(|_| io::copy(&mut from, &mut to));
-        step(Step::Write, &self.path, copy).map(drop).at(&self.path)
+    /// Writes a stretch of another file. The kernel or the file server does the copying, where it can.
+    pub fn copy_at(&self, other: &Path, stretch: Range<u64>, offset: u64) -> Result<()> {
+        // Copying moves a file's position, so each thread needs a handle of its own.
+        let (mut from, mut to) = (File::open(other).at(other)?, Self::open(&self.path)?.file);
+        from.seek(SeekFrom::Start(stretch.start)).at(other)?;
+        let mut at = to.seek(SeekFrom::Start(offset)).at(&self.path)?;
+        for start in stretch.clone().step_by(COPIED_AT_ONCE) {
+            KillSwitch::check_current()?;
+            let len = (stretch.end - start).min(COPIED_AT_ONCE as u64);
+            let copy = || io::copy(&mut (&from).take(len), &mut to);
+            if step(Step::Write, &self.path, copy).at(&self.path)? < len {
+                return Err(io::ErrorKind::UnexpectedEof).at(other);
+            }
+            self.behind.after_write(&self.file, at, len).at(&self.path)?;
+            at += len;
+        }
+        Ok(())
     }
 
     pub fn truncate(&self, len: u64) -> Result<()> {
         step(Step::Write, &self.path, || self.file.set_len(len)).at(&self.path)
     }
 
+    /// Ends the writing of a file that [`super::sync_all`] will make durable.
+    pub fn close(&self) -> Result<()> {
+        self.behind.close(&self.file).at(&self.path)
+    }
+
     pub fn sync(&self) -> Result<()> {
         self.behind.wait().and_then(|()| super::sync(&self.file, &self.path)).at(&self.path)
+    }
+}
+
+/// Writes a file from its start on.
+pub(crate) struct Appender<'a> {
+    file: &'a WriteFile,
+    len: u64,
+}
+
+impl<'a> Appender<'a> {
+    pub fn new(file: &'a WriteFile) -> Self {
+        Self { file, len: 0 }
+    }
+}
+
+impl io::Write for Appender<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_at(bytes, self.len).map_err(io::Error::other)?;
+        self.len += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -2,9 +2,11 @@
 //!
 //! They all pass through [`step`], so that tests can fail each in turn and drop what was not synced.
 
+mod access;
 pub(crate) mod any_path;
 mod file;
 mod lock;
+mod parallel;
 #[cfg(test)]
 pub(crate) mod probe;
 mod spool;
@@ -14,8 +16,10 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-pub(crate) use file::WriteFile;
+pub(crate) use access::copy_access;
+pub(crate) use file::{Appender, WriteFile};
 pub(crate) use lock::Lock;
+pub(crate) use parallel::{side_by_side, sync_all};
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 pub(crate) use spool::Spool;
@@ -29,7 +33,9 @@ pub(crate) enum Step {
     Create,
     Write,
     Rename,
+    Exchange,
     Link,
+    Permit,
     Remove,
 }
 
@@ -46,10 +52,13 @@ fn sync(file: &File, _: &Path) -> io::Result<()> {
 #[cfg(test)]
 use probe::{step, sync};
 
-/// Makes the names in a directory durable.
+/// Makes the names in a directory durable. Some file systems, such as CIFS, do that unasked and refuse the call.
 pub(crate) fn sync_dir(dir: &Path) -> Result<()> {
     let handle = File::open(dir).at(dir)?;
-    sync(&handle, dir).at(dir)
+    match sync(&handle, dir) {
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        synced => synced.at(dir),
+    }
 }
 
 /// Makes a directory and any missing parents, durably.
@@ -82,13 +91,29 @@ pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     step(Step::Rename, to, || fs::rename(from, to)).at(to)
 }
 
-/// Swaps two directories in one step. Returns false where the file system cannot, as on NFS.
-pub(crate) fn exchange(one: &Path, other: &Path) -> Result<bool> {
-    let swap = || match rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE) {
-        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
-        swapped => Ok(swapped.map(|()| true)?),
-    };
-    step(Step::Rename, other, swap).at(other)
+pub(crate) enum Exchange {
+    Done,
+    /// The file system has no such step, as NFS has not.
+    Unsupported,
+    /// One of them cannot even be renamed, as in an overlay's lower layer.
+    Immovable,
+}
+
+/// Swaps two directories in one step.
+pub(crate) fn exchange(one: &Path, other: &Path) -> Result<Exchange> {
+    let swap = || Ok(rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE)?);
+    match step(Step::Exchange, other, swap).map_err(|error| (Errno::from_io_error(&error), error)) {
+        Ok(()) => Ok(Exchange::Done),
+        Err((Some(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP), _)) => Ok(Exchange::Unsupported),
+        Err((Some(Errno::XDEV), _)) => Ok(Exchange::Immovable),
+        Err((_, error)) => Err(error).at(other),
+    }
+}
+
+/// What this user may still write to the file system of `dir`.
+pub(crate) fn free_bytes(dir: &Path) -> Option<u64> {
+    let space = rustix::fs::statvfs(dir).ok().filter(|space| space.f_blocks > 0)?;
+    Some(space.f_bavail.saturating_mul(space.f_frsize))
 }
 
 pub(crate) fn link(original: &Path, link: &Path) -> Result<()> {

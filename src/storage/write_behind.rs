@@ -34,6 +34,13 @@ impl WriteBehind {
         Ok(())
     }
 
+    /// Sends the rest on its way, when the final sync is left to another handle.
+    pub fn close(&self, file: &File) -> io::Result<()> {
+        // A length of 0 means all that there is.
+        start_writeback(file, 0, 0);
+        self.wait()
+    }
+
     /// Must precede the final sync, since the kernel reports a failed write to one sync only.
     pub fn wait(&self) -> io::Result<()> {
         outcome(self.flush.lock().take())

@@ -58,7 +58,7 @@ fn a_state_of_format_1_gives_the_rows_of_a_deleted_file_and_takes_more() {
 #[test]
 fn an_output_of_a_later_format_is_left_alone() {
     let sandbox = unpack("format-1.tar.gz");
-    let marker = sandbox.read("out/totals/_MRSTREAM").replacen("\"format\":1", "\"format\":2", 1);
+    let marker = sandbox.read("out/totals/_MRSTREAM").replacen("\"format\":1", "\"format\":99", 1);
     sandbox.write("out/totals/_MRSTREAM", &marker).once().exits(2).says("needs a newer mrstream");
     assert_eq!(sandbox.read("out/totals/_MRSTREAM"), marker);
 }

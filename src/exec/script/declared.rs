@@ -65,6 +65,10 @@ impl Program for Declared {
         }
     }
 
+    fn key_prefix(&self, values: &[String]) -> Result<Option<Vec<u8>>> {
+        if self.reduce.is_some() { Ok(None) } else { self.keys.key_prefix(values) }
+    }
+
     fn describe(&self, record: Record) -> String {
         self.keys.describe(record)
     }

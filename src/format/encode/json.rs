@@ -32,6 +32,15 @@ impl Object {
     }
 }
 
+pub(super) fn put_cells(out: &mut Vec<u8>, row: &[Value]) {
+    out.push(b'[');
+    for (index, value) in row.iter().enumerate() {
+        out.extend((index > 0).then_some(b','));
+        put_value(out, *value);
+    }
+    out.push(b']');
+}
+
 /// What JSON has no type for is a string, spelled as in text.
 fn put_value(out: &mut Vec<u8>, value: Value) {
     match value {

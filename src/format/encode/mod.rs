@@ -1,9 +1,13 @@
 //! Spells typed rows as bytes.
 
+mod compression;
 mod delimited;
 pub(crate) mod json;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
+pub(crate) mod parquet;
 pub(crate) mod tuples;
 
+pub(crate) use compression::Compression;
 pub(crate) use delimited::{Delimited, Dialect};
 
 use crate::value::Value;
@@ -13,6 +17,8 @@ pub(crate) enum Encoder {
     Delimited(Delimited),
     /// A line for each row.
     Json(json::Object),
+    /// A JSON array for each row, with nothing after it.
+    Cells,
     /// See [`tuples`].
     Tuples,
 }
@@ -38,6 +44,7 @@ impl Encoder {
                 object.put(out, row.iter().copied());
                 out.push(b'\n');
             }
+            Self::Cells => json::put_cells(out, row),
             Self::Tuples => tuples::put(out, row, 1),
         }
     }

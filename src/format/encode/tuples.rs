@@ -6,7 +6,7 @@
 use bumpalo::Bump;
 
 use crate::value::key::{self, Order};
-use crate::value::{Column, Draft, Value, record};
+use crate::value::{Column, Draft, Extent, Value, record};
 
 #[inline]
 pub(crate) fn put(out: &mut Vec<u8>, row: &[Value], weight: i64) {
@@ -28,11 +28,19 @@ pub(crate) fn iter(bytes: &[u8]) -> impl Iterator<Item = (&[u8], i64)> {
     record::iter(bytes).map(move |record| (record.key, weight(record.value)))
 }
 
+/// How many bytes the whole rows at the start of a buffer have.
+pub(crate) fn whole_len(bytes: &[u8]) -> usize {
+    // No row is shorter than this, and no header is longer.
+    const SHORTEST: usize = 10;
+    let next = |&start: &usize| (start + SHORTEST <= bytes.len()).then(|| Extent::at(bytes, start).end);
+    std::iter::successors(Some(0), next).take_while(|&end| end <= bytes.len()).last().unwrap_or(0)
+}
+
 /// Decodes a row's columns.
 pub(crate) fn values<'a>(
     mut tuple: &'a [u8],
     columns: &'a [Column],
     arena: &'a Bump,
-) -> impl Iterator<Item = Value<'a>> {
+) -> impl ExactSizeIterator<Item = Value<'a>> {
     columns.iter().map(move |column| key::take(&mut tuple, column.kind, Order::Ascending, arena))
 }

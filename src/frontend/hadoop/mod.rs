@@ -21,6 +21,7 @@ use self::properties::{self as property, Properties};
 pub(crate) use self::refusal::{Exit, Refusal};
 use self::task_dir::TaskDir;
 use crate::error::At;
+use crate::format::encode::Compression;
 use crate::format::{Format, Reading, ReadingOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, Settings};
 use crate::source::FileSet;
@@ -63,7 +64,12 @@ impl Submission {
             name: "streaming".into(),
             inputs: vec![Input { files, reading, origin: Origin::Files }],
             program: Arc::new(program),
-            output: Output { part_prefix: "part-", gzip, omit_empty_parts: args.lazy_output, ..output },
+            output: Output {
+                part_prefix: "part-",
+                compression: gzip.then_some(Compression::Gzip),
+                omit_empty_parts: args.lazy_output,
+                ..output
+            },
             on_bad_record: OnBadRecord::Fail,
             on_delete: OnDelete::Retract,
             upstream: Vec::new(),

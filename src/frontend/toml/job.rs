@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use super::chain::{Layout, Placed, Reads, Side};
 use super::document::{Mistake, Place};
-use super::hints;
 use super::keys::{JobKeys, Script};
 use super::scripted::plan;
 use super::sql::Query;
 use super::survey::Files;
 use super::values::{List, OrScript};
+use super::{hints, writing};
 use crate::format::{Delimited, Encoder, Format, Reading, ReadingOptions, Upstream};
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output};
@@ -79,6 +79,9 @@ impl Builder<'_> {
             Some(query) => plan_query(query, placed, &options, &mut inputs)?,
             None => plan_keys(placed, &options, &inputs)?,
         };
+        let (encoder, header) = (Encoder::Delimited(planned.format), planned.header);
+        let text = Output { encoder, header, ..Output::new(placed.output.clone(), planned.parts) };
+        let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
         self.written.insert(index, planned.upstream);
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
         self.typed.insert(index, Arc::new(typed));
@@ -97,11 +100,7 @@ impl Builder<'_> {
             name: placed.name.to_owned(),
             inputs,
             program: planned.program,
-            output: Output {
-                encoder: Encoder::Delimited(planned.format),
-                header: planned.header,
-                ..Output::new(placed.output.clone(), planned.parts)
-            },
+            output,
             on_bad_record: on_bad_record(placed)?,
             on_delete,
             upstream,

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::keyed;
 use super::reading_keys::{MaxLine, with_reading_keys};
 use super::values::{Address, Count, List, OrScript, Size, Time};
+use crate::format::encode;
 use crate::plan;
 
 const MIB: usize = 1 << 20;
@@ -111,6 +112,14 @@ with_reading_keys! {
         pub output_separator: Option<String>,
         /// Whether the first part starts with the column names. Default: false.
         pub output_header: Option<bool>,
+        /// In place of reducers: as many range parts as needed, of about this size.
+        pub part_size: Option<Size<1024, MAX_MEMORY>>,
+        /// The form of the part files. Default: text.
+        pub output_format: Option<OutputFormat>,
+        /// Compresses the parts. Default: none, and Snappy inside Parquet.
+        pub output_compression: Option<Compression>,
+        /// Output columns whose values name folders, as in Hive. They are left out of the rows.
+        pub output_by: Option<List>,
     }
 }
 
@@ -206,6 +215,8 @@ macro_rules! words {
 
 words!(OnBadRecord for plan::OnBadRecord: Report, Skip, Fail);
 words!(OnDelete for plan::OnDelete: Retract, Keep);
+words!(OutputFormat for plan::OutputFormat: Text, Csv, Excel, Jsonl, Parquet, Delta);
+words!(Compression for encode::Compression: Gzip, Zstd);
 words!(Reduce for keyed::Reduce: All, Distinct, Aggregate);
 words!(JoinKind for keyed::JoinKind: Inner, Left, Full);
 

@@ -13,6 +13,7 @@ mod scripted;
 mod sql;
 mod survey;
 mod values;
+mod writing;
 
 use std::path::Path;
 

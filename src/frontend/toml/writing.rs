@@ -1,0 +1,78 @@
+//! Makes a job's output of its writing keys.
+
+use super::document::{Mistake, Place};
+use super::keys::JobKeys;
+use crate::plan::{Output, OutputFormat, Parts};
+use crate::suggest::nearest;
+use crate::value::Column;
+
+/// `text` is the output that the job would have by `reducers`, `partition`, `output_separator` and `output_header`.
+pub(super) fn output(
+    keys: &JobKeys,
+    job: &Place,
+    text: Output,
+    columns: &[Column],
+) -> Result<Output, Mistake> {
+    let format = keys.output_format.map(Into::into).unwrap_or_default();
+    let has_header = matches!(format, OutputFormat::Csv | OutputFormat::Excel);
+    if format != OutputFormat::Text && keys.output_separator.is_some() {
+        let message =
+            r#"only output_format = "text" has a separator of your choice; leave out one of the two"#;
+        return Err(job.key("output_separator").mistake(message));
+    }
+    if format != OutputFormat::Text && keys.output_header.is_some_and(|wanted| wanted != has_header) {
+        let message =
+            r#"only output_format = "text" can be with a header or without; leave out one of the two"#;
+        return Err(job.key("output_header").mistake(message));
+    }
+    let output = Output {
+        parts: parts(keys, job, text.parts)?,
+        compression: keys.output_compression.map(Into::into),
+        folders: folders(keys, &job.key("output_by"), columns)?,
+        ..text
+    };
+    Ok(output.with_format(format, columns))
+}
+
+fn parts(keys: &JobKeys, job: &Place, counted: Parts) -> Result<Parts, Mistake> {
+    let Some(size) = keys.part_size else { return Ok(counted) };
+    if keys.reducers.is_some() {
+        return Err(job
+            .key("part_size")
+            .mistake("this takes the place of `reducers`; leave out one of the two"));
+    }
+    if keys.partition.as_deref().is_some_and(|partition| partition != "range") {
+        return Err(job
+            .key("partition")
+            .mistake("parts of a size are ranges of keys; use `reducers`, or leave this out"));
+    }
+    Ok(Parts::Sized(size.0 as u64))
+}
+
+fn folders(keys: &JobKeys, place: &Place, columns: &[Column]) -> Result<Vec<usize>, Mistake> {
+    let columns = Column::with_unique_names(columns.to_vec());
+    let (names, mut folders) = (Vec::from_iter(columns.iter().map(|column| &*column.name)), Vec::new());
+    for (item, wanted) in keys.output_by.iter().flat_map(|list| &list.0).enumerate() {
+        let mistake = |message: String| Err(place.item(item).mistake(message));
+        match names.iter().position(|name| name.eq_ignore_ascii_case(wanted)) {
+            Some(index) if folders.contains(&index) => return mistake(format!("`{wanted}` is listed twice")),
+            Some(_) if wanted.starts_with(['_', '.']) => {
+                return mistake(format!(
+                    "readers skip a folder whose name starts as `{wanted}` does; rename it with AS"
+                ));
+            }
+            Some(index) => folders.push(index),
+            None => {
+                let advice = match nearest(wanted, names.iter().copied()) {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => format!("it has {}", names.join(", ")),
+                };
+                return mistake(format!("the output has no column `{wanted}`; {advice}"));
+            }
+        }
+    }
+    if folders.len() == columns.len() {
+        return Err(place.mistake("these columns are left out of the rows, so at least one other is needed"));
+    }
+    Ok(folders)
+}

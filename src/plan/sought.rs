@@ -1,0 +1,36 @@
+//! Turns the values of a look-up into the start of a key.
+
+use crate::format::plain_value;
+use crate::spelling::count;
+use crate::value::key::{self, Order};
+use crate::value::{Type, Value};
+use crate::{Error, Result};
+
+/// Reads a value as the output prints it. So nothing at all is NULL, unless it is text.
+pub(crate) fn sought_value(text: &str, kind: Type) -> Result<Value<'_>> {
+    match kind {
+        Type::Text => Ok(Value::Text(text.as_bytes())),
+        _ if text.is_empty() => Ok(Value::Null),
+        _ => plain_value(text.as_bytes(), kind)
+            .ok_or_else(|| Error::usage(format!("this key has the type {kind}, and {text:?} is no {kind}"))),
+    }
+}
+
+/// Refuses more values than there are `keys` to find rows by.
+pub(crate) fn check_sought(values: &[String], keys: usize) -> Result<()> {
+    if values.len() <= keys {
+        return Ok(());
+    }
+    let (keys, values) = (count(keys, "key"), count(values.len(), "value"));
+    Err(Error::usage(format!("this job's rows are found by {keys}, and it was given {values}")))
+}
+
+/// What keys of these columns start with, if their first columns have these values.
+pub(crate) fn sought_prefix(values: &[String], columns: &[(Type, Order)]) -> Result<Vec<u8>> {
+    check_sought(values, columns.len())?;
+    let mut prefix = Vec::new();
+    for (text, &(kind, order)) in values.iter().zip(columns) {
+        key::put(&mut prefix, sought_value(text, kind)?, order);
+    }
+    Ok(prefix)
+}

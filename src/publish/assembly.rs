@@ -1,0 +1,140 @@
+//! Completes a generation whose rows are written: names the parts, links those that stay, and adds the rest.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::files::Files;
+use super::layout::Layout;
+use super::manifest::Manifest;
+use super::marker::{Entry, Marker, Part};
+use super::part::Written;
+use super::staging::Staging;
+use super::{delta, folders, reports, sizing};
+use crate::catalog::Snapshot;
+use crate::plan::{Job, OutputFormat};
+use crate::shuffle::Cut;
+use crate::{Result, storage};
+
+pub(super) struct Assembly<'a> {
+    pub job: &'a Job,
+    pub layout: Layout,
+    pub staging: Staging,
+    pub generation: u64,
+    /// For each thread.
+    pub memory: usize,
+}
+
+pub(super) enum Origin {
+    Kept(Part),
+    Written(Written),
+}
+
+impl Assembly<'_> {
+    pub fn complete(
+        self,
+        parts: Vec<Origin>,
+        snapshot: &Snapshot,
+        threads: usize,
+    ) -> Result<(Marker, Manifest)> {
+        let (output, Layout { old, presentation, no_input, .. }) = (&self.job.output, &self.layout);
+        let parts = Vec::from_iter(self.balance(parts)?.into_iter().enumerate());
+        let kept = parts
+            .iter()
+            .flat_map(|(_, part)| if let Origin::Kept(part) = part { &part.files[..] } else { &[] });
+        let kept: HashSet<_> = kept.map(|entry| &entry.name).collect();
+        let alike = old.iter().filter(|old| old.presentation == *presentation).flat_map(Marker::files);
+        let alike = alike.filter(|entry| !kept.contains(&entry.name));
+        let alike = alike
+            .filter_map(|entry| Some(((entry.folder(), &entry.content.as_ref()?.1[..]), entry)))
+            .collect();
+        let threads = if output.is_lines() { 1 } else { threads };
+        let files =
+            storage::side_by_side(&parts, threads, |(number, part)| self.files(*number, part, &alike))?;
+        folders::check_count(files.iter().flatten().map(Entry::folder))?;
+
+        let mut manifest = Manifest::default();
+        let part = |((_, origin), files)| match origin {
+            Origin::Kept(part) => {
+                manifest.keep(&part, &self.layout.manifest);
+                Ok(Part { files, ..part })
+            }
+            Origin::Written(Written { index, .. }) => {
+                let (start, total) =
+                    (index.ranges().next().map(|first| hex::encode(first.start)), index.total());
+                let (tally, counters) = (total.tally, total.counters);
+                let index = start.is_some().then(|| manifest.add(index)).transpose()?;
+                Ok(Part { start, files, tally, counters, index })
+            }
+        };
+        let mut marker = Marker {
+            generation: self.generation,
+            published: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |it| it.as_millis() as u64),
+            state: snapshot.lineage,
+            presentation: presentation.clone(),
+            no_input: *no_input,
+            parts: parts.into_iter().zip(files).map(part).collect::<Result<_>>()?,
+            reports: Vec::new(),
+            table: None,
+        };
+        marker.reports = reports::write(&self.staging, self.job, snapshot, &marker)?;
+        if output.format == OutputFormat::Delta {
+            marker.table = Some(delta::commit(&self.staging, self.job, old.as_ref(), &marker)?);
+        }
+        self.staging.write(Marker::FILE, &marker.to_bytes())?;
+        self.staging.sync()?;
+        Ok((marker, manifest))
+    }
+
+    /// Evens out each stretch of written parts, if parts have a size.
+    fn balance(&self, parts: Vec<Origin>) -> Result<Vec<Origin>> {
+        let Some(size) = self.layout.part_bytes.filter(|_| self.job.program.shape().cut != Cut::Parts) else {
+            return Ok(parts);
+        };
+        let (mut balanced, mut stretch) = (Vec::new(), Vec::new());
+        for part in parts.into_iter().map(Some).chain([None]) {
+            if let Some(Origin::Written(written)) = part {
+                stretch.push(written);
+                continue;
+            }
+            let stretch = sizing::balance(self.job, std::mem::take(&mut stretch), size)?;
+            balanced.extend(stretch.into_iter().map(Origin::Written).chain(part));
+        }
+        Ok(balanced)
+    }
+
+    /// Puts a part's files in their place. `alike` has the published ones by folder and hash.
+    fn files(
+        &self,
+        number: usize,
+        part: &Origin,
+        alike: &HashMap<(&str, &str), &Entry>,
+    ) -> Result<Vec<Entry>> {
+        let (output, staging) = (&self.job.output, &self.staging);
+        let files = Files {
+            job: self.job,
+            staging,
+            name: output.part_name(number, self.generation),
+            memory: self.memory,
+        };
+        let written = match part {
+            Origin::Kept(part) => return part.files.iter().map(|entry| files.keep(entry)).collect(),
+            Origin::Written(written) => written,
+        };
+        if !output.is_lines() {
+            let entries = files.write(&written.path, alike)?;
+            return storage::remove(&written.path).map(|()| entries);
+        }
+        match output.compression {
+            _ if written.len > 0 => storage::rename(&written.path, &staging.dir.join(&files.name))?,
+            _ if output.omit_empty_parts => return storage::remove(&written.path).map(|()| Vec::new()),
+            compression => {
+                storage::remove(&written.path)?;
+                // No bytes at all are no compressed file.
+                return Ok(vec![
+                    staging.write(&files.name, &compression.map_or(Vec::new(), |it| it.compress(&[])))?,
+                ]);
+            }
+        }
+        Ok(vec![staging.add(&files.name)?])
+    }
+}

@@ -1,0 +1,151 @@
+//! Makes the files of a part that is not one file of lines, from the tuples that reducers wrote.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use bumpalo::Bump;
+
+use super::folders::Folders;
+use super::marker::Entry;
+use super::staging::Staging;
+use crate::cancel::KillSwitch;
+use crate::error::At;
+use crate::format::encode::parquet;
+use crate::format::tuples;
+use crate::plan::{Job, Output, OutputFormat};
+use crate::storage::Appender;
+use crate::value::Column;
+use crate::{Error, Result};
+
+const BLOCK_BYTES: usize = 256 << 10;
+
+/// The files of one part.
+pub(super) struct Files<'a> {
+    pub job: &'a Job,
+    pub staging: &'a Staging,
+    /// What each is called in its folder.
+    pub name: String,
+    pub memory: usize,
+}
+
+/// Visits stretches of whole tuples.
+type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
+impl Files<'_> {
+    /// Takes a published file over.
+    pub fn keep(&self, entry: &Entry) -> Result<Entry> {
+        match self.job.output.format {
+            OutputFormat::Delta => self.staging.keep(entry, &entry.name),
+            _ => self.staging.keep(entry, &format!("{}{}", entry.folder(), self.name)),
+        }
+    }
+
+    /// A folder whose rows are those of a file in `alike`, by folder and hash, keeps that file.
+    pub fn write(&self, rows: &Path, alike: &HashMap<(&str, &str), &Entry>) -> Result<Vec<Entry>> {
+        let (output, columns) = (&self.job.output, Column::with_unique_names(self.job.program.columns()));
+        if output.folders.is_empty() {
+            return Ok(vec![
+                self.write_file(&self.name, output, &columns, &|visit| read_tuples(rows, visit))?,
+            ]);
+        }
+        let mut folders = Folders::new(&columns, &output.folders, &self.staging.dir, self.memory / 4);
+        read_tuples(rows, &mut |tuples| folders.deal(tuples))?;
+        let columns = folders.other_columns();
+        let output = output.clone().with_format(output.format, &columns);
+        let mut entries = Vec::new();
+        for folder in folders.sorted() {
+            let (rows, hash) = folder.content();
+            // Two parts may have equal rows in a folder, and a Delta table cannot list one file twice.
+            let is_own = |entry: &&&Entry| {
+                output.format != OutputFormat::Delta || stem(&entry.name) == stem(&self.name)
+            };
+            let kept = alike.get(&(&folder.path[..], &hash[..])).filter(is_own);
+            let entry = match kept.filter(|entry| entry.is_intact(&self.staging.current)) {
+                Some(entry) => self.keep(entry)?,
+                None => {
+                    let name = format!("{}{}", folder.path, self.name);
+                    self.write_file(&name, &output, &columns, &|visit| folders.replay(folder, visit))?
+                }
+            };
+            entries.push(Entry { content: Some((rows, hash)), ..entry });
+        }
+        Ok(entries)
+    }
+
+    fn write_file(
+        &self,
+        name: &str,
+        output: &Output,
+        columns: &[Column],
+        rows: &dyn Fn(Visit) -> Result<()>,
+    ) -> Result<Entry> {
+        let file = self.staging.create(name)?;
+        encode(output, columns, self.memory / 2, Appender::new(&file), rows)
+            .map_err(|error| error.within(name))?;
+        file.close()?;
+        self.staging.add(name)
+    }
+}
+
+/// A Delta table's file name, without its folder and generation.
+fn stem(name: &str) -> Option<&str> {
+    name.rsplit('/').next()?.split("-g").next()
+}
+
+/// How many bytes rows have in a file, given them as reducers write them.
+pub(super) fn measure(job: &Job, rows: &[u8]) -> Result<u64> {
+    let (output, mut file) = (&job.output, Vec::new());
+    if output.is_lines() {
+        return Ok(output.compression.map_or(rows.len(), |it| it.compress(rows).len()) as u64);
+    }
+    let columns = Column::with_unique_names(job.program.columns());
+    encode(output, &columns, usize::MAX, &mut file, &|visit| visit(rows))?;
+    Ok(file.len() as u64)
+}
+
+fn encode(
+    output: &Output,
+    columns: &[Column],
+    memory: usize,
+    mut file: impl Write + Send,
+    rows: &dyn Fn(Visit) -> Result<()>,
+) -> Result<()> {
+    if output.is_parquet() {
+        let mut writer = parquet::Writer::new(file, columns, output.compression, memory)?;
+        rows(&mut |tuples| KillSwitch::check_current().and_then(|()| writer.push(tuples)))?;
+        return writer.finish();
+    }
+    let mut flush = |lines: &mut Vec<u8>| {
+        let compressed = output.compression.map(|compression| compression.compress(lines));
+        file.write_all(compressed.as_ref().unwrap_or(lines)).map_err(Error::failed)?;
+        lines.clear();
+        KillSwitch::check_current()
+    };
+    let (mut lines, mut arena) = (output.header.clone().unwrap_or_default(), Bump::new());
+    rows(&mut |stretch| {
+        for (tuple, weight) in tuples::iter(stretch) {
+            arena.reset();
+            let row = arena.alloc_slice_fill_iter(tuples::values(tuple, columns, &arena));
+            for _ in 0..weight {
+                output.encoder.put(&mut lines, row);
+                if lines.len() >= BLOCK_BYTES {
+                    flush(&mut lines)?;
+                }
+            }
+        }
+        Ok(())
+    })?;
+    flush(&mut lines)
+}
+
+fn read_tuples(path: &Path, visit: Visit) -> Result<()> {
+    let (file, mut buffer) = (File::open(path).at(path)?, Vec::new());
+    while (&file).take(BLOCK_BYTES as u64).read_to_end(&mut buffer).at(path)? > 0 {
+        let whole = tuples::whole_len(&buffer);
+        visit(&buffer[..whole])?;
+        buffer.drain(..whole);
+    }
+    if buffer.is_empty() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof).at(path) }
+}

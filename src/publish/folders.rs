@@ -1,0 +1,178 @@
+//! Deals rows to Hive's `name=value` folders, in bounded memory and with one file open.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use bumpalo::Bump;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use twox_hash::XxHash3_128;
+
+use crate::error::At;
+use crate::format::tuples;
+use crate::value::key::{self, Order};
+use crate::value::{Column, Draft, Value};
+use crate::{Error, Result};
+
+const MAX_FOLDERS: usize = 10_000;
+const MAX_NAME_BYTES: usize = 255;
+const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+/// With `/` and `=` encoded and a `=` in every name, no value can name another directory.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// A stretch on disk starts with where the folder's next one does, or 0, and with its own length.
+const LINK_BYTES: usize = 16;
+
+pub(super) struct Folders<'a> {
+    columns: &'a [Column],
+    /// The columns that name folders.
+    naming: &'a [usize],
+    /// By those columns' keys.
+    folders: HashMap<Vec<u8>, Folder, foldhash::fast::RandomState>,
+    memory: usize,
+    held: usize,
+    scratch: &'a Path,
+    spilled: Option<(File, u64)>,
+}
+
+pub(super) struct Folder {
+    /// Ends in `/`.
+    pub path: String,
+    rows: u64,
+    hash: u128,
+    /// Tuples of the other columns: the latest, and where the first and last stretch before those start.
+    recent: Vec<u8>,
+    stretches: Option<(u64, u64)>,
+}
+
+impl Folder {
+    /// How many rows it has, and their hash.
+    pub fn content(&self) -> (u64, String) {
+        (self.rows, format!("{:032x}", self.hash))
+    }
+}
+
+impl<'a> Folders<'a> {
+    pub fn new(columns: &'a [Column], naming: &'a [usize], scratch: &'a Path, memory: usize) -> Self {
+        Self { columns, naming, folders: HashMap::default(), memory, held: 0, scratch, spilled: None }
+    }
+
+    pub fn other_columns(&self) -> Vec<Column> {
+        let others = self.columns.iter().enumerate().filter(|(index, _)| !self.naming.contains(index));
+        others.map(|(_, column)| column.clone()).collect()
+    }
+
+    pub fn deal(&mut self, stretch: &[u8]) -> Result<()> {
+        let (mut cells, mut name) = (Vec::new(), Vec::new());
+        for (mut tuple, weight) in tuples::iter(stretch) {
+            cells.clear();
+            name.clear();
+            for column in self.columns {
+                cells.extend(tuple.split_off(..key::len(tuple, column.kind, Order::Ascending)));
+            }
+            self.naming.iter().for_each(|&index| name.extend_from_slice(cells[index]));
+            if !self.folders.contains_key(&name) {
+                check_count_of(self.folders.len() + 1)?;
+                let path = self.path(&cells)?;
+                self.folders.insert(
+                    name.clone(),
+                    Folder { path, rows: 0, hash: 0, recent: Vec::new(), stretches: None },
+                );
+            }
+            let Folder { rows, hash, recent, .. } = self.folders.get_mut(&name).expect("it was just added");
+            let (start, draft) = (recent.len(), Draft::begin(recent));
+            let others = cells.iter().enumerate().filter(|(index, _)| !self.naming.contains(index));
+            others.for_each(|(_, cell)| recent.extend_from_slice(cell));
+            tuples::end(recent, draft, weight);
+            // An odd multiplier makes the order of rows count, and loses none of the earlier ones.
+            *hash = hash
+                .wrapping_mul(0x9E37_79B9_7F4A_7C15_F39C_C060_5CED_C835)
+                .wrapping_add(XxHash3_128::oneshot(&recent[start..]));
+            *rows += weight.unsigned_abs();
+            self.held += recent.len() - start;
+        }
+        if self.held > self.memory { self.spill().at(self.scratch) } else { Ok(()) }
+    }
+
+    fn path(&self, cells: &[&[u8]]) -> Result<String> {
+        let (arena, mut path) = (Bump::new(), String::new());
+        for &index in self.naming {
+            let (Column { name, kind }, mut text) = (&self.columns[index], Vec::new());
+            let value = key::take(&mut { cells[index] }, *kind, Order::Ascending, &arena);
+            value.print(&mut text);
+            let spelt = match value {
+                Value::Null => NULL.to_owned(),
+                _ if text == NULL.as_bytes() => NULL.replacen('_', "%5F", 1),
+                _ => percent_encode(&text, ENCODED).to_string(),
+            };
+            let folder = format!("{}={spelt}", percent_encode(name.as_bytes(), ENCODED));
+            if folder.len() > MAX_NAME_BYTES {
+                return Err(Error::failed(format!(
+                    "output_by: the folder {folder:.40}... would have a name of over {MAX_NAME_BYTES} bytes; \
+                     shorten `{name}`, as with left({name}, 20)"
+                )));
+            }
+            path += &(folder + "/");
+        }
+        Ok(path)
+    }
+
+    fn spill(&mut self) -> std::io::Result<()> {
+        let (file, end) = match &mut self.spilled {
+            Some(spilled) => spilled,
+            none => none.insert((tempfile::tempfile_in(self.scratch)?, 0)),
+        };
+        for folder in self.folders.values_mut().filter(|folder| !folder.recent.is_empty()) {
+            let recent = std::mem::take(&mut folder.recent);
+            file.write_all_at([0, recent.len() as u64].map(u64::to_le_bytes).as_flattened(), *end)?;
+            file.write_all_at(&recent, *end + LINK_BYTES as u64)?;
+            if let Some((_, last)) = folder.stretches {
+                file.write_all_at(&end.to_le_bytes(), last)?;
+            }
+            folder.stretches = Some((folder.stretches.map_or(*end, |(first, _)| first), *end));
+            *end += (LINK_BYTES + recent.len()) as u64;
+        }
+        self.held = 0;
+        Ok(())
+    }
+
+    pub fn sorted(&self) -> Vec<&Folder> {
+        let mut folders: Vec<_> = self.folders.values().collect();
+        folders.sort_by_key(|folder| &folder.path);
+        folders
+    }
+
+    /// Visits a folder's rows in the order in which they were dealt.
+    pub fn replay(&self, folder: &Folder, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (mut next, mut stretch) = (folder.stretches.map(|(first, _)| first), Vec::new());
+        while let (Some(start), Some((file, _))) = (next, &self.spilled) {
+            let mut link = [[0; 8]; 2];
+            file.read_exact_at(link.as_flattened_mut(), start).at(self.scratch)?;
+            let [following, len] = link.map(u64::from_le_bytes);
+            stretch.resize(len as usize, 0);
+            file.read_exact_at(&mut stretch, start + LINK_BYTES as u64).at(self.scratch)?;
+            visit(&stretch)?;
+            next = Some(following).filter(|&following| following > 0);
+        }
+        visit(&folder.recent)
+    }
+}
+
+/// The columns and values that a folder's path names.
+pub(super) fn values(path: &str) -> impl Iterator<Item = (String, Option<String>)> {
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let pairs = path.split('/').filter_map(|folder| folder.split_once('='));
+    pairs.map(move |(name, value)| (decode(name), (value != NULL).then(|| decode(value))))
+}
+
+/// Takes the folder of each file of all parts.
+pub(super) fn check_count<'a>(folders: impl Iterator<Item = &'a str>) -> Result<()> {
+    check_count_of(folders.collect::<HashSet<_>>().len())
+}
+
+fn check_count_of(folders: usize) -> Result<()> {
+    if folders <= MAX_FOLDERS {
+        return Ok(());
+    }
+    Err(Error::failed("output_by would make more than 10,000 folders; name columns that have fewer values"))
+}

@@ -1,0 +1,177 @@
+//! Answers a request for some of an output's rows: those of a key, a page of them, or both.
+
+use std::io::BufRead;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use bumpalo::Bump;
+
+use super::generation::Generation;
+use super::publication::Publication;
+use crate::Result;
+use crate::error::At;
+use crate::format::{Encoder, tuples};
+use crate::plan::Job;
+use crate::shuffle::Cut;
+use crate::value::Value;
+
+#[derive(Default)]
+pub(crate) struct Lookup {
+    /// What the leading sort keys must be.
+    pub key: Vec<String>,
+    /// How many of the rows that match are left out.
+    pub offset: u64,
+}
+
+pub(crate) struct Found {
+    /// 0 if nothing is published.
+    pub generation: u64,
+    /// Whether a row was turned down.
+    pub more: bool,
+}
+
+/// How rows are spelled as lines.
+#[derive(Clone, Copy)]
+pub(crate) enum Printing {
+    /// As text, with the job's separator if it writes text.
+    Text,
+    /// In the output's format, after its header. Parquet is printed as text.
+    Output,
+}
+
+/// Passes on the rows after the first so many, until one is turned down.
+struct Page<'a> {
+    skip: u64,
+    take: &'a mut dyn FnMut(&[u8]) -> Result<bool>,
+    more: bool,
+}
+
+impl Page<'_> {
+    fn offer(&mut self, row: &[u8]) -> Result<ControlFlow<()>> {
+        match self.skip.checked_sub(1) {
+            Some(skip) => self.skip = skip,
+            None => self.more = !(self.take)(row)?,
+        }
+        Ok(if self.more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+}
+
+impl Lookup {
+    /// Offers `take` each row as `encoder` spells it, until it answers false. `publication` is asked for unless
+    /// the parts themselves are read. A key that does not fit the job is an error of usage.
+    pub fn find(
+        &self,
+        job: &Job,
+        publication: impl FnOnce() -> Result<Option<Arc<Publication>>>,
+        encoder: &Encoder,
+        take: &mut dyn FnMut(&[u8]) -> Result<bool>,
+    ) -> Result<Found> {
+        let mut page = Page { skip: self.offset, take, more: false };
+        // A script may print anything for a key, and should not be run again for a look.
+        let is_script = job.program.shape().cut == Cut::Parts;
+        let generation = if is_script && job.output.is_lines() && job.output.encoder.keeps_lines() {
+            let read = |generation: Generation| {
+                self.read(job, &generation, encoder, &mut page).map(|()| generation.number())
+            };
+            Generation::open(&job.output.dir)?.map(read)
+        } else {
+            self.prefix(job)?;
+            publication()?.map(|it| self.reduce(&it, encoder, &mut page).map(|()| it.marker.generation))
+        };
+        Ok(Found { generation: generation.transpose()?.unwrap_or(0), more: page.more })
+    }
+
+    /// Gives `write` up to `limit` rows, until it answers false. Returns their generation.
+    pub fn print(
+        &self,
+        job: &Job,
+        publication: impl FnOnce() -> Result<Option<Arc<Publication>>>,
+        printing: Printing,
+        limit: Option<u64>,
+        write: &mut dyn FnMut(&[u8]) -> Result<bool>,
+    ) -> Result<u64> {
+        let (output, text) = (&job.output, Encoder::text());
+        let is_own = matches!(printing, Printing::Output) || output.encoder.keeps_lines();
+        if let (Printing::Output, Some(header)) = (printing, &output.header) {
+            write(header)?;
+        }
+        let mut allowed = 0..limit.unwrap_or(u64::MAX);
+        let mut take = |row: &[u8]| Ok(allowed.next().is_some() && write(row)?);
+        Ok(self.find(job, publication, if is_own { &output.encoder } else { &text }, &mut take)?.generation)
+    }
+
+    fn prefix(&self, job: &Job) -> Result<Option<Vec<u8>>> {
+        if self.key.is_empty() { Ok(None) } else { job.program.key_prefix(&self.key) }
+    }
+
+    fn reduce(&self, publication: &Publication, encoder: &Encoder, page: &mut Page) -> Result<()> {
+        if self.key.is_empty() {
+            let stretches = publication.starting_near(self.offset);
+            page.skip -= stretches.first().map_or(0, |first| first.before.rows);
+            return publication.reduce(&stretches, encoder, &mut |row| page.offer(row));
+        }
+        if let Some(prefix) = self.prefix(&publication.job)? {
+            return publication
+                .reduce(&publication.starting_with(&prefix)?, encoder, &mut |row| page.offer(row));
+        }
+        let (columns, start) = (publication.job.program.columns(), self.key.join("\t"));
+        let (mut arena, mut bytes) = (Bump::new(), Vec::new());
+        publication.reduce(&publication.starting_near(0), &Encoder::Tuples, &mut |row| {
+            let (tuple, weight) = tuples::iter(row).next().expect("it is one row");
+            arena.reset();
+            let row = arena.alloc_slice_fill_iter(tuples::values(tuple, &columns, &arena));
+            bytes.clear();
+            for value in &*row {
+                value.print(&mut bytes);
+                bytes.push(b'\t');
+            }
+            if has_columns(&bytes, &start) {
+                spell(encoder, row, &mut bytes);
+                for _ in 0..weight {
+                    if page.offer(&bytes)?.is_break() {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+            Ok(ControlFlow::Continue(()))
+        })
+    }
+
+    fn read(&self, job: &Job, generation: &Generation, encoder: &Encoder, page: &mut Page) -> Result<()> {
+        let (start, mut line, mut row) = (self.key.join("\t"), Vec::new(), Vec::new());
+        for (file, rows) in generation.files() {
+            if self.key.is_empty() && page.skip >= rows {
+                page.skip -= rows;
+                continue;
+            }
+            let mut lines = generation.lines(file)?;
+            while lines.read_until(b'\n', &mut line).at(&job.output.dir)? > 0 {
+                line.pop_if(|last| *last == b'\n');
+                if self.key.is_empty() || has_columns(&line, &start) {
+                    spell(encoder, &[Value::Text(&line)], &mut row);
+                    if page.offer(&row)?.is_break() {
+                        return Ok(());
+                    }
+                }
+                line.clear();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a line's first columns, between tabs, are those of `start`.
+fn has_columns(line: &[u8], start: &str) -> bool {
+    matches!(line.strip_prefix(start.as_bytes()), Some([] | [b'\t', ..]))
+}
+
+fn spell(encoder: &Encoder, row: &[Value], bytes: &mut Vec<u8>) {
+    bytes.clear();
+    match row {
+        [Value::Text(line)] if encoder.keeps_lines() => {
+            bytes.extend_from_slice(line);
+            bytes.push(b'\n');
+        }
+        _ => encoder.put(bytes, row),
+    }
+}

@@ -1,0 +1,168 @@
+//! A generation together with the records that it was made from, in which rows are found by key or by number.
+//!
+//! The rows are reduced anew, so they have their types whatever the output's format.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::generation::Generation;
+use super::layout::Layout;
+use super::manifest::Manifest;
+use super::marker::Marker;
+use crate::catalog::{Snapshot, Store};
+use crate::format::Encoder;
+use crate::plan::{Job, Numbering, Parts, ReduceOutput, Tally};
+use crate::shuffle::{KeyRange, Merge, RunDir, View};
+use crate::value::key;
+use crate::{Error, Result};
+
+const READ_BYTES: usize = 4 << 10;
+const MEMORY: usize = 1 << 20;
+
+pub(crate) struct Publication {
+    pub(super) job: Arc<Job>,
+    views: Vec<View>,
+    run_dir: Arc<RunDir>,
+    pub marker: Marker,
+    pub manifest: Manifest,
+}
+
+/// Takes one row as an encoder spells it, and says whether to go on. A tuple may count more than once.
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<ControlFlow<()>>;
+
+/// Keys of one part, and the rows that come before them.
+pub(super) struct Stretch {
+    part: usize,
+    keys: KeyRange,
+    pub before: Tally,
+}
+
+impl Publication {
+    /// Of an output that shows `snapshot`.
+    pub fn new(job: Arc<Job>, snapshot: &Snapshot, marker: Marker, manifest: Manifest) -> Self {
+        Self { job, views: snapshot.views.clone(), run_dir: snapshot.run_dir.clone(), marker, manifest }
+    }
+
+    /// Of the job's output, from its state in `dir`, which nothing else may have open.
+    pub fn open(dir: &Path, job: &Job) -> Result<Option<Self>> {
+        let Some(marker) = Generation::open(&job.output.dir)?.map(Generation::into_marker) else {
+            return Ok(None);
+        };
+        let snapshot = Store::load(dir, Some(marker.state))?.map(|store| store.snapshot(job)).transpose()?;
+        let Some(snapshot) = snapshot.filter(|snapshot| Layout::shows(job, snapshot, &marker)) else {
+            return Err(Error::failed(format!(
+                "the output of `{}` was made by other keys, or from another state; run it with --once or the daemon",
+                job.name
+            )));
+        };
+        Ok(Some(Self::new(
+            Arc::new(job.clone()),
+            &snapshot,
+            marker,
+            Manifest::from_rows(snapshot.manifest()?),
+        )))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = Stretch> {
+        let (keys, mut before) = (self.marker.keys(&self.job.output_keys()), Tally::default());
+        keys.into_iter().zip(&self.marker.parts).enumerate().map(move |(number, (keys, part))| {
+            let stretch = Stretch { part: number, keys, before };
+            before = before + part.tally;
+            stretch
+        })
+    }
+
+    /// Moves the start of a part on to the last of its ranges that `is_early`, by its start and the rows before it.
+    fn skip_ranges(&self, mut stretch: Stretch, is_early: impl Fn(&[u8], Tally) -> bool) -> Stretch {
+        let (index, mut before) = (self.manifest.index(&self.marker.parts[stretch.part]), stretch.before);
+        for range in index.iter().flat_map(|index| index.ranges()) {
+            if !is_early(range.start, before) {
+                break;
+            }
+            range.start.clone_into(&mut stretch.keys.start);
+            (stretch.before, before) = (before, before + range.tally);
+        }
+        stretch
+    }
+
+    /// The keys from the range that has the row with this number, counted from 0, to the end.
+    pub(super) fn starting_near(&self, row: u64) -> Vec<Stretch> {
+        let rows = |stretch: &Stretch| self.marker.parts[stretch.part].tally.rows;
+        let parts = self.parts().filter(|part| rows(part) > 0 && row < part.before.rows + rows(part));
+        let skip = |part: Stretch| match part.before.rows <= row {
+            true => self.skip_ranges(part, |_, before| before.rows <= row),
+            false => part,
+        };
+        parts.map(skip).collect()
+    }
+
+    /// The keys that go on with `prefix`, after the numbers of their stage and part.
+    pub(super) fn starting_with(&self, prefix: &[u8]) -> Result<Vec<Stretch>> {
+        let (stage, mut stretches) = (self.job.output_keys().start, Vec::new());
+        for part in self.parts().filter(|part| self.marker.parts[part.part].tally.rows > 0) {
+            let mut start = stage.clone();
+            if let Parts::Numbered(_) = self.job.output.parts {
+                key::put_part(&mut start, part.part);
+            }
+            start.extend_from_slice(prefix);
+            let wanted = KeyRange::starting_with(&start);
+            let end = [wanted.end, part.keys.end.clone()].into_iter().flatten().min();
+            let keys = KeyRange { start: start.max(part.keys.start.clone()), end };
+            if keys.end.as_ref().is_none_or(|end| keys.start < *end) {
+                stretches.push(Stretch {
+                    part: part.part,
+                    before: self.rows_before(part, &keys.start)?,
+                    keys,
+                });
+            }
+        }
+        Ok(stretches)
+    }
+
+    /// Counts only as far as the program numbers its rows.
+    fn rows_before(&self, part: Stretch, key: &[u8]) -> Result<Tally> {
+        if self.job.program.shape().numbering == Numbering::None {
+            return Ok(part.before);
+        }
+        let mut earlier = self.skip_ranges(part, |start, _| start <= key);
+        earlier.keys.end = Some(key.to_vec());
+        let mut ignore = |_: &mut Vec<u8>| Ok(());
+        let mut out = ReduceOutput { counting: true, ..self.output(&earlier, &Encoder::Tuples, &mut ignore) };
+        self.job.program.reduce(&mut Merge::open(&self.views, &earlier.keys, READ_BYTES)?, &mut out)?;
+        Ok(out.tally)
+    }
+
+    /// Visits the rows of `stretches`, for as long as `visit` wants more.
+    pub(super) fn reduce(&self, stretches: &[Stretch], encoder: &Encoder, visit: Visit) -> Result<()> {
+        let mut has_stopped = false;
+        let mut sink = |row: &mut Vec<u8>| {
+            has_stopped = has_stopped || !row.is_empty() && visit(row)?.is_break();
+            row.clear();
+            if has_stopped { Err(Error::cancelled()) } else { Ok(()) }
+        };
+        let reduced = stretches.iter().try_for_each(|stretch| {
+            let mut records = Merge::open(&self.views, &stretch.keys, READ_BYTES)?;
+            self.job.program.reduce(&mut records, &mut self.output(stretch, encoder, &mut sink))
+        });
+        if has_stopped { Ok(()) } else { reduced }
+    }
+
+    /// Its sink gets each row as soon as that is whole.
+    fn output<'a>(
+        &'a self,
+        stretch: &Stretch,
+        encoder: &'a Encoder,
+        sink: &'a mut dyn FnMut(&mut Vec<u8>) -> Result<()>,
+    ) -> ReduceOutput<'a> {
+        ReduceOutput {
+            stage: self.job.output_stage(),
+            tally: stretch.before,
+            part: stretch.part,
+            no_input: self.marker.no_input && stretch.part == 0,
+            memory: MEMORY,
+            scratch: &self.run_dir.path,
+            ..ReduceOutput::new(encoder, 0, sink)
+        }
+    }
+}
