@@ -29,7 +29,12 @@ static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Starts logging, unless the program has a subscriber already.
 pub(crate) fn init(style: Style) {
-    let filter = Targets::new().with_default(Level::WARN).with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
+    init_from(Level::INFO, style);
+}
+
+/// The same, without events that matter less than `least`.
+pub(crate) fn init_from(least: Level, style: Style) {
+    let filter = Targets::new().with_default(Level::WARN).with_target(env!("CARGO_CRATE_NAME"), least);
     let registry = tracing_subscriber::registry().with(filter);
     let installed = if style == Style::Json {
         let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);

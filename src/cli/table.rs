@@ -8,35 +8,44 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use crate::spelling::as_column;
 
-pub(super) struct Table<const N: usize> {
-    alignments: [Alignment; N],
-    rows: Vec<[String; N]>,
+pub(super) struct Table {
+    alignments: Vec<Alignment>,
+    /// The headings first.
+    rows: Vec<Vec<String>>,
+    is_ruled: bool,
 }
 
-impl<const N: usize> Table<N> {
+impl Table {
     /// A heading that starts with `>` aligns its column on the right.
-    pub fn new(headings: [&str; N]) -> Self {
-        Self {
-            alignments: headings
-                .map(|it| if it.starts_with('>') { Alignment::Right } else { Alignment::Left }),
-            rows: vec![headings.map(|it| it.trim_start_matches('>').to_owned())],
-        }
+    pub fn new<const N: usize>(headings: [&str; N]) -> Self {
+        let columns = headings
+            .map(|it| it.strip_prefix('>').map_or((it, Alignment::Left), |it| (it, Alignment::Right)));
+        Self { is_ruled: false, ..Self::ruled(columns) }
     }
 
-    pub fn push(&mut self, row: [String; N]) {
-        self.rows.push(row.map(|cell| as_column(&cell)));
+    /// With a line under each heading.
+    pub fn ruled<'a>(columns: impl IntoIterator<Item = (&'a str, Alignment)>) -> Self {
+        let (headings, alignments) =
+            columns.into_iter().map(|(name, alignment)| (as_column(name), alignment)).unzip();
+        Self { alignments, rows: vec![headings], is_ruled: true }
+    }
+
+    pub fn push(&mut self, row: impl IntoIterator<Item = String>) {
+        self.rows.push(row.into_iter().map(|cell| as_column(&cell)).collect());
     }
 }
 
-impl<const N: usize> fmt::Display for Table<N> {
+impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let widths: [usize; N] = std::array::from_fn(|i| {
-            self.rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or(0)
-        });
-        self.rows.iter().try_for_each(|row| {
-            let cells: Vec<_> =
-                (0..N).map(|i| pad_str(&row[i], widths[i], self.alignments[i], None)).collect();
-            writeln!(f, "{}", cells.join("  ").trim_end())
+        /// A longer cell juts out, so that the rows around it still fit on a line.
+        const MAX_WIDTH: usize = 100;
+        let width = |i: usize| self.rows.iter().map(|row| measure_text_width(&row[i])).max().unwrap_or(0);
+        let widths: Vec<_> = (0..self.alignments.len()).map(|i| width(i).min(MAX_WIDTH)).collect();
+        let rule = self.is_ruled.then(|| widths.iter().map(|&width| "-".repeat(width)).collect());
+        self.rows[..1].iter().chain(&rule).chain(&self.rows[1..]).try_for_each(|row| {
+            let cells =
+                row.iter().enumerate().map(|(i, cell)| pad_str(cell, widths[i], self.alignments[i], None));
+            writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())
         })
     }
 }

@@ -15,6 +15,8 @@ mod write_behind;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use access::copy_access;
 pub(crate) use file::{Appender, WriteFile};
@@ -44,9 +46,20 @@ fn step<T>(_: Step, _: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Res
     change()
 }
 
+static IS_DURABLE: AtomicBool = AtomicBool::new(true);
+
+/// From now on nothing is forced to disk. For a process whose files do not outlive it.
+pub(crate) fn skip_syncs() {
+    IS_DURABLE.store(false, Relaxed);
+}
+
+fn is_durable() -> bool {
+    IS_DURABLE.load(Relaxed)
+}
+
 #[cfg(not(test))]
 fn sync(file: &File, _: &Path) -> io::Result<()> {
-    file.sync_all()
+    if is_durable() { file.sync_all() } else { Ok(()) }
 }
 
 #[cfg(test)]

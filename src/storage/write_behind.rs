@@ -19,6 +19,9 @@ pub(super) struct WriteBehind {
 impl WriteBehind {
     /// Follows a write, and does not wait for the disk.
     pub fn after_write(&self, file: &File, offset: u64, len: u64) -> io::Result<()> {
+        if !super::is_durable() {
+            return Ok(());
+        }
         if len >= EAGER_BYTES {
             start_writeback(file, offset, len);
         }
@@ -36,8 +39,10 @@ impl WriteBehind {
 
     /// Sends the rest on its way, when the final sync is left to another handle.
     pub fn close(&self, file: &File) -> io::Result<()> {
-        // A length of 0 means all that there is.
-        start_writeback(file, 0, 0);
+        if super::is_durable() {
+            // A length of 0 means all that there is.
+            start_writeback(file, 0, 0);
+        }
         self.wait()
     }
 

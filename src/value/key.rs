@@ -201,7 +201,22 @@ fn int_width(first: u8) -> usize {
     usize::from((first ^ (!first as i8 >> 7) as u8) & 0x7F)
 }
 
+/// Most decimals are small enough to be divided in 64 bits, which is several times faster.
 fn put_decimal(out: &mut Vec<u8>, decimal: Decimal, order: Order) {
+    let (Ok(mantissa), 0..=16) = (i64::try_from(decimal.mantissa()), decimal.scale()) else {
+        return put_wide_decimal(out, decimal, order);
+    };
+    let unit = 10i64.pow(decimal.scale());
+    let mut fraction = mantissa.rem_euclid(unit);
+    put_int(out, mantissa.div_euclid(unit), order);
+    while fraction != 0 {
+        out.push((1 + (fraction * 100 / unit) as u8) ^ order.mask());
+        fraction = fraction * 100 % unit;
+    }
+    out.push(order.mask());
+}
+
+fn put_wide_decimal(out: &mut Vec<u8>, decimal: Decimal, order: Order) {
     let start = out.len();
     let unit = 10i128.pow(decimal.scale());
     let (whole, mut fraction) = (decimal.mantissa().div_euclid(unit), decimal.mantissa().rem_euclid(unit));
@@ -296,6 +311,18 @@ mod tests {
                      0.001 0.1 0.10001 0.99 1 22.80 7922816251426433759354395033.5";
         let decimals = texts.split_whitespace().map(|text| Value::Decimal(text.parse().unwrap()));
         check(Type::Decimal, &decimals.collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn small_decimals_have_the_bytes_of_wide_ones() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for order in [Order::Ascending, Order::Descending].repeat(5000) {
+            let decimal = Decimal::new(random.i64(..) >> random.u32(..64), random.u32(..=17));
+            let (mut small, mut wide) = (Vec::new(), Vec::new());
+            put_decimal(&mut small, decimal, order);
+            put_wide_decimal(&mut wide, decimal, order);
+            assert_eq!(small, wide, "{decimal}");
+        }
     }
 
     #[test]

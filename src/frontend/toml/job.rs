@@ -84,7 +84,7 @@ impl Builder<'_> {
         let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
         self.written.insert(index, planned.upstream);
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
-        self.typed.insert(index, Arc::new(typed));
+        self.typed.insert(index, Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden))));
 
         let mut upstream: Vec<_> = placed.upstream().map(|it| self.layout.jobs[it].name.to_owned()).collect();
         upstream.sort();
