@@ -30,6 +30,8 @@ pub(crate) enum Kind {
     Usage,
     /// The work failed, and may succeed later.
     Failed,
+    /// A disk or a quota has no room.
+    Full,
     /// An input is not there, or no longer mounted.
     Missing,
     /// A state file is not what was written.
@@ -86,7 +88,13 @@ pub(crate) trait At<T> {
 
 impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::failed(format!("{}: {}", path.display(), cause.into())))
+        self.map_err(E::into).map_err(|cause| {
+            let is_full = matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+            Error::new(
+                if is_full { Kind::Full } else { Kind::Failed },
+                format!("{}: {cause}", path.display()),
+            )
+        })
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 use super::{Driver, State};
 use crate::Result;
 use crate::actors::status::JobState;
-use crate::catalog::{Changes, Hints, Moment, Reach};
+use crate::catalog::{Changes, Hints, Moment, Reach, Store};
+use crate::error::Kind;
 
 /// A crash costs at most one commit's work: for each process, this many files or this many times the memory.
 const COMMIT_FILES: usize = 10_000;
@@ -25,9 +26,14 @@ pub(in crate::actors) struct Timing {
 }
 
 impl Driver {
-    /// Commits every change to the job's files.
-    pub fn ingest(&mut self, hints: Hints, timing: Timing) -> Result<()> {
-        self.state().catch_up(hints, timing)
+    /// Commits every change to the job's own files, as they are at this `moment`.
+    pub fn ingest(&mut self, hints: Hints, moment: &Moment, timing: Timing) -> Result<()> {
+        self.state().catch_up(hints, Reach::Plain, moment, timing)
+    }
+
+    /// `None` while it is closed.
+    pub fn store(&self) -> Option<&Store> {
+        self.state.as_ref().map(|state| &state.store)
     }
 
     /// Lets the unterminated last lines count that are due to. Returns how long the next has yet to wait.
@@ -38,26 +44,20 @@ impl Driver {
 
     /// Commits what has changed in the outputs of the jobs that it reads, which have all published in this round.
     pub fn follow(&mut self, _upstream: &[&Self], timing: Timing) -> Result<()> {
-        self.state().catch_up(Hints::Everywhere, timing)
+        self.state().catch_up(Hints::Everywhere, Reach::Parts, &Moment::default(), timing)
     }
 }
 
 impl State {
     /// A file that will not hold still is left to the next round.
-    fn catch_up(&mut self, mut hints: Hints, timing: Timing) -> Result<()> {
+    fn catch_up(&mut self, mut hints: Hints, reach: Reach, moment: &Moment, timing: Timing) -> Result<()> {
         let context = self.context.clone();
         // How often each file's mapper has failed.
         let mut attempts = HashMap::<PathBuf, u32>::new();
         for pass in 1.. {
-            let found = Changes::find(
-                &context.job,
-                &mut self.store,
-                &hints,
-                Reach::All,
-                &Moment::default(),
-                context.budget.window(),
-            );
-            context.status().input_missing = found.is_err();
+            let found =
+                Changes::find(&context.job, &mut self.store, &hints, reach, moment, context.budget.window());
+            context.status().input_missing = found.as_ref().is_err_and(|error| error.kind() == Kind::Missing);
             let changes = found?;
             if !changes.is_empty() {
                 self.begin(&changes, timing)?;

@@ -101,7 +101,7 @@ impl Running {
             context.hint(Hints::Everywhere);
             contexts.push(Arc::new(context));
         }
-        let group = Group::new(&contexts, &self.executor, self.host.watcher.clone())?;
+        let group = Group::new(contexts.clone(), self.executor.clone(), self.host.watcher.clone())?;
         Ok((contexts, group))
     }
 

@@ -11,7 +11,7 @@ use crate::actors::runtime::{guarded, reply};
 use crate::actors::schedule::{Backoff, Pace};
 use crate::actors::status::Outcome;
 use crate::actors::watcher::{Watch, Watcher};
-use crate::catalog::Hints;
+use crate::catalog::{Hints, Moment};
 use crate::error::{Error, Kind};
 
 pub(super) struct Member {
@@ -92,10 +92,10 @@ impl Member {
         Ok(Some(Hints::Everywhere))
     }
 
-    pub fn ingest(&mut self, hints: Option<Hints>, timing: Timing) -> Result<()> {
+    pub fn ingest(&mut self, hints: Option<Hints>, moment: &Moment, timing: Timing) -> Result<()> {
         if hints.is_some() || self.settles_at.is_some() {
             self.is_stale = true;
-            hints.map_or(Ok(()), |hints| self.driver.ingest(hints, timing))?;
+            hints.map_or(Ok(()), |hints| self.driver.ingest(hints, moment, timing))?;
             self.settles_at = self.driver.settle(timing)?.map(|wait| Instant::now() + wait);
         }
         Ok(())

@@ -12,19 +12,28 @@ use std::time::{Duration, Instant, SystemTime};
 use actix::Addr;
 
 use self::member::{Member, Repair};
-use super::context::{JobContext, Notice};
+use super::context::{JobContext, Mode, Notice};
 use super::driver::{Driver, Timing};
 use super::executor::Executor;
-use super::schedule::Pace;
+use super::runtime::guarded;
+use super::schedule::{Backoff, Pace};
 use super::status::Outcome;
 use super::watcher::Watcher;
-use crate::Result;
-use crate::catalog::Hints;
+use crate::catalog::{Hints, Moment};
+use crate::error::Kind;
+use crate::{Error, Result, catalog};
+
+/// How often jobs that disagree on a file look at it again before they fail. One that only grows needs one more look.
+const MOST_PASSES: u32 = 12;
 
 /// Jobs that read each other, directly or through others.
 pub(super) struct Group {
     /// Each comes after those that it reads.
+    jobs: Vec<Arc<JobContext>>,
+    executor: Arc<dyn Executor>,
+    /// One for each job, once their outputs are locked. Until then the group as a whole backs off.
     members: Vec<Member>,
+    backoff: Backoff,
     watcher: Option<Addr<Watcher>>,
     pace: Pace,
 }
@@ -38,20 +47,34 @@ pub(super) enum Trigger {
 }
 
 impl Group {
-    /// Locks the jobs' outputs.
+    /// Locks the jobs' outputs. A daemon that has no room for the locks tries again at each round.
     pub fn new(
-        jobs: &[Arc<JobContext>],
-        executor: &Arc<dyn Executor>,
+        jobs: Vec<Arc<JobContext>>,
+        executor: Arc<dyn Executor>,
         watcher: Option<Addr<Watcher>>,
     ) -> Result<Self> {
+        let (pace, backoff) = Default::default();
+        let mut this = Self { jobs, executor, members: Vec::new(), backoff, watcher, pace };
+        match this.claim() {
+            Err(error) if error.kind() != Kind::Full || this.jobs[0].mode == Mode::Once => Err(error),
+            _ => Ok(this),
+        }
+    }
+
+    fn claim(&mut self) -> Result<()> {
+        let jobs = &self.jobs;
         let member = |context: &Arc<JobContext>| {
             let upstream = (0..jobs.len()).filter(|&it| context.job.upstream.contains(&jobs[it].job.name));
-            Ok(Member::new(Driver::new(context.clone(), executor.clone())?, upstream.collect()))
+            Ok(Member::new(Driver::new(context.clone(), self.executor.clone())?, upstream.collect()))
         };
-        Ok(Self { members: jobs.iter().map(member).collect::<Result<_>>()?, watcher, pace: Pace::default() })
+        self.members = jobs.iter().map(member).collect::<Result<_>>()?;
+        Ok(())
     }
 
     pub fn round_due(&self) -> Option<Instant> {
+        if self.members.is_empty() {
+            return self.backoff.end(None).or(Some(Instant::now()));
+        }
         self.members.iter().filter_map(|member| member.round_due(&self.pace)).min()
     }
 
@@ -62,7 +85,7 @@ impl Group {
     }
 
     pub fn maintain(&mut self) {
-        self.members[0].driver.context.kill.enter();
+        self.jobs[0].kill.enter();
         for member in &mut self.members {
             if member.maintenance_due().is_some_and(|due| due <= Instant::now()) {
                 member.maintain();
@@ -72,13 +95,19 @@ impl Group {
 
     /// Runs a round, and returns the worst of the jobs' outcomes.
     pub fn round(&mut self, trigger: Trigger) -> Outcome {
-        self.members[0].driver.context.kill.enter();
+        self.jobs[0].kill.enter();
+        if self.members.is_empty()
+            && let Err(error) = self.claim()
+        {
+            self.backoff.fail(Instant::now());
+            self.jobs.iter().for_each(|job| job.status().fail(&error.to_string()));
+            return Outcome::Failed;
+        }
         let (start, generations) = (Instant::now(), self.generations());
         let notices: Vec<_> = self.members.iter_mut().map(|member| enlist(member, trigger, start)).collect();
         let first = notices.iter().flatten().map(|notice| notice.first).min().unwrap_or(start);
         let last = notices.iter().flatten().map(|notice| notice.last).max().unwrap_or(start);
-        let quiet =
-            if trigger == Trigger::Sync { Duration::ZERO } else { self.members[0].driver.context.settle };
+        let quiet = if trigger == Trigger::Sync { Duration::ZERO } else { self.jobs[0].settle };
         let timing = Timing { since: SystemTime::now() - first.elapsed(), quiet };
 
         let mut hints: Vec<_> = notices.into_iter().map(|notice| Some(notice?.hints)).collect();
@@ -100,17 +129,33 @@ impl Group {
         self.members.iter().map(generation).collect()
     }
 
-    /// Has every job ingest its own files.
+    /// Has every job ingest its own files, until all agree on those that several take.
     fn ingest(&mut self, hints: Vec<Option<Hints>>, timing: Timing) {
+        let moment = Moment::default();
         for (member, hints) in self.members.iter_mut().zip(hints) {
             member.attempt(|member| {
                 let hints = member.open(hints, self.watcher.as_ref())?;
-                if hints.is_some() && !member.upstream.is_empty() {
-                    member.followed.clear();
-                    return Ok(());
-                }
-                member.ingest(hints, timing)
+                member.ingest(hints, &moment, timing)
             });
+        }
+        for pass in 1.. {
+            let mut active: Vec<_> = self.members.iter_mut().filter(|member| member.is_active).collect();
+            let states = active.iter().filter_map(|it| Some((&*it.driver.context.job, it.driver.store()?)));
+            let disagree = match guarded(|| catalog::disagreeing(&states.collect::<Vec<_>>())) {
+                Ok(disagree) if disagree.contains(&true) => disagree,
+                Ok(_) => return,
+                Err(error) => return active.iter_mut().for_each(|member| member.fail(&error)),
+            };
+            let hints = moment.advance();
+            for (member, _) in active.into_iter().zip(disagree).filter(|(_, disagrees)| *disagrees) {
+                member.attempt(|member| match pass {
+                    ..MOST_PASSES => member.ingest(Some(hints.clone()), &moment, timing),
+                    _ => Err(Error::failed(
+                        "a file that several inputs take is rewritten faster than they can all read it; append to \
+                         it, or replace it less often",
+                    )),
+                });
+            }
         }
     }
 

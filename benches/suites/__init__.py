@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench import Bench
 from figures import Figures
-from suites import batch, live, resources, spark, user_code
+from suites import batch, live, resources, spark, supervision, user_code
 from workloads import STANDARD
 
 SUITES: dict[str, Callable[[Bench], Figures]] = {
@@ -17,6 +17,9 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
     "latency": live.latency,
     "files": resources.files,
     "disk": resources.disk,
+    "jobs": supervision.jobs,
+    "threads": supervision.threads,
+    "stream": supervision.stream,
     "streaming": user_code.streaming,
     "api": user_code.api,
     "spark": spark.spark,

@@ -10,7 +10,7 @@ use futures::future::{Either, select};
 use super::progress::Progress;
 use super::table::{self, Table};
 use crate::actors::{Engine, Executor, JobState, JobStatus, Mode, Outcome, Status};
-use crate::daemon::Signals;
+use crate::daemon::{Signals, raise_open_files_limit};
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
 use crate::spelling::{count, number};
@@ -25,6 +25,7 @@ pub(super) struct Finished {
 
 /// Runs the jobs once. SIGINT and SIGTERM stop them cleanly, with [`Error::cancelled`].
 pub(super) fn run(executor: Arc<dyn Executor>, settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
+    raise_open_files_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the run: {cause}")))?;
     let finished = runtime.block_on(async {

@@ -57,12 +57,6 @@ impl Contact {
         }
     }
 
-    /// The caller holds the state's lock.
-    pub fn post(&self, state: &Path) -> Result<Posted> {
-        let path = state.join(NAME);
-        Ok(Posted { lock: self.write(&path)?, path })
-    }
-
     /// The file appears whole and locked.
     fn write(&self, path: &Path) -> Result<File> {
         let draft = path.with_extension("new");
@@ -81,17 +75,36 @@ impl Contact {
 /// Removes the file when dropped.
 pub(super) struct Posted {
     path: PathBuf,
-    lock: File,
+    lock: Option<File>,
+    /// Whether the last write failed.
+    is_behind: bool,
 }
 
 impl Posted {
+    /// Nothing is written yet. The caller holds the state's lock.
+    pub fn new(state: &Path) -> Self {
+        Self { path: state.join(NAME), lock: None, is_behind: false }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn replace(&mut self, contact: &Contact) -> Result<()> {
-        self.lock = contact.write(&self.path)?;
-        Ok(())
+    /// A full disk is no reason for the daemon to stop, so a failure only warns.
+    pub fn replace(&mut self, contact: &Contact) {
+        let written = contact.write(&self.path);
+        let was_behind = std::mem::replace(&mut self.is_behind, written.is_err());
+        match written {
+            Ok(lock) => self.lock = Some(lock),
+            Err(_) if was_behind => {}
+            Err(error) => {
+                tracing::warn!("{error}; `sync` and `status` may not find the daemon until it is written")
+            }
+        }
     }
 }
 

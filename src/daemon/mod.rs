@@ -6,9 +6,12 @@ mod signals;
 
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub(crate) use self::client::Client;
-use self::contact::Contact;
+use self::contact::{Contact, Posted};
 use self::signals::Request;
 pub(crate) use self::signals::Signals;
 use crate::actors::{Engine, Mode};
@@ -18,8 +21,22 @@ use crate::{Error, Result};
 
 type Load<'a> = &'a dyn Fn() -> Result<(Settings, Vec<Job>)>;
 
+/// Enough for the most jobs that a config may have. Scripts inherit it, and some programs are slow under a huge one.
+const OPEN_FILES: u64 = 65_536;
+/// How often to try again to write the contact file.
+const POST_INTERVAL: Duration = Duration::from_millis(500);
+
+/// The usual soft limit of 1,024 is for programs that use `select`, and too low for a few hundred jobs.
+pub(crate) fn raise_open_files_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|current| current.max(OPEN_FILES.min(maximum.unwrap_or(u64::MAX))));
+    // Where that is refused, the limit that there is may well do.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}
+
 /// Serves until SIGINT or SIGTERM. `load` is called at the start and on every SIGHUP.
 pub(crate) fn serve(load: Load) -> Result<()> {
+    raise_open_files_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the daemon: {cause}")))?;
     let served = runtime.block_on(run(load));
@@ -81,18 +98,18 @@ async fn obey(
 ) -> Result<()> {
     let (address, needs_token) = (server.address(), token.is_some());
     let mut contact = Contact::new(address, token, settings.config_checksum);
-    let mut posted = contact.post(&settings.state)?;
+    let mut posted = Posted::new(&settings.state);
+    posted.replace(&contact);
     tracing::info!(%address, "listening on http://{address}");
     if needs_token {
         tracing::info!("the status page and the API need the token in {}", posted.path().display());
     }
-    while signals.next().await == Request::Reload {
+    while next_request(signals, &mut posted, &contact).await == Request::Reload {
         let reloaded = reload(engine, settings, load);
         match &reloaded {
             Ok(checksum) => {
                 contact.config_checksum = *checksum;
-                // A full disk is no reason to stop, and the old file still leads here.
-                posted.replace(&contact).unwrap_or_else(|error| tracing::warn!("{error}"));
+                posted.replace(&contact);
                 tracing::info!("config reloaded");
             }
             Err(error) => tracing::error!("config not reloaded, so the running one stays: {error}"),
@@ -101,6 +118,17 @@ async fn obey(
     }
     tracing::info!("stopping");
     Ok(())
+}
+
+/// Waits for a signal, and meanwhile keeps trying to write a contact file that could not be written.
+async fn next_request(signals: &mut Signals, posted: &mut Posted, contact: &Contact) -> Request {
+    while posted.is_behind() {
+        match tokio::time::timeout(POST_INTERVAL, signals.next()).await {
+            Ok(request) => return request,
+            Err(_) => posted.replace(contact),
+        }
+    }
+    signals.next().await
 }
 
 /// Returns the new config's checksum.

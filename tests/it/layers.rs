@@ -7,7 +7,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// From the ground up. Modules of one floor may use each other, but not in a cycle.
-const FLOORS: [&[&str]; 11] = [
+const FLOORS: [&[&str]; 12] = [
     &["error", "cancel", "spelling", "suggest", "logging"],
     &["value", "storage"],
     &["source"],
@@ -17,8 +17,10 @@ const FLOORS: [&[&str]; 11] = [
     &["exec"],
     &["publish"],
     &["actors"],
+    &["daemon", "http"],
+    // A Rust job runs and serves itself.
     &["frontend"],
-    &["cli", "cluster", "daemon", "http", "fuzzing"],
+    &["cli", "cluster", "fuzzing"],
 ];
 
 /// Crates, each with the lowest module that may use it.
@@ -33,39 +35,76 @@ fn module_of(file: &str) -> Module {
     path.split('/').map(String::from).collect()
 }
 
-/// Spells out `a::{b, c::{d, e}}` as `a::b`, `a::c::d` and `a::c::e`.
+/// Spells out `a::{b, c::{d, e as f}}` as `a::b`, `a::c::d` and `a::c::e=f`.
 fn flatten(path: &str) -> Vec<String> {
-    let innermost = Regex::new(r"([\w:]*)\{([^{}]*)\}").unwrap();
-    let mut path = Regex::new(r"\s+as\s+\w+|\s").unwrap().replace_all(path, "").into_owned();
-    while let Some(list) = innermost.captures(&path) {
-        let items = list[2].split(',').filter(|item| !item.is_empty());
-        let items: Vec<_> = items.map(|item| format!("{}{item}", &list[1])).collect();
-        path = path.replacen(&list[0], &items.join(","), 1);
+    let mut path: String = path.replace(" as ", "=").split_whitespace().collect();
+    while let Some(close) = path.find('}') {
+        let Some(open) = path[..close].rfind('{') else { break };
+        let start = path[..open].rfind([',', '{']).map_or(0, |before| before + 1);
+        let items = path[open + 1..close].split(',').filter(|item| !item.is_empty());
+        let items: Vec<_> = items.map(|item| format!("{}{item}", &path[start..open])).collect();
+        path.replace_range(start..=close, &items.join(","));
     }
     path.split(',').map(String::from).collect()
 }
 
-/// The paths that `code` names, from the crate's root. Its tests may name any.
-fn paths_in(module: &Module, code: &str) -> BTreeSet<Module> {
-    let code = code.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let code = Regex::new(r"(?m)^\s*//.*").unwrap().replace_all(code, "");
-    let named = Regex::new(r"\b(?:crate|super|actix\w*)::[\w:]*(?:\{[^;]*\})?").unwrap();
-    let resolve = |path: String| {
-        let mut resolved = if path.starts_with("super") { module.clone() } else { Vec::new() };
-        for segment in path.split("::") {
-            match segment {
-                "super" => drop(resolved.pop()),
-                "crate" | "self" => {}
-                _ => resolved.push(segment.to_owned()),
-            }
+/// A path that `module` has written, from the crate's root, and the name that a `use` of it would give.
+fn resolve(module: &Module, path: &str) -> (Module, String) {
+    let (path, alias) = path.split_once('=').map_or((path, None), |(path, alias)| (path, Some(alias)));
+    let is_absolute = path.starts_with("crate::") || path.starts_with("actix");
+    let mut resolved = if is_absolute { Vec::new() } else { module.clone() };
+    for segment in path.split("::") {
+        match segment {
+            "super" => drop(resolved.pop()),
+            "crate" | "self" => {}
+            _ => resolved.push(segment.to_owned()),
         }
-        resolved
-    };
-    named.find_iter(&code).flat_map(|found| flatten(found.as_str())).map(resolve).collect()
+    }
+    let name = alias.map(String::from).or(resolved.last().cloned());
+    (resolved, name.unwrap_or_default())
+}
+
+/// A module's code without its comments, and without its tests, which may name anything.
+fn product(code: &str) -> String {
+    let lines = code.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+    lines.filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
+}
+
+/// Follows a path through the `use` statements of the modules along it, to where its item is defined.
+fn follow(mut path: Module, imports: &BTreeMap<Module, Module>) -> Module {
+    let mut seen = BTreeSet::new();
+    while let Some(len) = (1..=path.len()).find(|&len| imports.contains_key(&path[..len]))
+        && seen.insert(path[..len].to_vec())
+    {
+        path = [&imports[&path[..len]], &path[len..]].concat();
+    }
+    path
 }
 
 fn uses_of<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Uses {
-    files.into_iter().map(|(file, code)| (module_of(file), paths_in(&module_of(file), code))).collect()
+    let statement = Regex::new(r"(?m)^(?:pub\S* (?:[a-z_:]+\) )?)?use ([^;]*);").unwrap();
+    let named = Regex::new(r"(?-u)\b(?:crate|super|actix\w*)::[\w:]*").unwrap();
+    let files: BTreeMap<_, _> =
+        files.into_iter().map(|(file, code)| (module_of(file), product(code))).collect();
+    let (mut imports, mut uses) = (BTreeMap::new(), Uses::new());
+    for (module, code) in &files {
+        let paths = uses.entry(module.clone()).or_default();
+        for written in statement.captures_iter(code).flat_map(|it| flatten(&it[1])) {
+            let (path, name) = resolve(module, &written);
+            let name = [&module[..], &[name]].concat();
+            if !files.contains_key(&name) {
+                imports.insert(name, path.clone());
+            }
+            paths.insert(path);
+        }
+        let rest = statement.replace_all(code, "");
+        paths.extend(named.find_iter(&rest).map(|path| resolve(module, path.as_str()).0));
+    }
+    for paths in uses.values_mut() {
+        let defined: Vec<_> = paths.iter().map(|path| follow(path.clone(), &imports)).collect();
+        paths.extend(defined);
+    }
+    uses
 }
 
 fn uses_of_the_project() -> Uses {
@@ -136,7 +175,14 @@ fn no_top_level_modules_form_a_cycle() {
 #[test]
 #[ignore]
 fn no_modules_form_a_cycle() {
-    assert_eq!(in_cycles(&uses_of_the_project()), [""; 0]);
+    let uses = uses_of_the_project();
+    let cyclic = in_cycles(&uses);
+    let named = |module: &Module| Some(module.join("::")).filter(|name| cyclic.contains(name));
+    let edges = |(module, used): (&Module, &BTreeSet<Module>)| {
+        let used: Vec<_> = used.iter().filter(|it| named(it).is_some()).flat_map(|it| it.last()).collect();
+        Some(format!("{} uses {used:?}\n", named(module)?))
+    };
+    assert!(cyclic.is_empty(), "\n{}", siblings(&uses).iter().filter_map(edges).collect::<String>());
 }
 
 #[test]
@@ -145,6 +191,18 @@ fn each_way_of_naming_a_higher_module_is_noticed() {
     assert_eq!(used("use actix::Actor;"), ["catalog::store uses actix::Actor"]);
     assert_eq!(used("use crate::{\n  Error,\n  actors::Engine,\n};"), ["catalog::store uses actors::Engine"]);
     assert_eq!(used("fn f() { super::super::cli::main() }"), ["catalog::store uses cli::main"]);
+}
+
+#[test]
+fn a_sibling_is_noticed_behind_its_parents_reexport() {
+    for named in ["use super::Store;", "use crate::catalog::{Other, Renamed};", "fn f(_: super::Store) {}"] {
+        let files = [
+            ("src/catalog/mod.rs", "pub(crate) use runs::Runs;\nuse self::store::{Store, Store as Renamed};"),
+            ("src/catalog/store.rs", "use super::Runs;"),
+            ("src/catalog/runs.rs", named),
+        ];
+        assert_eq!(in_cycles(&uses_of(files)), ["catalog::runs", "catalog::store"], "{named}");
+    }
 }
 
 #[test]

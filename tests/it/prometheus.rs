@@ -78,7 +78,8 @@ fn prometheus_finds_the_known_count_for_each_kind_of_actor() {
     let records =
         prometheus.query(r#"sum by (actor) (mrstream_actor_records_total{job_name="job"})"#, "actor");
     let known = [("reader", 3.0), ("mapper", 10.0), ("combiner", 6.0), ("router", 6.0), ("reducer", 6.0)];
-    assert_eq!(records, known.map(|(actor, count)| (actor.to_owned(), count)).into());
+    let known = known.into_iter().chain([("publisher", 6.0), ("compactor", 0.0)]);
+    assert_eq!(records, known.map(|(actor, count)| (actor.to_owned(), count)).collect());
 
     let counters = prometheus.query(r#"mrstream_job_counters{job_name="awkward"}"#, "counter");
     assert_eq!(counters, NAMES.map(|name| (format!("g.{name}"), 1.0)).into());
@@ -114,8 +115,13 @@ fn the_manual_and_the_alerts_name_the_series_that_exist() {
         words.filter(|word| word.starts_with("mrstream_")).map(str::to_owned).collect()
     };
     let (_sandbox, daemon) = start_jobs();
-    let served = names(&daemon.get("/metrics").1);
-    assert_eq!(names(include_str!("../../docs/operating.md")), served);
+    let scrape = daemon.get("/metrics").1;
+    let served =
+        names(&scrape.lines().filter(|line| line.starts_with("# TYPE")).collect::<Vec<_>>().join("\n"));
+    let mut documented = names(include_str!("../../docs/operating.md"));
+    // These jobs have one stage each.
+    documented.retain(|name| !name.starts_with("mrstream_stage_"));
+    assert_eq!(documented, served);
     assert!(names(include_str!("../../config/alerts.yml")).is_subset(&served));
 }
 
@@ -132,7 +138,10 @@ fn series_do_not_grow_with_files_or_outlive_their_counter_or_job() {
     }
     sandbox.remove("in/hamlet.txt").sync().succeeds();
     assert!(scrape().contains("mrstream_job_counters{job_name=\"job\",counter=\"short\"} 0\n"));
-    assert_eq!(scrape().lines().count(), before.lines().count());
+    // A second lane has series of its own.
+    let count =
+        |scrape: &str| scrape.lines().filter(|it| !it.contains("index=") || it.contains("index=\"0")).count();
+    assert_eq!(count(&scrape()), count(&before));
 
     sandbox.remove("names/a").sync().succeeds();
     assert!(!scrape().contains("张三"));
@@ -141,6 +150,32 @@ fn series_do_not_grow_with_files_or_outlive_their_counter_or_job() {
     daemon.signal(Signal::HUP);
     eventually(|| daemon.log().contains("config reloaded"));
     assert!(!scrape().contains("awkward"));
+}
+
+#[test]
+fn each_publication_adds_to_the_histograms_of_latency_and_publish_time() {
+    let (sandbox, daemon) = start_jobs();
+    sandbox.write("in/more", "words\n").sync().succeeds();
+    let scrape = daemon.get("/metrics").1;
+    let value = |series: String| {
+        let line = scrape.lines().find_map(|line| line.strip_prefix(&series));
+        line.unwrap_or_else(|| panic!("no {series} in {scrape}")).trim().parse::<f64>().unwrap()
+    };
+    let generations = value("mrstream_job_generation{job_name=\"job\"}".into());
+    let [latency, publishing] = ["latency", "publish_duration"].map(|name| {
+        assert_eq!(value(format!("mrstream_job_{name}_seconds_count{{job_name=\"job\"}}")), generations);
+        assert_eq!(
+            value(format!("mrstream_job_{name}_seconds_bucket{{job_name=\"job\",le=\"1800\"}}")),
+            generations
+        );
+        value(format!("mrstream_job_{name}_seconds_sum{{job_name=\"job\"}}"))
+    });
+    assert!(latency >= publishing && publishing > 0.0, "{latency} and {publishing}");
+    assert!(scrape.contains("# TYPE mrstream_actor_busy_seconds_total counter\n"));
+    assert!(
+        value("mrstream_actor_busy_seconds_total{job_name=\"job\",actor=\"publisher\",index=\"0\"}".into())
+            > 0.0
+    );
 }
 
 #[test]

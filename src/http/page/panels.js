@@ -7,7 +7,14 @@ import * as format from "./format.js";
 /** A job may have 10,000 parts. */
 const MAX_PARTS = 100;
 
-const TONES = { starting: "work", ingesting: "work", publishing: "work", current: "good", failed: "bad" };
+const TONES = {
+  starting: "work",
+  ingesting: "work",
+  publishing: "work",
+  waiting: "work",
+  current: "good",
+  failed: "bad",
+};
 
 export const linkTo = (job, part = 0) => `#${new URLSearchParams(part ? { job, part } : { job })}`;
 
@@ -74,7 +81,8 @@ export function heading(job, now) {
 
 export function failure(job) {
   const restarts = job.restarts > 0 ? `, and has been restarted ${format.count(job.restarts, "time")}` : "";
-  return job.error != null && notice(`The job has failed${restarts}`, job.error);
+  if (job.error != null) return notice(`The job has failed${restarts}`, job.error);
+  return job.waiting_for != null && notice("The job is waiting", `It waits for ${job.waiting_for}.`);
 }
 
 const title = (name, remark) => html("header", {}, html("h3", {}, name), html("small", {}, remark));
