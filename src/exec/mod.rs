@@ -1,5 +1,6 @@
 //! Runs a stage's map and reduce: built-in operators, and users' scripts.
 
+pub(crate) mod aggregate;
 pub(crate) mod hadoop;
-pub(crate) mod reduce;
+pub(crate) mod keyed;
 pub(crate) mod script;

@@ -94,10 +94,15 @@ impl<'a> MapOutput<'a> {
         }
     }
 
-    #[cold]
     pub fn reject(&mut self, line: u64, cause: impl ToString, text: &[u8]) {
-        self.rejected += 1;
-        if self.rejects.len() < Reject::MAX_PER_FILE {
+        self.reject_weighted(line, cause, text, 1);
+    }
+
+    /// A bad row that is taken back only lowers the count, which wraps as the other counts do.
+    #[cold]
+    pub fn reject_weighted(&mut self, line: u64, cause: impl ToString, text: &[u8], weight: i64) {
+        self.rejected = self.rejected.wrapping_add_signed(weight);
+        if weight > 0 && self.rejects.len() < Reject::MAX_PER_FILE {
             let text = text[..text.len().min(Reject::MAX_TEXT)].to_vec();
             self.rejects.push(Reject { line, cause: cause.to_string(), text });
         }

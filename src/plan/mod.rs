@@ -1,12 +1,15 @@
 //! What the engine runs: a job is inputs, a [`Program`] and an output, whoever described it.
 
+pub(crate) mod aggregate;
 pub(crate) mod expr;
+pub(crate) mod keyed;
 mod map;
 mod output;
 mod program;
 mod reduce;
 mod sought;
 mod stage;
+pub(crate) mod unnest;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

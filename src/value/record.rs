@@ -73,6 +73,12 @@ impl Draft {
         Self { start }
     }
 
+    /// Where the record starts in the buffer.
+    #[inline(always)]
+    pub fn start(self) -> usize {
+        self.start
+    }
+
     /// Where the key starts in the buffer.
     #[inline(always)]
     pub fn key_start(self) -> usize {

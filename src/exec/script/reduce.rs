@@ -12,6 +12,7 @@ use crate::format::Encoder;
 use crate::plan::{Program, ReduceOutput};
 use crate::shuffle::Merge;
 
+#[derive(Clone)]
 pub(crate) struct ReduceScript {
     pub script: Arc<Script>,
     pub input: Join,
@@ -19,6 +20,7 @@ pub(crate) struct ReduceScript {
 }
 
 /// How a reducer's lines become rows of the output.
+#[derive(Clone)]
 pub(crate) enum Rows {
     AsPrinted,
     Rejoined(Split, Join),

@@ -5,7 +5,7 @@ mod document;
 mod file;
 mod hints;
 mod job;
-mod keyed;
+pub(crate) mod keyed;
 mod keys;
 mod paths;
 mod reading_keys;

@@ -35,6 +35,7 @@ pub(crate) use dialect::check_size;
 use eval::Node;
 pub(crate) use literal::Literal;
 pub(crate) use parse::{Item, parse};
+pub(crate) use pattern::regex_with_group;
 pub(crate) use syntax::{Comparison, Direction, Form, Mistake, Operator, Reference, Syntax};
 pub(crate) use typing::common_type;
 

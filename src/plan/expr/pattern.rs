@@ -142,6 +142,12 @@ fn expand(regex: &Regex, text: &[u8], start: usize, mut with: &[u8], put: &mut d
     })
 }
 
+/// Compiles a pattern, and checks that it has this group.
+pub(crate) fn regex_with_group(pattern: &[u8], group: i64) -> Result<(Regex, usize), String> {
+    let regex = Grammar::Regex.compile(pattern)?;
+    group_index(&regex, group).map(|group| (regex, group))
+}
+
 fn group_index(regex: &Regex, group: i64) -> Result<usize, String> {
     let index = usize::try_from(group).ok().filter(|&index| index < regex.captures_len());
     index.ok_or_else(|| format!("the pattern has no group {group}; its last is {}", regex.captures_len() - 1))

@@ -1,83 +1,91 @@
-//! Plans the calls of aggregate functions, and the records that they need.
+//! Plans the calls of aggregate functions.
 
-use super::column::{Column, Term};
-use super::names::Names;
-use super::recipe::{Call, Payload, Recipe};
-use crate::exec::reduce::{Aggregates, Function, Stored};
-use crate::plan::expr::{Reference, Syntax};
+use super::names::{self, Names};
+use crate::plan::aggregate::{Aggregate, Argument, Call, Function};
+use crate::plan::expr::{Direction, Form, Literal, Reference, Syntax};
+use crate::plan::keyed::KeyColumn;
 use crate::value::Type;
 use crate::value::key::Order;
 
-pub(super) fn is_function(name: &str) -> bool {
-    matches!(name, "count" | "sum" | "avg" | "min" | "max" | "string_agg")
+/// A job's aggregates, and the values that they take from each record.
+#[derive(Default)]
+pub(super) struct Calls {
+    pub aggregates: Vec<Aggregate>,
+    pub arguments: Vec<KeyColumn>,
 }
 
-/// A call, and whether it has `DISTINCT`.
-pub(super) struct Aggregate {
-    pub call: Call,
-    distinct: bool,
-}
-
-impl Aggregate {
-    /// `syntax` must be a call that [`is_function`].
-    pub fn new(syntax: &Syntax, names: &Names, order: &[Column]) -> Result<Self, String> {
-        let Some(Reference::Call { name, distinct, star, arguments, .. }) = syntax.reference() else {
-            return Err(format!("`{syntax}` is not an aggregate"));
-        };
-        let (argument, separator) = match (name, arguments) {
-            ("count", []) if star && !distinct => (Column::tag(1), None),
-            ("string_agg", [value, separator]) if separator.string().is_some() => {
-                (Column::of(names, value)?, separator.string())
-            }
-            ("string_agg", _) => return Err("expected string_agg(EXPR, 'SEP')".into()),
-            (_, [value]) => (Column::of(names, value)?, None),
-            ("count", _) => return Err("expected count(*), count(EXPR) or count(DISTINCT EXPR)".into()),
-            _ => return Err(format!("expected {name}(EXPR)")),
-        };
-        let kind = argument.stored.kind;
-        let function = match name {
-            "count" if distinct => Function::CountDistinct,
-            "count" => Function::Count,
-            "min" => Function::First(Stored { kind, order: Order::Ascending }),
-            "max" => Function::First(Stored { kind, order: Order::Descending }),
-            "string_agg" => {
-                let sorted_by = order.iter().filter(|_| !distinct).map(|column| column.stored).collect();
-                Function::Concatenate { sorted_by, kind, separator: separator.unwrap_or_default().into() }
-            }
-            _ if distinct => {
-                return Err(format!(
-                    "{name} takes no DISTINCT; have it read a job with reduce = \"distinct\""
-                ));
-            }
-            _ if !matches!(kind, Type::Int | Type::Decimal) => {
-                let cure = "declare the field as int or decimal, or use CAST";
-                return Err(format!("{name} needs a number, but `{}` is {kind}; {cure}", argument.spelling));
-            }
-            "sum" => Function::Sum(kind),
-            _ => Function::Average(kind),
-        };
-        Ok(Self { call: Call { spelling: syntax.to_string(), function, argument }, distinct })
-    }
-}
-
-/// The records that [`Aggregates`] expects.
-pub(super) fn recipes(all: &[Aggregate], key: &[Column], order: &[Column], tag: Option<i64>) -> Vec<Recipe> {
-    let tagged = |tag: Option<i64>| key.iter().cloned().chain(tag.map(Column::tag));
-    let states: Vec<_> =
-        all.iter().map(|it| it.call.clone()).filter(|it| !it.function.has_records()).collect();
-    let value = match &*states {
-        [] => Payload::Nothing,
-        [Call { argument: Column { term: Term::Tag(_), .. }, .. }] => Payload::One,
-        _ => Payload::States(states),
-    };
-    let mut recipes = vec![Recipe { value, ..Recipe::new(tagged(tag).collect()) }];
-    for (index, Aggregate { call, distinct }) in all.iter().enumerate() {
-        if call.function.has_records() {
-            let (order, value) = if *distinct { (&[][..], Payload::Nothing) } else { (order, Payload::One) };
-            let argument = Column { is_required: true, ..call.argument.clone() };
-            let columns = tagged(Some(Aggregates::tag(index))).chain(order.iter().cloned()).chain([argument]);
-            recipes.push(Recipe { title: Some(call.spelling.clone()), columns: columns.collect(), value });
+impl Calls {
+    /// The place of a call, which is added if it is new. `job_order` sorts a `string_agg` that has no order of its own.
+    pub fn place(
+        &mut self,
+        function: Function,
+        syntax: &Syntax,
+        names: &Names,
+        job_order: &[KeyColumn],
+    ) -> Result<usize, String> {
+        let spelling = syntax.to_string();
+        if let Some(known) = self.aggregates.iter().position(|it| it.spelling == spelling) {
+            return Ok(known);
         }
+        let Some(Reference::Call { distinct, star, mut arguments, order, directions, filter, .. }) =
+            syntax.reference()
+        else {
+            unreachable!("`{syntax}` is a call")
+        };
+        if star && (function != Function::Count || distinct) || !star && arguments.is_empty() {
+            return Err(function.expected());
+        }
+        let mut constant = None;
+        if let (true, [value, given]) = (function.takes_constant(), arguments) {
+            constant = Some(names.compile(given)?.constant().ok_or_else(|| function.expected())?.clone());
+            arguments = std::slice::from_ref(value);
+        }
+        let one = (star && filter.is_some()).then(|| Syntax::literal(Literal::Int(1)));
+        if let Some(filter) = filter {
+            names::expect(names.compile(filter)?, Type::Bool)?;
+        }
+        let mut argument = |syntax: &Syntax, order| {
+            let filtered = filter.map(|filter| only_if(filter, syntax));
+            Ok::<_, String>(self.argument(names.column(filtered.as_ref().unwrap_or(syntax))?, order))
+        };
+        let arguments = arguments.iter().chain(&one).map(|it| argument(it, Order::Ascending));
+        let arguments = arguments.collect::<Result<_, _>>()?;
+        let mut sorting = Vec::new();
+        for (key, &Direction { order, nulls_first }) in order.iter().zip(directions) {
+            // The values that are joined are never NULL.
+            if nulls_first && !distinct {
+                sorting.push(argument(&Syntax::new(Form::IsNull, vec![key.clone()]), Order::Descending)?);
+            }
+            sorting.push(argument(key, order)?);
+        }
+        if function == Function::StringAgg && order.is_empty() && !distinct {
+            sorting.extend(job_order.iter().map(|column| self.argument(column.clone(), column.stored.order)));
+        }
+        let constant = constant.as_ref().map(Literal::value);
+        self.aggregates.push(Aggregate::new(Call {
+            spelling,
+            function,
+            distinct,
+            arguments,
+            constant,
+            order: sorting,
+        })?);
+        Ok(self.aggregates.len() - 1)
     }
-    recipes
+
+    fn argument(&mut self, column: KeyColumn, order: Order) -> Argument {
+        let (kind, known) = (column.stored.kind, self.arguments.iter().position(|it| it.term == column.term));
+        if known.is_none() {
+            self.arguments.push(column);
+        }
+        Argument { index: known.unwrap_or(self.arguments.len() - 1), kind, order }
+    }
+}
+
+/// NULL, which aggregates skip, where the condition is not true.
+fn only_if(condition: &Syntax, value: &Syntax) -> Syntax {
+    Syntax::new(
+        Form::Case { subject: false },
+        vec![condition.clone(), value.clone(), Syntax::literal(Literal::Null)],
+    )
 }

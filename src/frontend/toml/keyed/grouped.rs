@@ -1,22 +1,23 @@
 //! What `emit` and `having` can name. Whatever they name is added to the records.
 
-use super::aggregate::{self, Aggregate};
-use super::column::{Column, Term};
-use super::names::{self, Leaf, Names};
+use super::aggregate::Calls;
+use super::error::{PlanError, each, given};
+use super::names::{self, Names};
+use super::options::{PlanOptions, Reduce};
 use super::sorting::Sorting;
-use super::{JoinKind, PlanError, PlanOptions, Reduce, each, given};
-use crate::exec::reduce::{Emit, Number, Side, Source};
+use crate::plan::aggregate::Function;
 use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
+use crate::plan::keyed::{Emit, JoinKind, KeyColumn, Leaf, Number, Operand, Side, Term};
 use crate::value::Type;
 
 pub(super) struct Grouped<'a> {
     options: &'a PlanOptions,
     names: [&'a Names; 2],
     /// What sorts the values of `string_agg`.
-    order: &'a [Column],
-    pub columns: [Vec<Column>; 2],
-    pub aggregates: Vec<Aggregate>,
-    pub slots: Vec<Source>,
+    order: &'a [KeyColumn],
+    pub columns: [Vec<KeyColumn>; 2],
+    pub calls: Calls,
+    pub slots: Vec<Operand>,
     /// The numbering functions in use.
     pub numbers: Vec<Number>,
     /// This side's columns that have been named.
@@ -28,8 +29,8 @@ pub(super) struct Grouped<'a> {
 impl<'a> Grouped<'a> {
     pub fn new(options: &'a PlanOptions, names: [&'a Names; 2], sorting: &'a Sorting) -> Self {
         let (order, columns) = (&*sorting.order, sorting.columns.clone());
-        let (aggregates, slots, numbers, used) = Default::default();
-        Self { options, names, order, columns, aggregates, slots, numbers, used, emitted: None }
+        let (calls, slots, numbers, used) = Default::default();
+        Self { options, names, order, columns, calls, slots, numbers, used, emitted: None }
     }
 
     pub fn emit(&mut self) -> Result<Vec<Emit>, PlanError> {
@@ -41,7 +42,7 @@ impl<'a> Grouped<'a> {
                 .sort_by_key(|column| if let Term::Leaf(leaf) = column.term { Some(leaf) } else { None });
         }
         // Rearranging `emit` then leaves the records as they are.
-        self.aggregates.sort_by(|one, other| one.call.spelling.cmp(&other.call.spelling));
+        self.calls.aggregates.sort_by(|one, other| one.spelling.cmp(&other.spelling));
         self.slots.clear();
         self.used.clear();
         self.compile_emit()
@@ -64,13 +65,15 @@ impl<'a> Grouped<'a> {
                 "the key is empty, as it is by default with `order` or `limit`, so there is nothing to print; set `key`",
             )),
             (None, Reduce::Distinct) => Ok((self.columns[Side::This].iter().enumerate())
-                .map(|(index, column)| self.emitting(column.name().into(), Source::Column(Side::This, index)))
+                .map(|(index, column)| {
+                    self.emitting(column.name().into(), Operand::Column(Side::This, index))
+                })
                 .collect()),
             (None, Reduce::All) => {
                 let names = self.names[Side::This];
                 let emit = |leaf| {
                     let index = self.store(Side::This, leaf);
-                    self.emitting(names.name(leaf), Source::Column(Side::This, index))
+                    self.emitting(names.name(leaf), Operand::Column(Side::This, index))
                 };
                 Ok(names.defaults().into_iter().map(emit).collect())
             }
@@ -84,17 +87,17 @@ impl<'a> Grouped<'a> {
             Some(Reference::Name { qualifier: Some(qualifier), name }) => format!("{qualifier}.{name}"),
             _ => syntax.to_string(),
         });
-        let source = match self.find(&syntax)? {
-            Some((source, _)) => source,
-            None => Source::Computed(self.compile(&syntax)?),
+        let operand = match self.find(&syntax)? {
+            Some((operand, _)) => operand,
+            None => Operand::Computed(self.compile(&syntax)?),
         };
-        Ok(self.emitting(name, source))
+        Ok(self.emitting(name, operand))
     }
 
-    fn emitting(&self, name: String, source: Source) -> Emit {
+    fn emitting(&self, name: String, operand: Operand) -> Emit {
         let column =
-            if let Source::Column(side, index) = source { self.columns[side].get(index) } else { None };
-        Emit { name, source, is_line: column.is_some_and(|column| column.term == Term::Leaf(Leaf::Line)) }
+            if let Operand::Column(side, index) = operand { self.columns[side].get(index) } else { None };
+        Emit { name, operand, is_line: column.is_some_and(|column| column.term == Term::Leaf(Leaf::Line)) }
     }
 
     /// Comes after [`Grouped::emit`], so that the columns it adds sort last.
@@ -116,7 +119,7 @@ impl<'a> Grouped<'a> {
     }
 
     /// Where the value of `syntax` is, unless it has to be computed.
-    fn find(&mut self, syntax: &Syntax) -> Result<Option<(Source, Type)>, String> {
+    fn find(&mut self, syntax: &Syntax) -> Result<Option<(Operand, Type)>, String> {
         let (side, index) = match syntax.reference() {
             Some(Reference::Name { qualifier, name }) if names::is_other(qualifier)? => {
                 match self.options.join {
@@ -133,22 +136,23 @@ impl<'a> Grouped<'a> {
                 Err(unknown) => return self.emitted_as(name)?.ok_or(unknown).map(Some),
             },
             Some(Reference::Column(index)) => (Side::This, self.leaf(Side::This, Leaf::Column(index))?),
-            Some(Reference::Call { name, .. }) if aggregate::is_function(name) => {
-                return self.aggregate(syntax).map(Some);
+            Some(Reference::Call { name, .. }) if let Some(function) = Function::named(name) => {
+                return self.aggregate(function, syntax).map(Some);
             }
-            Some(Reference::Call { name, arguments, star, .. }) if let Some(number) = names::number(name) => {
-                if self.emitted.is_some() || star || !arguments.is_empty() {
+            Some(Reference::Call { name, star, .. }) if let Some(number) = names::number(name) => {
+                if self.emitted.is_some() || star || !syntax.operands.is_empty() {
                     return Err(format!("{name}() takes no arguments, and belongs in `emit` alone"));
                 }
                 self.numbers.push(number);
-                return Ok(Some((Source::Number(number), Type::Int)));
+                return Ok(Some((Operand::Number(number), Type::Int)));
             }
             // Where this side is missing, its columns are NULL, which an expression of them need not be.
             _ if self.options.join.as_ref().is_some_and(|join| join.kind == JoinKind::Full) => {
                 return Ok(None);
             }
             _ => {
-                let is_it = |column: &Column| matches!(&column.term, Term::Computed(it, _) if it == syntax);
+                let is_it =
+                    |column: &KeyColumn| matches!(&column.term, Term::Computed(it, _) if it == syntax);
                 let Some(index) = self.columns[Side::This].iter().position(is_it) else { return Ok(None) };
                 (Side::This, index)
             }
@@ -156,12 +160,13 @@ impl<'a> Grouped<'a> {
         if side == Side::This {
             self.used.push(index);
         }
-        Ok(Some((Source::Column(side, index), self.columns[side][index].stored.kind)))
+        Ok(Some((Operand::Column(side, index), self.columns[side][index].stored.kind)))
     }
 
     /// The column with this alias, or else of the field with this name.
     fn named(&mut self, side: Side, name: &str, syntax: &Syntax) -> Result<usize, String> {
-        let has_name = |column: &Column| column.alias.as_ref().is_some_and(|it| names::same_name(it, name));
+        let has_name =
+            |column: &KeyColumn| column.alias.as_ref().is_some_and(|it| names::same_name(it, name));
         match self.columns[side].iter().position(has_name) {
             Some(index) => Ok(index),
             None => self.leaf(side, self.names[side].leaf(syntax)?.expect("a name is a leaf")),
@@ -186,38 +191,33 @@ impl<'a> Grouped<'a> {
 
     fn store(&mut self, side: Side, leaf: Leaf) -> usize {
         self.position(side, leaf).unwrap_or_else(|| {
-            self.columns[side].push(Column::leaf(self.names[side], leaf));
+            self.columns[side].push(self.names[side].leaf_column(leaf));
             self.columns[side].len() - 1
         })
     }
 
-    fn aggregate(&mut self, syntax: &Syntax) -> Result<(Source, Type), String> {
+    fn aggregate(&mut self, function: Function, syntax: &Syntax) -> Result<(Operand, Type), String> {
         if self.options.reduce != Reduce::Aggregate {
             return Err(format!("`{syntax}` needs reduce = \"aggregate\""));
         }
-        let spelling = syntax.to_string();
-        let known = self.aggregates.iter().position(|it| it.call.spelling == spelling);
-        if known.is_none() {
-            self.aggregates.push(Aggregate::new(syntax, self.names[Side::This], self.order)?);
-        }
-        let index = known.unwrap_or(self.aggregates.len() - 1);
-        Ok((Source::Column(Side::Other, index), self.aggregates[index].call.function.result().kind))
+        let place = self.calls.place(function, syntax, self.names[Side::This], self.order)?;
+        Ok((Operand::Column(Side::Other, place), self.calls.aggregates[place].result))
     }
 
     /// The item of `emit` with this alias, in `having`. Such an item does not see the others.
-    fn emitted_as(&mut self, name: &str) -> Result<Option<(Source, Type)>, String> {
+    fn emitted_as(&mut self, name: &str) -> Result<Option<(Operand, Type)>, String> {
         let Some(items) = self.emitted.as_mut().map(std::mem::take) else { return Ok(None) };
         let item = items.iter().find(|item| item.alias.as_ref().is_some_and(|it| names::same_name(it, name)));
         let expr = item.map(|item| self.compile(&item.syntax)).transpose()?;
         self.emitted = Some(items);
-        Ok(expr.map(|expr| (expr.kind(), expr)).map(|(kind, expr)| (Source::Computed(expr), kind)))
+        Ok(expr.map(|expr| (expr.kind(), expr)).map(|(kind, expr)| (Operand::Computed(expr), kind)))
     }
 }
 
 impl Scope for Grouped<'_> {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        let Some((source, kind)) = self.find(syntax)? else { return Ok(None) };
-        self.slots.push(source);
+        let Some((operand, kind)) = self.find(syntax)? else { return Ok(None) };
+        self.slots.push(operand);
         Ok(Some(Slot { index: self.slots.len() - 1, kind }))
     }
 }

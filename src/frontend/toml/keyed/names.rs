@@ -3,50 +3,15 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use super::aggregate;
-use crate::exec::reduce::Number;
 use crate::format::Reading;
+use crate::plan::aggregate::Function;
 use crate::plan::expr;
 use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
+use crate::plan::keyed::{Condition, KeyColumn, Leaf, Number, Stored, Term};
 use crate::suggest;
 use crate::value::Type;
 
 pub(super) const OTHER: &str = "other";
-
-/// A value that comes with a record. They are ordered as they break ties.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Leaf {
-    Field(usize),
-    /// What `explode` gives.
-    Piece,
-    Column(usize),
-    Line,
-    File,
-}
-
-impl Leaf {
-    /// Its number in compiled expressions.
-    fn slot(self) -> usize {
-        match self {
-            Self::Piece => 0,
-            Self::Line => 1,
-            Self::File => 2,
-            Self::Field(index) => 3 + 2 * index,
-            Self::Column(index) => 4 + 2 * index.min(usize::MAX / 4),
-        }
-    }
-
-    #[inline(always)]
-    pub fn in_slot(slot: usize) -> Self {
-        match slot {
-            0 => Self::Piece,
-            1 => Self::Line,
-            2 => Self::File,
-            _ if slot % 2 == 1 => Self::Field((slot - 3) / 2),
-            _ => Self::Column((slot - 4) / 2),
-        }
-    }
-}
 
 /// The names of one side's records.
 #[derive(Clone)]
@@ -69,7 +34,8 @@ impl Names {
 
     /// All fields, or the line when there are none.
     pub fn defaults(&self) -> Vec<Leaf> {
-        let fields: Vec<_> = self.fields().collect();
+        let hidden = Leaf::Field(self.reading.shown_fields().len())..Leaf::Piece;
+        let fields: Vec<_> = self.fields().filter(|leaf| !hidden.contains(leaf)).collect();
         if fields.is_empty() { vec![Leaf::Line] } else { fields }
     }
 
@@ -131,12 +97,36 @@ impl Names {
         let expr = expect(self.compile(&syntax)?, kind)?;
         Ok((syntax, expr))
     }
+
+    pub fn condition(&self, text: &str) -> Result<Condition, String> {
+        self.typed(text, Type::Bool).map(|(syntax, expr)| Condition { spelling: syntax.to_string(), expr })
+    }
+
+    pub fn leaf_column(&self, leaf: Leaf) -> KeyColumn {
+        KeyColumn::new(Term::Leaf(leaf), self.name(leaf), Stored::ascending(self.kind(leaf)))
+    }
+
+    pub fn column(&self, syntax: &Syntax) -> Result<KeyColumn, String> {
+        if let Some(leaf) = self.leaf(syntax)? {
+            return Ok(self.leaf_column(leaf));
+        }
+        let expr = self.compile(syntax)?;
+        let stored = Stored::ascending(expr.kind());
+        Ok(KeyColumn::new(Term::Computed(syntax.clone(), Arc::new(expr)), syntax.to_string(), stored))
+    }
+
+    /// From `EXPR [AS name] [DESC]`.
+    pub fn sort_key(&self, text: &str) -> Result<KeyColumn, String> {
+        let item = expr::parse(text)?;
+        let column = KeyColumn { alias: item.alias, ..self.column(&item.syntax)? };
+        Ok(column.sorted(item.order.unwrap_or_default()))
+    }
 }
 
 impl Scope for &Names {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
         match syntax.reference() {
-            Some(Reference::Call { name, .. }) if aggregate::is_function(name) => Err(format!(
+            Some(Reference::Call { name, .. }) if Function::named(name).is_some() => Err(format!(
                 "`{syntax}` is known only after grouping, so it belongs in `emit` or `having`, outside other \
                  aggregates; to sort by it, have a second job read this one's output"
             )),

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::JoinKind;
 use crate::format::Reading;
+use crate::plan::keyed::JoinKind;
 
 /// The computing and writing keys of a config, as they were given.
 #[derive(Clone, Debug, Default)]

@@ -2,31 +2,42 @@
 
 use std::sync::Arc;
 
-use super::column::stored;
-use super::explode::Explode;
+use super::aggregate::Calls;
+use super::error::{PlanError, given};
 use super::grouped::Grouped;
-use super::map::{Condition, Mapping};
 use super::names::{Names, OTHER};
-use super::partition::Partition;
-use super::program::{Plan, Reducer};
-use super::recipe::Recipe;
-use super::sorting::Sorting;
-use super::{PlanError, PlanOptions, Planned, Reduce, aggregate, given};
-use crate::exec::reduce::{Aggregates, Emit, Grouping, Join, Number, Rows, Side};
+use super::options::{PlanOptions, Reduce};
+use super::sorting::{Sorting, stored};
+use super::{explode, partition};
+use crate::exec::keyed::Keyed;
 use crate::format::{Delimited, Reading, Upstream};
+use crate::plan::aggregate::Function;
+use crate::plan::keyed::{
+    Condition, Emit, Grouping, Join, KeyedPlan, MapPlan, Number, Projection, Recipe, Reduction, Side, Stored,
+};
+use crate::plan::{Parts, Program};
 use crate::value::{Counters, key};
+
+pub(crate) struct Planned {
+    pub program: Arc<dyn Program>,
+    pub parts: Parts,
+    pub format: Delimited,
+    pub header: Option<Vec<u8>>,
+    /// How a job further down a chain reads the output.
+    pub upstream: Upstream,
+}
 
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
     let mut names = Names::new(reading.clone());
-    let explode = given("explode", options.explode.as_deref(), |text| Explode::new(text, &mut names))?;
-    let filter = given("where", options.filter.as_deref(), |text| Condition::new(text, &names))?;
+    let explode = given("explode", options.explode.as_deref(), |text| explode::plan(text, &mut names))?;
+    let filter = given("where", options.filter.as_deref(), |text| names.condition(text))?;
     let counters = counters(options, &names)?;
     let other_reading = options.join.as_ref().and_then(|join| join.reading.clone());
     let other_names =
         Names { is_other: true, ..other_reading.clone().map_or_else(|| names.clone(), Names::new) };
 
     let sorting = Sorting::new(options, [&names, &other_names])?;
-    let partition = Arc::new(Partition::new(options, &names, &sorting.key)?);
+    let partition = partition::plan(options, &names, &sorting.key)?;
     let start = if partition.is_numbered() { key::PART_LEN } else { 0 };
     let grouping = Grouping { start, key: sorting.key.clone() };
 
@@ -38,42 +49,55 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         used: grouped.used.iter().copied().chain(sorting.key.len() + 1..sorting.ties()[Side::This]).collect(),
     });
     let having = grouped.having()?;
-    let Grouped { columns: [this, other], aggregates, slots, numbers, .. } = grouped;
+    let Grouped { columns: [this, other], calls: Calls { aggregates, arguments }, slots, numbers, .. } =
+        grouped;
 
     let mut columns = [stored(&this), stored(&other)];
-    let (reducer, mut recipes) = match (join, options.reduce) {
+    let mut recipes = vec![Recipe { title: None, columns: this }];
+    let has_means = aggregates.iter().any(|it| it.function == Function::Avg);
+    let reduction = match (join, options.reduce) {
         (Some(join), _) => {
-            let other = Recipe { title: Some(OTHER.into()), ..Recipe::new(other) };
-            (Reducer::Join(join), vec![Recipe::new(this), other])
+            recipes.push(Recipe { title: Some(OTHER.into()), columns: other });
+            Reduction::Join(join)
         }
-        (None, Reduce::All) => (Reducer::All, vec![Recipe::new(this)]),
-        (None, Reduce::Distinct) => (Reducer::Distinct, vec![Recipe::new(this)]),
+        (None, Reduce::All) => Reduction::All,
+        (None, Reduce::Distinct) => Reduction::Distinct,
         (None, Reduce::Aggregate) => {
-            let functions = aggregates.iter().map(|it| (it.call.spelling.clone(), it.call.function.clone()));
-            let reducer = Aggregates::new(grouping.clone(), functions.collect(), reading.max_line());
-            columns[Side::Other] = aggregates.iter().map(|it| it.call.function.result()).collect();
-            let recipes = aggregate::recipes(&aggregates, &this, &sorting.order, reducer.states_tag());
-            (Reducer::Aggregate(Arc::new(reducer)), recipes)
+            columns[Side::Other] = aggregates.iter().map(|it| Stored::ascending(it.result)).collect();
+            Reduction::Aggregate(aggregates)
         }
     };
-    let parts = partition.parts();
-    let second = other_reading.map(|reading| {
-        let (partition, recipes) = (partition.clone(), recipes.split_off(1));
-        Mapping { reading, explode: None, counters: Vec::new(), filter: None, partition, recipes }
+    let second = other_reading.map(|reading| MapPlan {
+        reading,
+        explode: None,
+        counters: Vec::new(),
+        filter: None,
+        recipes: recipes.split_off(1),
     });
-    let first = Mapping { reading, explode, counters, filter, partition, recipes };
+    let first = MapPlan { reading, explode, counters, filter, recipes };
 
-    let (format, header, upstream) = writing(options, &emit)?;
+    let (parts, (format, header, upstream)) = (partition.parts(), writing(options, &emit)?);
     let ties = numbers.iter().any(|number| *number != Number::Row).then(|| sorting.ties());
-    let program = Plan {
-        mappings: [first].into_iter().chain(second).map(Arc::new).collect(),
-        reducer,
-        rows: Rows { grouping, columns, ties, slots, having, limit: options.limit, emit },
-        numbers,
+    let program = Keyed::new(KeyedPlan {
+        maps: [first].into_iter().chain(second).collect(),
+        partition,
+        reduction,
+        arguments,
+        projection: Projection {
+            grouping,
+            columns,
+            numbers,
+            ties,
+            slots,
+            having,
+            limit: options.limit,
+            emit,
+        },
+        sort_keys: sorting.columns[Side::This].len(),
         combines: !options.no_combine,
         uses_file_name: names.uses_file.get() || other_names.uses_file.get(),
-        presentation: presentation(options, &format),
-    };
+        presentation: presentation(options, &format) + if has_means { "; small means" } else { "" },
+    });
     Ok(Planned { program: Arc::new(program), parts, format, header, upstream })
 }
 
@@ -84,7 +108,7 @@ fn counters(options: &PlanOptions, names: &Names) -> Result<Vec<(String, Conditi
         } else if Counters::BUILT_IN.contains(&&**name) {
             Err("every job has this counter; choose another name".into())
         } else {
-            Condition::new(text, names)
+            names.condition(text)
         };
         Ok((name.clone(), condition.map_err(|message| PlanError::new(&format!("counters.{name}"), message))?))
     };

@@ -1,31 +1,34 @@
 //! Plans `key`, `order` and a join's key: the columns that records start with, whatever is emitted.
 
-use super::column::{Column, stored};
+use std::sync::Arc;
+
+use super::error::{PlanError, each};
 use super::names::Names;
-use super::{JoinKind, JoinOptions, PlanError, PlanOptions, Reduce, each};
-use crate::exec::reduce::{Join, Side, Stored};
+use super::options::{JoinOptions, PlanOptions, Reduce};
+use crate::plan::expr::{self, Form, Syntax};
+use crate::plan::keyed::{JoinKind, KeyColumn, Side, Stored, Term};
 use crate::value::Type;
 use crate::value::key::Order;
 
 pub(super) struct Sorting {
     pub key: Vec<Stored>,
-    pub order: Vec<Column>,
+    pub order: Vec<KeyColumn>,
     /// For each side: the key, a join's tag, and `order` where it sorts rows.
-    pub columns: [Vec<Column>; 2],
+    pub columns: [Vec<KeyColumn>; 2],
 }
 
 impl Sorting {
     pub fn new(options: &PlanOptions, names: [&Names; 2]) -> Result<Self, PlanError> {
         let this = key(options, names[Side::This])?;
         let mut columns = match &options.join {
-            Some(join) => join_keys(options, join, this, names[Side::Other])?,
+            Some(join) => join_keys(options, join, this, names)?,
             None => [this, Vec::new()],
         };
         let key = stored(&columns[Side::This]);
         let order = order(options, names[Side::This], &columns[Side::This])?;
         if options.join.is_some() {
             for side in [Side::This, Side::Other] {
-                columns[side].push(Column::tag(Join::tag(side)));
+                columns[side].push(KeyColumn::tag(side.tag()));
             }
         }
         if options.reduce == Reduce::All {
@@ -40,18 +43,18 @@ impl Sorting {
     }
 }
 
-fn key(options: &PlanOptions, names: &Names) -> Result<Vec<Column>, PlanError> {
+fn key(options: &PlanOptions, names: &Names) -> Result<Vec<KeyColumn>, PlanError> {
     match &options.key {
-        Some(items) => each("key", items, |text| Column::parse(names, text)),
+        Some(items) => each("key", items, |text| names.sort_key(text)),
         None if !options.order.is_empty() || options.limit.is_some() => Ok(Vec::new()),
-        None => Ok(names.defaults().into_iter().map(|leaf| Column::leaf(names, leaf)).collect()),
+        None => Ok(names.defaults().into_iter().map(|leaf| names.leaf_column(leaf)).collect()),
     }
 }
 
 /// The columns of `order` that can break a tie.
-fn order(options: &PlanOptions, names: &Names, key: &[Column]) -> Result<Vec<Column>, PlanError> {
-    let mut order: Vec<Column> = Vec::new();
-    for column in each("order", &options.order, |text| Column::parse(names, text))? {
+fn order(options: &PlanOptions, names: &Names, key: &[KeyColumn]) -> Result<Vec<KeyColumn>, PlanError> {
+    let mut order: Vec<KeyColumn> = Vec::new();
+    for column in each("order", &options.order, |text| names.sort_key(text))? {
         if column.alias.is_some() || key.iter().chain(&order).all(|earlier| earlier.term != column.term) {
             order.push(column);
         }
@@ -63,9 +66,9 @@ fn order(options: &PlanOptions, names: &Names, key: &[Column]) -> Result<Vec<Col
 fn join_keys(
     options: &PlanOptions,
     join: &JoinOptions,
-    key: Vec<Column>,
-    other_names: &Names,
-) -> Result<[Vec<Column>; 2], PlanError> {
+    key: Vec<KeyColumn>,
+    [names, other_names]: [&Names; 2],
+) -> Result<[Vec<KeyColumn>; 2], PlanError> {
     if options.reduce != Reduce::All {
         let message =
             "a join goes only with reduce = \"all\"; have a second job read this one's output and reduce it";
@@ -81,27 +84,37 @@ fn join_keys(
     }
     let mut partners = key.into_iter();
     let pairs = each("join.key", &join.key, |text| {
-        let (this, other) =
-            (partners.next().expect("the lengths are equal"), Column::parse(other_names, text)?);
+        let (this, other) = (partners.next().expect("the lengths are equal"), other_names.sort_key(text)?);
         if (this.stored.order, other.stored.order) == (Order::Ascending, Order::Descending) {
             return Err("the job's `key` sets the order, so DESC belongs there".into());
         }
         let other = other.sorted(this.stored.order);
-        let (this, other) = match (this.stored.kind, other.stored.kind) {
-            (Type::Int, Type::Decimal) => (this.widened(), other),
-            (Type::Decimal, Type::Int) => (this, other.widened()),
-            (one, another) if one == another => (this, other),
-            (one, another) => {
-                let cure = "declare both with one type, or use CAST";
-                return Err(format!(
-                    "this is {another}, but its partner `{}` is {one}; {cure}",
-                    this.spelling
-                ));
-            }
+        let (one, another) = (this.stored.kind, other.stored.kind);
+        let Some(kind) = expr::common_type(one, another) else {
+            let cure = "declare both with one type, or use CAST";
+            return Err(format!("this is {another}, but its partner `{}` is {one}; {cure}", this.spelling));
         };
+        let (this, other) = (widened(this, kind, names)?, widened(other, kind, other_names)?);
         // NULL joins nothing, so only a side whose unmatched rows are printed needs such records.
-        let this = Column { is_required: join.kind == JoinKind::Inner, ..this };
-        Ok((this, Column { is_required: join.kind != JoinKind::Full, ..other }))
+        let this = KeyColumn { is_required: join.kind == JoinKind::Inner, ..this };
+        Ok((this, KeyColumn { is_required: join.kind != JoinKind::Full, ..other }))
     })?;
     Ok(<(Vec<_>, Vec<_>)>::from_iter(pairs).into())
+}
+
+fn widened(column: KeyColumn, kind: Type, names: &Names) -> Result<KeyColumn, String> {
+    let syntax = match column.term {
+        _ if column.stored.kind == kind => return Ok(column),
+        Term::Computed(syntax, _) => syntax,
+        _ => Syntax::new(Form::Name { qualifier: None, name: column.spelling.clone() }, Vec::new()),
+    };
+    let term = Term::Widened(Arc::new(names.compile(&syntax.cast(kind))?));
+    Ok(KeyColumn {
+        alias: column.alias,
+        ..KeyColumn::new(term, column.spelling, Stored { kind, ..column.stored })
+    })
+}
+
+pub(super) fn stored(columns: &[KeyColumn]) -> Vec<Stored> {
+    columns.iter().map(|column| column.stored).collect()
 }

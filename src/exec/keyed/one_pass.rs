@@ -1,8 +1,9 @@
 //! Prints a record in one pass over its bytes, for jobs that emit its columns in their stored order.
 
-use super::tuple::Stops;
-use super::{Number, Rows, Side, Source, Stored, digits};
+use super::cell::{self, Stops};
+use super::digits;
 use crate::plan::ReduceOutput;
+use crate::plan::keyed::{Number, Operand, Projection, Side, Stored};
 use crate::value::key::{self, Order};
 use crate::value::{Short, Type};
 
@@ -22,26 +23,32 @@ enum Step {
 
 impl OnePass {
     /// `None` if the rows need more than that.
-    pub fn new(rows: &Rows, out: &ReduceOutput) -> Option<Self> {
-        let format = rows.quick_format(out.encoder).filter(|_| !out.counting)?;
+    pub fn new(projection: &Projection, out: &ReduceOutput) -> Option<Self> {
+        let format = cell::quick_format(projection, out.encoder).filter(|_| !out.counting)?;
         let separator = format.only_byte()?;
-        if rows.having.is_some() || rows.limit.is_some() || rows.ties.is_some() || format.may_quote_ints() {
+        if projection.having.is_some()
+            || projection.limit.is_some()
+            || projection.ties.is_some()
+            || format.may_quote_ints()
+        {
             return None;
         }
-        let (mut columns, mut steps) = (rows.columns[Side::This].iter().enumerate(), Vec::new());
-        for emit in &rows.emit {
-            let step = match emit.source {
-                Source::Number(Number::Row) => Step::RowNumber,
-                Source::Column(Side::This, index) => match *columns.next().filter(|it| it.0 == index)?.1 {
+        let (mut columns, mut steps) = (projection.columns[Side::This].iter().enumerate(), Vec::new());
+        for emit in &projection.emit {
+            let step = match emit.operand {
+                Operand::Number(Number::Row) => Step::RowNumber,
+                Operand::Column(Side::This, index) => match *columns.next().filter(|it| it.0 == index)?.1 {
                     Stored { kind: Type::Int, order } => Step::Int(order),
-                    stored => Step::Text(Stops::new(stored, emit.is_quoted_in(format).then_some(format))?),
+                    stored => {
+                        Step::Text(Stops::new(stored, cell::may_be_quoted(emit, format).then_some(format))?)
+                    }
                 },
                 _ => return None,
             };
             steps.push((step, separator));
         }
         steps.last_mut()?.1 = b'\n';
-        Some(Self { start: rows.grouping.start, steps: steps.into() })
+        Some(Self { start: projection.grouping.start, steps: steps.into() })
     }
 
     /// Gives up on a long row, or one with NULL or with text that needs decoding or quotes.

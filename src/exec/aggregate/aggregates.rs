@@ -1,0 +1,238 @@
+//! Chooses the states and lists that some aggregates need, and writes and folds their records.
+
+use super::state::{self, State};
+use super::total::Total;
+use super::words::{self, WORD};
+use crate::plan::aggregate::{Aggregate, Argument, Function};
+use crate::shuffle::Fold;
+use crate::value::key::{self, Order};
+use crate::value::{Draft, Extent, Value};
+
+pub(crate) struct Aggregates {
+    pub(super) aggregates: Vec<(Aggregate, Method)>,
+    pub(super) states: Vec<State>,
+    /// In the order of their tags.
+    pub(super) lists: Vec<List>,
+    pub(super) is_signed: bool,
+    pub(super) max_text: usize,
+}
+
+/// How an aggregate's result is found.
+pub(super) enum Method {
+    /// From the group's states at these places.
+    States(Vec<usize>),
+    /// From these states of a list's different values.
+    Distinct(Vec<State>),
+    /// From the first value of a list.
+    Front,
+    Join,
+    /// From the values at one or two places in a list. Their number is in this state, or else counted in a list.
+    Pick(Option<usize>),
+}
+
+/// A group's values in order, a record for each.
+pub(crate) struct List {
+    pub tag: i64,
+    /// What sorts the values, and then the value.
+    pub columns: Vec<Argument>,
+    /// Whether a record says how often its value came.
+    pub is_counted: bool,
+    /// How many of the first columns may be NULL.
+    pub optional: usize,
+    /// Whether it repeats an earlier list, in which its different values are counted.
+    pub(super) is_repeat: bool,
+    /// The places of the aggregates that read it.
+    pub readers: Vec<usize>,
+}
+
+impl Aggregates {
+    /// For rows of any weight. Aggregates share what they can.
+    pub fn signed(aggregates: Vec<Aggregate>, max_text: usize) -> Self {
+        Self::new(aggregates, vec![State::Rows], true, max_text)
+    }
+
+    /// For rows of weight 1, which are never taken back.
+    pub fn unsigned(aggregates: Vec<Aggregate>, max_text: usize) -> Self {
+        Self::new(aggregates, Vec::new(), false, max_text)
+    }
+
+    fn new(aggregates: Vec<Aggregate>, states: Vec<State>, is_signed: bool, max_text: usize) -> Self {
+        let mut this = Self { aggregates: Vec::new(), states, lists: Vec::new(), is_signed, max_text };
+        let count = aggregates.len();
+        for aggregate in aggregates {
+            let method = this.method(&aggregate, count);
+            this.aggregates.push((aggregate, method));
+        }
+        this.lists.sort_by_key(|list| list.tag);
+        this
+    }
+
+    /// Adds what the next of `count` aggregates needs.
+    fn method(&mut self, aggregate: &Aggregate, count: usize) -> Method {
+        let Aggregate { function, distinct, ref arguments, ref order, .. } = *aggregate;
+        let Some(&value) = arguments.first() else { return Method::States(vec![self.state(State::Rows)]) };
+        let list = List {
+            tag: self.aggregates.len() as i64 + 1,
+            columns: order.iter().copied().chain([value]).collect(),
+            is_counted: self.is_signed || !distinct,
+            optional: order.len(),
+            is_repeat: false,
+            readers: Vec::new(),
+        };
+        let sum = State::Sum(value.index, Total::of(value.kind, self.is_signed));
+        let states = match function {
+            Function::Count => vec![State::Count(value.index)],
+            Function::Sum | Function::Avg | Function::BoolAnd | Function::BoolOr => vec![sum],
+            Function::Variance(_) | Function::Deviation(_) => {
+                vec![sum, State::Squares(value.index, Total::of_squares(value.kind))]
+            }
+            Function::First(order) | Function::ArgFirst(order) => {
+                let by = Argument { order, ..arguments[arguments.len() - 1] };
+                let columns = if arguments.len() == 1 { vec![by] } else { vec![by, value] };
+                if self.is_signed {
+                    self.list(List { columns, ..list }, true);
+                    return Method::Front;
+                }
+                vec![State::First(columns)]
+            }
+            Function::StringAgg => {
+                self.list(list, self.is_signed);
+                return Method::Join;
+            }
+            Function::Median | Function::QuantileCont | Function::QuantileDisc if distinct => {
+                let (tag, columns) = (list.tag + count as i64, list.columns.clone());
+                self.list(List { tag, columns, is_repeat: true, readers: Vec::new(), ..list }, true);
+                self.list(list, true);
+                return Method::Pick(None);
+            }
+            Function::Median | Function::QuantileCont | Function::QuantileDisc => {
+                self.list(list, true);
+                return Method::Pick(Some(self.state(State::Count(value.index))));
+            }
+        };
+        if distinct {
+            self.list(list, self.is_signed);
+            return Method::Distinct(states);
+        }
+        Method::States(states.into_iter().map(|state| self.state(state)).collect())
+    }
+
+    fn state(&mut self, wanted: State) -> usize {
+        let serves = |state: &State| match (state, &wanted) {
+            (State::Sum(summed, _), State::Count(counted)) => summed == counted,
+            _ => *state == wanted,
+        };
+        self.states.iter().position(serves).filter(|_| self.is_signed).unwrap_or_else(|| {
+            self.states.push(wanted);
+            self.states.len() - 1
+        })
+    }
+
+    fn list(&mut self, wanted: List, may_share: bool) {
+        let kind = |list: &List| (list.is_counted, list.optional, list.is_repeat);
+        let serves = |list: &List| list.columns == wanted.columns && kind(list) == kind(&wanted);
+        let place = self.lists.iter().position(serves).filter(|_| may_share).unwrap_or_else(|| {
+            self.lists.push(wanted);
+            self.lists.len() - 1
+        });
+        self.lists[place].readers.push(self.aggregates.len());
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Aggregate> {
+        self.aggregates.iter().map(|(aggregate, _)| aggregate)
+    }
+
+    /// Those that have a share in the record of states.
+    pub fn with_states(&self) -> impl Iterator<Item = &Aggregate> {
+        let has_states = |it: &&(_, Method)| matches!(it.1, Method::States(_) | Method::Pick(Some(_)));
+        self.aggregates.iter().filter(has_states).map(|(aggregate, _)| aggregate)
+    }
+
+    /// Where there are any, a tag follows the key of every record.
+    pub fn lists(&self) -> &[List] {
+        &self.lists
+    }
+
+    /// Whether a row's one record has just its weight for a value.
+    pub fn only_count_rows(&self) -> bool {
+        self.lists.is_empty() && self.states == [State::Rows]
+    }
+
+    /// Whether every value of a record is a list of counts.
+    pub fn has_only_counts(&self) -> bool {
+        self.states.iter().all(|state| matches!(state, State::Rows | State::Count(_)))
+    }
+
+    /// Makes the records of a row and returns their number. `draft` is the last in `out`, and has the group's key.
+    #[inline]
+    pub fn put<'a, E>(
+        &self,
+        out: &mut Vec<u8>,
+        draft: Draft,
+        weight: i64,
+        mut argument: impl FnMut(usize) -> Result<Value<'a>, E>,
+    ) -> Result<u64, E> {
+        let (start, key_len) = (draft.start(), out.len() - draft.key_start());
+        if !self.lists.is_empty() {
+            key::put_int(out, 0, Order::Ascending);
+        }
+        let value_start = out.len();
+        for state in &self.states {
+            state.put(out, weight, &mut argument)?;
+        }
+        let value_len = out.len() - value_start;
+        draft.end(out, value_len);
+        let mut records = 1;
+        for list in &self.lists {
+            let (key, draft) = (Extent::at(out, start).key, Draft::begin(out));
+            out.extend_from_within(key..key + key_len);
+            key::put_int(out, list.tag, Order::Ascending);
+            if !state::put_columns(out, &list.columns, list.optional, &mut argument)? {
+                draft.abandon(out);
+                continue;
+            }
+            let count = &weight.to_le_bytes()[..if list.is_counted { WORD } else { 0 }];
+            out.extend_from_slice(count);
+            draft.end(out, count.len());
+            records += 1;
+        }
+        Ok(records)
+    }
+
+    /// Folds the values of two signed records that have the same key.
+    #[inline]
+    pub fn fold_signed(&self, total: &mut Vec<u8>, value: &[u8]) {
+        match value.len() {
+            WORD => words::add_count(total, value),
+            _ => state::fold(&self.states, total, value),
+        }
+    }
+
+    /// The same for unsigned ones. `key_len` measures the key of their group.
+    #[inline]
+    pub fn fold_unsigned(
+        &self,
+        key: &[u8],
+        key_len: impl FnOnce() -> usize,
+        total: &mut Vec<u8>,
+        value: &[u8],
+    ) {
+        match self.lists.is_empty() || is_of_states(key, key_len()) {
+            true => state::fold(&self.states, total, value),
+            false => words::add(total, value),
+        }
+    }
+}
+
+/// Of signed records only.
+impl Fold for Aggregates {
+    fn fold(&self, _: &[u8], total: &mut Vec<u8>, value: &[u8]) {
+        self.fold_signed(total, value);
+    }
+}
+
+/// Whether no more than the tag 0 follows the key of a record's group.
+#[inline(always)]
+pub(super) fn is_of_states(key: &[u8], key_len: usize) -> bool {
+    key.len() <= key_len + 1
+}

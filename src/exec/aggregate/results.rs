@@ -1,0 +1,263 @@
+//! Finds the aggregates' results from a group's states, and from its lists as their values go by.
+
+use std::convert::Infallible;
+
+use bumpalo::Bump;
+use ethnum::I256;
+use rust_decimal::Decimal;
+
+use super::aggregates::{Aggregates, List, Method};
+use super::rounding::{self, Outcome};
+use super::state::{self, State};
+use super::{total, words};
+use crate::plan::aggregate::{Aggregate, Argument, Function};
+use crate::value::key::{self, Order};
+use crate::value::{Type, Value};
+
+/// An aggregate that has no result, and why.
+#[derive(Debug)]
+pub(crate) struct Failure<'a> {
+    pub spelling: &'a str,
+    pub cause: String,
+}
+
+pub(super) struct Results<'a> {
+    aggregates: &'a Aggregates,
+    /// The group's, to be filled in before [`Results::begin`].
+    pub states: Vec<u8>,
+    /// Where each state starts.
+    starts: Vec<usize>,
+    /// For each aggregate.
+    progress: Vec<Progress>,
+    one_state: Vec<u8>,
+    arena: Bump,
+}
+
+/// What an aggregate has gathered from a list.
+#[derive(Clone, Default)]
+struct Progress {
+    /// States, text, or the values picked as ascending keys.
+    bytes: Vec<u8>,
+    /// How many values have gone by, and how many there are.
+    passed: i64,
+    count: i64,
+    /// Of a quantile, once `count` is known.
+    position: Option<Position>,
+}
+
+/// A place among sorted values: `share / whole` of the way from the one at `index` to the next.
+#[derive(Clone, Copy)]
+struct Position {
+    index: i64,
+    share: i128,
+    whole: i128,
+}
+
+impl Position {
+    fn new(aggregate: &Aggregate, count: i64) -> Self {
+        let whole = total::POWERS_OF_TEN[aggregate.fraction.scale() as usize];
+        let times = |count: i64| I256::new(aggregate.fraction.mantissa()) * I256::from(count);
+        if interpolates(aggregate) {
+            let place = times(count - 1);
+            return Self { index: (place / whole).as_i64(), share: (place % whole).as_i128(), whole };
+        }
+        Self { index: ((times(count) - 1) / whole).as_i64().max(0), share: 0, whole }
+    }
+}
+
+fn interpolates(aggregate: &Aggregate) -> bool {
+    aggregate.function != Function::QuantileDisc
+        && matches!(aggregate.result, Type::Decimal | Type::Float | Type::Timestamp)
+}
+
+impl<'a> Results<'a> {
+    pub fn new(aggregates: &'a Aggregates) -> Self {
+        let starts = vec![0; aggregates.states.len()];
+        let progress = vec![Progress::default(); aggregates.aggregates.len()];
+        Self { aggregates, states: Vec::new(), starts, progress, one_state: Vec::new(), arena: Bump::new() }
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self) {
+        for place in 1..self.starts.len() {
+            let start = self.starts[place - 1];
+            self.starts[place] = start + self.aggregates.states[place - 1].len(&self.states[start..]);
+        }
+        if !self.aggregates.lists.is_empty() {
+            self.begin_lists();
+        }
+    }
+
+    fn begin_lists(&mut self) {
+        for ((_, method), progress) in self.aggregates.aggregates.iter().zip(&mut self.progress) {
+            progress.bytes.clear();
+            (progress.passed, progress.count, progress.position) = (0, 0, None);
+            match *method {
+                Method::Distinct(ref states) => state::put_none(states, &mut progress.bytes),
+                Method::Pick(Some(state)) => {
+                    progress.count = words::count(&self.states[self.starts[state]..])
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Takes the next different `columns` of a list, which came so many `times`. Tells whether more are wanted.
+    pub fn read(&mut self, list: &List, columns: &[u8], times: i64) -> bool {
+        self.arena.reset();
+        let (value, mut wants_more) = (last_column(&list.columns, columns, &self.arena), false);
+        for &reader in &list.readers {
+            let ((aggregate, method), progress) =
+                (&self.aggregates.aggregates[reader], &mut self.progress[reader]);
+            let times = if aggregate.distinct { 1 } else { times };
+            wants_more |= match method {
+                Method::States(_) => false,
+                Method::Distinct(states) => {
+                    self.one_state.clear();
+                    for state in states {
+                        let Ok(()) = state.put(&mut self.one_state, 1, &mut |_| Ok::<_, Infallible>(value));
+                    }
+                    state::fold(states, &mut progress.bytes, &self.one_state);
+                    true
+                }
+                Method::Front => {
+                    if progress.bytes.is_empty() {
+                        key::put(&mut progress.bytes, value, Order::Ascending);
+                    }
+                    false
+                }
+                Method::Join => progress.join(value, times, &aggregate.separator, self.aggregates.max_text),
+                Method::Pick(None) if !list.is_repeat => {
+                    progress.count += 1;
+                    true
+                }
+                Method::Pick(_) => progress.pick(value, times, aggregate),
+            };
+        }
+        wants_more
+    }
+
+    /// Appends every result, as an ascending key.
+    #[inline(always)]
+    pub fn put_all(&mut self, out: &mut Vec<u8>) -> Result<(), Failure<'a>> {
+        for (place, (aggregate, method)) in self.aggregates.aggregates.iter().enumerate() {
+            match method {
+                Method::States(states) if aggregate.function == Function::Count => {
+                    key::put_int(out, words::count(&self.states[self.starts[states[0]]..]), Order::Ascending);
+                }
+                _ => {
+                    self.put(place, out).map_err(|cause| Failure { spelling: &aggregate.spelling, cause })?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends the result of the aggregate at `place`.
+    pub fn put(&mut self, place: usize, out: &mut Vec<u8>) -> Result<(), String> {
+        self.arena.reset();
+        let ((aggregate, method), progress) = (&self.aggregates.aggregates[place], &self.progress[place]);
+        let (mut bytes, arena) = (&progress.bytes[..], &self.arena);
+        let value = match method {
+            Method::States(places) => {
+                let state =
+                    |place: usize| (&self.aggregates.states[place], &self.states[self.starts[place]..]);
+                of_states(aggregate, state(places[0]), places.get(1).map(|&it| state(it)), arena)?
+            }
+            Method::Distinct(states) => {
+                let second = states.get(1).map(|state| (state, &bytes[states[0].len(bytes)..]));
+                of_states(aggregate, (&states[0], bytes), second, arena)?
+            }
+            Method::Join if bytes.len() > self.aggregates.max_text => {
+                let limit = bytesize::ByteSize(self.aggregates.max_text as u64);
+                return Err(format!("the text is longer than {limit}; raise max_line"));
+            }
+            Method::Join if progress.passed > 0 => Value::Text(bytes),
+            _ if bytes.is_empty() => Value::Null,
+            _ => {
+                let mut take = || {
+                    let kind = aggregate.arguments[0].kind;
+                    (!bytes.is_empty()).then(|| key::take(&mut bytes, kind, Order::Ascending, arena))
+                };
+                let (low, high) = (take().expect("a value was picked"), take());
+                match progress.position.filter(|_| interpolates(aggregate)) {
+                    Some(position) => position.between(low, high)?,
+                    None => low,
+                }
+            }
+        };
+        key::put(out, value, Order::Ascending);
+        Ok(())
+    }
+}
+
+impl Position {
+    fn between(self, low: Value, high: Option<Value>) -> Outcome {
+        match (low, high) {
+            (Value::Int(int), None) => Ok(Value::Decimal(Decimal::from(int))),
+            (Value::Decimal(decimal), None) => Ok(Value::Decimal(decimal)),
+            _ => rounding::between(low, high.unwrap_or(low), self.share, self.whole),
+        }
+    }
+}
+
+impl Progress {
+    fn join(&mut self, value: Value, times: i64, separator: &[u8], max_text: usize) -> bool {
+        for _ in 0..times {
+            if self.bytes.len() > max_text {
+                return false;
+            }
+            if self.passed > 0 {
+                self.bytes.extend_from_slice(separator);
+            }
+            value.print(&mut self.bytes);
+            self.passed += 1;
+        }
+        true
+    }
+
+    fn pick(&mut self, value: Value, times: i64, aggregate: &Aggregate) -> bool {
+        let position = self.position.get_or_insert_with(|| Position::new(aggregate, self.count));
+        let last = position.index + i64::from(position.share > 0);
+        if self.passed <= last && self.passed + times > position.index {
+            key::put(&mut self.bytes, value, Order::Ascending);
+        }
+        self.passed += times;
+        self.passed <= last
+    }
+}
+
+fn last_column<'v>(columns: &[Argument], bytes: &'v [u8], arena: &'v Bump) -> Value<'v> {
+    let (last, before) = columns.split_last().expect("there is a value");
+    key::take(&mut &bytes[state::columns_len(before, bytes)..], last.kind, last.order, arena)
+}
+
+/// A state, and bytes that start with it.
+type Located<'v> = (&'v State, &'v [u8]);
+
+fn of_states<'v>(
+    aggregate: &Aggregate,
+    (state, bytes): Located<'v>,
+    second: Option<Located>,
+    arena: &'v Bump,
+) -> Result<Value<'v>, String> {
+    let sum = match state {
+        _ if aggregate.function == Function::Count => return Ok(Value::Int(words::count(bytes))),
+        State::First(columns) => return Ok(last_column(columns, bytes, arena)),
+        _ => state.sum(bytes),
+    };
+    let Some(sum) = sum else { return Ok(Value::Null) };
+    match (aggregate.function, second) {
+        (Function::Avg, _) => sum.mean(aggregate.result),
+        (Function::BoolAnd, _) => Ok(Value::Bool(total::ints(sum.total) == i128::from(sum.count))),
+        (Function::BoolOr, _) => Ok(Value::Bool(total::ints(sum.total) > 0)),
+        (
+            Function::Variance(spread) | Function::Deviation(spread),
+            Some((State::Squares(_, form), squares)),
+        ) => {
+            let root = matches!(aggregate.function, Function::Deviation(_));
+            Ok(sum.variance(&form.in_full(&squares[..form.len(squares)]), spread, root))
+        }
+        _ => sum.total(),
+    }
+}

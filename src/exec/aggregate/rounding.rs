@@ -1,0 +1,176 @@
+//! Makes results of exact totals, each with one rounding.
+
+use ethnum::I256;
+use num_bigint::{BigInt, BigUint, Sign};
+use rust_decimal::Decimal;
+
+use super::total::{self, FLOAT_PLACES, FLOAT_WORDS, PLACES, POWERS_OF_TEN, Total};
+use super::words::{self, WORD};
+use crate::plan::aggregate::Spread;
+use crate::value::{Timestamp, Type, Value};
+
+/// A mean has this many places, or below 0.001 this many significant digits.
+const MEAN_DIGITS: u32 = 6;
+
+/// A result, or why there is none.
+pub(super) type Outcome = Result<Value<'static>, String>;
+
+/// The count of some values, which is above zero, and their total.
+#[derive(Clone, Copy)]
+pub(super) struct Sum<'a> {
+    pub count: i64,
+    pub form: Total,
+    pub total: &'a [u8],
+}
+
+impl Sum<'_> {
+    pub fn total(self) -> Outcome {
+        match self.form {
+            Total::Ints => {
+                let total = total::ints(self.total);
+                let too_large = |_| format!("{total} does not fit in 64 bits; sum it as a decimal");
+                i64::try_from(total).map(Value::Int).map_err(too_large)
+            }
+            Total::Floats => Ok(self.floats_over(1)),
+            _ => decimal(self.form.units(self.total), I256::ONE, PLACES),
+        }
+    }
+
+    pub fn mean(self, result: Type) -> Outcome {
+        match result {
+            Type::Float => Ok(self.floats_over(self.count)),
+            Type::Timestamp => Ok(timestamp(total::ints(self.total).into(), self.count.into())),
+            _ => {
+                let (units, count) = (self.form.units(self.total), I256::from(self.count));
+                let places = match digits(units.abs() / count) {
+                    digits if digits > PLACES - 3 => MEAN_DIGITS,
+                    digits => MEAN_DIGITS + PLACES - digits,
+                };
+                decimal(units, count, places)
+            }
+        }
+    }
+
+    /// The variance, or its root. `squares` is the full form of the total of the values' squares.
+    pub fn variance(self, squares: &[u8], spread: Spread, root: bool) -> Value<'static> {
+        let freedom = self.count - i64::from(spread == Spread::Sample);
+        if freedom == 0 {
+            return Value::Null;
+        }
+        let mut divisor = BigUint::from(self.count as u128 * freedom as u128);
+        let (sum, mut exponent) = match self.form {
+            Total::Ints => (total::ints(self.total).into(), 0),
+            Total::Floats => match finite(&self.form.in_full(self.total)) {
+                Ok(sum) => (sum, -2 * FLOAT_PLACES as isize),
+                Err(_) => return Value::Float(f64::NAN),
+            },
+            _ => {
+                divisor *= BigUint::from(10u8).pow(2 * PLACES);
+                (BigInt::from_signed_bytes_le(&self.form.in_full(self.total)), 0)
+            }
+        };
+        let mut dividend = BigInt::from_signed_bytes_le(squares) * self.count - &sum * &sum;
+        if root {
+            // The root of a / b is that of a * b, over b. Far more of its bits are found than are kept.
+            dividend = ((dividend * BigInt::from(divisor.clone())) << 256u32).sqrt();
+            exponent = exponent / 2 - 128;
+        }
+        Value::Float(float(&dividend, &divisor, exponent))
+    }
+
+    fn floats_over(self, divisor: i64) -> Value<'static> {
+        Value::Float(match finite(&self.form.in_full(self.total)) {
+            Ok(sum) => float(&sum, &divisor.unsigned_abs().into(), -(FLOAT_PLACES as isize)),
+            Err(beyond) => beyond,
+        })
+    }
+}
+
+/// The value that lies `share / whole` of the way from `low` to `high`.
+pub(super) fn between(low: Value, high: Value, share: i128, whole: i128) -> Outcome {
+    let mix = |low: I256, high: I256| low * (whole - share) + high * share;
+    match (low, high) {
+        (Value::Float(low), Value::Float(high)) if share == 0 || low == high => Ok(Value::Float(low)),
+        (Value::Float(low), Value::Float(high)) if !low.is_finite() || !high.is_finite() => {
+            Ok(Value::Float(low + high))
+        }
+        (Value::Float(low), Value::Float(high)) => {
+            let [low, high] = [low, high].map(total::decompose);
+            let exponent = low.1.min(high.1);
+            let [low, high] = [low, high].map(|it| BigInt::from(it.0) << (it.1 - exponent));
+            Ok(Value::Float(float(
+                &(low * (whole - share) + high * share),
+                &whole.unsigned_abs().into(),
+                exponent,
+            )))
+        }
+        (Value::Int(low), Value::Int(high)) => {
+            between(Value::Decimal(low.into()), Value::Decimal(high.into()), share, whole)
+        }
+        (Value::Decimal(low), Value::Decimal(high)) => {
+            // The span times the share could pass 256 bits.
+            let (low, span) = (total::units(low), total::units(high) - total::units(low));
+            let (near, rest) = (low + span / whole * share, span % whole * share);
+            let (near, rest) = (near + rest / whole, rest % whole);
+            // Only which side of a half the rest is on can matter.
+            let quarters = if rest == 0 { I256::ZERO } else { (rest + rest - whole).signum() + 2 };
+            decimal(near * 4 + quarters, I256::new(4), PLACES)
+        }
+        _ => Ok(timestamp(mix(total::whole(low).into(), total::whole(high).into()), whole.into())),
+    }
+}
+
+/// A full total of floats, or else the infinity or NaN that it comes to.
+fn finite(total: &[u8]) -> Result<BigInt, f64> {
+    let (sum, counts) = total.split_at(FLOAT_WORDS * WORD);
+    let counts = total::ints(counts).wrapping_add(words::is_negative(sum).into());
+    match (counts as u64, counts >> 64) {
+        (0, 0) => Ok(BigInt::from_signed_bytes_le(sum)),
+        (_, 0) => Err(f64::INFINITY),
+        (0, _) => Err(f64::NEG_INFINITY),
+        _ => Err(f64::NAN),
+    }
+}
+
+/// The float nearest to `dividend / divisor` times two to the power of `exponent`, or the even one of two.
+fn float(dividend: &BigInt, divisor: &BigUint, exponent: isize) -> f64 {
+    let Some(zeros) = dividend.trailing_zeros() else { return 0.0 };
+    // The quotient gets 62 or 63 bits, and its last says whether any more would follow.
+    let shift = 62 + divisor.bits() as isize - dividend.bits() as isize;
+    let scaled = if shift < 0 { dividend.magnitude() >> -shift } else { dividend.magnitude() << shift };
+    let quotient = &scaled / divisor;
+    let is_inexact = (zeros as isize) < -shift || &quotient * divisor != scaled;
+    let quotient = u128::try_from(quotient).expect("it was scaled to fit") | u128::from(is_inexact);
+
+    let exponent = exponent - shift;
+    let last_place = (exponent + quotient.ilog2() as isize - 52).max(-1074);
+    let dropped = (last_place - exponent).min(100);
+    let mantissa = (quotient + (1 << (dropped - 1)) - 1 + (quotient >> dropped & 1)) >> dropped;
+    let bits = (((last_place + 1074) as u128) << 52) + mantissa;
+    let magnitude = f64::from_bits(bits.min(f64::INFINITY.to_bits().into()) as u64);
+    if dividend.sign() == Sign::Minus { -magnitude } else { magnitude }
+}
+
+/// Rounds `units / divisor` half away from zero, to as many of `places` as a decimal has room for.
+fn decimal(units: I256, divisor: I256, places: u32) -> Outcome {
+    let power = |exponent: u32| I256::new(POWERS_OF_TEN[exponent as usize]);
+    let rounded = PLACES.checked_sub(digits(units.abs() / (power(PLACES) * divisor))).and_then(|room| {
+        let places = places.min(room);
+        let divisor = power(PLACES - places) * divisor;
+        let magnitude = (units.abs() + divisor / 2) / divisor;
+        let fits = places > 0 || magnitude < power(PLACES);
+        fits.then(|| Decimal::from_i128_with_scale((magnitude * units.signum()).as_i128(), places))
+    });
+    rounded.map(Value::Decimal).ok_or_else(|| format!("the result needs more than {PLACES} digits"))
+}
+
+/// Up to 39, which is more than matter.
+fn digits(number: I256) -> u32 {
+    i128::try_from(number).unwrap_or(i128::MAX).checked_ilog10().map_or(0, |log| log + 1)
+}
+
+/// Rounds `micros / divisor` half away from zero.
+fn timestamp(micros: I256, divisor: I256) -> Value<'static> {
+    let micros = (micros + divisor / 2 * micros.signum()) / divisor;
+    Value::Timestamp(Timestamp::from_micros(micros.as_i64()).expect("it lies between two timestamps"))
+}

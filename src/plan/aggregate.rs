@@ -1,0 +1,199 @@
+//! The aggregate functions: their names, what they take and what they give.
+
+use rust_decimal::Decimal;
+
+use crate::value::key::Order;
+use crate::value::{Type, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Function {
+    Count,
+    Sum,
+    Avg,
+    /// The first value in this order: `min` or `max`.
+    First(Order),
+    /// The value beside the first in this order: `arg_min` or `arg_max`.
+    ArgFirst(Order),
+    BoolAnd,
+    BoolOr,
+    Variance(Spread),
+    Deviation(Spread),
+    Median,
+    QuantileCont,
+    QuantileDisc,
+    StringAgg,
+}
+
+/// What the values are taken to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Spread {
+    Sample,
+    Population,
+}
+
+/// Each function's names, of which the first is its own, and its parameters as messages show them.
+const FUNCTIONS: [(&[&str], Function, &str); 17] = [
+    (&["count"], Function::Count, "*), count(EXPR) or count(DISTINCT EXPR"),
+    (&["sum"], Function::Sum, "EXPR"),
+    (&["avg", "mean"], Function::Avg, "EXPR"),
+    (&["min"], Function::First(Order::Ascending), "EXPR"),
+    (&["max"], Function::First(Order::Descending), "EXPR"),
+    (&["arg_min", "min_by"], Function::ArgFirst(Order::Ascending), "EXPR, BY"),
+    (&["arg_max", "max_by"], Function::ArgFirst(Order::Descending), "EXPR, BY"),
+    (&["bool_and"], Function::BoolAnd, "CONDITION"),
+    (&["bool_or"], Function::BoolOr, "CONDITION"),
+    (&["var_samp", "variance"], Function::Variance(Spread::Sample), "EXPR"),
+    (&["var_pop"], Function::Variance(Spread::Population), "EXPR"),
+    (&["stddev_samp", "stddev"], Function::Deviation(Spread::Sample), "EXPR"),
+    (&["stddev_pop"], Function::Deviation(Spread::Population), "EXPR"),
+    (&["median"], Function::Median, "EXPR"),
+    (&["quantile_cont"], Function::QuantileCont, "EXPR, FRACTION"),
+    (&["quantile_disc", "quantile"], Function::QuantileDisc, "EXPR, FRACTION"),
+    (&["string_agg"], Function::StringAgg, "EXPR, 'SEP'"),
+];
+
+impl Function {
+    /// `name` is in lower case.
+    pub fn named(name: &str) -> Option<Self> {
+        FUNCTIONS.iter().find(|(names, ..)| names.contains(&name)).map(|(_, function, _)| *function)
+    }
+
+    /// Of all functions, synonyms included.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        FUNCTIONS.iter().flat_map(|(names, ..)| names.iter().copied())
+    }
+
+    pub fn name(self) -> &'static str {
+        self.entry().0[0]
+    }
+
+    fn entry(self) -> &'static (&'static [&'static str], Self, &'static str) {
+        FUNCTIONS.iter().find(|(_, function, _)| *function == self).expect("every function is listed")
+    }
+
+    /// The message for a call of another form.
+    pub fn expected(self) -> String {
+        format!("expected {}({})", self.name(), self.entry().2)
+    }
+
+    /// Whether a second argument is a literal: a separator or a fraction.
+    pub fn takes_constant(self) -> bool {
+        matches!(self, Self::QuantileCont | Self::QuantileDisc | Self::StringAgg)
+    }
+
+    /// The type of the result, from those of the arguments but for a constant.
+    pub fn result(self, arguments: &[Type]) -> Result<Type, String> {
+        use Type::{Bool, Date, Decimal, Float, Int, Text, Timestamp};
+        let kind = match (self, arguments) {
+            (Self::Count, [] | [_]) => return Ok(Int),
+            (Self::ArgFirst(_), [kind, _]) => return Ok(*kind),
+            (Self::ArgFirst(_), _) | (_, [] | [_, _, ..]) => return Err(self.expected()),
+            (_, [kind]) => *kind,
+        };
+        Ok(match (self, kind) {
+            (Self::StringAgg, _) => Text,
+            (Self::Sum, Bool) => Int,
+            (Self::Avg | Self::Median | Self::QuantileCont, Int) => Decimal,
+            (Self::Avg | Self::Median | Self::QuantileCont, Date | Timestamp) => Timestamp,
+            (Self::Variance(_) | Self::Deviation(_), Int | Decimal | Float) => Float,
+            (Self::Sum | Self::Avg | Self::QuantileCont, Int | Decimal | Float)
+            | (Self::First(_) | Self::Median | Self::QuantileDisc, _)
+            | (Self::BoolAnd | Self::BoolOr, Bool) => kind,
+            (Self::BoolAnd | Self::BoolOr, _) => {
+                return Err(format!(
+                    "{} needs a condition, not {kind}; compare it with something",
+                    self.name()
+                ));
+            }
+            _ => {
+                let cure = "declare the field as int or decimal, or use CAST";
+                return Err(format!("{} needs a number, but its argument is {kind}; {cure}", self.name()));
+            }
+        })
+    }
+}
+
+/// A value that aggregates take from each row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Argument {
+    /// Its place among the caller's expressions. Aggregates of one index can share their states.
+    pub index: usize,
+    pub kind: Type,
+    /// Ascending, except in an `ORDER BY`.
+    pub order: Order,
+}
+
+/// A call as it is written. Every aggregate skips NULL, so `FILTER` is a `CASE` around the first argument.
+pub(crate) struct Call<'a> {
+    pub spelling: String,
+    pub function: Function,
+    pub distinct: bool,
+    pub arguments: Vec<Argument>,
+    pub constant: Option<Value<'a>>,
+    pub order: Vec<Argument>,
+}
+
+/// A call that has been checked.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Aggregate {
+    pub spelling: String,
+    pub function: Function,
+    /// Set only where it can change the result.
+    pub distinct: bool,
+    pub arguments: Vec<Argument>,
+    pub order: Vec<Argument>,
+    /// Of `string_agg`.
+    pub separator: Vec<u8>,
+    /// Of a quantile, from 0 to 1.
+    pub fraction: Decimal,
+    pub result: Type,
+}
+
+impl Aggregate {
+    pub fn new(
+        Call { spelling, function, distinct, arguments, constant, order }: Call,
+    ) -> Result<Self, String> {
+        use Function::{ArgFirst, BoolAnd, BoolOr, First, QuantileCont, QuantileDisc, StringAgg};
+        let result = function.result(&Vec::from_iter(arguments.iter().map(|it| it.kind)))?;
+        let (mut separator, mut fraction) = (b",".to_vec(), Decimal::new(5, 1));
+        match (function, constant) {
+            (StringAgg, Some(Value::Text(text))) => separator = text.to_vec(),
+            (QuantileCont | QuantileDisc, Some(Value::Int(int))) => fraction = int.into(),
+            (QuantileCont | QuantileDisc, Some(Value::Decimal(decimal))) => fraction = decimal.normalize(),
+            (QuantileCont | QuantileDisc, None) | (_, Some(_)) => return Err(function.expected()),
+            _ if distinct && arguments.is_empty() => return Err(function.expected()),
+            _ => {}
+        }
+        if !(Decimal::ZERO..=Decimal::ONE).contains(&fraction) {
+            return Err(format!("the fraction of {} must be from 0 to 1, such as 0.95", function.name()));
+        }
+        if function != StringAgg && !order.is_empty() {
+            return Err(format!(
+                "{} does not depend on the order of its values; remove ORDER BY",
+                function.name()
+            ));
+        }
+        if distinct && order.iter().any(|it| it.index != arguments[0].index) {
+            return Err("with DISTINCT, ORDER BY can only be the value that is joined".into());
+        }
+        let distinct = distinct && !matches!(function, First(_) | ArgFirst(_) | BoolAnd | BoolOr);
+        Ok(Self { spelling, function, distinct, arguments, order, separator, fraction, result })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_exactly_these_functions() {
+        let section = include_str!("../../docs/aggregates.md").split("\n## ").nth(1).unwrap();
+        let calls = regex::Regex::new(r"`(\w+)[(`]").unwrap();
+        let cells = section.lines().filter_map(|row| row.split('|').nth(1));
+        let listed =
+            cells.flat_map(|cell| calls.captures_iter(cell)).map(|call| call.get(1).unwrap().as_str());
+        assert_eq!(BTreeSet::from_iter(listed), BTreeSet::from_iter(Function::names()));
+    }
+}

@@ -1,0 +1,164 @@
+//! Cuts a text into pieces, each of which makes a row: for `explode`, and for SQL's `unnest`.
+
+use std::borrow::Cow;
+
+use bumpalo::Bump;
+use memchr::memmem::Finder;
+use regex::bytes::Regex;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::expr::{self, Form, Reference, Syntax};
+use crate::format::{Padded, for_each_word};
+use crate::value::Value;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Cutter {
+    Words,
+    Separator(Box<Finder<'static>>),
+    Characters,
+    /// This group of each match.
+    Matches(Regex, usize),
+    JsonArray,
+}
+
+/// A piece, or `None` for NULL.
+type Visit<'v, 'a, E> = &'v mut dyn FnMut(Option<Padded<'a>>) -> Result<(), E>;
+
+impl Cutter {
+    /// The cutter for the argument of `unnest`, and the text that it cuts.
+    pub fn of(list: &Syntax) -> Result<(Self, &Syntax), String> {
+        let Some(Reference::Call { name, arguments, distinct: false, .. }) = list.reference() else {
+            return Ok((Self::JsonArray, list));
+        };
+        let cutter = match (name, arguments) {
+            ("words", [_]) => Self::Words,
+            ("words", _) => return Err("expected words(EXPR)".into()),
+            ("string_split" | "split", [_, separator]) if let Some(separator) = separator.string() => {
+                match separator {
+                    "" => Self::Characters,
+                    _ => Self::Separator(Box::new(Finder::new(separator).into_owned())),
+                }
+            }
+            ("string_split" | "split", _) => {
+                return Err(format!("expected {name}(EXPR, 'SEP'), with the separator in single quotes"));
+            }
+            ("regexp_extract_all", [_, rest @ ..]) => Self::matches(rest)?,
+            _ => return Ok((Self::JsonArray, list)),
+        };
+        Ok((cutter, &arguments[0]))
+    }
+
+    fn matches(arguments: &[Syntax]) -> Result<Self, String> {
+        let (pattern, group) = match Vec::from_iter(arguments.iter().map(literal))[..] {
+            [Some(Value::Text(pattern))] => (pattern, 0),
+            [Some(Value::Text(pattern)), Some(Value::Int(group))] => (pattern, group),
+            _ => {
+                return Err(
+                    "expected regexp_extract_all(EXPR, 'PATTERN'), perhaps with a group's number".into()
+                );
+            }
+        };
+        let (regex, group) = expr::regex_with_group(pattern, group)?;
+        Ok(Self::Matches(regex, group))
+    }
+
+    /// Whether it takes any text, and gives stretches of it that start and end between its characters.
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Self::Words | Self::Separator(_))
+    }
+
+    /// Says why `text` cannot be cut, if it cannot. An empty text and JSON's `null` have no pieces.
+    #[inline]
+    pub fn check(&self, text: &[u8]) -> Result<(), String> {
+        let Self::JsonArray = self else { return Ok(()) };
+        let cure = "to cut other text, use unnest(string_split(EXPR, 'SEP'))";
+        match text.trim_ascii() {
+            b"" | b"null" => Ok(()),
+            [b'[', ..] if let Ok(text) = simdutf8::basic::from_utf8(text) => serde_json::from_str(text)
+                .map(|IgnoredAny| ())
+                .map_err(|cause| format!("unnest needs a JSON array: {cause}; {cure}")),
+            _ => Err(format!("unnest needs a JSON array, which is UTF-8 and starts with `[`; {cure}")),
+        }
+    }
+
+    /// Visits the pieces of a text that has passed [`Cutter::check`]. `None` is NULL.
+    #[inline(always)]
+    pub fn cut<'a, E>(
+        &self,
+        text: Padded<'a>,
+        arena: &'a Bump,
+        mut visit: impl FnMut(Option<Padded<'a>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match self {
+            Self::Words | Self::Separator(_) => self.cut_plainly(text, |piece| visit(Some(piece))),
+            Self::Characters => characters(text.bytes(), &mut visit),
+            Self::Matches(regex, group) => matches(regex, *group, text.bytes(), &mut visit),
+            Self::JsonArray => items(text.bytes(), arena, &mut visit),
+        }
+    }
+
+    /// The same for one that [`Cutter::is_plain`].
+    #[inline(always)]
+    pub fn cut_plainly<'a, E>(
+        &self,
+        text: Padded<'a>,
+        mut visit: impl FnMut(Padded<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Self::Separator(separator) = self else { return for_each_word(text, visit) };
+        let mut start = 0;
+        for end in separator.find_iter(text.bytes()).chain([text.len]) {
+            visit(Padded { padded: &text.padded[start..], len: end - start })?;
+            start = end + separator.needle().len();
+        }
+        Ok(())
+    }
+}
+
+fn literal(syntax: &Syntax) -> Option<Value<'_>> {
+    if let Form::Literal(literal) = &syntax.form { Some(literal.value()) } else { None }
+}
+
+/// A byte that is not UTF-8 counts as a character.
+fn characters<'a, E>(text: &'a [u8], visit: Visit<'_, 'a, E>) -> Result<(), E> {
+    if text.is_empty() {
+        return visit(Some(Padded::bare(text)));
+    }
+    let pieces = text.utf8_chunks().flat_map(|chunk| {
+        chunk.valid().split_inclusive(|_| true).map(str::as_bytes).chain(chunk.invalid().chunks(1))
+    });
+    pieces.map(Padded::bare).map(Some).try_for_each(visit)
+}
+
+fn matches<'a, E>(regex: &Regex, group: usize, text: &'a [u8], visit: Visit<'_, 'a, E>) -> Result<(), E> {
+    let piece = |found: regex::bytes::Match<'a>| Padded::bare(found.as_bytes());
+    match group {
+        0 => regex.find_iter(text).try_for_each(|found| visit(Some(piece(found)))),
+        _ => regex.captures_iter(text).try_for_each(|groups| visit(groups.get(group).map(piece))),
+    }
+}
+
+/// A string is its text, and any other item its JSON.
+fn items<'a, E>(array: &'a [u8], arena: &'a Bump, visit: Visit<'_, 'a, E>) -> Result<(), E> {
+    let mut rest = array;
+    while let [b'[' | b',', after @ ..] = rest.trim_ascii_start() {
+        let mut stream = serde_json::Deserializer::from_slice(after).into_iter::<&RawValue>();
+        let Some(Ok(item)) = stream.next() else { break };
+        rest = &after[stream.byte_offset()..];
+        let text = match item.get() {
+            "null" => None,
+            json => Some(match string(json) {
+                Some(Cow::Owned(text)) => &*arena.alloc_str(&text),
+                Some(Cow::Borrowed(text)) => text,
+                None => json,
+            }),
+        };
+        visit(text.map(|text| Padded::bare(text.as_bytes())))?;
+    }
+    Ok(())
+}
+
+fn string(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(inner.into()) }
+}
