@@ -10,7 +10,7 @@ use crate::value::Type;
 /// A column's number: its place in [`Logical::types`].
 pub(super) type Id = usize;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Logical {
     /// The output's columns, in order. One may be listed twice.
     pub root: Relation,

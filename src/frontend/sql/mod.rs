@@ -1,8 +1,71 @@
 //! Plans a SQL query as stages.
+//!
+//! ```text
+//! text ── parse ──▶ sqlparser's tree ── bind ──▶ logical plan ── passes ──▶ logical plan ── stages ──▶ Program
+//! ```
 
+mod bind;
 mod error;
 mod logical;
+mod names;
+mod parse;
+mod passes;
+mod scalar;
+mod show;
 mod table;
+#[cfg(test)]
+mod tests;
+mod tree;
 
-pub(crate) use error::SqlError;
-pub(crate) use table::Table;
+use std::ops::Range;
+
+use self::error::Checked;
+pub(crate) use self::error::SqlError;
+use self::logical::Logical;
+pub(crate) use self::table::Table;
+
+/// Trees are walked by recursion, and sqlparser's frames are large. Only the pages that are touched take memory.
+const STACK: usize = 256 << 20;
+
+/// Something that a query names in `FROM`, and does not define itself.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Named {
+    pub name: String,
+    pub is_path: bool,
+    pub span: Range<usize>,
+}
+
+/// The first mention of each.
+pub(crate) fn names(text: &str) -> Result<Vec<Named>, SqlError> {
+    let mut names = on_large_stack(text, || names::tables(&*parse::parse(text)?))?;
+    let mut seen = std::collections::HashSet::new();
+    names.retain(|name| seen.insert((name.value.clone(), names::is_path(name))));
+    let named = |name: sqlparser::ast::Ident| Named {
+        is_path: names::is_path(&name),
+        span: error::bytes(text, name.span),
+        name: name.value,
+    };
+    Ok(names.into_iter().take(bind::MAX_PARTS + 1).map(named).collect())
+}
+
+/// The plan that is run, and the places in `tables` of those that its scans count.
+fn optimize(text: &str, tables: &[Table]) -> Checked<(Logical, Vec<usize>)> {
+    let (mut plan, used) = bind::bind(&*parse::parse(text)?, tables)?;
+    passes::simplify(&mut plan);
+    passes::arrange(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())));
+    Ok((plan, used))
+}
+
+fn on_large_stack<T: Send>(text: &str, work: impl FnOnce() -> Checked<T> + Send) -> Result<T, SqlError> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| SqlError {
+            message: format!("cannot start a thread for the planner: {error}"),
+            span: 0..0,
+        })?;
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            .map_err(|it| SqlError::new(text, it))
+    })
+}

@@ -13,3 +13,10 @@ pub(crate) struct Table {
     /// About how many bytes it has. Joins are ordered by this.
     pub size: u64,
 }
+
+impl Table {
+    /// A guess, from a typical field's width.
+    pub(super) fn rows(&self) -> f64 {
+        self.size as f64 / (8 * self.reading.fields().len().max(4)) as f64
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use sqlparser::ast::{BinaryOperator, Expr};
+use sqlparser::ast::{self, BinaryOperator, Expr};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -100,7 +100,7 @@ pub(crate) fn check_size(text: &str) -> Result<(), String> {
 }
 
 #[derive(Debug)]
-struct Expressions;
+pub(crate) struct Expressions;
 
 /// A parser at the start of `text`.
 pub(super) fn parser(text: &str) -> Result<Parser<'static>, String> {
@@ -117,14 +117,14 @@ pub(super) fn parser(text: &str) -> Result<Parser<'static>, String> {
             Token::LParen if brackets == MAX_DEPTH => return Err(too_deep()),
             Token::LParen => brackets += 1,
             Token::RParen => brackets = brackets.saturating_sub(1),
-            token => check(token)?,
+            token => check_token(token)?,
         }
     }
     // A level may take two steps of recursion: one for its operator, one for its brackets.
     Ok(Parser::new(&Expressions).with_recursion_limit(2 * MAX_DEPTH + 8).with_tokens_with_locations(tokens))
 }
 
-fn check(token: &Token) -> Result<(), String> {
+pub(crate) fn check_token(token: &Token) -> Result<(), String> {
     use Token::*;
     let cure = match token {
         Word(_) | Number(_, false) | SingleQuotedString(_) | Placeholder(_) => return Ok(()),
@@ -153,7 +153,7 @@ pub(super) fn too_deep() -> String {
     format!("the expression is more than {MAX_DEPTH} levels deep")
 }
 
-pub(super) fn explain(error: ParserError) -> String {
+pub(crate) fn explain(error: ParserError) -> String {
     let (ParserError::TokenizerError(message) | ParserError::ParserError(message)) = error else {
         return too_deep();
     };
@@ -243,7 +243,7 @@ fn chaining(parser: &Parser) -> Option<BinaryOperator> {
     }
 }
 
-/// Every form that an infix or postfix operator can make from the tokens and keywords above.
+/// Every form that an infix or postfix operator can make from the tokens above, with the keywords of whole queries.
 fn first_operand(expr: &Expr) -> Option<&Expr> {
     use Expr::*;
     match expr {
@@ -254,6 +254,11 @@ fn first_operand(expr: &Expr) -> Option<&Expr> {
         IsTrue(expr) | IsNotTrue(expr) | IsFalse(expr) | IsNotFalse(expr) => Some(expr),
         IsUnknown(expr) | IsNotUnknown(expr) | AtTimeZone { timestamp: expr, .. } => Some(expr),
         IsDistinctFrom(expr, _) | IsNotDistinctFrom(expr, _) => Some(expr),
+        AnyOp { left: expr, .. } | AllOp { left: expr, .. } | MemberOf(ast::MemberOf { value: expr, .. }) => {
+            Some(expr)
+        }
+        SimilarTo { expr, .. } | RLike { expr, .. } | Collate { expr, .. } => Some(expr),
+        IsJson { expr, .. } | IsNormalized { expr, .. } => Some(expr),
         _ => None,
     }
 }

@@ -31,7 +31,7 @@ use bumpalo::Bump;
 
 use crate::value::{Type, Value};
 pub(crate) use convert::{Hook, convert, convert_call};
-pub(crate) use dialect::check_size;
+pub(crate) use dialect::{Expressions, check_size, check_token, explain};
 use eval::Node;
 pub(crate) use literal::Literal;
 pub(crate) use parse::{Item, parse};
@@ -117,7 +117,7 @@ impl Fault {
 type Outcome<'a> = Result<Value<'a>, Fault>;
 
 /// The start of `text`, short enough for a message.
-fn excerpt(text: &str) -> String {
+pub(crate) fn excerpt(text: &str) -> String {
     match text.char_indices().nth(60) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.into(),

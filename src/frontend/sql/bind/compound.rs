@@ -1,0 +1,194 @@
+//! Binds a query's body: `VALUES`, and set operations, which all come down to `UNION ALL` and grouping.
+
+use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier, Spanned};
+use sqlparser::tokenizer::Span;
+
+use super::level::{Level, Phase};
+use super::{Binder, Bound, MAX_COLUMNS};
+use crate::frontend::sql::error::{Checked, refuse};
+use crate::frontend::sql::logical::{Call, Node, Relation};
+use crate::frontend::sql::scalar;
+use crate::plan::expr::{Comparison, Operator, Syntax, common_type};
+use crate::value::Type;
+
+impl Binder<'_> {
+    pub(super) fn body(&mut self, body: &SetExpr) -> Checked<Bound> {
+        match body {
+            SetExpr::Select(select) => self.select(select, None),
+            SetExpr::Query(query) => self.nested(query),
+            SetExpr::Values(values) => self.values(values),
+            SetExpr::SetOperation { left, op, set_quantifier, right } => {
+                match (op, keeps_all(*set_quantifier)) {
+                    (_, None) => refuse(right.span(), "BY NAME is not supported"),
+                    (SetOperator::Union, Some(all)) => self.union(body, all),
+                    (op, Some(all)) => self.compare_bags([left, right], *op == SetOperator::Intersect, all),
+                }
+            }
+            _ => refuse(body.span(), "only queries are supported: SELECT, VALUES and WITH"),
+        }
+    }
+
+    /// A run of unions is one operator.
+    fn union(&mut self, mut body: &SetExpr, all: bool) -> Checked<Bound> {
+        let mut operands = Vec::new();
+        while let SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } = body
+            && keeps_all(*set_quantifier).is_some_and(|inner| inner || !all)
+        {
+            operands.push(&**right);
+            body = left;
+        }
+        self.count_part(operands[0].span())?;
+        operands.push(body);
+        operands.reverse();
+        let (inputs, types, names) = self.operands(&operands)?;
+        let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
+        let node = Node::Union { columns: columns.clone(), inputs };
+        let node = if all { node } else { node.distinct(columns.clone()) };
+        Ok(Bound { relation: Relation { node, columns }, names, order: vec![] })
+    }
+
+    /// `INTERSECT` or `EXCEPT`, from how often each side has each row.
+    fn compare_bags(&mut self, operands: [&SetExpr; 2], intersects: bool, all: bool) -> Checked<Bound> {
+        self.count_part(operands[1].span())?;
+        let (inputs, types, names) = self.operands(&operands)?;
+        let inputs = inputs.into_iter().enumerate().map(|(side, Relation { node, mut columns })| {
+            let tags = [0, 1].map(|tag| {
+                let value = if tag == side { scalar::int(1) } else { scalar::null().cast(Type::Int) };
+                (self.plan.new_column(Type::Int), value)
+            });
+            columns.extend(tags.each_ref().map(|tag| tag.0));
+            Relation { node: node.extend(tags.into()), columns }
+        });
+        let inputs = inputs.collect();
+        let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
+        let [left_tag, right_tag, left, right, times] = [(); 5].map(|()| self.plan.new_column(Type::Int));
+        let count = |tag| Call {
+            name: "count".into(),
+            distinct: false,
+            arguments: vec![Syntax::column(tag)],
+            order: vec![],
+        };
+        let counted = Node::Aggregate {
+            input: Node::Union { columns: [&columns[..], &[left_tag, right_tag]].concat(), inputs }.into(),
+            keys: columns.clone(),
+            calls: vec![(left, count(left_tag)), (right, count(right_tag))],
+        };
+        let (left, right) = (Syntax::column(left), Syntax::column(right));
+        let copies = match (intersects, all) {
+            (true, _) => Syntax::call("least", vec![left, right]),
+            (false, true) => Syntax::infix(Operator::Arithmetic("-"), left, right),
+            (false, false) => {
+                scalar::case(scalar::compare(right, Comparison::Equal, scalar::int(0)), left, scalar::int(0))
+            }
+        };
+        let is_kept = scalar::compare(Syntax::column(times), Comparison::Greater, scalar::int(0));
+        let node = counted.extend(vec![(times, copies)]).filter(vec![is_kept]);
+        let node = if all { Node::Repeat { input: node.into(), times } } else { node };
+        Ok(Bound { relation: Relation { node, columns }, names, order: vec![] })
+    }
+
+    /// The operands brought to common types, those types, and the first one's names.
+    fn operands(
+        &mut self,
+        operands: &[&SetExpr],
+    ) -> Checked<(Vec<Relation>, Vec<Option<Type>>, Vec<String>)> {
+        let mut bound = operands.iter().map(|operand| self.body(operand)).collect::<Checked<Vec<_>>>()?;
+        let names = std::mem::take(&mut bound[0].names);
+        let mut types = vec![None; names.len()];
+        for (Bound { relation, .. }, operand) in bound.iter().zip(operands) {
+            let own =
+                relation.columns.iter().map(|id| (!self.untyped.contains(id)).then(|| self.plan.types[*id]));
+            widen(&mut types, &own.collect::<Vec<_>>()).or_else(|message| refuse(operand.span(), message))?;
+        }
+        let inputs = bound.into_iter().map(|it| self.conform(it.relation, &types, Span::empty()));
+        Ok((inputs.collect::<Checked<_>>()?, types, names))
+    }
+
+    /// Casts a relation's columns.
+    pub(super) fn conform(
+        &mut self,
+        mut relation: Relation,
+        types: &[Option<Type>],
+        place: Span,
+    ) -> Checked<Relation> {
+        same_width(types.len(), relation.columns.len()).or_else(|message| refuse(place, message))?;
+        let mut casts = Vec::new();
+        for (column, kind) in relation.columns.iter_mut().zip(types) {
+            if let Some(kind) = kind.filter(|&kind| kind != self.plan.types[*column]) {
+                let cast = self.value(*column).at(place).cast(kind);
+                self.type_of(&cast)?;
+                *column = self.plan.new_column(kind);
+                casts.push((*column, cast));
+            }
+        }
+        Ok(Relation { node: relation.node.extend(casts), ..relation })
+    }
+
+    fn values(&mut self, values: &ast::Values) -> Checked<Bound> {
+        let (mut rows, mut types) =
+            (Vec::new(), vec![None; values.rows.first().map_or(0, |row| row.content.len())]);
+        if !(1..=MAX_COLUMNS).contains(&types.len()) {
+            return refuse(values.span(), format!("a row has from 1 to {MAX_COLUMNS} values"));
+        }
+        let ((), mut level) = self.within(Level::default(), |binder| {
+            values.rows.iter().try_for_each(|written| {
+                let row = written.content.iter().map(|value| binder.scalar(value, Phase::Row, "VALUES"));
+                let row: Vec<_> = row.collect::<Checked<_>>()?;
+                let own: Vec<_> = row.iter().map(|value| binder.type_of(value)).collect::<Checked<_>>()?;
+                rows.push(row);
+                widen(&mut types, &own).or_else(|message| refuse(written.opening_token.0.span, message))
+            })
+        })?;
+        let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
+        for (value, &column) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(&columns)) {
+            *value = scalar::as_type(value.clone(), self.plan.types[column], &self.plan.types);
+        }
+        let (constant, varying): (_, Vec<_>) =
+            rows.into_iter().partition(|row| row.iter().all(|it| scalar::columns(it).is_empty()));
+        let mut node = Node::Values { columns: columns.clone(), rows: constant };
+        if !varying.is_empty() {
+            let mut inputs = vec![self.plan.renumber(Relation::of(node))];
+            for row in varying {
+                self.count_part(values.span())?;
+                let input = level.provide(Node::unit(), &row);
+                inputs.push(Relation::of(
+                    input.project(self.plan.new_columns_like(&columns).into_iter().zip(row).collect()),
+                ));
+            }
+            node = Node::Union { columns: columns.clone(), inputs };
+        }
+        let names = (0..columns.len()).map(|at| format!("col{at}")).collect();
+        Ok(Bound { relation: Relation { node, columns }, names, order: vec![] })
+    }
+}
+
+/// Whether equal rows are kept, unless columns are to be matched by name.
+fn keeps_all(quantifier: SetQuantifier) -> Option<bool> {
+    match quantifier {
+        SetQuantifier::All => Some(true),
+        SetQuantifier::Distinct | SetQuantifier::None => Some(false),
+        _ => None,
+    }
+}
+
+fn same_width(before: usize, own: usize) -> Result<(), String> {
+    if own == before {
+        Ok(())
+    } else {
+        Err(format!("the rows before have {before} columns, but this has {own}"))
+    }
+}
+
+/// Makes `types` hold a row of the types `more` too.
+fn widen(types: &mut [Option<Type>], more: &[Option<Type>]) -> Result<(), String> {
+    same_width(types.len(), more.len())?;
+    for (at, (kind, &own)) in types.iter_mut().zip(more).enumerate() {
+        *kind = match (*kind, own) {
+            (Some(before), Some(own)) => Some(common_type(before, own).ok_or_else(|| {
+                format!("column {} is {own} here, but {before} in the rows before; CAST one of them", at + 1)
+            })?),
+            (before, own) => before.or(own),
+        };
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Binds expressions, and the names in them.
+
+use sqlparser::ast::{self, BinaryOperator, Ident, Spanned};
+use sqlparser::tokenizer::Span;
+
+use super::level::{Clause, Level, Name, Phase, Reach};
+use super::{Binder, is_same, suggestion};
+use crate::frontend::sql::error::{Checked, refuse};
+use crate::frontend::sql::{parse, scalar};
+use crate::plan::expr::{self, Form, Hook, Literal, Syntax, excerpt};
+use crate::value::Type;
+
+impl Hook for Binder<'_> {
+    fn offer(&mut self, expr: &ast::Expr) -> Checked<Option<Syntax>> {
+        let level = self.level();
+        if !level.is_in_aggregate
+            && let Some((_, key)) = level.written_keys.iter().find(|it| it.0 == *expr)
+        {
+            return Ok(Some(key.clone()));
+        }
+        match expr {
+            ast::Expr::Identifier(name) => self.name(None, name).map(Some),
+            ast::Expr::CompoundIdentifier(names) if names.len() == 2 => {
+                self.name(Some(&names[0]), &names[1]).map(Some)
+            }
+            ast::Expr::Function(function) => self.call(function),
+            _ => self.subquery(expr),
+        }
+    }
+}
+
+impl Binder<'_> {
+    /// An expression of the current level that is known by the `latest` phase. `user` says what takes it.
+    pub(super) fn scalar(&mut self, expr: &ast::Expr, latest: Phase, user: &str) -> Checked<Syntax> {
+        let syntax = expr::convert(expr, self)?;
+        self.check(&syntax, latest, user)?;
+        Ok(syntax)
+    }
+
+    pub(super) fn check(&mut self, syntax: &Syntax, latest: Phase, user: &str) -> Checked<Option<Type>> {
+        if scalar::depth(syntax) > scalar::MAX_DEPTH {
+            return refuse(syntax.place, parse::too_deep());
+        }
+        let phases = &self.level().phases;
+        let late = syntax.walk().find_map(|part| {
+            Some((*phases.get(&scalar::as_column(part)?).filter(|&&phase| phase > latest)?, part.place))
+        });
+        let cure = |clause| {
+            if matches!(user, "WHERE" | "HAVING") { format!("; test it in {clause}") } else { String::new() }
+        };
+        match late {
+            Some((Phase::Window, place)) => {
+                refuse(place, format!("{user} cannot use a window function{}", cure("QUALIFY")))
+            }
+            Some((_, place)) => refuse(place, format!("{user} cannot use an aggregate{}", cure("HAVING"))),
+            None => self.type_of(syntax),
+        }
+    }
+
+    /// One that rows must pass.
+    pub(super) fn condition(&mut self, expr: &ast::Expr, latest: Phase, user: &str) -> Checked<Syntax> {
+        let mut parts = vec![expr];
+        while let Some(part) = parts.pop() {
+            match part {
+                ast::Expr::Nested(inner) => parts.push(inner),
+                ast::Expr::BinaryOp { left, op: BinaryOperator::And | BinaryOperator::Or, right } => {
+                    parts.extend([&**left, &**right]);
+                }
+                ast::Expr::Tuple(chained) => parts.extend(chained),
+                ast::Expr::In { .. } | ast::Expr::AnyOp { .. } => drop(self.filtering.insert(part)),
+                _ => {}
+            }
+        }
+        let syntax = expr::convert(expr, self)?;
+        match self.check(&syntax, latest, user)? {
+            None | Some(Type::Bool) => Ok(syntax),
+            Some(kind) => refuse(
+                syntax.place,
+                format!("{user} needs a condition, but this is {kind}; compare it with something"),
+            ),
+        }
+    }
+
+    /// A whole number that no row decides, or `None` for NULL.
+    pub(super) fn count(&mut self, expr: &ast::Expr, user: &str) -> Checked<Option<u64>> {
+        let (syntax, _) = self.within(Level::default(), |binder| binder.scalar(expr, Phase::Row, user))?;
+        match scalar::evaluate(&syntax) {
+            Some(Syntax { form: Form::Literal(Literal::Int(count @ 0..)), .. }) => Ok(Some(count as u64)),
+            Some(Syntax { form: Form::Literal(Literal::Null) | Form::Cast { .. }, .. }) => Ok(None),
+            _ => refuse(expr.span(), format!("{user} needs a constant whole number that is not negative")),
+        }
+    }
+
+    /// The nearest level that has the name decides. There, a column comes before an alias.
+    fn name(&mut self, table: Option<&Ident>, name: &Ident) -> Checked<Syntax> {
+        let place = table.map_or(name.span, |table| table.span.union(&name.span));
+        let table = table.map(|table| &*table.value);
+        for level in self.levels.iter().rev() {
+            let column = find(&level.names, table, &name.value, place)?;
+            let alias = level.aliases.iter().rfind(|it| table.is_none() && is_same(&it.0, &name.value));
+            let value = match (column, alias) {
+                (Some(column), Some((_, alias))) if prefers_alias(level, column) => alias,
+                (Some(column), _) => &column.value,
+                (None, Some((_, alias))) => alias,
+                (None, None) => continue,
+            };
+            return self.copy_scalar(value.clone(), place);
+        }
+        refuse(place, self.unknown(table, &name.value))
+    }
+
+    fn unknown(&self, table: Option<&str>, name: &str) -> String {
+        let names = || self.levels.iter().rev().flat_map(|level| &level.names);
+        let shown = excerpt(name);
+        let Some(table) = table else {
+            let aliases = self.levels.iter().flat_map(|level| &level.aliases).map(|it| &*it.0);
+            let near = suggestion(name, names().map(|it| &*it.name).chain(aliases));
+            let listed: Vec<_> = names().filter(|it| it.reach == Reach::Listed).map(|it| &*it.name).collect();
+            return match near.is_empty() && !listed.is_empty() {
+                true => format!("unknown column `{shown}`; there are {}", excerpt(&listed.join(", "))),
+                false => format!("unknown column `{shown}`{near}"),
+            };
+        };
+        let mut own = names().filter(|it| it.is_of(table)).map(|it| &*it.name).peekable();
+        match own.peek() {
+            Some(_) => format!("`{}` has no column `{shown}`{}", excerpt(table), suggestion(name, own)),
+            None => no_table(table, names()),
+        }
+    }
+}
+
+pub(super) fn no_table<'a>(table: &str, names: impl Iterator<Item = &'a Name>) -> String {
+    let near = suggestion(table, names.filter_map(|it| it.table.as_deref()));
+    format!("there is no table `{}` in FROM{near}", excerpt(table))
+}
+
+/// After grouping, a column that is no key is gone, so `HAVING total > 1` can mean `sum(total) AS total`.
+fn prefers_alias(level: &Level, column: &Name) -> bool {
+    let is_grouped = !level.keys.is_empty() || !level.aggregates.is_empty() || level.clause == Clause::Having;
+    let is_late = matches!(level.clause, Clause::Having | Clause::Qualify | Clause::OrderBy);
+    let is_gone = is_late && is_grouped && !level.keys.contains(&column.value);
+    !level.is_in_aggregate && (is_gone || column.reach == Reach::Hidden && level.clause == Clause::OrderBy)
+}
+
+impl Name {
+    pub fn is_of(&self, table: &str) -> bool {
+        self.table.as_deref().is_some_and(|own| is_same(own, table))
+    }
+}
+
+/// The one column of this name.
+pub(super) fn find<'n>(
+    names: &'n [Name],
+    table: Option<&str>,
+    name: &str,
+    place: Span,
+) -> Checked<Option<&'n Name>> {
+    let reaches = |it: &&Name| table.map_or(it.reach != Reach::Qualified, |table| it.is_of(table));
+    let mut found: Vec<_> = names.iter().filter(|it| is_same(&it.name, name)).filter(reaches).collect();
+    if found.iter().any(|it| it.reach != Reach::Hidden) {
+        found.retain(|it| it.reach != Reach::Hidden);
+    }
+    // One table's fields may differ in their case alone.
+    if found.iter().any(|it| it.name == name) && found.iter().all(|it| it.table == found[0].table) {
+        found.retain(|it| it.name == name);
+    }
+    let [first, second, ..] = found[..] else { return Ok(found.pop()) };
+    let cure = match (&first.table, &second.table) {
+        (Some(one), Some(other)) if one != other => format!("write {one}.{name} or {other}.{name}"),
+        _ => "give each table an alias of its own".into(),
+    };
+    refuse(place, format!("`{name}` is ambiguous; {cure}"))
+}

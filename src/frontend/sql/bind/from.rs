@@ -1,0 +1,183 @@
+//! Binds what `FROM` lists: tables, named queries, subqueries and `unnest`.
+
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, Spanned, TableAlias, TableFactor};
+
+use super::level::{Input, Level, Name, Reach};
+use super::{Binder, Bound, is_same, suggestion};
+use crate::frontend::sql::error::{Checked, refuse, unsupported};
+use crate::frontend::sql::logical::{Attribute, Node, Relation};
+use crate::frontend::sql::names::is_path;
+use crate::frontend::sql::scalar;
+use crate::plan::expr::{self, Syntax, excerpt};
+use crate::value::Type;
+
+impl Binder<'_> {
+    pub(super) fn factor(&mut self, factor: &TableFactor) -> Checked<Input> {
+        let (input, alias) = match factor {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version: None,
+                with_ordinality,
+                partitions,
+                json_path: None,
+                sample: None,
+                index_directives,
+                inheritance: None,
+            } if with_hints.is_empty() && partitions.is_empty() && index_directives.is_empty() => {
+                unsupported(name.span(), [(*with_ordinality, "WITH ORDINALITY")])?;
+                match args {
+                    None => (self.named(only(name)?)?, alias),
+                    Some(ast::TableFunctionArgs { args, .. }) => {
+                        (self.function(only(name)?, args, alias)?, alias)
+                    }
+                }
+            }
+            TableFactor::Function { lateral: _, name, args, with_ordinality: false, alias } => {
+                (self.function(only(name)?, args, alias)?, alias)
+            }
+            // As in DuckDB, a subquery may use the tables before it with or without LATERAL.
+            TableFactor::Derived { lateral: _, subquery, alias, sample: None } => {
+                let bound = self.nested(subquery)?;
+                (self.input(bound, None), alias)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => (self.joined(table_with_joins)?, alias),
+            _ => {
+                return refuse(factor.span(), format!("`{}` is not supported", excerpt(&factor.to_string())));
+            }
+        };
+        let Input { node, mut names } = input;
+        if let Some(alias) = alias {
+            names.retain(|it| it.reach != Reach::Qualified);
+            names.iter_mut().for_each(|it| it.table = Some(alias.name.value.clone()));
+            let listed: Vec<_> = names.iter_mut().filter(|it| it.reach == Reach::Listed).collect();
+            let new = renamed(listed.iter().map(|it| it.name.clone()).collect(), alias)?;
+            listed.into_iter().zip(new).for_each(|(it, new)| it.name = new);
+        }
+        self.labels
+            .extend(names.iter().filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone()))));
+        Ok(Input { node, names })
+    }
+
+    /// A name that comes again gets a number, as in DuckDB: `a`, `a_1`.
+    fn input(&self, Bound { relation, names, .. }: Bound, table: Option<&str>) -> Input {
+        let mut taken = std::collections::HashMap::<String, usize>::new();
+        let names = names.into_iter().zip(relation.columns).map(|(mut name, id)| {
+            while let Some(times) = taken.get_mut(&name.to_lowercase()) {
+                *times += 1;
+                name = format!("{name}_{times}");
+            }
+            taken.insert(name.to_lowercase(), 0);
+            Name { table: table.map(String::from), name, value: self.value(id), reach: Reach::Listed }
+        });
+        Input { names: names.collect(), node: relation.node }
+    }
+
+    fn named(&mut self, name: &Ident) -> Checked<Input> {
+        self.count_part(name.span)?;
+        let is_path = is_path(name);
+        if let Some(cte) = self.ctes.iter().rfind(|cte| !is_path && is_same(&cte.name, &name.value)) {
+            let bound = cte.query.clone();
+            let relation = self.copy(&bound.relation, name.span)?;
+            return Ok(self.input(Bound { relation, ..bound }, Some(&name.value)));
+        }
+        let names = || self.tables.iter().map(|table| &*table.name);
+        let found = names().position(|it| it == name.value);
+        let Some(index) = found.or_else(|| names().position(|it| !is_path && is_same(it, &name.value)))
+        else {
+            let mut cure = suggestion(&name.value, names().chain(self.ctes.iter().map(|cte| &*cte.name)));
+            if cure.is_empty() && !self.tables.is_empty() {
+                cure = format!("; there are {}", excerpt(&Vec::from_iter(names()).join(", ")));
+            }
+            return refuse(name.span, format!("unknown table `{}`{cure}", excerpt(&name.value)));
+        };
+        let stem = std::path::Path::new(&name.value).file_stem().and_then(|stem| stem.to_str());
+        Ok(self.scan(index, stem.filter(|_| is_path).unwrap_or(&name.value)))
+    }
+
+    fn scan(&mut self, index: usize, qualifier: &str) -> Input {
+        let table = self.used.iter().position(|&used| used == index).unwrap_or_else(|| {
+            self.used.push(index);
+            self.used.len() - 1
+        });
+        let reading = &self.tables[index].reading;
+        let (fields, shown) = (reading.fields(), reading.shown_fields().len());
+        let reach = |is_listed| if is_listed { Reach::Listed } else { Reach::Hidden };
+        let declared = fields
+            .iter()
+            .enumerate()
+            .map(|(at, it)| (&*it.name, it.kind, Attribute::Field(at), reach(at < shown)));
+        let others = [("file", Attribute::File, false), ("line", Attribute::Line, fields.is_empty())];
+        let others = others.into_iter().filter(|(name, ..)| !fields.iter().any(|it| is_same(&it.name, name)));
+        let others =
+            others.map(|(name, attribute, is_listed)| (name, Type::Text, attribute, reach(is_listed)));
+        let (columns, names) = declared
+            .chain(others)
+            .map(|(name, kind, attribute, reach)| {
+                let id = self.plan.new_column(kind);
+                (
+                    (id, attribute),
+                    Name {
+                        table: Some(qualifier.into()),
+                        name: name.into(),
+                        value: Syntax::column(id),
+                        reach,
+                    },
+                )
+            })
+            .unzip();
+        Input { node: Node::Scan { table, columns }, names }
+    }
+
+    /// As in PostgreSQL, an alias names the one column too.
+    fn function(
+        &mut self,
+        name: &Ident,
+        arguments: &[FunctionArg],
+        alias: &Option<TableAlias>,
+    ) -> Checked<Input> {
+        let ([FunctionArg::Unnamed(FunctionArgExpr::Expr(list))], true) =
+            (arguments, is_same(&name.value, "unnest"))
+        else {
+            return refuse(
+                name.span,
+                "the only function in FROM is unnest(LIST); a file is read with FROM 'PATH'",
+            );
+        };
+        self.count_part(name.span)?;
+        let (item, mut level) = self.within(Level::default(), |binder| {
+            let list = expr::convert(list, binder)?;
+            binder.unnest(&[list], name.span)
+        })?;
+        let node = level.provide(Node::unit(), [&item]);
+        let columns = Vec::from_iter(scalar::columns(&item));
+        let names = vec![alias.as_ref().map_or("unnest", |alias| &alias.name.value).into()];
+        Ok(self.input(Bound { relation: Relation { node, columns }, names, order: vec![] }, Some("unnest")))
+    }
+}
+
+pub(super) fn only(name: &ast::ObjectName) -> Checked<&Ident> {
+    match &name.0[..] {
+        [ast::ObjectNamePart::Identifier(only)] => Ok(only),
+        _ => refuse(
+            name.span(),
+            format!("`{}` must be one name; a path goes in single quotes", excerpt(&name.to_string())),
+        ),
+    }
+}
+
+/// `names`, with the first few as an alias lists them.
+pub(super) fn renamed(
+    mut names: Vec<String>,
+    TableAlias { explicit: _, name, columns, at }: &TableAlias,
+) -> Checked<Vec<String>> {
+    let is_typed = columns.iter().any(|column| column.data_type.is_some());
+    unsupported(name.span, [(at.is_some(), "AT after an alias"), (is_typed, "a type in an alias")])?;
+    if let Some(extra) = columns.get(names.len()) {
+        return refuse(extra.name.span, format!("`{}` has only {} columns to name", name.value, names.len()));
+    }
+    names.iter_mut().zip(columns).for_each(|(name, column)| name.clone_from(&column.name.value));
+    Ok(names)
+}

@@ -1,0 +1,221 @@
+//! Gives a parsed query its meaning: resolves names, checks types, and builds a logical plan that follows the text.
+//!
+//! An expression is bound to a scalar at once. Its aggregates, windows, subqueries and `unnest`s each become a column,
+//! and wait in the [`Level`] of their `SELECT` until the plan is built up to where they belong.
+
+mod call;
+mod compound;
+mod expression;
+mod from;
+mod group;
+mod join;
+mod level;
+mod query;
+mod select;
+mod subquery;
+#[cfg(test)]
+mod tests;
+mod window;
+mod with;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sqlparser::ast;
+use sqlparser::tokenizer::Span;
+
+use super::error::{Checked, refuse};
+use super::logical::{Id, Logical, Node, Relation, SortKey};
+use super::names::is_same;
+use super::scalar::{self, Columns};
+use super::table::Table;
+use crate::plan::expr::{Expr, Syntax};
+use crate::value::Type;
+use level::Level;
+
+/// Of one `SELECT`, and as many aggregates.
+const MAX_COLUMNS: usize = 4_096;
+/// Tables, subqueries, windows, grouping sets and set operations: whatever may need a stage.
+pub(super) const MAX_PARTS: usize = 500;
+/// Operators and operands that are copied, where a name stands for an expression or a correlated subquery.
+const MAX_COPIED: usize = 200_000;
+
+const WINDOW_FUNCTIONS: [&str; 11] = [
+    "row_number",
+    "rank",
+    "dense_rank",
+    "percent_rank",
+    "cume_dist",
+    "ntile",
+    "lag",
+    "lead",
+    "first_value",
+    "last_value",
+    "nth_value",
+];
+
+/// Also gives the tables that are named, by their places in `tables`. Scans count those.
+pub(super) fn bind(query: &ast::Query, tables: &[Table]) -> Checked<(Logical, Vec<usize>)> {
+    let mut binder = Binder { tables, ..Binder::default() };
+    let Bound { relation, names, order } = binder.query(query)?;
+    let order = total_order(order, &relation.columns);
+    Ok((Logical { root: relation, names, order, ..binder.plan }, binder.used))
+}
+
+#[derive(Default)]
+struct Binder<'a> {
+    tables: &'a [Table],
+    used: Vec<usize>,
+    plan: Logical,
+    /// From the outermost.
+    levels: Vec<Level>,
+    ctes: Vec<Cte>,
+    /// Columns of bare NULLs, which suit every type.
+    untyped: BTreeSet<Id>,
+    /// What messages call columns.
+    labels: BTreeMap<Id, String>,
+    /// Conditions for which NULL and false come to the same.
+    filtering: BTreeSet<*const ast::Expr>,
+    nesting: usize,
+    recursions: usize,
+    is_in_step: bool,
+    parts: usize,
+    copied: usize,
+}
+
+/// A bound query.
+#[derive(Clone)]
+struct Bound {
+    relation: Relation,
+    names: Vec<String>,
+    /// Its `ORDER BY`.
+    order: Vec<SortKey>,
+}
+
+/// A query named by `WITH`.
+struct Cte {
+    name: String,
+    /// To be copied for each use.
+    query: Bound,
+}
+
+/// `order`, and then `columns`.
+fn total_order(mut order: Vec<SortKey>, columns: &[Id]) -> Vec<SortKey> {
+    order.extend(columns.iter().map(|&column| SortKey { column, descending: false, nulls_first: false }));
+    let mut seen = BTreeSet::new();
+    order.retain(|key| seen.insert(key.column));
+    order
+}
+
+/// The end of a message about an unknown name. One letter is near to any other.
+fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let near = crate::suggest::nearest(name, known).filter(|near| name.len().max(near.len()) > 1);
+    near.map_or(String::new(), |near| format!("; did you mean `{near}`?"))
+}
+
+/// Columns that a projection is to add to a node, so that keys and arguments are plain columns.
+struct Computed {
+    present: BTreeSet<Id>,
+    columns: Vec<(Id, Syntax)>,
+}
+
+impl Computed {
+    fn on(node: &Node) -> Self {
+        Self { present: node.column_set(), columns: Vec::new() }
+    }
+
+    fn column(&mut self, binder: &mut Binder, syntax: &Syntax) -> Id {
+        let present = scalar::as_column(syntax).filter(|id| self.present.contains(id));
+        present.or_else(|| self.columns.iter().find(|it| it.1 == *syntax).map(|it| it.0)).unwrap_or_else(
+            || {
+                let kind = scalar::type_of(syntax, &binder.plan.types);
+                let id = binder.new_column(kind);
+                self.columns
+                    .push((id, if kind.is_some() { syntax.clone() } else { syntax.clone().cast(Type::Int) }));
+                id
+            },
+        )
+    }
+}
+
+impl Binder<'_> {
+    fn level(&mut self) -> &mut Level {
+        self.levels.last_mut().expect("expressions are bound within a level")
+    }
+
+    fn within<T>(&mut self, level: Level, bind: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<(T, Level)> {
+        self.levels.push(level);
+        let bound = bind(self);
+        let level = self.levels.pop().expect("it was pushed above");
+        Ok((bound?, level))
+    }
+
+    /// A column of bare NULLs is stored as ints.
+    fn new_column(&mut self, kind: Option<Type>) -> Id {
+        let id = self.plan.new_column(kind.unwrap_or(Type::Int));
+        self.untyped.extend(kind.is_none().then_some(id));
+        id
+    }
+
+    fn value(&self, column: Id) -> Syntax {
+        if self.untyped.contains(&column) { scalar::null() } else { Syntax::column(column) }
+    }
+
+    fn type_of(&self, syntax: &Syntax) -> Checked<Option<Type>> {
+        Expr::type_of(syntax, &mut Columns { types: &self.plan.types, labels: &self.labels })
+    }
+
+    fn count_part(&mut self, place: Span) -> Checked<()> {
+        self.parts += 1;
+        if self.parts > MAX_PARTS {
+            let parts = "tables, subqueries, windows, grouping sets and set operations";
+            return refuse(
+                place,
+                format!("the query has more than {MAX_PARTS} {parts}; divide it among jobs"),
+            );
+        }
+        Ok(())
+    }
+
+    fn count_copied(&mut self, size: usize, place: Span) -> Checked<()> {
+        self.copied += size;
+        if self.copied > MAX_COPIED {
+            let names = "aliases and correlated subqueries are written out";
+            return refuse(
+                place,
+                format!("the query grows by more than {MAX_COPIED} terms when its {names}"),
+            );
+        }
+        Ok(())
+    }
+
+    fn copy_scalar(&mut self, syntax: Syntax, place: Span) -> Checked<Syntax> {
+        self.count_copied(syntax.walk().count() - 1, place)?;
+        Ok(Syntax { place, ..syntax })
+    }
+
+    /// The same rows in a form that is cheap to copy: a shared subplan, unless it uses an enclosing query's columns.
+    fn reusable(&mut self, node: Node) -> Node {
+        if !node.free().is_empty() {
+            return node;
+        }
+        let columns = node.columns().into_iter().zip(0..).collect();
+        let relation = self.plan.renumber(Relation::of(node));
+        Node::Shared { index: self.plan.share(relation), columns }
+    }
+
+    /// With columns of its own.
+    fn copy(&mut self, relation: &Relation, place: Span) -> Checked<Relation> {
+        let (mut size, mut joins) = (0, 0);
+        relation.node.walk(&mut |node| {
+            size += 1 + node.scalars().into_iter().flat_map(Syntax::walk).count();
+            joins += usize::from(node.inputs().len() > 1);
+        });
+        self.count_copied(size, place)?;
+        (0..joins).try_for_each(|_| self.count_part(place))?;
+        let copy = self.plan.renumber(relation.clone());
+        let untyped =
+            relation.columns.iter().zip(&copy.columns).filter(|(old, _)| self.untyped.contains(old));
+        self.untyped.extend(untyped.map(|(_, new)| *new).collect::<Vec<_>>());
+        Ok(copy)
+    }
+}

@@ -1,0 +1,242 @@
+//! Binds one `SELECT`: first all of its expressions, then its operators from `WHERE` up.
+
+use sqlparser::ast::{
+    self, Distinct, ExcludeSelectItem, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
+};
+
+use super::expression::no_table;
+use super::from::only;
+use super::group::Sets;
+use super::level::{Clause, Level, Phase, Reach};
+use super::query::{Item, unbracketed};
+use super::{Binder, Bound, Computed, MAX_COLUMNS, is_same, suggestion, total_order};
+use crate::frontend::sql::error::{Checked, refuse, unsupported};
+use crate::frontend::sql::logical::{Node, Relation};
+use crate::frontend::sql::scalar;
+use crate::plan::expr::{Direction, Syntax};
+
+struct Clauses {
+    items: Vec<Item>,
+    filter: Option<Syntax>,
+    sets: Option<Sets>,
+    having: Option<Syntax>,
+    qualify: Option<Syntax>,
+    order: Vec<(Syntax, Direction)>,
+    distinct_on: Vec<Syntax>,
+}
+
+impl Binder<'_> {
+    pub(super) fn select(&mut self, select: &ast::Select, order: Option<&ast::OrderBy>) -> Checked<Bound> {
+        check_clauses(select)?;
+        let input = self.from(&select.from)?;
+        let (clauses, mut level) =
+            self.within(Level::of(input.names), |binder| binder.clauses(select, order))?;
+        let Clauses { mut items, filter, sets, mut having, mut qualify, mut order, mut distinct_on } =
+            clauses;
+        let mut node = level.filter(input.node, filter);
+        if sets.is_some() || having.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
+            let later =
+                items.iter_mut().map(|item| &mut item.value).chain(order.iter_mut().map(|key| &mut key.0));
+            let later = later.chain(&mut having).chain(&mut qualify).chain(&mut distinct_on).collect();
+            node = self.group(node, &mut level, sets.unwrap_or(vec![vec![]]), later)?;
+        }
+        node = level.filter(node, having);
+        node = self.place_windows(node, &mut level);
+        node = level.filter(node, qualify);
+        let values: Vec<_> = items.iter().map(|item| item.value.clone()).collect();
+        node = level.provide(node, values.iter().chain(order.iter().map(|key| &key.0)).chain(&distinct_on));
+
+        let mut computed = Computed::on(&node);
+        let columns: Vec<_> = values.iter().map(|value| computed.column(self, value)).collect();
+        if select.distinct == Some(Distinct::Distinct) {
+            node = node.extend(computed.columns).distinct(columns.clone());
+            computed = Computed::on(&node);
+            for (key, _) in &mut order {
+                *key = key
+                    .replace(&mut |part| Some(self.value(columns[values.iter().position(|it| it == part)?])));
+                let is_gone = |id| level.phases.contains_key(&id) && !columns.contains(&id);
+                if let Some(gone) = key.walk().find(|part| scalar::as_column(part).is_some_and(is_gone)) {
+                    return refuse(gone.place, "with DISTINCT, ORDER BY can only use what is selected");
+                }
+            }
+        }
+        let order = self.place_keys(&order, &mut computed);
+        let partition: Vec<_> = distinct_on.iter().map(|key| computed.column(self, key)).collect();
+        let kept = columns.iter().chain(&partition).chain(order.iter().map(|key| &key.column));
+        let mut kept: Vec<_> = kept.filter(|id| computed.present.contains(id)).copied().collect();
+        kept.sort_unstable();
+        kept.dedup();
+        node = node.project([scalar::passing(&kept), computed.columns].concat());
+        if !partition.is_empty() {
+            let order = total_order(order.clone(), &columns);
+            node = Node::Limit { input: node.into(), partition, order, limit: Some(1), offset: 0 };
+        }
+        Ok(Bound {
+            relation: Relation { node, columns },
+            names: items.into_iter().map(|it| it.name).collect(),
+            order,
+        })
+    }
+
+    /// The select list comes first, since all the rest may use its aliases.
+    fn clauses(&mut self, select: &ast::Select, order: Option<&ast::OrderBy>) -> Checked<Clauses> {
+        self.name_windows(&select.named_window)?;
+        self.level().clause = Clause::Select;
+        let mut items = Vec::new();
+        let everything = [SelectItem::Wildcard(Default::default())];
+        for item in if select.projection.is_empty() { &everything } else { &select.projection[..] } {
+            self.item(item, &mut items)?;
+            if items.len() > MAX_COLUMNS {
+                return refuse(item.span(), format!("a SELECT may have {MAX_COLUMNS} columns"));
+            }
+        }
+        let filter = self.clause(Clause::Where, &select.selection, Phase::Row, "WHERE")?;
+        let sets = self.group_by(&select.group_by, &items)?;
+        let having = self.clause(Clause::Having, &select.having, Phase::Group, "HAVING")?;
+        let qualify = self.clause(Clause::Qualify, &select.qualify, Phase::Window, "QUALIFY")?;
+        let order = order.map_or(Ok(vec![]), |order| self.order_by(order, &items, Phase::Window))?;
+        let keys = if let Some(Distinct::On(keys)) = &select.distinct { &keys[..] } else { &[] };
+        let distinct_on =
+            keys.iter().map(|key| self.sort_key(key, &items, Phase::Window)).collect::<Checked<_>>()?;
+        Ok(Clauses { items, filter, sets, having, qualify, order, distinct_on })
+    }
+
+    fn clause(
+        &mut self,
+        clause: Clause,
+        condition: &Option<ast::Expr>,
+        latest: Phase,
+        name: &str,
+    ) -> Checked<Option<Syntax>> {
+        self.level().clause = clause;
+        condition.as_ref().map(|condition| self.condition(condition, latest, name)).transpose()
+    }
+
+    fn item(&mut self, item: &SelectItem, items: &mut Vec<Item>) -> Checked<()> {
+        match item {
+            SelectItem::UnnamedExpr(expr) => {
+                let value = self.scalar(expr, Phase::Window, "SELECT")?;
+                let written = match unbracketed(expr) {
+                    ast::Expr::Identifier(name) => name.value.clone(),
+                    ast::Expr::CompoundIdentifier(names) => names[names.len() - 1].value.clone(),
+                    _ => expr.to_string(),
+                };
+                let declared =
+                    self.level().names.iter().find(|it| it.value == value && is_same(&it.name, &written));
+                items.push(Item { name: declared.map_or(written, |it| it.name.clone()), value });
+            }
+            SelectItem::ExprWithAlias { expr, alias } => {
+                let value = self.scalar(expr, Phase::Window, "SELECT")?;
+                self.level().aliases.push((alias.value.clone(), value.clone()));
+                items.push(Item { name: alias.value.clone(), value });
+            }
+            SelectItem::Wildcard(options) => items.extend(self.star(None, options)?),
+            SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(table), options) => {
+                items.extend(self.star(Some(only(table)?), options)?);
+            }
+            _ => return refuse(item.span(), "this form of column is not supported"),
+        }
+        Ok(())
+    }
+
+    fn star(
+        &mut self,
+        table: Option<&ast::Ident>,
+        options: &ast::WildcardAdditionalOptions,
+    ) -> Checked<Vec<Item>> {
+        let ast::WildcardAdditionalOptions {
+            wildcard_token,
+            opt_ilike,
+            opt_exclude,
+            opt_except,
+            opt_replace,
+            opt_rename,
+            opt_alias,
+        } = options;
+        let place = wildcard_token.0.span;
+        let is_other =
+            opt_ilike.is_some() || opt_except.is_some() || opt_rename.is_some() || opt_alias.is_some();
+        unsupported(place, [(is_other, "anything but EXCLUDE and REPLACE after *")])?;
+        let names = &self.level().names;
+        let listed = names.iter().filter(|it| match table {
+            Some(table) => it.is_of(&table.value) && it.reach != Reach::Hidden,
+            None => it.reach == Reach::Listed,
+        });
+        let mut items: Vec<_> = listed
+            .map(|it| Item { name: it.name.clone(), value: Syntax { place, ..it.value.clone() } })
+            .collect();
+        if let Some(table) = table.filter(|_| items.is_empty()) {
+            return refuse(table.span, no_table(&table.value, names.iter()));
+        }
+        let check =
+            |name: &ast::Ident, items: &[Item]| match items.iter().any(|it| is_same(&it.name, &name.value)) {
+                true => Ok(()),
+                false => {
+                    let near = suggestion(&name.value, items.iter().map(|it| &*it.name));
+                    refuse(name.span, format!("* has no column `{}`{near}", name.value))
+                }
+            };
+        let excluded = match opt_exclude {
+            Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+            Some(ExcludeSelectItem::Multiple(names)) => names,
+            None => &[],
+        };
+        for name in excluded {
+            let name = only(name)?;
+            check(name, &items)?;
+            items.retain(|it| !is_same(&it.name, &name.value));
+        }
+        for ast::ReplaceSelectElement { expr, column_name, .. } in
+            opt_replace.iter().flat_map(|it| &it.items).map(|it| &**it)
+        {
+            check(column_name, &items)?;
+            let value = self.scalar(expr, Phase::Window, "SELECT")?;
+            items
+                .iter_mut()
+                .filter(|it| is_same(&it.name, &column_name.value))
+                .for_each(|it| it.value = value.clone());
+        }
+        if items.is_empty() { refuse(place, "* stands for no columns here") } else { Ok(items) }
+    }
+}
+
+/// Every part of a `SELECT` is either bound or refused.
+fn check_clauses(select: &ast::Select) -> Checked<()> {
+    let ast::Select {
+        select_token,
+        optimizer_hints: _,
+        distinct: _,
+        select_modifiers,
+        top,
+        top_before_distinct: _,
+        projection: _,
+        exclude,
+        into,
+        from: _,
+        lateral_views,
+        prewhere,
+        selection: _,
+        connect_by,
+        group_by: _,
+        cluster_by,
+        distribute_by,
+        sort_by,
+        having: _,
+        named_window: _,
+        qualify: _,
+        window_before_qualify: _,
+        value_table_mode,
+        flavor: _,
+    } = select;
+    let is_foreign = select_modifiers.is_some()
+        || top.is_some()
+        || exclude.is_some()
+        || prewhere.is_some()
+        || value_table_mode.is_some();
+    let is_hive = !(lateral_views.is_empty()
+        && cluster_by.is_empty()
+        && distribute_by.is_empty()
+        && sort_by.is_empty());
+    let is_foreign = is_foreign || is_hive || !connect_by.is_empty();
+    unsupported(select_token.0.span, [(into.is_some(), "INTO"), (is_foreign, "a clause of this SELECT")])
+}

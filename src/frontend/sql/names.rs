@@ -1,0 +1,164 @@
+//! Finds the tables that a query reads, before their columns are known.
+
+use sqlparser::ast::{
+    self, Distinct, Expr, FunctionArg, FunctionArgExpr, GroupByExpr, Ident, InTarget, JoinConstraint,
+    JoinOperator, NamedWindowExpr, OrderByKind, SelectItem, SetExpr, TableFactor, TableWithJoins, WindowSpec,
+    WindowType,
+};
+
+use super::error::Checked;
+use super::scalar;
+use crate::plan::expr::{self, Hook, Syntax};
+
+/// Names are the same in any letter case, also in quotes.
+pub(super) fn is_same(name: &str, other: &str) -> bool {
+    name.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+}
+
+/// `FROM 'PATH'`
+pub(super) fn is_path(name: &Ident) -> bool {
+    name.quote_style == Some('\'')
+}
+
+/// Each mention of a table that the query does not define itself. What the binder refuses is passed over.
+pub(super) fn tables(query: &ast::Query) -> Checked<Vec<Ident>> {
+    let mut finder = Finder::default();
+    finder.query(query)?;
+    Ok(finder.found)
+}
+
+#[derive(Default)]
+struct Finder {
+    defined: Vec<String>,
+    found: Vec<Ident>,
+}
+
+impl Finder {
+    fn query(&mut self, query: &ast::Query) -> Checked<()> {
+        let before = self.defined.len();
+        for (with, cte) in
+            query.with.iter().flat_map(|with| with.cte_tables.iter().map(move |cte| (with, cte)))
+        {
+            self.defined.extend(with.recursive.then(|| cte.alias.name.value.clone()));
+            self.query(&cte.query)?;
+            self.defined.push(cte.alias.name.value.clone());
+        }
+        self.body(&query.body)?;
+        if let Some(ast::OrderBy { kind: OrderByKind::Expressions(keys), .. }) = &query.order_by {
+            self.expressions(keys.iter().map(|key| &key.expr))?;
+        }
+        self.defined.truncate(before);
+        Ok(())
+    }
+
+    fn body(&mut self, body: &SetExpr) -> Checked<()> {
+        match body {
+            SetExpr::Select(select) => self.select(select),
+            SetExpr::Query(query) => self.query(query),
+            SetExpr::SetOperation { left, right, .. } => self.body(left).and_then(|()| self.body(right)),
+            SetExpr::Values(values) => self.expressions(values.rows.iter().flat_map(|row| &row.content)),
+            _ => Ok(()),
+        }
+    }
+
+    fn select(&mut self, select: &ast::Select) -> Checked<()> {
+        select.from.iter().try_for_each(|item| self.joined(item))?;
+        for item in &select.projection {
+            match item {
+                SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => {
+                    self.expressions([expr])?
+                }
+                SelectItem::Wildcard(options) | SelectItem::QualifiedWildcard(_, options) => {
+                    self.expressions(options.opt_replace.iter().flat_map(|it| &it.items).map(|it| &it.expr))?;
+                }
+                SelectItem::ExprWithAliases { .. } => {}
+            }
+        }
+        if let GroupByExpr::Expressions(keys, _) = &select.group_by {
+            self.expressions(keys)?;
+        }
+        if let Some(Distinct::On(keys)) = &select.distinct {
+            self.expressions(keys)?;
+        }
+        for window in &select.named_window {
+            if let NamedWindowExpr::WindowSpec(spec) = &window.1 {
+                self.window(spec)?;
+            }
+        }
+        self.expressions(select.selection.iter().chain(&select.having).chain(&select.qualify))
+    }
+
+    fn joined(&mut self, item: &TableWithJoins) -> Checked<()> {
+        use JoinOperator::*;
+        self.factor(&item.relation)?;
+        for join in &item.joins {
+            self.factor(&join.relation)?;
+            if let Join(on) | Inner(on) | Left(on) | LeftOuter(on) | Right(on) | RightOuter(on)
+            | FullOuter(on) | Semi(on) | LeftSemi(on) | Anti(on) | LeftAnti(on) = &join.join_operator
+                && let JoinConstraint::On(condition) = on
+            {
+                self.expressions([condition])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn factor(&mut self, factor: &TableFactor) -> Checked<()> {
+        match factor {
+            TableFactor::Table { args: Some(ast::TableFunctionArgs { args, .. }), .. }
+            | TableFactor::Function { args, .. } => {
+                self.expressions(args.iter().filter_map(|argument| match argument {
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+                    _ => None,
+                }))
+            }
+            TableFactor::Table { name, .. } => {
+                if let [ast::ObjectNamePart::Identifier(name)] = &name.0[..]
+                    && (is_path(name) || !self.defined.iter().any(|it| is_same(it, &name.value)))
+                {
+                    self.found.push(name.clone());
+                }
+                Ok(())
+            }
+            TableFactor::Derived { subquery, .. } => self.query(subquery),
+            TableFactor::NestedJoin { table_with_joins, .. } => self.joined(table_with_joins),
+            _ => Ok(()),
+        }
+    }
+
+    fn window(&mut self, spec: &WindowSpec) -> Checked<()> {
+        self.expressions(spec.partition_by.iter().chain(spec.order_by.iter().map(|key| &key.expr)))
+    }
+
+    fn expressions<'e>(&mut self, expressions: impl IntoIterator<Item = &'e Expr>) -> Checked<()> {
+        expressions.into_iter().try_for_each(|expr| expr::convert(expr, self).map(drop))
+    }
+}
+
+/// The converter knows where expressions have operands. Its result is of no use here.
+impl Hook for Finder {
+    fn offer(&mut self, expr: &Expr) -> Checked<Option<Syntax>> {
+        match expr {
+            Expr::Subquery(query) | Expr::Exists { subquery: query, .. } => self.query(query)?,
+            Expr::In { expr, target: InTarget::Subquery(query), .. } => {
+                self.expressions([&**expr])?;
+                self.query(query)?;
+            }
+            Expr::AnyOp { left, right, .. } | Expr::AllOp { left, right, .. } => {
+                self.expressions([&**left, right])?
+            }
+            Expr::GroupingSets(lists) | Expr::Cube(lists) | Expr::Rollup(lists) => {
+                self.expressions(lists.iter().flatten())?
+            }
+            Expr::Tuple(list) => self.expressions(list)?,
+            Expr::Function(function @ ast::Function { over: Some(over), .. }) => {
+                expr::convert_call(function, self)?;
+                if let WindowType::WindowSpec(spec) = over {
+                    self.window(spec)?;
+                }
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(scalar::null()))
+    }
+}

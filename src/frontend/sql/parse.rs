@@ -1,0 +1,193 @@
+//! Turns a query's text into sqlparser's tree, within the limits on its size.
+
+use std::any::TypeId;
+
+use sqlparser::ast::{Expr, Query};
+use sqlparser::dialect::Dialect;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
+
+use super::error::{Checked, refuse};
+use crate::plan::expr::{self, Expressions, Mistake};
+
+pub(super) const MAX_NESTING: usize = 64;
+/// Each level of nesting may bring a call's brackets, or a list's.
+const MAX_BRACKETS: usize = 3 * MAX_NESTING;
+/// sqlparser takes several KiB for each.
+const MAX_SELECTS: usize = 2_000;
+
+/// Words that only other dialects reserve.
+const NAMES: &[Keyword] = {
+    use Keyword::*;
+    &[
+        CLUSTER, CONNECT, CONVERT, DISTRIBUTE, FORMAT, GLOBAL, LAMBDA, MAP, MATCH, MINUS, OPEN, OUTPUT,
+        OVERLAY, PREWHERE, PRIOR, SET, SETTINGS, SORT, START, STRUCT, TOP, USER, VALUE, VIEW,
+    ]
+};
+
+pub(super) fn too_deep() -> String {
+    format!("the query nests more than {MAX_NESTING} levels deep")
+}
+
+pub(super) fn parse(text: &str) -> Checked<Box<Query>> {
+    expr::check_size(text).or_else(|message| refuse(Span::empty(), message))?;
+    let tokens = Tokenizer::new(&Queries, text).tokenize_with_location();
+    let mut tokens = tokens
+        .or_else(|error| refuse(Span::new(error.location, error.location), expr::explain(error.into())))?;
+    tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
+    screen(&mut tokens)?;
+    let mut parser =
+        Parser::new(&Queries).with_recursion_limit(6 * MAX_BRACKETS).with_tokens_with_locations(tokens);
+    let query = parser.parse_query().map_err(|error| innermost(&mut parser, error))?;
+    let is_ended = parser.consume_token(&Token::SemiColon);
+    match parser.next_token() {
+        TokenWithSpan { token: Token::EOF, .. } => Ok(query),
+        extra if is_ended => {
+            refuse(extra.span, "there can be only one query; name the earlier ones with WITH")
+        }
+        extra => refuse(extra.span, format!("unexpected `{}`", expr::excerpt(&extra.to_string()))),
+    }
+}
+
+/// Refuses what sqlparser would take too much room for or would misread, and frees the words that may be names.
+fn screen(mut tokens: &mut [TokenWithSpan]) -> Checked<()> {
+    let (mut brackets, mut selects) = (0usize, 0);
+    while let Some(TokenWithSpan { token, span }) = tokens.split_off_first_mut() {
+        let next = tokens.first().map_or(&Token::EOF, |next| &next.token);
+        let precedes_join = matches!(next, Token::Word(next) if next.keyword == Keyword::JOIN);
+        match token {
+            Token::LParen if brackets == MAX_BRACKETS => return refuse(*span, too_deep()),
+            Token::LParen => brackets += 1,
+            Token::RParen => brackets = brackets.saturating_sub(1),
+            Token::Word(word) if word.quote_style.is_none() => match word.keyword {
+                Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::SELECT
+                    if selects == 2 * MAX_SELECTS - 1 =>
+                {
+                    return refuse(
+                        *span,
+                        format!("the query has more than {MAX_SELECTS} SELECTs; list rows with VALUES"),
+                    );
+                }
+                Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::SELECT => selects += 1,
+                Keyword::PIVOT | Keyword::UNPIVOT => {
+                    return refuse(*span, format!("{} is not supported", word.value));
+                }
+                _ if precedes_join && ["positional", "asof"].contains(&&*word.value.to_lowercase()) => {
+                    return refuse(*span, format!("{} JOIN is not supported", word.value));
+                }
+                Keyword::INTERVAL
+                    if matches!(next, Token::LParen | Token::Number(..) | Token::SingleQuotedString(_)) => {}
+                keyword if keyword == Keyword::INTERVAL || NAMES.contains(&keyword) => {
+                    word.keyword = Keyword::NoKeyword
+                }
+                _ => {}
+            },
+            Token::Placeholder(_) => {
+                return refuse(*span, "a query has no parameters, and takes columns by name");
+            }
+            Token::LBracket | Token::LBrace => return refuse(*span, "lists and structs are not supported"),
+            Token::SemiColon => {}
+            token => expr::check_token(token).or_else(|message| refuse(*span, message))?,
+        }
+    }
+    Ok(())
+}
+
+/// When a subquery in `FROM` fails, sqlparser tries it as a join, and reports how that fails at its start. So the
+/// subquery is parsed alone, in case that gets further.
+fn innermost(parser: &mut Parser, error: ParserError) -> Mistake {
+    let mut found = located(parser, error);
+    for _ in 0..MAX_NESTING {
+        let token = |at: usize| parser.token_at(at);
+        let before =
+            (0..).take_while(|&at| token(at).token != Token::EOF && token(at).span.start < found.place.start);
+        let opens = |&at: &usize| {
+            let starts_query =
+                |it: &Word| matches!(it.keyword, Keyword::SELECT | Keyword::WITH | Keyword::VALUES);
+            token(at).token == Token::LParen
+                && matches!(&token(at + 1).token, Token::Word(it) if starts_query(it))
+        };
+        let Some(open) = (0..before.count()).rev().take(4).find(opens) else { break };
+        (open + 1..parser.index()).for_each(|_| parser.prev_token());
+        (parser.index()..=open).for_each(|_| parser.advance_token());
+        let inner = parser.parse_query().and_then(|_| parser.expect_token(&Token::RParen));
+        match inner.err().map(|error| located(parser, error)) {
+            Some(inner) if inner.place.start > found.place.start => found = inner,
+            _ => break,
+        }
+    }
+    found
+}
+
+fn located(parser: &Parser, error: ParserError) -> Mistake {
+    let mut tokens = (0..).map(|at| parser.token_at(at)).take_while(|it| it.token != Token::EOF);
+    let message = error.to_string();
+    let location = message.rsplit_once(" at Line: ").and_then(|(_, place)| {
+        let (line, column) = place.split_once(", Column: ")?;
+        Some(Location::new(line.parse().ok()?, column.parse().ok()?))
+    });
+    let token = match location {
+        Some(location) => tokens.find(|it| it.span.start >= location),
+        None if message.ends_with("EOF") => tokens.last(),
+        None => Some(parser.get_current_token()),
+    };
+    Mistake { message: expr::explain(error), place: token.map_or(Span::empty(), |it| it.span) }
+}
+
+/// The dialect of expressions, with DuckDB's clauses.
+#[derive(Debug)]
+struct Queries;
+
+macro_rules! supported {
+    ($($feature:ident)*) => { $(fn $feature(&self) -> bool { true })* };
+}
+
+impl Dialect for Queries {
+    supported! {
+        allow_extract_custom allow_extract_single_quotes supports_comma_separated_trim supports_cte_materialization
+        supports_filter_during_aggregation supports_from_first_select supports_group_by_expr supports_in_empty_list
+        supports_nested_comments supports_order_by_all supports_parens_around_table_factor
+        supports_select_wildcard_exclude supports_select_wildcard_replace supports_trailing_commas
+        supports_values_as_table_factor supports_window_clause_named_window_reference
+    }
+
+    fn dialect(&self) -> TypeId {
+        Expressions.dialect()
+    }
+
+    fn is_identifier_start(&self, first: char) -> bool {
+        Expressions.is_identifier_start(first)
+    }
+
+    fn is_identifier_part(&self, part: char) -> bool {
+        Expressions.is_identifier_part(part)
+    }
+
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        Expressions.is_reserved_for_identifier(keyword) || keyword == Keyword::EXISTS
+    }
+
+    /// sqlparser would take a clause's first word for a name where an operand is missing.
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        use Keyword::*;
+        let next = parser.peek_token_ref();
+        let Token::Word(word) = &next.token else { return None };
+        let ends =
+            matches!(word.keyword, AND | AS | FROM | HAVING | JOIN | ON | OR | SELECT | THEN | UNION | WHERE);
+        ends.then(|| parser.expected_ref("an expression", next))
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        Expressions.get_next_precedence(parser)
+    }
+
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        Expressions.parse_infix(parser, left, precedence)
+    }
+}

@@ -1,0 +1,37 @@
+//! Rewrites a bound query into the plan that is run. Each pass keeps the rows, and the numbers of the columns that are
+//! still used.
+
+mod decorrelate;
+mod estimate;
+mod fold;
+mod implied;
+mod inline;
+mod join_keys;
+mod order_joins;
+pub(super) mod prune;
+mod push_filters;
+#[cfg(test)]
+mod tests;
+
+use super::logical::Logical;
+
+/// Everything that the text and the tables' columns decide.
+pub(super) fn simplify(plan: &mut Logical) {
+    inline::run(plan);
+    fold::run(plan);
+    // A subquery's domain should hold only the values that pass the filters around it.
+    push_filters::run(plan);
+    decorrelate::run(plan);
+    inline::run(plan);
+    push_filters::run(plan);
+    fold::run(plan);
+    prune::run(plan);
+    inline::run(plan);
+}
+
+/// What the tables' sizes, in rows, decide.
+pub(super) fn arrange(plan: &mut Logical, rows: &[f64]) {
+    order_joins::run(plan, rows);
+    join_keys::run(plan);
+    prune::run(plan);
+}

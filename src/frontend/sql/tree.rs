@@ -1,0 +1,266 @@
+//! Builds, walks and copies logical plans.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
+
+use super::logical::{Frame, Id, JoinKind, Logical, Node, RangeBound, Relation};
+use super::scalar;
+use crate::plan::expr::Syntax;
+use crate::value::Type;
+
+/// New numbers for some columns.
+pub(super) type Renaming = BTreeMap<Id, Id>;
+
+/// Lists a node's inputs or scalars, borrowed either way.
+macro_rules! parts {
+    ($inputs:ident, $scalars:ident, $iter:ident $(, $mut:tt)?) => {
+        pub fn $inputs(&$($mut)? self) -> Vec<&$($mut)? Node> {
+            match self {
+                Self::Scan { .. } | Self::Values { .. } | Self::Shared { .. } | Self::Working { .. } => vec![],
+                Self::Filter { input, .. }
+                | Self::Project { input, .. }
+                | Self::Unnest { input, .. }
+                | Self::Repeat { input, .. }
+                | Self::Aggregate { input, .. }
+                | Self::Window { input, .. }
+                | Self::Limit { input, .. } => vec![input],
+                Self::Join { left, right, .. } => vec![left, right],
+                Self::Union { inputs, .. } => inputs.$iter().map(|it| &$($mut)? it.node).collect(),
+                Self::Recursion { anchor, step, .. } => vec![&$($mut)? anchor.node, &$($mut)? step.node],
+            }
+        }
+
+        /// What this node itself computes.
+        pub fn $scalars(&$($mut)? self) -> Vec<&$($mut)? Syntax> {
+            match self {
+                Self::Values { rows, .. } => rows.$iter().flatten().collect(),
+                Self::Filter { condition: scalar, .. } | Self::Unnest { list: scalar, .. } => vec![scalar],
+                Self::Project { columns, .. } => columns.$iter().map(|it| &$($mut)? it.1).collect(),
+                Self::Join { residual, .. } => residual.$iter().collect(),
+                _ => vec![],
+            }
+        }
+    };
+}
+
+impl Node {
+    parts!(inputs, scalars, iter);
+    parts!(inputs_mut, scalars_mut, iter_mut, mut);
+
+    /// One row of no columns.
+    pub fn unit() -> Self {
+        Self::Values { columns: vec![], rows: vec![vec![]] }
+    }
+
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Self::Values { columns, rows } if columns.is_empty() && rows.len() == 1)
+    }
+
+    pub fn filter(self, conditions: Vec<Syntax>) -> Self {
+        match scalar::conjunction(conditions) {
+            Some(condition) => Self::Filter { input: self.into(), condition },
+            None => self,
+        }
+    }
+
+    pub fn project(self, columns: Vec<(Id, Syntax)>) -> Self {
+        Self::Project { input: self.into(), columns }
+    }
+
+    /// With exactly these of its columns.
+    pub fn select(self, columns: &[Id]) -> Self {
+        if self.columns() == columns { self } else { self.project(scalar::passing(columns)) }
+    }
+
+    /// With more columns.
+    pub fn extend(self, more: Vec<(Id, Syntax)>) -> Self {
+        if more.is_empty() {
+            return self;
+        }
+        let columns = scalar::passing(&self.columns()).into_iter().chain(more).collect();
+        self.project(columns)
+    }
+
+    pub fn distinct(self, mut keys: Vec<Id>) -> Self {
+        let mut seen = BTreeSet::new();
+        keys.retain(|&key| seen.insert(key));
+        Self::Aggregate { input: self.into(), keys, calls: vec![] }
+    }
+
+    pub fn join(self, kind: JoinKind, right: Self, conditions: Vec<Syntax>) -> Self {
+        match kind {
+            JoinKind::Inner if self.is_unit() => right.filter(conditions),
+            JoinKind::Inner if right.is_unit() => self.filter(conditions),
+            _ => {
+                let residual = scalar::conjunction(conditions);
+                Self::Join { kind, left: self.into(), right: right.into(), keys: vec![], residual }
+            }
+        }
+    }
+
+    pub fn map_inputs(mut self, mut rewrite: impl FnMut(Self) -> Self) -> Self {
+        self.inputs_mut().into_iter().for_each(|input| *input = rewrite(take(input)));
+        self
+    }
+
+    /// Visits this node, then all below it.
+    pub fn walk(&self, visit: &mut impl FnMut(&Self)) {
+        visit(self);
+        self.inputs().into_iter().for_each(|input| input.walk(visit));
+    }
+
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
+        visit(self);
+        self.inputs_mut().into_iter().for_each(|input| input.walk_mut(visit));
+    }
+
+    pub fn column_set(&self) -> BTreeSet<Id> {
+        self.columns().into_iter().collect()
+    }
+
+    /// The columns that arise here or below.
+    fn defined(&self) -> BTreeSet<Id> {
+        let mut defined = BTreeSet::new();
+        self.walk(&mut |node| match node {
+            Self::Join { kind: JoinKind::Mark(column), .. } | Self::Unnest { column, .. } => {
+                defined.insert(*column);
+            }
+            Self::Window { calls, .. } => defined.extend(calls.iter().map(|it| it.0)),
+            Self::Join { .. } | Self::Filter { .. } | Self::Repeat { .. } | Self::Limit { .. } => {}
+            _ => defined.extend(node.columns()),
+        });
+        defined
+    }
+
+    /// The columns of enclosing queries that it uses. A join's right side may so use its left, until the plan has been
+    /// decorrelated.
+    pub fn free(&self) -> BTreeSet<Id> {
+        let mut used = BTreeSet::new();
+        self.walk(&mut |node| used.extend(node.scalars().into_iter().flat_map(scalar::columns)));
+        if used.is_empty() { used } else { &used - &self.defined() }
+    }
+
+    /// Whether it has exactly one row, whatever the data.
+    pub fn has_one_row(&self) -> bool {
+        match self {
+            Self::Values { rows, .. } => rows.len() == 1,
+            Self::Aggregate { keys, .. } => keys.is_empty(),
+            Self::Project { input, .. } | Self::Window { input, .. } => input.has_one_row(),
+            Self::Join { kind: JoinKind::Left, left, right, .. } => {
+                left.has_one_row() && right.has_no_second_row()
+            }
+            Self::Join { kind: JoinKind::Mark(_), left, .. } => left.has_one_row(),
+            _ => false,
+        }
+    }
+
+    /// Whether it has at most one row, whatever the data.
+    pub fn has_no_second_row(&self) -> bool {
+        match self {
+            Self::Limit { partition, limit: Some(..=1), .. } => partition.is_empty(),
+            Self::Project { input, .. } | Self::Filter { input, .. } => input.has_no_second_row(),
+            _ => self.has_one_row(),
+        }
+    }
+
+    pub fn rename(&mut self, renaming: &Renaming) {
+        let rename = |id: &mut Id| *id = renaming.get(id).copied().unwrap_or(*id);
+        self.walk_mut(&mut |node| {
+            node.scalars_mut().into_iter().for_each(|scalar| scalar::rename(scalar, renaming));
+            let (ids, calls): (Vec<&mut Id>, Vec<_>) = match node {
+                Self::Scan { columns, .. } => (columns.iter_mut().map(|it| &mut it.0).collect(), vec![]),
+                Self::Shared { columns, .. } | Self::Working { columns, .. } => {
+                    (columns.iter_mut().map(|it| &mut it.0).collect(), vec![])
+                }
+                Self::Project { columns, .. } => (columns.iter_mut().map(|it| &mut it.0).collect(), vec![]),
+                Self::Values { columns, .. } => (columns.iter_mut().collect(), vec![]),
+                Self::Filter { .. } => (vec![], vec![]),
+                Self::Unnest { column, .. } | Self::Repeat { times: column, .. } => (vec![column], vec![]),
+                Self::Aggregate { keys, calls, .. } => {
+                    (keys.iter_mut().collect(), calls.iter_mut().map(|(id, call)| (id, call)).collect())
+                }
+                Self::Join { kind, keys, .. } => {
+                    let mark = if let JoinKind::Mark(mark) = kind { Some(mark) } else { None };
+                    (
+                        keys.iter_mut().flat_map(|key| [&mut key.left, &mut key.right]).chain(mark).collect(),
+                        vec![],
+                    )
+                }
+                Self::Union { columns, inputs } => {
+                    (inputs.iter_mut().flat_map(|it| &mut it.columns).chain(columns).collect(), vec![])
+                }
+                Self::Window { partition, order, calls, .. } => {
+                    calls.iter_mut().flat_map(|it| it.2.columns_mut()).for_each(rename);
+                    let keys = order.iter_mut().map(|key| &mut key.column).chain(partition);
+                    (keys.collect(), calls.iter_mut().map(|(id, call, _)| (id, call)).collect())
+                }
+                Self::Limit { partition, order, .. } => {
+                    (order.iter_mut().map(|key| &mut key.column).chain(partition).collect(), vec![])
+                }
+                Self::Recursion { columns, anchor, step, .. } => {
+                    (columns.iter_mut().chain(&mut anchor.columns).chain(&mut step.columns).collect(), vec![])
+                }
+            };
+            ids.into_iter().for_each(rename);
+            for (id, call) in calls {
+                call.order.iter_mut().map(|key| &mut key.column).chain([id]).for_each(rename);
+                call.arguments.iter_mut().for_each(|argument| scalar::rename(argument, renaming));
+            }
+        });
+    }
+}
+
+impl Frame {
+    pub fn columns_mut(&mut self) -> impl Iterator<Item = &mut Id> {
+        let bounds = if let Self::Range { start, end } = self { vec![start, end] } else { vec![] };
+        bounds.into_iter().filter_map(|bound| if let RangeBound::Value(id) = bound { Some(id) } else { None })
+    }
+}
+
+impl Relation {
+    pub fn of(node: Node) -> Self {
+        Self { columns: node.columns(), node }
+    }
+}
+
+impl Logical {
+    pub fn new_column(&mut self, kind: Type) -> Id {
+        self.types.push(kind);
+        self.types.len() - 1
+    }
+
+    pub fn new_columns_like(&mut self, columns: &[Id]) -> Vec<Id> {
+        columns.iter().map(|&id| self.new_column(self.types[id])).collect()
+    }
+
+    /// Gives new numbers, in the same order, to all columns that arise in `relation`.
+    pub fn renumber(&mut self, mut relation: Relation) -> Relation {
+        let defined: Vec<_> = relation.node.defined().into_iter().collect();
+        let renaming: Renaming = defined.iter().copied().zip(self.new_columns_like(&defined)).collect();
+        relation.node.rename(&renaming);
+        relation.columns.iter_mut().for_each(|id| *id = renaming[id]);
+        relation
+    }
+
+    /// Makes `relation`, which has no free columns, a shared subplan.
+    pub fn share(&mut self, relation: Relation) -> usize {
+        self.shared.push(relation);
+        self.shared.len() - 1
+    }
+
+    /// One more reader of a shared subplan.
+    pub fn read_shared(&mut self, index: usize) -> Node {
+        let columns = self.new_columns_like(&self.shared[index].columns.clone());
+        Node::Shared { index, columns: columns.into_iter().zip(0..).collect() }
+    }
+
+    /// Rewrites each shared subplan that there is now, then the root.
+    pub fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Self, Node) -> Node) {
+        for index in 0..self.shared.len() {
+            let node = take(&mut self.shared[index].node);
+            self.shared[index].node = rewrite(self, node);
+        }
+        let node = take(&mut self.root.node);
+        self.root.node = rewrite(self, node);
+    }
+}
