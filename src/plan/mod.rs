@@ -20,7 +20,7 @@ pub(crate) use map::{Map, MapOutput, MapTask, Reject};
 pub(crate) use output::{Output, OutputFormat, Parts};
 pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
 pub(crate) use reduce::{ReduceOutput, Tally};
-pub(crate) use sought::sought_prefix;
+pub(crate) use sought::{check_sought, sought_prefix, sought_value};
 pub(crate) use stage::{Recursion, Stage};
 
 use crate::format::Reading;

@@ -25,6 +25,8 @@ mod reports;
 mod sizing;
 mod splice;
 mod staging;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub(crate) use directory::OutputDir;

@@ -17,6 +17,7 @@ mod moment;
 mod mounts;
 mod observe;
 mod oracle;
+mod outputs;
 mod page;
 mod prometheus;
 mod recovery;

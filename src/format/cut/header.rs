@@ -48,7 +48,7 @@ impl HeaderSearch {
     /// `None` if the file starts with data.
     pub fn new(reading: &Reading, file: &[u8]) -> Option<Self> {
         Some(match (reading.header, reading.origin) {
-            (_, Origin::Job { header: true }) if file.ends_with(b"part-r-00000") => Self::Dropping,
+            (_, Origin::Job { header: true }) if is_first_part(file) => Self::Dropping,
             (Header::None, _) => return None,
             (Header::Optional, _) => Self::Hoping,
             _ if reading.row_fields().is_empty() || reading.format == Format::Regex => Self::Dropping,
@@ -178,4 +178,9 @@ fn cure(reading: &Reading, style: &Style, separator: Option<char>, line: &Line, 
         let or_optional = ", or set header = \"optional\" if some files have none";
         format!("check fields{}", if names.len() == reading.style.positions.width { or_optional } else { "" })
     })
+}
+
+/// Of another job's output of text, compressed or not.
+fn is_first_part(file: &[u8]) -> bool {
+    ["part-r-00000", "part-r-00000.gz", "part-r-00000.zst"].iter().any(|name| file.ends_with(name.as_bytes()))
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::datum::{AsDatum, Columns, Datum, Decoder, Direction};
+use super::datum::{AsDatum, Columns, Datum, Decoder, Direction, Sought};
 
 impl<T, A: AsDatum<T> + ?Sized> AsDatum<T> for &A {
     #[inline(always)]
@@ -33,6 +33,10 @@ impl<T: Datum> Datum for Reverse<T> {
         format!("Reverse<{}>", T::name())
     }
 
+    fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
+        T::seek(sought, direction.reversed())
+    }
+
     #[inline(always)]
     fn read(&mut self, from: &mut Decoder, direction: Direction) {
         self.0.read(from, direction.reversed());
@@ -56,6 +60,16 @@ impl<T, A: AsDatum<T>> AsDatum<Option<T>> for Option<A> {
 impl<T: Datum> Datum for Option<T> {
     fn name() -> String {
         format!("Option<{}>", T::name())
+    }
+
+    fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
+        let Some((text, rest)) = sought.texts.split_first() else { return Ok(()) };
+        (!text.is_empty()).write(&mut sought.prefix, direction);
+        if !text.is_empty() {
+            return T::seek(sought, direction);
+        }
+        sought.texts = rest;
+        Ok(())
     }
 
     fn read(&mut self, from: &mut Decoder, direction: Direction) {
@@ -89,6 +103,17 @@ impl<T: Datum> Datum for Vec<T> {
         format!("Vec<{}>", T::name())
     }
 
+    fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
+        // Items that print as nothing, as `()` does, would never use the texts up.
+        for _ in 0..sought.texts.len() {
+            if !sought.texts.is_empty() {
+                true.write(&mut sought.prefix, direction);
+                T::seek(sought, direction)?;
+            }
+        }
+        Ok(())
+    }
+
     fn read(&mut self, from: &mut Decoder, direction: Direction) {
         self.clear();
         self.extend(std::iter::from_fn(|| from.take::<Option<T>>(direction)));
@@ -106,6 +131,10 @@ impl AsDatum<Self> for () {
 impl Datum for () {
     fn name() -> String {
         "()".into()
+    }
+
+    fn seek(_: &mut Sought, _: Direction) -> Result<(), String> {
+        Ok(())
     }
 
     #[inline(always)]
@@ -130,6 +159,11 @@ macro_rules! tuple {
         impl<$($T: Datum),*> Datum for ($($T,)*) {
             fn name() -> String {
                 format!("({})", [$($T::name()),*].join(", "))
+            }
+
+            fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
+                $($T::seek(sought, direction)?;)*
+                Ok(())
             }
 
             #[inline(always)]

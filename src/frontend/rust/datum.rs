@@ -2,9 +2,11 @@
 //! crate implements them, and the stored form stays its own.
 
 use std::fmt::Debug;
+use std::str::FromStr;
 
 use bumpalo::Bump;
 
+use crate::plan::check_sought;
 use crate::value::key::Order;
 
 /// A type that a job's keys or values can have. It sorts as its [`Ord`] does.
@@ -22,6 +24,10 @@ pub trait Datum: AsDatum<Self> + Debug + Default + 'static {
     /// Replaces the value, keeping what it has allocated.
     #[doc(hidden)]
     fn read(&mut self, from: &mut Decoder, direction: Direction);
+
+    /// Appends what the values start with whose first columns print as the next texts do.
+    #[doc(hidden)]
+    fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String>;
 }
 
 /// A [`Datum`] of type `T`, or a borrowed form of it that needs no allocation.
@@ -79,6 +85,30 @@ pub(super) fn read_into(datum: &mut impl Datum, bytes: &[u8], arena: &mut Bump) 
 pub(super) fn read<T: Datum>(bytes: &[u8], arena: &mut Bump) -> T {
     arena.reset();
     Decoder { bytes, arena }.take(Direction::UP)
+}
+
+/// The texts that a look-up has yet to turn into bytes of a key.
+pub struct Sought<'a> {
+    pub(super) texts: &'a [String],
+    pub(super) prefix: Vec<u8>,
+}
+
+impl Sought<'_> {
+    pub(super) fn scalar<T: Datum + FromStr>(&mut self, direction: Direction) -> Result<(), String> {
+        if let Some(text) = self.texts.split_off_first() {
+            let value: T =
+                text.parse().map_err(|_| format!("this key is a {}, and {text:?} is none", T::name()))?;
+            value.write(&mut self.prefix, direction);
+        }
+        Ok(())
+    }
+}
+
+/// What the keys of type `T` start with whose first columns print as `texts` do.
+pub(super) fn prefix<T: Datum>(texts: &[String]) -> crate::Result<Vec<u8>> {
+    let mut sought = Sought { texts, prefix: Vec::new() };
+    T::seek(&mut sought, Direction::UP).map_err(crate::Error::usage)?;
+    check_sought(texts, texts.len() - sought.texts.len()).map(|()| sought.prefix)
 }
 
 /// A row being printed.
@@ -156,6 +186,18 @@ mod tests {
         check(text());
         check(prop::collection::vec(text(), 0..3));
         check((any::<bool>(), prop::option::of(text().prop_map(Reverse)), Just(()), -1i16..2));
+    }
+
+    #[test]
+    fn a_key_is_sought_by_the_texts_of_its_first_columns() {
+        type Key = (String, Reverse<u64>, (), Option<f64>, Vec<bool>);
+        let sought = |texts: &str| prefix::<Key>(&Vec::from_iter(texts.split(' ').map(String::from)));
+        let key = bytes_of::<Key>(&("a".into(), Reverse(7), (), Some(0.5), vec![true, false]));
+        for (texts, matches) in [("a", true), ("a 7 0.5 true", true), ("a 8", false), ("a 7 ", false)] {
+            assert_eq!(key.starts_with(&sought(texts).unwrap()), matches, "{texts}");
+        }
+        assert_eq!(sought("a x").unwrap_err().to_string(), r#"this key is a u64, and "x" is none"#);
+        assert!(prefix::<i64>(&["1".into(), "2".into()]).is_err());
     }
 
     #[test]

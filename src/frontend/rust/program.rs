@@ -77,6 +77,10 @@ impl<K: Datum, V: Datum> Program for Closures<K, V> {
         self.reducer.reduce(stream, out, self.numbering != Numbering::None)
     }
 
+    fn key_prefix(&self, values: &[String]) -> Result<Option<Vec<u8>>> {
+        self.reducer.key_prefix(values).map(Some)
+    }
+
     fn describe(&self, record: Record) -> String {
         let pair = [&record.key[self.mapping.part_len()..], record.value].concat();
         format!("{:?}", datum::read::<(K, V)>(&pair, &mut Bump::new()))

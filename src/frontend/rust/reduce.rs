@@ -21,6 +21,8 @@ pub(super) trait Reduce: Send + Sync {
     /// How many leading bytes of a pair the reducer's key has.
     fn key_len(&self, pair: &[u8]) -> usize;
 
+    fn key_prefix(&self, values: &[String]) -> Result<Vec<u8>>;
+
     fn reduce(&self, stream: Stream, out: &mut ReduceOutput, numbered: bool) -> Result<()>;
 }
 
@@ -49,6 +51,10 @@ where
 
     fn key_len(&self, pair: &[u8]) -> usize {
         datum::read_into(&mut G::default(), pair, &mut Bump::new())
+    }
+
+    fn key_prefix(&self, values: &[String]) -> Result<Vec<u8>> {
+        datum::prefix::<G>(values)
     }
 
     fn reduce(&self, mut stream: Stream, out: &mut ReduceOutput, numbered: bool) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::io::Write;
 
-use super::datum::{AsDatum, Columns, Datum, Decoder, Direction};
+use super::datum::{AsDatum, Columns, Datum, Decoder, Direction, Sought};
 use crate::value::key;
 
 /// Implements the traits for types that convert to and from `i64` in a way that keeps their order.
@@ -24,6 +24,10 @@ macro_rules! stored_as_int {
         impl Datum for $type {
             fn name() -> String {
                 stringify!($type).into()
+            }
+
+            fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
+                sought.scalar::<Self>(direction)
             }
 
             #[inline(always)]
@@ -71,6 +75,10 @@ macro_rules! stored_as_two_ints {
         impl Datum for $type {
             fn name() -> String {
                 stringify!($type).into()
+            }
+
+            fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
+                sought.scalar::<Self>(direction)
             }
 
             #[inline(always)]
@@ -132,6 +140,10 @@ impl AsDatum<String> for fmt::Arguments<'_> {
 impl Datum for String {
     fn name() -> String {
         "String".into()
+    }
+
+    fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
+        sought.scalar::<Self>(direction)
     }
 
     #[inline]

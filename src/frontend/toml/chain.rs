@@ -8,6 +8,7 @@ use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, overlap};
 use super::sql::{Query, SqlFiles};
 use super::survey::{Files, Survey};
+use super::writing;
 use crate::format::ReadingOptions;
 use crate::frontend::sql::SqlError;
 use crate::source::FileSet;
@@ -84,8 +85,9 @@ impl<'a> Layout<'a> {
             let query = Query::of(keys, &place, sql_files)?;
             layout.jobs.push(Placed { name, keys, place, output, is_table: false, query, sides: Vec::new() });
         }
-        let survey =
-            Survey { base, state, outputs: layout.jobs.iter().map(|job| job.output.clone()).collect() };
+        let outputs =
+            layout.jobs.iter().map(|job| (job.output.clone(), writing::first_part(job.keys))).collect();
+        let survey = Survey { base, state, outputs };
         for (name, keys) in &config.tables {
             layout.add_table(name, keys, config, &survey)?;
         }
@@ -227,7 +229,11 @@ impl<'a> Layout<'a> {
         };
         let set = FileSet::new(survey.base, &[globset::escape(&output.to_string_lossy())], &[]);
         let set = set.map_err(|why| table.key("from").mistake(why))?;
-        let files = Files { set, upstream: vec![*upstream], has_plain_files: false };
+        let files = Files {
+            set: set.with_outputs(vec![output.clone()]),
+            upstream: vec![*upstream],
+            has_plain_files: false,
+        };
         Ok(Side::new(table, Reads::Files(files, Box::default())))
     }
 

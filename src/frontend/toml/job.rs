@@ -14,7 +14,7 @@ use super::values::{List, OrScript};
 use super::{hints, writing};
 use crate::format::{Delimited, Encoder, Format, Reading, ReadingOptions, Upstream};
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
-use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output};
+use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, OutputFormat};
 use crate::source::FileSet;
 use crate::value::{Column, Counters};
 
@@ -51,7 +51,13 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, Place)>) -> 
 }
 
 pub(super) fn build_all(layout: &Layout, script_dir: &Path) -> Result<Vec<Job>, Mistake> {
-    let mut builder = Builder { layout, script_dir, written: HashMap::new(), typed: HashMap::new() };
+    let mut builder = Builder {
+        layout,
+        script_dir,
+        written: HashMap::new(),
+        outputs: HashMap::new(),
+        typed: HashMap::new(),
+    };
     let jobs = layout.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
     layout.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
     Ok(jobs)
@@ -62,6 +68,7 @@ struct Builder<'a> {
     script_dir: &'a Path,
     /// How each job built so far writes its parts.
     written: HashMap<usize, Upstream>,
+    outputs: HashMap<usize, Output>,
     /// How its rows are read by name.
     typed: HashMap<usize, Arc<Reading>>,
 }
@@ -82,6 +89,7 @@ impl Builder<'_> {
         let (encoder, header) = (Encoder::Delimited(planned.format), planned.header);
         let text = Output { encoder, header, ..Output::new(placed.output.clone(), planned.parts) };
         let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
+        self.outputs.insert(index, output.clone());
         self.written.insert(index, planned.upstream);
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
         self.typed.insert(index, Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden))));
@@ -115,11 +123,25 @@ impl Builder<'_> {
                 return Ok(Input { files: FileSet::none(), reading: self.typed[job].clone(), origin });
             }
         };
-        options.upstream =
-            self.upstream(files, &options).map_err(|why| side.table.key("input").mistake(why))?;
+        self.follow(files, &mut options).map_err(|why| side.table.key("input").mistake(why))?;
         let reading = Reading::new(&options)
             .map_err(|error| side.table.key(error.key).item(error.item).mistake(error.message))?;
         Ok(Input { files: files.set.clone(), reading: Arc::new(reading), origin: Origin::Files })
+    }
+
+    /// Fits the reading keys to the jobs that wrote the files.
+    fn follow(&self, files: &Files, options: &mut ReadingOptions) -> Result<(), String> {
+        let mut outputs = files.upstream.iter().map(|it| (self.layout.jobs[*it].name, &self.outputs[it]));
+        let is_plain = |output: &Output| output.format == OutputFormat::Text && output.is_lines();
+        let Some((name, output)) = outputs.clone().find(|(_, output)| !is_plain(output)) else {
+            return self.upstream(files, options).map(|upstream| options.upstream = upstream);
+        };
+        if let Some((other, _)) = outputs.find(|(_, other)| other.format != output.format) {
+            return Err(format!(
+                "jobs `{name}` and `{other}` write different formats; give them one `output_format`"
+            ));
+        }
+        writing::read_as_written(name, output, options)
     }
 
     /// All files of an input are read one way: as other jobs wrote them or, where plain files are mixed in,

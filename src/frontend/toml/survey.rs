@@ -20,8 +20,8 @@ pub(super) struct Files {
 pub(super) struct Survey<'a> {
     pub base: &'a Path,
     pub state: &'a Path,
-    /// Each job's.
-    pub outputs: Vec<PathBuf>,
+    /// Each job's, with a path that one of its parts might have in it.
+    pub outputs: Vec<(PathBuf, String)>,
 }
 
 impl Survey<'_> {
@@ -58,7 +58,7 @@ impl Survey<'_> {
                 let message = "the input overlaps the state directory; set `state` to a place outside it";
                 return Err(place.mistake(message));
             }
-            for (index, output) in self.outputs.iter().enumerate().filter(|(_, it)| finds(it, "part-r-00000"))
+            for (index, (output, _)) in self.outputs.iter().enumerate().filter(|(_, it)| finds(&it.0, &it.1))
             {
                 upstream.push(index);
                 folders.push(
@@ -67,7 +67,7 @@ impl Survey<'_> {
                         .map_or(root.clone(), |below| root.iter().chain(below).collect()),
                 );
             }
-            has_plain_files |= !self.outputs.iter().any(|output| real.starts_with(output));
+            has_plain_files |= !self.outputs.iter().any(|(output, _)| real.starts_with(output));
         }
         upstream.sort_unstable();
         upstream.dedup();

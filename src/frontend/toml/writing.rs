@@ -1,7 +1,10 @@
 //! Makes a job's output of its writing keys.
 
+use std::path::PathBuf;
+
 use super::document::{Mistake, Place};
 use super::keys::JobKeys;
+use crate::format::{Format, Header, ReadingOptions};
 use crate::plan::{Output, OutputFormat, Parts};
 use crate::suggest::nearest;
 use crate::value::Column;
@@ -32,6 +35,45 @@ pub(super) fn output(
         ..text
     };
     Ok(output.with_format(format, columns))
+}
+
+/// A path that the first part might have below the output.
+pub(super) fn first_part(keys: &JobKeys) -> String {
+    let format = keys.output_format.map(Into::into).unwrap_or_default();
+    let compression = keys.output_compression.map(Into::into);
+    let name = Output { format, compression, ..Output::new(PathBuf::new(), Parts::Range(1)) }.part_name(0, 1);
+    keys.output_by
+        .iter()
+        .flat_map(|list| &list.0)
+        .map(|column| format!("{column}=0/"))
+        .chain([name])
+        .collect()
+}
+
+/// Parts that are not plain text are read as anyone's files would be: by default, in the format that they have.
+pub(super) fn read_as_written(
+    job: &str,
+    output: &Output,
+    options: &mut ReadingOptions,
+) -> Result<(), String> {
+    let format = match output.format {
+        OutputFormat::Text => Format::Text,
+        OutputFormat::Csv | OutputFormat::Excel => Format::Csv,
+        OutputFormat::Jsonl => Format::Jsonl,
+        OutputFormat::Parquet => Format::Parquet,
+        OutputFormat::Delta => {
+            return Err(format!(
+                "a Delta table also holds its earlier versions' files; read it with from = \"{job}\""
+            ));
+        }
+    };
+    if options.format == Format::Text {
+        options.format = format;
+    }
+    if output.header.is_some() && options.header == Header::None {
+        options.header = Header::Required;
+    }
+    Ok(())
 }
 
 fn parts(keys: &JobKeys, job: &Place, counted: Parts) -> Result<Parts, Mistake> {

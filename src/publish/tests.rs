@@ -1,0 +1,124 @@
+//! The switch: on file systems that refuse some of its steps, and what it leaves behind.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
+
+use super::marker::{Entry, Marker};
+use crate::actors::{Engine, Mode, Outcome};
+use crate::frontend::toml::Config;
+use crate::storage::probe::{self, Probe};
+use crate::storage::{self, Step};
+
+/// Gives the error of a step, or of a sync without one.
+struct Refusing<F>(Mutex<F>);
+
+impl<F: FnMut(Option<Step>, &Path) -> Option<Errno> + Send> Probe for Refusing<F> {
+    fn step(&self, step: Step, path: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
+        self.0.lock()(Some(step), path).map_or_else(change, |errno| Err(errno.into()))
+    }
+
+    fn sync(&self, _: &File, path: &Path) -> io::Result<()> {
+        self.0.lock()(None, path).map_or(Ok(()), |errno| Err(errno.into()))
+    }
+}
+
+/// A job that has published the rows 1 and 2, and is about to find a 3.
+struct Update {
+    root: PathBuf,
+    _dir: tempfile::TempDir,
+}
+
+impl Update {
+    fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let this = Self { root: dir.path().canonicalize().unwrap(), _dir: dir };
+        fs::write(this.root.join("jobs.toml"), "[jobs.job]\ninput = 'in'\noutput = 'out'\nreducers = 2")
+            .unwrap();
+        fs::write(this.root.join("in"), "1\n2\n").unwrap();
+        assert_eq!(this.run(|_, _| None), Outcome::Done);
+        fs::write(this.root.join("in"), "1\n2\n3\n").unwrap();
+        this
+    }
+
+    fn run(&self, refuse: impl FnMut(Option<Step>, &Path) -> Option<Errno> + Send + 'static) -> Outcome {
+        let _attached = probe::attach(&self.root, Arc::new(Refusing(Mutex::new(refuse))));
+        let Config { settings, jobs, .. } = Config::load(&self.root.join("jobs.toml")).unwrap();
+        let engine = Engine::start(settings, jobs, Mode::Once).unwrap();
+        let outcome = futures::executor::block_on(engine.sync());
+        engine.stop();
+        outcome
+    }
+
+    fn rows(&self) -> String {
+        ["out/part-r-00000", "out/part-r-00001"]
+            .map(|part| fs::read_to_string(self.root.join(part)).unwrap())
+            .concat()
+    }
+}
+
+#[test]
+fn the_last_output_outlasts_a_failed_second_rename() {
+    for no_exchange in [Errno::INVAL, Errno::XDEV] {
+        for failures in [1, 2] {
+            let (update, mut failing) = (Update::new(), 0..failures);
+            let outcome = update.run(move |step, path| match step {
+                Some(Step::Exchange) => Some(no_exchange),
+                Some(Step::Rename) if path.ends_with("out") => failing.next().map(|_| Errno::IO),
+                _ => None,
+            });
+            assert_eq!(outcome, Outcome::Failed);
+            if failures == 2 {
+                // It could not be put back either, so the next start does that.
+                drop(super::OutputDir::claim(&update.root.join("out")).unwrap());
+            }
+            assert_eq!(update.rows(), "1\n2\n");
+        }
+    }
+}
+
+#[test]
+fn an_output_that_cannot_be_renamed_is_replaced() {
+    let update = Update::new();
+    let outcome = update.run(|step, path| {
+        (step == Some(Step::Exchange) || step == Some(Step::Rename) && path.ends_with("aside"))
+            .then_some(Errno::XDEV)
+    });
+    assert_eq!((outcome, &*update.rows()), (Outcome::Done, "1\n2\n3\n"));
+    assert!(!update.root.join(".out.mrstream").exists());
+}
+
+#[test]
+fn a_share_needs_no_exchange_links_modes_or_synced_directories() {
+    let update = Update::new();
+    let outcome = update.run(|step, path| match step {
+        Some(Step::Exchange) => Some(Errno::INVAL),
+        Some(Step::Link | Step::Permit) => Some(Errno::PERM),
+        None if path.is_dir() => Some(Errno::INVAL),
+        _ => None,
+    });
+    assert_eq!((outcome, &*update.rows()), (Outcome::Done, "1\n2\n3\n"));
+}
+
+#[test]
+fn replaced_generations_are_bounded_by_what_only_they_hold() {
+    let update = Update::new();
+    let mut output = super::OutputDir::claim(&update.root.join("out")).unwrap();
+    let mut marker = output.marker().unwrap().unwrap();
+    marker.parts.clear();
+    let mut publish = |megabytes: u64| {
+        let staging = output.stage().unwrap();
+        File::create(staging.join("_COUNTERS")).unwrap().set_len(megabytes << 20).unwrap();
+        marker.reports = vec![Entry::of(&staging, "_COUNTERS").unwrap()];
+        fs::write(staging.join(Marker::FILE), marker.to_bytes()).unwrap();
+        output.switch(&staging, &marker).unwrap();
+        output.sweep(Duration::MAX);
+        storage::list(&update.root.join(".out.mrstream")).unwrap().len() - 1
+    };
+    assert_eq!([14, 15, 16, 17, 60, 1].map(&mut publish), [1, 2, 3, 4, 3, 1]);
+}
