@@ -89,7 +89,7 @@ impl Combiner {
         lane: usize,
         router: Arc<Inlet<Router>>,
     ) -> Self {
-        let program = pipeline.context.job.program.clone();
+        let program = pipeline.context.planned().program.clone();
         let combines = !matches!(program.combiner(), shuffle::Combiner::None);
         let sorter = Sorter::new(program, pipeline.sizes.sorter, pipeline.sizes.sorted);
         Self { sorter, outlet: Outlet { worker, pipeline, lane, router, combines } }

@@ -28,7 +28,7 @@ impl Handler<Compact> for Compactor {
 
     fn handle(&mut self, Compact { compaction, sizes, done }: Compact, _: &mut Self::Context) {
         self.worker.work(|| {
-            let compacted = compaction.run(&*self.context.job.program, sizes)?;
+            let compacted = compaction.run(&*self.context.planned().program, sizes)?;
             let records = View::whole(compacted.run.clone()).owners().map(|owner| owner.records).sum();
             self.worker.meter.count(records, compacted.run.bytes() as usize);
             let _ = done.send(compacted);

@@ -29,7 +29,9 @@ pub(crate) enum Mode {
 }
 
 pub(crate) struct JobContext {
+    /// As it is configured. What makes or reads records goes by [`Self::planned`].
     pub job: Arc<Job>,
+    pub(super) planned: Mutex<Arc<Job>>,
     pub budget: Arc<Budget>,
     pub metrics: Arc<Metrics>,
     pub state_dir: PathBuf,
@@ -64,12 +66,13 @@ pub(super) struct PipelineContext {
     pub batch_buffers: BufferPool,
 }
 
-pub(super) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
+pub(crate) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
     settings.state.join("jobs").join(&job.name)
 }
 
 impl JobContext {
     pub fn new(settings: &Settings, job: Job, mode: Mode, budget: Arc<Budget>, kill: KillSwitch) -> Self {
+        let job = Arc::new(job);
         let status =
             JobStatus { name: job.name.clone(), output: job.output.dir.clone(), ..JobStatus::default() };
         Self {
@@ -86,8 +89,19 @@ impl JobContext {
             publication: Mutex::new(None),
             wanted: Mutex::new(None),
             notice: Mutex::new(None),
-            job: Arc::new(job),
+            planned: Mutex::new(job.clone()),
+            job,
         }
+    }
+
+    /// The job as its state has it planned.
+    pub fn planned(&self) -> Arc<Job> {
+        self.planned.lock().clone()
+    }
+
+    /// The generation that it has published, or 0.
+    pub fn generation(&self) -> u64 {
+        self.status().generation
     }
 
     /// For actors that work side by side, on as many cores as `threads` allows.

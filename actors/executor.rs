@@ -4,9 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::JobContext;
+use super::messages::Split;
 use super::{compactor, reader, reducer};
 use crate::Result;
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
+use crate::exec::StageRows;
 use crate::publish::{Layout, Publication};
 use crate::shuffle::RunDir;
 
@@ -31,6 +33,17 @@ pub(crate) trait Executor: Send + Sync {
         run_dir: &Arc<RunDir>,
         compactions: Vec<Compaction>,
     ) -> Result<Vec<Compacted>>;
+
+    /// Has a stage's rows mapped into runs, which need not be synced.
+    fn send(
+        &self,
+        context: &Arc<JobContext>,
+        run_dir: &Arc<RunDir>,
+        rows: Arc<StageRows>,
+        split: Split,
+    ) -> Result<PendingCommit> {
+        reducer::send_rows(context, run_dir, rows, split)
+    }
 
     /// Fills `staging` with a generation, and makes it durable.
     fn write(

@@ -9,7 +9,8 @@ use super::context::PipelineContext;
 use super::messages::{Batch, Chunk, End, Flush, Lull, Origin, Split};
 use super::runtime::{Inlet, Worker};
 use crate::catalog::Totals;
-use crate::plan::{Map, MapOutput, Reject};
+use crate::error::Kind;
+use crate::plan::{Map, MapOutput, MapTask, Reject};
 use crate::value::SLACK;
 use crate::{Error, Result};
 
@@ -95,9 +96,10 @@ impl Mapper {
 
 impl Outlet {
     fn begin(&self, split: Arc<Split>) -> Result<OpenSplit> {
-        let program = self.pipeline.context.job.program.clone();
+        let program = self.pipeline.context.planned().program.clone();
         let (map, rejects) = match &split.origin {
             Origin::Input { task, rejects } => (program.mapper(task)?, *rejects),
+            Origin::Job(input) => (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0),
             Origin::Stage(stage) => (program.stage_mapper(*stage), 0),
         };
         Ok(OpenSplit { split, map: Some(map), room: Reject::MAX_PER_FILE.saturating_sub(rejects) })
@@ -127,6 +129,14 @@ impl Outlet {
         if let Err(error) = call(&mut **map, &mut out).and_then(|()| out.flush()) {
             open.map = None;
             return self.retry_or_fail(&open.split, error);
+        }
+        if let (Origin::Stage(_) | Origin::Job(_), [Reject { cause, text, .. }, ..]) =
+            (&open.split.origin, &*out.rejects)
+        {
+            return Err(Error::new(
+                Kind::BadRow,
+                format!("{cause}, in the row {:?}", String::from_utf8_lossy(text)),
+            ));
         }
         let mut pending = pending.lock();
         out.rejects.iter().take(open.room).try_for_each(|reject| pending.reject(version, reject))?;

@@ -7,10 +7,10 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use super::runtime::Permit;
 use super::status::Outcome;
-use crate::catalog::{Compacted, Compaction, Snapshot};
+use crate::catalog::{Compacted, Compaction};
 use crate::format;
 use crate::plan::MapTask;
-use crate::shuffle::{Owner, Sizes, Slice, Version};
+use crate::shuffle::{KeyRange, Owner, Sizes, Slice, Version};
 
 /// To a supervisor: something may be due sooner than it knows.
 pub(super) struct Wake;
@@ -23,12 +23,12 @@ pub(super) struct Read(pub Range<usize>);
 
 /// What one mapper of a program serves: some or all of the rows whose records belong to one version. Chunks are of
 /// the same split if they share its `Arc`.
-pub(super) struct Split {
+pub(crate) struct Split {
     pub version: Version,
     pub origin: Origin,
 }
 
-pub(super) enum Origin {
+pub(crate) enum Origin {
     /// An input's rows. The task's number is its place in the pending commit.
     Input {
         task: MapTask,
@@ -37,6 +37,8 @@ pub(super) enum Origin {
     },
     /// The rows of the stage with this number.
     Stage(usize),
+    /// Another job's rows, by way of the input with this number.
+    Job(usize),
 }
 
 /// To a mapper, from a reader or from a stage's reducer. An empty file has no rows, and may still need a mapper.
@@ -90,8 +92,8 @@ pub(super) struct End {
 pub(super) struct Count(pub usize);
 pub(super) struct Write(pub usize);
 
-/// To a publisher: asks for the output to show a snapshot.
-pub(super) struct Publish(pub Arc<Snapshot>);
+/// To a reducer: asks for the rows of a part's key range to be sent to mappers.
+pub(super) struct Give(pub (usize, KeyRange));
 
 /// To a compactor.
 pub(super) struct Compact {
@@ -111,4 +113,4 @@ macro_rules! replies {
 pub(super) use replies;
 
 replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), Lull => (), End => ());
-replies!(Wake => (), Sync => (), Read => (), Count => (), Write => (), Compact => ());
+replies!(Wake => (), Sync => (), Read => (), Count => (), Write => (), Give => (), Compact => ());

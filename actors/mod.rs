@@ -32,7 +32,7 @@ mod supervisor;
 mod tests;
 mod watcher;
 
-pub(crate) use context::{JobContext, Mode};
+pub(crate) use context::{JobContext, Mode, state_dir};
 pub(crate) use engine::Engine;
 pub(crate) use executor::{Executor, Local};
 pub(crate) use runtime::{Budget, Load, Reading, Registry, Sample, guarded};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Driver, State};
 use crate::Result;
 use crate::actors::compactor::Background;
-use crate::actors::context::{JobContext, Mode};
+use crate::actors::context::Mode;
 use crate::actors::runtime::Load;
 use crate::catalog::{Compacted, Compaction};
 
@@ -32,7 +32,8 @@ impl Driver {
             return Ok(Some(SHARE_INTERVAL));
         };
         let (store, memory) = (&mut state.store, share.bytes / 2);
-        let due = store.due_compaction(memory).or_else(|| store.begin_summary(&*context.job.program, memory));
+        let due =
+            store.due_compaction(memory).or_else(|| store.begin_summary(&*context.planned().program, memory));
         self.background = due.map(|due| Background::start(context, due, share)).transpose()?;
         Ok(None)
     }
@@ -59,14 +60,14 @@ impl State {
     }
 
     pub(super) fn summarize(&mut self) -> Result<()> {
-        let JobContext { job, budget, .. } = &*self.context;
+        let (job, budget) = (self.context.planned(), &self.context.budget);
         match self.store.begin_first_summary(&*job.program, budget.cursor_bytes(Load::Heavy), budget.lanes)? {
             pieces if pieces.is_empty() => Ok(()),
             pieces => self.compact(pieces),
         }
     }
 
-    fn compact(&mut self, compactions: Vec<Compaction>) -> Result<()> {
+    pub(super) fn compact(&mut self, compactions: Vec<Compaction>) -> Result<()> {
         let compacted = self.executor.compact(&self.context, self.store.run_dir(), compactions)?;
         compacted.into_iter().try_for_each(|compacted| self.adopt(compacted))
     }

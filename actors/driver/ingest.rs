@@ -41,22 +41,29 @@ impl Driver {
         let state = self.state();
         state.store.settle(timing.quiet, state.last_ingest)
     }
-
-    /// Commits what has changed in the outputs of the jobs that it reads, which have all published in this round.
-    pub fn follow(&mut self, _upstream: &[&Self], timing: Timing) -> Result<()> {
-        self.state().catch_up(Hints::Everywhere, Reach::Parts, &Moment::default(), timing)
-    }
 }
 
 impl State {
     /// A file that will not hold still is left to the next round.
-    fn catch_up(&mut self, mut hints: Hints, reach: Reach, moment: &Moment, timing: Timing) -> Result<()> {
+    pub(super) fn catch_up(
+        &mut self,
+        mut hints: Hints,
+        reach: Reach,
+        moment: &Moment,
+        timing: Timing,
+    ) -> Result<()> {
         let context = self.context.clone();
         // How often each file's mapper has failed.
         let mut attempts = HashMap::<PathBuf, u32>::new();
         for pass in 1.. {
-            let found =
-                Changes::find(&context.job, &mut self.store, &hints, reach, moment, context.budget.window());
+            let found = Changes::find(
+                &context.planned(),
+                &mut self.store,
+                &hints,
+                reach,
+                moment,
+                context.budget.window(),
+            );
             context.status().input_missing = found.as_ref().is_err_and(|error| error.kind() == Kind::Missing);
             let changes = found?;
             if !changes.is_empty() {

@@ -1,7 +1,7 @@
 //! One job's part in a round: its state, and the steps that bring it and the output up to date.
 //!
 //! ```text
-//! ingest → settle → follow, if it reads other jobs → publish          and between rounds: maintain
+//! ingest → settle → follow, if it reads other jobs → propagate → publish      and between rounds: maintain
 //! ```
 //!
 //! A round takes in all that its scan found, and only then publishes. So every generation shows a whole scan,
@@ -9,7 +9,9 @@
 
 mod announce;
 mod compact;
+mod follow;
 mod ingest;
+mod propagate;
 mod publish;
 
 use std::sync::Arc;
@@ -17,13 +19,14 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+pub(super) use self::follow::Followed;
 pub(super) use self::ingest::Timing;
 use super::compactor::Background;
 use super::context::JobContext;
 use super::executor::Executor;
-use crate::catalog::Store;
+use crate::catalog::{ChangeLog, Store};
 use crate::error::Kind;
-use crate::publish::OutputDir;
+use crate::publish::{Outflow, OutputDir};
 use crate::{Error, Result};
 
 /// What lasts from one round to the next. It holds no thread.
@@ -36,6 +39,10 @@ pub(super) struct Driver {
     output: Arc<Mutex<OutputDir>>,
     /// Found while the state was last open.
     damage: Option<Error>,
+    /// Of the generation that it has published from the open state.
+    outflow: Option<Outflow>,
+    /// Set while it turns to reading other jobs' parts, as one of their rows is bad.
+    needs_parts: bool,
 }
 
 /// A job's open state.
@@ -43,6 +50,8 @@ struct State {
     context: Arc<JobContext>,
     executor: Arc<dyn Executor>,
     store: Store,
+    /// Opened when it is first needed.
+    log: Option<ChangeLog>,
     last_ingest: Instant,
     /// Whether it has read any file since it last published.
     has_ingested: bool,
@@ -54,33 +63,53 @@ impl Driver {
         let output = OutputDir::claim(&context.job.output.dir)?;
         output.marker()?.inspect(|marker| announce::generation(&mut context.status(), marker));
         let output = Arc::new(Mutex::new(output));
-        Ok(Self { context, executor, background: None, state: None, output, damage: None })
+        Ok(Self {
+            context,
+            executor,
+            background: None,
+            state: None,
+            output,
+            damage: None,
+            outflow: None,
+            needs_parts: false,
+        })
     }
 
     /// Opens the state, unless it is open and still fits the job. Returns whether it had to, in which case nothing is
     /// known of what has changed.
     pub fn open(&mut self) -> Result<bool> {
-        let JobContext { job, state_dir, kill, .. } = &*self.context;
+        let JobContext { job, state_dir, kill, .. } = &*self.context.clone();
         kill.check()?;
-        if self.state.as_ref().is_some_and(|state| state.store.meaning() == job.program.meaning()) {
+        if self.state.as_ref().is_some_and(|state| state.store.fits_job()) {
             return Ok(false);
         }
-        (self.background, self.state) = (None, None);
+        self.release();
         let published = self.output.lock().marker()?.map(|marker| marker.state);
         let store = Store::open(state_dir, job, published, self.damage.clone())?;
+        *self.context.planned.lock() = store.job.clone();
         let (context, executor) = (self.context.clone(), self.executor.clone());
-        self.state =
-            Some(State { context, executor, store, last_ingest: Instant::now(), has_ingested: false });
+        self.state = Some(State {
+            context,
+            executor,
+            store,
+            log: None,
+            last_ingest: Instant::now(),
+            has_ingested: false,
+        });
         self.damage = None;
         Ok(true)
     }
 
     /// After an error, the next round starts from the last commit.
     pub fn close(&mut self, error: &Error) {
-        (self.background, self.state) = (None, None);
+        self.release();
         if error.kind() == Kind::Damaged {
             self.damage = Some(error.clone());
         }
+    }
+
+    fn release(&mut self) {
+        (self.background, self.outflow, self.state) = (None, None, None);
     }
 
     fn state(&mut self) -> &mut State {

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Driver, announce};
+use super::{Driver, State, announce};
 use crate::Result;
 use crate::actors::context::Mode;
 use crate::actors::publisher;
 use crate::actors::status::Outcome;
+use crate::catalog::ChangeLog;
 use crate::plan::OnBadRecord;
+use crate::publish::{Outflow, Publication};
 
 /// How long a replaced generation stays, for those who are still reading it.
 const GRACE: Duration = Duration::from_secs(10);
@@ -18,25 +20,29 @@ impl Driver {
     /// [`Outcome::Failed`] means that the state is sound, but may not be published.
     pub fn publish(&mut self) -> Result<Outcome> {
         let (context, output) = (self.context.clone(), self.output.clone());
-        let (job, state) = (&context.job, self.state());
+        let (job, state) = (context.planned(), self.state());
         state.narrow()?;
         if std::mem::take(&mut state.has_ingested) && context.mode == Mode::Watch {
             state.summarize()?;
         }
-        let snapshot = Arc::new(state.store.snapshot(job)?);
-        announce::stored(&context, &state.store, &snapshot)?;
-        let has_rejects = snapshot.totals.rejected > 0;
+        let stored = state.store.snapshot(&job)?;
+        announce::stored(&context, &state.store, &stored)?;
+        let has_rejects = stored.totals.rejected > 0;
         if has_rejects && job.on_bad_record == OnBadRecord::Fail {
-            state.store.mark_withheld();
-            announce::refused(&context, &snapshot);
+            announce::refused(&context, &stored);
             return Ok(Outcome::Failed);
         }
-        let published = publisher::publish(&context, &state.executor, &output, snapshot.clone())?;
-        state.store.mark_published();
-        *context.publication.lock() = Some(published.publication.clone());
-        if published.took.is_some() {
-            state.store.commit_manifest(&published.publication.manifest.rows())?;
-        }
+        drop(stored);
+        state.propagate()?;
+        let (snapshot, executor) = (Arc::new(state.store.snapshot(&job)?), state.executor.clone());
+        let shown = output.lock().marker()?.map(|marker| marker.generation);
+        let logged = state.log(shown)?.and_then(|log| log.last_generation());
+        let last = [shown, logged].into_iter().flatten().fold(state.store.generation(), u64::max);
+        // The count goes on should the output and the state be deleted.
+        let next = last.max(context.generation()) + 1;
+        let commit = |publication: &Publication| state.commit(publication);
+        let (published, outflow) = publisher::publish(&context, &executor, &output, &snapshot, next, commit)?;
+        (*context.publication.lock(), self.outflow) = (Some(published.publication.clone()), Some(outflow));
         announce::published(&context, &snapshot, &published);
         Ok(if has_rejects && job.on_bad_record == OnBadRecord::Report {
             Outcome::Rejects
@@ -45,13 +51,31 @@ impl Driver {
         })
     }
 
-    /// Leaves the output as it is, for as long as a job that this one reads has failed.
-    pub fn withhold(&mut self) {
-        self.state().store.mark_withheld();
-    }
-
     /// Removes replaced generations. Returns how soon to do this again.
     pub fn sweep(&mut self) -> Option<Duration> {
+        self.outflow.iter_mut().for_each(Outflow::age);
         self.output.lock().sweep(GRACE).then_some(SWEEP_INTERVAL)
+    }
+}
+
+impl State {
+    /// The change log, if the job keeps one. The output shows the generation `shown`.
+    fn log(&mut self, shown: Option<u64>) -> Result<Option<&mut ChangeLog>> {
+        let (dir, job) = (&self.context.state_dir, &self.context.job);
+        if job.output.changes == 0 {
+            return ChangeLog::remove(dir).map(|()| None);
+        }
+        if self.log.is_none() {
+            let log = self.log.insert(ChangeLog::resume(dir, &job.name)?);
+            shown.inspect(|&shown| log.forget_after(shown));
+        }
+        Ok(self.log.as_mut())
+    }
+
+    /// Comes just before the switch, so that no generation is seen that the state and the log do not have.
+    fn commit(&mut self, Publication { marker, manifest, .. }: &Publication) -> Result<Outflow> {
+        let outflow = Outflow::new(&self.store, marker)?;
+        self.log.iter_mut().try_for_each(|log| outflow.log(log, marker.generation))?;
+        self.store.pin(marker.generation, &manifest.rows()).map(|()| outflow)
     }
 }

@@ -156,7 +156,7 @@ impl Engine {
                 job.name
             )));
         }
-        Store::create(&dir, job, published).map(drop)
+        Store::create(&dir, Arc::new(job.clone()).preferred(), published).map(drop)
     }
 }
 

@@ -56,7 +56,7 @@ pub(in crate::actors) fn write_generation(
     let (budget, views, bytes) = (&context.budget, &snapshot.views, layout.bytes());
     let share = context.share(budget.merge_load(views, bytes))?;
     let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
-    let mut draft = Draft::new(context.job.clone(), staging.to_owned(), views.to_vec(), layout, sizes)?;
+    let mut draft = Draft::new(context.planned(), staging.to_owned(), views.to_vec(), layout, sizes)?;
     let pieces = draft.pieces().len();
     let reducers = reducers.min(pieces);
     if draft.needs_counting() {

@@ -99,8 +99,8 @@ impl Runs {
         // Runs with long rows are left to the compactors, which have the memory for them.
         let fitting = self.written.iter().filter(|run| 4 * run.longest_frame() <= sizes.merge);
         for views in shuffle::narrow(fitting.cloned().map(View::whole).collect(), sizes.merge) {
-            let (keys, program) = (KeyRange::default(), &*context.job.program);
-            let merged = shuffle::remerge(&views, &keys, Provenance::Kept, program, run_dir, sizes.sorted)?;
+            let (keys, program) = (KeyRange::default(), context.planned().program.clone());
+            let merged = shuffle::remerge(&views, &keys, Provenance::Kept, &*program, run_dir, sizes.sorted)?;
             self.written.retain(|run| views.iter().all(|view| view.run.id != run.id));
             self.add(merged)?;
         }

@@ -13,7 +13,7 @@ use actix::Addr;
 
 use self::member::{Member, Repair};
 use super::context::{JobContext, Mode, Notice};
-use super::driver::{Driver, Timing};
+use super::driver::{Driver, Followed, Timing};
 use super::executor::Executor;
 use super::runtime::guarded;
 use super::schedule::{Backoff, Pace};
@@ -140,7 +140,7 @@ impl Group {
         }
         for pass in 1.. {
             let mut active: Vec<_> = self.members.iter_mut().filter(|member| member.is_active).collect();
-            let states = active.iter().filter_map(|it| Some((&*it.driver.context.job, it.driver.store()?)));
+            let states = active.iter().filter_map(|it| it.driver.store().map(|store| (&*store.job, store)));
             let disagree = match guarded(|| catalog::disagreeing(&states.collect::<Vec<_>>())) {
                 Ok(disagree) if disagree.contains(&true) => disagree,
                 Ok(_) => return,
@@ -164,7 +164,6 @@ impl Group {
         let (before, [member, ..]) = self.members.split_at_mut(place) else { return };
         member.attempt(|member| {
             if let Some(failed) = first_failed(before, &member.upstream) {
-                member.driver.withhold();
                 if failed.repair != Repair::Due && failed.driver.context.kill.check().is_ok() {
                     member.driver.context.status().wait_for(&failed.driver.context.job.name);
                 }
@@ -176,7 +175,10 @@ impl Group {
             let (drivers, generations): (Vec<_>, Vec<_>) =
                 upstream.map(|it| (&it.driver, generation(it))).unzip();
             if member.followed != generations {
-                member.driver.follow(&drivers, timing)?;
+                if member.driver.follow(&drivers, timing)? == Followed::Replanned {
+                    (member.repair, member.is_active, member.outcome) = (Repair::Due, false, Outcome::Failed);
+                    return Ok(());
+                }
                 (member.followed, member.is_stale) = (generations, true);
             }
             if std::mem::take(&mut member.is_stale) {

@@ -136,6 +136,7 @@ impl Store {
             None => self.runs.counted(),
         };
         let worthwhile = !matches!(program.combiner(), Combiner::None | Combiner::Rewrite(_))
+            && program.stages().is_empty()
             && bytes(&views) >= SUMMARY_BYTES.max(self.runs.summary.futile_below)
             && self.runs.summary.last_loss.is_none_or(|loss| loss.elapsed() > SUMMARY_PAUSE)
             && views.iter().flat_map(View::owners).nth(1).is_some();
@@ -158,6 +159,9 @@ impl Store {
             summary.futile_below = if pays { 0 } else { 2 * unsummarized };
             summary.combined = combined.len();
             summary.views = pays.then(|| [combined, additions].concat());
+            if self.is_pinned() {
+                self.pin.iter_mut().for_each(|pin| pin.summary.clone_from(&self.runs.summary.views));
+            }
         }
     }
 
@@ -174,10 +178,19 @@ impl Store {
         if from.views.iter().any(is_elsewhere) {
             return Ok(());
         }
+        let was_pinned = self.is_pinned();
         let replaced = from.views.iter().filter_map(|view| self.runs.stored.remove(&view.run.id));
-        let replaced: Vec<_> = replaced.map(|stored| stored.live.run).collect();
+        self.runs.dropped.extend(replaced.map(|stored| stored.live.run));
         self.runs.insert(&run, &self.versions);
-        self.write(self.catalog.begin()?, &[run], &replaced)
+        self.runs.unlisted.insert(run.id);
+        if self.senders.is_ahead {
+            return Ok(());
+        }
+        let transaction = self.catalog.begin()?;
+        if was_pinned {
+            self.move_pin(&transaction)?;
+        }
+        self.write(transaction)
     }
 }
 

@@ -3,7 +3,6 @@
 //! A task writes into a directory of its own. Nothing there counts until the owner has moved it into the state
 //! and committed it.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,34 +12,8 @@ use super::files::ReadOutcome;
 use super::pending::PendingCommit;
 use super::totals::Totals;
 use crate::error::At;
-use crate::shuffle::{Run, RunDir, Version, View};
-use crate::{Error, Result, storage};
-
-/// A view of a run in the state, by which another process can open it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ViewName {
-    run: u64,
-    hidden: HashSet<Version>,
-}
-
-impl ViewName {
-    pub fn all(views: &[View]) -> Vec<Self> {
-        let name = |view: &View| {
-            let owners = view.run.owners().iter().enumerate();
-            let hidden = owners.filter(|(place, _)| !view.shows(*place)).map(|(_, owner)| owner.version);
-            Self { run: view.run.id, hidden: hidden.collect() }
-        };
-        views.iter().map(name).collect()
-    }
-
-    pub fn open_all(names: &[Self], dir: &RunDir) -> Result<Vec<View>> {
-        let open = |Self { run, hidden }: &Self| {
-            View::of(&Arc::new(Run::open(dir, *run)?), |version| !hidden.contains(&version))
-                .ok_or_else(|| Error::damaged(&dir.file(*run), "it holds other records than it should"))
-        };
-        names.iter().map(open).collect()
-    }
-}
+use crate::shuffle::{Run, RunDir, Version};
+use crate::{Result, storage};
 
 impl RunDir {
     /// Moves a synced run here from a task's directory. As with any new run, it stays only if it is committed.

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use super::database::{TableName, Transaction};
 use super::snapshot::Snapshot;
-use super::store::Store;
 use crate::Result;
 
 /// By an id that no other content ever has, so a row is written once.
@@ -13,13 +12,6 @@ const MANIFEST: TableName = TableName::new("manifest");
 impl Snapshot {
     pub fn manifest(&self) -> Result<Vec<(u64, Vec<u8>)>> {
         self.catalog.read()?.table(MANIFEST)?.numbered()?.collect()
-    }
-}
-
-impl Store {
-    pub fn commit_manifest(&self, rows: &[(u64, &[u8])]) -> Result<()> {
-        let transaction = self.catalog.begin()?;
-        write(rows, &transaction).and_then(|()| transaction.commit())
     }
 }
 

@@ -7,29 +7,36 @@
 //! The files and the runs know nothing of each other. They meet in a commit, where the files say which versions
 //! have begun or ceased to count, and each side writes its own tables.
 
+mod change_log;
 mod changes;
 mod compaction;
 mod database;
 mod files;
+mod generation;
 mod handover;
 mod head;
 mod id_set;
 mod manifest;
 mod migration;
 mod pending;
+mod pin;
 mod recovery;
 mod runs;
+mod senders;
 mod snapshot;
 mod store;
 mod totals;
 mod versions;
 
+pub(crate) use crate::shuffle::ViewName;
+pub(crate) use change_log::{ChangeLog, Entry, RowSorter, for_each_net};
 pub(crate) use changes::{Changes, disagreeing};
 pub(crate) use compaction::{Compacted, Compaction};
 pub(crate) use files::{FileReader, Hints, Moment, Opened, Reach, ReadOutcome, ReadTask, SplitPlan};
-pub(crate) use handover::{Handover, ViewName};
+pub(crate) use handover::Handover;
 pub(crate) use head::Lineage;
 pub(crate) use pending::PendingCommit;
+pub(crate) use senders::Sender;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use store::{Change, Store};
 pub(crate) use totals::Totals;

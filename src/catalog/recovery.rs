@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::database::Catalog;
+use super::database::{Catalog, META, Reader};
 use super::files::Files;
 use super::head::{Head, Lineage};
 use super::migration;
+use super::pin::{self, Pin, PinRow};
+use super::senders::Senders;
 use super::store::{self, Store, ctime};
 use crate::error::Kind;
 use crate::plan::{Job, OnDelete};
@@ -15,17 +17,24 @@ use crate::shuffle::{Run, RunDir};
 use crate::{Error, Result, storage};
 
 const RUNS: &str = "runs";
+/// The row that has the planner's choices.
+const CHOICES: &[u8] = b"choices";
 const RESTORE: &str = "restore the state from a backup";
 
 impl Store {
     /// `published` is what the job's output was made from, and `damage` what the last user of the state found.
-    pub fn open(dir: &Path, job: &Job, published: Option<Lineage>, damage: Option<Error>) -> Result<Self> {
+    pub fn open(
+        dir: &Path,
+        job: &Arc<Job>,
+        published: Option<Lineage>,
+        damage: Option<Error>,
+    ) -> Result<Self> {
         let keeps = job.on_delete == OnDelete::Keep;
         let output_keeps = published.is_some_and(|lineage| lineage.keeps);
         let mut cure = "undo the change".to_owned();
-        let (why, only_copy) = match damage.map_or_else(|| Self::load(dir, published), Err) {
+        let (why, only_copy) = match damage.map_or_else(|| Self::load(dir, job, published), Err) {
             Ok(None) => {
-                let Some(output) = published else { return Self::create(dir, job, None) };
+                let Some(output) = published else { return Self::create(dir, job.preferred(), None) };
                 let why;
                 (why, cure) = explain_missing(dir, output);
                 (why, keeps || output_keeps)
@@ -39,7 +48,7 @@ impl Store {
                     );
                 }
                 let only_copy = store.head.lineage.keeps && store.files.count() > 0;
-                if store.head.meaning != job.program.meaning() {
+                if !store.fits_job() {
                     ("the job no longer means what it did when its state was built".to_owned(), only_copy)
                 } else if only_copy && !keeps {
                     ("on_delete has changed".to_owned(), true)
@@ -62,12 +71,12 @@ impl Store {
         }
         tracing::warn!(job = job.name, "{}: {why}; rebuilding from the input", job.name);
         // After a reset the output still says that it holds the only copy, until it is replaced.
-        Self::create(dir, job, published.filter(|lineage| lineage.keeps))
+        Self::create(dir, job.preferred(), published.filter(|lineage| lineage.keeps))
     }
 
     /// Starts an empty state in place of any other. It takes over the lineage that it `supersedes`, so that
     /// an output made from that is no sign of a loss.
-    pub fn create(dir: &Path, job: &Job, supersedes: Option<Lineage>) -> Result<Self> {
+    pub fn create(dir: &Path, job: Arc<Job>, supersedes: Option<Lineage>) -> Result<Self> {
         let random =
             || getrandom::u64().map_err(|cause| Error::failed(format!("no random numbers: {cause}")));
         let (id, revision) = match supersedes {
@@ -76,9 +85,15 @@ impl Store {
             None => (random()? >> 11, 0),
         };
         let lineage = Lineage { id, revision, keeps: job.on_delete == OnDelete::Keep };
-        let head = Head { lineage, meaning: job.program.meaning(), next_number: 1 };
+        let head = Head { lineage, meaning: job.meaning(), next_number: 1 };
+        let generation = Catalog::open(dir).and_then(|old| pin::read_generation(&old.read()?)).unwrap_or(0);
         storage::create_dirs(&dir.join(RUNS))?;
-        let store = Self::over(Catalog::create(dir, |transaction| head.write(transaction))?, head, dir, 0);
+        let catalog = Catalog::create(dir, |transaction| {
+            transaction.table(META)?.put(CHOICES, &job.program.choices())?;
+            pin::write_generation(generation, transaction)?;
+            head.write(transaction)
+        })?;
+        let store = Self { generation, ..Self::over(catalog, head, job, 0) };
         store.sweep()?;
         Ok(store)
     }
@@ -90,20 +105,24 @@ impl Store {
             .is_ok_and(|head| head.lineage.keeps)
     }
 
-    fn over(catalog: Catalog, head: Head, dir: &Path, next_run: u64) -> Self {
+    fn over(catalog: Catalog, head: Head, job: Arc<Job>, next_run: u64) -> Self {
         Self {
+            job,
+            run_dir: Arc::new(RunDir::new(catalog.dir().join(RUNS), next_run)),
             catalog: Arc::new(catalog),
-            published: head.lineage.revision,
             head,
             files: Default::default(),
             versions: Default::default(),
             runs: Default::default(),
-            run_dir: Arc::new(RunDir::new(dir.join(RUNS), next_run)),
+            senders: Default::default(),
+            pin: None,
+            copies: Default::default(),
+            generation: 0,
         }
     }
 
     /// Opens a state, if there is one, and never rebuilds it.
-    pub fn load(dir: &Path, published: Option<Lineage>) -> Result<Option<Self>> {
+    pub fn load(dir: &Path, job: &Arc<Job>, published: Option<Lineage>) -> Result<Option<Self>> {
         let path = dir.join(Catalog::FILE);
         let output_keeps = published.is_some_and(|lineage| lineage.keeps);
         if !storage::list(dir)?.iter().any(|name| name == Catalog::FILE) {
@@ -124,43 +143,82 @@ impl Store {
         // Whoever gave the catalog its name may have stopped before making that durable.
         storage::sync_dir(dir)?;
         migration::migrate(&catalog)?;
-        let listed: Vec<(u64, i64)> =
-            catalog.read()?.table(store::RUNS)?.numbered()?.collect::<Result<_>>()?;
-        let mut store = Self::over(catalog, head, dir, listed.last().map_or(0, |(id, _)| id + 1));
-        store.files = Files::load(&store.catalog.read()?, &mut store.versions)?;
-        let mut verified = Vec::new();
+        let reader = catalog.read()?;
+        let listed: Vec<(u64, i64)> = reader.table(store::RUNS)?.numbered()?.collect::<Result<_>>()?;
+        let pinned = PinRow::read(&reader)?;
+        let ids =
+            listed.iter().map(|(id, _)| *id).chain(pinned.iter().flat_map(|it| &it.views).map(|it| it.run));
+        let (job, next_run) =
+            (planned(job, &head, &reader)?.unwrap_or(job.clone()), ids.max().map_or(0, |id| id + 1));
+        let mut store = Self::over(catalog, head, job, next_run);
+        store.files = Files::load(&reader, &mut store.versions)?;
+        (store.senders, store.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
+        store.senders.all.values().for_each(|received| store.versions.hold(received.version, true));
+        drop(reader);
         for (id, known) in listed {
             let run = Arc::new(Run::open(&store.run_dir, id)?);
             if ctime(&run)? != known {
                 run.verify()?;
-                verified.push(run.clone());
+                store.runs.unlisted.insert(id);
             }
             store.runs.insert(&run, &store.versions);
         }
-        if !verified.is_empty() {
-            store.write(store.catalog.begin()?, &verified, &[])?;
+        store.restore_pin(pinned, published)?;
+        if !store.runs.unlisted.is_empty() {
+            store.write(store.catalog.begin()?)?;
         }
         storage::create_dirs(&store.run_dir.path)?;
         store.sweep()?;
-        store.mark_published();
         Ok(Some(store))
+    }
+
+    /// Without a pin, the next generation is made as a first one is.
+    fn restore_pin(&mut self, row: Option<PinRow>, published: Option<Lineage>) -> Result<()> {
+        let Some(row) = row else {
+            // Format 1 has no pin, and its output tells what it was made from.
+            let Lineage { id, revision, .. } = self.head.lineage;
+            let is_current = published.is_some_and(|it| (it.id, it.revision) == (id, revision));
+            self.pin = is_current.then(|| Pin { revision, views: self.runs.counted(), summary: None });
+            self.pin.take_if(|_| !self.job.program.stages().is_empty());
+            return Ok(());
+        };
+        let opened = row.open(|id| match self.runs.stored.get(&id) {
+            Some(stored) => Ok(stored.live.run.clone()),
+            None => {
+                let run = Arc::new(Run::open(&self.run_dir, id)?);
+                run.verify().map(|()| self.runs.lingering.push_mut(run).clone())
+            }
+        });
+        match opened {
+            Err(error) if error.kind() == Kind::Damaged => {
+                let transaction = self.catalog.begin()?;
+                Pin::write(None, &transaction).and_then(|()| self.write(transaction))
+            }
+            opened => opened.map(|pin| self.pin = Some(pin)),
+        }
     }
 
     fn keeping(mut self, keeps: bool) -> Result<Self> {
         if self.head.lineage.keeps != keeps {
             self.head.lineage =
                 Lineage { keeps, revision: self.head.lineage.revision + 1, ..self.head.lineage };
-            self.write(self.catalog.begin()?, &[], &[])?;
+            self.write(self.catalog.begin()?)?;
         }
         Ok(self)
     }
 
     /// Removes the runs of work that was never committed.
     fn sweep(&self) -> Result<()> {
-        let known: HashSet<_> = self.runs.stored.values().map(|stored| stored.live.run.path()).collect();
+        let runs = self.runs.stored.values().map(|stored| &stored.live.run).chain(&self.runs.lingering);
+        let known: HashSet<_> = runs.map(|run| run.path()).collect();
         let found = storage::list(&self.run_dir.path)?.into_iter().map(|name| self.run_dir.path.join(name));
         found.filter(|path| !known.contains(&**path)).try_for_each(|path| storage::remove(&path))
     }
+}
+
+/// The job as the state has it planned, unless it has changed since.
+fn planned(job: &Arc<Job>, head: &Head, catalog: &Reader) -> Result<Option<Arc<Job>>> {
+    Ok(job.resumed(&head.meaning, &catalog.table(META)?.get::<String>(CHOICES)?.unwrap_or_default()))
 }
 
 /// Why there is an output but no state in `dir`, and how to get the state back.

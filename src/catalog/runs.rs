@@ -1,6 +1,6 @@
 //! A job's runs, and which of their records count.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -48,8 +48,12 @@ pub(super) struct Building {
 #[derive(Default)]
 pub(super) struct Runs {
     pub stored: BTreeMap<u64, Stored>,
-    /// The records that have begun or ceased to count since the last publication, if that is known.
-    pub unpublished: Option<Vec<View>>,
+    /// Since the last commit: those to list in the catalog, those of them to sync first, and those to strike out.
+    pub unlisted: BTreeSet<u64>,
+    pub unsynced: BTreeSet<u64>,
+    pub dropped: Vec<Arc<Run>>,
+    /// Struck out, but still pinned.
+    pub lingering: Vec<Arc<Run>>,
     pub summary: Summary,
 }
 
@@ -62,6 +66,7 @@ impl Runs {
 
     /// Adds a run of new records.
     pub fn add(&mut self, run: &Arc<Run>, versions: &Versions) {
+        self.unlisted.insert(run.id);
         if let Some(view) = self.insert(run, versions).and_then(|stored| stored.counted.clone()) {
             self.note_addition(view);
         }
@@ -69,15 +74,14 @@ impl Runs {
 
     fn note_addition(&mut self, view: View) {
         let additions = self.summary.building.as_mut().map(|building| &mut building.additions);
-        let lists = [self.unpublished.as_mut(), self.summary.views.as_mut(), additions];
+        let lists = [self.summary.views.as_mut(), additions];
         lists.into_iter().flatten().for_each(|views| views.push(view.clone()));
     }
 
-    /// Follows a change to the `touched` versions, and returns the runs in which nothing is left.
-    pub fn revise(&mut self, touched: &IdSet, versions: &Versions) -> Vec<Arc<Run>> {
-        let mut emptied = Vec::new();
+    /// Follows a change to the `touched` versions, and drops the runs in which nothing is left.
+    pub fn revise(&mut self, touched: &IdSet, versions: &Versions) {
         if touched.is_empty() {
-            return emptied;
+            return;
         }
         for (id, old) in std::mem::take(&mut self.stored) {
             let run = old.live.run.clone();
@@ -85,24 +89,16 @@ impl Runs {
                 self.stored.insert(id, old);
                 continue;
             }
-            let mut ceased = IdSet::default();
-            for Version(version) in old.counted.iter().flat_map(View::owners).map(|owner| owner.version) {
-                if touched.contains(version) {
-                    ceased.insert(version);
-                }
-            }
-            if let Some(view) = View::of(&run, |version| ceased.contains(version.0)) {
-                self.unpublished.iter_mut().for_each(|views| views.push(view.clone()));
+            if old.counted.iter().flat_map(View::owners).any(|owner| touched.contains(owner.version.0)) {
                 (self.summary.views, self.summary.building) = (None, None);
                 self.summary.last_loss = Some(Instant::now());
             }
             let begun = |version: Version| touched.contains(version.0) && versions.holds(version);
             View::of(&run, begun).into_iter().for_each(|view| self.note_addition(view));
             if self.insert(&run, versions).is_none() {
-                emptied.push(run);
+                self.dropped.push(run);
             }
         }
-        emptied
     }
 
     pub fn counted(&self) -> Vec<View> {

@@ -29,12 +29,13 @@ pub(crate) struct Snapshot {
 impl Store {
     pub fn snapshot(&self, job: &Job) -> Result<Snapshot> {
         let (files, catalog) = (self.files.count(), self.catalog.read()?);
-        let totals = self.files.totals(&catalog)?;
+        let mut totals = self.files.totals(&catalog)?;
+        self.senders.all.values().for_each(|received| totals.add(&received.totals));
         Ok(Snapshot {
             lineage: Lineage { keeps: self.head.lineage.keeps && files > 0, ..self.head.lineage },
-            views: self.runs.summary.views.clone().unwrap_or_else(|| self.runs.counted()),
+            views: self.views(),
             run_dir: self.run_dir.clone(),
-            changed: self.runs.unpublished.clone().map(|views| (self.published, views)),
+            changed: self.delta()?.map(|(revision, delta)| (revision, delta.changed())),
             files,
             input_bytes: self.files.bytes(),
             names: if job.output.parts == Parts::PerSource {

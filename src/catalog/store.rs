@@ -1,15 +1,23 @@
 //! A job's committed state, and the commit in which its files and its runs change together.
 
+use std::collections::HashMap;
+use std::mem::take;
 use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::database::{Catalog, TableName, Transaction};
 use super::files::{Edits, Files};
 use super::head::Head;
+use super::pin::Pin;
 use super::runs::Runs;
+use super::senders::Senders;
 use super::versions::Versions;
 use crate::error::At;
-use crate::shuffle::{Run, RunDir};
+use crate::plan::Job;
+use crate::shuffle::{Run, RunDir, View};
 use crate::source::Stamp;
+use crate::storage::WriteFile;
 use crate::{Result, storage};
 
 /// Each run's ctime when it was last known to be sound.
@@ -27,14 +35,19 @@ pub(crate) struct Change {
 
 /// After any error it must be dropped and opened again.
 pub(crate) struct Store {
+    /// As the state has it planned.
+    pub job: Arc<Job>,
     pub(super) catalog: Arc<Catalog>,
     pub(super) head: Head,
     pub(super) files: Files,
     pub(super) versions: Versions,
     pub(super) runs: Runs,
     pub(super) run_dir: Arc<RunDir>,
-    /// The revision that `runs.unpublished` starts from.
-    pub(super) published: u64,
+    pub(super) senders: Senders,
+    pub(super) pin: Option<Pin>,
+    pub(super) generation: u64,
+    /// Of changed records since the last commit: by their run, their number, and whether they were added.
+    pub(super) copies: Mutex<HashMap<(u64, u64, bool), View>>,
 }
 
 impl Store {
@@ -42,8 +55,9 @@ impl Store {
         &self.run_dir
     }
 
-    pub fn meaning(&self) -> &str {
-        &self.head.meaning
+    /// False once a script of the job has been edited.
+    pub fn fits_job(&self) -> bool {
+        self.head.meaning == self.job.meaning()
     }
 
     /// How many runs there are, and their size.
@@ -56,20 +70,22 @@ impl Store {
         let Some(edits) = change.files.filter(|edits| !edits.is_empty()) else { return Ok(()) };
         let transaction = self.catalog.begin()?;
         let touched = self.files.apply(edits, &transaction, &mut self.versions)?;
-        let emptied = self.runs.revise(&touched, &self.versions);
+        self.runs.revise(&touched, &self.versions);
         change.runs.iter().for_each(|run| self.runs.add(run, &self.versions));
         self.head.lineage.revision += u64::from(change.visible);
-        self.write(transaction, &change.runs, &emptied)
+        self.write(transaction)
     }
 
-    /// Commits the head together with a change of runs, which is already made in memory.
-    pub(super) fn write(
-        &self,
-        transaction: Transaction,
-        added: &[Arc<Run>],
-        removed: &[Arc<Run>],
-    ) -> Result<()> {
-        let added: Vec<_> = added.iter().filter(|run| self.runs.stored.contains_key(&run.id)).collect();
+    /// Commits the head together with the changes of runs that have been made in memory.
+    pub(super) fn write(&mut self, transaction: Transaction) -> Result<()> {
+        assert!(!self.senders.is_ahead, "what was received is committed only with a pin");
+        self.copies.get_mut().clear();
+        let Runs { stored, unlisted, unsynced, dropped, lingering, .. } = &mut self.runs;
+        let added: Vec<_> =
+            take(unlisted).iter().filter_map(|id| stored.get(id)).map(|it| &it.live.run).collect();
+        let unsynced = take(unsynced);
+        let unsynced = added.iter().filter(|run| unsynced.contains(&run.id));
+        unsynced.into_iter().try_for_each(|run| WriteFile::open(run.path())?.sync())?;
         let mut table = transaction.table(RUNS)?;
         for run in &added {
             // A commit that reports failure may still have happened.
@@ -79,22 +95,14 @@ impl Store {
         if !added.is_empty() {
             storage::sync_dir(&self.run_dir.path)?;
         }
-        removed.iter().try_for_each(|run| table.remove(&run.id.to_be_bytes()))?;
+        dropped.iter().try_for_each(|run| table.remove(&run.id.to_be_bytes()))?;
         drop(table);
         self.head.write(&transaction)?;
         transaction.commit()?;
-        removed.iter().for_each(|run| run.retire());
+        lingering.append(dropped);
+        let is_free = |run: &mut Arc<Run>| self.pin.as_ref().is_none_or(|pin| !pin.holds(run));
+        lingering.extract_if(.., is_free).for_each(|run| run.retire());
         Ok(())
-    }
-
-    /// Notes that the output is left behind, so that the runs by which it differs need not be kept.
-    pub fn mark_withheld(&mut self) {
-        self.runs.unpublished = None;
-    }
-
-    /// Notes that the output shows the state as it is now.
-    pub fn mark_published(&mut self) {
-        (self.published, self.runs.unpublished) = (self.head.lineage.revision, Some(Vec::new()));
     }
 }
 

@@ -105,6 +105,19 @@ pub(super) enum Command {
         values: Vec<String>,
     },
 
+    /// Print the rows that a job's generations removed and added, a line of JSON for each
+    #[command(after_help = "Example:\n  mrstream changes --config lab/lab.toml wordcount --since 0")]
+    Changes {
+        /// The job's name
+        job: String,
+        /// The generation whose rows you have; 0 gives the present rows as additions
+        #[arg(long, value_name = "GENERATION")]
+        since: u64,
+        /// Go on printing changes as they are published
+        #[arg(long)]
+        follow: bool,
+    },
+
     /// Discard a job's state, so that the next run reads all of its input
     Reset {
         /// The job's name

@@ -1,6 +1,7 @@
 //! The command line: parses it, runs the command, and turns the result into an exit code.
 
 mod args;
+mod changes;
 mod explain;
 mod init;
 mod once;
@@ -48,7 +49,7 @@ pub fn main() -> ExitCode {
     });
     run(args).unwrap_or_else(|error| {
         tracing::error!("{error}");
-        ExitCode::from(if error.kind() == Kind::Usage { 2 } else { 1 })
+        ExitCode::from(if matches!(error.kind(), Kind::Usage | Kind::Gone) { 2 } else { 1 })
     })
 }
 
@@ -70,6 +71,9 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Cat { job }) => load().and_then(|it| rows::cat(&it.settings, it.job(&job)?))?,
         Some(Command::Get { job, values }) => {
             load().and_then(|it| rows::get(&it.settings, it.job(&job)?, values))?
+        }
+        Some(Command::Changes { job, since, follow }) => {
+            load().and_then(|it| changes::print(&it.settings, it.job(&job)?, since, follow))?
         }
         Some(Command::Reset { job, force }) => {
             let config = load()?;

@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ pub(super) const RECEIPT: &str = "receipt";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Order {
     pub job: String,
-    pub(super) logic: [String; 2],
+    pub(super) logic: [String; 3],
     #[serde(with = "storage::any_path")]
     pub(super) run_dir: PathBuf,
     /// Where each attempt makes its directory.
@@ -40,8 +41,8 @@ pub(super) enum Work {
 }
 
 /// All that decides a job's rows, the contents of its scripts included.
-pub(super) fn logic_of(job: &Job) -> [String; 2] {
-    [job.program.meaning(), job.program.presentation()]
+pub(super) fn logic_of(job: &Job) -> [String; 3] {
+    [job.meaning(), job.program.choices(), job.program.presentation()]
 }
 
 impl Order {
@@ -52,9 +53,10 @@ impl Order {
         load(path)
     }
 
-    /// Whether `job`, as this machine has built it, is the one that is meant.
-    pub fn is_for(&self, job: &Job) -> bool {
-        self.logic == logic_of(job)
+    /// The job as the order has it planned, if `job`, as this machine has built it, is the one that is meant.
+    pub fn planned(&self, job: &Job) -> Option<Job> {
+        let job = Arc::new(job.clone()).resumed(&self.logic[0], &self.logic[1])?;
+        (self.logic == logic_of(&job)).then(|| Job::clone(&job))
     }
 }
 

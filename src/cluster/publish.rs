@@ -22,7 +22,7 @@ impl Remote<'_> {
         let sizes =
             MergeSizes { range: self.share_of(bytes + bytes / 32), ..merge_sizes(self.context, views, 0) };
         let mut draft =
-            Draft::new(self.context.job.clone(), staging.to_owned(), views.to_vec(), layout, sizes)?;
+            Draft::new(self.context.planned(), staging.to_owned(), views.to_vec(), layout, sizes)?;
 
         let names = ViewName::all(views);
         if draft.needs_counting() {
@@ -57,7 +57,7 @@ pub(super) fn reduce<T>(
     pass: fn(&Piece, &Job, &[View], MergeSizes, &Path) -> Result<T>,
 ) -> Result<Vec<T>> {
     let sizes = merge_sizes(context, views, views.iter().map(View::bytes).sum());
-    pieces.iter().map(|piece| pass(piece, &context.job, views, sizes, dir)).collect()
+    pieces.iter().map(|piece| pass(piece, &context.planned(), views, sizes, dir)).collect()
 }
 
 fn merge_sizes(context: &JobContext, views: &[View], bytes: u64) -> MergeSizes {

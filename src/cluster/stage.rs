@@ -35,7 +35,7 @@ impl Remote<'_> {
     ) -> Result<Stage> {
         let make = |parent: &Path| tempfile::Builder::new().prefix("stage-").tempdir_in(parent).at(parent);
         let (orders, attempts) = (make(&self.run_dir.path)?, make(scratch)?);
-        let (job, logic) = (&self.context.job.name, order::logic_of(&self.context.job));
+        let (job, logic) = (&self.context.job.name, order::logic_of(&self.context.planned()));
         let save = |(number, work): (usize, Work)| {
             let (run_dir, attempts) = (self.run_dir.path.clone(), attempts.path().to_owned());
             let path = orders.path().join(number.to_string());

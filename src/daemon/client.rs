@@ -8,7 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use ureq::Agent;
-use ureq::http::{Method, Request};
+use ureq::http::{HeaderMap, Method, Request};
 
 use super::contact::Contact;
 use crate::actors::Outcome;
@@ -59,7 +59,7 @@ impl Client {
         let encoded = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
         let keys: String = key.iter().map(|value| format!("&key={}", encoded(value))).collect();
         let format = if matches!(printing, Printing::Text) { "text" } else { "output" };
-        let mut lines =
+        let (_, mut lines) =
             self.request(Method::GET, &format!("jobs/{}/rows?format={format}{keys}", encoded(job)), None)?;
         loop {
             let bytes = lines.fill_buf().map_err(|cause| self.unanswered(cause))?;
@@ -71,12 +71,25 @@ impl Client {
         }
     }
 
-    fn ask<T: DeserializeOwned>(&self, method: Method, route: &str, limit: Option<Duration>) -> Result<T> {
-        serde_json::from_reader(self.request(method, route, limit)?).map_err(|cause| self.unanswered(cause))
+    /// The lines of a job's changes, and the generation that they lead to.
+    pub fn changes(&self, job: &str, since: u64) -> Result<(impl BufRead + use<>, u64)> {
+        let route = format!("jobs/{}/changes?since={since}", utf8_percent_encode(job, NON_ALPHANUMERIC));
+        let (headers, lines) = self.request(Method::GET, &route, None)?;
+        let generation = headers.get("Mrstream-Generation").and_then(|it| it.to_str().ok()?.parse().ok());
+        Ok((lines, generation.ok_or_else(|| self.unanswered("it names no generation"))?))
     }
 
-    /// The body of an answer. A request that is refused is an error of usage.
-    fn request(&self, method: Method, route: &str, limit: Option<Duration>) -> Result<impl BufRead + use<>> {
+    fn ask<T: DeserializeOwned>(&self, method: Method, route: &str, limit: Option<Duration>) -> Result<T> {
+        serde_json::from_reader(self.request(method, route, limit)?.1).map_err(|cause| self.unanswered(cause))
+    }
+
+    /// The headers and body of an answer. A request that is refused is an error of usage.
+    fn request(
+        &self,
+        method: Method,
+        route: &str,
+        limit: Option<Duration>,
+    ) -> Result<(HeaderMap, impl BufRead + use<>)> {
         let Contact { address, token, .. } = &self.0;
         // By default ureq would hand the request, token and all, to the proxy that the environment names.
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
@@ -90,7 +103,7 @@ impl Client {
         let (head, body) = agent.run(request).map_err(|cause| self.unanswered(cause))?.into_parts();
         let body = BufReader::new(body.into_reader());
         if head.status.is_success() {
-            return Ok(body);
+            return Ok((head.headers, body));
         }
         Err(match serde_json::from_reader(body) {
             Ok(Refusal { error }) if head.status.is_client_error() => Error::usage(error),

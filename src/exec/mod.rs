@@ -4,3 +4,6 @@ pub(crate) mod aggregate;
 pub(crate) mod hadoop;
 pub(crate) mod keyed;
 pub(crate) mod script;
+mod stage_rows;
+
+pub(crate) use stage_rows::StageRows;

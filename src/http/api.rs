@@ -8,7 +8,7 @@ use actix_web::web::{self, Data, Json, Path, Query, QueryConfig};
 use serde::{Deserialize, Serialize};
 
 use super::preview::{self, Preview};
-use super::{AppState, JobReport, Problem, Report, rows};
+use super::{AppState, JobReport, Problem, Report, changes, rows};
 use crate::actors::{JobContext, Outcome};
 use crate::suggest::nearest;
 
@@ -25,6 +25,7 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/sync").post(sync))
         .service(web::resource("/jobs/{name}").get(job))
         .service(web::resource("/jobs/{name}/preview").get(preview))
+        .service(web::resource("/jobs/{name}/changes").get(changes))
         .service(web::resource("/jobs/{name}/rows").get(rows));
 }
 
@@ -57,6 +58,14 @@ async fn rows(
 ) -> Result<HttpResponse, Problem> {
     let (job, wanted) = (find(&app, &name)?, rows::Wanted::parse(parameters)?);
     Ok(web::block(move || wanted.read(&job)).await??.into_response())
+}
+
+async fn changes(
+    app: Data<AppState>,
+    name: Path<String>,
+    Query(wanted): Query<changes::Wanted>,
+) -> Result<HttpResponse, Problem> {
+    wanted.answer(|| find(&app, &name)).await
 }
 
 fn find(app: &AppState, name: &str) -> Result<Arc<JobContext>, Problem> {

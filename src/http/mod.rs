@@ -1,6 +1,7 @@
 //! The daemon's HTTP routes. They run on a thread of their own, so they answer however busy the jobs are.
 
 mod api;
+mod changes;
 mod guard;
 mod metrics;
 mod page;

@@ -111,23 +111,26 @@ impl Wanted {
 
 impl Answer {
     pub fn into_response(self) -> HttpResponse {
-        let (file, generation) = match self {
-            Self::Page(json) => return HttpResponse::Ok().content_type("application/json").body(json),
-            Self::Lines(file, generation) => (file, generation),
-        };
-        let next = async |file: File| {
-            let read = move || {
-                let mut bytes = Vec::new();
-                let len = (&file).take(SENT_AT_ONCE).read_to_end(&mut bytes)?;
-                std::io::Result::Ok((len > 0).then(|| (Bytes::from(bytes), file)))
-            };
-            web::block(read).await.map_err(std::io::Error::other)?
-        };
-        HttpResponse::Ok()
-            .content_type("text/plain; charset=utf-8")
-            .insert_header(("Mrstream-Generation", generation))
-            .streaming(futures::stream::try_unfold(file, next))
+        match self {
+            Self::Page(json) => HttpResponse::Ok().content_type("application/json").body(json),
+            Self::Lines(file, generation) => send_lines(file, generation, "text/plain; charset=utf-8"),
+        }
     }
+}
+
+pub(super) fn send_lines(file: File, generation: u64, content_type: &str) -> HttpResponse {
+    let next = async |file: File| {
+        let read = move || {
+            let mut bytes = Vec::new();
+            let len = (&file).take(SENT_AT_ONCE).read_to_end(&mut bytes)?;
+            std::io::Result::Ok((len > 0).then(|| (Bytes::from(bytes), file)))
+        };
+        web::block(read).await.map_err(std::io::Error::other)?
+    };
+    HttpResponse::Ok()
+        .content_type(content_type)
+        .insert_header(("Mrstream-Generation", generation))
+        .streaming(futures::stream::try_unfold(file, next))
 }
 
 fn bad(message: impl std::fmt::Display) -> Problem {
@@ -137,6 +140,7 @@ fn bad(message: impl std::fmt::Display) -> Problem {
 pub(super) fn problem(error: crate::Error) -> Problem {
     match error.kind() {
         Kind::Usage => bad(error),
+        Kind::Gone => Problem::new(StatusCode::GONE, error),
         Kind::Failed => Problem::new(StatusCode::SERVICE_UNAVAILABLE, error),
         _ => error.into(),
     }

@@ -9,7 +9,7 @@ use crate::format::Chunk;
 use crate::value::Counters;
 
 /// The source that a mapper is about to get.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct MapTask {
     /// Which of the job's inputs holds it.
     pub input: usize,

@@ -10,6 +10,7 @@ mod reduce;
 mod sought;
 mod stage;
 pub(crate) mod unnest;
+mod variants;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -24,6 +24,8 @@ pub(crate) struct Output {
     /// The columns whose values name folders, outermost first.
     pub folders: Vec<usize>,
     pub omit_empty_parts: bool,
+    /// Of how many generations the changes are kept.
+    pub changes: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,6 +65,7 @@ impl Output {
             compression: None,
             folders: Vec::new(),
             omit_empty_parts: false,
+            changes: 0,
         }
     }
 

@@ -49,7 +49,9 @@ impl Publication {
         let Some(marker) = Generation::open(&job.output.dir)?.map(Generation::into_marker) else {
             return Ok(None);
         };
-        let snapshot = Store::load(dir, Some(marker.state))?.map(|store| store.snapshot(job)).transpose()?;
+        let store = Store::load(dir, &Arc::new(job.clone()), Some(marker.state))?;
+        let snapshot = store.as_ref().map(Store::pinned_snapshot).transpose()?.flatten();
+        let job = store.as_ref().map_or(job, |store| &store.job);
         let Some(snapshot) = snapshot.filter(|snapshot| Layout::shows(job, snapshot, &marker)) else {
             return Err(Error::failed(format!(
                 "the output of `{}` was made by other keys, or from another state; run it with --once or the daemon",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cut;
 use super::Keys;
-use super::index::Mark;
+use super::index::{Mark, is_before};
 use super::{Cursor, Merge, View};
 use crate::Result;
 
@@ -25,6 +25,16 @@ impl KeyRange {
     pub fn starting_with(prefix: &[u8]) -> Self {
         let last = prefix.iter().rposition(|&byte| byte < u8::MAX);
         Self { start: prefix.to_vec(), end: last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat()) }
+    }
+
+    /// Those of `views` that may have records in it.
+    pub fn overlapping(&self, views: &[View]) -> Vec<View> {
+        let overlaps = |view: &&View| {
+            let (first, last) = (view.run.footer.marks.first(), &view.run.footer.last_key);
+            !is_before(last, &self.start)
+                && first.is_some_and(|it| self.end.as_ref().is_none_or(|end| it.key < *end))
+        };
+        views.iter().filter(overlaps).cloned().collect()
     }
 
     /// About how many bytes of `views` lie in it.

@@ -9,8 +9,6 @@ use crate::Result;
 
 /// How much of the touched groups' names is held at once.
 const GROUP_BYTES: usize = 256 << 10;
-/// A view is copied out of its run if it shows less than one record in so many.
-const SPARSE: u64 = 4;
 
 /// `new` is `old`, with `added` and without `removed`. The last two may have records in common.
 #[derive(Clone, Debug, Default)]
@@ -33,16 +31,6 @@ impl Delta {
             these.iter().filter_map(rest).collect()
         };
         Self { added: only_in(&new, &old), removed: only_in(&old, &new), old, new }
-    }
-
-    /// Copies the few records that changed in large runs into small ones, since they will be read many times.
-    pub fn condensed(mut self, dir: &RunDir, sizes: Sizes) -> Result<Self> {
-        for view in self.added.iter_mut().chain(&mut self.removed) {
-            if SPARSE * view.records() < view.run.records() {
-                *view = copy_out(view, dir, sizes)?;
-            }
-        }
-        Ok(self)
     }
 
     /// The records that were added or removed.
@@ -87,8 +75,10 @@ impl Delta {
     }
 }
 
-/// Reads only the frames that hold some of the view's records, where the run can tell.
-fn copy_out(view: &View, dir: &RunDir, sizes: Sizes) -> Result<View> {
+/// Copies a view's records into a run of their own, which goes when it is dropped. Reads only the frames that hold
+/// some, where the run can tell.
+pub(crate) fn copy_out(view: &View, dir: &RunDir) -> Result<View> {
+    let sizes = Sizes { frame: view.run.longest_frame().min(4 << 10), slice: 256 << 10, read: 0 };
     let mut writer = RunWriter::create(dir)?;
     let mut append = |slice| writer.append(slice);
     let mut framer = Framer::new(&[Version(0)], sizes, &mut append);

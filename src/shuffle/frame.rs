@@ -31,12 +31,17 @@ pub(crate) fn end(bytes: &mut Vec<u8>, start: usize) {
 }
 
 /// A frame of one value, in postcard.
-pub(super) fn of(value: &impl serde::Serialize) -> Vec<u8> {
+pub(crate) fn of(value: &impl serde::Serialize) -> Vec<u8> {
     let mut bytes = Vec::new();
     let start = begin(&mut bytes);
     let mut bytes = postcard::to_extend(value, bytes).expect("it can be encoded");
     end(&mut bytes, start);
     bytes
+}
+
+/// The value of such a frame, unless it is damaged.
+pub(crate) fn value<T: serde::de::DeserializeOwned>(mut frame: BytesMut) -> Option<T> {
+    postcard::from_bytes(&FrameCodec { longest: frame.len() }.decode(&mut frame).ok()??).ok()
 }
 
 /// Yields checked payloads, padding included.

@@ -30,12 +30,12 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod view_name;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use cuts::{KeyRange, part_cuts, split};
-pub(crate) use delta::{Delta, Groups};
+pub(crate) use delta::{Delta, Groups, copy_out};
 pub(crate) use fan_in::{fan_in, merge_bytes, narrow};
-#[cfg(any(test, fuzzing))]
 pub(crate) use framer::Framer;
 pub(crate) use framer::{Sizes, Slice};
 pub(crate) use keys::{Combiner, Cut, Fold, Keys, Rewrite};
@@ -44,3 +44,4 @@ pub(crate) use remerge::{Provenance, remerge};
 pub(crate) use run::{Owner, Run, RunDir, Version, View};
 pub(crate) use run_writer::{RunWriter, Written};
 pub(crate) use sorter::Sorter;
+pub(crate) use view_name::ViewName;

@@ -17,7 +17,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use bytes::BytesMut;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio_util::codec::Decoder;
 
 use super::frame::FrameCodec;
 use super::frame::HEADER;
@@ -270,7 +269,5 @@ fn read_frame<T: DeserializeOwned>(path: &Path, offset: u64) -> Result<T> {
         bytes.resize(len.min(held + STEP), 0);
         read_at(path, &mut bytes[held..], offset + held as u64)?;
     }
-    let frame = FrameCodec { longest: len }.decode(&mut bytes).ok().flatten();
-    let value = frame.and_then(|frame| postcard::from_bytes(&frame).ok());
-    value.ok_or_else(|| Error::damaged(path, "its index is unreadable"))
+    super::frame::value(bytes).ok_or_else(|| Error::damaged(path, "its index is unreadable"))
 }

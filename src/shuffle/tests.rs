@@ -145,7 +145,8 @@ fn seeks_and_touched_groups_find_what_a_scan_does() {
             at += 1;
         }
 
-        let delta = Delta::between(all.clone(), views(&|it| it != gone)).condensed(&dir, SIZES).unwrap();
+        let mut delta = Delta::between(all.clone(), views(&|it| it != gone));
+        delta.removed.iter_mut().for_each(|view| *view = copy_out(view, &dir).unwrap());
         let group = |key: &[u8]| key.len().min(given[0].0.len() + 2);
         let touched =
             BTreeSet::from_iter(given.iter().filter(|it| it.1 == gone).map(|it| &it.0[..group(&it.0)]));

@@ -254,6 +254,11 @@ impl Process {
         self.child.id()
     }
 
+    /// Standard output so far.
+    pub fn printed(&self) -> String {
+        text_of(&self.stdout)
+    }
+
     /// Standard error so far.
     pub fn log(&self) -> String {
         text_of(&self.stderr)

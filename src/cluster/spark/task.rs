@@ -43,16 +43,15 @@ fn attempt(shipment: &Path, order: &str) -> Result<String> {
     let base = &shipment.config.base;
     let mut config = shipment.config.config(base)?;
     let mut _unpacked = None;
-    if !base.is_dir() || !order.is_for(config.job(&order.job)?) {
+    if !base.is_dir() || order.planned(config.job(&order.job)?).is_none() {
         config = shipment.config.config(_unpacked.insert(shipment.unpack_scripts()?).path())?;
     }
-    let job = config.job(&order.job)?.clone();
-    if !order.is_for(&job) {
+    let Some(job) = order.planned(config.job(&order.job)?) else {
         return Err(Error::failed(
             "a file that the job's commands name is missing or different on a node of the cluster; only those \
              below the config's directory are shipped, so move it there, or name a program without its path",
         ));
-    }
+    };
     order.carry_out(config.settings, job, stop_with_parent())
 }
 

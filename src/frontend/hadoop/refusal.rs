@@ -36,7 +36,7 @@ impl From<Error> for Refusal {
         let exit = match error.kind() {
             Kind::Usage => Exit::BadConfiguration,
             Kind::Cancelled => Exit::JobFailed,
-            Kind::Failed | Kind::Full | Kind::Missing | Kind::Damaged => Exit::Io,
+            _ => Exit::Io,
         };
         Self::new(exit, error)
     }

@@ -1,6 +1,6 @@
 //! Builds each job from its keys, passing on to those that read it how its output is written.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use super::sql::Query;
 use super::survey::Files;
 use super::values::{List, OrScript};
 use super::{hints, writing};
+use crate::exec::StageRows;
 use crate::format::{Delimited, Encoder, Format, Reading, ReadingOptions, Upstream};
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, OutputFormat};
@@ -56,6 +57,7 @@ pub(super) fn build_all(layout: &Layout, script_dir: &Path) -> Result<Vec<Job>, 
         script_dir,
         written: HashMap::new(),
         outputs: HashMap::new(),
+        printable: HashSet::new(),
         typed: HashMap::new(),
     };
     let jobs = layout.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
@@ -69,6 +71,8 @@ struct Builder<'a> {
     /// How each job built so far writes its parts.
     written: HashMap<usize, Upstream>,
     outputs: HashMap<usize, Output>,
+    /// Those whose changes, printed, are just the lines by which their parts differ.
+    printable: HashSet<usize>,
     /// How its rows are read by name.
     typed: HashMap<usize, Arc<Reading>>,
 }
@@ -90,6 +94,14 @@ impl Builder<'_> {
         let text = Output { encoder, header, ..Output::new(placed.output.clone(), planned.parts) };
         let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
         self.outputs.insert(index, output.clone());
+        let is_plain =
+            output.format == OutputFormat::Text && output.is_lines() && output.compression.is_none();
+        if is_plain
+            && StageRows::can_differ(&*planned.program)
+            && (planned.upstream.quoted || planned.program.columns().len() == 1)
+        {
+            self.printable.insert(index);
+        }
         self.written.insert(index, planned.upstream);
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
         self.typed.insert(index, Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden))));
@@ -126,7 +138,12 @@ impl Builder<'_> {
         self.follow(files, &mut options).map_err(|why| side.table.key("input").mistake(why))?;
         let reading = Reading::new(&options)
             .map_err(|error| side.table.key(error.key).item(error.item).mistake(error.message))?;
-        Ok(Input { files: files.set.clone(), reading: Arc::new(reading), origin: Origin::Files })
+        let takes_changes = files.is_whole_outputs
+            && files.upstream.iter().all(|job| self.printable.contains(job))
+            && reads_lines_alone(&options);
+        let jobs = files.upstream.iter().map(|job| self.layout.jobs[*job].name.into()).collect();
+        let origin = if takes_changes { Origin::Parts(jobs) } else { Origin::Files };
+        Ok(Input { files: files.set.clone(), reading: Arc::new(reading), origin })
     }
 
     /// Fits the reading keys to the jobs that wrote the files.
@@ -276,6 +293,14 @@ fn on_bad_record(placed: &Placed) -> Result<OnBadRecord, Mistake> {
         }
         (own, first) => Ok(own.or(first).unwrap_or_default()),
     }
+}
+
+/// Whether a line is read the same wherever it stands.
+fn reads_lines_alone(options: &ReadingOptions) -> bool {
+    options.format == Format::Text
+        && options.encoding.is_none()
+        && options.skip_footer == 0
+        && options.folder_fields.is_empty()
 }
 
 /// Whether the reading keys alone find the columns of these parts.

@@ -112,6 +112,8 @@ with_reading_keys! {
         pub output_separator: Option<String>,
         /// Whether the first part starts with the column names. Default: false.
         pub output_header: Option<bool>,
+        /// Keeps the rows that so many of the last generations removed and added. Default: 0.
+        pub changes: Option<Count<0, 10_000>>,
         /// In place of reducers: as many range parts as needed, of about this size.
         pub part_size: Option<Size<1024, MAX_MEMORY>>,
         /// The form of the part files. Default: text.

@@ -14,6 +14,8 @@ pub(super) struct Files {
     pub upstream: Vec<usize>,
     /// Whether there may be files that no job wrote.
     pub has_plain_files: bool,
+    /// Whether they are all the parts of those jobs, and nothing else.
+    pub is_whole_outputs: bool,
 }
 
 /// What inputs are compared with.
@@ -74,6 +76,11 @@ impl Survey<'_> {
         folders.sort_unstable();
         folders.dedup_by(|inner: &mut PathBuf, outer| inner.starts_with(outer));
         files.append_only = append_only.unwrap_or_default();
-        Ok(Files { set: files.with_outputs(folders), upstream, has_plain_files })
+        let is_output = |pattern: &String| {
+            self.outputs.iter().any(|(it, _)| *it == paths::resolve(&self.base.join(pattern)))
+        };
+        let is_whole_outputs =
+            exclude.is_empty() && input.0.len() == upstream.len() && input.0.iter().all(is_output);
+        Ok(Files { set: files.with_outputs(folders), upstream, has_plain_files, is_whole_outputs })
     }
 }

@@ -32,6 +32,7 @@ pub(super) fn output(
         parts: parts(keys, job, text.parts)?,
         compression: keys.output_compression.map(Into::into),
         folders: folders(keys, &job.key("output_by"), columns)?,
+        changes: keys.changes.map_or(0, |it| it.0 as usize),
         ..text
     };
     Ok(output.with_format(format, columns))

@@ -1,0 +1,96 @@
+//! Carries what has changed in a job's records through its stages, up to the last.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::State;
+use crate::actors::messages::{Origin, Split};
+use crate::actors::runtime::Load;
+use crate::catalog::Sender;
+use crate::exec::StageRows;
+use crate::plan::{Program, Recursion};
+use crate::shuffle::{Delta, View};
+use crate::{Error, Result};
+
+impl State {
+    /// Each stage sends the rows by which it differs from the last generation's, or all if there is none.
+    pub(super) fn propagate(&mut self) -> Result<()> {
+        let program = self.store.job.program.clone();
+        let (stages, mut stage) = (program.stages(), 0);
+        if stages.is_empty() || self.store.is_pinned() {
+            return Ok(());
+        }
+        if self.store.delta()?.is_none() {
+            self.store.forget(|sender| matches!(sender, Sender::Stage(_)));
+        }
+        while stage + 1 < stages.len() {
+            let starts_here =
+                |last: usize| Some((last, stages[last].recursion.filter(|it| it.first == stage)?));
+            let recursion = (stage..stages.len()).find_map(starts_here);
+            match recursion {
+                Some((last, recursion)) if self.is_touched(&program, stage..=last)? => {
+                    self.recurse(&program, last, recursion)?;
+                }
+                Some(_) => {}
+                None => _ = self.changes_of(&program, stage)?.map(|rows| self.send(rows)).transpose()?,
+            }
+            stage = recursion.map_or(stage, |(last, _)| last) + 1;
+        }
+        Ok(())
+    }
+
+    fn changes_of(&self, program: &Arc<dyn Program>, stage: usize) -> Result<Option<StageRows>> {
+        match self.store.delta()? {
+            Some((_, delta)) => StageRows::difference(program, stage, &delta),
+            None => Ok(Some(StageRows::whole(program, stage, &self.store.views()))),
+        }
+    }
+
+    fn is_touched(&self, program: &Arc<dyn Program>, mut stages: RangeInclusive<usize>) -> Result<bool> {
+        stages
+            .try_fold(false, |is_touched, stage| Ok(is_touched || self.changes_of(program, stage)?.is_some()))
+    }
+
+    /// Computes a loop afresh. Within it, each stage sends how it differs from the iteration before.
+    fn recurse(&mut self, program: &Arc<dyn Program>, last: usize, recursion: Recursion) -> Result<()> {
+        let Recursion { first, max_iterations } = recursion;
+        self.store.forget(|sender| matches!(sender, Sender::Stage(stage) if (first..=last).contains(stage)));
+        let mut seen: Vec<Option<Vec<View>>> = vec![None; last - first];
+        for iteration in 0.. {
+            if self.send(StageRows::whole(program, last, &self.store.views()).in_iteration(iteration))? == 0 {
+                break;
+            }
+            if iteration > max_iterations {
+                return Err(Error::failed(format!(
+                    "the recursion goes on after {max_iterations} iterations; give it a condition that ends it, use \
+                     UNION if it runs in a circle, or raise max_iterations"
+                )));
+            }
+            for (stage, seen) in (first..).zip(&mut seen) {
+                let views = self.store.views();
+                let rows = match seen.replace(views.clone()) {
+                    Some(old) => StageRows::difference(program, stage, &Delta::between(old, views))?,
+                    None => Some(StageRows::whole(program, stage, &views)),
+                };
+                rows.map(|rows| self.send(rows)).transpose()?;
+            }
+            if let Some(due) = self.store.due_compaction(self.context.budget.size(Load::Heavy) / 2) {
+                self.compact(vec![due])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns how many rows they were.
+    fn send(&mut self, rows: StageRows) -> Result<u64> {
+        let (start, stage, rows) = (Instant::now(), rows.stage, Arc::new(rows));
+        let sender = Sender::Stage(stage);
+        let split = Split { version: self.store.version_of(&sender), origin: Origin::Stage(stage) };
+        let sent = self.executor.send(&self.context, self.store.run_dir(), rows.clone(), split)?;
+        self.store.receive(&sender, Some(sent), String::new());
+        let title = &rows.program.stages()[stage].title;
+        self.context.metrics.stage_updated(stage, title, rows.given(), start.elapsed());
+        self.narrow().map(|()| rows.given())
+    }
+}

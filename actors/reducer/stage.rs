@@ -1,0 +1,100 @@
+//! A reducer that merges a stage's key ranges into rows, and sends them to the mappers of whoever takes them.
+
+use std::sync::Arc;
+
+use actix::Handler;
+
+use super::{Durability, Reducer};
+use crate::Result;
+use crate::actors::context::{JobContext, PipelineContext};
+use crate::actors::messages::{Chunk, Give, Lull, Split};
+use crate::actors::pipeline::{Lane, Pipeline};
+use crate::actors::runtime::{Load, PipelineSizes};
+use crate::actors::status::Role;
+use crate::catalog::PendingCommit;
+use crate::exec::StageRows;
+use crate::format::{self, Encoder};
+use crate::plan::{Feed, ReduceOutput};
+use crate::shuffle::{self, RunDir};
+
+/// With several ranges for each, reducers end at about the same time.
+const RANGES_PER_LANE: usize = 4;
+
+struct Sending {
+    rows: Arc<StageRows>,
+    split: Arc<Split>,
+    pipeline: Arc<PipelineContext>,
+    lane: Lane,
+    /// For its merges to read at once, and for its program's buffers.
+    read_bytes: usize,
+    memory: usize,
+}
+
+impl Handler<Give> for Reducer<Sending> {
+    type Result = ();
+
+    fn handle(&mut self, Give(range): Give, _: &mut Self::Context) {
+        let Self { worker, work: Sending { rows, split, pipeline, lane, read_bytes, memory } } = self;
+        let send = |chunk: format::Chunk| {
+            let permit = lane.reserve(chunk.capacity(), worker);
+            lane.send(Chunk { split: split.clone(), rows: Some(chunk), _permit: permit });
+        };
+        let mut sink = |tuples: &mut Vec<u8>| {
+            if !tuples.is_empty() {
+                let mut empty = pipeline.chunk_buffers.take();
+                empty.clear();
+                let chunk = std::mem::replace(tuples, empty);
+                worker.meter.count(0, chunk.len());
+                rows.chunks(chunk).for_each(send);
+            }
+            worker.kill.check()
+        };
+        worker.work(|| {
+            let (read_bytes, memory, scratch) = (*read_bytes, *memory, &*pipeline.run_dir.path);
+            let new = ReduceOutput::new(&Encoder::Tuples, pipeline.sizes.batch, &mut sink);
+            let mut out = ReduceOutput { read_bytes, memory, scratch, ..new };
+            rows.give(&range, &mut out)?;
+            worker.meter.count(out.tally.rows, 0);
+            Ok(())
+        });
+    }
+}
+
+impl Handler<Lull> for Reducer<Sending> {
+    type Result = ();
+
+    fn handle(&mut self, lull: Lull, _: &mut Self::Context) {
+        self.work.lane.send(lull);
+    }
+}
+
+/// Has the rows mapped into unsynced runs, through a pipeline of their own.
+pub(in crate::actors) fn send_rows(
+    context: &Arc<JobContext>,
+    run_dir: &Arc<RunDir>,
+    rows: Arc<StageRows>,
+    split: Split,
+) -> Result<PendingCommit> {
+    let (budget, bytes, views) = (&context.budget, rows.bytes(), rows.views());
+    let loads = [budget.pipeline_load(bytes), budget.merge_load(&views, bytes)];
+    let share = context.share(if loads.contains(&Load::Heavy) { Load::Heavy } else { Load::Light })?;
+    // The pipeline leaves a quarter of its share for reading, and for what waits in mailboxes.
+    let sizes = budget.pipeline_sizes(share.bytes / 4 * 3, 0, bytes, Feed::Spread);
+    let reading = share.bytes / 8 * 3;
+    let reducers = (reading / shuffle::merge_bytes(&views).max(1)).clamp(1, sizes.lanes);
+    let ranges = rows.ranges(if reducers > 1 { RANGES_PER_LANE * reducers } else { 1 })?;
+    let (read_bytes, memory) =
+        ((reading / reducers / views.len().max(1) / 8).min(64 << 10), reading / reducers / 4);
+
+    let sizes = PipelineSizes { lanes: reducers.min(ranges.len()), ..sizes };
+    let mut pipeline = Pipeline::start(context, run_dir, sizes, 0, Durability::Deferred)?;
+    let (Pipeline { scope, shared, lanes }, split) = (&mut pipeline, Arc::new(split));
+    let start = |lane: &Lane| {
+        let (rows, split, pipeline, lane) = (rows.clone(), split.clone(), shared.clone(), lane.clone());
+        let work = Sending { rows, split, pipeline, lane, read_bytes, memory };
+        scope.start(Role::Reducer, |worker| Reducer { worker, work })
+    };
+    let reducers = lanes.iter().map(start).collect::<Result<Vec<_>>>()?;
+    scope.deal(&reducers, ranges.into_iter().map(Give), |reducer| reducer.do_send(Lull))?;
+    pipeline.finish()
+}

@@ -1,0 +1,61 @@
+//! The records that the last generation was made from. Their runs stay until the next one is committed, so that
+//! rows can be looked up in them, and the next state compared with them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::database::{META, Reader, Transaction};
+use crate::Result;
+use crate::shuffle::{Run, View, ViewName};
+
+const ROW: &[u8] = b"pin";
+const GENERATION_ROW: &[u8] = b"generation";
+
+#[derive(Clone)]
+pub(super) struct Pin {
+    pub revision: u64,
+    pub views: Vec<View>,
+    /// The same records in a summary, which is not stored.
+    pub summary: Option<Vec<View>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct PinRow {
+    revision: u64,
+    pub views: Vec<ViewName>,
+}
+
+impl Pin {
+    pub fn holds(&self, run: &Run) -> bool {
+        self.views.iter().any(|view| view.run.id == run.id)
+    }
+
+    pub fn write(pin: Option<&Self>, transaction: &Transaction) -> Result<()> {
+        let mut table = transaction.table(META)?;
+        match pin {
+            Some(pin) => table.put(ROW, &PinRow { revision: pin.revision, views: ViewName::all(&pin.views) }),
+            None => table.remove(ROW),
+        }
+    }
+}
+
+impl PinRow {
+    pub fn read(catalog: &Reader) -> Result<Option<Self>> {
+        catalog.table(META)?.get(ROW)
+    }
+
+    pub fn open(&self, mut run: impl FnMut(u64) -> Result<Arc<Run>>) -> Result<Pin> {
+        let views = self.views.iter().map(|name| name.of(run(name.run)?)).collect::<Result<_>>()?;
+        Ok(Pin { revision: self.revision, views, summary: None })
+    }
+}
+
+/// The number of the last generation that was committed, or 0. It outlasts a rebuild.
+pub(super) fn read_generation(catalog: &Reader) -> Result<u64> {
+    Ok(catalog.table(META)?.get(GENERATION_ROW)?.unwrap_or(0))
+}
+
+pub(super) fn write_generation(generation: u64, transaction: &Transaction) -> Result<()> {
+    transaction.table(META)?.put(GENERATION_ROW, &generation)
+}

@@ -1,0 +1,48 @@
+//! Records that come from no file: those made of the rows that a stage, or another job, has sent.
+//!
+//! All of a sender's records belong to one version, and carry weights. They are committed together with the pin,
+//! so that after a crash every stage is where the last generation left it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::database::{META, Reader, Transaction};
+use super::totals::Totals;
+use crate::Result;
+use crate::shuffle::Version;
+
+const ROW: &[u8] = b"senders";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Sender {
+    Stage(usize),
+    /// A job, by way of the input with this number.
+    Job(usize, String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Received {
+    pub version: Version,
+    /// Of a job's rows, as a file would have them.
+    pub totals: Totals,
+    /// What a job's rows were made from.
+    pub made_from: String,
+}
+
+#[derive(Default)]
+pub(super) struct Senders {
+    pub all: BTreeMap<Sender, Received>,
+    /// Whether anything has been received or forgotten that is not committed.
+    pub is_ahead: bool,
+}
+
+impl Senders {
+    pub fn read(catalog: &Reader) -> Result<Self> {
+        Ok(Self { all: catalog.table(META)?.get(ROW)?.unwrap_or_default(), is_ahead: false })
+    }
+
+    pub fn write(&mut self, transaction: &Transaction) -> Result<()> {
+        if std::mem::take(&mut self.is_ahead) { transaction.table(META)?.put(ROW, &self.all) } else { Ok(()) }
+    }
+}

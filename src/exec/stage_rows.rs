@@ -1,0 +1,169 @@
+//! The rows that a stage sends on: all that it has, or those by which two of its states differ.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bumpalo::Bump;
+
+use crate::Result;
+use crate::format::encode::Dialect;
+use crate::format::{Chunk, Encoder, tuples};
+use crate::plan::{Numbering, Program, ReduceOutput, Stage};
+use crate::shuffle::{self, Cut, Delta, KeyRange, Merge, View};
+
+/// A changed record costs a seek in every run, which takes about as long as merging this many records.
+const SEEK_COST: u64 = 16;
+
+pub(crate) struct StageRows {
+    pub program: Arc<dyn Program>,
+    pub stage: usize,
+    iteration: u64,
+    keys: KeyRange,
+    records: Records,
+    /// The keys of each part, for a program that reduces only whole parts.
+    parts: Option<Vec<KeyRange>>,
+    /// Set where their mappers take lines.
+    printer: Option<Encoder>,
+    given: AtomicU64,
+}
+
+enum Records {
+    Whole(Vec<View>),
+    Difference(Delta),
+}
+
+impl StageRows {
+    pub fn whole(program: &Arc<dyn Program>, stage: usize, views: &[View]) -> Self {
+        let keys = keys_of(&**program, stage);
+        let records = Records::Whole(keys.overlapping(views));
+        Self {
+            program: program.clone(),
+            stage,
+            iteration: 0,
+            keys,
+            records,
+            parts: None,
+            printer: None,
+            given: AtomicU64::new(0),
+        }
+    }
+
+    /// `None` if the stage is not touched.
+    pub fn difference(program: &Arc<dyn Program>, stage: usize, delta: &Delta) -> Result<Option<Self>> {
+        let keys = keys_of(&**program, stage);
+        let [old, new, added, removed] =
+            [&delta.old, &delta.new, &delta.added, &delta.removed].map(|views| keys.overlapping(views));
+        let delta = Delta { old, new, added, removed };
+        let is_touched = delta.touches(&keys)?;
+        Ok(is_touched
+            .then(|| Self { records: Records::Difference(delta), ..Self::whole(program, stage, &[]) }))
+    }
+
+    /// Whether a row depends on its group alone, so that the output's difference can be told.
+    pub fn can_differ(program: &dyn Program) -> bool {
+        program.shape().numbering == Numbering::None && program.shape().cut != Cut::Parts
+    }
+
+    pub fn in_iteration(self, iteration: u64) -> Self {
+        Self { iteration, ..self }
+    }
+
+    pub fn in_parts(self, parts: Vec<KeyRange>) -> Self {
+        Self { parts: (self.program.shape().cut == Cut::Parts).then_some(parts), ..self }
+    }
+
+    pub fn printed(self, printer: Encoder) -> Self {
+        Self { printer: Some(printer), ..self }
+    }
+
+    /// How many rows it has given, whatever their signs.
+    pub fn given(&self) -> u64 {
+        self.given.load(Relaxed)
+    }
+
+    /// The runs that one reducer may have open at once.
+    pub fn views(&self) -> Vec<View> {
+        match &self.records {
+            Records::Whole(views) => views.clone(),
+            Records::Difference(delta) => [&delta.old[..], &delta.new, &delta.changed()].concat(),
+        }
+    }
+
+    /// About how much work it is, in bytes of records to merge.
+    pub fn bytes(&self) -> u64 {
+        match &self.records {
+            Records::Whole(views) => self.keys.bytes_in(views),
+            Records::Difference(delta) => SEEK_COST * self.keys.bytes_in(&delta.changed()),
+        }
+    }
+
+    /// About so many `pieces` to reduce side by side, each with the number of its part.
+    pub fn ranges(&self, pieces: usize) -> Result<Vec<(usize, KeyRange)>> {
+        if let Some(parts) = &self.parts {
+            return Ok(parts.iter().cloned().enumerate().collect());
+        }
+        let views = match &self.records {
+            Records::Whole(views) => views.clone(),
+            Records::Difference(delta) => delta.changed(),
+        };
+        let cut = match self.program.stages().get(self.stage) {
+            Some(stage) => stage.cut,
+            None if Self::can_differ(&*self.program) => self.program.shape().cut,
+            None => Cut::Parts,
+        };
+        let bytes = self.keys.bytes_in(&views).div_ceil(pieces as u64);
+        Ok(shuffle::split(&views, &self.keys, bytes, cut, &*self.program)?
+            .into_iter()
+            .map(|it| (0, it))
+            .collect())
+    }
+
+    /// Gives all of a range's rows to the sink.
+    pub fn give(&self, (part, keys): &(usize, KeyRange), out: &mut ReduceOutput) -> Result<()> {
+        (out.stage, out.iteration, out.part, out.sign) = (self.stage, self.iteration, *part, 1);
+        let before = out.tally.rows;
+        match &self.records {
+            Records::Whole(views) => {
+                let mut records = Merge::open(views, keys, out.read_bytes)?;
+                out.no_input = *part == 0
+                    && keys.start == self.keys.start
+                    && if *keys == self.keys { records.current().is_none() } else { views.is_empty() };
+                self.program.reduce(&mut records, out)?;
+            }
+            Records::Difference(delta) => self.program.difference(delta, keys, out)?,
+        }
+        self.given.fetch_add(out.tally.rows - before, Relaxed);
+        out.flush()
+    }
+
+    /// Some of its rows, as mappers take them.
+    pub fn chunks(&self, rows: Vec<u8>) -> impl Iterator<Item = Chunk> {
+        let Some(printer) = &self.printer else {
+            return [Some(Chunk::of_tuples(rows)), None].into_iter().flatten();
+        };
+        let (columns, arena, mut lines) = (self.program.columns(), Bump::new(), [Vec::new(), Vec::new()]);
+        // A job that others read quotes for them, unless its row is an input's line.
+        let quotes =
+            matches!(printer, Encoder::Delimited(it) if it.dialect() == Dialect::Text { chained: true });
+        let mut row = Vec::new();
+        for (tuple, weight) in tuples::iter(&rows) {
+            row.clear();
+            row.extend(tuples::values(tuple, &columns, &arena));
+            let lines = &mut lines[usize::from(weight < 0)];
+            (0..weight.abs()).for_each(|_| match &row[..] {
+                [line] if !quotes => {
+                    line.print(lines);
+                    lines.push(b'\n');
+                }
+                row => printer.put(lines, row),
+            });
+        }
+        let [added, removed] = lines.map(|lines| (!lines.is_empty()).then(|| Chunk::of_lines(lines, 1)));
+        [added, removed.map(Chunk::negated)].into_iter().flatten()
+    }
+}
+
+fn keys_of(program: &dyn Program, stage: usize) -> KeyRange {
+    if program.stages().is_empty() { KeyRange::default() } else { Stage::keys(stage) }
+}

@@ -1,0 +1,94 @@
+//! A generation's rows, for the jobs that read them and for the change log.
+
+use std::sync::Arc;
+
+use twox_hash::XxHash3_64;
+
+use super::marker::Marker;
+use crate::Result;
+use crate::catalog::{ChangeLog, Entry, Lineage, RowSorter, Store};
+use crate::exec::StageRows;
+use crate::format::Encoder;
+use crate::plan::{Job, ReduceOutput};
+use crate::shuffle::{Delta, KeyRange, RunDir, View};
+
+/// For the reducer that serves the change log.
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub(crate) struct Outflow {
+    job: Arc<Job>,
+    views: Vec<View>,
+    parts: Vec<KeyRange>,
+    /// The same text means the same rows.
+    pub made_from: String,
+    /// What the generation before was made from, and how the records differ from its.
+    earlier: Option<(String, Delta)>,
+    /// Whether its round has just made it.
+    pub is_new: bool,
+}
+
+impl Outflow {
+    /// Of the generation that is made from `store`, before that is pinned.
+    pub fn new(store: &Store, marker: &Marker) -> Result<Self> {
+        let (job, Lineage { id, revision, .. }) = (store.job.clone(), store.lineage());
+        let logic = format!("{} {} {:?}", job.meaning(), job.program.presentation(), job.output.encoder);
+        let made_from = |revision| format!("{id} {revision} {:016x}", XxHash3_64::oneshot(logic.as_bytes()));
+        let earlier = store.delta()?.filter(|_| StageRows::can_differ(&*job.program));
+        Ok(Self {
+            views: store.views(),
+            parts: marker.keys(&job.output_keys()),
+            made_from: made_from(revision),
+            earlier: earlier.map(|(revision, delta)| (made_from(revision), delta)),
+            is_new: marker.generation > store.generation() && !store.is_pinned(),
+            job,
+        })
+    }
+
+    /// Lets go of the generation before, once its round has ended.
+    pub fn age(&mut self) {
+        (self.earlier, self.is_new) = (None, false);
+    }
+
+    /// How its records differ from those of rows that were `made_from` something, if that is known.
+    pub fn since(&self, made_from: Option<&str>) -> Option<&Delta> {
+        self.earlier.as_ref().filter(|(earlier, _)| Some(&**earlier) == made_from).map(|(_, delta)| delta)
+    }
+
+    pub fn difference(&self, delta: &Delta) -> Result<Option<StageRows>> {
+        StageRows::difference(&self.job.program, self.job.output_stage(), delta)
+    }
+
+    pub fn whole(&self) -> StageRows {
+        StageRows::whole(&self.job.program, self.job.output_stage(), &self.views).in_parts(self.parts.clone())
+    }
+
+    /// The same rows as lines of the parts.
+    pub fn printed(&self, rows: StageRows) -> StageRows {
+        rows.printed(self.job.output.encoder.clone())
+    }
+
+    /// Adds the generation to the log, unless it is there.
+    pub fn log(&self, log: &mut ChangeLog, generation: u64) -> Result<()> {
+        if log.last_generation() == Some(generation) {
+            return Ok(());
+        }
+        let entry = match self.since(log.made_from()) {
+            _ if log.made_from() == Some(&self.made_from) => Entry::Difference(Vec::new()),
+            Some(delta) => Entry::Difference(
+                self.difference(delta)?.map_or(Ok(Vec::new()), |rows| sorted(&rows, &log.dir))?,
+            ),
+            None => Entry::Whole(sorted(&self.whole(), &log.dir)?),
+        };
+        log.append(generation, self.made_from.clone(), entry, self.job.output.changes)
+    }
+}
+
+/// The rows in JSON with their counts, as runs in `dir`.
+fn sorted(rows: &StageRows, dir: &RunDir) -> Result<Vec<View>> {
+    let mut sorter = RowSorter::new(dir, rows.program.columns());
+    let mut sink = |tuples: &mut Vec<u8>| sorter.take(tuples).map(|()| tuples.clear());
+    let new = ReduceOutput::new(&Encoder::Tuples, BUFFER_BYTES, &mut sink);
+    let mut out = ReduceOutput { memory: 16 * BUFFER_BYTES, scratch: &dir.path, ..new };
+    rows.ranges(1)?.iter().try_for_each(|range| rows.give(range, &mut out))?;
+    sorter.finish()
+}
