@@ -292,3 +292,25 @@ fn ten_thousand_odd_counter_names_are_capped() {
     assert!(series.iter().all(|line| sample.is_match(line)), "{}", series[0]);
     assert!(scrape.contains(r#""g.\"\\1000{}""#));
 }
+
+#[test]
+fn a_mapper_is_told_where_it_starts_and_where_it_may_keep_files() {
+    let script = r#"test -d "$mapreduce_job_local_dir" && sed "s/$/ $mapreduce_map_input_start/""#;
+    let sandbox = Sandbox::with_job(&format!("map = {{ command = ['sh', '-c', '{script}'] }}\nemit = ['line']"));
+    sandbox.write("in/a", "one\ntwo\n").once().succeeds();
+    sandbox.append("in/a", "three\n").once().succeeds();
+    assert_eq!(sandbox.output("out"), "one 0\nthree 8\ntwo 0\n");
+}
+
+#[test]
+fn a_reduce_script_follows_the_rows_that_another_job_takes_back() {
+    let sandbox = Sandbox::new();
+    sandbox.config(
+        "[jobs.first]\ninput = 'in'\noutput = 'first'\nfields = ['k', 'n int']\n\
+         [jobs.second]\nfrom = 'first'\noutput = 'out'\nwhere = 'n > 0'\nreduce = { command = ['cat'] }",
+    );
+    sandbox.write("in/a", "x 1\nx 1\ny 0\n").write("in/b", "x 1\nz 2\n").once().succeeds();
+    assert_eq!(sandbox.output("out"), "x\t1\nx\t1\nx\t1\nz\t2\n");
+    sandbox.remove("in/a").once().succeeds();
+    assert_eq!(sandbox.output("out"), "x\t1\nz\t2\n");
+}

@@ -22,11 +22,13 @@ fn an_output_of_format_1_is_read_and_stays_current() {
     assert!(rows.contains("梨\t1\t-9000000000\t-0.5\t1999-12-31\t梨\t1\t梨\n"), "{rows}");
     assert_eq!(sandbox.mrstream(&["cat", "totals"]).succeeds().stdout, rows);
 
-    let markers = || KEEPING_JOBS.map(|job| sandbox.read(format!("out/{job}/_MRSTREAM")));
+    // Small means had fewer digits, so a job with `avg` is published again, from its state.
+    let markers = || ["sorted", "pairs", "scripted"].map(|job| sandbox.read(format!("out/{job}/_MRSTREAM")));
     let before = markers();
     let log = sandbox.once().succeeds().stderr;
     assert!(!log.contains("rebuilding"), "{log}");
     assert_eq!(markers(), before);
+    assert_eq!(sandbox.output("out/totals"), rows);
 }
 
 #[test]

@@ -20,7 +20,7 @@ use super::submit::Submission;
 use super::task::Failure;
 use crate::cancel::KillSwitch;
 use crate::error::At;
-use crate::exec::script::Group;
+use crate::exec::script::ProcessGroup;
 use crate::spelling::count;
 use crate::{Error, Result};
 
@@ -45,7 +45,7 @@ enum Answer {
 }
 
 struct Process {
-    group: Mutex<Group>,
+    group: Mutex<ProcessGroup>,
     log: PathBuf,
     _files: TempDir,
 }

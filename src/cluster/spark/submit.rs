@@ -1,5 +1,6 @@
 //! Finds spark-submit and starts it.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -8,11 +9,13 @@ use std::process::{Command, Stdio};
 
 use super::shipment;
 use crate::error::At;
-use crate::exec::script::Group;
+use crate::exec::script::ProcessGroup;
 use crate::frontend::toml::ConfigFile;
 use crate::{Error, Result};
 
 const DRIVER: &str = include_str!("driver.py");
+/// Spark's own, on a cluster.
+const DEFAULT_ATTEMPTS: &str = "4";
 
 pub(super) struct Submission {
     program: PathBuf,
@@ -29,11 +32,12 @@ impl Submission {
         if format!(" {} ", words.join(" ")).replace('=', " ").contains(" --deploy-mode cluster ") {
             return Err(Error::usage("Spark's driver has to run beside mrstream; leave out --deploy-mode"));
         }
+        let master = with_retries(master, &words);
         Ok(Self { program: find_program()?, master, options, config, log })
     }
 
     /// Starts a driver that will connect to `socket`. Its files go into `dir`.
-    pub fn start(&self, dir: &Path, socket: &Path) -> Result<Group> {
+    pub fn start(&self, dir: &Path, socket: &Path) -> Result<ProcessGroup> {
         let (driver, shipped) = (dir.join("driver.py"), shipment::pack(&self.config, dir)?);
         fs::write(&driver, DRIVER).at(&driver)?;
         let log = File::create(&self.log).at(&self.log)?;
@@ -43,8 +47,19 @@ impl Submission {
         command.arg(driver).arg(socket).args(shipped);
         command.stdin(Stdio::null()).stdout(log.try_clone().at(&self.log)?).stderr(log);
         // In a group of its own it does not get the terminal's signals, and is stopped in order.
-        command.process_group(0).spawn().map(Group::led_by).at(&self.program)
+        command.process_group(0).spawn().map(ProcessGroup::led_by).at(&self.program)
     }
+}
+
+/// A local master takes no notice of `spark.task.maxFailures`, and tries each task once unless its name says more.
+fn with_retries(master: String, options: &[Cow<str>]) -> String {
+    let threads = match master.strip_prefix("local") {
+        Some("") => "1",
+        Some(rest) if let Some(threads) = rest.strip_prefix('[').and_then(|it| it.strip_suffix(']')) => threads,
+        _ => return master,
+    };
+    let given = options.iter().rev().find_map(|word| Some(word.split_once("spark.task.maxFailures=")?.1));
+    if threads.contains(',') { master } else { format!("local[{threads},{}]", given.unwrap_or(DEFAULT_ATTEMPTS)) }
 }
 
 fn find_program() -> Result<PathBuf> {
@@ -64,4 +79,19 @@ fn find_program() -> Result<PathBuf> {
             "{NAME} {problem}; get it with `pip install pyspark`, or set SPARK_HOME to where Spark is installed"
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_local_master_retries_as_a_cluster_does() {
+        let master = |given: &str, option: &str| with_retries(given.into(), &["--conf".into(), option.into()]);
+        assert_eq!(["local", "local[2]", "local[*]"].map(|it| master(it, "")), ["local[1,4]", "local[2,4]", "local[*,4]"]);
+        assert_eq!(master("local[2]", "spark.task.maxFailures=9"), "local[2,9]");
+        for given in ["local[2,1]", "local-cluster[2,1,1024]", "yarn"] {
+            assert_eq!(master(given, "spark.task.maxFailures=9"), given);
+        }
+    }
 }

@@ -49,6 +49,11 @@ impl KeyFields {
         Ok(Self { separator: Finder::new(separator).into_owned(), ranges })
     }
 
+    /// The last field that any range names.
+    pub fn last_field(&self) -> usize {
+        self.ranges.iter().map(|range| range.start.0.max(range.end.0)).max().unwrap_or(0)
+    }
+
     /// The bytes of `key` in `range`, or `None` if the key ends before the range starts.
     pub fn select<'a>(&self, key: &'a [u8], range: &Range) -> Option<&'a [u8]> {
         let start = self.field(key, range.start.0)?.start + range.start.1 - 1;

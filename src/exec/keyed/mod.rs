@@ -29,3 +29,4 @@ mod weighted;
 mod writer;
 
 pub(crate) use program::Keyed;
+pub(super) use weighted::{Entries, Netted};

@@ -110,6 +110,10 @@ impl Program for Keyed {
         self.plan.maps.iter().flat_map(|map| &map.counters).map(|(name, _)| name.clone()).collect()
     }
 
+    fn warnings(&self) -> &[String] {
+        &self.plan.warnings
+    }
+
     fn signed(&self) -> Option<Arc<dyn Program>> {
         let is_possible = !self.plan.uses_file_name && !self.has_totals_by_part();
         is_possible.then(|| Arc::new(Self::of(self.plan.clone(), true)) as _)

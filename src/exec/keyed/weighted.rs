@@ -11,7 +11,7 @@ use crate::value::{Previous, SLACK, record};
 const PASSED_WITHOUT_SEEKING: usize = 64;
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     /// The key, and at least [`SLACK`] more bytes.
     pub padded: &'a [u8],
     pub len: usize,
@@ -25,7 +25,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-pub(super) trait Entries {
+pub(crate) trait Entries {
     fn entry(&self) -> Option<Entry<'_>>;
 
     /// Passes the current entry, of which there must be one.
@@ -72,7 +72,7 @@ impl Entries for Merge {
 }
 
 /// Each key once, with the weights of its records added up, and none whose weights cancel.
-pub(super) struct Netted<'m> {
+pub(crate) struct Netted<'m> {
     records: &'m mut Merge,
     /// Padded.
     key: Vec<u8>,

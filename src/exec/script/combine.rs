@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::command::{Script, Task};
+use super::codec::PairCodec;
+use super::command::{Invocation, Script};
 use super::process::{PIPE_BYTES, Process};
-use super::{Join, Layout, Split, for_each_line, printable};
+use super::protocol::{Joiner, Splitter, for_each_line};
+use super::stderr::printable;
 use crate::error::Kind;
 use crate::shuffle::Rewrite;
 use crate::value::Counters;
@@ -14,10 +16,10 @@ use crate::{Error, Result, value::record};
 
 pub(crate) struct CombineScript {
     pub script: Arc<Script>,
-    pub layout: Arc<Layout>,
-    pub input: Join,
+    pub codec: Arc<PairCodec>,
+    pub input: Joiner,
     /// The ways in which its lines may be cut. The first that gives one of its input's keys is taken.
-    pub output: Vec<Split>,
+    pub output: Vec<Splitter>,
 }
 
 impl Rewrite for CombineScript {
@@ -38,7 +40,7 @@ impl Rewrite for CombineScript {
 
 impl CombineScript {
     fn run(&self, records: &[u8], attempt: u32, out: &mut Vec<u8>) -> Result<Counters> {
-        let mut process = Process::start(&self.script, Task::Combine { attempt })?;
+        let mut process = Process::start(&self.script, Invocation::Combine { attempt })?;
         let (mut groups, mut lines, mut arena) = (Groups::default(), Vec::new(), Bump::new());
         // The last record and where its line starts: a word count repeats both many times over.
         let mut last: Option<(&[u8], usize)> = None;
@@ -47,8 +49,8 @@ impl CombineScript {
             if let Some((_, line)) = last.filter(|(key, _)| *key == record.key) {
                 lines.extend_from_within(line..);
             } else {
-                groups.add(&record.key[..self.layout.group_len(record.key)]);
-                self.input.put(&mut lines, self.layout.pair(record.key, &mut arena));
+                groups.add(&record.key[..self.codec.group_len(record.key)]);
+                self.input.put(&mut lines, self.codec.pair(record.key, &mut arena));
                 lines.push(b'\n');
             }
             last = Some((record.key, start));
@@ -67,10 +69,10 @@ impl CombineScript {
         for_each_line(printed, |line| {
             let known = self.output.iter().map(|split| split.of(line)).find(|(key, _)| {
                 group.clear();
-                self.layout.put_group(&mut group, key);
+                self.codec.put_group(&mut group, key);
                 groups.contains(&group)
             });
-            self.layout.put(out, known.ok_or_else(|| self.changed_key(line))?);
+            self.codec.put(out, known.ok_or_else(|| self.changed_key(line))?);
             Ok(())
         })
     }

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 /// A process group. Its leader is reaped only after the group is killed, so its id cannot have been reused.
-pub(crate) struct Group {
+pub(crate) struct ProcessGroup {
     leader: Child,
     ended: bool,
 }
@@ -17,7 +17,7 @@ pub(crate) enum Exit {
     Signal(i32),
 }
 
-impl Group {
+impl ProcessGroup {
     pub fn led_by(leader: Child) -> Self {
         Self { leader, ended: false }
     }
@@ -44,7 +44,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.end();
     }

@@ -1,32 +1,36 @@
 //! Users' programs as mappers, combiners and reducers, speaking Hadoop Streaming's line protocol.
 //!
 //! ```text
-//! chunk → Mapping → map script → Collect → records → CombineScript → records → ReduceScript → rows
+//! chunk → LineMap → map script → Collect → records → CombineScript → records → ReduceScript → rows
 //! ```
 //!
-//! A config's scripts and `mrstream streaming` are both put together from these pieces.
+//! [`Streaming`] is that whole chain, for `mrstream streaming` and for a config's scripts alike. [`Scripted`] puts
+//! scripts around a keyed job instead.
 
+mod aggregate;
+mod codec;
 mod combine;
 mod command;
-mod declared;
+mod emitter;
 mod fingerprint;
 mod group;
-mod layout;
+mod in_order;
 mod map;
-mod paired;
 mod process;
 mod protocol;
 mod reduce;
-mod report;
+mod scripted;
+mod stderr;
+mod streaming;
 
+pub(crate) use codec::PairCodec;
 pub(crate) use combine::CombineScript;
 pub(crate) use command::Script;
-pub(crate) use declared::Declared;
 pub(crate) use fingerprint::Fingerprint;
-pub(crate) use group::Group;
-pub(crate) use layout::{Collect, Layout};
-pub(crate) use map::{Lines, Mapping, Prefix};
-pub(crate) use paired::Paired;
-pub(crate) use protocol::{Join, Split, for_each_line};
-pub(crate) use reduce::{ReduceScript, Rows};
-pub(crate) use report::printable;
+pub(crate) use group::ProcessGroup;
+pub(crate) use map::{LineMap, Prefix};
+pub(crate) use protocol::{Joiner, Splitter};
+pub(crate) use reduce::{ReduceScript, ReducerLines};
+pub(crate) use scripted::Scripted;
+pub(crate) use stderr::printable;
+pub(crate) use streaming::{Declaration, Reducer, Shuffle, Streaming};

@@ -11,10 +11,10 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::command::{Script, Task};
-use super::group::{Exit, Group};
+use super::command::{Script, Invocation};
+use super::group::{Exit, ProcessGroup};
 use super::protocol::Printed;
-use super::report::Report;
+use super::stderr::Stderr;
 use crate::cancel::is_cancelled;
 use crate::value::Counters;
 use crate::{Error, Result};
@@ -38,13 +38,13 @@ pub(super) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 pub(super) struct Process {
     script: Arc<Script>,
     role: &'static str,
-    group: Group,
+    group: ProcessGroup,
     stdin: Option<OwnedFd>,
     stdout: Option<OwnedFd>,
     stderr: Option<OwnedFd>,
     printed: Printed,
     said: Vec<u8>,
-    report: Report,
+    stderr_lines: Stderr,
     /// How long we have waited since it last read or printed anything.
     idle: Duration,
     /// How many rounds on end have been trickles. A short script's few need no pause.
@@ -52,7 +52,7 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub fn start(script: &Arc<Script>, task: Task) -> Result<Self> {
+    pub fn start(script: &Arc<Script>, task: Invocation) -> Result<Self> {
         let mut child = script.spawn(task)?;
         let mut process = Self {
             script: script.clone(),
@@ -60,10 +60,10 @@ impl Process {
             stdin: child.stdin.take().map(Into::into),
             stdout: child.stdout.take().map(Into::into),
             stderr: child.stderr.take().map(Into::into),
-            group: Group::led_by(child),
+            group: ProcessGroup::led_by(child),
             printed: Printed::new(script.max_line),
             said: Vec::new(),
-            report: Report::new(task.role()),
+            stderr_lines: Stderr::new(task.role()),
             idle: Duration::ZERO,
             trickles: 0,
         };
@@ -87,7 +87,7 @@ impl Process {
     /// Ends the input, passes on the rest of the output, and gives the script's counters if it succeeded.
     pub fn finish(mut self, sink: Sink) -> Result<Counters> {
         self.run_to_end(sink)?;
-        Ok(self.report.counters)
+        Ok(self.stderr_lines.counters)
     }
 
     fn run_to_end(&mut self, sink: Sink) -> Result<()> {
@@ -110,7 +110,7 @@ impl Process {
         self.group.end();
         // One read empties stderr. A process that left the group could fill it for ever.
         self.use_pipes(&mut &[][..], Duration::ZERO).map_err(|cause| self.lost(cause))?;
-        self.report.end_line();
+        self.stderr_lines.end_line();
         if succeeded { sink(self.printed.rest()) } else { Err(self.failure(exit)) }
     }
 
@@ -180,7 +180,7 @@ impl Process {
         }
         moved += read(&mut self.stdout, &mut self.printed.bytes)?;
         moved += read(&mut self.stderr, &mut self.said)?;
-        self.report.read(&self.said);
+        self.stderr_lines.read(&self.said);
         self.said.clear();
         self.trickles = if (1..TRICKLE_BYTES).contains(&moved) { self.trickles + 1 } else { 0 };
         Ok(moved > 0)
@@ -195,7 +195,7 @@ impl Process {
     }
 
     fn failure(&mut self, what: impl Display) -> Error {
-        Error::failed(format!("the {} {} {what}{}", self.role, self.script, self.report.last_words()))
+        Error::failed(format!("the {} {} {what}{}", self.role, self.script, self.stderr_lines.last_words()))
     }
 }
 

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::command::{Script, Task};
+use super::codec::PairCodec;
+use super::command::{Invocation, Script};
 use super::process::{PIPE_BYTES, Process};
-use super::{Join, Layout, Split, for_each_line};
+use super::protocol::{Joiner, Splitter, for_each_line};
 use crate::Result;
+use crate::exec::keyed::Entries;
 use crate::format::Encoder;
 use crate::plan::{Program, ReduceOutput};
 use crate::shuffle::Merge;
@@ -15,28 +17,31 @@ use crate::shuffle::Merge;
 #[derive(Clone)]
 pub(crate) struct ReduceScript {
     pub script: Arc<Script>,
-    pub input: Join,
-    pub rows: Rows,
+    pub input: Joiner,
+    pub output: ReducerLines,
 }
 
 /// How a reducer's lines become rows of the output.
 #[derive(Clone)]
-pub(crate) enum Rows {
+pub(crate) enum ReducerLines {
     AsPrinted,
-    Rejoined(Split, Join),
+    Rejoined(Splitter, Joiner),
 }
 
 impl ReduceScript {
     /// Reduces keys and values.
-    pub fn reduce(&self, layout: &Layout, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
+    pub fn reduce(&self, codec: &PairCodec, entries: &mut impl Entries, out: &mut ReduceOutput) -> Result<()> {
         let (mut running, mut lines, mut arena) = (None, Vec::new(), Bump::new());
-        while let Some(record) = records.current() {
-            self.input.put(&mut lines, layout.pair(record.key, &mut arena));
-            lines.push(b'\n');
-            if lines.len() >= PIPE_BYTES {
-                self.feed(&mut running, &mut lines, out)?;
+        while let Some(entry) = entries.entry() {
+            let pair = codec.pair(entry.key(), &mut arena);
+            for _ in 0..entry.weight {
+                self.input.put(&mut lines, pair);
+                lines.push(b'\n');
+                if lines.len() >= PIPE_BYTES {
+                    self.feed(&mut running, &mut lines, out)?;
+                }
             }
-            records.advance()?;
+            entries.pass()?;
         }
         self.feed(&mut running, &mut lines, out)?;
         self.finish(running, out)
@@ -65,23 +70,23 @@ impl ReduceScript {
             _ if lines.is_empty() => return Ok(()),
             Some(process) => process,
             None => running
-                .insert(Process::start(&self.script, Task::Reduce { part: out.part, attempt: out.attempt })?),
+                .insert(Process::start(&self.script, Invocation::Reduce { part: out.part, attempt: out.attempt })?),
         };
-        process.feed(lines, &mut |printed| self.rows.write(printed, out))?;
+        process.feed(lines, &mut |printed| self.output.write(printed, out))?;
         lines.clear();
         Ok(())
     }
 
     fn finish(&self, running: Option<Process>, out: &mut ReduceOutput) -> Result<()> {
         if let Some(process) = running {
-            let counters = process.finish(&mut |printed| self.rows.write(printed, out))?;
+            let counters = process.finish(&mut |printed| self.output.write(printed, out))?;
             out.counters.add_all(&counters);
         }
         Ok(())
     }
 }
 
-impl Rows {
+impl ReducerLines {
     fn write(&self, printed: &[u8], out: &mut ReduceOutput) -> Result<()> {
         match self {
             Self::AsPrinted => {

@@ -1,13 +1,11 @@
 //! Turns Hadoop Streaming's command line into a job.
 
-mod aggregate;
 mod args;
+mod assembly;
 mod classes;
 mod paths;
-mod program;
 mod properties;
 mod refusal;
-mod stages;
 mod task_dir;
 
 use std::fs;
@@ -50,7 +48,7 @@ impl Submission {
         let tasks = TaskDir::new(args, &base)?;
         let reading = Arc::new(reading(&mut properties)?);
         let gzip = is_gzip(&mut properties)?;
-        let program = stages::assemble(args, &mut properties, reading.clone(), &tasks)?;
+        let program = assembly::assemble(args, &mut properties, reading.clone(), &tasks)?;
         properties.warn_of_unused();
 
         paths::check_output_is_free(&dir, args.watch)?;

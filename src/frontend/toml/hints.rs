@@ -39,6 +39,12 @@ pub(super) fn meaning(message: &str) -> String {
     if let Some((key, valid)) = unknown(message, "unknown field `") {
         let cure = if is_key_of::<ConfigKeys>(key) {
             "it belongs at the top of the file, above the first [jobs.NAME]".to_owned()
+        } else if key == "where" && valid.contains(&"kind") {
+            "the job's `where` sees only its own input; filter the joined rows with `having`, which names the \
+             other side's fields other.NAME, or filter that side first in a job of its own"
+                .to_owned()
+        } else if ["explode", "counters", "order", "map"].contains(&key) && valid.contains(&"kind") {
+            format!("the job's `{key}` sees only its own input; give the other side a job of its own")
         } else if is_key_of::<JobKeys>(key) {
             "it belongs directly under a [jobs.NAME] line".to_owned()
         } else if is_key_of::<JoinKeys>(key) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::exec::hadoop::{Comparator, Partitioner};
 use crate::exec::script::{
-    CombineScript, Declared, Join, Layout, Mapping, Paired, Prefix, ReduceScript, Rows, Script, Split,
+    CombineScript, Declaration, Joiner, LineMap, PairCodec, Prefix, ReduceScript, Reducer, ReducerLines, Script, Scripted, Shuffle, Splitter, Streaming,
 };
 use crate::format::{Format, Reading, ReadingOptions, Upstream};
 use crate::plan::Numbering;
@@ -19,16 +19,16 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     let max_line = reading.max_line();
     let [map, combine, reduce] = [&options.map_script, &options.combine_script, &options.reduce_script]
         .map(|given| given.as_ref().map(|given| script(given, options, max_line)));
-    let reduce = reduce.map(|script| ReduceScript { script, input: Join::with_tab(), rows: Rows::AsPrinted });
-    let map = Mapping { script: map, prefix: Prefix::None, reading };
+    let reduce = reduce.map(|script| ReduceScript { script, input: Joiner::with_tab(), output: ReducerLines::AsPrinted });
+    let map = LineMap { script: map, prefix: Prefix::None, reading };
     match reduce {
-        Some(reduce) if sorting_key(options).is_none() => paired(options, map, combine, reduce),
+        Some(reduce) if sorting_key(options).is_none() => streaming(options, map, combine, reduce),
         reduce => {
             let planned = plan_keys(options, &map)?;
             let upstream = if reduce.is_some() { as_printed() } else { planned.upstream };
             let map = map.script.is_some().then_some(map);
             Ok(Planned {
-                program: Arc::new(Declared { map, keys: planned.program, reduce }),
+                program: Arc::new(Scripted { map, keys: planned.program, reduce }),
                 upstream,
                 ..planned
             })
@@ -36,9 +36,9 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     }
 }
 
-fn paired(
+fn streaming(
     options: &PlanOptions,
-    map: Mapping,
+    map: LineMap,
     combine: Option<Arc<Script>>,
     reduce: ReduceScript,
 ) -> Result<Planned, PlanError> {
@@ -50,13 +50,19 @@ fn paired(
         || !options.counters.is_empty()
         || !map.reading.fields().is_empty();
     let partitioner = (options.partition.as_deref() == Some("hash")).then_some(Partitioner::Hash);
-    let layout = Arc::new(Layout::new(partitioner, options.reducers.unwrap_or(1), Comparator::default()));
+    let codec = Arc::new(PairCodec::new(partitioner, options.reducers.unwrap_or(1), Comparator::default()));
     let combine = combine.map(|script| {
-        let (input, output) = (Join::with_tab(), vec![Split::at_tab()]);
-        Arc::new(CombineScript { script, layout: layout.clone(), input, output })
+        let (input, output) = (Joiner::with_tab(), vec![Splitter::at_tab()]);
+        Arc::new(CombineScript { script, codec: codec.clone(), input, output })
     });
-    let parts = layout.parts();
-    let program = Paired { map, keys: changes_lines.then_some(planned.program), layout, combine, reduce };
+    let parts = codec.parts();
+    let program = Streaming {
+        declaration: Declaration::Config { keys: planned.program, changes_lines, signed: None },
+        map,
+        splitter: Splitter::at_tab(),
+        shuffle: Some(Shuffle { codec, combine, reducer: Reducer::Script(reduce) }),
+        joiner: Joiner::with_tab(),
+    };
     Ok(Planned {
         program: Arc::new(program),
         parts,
@@ -67,7 +73,7 @@ fn paired(
 }
 
 /// Plans the job without its scripts, over the map script's output if there is one.
-fn plan_keys(options: &PlanOptions, map: &Mapping) -> Result<Planned, PlanError> {
+fn plan_keys(options: &PlanOptions, map: &LineMap) -> Result<Planned, PlanError> {
     let mut rest =
         PlanOptions { map_script: None, combine_script: None, reduce_script: None, ..options.clone() };
     let mut reading = map.reading.clone();

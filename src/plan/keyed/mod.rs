@@ -31,6 +31,7 @@ pub(crate) struct KeyedPlan {
     pub combines: bool,
     pub uses_file_name: bool,
     pub presentation: String,
+    pub warnings: Vec<String>,
 }
 
 /// What a group's records give.

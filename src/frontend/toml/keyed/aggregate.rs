@@ -12,6 +12,7 @@ use crate::value::key::Order;
 pub(super) struct Calls {
     pub aggregates: Vec<Aggregate>,
     pub arguments: Vec<KeyColumn>,
+    pub use_job_order: bool,
 }
 
 impl Calls {
@@ -59,6 +60,7 @@ impl Calls {
             sorting.push(argument(key, order)?);
         }
         if function == Function::StringAgg && order.is_empty() && !distinct {
+            self.use_job_order = true;
             sorting.extend(job_order.iter().map(|column| self.argument(column.clone(), column.stored.order)));
         }
         let constant = constant.as_ref().map(Literal::value);

@@ -9,6 +9,7 @@ mod options;
 mod partition;
 mod planner;
 mod sorting;
+mod warnings;
 
 pub(crate) use error::PlanError;
 pub(crate) use options::{JoinOptions, PlanOptions, Reduce, ScriptOptions};

@@ -8,7 +8,7 @@ use super::grouped::Grouped;
 use super::names::{Names, OTHER};
 use super::options::{PlanOptions, Reduce};
 use super::sorting::{Sorting, stored};
-use super::{explode, partition};
+use super::{explode, partition, warnings};
 use crate::exec::keyed::Keyed;
 use crate::format::{Delimited, Reading, Upstream};
 use crate::plan::aggregate::Function;
@@ -49,7 +49,8 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         used: grouped.used.iter().copied().chain(sorting.key.len() + 1..sorting.ties()[Side::This]).collect(),
     });
     let having = grouped.having()?;
-    let Grouped { columns: [this, other], calls: Calls { aggregates, arguments }, slots, numbers, .. } =
+    let warnings = warnings::find(options, &grouped.calls);
+    let Grouped { columns: [this, other], calls: Calls { aggregates, arguments, .. }, slots, numbers, .. } =
         grouped;
 
     let mut columns = [stored(&this), stored(&other)];
@@ -94,6 +95,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
             emit,
         },
         sort_keys: sorting.columns[Side::This].len(),
+        warnings,
         combines: !options.no_combine,
         uses_file_name: names.uses_file.get() || other_names.uses_file.get(),
         presentation: presentation(options, &format) + if has_means { "; small means" } else { "" },

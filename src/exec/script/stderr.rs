@@ -10,7 +10,7 @@ const TAIL_LINES: usize = 10;
 /// How many lines of one process go to the log.
 const LOGGED_LINES: usize = 20;
 
-pub(super) struct Report {
+pub(super) struct Stderr {
     pub counters: Counters,
     role: &'static str,
     line: Vec<u8>,
@@ -21,7 +21,7 @@ pub(super) struct Report {
     warned: bool,
 }
 
-impl Report {
+impl Stderr {
     pub fn new(role: &'static str) -> Self {
         Self {
             counters: Counters::default(),
@@ -120,7 +120,7 @@ mod tests {
     fn counters_are_read_however_the_bytes_are_cut() {
         let text = b"reporter:counter:g,a\tb,2\r\nreporter:counter:g,x,y,1\nreporter:counter:g,a b,-5";
         for size in 1..text.len() {
-            let mut report = Report::new("mapper");
+            let mut report = Stderr::new("mapper");
             text.chunks(size).for_each(|bytes| report.read(bytes));
             report.end_line();
             assert_eq!(report.counters.iter().collect::<Vec<_>>(), [("g.a b", -3)]);
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn last_words_are_few_short_and_inert() {
-        let mut report = Report::new("mapper");
+        let mut report = Stderr::new("mapper");
         (0..100).for_each(|n| report.read(format!("line {n}\n").as_bytes()));
         report.read(b"reporter:status:half way\n\x1b[2J");
         report.read(&[b'x'; 100_000]);

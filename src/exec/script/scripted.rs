@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use super::{Lines, Mapping, ReduceScript};
+use super::map::{LineMap, Lines};
+use super::reduce::ReduceScript;
 use crate::Result;
 use crate::format::Chunk;
 use crate::plan::{Map, MapOutput, MapTask, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Cut, Keys, Merge};
 use crate::value::{Column, Record};
 
-pub(crate) struct Declared {
-    pub map: Option<Mapping>,
+pub(crate) struct Scripted {
+    pub map: Option<LineMap>,
     pub keys: Arc<dyn Program>,
     pub reduce: Option<ReduceScript>,
 }
 
-impl Keys for Declared {
+impl Keys for Scripted {
     fn combiner(&self) -> Combiner {
         self.keys.combiner()
     }
@@ -25,7 +26,7 @@ impl Keys for Declared {
     }
 }
 
-impl Program for Declared {
+impl Program for Scripted {
     fn meaning(&self) -> String {
         self.map.iter().map(|map| map.meaning() + "; then ").chain([self.keys.meaning()]).collect()
     }
@@ -54,6 +55,10 @@ impl Program for Declared {
         self.keys.counter_names()
     }
 
+    fn warnings(&self) -> &[String] {
+        self.keys.warnings()
+    }
+
     fn signed(&self) -> Option<Arc<dyn Program>> {
         let keys = self.keys.signed().filter(|_| self.map.is_none())?;
         Some(Arc::new(Self { map: None, keys, reduce: self.reduce.clone() }))
@@ -80,7 +85,7 @@ impl Program for Declared {
 }
 
 /// Has `map` read the map script's output, if there is one, in place of the source.
-pub(super) fn after_script(script: Option<&Mapping>, task: &MapTask, map: Box<dyn Map>) -> Box<dyn Map> {
+pub(super) fn after_script(script: Option<&LineMap>, task: &MapTask, map: Box<dyn Map>) -> Box<dyn Map> {
     match script {
         Some(script) => script.mapper(task, Box::new(Reread { map, buffer: Vec::new() })),
         None => map,

@@ -14,7 +14,10 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use crate::exec::script::{Join, Layout, Lines, Split, for_each_line, printable};
+use super::codec::PairCodec;
+use super::map::Lines;
+use super::protocol::{Joiner, Splitter, for_each_line};
+use super::stderr::printable;
 use crate::plan::{MapOutput, ReduceOutput};
 use crate::shuffle::{Fold, Merge};
 use crate::value::Draft;
@@ -66,8 +69,8 @@ fn wide(folded: &[u8]) -> i128 {
 }
 
 pub(super) struct Aggregating {
-    pub layout: Arc<Layout>,
-    pub split: Split,
+    pub codec: Arc<PairCodec>,
+    pub split: Splitter,
 }
 
 impl Aggregating {
@@ -92,7 +95,7 @@ impl Aggregating {
         let number = number.map(|number| i128::from(number).to_le_bytes());
         let folded = number.as_ref().map_or(value, |bytes| bytes);
         let draft = Draft::begin(out);
-        self.layout.put_key(out, (key, item));
+        self.codec.put_key(out, (key, item));
         out.push(aggregator as u8);
         out.extend_from_slice(folded);
         draft.end(out, 1 + folded.len());
@@ -137,8 +140,8 @@ impl Fold for Folder {
 }
 
 pub(super) fn reduce(
-    layout: &Layout,
-    join: &Join,
+    codec: &PairCodec,
+    join: &Joiner,
     records: &mut Merge,
     out: &mut ReduceOutput,
 ) -> Result<()> {
@@ -152,10 +155,10 @@ pub(super) fn reduce(
             Folder.fold(same.key, &mut total, same.value);
             records.advance()?;
         }
-        let (key, item) = layout.pair(&stored, &mut arena);
+        let (key, item) = codec.pair(&stored, &mut arena);
         let (aggregator, id) = parse_key(key).expect("only keys with an aggregator are stored");
         items.add(aggregator, item, &total[1..]);
-        let group = &stored[..layout.group_len(&stored)];
+        let group = &stored[..codec.group_len(&stored)];
         if records.current().is_some_and(|next| next.key.starts_with(group)) {
             continue;
         }

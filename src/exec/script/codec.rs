@@ -8,21 +8,23 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::{Lines, Split, for_each_line, printable};
+use super::map::Lines;
+use super::protocol::{Splitter, for_each_line};
+use super::stderr::printable;
 use crate::Result;
 use crate::exec::hadoop::{Comparator, Partitioner};
 use crate::plan::{MapOutput, Parts};
 use crate::value::key::{self, Order};
 use crate::value::{Draft, Type};
 
-pub(crate) struct Layout {
+pub(crate) struct PairCodec {
     /// `None` divides the keys by range.
     partitioner: Option<Partitioner>,
     parts: usize,
     comparator: Comparator,
 }
 
-impl Layout {
+impl PairCodec {
     pub fn new(partitioner: Option<Partitioner>, parts: usize, comparator: Comparator) -> Self {
         Self { partitioner: partitioner.filter(|_| parts > 1), parts, comparator }
     }
@@ -98,17 +100,30 @@ fn put_text(out: &mut Vec<u8>, text: &[u8]) {
 }
 
 /// Makes a record of each line.
-pub(crate) struct Collect {
-    pub layout: Arc<Layout>,
-    pub split: Split,
+pub(super) struct Collect {
+    pub codec: Arc<PairCodec>,
+    pub split: Splitter,
+}
+
+impl Collect {
+    /// The records are signed if the lines have a `weight`.
+    #[inline(always)]
+    pub fn put(&self, lines: &[u8], weight: Option<i64>, out: &mut MapOutput) -> Result<()> {
+        for_each_line(lines, |line| {
+            let draft = Draft::begin(&mut out.bytes);
+            self.codec.put_key(&mut out.bytes, self.split.of(line));
+            if let Some(weight) = weight {
+                out.bytes.extend_from_slice(&weight.to_le_bytes());
+            }
+            draft.end(&mut out.bytes, weight.map_or(0, |weight| size_of_val(&weight)));
+            out.output_records = out.output_records.wrapping_add_signed(weight.unwrap_or(1));
+            out.wrote(1)
+        })
+    }
 }
 
 impl Lines for Collect {
     fn take(&mut self, lines: &[u8], _: u64, out: &mut MapOutput) -> Result<()> {
-        for_each_line(lines, |line| {
-            self.layout.put(&mut out.bytes, self.split.of(line));
-            out.output_records += 1;
-            out.wrote(1)
-        })
+        self.put(lines, None, out)
     }
 }

@@ -1,15 +1,17 @@
-//! Decides, from the commands and properties, what each stage of the job does.
+//! Decides, from the commands and properties, what each step of the job does.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::program::{Reducer, Shuffle, Streaming};
 use super::properties::{self as property, Properties, Property};
 use super::task_dir::TaskDir;
 use super::{Args, Refusal, classes, paths};
 use crate::exec::hadoop::{Comparator, KeyFields, Partitioner};
-use crate::exec::script::{CombineScript, Join, Layout, Mapping, Prefix, ReduceScript, Rows, Script, Split};
+use crate::exec::script::{
+    CombineScript, Declaration, Joiner, LineMap, PairCodec, Prefix, ReduceScript, Reducer, ReducerLines, Script, Shuffle, Splitter, Streaming,
+};
 use crate::format::Reading;
+use crate::spelling;
 
 const MAX_REDUCERS: u64 = 10_000;
 const MAX_ATTEMPTS: u64 = 100;
@@ -42,8 +44,9 @@ enum InputFormat {
 /// What the map side does to a line of input.
 struct MapSide {
     prefix: Prefix,
-    split: Split,
+    split: Splitter,
     keys_are_offsets: bool,
+    has_script: bool,
 }
 
 pub(super) fn assemble(
@@ -65,20 +68,20 @@ pub(super) fn assemble(
     let (combiner, reducer) = (reduce_side(&args.combiner)?, reduce_side(&args.reducer)?);
 
     let side = map_side(properties, mapper.is_some())?;
-    let layout = (reducers > 0).then(|| layout(properties, reducers, side.keys_are_offsets)).transpose()?;
+    let codec = (reducers > 0).then(|| codec(properties, reducers, &side)).transpose()?;
     let reduce_input = join(properties, REDUCE_INPUT)?;
     let reduce_output = split(properties, REDUCE_OUTPUT, property::REDUCE_OUTPUT_FIELDS)?;
     let last_split = if reducer.is_some() { &reduce_output } else { &side.split };
     let separator = properties.text(property::OUTPUT_SEPARATOR, "\t");
-    let rows = if *last_split == Split::KeyOnly { Join::KeyOnly } else { Join::With(separator.into()) };
+    let rows = if *last_split == Splitter::KeyOnly { Joiner::KeyOnly } else { Joiner::With(separator.into()) };
     let split_bytes = properties.number(property::LEAST_SPLIT, 0, 0..=MAX_NUMBER)?.max(SPLIT_BYTES);
 
     let launcher = Launcher::new(args, properties, tasks, reading.max_line())?;
-    let shuffle = layout.map(Arc::new).map(|layout| Shuffle {
+    let shuffle = codec.map(Arc::new).map(|codec| Shuffle {
         combine: combiner.map(|words| {
             Arc::new(CombineScript {
                 script: launcher.script(words, launcher.map_retries),
-                layout: layout.clone(),
+                codec: codec.clone(),
                 input: reduce_input.clone(),
                 // Hadoop cuts a combiner's lines as a reducer's, but their keys are the mapper's.
                 output: vec![side.split.clone(), reduce_output.clone()],
@@ -88,22 +91,22 @@ pub(super) fn assemble(
             Some(words) => Reducer::Script(ReduceScript {
                 script: launcher.script(words, launcher.reduce_retries),
                 input: reduce_input,
-                rows: Rows::Rejoined(reduce_output, rows.clone()),
+                output: ReducerLines::Rejoined(reduce_output, rows.clone()),
             }),
             None if aggregates => Reducer::Aggregate,
             None => Reducer::Identity,
         },
-        layout,
+        codec,
     });
     let script = mapper.map(|words| launcher.script(words, launcher.map_retries));
     Ok(Streaming {
-        settings: serde_json::json!([launcher.env, aggregates, tasks.meaning()]).to_string(),
+        declaration: Declaration::CommandLine { settings: serde_json::json!([launcher.env, aggregates, tasks.meaning()]).to_string(),
         shipped: tasks.shipped_files(),
-        split_bytes,
-        map: Mapping { reading, prefix: side.prefix, script },
-        split: side.split,
+        split_bytes },
+        map: LineMap { reading, prefix: side.prefix, script },
+        splitter: side.split,
         shuffle,
-        rows,
+        joiner: rows,
     })
 }
 
@@ -147,23 +150,23 @@ fn map_side(properties: &mut Properties, has_script: bool) -> Result<MapSide, Re
     if format == InputFormat::KeyValue {
         let separator = properties.separator(property::INPUT_SEPARATOR)?;
         pairs =
-            Some(Split::After { fields: 1, separator: separator.chars().take(1).collect::<String>().into() });
+            Some(Splitter::After { fields: 1, separator: separator.chars().take(1).collect::<String>().into() });
     }
     let (input, output) =
         (join(properties, MAP_INPUT)?, split(properties, MAP_OUTPUT, property::MAP_OUTPUT_FIELDS)?);
     if !has_script {
         let keys_are_offsets = pairs.is_none();
-        let prefix = if keys_are_offsets { Prefix::Offset(Join::with_tab()) } else { Prefix::None };
-        return Ok(MapSide { prefix, split: pairs.unwrap_or_else(Split::at_tab), keys_are_offsets });
+        let prefix = if keys_are_offsets { Prefix::Offset(Joiner::with_tab()) } else { Prefix::None };
+        return Ok(MapSide { prefix, split: pairs.unwrap_or_else(Splitter::at_tab), keys_are_offsets, has_script });
     }
     let ignore_key =
-        input != Join::KeyOnly && properties.flag(property::IGNORE_KEY, format == InputFormat::Text);
+        input != Joiner::KeyOnly && properties.flag(property::IGNORE_KEY, format == InputFormat::Text);
     let prefix = match pairs {
         Some(pairs) => Prefix::Key(pairs, (!ignore_key).then_some(input)),
         None if ignore_key => Prefix::None,
         None => Prefix::Offset(input),
     };
-    Ok(MapSide { prefix, split: output, keys_are_offsets: false })
+    Ok(MapSide { prefix, split: output, keys_are_offsets: false, has_script })
 }
 
 fn has_values(properties: &mut Properties, stream: Stream) -> Result<bool, Refusal> {
@@ -177,22 +180,22 @@ fn has_values(properties: &mut Properties, stream: Stream) -> Result<bool, Refus
     }
 }
 
-fn join(properties: &mut Properties, stream: Stream) -> Result<Join, Refusal> {
+fn join(properties: &mut Properties, stream: Stream) -> Result<Joiner, Refusal> {
     if !has_values(properties, stream)? {
-        return Ok(Join::KeyOnly);
+        return Ok(Joiner::KeyOnly);
     }
-    Ok(Join::With(properties.text(stream.separator, "\t").into()))
+    Ok(Joiner::With(properties.text(stream.separator, "\t").into()))
 }
 
-fn split(properties: &mut Properties, stream: Stream, fields: Property) -> Result<Split, Refusal> {
+fn split(properties: &mut Properties, stream: Stream, fields: Property) -> Result<Splitter, Refusal> {
     if !has_values(properties, stream)? {
-        return Ok(Split::KeyOnly);
+        return Ok(Splitter::KeyOnly);
     }
     let fields = properties.number(fields, 1, 0..=i32::MAX as u64)?.max(1) as usize;
-    Ok(Split::After { fields, separator: properties.separator(stream.separator)?.into() })
+    Ok(Splitter::After { fields, separator: properties.separator(stream.separator)?.into() })
 }
 
-fn layout(properties: &mut Properties, parts: usize, keys_are_offsets: bool) -> Result<Layout, Refusal> {
+fn codec(properties: &mut Properties, parts: usize, side: &MapSide) -> Result<PairCodec, Refusal> {
     let partitioners = [("KeyFieldBasedPartitioner", true), ("HashPartitioner", false)];
     let partitioner = if classes::choose(properties, property::PARTITIONER, &partitioners)? == Some(true) {
         let options = match properties.get(property::PARTITIONER_FIELDS) {
@@ -202,8 +205,8 @@ fn layout(properties: &mut Properties, parts: usize, keys_are_offsets: bool) -> 
                 fields => format!("-k1,{fields}"),
             },
         };
-        Partitioner::KeyFields(key_fields(properties, property::PARTITIONER_OPTIONS, &options)?.into())
-    } else if keys_are_offsets {
+        Partitioner::KeyFields(key_fields(properties, property::PARTITIONER_OPTIONS, &options, side)?.into())
+    } else if side.keys_are_offsets {
         Partitioner::Offset
     } else {
         Partitioner::Hash
@@ -211,15 +214,28 @@ fn layout(properties: &mut Properties, parts: usize, keys_are_offsets: bool) -> 
     let options = match classes::choose(properties, property::COMPARATOR, &[("KeyFieldBasedComparator", ())])?
     {
         Some(()) => properties.get(property::COMPARATOR_OPTIONS),
-        None => keys_are_offsets.then(|| "-n".into()),
+        None => side.keys_are_offsets.then(|| "-n".into()),
     };
-    let order = options.map(|options| key_fields(properties, property::COMPARATOR_OPTIONS, &options));
-    Ok(Layout::new(Some(partitioner), parts, Comparator(order.transpose()?)))
+    let order = options.map(|options| key_fields(properties, property::COMPARATOR_OPTIONS, &options, side));
+    Ok(PairCodec::new(Some(partitioner), parts, Comparator(order.transpose()?)))
 }
 
-fn key_fields(properties: &mut Properties, source: Property, options: &str) -> Result<KeyFields, Refusal> {
-    let fields = KeyFields::parse(options, &properties.separator(property::KEY_SEPARATOR)?);
-    fields.map_err(|problem| Refusal::config(format!("{}: {problem}", source.name)))
+fn key_fields(properties: &mut Properties, property: Property, options: &str, side: &MapSide) -> Result<KeyFields, Refusal> {
+    let (name, between) = (property.name, properties.separator(property::KEY_SEPARATOR)?);
+    let parsed = KeyFields::parse(options, &between).map_err(|problem| Refusal::config(format!("{name}: {problem}")))?;
+    if let Splitter::After { fields, separator } = &side.split
+        && (separator == between.as_bytes() || side.keys_are_offsets)
+        && let last = parsed.last_field()
+        && last > *fields
+    {
+        let cure = match side.has_script {
+            true => format!("set {}={last}", property::MAP_OUTPUT_FIELDS.name),
+            false => format!("add -mapper cat and set {}={last}", property::MAP_OUTPUT_FIELDS.name),
+        };
+        let has = spelling::count(*fields, "field");
+        tracing::warn!("{name}: {options} reaches field {last}, but sees only the key, which has {has}; {cure}");
+    }
+    Ok(parsed)
 }
 
 /// What the job's scripts have in common.
