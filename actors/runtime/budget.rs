@@ -71,10 +71,11 @@ impl Drop for Share {
 
 impl Budget {
     pub fn new(&Settings { memory, threads, .. }: &Settings) -> Self {
-        limit_hoarding(memory);
+        let lanes = threads.min((memory / LANE_BYTES).max(FREE_LANES));
+        limit_hoarding(memory, lanes);
         Self {
             memory,
-            lanes: threads.min((memory / LANE_BYTES).max(FREE_LANES)),
+            lanes,
             cores: thread::available_parallelism()
                 .is_ok_and(|cores| threads < cores.get())
                 .then_some(threads),

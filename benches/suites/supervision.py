@@ -16,6 +16,7 @@ JOBS = 300
 THREAD_LIMIT = 64
 KEYS = 5_000_000
 THREADS = [2, 16, 32, 64]
+COUNTING = 'key = ["line"]\nreduce = "aggregate"\nemit = ["line", "count(*)"]'
 LOG_LINES = 50_000
 APPENDS_PER_SECOND = 50
 STREAM_SECONDS = 60
@@ -44,7 +45,10 @@ def jobs(bench: Bench) -> Figures:
         (folder / "a.txt").write_text(f"b\n{number}\n")
     with daemon(bench.programs.mrstream, config) as running:
         time.sleep(3)
-        threads, taken = figure(running.pid, "status", "Threads"), figure(running.pid, "status", "VmHWM") << 10
+        threads, taken = (
+            figure(running.pid, "status", "Threads"),
+            figure(running.pid, "status", "VmHWM") << 10,
+        )
     for number in range(count):
         if (config.parent / "out" / str(number) / "part-r-00000").read_text() != f"{number}\nb\n":
             raise BenchError(f"the output of job {number} is wrong")
@@ -57,7 +61,7 @@ def threads(bench: Bench) -> Figures:
     keys, source = max(1, round(KEYS * bench.scale)), bench.scratch("keys")
     with (source / "keys.txt").open("w") as file:
         file.writelines(f"k{number * 2_654_435_761 % keys:09}\n" for number in range(keys))
-    job = f'input = "{source}"\noutput = "out"\nkey = ["line"]\nreduce = "aggregate"\nemit = ["line", "count(*)"]'
+    job = f'input = "{source}"\noutput = "out"\n{COUNTING}'
 
     def run_with(count: int) -> tuple[Cost, Path]:
         config = bench.config(f"{MEMORY}\nthreads = {count}\n[jobs.count]\n{job}")
