@@ -15,7 +15,7 @@ const FILES: usize = 4;
 const LIMITS: ChunkLimits = ChunkLimits { chunk_bytes: 4 << 10, window_bytes: 128 << 20 };
 
 /// Even a small sample can join to millions of rows, so a reducer is stopped after this many bytes.
-const MAX_REDUCED: usize = 256 << 10;
+pub(super) const MAX_REDUCED: usize = 256 << 10;
 
 pub(super) struct Sample {
     pub sources: Vec<Source>,

@@ -3,6 +3,7 @@
 pub(crate) mod aggregate;
 pub(crate) mod hadoop;
 pub(crate) mod keyed;
+pub(crate) mod relational;
 pub(crate) mod script;
 mod stage_rows;
 

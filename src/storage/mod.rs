@@ -24,7 +24,7 @@ pub(crate) use lock::Lock;
 pub(crate) use parallel::{side_by_side, sync_all};
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
-pub(crate) use spool::Spool;
+pub(crate) use spool::{Spool, SpoolReader};
 
 use crate::Result;
 use crate::error::At;

@@ -18,6 +18,17 @@ pub(crate) struct Spool {
     spilled: Vec<usize>,
 }
 
+/// A place in a spool, which any number of readers may go through at once. It holds one stretch of the file.
+#[derive(Default)]
+pub(crate) struct SpoolReader {
+    /// How many of the file's stretches are behind it, and their length.
+    stretches: usize,
+    offset: u64,
+    stretch: Vec<u8>,
+    /// How much of the current stretch has been passed.
+    passed: usize,
+}
+
 impl Spool {
     /// Takes up to twice `memory` while it is replayed.
     pub fn new(dir: &Path, memory: usize) -> Self {
@@ -62,6 +73,40 @@ impl Spool {
             offset += len as u64;
         }
         Ok(())
+    }
+
+    /// Puts a reader at the start. Nothing may be pushed while it reads.
+    #[inline]
+    pub fn rewind(&self, reader: &mut SpoolReader) -> Result<()> {
+        (reader.stretches, reader.offset) = (0, 0);
+        self.load(reader)
+    }
+
+    /// Some whole pieces from the reader's place on. There are none only at the end.
+    #[inline]
+    pub fn ahead<'a>(&'a self, reader: &'a SpoolReader) -> &'a [u8] {
+        &(if reader.stretches < self.spilled.len() { &reader.stretch } else { &self.recent })[reader.passed..]
+    }
+
+    /// Moves a reader past `len` of the bytes ahead of it.
+    #[inline]
+    pub fn pass(&self, reader: &mut SpoolReader, len: usize) -> Result<()> {
+        reader.passed += len;
+        if self.spilled.get(reader.stretches) != Some(&reader.passed) {
+            return Ok(());
+        }
+        (reader.stretches, reader.offset) = (reader.stretches + 1, reader.offset + reader.passed as u64);
+        self.load(reader)
+    }
+
+    #[inline]
+    fn load(&self, reader: &mut SpoolReader) -> Result<()> {
+        reader.passed = 0;
+        let (Some(file), Some(&len)) = (&self.file, self.spilled.get(reader.stretches)) else {
+            return Ok(());
+        };
+        reader.stretch.resize(len, 0);
+        file.read_exact_at(&mut reader.stretch, reader.offset).at(&self.dir)
     }
 
     pub fn is_empty(&self) -> bool {

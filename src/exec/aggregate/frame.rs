@@ -1,29 +1,29 @@
-//! The aggregates of rows that come and go in memory, as those of a window's frame do.
+//! An aggregate of rows that come and go, as those of a window's frame do.
 
-use std::collections::BTreeMap;
-
-use super::aggregates::Aggregates;
+use super::aggregates::{Aggregates, Method};
+use super::band::Band;
 use super::results::{Failure, Results};
 use super::state;
 use crate::value::Value;
 
-/// About what a map spends on an entry, beside its key.
-const ENTRY_BYTES: usize = 64;
-
 pub(crate) struct Frame<'a> {
     aggregates: &'a Aggregates,
+    method: &'a Method,
     results: Results<'a>,
-    /// For each list, how often each value is in the frame.
-    lists: Vec<BTreeMap<Box<[u8]>, i64>>,
-    bytes: usize,
+    /// The values of its list, if it has one.
+    band: Band,
+    /// Under `DISTINCT`, the states of the different values.
+    distinct: Vec<u8>,
+    memory: usize,
     row: Vec<u8>,
 }
 
 impl<'a> Frame<'a> {
-    pub fn new(aggregates: &'a Aggregates) -> Self {
-        let lists = vec![BTreeMap::new(); aggregates.lists.len()];
-        let mut frame =
-            Self { aggregates, results: Results::new(aggregates), lists, bytes: 0, row: Vec::new() };
+    /// There is one of `aggregates`. Unless it needs all its values, it keeps only about `memory` bytes of them.
+    pub fn new(aggregates: &'a Aggregates, memory: usize) -> Self {
+        let (method, results, band) =
+            (&aggregates.aggregates[0].1, Results::new(aggregates), Band::default());
+        let mut frame = Self { aggregates, method, results, band, distinct: vec![], memory, row: vec![] };
         frame.clear();
         frame
     }
@@ -31,8 +31,14 @@ impl<'a> Frame<'a> {
     pub fn clear(&mut self) {
         self.results.states.clear();
         state::put_none(&self.aggregates.states, &mut self.results.states);
-        self.lists.iter_mut().for_each(BTreeMap::clear);
-        self.bytes = 0;
+        match self.method {
+            Method::Pick(_) => self.band.clear(),
+            _ => self.band = Band::default(),
+        }
+        if let Method::Distinct(states) = self.method {
+            self.distinct.clear();
+            state::put_none(states, &mut self.distinct);
+        }
     }
 
     /// Adds a row so many times. Only signed aggregates take a negative weight, which removes it.
@@ -46,37 +52,43 @@ impl<'a> Frame<'a> {
             state.put(&mut self.row, weight, &mut argument)?;
         }
         state::fold(&self.aggregates.states, &mut self.results.states, &self.row);
-        for (list, values) in self.aggregates.lists.iter().zip(&mut self.lists) {
-            self.row.clear();
-            if !state::put_columns(&mut self.row, &list.columns, list.optional, &mut argument)? {
-                continue;
+        let Some(list) = self.aggregates.lists.first() else { return Ok(()) };
+        self.row.clear();
+        if !state::put_columns(&mut self.row, &list.columns, list.optional, &mut argument)? {
+            return Ok(());
+        }
+        match (self.method, self.band.add(&self.row, weight)) {
+            (Method::Front | Method::Pick(Some(_)), _) => self.band.trim(self.memory),
+            (Method::Distinct(states), change @ (-1 | 1)) => {
+                self.row.clear();
+                states.iter().try_for_each(|state| state.put(&mut self.row, change, &mut argument))?;
+                state::fold(states, &mut self.distinct, &self.row);
             }
-            match values.get_mut(&*self.row) {
-                Some(times) if *times + weight != 0 => *times += weight,
-                Some(_) => {
-                    values.remove(&*self.row);
-                    self.bytes -= ENTRY_BYTES + self.row.len();
-                }
-                None => {
-                    values.insert(self.row[..].into(), weight);
-                    self.bytes += ENTRY_BYTES + self.row.len();
-                }
-            }
+            _ => {}
         }
         Ok(())
     }
 
-    /// The memory that its values take.
-    pub fn bytes(&self) -> usize {
-        self.bytes
+    /// Whether it needs all its values, and they take more than its memory.
+    pub fn overflows(&self) -> bool {
+        self.band.bytes > self.memory && !matches!(self.method, Method::Front | Method::Pick(Some(_)))
     }
 
-    /// Appends the result of each aggregate, as an ascending key.
-    pub fn put_results(&mut self, out: &mut Vec<u8>) -> Result<(), Failure<'a>> {
+    /// Appends the result, as an ascending key, and tells whether it could. If not, the value that it needs was not
+    /// kept, and the frame must be cleared and filled again. Each time it comes nearer.
+    pub fn put_result(&mut self, out: &mut Vec<u8>) -> Result<bool, Failure<'a>> {
         self.results.begin();
-        for (list, values) in self.aggregates.lists.iter().zip(&self.lists) {
-            values.iter().all(|(columns, times)| self.results.read(list, columns, *times));
+        if let Method::Distinct(_) = self.method {
+            self.results.set_distinct(&self.distinct);
+        } else if !self.aggregates.lists.is_empty() {
+            if !self.band.turn_to(self.results.first_wanted()) {
+                return Ok(false);
+            }
+            self.results.skip(self.band.below);
+            for list in &self.aggregates.lists {
+                self.band.iter().all(|(columns, times)| self.results.read(list, columns, times));
+            }
         }
-        self.results.put_all(out)
+        self.results.put_all(out).map(|()| true)
     }
 }

@@ -14,6 +14,7 @@
 //! `min` and `max` have lists, of which only the front is read.
 
 mod aggregates;
+mod band;
 mod frame;
 mod group;
 mod results;
@@ -27,4 +28,3 @@ mod words;
 pub(crate) use aggregates::Aggregates;
 pub(crate) use frame::Frame;
 pub(crate) use group::Group;
-pub(crate) use results::Failure;

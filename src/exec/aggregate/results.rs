@@ -102,6 +102,26 @@ impl<'a> Results<'a> {
         }
     }
 
+    /// Of a lone aggregate, how many of its list's values come before the first that it needs.
+    pub fn first_wanted(&self) -> i64 {
+        match &self.aggregates.aggregates[0] {
+            (aggregate, Method::Pick(Some(_))) => {
+                Position::new(aggregate, self.progress[0].count).index.max(0)
+            }
+            _ => 0,
+        }
+    }
+
+    /// Has a lone aggregate go on as if so many values had gone by.
+    pub fn skip(&mut self, values: i64) {
+        self.progress[0].passed = values;
+    }
+
+    /// Gives a lone aggregate the states of its different values, in place of its list.
+    pub fn set_distinct(&mut self, states: &[u8]) {
+        states.clone_into(&mut self.progress[0].bytes);
+    }
+
     /// Takes the next different `columns` of a list, which came so many `times`. Tells whether more are wanted.
     pub fn read(&mut self, list: &List, columns: &[u8], times: i64) -> bool {
         self.arena.reset();

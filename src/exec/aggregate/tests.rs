@@ -31,11 +31,11 @@ fn of(call: &str, kind: Type, texts: &str) -> String {
         Vec::from_iter(texts.split_whitespace().map(|text| plain_value(text.as_bytes(), kind).unwrap()));
     let aggregate = aggregate(call, kind);
     let result = |aggregates: Aggregates, rows: Vec<(&Value, i64)>| {
-        let (mut frame, mut result, mut text) = (Frame::new(&aggregates), Vec::new(), Vec::new());
+        let (mut frame, mut result, mut text) = (Frame::new(&aggregates, usize::MAX), Vec::new(), Vec::new());
         for (value, weight) in rows {
             let Ok(()) = frame.add(weight, |_| Ok::<_, Infallible>(*value));
         }
-        let Ok(()) = frame.put_results(&mut result) else { return "fails".into() };
+        let Ok(true) = frame.put_result(&mut result) else { return "fails".into() };
         key::take(&mut &*result, aggregate.result, Order::Ascending, &Bump::new()).print(&mut text);
         String::from_utf8(text).unwrap()
     };
@@ -144,5 +144,34 @@ fn records_that_cancel_are_all_zero_bytes() {
         let mut total = values.next().unwrap().to_vec();
         values.for_each(|value| aggregates.fold_signed(&mut total, value));
         assert!(total.iter().all(|byte| *byte == 0), "{value:?}: {total:?}");
+    }
+}
+
+#[test]
+fn a_frame_with_little_memory_gives_what_one_with_all_its_values_does() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let values =
+        Vec::from_iter((0..400).map(|at| Value::Int((at % 200) / 2 + random.i64(..).rem_euclid(20))));
+    for call in ["min", "max", "median", "quantile_cont 0.9", "quantile_disc 1"] {
+        let aggregates = Aggregates::signed(vec![aggregate(call, Type::Int)], 100);
+        let add = |frame: &mut Frame, values: &[Value], weight| {
+            values.iter().for_each(|value| frame.add(weight, |_| Ok::<_, Infallible>(*value)).unwrap());
+        };
+        let (mut small, mut refills) = (Frame::new(&aggregates, 500), 0);
+        add(&mut small, &values[..99], 1);
+        for rows in values.windows(100) {
+            let (mut whole, mut expected, mut result) = (Frame::new(&aggregates, usize::MAX), vec![], vec![]);
+            add(&mut whole, rows, 1);
+            assert!(whole.put_result(&mut expected).unwrap());
+            add(&mut small, &rows[99..], 1);
+            while !small.put_result(&mut result).unwrap() {
+                small.clear();
+                add(&mut small, rows, 1);
+                refills += 1;
+            }
+            assert_eq!(result, expected, "{call}");
+            add(&mut small, &rows[..1], -1);
+        }
+        assert!((1..100).contains(&refills), "{call} was filled {refills} times");
     }
 }

@@ -8,21 +8,30 @@ mod bind;
 mod error;
 mod logical;
 mod names;
+mod options;
 mod parse;
 mod passes;
 mod scalar;
 mod show;
+mod stages;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use sqlparser::ast::Ident;
+use sqlparser::tokenizer::Span;
 
 use self::error::Checked;
 pub(crate) use self::error::SqlError;
 use self::logical::Logical;
+pub(crate) use self::options::Options;
 pub(crate) use self::table::Table;
+use crate::exec::relational::Choices;
+use crate::plan::Program;
 
 /// Trees are walked by recursion, and sqlparser's frames are large. Only the pages that are touched take memory.
 const STACK: usize = 256 << 20;
@@ -40,12 +49,39 @@ pub(crate) fn names(text: &str) -> Result<Vec<Named>, SqlError> {
     let mut names = on_large_stack(text, || names::tables(&*parse::parse(text)?))?;
     let mut seen = std::collections::HashSet::new();
     names.retain(|name| seen.insert((name.value.clone(), names::is_path(name))));
-    let named = |name: sqlparser::ast::Ident| Named {
+    let named = |name: Ident| Named {
         is_path: names::is_path(&name),
         span: error::bytes(text, name.span),
         name: name.value,
     };
     Ok(names.into_iter().take(bind::MAX_PARTS + 1).map(named).collect())
+}
+
+pub(crate) struct Planned {
+    pub program: Arc<dyn Program>,
+    /// The program's inputs, by their places among the tables that were offered.
+    pub tables: Vec<usize>,
+}
+
+/// The program's choices are the tables' sizes, from which the same plan can be made again.
+pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Planned, SqlError> {
+    let (query, used, inputs) = on_large_stack(text, || {
+        let (logical, used) = optimize(text, tables)?;
+        let inputs = Vec::from_iter(used.iter().map(|&at| tables[at].clone()));
+        let query =
+            stages::cut(&logical, &inputs, options).or_else(|why| error::refuse(Span::empty(), why))?;
+        Ok((query, used, inputs))
+    })?;
+    let sizes = serde_json::json!(Vec::from_iter(inputs.iter().map(|table| table.size))).to_string();
+    let (text, options) = (text.to_owned(), *options);
+    let replan = Box::new(move |sizes: &str| {
+        let sizes: Vec<u64> = serde_json::from_str(sizes).ok()?;
+        let resized =
+            Vec::from_iter(inputs.iter().zip(&sizes).map(|(table, &size)| Table { size, ..table.clone() }));
+        let planned = (sizes.len() == inputs.len()).then(|| plan(&text, &resized, &options))?;
+        Some(planned.ok()?.program)
+    });
+    Ok(Planned { program: Arc::new(query.chosen(Choices { spelling: sizes, replan })), tables: used })
 }
 
 /// The plan that is run, and the places in `tables` of those that its scans count.

@@ -5,11 +5,16 @@ use std::sync::Arc;
 
 use super::document::{Mistake, Place};
 use super::keys::JobKeys;
+use crate::Error;
 use crate::format::Reading;
-use crate::frontend::sql::{SqlError, Table};
+use crate::frontend::sql::{self, Named, Options, SqlError, Table};
 use crate::plan::{Input, Parts, Program};
+use crate::source::{Mounts, Scope};
 
-const MAX_ITERATIONS: u64 = 1000;
+/// Taken for the bytes of an input that has no files to look at.
+const USUAL_SIZE: u64 = 1 << 20;
+/// So many files are enough to tell that a table is large.
+const SAMPLED_FILES: usize = 2_000;
 
 /// The text of each `sql_file`, or why it cannot be read.
 pub(super) type SqlFiles = BTreeMap<String, Result<String, String>>;
@@ -19,13 +24,6 @@ pub(super) struct Query {
     /// Its `sql` or `sql_file` key.
     place: Place,
     file: Option<String>,
-}
-
-/// Something that a query names in `FROM`.
-pub(super) struct Named {
-    pub name: String,
-    pub is_path: bool,
-    pub span: std::ops::Range<usize>,
 }
 
 impl Query {
@@ -58,6 +56,11 @@ impl Query {
         if let Some(key) = keys.first_computing_key() {
             return Err(job.key(key).mistake("a SQL job computes by its query alone; say this in the query"));
         }
+        if keys.partition.as_deref().is_some_and(|rule| rule != "range") {
+            return Err(job
+                .key("partition")
+                .mistake("a query's parts are ranges; to divide its rows by value, use `output_by`"));
+        }
         Ok(Some(query))
     }
 
@@ -74,20 +77,51 @@ impl Query {
     }
 
     pub fn names(&self) -> Result<Vec<Named>, Mistake> {
-        Err(self.mistake(SqlError { message: "SQL is not planned yet".into(), span: 0..0 }))
+        sql::names(&self.text).map_err(|error| self.mistake(error))
     }
 
     /// The program and its parts, and the inputs in the order in which it takes them.
     pub fn plan(
         &self,
-        _keys: &JobKeys,
-        _tables: &[(String, Input)],
+        keys: &JobKeys,
+        inputs: &[(String, Input)],
     ) -> Result<(Arc<dyn Program>, Parts, Vec<Input>), Mistake> {
-        let _: (Option<Table>, _) = (None, MAX_ITERATIONS);
-        Err(self.mistake(SqlError { message: "SQL is not planned yet".into(), span: 0..0 }))
+        let tables = inputs.iter().map(|(name, input)| Table {
+            name: name.clone(),
+            reading: input.reading.clone(),
+            size: if inputs.len() > 1 { size(input) } else { USUAL_SIZE },
+        });
+        let usual = Options::default();
+        let options = Options {
+            max_iterations: keys.max_iterations.map_or(usual.max_iterations, |count| count.0 as u64),
+            max_text: inputs
+                .iter()
+                .map(|(_, input)| input.reading.max_line())
+                .max()
+                .unwrap_or(usual.max_text),
+        };
+        let planned =
+            sql::plan(&self.text, &Vec::from_iter(tables), &options).map_err(|error| self.mistake(error))?;
+        let parts = Parts::Range(keys.reducers.map_or(1, |count| count.0 as usize));
+        Ok((planned.program, parts, planned.tables.iter().map(|&at| inputs[at].1.clone()).collect()))
     }
 
     pub fn mistake(&self, SqlError { message, span }: SqlError) -> Mistake {
         self.place.mistake(message).in_text(self.file.clone(), span)
+    }
+}
+
+/// About how many bytes an input has now.
+fn size(input: &Input) -> u64 {
+    let (mut files, mut bytes) = (0, 0);
+    // An input that cannot be listed is reported when the job runs.
+    let _ = input.files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
+        (files, bytes) = (files + 1, bytes + found.stamp.size);
+        if files < SAMPLED_FILES { Ok(()) } else { Err(Error::cancelled()) }
+    });
+    match files {
+        0 => USUAL_SIZE,
+        SAMPLED_FILES => bytes.saturating_mul(8),
+        _ => bytes,
     }
 }

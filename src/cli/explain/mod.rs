@@ -1,8 +1,11 @@
 //! Tells the story of a sample, stage by stage.
 
+mod stages;
+
 use console::{style, truncate_str};
 
-use super::sample::{self, Reduced, Sample};
+use self::stages::Trace;
+use super::sample::{self, Reduced, Sample, Source};
 use super::stdout;
 use crate::Result;
 use crate::plan::{Job, Parts};
@@ -21,6 +24,13 @@ pub(super) fn print(job: &Job, rows: usize) -> Result<()> {
     })?;
     let mut story = Story { job, rows, text: String::new() };
     story.input(&sample);
+    if !job.program.stages().is_empty() {
+        sample.sources.iter().for_each(|source| story.rejects(source));
+        let mut traces = Vec::new();
+        let outcome = stages::run(job, &sample, &mut traces);
+        traces.iter().enumerate().for_each(|(number, trace)| story.shuffle(number, trace));
+        return stdout::print(story.text).and(outcome);
+    }
     story.map(&sample);
     story.combine(&sample);
     let mut parts = sample.partition(job);
@@ -55,11 +65,7 @@ impl Story<'_> {
         self.stage("MAP", "Each row becomes any number of records, each with a key to sort by.");
         for source in &sample.sources {
             self.records(&source.name, &record::iter(&source.mapped).collect::<Vec<_>>());
-            if !source.rejects.is_empty() {
-                let rejects =
-                    source.rejects.iter().map(|it| format!("{}:{}: {}", source.name, it.line, it.cause));
-                self.list(&source.name, "reject", rejects);
-            }
+            self.rejects(source);
         }
         if sample.counters.iter().len() > 0 {
             self.list(
@@ -68,6 +74,35 @@ impl Story<'_> {
                 sample.counters.iter().map(|(name, n)| format!("{name} = {n}")),
             );
         }
+    }
+
+    fn rejects(&mut self, source: &Source) {
+        if !source.rejects.is_empty() {
+            let rejects =
+                source.rejects.iter().map(|it| format!("{}:{}: {}", source.name, it.line, it.cause));
+            self.list(&source.name, "reject", rejects);
+        }
+    }
+
+    /// One of a query's stages, which people count from 1.
+    fn shuffle(&mut self, number: usize, trace: &Trace) {
+        let (job, stage) = (self.job, &self.job.program.stages()[number]);
+        let again = stage
+            .recursion
+            .map(|it| format!(", going back to stage {} while there are new rows", it.first + 1));
+        self.stage(
+            &format!("STAGE {}", number + 1),
+            &(as_line(&stage.title).to_string() + &again.unwrap_or_default()),
+        );
+        let inputs = stage.inputs.iter().map(|input| job.inputs[*input].files.display(b""));
+        let sources: Vec<_> =
+            inputs.chain(stage.stages.iter().map(|it| format!("stage {}", it + 1))).collect();
+        if !sources.is_empty() {
+            self.list(&format!("from {}", sources.join(", ")), "record", trace.records.iter().cloned());
+        }
+        let names = Vec::from_iter(stage.columns.iter().map(|column| &*column.name)).join(", ");
+        let extent = if trace.is_whole { "" } else { "; stopped early" };
+        self.list(&format!("gives {names}{extent}"), "row", trace.rows.iter().cloned());
     }
 
     fn combine(&mut self, sample: &Sample) {

@@ -1,0 +1,107 @@
+//! Takes a sample's records through the stages of a job that has several, in memory.
+
+use bumpalo::Bump;
+
+use crate::cli::sample::{MAX_REDUCED, Sample};
+use crate::error::{At, Kind};
+use crate::format::{Chunk, Encoder, tuples};
+use crate::plan::{Job, MapOutput, ReduceOutput, Stage};
+use crate::shuffle::Merge;
+use crate::value::{Value, record};
+use crate::{Error, Result};
+
+/// A recursion is followed this far.
+const MAX_ITERATIONS: u64 = 20;
+
+/// What a stage took and gave. Of a stage in a loop, the first time.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub records: Vec<String>,
+    pub rows: Vec<String>,
+    pub is_whole: bool,
+}
+
+/// Adds a trace for each stage, up to one that fails.
+pub(super) fn run(job: &Job, sample: &Sample, traces: &mut Vec<Trace>) -> Result<()> {
+    let stages = job.program.stages();
+    let from_files = sample.sources.iter().flat_map(|source| &source.combined).copied().collect();
+    let mut run = Run { job, from_files, sent: vec![Vec::new(); stages.len()] };
+    while traces.len() < stages.len() {
+        let first = traces.len();
+        let starts_loop = |stage: &Stage| stage.recursion.is_some_and(|it| it.first == first);
+        let Some(last) = stages.iter().position(starts_loop) else {
+            traces.push(run.reduce(first, 0)?);
+            continue;
+        };
+        let mut end = run.reduce(last, 0)?;
+        for iteration in 1..=MAX_ITERATIONS {
+            for stage in first..last {
+                run.sent[stage].clear();
+                let trace = run.reduce(stage, iteration)?;
+                traces.extend((iteration == 1).then_some(trace));
+            }
+            if run.reduce(last, iteration)?.rows.is_empty() {
+                break;
+            }
+            end.is_whole &= iteration < MAX_ITERATIONS;
+        }
+        traces.push(end);
+    }
+    Ok(())
+}
+
+struct Run<'a> {
+    job: &'a Job,
+    /// The records that files gave, and each stage.
+    from_files: Vec<u8>,
+    sent: Vec<Vec<u8>>,
+}
+
+impl Run<'_> {
+    /// Reduces a stage, and sends its rows on.
+    fn reduce(&mut self, stage: usize, iteration: u64) -> Result<Trace> {
+        let (program, mut own) = (&self.job.program, Vec::new());
+        let all = [&self.from_files].into_iter().chain(&self.sent).flat_map(|records| record::iter(records));
+        all.filter(|it| Stage::of(it.key).0 == stage).for_each(|it| record::put(&mut own, it.key, it.value));
+        let (mut merge, mut records) = (Merge::in_memory(&own, program.clone())?, Vec::new());
+        while let Some(record) = merge.current() {
+            records.push(program.describe(record));
+            merge.advance()?;
+        }
+
+        let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
+        let mut out = ReduceOutput {
+            stage,
+            iteration,
+            no_input: records.is_empty(),
+            memory: 16 << 20,
+            scratch: scratch.path(),
+            ..ReduceOutput::new(&Encoder::Tuples, MAX_REDUCED, &mut stop)
+        };
+        let is_whole = match program.reduce(&mut Merge::in_memory(&own, program.clone())?, &mut out) {
+            Err(error) if error.kind() == Kind::Cancelled => false,
+            result => result.map(|()| true)?,
+        };
+        let rows = tuples::iter(&out.bytes).map(|row| spell(row, &program.stages()[stage])).collect();
+
+        let mut keep = |batch: &mut Vec<u8>, _| {
+            self.sent[stage].append(batch);
+            Ok(())
+        };
+        let mut mapped = MapOutput::new(Vec::new(), MAX_REDUCED, &mut keep);
+        program.clone().stage_mapper(stage).map(&Chunk::of_tuples(out.bytes), &mut mapped)?;
+        mapped.flush()?;
+        Ok(Trace { records, rows, is_whole })
+    }
+}
+
+fn spell((row, weight): (&[u8], i64), stage: &Stage) -> String {
+    let spell = |value: Value| {
+        let mut text = if value == Value::Null { b"NULL".to_vec() } else { Vec::new() };
+        value.print(&mut text);
+        String::from_utf8_lossy(&text).into_owned()
+    };
+    let row = Vec::from_iter(tuples::values(row, &stage.columns, &Bump::new()).map(spell)).join(", ");
+    if weight == 1 { format!("({row})") } else { format!("({row}) x {weight}") }
+}

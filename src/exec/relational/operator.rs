@@ -1,0 +1,75 @@
+//! What all operators have in common, and the three that need no state.
+
+use std::ops::ControlFlow;
+
+use bumpalo::Bump;
+
+use super::layout::StoredSide;
+use super::records::{Group, Need, Records};
+use super::steps::{self, Halt};
+use super::subject::Columns;
+use super::weights::Weights;
+use crate::Result;
+use crate::plan::relational::Steps;
+
+/// Takes a row without its key. Equal rows may come apart.
+pub(super) type Visit<'v> = &'v mut dyn FnMut(&[u8], Weights) -> Result<()>;
+
+pub(super) trait Operator {
+    /// Visits what is needed of one group's rows.
+    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()>;
+}
+
+pub(super) struct Rows<'a>(pub &'a StoredSide);
+
+impl Operator for Rows<'_> {
+    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+        records.turn_to(group, self.0.tag);
+        records.walk(need, |row, weights| visit(row, weights).map(ControlFlow::Continue))
+    }
+}
+
+pub(super) struct Values<'a>(pub &'a [Vec<u8>]);
+
+impl Operator for Values<'_> {
+    fn rows(&mut self, _: Group, records: &mut Records, _: Need, visit: Visit) -> Result<()> {
+        let weights = Weights { old: records.past.is_some().into(), new: 1 };
+        self.0.iter().try_for_each(|row| visit(row, weights))
+    }
+}
+
+/// Takes another operator's rows through steps.
+pub(super) struct Then<'a> {
+    input: Box<dyn Operator + 'a>,
+    steps: &'a Steps,
+    arena: Bump,
+    row: Vec<u8>,
+}
+
+impl<'a> Then<'a> {
+    pub fn new(input: Box<dyn Operator + 'a>, steps: &'a Steps) -> Self {
+        Self { input, steps, arena: Bump::new(), row: Vec::new() }
+    }
+}
+
+impl Operator for Then<'_> {
+    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+        let Self { input, steps, arena, row } = self;
+        // A witness might not get through.
+        let need = if need == Need::Changes { need } else { Need::All };
+        input.rows(group, records, need, &mut |columns, weights| {
+            arena.reset();
+            let columns = Columns::locate(&[group.key, columns], &steps.reads, arena);
+            let outcome = steps::run(steps, columns, arena, &mut |subject, times| {
+                row.clear();
+                subject.put_all(&steps.gives, row);
+                Ok(visit(row, weights.times(Weights { old: times, new: times })?)?)
+            });
+            match outcome {
+                Ok(()) => Ok(()),
+                Err(Halt::Fault(cause)) => weights.fail(cause),
+                Err(Halt::Failed(error)) => Err(error),
+            }
+        })
+    }
+}

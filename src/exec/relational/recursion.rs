@@ -1,0 +1,63 @@
+//! Ends an iteration: what the body gave is added to the result, and becomes the next working table.
+
+use std::ops::ControlFlow;
+
+use super::held::{Held, Room};
+use super::layout::Layout;
+use super::records::{Group, Need, Records};
+use super::weights::Weights;
+use crate::Result;
+use crate::plan::relational::Loop;
+use crate::shuffle::Merge;
+use crate::storage::SpoolReader;
+use crate::value::Value;
+use crate::value::key::{self, Order};
+
+/// Reads the whole stage. Gives nothing at all once there is no next working table, which ends the loop.
+pub(super) fn iterate(
+    (plan, layout): (&Loop, &Layout),
+    iteration: u64,
+    records: &mut Merge,
+    room: Room,
+    mut give: impl FnMut(&[u8], &[u8], i64) -> Result<()>,
+) -> Result<()> {
+    let [to_working, to_result] = [false, true].map(|is_result| {
+        let mut column = Vec::new();
+        key::put(&mut column, Value::Bool(is_result), Order::Ascending);
+        column
+    });
+    let (mut records, mut prefix) = (Records::new(records, None), Vec::new());
+    // The working table's rows that come before the first row of the next one.
+    let (mut leaving, mut goes_on) = (Held::new(room, 1), false);
+    while let Some(record) = records.new.current() {
+        prefix.clear();
+        prefix.extend_from_slice(&record.key[..layout.group_len(record.key)]);
+        let group = Group { prefix: &prefix, key: &prefix[layout.prefix.len()..], changed: u64::MAX };
+        let mut weights = [0; 4];
+        for (side, weight) in layout.sides.iter().zip(&mut weights) {
+            records.turn_to(group, side.tag);
+            records.walk(Need::All, |_, found| {
+                *weight = found.new;
+                Ok(ControlFlow::Continue(()))
+            })?;
+        }
+        let [anchor, body, working, result] = weights;
+        let made = if iteration == 0 { anchor } else { body };
+        let next = if plan.distinct { i64::from(made > 0 && result == 0) } else { made };
+        goes_on |= next > 0;
+        if goes_on {
+            give(group.key, &to_result, next)?;
+            give(group.key, &to_working, next - working)?;
+        } else if working > 0 {
+            leaving.push(group.key, Weights { old: working, new: 0 })?;
+        }
+    }
+    let mut reader = SpoolReader::default();
+    leaving.rewind(&mut reader)?;
+    while goes_on && let Some((row, weights)) = leaving.current(&reader) {
+        give(row, &to_working, weights.change())?;
+        let len = row.len();
+        leaving.advance(&mut reader, len)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! Goes through a stage's groups: all of them, or those that have changed.
+
+use bumpalo::Bump;
+
+use super::aggregate::Aggregate;
+use super::changes::{self, Changes};
+use super::held::Room;
+use super::join::{Input, Join};
+use super::layout::{Layout, StoredSide};
+use super::limit::Limit;
+use super::operator::{Operator, Rows, Then, Values};
+use super::records::{Group, Need, Past, Records};
+use super::recursion;
+use super::window::Window;
+use crate::Result;
+use crate::format::{Encoder, tuples};
+use crate::plan::ReduceOutput;
+use crate::plan::relational::{Operator as Plan, Shuffle};
+use crate::shuffle::{Delta, KeyRange, Merge};
+use crate::value::{Column, Draft};
+
+pub(super) struct Reducer<'a> {
+    pub shuffle: &'a Shuffle,
+    pub layout: &'a Layout,
+}
+
+impl<'a> Reducer<'a> {
+    pub fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
+        let (mut sink, room) = (Sink::new(&self.shuffle.columns), room(out));
+        if let Plan::Loop(plan) = &self.shuffle.operator {
+            let iteration = out.iteration;
+            let give = |key: &[u8], row: &[u8], weight| sink.put(key, row, weight, out);
+            return recursion::iterate((plan, self.layout), iteration, records, room, give);
+        }
+        let (mut root, mut records) = (self.root(room), Records::new(records, None));
+        let mut prefix = self.layout.prefix.clone();
+        if out.no_input && self.layout.key.is_empty() && records.new.current().is_none() {
+            return self.give(&mut *root, (&prefix, u64::MAX), &mut records, &mut sink, out);
+        }
+        while let Some(record) = records.new.current() {
+            prefix.clear();
+            prefix.extend_from_slice(&record.key[..self.layout.group_len(record.key)]);
+            self.give(&mut *root, (&prefix, u64::MAX), &mut records, &mut sink, out)?;
+            changes::pass(records.new, &prefix)?;
+        }
+        Ok(())
+    }
+
+    pub fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
+        let read_bytes = out.read_bytes;
+        // This goes ahead of the operators, to tell them which sides of a group have changed.
+        let mut scout = Changes::open(delta, keys, read_bytes)?;
+        let Some(first) = scout.key() else { return Ok(()) };
+        let start = keys.start.as_slice().max(&first[..self.layout.group_len(first)]).to_vec();
+        let keys = &KeyRange { start, end: keys.end.clone() };
+        let has_aggregates = self.layout.sides.iter().any(|side| side.aggregates.is_some());
+        let old = Merge::open(if has_aggregates { &delta.old } else { &[] }, keys, read_bytes)?;
+        let past = Past { old, changes: Changes::open(delta, keys, read_bytes)? };
+        let needs_state = !matches!(self.shuffle.operator, Plan::Rows(_));
+        let mut new = Merge::open(if needs_state { &delta.new } else { &[] }, keys, read_bytes)?;
+        let (mut root, mut records) = (self.root(room(out)), Records::new(&mut new, Some(past)));
+        let (mut sink, mut prefix, mut key) = (Sink::new(&self.shuffle.columns), Vec::new(), Vec::new());
+        while let Some(first) = scout.key() {
+            prefix.clear();
+            prefix.extend_from_slice(&first[..self.layout.group_len(first)]);
+            let mut changed = 0;
+            while let Some(next) = scout.key().filter(|next| next.starts_with(&prefix)) {
+                let side = self.layout.side_of(next);
+                key.clear();
+                key.extend_from_slice(next);
+                if side.aggregates.is_some() || scout.take(&key)? != 0 {
+                    changed |= side.bit();
+                    scout.pass(&key[..prefix.len() + usize::from(side.tag.is_some())])?;
+                }
+            }
+            if changed != 0 {
+                self.give(&mut *root, (&prefix, changed), &mut records, &mut sink, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes by how much the rows of one group change.
+    #[inline]
+    fn give(
+        &self,
+        root: &mut dyn Operator,
+        (prefix, changed): (&[u8], u64),
+        records: &mut Records,
+        sink: &mut Sink,
+        out: &mut ReduceOutput,
+    ) -> Result<()> {
+        let group = Group { prefix, key: &prefix[self.layout.prefix.len()..], changed };
+        let need = if records.past.is_some() { Need::Changes } else { Need::All };
+        let key = if self.shuffle.output.is_some() { &[] } else { group.key };
+        root.rows(group, records, need, &mut |row, weights| sink.put(key, row, weights.change(), out))
+    }
+
+    fn root(&self, room: Room) -> Box<dyn Operator + 'a> {
+        let room = room.share(self.layout.sides.len().max(1));
+        let operator = self.build(&self.shuffle.operator, &mut self.layout.sides.iter(), room);
+        match &self.shuffle.output {
+            Some(steps) => Box::new(Then::new(operator, steps)),
+            None => operator,
+        }
+    }
+
+    /// Takes the operator's sides off the front of `sides`.
+    fn build(
+        &self,
+        plan: &'a Plan,
+        sides: &mut std::slice::Iter<'a, StoredSide>,
+        room: Room,
+    ) -> Box<dyn Operator + 'a> {
+        let mut side = || sides.next().expect("every side is stored");
+        match plan {
+            Plan::Rows(_) => Box::new(Rows(side())),
+            Plan::Values(rows) => Box::new(Values(rows)),
+            Plan::Aggregate(_) => {
+                let side = side();
+                let aggregates = side.aggregates.as_ref().expect("an aggregate's side has a grouping");
+                Box::new(Aggregate::new(side, aggregates, &self.layout.key))
+            }
+            Plan::Limit(limit) => Box::new(Limit::new(limit, side())),
+            Plan::Window(window) => Box::new(Window::new(window, side(), room)),
+            Plan::Then(input, steps) => Box::new(Then::new(self.build(input, sides, room), steps)),
+            Plan::Join(join) => {
+                let [right, left] = [&join.right, &join.left].map(|plan| {
+                    let bits = sides.clone().take(plan.sides().len()).map(StoredSide::bit).sum();
+                    Input { operator: self.build(plan, sides, room), sides: bits }
+                });
+                Box::new(Join::new(join, self.layout.key.len(), [left, right], room))
+            }
+            Plan::Loop(_) => unreachable!("a loop has a stage to itself, which is only ever reduced whole"),
+        }
+    }
+}
+
+fn room<'a>(out: &ReduceOutput<'a>) -> Room<'a> {
+    Room { scratch: out.scratch, memory: out.memory }
+}
+
+/// Writes encoded rows, which are decoded only for an encoder that prints them.
+struct Sink<'a> {
+    columns: &'a [Column],
+    arena: Bump,
+}
+
+impl<'a> Sink<'a> {
+    fn new(columns: &'a [Column]) -> Self {
+        Self { columns, arena: Bump::new() }
+    }
+
+    #[inline]
+    fn put(&mut self, key: &[u8], row: &[u8], weight: i64, out: &mut ReduceOutput) -> Result<()> {
+        if weight == 0 {
+            return Ok(());
+        }
+        if matches!(out.encoder, Encoder::Tuples) && !out.counting {
+            let draft = Draft::begin(&mut out.bytes);
+            out.bytes.extend_from_slice(key);
+            out.bytes.extend_from_slice(row);
+            tuples::end(&mut out.bytes, draft, weight * out.sign);
+            return out.end_rows(weight.unsigned_abs());
+        }
+        self.arena.reset();
+        let whole = if key.is_empty() { row } else { self.arena.alloc_slice_copy(&[key, row].concat()) };
+        let mut values = tuples::values(whole, self.columns, &self.arena);
+        let value = |_| values.next().expect("there is a value for each column");
+        out.put_row(self.arena.alloc_slice_fill_with(self.columns.len(), value), weight)
+    }
+}

@@ -1,0 +1,90 @@
+//! Moves through a held partition by position. A row of weight n takes n positions.
+
+use bumpalo::Bump;
+
+use crate::Result;
+use crate::exec::relational::held::Held;
+use crate::exec::relational::subject::Subject;
+use crate::exec::relational::weights::Weights;
+use crate::plan::relational::Window;
+use crate::storage::SpoolReader;
+
+#[derive(Clone, Copy)]
+pub(super) enum Time {
+    Old,
+    New,
+}
+
+/// A partition's rows at one time.
+#[derive(Clone, Copy)]
+pub(super) struct Partition<'a> {
+    pub plan: &'a Window,
+    pub held: &'a Held,
+    pub key: &'a [u8],
+    pub time: Time,
+}
+
+impl<'a> Partition<'a> {
+    pub fn len(self) -> i64 {
+        self.weight(self.held.total)
+    }
+
+    fn weight(self, weights: Weights) -> i64 {
+        match self.time {
+            Time::Old => weights.old,
+            Time::New => weights.new,
+        }
+    }
+
+    pub fn subject(self, row: &'a [u8], arena: &'a Bump) -> Subject<'a> {
+        Subject::locate(&[self.key, row], &self.plan.columns, arena)
+    }
+}
+
+/// The row whose results are being computed.
+pub(super) struct Current<'a> {
+    pub subject: Subject<'a>,
+    /// What its peers start with.
+    pub peers: &'a [u8],
+    pub position: i64,
+}
+
+/// Going forward costs the rows that are passed. Going back starts again from the front.
+#[derive(Default)]
+pub(super) struct Cursor {
+    reader: SpoolReader,
+    /// The position of the first copy of the reader's row.
+    first: i64,
+}
+
+impl Cursor {
+    pub fn rewind(&mut self, partition: Partition) -> Result<()> {
+        self.first = 0;
+        partition.held.rewind(&mut self.reader)
+    }
+
+    /// The row at a position inside the partition, and where its copies end.
+    #[inline]
+    pub fn at<'a>(&'a mut self, partition: Partition<'a>, position: i64) -> Result<(&'a [u8], i64)> {
+        if position < self.first {
+            self.rewind(partition)?;
+        }
+        self.pass_while(partition, |_, end| end <= position)?;
+        let (row, weights) = partition.held.current(&self.reader).expect("the position is inside");
+        Ok((row, self.first + partition.weight(weights)))
+    }
+
+    /// Passes rows as long as `passes` says so, given each and where it ends. Tells the position reached.
+    #[inline]
+    pub fn pass_while(&mut self, partition: Partition, passes: impl Fn(&[u8], i64) -> bool) -> Result<i64> {
+        while let Some((row, weights)) = partition.held.current(&self.reader) {
+            let (end, len) = (self.first + partition.weight(weights), row.len());
+            if !passes(row, end) {
+                break;
+            }
+            self.first = end;
+            partition.held.advance(&mut self.reader, len)?;
+        }
+        Ok(self.first)
+    }
+}

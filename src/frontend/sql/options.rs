@@ -1,0 +1,15 @@
+//! A query's limits.
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Options {
+    /// After so many, a recursion fails.
+    pub max_iterations: u64,
+    /// The length of the longest text that may be computed.
+    pub max_text: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { max_iterations: 1000, max_text: 16 << 20 }
+    }
+}

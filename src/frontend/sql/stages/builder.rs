@@ -1,0 +1,197 @@
+//! The stages so far, and what is known of each column.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use super::stream::{Path, Slots, Stream, read_by, slots_of};
+use crate::frontend::sql::logical::{Id, Logical};
+use crate::frontend::sql::options::Options;
+use crate::frontend::sql::table::Table;
+use crate::plan::Stage;
+use crate::plan::expr::{Expr, Form, Scope, Slot, Syntax};
+use crate::plan::relational::{Encoding, Operator, Scalar, Shuffle, Source, Step};
+use crate::value::{Column, Type};
+
+/// Labels are made of labels, so they must be cut short.
+const LONGEST_LABEL: usize = 80;
+
+pub(super) struct Builder<'a> {
+    pub logical: &'a Logical,
+    pub tables: &'a [Table],
+    pub options: &'a Options,
+    /// For each column, its type and a name for people.
+    pub columns: Vec<Column>,
+    /// `None` where another stage has taken one over.
+    pub drafts: Vec<Option<Draft>>,
+    /// The drafts, in the order in which they run.
+    pub order: Vec<usize>,
+    pub shared: HashMap<usize, Stream>,
+    /// For each recursion being cut, its working table, and the columns that that has.
+    pub working: HashMap<usize, (Stream, Vec<Id>)>,
+    /// The order of keys that would spare the output a sort.
+    pub preferred: Vec<Id>,
+    /// What is read of the tables, each by its place.
+    pub fields: BTreeSet<(usize, usize)>,
+    pub uses_line: BTreeSet<usize>,
+    pub uses_file_name: bool,
+}
+
+pub(super) struct Draft {
+    pub shuffle: Shuffle,
+    /// Whether more than one route may lead from it.
+    pub is_shared: bool,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(logical: &'a Logical, tables: &'a [Table], options: &'a Options) -> Self {
+        Self {
+            logical,
+            tables,
+            options,
+            columns: logical.types.iter().map(|kind| Column::new("", *kind)).collect(),
+            drafts: Vec::new(),
+            order: Vec::new(),
+            shared: HashMap::new(),
+            working: HashMap::new(),
+            preferred: logical.order.iter().map(|key| key.column).collect(),
+            fields: BTreeSet::new(),
+            uses_line: BTreeSet::new(),
+            uses_file_name: false,
+        }
+    }
+
+    pub fn new_column(&mut self, name: &str, kind: Type) -> Id {
+        self.columns.push(Column::new(name, kind));
+        self.columns.len() - 1
+    }
+
+    pub fn plain(&self, ids: impl IntoIterator<Item = Id>) -> Vec<(Id, Encoding)> {
+        ids.into_iter().map(|id| (id, Encoding::plain(self.columns[id].kind))).collect()
+    }
+
+    /// The columns' names, after `words` if there are any.
+    pub fn listing(&self, words: &str, ids: &[Id]) -> String {
+        let names: Vec<_> = ids.iter().map(|id| &*self.columns[*id].name).collect();
+        if names.is_empty() { String::new() } else { format!("{words}{}", names.join(", ")) }
+    }
+
+    /// An expression with its columns' names.
+    pub fn label(&self, syntax: &Syntax) -> String {
+        let name = |id: Id| self.columns[id].name.clone();
+        let label = match syntax.form {
+            Form::Column(id) => name(id),
+            _ => respelt(syntax, |id| Form::Name { qualifier: None, name: name(id) }),
+        };
+        console::truncate_str(&label, LONGEST_LABEL, "...").into_owned()
+    }
+
+    pub fn scalar(&self, syntax: &Syntax, slots: &Slots) -> Result<Scalar, String> {
+        let (label, mut scope) = (self.label(syntax), Located { slots, columns: &self.columns });
+        let expr = Expr::compile(syntax, &mut scope, self.options.max_text);
+        let expr = Arc::new(expr.map_err(|cause| format!("{label}: {cause}"))?);
+        Ok(Scalar { spelling: respelt(syntax, |id| Form::Column(slots[&id])), label, expr })
+    }
+
+    /// The slot of an expression's value, which is computed unless it is a column.
+    pub fn slot(&self, path: &mut Path, syntax: &Syntax) -> Result<usize, String> {
+        Ok(match syntax.form {
+            Form::Column(id) => path.slots[&id],
+            _ => path.make(Step::Compute(self.scalar(syntax, &path.slots)?)),
+        })
+    }
+
+    /// The type of an expression.
+    pub fn kind(&self, syntax: &Syntax) -> Result<Type, String> {
+        let slots = slots_of(&Vec::from_iter(read_by(syntax)));
+        Ok(self.scalar(syntax, &slots)?.expr.kind())
+    }
+
+    /// Adds a stage, whose rows have these columns. The first `key_width` are its key.
+    pub fn add(&mut self, title: String, key_width: usize, operator: Operator, columns: &[Id]) -> Stream {
+        self.drafts.push(None);
+        self.fill(self.drafts.len() - 1, title, key_width, operator, columns)
+    }
+
+    /// The same, in a place that was kept for it.
+    pub fn fill(
+        &mut self,
+        place: usize,
+        title: String,
+        key_width: usize,
+        operator: Operator,
+        ids: &[Id],
+    ) -> Stream {
+        let path = self.path_from(place, ids);
+        let (key, columns) =
+            (path.steps.reads[..key_width].to_vec(), ids.iter().map(|id| self.columns[*id].clone()));
+        let shuffle = Shuffle { title, key, operator, output: None, columns: columns.collect() };
+        self.drafts[place] = Some(Draft { shuffle, is_shared: false });
+        self.order.push(place);
+        Stream(vec![path])
+    }
+
+    pub fn path_from(&self, place: usize, columns: &[Id]) -> Path {
+        let reads = columns.iter().map(|id| Encoding::plain(self.columns[*id].kind)).collect();
+        Path::new(Source::Stage(place), reads, slots_of(columns))
+    }
+
+    /// Notes that the stream will be read more than once.
+    pub fn share(&mut self, stream: &Stream) {
+        for path in &stream.0 {
+            if let Source::Stage(place) = path.source
+                && let Some(draft) = &mut self.drafts[place]
+            {
+                draft.is_shared = true;
+            }
+        }
+    }
+
+    /// The stage that all of a stream comes from, and its place, if nothing else does.
+    pub fn sole_source(&self, stream: &Stream) -> Option<(usize, &Shuffle)> {
+        let [Path { source: Source::Stage(place), .. }] = stream.0[..] else { return None };
+        self.drafts[place].as_ref().filter(|draft| !draft.is_shared).map(|draft| (place, &draft.shuffle))
+    }
+
+    /// Takes a stage out, to become part of another.
+    pub fn remove(&mut self, place: usize) -> Shuffle {
+        self.order.retain(|other| *other != place);
+        self.drafts[place].take().expect("a stage is taken over once").shuffle
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Shuffle>, String> {
+        if self.order.len() > Stage::MAX {
+            return Err(format!(
+                "the query needs more than {} stages; divide it among several jobs",
+                Stage::MAX
+            ));
+        }
+        let mut numbers = vec![0; self.drafts.len()];
+        self.order.iter().enumerate().for_each(|(number, place)| numbers[*place] = number);
+        let take = |place: &usize| {
+            let mut shuffle = self.drafts[*place].take().expect("each stage runs once").shuffle;
+            shuffle.operator.renumber(&numbers);
+            shuffle
+        };
+        Ok(self.order.iter().map(take).collect())
+    }
+}
+
+/// The expression's spelling, with something else in place of each column.
+fn respelt(syntax: &Syntax, column: impl Fn(Id) -> Form) -> String {
+    let mut replace = |it: &Syntax| {
+        if let Form::Column(id) = it.form { Some(Syntax::new(column(id), vec![])) } else { None }
+    };
+    syntax.replace(&mut replace).to_string()
+}
+
+struct Located<'a> {
+    slots: &'a Slots,
+    columns: &'a [Column],
+}
+
+impl Scope for Located<'_> {
+    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
+        let Form::Column(id) = syntax.form else { return Ok(None) };
+        Ok(Some(Slot { index: self.slots[&id], kind: self.columns[id].kind }))
+    }
+}

@@ -1,0 +1,74 @@
+//! How one column is spelt in a record, so that bytes sort as the query asks.
+
+use bumpalo::Bump;
+use serde::{Serialize, Serializer};
+
+use crate::value::key::{self, Order};
+use crate::value::{Type, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Encoding {
+    pub kind: Type,
+    pub order: Order,
+    /// If set, NULL is a 0, and any other value follows a 1.
+    pub nulls_first: bool,
+}
+
+impl Encoding {
+    /// That of the rows between stages.
+    pub fn plain(kind: Type) -> Self {
+        Self { kind, order: Order::Ascending, nulls_first: false }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        *self == Self::plain(self.kind)
+    }
+
+    #[inline]
+    pub fn put(self, out: &mut Vec<u8>, value: Value) {
+        if self.nulls_first {
+            let is_null = matches!(value, Value::Null);
+            out.push(u8::from(!is_null));
+            if is_null {
+                return;
+            }
+        }
+        key::put(out, value, self.order);
+    }
+
+    /// Takes a column's bytes off the front of `row`.
+    #[inline(always)]
+    pub fn split<'a>(self, row: &mut &'a [u8]) -> &'a [u8] {
+        let len = match self.nulls_first {
+            false => key::len(row, self.kind, self.order),
+            true if row[0] == 0 => 1,
+            true => 1 + key::len(&row[1..], self.kind, self.order),
+        };
+        let column;
+        (column, *row) = row.split_at(len);
+        column
+    }
+
+    #[inline]
+    pub fn decode<'a>(self, column: &'a [u8], arena: &'a Bump) -> Value<'a> {
+        match &column[usize::from(self.nulls_first)..] {
+            [] => Value::Null,
+            mut value => key::take(&mut value, self.kind, self.order, arena),
+        }
+    }
+
+    /// The length of the columns that `row` starts with.
+    #[inline]
+    pub fn measure(columns: &[Self], row: &[u8]) -> usize {
+        let mut rest = row;
+        columns.iter().map(|column| column.split(&mut rest).len()).sum()
+    }
+}
+
+impl Serialize for Encoding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let order = if self.order == Order::Descending { " desc" } else { "" };
+        let nulls = if self.nulls_first { " nulls first" } else { "" };
+        serializer.collect_str(&format_args!("{}{order}{nulls}", self.kind))
+    }
+}

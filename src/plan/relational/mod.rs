@@ -1,0 +1,36 @@
+//! A query as stages, each of which is one shuffle.
+//!
+//! ```text
+//! a table or a stage ── Route: Steps ──▶ Side ─┐
+//! a table or a stage ── Route: Steps ──▶ Side ─┴─ sorted by the stage's key ──▶ Operator ──▶ rows
+//! ```
+//!
+//! Operators of one stage can be nested, since they all work on the rows of one key. What is serialized decides the
+//! stored records, so names and messages are left out of it.
+
+mod encoding;
+mod operator;
+mod steps;
+mod window;
+
+use serde::Serialize;
+
+pub(crate) use self::encoding::Encoding;
+pub(crate) use self::operator::{Grouping, Join, JoinKind, Limit, Loop, Operator, Route, Side, Source};
+pub(crate) use self::steps::{Scalar, Step, Steps, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
+pub(crate) use self::window::{Bound, Frame, Window, WindowCall, WindowFunction};
+use crate::value::Column;
+
+/// One stage of a query. The last gives the output.
+#[derive(Serialize)]
+pub(crate) struct Shuffle {
+    #[serde(skip)]
+    pub title: String,
+    /// What each record starts with, and each row too unless there is an `output`.
+    pub key: Vec<Encoding>,
+    pub operator: Operator,
+    /// Makes the job's rows of the operator's. Only the last stage has this.
+    pub output: Option<Steps>,
+    #[serde(skip)]
+    pub columns: Vec<Column>,
+}

@@ -1,0 +1,171 @@
+//! What a stage does with the rows of one key.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::{Encoding, Scalar, Steps, Window};
+use crate::plan::aggregate::{Aggregate, Argument};
+use crate::value::key::Order;
+
+/// An operator's rows are the stage's key and then the columns named here.
+#[derive(Serialize)]
+pub(crate) enum Operator {
+    /// The side's rows, in order.
+    Rows(Arc<Side>),
+    /// Constant rows, encoded, in a stage without a key.
+    Values(Vec<Vec<u8>>),
+    /// The results of the side's [`Grouping`]. Without a key there is a row even where there is no input.
+    Aggregate(Arc<Side>),
+    Join(Box<Join>),
+    Limit(Limit),
+    Window(Window),
+    Loop(Loop),
+    /// What the steps give. They read the key too.
+    Then(Box<Operator>, Steps),
+}
+
+/// Rows that a stage keeps apart from its others.
+#[derive(Default, Serialize)]
+pub(crate) struct Side {
+    /// Each gives the key and then the columns. Their rows add up.
+    pub routes: Vec<Route>,
+    pub columns: Vec<Encoding>,
+    /// The places in the key where a NULL makes a row of no use.
+    pub required: Vec<usize>,
+    /// If set, the columns are its arguments, and only partial results are stored.
+    pub grouping: Option<Grouping>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Route {
+    pub source: Source,
+    pub steps: Steps,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Source {
+    Table(usize),
+    Stage(usize),
+}
+
+pub(crate) struct Grouping(pub Vec<Aggregate>);
+
+/// Gives the left row's columns, and then the right's or the mark.
+#[derive(Serialize)]
+pub(crate) struct Join {
+    pub kind: JoinKind,
+    pub left: Operator,
+    pub right: Operator,
+    /// The places in the key where NULL matches nothing.
+    pub strict: Vec<usize>,
+    /// The key, the left's columns and the right's, which are the residual's slots.
+    pub columns: Vec<Encoding>,
+    pub left_width: usize,
+    pub residual: Option<Scalar>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum JoinKind {
+    Inner,
+    Left,
+    Full,
+    Semi,
+    Anti,
+    /// Every left row, and whether it has a match.
+    Mark,
+}
+
+/// The side's first rows, past an offset.
+#[derive(Serialize)]
+pub(crate) struct Limit {
+    pub side: Arc<Side>,
+    pub offset: u64,
+    pub count: Option<u64>,
+}
+
+/// Ends an iteration of a recursion. The key is the whole row, and one more column says whether it is added to the
+/// result, or else changes the working table.
+#[derive(Serialize)]
+pub(crate) struct Loop {
+    /// The rows of the anchor, the body, the working table and the result. The last is kept only under `distinct`.
+    pub sides: [Arc<Side>; 4],
+    pub distinct: bool,
+    pub first_stage: usize,
+    pub max_iterations: u64,
+}
+
+impl JoinKind {
+    /// Whether it gives the pairs that match, or only asks if there is one.
+    pub fn gives_pairs(self) -> bool {
+        matches!(self, Self::Inner | Self::Left | Self::Full)
+    }
+}
+
+impl Operator {
+    /// In the order in which they are stored and read. A join holds its right rows, so those come first.
+    pub fn sides(&self) -> Vec<&Arc<Side>> {
+        match self {
+            Self::Values(_) => Vec::new(),
+            Self::Rows(side)
+            | Self::Aggregate(side)
+            | Self::Limit(Limit { side, .. })
+            | Self::Window(Window { side, .. }) => vec![side],
+            Self::Join(join) => [join.right.sides(), join.left.sides()].concat(),
+            Self::Loop(recursion) => recursion.sides.iter().collect(),
+            Self::Then(operator, _) => operator.sides(),
+        }
+    }
+
+    /// The window that reads `side`, if one does.
+    pub fn window_on(&self, side: &Arc<Side>) -> Option<&Window> {
+        match self {
+            Self::Window(window) if Arc::ptr_eq(&window.side, side) => Some(window),
+            Self::Join(join) => join.left.window_on(side).or_else(|| join.right.window_on(side)),
+            Self::Then(operator, _) => operator.window_on(side),
+            _ => None,
+        }
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = Source> {
+        self.sides().into_iter().flat_map(|side| &side.routes).map(|route| route.source)
+    }
+
+    /// Gives each stage that it names the number that `numbers` has in its place.
+    pub fn renumber(&mut self, numbers: &[usize]) {
+        let renumber = |side: &mut Arc<Side>| {
+            for route in &mut Arc::get_mut(side).expect("only the plan holds its sides").routes {
+                if let Source::Stage(stage) = &mut route.source {
+                    *stage = numbers[*stage];
+                }
+            }
+        };
+        match self {
+            Self::Values(_) => {}
+            Self::Rows(side)
+            | Self::Aggregate(side)
+            | Self::Limit(Limit { side, .. })
+            | Self::Window(Window { side, .. }) => renumber(side),
+            Self::Join(join) => {
+                [&mut join.left, &mut join.right].into_iter().for_each(|it| it.renumber(numbers))
+            }
+            Self::Loop(recursion) => {
+                recursion.first_stage = numbers[recursion.first_stage];
+                recursion.sides.iter_mut().for_each(renumber);
+            }
+            Self::Then(operator, _) => operator.renumber(numbers),
+        }
+    }
+}
+
+impl Serialize for Grouping {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let places = |arguments: &[Argument]| {
+            Vec::from_iter(arguments.iter().map(|it| (it.index, it.order == Order::Descending)))
+        };
+        serializer.collect_seq(self.0.iter().map(|call| {
+            let constants = (&call.separator, call.fraction.to_string());
+            (call.function.name(), call.distinct, places(&call.arguments), places(&call.order), constants)
+        }))
+    }
+}

@@ -1,0 +1,62 @@
+//! What is done with each row by itself.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use super::Encoding;
+use crate::plan::expr::Expr;
+use crate::plan::unnest::Cutter;
+
+/// The slots of a table's row. Its fields come last.
+pub(crate) const TABLE_FILE: usize = 0;
+pub(crate) const TABLE_LINE: usize = 1;
+pub(crate) const TABLE_FIELDS: usize = 2;
+
+/// A row's columns are the first slots, and each value that a step makes takes the next.
+#[derive(Clone, Default, Serialize)]
+pub(crate) struct Steps {
+    pub reads: Vec<Encoding>,
+    pub steps: Vec<Step>,
+    /// How many of the steps make a value.
+    pub made: usize,
+    /// The slots that make up the result, and how each is written.
+    pub gives: Vec<(usize, Encoding)>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) enum Step {
+    Filter(Scalar),
+    Compute(Scalar),
+    /// Goes on once for each item of a text.
+    Unnest(Scalar, #[serde(serialize_with = "spell")] Cutter),
+    /// Goes on as many times as this slot says.
+    Repeat(usize),
+}
+
+/// An expression over slots.
+#[derive(Clone, Serialize)]
+pub(crate) struct Scalar {
+    pub spelling: String,
+    /// The same with the columns' names, for messages.
+    #[serde(skip)]
+    pub label: String,
+    #[serde(skip)]
+    pub expr: Arc<Expr>,
+}
+
+impl Steps {
+    pub fn unnests(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Unnest(..)))
+    }
+}
+
+fn spell<S: Serializer>(cutter: &Cutter, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&match cutter {
+        Cutter::Words => "words".into(),
+        Cutter::Separator(separator) => format!("split at {}", separator.needle().escape_ascii()),
+        Cutter::Characters => "characters".into(),
+        Cutter::Matches(regex, group) => format!("group {group} of {regex}"),
+        Cutter::JsonArray => "JSON array".into(),
+    })
+}
