@@ -14,6 +14,9 @@ use crate::plan::{Map, MapOutput, MapTask, Reject};
 use crate::value::SLACK;
 use crate::{Error, Result};
 
+/// How often a file that changes under its mapper is read again, before the job fails.
+const REREADS: u32 = 3;
+
 pub(super) struct Mapper {
     outlet: Outlet,
     current: Option<OpenSplit>,
@@ -98,7 +101,7 @@ impl Outlet {
     fn begin(&self, split: Arc<Split>) -> Result<OpenSplit> {
         let program = self.pipeline.context.planned().program.clone();
         let (map, rejects) = match &split.origin {
-            Origin::Input { task, rejects } => (program.mapper(task)?, *rejects),
+            Origin::Input { task, rejects, .. } => (program.mapper(task)?, *rejects),
             Origin::Job(input) => (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0),
             Origin::Stage(stage) => (program.stage_mapper(*stage), 0),
         };
@@ -151,11 +154,18 @@ impl Outlet {
 
     fn retry_or_fail(&self, split: &Split, error: Error) -> Result<()> {
         self.worker.kill.check()?;
-        let (Origin::Input { task, .. }, job) = (&split.origin, &self.pipeline.context.job) else {
+        let (Origin::Input { task, spare, .. }, job) = (&split.origin, &self.pipeline.context.job) else {
             return Err(error);
         };
+        let retries = match error.kind() {
+            Kind::BadFile => {
+                return self.pipeline.pending.lock().reject_file(task.number, *spare, error.to_string());
+            }
+            Kind::Changed => REREADS,
+            _ => job.program.shape().map_retries,
+        };
         let error = error.within(job.inputs[task.input].files.display(&task.name));
-        if task.attempt >= job.program.shape().map_retries {
+        if task.attempt >= retries {
             return Err(error);
         }
         tracing::warn!(job = job.name, "{}: {error}; trying again", job.name);

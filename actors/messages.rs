@@ -34,6 +34,8 @@ pub(crate) enum Origin {
         task: MapTask,
         /// How many rejects the version had before.
         rejects: usize,
+        /// The version that the file's rejection would go to.
+        spare: Version,
     },
     /// The rows of the stage with this number.
     Stage(usize),

@@ -160,7 +160,7 @@ impl Feeder<'_> {
         let is_fresh = resume.is_none();
 
         let reading = &context.job.inputs[task.input].reading;
-        let mut chunker = Chunker::new(file, &task.name, reading, resume, sizes.chunk)?;
+        let mut chunker = Chunker::open((file.object(), file), &task.name, reading, resume, sizes.chunk)?;
         loop {
             let mut flush = None;
             let mut admit = || _ = flush.get_or_insert_with(|| self.admit_long_row());
@@ -199,7 +199,8 @@ impl Feeder<'_> {
         let (file, attempt) = (&self.files.tasks[self.place], self.files.attempts[self.place]);
         let (path, name) = (file.path.clone(), file.name.clone());
         let task = MapTask { input: file.input, path, name, number: self.place, attempt };
-        Arc::new(Split { version, origin: Origin::Input { task, rejects: file.rejects_in(version) } })
+        let origin = Origin::Input { task, rejects: file.rejects_in(version), spare: file.spare_version() };
+        Arc::new(Split { version, origin })
     }
 
     /// Waits until the last long row is stored. Send the result after the next.

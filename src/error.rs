@@ -42,6 +42,10 @@ pub(crate) enum Kind {
     Gone,
     /// The engine is stopping.
     Cancelled,
+    /// An input file cannot be decoded, and is to be rejected whole.
+    BadFile,
+    /// An input file changed while it was read.
+    Changed,
 }
 
 impl Error {

@@ -57,9 +57,9 @@ impl PendingCommit {
         spool_reject(&mut self.rejects, version, reject)
     }
 
-    /// Gives up all rows of a task's file, before or after the task has ended. The first cause is listed.
-    pub fn reject_file(&mut self, place: usize, task: &ReadTask, cause: String) -> Result<()> {
-        let version = task.spare_version();
+    /// Gives up all rows of a task's file, before or after the task has ended. The first cause is listed, under
+    /// the task's spare `version`.
+    pub fn reject_file(&mut self, place: usize, version: Version, cause: String) -> Result<()> {
         if self.rejected.insert(place, version).is_some() {
             return Ok(());
         }

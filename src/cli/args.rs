@@ -64,6 +64,17 @@ pub(super) enum Command {
         dir: PathBuf,
     },
 
+    /// Sample files, and print a [tables.NAME] block that reads them
+    #[command(after_help = "Example:\n  mrstream infer 'in/sales/*.csv' >> jobs.toml")]
+    Infer {
+        /// A file, a directory or a glob
+        #[arg(value_hint = ValueHint::AnyPath)]
+        path: String,
+        /// The table's name; by default, one made of the path
+        #[arg(long)]
+        name: Option<String>,
+    },
+
     /// Validate the config
     Check,
 

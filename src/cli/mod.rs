@@ -3,6 +3,8 @@
 mod args;
 mod changes;
 mod explain;
+mod first_files;
+mod infer;
 mod init;
 mod once;
 mod progress;
@@ -64,6 +66,7 @@ fn run(args: Args) -> Result<ExitCode> {
         None => daemon::serve(&|| load().map(|config| (config.settings, config.jobs)))?,
         Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
+        Some(Command::Infer { path, name }) => infer::print(&path, name.as_deref())?,
         Some(Command::Check) => check(path()?, &load()?)?,
         Some(Command::Explain { job, rows }) => explain::print(load()?.job(&job)?, rows.get())?,
         Some(Command::Sync) => return sync::run(&load()?.settings),
@@ -109,6 +112,7 @@ fn check(path: &Path, config: &Config) -> Result<()> {
         for warning in job.inputs.iter().filter_map(|input| input.files.skipped_warning()) {
             tracing::warn!(job = job.name, "{}: {warning}", job.name);
         }
+        job.inputs.iter().for_each(first_files::read_for_warnings);
     }
     let names: Vec<_> = config.jobs.iter().map(|job| job.name.as_str()).collect();
     let line = format!(

@@ -1,18 +1,16 @@
 //! Runs the start of a job's first files through its program in memory, keeping what each stage gives.
 
-use std::fs::File;
-
+use super::first_files;
 use crate::error::{At, Kind};
-use crate::format::{ChunkLimits, Chunker, ReadError};
-use crate::plan::{Input, Job, MapOutput, MapTask, Parts, ReduceOutput, Reject, Tally};
+use crate::format::ReadError;
+use crate::plan::{Job, MapOutput, MapTask, Parts, ReduceOutput, Reject, Tally};
 use crate::shuffle::Merge;
 use crate::source::Found;
 use crate::value::{Counters, Record, key, record};
 use crate::{Error, Result};
 
-/// How many files of each input are sampled, and how much of each.
-const FILES: usize = 4;
-const LIMITS: ChunkLimits = ChunkLimits { chunk_bytes: 4 << 10, window_bytes: 128 << 20 };
+/// How much of each file is sampled.
+const FILE_BYTES: usize = 4 << 10;
 
 /// Even a small sample can join to millions of rows, so a reducer is stopped after this many bytes.
 pub(super) const MAX_REDUCED: usize = 256 << 10;
@@ -44,16 +42,13 @@ impl Sample {
         let mut sample = Self { sources: Vec::new(), counters: Counters::default(), is_whole: true };
         job.program.counter_names().iter().for_each(|name| sample.counters.add(name, 0));
         for (side, input) in job.inputs.iter().enumerate() {
-            let mut first: Vec<Found> = Vec::new();
-            input.files.scan(&mut |found| {
-                first.insert(first.partition_point(|it| it.name < found.name), found);
-                sample.is_whole &= first.len() <= FILES;
-                first.truncate(FILES);
-            })?;
-            for Found { path, name, .. } in first {
+            let (first, are_all) = first_files::list(input)?;
+            sample.is_whole &= are_all;
+            for file in first {
+                let (path, name) = (file.path.clone(), file.name.clone());
                 let task = MapTask { input: side, path, name, number: sample.sources.len(), attempt: 0 };
                 let mut source = Source { name: input.files.display(&task.name), ..Source::default() };
-                sample.map(job, input, &task, &mut source).map_err(|error| error.within(&source.name))?;
+                sample.map(job, &file, &task, &mut source).map_err(|error| error.within(&source.name))?;
                 source.combined = drain(Merge::in_memory(&source.mapped, job.program.clone())?)?;
                 sample.sources.push(source);
             }
@@ -61,23 +56,13 @@ impl Sample {
         Ok(sample)
     }
 
-    fn map(&mut self, job: &Job, input: &Input, task: &MapTask, source: &mut Source) -> Result<()> {
-        let mut file = File::open(&task.path).map_err(Error::failed)?;
-        let mut read_start = || {
-            let mut chunker = Chunker::new(&mut file, &task.name, &input.reading, None, LIMITS)?;
-            let (mut chunks, mut bytes) = (Vec::new(), 0);
-            while let Some(chunk) = chunker.next(Vec::new())? {
-                if bytes >= LIMITS.chunk_bytes / 2 {
-                    self.is_whole = false;
-                    break;
-                }
-                bytes += chunk.len();
-                chunks.push(chunk);
+    fn map(&mut self, job: &Job, file: &Found, task: &MapTask, source: &mut Source) -> Result<()> {
+        let input = &job.inputs[task.input];
+        let chunks = match first_files::start(input, file, FILE_BYTES) {
+            Ok((chunks, is_whole)) => {
+                self.is_whole &= is_whole;
+                chunks
             }
-            Ok(chunks)
-        };
-        let chunks = match read_start() {
-            Ok(chunks) => chunks,
             Err(ReadError::Io(cause)) => return Err(Error::failed(cause)),
             Err(ReadError::Rejected(cause)) => {
                 source.rejects.push(Reject { line: 0, cause, text: Vec::new() });
@@ -89,7 +74,7 @@ impl Sample {
             source.mapped.append(batch);
             Ok(())
         };
-        let mut out = MapOutput::new(Vec::new(), LIMITS.chunk_bytes, &mut keep);
+        let mut out = MapOutput::new(Vec::new(), FILE_BYTES, &mut keep);
         let mut mapper = job.program.clone().mapper(task)?;
         for chunk in &chunks {
             input.reading.for_each_row(chunk, |row| {

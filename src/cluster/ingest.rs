@@ -10,7 +10,6 @@ use super::remote::Remote;
 use crate::Result;
 use crate::actors::{Executor, JobContext, Load, Local, Role};
 use crate::catalog::{Handover, PendingCommit, ReadOutcome, ReadTask, SplitPlan};
-use crate::format::Codec;
 use crate::shuffle;
 use crate::shuffle::{RunDir, View};
 
@@ -77,7 +76,10 @@ impl Remote<'_> {
 
     /// For each file, its division into stretches of about `share`, if it needs and allows one.
     fn divide(&self, files: &[ReadTask], share: u64) -> Result<Vec<Option<SplitPlan>>> {
-        let is_large = |file: &&ReadTask| file.bytes() > share + share / 2 && Codec::of(&file.name).is_none();
+        let is_large = |file: &&ReadTask| {
+            file.bytes() > share + share / 2
+                && self.context.job.inputs[file.input].reading.is_resumable(&file.name)
+        };
         let works = files.iter().filter(is_large).map(|file| Work::Divide(file.clone(), share));
         let stage = self.stage("divide large files", &self.run_dir.path, works)?;
         let mut found = stage.receipts().map(|receipt| Ok(receipt?.1));

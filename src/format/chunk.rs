@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::file::FileContext;
+#[cfg(feature = "parquet")]
+use super::parquet::RowGroup;
 use super::reading::{Reading, Style};
 use super::text::lines;
 use super::text::window::{Padded, WINDOW};
@@ -24,6 +26,9 @@ pub(crate) struct Chunk {
     pub(super) file: Option<Arc<FileContext>>,
     /// If its lines are not the file's, as in JSON: the number of the file's line on which each starts.
     pub(super) numbers: Vec<u64>,
+    /// In place of text: rows that are still in their file, and the memory that they count as until a mapper has them.
+    #[cfg(feature = "parquet")]
+    pub(super) row_group: Option<(RowGroup, usize)>,
 }
 
 /// A line's offset in a chunk, and its number in the file.
@@ -44,6 +49,23 @@ impl Chunk {
     pub fn of_tuples(records: Vec<u8>) -> Self {
         let (range, rows) = (0..records.len(), record::iter(&records).count());
         Self::padded(records, range, 1..1 + rows as u64)
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(super) fn of_row_group(group: RowGroup, memory: usize) -> Self {
+        let empty = Self::padded(Vec::new(), 0..0, group.rows.clone());
+        Self { row_group: Some((group, memory)), ..empty }
+    }
+
+    /// For a sample: a row group is cut short after so many rows. Text is in small chunks anyway.
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables, unused_mut))]
+    pub fn shortened(mut self, rows: u64) -> Self {
+        #[cfg(feature = "parquet")]
+        if let Some((group, _)) = &mut self.row_group {
+            self.lines.end = self.lines.end.min(self.lines.start + rows);
+            group.rows = self.lines.clone();
+        }
+        self
     }
 
     /// The same rows, taken away: each weight has the other sign.
@@ -73,15 +95,25 @@ impl Chunk {
             style: None,
             file: None,
             numbers: Vec::new(),
+            #[cfg(feature = "parquet")]
+            row_group: None,
         }
     }
 
     pub fn len(&self) -> usize {
+        #[cfg(feature = "parquet")]
+        if let Some((group, _)) = &self.row_group {
+            return group.bytes();
+        }
         self.range.len()
     }
 
     /// The memory that it holds.
     pub fn capacity(&self) -> usize {
+        #[cfg(feature = "parquet")]
+        if let Some((_, memory)) = self.row_group {
+            return memory;
+        }
         self.buffer.capacity() + size_of_val(&*self.numbers)
     }
 
@@ -110,7 +142,7 @@ impl Chunk {
     }
 
     pub(super) fn text(&self) -> Padded<'_> {
-        Padded { padded: &self.buffer[self.range.start..], len: self.len() }
+        Padded { padded: &self.buffer[self.range.start..], len: self.range.len() }
     }
 
     pub(super) fn style<'a>(&'a self, reading: &'a Reading) -> &'a Style {

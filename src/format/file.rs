@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
-use super::reading::path::{Path, Step};
 use super::reading::{Field, Format, Reading};
 use crate::spelling;
 use crate::value::key::{self, Order};
@@ -70,21 +69,13 @@ impl Drop for FileContext {
             return;
         }
         for (_, field) in self.unseen.lock().iter() {
-            let cure = match as_path(field) {
+            let cure = match field.as_nested() {
                 Some(nested) => format!("for a nested value, write the field as {}", nested.toml()),
                 None => "check its spelling, give its path with FROM, or mark it OPTIONAL".into(),
             };
             self.warn(None, format!("no object has {}, so it is always NULL; {cure}", field.path));
         }
     }
-}
-
-/// The field that one named like a path was meant to be.
-fn as_path(field: &Field) -> Option<Field> {
-    let mut text = &*field.path.flat();
-    let path = Path::take(&mut text).ok().filter(|path| text.is_empty() && *path != field.path)?;
-    let name = path.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(&**key) } else { None });
-    Some(Field { name: name.collect::<Vec<_>>().join("_"), path, ..field.clone() })
 }
 
 /// Each `name=value` folder above a file, decoded, from the outermost in.

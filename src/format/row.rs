@@ -39,6 +39,9 @@ pub(super) enum Form {
     Text,
     /// Its record's key, which the weight follows.
     Tuple,
+    /// Nothing: the row is its fields.
+    #[cfg(feature = "parquet")]
+    Fields,
 }
 
 /// Good rows with numbers that follow one another, or any one row. They are the first of a [`Room`].

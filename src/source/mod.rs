@@ -6,6 +6,7 @@
 mod checksums;
 mod disk;
 mod files;
+mod in_order;
 mod mount;
 mod object;
 mod pattern;
@@ -16,6 +17,7 @@ mod tests;
 
 pub(crate) use checksums::{Checksums, hash_ends, hash_start};
 pub(crate) use files::FileSet;
+pub(crate) use in_order::InOrder;
 pub(crate) use mount::{Mount, Mounts};
 pub(crate) use object::{Likeness, Object};
 pub(crate) use scan::{Found, Scope};

@@ -22,6 +22,7 @@ mod oracle;
 mod outputs;
 mod page;
 mod prometheus;
+mod reading;
 mod recovery;
 mod sandbox;
 mod scripts;

@@ -72,7 +72,7 @@ impl ReadTask {
     }
 
     /// The version for a last row without an ending, or for the reject of a file that is rejected whole.
-    pub(in crate::catalog) fn spare_version(&self) -> Version {
+    pub fn spare_version(&self) -> Version {
         self.fresh[1]
     }
 }

@@ -55,6 +55,9 @@ impl Mapping {
     }
 }
 
+/// More than the lines of a usual chunk of text. A row group has far more.
+const MAX_GATHERED: usize = 1 << 20;
+
 struct Feed {
     reading: Arc<Reading>,
     prefix: Prefix,
@@ -84,6 +87,10 @@ impl Map for Feed {
                 Prefix::Key(split, None) => lines.extend_from_slice(split.of(row.line()).1),
             }
             lines.push(b'\n');
+            if lines.len() >= MAX_GATHERED {
+                self.next.take(lines, chunk.first_line(), out)?;
+                lines.clear();
+            }
             Ok(())
         })?;
         self.next.take(lines, chunk.first_line(), out)

@@ -145,13 +145,3 @@ pub(super) fn bad_value(
     };
     field.refusal(&text, &cure)
 }
-
-pub(super) fn bad_json_value(field: &Field, notation: &Notation, value: &[u8], is_string: bool) -> String {
-    let text = String::from_utf8_lossy(value);
-    let cure = if is_string {
-        notation.cure(text.trim(), field.kind)
-    } else {
-        notation.typed_cure(&text, field.kind)
-    };
-    field.refusal(&text, &cure)
-}

@@ -16,6 +16,8 @@ use bumpalo::Bump;
 use self::lines::Lines;
 use self::tuples::Tuples;
 use super::chunk::Chunk;
+#[cfg(feature = "parquet")]
+use super::parquet::GroupRows;
 use super::reading::{Format, Reading};
 use super::row::{BadRow, Cell, Form, Room, Row, Stretch};
 use super::text::window::Padded;
@@ -77,6 +79,8 @@ impl Reading {
 enum Finder<'a> {
     Lines(Box<Lines<'a>>),
     Tuples(Tuples<'a>),
+    #[cfg(feature = "parquet")]
+    Parquet(GroupRows<'a>),
 }
 
 impl<'a> Finder<'a> {
@@ -91,6 +95,8 @@ impl<'a> Finder<'a> {
         let rows = STRETCH_CELLS.div_ceil(cells.len().max(1)).min(chunk.lines() as usize);
         let finder = match reading.format {
             Format::Tuples => Self::Tuples(Tuples::new(reading, chunk)),
+            #[cfg(feature = "parquet")]
+            _ if let Some((group, _)) = &chunk.row_group => Self::Parquet(GroupRows::new(reading, group)?),
             _ => Self::Lines(Box::new(Lines::new(reading, chunk))),
         };
         Ok((finder, Room { rows: vec![(0, 0); rows].into(), cells: cells.repeat(rows).into() }))
@@ -100,6 +106,8 @@ impl<'a> Finder<'a> {
         match self {
             Self::Lines(_) => Form::Text,
             Self::Tuples(_) => Form::Tuple,
+            #[cfg(feature = "parquet")]
+            Self::Parquet(_) => Form::Fields,
         }
     }
 
@@ -108,6 +116,8 @@ impl<'a> Finder<'a> {
         Ok(match self {
             Self::Lines(lines) => lines.next(room),
             Self::Tuples(tuples) => tuples.next(room),
+            #[cfg(feature = "parquet")]
+            Self::Parquet(rows) => rows.next(room)?,
         })
     }
 }

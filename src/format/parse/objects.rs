@@ -2,7 +2,6 @@
 
 use serde::de::IgnoredAny;
 
-use super::cause;
 use crate::format::json::Picker;
 use crate::format::reading::{Format, Reading};
 use crate::format::row::Cell;
@@ -43,9 +42,11 @@ impl<'a> ObjectBinder<'a> {
             *cell = match (*span, field.kind) {
                 (None, _) => Cell::Typed(Value::Null),
                 (Some(span), Type::Text) => Cell::Text(span),
-                (Some(span), kind) => Cell::Typed(picked.value(span, kind, notation).ok_or_else(|| {
-                    cause::bad_json_value(field, notation, span.of(&picked.text), span.quoted)
-                })?),
+                (Some(span), kind) => {
+                    Cell::Typed(picked.value(span, kind, notation).ok_or_else(|| {
+                        field.refusal_of_typed(notation, span.of(&picked.text), span.quoted)
+                    })?)
+                }
             };
         }
         Ok(())

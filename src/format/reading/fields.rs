@@ -1,6 +1,7 @@
 //! The items of `fields`: `NAME [TYPE] [FROM PATH] [OPTIONAL]`.
 
-use super::path::{self, Path};
+use super::path::{self, Path, Step};
+use crate::format::notation::Notation;
 use crate::value::Type;
 use crate::{spelling, suggest};
 
@@ -50,6 +51,31 @@ impl Field {
     pub(in crate::format) fn refusal(&self, text: &str, cure: &str) -> String {
         let article = if self.kind == Type::Int { "an" } else { "a" };
         format!("{}: {} is not {article} {}; {cure}", self.name, spelling::shown(text), self.kind)
+    }
+
+    /// The same for a value of JSON or Parquet, which is a string or has a type of its own.
+    pub(in crate::format) fn refusal_of_typed(
+        &self,
+        notation: &Notation,
+        value: &[u8],
+        is_string: bool,
+    ) -> String {
+        let text = String::from_utf8_lossy(value);
+        let cure = if is_string {
+            notation.cure(text.trim(), self.kind)
+        } else {
+            notation.typed_cure(&text, self.kind)
+        };
+        self.refusal(&text, &cure)
+    }
+
+    /// The field that one named like a path, such as `"user.id"`, was meant to be.
+    pub(in crate::format) fn as_nested(&self) -> Option<Self> {
+        let mut text = &*self.path.flat();
+        let path = Path::take(&mut text).ok().filter(|path| text.is_empty() && *path != self.path)?;
+        let keys =
+            path.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(&**key) } else { None });
+        Some(Self { name: keys.collect::<Vec<_>>().join("_"), path, ..self.clone() })
     }
 
     /// As `fields` takes it.

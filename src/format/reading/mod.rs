@@ -211,6 +211,11 @@ impl Reading {
             && (self.folder_fields().is_empty() || folder(one) == folder(other))
     }
 
+    /// Whether rows that are good can still give cause for a warning.
+    pub fn may_warn(&self) -> bool {
+        matches!(self.format, Format::Csv | Format::Json | Format::Jsonl) && self.in_rows > 0
+    }
+
     /// Whether reading a file of this name may start anywhere but at its first byte.
     pub fn is_resumable(&self, name: &[u8]) -> bool {
         Codec::of(name).is_none()

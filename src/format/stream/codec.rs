@@ -8,7 +8,7 @@ use liblzma::bufread::XzDecoder;
 use liblzma::stream::{CONCATENATED, Stream};
 
 use super::blocks::{self, Blocks};
-use super::error::{Marked, ReadError};
+use super::error::ReadError;
 use super::members::{Members, Unending};
 
 const BUFFER: usize = 64 << 10;
@@ -144,7 +144,12 @@ fn read_patiently(reader: &mut dyn Read, into: &mut [u8]) -> io::Result<usize> {
     }
 }
 
+/// Marks the file's own errors, so that they are known again after passing through a decompressor.
 struct Marking<'a>(&'a mut dyn Read);
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct Marked(io::Error);
 
 impl Read for Marking<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {

@@ -9,8 +9,3 @@ pub(crate) enum ReadError {
     /// The file is rejected whole, for this cause, along with any chunks already given.
     Rejected(String),
 }
-
-/// An error of the file itself, marked so that it is known again after passing through a decoder.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub(crate) struct Marked(pub io::Error);

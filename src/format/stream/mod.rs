@@ -14,9 +14,8 @@ use encoding_rs::{Encoding, UTF_8};
 
 pub(super) use self::charset::Charset;
 use self::charset::Transcoder;
-pub(crate) use self::codec::Codec;
+pub(super) use self::codec::Codec;
 use self::codec::Decompressor;
-pub(super) use self::error::Marked;
 pub(crate) use self::error::ReadError;
 pub(super) use self::objects::Objects;
 pub(super) use self::signature::is_archive;

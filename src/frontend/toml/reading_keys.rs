@@ -114,6 +114,7 @@ pub(super) enum Format {
     Csv,
     Jsonl,
     Json,
+    Parquet,
     Regex,
 }
 
@@ -124,6 +125,7 @@ impl From<Format> for format::Format {
             Format::Csv => Self::Csv,
             Format::Jsonl => Self::Jsonl,
             Format::Json => Self::Json,
+            Format::Parquet => Self::Parquet,
             Format::Regex => Self::Regex,
         }
     }

@@ -1,0 +1,100 @@
+//! Cuts a file of text into chunks of data rows, without what stands above and below them.
+
+use std::io::Read;
+
+use super::footer::Footer;
+use super::header::{self, HeaderSearch};
+use super::lines::LineCutter;
+use super::resume::{Resume, Shown};
+use crate::format::chunk::{Chunk, Place};
+use crate::format::reading::{Reading, Separator};
+use crate::format::stream::ReadError;
+use crate::format::text::lines::{first_len, next_start};
+
+pub(super) struct TextCutter<'a> {
+    reading: &'a Reading,
+    name: Vec<u8>,
+    lines: LineCutter<'a>,
+    /// The search for a header, until data rows begin.
+    header: Option<HeaderSearch>,
+    footer: Footer<'a>,
+    is_resumable: bool,
+}
+
+impl<'a> TextCutter<'a> {
+    /// `sizes` are those of a chunk and of a decompressor's window.
+    pub fn new(
+        file: &'a mut dyn Read,
+        name: &[u8],
+        reading: &'a Reading,
+        resume: Option<Resume>,
+        sizes: (usize, usize),
+    ) -> Result<Self, ReadError> {
+        Ok(Self {
+            reading,
+            name: name.to_vec(),
+            header: HeaderSearch::new(reading, name).filter(|_| resume.is_none()),
+            lines: LineCutter::new(file, name, reading, resume, sizes)?,
+            footer: Footer::new(reading),
+            is_resumable: reading.is_resumable(name),
+        })
+    }
+
+    pub fn next(
+        &mut self,
+        mut buffer: Vec<u8>,
+        long: usize,
+        ask: &mut dyn FnMut(),
+    ) -> Result<Option<Chunk>, ReadError> {
+        loop {
+            if let Some(chunk) = self.footer.release(false) {
+                return Ok(Some(chunk));
+            }
+            let Some(chunk) = self.lines.cut(std::mem::take(&mut buffer), long, ask)? else { break };
+            if !self.is_data(&chunk).map_err(ReadError::Rejected)? {
+                buffer = chunk.into_buffer();
+                continue;
+            }
+            if self.reading.skip_footer == 0 {
+                return Ok(Some(chunk));
+            }
+            self.footer.hold(chunk);
+        }
+        self.header.as_ref().map_or(Ok(()), HeaderSearch::end).map_err(ReadError::Rejected)?;
+        Ok(self.footer.release(true))
+    }
+
+    /// Acts on what stands atop the file. The text after it is cut again, as the separator decides where quotes
+    /// open, and so where rows end.
+    fn is_data(&mut self, chunk: &Chunk) -> Result<bool, String> {
+        let (reading, text) = (self.reading, chunk.text().padded);
+        if chunk.first_line() == 1 && reading.separator != Separator::Implied {
+            let len = first_len(text);
+            if let Some(separator) = header::sep_line(&text[..len]).filter(|_| len <= reading.max_line()) {
+                let shown = Shown::new((reading.separator == Separator::Shown).then_some(separator), None);
+                self.lines.restart(chunk, Place { offset: next_start(text, len), line: 2 }, shown);
+                return Ok(false);
+            }
+        }
+        let Some(header) = &mut self.header else { return Ok(true) };
+        // A row that may yet grow cannot settle for good whether it is the header.
+        self.is_resumable &= !chunk.is_unterminated();
+        let named = self.lines.separator();
+        if let Some(found) = header.search(reading, chunk, &self.name, named.is_none())? {
+            self.header = None;
+            if found.data.offset == 0 {
+                return Ok(true);
+            }
+            self.lines.restart(chunk, found.data, Shown::new(found.separator.or(named), found.positions));
+        }
+        Ok(false)
+    }
+
+    pub fn place(&self) -> Option<Resume> {
+        self.lines.place().filter(|_| self.is_resumable && self.header.is_none())
+    }
+
+    pub fn finish(self) -> Option<Resume> {
+        self.lines.finish().filter(|_| self.is_resumable && self.header.is_none())
+    }
+}

@@ -1,0 +1,148 @@
+//! Reads a file's footer, checks that it has the fields, and cuts the file into its row groups.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+
+use super::pages::{Obstacle, damage, fetch, obstacle};
+use super::schema::Node;
+use crate::error::catch_panic;
+use crate::format::reading::Field;
+use crate::format::reading::path::Path;
+use crate::format::stream::ReadError;
+use crate::source::Object;
+use crate::suggest;
+
+/// The footer's length and `PAR1`.
+const TAIL: u64 = 8;
+/// The writer decides how large pages are, and the smallest `memory` must still read those of the usual writers.
+const LEAST_MEMORY: usize = 32 << 20;
+
+pub(super) struct Footer {
+    pub object: Arc<dyn Object>,
+    metadata: ParquetMetaData,
+    pub root: Node,
+    /// What decoding may take, of this file and all others.
+    pub memory: usize,
+}
+
+/// The row groups of a file that are yet to be cut off.
+pub(crate) struct RowGroups {
+    footer: Arc<Footer>,
+    places: Range<usize>,
+    next_row: u64,
+}
+
+pub(crate) struct RowGroup {
+    pub(super) footer: Arc<Footer>,
+    place: usize,
+    /// Its rows' numbers in the file, from 1.
+    pub rows: Range<u64>,
+}
+
+impl RowGroups {
+    pub fn open(object: Arc<dyn Object>, window_bytes: usize) -> Result<Self, ReadError> {
+        let memory = window_bytes.max(LEAST_MEMORY);
+        let metadata =
+            guarded(|| read_metadata(&*object, memory)).map_err(|error| match obstacle(error) {
+                Ok(Obstacle::Io(error)) => ReadError::Io(error),
+                Ok(Obstacle::Memory(_)) => ReadError::Rejected(
+                    "the file's footer does not fit; raise memory, or write smaller files".into(),
+                ),
+                Err(error) => ReadError::Rejected(damaged(&error)),
+            })?;
+        let root = Node::root(metadata.file_metadata().schema_descr());
+        let root =
+            root.ok_or_else(|| ReadError::Rejected(damaged(&damage("its schema is too deep, or unsound"))))?;
+        let places = 0..metadata.num_row_groups();
+        Ok(Self { footer: Arc::new(Footer { object, metadata, root, memory }), places, next_row: 1 })
+    }
+
+    /// A field for each column.
+    pub fn fields(&self) -> Vec<Field> {
+        self.footer.root.fields()
+    }
+
+    /// The error is why the file is rejected.
+    pub fn check(&self, fields: &[Field]) -> Result<(), String> {
+        let root = &self.footer.root;
+        let Some(lacking) = fields.iter().find(|it| !it.optional && root.find(&it.path.0).is_none()) else {
+            return Ok(());
+        };
+        let near = suggest::nearest(&lacking.path.flat(), root.members().iter().map(|it| &*it.name));
+        let meant = lacking.as_nested().filter(|field| root.find(&field.path.0).is_some());
+        let meant = meant.or_else(|| Some(lacking.renamed(Path::of_name(near?))));
+        let meant = meant.map(|it| format!("it has {}, so write the field as {}; ", it.path, it.toml()));
+        let (path, meant, optional) =
+            (&lacking.path, meant.unwrap_or_default(), lacking.made_optional().toml());
+        Err(format!(
+            "the file has no column {path}; {meant}if some files lack it, write the field as {optional}"
+        ))
+    }
+}
+
+impl Iterator for RowGroups {
+    type Item = RowGroup;
+
+    fn next(&mut self) -> Option<RowGroup> {
+        let place = self.places.find(|&place| self.footer.metadata.row_group(place).num_rows() > 0)?;
+        let rows = self.next_row..self.next_row + self.footer.metadata.row_group(place).num_rows() as u64;
+        self.next_row = rows.end;
+        Some(RowGroup { footer: self.footer.clone(), place, rows })
+    }
+}
+
+impl RowGroup {
+    pub(super) fn metadata(&self) -> &RowGroupMetaData {
+        self.footer.metadata.row_group(self.place)
+    }
+
+    /// How much of the file it takes up.
+    pub fn bytes(&self) -> usize {
+        let columns = self.metadata().columns().iter().map(|column| column.compressed_size() as u64);
+        columns.fold(0, u64::saturating_add).min(self.footer.object.stamp().size) as usize
+    }
+}
+
+fn read_metadata(object: &dyn Object, memory: usize) -> Result<ParquetMetaData> {
+    let end = object.stamp().size.checked_sub(TAIL).ok_or_else(|| damage("it is too short"))?;
+    let tail = fetch(object, end..end + TAIL)?;
+    let len = match tail.split_first_chunk() {
+        Some((len, b"PAR1")) => u32::from_le_bytes(*len),
+        Some((_, b"PARE")) => return Err(damage("it is encrypted")),
+        _ => return Err(damage("it does not end in a footer")),
+    };
+    let start = end.checked_sub(len.into()).ok_or_else(|| damage("its footer is longer than the file"))?;
+    // Decoded, a footer takes several times its bytes.
+    if len as usize > memory / 8 {
+        return Err(Obstacle::Memory(len as usize).into());
+    }
+    let metadata = ParquetMetaDataReader::decode_metadata(&fetch(object, start..end)?)?;
+    let agrees = |group: &RowGroupMetaData| {
+        let fits = |column: &parquet::file::metadata::ColumnChunkMetaData| match column
+            .column_descr()
+            .max_rep_level()
+        {
+            0 => column.num_values() == group.num_rows(),
+            _ => column.num_values() >= group.num_rows(),
+        };
+        (0..1 << 40).contains(&group.num_rows()) && group.columns().iter().all(fits)
+    };
+    if metadata.row_groups().iter().all(agrees) {
+        Ok(metadata)
+    } else {
+        Err(damage("its row counts disagree"))
+    }
+}
+
+/// The library panics on some damage.
+pub(super) fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_panic(decode).unwrap_or_else(|message| Err(ParquetError::General(message)))
+}
+
+pub(super) fn damaged(error: &ParquetError) -> String {
+    let what = if let ParquetError::General(what) = error { what.clone() } else { error.to_string() };
+    format!("cannot read the file as Parquet ({what}); wait for the rest, copy it again, or exclude it")
+}

@@ -1,0 +1,245 @@
+//! What a column's stored values stand for.
+
+use std::io::Write;
+
+use ethnum::I256;
+use jiff::SignedDuration;
+use jiff::civil::{Date, Time};
+use jiff::tz::TimeZone;
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
+use parquet::file::statistics::Statistics;
+use parquet::schema::types::ColumnDescriptor;
+use rust_decimal::Decimal;
+
+use super::column::Raw;
+use crate::format::notation::time::in_zone;
+use crate::value::time::DAY;
+use crate::value::{Interval, Timestamp, Type, Value};
+
+const DECIMAL_DIGITS: u32 = 28;
+const JULIAN_DAY_OF_1970: i64 = 2_440_588;
+const MILLI: i64 = 1_000_000;
+const MICRO: i64 = 1_000;
+
+/// A `unit` is in nanoseconds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Meaning {
+    Bool,
+    Int,
+    Unsigned {
+        bits: u32,
+    },
+    Float,
+    Decimal {
+        digits: u32,
+        scale: u32,
+    },
+    Date,
+    Timestamp {
+        unit: i64,
+        is_utc: bool,
+    },
+    Time {
+        unit: i64,
+    },
+    Interval,
+    Uuid,
+    Text,
+    Json,
+    /// Bytes that nobody has promised to be text.
+    Binary,
+    /// The type of a column whose values are all NULL.
+    Nothing,
+}
+
+impl Meaning {
+    pub fn of(column: &ColumnDescriptor) -> Self {
+        let unit = |unit: &TimeUnit| match unit {
+            TimeUnit::MILLIS => MILLI,
+            TimeUnit::MICROS => MICRO,
+            TimeUnit::NANOS => 1,
+        };
+        let decimal = |digits: i32, scale: i32| Self::Decimal { digits: digits as u32, scale: scale as u32 };
+        match (column.logical_type_ref(), column.converted_type(), column.physical_type()) {
+            (Some(LogicalType::Timestamp(it)), ..) => {
+                Self::Timestamp { unit: unit(&it.unit), is_utc: it.is_adjusted_to_u_t_c }
+            }
+            (Some(LogicalType::Time(it)), ..) => Self::Time { unit: unit(&it.unit) },
+            (Some(LogicalType::Uuid), ..) => Self::Uuid,
+            (Some(LogicalType::Float16), ..) => Self::Float,
+            (Some(LogicalType::Unknown), ..) => Self::Nothing,
+            (_, ConvertedType::DECIMAL, _) => decimal(column.type_precision(), column.type_scale()),
+            (_, ConvertedType::DATE, _) => Self::Date,
+            (_, ConvertedType::TIMESTAMP_MILLIS, _) => Self::Timestamp { unit: MILLI, is_utc: true },
+            (_, ConvertedType::TIMESTAMP_MICROS, _) => Self::Timestamp { unit: MICRO, is_utc: true },
+            (_, ConvertedType::TIME_MILLIS, _) => Self::Time { unit: MILLI },
+            (_, ConvertedType::TIME_MICROS, _) => Self::Time { unit: MICRO },
+            (_, ConvertedType::UINT_32, _) => Self::Unsigned { bits: 32 },
+            (_, ConvertedType::UINT_64, _) => Self::Unsigned { bits: 64 },
+            (_, ConvertedType::INTERVAL, _) => Self::Interval,
+            (_, ConvertedType::UTF8 | ConvertedType::ENUM, _) => Self::Text,
+            (_, ConvertedType::JSON, _) => Self::Json,
+            (.., Physical::BOOLEAN) => Self::Bool,
+            (.., Physical::INT32 | Physical::INT64) => Self::Int,
+            (.., Physical::INT96) => Self::Timestamp { unit: 1, is_utc: true },
+            (.., Physical::FLOAT | Physical::DOUBLE) => Self::Float,
+            (.., Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY) => Self::Binary,
+        }
+    }
+
+    /// The type of field that suits it.
+    pub fn kind(self) -> Type {
+        match self {
+            Self::Bool => Type::Bool,
+            Self::Int | Self::Unsigned { bits: 32 } => Type::Int,
+            Self::Unsigned { .. } | Self::Decimal { .. } => Type::Decimal,
+            Self::Float => Type::Float,
+            Self::Date => Type::Date,
+            Self::Timestamp { .. } => Type::Timestamp,
+            _ => Type::Text,
+        }
+    }
+
+    /// Whether each value of a column with these statistics is sure to be good for a field of this type.
+    pub fn always_fits(self, kind: Type, statistics: Option<&Statistics>, zone: &TimeZone) -> bool {
+        let ends = match statistics {
+            Some(Statistics::Int32(it)) => [it.min_opt(), it.max_opt()].map(|end| end.map(|&it| it.into())),
+            Some(Statistics::Int64(it)) => [it.min_opt().copied(), it.max_opt().copied()],
+            _ => [None; 2],
+        };
+        match (self, kind) {
+            (Self::Binary, _) => false,
+            (Self::Nothing, _) | (_, Type::Text) => true,
+            (Self::Int | Self::Unsigned { .. }, Type::Decimal | Type::Float) => true,
+            (Self::Decimal { digits, .. }, Type::Decimal) => digits <= DECIMAL_DIGITS,
+            (Self::Date, Type::Date) | (Self::Timestamp { .. }, Type::Timestamp) => {
+                ends.into_iter().all(|end| end.is_some_and(|end| self.value(Raw::Int(end), zone).is_some()))
+            }
+            _ => self.kind() == kind,
+        }
+    }
+
+    /// `None` for bytes that are text, and for what no type holds. `zone` is that of a time that is not in UTC.
+    #[inline(always)]
+    pub fn value(self, raw: Raw, zone: &TimeZone) -> Option<Value<'static>> {
+        Some(match (raw, self) {
+            (Raw::Null, _) | (_, Self::Nothing) => Value::Null,
+            (Raw::Int(int), Self::Int) => Value::Int(int),
+            (Raw::Float(float), _) => Value::Float(float),
+            (Raw::Bool(truth), _) => Value::Bool(truth),
+            (Raw::Bytes(_), Self::Text) => return None,
+            _ => return self.rare_value(raw, zone),
+        })
+    }
+
+    #[inline(never)]
+    fn rare_value(self, raw: Raw, zone: &TimeZone) -> Option<Value<'static>> {
+        Some(match (raw, self) {
+            (Raw::Int(int), Self::Decimal { scale, .. }) => Value::Decimal(decimal(int.into(), scale)?),
+            (Raw::Bytes(bytes), Self::Decimal { scale, .. }) => {
+                Value::Decimal(decimal(i128::from_be_bytes(sign_extended(bytes)?), scale)?)
+            }
+            (Raw::Int(days), Self::Date) => {
+                let days = SignedDuration::from_secs(days.checked_mul(DAY / 1_000_000)?);
+                Value::Date(
+                    Date::constant(1970, 1, 1).checked_add(days).ok().filter(|date| date.year() >= 0)?,
+                )
+            }
+            (Raw::Int(ticks), Self::Timestamp { unit, is_utc }) => {
+                let micros =
+                    if unit < MICRO { ticks.div_euclid(MICRO) } else { ticks.checked_mul(unit / MICRO)? };
+                let clock = Timestamp::from_micros(micros)?;
+                Value::Timestamp(if is_utc || *zone == TimeZone::UTC {
+                    clock
+                } else {
+                    in_zone(clock.civil(), zone)?
+                })
+            }
+            (Raw::Moment(day, nanos), _) => {
+                let micros = (i64::from(day) - JULIAN_DAY_OF_1970).checked_mul(DAY)?;
+                Value::Timestamp(Timestamp::from_micros(micros.checked_add(nanos.div_euclid(MICRO))?)?)
+            }
+            (Raw::Int(int), Self::Unsigned { bits: 32 }) => Value::Int((int as u32).into()),
+            (Raw::Int(int), Self::Unsigned { .. }) => Value::Decimal((int as u64).into()),
+            (Raw::Bytes(&[low, high]), Self::Float) => Value::Float(half(u16::from_le_bytes([low, high]))),
+            _ => return None,
+        })
+    }
+
+    /// Appends any value as text.
+    pub fn spell(self, raw: Raw, zone: &TimeZone, out: &mut Vec<u8>) {
+        if let Some(value) = self.value(raw, zone) {
+            return value.print(out);
+        }
+        let text = match (raw, self) {
+            (Raw::Int(ticks), Self::Time { unit }) => Time::midnight()
+                .wrapping_add(SignedDuration::from_nanos(ticks.wrapping_mul(unit)))
+                .to_string(),
+            (Raw::Int(int), Self::Decimal { scale, .. }) => long_decimal(int.into(), scale),
+            (Raw::Bytes(bytes), Self::Decimal { scale, .. }) => sign_extended(bytes)
+                .map_or_else(|| hex::encode(bytes), |it| long_decimal(I256::from_be_bytes(it), scale)),
+            (Raw::Bytes(bytes @ [_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _]), Self::Uuid) => {
+                [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-")
+            }
+            (Raw::Bytes(bytes), Self::Interval) => {
+                interval(bytes).map_or_else(|| hex::encode(bytes), |it| it.to_string())
+            }
+            (Raw::Bytes(bytes), _) => return out.extend_from_slice(bytes),
+            // What is left is a date or a time outside the years 0 to 9999, as writers store an infinite one.
+            (Raw::Int(..0) | Raw::Moment(..2_440_588, _), _) => "-infinity".into(),
+            _ => "infinity".into(),
+        };
+        out.write_all(text.as_bytes()).expect("a Vec takes every write");
+    }
+}
+
+fn sign_extended<const LEN: usize>(bytes: &[u8]) -> Option<[u8; LEN]> {
+    let mut wide = [(*bytes.first()? as i8 >> 7) as u8; LEN];
+    wide[LEN.checked_sub(bytes.len())?..].copy_from_slice(bytes);
+    Some(wide)
+}
+
+/// With no zeros at its end, as one that was read from text.
+fn decimal(mut mantissa: i128, mut scale: u32) -> Option<Decimal> {
+    if let (Ok(mut short), ..=DECIMAL_DIGITS) = (i64::try_from(mantissa), scale) {
+        while scale > 0 && short % 10 == 0 {
+            (short, scale) = (short / 10, scale - 1);
+        }
+        return Some(Decimal::new(short, scale));
+    }
+    while (1..100).contains(&scale) && mantissa % 10 == 0 {
+        (mantissa, scale) = (mantissa / 10, scale - 1);
+    }
+    Decimal::try_from_i128_with_scale(mantissa, scale)
+        .ok()
+        .filter(|_| mantissa.unsigned_abs() < 10u128.pow(DECIMAL_DIGITS))
+}
+
+fn long_decimal(mantissa: I256, scale: u32) -> String {
+    let (sign, scale) = (if mantissa < 0 { "-" } else { "" }, scale as usize);
+    if scale > 100 {
+        return format!("{mantissa}e-{scale}");
+    }
+    let digits = format!("{:0>1$}", mantissa.unsigned_abs().to_string(), scale + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - scale);
+    format!("{sign}{whole}.{}", fraction.trim_end_matches('0')).trim_end_matches('.').into()
+}
+
+/// Months, days and milliseconds.
+fn interval(bytes: &[u8]) -> Option<Interval> {
+    let &[months, days, millis] = bytes.as_chunks().0 else { return None };
+    let [months, days, millis] = [months, days, millis].map(|part| i64::from(u32::from_le_bytes(part)));
+    Interval::new(months, days.checked_mul(DAY)?.checked_add(millis * 1000)?)
+}
+
+/// A float of 16 bits.
+fn half(bits: u16) -> f64 {
+    let (exponent, fraction) = (i32::from(bits >> 10 & 0x1F), f64::from(bits & 0x3FF));
+    let magnitude = match exponent {
+        0 => fraction * 2f64.powi(-24),
+        0x1F if fraction == 0.0 => f64::INFINITY,
+        0x1F => f64::NAN,
+        _ => (1024.0 + fraction) * 2f64.powi(exponent - 25),
+    };
+    if bits >> 15 == 1 { -magnitude } else { magnitude }
+}

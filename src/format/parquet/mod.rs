@@ -1,0 +1,18 @@
+//! Reads Parquet. A reader reads a file's footer, and each row group is a chunk, whose pages a mapper fetches.
+//!
+//! ```text
+//! pages → column: levels and raw values → meaning: typed values → rows: cells
+//!                                       ↘ schema, nested: lists, maps and structs as JSON text
+//! ```
+
+mod allowance;
+mod column;
+mod footer;
+mod meaning;
+mod nested;
+mod pages;
+mod rows;
+mod schema;
+
+pub(super) use self::footer::{RowGroup, RowGroups};
+pub(super) use self::rows::GroupRows;

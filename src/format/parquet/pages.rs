@@ -1,0 +1,181 @@
+//! Fetches the pages of one column of a row group, and refuses one that is too large before it is decompressed.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use parking_lot::Mutex;
+use parquet::basic::Type as Physical;
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+
+use crate::source::Object;
+
+/// The least that is fetched at once, since a store charges by the request.
+const READ_AHEAD: usize = 256 << 10;
+/// Enough of a page's header for its type and its size.
+const HEADER_START: usize = 8;
+/// A column that is no larger is not worth a look at its pages.
+const SMALL_COLUMN: usize = 2 << 20;
+
+/// What stops decoding, and is not the file's fault.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Obstacle {
+    #[error(transparent)]
+    Io(io::Error),
+    #[error(
+        "decoding a row group takes {}, which does not fit; raise memory to four times that, use fewer columns, \
+         or write smaller row groups",
+        bytesize::ByteSize(*.0 as u64)
+    )]
+    Memory(usize),
+}
+
+impl From<Obstacle> for ParquetError {
+    fn from(obstacle: Obstacle) -> Self {
+        Self::External(Box::new(obstacle))
+    }
+}
+
+pub(super) fn fetch(object: &dyn Object, range: Range<u64>) -> Result<Bytes> {
+    let mut bytes = vec![0; (range.end - range.start) as usize];
+    object.read_exact_at(&mut bytes, range.start).map_err(Obstacle::Io)?;
+    Ok(bytes.into())
+}
+
+pub(super) fn damage(what: &str) -> ParquetError {
+    ParquetError::General(what.into())
+}
+
+pub(super) struct Pages {
+    object: Arc<dyn Object>,
+    range: Range<u64>,
+    /// The size of all the pages once decompressed, and the most that one may have.
+    total: usize,
+    limit: usize,
+    /// The bytes last fetched, and where they start.
+    fetched: Mutex<(u64, Bytes)>,
+}
+
+impl Pages {
+    pub fn new(object: Arc<dyn Object>, column: &ColumnChunkMetaData, limit: usize) -> Result<Self> {
+        let start = u64::try_from(column.dictionary_page_offset().unwrap_or(column.data_page_offset()));
+        let range = start
+            .ok()
+            .zip(u64::try_from(column.compressed_size()).ok())
+            .map(|(start, len)| start..start + len);
+        let range = range.filter(|range| range.end <= object.stamp().size && column.file_path().is_none());
+        let range = range.ok_or_else(|| damage("a column lies outside the file"))?;
+        Ok(Self {
+            object,
+            range,
+            total: column.uncompressed_size().try_into()?,
+            limit,
+            fetched: Mutex::default(),
+        })
+    }
+
+    /// About how much memory decoding takes, if the first pages are like the rest.
+    pub fn memory(&self, column: &ColumnChunkMetaData) -> Result<usize> {
+        let compressed = (self.range.end - self.range.start) as usize;
+        if self.total <= SMALL_COLUMN {
+            return Ok(compressed.min(SMALL_COLUMN) + 2 * self.total);
+        }
+        let data = self.page_size(column.data_page_offset().try_into()?)?;
+        let dictionary =
+            column.dictionary_page_offset().map_or(Ok(0), |_| self.page_size(self.range.start))?;
+        // A page is held beside its compressed form or the next page. A string's entry is larger than most strings.
+        let entries = if column.column_type() == Physical::BYTE_ARRAY { 3 } else { 2 };
+        Ok(READ_AHEAD + (2 * data).min(compressed + self.total) + entries * dictionary)
+    }
+
+    /// The uncompressed size of the page at `start`: the second varint of its header, after a byte each.
+    fn page_size(&self, start: u64) -> Result<usize> {
+        let size = match &*self
+            .at_least(start, HEADER_START.min(self.range.end.saturating_sub(start) as usize))?
+        {
+            [0x15, _, 0x15, varint @ ..] => {
+                let len = 1 + varint.iter().take(4).take_while(|&&byte| byte >= 0x80).count();
+                varint.iter().take(len).rev().fold(0, |size, byte| size << 7 | usize::from(byte & 0x7F)) >> 1
+            }
+            _ => return Err(damage("a page has no header")),
+        };
+        match size {
+            _ if size > self.total => Err(damage("a page is larger than its column")),
+            _ if size > self.limit => Err(Obstacle::Memory(size).into()),
+            _ => Ok(size),
+        }
+    }
+
+    /// The `len` bytes from `start` on, and perhaps more.
+    fn at_least(&self, start: u64, len: usize) -> Result<Bytes> {
+        if start < self.range.start || start + len as u64 > self.range.end {
+            return Err(damage("a page lies outside its column"));
+        }
+        if len > self.limit {
+            return Err(Obstacle::Memory(len).into());
+        }
+        let (offset, bytes) = &mut *self.fetched.lock();
+        if start < *offset || start + len as u64 > *offset + bytes.len() as u64 {
+            let end = self.range.end.min(start + READ_AHEAD.max(len + READ_AHEAD / 64) as u64);
+            (*offset, *bytes) = (start, fetch(&*self.object, start..end)?);
+        }
+        Ok(bytes.slice((start - *offset) as usize..))
+    }
+}
+
+/// The form in which the library takes them.
+pub(super) struct SharedPages(pub Arc<Pages>);
+
+impl Length for SharedPages {
+    fn len(&self) -> u64 {
+        self.0.object.stamp().size
+    }
+}
+
+impl ChunkReader for SharedPages {
+    type T = HeaderReader;
+
+    fn get_read(&self, start: u64) -> Result<HeaderReader> {
+        Ok(HeaderReader { pages: self.0.clone(), start, offset: start, ready: Bytes::new() })
+    }
+
+    fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes> {
+        Ok(self.0.at_least(start, len)?.slice(..len))
+    }
+}
+
+/// The library asks for one at each page, and reads from it unless it has the header already.
+pub(super) struct HeaderReader {
+    pages: Arc<Pages>,
+    start: u64,
+    offset: u64,
+    ready: Bytes,
+}
+
+impl Read for HeaderReader {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.offset == self.start {
+            self.pages.page_size(self.start).map_err(io::Error::other)?;
+        }
+        if self.ready.is_empty() {
+            self.ready = self.pages.at_least(self.offset, 1).map_err(io::Error::other)?;
+        }
+        let len = into.len().min(self.ready.len());
+        self.ready.copy_to_slice(&mut into[..len]);
+        self.offset += len as u64;
+        Ok(len)
+    }
+}
+
+/// The obstacle that an error is about, however often it has been wrapped.
+pub(super) fn obstacle(error: ParquetError) -> Result<Obstacle> {
+    let ParquetError::External(inner) = error else { return Err(error) };
+    match inner.downcast::<Obstacle>().map_err(|inner| inner.downcast::<io::Error>()) {
+        Ok(obstacle) => Ok(*obstacle),
+        Err(Ok(error)) => error.downcast::<ParquetError>().map_err(ParquetError::from).and_then(obstacle),
+        Err(Err(other)) => Err(ParquetError::External(other)),
+    }
+}

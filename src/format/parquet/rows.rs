@@ -1,0 +1,252 @@
+//! Decodes the columns of a row group that matter, and gives the fields their values row by row.
+
+use parquet::errors::{ParquetError, Result as Decoded};
+
+use super::allowance::Allowance;
+use super::column::{Leaf, Raw};
+use super::footer::{RowGroup, damaged, guarded};
+use super::meaning::Meaning;
+use super::nested::Assembler;
+use super::pages::{Obstacle, Pages, damage, obstacle};
+use super::schema::{Node, Shape};
+use crate::error::Kind;
+use crate::format::json::Picker;
+use crate::format::notation::time::in_zone;
+use crate::format::reading::{Field, Reading};
+use crate::format::row::{Cell, Room, Stretch};
+use crate::format::stream::Charset;
+use crate::format::text::span::Span;
+use crate::format::text::window::WINDOW;
+use crate::value::{Type, Value};
+use crate::{Error, Result};
+
+/// A batch has this many rows, or fewer if they would take more than these bytes. So has a stretch's text.
+const BATCH_ROWS: usize = 1024;
+const BATCH_BYTES: usize = 256 << 10;
+
+/// One field's way to its values.
+struct Feed<'a> {
+    place: usize,
+    field: &'a Field,
+    node: &'a Node,
+    leaves: Vec<Leaf>,
+    /// Follows the rest of the field's path, inside the node's JSON.
+    picker: Option<Picker<'a>>,
+}
+
+pub(crate) struct GroupRows<'a> {
+    group: &'a RowGroup,
+    feeds: Vec<Feed<'a>>,
+    converter: Converter<'a>,
+    batch_rows: usize,
+    /// The number of the next row, and how many are decoded and not yet given.
+    number: u64,
+    ready: usize,
+    /// Why the row before the next is bad, if that has not been told.
+    cause: Option<String>,
+    _allowance: Allowance,
+}
+
+struct Converter<'a> {
+    reading: &'a Reading,
+    /// The text of the current stretch's cells.
+    text: Vec<u8>,
+    scratch: Vec<u8>,
+}
+
+impl<'a> GroupRows<'a> {
+    pub fn new(reading: &'a Reading, group: &'a RowGroup) -> Result<Self> {
+        guarded(|| Self::open(reading, group)).map_err(|error| explain(group, error))
+    }
+
+    fn open(reading: &'a Reading, group: &'a RowGroup) -> Decoded<Self> {
+        let (footer, columns) = (&group.footer, group.metadata().columns());
+        let rows = group.metadata().num_rows() as usize;
+        let (mut feeds, mut memory, mut bytes) = (Vec::new(), 0usize, 0usize);
+        for (place, field) in reading.row_fields().iter().enumerate() {
+            let Some((node, rest)) = footer.root.find(&field.path.0) else { continue };
+            let always_fits = match node.shape {
+                Shape::Leaf(meaning) if rest.is_empty() => meaning.always_fits(
+                    field.kind,
+                    columns[node.leaves.start].statistics(),
+                    &reading.notation.zone,
+                ),
+                _ => field.kind == Type::Text && rest.is_empty(),
+            };
+            if always_fits && !reading.used[place] {
+                continue;
+            }
+            let mut leaves = Vec::new();
+            for column in &columns[node.leaves.clone()] {
+                let pages = Pages::new(footer.object.clone(), column, footer.memory)?;
+                memory += pages.memory(column)?;
+                let entries = (column.num_values() as usize).saturating_mul(size_of::<Raw>());
+                bytes = bytes.saturating_add(column.uncompressed_size() as usize).saturating_add(entries);
+                leaves.push(Leaf::new(pages, column, rows)?);
+            }
+            let is_nested = !rest.is_empty() || !matches!(node.shape, Shape::Leaf(_));
+            feeds.push(Feed { place, field, node, leaves, picker: is_nested.then(|| Picker::new([rest])) });
+        }
+        if memory > footer.memory / 2 * 3 {
+            return Err(Obstacle::Memory(memory).into());
+        }
+        Ok(Self {
+            group,
+            feeds,
+            converter: Converter { reading, text: Vec::new(), scratch: Vec::new() },
+            batch_rows: (BATCH_BYTES / (bytes / rows).max(1)).clamp(1, BATCH_ROWS),
+            number: group.rows.start,
+            ready: 0,
+            cause: None,
+            _allowance: Allowance::take(memory, footer.memory),
+        })
+    }
+
+    pub fn next(&mut self, room: &mut Room) -> Result<Option<Stretch<'_>>> {
+        let (mut first_line, mut rows) = (self.number, 0);
+        if self.cause.is_none() {
+            rows = self.fill(room).map_err(|error| explain(self.group, error))?;
+        }
+        let cause = self.cause.take_if(|_| rows == 0);
+        if cause.is_some() {
+            (first_line, rows) = (self.number - 1, 1);
+        } else if rows == 0 {
+            return check_unchanged(self.group).map(|()| None);
+        }
+        let text = &mut self.converter.text;
+        let plain = simdutf8::basic::from_utf8(text).is_ok() && memchr::memchr2(0, 1, text).is_none();
+        text.extend_from_slice(&[0; WINDOW]);
+        Ok(Some(Stretch { first_line, text: &[], values: text, rows, quoted: false, plain, cause }))
+    }
+
+    /// Tells how many good rows it has put in `room`. It stops after a bad one.
+    fn fill(&mut self, room: &mut Room) -> Decoded<usize> {
+        if self.ready == 0 {
+            self.ready = self.batch_rows.min((self.group.rows.end - self.number) as usize);
+            let mut leaves = self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves);
+            guarded(|| leaves.try_for_each(|leaf| leaf.load(self.ready)))?;
+        }
+        self.converter.text.clear();
+        let mut rows = 0;
+        for cells in room.cells.chunks_exact_mut(self.converter.reading.fields().len()).take(self.ready) {
+            for feed in &mut self.feeds {
+                let cell =
+                    self.converter.next(feed).ok_or_else(|| damage("a column's levels are unsound"))?;
+                match cell {
+                    Ok(cell) => cells[feed.place] = cell,
+                    Err(cause) => _ = self.cause.get_or_insert(cause),
+                }
+            }
+            (self.number, self.ready) = (self.number + 1, self.ready - 1);
+            rows += usize::from(self.cause.is_none());
+            if self.cause.is_some() || self.converter.text.len() > BATCH_BYTES {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+}
+
+impl Converter<'_> {
+    /// The field's next value, or why it is bad. `None` if the file is damaged.
+    #[inline(always)]
+    fn next(&mut self, feed: &mut Feed) -> Option<Result<Cell<'static>, String>> {
+        let (Shape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &mut *feed.leaves) else {
+            return self.next_nested(feed);
+        };
+        let (raw, notation, kind) = (leaf.next()?, &self.reading.notation, feed.field.kind);
+        Some(match (meaning.value(raw, &notation.zone), raw) {
+            _ if !notation.nulls.is_empty() => self.coerce(*meaning, raw, feed.field),
+            (Some(value), _) if value.kind().is_none_or(|own| own == kind) => Ok(Cell::Typed(value)),
+            (None, Raw::Bytes(text)) if *meaning == Meaning::Text && kind == Type::Text => {
+                Ok(keep(&mut self.text, text))
+            }
+            _ => self.coerce(*meaning, raw, feed.field),
+        })
+    }
+
+    /// Reads the value's text as the field's type.
+    #[inline(never)]
+    fn coerce(&mut self, meaning: Meaning, raw: Raw, field: &Field) -> Result<Cell<'static>, String> {
+        let (notation, text, kind) = (&self.reading.notation, &mut self.scratch, field.kind);
+        text.clear();
+        meaning.spell(raw, &notation.zone, text);
+        let is_string = matches!(meaning, Meaning::Text | Meaning::Binary);
+        let value = match (meaning.value(raw, &notation.zone), kind) {
+            (Some(Value::Null), _) => Some(Value::Null),
+            _ if notation.is_null(text) => Some(Value::Null),
+            (_, Type::Text) => {
+                let needs_check = meaning == Meaning::Binary && self.reading.style.charset != Charset::Bytes;
+                if needs_check && str::from_utf8(text).is_err() {
+                    return Err(format!(
+                        "{}: the value is not UTF-8; set encoding = \"bytes\" to keep it",
+                        field.name
+                    ));
+                }
+                return Ok(keep(&mut self.text, text));
+            }
+            (Some(value), _) if value.kind() == Some(kind) => Some(value),
+            // pandas has no dates, and writes each as its midnight.
+            (Some(Value::Timestamp(instant)), Type::Date) => {
+                let days = [Some(instant.civil().date()), instant.civil().date().tomorrow().ok()]
+                    .into_iter()
+                    .flatten();
+                days.into_iter()
+                    .find(|&day| in_zone(day.into(), &notation.zone) == Some(instant))
+                    .map(Value::Date)
+            }
+            (Some(Value::Date(day)), Type::Timestamp) => {
+                in_zone(day.into(), &notation.zone).map(Value::Timestamp)
+            }
+            _ if is_string => notation.value(text, kind),
+            _ => notation.value_of_number(text, kind),
+        };
+        value.map(Cell::Typed).ok_or_else(|| field.refusal_of_typed(notation, text, is_string))
+    }
+
+    #[inline(never)]
+    fn next_nested(&mut self, feed: &mut Feed) -> Option<Result<Cell<'static>, String>> {
+        let (notation, json, picker) = (&self.reading.notation, &mut self.scratch, feed.picker.as_mut()?);
+        json.clear();
+        Assembler {
+            leaves: &mut feed.leaves,
+            first: feed.node.leaves.start,
+            zone: &notation.zone,
+            out: json,
+        }
+        .put(feed.node)?;
+        if picker.pick(json.trim_ascii()).is_none() {
+            return Some(Err(format!(
+                "{}: the column's JSON is not valid; read it whole, as text",
+                feed.field.name
+            )));
+        }
+        let (picked, kind) = (&picker.picked, feed.field.kind);
+        let Some(span) = picked.spans[0] else { return Some(Ok(Cell::Typed(Value::Null))) };
+        let text = span.of(&picked.text);
+        if kind == Type::Text {
+            return Some(Ok(keep(&mut self.text, text)));
+        }
+        let value = picked.value(span, kind, notation).or_else(|| notation.value_of_typed(text, kind));
+        Some(value.map(Cell::Typed).ok_or_else(|| feed.field.refusal_of_typed(notation, text, span.quoted)))
+    }
+}
+
+#[inline(always)]
+fn keep(kept: &mut Vec<u8>, text: &[u8]) -> Cell<'static> {
+    kept.extend_from_slice(text);
+    Cell::Text(Span::new((kept.len() - text.len(), kept.len())))
+}
+
+/// Its reader has long moved on, so nobody else would notice.
+fn check_unchanged(group: &RowGroup) -> Result<()> {
+    let is_unchanged = group.footer.object.is_unchanged().map_err(Error::failed)?;
+    if is_unchanged { Ok(()) } else { Err(Error::new(Kind::Changed, "it changed while it was read".into())) }
+}
+
+fn explain(group: &RowGroup, error: ParquetError) -> Error {
+    check_unchanged(group).err().unwrap_or_else(|| match obstacle(error) {
+        Ok(obstacle) => Error::failed(obstacle),
+        Err(error) => Error::new(Kind::BadFile, damaged(&error)),
+    })
+}

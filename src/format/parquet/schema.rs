@@ -1,0 +1,155 @@
+//! A file's schema as a tree of values, without the groups that only carry lists and maps.
+
+use std::ops::Range;
+
+use parquet::basic::{ConvertedType, Repetition};
+use parquet::schema::types::{SchemaDescriptor, Type as Schema};
+
+use super::meaning::Meaning;
+use crate::format::reading::Field;
+use crate::format::reading::path::Step;
+use crate::value::Type;
+
+const MAX_DEPTH: usize = 64;
+
+pub(super) struct Node {
+    pub name: String,
+    /// The leaf columns that hold it.
+    pub leaves: Range<usize>,
+    /// The definition level from which on it is not NULL.
+    pub defined: i16,
+    pub shape: Shape,
+}
+
+pub(super) enum Shape {
+    Leaf(Meaning),
+    Struct(Vec<Node>),
+    /// An entry of this `repetition` level starts another element. A map's is a struct of key and value.
+    List {
+        repetition: i16,
+        element: Box<Node>,
+        is_map: bool,
+    },
+}
+
+/// Where in the schema a node is.
+#[derive(Clone, Copy, Default)]
+struct Levels {
+    definition: i16,
+    repetition: i16,
+    depth: usize,
+}
+
+impl Levels {
+    fn in_list(self) -> Self {
+        Self { definition: self.definition + 1, repetition: self.repetition + 1, ..self }
+    }
+}
+
+struct Builder<'a> {
+    schema: &'a SchemaDescriptor,
+    next_leaf: usize,
+}
+
+impl Builder<'_> {
+    fn member(&mut self, schema: &Schema, levels: Levels) -> Option<Node> {
+        let info = schema.get_basic_info();
+        match info.has_repetition().then(|| info.repetition())? {
+            Repetition::REQUIRED => self.present(schema, levels),
+            Repetition::OPTIONAL => {
+                self.present(schema, Levels { definition: levels.definition + 1, ..levels })
+            }
+            Repetition::REPEATED => {
+                Some(list(schema, levels, self.present(schema, levels.in_list())?, false))
+            }
+        }
+    }
+
+    /// `levels` are those of an entry that has it.
+    fn present(&mut self, schema: &Schema, levels: Levels) -> Option<Node> {
+        let (first, levels) = (self.next_leaf, Levels { depth: levels.depth + 1, ..levels });
+        let shape = if levels.depth > MAX_DEPTH {
+            return None;
+        } else if schema.is_primitive() {
+            self.next_leaf += 1;
+            Shape::Leaf(Meaning::of(self.schema.columns().get(first)?))
+        } else if let Some((repeated, is_map)) = carrier(schema) {
+            // Older writers have no group around an element, and name the repeated one in these ways.
+            let is_element = repeated.name() == "array" || repeated.name().ends_with("_tuple");
+            let element = match if repeated.is_group() { repeated.get_fields() } else { &[] } {
+                [element] if !is_element => self.member(element, levels.in_list())?,
+                _ => self.present(repeated, levels.in_list())?,
+            };
+            return Some(list(schema, levels, element, is_map));
+        } else {
+            Shape::Struct(
+                schema.get_fields().iter().map(|it| self.member(it, levels)).collect::<Option<_>>()?,
+            )
+        };
+        Some(Node {
+            name: schema.name().into(),
+            leaves: first..self.next_leaf,
+            defined: levels.definition,
+            shape,
+        })
+    }
+}
+
+/// The repeated member of a group that is a list or a map, and whether it is a map.
+fn carrier(group: &Schema) -> Option<(&Schema, bool)> {
+    let [only] = group.get_fields() else { return None };
+    let is_repeated =
+        only.get_basic_info().has_repetition() && only.get_basic_info().repetition() == Repetition::REPEATED;
+    match group.get_basic_info().converted_type() {
+        ConvertedType::LIST if is_repeated => Some((only, false)),
+        ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE if is_repeated => {
+            Some((only, only.is_group() && only.get_fields().len() == 2))
+        }
+        _ => None,
+    }
+}
+
+fn list(schema: &Schema, levels: Levels, element: Node, is_map: bool) -> Node {
+    let (leaves, repetition) = (element.leaves.clone(), levels.repetition + 1);
+    let shape = Shape::List { repetition, element: Box::new(element), is_map };
+    Node { name: schema.name().into(), leaves, defined: levels.definition, shape }
+}
+
+impl Node {
+    /// `None` if the schema is too deep, or unsound.
+    pub fn root(schema: &SchemaDescriptor) -> Option<Self> {
+        let mut builder = Builder { schema, next_leaf: 0 };
+        let members = schema.root_schema().is_group().then(|| schema.root_schema().get_fields())?;
+        let members =
+            members.iter().map(|it| builder.member(it, Levels::default())).collect::<Option<_>>()?;
+        Some(Self {
+            name: String::new(),
+            leaves: 0..builder.next_leaf,
+            defined: 0,
+            shape: Shape::Struct(members),
+        })
+    }
+
+    pub fn members(&self) -> &[Self] {
+        if let Shape::Struct(members) = &self.shape { members } else { &[] }
+    }
+
+    /// Follows a path through structs. The rest of it lies within the list, map or JSON that it comes to.
+    pub fn find<'p>(&self, path: &'p [Step]) -> Option<(&Self, &'p [Step])> {
+        match (&self.shape, path) {
+            (_, []) | (Shape::List { .. } | Shape::Leaf(Meaning::Json), _) => Some((self, path)),
+            (Shape::Struct(members), [Step::Key(key), rest @ ..]) => {
+                let alike = || members.iter().find(|it| it.name.to_lowercase() == key.to_lowercase());
+                members.iter().find(|it| it.name == *key).or_else(alike)?.find(rest)
+            }
+            _ => None,
+        }
+    }
+
+    /// A field for each member.
+    pub fn fields(&self) -> Vec<Field> {
+        let kind =
+            |node: &Self| if let Shape::Leaf(meaning) = node.shape { meaning.kind() } else { Type::Text };
+        self.members().iter().map(|it| Field::new(&it.name, kind(it))).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! What `infer` prints reads the files when it is pasted.
+
+use crate::sandbox::Sandbox;
+
+#[track_caller]
+pub(super) fn table(sandbox: &Sandbox, path: &str) -> toml::Value {
+    let printed = sandbox.run(&["infer", path, "--name", "t"]).succeeds().stdout;
+    printed.parse::<toml::Table>().unwrap_or_else(|error| panic!("{printed}{error}"))["tables"]["t"].clone()
+}
+
+/// Gives what `infer` prints, and the rows that it reads, under their header and with `|` for a tab.
+#[track_caller]
+fn pasted(files: &[(&str, &str)]) -> (String, String) {
+    let sandbox = Sandbox::new();
+    files.iter().for_each(|(name, text)| _ = sandbox.write(format!("in/{name}"), text));
+    let block = sandbox.run(&["infer", "in"]).succeeds().stdout;
+    sandbox.config(&format!("{block}[jobs.job]\nfrom = 'data'\noutput = 'out'\noutput_header = true\n"));
+    let run = sandbox.once();
+    assert_eq!(run.code, 0, "{block}{}", run.stderr);
+    (block, sandbox.output("out").replace('\t', "|"))
+}
+
+#[test]
+fn types_and_nulls_come_from_the_values() {
+    let file = "id,zip,x,big,ok,day,at,Shop Name,line\n\
+                1,0150,1.50,1e9,TRUE,2024-01-31,2024-01-31T10:00:00+01:00,\"a, b\",x\n\
+                NA,1234,2,NaN,false,,2024-02-01,\\N,y\n";
+    let (block, rows) = pasted(&[("a.csv", file)]);
+    let fields = ["id int", "zip", "x decimal", "big float", "ok boolean", "day date", "at timestamp"];
+    assert!(fields.iter().all(|field| block.contains(&format!("{field:?}"))), "{block}");
+    let expected = "id|zip|x|big|ok|day|at|Shop Name|line_\n\
+                    1|0150|1.5|1000000000|true|2024-01-31|2024-01-31 09:00:00|a, b|x\n\
+                    |1234|2|NaN|false||2024-02-01 00:00:00||y\n";
+    assert_eq!(rows, expected);
+}
+
+#[test]
+fn separators_and_headers_are_found() {
+    let cases = [
+        (
+            "Statement\n\nday;sum\n31.01.2024;1.250,50\n01.02.2024;3,5\n",
+            "day|sum\n2024-01-31|1250.5\n2024-02-01|3.5\n",
+        ),
+        ("1::Heat, The::4.5\n2::Up::3\n", "column1|column2|column3\n1|Heat, The|4.5\n2|Up|3\n"),
+        ("# from a tool\na\tn\n5\" disk\t1\n", "a|n\n5\" disk|1\n"),
+        ("sep=|\r\nname|city\r\nAl|Oslo, NO\r\n", "name|city\nAl|Oslo, NO\n"),
+        (",n\n0,\"1,250.5\"\n", "unnamed|n\n0|1250.5\n"),
+        ("a,n\n\"x \\\"y\\\", z\",1\n", "a|n\nx \"y\", z|1\n"),
+        ("tom  12\nann 7\n", "column1|column2\nann|7\ntom|12\n"),
+        ("n\n2\n1\n", "n\n1\n2\n"),
+        ("Report,,\na,b,n\nx,y,1\n", "a|b|n\nx|y|1\n"),
+        (
+            "It was late, and dark.\nHe left.\nNobody saw him go at all.\n",
+            "line\nHe left.\nIt was late, and dark.\nNobody saw him go at all.\n",
+        ),
+    ];
+    for (file, expected) in cases {
+        let (block, rows) = pasted(&[("a", file)]);
+        assert_eq!(rows, expected, "{block}");
+    }
+}
+
+#[test]
+fn what_could_be_read_two_ways_stays_text() {
+    let (block, rows) = pasted(&[("a.csv", "day;sum;n\n01/02/2024;1,250;1\n03/04/2024;2,500;2\n")]);
+    assert!(
+        block.contains("either way round") && block.contains("1,250, which can be read two ways"),
+        "{block}"
+    );
+    assert_eq!(rows, "day|sum|n\n01/02/2024|1,250|1\n03/04/2024|2,500|2\n");
+}
+
+#[test]
+fn files_may_differ_in_separator_and_columns() {
+    let files =
+        [("day=2024-01-31/a.csv", "id,shop\n1,x\n"), ("day=2024-02-01/a.csv", "tip;ID;shop\n0.5;2;y\n")];
+    assert_eq!(pasted(&files).1, "id|shop|tip|day\n1|x||2024-01-31\n2|y|0.5|2024-02-01\n");
+}
+
+#[test]
+fn json_keeps_its_own_types() {
+    let objects =
+        [r#"{"id": 2, "zip": "10", "at": "2024-01-05T10:00:00Z"}"#, r#"{"id": 1.5, "a.b": {"c": [1]}}"#];
+    for file in [objects.join("\n"), format!("[\n{}]", objects.join(",\n"))] {
+        let (block, rows) = pasted(&[("a", &file)]);
+        assert!(block.contains(r#"["id decimal", "zip", "at timestamp", '"a.b"']"#), "{block}");
+        assert_eq!(rows, "id|zip|at|a.b\n1.5|||{\"c\": [1]}\n2|10|2024-01-05 10:00:00|\n");
+    }
+}
+
+#[test]
+fn access_logs_are_known() {
+    let common = r#"192.0.2.1 - al [05/Jan/2024:00:10:00 +0100] "GET /a?b HTTP/1.1" 200 -"#;
+    let row = "192.0.2.1||al|2024-01-04 23:10:00|GET /a?b HTTP/1.1|GET|/a?b|200|";
+    assert_eq!(pasted(&[("a.log", common)]).1.lines().nth(1), Some(row));
+    let combined = format!(r#"{common} "-" "curl \"8\"" 0.003"#);
+    assert_eq!(pasted(&[("a.log", &combined)]).1.lines().nth(1), Some(&*format!(r#"{row}||curl \"8\""#)));
+}
+
+#[test]
+fn an_input_with_nothing_to_read_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/empty", "").run(&["infer", "in"]).exits(1).says("no file");
+    sandbox.write("in/a.zip", "PK").run(&["infer", "in"]).exits(1).says("archive");
+}
