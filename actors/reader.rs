@@ -134,7 +134,7 @@ impl Feeder<'_> {
         };
         match self.feed(&mut file, resume) {
             Ok((resume, has_tail)) => self.worker.kill.check().and_then(|()| file.finish(resume, has_tail)),
-            Err(ReadError::Io(error)) => Err(error).at(&task.path),
+            Err(ReadError::Io(error)) => file.fail(error),
             Err(ReadError::Rejected(cause)) => {
                 let (version, outcome) = file.reject(self.pipeline.sizes.chunk.window_bytes);
                 let mut pending = self.pipeline.pending.lock();

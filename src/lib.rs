@@ -23,6 +23,7 @@ mod shuffle;
 mod source;
 mod spelling;
 mod storage;
+mod stores;
 mod suggest;
 mod value;
 

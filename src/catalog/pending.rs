@@ -102,6 +102,7 @@ impl PendingCommit {
             let (mut state, is_sound) = match self.take_outcome(place) {
                 ReadOutcome::Read(state) => (state, true),
                 ReadOutcome::Torn(state) => (state, insist),
+                ReadOutcome::Cut(state) => (state, false),
                 ReadOutcome::Same(state) => {
                     edits.put(task.id(), Some(*state))?;
                     continue;

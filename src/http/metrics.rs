@@ -14,6 +14,7 @@ pub(super) async fn scrape(app: Data<AppState>) -> Result<HttpResponse, Problem>
         // A new registry for each scrape, so that a removed job or counter leaves no series behind.
         let (status, mut samples) = (Registry::default(), app.engine.samples());
         status.record(|| record(&app.report()));
+        status.record(crate::stores::record_metrics);
         samples.append(&mut status.samples());
         render(samples)
     };

@@ -1,6 +1,6 @@
 //! Hashes by which the bytes that were read of a file are known again.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -44,32 +44,38 @@ impl Checksums {
 /// Hashes the first `len` bytes, if there are so many.
 pub(crate) fn hash_start(file: &dyn Object, path: &Path, len: u64) -> Result<Option<XxHash3_128>> {
     let (mut hasher, mut block) = (XxHash3_128::new(), vec![0; len.min(BLOCK_BYTES) as usize]);
-    for offset in (0..len).step_by(BLOCK_BYTES as usize) {
+    let mut offset = 0;
+    while offset < len {
         KillSwitch::check_current()?;
         let block = &mut block[..(len - offset).min(BLOCK_BYTES) as usize];
-        if !fill(file, path, block, offset)? {
+        let Some(read @ 1..) = unless_gone(file.read_on(block, offset, len)).at(path)? else {
             return Ok(None);
-        }
-        hasher.write(block);
+        };
+        hasher.write(&block[..read]);
+        offset += read as u64;
     }
     Ok(Some(hasher))
 }
 
-/// Hashes the two ends of the first `len` bytes, if there are so many and they are not few.
+/// Hashes the two ends of the first `len` bytes, if there are so many and that can save reading them.
 pub(crate) fn hash_ends(file: &dyn Object, path: &Path, len: u64) -> Result<Option<u64>> {
-    if len < FEW_BYTES {
+    if len < FEW_BYTES || file.is_immutable() {
         return Ok(None);
     }
     let mut ends = vec![0; 2 * END_BYTES];
     let (first, last) = ends.split_at_mut(END_BYTES);
-    let is_there = fill(file, path, first, 0)? && fill(file, path, last, len - END_BYTES as u64)?;
-    Ok(is_there.then(|| XxHash3_64::oneshot(&ends)))
+    let read = file.read_exact_at(first, 0).and_then(|()| file.read_exact_at(last, len - END_BYTES as u64));
+    Ok(unless_gone(read).at(path)?.map(|()| XxHash3_64::oneshot(&ends)))
 }
 
-/// False if the file ends too soon.
-fn fill(file: &dyn Object, path: &Path, block: &mut [u8], offset: u64) -> Result<bool> {
-    match file.read_exact_at(block, offset) {
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => Ok(false),
-        read => read.map(|()| true).at(path),
+/// `None` if the file ends too soon, or has been replaced.
+fn unless_gone<T>(read: io::Result<T>) -> io::Result<Option<T>> {
+    match read {
+        Err(error)
+            if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::StaleNetworkFileHandle) =>
+        {
+            Ok(None)
+        }
+        read => read.map(Some),
     }
 }

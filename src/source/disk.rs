@@ -103,7 +103,11 @@ impl Source for Disk {
     }
 
     fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness {
-        mount::likeness(path, was, is)
+        match was == is {
+            true if is.is_unique() => Likeness::Same,
+            true => Likeness::Unsure,
+            false => mount::likeness(path, was, is),
+        }
     }
 }
 

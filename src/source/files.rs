@@ -9,7 +9,8 @@ use globset::{GlobSet, GlobSetBuilder};
 
 use super::disk::Disk;
 use super::object::{Entry, Source};
-use super::pattern::{Pattern, Skipped, glob, normalize, relative};
+use super::pattern::{Pattern, Skipped, glob, normalize, relative, resolve};
+use crate::stores::Url;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FileSet {
@@ -30,7 +31,7 @@ impl PartialEq for FileSet {
 }
 
 impl FileSet {
-    /// `patterns` are directories, files or globs, relative to the absolute `base`. Does not touch the disk.
+    /// `patterns` are directories, files or globs: URLs, or relative to the absolute `base`. Does not touch the disk.
     pub fn new(base: &Path, patterns: &[String], exclude: &[String]) -> Result<Self, String> {
         if patterns.is_empty() {
             return Err("name at least one directory, file or glob".into());
@@ -70,9 +71,13 @@ impl FileSet {
         self.disk.holds_parts(path)
     }
 
-    /// The paths at or below which files can be found: each pattern up to its first wildcard.
+    /// The local paths at or below which files can be found: each pattern up to its first wildcard.
     pub fn roots(&self) -> Vec<PathBuf> {
-        self.patterns.iter().map(|pattern| pattern.root.clone()).collect()
+        self.patterns
+            .iter()
+            .map(|pattern| pattern.root.clone())
+            .filter(|root| Url::of(root).is_none())
+            .collect()
     }
 
     /// Whether some path can be a file of both.
@@ -99,18 +104,18 @@ impl FileSet {
         self.owner(path).map(|_| self.name(path))
     }
 
-    /// Whether the input is one file, and not a folder.
-    pub fn is_one_file(&self) -> bool {
-        let is_file = |root| matches!(self.source(root).stat(root, root), Ok(Some(Entry::File(_))));
-        matches!(&self.patterns[..], [Pattern { root, .. }] if is_file(root))
+    /// The file that the input is, if it is no folder.
+    pub fn one_file(&self) -> Option<&Path> {
+        let [Pattern { root, .. }] = &self.patterns[..] else { return None };
+        matches!(self.source(root).stat(root, root), Ok(Some(Entry::File(_)))).then_some(root)
     }
 
-    /// Where the file of that name is, unless the input [is one file](Self::is_one_file).
+    /// Where the file of that name is, unless the input [is one file](Self::one_file).
     pub fn path_in_folder(&self, name: &[u8]) -> PathBuf {
         let name = Path::new(OsStr::from_bytes(name));
         match &self.patterns[..] {
             [Pattern { root, .. }] => root.join(name),
-            _ => normalize(&self.base.join(name)),
+            _ => resolve(&self.base, name),
         }
     }
 
@@ -153,8 +158,14 @@ impl FileSet {
         names
     }
 
-    pub(super) fn source(&self, _path: &Path) -> &dyn Source {
-        &*self.disk
+    pub(super) fn source(&self, path: &Path) -> &dyn Source {
+        match Url::of(path).map(|url| url.scheme) {
+            #[cfg(feature = "s3")]
+            Some(crate::stores::Scheme::S3) => &super::bucket::Bucket,
+            #[cfg(feature = "hdfs")]
+            Some(crate::stores::Scheme::Hdfs) => &super::hdfs::Hdfs,
+            _ => &*self.disk,
+        }
     }
 
     fn is_folder(&self, root: &Path) -> bool {

@@ -3,9 +3,15 @@
 //! A [`FileSet`] says which files are meant and what they are called. A `Source` is where they lie: it lists
 //! them, each with a [`Stamp`] for its version, and opens one version as an [`Object`] to read ranges of.
 
+#[cfg(feature = "s3")]
+mod bucket;
 mod checksums;
 mod disk;
+#[cfg(any(feature = "s3", feature = "hdfs"))]
+mod fetched;
 mod files;
+#[cfg(feature = "hdfs")]
+mod hdfs;
 mod in_order;
 mod mount;
 mod object;

@@ -9,7 +9,7 @@ use super::mount::Mounts;
 use super::stamp::{Identity, Stamp};
 use crate::Result;
 
-/// A place that holds files. Paths are absolute.
+/// A place that holds files. Paths are absolute, or URLs.
 pub(super) trait Source: Debug + Send + Sync {
     /// What is at `path`, which lies at or below the `root` of an input.
     fn stat(&self, root: &Path, path: &Path) -> Result<Option<Entry>>;
@@ -24,10 +24,8 @@ pub(super) trait Source: Debug + Send + Sync {
     /// `None` unless the file that was `seen` is still at `path`. It may have changed since.
     fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>>;
 
-    /// Whether the file at `path` can be one that had another identity.
-    fn likeness(&self, _path: &Path, _was: Identity, _is: Identity) -> Likeness {
-        Likeness::Other
-    }
+    /// Whether the file that `is` at `path` can be one that `was` there or elsewhere.
+    fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness;
 }
 
 pub(super) enum Entry {
@@ -55,13 +53,25 @@ pub(crate) enum Likeness {
     Other,
 }
 
-/// One version of a file, of which any thread can read any range.
+/// One version of a file, of which any thread can read any range. Where that version is known to be gone, a read
+/// fails with `ErrorKind::StaleNetworkFileHandle`.
 pub(crate) trait Object: Send + Sync {
     /// As it was when the file was opened.
     fn stamp(&self) -> Stamp;
 
     /// Reads some bytes, or none at the end.
     fn read_at(&self, into: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// The same for a reader that will go on from there to `end`, so that a store can be asked ahead.
+    fn read_on(&self, into: &mut [u8], offset: u64, _end: u64) -> io::Result<usize> {
+        self.read_at(into, offset)
+    }
+
+    /// Whether files here are only ever replaced whole, and get another `Stamp::modified` just when their bytes
+    /// differ.
+    fn is_immutable(&self) -> bool {
+        false
+    }
 
     /// Whether all that has been read so far is sure to be of this version.
     fn is_unchanged(&self) -> io::Result<bool>;

@@ -5,6 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
+use crate::stores::Url;
+
 /// How files are named while they are being written, and by editors.
 const UNFINISHED: [&str; 5] = ["~", ".tmp", ".part", ".crdownload", "._COPYING_"];
 
@@ -33,7 +35,7 @@ impl Skipped {
 /// A directory, a file or a glob.
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
-    /// Absolute, and free of wildcards.
+    /// Absolute or a URL, and free of wildcards.
     pub root: PathBuf,
     pub skipped: Skipped,
     wildcards: Option<Wildcards>,
@@ -54,6 +56,10 @@ impl Pattern {
         if text.is_empty() {
             return Err("a path cannot be empty; write \".\" for the config's own directory".into());
         }
+        let (base, text) = match Url::of(Path::new(text)) {
+            Some(url) => url.check().map(|()| (PathBuf::from(format!("{}/", url.origin)), url.key))?,
+            None => (base.to_owned(), text),
+        };
         let is_fixed =
             |part: &Component| !part.as_os_str().as_bytes().iter().any(|byte| b"*?[{".contains(byte));
         let fixed: PathBuf = Path::new(text).components().take_while(is_fixed).collect();
@@ -92,8 +98,16 @@ pub(super) fn glob(text: &str) -> Result<Glob, String> {
     GlobBuilder::new(text).literal_separator(true).build().map_err(|error| error.to_string())
 }
 
-/// Resolves the `.` and `..` of an absolute path.
+/// Where a path from `base` leads.
+pub(super) fn resolve(base: &Path, path: &Path) -> PathBuf {
+    if Url::of(path).is_some() { path.to_owned() } else { normalize(&base.join(path)) }
+}
+
+/// Resolves the `.` and `..` of an absolute path or a URL.
 pub(super) fn normalize(path: &Path) -> PathBuf {
+    if let Some(Url { origin, key, .. }) = Url::of(path) {
+        return format!("{origin}{}", normalize(&Path::new("/").join(key)).display()).into();
+    }
     let mut normal = PathBuf::new();
     for part in path.components() {
         if part == Component::ParentDir {

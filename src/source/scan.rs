@@ -9,11 +9,12 @@ use super::mount::Mounts;
 use super::object::{Entry, Likeness, Listing, Object};
 use super::pattern::{Pattern, Skipped, relative};
 use super::stamp::{Identity, Stamp};
+use crate::stores::Url;
 use crate::{Error, Result};
 
 /// A regular file that a scan found.
 pub(crate) struct Found {
-    /// Absolute.
+    /// Absolute, or a URL.
     pub path: PathBuf,
     /// The value of `file` in expressions, and what identifies the file within its input.
     pub name: Vec<u8>,
@@ -109,33 +110,34 @@ impl FileSet {
 
     /// Whether the file that `is` at `path` can be one that `was` there or elsewhere.
     pub fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness {
-        match was == is {
-            true if is.is_unique() => Likeness::Same,
-            true => Likeness::Unsure,
-            false => self.source(path).likeness(path, was, is),
-        }
+        self.source(path).likeness(path, was, is)
     }
 
-    /// A warning, if there are files with content and all of them are skipped for their names.
+    /// A warning, if there are files with content and all of them are skipped for their names, or if a store has
+    /// none. In a bucket that is all that a mistyped prefix shows.
     pub fn skipped_warning(&self) -> Option<String> {
         let first = |files: &Self, least_size: u64| {
             let mut first = None;
             // An error ends the scan early.
-            let _ = files.scan_in(Scope::Plain, &mut Mounts::default(), &mut |found| {
+            let scanned = files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
                 first = (found.stamp.size >= least_size).then_some(found.path);
                 first.as_ref().map_or(Ok(()), |_| Err(Error::cancelled()))
             });
-            first
+            (first.is_some() || scanned.is_ok()).then_some(first)
         };
-        if !self.outputs().is_empty() || first(self, 0).is_some() {
+        if !self.outputs().is_empty() || first(self, 0)?.is_some() {
             return None;
         }
         let mut all = self.clone();
         all.patterns.iter_mut().for_each(|pattern| pattern.skipped = Skipped::None);
+        let Some(file) = first(&all, 1)? else {
+            let url = self.patterns.iter().find(|pattern| Url::of(&pattern.root).is_some())?;
+            return Some(format!("there is no file to read at {} yet", url.root.display()));
+        };
         Some(format!(
             "every file of the input is skipped for its name, such as {}: below an input, a name must not start \
              with . or _ or end as an unfinished file's does; rename it, or give its own path as the input",
-            relative(&self.base, &first(&all, 1)?).display()
+            relative(&self.base, &file).display()
         ))
     }
 

@@ -1,5 +1,7 @@
 //! How files are found, followed and known again, however many they are.
 
+mod stores;
+
 use std::fs;
 
 use crate::observe::{Opens, STATE, lines, watched};

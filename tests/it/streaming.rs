@@ -259,7 +259,7 @@ fn mistakes_have_hadoops_exit_codes_and_are_named() {
         ("-outputformat NullOutputFormat", 3, "NullOutputFormat"),
         ("-io typedbytes", 3, "typedbytes"),
         ("-libjars x.jar", 3, "-libjars"),
-        ("-input hdfs:///data", 3, "hdfs://"),
+        ("-input ftp:///data", 3, "ftp://"),
         ("-D fs.defaultFS=hdfs://name", 3, "hdfs://"),
         ("-D mapred.output.compress=true", 3, "DefaultCodec"),
         ("-D textinputformat.record.delimiter=x", 3, "record.delimiter"),

@@ -11,6 +11,7 @@ use twox_hash::XxHash3_128;
 use super::hints::Hints;
 use super::state::FileState;
 use crate::source::{FileSet, Stamp};
+use crate::stores::Url;
 
 /// A file beyond so many is seen by each scan for itself. The files that keep changing are few.
 const MOST_PINS: usize = 4096;
@@ -48,8 +49,12 @@ impl Moment {
     /// The stamp that a file has in this moment, given the one that it has now.
     pub(super) fn stamp(&self, path: &Path, now: Stamp) -> Stamp {
         match self.pins.lock().stamps.get_mut(path).map(|pin| *pin.get_or_insert(now)) {
-            // Only of a file that has grown can the earlier version still be read.
-            Some(pinned) if pinned.identity == now.identity && pinned.size < now.size => pinned,
+            // Only of a local file that has grown can the earlier version still be read.
+            Some(pinned)
+                if pinned.identity == now.identity && pinned.size < now.size && Url::of(path).is_none() =>
+            {
+                pinned
+            }
             _ => now,
         }
     }
@@ -85,7 +90,7 @@ pub(super) struct RunningOverlap {
 
 impl RunningOverlap {
     pub fn new(input: usize, own: &FileSet, other: &FileSet) -> Self {
-        let file = own.roots().pop().filter(|_| own.is_one_file());
+        let file = own.one_file().map(Path::to_owned);
         Self { input, own: own.clone(), file, other: other.clone(), sum: Overlap::default() }
     }
 

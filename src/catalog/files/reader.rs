@@ -31,6 +31,8 @@ pub(crate) enum ReadOutcome {
     Read(Box<FileState>),
     /// It was rewritten while it was read.
     Torn(Box<FileState>),
+    /// It was replaced while it was read, and the rest of it could not be had.
+    Cut(Box<FileState>),
 }
 
 pub(crate) enum Opened<'a> {
@@ -110,6 +112,10 @@ impl<'a> FileReader<'a> {
     /// Checks that the file starts with the bytes of `prior`, and that any more can be read by themselves.
     fn pass_over(&mut self, prior: &FileState) -> Result<bool> {
         let (path, len, Checksums { whole, ends }) = (&self.task.path, prior.stamp.size, prior.checksums);
+        if self.file.is_immutable() {
+            return Ok(!prior.checksums.is_empty()
+                && (prior.stamp.modified, len) == (self.stamp.modified, self.stamp.size));
+        }
         let has_grown = self.stamp.size > len && prior.resume.is_some();
         if !has_grown && self.stamp.size != len
             || ends.is_some() && ends != hash_ends(&*self.file, path, len)?
@@ -161,6 +167,14 @@ impl<'a> FileReader<'a> {
         checksums.match_start(&*self.file, &self.task.path, self.stamp.size)
     }
 
+    /// Ends the task after an error in reading, which fails the job unless a new version of the file caused it.
+    pub fn fail(self, error: io::Error) -> Result<ReadOutcome> {
+        match error.kind() {
+            io::ErrorKind::StaleNetworkFileHandle => Ok(ReadOutcome::Cut(Box::new(self.state()))),
+            _ => Err(error).at(&self.task.path),
+        }
+    }
+
     /// Gives up the rows read so far. Returns the version that the reject must be given to.
     pub fn reject(self, window: usize) -> (Version, ReadOutcome) {
         let body = Portion::new(self.task.spare_version());
@@ -189,7 +203,7 @@ impl Read for FileReader<'_> {
         if wanted == 0 {
             return Ok(0);
         }
-        let len = self.file.read_at(&mut into[..wanted], self.position)?;
+        let len = self.file.read_on(&mut into[..wanted], self.position, self.stamp.size)?;
         let known = (self.hashed - self.position).min(len as u64) as usize;
         self.hasher.iter_mut().for_each(|hasher| hasher.write(&into[known..len]));
         self.position += len as u64;

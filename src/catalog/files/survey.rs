@@ -199,7 +199,7 @@ impl<'a> Survey<'a> {
                 }
             }
             // A file has taken the place of a folder, of which there are still events.
-            if places.last().is_some_and(|&(of, _)| of == input) && files.is_one_file() {
+            if places.last().is_some_and(|&(of, _)| of == input) && files.one_file().is_some() {
                 return None;
             }
         }

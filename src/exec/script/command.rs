@@ -132,7 +132,8 @@ impl Script {
             (["mapreduce_task_ismap", "mapred_task_is_map"], (kind == 'm').to_string().into()),
         ];
         if let Task::Map(task) = task {
-            let file = [OsStr::new(self.file_scheme), task.path.as_os_str()].into_iter().collect();
+            let scheme = if task.path.is_absolute() { self.file_scheme } else { "" };
+            let file = [OsStr::new(scheme), task.path.as_os_str()].into_iter().collect();
             variables.push((["mapreduce_map_input_file", "map_input_file"], file));
         }
         variables.into_iter().flat_map(|(names, value)| names.map(|name| (name, value.clone())))

@@ -1,4 +1,4 @@
-//! Hadoop's paths, which are URLs. Only local ones are supported.
+//! Hadoop's paths, which are URLs. An input may be in a store, and all others are local.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -6,6 +6,7 @@ use super::properties::{self as property, Properties};
 use super::{Args, Exit, Refusal};
 use crate::error::At;
 use crate::source::FileSet;
+use crate::stores::Url;
 
 pub(super) const SCHEME: &str = "file:";
 
@@ -21,7 +22,7 @@ pub(super) fn local(url: &str) -> Result<&str, Refusal> {
             Ok(path.strip_prefix("//localhost").or(path.strip_prefix("//")).unwrap_or(path))
         }
         Some((scheme, _)) => Err(Refusal::config(format!(
-            "{url}: {scheme}:// is not supported; copy the files here or mount them, and give a local path"
+            "{url}: {scheme}:// is not supported here; copy the files here or mount them, and give a local path"
         ))),
     }
 }
@@ -39,7 +40,8 @@ pub(super) fn inputs(args: &Args) -> Result<Vec<String>, Refusal> {
     if args.inputs.is_empty() {
         return Err(Refusal::config("-input is required; `mrstream streaming -help` shows an example"));
     }
-    args.inputs.iter().flat_map(|list| split_list(list)).map(|url| local(url).map(str::to_owned)).collect()
+    let input = |url| if Url::of(Path::new(url)).is_some() { Ok(url) } else { local(url) };
+    args.inputs.iter().flat_map(|list| split_list(list)).map(|url| input(url).map(str::to_owned)).collect()
 }
 
 /// Cuts at commas, but for those in a glob's braces.

@@ -6,6 +6,7 @@ use super::document::{Mistake, Place};
 use crate::Result;
 use crate::error::At;
 use crate::source::FileSet;
+use crate::stores::Url;
 
 /// The directory that the config's paths are relative to.
 pub(super) fn base_of(config: &Path) -> Result<PathBuf> {
@@ -54,6 +55,11 @@ pub(crate) fn finder(files: &FileSet, root: &Path) -> impl Fn(&Path, &str) -> bo
 
 pub(super) fn directory(base: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
     check_spelling(path, place)?;
+    if path.contains("://") {
+        return Err(
+            place.mistake("this is a URL, which only an input can be; give a path on a mounted file system")
+        );
+    }
     if path.contains(['*', '?']) {
         return Err(place.mistake("this is a glob; name one directory"));
     }
@@ -72,8 +78,8 @@ pub(super) fn check_spelling(path: &str, place: &Place) -> Result<(), Mistake> {
         "the path starts or ends with a space; take it out"
     } else if path == "~" || path.starts_with("~/") || path.starts_with('$') {
         "only a shell expands ~ and $; write the path in full"
-    } else if path.contains("://") {
-        "this is a URL; give a path on a mounted file system"
+    } else if path.contains("://") && Url::of(Path::new(path)).is_none() {
+        "this is a URL, and only s3:// and hdfs:// are read; give one of those, or a path on a mounted file system"
     } else {
         return Ok(());
     };

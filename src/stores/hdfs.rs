@@ -1,0 +1,53 @@
+//! The client of a name node, set up by the files in `HADOOP_CONF_DIR`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hdfs_native::{Client, ClientBuilder, HdfsError};
+use parking_lot::Mutex;
+
+use super::request::{Fault, runtime};
+
+/// The client itself would wait for a name node for ever.
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// An empty `authority` stands for `fs.defaultFS`.
+pub(crate) fn client(authority: &str) -> Result<Arc<Client>, Fault> {
+    static CLIENTS: Mutex<BTreeMap<String, Arc<Client>>> = Mutex::new(BTreeMap::new());
+    let mut clients = CLIENTS.lock();
+    if let Some(client) = clients.get(authority) {
+        return Ok(client.clone());
+    }
+    let builder = ClientBuilder::new().with_io_runtime(runtime()?.handle().clone());
+    let builder =
+        if authority.is_empty() { builder } else { builder.with_url(format!("hdfs://{authority}")) };
+    let client = Arc::new(builder.build().map_err(|cause| {
+        Fault::Refused(format!("{cause}; write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR"))
+    })?);
+    clients.insert(authority.to_owned(), client.clone());
+    Ok(client)
+}
+
+pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>) -> Result<T, Fault> {
+    let late = |_| Fault::Transient(format!("no answer within {TIME_LIMIT:?}"));
+    Ok(tokio::time::timeout(TIME_LIMIT, call).await.map_err(late)??)
+}
+
+impl From<HdfsError> for Fault {
+    fn from(error: HdfsError) -> Self {
+        // A server's message goes on with its stack.
+        let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+        match error {
+            HdfsError::FileNotFound(_) => Self::Absent(cause),
+            HdfsError::RPCError(class, _) if class.ends_with(".FileNotFoundException") => Self::Absent(cause),
+            HdfsError::RPCError(class, _) if class.ends_with(".AccessControlException") => {
+                Self::Refused(cause)
+            }
+            HdfsError::InvalidPath(_) | HdfsError::InvalidArgument(_) | HdfsError::UnsupportedFeature(_) => {
+                Self::Refused(cause)
+            }
+            _ => Self::Transient(cause),
+        }
+    }
+}

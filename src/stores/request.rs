@@ -1,0 +1,141 @@
+//! Runs requests on a runtime of their own, retries them, and lets any thread wait for the replies.
+
+use std::io::{self, ErrorKind};
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::AbortHandle;
+
+use super::meter::Meter;
+use super::url::Scheme;
+use crate::cancel::is_cancelled;
+
+/// The pause doubles each time, so six retries wait about three seconds in all.
+const RETRIES: u32 = 6;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+/// A request that has been failing for this long is given up.
+const PATIENCE: Duration = Duration::from_secs(120);
+const CANCEL_INTERVAL: Duration = Duration::from_millis(50);
+const MOST_THREADS: usize = 4;
+
+/// Why a request failed. The text holds no credentials.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("{0}")]
+    Absent(String),
+    #[error("it was replaced or deleted while it was read")]
+    Changed,
+    /// Asking again cannot help.
+    #[error("{0}")]
+    Refused(String),
+    #[error("{0}")]
+    Transient(String),
+}
+
+impl From<Fault> for io::Error {
+    fn from(fault: Fault) -> Self {
+        let kind = match fault {
+            Fault::Absent(_) => ErrorKind::NotFound,
+            Fault::Changed => ErrorKind::StaleNetworkFileHandle,
+            Fault::Refused(_) | Fault::Transient(_) => ErrorKind::Other,
+        };
+        Self::new(kind, fault)
+    }
+}
+
+pub(super) fn runtime() -> Result<&'static Runtime, Fault> {
+    static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        Builder::new_multi_thread().worker_threads(threads).thread_name("store").enable_all().build()
+    });
+    RUNTIME.as_ref().map_err(|cause| Fault::Refused(format!("cannot start a thread: {cause}")))
+}
+
+/// The reply to a request that is under way. Dropping it ends the request.
+pub(crate) struct Reply<T> {
+    result: Receiver<Result<T, Fault>>,
+    task: Option<AbortHandle>,
+}
+
+impl<T: Send + 'static> Reply<T> {
+    /// Starts a request, of which `attempt` makes each try. It must be safe to repeat.
+    pub fn to<F>(scheme: Scheme, attempt: impl Fn() -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<T, Fault>> + Send + 'static,
+    {
+        let (sender, result) = sync_channel(1);
+        let task = match runtime() {
+            Ok(runtime) => Some(
+                runtime.spawn(async move { _ = sender.send(persist(scheme, attempt).await) }).abort_handle(),
+            ),
+            Err(fault) => sender.send(Err(fault)).ok().and(None),
+        };
+        Self { result, task }
+    }
+
+    /// Gives up when this thread's work is abandoned.
+    pub fn wait(self) -> Result<T, Fault> {
+        loop {
+            match self.result.recv_timeout(CANCEL_INTERVAL) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) if !is_cancelled() => {}
+                Err(RecvTimeoutError::Timeout) => {
+                    return Err(Fault::Refused("the request was cancelled".into()));
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Fault::Refused("the store's client panicked".into()));
+                }
+            }
+        }
+    }
+}
+
+impl Reply<Bytes> {
+    /// Starts a request for `len` bytes of a file.
+    pub fn to_read<F>(scheme: Scheme, len: u64, attempt: impl Fn() -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<Bytes, Fault>> + Send + 'static,
+    {
+        Self::to(scheme, move || {
+            let bytes = attempt();
+            async move {
+                let bytes = bytes.await?;
+                Meter::of(scheme).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
+                match bytes.len() as u64 {
+                    got if got == len => Ok(bytes),
+                    got => Err(Fault::Transient(format!("got {got} of {len} bytes"))),
+                }
+            }
+        })
+    }
+}
+
+impl<T> Drop for Reply<T> {
+    fn drop(&mut self) {
+        self.task.iter().for_each(AbortHandle::abort);
+    }
+}
+
+async fn persist<T, F: Future<Output = Result<T, Fault>>>(
+    scheme: Scheme,
+    attempt: impl Fn() -> F,
+) -> Result<T, Fault> {
+    let (meter, start, mut retries) = (Meter::of(scheme), Instant::now(), 0);
+    loop {
+        meter.requests.fetch_add(1, Relaxed);
+        let cause = match attempt().await {
+            Err(Fault::Transient(cause)) => cause,
+            result => return result,
+        };
+        if retries == RETRIES || start.elapsed() > PATIENCE {
+            return Err(Fault::Transient(format!("{cause} (tried {} times)", retries + 1)));
+        }
+        tokio::time::sleep(FIRST_PAUSE * (1 << retries)).await;
+        meter.retries.fetch_add(1, Relaxed);
+        retries += 1;
+    }
+}

@@ -1,0 +1,174 @@
+//! Inputs in real stores, which `tests/stores/with` starts.
+
+#![cfg(all(feature = "s3", feature = "hdfs"))]
+
+mod faults;
+mod folder;
+mod proxy;
+
+use std::collections::BTreeMap;
+
+use self::folder::{Folder, Store};
+use self::proxy::{Action, Proxy};
+use crate::observe::lines;
+use crate::sandbox::{Daemon, Sandbox};
+
+fn job(sandbox: &Sandbox, input: &str, keys: &str) {
+    sandbox.config(&format!("rescan = '1h'\n[jobs.job]\ninput = {input}\noutput = 'out'\n{keys}"));
+}
+
+fn metric(daemon: &Daemon, name: &str, store: &str) -> u64 {
+    let series = format!("mrstream_store_{name}_total{{store=\"{store}\"}} ");
+    daemon.get("/metrics").1.lines().find_map(|line| line.strip_prefix(&series)).unwrap().parse().unwrap()
+}
+
+/// More files than a listing's page holds, under seeded edits.
+fn follows_churn(store: Store) {
+    let Some(folder) = Folder::new(store) else { return };
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(15));
+    let name = |n: usize| format!("{}{n}", ["a b", "c+d", "e%20f%", "数据"][n % 4]);
+    let mut files: BTreeMap<_, _> = (0..1010).map(|n| (name(n), format!("{n}\n"))).collect();
+    files.insert("deep/er/x".into(), "no ending".into());
+    folder.put_all(files.iter().map(|(name, rows)| (&name[..], &rows[..])));
+    folder.put_all([("_SUCCESS", "skipped\n"), ("_logs/a", "skipped\n"), ("a._COPYING_", "skipped\n")]);
+    job(&sandbox, &format!("'{}'", folder.url()), "emit = ['file', 'line']");
+
+    for round in 0..4 {
+        folder.once(&sandbox).succeeds();
+        let rows =
+            files.iter().flat_map(|(name, rows)| rows.lines().map(move |row| format!("{name}\t{row}")));
+        let (mut expected, output): (Vec<_>, _) = (rows.collect(), sandbox.output("out"));
+        let mut found: Vec<_> = output.lines().collect();
+        expected.sort();
+        found.sort();
+        assert!(found == expected, "round {round}: {} rows for {}", found.len(), expected.len());
+        for _ in 0..12 {
+            let name = name(random.usize(990..1020));
+            let old = files.remove(&name);
+            let new = match (random.u8(..3), old) {
+                (0, Some(_)) => {
+                    folder.remove(&name);
+                    continue;
+                }
+                (1, Some(old)) => format!("{old}more in round {round}\n"),
+                _ => format!("{}\n", random.u16(1000..2000)),
+            };
+            folder.put(&name, &new);
+            files.insert(name, new);
+        }
+    }
+}
+
+#[test]
+fn a_job_follows_a_bucket() {
+    follows_churn(Store::S3);
+}
+
+#[test]
+fn a_job_follows_hdfs() {
+    follows_churn(Store::Hdfs);
+}
+
+#[test]
+fn files_globs_and_lists_are_found_in_each_store() {
+    for folder in [Store::S3, Store::Hdfs].into_iter().filter_map(Folder::new) {
+        folder.put_all([("a.log", "1\n"), ("a.log.1", "2\n"), ("d/b.log", "3\n"), ("d.x/c.log", "bad\n")]);
+        let (url, sandbox) = (folder.url(), Sandbox::new());
+        let rows = |input: &str, keys: &str| {
+            job(&sandbox, input, &format!("emit = ['file', 'line']\n{keys}"));
+            folder.once(&sandbox).succeeds();
+            sandbox.output("out")
+        };
+        assert_eq!(rows(&format!("'{url}/a.log'"), ""), "a.log\t1\n");
+        assert_eq!(rows(&format!("'{url}/d/'"), ""), "b.log\t3\n");
+        assert_eq!(rows(&format!("'{url}/**/*.log'"), "exclude = ['d.x']"), "a.log\t1\nd/b.log\t3\n");
+        sandbox.write("in/own", "4\n");
+        assert_eq!(rows(&format!("['in', '{url}/d']"), ""), format!("{url}/d/b.log\t3\nin/own\t4\n"));
+
+        job(&sandbox, &format!("'{url}'"), "fields = ['n int']");
+        folder.once(&sandbox).exits(3).says(&format!("{url}/d.x/c.log:1"));
+        folder.run(&sandbox, &["explain", "--config", "jobs.toml", "job"]).succeeds();
+        let args = ["streaming", "-input", &format!("{url}/d"), "-output", "streamed", "-mapper"];
+        folder.run(&sandbox, &[&args[..], &["printenv mapreduce_map_input_file"]].concat()).succeeds();
+        assert_eq!(sandbox.output("streamed"), format!("{url}/d/b.log\t\n"));
+    }
+}
+
+#[test]
+fn large_and_compressed_files_are_read_whole() {
+    for folder in [Store::S3, Store::Hdfs].into_iter().filter_map(Folder::new) {
+        let (sandbox, padding) = (Sandbox::new(), "x".repeat(1000));
+        let text: String = (0..7000).map(|n| format!("{n} {padding}\n")).collect();
+        folder.put("large", &text);
+        folder.put("small.zst", zstd::encode_all(&b"1 x\n"[..], 1).unwrap());
+        let keys = "fields = ['n int', 'x']\nreduce = 'aggregate'\nkey = ['length(x)']\nemit = ['count(*)', 'sum(n)']";
+        job(&sandbox, &format!("'{}'", folder.url()), keys);
+        folder.once(&sandbox).succeeds();
+        assert_eq!(sandbox.output("out"), "1\t1\n7000\t24496500\n");
+    }
+}
+
+#[test]
+fn an_idle_bucket_is_only_listed_and_a_new_object_alone_is_fetched() {
+    let Some(folder) = Folder::new(Store::S3) else { return };
+    folder.put_all([("a", "1\n"), ("b", "2\n")]);
+    let (sandbox, proxy) = (Sandbox::new(), Proxy::new(&folder, |_| Action::Pass));
+    job(&sandbox, &format!("'{}'", folder.url()), "");
+    let daemon = Daemon::start(&mut proxy.command(&sandbox, &[]));
+    let fetched_by_sync = || {
+        sandbox.sync().succeeds();
+        let requests = proxy.requests();
+        assert!(requests.iter().any(|request| request.is_listing()));
+        requests
+            .iter()
+            .filter(|request| !request.is_listing())
+            .map(|request| request.name())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(fetched_by_sync().len(), 2);
+    assert_eq!(fetched_by_sync(), [""; 0]);
+    folder.put_all([("b", "2\n"), ("c", "30\n")]);
+    assert_eq!(fetched_by_sync(), ["c"]);
+    assert_eq!((sandbox.output("out"), metric(&daemon, "read_bytes", "s3")), ("1\n2\n30\n".into(), 7));
+    ["a", "b", "c"].into_iter().for_each(|name| folder.remove(name));
+    assert_eq!((fetched_by_sync().len(), sandbox.output("out")), (0, String::new()));
+}
+
+#[test]
+fn an_append_on_hdfs_is_mapped_alone_and_under_append_only_fetched_alone() {
+    let Some(folder) = Folder::new(Store::Hdfs) else { return };
+    let sandbox = Sandbox::new();
+    folder.put("log", lines(0..50_000));
+    job(
+        &sandbox,
+        &format!("'{}'", folder.url()),
+        "append_only = true\non_delete = 'keep'\nwhere = \"line > '0049998'\"",
+    );
+    let daemon = Daemon::start(&mut folder.command(&sandbox, &["--config", "jobs.toml"]));
+    sandbox.sync().succeeds();
+    let before = metric(&daemon, "read_bytes", "hdfs");
+    folder.append("log", &lines(50_000..50_001));
+    sandbox.sync().succeeds();
+    assert_eq!(sandbox.output("out"), lines(49_999..50_001));
+    let fetched = metric(&daemon, "read_bytes", "hdfs") - before;
+    assert!(before >= 400_000 && fetched < 200_000, "{before} and {fetched}");
+
+    folder.rename("log", "log.1");
+    sandbox.sync().succeeds();
+    assert_eq!(sandbox.output("out"), lines(49_999..50_001));
+}
+
+#[test]
+fn an_input_that_is_not_there_is_named() {
+    let sandbox = Sandbox::new();
+    if let Some(folder) = Folder::new(Store::Hdfs) {
+        job(&sandbox, &format!("'{}'", folder.url()), "");
+        folder.once(&sandbox).exits(1).says(&format!("{} is missing", folder.url()));
+    }
+    if let Some(folder) = Folder::new(Store::S3) {
+        job(&sandbox, &format!("'{}'", folder.url()), "");
+        folder.once(&sandbox).succeeds().says(&format!("no file to read at {}", folder.url()));
+        job(&sandbox, "'s3://no-such-bucket/in'", "");
+        folder.once(&sandbox).exits(1).says("NoSuchBucket");
+    }
+}

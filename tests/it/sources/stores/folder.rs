@@ -1,0 +1,154 @@
+//! A folder of a test's own in one of the stores.
+
+use std::net::SocketAddr;
+use std::process::Command;
+use std::sync::Arc;
+
+use futures::{StreamExt, stream};
+use hdfs_native::{ClientBuilder, WriteOptions};
+use object_store::ObjectStoreExt;
+use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::path::Path;
+use tokio::runtime::Runtime;
+
+use crate::sandbox::{CONFIG, Process, Run, Sandbox};
+
+/// Both the key and the secret that the test's server knows.
+const DUMMY_KEY: &str = "test";
+
+#[derive(Clone, Copy)]
+pub enum Store {
+    S3,
+    Hdfs,
+}
+
+enum Client {
+    S3(AmazonS3),
+    Hdfs(hdfs_native::Client),
+}
+
+#[derive(Clone)]
+pub struct Folder {
+    pub server: SocketAddr,
+    pub name: String,
+    client: Arc<Client>,
+    runtime: Arc<Runtime>,
+}
+
+/// The binary, with nothing of the environment's set-up of stores, and dummy keys for an S3 server at `endpoint`.
+pub fn command(sandbox: &Sandbox, args: &[&str], endpoint: SocketAddr) -> Command {
+    let mut command = sandbox.command(args);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.env("AWS_ENDPOINT_URL", format!("http://{endpoint}")).env("AWS_ALLOW_HTTP", "true");
+    command.env("AWS_ACCESS_KEY_ID", DUMMY_KEY).env("AWS_SECRET_ACCESS_KEY", DUMMY_KEY);
+    command
+}
+
+impl Folder {
+    /// `None` if the store is not running. In CI it has to be.
+    pub fn new(store: Store) -> Option<Self> {
+        let variable = match store {
+            Store::S3 => "TEST_S3",
+            Store::Hdfs => "TEST_HDFS",
+        };
+        let Ok(server) = std::env::var(variable) else {
+            assert!(std::env::var_os("CI").is_none(), "{variable} is not set");
+            eprintln!("skipped: run it with tests/stores/with");
+            return None;
+        };
+        let (server, runtime): (SocketAddr, _) = (server.parse().unwrap(), Runtime::new().unwrap());
+        assert!(server.ip().is_loopback());
+        let client = match store {
+            Store::S3 => {
+                let keys =
+                    AmazonS3Builder::new().with_access_key_id(DUMMY_KEY).with_secret_access_key(DUMMY_KEY);
+                let bucket = keys
+                    .with_endpoint(format!("http://{server}"))
+                    .with_allow_http(true)
+                    .with_bucket_name("test");
+                Client::S3(bucket.build().unwrap())
+            }
+            Store::Hdfs => {
+                let builder = ClientBuilder::new().with_url(format!("hdfs://{server}"));
+                Client::Hdfs(builder.with_io_runtime(runtime.handle().clone()).build().unwrap())
+            }
+        };
+        let name = format!("{:x}", fastrand::u64(..));
+        Some(Self { server, name, client: client.into(), runtime: runtime.into() })
+    }
+
+    pub fn url(&self) -> String {
+        match *self.client {
+            Client::S3(_) => format!("s3://test/{}", self.name),
+            Client::Hdfs(_) => format!("hdfs://{}/{}", self.server, self.name),
+        }
+    }
+
+    pub fn command(&self, sandbox: &Sandbox, args: &[&str]) -> Command {
+        command(sandbox, args, self.server)
+    }
+
+    pub fn run(&self, sandbox: &Sandbox, args: &[&str]) -> Run {
+        Process::spawn(&mut self.command(sandbox, args)).wait()
+    }
+
+    pub fn once(&self, sandbox: &Sandbox) -> Run {
+        self.run(sandbox, &["--config", CONFIG, "--once"])
+    }
+
+    pub fn put(&self, name: &str, content: impl Into<Vec<u8>>) {
+        self.runtime.block_on(self.upload(name, content.into()));
+    }
+
+    pub fn put_all<'a>(&self, files: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        self.runtime.block_on(
+            stream::iter(files).for_each_concurrent(16, |(name, rows)| self.upload(name, rows.into())),
+        );
+    }
+
+    async fn upload(&self, name: &str, content: Vec<u8>) {
+        match &*self.client {
+            Client::S3(bucket) => {
+                _ = bucket.put(&Path::parse(self.path(name)).unwrap(), content.into()).await.unwrap()
+            }
+            Client::Hdfs(hdfs) => {
+                let mut file =
+                    hdfs.create(&self.path(name), WriteOptions::default().overwrite(true)).await.unwrap();
+                file.write_bytes(content.into()).await.unwrap();
+                file.close().await.unwrap();
+            }
+        }
+    }
+
+    pub fn remove(&self, name: &str) {
+        match &*self.client {
+            Client::S3(bucket) => {
+                self.runtime.block_on(bucket.delete(&Path::parse(self.path(name)).unwrap())).unwrap()
+            }
+            Client::Hdfs(hdfs) => {
+                assert!(self.runtime.block_on(hdfs.delete(&self.path(name), false)).unwrap())
+            }
+        }
+    }
+
+    pub fn append(&self, name: &str, rows: &str) {
+        self.runtime.block_on(async {
+            let mut file = self.hdfs().append(&self.path(name)).await.unwrap();
+            file.write_bytes(rows.to_owned().into()).await.unwrap();
+            file.close().await.unwrap();
+        });
+    }
+
+    pub fn rename(&self, from: &str, to: &str) {
+        self.runtime.block_on(self.hdfs().rename(&self.path(from), &self.path(to), false)).unwrap();
+    }
+
+    fn hdfs(&self) -> &hdfs_native::Client {
+        let Client::Hdfs(hdfs) = &*self.client else { panic!("a bucket cannot do this") };
+        hdfs
+    }
+
+    fn path(&self, name: &str) -> String {
+        format!("/{}/{name}", self.name)
+    }
+}

@@ -1,0 +1,131 @@
+//! Stands on loopback between the binary and a store's server, and makes faults.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use super::folder::{self, Folder};
+use crate::sandbox::{CONFIG, Process, Run, Sandbox};
+
+/// The head of an HTTP request without a body.
+#[derive(Clone)]
+pub struct Request(String);
+
+impl Request {
+    pub fn has(&self, text: &str) -> bool {
+        self.0.contains(text)
+    }
+
+    pub fn is_listing(&self) -> bool {
+        self.has("list-type=2")
+    }
+
+    /// The last part of the key.
+    pub fn name(&self) -> String {
+        self.0.split(' ').nth(1).and_then(|target| target.rsplit('/').next()).unwrap().to_owned()
+    }
+}
+
+pub enum Action {
+    Pass,
+    /// Answers with this status and body.
+    Refuse(&'static str, &'static str),
+    /// Closes the connection in the middle of the body.
+    Cut,
+    /// Says nothing until the client gives up.
+    Stall,
+}
+
+/// Of an S3 server.
+pub struct Proxy {
+    address: SocketAddr,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let serve = serve.clone();
+            thread::spawn(move || serve(client));
+        }
+    });
+    address
+}
+
+impl Proxy {
+    pub fn new(folder: &Folder, decide: impl FnMut(&Request) -> Action + Send + 'static) -> Self {
+        let (server, decide) = (folder.server, Arc::new(Mutex::new(decide)));
+        let requests = Arc::<Mutex<Vec<_>>>::default();
+        let seen = requests.clone();
+        let address = listen(move |mut client| {
+            let lines =
+                BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let request = Request(lines.map(|line| line + "\r\n").collect());
+            if request.0.is_empty() {
+                return Ok(());
+            }
+            seen.lock().unwrap().push(request.clone());
+            let action = decide.lock().unwrap()(&request);
+            let reply = match action {
+                Action::Pass => forward(server, &request)?,
+                Action::Refuse(status, body) => format!(
+                    "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
+                    body.len()
+                )
+                .into(),
+                Action::Cut => {
+                    let reply = forward(server, &request)?;
+                    let body = reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
+                    reply[..body.midpoint(reply.len())].to_vec()
+                }
+                Action::Stall => return client.read(&mut [0]).map(drop),
+            };
+            client.write_all(&reply)
+        });
+        Self { address, requests }
+    }
+
+    /// Those since the last call.
+    pub fn requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.requests.lock().unwrap())
+    }
+
+    /// The binary with the config and these arguments.
+    pub fn command(&self, sandbox: &Sandbox, args: &[&str]) -> Command {
+        folder::command(sandbox, &[&["--config", CONFIG], args].concat(), self.address)
+    }
+
+    pub fn once(&self, sandbox: &Sandbox) -> Run {
+        Process::spawn(&mut self.command(sandbox, &["--once"])).wait()
+    }
+}
+
+fn forward(server: SocketAddr, request: &Request) -> io::Result<Vec<u8>> {
+    let (mut server, mut reply) = (TcpStream::connect(server)?, Vec::new());
+    write!(server, "{}Connection: close\r\n\r\n", request.0)?;
+    server.read_to_end(&mut reply)?;
+    Ok(reply)
+}
+
+/// Passes any protocol on to `server`. Where `cuts` says so of some of the server's bytes, it sends half of them and
+/// closes the connection.
+pub fn relay(server: SocketAddr, cuts: impl Fn(&[u8]) -> bool + Clone + Send + 'static) -> SocketAddr {
+    listen(move |mut client| {
+        let mut server = TcpStream::connect(server)?;
+        let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
+        thread::spawn(move || io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Both)));
+        let mut bytes = vec![0; 64 << 10];
+        loop {
+            let len = server.read(&mut bytes)?;
+            if len == 0 || cuts(&bytes[..len]) {
+                client.write_all(&bytes[..len / 2])?;
+                return client.shutdown(Shutdown::Both);
+            }
+            client.write_all(&bytes[..len])?;
+        }
+    })
+}
