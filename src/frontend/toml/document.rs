@@ -1,5 +1,6 @@
 //! The text of a config, and where in it each key stands, so that a mistake can show its line.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
@@ -12,7 +13,6 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::hints;
 use super::keys::ConfigKeys;
-use super::sql::SqlFiles;
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -22,6 +22,9 @@ const CONTEXT: usize = 100;
 
 /// Messages quote what they refuse, which may be most of the file.
 const MAX_MESSAGE: usize = 700;
+
+/// The text of each `sql_file`, or why it cannot be read.
+pub(super) type SqlFiles = BTreeMap<String, Result<String, String>>;
 
 /// A key, by the tables that lead to it, and perhaps one item of its list.
 #[derive(Clone, Debug)]
@@ -193,7 +196,7 @@ fn line_around(text: &str, at: usize) -> Range<usize> {
 }
 
 /// The message, then the line with `span` underlined.
-fn excerpt(path: &Path, text: &str, span: Range<usize>, message: &str) -> Error {
+pub(super) fn excerpt(path: &Path, text: &str, span: Range<usize>, message: &str) -> Error {
     let start = text.floor_char_boundary(span.start);
     let line = line_around(text, start);
     let number = text[..start].matches('\n').count() + 1;

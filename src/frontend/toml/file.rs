@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{self, Document};
+use super::document::{self, Document, SqlFiles};
 use super::keys::JobKeys;
-use super::sql::SqlFiles;
 use super::{Config, paths};
 use crate::Result;
 use crate::exec::script::Script;

@@ -1,9 +1,8 @@
 //! A job's SQL: where its text is, what it reads, and its mistakes shown at their place.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::document::{Mistake, Place};
+use super::document::{Mistake, Place, SqlFiles};
 use super::keys::JobKeys;
 use crate::Error;
 use crate::format::Reading;
@@ -15,9 +14,6 @@ use crate::source::{Mounts, Scope};
 const USUAL_SIZE: u64 = 1 << 20;
 /// So many files are enough to tell that a table is large.
 const SAMPLED_FILES: usize = 2_000;
-
-/// The text of each `sql_file`, or why it cannot be read.
-pub(super) type SqlFiles = BTreeMap<String, Result<String, String>>;
 
 pub(super) struct Query {
     text: String,

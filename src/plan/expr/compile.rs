@@ -82,7 +82,8 @@ impl Compiler<'_> {
             Form::Like { any_case } => {
                 let escape = operands.drain(2..).next().map(|it| escape_character(it.syntax)).transpose()?;
                 let [text, source] = array(check.all(operands, Type::Text, "LIKE")?);
-                Node::Matches(Box::new((text, Pattern::new(source, Grammar::Like { any_case, escape })?)))
+                let pattern = Pattern::new(source.literal(), Grammar::Like { any_case, escape })?;
+Node::Matches(Box::new((pattern, [text, source])))
             }
         };
         Ok((condition, Some(Type::Bool)))
@@ -121,15 +122,16 @@ impl Compiler<'_> {
             ("date_part", 2) => self.apply(functions::part(arguments.remove(0).text())?, arguments),
             ("regexp_matches", 2) => {
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);
-                Ok((Node::Matches(Box::new((text, Pattern::new(source, Grammar::Regex)?))), Some(Type::Bool)))
+                let pattern = Pattern::new(source.literal(), Grammar::Regex)?;
+Ok((Node::Matches(Box::new((pattern, [text, source]))), Some(Type::Bool)))
             }
             ("regexp_extract", 2 | 3) => {
                 let group = arguments.drain(2..).next().map(|group| check.require(group, Type::Int, name));
                 let group = group.unwrap_or(Ok(Node::Literal(Literal::Int(0))))?;
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);
-                let pattern = Pattern::new(source, Grammar::Regex)?;
-                pattern.check_group(&group)?;
-                Ok((Node::Extract(Box::new((text, pattern, group))), Some(Type::Text)))
+                let pattern = Pattern::new(source.literal(), Grammar::Regex)?;
+                pattern.check_group(group.literal())?;
+                Ok((Node::Extract(Box::new((pattern, [text, source, group]))), Some(Type::Text)))
             }
             ("regexp_replace", 3 | 4) => {
                 let options = arguments.drain(3..).next();
@@ -139,7 +141,7 @@ impl Compiler<'_> {
                     options.ok_or("the options of regexp_replace are 'g', 'i' or 'gi', in quotes")?;
                 let [text, source, with] = array(check.all(arguments, Type::Text, name)?);
                 let grammar = if options.contains('i') { Grammar::RegexInAnyCase } else { Grammar::Regex };
-                let parts = Box::new((text, Pattern::new(source, grammar)?, with));
+                let parts = Box::new((Pattern::new(source.literal(), grammar)?, [text, source, with]));
                 Ok((
                     Node::Replace { parts, all: options.contains('g'), max_text: self.max_text },
                     Some(Type::Text),

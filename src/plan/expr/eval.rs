@@ -53,10 +53,10 @@ pub(super) enum Node {
     Coalesce(Vec<Node>),
     NullIf(Box<[Node; 2]>),
     /// The text, the pattern and the number of the group.
-    Extract(Box<(Node, Pattern, Node)>),
+    Extract(Box<(Pattern, [Node; 3])>),
     /// The text, the pattern and its replacement.
     Replace {
-        parts: Box<(Node, Pattern, Node)>,
+        parts: Box<(Pattern, [Node; 3])>,
         all: bool,
         max_text: usize,
     },
@@ -81,7 +81,7 @@ pub(super) enum Node {
         sorted: Vec<Literal>,
         others: Vec<Node>,
     },
-    Matches(Box<(Node, Pattern)>),
+    Matches(Box<(Pattern, [Node; 2])>),
 }
 
 /// True, false or NULL.
@@ -96,6 +96,10 @@ impl<'a> Slots<'a> for NoSlots {
 }
 
 impl Node {
+    pub fn literal(&self) -> Option<&Literal> {
+        if let Self::Literal(literal) = self { Some(literal) } else { None }
+    }
+
     /// The value of a node whose operands are constant. One that fails stays, to fail only if a row reaches it.
     pub fn folded(self) -> Self {
         let arena = Bump::new();
@@ -175,9 +179,9 @@ impl Node {
                 _ => Ok(Value::Null),
             },
             Self::Replace { parts, all, max_text } => {
-                match (value(&parts.0)?, value(&parts.1.source)?, value(&parts.2)?) {
+                match (value(&parts.1[0])?, value(&parts.1[1])?, value(&parts.1[2])?) {
                     (Value::Text(text), Value::Text(source), Value::Text(with)) => {
-                        parts.1.replace(text, source, with, *all, Room { arena, max_text: *max_text })
+                        parts.0.replace(text, source, with, *all, Room { arena, max_text: *max_text })
                     }
                     _ => Ok(Value::Null),
                 }
@@ -198,9 +202,9 @@ impl Node {
                 let first = value(&pair[0])?;
                 Ok(if first == value(&pair[1])? { Value::Null } else { first })
             }
-            Self::Extract(parts) => match (value(&parts.0)?, value(&parts.1.source)?, value(&parts.2)?) {
+            Self::Extract(parts) => match (value(&parts.1[0])?, value(&parts.1[1])?, value(&parts.1[2])?) {
                 (Value::Text(text), Value::Text(source), Value::Int(group)) => {
-                    parts.1.extract(text, source, group)
+                    parts.0.extract(text, source, group)
                 }
                 _ => Ok(Value::Null),
             },
@@ -238,8 +242,8 @@ impl Node {
                 }
                 logic(true, others.iter().map(|other| test(needle, Comparison::Equal, other)))
             }
-            Self::Matches(parts) => match (value(&parts.0)?, value(&parts.1.source)?) {
-                (Value::Text(text), Value::Text(source)) => parts.1.matches(text, source).map(Some),
+            Self::Matches(parts) => match (value(&parts.1[0])?, value(&parts.1[1])?) {
+                (Value::Text(text), Value::Text(source)) => parts.0.matches(text, source).map(Some),
                 _ => Ok(None),
             },
             _ => Ok(if let Value::Bool(truth) = value(self)? { Some(truth) } else { None }),

@@ -82,7 +82,7 @@ impl Expr {
 
     /// Its value, if that is the same for every row.
     pub fn constant(&self) -> Option<&Literal> {
-        if let Node::Literal(literal) = &self.root { Some(literal) } else { None }
+        self.root.literal()
     }
 
     pub fn kind(&self) -> Type {

@@ -5,7 +5,6 @@ use std::cell::RefCell;
 use hashbrown::HashMap;
 use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
 
-use super::eval::Node;
 use super::literal::Literal;
 use super::text::Room;
 use super::{Fault, Outcome, excerpt};
@@ -31,30 +30,30 @@ pub(super) enum Grammar {
 }
 
 pub(super) struct Pattern {
-    pub source: Node,
     grammar: Grammar,
     /// Compiled at load, if the source is a literal.
     constant: Option<Regex>,
 }
 
 impl Pattern {
-    pub fn new(source: Node, grammar: Grammar) -> Result<Self, String> {
-        let constant = match &source {
-            Node::Literal(Literal::Text(text)) => Some(grammar.compile(text.as_bytes())?),
+    /// `source` is given if it is the same for every record.
+    pub fn new(source: Option<&Literal>, grammar: Grammar) -> Result<Self, String> {
+        let constant = match source {
+            Some(Literal::Text(text)) => Some(grammar.compile(text.as_bytes())?),
             _ => None,
         };
-        Ok(Self { source, grammar, constant })
+        Ok(Self { grammar, constant })
     }
 
     /// Refuses at load a group that no record could have.
-    pub fn check_group(&self, group: &Node) -> Result<(), String> {
+    pub fn check_group(&self, group: Option<&Literal>) -> Result<(), String> {
         match (&self.constant, group) {
-            (Some(regex), Node::Literal(Literal::Int(group))) => group_index(regex, *group).map(drop),
+            (Some(regex), Some(Literal::Int(group))) => group_index(regex, *group).map(drop),
             _ => Ok(()),
         }
     }
 
-    /// `source` is the value of [`Self::source`] for this record.
+    /// `source` is the pattern's text for this record.
     pub fn matches(&self, text: &[u8], source: &[u8]) -> Result<bool, Fault> {
         self.with_regex(source, |regex| Ok(regex.is_match(text)))
     }

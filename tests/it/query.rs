@@ -1,0 +1,116 @@
+//! `mrstream query`.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use rustix::process::Signal;
+
+use crate::sandbox::{Process, Run, Sandbox, eventually};
+
+const DELAYS: &str = "SELECT origin, avg(delay) AS delay, count(*) AS n FROM 'in/*.csv' GROUP BY 1 ORDER BY 2 DESC";
+
+fn flights() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.csv", "origin,delay\nJFK,10\nEWR,NA\nEWR,30\n,\n").write("in/b.csv", "delay,origin\n5,JFK\n");
+    sandbox.mkdir("tmp");
+    sandbox
+}
+
+fn command(sandbox: &Sandbox, args: &[&str]) -> Command {
+    let mut command = sandbox.command(&[&["query"], args].concat());
+    command.env("TMPDIR", sandbox.path("tmp"));
+    command
+}
+
+/// Also checks that nothing is left behind.
+#[track_caller]
+fn query(sandbox: &Sandbox, args: &[&str]) -> Run {
+    let before = sandbox.list(".");
+    let run = Process::spawn(&mut command(sandbox, args)).wait();
+    assert_eq!((sandbox.list("."), sandbox.list("tmp")), (before, vec![]));
+    run
+}
+
+#[test]
+fn rows_are_printed_in_each_format_and_nothing_else_is_said() {
+    let sandbox = flights();
+    let text = query(&sandbox, &[DELAYS]).succeeds();
+    assert_eq!((&*text.stdout, &*text.stderr), ("EWR\t30\t2\nJFK\t7.5\t2\n\t\t1\n", ""));
+    let printed = |format| query(&sandbox, &["--format", format, DELAYS]).succeeds().stdout;
+    assert_eq!(printed("csv"), "origin,delay,n\nEWR,30,2\nJFK,7.5,2\n,,1\n");
+    assert!(printed("jsonl").ends_with("{\"origin\":null,\"delay\":null,\"n\":1}\n"));
+    let table = "origin  delay  n\n------  -----  -\nEWR        30  2\nJFK       7.5  2\nNULL     NULL  1\n(3 rows)\n";
+    assert_eq!(printed("table"), table);
+}
+
+#[test]
+fn a_table_comes_in_pages_and_cannot_steer_the_terminal() {
+    let sandbox = flights();
+    sandbox.write("n.csv", (0..2001).fold("n\n".to_owned(), |text, n| text + &format!("{n}\n")));
+    let table = query(&sandbox, &["--format", "table", "SELECT n, '\x1b[2J' AS \"a\nb\" FROM 'n.csv'"]).succeeds().stdout;
+    assert_eq!((table.matches("a\\nb").count(), table.matches("\\u{1b}[2J").count()), (3, 2001));
+}
+
+#[test]
+fn the_printed_config_gives_the_same_rows() {
+    let sandbox = flights();
+    let sql = "WITH b AS (SELECT * FROM 'in/b.csv') SELECT a.origin, 'in/a.csv' FROM 'in/a.csv' JOIN b USING (origin) \
+               UNION ALL SELECT origin, '''' FROM'in/a.csv'WHERE delay > 20";
+    let rows = query(&sandbox, &[sql]).succeeds().stdout;
+    assert_eq!(rows, "EWR\t'\nJFK\tin/a.csv\n");
+    sandbox.config(&query(&sandbox, &["--to-config", sql]).succeeds().stdout).once().succeeds();
+    assert_eq!(sandbox.output("out/result"), rows);
+}
+
+#[test]
+fn tables_and_jobs_of_a_config_are_read_without_touching_its_state_or_outputs() {
+    let sandbox = flights();
+    sandbox.write("sub/names/n.txt", "JFK Kennedy\nEWR Newark\n").write(
+        "sub/jobs.toml",
+        "[tables.names]\ninput = 'names'\nfields = ['code', 'name']\n\
+         [tables.kept]\ninput = 'names'\non_delete = 'keep'\n\
+         [jobs.query]\noutput = 'out'\nsql = 'SELECT code, upper(name) AS name FROM names'\n",
+    );
+    let run = |sql| query(&sandbox, &["--config", "sub/jobs.toml", sql]);
+    assert_eq!(run("SELECT name, delay FROM query JOIN 'in/b.csv' ON code = origin").succeeds().stdout, "KENNEDY\t5\n");
+    run("SELECT * FROM kept").exits(2).says("keeps the rows of deleted files");
+    assert_eq!(sandbox.list("sub"), ["jobs.toml", "names"]);
+}
+
+#[test]
+fn standard_input_is_read_and_a_row_that_does_not_fit_is_reported() {
+    let sandbox = flights();
+    let rows = format!("id,n\n{}b,many\n{0}", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,1\n".repeat(100_000));
+    let mut child = command(&sandbox, &["SELECT sum(n) FROM '-'"]);
+    let mut child = child.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(rows.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &*output.stdout), (Some(3), &b"200000\n"[..]));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("stdin:100002"), "{output:?}");
+}
+
+#[test]
+fn mistakes_and_failures_have_the_exit_codes_of_once() {
+    let sandbox = flights();
+    query(&sandbox, &["SELECT 1,\n  dealy FROM 'in'"]).exits(2).says("query:2: ").says("did you mean `delay`?");
+    query(&sandbox, &["SELECT * FROM flights"]).exits(2).says("put a path in single quotes");
+    query(&sandbox, &["SELECT * FROM 'nowhere'"]).exits(2).says("nowhere");
+    query(&sandbox, &["--to-config", "SELECT * FROM '-'"]).exits(2).says("standard input");
+    let failed = query(&sandbox, &["SELECT 1 / (count(*) - 5) FROM 'in'"]).exits(1).says("division by zero");
+    assert_eq!(failed.stdout, "");
+}
+
+#[test]
+fn a_signal_leaves_nothing_behind_while_reading_or_computing() {
+    let sandbox = flights();
+    sandbox.write("n.csv", (0..3000).fold("n\n".to_owned(), |text, n| text + &format!("{n}\n")));
+    let endless = "SELECT sum(a.n * b.n % (c.n + 1)) FROM 'n.csv' a, 'n.csv' b, 'n.csv' c";
+    for (sql, sign) in [("SELECT * FROM '-'", "stdin"), (endless, "state")] {
+        let mut child = command(&sandbox, &[sql]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let _open = child.stdin.take();
+        eventually(|| sandbox.list("tmp").iter().any(|dir| sandbox.path("tmp").join(dir).join(sign).exists()));
+        rustix::process::kill_process(rustix::process::Pid::from_child(&child), Signal::INT).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(1));
+        assert_eq!(sandbox.list("tmp"), [""; 0]);
+    }
+}

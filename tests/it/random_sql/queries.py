@@ -1,0 +1,162 @@
+"""Random queries, each of which has one right answer."""
+
+import itertools
+from dataclasses import dataclass
+from random import Random
+
+from scalars import COMPARISONS, KINDS, LITERALS, Column, Scalars
+
+JOINS = ["JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
+
+
+@dataclass
+class Relation:
+    """A table's name or a query, and its columns by their bare names."""
+
+    text: str
+    columns: list[Column]
+
+
+class Queries:
+    def __init__(self, random: Random, tables: list[Relation]) -> None:
+        self.random = random
+        self.tables = list(tables)
+        self.aliases = (f"t{number}" for number in itertools.count())
+
+    def chance(self, chance: float) -> bool:
+        return self.random.random() < chance
+
+    def statement(self) -> Relation:
+        """DuckDB is told to sort by every column, as mrstream does by itself."""
+        common = [self.common() for _ in range(self.random.choice([0, 0, 0, 0, 1, 2]))]
+        query = self.query(self.random.choice([0, 1, 1, 2]))
+        start = f"WITH RECURSIVE {', '.join(common)} " if common else ""
+        return Relation(start + self.sorted(query, self.chance(0.3), self.chance(0.15)), query.columns)
+
+    def sorted(self, query: Relation, has_key: bool, has_limit: bool) -> str:
+        every = ", ".join(column.text for column in query.columns)
+        key = self.random.choice(query.columns).text + Scalars(self.random, []).direction()
+        order = f" ORDER BY {key}«, {every}»" if has_key else f"« ORDER BY {every}»"
+        limit = f" LIMIT {self.random.randint(0, 5)}{self.random.choice(['', '', ' OFFSET 2'])}"
+        return query.text + order + (limit if has_limit else "")
+
+    def common(self) -> str:
+        name = next(self.aliases)
+        query = self.query(0) if self.chance(0.7) else self.recursion(name)
+        self.tables += [Relation(name, query.columns)] * 2
+        return f"{name} AS ({query.text})"
+
+    def recursion(self, name: str) -> Relation:
+        table = self.random.choice(self.tables[:3])
+        start, end = self.random.sample([it.text for it in table.columns if it.kind == "int"], 2)
+        union, step, stop = self.random.choice(
+            [("UNION", "r.c0", ""), ("UNION ALL", "r.c0 + 2", " WHERE r.c0 < 2")]
+        )
+        text = (
+            f"SELECT {start} AS c0, {end} AS c1 FROM {table.text} {union} "
+            f"SELECT {step}, e.{end} FROM {name} r JOIN {table.text} e ON r.c1 = e.{start}{stop}"
+        )
+        return Relation(text, [Column("c0", "int"), Column("c1", "int")])
+
+    def query(self, depth: int) -> Relation:
+        left = self.select(depth, [])
+        if not self.chance(0.15):
+            return left
+        right = self.select(max(depth - 1, 0), [], [column.kind for column in left.columns])
+        operator = self.random.choice(["UNION", "INTERSECT", "EXCEPT"]) + self.random.choice(["", " ALL"])
+        return Relation(f"{left.text} {operator} {right.text}", left.columns)
+
+    def source(self, depth: int) -> Relation:
+        """An item of FROM, with its columns by their full names."""
+        random, alias = self.random, next(self.aliases)
+        if depth > 0 and self.chance(0.4):
+            query = self.query(depth - 1)
+            text = self.sorted(query, self.chance(0.7), True) if self.chance(0.2) else query.text
+            source = Relation(f"({text}) {alias}", query.columns)
+        elif self.chance(0.04):
+            kinds = ["int", random.choice(KINDS)]
+            rows = (", ".join(random.choice(LITERALS[kind]) for kind in kinds) for _ in range(3))
+            columns = [Column(f"c{at}", kind) for at, kind in enumerate(kinds)]
+            source = Relation(f"(VALUES ({'), ('.join(rows)})) {alias} (c0, c1)", columns)
+        else:
+            table = random.choice(self.tables)
+            source = Relation(f"{table.text} {alias}", table.columns)
+        return Relation(source.text, [Column(f"{alias}.{it.text}", it.kind) for it in source.columns])
+
+    def link(self, one: list[Column], other: list[Column]) -> str:
+        """A condition between two sides."""
+        both = Scalars(self.random, one + other)
+        pairs = [(a.text, b.text) for a in one for b in other if a.kind == b.kind]
+        if not pairs or self.chance(0.1):
+            return both.make("boolean", 2)
+        operator = "=" if self.chance(0.7) else self.random.choice([*COMPARISONS, "IS NOT DISTINCT FROM"])
+        link = f"({f' {operator} '.join(self.random.choice(pairs))})"
+        more = self.random.choice(["AND", "AND", "OR"])
+        return f"({link} {more} {both.make('boolean', 1)})" if self.chance(0.3) else link
+
+    def joined(self, depth: int, most: int) -> tuple[Relation, list[str]]:
+        """FROM, and the conditions that its commas leave to WHERE."""
+        left, conditions, commas = self.source(depth), [], self.chance(0.2)
+        for _ in range(self.random.choice([0, 0, 1, 1, most - 1])):
+            right = self.source(depth if most > 2 and self.chance(0.5) else 0)
+            link = self.link(left.columns, right.columns)
+            join = f", {right.text}" if commas else f" {self.random.choice(JOINS)} {right.text} ON {link}"
+            conditions += [link] if commas else []
+            left = Relation(left.text + join, left.columns + right.columns)
+        return left, conditions
+
+    def subquery(self, kind: str, depth: int, outer: list[Column]) -> str:
+        random, around = self.random, Scalars(self.random, outer)
+        outer = outer if self.chance(0.7) else []
+        if kind == "boolean" and self.chance(0.5):
+            return f"({random.choice(['', 'NOT '])}EXISTS ({self.select(depth, outer).text}))"
+        if kind == "boolean":
+            needle = around.item(0)
+            query = self.select(depth, outer, [needle.kind])
+            return f"({needle.text} {random.choice(['IN', 'NOT IN'])} ({query.text}))"
+        source, conditions = self.joined(depth, 2)
+        conditions += [self.link(source.columns, outer)] if outer else []
+        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        return f"(SELECT {Scalars(random, source.columns).aggregate(kind)} FROM {source.text}{where})"
+
+    def select(self, depth: int, outer: list[Column], kinds: list[str] | None = None) -> Relation:
+        random = self.random
+        source, conditions = self.joined(depth, 2 if outer or depth == 0 else 3)
+        rows = Scalars(random, source.columns)
+        if depth > 0:
+            rows.subquery = lambda kind: self.subquery(kind, depth - 1, source.columns + outer)
+        conditions += [self.link(source.columns, outer)] if outer else []
+        conditions += [rows.make("boolean", random.randint(1, 2))] if self.chance(0.45) else []
+        rest = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        grouping = None
+        if self.chance(0.35):
+            rows, grouping = self.grouped(source.columns, is_correlated=bool(outer))
+            rest += grouping
+        if kinds:
+            items = [Column(rows.make(kind, 1), kind) for kind in kinds]
+        else:
+            items = [rows.item(random.choice([0, 0, 1, 2])) for _ in range(random.randint(1, 4))]
+        if grouping is not None and "GROUP BY" not in grouping:
+            # Without an aggregate among the items the query would not be grouped at all.
+            items[0] = Column(Scalars(random, source.columns).aggregate(items[0].kind), items[0].kind)
+        if not kinds and not outer and self.chance(0.25):
+            plain = Scalars(random, rows.columns)
+            windows = [plain.window(may_count_rows=at == 0) for at in range(random.randint(1, 2))]
+            items += windows
+            rest += f" QUALIFY {windows[0].text} <= 2" if windows[0].kind == "int" and self.chance(0.4) else ""
+        listed = ", ".join(f"{item.text} AS c{at}" for at, item in enumerate(items))
+        text = f"SELECT {'DISTINCT ' if self.chance(0.12) else ''}{listed} FROM {source.text}{rest}"
+        return Relation(text, [Column(f"c{at}", item.kind) for at, item in enumerate(items)])
+
+    def grouped(self, columns: list[Column], is_correlated: bool) -> tuple[Scalars, str]:
+        """What a group has, and the clauses that make it."""
+        random, rows = self.random, Scalars(self.random, columns)
+        keys = random.sample(columns, min(len(columns), random.choice([0, 1, 1, 2])))
+        kinds = ["int", rows.any_kind(), rows.any_kind()]
+        groups = Scalars(random, keys + [Column(rows.aggregate(kind), kind) for kind in kinds])
+        listed = ", ".join(key.text for key in keys)
+        if keys and not is_correlated and self.chance(0.2):
+            sets = [f"ROLLUP ({listed})", f"CUBE ({listed})", f"GROUPING SETS (({listed}), ({keys[0].text}), ())"]
+            listed = random.choice(sets)
+        having = f" HAVING {groups.make('boolean', 1)}" if self.chance(0.25) else ""
+        return groups, (f" GROUP BY {listed}" if keys else "") + having

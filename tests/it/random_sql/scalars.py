@@ -1,0 +1,149 @@
+"""Random typed expressions. Text between « and » is for DuckDB alone, where it needs to be told what is our rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import Random
+
+LITERALS = {
+    "int": ["0", "1", "2", "3", "-1", "5"],
+    "text": ["'a'", "'b'", "'ab'", "'B'", "'é'"],
+    "decimal": ["0.5", "1.0", "-2.25", "2.0"],
+    "date": ["DATE '2024-01-31'", "DATE '2024-02-01'", "DATE '2023-12-31'"],
+    "boolean": ["TRUE", "FALSE"],
+}
+KINDS = ["int", "int", "int", "int", "text", "text", "decimal", "date", "boolean"]
+COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">="]
+
+# A type in braces stands for an expression of that type, and `{same}` for those of any one type.
+SHAPES = {
+    "int": [
+        "({int} + {int})", "({int} - {int})", "({int} * 2)", "({int} % 3)", "({int} // 2)", "(- {int})",
+        "abs({int})", "length({text})", "month({date})", "({date} - {date})", "CAST({boolean} AS BIGINT)",
+    ],
+    "text": ["({text} || {text})", "upper({text})", "left({text}, 1)", "CAST({int} AS TEXT)"],
+    "decimal": ["({decimal} + {int})", "({decimal} - {decimal})", "({decimal} * 2)", "abs({decimal})"],
+    "date": ["({date} + 1)", "CAST({date} + INTERVAL 1 MONTH AS DATE)"],
+    "boolean": [
+        *(f"({{same}} {it} {{same}})" for it in COMPARISONS),
+        "({boolean} AND {boolean})", "({boolean} OR {boolean})", "({boolean} OR {boolean})", "(NOT {boolean})",
+        "({same} IS NULL)", "({same} IS NOT NULL)", "({same} IS DISTINCT FROM {same})", "({int} < {decimal})",
+        "({same} IN ({same}, {same}))", "({same} NOT IN ({same}, NULL))", "({text} LIKE 'a%')",
+        "({int} BETWEEN {int} AND {int})",
+    ],
+}  # fmt: skip
+ANY_TYPE = [
+    "coalesce({own}, {own})",
+    "nullif({own}, {own})",
+    "greatest({own}, {own})",
+    "CASE WHEN {boolean} THEN {own} ELSE {own} END",
+    "CASE {same} WHEN {same} THEN {own} END",
+]
+
+
+@dataclass(frozen=True)
+class Column:
+    text: str
+    kind: str
+
+
+@dataclass
+class Scalars:
+    """Makes expressions over some columns."""
+
+    random: Random
+    columns: list[Column]
+    # Makes a subquery of a type, where one may stand.
+    subquery: Callable[[str], str] | None = None
+
+    def column(self, kind: str) -> str:
+        fitting = [column.text for column in self.columns if column.kind == kind]
+        return self.random.choice(fitting if fitting else LITERALS[kind])
+
+    def any_kind(self) -> str:
+        return self.random.choice(self.columns).kind if self.columns else self.random.choice(KINDS)
+
+    def make(self, kind: str, depth: int) -> str:
+        chance = self.random.random()
+        if self.subquery and chance < (0.25 if kind == "boolean" else 0.06):
+            return self.subquery(kind)
+        if depth > 0 and (chance < 0.6 or kind == "boolean"):
+            shapes = ANY_TYPE if self.random.random() < 0.2 else SHAPES[kind]
+            return self.fill(self.random.choice(shapes), kind, depth - 1)
+        if chance > 0.98:
+            return f"CAST(NULL AS {kind})"
+        return self.random.choice(LITERALS[kind]) if chance > 0.85 else self.column(kind)
+
+    def fill(self, shape: str, own: str, depth: int) -> str:
+        kinds = {"own": own, "same": self.any_kind()}
+        first, *rest = shape.split("{")
+        pieces = (piece.split("}") for piece in rest)
+        return first + "".join(self.make(kinds.get(kind, kind), depth) + after for kind, after in pieces)
+
+    def item(self, depth: int = 1) -> Column:
+        kind = self.any_kind()
+        return Column(self.make(kind, depth), kind)
+
+    def aggregate(self, kind: str, over: str = "") -> str:
+        """Its argument has a column, so that it belongs to this query and not to one around it."""
+        random = self.random
+        column = random.choice(self.columns)
+        value = self.column(kind)
+        if all(it.text != value for it in self.columns):
+            value = f"CASE WHEN {column.text} IS NOT NULL THEN {value} END"
+        only = ""
+        if random.random() < 0.15:
+            only = f" FILTER (WHERE {Scalars(random, self.columns).make('boolean', 1)})"
+        distinct = "DISTINCT " if not over and random.random() < 0.2 else ""
+        end = only + over
+        calls = [f"min({value}){end}", f"max({distinct}{value}){end}"]
+        if kind == "int":
+            calls += [
+                f"count(*){end}",
+                f"count({distinct}{column.text}){end}",
+                f"CAST(sum({distinct}{value}){end} AS BIGINT)",
+                f"CAST(sum({value}){end} AS BIGINT)",
+                f"CAST(floor(avg({distinct}{value}){end}) AS BIGINT)",
+            ]
+        if kind == "int" and not over:
+            calls += [f"CAST(2 * median({value}){end} AS BIGINT)", f"quantile_disc({value}, 0.25){end}"]
+        if kind == "decimal":
+            calls += [f"sum({distinct}{value}){end}"]
+        if kind == "boolean":
+            calls += [f"bool_and({value}){end}", f"bool_or({value}){end}"]
+        if kind == "text" and not over and value in (it.text for it in self.columns):
+            calls += [f"string_agg({distinct}{value}, '-' ORDER BY {value} DESC){end}"]
+        return random.choice(calls)
+
+    def direction(self) -> str:
+        return self.random.choice(["", "", " DESC", " NULLS FIRST", " DESC NULLS FIRST"])
+
+    def window(self, may_count_rows: bool) -> Column:
+        """One that counts rows is ordered by every column, so that only equal rows tie."""
+        random, kind = self.random, self.any_kind()
+        names = [column.text for column in self.columns]
+        keys = ", ".join(random.sample(names, min(len(names), random.randint(0, 2))))
+        partition = f"PARTITION BY {keys} " if keys else ""
+        bounds = ["UNBOUNDED PRECEDING", "2 PRECEDING", "1 PRECEDING", "CURRENT ROW", "1 FOLLOWING"]
+        bounds += ["3 FOLLOWING", "UNBOUNDED FOLLOWING"]
+        start = random.randrange(len(bounds) - 1)
+        frame = f"BETWEEN {bounds[start]} AND {random.choice(bounds[max(start, 1) :])}"
+        if may_count_rows and random.random() < 0.6:
+            total = ", ".join(name + self.direction() for name in random.sample(names, len(names)))
+            over, value = f" OVER ({partition}ORDER BY {total}", self.column(kind)
+            choices = [
+                Column(f"row_number(){over})", "int"),
+                Column(f"ntile(3){over})", "int"),
+                Column(f"lag({value}){over})", kind),
+                Column(f"lead({value}, 2, {random.choice(LITERALS[kind])}){over})", kind),
+                Column(f"{random.choice(['first', 'last'])}_value({value}){over} ROWS {frame})", kind),
+                Column(self.aggregate(kind, f"{over} ROWS {frame})"), kind),
+            ]
+            return random.choice(choices)
+        key = random.choice(self.columns)
+        over = f" OVER ({partition}ORDER BY {key.text}{self.direction()}"
+        choices = [
+            Column(f"{random.choice(['rank', 'dense_rank'])}(){over})", "int"),
+            Column(self.aggregate(kind, f" OVER ({partition})"), kind),
+            Column(self.aggregate(kind, f"{over} RANGE {frame})" if key.kind == "int" else f"{over})"), kind),
+        ]
+        return random.choice(choices)

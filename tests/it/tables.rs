@@ -1,0 +1,91 @@
+//! `[tables]`, `from`, and where a job's SQL comes from.
+
+use crate::sandbox::Sandbox;
+
+const SALES: &str = "[tables.sales]\ninput = 'in'\nformat = 'csv'\nfields = ['shop', 'amount int']\n";
+
+fn sales(rest: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.config(&format!("{SALES}{rest}")).write("in/a.csv", "x,1\ny,20\n").write("in/b.csv", "x,9\n");
+    sandbox
+}
+
+#[test]
+fn keyed_script_and_sql_jobs_read_tables_and_each_other_by_name() {
+    let sandbox = sales(
+        "[jobs.joined]\nfrom = 'Sales'\noutput = 'joined'\nkey = 'shop'\nemit = ['shop', 'other.total - amount']\n\
+         join = { from = 'totals', key = 'shop' }\n\
+         [jobs.top]\noutput = 'top'\nsql_file = 'top.sql'\n\
+         [jobs.loud]\nfrom = 'top'\noutput = 'loud'\nmap = { command = ['tr', 'a-z', 'A-Z'] }\n\
+         [jobs.totals]\nfrom = 'sales'\noutput = 'totals'\nkey = 'shop'\nreduce = 'aggregate'\n\
+         emit = ['shop', 'sum(amount) AS total']\n",
+    );
+    sandbox.write("top.sql", "\u{feff}-- The best shop.\r\nSELECT shop, total FROM totals ORDER BY total DESC LIMIT 1;\r\n");
+    sandbox.once().succeeds();
+    assert_eq!(["joined", "loud"].map(|it| sandbox.output(it)), ["x\t1\nx\t9\ny\t0\n", "Y\t20\n"]);
+    sandbox.write("in/b.csv", "x,99\n").once().succeeds();
+    assert_eq!(["joined", "loud"].map(|it| sandbox.output(it)), ["x\t1\nx\t99\ny\t0\n", "X\t100\n"]);
+}
+
+#[test]
+fn jobs_can_be_added_over_a_kept_table_after_its_files_have_gone() {
+    let sandbox = sales("on_delete = 'keep'\n");
+    sandbox.once().succeeds();
+    sandbox.remove("in/a.csv").write("in/c.csv", "z,5\n").config(&format!(
+        "{SALES}on_delete = 'keep'\n[jobs.keyed]\nfrom = 'sales'\noutput = 'keyed'\n\
+         [jobs.all]\noutput = 'all'\nsql = 'SELECT * FROM sales'\n\
+         [jobs.origin]\noutput = 'origin'\nsql = 'SELECT file, line FROM sales WHERE amount > 5'\n"
+    ));
+    sandbox.once().succeeds();
+    assert_eq!(["keyed", "all"].map(|it| sandbox.output(it)), ["x\t1\nx\t9\ny\t20\nz\t5\n"; 2]);
+    assert_eq!(sandbox.output("origin"), "a.csv\ty,20\nb.csv\tx,9\n");
+}
+
+#[test]
+fn a_table_says_what_a_bad_record_does_unless_the_job_does() {
+    for (own, code) in [("", 0), ("on_bad_record = 'fail'", 1)] {
+        let sandbox = sales(&format!("on_bad_record = 'skip'\n[jobs.j]\noutput = 'out'\nfrom = 'sales'\n{own}"));
+        sandbox.write("in/c.csv", "z,lots\n").once().exits(code);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_query_is_underlined_however_its_string_is_written() {
+    let spellings = [
+        "sql = 'SELECT shop, amuont FROM sales'",
+        r#"sql = "SELECT \"shop\",\t'\u00e9é\U0001F600',\namuont FROM sales""#,
+        "sql = '''\r\nSELECT shop, -- \\n\r\n  amuont\r\nFROM sales'''",
+        "sql = \"\"\"\nSELECT \\\n   shop, amuont FROM sales\"\"\"",
+        "sql_file = 'q.sql'",
+    ];
+    for spelling in spellings {
+        let sandbox = sales(&format!("[jobs.j]\noutput = 'out'\n{spelling}\n"));
+        let run = sandbox.write("q.sql", "SELECT\n  amuont FROM sales").mrstream(&["check"]).exits(2);
+        let [message, line, marks] = run.stderr.lines().collect::<Vec<_>>()[..] else { panic!("{run:?}") };
+        let marked: String = line.chars().zip(marks.chars()).filter(|it| it.1 == '^').map(|it| it.0).collect();
+        assert_eq!(marked, "amuont", "{}", run.stderr);
+        assert_eq!(message.starts_with("error: q.sql:2: "), spelling.contains("q.sql"), "{message}");
+    }
+}
+
+#[test]
+fn keys_that_would_be_ignored_and_names_that_are_unknown_are_refused() {
+    let mistakes = [
+        ("", "missing key `input`"),
+        ("from = 'sale'", "did you mean `sales`?"),
+        ("from = 'j'", "cycle"),
+        ("from = 'sales'\nheader = true", "jobs.j.header: `from` already says"),
+        ("from = 'sales'\nmax_iterations = 5", "only a job with `sql`"),
+        ("sql = 'SELECT * FROM sale'", "did you mean `sales`?"),
+        ("sql = \"SELECT * FROM 'in'\"", "mrstream infer"),
+        ("sql = 'SELECT 1'\ninput = 'in'", "under a [tables.NAME] line"),
+        ("sql = 'SELECT 1'\nwhere = 'true'", "jobs.j.where: a SQL job"),
+        ("sql = 'SELECT 1'\nsql_file = 'q.sql'", "leave out one"),
+        ("sql_file = 'q.sql'", "q.sql: cannot read the query"),
+        ("from = 'sales'\n[tables.J]\ninput = 'in'", "only in letter case"),
+        ("from = 'sales'\n[tables.unused]\ninput = 'in'\nfields = ['a inr']", "tables.unused.fields"),
+    ];
+    for (keys, message) in mistakes {
+        sales(&format!("[jobs.j]\noutput = 'out'\n{keys}\n")).mrstream(&["check"]).exits(2).says(message);
+    }
+}
