@@ -16,7 +16,6 @@ use super::runtime::threads::block_on;
 use super::status::Role;
 use crate::Result;
 use crate::catalog::{FileReader, Opened, PendingCommit, ReadOutcome, ReadTask, Totals};
-use crate::error::At;
 use crate::format;
 use crate::format::{Chunker, ReadError, Resume};
 use crate::plan::{Feed, MapTask, Reject};

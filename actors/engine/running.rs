@@ -94,6 +94,7 @@ impl Running {
     fn claim(&self, jobs: Vec<Job>) -> Result<(Vec<Arc<JobContext>>, Group)> {
         let (kill, mut contexts) = (KillSwitch::default(), Vec::<Arc<JobContext>>::new());
         for job in jobs {
+            job.log_warnings();
             let mut context =
                 JobContext::new(&self.settings, job, self.mode, self.budget.clone(), kill.clone());
             let upstream = contexts.iter().filter(|other| context.job.upstream.contains(&other.job.name));

@@ -38,5 +38,5 @@ pub(crate) use head::Lineage;
 pub(crate) use pending::PendingCommit;
 pub(crate) use senders::Sender;
 pub(crate) use snapshot::Snapshot;
-pub(crate) use store::{Change, Store};
+pub(crate) use store::Store;
 pub(crate) use totals::Totals;

@@ -105,6 +105,7 @@ fn run(args: Args) -> Result<ExitCode> {
 fn check(path: &Path, config: &Config) -> Result<()> {
     let is_output = |root: &Path| config.jobs.iter().any(|job| root.starts_with(&job.output.dir));
     for job in &config.jobs {
+        job.log_warnings();
         let roots = job.inputs.iter().flat_map(|input| input.files.roots());
         for root in roots.filter(|root| !root.exists() && !is_output(root)) {
             tracing::warn!(job = job.name, "{}: the input {} does not exist yet", job.name, root.display());

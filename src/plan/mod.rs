@@ -7,6 +7,7 @@ mod map;
 mod output;
 mod program;
 mod reduce;
+pub(crate) mod relational;
 mod sought;
 mod stage;
 pub(crate) mod unnest;
@@ -72,6 +73,12 @@ pub(crate) struct Job {
 }
 
 impl Job {
+    pub fn log_warnings(&self) {
+        for warning in self.program.warnings() {
+            tracing::warn!(job = self.name, "{}: {warning}", self.name);
+        }
+    }
+
     /// The stage that gives the output.
     pub fn output_stage(&self) -> usize {
         self.program.stages().len().saturating_sub(1)

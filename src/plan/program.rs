@@ -27,6 +27,11 @@ pub(crate) trait Program: Keys {
         Vec::new()
     }
 
+    /// What its config allows but can hardly mean, each with a cure.
+    fn warnings(&self) -> &[String] {
+        &[]
+    }
+
     /// None, if all keys are of one stage. The last gives the output.
     fn stages(&self) -> &[Stage] {
         &[]

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use crate::sandbox::{Sandbox, importable};
+use crate::sandbox::{Sandbox, python_has};
 
 const FIELDS: &str = r#"
     format = "csv"
@@ -25,7 +25,9 @@ fn calls() -> Vec<(String, String)> {
     ];
     let mut calls = vec!["count(*)".to_owned(), "count(*) FILTER (WHERE n > 0)".into()];
     for (names, arguments) in functions {
-        for (name, argument) in names.split(' ').flat_map(|name| arguments.split(' ').map(move |it| (name, it))) {
+        for (name, argument) in
+            names.split(' ').flat_map(|name| arguments.split(' ').map(move |it| (name, it)))
+        {
             calls.extend([
                 format!("{name}({argument})"),
                 format!("{name}(DISTINCT {argument})"),
@@ -74,7 +76,11 @@ fn row(rng: &mut Rng) -> String {
 
 /// DuckDB computes with floats, which it rounds at every step.
 fn agree(ours: &str, theirs: &str) -> bool {
-    let micros = |text: &str| text.parse().ok().map(|time: jiff::civil::DateTime| time.duration_since(Default::default()).as_micros());
+    let micros = |text: &str| {
+        text.parse()
+            .ok()
+            .map(|time: jiff::civil::DateTime| time.duration_since(Default::default()).as_micros())
+    };
     match (ours.parse::<f64>(), theirs.parse::<f64>(), micros(ours).zip(micros(theirs))) {
         (Ok(one), Ok(other), _) => {
             let is_mean_of_six_places = ours.split_once('.').is_some_and(|(_, places)| places.len() <= 6);
@@ -87,7 +93,7 @@ fn agree(ours: &str, theirs: &str) -> bool {
 
 #[test]
 fn every_aggregate_agrees_with_duckdb() {
-    if !importable("duckdb") {
+    if !python_has("duckdb") {
         return;
     }
     let (mut rng, calls) = (Rng::with_seed(7), calls());
@@ -119,7 +125,8 @@ fn every_aggregate_agrees_with_duckdb() {
 
 #[test]
 fn quantiles_follow_changes_to_a_group_that_spans_many_runs() {
-    let emit = r#"emit = ["median(n)", "quantile_disc(n, 0.01)", "quantile_cont(DISTINCT n // 2, 1)", "max(n)"]"#;
+    let emit =
+        r#"emit = ["median(n)", "quantile_disc(n, 0.01)", "quantile_cont(DISTINCT n // 2, 1)", "max(n)"]"#;
     let sandbox = Sandbox::with_job(&format!("fields = ['n int']\nkey = []\nreduce = 'aggregate'\n{emit}"));
     for file in 0..4 {
         let numbers = (1..=10_000).map(|n| format!("{}\n", n * 4 - file));
@@ -145,14 +152,20 @@ fn calls_that_mean_nothing_are_refused() {
         ("string_agg(DISTINCT s, ',' ORDER BY n)", "with DISTINCT"),
     ];
     for (call, message) in refusals {
-        Sandbox::with_job(&format!("{FIELDS}\nemit = [{call:?}]")).mrstream(&["check"]).exits(2).says(message);
+        Sandbox::with_job(&format!("{FIELDS}\nemit = [{call:?}]"))
+            .mrstream(&["check"])
+            .exits(2)
+            .says(message);
     }
 }
 
 #[test]
 fn unnest_makes_a_record_of_each_item() {
     let pieces = |list: &str, input: &str, code| {
-        let keys = format!("format = 'lines'\nexplode = {:?}\nemit = [\"coalesce(item, '?')\"]", format!("unnest({list}) AS item"));
+        let keys = format!(
+            "format = 'lines'\nexplode = {:?}\nemit = [\"coalesce(item, '?')\"]",
+            format!("unnest({list}) AS item")
+        );
         let sandbox = Sandbox::with_job(&keys);
         sandbox.write("in/a", input).once().exits(code);
         sandbox.output("out").replace('\n', "|")

@@ -1,5 +1,6 @@
 //! Black-box tests of the binary.
 
+mod aggregates;
 mod api;
 mod changes;
 mod cli;
@@ -18,6 +19,7 @@ mod layers;
 mod moment;
 mod mounts;
 mod observe;
+mod operators;
 mod oracle;
 mod outputs;
 mod page;
@@ -32,4 +34,6 @@ mod spark;
 mod stored;
 mod streaming;
 mod supervision;
+mod tables;
 mod tutorial;
+mod warnings;

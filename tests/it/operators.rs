@@ -21,7 +21,8 @@ fields = ["k int", "x int", "y int"]
 /// Runs the queries as the jobs of one config, after each of some edits.
 fn agree(seed: u64, queries: &[impl AsRef<str>]) {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(seed));
-    let job = |(number, sql): (usize, &str)| format!("[jobs.q{number}]\noutput = 'q{number}'\nsql = \"{sql}\"\n");
+    let job =
+        |(number, sql): (usize, &str)| format!("[jobs.q{number}]\noutput = 'q{number}'\nsql = \"{sql}\"\n");
     let queries = || queries.iter().map(AsRef::as_ref).enumerate();
     sandbox.config(&format!("{TABLES}{}", String::from_iter(queries().map(job)))).mkdir("in/a").mkdir("in/b");
     let mut files = BTreeMap::<String, String>::new();
@@ -54,7 +55,9 @@ fn row(random: &mut fastrand::Rng) -> String {
 
 fn load(files: &BTreeMap<String, String>) -> Connection {
     let database = Connection::open_in_memory().unwrap();
-    database.execute_batch("CREATE TABLE a (k int, x int, y int); CREATE TABLE b (k int, x int, y int)").unwrap();
+    database
+        .execute_batch("CREATE TABLE a (k int, x int, y int); CREATE TABLE b (k int, x int, y int)")
+        .unwrap();
     for (name, text) in files {
         for line in text.lines() {
             let cells = line.split(',').map(|cell| cell.parse::<i64>().ok());
@@ -73,7 +76,9 @@ fn answer(database: &Connection, sql: &str) -> Vec<String> {
         ValueRef::Integer(int) => int.to_string(),
         text => text.as_str().unwrap().into(),
     };
-    let line = |row: &rusqlite::Row| Ok(Vec::from_iter(columns.clone().map(|it| spell(row.get_ref_unwrap(it)))).join("\t"));
+    let line = |row: &rusqlite::Row| {
+        Ok(Vec::from_iter(columns.clone().map(|it| spell(row.get_ref_unwrap(it)))).join("\t"))
+    };
     let mut rows: Vec<_> = statement.query_map([], line).unwrap().map(Result::unwrap).collect();
     rows.sort();
     rows
@@ -82,7 +87,12 @@ fn answer(database: &Connection, sql: &str) -> Vec<String> {
 #[test]
 fn joins_follow_edits() {
     let mut queries = Vec::new();
-    for on in ["a.k = b.k", "a.k = b.k AND a.x < b.x", "a.x > b.x + 1", "a.k IS NOT DISTINCT FROM b.k AND a.y = b.y"] {
+    for on in [
+        "a.k = b.k",
+        "a.k = b.k AND a.x < b.x",
+        "a.x > b.x + 1",
+        "a.k IS NOT DISTINCT FROM b.k AND a.y = b.y",
+    ] {
         for kind in ["INNER", "LEFT", "FULL"] {
             queries.push(format!("SELECT a.k, a.x, b.k, b.y FROM a {kind} JOIN b ON {on}"));
         }
@@ -145,10 +155,17 @@ fn windows_follow_edits() {
         "SELECT * FROM (SELECT k, x, dense_rank() OVER (PARTITION BY k ORDER BY x NULLS LAST) r FROM a) t WHERE r <= 2".into(),
         "SELECT k, x, sum(x) OVER (PARTITION BY k), max(y) OVER (), count(*) OVER (PARTITION BY k) FROM a".into(),
     ];
-    for frame in ["1 PRECEDING AND 1 FOLLOWING", "UNBOUNDED PRECEDING AND 2 PRECEDING", "1 FOLLOWING AND UNBOUNDED FOLLOWING"] {
-        let calls = |over: String| format!("sum(y) OVER ({over}), min(x) OVER ({over}), count(*) OVER ({over})");
+    for frame in [
+        "1 PRECEDING AND 1 FOLLOWING",
+        "UNBOUNDED PRECEDING AND 2 PRECEDING",
+        "1 FOLLOWING AND UNBOUNDED FOLLOWING",
+    ] {
+        let calls =
+            |over: String| format!("sum(y) OVER ({over}), min(x) OVER ({over}), count(*) OVER ({over})");
         let (rows, range) = (format!("{total} ROWS BETWEEN {frame}"), format!("RANGE BETWEEN {frame}"));
-        let values = format!("first_value(x) OVER ({rows}), last_value(y) OVER ({rows}), string_agg(x, '') OVER ({rows})");
+        let values = format!(
+            "first_value(x) OVER ({rows}), last_value(y) OVER ({rows}), string_agg(x, '') OVER ({rows})"
+        );
         queries.push(format!("SELECT k, x, y, {}, {values} FROM a", calls(rows)));
         queries.push(format!("SELECT x, {} FROM b", calls(format!("ORDER BY x NULLS LAST {range}"))));
         queries.push(format!("SELECT x, {} FROM b", calls(format!("ORDER BY x DESC NULLS FIRST {range}"))));

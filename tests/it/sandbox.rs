@@ -45,6 +45,17 @@ pub fn installed(program: &str) -> bool {
     found
 }
 
+/// The same for Python's modules, named as `import` takes them.
+pub fn python_has(modules: &str) -> bool {
+    let imported = Command::new("python3").arg("-c").arg(format!("import {modules}")).output();
+    let found = imported.is_ok_and(|output| output.status.success());
+    if !found {
+        assert!(std::env::var_os("CI").is_none(), "Python cannot import {modules}");
+        eprintln!("skipped: Python cannot import {modules}");
+    }
+    found
+}
+
 pub struct Sandbox {
     root: PathBuf,
     _dir: TempDir,

@@ -296,7 +296,8 @@ fn ten_thousand_odd_counter_names_are_capped() {
 #[test]
 fn a_mapper_is_told_where_it_starts_and_where_it_may_keep_files() {
     let script = r#"test -d "$mapreduce_job_local_dir" && sed "s/$/ $mapreduce_map_input_start/""#;
-    let sandbox = Sandbox::with_job(&format!("map = {{ command = ['sh', '-c', '{script}'] }}\nemit = ['line']"));
+    let sandbox =
+        Sandbox::with_job(&format!("map = {{ command = ['sh', '-c', '{script}'] }}\nemit = ['line']"));
     sandbox.write("in/a", "one\ntwo\n").once().succeeds();
     sandbox.append("in/a", "three\n").once().succeeds();
     assert_eq!(sandbox.output("out"), "one 0\nthree 8\ntwo 0\n");

@@ -20,7 +20,10 @@ fn keyed_script_and_sql_jobs_read_tables_and_each_other_by_name() {
          [jobs.totals]\nfrom = 'sales'\noutput = 'totals'\nkey = 'shop'\nreduce = 'aggregate'\n\
          emit = ['shop', 'sum(amount) AS total']\n",
     );
-    sandbox.write("top.sql", "\u{feff}-- The best shop.\r\nSELECT shop, total FROM totals ORDER BY total DESC LIMIT 1;\r\n");
+    sandbox.write(
+        "top.sql",
+        "\u{feff}-- The best shop.\r\nSELECT shop, total FROM totals ORDER BY total DESC LIMIT 1;\r\n",
+    );
     sandbox.once().succeeds();
     assert_eq!(["joined", "loud"].map(|it| sandbox.output(it)), ["x\t1\nx\t9\ny\t0\n", "Y\t20\n"]);
     sandbox.write("in/b.csv", "x,99\n").once().succeeds();
@@ -44,7 +47,8 @@ fn jobs_can_be_added_over_a_kept_table_after_its_files_have_gone() {
 #[test]
 fn a_table_says_what_a_bad_record_does_unless_the_job_does() {
     for (own, code) in [("", 0), ("on_bad_record = 'fail'", 1)] {
-        let sandbox = sales(&format!("on_bad_record = 'skip'\n[jobs.j]\noutput = 'out'\nfrom = 'sales'\n{own}"));
+        let sandbox =
+            sales(&format!("on_bad_record = 'skip'\n[jobs.j]\noutput = 'out'\nfrom = 'sales'\n{own}"));
         sandbox.write("in/c.csv", "z,lots\n").once().exits(code);
     }
 }
@@ -62,7 +66,8 @@ fn a_mistake_in_a_query_is_underlined_however_its_string_is_written() {
         let sandbox = sales(&format!("[jobs.j]\noutput = 'out'\n{spelling}\n"));
         let run = sandbox.write("q.sql", "SELECT\n  amuont FROM sales").mrstream(&["check"]).exits(2);
         let [message, line, marks] = run.stderr.lines().collect::<Vec<_>>()[..] else { panic!("{run:?}") };
-        let marked: String = line.chars().zip(marks.chars()).filter(|it| it.1 == '^').map(|it| it.0).collect();
+        let marked: String =
+            line.chars().zip(marks.chars()).filter(|it| it.1 == '^').map(|it| it.0).collect();
         assert_eq!(marked, "amuont", "{}", run.stderr);
         assert_eq!(message.starts_with("error: q.sql:2: "), spelling.contains("q.sql"), "{message}");
     }

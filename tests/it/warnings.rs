@@ -6,7 +6,8 @@ use crate::sandbox::Sandbox;
 fn warnings(keys: &str) -> Vec<String> {
     let sandbox = Sandbox::with_job(&format!("fields = ['k', 'n int']\n{keys}"));
     let checked = sandbox.write("in/a", "a 1\n").mrstream(&["check"]).succeeds().stderr;
-    let warnings = Vec::from_iter(checked.lines().map(|line| line.rsplit_once("job: ").unwrap().1.to_owned()));
+    let warnings =
+        Vec::from_iter(checked.lines().map(|line| line.rsplit_once("job: ").unwrap().1.to_owned()));
     let log = sandbox.once().succeeds().stderr;
     assert!(warnings.iter().all(|warning| log.matches(warning).count() == 1), "{log}");
     warnings
@@ -48,7 +49,8 @@ fn keys_that_do_something_are_not() {
 fn a_streaming_option_past_the_key_is_named() {
     let run = |more: &[&str]| {
         let sandbox = Sandbox::new();
-        let mut args = vec!["streaming", "-D", "mapreduce.job.output.key.comparator.class=KeyFieldBasedComparator"];
+        let mut args =
+            vec!["streaming", "-D", "mapreduce.job.output.key.comparator.class=KeyFieldBasedComparator"];
         args.extend(["-D", "mapreduce.partition.keycomparator.options=-k2,2n"].iter().chain(more));
         args.extend(["-input", "in", "-output", "out", "-mapper", "cat"]);
         let log = sandbox.write("in/a", "a\t10\nb\t9\n").run(&args).succeeds().stderr;
@@ -62,7 +64,9 @@ fn a_streaming_option_past_the_key_is_named() {
 fn a_filter_on_the_other_side_of_a_join_is_sent_to_having() {
     let job = |within: &str, beside: &str| {
         let other = format!("input = 'other', fields = ['k', 'm int'], key = ['k']{within}");
-        Sandbox::with_job(&format!("fields = ['k']\nkey = ['k']\nemit = ['other.m']\njoin = {{ {other} }}\n{beside}"))
+        Sandbox::with_job(&format!(
+            "fields = ['k']\nkey = ['k']\nemit = ['other.m']\njoin = {{ {other} }}\n{beside}"
+        ))
     };
     job(", where = 'm > 1'", "").mrstream(&["check"]).exits(2).says("with `having`");
     let cured = job("", "having = 'other.m > 1'");

@@ -55,11 +55,17 @@ impl Submission {
 fn with_retries(master: String, options: &[Cow<str>]) -> String {
     let threads = match master.strip_prefix("local") {
         Some("") => "1",
-        Some(rest) if let Some(threads) = rest.strip_prefix('[').and_then(|it| it.strip_suffix(']')) => threads,
+        Some(rest) if let Some(threads) = rest.strip_prefix('[').and_then(|it| it.strip_suffix(']')) => {
+            threads
+        }
         _ => return master,
     };
     let given = options.iter().rev().find_map(|word| Some(word.split_once("spark.task.maxFailures=")?.1));
-    if threads.contains(',') { master } else { format!("local[{threads},{}]", given.unwrap_or(DEFAULT_ATTEMPTS)) }
+    if threads.contains(',') {
+        master
+    } else {
+        format!("local[{threads},{}]", given.unwrap_or(DEFAULT_ATTEMPTS))
+    }
 }
 
 fn find_program() -> Result<PathBuf> {
@@ -87,8 +93,12 @@ mod tests {
 
     #[test]
     fn a_local_master_retries_as_a_cluster_does() {
-        let master = |given: &str, option: &str| with_retries(given.into(), &["--conf".into(), option.into()]);
-        assert_eq!(["local", "local[2]", "local[*]"].map(|it| master(it, "")), ["local[1,4]", "local[2,4]", "local[*,4]"]);
+        let master =
+            |given: &str, option: &str| with_retries(given.into(), &["--conf".into(), option.into()]);
+        assert_eq!(
+            ["local", "local[2]", "local[*]"].map(|it| master(it, "")),
+            ["local[1,4]", "local[2,4]", "local[*,4]"]
+        );
         assert_eq!(master("local[2]", "spark.task.maxFailures=9"), "local[2,9]");
         for given in ["local[2,1]", "local-cluster[2,1,1024]", "yarn"] {
             assert_eq!(master(given, "spark.task.maxFailures=9"), given);

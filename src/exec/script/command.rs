@@ -32,13 +32,13 @@ pub(crate) struct Script {
 
 /// The work that a process is started for.
 #[derive(Clone, Copy)]
-pub(super) enum Task<'a> {
+pub(super) enum Invocation<'a> {
     Map(&'a MapTask),
     Combine { attempt: u32 },
     Reduce { part: usize, attempt: u32 },
 }
 
-impl Task<'_> {
+impl Invocation<'_> {
     pub fn role(self) -> &'static str {
         match self {
             Self::Map(_) => "mapper",
@@ -79,7 +79,7 @@ impl Script {
     }
 
     /// Starts the command in a process group of its own, with all three streams piped.
-    pub(super) fn spawn(&self, task: Task) -> Result<Child> {
+    pub(super) fn spawn(&self, task: Invocation) -> Result<Child> {
         let name = Path::new(&self.words[0]);
         let local = self.dir.join(name);
         let program = if name.components().count() > 1 || local.is_file() { &local } else { name };
@@ -116,11 +116,11 @@ impl Script {
     }
 
     /// Hadoop's variables for a task, under their present and their old names.
-    fn task_env(&self, task: Task) -> impl Iterator<Item = (&'static str, OsString)> {
+    fn task_env(&self, task: Invocation) -> impl Iterator<Item = (&'static str, OsString)> {
         let (kind, number, attempt) = match task {
-            Task::Map(task) => ('m', task.number, task.attempt),
-            Task::Combine { attempt } => ('m', 0, attempt),
-            Task::Reduce { part, attempt } => ('r', part, attempt),
+            Invocation::Map(task) => ('m', task.number, task.attempt),
+            Invocation::Combine { attempt } => ('m', 0, attempt),
+            Invocation::Reduce { part, attempt } => ('r', part, attempt),
         };
         let job = format!("local{}_0001", std::process::id());
         let id = format!("{job}_{kind}_{number:06}");
@@ -131,7 +131,7 @@ impl Script {
             (["mapreduce_task_partition", "mapred_task_partition"], number.to_string().into()),
             (["mapreduce_task_ismap", "mapred_task_is_map"], (kind == 'm').to_string().into()),
         ];
-        if let Task::Map(task) = task {
+        if let Invocation::Map(task) = task {
             let scheme = if task.path.is_absolute() { self.file_scheme } else { "" };
             let file = [OsStr::new(scheme), task.path.as_os_str()].into_iter().collect();
             variables.push((["mapreduce_map_input_file", "map_input_file"], file));

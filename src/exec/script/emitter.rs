@@ -34,7 +34,8 @@ impl Emitter {
         let mut emit = |records: &mut Vec<u8>, _| {
             for (weight, records) in by_weight(records) {
                 let mut merge = Merge::in_memory(&records, self.keys.clone())?;
-                let mut collect = |lines: &mut Vec<u8>| self.next.put(lines, weight, out).map(|()| lines.clear());
+                let mut collect =
+                    |lines: &mut Vec<u8>| self.next.put(lines, weight, out).map(|()| lines.clear());
                 // Only joins spill, so it needs no scratch directory.
                 let mut rows = ReduceOutput::new(&encoder, PIPE_BYTES, &mut collect);
                 self.keys.reduce(&mut merge, &mut rows)?;

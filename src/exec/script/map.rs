@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::command::{Script, Task};
+use super::command::{Invocation, Script};
 use super::process::Process;
-use super::{Join, Split};
+use super::{Joiner, Splitter};
 use crate::Result;
 use crate::format::{Chunk, Reading};
 use crate::plan::{Map, MapOutput, MapTask};
@@ -24,25 +24,31 @@ pub(crate) trait Lines {
 pub(crate) enum Prefix {
     None,
     /// The row's place in its file.
-    Offset(Join),
+    Offset(Joiner),
     /// The row's own start, which may be dropped.
-    Key(Split, Option<Join>),
+    Key(Splitter, Option<Joiner>),
 }
 
-pub(crate) struct Mapping {
+#[derive(Clone)]
+pub(crate) struct LineMap {
     pub reading: Arc<Reading>,
     pub prefix: Prefix,
     /// `None` passes the lines on as they are.
     pub script: Option<Arc<Script>>,
 }
 
-impl Mapping {
+impl LineMap {
     pub fn mapper(&self, task: &MapTask, next: Box<dyn Lines>) -> Box<dyn Map> {
         let next = match self.script.clone() {
             Some(script) => Box::new(Piped { script, task: task.clone(), running: None, next }),
             None => next,
         };
-        Box::new(Feed { reading: self.reading.clone(), prefix: self.prefix.clone(), lines: Vec::new(), next })
+        Box::new(RowLines {
+            reading: self.reading.clone(),
+            prefix: self.prefix.clone(),
+            lines: Vec::new(),
+            next,
+        })
     }
 
     pub fn meaning(&self) -> String {
@@ -58,14 +64,14 @@ impl Mapping {
 /// More than the lines of a usual chunk of text. A row group has far more.
 const MAX_GATHERED: usize = 1 << 20;
 
-struct Feed {
+struct RowLines {
     reading: Arc<Reading>,
     prefix: Prefix,
     lines: Vec<u8>,
     next: Box<dyn Lines>,
 }
 
-impl Map for Feed {
+impl Map for RowLines {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         let lines = &mut self.lines;
         lines.clear();
@@ -113,7 +119,7 @@ impl Piped {
     fn running(&mut self, origin: u64) -> Result<(Process, u64)> {
         match self.running.take() {
             Some(running) => Ok(running),
-            None => Ok((Process::start(&self.script, Task::Map(&self.task))?, origin)),
+            None => Ok((Process::start(&self.script, Invocation::Map(&self.task))?, origin)),
         }
     }
 }

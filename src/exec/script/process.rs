@@ -11,7 +11,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
-use super::command::{Script, Invocation};
+use super::command::{Invocation, Script};
 use super::group::{Exit, ProcessGroup};
 use super::protocol::Printed;
 use super::stderr::Stderr;

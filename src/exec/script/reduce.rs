@@ -30,7 +30,12 @@ pub(crate) enum ReducerLines {
 
 impl ReduceScript {
     /// Reduces keys and values.
-    pub fn reduce(&self, codec: &PairCodec, entries: &mut impl Entries, out: &mut ReduceOutput) -> Result<()> {
+    pub fn reduce(
+        &self,
+        codec: &PairCodec,
+        entries: &mut impl Entries,
+        out: &mut ReduceOutput,
+    ) -> Result<()> {
         let (mut running, mut lines, mut arena) = (None, Vec::new(), Bump::new());
         while let Some(entry) = entries.entry() {
             let pair = codec.pair(entry.key(), &mut arena);
@@ -69,8 +74,10 @@ impl ReduceScript {
         let process = match running {
             _ if lines.is_empty() => return Ok(()),
             Some(process) => process,
-            None => running
-                .insert(Process::start(&self.script, Invocation::Reduce { part: out.part, attempt: out.attempt })?),
+            None => running.insert(Process::start(
+                &self.script,
+                Invocation::Reduce { part: out.part, attempt: out.attempt },
+            )?),
         };
         process.feed(lines, &mut |printed| self.output.write(printed, out))?;
         lines.clear();

@@ -90,7 +90,9 @@ impl Keys for Streaming {
     fn combiner(&self) -> Combiner {
         match (&self.shuffle, self.signed_keys()) {
             (_, Some(signed)) => signed.combiner(),
-            (Some(Shuffle { reducer: Reducer::Aggregate, .. }), _) => Combiner::Fold(Arc::new(aggregate::Folder)),
+            (Some(Shuffle { reducer: Reducer::Aggregate, .. }), _) => {
+                Combiner::Fold(Arc::new(aggregate::Folder))
+            }
             _ => self.combine_script().map_or(Combiner::None, |script| Combiner::Rewrite(script.clone())),
         }
     }
@@ -108,7 +110,8 @@ impl Program for Streaming {
             return format!("streaming {settings} {shipped}; {map}; combine {combine}");
         }
         let keys = self.keys().map(|keys| format!("then {}; {}", keys.meaning(), keys.presentation()));
-        let hash = if let Parts::Numbered(parts) = self.parts() { Some(format!("hash {parts}")) } else { None };
+        let hash =
+            if let Parts::Numbered(parts) = self.parts() { Some(format!("hash {parts}")) } else { None };
         let steps = [Some(map), keys, hash, combine.map(|combine| format!("combine {combine}"))];
         format!("pairs; {}", Vec::from_iter(steps.into_iter().flatten()).join("; "))
     }
@@ -142,9 +145,14 @@ impl Program for Streaming {
     fn signed(&self) -> Option<Arc<dyn Program>> {
         let Declaration::Config { keys, changes_lines, .. } = &self.declaration else { return None };
         // What a script made of a line cannot be taken back.
-        let signed = keys.signed().filter(|_| self.map.script.is_none() && self.combine_script().is_none())?;
+        let signed =
+            keys.signed().filter(|_| self.map.script.is_none() && self.combine_script().is_none())?;
         Some(Arc::new(Self {
-            declaration: Declaration::Config { keys: keys.clone(), changes_lines: *changes_lines, signed: Some(signed) },
+            declaration: Declaration::Config {
+                keys: keys.clone(),
+                changes_lines: *changes_lines,
+                signed: Some(signed),
+            },
             map: LineMap { reading: self.map.reading.clone(), prefix: self.map.prefix.clone(), script: None },
             splitter: self.splitter.clone(),
             shuffle: self.shuffle.clone(),
@@ -162,7 +170,11 @@ impl Program for Streaming {
             (Some(Shuffle { codec, .. }), Declaration::Config { keys, .. }, Some(mapping)) => {
                 let next = Collect { codec: codec.clone(), split: splitter };
                 let emitter = Emitter::new(mapping.clone().mapper(task)?, keys.clone(), next);
-                return Ok(after_script(self.map.script.is_some().then_some(&self.map), task, Box::new(emitter)));
+                return Ok(after_script(
+                    self.map.script.is_some().then_some(&self.map),
+                    task,
+                    Box::new(emitter),
+                ));
             }
             (Some(Shuffle { codec, .. }), ..) => Box::new(Collect { codec: codec.clone(), split: splitter }),
         };
@@ -180,7 +192,9 @@ impl Program for Streaming {
                 write_each(records, out, |key, arena, row| self.joiner.put(row, codec.pair(key, arena)))
             }
             Reducer::Aggregate => aggregate::reduce(codec, &self.joiner, records, out),
-            Reducer::Script(script) if self.signed_keys().is_some() => script.reduce(codec, &mut Netted::new(records)?, out),
+            Reducer::Script(script) if self.signed_keys().is_some() => {
+                script.reduce(codec, &mut Netted::new(records)?, out)
+            }
             Reducer::Script(script) => script.reduce(codec, records, out),
         }
     }

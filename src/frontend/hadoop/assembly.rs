@@ -8,7 +8,8 @@ use super::task_dir::TaskDir;
 use super::{Args, Refusal, classes, paths};
 use crate::exec::hadoop::{Comparator, KeyFields, Partitioner};
 use crate::exec::script::{
-    CombineScript, Declaration, Joiner, LineMap, PairCodec, Prefix, ReduceScript, Reducer, ReducerLines, Script, Shuffle, Splitter, Streaming,
+    CombineScript, Declaration, Joiner, LineMap, PairCodec, Prefix, ReduceScript, Reducer, ReducerLines,
+    Script, Shuffle, Splitter, Streaming,
 };
 use crate::format::Reading;
 use crate::spelling;
@@ -73,7 +74,8 @@ pub(super) fn assemble(
     let reduce_output = split(properties, REDUCE_OUTPUT, property::REDUCE_OUTPUT_FIELDS)?;
     let last_split = if reducer.is_some() { &reduce_output } else { &side.split };
     let separator = properties.text(property::OUTPUT_SEPARATOR, "\t");
-    let rows = if *last_split == Splitter::KeyOnly { Joiner::KeyOnly } else { Joiner::With(separator.into()) };
+    let rows =
+        if *last_split == Splitter::KeyOnly { Joiner::KeyOnly } else { Joiner::With(separator.into()) };
     let split_bytes = properties.number(property::LEAST_SPLIT, 0, 0..=MAX_NUMBER)?.max(SPLIT_BYTES);
 
     let launcher = Launcher::new(args, properties, tasks, reading.max_line())?;
@@ -100,9 +102,11 @@ pub(super) fn assemble(
     });
     let script = mapper.map(|words| launcher.script(words, launcher.map_retries));
     Ok(Streaming {
-        declaration: Declaration::CommandLine { settings: serde_json::json!([launcher.env, aggregates, tasks.meaning()]).to_string(),
-        shipped: tasks.shipped_files(),
-        split_bytes },
+        declaration: Declaration::CommandLine {
+            settings: serde_json::json!([launcher.env, aggregates, tasks.meaning()]).to_string(),
+            shipped: tasks.shipped_files(),
+            split_bytes,
+        },
         map: LineMap { reading, prefix: side.prefix, script },
         splitter: side.split,
         shuffle,
@@ -149,15 +153,22 @@ fn map_side(properties: &mut Properties, has_script: bool) -> Result<MapSide, Re
     let mut pairs = None;
     if format == InputFormat::KeyValue {
         let separator = properties.separator(property::INPUT_SEPARATOR)?;
-        pairs =
-            Some(Splitter::After { fields: 1, separator: separator.chars().take(1).collect::<String>().into() });
+        pairs = Some(Splitter::After {
+            fields: 1,
+            separator: separator.chars().take(1).collect::<String>().into(),
+        });
     }
     let (input, output) =
         (join(properties, MAP_INPUT)?, split(properties, MAP_OUTPUT, property::MAP_OUTPUT_FIELDS)?);
     if !has_script {
         let keys_are_offsets = pairs.is_none();
         let prefix = if keys_are_offsets { Prefix::Offset(Joiner::with_tab()) } else { Prefix::None };
-        return Ok(MapSide { prefix, split: pairs.unwrap_or_else(Splitter::at_tab), keys_are_offsets, has_script });
+        return Ok(MapSide {
+            prefix,
+            split: pairs.unwrap_or_else(Splitter::at_tab),
+            keys_are_offsets,
+            has_script,
+        });
     }
     let ignore_key =
         input != Joiner::KeyOnly && properties.flag(property::IGNORE_KEY, format == InputFormat::Text);
@@ -220,9 +231,15 @@ fn codec(properties: &mut Properties, parts: usize, side: &MapSide) -> Result<Pa
     Ok(PairCodec::new(Some(partitioner), parts, Comparator(order.transpose()?)))
 }
 
-fn key_fields(properties: &mut Properties, property: Property, options: &str, side: &MapSide) -> Result<KeyFields, Refusal> {
+fn key_fields(
+    properties: &mut Properties,
+    property: Property,
+    options: &str,
+    side: &MapSide,
+) -> Result<KeyFields, Refusal> {
     let (name, between) = (property.name, properties.separator(property::KEY_SEPARATOR)?);
-    let parsed = KeyFields::parse(options, &between).map_err(|problem| Refusal::config(format!("{name}: {problem}")))?;
+    let parsed = KeyFields::parse(options, &between)
+        .map_err(|problem| Refusal::config(format!("{name}: {problem}")))?;
     if let Splitter::After { fields, separator } = &side.split
         && (separator == between.as_bytes() || side.keys_are_offsets)
         && let last = parsed.last_field()
@@ -233,7 +250,9 @@ fn key_fields(properties: &mut Properties, property: Property, options: &str, si
             false => format!("add -mapper cat and set {}={last}", property::MAP_OUTPUT_FIELDS.name),
         };
         let has = spelling::count(*fields, "field");
-        tracing::warn!("{name}: {options} reaches field {last}, but sees only the key, which has {has}; {cure}");
+        tracing::warn!(
+            "{name}: {options} reaches field {last}, but sees only the key, which has {has}; {cure}"
+        );
     }
     Ok(parsed)
 }

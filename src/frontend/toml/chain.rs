@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use super::document::SqlFiles;
 use super::document::{Mistake, Place};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, overlap};
-use super::sql::{Query, SqlFiles};
+use super::sql::Query;
 use super::survey::{Files, Survey};
 use super::writing;
 use crate::format::ReadingOptions;

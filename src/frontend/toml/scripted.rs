@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::exec::hadoop::{Comparator, Partitioner};
 use crate::exec::script::{
-    CombineScript, Declaration, Joiner, LineMap, PairCodec, Prefix, ReduceScript, Reducer, ReducerLines, Script, Scripted, Shuffle, Splitter, Streaming,
+    CombineScript, Declaration, Joiner, LineMap, PairCodec, Prefix, ReduceScript, Reducer, ReducerLines,
+    Script, Scripted, Shuffle, Splitter, Streaming,
 };
 use crate::format::{Format, Reading, ReadingOptions, Upstream};
 use crate::plan::Numbering;
@@ -19,7 +20,11 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     let max_line = reading.max_line();
     let [map, combine, reduce] = [&options.map_script, &options.combine_script, &options.reduce_script]
         .map(|given| given.as_ref().map(|given| script(given, options, max_line)));
-    let reduce = reduce.map(|script| ReduceScript { script, input: Joiner::with_tab(), output: ReducerLines::AsPrinted });
+    let reduce = reduce.map(|script| ReduceScript {
+        script,
+        input: Joiner::with_tab(),
+        output: ReducerLines::AsPrinted,
+    });
     let map = LineMap { script: map, prefix: Prefix::None, reading };
     match reduce {
         Some(reduce) if sorting_key(options).is_none() => streaming(options, map, combine, reduce),

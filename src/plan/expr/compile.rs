@@ -83,7 +83,7 @@ impl Compiler<'_> {
                 let escape = operands.drain(2..).next().map(|it| escape_character(it.syntax)).transpose()?;
                 let [text, source] = array(check.all(operands, Type::Text, "LIKE")?);
                 let pattern = Pattern::new(source.literal(), Grammar::Like { any_case, escape })?;
-Node::Matches(Box::new((pattern, [text, source])))
+                Node::Matches(Box::new((pattern, [text, source])))
             }
         };
         Ok((condition, Some(Type::Bool)))
@@ -123,7 +123,7 @@ Node::Matches(Box::new((pattern, [text, source])))
             ("regexp_matches", 2) => {
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);
                 let pattern = Pattern::new(source.literal(), Grammar::Regex)?;
-Ok((Node::Matches(Box::new((pattern, [text, source]))), Some(Type::Bool)))
+                Ok((Node::Matches(Box::new((pattern, [text, source]))), Some(Type::Bool)))
             }
             ("regexp_extract", 2 | 3) => {
                 let group = arguments.drain(2..).next().map(|group| check.require(group, Type::Int, name));

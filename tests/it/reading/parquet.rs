@@ -9,10 +9,7 @@ type Files = Vec<(String, Vec<u8>)>;
 
 /// What `write_parquet.py` writes: 600 rows in each file. `None` if the tests are to be skipped.
 static FILES: LazyLock<Option<Files>> = LazyLock::new(|| {
-    let imported = Command::new("python3").args(["-c", "import duckdb, pyarrow"]).output();
-    let has_writers = imported.is_ok_and(|it| it.status.success());
-    assert!(has_writers || std::env::var_os("CI").is_none(), "Python lacks duckdb or pyarrow");
-    has_writers.then(|| {
+    crate::sandbox::python_has("duckdb, pyarrow").then(|| {
         let sandbox = Sandbox::new();
         let mut python = Command::new("python3");
         let run = python.args(["-c", include_str!("write_parquet.py")]).arg(sandbox.root()).output().unwrap();

@@ -53,7 +53,7 @@ fn follows_churn(store: Store) {
                 (1, Some(old)) => format!("{old}more in round {round}\n"),
                 _ => format!("{}\n", random.u16(1000..2000)),
             };
-            folder.put(&name, &new);
+            folder.put(&name, new.as_str());
             files.insert(name, new);
         }
     }
@@ -99,7 +99,7 @@ fn large_and_compressed_files_are_read_whole() {
     for folder in [Store::S3, Store::Hdfs].into_iter().filter_map(Folder::new) {
         let (sandbox, padding) = (Sandbox::new(), "x".repeat(1000));
         let text: String = (0..7000).map(|n| format!("{n} {padding}\n")).collect();
-        folder.put("large", &text);
+        folder.put("large", text.as_str());
         folder.put("small.zst", zstd::encode_all(&b"1 x\n"[..], 1).unwrap());
         let keys = "fields = ['n int', 'x']\nreduce = 'aggregate'\nkey = ['length(x)']\nemit = ['count(*)', 'sum(n)']";
         job(&sandbox, &format!("'{}'", folder.url()), keys);

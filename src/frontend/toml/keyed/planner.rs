@@ -50,8 +50,9 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     });
     let having = grouped.having()?;
     let warnings = warnings::find(options, &grouped.calls);
-    let Grouped { columns: [this, other], calls: Calls { aggregates, arguments, .. }, slots, numbers, .. } =
-        grouped;
+    let Grouped {
+        columns: [this, other], calls: Calls { aggregates, arguments, .. }, slots, numbers, ..
+    } = grouped;
 
     let mut columns = [stored(&this), stored(&other)];
     let mut recipes = vec![Recipe { title: None, columns: this }];

@@ -24,7 +24,11 @@ pub(super) fn find(options: &PlanOptions, calls: &Calls) -> Vec<String> {
              output; remove it{keep_key} and have a second job {verb} this one's rows, or use `sql`"
         ));
     }
-    if options.reduce == Reduce::Aggregate && options.key.is_none() && options.order.is_empty() && options.limit.is_none() {
+    if options.reduce == Reduce::Aggregate
+        && options.key.is_none()
+        && options.order.is_empty()
+        && options.limit.is_none()
+    {
         warnings.push(
             "without `key`, each different row is aggregated alone; name the fields to group by in `key`, or write \
              key = [] for one total"
