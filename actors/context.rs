@@ -134,7 +134,8 @@ impl JobContext {
     }
 
     pub fn report(&self) -> JobStatus {
-        let mut status = JobStatus { actors: self.metrics.actors(), ..self.status().clone() };
+        let stages = self.metrics.stages(self.planned().program.stages());
+        let mut status = JobStatus { actors: self.metrics.actors(), stages, ..self.status().clone() };
         let wanted = *self.wanted.lock();
         if let Some(other) =
             wanted.and_then(|load| self.budget.holder(load)).filter(|it| *it != self.job.name)

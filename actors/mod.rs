@@ -36,4 +36,7 @@ pub(crate) use context::{JobContext, Mode, state_dir};
 pub(crate) use engine::Engine;
 pub(crate) use executor::{Executor, Local};
 pub(crate) use runtime::{Budget, Load, Reading, Registry, Sample, guarded};
-pub(crate) use status::{ActorStatus, JobState, JobStatus, Outcome, PartStatus, RejectStatus, Role, Status};
+pub(crate) use status::{
+    ActorStatus, FileRejects, JobState, JobStatus, Outage, Outcome, PartStatus, RejectStatus, Role,
+    StageStatus, Status,
+};

@@ -61,8 +61,16 @@ impl Handler<Prepare> for Publisher {
             }
             context.status().begin(JobState::Publishing);
             let dir = &staged.insert(Staged { dir: output.lock().stage()?, start }).dir;
+            let stages = job.program.stages();
+            let update =
+                (!stages.is_empty()).then(|| context.metrics.update_stage(stages, job.output_stage()));
             let layout = Layout::new(&job, &snapshot, old, manifest)?;
-            let written = worker.wait(|| executor.write(context, &snapshot, layout, dir, generation))?;
+            let written = worker.wait(|| executor.write(context, &snapshot, layout, dir, generation));
+            context.status().merging = None;
+            let written = written?;
+            if let Some(update) = update {
+                update.finish(written.marker.parts.iter().map(|part| part.tally.rows).sum());
+            }
             Ok(prepared.insert(Arc::new(written)).clone())
         })
     }

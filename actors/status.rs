@@ -6,6 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use crate::publish::Progress;
+
+const REMEMBERED_OUTAGES: usize = 10;
+
 /// How a sync ended. Of several jobs' outcomes the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -77,10 +81,14 @@ pub(crate) struct JobStatus {
     pub waiting_for: Option<String>,
     pub input_missing: bool,
     pub restarts: u64,
+    /// The last few, oldest first.
+    pub outages: Vec<Outage>,
     /// Counts publications; 0 before the first.
     pub generation: u64,
     pub published_at: Option<SystemTime>,
     pub publish_duration: Duration,
+    /// Set while reducers write the next generation.
+    pub merging: Option<Progress>,
     /// When the oldest change that the output lacks was noticed.
     pub stale_since: Option<SystemTime>,
     pub pending_files: u64,
@@ -97,8 +105,21 @@ pub(crate) struct JobStatus {
     pub rejected: u64,
     /// The first hundred published rejects.
     pub rejects: Vec<RejectStatus>,
+    /// The first hundred files that have any.
+    pub rejects_by_file: Vec<FileRejects>,
     pub parts: Vec<PartStatus>,
+    pub stages: Vec<StageStatus>,
     pub actors: Vec<ActorStatus>,
+}
+
+/// The time from a job's failure to its recovery.
+#[derive(Clone, Debug)]
+pub(crate) struct Outage {
+    pub since: SystemTime,
+    pub until: Option<SystemTime>,
+    /// The last one.
+    pub error: String,
+    pub restarts: u64,
 }
 
 impl JobStatus {
@@ -112,15 +133,44 @@ impl JobStatus {
     /// A job that keeps failing in the same way says so once.
     pub(super) fn fail(&mut self, error: &str) {
         (self.state, self.waiting_for) = (JobState::Failed, None);
+        match self.outage() {
+            Some(outage) => error.clone_into(&mut outage.error),
+            None => {
+                self.outages.drain(..(self.outages.len() + 1).saturating_sub(REMEMBERED_OUTAGES));
+                self.outages.push(Outage {
+                    since: SystemTime::now(),
+                    until: None,
+                    error: error.into(),
+                    restarts: 0,
+                });
+            }
+        }
         if self.error.replace(error.to_owned()).is_none_or(|earlier| earlier != error) {
             tracing::error!(job = self.name, "{}: {error}", self.name);
         }
     }
 
+    /// Follows a failure.
+    pub(super) fn restart(&mut self) {
+        self.restarts += 1;
+        self.outage().into_iter().for_each(|outage| outage.restarts += 1);
+    }
+
+    /// Returns whether it had failed.
+    pub(super) fn recover(&mut self) -> bool {
+        self.outage().into_iter().for_each(|outage| outage.until = Some(SystemTime::now()));
+        self.error.take().is_some()
+    }
+
+    fn outage(&mut self) -> Option<&mut Outage> {
+        self.outages.last_mut().filter(|outage| outage.until.is_none())
+    }
+
     /// The job cannot publish until `failed` has, which it reads, itself or through others.
     pub(super) fn wait_for(&mut self, failed: &str) {
         let cause = format!("job `{failed}`, which has failed");
-        (self.state, self.error) = (JobState::Waiting, None);
+        self.recover();
+        self.state = JobState::Waiting;
         if self.waiting_for.replace(cause.clone()).is_none_or(|earlier| earlier != cause) {
             tracing::warn!(job = self.name, "{}: the output stays as it was, waiting for {cause}", self.name);
         }
@@ -133,6 +183,26 @@ pub(crate) struct RejectStatus {
     pub line: u64,
     pub cause: String,
     pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FileRejects {
+    pub file: String,
+    pub rejected: u64,
+    /// The first few.
+    pub rejects: Vec<RejectStatus>,
+}
+
+/// One stage's place in its job, and its totals since the start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StageStatus {
+    pub title: String,
+    pub from_inputs: Vec<usize>,
+    pub from_stages: Vec<usize>,
+    pub updates: u64,
+    pub rows: u64,
+    pub seconds: f64,
+    pub at_work: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use actix::{Actor, AsyncContext, Context, Handler, SpawnHandle};
 use notify::event::{ModifyKind, RenameMode};
@@ -14,11 +14,14 @@ use walkdir::WalkDir;
 
 use super::context::JobContext;
 use super::messages::replies;
+use super::status::JobState;
 use crate::catalog::Hints;
 use crate::source::Identity;
 
 /// An input that is missing cannot be watched, so it is looked for this often.
 const RETURN_INTERVAL: Duration = Duration::from_millis(500);
+/// Each generation is a new directory, which is cheaper to look at than to watch.
+const OUTPUT_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Watcher {
@@ -37,6 +40,22 @@ struct Watched {
     roots: HashMap<PathBuf, Identity>,
     awaits_return: bool,
     has_warned: bool,
+    /// The generation whose files were checked last, and when its directory had changed.
+    checked: (u64, Option<SystemTime>),
+}
+
+impl Watched {
+    /// Asks for a round if someone has removed the output, or a file of it.
+    fn check_output(&mut self) {
+        let job = &self.context;
+        let is_current = job.status().state == JobState::Current;
+        let Some(publication) = job.publication.lock().clone().filter(|_| is_current) else { return };
+        let now =
+            (publication.marker.generation, job.job.output.dir.metadata().and_then(|it| it.modified()).ok());
+        if std::mem::replace(&mut self.checked, now) != now && !publication.is_intact() {
+            job.hint(Hints::Paths(Default::default()));
+        }
+    }
 }
 
 /// Asks for a job's inputs to be watched, should they be new or have been replaced.
@@ -48,6 +67,11 @@ replies!(Watch => (), Unwatch => (), Event => ());
 
 impl Actor for Watcher {
     type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Self::Context) {
+        context
+            .run_interval(OUTPUT_INTERVAL, |this, _| this.jobs.values_mut().for_each(Watched::check_output));
+    }
 }
 
 impl Handler<Watch> for Watcher {
@@ -63,6 +87,7 @@ impl Handler<Watch> for Watcher {
                 roots: HashMap::new(),
                 awaits_return: false,
                 has_warned: false,
+                checked: (0, None),
             }
         });
         self.watch_roots(&job, context);

@@ -3,33 +3,38 @@
 use crate::Result;
 use crate::actors::context::JobContext;
 use crate::actors::publisher::Published;
-use crate::actors::status::{JobState, JobStatus, PartStatus, RejectStatus};
+use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus};
 use crate::catalog::{Snapshot, Store};
+use crate::plan::Reject;
 use crate::publish::{Counts, Marker};
 use crate::spelling::{as_column, bytes_as_column, count};
 
 const LISTED_REJECTS: usize = 100;
+const LISTED_FILES: usize = 100;
+const LISTED_BY_FILE: usize = 3;
 const LOGGED_REJECTS: usize = 5;
 
 /// The state has caught up with the input.
 pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -> Result<()> {
-    let mut rejects = Vec::new();
-    for listed in snapshot.rejects() {
-        let (file, listed) = listed?;
-        rejects.extend(listed.into_iter().take(LISTED_REJECTS - rejects.len()).map(|reject| RejectStatus {
-            file: file.clone(),
+    let (mut rejects, mut by_file) = (Vec::new(), Vec::new());
+    for found in snapshot.rejects().take(LISTED_FILES) {
+        let found = found?;
+        let room = LISTED_REJECTS - rejects.len();
+        let status = |reject: Reject| RejectStatus {
+            file: found.file.clone(),
             line: reject.line,
             cause: reject.cause,
             text: bytes_as_column(&reject.text),
-        }));
-        if rejects.len() == LISTED_REJECTS {
-            break;
-        }
+        };
+        let mut listed = Vec::from_iter(found.first(room.max(LISTED_BY_FILE))?.into_iter().map(status));
+        rejects.extend(listed.iter().take(room).cloned());
+        listed.truncate(LISTED_BY_FILE);
+        by_file.push(FileRejects { rejected: found.count()?, file: found.file, rejects: listed });
     }
     let mut status = context.status();
     let new: Vec<_> =
         rejects.iter().filter(|it| !status.rejects.contains(it)).take(LOGGED_REJECTS).cloned().collect();
-    (status.rejects, status.rejected) = (rejects, snapshot.totals.rejected);
+    (status.rejects, status.rejects_by_file, status.rejected) = (rejects, by_file, snapshot.totals.rejected);
     (status.files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
     (status.runs, status.run_bytes) = store.run_sizes();
     (status.pending_files, status.pending_bytes) = (0, 0);
@@ -74,7 +79,7 @@ pub(super) fn published(
     (status.state, status.ready) = (JobState::Current, true);
     let (lag, recovered) = (
         status.stale_since.take().and_then(|it| it.elapsed().ok()),
-        status.error.take().or(status.waiting_for.take()).is_some(),
+        status.recover() | status.waiting_for.take().is_some(),
     );
     drop(status);
 

@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::State;
 use crate::actors::messages::{Origin, Split};
@@ -84,13 +83,13 @@ impl State {
 
     /// Returns how many rows they were.
     fn send(&mut self, rows: StageRows) -> Result<u64> {
-        let (start, stage, rows) = (Instant::now(), rows.stage, Arc::new(rows));
+        let (stage, rows, metrics) = (rows.stage, Arc::new(rows), self.context.metrics.clone());
+        let update = metrics.update_stage(rows.program.stages(), stage);
         let sender = Sender::Stage(stage);
         let split = Split { version: self.store.version_of(&sender), origin: Origin::Stage(stage) };
         let sent = self.executor.send(&self.context, self.store.run_dir(), rows.clone(), split)?;
         self.store.receive(&sender, Some(sent), String::new());
-        let title = &rows.program.stages()[stage].title;
-        self.context.metrics.stage_updated(stage, title, rows.given(), start.elapsed());
+        update.finish(rows.given());
         self.narrow().map(|()| rows.given())
     }
 }

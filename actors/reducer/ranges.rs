@@ -57,6 +57,7 @@ pub(in crate::actors) fn write_generation(
     let share = context.share(budget.merge_load(views, bytes))?;
     let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
     let mut draft = Draft::new(context.planned(), staging.to_owned(), views.to_vec(), layout, sizes)?;
+    context.status().merging = Some(draft.progress.clone());
     let pieces = draft.pieces().len();
     let reducers = reducers.min(pieces);
     if draft.needs_counting() {

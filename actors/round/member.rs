@@ -118,8 +118,10 @@ impl Member {
         } else if context.kill.check().is_ok() {
             self.backoff.fail(Instant::now());
             let mut status = context.status();
-            status.restarts += u64::from(context.mode == Mode::Watch);
             status.fail(&error.to_string());
+            if context.mode == Mode::Watch {
+                status.restart();
+            }
         }
     }
 

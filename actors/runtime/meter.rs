@@ -9,7 +9,8 @@ use metrics::{describe_counter, describe_gauge, describe_histogram};
 use parking_lot::Mutex;
 
 use super::registry::{Registry, Sample};
-use crate::actors::status::{ActorStatus, Role};
+use crate::actors::status::{ActorStatus, Role, StageStatus};
+use crate::plan::Stage;
 
 const RECORDS: &str = "mrstream_actor_records_total";
 const BYTES: &str = "mrstream_actor_bytes_total";
@@ -22,6 +23,9 @@ const PUBLISH_TIME: &str = "mrstream_job_publish_duration_seconds";
 const STAGE_UPDATES: &str = "mrstream_stage_updates_total";
 const STAGE_ROWS: &str = "mrstream_stage_rows_total";
 const STAGE_TIME: &str = "mrstream_stage_seconds_total";
+
+/// A title quotes its query, which may be of any length.
+const LABEL_CHARS: usize = 80;
 
 fn describe() {
     describe_counter!(RECORDS, "Records that the actor has passed on.");
@@ -43,6 +47,8 @@ pub struct Metrics {
     job: Label,
     /// They outlast the actors, so that totals go on from one pipeline to the next.
     meters: Mutex<BTreeMap<Role, Vec<Arc<Meter>>>>,
+    /// The stage that is being updated, and up to when its time is counted.
+    updating: Mutex<Option<(Vec<Label>, Instant)>>,
     pub latency: Histogram,
     pub publish_time: Histogram,
 }
@@ -53,7 +59,14 @@ impl Metrics {
         registry.record(describe);
         let [latency, publish_time] =
             [LATENCY, PUBLISH_TIME].map(|name| registry.record(|| histogram!(name, vec![job.clone()])));
-        let this = Self { registry, job, meters: Mutex::default(), latency, publish_time };
+        let this = Self {
+            registry,
+            job,
+            meters: Mutex::default(),
+            updating: Mutex::default(),
+            latency,
+            publish_time,
+        };
         Role::ALL.into_iter().for_each(|role| drop(this.meter(role)));
         this
     }
@@ -73,19 +86,45 @@ impl Metrics {
         vec![self.job.clone(), Label::new("actor", role.name()), Label::new("index", index.to_string())]
     }
 
-    /// Notes that the stage with this number has sent so many `rows` on.
-    pub fn stage_updated(&self, stage: usize, title: &str, rows: u64, took: Duration) {
-        let labels = vec![
-            self.job.clone(),
-            Label::new("stage", stage.to_string()),
-            Label::new("title", title.to_owned()),
-        ];
-        for (name, more) in [(STAGE_UPDATES, 1), (STAGE_ROWS, rows), (STAGE_TIME, took.as_nanos() as u64)] {
-            self.registry.record(|| counter!(name, labels.clone())).increment(more);
+    fn stage_labels(&self, stages: &[Stage], stage: usize) -> Vec<Label> {
+        let title: String = stages[stage].title.chars().take(LABEL_CHARS).collect();
+        vec![self.job.clone(), Label::new("stage", stage.to_string()), Label::new("title", title)]
+    }
+
+    /// Counts the time as that of one of `stages`, for as long as the result lives.
+    pub fn update_stage(&self, stages: &[Stage], stage: usize) -> StageUpdate<'_> {
+        let labels = self.stage_labels(stages, stage);
+        *self.updating.lock() = Some((labels.clone(), Instant::now()));
+        StageUpdate { metrics: self, labels }
+    }
+
+    fn lap_stage(&self) {
+        if let Some((labels, since)) = &mut *self.updating.lock() {
+            let spent = std::mem::replace(since, Instant::now()).elapsed().as_nanos() as u64;
+            self.registry.record(|| counter!(STAGE_TIME, labels.clone())).increment(spent);
         }
     }
 
+    pub fn stages(&self, stages: &[Stage]) -> Vec<StageStatus> {
+        self.lap_stage();
+        let report = |(number, stage): (usize, &Stage)| {
+            let labels = self.stage_labels(stages, number);
+            let value = |name| self.registry.value(&Key::from_parts(name, labels.clone()));
+            StageStatus {
+                title: stage.title.clone(),
+                from_inputs: stage.inputs.clone(),
+                from_stages: stage.stages.clone(),
+                updates: value(STAGE_UPDATES),
+                rows: value(STAGE_ROWS),
+                seconds: Duration::from_nanos(value(STAGE_TIME)).as_secs_f64(),
+                at_work: self.updating.lock().as_ref().is_some_and(|(updating, _)| *updating == labels),
+            }
+        };
+        stages.iter().enumerate().map(report).collect()
+    }
+
     pub fn samples(&self) -> Vec<Sample> {
+        self.lap_stage();
         self.meters.lock().values().flatten().for_each(|meter| meter.lap(None));
         self.registry.samples()
     }
@@ -107,6 +146,28 @@ impl Metrics {
             }
         };
         self.meters.lock().values().flat_map(|meters| meters.iter().enumerate()).map(report).collect()
+    }
+}
+
+/// One update of a stage, while it lasts.
+pub struct StageUpdate<'a> {
+    metrics: &'a Metrics,
+    labels: Vec<Label>,
+}
+
+impl StageUpdate<'_> {
+    /// It has sent so many `rows` on.
+    pub fn finish(self, rows: u64) {
+        for (name, more) in [(STAGE_UPDATES, 1), (STAGE_ROWS, rows)] {
+            self.metrics.registry.record(|| counter!(name, self.labels.clone())).increment(more);
+        }
+    }
+}
+
+impl Drop for StageUpdate<'_> {
+    fn drop(&mut self) {
+        self.metrics.lap_stage();
+        *self.metrics.updating.lock() = None;
     }
 }
 

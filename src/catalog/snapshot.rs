@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::database::Catalog;
-use super::files::Rejects;
+use super::files::{RejectingFile, Rejects};
 use super::head::Lineage;
 use super::store::Store;
 use super::totals::Totals;
 use crate::Result;
-use crate::plan::{Job, Parts, Reject};
+use crate::plan::{Job, Parts};
 use crate::shuffle::{RunDir, View};
 
 pub(crate) struct Snapshot {
@@ -51,8 +51,8 @@ impl Store {
 }
 
 impl Snapshot {
-    /// The rejects that are listed, by file and line.
-    pub fn rejects(&self) -> impl Iterator<Item = Result<(String, Vec<Reject>)>> {
+    /// The files that have rejects, by name.
+    pub fn rejects(&self) -> impl Iterator<Item = Result<RejectingFile<'_>>> {
         self.rejects.iter().flat_map(Rejects::iter)
     }
 }

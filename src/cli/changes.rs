@@ -16,7 +16,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// keeps none may have to come from one.
 pub(super) fn print(settings: &Settings, job: &Job, since: u64, follow: bool) -> Result<()> {
     let state_dir = state_dir(settings, job);
-    let (mut changes, mut stdout) = (Changes { job, state_dir: &state_dir, since }, io::stdout().lock());
+    let (mut changes, mut stdout) =
+        (Changes { job, state_dir: &state_dir, since, limit: None }, io::stdout().lock());
     loop {
         let copied;
         (copied, changes.since) = match Client::connect(settings)?.filter(|_| changes.since == 0) {

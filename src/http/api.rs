@@ -7,8 +7,10 @@ use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Json, Path, Query, QueryConfig};
 use serde::{Deserialize, Serialize};
 
+use super::details::Details;
+use super::overview::Overview;
 use super::preview::{self, Preview};
-use super::{AppState, JobReport, Problem, Report, changes, rows};
+use super::{AppState, Problem, Report, changes, download, rows};
 use crate::actors::{JobContext, Outcome};
 use crate::suggest::nearest;
 
@@ -22,10 +24,12 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
     config
         .app_data(QueryConfig::default().error_handler(bad_query))
         .service(web::resource("/status").get(status))
+        .service(web::resource("/jobs").get(jobs))
         .service(web::resource("/sync").post(sync))
         .service(web::resource("/jobs/{name}").get(job))
         .service(web::resource("/jobs/{name}/preview").get(preview))
         .service(web::resource("/jobs/{name}/changes").get(changes))
+        .service(web::resource("/jobs/{name}/download").get(download))
         .service(web::resource("/jobs/{name}/rows").get(rows));
 }
 
@@ -37,8 +41,16 @@ async fn sync(app: Data<AppState>) -> Json<Synced> {
     Json(Synced { outcome: app.engine.sync().await })
 }
 
-async fn job(app: Data<AppState>, name: Path<String>) -> Result<Json<JobReport>, Problem> {
-    Ok(Json(JobReport::from(&find(&app, &name)?.report())))
+async fn jobs(app: Data<AppState>) -> Json<Overview> {
+    Json(Overview::new(app.report(), &app.engine.jobs()))
+}
+
+async fn job(app: Data<AppState>, name: Path<String>) -> Result<Json<Details>, Problem> {
+    Ok(Json(Details::of(&*find(&app, &name)?)))
+}
+
+async fn download(app: Data<AppState>, name: Path<String>) -> Result<HttpResponse, Problem> {
+    download::answer(find(&app, &name)?).await
 }
 
 async fn preview(
@@ -57,7 +69,7 @@ async fn rows(
     Query(parameters): Query<Vec<(String, String)>>,
 ) -> Result<HttpResponse, Problem> {
     let (job, wanted) = (find(&app, &name)?, rows::Wanted::parse(parameters)?);
-    Ok(web::block(move || wanted.read(&job)).await??.into_response())
+    wanted.answer(job).await
 }
 
 async fn changes(

@@ -3,21 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
-use actix_web::{HttpResponse, web};
 use serde::Deserialize;
-use tokio::sync::Semaphore;
 
 use super::problem::Problem;
-use super::rows;
+use super::stream;
 use crate::actors::JobContext;
 use crate::publish::Changes;
 
 const LONGEST_WAIT: f64 = 3600.0;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
-
-/// Each answer takes a few megabytes while it is being written.
-static WRITERS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +22,7 @@ pub(super) struct Wanted {
     /// Seconds.
     #[serde(default)]
     wait: f64,
+    limit: Option<u64>,
 }
 
 impl Wanted {
@@ -34,7 +31,7 @@ impl Wanted {
         self,
         find: impl Fn() -> Result<Arc<JobContext>, Problem>,
     ) -> Result<HttpResponse, Problem> {
-        let Self { since, wait } = self;
+        let Self { since, wait, limit } = self;
         if !(0.0..=LONGEST_WAIT).contains(&wait) {
             return Err(Problem::new(StatusCode::BAD_REQUEST, "`wait` must be from 0 to 3600 seconds"));
         }
@@ -42,13 +39,12 @@ impl Wanted {
         while find()?.generation() == since && Instant::now() < give_up {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
-        let (context, turn) = (find()?, WRITERS.acquire().await.expect("it stays open"));
+        let context = find()?;
         let spool = move || {
-            let _turn = turn;
-            Changes { job: &context.job, state_dir: &context.state_dir, since }
+            Changes { job: &context.job, state_dir: &context.state_dir, since, limit }
                 .spool(|| context.publication())
         };
-        let (file, generation) = web::block(spool).await?.map_err(rows::problem)?;
-        Ok(rows::send_lines(file, generation, "application/x-ndjson"))
+        let (file, generation) = stream::in_turn(spool).await?;
+        Ok(stream::send(HttpResponse::Ok().content_type("application/x-ndjson"), generation, file))
     }
 }

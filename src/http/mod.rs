@@ -2,13 +2,17 @@
 
 mod api;
 mod changes;
+mod details;
+mod download;
 mod guard;
 mod metrics;
+mod overview;
 mod page;
 mod preview;
 mod problem;
 mod report;
 mod rows;
+mod stream;
 mod token;
 
 use std::net::{SocketAddr, TcpListener};
@@ -61,7 +65,10 @@ impl Server {
             let app = App::new().app_data(shared.clone()).configure(routes);
             app.wrap(from_fn(guard::refuse_other_sites)).wrap(guard::browser_rules())
         };
-        let server = HttpServer::new(factory).workers(1).worker_max_blocking_threads(2).disable_signals();
+        let server = HttpServer::new(factory)
+            .workers(1)
+            .worker_max_blocking_threads(stream::LONG_READS + 2)
+            .disable_signals();
         // A `sync` that is interrupted must give its connection back.
         let server = server.max_connections(max_connections()).h1_allow_half_closed(false);
         let mut server = server.listen(listener).map_err(cannot_serve)?.run();

@@ -6,7 +6,6 @@ use actix_web::http::StatusCode;
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
-use super::rows::problem;
 use crate::actors::JobContext;
 use crate::error::At;
 use crate::format::Encoder;
@@ -53,7 +52,7 @@ pub(super) fn read(context: &JobContext, wanted: &Wanted) -> Result<Preview, Pro
             &Encoder::text(),
             &mut take,
         );
-        return Ok(Preview { generation: found.map_err(problem)?.generation, ..preview });
+        return Ok(Preview { generation: found.map_err(Problem::of_reading)?.generation, ..preview });
     }
     for (file, _) in generation.files().skip(wanted.part) {
         if !preview.take(generation.lines(file)?, wanted.lines).at(dir)? {

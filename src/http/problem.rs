@@ -7,6 +7,8 @@ use actix_web::http::{StatusCode, header};
 use actix_web::{HttpResponse, ResponseError};
 use serde::Serialize;
 
+use crate::error::Kind;
+
 #[derive(Debug, Serialize, thiserror::Error)]
 #[error("{error}")]
 pub(super) struct Problem {
@@ -18,6 +20,16 @@ pub(super) struct Problem {
 impl Problem {
     pub fn new(status: StatusCode, message: impl Display) -> Self {
         Self { status, error: message.to_string() }
+    }
+
+    /// Why rows could not be read.
+    pub fn of_reading(error: crate::Error) -> Self {
+        match error.kind() {
+            Kind::Usage => Self::new(StatusCode::BAD_REQUEST, error),
+            Kind::Gone => Self::new(StatusCode::GONE, error),
+            Kind::Failed => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
+            _ => error.into(),
+        }
     }
 }
 

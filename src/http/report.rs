@@ -5,17 +5,21 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::actors::{ActorStatus, JobState, JobStatus, PartStatus, RejectStatus, Role, Status};
+use crate::actors::{
+    ActorStatus, FileRejects, JobState, JobStatus, Outage, PartStatus, RejectStatus, Role, StageStatus,
+    Status,
+};
+use crate::publish::Progress;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Report {
+pub(crate) struct Report<Job = JobReport> {
     pub version: String,
     pub time: f64,
     pub memory_budget_bytes: u64,
     pub memory_reserved_bytes: u64,
     /// Why the last SIGHUP changed nothing.
     pub reload_error: Option<String>,
-    pub jobs: Vec<JobReport>,
+    pub jobs: Vec<Job>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,9 +32,12 @@ pub(crate) struct JobReport {
     pub waiting_for: Option<String>,
     pub input_missing: bool,
     pub restarts: u64,
+    #[serde(default)]
+    pub outages: Vec<OutageReport>,
     pub generation: u64,
     pub published_at: Option<f64>,
     pub publish_seconds: f64,
+    pub publish_progress: Option<f64>,
     /// The age of the oldest change that the output lacks; 0 if there is none.
     pub lag_seconds: f64,
     pub pending_files: u64,
@@ -46,8 +53,20 @@ pub(crate) struct JobReport {
     pub built_in_counters: BTreeMap<String, i64>,
     pub rejected: u64,
     pub rejects: Vec<RejectStatus>,
+    #[serde(default)]
+    pub rejects_by_file: Vec<FileRejects>,
     pub parts: Vec<PartStatus>,
+    #[serde(default)]
+    pub stages: Vec<StageStatus>,
     pub actors: Vec<ActorReport>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct OutageReport {
+    pub failed_at: f64,
+    pub recovered_at: Option<f64>,
+    pub error: String,
+    pub restarts: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -86,9 +105,11 @@ impl From<&JobStatus> for JobReport {
             waiting_for: job.waiting_for.clone(),
             input_missing: job.input_missing,
             restarts: job.restarts,
+            outages: job.outages.iter().map(OutageReport::from).collect(),
             generation: job.generation,
             published_at: job.published_at.map(unix),
             publish_seconds: job.publish_duration.as_secs_f64(),
+            publish_progress: job.merging.as_ref().map(Progress::share),
             lag_seconds: job.stale_since.and_then(|it| it.elapsed().ok()).unwrap_or_default().as_secs_f64(),
             pending_files: job.pending_files,
             pending_bytes: job.pending_bytes,
@@ -103,8 +124,21 @@ impl From<&JobStatus> for JobReport {
             built_in_counters: job.built_in_counters.clone(),
             rejected: job.rejected,
             rejects: job.rejects.clone(),
+            rejects_by_file: job.rejects_by_file.clone(),
             parts: job.parts.clone(),
+            stages: job.stages.clone(),
             actors: job.actors.iter().map(ActorReport::from).collect(),
+        }
+    }
+}
+
+impl From<&Outage> for OutageReport {
+    fn from(Outage { since, until, error, restarts }: &Outage) -> Self {
+        Self {
+            failed_at: unix(*since),
+            recovered_at: until.map(unix),
+            error: error.clone(),
+            restarts: *restarts,
         }
     }
 }
@@ -124,6 +158,6 @@ impl From<&ActorStatus> for ActorReport {
     }
 }
 
-fn unix(time: SystemTime) -> f64 {
+pub(super) fn unix(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
 }

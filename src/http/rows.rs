@@ -1,17 +1,18 @@
-//! Rows of a job's output, by key or by page, all of one generation.
+//! Rows of a job's output, by key, by text or by page, all of one generation.
 
 use std::fs::File;
-use std::io::{BufWriter, Read, Seek, Write};
+use std::io::{BufWriter, Seek, Write};
+use std::sync::Arc;
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
-use bytes::Bytes;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::problem::Problem;
+use super::stream;
 use crate::actors::JobContext;
-use crate::error::{At, Kind};
+use crate::error::At;
 use crate::format::Encoder;
 use crate::publish::{Found, Lookup, Printing};
 use crate::value::Column;
@@ -20,11 +21,12 @@ const DEFAULT_ROWS: u64 = 100;
 const MAX_ROWS: u64 = 10_000;
 /// A page of long rows ends early.
 const PAGE_BYTES: usize = 4 << 20;
-const SENT_AT_ONCE: u64 = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Wanted {
     lookup: Lookup,
+    /// In lower case.
+    contains: Option<String>,
     limit: Option<u64>,
     /// `None` for JSON.
     printing: Option<Printing>,
@@ -38,12 +40,6 @@ struct Page {
     more: bool,
 }
 
-pub(super) enum Answer {
-    Page(Vec<u8>),
-    /// Lines wait on disk, so that a slow client holds neither memory nor a thread.
-    Lines(File, u64),
-}
-
 impl Wanted {
     /// `key` may be given many times, which a derived parser would refuse.
     pub fn parse(parameters: Vec<(String, String)>) -> Result<Self, Problem> {
@@ -54,6 +50,7 @@ impl Wanted {
             match (&*name, &*value) {
                 ("key", _) => wanted.lookup.key.push(value),
                 _ if seen.contains(&name) => return Err(bad(format!("`{name}` is given twice"))),
+                ("contains", _) => wanted.contains = Some(value.to_lowercase()),
                 ("offset", _) => wanted.lookup.offset = number()?,
                 ("limit", _) => wanted.limit = Some(number()?),
                 ("format", "json") => {}
@@ -62,7 +59,7 @@ impl Wanted {
                 ("format", _) => return Err(bad("`format` must be json, text or output")),
                 _ => {
                     return Err(bad(format!(
-                        "there is no parameter `{name}`; there are key, offset, limit and format"
+                        "there is no parameter `{name}`; there are key, contains, offset, limit and format"
                     )));
                 }
             }
@@ -71,18 +68,38 @@ impl Wanted {
         if wanted.printing.is_none() && wanted.limit > Some(MAX_ROWS) {
             return Err(bad("`limit` may be 10,000 at most; ask for more pages, or for format=text"));
         }
+        if wanted.printing.is_some() && wanted.contains.is_some() {
+            return Err(bad("`contains` needs format=json; lines can be searched with grep"));
+        }
         Ok(wanted)
     }
 
-    pub fn read(&self, context: &JobContext) -> Result<Answer, Problem> {
-        let answer =
-            self.printing.map_or_else(|| self.page(context), |printing| self.lines(context, printing));
-        answer.map_err(problem)
+    pub async fn answer(self, context: Arc<JobContext>) -> Result<HttpResponse, Problem> {
+        let Some(printing) = self.printing else {
+            let page = match self.contains {
+                Some(_) => stream::in_turn(move || self.page(&context)).await?,
+                None => web::block(move || self.page(&context)).await?.map_err(Problem::of_reading)?,
+            };
+            return Ok(HttpResponse::Ok().json(page));
+        };
+        let is_long = self.lookup.key.is_empty() && self.limit.is_none_or(|limit| limit > MAX_ROWS);
+        let lines = move || self.lines(&context, printing);
+        let (file, generation) = match is_long {
+            true => stream::in_turn(lines).await?,
+            false => web::block(lines).await?.map_err(Problem::of_reading)?,
+        };
+        Ok(stream::send(HttpResponse::Ok().content_type("text/plain; charset=utf-8"), generation, file))
     }
 
-    fn page(&self, context: &JobContext) -> crate::Result<Answer> {
+    fn page(mut self, context: &JobContext) -> crate::Result<Page> {
         let (limit, mut rows, mut bytes) = (self.limit.unwrap_or(DEFAULT_ROWS), Vec::new(), 0);
+        // The offset counts rows that match, which the look-up cannot tell.
+        let mut skipped =
+            0..if self.contains.is_some() { std::mem::take(&mut self.lookup.offset) } else { 0 };
         let mut take = |row: &[u8]| {
+            if self.contains.as_ref().is_some_and(|text| !has_text(row, text)) || skipped.next().is_some() {
+                return Ok(true);
+            }
             let has_room = (rows.len() as u64) < limit && bytes < PAGE_BYTES;
             rows.extend(has_room.then(|| serde_json::from_slice(row).expect("a row is spelled as JSON")));
             bytes += row.len();
@@ -92,56 +109,30 @@ impl Wanted {
             self.lookup.find(&context.job, || context.publication(), &Encoder::Cells, &mut take)?;
         let columns =
             Column::with_unique_names(context.job.program.columns()).into_iter().map(|it| it.name).collect();
-        Ok(Answer::Page(
-            serde_json::to_vec(&Page { generation, columns, rows, more }).expect("a page can be encoded"),
-        ))
+        Ok(Page { generation, columns, rows, more })
     }
 
-    fn lines(&self, context: &JobContext, printing: Printing) -> crate::Result<Answer> {
-        let dir = context.state_dir.ancestors().find(|dir| dir.is_dir()).unwrap_or(&context.state_dir);
+    fn lines(&self, context: &JobContext, printing: Printing) -> crate::Result<(File, u64)> {
+        let dir = stream::scratch(context);
         let mut file = BufWriter::new(tempfile::tempfile_in(dir).at(dir)?);
         let mut write = |lines: &[u8]| file.write_all(lines).at(dir).map(|()| true);
         let generation =
             self.lookup.print(&context.job, || context.publication(), printing, self.limit, &mut write)?;
         let mut file = file.into_inner().map_err(|error| error.into_error()).at(dir)?;
         file.rewind().at(dir)?;
-        Ok(Answer::Lines(file, generation))
+        Ok((file, generation))
     }
 }
 
-impl Answer {
-    pub fn into_response(self) -> HttpResponse {
-        match self {
-            Self::Page(json) => HttpResponse::Ok().content_type("application/json").body(json),
-            Self::Lines(file, generation) => send_lines(file, generation, "text/plain; charset=utf-8"),
-        }
-    }
-}
-
-pub(super) fn send_lines(file: File, generation: u64, content_type: &str) -> HttpResponse {
-    let next = async |file: File| {
-        let read = move || {
-            let mut bytes = Vec::new();
-            let len = (&file).take(SENT_AT_ONCE).read_to_end(&mut bytes)?;
-            std::io::Result::Ok((len > 0).then(|| (Bytes::from(bytes), file)))
-        };
-        web::block(read).await.map_err(std::io::Error::other)?
-    };
-    HttpResponse::Ok()
-        .content_type(content_type)
-        .insert_header(("Mrstream-Generation", generation))
-        .streaming(futures::stream::try_unfold(file, next))
+/// Whether a cell of the `row`, which is JSON, has the lower-case `text` in any case.
+fn has_text(row: &[u8], text: &str) -> bool {
+    let cells: Vec<&RawValue> = serde_json::from_slice(row).expect("a row is spelled as JSON");
+    cells.into_iter().map(RawValue::get).any(|cell| match cell.starts_with('"') {
+        true => serde_json::from_str::<String>(cell).is_ok_and(|cell| cell.to_lowercase().contains(text)),
+        false => cell != "null" && cell.contains(text),
+    })
 }
 
 fn bad(message: impl std::fmt::Display) -> Problem {
     Problem::new(StatusCode::BAD_REQUEST, message)
-}
-
-pub(super) fn problem(error: crate::Error) -> Problem {
-    match error.kind() {
-        Kind::Usage => bad(error),
-        Kind::Gone => Problem::new(StatusCode::GONE, error),
-        Kind::Failed => Problem::new(StatusCode::SERVICE_UNAVAILABLE, error),
-        _ => error.into(),
-    }
 }

@@ -103,7 +103,10 @@ impl<'a> MapOutput<'a> {
     pub fn reject_weighted(&mut self, line: u64, cause: impl ToString, text: &[u8], weight: i64) {
         self.rejected = self.rejected.wrapping_add_signed(weight);
         if weight > 0 && self.rejects.len() < Reject::MAX_PER_FILE {
-            let text = text[..text.len().min(Reject::MAX_TEXT)].to_vec();
+            // A character of UTF-8 has at most three bytes that go on with it.
+            let goes_on = |at: &usize| text.get(*at).is_some_and(|byte| byte & 0xC0 == 0x80);
+            let cut = (Reject::MAX_TEXT - 3..=Reject::MAX_TEXT).rfind(|at| !goes_on(at));
+            let text = text[..text.len().min(cut.unwrap_or(Reject::MAX_TEXT))].to_vec();
             self.rejects.push(Reject { line, cause: cause.to_string(), text });
         }
     }

@@ -95,6 +95,16 @@ pub(crate) struct Input {
     pub files: FileSet,
     pub reading: Arc<Reading>,
     pub origin: Origin,
+    /// The table that it is, if it is one.
+    pub table: Option<String>,
+    /// The jobs whose rows or parts it takes.
+    pub upstream: Vec<String>,
+}
+
+impl Input {
+    pub fn of_files(files: FileSet, reading: Arc<Reading>) -> Self {
+        Self { files, reading, origin: Origin::Files, table: None, upstream: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

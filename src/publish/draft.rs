@@ -1,10 +1,12 @@
 //! The next generation, while reducers write it piece by piece.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use super::assembly::{Assembly, Origin};
-use super::layout::Layout;
+use super::layout::{Layout, record_bytes};
 use super::marker::Part;
 use super::part::PartFile;
 use super::piece::{Piece, Tools, WrittenPiece};
@@ -30,6 +32,18 @@ pub(crate) struct Draft {
     /// For each piece, its turn and what the counting pass found in it.
     turns: Vec<Turn>,
     counted: Vec<OnceLock<Tally>>,
+    pub progress: Progress,
+}
+
+/// How many records reducers have merged, of about how many.
+#[derive(Clone, Debug)]
+pub(crate) struct Progress(Arc<AtomicU64>, u64);
+
+impl Progress {
+    /// From 0 to 1.
+    pub fn share(&self) -> f64 {
+        (self.0.load(Relaxed) as f64 / self.1.max(1) as f64).min(1.0)
+    }
 }
 
 enum Drafted {
@@ -46,6 +60,7 @@ impl Draft {
         mut layout: Layout,
         sizes: MergeSizes,
     ) -> Result<Self> {
+        let progress = Progress(Arc::default(), layout.bytes() / record_bytes(&views));
         let (mut parts, mut pieces) = (Vec::new(), Vec::new());
         for (part, slot) in std::mem::take(&mut layout.slots).into_iter().enumerate() {
             let batches = match slot {
@@ -70,7 +85,7 @@ impl Draft {
         let turns =
             pieces.iter().map(|piece| if piece.starts_part { Turn::from(0) } else { Turn::new() }).collect();
         let counted = vec![OnceLock::new(); pieces.len()];
-        Ok(Self { job, dir, views, sizes, layout, parts, pieces, turns, counted })
+        Ok(Self { job, dir, views, sizes, layout, parts, pieces, turns, counted, progress })
     }
 
     pub fn pieces(&self) -> &[Piece] {
@@ -123,7 +138,13 @@ impl Draft {
         spare: &mut Vec<Vec<u8>>,
         wait: &dyn Fn(&Turn) -> Result<u64>,
     ) -> Result<()> {
-        let tools = Tools { job: &self.job, views: &self.views, sizes: self.sizes, scratch: &self.dir };
+        let tools = Tools {
+            job: &self.job,
+            views: &self.views,
+            sizes: self.sizes,
+            scratch: &self.dir,
+            merged: Some(&self.progress.0),
+        };
         let next =
             self.pieces.get(place + 1).filter(|next| !next.starts_part).map(|next| &self.turns[next.place]);
         self.pieces[place].write_in_turn(tools, (self.file_of(place), &self.turns[place], next), spare, wait)

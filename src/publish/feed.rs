@@ -21,6 +21,8 @@ pub(crate) struct Changes<'a> {
     pub job: &'a Job,
     pub state_dir: &'a Path,
     pub since: u64,
+    /// The most removals to give of each generation, and the most additions.
+    pub limit: Option<u64>,
 }
 
 impl Changes<'_> {
@@ -63,8 +65,8 @@ impl Changes<'_> {
                 log.between(self.since, last, self.job.output.changes).filter(|_| self.since < last);
             for (generation, run) in between.ok_or_else(|| self.gone(last))? {
                 let views = Vec::from_iter(run.map(|id| log.view(id)).transpose()?);
-                write_rows(generation, &views, i64::is_negative, write)?;
-                write_rows(generation, &views, i64::is_positive, write)?;
+                self.write_rows(generation, &views, i64::is_negative, write)?;
+                self.write_rows(generation, &views, i64::is_positive, write)?;
             }
             return Ok(last);
         }
@@ -79,7 +81,7 @@ impl Changes<'_> {
                 (found.generation, sorter.finish()?)
             }
         };
-        write_rows(generation, &views, i64::is_positive, write).map(|()| generation)
+        self.write_rows(generation, &views, i64::is_positive, write).map(|()| generation)
     }
 
     fn gone(&self, last: u64) -> Error {
@@ -94,19 +96,26 @@ impl Changes<'_> {
         };
         Error::new(Kind::Gone, format!("{why}; to start again, forget your rows and ask for those since 0"))
     }
-}
 
-fn write_rows(
-    generation: u64,
-    views: &[View],
-    is_wanted: fn(i64) -> bool,
-    write: &mut dyn FnMut(&[u8]) -> Result<()>,
-) -> Result<()> {
-    for_each_net(views, &[], |row, diff| {
-        if !is_wanted(diff) {
-            return Ok(());
-        }
-        let start = format!(r#"{{"generation":{generation},"diff":{diff},"row":"#);
-        [start.as_bytes(), row, b"}\n"].into_iter().try_for_each(&mut *write)
-    })
+    fn write_rows(
+        &self,
+        generation: u64,
+        views: &[View],
+        is_wanted: fn(i64) -> bool,
+        write: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut allowed, mut has_enough) = (0..self.limit.unwrap_or(u64::MAX), false);
+        let written = for_each_net(views, &[], |row, diff| {
+            if !is_wanted(diff) {
+                return Ok(());
+            }
+            has_enough = allowed.next().is_none();
+            if has_enough {
+                return Err(Error::cancelled());
+            }
+            let start = format!(r#"{{"generation":{generation},"diff":{diff},"row":"#);
+            [start.as_bytes(), row, b"}\n"].into_iter().try_for_each(&mut *write)
+        });
+        if has_enough { Ok(()) } else { written }
+    }
 }

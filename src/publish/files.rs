@@ -105,7 +105,7 @@ pub(super) fn measure(job: &Job, rows: &[u8]) -> Result<u64> {
     Ok(file.len() as u64)
 }
 
-fn encode(
+pub(super) fn encode(
     output: &Output,
     columns: &[Column],
     memory: usize,

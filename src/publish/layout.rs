@@ -153,7 +153,7 @@ fn parts(
     Ok((count, all.divide(&cuts)))
 }
 
-fn record_bytes(views: &[View]) -> u64 {
+pub(super) fn record_bytes(views: &[View]) -> u64 {
     let (bytes, records) =
         views.iter().fold((0, 0), |sum, it| (sum.0 + it.run.bytes(), sum.1 + it.run.records()));
     (bytes / records.max(1)).max(1)

@@ -9,6 +9,7 @@
 mod assembly;
 mod delta;
 mod directory;
+mod download;
 mod draft;
 mod feed;
 mod files;
@@ -32,7 +33,8 @@ mod tests;
 mod writer;
 
 pub(crate) use directory::OutputDir;
-pub(crate) use draft::Draft;
+pub(crate) use download::Download;
+pub(crate) use draft::{Draft, Progress};
 pub(crate) use feed::Changes;
 pub(crate) use generation::Generation;
 pub(crate) use layout::Layout;

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,13 +45,17 @@ pub(super) struct Tools<'a> {
     pub views: &'a [View],
     pub sizes: MergeSizes,
     pub scratch: &'a Path,
+    /// Counts the records that all reducers have merged.
+    pub merged: Option<&'a Arc<AtomicU64>>,
 }
 
 impl Piece {
     pub fn count(&self, job: &Job, views: &[View], sizes: MergeSizes, scratch: &Path) -> Result<Tally> {
         let mut check = |_: &mut Vec<u8>| KillSwitch::check_current();
-        let mut out =
-            ReduceOutput { counting: true, ..self.output(Tools { job, views, sizes, scratch }, &mut check) };
+        let mut out = ReduceOutput {
+            counting: true,
+            ..self.output(Tools { job, views, sizes, scratch, merged: None }, &mut check)
+        };
         for step in &self.steps {
             match step {
                 Step::Copy { ranges, .. } => out.tally = out.tally + ranges.total().tally,
@@ -70,7 +76,7 @@ impl Piece {
         task_dir: &Path,
     ) -> Result<WrittenPiece> {
         let (file, turn) = (PartFile::new(path_in(task_dir, self.place), 1), Turn::from(0));
-        let tools = Tools { job, views, sizes, scratch: task_dir };
+        let tools = Tools { job, views, sizes, scratch: task_dir, merged: None };
         self.write_in_turn(tools, (&file, &turn, None), &mut Vec::new(), &|turn| Ok(*turn.wait()))?;
         let Written { path, len, index } = file.finish();
         crate::storage::sync_all(&[path])?;
@@ -132,13 +138,14 @@ impl Piece {
     /// Reduces `keys` in one pass, as many small ranges.
     fn reduce(
         &self,
-        Tools { job, views, sizes, .. }: Tools,
+        Tools { job, views, sizes, merged, .. }: Tools,
         keys: &KeyRange,
         writer: &RefCell<PieceWriter>,
         out: &mut ReduceOutput,
         index: &mut Index,
     ) -> Result<()> {
-        let (mut records, cut) = (Merge::open(views, keys, sizes.read)?, job.program.shape().cut);
+        let (mut records, cut) =
+            (Merge::open(views, keys, sizes.read)?.tallying(merged.cloned()), job.program.shape().cut);
         if self.before.is_none() {
             out.tally = Tally { rows: records.skipped(), ranks: 0 };
         }

@@ -66,6 +66,12 @@ impl Publication {
         )))
     }
 
+    /// Whether all of its files are still as they were written.
+    pub fn is_intact(&self) -> bool {
+        let dir = &self.job.output.dir;
+        dir.join(Marker::FILE).exists() && self.marker.entries().all(|entry| entry.is_intact(dir))
+    }
+
     fn parts(&self) -> impl Iterator<Item = Stretch> {
         let (keys, mut before) = (self.marker.keys(&self.job.output_keys()), Tally::default());
         keys.into_iter().zip(&self.marker.parts).enumerate().map(move |(number, (keys, part))| {

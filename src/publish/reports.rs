@@ -11,7 +11,7 @@ use super::staging::Staging;
 use crate::Result;
 use crate::catalog::Snapshot;
 use crate::error::At;
-use crate::plan::Job;
+use crate::plan::{Job, Reject};
 use crate::spelling::{as_column, bytes_as_column};
 use crate::value::Counters;
 
@@ -75,10 +75,10 @@ pub(super) fn write(
 
 fn write_rejects(staging: &Staging, snapshot: &Snapshot) -> Result<Entry> {
     let (out, mut offset) = (staging.create(REJECTED)?, 0);
-    for listed in snapshot.rejects() {
-        let ((file, rejects), mut text) = (listed?, String::new());
-        let file = as_column(&file);
-        for reject in rejects {
+    for found in snapshot.rejects() {
+        let (found, mut text) = (found?, String::new());
+        let file = as_column(&found.file);
+        for reject in found.first(Reject::MAX_PER_FILE)? {
             let (line, cause) = (reject.line, as_column(&reject.cause));
             let _ = writeln!(text, "{file}\t{line}\t{cause}\t{}", bytes_as_column(&reject.text));
         }

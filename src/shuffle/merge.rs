@@ -3,6 +3,8 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Keys;
 use super::frame;
@@ -35,6 +37,7 @@ pub(crate) struct Merge {
     pause: Option<Pause>,
     /// The ordered records that wait until it is resumed, and the key at which it is cut before them.
     withheld: Option<(Range<usize>, Vec<u8>)>,
+    tally: Option<Arc<AtomicU64>>,
 }
 
 impl Merge {
@@ -94,9 +97,15 @@ impl Merge {
             only: None,
             pause: None,
             withheld: None,
+            tally: None,
         };
         merge.locate();
         Ok(merge)
+    }
+
+    /// Adds to `tally` about as many records as are passed, for other threads to see.
+    pub fn tallying(self, tally: Option<Arc<AtomicU64>>) -> Self {
+        Self { tally, ..self }
     }
 
     /// Makes it seem to end after every so many records, at the next place that `cut` allows.
@@ -223,6 +232,7 @@ impl Merge {
         if self.withheld.is_some() {
             return Ok(());
         }
+        self.tally.iter().for_each(|tally| _ = tally.fetch_add(self.stride as u64, Relaxed));
         self.tree.pass()?;
         self.stride = (2 * self.stride).min(ORDERED_AT_ONCE);
         self.ordered = self.tree.take(&mut self.order[..self.stride]);

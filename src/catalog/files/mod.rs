@@ -23,7 +23,7 @@ pub(crate) use hints::{Hints, Reach};
 pub(crate) use moment::Moment;
 pub(crate) use reader::{FileReader, Opened, ReadOutcome};
 pub(super) use registry::{Edits, Files};
-pub(super) use rejects::{Rejects, spool_reject};
+pub(super) use rejects::{RejectingFile, Rejects, spool_reject};
 pub(crate) use splits::SplitPlan;
 pub(super) use state::{FileId, FileState, Portion, Tail};
 pub(super) use survey::Survey;

@@ -1,6 +1,6 @@
 //! The rejects that the catalog lists, and the index by which they come in the order of their files' names.
 
-use super::index::input_key;
+use super::index::{Index, input_key};
 use super::state::{FileId, FileState};
 use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
 use crate::plan::{Job, Reject};
@@ -68,18 +68,33 @@ impl<'a> RejectsMut<'a> {
 /// The rejects as one commit left them.
 pub(in crate::catalog) struct Rejects {
     inputs: Vec<FileSet>,
+    files: Index,
     rejects: Table,
     rejecting: Table,
+}
+
+/// A file that has rejects.
+pub(crate) struct RejectingFile<'a> {
+    /// As messages show it.
+    pub file: String,
+    id: FileId,
+    versions: Vec<Version>,
+    all: &'a Rejects,
 }
 
 impl Rejects {
     pub fn open(job: &Job, catalog: &Reader) -> Result<Self> {
         let inputs = job.inputs.iter().map(|input| input.files.clone()).collect();
-        Ok(Self { inputs, rejects: catalog.table(REJECTS)?, rejecting: catalog.table(REJECTING)? })
+        Ok(Self {
+            inputs,
+            files: Index::open(catalog)?,
+            rejects: catalog.table(REJECTS)?,
+            rejecting: catalog.table(REJECTING)?,
+        })
     }
 
-    /// Each file as messages show it, in that order, and its rejects by line.
-    pub fn iter(&self) -> impl Iterator<Item = Result<(String, Vec<Reject>)>> {
+    /// In the order of their names.
+    pub fn iter(&self) -> impl Iterator<Item = Result<RejectingFile<'_>>> {
         let mut inputs: Vec<_> =
             (0..self.inputs.len()).map(|input| self.files_of(input).peekable()).collect();
         std::iter::from_fn(move || {
@@ -87,28 +102,36 @@ impl Rejects {
             let fronts = inputs
                 .iter_mut()
                 .enumerate()
-                .filter_map(|(input, it)| Some((it.peek()?.as_ref().ok(), input)));
+                .filter_map(|(input, it)| Some((it.peek()?.as_ref().ok().map(|it| &it.file), input)));
             let (_, first) = fronts.min()?;
-            Some(inputs[first].next()?.and_then(|(file, versions)| Ok((file, self.listed(&versions)?))))
+            inputs[first].next()
         })
     }
 
-    fn files_of(&self, input: usize) -> impl Iterator<Item = Result<(String, Vec<Version>)>> {
+    fn files_of(&self, input: usize) -> impl Iterator<Item = Result<RejectingFile<'_>>> {
         let (rows, error) = match self.rejecting.starting::<Rejecting>(&input_key(input)) {
             Ok(rows) => (Some(rows), None),
             Err(error) => (None, Some(Err(error))),
         };
-        let shown =
-            move |(_, (name, versions)): (_, Rejecting)| (self.inputs[input].display(&name), versions);
-        rows.into_iter().flatten().chain(error).map(move |row| row.map(shown))
+        let file = move |(key, (name, versions)): (Vec<u8>, Rejecting)| {
+            let id = FileId(u64::from_be_bytes(*key.last_chunk().expect("a key ends in its file's number")));
+            RejectingFile { file: self.inputs[input].display(&name), id, versions, all: self }
+        };
+        rows.into_iter().flatten().chain(error).map(move |row| row.map(file))
+    }
+}
+
+impl RejectingFile<'_> {
+    /// How many it has, listed or not.
+    pub fn count(&self) -> Result<u64> {
+        Ok(self.all.files.get(self.id)?.counted().map(|portion| portion.totals.rejected).sum())
     }
 
-    fn listed(&self, versions: &[Version]) -> Result<Vec<Reject>> {
+    /// Up to so many of those that are listed, by line.
+    pub fn first(&self, most: usize) -> Result<Vec<Reject>> {
         let mut listed = Vec::new();
-        for version in versions {
-            for row in
-                self.rejects.starting(&version.0.to_be_bytes())?.take(Reject::MAX_PER_FILE - listed.len())
-            {
+        for version in &self.versions {
+            for row in self.all.rejects.starting(&version.0.to_be_bytes())?.take(most - listed.len()) {
                 listed.push(row?.1);
             }
         }

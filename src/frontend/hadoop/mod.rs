@@ -21,7 +21,7 @@ use self::task_dir::TaskDir;
 use crate::error::At;
 use crate::format::encode::Compression;
 use crate::format::{Format, Reading, ReadingOptions};
-use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, Settings};
+use crate::plan::{Input, Job, OnBadRecord, OnDelete, Output, Settings};
 use crate::source::FileSet;
 
 /// A job that is ready to start. Dropping it removes its temporary directories.
@@ -60,7 +60,7 @@ impl Submission {
         let output = Output::new(dir, program.parts());
         let job = Job {
             name: "streaming".into(),
-            inputs: vec![Input { files, reading, origin: Origin::Files }],
+            inputs: vec![Input::of_files(files, reading)],
             program: Arc::new(program),
             output: Output {
                 part_prefix: "part-",

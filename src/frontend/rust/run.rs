@@ -83,11 +83,7 @@ impl<K: Datum, V: Datum> Job<K, V> {
         let files = FileSet::new(base, &patterns.collect::<Result<Vec<_>, _>>()?, &[])?;
         let header = if self.skips_header { Header::Required } else { Header::None };
         let reading = Reading::new(&ReadingOptions { header, ..ReadingOptions::default() });
-        Ok(Input {
-            files,
-            reading: Arc::new(reading.map_err(|error| error.message)?),
-            origin: plan::Origin::Files,
-        })
+        Ok(Input::of_files(files, Arc::new(reading.map_err(|error| error.message)?)))
     }
 }
 

@@ -131,8 +131,13 @@ impl Builder<'_> {
         let (files, mut options) = match &side.reads {
             Reads::Files(files, options) => (files, ReadingOptions::clone(options)),
             Reads::Rows(job) => {
-                let origin = Origin::Rows(self.layout.jobs[*job].name.into());
-                return Ok(Input { files: FileSet::none(), reading: self.typed[job].clone(), origin });
+                let name = self.layout.jobs[*job].name;
+                let (origin, upstream) = (Origin::Rows(name.into()), vec![name.into()]);
+                return Ok(Input {
+                    origin,
+                    upstream,
+                    ..Input::of_files(FileSet::none(), self.typed[job].clone())
+                });
             }
         };
         self.follow(files, &mut options).map_err(|why| side.table.key("input").mistake(why))?;
@@ -141,9 +146,10 @@ impl Builder<'_> {
         let takes_changes = files.is_whole_outputs
             && files.upstream.iter().all(|job| self.printable.contains(job))
             && reads_lines_alone(&options);
-        let jobs = files.upstream.iter().map(|job| self.layout.jobs[*job].name.into()).collect();
-        let origin = if takes_changes { Origin::Parts(jobs) } else { Origin::Files };
-        Ok(Input { files: files.set.clone(), reading: Arc::new(reading), origin })
+        let upstream: Vec<_> = files.upstream.iter().map(|job| self.layout.jobs[*job].name.into()).collect();
+        let origin = if takes_changes { Origin::Parts(upstream.clone()) } else { Origin::Files };
+        let table = Some(side.name.clone()).filter(|name| !name.is_empty());
+        Ok(Input { files: files.set.clone(), reading: Arc::new(reading), origin, table, upstream })
     }
 
     /// Fits the reading keys to the jobs that wrote the files.

@@ -1,0 +1,54 @@
+//! One job's status, together with what it reads and writes.
+
+use std::time::SystemTime;
+
+use serde::Serialize;
+
+use super::report::{JobReport, unix};
+use crate::actors::JobContext;
+use crate::plan::Input;
+use crate::value::Column;
+
+#[derive(Serialize)]
+pub(super) struct Details {
+    #[serde(flatten)]
+    report: JobReport,
+    time: f64,
+    inputs: Vec<InputReport>,
+    columns: Vec<ColumnReport>,
+    output_format: String,
+    changes: usize,
+}
+
+#[derive(Serialize)]
+struct InputReport {
+    table: Option<String>,
+    paths: Vec<String>,
+    upstream: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ColumnReport {
+    name: String,
+    r#type: String,
+}
+
+impl Details {
+    pub fn of(context: &JobContext) -> Self {
+        let input = |input: &Input| {
+            let own = input.files.roots().into_iter().filter(|root| !input.files.outputs().contains(root));
+            let paths = own.map(|root| root.display().to_string()).collect();
+            InputReport { table: input.table.clone(), paths, upstream: input.upstream.clone() }
+        };
+        let column = |Column { name, kind }| ColumnReport { name, r#type: kind.to_string() };
+        let job = &context.job;
+        Self {
+            report: JobReport::from(&context.report()),
+            time: unix(SystemTime::now()),
+            inputs: job.inputs.iter().map(input).collect(),
+            columns: Column::with_unique_names(job.program.columns()).into_iter().map(column).collect(),
+            output_format: format!("{:?}", job.output.format).to_lowercase(),
+            changes: job.output.changes,
+        }
+    }
+}

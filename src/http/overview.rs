@@ -1,0 +1,35 @@
+//! A line for each job: small enough to ask for every second, with hundreds of jobs and a slow link.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{JobReport, Report};
+use crate::actors::{JobContext, JobState};
+
+pub(super) type Overview = Report<Line>;
+
+#[derive(Serialize)]
+pub(super) struct Line {
+    name: String,
+    state: JobState,
+    output_rows: u64,
+    rejected: u64,
+    lag_seconds: f64,
+    upstream: Vec<String>,
+}
+
+impl Overview {
+    pub(super) fn new(report: Report, contexts: &[Arc<JobContext>]) -> Self {
+        let Report { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs } = report;
+        let mut upstream: HashMap<_, _> =
+            contexts.iter().map(|it| (it.job.name.clone(), it.job.upstream.clone())).collect();
+        let line = |JobReport { name, state, output_rows, rejected, lag_seconds, .. }| {
+            let upstream = upstream.remove(&name).unwrap_or_default();
+            Line { name, state, output_rows, rejected, lag_seconds, upstream }
+        };
+        let jobs = jobs.into_iter().map(line).collect();
+        Self { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs }
+    }
+}
