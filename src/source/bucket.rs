@@ -1,68 +1,89 @@
 //! An S3 bucket as a source. A folder is a prefix of keys, so there is always one, though it may be empty.
+//!
+//! A folder that is an output shows the files of its latest generation as its own. So they keep their names from one
+//! generation to the next, and only those that differ are fetched.
 
-use std::ops::Range;
-use std::path::Path;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use object_store::aws::AmazonS3;
-use object_store::list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore};
-use object_store::{GetOptions, ObjectMeta, ObjectStore};
+use object_store::ObjectMeta;
+use object_store::list::PaginatedListOptions;
+use parking_lot::Mutex;
 use twox_hash::XxHash3_64;
 
 use super::fetched::Fetched;
 use super::object::{Entry, Likeness, Listing, Object, Source};
 use super::stamp::{Identity, Stamp};
-use crate::Result;
 use crate::error::At;
-use crate::stores::{Fault, Reply, Scheme, Url, s3};
+use crate::stores::names::{self, LATEST, LOCK};
+use crate::stores::s3::Place;
+use crate::{Result, stores};
 
 #[derive(Debug)]
 pub(super) struct Bucket;
 
 impl Source for Bucket {
-    /// By a listing, so that an idle job makes no other request. A key sorts before all that it is the start of.
-    fn stat(&self, _root: &Path, path: &Path) -> Result<Option<Entry>> {
-        let (client, key) = locate(path)?;
-        let folder = Entry::Folder(Identity { inode: 0, born: None });
-        if key.is_empty() {
-            return Ok(Some(folder));
+    /// By listings, so that an idle job makes no other request.
+    fn stat(&self, root: &Path, path: &Path) -> Result<Option<Entry>> {
+        if let Some(object) = find(path)? {
+            return Ok(Some(Entry::File(stamp(path, &object, None))));
         }
-        let first = page(&client, key, PaginatedListOptions { max_keys: Some(1), ..Default::default() });
-        let objects = first.wait().at(path)?.result.objects;
-        let file = objects.iter().find(|object| object.location.as_ref() == key && is_file(object));
-        Ok(Some(file.map_or(folder, |object| Entry::File(stamp(object)))))
-    }
-
-    fn list(&self, root: &Path, below: &Path, listing: &mut Listing) -> Result<()> {
-        let (client, key) = locate(root)?;
-        let start = if key.is_empty() { 0 } else { key.len() + 1 };
-        let prefix = Path::new(key).join(below).join("").to_string_lossy().into_owned();
-        let mut next = Some(page(&client, &prefix, PaginatedListOptions::default()));
-        while let Some(reply) = next {
-            let PaginatedListResult { result, page_token } = reply.wait().at(root)?;
-            let after = |token| PaginatedListOptions { page_token: Some(token), ..Default::default() };
-            next = page_token.map(|token| page(&client, &prefix, after(token)));
-            for object in result.objects.iter().filter(|object| is_file(object)) {
-                let below = object.location.as_ref().get(start..).map(Path::new);
-                if let Some(below) = below.filter(|below| (listing.admits)(below)) {
-                    (listing.offer)(root.join(below), below.to_owned(), stamp(object))?;
-                }
+        for (depth, output) in path.ancestors().enumerate().skip(1).take_while(|(_, it)| it.starts_with(root))
+        {
+            if let Some(actual) = in_latest(output, path)?
+                && let Some(object) = find(&actual)?
+            {
+                return Ok(Some(Entry::File(stamp(path, &object, Some(depth)))));
             }
         }
-        Ok(())
+        Ok(Some(Entry::Folder(Identity { inode: 0, born: None })))
     }
 
-    /// Asks nothing yet. Each range comes with its object's ETag, which must be the one that was seen.
-    fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
-        let ((client, key), seen) = (locate(path)?, *seen);
-        let key = object_store::path::Path::parse(key).map_err(std::io::Error::other).at(path)?;
-        let fetch = move |range: Range<u64>| {
-            let (client, key) = (client.clone(), key.clone());
-            Reply::to_read(Scheme::S3, range.end - range.start, move || {
-                fetch(client.clone(), key.clone(), range.clone(), seen)
-            })
+    /// Keys come in order, so an output's own objects come before its generations.
+    fn list(&self, root: &Path, below: &Path, listing: &mut Listing) -> Result<()> {
+        let mut offer = |below: PathBuf, object: &ObjectMeta, depth| {
+            if !(listing.admits)(&below) {
+                return Ok(());
+            }
+            let path = root.join(&below);
+            let stamp = stamp(&path, object, depth);
+            (listing.offer)(path, below, stamp)
         };
-        Ok(Some(Arc::new(Fetched::new(seen, true, fetch))))
+        let mut outputs = HashSet::new();
+        each_file(&root.join(below), &mut |name, object| {
+            let name = below.join(name);
+            let folder = name.parent().unwrap_or(below);
+            let is_generation = |it: &Path| {
+                outputs.contains(it.parent().unwrap_or(it))
+                    && it.file_name().and_then(|name| names::generation_number(name.to_str()?)).is_some()
+            };
+            if !outputs.is_empty() && folder.ancestors().any(is_generation) {
+                return Ok(());
+            }
+            if name.ends_with(LOCK) {
+                outputs.insert(folder.to_owned());
+            } else if name.ends_with(LATEST)
+                && let Some(generation) = latest(&root.join(folder), object)?
+            {
+                outputs.insert(folder.to_owned());
+                // The page at hand may be older than that generation.
+                return each_file(&generation, &mut |name, object| {
+                    offer(folder.join(name), object, Some(name.iter().count()))
+                });
+            }
+            offer(name, object, None)
+        })
+    }
+
+    fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
+        let output = seen.identity.born.and_then(|depth| path.ancestors().nth(depth as usize));
+        let Some(actual) = output.map_or(Ok(Some(path.to_owned())), |output| in_latest(output, path))? else {
+            return Ok(None);
+        };
+        let (place, seen) = (Place::of(&actual)?, *seen);
+        let is_seen = move |object: &ObjectMeta| (token(object), object.size) == (seen.modified, seen.size);
+        Ok(Some(Arc::new(Fetched::new(seen, true, move |range| place.read(range, is_seen)))))
     }
 
     /// An object that comes after its key was deleted is another one.
@@ -71,37 +92,43 @@ impl Source for Bucket {
     }
 }
 
-fn locate(path: &Path) -> Result<(Arc<AmazonS3>, &str)> {
-    let url = Url::of(path).expect("a bucket's paths are URLs");
-    Ok((s3::client(url.authority).at(path)?, url.key))
+fn find(path: &Path) -> Result<Option<ObjectMeta>> {
+    let place = Place::of(path)?;
+    let first = if place.key.as_ref().is_empty() { None } else { place.first().at(path)? };
+    Ok(first.filter(|object| object.location == place.key && is_file(object)))
 }
 
-fn page(client: &Arc<AmazonS3>, prefix: &str, options: PaginatedListOptions) -> Reply<PaginatedListResult> {
-    let (client, prefix) = (client.clone(), prefix.to_owned());
-    Reply::to(Scheme::S3, move || {
-        let (client, prefix, options) = (client.clone(), prefix.clone(), options.clone());
-        async move { Ok(client.list_paginated(Some(&prefix), options).await?) }
-    })
-}
-
-async fn fetch(
-    client: Arc<AmazonS3>,
-    key: object_store::path::Path,
-    range: Range<u64>,
-    seen: Stamp,
-) -> Result<bytes::Bytes, Fault> {
-    let is_seen = |object: &ObjectMeta| (token(object), object.size) == (seen.modified, seen.size);
-    let get = |options| client.get_opts(&key, options);
-    match get(GetOptions { range: Some(range.into()), ..GetOptions::default() }).await.map_err(Fault::from) {
-        Ok(reply) if is_seen(&reply.meta) => Ok(reply.bytes().await?),
-        Ok(_) | Err(Fault::Absent(_)) => Err(Fault::Changed),
-        // The range may lie past the end of a shorter object.
-        Err(Fault::Transient(cause)) => match get(GetOptions { head: true, ..GetOptions::default() }).await {
-            Ok(reply) if !is_seen(&reply.meta) => Err(Fault::Changed),
-            _ => Err(Fault::Transient(cause)),
-        },
-        Err(fault) => Err(fault),
+/// Visits each with its path below the folder.
+fn each_file(folder: &Path, visit: &mut dyn FnMut(&Path, &ObjectMeta) -> Result<()>) -> Result<()> {
+    let place = Place::of(folder)?;
+    let start = place.prefix().len();
+    for page in place.pages(PaginatedListOptions::default()) {
+        for object in page.at(folder)?.objects.iter().filter(|object| is_file(object)) {
+            object.location.as_ref().get(start..).map_or(Ok(()), |name| visit(Path::new(name), object))?;
+        }
     }
+    Ok(())
+}
+
+/// The folder that an output's `pointer` names. That is fetched only when it has changed.
+fn latest(output: &Path, pointer: &ObjectMeta) -> Result<Option<PathBuf>> {
+    static KNOWN: Mutex<BTreeMap<PathBuf, (i64, Option<u64>)>> = Mutex::new(BTreeMap::new());
+    const LONGEST: u64 = 64;
+    let (url, token) = (output.join(LATEST), token(pointer));
+    let known = KNOWN.lock().get(output).copied().filter(|(known, _)| *known == token);
+    let number = match known {
+        Some((_, number)) => number,
+        None if pointer.size > LONGEST => None,
+        None => stores::at(&url)?.get(&url)?.and_then(|(content, _)| names::latest_number(&content)),
+    };
+    KNOWN.lock().insert(output.to_owned(), (token, number));
+    Ok(number.map(|number| output.join(names::generation_folder(number))))
+}
+
+/// Where the file that shows at `path` lies, if `output` is one.
+fn in_latest(output: &Path, path: &Path) -> Result<Option<PathBuf>> {
+    let Some(pointer) = find(&output.join(LATEST))? else { return Ok(None) };
+    Ok(latest(output, &pointer)?.zip(path.strip_prefix(output).ok()).map(|(folder, name)| folder.join(name)))
 }
 
 /// Tools mark folders with empty objects, which the client does not tell from empty files.
@@ -109,10 +136,12 @@ fn is_file(object: &ObjectMeta) -> bool {
     object.size > 0
 }
 
-/// An object is known by its key. In place of a modification time it has a hash of its ETag.
-fn stamp(object: &ObjectMeta) -> Stamp {
-    let identity = Identity { inode: XxHash3_64::oneshot(object.location.as_ref().as_bytes()), born: None };
+/// An object is known by its path. In place of a modification time it has a hash of its ETag, and in place of a
+/// birth time its `depth` below the output that it is part of.
+fn stamp(path: &Path, object: &ObjectMeta, depth: Option<usize>) -> Stamp {
+    let inode = XxHash3_64::oneshot(path.as_os_str().as_encoded_bytes());
     let changed = object.last_modified.timestamp_nanos_opt().unwrap_or_default();
+    let identity = Identity { inode, born: depth.map(|depth| depth as i64) };
     Stamp { identity, size: object.size, modified: token(object), changed }
 }
 

@@ -10,12 +10,18 @@ pub(super) struct Meter {
     pub requests: AtomicU64,
     pub retries: AtomicU64,
     pub read_bytes: AtomicU64,
+    pub written_bytes: AtomicU64,
 }
 
 impl Meter {
     pub fn of(scheme: Scheme) -> &'static Self {
         static METERS: [Meter; 2] = [const {
-            Meter { requests: AtomicU64::new(0), retries: AtomicU64::new(0), read_bytes: AtomicU64::new(0) }
+            Meter {
+                requests: AtomicU64::new(0),
+                retries: AtomicU64::new(0),
+                read_bytes: AtomicU64::new(0),
+                written_bytes: AtomicU64::new(0),
+            }
         }; 2];
         &METERS[scheme as usize]
     }
@@ -24,11 +30,12 @@ impl Meter {
 /// Gives the totals to the current recorder.
 pub(crate) fn record_metrics() {
     for scheme in [Scheme::S3, Scheme::Hdfs] {
-        let Meter { requests, retries, read_bytes } = Meter::of(scheme);
+        let Meter { requests, retries, read_bytes, written_bytes } = Meter::of(scheme);
         for (name, help, total) in [
             ("mrstream_store_requests_total", "Requests to a store, retries included.", requests),
             ("mrstream_store_retries_total", "Requests that repeated one that had failed.", retries),
             ("mrstream_store_read_bytes_total", "Bytes of files fetched from a store.", read_bytes),
+            ("mrstream_store_written_bytes_total", "Bytes of files sent to a store.", written_bytes),
         ] {
             describe_counter!(name, help);
             counter!(name, "store" => scheme.name()).absolute(total.load(Relaxed));

@@ -3,13 +3,20 @@
 #[cfg(feature = "hdfs")]
 pub(crate) mod hdfs;
 mod meter;
+pub(crate) mod names;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
 mod request;
 #[cfg(feature = "s3")]
 pub(crate) mod s3;
+mod store;
+#[cfg(any(feature = "s3", feature = "hdfs"))]
+mod transfer;
 mod url;
+mod which;
 
 pub(crate) use meter::record_metrics;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
 pub(crate) use request::{Fault, Reply};
+pub(crate) use store::{Listed, Store, Version};
 pub(crate) use url::{Scheme, Url};
+pub(crate) use which::at;

@@ -27,7 +27,7 @@ const MOST_THREADS: usize = 4;
 pub(crate) enum Fault {
     #[error("{0}")]
     Absent(String),
-    #[error("it was replaced or deleted while it was read")]
+    #[error("it was replaced or deleted while it was in use")]
     Changed,
     /// Asking again cannot help.
     #[error("{0}")]
@@ -44,6 +44,13 @@ impl From<Fault> for io::Error {
             Fault::Refused(_) | Fault::Transient(_) => ErrorKind::Other,
         };
         Self::new(kind, fault)
+    }
+}
+
+pub(super) fn unless_absent<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match result {
+        Err(Fault::Absent(_)) => Ok(None),
+        result => result.map(Some),
     }
 }
 

@@ -7,13 +7,15 @@ use std::time::Duration;
 use hdfs_native::{Client, ClientBuilder, HdfsError};
 use parking_lot::Mutex;
 
-use super::request::{Fault, runtime};
+use crate::stores::request::{Fault, runtime};
 
 /// The client itself would wait for a name node for ever.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+const REFUSALS: [&str; 3] =
+    ["AccessControlException", "QuotaExceededException", "ParentNotDirectoryException"];
 
 /// An empty `authority` stands for `fs.defaultFS`.
-pub(crate) fn client(authority: &str) -> Result<Arc<Client>, Fault> {
+pub(super) fn client(authority: &str) -> Result<Arc<Client>, Fault> {
     static CLIENTS: Mutex<BTreeMap<String, Arc<Client>>> = Mutex::new(BTreeMap::new());
     let mut clients = CLIENTS.lock();
     if let Some(client) = clients.get(authority) {
@@ -29,7 +31,7 @@ pub(crate) fn client(authority: &str) -> Result<Arc<Client>, Fault> {
     Ok(client)
 }
 
-pub(crate) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>) -> Result<T, Fault> {
+pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>) -> Result<T, Fault> {
     let late = |_| Fault::Transient(format!("no answer within {TIME_LIMIT:?}"));
     Ok(tokio::time::timeout(TIME_LIMIT, call).await.map_err(late)??)
 }
@@ -41,9 +43,10 @@ impl From<HdfsError> for Fault {
         match error {
             HdfsError::FileNotFound(_) => Self::Absent(cause),
             HdfsError::RPCError(class, _) if class.ends_with(".FileNotFoundException") => Self::Absent(cause),
-            HdfsError::RPCError(class, _) if class.ends_with(".AccessControlException") => {
+            HdfsError::RPCError(class, _) if REFUSALS.iter().any(|it| class.ends_with(it)) => {
                 Self::Refused(cause)
             }
+            HdfsError::AlreadyExists(_) => Self::Changed,
             HdfsError::InvalidPath(_) | HdfsError::InvalidArgument(_) | HdfsError::UnsupportedFeature(_) => {
                 Self::Refused(cause)
             }
