@@ -61,11 +61,15 @@ impl Literal {
         self.value().kind()
     }
 
-    /// An int if it can be, else a decimal. Only an exponent can make it a float, so that no digit is lost unasked.
+    /// An int if it can be and is written as one, else a decimal. Only an exponent can make it a float, so that no
+    /// digit is lost unasked.
     pub(super) fn number(digits: &str) -> Result<Self, String> {
-        let kinds =
-            [Type::Int, Type::Decimal].into_iter().chain(digits.contains(['e', 'E']).then_some(Type::Float));
-        let value = kinds.filter_map(|kind| plain_value(digits.as_bytes(), kind)).find_map(Self::of);
+        let kinds: &[Type] = match digits {
+            _ if digits.contains(['e', 'E']) => &[Type::Decimal, Type::Float],
+            _ if digits.contains('.') => &[Type::Decimal],
+            _ => &[Type::Int, Type::Decimal],
+        };
+        let value = kinds.iter().filter_map(|&kind| plain_value(digits.as_bytes(), kind)).find_map(Self::of);
         value.ok_or_else(|| format!("`{}` is not a number of at most 28 digits", excerpt(digits)))
     }
 
