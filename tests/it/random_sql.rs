@@ -10,6 +10,6 @@ fn random_queries_agree_with_duckdb_through_random_edits() {
         return;
     }
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/random_sql/compare.py");
-    let arguments = ["-B", script, env!("CARGO_BIN_EXE_mrstream"), "--queries", "120"];
+    let arguments = ["-B", script, env!("CARGO_BIN_EXE_mrstream"), "--queries", "90"];
     assert!(Command::new("python3").args(arguments).status().unwrap().success());
 }

@@ -1,7 +1,7 @@
 """Runs random queries as jobs, edits their files at random, and compares every output with DuckDB's answer.
 
-Each seed makes one config of many jobs, some of which read others. A finding names its seed: to see it again, give that
-as --seed, with --queries 1 and --keep DIR.
+Each seed makes one config of many jobs, some of which read others. A finding names its seed: to see it again,
+give that as --seed, with --queries 1 and --keep DIR. With TMPDIR in memory, no time goes to syncing files.
 """
 
 import argparse
@@ -21,7 +21,6 @@ from queries import Queries, Relation
 from scalars import Column
 
 JOBS = 30
-ROUNDS = 4
 MAX_ROWS = 2000
 TABLES = {
     "a": {"k": "int", "n": "int", "s": "text", "d": "decimal"},
@@ -51,7 +50,11 @@ class Trial:
         self.random = Random(seed)
         self.db = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
         self.files: dict[str, dict[str, list[str]]] = {table: {} for table in TABLES}
+        # Each job's query, as mrstream and as DuckDB are given it.
         self.jobs: dict[str, str] = {}
+        self.theirs: dict[str, str] = {}
+        # DuckDB's answers, until the next edit.
+        self.answers: dict[str, list[list[object]]] = {}
         self.tally: Counter[str] = Counter()
         self.settings = f"threads = {self.random.choice([1, 2, 3])}\n"
         for table, columns in TABLES.items():
@@ -93,6 +96,7 @@ class Trial:
             files[name] = files.get(name, []) + new if edit == "append" else new
             with (folder / name).open("a" if edit == "append" else "w", encoding="utf-8") as file:
                 file.writelines(f"{row}\n" for row in new)
+        self.answers.clear()
         self.db.execute(f"DELETE FROM {table}")
         values = ["('" + row.replace(" ", "', '") + "')" for rows in files.values() for row in rows]
         if values:
@@ -104,22 +108,24 @@ class Trial:
         while len(self.jobs) < JOBS:
             name = f"q{len(self.jobs)}"
             query = Queries(self.random, tables + earlier[-1:]).statement()
+            self.theirs[name] = re.sub("[«»]", "", query.text)
             try:
-                self.db.execute(f"CREATE OR REPLACE VIEW {name} AS {re.sub('[«»]', '', query.text)}")
-                count = len(self.answer(name))
-            except (duckdb.NotImplementedException, duckdb.BinderException):
+                self.answers[name] = self.answer(name)
+                count = len(self.answers[name])
+            except duckdb.Error:
                 count = MAX_ROWS + 1
             if count > MAX_ROWS:
                 self.tally["too large or hard for DuckDB"] += 1
                 continue
-            if count == 0 and self.random.random() < 0.7:
+            if count == 0 and self.random.random() < 0.5:
                 continue
             self.jobs[name] = re.sub("«.*?»", "", query.text)
             if count <= 12 and len(query.text) < 250:
+                self.db.execute(f"CREATE VIEW {name} AS {self.theirs[name]}")
                 earlier.append(Relation(name, query.columns))
 
     def answer(self, name: str) -> list[list[object]]:
-        return [[printed(value) for value in row] for row in self.db.execute(f"FROM {name}").fetchall()]
+        return [[printed(value) for value in row] for row in self.db.execute(self.theirs[name]).fetchall()]
 
     def output(self, name: str) -> list[list[object]]:
         parts = sorted((self.root / "out" / name).glob("part-*"))
@@ -155,7 +161,7 @@ class Trial:
 
     def check(self, name: str, edits: int) -> None:
         ours = self.output(name)
-        if ours == self.answer(name):
+        if ours == (self.answers[name] if name in self.answers else self.answer(name)):
             return
         # DuckDB's optimizer has faults of its own.
         self.db.execute("PRAGMA disable_optimizer")
@@ -164,12 +170,14 @@ class Trial:
         if ours == theirs:
             self.tally["right only beside DuckDB without its optimizer"] += 1
         else:
-            detail = f"after {edits} rounds of edits, over {self.files}\n  got {ours[:30]}\n  not {theirs[:30]}"
+            detail = (
+                f"after {edits} rounds of edits, over {self.files}\n  got {ours[:30]}\n  not {theirs[:30]}"
+            )
             self.report("wrong", name, detail)
 
-    def run(self) -> Counter[str]:
+    def run(self, rounds: int) -> Counter[str]:
         self.invent()
-        for edits in range(ROUNDS):
+        for edits in range(1 + rounds):
             for _ in range(self.random.randint(1, 4) if edits else 0):
                 self.edit(self.random.choice(list(TABLES)))
             self.run_once()
@@ -185,12 +193,13 @@ def main() -> None:
     parser.add_argument("binary", type=Path, help="the mrstream to test")
     parser.add_argument("--queries", type=int, default=1000, help=f"how many, in configs of {JOBS}")
     parser.add_argument("--seed", type=int, default=0, help="that of the first config")
+    parser.add_argument("--rounds", type=int, default=3, help="of edits, after the first run")
     parser.add_argument("--keep", type=Path, help="a directory to copy each seed's files to")
     args = parser.parse_args()
     tally: Counter[str] = Counter()
     for seed in range(args.seed, args.seed - (-args.queries // JOBS)):
         with tempfile.TemporaryDirectory() as root:
-            tally += Trial(args.binary.resolve(), Path(root), seed).run()
+            tally += Trial(args.binary.resolve(), Path(root), seed).run(args.rounds)
             if args.keep:
                 shutil.copytree(root, args.keep / str(seed))
     print(", ".join(f"{count} {kind}" for kind, count in tally.most_common()))

@@ -6,7 +6,7 @@ from random import Random
 
 from scalars import COMPARISONS, KINDS, LITERALS, Column, Scalars
 
-JOINS = ["JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]
+JOINS = ["JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"] * 2 + ["SEMI JOIN", "ANTI JOIN"]
 
 
 @dataclass
@@ -29,48 +29,58 @@ class Queries:
     def statement(self) -> Relation:
         """DuckDB is told to sort by every column, as mrstream does by itself."""
         common = [self.common() for _ in range(self.random.choice([0, 0, 0, 0, 1, 2]))]
-        query = self.query(self.random.choice([0, 1, 1, 2]))
+        query = self.query(self.random.choice([0, 1, 1, 2]), [])
         start = f"WITH RECURSIVE {', '.join(common)} " if common else ""
         return Relation(start + self.sorted(query, self.chance(0.3), self.chance(0.15)), query.columns)
 
     def sorted(self, query: Relation, has_key: bool, has_limit: bool) -> str:
         every = ", ".join(column.text for column in query.columns)
-        key = self.random.choice(query.columns).text + Scalars(self.random, []).direction()
+        at = self.random.randrange(len(query.columns))
+        key = self.random.choice([f"c{at}", str(at + 1)]) + Scalars(self.random, []).direction()
         order = f" ORDER BY {key}«, {every}»" if has_key else f"« ORDER BY {every}»"
         limit = f" LIMIT {self.random.randint(0, 5)}{self.random.choice(['', '', ' OFFSET 2'])}"
         return query.text + order + (limit if has_limit else "")
 
     def common(self) -> str:
         name = next(self.aliases)
-        query = self.query(0) if self.chance(0.7) else self.recursion(name)
+        query = self.query(0, []) if self.chance(0.7) else self.recursion(name)
         self.tables += [Relation(name, query.columns)] * 2
         return f"{name} AS ({query.text})"
 
     def recursion(self, name: str) -> Relation:
         table = self.random.choice(self.tables[:3])
         start, end = self.random.sample([it.text for it in table.columns if it.kind == "int"], 2)
-        union, step, stop = self.random.choice(
-            [("UNION", "r.c0", ""), ("UNION ALL", "r.c0 + 2", " WHERE r.c0 < 2")]
+        union, step, rest = self.random.choice(
+            [
+                ("UNION", f"r.c0, e.{end}", ""),
+                ("UNION ALL", f"r.c0 + 2, e.{end}", " WHERE r.c0 < 2"),
+                ("UNION ALL", f"r.c0 + 1, max(e.{end})", " WHERE r.c0 < 3 GROUP BY r.c0"),
+            ]
         )
         text = (
             f"SELECT {start} AS c0, {end} AS c1 FROM {table.text} {union} "
-            f"SELECT {step}, e.{end} FROM {name} r JOIN {table.text} e ON r.c1 = e.{start}{stop}"
+            f"SELECT {step} FROM {name} r JOIN {table.text} e ON r.c1 = e.{start}{rest}"
         )
         return Relation(text, [Column("c0", "int"), Column("c1", "int")])
 
-    def query(self, depth: int) -> Relation:
-        left = self.select(depth, [])
-        if not self.chance(0.15):
-            return left
-        right = self.select(max(depth - 1, 0), [], [column.kind for column in left.columns])
-        operator = self.random.choice(["UNION", "INTERSECT", "EXCEPT"]) + self.random.choice(["", " ALL"])
-        return Relation(f"{left.text} {operator} {right.text}", left.columns)
+    def query(self, depth: int, outer: list[Column], kinds: list[str] | None = None) -> Relation:
+        query = self.select(depth, outer, kinds)
+        while self.chance(0.15):
+            right = self.select(max(depth - 1, 0), outer, [column.kind for column in query.columns])
+            operator = self.random.choice(["UNION", "INTERSECT", "EXCEPT"]) + self.random.choice(["", " ALL"])
+            query.text += f" {operator} {right.text}"
+        return query
 
-    def source(self, depth: int) -> Relation:
-        """An item of FROM, with its columns by their full names."""
+    def source(self, depth: int, before: list[Column]) -> Relation:
+        """An item of FROM, with its columns by their full names. It may use the columns `before`."""
         random, alias = self.random, next(self.aliases)
-        if depth > 0 and self.chance(0.4):
-            query = self.query(depth - 1)
+        if before and self.chance(0.3):
+            text = Scalars(random, before).make("text", 1)
+            source = Relation(
+                f"unnest(string_split({text} || 'b', 'a')) {alias} (c0)", [Column("c0", "text")]
+            )
+        elif before or (depth > 0 and self.chance(0.4)):
+            query = self.query(max(depth - 1, 0), before)
             text = self.sorted(query, self.chance(0.7), True) if self.chance(0.2) else query.text
             source = Relation(f"({text}) {alias}", query.columns)
         elif self.chance(0.04):
@@ -96,24 +106,44 @@ class Queries:
 
     def joined(self, depth: int, most: int) -> tuple[Relation, list[str]]:
         """FROM, and the conditions that its commas leave to WHERE."""
-        left, conditions, commas = self.source(depth), [], self.chance(0.2)
-        for _ in range(self.random.choice([0, 0, 1, 1, most - 1])):
-            right = self.source(depth if most > 2 and self.chance(0.5) else 0)
-            link = self.link(left.columns, right.columns)
-            join = f", {right.text}" if commas else f" {self.random.choice(JOINS)} {right.text} ON {link}"
-            conditions += [link] if commas else []
+        random = self.random
+        left, conditions, commas = self.source(depth, []), [], self.chance(0.2)
+        for _ in range(random.choice([0, 0, 1, 1, most - 1])):
+            if depth > 0 and self.chance(0.1):
+                right = self.source(depth, left.columns)
+                join = f"{',' if commas else ' CROSS JOIN'} LATERAL {right.text}"
+            elif commas:
+                right = self.source(depth if most > 2 and self.chance(0.5) else 0, [])
+                join = f", {right.text}"
+                conditions.append(self.link(left.columns, right.columns))
+            else:
+                right, kind = self.side(depth if most > 2 and self.chance(0.5) else 0), random.choice(JOINS)
+                join = f" {kind} {right.text} ON {self.link(left.columns, right.columns)}"
+                right.columns = [] if kind in ("SEMI JOIN", "ANTI JOIN") else right.columns
             left = Relation(left.text + join, left.columns + right.columns)
         return left, conditions
+
+    def side(self, depth: int) -> Relation:
+        """The right side of a join, which may be a join in brackets."""
+        one = self.source(depth, [])
+        if not self.chance(0.1):
+            return one
+        other = self.source(0, [])
+        join = f"{self.random.choice(JOINS[:-2])} {other.text} ON {self.link(one.columns, other.columns)}"
+        return Relation(f"({one.text} {join})", one.columns + other.columns)
 
     def subquery(self, kind: str, depth: int, outer: list[Column]) -> str:
         random, around = self.random, Scalars(self.random, outer)
         outer = outer if self.chance(0.7) else []
-        if kind == "boolean" and self.chance(0.5):
-            return f"({random.choice(['', 'NOT '])}EXISTS ({self.select(depth, outer).text}))"
+        if kind == "boolean" and self.chance(0.4):
+            return f"({random.choice(['', 'NOT '])}EXISTS ({self.query(depth, outer).text}))"
         if kind == "boolean":
             needle = around.item(0)
-            query = self.select(depth, outer, [needle.kind])
-            return f"({needle.text} {random.choice(['IN', 'NOT IN'])} ({query.text}))"
+            quantified = f"{random.choice(COMPARISONS)} {random.choice(['ANY', 'ALL'])}"
+            test = random.choice(["IN", "NOT IN", quantified])
+            return f"({needle.text} {test} ({self.query(depth, outer, [needle.kind]).text}))"
+        if self.chance(0.25):
+            return f"({self.query(depth, outer, [kind]).text} ORDER BY 1{around.direction()} LIMIT 1)"
         source, conditions = self.joined(depth, 2)
         conditions += [self.link(source.columns, outer)] if outer else []
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
@@ -122,7 +152,7 @@ class Queries:
     def select(self, depth: int, outer: list[Column], kinds: list[str] | None = None) -> Relation:
         random = self.random
         source, conditions = self.joined(depth, 2 if outer or depth == 0 else 3)
-        rows = Scalars(random, source.columns)
+        rows = Scalars(random, source.columns + (outer if self.chance(0.2) else []))
         if depth > 0:
             rows.subquery = lambda kind: self.subquery(kind, depth - 1, source.columns + outer)
         conditions += [self.link(source.columns, outer)] if outer else []
@@ -130,7 +160,7 @@ class Queries:
         rest = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         grouping = None
         if self.chance(0.35):
-            rows, grouping = self.grouped(source.columns, is_correlated=bool(outer))
+            rows, grouping = self.grouped(source.columns, depth, is_correlated=bool(outer))
             rest += grouping
         if kinds:
             items = [Column(rows.make(kind, 1), kind) for kind in kinds]
@@ -139,24 +169,33 @@ class Queries:
         if grouping is not None and "GROUP BY" not in grouping:
             # Without an aggregate among the items the query would not be grouped at all.
             items[0] = Column(Scalars(random, source.columns).aggregate(items[0].kind), items[0].kind)
-        if not kinds and not outer and self.chance(0.25):
-            plain = Scalars(random, rows.columns)
+        if not kinds and self.chance(0.25):
+            plain = Scalars(random, source.columns if grouping is None else rows.columns)
             windows = [plain.window(may_count_rows=at == 0) for at in range(random.randint(1, 2))]
             items += windows
-            rest += f" QUALIFY {windows[0].text} <= 2" if windows[0].kind == "int" and self.chance(0.4) else ""
+            rest += (
+                f" QUALIFY {windows[0].text} <= 2" if windows[0].kind == "int" and self.chance(0.4) else ""
+            )
         listed = ", ".join(f"{item.text} AS c{at}" for at, item in enumerate(items))
         text = f"SELECT {'DISTINCT ' if self.chance(0.12) else ''}{listed} FROM {source.text}{rest}"
         return Relation(text, [Column(f"c{at}", item.kind) for at, item in enumerate(items)])
 
-    def grouped(self, columns: list[Column], is_correlated: bool) -> tuple[Scalars, str]:
+    def grouped(self, columns: list[Column], depth: int, is_correlated: bool) -> tuple[Scalars, str]:
         """What a group has, and the clauses that make it."""
         random, rows = self.random, Scalars(self.random, columns)
         keys = random.sample(columns, min(len(columns), random.choice([0, 1, 1, 2])))
         kinds = ["int", rows.any_kind(), rows.any_kind()]
         groups = Scalars(random, keys + [Column(rows.aggregate(kind), kind) for kind in kinds])
+        if depth > 0 and keys:
+            groups.subquery = lambda kind: self.subquery(kind, depth - 1, keys)
         listed = ", ".join(key.text for key in keys)
         if keys and not is_correlated and self.chance(0.2):
-            sets = [f"ROLLUP ({listed})", f"CUBE ({listed})", f"GROUPING SETS (({listed}), ({keys[0].text}), ())"]
+            sets = [
+                f"ROLLUP ({listed})",
+                f"CUBE ({listed})",
+                f"GROUPING SETS (({listed}), ({keys[0].text}), ())",
+            ]
+            groups.columns.append(Column(f"grouping({listed})", "int"))
             listed = random.choice(sets)
         having = f" HAVING {groups.make('boolean', 1)}" if self.chance(0.25) else ""
         return groups, (f" GROUP BY {listed}" if keys else "") + having

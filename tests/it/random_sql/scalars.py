@@ -1,4 +1,4 @@
-"""Random typed expressions. Text between « and » is for DuckDB alone, where it needs to be told what is our rule."""
+"""Random typed expressions. Text between « and » is for DuckDB alone, where it must be told our rule."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,16 +19,18 @@ SHAPES = {
     "int": [
         "({int} + {int})", "({int} - {int})", "({int} * 2)", "({int} % 3)", "({int} // 2)", "(- {int})",
         "abs({int})", "length({text})", "month({date})", "({date} - {date})", "CAST({boolean} AS BIGINT)",
+        "(+ - + {int})", "({int} + NULL)", "CAST({decimal} AS BIGINT)",
     ],
     "text": ["({text} || {text})", "upper({text})", "left({text}, 1)", "CAST({int} AS TEXT)"],
-    "decimal": ["({decimal} + {int})", "({decimal} - {decimal})", "({decimal} * 2)", "abs({decimal})"],
+    "decimal": ["({decimal} + {int})", "({decimal} - {decimal})", "({decimal} * 2)", "({int} * 1.0)"],
     "date": ["({date} + 1)", "CAST({date} + INTERVAL 1 MONTH AS DATE)"],
     "boolean": [
         *(f"({{same}} {it} {{same}})" for it in COMPARISONS),
-        "({boolean} AND {boolean})", "({boolean} OR {boolean})", "({boolean} OR {boolean})", "(NOT {boolean})",
+        "({boolean} AND {boolean})", "({boolean} OR {boolean})", "({boolean} OR {boolean})",
         "({same} IS NULL)", "({same} IS NOT NULL)", "({same} IS DISTINCT FROM {same})", "({int} < {decimal})",
         "({same} IN ({same}, {same}))", "({same} NOT IN ({same}, NULL))", "({text} LIKE 'a%')",
-        "({int} BETWEEN {int} AND {int})",
+        "({int} BETWEEN {int} AND {int})", "({int} NOT BETWEEN NULL AND {int})", "({boolean} IS NOT TRUE)",
+        "(CAST({int} AS DOUBLE) = {decimal})", "(NULL IN ({same}))", "(NOT {boolean})",
     ],
 }  # fmt: skip
 ANY_TYPE = [
@@ -37,6 +39,7 @@ ANY_TYPE = [
     "greatest({own}, {own})",
     "CASE WHEN {boolean} THEN {own} ELSE {own} END",
     "CASE {same} WHEN {same} THEN {own} END",
+    "CASE WHEN {boolean} THEN NULL ELSE coalesce(NULL, {own}) END",
 ]
 
 
@@ -135,6 +138,7 @@ class Scalars:
                 Column(f"ntile(3){over})", "int"),
                 Column(f"lag({value}){over})", kind),
                 Column(f"lead({value}, 2, {random.choice(LITERALS[kind])}){over})", kind),
+                Column(f"nth_value({value}, 2){over} ROWS {frame})", kind),
                 Column(f"{random.choice(['first', 'last'])}_value({value}){over} ROWS {frame})", kind),
                 Column(self.aggregate(kind, f"{over} ROWS {frame})"), kind),
             ]
@@ -143,6 +147,9 @@ class Scalars:
         over = f" OVER ({partition}ORDER BY {key.text}{self.direction()}"
         choices = [
             Column(f"{random.choice(['rank', 'dense_rank'])}(){over})", "int"),
+            Column(
+                f"CAST(floor({random.choice(['percent_rank', 'cume_dist'])}(){over}) * 8) AS BIGINT)", "int"
+            ),
             Column(self.aggregate(kind, f" OVER ({partition})"), kind),
             Column(self.aggregate(kind, f"{over} RANGE {frame})" if key.kind == "int" else f"{over})"), kind),
         ]
