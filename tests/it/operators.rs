@@ -50,7 +50,8 @@ fn agree(seed: u64, queries: &[impl AsRef<str>]) {
 
 fn row(random: &mut fastrand::Rng) -> String {
     let mut cell = |values| if random.u8(..6) == 0 { String::new() } else { random.u8(..values).to_string() };
-    format!("{},{},{}\n", cell(3), cell(5), cell(2))
+    // A row of nothing but separators would be blank.
+    Some(format!("{},{},{}\n", cell(3), cell(5), cell(2))).filter(|row| row != ",,\n").unwrap_or_default()
 }
 
 fn load(files: &BTreeMap<String, String>) -> Connection {
@@ -141,6 +142,38 @@ fn aggregates_limits_and_sets_follow_edits() {
             "SELECT k, y FROM a EXCEPT SELECT k, y FROM b",
             "SELECT k, y FROM a INTERSECT SELECT k, y FROM b",
             "SELECT x FROM a WHERE x NOT IN (SELECT x FROM b WHERE k = 1)",
+        ],
+    );
+}
+
+#[test]
+fn several_values_are_compared_at_once() {
+    let tests = [
+        "(k, x) IN (SELECT k, x FROM b)",
+        "(k, y) NOT IN (SELECT k, y FROM b WHERE b.x > a.x)",
+        "(k, y) IN ((0, 1), (2, NULL), (x, 0))",
+        "(k, y) <> (1, x)",
+        "(k, y, x) <= (1, 1, 2)",
+        "(k, x) > (1, y)",
+    ];
+    let uses =
+        |test| [format!("SELECT * FROM a WHERE {test}"), format!("SELECT *, CAST({test} AS INT) FROM a")];
+    agree(6, tests.map(uses).as_flattened());
+}
+
+#[test]
+fn sql_as_programs_write_it_is_understood() {
+    agree(
+        7,
+        &[
+            "SELECT ALL + - + 2 * - - count(ALL + x) y, - min(DISTINCT - 3) + CAST(NULL AS INTEGER) FROM a AS t",
+            "SELECT DISTINCT - t.k AS x FROM (a t CROSS JOIN b AS u) GROUP BY t.k, u.x, t.k HAVING NOT NULL IS NOT NULL",
+            "SELECT k AS x, x AS k FROM a WHERE NOT (NULL) BETWEEN NULL AND - x OR x NOTNULL AND k NOT IN ()",
+            "SELECT * FROM a LEFT JOIN b ON NULL = NULL WHERE coalesce(nullif(a.k, 1), NULL, 7) NOT IN (0, + 2)",
+            "SELECT min(NULL), count(NULL), - NULL, CASE NULL WHEN NULL THEN 1 END, CAST(NULL IN () AS INT) FROM b",
+            "SELECT CASE WHEN x > (SELECT avg(x) FROM a) THEN k * 2 ELSE (SELECT count(*) FROM a t WHERE t.x < a.x) END, \
+             x, x FROM a ORDER BY 3, 1, 2",
+            "SELECT k FROM a INTERSECT SELECT x FROM b UNION ALL SELECT y FROM a EXCEPT SELECT y + 2 FROM b UNION SELECT 9",
         ],
     );
 }

@@ -25,9 +25,9 @@ fn keyed_script_and_sql_jobs_read_tables_and_each_other_by_name() {
         "\u{feff}-- The best shop.\r\nSELECT shop, total FROM totals ORDER BY total DESC LIMIT 1;\r\n",
     );
     sandbox.once().succeeds();
-    assert_eq!(["joined", "loud"].map(|it| sandbox.output(it)), ["x\t1\nx\t9\ny\t0\n", "Y\t20\n"]);
+    assert_eq!(["joined", "loud"].map(|it| sandbox.output(it)), ["x\t9\nx\t1\ny\t0\n", "Y\t20\n"]);
     sandbox.write("in/b.csv", "x,99\n").once().succeeds();
-    assert_eq!(["joined", "loud"].map(|it| sandbox.output(it)), ["x\t1\nx\t99\ny\t0\n", "X\t100\n"]);
+    assert_eq!(["joined", "loud"].map(|it| sandbox.output(it)), ["x\t99\nx\t1\ny\t0\n", "X\t100\n"]);
 }
 
 #[test]
@@ -42,6 +42,50 @@ fn jobs_can_be_added_over_a_kept_table_after_its_files_have_gone() {
     sandbox.once().succeeds();
     assert_eq!(["keyed", "all"].map(|it| sandbox.output(it)), ["x\t1\nx\t9\ny\t20\nz\t5\n"; 2]);
     assert_eq!(sandbox.output("origin"), "a.csv\ty,20\nb.csv\tx,9\n");
+}
+
+#[test]
+fn a_sql_job_has_rejects_counters_changes_and_look_ups() {
+    let sandbox = sales(
+        "[jobs.j]\noutput = 'out'\nchanges = 2\noutput_format = 'csv'\noutput_by = ['shop']\n\
+         sql = 'SELECT shop, sum(180 // amount) AS n FROM sales GROUP BY shop ORDER BY n DESC'\n",
+    );
+    sandbox.once().succeeds();
+    sandbox.write("in/c.csv", "y,0\ny,90\n").once().exits(3).says("c.csv:1: ").says("division by zero");
+    assert_eq!(sandbox.output("out/shop=y"), "n\n11\n");
+    let counters = sandbox.counters("out");
+    assert_eq!(["MAP_INPUT_RECORDS", "REJECTED_RECORDS"].map(|name| counters[name]), [5, 1]);
+    assert_eq!(sandbox.mrstream(&["get", "j", "200"]).succeeds().stdout, "x\t200\n");
+    let change =
+        |diff, n| format!("{{\"generation\":2,\"diff\":{diff},\"row\":{{\"shop\":\"y\",\"n\":{n}}}}}\n");
+    assert_eq!(
+        sandbox.mrstream(&["changes", "j", "--since", "1"]).succeeds().stdout,
+        change(-1, 9) + &change(1, 11)
+    );
+}
+
+#[test]
+fn explain_calls_columns_as_the_query_does() {
+    let sandbox = sales(
+        "[jobs.j]\noutput = 'out'\nsql = 'SELECT upper(shop) AS name, sum(amount) AS total FROM sales GROUP BY 1 \
+         ORDER BY total DESC LIMIT 1'\n",
+    );
+    let story = sandbox.mrstream(&["explain", "j"]).succeeds().stdout;
+    for part in ["STAGE 1  group by name", "(X, 10)", "STAGE 2  first 1 by total, name", "(Y, 20)"] {
+        assert!(story.contains(part), "{part} in {story}");
+    }
+}
+
+#[test]
+fn a_table_that_outgrows_another_rebuilds_nothing() {
+    let sandbox = sales(
+        "[tables.shops]\ninput = 'shops'\nfields = ['shop']\n\
+         [jobs.j]\noutput = 'out'\nsql = 'SELECT count(*) FROM sales JOIN shops USING (shop)'\n",
+    );
+    sandbox.write("shops/a", "x\n").once().succeeds().says("from 3 files");
+    let again = sandbox.write("shops/b", "y\n".repeat(1000)).once().succeeds();
+    assert!(!again.stderr.contains("rebuil"), "{again:?}");
+    assert_eq!(sandbox.output("out"), "1002\n");
 }
 
 #[test]

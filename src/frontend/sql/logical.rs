@@ -4,6 +4,8 @@
 //! In a scalar it is `Form::Column(id)`. Only `Project`, `Filter`, `Values`, `Unnest` and a join's residual compute
 //! scalars; every key is a plain column.
 
+use std::collections::BTreeMap;
+
 use crate::plan::expr::Syntax;
 use crate::value::Type;
 
@@ -20,6 +22,8 @@ pub(super) struct Logical {
     /// Subplans that [`Node::Shared`] reads. One may read another, but never in a cycle.
     pub shared: Vec<Relation>,
     pub types: Vec<Type>,
+    /// What people call columns, where the query has a word for them.
+    pub labels: BTreeMap<Id, String>,
 }
 
 /// Some of a node's columns, in the order in which a user takes them by position.

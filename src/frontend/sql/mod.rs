@@ -44,17 +44,19 @@ pub(crate) struct Named {
     pub span: Range<usize>,
 }
 
-/// The first mention of each.
+/// Each mention.
 pub(crate) fn names(text: &str) -> Result<Vec<Named>, SqlError> {
-    let mut names = on_large_stack(text, || names::tables(&*parse::parse(text)?))?;
-    let mut seen = std::collections::HashSet::new();
-    names.retain(|name| seen.insert((name.value.clone(), names::is_path(name))));
+    let names = on_large_stack(text, || {
+        let names = names::tables(&*parse::parse(text)?)?;
+        names.get(bind::MAX_PARTS).map_or(Ok(()), |extra| bind::too_many_parts(extra.span))?;
+        Ok(names)
+    })?;
     let named = |name: Ident| Named {
         is_path: names::is_path(&name),
         span: error::bytes(text, name.span),
         name: name.value,
     };
-    Ok(names.into_iter().take(bind::MAX_PARTS + 1).map(named).collect())
+    Ok(names.into_iter().map(named).collect())
 }
 
 pub(crate) struct Planned {

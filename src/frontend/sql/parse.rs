@@ -70,6 +70,8 @@ fn screen(mut tokens: &mut [TokenWithSpan]) -> Checked<()> {
                     );
                 }
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::SELECT => selects += 1,
+                // sqlparser would take it for an alias.
+                _ if word.value.eq_ignore_ascii_case("isnull") => return refuse(*span, "write IS NULL"),
                 Keyword::PIVOT | Keyword::UNPIVOT => {
                     return refuse(*span, format!("{} is not supported", word.value));
                 }
@@ -147,7 +149,7 @@ impl Dialect for Queries {
     supported! {
         allow_extract_custom allow_extract_single_quotes supports_comma_separated_trim supports_cte_materialization
         supports_filter_during_aggregation supports_from_first_select supports_group_by_expr supports_in_empty_list
-        supports_nested_comments supports_order_by_all supports_parens_around_table_factor
+        supports_nested_comments supports_notnull_operator supports_order_by_all supports_parens_around_table_factor
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_trailing_commas
         supports_values_as_table_factor supports_window_clause_named_window_reference
     }

@@ -63,7 +63,7 @@ fn names_are_found_wherever_a_query_can_stand() {
         JOIN t1 ON x IN (SELECT 1 FROM t4) WHERE NOT EXISTS (WITH t5 AS (FROM t5) SELECT 1 FROM t5) UNION FROM (FROM t6)";
     let mut found: Vec<_> = names(text).unwrap().into_iter().map(|it| (&text[it.span], it.is_path)).collect();
     found.sort();
-    let plain = ["t1", "t2", "t3", "t4", "t5", "t6"].map(|name| (name, false));
+    let plain = ["t1", "t1", "t2", "t3", "t4", "t5", "t6"].map(|name| (name, false));
     assert_eq!(found, [&[("'in/*.csv'", true)], &plain[..]].concat());
 }
 

@@ -230,7 +230,12 @@ impl Logical {
     }
 
     pub fn new_columns_like(&mut self, columns: &[Id]) -> Vec<Id> {
-        columns.iter().map(|&id| self.new_column(self.types[id])).collect()
+        let like = |id: &Id| {
+            let new = self.new_column(self.types[*id]);
+            self.labels.extend(self.labels.get(id).cloned().map(|label| (new, label)));
+            new
+        };
+        columns.iter().map(like).collect()
     }
 
     /// Gives new numbers, in the same order, to all columns that arise in `relation`.

@@ -36,7 +36,7 @@ impl Binder<'_> {
             _ => return Ok(None),
         };
         if let Some(id) = scalar::as_column(&value) {
-            self.labels.entry(id).or_insert_with(|| excerpt(&function.to_string()));
+            self.plan.labels.entry(id).or_insert_with(|| excerpt(&function.to_string()));
         }
         Ok(Some(value))
     }

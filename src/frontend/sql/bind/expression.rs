@@ -24,7 +24,7 @@ impl Hook for Binder<'_> {
                 self.name(Some(&names[0]), &names[1]).map(Some)
             }
             ast::Expr::Function(function) => self.call(function),
-            _ => self.subquery(expr),
+            _ => self.rows(expr)?.map_or_else(|| self.subquery(expr), |test| Ok(Some(test))),
         }
     }
 }

@@ -56,7 +56,8 @@ impl Binder<'_> {
             let new = renamed(listed.iter().map(|it| it.name.clone()).collect(), alias)?;
             listed.into_iter().zip(new).for_each(|(it, new)| it.name = new);
         }
-        self.labels
+        self.plan
+            .labels
             .extend(names.iter().filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone()))));
         Ok(Input { node, names })
     }

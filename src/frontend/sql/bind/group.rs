@@ -196,7 +196,7 @@ impl Binder<'_> {
             .for_each(&mut check);
         level.pending.iter_mut().for_each(|pending| pending.each_scalar(&mut check));
         let Some((id, place)) = first else { return Ok(()) };
-        let name = self.labels.get(&id).map_or("this".into(), |label| format!("`{label}`"));
+        let name = self.plan.labels.get(&id).map_or("this".into(), |label| format!("`{label}`"));
         refuse(place, format!("{name} must be in GROUP BY, or inside an aggregate such as min"))
     }
 }

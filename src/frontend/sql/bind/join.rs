@@ -79,8 +79,11 @@ impl Binder<'_> {
                 (on, level) = (vec![condition], bound);
             }
             JoinConstraint::None if matches!(join.join_operator, CrossJoin(_)) => {}
-            _ if on.is_empty() => {
+            JoinConstraint::None => {
                 return refuse(place, "this join needs ON or USING; for all pairs, write CROSS JOIN");
+            }
+            _ if on.is_empty() => {
+                return refuse(place, "the sides have no column in common; join them with ON");
             }
             _ => {}
         }

@@ -11,6 +11,7 @@ mod group;
 mod join;
 mod level;
 mod query;
+mod row;
 mod select;
 mod subquery;
 #[cfg(test)]
@@ -18,7 +19,7 @@ mod tests;
 mod window;
 mod with;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
@@ -71,8 +72,6 @@ struct Binder<'a> {
     ctes: Vec<Cte>,
     /// Columns of bare NULLs, which suit every type.
     untyped: BTreeSet<Id>,
-    /// What messages call columns.
-    labels: BTreeMap<Id, String>,
     /// Conditions for which NULL and false come to the same.
     filtering: BTreeSet<*const ast::Expr>,
     nesting: usize,
@@ -96,6 +95,11 @@ struct Cte {
     name: String,
     /// To be copied for each use.
     query: Bound,
+}
+
+pub(super) fn too_many_parts(place: Span) -> Checked<()> {
+    let parts = "tables, subqueries, windows, grouping sets and set operations";
+    refuse(place, format!("the query has more than {MAX_PARTS} {parts}; divide it among jobs"))
 }
 
 /// `order`, and then `columns`.
@@ -161,19 +165,12 @@ impl Binder<'_> {
     }
 
     fn type_of(&self, syntax: &Syntax) -> Checked<Option<Type>> {
-        Expr::type_of(syntax, &mut Columns { types: &self.plan.types, labels: &self.labels })
+        Expr::type_of(syntax, &mut Columns { types: &self.plan.types, labels: &self.plan.labels })
     }
 
     fn count_part(&mut self, place: Span) -> Checked<()> {
         self.parts += 1;
-        if self.parts > MAX_PARTS {
-            let parts = "tables, subqueries, windows, grouping sets and set operations";
-            return refuse(
-                place,
-                format!("the query has more than {MAX_PARTS} {parts}; divide it among jobs"),
-            );
-        }
-        Ok(())
+        if self.parts > MAX_PARTS { too_many_parts(place) } else { Ok(()) }
     }
 
     fn count_copied(&mut self, size: usize, place: Span) -> Checked<()> {

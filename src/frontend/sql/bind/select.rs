@@ -1,5 +1,7 @@
 //! Binds one `SELECT`: first all of its expressions, then its operators from `WHERE` up.
 
+use std::collections::BTreeSet;
+
 use sqlparser::ast::{
     self, Distinct, ExcludeSelectItem, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
 };
@@ -13,7 +15,7 @@ use super::{Binder, Bound, Computed, MAX_COLUMNS, is_same, suggestion, total_ord
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{Node, Relation};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Direction, Syntax};
+use crate::plan::expr::{Direction, Syntax, excerpt};
 
 struct Clauses {
     items: Vec<Item>,
@@ -48,6 +50,9 @@ impl Binder<'_> {
 
         let mut computed = Computed::on(&node);
         let columns: Vec<_> = values.iter().map(|value| computed.column(self, value)).collect();
+        let given: BTreeSet<_> = level.names.iter().filter_map(|it| scalar::as_column(&it.value)).collect();
+        let made = columns.iter().zip(&items).filter(|(id, _)| !given.contains(id));
+        self.plan.labels.extend(made.map(|(&id, item)| (id, excerpt(&item.name))));
         if select.distinct == Some(Distinct::Distinct) {
             node = node.extend(computed.columns).distinct(columns.clone());
             computed = Computed::on(&node);

@@ -36,7 +36,7 @@ impl Binder<'_> {
         Ok(Some(if negated { value.negated() } else { value }))
     }
 
-    fn inner(&mut self, query: &ast::Query) -> Checked<(Relation, Span)> {
+    pub(super) fn inner(&mut self, query: &ast::Query) -> Checked<(Relation, Span)> {
         let place = query.span();
         self.count_part(place)?;
         Ok((self.nested(query)?.relation, place))
@@ -68,9 +68,9 @@ impl Binder<'_> {
         self.level().defer(Pending::Join { kind: JoinKind::Left, right, on: None });
     }
 
-    fn mark(&mut self, right: Node, on: Option<Syntax>, place: Span) -> Syntax {
+    pub(super) fn mark(&mut self, right: Node, on: Option<Syntax>, place: Span) -> Syntax {
         let mark = self.plan.new_column(Type::Bool);
-        self.labels.insert(mark, "EXISTS (...)".into());
+        self.plan.labels.insert(mark, "EXISTS (...)".into());
         self.level().defer(Pending::Join { kind: JoinKind::Mark(mark), right, on });
         Syntax::column(mark).at(place)
     }
@@ -79,12 +79,12 @@ impl Binder<'_> {
     fn single(&mut self, query: &ast::Query) -> Checked<Syntax> {
         let (node, column, place) = self.one_column(query)?;
         if node.has_no_second_row() {
-            self.labels.insert(column, "(SELECT ...)".into());
+            self.plan.labels.insert(column, "(SELECT ...)".into());
             self.beside(node.select(&[column]));
             return Ok(self.value(column).at(place));
         }
         let (summary, [rows, least]) = self.summary(node, [("count", None), ("min", Some(column))]);
-        self.labels.extend([(rows, "count(*)".into()), (least, "(SELECT ...)".into())]);
+        self.plan.labels.extend([(rows, "count(*)".into()), (least, "(SELECT ...)".into())]);
         self.beside(summary);
         let message = format!(
             "({}) gives more than one row; aggregate them, or add LIMIT 1",
@@ -118,10 +118,7 @@ impl Binder<'_> {
         is_filter: bool,
     ) -> Checked<Syntax> {
         if let ast::Expr::Tuple(_) = left {
-            return refuse(
-                left.span(),
-                "several values cannot be compared with a subquery at once; use EXISTS",
-            );
+            return refuse(left.span(), "ANY and ALL compare one value; use IN or EXISTS");
         }
         let left = self.scalar(left, Phase::Window, "a comparison")?;
         let (node, column, place) = self.one_column(query)?;
@@ -132,7 +129,7 @@ impl Binder<'_> {
             }
             _ => (node, column),
         };
-        self.labels.insert(column, "(SELECT ...)".into());
+        self.plan.labels.insert(column, "(SELECT ...)".into());
         let test = scalar::compare(left.clone(), comparison, Syntax::column(column).at(place));
         self.type_of(&test)?;
         if comparison != Comparison::Equal {
@@ -177,7 +174,7 @@ impl Binder<'_> {
 }
 
 /// The comparison that `operator` makes, or its opposite.
-fn comparison(operator: &BinaryOperator, opposite: bool) -> Option<Comparison> {
+pub(super) fn comparison(operator: &BinaryOperator, opposite: bool) -> Option<Comparison> {
     use Comparison::*;
     let (own, other) = match operator {
         BinaryOperator::Eq => (Equal, Unequal),

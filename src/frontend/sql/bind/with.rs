@@ -26,6 +26,7 @@ impl Binder<'_> {
                 false => self.nested(query)?,
             };
             bound.names = renamed(bound.names, alias)?;
+            self.plan.labels.extend(bound.relation.columns.iter().copied().zip(bound.names.clone()));
             bound.relation.node = self.reusable(bound.relation.node);
             self.ctes.push(Cte { name: name.value.clone(), query: bound });
         }

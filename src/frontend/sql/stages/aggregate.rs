@@ -18,7 +18,7 @@ pub(super) fn group(
 ) -> Result<Stream, String> {
     let (mut arguments, mut aggregates, mut columns) = (Vec::new(), Vec::new(), Vec::new());
     for (id, call) in calls {
-        builder.columns[*id].name = label(builder, call);
+        builder.name(*id, |it| label(it, call));
         aggregates.push(Aggregate::new(resolve(builder, call, &mut arguments)?)?);
     }
     for syntax in &arguments {

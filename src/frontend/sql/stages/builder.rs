@@ -44,11 +44,13 @@ pub(super) struct Draft {
 
 impl<'a> Builder<'a> {
     pub fn new(logical: &'a Logical, tables: &'a [Table], options: &'a Options) -> Self {
+        let column =
+            |(id, kind): (Id, &Type)| Column::new(logical.labels.get(&id).map_or("", |it| it), *kind);
         Self {
             logical,
             tables,
             options,
-            columns: logical.types.iter().map(|kind| Column::new("", *kind)).collect(),
+            columns: logical.types.iter().enumerate().map(column).collect(),
             drafts: Vec::new(),
             order: Vec::new(),
             shared: HashMap::new(),
@@ -63,6 +65,13 @@ impl<'a> Builder<'a> {
     pub fn new_column(&mut self, name: &str, kind: Type) -> Id {
         self.columns.push(Column::new(name, kind));
         self.columns.len() - 1
+    }
+
+    /// Names a column, unless it has a name already.
+    pub fn name(&mut self, id: Id, name: impl FnOnce(&Self) -> String) {
+        if self.columns[id].name.is_empty() {
+            self.columns[id].name = name(self);
+        }
     }
 
     pub fn plain(&self, ids: impl IntoIterator<Item = Id>) -> Vec<(Id, Encoding)> {

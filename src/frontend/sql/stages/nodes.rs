@@ -50,7 +50,7 @@ fn cut_for(
         Node::Unnest { input, list, column } => {
             let (cutter, text) = unnest::Cutter::of(list)?;
             let mut stream = cut(builder, input, &with(read_by(text)))?;
-            builder.columns[*column].name = builder.label(&Syntax::call("unnest", vec![list.clone()]));
+            builder.name(*column, |it| it.label(&Syntax::call("unnest", vec![list.clone()])));
             for path in &mut stream.0 {
                 let slot = path.make(Step::Unnest(builder.scalar(text, &path.slots)?, cutter.clone()));
                 path.slots.insert(*column, slot);
@@ -152,7 +152,7 @@ fn values(builder: &mut Builder, columns: &[Id], rows: &[Vec<Syntax>]) -> Result
         }
         encoded.push(bytes);
     }
-    columns.iter().enumerate().for_each(|(place, id)| builder.columns[*id].name = format!("col{place}"));
+    columns.iter().enumerate().for_each(|(place, id)| builder.name(*id, |_| format!("col{place}")));
     Ok(if rows.is_empty() {
         Stream::default()
     } else {
@@ -195,9 +195,7 @@ fn relation(
 
 fn rename(builder: &mut Builder, stream: Stream, pairs: &[(Id, Id)]) -> Stream {
     for &(new, old) in pairs {
-        if builder.columns[new].name.is_empty() {
-            builder.columns[new].name = builder.columns[old].name.clone();
-        }
+        builder.name(new, |it| it.columns[old].name.clone());
     }
     stream.renamed(pairs)
 }
@@ -217,7 +215,7 @@ fn project(
     }
     let mut stream = cut(builder, input, &columns.iter().flat_map(|column| read_by(&column.1)).collect())?;
     for (id, syntax) in &columns {
-        builder.columns[*id].name = builder.label(syntax);
+        builder.name(*id, |it| it.label(syntax));
     }
     for path in &mut stream.0 {
         let slots = columns.iter().map(|(id, syntax)| Ok((*id, builder.slot(path, syntax)?)));

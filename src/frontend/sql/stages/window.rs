@@ -80,7 +80,7 @@ fn by_position(
     let front = filter.filter(|_| are_ranks).and_then(|filter| highest_rank(filter, calls));
     let mut planned = Vec::new();
     for (id, call, frame) in calls {
-        builder.columns[*id].name = aggregate::label(builder, call);
+        builder.name(*id, |it| aggregate::label(it, call));
         planned.push(plan(builder, call, frame, &slots)?);
     }
     stored.extend(builder.plain(calls.iter().map(|it| it.0)));
