@@ -75,6 +75,12 @@ pub(super) enum Command {
         name: Option<String>,
     },
 
+    /// Run one SQL query, print its rows, and keep nothing
+    #[command(
+        after_help = "Example:\n  mrstream query \"SELECT shop, sum(amount) FROM 'in/sales' GROUP BY 1\""
+    )]
+    Query(super::query::Query),
+
     /// Validate the config
     Check,
 

@@ -8,8 +8,7 @@ use crate::source::FileSet;
 use crate::{Error, Result, format};
 
 pub(super) fn print(path: &str, name: Option<&str>) -> Result<()> {
-    let here = std::env::current_dir().at(Path::new("."))?;
-    let proposal = format::infer(&FileSet::new(&here, &[path.into()], &[]).map_err(Error::usage)?)?;
+    let proposal = format::infer(&files(path)?)?;
     let (name, input) = (name.map_or_else(|| table_name(path), String::from), toml::Value::from(path));
     crate::frontend::toml::check_name(&name).map_err(Error::usage)?;
     let is_bare = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
@@ -17,8 +16,13 @@ pub(super) fn print(path: &str, name: Option<&str>) -> Result<()> {
     stdout::print(format!("[tables.{name}]\ninput = {input}\n{proposal}"))
 }
 
+pub(super) fn files(path: &str) -> Result<FileSet> {
+    let here = std::env::current_dir().at(Path::new("."))?;
+    FileSet::new(&here, &[path.into()], &[]).map_err(Error::usage)
+}
+
 /// After the last name in the path that has no wildcard, so that SQL takes it without quotes.
-fn table_name(path: &str) -> String {
+pub(super) fn table_name(path: &str) -> String {
     let names = path.split('/').take_while(|name| !name.contains(['*', '?', '[', '{']));
     let stem =
         names.filter_map(|name| name.split('.').next()).filter(|stem| !stem.is_empty()).last().unwrap_or("");

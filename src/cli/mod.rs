@@ -8,6 +8,7 @@ mod infer;
 mod init;
 mod once;
 mod progress;
+mod query;
 mod rows;
 mod sample;
 mod status;
@@ -44,11 +45,15 @@ pub fn main() -> ExitCode {
         return streaming::run(raw[2..].to_vec());
     }
     let args = Args::parse_from(raw);
-    logging::init(match args.log_format {
+    let style = match args.log_format {
         LogFormat::Json => Style::Json,
         LogFormat::Text if args.command.is_none() && !args.once => Style::Timed,
         LogFormat::Text => Style::Plain,
-    });
+    };
+    match args.command {
+        Some(Command::Query(_)) => logging::init_from(tracing::Level::WARN, style),
+        _ => logging::init(style),
+    }
     run(args).unwrap_or_else(|error| {
         tracing::error!("{error}");
         ExitCode::from(if matches!(error.kind(), Kind::Usage | Kind::Gone) { 2 } else { 1 })
@@ -67,6 +72,7 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
         Some(Command::Infer { path, name }) => infer::print(&path, name.as_deref())?,
+        Some(Command::Query(query)) => return query.run(args.config.as_deref()),
         Some(Command::Check) => check(path()?, &load()?)?,
         Some(Command::Explain { job, rows }) => explain::print(load()?.job(&job)?, rows.get())?,
         Some(Command::Sync) => return sync::run(&load()?.settings),

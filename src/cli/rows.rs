@@ -47,7 +47,7 @@ pub(super) fn get(settings: &Settings, job: &Job, key: Vec<String>) -> Result<()
     print(settings, job, key, Printing::Text)
 }
 
-fn published(job: &Job) -> Result<Generation> {
+pub(super) fn published(job: &Job) -> Result<Generation> {
     let none = || Error::failed(format!("{} has no output yet; run it with --once or the daemon", job.name));
     Generation::open(&job.output.dir)?.ok_or_else(none)
 }

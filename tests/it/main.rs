@@ -24,6 +24,8 @@ mod oracle;
 mod outputs;
 mod page;
 mod prometheus;
+mod query;
+mod random_sql;
 mod reading;
 mod recovery;
 mod sandbox;

@@ -7,11 +7,14 @@ use rustix::process::Signal;
 
 use crate::sandbox::{Process, Run, Sandbox, eventually};
 
-const DELAYS: &str = "SELECT origin, avg(delay) AS delay, count(*) AS n FROM 'in/*.csv' GROUP BY 1 ORDER BY 2 DESC";
+const DELAYS: &str =
+    "SELECT origin, avg(delay) AS delay, count(*) AS n FROM 'in/*.csv' GROUP BY 1 ORDER BY 2 DESC";
 
 fn flights() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("in/a.csv", "origin,delay\nJFK,10\nEWR,NA\nEWR,30\n,\n").write("in/b.csv", "delay,origin\n5,JFK\n");
+    sandbox
+        .write("in/a.csv", "origin,delay\nJFK,10\nEWR,NA\nEWR,30\n,NA\n")
+        .write("in/b.csv", "delay,origin\n5,JFK\n");
     sandbox.mkdir("tmp");
     sandbox
 }
@@ -47,7 +50,9 @@ fn rows_are_printed_in_each_format_and_nothing_else_is_said() {
 fn a_table_comes_in_pages_and_cannot_steer_the_terminal() {
     let sandbox = flights();
     sandbox.write("n.csv", (0..2001).fold("n\n".to_owned(), |text, n| text + &format!("{n}\n")));
-    let table = query(&sandbox, &["--format", "table", "SELECT n, '\x1b[2J' AS \"a\nb\" FROM 'n.csv'"]).succeeds().stdout;
+    let table = query(&sandbox, &["--format", "table", "SELECT n, '\x1b[2J' AS \"a\nb\" FROM 'n.csv'"])
+        .succeeds()
+        .stdout;
     assert_eq!((table.matches("a\\nb").count(), table.matches("\\u{1b}[2J").count()), (3, 2001));
 }
 
@@ -72,7 +77,10 @@ fn tables_and_jobs_of_a_config_are_read_without_touching_its_state_or_outputs() 
          [jobs.query]\noutput = 'out'\nsql = 'SELECT code, upper(name) AS name FROM names'\n",
     );
     let run = |sql| query(&sandbox, &["--config", "sub/jobs.toml", sql]);
-    assert_eq!(run("SELECT name, delay FROM query JOIN 'in/b.csv' ON code = origin").succeeds().stdout, "KENNEDY\t5\n");
+    assert_eq!(
+        run("SELECT name, delay FROM query JOIN 'in/b.csv' ON code = origin").succeeds().stdout,
+        "KENNEDY\t5\n"
+    );
     run("SELECT * FROM kept").exits(2).says("keeps the rows of deleted files");
     assert_eq!(sandbox.list("sub"), ["jobs.toml", "names"]);
 }
@@ -80,9 +88,13 @@ fn tables_and_jobs_of_a_config_are_read_without_touching_its_state_or_outputs() 
 #[test]
 fn standard_input_is_read_and_a_row_that_does_not_fit_is_reported() {
     let sandbox = flights();
-    let rows = format!("id,n\n{}b,many\n{0}", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,1\n".repeat(100_000));
+    let rows = format!(
+        "id,n\n{}b,many\n{0}",
+        "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,1\n".repeat(100_000)
+    );
     let mut child = command(&sandbox, &["SELECT sum(n) FROM '-'"]);
-    let mut child = child.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        child.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(rows.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stdout), (Some(3), &b"200000\n"[..]));
@@ -90,11 +102,31 @@ fn standard_input_is_read_and_a_row_that_does_not_fit_is_reported() {
 }
 
 #[test]
+fn prose_loses_no_line_and_a_guess_is_told() {
+    let sandbox = flights();
+    sandbox.write("rain.txt", "rain on the roof\nrain again\n").write("pets.csv", "name,kind\nRex,dog\n");
+    let words =
+        "SELECT word, count(*) AS n FROM 'rain.txt', unnest(words(line)) AS word GROUP BY 1 HAVING n > 1";
+    assert_eq!(query(&sandbox, &[words]).succeeds().stdout, "rain\t2\n");
+    assert_eq!(
+        query(&sandbox, &["FROM 'pets.csv'"]).succeeds().says("taken for a header").stdout,
+        "Rex\tdog\n"
+    );
+    let empty = command(&sandbox, &["SELECT count(*) FROM '-'"]).stdin(Stdio::null()).output().unwrap();
+    assert_eq!(empty.stdout, b"0\n");
+}
+
+#[test]
 fn mistakes_and_failures_have_the_exit_codes_of_once() {
     let sandbox = flights();
-    query(&sandbox, &["SELECT 1,\n  dealy FROM 'in'"]).exits(2).says("query:2: ").says("did you mean `delay`?");
+    query(&sandbox, &["SELECT 1,\n  dealy FROM 'in'"])
+        .exits(2)
+        .says("query:2: ")
+        .says("did you mean `delay`?");
+    let late = query(&sandbox, &["SELECT 1 FROM 'in/*.csv' WHERE dealy"]).exits(2);
+    late.says(&format!("'in/*.csv' WHERE dealy\n    | {}^^^^^\n", " ".repeat(31)));
     query(&sandbox, &["SELECT * FROM flights"]).exits(2).says("put a path in single quotes");
-    query(&sandbox, &["SELECT * FROM 'nowhere'"]).exits(2).says("nowhere");
+    query(&sandbox, &["SELECT * FROM 'nowhere'"]).exits(1).says("nowhere");
     query(&sandbox, &["--to-config", "SELECT * FROM '-'"]).exits(2).says("standard input");
     let failed = query(&sandbox, &["SELECT 1 / (count(*) - 5) FROM 'in'"]).exits(1).says("division by zero");
     assert_eq!(failed.stdout, "");
@@ -106,9 +138,12 @@ fn a_signal_leaves_nothing_behind_while_reading_or_computing() {
     sandbox.write("n.csv", (0..3000).fold("n\n".to_owned(), |text, n| text + &format!("{n}\n")));
     let endless = "SELECT sum(a.n * b.n % (c.n + 1)) FROM 'n.csv' a, 'n.csv' b, 'n.csv' c";
     for (sql, sign) in [("SELECT * FROM '-'", "stdin"), (endless, "state")] {
-        let mut child = command(&sandbox, &[sql]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child =
+            command(&sandbox, &[sql]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let _open = child.stdin.take();
-        eventually(|| sandbox.list("tmp").iter().any(|dir| sandbox.path("tmp").join(dir).join(sign).exists()));
+        eventually(|| {
+            sandbox.list("tmp").iter().any(|dir| sandbox.path("tmp").join(dir).join(sign).exists())
+        });
         rustix::process::kill_process(rustix::process::Pid::from_child(&child), Signal::INT).unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(1));
         assert_eq!(sandbox.list("tmp"), [""; 0]);

@@ -15,8 +15,8 @@ use self::scratch::Scratch;
 use super::{infer, once, rows, stdout};
 use crate::actors::{JobState, Local};
 use crate::error::At;
-use crate::frontend::toml::{Config, OneOff};
-use crate::{Error, Result, spelling, storage};
+use crate::frontend::toml::{Config, OneOff, PathTable};
+use crate::{Error, Result, format, spelling, storage};
 
 const STANDARD_INPUT: &str = "-";
 
@@ -53,13 +53,19 @@ impl Format {
 
 impl Query {
     pub fn run(&self, config: Option<&Path>) -> Result<ExitCode> {
-        if self.to_config { self.print_config(config).map(|()| ExitCode::SUCCESS) } else { self.answer(config) }
+        if self.to_config {
+            self.print_config(config).map(|()| ExitCode::SUCCESS)
+        } else {
+            self.answer(config)
+        }
     }
 
     fn print_config(&self, config: Option<&Path>) -> Result<()> {
         let query = OneOff::new(config, &self.sql, |path| match path {
-            STANDARD_INPUT => Err(Error::usage("a config cannot read standard input; save it as a file, and name that")),
-            path => table_keys(path, config),
+            STANDARD_INPUT => {
+                Err(Error::usage("a config cannot read standard input; save it as a file, and name that"))
+            }
+            path => table(path, config),
         })?;
         let format = self.format.filter(|format| *format != Format::Table).unwrap_or(Format::Text);
         stdout::print(query.into_text(format.writing_keys())?)
@@ -69,13 +75,15 @@ impl Query {
         storage::skip_syncs();
         let scratch = Scratch::new()?;
         let query = OneOff::new(config, &self.sql, |path| match path {
-            STANDARD_INPUT => table_keys(&save_standard_input(&scratch)?, config),
-            path => table_keys(path, config),
+            STANDARD_INPUT => standard_input(&scratch),
+            path => table(path, config),
         })?;
-        let format = self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Text });
+        let format =
+            self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Text });
         let Config { settings, jobs } = query.into_config(scratch.path(), format.writing_keys())?;
         let job = jobs.last().expect("the query is a job").clone();
-        let once::Finished { outcome, status } = scratch.writing(|| once::run(Arc::new(Local), settings.clone(), jobs))?;
+        let once::Finished { outcome, status } =
+            scratch.writing(|| once::run(Arc::new(Local), settings.clone(), jobs))?;
         if status.jobs.iter().all(|job| job.state == JobState::Current) {
             match format {
                 Format::Table => grid::print(&job, &rows::published(&job)?)?,
@@ -84,27 +92,41 @@ impl Query {
         }
         if outcome.exit_code() == 3 {
             let rejected = spelling::count(status.jobs.iter().map(|job| job.rejected).sum::<u64>(), "record");
-            tracing::warn!("the rows leave out {rejected}; to read files another way, edit what --to-config prints");
+            tracing::warn!(
+                "the rows leave out {rejected}; to read files another way, edit what --to-config prints"
+            );
         }
         Ok(outcome.exit_code().into())
     }
 }
 
-/// A path in a query is relative to the working directory, and one in a config to that file.
-fn table_keys(path: &str, config: Option<&Path>) -> Result<String> {
-    match config {
+fn table(path: &str, config: Option<&Path>) -> Result<PathTable> {
+    // A path in a query is relative to the working directory, and one in a config to that file.
+    let input = match config {
         Some(_) if !path.contains("://") && !path.starts_with('/') => {
             let here = std::env::current_dir().at(Path::new("."))?;
-            infer::keys(&format!("{}/{path}", globset::escape(&here.to_string_lossy())))
+            format!("{}/{path}", globset::escape(&here.to_string_lossy()))
         }
-        _ => infer::keys(path),
-    }
+        _ => path.into(),
+    };
+    Ok(PathTable { name: infer::table_name(path), keys: reading_keys(path, path)?, input })
 }
 
-/// A sample of it is read before the whole, so it must be a file. Gives the pattern that names that.
-fn save_standard_input(scratch: &Scratch) -> Result<String> {
+/// A sample of it is read before the whole, so it must be a file.
+fn standard_input(scratch: &Scratch) -> Result<PathTable> {
     let path = scratch.path().join("stdin");
     let mut file = scratch.writing(|| File::create(&path)).at(&path)?;
-    io::copy(&mut io::stdin().lock(), &mut file).at(&path)?;
-    Ok(globset::escape(&path.to_string_lossy()))
+    let is_empty = io::copy(&mut io::stdin().lock(), &mut file).at(&path)? == 0;
+    let input = globset::escape(&path.to_string_lossy());
+    let keys = if is_empty { String::new() } else { reading_keys(&input, "standard input")? };
+    Ok(PathTable { name: "stdin".into(), input, keys })
+}
+
+/// What the sample leaves in doubt is logged, since nobody reads these keys before they are used.
+fn reading_keys(pattern: &str, shown: &str) -> Result<String> {
+    let proposal = format::infer(&infer::files(pattern)?).map_err(|error| error.within(shown))?;
+    for note in &proposal.notes {
+        tracing::warn!("{shown}: {note}");
+    }
+    Ok(proposal.with_empty_as_null().to_string())
 }

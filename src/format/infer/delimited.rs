@@ -146,7 +146,11 @@ fn find_header(rows: &[Row], trial: &Trial, notes: &mut Vec<String>) -> Option<u
         return Some(place);
     }
     let is_name = |it: &Column| !is_value(&it.name) && it.values.iter().all(|value| value.text != it.name);
-    let is_header = trial.keys.separator.is_some() && below.len() == trial.width && below.iter().all(is_name);
+    let is_prose = trial.width == 1 && below.iter().any(|it| it.name.contains(' '));
+    let is_header = trial.keys.separator.is_some()
+        && !is_prose
+        && below.len() == trial.width
+        && below.iter().all(is_name);
     if is_header {
         notes.push(
             "every column is text, so the first row is taken for a header; if it is data, set header = false"

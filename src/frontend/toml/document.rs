@@ -70,6 +70,12 @@ impl Mistake {
     pub fn in_text(self, file: Option<String>, span: Range<usize>) -> Self {
         Self { inner: Some((file, span)), ..self }
     }
+
+    /// Its place and message, if it is in this `sql_file`.
+    pub fn in_file(&self, name: &str) -> Option<(Range<usize>, &str)> {
+        let (_, span) = self.inner.as_ref().filter(|(file, _)| file.as_deref() == Some(name))?;
+        Some((span.clone(), &self.message))
+    }
 }
 
 pub(super) fn read(path: &Path, what: &str) -> Result<String> {

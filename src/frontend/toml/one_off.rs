@@ -1,5 +1,6 @@
 //! Makes a config of a query on the command line: a table for each path that it names, and one job.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use sqlparser::keywords::ALL_KEYWORDS;
@@ -17,15 +18,30 @@ const FILE: &str = "query";
 pub(crate) struct OneOff {
     /// The user's config, if any, and then the tables.
     file: ConfigFile,
+    written: String,
     /// With each path replaced by its table's name.
     sql: String,
-    /// Of tables and jobs, in lower case.
-    taken: Vec<String>,
+    /// Where each of those names ends in `sql`, and its path in `written`.
+    ends: Vec<(usize, usize)>,
+    /// The names of tables and jobs, and the query's words but for those that qualify a column. In lower case.
+    taken: HashSet<String>,
+}
+
+/// How the files of a path are read.
+pub(crate) struct PathTable {
+    /// What it is called, if that name is free.
+    pub name: String,
+    pub input: String,
+    /// The other reading keys, as lines of TOML.
+    pub keys: String,
 }
 
 impl OneOff {
-    /// `keys_of` gives the keys of a table for a path, as lines of TOML.
-    pub fn new(config: Option<&Path>, sql: &str, mut keys_of: impl FnMut(&str) -> Result<String>) -> Result<Self> {
+    pub fn new(
+        config: Option<&Path>,
+        sql: &str,
+        mut table: impl FnMut(&str) -> Result<PathTable>,
+    ) -> Result<Self> {
         let file = match config {
             Some(path) => ConfigFile::read(path)?,
             None => {
@@ -34,55 +50,47 @@ impl OneOff {
             }
         };
         let keys = Document::parse(&file.path, &file.text)?.keys()?;
-        let taken = keys.tables.keys().chain(keys.jobs.keys()).map(|name| name.to_lowercase()).collect();
-        let (mut this, mut tables) = (Self { file, sql: sql.into(), taken }, Vec::<(String, String)>::new());
-        while let Some(path) = this.first_path()? {
-            this.sql.replace_range(path.span.clone(), "");
-            let known = tables.iter().position(|(known, _)| *known == path.name);
-            if known.is_none() {
-                let name = this.new_name(&stem(&path.name));
-                this.file.text += &format!("\n[tables.{name}]\n{}\n", keys_of(&path.name)?.trim_end());
-                tables.push((path.name, name));
+        let paths = paths_in(sql, config.is_some())?;
+        let starts = [0].into_iter().chain(paths.iter().map(|path| path.span.end));
+        let ends = paths.iter().map(|path| path.span.start).chain([sql.len()]);
+        let between: Vec<_> = starts.zip(ends).map(|(start, end)| &sql[start..end]).collect();
+        let words = between
+            .iter()
+            .flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && !"_.".contains(it)));
+        let names = keys.tables.keys().chain(keys.jobs.keys()).map(String::as_str);
+        let taken = words.chain(names).map(str::to_lowercase).collect();
+        let mut this = Self { file, written: sql.into(), sql: between[0].into(), ends: Vec::new(), taken };
+        let mut tables = HashMap::new();
+        for (path, after) in paths.iter().zip(&between[1..]) {
+            if !tables.contains_key(&path.name) {
+                let PathTable { name, input, keys } = table(&path.name)?;
+                let name = this.new_name(&name);
+                this.file.text += &format!("\n[tables.{name}]\ninput = {}\n{keys}", Value::from(input));
+                tables.insert(&path.name, name);
             }
-            let name = &tables[known.unwrap_or(tables.len() - 1)].1;
+            let name = &tables[&path.name];
             let quote = if ALL_KEYWORDS.contains(&&*name.to_uppercase()) { "\"" } else { "" };
-            let is_tight = |beside: Option<char>| beside.is_some_and(|it| it.is_alphanumeric() || "_\"".contains(it));
-            let (before, after) = this.sql.split_at(path.span.start);
-            let [left, right] = [before.chars().next_back(), after.chars().next()].map(|it| if is_tight(it) { " " } else { "" });
-            this.sql = format!("{before}{left}{quote}{name}{quote}{right}{after}");
+            let is_tight = |it: char| it.is_alphanumeric() || "_\"".contains(it);
+            let [left, right] = [this.sql.ends_with(is_tight), after.starts_with(is_tight)]
+                .map(|it| if it { " " } else { "" });
+            this.sql += &format!("{left}{quote}{name}{quote}{right}");
+            this.ends.push((this.sql.len(), path.span.end));
+            this.sql += after;
         }
         Ok(this)
     }
 
-    /// Also refuses a name that the config lacks, since the cure is not the one that a job would need.
-    fn first_path(&self) -> Result<Option<sql::Named>> {
-        let show = |span, message: &str| document::excerpt(Path::new(FILE), &self.sql, span, message);
-        let named = sql::names(&self.sql).map_err(|error| show(error.span, &error.message))?;
-        match named.iter().find(|it| !it.is_path) {
-            Some(bare) if self.taken.is_empty() => {
-                let cure = "put a path in single quotes, or name a config with --config";
-                Err(show(bare.span.clone(), &format!("there is no table `{}`; {cure}", bare.name)))
-            }
-            _ => Ok(named.into_iter().find(|it| it.is_path)),
-        }
-    }
-
-    /// Like `wanted`, but neither in the config nor a word of the query, unless there it qualifies a column.
     fn new_name(&mut self, wanted: &str) -> String {
-        let sql = self.sql.to_lowercase();
-        let is_edge = |it: char| !it.is_alphanumeric() && !"_.".contains(it);
-        let is_free = |name: &String| !self.taken.contains(name) && sql.split(is_edge).all(|word| word != name);
         let mut names = (1..).map(|n| if n == 1 { wanted.into() } else { format!("{wanted}_{n}") });
-        let name = names.find(is_free).expect("there is no end of names");
-        self.taken.push(name.clone());
-        name
+        names.find(|name: &String| self.taken.insert(name.clone())).expect("there is no end of names")
     }
 
     /// A config that keeps the query current. `writing` is lines of TOML.
     pub fn into_text(mut self, writing: &str) -> Result<String> {
         let name = self.new_name("result");
         let sql = Value::from(self.sql.trim());
-        let text = format!("{}\n[jobs.{name}]\noutput = \"out/{name}\"\n{writing}sql = {sql}\n", self.file.text);
+        let text =
+            format!("{}\n[jobs.{name}]\noutput = \"out/{name}\"\n{writing}sql = {sql}\n", self.file.text);
         self.config(&name, Path::new(&format!("out/{name}")), writing)?;
         Ok(text.trim_start().into())
     }
@@ -117,19 +125,41 @@ impl OneOff {
 
     fn config(mut self, name: &str, output: &Path, writing: &str) -> Result<Config> {
         let output = Value::from(output.to_string_lossy().as_ref());
-        // No file of the user's has this name, which shows in messages as `query`.
-        let key = (0..).map(|n| format!("{}{FILE}", "./".repeat(n))).find(|it| !self.file.sql_files.contains_key(it));
+        // No file of the user's has this name.
+        let key = (0..)
+            .map(|n| format!("{}{FILE}", "./".repeat(n)))
+            .find(|it| !self.file.sql_files.contains_key(it));
         let key = key.expect("there is no end of names");
         self.file.text += &format!("\n[jobs.{name}]\noutput = {output}\n{writing}sql_file = \"{key}\"\n");
-        self.file.sql_files.insert(key, Ok(self.sql));
-        self.file.config(&self.file.base)
+        self.file.sql_files.insert(key.clone(), Ok(self.sql));
+        let document = Document::parse(&self.file.path, &self.file.text)?;
+        Config::build(&document.keys()?, &document, &self.file, &self.file.base).map_err(|mistake| {
+            let Some((span, message)) = mistake.in_file(&key) else {
+                return document.show(mistake, &self.file.sql_files);
+            };
+            let as_written = |at: usize| {
+                self.ends.iter().rfind(|ends| ends.0 <= at).map_or(at, |(name, path)| at - name + path)
+            };
+            document::excerpt(
+                Path::new(FILE),
+                &self.written,
+                as_written(span.start)..as_written(span.end),
+                message,
+            )
+        })
     }
 }
 
-/// The last file or folder in `path` that has a name without wildcards, up to its first dot, as a plain word.
-fn stem(path: &str) -> String {
-    let stems = path.rsplit('/').filter_map(|part| part.split('.').next());
-    let stem = stems.into_iter().find(|it| it.starts_with(|first: char| first.is_ascii_alphabetic()) && !it.contains(['*', '?', '[', '{']));
-    let plain = |it: char| if it.is_ascii_alphanumeric() { it.to_ascii_lowercase() } else { '_' };
-    stem.unwrap_or("rows").chars().take(60).map(plain).collect()
+/// In the order of the text. Without a config a bare name is refused here, since the cure is not a job's.
+fn paths_in(sql: &str, has_config: bool) -> Result<Vec<sql::Named>> {
+    let show = |span, message: &str| document::excerpt(Path::new(FILE), sql, span, message);
+    let mut named = sql::names(sql).map_err(|error| show(error.span, &error.message))?;
+    if let Some(bare) = named.iter().find(|it| !it.is_path && !has_config) {
+        let cure = "put a path in single quotes, or name a config with --config";
+        return Err(show(bare.span.clone(), &format!("there is no table `{}`; {cure}", bare.name)));
+    }
+    named.retain(|it| it.is_path);
+    named.sort_by_key(|it| it.span.start);
+    named.dedup();
+    Ok(named)
 }
