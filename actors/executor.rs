@@ -41,9 +41,7 @@ pub(crate) trait Executor: Send + Sync {
         run_dir: &Arc<RunDir>,
         rows: Arc<StageRows>,
         split: Split,
-    ) -> Result<PendingCommit> {
-        reducer::send_rows(context, run_dir, rows, split)
-    }
+    ) -> Result<PendingCommit>;
 
     /// Fills `staging` with a generation, and makes it durable.
     fn write(
@@ -81,6 +79,16 @@ impl Executor for Local {
         compactions: Vec<Compaction>,
     ) -> Result<Vec<Compacted>> {
         compactor::compact(context, compactions)
+    }
+
+    fn send(
+        &self,
+        context: &Arc<JobContext>,
+        run_dir: &Arc<RunDir>,
+        rows: Arc<StageRows>,
+        split: Split,
+    ) -> Result<PendingCommit> {
+        reducer::send_rows(context, run_dir, rows, split)
     }
 
     fn write(

@@ -102,7 +102,7 @@ impl Outlet {
         let program = self.pipeline.context.planned().program.clone();
         let (map, rejects) = match &split.origin {
             Origin::Input { task, rejects, .. } => (program.mapper(task)?, *rejects),
-            Origin::Job(input) => (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0),
+            Origin::Job(_, input) => (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0),
             Origin::Stage(stage) => (program.stage_mapper(*stage), 0),
         };
         Ok(OpenSplit { split, map: Some(map), room: Reject::MAX_PER_FILE.saturating_sub(rejects) })
@@ -133,7 +133,7 @@ impl Outlet {
             open.map = None;
             return self.retry_or_fail(&open.split, error);
         }
-        if let (Origin::Stage(_) | Origin::Job(_), [Reject { cause, text, .. }, ..]) =
+        if let (Origin::Stage(_) | Origin::Job(..), [Reject { cause, text, .. }, ..]) =
             (&open.split.origin, &*out.rejects)
         {
             return Err(Error::new(

@@ -9,7 +9,7 @@ use super::runtime::Permit;
 use super::status::Outcome;
 use crate::catalog::{Compacted, Compaction};
 use crate::format;
-use crate::plan::MapTask;
+use crate::plan::{Job, MapTask};
 use crate::shuffle::{KeyRange, Owner, Sizes, Slice, Version};
 
 /// To a supervisor: something may be due sooner than it knows.
@@ -39,8 +39,8 @@ pub(crate) enum Origin {
     },
     /// The rows of the stage with this number.
     Stage(usize),
-    /// Another job's rows, by way of the input with this number.
-    Job(usize),
+    /// The rows of this other job, as it is planned, by way of the input with this number.
+    Job(Arc<Job>, usize),
 }
 
 /// To a mapper, from a reader or from a stage's reducer. An empty file has no rows, and may still need a mapper.

@@ -77,7 +77,8 @@ impl State {
             }
         };
         let is_text = matches!(self.store.job.inputs[input].origin, Origin::Lines(_));
-        let split = Split { version: self.store.version_of(&sender), origin: messages::Origin::Job(input) };
+        let origin = messages::Origin::Job(upstream.context.planned(), input);
+        let split = Split { version: self.store.version_of(&sender), origin };
         let send = |rows| {
             let rows = if is_text { outflow.printed(rows) } else { rows };
             self.executor.send(&self.context, self.store.run_dir(), Arc::new(rows), split)

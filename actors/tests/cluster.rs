@@ -29,7 +29,9 @@ impl Cluster for Twice {
     fn run(&self, title: &str, orders: &[PathBuf]) -> Result<Vec<String>> {
         let attempt = |path: &PathBuf| {
             let (order, settings, job) = (Order::read(path)?, self.settings.clone(), self.job.clone());
-            std::thread::spawn(|| order.carry_out(settings, job, KillSwitch::default())).join().unwrap()
+            let carry_out =
+                || order.carry_out(settings, (job, None), &std::env::temp_dir(), KillSwitch::default());
+            std::thread::spawn(carry_out).join().unwrap()
         };
         let mut chosen = None;
         (self.meddle)(title, &mut || {

@@ -70,7 +70,7 @@ impl PendingCommit {
         &mut self,
         other: Handover,
         task_dir: &Path,
-        run_dir: &RunDir,
+        take_run: impl Fn(u64) -> Result<Arc<Run>>,
     ) -> Result<Vec<(ReadOutcome, bool)>> {
         other.totals.iter().for_each(|(version, totals)| self.count(*version, totals));
         for path in (1..=other.reject_files).map(|number| reject_file(task_dir, number)) {
@@ -78,7 +78,7 @@ impl PendingCommit {
             self.rejects.push(|spool| spool.extend_from_slice(&rejects))?;
         }
         for id in other.runs {
-            self.runs.push(run_dir.take_over(task_dir, id)?);
+            self.runs.push(take_run(id)?);
         }
         Ok(other.endings)
     }

@@ -162,6 +162,9 @@ pub(super) enum Command {
         /// Run only this job and those that it reads; may be repeated
         #[arg(long = "job", value_name = "NAME")]
         jobs: Vec<String>,
+        /// Exchange files through a folder below this s3:// or hdfs:// URL, so that no file system need be shared
+        #[arg(long, value_name = "URL")]
+        scratch: Option<PathBuf>,
         /// Options for spark-submit
         #[arg(last = true, value_name = "OPTION")]
         options: Vec<OsString>,

@@ -90,10 +90,10 @@ fn run(args: Args) -> Result<ExitCode> {
             tracing::info!(job, "{job}: state discarded; the next run reads all of its input");
         }
         Some(Command::Streaming { args }) => return Ok(streaming::run(args)),
-        Some(Command::Spark { master, jobs, options }) => {
+        Some(Command::Spark { master, jobs, scratch, options }) => {
             let file = ConfigFile::read(path()?)?;
             let config = file.config(&file.base)?.select(&jobs)?;
-            let spark = Spark::new(file, &config.settings, master, options)?;
+            let spark = Spark::new(file, &config.settings, master, scratch, options)?;
             return once::run_and_summarize(Arc::new(OnCluster(spark)), config);
         }
         Some(Command::SparkTask { shipment, order }) => return Ok(spark::run_task(&shipment, &order)),

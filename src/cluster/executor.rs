@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::remote::{Cluster, Remote};
 use crate::Result;
-use crate::actors::{Executor, JobContext};
+use crate::actors::{Executor, JobContext, Split};
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
+use crate::exec::StageRows;
 use crate::publish::{Layout, Publication};
 use crate::shuffle::RunDir;
 
@@ -24,7 +25,7 @@ impl<C: Cluster> Executor for OnCluster<C> {
         tasks: Vec<ReadTask>,
         attempts: Vec<u32>,
     ) -> Result<(Vec<ReadTask>, PendingCommit)> {
-        Remote::new(&self.0, context, run_dir)?.ingest(tasks, attempts)
+        Remote::new(&self.0, context, run_dir)?.ingest(context, tasks, attempts)
     }
 
     fn compact(
@@ -34,6 +35,16 @@ impl<C: Cluster> Executor for OnCluster<C> {
         compactions: Vec<Compaction>,
     ) -> Result<Vec<Compacted>> {
         Remote::new(&self.0, context, run_dir)?.compact(compactions)
+    }
+
+    fn send(
+        &self,
+        context: &Arc<JobContext>,
+        run_dir: &Arc<RunDir>,
+        rows: Arc<StageRows>,
+        split: Split,
+    ) -> Result<PendingCommit> {
+        Remote::new(&self.0, context, run_dir)?.send(&rows, &split)
     }
 
     fn write(

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::compact;
 use super::order::{Work, unshared};
 use super::remote::Remote;
+use super::stage::{self, Attempt};
 use crate::Result;
-use crate::actors::{Executor, JobContext, Load, Local, Role};
+use crate::actors::{Executor, JobContext, Local, Role};
 use crate::catalog::{Handover, PendingCommit, ReadOutcome, ReadTask, SplitPlan};
-use crate::shuffle;
-use crate::shuffle::{RunDir, View};
+use crate::shuffle::RunDir;
+use crate::spelling::count;
+use crate::stores::Url;
 
-/// A retry costs at most one task's work: about this many times the memory.
-const TASK_MEMORIES: u64 = 4;
 /// Opening a file takes about as long as reading this much.
 const FILE_BYTES: u64 = 16 << 10;
 
@@ -23,33 +23,43 @@ type Split = (usize, ReadTask);
 
 impl Remote<'_> {
     /// Does what [`Executor::ingest`] does.
-    pub fn ingest(&self, files: Vec<ReadTask>, attempts: Vec<u32>) -> Result<(Vec<ReadTask>, PendingCommit)> {
-        let bytes = files.iter().map(ReadTask::bytes).sum();
-        let share = self.share_of(bytes).min(TASK_MEMORIES * self.context.budget.memory as u64);
+    pub fn ingest(
+        &self,
+        context: &Arc<JobContext>,
+        files: Vec<ReadTask>,
+        attempts: Vec<u32>,
+    ) -> Result<(Vec<ReadTask>, PendingCommit)> {
+        let bytes = files.iter().filter(|file| self.tasks_see(file)).map(ReadTask::bytes).sum();
+        let share = self.load_of(bytes);
         let divisions = self.divide(&files, share)?;
         let mut splits: Vec<Split> = Vec::new();
         for (place, (file, division)) in files.iter().zip(&divisions).enumerate() {
             let tasks = division.as_ref().map_or_else(|| vec![file.clone()], |it| it.tasks(file));
             splits.extend(tasks.into_iter().map(|task| (place, task)));
         }
+        let (seen, own): (Vec<_>, Vec<_>) = (0..splits.len()).partition(|&it| self.tasks_see(&splits[it].1));
         // Whole waves, so that no core idles through the last.
-        let loads = deal(&splits, (bytes.div_ceil(share) as usize).max(1).next_multiple_of(self.cores));
-        let room = self.context.budget.cursor_bytes(Load::Heavy) / loads.len();
-        let work = |load: &Vec<usize>| {
-            Work::Ingest(
-                load.iter().map(|&it| (splits[it].1.clone(), attempts[splits[it].0])).collect(),
-                room,
-            )
-        };
-        let stage = self.stage("map and sort", &self.run_dir.path, loads.iter().map(work))?;
+        let loads = deal(&splits, seen, (bytes.div_ceil(share) as usize).max(1).next_multiple_of(self.cores));
+        let tasks =
+            |load: &[usize]| load.iter().map(|&it| (splits[it].1.clone(), attempts[splits[it].0])).collect();
+        let works = loads.iter().map(|load| (Work::Ingest(tasks(load), self.room(loads.len())), Vec::new()));
+        let stage = self.stage("map and sort", &self.run_dir.path, works)?;
+
+        let own_dir = stage::directory_in(&self.run_dir.path)?;
+        let here = Attempt { dir: own_dir.path().to_owned(), in_store: None };
+        let read_here = (!own.is_empty()).then(|| {
+            let (job, files) = (&context.job.name, count(own.len(), "file"));
+            tracing::info!(job, "{job}: reading {files} here, as executors read only from stores");
+            let dir = Arc::new(RunDir::new(here.dir.clone(), 0));
+            (&own, ingest(context, tasks(&own), usize::MAX, &dir).map(|handover| (&here, handover)))
+        });
 
         let mut pending = PendingCommit::new(&self.run_dir.path, files.len());
         let mut readings: Vec<_> = splits.iter().map(|_| ReadOutcome::Moved).collect();
-        for (load, receipt) in loads.iter().zip(stage.receipts()) {
-            let (dir, handover) = receipt?;
-            for (&split, (reading, has_failed)) in
-                load.iter().zip(pending.take_over(handover, dir, &self.run_dir)?)
-            {
+        for (load, receipt) in loads.iter().zip(stage.receipts()).chain(read_here) {
+            let (attempt, handover) = receipt?;
+            let endings = pending.take_over(handover, &attempt.dir, |id| self.take_run(attempt, id))?;
+            for (&split, (reading, has_failed)) in load.iter().zip(endings) {
                 let (place, task) = &splits[split];
                 // A round takes this for a file that was moved, and would publish without it.
                 if matches!(reading, ReadOutcome::Moved) && task.is_in_place(&self.context.job) {
@@ -74,24 +84,29 @@ impl Remote<'_> {
         Ok((files, pending))
     }
 
+    /// Reading a file of this machine takes about as long as uploading it for a task would.
+    fn tasks_see(&self, file: &ReadTask) -> bool {
+        self.scratch.is_none() || Url::of(&file.path).is_some()
+    }
+
     /// For each file, its division into stretches of about `share`, if it needs and allows one.
     fn divide(&self, files: &[ReadTask], share: u64) -> Result<Vec<Option<SplitPlan>>> {
         let is_large = |file: &&ReadTask| {
             file.bytes() > share + share / 2
+                && self.tasks_see(file)
                 && self.context.job.inputs[file.input].reading.is_resumable(&file.name)
         };
-        let works = files.iter().filter(is_large).map(|file| Work::Divide(file.clone(), share));
+        let works = files.iter().filter(is_large).map(|file| (Work::Divide(file.clone(), share), Vec::new()));
         let stage = self.stage("divide large files", &self.run_dir.path, works)?;
         let mut found = stage.receipts().map(|receipt| Ok(receipt?.1));
         files.iter().map(|file| is_large(&file).then(|| found.next()).flatten().unwrap_or(Ok(None))).collect()
     }
 }
 
-/// Deals the splits' places out into at most `count` loads: the largest first, each to the lightest load.
-fn deal(splits: &[Split], count: usize) -> Vec<Vec<usize>> {
-    let mut places: Vec<_> = (0..splits.len()).collect();
+/// Deals some `places` among the splits out into at most `count` loads: the largest first, each to the lightest load.
+fn deal(splits: &[Split], mut places: Vec<usize>, count: usize) -> Vec<Vec<usize>> {
     places.sort_by_key(|&place| Reverse(splits[place].1.bytes()));
-    let mut loads = vec![Vec::new(); count.min(splits.len())];
+    let mut loads = vec![Vec::new(); count.min(places.len())];
     let mut lightest: BinaryHeap<_> = (0..loads.len()).map(|load| Reverse((0, load))).collect();
     for place in places {
         let Reverse((bytes, load)) = &mut *lightest.peek_mut().expect("there is a load");
@@ -109,8 +124,7 @@ pub(super) fn divide(context: &JobContext, file: &ReadTask, bytes: u64) -> Resul
     SplitPlan::find(&context.job, file, bytes, sizes.chunk)
 }
 
-/// The task's side of ingesting. Runs that outgrow their `room` are merged here, where every core has work and
-/// they are still cached, and not later by the few tasks of a narrowing.
+/// The task's side of ingesting.
 pub(super) fn ingest(
     context: &Arc<JobContext>,
     tasks: Vec<(ReadTask, u32)>,
@@ -118,12 +132,5 @@ pub(super) fn ingest(
     dir: &Arc<RunDir>,
 ) -> Result<Handover> {
     let (tasks, attempts) = tasks.into_iter().unzip();
-    let (_, mut pending) = Local.ingest(context, dir, tasks, attempts)?;
-    let mut views: Vec<_> = pending.take_runs().into_iter().map(View::whole).collect();
-    if views.len() > 1 && shuffle::merge_bytes(&views) > room {
-        let merged = views.drain(..shuffle::fan_in(&views, context.budget.size(Load::Heavy) / 2)).collect();
-        views.push(View::whole(compact::merge(context, merged, dir.clone())?));
-    }
-    pending.add_runs(views.into_iter().map(|view| view.run));
-    pending.hand_over(&dir.path)
+    compact::hand_over(context, Local.ingest(context, dir, tasks, attempts)?.1, room, dir)
 }

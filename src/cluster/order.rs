@@ -9,24 +9,33 @@ use serde::{Deserialize, Serialize};
 
 use crate::catalog::{ReadTask, ViewName};
 use crate::error::At;
+use crate::exec::RowsName;
 use crate::plan::Job;
 use crate::publish::Piece;
+use crate::shuffle::Version;
+use crate::stores::{self, Url};
 use crate::{Error, Result, storage};
 
 /// The file in which an attempt leaves its result.
 pub(super) const RECEIPT: &str = "receipt";
 
-/// Written and read by one binary within one run, so its encoding needs no version.
+/// Written and read by one binary within one run, so its encoding needs no version. Its paths may be URLs.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Order {
-    pub job: String,
-    pub(super) logic: [String; 3],
-    #[serde(with = "storage::any_path")]
-    pub(super) run_dir: PathBuf,
-    /// Where each attempt makes its directory.
+    pub(super) job: JobName,
+    /// All that the work's views name.
+    pub(super) runs: Vec<SharedRun>,
+    /// Where each attempt leaves its directory.
     #[serde(with = "storage::any_path")]
     pub(super) attempts: PathBuf,
     pub(super) work: Work,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct SharedRun {
+    pub id: u64,
+    #[serde(with = "storage::any_path")]
+    pub path: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,44 +44,99 @@ pub(super) enum Work {
     Divide(ReadTask, u64),
     /// Each with how often its mapper has failed; and the memory that their runs may take in a later merge.
     Ingest(Vec<(ReadTask, u32)>, usize),
+    Send(Box<Sending>),
     Compact(Vec<ViewName>),
     Count(Vec<ViewName>, Vec<Piece>),
     Write(Vec<ViewName>, Vec<Piece>),
 }
 
-/// All that decides a job's rows, the contents of its scripts included.
-pub(super) fn logic_of(job: &Job) -> [String; 3] {
-    [job.meaning(), job.program.choices(), job.program.presentation()]
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sending {
+    pub rows: RowsName,
+    pub version: Version,
+    /// The other job whose rows they are, and the number of the input that takes them.
+    pub from: Option<(JobName, usize)>,
+    /// The memory that its runs may take in a later merge.
+    pub room: usize,
+}
+
+/// A job, and all that decides its rows, the contents of its scripts included.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct JobName {
+    name: String,
+    meaning: String,
+    choices: String,
+    presentation: String,
+}
+
+impl JobName {
+    pub fn of(job: &Job) -> Self {
+        let (choices, presentation) = (job.program.choices(), job.program.presentation());
+        Self { name: job.name.clone(), meaning: job.meaning(), choices, presentation }
+    }
+
+    /// The job, planned as it was when it was named, if this machine has built the same one.
+    pub fn among(&self, jobs: &[Job]) -> Option<Job> {
+        let job = Arc::new(jobs.iter().find(|job| job.name == self.name)?.clone());
+        let job = job.resumed(&self.meaning, &self.choices)?;
+        (*self == Self::of(&job)).then(|| Job::clone(&job))
+    }
 }
 
 impl Order {
     pub fn read(path: &Path) -> Result<Self> {
+        if Url::of(path).is_some() {
+            let order = stores::at(path)?.get(path).map_err(unreachable_store)?;
+            return decode(&order.ok_or_else(|| unshared(path))?.0, path);
+        }
         if path.metadata().is_err_and(|cause| cause.kind() == ErrorKind::NotFound) {
             return Err(unshared(path));
         }
         load(path)
     }
 
-    /// The job as the order has it planned, if `job`, as this machine has built it, is the one that is meant.
-    pub fn planned(&self, job: &Job) -> Option<Job> {
-        let job = Arc::new(job.clone()).resumed(&self.logic[0], &self.logic[1])?;
-        (self.logic == logic_of(&job)).then(|| Job::clone(&job))
+    /// Whether its task is to do without the driver's files.
+    pub(super) fn is_in_store(&self) -> bool {
+        Url::of(&self.attempts).is_some()
+    }
+
+    /// Its job, and the one whose rows that takes, if this machine has built the same as the driver.
+    pub(super) fn jobs_among(&self, jobs: &[Job]) -> Option<(Job, Option<Job>)> {
+        let sender = match &self.work {
+            Work::Send(sending) if let Some((sender, _)) = &sending.from => Some(sender.among(jobs)?),
+            _ => None,
+        };
+        Some((self.job.among(jobs)?, sender))
     }
 }
 
 pub(super) fn unshared(path: &Path) -> Error {
-    Error::failed(format!(
-        "a node of the cluster cannot see {}; put input, state and output on a file system that every node \
-         mounts at the same path",
-        path.display()
-    ))
+    let cure = match Url::of(path) {
+        Some(_) => "give every node the same AWS_* variables or HADOOP_CONF_DIR",
+        None => {
+            "put input, state and output on a file system that every node mounts at the same path, or use --scratch"
+        }
+    };
+    Error::failed(format!("a node of the cluster cannot see {}; {cure}", path.display()))
+}
+
+fn unreachable_store(cause: Error) -> Error {
+    Error::failed(format!("{cause}; each node takes the store's address and keys from its own environment"))
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("orders and receipts can be encoded")
 }
 
 /// A file server may report a failed write only at the sync.
-pub(super) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
-    storage::write(path, &postcard::to_stdvec(value).expect("orders and receipts can be encoded"))?.sync()
+pub(super) fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    storage::write(path, bytes)?.sync()
 }
 
 pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    postcard::from_bytes(&std::fs::read(path).at(path)?).map_err(std::io::Error::other).at(path)
+    decode(&std::fs::read(path).at(path)?, path)
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8], path: &Path) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(std::io::Error::other).at(path)
 }

@@ -18,7 +18,7 @@ impl Remote<'_> {
     /// Fills `staging` with parts. Only a part that is more than one core's share is cut into pieces, since all
     /// but its first must be copied.
     pub fn write(&self, views: &[View], layout: Layout, staging: &Path) -> Result<Draft> {
-        let (bytes, scratch) = (layout.bytes(), staging.parent().expect("it is beside the output"));
+        let (bytes, beside) = (layout.bytes(), staging.parent().expect("it is beside the output"));
         let sizes =
             MergeSizes { range: self.share_of(bytes + bytes / 32), ..merge_sizes(self.context, views, 0) };
         let mut draft =
@@ -29,15 +29,20 @@ impl Remote<'_> {
             // No piece comes after the last.
             let mut pieces = draft.pieces().to_vec();
             pieces.pop();
-            let works = self.batches(pieces).map(|pieces| Work::Count(names.clone(), pieces));
-            let stage = self.stage("count rows", scratch, works)?;
+            let works =
+                self.batches(pieces).map(|pieces| (Work::Count(names.clone(), pieces), views.to_vec()));
+            let stage = self.stage("count rows", beside, works)?;
             let counted: Vec<(_, Vec<Tally>)> = stage.receipts().collect::<Result<_>>()?;
             draft.add_up_pieces(counted.into_iter().flat_map(|(_, tallies)| tallies));
         }
-        let works = self.batches(draft.pieces().to_vec()).map(|pieces| Work::Write(names.clone(), pieces));
-        let stage = self.stage("merge and reduce", scratch, works)?;
+        let works = self
+            .batches(draft.pieces().to_vec())
+            .map(|pieces| (Work::Write(names.clone(), pieces), views.to_vec()));
+        let stage = self.stage("merge and reduce", beside, works)?;
         let written: Vec<(_, Vec<WrittenPiece>)> = stage.receipts().collect::<Result<_>>()?;
-        draft.join(written.iter().flat_map(|(dir, pieces)| pieces.iter().map(|piece| (*dir, piece))))?;
+        draft.join(
+            written.iter().flat_map(|(attempt, pieces)| pieces.iter().map(|piece| (&*attempt.dir, piece))),
+        )?;
         Ok(draft)
     }
 

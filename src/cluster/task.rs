@@ -1,48 +1,94 @@
 //! A task's side of carrying out an order.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::order::{Order, RECEIPT, Work, save, unshared};
-use super::{compact, ingest, publish};
-use crate::Result;
+use super::order::{Order, RECEIPT, SharedRun, Work, encode, save, unshared};
+use super::scratch::random_name;
+use super::stage::TRANSFERS;
+use super::{compact, ingest, mirror, publish};
 use crate::actors::{Budget, JobContext, Mode, guarded};
 use crate::cancel::KillSwitch;
 use crate::catalog::ViewName;
 use crate::error::At;
 use crate::plan::{Job, Settings};
 use crate::publish::Piece;
-use crate::shuffle::RunDir;
+use crate::shuffle::{Run, RunDir};
+use crate::storage::side_by_side;
+use crate::{Result, storage, stores};
 
 impl Order {
-    /// Makes one attempt, on one core. Returns the name of the directory that holds its results.
-    pub fn carry_out(self, settings: Settings, job: Job, kill: KillSwitch) -> Result<String> {
-        if !self.attempts.is_dir() {
-            return Err(unshared(&self.attempts));
+    /// Makes one attempt, on one core, with the jobs that [`Self::jobs_among`] gave. Returns the name of the directory
+    /// that holds its results. Files from and for a store are kept in `local` meanwhile.
+    pub fn carry_out(
+        self,
+        settings: Settings,
+        (job, sender): (Job, Option<Job>),
+        local: &Path,
+        kill: KillSwitch,
+    ) -> Result<String> {
+        let home = if self.is_in_store() { local } else { &self.attempts };
+        if !home.is_dir() {
+            return Err(unshared(home));
         }
-        let dir = tempfile::Builder::new().prefix("attempt-").tempdir_in(&self.attempts).at(&self.attempts)?;
+        let name = random_name("attempt-")?;
+        let dir = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir_in(home).at(home)?;
         kill.enter();
-        let settings = Settings { threads: 1, ..settings };
+        let settings = Settings { threads: 1, state: local.to_owned(), ..settings };
         let context =
             Arc::new(JobContext::new(&settings, job, Mode::Once, Arc::new(Budget::new(&settings)), kill));
-        guarded(|| self.work_in(dir.path(), &context))?;
-        Ok(dir.keep().file_name().unwrap_or_default().to_string_lossy().into_owned())
-    }
-
-    fn work_in(self, dir: &Path, context: &Arc<JobContext>) -> Result<()> {
-        let state = RunDir::new(self.run_dir, 0);
-        let open = |views: Vec<_>| ViewName::open_all(&views, &state);
-        let (receipt, own) = (dir.join(RECEIPT), Arc::new(RunDir::new(dir.to_owned(), 0)));
-        match self.work {
-            Work::Divide(task, bytes) => save(&receipt, &ingest::divide(context, &task, bytes)?),
-            Work::Ingest(tasks, room) => save(&receipt, &ingest::ingest(context, tasks, room, &own)?),
-            Work::Compact(views) => save(&receipt, &compact::compact(context, open(views)?, own)?),
-            Work::Count(views, pieces) => {
-                save(&receipt, &publish::reduce(context, &open(views)?, pieces, dir, Piece::count)?)
-            }
-            Work::Write(views, pieces) => {
-                save(&receipt, &publish::reduce(context, &open(views)?, pieces, dir, Piece::write)?)
+        let (runs, folder) = (self.open_runs(local)?, self.is_in_store().then(|| self.attempts.join(&name)));
+        let receipt = guarded(|| self.work.carry_out(&context, sender, &runs, dir.path()))?;
+        save(&dir.path().join(RECEIPT), &receipt)?;
+        match folder {
+            None => drop(dir.keep()),
+            Some(folder) => {
+                let (store, files) = (stores::at(&folder)?, storage::list(dir.path())?);
+                side_by_side(&files, TRANSFERS, |file| {
+                    store.upload(&dir.path().join(file), &folder.join(file))
+                })?;
             }
         }
+        Ok(name)
+    }
+
+    fn open_runs(&self, local: &Path) -> Result<HashMap<u64, Arc<Run>>> {
+        let open = |SharedRun { id, path }: &SharedRun| {
+            let run = match self.is_in_store() {
+                true => mirror::open(path, *id, local.join(id.to_string()))?,
+                false => Run::open_at(path.clone(), *id, None)?,
+            };
+            Ok((*id, Arc::new(run)))
+        };
+        side_by_side(&self.runs, TRANSFERS, open).map(HashMap::from_iter)
+    }
+}
+
+impl Work {
+    /// Leaves its files in `dir`, and returns the receipt.
+    fn carry_out(
+        self,
+        context: &Arc<JobContext>,
+        sender: Option<Job>,
+        runs: &HashMap<u64, Arc<Run>>,
+        dir: &Path,
+    ) -> Result<Vec<u8>> {
+        let open = |views: &[ViewName]| -> Result<Vec<_>> {
+            views.iter().map(|it| it.of(runs[&it.run].clone())).collect()
+        };
+        let own = Arc::new(RunDir::new(dir.to_owned(), 0));
+        Ok(match self {
+            Self::Divide(task, bytes) => encode(&ingest::divide(context, &task, bytes)?),
+            Self::Ingest(tasks, room) => encode(&ingest::ingest(context, tasks, room, &own)?),
+            Self::Send(sending) => encode(&sending.carry_out(context, sender, open, &own)?),
+            Self::Compact(views) => encode(&compact::compact(context, open(&views)?, &own)?),
+            Self::Count(views, pieces) => {
+                encode(&publish::reduce(context, &open(&views)?, pieces, dir, Piece::count)?)
+            }
+            Self::Write(views, pieces) => {
+                encode(&publish::reduce(context, &open(&views)?, pieces, dir, Piece::write)?)
+            }
+        })
     }
 }

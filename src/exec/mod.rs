@@ -7,4 +7,4 @@ pub(crate) mod relational;
 pub(crate) mod script;
 mod stage_rows;
 
-pub(crate) use stage_rows::StageRows;
+pub(crate) use stage_rows::{RowsName, StageRows};

@@ -5,12 +5,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bumpalo::Bump;
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::format::encode::Dialect;
 use crate::format::{Chunk, Encoder, tuples};
-use crate::plan::{Numbering, Program, ReduceOutput, Stage};
-use crate::shuffle::{self, Cut, Delta, KeyRange, Merge, View};
+use crate::plan::{Job, Numbering, Program, ReduceOutput, Stage};
+use crate::shuffle::{self, Cut, Delta, KeyRange, Merge, View, ViewName};
 
 /// A changed record costs a seek in every run, which takes about as long as merging this many records.
 const SEEK_COST: u64 = 16;
@@ -21,8 +22,8 @@ pub(crate) struct StageRows {
     iteration: u64,
     keys: KeyRange,
     records: Records,
-    /// The keys of each part, for a program that reduces only whole parts.
-    parts: Option<Vec<KeyRange>>,
+    /// Ranges that are not to be divided, each with the number of its part.
+    parts: Option<Vec<(usize, KeyRange)>>,
     /// Set where their mappers take lines.
     printer: Option<Encoder>,
     given: AtomicU64,
@@ -31,6 +32,40 @@ pub(crate) struct StageRows {
 enum Records {
     Whole(Vec<View>),
     Difference(Delta),
+}
+
+/// One range of some rows, for another process to give.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RowsName {
+    stage: usize,
+    iteration: u64,
+    /// The new records and, for a difference, the old, the added and the removed.
+    records: (Vec<ViewName>, Option<[Vec<ViewName>; 3]>),
+    range: (usize, KeyRange),
+    is_printed: bool,
+}
+
+impl RowsName {
+    /// `job` is the one that sends them.
+    pub fn open(self, job: &Job, open: impl Fn(&[ViewName]) -> Result<Vec<View>>) -> Result<StageRows> {
+        let new = open(&self.records.0)?;
+        let records = match &self.records.1 {
+            None => Records::Whole(new),
+            Some([old, added, removed]) => Records::Difference(Delta {
+                old: open(old)?,
+                new,
+                added: open(added)?,
+                removed: open(removed)?,
+            }),
+        };
+        Ok(StageRows {
+            iteration: self.iteration,
+            records,
+            parts: Some(vec![self.range]),
+            printer: self.is_printed.then(|| job.output.encoder.clone()),
+            ..StageRows::whole(&job.program, self.stage, &[])
+        })
+    }
 }
 
 impl StageRows {
@@ -69,8 +104,10 @@ impl StageRows {
         Self { iteration, ..self }
     }
 
+    /// Matters to a program that reduces only whole parts.
     pub fn in_parts(self, parts: Vec<KeyRange>) -> Self {
-        Self { parts: (self.program.shape().cut == Cut::Parts).then_some(parts), ..self }
+        let is_needed = self.program.shape().cut == Cut::Parts;
+        Self { parts: is_needed.then(|| parts.into_iter().enumerate().collect()), ..self }
     }
 
     pub fn printed(self, printer: Encoder) -> Self {
@@ -80,6 +117,27 @@ impl StageRows {
     /// How many rows it has given, whatever their signs.
     pub fn given(&self) -> u64 {
         self.given.load(Relaxed)
+    }
+
+    pub fn name(&self, range: (usize, KeyRange)) -> RowsName {
+        let records = match &self.records {
+            Records::Whole(views) => (ViewName::all(views), None),
+            Records::Difference(Delta { old, new, added, removed }) => {
+                (ViewName::all(new), Some([old, added, removed].map(|views| ViewName::all(views))))
+            }
+        };
+        RowsName {
+            stage: self.stage,
+            iteration: self.iteration,
+            records,
+            range,
+            is_printed: self.printer.is_some(),
+        }
+    }
+
+    /// Counts rows that were given elsewhere.
+    pub fn add_given(&self, rows: u64) {
+        self.given.fetch_add(rows, Relaxed);
     }
 
     /// The runs that one reducer may have open at once.
@@ -101,7 +159,7 @@ impl StageRows {
     /// About so many `pieces` to reduce side by side, each with the number of its part.
     pub fn ranges(&self, pieces: usize) -> Result<Vec<(usize, KeyRange)>> {
         if let Some(parts) = &self.parts {
-            return Ok(parts.iter().cloned().enumerate().collect());
+            return Ok(parts.clone());
         }
         let views = match &self.records {
             Records::Whole(views) => views.clone(),

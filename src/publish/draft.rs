@@ -144,6 +144,7 @@ impl Draft {
             sizes: self.sizes,
             scratch: &self.dir,
             merged: Some(&self.progress.0),
+            copies: None,
         };
         let next =
             self.pieces.get(place + 1).filter(|next| !next.starts_part).map(|next| &self.turns[next.place]);
@@ -154,7 +155,12 @@ impl Draft {
     pub fn join<'a>(&self, pieces: impl Iterator<Item = (&'a Path, &'a WrittenPiece)>) -> Result<()> {
         for (task_dir, piece) in pieces {
             KillSwitch::check_current()?;
-            self.file_of(piece.place).append(piece.place, piece.in_dir(task_dir))?;
+            self.file_of(piece.place).append(
+                piece.place,
+                piece.in_dir(task_dir),
+                &piece.copies,
+                &self.job.output.dir,
+            )?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::manifest::Index;
 use crate::storage::WriteFile;
@@ -32,6 +33,14 @@ pub(super) struct Written {
     pub index: Index,
 }
 
+/// A stretch of a published file, which belongs after so many bytes of a piece's own rows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Insert {
+    pub after: u64,
+    pub file: String,
+    pub stretch: Range<u64>,
+}
+
 impl PartFile {
     pub fn new(path: PathBuf, pieces: usize) -> Self {
         Self { path, progress: Mutex::new(Progress { file: None, pieces, len: 0, written: BTreeMap::new() }) }
@@ -52,17 +61,27 @@ impl PartFile {
         self.file()?.copy_at(from, stretch, offset)
     }
 
-    /// Uses up a file of the rows that come next. The first becomes the part, so it is not copied.
-    pub fn append(&self, place: usize, rows: Written) -> Result<()> {
-        let start = self.progress.lock().len;
-        if self.progress.lock().file.is_some() {
-            self.copy_at(&rows.path, 0..rows.len, start)?;
-            storage::remove(&rows.path)?;
-        } else {
+    /// Uses up a file of the rows that come next, with `inserts` from the files in `published`. The first becomes the
+    /// part, if it needs none.
+    pub fn append(&self, place: usize, rows: Written, inserts: &[Insert], published: &Path) -> Result<()> {
+        if inserts.is_empty() && self.progress.lock().file.is_none() {
             storage::rename(&rows.path, &self.path)?;
             self.progress.lock().file = Some(Arc::new(WriteFile::open(&self.path)?));
+            return self.end_piece(place, rows.len, rows.index);
         }
-        self.end_piece(place, start + rows.len, rows.index)
+        let (mut end, mut taken) = (self.progress.lock().len, 0);
+        let mut copy = |from: &Path, stretch: Range<u64>| {
+            let start = end;
+            end += stretch.end - stretch.start;
+            self.copy_at(from, stretch, start)
+        };
+        for Insert { after, file, stretch } in inserts {
+            copy(&rows.path, std::mem::replace(&mut taken, *after)..*after)?;
+            copy(&published.join(file), stretch.clone())?;
+        }
+        copy(&rows.path, taken..rows.len)?;
+        storage::remove(&rows.path)?;
+        self.end_piece(place, end, rows.index)
     }
 
     /// Takes back what a failed reducer wrote. Nothing that follows it has been written yet.

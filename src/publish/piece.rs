@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::{Index, Range};
-use super::part::{PartFile, Written};
+use super::part::{Insert, PartFile, Written};
 use super::splice::Step;
 use super::writer::{MergeSizes, PieceWriter, Turn};
 use crate::Result;
@@ -36,6 +36,8 @@ pub(crate) struct WrittenPiece {
     pub(super) place: usize,
     len: u64,
     ranges: Index,
+    /// Only the owner of the output need see its files, so it is left to add these.
+    pub(super) copies: Vec<Insert>,
 }
 
 /// What a reducer works with.
@@ -47,6 +49,8 @@ pub(super) struct Tools<'a> {
     pub scratch: &'a Path,
     /// Counts the records that all reducers have merged.
     pub merged: Option<&'a Arc<AtomicU64>>,
+    /// Takes what is to be copied, in place of the part.
+    pub copies: Option<&'a RefCell<Vec<Insert>>>,
 }
 
 impl Piece {
@@ -54,7 +58,7 @@ impl Piece {
         let mut check = |_: &mut Vec<u8>| KillSwitch::check_current();
         let mut out = ReduceOutput {
             counting: true,
-            ..self.output(Tools { job, views, sizes, scratch, merged: None }, &mut check)
+            ..self.output(Tools { job, views, sizes, scratch, merged: None, copies: None }, &mut check)
         };
         for step in &self.steps {
             match step {
@@ -76,11 +80,12 @@ impl Piece {
         task_dir: &Path,
     ) -> Result<WrittenPiece> {
         let (file, turn) = (PartFile::new(path_in(task_dir, self.place), 1), Turn::from(0));
-        let tools = Tools { job, views, sizes, scratch: task_dir, merged: None };
+        let copies = RefCell::default();
+        let tools = Tools { job, views, sizes, scratch: task_dir, merged: None, copies: Some(&copies) };
         self.write_in_turn(tools, (&file, &turn, None), &mut Vec::new(), &|turn| Ok(*turn.wait()))?;
         let Written { path, len, index } = file.finish();
         crate::storage::sync_all(&[path])?;
-        Ok(WrittenPiece { place: self.place, len, ranges: index })
+        Ok(WrittenPiece { place: self.place, len, ranges: index, copies: copies.take() })
     }
 
     /// `wait` blocks until `turn` has come. The piece after this one in its part has the `next`.
@@ -100,6 +105,7 @@ impl Piece {
                 Err(error) if error.kind() == Kind::Failed && retries.next().is_some() => {
                     KillSwitch::check_current()?;
                     tracing::warn!(job = job.name, "{}: {error}; trying again", job.name);
+                    tools.copies.inspect(|copies| copies.borrow_mut().clear());
                     writer.borrow_mut().rewind()?;
                 }
                 reduced => break reduced?,
@@ -121,11 +127,14 @@ impl Piece {
             match step {
                 Step::Copy { file, offset, ranges } => {
                     let Range { bytes, tally, .. } = ranges.total();
-                    writer.borrow_mut().copy(
-                        &out.bytes,
-                        tools.job.output.dir.join(file),
-                        *offset..offset + bytes,
-                    );
+                    let (mut writer, stretch) = (writer.borrow_mut(), *offset..offset + bytes);
+                    match tools.copies {
+                        None => writer.copy(&out.bytes, tools.job.output.dir.join(file), stretch),
+                        Some(copies) => {
+                            let after = writer.end_range(&mut out.bytes)?;
+                            copies.borrow_mut().push(Insert { after, file: file.clone(), stretch });
+                        }
+                    }
                     out.tally = out.tally + tally;
                     index.append(ranges);
                 }

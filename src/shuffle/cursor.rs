@@ -243,7 +243,7 @@ impl Frames {
                 return Err(Error::damaged(run.path(), "a frame has a wrong length"));
             }
             self.buffer.resize(len, 0);
-            read_at(run.path(), &mut self.buffer[held..], self.offset + held as u64)?;
+            read_at(&run.file, &mut self.buffer[held..], self.offset + held as u64)?;
         }
     }
 }

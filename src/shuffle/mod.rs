@@ -41,7 +41,7 @@ pub(crate) use framer::{Sizes, Slice};
 pub(crate) use keys::{Combiner, Cut, Fold, Keys, Rewrite};
 pub(crate) use merge::Merge;
 pub(crate) use remerge::{Provenance, remerge};
-pub(crate) use run::{Owner, Run, RunDir, Version, View};
+pub(crate) use run::{Owner, Run, RunDir, Supply, Version, View};
 pub(crate) use run_writer::{RunWriter, Written};
 pub(crate) use sorter::Sorter;
 pub(crate) use view_name::ViewName;

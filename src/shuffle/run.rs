@@ -6,6 +6,7 @@
 //!
 //! In a run with several owners, each record's value ends in its owner's place in the footer's list.
 
+use std::fmt::Debug;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::Range;
@@ -77,11 +78,17 @@ impl RunDir {
     }
 }
 
+/// Fills in the file of a run that lies elsewhere, as far as it is read. The file has its full length from the start.
+pub(crate) trait Supply: Debug + Send + Sync {
+    fn fill(&self, bytes: Range<u64>) -> Result<()>;
+}
+
 /// Deletes a file when dropped, unless it is kept.
 #[derive(Debug)]
 pub(super) struct Lease {
     pub path: PathBuf,
     pub kept: AtomicBool,
+    pub supply: Option<Box<dyn Supply>>,
 }
 
 impl Drop for Lease {
@@ -105,9 +112,12 @@ pub(crate) struct Run {
 impl Run {
     /// Opens a run that stays on disk until it is retired.
     pub fn open(dir: &RunDir, id: u64) -> Result<Self> {
-        let path = dir.file(id);
-        let footer = read_footer(&path)?;
-        Ok(Self { id, file: Lease { path, kept: true.into() }, footer })
+        Self::open_at(dir.file(id), id, None)
+    }
+
+    pub fn open_at(path: PathBuf, id: u64, supply: Option<Box<dyn Supply>>) -> Result<Self> {
+        let file = Lease { path, kept: true.into(), supply };
+        Ok(Self { id, footer: read_footer(&file)?, file })
     }
 
     pub fn path(&self) -> &Path {
@@ -143,14 +153,14 @@ impl Run {
 
     /// The marks of all frames from the footer's mark at `place` to the next, if there are more than that one.
     pub(super) fn page(&self, place: usize) -> Result<Option<Vec<Mark>>> {
-        self.footer.index.pages.get(place).map(|&offset| read_frame(self.path(), offset)).transpose()
+        self.footer.index.pages.get(place).map(|&offset| read_frame(&self.file, offset)).transpose()
     }
 
     /// Reads every frame of the index, to check it.
     pub(super) fn verify_index(&self) -> Result<()> {
         let Index { pages, postings } = &self.footer.index;
         (0..pages.len()).try_for_each(|place| self.page(place).map(drop))?;
-        postings.iter().try_for_each(|list| read_frame::<Vec<Posting>>(self.path(), list.offset).map(drop))
+        postings.iter().try_for_each(|list| read_frame::<Vec<Posting>>(&self.file, list.offset).map(drop))
     }
 }
 
@@ -193,7 +203,7 @@ impl View {
         let mut offsets = std::collections::BTreeSet::new();
         for list in &index.postings {
             if (list.first_owner..=list.last_owner).any(|place| self.shows(place as usize)) {
-                let postings: Vec<Posting> = read_frame(self.run.path(), list.offset)?;
+                let postings: Vec<Posting> = read_frame(&self.run.file, list.offset)?;
                 offsets.extend(postings.iter().filter(|it| self.shows(it.0 as usize)).map(|it| it.1));
             }
         }
@@ -231,7 +241,8 @@ impl View {
 }
 
 /// Fills `buffer` from a run's file. A file that is missing or too short is damaged state.
-pub(super) fn read_at(path: &Path, buffer: &mut [u8], offset: u64) -> Result<()> {
+pub(super) fn read_at(Lease { path, supply, .. }: &Lease, buffer: &mut [u8], offset: u64) -> Result<()> {
+    supply.iter().try_for_each(|supply| supply.fill(offset..offset + buffer.len() as u64))?;
     match File::open(path).and_then(|file| file.read_exact_at(buffer, offset)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::damaged(path, "it is missing")),
         Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
@@ -241,33 +252,33 @@ pub(super) fn read_at(path: &Path, buffer: &mut [u8], offset: u64) -> Result<()>
     }
 }
 
-fn read_footer(path: &Path) -> Result<Footer> {
-    let mut word = [0; 8];
-    read_at(path, &mut word, 0)?;
+fn read_footer(file: &Lease) -> Result<Footer> {
+    let (path, mut word) = (&file.path, [0; 8]);
+    read_at(file, &mut word, 0)?;
     if ![MAGIC, MAGIC_OF_FORMAT_1].contains(&&word) {
         return Err(Error::damaged(path, "it does not start as a run does"));
     }
     let trailer = std::fs::metadata(path).at(path)?.len().saturating_sub(8);
-    read_at(path, &mut word, trailer)?;
+    read_at(file, &mut word, trailer)?;
     let start = u64::from_le_bytes(word).min(trailer);
-    read_at(path, &mut word, start)?;
+    read_at(file, &mut word, start)?;
     if FrameCodec::frame_len(&word).is_none_or(|len| start + len as u64 != trailer) {
         return Err(Error::damaged(path, "its footer is unreadable"));
     }
-    read_frame(path, start)
+    read_frame(file, start)
 }
 
 /// The value of the frame at `offset`.
-fn read_frame<T: DeserializeOwned>(path: &Path, offset: u64) -> Result<T> {
+fn read_frame<T: DeserializeOwned>(file: &Lease, offset: u64) -> Result<T> {
     /// Most pages are read in one go, and a damaged length is found out before it takes much memory.
     const STEP: usize = 1 << 20;
     let mut bytes = BytesMut::zeroed(HEADER);
-    read_at(path, &mut bytes, offset)?;
+    read_at(file, &mut bytes, offset)?;
     let len = FrameCodec::frame_len(&bytes).expect("the header is there");
     while bytes.len() < len {
         let held = bytes.len();
         bytes.resize(len.min(held + STEP), 0);
-        read_at(path, &mut bytes[held..], offset + held as u64)?;
+        read_at(file, &mut bytes[held..], offset + held as u64)?;
     }
-    super::frame::value(bytes).ok_or_else(|| Error::damaged(path, "its index is unreadable"))
+    super::frame::value(bytes).ok_or_else(|| Error::damaged(&file.path, "its index is unreadable"))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Run, RunDir, View};
+use super::{Run, View};
 use crate::{Error, Result};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,9 +34,5 @@ impl ViewName {
             Some(_) => return Err(Error::damaged(run.path(), "it holds other records than it should")),
         };
         Ok(View { run, shown })
-    }
-
-    pub fn open_all(names: &[Self], dir: &RunDir) -> Result<Vec<View>> {
-        names.iter().map(|name| name.of(Arc::new(Run::open(dir, name.run)?))).collect()
     }
 }

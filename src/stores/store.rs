@@ -1,5 +1,6 @@
 //! What every store can do with whole files.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -26,6 +27,15 @@ pub(crate) trait Store: Send + Sync {
     /// Fetches one version of a file of any size. The local file is not synced.
     fn download(&self, url: &Path, file: &Path) -> Result<()>;
 
+    /// The length of a file, and a way to read ranges of that version.
+    fn open(&self, url: &Path) -> Result<(u64, Ranges)>;
+
+    /// An address from which a program without a client can fetch the file over HTTP for a day, if the store has
+    /// such. It is as secret as a key.
+    fn link(&self, _url: &Path) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Copies a file of this size within the store. Returns false where the store cannot.
     fn copy(&self, from: &Path, to: &Path, bytes: u64) -> Result<bool>;
 
@@ -49,6 +59,8 @@ pub(crate) trait Store: Send + Sync {
         Ok(())
     }
 }
+
+pub(crate) type Ranges = Box<dyn Fn(Range<u64>) -> Result<Bytes> + Send + Sync>;
 
 /// Tells one content of a file from another.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,11 +3,9 @@
 use std::ops::Range;
 use std::path::Path;
 
-use bytes::Bytes;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::request::Reply;
-use crate::error::At;
+use super::store::Ranges;
 use crate::storage::WriteFile;
 use crate::{Result, storage};
 
@@ -36,15 +34,8 @@ pub(super) fn in_blocks<T: Send>(
     })
 }
 
-pub(super) fn download(
-    url: &Path,
-    len: u64,
-    fetch: impl Fn(Range<u64>) -> Reply<Bytes> + Sync,
-    path: &Path,
-) -> Result<()> {
+pub(super) fn download((len, fetch): (u64, Ranges), path: &Path) -> Result<()> {
     let file = WriteFile::create(path)?;
-    in_blocks(len, BLOCK_BYTES, |_, block| {
-        file.write_at(&fetch(block.clone()).wait().at(url)?, block.start)
-    })?;
+    in_blocks(len, BLOCK_BYTES, |_, block| file.write_at(&fetch(block.clone())?, block.start))?;
     file.close()
 }

@@ -1,7 +1,8 @@
 """The Spark application behind `mrstream spark`: runs the stages that mrstream asks for.
 
 Arguments: mrstream's socket, then the files to ship. Each request and answer is a line of JSON, `[id, body]`.
-A request with `orders` runs a task for each; one without asks how many tasks can run at once.
+A request with `orders` runs a task for each; one without asks how many tasks can run at once. Its `link`,
+if any, leads to the binary. That is signed, so it is never printed.
 """
 
 from __future__ import annotations
@@ -9,18 +10,22 @@ from __future__ import annotations
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
+from urllib.request import urlopen
 
 from pyspark import SparkContext, SparkFiles
 
 LOG_BYTES = 16 << 10
+FETCH_TIMEOUT = 60
 # Spark hands on a task's exception only as text, among stack traces.
 FAILURE = re.compile(r"mrstream-failure:([0-9a-f]+)")
 
@@ -34,9 +39,27 @@ def task_error(message: str, kind: str = "Failed") -> RuntimeError:
     return RuntimeError(f"{message} (mrstream-failure:{json.dumps(failure(message, kind)).encode().hex()})")
 
 
-def attempt(order: str) -> dict[str, str]:
+def fetch(link: str, binary: Path) -> None:
+    """Other tasks of this executor may be doing the same."""
+    try:
+        with (
+            urlopen(link, timeout=FETCH_TIMEOUT) as reply,
+            tempfile.NamedTemporaryFile(dir=binary.parent, delete=False) as copy,
+        ):
+            shutil.copyfileobj(reply, copy)
+            if copy.tell() != int(reply.headers["Content-Length"]):
+                raise OSError("the reply was cut short")
+        Path(copy.name).chmod(0o700)
+        Path(copy.name).replace(binary)
+    except OSError as error:
+        raise task_error(f"cannot fetch mrstream from the scratch folder: {error}") from None
+
+
+def attempt(link: str | None, order: str) -> dict[str, str]:
     """Runs on an executor. The subprocess stops when its standard input closes, so it never outlives this."""
     binary = Path(SparkFiles.get("mrstream"))
+    if link and not binary.exists():
+        fetch(link, binary)
     command = [str(binary), "spark-task", str(binary.parent), order]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
@@ -56,10 +79,6 @@ def attempt(order: str) -> dict[str, str]:
         raise task_error(**json.loads(printed))
     ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
     raise task_error(f"a task {ending}\n{log}")
-
-
-def attempts(orders: Iterable[str]) -> Iterator[dict[str, str]]:
-    return map(attempt, orders)
 
 
 def cause_of(error: Exception) -> dict[str, str]:
@@ -86,10 +105,10 @@ class Driver:
             self.has_executors = True
         return self.context.defaultParallelism
 
-    def run(self, title: str, orders: list[str]) -> list[dict[str, str]]:
+    def run(self, title: str, orders: list[str], link: str | None) -> list[dict[str, str]]:
         """Of the attempts at each task, Spark collects exactly one."""
         self.context.setJobDescription(title)
-        return self.context.parallelize(orders, len(orders)).mapPartitions(attempts).collect()
+        return self.context.parallelize(orders, len(orders)).map(partial(attempt, link)).collect()
 
     def answer(self, number: int, request: dict[str, Any]) -> None:
         answer: dict[str, object]
@@ -106,7 +125,7 @@ def main(address: str, *files: str) -> None:
         connection.connect(address)
         with SparkContext() as context:
             for file in files:
-                context.addFile(file)
+                context.addFile(quote(file, safe=":/") if file.startswith("hdfs://") else file)
             driver = Driver(context, connection)
             for line in connection.makefile("rb"):
                 threading.Thread(target=driver.answer, args=json.loads(line), daemon=True).start()

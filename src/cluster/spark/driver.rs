@@ -19,6 +19,7 @@ use tempfile::TempDir;
 use super::submit::Submission;
 use super::task::Failure;
 use crate::cancel::KillSwitch;
+use crate::cluster::scratch::Scratch;
 use crate::error::At;
 use crate::exec::script::ProcessGroup;
 use crate::spelling::count;
@@ -52,7 +53,7 @@ struct Process {
 
 impl Driver {
     /// Returns once an executor has run a task.
-    pub fn start(submission: &Submission) -> Result<Self> {
+    pub fn start(submission: &Submission, scratch: Option<&Scratch>) -> Result<Self> {
         let (start, log) = (Instant::now(), submission.log.clone());
         tracing::info!("waiting for executors from {}; Spark's log is {}", submission.master, log.display());
         let mut private = tempfile::Builder::new();
@@ -61,7 +62,8 @@ impl Driver {
         let path = files.path().join("socket");
         let listener = UnixListener::bind(&path).at(&path)?;
         listener.set_nonblocking(true).at(&path)?;
-        let process = Process { group: submission.start(files.path(), &path)?.into(), log, _files: files };
+        let process =
+            Process { group: submission.start(files.path(), &path, scratch)?.into(), log, _files: files };
 
         let (socket, _) = process.wait_for(|| match listener.accept() {
             Err(error) if error.kind() == ErrorKind::WouldBlock => None,

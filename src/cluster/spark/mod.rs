@@ -5,7 +5,7 @@
 //! ```
 //!
 //! Spark ships the binary, schedules the tasks and retries them. It sees only the paths of orders and the names
-//! of attempts: records go from task to task through the shared file system.
+//! of attempts: records go from task to task through the shared file system, or the scratch folder.
 
 mod driver;
 mod shipment;
@@ -24,6 +24,7 @@ use self::driver::Driver;
 use self::submit::Submission;
 pub(crate) use self::task::run as run_task;
 use super::remote::Cluster;
+use super::scratch::Scratch;
 use crate::frontend::toml::ConfigFile;
 use crate::plan::Settings;
 use crate::spelling::count;
@@ -32,7 +33,15 @@ use crate::{Error, Result};
 /// One Spark application, which all jobs share. It starts when the first of them has work.
 pub(crate) struct Spark {
     submission: Submission,
-    driver: OnceLock<Result<Driver>>,
+    /// The URL below which to take a scratch folder, and where to note which.
+    scratch: Option<(PathBuf, PathBuf)>,
+    running: OnceLock<Result<Running>>,
+}
+
+/// The driver is dropped first, so that no task writes to a folder that is being removed.
+struct Running {
+    driver: Driver,
+    scratch: Option<Scratch>,
 }
 
 /// A task's attempt that succeeded.
@@ -49,27 +58,40 @@ impl Spark {
         config: ConfigFile,
         settings: &Settings,
         master: String,
+        scratch: Option<PathBuf>,
         options: Vec<OsString>,
     ) -> Result<Self> {
+        scratch.as_deref().map(Scratch::check).transpose()?;
+        let scratch = scratch.map(|url| (url, settings.state.join("spark.scratch")));
         let submission = Submission::new(config, settings.state.join("spark.log"), master, options)?;
-        Ok(Self { submission, driver: OnceLock::new() })
+        Ok(Self { submission, scratch, running: OnceLock::new() })
     }
 
-    fn driver(&self) -> Result<&Driver> {
-        self.driver.get_or_init(|| Driver::start(&self.submission)).as_ref().map_err(Error::clone)
+    fn running(&self) -> Result<&Running> {
+        let start = || {
+            let scratch = self.scratch.clone().map(|(url, note)| Scratch::create(&url, note)).transpose()?;
+            Ok(Running { driver: Driver::start(&self.submission, scratch.as_ref())?, scratch })
+        };
+        self.running.get_or_init(start).as_ref().map_err(Error::clone)
     }
 }
 
 impl Cluster for Spark {
     fn cores(&self) -> Result<usize> {
-        self.driver()?.cores()
+        self.running()?.driver.cores()
+    }
+
+    fn scratch(&self) -> Result<Option<&Scratch>> {
+        Ok(self.running()?.scratch.as_ref())
     }
 
     fn run(&self, title: &str, orders: &[PathBuf]) -> Result<Vec<String>> {
         tracing::info!(tasks = orders.len(), "{title}, in {}", count(orders.len(), "task"));
         // A path may hold any bytes, and JSON may not.
         let orders: Vec<_> = orders.iter().map(|path| hex::encode(path.as_os_str().as_bytes())).collect();
-        let attempts: Vec<Attempt> = self.driver()?.ask(json!({ "title": title, "orders": orders }))?;
+        let Running { driver, scratch } = self.running()?;
+        let link = shipment::binary_link(scratch.as_ref())?;
+        let attempts: Vec<Attempt> = driver.ask(json!({ "title": title, "orders": orders, "link": link }))?;
         for line in attempts.iter().flat_map(|attempt| attempt.log.lines()) {
             tracing::info!("{line}");
         }

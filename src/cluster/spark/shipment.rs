@@ -1,12 +1,12 @@
 //! The files that Spark ships to every executor: the binary, the config, and the files that scripts' commands name.
 //!
-//! Spark puts them all in one directory, so scripts travel under numbers.
+//! Spark puts them all in one directory, so scripts travel under numbers. With a scratch folder, executors
+//! fetch the binary from there.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use tempfile::TempDir;
-
+use crate::cluster::scratch::Scratch;
 use crate::error::At;
 use crate::frontend::toml::ConfigFile;
 use crate::{Result, storage};
@@ -18,8 +18,14 @@ fn script_file(dir: &Path, number: usize) -> PathBuf {
     dir.join(format!("mrstream-script-{number}"))
 }
 
-/// Copies the files into `dir`, and returns their paths.
-pub(super) fn pack(config: &ConfigFile, dir: &Path) -> Result<Vec<PathBuf>> {
+/// A link to the binary, where executors have to fetch it themselves: Spark reads HDFS, but comes without a client
+/// for S3.
+pub(super) fn binary_link(scratch: Option<&Scratch>) -> Result<Option<String>> {
+    scratch.map_or(Ok(None), |scratch| scratch.store.link(&scratch.folder.join(BINARY)))
+}
+
+/// Copies the files into `dir` or `scratch`, and returns the paths and URLs of those that Spark is to ship.
+pub(super) fn pack(config: &ConfigFile, dir: &Path, scratch: Option<&Scratch>) -> Result<Vec<PathBuf>> {
     let is_below = |path: &str| {
         Path::new(path).components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir))
     };
@@ -27,15 +33,21 @@ pub(super) fn pack(config: &ConfigFile, dir: &Path) -> Result<Vec<PathBuf>> {
     scripts.retain(|path| is_below(path) && config.base.join(path).is_file());
 
     let binary = std::env::current_exe().at(Path::new(BINARY))?;
-    let mut copies = vec![(binary, dir.join(BINARY))];
-    copies.extend(
+    let mut copies = Vec::from_iter(
         scripts.iter().enumerate().map(|(number, it)| (config.base.join(it), script_file(dir, number))),
     );
+    let uploaded = scratch.map(|it| (it.store, it.folder.join(BINARY)));
+    match &uploaded {
+        Some((store, url)) => store.upload(&binary, url)?,
+        None => copies.push((binary, dir.join(BINARY))),
+    }
     copies.iter().try_for_each(|(original, copy)| fs::copy(original, copy).map(drop).at(original))?;
+    let is_linked = binary_link(scratch)?.is_some();
+    let uploaded = uploaded.map(|(_, url)| url).filter(|_| !is_linked);
     let manifest = dir.join(MANIFEST);
     fs::write(&manifest, postcard::to_stdvec(&(config, scripts)).expect("it can be encoded"))
         .at(&manifest)?;
-    Ok(copies.into_iter().map(|(_, copy)| copy).chain([manifest]).collect())
+    Ok(copies.into_iter().map(|(_, copy)| copy).chain([manifest]).chain(uploaded).collect())
 }
 
 /// The files, on an executor.
@@ -54,11 +66,12 @@ impl<'a> Shipment<'a> {
         Ok(Self { dir, config, scripts })
     }
 
-    /// A directory that holds the scripts as the config's does.
-    pub fn unpack_scripts(&self) -> Result<TempDir> {
-        let unpacked = tempfile::tempdir_in(self.dir).at(self.dir)?;
+    /// Makes a directory in `parent` that holds the scripts as the config's does.
+    pub fn unpack_scripts(&self, parent: &Path) -> Result<PathBuf> {
+        let unpacked = parent.join("scripts");
+        storage::create_dir(&unpacked)?;
         for (number, path) in self.scripts.iter().enumerate() {
-            let copy = unpacked.path().join(path);
+            let copy = unpacked.join(path);
             storage::create_dirs(copy.parent().expect("it is below the directory"))?;
             fs::copy(script_file(self.dir, number), &copy).at(&copy)?;
         }

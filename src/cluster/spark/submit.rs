@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::shipment;
+use crate::cluster::scratch::Scratch;
 use crate::error::At;
 use crate::exec::script::ProcessGroup;
 use crate::frontend::toml::ConfigFile;
@@ -37,8 +38,8 @@ impl Submission {
     }
 
     /// Starts a driver that will connect to `socket`. Its files go into `dir`.
-    pub fn start(&self, dir: &Path, socket: &Path) -> Result<ProcessGroup> {
-        let (driver, shipped) = (dir.join("driver.py"), shipment::pack(&self.config, dir)?);
+    pub fn start(&self, dir: &Path, socket: &Path, scratch: Option<&Scratch>) -> Result<ProcessGroup> {
+        let (driver, shipped) = (dir.join("driver.py"), shipment::pack(&self.config, dir, scratch)?);
         fs::write(&driver, DRIVER).at(&driver)?;
         let log = File::create(&self.log).at(&self.log)?;
         let mut command = Command::new(&self.program);

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::shipment::Shipment;
 use crate::cancel::KillSwitch;
 use crate::cluster::order::Order;
-use crate::error::Kind;
-use crate::{Error, Result};
+use crate::error::{At, Kind};
+use crate::{Error, Result, storage};
 
 /// An error on its way through Spark.
 #[derive(Serialize, Deserialize)]
@@ -37,22 +37,30 @@ fn attempt(shipment: &Path, order: &str) -> Result<String> {
     let order =
         hex::decode(order).map_err(|_| Error::usage("this is for Spark to run; use `mrstream spark`"))?;
     let order = Order::read(Path::new(&OsString::from_vec(order)))?;
-    let shipment = Shipment::open(shipment)?;
+    // Spark removes this directory when the application ends, however a task has.
+    let (local, shipment) = (tempfile::tempdir_in(shipment).at(shipment)?, Shipment::open(shipment)?);
 
     // Where a node has the config's directory, scripts also find the files that their commands do not name.
-    let base = &shipment.config.base;
-    let mut config = shipment.config.config(base)?;
-    let mut _unpacked = None;
-    if !base.is_dir() || order.planned(config.job(&order.job)?).is_none() {
-        config = shipment.config.config(_unpacked.insert(shipment.unpack_scripts()?).path())?;
+    let (base, mut built) = (&shipment.config.base, None);
+    let build = |script_dir: &Path| {
+        let config = shipment.config.config(script_dir)?;
+        Result::<_>::Ok(order.jobs_among(&config.jobs).map(|jobs| (config.settings, jobs)))
+    };
+    if order.is_in_store() {
+        storage::skip_syncs();
+    } else if base.is_dir() {
+        built = build(base)?;
     }
-    let Some(job) = order.planned(config.job(&order.job)?) else {
+    if built.is_none() {
+        built = build(&shipment.unpack_scripts(local.path())?)?;
+    }
+    let Some((settings, jobs)) = built else {
         return Err(Error::failed(
             "a file that the job's commands name is missing or different on a node of the cluster; only those \
              below the config's directory are shipped, so move it there, or name a program without its path",
         ));
     };
-    order.carry_out(config.settings, job, stop_with_parent())
+    order.carry_out(settings, jobs, local.path(), stop_with_parent())
 }
 
 /// The executor holds standard input open for as long as it wants the result.

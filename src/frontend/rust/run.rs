@@ -96,7 +96,9 @@ fn check_range(name: &str, value: usize, range: RangeInclusive<usize>) -> Result
 }
 
 fn check_apart(files: &FileSet, output: &Path, state: &Path) -> Result<(), &'static str> {
-    let reads = |dir, file| files.roots().iter().any(|root| toml::finder(files, root)(dir, file));
+    let reads = |dir, file| {
+        files.roots().iter().any(|root| toml::finder(files, root, toml::resolve(root))(dir, file))
+    };
     if toml::overlap(output, state) {
         Err("the output overlaps the state directory; give it a directory of its own")
     } else if reads(output, "part-r-00000") {

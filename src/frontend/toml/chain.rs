@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::document::SqlFiles;
 use super::document::{Mistake, Place};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
-use super::paths::{self, overlap};
+use super::paths::{self, Base, overlap};
 use super::sql::Query;
 use super::survey::{Files, Survey};
 use super::writing;
@@ -73,7 +73,7 @@ impl Side {
 
 impl<'a> Layout<'a> {
     pub fn new(
-        base: &Path,
+        base: &Base,
         state: &Path,
         config: &'a ConfigKeys,
         entries: &[(&'a str, &'a JobKeys)],
@@ -83,7 +83,7 @@ impl<'a> Layout<'a> {
         for &(name, keys) in entries {
             let place = Place::job(name);
             let output = layout.output(base, state, &keys.output, &place.key("output"))?;
-            let query = Query::of(keys, &place, sql_files)?;
+            let query = Query::of(keys, &place, sql_files, base.is_here)?;
             layout.jobs.push(Placed { name, keys, place, output, is_table: false, query, sides: Vec::new() });
         }
         let outputs =
@@ -104,7 +104,7 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
-    fn output(&self, base: &Path, state: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
+    fn output(&self, base: &Base, state: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
         let output = paths::directory(base, path, place)?;
         let refuse = |problem: &str| Err(place.mistake(format!("{problem}; give it a directory of its own")));
         if base.starts_with(&output) {

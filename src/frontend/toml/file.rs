@@ -15,9 +15,7 @@ use crate::exec::script::Script;
 pub(crate) struct ConfigFile {
     #[serde(with = "crate::storage::any_path")]
     pub(super) path: PathBuf,
-    /// The directory that its paths are relative to.
-    #[serde(with = "crate::storage::any_path")]
-    pub base: PathBuf,
+    pub base: paths::Base,
     pub(super) text: String,
     pub(super) sql_files: SqlFiles,
 }

@@ -54,7 +54,7 @@ impl Config {
         let ConfigFile { path, base, sql_files, .. } = file;
         let state = match &keys.state {
             Some(state) => paths::directory(base, state, &Place::top("state"))?,
-            None => paths::resolve(&base.join(".mrstream").join(path.file_stem().unwrap_or_default())),
+            None => base.resolve(Path::new(".mrstream").join(path.file_stem().unwrap_or_default())),
         };
         let defaults = Settings::new(state);
         let settings = Settings {

@@ -1,6 +1,12 @@
 //! Paths as a config spells them, and the places on disk that they name.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::ops::Deref;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
 
 use super::document::{Mistake, Place};
 use crate::Result;
@@ -8,10 +14,38 @@ use crate::error::At;
 use crate::source::FileSet;
 use crate::stores::Url;
 
-/// The directory that the config's paths are relative to.
-pub(super) fn base_of(config: &Path) -> Result<PathBuf> {
+/// The directory that a config's paths are relative to. It remembers where they have led, so that a copy on another
+/// machine builds the same jobs without a look at them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Base {
+    #[serde(with = "crate::storage::any_path")]
+    dir: PathBuf,
+    resolved: Mutex<BTreeMap<OsString, OsString>>,
+    /// False in such a copy.
+    #[serde(skip)]
+    pub(super) is_here: bool,
+}
+
+impl Deref for Base {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.dir
+    }
+}
+
+impl Base {
+    pub(super) fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = self.dir.join(path);
+        let mut known = self.resolved.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(path.clone().into()).or_insert_with(|| resolve(&path).into()).clone().into()
+    }
+}
+
+pub(super) fn base_of(config: &Path) -> Result<Base> {
     let absolute = std::path::absolute(config).at(config)?;
-    Ok(resolve(absolute.parent().unwrap_or(&absolute)))
+    let dir = resolve(absolute.parent().unwrap_or(&absolute));
+    Ok(Base { dir, resolved: Mutex::default(), is_here: true })
 }
 
 /// The one spelling of an absolute path, without links or `..`. The end of it need not exist yet.
@@ -44,16 +78,16 @@ pub(crate) fn overlap(one: &Path, other: &Path) -> bool {
     one.starts_with(other) || other.starts_with(one)
 }
 
-/// Tells whether a scan of `files` from `root` would find a file of some name in a resolved directory.
-pub(crate) fn finder(files: &FileSet, root: &Path) -> impl Fn(&Path, &str) -> bool {
-    let real = resolve(root);
+/// Tells whether a scan of `files` from `root`, which resolves to `real`, would find a file of some name in a
+/// resolved directory.
+pub(crate) fn finder(files: &FileSet, root: &Path, real: PathBuf) -> impl Fn(&Path, &str) -> bool {
     move |dir, file| match dir.strip_prefix(&real) {
         Ok(below) if below != "" => files.name_of(&root.join(below).join(file)).is_some(),
         _ => real.starts_with(dir),
     }
 }
 
-pub(super) fn directory(base: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
+pub(super) fn directory(base: &Base, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
     check_spelling(path, place)?;
     if path.contains("://") {
         return Err(
@@ -63,7 +97,7 @@ pub(super) fn directory(base: &Path, path: &str, place: &Place) -> Result<PathBu
     if path.contains(['*', '?']) {
         return Err(place.mistake("this is a glob; name one directory"));
     }
-    Ok(resolve(&base.join(path)))
+    Ok(base.resolve(path))
 }
 
 /// Refuses what is legal in a file name, but was surely meant as something else.

@@ -20,16 +20,23 @@ pub(super) struct Query {
     /// Its `sql` or `sql_file` key.
     place: Place,
     file: Option<String>,
+    /// Whether to list its inputs for their sizes. A cluster's task is told the sizes that its job was planned for.
+    measures: bool,
 }
 
 impl Query {
-    pub fn of(keys: &JobKeys, job: &Place, files: &SqlFiles) -> Result<Option<Self>, Mistake> {
+    pub fn of(
+        keys: &JobKeys,
+        job: &Place,
+        files: &SqlFiles,
+        measures: bool,
+    ) -> Result<Option<Self>, Mistake> {
         let query = match (&keys.sql, &keys.sql_file) {
-            (Some(text), None) => Self { text: text.clone(), place: job.key("sql"), file: None },
+            (Some(text), None) => Self { text: text.clone(), place: job.key("sql"), file: None, measures },
             (None, Some(file)) => {
                 let place = job.key("sql_file");
                 let text = files[file].clone().map_err(|why| place.mistake(why))?;
-                Self { text, place, file: Some(file.clone()) }
+                Self { text, place, file: Some(file.clone()), measures }
             }
             (Some(_), Some(_)) => {
                 return Err(job.key("sql_file").mistake("the job has `sql` too; leave out one"));
@@ -69,7 +76,7 @@ impl Query {
         let columns: Vec<_> = fields.chain(extra.iter().map(|name| name.to_string())).collect();
         let text = format!("SELECT {} FROM \"{name}\"", columns.join(", "));
         let hidden = extra.len() - usize::from(reading.fields().is_empty());
-        (Self { text, place: table.key("on_delete"), file: None }, hidden)
+        (Self { text, place: table.key("on_delete"), file: None, measures: false }, hidden)
     }
 
     pub fn names(&self) -> Result<Vec<Named>, Mistake> {
@@ -85,7 +92,7 @@ impl Query {
         let tables = inputs.iter().map(|(name, input)| Table {
             name: name.clone(),
             reading: input.reading.clone(),
-            size: if inputs.len() > 1 { size(input) } else { USUAL_SIZE },
+            size: if self.measures && inputs.len() > 1 { size(input) } else { USUAL_SIZE },
         });
         let usual = Options::default();
         let options = Options {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::document::{Mistake, Place};
-use super::paths;
+use super::paths::{self, Base};
 use super::values::List;
 use crate::source::FileSet;
 
@@ -20,7 +20,7 @@ pub(super) struct Files {
 
 /// What inputs are compared with.
 pub(super) struct Survey<'a> {
-    pub base: &'a Path,
+    pub base: &'a Base,
     pub state: &'a Path,
     /// Each job's, with a path that one of its parts might have in it.
     pub outputs: Vec<(PathBuf, String)>,
@@ -54,8 +54,8 @@ impl Survey<'_> {
 
         let (mut upstream, mut folders, mut has_plain_files) = (Vec::new(), Vec::new(), false);
         for root in files.roots() {
-            let real = paths::resolve(&root);
-            let finds = paths::finder(&files, &root);
+            let real = self.base.resolve(&root);
+            let finds = paths::finder(&files, &root, real.clone());
             if finds(self.state, "file") {
                 let message = "the input overlaps the state directory; set `state` to a place outside it";
                 return Err(place.mistake(message));
@@ -76,9 +76,8 @@ impl Survey<'_> {
         folders.sort_unstable();
         folders.dedup_by(|inner: &mut PathBuf, outer| inner.starts_with(outer));
         files.append_only = append_only.unwrap_or_default();
-        let is_output = |pattern: &String| {
-            self.outputs.iter().any(|(it, _)| *it == paths::resolve(&self.base.join(pattern)))
-        };
+        let is_output =
+            |pattern: &String| self.outputs.iter().any(|(it, _)| *it == self.base.resolve(pattern));
         let is_whole_outputs =
             exclude.is_empty() && input.0.len() == upstream.len() && input.0.iter().all(is_output);
         Ok(Files { set: files.with_outputs(folders), upstream, has_plain_files, is_whole_outputs })

@@ -18,7 +18,7 @@ use crate::error::At;
 use crate::stores::meter::Meter;
 use crate::stores::names::UNFINISHED;
 use crate::stores::request::{Fault, unless_absent};
-use crate::stores::store::{Listed, Store, Version};
+use crate::stores::store::{Listed, Ranges, Store, Version};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
 
@@ -68,10 +68,15 @@ impl Store for Hdfs {
     }
 
     fn download(&self, url: &Path, file: &Path) -> Result<()> {
+        transfer::download(self.open(url)?, file)
+    }
+
+    fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
         let place = Place::of(url)?;
         let status = place.ask(Place::status).wait().at(url)?.ok_or(io::ErrorKind::NotFound).at(url)?;
         let fetch = place.open(version(&status)).and_then(|fetch| fetch.ok_or(Fault::Changed)).at(url)?;
-        transfer::download(url, status.length as u64, fetch, file)
+        let url = url.to_owned();
+        Ok((status.length as u64, Box::new(move |range| fetch(range).wait().at(&url))))
     }
 
     fn copy(&self, _: &Path, _: &Path, _: u64) -> Result<bool> {

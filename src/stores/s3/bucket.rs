@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::list::PaginatedListOptions;
+use object_store::signer::{Method, Signer};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
 use super::client::Place;
@@ -16,13 +18,14 @@ use crate::error::At;
 use crate::stores::meter::Meter;
 use crate::stores::names::UNFINISHED;
 use crate::stores::request::{Fault, unless_absent};
-use crate::stores::store::{Listed, Store, Version};
+use crate::stores::store::{Listed, Ranges, Store, Version};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
 
 /// A copy is one request, and a larger one might not end before its time-out.
 const LARGEST_COPY: u64 = 1 << 30;
 const KEYS_IN_A_DELETE: usize = 1000;
+const LINK_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(in crate::stores) struct Bucket;
 
@@ -68,12 +71,24 @@ impl Store for Bucket {
     }
 
     fn download(&self, url: &Path, file: &Path) -> Result<()> {
+        transfer::download(self.open(url)?, file)
+    }
+
+    fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
         let place = Place::of(url)?;
         let object = place.ask(|Place { client, key }| async move { Ok(client.head(&key).await?) });
         let object = object.wait().at(url)?;
         let seen = version(&object);
         let is_seen = move |object: &ObjectMeta| version(object) == seen;
-        transfer::download(url, object.size, |range| place.read(range, is_seen.clone()), file)
+        let url = url.to_owned();
+        Ok((object.size, Box::new(move |range| place.read(range, is_seen.clone()).wait().at(&url))))
+    }
+
+    fn link(&self, url: &Path) -> Result<Option<String>> {
+        let signed = Place::of(url)?.ask(|Place { client, key }| async move {
+            Ok(client.signed_url(Method::GET, &key, LINK_LIFE).await?)
+        });
+        Ok(Some(signed.wait().at(url)?.into()))
     }
 
     fn copy(&self, from: &Path, to: &Path, bytes: u64) -> Result<bool> {
