@@ -88,7 +88,7 @@ impl Metrics {
 
     fn stage_labels(&self, stages: &[Stage], stage: usize) -> Vec<Label> {
         let title: String = stages[stage].title.chars().take(LABEL_CHARS).collect();
-        vec![self.job.clone(), Label::new("stage", stage.to_string()), Label::new("title", title)]
+        vec![self.job.clone(), Label::new("stage", (stage + 1).to_string()), Label::new("title", title)]
     }
 
     /// Counts the time as that of one of `stages`, for as long as the result lives.

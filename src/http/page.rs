@@ -2,25 +2,24 @@
 
 use actix_web::{HttpResponse, web};
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const STYLE: &str = "text/css; charset=utf-8";
+macro_rules! files {
+    ($($content_type:expr => $($name:literal)+;)+) => {
+        &[$($((concat!("/page/", $name), $content_type, include_str!(concat!("page/", $name))),)+)+]
+    };
+}
 
-const FILES: [(&str, &str, &str); 11] = [
-    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
-    ("/page/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
-    ("/page/layout.css", STYLE, include_str!("page/layout.css")),
-    ("/page/panels.css", STYLE, include_str!("page/panels.css")),
-    ("/page/activity.js", SCRIPT, include_str!("page/activity.js")),
-    ("/page/app.js", SCRIPT, include_str!("page/app.js")),
-    ("/page/chain.js", SCRIPT, include_str!("page/chain.js")),
-    ("/page/dom.js", SCRIPT, include_str!("page/dom.js")),
-    ("/page/format.js", SCRIPT, include_str!("page/format.js")),
-    ("/page/panels.js", SCRIPT, include_str!("page/panels.js")),
-    ("/page/plots.js", SCRIPT, include_str!("page/plots.js")),
-];
+/// Each with its path, type and text.
+const FILES: &[(&str, &str, &str)] = files! {
+    "image/svg+xml" => "icon.svg";
+    "text/css; charset=utf-8" => "layout.css" "panels.css" "result.css" "work.css";
+    "text/javascript; charset=utf-8" =>
+        "activity.js" "address.js" "api.js" "app.js" "chain.js" "changes.js" "chart.js" "dom.js" "format.js"
+        "graph.js" "grid.js" "jobs.js" "login.js" "panels.js" "plots.js" "rejects.js" "result.js" "state.js";
+};
+const INDEX: (&str, &str, &str) = ("/", "text/html; charset=utf-8", include_str!("page/index.html"));
 
 pub(super) fn routes(config: &mut web::ServiceConfig) {
-    for (path, content_type, text) in FILES {
+    for &(path, content_type, text) in FILES.iter().chain([&INDEX]) {
         let send = move || async move { HttpResponse::Ok().content_type(content_type).body(text) };
         config.service(web::resource(path).get(send).head(send));
     }

@@ -5,13 +5,22 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 use ureq::http::Request;
 
-use crate::sandbox::{CONFIG, Daemon, Process, Sandbox, http};
+use crate::observe::{job_figure, watched};
+use crate::sandbox::{CONFIG, Daemon, Process, Sandbox, eventually, http};
 
 const TOKEN: &str = "a-token-that-is-long-enough";
 
 /// Every route that shows data or changes state.
-const GUARDED: [&str; 4] =
-    ["GET /api/v1/status", "GET /api/v1/jobs/job", "GET /api/v1/jobs/job/preview", "POST /api/v1/sync"];
+const GUARDED: [&str; 8] = [
+    "POST /api/v1/sync",
+    "GET /api/v1/status",
+    "GET /api/v1/jobs",
+    "GET /api/v1/jobs/job",
+    "GET /api/v1/jobs/job/preview",
+    "GET /api/v1/jobs/job/rows",
+    "GET /api/v1/jobs/job/changes?since=0",
+    "GET /api/v1/jobs/job/download",
+];
 
 fn status_of(daemon: &Daemon, route: &str, headers: &[(&str, &str)]) -> u16 {
     let (method, path) = route.split_once(' ').unwrap();
@@ -49,10 +58,16 @@ fn the_manual_names_every_field_of_the_status() {
             check(&value[0]);
         }
     }
-    let sandbox = Sandbox::with_job("fields = ['n int']");
-    let daemon = sandbox.write("in/a", "1\nx\n").daemon();
-    sandbox.sync().exits(3);
-    check(&daemon.json("/api/v1/status"));
+    let sandbox = Sandbox::new();
+    sandbox.config(
+        "[tables.t]\ninput = 'in'\nfields = ['n int']\n[jobs.job]\noutput = 'out'\nsql = 'SELECT n FROM t'",
+    );
+    let daemon = sandbox.daemon();
+    sandbox.sync().exits(1);
+    sandbox.write("in/a", "1\nx\n").sync().exits(3);
+    ["status", "jobs", "jobs/job"]
+        .into_iter()
+        .for_each(|route| check(&daemon.json(&format!("/api/v1/{route}"))));
 }
 
 #[test]
@@ -73,6 +88,122 @@ fn a_preview_runs_through_the_parts_and_says_whether_there_is_more() {
 }
 
 #[test]
+fn rows_are_found_by_the_text_of_any_cell() {
+    let sandbox = Sandbox::with_job("format = 'csv'\nfields = ['name', 'n int']");
+    let daemon = sandbox.write("in/a", "Ärger,1\n\"say \"\"är\"\"\",\nplum,210\n").daemon();
+    sandbox.sync().succeeds();
+    for (query, rows, more) in [
+        ("%C3%A4R", json!([["say \"är\"", null], ["Ärger", 1]]), false),
+        ("1&limit=1", json!([["plum", 210]]), true),
+        ("1&offset=1", json!([["Ärger", 1]]), false),
+        ("1&key=plum", json!([["plum", 210]]), false),
+        ("%22", json!([["say \"är\"", null]]), false),
+        ("null", json!([]), false),
+        ("%2C", json!([]), false),
+    ] {
+        let page = daemon.json(&format!("/api/v1/jobs/job/rows?contains={query}"));
+        assert_eq!((&page["rows"], &page["more"]), (&rows, &json!(more)), "{query}");
+    }
+}
+
+#[test]
+fn a_limit_samples_each_sign_of_each_generation() {
+    let sandbox = Sandbox::with_job("changes = 5");
+    for lines in ["a\nb\n", "c\nd\n", "c\nd\ne\nf\n"] {
+        sandbox.write("in/a", lines).once().succeeds();
+    }
+    let line = |(generation, diff, line)| {
+        format!("{{\"generation\":{generation},\"diff\":{diff},\"row\":{{\"line\":\"{line}\"}}}}\n")
+    };
+    let expected = [(2, -1, "a"), (2, 1, "c"), (3, 1, "e")].map(line).concat();
+    assert_eq!(sandbox.daemon().get("/api/v1/jobs/job/changes?since=1&limit=1"), (200, expected));
+}
+
+#[test]
+fn a_download_is_one_file_with_every_row_whatever_the_parts_are() {
+    let kinds = [
+        ("txt", "output_header = true\noutput_separator = ','\nreducers = 3"),
+        ("csv", "output_format = 'excel'\nreducers = 9"),
+        ("csv.gz", "output_format = 'csv'\noutput_compression = 'gzip'\nreducers = 9"),
+        ("csv", "output_format = 'csv'\noutput_by = ['k']"),
+        ("jsonl.zst", "output_format = 'jsonl'\noutput_compression = 'zstd'\nreducers = 2"),
+        ("parquet", "output_format = 'parquet'"),
+        ("parquet", "output_format = 'delta'\noutput_by = ['k']\nreducers = 2"),
+    ];
+    let job = |(number, (_, keys)): (usize, &(&str, &str))| {
+        format!(
+            "[jobs.'第{number}']\ninput = 'in'\noutput = 'out{number}'\nfields = ['k', 'n int']\n{keys}\n"
+        )
+    };
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.config(&String::from_iter(kinds.iter().enumerate().map(job))).daemon();
+    assert_eq!(daemon.get("/api/v1/jobs/%E7%AC%AC0/download").0, 503);
+    sandbox.write("staged/a", "b 2\na 1\nb 2\nc 3\n").rename("staged", "in").sync().succeeds();
+    for (number, (ending, keys)) in kinds.into_iter().enumerate() {
+        let name = format!("%E7%AC%AC{number}");
+        let response = http().get(daemon.url(&format!("/api/v1/jobs/{name}/download"))).call().unwrap();
+        let disposition = response.headers()["Content-Disposition"].to_str().unwrap();
+        assert!(disposition.ends_with(&format!("UTF-8''{name}.{ending}")), "{disposition}");
+        assert_eq!(response.headers()["Mrstream-Generation"], "1");
+        let file = format!("saved{number}.{ending}");
+        sandbox.write(&file, response.into_body().read_to_vec().unwrap());
+        let read = sandbox.run(&["query", &format!("SELECT k, n + 0 FROM '{file}'")]).succeeds();
+        assert_eq!(read.stdout, "a\t1\nb\t2\nb\t2\nc\t3\n", "{keys}");
+    }
+}
+
+#[test]
+fn rejects_are_counted_by_file_and_cut_between_characters() {
+    let sandbox = Sandbox::with_job("fields = ['n int']");
+    let daemon =
+        sandbox.write("in/a", "x\n".repeat(1234)).write("in/b", format!("1\n{}", "张".repeat(400))).daemon();
+    sandbox.sync().exits(3);
+    let job = daemon.json("/api/v1/jobs/job");
+    let [a, b] = [0, 1].map(|file| &job["rejects_by_file"][file]);
+    assert_eq!(json!([a["file"], a["rejected"], b["file"], b["rejected"]]), json!(["in/a", 1234, "in/b", 1]));
+    assert_eq!([&job, a].map(|it| it["rejects"].as_array().unwrap().len()), [100, 3]);
+    assert_eq!(b["rejects"][0]["text"], "张".repeat(341));
+}
+
+#[test]
+fn a_deleted_output_or_part_is_published_again_without_a_rescan() {
+    let (sandbox, daemon) = watched("");
+    sandbox.write("in/a", "apple\n").sync().succeeds();
+    for deleted in ["out", "out/part-r-00000"] {
+        let generation = job_figure(&daemon, "generation");
+        sandbox.remove(deleted);
+        eventually(|| job_figure(&daemon, "generation") > generation);
+        assert_eq!(sandbox.output("out"), "apple\n");
+    }
+}
+
+#[test]
+fn stages_are_metered_under_labels_of_bounded_length() {
+    let (sandbox, long) = (Sandbox::new(), "k".repeat(200));
+    let sql = format!("SELECT {long}, count(*) AS n FROM t GROUP BY ALL ORDER BY n");
+    sandbox.config(&format!(
+        "[tables.t]\ninput = 'in'\nfields = ['{long}']\n[jobs.job]\noutput = 'out'\nsql = '{sql}'"
+    ));
+    let daemon = sandbox.write("in/a", "a\nb\nb\nc\n").daemon();
+    sandbox.sync().succeeds();
+    sandbox.write("in/b", "a\n").sync().succeeds();
+
+    let stages = daemon.json("/api/v1/jobs/job")["stages"].take();
+    let figures = [0, 1].map(|at| {
+        json!([stages[at]["updates"], stages[at]["rows"], stages[at]["from_stages"], stages[at]["at_work"]])
+    });
+    assert_eq!(figures, [json!([2, 5, [], false]), json!([2, 6, [0], false])]);
+    let labels =
+        format!(r#"{{job_name="job",stage="1",title="{}"}}"#, &stages[0]["title"].as_str().unwrap()[..80]);
+    let scrape = daemon.get("/metrics").1;
+    let value = |name| {
+        scrape.lines().find_map(|line| line.strip_prefix(&format!("mrstream_stage_{name}_total{labels} ")))
+    };
+    assert_eq!([value("updates"), value("rows")], [Some("2"), Some("5")]);
+    assert!(value("seconds").unwrap().parse::<f64>().unwrap() > 0.0);
+}
+
+#[test]
 fn a_mistaken_request_is_told_why() {
     let sandbox = Sandbox::with_job("");
     let daemon = sandbox.daemon();
@@ -81,6 +212,8 @@ fn a_mistaken_request_is_told_why() {
         ("/api/v1/jobs/job/preview?lines=1001", 400, "1000 at most"),
         ("/api/v1/jobs/job/preview?lines=-1", 400, "invalid digit"),
         ("/api/v1/jobs/job/preview?rows=1", 400, "expected `lines` or `part`"),
+        ("/api/v1/jobs/job/rows?contains=a&format=text", 400, "needs format=json"),
+        ("/api/v1/jobs/job/changes?since=0&limit=-1", 400, "invalid digit"),
         ("/api/v1/nothing", 404, "try / or /api/v1/status"),
         ("/nothing", 404, "try / or /api/v1/status"),
     ] {

@@ -12,32 +12,45 @@ export const sum = (items, valueOf) => items.reduce((total, item) => total + val
 
 /** What one job has been doing. */
 export class Activity {
-  /** For the plots: `{ time, rate, pending, rows }`, oldest first. */
+  /** For the plots: `{ time, rate, pending, rows, followsGap }`, oldest first. */
   points = [];
   /** For each role, its actors with their present rates. */
-  stages = [];
+  roles = [];
   /** Whether work is under way. */
   live = false;
   /** A role, `"output"`, or null before any work. */
   bottleneck = null;
   #recent = [];
 
-  add(time, job) {
+  /** No report will come for a while, and nothing is known of that time. */
+  interrupt() {
+    this.#recent = [];
+  }
+
+  add(job) {
+    const [{ time }, followsGap] = [job, this.#recent.length === 0];
     this.#recent = [...this.#recent.filter((it) => it.time > time - SPAN), { time, actors: job.actors }];
     this.#recent = this.#recent.slice(-SMOOTHING - 1);
     const actors = job.actors.map((actor, index) => withRates(actor, time, this.#recent[0], index));
-    this.stages = ROLES.map((role) => stageOf(role, actors));
+    this.roles = ROLES.map((role) => groupOf(role, actors));
     this.live = job.state === "ingesting" || job.state === "publishing";
 
-    const point = { time, rate: this.stages[0].rate, pending: job.pending_bytes, rows: job.output_rows };
+    const point = {
+      time,
+      rate: this.roles[0].rate,
+      pending: job.pending_bytes,
+      rows: job.output_rows,
+      followsGap,
+    };
     this.points = [...this.points.filter((it) => it.time >= time - SPAN), point];
-    this.bottleneck = job.state === "publishing" ? "output" : this.#busiest();
+    this.bottleneck = this.#busiest();
+    if (job.state === "publishing") this.bottleneck = job.publish_progress == null ? "output" : "reducer";
   }
 
   /** The role of the busiest actor; at rest, the role that has worked the longest. */
   #busiest() {
-    const load = (stage) => (this.live ? stage.peak : stage.busySeconds);
-    const busiest = this.stages.reduce((best, stage) => (load(stage) > load(best) ? stage : best));
+    const load = (it) => (this.live ? it.peak : it.busySeconds);
+    const busiest = this.roles.reduce((best, it) => (load(it) > load(best) ? it : best));
     return load(busiest) > 0 ? busiest.role : null;
   }
 }
@@ -51,7 +64,7 @@ function withRates(actor, time, earlier, index) {
   return { ...actor, rate: rate("records"), busy, blocked: Math.min(rate("blocked_seconds"), 1 - busy) };
 }
 
-function stageOf(role, all) {
+function groupOf(role, all) {
   const actors = all.filter((it) => it.actor === role);
   const total = (key) => sum(actors, (it) => it[key]);
   return {

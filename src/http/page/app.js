@@ -1,126 +1,161 @@
-// Asks the JSON API for the status once a second, and shows the job that the address names.
+// Asks for the list of jobs and for the one that the address names, once a second, and has them drawn.
 
 import { Activity } from "./activity.js";
-import { flow, stages } from "./chain.js";
+import { wanted } from "./address.js";
+import { ask, routeOf } from "./api.js";
+import { flow, roles } from "./chain.js";
+import * as changes from "./changes.js";
 import { byId, show } from "./dom.js";
+import * as format from "./format.js";
+import { graph } from "./graph.js";
+import * as jobs from "./jobs.js";
+import { askForToken } from "./login.js";
 import * as panels from "./panels.js";
 import { plots } from "./plots.js";
+import { rejects } from "./rejects.js";
+import * as result from "./result.js";
+import { badge, notice, verdict } from "./state.js";
 
 const INTERVAL_MS = 1000;
-const PATIENCE_MS = 10_000;
-const PREVIEW_LINES = 50;
+const PATIENCE_MS = 20_000;
 
-let report = null;
-let activities = new Map();
-/** The API's last preview, and the `key` that says of what. */
-let preview = {};
+const OUTCOMES = {
+  done: "all current",
+  rejects: "current, with rejects",
+  failed: "a job has failed",
+  refused: "a job is refused",
+};
 
-async function ask(route, options = { signal: AbortSignal.timeout(PATIENCE_MS) }) {
-  const token = sessionStorage.getItem("token");
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(`api/v1/${route}`, { headers, ...options });
-  const body = await response.json();
-  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
-  return body;
-}
+let overview = null;
+/** The chosen job in full, once that has come. */
+let job = null;
+let activity = null;
+let answeredAt = null;
+/** Why the last request got no answer. */
+let absence = null;
+/** Cuts the pause before the next request short. */
+let hurry = () => {};
+
+const chosen = () => wanted().job ?? overview?.jobs[0].name;
+const exists = (name) => overview?.jobs.some((it) => it.name === name);
 
 async function refresh() {
-  try {
-    report = await ask("status");
-  } catch (error) {
-    return error.status === 401 ? askForToken() : showLost(error);
+  const options = { signal: AbortSignal.timeout(PATIENCE_MS) };
+  const askJob = (name) =>
+    ask(routeOf(name), options).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  const early = exists(chosen()) && askJob(chosen());
+  let answer;
+  [overview, answer] = await Promise.all([ask("jobs", options), early]);
+  if (!early && exists(chosen())) answer = await askJob(chosen());
+  [answeredAt, absence] = [new Date(), null];
+  if (!answer || answer.name !== chosen()) return;
+  if (answer.name !== job?.name) {
+    activity = new Activity();
+    byId("actors").open = answer.stages.length <= 1;
   }
-  activities = new Map(report.jobs.map(({ name }) => [name, activities.get(name) ?? new Activity()]));
-  for (const job of report.jobs) activities.get(job.name).add(report.time, job);
-  setScene("board");
-  draw();
+  job = answer;
+  activity.add(job);
+  follow();
 }
 
-function setScene(scene) {
-  byId("login").hidden = scene !== "login";
-  byId("board").hidden = byId("sync").hidden = scene === "login" || !report;
-  document.body.className = scene;
-}
-
-function announce(tone, text) {
-  show("summary", panels.badge(tone, text));
-  document.title = `${text} · mrstream`;
-}
-
-function askForToken() {
-  report = null;
-  byId("refusal").hidden = sessionStorage.getItem("token") == null;
-  setScene("login");
-  announce("work", "Locked");
-  show("notices");
-}
-
-/** The last figures stay, greyed, so that nobody takes them for current. */
-function showLost(error) {
-  setScene("lost");
-  announce("bad", "No answer from the daemon");
-  show("notices", error.status && panels.notice("The daemon refused", error.message));
+function follow() {
+  result.follow(job);
+  changes.follow(job);
 }
 
 function draw() {
-  const wanted = new URLSearchParams(location.hash.slice(1));
-  const job = report.jobs.find(({ name }) => name === wanted.get("job")) ?? report.jobs[0];
-  const part = Math.max(
-    job.parts.findIndex((_, index) => index === Number(wanted.get("part"))),
-    0,
-  );
-  const activity = activities.get(job.name);
-  const refused = report.reload_error;
-  loadPreview(job, part);
+  const [tone, summary] = absence ? ["bad", "No answer from the daemon"] : verdict(overview.jobs);
+  document.body.className = absence ? "lost" : "";
+  document.title = [chosen(), summary, "mrstream"].filter(Boolean).join(" · ");
+  byId("board").hidden = byId("sync").hidden = !overview;
+  for (const control of document.querySelectorAll("#sync, #result :is(button, input, select)")) {
+    control.disabled = absence != null;
+  }
+  show("summary", badge(tone, summary));
+  show("notices", absence ? absenceNotice() : reloadNotice());
+  if (!overview) return;
+  show("memory", panels.memory(overview));
+  show("version", `mrstream ${overview.version}`);
+  jobs.draw(overview.jobs, chosen());
+  drawJob(chosen());
+}
 
-  announce(...panels.verdict(report.jobs));
-  show("memory", panels.memory(report));
-  show("notices", refused && panels.notice("The config was not reloaded, so the running one stays", refused));
-  show(
-    "jobs",
-    report.jobs.map((it) => panels.entry(it, activities.get(it.name), it === job)),
-  );
-  show("heading", panels.heading(job, report.time));
+function absenceNotice() {
+  if (absence.status) return notice("bad", "The daemon refused", absence.message);
+  const last = answeredAt ? `The last answer came at ${format.clock(answeredAt)}. ` : "";
+  return notice("bad", "The daemon is away", `${last}This page goes on asking.`);
+}
+
+const reloadNotice = ({ reload_error: error } = overview) =>
+  error && notice("bad", "The config was not reloaded, so the running one stays", error);
+
+function drawJob(name) {
+  const isKnown = exists(name) && job?.name === name;
+  byId("details").hidden = !isKnown;
+  if (!isKnown) {
+    show("heading", panels.name(name));
+    const missing = notice(
+      "warn",
+      "There is no such job",
+      "It may have been renamed or removed. Pick one from the list.",
+    );
+    return show("failure", exists(name) ? panels.nothing("Loading…") : missing);
+  }
+  show("heading", panels.heading(job));
   show("failure", panels.failure(job));
+  result.draw();
+  changes.draw();
+  show("rejects", rejects(job));
+  show("graph", graph(job, overview.jobs));
   show("flow", flow(job, activity));
-  show("stages", stages(job, activity));
+  show("roles", roles(job, activity));
   show("plots", plots(activity));
-  show("rejects", panels.rejects(job));
-  show("preview", panels.preview(job, part, preview));
-  show("parts", panels.parts(job, part));
+  show("outages", panels.outages(job));
+  show("parts", panels.parts(job, wanted().part));
   show("counters", panels.counters(job));
-  show("version", `mrstream ${report.version}`);
 }
-
-/** Fetches once per generation, and keeps showing the same job's older lines meanwhile. */
-async function loadPreview(job, part) {
-  const key = JSON.stringify([job.name, part, job.generation, job.published_at]);
-  if (preview.key === key && !preview.error) return;
-  preview = { ...(preview.job === job.name && preview), job: job.name, key };
-  const route = `jobs/${encodeURIComponent(job.name)}/preview?part=${part}&lines=${PREVIEW_LINES}`;
-  const answer = await ask(route).catch((error) => ({ error: error.message }));
-  if (preview.key !== key) return;
-  preview = { ...answer, job: job.name, key };
-  show("preview", panels.preview(job, part, preview));
-}
-
-byId("login").addEventListener("submit", (event) => {
-  event.preventDefault();
-  sessionStorage.setItem("token", byId("token").value.trim());
-  event.target.reset();
-  refresh();
-});
 
 byId("sync").addEventListener("click", async ({ target }) => {
-  target.disabled = true;
-  // Whatever went wrong shows in the next status.
-  await ask("sync", { method: "POST" }).catch(() => {});
-  target.disabled = false;
+  // A disabled button would lose the focus.
+  if (target.ariaDisabled === "true") return;
+  target.ariaDisabled = "true";
+  show("synced", "Rescanning…");
+  const said = await ask("sync", { method: "POST" }).then(
+    ({ outcome }) => `Rescanned at ${format.clock(new Date())}: ${OUTCOMES[outcome]}`,
+    (error) => `The rescan failed: ${error.message}`,
+  );
+  show("synced", said);
+  target.ariaDisabled = null;
+  hurry();
 });
 
-addEventListener("hashchange", () => document.body.className === "board" && draw());
+addEventListener("hashchange", () => {
+  if (!overview) return;
+  const isSameJob = job?.name === chosen();
+  if (isSameJob) follow();
+  draw();
+  if (isSameJob) return;
+  jobs.enter();
+  hurry();
+});
 
 for (;;) {
-  if (!document.hidden || !report) await refresh();
-  await new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
+  const paused = new Promise((resolve) => {
+    hurry = resolve;
+    setTimeout(resolve, INTERVAL_MS);
+  });
+  try {
+    if (document.hidden && overview) activity?.interrupt();
+    else await refresh();
+  } catch (error) {
+    [activity, result, changes].forEach((it) => it?.interrupt());
+    if (error.status === 401) {
+      overview = null;
+      await askForToken();
+      continue;
+    }
+    absence = error;
+  }
+  draw();
+  await paused;
 }

@@ -1,4 +1,4 @@
-// Draws a job's actors: a band that widens with the records that each stage passes on, and figures below it.
+// Draws a job's actors: a band that widens with the records that each role passes on, and figures below it.
 
 import { sum } from "./activity.js";
 import { html, meter, svg } from "./dom.js";
@@ -9,8 +9,8 @@ const TASKS = {
   mapper: "makes keyed records",
   combiner: "sorts and folds",
   router: "deals records out",
-  reducer: "stores sorted runs",
-  output: "merges into parts",
+  reducer: "stores and merges runs",
+  output: "holds the parts",
 };
 
 /** The drawing's own units; it is stretched to fit. */
@@ -23,7 +23,7 @@ const MAX_PIECES = 16;
 
 export function flow(job, activity) {
   const columns = [
-    ...activity.stages.map(({ role, actors, rate }) => ({
+    ...activity.roles.map(({ role, actors, rate }) => ({
       role,
       rate,
       sizes: actors.map((it) => it.records),
@@ -48,7 +48,7 @@ export function flow(job, activity) {
     picture,
     html(
       "div",
-      { class: "roles", "aria-hidden": true },
+      { class: "names", "aria-hidden": true },
       gates.map((it) => html("span", {}, it.role)),
     ),
   ];
@@ -71,7 +71,7 @@ function band(from, to, moving) {
   );
 }
 
-/** A stage's bar, cut in proportion to each actor's or part's records. */
+/** A role's bar, cut in proportion to each actor's or part's records. */
 function gate({ role, x, height, sizes }, holdsUp) {
   const total = sum(sizes, Number);
   const shares =
@@ -87,12 +87,12 @@ function gate({ role, x, height, sizes }, holdsUp) {
   return svg("g", { class: `gate ${role}${holdsUp ? " holds-up" : ""}` }, pieces);
 }
 
-export function stages(job, activity) {
+export function roles(job, activity) {
   const card = (role, amount, unit, ...rows) => {
     const marked = activity.bottleneck === role;
     return html(
       "div",
-      { class: `stage ${role}${marked && activity.live ? " holds-up" : ""}` },
+      { class: `role ${role}${marked && activity.live ? " holds-up" : ""}` },
       html("h3", {}, role),
       html("p", { class: "task" }, TASKS[role]),
       html(
@@ -105,22 +105,20 @@ export function stages(job, activity) {
       marked && html("span", { class: "mark" }, activity.live ? "bottleneck" : "busiest so far"),
     );
   };
-  const actors = (stage) =>
+  const actors = (group) =>
     card(
-      stage.role,
-      stage.records,
-      stage.role === "reader" ? "lines" : "records",
-      row("rate", `${format.short(stage.rate)}/s`),
+      group.role,
+      group.records,
+      group.role === "reader" ? "lines" : "records",
+      row("rate", `${format.short(group.rate)}/s`),
       row(
         "busy",
-        activity.live ? format.percent(stage.peak) : format.duration(stage.busySeconds),
-        lanes(stage),
+        activity.live ? format.percent(group.peak) : format.duration(group.busySeconds),
+        lanes(group),
       ),
-      row(
-        "queue",
-        format.bytes(stage.queued),
-        meter(`${format.percent(stage.fill)} full`, ["fill", stage.fill]),
-      ),
+      group.role === "reducer" && job.publish_progress != null
+        ? gauge("taken", format.percent(job.publish_progress), job.publish_progress)
+        : gauge("queue", format.bytes(group.queued), group.fill),
     );
   const output = card(
     "output",
@@ -130,7 +128,7 @@ export function stages(job, activity) {
     row("size", format.bytes(job.output_bytes)),
     row("took", format.duration(job.publish_seconds)),
   );
-  return [activity.stages.map(actors), output];
+  return [activity.roles.map(actors), output];
 }
 
 const row = (name, value, picture) =>
@@ -142,21 +140,14 @@ const row = (name, value, picture) =>
     picture && html("dd", { class: "lanes" }, picture),
   );
 
+const gauge = (name, value, share) => row(name, value, meter(format.percent(share), ["fill", share]));
+
 /** A bar for each actor: solid while it works, hatched while it waits for room downstream. */
-function lanes(stage) {
+function lanes(group) {
   const lane = (name, { busy, blocked }) => {
     const title = `${name}: ${format.percent(busy)} busy, ${format.percent(blocked)} blocked`;
     return meter(title, ["fill", busy], ["blocked", blocked]);
   };
-  if (stage.actors.length > 4) return lane(`${stage.actors.length} ${stage.role}s`, stage);
-  return stage.actors.map((actor) => lane(`${stage.role} ${actor.index}`, actor));
-}
-
-/** The chain in small, for the list of jobs. */
-export function miniature(activity) {
-  const link = ({ role, rate }) => {
-    const state = activity.live && activity.bottleneck === role ? " holds-up" : rate > 0 ? " moving" : "";
-    return html("i", { class: role + state, title: role });
-  };
-  return html("span", { class: "miniature" }, [...activity.stages, { role: "output" }].map(link));
+  if (group.actors.length > 4) return lane(`${group.actors.length} ${group.role}s`, group);
+  return group.actors.map((actor) => lane(`${group.role} ${actor.index}`, actor));
 }

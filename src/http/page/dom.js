@@ -40,6 +40,7 @@ function patch(parent, draft) {
 }
 
 function patchElement(old, node) {
+  if (old.isEqualNode(node)) return;
   for (const { name } of [...old.attributes]) if (!node.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of node.attributes) {
     if (old.getAttribute(name) === value) continue;

@@ -1,9 +1,14 @@
-// How numbers are spelt.
+// How numbers and times are spelt.
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const BRIEF = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
 
-export const number = (value) => WHOLE.format(value);
+/** Exact, also for digits in a string. */
+export const number = (value) => WHOLE.format(typeof value === "string" ? BigInt(value) : value);
+
+/** Any number, in a few characters. */
+export const brief = (value) => (Math.abs(value) < 10_000 ? BRIEF : SHORT).format(value);
 
 /** 9,999, then 10K. */
 export const short = (value) => (value < 10_000 ? number(Math.ceil(value)) : SHORT.format(value));
@@ -28,3 +33,12 @@ export function duration(seconds) {
 }
 
 export const ago = (seconds) => (seconds < 2 ? "just now" : `${duration(seconds)} ago`);
+
+/** The time of day, after the date unless that is today. */
+export function clock(date) {
+  const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toLocaleDateString("en-CA")} `;
+  return day + date.toLocaleTimeString("en-GB");
+}
+
+/** One of the daemon's messages, to stand by itself. */
+export const sentence = (message) => `${message[0].toUpperCase()}${message.slice(1)}.`;

@@ -17,7 +17,13 @@ function plot(points, key, title, hue, spell) {
   const peak = Math.max(...points.map((point) => point[key]));
   const x = (point) => (SPAN - (last.time - point.time)).toFixed(2);
   const y = (point) => (HEIGHT - 1 - ((HEIGHT - 4) * point[key]) / (peak || 1)).toFixed(2);
-  const line = `M${points.map((point) => `${x(point)} ${y(point)}`).join("L")}`;
+  const stretches = [];
+  for (const point of points) {
+    if (point.followsGap || !stretches.length) stretches.push([]);
+    stretches.at(-1).push(point);
+  }
+  const line = (stretch) => `M${stretch.map((point) => `${x(point)} ${y(point)}`).join("L")}`;
+  const area = (stretch) => `${line(stretch)}V${HEIGHT}H${x(stretch[0])}Z`;
   return html(
     "figure",
     { class: `card plot ${hue}` },
@@ -25,8 +31,8 @@ function plot(points, key, title, hue, spell) {
     svg(
       "svg",
       { viewBox: `0 0 ${SPAN} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": true },
-      svg("path", { class: "area", d: `${line}V${HEIGHT}H${x(points[0])}Z` }),
-      svg("path", { class: "line", d: line }),
+      svg("path", { class: "area", d: stretches.map(area).join("") }),
+      svg("path", { class: "line", d: stretches.map(line).join("") }),
     ),
     html("p", {}, html("span", {}, `last ${SPAN / 60} min`), html("span", {}, `peak ${spell(peak)}`)),
   );
