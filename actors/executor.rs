@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::context::JobContext;
 use super::messages::Split;
-use super::{compactor, reader, reducer};
+use super::{compactor, reader, reducer, relay};
 use crate::Result;
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
 use crate::exec::StageRows;
@@ -88,7 +88,7 @@ impl Executor for Local {
         rows: Arc<StageRows>,
         split: Split,
     ) -> Result<PendingCommit> {
-        reducer::send_rows(context, run_dir, rows, split)
+        relay::send_rows(context, run_dir, rows, split)
     }
 
     fn write(

@@ -22,6 +22,7 @@ mod pipeline;
 mod publisher;
 mod reader;
 mod reducer;
+mod relay;
 mod round;
 mod router;
 mod runtime;

@@ -31,6 +31,9 @@ impl Driver {
         {
             return self.replan(Arc::new(job));
         }
+        if has_news && state.store.is_pinned() {
+            state.compact_leftovers()?;
+        }
         state.catch_up(Hints::Everywhere, Reach::Parts, &Moment::default(), timing)?;
         for (input, source) in state.store.job.clone().inputs.iter().enumerate() {
             let is_sender = |it: &&&Self| source.origin.senders().contains(&it.context.job.name);

@@ -83,6 +83,9 @@ impl State {
                     .failed
                     .iter()
                     .for_each(|&task| *attempts.entry(group[task].path.clone()).or_default() += 1);
+                if report.incomplete {
+                    moment.release(group.iter().map(|task| &*task.path));
+                }
                 (incomplete, retrying) =
                     (incomplete || report.incomplete, retrying || !report.failed.is_empty());
                 self.store.commit(report.change)?;

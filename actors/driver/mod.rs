@@ -22,11 +22,11 @@ use parking_lot::Mutex;
 pub(super) use self::follow::Followed;
 pub(super) use self::ingest::Timing;
 use super::compactor::Background;
-use super::context::JobContext;
+use super::context::{JobContext, Mode};
 use super::executor::Executor;
 use crate::catalog::{ChangeLog, Store};
 use crate::error::Kind;
-use crate::publish::{Outflow, OutputDir};
+use crate::publish::{Outflow, OutputDir, Publication};
 use crate::{Error, Result};
 
 /// What lasts from one round to the next. It holds no thread.
@@ -84,8 +84,12 @@ impl Driver {
             return Ok(false);
         }
         self.release();
-        let published = self.output.lock().marker()?.map(|marker| marker.state);
-        let store = Store::open(state_dir, job, published, self.damage.clone())?;
+        let marker = self.output.lock().marker()?;
+        let store = Store::open(state_dir, job, marker.as_ref().map(|it| it.state), self.damage.clone())?;
+        // Rows can be looked up from now on, however long the round takes and whether or not it publishes.
+        let shown =
+            marker.filter(|_| self.context.mode == Mode::Watch).map(|it| Publication::pinned(&store, it));
+        *self.context.publication.lock() = shown.and_then(Result::ok).flatten().map(Arc::new);
         *self.context.planned.lock() = store.job.clone();
         let (context, executor) = (self.context.clone(), self.executor.clone());
         self.state = Some(State {
@@ -102,8 +106,10 @@ impl Driver {
 
     /// After an error, the next round starts from the last commit.
     pub fn close(&mut self, error: &Error) {
+        // A summary is a cache, and goes with the open state. If the damage lies elsewhere, it is met again.
+        let had_summary = self.store().is_some_and(Store::has_summary);
         self.release();
-        if error.kind() == Kind::Damaged {
+        if error.kind() == Kind::Damaged && !had_summary {
             self.damage = Some(error.clone());
         }
     }

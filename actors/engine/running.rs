@@ -140,7 +140,7 @@ impl Drop for Running {
 impl Supervised {
     fn runs(&self, jobs: &[Job]) -> bool {
         self.jobs.len() == jobs.len()
-            && jobs.iter().all(|job| self.jobs.iter().any(|it| Arc::ptr_eq(&it.job.program, &job.program)))
+            && jobs.iter().all(|job| self.jobs.iter().any(|it| it.job.is_same_as(job)))
     }
 }
 

@@ -2,13 +2,11 @@
 
 mod ranges;
 mod runs;
-mod stage;
 
 use actix::{Actor, Context};
 
 pub(super) use self::ranges::write_generation;
 pub(super) use self::runs::{Durability, Runs};
-pub(super) use self::stage::send_rows;
 use super::runtime::Worker;
 
 /// What it works on decides which messages it takes.

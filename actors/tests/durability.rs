@@ -48,6 +48,26 @@ impl Scene {
         Self::of(rig, &(1..=8).map(|n| format!("{n}\t{n}\n")).collect::<String>())
     }
 
+    /// Carries an edit through a job, and then through the stages of a query, which keeps a feed.
+    fn chain() -> Self {
+        let sums = "[jobs.sums]\ninput = 'in'\noutput = 'disk/sums'\nfields = ['k', 'n int']\non_delete = 'keep'\n\
+                    key = ['k']\nreduce = 'aggregate'\nemit = ['k', 'sum(n) AS total']";
+        let query =
+            "sql = 'SELECT count(*) AS n, total FROM sums GROUP BY total ORDER BY n, total'\nchanges = 9";
+        let mut rig = Rig::behind(sums, query);
+        rig.append("a", "x 1\ny 1\nz 5\n");
+        rig.once().unwrap();
+        rig.append("a", "y 4\n");
+        rig.follows_from = Some(1);
+        assert!(rig.job.program.stages().len() > 1);
+
+        let scene = Self::of(rig, "1\t1\n2\t5\n");
+        let net = [((1, 1), 1), ((1, 5), -1), ((2, 1), -1), ((2, 5), 1)];
+        let net = net.map(|((n, total), diff)| (format!(r#"{{"n":{n},"total":{total}}}"#), diff));
+        assert_eq!(scene.after.clone().unwrap().feed.unwrap().net, Ok(net.into()));
+        scene
+    }
+
     fn of(rig: Rig, rows: &str) -> Self {
         let disk = Volatile::new(&rig.disk, Fate::Calm);
         let (start, before) = (disk.image(Loss::Nothing), rig.shown());
@@ -158,6 +178,16 @@ fn an_update_resumes_after_an_error_at_each_step() {
 #[test]
 fn an_update_resumes_after_the_disk_has_filled_at_each_step() {
     Scene::update().fail_at_each_step(Fate::FullFrom, "No space left");
+}
+
+#[test]
+fn a_chain_its_stages_and_its_feed_outlast_a_crash_at_each_step() {
+    assert!(Scene::chain().crash_at_each_step(&[Loss::Nothing, Loss::DataAndNames], |_| false).unwrap() > 50);
+}
+
+#[test]
+fn a_chain_its_stages_and_its_feed_resume_after_an_error_at_each_step() {
+    Scene::chain().fail_at_each_step(Fate::FailAt, "Input/output error");
 }
 
 #[test]

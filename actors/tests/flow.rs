@@ -184,7 +184,8 @@ fn a_panic_in_any_actor_fails_its_job_which_can_then_go_on() {
 #[test]
 fn a_panic_in_a_compactor_fails_its_job_which_can_then_go_on() {
     let mut rig = Rig::new("");
-    // The two files share a run, which the deletion leaves mostly dead.
+    // In one lane the two files share a run, which the deletion leaves mostly dead.
+    rig.settings.threads = 1;
     rig.append("a", "a\n");
     rig.append("gone", &"gone\n".repeat(20));
     rig.once().unwrap();

@@ -1,22 +1,29 @@
 //! One job in a temporary directory: its files in `in`, and all that the engine writes in `disk`.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::actors::{Engine, Executor, Local, Mode, Outcome};
+use crate::actors::{Engine, Executor, Local, Mode, Outcome, state_dir};
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
+use crate::publish::Changes;
 use crate::storage;
 
 pub struct Rig {
     pub settings: Settings,
     pub job: Job,
+    /// The jobs that it reads.
+    upstream: Vec<Job>,
+    /// The generation from which its feed is followed, if it is.
+    pub follows_from: Option<u64>,
     pub input: PathBuf,
     pub disk: PathBuf,
     pub executor: Arc<dyn Executor>,
@@ -29,6 +36,15 @@ pub struct Shown {
     pub rows: String,
     pub counters: Vec<String>,
     pub rejects: Vec<String>,
+    pub feed: Option<Feed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Feed {
+    /// How many times each row has been added since the generation that is followed.
+    pub net: Result<BTreeMap<String, i64>, String>,
+    /// Of the state. A rebuild gives another.
+    id: u64,
 }
 
 /// Stops the engine when dropped.
@@ -36,15 +52,30 @@ pub struct Started(pub Engine);
 
 impl Rig {
     pub fn new(keys: &str) -> Self {
+        Self::behind("", &format!("input = 'in'\n{keys}"))
+    }
+
+    /// With the tables and jobs of `others`, which the job reads.
+    pub fn behind(others: &str, keys: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
         let (input, disk, path) = (root.join("in"), root.join("disk"), root.join("jobs.toml"));
-        let job = format!("[jobs.job]\ninput = 'in'\noutput = 'disk/outputs/out'\n{keys}");
+        let job = format!("{others}\n[jobs.job]\noutput = 'disk/outputs/out'\n{keys}");
         fs::write(&path, format!("state = 'disk/state'\n{job}")).unwrap();
         fs::create_dir(&input).and_then(|()| fs::create_dir(&disk)).unwrap();
         let Config { settings, mut jobs, .. } = Config::load(&path).unwrap();
         let settings = Settings { threads: 2, memory: 1 << 20, ..settings };
-        Self { settings, job: jobs.remove(0), input, disk, executor: Arc::new(Local), _dir: dir }
+        let job = jobs.pop().unwrap();
+        Self {
+            settings,
+            job,
+            upstream: jobs,
+            follows_from: None,
+            input,
+            disk,
+            executor: Arc::new(Local),
+            _dir: dir,
+        }
     }
 
     /// Makes the file if need be.
@@ -55,8 +86,8 @@ impl Rig {
     }
 
     pub fn start(&self, mode: Mode) -> Result<Started> {
-        Engine::start_on(self.executor.clone(), self.settings.clone(), vec![self.job.clone()], mode)
-            .map(Started)
+        let jobs = self.upstream.iter().chain([&self.job]).cloned().collect();
+        Engine::start_on(self.executor.clone(), self.settings.clone(), jobs, mode).map(Started)
     }
 
     pub fn once(&self) -> Result<(), String> {
@@ -72,15 +103,33 @@ impl Rig {
             rows: names(dir).iter().filter(|name| name.starts_with("part-")).map(|name| read(name)).collect(),
             counters: lines("_COUNTERS").into_iter().filter(|line| !line.starts_with("COMBINE_")).collect(),
             rejects: lines("_REJECTED"),
+            feed: self.follows_from.map(|since| {
+                let marker: Value = serde_json::from_str(&read("_MRSTREAM")).unwrap();
+                Feed { net: self.replay(since), id: marker["content"]["state"]["id"].as_u64().unwrap() }
+            }),
         })
+    }
+
+    fn replay(&self, since: u64) -> Result<BTreeMap<String, i64>, String> {
+        let changes =
+            Changes { job: &self.job, state_dir: &state_dir(&self.settings, &self.job), since, limit: None };
+        let (lines, _) = changes.spool(|| Ok(None)).map_err(|error| error.to_string())?;
+        let mut net = BTreeMap::new();
+        for line in std::io::read_to_string(lines).unwrap().lines() {
+            let change: Value = serde_json::from_str(line).unwrap();
+            *net.entry(change["row"].to_string()).or_default() += change["diff"].as_i64().unwrap();
+        }
+        net.retain(|_, count| *count != 0);
+        Ok(net)
     }
 
     /// Fails if anything is left that a clean stop would not leave.
     pub fn check_tidy(&self, runs: u64) -> Result<(), String> {
         let list = |dir| names(&self.disk.join(dir));
         let found = (list("outputs"), list("state/jobs/job"), list("state/jobs/job/runs"));
-        let is_tidy =
-            found.0 == ["out"] && found.1 == ["catalog.redb", "runs"] && found.2.len() as u64 == runs;
+        let state = ["catalog.redb", "changes", "runs"].into_iter();
+        let state = state.filter(|name| *name != "changes" || self.job.output.changes > 0);
+        let is_tidy = found.0 == ["out"] && found.1 == Vec::from_iter(state) && found.2.len() as u64 == runs;
         is_tidy.then_some(()).ok_or(format!("there should be {runs} runs and nothing stray: {found:?}"))
     }
 }
@@ -94,14 +143,20 @@ impl Started {
     pub fn sync(&self) -> Result<(), String> {
         match futures::executor::block_on(self.0.sync()) {
             Outcome::Done | Outcome::Rejects => Ok(()),
-            _ => Err(self.0.status().jobs[0].error.clone().expect("a failed job says why")),
+            _ => Err(self
+                .0
+                .status()
+                .jobs
+                .into_iter()
+                .find_map(|job| job.error)
+                .expect("a failed job says why")),
         }
     }
 
     /// Stops, and returns how many runs the state has.
     pub fn stop(self) -> u64 {
         self.0.stop();
-        self.0.status().jobs[0].runs
+        self.0.status().jobs.last().unwrap().runs
     }
 }
 

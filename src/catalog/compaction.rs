@@ -17,6 +17,8 @@ const TIER_BITS: u32 = 3;
 const SMALL_RUN: u64 = 1 << 20;
 const SMALL_TIER_RUNS: usize = 16;
 const LARGE_TIER_RUNS: usize = 128;
+/// Fewer bytes of differences than this are not worth a merge of their own.
+const LEAST_UNMERGED: u64 = 32 << 10;
 /// With fewer bytes than this, publishing is quick without a summary.
 const SUMMARY_BYTES: u64 = 1 << 20;
 const SUMMARY_ADDITIONS: usize = 16;
@@ -29,6 +31,8 @@ pub(crate) struct Compaction {
     keys: KeyRange,
     provenance: Provenance,
     dir: Arc<RunDir>,
+    /// How many bytes of senders' differences it merges with what they cancel.
+    settles: u64,
 }
 
 pub(crate) struct Compacted {
@@ -44,7 +48,7 @@ impl Compaction {
 
     /// A merge whose run is meant for the catalog.
     pub fn of(views: Vec<View>, dir: Arc<RunDir>) -> Self {
-        Self { views, keys: KeyRange::default(), provenance: Provenance::Kept, dir }
+        Self { views, keys: KeyRange::default(), provenance: Provenance::Kept, dir, settles: 0 }
     }
 
     pub fn views(&self) -> &[View] {
@@ -84,6 +88,11 @@ impl Store {
     /// A merge that is worth its cost and fits in `memory`.
     pub fn due_compaction(&self, memory: usize) -> Option<Compaction> {
         let live = self.live();
+        let mut weighted = Vec::from_iter(live.iter().filter(|view| self.senders.own_any_of(view)).cloned());
+        if weighted.len() > 1 && self.senders.unmerged > LEAST_UNMERGED.max(bytes(&weighted) / 3) {
+            weighted.truncate(shuffle::fan_in(&weighted, memory));
+            return Some(Compaction { settles: self.senders.unmerged, ..self.compaction(weighted) });
+        }
         let garbage = |view: &View| view.run.bytes() - view.bytes();
         let mut views = if 3 * live.iter().map(garbage).sum::<u64>() > bytes(&live) {
             live.into_iter().filter(|view| 3 * garbage(view) > view.bytes()).collect()
@@ -183,10 +192,12 @@ impl Store {
         self.runs.dropped.extend(replaced.map(|stored| stored.live.run));
         self.runs.insert(&run, &self.versions);
         self.runs.unlisted.insert(run.id);
+        self.senders.unmerged = self.senders.unmerged.saturating_sub(from.settles);
         if self.senders.is_ahead {
             return Ok(());
         }
         let transaction = self.catalog.begin()?;
+        self.senders.write(&transaction)?;
         if was_pinned {
             self.move_pin(&transaction)?;
         }

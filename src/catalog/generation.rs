@@ -73,6 +73,7 @@ impl Store {
             version: Version(self.head.take_number()),
             totals: Default::default(),
             made_from: String::new(),
+            has_sent: false,
         });
         self.versions.hold(received.version, true);
         received.version
@@ -87,6 +88,9 @@ impl Store {
         if let (Sender::Job(..), Some(totals)) = (sender, totals.get(&version)) {
             received.totals.add(totals);
             self.head.lineage.revision += 1;
+        }
+        if std::mem::replace(&mut received.has_sent, true) {
+            self.senders.unmerged += runs.iter().map(|run| run.bytes()).sum::<u64>();
         }
         self.runs.unsynced.extend(runs.iter().map(|run| run.id));
         runs.iter().for_each(|run| self.runs.add(run, &self.versions));

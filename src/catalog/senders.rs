@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::database::{META, Reader, Transaction};
 use super::totals::Totals;
 use crate::Result;
-use crate::shuffle::Version;
+use crate::shuffle::{Version, View};
 
 const ROW: &[u8] = b"senders";
 
@@ -28,6 +28,8 @@ pub(super) struct Received {
     pub totals: Totals,
     /// What a job's rows were made from.
     pub made_from: String,
+    /// Whether it has sent rows, after which it sends differences.
+    pub has_sent: bool,
 }
 
 #[derive(Default)]
@@ -35,14 +37,24 @@ pub(super) struct Senders {
     pub all: BTreeMap<Sender, Received>,
     /// Whether anything has been received or forgotten that is not committed.
     pub is_ahead: bool,
+    /// The bytes received as differences since all senders' records were last merged. They may cancel as many.
+    pub unmerged: u64,
 }
 
 impl Senders {
     pub fn read(catalog: &Reader) -> Result<Self> {
-        Ok(Self { all: catalog.table(META)?.get(ROW)?.unwrap_or_default(), is_ahead: false })
+        let (all, unmerged) = catalog.table(META)?.get(ROW)?.unwrap_or_default();
+        Ok(Self { all, is_ahead: false, unmerged })
     }
 
     pub fn write(&mut self, transaction: &Transaction) -> Result<()> {
-        if std::mem::take(&mut self.is_ahead) { transaction.table(META)?.put(ROW, &self.all) } else { Ok(()) }
+        if std::mem::take(&mut self.is_ahead) || !self.all.is_empty() {
+            transaction.table(META)?.put(ROW, &(&self.all, self.unmerged))?;
+        }
+        Ok(())
+    }
+
+    pub fn own_any_of(&self, view: &View) -> bool {
+        self.all.values().any(|received| view.owners().any(|owner| owner.version == received.version))
     }
 }

@@ -60,6 +60,10 @@ impl Store {
         self.head.meaning == self.job.meaning()
     }
 
+    pub fn has_summary(&self) -> bool {
+        self.runs.summary.views.is_some() || self.pin.as_ref().is_some_and(|pin| pin.summary.is_some())
+    }
+
     /// How many runs there are, and their size.
     pub fn run_sizes(&self) -> (u64, u64) {
         let stored = self.runs.stored.values();

@@ -122,6 +122,10 @@ impl Chunk {
         self.sign
     }
 
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
     pub fn first_line(&self) -> u64 {
         self.lines.start
     }

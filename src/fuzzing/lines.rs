@@ -1,29 +1,52 @@
-use super::Choices;
+use super::choices::Choices;
 use crate::format::{ChunkLimits, Chunker, Format, Header, Reading, ReadingOptions};
 
 /// However a file is read, its rows do not depend on where it is cut into chunks.
 pub fn lines(data: &[u8]) {
     let mut choices = Choices(data);
-    let fields = [&[][..], &["a", "b"], &["a int", "...", "b decimal"], &["_", "a date"]];
+    let fields =
+        [&[][..], &["a", "b"], &["a int", "...", "b decimal"], &["_", "a date"], &["a timestamp", "b float"]];
     let fields = choices.among(&fields).iter().map(|field| field.to_string());
+    let format = choices.among(&[
+        Format::Text,
+        Format::Csv,
+        Format::Jsonl,
+        Format::Json,
+        Format::Regex,
+        Format::Lines,
+    ]);
     let options = ReadingOptions {
         fields: Some(fields.collect::<Vec<_>>()).filter(|fields| !fields.is_empty()),
-        format: choices.among(&[Format::Text, Format::Csv, Format::Jsonl, Format::Lines]),
-        separator: choices.among(&[None, None, Some(","), Some("\t"), Some("§")]).map(Into::into),
+        format,
+        pattern: (format == Format::Regex).then(|| r"(?<a>[^,]*)(?:,\s*(?<b>.*))?".into()),
+        separator: choices
+            .among(&[None, None, None, None, Some(","), Some("\t"), Some("§"), Some("::")])
+            .map(Into::into),
+        escape: choices.among(&[None, Some('\\')]).filter(|_| format == Format::Csv),
+        comment: choices.among(&[None, None, None, Some("#")]).map(Into::into),
+        skip_footer: choices.among(&[0, 0, 0, 2]),
+        null: Vec::from_iter(choices.among(&[None, Some("NA")]).map(Into::into)),
+        thousands: choices.among(&[None, Some(',')]),
         encoding: choices.among(&[None, None, Some("bytes"), Some("gbk"), Some("utf-16le")]).map(Into::into),
-        header: choices.among(&[Header::None, Header::Required, Header::Optional]),
+        header: choices.among(&[Header::None, Header::None, Header::Required, Header::Optional]),
         max_line: choices.among(&[None, Some(40)]),
         ..ReadingOptions::default()
     };
     let Ok(reading) = Reading::new(&options) else { return };
     let (chunk_bytes, file) = (choices.byte(), choices.0);
-    assert_eq!(rows(&reading, file, chunk_bytes), rows(&reading, file, 4 * file.len() + 1), "{options:?}");
+    let [cut, whole] = [chunk_bytes, 4 * file.len() + 1].map(|bytes| rows(&reading, "file", file, bytes));
+    assert_eq!(cut, whole, "{options:?} on {}", file.escape_ascii());
 }
 
 /// `None` if the file is rejected whole.
-fn rows(reading: &Reading, mut file: &[u8], chunk_bytes: usize) -> Option<Vec<String>> {
+pub(super) fn rows(
+    reading: &Reading,
+    name: &str,
+    mut file: &[u8],
+    chunk_bytes: usize,
+) -> Option<Vec<String>> {
     let limits = ChunkLimits { chunk_bytes, window_bytes: 1 << 20 };
-    let mut chunker = Chunker::new(&mut file, b"file", reading, None, limits).ok()?;
+    let mut chunker = Chunker::new(&mut file, name.as_bytes(), reading, None, limits).ok()?;
     let (mut rows, mut buffer) = (Vec::new(), Vec::new());
     while let Some(chunk) = chunker.next(buffer).ok()? {
         let visited = reading.for_each_row(&chunk, |row| {

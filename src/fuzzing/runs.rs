@@ -1,7 +1,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use super::Choices;
+use super::choices::Choices;
 use crate::Result;
 use crate::error::Kind;
 use crate::shuffle::{Cursor, Framer, KeyRange, Run, RunDir, RunWriter, Sizes, Version, View};

@@ -37,8 +37,8 @@ async fn status(app: Data<AppState>) -> Json<Report> {
     Json(app.report())
 }
 
-async fn sync(app: Data<AppState>) -> Json<Synced> {
-    Json(Synced { outcome: app.engine.sync().await })
+async fn sync(app: Data<AppState>) -> Result<Json<Synced>, Problem> {
+    Ok(Json(Synced { outcome: app.waiters.admit(app.engine.sync()).await? }))
 }
 
 async fn jobs(app: Data<AppState>) -> Json<Overview> {
@@ -77,7 +77,7 @@ async fn changes(
     name: Path<String>,
     Query(wanted): Query<changes::Wanted>,
 ) -> Result<HttpResponse, Problem> {
-    wanted.answer(|| find(&app, &name)).await
+    app.waiters.admit(wanted.answer(|| find(&app, &name))).await?
 }
 
 fn find(app: &AppState, name: &str) -> Result<Arc<JobContext>, Problem> {

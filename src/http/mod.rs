@@ -14,6 +14,7 @@ mod report;
 mod rows;
 mod stream;
 mod token;
+mod waiters;
 
 use std::net::{SocketAddr, TcpListener};
 
@@ -30,6 +31,7 @@ pub(crate) use self::api::Synced;
 use self::problem::Problem;
 pub(crate) use self::report::{JobReport, Report};
 pub(crate) use self::token::Token;
+use self::waiters::Waiters;
 use crate::actors::Engine;
 use crate::{Error, Result};
 
@@ -38,6 +40,7 @@ struct AppState {
     engine: Engine,
     token: Option<Token>,
     reload_error: Mutex<Option<Error>>,
+    waiters: Waiters,
 }
 
 impl AppState {
@@ -59,7 +62,8 @@ impl Server {
     pub async fn start(listener: TcpListener, engine: Engine, token: Option<Token>) -> Result<Self> {
         let cannot_serve = |cause| Error::failed(format!("cannot serve HTTP: {cause}"));
         let address = listener.local_addr().map_err(cannot_serve)?;
-        let app = Data::new(AppState { engine, token, reload_error: Mutex::default() });
+        let waiters = Waiters::new(max_connections() / 2);
+        let app = Data::new(AppState { engine, token, reload_error: Mutex::default(), waiters });
         let shared = app.clone();
         let factory = move || {
             let app = App::new().app_data(shared.clone()).configure(routes);
@@ -69,8 +73,7 @@ impl Server {
             .workers(1)
             .worker_max_blocking_threads(stream::LONG_READS + 2)
             .disable_signals();
-        // A `sync` that is interrupted must give its connection back.
-        let server = server.max_connections(max_connections()).h1_allow_half_closed(false);
+        let server = server.max_connections(max_connections()).h1_allow_half_closed(true);
         let mut server = server.listen(listener).map_err(cannot_serve)?.run();
         // The first poll starts the threads, and shows whether that worked.
         if let std::task::Poll::Ready(ended) = futures::poll!(&mut server) {

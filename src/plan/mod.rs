@@ -70,9 +70,17 @@ pub(crate) struct Job {
     pub on_delete: OnDelete,
     /// The jobs whose output this one reads.
     pub upstream: Vec<String>,
+    /// A hash of what a config says about it, if one does.
+    pub keys_hash: u64,
 }
 
 impl Job {
+    /// Whether a reload has left it as it was.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.name, self.keys_hash, &self.output.dir) == (&other.name, other.keys_hash, &other.output.dir)
+            && self.inputs.iter().map(|it| &it.files).eq(other.inputs.iter().map(|it| &it.files))
+    }
+
     pub fn log_warnings(&self) {
         for warning in self.program.warnings() {
             tracing::warn!(job = self.name, "{}: {warning}", self.name);

@@ -50,20 +50,20 @@ impl Publication {
             return Ok(None);
         };
         let store = Store::load(dir, &Arc::new(job.clone()), Some(marker.state))?;
-        let snapshot = store.as_ref().map(Store::pinned_snapshot).transpose()?.flatten();
-        let job = store.as_ref().map_or(job, |store| &store.job);
-        let Some(snapshot) = snapshot.filter(|snapshot| Layout::shows(job, snapshot, &marker)) else {
-            return Err(Error::failed(format!(
+        let pinned = store.map(|store| Self::pinned(&store, marker)).transpose()?.flatten();
+        pinned.map(Some).ok_or_else(|| {
+            Error::failed(format!(
                 "the output of `{}` was made by other keys, or from another state; run it with --once or the daemon",
                 job.name
-            )));
-        };
-        Ok(Some(Self::new(
-            Arc::new(job.clone()),
-            &snapshot,
-            marker,
-            Manifest::from_rows(snapshot.manifest()?),
-        )))
+            ))
+        })
+    }
+
+    /// Of the output that has `marker`, if it shows the records that `store` has pinned.
+    pub fn pinned(store: &Store, marker: Marker) -> Result<Option<Self>> {
+        let snapshot = store.pinned_snapshot()?.filter(|it| Layout::shows(&store.job, it, &marker));
+        let Some(snapshot) = snapshot else { return Ok(None) };
+        Ok(Some(Self::new(store.job.clone(), &snapshot, marker, Manifest::from_rows(snapshot.manifest()?))))
     }
 
     /// Whether all of its files are still as they were written.

@@ -1,56 +1,19 @@
 //! Chooses where to cut the sorted keys: into parts, and into ranges to merge side by side.
 
-use serde::{Deserialize, Serialize};
-
 use super::Cut;
 use super::Keys;
-use super::index::{Mark, is_before};
+use super::index::Mark;
+use super::key_range::{KeyRange, LONGEST_CUT};
 use super::{Cursor, Merge, View};
 use crate::Result;
 
-/// Cuts stay in memory and in the output's marker, so a longer key is not cut at.
-pub(super) const LONGEST_CUT: usize = 4096;
 /// With fewer marks than this for each part, the records themselves are sampled.
 const MARKS_PER_PART: usize = 32;
 
-/// The keys from `start` up to, and not including, `end`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct KeyRange {
-    pub start: Vec<u8>,
-    pub end: Option<Vec<u8>>,
-}
-
 impl KeyRange {
-    /// The keys that start with `prefix`.
-    pub fn starting_with(prefix: &[u8]) -> Self {
-        let last = prefix.iter().rposition(|&byte| byte < u8::MAX);
-        Self { start: prefix.to_vec(), end: last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat()) }
-    }
-
-    /// Those of `views` that may have records in it.
-    pub fn overlapping(&self, views: &[View]) -> Vec<View> {
-        let overlaps = |view: &&View| {
-            let (first, last) = (view.run.footer.marks.first(), &view.run.footer.last_key);
-            !is_before(last, &self.start)
-                && first.is_some_and(|it| self.end.as_ref().is_none_or(|end| it.key < *end))
-        };
-        views.iter().filter(overlaps).cloned().collect()
-    }
-
     /// About how many bytes of `views` lie in it.
     pub fn bytes_in(&self, views: &[View]) -> u64 {
         stretches(views, self).iter().map(|stretch| stretch.bytes).sum()
-    }
-
-    /// The ranges that `cuts`, which are sorted and inside this one, divide it into.
-    pub fn divide(&self, cuts: &[Vec<u8>]) -> Vec<Self> {
-        let starts = [&self.start].into_iter().chain(cuts).cloned();
-        let ends = cuts.iter().cloned().map(Some).chain([self.end.clone()]);
-        starts.zip(ends).map(|(start, end)| Self { start, end }).collect()
-    }
-
-    fn has_inside(&self, key: &[u8]) -> bool {
-        *key > *self.start && self.end.as_ref().is_none_or(|end| *key < **end)
     }
 }
 

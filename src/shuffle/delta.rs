@@ -1,10 +1,9 @@
 //! Two states of a job's records, and the groups in which they differ.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use super::framer::Framer;
-use super::{Cursor, KeyRange, Merge, RunDir, RunWriter, Sizes, Version, View};
+use super::{Cursor, Groups, KeyRange, Merge, RunDir, RunWriter, Sizes, Version, View};
 use crate::Result;
 
 /// How much of the touched groups' names is held at once.
@@ -18,9 +17,6 @@ pub(crate) struct Delta {
     pub added: Vec<View>,
     pub removed: Vec<View>,
 }
-
-/// The starts of keys, in order. None is the start of another.
-pub(crate) type Groups = Arc<[Vec<u8>]>;
 
 impl Delta {
     pub fn between(old: Vec<View>, new: Vec<View>) -> Self {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::cuts::LONGEST_CUT;
+use super::key_range::LONGEST_CUT;
 use super::{Cut, Keys, prefix};
 
 pub(super) struct Pause {

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::object::Likeness;
-use super::stamp::Identity;
+use super::stamp::{Identity, Likeness};
 
 /// A mount, and the place where an input reaches it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::mount::Mounts;
+pub(crate) use super::stamp::Likeness;
 use super::stamp::{Identity, Stamp};
 use crate::Result;
 
@@ -42,15 +43,6 @@ pub(super) struct Listing<'a> {
     /// Takes a file's path, its path below the root, and its stamp.
     pub offer: &'a mut dyn FnMut(PathBuf, PathBuf, Stamp) -> Result<()>,
     pub mounts: &'a mut Mounts,
-}
-
-/// What two identities say about being one file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Likeness {
-    Same,
-    /// They cannot tell, so it is the same file if it starts with the old bytes.
-    Unsure,
-    Other,
 }
 
 /// One version of a file, of which any thread can read any range. Where that version is known to be gone, a read

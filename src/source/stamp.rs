@@ -17,6 +17,15 @@ pub(crate) struct Identity {
     pub born: Option<i64>,
 }
 
+/// What two identities say about being one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Likeness {
+    Same,
+    /// They cannot tell, so it is the same file if it starts with the old bytes.
+    Unsure,
+    Other,
+}
+
 impl Identity {
     pub fn of(metadata: &Metadata) -> Self {
         // Some file systems report 1970 where they have no birth time.

@@ -44,7 +44,6 @@ fn calls() -> Vec<(String, String)> {
             "string_agg(s, '+' ORDER BY n DESC, f NULLS FIRST, s)",
             "string_agg(DISTINCT s, '' ORDER BY s DESC) FILTER (WHERE n < 9)",
             "string_agg(n ORDER BY n)",
-            "sum(10 // n) FILTER (WHERE n <> 0)",
         ]
         .map(String::from),
     );
@@ -52,6 +51,7 @@ fn calls() -> Vec<(String, String)> {
         ("arg_min(s, n)", "arg_min(s, n ORDER BY s)"),
         ("arg_max(t, b)", "arg_max(t, b ORDER BY t)"),
         ("max_by(f, s) FILTER (WHERE b)", "max_by(f, s ORDER BY f) FILTER (WHERE b)"),
+        ("sum(10 // n) FILTER (WHERE n <> 0)", "sum(10 // nullif(n, 0))"),
         ("median(x)", "median(x::DOUBLE)"),
         ("quantile_cont(x, 0.3)", "quantile_cont(x::DOUBLE, 0.3)"),
     ];
@@ -162,10 +162,8 @@ fn calls_that_mean_nothing_are_refused() {
 #[test]
 fn unnest_makes_a_record_of_each_item() {
     let pieces = |list: &str, input: &str, code| {
-        let keys = format!(
-            "format = 'lines'\nexplode = {:?}\nemit = [\"coalesce(item, '?')\"]",
-            format!("unnest({list}) AS item")
-        );
+        let keys =
+            format!("explode = {:?}\nemit = [\"coalesce(item, '?')\"]", format!("unnest({list}) AS item"));
         let sandbox = Sandbox::with_job(&keys);
         sandbox.write("in/a", input).once().exits(code);
         sandbox.output("out").replace('\n', "|")

@@ -290,15 +290,31 @@ fn mistakes_in_a_job_are_refused_before_anything_is_written() {
 fn a_served_job_follows_its_input_until_a_signal() {
     const AS_DAEMON: &str = "MRSTREAM_TEST_AS_DAEMON";
     if std::env::var_os(AS_DAEMON).is_some() {
-        return word_count().input("in").output("out").listen(([127, 0, 0, 1], 0)).serve().unwrap();
+        return word_count()
+            .input("in")
+            .output("out")
+            .changes(5)
+            .listen(([127, 0, 0, 1], 0))
+            .serve()
+            .unwrap();
     }
     let sandbox = with_input("a b\n");
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args(["--exact", "api::a_served_job_follows_its_input_until_a_signal"]);
     let daemon = Daemon::start(command.env(AS_DAEMON, "1").current_dir(sandbox.root()));
     eventually(|| sandbox.output("out") == "a\t1\nb\t1\n");
-    sandbox.write("in/b.txt", "b\n");
-    eventually(|| sandbox.output("out") == "a\t1\nb\t2\n");
+    sandbox.write("in/.b", "b\n").rename("in/.b", "in/b.txt");
+    eventually(|| daemon.json("/api/v1/jobs/words")["generation"] == 2);
+    assert_eq!(sandbox.output("out"), "a\t1\nb\t2\n");
+    let changes = r#"{"generation":2,"diff":-1,"row":{"line":"b\t1"}}
+{"generation":2,"diff":1,"row":{"line":"b\t2"}}
+"#;
+    assert_eq!(daemon.get("/api/v1/jobs/words/changes?since=1"), (200, changes.into()));
+    assert_eq!(daemon.json("/api/v1/jobs/words/rows?key=b")["rows"], serde_json::json!([["b\t2"]]));
+    assert_eq!(
+        daemon.json("/api/v1/jobs/words/rows?offset=0&limit=1")["rows"],
+        serde_json::json!([["a\t1"]])
+    );
     assert!(daemon.get("/metrics").1.contains("job_name=\"words\""));
     assert!(sandbox.path(".mrstream/words").is_dir());
     daemon.stop(Signal::TERM).succeeds();

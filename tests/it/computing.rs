@@ -287,7 +287,8 @@ fn values_but_not_lines_are_quoted_where_they_hold_the_separator() {
            output_header = true"#,
     );
     sandbox.write("in/a", "a-\"b,1\nc\"d,-2\n\"e\nf\",3\n").once().succeeds();
-    let expected = "\"a-b\"-n-line\n\"a-\"\"b\"-1-a-\"b,1\nc\"d-\"-2\"-c\"d,-2\n\"e\nf\"-3-\"e\nf\",3\n";
+    let expected =
+        "\"a-b\"-n-line\n\"a-\"\"b\"-1-a-\"b,1\n\"c\"\"d\"-\"-2\"-c\"d,-2\n\"e\nf\"-3-\"e\nf\",3\n";
     assert_eq!(sandbox.output("out"), expected);
 }
 

@@ -162,17 +162,66 @@ fn a_chain_reads_parts_only_while_it_has_rejects_to_place() {
     assert_eq!(state(0), ("1\n".into(), 0, 1, 0));
 }
 
+/// Each way for records to get weights: from another job, and from a stage of a query.
+fn weighted_jobs() -> [String; 2] {
+    let query = "[tables.t]\ninput = 'in'\nfields = ['k', 'v int']\n[jobs.second]\noutput = 'second'\n\
+                 sql = 'SELECT k, sum(v) AS total FROM t GROUP BY k ORDER BY total, k'";
+    [CHAIN.replace("key = []", "key = ['k']"), query.into()]
+}
+
+fn replace_keys(sandbox: &Sandbox, round: usize) {
+    let rows = (0..1500).map(|key| format!("{round:02}-{key} 1\n"));
+    sandbox.write("in/.next", String::from_iter(rows)).rename("in/.next", "in/rows");
+}
+
+fn run_bytes(sandbox: &Sandbox) -> u64 {
+    let runs = sandbox.path(".mrstream/jobs/jobs/second/runs").read_dir().into_iter().flatten().flatten();
+    runs.flat_map(|run| run.metadata()).map(|run| run.len()).sum()
+}
+
 #[test]
-fn weights_that_cancel_are_compacted_away() {
-    let sandbox = Sandbox::new();
-    let daemon = sandbox.config(&CHAIN.replace("key = []", "key = ['k']")).mkdir("in").daemon();
-    let bytes = || daemon.json("/api/v1/jobs/second")["run_bytes"].as_u64().unwrap();
-    let replace = |round: usize| {
-        let rows: String = (0..2000).map(|key| format!("{round:02}-{key} 1\n")).collect();
-        sandbox.write("in/.next", rows).rename("in/.next", "in/rows").sync().succeeds();
-    };
-    replace(0);
-    let first = bytes();
-    (1..12).for_each(replace);
-    eventually(|| bytes() < 4 * first);
+fn weights_that_cancel_are_compacted_away_in_the_background() {
+    for config in weighted_jobs() {
+        let sandbox = Sandbox::new();
+        let daemon = sandbox.config(&config).mkdir("in").daemon();
+        let bytes = || daemon.json("/api/v1/jobs/second")["run_bytes"].as_u64().unwrap();
+        let round = |round| {
+            replace_keys(&sandbox, round);
+            sandbox.sync().succeeds();
+            bytes()
+        };
+        let sizes = Vec::from_iter((0..7).map(round));
+        eventually(|| bytes() < 4 * sizes[0]);
+        assert_eq!(sandbox.output("second").lines().count(), 1500);
+    }
+}
+
+#[test]
+fn weights_that_cancel_are_compacted_away_by_single_runs() {
+    for config in weighted_jobs() {
+        let sandbox = Sandbox::new();
+        sandbox.config(&config);
+        let round = |round| {
+            replace_keys(&sandbox, round);
+            sandbox.once().succeeds();
+            run_bytes(&sandbox)
+        };
+        let sizes = Vec::from_iter((0..7).map(round));
+        assert!(sizes.iter().all(|&size| size < 6 * sizes[0]), "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_scripts_lines_have_a_feed() {
+    let scripts = ["map = { command = ['rev'] }\nemit = ['line']", "reduce = { command = ['uniq', '-c'] }"];
+    for keys in scripts {
+        let (sandbox, mut follower) =
+            (Sandbox::with_job(&format!("{keys}\nchanges = 3")), Follower::of("job"));
+        for (name, text) in [("in/1", "ab\nab\ncd\n"), ("in/2", "ab\n"), ("in/1", "ef\n")] {
+            sandbox.write(name, text).once().succeeds();
+            let mut lines = Vec::from_iter(sandbox.output("out").lines().map(|line| format!("{line}\n")));
+            lines.sort();
+            assert_eq!(follower.catch_up(&sandbox, &["line"]), lines.concat(), "{keys}");
+        }
+    }
 }

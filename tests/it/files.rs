@@ -126,9 +126,10 @@ fn spreadsheet_exports_are_read_by_their_headers() {
         ("b.csv", b"shop name,sold\n\"High\nStreet\",7\n"),
         ("c.csv", b"shop name;sold\nElk;9\n"),
     ];
-    let sandbox = run(keys, &files, 3, "\"Fox, \"\"Sly\"\"\",5\n\"High\nStreet\",7\nOwl,\n");
+    let sandbox = run(keys, &files, 0, "Elk,9\n\"Fox, \"\"Sly\"\"\",5\n\"High\nStreet\",7\nOwl,\n");
+    assert_eq!(sandbox.counters("out")["MAP_INPUT_RECORDS"], 4);
+    sandbox.job(&format!("{keys}\nseparator = ','")).once().exits(3);
     assert_rejects(&sandbox, &[("c.csv", 0, "separator = \";\"")]);
-    assert_eq!(sandbox.counters("out")["MAP_INPUT_RECORDS"], 3);
 }
 
 #[test]

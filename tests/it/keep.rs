@@ -124,3 +124,20 @@ fn another_jobs_generations_cannot_be_kept() {
     let sandbox = Sandbox::with_job(&format!("[jobs.next]\ninput = 'out'\noutput = 'next'\n{KEEP}"));
     sandbox.once().exits(2).says("would be counted again");
 }
+
+#[test]
+fn a_damaged_summary_is_dropped() {
+    let sandbox = Sandbox::with_job("on_delete = 'keep'\nreduce = 'distinct'");
+    let keys: String = (0..4000).map(|key| format!("{key:0100}\n")).collect();
+    let daemon = sandbox.write("in/a", &keys).write("in/b", &keys).write("in/c", &keys).daemon();
+    sandbox.sync().succeeds();
+    let runs = sandbox.list(".mrstream/jobs/jobs/job/runs");
+    let stored = daemon.json("/api/v1/jobs/job")["runs"].as_u64().unwrap() as usize;
+    assert!(runs.len() > stored, "there is no summary");
+    for name in &runs[stored..] {
+        let path = sandbox.path(".mrstream/jobs/jobs/job/runs").join(name);
+        sandbox.write(&path, vec![0; path.metadata().unwrap().len() as usize]);
+    }
+    sandbox.write("in/.d", "0\n").rename("in/.d", "in/d").sync().succeeds();
+    assert!(sandbox.output("out") == format!("0\n{keys}"));
+}

@@ -166,14 +166,6 @@ fn no_module_uses_one_above_it() {
 }
 
 #[test]
-fn no_top_level_modules_form_a_cycle() {
-    let cyclic: Vec<_> =
-        in_cycles(&uses_of_the_project()).into_iter().filter(|it| !it.contains("::")).collect();
-    assert_eq!(cyclic, [""; 0]);
-}
-
-#[test]
-#[ignore]
 fn no_modules_form_a_cycle() {
     let uses = uses_of_the_project();
     let cyclic = in_cycles(&uses);

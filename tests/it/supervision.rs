@@ -219,3 +219,20 @@ fn a_client_that_closes_its_sending_side_gets_its_reply() {
         assert!(reply.starts_with("HTTP/1.1 200") && reply.contains(expected), "{route}: {reply}");
     }
 }
+
+#[test]
+fn sighup_takes_up_a_changed_table_or_query_file() {
+    let config = |null: &str| {
+        format!(
+            "[tables.t]\ninput = 'in'\nfields = ['a']\nnull = ['{null}']\n[jobs.job]\noutput = 'out'\nsql_file = 'q'"
+        )
+    };
+    let sandbox = Sandbox::new();
+    let daemon =
+        sandbox.config(&config("x")).write("q", "SELECT count(a) FROM t").write("in/a", "x\nx\ny\n").daemon();
+    sandbox.shows("1\n").config(&config("y"));
+    reload(&daemon);
+    sandbox.shows("2\n").write("q", "SELECT count(*) FROM t");
+    reload(&daemon);
+    sandbox.shows("3\n");
+}

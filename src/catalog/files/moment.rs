@@ -46,6 +46,12 @@ impl Moment {
         }
     }
 
+    /// Has the next scan see these files as they are then. Their earlier versions could not be read after all.
+    pub fn release<'a>(&self, paths: impl Iterator<Item = &'a Path>) {
+        let stamps = &mut self.pins.lock().stamps;
+        paths.for_each(|path| stamps.get_mut(path).into_iter().for_each(|pin| *pin = None));
+    }
+
     /// The stamp that a file has in this moment, given the one that it has now.
     pub(super) fn stamp(&self, path: &Path, now: Stamp) -> Stamp {
         match self.pins.lock().stamps.get_mut(path).map(|pin| *pin.get_or_insert(now)) {

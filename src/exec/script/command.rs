@@ -33,15 +33,21 @@ pub(crate) struct Script {
 /// The work that a process is started for.
 #[derive(Clone, Copy)]
 pub(super) enum Invocation<'a> {
-    Map(&'a MapTask),
-    Combine { attempt: u32 },
-    Reduce { part: usize, attempt: u32 },
+    /// With the place in the file's text at which its first line starts.
+    Map(&'a MapTask, u64),
+    Combine {
+        attempt: u32,
+    },
+    Reduce {
+        part: usize,
+        attempt: u32,
+    },
 }
 
 impl Invocation<'_> {
     pub fn role(self) -> &'static str {
         match self {
-            Self::Map(_) => "mapper",
+            Self::Map(..) => "mapper",
             Self::Combine { .. } => "combiner",
             Self::Reduce { .. } => "reducer",
         }
@@ -118,7 +124,7 @@ impl Script {
     /// Hadoop's variables for a task, under their present and their old names.
     fn task_env(&self, task: Invocation) -> impl Iterator<Item = (&'static str, OsString)> {
         let (kind, number, attempt) = match task {
-            Invocation::Map(task) => ('m', task.number, task.attempt),
+            Invocation::Map(task, _) => ('m', task.number, task.attempt),
             Invocation::Combine { attempt } => ('m', 0, attempt),
             Invocation::Reduce { part, attempt } => ('r', part, attempt),
         };
@@ -130,11 +136,13 @@ impl Script {
             (["mapreduce_task_attempt_id", "mapred_task_id"], format!("attempt_{id}_{attempt}").into()),
             (["mapreduce_task_partition", "mapred_task_partition"], number.to_string().into()),
             (["mapreduce_task_ismap", "mapred_task_is_map"], (kind == 'm').to_string().into()),
+            (["mapreduce_job_local_dir", "job_local_dir"], std::env::temp_dir().into()),
         ];
-        if let Invocation::Map(task) = task {
+        if let Invocation::Map(task, start) = task {
             let scheme = if task.path.is_absolute() { self.file_scheme } else { "" };
             let file = [OsStr::new(scheme), task.path.as_os_str()].into_iter().collect();
             variables.push((["mapreduce_map_input_file", "map_input_file"], file));
+            variables.push((["mapreduce_map_input_start", "map_input_start"], start.to_string().into()));
         }
         variables.into_iter().flat_map(|(names, value)| names.map(|name| (name, value.clone())))
     }

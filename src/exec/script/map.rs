@@ -14,6 +14,9 @@ pub(crate) trait Lines {
     /// Takes whole lines, each with its ending, that stem from the source's line `origin` or later ones.
     fn take(&mut self, lines: &[u8], origin: u64, out: &mut MapOutput) -> Result<()>;
 
+    /// Tells how much of the source's text comes before the next lines.
+    fn locate(&mut self, _offset: u64) {}
+
     fn finish(&mut self, _out: &mut MapOutput) -> Result<()> {
         Ok(())
     }
@@ -40,7 +43,7 @@ pub(crate) struct LineMap {
 impl LineMap {
     pub fn mapper(&self, task: &MapTask, next: Box<dyn Lines>) -> Box<dyn Map> {
         let next = match self.script.clone() {
-            Some(script) => Box::new(Piped { script, task: task.clone(), running: None, next }),
+            Some(script) => Box::new(Piped { script, task: task.clone(), offset: 0, running: None, next }),
             None => next,
         };
         Box::new(RowLines {
@@ -73,6 +76,7 @@ struct RowLines {
 
 impl Map for RowLines {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
+        self.next.locate(chunk.offset());
         let lines = &mut self.lines;
         lines.clear();
         self.reading.for_each_row(chunk, |row| {
@@ -110,6 +114,7 @@ impl Map for RowLines {
 struct Piped {
     script: Arc<Script>,
     task: MapTask,
+    offset: u64,
     /// The process, and the first line that it was given. Which line led to which output is not known.
     running: Option<(Process, u64)>,
     next: Box<dyn Lines>,
@@ -119,12 +124,16 @@ impl Piped {
     fn running(&mut self, origin: u64) -> Result<(Process, u64)> {
         match self.running.take() {
             Some(running) => Ok(running),
-            None => Ok((Process::start(&self.script, Invocation::Map(&self.task))?, origin)),
+            None => Ok((Process::start(&self.script, Invocation::Map(&self.task, self.offset))?, origin)),
         }
     }
 }
 
 impl Lines for Piped {
+    fn locate(&mut self, offset: u64) {
+        self.offset = offset;
+    }
+
     fn take(&mut self, lines: &[u8], origin: u64, out: &mut MapOutput) -> Result<()> {
         let (mut process, origin) = self.running(origin)?;
         process.feed(lines, &mut |printed| self.next.take(printed, origin, out))?;

@@ -131,8 +131,11 @@ fn rows(text: &str, keys: &ReadingOptions, most: usize) -> Vec<Row> {
 fn find_header(rows: &[Row], trial: &Trial, notes: &mut Vec<String>) -> Option<usize> {
     let filled = |row: &Row| row.iter().filter(|it| !it.text.is_empty()).count();
     let fullest = rows.iter().filter(|row| row.len() == trial.width).map(filled).max()?;
-    let is_candidate =
-        |row: &Row| filled(row) > fullest / 2 && (row.len() == trial.width || filled(row) == fullest);
+    // pandas and R give the column of their index no name.
+    let named = |row: &Row| filled(row) + usize::from(row.len() > 1 && row[0].text.is_empty());
+    let is_candidate = |row: &Row| {
+        filled(row) > 0 && named(row) > fullest / 2 && (row.len() == trial.width || filled(row) == fullest)
+    };
     let place = rows.iter().take(TITLE_ROWS).position(is_candidate)?;
     let below =
         columns(&rows[..rows.len().min(place + JUDGED_ROWS)], Some(place), trial.width, &mut Vec::new());

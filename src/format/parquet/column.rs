@@ -74,16 +74,17 @@ impl<T: DataType> Batch<T> {
 impl Leaf {
     pub fn new(pages: Pages, column: &ColumnChunkMetaData, rows: usize) -> Result<Self> {
         let pages = SerializedPageReader::new(Arc::new(SharedPages(Arc::new(pages))), column, rows, None)?;
-        let values = match get_column_reader(column.column_descr_ptr(), Box::new(pages)) {
-            ColumnReader::BoolColumnReader(reader) => Values::Bool(Batch::new(reader)),
-            ColumnReader::Int32ColumnReader(reader) => Values::Int32(Batch::new(reader)),
-            ColumnReader::Int64ColumnReader(reader) => Values::Int64(Batch::new(reader)),
-            ColumnReader::Int96ColumnReader(reader) => Values::Int96(Batch::new(reader)),
-            ColumnReader::FloatColumnReader(reader) => Values::Float(Batch::new(reader)),
-            ColumnReader::DoubleColumnReader(reader) => Values::Double(Batch::new(reader)),
-            ColumnReader::ByteArrayColumnReader(reader) => Values::Bytes(Batch::new(reader)),
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => Values::Fixed(Batch::new(reader)),
-        };
+        let values =
+            match get_column_reader(column.column_descr_ptr(), Box::new(super::filled::FilledPages(pages))) {
+                ColumnReader::BoolColumnReader(reader) => Values::Bool(Batch::new(reader)),
+                ColumnReader::Int32ColumnReader(reader) => Values::Int32(Batch::new(reader)),
+                ColumnReader::Int64ColumnReader(reader) => Values::Int64(Batch::new(reader)),
+                ColumnReader::Int96ColumnReader(reader) => Values::Int96(Batch::new(reader)),
+                ColumnReader::FloatColumnReader(reader) => Values::Float(Batch::new(reader)),
+                ColumnReader::DoubleColumnReader(reader) => Values::Double(Batch::new(reader)),
+                ColumnReader::ByteArrayColumnReader(reader) => Values::Bytes(Batch::new(reader)),
+                ColumnReader::FixedLenByteArrayColumnReader(reader) => Values::Fixed(Batch::new(reader)),
+            };
         let defined = column.column_descr().max_def_level();
         Ok(Self { values, levels: Levels::default(), defined, entry: 0, value: 0 })
     }

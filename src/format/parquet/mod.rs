@@ -7,6 +7,7 @@
 
 mod allowance;
 mod column;
+mod filled;
 mod footer;
 mod meaning;
 mod nested;

@@ -37,7 +37,7 @@ pub(crate) struct Submission {
 impl Submission {
     pub fn new(args: &Args) -> Result<Self, Refusal> {
         let base = std::env::current_dir().at(Path::new("."))?;
-        let mut properties = Properties::from_args(args)?;
+        let mut properties = properties(args)?;
         paths::check_file_system(&mut properties)?;
         let dir = paths::output(args, &base)?;
         let inputs = paths::inputs(args)?;
@@ -71,9 +71,19 @@ impl Submission {
             on_bad_record: OnBadRecord::Fail,
             on_delete: OnDelete::Retract,
             upstream: Vec::new(),
+            keys_hash: 0,
         };
         Ok(Self { settings, job, properties: properties.list(), _tasks: tasks, _state: state })
     }
+}
+
+fn properties(args: &Args) -> Result<Properties, Refusal> {
+    let mut properties = Properties::default();
+    args.conf_files.iter().try_for_each(|url| properties.load(paths::local(url)?))?;
+    args.defined.iter().for_each(|(name, value)| properties.define(name, value));
+    args.flagged.iter().for_each(|(property, value)| properties.state(*property, value));
+    properties.text(property::JOB_NAME, "streaming");
+    Ok(properties)
 }
 
 fn reading(properties: &mut Properties) -> Result<Reading, Refusal> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::RangeInclusive;
 
-use super::{Args, Exit, Refusal, paths};
+use super::{Exit, Refusal};
 use crate::suggest;
 
 /// Linux refuses to start a program with a variable of 128 KiB.
@@ -87,20 +87,11 @@ pub(super) struct Properties {
 }
 
 impl Properties {
-    pub fn from_args(args: &Args) -> Result<Self, Refusal> {
-        let mut properties = Self::default();
-        args.conf_files.iter().try_for_each(|path| properties.load(path))?;
-        args.defined.iter().for_each(|(name, value)| properties.define(name, value));
-        args.flagged.iter().for_each(|(property, value)| properties.state(*property, value));
-        properties.text(JOB_NAME, "streaming");
-        Ok(properties)
-    }
-
-    fn load(&mut self, path: &str) -> Result<(), Refusal> {
+    /// Adds those of a local XML file.
+    pub fn load(&mut self, path: &str) -> Result<(), Refusal> {
         let refusal =
             |exit, cause: &dyn std::fmt::Display| Refusal::new(exit, format!("-conf {path}: {cause}"));
-        let text =
-            fs::read_to_string(paths::local(path)?).map_err(|cause| refusal(Exit::FileNotFound, &cause))?;
+        let text = fs::read_to_string(path).map_err(|cause| refusal(Exit::FileNotFound, &cause))?;
         let xml =
             roxmltree::Document::parse(&text).map_err(|cause| refusal(Exit::BadConfiguration, &cause))?;
         for node in xml.descendants().filter(|node| node.has_tag_name("property")) {
@@ -115,7 +106,7 @@ impl Properties {
         Ok(())
     }
 
-    fn define(&mut self, name: &str, value: &str) {
+    pub fn define(&mut self, name: &str, value: &str) {
         let name = Property::named(name).map_or(name, |property| property.name);
         self.values.insert(name.into(), value.into());
         self.unused.insert(name.into());

@@ -27,6 +27,7 @@ pub struct Job<K, V> {
     pub(super) skips_header: bool,
     pub(super) output: Option<PathBuf>,
     pub(super) output_header: Option<String>,
+    pub(super) changes: usize,
     pub(super) settings: Settings,
 }
 
@@ -53,6 +54,7 @@ impl<K: Datum, V: Datum> Job<K, V> {
             skips_header: false,
             output: None,
             output_header: None,
+            changes: 0,
             settings: Settings::new([".mrstream", name].iter().collect()),
         }
     }
@@ -141,6 +143,13 @@ impl<K, V> Job<K, V> {
     /// Writes this line atop the first part.
     pub fn output_header(mut self, line: &str) -> Self {
         self.output_header = Some(line.into());
+        self
+    }
+
+    /// Keeps the lines that each of the last so many generations removed and added, for the `changes` route of
+    /// [`serve`](Self::serve). The default is 0.
+    pub fn changes(mut self, generations: usize) -> Self {
+        self.changes = generations;
         self
     }
 

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::datum::{self, Direction};
-use super::program::Closures;
 use super::{AsDatum, BoxError, Datum};
 use crate::error::catch_panic;
-use crate::format::Chunk;
+use crate::format::{Chunk, Reading};
 use crate::plan::{Map, MapOutput, Parts};
 use crate::shuffle::Combiner;
 use crate::value::{Draft, key};
@@ -147,7 +146,8 @@ impl<'a, K: Datum, V: Datum> Emitter<'a, '_, K, V> {
 }
 
 pub(super) struct Mapper<K, V> {
-    pub program: Arc<Closures<K, V>>,
+    pub mapping: Arc<Mapping<K, V>>,
+    pub reading: Arc<Reading>,
     /// The source's name within the input.
     pub name: Vec<u8>,
 }
@@ -162,7 +162,7 @@ impl<K: Datum, V: Datum> Mapper<K, V> {
     fn map_line(&self, number: u64, line: &[u8], emitter: &mut Emitter<K, V>) -> Result<()> {
         let text = str::from_utf8(line).expect("lines that are not UTF-8 are rejected when read");
         emitter.overflowed = false;
-        let mapped = (self.program.mapping.map)(text, emitter);
+        let mapped = (self.mapping.map)(text, emitter);
         if let Some(failure) = emitter.failure.take() {
             return Err(failure);
         }
@@ -184,7 +184,7 @@ impl<K: Datum, V: Datum> Mapper<K, V> {
 impl<K: Datum, V: Datum> Map for Mapper<K, V> {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         let mut emitter = Emitter {
-            mapping: &self.program.mapping,
+            mapping: &self.mapping,
             file: &String::from_utf8_lossy(&self.name),
             held: Held { start: out.bytes.len(), ..Held::default() },
             out,
@@ -195,7 +195,7 @@ impl<K: Datum, V: Datum> Map for Mapper<K, V> {
         };
         let mut number = chunk.first_line();
         let mapped = catch_panic(|| {
-            self.program.input.reading.for_each_row(chunk, |row| {
+            self.reading.for_each_row(chunk, |row| {
                 emitter.out.input_records += 1;
                 match row {
                     Ok(row) => {

@@ -15,8 +15,8 @@ use crate::value::Record;
 
 pub(super) struct Closures<K, V> {
     version: String,
-    pub input: Input,
-    pub mapping: Mapping<K, V>,
+    input: Input,
+    mapping: Arc<Mapping<K, V>>,
     reducer: Box<dyn Reduce>,
     numbering: Numbering,
 }
@@ -39,7 +39,7 @@ impl<K: Datum, V: Datum> Closures<K, V> {
             Ok(())
         };
         let reducer = reducer.unwrap_or_else(|| Grouped::boxed(print_pairs));
-        Self { version, input, mapping, reducer, numbering }
+        Self { version, input, mapping: Arc::new(mapping), reducer, numbering }
     }
 }
 
@@ -69,7 +69,8 @@ impl<K: Datum, V: Datum> Program for Closures<K, V> {
     }
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
-        Ok(Box::new(Mapper { program: self, name: task.name.clone() }))
+        let (mapping, reading) = (self.mapping.clone(), self.input.reading.clone());
+        Ok(Box::new(Mapper { mapping, reading, name: task.name.clone() }))
     }
 
     fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {

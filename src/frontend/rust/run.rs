@@ -63,11 +63,12 @@ impl<K: Datum, V: Datum> Job<K, V> {
         let job = plan::Job {
             name: self.name,
             inputs: vec![input.clone()],
-            output: Output { header, ..Output::new(dir, self.mapping.parts()) },
+            output: Output { header, changes: self.changes, ..Output::new(dir, self.mapping.parts()) },
             program: Arc::new(Closures::new(self.version, input, self.mapping, self.reducer, self.numbered)),
             on_bad_record: OnBadRecord::Report,
             on_delete: OnDelete::Retract,
             upstream: Vec::new(),
+            keys_hash: 0,
         };
         Ok((settings, job))
     }

@@ -219,10 +219,12 @@ impl<'a> Layout<'a> {
                 .mistake("`from` already says what is read, and how; leave out one of the two"));
         }
         let side = self.named(name, table).map_err(|why| table.key("from").mistake(why))?;
-        let (Reads::Rows(upstream), true) = (&side.reads, job.keys.scripts().next().is_some()) else {
+        let has_combine_script = job.keys.combine.as_ref().is_some_and(|it| it.script().is_some());
+        let (Reads::Rows(upstream), true) = (&side.reads, job.keys.map.is_some() || has_combine_script)
+        else {
             return Ok(side);
         };
-        // Scripts take lines, which only the parts have.
+        // What these scripts made of a row cannot be taken back, so they read the parts.
         let Placed { is_table: false, output, .. } = &self.jobs[*upstream] else {
             let message =
                 "a script cannot read the rows that a table keeps; have it read a job that selects them";

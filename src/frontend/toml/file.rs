@@ -43,8 +43,10 @@ impl ConfigFile {
     /// The jobs' scripts will start in `script_dir`.
     pub fn config(&self, script_dir: &Path) -> Result<Config> {
         let document = Document::parse(&self.path, &self.text)?;
-        Config::build(&document.keys()?, &document, self, script_dir)
-            .map_err(|mistake| document.show(mistake, &self.sql_files))
+        let mut config = Config::build(&document.keys()?, &document, self, script_dir)
+            .map_err(|mistake| document.show(mistake, &self.sql_files))?;
+        super::keys_hash::set(&mut config.jobs, &self.text, &self.sql_files);
+        Ok(config)
     }
 
     /// Whatever in the jobs' commands may name a file.

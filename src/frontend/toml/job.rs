@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::chain::{Layout, Placed, Reads, Side};
 use super::document::{Mistake, Place};
-use super::keys::{JobKeys, Script};
+use super::keys::JobKeys;
 use super::scripted::plan;
 use super::sql::Query;
 use super::survey::Files;
-use super::values::{List, OrScript};
+use super::values::{List, OrScript, Script};
 use super::{hints, writing};
 use crate::exec::StageRows;
 use crate::format::{Delimited, Encoder, Format, Reading, ReadingOptions, Upstream};
@@ -124,6 +124,7 @@ impl Builder<'_> {
             on_bad_record: on_bad_record(placed)?,
             on_delete,
             upstream,
+            keys_hash: 0,
         })
     }
 

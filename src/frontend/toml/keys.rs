@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::keyed;
 use super::reading_keys::{MaxLine, with_reading_keys};
-use super::values::{Address, Count, List, OrScript, Size, Time};
+use super::values::{Address, Count, List, OrScript, Script, Size, Time};
 use crate::format::encode;
 use crate::plan;
 
@@ -185,18 +185,6 @@ with_reading_keys! {
         /// A table or job that is the other side, in place of input and the reading keys.
         pub from: Option<String>,
     }
-}
-
-/// A program that speaks Hadoop Streaming's line protocol.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = r#"a table such as { command = ["python3", "x.py"] }"#)]
-pub(super) struct Script {
-    /// The program and its arguments, started in this file's directory without a shell.
-    pub command: Vec<String>,
-    /// How long the script may make no progress before it is killed; 0s sets no limit. Default: 10m.
-    pub timeout: Option<Time<0>>,
-    /// How often a script that failed is started again. Default: 0.
-    pub retries: Option<Count<0, 100>>,
 }
 
 /// Declares the words that a key takes, and the variants of the same name that they stand for.

@@ -7,6 +7,7 @@ mod hints;
 mod job;
 pub(crate) mod keyed;
 mod keys;
+mod keys_hash;
 mod one_off;
 mod paths;
 mod reading_keys;

@@ -14,7 +14,6 @@ use serde::de::{IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
-use super::keys::Script;
 use crate::format;
 
 /// Gives a type the schema that follows, written out wherever the type is used.
@@ -178,6 +177,18 @@ impl TryFrom<Value> for List {
         let strings: Option<_> = items.iter().map(|item| item.as_str().map(str::to_owned)).collect();
         strings.map(Self).ok_or(r#"expected a string or a list of strings, such as ["a", "b"]"#)
     }
+}
+
+/// A program that speaks Hadoop Streaming's line protocol.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = r#"a table such as { command = ["python3", "x.py"] }"#)]
+pub(super) struct Script {
+    /// The program and its arguments, started in this file's directory without a shell.
+    pub command: Vec<String>,
+    /// How long the script may make no progress before it is killed; 0s sets no limit. Default: 10m.
+    pub timeout: Option<Time<0>>,
+    /// How often a script that failed is started again. Default: 0.
+    pub retries: Option<Count<0, 100>>,
 }
 
 /// A stage that is either built in or the user's own.

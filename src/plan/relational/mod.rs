@@ -10,13 +10,15 @@
 
 mod encoding;
 mod operator;
+mod side;
 mod steps;
 mod window;
 
 use serde::Serialize;
 
 pub(crate) use self::encoding::Encoding;
-pub(crate) use self::operator::{Grouping, Join, JoinKind, Limit, Loop, Operator, Route, Side, Source};
+pub(crate) use self::operator::{Join, JoinKind, Limit, Loop, Operator};
+pub(crate) use self::side::{Grouping, Route, Side, Source};
 pub(crate) use self::steps::{Scalar, Step, Steps, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 pub(crate) use self::window::{Bound, Frame, Window, WindowCall, WindowFunction};
 use crate::value::Column;

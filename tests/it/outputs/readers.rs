@@ -89,13 +89,14 @@ fn a_delta_table_has_a_version_for_each_generation_and_a_short_log() {
 
 #[test]
 #[cfg(feature = "parquet")]
-fn a_decimal_is_rounded_to_ten_places_or_refused() {
-    let sandbox = Sandbox::with_job(&format!("{FIELDS}output_format = 'parquet'"));
-    sandbox.write("in/a", "{\"price\": -0.00000000015}\n").once().succeeds();
-    sandbox.job(&format!("{FIELDS}output_format = 'parquet'\nemit = ['price * 10 AS price']"));
-    sandbox.write("in/b", format!("{{\"price\": 1{}}}\n", "0".repeat(27)));
-    sandbox.once().exits(1).says("in `price` does not fit in DECIMAL(38, 10)");
+fn a_decimal_is_rounded_to_ten_places_and_the_largest_fits() {
+    let (sandbox, largest) =
+        (Sandbox::with_job(&format!("{FIELDS}output_format = 'parquet'")), "9".repeat(28));
+    sandbox
+        .write("in/a", format!("{{\"price\": -0.00000000015}}\n{{\"price\": {largest}}}\n"))
+        .once()
+        .succeeds();
     for rows in read(&sandbox, "parquet", &[]).unwrap_or_default().values() {
-        assert_eq!(rows[0][2], "-0.0000000002");
+        assert_eq!([&rows[0][2], &rows[1][2]], ["-0.0000000002", &largest]);
     }
 }

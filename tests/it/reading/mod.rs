@@ -15,7 +15,7 @@ fn warnings(keys: &str, file: &str) -> Vec<String> {
         run.succeeds()
             .stderr
             .lines()
-            .filter(|line| line.contains("warning"))
+            .filter(|line| line.starts_with("a:"))
             .map(String::from)
             .collect::<Vec<_>>()
     });

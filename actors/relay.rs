@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use actix::Handler;
 
-use super::{Durability, Reducer};
+use super::context::{JobContext, PipelineContext};
+use super::messages::{Chunk, Give, Lull, Split};
+use super::pipeline::{Lane, Pipeline};
+use super::reducer::{Durability, Reducer};
+use super::runtime::{Load, PipelineSizes};
+use super::status::Role;
 use crate::Result;
-use crate::actors::context::{JobContext, PipelineContext};
-use crate::actors::messages::{Chunk, Give, Lull, Split};
-use crate::actors::pipeline::{Lane, Pipeline};
-use crate::actors::runtime::{Load, PipelineSizes};
-use crate::actors::status::Role;
 use crate::catalog::PendingCommit;
 use crate::exec::StageRows;
 use crate::format::{self, Encoder};
@@ -69,7 +69,7 @@ impl Handler<Lull> for Reducer<Sending> {
 }
 
 /// Has the rows mapped into unsynced runs, through a pipeline of their own.
-pub(in crate::actors) fn send_rows(
+pub(super) fn send_rows(
     context: &Arc<JobContext>,
     run_dir: &Arc<RunDir>,
     rows: Arc<StageRows>,

@@ -1,0 +1,36 @@
+use std::fs;
+
+use crate::Result;
+use crate::error::Kind;
+use crate::frontend::toml::Config;
+use crate::source::FileSet;
+
+const TABLES: &str = "[tables.t]\ninput = 't'\nfields = ['k int', 's', 'x decimal', 'd date']
+[tables.u]\ninput = 'u'\nfields = ['k int', 'f float', 'at timestamp']";
+
+/// Any text is planned as a query, or refused as a mistake in it.
+pub fn sql(data: &[u8]) {
+    if let Err(error) = load(data, |_| Some(format!("{TABLES}\n[jobs.j]\noutput = 'out'\nsql_file = 'file'")))
+    {
+        assert_eq!(error.kind(), Kind::Usage, "{}: {error}", data.escape_ascii());
+    }
+}
+
+/// Whatever keys are proposed for a file make a sound table.
+pub fn infer(data: &[u8]) {
+    let config = |files: &FileSet| {
+        let keys = crate::format::infer(files).ok()?;
+        Some(format!("[jobs.j]\noutput = 'out'\nfrom = 't'\n[tables.t]\ninput = 'file'\n{keys}"))
+    };
+    load(data, config).unwrap_or_else(|error| panic!("{}: {error}", data.escape_ascii()));
+}
+
+/// Loads the config that is made for a `file` of these bytes, if one is.
+fn load(bytes: &[u8], config: impl Fn(&FileSet) -> Option<String>) -> Result<()> {
+    let dir = tempfile::tempdir().expect("a directory");
+    fs::write(dir.path().join("file"), bytes).expect("a file");
+    let files = FileSet::new(dir.path(), &["file".into()], &[]).expect("a plain name");
+    let (path, Some(text)) = (dir.path().join("jobs.toml"), config(&files)) else { return Ok(()) };
+    fs::write(&path, text).expect("a file");
+    Config::load(&path).map(drop)
+}

@@ -1,0 +1,108 @@
+//! Runs each check on seeded mutations of sound samples, which reach far deeper than random bytes.
+
+use fastrand::Rng;
+
+use super::*;
+
+const ROWS: [&str; 4] = [
+    "a,b\n1,\"2\n\"\"x\\\"\"\r\n# c\nNA,\"1,250.5\"\n2024-01-05 10:00:00,1e3\n",
+    "sep=;\r\nTitle;\r\n\u{feff}a;b\r\n31.01.2024;1,5\r\n;\r\n",
+    "1::x::2.5\n2::\u{e9}\t§ y::NULL\n",
+    "192.0.2.1 - - [05/Jan/2024:00:10:00 +0100] \"GET / HTTP/1.1\" 200 -\n",
+];
+const OBJECTS: [&str; 4] = [
+    r#"{"a": "x\u00e9\ud83d\ude00\n\"", "b": {"c": "y", "d": [1, {"c": 2}]}}"#,
+    r#"{"z":[[],{}],"b":[1e3,"\\",null],"\u0061":"}"}"#,
+    "[{\"a\": 1, \"b\": -2.50},\n {\"a\": \"2024-01-05T10:00:00Z\", \"b\": true}]\n",
+    "{\"a\":\n1}\n{\"b\": \"]\"}\n",
+];
+const VALUES: [&str; 8] = [
+    "2024-02-29T23:59:59.123456789+05:30",
+    "0001-01-01 00:00:00Z",
+    "9999-12-30 10:00",
+    "2015/1/2",
+    "-9223372036854775808",
+    "0.1234567890123456789012345678",
+    "-1.5e-30",
+    "true",
+];
+const EXPRESSIONS: [&str; 4] = [
+    "CASE WHEN n IN (1, 2) THEN x * 1.0 ELSE - n // 0 END",
+    "printf('%5d|%.2s', n, lpad(t, n, 'ab')) || t ->> '$.a[0]'",
+    "strftime(date_trunc('month', d + INTERVAL '1 day'), '%Y-%j') LIKE '2_%'",
+    "strptime(t, '%d.%m.%Y') IS DISTINCT FROM to_timestamp(x)",
+];
+const QUERIES: [&str; 5] = [
+    "SELECT s, sum(x) FILTER (WHERE k > 1) AS n FROM t GROUP BY ROLLUP (s) HAVING n > 0 ORDER BY 2 DESC LIMIT 3",
+    "SELECT * FROM t FULL JOIN u USING (k) WHERE k NOT IN (SELECT k FROM u AS v WHERE v.f < t.x)",
+    "SELECT k, lag(x, 2) OVER (PARTITION BY s ORDER BY d) FROM t QUALIFY rank() OVER (ORDER BY k) < 2",
+    "WITH RECURSIVE r(n) AS (SELECT 1 UNION SELECT n + k FROM r, u WHERE n < 9) SELECT n FROM r EXCEPT ALL VALUES (1)",
+    "SELECT DISTINCT unnest(words(s)), (SELECT max(at) FROM u WHERE u.k = t.k) FROM t -- \u{e9}",
+];
+
+/// A sample in which up to three stretches have been replaced by stretches of samples, or by other bytes.
+fn mutation(random: &mut Rng, samples: &[&str]) -> Vec<u8> {
+    let mut data = random.choice(samples).unwrap().as_bytes().to_vec();
+    for _ in 0..random.usize(..4) {
+        let donor = random.choice(samples).unwrap().as_bytes();
+        let stretch = |random: &mut Rng, bytes: &[u8]| {
+            let start = random.usize(..=bytes.len());
+            let longest = random.choice([1, 1, 4, 20]).unwrap();
+            start..bytes.len().min(start + random.usize(..=longest))
+        };
+        let new =
+            if random.u8(..8) == 0 { vec![random.u8(..)] } else { donor[stretch(random, donor)].to_vec() };
+        data.splice(stretch(random, &data), new);
+    }
+    data
+}
+
+/// `choices` is how many bytes the check takes as its settings.
+fn fuzz(check: fn(&[u8]), choices: usize, samples: &[&str], cases: usize) {
+    let rounds = std::env::var("FUZZ_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    let mut random = Rng::with_seed(1);
+    for _ in 0..cases * rounds {
+        let settings = Vec::from_iter((0..choices).map(|_| random.u8(..)));
+        check(&[settings, mutation(&mut random, samples)].concat());
+    }
+}
+
+#[test]
+fn rows_are_the_same_wherever_a_file_is_cut() {
+    fuzz(lines, 12, &[ROWS, OBJECTS].concat(), 3000);
+}
+
+#[test]
+fn json_is_read_as_serde_reads_it() {
+    fuzz(json, 0, &OBJECTS[..2], 2000);
+}
+
+#[test]
+fn values_read_back() {
+    fuzz(values, 0, &VALUES, 20_000);
+}
+
+#[test]
+fn hadoops_blocks_read_back() {
+    fuzz(blocks, 5, &ROWS, 300);
+}
+
+#[test]
+fn runs_read_back_or_are_damaged() {
+    fuzz(runs, 9, &ROWS, 300);
+}
+
+#[test]
+fn expressions_keep_their_spelling_and_type() {
+    fuzz(expressions, 0, &EXPRESSIONS, 2000);
+}
+
+#[test]
+fn queries_are_planned_or_refused() {
+    fuzz(sql, 0, &QUERIES, 400);
+}
+
+#[test]
+fn proposed_keys_are_sound() {
+    fuzz(infer, 0, &[ROWS, OBJECTS].concat(), 300);
+}

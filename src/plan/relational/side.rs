@@ -1,0 +1,45 @@
+//! The rows that go into a stage, and where they come from.
+
+use serde::{Serialize, Serializer};
+
+use super::{Encoding, Steps};
+use crate::plan::aggregate::{Aggregate, Argument};
+use crate::value::key::Order;
+
+/// Rows that a stage keeps apart from its others.
+#[derive(Default, Serialize)]
+pub(crate) struct Side {
+    /// Each gives the key and then the columns. Their rows add up.
+    pub routes: Vec<Route>,
+    pub columns: Vec<Encoding>,
+    /// The places in the key where a NULL makes a row of no use.
+    pub required: Vec<usize>,
+    /// If set, the columns are its arguments, and only partial results are stored.
+    pub grouping: Option<Grouping>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct Route {
+    pub source: Source,
+    pub steps: Steps,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Source {
+    Table(usize),
+    Stage(usize),
+}
+
+pub(crate) struct Grouping(pub Vec<Aggregate>);
+
+impl Serialize for Grouping {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let places = |arguments: &[Argument]| {
+            Vec::from_iter(arguments.iter().map(|it| (it.index, it.order == Order::Descending)))
+        };
+        serializer.collect_seq(self.0.iter().map(|call| {
+            let constants = (&call.separator, call.fraction.to_string());
+            (call.function.name(), call.distinct, places(&call.arguments), places(&call.order), constants)
+        }))
+    }
+}
