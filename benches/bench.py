@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -15,6 +14,7 @@ from programs import BENCHES, Programs
 from workloads import Workload, job_table
 
 BLOCK_BYTES = 1 << 20
+TAB_SEPARATED = "FORMAT csv, SEP '\t', HEADER false"
 
 
 def blocks(files: Iterable[Path]) -> Iterable[memoryview]:
@@ -69,12 +69,18 @@ class Bench:
     scale: float
     repeat: int
     only: list[str]
+    # Another mrstream to compare with, and a file of TPC-H's queries.
+    baseline: Path | None
+    tpch_queries: Path | None
     races: dict[Workload, Race] = field(default_factory=dict)
 
+    def names(self, cases: Iterable[str]) -> list[str]:
+        """Those that --only lets through."""
+        return [name for name in cases if not self.only or name in self.only]
+
     def chosen(self, workloads: Mapping[str, Workload]) -> dict[str, Workload]:
-        """Those that --only lets through, at the size that --scale asks for."""
-        names = [name for name in workloads if not self.only or name in self.only]
-        return {name: workloads[name].scaled(self.scale) for name in names}
+        """The same, at the size that --scale asks for."""
+        return {name: workloads[name].scaled(self.scale) for name in self.names(workloads)}
 
     def generate(self, workload: Workload, directory: Path, first: int, rows: int, files: int) -> None:
         numbers = map(str, [workload.rows, first, rows, files])
@@ -82,12 +88,8 @@ class Bench:
 
     def input(self, workload: Workload) -> Path:
         """The workload's files, which are kept for the next run, and are now in the page cache."""
-        kept = self.programs.work / "data" / self.programs.tool("generate").name
-        directory = kept / f"{workload.shape}-{workload.rows}-{workload.files}"
-        if not directory.exists():
-            unfinished = directory.with_suffix(".tmp")
-            self.generate(workload, unfinished, 0, workload.rows, workload.files)
-            unfinished.rename(directory)
+        name = f"{self.programs.tool('generate').name}/{workload.shape}-{workload.rows}-{workload.files}"
+        directory = self.kept(name, lambda it: self.generate(workload, it, 0, workload.rows, workload.files))
         for _ in blocks(directory.iterdir()):
             pass
         return directory
@@ -95,8 +97,8 @@ class Bench:
     def scratch(self, name: str = "run") -> Path:
         """Empties a scratch directory, and leaves the disk with nothing to write."""
         directory = self.programs.work / "scratch" / name
-        if directory.exists():
-            shutil.rmtree(directory)
+        # Listing a million files here would raise every later child's peak memory.
+        execute(["rm", "-rf", directory])
         directory.mkdir(parents=True)
         os.sync()
         return directory
@@ -138,6 +140,21 @@ class Bench:
         command: Command = [self.programs.peer_python, "-B", BENCHES / "peers.py", peer, job, source, output]
         cost, printed = execute(command, output.parent)
         return replace(cost, seconds=float(printed.split()[-1])), Output.at(output)
+
+    def duckdb(self, output: Path, *statements: str, options: str = TAB_SEPARATED) -> Cost:
+        """Has DuckDB write the rows of the last statement."""
+        script: Command = [self.programs.duckdb_python, "-B", BENCHES / "duck.py"]
+        cost, printed = execute([*script, output, options, *statements], output.parent)
+        return replace(cost, seconds=float(printed.split()[-1]))
+
+    def kept(self, name: str, fill: Callable[[Path], object]) -> Path:
+        """A directory that is filled once, and kept for the next run."""
+        directory = self.programs.work / "data" / name
+        if not directory.exists():
+            fill(unfinished := self.scratch("unfinished"))
+            directory.parent.mkdir(parents=True, exist_ok=True)
+            unfinished.rename(directory)
+        return directory
 
     def race(self, workload: Workload) -> Race:
         """Runs every peer once, and the fastest as often as mrstream."""

@@ -30,6 +30,10 @@ def size(count: float) -> str:
     return f"{count / 2**20:,.0f} MiB"
 
 
+def megabytes(count: float) -> str:
+    return f"{count / 1e6:,.1f} MB"
+
+
 def times(ratio: float) -> str:
     return f"{ratio:.2f}×"
 

@@ -44,6 +44,13 @@ def arguments() -> argparse.Namespace:
     )
     add("--report", action="store_true", help="rewrite docs/performance.md's tables from the saved figures")
     add("--binary", type=Path, help="the mrstream to measure (default: build it)")
+    add("--baseline", type=Path, help="another mrstream, without which `all` leaves out the baseline suite")
+    add(
+        "--tpch-queries",
+        type=Path,
+        metavar="FILE",
+        help="TPC-H's 22 queries, in order and each ended by a semicolon; without them `all` leaves out tpch",
+    )
     add(
         "--work",
         type=Path,
@@ -56,13 +63,15 @@ def arguments() -> argparse.Namespace:
     if options.scale <= 0 or options.repeat < 1:
         parser.error("--scale and --repeat must be above 0")
     if "all" in options.suites or not (options.suites or options.report):
-        options.suites = list(SUITES)
+        needs = {"baseline": options.baseline, "tpch": options.tpch_queries}
+        options.suites = [name for name in SUITES if needs.get(name, True)]
     return options
 
 
 def run(options: argparse.Namespace) -> None:
     programs = Programs(options.work.resolve(), options.binary and options.binary.resolve())
-    bench = Bench(programs, options.scale, options.repeat, options.only)
+    baseline = options.baseline and options.baseline.resolve()
+    bench = Bench(programs, options.scale, options.repeat, options.only, baseline, options.tpch_queries)
     saved = programs.work / "figures" / f"scale-{bench.scale:g}"
     flags = f"--repeat {bench.repeat}" + (f" --scale {bench.scale:g}" if bench.scale != 1 else "")
     for name in options.suites:

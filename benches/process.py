@@ -1,12 +1,13 @@
 """Runs programs, and measures them."""
 
 import os
+import re
 import shlex
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from pathlib import Path
 Command = Sequence[str | Path]
 
 PATIENCE_SECONDS = 120
+QUIET_SECONDS = 0.2
 
 
 class BenchError(Exception):
@@ -70,6 +72,42 @@ class Daemon:
         after_name = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
         user, system = after_name[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def figure(self, file: str, name: str) -> int:
+        """A number from one of its files in /proc."""
+        found = re.search(rf"^{name}:\s*(\d+)", Path(f"/proc/{self.pid}/{file}").read_text(), re.MULTILINE)
+        if not found:
+            raise BenchError(f"/proc/{self.pid}/{file} has no {name}")
+        return int(found[1])
+
+    def peak_bytes(self) -> int:
+        return self.figure("status", "VmHWM") << 10
+
+    def rest(self) -> None:
+        """Waits until it has done its work in the background, and the disk has too."""
+        before = None
+        while before != (before := self.cpu_seconds()):
+            time.sleep(QUIET_SECONDS)
+        os.sync()
+
+    def update(self, change: Callable[[], object]) -> "Update":
+        """Makes a change once it is at rest, and waits until `sync` returns."""
+        self.rest()
+        read, start = self.figure("io", "rchar"), time.perf_counter()
+        change()
+        self.sync()
+        return Update(time.perf_counter() - start, self.figure("io", "rchar") - read)
+
+
+@dataclass(frozen=True)
+class Update:
+    seconds: float
+    read_bytes: int
+
+    @staticmethod
+    def typical(updates: Sequence["Update"]) -> "Update":
+        """The median time and the most that was read."""
+        return Update(statistics.median(it.seconds for it in updates), max(it.read_bytes for it in updates))
 
 
 @contextmanager

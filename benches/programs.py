@@ -5,6 +5,7 @@ import importlib.util
 import json
 import os
 import platform
+import shutil
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -59,6 +60,14 @@ class Programs:
         return self.install(BENCHES / "requirements.txt") / "python"
 
     @cached_property
+    def duckdb_python(self) -> Path:
+        return Path(sys.executable) if importlib.util.find_spec("duckdb") else self.peer_python
+
+    @cached_property
+    def tpchgen(self) -> Path:
+        return Path(shutil.which("tpchgen-cli") or self.install(BENCHES / "requirements.txt") / "tpchgen-cli")
+
+    @cached_property
     def spark_home(self) -> Path:
         """Where the pyspark package is, with Spark's programs in its bin."""
         python = Path(sys.executable)
@@ -81,6 +90,9 @@ class Programs:
         ask = "import importlib.metadata, sys; print(*map(importlib.metadata.version, sys.argv[1:]))"
         _, versions = execute([self.peer_python, "-c", ask, *PEER_PACKAGES.values()])
         return dict(zip(PEER_PACKAGES, versions.split(), strict=True))
+
+    def duckdb_version(self) -> dict[str, str]:
+        return {"DuckDB": execute([self.duckdb_python, "-c", "import duckdb; print(duckdb.__version__)"])[1]}
 
     def setup(self) -> dict[str, str]:
         """The hardware, and the versions of what every suite uses."""

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import chart
-from figures import Figures, markdown
+from figures import Figures, Row, markdown
 from process import BenchError
 
 
@@ -29,6 +29,11 @@ def with_block(page: str, name: str, body: str) -> str:
     return page
 
 
+def without_targets(table: list[Row]) -> str:
+    """The manual has the figures. Whether they meet a target is for whoever runs the suite."""
+    return markdown([{name: cell for name, cell in row.items() if name != "Target"} for row in table])
+
+
 def write(directory: Path, suites: Iterable[str], page_path: Path) -> None:
     """Suites that have no saved figures keep the tables they have."""
     paths = [path for suite in suites if (path := directory / f"{suite}.json").exists()]
@@ -39,7 +44,7 @@ def write(directory: Path, suites: Iterable[str], page_path: Path) -> None:
     for path in paths:
         saved = json.loads(path.read_text())
         figures = Figures(**saved["figures"])
-        paragraphs = [*map(markdown, figures.tables), f"Measured with `{saved['command']}`."]
+        paragraphs = [*map(without_targets, figures.tables), f"Measured with `{saved['command']}`."]
         if figures.chart:
             image = page_path.with_name(f"performance-{path.stem}.svg")
             image.write_text(chart.draw(figures.chart))

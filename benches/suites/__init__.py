@@ -4,12 +4,15 @@ from collections.abc import Callable
 
 from bench import Bench
 from figures import Figures
-from suites import batch, live, resources, spark, supervision, user_code
+from suites import baseline, batch, changes, formats, live, resources, spark, supervision, tpch, user_code
 from workloads import STANDARD
 
 SUITES: dict[str, Callable[[Bench], Figures]] = {
     "cold": batch.cold,
     "update": live.update,
+    "changes": changes.changes,
+    "formats": formats.formats,
+    "tpch": tpch.tpch,
     "shapes": batch.shapes,
     "scale": resources.scale,
     "cores": resources.cores,
@@ -18,12 +21,14 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
     "files": resources.files,
     "disk": resources.disk,
     "jobs": supervision.jobs,
+    "million": supervision.million,
     "threads": supervision.threads,
     "stream": supervision.stream,
     "streaming": user_code.streaming,
     "api": user_code.api,
     "spark": spark.spark,
+    "baseline": baseline.baseline,
 }
 
 # What --only may name.
-CASES = [*STANDARD, *batch.SHAPES]
+CASES = [*STANDARD, *batch.SHAPES, *formats.FORMATS, *tpch.NAMES]

@@ -48,15 +48,15 @@ def shapes(bench: Bench) -> Figures:
     return Figures(figures.tables[:1], versions=figures.versions)
 
 
+def run_lab(bench: Bench) -> Cost:
+    lab = bench.scratch() / "lab"
+    execute([bench.programs.mrstream, "init", lab])
+    return bench.once(lab / "lab.toml")
+
+
 def startup(bench: Bench) -> Figures:
     """The lab's six jobs on their sample inputs, from the start of the process to its end."""
-
-    def run_lab() -> Cost:
-        lab = bench.scratch() / "lab"
-        execute([bench.programs.mrstream, "init", lab])
-        return bench.once(lab / "lab.toml")
-
-    cost = Cost.typical([run_lab() for _ in range(5 * bench.repeat)])
+    cost = Cost.typical([run_lab(bench) for _ in range(5 * bench.repeat)])
     row = {
         "Run": "the lab's six jobs, no state",
         "Time": duration(cost.seconds),

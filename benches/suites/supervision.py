@@ -1,6 +1,5 @@
-"""What the daemon takes under many jobs, many threads, and a steady stream of changes."""
+"""What the daemon takes under many jobs, files or threads, and a steady stream of changes."""
 
-import re
 import time
 from functools import partial
 from pathlib import Path
@@ -9,11 +8,13 @@ from bench import Bench
 from figures import Figures, Row, duration, size, times, verdict
 from process import BenchError, Cost, daemon
 from suites.resources import disk_use
+from workloads import Workload, job_table
 
 MEMORY = 'memory = "32MiB"'
 PEAK_LIMIT = 104 << 20
 JOBS = 300
 THREAD_LIMIT = 64
+FILES = [200_000, 1_000_000]
 KEYS = 5_000_000
 THREADS = [2, 16, 32, 64]
 COUNTING = 'key = ["line"]\nreduce = "aggregate"\nemit = ["line", "count(*)"]'
@@ -21,14 +22,6 @@ LOG_LINES = 50_000
 APPENDS_PER_SECOND = 50
 STREAM_SECONDS = 60
 FOLDER_LIMIT = 100_000_000
-
-
-def figure(pid: int, file: str, name: str) -> int:
-    """A number from one of a process's files in /proc."""
-    found = re.search(rf"^{name}:\s*(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.MULTILINE)
-    if not found:
-        raise BenchError(f"/proc/{pid}/{file} has no {name}")
-    return int(found[1])
 
 
 def peak(taken: int) -> Row:
@@ -45,15 +38,31 @@ def jobs(bench: Bench) -> Figures:
         (folder / "a.txt").write_text(f"b\n{number}\n")
     with daemon(bench.programs.mrstream, config) as running:
         time.sleep(3)
-        threads, taken = (
-            figure(running.pid, "status", "Threads"),
-            figure(running.pid, "status", "VmHWM") << 10,
-        )
+        threads, taken = running.figure("status", "Threads"), running.peak_bytes()
     for number in range(count):
         if (config.parent / "out" / str(number) / "part-r-00000").read_text() != f"{number}\nb\n":
             raise BenchError(f"the output of job {number} is wrong")
     idle = {"Idle threads": str(threads), "Target": verdict(f"≤ {THREAD_LIMIT}", threads <= THREAD_LIMIT)}
     return Figures([[{"Jobs": str(count)} | peak(taken)], [{"Jobs": str(count)} | idle]])
+
+
+def million(bench: Bench) -> Figures:
+    """The memory of 200,000 and of a million one-line files at 32 MiB, also as their folder is renamed."""
+    rows = []
+    for count in FILES:
+        workload = Workload("secondary", "secondary", count, files=count).scaled(bench.scale)
+        config = bench.config(f"{MEMORY}\n{job_table(workload.job, Path('in'))}")
+        before, after = (config.parent / "in" / name for name in ["before", "after"])
+        bench.generate(workload, before, 0, workload.rows, workload.files)
+        start = time.perf_counter()
+        with daemon(bench.programs.mrstream, config) as running:
+            first = time.perf_counter() - start
+            renaming = running.update(partial(before.rename, after))
+            taken = running.peak_bytes()
+        bench.verify_secondary(after, config.parent / "out" / workload.job)
+        row = {"Files": f"{workload.files:,}", "First run": duration(first)}
+        rows.append(row | {"Renaming their folder": duration(renaming.seconds)} | peak(taken))
+    return Figures([rows])
 
 
 def threads(bench: Bench) -> Figures:
@@ -88,13 +97,13 @@ def stream(bench: Bench) -> Figures:
     log.write_text("".join(f"{number:039}\n" for number in range(LOG_LINES)))
     appends, kept = round(seconds * APPENDS_PER_SECOND), 0
     with daemon(bench.programs.mrstream, config) as running, log.open("a", buffering=1) as file:
-        start, cpu, written = time.monotonic(), running.cpu_seconds(), figure(running.pid, "io", "wchar")
+        start, cpu, written = time.monotonic(), running.cpu_seconds(), running.figure("io", "wchar")
         for number in range(appends):
             time.sleep(max(0, start + number / APPENDS_PER_SECOND - time.monotonic()))
             file.write(f"{LOG_LINES + number:039}\n")
             if number % 10 == 0:
                 kept = max(kept, disk_use(config.with_name("out")))
-        cpu, written = running.cpu_seconds() - cpu, figure(running.pid, "io", "wchar") - written
+        cpu, written = running.cpu_seconds() - cpu, running.figure("io", "wchar") - written
         running.sync()
     if (config.parent / "out" / "log" / "part-r-00000").read_bytes() != log.read_bytes():
         raise BenchError("the output is not the sorted log")

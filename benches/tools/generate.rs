@@ -95,6 +95,10 @@ fn shape(name: &str, size: u64) -> Option<Shape> {
             let keys = if random.below(10) < 9 { 3 } else { SORT_KEYS };
             score(random.below(keys), random, out)
         }),
+        "amounts" => Box::new(move |_, random, out| {
+            Word { id: random.below(half), shortest: 7 }.write(out);
+            write!(out, "\t{}", random.below(100))
+        }),
         "sorted" => sorted_scores(size, |row| row),
         "reversed" => sorted_scores(size, move |row| size - 1 - row),
         _ => return None,
