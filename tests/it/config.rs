@@ -241,6 +241,7 @@ fn what_an_editor_has_spoilt_is_refused_by_cause() {
     refused_in_job("reduce = distinct", "text goes in double quotes");
     refused_at_top("```toml", "Markdown fence");
     refused_in_job("reducers: 2", "TOML has key = value");
+    refused_in_job(r#"separator = "\001""#, r#"Ctrl-A is "\u0001""#);
     refused_in_job(
         r#"where = "regexp_matches(line, '\d')""#,
         "a backslash in double quotes starts an escape",

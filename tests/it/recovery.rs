@@ -252,3 +252,10 @@ fn a_second_process_is_refused_the_state_and_the_output() {
     sandbox.run(&["--config", "second.toml", "--once"]).exits(2).says("the output");
     sandbox.write("in/a", "a\n").shows("a\n");
 }
+
+#[test]
+fn the_count_of_generations_outlasts_the_output() {
+    let sandbox = Sandbox::with_job("");
+    sandbox.write("in/a", "a\n").once().says("generation 1");
+    sandbox.remove("out").once().succeeds().says("generation 2");
+}

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use crate::feed::Follower;
 use crate::sandbox::{CONFIG, Sandbox};
 
 const KEEPING_JOBS: [&str; 4] = ["sorted", "totals", "pairs", "scripted"];
@@ -55,6 +56,34 @@ fn a_state_of_format_1_gives_the_rows_of_a_deleted_file_and_takes_more() {
     assert_as_batch("pieces");
     batch.write("in/gone.csv", sandbox.read("gone/gone.csv"));
     KEEPING_JOBS.into_iter().for_each(assert_as_batch);
+}
+
+#[test]
+fn a_state_of_format_2_is_current_and_takes_changes_through_its_chain_and_stages() {
+    let (sandbox, batch) = (unpack("format-2.tar.gz"), Sandbox::new());
+    let mut follower = Follower::of("totals");
+    let log = sandbox.once().succeeds().stderr;
+    assert!(!log.contains("rebuilding") && !log.contains("published"), "{log}");
+    assert!(sandbox.mrstream(&["changes", "totals", "--since", "1"]).succeeds().stdout.contains("fig"));
+    follower.catch_up(&sandbox, &[]);
+
+    sandbox.append("in/growing.csv", "0,3,2015-01-02\n").write("in/later.csv", "fig,5,0.25,1970-01-01\n");
+    let log = sandbox.once().succeeds().stderr;
+    assert!(!log.contains("rebuilding"), "{log}");
+    for path in [CONFIG, "in/growing.csv", "in/later.csv"] {
+        batch.write(path, sandbox.read(path));
+    }
+    let assert_as_batch = |job: &str| {
+        batch.mrstream(&["--once", "--job", job]).succeeds();
+        assert_eq!(sandbox.output(&format!("out/{job}")), batch.output(&format!("out/{job}")), "{job}");
+    };
+    assert_as_batch("lengths");
+    batch.write("in/gone.csv", sandbox.read("gone/gone.csv"));
+    ["totals", "counts", "shares"].into_iter().for_each(assert_as_batch);
+    assert_eq!(
+        follower.catch_up(&sandbox, &["name", "n"]),
+        Follower::of("totals").catch_up(&batch, &["name", "n"])
+    );
 }
 
 #[test]

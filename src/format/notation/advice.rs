@@ -7,6 +7,8 @@ use crate::value::{Type, Value};
 const MISSING: [&str; 13] =
     ["null", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "none", "nil", "\\n", "-", "?", "<na>"];
 
+const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+
 impl Notation {
     /// Whether programs and people write `text` for a missing value.
     pub fn suggests_null(text: &str) -> bool {
@@ -19,7 +21,14 @@ impl Notation {
             let nulls: Vec<_> = self.nulls.iter().map(String::as_str).chain([text]).collect();
             return format!("if it stands for a missing value, set null = {nulls:?}");
         }
+        if TOTALS.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches(':'))) {
+            return "if the row is a total that ends the file, set skip_footer = 1".into();
+        }
+        let is_serial = text.len() == 5 && text.bytes().all(|byte| byte.is_ascii_digit());
         match (kind, &self.date_format, &self.timestamp_format) {
+            (Type::Date, ..) if is_serial => {
+                "if it is a spreadsheet's day number, declare the field as int, and add it to DATE '1899-12-30'".into()
+            }
             (Type::Bool, ..) => {
                 "write true or false, yes or no, or 1 or 0, or declare the field as text".into()
             }

@@ -20,6 +20,8 @@ pub(super) fn syntax(message: &str, line: &str) -> String {
         "the file looks like UTF-16; save it as UTF-8"
     } else if message.contains("carriage return") {
         "save the file with LF or CRLF line endings"
+    } else if line.contains("\\0") {
+        r#"TOML has no octal escapes; Hive's Ctrl-A is "\u0001""#
     } else if line.contains('\\') {
         "a backslash in double quotes starts an escape; write / in paths, and \\\\ in patterns"
     } else if ["true", "false", "yes", "no"].contains(&value.split('#').next().unwrap_or_default().trim()) {

@@ -3,6 +3,7 @@
 mod infer;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod saved;
 
 use crate::sandbox::Sandbox;
 
