@@ -6,17 +6,21 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 
 const EXAMPLES: &str = "\
-Examples:
-  mrstream init lab                                Write six sample jobs and their inputs
+From your own files to a live result:
+  mrstream query \"SELECT shop, count(*) FROM 'sales' GROUP BY 1\"    Ask once
+  mrstream query --to-config \"SELECT ...\" > jobs.toml               Make a job of it
+  mrstream --config jobs.toml                                       Keep it current, with a page
+  mrstream cat --config jobs.toml result                            Print it
+
+The classic MapReduce jobs:
+  mrstream init lab                                Write six jobs and their inputs
   mrstream --config lab/lab.toml --once            Bring every output up to date, and exit
-  mrstream --config lab/lab.toml                   Keep them so, with a status page
-  mrstream cat --config lab/lab.toml wordcount     Print one job's output
   mrstream explain --config lab/lab.toml merge     Follow a sample through the shuffle
 
 Exit codes:
   0  done
   1  a job failed
-  2  bad usage or config, or no daemon for sync
+  2  bad usage or config, no daemon for sync, or changes that are not kept
   3  published, but some input stands rejected";
 
 /// MapReduce as a living process: sorted output files kept exactly up to date as inputs change.
@@ -67,7 +71,7 @@ pub(super) enum Command {
     /// Sample files, and print a [tables.NAME] block that reads them
     #[command(after_help = "Example:\n  mrstream infer 'in/sales/*.csv' >> jobs.toml")]
     Infer {
-        /// A file, a directory or a glob
+        /// A file, a directory, a glob, or an s3:// or hdfs:// URL
         #[arg(value_hint = ValueHint::AnyPath)]
         path: String,
         /// The table's name; by default, one made of the path
@@ -77,7 +81,8 @@ pub(super) enum Command {
 
     /// Run one SQL query, print its rows, and keep nothing
     #[command(
-        after_help = "Example:\n  mrstream query \"SELECT shop, sum(amount) FROM 'in/sales' GROUP BY 1\""
+        after_help = "Examples:\n  mrstream query \"SELECT shop, sum(amount) FROM 'in/sales' GROUP BY 1\"\n  \
+                      cat access.log | mrstream query \"SELECT status, count(*) FROM '-' GROUP BY 1\""
     )]
     Query(super::query::Query),
 
@@ -127,7 +132,8 @@ pub(super) enum Command {
     Changes {
         /// The job's name
         job: String,
-        /// The generation whose rows you have; 0 gives the present rows as additions
+        /// The generation whose rows you have. 0 gives the present rows as additions; any other needs
+        /// `changes = N` in the job's config
         #[arg(long, value_name = "GENERATION")]
         since: u64,
         /// Go on printing changes as they are published

@@ -68,7 +68,8 @@ impl Query {
             path => table(path, config),
         })?;
         let format = self.format.filter(|format| *format != Format::Table).unwrap_or(Format::Text);
-        stdout::print(query.into_text(format.writing_keys())?)
+        // So that `mrstream changes` and the page have something to show.
+        stdout::print(query.into_text(&format!("{}changes = 10\n", format.writing_keys()))?)
     }
 
     fn answer(&self, config: Option<&Path>) -> Result<ExitCode> {
