@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 
 const EXAMPLES: &str = "\
-From your own files to a live result:
+Examples:
   mrstream query \"SELECT shop, count(*) FROM 'sales' GROUP BY 1\"    Ask once
   mrstream query --to-config \"SELECT ...\" > jobs.toml               Make a job of it
   mrstream --config jobs.toml                                       Keep it current, with a page
   mrstream cat --config jobs.toml result                            Print it
 
-The classic MapReduce jobs:
   mrstream init lab                                Write six jobs and their inputs
   mrstream --config lab/lab.toml --once            Bring every output up to date, and exit
   mrstream explain --config lab/lab.toml merge     Follow a sample through the shuffle

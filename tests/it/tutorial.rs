@@ -80,8 +80,12 @@ fn first_toml(page: &str) -> &str {
 #[test]
 fn the_jobs_that_open_the_readme_run() {
     let sandbox = Sandbox::new();
-    let sales = "day,shop,amount\n2026-03-01,Cork,5\n2026-03-02,Faro,8\n2026-03-09,Cork,4\n2026-04-01,Faro,1\n";
-    sandbox.config(first_toml(README)).write("in/sales/a.csv", sales).write("in/text/a", "to be or not to be\n");
+    let sales =
+        "day,shop,amount\n2026-03-01,Cork,5\n2026-03-02,Faro,8\n2026-03-09,Cork,4\n2026-04-01,Faro,1\n";
+    sandbox
+        .config(first_toml(README))
+        .write("in/sales/a.csv", sales)
+        .write("in/text/a", "to be or not to be\n");
     sandbox.once().succeeds();
     assert_eq!(sandbox.output("out/best"), "2026-03\tCork\t9\n2026-04\tFaro\t1\n");
     assert_eq!(sandbox.output("out/wordcount"), "be\t2\nnot\t1\nor\t1\nto\t2\n");

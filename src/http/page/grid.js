@@ -6,15 +6,22 @@ import { html } from "./dom.js";
 const MOST_CHARACTERS = 4000;
 /** A cell with more may not fit its column. */
 const LONG = 24;
+/** The last of these takes the rest of a line. */
+const MOST_PIECES = 40;
 
 export const isNumeric = ({ type }) => ["int", "decimal", "float"].includes(type);
 
 export const isLong = (value) => typeof value === "string" && value.length > LONG;
 
+function pieces(line) {
+  const first = line.split("\t", MOST_PIECES).slice(0, -1);
+  return [...first, line.slice(first.reduce((length, it) => length + it.length + 1, 0))];
+}
+
 /** A script's row is one `line`. Its tabs part it into columns, so that each is shortened by itself. */
 export function parted({ columns, rows }) {
   if (columns.length > 1 || columns[0].name !== "line") return { columns, rows };
-  const cells = rows.map(([line]) => line?.split("\t") ?? [null]);
+  const cells = rows.map(([line]) => (line == null ? [null] : pieces(line)));
   const width = Math.max(...cells.map((row) => row.length));
   if (width <= 1) return { columns, rows };
   const column = (_, at) => {

@@ -29,6 +29,8 @@ let job;
 let view;
 /** Why the last download failed. */
 let mishap;
+/** The answer in the table, which may be too large to draw every second. */
+let drawn;
 /** The name of the column that the user has picked for the chart. */
 let charted;
 
@@ -104,7 +106,8 @@ export function draw() {
   const scroller = byId("rows");
   scroller.ariaBusy = String(!page.isSettled);
   const failure = page.isSettled && error && nothing([format.sentence(error.message), otherSearch(view)]);
-  show("rows", failure || (shown ? table(shown) : nothing("Loading…")));
+  if (failure || !shown || shown !== drawn) show("rows", failure || (shown ? table(shown) : nothing("Loading…")));
+  drawn = shown;
   if (scroller.dataset.view !== page.last.view) scroller.scrollTo(0, 0);
   scroller.dataset.view = page.last.view;
 

@@ -15,18 +15,18 @@ fn on_a_slow_link_the_rows_of_a_busy_job_follow_late() {
     }
     let sandbox = Sandbox::with_job("key = []\nreduce = 'aggregate'\nemit = ['count(*)']");
     let daemon = sandbox.write("in/a", "x\n").daemon();
-    let mut browser = Browser::open(&sandbox, &daemon.url("/"));
+    let mut browser = Browser::open(&sandbox, "about:blank");
+    // Rows are slowest, so several newer generations are heard of while each answer is on its way.
+    let rules = [(daemon.url("/api/v1/jobs/job/rows*"), 2500), (String::new(), 300)].map(|(urls, latency)| {
+        json!({ "urlPattern": urls, "latency": latency, "downloadThroughput": 50_000, "uploadThroughput": 50_000 })
+    });
+    let link = json!({ "offline": false, "matchedNetworkConditions": rules });
+    browser.call("Network.emulateNetworkConditionsByRule", link);
+    browser.call("Page.navigate", json!({ "url": daemon.url("/") }));
     browser.lists("#rows tbody .number", &["1"]);
-    // Only the rows are slow, so several newer generations are heard of while each answer is on its way.
-    let rows = daemon.url("/api/v1/jobs/job/rows*");
-    let slow =
-        json!({ "urlPattern": rows, "latency": 2500, "downloadThroughput": 8000, "uploadThroughput": 8000 });
-    browser.call(
-        "Network.emulateNetworkConditionsByRule",
-        json!({ "offline": false, "matchedNetworkConditions": [slow] }),
-    );
 
-    let figures = "['#rows tbody .number', '#heading dl div:nth-last-child(4) dd'].map((it) => +document.querySelector(it).innerText)";
+    let figures = "['#rows tbody .number', '#heading dl div:nth-last-child(4) dd']\
+                   .map((it) => +document.querySelector(it).innerText)";
     let (mut seen, mut most_behind) = (vec![1], 0);
     eventually(|| {
         sandbox.append("in/a", "x\n").sync().succeeds();
