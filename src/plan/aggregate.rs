@@ -36,7 +36,7 @@ const FUNCTIONS: [(&[&str], Function, &str); 17] = [
     (&["count"], Function::Count, "*), count(EXPR) or count(DISTINCT EXPR"),
     (&["sum"], Function::Sum, "EXPR"),
     (&["avg", "mean"], Function::Avg, "EXPR"),
-    (&["min"], Function::First(Order::Ascending), "EXPR"),
+    (&["min", "any_value"], Function::First(Order::Ascending), "EXPR"),
     (&["max"], Function::First(Order::Descending), "EXPR"),
     (&["arg_min", "min_by"], Function::ArgFirst(Order::Ascending), "EXPR, BY"),
     (&["arg_max", "max_by"], Function::ArgFirst(Order::Descending), "EXPR, BY"),
@@ -47,8 +47,8 @@ const FUNCTIONS: [(&[&str], Function, &str); 17] = [
     (&["stddev_samp", "stddev"], Function::Deviation(Spread::Sample), "EXPR"),
     (&["stddev_pop"], Function::Deviation(Spread::Population), "EXPR"),
     (&["median"], Function::Median, "EXPR"),
-    (&["quantile_cont"], Function::QuantileCont, "EXPR, FRACTION"),
-    (&["quantile_disc", "quantile"], Function::QuantileDisc, "EXPR, FRACTION"),
+    (&["quantile_cont", "percentile_cont"], Function::QuantileCont, "EXPR, FRACTION"),
+    (&["quantile_disc", "quantile", "percentile_disc"], Function::QuantileDisc, "EXPR, FRACTION"),
     (&["string_agg"], Function::StringAgg, "EXPR, 'SEP'"),
 ];
 

@@ -44,11 +44,13 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    pub const MEMORY: usize = 512 << 20;
+
     /// The defaults.
     pub fn new(state: PathBuf) -> Self {
         Self {
             state,
-            memory: 512 << 20,
+            memory: Self::MEMORY,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
             rescan: Duration::from_secs(30),

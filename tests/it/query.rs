@@ -117,6 +117,32 @@ fn prose_loses_no_line_and_a_guess_is_told() {
 }
 
 #[test]
+fn series_percentiles_and_nested_grouping_sets_are_as_in_duckdb() {
+    let sandbox = flights();
+    let cases = [
+        ("SELECT i, j FROM range(3) i, generate_series(i, 1) j", "0 0|0 1|1 1|"),
+        (
+            "FROM range(9, 3, -3) UNION ALL FROM generate_series(9, 3, -3) UNION ALL FROM range(NULL)",
+            "3|6|6|9|9|",
+        ),
+        ("SELECT 1 FROM range(2) GROUP BY ALL", "1|1|"),
+        ("SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY i), any_value(i) FROM range(4) i", "1.5 0|"),
+        (
+            "SELECT grouping(i, j) FROM range(1) i, range(1) j GROUP BY GROUPING SETS (rollup(i, j), CUBE (j))",
+            "0|1|2|3|3|",
+        ),
+        ("SELECT count(*) AS b FROM 'in/b.csv' WHERE b.delay = 5", "1|"),
+    ];
+    for (sql, rows) in cases {
+        assert_eq!(
+            query(&sandbox, &[sql]).succeeds().stdout.replace('\t', " ").replace('\n', "|"),
+            rows,
+            "{sql}"
+        );
+    }
+}
+
+#[test]
 fn mistakes_and_failures_have_the_exit_codes_of_once() {
     let sandbox = flights();
     query(&sandbox, &["SELECT 1,\n  dealy FROM 'in'"])

@@ -20,7 +20,8 @@ impl Scratch {
         let cannot = |cause| Error::failed(format!("cannot wait for signals: {cause}"));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(cannot)?;
         let mut signals = runtime.block_on(async { Signals::listen() })?;
-        let dir = tempfile::Builder::new().prefix("mrstream-query-").tempdir().at(&std::env::temp_dir())?;
+        // Inputs leave out a hidden name, so a query can read the folder that holds this one.
+        let dir = tempfile::Builder::new().prefix(".mrstream-query-").tempdir().at(&std::env::temp_dir())?;
         let this = Self { path: dir.path().to_owned(), dir: Arc::new(Mutex::new(Some(dir))) };
         let dir = this.dir.clone();
         // The main thread may be waiting for standard input or for a pager, which no signal ends.

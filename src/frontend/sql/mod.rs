@@ -45,9 +45,9 @@ pub(crate) struct Named {
 }
 
 /// Each mention.
-pub(crate) fn names(text: &str) -> Result<Vec<Named>, SqlError> {
+pub(crate) fn names(text: &str, options: &Options) -> Result<Vec<Named>, SqlError> {
     let names = on_large_stack(text, || {
-        let names = names::tables(&*parse::parse(text)?)?;
+        let names = names::tables(&*parse::parse(text, options)?)?;
         names.get(bind::MAX_PARTS).map_or(Ok(()), |extra| bind::too_many_parts(extra.span))?;
         Ok(names)
     })?;
@@ -68,7 +68,7 @@ pub(crate) struct Planned {
 /// The program's choices are the tables' sizes, from which the same plan can be made again.
 pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Planned, SqlError> {
     let (query, used, inputs) = on_large_stack(text, || {
-        let (logical, used) = optimize(text, tables)?;
+        let (logical, used) = optimize(text, tables, options)?;
         let inputs = Vec::from_iter(used.iter().map(|&at| tables[at].clone()));
         let query =
             stages::cut(&logical, &inputs, options).or_else(|why| error::refuse(Span::empty(), why))?;
@@ -87,8 +87,8 @@ pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Pl
 }
 
 /// The plan that is run, and the places in `tables` of those that its scans count.
-fn optimize(text: &str, tables: &[Table]) -> Checked<(Logical, Vec<usize>)> {
-    let (mut plan, used) = bind::bind(&*parse::parse(text)?, tables)?;
+fn optimize(text: &str, tables: &[Table], options: &Options) -> Checked<(Logical, Vec<usize>)> {
+    let (mut plan, used) = bind::bind(&*parse::parse(text, options)?, tables)?;
     passes::simplify(&mut plan);
     passes::arrange(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())));
     Ok((plan, used))

@@ -1,15 +1,19 @@
 //! A query's limits.
 
+use crate::plan::Settings;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
     /// After so many, a recursion fails.
     pub max_iterations: u64,
     /// The length of the longest text that may be computed.
     pub max_text: usize,
+    /// The process's, which bounds the lists in the text.
+    pub memory: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_iterations: 1000, max_text: 16 << 20 }
+        Self { max_iterations: 1000, max_text: 16 << 20, memory: Settings::MEMORY }
     }
 }

@@ -9,13 +9,18 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
 
 use super::error::{Checked, refuse};
+use super::options::Options;
 use crate::plan::expr::{self, Expressions, Mistake};
+use crate::spelling::number;
 
 pub(super) const MAX_NESTING: usize = 64;
 /// Each level of nesting may bring a call's brackets, or a list's.
 const MAX_BRACKETS: usize = 3 * MAX_NESTING;
 /// sqlparser takes several KiB for each.
 const MAX_SELECTS: usize = 2_000;
+/// An item of a list takes up to half of this while it is planned. So many fit beside the least `memory`.
+const BYTES_PER_COMMA: usize = 3 << 10;
+const LEAST_COMMAS: usize = 50_000;
 
 /// Words that only other dialects reserve.
 const NAMES: &[Keyword] = {
@@ -30,13 +35,13 @@ pub(super) fn too_deep() -> String {
     format!("the query nests more than {MAX_NESTING} levels deep")
 }
 
-pub(super) fn parse(text: &str) -> Checked<Box<Query>> {
-    expr::check_size(text).or_else(|message| refuse(Span::empty(), message))?;
+pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
+    expr::check_size(text, usize::MAX).or_else(|message| refuse(Span::empty(), message))?;
     let tokens = Tokenizer::new(&Queries, text).tokenize_with_location();
     let mut tokens = tokens
         .or_else(|error| refuse(Span::new(error.location, error.location), expr::explain(error.into())))?;
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
-    screen(&mut tokens)?;
+    screen(&mut tokens, LEAST_COMMAS.max(options.memory / BYTES_PER_COMMA))?;
     let mut parser =
         Parser::new(&Queries).with_recursion_limit(6 * MAX_BRACKETS).with_tokens_with_locations(tokens);
     let query = parser.parse_query().map_err(|error| innermost(&mut parser, error))?;
@@ -51,12 +56,29 @@ pub(super) fn parse(text: &str) -> Checked<Box<Query>> {
 }
 
 /// Refuses what sqlparser would take too much room for or would misread, and frees the words that may be names.
-fn screen(mut tokens: &mut [TokenWithSpan]) -> Checked<()> {
-    let (mut brackets, mut selects) = (0usize, 0);
+fn screen(mut tokens: &mut [TokenWithSpan], max_commas: usize) -> Checked<()> {
+    let (mut brackets, mut selects, mut commas) = (0usize, 0, 0);
     while let Some(TokenWithSpan { token, span }) = tokens.split_off_first_mut() {
         let next = tokens.first().map_or(&Token::EOF, |next| &next.token);
         let precedes_join = matches!(next, Token::Word(next) if next.keyword == Keyword::JOIN);
+        let runs_into_name = matches!(next, Token::Word(next) if next.keyword == Keyword::NoKeyword)
+            && tokens[0].span.start == span.end;
         match token {
+            Token::Comma if commas == max_commas => {
+                let cure = "put a long list in a file and join with it, or raise `memory`";
+                return refuse(
+                    *span,
+                    format!("the query has more than {} commas; {cure}", number(commas as u64)),
+                );
+            }
+            Token::Comma => commas += 1,
+            // The rest of `1_000` would be taken for an alias.
+            Token::Number(..) if runs_into_name => {
+                return refuse(
+                    span.union(&tokens[0].span),
+                    "a number has only digits, a point and an exponent",
+                );
+            }
             Token::LParen if brackets == MAX_BRACKETS => return refuse(*span, too_deep()),
             Token::LParen => brackets += 1,
             Token::RParen => brackets = brackets.saturating_sub(1),
@@ -152,6 +174,7 @@ impl Dialect for Queries {
         supports_nested_comments supports_notnull_operator supports_order_by_all supports_parens_around_table_factor
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_trailing_commas
         supports_values_as_table_factor supports_window_clause_named_window_reference
+        supports_window_function_null_treatment_arg
     }
 
     fn dialect(&self) -> TypeId {

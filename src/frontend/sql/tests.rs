@@ -28,7 +28,7 @@ fn tables() -> Vec<Table> {
 pub(super) fn check(text: &str, passes: impl FnOnce(&mut Logical, &[f64]) + Send, expected: &str) {
     let tables = tables();
     let (shown, used) = on_large_stack(text, || {
-        let (mut plan, used) = bind::bind(&*parse::parse(text)?, &tables)?;
+        let (mut plan, used) = bind::bind(&*parse::parse(text, &Options::default())?, &tables)?;
         passes(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())));
         Ok((plan.to_string(), used))
     })
@@ -45,12 +45,14 @@ pub(super) fn check(text: &str, passes: impl FnOnce(&mut Logical, &[f64]) + Send
 /// The part of the text that is pointed at, and the message.
 #[track_caller]
 pub(super) fn refusal(text: &str) -> (&str, String) {
-    let error = on_large_stack(text, || optimize(text, &tables()).map(drop)).expect_err(text);
+    let error =
+        on_large_stack(text, || optimize(text, &tables(), &Options::default()).map(drop)).expect_err(text);
     (&text[error.span], error.message)
 }
 
 fn operators(text: &str) -> usize {
-    on_large_stack(text, || Ok(optimize(text, &tables())?.0.to_string().lines().count())).unwrap()
+    on_large_stack(text, || Ok(optimize(text, &tables(), &Options::default())?.0.to_string().lines().count()))
+        .unwrap()
 }
 
 fn nested(depth: usize, core: &str, wrap: impl Fn(&str, usize) -> String) -> String {
@@ -61,7 +63,11 @@ fn nested(depth: usize, core: &str, wrap: impl Fn(&str, usize) -> String) -> Str
 fn names_are_found_wherever_a_query_can_stand() {
     let text = "WITH w AS (FROM t1) SELECT sum((SELECT 1 FROM t2)) OVER (ORDER BY (SELECT 1 FROM t3)) FROM w, 'in/*.csv'
         JOIN t1 ON x IN (SELECT 1 FROM t4) WHERE NOT EXISTS (WITH t5 AS (FROM t5) SELECT 1 FROM t5) UNION FROM (FROM t6)";
-    let mut found: Vec<_> = names(text).unwrap().into_iter().map(|it| (&text[it.span], it.is_path)).collect();
+    let mut found: Vec<_> = names(text, &Options::default())
+        .unwrap()
+        .into_iter()
+        .map(|it| (&text[it.span], it.is_path))
+        .collect();
     found.sort();
     let plain = ["t1", "t1", "t2", "t3", "t4", "t5", "t6"].map(|name| (name, false));
     assert_eq!(found, [&[("'in/*.csv'", true)], &plain[..]].concat());
@@ -109,6 +115,7 @@ fn what_would_grow_without_bound_is_refused() {
         (format!("SELECT 1{}", "+1".repeat(20_000)), "more than 64 levels"),
         (format!("SELECT ''{}", " SIMILAR TO ''".repeat(5_000)), "more than 64 levels"),
         (format!("SELECT 1{}", " UNION SELECT 1".repeat(2_000)), "more than 2000 SELECTs"),
+        (format!("SELECT 1 IN (1{})", ",1".repeat(200_000)), "more than 174,762 commas"),
         (format!("SELECT 1{}", " ".repeat(1 << 20)), "longer than 1 MiB"),
     ];
     for (text, expected) in cases {

@@ -83,7 +83,7 @@ impl<'a> Layout<'a> {
         for &(name, keys) in entries {
             let place = Place::job(name);
             let output = layout.output(base, state, &keys.output, &place.key("output"))?;
-            let query = Query::of(keys, &place, sql_files, base.is_here)?;
+            let query = Query::of(keys, &place, sql_files, config, base.is_here)?;
             layout.jobs.push(Placed { name, keys, place, output, is_table: false, query, sides: Vec::new() });
         }
         let outputs =

@@ -23,7 +23,7 @@ pub(crate) struct OneOff {
     sql: String,
     /// Where each of those names ends in `sql`, and its path in `written`.
     ends: Vec<(usize, usize)>,
-    /// The names of tables and jobs, and the query's words but for those that qualify a column. In lower case.
+    /// The names of tables and jobs, and the words that may name a query in `WITH`. In lower case.
     taken: HashSet<String>,
 }
 
@@ -50,7 +50,7 @@ impl OneOff {
             }
         };
         let keys = Document::parse(&file.path, &file.text)?.keys()?;
-        let paths = paths_in(sql, config.is_some())?;
+        let paths = paths_in(sql, &super::sql::options(&keys), config.is_some())?;
         let starts = [0].into_iter().chain(paths.iter().map(|path| path.span.end));
         let ends = paths.iter().map(|path| path.span.start).chain([sql.len()]);
         let between: Vec<_> = starts.zip(ends).map(|(start, end)| &sql[start..end]).collect();
@@ -58,7 +58,8 @@ impl OneOff {
             .iter()
             .flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && !"_.".contains(it)));
         let names = keys.tables.keys().chain(keys.jobs.keys()).map(String::as_str);
-        let taken = words.chain(names).map(str::to_lowercase).collect();
+        let may_name_queries = words.clone().any(|word| word.eq_ignore_ascii_case("with"));
+        let taken = words.filter(|_| may_name_queries).chain(names).map(str::to_lowercase).collect();
         let mut this = Self { file, written: sql.into(), sql: between[0].into(), ends: Vec::new(), taken };
         let mut tables = HashMap::new();
         for (path, after) in paths.iter().zip(&between[1..]) {
@@ -151,9 +152,9 @@ impl OneOff {
 }
 
 /// In the order of the text. Without a config a bare name is refused here, since the cure is not a job's.
-fn paths_in(sql: &str, has_config: bool) -> Result<Vec<sql::Named>> {
+fn paths_in(sql: &str, options: &sql::Options, has_config: bool) -> Result<Vec<sql::Named>> {
     let show = |span, message: &str| document::excerpt(Path::new(FILE), sql, span, message);
-    let mut named = sql::names(sql).map_err(|error| show(error.span, &error.message))?;
+    let mut named = sql::names(sql, options).map_err(|error| show(error.span, &error.message))?;
     if let Some(bare) = named.iter().find(|it| !it.is_path && !has_config) {
         let cure = "put a path in single quotes, or name a config with --config";
         return Err(show(bare.span.clone(), &format!("there is no table `{}`; {cure}", bare.name)));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::document::{Mistake, Place, SqlFiles};
-use super::keys::JobKeys;
+use super::keys::{ConfigKeys, JobKeys};
 use crate::Error;
 use crate::format::Reading;
 use crate::frontend::sql::{self, Named, Options, SqlError, Table};
@@ -20,6 +20,7 @@ pub(super) struct Query {
     /// Its `sql` or `sql_file` key.
     place: Place,
     file: Option<String>,
+    options: Options,
     /// Whether to list its inputs for their sizes. A cluster's task is told the sizes that its job was planned for.
     measures: bool,
 }
@@ -29,14 +30,18 @@ impl Query {
         keys: &JobKeys,
         job: &Place,
         files: &SqlFiles,
+        config: &ConfigKeys,
         measures: bool,
     ) -> Result<Option<Self>, Mistake> {
+        let options = options(config);
         let query = match (&keys.sql, &keys.sql_file) {
-            (Some(text), None) => Self { text: text.clone(), place: job.key("sql"), file: None, measures },
+            (Some(text), None) => {
+                Self { text: text.clone(), place: job.key("sql"), file: None, options, measures }
+            }
             (None, Some(file)) => {
                 let place = job.key("sql_file");
                 let text = files[file].clone().map_err(|why| place.mistake(why))?;
-                Self { text, place, file: Some(file.clone()), measures }
+                Self { text, place, file: Some(file.clone()), options, measures }
             }
             (Some(_), Some(_)) => {
                 return Err(job.key("sql_file").mistake("the job has `sql` too; leave out one"));
@@ -76,11 +81,20 @@ impl Query {
         let columns: Vec<_> = fields.chain(extra.iter().map(|name| name.to_string())).collect();
         let text = format!("SELECT {} FROM \"{name}\"", columns.join(", "));
         let hidden = extra.len() - usize::from(reading.fields().is_empty());
-        (Self { text, place: table.key("on_delete"), file: None, measures: false }, hidden)
+        (
+            Self {
+                text,
+                place: table.key("on_delete"),
+                file: None,
+                options: Options::default(),
+                measures: false,
+            },
+            hidden,
+        )
     }
 
     pub fn names(&self) -> Result<Vec<Named>, Mistake> {
-        sql::names(&self.text).map_err(|error| self.mistake(error))
+        sql::names(&self.text, &self.options).map_err(|error| self.mistake(error))
     }
 
     /// The program and its parts, and the inputs in the order in which it takes them.
@@ -94,7 +108,7 @@ impl Query {
             reading: input.reading.clone(),
             size: if self.measures && inputs.len() > 1 { size(input) } else { USUAL_SIZE },
         });
-        let usual = Options::default();
+        let usual = self.options;
         let options = Options {
             max_iterations: keys.max_iterations.map_or(usual.max_iterations, |count| count.0 as u64),
             max_text: inputs
@@ -102,6 +116,7 @@ impl Query {
                 .map(|(_, input)| input.reading.max_line())
                 .max()
                 .unwrap_or(usual.max_text),
+            ..usual
         };
         let planned =
             sql::plan(&self.text, &Vec::from_iter(tables), &options).map_err(|error| self.mistake(error))?;
@@ -112,6 +127,12 @@ impl Query {
     pub fn mistake(&self, SqlError { message, span }: SqlError) -> Mistake {
         self.place.mistake(message).in_text(self.file.clone(), span)
     }
+}
+
+/// Those that all of a config's queries share.
+pub(super) fn options(config: &ConfigKeys) -> Options {
+    let usual = Options::default();
+    Options { memory: config.memory.map_or(usual.memory, |it| it.0), ..usual }
 }
 
 /// About how many bytes an input has now.

@@ -192,8 +192,14 @@ impl Converter<'_> {
             [FunctionArgumentClause::OrderBy(keys)] => keys,
             _ => return Err(refusal()),
         };
-        let is_plain =
-            function.parameters == ast::FunctionArguments::None && function.within_group.is_empty();
+        let ranked = match &function.within_group[..] {
+            [] => None,
+            [key] if name.starts_with("percentile_") && direction(key) == Some(Direction::default()) => {
+                Some(&key.expr)
+            }
+            _ => return Err(refusal()),
+        };
+        let is_plain = function.parameters == ast::FunctionArguments::None;
         let order: Option<Vec<_>> = keys.iter().map(direction).collect();
         let order = order.filter(|_| is_plain && function.null_treatment.is_none()).ok_or_else(refusal)?;
         let star = matches!(list.args[..], [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
@@ -202,8 +208,11 @@ impl Converter<'_> {
             _ => None,
         });
         let arguments: Vec<_> = arguments.collect::<Option<_>>().ok_or_else(refusal)?;
-        let operands =
-            arguments.into_iter().chain(keys.iter().map(|key| &key.expr)).chain(function.filter.as_deref());
+        let operands = ranked
+            .into_iter()
+            .chain(arguments)
+            .chain(keys.iter().map(|key| &key.expr))
+            .chain(function.filter.as_deref());
         let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
         let name = functions::usual_name(&name).into();
         let form = Form::Call { name, distinct, star, order, filter: function.filter.is_some() };

@@ -88,13 +88,13 @@ fn is_keyword(word: Keyword, next: &Token) -> bool {
 }
 
 /// Refuses a text whose tree would not fit in the memory bound, before any of it is built.
-pub(crate) fn check_size(text: &str) -> Result<(), String> {
+pub(crate) fn check_size(text: &str, max_commas: usize) -> Result<(), String> {
     let cure = "put a long list in a file, and join with it";
     if text.len() > MAX_TEXT {
         return Err(format!("the text is longer than {} MiB; {cure}", MAX_TEXT >> 20));
     }
-    if bytecount::count(text.as_bytes(), b',') > MAX_COMMAS {
-        return Err(format!("the text has more than {} commas; {cure}", spelling::number(MAX_COMMAS as u64)));
+    if bytecount::count(text.as_bytes(), b',') > max_commas {
+        return Err(format!("the text has more than {} commas; {cure}", spelling::number(max_commas as u64)));
     }
     Ok(())
 }
@@ -104,7 +104,7 @@ pub(crate) struct Expressions;
 
 /// A parser at the start of `text`.
 pub(super) fn parser(text: &str) -> Result<Parser<'static>, String> {
-    check_size(text)?;
+    check_size(text, MAX_COMMAS)?;
     let mut tokens =
         Tokenizer::new(&Expressions, text).tokenize_with_location().map_err(|e| explain(e.into()))?;
     let mut brackets = 0usize;

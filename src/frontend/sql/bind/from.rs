@@ -1,4 +1,4 @@
-//! Binds what `FROM` lists: tables, named queries, subqueries and `unnest`.
+//! Binds what `FROM` lists: tables, named queries, subqueries and functions.
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, Spanned, TableAlias, TableFactor};
 
@@ -139,24 +139,38 @@ impl Binder<'_> {
         arguments: &[FunctionArg],
         alias: &Option<TableAlias>,
     ) -> Checked<Input> {
-        let ([FunctionArg::Unnamed(FunctionArgExpr::Expr(list))], true) =
-            (arguments, is_same(&name.value, "unnest"))
-        else {
-            return refuse(
-                name.span,
-                "the only function in FROM is unnest(LIST); a file is read with FROM 'PATH'",
-            );
-        };
         self.count_part(name.span)?;
-        let (item, mut level) = self.within(Level::default(), |binder| {
-            let list = expr::convert(list, binder)?;
-            binder.unnest(&[list], name.span)
-        })?;
-        let node = level.provide(Node::unit(), [&item]);
-        let columns = Vec::from_iter(scalar::columns(&item));
-        let names = vec![alias.as_ref().map_or("unnest", |alias| &alias.name.value).into()];
-        Ok(self.input(Bound { relation: Relation { node, columns }, names, order: vec![] }, Some("unnest")))
+        let function = name.value.to_lowercase();
+        let relation = match (&*function, unnamed(arguments).as_deref()) {
+            ("unnest", Some([list])) => {
+                let (item, mut level) = self.within(Level::default(), |binder| {
+                    let list = expr::convert(list, binder)?;
+                    binder.unnest(&[list], name.span)
+                })?;
+                let columns = Vec::from_iter(scalar::columns(&item));
+                Relation { node: level.provide(Node::unit(), [&item]), columns }
+            }
+            ("range" | "generate_series", Some(bounds)) => self.series(name, bounds, function != "range")?,
+            _ => {
+                let known = "unnest(LIST), range(START, END) and generate_series(START, END)";
+                return refuse(
+                    name.span,
+                    format!("the functions in FROM are {known}; a file is read with FROM 'PATH'"),
+                );
+            }
+        };
+        let names = vec![alias.as_ref().map_or(&function, |alias| &alias.name.value).clone()];
+        Ok(self.input(Bound { relation, names, order: vec![] }, Some(&function)))
     }
+}
+
+/// `None` unless all are plain expressions.
+pub(super) fn unnamed(arguments: &[FunctionArg]) -> Option<Vec<&ast::Expr>> {
+    let plain = arguments.iter().map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+        _ => None,
+    });
+    plain.collect()
 }
 
 pub(super) fn only(name: &ast::ObjectName) -> Checked<&Ident> {

@@ -6,6 +6,7 @@ use std::mem::take;
 use sqlparser::ast::{self, GroupByExpr, Spanned};
 use sqlparser::tokenizer::Span;
 
+use super::from::unnamed;
 use super::level::{Clause, Level, Phase, WindowCall};
 use super::query::{Item, position, unbracketed};
 use super::{Binder, Computed, MAX_COLUMNS};
@@ -29,7 +30,7 @@ impl Binder<'_> {
         let GroupByExpr::Expressions(elements, _) = group_by else {
             let is_key = |item: &&Item| level.phase(&scalar::columns(&item.value)) == Some(Phase::Row);
             level.keys = items.iter().filter(is_key).map(|item| item.value.clone()).collect();
-            return Ok(Some(vec![(0..level.keys.len()).collect()]));
+            return Ok((!level.keys.is_empty()).then(|| vec![(0..level.keys.len()).collect()]));
         };
         let mut sets = vec![vec![]];
         for element in elements {
@@ -48,7 +49,10 @@ impl Binder<'_> {
             lists.iter().map(|list| list.iter().map(|key| self.key(key, items)).collect()).collect()
         };
         match element {
-            ast::Expr::GroupingSets(sets) if sets.len() <= MAX_SETS => lists(sets),
+            ast::Expr::GroupingSets(sets) if sets.len() <= MAX_SETS => {
+                let each = sets.iter().map(|set| self.element(&as_element(set), items));
+                Ok(each.collect::<Checked<Vec<_>>>()?.concat())
+            }
             ast::Expr::Rollup(keys) if keys.len() < MAX_SETS => {
                 let keys = lists(keys)?;
                 Ok((0..=keys.len()).rev().map(|length| keys[..length].concat()).collect())
@@ -199,6 +203,27 @@ impl Binder<'_> {
         let name = self.plan.labels.get(&id).map_or("this".into(), |label| format!("`{label}`"));
         refuse(place, format!("{name} must be in GROUP BY, or inside an aggregate such as min"))
     }
+}
+
+/// One of `GROUPING SETS`, where sqlparser takes `ROLLUP` and `CUBE` for calls.
+fn as_element(set: &[ast::Expr]) -> ast::Expr {
+    if let [call @ ast::Expr::Function(function)] = set
+        && let ast::FunctionArguments::List(list) = &function.args
+        && let Some(keys) = unnamed(&list.args)
+    {
+        let listed =
+            |key: &ast::Expr| if let ast::Expr::Tuple(keys) = key { keys.clone() } else { vec![key.clone()] };
+        let keys: Vec<_> = keys.into_iter().map(listed).collect();
+        let is_meant = |element: &ast::Expr| {
+            element.to_string().replacen(' ', "", 1).eq_ignore_ascii_case(&call.to_string())
+        };
+        if let Some(element) =
+            [ast::Expr::Rollup(keys.clone()), ast::Expr::Cube(keys)].into_iter().find(is_meant)
+        {
+            return element;
+        }
+    }
+    ast::Expr::Tuple(set.to_vec())
 }
 
 fn too_many<T>(place: Span) -> Checked<T> {

@@ -13,6 +13,7 @@ mod level;
 mod query;
 mod row;
 mod select;
+mod series;
 mod subquery;
 #[cfg(test)]
 mod tests;

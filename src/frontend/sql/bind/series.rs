@@ -1,0 +1,58 @@
+//! Binds `range` and `generate_series` in `FROM`, as one row that is repeated and numbered.
+
+use sqlparser::ast::{self, Ident};
+
+use super::Binder;
+use super::level::{Level, Phase};
+use crate::frontend::sql::error::{Checked, refuse};
+use crate::frontend::sql::logical::{Call, Frame, Node, Relation};
+use crate::frontend::sql::scalar;
+use crate::plan::expr::{Comparison, Form, Literal, Operator, Syntax};
+use crate::value::Type;
+
+impl Binder<'_> {
+    pub(super) fn series(
+        &mut self,
+        name: &Ident,
+        arguments: &[&ast::Expr],
+        has_end: bool,
+    ) -> Checked<Relation> {
+        let (arguments, mut level) = self.within(Level::default(), |binder| {
+            let int = |argument: &&ast::Expr| {
+                let syntax = binder.scalar(argument, Phase::Row, &name.value)?;
+                match binder.type_of(&syntax)? {
+                    None | Some(Type::Int) => Ok(syntax.cast(Type::Int)),
+                    Some(kind) => refuse(syntax.place, format!("{name} counts ints, but this is {kind}")),
+                }
+            };
+            arguments.iter().map(int).collect::<Checked<Vec<_>>>()
+        })?;
+        let (start, end, step) = match &arguments[..] {
+            [end] => (scalar::int(0), end.clone(), 1),
+            [start, end] => (start.clone(), end.clone(), 1),
+            [start, end, step] => match scalar::evaluate(step).map(|it| it.form) {
+                Some(Form::Literal(Literal::Int(step))) if step != 0 => (start.clone(), end.clone(), step),
+                _ => return refuse(step.place, "the step must be a constant other than 0"),
+            },
+            _ => return refuse(name.span, format!("expected {name}([START,] END [, STEP])")),
+        };
+        let compute = |left, symbol, right| Syntax::infix(Operator::Arithmetic(symbol), left, right);
+        let last = if has_end { end } else { compute(end, "-", scalar::int(step.signum())) };
+        let towards_last = if step > 0 { Comparison::AtMost } else { Comparison::AtLeast };
+        let has_rows = scalar::compare(start.clone(), towards_last, last.clone());
+        let steps = compute(compute(last, "-", start.clone()), "//", scalar::int(step));
+
+        let [first, times, number, value] = [(); 4].map(|()| self.plan.new_column(Type::Int));
+        let row = level.provide(Node::unit(), &arguments).filter(vec![has_rows]);
+        let row = row.project(vec![(first, start), (times, compute(steps, "+", scalar::int(1)))]);
+        let call = Call { name: "row_number".into(), distinct: false, arguments: vec![], order: vec![] };
+        let numbered = Node::Window {
+            input: Node::Repeat { input: row.into(), times }.into(),
+            partition: vec![],
+            order: vec![],
+            calls: vec![(number, call, Frame::Rows { start: None, end: Some(0) })],
+        };
+        let distance = compute(compute(Syntax::column(number), "-", scalar::int(1)), "*", scalar::int(step));
+        Ok(Relation::of(numbered.project(vec![(value, compute(Syntax::column(first), "+", distance))])))
+    }
+}
