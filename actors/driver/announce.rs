@@ -36,11 +36,16 @@ pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -
         rejects.iter().filter(|it| !status.rejects.contains(it)).take(LOGGED_REJECTS).cloned().collect();
     (status.rejects, status.rejects_by_file, status.rejected) = (rejects, by_file, snapshot.totals.rejected);
     (status.files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
-    (status.runs, status.run_bytes) = store.run_sizes();
     (status.pending_files, status.pending_bytes) = (0, 0);
     drop(status);
+    runs(context, store);
     new.iter().for_each(|reject| tracing::warn!(job = context.job.name, "{}", describe(reject)));
     Ok(())
+}
+
+pub(super) fn runs(context: &JobContext, store: &Store) {
+    let mut status = context.status();
+    (status.runs, status.run_bytes) = store.run_sizes();
 }
 
 fn describe(RejectStatus { file, line, cause, .. }: &RejectStatus) -> String {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Driver, State};
+use super::{Driver, State, announce};
 use crate::Result;
 use crate::actors::compactor::Background;
 use crate::actors::context::Mode;
@@ -74,9 +74,8 @@ impl State {
 
     fn adopt(&mut self, compacted: Compacted) -> Result<()> {
         self.store.adopt(compacted)?;
-        let mut status = self.context.status();
-        (status.runs, status.run_bytes) = self.store.run_sizes();
-        status.compactions += 1;
+        announce::runs(&self.context, &self.store);
+        self.context.status().compactions += 1;
         Ok(())
     }
 }

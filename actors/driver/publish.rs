@@ -42,6 +42,7 @@ impl Driver {
         let next = last.max(context.generation()) + 1;
         let commit = |publication: &Publication| state.commit(publication);
         let (published, outflow) = publisher::publish(&context, &executor, &output, &snapshot, next, commit)?;
+        announce::runs(&context, &state.store);
         (*context.publication.lock(), self.outflow) = (Some(published.publication.clone()), Some(outflow));
         announce::published(&context, &snapshot, &published);
         Ok(if has_rejects && job.on_bad_record == OnBadRecord::Report {

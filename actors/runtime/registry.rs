@@ -43,10 +43,10 @@ pub struct Distribution {
 pub struct Sample {
     pub key: Key,
     pub help: SharedString,
-    pub reading: Reading,
+    pub figure: Figure,
 }
 
-pub enum Reading {
+pub enum Figure {
     /// Counters are whole numbers, so one of time is described as of nanoseconds. It is read in seconds.
     Counter(f64),
     Gauge(f64),
@@ -88,12 +88,12 @@ impl Registry {
         let sample = |(key, cell): (&Key, &Cell)| {
             let (unit, help) = descriptions.get(key.name()).cloned().unwrap_or_default();
             let scale = if unit == Some(Unit::Nanoseconds) { 1e9 } else { 1.0 };
-            let reading = match cell {
-                Cell::Counter(total) => Reading::Counter(total.load(Relaxed) as f64 / scale),
-                Cell::Gauge(bits) => Reading::Gauge(f64::from_bits(bits.load(Relaxed))),
-                Cell::Histogram(buckets) => Reading::Histogram(Box::new(buckets.0.lock().clone())),
+            let figure = match cell {
+                Cell::Counter(total) => Figure::Counter(total.load(Relaxed) as f64 / scale),
+                Cell::Gauge(bits) => Figure::Gauge(f64::from_bits(bits.load(Relaxed))),
+                Cell::Histogram(buckets) => Figure::Histogram(Box::new(buckets.0.lock().clone())),
             };
-            Sample { key: key.clone(), help, reading }
+            Sample { key: key.clone(), help, figure }
         };
         self.series.lock().iter().map(sample).collect()
     }

@@ -19,7 +19,7 @@ use crate::stores::Url;
 const FILE_BYTES: u64 = 16 << 10;
 
 /// A file or a stretch of one, after the place of the whole file among the commit's.
-type Split = (usize, ReadTask);
+type Placed = (usize, ReadTask);
 
 impl Remote<'_> {
     /// Does what [`Executor::ingest`] does.
@@ -31,10 +31,10 @@ impl Remote<'_> {
     ) -> Result<(Vec<ReadTask>, PendingCommit)> {
         let bytes = files.iter().filter(|file| self.tasks_see(file)).map(ReadTask::bytes).sum();
         let share = self.load_of(bytes);
-        let divisions = self.divide(&files, share)?;
-        let mut splits: Vec<Split> = Vec::new();
-        for (place, (file, division)) in files.iter().zip(&divisions).enumerate() {
-            let tasks = division.as_ref().map_or_else(|| vec![file.clone()], |it| it.tasks(file));
+        let plans = self.divide(&files, share)?;
+        let mut splits: Vec<Placed> = Vec::new();
+        for (place, (file, plan)) in files.iter().zip(&plans).enumerate() {
+            let tasks = plan.as_ref().map_or_else(|| vec![file.clone()], |it| it.tasks(file));
             splits.extend(tasks.into_iter().map(|task| (place, task)));
         }
         let (seen, own): (Vec<_>, Vec<_>) = (0..splits.len()).partition(|&it| self.tasks_see(&splits[it].1));
@@ -72,10 +72,10 @@ impl Remote<'_> {
             }
         }
         let mut readings = splits.iter().zip(readings).peekable();
-        for (place, (file, division)) in files.iter().zip(divisions).enumerate() {
+        for (place, (file, plan)) in files.iter().zip(plans).enumerate() {
             let mut own = std::iter::from_fn(|| Some(readings.next_if(|(split, _)| split.0 == place)?.1));
-            let reading = match division {
-                Some(division) => division.conclude(&self.context.job, file, own.collect())?,
+            let reading = match plan {
+                Some(plan) => plan.conclude(&self.context.job, file, own.collect())?,
                 None => own.next().expect("every file has a split"),
             };
             pending.end_task(place, reading);
@@ -104,7 +104,7 @@ impl Remote<'_> {
 }
 
 /// Deals some `places` among the splits out into at most `count` loads: the largest first, each to the lightest load.
-fn deal(splits: &[Split], mut places: Vec<usize>, count: usize) -> Vec<Vec<usize>> {
+fn deal(splits: &[Placed], mut places: Vec<usize>, count: usize) -> Vec<Vec<usize>> {
     places.sort_by_key(|&place| Reverse(splits[place].1.bytes()));
     let mut loads = vec![Vec::new(); count.min(places.len())];
     let mut lightest: BinaryHeap<_> = (0..loads.len()).map(|load| Reverse((0, load))).collect();

@@ -7,7 +7,7 @@ use metrics_exporter_prometheus::LabelSet;
 use metrics_exporter_prometheus::formatting::{write_help_line, write_metric_line, write_type_line};
 
 use super::{AppState, JobReport, Problem, Report};
-use crate::actors::{JobState, Reading, Registry, Sample};
+use crate::actors::{JobState, Figure, Registry, Sample};
 
 pub(super) async fn scrape(app: Data<AppState>) -> Result<HttpResponse, Problem> {
     let gather = move || {
@@ -26,11 +26,11 @@ fn render(mut samples: Vec<Sample>) -> String {
     samples.sort_by(|one, other| one.key.name().cmp(other.key.name()));
     let mut text = String::new();
     for family in samples.chunk_by(|one, next| one.key.name() == next.key.name()) {
-        let Sample { key, help, reading } = &family[0];
-        let kind = match reading {
-            Reading::Counter(_) => "counter",
-            Reading::Gauge(_) => "gauge",
-            Reading::Histogram(_) => "histogram",
+        let Sample { key, help, figure } = &family[0];
+        let kind = match figure {
+            Figure::Counter(_) => "counter",
+            Figure::Gauge(_) => "gauge",
+            Figure::Histogram(_) => "histogram",
         };
         write_help_line(&mut text, key.name(), None, None, help);
         write_type_line(&mut text, key.name(), None, None, kind);
@@ -40,16 +40,16 @@ fn render(mut samples: Vec<Sample>) -> String {
     text
 }
 
-fn write_sample(text: &mut String, Sample { key, reading, .. }: &Sample) {
+fn write_sample(text: &mut String, Sample { key, figure, .. }: &Sample) {
     // The exporter takes a backslash for an escape where it can, which would merge distinct names.
     let labels = key.labels().map(|it| Label::new(it.key().to_owned(), it.value().replace('\\', r"\\")));
     let labels = LabelSet::from_key_and_global(&("", labels.collect::<Vec<_>>()).into(), &Default::default());
     let mut line = |suffix, bound: Option<String>, value: f64| {
         write_metric_line(text, key.name(), suffix, &labels, bound.map(|bound| ("le", bound)), value, None);
     };
-    match reading {
-        Reading::Counter(value) | Reading::Gauge(value) => line(None, None, *value),
-        Reading::Histogram(values) => {
+    match figure {
+        Figure::Counter(value) | Figure::Gauge(value) => line(None, None, *value),
+        Figure::Histogram(values) => {
             let buckets = values.buckets().map(|(bound, count)| (bound.to_string(), count));
             for (bound, count) in buckets.chain([("+Inf".to_owned(), values.count)]) {
                 line(Some("bucket"), Some(bound), count as f64);

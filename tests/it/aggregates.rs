@@ -8,6 +8,7 @@ use crate::sandbox::{Sandbox, python_has};
 
 const FIELDS: &str = r#"
     format = "csv"
+    null = [""]
     fields = ["k int", "n int", "s", "x decimal", "f float", "b boolean", "t timestamp"]
     key = ["k"]
     reduce = "aggregate"

@@ -128,7 +128,8 @@ fn spreadsheet_exports_are_read_by_their_headers() {
     ];
     let sandbox = run(keys, &files, 0, "Elk,9\n\"Fox, \"\"Sly\"\"\",5\n\"High\nStreet\",7\nOwl,\n");
     assert_eq!(sandbox.counters("out")["MAP_INPUT_RECORDS"], 4);
-    sandbox.job(&format!("{keys}\nseparator = ','")).once().exits(3);
+    sandbox.job(&format!("{keys}\nseparator = ','")).mrstream(&["reset", "job"]).succeeds();
+    sandbox.once().exits(3);
     assert_rejects(&sandbox, &[("c.csv", 0, "separator = \";\"")]);
 }
 

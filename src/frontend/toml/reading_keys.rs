@@ -96,6 +96,7 @@ macro_rules! with_reading_keys {
 
         impl $name {
             /// The first of the reading keys that is given.
+            #[allow(dead_code, reason = "a table has no `from` that they could clash with")]
             pub fn first_reading_key(&self) -> Option<&'static str> {
                 let given = [$((stringify!($key), self.$key.is_some())),+];
                 given.into_iter().find_map(|(key, given)| given.then_some(key))
