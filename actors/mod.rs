@@ -37,7 +37,7 @@ pub(crate) use context::{JobContext, Mode, state_dir};
 pub(crate) use engine::Engine;
 pub(crate) use executor::{Executor, Local};
 pub(crate) use messages::{Origin, Split};
-pub(crate) use runtime::{Budget, Load, Figure, Registry, Sample, guarded};
+pub(crate) use runtime::{Budget, Figure, Load, Registry, Sample, guarded};
 pub(crate) use status::{
     ActorStatus, FileRejects, JobState, JobStatus, Outage, Outcome, PartStatus, RejectStatus, Role,
     StageStatus, Status,

@@ -7,7 +7,7 @@ use metrics_exporter_prometheus::LabelSet;
 use metrics_exporter_prometheus::formatting::{write_help_line, write_metric_line, write_type_line};
 
 use super::{AppState, JobReport, Problem, Report};
-use crate::actors::{JobState, Figure, Registry, Sample};
+use crate::actors::{Figure, JobState, Registry, Sample};
 
 pub(super) async fn scrape(app: Data<AppState>) -> Result<HttpResponse, Problem> {
     let gather = move || {

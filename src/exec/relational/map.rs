@@ -60,8 +60,9 @@ impl Routes {
 
     /// Sends a row's records on as they are made.
     fn send<'a>(&'a self, row: (Columns<'a>, i64), arena: &'a Bump, out: &mut MapOutput) -> Result<(), Halt> {
+        let weight = row.1;
         self.put(row, arena, out, |out, records| {
-            out.output_records += u64::from(records > 0);
+            out.output_records = out.output_records.wrapping_add_signed(if records > 0 { weight } else { 0 });
             out.wrote(records)
         })
     }
@@ -80,11 +81,11 @@ impl Routes {
                 out.bytes.truncate(start);
                 is_held = false;
             }
-            (rows, records) = (rows + u64::from(more > 0), records + more);
+            (rows, records) = (rows + i64::from(more > 0), records + more);
             Ok(())
         });
         if outcome.is_ok() && is_held {
-            out.output_records += rows;
+            out.output_records = out.output_records.wrapping_add_signed(row.1.wrapping_mul(rows));
             return Ok(out.wrote(records)?);
         }
         out.bytes.truncate(start);
@@ -103,7 +104,8 @@ impl Map for TableMapper {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         let mut arena = Bump::new();
         self.reading.for_each_row(chunk, |row| {
-            out.input_records += 1;
+            let weight = row.as_ref().map_or(1, |row| row.weight());
+            out.input_records = out.input_records.wrapping_add_signed(weight);
             arena.reset();
             match row {
                 Err(bad) => out.reject(bad.number, bad.cause, bad.text),

@@ -72,7 +72,8 @@ impl Config {
         if entries.is_empty()
             && keys.tables.values().all(|table| !matches!(table.on_delete, Some(keys::OnDelete::Keep)))
         {
-            let advice = "there are no jobs; add a [jobs.NAME] table with an `output`, and `sql` or an `input`";
+            let advice =
+                "there are no jobs; add a [jobs.NAME] table with an `output`, and `sql` or an `input`";
             return Err(Place::top("jobs").mistake(advice));
         }
         entries.sort_by_cached_key(|(name, _)| document.span(&Place::job(name)).map(|span| span.start));
