@@ -73,8 +73,11 @@ pub(crate) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
 impl JobContext {
     pub fn new(settings: &Settings, job: Job, mode: Mode, budget: Arc<Budget>, kill: KillSwitch) -> Self {
         let job = Arc::new(job);
-        let status =
-            JobStatus { name: job.name.clone(), output: job.output.dir.clone(), ..JobStatus::default() };
+        let status = JobStatus {
+            name: job.name.clone(),
+            output: job.output.shown().to_owned(),
+            ..JobStatus::default()
+        };
         Self {
             budget,
             metrics: Arc::new(Metrics::new(&job.name)),

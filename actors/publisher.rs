@@ -14,13 +14,13 @@ use super::runtime::{Worker, reply};
 use super::status::{JobState, Role};
 use crate::Result;
 use crate::catalog::Snapshot;
-use crate::publish::{Layout, Manifest, OutputDir, Publication};
+use crate::publish::{Destination, Layout, Manifest, Publication};
 
 struct Publisher {
     worker: Worker,
     context: Arc<JobContext>,
     executor: Arc<dyn Executor>,
-    output: Arc<Mutex<OutputDir>>,
+    output: Arc<Mutex<Destination>>,
     staged: Option<Staged>,
     prepared: Option<Arc<Publication>>,
 }
@@ -71,6 +71,7 @@ impl Handler<Prepare> for Publisher {
             if let Some(update) = update {
                 update.finish(written.marker.parts.iter().map(|part| part.tally.rows).sum());
             }
+            worker.wait(|| output.lock().prepare(dir, &written.marker))?;
             Ok(prepared.insert(Arc::new(written)).clone())
         })
     }
@@ -109,7 +110,7 @@ impl Drop for Publisher {
 pub(super) fn publish<T>(
     context: &Arc<JobContext>,
     executor: &Arc<dyn Executor>,
-    output: &Arc<Mutex<OutputDir>>,
+    output: &Arc<Mutex<Destination>>,
     snapshot: &Arc<Snapshot>,
     generation: u64,
     commit: impl FnOnce(&Publication) -> Result<T>,

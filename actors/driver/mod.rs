@@ -26,7 +26,7 @@ use super::context::{JobContext, Mode};
 use super::executor::Executor;
 use crate::catalog::{ChangeLog, Store};
 use crate::error::Kind;
-use crate::publish::{Outflow, OutputDir, Publication};
+use crate::publish::{Destination, Outflow, Publication};
 use crate::{Error, Result};
 
 /// What lasts from one round to the next. It holds no thread.
@@ -36,7 +36,7 @@ pub(super) struct Driver {
     /// Dropped before the state, whose runs it reads.
     background: Option<Background>,
     state: Option<State>,
-    output: Arc<Mutex<OutputDir>>,
+    output: Arc<Mutex<Destination>>,
     /// Found while the state was last open.
     damage: Option<Error>,
     /// Of the generation that it has published from the open state.
@@ -60,7 +60,7 @@ struct State {
 impl Driver {
     /// Locks the output.
     pub fn new(context: Arc<JobContext>, executor: Arc<dyn Executor>) -> Result<Self> {
-        let output = OutputDir::claim(&context.job.output.dir)?;
+        let output = Destination::claim(&context.job.output)?;
         output.marker()?.inspect(|marker| announce::generation(&mut context.status(), marker));
         let output = Arc::new(Mutex::new(output));
         Ok(Self {
@@ -80,6 +80,7 @@ impl Driver {
     pub fn open(&mut self) -> Result<bool> {
         let JobContext { job, state_dir, kill, .. } = &*self.context.clone();
         kill.check()?;
+        self.output.lock().refresh()?;
         if self.state.as_ref().is_some_and(|state| state.store.fits_job()) {
             return Ok(false);
         }

@@ -41,7 +41,7 @@ impl Store {
             }
             Ok(Some(store)) => {
                 if published.is_some_and(|output| output.id != store.head.lineage.id) {
-                    let (name, output) = (&job.name, job.output.dir.display());
+                    let (name, output) = (&job.name, job.output.shown().display());
                     tracing::warn!(
                         job = name,
                         "{name}: {output} was last written from another state, perhaps by another config; taking it over"

@@ -8,10 +8,11 @@ use crate::daemon::Client;
 use crate::error::At;
 use crate::format::encode::Compression;
 use crate::plan::{Job, OutputFormat, Settings};
-use crate::publish::{Generation, Lookup, Printing};
+use crate::publish::{Destination, Generation, Lookup, Printing};
 use crate::{Error, Result};
 
 pub(super) fn cat(settings: &Settings, job: &Job) -> Result<()> {
+    fetch(settings, job)?;
     let generation = published(job)?;
     if !job.output.is_lines() || !generation.is_lines() {
         return print(settings, job, Vec::new(), Printing::Output);
@@ -43,8 +44,18 @@ fn without(header: Option<&[u8]>, mut lines: impl BufRead) -> io::Result<impl Re
 }
 
 pub(super) fn get(settings: &Settings, job: &Job, key: Vec<String>) -> Result<()> {
+    fetch(settings, job)?;
     published(job)?;
     print(settings, job, key, Printing::Text)
+}
+
+/// Rows are read from the local copy of an output in a store. A daemon keeps that up to date itself.
+pub(super) fn fetch(settings: &Settings, job: &Job) -> Result<()> {
+    if job.output.url.is_none() || Client::connect(settings)?.is_some() {
+        Ok(())
+    } else {
+        Destination::fetch(&job.output)
+    }
 }
 
 pub(super) fn published(job: &Job) -> Result<Generation> {

@@ -11,13 +11,13 @@ use crate::daemon;
 use crate::frontend::hadoop::{Args, Exit, Refusal, Submission};
 
 const HELP: &str = "\
-Runs a job given by Hadoop Streaming's command line, on local files
+Runs a job given by Hadoop Streaming's command line
 
 Usage: mrstream streaming -input PATH... -output DIR [OPTIONS]
 
 Options:
-  -input PATH...         Files, directories or globs; repeatable, or a list with commas
-  -output DIR            Where the parts go. It may not exist yet
+  -input PATH...         Files, directories or globs, also at s3:// or hdfs://; repeatable, or a list with commas
+  -output DIR            Where the parts go, also at s3:// or hdfs://. It may not exist yet
   -mapper COMMAND        No shell runs a command: it is cut at spaces and quotes
   -combiner COMMAND
   -reducer COMMAND       Or NONE, or aggregate

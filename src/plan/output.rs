@@ -1,6 +1,6 @@
 //! Where a job's rows go, and in what form.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::format::encode::{Compression, Dialect, json};
 use crate::format::{Delimited, Encoder};
@@ -12,6 +12,8 @@ const BOM: &str = "\u{FEFF}";
 pub(crate) struct Output {
     /// An absolute path.
     pub dir: PathBuf,
+    /// Of an output in a store, whose `dir` is only a copy.
+    pub url: Option<PathBuf>,
     pub parts: Parts,
     pub format: OutputFormat,
     /// Spells whole rows as lines: in the parts, or else where they are printed.
@@ -57,6 +59,7 @@ impl Output {
     pub fn new(dir: PathBuf, parts: Parts) -> Self {
         Self {
             dir,
+            url: None,
             parts,
             format: OutputFormat::Text,
             encoder: Encoder::text(),
@@ -67,6 +70,16 @@ impl Output {
             omit_empty_parts: false,
             changes: 0,
         }
+    }
+
+    /// Where a job keeps the copy of an output that is in a store.
+    pub fn copy_dir(state: &Path, job: &str) -> PathBuf {
+        state.join("outputs").join(job)
+    }
+
+    /// Where its users find it.
+    pub fn shown(&self) -> &Path {
+        self.url.as_ref().unwrap_or(&self.dir)
     }
 
     /// The same output for rows with these columns. Text keeps its separator, and a header if it had one.

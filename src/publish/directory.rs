@@ -65,6 +65,16 @@ impl OutputDir {
         read_marker(path).map(drop)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Leaves nothing published.
+    pub fn clear(&mut self) -> Result<()> {
+        let name = self.unused_name();
+        storage::rename(&self.path, &name).map(|()| self.retire(name, 0))
+    }
+
     /// What is published, unless that is nothing or unknown.
     pub fn marker(&self) -> Result<Option<Marker>> {
         read_marker(&self.path)

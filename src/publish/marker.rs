@@ -128,7 +128,7 @@ impl Part {
 }
 
 impl Marker {
-    pub const FILE: &str = "_MRSTREAM";
+    pub const FILE: &str = crate::stores::names::MARKER;
 
     /// `None` if the bytes are damaged.
     pub(super) fn parse(bytes: &[u8], dir: &Path) -> Result<Option<Self>> {

@@ -3,11 +3,12 @@
 //! ```text
 //! Layout: what stays, and what to reduce → Draft: reducers write its pieces → Assembly: files, reports, marker
 //!                                                                                ↓
-//!                               Publication: finds rows ← OutputDir: switches in one step
+//!                               Publication: finds rows ← Destination: switches in one step
 //! ```
 
 mod assembly;
 mod delta;
+mod destination;
 mod directory;
 mod download;
 mod draft;
@@ -24,6 +25,7 @@ mod ownership;
 mod part;
 mod piece;
 mod publication;
+mod remote;
 mod reports;
 mod sizing;
 mod splice;
@@ -32,6 +34,7 @@ mod staging;
 mod tests;
 mod writer;
 
+pub(crate) use destination::Destination;
 pub(crate) use directory::OutputDir;
 pub(crate) use download::Download;
 pub(crate) use draft::{Draft, Progress};

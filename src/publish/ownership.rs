@@ -74,7 +74,7 @@ pub(super) fn read_marker(path: &Path) -> Result<Option<Marker>> {
     Ok(marker)
 }
 
-fn is_dropping(name: &str, is_marked: bool) -> bool {
+pub(super) fn is_dropping(name: &str, is_marked: bool) -> bool {
     let is_side_file =
         || SIDE_FILES.iter().any(|(start, end)| name.starts_with(start) && name.ends_with(end));
     FOLDER_VIEWS.contains(&name) || is_marked && is_side_file()
@@ -85,7 +85,7 @@ fn is_folder_name(name: &str) -> bool {
 }
 
 /// Whether a name is of a kind that we write: all there is to go by when the marker is damaged.
-fn looks_written(name: &str) -> bool {
+pub(super) fn looks_written(name: &str) -> bool {
     const ENDINGS: [&str; 7] = ["csv", "jsonl", "parquet", "gz", "zst", "json", "checkpoint"];
     let mut words = name.split('.');
     let stem = words.next().unwrap_or_default();

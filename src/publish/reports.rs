@@ -16,7 +16,7 @@ use crate::spelling::{as_column, bytes_as_column};
 use crate::value::Counters;
 
 pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
-const SUCCESS: &str = "_SUCCESS";
+pub(super) const SUCCESS: &str = "_SUCCESS";
 const COUNTERS: &str = "_COUNTERS";
 const REJECTED: &str = "_REJECTED";
 

@@ -23,7 +23,7 @@ impl Staging {
     }
 
     /// Makes way for a file.
-    fn place(&self, name: &str) -> Result<PathBuf> {
+    pub fn place(&self, name: &str) -> Result<PathBuf> {
         let (mut unsynced, mut folder) = (self.unsynced.lock(), self.dir.clone());
         for level in Path::new(name).parent().into_iter().flatten() {
             folder.push(level);

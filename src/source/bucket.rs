@@ -140,7 +140,8 @@ fn is_file(object: &ObjectMeta) -> bool {
 /// birth time its `depth` below the output that it is part of.
 fn stamp(path: &Path, object: &ObjectMeta, depth: Option<usize>) -> Stamp {
     let inode = XxHash3_64::oneshot(path.as_os_str().as_encoded_bytes());
-    let changed = object.last_modified.timestamp_nanos_opt().unwrap_or_default();
+    // A part that stays is copied for each generation.
+    let changed = object.last_modified.timestamp_nanos_opt().filter(|_| depth.is_none()).unwrap_or_default();
     let identity = Identity { inode, born: depth.map(|depth| depth as i64) };
     Stamp { identity, size: object.size, modified: token(object), changed }
 }

@@ -58,6 +58,13 @@ impl Pattern {
         }
         let (base, text) = match Url::of(Path::new(text)) {
             Some(url) => url.check().map(|()| (PathBuf::from(format!("{}/", url.origin)), url.key))?,
+            None if text.contains("://") => {
+                return Err(
+                    "this is a URL, and only s3:// and hdfs:// are known; give one of those, or a path on a \
+                            mounted file system"
+                        .into(),
+                );
+            }
             None => (base.to_owned(), text),
         };
         let is_fixed =

@@ -1,7 +1,7 @@
 //! The URLs of stores. They are kept in paths, and taken as written: nothing in them is percent-decoded.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scheme {
@@ -51,6 +51,26 @@ impl<'a> Url<'a> {
         };
         let (authority, key) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         Some(Self { scheme, origin: &text[..text.len() - key.len()], authority, key: key.trim_matches('/') })
+    }
+
+    /// Its one spelling.
+    pub fn to_path(self) -> PathBuf {
+        let steps = self.key.split('/').filter(|step| !["", "."].contains(step));
+        let key: String = steps.flat_map(|step| ["/", step]).collect();
+        format!("{}://{}{key}", self.scheme.name(), self.authority).into()
+    }
+
+    /// The same, unless it cannot be an output.
+    pub fn to_output(self) -> Result<PathBuf, String> {
+        self.check()?;
+        let path = self.to_path();
+        if self.key.split('/').any(|step| step == "..") {
+            Err("an output's URL cannot hold `..`; write it in full".into())
+        } else if self.scheme == Scheme::Hdfs && Url::of(&path).is_some_and(|url| url.key.is_empty()) {
+            Err("this is the root directory; give the output a directory of its own".into())
+        } else {
+            Ok(path)
+        }
     }
 
     /// Refuses one that cannot work, without repeating it, as it may hold a secret.

@@ -154,7 +154,6 @@ fn paths_that_were_meant_otherwise_are_refused() {
     refused(&jobs(&[("a", "in", "out/*")]), 3, "this is a glob");
     refused(&jobs(&[("a", "ftp:///data", "out")]), 2, "this is a URL");
     refused(&jobs(&[("a", "s3://key:secret@bucket", "out")]), 2, "from the environment");
-    refused(&jobs(&[("a", "in", "hdfs:///data")]), 3, "only an input can be");
     refused(&jobs(&[("a", "in", r"out\a")]), 3, "write / between its directories");
     refused("[jobs.a]\ninput = \"in\\text\"\noutput = \"out\"\n", 2, "write / between its directories");
 }

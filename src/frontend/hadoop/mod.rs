@@ -23,6 +23,9 @@ use crate::format::encode::Compression;
 use crate::format::{Format, Reading, ReadingOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Output, Settings};
 use crate::source::FileSet;
+use crate::stores::Url;
+
+const NAME: &str = "streaming";
 
 /// A job that is ready to start. Dropping it removes its temporary directories.
 pub(crate) struct Submission {
@@ -41,7 +44,9 @@ impl Submission {
         paths::check_file_system(&mut properties)?;
         let dir = paths::output(args, &base)?;
         let inputs = paths::inputs(args)?;
-        let urls: Vec<_> = inputs.iter().map(|input| paths::url(&base.join(input))).collect();
+        let in_full =
+            |input: &String| Url::of(Path::new(input)).map_or_else(|| base.join(input), Url::to_path);
+        let urls: Vec<_> = inputs.iter().map(|input| paths::url(&in_full(input))).collect();
         properties.state(property::INPUT, urls.join(","));
         properties.state(property::OUTPUT, paths::url(&dir));
 
@@ -57,9 +62,15 @@ impl Submission {
         }
         let files = FileSet::new(&base, &inputs, &[]).map_err(Refusal::config)?.with_hadoop_names();
         let (settings, state) = settings(args, &base, &dir)?;
-        let output = Output::new(dir, program.parts());
+        let output = match Url::of(&dir) {
+            Some(_) => Output {
+                url: Some(dir),
+                ..Output::new(Output::copy_dir(&settings.state, NAME), program.parts())
+            },
+            None => Output::new(dir, program.parts()),
+        };
         let job = Job {
-            name: "streaming".into(),
+            name: NAME.into(),
             inputs: vec![Input::of_files(files, reading)],
             program: Arc::new(program),
             output: Output {
@@ -106,14 +117,18 @@ fn is_gzip(properties: &mut Properties) -> Result<bool, Refusal> {
     Ok(compress)
 }
 
-/// The state lies beside the output, where there is room for data of its size. A single run's is temporary.
+/// The state lies beside the output, where there is room for data of its size, or for an output in a store in the
+/// working directory. A single run's is temporary.
 fn settings(args: &Args, base: &Path, output: &Path) -> Result<(Settings, Option<TempDir>), Refusal> {
-    let parent = output.parent().unwrap_or(output);
+    let (parent, name) = match Url::of(output) {
+        Some(_) => (base, output.to_string_lossy().replace([':', '/'], "_").into()),
+        None => (output.parent().unwrap_or(output), output.file_name().unwrap_or_default().to_owned()),
+    };
     fs::create_dir_all(parent).at(parent)?;
     let mut temporary = None;
     let state = match &args.state {
         Some(state) => base.join(state),
-        None if args.watch => parent.join(".mrstream/streaming").join(output.file_name().unwrap_or_default()),
+        None if args.watch => parent.join(".mrstream/streaming").join(name),
         None => temporary.insert(TempDir::with_prefix_in(".mrstream-", parent).at(parent)?).path().into(),
     };
     let defaults = Settings::new(state);

@@ -1,4 +1,4 @@
-//! Hadoop's paths, which are URLs. An input may be in a store, and all others are local.
+//! Hadoop's paths, which are URLs. Inputs and the output may be in a store, and all others are local.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -6,12 +6,13 @@ use super::properties::{self as property, Properties};
 use super::{Args, Exit, Refusal};
 use crate::error::At;
 use crate::source::FileSet;
-use crate::stores::Url;
+use crate::stores::names::{self, LATEST, LOCK, MARKER};
+use crate::stores::{self, Url};
 
 pub(super) const SCHEME: &str = "file:";
 
 pub(super) fn url(path: &Path) -> String {
-    format!("{SCHEME}{}", path.display())
+    format!("{}{}", if Url::of(path).is_some() { "" } else { SCHEME }, path.display())
 }
 
 pub(super) fn local(url: &str) -> Result<&str, Refusal> {
@@ -63,9 +64,12 @@ pub(super) fn check_input_exists(base: &Path, input: &str) -> Result<(), Refusal
     if exists { Ok(()) } else { Err(Refusal::new(Exit::Io, format!("the input {input} matches no file"))) }
 }
 
-/// The output directory, as an absolute path without `..`.
+/// The output directory, as an absolute path without `..`, or a URL.
 pub(super) fn output(args: &Args, base: &Path) -> Result<PathBuf, Refusal> {
     let url = args.output.as_deref().ok_or_else(|| Refusal::config("-output is required"))?;
+    if let Some(url) = Url::of(Path::new(url)) {
+        return url.to_output().map_err(Refusal::config);
+    }
     let mut dir = PathBuf::new();
     for part in base.join(local(url)?).components() {
         if part == Component::ParentDir { _ = dir.pop() } else { dir.push(part) }
@@ -75,7 +79,17 @@ pub(super) fn output(args: &Args, base: &Path) -> Result<PathBuf, Refusal> {
 
 /// Only a daemon takes up an output again, and only one that mrstream wrote.
 pub(super) fn check_output_is_free(dir: &Path, watch: bool) -> Result<(), Refusal> {
-    if !dir.try_exists().at(dir)? || watch && dir.join("_MRSTREAM").exists() {
+    let (exists, is_ours) = match Url::of(dir) {
+        None => (dir.try_exists().at(dir)?, dir.join(MARKER).exists()),
+        Some(_) => {
+            // A run that was killed before it had published may have left its lock and a generation.
+            let (files, folders) = stores::at(dir)?.children(dir)?;
+            let exists = files.iter().any(|file| file.name != LOCK)
+                || folders.iter().any(|name| names::generation_number(name).is_none());
+            (exists, files.iter().any(|file| [MARKER, LATEST].contains(&&*file.name)))
+        }
+    };
+    if !exists || watch && is_ours {
         return Ok(());
     }
     let message = format!("the output {} already exists; remove it, or name another", dir.display());

@@ -16,6 +16,7 @@ use crate::logging::Style;
 use crate::plan;
 use crate::plan::{Input, OnBadRecord, OnDelete, Output, Settings};
 use crate::source::FileSet;
+use crate::stores::Url;
 use crate::{Error, Result, daemon};
 
 /// Running the job. Both ways block the calling thread, and log through [`tracing`].
@@ -55,15 +56,20 @@ impl<K: Datum, V: Datum> Job<K, V> {
         check_range("threads", self.settings.threads, 1..=MAX_THREADS)?;
         check_range("reducers", self.mapping.reducers, 1..=MAX_REDUCERS)?;
         let input = self.checked_input(base)?;
-        let dir = toml::resolve(&base.join(self.output.ok_or("there is no output; call output(DIR)")?));
+        let output = self.output.ok_or("there is no output; call output(DIR)")?;
         let settings = Settings { state: toml::resolve(&base.join(&self.settings.state)), ..self.settings };
-        check_apart(&input.files, &dir, &settings.state)?;
+        let url = Url::of(&output).map(Url::to_output).transpose()?;
+        let dir = match url {
+            Some(_) => Output::copy_dir(&settings.state, &self.name),
+            None => toml::resolve(&base.join(output)),
+        };
+        check_apart(&input.files, url.as_ref().unwrap_or(&dir), &settings.state)?;
 
         let header = self.output_header.map(|line| (line + "\n").into_bytes());
         let job = plan::Job {
             name: self.name,
             inputs: vec![input.clone()],
-            output: Output { header, changes: self.changes, ..Output::new(dir, self.mapping.parts()) },
+            output: Output { header, url, changes: self.changes, ..Output::new(dir, self.mapping.parts()) },
             program: Arc::new(Closures::new(self.version, input, self.mapping, self.reducer, self.numbered)),
             on_bad_record: OnBadRecord::Report,
             on_delete: OnDelete::Retract,
@@ -102,7 +108,7 @@ fn check_apart(files: &FileSet, output: &Path, state: &Path) -> Result<(), &'sta
     };
     if toml::overlap(output, state) {
         Err("the output overlaps the state directory; give it a directory of its own")
-    } else if reads(output, "part-r-00000") {
+    } else if reads(output, "part-r-00000") || files.name_of(&output.join("part-r-00000")).is_some() {
         Err("the output overlaps the input, so the job would read what it writes; move it outside")
     } else if reads(state, "file") {
         Err("the input overlaps the state directory; call state(DIR) with a place outside it")

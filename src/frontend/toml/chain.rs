@@ -12,6 +12,7 @@ use super::survey::{Files, Survey};
 use super::writing;
 use crate::format::ReadingOptions;
 use crate::frontend::sql::SqlError;
+use crate::plan::Output;
 use crate::source::FileSet;
 use crate::suggest::nearest;
 
@@ -29,7 +30,9 @@ pub(super) struct Placed<'a> {
     pub keys: &'a JobKeys,
     /// The TOML table that holds its keys.
     pub place: Place,
+    /// A local directory, which is only a copy if there is a `url`.
     pub output: PathBuf,
+    pub url: Option<PathBuf>,
     pub is_table: bool,
     pub query: Option<Query>,
     /// The job's own input and then its join's, or all that its query names.
@@ -82,13 +85,29 @@ impl<'a> Layout<'a> {
         let mut layout = Self { jobs: Vec::new(), order: Vec::new(), tables: Vec::new() };
         for &(name, keys) in entries {
             let place = Place::job(name);
-            let output = layout.output(base, state, &keys.output, &place.key("output"))?;
+            let url = paths::output_url(&keys.output, &place.key("output"))?;
+            let output = match &url {
+                Some(url) => {
+                    layout.check_apart(url, &place.key("output")).map(|()| Output::copy_dir(state, name))?
+                }
+                None => layout.output(base, state, &keys.output, &place.key("output"))?,
+            };
             let query = Query::of(keys, &place, sql_files, config, base.is_here)?;
-            layout.jobs.push(Placed { name, keys, place, output, is_table: false, query, sides: Vec::new() });
+            layout.jobs.push(Placed {
+                name,
+                keys,
+                place,
+                output,
+                url,
+                is_table: false,
+                query,
+                sides: Vec::new(),
+            });
         }
         let outputs =
             layout.jobs.iter().map(|job| (job.output.clone(), writing::first_part(job.keys))).collect();
-        let survey = Survey { base, state, outputs };
+        let urls = layout.jobs.iter().map(|job| job.url.clone()).collect();
+        let survey = Survey { base, state, outputs, urls };
         for (name, keys) in &config.tables {
             layout.add_table(name, keys, config, &survey)?;
         }
@@ -113,10 +132,16 @@ impl<'a> Layout<'a> {
         if overlap(&output, state) {
             return refuse("the output overlaps the state directory");
         }
-        if let Some(other) = self.jobs.iter().find(|other| overlap(&output, &other.output)) {
-            return refuse(&format!("the output overlaps that of job `{}`", other.name));
+        self.check_apart(&output, place).map(|()| output)
+    }
+
+    fn check_apart(&self, output: &Path, place: &Place) -> Result<(), Mistake> {
+        match self.jobs.iter().find(|other| overlap(output, other.url.as_ref().unwrap_or(&other.output))) {
+            Some(Placed { name, .. }) => Err(place.mistake(format!(
+                "the output overlaps that of job `{name}`; give it a directory of its own"
+            ))),
+            None => Ok(()),
         }
-        Ok(output)
     }
 
     fn add_table(
@@ -139,6 +164,7 @@ impl<'a> Layout<'a> {
                 keys: &KEEPING,
                 place,
                 output,
+                url: None,
                 is_table: true,
                 query: None,
                 sides,

@@ -91,7 +91,12 @@ impl Builder<'_> {
             None => plan_keys(placed, &options, &inputs)?,
         };
         let (encoder, header) = (Encoder::Delimited(planned.format), planned.header);
-        let text = Output { encoder, header, ..Output::new(placed.output.clone(), planned.parts) };
+        let text = Output {
+            encoder,
+            header,
+            url: placed.url.clone(),
+            ..Output::new(placed.output.clone(), planned.parts)
+        };
         let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
         self.outputs.insert(index, output.clone());
         let is_plain =

@@ -102,7 +102,7 @@ impl OneOff {
         let mut config = self.config(&name, &scratch.join("out"), writing)?;
         config.settings.state = scratch.join("state");
         for job in &mut config.jobs {
-            job.output.dir = scratch.join("out").join(&job.name);
+            (job.output.dir, job.output.url) = (scratch.join("out").join(&job.name), None);
             // An output that is read as files is read as it stands.
             job.upstream.clear();
             for input in &mut job.inputs {

@@ -90,14 +90,22 @@ pub(crate) fn finder(files: &FileSet, root: &Path, real: PathBuf) -> impl Fn(&Pa
 pub(super) fn directory(base: &Base, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
     check_spelling(path, place)?;
     if path.contains("://") {
-        return Err(
-            place.mistake("this is a URL, which only an input can be; give a path on a mounted file system")
-        );
+        return Err(place.mistake(
+            "this is a URL, which only an input or output can be; give a path on a mounted file system",
+        ));
     }
-    if path.contains(['*', '?']) {
-        return Err(place.mistake("this is a glob; name one directory"));
-    }
-    Ok(base.resolve(path))
+    check_is_one(path, place).map(|()| base.resolve(path))
+}
+
+/// `None` unless the output is in a store.
+pub(super) fn output_url(path: &str, place: &Place) -> Result<Option<PathBuf>, Mistake> {
+    let Some(url) = Url::of(Path::new(path)) else { return Ok(None) };
+    check_spelling(path, place).and_then(|()| check_is_one(path, place))?;
+    url.to_output().map(Some).map_err(|why| place.mistake(why))
+}
+
+fn check_is_one(path: &str, place: &Place) -> Result<(), Mistake> {
+    if path.contains(['*', '?']) { Err(place.mistake("this is a glob; name one directory")) } else { Ok(()) }
 }
 
 /// Refuses what is legal in a file name, but was surely meant as something else.
@@ -113,7 +121,7 @@ pub(super) fn check_spelling(path: &str, place: &Place) -> Result<(), Mistake> {
     } else if path == "~" || path.starts_with("~/") || path.starts_with('$') {
         "only a shell expands ~ and $; write the path in full"
     } else if path.contains("://") && Url::of(Path::new(path)).is_none() {
-        "this is a URL, and only s3:// and hdfs:// are read; give one of those, or a path on a mounted file system"
+        "this is a URL, and only s3:// and hdfs:// are known; give one of those, or a path on a mounted file system"
     } else {
         return Ok(());
     };

@@ -6,6 +6,7 @@ use super::document::{Mistake, Place};
 use super::paths::{self, Base};
 use super::values::List;
 use crate::source::FileSet;
+use crate::stores::Url;
 
 #[derive(Clone)]
 pub(super) struct Files {
@@ -24,6 +25,8 @@ pub(super) struct Survey<'a> {
     pub state: &'a Path,
     /// Each job's, with a path that one of its parts might have in it.
     pub outputs: Vec<(PathBuf, String)>,
+    /// For each of those, the URL that it is a copy of.
+    pub urls: Vec<Option<PathBuf>>,
 }
 
 impl Survey<'_> {
@@ -49,14 +52,17 @@ impl Survey<'_> {
         for (item, pattern) in exclude.iter().enumerate() {
             paths::check_spelling(pattern, &table.key("exclude").item(item))?;
         }
+        let local = |(item, pattern): (_, &String)| self.in_copy(pattern, exclude, &place.item(item));
+        let patterns: Vec<_> = input.0.iter().enumerate().map(local).collect::<Result<_, _>>()?;
         let mut files =
-            FileSet::new(self.base, &input.0, exclude).map_err(|why| table.key("exclude").mistake(why))?;
+            FileSet::new(self.base, &patterns, exclude).map_err(|why| table.key("exclude").mistake(why))?;
 
         let (mut upstream, mut folders, mut has_plain_files) = (Vec::new(), Vec::new(), false);
         for root in files.roots() {
             let real = self.base.resolve(&root);
             let finds = paths::finder(&files, &root, real.clone());
-            if finds(self.state, "file") {
+            let is_in_output = self.outputs.iter().any(|(output, _)| real.starts_with(output));
+            if !is_in_output && finds(self.state, "file") {
                 let message = "the input overlaps the state directory; set `state` to a place outside it";
                 return Err(place.mistake(message));
             }
@@ -69,7 +75,7 @@ impl Survey<'_> {
                         .map_or(root.clone(), |below| root.iter().chain(below).collect()),
                 );
             }
-            has_plain_files |= !self.outputs.iter().any(|(output, _)| real.starts_with(output));
+            has_plain_files |= !is_in_output;
         }
         upstream.sort_unstable();
         upstream.dedup();
@@ -79,7 +85,30 @@ impl Survey<'_> {
         let is_output =
             |pattern: &String| self.outputs.iter().any(|(it, _)| *it == self.base.resolve(pattern));
         let is_whole_outputs =
-            exclude.is_empty() && input.0.len() == upstream.len() && input.0.iter().all(is_output);
+            exclude.is_empty() && patterns.len() == upstream.len() && patterns.iter().all(is_output);
         Ok(Files { set: files.with_outputs(folders), upstream, has_plain_files, is_whole_outputs })
+    }
+
+    /// A job's output in a store is read from its local copy, which makes this a chain like any other.
+    fn in_copy(&self, pattern: &str, exclude: &[String], place: &Place) -> Result<String, Mistake> {
+        let Some(wanted) = Url::of(Path::new(pattern)).map(Url::to_path) else {
+            return Ok(pattern.to_owned());
+        };
+        let files = FileSet::new(self.base, &[wanted.to_string_lossy().into_owned()], exclude);
+        for (url, (copy, part)) in self.urls.iter().zip(&self.outputs) {
+            let Some(url) = url else { continue };
+            if let Ok(below) = wanted.strip_prefix(url) {
+                let copy = copy.strip_prefix(&**self.base).unwrap_or(copy);
+                return Ok(copy.iter().chain(below).collect::<PathBuf>().to_string_lossy().into_owned());
+            }
+            if files.as_ref().is_ok_and(|files| files.name_of(&url.join(part)).is_some()) {
+                return Err(place.mistake(format!(
+                    "the input holds the output {}; to read that, give its own URL as an input, and else \
+                     `exclude` it or move it outside",
+                    url.display()
+                )));
+            }
+        }
+        Ok(pattern.to_owned())
     }
 }

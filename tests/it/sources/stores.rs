@@ -1,12 +1,14 @@
-//! Inputs in real stores, which `tests/stores/with` starts.
+//! Inputs and outputs in real stores, which `tests/stores/with` starts.
 
 #![cfg(all(feature = "s3", feature = "hdfs"))]
 
+mod churn;
 mod faults;
 mod folder;
+mod formats;
+mod outputs;
 mod proxy;
-
-use std::collections::BTreeMap;
+mod write_faults;
 
 use self::folder::{Folder, Store};
 use self::proxy::{Action, Proxy};
@@ -17,61 +19,21 @@ fn job(sandbox: &Sandbox, input: &str, keys: &str) {
     sandbox.config(&format!("rescan = '1h'\n[jobs.job]\ninput = {input}\noutput = 'out'\n{keys}"));
 }
 
+/// A job that reads the sandbox's `in`, and writes to `out` in the folder at `url`.
+fn writing(sandbox: &Sandbox, url: &str, keys: &str) {
+    sandbox
+        .mkdir("in")
+        .config(&format!("rescan = '1h'\n[jobs.job]\ninput = 'in'\noutput = '{url}/out'\n{keys}"));
+}
+
 fn metric(daemon: &Daemon, name: &str, store: &str) -> u64 {
     let series = format!("mrstream_store_{name}_total{{store=\"{store}\"}} ");
     daemon.get("/metrics").1.lines().find_map(|line| line.strip_prefix(&series)).unwrap().parse().unwrap()
 }
 
-/// More files than a listing's page holds, under seeded edits.
-fn follows_churn(store: Store) {
-    let Some(folder) = Folder::new(store) else { return };
-    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(15));
-    let name = |n: usize| format!("{}{n}", ["a b", "c+d", "e%20f%", "数据"][n % 4]);
-    let mut files: BTreeMap<_, _> = (0..1010).map(|n| (name(n), format!("{n}\n"))).collect();
-    files.insert("deep/er/x".into(), "no ending".into());
-    folder.put_all(files.iter().map(|(name, rows)| (&name[..], &rows[..])));
-    folder.put_all([("_SUCCESS", "skipped\n"), ("_logs/a", "skipped\n"), ("a._COPYING_", "skipped\n")]);
-    job(&sandbox, &format!("'{}'", folder.url()), "emit = ['file', 'line']");
-
-    for round in 0..4 {
-        folder.once(&sandbox).succeeds();
-        let rows =
-            files.iter().flat_map(|(name, rows)| rows.lines().map(move |row| format!("{name}\t{row}")));
-        let (mut expected, output): (Vec<_>, _) = (rows.collect(), sandbox.output("out"));
-        let mut found: Vec<_> = output.lines().collect();
-        expected.sort();
-        found.sort();
-        assert!(found == expected, "round {round}: {} rows for {}", found.len(), expected.len());
-        for _ in 0..12 {
-            let name = name(random.usize(990..1020));
-            let old = files.remove(&name);
-            let new = match (random.u8(..3), old) {
-                (0, Some(_)) => {
-                    folder.remove(&name);
-                    continue;
-                }
-                (1, Some(old)) => format!("{old}more in round {round}\n"),
-                _ => format!("{}\n", random.u16(1000..2000)),
-            };
-            folder.put(&name, new.as_str());
-            files.insert(name, new);
-        }
-    }
-}
-
-#[test]
-fn a_job_follows_a_bucket() {
-    follows_churn(Store::S3);
-}
-
-#[test]
-fn a_job_follows_hdfs() {
-    follows_churn(Store::Hdfs);
-}
-
 #[test]
 fn files_globs_and_lists_are_found_in_each_store() {
-    for folder in [Store::S3, Store::Hdfs].into_iter().filter_map(Folder::new) {
+    for folder in Folder::in_each_store() {
         folder.put_all([("a.log", "1\n"), ("a.log.1", "2\n"), ("d/b.log", "3\n"), ("d.x/c.log", "bad\n")]);
         let (url, sandbox) = (folder.url(), Sandbox::new());
         let rows = |input: &str, keys: &str| {
@@ -96,7 +58,7 @@ fn files_globs_and_lists_are_found_in_each_store() {
 
 #[test]
 fn large_and_compressed_files_are_read_whole() {
-    for folder in [Store::S3, Store::Hdfs].into_iter().filter_map(Folder::new) {
+    for folder in Folder::in_each_store() {
         let (sandbox, padding) = (Sandbox::new(), "x".repeat(1000));
         let text: String = (0..7000).map(|n| format!("{n} {padding}\n")).collect();
         folder.put("large", text.as_str());

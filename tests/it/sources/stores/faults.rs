@@ -4,12 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::folder::{Folder, Store};
-use super::proxy::{self, Action, Proxy};
+use super::proxy::{self, Action, BUSY, EXPIRED, Proxy};
 use super::{job, metric};
 use crate::observe::lines;
 use crate::sandbox::{Daemon, Process, Sandbox};
-
-const BUSY: Action = Action::Refuse("503 Service Unavailable", "<Error><Code>SlowDown</Code></Error>");
 
 fn reading(folder: &Folder, keys: &str) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -37,8 +35,6 @@ fn passing_faults_are_retried_and_counted() {
 
 #[test]
 fn a_lasting_fault_fails_the_job_with_its_cause_and_no_secret() {
-    const EXPIRED: &str = "<Error><Code>ExpiredToken</Code><Message>The provided token has expired.</Message>\
-                           <Token-0>dummy-token</Token-0></Error>";
     let Some(folder) = Folder::new(Store::S3) else { return };
     let sandbox = reading(&folder, "");
     folder.put("a", "1\n");
@@ -46,7 +42,7 @@ fn a_lasting_fault_fails_the_job_with_its_cause_and_no_secret() {
     folder.put_all([("a", "2\n"), ("b", "3\n")]);
 
     let proxy = Proxy::new(&folder, |request| match request.name().as_str() {
-        "b" => Action::Refuse("400 Bad Request", EXPIRED),
+        "b" => EXPIRED,
         _ => Action::Pass,
     });
     let run = proxy.once(&sandbox).exits(1).says(&format!("{}/b", folder.url())).says("token has expired");
@@ -103,12 +99,27 @@ fn a_name_node_that_drops_the_connection_in_a_listing_is_asked_again() {
     folder.put_all([("first", "1\n"), ("sub/second", "2\n")]);
     let listings = Arc::new(AtomicUsize::new(0));
     let counted = listings.clone();
-    let relay = proxy::relay(folder.server, move |bytes| {
-        bytes.windows(6).any(|it| it == b"second") && counted.fetch_add(1, Relaxed) < 2
-    });
+    let relay = proxy::relay(
+        folder.server,
+        |_| false,
+        move |bytes| proxy::holds(bytes, "second") && counted.fetch_add(1, Relaxed) < 2,
+    );
     let sandbox = Sandbox::new();
     job(&sandbox, &format!("'hdfs://{relay}/{}'", folder.name), "");
     folder.once(&sandbox).succeeds();
     assert_eq!(sandbox.output("out"), "1\n2\n");
     assert!(listings.load(Relaxed) > 2);
+}
+
+#[test]
+fn a_key_that_a_server_repeats_is_blotted_out() {
+    let Some(folder) = Folder::new(Store::S3) else { return };
+    let refusal = "<Error><Code>AccessDenied</Code><Message>dummy-unknown may not list</Message></Error>";
+    let (sandbox, proxy) =
+        (reading(&folder, ""), Proxy::new(&folder, |_| Action::Refuse("403 Forbidden", refusal)));
+    let daemon = Daemon::start(proxy.command(&sandbox, &[]).env("AWS_ACCESS_KEY_ID", "dummy-unknown"));
+    sandbox.sync().exits(1);
+    for text in [daemon.log(), daemon.get("/api/v1/status").1] {
+        assert!(text.contains("*** may not list") && !text.contains("dummy-unknown"), "{text}");
+    }
 }

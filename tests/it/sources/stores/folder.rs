@@ -4,11 +4,11 @@ use std::net::SocketAddr;
 use std::process::Command;
 use std::sync::Arc;
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use hdfs_native::{ClientBuilder, WriteOptions};
-use object_store::ObjectStoreExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt};
 use tokio::runtime::Runtime;
 
 use crate::sandbox::{CONFIG, Process, Run, Sandbox};
@@ -45,6 +45,11 @@ pub fn command(sandbox: &Sandbox, args: &[&str], endpoint: SocketAddr) -> Comman
 }
 
 impl Folder {
+    /// One in each store that is running.
+    pub fn in_each_store() -> impl Iterator<Item = Self> {
+        [Store::S3, Store::Hdfs].into_iter().filter_map(Self::new)
+    }
+
     /// `None` if the store is not running. In CI it has to be.
     pub fn new(store: Store) -> Option<Self> {
         let variable = match store {
@@ -129,6 +134,57 @@ impl Folder {
                 assert!(self.runtime.block_on(hdfs.delete(&self.path(name), false)).unwrap())
             }
         }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Vec<u8>> {
+        let bytes = self.runtime.block_on(async {
+            match &*self.client {
+                Client::S3(bucket) => {
+                    bucket.get(&Path::parse(self.path(name)).unwrap()).await.ok()?.bytes().await.ok()
+                }
+                Client::Hdfs(hdfs) => hdfs.read(&self.path(name)).await.ok()?.read_bytes(1 << 30).await.ok(),
+            }
+        });
+        bytes.map(Vec::from)
+    }
+
+    /// The sorted paths of the files below one of its folders, whose name ends in a slash or is empty.
+    pub fn list(&self, below: &str) -> Vec<String> {
+        let start = self.path(below);
+        let paths: Vec<_> = match &*self.client {
+            Client::S3(bucket) => {
+                let objects = bucket.list(Some(&Path::parse(&start).unwrap()));
+                self.runtime.block_on(objects.map_ok(|it| format!("/{}", it.location)).try_collect()).unwrap()
+            }
+            Client::Hdfs(hdfs) => {
+                let entries = self.runtime.block_on(hdfs.list_status(start.trim_end_matches('/'), true));
+                entries.unwrap_or_default().into_iter().filter(|it| !it.isdir).map(|it| it.path).collect()
+            }
+        };
+        let mut names: Vec<_> =
+            paths.iter().filter_map(|path| path.strip_prefix(&start)).map(String::from).collect();
+        names.sort();
+        names
+    }
+
+    /// The folder in which a reader finds an output's files, with a slash.
+    pub fn current(&self, output: &str) -> String {
+        match self.get(&format!("{output}/_LATEST")) {
+            Some(name) => format!("{output}/{}/", String::from_utf8(name).unwrap()),
+            None => format!("{output}/"),
+        }
+    }
+
+    /// The parts that a reader finds, concatenated.
+    pub fn output(&self, output: &str) -> String {
+        let current = self.current(output);
+        let parts = self.list(&current).into_iter().filter(|name| name.starts_with("part-"));
+        String::from_utf8(parts.flat_map(|name| self.get(&format!("{current}{name}")).unwrap()).collect())
+            .unwrap()
+    }
+
+    pub fn is_bucket(&self) -> bool {
+        matches!(*self.client, Client::S3(_))
     }
 
     pub fn append(&self, name: &str, rows: &str) {

@@ -9,7 +9,7 @@ use std::thread;
 use super::folder::{self, Folder};
 use crate::sandbox::{CONFIG, Process, Run, Sandbox};
 
-/// The head of an HTTP request without a body.
+/// The head of an HTTP request.
 #[derive(Clone)]
 pub struct Request(String);
 
@@ -20,6 +20,22 @@ impl Request {
 
     pub fn is_listing(&self) -> bool {
         self.has("list-type=2")
+    }
+
+    pub fn is_write(&self) -> bool {
+        !self.0.starts_with("GET ") && !self.0.starts_with("HEAD ")
+    }
+
+    /// The method and the target.
+    pub fn line(&self) -> &str {
+        self.0.lines().next().unwrap()
+    }
+
+    fn body_bytes(&self) -> usize {
+        self.0
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: "))
+            .map_or(0, |it| it.parse().unwrap())
     }
 
     /// The last part of the key.
@@ -36,7 +52,18 @@ pub enum Action {
     Cut,
     /// Says nothing until the client gives up.
     Stall,
+    /// Has the server do it, and closes the connection without an answer.
+    Lose,
+    /// Makes the objects of a listing a thousand years older.
+    Age,
 }
+
+pub const BUSY: Action = Action::Refuse("503 Service Unavailable", "<Error><Code>SlowDown</Code></Error>");
+pub const EXPIRED: Action = Action::Refuse(
+    "400 Bad Request",
+    "<Error><Code>ExpiredToken</Code><Message>The provided token has expired.</Message>\
+     <Token-0>dummy-token</Token-0></Error>",
+);
 
 /// Of an S3 server.
 pub struct Proxy {
@@ -62,27 +89,34 @@ impl Proxy {
         let requests = Arc::<Mutex<Vec<_>>>::default();
         let seen = requests.clone();
         let address = listen(move |mut client| {
-            let lines =
-                BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let mut reader = BufReader::new(&client);
+            let lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
             let request = Request(lines.map(|line| line + "\r\n").collect());
             if request.0.is_empty() {
                 return Ok(());
             }
+            let mut body = vec![0; request.body_bytes()];
+            reader.read_exact(&mut body)?;
             seen.lock().unwrap().push(request.clone());
             let action = decide.lock().unwrap()(&request);
             let reply = match action {
-                Action::Pass => forward(server, &request)?,
+                Action::Pass => forward(server, &request, &body)?,
                 Action::Refuse(status, body) => format!(
                     "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
                     body.len()
                 )
                 .into(),
                 Action::Cut => {
-                    let reply = forward(server, &request)?;
+                    let reply = forward(server, &request, &body)?;
                     let body = reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
                     reply[..body.midpoint(reply.len())].to_vec()
                 }
                 Action::Stall => return client.read(&mut [0]).map(drop),
+                Action::Lose => return forward(server, &request, &body).map(drop),
+                Action::Age => {
+                    let listing = String::from_utf8(forward(server, &request, &body)?).unwrap();
+                    listing.replace("<LastModified>2", "<LastModified>1").into()
+                }
             };
             client.write_all(&reply)
         });
@@ -104,20 +138,32 @@ impl Proxy {
     }
 }
 
-fn forward(server: SocketAddr, request: &Request) -> io::Result<Vec<u8>> {
+fn forward(server: SocketAddr, request: &Request, body: &[u8]) -> io::Result<Vec<u8>> {
     let (mut server, mut reply) = (TcpStream::connect(server)?, Vec::new());
-    write!(server, "{}Connection: close\r\n\r\n", request.0)?;
+    server.write_all(&[request.0.as_bytes(), b"Connection: close\r\n\r\n", body].concat())?;
     server.read_to_end(&mut reply)?;
     Ok(reply)
 }
 
-/// Passes any protocol on to `server`. Where `cuts` says so of some of the server's bytes, it sends half of them and
-/// closes the connection.
-pub fn relay(server: SocketAddr, cuts: impl Fn(&[u8]) -> bool + Clone + Send + 'static) -> SocketAddr {
+/// Passes any protocol on to `server`, but for those of the client's bytes that it `withholds`. Where `cuts` says so of
+/// some of the server's bytes, it sends half of them and closes the connection.
+pub fn relay(
+    server: SocketAddr,
+    withholds: impl Fn(&[u8]) -> bool + Clone + Send + 'static,
+    cuts: impl Fn(&[u8]) -> bool + Clone + Send + 'static,
+) -> SocketAddr {
     listen(move |mut client| {
         let mut server = TcpStream::connect(server)?;
-        let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
-        thread::spawn(move || io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Both)));
+        let (mut from, mut to, withholds) = (client.try_clone()?, server.try_clone()?, withholds.clone());
+        thread::spawn(move || {
+            let mut bytes = vec![0; 64 << 10];
+            while let Ok(len @ 1..) = from.read(&mut bytes) {
+                if !withholds(&bytes[..len]) {
+                    to.write_all(&bytes[..len])?;
+                }
+            }
+            to.shutdown(Shutdown::Both)
+        });
         let mut bytes = vec![0; 64 << 10];
         loop {
             let len = server.read(&mut bytes)?;
@@ -128,4 +174,8 @@ pub fn relay(server: SocketAddr, cuts: impl Fn(&[u8]) -> bool + Clone + Send + '
             client.write_all(&bytes[..len])?;
         }
     })
+}
+
+pub fn holds(bytes: &[u8], text: &str) -> bool {
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
 }

@@ -1,0 +1,137 @@
+//! Finds out what a store has at an output's URL.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::folder::Folder;
+use crate::publish::marker::Marker;
+use crate::publish::ownership::refusal;
+use crate::stores::names::{self, LATEST, LOCK};
+use crate::stores::{self, Listed, Scheme, Store, Url, Version};
+use crate::{Error, Result};
+
+/// In a table: the files of the next version that have to wait for its commit, and its marker.
+pub(super) const NEXT: &str = "_next/";
+
+pub(in crate::publish) struct Site {
+    pub(super) url: PathBuf,
+    pub(super) store: &'static dyn Store,
+    pub(super) is_bucket: bool,
+    /// The small files that the last survey read, so that an output which has not changed is only listed.
+    known: HashMap<PathBuf, (Bytes, Version)>,
+}
+
+pub(in crate::publish) struct Survey {
+    /// All that is at the URL, but for a bucket's generations and what goes with them.
+    pub(super) top: Folder,
+    /// Of a table's next version.
+    pub(super) next: Option<Marker>,
+    pub(super) latest: Option<Latest>,
+    /// The numbers of a bucket's folders, in order.
+    pub(super) generations: Vec<u64>,
+}
+
+/// What `_LATEST` names.
+pub(super) struct Latest {
+    pub version: Version,
+    pub number: u64,
+    pub folder: Folder,
+}
+
+impl Survey {
+    pub fn current(&self) -> &Folder {
+        self.latest.as_ref().map_or(&self.top, |latest| &latest.folder)
+    }
+
+    /// Fails unless all is ours.
+    pub(super) fn check(&self) -> Result<()> {
+        self.top.check().and_then(|()| self.latest.iter().try_for_each(|latest| latest.folder.check()))
+    }
+}
+
+impl Site {
+    pub fn new(url: &Path) -> Result<Self> {
+        let is_bucket = Url::of(url).is_some_and(|url| url.scheme == Scheme::S3);
+        Ok(Self { url: url.to_owned(), store: stores::at(url)?, is_bucket, known: HashMap::new() })
+    }
+
+    pub fn survey(&mut self) -> Result<Survey> {
+        let (mut earlier, (mut files, generations)) = (std::mem::take(&mut self.known), self.list()?);
+        let pointer =
+            files.iter().position(|file| self.is_bucket && file.name == LATEST).map(|it| files.remove(it));
+        let top = self.folder(self.url.clone(), files, &mut earlier)?;
+        let next = self.read(&top.url, top.files.get(&format!("{NEXT}{}", Marker::FILE)), &mut earlier)?;
+        let next = next.map(|(bytes, _)| Marker::parse(&bytes, &top.url)).transpose()?.flatten();
+        let latest = self.read(&top.url, pointer.as_ref(), &mut earlier)?.map(|(content, version)| {
+            let number = names::latest_number(&content)
+                .ok_or_else(|| refusal(&top.url, &format!("holds {LATEST}, which mrstream did not write")))?;
+            let url = self.generation(number);
+            let files = self.store.list(&url)?;
+            self.folder(url, files, &mut earlier).map(|folder| Latest { version, number, folder })
+        });
+        Ok(Survey { latest: latest.transpose()?, top, next, generations })
+    }
+
+    pub(super) fn generation(&self, number: u64) -> PathBuf {
+        self.url.join(names::generation_folder(number))
+    }
+
+    /// The error for a conditional write that was turned down.
+    pub(super) fn overtaken(&self) -> Error {
+        let url = self.url.display();
+        Error::failed(format!(
+            "another writer has changed the output {url} meanwhile; let only one job write to it"
+        ))
+    }
+
+    /// Does not go into the generations, which may be many.
+    fn list(&self) -> Result<(Vec<Listed>, Vec<u64>)> {
+        if !self.is_bucket {
+            return Ok((self.store.list(&self.url)?, Vec::new()));
+        }
+        let (mut files, folders) = self.store.children(&self.url)?;
+        let mut generations =
+            Vec::from_iter(folders.iter().filter_map(|name| names::generation_number(name)));
+        if generations.is_empty() && !folders.is_empty() {
+            files = self.store.list(&self.url)?;
+        } else {
+            for folder in folders.iter().filter(|name| names::generation_number(name).is_none()) {
+                let below = self.store.list(&self.url.join(folder))?.into_iter();
+                files.extend(below.map(|file| Listed { name: format!("{folder}/{}", file.name), ..file }));
+            }
+        }
+        files.retain(|file| file.name != LOCK);
+        generations.sort_unstable();
+        Ok((files, generations))
+    }
+
+    fn folder(
+        &mut self,
+        url: PathBuf,
+        files: Vec<Listed>,
+        earlier: &mut HashMap<PathBuf, (Bytes, Version)>,
+    ) -> Result<Folder> {
+        let files: HashMap<_, _> = files.into_iter().map(|file| (file.name.clone(), file)).collect();
+        let bytes = self.read(&url, files.get(Marker::FILE), earlier)?.map(|(bytes, _)| bytes);
+        let marker = bytes.as_ref().map(|bytes| Marker::parse(bytes, &url)).transpose()?.flatten();
+        Ok(Folder { url, files, marker: marker.zip(bytes) })
+    }
+
+    fn read(
+        &mut self,
+        folder: &Path,
+        file: Option<&Listed>,
+        earlier: &mut HashMap<PathBuf, (Bytes, Version)>,
+    ) -> Result<Option<(Bytes, Version)>> {
+        let Some(file) = file else { return Ok(None) };
+        let url = folder.join(&file.name);
+        let read = match earlier.remove(&url).filter(|(_, version)| *version == file.version) {
+            None => self.store.get(&url)?,
+            known => known,
+        };
+        self.known.extend(read.clone().map(|read| (url, read)));
+        Ok(read)
+    }
+}
