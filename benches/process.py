@@ -111,11 +111,13 @@ class Update:
 
 
 @contextmanager
-def daemon(binary: Path, config: Path) -> Iterator[Daemon]:
+def daemon(binary: Path, config: Path, launcher: Command = ()) -> Iterator[Daemon]:
     """mrstream running a config, with its outputs up to date."""
     log = config.with_suffix(".log")
     with log.open("w") as errors:
-        child = subprocess.Popen([binary, "--config", config], stdin=subprocess.DEVNULL, stderr=errors)
+        child = subprocess.Popen(
+            [*launcher, binary, "--config", config], stdin=subprocess.DEVNULL, stderr=errors
+        )
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while "listening on" not in log.read_text():

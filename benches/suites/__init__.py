@@ -4,7 +4,19 @@ from collections.abc import Callable
 
 from bench import Bench
 from figures import Figures
-from suites import baseline, batch, changes, formats, live, resources, spark, supervision, tpch, user_code
+from suites import (
+    baseline,
+    batch,
+    changes,
+    formats,
+    live,
+    resources,
+    spark,
+    stores,
+    supervision,
+    tpch,
+    user_code,
+)
 from workloads import STANDARD
 
 SUITES: dict[str, Callable[[Bench], Figures]] = {
@@ -26,6 +38,7 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
     "stream": supervision.stream,
     "streaming": user_code.streaming,
     "api": user_code.api,
+    "stores": stores.stores,
     "spark": spark.spark,
     "baseline": baseline.baseline,
 }

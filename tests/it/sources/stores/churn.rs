@@ -24,7 +24,7 @@ const JOBS: [(&str, &str, &str); 5] = [
 ];
 
 fn configure(sandbox: &Sandbox, root: &str) {
-    let table = |(name, input, keys)| {
+    let table = |(name, input, keys): (&str, &str, &str)| {
         let input = if input == "in" { input.into() } else { format!("{OUT}/{input}") };
         format!("[jobs.{name}]\ninput = '{root}/{input}'\noutput = '{root}/{OUT}/{name}'\n{keys}\n")
     };
