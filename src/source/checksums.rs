@@ -29,6 +29,11 @@ impl Checksums {
         *self == Self::default()
     }
 
+    /// Of a file that only grows, the ends are enough.
+    pub fn needed(self, append_only: bool) -> Self {
+        Self { whole: self.whole.filter(|_| !append_only || self.ends.is_none()), ..self }
+    }
+
     /// Whether the file starts with the `len` bytes that these are of, by the best of them.
     pub fn match_start(&self, file: &dyn Object, path: &Path, len: u64) -> Result<bool> {
         if self.ends.is_some() && self.ends != hash_ends(file, path, len)? {

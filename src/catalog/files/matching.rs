@@ -133,7 +133,8 @@ impl Matching<'_> {
     /// Whether a file starts with the bytes that `state` was made from.
     fn continues(&self, file: &Sighting, state: &FileState) -> Result<bool> {
         let Some(object) = self.files(file.input).open(&file.path, &file.stamp)? else { return Ok(false) };
-        state.checksums.match_start(&*object, &file.path, state.stamp.size)
+        let checksums = state.checksums.needed(self.files(file.input).append_only);
+        checksums.match_start(&*object, &file.path, state.stamp.size)
     }
 
     /// Drops or keeps the files that have departed and were found nowhere else.

@@ -162,9 +162,8 @@ impl<'a> FileReader<'a> {
     }
 
     /// Whether the bytes that were read are still the start of the file.
-    fn still_has(&self, mut checksums: Checksums) -> Result<bool> {
-        checksums.whole.take_if(|_| self.append_only && checksums.ends.is_some());
-        checksums.match_start(&*self.file, &self.task.path, self.stamp.size)
+    fn still_has(&self, checksums: Checksums) -> Result<bool> {
+        checksums.needed(self.append_only).match_start(&*self.file, &self.task.path, self.stamp.size)
     }
 
     /// Ends the task after an error in reading, which fails the job unless a new version of the file caused it.

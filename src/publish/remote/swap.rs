@@ -82,6 +82,6 @@ pub(super) fn settle(site: &Site) -> Result<()> {
         complete(site, &moves)?;
     }
     folders.iter().try_for_each(|name| store.remove_folder(&work.join(name)))?;
-    let others = files.iter().filter(|file| !file.name.starts_with(LOCK));
+    let others = files.iter().filter(|file| file.name != LOCK);
     store.remove(&Vec::from_iter(others.map(|file| work.join(&file.name))))
 }

@@ -14,9 +14,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const REFUSALS: [&str; 3] =
     ["AccessControlException", "QuotaExceededException", "ParentNotDirectoryException"];
 
+static CLIENTS: Mutex<BTreeMap<String, Arc<Client>>> = Mutex::new(BTreeMap::new());
+
 /// An empty `authority` stands for `fs.defaultFS`.
 pub(super) fn client(authority: &str) -> Result<Arc<Client>, Fault> {
-    static CLIENTS: Mutex<BTreeMap<String, Arc<Client>>> = Mutex::new(BTreeMap::new());
     let mut clients = CLIENTS.lock();
     if let Some(client) = clients.get(authority) {
         return Ok(client.clone());
@@ -32,7 +33,11 @@ pub(super) fn client(authority: &str) -> Result<Arc<Client>, Fault> {
 }
 
 pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>) -> Result<T, Fault> {
-    let late = |_| Fault::Transient(format!("no answer within {TIME_LIMIT:?}"));
+    let late = |_| {
+        // A client keeps a connection that has gone silent, so later requests get a new one.
+        CLIENTS.lock().clear();
+        Fault::Transient(format!("no answer within {TIME_LIMIT:?}"))
+    };
     Ok(tokio::time::timeout(TIME_LIMIT, call).await.map_err(late)??)
 }
 

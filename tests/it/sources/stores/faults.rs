@@ -112,6 +112,23 @@ fn a_name_node_that_drops_the_connection_in_a_listing_is_asked_again() {
 }
 
 #[test]
+fn a_data_node_that_drops_the_connection_in_a_file_is_asked_again() {
+    let Some(folder) = Folder::new(Store::Hdfs) else { return };
+    folder.put("a", lines(0..50_000));
+    let (sandbox, cuts) = (Sandbox::new(), Arc::new(AtomicUsize::new(usize::MAX)));
+    let left = cuts.clone();
+    let url = proxy::with_data_relay(&folder, move |bytes| {
+        proxy::holds(bytes, "002500") && left.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(1)).is_ok()
+    });
+    job(&sandbox, &format!("'{url}'"), "");
+    folder.once(&sandbox).exits(1).says(&format!("{url}/a")).says("tried 7 times");
+    assert!(!sandbox.path("out").exists());
+    cuts.store(2, Relaxed);
+    folder.once(&sandbox).succeeds();
+    assert!(sandbox.output("out") == lines(0..50_000) && cuts.load(Relaxed) == 0);
+}
+
+#[test]
 fn a_key_that_a_server_repeats_is_blotted_out() {
     let Some(folder) = Folder::new(Store::S3) else { return };
     let refusal = "<Error><Code>AccessDenied</Code><Message>dummy-unknown may not list</Message></Error>";

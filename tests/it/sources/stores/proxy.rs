@@ -150,7 +150,7 @@ fn forward(server: SocketAddr, request: &Request, body: &[u8]) -> io::Result<Vec
 pub fn relay(
     server: SocketAddr,
     withholds: impl Fn(&[u8]) -> bool + Clone + Send + 'static,
-    cuts: impl Fn(&[u8]) -> bool + Clone + Send + 'static,
+    cuts: impl Fn(&mut [u8]) -> bool + Clone + Send + 'static,
 ) -> SocketAddr {
     listen(move |mut client| {
         let mut server = TcpStream::connect(server)?;
@@ -167,13 +167,28 @@ pub fn relay(
         let mut bytes = vec![0; 64 << 10];
         loop {
             let len = server.read(&mut bytes)?;
-            if len == 0 || cuts(&bytes[..len]) {
+            if len == 0 || cuts(&mut bytes[..len]) {
                 client.write_all(&bytes[..len / 2])?;
                 return client.shutdown(Shutdown::Both);
             }
             client.write_all(&bytes[..len])?;
         }
     })
+}
+
+/// A name node that sends its clients through a relay to the data node, which `cuts`. Returns the folder's URL there.
+pub fn with_data_relay(folder: &Folder, cuts: impl Fn(&mut [u8]) -> bool + Clone + Send + 'static) -> String {
+    let data_node = SocketAddr::new(folder.server.ip(), folder.server.port() + 1);
+    // The port as Protocol Buffers spell it in a data node's id. Both are above 2^14, and so take three bytes.
+    let field = |port: u16| [4 << 3, port as u8 | 0x80, (port >> 7) as u8 | 0x80, (port >> 14) as u8];
+    let [real, relayed] = [data_node, relay(data_node, |_| false, cuts)].map(|address| field(address.port()));
+    let redirect = move |bytes: &mut [u8]| {
+        while let Some(start) = memchr::memmem::find(bytes, &real) {
+            bytes[start..][..real.len()].copy_from_slice(&relayed);
+        }
+        false
+    };
+    format!("hdfs://{}/{}", relay(folder.server, |_| false, redirect), folder.name)
 }
 
 pub fn holds(bytes: &[u8], text: &str) -> bool {

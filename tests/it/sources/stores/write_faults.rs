@@ -123,6 +123,18 @@ fn a_rename_whose_answer_is_lost_is_not_made_twice() {
     assert!(renames.load(SeqCst) >= 4);
 }
 
+#[test]
+fn a_file_that_a_data_node_drops_is_sent_again() {
+    let Some(folder) = Folder::new(Store::Hdfs) else { return };
+    let (sandbox, answers) = (Sandbox::new(), Arc::new(AtomicI64::new(0)));
+    let counted = answers.clone();
+    let url = proxy::with_data_relay(&folder, move |_| [1, 12, 30].contains(&counted.fetch_add(1, SeqCst)));
+    writing(sandbox.write("in/a", large()), &url, "");
+    folder.once(&sandbox).succeeds();
+    assert!(folder.output("out") == large() && answers.load(SeqCst) > 30);
+    assert_eq!(folder.list("").len(), 4);
+}
+
 /// The files that the versions of a Delta table have added and not removed, and how many versions there are.
 fn table_files(folder: &Folder) -> (BTreeSet<String>, usize) {
     let (mut files, log) = (BTreeSet::new(), folder.list("out/_delta_log/"));
