@@ -9,6 +9,7 @@ use crate::daemon::Client;
 use crate::http::JobReport;
 use crate::plan::Settings;
 use crate::spelling::count;
+use crate::stores::Url;
 use crate::{Error, Result};
 
 const REJECTS_SHOWN: usize = 3;
@@ -40,7 +41,11 @@ fn log_troubles(report: &JobReport) {
     // A job that has failed has not published its list.
     if report.rejected > 0 && report.error.is_none() {
         let rejected = count(report.rejected, "record");
-        let list = table::path(&Path::new(&report.output).join("_REJECTED"));
+        let list = match Path::new(&report.output) {
+            // In a bucket it lies in the generation's folder.
+            output if Url::of(output).is_some() => format!("_REJECTED under {}", report.output),
+            output => table::path(&output.join("_REJECTED")),
+        };
         tracing::warn!(job, "{job}: {rejected} rejected; see {list}");
     }
 }

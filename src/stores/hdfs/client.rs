@@ -43,8 +43,10 @@ pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>)
 
 impl From<HdfsError> for Fault {
     fn from(error: HdfsError) -> Self {
-        // A server's message goes on with its stack.
-        let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+        // A server's message goes on with its stack, and the client's with all that it knows of each data node.
+        let text = error.to_string();
+        let line = text.lines().next().unwrap_or_default();
+        let cause = line.split_once(": [Datanode").map_or(line, |(start, _)| start).to_owned();
         match error {
             HdfsError::FileNotFound(_) => Self::Absent(cause),
             HdfsError::RPCError(class, _) if class.ends_with(".FileNotFoundException") => Self::Absent(cause),

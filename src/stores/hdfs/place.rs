@@ -7,6 +7,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hdfs_native::Client;
 use hdfs_native::client::FileStatus;
+use hdfs_native::file::FileReader;
+use parking_lot::Mutex;
 
 use super::client::{client, in_time};
 use crate::Result;
@@ -55,31 +57,35 @@ impl Place {
         unless_absent(in_time(self.client.get_file_info(&self.path)).await)
     }
 
-    /// What asks for ranges of the file, unless that is no longer the one that was `seen`. It takes the file's blocks,
-    /// which stay those of one version, and then makes sure of which.
+    /// What asks for ranges of the file, unless that is no longer the one that was `seen`.
     pub fn open(
         self,
         seen: Seen,
     ) -> Result<Option<impl Fn(Range<u64>) -> Reply<Bytes> + Send + Sync>, Fault> {
-        let opened = self.ask(move |place| async move {
-            let blocks = unless_absent(in_time(place.client.read(&place.path)).await)?;
-            let is_seen = place.has(seen).await?;
-            Ok(blocks.filter(|blocks| is_seen && blocks.file_length() as u64 >= seen.0))
-        });
-        Ok(opened.wait()?.map(Arc::new).map(|blocks| {
-            move |Range { start, end }: Range<u64>| {
-                let (place, blocks) = (self.clone(), blocks.clone());
-                Reply::to_read(Scheme::Hdfs, end - start, move || {
-                    let (place, blocks) = (place.clone(), blocks.clone());
-                    async move {
-                        match in_time(blocks.read_range(start as usize, (end - start) as usize)).await {
-                            // The blocks of a deleted file go some time after it.
-                            Err(fault) => Err(if place.has(seen).await? { fault } else { Fault::Changed }),
-                            bytes => bytes,
-                        }
+        let Some(blocks) = self.ask(move |place| place.blocks(seen)).wait()? else { return Ok(None) };
+        let blocks = Arc::new(Mutex::new(blocks));
+        Ok(Some(move |Range { start, end }: Range<u64>| {
+            let (place, blocks) = (self.clone(), blocks.clone());
+            Reply::to_read(Scheme::Hdfs, end - start, move || {
+                let (place, blocks, tried) = (place.clone(), blocks.clone(), blocks.lock().clone());
+                async move {
+                    let bytes = in_time(tried.read_range(start as usize, (end - start) as usize)).await;
+                    if bytes.is_err() {
+                        // A reader never turns again to a data node that has failed it. Or the file may be deleted,
+                        // whose blocks go some time after it.
+                        let fresh = place.blocks(seen).await?.ok_or(Fault::Changed)?;
+                        *blocks.lock() = fresh;
                     }
-                })
-            }
+                    bytes
+                }
+            })
         }))
+    }
+
+    /// Takes the file's blocks, which stay those of one version, and then makes sure of which.
+    async fn blocks(self, seen: Seen) -> Result<Option<Arc<FileReader>>, Fault> {
+        let blocks = unless_absent(in_time(self.client.read(&self.path)).await)?;
+        let is_seen = self.has(seen).await?;
+        Ok(blocks.filter(|blocks| is_seen && blocks.file_length() as u64 >= seen.0).map(Arc::new))
     }
 }

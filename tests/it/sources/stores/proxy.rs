@@ -162,7 +162,7 @@ pub fn relay(
                     to.write_all(&bytes[..len])?;
                 }
             }
-            to.shutdown(Shutdown::Both)
+            to.shutdown(Shutdown::Write)
         });
         let mut bytes = vec![0; 64 << 10];
         loop {
