@@ -117,7 +117,7 @@ function lines(series) {
         svg("path", { class: "rule", d: "M0 0H100M0 50H100M0 100H100" }),
         [...series.values()].map(path),
       ),
-      ends("x", first.when, last.when),
+      ends("x", ...[first, last].map((it) => it.when.replace(" 00:00:00", ""))),
     ),
     series.size > 1 && html("p", { class: "legend" }, [...series.keys()].map(key)),
   ];

@@ -106,7 +106,8 @@ export function draw() {
   const scroller = byId("rows");
   scroller.ariaBusy = String(!page.isSettled);
   const failure = page.isSettled && error && nothing([format.sentence(error.message), otherSearch(view)]);
-  if (failure || !shown || shown !== drawn) show("rows", failure || (shown ? table(shown) : nothing("Loading…")));
+  if (failure || !shown || shown !== drawn)
+    show("rows", failure || (shown ? table(shown) : nothing("Loading…")));
   drawn = shown;
   if (scroller.dataset.view !== page.last.view) scroller.scrollTo(0, 0);
   scroller.dataset.view = page.last.view;
