@@ -1,17 +1,18 @@
 //! Gathers a lane's batches, then sorts and combines them into slices.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler};
 
 use super::context::PipelineContext;
-use super::messages::{Batch, End, Flush, Lull, Seal, Sorted};
+use super::messages::{Batch, End, Flush, Lull, Origin, Seal, Sorted};
 use super::router::Router;
 use super::runtime::{Inlet, Worker};
 use crate::Result;
 use crate::catalog::Totals;
 use crate::shuffle;
-use crate::shuffle::{Slice, Sorter, Version};
+use crate::shuffle::{Origins, Slice, Sorter, Version};
 
 /// With fewer slices than this, a sort is not worth more than one run.
 const DIVISIBLE_SLICES: usize = 16;
@@ -28,6 +29,8 @@ struct Outlet {
     router: Arc<Inlet<Router>>,
     /// Whether the job has a combiner, beside the sort.
     combines: bool,
+    /// Of the records in the sorter. Those of other origins go into another run.
+    origins: Cell<Origins>,
 }
 
 impl Actor for Combiner {
@@ -37,12 +40,15 @@ impl Actor for Combiner {
 impl Handler<Batch> for Combiner {
     type Result = ();
 
-    fn handle(&mut self, Batch { version, mut bytes, records, _permit }: Batch, _: &mut Self::Context) {
+    fn handle(&mut self, Batch { split, mut bytes, records, _permit }: Batch, _: &mut Self::Context) {
         let Self { sorter, outlet } = self;
         outlet.worker.work(|| {
-            if sorter.is_due(version) {
+            let (version, origins) = (split.version, split.origin.of_records());
+            let is_large = matches!(split.origin, Origin::Input { bytes, .. } if bytes > outlet.pipeline.sizes.sorter as u64 / 4);
+            if sorter.is_due(version, is_large) || origins != outlet.origins.get() && !sorter.is_empty() {
                 outlet.drain(sorter)?;
             }
+            outlet.origins.set(origins);
             sorter.push(&bytes, records as usize, version);
             outlet.count(version, Totals { combine_input: records, ..Totals::default() });
             bytes.clear();
@@ -92,7 +98,7 @@ impl Combiner {
         let program = pipeline.context.planned().program.clone();
         let combines = !matches!(program.combiner(), shuffle::Combiner::None);
         let sorter = Sorter::new(program, pipeline.sizes.sorter, pipeline.sizes.sorted);
-        Self { sorter, outlet: Outlet { worker, pipeline, lane, router, combines } }
+        Self { sorter, outlet: Outlet { worker, pipeline, lane, router, combines, origins: Cell::default() } }
     }
 }
 
@@ -114,7 +120,7 @@ impl Outlet {
         for owner in &owners {
             self.count(owner.version, Totals { combine_output: owner.records, ..Totals::default() });
         }
-        self.router.send(Seal { lane: self.lane, owners: owners.into() });
+        self.router.send(Seal { lane: self.lane, owners: owners.into(), origins: self.origins.get() });
         Ok(())
     }
 

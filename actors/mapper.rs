@@ -125,10 +125,11 @@ impl Outlet {
             bytes.extend_from_slice(&[0; SLACK]);
             let permit = self.combiner.reserve(bytes.capacity(), &self.worker);
             let bytes = std::mem::replace(bytes, batch_buffers.take());
-            self.combiner.send(Batch { version, bytes, records, _permit: permit });
+            self.combiner.send(Batch { split: open.split.clone(), bytes, records, _permit: permit });
             self.worker.kill.check()
         };
         let mut out = MapOutput::new(batch_buffers.take(), sizes.batch, &mut send);
+        out.memory = sizes.sorter / 4;
         if let Err(error) = call(&mut **map, &mut out).and_then(|()| out.flush()) {
             open.map = None;
             return self.retry_or_fail(&open.split, error);
@@ -147,7 +148,8 @@ impl Outlet {
         let MapOutput {
             input_records: map_input, output_records: map_output, rejected, counters, bytes, ..
         } = out;
-        pending.count(version, &Totals { map_input, map_output, rejected, counters, ..Totals::default() });
+        let totals = Totals { map_input, map_output, rejected, counters, ..Totals::default() };
+        pending.count(version, &Totals { combine_input: out.folded, ..totals });
         batch_buffers.give(bytes, 4 * sizes.batch);
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::status::Outcome;
 use crate::catalog::{Compacted, Compaction};
 use crate::format;
 use crate::plan::{Job, MapTask};
-use crate::shuffle::{KeyRange, Owner, Sizes, Slice, Version};
+use crate::shuffle::{KeyRange, Origins, Owner, Sizes, Slice, Version};
 
 /// To a supervisor: something may be due sooner than it knows.
 pub(super) struct Wake;
@@ -36,11 +36,22 @@ pub(crate) enum Origin {
         rejects: usize,
         /// The version that the file's rejection would go to.
         spare: Version,
+        /// How many bytes of its file are to be read.
+        bytes: u64,
     },
     /// The rows of the stage with this number.
     Stage(usize),
     /// The rows of this other job, as it is planned, by way of the input with this number.
     Job(Arc<Job>, usize),
+}
+
+impl Origin {
+    pub fn of_records(&self) -> Origins {
+        match self {
+            Self::Input { task: MapTask { input, .. }, .. } | Self::Job(_, input) => Origins::input(*input),
+            Self::Stage(stage) => Origins::stage(*stage),
+        }
+    }
 }
 
 /// To a mapper, from a reader or from a stage's reducer. An empty file has no rows, and may still need a mapper.
@@ -52,7 +63,7 @@ pub(super) struct Chunk {
 
 /// Mapper to combiner: records in no order, then padding.
 pub(super) struct Batch {
-    pub version: Version,
+    pub split: Arc<Split>,
     pub bytes: Vec<u8>,
     pub records: u64,
     pub _permit: Permit,
@@ -72,6 +83,7 @@ pub(super) struct Sorted {
 pub(super) struct Seal {
     pub lane: usize,
     pub owners: Arc<[Owner]>,
+    pub origins: Origins,
 }
 
 /// Follows a long row to every reducer. The next such row is read when every copy has been dropped.

@@ -155,7 +155,8 @@ impl Feeder<'_> {
         let feed = context.job.program.shape().feed;
         // In a single run nothing waits to settle, and a script expects the last line with the others.
         let parts_tail = context.mode == Mode::Watch || feed == Feed::Spread;
-        let (mut split, mut lane, mut split_bytes, mut is_terminated) = (self.split(body), None, 0, true);
+        let (mut split, mut lane, mut split_bytes, mut is_terminated) =
+            (self.split(body, task.bytes()), None, 0, true);
         let is_fresh = resume.is_none();
 
         let reading = &context.job.inputs[task.input].reading;
@@ -173,14 +174,14 @@ impl Feeder<'_> {
             let wanted = match feed {
                 Feed::Spread => Some(chunk.len()),
                 Feed::Splits(bytes) if is_terminated && split_bytes >= bytes => {
-                    (split, split_bytes) = (self.split(body), 0);
+                    (split, split_bytes) = (self.split(body, task.bytes()), 0);
                     Some(sizes.chunks)
                 }
                 Feed::Splits(_) => lane.is_none().then_some(sizes.chunks),
             };
             lane = wanted.map(|bytes| self.choose_lane(bytes)).or(lane);
             if !is_terminated && parts_tail {
-                split = self.split(tail);
+                split = self.split(tail, chunk.len() as u64);
             }
             split_bytes += chunk.len() as u64;
             let lane = lane.as_ref().expect("the first chunk chooses one");
@@ -194,11 +195,12 @@ impl Feeder<'_> {
         Ok((chunker.finish().filter(|_| is_terminated || parts_tail), split.version == tail))
     }
 
-    fn split(&self, version: Version) -> Arc<Split> {
+    fn split(&self, version: Version, bytes: u64) -> Arc<Split> {
         let (file, attempt) = (&self.files.tasks[self.place], self.files.attempts[self.place]);
         let (path, name) = (file.path.clone(), file.name.clone());
         let task = MapTask { input: file.input, path, name, number: self.place, attempt };
-        let origin = Origin::Input { task, rejects: file.rejects_in(version), spare: file.spare_version() };
+        let (rejects, spare) = (file.rejects_in(version), file.spare_version());
+        let origin = Origin::Input { task, rejects, spare, bytes };
         Arc::new(Split { version, origin })
     }
 

@@ -50,10 +50,10 @@ impl Handler<Sorted> for Reducer<Runs> {
 impl Handler<Seal> for Reducer<Runs> {
     type Result = ();
 
-    fn handle(&mut self, Seal { lane, owners }: Seal, _: &mut Self::Context) {
+    fn handle(&mut self, Seal { lane, owners, origins }: Seal, _: &mut Self::Context) {
         let Some(writer) = self.work.open.remove(&lane) else { return };
         self.worker.work(|| {
-            self.work.add(writer.finish(&owners)?)?;
+            self.work.add(writer.coming_from(origins).finish(&owners)?)?;
             self.work.narrow()
         });
     }

@@ -1,6 +1,7 @@
 //! Runs a stage's map and reduce: built-in operators, and users' scripts.
 
 pub(crate) mod aggregate;
+mod block_keys;
 pub(crate) mod hadoop;
 pub(crate) mod keyed;
 pub(crate) mod relational;

@@ -1,15 +1,17 @@
 //! Picks values out of JSON by their paths.
 //!
-//! serde_json checks each key and value and says where it ends. The value's own text is then used, since a
+//! serde_json checks all but the simplest keys and values, and says where they end. The value's own text is then used, since a
 //! number that passed through a float would no longer be exact.
 
 use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
+use wide::u8x16;
 
 use super::notation::Notation;
 use super::reading::path::Step;
 use super::text::span::Span;
+use super::text::window::{between, equal};
 use crate::value::{Type, Value};
 
 /// The paths that go on from one value.
@@ -33,6 +35,8 @@ pub(super) struct Picked {
     pub text: Vec<u8>,
     /// Where each is in `text`, unless it is null or missing. A string is `quoted`.
     pub spans: Vec<Option<Span>>,
+    /// Where in memory each was found, null or not.
+    pub addresses: Vec<Option<usize>>,
     /// Whether any text so far had each, if only as null.
     pub seen: Vec<bool>,
     /// For each, a bit for every step that was spelt in its own letter case, which beats any other.
@@ -59,6 +63,7 @@ impl<'a> Picker<'a> {
         let picked = Picked {
             text: Vec::new(),
             spans: vec![None; count],
+            addresses: vec![None; count],
             seen: vec![false; count],
             exact: vec![0; count],
         };
@@ -69,6 +74,7 @@ impl<'a> Picker<'a> {
     pub fn pick(&mut self, json: &[u8]) -> Option<()> {
         self.picked.text.clear();
         self.picked.spans.fill(None);
+        self.picked.addresses.fill(None);
         self.picked.exact.fill(0);
         self.picked.visit(&self.root, json, 0)
     }
@@ -80,7 +86,10 @@ impl Picked {
             let (start, quoted) = (self.text.len(), value.starts_with(b"\""));
             self.text.extend_from_slice(&if quoted { string(value)? } else { value.into() });
             let span = (value != b"null").then_some(Span { quoted, ..Span::new((start, self.text.len())) });
-            branch.ending.iter().for_each(|&place| (self.spans[place], self.seen[place]) = (span, true));
+            for &place in &branch.ending {
+                (self.spans[place], self.seen[place]) = (span, true);
+                self.addresses[place] = Some(value.as_ptr().addr());
+            }
         }
         match value.first() {
             _ if branch.onward.is_empty() => Some(()),
@@ -114,7 +123,7 @@ impl Picked {
         let wins = is_exact || self.exact[branch.passing[0]] & bit == 0;
         for &place in branch.passing.iter().filter(|_| wins) {
             self.exact[place] = self.exact[place] & (bit - 1) | if is_exact { bit } else { 0 };
-            self.spans[place] = None;
+            (self.spans[place], self.addresses[place]) = (None, None);
         }
         wins
     }
@@ -156,12 +165,50 @@ fn for_each_item<'a>(
 }
 
 /// Takes one JSON value, and the white space around it, off the front of `rest`.
-fn take_value<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
-    values.next()?.ok()?;
-    let (value, after) = rest.split_at(values.byte_offset());
-    *rest = after.trim_ascii_start();
-    Some(value.trim_ascii_start())
+#[inline]
+pub(super) fn take_value<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let text = rest.trim_ascii_start();
+    let len = simple_len(text).or_else(|| {
+        let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+        values.next()?.ok().map(|_| values.byte_offset())
+    })?;
+    *rest = text[len..].trim_ascii_start();
+    Some(&text[..len])
+}
+
+/// The length of the value that `text` starts with, if that is a word, a number without an exponent, or a string
+/// without escapes. It may say nothing of one near the end.
+#[inline(always)]
+pub(super) fn simple_len(text: &[u8]) -> Option<usize> {
+    let lane = |at: usize| Some(u8x16::from_array(*text.get(at..)?.first_chunk()?));
+    match *text.first()? {
+        b'"' => {
+            let mut at = 1;
+            loop {
+                let bytes = lane(at)?;
+                match (equal(bytes, b'"') | equal(bytes, b'\\') | between(bytes, 0, 0x1F)).to_bitmask() {
+                    0 => at += 16,
+                    stops => {
+                        return Some(at + stops.trailing_zeros() as usize + 1)
+                            .filter(|&len| text[len - 1] == b'"');
+                    }
+                }
+            }
+        }
+        first @ (b'-' | b'0'..=b'9') => {
+            let digits = |at: usize| {
+                Some(between(lane(at)?, b'0', b'9').to_bitmask().trailing_ones() as usize)
+                    .filter(|it| *it > 0)
+            };
+            let sign = usize::from(first == b'-');
+            let whole = sign + digits(sign).filter(|&len| len == 1 || text[sign] != b'0')?;
+            let len = if *text.get(whole)? == b'.' { whole + 1 + digits(whole + 1)? } else { whole };
+            (!text.get(len)?.is_ascii_alphanumeric()).then_some(len)
+        }
+        _ => {
+            [&b"null"[..], b"true", b"false"].into_iter().find(|word| text.starts_with(word)).map(<[u8]>::len)
+        }
+    }
 }
 
 /// The text that a JSON string stands for.

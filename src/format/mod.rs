@@ -30,6 +30,7 @@ pub(crate) use cut::{ChunkLimits, Chunker, Resume};
 pub(crate) use encode::{Delimited, Encoder, tuples};
 pub(crate) use infer::infer;
 pub(crate) use notation::plain_value;
+pub(crate) use parse::BlockVisitor;
 pub(crate) use reading::{Format, Header, Reading, ReadingOptions, Upstream};
 pub(crate) use row::{BadRow, Row};
 pub(crate) use stream::ReadError;

@@ -5,8 +5,9 @@ use bumpalo::Bump;
 use super::text::dialect::Dialect;
 use super::text::span::Span;
 use super::text::window::Padded;
+use crate::Result;
 use crate::value::key::{self, Order};
-use crate::value::{Type, Value, record};
+use crate::value::{Block, Type, Value, record};
 
 pub(crate) struct BadRow<'a> {
     pub number: u64,
@@ -55,6 +56,16 @@ pub(super) struct Stretch<'a> {
     pub plain: bool,
     /// Why the one row is bad.
     pub cause: Option<String>,
+}
+
+/// Tells whether it has dealt with a block, whose columns are the fields.
+pub(super) type Take<'a> = &'a mut dyn FnMut(Block) -> Result<bool>;
+
+pub(super) enum Offer {
+    /// A block of so many rows, or of none if the next row is not fit for one.
+    Taken(usize),
+    /// The rest of the chunk has to go row by row.
+    Refused,
 }
 
 /// Where each row of a stretch starts and ends, and their cells, row after row.
@@ -165,7 +176,7 @@ impl<'a> Row<'a> {
 
 impl<'a> Cell<'a> {
     #[inline(always)]
-    fn value(self, text: &'a [u8], arena: &'a Bump) -> Value<'a> {
+    pub fn value(self, text: &'a [u8], arena: &'a Bump) -> Value<'a> {
         match self {
             Self::Text(span) if span.escape != 0 => Value::Text(unescape(span, text, arena)),
             Self::Text(span) => Value::Text(span.of(text)),

@@ -56,6 +56,10 @@ pub(crate) struct MapOutput<'a> {
     pub input_records: u64,
     /// `MAP_OUTPUT_RECORDS`. A row that is stored as several records counts once.
     pub output_records: u64,
+    /// How many records it has combined into others by itself.
+    pub folded: u64,
+    /// For the records that it holds back to that end. Without any, it takes rows one by one, as `explain` shows them.
+    pub memory: usize,
     pub counters: Counters,
     pub rejected: u64,
     pub rejects: Vec<Reject>,
@@ -70,6 +74,8 @@ impl<'a> MapOutput<'a> {
             bytes,
             input_records: 0,
             output_records: 0,
+            folded: 0,
+            memory: 0,
             counters: Counters::default(),
             rejected: 0,
             rejects: Vec::new(),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Keys;
 use super::combine::Combining;
 use super::framer::Framer;
-use super::{KeyRange, Merge, RunDir, RunWriter, Sizes, Version, View, Written};
+use super::{KeyRange, Merge, Origins, RunDir, RunWriter, Sizes, Version, View, Written};
 use crate::Result;
 
 /// Whether the merged run remembers whose each record is.
@@ -50,5 +50,5 @@ pub(crate) fn remerge(
         merge.advance()?;
     }
     let owners = out.finish()?;
-    writer.finish(&owners)
+    writer.coming_from(Origins::of_all(views.iter().map(|view| view.run.origins()))).finish(&owners)
 }

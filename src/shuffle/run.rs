@@ -19,6 +19,7 @@ use bytes::BytesMut;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Origins;
 use super::frame::FrameCodec;
 use super::frame::HEADER;
 use super::index::{Index, Mark, Posting};
@@ -26,7 +27,7 @@ use crate::error::At;
 use crate::{Error, Result, storage};
 
 pub(super) const MAGIC: &[u8; 8] = b"MRSTRUN\x02";
-/// Such a run has no index beyond its footer, whose padding reads as an empty [`Index`].
+/// Such a run has no index beyond its footer, whose padding reads as an empty [`Index`] and as any origins.
 const MAGIC_OF_FORMAT_1: &[u8; 8] = b"MRSTRUN\x01";
 
 /// One version of one input file, or all rows that one stage or job has sent. Every stored record belongs to one, and goes when it does.
@@ -55,6 +56,7 @@ pub(super) struct Footer {
     pub end: u64,
     pub longest_frame: u64,
     pub index: Index,
+    pub origins: Origins,
 }
 
 /// The directory of a job's runs, and the source of their numbers.
@@ -134,6 +136,10 @@ impl Run {
 
     pub fn records(&self) -> u64 {
         self.footer.records
+    }
+
+    pub fn origins(&self) -> Origins {
+        self.footer.origins
     }
 
     /// The memory that a cursor needs beside its read buffer.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::frame;
 use super::index::{IndexWriter, Mark};
 use super::run::{Footer, Lease, MAGIC};
-use super::{Owner, Run, RunDir, Slice};
+use super::{Origins, Owner, Run, RunDir, Slice};
 use crate::Result;
 use crate::storage::WriteFile;
 
@@ -53,6 +53,11 @@ impl RunWriter {
         self.footer.records += slice.records;
         self.footer.last_key = slice.last_key;
         Ok(())
+    }
+
+    pub fn coming_from(mut self, origins: Origins) -> Self {
+        self.footer.origins = origins;
+        self
     }
 
     /// `owners` are those of the sorted batch. Only a batch with one owner may be divided among runs.

@@ -66,11 +66,16 @@ impl Sorter {
         self.owners.len() == 1
     }
 
-    /// Whether to sort before taking a batch from `owner`. A source of some size gets runs of its own,
-    /// which need no tags and are simply deleted when it goes.
-    pub fn is_due(&self, owner: Version) -> bool {
-        let alone = self.has_one_owner() && self.owners[0] != owner && self.is_worth_a_run();
-        alone || self.is_filled_to(self.capacity)
+    pub fn is_empty(&self) -> bool {
+        self.owners.is_empty()
+    }
+
+    /// Whether to sort before taking a batch from `owner`. A source of some size gets runs of its own, which need no
+    /// tags and are simply deleted when it goes, and in which no small one has to be sought.
+    pub fn is_due(&self, owner: Version, is_large: bool) -> bool {
+        let is_another = !self.is_empty() && !self.places.contains_key(&owner);
+        is_another && (is_large || self.has_one_owner() && self.is_worth_a_run())
+            || self.is_filled_to(self.capacity)
     }
 
     pub fn is_worth_a_run(&self) -> bool {

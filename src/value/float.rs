@@ -10,7 +10,7 @@ pub(crate) fn rank(float: f64) -> i64 {
 }
 
 #[inline]
-pub(super) fn of_rank(rank: i64) -> f64 {
+pub(crate) fn of_rank(rank: i64) -> f64 {
     f64::from_bits(rank.unsigned_abs()).copysign(rank as f64)
 }
 

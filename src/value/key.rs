@@ -15,8 +15,9 @@
 use bumpalo::Bump;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
+use wide::u8x16;
 
-use super::{Interval, Short, Timestamp, Type, Value, float};
+use super::{Interval, Short, TENS, Timestamp, Type, Value, float};
 
 pub(crate) const NULL: u8 = 0xFF;
 const HIGH: u8 = 0xFE;
@@ -57,19 +58,45 @@ pub(crate) fn put(out: &mut Vec<u8>, value: Value, order: Order) {
     match value {
         Value::Null => out.push(NULL),
         Value::Text(text) => put_text(out, text, order),
-        Value::Int(int) => put_int(out, int, order),
         Value::Decimal(decimal) => put_decimal(out, decimal, order),
-        Value::Date(date) => {
-            let days = i64::from(date.month()) << 5 | i64::from(date.day());
-            put_int(out, i64::from(date.year()) << 9 | days, order);
-        }
-        Value::Bool(truth) => put_int(out, truth.into(), order),
-        Value::Float(number) => put_int(out, float::rank(number), order),
-        Value::Timestamp(timestamp) => put_int(out, timestamp.micros(), order),
         Value::Interval(interval) => {
             put_int(out, interval.length(), order);
             put_int(out, interval.months(), order);
         }
+        _ => put_int(out, word(value).expect("the other types are stored as ints"), order),
+    }
+}
+
+/// The int that stands for a value and orders as it does, if its type has one.
+#[inline(always)]
+pub(crate) fn word(value: Value) -> Option<i64> {
+    Some(match value {
+        Value::Int(int) => int,
+        Value::Date(date) => date_word(date.year().into(), date.month().into(), date.day().into()),
+        Value::Bool(truth) => truth.into(),
+        Value::Float(number) => float::rank(number),
+        Value::Timestamp(timestamp) => timestamp.micros(),
+        Value::Null | Value::Text(_) | Value::Decimal(_) | Value::Interval(_) => return None,
+    })
+}
+
+#[inline(always)]
+pub(crate) fn date_word(year: i64, month: i64, day: i64) -> i64 {
+    year << 9 | month << 5 | day
+}
+
+#[inline(always)]
+pub(crate) fn of_word(kind: Type, word: i64) -> Value<'static> {
+    match kind {
+        Type::Int => Value::Int(word),
+        Type::Date => {
+            let (year, month, day) = ((word >> 9) as i16, (word >> 5 & 15) as i8, (word & 31) as i8);
+            Value::Date(Date::new(year, month, day).expect("a key holds only real dates"))
+        }
+        Type::Bool => Value::Bool(word != 0),
+        Type::Float => Value::Float(float::of_rank(word)),
+        Type::Timestamp => Value::Timestamp(Timestamp(word)),
+        Type::Text | Type::Decimal | Type::Interval => unreachable!("no int stands for {kind}"),
     }
 }
 
@@ -82,19 +109,11 @@ pub(crate) fn take<'a>(key: &mut &'a [u8], kind: Type, order: Order, arena: &'a 
     }
     match kind {
         Type::Text => Value::Text(take_text(key, order, arena)),
-        Type::Int => Value::Int(take_int(key, order)),
         Type::Decimal => Value::Decimal(take_decimal(key, order)),
-        Type::Date => {
-            let packed = take_int(key, order);
-            let (year, month, day) = ((packed >> 9) as i16, (packed >> 5 & 15) as i8, (packed & 31) as i8);
-            Value::Date(Date::new(year, month, day).expect("a key holds only real dates"))
-        }
-        Type::Bool => Value::Bool(take_int(key, order) != 0),
-        Type::Float => Value::Float(float::of_rank(take_int(key, order))),
-        Type::Timestamp => Value::Timestamp(Timestamp(take_int(key, order))),
         Type::Interval => {
             Value::Interval(Interval { length: take_int(key, order), months: take_int(key, order) as i32 })
         }
+        _ => of_word(kind, take_int(key, order)),
     }
 }
 
@@ -134,6 +153,11 @@ pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8], order: Order) {
     }
 }
 
+/// Whether all pieces of `text` are fit for [`put_plain_text`].
+pub(crate) fn is_plain(text: &[u8]) -> bool {
+    simdutf8::basic::from_utf8(text).is_ok() && memchr::memchr2(0, ESCAPE, text).is_none()
+}
+
 /// Appends `from[..len]` as ascending text, given that it is UTF-8 without a `00` or `01` byte.
 #[inline(always)]
 pub(crate) fn put_plain_text(out: &mut Short, from: &[u8], len: usize) -> Option<()> {
@@ -161,9 +185,17 @@ pub(crate) fn take_text<'a>(key: &mut &'a [u8], order: Order, arena: &'a Bump) -
     &text[..len]
 }
 
-#[inline]
+/// Most ends are so near that a call to `memchr` would take longer than the search.
+#[inline(always)]
 fn text_end(key: &[u8], order: Order) -> usize {
-    memchr::memchr(order.mask(), key).expect("text in a key is terminated")
+    let find = |key| memchr::memchr(order.mask(), key).expect("text in a key is terminated");
+    match key.first_chunk() {
+        Some(&near) => match u8x16::from_array(near).simd_eq(u8x16::splat(order.mask())).to_bitmask() {
+            0 => near.len() + find(&key[near.len()..]),
+            ends => ends.trailing_zeros() as usize,
+        },
+        None => key.iter().position(|&byte| byte == order.mask()).expect("text in a key is terminated"),
+    }
 }
 
 #[inline]
@@ -201,19 +233,33 @@ fn int_width(first: u8) -> usize {
     usize::from((first ^ (!first as i8 >> 7) as u8) & 0x7F)
 }
 
-/// Most decimals are small enough to be divided in 64 bits, which is several times faster.
 fn put_decimal(out: &mut Vec<u8>, decimal: Decimal, order: Order) {
-    let (Ok(mantissa), 0..=16) = (i64::try_from(decimal.mantissa()), decimal.scale()) else {
-        return put_wide_decimal(out, decimal, order);
-    };
-    let unit = 10i64.pow(decimal.scale());
-    let mut fraction = mantissa.rem_euclid(unit);
-    put_int(out, mantissa.div_euclid(unit), order);
-    while fraction != 0 {
-        out.push((1 + (fraction * 100 / unit) as u8) ^ order.mask());
-        fraction = fraction * 100 % unit;
+    let units = i64::try_from(decimal.mantissa()).ok();
+    if !Short::append(out, |short| put_short_decimal(short, units?, decimal.scale(), order)) {
+        put_wide_decimal(out, decimal, order);
     }
-    out.push(order.mask());
+}
+
+/// Most decimals are small enough to be divided in 64 bits, and most of those by a constant, which is faster still.
+#[inline(always)]
+pub(crate) fn put_short_decimal(out: &mut Short, units: i64, scale: u32, order: Order) -> Option<()> {
+    #[inline(always)]
+    fn put(out: &mut Short, units: i64, unit: i64, order: Order) -> Option<()> {
+        let mut fraction = units.rem_euclid(unit);
+        put_short_int(out, units.div_euclid(unit), order)?;
+        while fraction != 0 {
+            out.push((1 + (fraction * 100 / unit) as u8) ^ order.mask())?;
+            fraction = fraction * 100 % unit;
+        }
+        out.push(order.mask())
+    }
+    match scale {
+        0 => put(out, units, 1, order),
+        2 => put(out, units, 100, order),
+        4 => put(out, units, 10_000, order),
+        ..=16 => put(out, units, TENS[scale as usize], order),
+        _ => None,
+    }
 }
 
 fn put_wide_decimal(out: &mut Vec<u8>, decimal: Decimal, order: Order) {
@@ -234,6 +280,13 @@ fn put_wide_decimal(out: &mut Vec<u8>, decimal: Decimal, order: Order) {
 
 fn take_decimal(key: &mut &[u8], order: Order) -> Decimal {
     let encoded = key.split_off(..len(key, Type::Decimal, order)).expect("the length was just measured");
+    // With the two bytes that are no digits, so many hold less than 2^63.
+    if let (..=9, Order::Ascending) = (encoded.len(), order) {
+        let mut rest = &encoded[..encoded.len() - 1];
+        let whole = take_int(&mut rest, order);
+        let units = rest.iter().fold(whole, |units, pair| units * 100 + i64::from(pair - 1));
+        return Decimal::new(units, 2 * rest.len() as u32);
+    }
     let mut bytes = encoded.iter().map(|byte| byte ^ order.mask());
     let first = bytes.next().unwrap_or_default();
     let sign = i128::from(!first as i8 >> 7);

@@ -1,5 +1,6 @@
 //! The values that fields and expressions have, and their encoding as keys and records.
 
+mod block;
 mod column;
 mod counters;
 pub(crate) mod float;
@@ -8,6 +9,7 @@ mod previous;
 pub(crate) mod record;
 mod short;
 pub(crate) mod time;
+mod vector;
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -16,12 +18,14 @@ use std::io::Write;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
+pub(crate) use self::block::Block;
 pub(crate) use self::column::Column;
 pub(crate) use self::counters::Counters;
 pub(crate) use self::previous::Previous;
 pub(crate) use self::record::{Draft, Extent, Record, SLACK};
 pub(crate) use self::short::Short;
 pub(crate) use self::time::{Interval, Timestamp};
+pub(crate) use self::vector::{Data, TENS, Vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {

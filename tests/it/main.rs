@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod api;
+mod blocks;
 mod changes;
 mod cli;
 mod computing;

@@ -45,6 +45,34 @@ pub(crate) struct List {
     pub readers: Vec<usize>,
 }
 
+impl List {
+    /// Makes a row's record, if it has one, and tells how many that is. `draft` has the group's key.
+    #[inline]
+    pub(super) fn put<'a, E>(
+        &self,
+        out: &mut Vec<u8>,
+        draft: Draft,
+        weight: i64,
+        mut argument: impl FnMut(usize) -> Result<Value<'a>, E>,
+    ) -> Result<u64, E> {
+        key::put_int(out, self.tag, Order::Ascending);
+        if !state::put_columns(out, &self.columns, self.optional, &mut argument)? {
+            draft.abandon(out);
+            return Ok(0);
+        }
+        Ok(self.end(out, draft, weight))
+    }
+
+    /// The same for a `draft` that has its columns too.
+    #[inline]
+    pub(super) fn end(&self, out: &mut Vec<u8>, draft: Draft, weight: i64) -> u64 {
+        let count = &weight.to_le_bytes()[..if self.is_counted { WORD } else { 0 }];
+        out.extend_from_slice(count);
+        draft.end(out, count.len());
+        1
+    }
+}
+
 impl Aggregates {
     /// For rows of any weight. Aggregates share what they can.
     pub fn signed(aggregates: Vec<Aggregate>, max_text: usize) -> Self {
@@ -186,15 +214,7 @@ impl Aggregates {
         for list in &self.lists {
             let (key, draft) = (Extent::at(out, start).key, Draft::begin(out));
             out.extend_from_within(key..key + key_len);
-            key::put_int(out, list.tag, Order::Ascending);
-            if !state::put_columns(out, &list.columns, list.optional, &mut argument)? {
-                draft.abandon(out);
-                continue;
-            }
-            let count = &weight.to_le_bytes()[..if list.is_counted { WORD } else { 0 }];
-            out.extend_from_slice(count);
-            draft.end(out, count.len());
-            records += 1;
+            records += list.put(out, draft, weight, &mut argument)?;
         }
         Ok(records)
     }

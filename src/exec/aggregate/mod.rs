@@ -13,10 +13,12 @@
 //! Signed aggregates take rows of any weight. Their states start with the number of rows, and can all be negated, so
 //! `min` and `max` have lists, of which only the front is read.
 
+mod accumulator;
 mod aggregates;
 mod band;
 mod frame;
 mod group;
+mod partials;
 mod results;
 mod rounding;
 mod state;
@@ -28,3 +30,4 @@ mod words;
 pub(crate) use aggregates::Aggregates;
 pub(crate) use frame::Frame;
 pub(crate) use group::Group;
+pub(crate) use partials::Partials;

@@ -61,7 +61,7 @@ impl State {
 
     /// Folds `state` into the one at `at` in `totals`, and returns where that then ends.
     #[inline(always)]
-    fn fold(&self, totals: &mut Vec<u8>, at: usize, state: &[u8]) -> usize {
+    pub fn fold(&self, totals: &mut Vec<u8>, at: usize, state: &[u8]) -> usize {
         match self {
             Self::Rows | Self::Count(_) => {
                 words::add_count(&mut totals[at..], state);

@@ -13,10 +13,12 @@ use crate::value::{Timestamp, Type, Value};
 
 /// The places of a decimal's unit, and of its short form's.
 pub(super) const PLACES: u32 = 28;
-const SHORT_PLACES: u32 = 12;
+pub(super) const SHORT_PLACES: u32 = 12;
 /// The binary places of a float's unit, and of its short form's.
 pub(super) const FLOAT_PLACES: usize = 17 * 64;
 const SHORT_FLOAT_PLACES: usize = 2 * 64;
+/// And of the unit of a quick sum, which has 128 bits.
+pub(super) const QUICK_FLOAT_PLACES: usize = 64;
 /// The words of a total of finite floats. Two more count the infinities of each sign, and NaN is one of each.
 pub(super) const FLOAT_WORDS: usize = 34;
 
@@ -97,6 +99,27 @@ impl Total {
                 put_i128(out, units);
             }
             _ => self.put_slowly(out, value, weight),
+        }
+    }
+
+    /// Appends a quick sum: of ints, of decimals in the short form's units, or of floats.
+    #[inline]
+    pub fn put_quick(self, out: &mut Vec<u8>, sum: i128) {
+        match self {
+            Self::Ints => put_i128(out, sum),
+            Self::FullDecimals => {
+                let units = I256::new(sum) * POWERS_OF_TEN[(PLACES - SHORT_PLACES) as usize];
+                out.extend_from_slice(&units.to_le_bytes());
+            }
+            Self::Decimals => {
+                out.push(SHORT);
+                put_i128(out, sum);
+            }
+            Self::Floats => {
+                out.push(SHORT);
+                words::put(out, 3, &sum.to_le_bytes(), (SHORT_FLOAT_PLACES - QUICK_FLOAT_PLACES) / 64);
+            }
+            _ => unreachable!("squares have no quick sum"),
         }
     }
 

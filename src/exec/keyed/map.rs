@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
+use super::blocks::BlockEncoder;
 use super::encoder::{Payload, RecordEncoder};
 use super::subject::{Piece, Subject};
 use crate::Result;
-use crate::exec::aggregate::Aggregates;
-use crate::format::{Chunk, Padded, Row};
+use crate::exec::aggregate::{Aggregates, Partials};
+use crate::format::{BlockVisitor, Chunk, Padded, Row};
 use crate::plan::keyed::{Explode, KeyedPlan, MapPlan, Recipe, Shortcut};
 use crate::plan::{Map, MapOutput};
 use crate::value::{Draft, Short, key};
@@ -19,18 +20,27 @@ pub(super) struct Mapper<const SIGNED: bool> {
     pub aggregates: Option<Arc<Aggregates>>,
     pub input: usize,
     pub file: Vec<u8>,
+    /// Of the blocks so far, if the job aggregates.
+    pub partials: Option<Partials>,
 }
 
 impl<const SIGNED: bool> Map for Mapper<SIGNED> {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         let (map, payload) = (&self.plan.maps[self.input], Payload::new(self.aggregates.as_deref(), SIGNED));
         let mut encoder = RecordEncoder::new(&self.plan, map, payload);
+        let mut partials = self.partials.take();
+        let mut blocks =
+            BlockEncoder { plan: &self.plan, map, payload, file: &self.file, partials: &mut partials };
+        let take_block: BlockVisitor<_> = &mut |block, out| blocks.take(block, out);
+        let blocks =
+            (!SIGNED && out.memory > 0 && BlockEncoder::suits(&self.plan, map)).then_some(take_block);
         match (&map.explode, self.bare_value(map, payload)) {
             (None, Some(value_len)) => {
-                self.put_bare_rows(chunk, &map.recipes, value_len, &mut encoder, out)?
+                self.put_bare_rows(chunk, blocks, &map.recipes, value_len, &mut encoder, out)?
             }
             (None, None) => self.for_each_subject(
                 chunk,
+                blocks,
                 out,
                 #[inline(always)]
                 |row, weight, out| encoder.take(row, weight, out),
@@ -43,7 +53,15 @@ impl<const SIGNED: bool> Map for Mapper<SIGNED> {
             }
         }
         encoder.finish(out);
+        self.partials = partials;
         Ok(())
+    }
+
+    fn finish(&mut self, out: &mut MapOutput) -> Result<()> {
+        match (&self.aggregates, self.partials.take()) {
+            (Some(aggregates), Some(mut partials)) => partials.send(aggregates, out),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -56,16 +74,18 @@ impl<const SIGNED: bool> Mapper<SIGNED> {
 
     /// Short rows are so little work that the checks for unused features would be much of it.
     #[inline(never)]
-    fn put_bare_rows(
+    fn put_bare_rows<'o>(
         &self,
         chunk: &Chunk,
+        blocks: Option<BlockVisitor<MapOutput<'o>>>,
         recipes: &[Recipe],
         value_len: usize,
         encoder: &mut RecordEncoder,
-        out: &mut MapOutput,
+        out: &mut MapOutput<'o>,
     ) -> Result<()> {
         self.for_each_subject(
             chunk,
+            blocks,
             out,
             #[inline(always)]
             |row, weight, out| {
@@ -114,7 +134,7 @@ impl<const SIGNED: bool> Mapper<SIGNED> {
         out: &mut MapOutput,
     ) -> Result<()> {
         let mut arena = Bump::new();
-        self.for_each_subject(chunk, out, |row, weight, out| {
+        self.for_each_subject(chunk, None, out, |row, weight, out| {
             arena.reset();
             match (row.whole(explode, &arena), bare_value) {
                 (Ok(Some(Piece { text, is_plain: true })), Some(value_len)) => {
@@ -131,15 +151,16 @@ impl<const SIGNED: bool> Mapper<SIGNED> {
         })
     }
 
-    /// Visits the good rows with their weights, and rejects the bad.
+    /// Visits the good rows that `blocks` does not take, with their weights, and rejects the bad.
     #[inline(always)]
-    fn for_each_subject(
+    fn for_each_subject<'o>(
         &self,
         chunk: &Chunk,
-        out: &mut MapOutput,
+        blocks: Option<BlockVisitor<MapOutput<'o>>>,
+        out: &mut MapOutput<'o>,
         mut visit: impl FnMut(&Subject, i64, &mut MapOutput) -> Result<()>,
     ) -> Result<()> {
-        self.plan.maps[self.input].reading.for_each_row(chunk, |row| {
+        self.plan.maps[self.input].reading.for_each(chunk, out, blocks, |row, out| {
             let weight = if SIGNED { row.as_ref().map_or(chunk.sign(), |row| row.weight()) } else { 1 };
             out.input_records = out.input_records.wrapping_add_signed(weight);
             match row {

@@ -9,6 +9,7 @@
 //! A signed job takes rows of any weight, and so can follow another job's changes. The value of each of its
 //! records is a weight, or an aggregate's states. Otherwise only aggregates have values.
 
+mod blocks;
 mod cell;
 mod describe;
 mod difference;

@@ -123,8 +123,8 @@ impl Program for Keyed {
         let (plan, aggregates, input, file) =
             (self.plan.clone(), self.aggregates.clone(), task.input, task.name.clone());
         Ok(match self.is_signed {
-            true => Box::new(Mapper::<true> { plan, aggregates, input, file }),
-            false => Box::new(Mapper::<false> { plan, aggregates, input, file }),
+            true => Box::new(Mapper::<true> { plan, aggregates, input, file, partials: None }),
+            false => Box::new(Mapper::<false> { plan, aggregates, input, file, partials: None }),
         })
     }
 

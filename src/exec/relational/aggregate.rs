@@ -1,13 +1,11 @@
 //! `GROUP BY` and `DISTINCT`: one row for each key, from partial results.
 
-use super::changes;
 use super::layout::{self, StoredSide};
 use super::operator::{Operator, Visit};
-use super::records::{Group, Need, Records};
+use super::records::{Age, Group, Need, Records};
 use super::weights::Weights;
 use crate::exec::aggregate::{self, Aggregates};
 use crate::plan::relational::Encoding;
-use crate::shuffle::Merge;
 use crate::{Error, Result};
 
 pub(super) struct Aggregate<'a> {
@@ -25,10 +23,9 @@ impl<'a> Aggregate<'a> {
 
     /// Reads the side's records, and tells whether they make a row.
     #[inline]
-    fn read(&mut self, records: &mut Merge, start: &[u8]) -> Result<bool> {
-        changes::reach(records, start)?;
-        if records.current().is_some_and(|record| record.key.starts_with(start))
-            && self.reader.read(records, start.len())?
+    fn read(&mut self, records: &mut Records, age: Age) -> Result<bool> {
+        if let Some((records, key_len)) = records.first(age)?
+            && self.reader.read(records, key_len)?
         {
             return Ok(true);
         }
@@ -45,22 +42,21 @@ impl Operator for Aggregate<'_> {
         if !is_changed && need == Need::Changes {
             return Ok(());
         }
-        records.turn_to(group, self.side.tag);
+        records.turn_to(group, self.side);
         self.new.clear();
-        let is_there = self.read(records.new, &records.start)?;
+        let is_there = self.read(records, Age::New)?;
         if is_there && let Err(failure) = self.reader.put_results(&mut self.new) {
             let key = layout::spell(self.key, &mut { group.key });
             let place = if self.key.is_empty() { String::new() } else { format!(" of {key}") };
             return Err(Error::failed(format!("{}{place}: {}", failure.spelling, failure.cause)));
         }
         let mut weights = Weights { old: 0, new: is_there.into() };
-        match &mut records.past {
-            None => {}
-            Some(_) if !is_changed => weights.old = weights.new,
-            Some(past) => {
+        match records.has_past() {
+            false => {}
+            true if !is_changed => weights.old = weights.new,
+            true => {
                 self.old.clear();
-                if self.read(&mut past.old, &records.start)? && self.reader.put_results(&mut self.old).is_ok()
-                {
+                if self.read(records, Age::Old)? && self.reader.put_results(&mut self.old).is_ok() {
                     match is_there && self.old == self.new {
                         true => weights.old = 1,
                         false => visit(&self.old, Weights { old: 1, new: 0 })?,

@@ -8,7 +8,8 @@ use super::subject::Subject;
 use super::weights;
 use crate::exec::aggregate::Aggregates;
 use crate::plan::Stage;
-use crate::plan::relational::{Bound, Encoding, Shuffle, Side, WindowCall, WindowFunction};
+use crate::plan::relational::{Bound, Encoding, Shuffle, Side, Source, WindowCall, WindowFunction};
+use crate::shuffle::Origins;
 use crate::value::{Draft, Record, Value, key};
 
 pub(super) struct Layout {
@@ -22,6 +23,7 @@ pub(super) struct StoredSide {
     pub plan: Arc<Side>,
     /// What follows the key, in a stage of several sides.
     pub tag: Option<u8>,
+    pub origins: Origins,
     pub aggregates: Option<Aggregates>,
     /// Under a window, for each of its calls that is an aggregate.
     pub frames: Vec<Option<Aggregates>>,
@@ -47,6 +49,10 @@ impl Layout {
         let store = |(place, side): (usize, &&Arc<Side>)| StoredSide {
             plan: Arc::clone(side),
             tag: (sides.len() > 1).then_some(place as u8),
+            origins: Origins::of_all(side.routes.iter().map(|route| match route.source {
+                Source::Table(table) => Origins::input(table),
+                Source::Stage(stage) => Origins::stage(stage),
+            })),
             aggregates: side.grouping.as_ref().map(|calls| Aggregates::signed(calls.0.clone(), max_text)),
             frames: shuffle
                 .operator

@@ -29,9 +29,9 @@ impl Operator for Limit<'_> {
         if need == Need::Changes && group.changed & self.side.bit() == 0 {
             return Ok(());
         }
-        let mut passed = Weights { old: if records.past.is_some() { 0 } else { self.end }, new: 0 };
+        let mut passed = Weights { old: if records.has_past() { 0 } else { self.end }, new: 0 };
         let given = |from: i64, to: i64| (to.min(self.end) - from.max(self.start)).max(0);
-        records.turn_to(group, self.side.tag);
+        records.turn_to(group, self.side);
         records.walk(Need::All, |row, weights| {
             let before = passed;
             passed += weights;

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::layout::Layout;
+use super::blocks;
+use super::layout::{Layout, StoredSide};
 use super::steps::{self, Halt};
 use super::subject::Columns;
 use super::weights::TOO_MANY;
-use crate::format::{Chunk, Reading};
-use crate::plan::relational::{Encoding, Source};
+use crate::exec::aggregate::Partials;
+use crate::format::{BlockVisitor, Chunk, Reading};
+use crate::plan::relational::{Encoding, Source, Steps, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
+use crate::value::{Block, Value, Vector};
 use crate::{Error, Result};
 
 /// So many bytes of one row's records are held back, in case it turns out to be bad.
@@ -36,6 +39,14 @@ impl Routes {
         Self { layouts: layouts.clone(), routes }
     }
 
+    #[inline]
+    fn iter(&self) -> impl Iterator<Item = (&Layout, &StoredSide, &Steps)> {
+        self.routes.iter().map(|&(stage, side, route)| {
+            let (layout, side) = (&self.layouts[stage], &self.layouts[stage].sides[side]);
+            (layout, side, &side.plan.routes[route].steps)
+        })
+    }
+
     /// Appends a row's records to `out.bytes`. `wrote` hears of each few.
     #[inline]
     fn put<'a>(
@@ -45,10 +56,7 @@ impl Routes {
         out: &mut MapOutput,
         mut wrote: impl FnMut(&mut MapOutput, u64) -> Result<()>,
     ) -> Result<(), Halt> {
-        for &(stage, side, route) in &self.routes {
-            let layout = &self.layouts[stage];
-            let side = &layout.sides[side];
-            let steps = &side.plan.routes[route].steps;
+        for (layout, side, steps) in self.iter() {
             steps::run(steps, columns, arena, &mut |subject, times| {
                 let weight = weight.checked_mul(times).ok_or_else(|| TOO_MANY.to_owned())?;
                 let records = layout.put(side, subject, &steps.gives, weight, &mut out.bytes);
@@ -95,23 +103,47 @@ impl Routes {
 
 /// A value that cannot be computed makes a bad record.
 pub(super) struct TableMapper {
-    pub routes: Arc<Routes>,
-    pub reading: Arc<Reading>,
-    pub file: Vec<u8>,
+    routes: Arc<Routes>,
+    reading: Arc<Reading>,
+    /// If the query uses the file's name.
+    file: Option<Vec<u8>>,
+    /// For each route that has aggregated blocks.
+    partials: Vec<Option<Partials>>,
+}
+
+impl TableMapper {
+    pub fn new(routes: Arc<Routes>, reading: Arc<Reading>, file: Option<Vec<u8>>) -> Self {
+        Self { partials: routes.iter().map(|_| None).collect(), routes, reading, file }
+    }
 }
 
 impl Map for TableMapper {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
-        let mut arena = Bump::new();
-        self.reading.for_each_row(chunk, |row| {
+        let (Self { routes, reading, file, partials }, mut arena) = (self, Bump::new());
+        let mut take_block = |Block { rows, columns, arena }: Block, out: &mut MapOutput| {
+            let mut slots = vec![None; TABLE_FIELDS];
+            slots[TABLE_FILE] = file.as_deref().map(|name| Vector::repeat(Value::Text(name), rows, arena));
+            slots.extend(columns);
+            let block = Block { rows, columns: slots, arena };
+            let run = routes.iter().map(|(_, side, steps)| blocks::run(steps, side, block.clone()));
+            let Some(blocks) = run.collect::<Option<Vec<_>>>() else { return Ok(false) };
+            out.input_records += rows as u64;
+            let memory = out.memory / partials.len().max(1);
+            for (((layout, side, steps), block), partials) in routes.iter().zip(blocks).zip(&mut *partials) {
+                blocks::send((layout, side), (block, &steps.gives), (partials, memory), out)?;
+            }
+            Ok(true)
+        };
+        let take_block: BlockVisitor<_> = &mut take_block;
+        reading.for_each(chunk, out, (out.memory > 0).then_some(take_block), |row, out| {
             let weight = row.as_ref().map_or(1, |row| row.weight());
             out.input_records = out.input_records.wrapping_add_signed(weight);
             arena.reset();
             match row {
                 Err(bad) => out.reject(bad.number, bad.cause, bad.text),
                 Ok(row) => {
-                    let columns = Columns::Table { row, file: &self.file };
-                    match self.routes.send_whole((columns, row.weight()), &arena, out) {
+                    let columns = Columns::Table { row, file: file.as_deref().unwrap_or_default() };
+                    match routes.send_whole((columns, row.weight()), &arena, out) {
                         Ok(()) => {}
                         Err(Halt::Fault(cause)) => out.reject(row.number, cause, row.line()),
                         Err(Halt::Failed(error)) => return Err(error),
@@ -120,6 +152,15 @@ impl Map for TableMapper {
             }
             Ok(())
         })
+    }
+
+    fn finish(&mut self, out: &mut MapOutput) -> Result<()> {
+        for ((_, side, _), partials) in self.routes.iter().zip(&mut self.partials) {
+            if let (Some(aggregates), Some(mut partials)) = (&side.aggregates, partials.take()) {
+                partials.send(aggregates, out)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -135,7 +176,8 @@ impl Map for StageMapper {
         let mut arena = Bump::new();
         self.reading.for_each_row(chunk, |row| {
             let row = row.ok().expect("a stage's rows are never bad");
-            out.input_records += 1;
+            let weight = row.as_ref().map_or(1, |row| row.weight());
+            out.input_records = out.input_records.wrapping_add_signed(weight);
             arena.reset();
             let columns = Columns::locate(&[row.tuple().expect("its rows are typed")], &self.columns, &arena);
             self.routes.send((columns, row.weight()), &arena, out).map_err(|halt| match halt {

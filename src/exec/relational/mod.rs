@@ -11,6 +11,7 @@
 //! that takes, so that a change to a hot key reads only the rows that it affects.
 
 mod aggregate;
+mod blocks;
 mod changes;
 mod held;
 mod join;

@@ -24,7 +24,7 @@ pub(super) struct Rows<'a>(pub &'a StoredSide);
 
 impl Operator for Rows<'_> {
     fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
-        records.turn_to(group, self.0.tag);
+        records.turn_to(group, self.0);
         records.walk(need, |row, weights| visit(row, weights).map(ControlFlow::Continue))
     }
 }
@@ -33,7 +33,7 @@ pub(super) struct Values<'a>(pub &'a [Vec<u8>]);
 
 impl Operator for Values<'_> {
     fn rows(&mut self, _: Group, records: &mut Records, _: Need, visit: Visit) -> Result<()> {
-        let weights = Weights { old: records.past.is_some().into(), new: 1 };
+        let weights = Weights { old: records.has_past().into(), new: 1 };
         self.0.iter().try_for_each(|row| visit(row, weights))
     }
 }

@@ -142,7 +142,7 @@ impl Program for Query {
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         let (reading, routes) = self.tables[task.input].clone();
-        Ok(Box::new(TableMapper { routes, reading, file: task.name.clone() }))
+        Ok(Box::new(TableMapper::new(routes, reading, self.uses_file_name.then(|| task.name.clone()))))
     }
 
     fn stage_mapper(self: Arc<Self>, stage: usize) -> Box<dyn Map> {

@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 
 use super::changes::{self, Changes};
+use super::layout::StoredSide;
 use super::weights::{self, Weights};
 use crate::Result;
-use crate::shuffle::Merge;
+use crate::shuffle::{Delta, KeyRange, Merge, Origins};
 
 /// How much of a group's rows is asked for. More may be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,31 +29,98 @@ pub(super) struct Group<'a> {
 }
 
 pub(super) struct Records<'a> {
-    pub new: &'a mut Merge,
-    /// `None` in a first run, where all rows are new.
-    pub past: Option<Past>,
+    state: State<'a>,
     /// What the records of the side being read start with.
     pub start: Vec<u8>,
     key: Vec<u8>,
 }
 
-pub(super) struct Past {
-    /// Has records only in stages with aggregates. A row's old weight follows from its change.
-    pub old: Merge,
-    pub changes: Changes,
+enum State<'a> {
+    /// In a first run all rows are new, and all go by in one merge.
+    Whole(&'a mut Merge),
+    Changed(Changes, Sought<'a>),
+}
+
+/// Which of the states before and after a change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Age {
+    /// Only aggregates need it. A row's old weight follows from its change.
+    Old,
+    New,
+}
+
+/// The two states. A side's records are sought only in the runs that may have some, and only once they are needed.
+struct Sought<'a> {
+    delta: &'a Delta,
+    end: Option<Vec<u8>>,
+    read_bytes: usize,
+    /// Of the side being read.
+    origins: Origins,
+    open: Vec<(Origins, Age, Merge)>,
+}
+
+impl Sought<'_> {
+    fn reach(&mut self, age: Age, start: &[u8]) -> Result<&mut Merge> {
+        let place =
+            self.open.iter().position(|it| (it.0, it.1) == (self.origins, age)).unwrap_or(self.open.len());
+        if place == self.open.len() {
+            let views = if age == Age::Old { &self.delta.old } else { &self.delta.new };
+            let views =
+                Vec::from_iter(views.iter().filter(|view| view.run.origins().meet(self.origins)).cloned());
+            let keys = KeyRange { start: start.to_vec(), end: self.end.clone() };
+            self.open.push((self.origins, age, Merge::open(&views, &keys, self.read_bytes)?));
+        }
+        let records = &mut self.open[place].2;
+        changes::reach(records, start).map(|()| records)
+    }
 }
 
 impl<'a> Records<'a> {
-    pub fn new(new: &'a mut Merge, past: Option<Past>) -> Self {
-        Self { new, past, start: Vec::new(), key: Vec::new() }
+    pub fn whole(records: &'a mut Merge) -> Self {
+        Self { state: State::Whole(records), start: Vec::new(), key: Vec::new() }
+    }
+
+    pub fn changed(delta: &'a Delta, keys: &KeyRange, read_bytes: usize) -> Result<Self> {
+        let sought =
+            Sought { delta, end: keys.end.clone(), read_bytes, origins: Origins::NONE, open: Vec::new() };
+        let state = State::Changed(Changes::open(delta, keys, read_bytes)?, sought);
+        Ok(Self { state, start: Vec::new(), key: Vec::new() })
+    }
+
+    #[inline]
+    pub fn has_past(&self) -> bool {
+        matches!(self.state, State::Changed(..))
+    }
+
+    /// The one merge of a first run.
+    #[inline]
+    pub fn all(&mut self) -> &mut Merge {
+        let State::Whole(records) = &mut self.state else {
+            unreachable!("a change has a merge for each side")
+        };
+        records
     }
 
     /// Chooses the side to read next. It comes after all those read before.
     #[inline]
-    pub fn turn_to(&mut self, group: Group, tag: Option<u8>) {
+    pub fn turn_to(&mut self, group: Group, side: &StoredSide) {
         self.start.clear();
         self.start.extend_from_slice(group.prefix);
-        self.start.extend(tag);
+        self.start.extend(side.tag);
+        if let State::Changed(_, sought) = &mut self.state {
+            sought.origins = side.origins;
+        }
+    }
+
+    /// A merge that is at the side's first record, if there is one, and how long the start of its keys is.
+    #[inline]
+    pub fn first(&mut self, age: Age) -> Result<Option<(&mut Merge, usize)>> {
+        let records = match &mut self.state {
+            State::Whole(records) => changes::reach(records, &self.start).map(|()| &mut **records)?,
+            State::Changed(_, sought) => sought.reach(age, &self.start)?,
+        };
+        let is_there = records.current().is_some_and(|record| record.key.starts_with(&self.start));
+        Ok(is_there.then_some((records, self.start.len())))
     }
 
     /// Visits the side's rows in order, each once.
@@ -62,8 +130,9 @@ impl<'a> Records<'a> {
         need: Need,
         mut visit: impl FnMut(&[u8], Weights) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let Self { new, past, start, key } = self;
-        let Some(Past { changes, .. }) = past else {
+        let Self { state, start, key } = self;
+        let State::Changed(changes, sought) = state else {
+            let State::Whole(new) = state else { unreachable!("there are two kinds") };
             changes::reach(new, start)?;
             while let Some(record) = new.current().filter(|record| record.key.starts_with(start)) {
                 key.clear();
@@ -79,26 +148,24 @@ impl<'a> Records<'a> {
             return Ok(());
         };
         changes.reach(start)?;
-        let (mut reads_all, mut seen) = (need != Need::Changes, Weights::NONE);
-        if reads_all {
-            changes::reach(new, start)?;
-        }
+        let mut new = (need != Need::Changes).then(|| sought.reach(Age::New, start)).transpose()?;
+        let mut seen = Weights::NONE;
         loop {
-            let stored = new.current().filter(|_| reads_all).map(|record| record.key);
+            let stored = new.as_ref().and_then(|new| new.current()).map(|record| record.key);
             let next = stored.into_iter().chain(changes.key()).min();
             let Some(next) = next.filter(|next| next.starts_with(start)) else { return Ok(()) };
             key.clear();
             key.extend_from_slice(next);
             let change = changes.take(key)?;
-            let weights = match reads_all {
-                true => changes::take_weight(new, key).map(|new| Weights { old: new - change, new })?,
-                false => Weights::of_change(change),
+            let weights = match &mut new {
+                Some(new) => changes::take_weight(new, key).map(|new| Weights { old: new - change, new })?,
+                None => Weights::of_change(change),
             };
             if weights != Weights::NONE && visit(&key[start.len()..], weights)?.is_break() {
                 return Ok(());
             }
             seen += weights;
-            reads_all &= need == Need::All || seen.old == 0 || seen.new == 0;
+            new = new.filter(|_| need == Need::All || seen.old == 0 || seen.new == 0);
         }
     }
 }

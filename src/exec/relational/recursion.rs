@@ -26,16 +26,16 @@ pub(super) fn iterate(
         key::put(&mut column, Value::Bool(is_result), Order::Ascending);
         column
     });
-    let (mut records, mut prefix) = (Records::new(records, None), Vec::new());
+    let (mut records, mut prefix) = (Records::whole(records), Vec::new());
     // The working table's rows that come before the first row of the next one.
     let (mut leaving, mut goes_on) = (Held::new(room, 1), false);
-    while let Some(record) = records.new.current() {
+    while let Some(record) = records.all().current() {
         prefix.clear();
         prefix.extend_from_slice(&record.key[..layout.group_len(record.key)]);
         let group = Group { prefix: &prefix, key: &prefix[layout.prefix.len()..], changed: u64::MAX };
         let mut weights = [0; 4];
         for (side, weight) in layout.sides.iter().zip(&mut weights) {
-            records.turn_to(group, side.tag);
+            records.turn_to(group, side);
             records.walk(Need::All, |_, found| {
                 *weight = found.new;
                 Ok(ControlFlow::Continue(()))

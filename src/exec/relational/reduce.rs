@@ -9,7 +9,7 @@ use super::join::{Input, Join};
 use super::layout::{Layout, StoredSide};
 use super::limit::Limit;
 use super::operator::{Operator, Rows, Then, Values};
-use super::records::{Group, Need, Past, Records};
+use super::records::{Group, Need, Records};
 use super::recursion;
 use super::window::Window;
 use crate::Result;
@@ -32,16 +32,16 @@ impl<'a> Reducer<'a> {
             let give = |key: &[u8], row: &[u8], weight| sink.put(key, row, weight, out);
             return recursion::iterate((plan, self.layout), iteration, records, room, give);
         }
-        let (mut root, mut records) = (self.root(room), Records::new(records, None));
+        let (mut root, mut records) = (self.root(room), Records::whole(records));
         let mut prefix = self.layout.prefix.clone();
-        if out.no_input && self.layout.key.is_empty() && records.new.current().is_none() {
+        if out.no_input && self.layout.key.is_empty() && records.all().current().is_none() {
             return self.give(&mut *root, (&prefix, u64::MAX), &mut records, &mut sink, out);
         }
-        while let Some(record) = records.new.current() {
+        while let Some(record) = records.all().current() {
             prefix.clear();
             prefix.extend_from_slice(&record.key[..self.layout.group_len(record.key)]);
             self.give(&mut *root, (&prefix, u64::MAX), &mut records, &mut sink, out)?;
-            changes::pass(records.new, &prefix)?;
+            changes::pass(records.all(), &prefix)?;
         }
         Ok(())
     }
@@ -53,12 +53,7 @@ impl<'a> Reducer<'a> {
         let Some(first) = scout.key() else { return Ok(()) };
         let start = keys.start.as_slice().max(&first[..self.layout.group_len(first)]).to_vec();
         let keys = &KeyRange { start, end: keys.end.clone() };
-        let has_aggregates = self.layout.sides.iter().any(|side| side.aggregates.is_some());
-        let old = Merge::open(if has_aggregates { &delta.old } else { &[] }, keys, read_bytes)?;
-        let past = Past { old, changes: Changes::open(delta, keys, read_bytes)? };
-        let needs_state = !matches!(self.shuffle.operator, Plan::Rows(_));
-        let mut new = Merge::open(if needs_state { &delta.new } else { &[] }, keys, read_bytes)?;
-        let (mut root, mut records) = (self.root(room(out)), Records::new(&mut new, Some(past)));
+        let (mut root, mut records) = (self.root(room(out)), Records::changed(delta, keys, read_bytes)?);
         let (mut sink, mut prefix, mut key) = (Sink::new(&self.shuffle.columns), Vec::new(), Vec::new());
         while let Some(first) = scout.key() {
             prefix.clear();
@@ -91,7 +86,7 @@ impl<'a> Reducer<'a> {
         out: &mut ReduceOutput,
     ) -> Result<()> {
         let group = Group { prefix, key: &prefix[self.layout.prefix.len()..], changed };
-        let need = if records.past.is_some() { Need::Changes } else { Need::All };
+        let need = if records.has_past() { Need::Changes } else { Need::All };
         let key = if self.shuffle.output.is_some() { &[] } else { group.key };
         root.rows(group, records, need, &mut |row, weights| sink.put(key, row, weights.change(), out))
     }

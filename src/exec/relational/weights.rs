@@ -61,6 +61,9 @@ impl AddAssign for Weights {
 
 pub(super) const TOO_MANY: &str = "one row occurs more than 2^63 times; is a join's condition missing?";
 
+/// The value of a record that is there once.
+pub(super) const ONE: [u8; 1] = [1];
+
 /// Appends a weight as a record's value, in as few little-endian bytes as hold it, and tells how many.
 #[inline(always)]
 pub(super) fn put(out: &mut Vec<u8>, weight: i64) -> usize {

@@ -2,11 +2,12 @@
 
 mod advice;
 mod number;
+mod short;
 pub(super) mod time;
 
 use jiff::tz::TimeZone;
 
-pub(super) use self::number::short_int;
+pub(super) use self::short::{short_date, short_decimal, short_int};
 use super::text::space;
 use crate::value::{Type, Value};
 
@@ -81,9 +82,13 @@ impl Notation {
         self.nulls.iter().any(|null| null.as_bytes() == text)
     }
 
+    pub fn point(&self) -> u8 {
+        if self.decimal_comma { b',' } else { b'.' }
+    }
+
     #[inline]
     fn number(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
-        let point = if self.decimal_comma { b',' } else { b'.' };
+        let point = self.point();
         let mut room;
         let text = match self.thousands {
             Some(mark) => {

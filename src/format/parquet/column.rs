@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bumpalo::Bump;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{
     BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
@@ -11,19 +12,10 @@ use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::meaning::{Meaning, Raw};
 use super::pages::{Pages, SharedPages, damage};
-
-/// A value as it is stored.
-#[derive(Clone, Copy)]
-pub(super) enum Raw<'a> {
-    Null,
-    Bool(bool),
-    Int(i64),
-    /// INT96: a Julian day, and the nanoseconds in it.
-    Moment(i32, i64),
-    Float(f64),
-    Bytes(&'a [u8]),
-}
+use crate::value::key::is_plain;
+use crate::value::{Data, SLACK, Type, Vector, float};
 
 struct Batch<T: DataType> {
     reader: ColumnReaderImpl<T>,
@@ -102,8 +94,60 @@ impl Leaf {
             Values::Bytes(batch) => batch.load(rows, levels),
             Values::Fixed(batch) => batch.load(rows, levels),
         };
-        (self.entry, self.value) = (0, 0);
+        self.rewind();
         if loaded? == rows { Ok(()) } else { Err(damage("a column has fewer rows than its row group")) }
+    }
+
+    /// Goes back to the first of the decoded rows.
+    pub fn rewind(&mut self) {
+        (self.entry, self.value) = (0, 0);
+    }
+
+    /// The length of the decoded texts.
+    pub fn bytes(&self) -> usize {
+        let Values::Bytes(batch) = &self.values else { return 0 };
+        batch.values.iter().map(|value| value.len()).sum()
+    }
+
+    /// The decoded `rows` of a column without lists, if they need no more than to be copied for a field of this type.
+    pub fn vector<'a>(
+        &self,
+        meaning: Meaning,
+        kind: Type,
+        rows: usize,
+        arena: &'a Bump,
+    ) -> Option<Vector<'a>> {
+        let nulls = self.levels.definition.iter().map(|&level| level != self.defined);
+        let nulls = nulls.clone().any(|is_null| is_null).then(|| &*arena.alloc_slice_fill_iter(nulls));
+        let ints = || match &self.values {
+            Values::Int32(batch) => spread(batch.values.iter().map(|&int| int.into()), nulls, rows, arena),
+            Values::Int64(batch) => spread(batch.values.iter().copied(), nulls, rows, arena),
+            _ => None,
+        };
+        let data = match (meaning, &self.values, kind) {
+            (Meaning::Int, _, Type::Int) => Data::Words(kind, ints()?),
+            (Meaning::Int, _, Type::Decimal) => Data::Decimals(0, ints()?),
+            (Meaning::Decimal { scale: scale @ ..=18, .. }, _, Type::Decimal) => {
+                Data::Decimals(scale, ints()?)
+            }
+            (Meaning::Float, Values::Double(batch), Type::Float) => {
+                Data::Words(kind, spread(batch.values.iter().map(|&it| float::rank(it)), nulls, rows, arena)?)
+            }
+            (Meaning::Text, Values::Bytes(batch), Type::Text) => {
+                let len = self.bytes();
+                let (text, mut end) = (arena.alloc_slice_fill_copy(len + SLACK, 0), 0);
+                let spans = batch.values.iter().map(|value| {
+                    let start = end;
+                    end += value.len();
+                    text[start..end].copy_from_slice(value.data());
+                    (start as u32, end as u32)
+                });
+                let spans = spread(spans, nulls, rows, arena)?;
+                is_plain(&text[..len]).then_some(Data::Texts(text, spans))?
+            }
+            _ => return None,
+        };
+        Some(Vector { data, nulls })
     }
 
     /// That of the next entry. A column that has no NULLs stores none.
@@ -140,4 +184,20 @@ impl Leaf {
             Values::Fixed(batch) => Raw::Bytes(batch.values.get(at)?.data()),
         })
     }
+}
+
+/// Gives each of the `rows` that is not NULL the next of `values`. `None` if their numbers differ.
+#[inline(always)]
+fn spread<'a, T: Copy + Default>(
+    mut values: impl ExactSizeIterator<Item = T>,
+    nulls: Option<&[bool]>,
+    rows: usize,
+    arena: &'a Bump,
+) -> Option<&'a [T]> {
+    let Some(nulls) = nulls else {
+        return (values.len() == rows).then(|| &*arena.alloc_slice_fill_iter(values));
+    };
+    let spread =
+        nulls.iter().map(|&is_null| if is_null { Ok(T::default()) } else { values.next().ok_or(()) });
+    arena.alloc_slice_try_fill_iter(spread).ok().map(|it| &*it).filter(|it| it.len() == rows)
 }

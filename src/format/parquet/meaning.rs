@@ -11,7 +11,6 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
 use rust_decimal::Decimal;
 
-use super::column::Raw;
 use crate::format::notation::time::in_zone;
 use crate::value::time::DAY;
 use crate::value::{Interval, Timestamp, Type, Value};
@@ -20,6 +19,18 @@ const DECIMAL_DIGITS: u32 = 28;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 const MILLI: i64 = 1_000_000;
 const MICRO: i64 = 1_000;
+
+/// A value as it is stored.
+#[derive(Clone, Copy)]
+pub(super) enum Raw<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// INT96: a Julian day, and the nanoseconds in it.
+    Moment(i32, i64),
+    Float(f64),
+    Bytes(&'a [u8]),
+}
 
 /// A `unit` is in nanoseconds.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,8 +2,9 @@
 
 use jiff::tz::TimeZone;
 
-use super::column::{Leaf, Raw};
+use super::column::Leaf;
 use super::meaning::Meaning;
+use super::meaning::Raw;
 use super::schema::{Node, Shape};
 use crate::value::Value;
 

@@ -1,11 +1,12 @@
 //! Decodes the columns of a row group that matter, and gives the fields their values row by row.
 
+use bumpalo::Bump;
 use parquet::errors::{ParquetError, Result as Decoded};
 
 use super::allowance::Allowance;
-use super::column::{Leaf, Raw};
+use super::column::Leaf;
 use super::footer::{RowGroup, damaged, guarded};
-use super::meaning::Meaning;
+use super::meaning::{Meaning, Raw};
 use super::nested::Assembler;
 use super::pages::{Obstacle, Pages, damage, obstacle};
 use super::schema::{Node, Shape};
@@ -13,15 +14,15 @@ use crate::error::Kind;
 use crate::format::json::Picker;
 use crate::format::notation::time::in_zone;
 use crate::format::reading::{Field, Reading};
-use crate::format::row::{Cell, Room, Stretch};
+use crate::format::row::{Cell, Offer, Room, Stretch, Take};
 use crate::format::stream::Charset;
 use crate::format::text::span::Span;
 use crate::format::text::window::WINDOW;
-use crate::value::{Type, Value};
+use crate::value::{Block, Type, Value, Vector, key};
 use crate::{Error, Result};
 
 /// A batch has this many rows, or fewer if they would take more than these bytes. So has a stretch's text.
-const BATCH_ROWS: usize = 1024;
+const BATCH_ROWS: usize = Block::MOST_ROWS;
 const BATCH_BYTES: usize = 256 << 10;
 
 /// One field's way to its values.
@@ -114,17 +115,42 @@ impl<'a> GroupRows<'a> {
             return check_unchanged(self.group).map(|()| None);
         }
         let text = &mut self.converter.text;
-        let plain = simdutf8::basic::from_utf8(text).is_ok() && memchr::memchr2(0, 1, text).is_none();
+        let plain = key::is_plain(text);
         text.extend_from_slice(&[0; WINDOW]);
         Ok(Some(Stretch { first_line, text: &[], values: text, rows, quoted: false, plain, cause }))
+    }
+
+    /// Offers the next batch as a block, if all its rows are good, and passes it if it is taken.
+    pub fn offer(&mut self, arena: &Bump, take: Take) -> Result<Offer> {
+        if self.ready > 0 || self.cause.is_some() {
+            return Ok(Offer::Taken(0));
+        }
+        self.load().map_err(|error| explain(self.group, error))?;
+        let (reading, rows) = (self.converter.reading, self.ready);
+        let mut columns = vec![None; reading.fields().len()];
+        for feed in &mut self.feeds {
+            let vector = self.converter.vector(feed, rows, arena);
+            feed.leaves.iter_mut().for_each(Leaf::rewind);
+            let Some(vector) = vector.filter(|_| rows > 0) else { return Ok(Offer::Taken(0)) };
+            columns[feed.place] = reading.used[feed.place].then_some(vector);
+        }
+        if rows > 0 && !take(Block { rows, columns, arena })? {
+            return Ok(Offer::Refused);
+        }
+        (self.number, self.ready) = (self.number + rows as u64, 0);
+        Ok(Offer::Taken(rows))
+    }
+
+    fn load(&mut self) -> Decoded<()> {
+        self.ready = self.batch_rows.min((self.group.rows.end - self.number) as usize);
+        let mut leaves = self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves);
+        guarded(|| leaves.try_for_each(|leaf| leaf.load(self.ready)))
     }
 
     /// Tells how many good rows it has put in `room`. It stops after a bad one.
     fn fill(&mut self, room: &mut Room) -> Decoded<usize> {
         if self.ready == 0 {
-            self.ready = self.batch_rows.min((self.group.rows.end - self.number) as usize);
-            let mut leaves = self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves);
-            guarded(|| leaves.try_for_each(|leaf| leaf.load(self.ready)))?;
+            self.load()?;
         }
         self.converter.text.clear();
         let mut rows = 0;
@@ -148,6 +174,26 @@ impl<'a> GroupRows<'a> {
 }
 
 impl Converter<'_> {
+    /// The field's values in the next `rows`, unless one is bad or they are long.
+    fn vector<'b>(&mut self, feed: &mut Feed, rows: usize, arena: &'b Bump) -> Option<Vector<'b>> {
+        if let (Shape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &*feed.leaves)
+            && self.reading.notation.nulls.is_empty()
+            && leaf.bytes() <= BATCH_BYTES
+            && let Some(vector) = leaf.vector(*meaning, feed.field.kind, rows, arena)
+        {
+            return Some(vector);
+        }
+        let values = arena.alloc_slice_fill_copy(rows, Value::Null);
+        self.text.clear();
+        for value in &mut *values {
+            *value = match self.next(feed)?.ok().filter(|_| self.text.len() <= BATCH_BYTES)? {
+                Cell::Text(span) => Value::Text(arena.alloc_slice_copy(span.of(&self.text))),
+                cell => cell.value(&[], arena),
+            };
+        }
+        Some(Vector::of(values, arena))
+    }
+
     /// The field's next value, or why it is bad. `None` if the file is damaged.
     #[inline(always)]
     fn next(&mut self, feed: &mut Feed) -> Option<Result<Cell<'static>, String>> {

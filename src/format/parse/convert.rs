@@ -1,23 +1,32 @@
 //! Gives a field its value from a column's text.
 
-use crate::format::notation::{Notation, short_int};
+use rust_decimal::Decimal;
+
+use crate::format::notation::{Notation, short_date, short_decimal, short_int};
 use crate::format::row::Cell;
 use crate::format::text::span::Span;
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, key};
 
 /// The quickest way that is right for a field.
 #[derive(Clone, Copy)]
 pub(super) enum Conversion {
     Text,
     Int,
+    /// With this byte for a point.
+    Decimal(u8),
+    Date,
     General(Type),
 }
 
 impl Conversion {
     pub fn new(notation: &Notation, kind: Type) -> Self {
+        let looks_like_value = |null: &String| null.contains(|it: char| it.is_ascii_digit());
         match kind {
             Type::Text if notation.nulls.is_empty() => Self::Text,
-            Type::Int if notation.nulls.iter().all(|null| null.parse::<i64>().is_err()) => Self::Int,
+            _ if notation.nulls.iter().any(looks_like_value) => Self::General(kind),
+            Type::Int => Self::Int,
+            Type::Decimal if notation.thousands.is_none() => Self::Decimal(notation.point()),
+            Type::Date if notation.date_format.is_none() => Self::Date,
             kind => Self::General(kind),
         }
     }
@@ -30,6 +39,14 @@ impl Conversion {
             Self::Int => match short_int(&row[span.start..], span.end - span.start) {
                 Some(int) => *cell = Cell::Typed(Value::Int(int)),
                 None => put_value(notation, Type::Int, span.of(row), cell)?,
+            },
+            Self::Decimal(point) => match short_decimal(&row[span.start..], span.end - span.start, point) {
+                Some((units, scale)) => *cell = Cell::Typed(Value::Decimal(Decimal::new(units, scale))),
+                None => put_value(notation, Type::Decimal, span.of(row), cell)?,
+            },
+            Self::Date => match short_date(&row[span.start..], span.end - span.start) {
+                Some(word) => *cell = Cell::Typed(key::of_word(Type::Date, word)),
+                None => put_value(notation, Type::Date, span.of(row), cell)?,
             },
             Self::General(Type::Text) if span.quoted || !notation.is_null(span.of(row)) => {
                 *cell = Cell::Text(span)

@@ -101,10 +101,10 @@ impl<'a> Cursor<'a> {
         rows.len()
     }
 
-    /// Moves past the next `rows`, which are one line each. Tells whether they have quotes.
-    pub fn pass(&mut self, rows: &[(usize, usize)]) -> bool {
-        self.place.offset += rows.last().map_or(0, |&(_, end)| lines::next_start(self.rest(), end));
-        self.place.line += rows.len() as u64;
+    /// Moves past so many rows of one line each, of which the last has this `end`. Tells whether they have quotes.
+    pub fn pass(&mut self, rows: usize, end: usize) -> bool {
+        self.place.offset += lines::next_start(self.rest(), end);
+        self.place.line += rows as u64;
         self.pass_quotes(self.place.offset)
     }
 

@@ -2,13 +2,16 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use bumpalo::Bump;
+
 use super::binder::{Binder, Bound};
 use super::cursor::{Cursor, Line};
 use super::objects::ObjectBinder;
 use super::regular::RegularRows;
+use crate::Result;
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Format, Reading};
-use crate::format::row::{Room, Stretch};
+use crate::format::row::{Offer, Room, Stretch, Take};
 
 pub(super) struct Lines<'a> {
     reading: &'a Reading,
@@ -40,15 +43,36 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// Offers at most so many of the next rows as a block, and passes them if it is taken.
+    pub fn offer(&mut self, most: usize, arena: &Bump, take: Take) -> Result<Offer> {
+        let text = (self.cursor.rest(), self.cursor.plain);
+        let found = match (&mut self.regular, &mut self.objects) {
+            (Some(regular), _) => regular.block(text, most, arena),
+            (_, Some(objects))
+                if self.cursor.decodes() && self.chunk.style(self.reading).dialect.comment.is_none() =>
+            {
+                objects.block(text, most, arena)
+            }
+            _ => return Ok(Offer::Refused),
+        };
+        let Some((block, end)) = found else { return Ok(Offer::Taken(0)) };
+        let rows = block.rows;
+        if !take(block)? {
+            return Ok(Offer::Refused);
+        }
+        self.cursor.pass(rows, end);
+        Ok(Offer::Taken(rows))
+    }
+
     pub fn next(&mut self, room: &mut Room) -> Option<Stretch<'_>> {
         let (first_line, text, plain) = (self.cursor.place().line, self.cursor.rest(), self.cursor.plain);
-        let rows = match &self.regular {
+        let rows = match &mut self.regular {
             Some(regular) => regular.bind(text, &mut room.rows, &mut room.cells),
             None if self.are_bare => self.cursor.peek_usual(&mut room.rows),
             None => 0,
         };
         if rows > 0 {
-            let quoted = self.cursor.pass(&room.rows[..rows]);
+            let quoted = self.cursor.pass(rows, room.rows[rows - 1].1);
             return Some(Stretch { first_line, text, values: text, rows, quoted, plain, cause: None });
         }
         loop {

@@ -6,10 +6,13 @@ mod binder;
 pub(super) mod cause;
 mod convert;
 pub(super) mod cursor;
+mod grid;
 mod lines;
 mod objects;
 mod regular;
+mod shaped;
 mod tuples;
+mod vectors;
 
 use bumpalo::Bump;
 
@@ -19,13 +22,18 @@ use super::chunk::Chunk;
 #[cfg(feature = "parquet")]
 use super::parquet::GroupRows;
 use super::reading::{Format, Reading};
-use super::row::{BadRow, Cell, Form, Room, Row, Stretch};
+use super::row::{BadRow, Cell, Form, Offer, Room, Row, Stretch, Take};
 use super::text::window::Padded;
 use crate::Result;
-use crate::value::Value;
+use crate::value::{Block, Value, Vector};
 
 /// About how many cells a stretch has: few enough to stay in the nearest cache.
 const STRETCH_CELLS: usize = 256;
+/// A smaller block is more work than its rows, so after one this many stretches go by before the next.
+const FEW_ROWS: usize = 32;
+
+/// Tells whether it has dealt with a block, whose columns are the fields. If not, it has left no trace.
+pub(crate) type BlockVisitor<'a, S> = &'a mut dyn FnMut(Block, &mut S) -> Result<bool>;
 
 impl Reading {
     /// Visits the data rows of a chunk in order, good and bad, until `visit` fails.
@@ -35,10 +43,35 @@ impl Reading {
         chunk: &Chunk,
         mut visit: impl FnMut(Result<&Row, BadRow>) -> Result<()>,
     ) -> Result<()> {
+        self.for_each(
+            chunk,
+            &mut (),
+            None,
+            #[inline(always)]
+            |row, ()| visit(row),
+        )
+    }
+
+    /// The same, but good rows go to `blocks` many at a time, where the format allows. Both get the `state`.
+    #[inline]
+    pub fn for_each<S>(
+        &self,
+        chunk: &Chunk,
+        state: &mut S,
+        mut blocks: Option<BlockVisitor<S>>,
+        mut visit: impl FnMut(Result<&Row, BadRow>, &mut S) -> Result<()>,
+    ) -> Result<()> {
         let (mut finder, mut room) = Finder::new(self, chunk)?;
         let (form, fields, dialect) = (finder.form(), self.fields().len(), &chunk.style(self).dialect);
-        let mut arena = Bump::new();
-        while let Some(stretch) = finder.next(&mut room)? {
+        let (mut arena, mut pace) =
+            (Bump::new(), Pace { rows: Block::MOST_ROWS.min(chunk.lines() as usize), wait: 0 });
+        loop {
+            if let Some(take) = &mut blocks
+                && !finder.offer(self, &mut pace, &mut arena, &mut |block| take(block, state))?
+            {
+                blocks = None;
+            }
+            let Some(stretch) = finder.next(&mut room)? else { return Ok(()) };
             let Stretch { first_line, text, values, rows, quoted, plain, mut cause } = stretch;
             if quoted || form != Form::Text {
                 arena.reset();
@@ -61,22 +94,37 @@ impl Reading {
                 row.line = Padded { padded: &text[start..], len: end - start };
                 (row.cells, cells) = cells.split_at(fields);
                 // With a single call, `visit` is inlined however large it is.
-                visit(match &mut cause {
-                    None => Ok(&row),
-                    Some(cause) => {
-                        let text = &text[..end.min(self.max_line())];
-                        Err(BadRow { number: first_line, cause: std::mem::take(cause), text })
-                    }
-                })?;
+                visit(
+                    match &mut cause {
+                        None => Ok(&row),
+                        Some(cause) => {
+                            let text = &text[..end.min(self.max_line())];
+                            Err(BadRow { number: first_line, cause: std::mem::take(cause), text })
+                        }
+                    },
+                    state,
+                )?;
                 row.number += 1;
             }
         }
-        Ok(())
     }
 }
 
-/// Finds the stretches of a chunk.
-enum Finder<'a> {
+/// Keeps blocks from costing much where bad or irregular rows are frequent.
+struct Pace {
+    /// How many rows to ask for, and how many stretches to let go by first.
+    rows: usize,
+    wait: usize,
+}
+
+/// Finds the blocks and stretches of a chunk.
+struct Finder<'a> {
+    way: Way<'a>,
+    /// The fields that are the same in every row: those of folders, and NULL for absent columns.
+    constants: Vec<Cell<'a>>,
+}
+
+enum Way<'a> {
     Lines(Box<Lines<'a>>),
     Tuples(Tuples<'a>),
     #[cfg(feature = "parquet")]
@@ -84,7 +132,6 @@ enum Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    /// The room comes with the cells that are the same in every row: those of folders and of absent columns.
     #[inline(never)]
     fn new(reading: &'a Reading, chunk: &'a Chunk) -> Result<(Self, Room<'a>)> {
         let mut cells = vec![Cell::Typed(Value::Null); reading.fields().len()];
@@ -93,31 +140,64 @@ impl<'a> Finder<'a> {
             *cell = Cell::Key(key, field.kind);
         }
         let rows = STRETCH_CELLS.div_ceil(cells.len().max(1)).min(chunk.lines() as usize);
-        let finder = match reading.format {
-            Format::Tuples => Self::Tuples(Tuples::new(reading, chunk)),
+        let way = match reading.format {
+            Format::Tuples => Way::Tuples(Tuples::new(reading, chunk)),
             #[cfg(feature = "parquet")]
-            _ if let Some((group, _)) = &chunk.row_group => Self::Parquet(GroupRows::new(reading, group)?),
-            _ => Self::Lines(Box::new(Lines::new(reading, chunk))),
+            _ if let Some((group, _)) = &chunk.row_group => Way::Parquet(GroupRows::new(reading, group)?),
+            _ => Way::Lines(Box::new(Lines::new(reading, chunk))),
         };
-        Ok((finder, Room { rows: vec![(0, 0); rows].into(), cells: cells.repeat(rows).into() }))
+        let room = Room { rows: vec![(0, 0); rows].into(), cells: cells.repeat(rows).into() };
+        Ok((Self { way, constants: cells }, room))
     }
 
     fn form(&self) -> Form {
-        match self {
-            Self::Lines(_) => Form::Text,
-            Self::Tuples(_) => Form::Tuple,
+        match self.way {
+            Way::Lines(_) => Form::Text,
+            Way::Tuples(_) => Form::Tuple,
             #[cfg(feature = "parquet")]
-            Self::Parquet(_) => Form::Fields,
+            Way::Parquet(_) => Form::Fields,
         }
+    }
+
+    /// Offers blocks, up to the next row that is not fit for one. Tells whether it may offer more after that.
+    #[inline(never)]
+    fn offer(&mut self, reading: &Reading, pace: &mut Pace, arena: &mut Bump, take: Take) -> Result<bool> {
+        let mut take = |mut block: Block| {
+            let absent = block.columns.iter_mut().zip(&self.constants).zip(&reading.used);
+            for ((column, constant), _) in absent.filter(|((column, _), used)| **used && column.is_none()) {
+                let value = match *constant {
+                    Cell::Key(key, kind) => {
+                        Cell::Key(block.arena.alloc_slice_copy(key), kind).value(&[], block.arena)
+                    }
+                    _ => Value::Null,
+                };
+                *column = Some(Vector::repeat(value, block.rows, block.arena));
+            }
+            take(block)
+        };
+        while pace.wait == 0 {
+            arena.reset();
+            let offer = match &mut self.way {
+                Way::Lines(lines) => lines.offer(pace.rows, arena, &mut take)?,
+                Way::Tuples(_) => Offer::Refused,
+                #[cfg(feature = "parquet")]
+                Way::Parquet(rows) => rows.offer(arena, &mut take)?,
+            };
+            let Offer::Taken(rows) = offer else { return Ok(false) };
+            let wait = if rows < FEW_ROWS { FEW_ROWS } else { 0 };
+            *pace = Pace { rows: (4 * rows).clamp(4 * FEW_ROWS, Block::MOST_ROWS), wait };
+        }
+        pace.wait -= 1;
+        Ok(true)
     }
 
     #[inline(never)]
     fn next(&mut self, room: &mut Room<'a>) -> Result<Option<Stretch<'_>>> {
-        Ok(match self {
-            Self::Lines(lines) => lines.next(room),
-            Self::Tuples(tuples) => tuples.next(room),
+        Ok(match &mut self.way {
+            Way::Lines(lines) => lines.next(room),
+            Way::Tuples(tuples) => tuples.next(room),
             #[cfg(feature = "parquet")]
-            Self::Parquet(rows) => rows.next(room)?,
+            Way::Parquet(rows) => rows.next(room)?,
         })
     }
 }

@@ -1,12 +1,14 @@
 //! Gives the fields their values from a line of JSON, or says why it is bad.
 
+use bumpalo::Bump;
 use serde::de::IgnoredAny;
 
+use super::shaped;
 use crate::format::json::Picker;
 use crate::format::reading::{Format, Reading};
 use crate::format::row::Cell;
 use crate::format::text::space;
-use crate::value::{Type, Value};
+use crate::value::{Block, Type, Value};
 
 pub(super) struct ObjectBinder<'a> {
     reading: &'a Reading,
@@ -28,6 +30,16 @@ impl<'a> ObjectBinder<'a> {
     /// Which fields the objects so far had, if there were any.
     pub fn seen(&self) -> Option<&[bool]> {
         self.has_objects.then_some(&self.picker.picked.seen)
+    }
+
+    /// At most so many rows at the start of a padded text that decodes, and where the last ends.
+    pub fn block<'b>(
+        &mut self,
+        text: (&'b [u8], bool),
+        most: usize,
+        arena: &'b Bump,
+    ) -> Option<(Block<'b>, usize)> {
+        shaped::block(self.reading, &mut self.picker, text, most, arena).inspect(|_| self.has_objects = true)
     }
 
     pub fn bind(&mut self, line: &[u8], cells: &mut [Cell]) -> Result<(), String> {

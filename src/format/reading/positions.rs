@@ -88,10 +88,10 @@ pub(crate) fn spells(text: &[u8], name: &str) -> bool {
     may_spell(text, name) && spells_slowly(text, name)
 }
 
-/// Rules out, by its first two bytes, almost any text that does not start with `name`. Every row is asked.
+/// Rules out, by its first bytes, almost any text that is not `name`. Every row is asked.
 #[inline(always)]
-pub(crate) fn may_spell(text: &[u8], name: &str) -> bool {
-    for (byte, wanted) in text.iter().zip(name.bytes()).take(2) {
+fn may_spell(text: &[u8], name: &str) -> bool {
+    for (byte, wanted) in text.iter().zip(name.bytes().chain([0])) {
         // Folding changes only the case of these: most of ASCII, and the first bytes of Chinese characters.
         if !matches!(byte, b'#'..=b'~' | 0xE4..=0xE9) {
             return true;

@@ -12,7 +12,7 @@ mod upstream;
 use std::io::{Read, Write};
 
 use super::*;
-use crate::value::Value;
+use crate::value::{Block, Value};
 
 /// All that a mapper can learn of a row.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,17 +45,41 @@ fn read(
     let mut chunker = Chunker::new(&mut file, name.as_bytes(), reading, resume, limits).map_err(cause)?;
     let (mut pass, mut buffer) = (Pass::default(), b"left \"over\r\n\xFF".repeat(chunk_bytes % 9));
     while let Some(chunk) = chunker.next(buffer).map_err(cause)? {
+        let before = pass.rows.len();
         let visited = reading.for_each_row(&chunk, |row| {
             pass.rows.push(seen(reading, row));
             Ok(())
         });
         visited.unwrap();
+        assert_eq!(
+            in_blocks(reading, &chunk),
+            Vec::from_iter(pass.rows[before..].iter().cloned().map(fields))
+        );
         if !chunk.is_unterminated() {
             pass.settled = pass.rows.len();
         }
         buffer = chunk.into_buffer();
     }
     Ok(Pass { resume: chunker.finish(), ..pass })
+}
+
+/// The fields of a good row, or else the row.
+fn fields(row: Seen) -> Result<Vec<String>, Seen> {
+    if let Seen::Good { fields, .. } = row { Ok(fields) } else { Err(row) }
+}
+
+fn in_blocks(reading: &Reading, chunk: &Chunk) -> Vec<Result<Vec<String>, Seen>> {
+    let mut take = |block: Block, rows: &mut Vec<_>| {
+        let row = |row| block.columns.iter().map(|column| shown(column.unwrap().value(row))).collect();
+        rows.extend((0..block.rows).map(row).map(Ok));
+        Ok(true)
+    };
+    let mut rows = Vec::new();
+    let visited = reading.for_each(chunk, &mut rows, Some(&mut take), |row, rows| {
+        rows.push(fields(seen(reading, row)));
+        Ok(())
+    });
+    visited.map(|()| rows).unwrap()
 }
 
 fn seen(reading: &Reading, row: Result<&Row, BadRow>) -> Seen {

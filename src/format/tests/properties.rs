@@ -291,3 +291,45 @@ fn regular_rows_are_read_as_the_general_way_would() {
         assert_eq!(regular, general, "{file:?} by {keys:?}");
     });
 }
+
+/// `read` compares each chunk's blocks with its rows.
+#[test]
+fn json_lines_of_one_shape_are_read_as_the_general_way_would() {
+    let usual =
+        [r#""x""#, r#""7""#, r#""""#, "7", "-0", "1.50", "null", r#""2015-01-02""#, "true", "[1, {}]"];
+    let odd = [
+        r#""\u00e9""#,
+        r#""\q""#,
+        "\"\t\"",
+        "07",
+        "1.",
+        "1e2",
+        "-",
+        "nul",
+        "{}",
+        r#"{"c": 1}"#,
+        "[",
+        "1 ",
+        "1}",
+    ];
+    for_each_seed(300, |random| {
+        let fields =
+            pick(random, &["a,b", "a int,c FROM b.c", "A decimal,b", "b date", "c float FROM b.c,z"]);
+        let shapes = [
+            r#"{"a":?,"b":?}"#,
+            r#"{"b": {"c": ?, "a rather long key": ?}, "a": ?} "#,
+            r#"{"a":?,"A":?,"a":?}"#,
+        ];
+        let (shape, values) = (pick(random, &shapes), [pick(random, &usual), pick(random, &usual)]);
+        let mut file = String::new();
+        for _ in 0..80 {
+            let mut line = if random.u8(..60) == 0 { pick(random, &shapes) } else { shape }.to_owned();
+            while line.contains('?') {
+                let choices = if random.u8(..50) == 0 { &odd[..] } else { &values };
+                line = line.replacen('?', pick(random, choices), 1);
+            }
+            file += &(line + pick(random, &ENDINGS));
+        }
+        assert_eq!(rows_of(&options(Format::Jsonl, fields), "a", &file).len(), 80, "{file}");
+    });
+}

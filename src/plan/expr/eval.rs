@@ -278,7 +278,7 @@ fn logic(decisive: bool, truths: impl Iterator<Item = Truth>) -> Truth {
 
 impl Comparison {
     #[inline(always)]
-    fn accepts(self, ordering: Ordering) -> bool {
+    pub(super) fn accepts(self, ordering: Ordering) -> bool {
         self as u8 >> (ordering as i8 + 1) & 1 == 1
     }
 }

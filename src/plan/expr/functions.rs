@@ -18,7 +18,7 @@ pub(super) type Kernel = for<'a> fn(&[Value<'a>], Room<'a>) -> Outcome<'a>;
 
 /// One function for one list of argument types. It gives NULL if any argument is NULL.
 pub(super) struct Function {
-    name: &'static str,
+    pub name: &'static str,
     pub parameters: &'static [Parameter],
     pub result: Type,
     pub apply: Kernel,

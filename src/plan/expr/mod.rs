@@ -26,10 +26,11 @@ mod syntax;
 mod tests;
 mod text;
 mod typing;
+mod vectors;
 
 use bumpalo::Bump;
 
-use crate::value::{Type, Value};
+use crate::value::{Block, Type, Value, Vector};
 pub(crate) use convert::{Hook, convert, convert_call};
 pub(crate) use dialect::{Expressions, check_size, check_token, explain};
 use eval::Node;
@@ -99,6 +100,16 @@ impl Expr {
     #[inline(always)]
     pub fn holds<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<bool, String> {
         self.root.truth(slots, arena).map(|truth| truth == Some(true)).map_err(|fault| *fault.0)
+    }
+
+    /// [`Self::eval`] for each row of a block whose columns are the slots. `None` if the rows have to go one by one.
+    pub fn eval_all<'a>(&'a self, block: &Block<'a>) -> Option<Vector<'a>> {
+        vectors::values(&self.root, block)
+    }
+
+    /// Likewise, keeps the rows for which [`Self::holds`].
+    pub fn filter<'a>(&'a self, block: &mut Block<'a>) -> Option<()> {
+        vectors::filter(&self.root, block)
     }
 }
 

@@ -60,7 +60,7 @@ impl<'a> Window<'a> {
         let Self { plan, held, peers, .. } = self;
         let front = plan.front.map(|sets| i64::try_from(sets).unwrap_or(i64::MAX));
         // How many sets of peers have been met, and the rows of the latest.
-        let mut sets = Weights { old: if records.past.is_some() { 0 } else { i64::MAX }, new: 0 };
+        let mut sets = Weights { old: if records.has_past() { 0 } else { i64::MAX }, new: 0 };
         let mut latest = Weights::NONE;
         held.clear();
         records.walk(Need::All, |row, weights| {
@@ -87,7 +87,7 @@ impl Operator for Window<'_> {
         if need == Need::Changes && group.changed & self.side.bit() == 0 {
             return Ok(());
         }
-        records.turn_to(group, self.side.tag);
+        records.turn_to(group, self.side);
         self.hold(records)?;
         let Self { plan, held, reader, passes: [old, new], arena, .. } = self;
         let partition = |time| Partition { plan, held, key: group.key, time };

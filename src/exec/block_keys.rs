@@ -1,0 +1,85 @@
+//! Encodes the rows of a block as the keys of records.
+
+use crate::Result;
+use crate::plan::MapOutput;
+use crate::plan::relational::Encoding;
+use crate::value::{Draft, SLACK, Short, Vector};
+
+/// What each key is made of, in order.
+#[derive(Default)]
+pub(super) struct BlockKeys<'a>(Vec<Piece<'a>>);
+
+enum Piece<'a> {
+    Byte(u8),
+    Column(Vector<'a>, Encoding),
+}
+
+impl<'a> BlockKeys<'a> {
+    pub fn push_bytes(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes.iter().copied().map(Piece::Byte));
+    }
+
+    pub fn push(&mut self, column: Vector<'a>, encoding: Encoding) {
+        self.0.push(Piece::Column(column, encoding));
+    }
+
+    /// Sends a record for each of the `rows`, all with the same short `value`.
+    pub fn send(&self, rows: usize, value: &[u8], out: &mut MapOutput) -> Result<()> {
+        let mut padded = [0; SLACK];
+        padded[..value.len()].copy_from_slice(value);
+        for row in 0..rows {
+            if !Short::append_record(
+                &mut out.bytes,
+                #[inline(always)]
+                |short| {
+                    self.put_quickly(row, short)
+                        .and_then(|()| short.put(&padded, value.len()))
+                        .map(|()| value.len())
+                },
+            ) {
+                let draft = Draft::begin(&mut out.bytes);
+                self.put_slowly(row, &mut out.bytes);
+                out.bytes.extend_from_slice(value);
+                draft.end(&mut out.bytes, value.len());
+            }
+            out.wrote(1)?;
+        }
+        Ok(())
+    }
+
+    /// Appends a row's key alone.
+    #[inline(always)]
+    pub fn put(&self, row: usize, out: &mut Vec<u8>) {
+        if !Short::append(
+            out,
+            #[inline(always)]
+            |short| self.put_quickly(row, short),
+        ) {
+            self.put_slowly(row, out);
+        }
+    }
+
+    #[inline(always)]
+    fn put_quickly(&self, row: usize, out: &mut Short) -> Option<()> {
+        for piece in &self.0 {
+            match piece {
+                Piece::Byte(byte) => out.push(*byte)?,
+                Piece::Column(column, Encoding { order, nulls_first: false, .. }) => {
+                    column.put_quickly(row, *order, out)?
+                }
+                Piece::Column(..) => return None,
+            }
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn put_slowly(&self, row: usize, out: &mut Vec<u8>) {
+        for piece in &self.0 {
+            match piece {
+                Piece::Byte(byte) => out.push(*byte),
+                Piece::Column(column, encoding) => encoding.put(out, column.value(row)),
+            }
+        }
+    }
+}

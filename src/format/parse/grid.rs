@@ -1,0 +1,210 @@
+//! Finds the columns of many regular rows in one pass over their bytes, at a fraction of the general way's cost.
+//!
+//! A regular row is one line, has quotes only around whole values, and has exactly its columns with one separator
+//! between them. The first row that is not, or might not be, ends the grid and is left to the binder.
+
+use wide::u8x16;
+
+use crate::format::reading::positions::spells;
+use crate::format::reading::{Reading, Style};
+use crate::format::text::dialect::{Dialect, Splitting};
+use crate::format::text::span::Span;
+use crate::format::text::window::{WINDOW, between, equal, take_lowest, window_mask};
+use crate::format::text::{lines, space};
+
+/// Offsets have 32 bits.
+const MOST_WINDOWS: usize = 1 << 25;
+
+pub(super) struct Grid<'a> {
+    dialect: &'a Dialect,
+    width: usize,
+    max_line: usize,
+    /// The first name in a header.
+    header: Option<&'a str>,
+    /// Where each separator and line ending is. The first stands for the one before the text.
+    stops: Vec<u32>,
+    pub rows: Vec<GridRow>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct GridRow {
+    /// The place of the stop before it.
+    before: u32,
+    end: u32,
+}
+
+/// A bit for each byte of a window.
+#[derive(Clone, Copy, Default)]
+struct Masks {
+    stops: u64,
+    endings: u64,
+    /// From an opening quote up to the closing one.
+    quoted: u64,
+    closing: u64,
+    irregular: u64,
+}
+
+impl<'a> Grid<'a> {
+    /// `None` if no row in this style is regular.
+    pub fn new(reading: &Reading, style: &'a Style) -> Option<Self> {
+        let Style { dialect, positions, .. } = style;
+        match (dialect.splitting, &*dialect.separator) {
+            _ if positions.columns.is_empty() || positions.gap.is_some() => return None,
+            (Splitting::AtSpaces, _) => {}
+            (Splitting::AtSeparators, &[byte]) if byte != b'"' => {}
+            _ => return None,
+        }
+        let header = match positions.header.first() {
+            Some((1.., _)) => return None,
+            first => first.map(|(_, name)| name.as_str()),
+        };
+        let (width, max_line) = (positions.width, reading.max_line());
+        Some(Self { dialect, width, max_line, header, stops: vec![u32::MAX], rows: Vec::new() })
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Finds at most so many rows at the start of a padded `text` that decodes.
+    #[inline(never)]
+    pub fn split(&mut self, text: &[u8], most: usize) {
+        let (mut stops, mut rows) = (std::mem::take(&mut self.stops), std::mem::take(&mut self.rows));
+        stops.resize(stops.len().max(most * (self.width + 2) + 2 * WINDOW), 0);
+        rows.clear();
+        match self.dialect.splitting {
+            Splitting::AtSpaces => self.scan(text, most, &mut stops, &mut rows, at_spaces),
+            _ => {
+                self.scan(text, most, &mut stops, &mut rows, |window, last| self.at_separators(window, last))
+            }
+        };
+        (self.stops, self.rows) = (stops, rows);
+    }
+
+    #[inline(always)]
+    fn scan(
+        &self,
+        text: &[u8],
+        most: usize,
+        stops: &mut [u32],
+        rows: &mut Vec<GridRow>,
+        classify: impl Fn(&[u8; WINDOW], Masks) -> Masks,
+    ) -> Option<()> {
+        let (mut masks, mut count) = (Masks { stops: u64::MAX, ..Masks::default() }, 1);
+        let (mut start, mut before) = (0, 0);
+        for (number, window) in text.as_chunks().0.iter().enumerate().take(MOST_WINDOWS) {
+            let base = number * WINDOW;
+            masks = classify(window, masks);
+            count += list_bits(masks.stops, base as u32, stops.get_mut(count..)?.first_chunk_mut()?);
+            let mut endings = masks.endings & masks.irregular.wrapping_sub(1) & !masks.irregular;
+            while endings != 0 {
+                let end = base + take_lowest(&mut endings);
+                if end < start {
+                    continue;
+                }
+                let own = stops[..count].get(before + 1..).filter(|own| own.len() >= self.width)?;
+                let last = own[self.width - 1] as usize;
+                // Some programs end each column with the separator, the last too.
+                let has_more = last + 1 == end;
+                (last == end || has_more).then_some(())?;
+                let is_open = self.dialect.splitting == Splitting::AtSpaces
+                    && stops[before + self.width - 1].wrapping_add(1) as usize == last;
+                if is_open || end - start > self.max_line || !self.is_data(text, start, own[0] as usize) {
+                    return None;
+                }
+                rows.push(GridRow { before: before as u32, end: end as u32 });
+                start = lines::next_start(text, end);
+                before += self.width + usize::from(has_more) + (start - end - 1);
+                (rows.len() < most).then_some(())?;
+            }
+            (masks.irregular == 0 && base <= start + self.max_line).then_some(())?;
+        }
+        None
+    }
+
+    /// Whether a row with this first column is surely neither blank, nor a comment, nor the header.
+    #[inline(always)]
+    fn is_data(&self, text: &[u8], start: usize, end: usize) -> bool {
+        let is_plain = self.dialect.is_content(text[start]) && text[start] != b'"';
+        let value = || self.span(text, (start, end)).of(text);
+        (is_plain || !value().is_empty())
+            && self.dialect.comment.as_ref().is_none_or(|comment| comment[0] != text[start])
+            && !self.header.is_some_and(|name| spells(value(), name))
+    }
+
+    #[inline(always)]
+    fn at_separators(&self, window: &[u8; WINDOW], last: Masks) -> Masks {
+        let endings = window_mask(window, is_ending);
+        let stops = endings | window_mask(window, |bytes| equal(bytes, self.dialect.separator[0]));
+        let quotes = if self.dialect.quotes { window_mask(window, |bytes| equal(bytes, b'"')) } else { 0 };
+        if quotes | (last.quoted | last.closing) >> 63 == 0 {
+            return Masks { stops, endings, ..Masks::default() };
+        }
+        let odd_so_far = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |mask, shift| mask ^ mask << shift);
+        let quoted = odd_so_far ^ (last.quoted as i64 >> 63) as u64;
+        let (stops, closing) = (stops & !quoted, quotes & !quoted);
+        let misplaced = quotes & quoted & !after(stops, last.stops) | after(closing, last.closing) & !stops;
+        let irregular = misplaced | endings & quoted | if self.dialect.escape == b'"' { 0 } else { quotes };
+        Masks { stops, endings, quoted, closing, irregular }
+    }
+
+    /// Where a row starts and ends.
+    #[inline(always)]
+    pub fn line(&self, row: GridRow) -> (usize, usize) {
+        (self.stops[row.before as usize].wrapping_add(1) as usize, row.end as usize)
+    }
+
+    /// Where a column starts and ends, with its quotes or spaces.
+    #[inline(always)]
+    pub fn bounds(&self, row: GridRow, column: usize) -> (usize, usize) {
+        let stops = &self.stops[row.before as usize + column..][..2];
+        (stops[0].wrapping_add(1) as usize, stops[1] as usize)
+    }
+
+    /// The value within `bounds`.
+    #[inline(always)]
+    pub fn span(&self, text: &[u8], (start, end): (usize, usize)) -> Span {
+        match self.dialect {
+            Dialect { splitting: Splitting::AtSpaces, .. } => Span::new((start, end)),
+            Dialect { quotes: true, .. } if text[start] == b'"' => Span::quoted((start + 1, end - 1)),
+            Dialect { trims: true, .. } => Span::new(space::trim(text, start, end)),
+            _ => Span::new((start, end)),
+        }
+    }
+}
+
+#[inline(always)]
+fn at_spaces(window: &[u8; WINDOW], last: Masks) -> Masks {
+    let endings = window_mask(window, is_ending);
+    let spaces = window_mask(window, |bytes| equal(bytes, b' ') | equal(bytes, b'\t'));
+    let may_be_space = |bytes| between(bytes, 0, b' ') | between(bytes, 0xE1, 0xE3) | equal(bytes, 0xC2);
+    let stops = endings | spaces;
+    let irregular = window_mask(window, may_be_space) & !stops | spaces & after(stops, last.stops);
+    Masks { stops, endings, irregular, ..Masks::default() }
+}
+
+#[inline(always)]
+fn is_ending(bytes: u8x16) -> u8x16 {
+    equal(bytes, b'\n') | equal(bytes, b'\r')
+}
+
+/// The bytes that follow those of `mask`, given the mask of the window before.
+#[inline(always)]
+fn after(mask: u64, last: u64) -> u64 {
+    mask << 1 | last >> 63
+}
+
+/// Writes where each bit is, and tells how many there are. Writing several too many saves a branch for each.
+#[inline(always)]
+fn list_bits(mut mask: u64, base: u32, places: &mut [u32; WINDOW]) -> usize {
+    let count = mask.count_ones() as usize;
+    let (first, rest) = places.split_at_mut(12);
+    first.fill_with(|| base + take_lowest(&mut mask) as u32);
+    for more in rest.as_chunks_mut::<4>().0 {
+        if mask == 0 {
+            break;
+        }
+        more.fill_with(|| base + take_lowest(&mut mask) as u32);
+    }
+    count
+}

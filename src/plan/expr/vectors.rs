@@ -1,0 +1,282 @@
+//! Computes a compiled expression for all rows of a block at once.
+//!
+//! The commonest nodes have a loop of their own over ints. Any other node, or one whose loop meets an overflow, is
+//! computed for one row after another. If that fails too, the block is given up, and its rows show which is bad.
+
+use std::cell::Cell;
+
+use super::Slots;
+use super::eval::Node;
+use super::literal::Literal;
+use super::syntax::Comparison;
+use crate::value::{Block, Data, TENS, Type, Value, Vector, float};
+
+/// A block is given up once its computed texts take this much.
+const MOST_BYTES: usize = 2 << 20;
+/// A longer `IN` list is searched for each row.
+const MOST_COMPARED: usize = 16;
+
+/// In this order, `AND` is the least of some truths and `OR` the greatest.
+const FALSE: u8 = 0;
+const UNKNOWN: u8 = 1;
+const TRUE: u8 = 2;
+
+/// Drops the rows for which a condition is not true. Each operand of an `AND` sees only those that are left.
+pub(super) fn filter<'a>(condition: &'a Node, block: &mut Block<'a>) -> Option<()> {
+    if let Node::Logic { decisive: false, operands } = condition {
+        // A row that is unknown goes on, as it would alone, and may turn out to be bad.
+        let mut is_decided = true;
+        for operand in operands {
+            let truths = truths(operand, block)?;
+            is_decided &= !truths.contains(&UNKNOWN);
+            block.retain(|row| truths[row] != FALSE);
+        }
+        if is_decided {
+            return Some(());
+        }
+    }
+    let truths = truths(condition, block)?;
+    block.retain(|row| truths[row] == TRUE);
+    Some(())
+}
+
+pub(super) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>> {
+    let quick = || match node {
+        Node::Slot(slot) => block.column(*slot),
+        Node::Literal(literal) => Some(Vector::repeat(literal.value(), block.rows, block.arena)),
+        Node::Cast { operand, to: Type::Decimal, .. } => match values(operand, block)? {
+            Vector { data: Data::Words(Type::Int, ints), nulls } => {
+                Some(Vector { data: Data::Decimals(0, ints), nulls })
+            }
+            _ => None,
+        },
+        Node::Apply { function, arguments, .. } => match (function.name, &arguments[..]) {
+            ("+" | "-" | "*", [left, right]) if is_number(function.result) => {
+                arithmetic(function.name, values(left, block)?, values(right, block)?, block)
+            }
+            ("year", [date]) => match values(date, block)? {
+                Vector { data: Data::Words(Type::Date, days), nulls } => {
+                    let years = block.arena.alloc_slice_fill_iter(days.iter().map(|day| day >> 9));
+                    Some(Vector { data: Data::Words(Type::Int, years), nulls })
+                }
+                _ => None,
+            },
+            _ => None,
+        },
+        _ => None,
+    };
+    quick().or_else(|| {
+        let values = each_row(block, |row| node.value(row, block.arena).ok())?;
+        Some(Vector::of(values, block.arena))
+    })
+}
+
+fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Option<&'a mut [u8]> {
+    let against = |comparison, left, right: &'a Node| match right.literal() {
+        Some(Literal::Text(text)) => compare_text(comparison, left, text.as_bytes(), block),
+        _ => compare(comparison, left, values(right, block)?, block),
+    };
+    let quick = || match node {
+        Node::CompareInt(comparison, left, right) => {
+            let right = Vector::repeat(Value::Int(*right), block.rows, block.arena);
+            compare(*comparison, values(left, block)?, right, block)
+        }
+        Node::Compare(comparison, sides) => against(*comparison, values(&sides[0], block)?, &sides[1]),
+        Node::Between(parts) => {
+            let middle = values(&parts[0], block)?;
+            let bounds = [(Comparison::AtLeast, &parts[1]), (Comparison::AtMost, &parts[2])];
+            logic(false, bounds.into_iter().map(|(comparison, bound)| against(comparison, middle, bound)))
+        }
+        Node::In { needle, sorted, others } if others.is_empty() && sorted.len() <= MOST_COMPARED => {
+            let needle = values(needle, block)?;
+            let test = |item: &'a Literal| match item {
+                Literal::Text(text) => compare_text(Comparison::Equal, needle, text.as_bytes(), block),
+                _ => compare(
+                    Comparison::Equal,
+                    needle,
+                    Vector::repeat(item.value(), block.rows, block.arena),
+                    block,
+                ),
+            };
+            logic(true, sorted.iter().map(test))
+        }
+        Node::Logic { decisive, operands } => logic(*decisive, operands.iter().map(|it| truths(it, block))),
+        Node::Not(operand) => {
+            let truths = truths(operand, block)?;
+            truths.iter_mut().for_each(|truth| *truth = TRUE - *truth);
+            Some(truths)
+        }
+        _ => None,
+    };
+    let truth = |row: &Row<'_, 'a>| Some(node.truth(row, block.arena).ok()?.map_or(UNKNOWN, of_bool));
+    quick().or_else(|| each_row(block, truth))
+}
+
+/// One row of a block.
+struct Row<'r, 'a> {
+    block: &'r Block<'a>,
+    index: usize,
+    /// Set once a column is asked for that the block lacks.
+    is_lacking: Cell<bool>,
+}
+
+impl<'a> Slots<'a> for Row<'_, 'a> {
+    #[inline]
+    fn get(&self, slot: usize) -> Value<'a> {
+        let Some(Some(column)) = self.block.columns.get(slot) else {
+            self.is_lacking.set(true);
+            return Value::Null;
+        };
+        column.value(self.index)
+    }
+}
+
+fn each_row<'a, T>(block: &Block<'a>, compute: impl Fn(&Row<'_, 'a>) -> Option<T>) -> Option<&'a mut [T]> {
+    let one = |index| {
+        let row = Row { block, index, is_lacking: Cell::new(false) };
+        compute(&row)
+            .filter(|_| !row.is_lacking.get() && block.arena.allocated_bytes() < MOST_BYTES)
+            .ok_or(())
+    };
+    block.arena.alloc_slice_try_fill_with(block.rows, one).ok()
+}
+
+fn is_number(kind: Type) -> bool {
+    matches!(kind, Type::Int | Type::Decimal | Type::Float)
+}
+
+fn arithmetic<'a>(
+    symbol: &str,
+    left: Vector<'a>,
+    right: Vector<'a>,
+    block: &Block<'a>,
+) -> Option<Vector<'a>> {
+    let ints = |left, right| match symbol {
+        "+" => pairs(left, right, block, i64::overflowing_add),
+        "-" => pairs(left, right, block, i64::overflowing_sub),
+        _ => pairs(left, right, block, i64::overflowing_mul),
+    };
+    let data = match (left.data, right.data) {
+        (Data::Words(Type::Int, left), Data::Words(Type::Int, right)) => {
+            Data::Words(Type::Int, ints(left, right)?)
+        }
+        (Data::Words(Type::Float, left), Data::Words(Type::Float, right)) => {
+            let apply: fn(f64, f64) -> f64 = match symbol {
+                "+" => |a, b| a + b,
+                "-" => |a, b| a - b,
+                _ => |a, b| a * b,
+            };
+            let ranked = |a, b| (float::rank(apply(float::of_rank(a), float::of_rank(b))), false);
+            Data::Words(Type::Float, pairs(left, right, block, ranked)?)
+        }
+        (Data::Decimals(one, left), Data::Decimals(other, right)) if symbol == "*" => {
+            TENS.get((one + other) as usize)?;
+            Data::Decimals(one + other, ints(left, right)?)
+        }
+        _ => {
+            let (scale, left, right) = aligned(left.data, right.data, block)?;
+            Data::Decimals(scale, ints(left, right)?)
+        }
+    };
+    let nulls = match (left.nulls, right.nulls) {
+        (Some(left), Some(right)) => {
+            Some(&*block.arena.alloc_slice_fill_with(block.rows, |row| left[row] | right[row]))
+        }
+        (left, right) => left.or(right),
+    };
+    Some(Vector { data, nulls })
+}
+
+/// `None` if `apply` overflows for any.
+#[inline(always)]
+fn pairs<'a>(
+    left: &[i64],
+    right: &[i64],
+    block: &Block<'a>,
+    apply: impl Fn(i64, i64) -> (i64, bool),
+) -> Option<&'a [i64]> {
+    let mut overflows = false;
+    let results = block.arena.alloc_slice_fill_iter(left.iter().zip(right).map(|(&left, &right)| {
+        let (result, overflow) = apply(left, right);
+        overflows |= overflow;
+        result
+    }));
+    (!overflows).then_some(results)
+}
+
+/// Two vectors of decimals, with the same number of places.
+fn aligned<'a>(left: Data<'a>, right: Data<'a>, block: &Block<'a>) -> Option<(u32, &'a [i64], &'a [i64])> {
+    let (Data::Decimals(one, left), Data::Decimals(other, right)) = (left, right) else { return None };
+    let scale = one.max(other);
+    let widened = |own: u32, units| match TENS[(scale - own) as usize] {
+        1 => Some(units),
+        factor => pairs(units, units, block, |units, _| units.overflowing_mul(factor)),
+    };
+    Some((scale, widened(one, left)?, widened(other, right)?))
+}
+
+fn compare<'a>(
+    comparison: Comparison,
+    left: Vector<'a>,
+    right: Vector<'a>,
+    block: &Block<'a>,
+) -> Option<&'a mut [u8]> {
+    let (one, other) = match (left.data, right.data) {
+        (Data::Words(_, one), Data::Words(_, other)) => (one, other),
+        (one, other) => aligned(one, other, block).map(|(_, one, other)| (one, other))?,
+    };
+    let truths = one.iter().zip(other).map(|(one, other)| of_bool(comparison.accepts(one.cmp(other))));
+    Some(unknown_if_null(block.arena.alloc_slice_fill_iter(truths), [left, right]))
+}
+
+fn compare_text<'a>(
+    comparison: Comparison,
+    left: Vector<'a>,
+    right: &[u8],
+    block: &Block<'a>,
+) -> Option<&'a mut [u8]> {
+    let Data::Texts(text, spans) = left.data else { return None };
+    let texts = spans.iter().map(|&(start, end)| &text[start as usize..end as usize]);
+    let truths = match (comparison, right.first()) {
+        (Comparison::Equal | Comparison::Unequal, Some(first)) => {
+            // One branch on two tests is mostly foreseen, and spares a call.
+            let is_equal =
+                |text: &[u8]| (text.len() == right.len()) & (text.first() == Some(first)) && text == right;
+            let wanted = comparison == Comparison::Equal;
+            block.arena.alloc_slice_fill_iter(texts.map(|text| of_bool(is_equal(text) == wanted)))
+        }
+        _ => {
+            block.arena.alloc_slice_fill_iter(texts.map(|text| of_bool(comparison.accepts(text.cmp(right)))))
+        }
+    };
+    Some(unknown_if_null(truths, [left]))
+}
+
+fn unknown_if_null<'a, const N: usize>(truths: &'a mut [u8], operands: [Vector; N]) -> &'a mut [u8] {
+    for nulls in operands.iter().filter_map(|operand| operand.nulls) {
+        truths
+            .iter_mut()
+            .zip(nulls)
+            .for_each(|(truth, &is_null)| *truth = if is_null { UNKNOWN } else { *truth });
+    }
+    truths
+}
+
+/// `OR` if one true operand is decisive, `AND` if one false operand is.
+fn logic<'a>(
+    decisive: bool,
+    mut operands: impl Iterator<Item = Option<&'a mut [u8]>>,
+) -> Option<&'a mut [u8]> {
+    let results = operands.next()??;
+    for truths in operands {
+        for (result, &truth) in results.iter_mut().zip(&*truths?) {
+            *result = if decisive { truth.max(*result) } else { truth.min(*result) };
+        }
+    }
+    Some(results)
+}
+
+#[inline(always)]
+fn of_bool(truth: bool) -> u8 {
+    TRUE * u8::from(truth)
+}
