@@ -24,12 +24,14 @@ impl Stored {
 }
 
 /// A cache: the counted records, combined across sources, so that publishing need not merge each source's
-/// copy of a key. It is lost when any of them stops counting.
+/// copy of a key. It is lost when a version that it has combined stops counting.
 #[derive(Default)]
 pub(super) struct Summary {
     /// The `combined` runs, each of another key range, then whatever has been added since.
     pub views: Option<Vec<View>>,
     pub combined: usize,
+    /// No version after this has been combined, or is being combined.
+    pub newest: u64,
     pub building: Option<Building>,
     /// Combining did not pay when it was last tried, and is not tried again below this size.
     pub futile_below: u64,
@@ -43,6 +45,23 @@ pub(super) struct Building {
     pub combined: Vec<View>,
     /// What has been added since it began.
     pub additions: Vec<View>,
+}
+
+impl Summary {
+    fn add(&mut self, view: View) {
+        let additions = self.building.as_mut().map(|building| &mut building.additions);
+        [self.views.as_mut(), additions].into_iter().flatten().for_each(|views| views.push(view.clone()));
+    }
+
+    /// Leaves out the `touched` versions that it shows.
+    fn strike(&mut self, touched: &IdSet) {
+        let strike = |views: &mut Vec<View>, from: usize| {
+            let added = views.split_off(from);
+            views.extend(added.iter().filter_map(|view| view.only(|version| !touched.contains(version.0))));
+        };
+        self.views.iter_mut().for_each(|views| strike(views, self.combined));
+        self.building.iter_mut().for_each(|building| strike(&mut building.additions, 0));
+    }
 }
 
 #[derive(Default)]
@@ -68,14 +87,8 @@ impl Runs {
     pub fn add(&mut self, run: &Arc<Run>, versions: &Versions) {
         self.unlisted.insert(run.id);
         if let Some(view) = self.insert(run, versions).and_then(|stored| stored.counted.clone()) {
-            self.note_addition(view);
+            self.summary.add(view);
         }
-    }
-
-    fn note_addition(&mut self, view: View) {
-        let additions = self.summary.building.as_mut().map(|building| &mut building.additions);
-        let lists = [self.summary.views.as_mut(), additions];
-        lists.into_iter().flatten().for_each(|views| views.push(view.clone()));
     }
 
     /// Follows a change to the `touched` versions, and drops the runs in which nothing is left.
@@ -83,18 +96,20 @@ impl Runs {
         if touched.is_empty() {
             return;
         }
+        self.summary.strike(touched);
         for (id, old) in std::mem::take(&mut self.stored) {
             let run = old.live.run.clone();
             if !old.live.owners().any(|owner| touched.contains(owner.version.0)) {
                 self.stored.insert(id, old);
                 continue;
             }
-            if old.counted.iter().flat_map(View::owners).any(|owner| touched.contains(owner.version.0)) {
+            let is_combined = |id: u64| id <= self.summary.newest && touched.contains(id);
+            if old.counted.iter().flat_map(View::owners).any(|owner| is_combined(owner.version.0)) {
                 (self.summary.views, self.summary.building) = (None, None);
                 self.summary.last_loss = Some(Instant::now());
             }
-            let begun = |version: Version| touched.contains(version.0) && versions.holds(version);
-            View::of(&run, begun).into_iter().for_each(|view| self.note_addition(view));
+            let begun = |version: Version| touched.contains(version.0) && versions.counts(version);
+            View::of(&run, begun).into_iter().for_each(|view| self.summary.add(view));
             if self.insert(&run, versions).is_none() {
                 self.dropped.push(run);
             }

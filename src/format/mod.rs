@@ -32,7 +32,7 @@ pub(crate) use infer::infer;
 pub(crate) use notation::plain_value;
 pub(crate) use parse::BlockVisitor;
 pub(crate) use reading::{Format, Header, Reading, ReadingOptions, Upstream};
-pub(crate) use row::{BadRow, Row};
+pub(crate) use row::Row;
 pub(crate) use stream::ReadError;
 pub(crate) use text::space::{for_each_word, trim};
 pub(crate) use text::window::Padded;

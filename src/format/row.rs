@@ -105,12 +105,6 @@ impl<'a> Row<'a> {
         (self.form == Form::Tuple).then(|| self.line.bytes())
     }
 
-    /// A field as an ascending key, if it came that way.
-    #[inline(always)]
-    pub fn field_key(&self, index: usize) -> Option<&'a [u8]> {
-        if let Cell::Key(encoded, _) = self.cells[index] { Some(encoded) } else { None }
-    }
-
     /// Appends a field as an ascending key, by the shortest way.
     #[inline(always)]
     pub fn put_key(&self, index: usize, out: &mut Vec<u8>) {

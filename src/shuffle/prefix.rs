@@ -29,7 +29,7 @@ pub(super) fn shared(one: &[u8], other: &[u8]) -> usize {
 
 /// Asks the processor to fetch an item that will be needed soon.
 #[inline(always)]
-pub(super) fn prefetch<T>(items: &[T], index: usize) {
+pub(crate) fn prefetch<T>(items: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, whatever the address, and every x86-64 processor has it.
     unsafe {

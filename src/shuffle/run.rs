@@ -185,8 +185,15 @@ impl View {
 
     /// The records of the versions that pass `show`, if there are any.
     pub fn of(run: &Arc<Run>, show: impl Fn(Version) -> bool) -> Option<Self> {
-        let shown: Arc<[bool]> = run.owners().iter().map(|owner| show(owner.version)).collect();
-        let view = Self { run: run.clone(), shown: shown.contains(&false).then_some(shown) };
+        Self::whole(run.clone()).only(show)
+    }
+
+    /// The same among its own records.
+    pub fn only(&self, show: impl Fn(Version) -> bool) -> Option<Self> {
+        let owners = self.run.owners().iter().enumerate();
+        let shown: Arc<[bool]> =
+            owners.map(|(place, owner)| self.shows(place) && show(owner.version)).collect();
+        let view = Self { run: self.run.clone(), shown: shown.contains(&false).then_some(shown) };
         (view.records() > 0).then_some(view)
     }
 

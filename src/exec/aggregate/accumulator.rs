@@ -4,9 +4,11 @@
 
 use std::convert::Infallible;
 
+use rust_decimal::Decimal;
+
 use super::state::State;
 use super::total::{self, QUICK_FLOAT_PLACES, SHORT_PLACES};
-use crate::value::key::Order;
+use crate::value::key::{self, Order};
 use crate::value::{Data, TENS, Type, Value, Vector, float};
 
 /// A quick sum takes floats below two to this power.
@@ -14,8 +16,10 @@ const FLOAT_BITS: isize = 40;
 
 pub(super) struct Accumulator {
     state: State,
-    /// For each group, its quick sum. Of a first value, one that is no better, so that most rows need no folding.
+    /// For each group, its quick sum, or the least number that stands for a first value.
     numbers: Vec<i128>,
+    /// What such a number stands for, where it is the whole state. Otherwise it only spares most rows the folding.
+    kind: Option<Type>,
     /// For each group, how many of its rows are not in the quick sum or count, if any group has such rows.
     left_out: Vec<i64>,
     /// The same for the stored state of those that are folded.
@@ -29,6 +33,7 @@ impl Accumulator {
         Self {
             state,
             numbers: Vec::new(),
+            kind: None,
             left_out: Vec::new(),
             folded: Vec::new(),
             folded_bytes: 0,
@@ -67,20 +72,18 @@ impl Accumulator {
                     }
                     Data::Words(Type::Float, ranks) => self.sum(rows, index, ranks, quick_float),
                     Data::Decimals(scale @ ..=SHORT_PLACES, units) => {
-                        self.sum(rows, index, units, quick_decimal(scale))
+                        self.sum(rows, index, units, |units| Some(quick_decimal(scale)(units)))
                     }
                     _ => (0..groups.len()).for_each(|row| self.fold(rows, row)),
                 }
             }
             State::First(ref columns) => {
                 self.numbers.resize(count, i128::MAX);
-                let (by, is_alone) = (columns[0], columns.len() == 1);
-                match arguments[by.index].data {
-                    Data::Words(_, words) => {
-                        self.first(rows, (by.order, is_alone), words, |word| Some(word.into()))
-                    }
+                let order = columns[0].order;
+                match arguments[columns[0].index].data {
+                    Data::Words(kind, words) => self.first(rows, (kind, order), words, i128::from),
                     Data::Decimals(scale @ ..=SHORT_PLACES, units) => {
-                        self.first(rows, (by.order, is_alone), units, quick_decimal(scale));
+                        self.first(rows, (Type::Decimal, order), units, quick_decimal(scale));
                     }
                     _ => (0..groups.len()).for_each(|row| self.fold(rows, row)),
                 }
@@ -101,24 +104,24 @@ impl Accumulator {
         }
     }
 
-    /// A tie needs folding only where further columns may break it.
     #[inline(always)]
     fn first(
         &mut self,
         rows: Rows,
-        (order, is_alone): (Order, bool),
+        (kind, order): (Type, Order),
         words: &[i64],
-        quick: impl Fn(i64) -> Option<i128>,
+        quick: impl Fn(i64) -> i128,
     ) {
         let State::First(columns) = &self.state else { unreachable!("only that has a first") };
         let nullable = Vec::from_iter(columns.iter().filter_map(|column| rows.arguments[column.index].nulls));
+        self.kind = (columns.len() == 1).then_some(kind);
         for (row, (&group, &word)) in rows.groups.iter().zip(words).enumerate() {
-            let number = quick(word).map_or(i128::MIN, |it| if order == Order::Ascending { it } else { -it });
-            let best = &mut self.numbers[group as usize];
-            if number < *best + i128::from(!is_alone && *best < i128::MAX)
-                && !nullable.iter().any(|nulls| nulls[row])
-            {
-                *best = number;
+            if nullable.iter().any(|nulls| nulls[row]) {
+                continue;
+            }
+            let (number, best) = (signed(quick(word), order), &mut self.numbers[group as usize]);
+            *best = number.min(*best);
+            if self.kind.is_none() && number == *best {
                 self.fold(rows, row);
             }
         }
@@ -160,11 +163,23 @@ impl Accumulator {
                 total.put_quick(out, self.numbers[group]);
             }
             _ => {
-                let Ok(()) = self.state.put(out, 0, &mut |_| Ok::<_, Infallible>(Value::Null));
+                let Ok(()) = self.state.put(out, 0, &mut |_| Ok::<_, Infallible>(self.quick_first(group)));
             }
         }
         if let Some(folded) = self.folded.get(group).filter(|folded| !folded.is_empty()) {
             self.state.fold(out, start, folded);
+        }
+    }
+
+    /// The first of the values that were not folded.
+    fn quick_first(&self, group: usize) -> Value<'static> {
+        let (State::First(columns), Some(kind)) = (&self.state, self.kind) else { return Value::Null };
+        if self.numbers[group] == i128::MAX {
+            return Value::Null;
+        }
+        match signed(self.numbers[group], columns[0].order) {
+            units if kind == Type::Decimal => Value::Decimal(decimal_of(units, SHORT_PLACES)),
+            word => key::of_word(kind, word as i64),
         }
     }
 }
@@ -176,9 +191,19 @@ struct Rows<'a> {
 }
 
 #[inline(always)]
-fn quick_decimal(scale: u32) -> impl Fn(i64) -> Option<i128> {
+fn signed(number: i128, order: Order) -> i128 {
+    if order == Order::Ascending { number } else { -number }
+}
+
+#[inline(always)]
+fn quick_decimal(scale: u32) -> impl Fn(i64) -> i128 {
     let factor = i128::from(TENS[(SHORT_PLACES - scale) as usize]);
-    move |units| Some(i128::from(units) * factor)
+    move |units| i128::from(units) * factor
+}
+
+/// Undoes [`quick_decimal`], whose zeros may be too many for a decimal.
+fn decimal_of(units: i128, scale: u32) -> Decimal {
+    Decimal::try_from_i128_with_scale(units, scale).unwrap_or_else(|_| decimal_of(units / 10, scale - 1))
 }
 
 #[inline(always)]

@@ -18,6 +18,7 @@ mod aggregates;
 mod band;
 mod frame;
 mod group;
+mod numbering;
 mod partials;
 mod results;
 mod rounding;

@@ -176,8 +176,7 @@ impl Map for StageMapper {
         let mut arena = Bump::new();
         self.reading.for_each_row(chunk, |row| {
             let row = row.ok().expect("a stage's rows are never bad");
-            let weight = row.as_ref().map_or(1, |row| row.weight());
-            out.input_records = out.input_records.wrapping_add_signed(weight);
+            out.input_records = out.input_records.wrapping_add_signed(row.weight());
             arena.reset();
             let columns = Columns::locate(&[row.tuple().expect("its rows are typed")], &self.columns, &arena);
             self.routes.send((columns, row.weight()), &arena, out).map_err(|halt| match halt {

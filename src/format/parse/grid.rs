@@ -75,7 +75,8 @@ impl<'a> Grid<'a> {
         match self.dialect.splitting {
             Splitting::AtSpaces => self.scan(text, most, &mut stops, &mut rows, at_spaces),
             _ => {
-                self.scan(text, most, &mut stops, &mut rows, |window, last| self.at_separators(window, last))
+                let marks = Marks::of(self.dialect);
+                self.scan(text, most, &mut stops, &mut rows, move |window, last| marks.classify(window, last))
             }
         };
         (self.stops, self.rows) = (stops, rows);
@@ -132,22 +133,6 @@ impl<'a> Grid<'a> {
             && !self.header.is_some_and(|name| spells(value(), name))
     }
 
-    #[inline(always)]
-    fn at_separators(&self, window: &[u8; WINDOW], last: Masks) -> Masks {
-        let endings = window_mask(window, is_ending);
-        let stops = endings | window_mask(window, |bytes| equal(bytes, self.dialect.separator[0]));
-        let quotes = if self.dialect.quotes { window_mask(window, |bytes| equal(bytes, b'"')) } else { 0 };
-        if quotes | (last.quoted | last.closing) >> 63 == 0 {
-            return Masks { stops, endings, ..Masks::default() };
-        }
-        let odd_so_far = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |mask, shift| mask ^ mask << shift);
-        let quoted = odd_so_far ^ (last.quoted as i64 >> 63) as u64;
-        let (stops, closing) = (stops & !quoted, quotes & !quoted);
-        let misplaced = quotes & quoted & !after(stops, last.stops) | after(closing, last.closing) & !stops;
-        let irregular = misplaced | endings & quoted | if self.dialect.escape == b'"' { 0 } else { quotes };
-        Masks { stops, endings, quoted, closing, irregular }
-    }
-
     /// Where a row starts and ends.
     #[inline(always)]
     pub fn line(&self, row: GridRow) -> (usize, usize) {
@@ -170,6 +155,42 @@ impl<'a> Grid<'a> {
             Dialect { trims: true, .. } => Span::new(space::trim(text, start, end)),
             _ => Span::new((start, end)),
         }
+    }
+}
+
+/// What a dialect says of separators and quotes, in a form that stays in registers.
+#[derive(Clone, Copy)]
+struct Marks {
+    separator: u8x16,
+    /// Each has all bits or none: whether a quote means anything, and whether it is escaped by another byte.
+    has_quotes: u64,
+    has_escape: u64,
+}
+
+impl Marks {
+    fn of(dialect: &Dialect) -> Self {
+        let all = |is_set| if is_set { u64::MAX } else { 0 };
+        Self {
+            separator: u8x16::splat(dialect.separator[0]),
+            has_quotes: all(dialect.quotes),
+            has_escape: all(dialect.escape != b'"'),
+        }
+    }
+
+    #[inline(always)]
+    fn classify(self, window: &[u8; WINDOW], last: Masks) -> Masks {
+        let endings = window_mask(window, is_ending);
+        let stops = window_mask(window, |bytes| is_ending(bytes) | bytes.simd_eq(self.separator));
+        let quotes = window_mask(window, |bytes| equal(bytes, b'"')) & self.has_quotes;
+        if quotes | (last.quoted | last.closing) >> 63 == 0 {
+            return Masks { stops, endings, ..Masks::default() };
+        }
+        let odd_so_far = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |mask, shift| mask ^ mask << shift);
+        let quoted = odd_so_far ^ (last.quoted as i64 >> 63) as u64;
+        let (stops, closing) = (stops & !quoted, quotes & !quoted);
+        let misplaced = quotes & quoted & !after(stops, last.stops) | after(closing, last.closing) & !stops;
+        let irregular = misplaced | endings & quoted | quotes & self.has_escape;
+        Masks { stops, endings, quoted, closing, irregular }
     }
 }
 

@@ -11,6 +11,7 @@ mod upstream;
 
 use std::io::{Read, Write};
 
+use super::row::BadRow;
 use super::*;
 use crate::value::{Block, Value};
 

@@ -25,7 +25,9 @@ fn typed_rows_come_back_with_their_weights() {
         let (row, (values, weight)) = (row.ok().unwrap(), expected.next().unwrap());
         assert_eq!(([row.field(0), row.field(1)], row.weight()), (*values, -weight));
         assert_eq!(row.tuple(), Some(&*key_of(values)));
-        assert_eq!(row.field_key(0), Some(&*key_of(&values[..1])));
+        let mut first = Vec::new();
+        row.put_key(0, &mut first);
+        assert_eq!(first, key_of(&values[..1]));
         assert_eq!(row.int_field(1), Some(weight / 3));
         assert!(row.line().ends_with(format!("\t{}", weight / 3).as_bytes()));
         Ok(())

@@ -253,12 +253,6 @@ impl Logical {
         self.shared.len() - 1
     }
 
-    /// One more reader of a shared subplan.
-    pub fn read_shared(&mut self, index: usize) -> Node {
-        let columns = self.new_columns_like(&self.shared[index].columns.clone());
-        Node::Shared { index, columns: columns.into_iter().zip(0..).collect() }
-    }
-
     /// Rewrites each shared subplan that there is now, then the root.
     pub fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Self, Node) -> Node) {
         for index in 0..self.shared.len() {

@@ -1,4 +1,4 @@
-"""Evaluates expressions over rows in DuckDB. Reads a request as JSON, and prints each expression's values as text."""
+"""Evaluates expressions over rows in DuckDB: reads a request as JSON, and prints their values as text."""
 
 import json
 import sys
