@@ -12,6 +12,8 @@ class Figures:
     chart: dict[str, dict[str, float]] = field(default_factory=dict)
     # Versions of programs that only this suite runs.
     versions: dict[str, str] = field(default_factory=dict)
+    # Tables that are printed, but left out of the manual.
+    details: list[list[Row]] = field(default_factory=list)
 
 
 def markdown(rows: list[Row]) -> str:

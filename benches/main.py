@@ -72,13 +72,14 @@ def run(options: argparse.Namespace) -> None:
     programs = Programs(options.work.resolve(), options.binary and options.binary.resolve())
     baseline = options.baseline and options.baseline.resolve()
     bench = Bench(programs, options.scale, options.repeat, options.only, baseline, options.tpch_queries)
-    saved = programs.work / "figures" / f"scale-{bench.scale:g}"
+    saved = programs.work / "figures"
     flags = f"--repeat {bench.repeat}" + (f" --scale {bench.scale:g}" if bench.scale != 1 else "")
     for name in options.suites:
         print(f"{name}: {SUITES[name].__doc__}", flush=True)
         figures = SUITES[name](bench)
         bench.scratch()
-        print("", *(f"{markdown(table)}\n" for table in figures.tables if table), sep="\n", flush=True)
+        tables = filter(None, [*figures.tables, *figures.details])
+        print("", *(f"{markdown(table)}\n" for table in tables), sep="\n", flush=True)
         if not bench.only:
             report.save(saved, name, figures, f"benches/run {name} {flags}", programs.setup())
     if options.report:

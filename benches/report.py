@@ -18,14 +18,12 @@ def save(directory: Path, suite: str, figures: Figures, command: str, setup: dic
 
 
 def with_block(page: str, name: str, body: str) -> str:
-    """Replaces what stands between the markers of that name, adding them at the end if they are missing."""
+    """Replaces what stands between the markers of that name."""
     opening, closing = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
     block = f"{opening}\n\n{body}\n\n{closing}"
-    if opening not in page:
-        return f"{page}\n{block}\n"
     page, found = re.subn(f"{opening}.*?{closing}", lambda _: block, page, flags=re.DOTALL)
     if not found:
-        raise BenchError(f"the page has {opening} but no {closing} after it")
+        raise BenchError(f"the page lacks {opening}, or {closing} after it")
     return page
 
 
@@ -35,11 +33,12 @@ def without_targets(table: list[Row]) -> str:
 
 
 def write(directory: Path, suites: Iterable[str], page_path: Path) -> None:
-    """Suites that have no saved figures keep the tables they have."""
-    paths = [path for suite in suites if (path := directory / f"{suite}.json").exists()]
+    """Fills in the suites that the page has markers for. Those with no saved figures keep their tables."""
+    page = page_path.read_text()
+    shown = (directory / f"{suite}.json" for suite in suites if f"<!-- bench:{suite} -->" in page)
+    paths = [path for path in shown if path.exists()]
     if not paths:
-        raise BenchError("no figures are saved at this scale; run a suite first")
-    page = page_path.read_text() if page_path.exists() else "# Performance\n"
+        raise BenchError("no figures are saved; run a suite first")
     setups: dict[str, set[str]] = {}
     for path in paths:
         saved = json.loads(path.read_text())

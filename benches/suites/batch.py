@@ -5,7 +5,7 @@ from figures import Figures, at_least, duration, size, times, verdict
 from process import Cost, execute
 from workloads import STANDARD, Workload
 
-TARGETS = {"dedup": 2, "secondary": 2, "grandparents": 2, "partition": 2}
+TARGETS = {"dedup": 3, "secondary": 3, "grandparents": 3, "partition": 3, "rank": 1.5, "wordcount": 1.5}
 SHAPE_ROWS = 10_000_000
 SHAPES = {
     "one-file": Workload("secondary", "secondary", SHAPE_ROWS, files=1),
@@ -32,9 +32,10 @@ def against_peers(bench: Bench, workloads: dict[str, Workload]) -> Figures:
             {"Workload": name, "Rows": f"{workload.rows:,}"}
             | {engine: duration(taken) for engine, taken in seconds.items()}
             | {"Speed-up": times(ratio), "Target": at_least(TARGETS.get(name, 1), ratio)}
+            | {"mrstream's peak": size(own.peak_bytes), "That peer's": size(race.best.peak_bytes)}
         )
         memory.append({"Peak memory": name} | {engine: size(it.peak_bytes) for engine, it in engines.items()})
-    return Figures([speed, memory], chart, bench.programs.peer_versions())
+    return Figures([speed], chart, bench.programs.peer_versions(), [memory])
 
 
 def cold(bench: Bench) -> Figures:
@@ -45,7 +46,7 @@ def cold(bench: Bench) -> Figures:
 def shapes(bench: Bench) -> Figures:
     """The secondary sort of awkward inputs, against the peers."""
     figures = against_peers(bench, SHAPES)
-    return Figures(figures.tables[:1], versions=figures.versions)
+    return Figures(figures.tables, versions=figures.versions)
 
 
 def run_lab(bench: Bench) -> Cost:

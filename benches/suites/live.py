@@ -64,7 +64,7 @@ def update(bench: Bench) -> Figures:
                 "Update": duration(seconds),
                 "Fastest peer's full run": f"{duration(race.best.seconds)} ({race.winner})",
                 "Speed-up": times(ratio),
-                "Target": at_least(5, ratio),
+                "Target": at_least(20, ratio),
             }
             rows.append(row)
     return Figures([rows], versions=bench.programs.peer_versions())

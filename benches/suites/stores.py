@@ -97,9 +97,9 @@ def first_runs(bench: Bench, store: Bucket, name: str, workload: Workload) -> Ro
         "Input": size(sum(file.stat().st_size for file in directory.iterdir())),
         "Disk": duration(disk.seconds),
         "From the bucket": f"{duration(reading.seconds)}, {times(ratio)}",
-        "Target": at_most(1.5, ratio),
+        "Target": f"{at_most(1.5, ratio)}; {verdict(f'< {size(PEAK_LIMIT)}', peak < PEAK_LIMIT)}",
         "From and to it": f"{duration(both.seconds)}, {times(both.seconds / disk.seconds)}",
-        "Peak memory": f"{size(peak)}, {verdict(f'< {size(PEAK_LIMIT)}', peak < PEAK_LIMIT)}",
+        "Peak memory": size(peak),
     }
 
 
@@ -141,4 +141,4 @@ def stores(bench: Bench) -> Figures:
     workloads = bench.chosen({name: STANDARD[name] for name in ["secondary", "partition", "wordcount"]})
     with bucket() as store:
         rows = [first_runs(bench, store, name, workload) for name, workload in workloads.items()]
-        return Figures([rows, rescans(bench, store)])
+        return Figures([rows], details=[rescans(bench, store)])

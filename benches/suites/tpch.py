@@ -156,9 +156,10 @@ def measure(bench: Bench, data: Path, query: str) -> Result:
     return Result(cold, min(peer, again, key=lambda it: it.seconds), Update.typical(updates))
 
 
-def summary(work: str, speed_ups: list[float], target: float) -> Row:
-    mean = statistics.geometric_mean(speed_ups)
-    figures = {"Geometric mean": times(mean), "Worst": times(min(speed_ups)), "Best": times(max(speed_ups))}
+def summary(work: str, speed_ups: dict[str, float], target: float) -> Row:
+    mean = statistics.geometric_mean(speed_ups.values())
+    ranked = [f"{times(speed_ups[name])} ({name})" for name in sorted(speed_ups, key=speed_ups.__getitem__)]
+    figures = {"Geometric mean": times(mean), "Worst": ranked[0], "Best": ranked[-1]}
     return {"Speed-up of": work} | figures | {"Target": at_least(target, mean)}
 
 
@@ -176,9 +177,8 @@ def tpch(bench: Bench) -> Figures:
     for name in bench.names(NAMES):
         results[name] = measure(bench, data, queries[name])
         print(" ", *results[name].row(name).values(), sep="  ", file=sys.stderr)
-    colds = [it.peer.seconds / it.cold.seconds for it in results.values()]
-    updates = [it.peer.seconds / it.update.seconds for it in results.values() if it.update]
+    colds = {name: it.peer.seconds / it.cold.seconds for name, it in results.items()}
+    updates = {name: it.peer.seconds / it.update.seconds for name, it in results.items() if it.update}
     means = [summary(*it) for it in [("a first run", colds, 1), ("a refresh", updates, 20)] if it[1]]
-    return Figures(
-        [means, [it.row(name) for name, it in results.items()]], versions=bench.programs.duckdb_version()
-    )
+    rows = [it.row(name) for name, it in results.items()]
+    return Figures([means], versions=bench.programs.duckdb_version(), details=[rows])

@@ -10,7 +10,9 @@ COLUMNS = "{k: 'BIGINT', n: 'BIGINT', s: 'TEXT', x: 'DECIMAL(38, 8)', f: 'DOUBLE
 
 def main(path: str, queries: list[str]) -> None:
     duckdb.execute(f"CREATE TABLE t AS FROM read_csv(?, header = false, columns = {COLUMNS})", [path])
-    json.dump([duckdb.sql(f"SELECT COLUMNS(*)::TEXT FROM ({query})").fetchall() for query in queries], sys.stdout)
+    json.dump(
+        [duckdb.sql(f"SELECT COLUMNS(*)::TEXT FROM ({query})").fetchall() for query in queries], sys.stdout
+    )
 
 
 if __name__ == "__main__":

@@ -58,4 +58,6 @@ for name, options in WAYS.items():
 connection = duckdb.connect(config={"autoinstall_known_extensions": False})
 connection.register("source", table)
 for version in ["V1", "V2"]:
-    connection.execute(f"COPY source TO ? (PARQUET_VERSION {version})", [f"{folder}/duckdb-{version}.parquet"])
+    connection.execute(
+        f"COPY source TO ? (PARQUET_VERSION {version})", [f"{folder}/duckdb-{version}.parquet"]
+    )
