@@ -17,7 +17,17 @@ use jiff::civil::Date;
 use rust_decimal::Decimal;
 use wide::u8x16;
 
-use super::{Interval, Short, TENS, Timestamp, Type, Value, float};
+use super::{Interval, Short, Timestamp, Type, Value, float};
+
+/// Ten to the power of each scale that a decimal in 64 bits may have.
+pub(crate) const TENS: [i64; 19] = {
+    let (mut powers, mut exponent) = ([1; 19], 1);
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10;
+        exponent += 1;
+    }
+    powers
+};
 
 pub(crate) const NULL: u8 = 0xFF;
 const HIGH: u8 = 0xFE;

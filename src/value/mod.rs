@@ -21,11 +21,12 @@ use rust_decimal::Decimal;
 pub(crate) use self::block::Block;
 pub(crate) use self::column::Column;
 pub(crate) use self::counters::Counters;
+pub(crate) use self::key::TENS;
 pub(crate) use self::previous::Previous;
 pub(crate) use self::record::{Draft, Extent, Record, SLACK};
 pub(crate) use self::short::Short;
 pub(crate) use self::time::{Interval, Timestamp};
-pub(crate) use self::vector::{Data, TENS, Vector};
+pub(crate) use self::vector::{Data, Vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {

@@ -3,18 +3,8 @@
 use bumpalo::Bump;
 use rust_decimal::Decimal;
 
-use super::key::{self, Order};
+use super::key::{self, Order, TENS};
 use super::{Short, Type, Value};
-
-/// Ten to the power of each scale that [`Data::Decimals`] may have.
-pub(crate) const TENS: [i64; 19] = {
-    let (mut powers, mut exponent) = ([1; 19], 1);
-    while exponent < powers.len() {
-        powers[exponent] = powers[exponent - 1] * 10;
-        exponent += 1;
-    }
-    powers
-};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<'a> {

@@ -116,7 +116,7 @@ fn a_standalone_cluster_gives_the_local_output_and_state_even_when_a_worker_dies
     twins.agree(3);
 }
 
-/// With so many threads, no two runs that hold a long row fit in one merge.
+/// With so little memory for each reducer, three runs that hold a long row do not fit in one merge.
 const LARGE_JOBS: &str = r#"
 memory = "32MiB"
 threads = 128
@@ -148,7 +148,7 @@ fn table(rows: std::ops::Range<usize>) -> String {
     let row = |row| match row % 4999 {
         1 => format!("bad,x{row}\r\n"),
         2 => format!("\"open {row},1\r\n"),
-        2500 => format!("{},{row}\r\n", "long".repeat(6000)),
+        2500 => format!("{},{row}\r\n", "long".repeat(100_000)),
         _ => format!("\"first line of {row}\r\nand, \"\"second\"\" line\",{}\r\n", row * 7919 % 5003),
     };
     rows.map(row).collect()

@@ -111,17 +111,17 @@ fn a_recursion_has_its_anchors_types() {
         "WITH RECURSIVE n (i) AS (SELECT 1.0 UNION SELECT k FROM c JOIN n ON z = i) FROM n",
         pruned,
         "
-        share 0 ($5)
-          recursion 0 distinct $5: ($1), ($2)
-            project $1 := 1
+        share 0 ($6)
+          recursion 0 distinct $6: ($1), ($5)
+            project $1 := 1.0
               values : ()
-            project $2
+            project $5 := CAST($2 AS DECIMAL)
               filter $3 = $4
                 inner join ()
                   scan c: $2 := #0, $3 := #1
                   working 0: $4 := #0
-        output $6 by $6
-          shared 0: $6 := #0",
+        output $7 by $7
+          shared 0: $7 := #0",
     );
 }
 
