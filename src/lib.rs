@@ -8,6 +8,7 @@ mod cancel;
 mod catalog;
 mod cli;
 mod cluster;
+mod cpu;
 mod daemon;
 mod error;
 mod exec;

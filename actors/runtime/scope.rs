@@ -97,7 +97,7 @@ impl Scope {
             released(actor);
             Ok(())
         };
-        reply(try_join_all(actors.iter().map(|actor| serve(actor))))?;
+        reply(try_join_all(actors.iter().map(&serve)))?;
         self.kill.check()
     }
 }

@@ -1,6 +1,7 @@
 //! Encodes the rows of a block as the keys of records.
 
 use crate::Result;
+use crate::cpu::tuned;
 use crate::plan::MapOutput;
 use crate::plan::relational::Encoding;
 use crate::value::{Draft, SLACK, Short, Vector};
@@ -25,38 +26,42 @@ impl<'a> BlockKeys<'a> {
 
     /// Sends a record for each of the `rows`, all with the same short `value`.
     pub fn send(&self, rows: usize, value: &[u8], out: &mut MapOutput) -> Result<()> {
-        let mut padded = [0; SLACK];
-        padded[..value.len()].copy_from_slice(value);
-        for row in 0..rows {
-            if !Short::append_record(
-                &mut out.bytes,
-                #[inline(always)]
-                |short| {
-                    self.put_quickly(row, short)
-                        .and_then(|()| short.put(&padded, value.len()))
-                        .map(|()| value.len())
-                },
-            ) {
-                let draft = Draft::begin(&mut out.bytes);
-                self.put_slowly(row, &mut out.bytes);
-                out.bytes.extend_from_slice(value);
-                draft.end(&mut out.bytes, value.len());
+        tuned!({
+            let mut padded = [0; SLACK];
+            padded[..value.len()].copy_from_slice(value);
+            for row in 0..rows {
+                if !Short::append_record(
+                    &mut out.bytes,
+                    #[inline(always)]
+                    |short| {
+                        self.put_quickly(row, short)
+                            .and_then(|()| short.put(&padded, value.len()))
+                            .map(|()| value.len())
+                    },
+                ) {
+                    let draft = Draft::begin(&mut out.bytes);
+                    self.put_slowly(row, &mut out.bytes);
+                    out.bytes.extend_from_slice(value);
+                    draft.end(&mut out.bytes, value.len());
+                }
+                out.wrote(1)?;
             }
-            out.wrote(1)?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
-    /// Appends a row's key alone.
-    #[inline(always)]
-    pub fn put(&self, row: usize, out: &mut Vec<u8>) {
-        if !Short::append(
-            out,
-            #[inline(always)]
-            |short| self.put_quickly(row, short),
-        ) {
-            self.put_slowly(row, out);
-        }
+    /// Appends the keys alone of so many `rows`, and where each ends.
+    pub fn put_all(&self, rows: usize, out: &mut Vec<u8>, ends: &mut Vec<u32>) {
+        tuned!(for row in 0..rows {
+            if !Short::append(
+                out,
+                #[inline(always)]
+                |short| self.put_quickly(row, short),
+            ) {
+                self.put_slowly(row, out);
+            }
+            ends.push(out.len() as u32);
+        });
     }
 
     #[inline(always)]

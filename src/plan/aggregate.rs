@@ -76,6 +76,11 @@ impl Function {
         format!("expected {}({})", self.name(), self.entry().2)
     }
 
+    /// Whether its result can outgrow its type. Any other lies among the values, or is a count or a float.
+    pub fn can_fail(self) -> bool {
+        matches!(self, Self::Sum | Self::StringAgg)
+    }
+
     /// Whether a second argument is a literal: a separator or a fraction.
     pub fn takes_constant(self) -> bool {
         matches!(self, Self::QuantileCont | Self::QuantileDisc | Self::StringAgg)

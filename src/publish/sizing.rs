@@ -21,6 +21,9 @@ const SAMPLES: u64 = 8;
 const SAMPLE_RECORDS: u64 = 1024;
 const SAMPLE_BYTES: usize = 128 << 10;
 
+/// Some of a part's bytes.
+type Stretch<'a> = (&'a Written, std::ops::Range<u64>);
+
 /// The size of a part, in each of the forms that it goes through.
 pub(super) struct Sizes {
     pub records: u64,
@@ -154,7 +157,7 @@ fn cut_again(job: &Job, group: &[Written], size: u64) -> Result<Vec<Written>> {
             (offset, passed) = (offset + range.bytes, passed + range.bytes);
         }
     }
-    let write = |(place, (index, stretches)): (usize, (Index, Vec<(&Written, std::ops::Range<u64>)>))| {
+    let write = |(place, (index, stretches)): (usize, (Index, Vec<Stretch>))| {
         let path = group[0].path.with_added_extension(place.to_string());
         let is_first = index.total().start == job.output_keys().start;
         let (file, preamble) = (WriteFile::create(&path)?, job.output.preamble(usize::from(!is_first)));

@@ -98,12 +98,23 @@ impl Cursor {
         if let Some(records) = self.file.as_mut().map(|file| file.jump(key)).transpose()?.flatten() {
             (self.next, self.skipped) = (self.end, records);
         }
+        let mut padded = [0; 16];
+        padded.iter_mut().zip(key).for_each(|(place, byte)| *place = *byte);
+        let sought = u128::from_be_bytes(padded);
         while self.next < self.end || self.load()? {
-            let extent = Extent::at(&self.frame, self.next);
-            if extent.of(&self.frame).key >= key {
+            let (frame, end, mut next, mut passed) = (&*self.frame, self.end, self.next, 0);
+            while next < end {
+                let extent = Extent::at(frame, next);
+                let start = prefix::load(frame, extent.key, extent.key_len());
+                if start > sought || start == sought && extent.of(frame).key >= key {
+                    break;
+                }
+                (next, passed) = (extent.end, passed + 1);
+            }
+            (self.next, self.skipped) = (next, self.skipped + passed);
+            if next < end {
                 break;
             }
-            (self.next, self.skipped) = (extent.end, self.skipped + 1);
         }
         Ok(())
     }

@@ -3,6 +3,8 @@
 use std::hint::select_unpredictable;
 use std::ops::{BitOr, BitXor};
 
+use crate::cpu::tuned;
+
 /// Buckets this small go to the standard library's branch-free sort.
 const SMALL: usize = 32;
 /// Words in buckets this small are so near their places that [`settle`] is quicker.
@@ -81,7 +83,19 @@ enum Home {
     There,
 }
 
+#[inline(never)]
 fn distribute<W: Word>(here: &mut [W], there: &mut [W], home: Home, ignored: u32, counts: &mut Vec<u32>) {
+    tuned!(distribute_once(here, there, home, ignored, counts));
+}
+
+#[inline(always)]
+fn distribute_once<W: Word>(
+    here: &mut [W],
+    there: &mut [W],
+    home: Home,
+    ignored: u32,
+    counts: &mut Vec<u32>,
+) {
     let differing = here.iter().fold(W::default(), |bits, &word| bits | (word ^ here[0])).width();
     if differing <= ignored {
         if home == Home::There {

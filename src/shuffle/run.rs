@@ -211,7 +211,7 @@ impl View {
     pub(super) fn stretches(&self) -> Result<Vec<Range<u64>>> {
         let Footer { index, end, longest_frame, .. } = &self.run.footer;
         if index.postings.is_empty() || self.records() > end / longest_frame * 64 {
-            return Ok(Vec::from_iter([MAGIC.len() as u64..*end]));
+            return Ok(Vec::from_iter(std::iter::once(MAGIC.len() as u64..*end)));
         }
         let mut offsets = std::collections::BTreeSet::new();
         for list in &index.postings {

@@ -113,7 +113,11 @@ fn merged_runs_hold_exactly_the_shown_records_in_order() {
 
 fn keys_of(mut merge: Merge) -> Vec<Vec<u8>> {
     let mut keys = Vec::new();
-    merge.for_each_key(|padded, len| Ok(keys.push(padded[..len].to_vec()))).unwrap();
+    let take = |padded: &[u8], len| {
+        keys.push(padded[..len].to_vec());
+        Ok(())
+    };
+    merge.for_each_key(take).unwrap();
     keys
 }
 
@@ -152,7 +156,7 @@ fn seeks_and_touched_groups_find_what_a_scan_does() {
             BTreeSet::from_iter(given.iter().filter(|it| it.1 == gone).map(|it| &it.0[..group(&it.0)]));
         let expected = given.iter().map(|it| it.0.clone()).filter(|key| touched.contains(&key[..group(key)]));
         let mut found = Vec::new();
-        let gather = |groups| Ok(found.extend(keys_of(Merge::of_groups(&all, &groups, SIZES.read)?)));
+        let gather = |groups| Merge::of_groups(&all, &groups, SIZES.read).map(|it| found.extend(keys_of(it)));
         delta.for_touched(&KeyRange::default(), SIZES.read, group, gather).unwrap();
         assert_eq!(found, Vec::from_iter(expected), "seed {seed}");
     }

@@ -11,6 +11,7 @@
 use super::radix::Word;
 use super::{Cursor, prefix};
 use crate::Result;
+use crate::cpu::tuned;
 use crate::value::Extent;
 
 const PREFIX_BYTES: usize = 14;
@@ -85,26 +86,28 @@ impl Tree {
     /// the first call, [`Tree::pass`] must come before each.
     #[inline(never)]
     pub fn take(&mut self, places: &mut [Place]) -> usize {
-        let (leaves, losers, shared) = (&mut self.leaves[..], &mut self.losers[..], self.shared);
-        let (mut winner, mut count) = (self.winner, 0);
-        while winner & DONE == 0 {
-            let index = (winner & LEAF) as usize;
-            let leaf = &mut leaves[index];
-            places[count] = Place { leaf: index as u32, start: leaf.start as u32 };
-            count += 1;
-            let next = leaf.ahead;
-            if next & DONE != 0 || count == places.len() {
-                break;
+        tuned!({
+            let (leaves, losers, shared) = (&mut self.leaves[..], &mut self.losers[..], self.shared);
+            let (mut winner, mut count) = (self.winner, 0);
+            while winner & DONE == 0 {
+                let index = (winner & LEAF) as usize;
+                let leaf = &mut leaves[index];
+                places[count] = Place { leaf: index as u32, start: leaf.start as u32 };
+                count += 1;
+                let next = leaf.ahead;
+                if next & DONE != 0 || count == places.len() {
+                    break;
+                }
+                leaf.look_ahead(index, shared);
+                self.has_long |= next & LONG != 0;
+                winner = match self.has_long {
+                    true => replay(losers, index, next, |one, other| beats(leaves, one, other)),
+                    false => replay(losers, index, next, |one, other| one < other),
+                };
             }
-            leaf.look_ahead(index, shared);
-            self.has_long |= next & LONG != 0;
-            winner = match self.has_long {
-                true => replay(losers, index, next, |one, other| beats(leaves, one, other)),
-                false => replay(losers, index, next, |one, other| one < other),
-            };
-        }
-        self.winner = winner;
-        count
+            self.winner = winner;
+            count
+        })
     }
 
     /// Starts again at the first record that is not before `key`, which is past all that were taken. Keeps those

@@ -36,7 +36,7 @@ impl Spool {
     }
 
     /// Adds the piece that `write` appends.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         write(&mut self.recent);
         if self.recent.len() > self.memory { self.spill() } else { Ok(()) }

@@ -17,6 +17,7 @@ use jiff::civil::Date;
 use rust_decimal::Decimal;
 use wide::u8x16;
 
+use super::time::DAY;
 use super::{Interval, Short, Timestamp, Type, Value, float};
 
 /// Ten to the power of each scale that a decimal in 64 bits may have.
@@ -93,6 +94,23 @@ pub(crate) fn word(value: Value) -> Option<i64> {
 #[inline(always)]
 pub(crate) fn date_word(year: i64, month: i64, day: i64) -> i64 {
     year << 9 | month << 5 | day
+}
+
+/// The word of the date so many days after the start of 1970, if that is in the years 0 to 9999.
+#[inline(always)]
+pub(crate) fn word_of_days(days: i64) -> Option<i64> {
+    const FOUR_CENTURIES: u32 = 146_097;
+    const FOUR_YEARS: u32 = 1461;
+    (Timestamp::MIN.0 / DAY..=Timestamp::MAX.0 / DAY).contains(&days).then_some(())?;
+    // Counted from 1 March of the year -400, so that each leap day ends a year.
+    let quarters = 4 * ((days + 719_468) as u32).wrapping_add(FOUR_CENTURIES) + 3;
+    let in_century = (quarters % FOUR_CENTURIES) | 3;
+    let year = 100 * (quarters / FOUR_CENTURIES) + in_century / FOUR_YEARS;
+    // Five months from March on have 153 days.
+    let fifths = 5 * (in_century % FOUR_YEARS / 4) + 2;
+    let (month, day) = (fifths / 153 + 3, fifths % 153 / 5 + 1);
+    let (year, month) = if month > 12 { (year + 1, month - 12) } else { (year, month) };
+    Some(date_word(i64::from(year) - 400, month.into(), day.into()))
 }
 
 #[inline(always)]
@@ -267,8 +285,8 @@ pub(crate) fn put_short_decimal(out: &mut Short, units: i64, scale: u32, order: 
         0 => put(out, units, 1, order),
         2 => put(out, units, 100, order),
         4 => put(out, units, 10_000, order),
-        ..=16 => put(out, units, TENS[scale as usize], order),
-        _ => None,
+        17.. => None,
+        _ => put(out, units, TENS[scale as usize], order),
     }
 }
 
@@ -347,6 +365,16 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn days_are_counted_as_the_calendar_does() {
+        let (first, last) = (-719_528, 2_932_896);
+        for days in (first..last).step_by(23).chain(-800..800).chain([last]) {
+            let date = Date::constant(1970, 1, 1) + jiff::SignedDuration::from_hours(24 * days);
+            assert_eq!(word_of_days(days), word(Value::Date(date)), "{date}");
+        }
+        assert_eq!([first - 1, last + 1, i64::MIN].map(word_of_days), [None; 3]);
     }
 
     #[test]

@@ -8,7 +8,7 @@ use regex::Regex;
 
 /// From the ground up. Modules of one floor may use each other, but not in a cycle.
 const FLOORS: [&[&str]; 12] = [
-    &["error", "cancel", "spelling", "suggest", "logging"],
+    &["error", "cancel", "cpu", "spelling", "suggest", "logging"],
     &["value", "storage", "stores"],
     &["source"],
     &["format", "shuffle"],

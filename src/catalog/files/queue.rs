@@ -145,7 +145,11 @@ mod tests {
         let (mut queue, mut drained) = (SortingQueue::new(dir.path()), Vec::new());
         items.iter().for_each(|&item| queue.push(item).unwrap());
         assert_eq!(queue.sorted.len(), 2);
-        queue.drain(|item| Ok(drained.push(item))).unwrap();
+        let take = |item| {
+            drained.push(item);
+            Ok(())
+        };
+        queue.drain(take).unwrap();
         items.sort_unstable();
         assert!(drained == items);
     }

@@ -152,7 +152,10 @@ impl<'a> Survey<'a> {
         if count == self.files.census.files_in(&buckets) {
             return Ok(());
         }
-        self.passed_over(|id| Ok(seen.set(id.0, true)))?;
+        self.passed_over(|id| {
+            seen.insert(id.0);
+            Ok(())
+        })?;
         for (input, _) in self.inputs() {
             for row in self.index.names(input, &[])? {
                 let (name, id) = row?;

@@ -59,10 +59,7 @@ impl Numbering {
         self.reserve(rows);
         let Self { slots, hasher, known, block, tags } = self;
         block.clear();
-        block.ends.extend((0..rows).map(|row| {
-            keys.put(row, &mut block.bytes);
-            block.bytes.len() as u32
-        }));
+        keys.put_all(rows, &mut block.bytes, &mut block.ends);
         block.bytes.extend_from_slice(&[0; size_of::<u128>()]);
         let (mask, mut start) = (slots.len() - 1, 0);
         tags.clear();

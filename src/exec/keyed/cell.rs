@@ -55,7 +55,7 @@ impl Cell {
         let column = &padded[start..];
         let plain = self.stops.and_then(|stops| stops.plain_len(column));
         (self.start, self.is_plain) = (start, plain.is_some());
-        self.end = start + plain.unwrap_or_else(|| self.stored.len(column));
+        self.end = start + if let Some(len) = plain { len } else { self.stored.len(column) };
         self.end
     }
 }

@@ -6,6 +6,7 @@ use super::one_pass::OnePass;
 use super::weighted::Entries;
 use super::writer::Writer;
 use crate::Result;
+use crate::cpu::tuned;
 use crate::exec::aggregate::{Aggregates, Group};
 use crate::plan::ReduceOutput;
 use crate::plan::keyed::{Projection, Side};
@@ -14,34 +15,38 @@ use crate::value::{Previous, Short};
 
 /// Writes a row for every unsigned record, where there is no limit.
 pub(super) fn all(projection: &Projection, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-    let mut writer = Writer::new(projection, out.encoder);
-    match OnePass::new(projection, out) {
-        Some(one_pass) => records.for_each_key(
-            #[inline(always)]
-            |key, _| write_in_one_pass(&one_pass, key, &mut writer, out),
-        ),
-        None => records.for_each_key(|key, _| writer.write_one(key, 1, out)),
-    }
+    tuned!({
+        let mut writer = Writer::new(projection, out.encoder);
+        match OnePass::new(projection, out) {
+            Some(one_pass) => records.for_each_key(
+                #[inline(always)]
+                |key, _| write_in_one_pass(&one_pass, key, &mut writer, out),
+            ),
+            None => records.for_each_key(|key, _| writer.write_one(key, 1, out)),
+        }
+    })
 }
 
 /// Writes a row for each different key of unsigned records.
 pub(super) fn distinct(projection: &Projection, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-    let (mut writer, mut previous) = (Writer::new(projection, out.encoder), Previous::default());
-    let one_pass = OnePass::new(projection, out);
-    records.for_each_key(
-        #[inline(always)]
-        |key, len| {
-            if previous.starts(key) {
-                return Ok(());
-            }
-            previous.set(key, len);
-            if let Some(one_pass) = &one_pass {
-                return write_in_one_pass(one_pass, key, &mut writer, out);
-            }
-            writer.begin_group();
-            writer.write_one(key, 1, out)
-        },
-    )
+    tuned!({
+        let (mut writer, mut previous) = (Writer::new(projection, out.encoder), Previous::default());
+        let one_pass = OnePass::new(projection, out);
+        records.for_each_key(
+            #[inline(always)]
+            |key, len| {
+                if previous.starts(key) {
+                    return Ok(());
+                }
+                previous.set(key, len);
+                if let Some(one_pass) = &one_pass {
+                    return write_in_one_pass(one_pass, key, &mut writer, out);
+                }
+                writer.begin_group();
+                writer.write_one(key, 1, out)
+            },
+        )
+    })
 }
 
 /// Writes each entry as often as it weighs, but no more than `most` times, and up to the limit of its group.

@@ -12,7 +12,7 @@ use super::subject::Subject;
 use super::weights::Weights;
 use crate::Result;
 use crate::cancel::KillSwitch;
-use crate::plan::relational::{self, JoinKind, Operator as Plan};
+use crate::plan::relational::{self, JoinKind};
 use crate::storage::SpoolReader;
 use crate::value::Value;
 use crate::value::key::{self, Order};
@@ -34,6 +34,8 @@ pub(super) struct Join<'a> {
     rights: Partners,
     matcher: Matcher<'a>,
     reader: SpoolReader,
+    /// Left rows that may fail are read even without a match, so that an error does not depend on its partners.
+    skips_unmatched: bool,
 }
 
 /// The held rows of one input.
@@ -82,7 +84,9 @@ impl<'a> Join<'a> {
         let widths = [plan.left_width, plan.columns.len() - key_width - plan.left_width];
         let (nulls, reader) = (widths.map(|width| vec![key::NULL; width]), SpoolReader::default());
         let matcher = Matcher { plan, nulls, reader, arena: Bump::new(), row: Vec::new(), compared: 0 };
-        Self { left, right, lefts: partners(), rights: partners(), matcher, reader: SpoolReader::default() }
+        let skips_unmatched = matches!(plan.kind, JoinKind::Inner | JoinKind::Semi) && !plan.left.can_fail();
+        let reader = SpoolReader::default();
+        Self { left, right, lefts: partners(), rights: partners(), matcher, reader, skips_unmatched }
     }
 
     #[inline]
@@ -97,7 +101,7 @@ impl<'a> Join<'a> {
 impl Operator for Join<'_> {
     fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
         let (plan, can_match) = (self.matcher.plan, self.can_match(group.key));
-        let Self { left, right, lefts, rights, matcher, reader } = self;
+        let Self { left, right, lefts, rights, matcher, reader, .. } = self;
         let [left_changed, right_changed] = [left.sides, right.sides].map(|sides| group.changed & sides != 0);
         let is_whole = need != Need::Changes;
         if !(is_whole || left_changed || right_changed) {
@@ -118,10 +122,7 @@ impl Operator for Join<'_> {
             right.operator.rows(group, records, right_need, &mut |row, weights| rights.push(row, weights))?;
         }
         let any = rights.total();
-        // Rows that are computed are read all the same, so that an error in one does not depend on its partners.
-        if any == Weights::NONE
-            && matches!((plan.kind, &plan.left), (JoinKind::Inner | JoinKind::Semi, Plan::Rows(_)))
-        {
+        if any == Weights::NONE && self.skips_unmatched {
             return Ok(());
         }
         let affects_left = match plan.kind.gives_pairs() || plan.residual.is_some() {

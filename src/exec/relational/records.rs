@@ -38,7 +38,7 @@ pub(super) struct Records<'a> {
 enum State<'a> {
     /// In a first run all rows are new, and all go by in one merge.
     Whole(&'a mut Merge),
-    Changed(Changes, Sought<'a>),
+    Changed(Box<Changes>, Sought<'a>),
 }
 
 /// Which of the states before and after a change.
@@ -83,7 +83,7 @@ impl<'a> Records<'a> {
     pub fn changed(delta: &'a Delta, keys: &KeyRange, read_bytes: usize) -> Result<Self> {
         let sought =
             Sought { delta, end: keys.end.clone(), read_bytes, origins: Origins::NONE, open: Vec::new() };
-        let state = State::Changed(Changes::open(delta, keys, read_bytes)?, sought);
+        let state = State::Changed(Changes::open(delta, keys, read_bytes)?.into(), sought);
         Ok(Self { state, start: Vec::new(), key: Vec::new() })
     }
 

@@ -12,10 +12,11 @@ use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::meaning::{Meaning, Raw};
+use super::dictionary::Dictionary;
+use super::filled::FilledPages;
+use super::meaning::{Meaning, Raw, instant, sign_extended};
 use super::pages::{Pages, SharedPages, damage};
-use crate::value::key::is_plain;
-use crate::value::{Data, SLACK, Type, Vector, float};
+use crate::value::{Data, SLACK, Type, Vector, float, key};
 
 struct Batch<T: DataType> {
     reader: ColumnReaderImpl<T>,
@@ -31,6 +32,7 @@ enum Values {
     Double(Batch<DoubleType>),
     Bytes(Batch<ByteArrayType>),
     Fixed(Batch<FixedLenByteArrayType>),
+    Numbered(Batch<Int32Type>, Dictionary),
 }
 
 /// How much of an entry's path is there, and at which list it goes on from the entry before.
@@ -66,8 +68,11 @@ impl<T: DataType> Batch<T> {
 impl Leaf {
     pub fn new(pages: Pages, column: &ColumnChunkMetaData, rows: usize) -> Result<Self> {
         let pages = SerializedPageReader::new(Arc::new(SharedPages(Arc::new(pages))), column, rows, None)?;
-        let values =
-            match get_column_reader(column.column_descr_ptr(), Box::new(super::filled::FilledPages(pages))) {
+        let values = if Dictionary::covers(column) {
+            let (dictionary, reader) = Dictionary::take(FilledPages(pages), column.column_descr())?;
+            Values::Numbered(Batch::new(reader), dictionary)
+        } else {
+            match get_column_reader(column.column_descr_ptr(), Box::new(FilledPages(pages))) {
                 ColumnReader::BoolColumnReader(reader) => Values::Bool(Batch::new(reader)),
                 ColumnReader::Int32ColumnReader(reader) => Values::Int32(Batch::new(reader)),
                 ColumnReader::Int64ColumnReader(reader) => Values::Int64(Batch::new(reader)),
@@ -76,7 +81,8 @@ impl Leaf {
                 ColumnReader::DoubleColumnReader(reader) => Values::Double(Batch::new(reader)),
                 ColumnReader::ByteArrayColumnReader(reader) => Values::Bytes(Batch::new(reader)),
                 ColumnReader::FixedLenByteArrayColumnReader(reader) => Values::Fixed(Batch::new(reader)),
-            };
+            }
+        };
         let defined = column.column_descr().max_def_level();
         Ok(Self { values, levels: Levels::default(), defined, entry: 0, value: 0 })
     }
@@ -86,7 +92,7 @@ impl Leaf {
         let levels = &mut self.levels;
         let loaded = match &mut self.values {
             Values::Bool(batch) => batch.load(rows, levels),
-            Values::Int32(batch) => batch.load(rows, levels),
+            Values::Int32(batch) | Values::Numbered(batch, _) => batch.load(rows, levels),
             Values::Int64(batch) => batch.load(rows, levels),
             Values::Int96(batch) => batch.load(rows, levels),
             Values::Float(batch) => batch.load(rows, levels),
@@ -103,51 +109,60 @@ impl Leaf {
         (self.entry, self.value) = (0, 0);
     }
 
-    /// The length of the decoded texts.
-    pub fn bytes(&self) -> usize {
-        let Values::Bytes(batch) = &self.values else { return 0 };
-        batch.values.iter().map(|value| value.len()).sum()
-    }
-
-    /// The decoded `rows` of a column without lists, if they need no more than to be copied for a field of this type.
+    /// The decoded `rows` of a column without lists, if all suit a field of this type as they are, and their texts
+    /// take no more than `most_bytes`.
     pub fn vector<'a>(
         &self,
-        meaning: Meaning,
-        kind: Type,
-        rows: usize,
+        (meaning, kind): (Meaning, Type),
+        (rows, most_bytes): (usize, usize),
         arena: &'a Bump,
     ) -> Option<Vector<'a>> {
-        let nulls = self.levels.definition.iter().map(|&level| level != self.defined);
-        let nulls = nulls.clone().any(|is_null| is_null).then(|| &*arena.alloc_slice_fill_iter(nulls));
-        let ints = || match &self.values {
-            Values::Int32(batch) => spread(batch.values.iter().map(|&int| int.into()), nulls, rows, arena),
-            Values::Int64(batch) => spread(batch.values.iter().copied(), nulls, rows, arena),
-            _ => None,
-        };
+        let levels = &self.levels.definition;
+        let has_nulls = levels.iter().fold(false, |has, &level| has | (level != self.defined));
+        let nulls =
+            has_nulls.then(|| &*arena.alloc_slice_fill_iter(levels.iter().map(|&it| it != self.defined)));
+        let out = Spread { rows, nulls, arena };
         let data = match (meaning, &self.values, kind) {
-            (Meaning::Int, _, Type::Int) => Data::Words(kind, ints()?),
-            (Meaning::Int, _, Type::Decimal) => Data::Decimals(0, ints()?),
+            (Meaning::Int, _, Type::Int) => Data::Words(kind, self.ints(out, Some)?),
+            (Meaning::Int, _, Type::Decimal) => Data::Decimals(0, self.ints(out, Some)?),
             (Meaning::Decimal { scale: scale @ ..=18, .. }, _, Type::Decimal) => {
-                Data::Decimals(scale, ints()?)
+                Data::Decimals(scale, self.ints(out, Some)?)
+            }
+            (Meaning::Date, _, Type::Date) => Data::Words(kind, self.ints(out, key::word_of_days)?),
+            (Meaning::Timestamp { unit, is_utc: true }, _, Type::Timestamp) => {
+                Data::Words(kind, self.ints(out, |ticks| Some(instant(ticks, unit)?.micros()))?)
             }
             (Meaning::Float, Values::Double(batch), Type::Float) => {
-                Data::Words(kind, spread(batch.values.iter().map(|&it| float::rank(it)), nulls, rows, arena)?)
+                Data::Words(kind, out.of(&batch.values, |&it| Some(float::rank(it)))?)
             }
             (Meaning::Text, Values::Bytes(batch), Type::Text) => {
-                let len = self.bytes();
-                let (text, mut end) = (arena.alloc_slice_fill_copy(len + SLACK, 0), 0);
-                let spans = batch.values.iter().map(|value| {
-                    let start = end;
-                    end += value.len();
-                    text[start..end].copy_from_slice(value.data());
-                    (start as u32, end as u32)
-                });
-                let spans = spread(spans, nulls, rows, arena)?;
-                is_plain(&text[..len]).then_some(Data::Texts(text, spans))?
+                out.texts(&batch.values, |value| value.data(), most_bytes)?
+            }
+            (Meaning::Text, Values::Numbered(batch, dictionary), Type::Text) => {
+                let Dictionary { text, spans, longest, is_plain } = dictionary;
+                // A small dictionary is copied more quickly than the values.
+                if *is_plain && text.len() <= 64 * rows && longest * rows <= most_bytes {
+                    let spans = out.of(&batch.values, |&number| spans.get(number as usize).copied())?;
+                    Data::Texts(arena.alloc_slice_copy(text), spans)
+                } else {
+                    out.texts(&batch.values, |&number| dictionary.get(number), most_bytes)?
+                }
             }
             _ => return None,
         };
         Some(Vector { data, nulls })
+    }
+
+    #[inline(always)]
+    fn ints<'a>(&self, out: Spread<'a>, convert: impl Fn(i64) -> Option<i64>) -> Option<&'a [i64]> {
+        match &self.values {
+            Values::Int32(batch) => out.of(&batch.values, |&int| convert(int.into())),
+            Values::Int64(batch) => out.of(&batch.values, |&int| convert(int)),
+            Values::Fixed(batch) => out.of(&batch.values, |bytes| {
+                convert(i128::from_be_bytes(sign_extended(bytes.data())?).try_into().ok()?)
+            }),
+            _ => None,
+        }
     }
 
     /// That of the next entry. A column that has no NULLs stores none.
@@ -182,22 +197,61 @@ impl Leaf {
             Values::Double(batch) => Raw::Float(*batch.values.get(at)?),
             Values::Bytes(batch) => Raw::Bytes(batch.values.get(at)?.data()),
             Values::Fixed(batch) => Raw::Bytes(batch.values.get(at)?.data()),
+            Values::Numbered(batch, dictionary) => Raw::Bytes(dictionary.get(*batch.values.get(at)?)),
         })
     }
 }
 
-/// Gives each of the `rows` that is not NULL the next of `values`. `None` if their numbers differ.
-#[inline(always)]
-fn spread<'a, T: Copy + Default>(
-    mut values: impl ExactSizeIterator<Item = T>,
-    nulls: Option<&[bool]>,
+/// Gives each of the `rows` that is not NULL the next of some values.
+#[derive(Clone, Copy)]
+struct Spread<'a> {
     rows: usize,
+    nulls: Option<&'a [bool]>,
     arena: &'a Bump,
-) -> Option<&'a [T]> {
-    let Some(nulls) = nulls else {
-        return (values.len() == rows).then(|| &*arena.alloc_slice_fill_iter(values));
-    };
-    let spread =
-        nulls.iter().map(|&is_null| if is_null { Ok(T::default()) } else { values.next().ok_or(()) });
-    arena.alloc_slice_try_fill_iter(spread).ok().map(|it| &*it).filter(|it| it.len() == rows)
+}
+
+impl<'a> Spread<'a> {
+    /// `None` if one cannot be converted, or there are too few.
+    #[inline(always)]
+    fn of<'v, V, T: Copy + Default>(
+        self,
+        values: &'v [V],
+        mut convert: impl FnMut(&'v V) -> Option<T>,
+    ) -> Option<&'a [T]> {
+        let (items, mut is_whole) = (self.arena.alloc_slice_fill_default(self.rows), true);
+        let mut put = |item: &mut T, value| match convert(value) {
+            Some(converted) => *item = converted,
+            None => is_whole = false,
+        };
+        match self.nulls {
+            None => items.iter_mut().zip(values.get(..self.rows)?).for_each(|(item, value)| put(item, value)),
+            Some(nulls) => {
+                let mut values = values.iter();
+                for (item, _) in
+                    items.iter_mut().zip(nulls.get(..self.rows)?).filter(|(_, is_null)| !**is_null)
+                {
+                    put(item, values.next()?);
+                }
+            }
+        }
+        is_whole.then_some(items)
+    }
+
+    fn texts<'v, V>(
+        self,
+        values: &'v [V],
+        text_of: impl Fn(&'v V) -> &'v [u8],
+        most_bytes: usize,
+    ) -> Option<Data<'a>> {
+        let len =
+            Some(values.iter().map(|value| text_of(value).len()).sum()).filter(|&len| len <= most_bytes)?;
+        let (text, mut end) = (self.arena.alloc_slice_fill_copy(len + SLACK, 0), 0);
+        let spans = self.of(values, |value| {
+            let (start, value) = (end, text_of(value));
+            end += value.len();
+            text[start..end].copy_from_slice(value);
+            Some((start as u32, end as u32))
+        })?;
+        key::is_plain(&text[..len]).then_some(Data::Texts(text, spans))
+    }
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use ethnum::I256;
 use jiff::SignedDuration;
-use jiff::civil::{Date, Time};
+use jiff::civil::Time;
 use jiff::tz::TimeZone;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical};
 use parquet::file::statistics::Statistics;
@@ -13,7 +13,7 @@ use rust_decimal::Decimal;
 
 use crate::format::notation::time::in_zone;
 use crate::value::time::DAY;
-use crate::value::{Interval, Timestamp, Type, Value};
+use crate::value::{Interval, Timestamp, Type, Value, key};
 
 const DECIMAL_DIGITS: u32 = 28;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
@@ -150,16 +150,9 @@ impl Meaning {
             (Raw::Bytes(bytes), Self::Decimal { scale, .. }) => {
                 Value::Decimal(decimal(i128::from_be_bytes(sign_extended(bytes)?), scale)?)
             }
-            (Raw::Int(days), Self::Date) => {
-                let days = SignedDuration::from_secs(days.checked_mul(DAY / 1_000_000)?);
-                Value::Date(
-                    Date::constant(1970, 1, 1).checked_add(days).ok().filter(|date| date.year() >= 0)?,
-                )
-            }
+            (Raw::Int(days), Self::Date) => key::of_word(Type::Date, key::word_of_days(days)?),
             (Raw::Int(ticks), Self::Timestamp { unit, is_utc }) => {
-                let micros =
-                    if unit < MICRO { ticks.div_euclid(MICRO) } else { ticks.checked_mul(unit / MICRO)? };
-                let clock = Timestamp::from_micros(micros)?;
+                let clock = instant(ticks, unit)?;
                 Value::Timestamp(if is_utc || *zone == TimeZone::UTC {
                     clock
                 } else {
@@ -204,7 +197,16 @@ impl Meaning {
     }
 }
 
-fn sign_extended<const LEN: usize>(bytes: &[u8]) -> Option<[u8; LEN]> {
+#[inline(always)]
+pub(super) fn instant(ticks: i64, unit: i64) -> Option<Timestamp> {
+    Timestamp::from_micros(if unit < MICRO {
+        ticks.div_euclid(MICRO)
+    } else {
+        ticks.checked_mul(unit / MICRO)?
+    })
+}
+
+pub(super) fn sign_extended<const LEN: usize>(bytes: &[u8]) -> Option<[u8; LEN]> {
     let mut wide = [(*bytes.first()? as i8 >> 7) as u8; LEN];
     wide[LEN.checked_sub(bytes.len())?..].copy_from_slice(bytes);
     Some(wide)

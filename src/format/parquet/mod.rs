@@ -7,6 +7,7 @@
 
 mod allowance;
 mod column;
+mod dictionary;
 mod filled;
 mod footer;
 mod meaning;

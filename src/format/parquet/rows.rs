@@ -1,6 +1,7 @@
 //! Decodes the columns of a row group that matter, and gives the fields their values row by row.
 
 use bumpalo::Bump;
+use jiff::tz::TimeZone;
 use parquet::errors::{ParquetError, Result as Decoded};
 
 use super::allowance::Allowance;
@@ -178,8 +179,8 @@ impl Converter<'_> {
     fn vector<'b>(&mut self, feed: &mut Feed, rows: usize, arena: &'b Bump) -> Option<Vector<'b>> {
         if let (Shape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &*feed.leaves)
             && self.reading.notation.nulls.is_empty()
-            && leaf.bytes() <= BATCH_BYTES
-            && let Some(vector) = leaf.vector(*meaning, feed.field.kind, rows, arena)
+            && let Some(vector) =
+                leaf.vector((self.in_zone(*meaning), feed.field.kind), (rows, BATCH_BYTES), arena)
         {
             return Some(vector);
         }
@@ -192,6 +193,16 @@ impl Converter<'_> {
             };
         }
         Some(Vector::of(values, arena))
+    }
+
+    /// A clock's time is an instant too, if the table's zone is UTC.
+    fn in_zone(&self, meaning: Meaning) -> Meaning {
+        match meaning {
+            Meaning::Timestamp { unit, .. } if self.reading.notation.zone == TimeZone::UTC => {
+                Meaning::Timestamp { unit, is_utc: true }
+            }
+            _ => meaning,
+        }
     }
 
     /// The field's next value, or why it is bad. `None` if the file is damaged.

@@ -19,8 +19,8 @@ pub(super) fn undecodable(encoding: &str) -> String {
 }
 
 pub(super) fn broken_quoting(reading: &Reading, dialect: &Dialect, row: &[u8]) -> String {
-    let after_quotes = row.windows(2).filter(|pair| pair[0] == b'"').map(|pair| pair[1]);
-    let other = after_quotes.filter(|mark| b",|;\t".contains(mark)).next().filter(|_| !row.contains(&b'\\'));
+    let mut after_quotes = row.windows(2).filter(|pair| pair[0] == b'"').map(|pair| pair[1]);
+    let other = after_quotes.find(|mark| b",|;\t".contains(mark)).filter(|_| !row.contains(&b'\\'));
     let cure = match other.filter(|mark| !dialect.separator.starts_with(&[*mark])) {
         Some(mark) => try_separator(mark),
         None => misread(reading, dialect, row).unwrap_or_else(|| quoting_cure(dialect, row)),

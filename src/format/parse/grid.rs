@@ -5,7 +5,8 @@
 
 use wide::u8x16;
 
-use crate::format::reading::positions::spells;
+use crate::cpu::tuned;
+use crate::format::reading::positions::{may_start, spells};
 use crate::format::reading::{Reading, Style};
 use crate::format::text::dialect::{Dialect, Splitting};
 use crate::format::text::span::Span;
@@ -21,6 +22,8 @@ pub(super) struct Grid<'a> {
     max_line: usize,
     /// The first name in a header.
     header: Option<&'a str>,
+    /// Whether a row that starts with each byte is sure to be data.
+    starts_data: [bool; 256],
     /// Where each separator and line ending is. The first stands for the one before the text.
     stops: Vec<u32>,
     pub rows: Vec<GridRow>,
@@ -59,7 +62,13 @@ impl<'a> Grid<'a> {
             first => first.map(|(_, name)| name.as_str()),
         };
         let (width, max_line) = (positions.width, reading.max_line());
-        Some(Self { dialect, width, max_line, header, stops: vec![u32::MAX], rows: Vec::new() })
+        let starts_data = std::array::from_fn(|byte| {
+            let byte = byte as u8;
+            let may_be_comment = dialect.comment.as_ref().is_some_and(|comment| comment[0] == byte);
+            let may_be_header = header.is_some_and(|name| may_start(byte, name));
+            dialect.is_content(byte) && byte != b'"' && !may_be_comment && !may_be_header
+        });
+        Some(Self { dialect, width, max_line, header, starts_data, stops: vec![u32::MAX], rows: Vec::new() })
     }
 
     pub fn width(&self) -> usize {
@@ -73,15 +82,13 @@ impl<'a> Grid<'a> {
         stops.resize(stops.len().max(most * (self.width + 2) + 2 * WINDOW), 0);
         rows.clear();
         match self.dialect.splitting {
-            Splitting::AtSpaces => self.scan(text, most, &mut stops, &mut rows, at_spaces),
-            _ => {
-                let marks = Marks::of(self.dialect);
-                self.scan(text, most, &mut stops, &mut rows, move |window, last| marks.classify(window, last))
-            }
+            Splitting::AtSpaces => tuned!(self.scan(text, most, &mut stops, &mut rows, None)),
+            _ => tuned!(self.scan(text, most, &mut stops, &mut rows, Some(Marks::of(self.dialect)))),
         };
         (self.stops, self.rows) = (stops, rows);
     }
 
+    /// Without `marks`, columns end at white space.
     #[inline(always)]
     fn scan(
         &self,
@@ -89,13 +96,16 @@ impl<'a> Grid<'a> {
         most: usize,
         stops: &mut [u32],
         rows: &mut Vec<GridRow>,
-        classify: impl Fn(&[u8; WINDOW], Masks) -> Masks,
+        marks: Option<Marks>,
     ) -> Option<()> {
         let (mut masks, mut count) = (Masks { stops: u64::MAX, ..Masks::default() }, 1);
-        let (mut start, mut before) = (0, 0);
+        let (mut start, mut before, width, max_line) = (0, 0, self.width, self.max_line);
         for (number, window) in text.as_chunks().0.iter().enumerate().take(MOST_WINDOWS) {
             let base = number * WINDOW;
-            masks = classify(window, masks);
+            masks = match marks {
+                Some(marks) => marks.classify(window, masks),
+                None => at_spaces(window, masks),
+            };
             count += list_bits(masks.stops, base as u32, stops.get_mut(count..)?.first_chunk_mut()?);
             let mut endings = masks.endings & masks.irregular.wrapping_sub(1) & !masks.irregular;
             while endings != 0 {
@@ -103,28 +113,27 @@ impl<'a> Grid<'a> {
                 if end < start {
                     continue;
                 }
-                let own = stops[..count].get(before + 1..).filter(|own| own.len() >= self.width)?;
-                let last = own[self.width - 1] as usize;
+                let own = stops[..count].get(before..=before + width)?;
+                let last = own[width] as usize;
                 // Some programs end each column with the separator, the last too.
                 let has_more = last + 1 == end;
                 (last == end || has_more).then_some(())?;
-                let is_open = self.dialect.splitting == Splitting::AtSpaces
-                    && stops[before + self.width - 1].wrapping_add(1) as usize == last;
-                if is_open || end - start > self.max_line || !self.is_data(text, start, own[0] as usize) {
-                    return None;
-                }
+                let is_open = marks.is_none() && own[width - 1].wrapping_add(1) as usize == last;
+                let is_data =
+                    self.starts_data[usize::from(text[start])] || self.is_data(text, start, own[1] as usize);
+                (is_data && !is_open && end - start <= max_line).then_some(())?;
                 rows.push(GridRow { before: before as u32, end: end as u32 });
                 start = lines::next_start(text, end);
-                before += self.width + usize::from(has_more) + (start - end - 1);
+                before += width + usize::from(has_more) + (start - end - 1);
                 (rows.len() < most).then_some(())?;
             }
-            (masks.irregular == 0 && base <= start + self.max_line).then_some(())?;
+            (masks.irregular == 0 && base <= start + max_line).then_some(())?;
         }
         None
     }
 
     /// Whether a row with this first column is surely neither blank, nor a comment, nor the header.
-    #[inline(always)]
+    #[inline(never)]
     fn is_data(&self, text: &[u8], start: usize, end: usize) -> bool {
         let is_plain = self.dialect.is_content(text[start]) && text[start] != b'"';
         let value = || self.span(text, (start, end)).of(text);

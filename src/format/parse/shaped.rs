@@ -110,7 +110,10 @@ fn find_values<'a>(object: &'a [u8], values: &mut Vec<&'a [u8]>) -> Option<()> {
     fn find<'a>(object: &'a [u8], values: &mut Vec<&'a [u8]>, depth: usize) -> Option<()> {
         json::for_each_member(object, |_, value| match value.first() {
             Some(b'{') => (depth < MOST_DEPTH).then(|| find(value, values, depth + 1))?,
-            _ => Some(values.push(value)),
+            _ => {
+                values.push(value);
+                Some(())
+            }
         })
     }
     find(object, values, 0)

@@ -3,6 +3,7 @@
 use bumpalo::Bump;
 
 use super::convert::Conversion;
+use crate::cpu::tuned;
 use crate::format::notation::{short_date, short_decimal, short_int};
 use crate::value::{Block, Data, TENS, Type, Value, Vector, key};
 
@@ -111,26 +112,30 @@ impl<'b> BlockBuilder<'b> {
         kind: Type,
         quickly: impl Fn(&[u8], usize) -> Option<i64>,
     ) -> Option<Data<'b>> {
-        Some(Data::Words(kind, self.each(cells, quickly, key::word)?))
+        Some(Data::Words(kind, tuned!(self.each(cells, quickly, key::word))?))
     }
 
     /// `None` if they do not all fit in an int with the same number of places.
     #[inline(never)]
     fn decimals(&mut self, cells: &impl Cells<'b>, point: u8) -> Option<Data<'b>> {
-        let decimals = self.each(
-            cells,
-            |padded, len| short_decimal(padded, len, point),
-            |value| {
-                let Value::Decimal(decimal) = value else { return None };
-                Some((decimal.mantissa().try_into().ok()?, decimal.scale()))
-            },
-        )?;
-        let scale = decimals.iter().map(|it| it.1).max().filter(|&scale| (scale as usize) < TENS.len())?;
-        let aligned = |&(units, own): &(i64, u32)| units.checked_mul(TENS[(scale - own) as usize]).ok_or(());
-        Some(Data::Decimals(
-            scale,
-            self.block.arena.alloc_slice_try_fill_iter(decimals.iter().map(aligned)).ok()?,
-        ))
+        tuned!({
+            let decimals = self.each(
+                cells,
+                |padded, len| short_decimal(padded, len, point),
+                |value| {
+                    let Value::Decimal(decimal) = value else { return None };
+                    Some((decimal.mantissa().try_into().ok()?, decimal.scale()))
+                },
+            )?;
+            let scale =
+                decimals.iter().map(|it| it.1).max().filter(|&scale| (scale as usize) < TENS.len())?;
+            let aligned =
+                |&(units, own): &(i64, u32)| units.checked_mul(TENS[(scale - own) as usize]).ok_or(());
+            Some(Data::Decimals(
+                scale,
+                self.block.arena.alloc_slice_try_fill_iter(decimals.iter().map(aligned)).ok()?,
+            ))
+        })
     }
 
     #[inline(never)]

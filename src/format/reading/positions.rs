@@ -88,6 +88,11 @@ pub(crate) fn spells(text: &[u8], name: &str) -> bool {
     may_spell(text, name) && spells_slowly(text, name)
 }
 
+/// Whether a text that starts with `byte` can be the header's `name`.
+pub(crate) fn may_start(byte: u8, name: &str) -> bool {
+    !matches!(byte, b'#'..=b'~') || name.bytes().next() == Some(byte.to_ascii_lowercase())
+}
+
 /// Rules out, by its first bytes, almost any text that is not `name`. Every row is asked.
 #[inline(always)]
 fn may_spell(text: &[u8], name: &str) -> bool {

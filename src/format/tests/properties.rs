@@ -269,7 +269,7 @@ fn regular_rows_are_read_as_the_general_way_would() {
             header: pick(random, &headers[..if fields.is_empty() { 2 } else { 3 }]),
             max_line: random.bool().then_some(12),
             comment: random.bool().then(|| "#".into()),
-            null: random.bool().then(|| ["a", "7", ""].map(String::from).into()).unwrap_or_default(),
+            null: if random.bool() { ["a", "7", ""].map(String::from).into() } else { Vec::new() },
             ..options(pick(random, &[Format::Text, Format::Csv]), fields)
         };
         let separator =

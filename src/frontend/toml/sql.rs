@@ -25,6 +25,9 @@ pub(super) struct Query {
     measures: bool,
 }
 
+/// The program and its parts, and the inputs in the order in which it takes them.
+type Planned = (Arc<dyn Program>, Parts, Vec<Input>);
+
 impl Query {
     pub fn of(
         keys: &JobKeys,
@@ -97,12 +100,7 @@ impl Query {
         sql::names(&self.text, &self.options).map_err(|error| self.mistake(error))
     }
 
-    /// The program and its parts, and the inputs in the order in which it takes them.
-    pub fn plan(
-        &self,
-        keys: &JobKeys,
-        inputs: &[(String, Input)],
-    ) -> Result<(Arc<dyn Program>, Parts, Vec<Input>), Mistake> {
+    pub fn plan(&self, keys: &JobKeys, inputs: &[(String, Input)]) -> Result<Planned, Mistake> {
         let tables = inputs.iter().map(|(name, input)| Table {
             name: name.clone(),
             reading: input.reading.clone(),
@@ -110,7 +108,7 @@ impl Query {
         });
         let usual = self.options;
         let options = Options {
-            max_iterations: keys.max_iterations.map_or(usual.max_iterations, |count| count.0 as u64),
+            max_iterations: keys.max_iterations.map_or(usual.max_iterations, |count| count.0),
             max_text: inputs
                 .iter()
                 .map(|(_, input)| input.reading.max_line())

@@ -89,6 +89,18 @@ impl Operator {
         }
     }
 
+    /// Whether any data might keep it from giving its rows.
+    pub fn can_fail(&self) -> bool {
+        match self {
+            Self::Rows(_) | Self::Values(_) => false,
+            Self::Aggregate(side) => {
+                side.grouping.iter().flat_map(|it| &it.0).any(|it| it.function.can_fail())
+            }
+            Self::Then(operator, steps) => !steps.steps.is_empty() || operator.can_fail(),
+            _ => true,
+        }
+    }
+
     /// The window that reads `side`, if one does.
     pub fn window_on(&self, side: &Arc<Side>) -> Option<&Window> {
         match self {

@@ -11,6 +11,9 @@ use crate::frontend::sql::scalar;
 use crate::plan::expr::{Comparison, Operator, Syntax, common_type};
 use crate::value::Type;
 
+/// The operands brought to common types, those types, and the first one's names.
+type Operands = (Vec<Relation>, Vec<Option<Type>>, Vec<String>);
+
 impl Binder<'_> {
     pub(super) fn body(&mut self, body: &SetExpr) -> Checked<Bound> {
         match body {
@@ -87,11 +90,7 @@ impl Binder<'_> {
         Ok(Bound { relation: Relation { node, columns }, names, order: vec![] })
     }
 
-    /// The operands brought to common types, those types, and the first one's names.
-    fn operands(
-        &mut self,
-        operands: &[&SetExpr],
-    ) -> Checked<(Vec<Relation>, Vec<Option<Type>>, Vec<String>)> {
+    fn operands(&mut self, operands: &[&SetExpr]) -> Checked<Operands> {
         let mut bound = operands.iter().map(|operand| self.body(operand)).collect::<Checked<Vec<_>>>()?;
         let names = std::mem::take(&mut bound[0].names);
         let mut types = vec![None; names.len()];

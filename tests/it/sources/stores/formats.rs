@@ -32,11 +32,11 @@ fn the_files_of_every_format_are_those_on_disk() {
         folder.once(&sandbox).succeeds();
         sandbox.write("in/b", "z,4\nnew,5\n");
         folder.once(&sandbox).succeeds();
-        for n in 0..formats.len() {
+        for (n, format) in formats.iter().enumerate() {
             let (current, local) = (folder.current(&n.to_string()), sandbox.path(n.to_string()));
             let files =
                 walkdir::WalkDir::new(&local).into_iter().flatten().filter(|it| it.file_type().is_file());
-            assert_eq!(folder.list(&current).len(), files.count(), "{}", formats[n]);
+            assert_eq!(folder.list(&current).len(), files.count(), "{format}");
             for name in folder.list(&current).iter().filter(|name| *name != "_MRSTREAM") {
                 assert_eq!(
                     folder.get(&format!("{current}{name}")),
