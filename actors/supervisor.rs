@@ -130,13 +130,16 @@ async fn when_admitted(admission: &Semaphore, work: impl FnOnce() + Send + 'stat
 fn work(group: &SharedGroup, syncs: Vec<oneshot::Sender<Outcome>>, watches: bool) {
     let mut group = group.lock();
     let Some(group) = group.as_mut() else { return };
-    if !syncs.is_empty() {
+    let is_asked = !syncs.is_empty();
+    if is_asked {
         let outcome = group.round(Trigger::Sync);
         syncs.into_iter().for_each(|sync| _ = sync.send(outcome));
-    } else if group.round_due().is_some_and(|due| due <= Instant::now()) {
-        group.round(Trigger::Timer);
     }
+    // What a timed round leaves to do waits for the next turn, so that a sync that came meanwhile is answered first.
     if watches {
         group.maintain();
+    }
+    if !is_asked && group.round_due().is_some_and(|due| due <= Instant::now()) {
+        group.round(Trigger::Timer);
     }
 }

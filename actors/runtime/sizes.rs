@@ -30,7 +30,7 @@ pub struct PipelineSizes {
 
 /// How sorted data is cut up by an actor with `memory`. The smaller the frames, the more runs one merge takes.
 pub fn sorted_sizes(memory: usize) -> Sizes {
-    let frame = (memory / 8192).clamp(128, 16 * KIB);
+    let frame = (memory / 8192).clamp(128, 8 * KIB);
     Sizes { frame, slice: (memory / 32).clamp(256, MIB), read: 2 * frame }
 }
 

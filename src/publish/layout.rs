@@ -14,7 +14,7 @@ use crate::{Result, shuffle};
 
 /// How many bytes of records a range has at least: what a change of one record costs. Each range is compressed
 /// by itself, which takes larger ones.
-const RANGE_BYTES: u64 = 16 << 10;
+const RANGE_BYTES: u64 = 8 << 10;
 const COMPRESSED_RANGE_BYTES: u64 = 256 << 10;
 /// Ranges grow with the state, so that its manifest stays about this small.
 const MANIFEST_BYTES: u64 = 2 << 20;

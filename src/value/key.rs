@@ -101,16 +101,16 @@ pub(crate) fn date_word(year: i64, month: i64, day: i64) -> i64 {
 pub(crate) fn word_of_days(days: i64) -> Option<i64> {
     const FOUR_CENTURIES: u32 = 146_097;
     const FOUR_YEARS: u32 = 1461;
-    (Timestamp::MIN.0 / DAY..=Timestamp::MAX.0 / DAY).contains(&days).then_some(())?;
+    let (first, last) = (Timestamp::MIN.0 / DAY, Timestamp::MAX.0 / DAY);
     // Counted from 1 March of the year -400, so that each leap day ends a year.
-    let quarters = 4 * ((days + 719_468) as u32).wrapping_add(FOUR_CENTURIES) + 3;
+    let quarters = 4 * ((days.clamp(first, last) + 719_468) as u32).wrapping_add(FOUR_CENTURIES) + 3;
     let in_century = (quarters % FOUR_CENTURIES) | 3;
     let year = 100 * (quarters / FOUR_CENTURIES) + in_century / FOUR_YEARS;
     // Five months from March on have 153 days.
     let fifths = 5 * (in_century % FOUR_YEARS / 4) + 2;
     let (month, day) = (fifths / 153 + 3, fifths % 153 / 5 + 1);
     let (year, month) = if month > 12 { (year + 1, month - 12) } else { (year, month) };
-    Some(date_word(i64::from(year) - 400, month.into(), day.into()))
+    (first..=last).contains(&days).then_some(date_word(i64::from(year) - 400, month.into(), day.into()))
 }
 
 #[inline(always)]

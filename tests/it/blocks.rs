@@ -1,5 +1,7 @@
 //! Rows that are computed a block at a time give what they give one by one.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
 use crate::sandbox::Sandbox;
@@ -78,4 +80,25 @@ fn blocks_give_what_rows_give() {
         assert!(blocks.iter().all(|(output, _)| !output.is_empty()));
         assert_eq!(blocks, general);
     }
+}
+
+#[test]
+fn groups_add_up_whether_they_are_few_or_many_and_their_keys_short_or_long() {
+    let sandbox = Sandbox::with_job(
+        "fields = ['k', 'n int']\nkey = ['k']\nreduce = 'aggregate'\nemit = ['k', 'sum(n)', 'max(n)']",
+    );
+    let (mut random, mut expected) = (Rng::with_seed(3), BTreeMap::new());
+    for groups in [3000, 1 << 40] {
+        let row = |_| {
+            let (group, n) = (random.u64(..groups), random.i64(-99..99));
+            let key = format!("{group:0width$}", width = group as usize % 20);
+            let (sum, max) = expected.entry(key.clone()).or_insert((0, n));
+            (*sum, *max) = (*sum + n, n.max(*max));
+            format!("{key} {n}\n")
+        };
+        sandbox.write(format!("in/{groups}"), String::from_iter((0..40_000).map(row)));
+    }
+    sandbox.once().succeeds();
+    let rows = expected.iter().map(|(key, (sum, max))| format!("{key}\t{sum}\t{max}\n"));
+    assert!(sandbox.output("out") == String::from_iter(rows));
 }

@@ -116,6 +116,11 @@ fn a_summary_across_files_gives_the_same_rows_and_forgets_a_deleted_file() {
     // The summary's runs are not in the catalog.
     assert!(sandbox.runs().len() as u64 > job_figure(&daemon, "runs"));
 
+    // It outlasts a file that came after it.
+    let before = sandbox.runs();
+    sandbox.write("in/new", "x\n").shows(&(counted(8) + "x\t1\n")).remove("in/new").shows(&counted(8));
+    assert!(before.iter().all(|run| sandbox.runs().contains(run)));
+
     sandbox.write("in/8", &text).shows(&counted(9)).append("in/0", &text).shows(&counted(10));
     sandbox.remove("in/3").shows(&counted(9)).write("in/0", "").shows(&counted(7));
 }

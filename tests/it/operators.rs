@@ -118,6 +118,7 @@ fn operators_that_share_a_key_follow_edits() {
             "SELECT * FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND b.x <> a.x) \
              AND NOT EXISTS (SELECT 1 FROM a c WHERE c.k = a.k AND c.x > a.x)",
             "SELECT * FROM a WHERE k IN (SELECT b.k FROM b JOIN a c ON b.k = c.k AND b.y = 1)",
+            "SELECT * FROM (SELECT k, count(*), min(x) FROM a GROUP BY k) t JOIN b ON t.k = b.k AND b.y = 1",
             "SELECT x, (SELECT count(*) FROM b), (SELECT max(x) FROM a) FROM a",
             "WITH t AS (SELECT k, sum(x) s FROM a GROUP BY k) SELECT * FROM t JOIN t u ON t.k = u.k AND t.s > 2",
             "SELECT * FROM (SELECT k, x, rank() OVER (PARTITION BY k ORDER BY x DESC NULLS LAST) r FROM a) t \

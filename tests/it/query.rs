@@ -131,6 +131,11 @@ fn series_percentiles_and_nested_grouping_sets_are_as_in_duckdb() {
             "SELECT grouping(i, j) FROM range(1) i, range(1) j GROUP BY GROUPING SETS (rollup(i, j), CUBE (j))",
             "0|1|2|3|3|",
         ),
+        (
+            "SELECT lag(i) OVER (ORDER BY grouping(i)) FROM range(1) i GROUP BY GROUPING SETS (i, i) \
+             QUALIFY lag(i) OVER (ORDER BY grouping(i)) = 0",
+            "0|",
+        ),
         ("SELECT count(*) AS b FROM 'in/b.csv' WHERE b.delay = 5", "1|"),
     ];
     for (sql, rows) in cases {

@@ -94,8 +94,15 @@ impl Accumulator {
 
     #[inline(always)]
     fn sum(&mut self, rows: Rows, index: usize, words: &[i64], quick: impl Fn(i64) -> Option<i128>) {
-        let argument = rows.arguments[index];
-        for (row, (&group, &word)) in rows.groups.iter().zip(words).enumerate() {
+        let (argument, numbers, mut done) = (rows.arguments[index], &mut self.numbers[..], 0);
+        if argument.nulls.is_none() {
+            for (&group, &word) in rows.groups.iter().zip(words) {
+                let Some(number) = quick(word) else { break };
+                numbers[group as usize] += number;
+                done += 1;
+            }
+        }
+        for (row, (&group, &word)) in rows.groups.iter().zip(words).enumerate().skip(done) {
             match quick(word) {
                 _ if argument.is_null(row) => self.leave_out(group),
                 Some(number) => self.numbers[group as usize] += number,
@@ -115,6 +122,13 @@ impl Accumulator {
         let State::First(columns) = &self.state else { unreachable!("only that has a first") };
         let nullable = Vec::from_iter(columns.iter().filter_map(|column| rows.arguments[column.index].nulls));
         self.kind = (columns.len() == 1).then_some(kind);
+        if self.kind.is_some() && nullable.is_empty() {
+            let numbers = &mut self.numbers[..];
+            for (&group, &word) in rows.groups.iter().zip(words) {
+                numbers[group as usize] = numbers[group as usize].min(signed(quick(word), order));
+            }
+            return;
+        }
         for (row, (&group, &word)) in rows.groups.iter().zip(words).enumerate() {
             if nullable.iter().any(|nulls| nulls[row]) {
                 continue;

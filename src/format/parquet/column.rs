@@ -16,6 +16,7 @@ use super::dictionary::Dictionary;
 use super::filled::FilledPages;
 use super::meaning::{Meaning, Raw, instant, sign_extended};
 use super::pages::{Pages, SharedPages, damage};
+use crate::cpu::tuned;
 use crate::value::{Data, SLACK, Type, Vector, float, key};
 
 struct Batch<T: DataType> {
@@ -128,7 +129,7 @@ impl Leaf {
             (Meaning::Decimal { scale: scale @ ..=18, .. }, _, Type::Decimal) => {
                 Data::Decimals(scale, self.ints(out, Some)?)
             }
-            (Meaning::Date, _, Type::Date) => Data::Words(kind, self.ints(out, key::word_of_days)?),
+            (Meaning::Date, _, Type::Date) => Data::Words(kind, tuned!(self.ints(out, key::word_of_days))?),
             (Meaning::Timestamp { unit, is_utc: true }, _, Type::Timestamp) => {
                 Data::Words(kind, self.ints(out, |ticks| Some(instant(ticks, unit)?.micros()))?)
             }
@@ -219,12 +220,16 @@ impl<'a> Spread<'a> {
         mut convert: impl FnMut(&'v V) -> Option<T>,
     ) -> Option<&'a [T]> {
         let (items, mut is_whole) = (self.arena.alloc_slice_fill_default(self.rows), true);
-        let mut put = |item: &mut T, value| match convert(value) {
-            Some(converted) => *item = converted,
-            None => is_whole = false,
+        let mut put = |item: &mut T, value| {
+            let converted = convert(value);
+            (*item, is_whole) = (converted.unwrap_or_default(), is_whole & converted.is_some());
         };
         match self.nulls {
-            None => items.iter_mut().zip(values.get(..self.rows)?).for_each(|(item, value)| put(item, value)),
+            None => {
+                for (item, value) in items.iter_mut().zip(values.get(..self.rows)?) {
+                    put(item, value);
+                }
+            }
             Some(nulls) => {
                 let mut values = values.iter();
                 for (item, _) in

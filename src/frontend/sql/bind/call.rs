@@ -144,6 +144,10 @@ impl Binder<'_> {
         if !(1..64).contains(&keys.len()) || self.level().clause == Clause::From {
             return refuse(call.place, "grouping takes from 1 to 63 of the keys that GROUP BY lists");
         }
+        // Windows that are written alike must stay alike, or each would break ties in its own way.
+        if let Some((id, _)) = self.level().groupings.iter().find(|(_, earlier)| *earlier == keys) {
+            return Ok(Syntax::column(*id).at(call.place));
+        }
         let id = self.plan.new_column(Type::Int);
         self.level().phases.insert(id, Phase::Group);
         self.level().groupings.push((id, keys));

@@ -33,7 +33,7 @@ const EXPRESSIONS: &str = r#"
     split_part(s, 'b', k); regexp_matches(s, 'a.b'); regexp_extract(s, '(a+)(b)', 1)
     regexp_replace(s, '[ab]', w); regexp_replace(s, 'a+', '', 'g'); regexp_replace(s, '(A)(.)', '\2\\\1\0', 'gi')
     printf('%d|%5d|%-5d|%05d|%+d|%,d|%%', i, k, k, k, k, i); printf('%x %X %o %b', abs(i), 255, 8, abs(k))
-    printf('%s|%6s|%-6s|%.2s', s, s, s, s); printf('%f|%.2f|%9.3f|%e|%g|%.3g', d * y % 1e9 + 0e0, x % 1e9, x % 1e3, x, x, x)
+    printf('%s|%6s|%-6s|%.2s', s, s, s, s); printf('%f|%.2f|%9.3f|%e|%g|%.3g', abs(d * y % 1e9), abs(x % 1e9), abs(x % 1e3) - 500, x, x, x)
     printf('%.1f', d) => printf('%.1f', d::DOUBLE)
     day + k; k + day; day - make_date(2000, abs(k), 30); t - u; t < u; day < t; day = t::DATE; t >= '2000-01-01'
     t + INTERVAL 90 MINUTE; t - INTERVAL '1 year 2 months 3 days 04:05:06.7'; INTERVAL '1.5 hours' + t
