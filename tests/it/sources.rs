@@ -1,6 +1,6 @@
 //! How files are found, followed and known again, however many they are.
 
-mod stores;
+pub mod stores;
 
 use std::fs;
 

@@ -1,6 +1,7 @@
 //! `mrstream spark` on real Spark, beside a local run on the same files.
 
 mod cluster;
+mod scratch;
 mod twins;
 
 use std::process::Command;
@@ -29,11 +30,15 @@ fn turn_at_spark() -> Option<MutexGuard<'static, ()>> {
 }
 
 fn spark_command(sandbox: &Sandbox, master: &str, settings: &[&str]) -> Command {
-    let mut command = sandbox.command(&["spark", "--config", CONFIG, "--master", master, "--"]);
-    command.args(QUICK.iter().chain(settings).flat_map(|setting| ["--conf", setting]));
-    // Spark's temporary files go with the sandbox, however it ends.
-    command.env("SPARK_LOCAL_IP", "127.0.0.1").env("SPARK_LOCAL_DIRS", sandbox.path("spark"));
+    let mut command = sandbox.command(&["spark", "--config", CONFIG, "--master", master]);
+    configure(&mut command, settings, sandbox);
     command
+}
+
+/// Spark's temporary files go with `home`, however it ends.
+fn configure(command: &mut Command, settings: &[&str], home: &Sandbox) {
+    command.arg("--").args(QUICK.iter().chain(settings).flat_map(|setting| ["--conf", setting]));
+    command.env("SPARK_LOCAL_IP", "127.0.0.1").env("SPARK_LOCAL_DIRS", home.path("spark"));
 }
 
 #[track_caller]

@@ -4,7 +4,7 @@
 
 mod churn;
 mod faults;
-mod folder;
+pub mod folder;
 mod formats;
 mod outputs;
 mod proxy;

@@ -5,7 +5,7 @@ use crate::sandbox::Sandbox;
 /// The same config and files twice: for Spark, and for one machine.
 pub struct Twins {
     pub spark: Sandbox,
-    local: Sandbox,
+    pub local: Sandbox,
 }
 
 impl Twins {
@@ -18,10 +18,16 @@ impl Twins {
         change(&self.local);
     }
 
-    /// Runs the local twin, and compares every file of every output but the marker.
+    /// Runs the local twin, and compares them.
     #[track_caller]
     pub fn agree(&self, code: i32) {
         self.local.once().exits(code);
+        self.compare();
+    }
+
+    /// Compares every file of every output but the marker.
+    #[track_caller]
+    pub fn compare(&self) {
         assert_eq!(self.spark.list("out"), self.local.list("out"));
         for dir in self.local.list("out").iter().map(|job| format!("out/{job}")) {
             assert_eq!(self.spark.list(&dir), self.local.list(&dir), "{dir}");
