@@ -2,6 +2,10 @@
 
 use super::{Merge, View};
 
+/// The runs' indexes stay in memory, and all merges share them. So they may take several times what one merge has.
+const INDEX_FACTOR: usize = 4;
+const LEAST_INDEX_BYTES: usize = 4 << 20;
+
 /// The least memory that a merge of these runs needs: for each, a frame and the start of the next.
 pub(crate) fn merge_bytes(views: &[View]) -> usize {
     views.iter().map(|view| 2 * view.run.longest_frame()).sum()
@@ -9,10 +13,11 @@ pub(crate) fn merge_bytes(views: &[View]) -> usize {
 
 /// How many of the first `views` can be merged in `memory`. Two always can.
 pub(crate) fn fan_in(views: &[View], memory: usize) -> usize {
-    let mut bytes = 0;
-    let fitting = views.chunks(1).take(Merge::MAX_RUNS).take_while(|view| {
-        bytes += merge_bytes(view);
-        bytes <= memory
+    let (mut bytes, mut indexes) = (0, 0);
+    let fitting = views.iter().take(Merge::MAX_RUNS).take_while(|view| {
+        bytes += merge_bytes(std::slice::from_ref(view));
+        indexes += view.run.index_bytes();
+        bytes <= memory && indexes <= (INDEX_FACTOR * memory).max(LEAST_INDEX_BYTES)
     });
     fitting.count().max(views.len().min(2))
 }

@@ -11,8 +11,10 @@ use super::frame;
 use crate::Result;
 use crate::storage::{Spool, WriteFile};
 
-/// Past this size, every second mark of the footer is dropped.
-const FOOTER_MARK_BYTES: usize = 96 << 10;
+/// The footer's marks take one part in so many of the run's size, within these bounds. Past that, every second is
+/// dropped.
+const FOOTER_SHARE: u64 = 128;
+const FOOTER_MARK_BYTES: (u64, u64) = (8 << 10, 96 << 10);
 const SPOOL_BYTES: usize = 64 << 10;
 /// Postings are sorted by owner this many at a time, and read in lists of about that many.
 const SORTED_POSTINGS: usize = 1 << 16;
@@ -98,13 +100,14 @@ impl IndexWriter {
     /// Takes the mark of the next frame.
     pub fn mark(&mut self, mark: Mark) -> Result<()> {
         self.all_marks.push(|bytes| _ = postcard::to_io(&mark, bytes).expect("a mark can be encoded"))?;
+        let room = (mark.offset / FOOTER_SHARE).clamp(FOOTER_MARK_BYTES.0, FOOTER_MARK_BYTES.1) as usize;
         let size = |mark: &Mark| size_of::<Mark>() + mark.key.len();
         if self.frames.is_multiple_of(self.stride) {
             self.mark_bytes += size(&mark);
             self.marks.push(mark);
         }
         self.frames += 1;
-        if self.mark_bytes > FOOTER_MARK_BYTES {
+        if self.mark_bytes > room {
             self.marks = self.marks.drain(..).step_by(2).collect();
             self.mark_bytes = self.marks.iter().map(size).sum();
             self.stride *= 2;

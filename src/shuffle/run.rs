@@ -147,6 +147,11 @@ impl Run {
         self.footer.longest_frame as usize
     }
 
+    /// About how much memory its footer's marks take.
+    pub fn index_bytes(&self) -> usize {
+        self.footer.marks.len() * (size_of::<Mark>() + self.footer.last_key.len().next_multiple_of(32))
+    }
+
     /// Keeps the file of a new run, which is otherwise deleted on drop.
     pub fn keep(&self) {
         self.file.kept.store(true, Ordering::Relaxed);

@@ -193,3 +193,21 @@ fn any_changed_or_missing_byte_of_a_run_is_noticed() {
         assert_eq!(check(&good[..at]), Err(Kind::Damaged), "cut at {at}");
     }
 }
+
+#[test]
+fn the_indexes_of_the_runs_of_one_merge_take_little_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = RunWriter::create(&RunDir::new(folder.path().to_owned(), 0)).unwrap();
+    let mut append = |slice| writer.append(slice);
+    let mut framer = Framer::new(&[Version(0)], SIZES, &mut append);
+    for number in 0..200_000u64 {
+        framer.push(&[&number.to_be_bytes()[..], &[0; SLACK]].concat(), 8, 0, 0).unwrap();
+    }
+    let owners = framer.finish().unwrap();
+    let run = writer.finish(&owners).unwrap().run;
+    assert!(run.index_bytes() < run.bytes() as usize / 64, "{} of {}", run.index_bytes(), run.bytes());
+
+    let views = vec![View::whole(run.clone()); 2000];
+    let fitting = fan_in(&views, merge_bytes(&views));
+    assert_eq!(fitting, (4 << 20) / run.index_bytes());
+}
