@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use rust_decimal::{Decimal, RoundingStrategy};
 use serde_json::{Value, json};
 
 use super::folders;
@@ -52,8 +53,11 @@ pub(super) fn commit(staging: &Staging, job: &Job, old: Option<&Marker>, new: &M
         Some((old, table)) => carry_over(staging, old, table, new)?,
         None => Table { id: uuid()?, version: 0, log: Vec::new(), removed: Vec::new() },
     };
-    let description =
-        [json!({ "protocol": { "minReaderVersion": 1, "minWriterVersion": 2 } }), metadata(job, &table.id)];
+    let columns = Column::with_unique_names(job.program.columns());
+    let description = [
+        json!({ "protocol": { "minReaderVersion": 1, "minWriterVersion": 2 } }),
+        metadata(job, &columns, &table.id),
+    ];
     let files = || new.parts.iter().flat_map(|part| part.files_with_rows());
 
     let mut actions = vec![json!({ "commitInfo": {
@@ -69,14 +73,15 @@ pub(super) fn commit(staging: &Staging, job: &Job, old: Option<&Marker>, new: &M
     actions.extend(earlier.iter().flat_map(|(old, _)| gone(old, new)).map(|entry| {
         json!({ "remove": { "path": url(entry), "deletionTimestamp": new.published, "dataChange": true } })
     }));
-    actions
-        .extend(files().filter(|(entry, _)| !before.contains(&entry.name[..])).map(|file| add(file, true)));
+    actions.extend(
+        files().filter(|(entry, _)| !before.contains(&entry.name[..])).map(|file| add(&columns, file, true)),
+    );
 
     let (name, expiry) = (format!("{LOG}/{:0VERSION_DIGITS$}", table.version), expiry(table.version));
     let lines: String = actions.iter().map(|action| format!("{action}\n")).collect();
     table.log.push((staging.write(&format!("{name}.json"), lines.as_bytes())?, expiry));
     if table.version > 0 && table.version.is_multiple_of(CHECKPOINT_VERSIONS) {
-        let actions = description.into_iter().chain(files().map(|file| add(file, false)));
+        let actions = description.into_iter().chain(files().map(|file| add(&columns, file, false)));
         let checkpoint = parquet::of_json(&CHECKPOINT.replace("TEXTS", TEXTS), actions)?;
         table.log.push((staging.write(&format!("{name}.checkpoint.parquet"), &checkpoint)?, expiry));
     }
@@ -120,8 +125,7 @@ fn carry_over(staging: &Staging, old: &Marker, table: &Table, new: &Marker) -> R
     })
 }
 
-fn metadata(job: &Job, id: &str) -> Value {
-    let columns = Column::with_unique_names(job.program.columns());
+fn metadata(job: &Job, columns: &[Column], id: &str) -> Value {
     let field = |Column { name, kind }: &Column| {
         let kind = match kind {
             Type::Text | Type::Interval => "string",
@@ -144,16 +148,28 @@ fn metadata(job: &Job, id: &str) -> Value {
     } })
 }
 
-fn add((entry, rows): (&Entry, u64), is_change: bool) -> Value {
+fn add(columns: &[Column], (entry, rows): (&Entry, u64), is_change: bool) -> Value {
+    let values = folders::values(entry.folder()).map(|(name, value)| {
+        let is_decimal = columns.iter().any(|column| column.name == name && column.kind == Type::Decimal);
+        (name, value.map(|text| if is_decimal { with_ten_places(&text) } else { text }))
+    });
     let (seconds, nanoseconds) = entry.modified;
     json!({ "add": {
         "path": url(entry),
-        "partitionValues": Value::from_iter(folders::values(entry.folder())),
+        "partitionValues": Value::from_iter(values),
         "size": entry.bytes,
         "modificationTime": seconds * 1000 + nanoseconds / 1_000_000,
         "dataChange": is_change,
         "stats": json!({ "numRecords": rows }).to_string(),
     } })
+}
+
+/// Readers take a folder's decimal only with all the places of its type.
+fn with_ten_places(decimal: &str) -> String {
+    let exact = Decimal::from_str_exact(decimal).expect("the folder is named after a decimal");
+    let rounded = exact.round_dp_with_strategy(10, RoundingStrategy::MidpointAwayFromZero).to_string();
+    let (whole, places) = rounded.split_once('.').unwrap_or((&rounded, ""));
+    format!("{whole}.{places:0<10}")
 }
 
 fn url(entry: &Entry) -> String {

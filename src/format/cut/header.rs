@@ -6,7 +6,7 @@ use crate::format::chunk::{Chunk, Place};
 use crate::format::parse::cause;
 use crate::format::parse::cursor::{Cursor, Line};
 use crate::format::reading::positions::{Mismatch, Positions, folded, spells};
-use crate::format::reading::{Field, Format, Header, Origin, Reading, Separator, Style, path::Path};
+use crate::format::reading::{Field, Format, Headed, Header, Origin, Reading, Separator, Style, path::Path};
 use crate::format::text::dialect::Dialect;
 use crate::format::text::lines;
 use crate::format::text::quotes::{QuoteScanner, Quoting};
@@ -48,7 +48,8 @@ impl HeaderSearch {
     /// `None` if the file starts with data.
     pub fn new(reading: &Reading, file: &[u8]) -> Option<Self> {
         Some(match (reading.header, reading.origin) {
-            (_, Origin::Job { header: true }) if is_first_part(file) => Self::Dropping,
+            (_, Origin::Job(Headed::EachPart)) => Self::Dropping,
+            (_, Origin::Job(Headed::FirstPart)) if is_first_part(file) => Self::Dropping,
             (Header::None, _) => return None,
             (Header::Optional, _) => Self::Hoping,
             _ if reading.row_fields().is_empty() || reading.format == Format::Regex => Self::Dropping,

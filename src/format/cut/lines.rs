@@ -42,7 +42,7 @@ impl<'a> LineCutter<'a> {
             Some(resume) => (TextStream::resume(file, resume.style(reading).charset, resume.offset), resume),
             None => {
                 let opening = match (reading.origin, reading.format, reading.style.charset) {
-                    (Origin::Job { .. }, ..) => Opening::Ignored,
+                    (Origin::Job(_), ..) => Opening::Ignored,
                     (_, Format::Lines | Format::KeyValue, Charset::Bytes) => Opening::AsHadoop,
                     _ => Opening::Heeded,
                 };

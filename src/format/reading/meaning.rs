@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::options::Header;
+use super::options::{Headed, Header};
 use super::{Origin, Reading, Style};
 
 impl Reading {
@@ -15,8 +15,9 @@ impl Reading {
         };
         let origin = match self.origin {
             Origin::Anyone => "anyone",
-            Origin::Job { header: false } => "job",
-            Origin::Job { header: true } => "job with header",
+            Origin::Job(Headed::Not) => "job",
+            Origin::Job(Headed::FirstPart) => "job with header",
+            Origin::Job(Headed::EachPart) => "job with headers",
         };
         let fields: Vec<_> = self.fields.iter().map(|field| (&field.name, field.kind.to_string())).collect();
         let mut meaning = vec![

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 pub(crate) use self::fields::Field;
-pub(crate) use self::options::{Format, Header, OptionError, ReadingOptions, Upstream};
+pub(crate) use self::options::{Format, Headed, Header, OptionError, ReadingOptions, Upstream};
 use self::pattern::Pattern;
 use self::positions::Positions;
 use super::notation::{Notation, time};
@@ -71,10 +71,8 @@ pub(super) enum Separator {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
     Anyone,
-    /// Another job, so what looks like a BOM or a header is data, but for the header atop its first part.
-    Job {
-        header: bool,
-    },
+    /// Another job, so what looks like a BOM or a header is data, but for the header that it has written.
+    Job(Headed),
 }
 
 impl Reading {
@@ -154,11 +152,11 @@ impl Reading {
     /// Another job's column names are known beforehand, and stand in for a header in each of its parts.
     fn follow(&mut self, upstream: &Upstream) -> Result<(), OptionError> {
         let (style, fields) = (Arc::make_mut(&mut self.style), &self.fields[..self.in_rows]);
-        self.origin = Origin::Job { header: upstream.header };
+        self.origin = Origin::Job(upstream.header);
         if style.charset != Charset::Bytes {
             style.charset = Charset::UTF_8;
         }
-        if upstream.columns.is_empty() && !upstream.header {
+        if upstream.columns.is_empty() && upstream.header == Headed::Not {
             return Ok(());
         }
         let named =
@@ -174,7 +172,7 @@ impl Reading {
                     )
                 })?;
             }
-            Header::Optional if upstream.header => {
+            Header::Optional if upstream.header != Headed::Not => {
                 style.positions = named().unwrap_or(style.positions.clone())
             }
             _ => {}

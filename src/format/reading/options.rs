@@ -77,8 +77,22 @@ pub(crate) struct Upstream {
     pub quoted: bool,
     /// The column names, where the job has them.
     pub columns: Vec<String>,
-    /// Whether `part-r-00000` starts with a header.
-    pub header: bool,
+    pub header: Headed,
+}
+
+/// Which of a job's parts start with a header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Headed {
+    Not,
+    FirstPart,
+    EachPart,
+}
+
+impl Headed {
+    /// Of an output of plain text.
+    pub fn text(has_header: bool) -> Self {
+        if has_header { Self::FirstPart } else { Self::Not }
+    }
 }
 
 /// A mistake in the config key of this name; `item` is the place in its list.

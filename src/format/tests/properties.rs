@@ -47,7 +47,7 @@ fn awkward(random: &mut Rng) -> (Reading, Vec<u8>) {
             separator: pick(random, &["\t", ",", ", ", ",,", " ", ""]).into(),
             quoted: random.bool(),
             columns: vec!["b".into(), "a".into()],
-            header: random.bool(),
+            header: Headed::text(random.bool()),
         };
         let keys = ReadingOptions {
             separator: pick(

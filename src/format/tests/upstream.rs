@@ -7,7 +7,8 @@ const SECOND: &str = "part-r-00001";
 
 fn reader(fields: &str, separator: &str, header: bool) -> ReadingOptions {
     let columns = vec!["word".into(), "n".into()];
-    let upstream = Upstream { separator: separator.into(), quoted: true, columns, header };
+    let upstream =
+        Upstream { separator: separator.into(), quoted: true, columns, header: Headed::text(header) };
     ReadingOptions { upstream: Some(upstream), ..options(Format::Text, fields) }
 }
 

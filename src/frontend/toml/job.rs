@@ -13,7 +13,7 @@ use super::survey::Files;
 use super::values::{List, OrScript, Script};
 use super::{hints, writing};
 use crate::exec::StageRows;
-use crate::format::{Delimited, Encoder, Format, Reading, ReadingOptions, Upstream};
+use crate::format::{Delimited, Encoder, Format, Headed, Reading, ReadingOptions, Upstream};
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, OutputFormat};
 use crate::source::FileSet;
@@ -170,6 +170,11 @@ impl Builder<'_> {
                 "jobs `{name}` and `{other}` write different formats; give them one `output_format`"
             ));
         }
+        if let ([job], false, Format::Text) =
+            (&*Vec::from_iter(&files.upstream), files.has_plain_files, options.format)
+        {
+            options.upstream = writing::delimited(output, &self.written[*job], &self.typed[*job]);
+        }
         writing::read_as_written(name, output, options)
     }
 
@@ -290,8 +295,12 @@ fn plan_query(
     let format = Delimited::text(separator, options.chained);
     let columns: Vec<_> = program.columns().into_iter().map(|column| column.name).collect();
     let header = options.output_header.then(|| format.line(columns.iter().map(String::as_str)));
-    let upstream =
-        Upstream { separator: separator.into(), quoted: true, columns, header: options.output_header };
+    let upstream = Upstream {
+        separator: separator.into(),
+        quoted: true,
+        columns,
+        header: Headed::text(options.output_header),
+    };
     Ok(Planned { program, parts, format, header, upstream })
 }
 
@@ -322,5 +331,5 @@ fn reads_as_plain(written: &Upstream, options: &ReadingOptions) -> bool {
         (None, Format::Csv) => written.separator == ",",
         (None, _) => written.separator.trim().is_empty(),
     };
-    same_separator && !written.header
+    same_separator && written.header == Headed::Not
 }

@@ -7,7 +7,7 @@ use crate::exec::script::{
     CombineScript, Declaration, Joiner, LineMap, PairCodec, Prefix, ReduceScript, Reducer, ReducerLines,
     Script, Scripted, Shuffle, Splitter, Streaming,
 };
-use crate::format::{Format, Reading, ReadingOptions, Upstream};
+use crate::format::{Format, Headed, Reading, ReadingOptions, Upstream};
 use crate::plan::Numbering;
 
 use super::keyed::{self as keys, PlanError, PlanOptions, Planned, ScriptOptions};
@@ -163,7 +163,7 @@ fn script(given: &ScriptOptions, job: &PlanOptions, max_line: usize) -> Arc<Scri
 }
 
 fn as_printed() -> Upstream {
-    Upstream { separator: "\t".into(), quoted: false, columns: Vec::new(), header: false }
+    Upstream { separator: "\t".into(), quoted: false, columns: Vec::new(), header: Headed::Not }
 }
 
 fn refusal(key: &str, message: impl Into<String>) -> PlanError {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::document::{Mistake, Place};
 use super::keys::JobKeys;
-use crate::format::{Format, Header, ReadingOptions};
+use crate::format::{Format, Headed, Header, Reading, ReadingOptions, Upstream};
 use crate::plan::{Output, OutputFormat, Parts};
 use crate::suggest::nearest;
 use crate::value::Column;
@@ -51,7 +51,20 @@ pub(super) fn first_part(keys: &JobKeys) -> String {
         .collect()
 }
 
-/// Parts that are not plain text are read as anyone's files would be: by default, in the format that they have.
+/// How a job that would write plain `text` spells its `rows` as CSV, or as text in folders.
+pub(super) fn delimited(output: &Output, text: &Upstream, rows: &Reading) -> Option<Upstream> {
+    let (separator, quoted) = match output.format {
+        OutputFormat::Text => (text.separator.clone(), text.quoted),
+        OutputFormat::Csv => (",".into(), true),
+        _ => return None,
+    };
+    let in_rows = rows.fields().iter().enumerate().filter(|(place, _)| !output.folders.contains(place));
+    let columns = in_rows.map(|(_, field)| field.name.to_string()).collect();
+    let header = if output.header.is_some() { Headed::EachPart } else { Headed::Not };
+    Some(Upstream { separator, quoted, columns, header })
+}
+
+/// Parts that are not plain text are read in the format that they have, by default, and by their header.
 pub(super) fn read_as_written(
     job: &str,
     output: &Output,
@@ -68,7 +81,7 @@ pub(super) fn read_as_written(
             ));
         }
     };
-    if options.format == Format::Text {
+    if options.format == Format::Text && options.upstream.is_none() {
         options.format = format;
     }
     if output.header.is_some() && options.header == Header::None {

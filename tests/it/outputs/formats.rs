@@ -123,6 +123,19 @@ fn a_job_reads_the_parts_of_another_in_their_format() {
 }
 
 #[test]
+fn values_in_csv_and_in_folders_reach_the_next_job_as_they_were() {
+    for keys in ["output_format = 'csv'", "output_by = ['k']", "output_by = ['k']\noutput_header = true"] {
+        let sandbox = Sandbox::new();
+        sandbox.config(&format!(
+            "[jobs.first]\ninput = 'in'\noutput = 'mid'\nformat = 'csv'\nfields = ['k', 'v', 'w']\nreducers = 2\n{keys}\n\
+             [jobs.job]\ninput = 'mid'\noutput = 'out'\nfields = ['v', 'w']\nemit = ['length(v)', 'length(w)']"
+        ));
+        sandbox.write("in/a", "k,v,w\nx,\" a b \",New York\nx,\"\",\"\"\n").once().succeeds();
+        assert_eq!(sandbox.output("out"), "0\t0\n5\t8\n1\t1\n", "{keys}");
+    }
+}
+
+#[test]
 fn writing_keys_that_do_not_go_together_are_refused() {
     for (keys, message) in [
         ("output_format = 'csv'\noutput_separator = ';'", "has a separator of your choice"),

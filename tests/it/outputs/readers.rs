@@ -68,6 +68,12 @@ fn parquet_is_read() {
 
 #[test]
 #[cfg(feature = "parquet")]
+fn a_delta_table_is_read_with_folders_of_any_type() {
+    check("delta", "output_by = ['n', 'price', 'x', 'ok', 'seen']");
+}
+
+#[test]
+#[cfg(feature = "parquet")]
 fn a_delta_table_has_a_version_for_each_generation_and_a_short_log() {
     let sandbox = Sandbox::with_job(&format!("{FIELDS}output_format = 'delta'\noutput_by = ['name', 'day']"));
     let _daemon = sandbox.write("in/a", ROWS).daemon();

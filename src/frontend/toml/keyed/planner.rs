@@ -10,7 +10,7 @@ use super::options::{PlanOptions, Reduce};
 use super::sorting::{Sorting, stored};
 use super::{explode, partition, warnings};
 use crate::exec::keyed::Keyed;
-use crate::format::{Delimited, Reading, Upstream};
+use crate::format::{Delimited, Headed, Reading, Upstream};
 use crate::plan::aggregate::Function;
 use crate::plan::keyed::{
     Condition, Emit, Grouping, Join, KeyedPlan, MapPlan, Number, Projection, Recipe, Reduction, Side, Stored,
@@ -138,7 +138,12 @@ fn writing(
     Ok((
         format,
         header,
-        Upstream { separator: separator.into(), quoted, columns, header: options.output_header },
+        Upstream {
+            separator: separator.into(),
+            quoted,
+            columns,
+            header: Headed::text(options.output_header),
+        },
     ))
 }
 
