@@ -10,7 +10,6 @@ mod once;
 mod progress;
 mod query;
 mod rows;
-mod sample;
 mod status;
 mod stdout;
 mod streaming;
@@ -74,7 +73,10 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Infer { path, name }) => infer::print(&path, name.as_deref())?,
         Some(Command::Query(query)) => return query.run(args.config.as_deref()),
         Some(Command::Check) => check(path()?, &load()?)?,
-        Some(Command::Explain { job, rows }) => explain::print(load()?.job(&job)?, rows.get())?,
+        Some(Command::Explain { job, rows }) => {
+            let config = load()?;
+            explain::print(config.job(&job)?, &config.jobs, rows.get())?;
+        }
         Some(Command::Sync) => return sync::run(&load()?.settings),
         Some(Command::Status { json }) => status::print(&load()?, json)?,
         Some(Command::Cat { job }) => load().and_then(|it| rows::cat(&it.settings, it.job(&job)?))?,

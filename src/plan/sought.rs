@@ -1,6 +1,6 @@
 //! Turns the values of a look-up into the start of a key.
 
-use crate::format::plain_value;
+use super::expr::read_literal;
 use crate::spelling::count;
 use crate::value::key::{self, Order};
 use crate::value::{Type, Value};
@@ -11,7 +11,7 @@ pub(crate) fn sought_value(text: &str, kind: Type) -> Result<Value<'_>> {
     match kind {
         Type::Text => Ok(Value::Text(text.as_bytes())),
         _ if text.is_empty() => Ok(Value::Null),
-        _ => plain_value(text.as_bytes(), kind)
+        _ => read_literal(text.as_bytes(), kind)
             .ok_or_else(|| Error::usage(format!("this key has the type {kind}, and {text:?} is no {kind}"))),
     }
 }

@@ -26,9 +26,12 @@ pub(crate) struct Changes<'a> {
 }
 
 impl Changes<'_> {
-    /// The generation that the output shows, or 0.
+    /// The generation that the output shows. While that is missing it is the log's last, or 0.
     pub fn last(&self) -> Result<u64> {
-        Ok(Generation::open(&self.job.output.dir)?.map_or(0, |generation| generation.number()))
+        match Generation::open(&self.job.output.dir)? {
+            Some(generation) => Ok(generation.number()),
+            None => Ok(ChangeLog::open(self.state_dir)?.last_generation().unwrap_or(0)),
+        }
     }
 
     /// Writes the changes to a file without a name, so that nothing is held for however long they take to be read.

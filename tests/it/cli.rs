@@ -302,6 +302,19 @@ fn explain_ends_with_the_rows_of_a_real_run_and_writes_nothing() {
 }
 
 #[test]
+fn explain_takes_the_rows_of_other_jobs_from_their_samples() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a", "a 1\nb 2\na 3\n").config(
+        "[tables.t]\ninput = 'in'\nfields = ['k', 'n int']\non_delete = 'keep'\n\
+         [jobs.sums]\noutput = 'sums'\nsql = 'SELECT k, sum(n) AS total FROM t GROUP BY k'\n\
+         [jobs.job]\nfrom = 'sums'\noutput = 'out'\nemit = ['k', 'total * 10']",
+    );
+    let story = |job| sandbox.mrstream(&["explain", job]).succeeds().stdout;
+    assert!(stage(&story("sums"), "STAGE 1").contains("(a, 4)\n    (b, 2)"), "{}", story("sums"));
+    assert!(stage(&story("job"), "REDUCE").contains("a\t40\n    b\t20"), "{}", story("job"));
+}
+
+#[test]
 fn explain_samples_a_large_input_and_shows_rejects() {
     let sandbox = Sandbox::with_job(NUMBERS);
     sandbox.write("in/a", format!("1\noops\n{}", "7\n".repeat(100_000)));

@@ -101,7 +101,9 @@ fn the_feed_goes_on_across_rebuilds_and_a_lost_output() {
     check(&["word", "n"]);
     sandbox.write("in/2", "c\n").mrstream(&["reset", "job"]).succeeds();
     check(&["word", "n"]);
+    let shown = [changes(&sandbox, "0"), changes(&sandbox, "1")];
     sandbox.remove("out").remove("in/2");
+    assert_eq!([changes(&sandbox, "0"), changes(&sandbox, "1")], shown);
     check(&["word", "n"]);
     sandbox.job("changes = 9\nreducers = 2\nreduce = { command = ['uniq', '-c'] }").remove("out");
     sandbox.write("in/1", "b\nb\n");

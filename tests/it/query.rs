@@ -65,6 +65,9 @@ fn the_printed_config_gives_the_same_rows() {
     assert_eq!(rows, "EWR\t'\nJFK\tin/a.csv\n");
     sandbox.config(&query(&sandbox, &["--to-config", sql]).succeeds().stdout).once().succeeds();
     assert_eq!(sandbox.output("out/result"), rows);
+    let config =
+        query(Sandbox::new().write("a", "1\n").mkdir("tmp"), &["--to-config", "FROM '.'"]).succeeds().stdout;
+    assert!(config.contains("_out/result"), "{config}");
 }
 
 #[test]

@@ -1,27 +1,27 @@
 //! Tells the story of a sample, stage by stage.
 
+mod sample;
 mod stages;
+
+use std::collections::HashMap;
 
 use console::{style, truncate_str};
 
+use self::sample::{Given, Reduced, Sample, Source};
 use self::stages::Trace;
-use super::sample::{self, Reduced, Sample, Source};
 use super::stdout;
 use crate::Result;
-use crate::plan::{Job, Parts};
+use crate::format::Encoder;
+use crate::plan::{Input, Job, Origin, Parts};
 use crate::shuffle::Combiner;
 use crate::spelling::{as_line, count};
 use crate::value::{Record, record};
 
 const MAX_WIDTH: usize = 160;
 
-pub(super) fn print(job: &Job, rows: usize) -> Result<()> {
-    let sample = Sample::take(job).map_err(|error| match job.upstream.as_slice() {
-        [] => error,
-        upstream => {
-            error.within(format!("{} reads {}, which must have run", job.name, upstream.join(" and ")))
-        }
-    })?;
+/// `jobs` are all of its config.
+pub(super) fn print(job: &Job, jobs: &[Job], rows: usize) -> Result<()> {
+    let sample = take_sample(job, jobs, &mut HashMap::new())?;
     let mut story = Story { job, rows, text: String::new() };
     story.input(&sample);
     if !job.program.stages().is_empty() {
@@ -38,8 +38,42 @@ pub(super) fn print(job: &Job, rows: usize) -> Result<()> {
     parts.iter_mut().for_each(|part| part.sort_by_key(|record| record.key));
     story.sort(&parts);
     // What led up to a failing reducer is worth seeing.
-    let reduced = sample::reduce(job, &parts).map(|reduced| story.reduce(&reduced));
+    let reduced = sample::reduce(job, &parts, &job.output.encoder).map(|reduced| story.reduce(&reduced));
     stdout::print(story.text).and(reduced)
+}
+
+/// First runs the samples of the jobs whose rows it takes, unless they are `given` already.
+fn take_sample(job: &Job, jobs: &[Job], given: &mut HashMap<String, Given>) -> Result<Sample> {
+    let is_read = |other: &&Job| job.inputs.iter().any(|it| rows_source(it) == Some(&other.name));
+    for other in jobs.iter().filter(is_read) {
+        if !given.contains_key(&other.name) {
+            let rows = give(other, &take_sample(other, jobs, given)?).map_err(|it| it.within(&other.name))?;
+            given.insert(other.name.clone(), rows);
+        }
+    }
+    Sample::take(job, given).map_err(|error| match job.upstream.as_slice() {
+        [] => error,
+        upstream => {
+            error.within(format!("{} reads {}, which must have run", job.name, upstream.join(" and ")))
+        }
+    })
+}
+
+fn rows_source(input: &Input) -> Option<&String> {
+    if let Origin::Rows(job) = &input.origin { Some(job) } else { None }
+}
+
+fn give(job: &Job, sample: &Sample) -> Result<Given> {
+    let (tuples, is_whole) = if job.program.stages().is_empty() {
+        let parts = sample::reduce(job, &sample.partition(job), &Encoder::Tuples)?;
+        (parts.iter().flat_map(|part| &part.text).copied().collect(), parts.iter().all(|part| part.is_whole))
+    } else {
+        let mut traces = Vec::new();
+        stages::run(job, sample, &mut traces)?;
+        let is_whole = traces.iter().all(|trace| trace.is_whole);
+        (traces.pop().unwrap_or_default().tuples, is_whole)
+    };
+    Ok(Given { columns: job.program.columns(), tuples, is_whole: is_whole && sample.is_whole })
 }
 
 struct Story<'a> {
@@ -53,7 +87,8 @@ impl Story<'_> {
     fn input(&mut self, sample: &Sample) {
         let extent = if sample.is_whole { "all of the input" } else { "the start of the first files" };
         let rows: usize = sample.sources.iter().map(|source| source.rows.len()).sum();
-        let size = format!("{} from {}", count(rows, "row"), count(sample.sources.len(), "file"));
+        let noun = if self.job.inputs.iter().any(|it| rows_source(it).is_some()) { "source" } else { "file" };
+        let size = format!("{} from {}", count(rows, "row"), count(sample.sources.len(), noun));
         self.stage("INPUT", &format!("The sample is {extent}: {size}."));
         for source in &sample.sources {
             let rows = source.rows.iter().map(|row| String::from_utf8_lossy(row).into_owned());
@@ -94,7 +129,9 @@ impl Story<'_> {
             &format!("STAGE {}", number + 1),
             &(as_line(&stage.title).to_string() + &again.unwrap_or_default()),
         );
-        let inputs = stage.inputs.iter().map(|input| job.inputs[*input].files.display(b""));
+        let name =
+            |input: &Input| rows_source(input).map_or(input.files.display(b""), |it| format!("job {it}"));
+        let inputs = stage.inputs.iter().map(|input| name(&job.inputs[*input]));
         let sources: Vec<_> =
             inputs.chain(stage.stages.iter().map(|it| format!("stage {}", it + 1))).collect();
         if !sources.is_empty() {

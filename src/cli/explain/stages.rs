@@ -1,13 +1,11 @@
 //! Takes a sample's records through the stages of a job that has several, in memory.
 
-use bumpalo::Bump;
-
-use crate::cli::sample::{MAX_REDUCED, Sample};
+use super::sample::{MAX_REDUCED, Sample, spell};
 use crate::error::{At, Kind};
 use crate::format::{Chunk, Encoder, tuples};
 use crate::plan::{Job, MapOutput, ReduceOutput, Stage};
 use crate::shuffle::Merge;
-use crate::value::{Value, record};
+use crate::value::record;
 use crate::{Error, Result};
 
 /// A recursion is followed this far.
@@ -18,6 +16,7 @@ const MAX_ITERATIONS: u64 = 20;
 pub(super) struct Trace {
     pub records: Vec<String>,
     pub rows: Vec<String>,
+    pub tuples: Vec<u8>,
     pub is_whole: bool,
 }
 
@@ -83,25 +82,15 @@ impl Run<'_> {
             Err(error) if error.kind() == Kind::Cancelled => false,
             result => result.map(|()| true)?,
         };
-        let rows = tuples::iter(&out.bytes).map(|row| spell(row, &program.stages()[stage])).collect();
+        let rows = tuples::iter(&out.bytes).map(|row| spell(row, &program.stages()[stage].columns)).collect();
 
         let mut keep = |batch: &mut Vec<u8>, _| {
             self.sent[stage].append(batch);
             Ok(())
         };
         let mut mapped = MapOutput::new(Vec::new(), MAX_REDUCED, &mut keep);
-        program.clone().stage_mapper(stage).map(&Chunk::of_tuples(out.bytes), &mut mapped)?;
+        program.clone().stage_mapper(stage).map(&Chunk::of_tuples(out.bytes.clone()), &mut mapped)?;
         mapped.flush()?;
-        Ok(Trace { records, rows, is_whole })
+        Ok(Trace { records, rows, tuples: out.bytes, is_whole })
     }
-}
-
-fn spell((row, weight): (&[u8], i64), stage: &Stage) -> String {
-    let spell = |value: Value| {
-        let mut text = if value == Value::Null { b"NULL".to_vec() } else { Vec::new() };
-        value.print(&mut text);
-        String::from_utf8_lossy(&text).into_owned()
-    };
-    let row = Vec::from_iter(tuples::values(row, &stage.columns, &Bump::new()).map(spell)).join(", ");
-    if weight == 1 { format!("({row})") } else { format!("({row}) x {weight}") }
 }

@@ -89,10 +89,16 @@ impl OneOff {
     /// A config that keeps the query current. `writing` is lines of TOML.
     pub fn into_text(mut self, writing: &str) -> Result<String> {
         let name = self.new_name("result");
+        let tables = self.file.text.clone();
+        let mut checked = |output: String| {
+            self.file.text.clone_from(&tables);
+            self.config(&name, Path::new(&output), writing).map(|_| output)
+        };
+        // An input that covers the first passes over the second.
+        let output =
+            checked(format!("out/{name}")).or_else(|error| checked(format!("_out/{name}")).or(Err(error)))?;
         let sql = Value::from(self.sql.trim());
-        let text =
-            format!("{}\n[jobs.{name}]\noutput = \"out/{name}\"\n{writing}sql = {sql}\n", self.file.text);
-        self.config(&name, Path::new(&format!("out/{name}")), writing)?;
+        let text = format!("{tables}\n[jobs.{name}]\noutput = \"{output}\"\n{writing}sql = {sql}\n");
         Ok(text.trim_start().into())
     }
 
@@ -124,7 +130,7 @@ impl OneOff {
         }
     }
 
-    fn config(mut self, name: &str, output: &Path, writing: &str) -> Result<Config> {
+    fn config(&mut self, name: &str, output: &Path, writing: &str) -> Result<Config> {
         let output = Value::from(output.to_string_lossy().as_ref());
         // No file of the user's has this name.
         let key = (0..)
@@ -132,7 +138,7 @@ impl OneOff {
             .find(|it| !self.file.sql_files.contains_key(it));
         let key = key.expect("there is no end of names");
         self.file.text += &format!("\n[jobs.{name}]\noutput = {output}\n{writing}sql_file = \"{key}\"\n");
-        self.file.sql_files.insert(key.clone(), Ok(self.sql));
+        self.file.sql_files.insert(key.clone(), Ok(self.sql.clone()));
         let document = Document::parse(&self.file.path, &self.file.text)?;
         Config::build(&document.keys()?, &document, &self.file, &self.file.base).map_err(|mistake| {
             let Some((span, message)) = mistake.in_file(&key) else {

@@ -91,7 +91,7 @@ impl Literal {
 }
 
 /// The value of this type that `text` spells, read as a field is by default.
-pub(super) fn read(text: &[u8], kind: Type) -> Option<Value<'_>> {
+pub(crate) fn read(text: &[u8], kind: Type) -> Option<Value<'_>> {
     match kind {
         Type::Text => Some(Value::Text(text)),
         Type::Interval if text.trim_ascii().is_empty() => Some(Value::Null),

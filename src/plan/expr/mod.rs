@@ -30,6 +30,7 @@ mod vectors;
 
 use bumpalo::Bump;
 
+pub(crate) use self::literal::read as read_literal;
 use crate::value::{Block, Type, Value, Vector};
 pub(crate) use convert::{Hook, convert, convert_call};
 pub(crate) use dialect::{Expressions, check_size, check_token, explain};

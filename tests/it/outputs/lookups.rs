@@ -45,6 +45,14 @@ fn a_row_that_is_found_has_its_number() {
 }
 
 #[test]
+fn an_interval_is_found_as_it_is_printed() {
+    let sandbox =
+        Sandbox::with_job("fields = ['n int']\nkey = ['INTERVAL (n) DAY']\nemit = ['INTERVAL (n) DAY']");
+    sandbox.write("in/a", "1\n2\n").once().succeeds();
+    assert_eq!(sandbox.get(&["2 days"]), "2 days\n");
+}
+
+#[test]
 fn a_key_that_does_not_fit_is_refused() {
     let sandbox = published("key = ['k']\nreduce = 'aggregate'\nemit = ['k', 'count(*)']");
     let check = || {

@@ -1,12 +1,16 @@
 //! Runs the start of a job's first files through its program in memory, keeping what each stage gives.
 
-use super::first_files;
+use std::collections::HashMap;
+
+use bumpalo::Bump;
+
+use crate::cli::first_files;
 use crate::error::{At, Kind};
-use crate::format::ReadError;
-use crate::plan::{Job, MapOutput, MapTask, Parts, ReduceOutput, Reject, Tally};
+use crate::format::{Chunk, Encoder, ReadError, tuples};
+use crate::plan::{Job, MapOutput, MapTask, Origin, Parts, ReduceOutput, Reject, Tally};
 use crate::shuffle::Merge;
 use crate::source::Found;
-use crate::value::{Counters, Record, key, record};
+use crate::value::{Column, Counters, Record, Value, key, record};
 use crate::{Error, Result};
 
 /// How much of each file is sampled.
@@ -32,61 +36,80 @@ pub(super) struct Source {
     pub combined: Vec<u8>,
 }
 
+/// What a job makes of its own sample, for those that read it.
+pub(super) struct Given {
+    pub columns: Vec<Column>,
+    pub tuples: Vec<u8>,
+    pub is_whole: bool,
+}
+
 pub(super) struct Reduced {
     pub text: Vec<u8>,
     pub is_whole: bool,
 }
 
 impl Sample {
-    pub fn take(job: &Job) -> Result<Self> {
+    /// `given` has the jobs whose rows it takes, by name.
+    pub fn take(job: &Job, given: &HashMap<String, Given>) -> Result<Self> {
         let mut sample = Self { sources: Vec::new(), counters: Counters::default(), is_whole: true };
         job.program.counter_names().iter().for_each(|name| sample.counters.add(name, 0));
         for (side, input) in job.inputs.iter().enumerate() {
+            if let Origin::Rows(name) = &input.origin {
+                let Given { columns, tuples, is_whole } = &given[name];
+                let rows = tuples::iter(tuples).map(|row| spell(row, columns).into_bytes()).collect();
+                let source = Source { name: format!("job {name}"), rows, ..Source::default() };
+                let task = MapTask { input: side, ..MapTask::default() };
+                sample.is_whole &= is_whole;
+                sample.map(job, &[Chunk::of_tuples(tuples.clone())], &task, source)?;
+                continue;
+            }
             let (first, are_all) = first_files::list(input)?;
             sample.is_whole &= are_all;
             for file in first {
-                let (path, name) = (file.path.clone(), file.name.clone());
-                let task = MapTask { input: side, path, name, number: sample.sources.len(), attempt: 0 };
-                let mut source = Source { name: input.files.display(&task.name), ..Source::default() };
-                sample.map(job, &file, &task, &mut source).map_err(|error| error.within(&source.name))?;
-                source.combined = drain(Merge::in_memory(&source.mapped, job.program.clone())?)?;
-                sample.sources.push(source);
+                let shown = input.files.display(&file.name);
+                sample.read(job, side, &file).map_err(|error| error.within(shown))?;
             }
         }
         Ok(sample)
     }
 
-    fn map(&mut self, job: &Job, file: &Found, task: &MapTask, source: &mut Source) -> Result<()> {
-        let input = &job.inputs[task.input];
-        let chunks = match first_files::start(input, file, FILE_BYTES) {
-            Ok((chunks, is_whole)) => {
-                self.is_whole &= is_whole;
-                chunks
-            }
+    fn read(&mut self, job: &Job, side: usize, file: &Found) -> Result<()> {
+        let (input, path, name) = (&job.inputs[side], file.path.clone(), file.name.clone());
+        let task = MapTask { input: side, path, name, number: self.sources.len(), attempt: 0 };
+        let mut source = Source { name: input.files.display(&task.name), ..Source::default() };
+        let (chunks, is_whole) = match first_files::start(input, file, FILE_BYTES) {
+            Ok(start) => start,
             Err(ReadError::Io(cause)) => return Err(Error::failed(cause)),
             Err(ReadError::Rejected(cause)) => {
                 source.rejects.push(Reject { line: 0, cause, text: Vec::new() });
+                self.sources.push(source);
                 return Ok(());
             }
         };
+        self.is_whole &= is_whole;
+        for chunk in &chunks {
+            input.reading.for_each_row(chunk, |row| {
+                source.rows.push(row.map_or_else(|bad| bad.text.to_vec(), |row| row.line().to_vec()));
+                Ok(())
+            })?;
+        }
+        self.map(job, &chunks, &task, source)
+    }
 
+    fn map(&mut self, job: &Job, chunks: &[Chunk], task: &MapTask, mut source: Source) -> Result<()> {
         let mut keep = |batch: &mut Vec<u8>, _| {
             source.mapped.append(batch);
             Ok(())
         };
         let mut out = MapOutput::new(Vec::new(), FILE_BYTES, &mut keep);
         let mut mapper = job.program.clone().mapper(task)?;
-        for chunk in &chunks {
-            input.reading.for_each_row(chunk, |row| {
-                source.rows.push(row.map_or_else(|bad| bad.text.to_vec(), |row| row.line().to_vec()));
-                Ok(())
-            })?;
-            mapper.map(chunk, &mut out)?;
-        }
+        chunks.iter().try_for_each(|chunk| mapper.map(chunk, &mut out))?;
         mapper.finish(&mut out)?;
         out.flush()?;
         self.counters.add_all(&out.counters);
         source.rejects = out.rejects;
+        source.combined = drain(Merge::in_memory(&source.mapped, job.program.clone())?)?;
+        self.sources.push(source);
         Ok(())
     }
 
@@ -115,7 +138,7 @@ impl Sample {
     }
 }
 
-pub(super) fn reduce(job: &Job, parts: &[Vec<Record>]) -> Result<Vec<Reduced>> {
+pub(super) fn reduce(job: &Job, parts: &[Vec<Record>], encoder: &Encoder) -> Result<Vec<Reduced>> {
     let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
     let no_input = parts.iter().all(Vec::is_empty);
     let mut tally = Tally::default();
@@ -125,13 +148,18 @@ pub(super) fn reduce(job: &Job, parts: &[Vec<Record>]) -> Result<Vec<Reduced>> {
         records.iter().for_each(|it| record::put(&mut bytes, it.key, it.value));
         let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
         let mut out = ReduceOutput {
-            bytes: job.output.header.clone().filter(|_| part == 0).unwrap_or_default(),
+            bytes: job
+                .output
+                .header
+                .clone()
+                .filter(|_| part == 0 && !matches!(encoder, Encoder::Tuples))
+                .unwrap_or_default(),
             tally,
             part,
             no_input: no_input && part == 0,
             memory: 16 << 20,
             scratch: scratch.path(),
-            ..ReduceOutput::new(&job.output.encoder, MAX_REDUCED, &mut stop)
+            ..ReduceOutput::new(encoder, MAX_REDUCED, &mut stop)
         };
         let is_whole = match job.program.reduce(&mut Merge::in_memory(&bytes, job.program.clone())?, &mut out)
         {
@@ -154,4 +182,14 @@ fn drain(mut merge: Merge) -> Result<Vec<u8>> {
         merge.advance()?;
     }
     Ok(bytes)
+}
+
+pub(super) fn spell((row, weight): (&[u8], i64), columns: &[Column]) -> String {
+    let spell = |value: Value| {
+        let mut text = if value == Value::Null { b"NULL".to_vec() } else { Vec::new() };
+        value.print(&mut text);
+        String::from_utf8_lossy(&text).into_owned()
+    };
+    let row = Vec::from_iter(tuples::values(row, columns, &Bump::new()).map(spell)).join(", ");
+    if weight == 1 { format!("({row})") } else { format!("({row}) x {weight}") }
 }
