@@ -131,16 +131,21 @@ impl Handler<Event> for Watcher {
             let mut jobs: Vec<_> = watching.filter(|job| concerns(job, &path)).cloned().collect();
             jobs.sort_by_key(Arc::as_ptr);
             jobs.dedup_by_key(|job| Arc::as_ptr(job));
+            let hint = || jobs.iter().for_each(|job| job.hint(Hints::Paths([path.clone()].into())));
+            // Watching a large folder takes a while, in which a round must not see only the name that it has left.
+            if moves && path.is_dir() {
+                hint();
+            }
             if moves {
                 self.follow_move(&path, &jobs, context);
             }
-            jobs.iter().for_each(|job| job.hint(Hints::Paths([path.clone()].into())));
+            hint();
         }
     }
 }
 
 impl Watcher {
-    /// Something has come to `path`, or left it. Its watches are set before the jobs look, so nothing is missed.
+    /// Something has come to `path`, or left it. The jobs look after its watches are set, so nothing is missed.
     fn follow_move(&mut self, path: &Path, jobs: &[Arc<JobContext>], context: &mut Context<Self>) {
         let below = self.dirs.range(path.to_owned()..).take_while(|(dir, _)| dir.starts_with(path));
         for dir in below.map(|(dir, _)| dir.clone()).collect::<Vec<_>>() {

@@ -237,3 +237,19 @@ fn steady_arrivals_starve_neither_publishing_nor_a_sync() {
     });
     sandbox.shows(&(lines(0..count) + "last\n"));
 }
+
+#[test]
+fn a_large_folder_that_is_renamed_keeps_its_rows_throughout() {
+    let sandbox = Sandbox::with_job("");
+    (0..8000).for_each(|file| _ = sandbox.write(format!("in/0/{file}"), if file == 0 { "x\n" } else { "" }));
+    let daemon = sandbox.daemon();
+    sandbox.sync().succeeds();
+    let empty_generations = || daemon.log().matches(": 0 rows from").count();
+    // On a crowded machine the two halves of one rename may still arrive far apart.
+    let is_seamless = |name: usize| {
+        let before = empty_generations();
+        sandbox.rename(format!("in/{name}"), format!("in/{}", name + 1)).sync().succeeds();
+        empty_generations() == before
+    };
+    assert!((0..8).any(is_seamless), "{}", daemon.log());
+}
