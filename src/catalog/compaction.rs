@@ -17,6 +17,9 @@ const TIER_BITS: u32 = 3;
 const SMALL_RUN: u64 = 1 << 20;
 const SMALL_TIER_RUNS: usize = 16;
 const LARGE_TIER_RUNS: usize = 128;
+/// What a merge takes for each version that owns some of its records, and how many it may have in any memory.
+const OWNER_BYTES: usize = 128;
+const LEAST_OWNERS: usize = 1 << 16;
 /// Fewer bytes of differences than this are not worth a merge of their own.
 const LEAST_UNMERGED: u64 = 32 << 10;
 /// With fewer bytes than this, publishing is quick without a summary.
@@ -105,7 +108,7 @@ impl Store {
                 |tier: &[View]| if tier[0].bytes() < SMALL_RUN { SMALL_TIER_RUNS } else { LARGE_TIER_RUNS };
             tiers.into_values().find(|tier| tier.len() >= most(tier))?
         };
-        views.truncate(shuffle::fan_in(&views, memory));
+        views.truncate(shuffle::fan_in(&views, memory).min(by_owners(&views, memory)));
         Some(self.compaction(views))
     }
 
@@ -209,4 +212,11 @@ impl Store {
 
 fn bytes(views: &[View]) -> u64 {
     views.iter().map(View::bytes).sum()
+}
+
+/// How many of the first `views` have few enough owners to be merged in `memory`. Two always can be.
+fn by_owners(views: &[View], memory: usize) -> usize {
+    let mut room = (memory / OWNER_BYTES).max(LEAST_OWNERS);
+    let fits = |view: &&View| room.checked_sub(view.run.owners().len()).map(|left| room = left).is_some();
+    views.iter().take_while(fits).count().max(2)
 }
