@@ -1,6 +1,5 @@
-//! A file in a store, whose ranges are fetched: one at a time, or several ahead of a reader that goes in order.
+//! A file in a store, whose ranges are fetched: one at a time, or one ahead of a reader that goes in order.
 
-use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 
@@ -12,10 +11,12 @@ use super::object::Object;
 use super::stamp::Stamp;
 use crate::stores::Reply;
 
-const BLOCK_BYTES: u64 = 2 << 20;
-const MOST_AHEAD: usize = 4;
-/// A reader can always have one block. These are the others, for the whole process.
-static SPARE_BLOCKS: Semaphore = Semaphore::const_new(8);
+/// A reader can always have one small block.
+const SMALL_BLOCK: u64 = 2 << 20;
+/// Servers keep objects in pieces of about this size, and some read a whole piece for any range of it.
+const LARGE_BLOCK: u64 = 8 << 20;
+/// For the whole process.
+static LARGE_BLOCKS: Semaphore = Semaphore::const_new(3);
 
 /// `F` asks for a range of the one version, and fails if that is gone.
 pub(super) struct Fetched<F> {
@@ -30,36 +31,38 @@ struct Window {
     /// The bytes from `position` on.
     current: Bytes,
     position: u64,
-    /// The blocks after those, up to `requested`.
-    ahead: VecDeque<Reply<Bytes>>,
+    permit: Permit,
+    /// The block after those, which ends at `requested`.
+    ahead: Option<(Reply<Bytes>, Permit)>,
     requested: u64,
-    /// One for each block that is ahead.
-    permits: Vec<SemaphorePermit<'static>>,
 }
+
+/// Held with a large block, and with one that is ahead.
+type Permit = Option<SemaphorePermit<'static>>;
 
 impl<F: Fn(Range<u64>) -> Reply<Bytes>> Fetched<F> {
     pub fn new(stamp: Stamp, is_immutable: bool, fetch: F) -> Self {
         Self { stamp, is_immutable, fetch, window: Mutex::default() }
     }
 
-    fn request(&self, window: &mut Window, end: u64) {
-        let block = window.requested..end.min(window.requested + BLOCK_BYTES);
+    fn request(&self, window: &mut Window, end: u64, permit: Permit) -> (Reply<Bytes>, Permit) {
+        let size = if permit.is_some() { LARGE_BLOCK } else { SMALL_BLOCK };
+        let block = window.requested..end.min((window.requested + 1).next_multiple_of(size));
         window.requested = block.end;
-        window.ahead.push_back((self.fetch)(block));
+        ((self.fetch)(block), permit)
     }
 
     fn next_block(&self, window: &mut Window, end: u64) -> io::Result<Bytes> {
-        if window.ahead.is_empty() {
-            self.request(window, end);
-        }
-        let next = window.ahead.pop_front().expect("one was requested");
-        window.permits.truncate(window.ahead.len());
-        while window.requested < end
-            && window.ahead.len() < MOST_AHEAD
-            && let Ok(permit) = SPARE_BLOCKS.try_acquire()
+        window.permit = None;
+        let next;
+        (next, window.permit) = window.ahead.take().unwrap_or_else(|| {
+            let is_large = end - window.requested > SMALL_BLOCK;
+            self.request(window, end, is_large.then(|| LARGE_BLOCKS.try_acquire().ok()).flatten())
+        });
+        if window.requested < end
+            && let Ok(permit) = LARGE_BLOCKS.try_acquire()
         {
-            window.permits.push(permit);
-            self.request(window, end);
+            window.ahead = Some(self.request(window, end, Some(permit)));
         }
         Ok(next.wait()?)
     }

@@ -74,9 +74,9 @@ fn a_listing_that_fails_on_its_second_page_deletes_nothing() {
 #[test]
 fn an_object_that_is_replaced_or_deleted_while_it_is_read_is_never_mixed() {
     let rows = |mark: char, count| format!("{mark} {}\n", "x".repeat(997)).repeat(count);
-    for (next, counts) in [(Some(rows('b', 3000)), "b\t3000\n"), (Some(rows('b', 2)), "b\t2\n"), (None, "")] {
+    for (next, counts) in [(Some(rows('b', 9000)), "b\t9000\n"), (Some(rows('b', 2)), "b\t2\n"), (None, "")] {
         let Some(folder) = Folder::new(Store::S3) else { return };
-        folder.put("a", rows('a', 3000));
+        folder.put("a", rows('a', 9000));
         let (writer, mut change) = (folder.clone(), Some(next));
         let proxy = Proxy::new(&folder, move |request| {
             match change.take_if(|_| request.has("bytes=") && !request.has("bytes=0-")) {
