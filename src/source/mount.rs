@@ -96,5 +96,7 @@ pub(super) fn likeness(path: &Path, was: Identity, is: Identity) -> Likeness {
 
 #[cfg(not(target_os = "linux"))]
 pub(super) fn likeness(_: &Path, was: Identity, is: Identity) -> Likeness {
-    if was.is_unique() && was.born == is.born { Likeness::Unsure } else { Likeness::Other }
+    // On macOS, a file's birth time follows its modification time back.
+    let is_back_dated = was.inode == is.inode && is.born < was.born;
+    if is_back_dated || was.is_unique() && was.born == is.born { Likeness::Unsure } else { Likeness::Other }
 }

@@ -59,7 +59,19 @@ fn is_durable() -> bool {
 
 #[cfg(not(test))]
 fn sync(file: &File, _: &Path) -> io::Result<()> {
-    if is_durable() { file.sync_all() } else { Ok(()) }
+    if !is_durable() {
+        return Ok(());
+    }
+    match file.sync_all() {
+        // There it is `F_FULLFSYNC`, which shares refuse.
+        Err(error) if cfg!(target_vendor = "apple") && is_refusal(&error) => Ok(rustix::fs::fsync(file)?),
+        synced => synced,
+    }
+}
+
+/// Whether the file system does not offer the call.
+fn is_refusal(error: &io::Error) -> bool {
+    [libc::ENOTSUP, libc::ENOTTY, libc::EINVAL].map(Some).contains(&error.raw_os_error())
 }
 
 #[cfg(test)]

@@ -32,7 +32,10 @@ impl WriteBehind {
         outcome(flush.take_if(|flush| flush.is_finished()))?;
         if flush.is_none() {
             let file = file.try_clone()?;
-            *flush = Some(thread::Builder::new().name("flush".into()).spawn(move || file.sync_data())?);
+            // The final sync has another way, where this one is refused.
+            let sync =
+                move || file.sync_data().or_else(|it| if super::is_refusal(&it) { Ok(()) } else { Err(it) });
+            *flush = Some(thread::Builder::new().name("flush".into()).spawn(sync)?);
         }
         Ok(())
     }

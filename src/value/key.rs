@@ -17,7 +17,6 @@ use jiff::civil::Date;
 use rust_decimal::Decimal;
 use wide::u8x16;
 
-use super::time::DAY;
 use super::{Interval, Short, Timestamp, Type, Value, float};
 
 /// Ten to the power of each scale that a decimal in 64 bits may have.
@@ -97,8 +96,10 @@ pub(crate) fn date_word(year: i64, month: i64, day: i64) -> i64 {
 }
 
 /// The word of the date so many days after the start of 1970, if that is in the years 0 to 9999.
+#[cfg(any(test, feature = "parquet"))]
 #[inline(always)]
 pub(crate) fn word_of_days(days: i64) -> Option<i64> {
+    use super::time::DAY;
     const FOUR_CENTURIES: u32 = 146_097;
     const FOUR_YEARS: u32 = 1461;
     let (first, last) = (Timestamp::MIN.0 / DAY, Timestamp::MAX.0 / DAY);
@@ -182,6 +183,7 @@ pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8], order: Order) {
 }
 
 /// Whether all pieces of `text` are fit for [`put_plain_text`].
+#[cfg(feature = "parquet")]
 pub(crate) fn is_plain(text: &[u8]) -> bool {
     simdutf8::basic::from_utf8(text).is_ok() && memchr::memchr2(0, ESCAPE, text).is_none()
 }

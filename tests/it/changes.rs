@@ -7,10 +7,13 @@ use std::os::unix::fs::symlink;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
+#[cfg(target_os = "linux")]
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 use rustix::process::Signal;
 
-use crate::observe::{Opens, job_figure, lines, watched};
+use crate::observe::{job_figure, lines, watched};
+#[cfg(target_os = "linux")]
+use crate::opens::Opens;
 use crate::sandbox::{Sandbox, eventually};
 
 fn set_modified(sandbox: &Sandbox, path: &str, seconds: u64) {
@@ -102,6 +105,7 @@ fn a_listed_file_may_vanish_or_move_before_it_is_opened() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn half_a_gzip_file_is_rejected_once_and_counts_when_it_is_whole() {
     use std::io::Write;
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -179,6 +183,7 @@ fn reading_or_touching_the_input_publishes_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn loops_fifos_and_names_that_are_not_utf8_hang_nothing() {
     let (sandbox, _daemon) = watched("");
     symlink(".", sandbox.path("in/loop")).unwrap();

@@ -2,7 +2,9 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use crate::observe::{Opens, job_figure, lines, watched};
+use crate::observe::{job_figure, lines, watched};
+#[cfg(target_os = "linux")]
+use crate::opens::Opens;
 use crate::sandbox::{CONFIG, Daemon, Sandbox, eventually};
 
 fn bytes_computed(daemon: &Daemon) -> u64 {
@@ -23,6 +25,7 @@ fn an_append_computes_only_its_bytes_and_a_rename_none() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_second_run_opens_only_what_has_changed_and_otherwise_publishes_nothing() {
     let sandbox = Sandbox::with_job("fields = ['n int']");
     sandbox.write("in/a", "1\nbad\n").write("in/b", "2").write("in/empty", "").once().exits(3);
@@ -34,6 +37,7 @@ fn a_second_run_opens_only_what_has_changed_and_otherwise_publishes_nothing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_new_meaning_rebuilds_that_job_alone_and_a_new_presentation_reads_nothing() {
     let sandbox = Sandbox::with_job("");
     let run = |keys: &str| {

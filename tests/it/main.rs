@@ -1,5 +1,8 @@
 //! Black-box tests of the binary.
 
+// Some need Linux, and leave their tools unused elsewhere.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
+
 mod aggregates;
 mod api;
 mod blocks;
@@ -20,6 +23,7 @@ mod layers;
 mod moment;
 mod mounts;
 mod observe;
+mod opens;
 mod operators;
 mod oracle;
 mod outputs;

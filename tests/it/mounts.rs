@@ -1,5 +1,7 @@
 //! Inputs on other file systems. Each run has a mount namespace of its own, so the next finds nothing mounted.
 
+#![cfg(target_os = "linux")]
+
 use std::os::unix::fs::symlink;
 use std::process::Command;
 

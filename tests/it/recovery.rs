@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use rustix::fs::{Mode, OFlags, openat};
-use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, prlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit};
 
 use crate::changes::during_arrivals;
 use crate::observe::{STATE, job_figure, lines, watched};
@@ -99,13 +99,14 @@ pub fn daemon_after(sandbox: &Sandbox, limits: &str) -> Daemon {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn without_space_the_last_output_stays_and_work_resumes_when_there_is_some() {
     let sandbox = Sandbox::with_job("");
     // A limit on the size of files fails writes as a full disk does, and needs no privileges.
     let daemon = daemon_after(sandbox.write("in/a", "a\n"), "trap '' XFSZ");
     let limit = |bytes| {
         let limit = Rlimit { current: bytes, ..getrlimit(Resource::Fsize) };
-        prlimit(Pid::from_raw(daemon.id() as i32), Resource::Fsize, limit).unwrap();
+        rustix::process::prlimit(Pid::from_raw(daemon.id() as i32), Resource::Fsize, limit).unwrap();
     };
     sandbox.shows("a\n");
     limit(Some(50_000));

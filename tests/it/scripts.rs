@@ -244,6 +244,7 @@ fn a_child_that_holds_the_output_times_out_and_is_killed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_childs_late_lines_count_and_a_quiet_child_is_killed() {
     let late = "(until grep -q ') Z ' /proc/$$/stat; do :; done; echo late) &";
     let sandbox =

@@ -1,5 +1,7 @@
 //! The checks that are too heavy for every change: `cargo test --release --test it soak -- --ignored`.
 
+#![cfg(target_os = "linux")]
+
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::time::{Duration, Instant};

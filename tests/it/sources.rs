@@ -4,7 +4,9 @@ pub mod stores;
 
 use std::fs;
 
-use crate::observe::{Opens, STATE, lines, watched};
+use crate::observe::{STATE, lines, watched};
+#[cfg(target_os = "linux")]
+use crate::opens::Opens;
 use crate::sandbox::{Daemon, Sandbox};
 
 /// All that the process has read, from any file.
@@ -52,6 +54,7 @@ fn a_deletion_or_rename_that_an_event_names_needs_no_full_scan() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn more_files_than_one_batch_are_renamed_unread_and_their_totals_follow() {
     const FILES: usize = 10_500;
     let sandbox = Sandbox::with_job("fields = ['n int']\ncounters = { small = 'n < 10' }");
@@ -71,6 +74,7 @@ fn more_files_than_one_batch_are_renamed_unread_and_their_totals_follow() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_file_overwritten_with_more_is_read_once() {
     let sandbox = Sandbox::with_job(UNPADDED);
     sandbox.write("in/a", padded('a', 4096, "1\n")).once().succeeds();
@@ -91,6 +95,7 @@ fn an_edit_between_unchanged_ends_is_not_taken_for_an_append() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn under_append_only_just_the_ends_of_old_bytes_are_read() {
     let (sandbox, daemon) = watched(&format!("append_only = true\n{UNPADDED}"));
     sandbox.write("in/log", padded('a', 4096, "1\n")).shows("1\n").sync().succeeds();
@@ -108,6 +113,7 @@ fn under_append_only_just_the_ends_of_old_bytes_are_read() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn parts_that_were_only_linked_into_a_new_generation_are_not_read_again() {
     let next = "[jobs.next]\ninput = 'out'\noutput = 'next'\nemit = ['file', 'line']";
     let sandbox = Sandbox::with_job(&format!("reducers = 2\n{next}"));

@@ -12,7 +12,9 @@ use rustix::process::Signal;
 
 use self::cluster::Cluster;
 use self::twins::{Twins, leftovers};
-use crate::observe::{Opens, lines};
+use crate::observe::lines;
+#[cfg(target_os = "linux")]
+use crate::opens::Opens;
 use crate::sandbox::{CONFIG, Process, Run, Sandbox, eventually, installed};
 
 /// Short-lived JVMs start sooner without the optimizing compiler.
@@ -75,6 +77,7 @@ fn mapped(sandbox: &Sandbox) -> Vec<String> {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_standalone_cluster_gives_the_local_output_and_state_even_when_a_worker_dies() {
     let Some(_turn) = turn_at_spark() else { return };
     let (mut cluster, twins) = (Cluster::start(), Twins::new());
@@ -241,6 +244,7 @@ fn a_tasks_error_reaches_the_user_and_publishes_nothing_while_other_jobs_go_on()
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_signal_stops_spark_and_the_scripts_of_its_tasks() {
     let Some(_turn) = turn_at_spark() else { return };
     let sandbox =

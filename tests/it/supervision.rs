@@ -50,6 +50,7 @@ fn reload(daemon: &Daemon) {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn idle_jobs_hold_no_threads_share_one_watcher_and_outgrow_a_soft_limit() {
     let sandbox = Sandbox::new();
     let job = |n| format!("[jobs.j{n}]\ninput = 'in/{n}'\noutput = 'out/{n}'\n");
@@ -74,6 +75,7 @@ fn lanes_follow_the_budget() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn skipped_and_excluded_folders_take_no_watches() {
     let sandbox = Sandbox::with_settings("rescan = '1h'", "exclude = ['cache']");
     let daemon = sandbox.mkdir("in/.git/objects").mkdir("in/cache/x").mkdir("in/logs/_tmp").daemon();
@@ -89,6 +91,7 @@ fn skipped_and_excluded_folders_take_no_watches() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn reaching_the_watch_limit_later_warns_and_loses_nothing() {
     if !has_namespaces() {
         return;
@@ -156,6 +159,7 @@ fn the_last_publication_shows_while_input_is_missing() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_start_on_a_full_disk_serves_its_status_and_resumes() {
     if !has_namespaces() {
         return;

@@ -92,6 +92,9 @@ impl Script {
         let start = |command: &mut Command| {
             command.args(&self.words[1..]).current_dir(&self.dir).process_group(0);
             command.envs(self.env.iter().map(|(name, value)| (name, value))).envs(self.task_env(task));
+            // Without `pipe2`, a script that starts meanwhile would inherit these pipes and keep them open.
+            static STARTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+            let _turn = cfg!(target_vendor = "apple").then(|| STARTING.lock());
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
         };
         match start(&mut Command::new(program)) {
