@@ -24,6 +24,8 @@ PEAK_LIMIT = 224 << 20
 DUMMY_KEY = "test"
 # A listing's page has 1,000 keys, and a scan also asks twice whether its input is one object.
 PAGE_KEYS, OTHER_LISTINGS = 1000, 2
+# SeaweedFS keeps text gzipped, and inflates it for each read.
+AS_IT_IS, TEXT = "binary/octet-stream", "text/plain"
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,13 @@ class Bucket:
         keys = [f"AWS_ACCESS_KEY_ID={DUMMY_KEY}", f"AWS_SECRET_ACCESS_KEY={DUMMY_KEY}"]
         return ["env", "-i", f"AWS_ENDPOINT_URL=http://{self.server}", "AWS_ALLOW_HTTP=true", *keys]
 
-    def put(self, files: list[Path], url: str, scratch: Path) -> None:
+    def put(self, files: list[Path], url: str, scratch: Path, content_type: str = AS_IT_IS) -> None:
         target = url.replace("s3:/", f"http://{self.server}")
         transfers = scratch / "transfers"
         transfers.write_text("".join(f'upload-file = "{it}"\nurl = "{target}/{it.name}"\n' for it in files))
         signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"{DUMMY_KEY}:{DUMMY_KEY}"]
-        unsigned_body = ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
-        execute(["curl", "-sSf", "--fail-early", "--noproxy", "*", *signed, *unsigned_body, "-K", transfers])
+        headers = ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-H", f"content-type: {content_type}"]
+        execute(["curl", "-sSf", "--fail-early", "--noproxy", "*", *signed, *headers, "-K", transfers])
 
 
 @contextmanager
@@ -70,8 +72,9 @@ def table(workload: Workload, source: str, output: str) -> str:
 
 
 def first_runs(bench: Bench, store: Bucket, name: str, workload: Workload) -> Row:
-    directory, url = bench.input(workload), new_url()
+    directory, url, gzipped_url = bench.input(workload), new_url(), new_url()
     store.put(sorted(directory.iterdir()), url, bench.scratch())
+    store.put(sorted(directory.iterdir()), gzipped_url, bench.scratch(), TEXT)
 
     def run(source: str, to_bucket: bool) -> tuple[Cost, Path]:
         config = bench.config(f"{MEMORY}\n{table(workload, source, new_url() if to_bucket else 'out')}")
@@ -84,20 +87,22 @@ def first_runs(bench: Bench, store: Bucket, name: str, workload: Workload) -> Ro
         execute(["sh", "-c", '"$@" > rows', "sh", *cat], config.parent)
         return cost, config.with_name("rows")
 
-    disk, reading, both = bench.in_turn(
+    disk, reading, gzipped, both = bench.in_turn(
         {
             "the disk": partial(run, str(directory), False),
             "the bucket as input": partial(run, url, False),
+            "the bucket as input, gzipped by its server": partial(run, gzipped_url, False),
             "the bucket as input and output": partial(run, url, True),
         }
     )
-    ratio, peak = reading.seconds / disk.seconds, max(reading.peak_bytes, both.peak_bytes)
+    ratio, peak = reading.seconds / disk.seconds, max(reading.peak_bytes, gzipped.peak_bytes, both.peak_bytes)
     return {
         "At 128 MiB": name,
         "Input": size(sum(file.stat().st_size for file in directory.iterdir())),
         "Disk": duration(disk.seconds),
         "From the bucket": f"{duration(reading.seconds)}, {times(ratio)}",
         "Target": f"{at_most(1.5, ratio)}; {verdict(f'< {size(PEAK_LIMIT)}', peak < PEAK_LIMIT)}",
+        "If the server inflates": f"{duration(gzipped.seconds)}, {times(gzipped.seconds / disk.seconds)}",
         "From and to it": f"{duration(both.seconds)}, {times(both.seconds / disk.seconds)}",
         "Peak memory": size(peak),
     }

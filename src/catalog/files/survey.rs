@@ -171,7 +171,9 @@ impl<'a> Survey<'a> {
     fn changed_buckets(&self, mounts: &mut Mounts) -> Result<Buckets> {
         let has_other_window =
             self.files.windows.iter().any(|(&window, &files)| files > 0 && window != self.window);
-        if self.files.count() == 0 || has_other_window {
+        // A census saves look-ups at the price of a second listing, which in a store costs far more.
+        let is_in_stores = self.inputs().all(|(_, files)| files.roots().is_empty());
+        if self.files.count() == 0 || has_other_window || is_in_stores {
             return Ok(Buckets::ALL);
         }
         let mut census = Census::default();

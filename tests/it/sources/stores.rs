@@ -77,23 +77,20 @@ fn an_idle_bucket_is_only_listed_and_a_new_object_alone_is_fetched() {
     let (sandbox, proxy) = (Sandbox::new(), Proxy::new(&folder, |_| Action::Pass));
     job(&sandbox, &format!("'{}'", folder.url()), "");
     let daemon = Daemon::start(&mut proxy.command(&sandbox, &[]));
-    let fetched_by_sync = || {
+    let listings_and_fetches = || {
         sandbox.sync().succeeds();
-        let requests = proxy.requests();
-        assert!(requests.iter().any(|request| request.is_listing()));
-        requests
-            .iter()
-            .filter(|request| !request.is_listing())
-            .map(|request| request.name())
-            .collect::<Vec<_>>()
+        let (listings, fetches): (Vec<_>, Vec<_>) =
+            proxy.requests().into_iter().partition(|it| it.is_listing());
+        (listings.len(), Vec::from_iter(fetches.iter().map(|request| request.name())))
     };
-    assert_eq!(fetched_by_sync().len(), 2);
-    assert_eq!(fetched_by_sync(), [""; 0]);
+    assert_eq!(listings_and_fetches().1.len(), 2);
+    let (listings, fetches) = listings_and_fetches();
+    assert!(listings > 0 && fetches.is_empty());
     folder.put_all([("b", "2\n"), ("c", "30\n")]);
-    assert_eq!(fetched_by_sync(), ["c"]);
+    assert_eq!(listings_and_fetches(), (listings, vec!["c".into()]));
     assert_eq!((sandbox.output("out"), metric(&daemon, "read_bytes", "s3")), ("1\n2\n30\n".into(), 7));
     ["a", "b", "c"].into_iter().for_each(|name| folder.remove(name));
-    assert_eq!((fetched_by_sync().len(), sandbox.output("out")), (0, String::new()));
+    assert_eq!((listings_and_fetches(), sandbox.output("out")), ((listings, Vec::new()), String::new()));
 }
 
 #[test]
