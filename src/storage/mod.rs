@@ -63,15 +63,15 @@ fn sync(file: &File, _: &Path) -> io::Result<()> {
         return Ok(());
     }
     match file.sync_all() {
-        // There it is `F_FULLFSYNC`, which shares refuse.
-        Err(error) if cfg!(target_vendor = "apple") && is_refusal(&error) => Ok(rustix::fs::fsync(file)?),
+        Err(error) if refuses_full_sync(&error) => Ok(rustix::fs::fsync(file)?),
         synced => synced,
     }
 }
 
-/// Whether the file system does not offer the call.
-fn is_refusal(error: &io::Error) -> bool {
-    [libc::ENOTSUP, libc::ENOTTY, libc::EINVAL].map(Some).contains(&error.raw_os_error())
+/// On macOS a sync is `F_FULLFSYNC`, which network shares do not offer.
+fn refuses_full_sync(error: &io::Error) -> bool {
+    cfg!(target_vendor = "apple")
+        && [libc::ENOTSUP, libc::ENOTTY, libc::EINVAL].map(Some).contains(&error.raw_os_error())
 }
 
 #[cfg(test)]

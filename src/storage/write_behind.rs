@@ -33,8 +33,9 @@ impl WriteBehind {
         if flush.is_none() {
             let file = file.try_clone()?;
             // The final sync has another way, where this one is refused.
-            let sync =
-                move || file.sync_data().or_else(|it| if super::is_refusal(&it) { Ok(()) } else { Err(it) });
+            let sync = move || {
+                file.sync_data().or_else(|it| if super::refuses_full_sync(&it) { Ok(()) } else { Err(it) })
+            };
             *flush = Some(thread::Builder::new().name("flush".into()).spawn(sync)?);
         }
         Ok(())
@@ -69,7 +70,7 @@ fn start_writeback(file: &File, offset: u64, len: u64) {
 #[cfg(not(target_os = "linux"))]
 fn start_writeback(_: &File, _: u64, _: u64) {}
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
