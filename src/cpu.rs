@@ -1,4 +1,4 @@
-//! Lets the hottest loops use instructions that the oldest x86-64 processors lack.
+//! Lets the hottest loops use instructions that not every processor has.
 
 /// Compiles its body twice, and runs the version that suits the processor. Only what is inlined into it gains.
 macro_rules! tuned {
@@ -19,6 +19,19 @@ pub(crate) fn run<T>(work: impl FnOnce() -> T) -> T {
         return unsafe { modern::run(work) };
     }
     work()
+}
+
+/// Asks the processor to fetch an item that will be needed soon.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (items, index);
 }
 
 #[cfg(target_arch = "x86_64")]

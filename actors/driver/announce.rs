@@ -96,7 +96,11 @@ pub(super) fn published(
             lag.unwrap_or(*took).as_secs_f64(),
         );
         context.metrics.latency.record(seconds);
-        let mut line = format!("{} from {} in {seconds:.3} s", count(rows, "row"), count(files, "file"));
+        let read = match &context.job.upstream[..] {
+            upstream @ [_, ..] if files == 0 => upstream.join(", "),
+            _ => count(files, "file"),
+        };
+        let mut line = format!("{} from {read} in {seconds:.3} s", count(rows, "row"));
         if rejected > 0 {
             line += &format!("; {rejected} rejected");
         }

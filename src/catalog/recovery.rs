@@ -19,6 +19,8 @@ use crate::{Error, Result, storage};
 const RUNS: &str = "runs";
 /// The row that has the planner's choices.
 const CHOICES: &[u8] = b"choices";
+/// The row that has the job's [`Job::detection`].
+const DETECTION: &[u8] = b"detection";
 const RESTORE: &str = "restore the state from a backup";
 
 impl Store {
@@ -90,6 +92,7 @@ impl Store {
         storage::create_dirs(&dir.join(RUNS))?;
         let catalog = Catalog::create(dir, |transaction| {
             transaction.table(META)?.put(CHOICES, &job.program.choices())?;
+            transaction.table(META)?.put(DETECTION, &job.detection())?;
             pin::write_generation(generation, transaction)?;
             head.write(transaction)
         })?;
@@ -107,6 +110,7 @@ impl Store {
 
     fn over(catalog: Catalog, head: Head, job: Arc<Job>, next_run: u64) -> Self {
         Self {
+            detection: job.detection(),
             job,
             run_dir: Arc::new(RunDir::new(catalog.dir().join(RUNS), next_run)),
             catalog: Arc::new(catalog),
@@ -154,7 +158,9 @@ impl Store {
         store.files = Files::load(&reader, &mut store.versions)?;
         (store.senders, store.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
         store.senders.all.values().for_each(|received| store.versions.hold(received.version, true));
+        let detection = reader.table(META)?.get(DETECTION)?;
         drop(reader);
+        store.restore_detection(detection)?;
         for (id, known) in listed {
             let run = Arc::new(Run::open(&store.run_dir, id)?);
             if ctime(&run)? != known {
@@ -170,6 +176,18 @@ impl Store {
         storage::create_dirs(&store.run_dir.path)?;
         store.sweep()?;
         Ok(Some(store))
+    }
+
+    /// A state that does not have it yet takes that of its job.
+    fn restore_detection(&mut self, row: Option<Vec<bool>>) -> Result<()> {
+        if let Some(detection) = row {
+            self.detection = detection;
+        } else if self.fits_job() {
+            let transaction = self.catalog.begin()?;
+            transaction.table(META)?.put(DETECTION, &self.detection)?;
+            transaction.commit()?;
+        }
+        Ok(())
     }
 
     /// Without a pin, the next generation is made as a first one is.

@@ -39,6 +39,7 @@ pub(crate) struct Store {
     pub job: Arc<Job>,
     pub(super) catalog: Arc<Catalog>,
     pub(super) head: Head,
+    pub(super) detection: Vec<bool>,
     pub(super) files: Files,
     pub(super) versions: Versions,
     pub(super) runs: Runs,
@@ -57,7 +58,7 @@ impl Store {
 
     /// False once a script of the job has been edited.
     pub fn fits_job(&self) -> bool {
-        self.head.meaning == self.job.meaning()
+        self.head.meaning == self.job.meaning() && self.detection == self.job.detection()
     }
 
     pub fn has_summary(&self) -> bool {

@@ -15,6 +15,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// The log can be read by anyone, so a follower outlasts any number of daemons. Only the present rows of a job that
 /// keeps none may have to come from one.
 pub(super) fn print(settings: &Settings, job: &Job, since: u64, follow: bool) -> Result<()> {
+    if follow && job.output.changes == 0 {
+        return Err(Changes::none_kept(job));
+    }
     super::rows::fetch(settings, job)?;
     let state_dir = state_dir(settings, job);
     let (mut changes, mut stdout) =

@@ -4,8 +4,11 @@ mod blocks;
 mod choices;
 mod configs;
 mod expressions;
+mod fields;
 mod json;
 mod lines;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod runs;
 #[cfg(test)]
 mod tests;
@@ -14,7 +17,11 @@ mod values;
 pub use blocks::blocks;
 pub use configs::{infer, sql};
 pub use expressions::expressions;
+pub use fields::fields;
 pub use json::json;
 pub use lines::lines;
 pub use runs::runs;
 pub use values::values;
+
+#[cfg(feature = "parquet")]
+pub use self::parquet::parquet;

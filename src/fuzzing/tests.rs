@@ -26,6 +26,12 @@ const VALUES: [&str; 8] = [
     "-1.5e-30",
     "true",
 ];
+const FIELDS: [&str; 4] = [
+    "id int FROM user.id[0]",
+    r#""Shop ""A""" decimal FROM "a.b"."c d" optional"#,
+    "a=%41/k=x%2Fé",
+    "n date",
+];
 const EXPRESSIONS: [&str; 4] = [
     "CASE WHEN n IN (1, 2) THEN x * 1.0 ELSE - n // 0 END",
     "printf('%5d|%.2s', n, lpad(t, n, 'ab')) || t ->> '$.a[0]'",
@@ -80,6 +86,17 @@ fn json_is_read_as_serde_reads_it() {
 #[test]
 fn values_read_back() {
     fuzz(values, 0, &VALUES, 20_000);
+}
+
+#[test]
+fn fields_and_folders_read_back() {
+    fuzz(fields, 0, &FIELDS, 2000);
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+fn parquet_is_read_as_json_lines_are() {
+    fuzz(parquet, 7, &ROWS, 200);
 }
 
 #[test]

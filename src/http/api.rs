@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
-use actix_web::web::{self, Data, Json, Path, Query, QueryConfig};
+use actix_web::web::{self, Data, Json, Path};
 use serde::{Deserialize, Serialize};
 
 use super::details::Details;
 use super::overview::Overview;
+use super::parameters::Given;
 use super::preview::{self, Preview};
 use super::{AppState, Problem, Report, changes, download, rows};
 use crate::actors::{JobContext, Outcome};
@@ -20,9 +21,7 @@ pub(crate) struct Synced {
 }
 
 pub(super) fn routes(config: &mut web::ServiceConfig) {
-    let bad_query = |cause, _: &_| Problem::new(StatusCode::BAD_REQUEST, cause).into();
     config
-        .app_data(QueryConfig::default().error_handler(bad_query))
         .service(web::resource("/status").get(status))
         .service(web::resource("/jobs").get(jobs))
         .service(web::resource("/sync").post(sync))
@@ -53,31 +52,19 @@ async fn download(app: Data<AppState>, name: Path<String>) -> Result<HttpRespons
     download::answer(find(&app, &name)?).await
 }
 
-async fn preview(
-    app: Data<AppState>,
-    name: Path<String>,
-    Query(wanted): Query<preview::Wanted>,
-) -> Result<Json<Preview>, Problem> {
-    let job = find(&app, &name)?;
+async fn preview(app: Data<AppState>, name: Path<String>, given: Given) -> Result<Json<Preview>, Problem> {
+    let (job, wanted) = (find(&app, &name)?, preview::Wanted::parse(given)?);
     // A slow disk must not hold up the health routes.
     web::block(move || preview::read(&job, &wanted)).await?.map(Json)
 }
 
-async fn rows(
-    app: Data<AppState>,
-    name: Path<String>,
-    Query(parameters): Query<Vec<(String, String)>>,
-) -> Result<HttpResponse, Problem> {
-    let (job, wanted) = (find(&app, &name)?, rows::Wanted::parse(parameters)?);
+async fn rows(app: Data<AppState>, name: Path<String>, given: Given) -> Result<HttpResponse, Problem> {
+    let (job, wanted) = (find(&app, &name)?, rows::Wanted::parse(given)?);
     wanted.answer(job).await
 }
 
-async fn changes(
-    app: Data<AppState>,
-    name: Path<String>,
-    Query(wanted): Query<changes::Wanted>,
-) -> Result<HttpResponse, Problem> {
-    app.waiters.admit(wanted.answer(|| find(&app, &name))).await?
+async fn changes(app: Data<AppState>, name: Path<String>, given: Given) -> Result<HttpResponse, Problem> {
+    app.waiters.admit(changes::Wanted::parse(given)?.answer(|| find(&app, &name))).await?
 }
 
 fn find(app: &AppState, name: &str) -> Result<Arc<JobContext>, Problem> {

@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix_web::HttpResponse;
-use actix_web::http::StatusCode;
-use serde::Deserialize;
 
+use super::parameters::{Given, Parameters};
 use super::problem::Problem;
 use super::stream;
 use crate::actors::JobContext;
@@ -15,27 +14,30 @@ use crate::publish::Changes;
 const LONGEST_WAIT: f64 = 3600.0;
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Wanted {
     since: u64,
-    /// Seconds.
-    #[serde(default)]
-    wait: f64,
+    wait: Duration,
     limit: Option<u64>,
 }
 
 impl Wanted {
+    pub fn parse(given: Given) -> Result<Self, Problem> {
+        let parameters = Parameters::new(given, &["since", "wait", "limit"])?;
+        let missing = || Problem::bad("`since` is missing; give the last generation that you have, or 0");
+        let since = parameters.count("since")?.ok_or_else(missing)?;
+        let Ok(wait @ 0.0..=LONGEST_WAIT) = parameters.one("wait")?.unwrap_or("0").parse() else {
+            return Err(Problem::bad("`wait` must be from 0 to 3600 seconds"));
+        };
+        Ok(Self { since, wait: Duration::from_secs_f64(wait), limit: parameters.count("limit")? })
+    }
+
     /// `find` is asked again and again, since a reload replaces the job.
     pub async fn answer(
         self,
         find: impl Fn() -> Result<Arc<JobContext>, Problem>,
     ) -> Result<HttpResponse, Problem> {
         let Self { since, wait, limit } = self;
-        if !(0.0..=LONGEST_WAIT).contains(&wait) {
-            return Err(Problem::new(StatusCode::BAD_REQUEST, "`wait` must be from 0 to 3600 seconds"));
-        }
-        let give_up = Instant::now() + Duration::from_secs_f64(wait);
+        let give_up = Instant::now() + wait;
         while find()?.generation() == since && Instant::now() < give_up {
             tokio::time::sleep(POLL_INTERVAL).await;
         }

@@ -8,6 +8,7 @@ mod guard;
 mod metrics;
 mod overview;
 mod page;
+mod parameters;
 mod preview;
 mod problem;
 mod report;

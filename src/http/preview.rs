@@ -2,29 +2,34 @@
 
 use std::io::{self, BufRead, Read};
 
-use actix_web::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Problem;
+use super::parameters::{Given, Parameters};
 use crate::actors::JobContext;
 use crate::error::At;
 use crate::format::Encoder;
 use crate::publish::{Generation, Lookup};
 
+const DEFAULT_LINES: usize = 20;
 const MAX_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 1024;
 
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
 pub(super) struct Wanted {
     lines: usize,
     /// The position of the part to start at.
     part: usize,
 }
 
-impl Default for Wanted {
-    fn default() -> Self {
-        Self { lines: 20, part: 0 }
+impl Wanted {
+    pub fn parse(given: Given) -> Result<Self, Problem> {
+        let parameters = Parameters::new(given, &["lines", "part"])?;
+        let lines = parameters.count("lines")?.unwrap_or(DEFAULT_LINES);
+        if lines > MAX_LINES {
+            let advice = format!("`lines` may be {MAX_LINES} at most; `mrstream cat` prints a whole output");
+            return Err(Problem::bad(advice));
+        }
+        Ok(Self { lines, part: parameters.count("part")?.unwrap_or(0) })
     }
 }
 
@@ -36,10 +41,6 @@ pub(super) struct Preview {
 }
 
 pub(super) fn read(context: &JobContext, wanted: &Wanted) -> Result<Preview, Problem> {
-    if wanted.lines > MAX_LINES {
-        let advice = format!("`lines` may be {MAX_LINES} at most; `mrstream cat` prints a whole output");
-        return Err(Problem::new(StatusCode::BAD_REQUEST, advice));
-    }
     let dir = &context.job.output.dir;
     let Some(generation) = Generation::open(dir)? else { return Ok(Preview::default()) };
     let mut preview = Preview { generation: generation.number(), ..Preview::default() };

@@ -22,10 +22,14 @@ impl Problem {
         Self { status, error: message.to_string() }
     }
 
+    pub fn bad(message: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
     /// Why rows could not be read.
     pub fn of_reading(error: crate::Error) -> Self {
         match error.kind() {
-            Kind::Usage => Self::new(StatusCode::BAD_REQUEST, error),
+            Kind::Usage => Self::bad(error),
             Kind::Gone => Self::new(StatusCode::GONE, error),
             Kind::Failed => Self::new(StatusCode::SERVICE_UNAVAILABLE, error),
             _ => error.into(),

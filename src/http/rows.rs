@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{BufWriter, Seek, Write};
 use std::sync::Arc;
 
-use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, web};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::parameters::{Given, Parameters};
 use super::problem::Problem;
 use super::stream;
 use crate::actors::JobContext;
@@ -22,7 +22,6 @@ const MAX_ROWS: u64 = 10_000;
 /// A page of long rows ends early.
 const PAGE_BYTES: usize = 4 << 20;
 
-#[derive(Default)]
 pub(super) struct Wanted {
     lookup: Lookup,
     /// In lower case.
@@ -41,35 +40,27 @@ struct Page {
 }
 
 impl Wanted {
-    /// `key` may be given many times, which a derived parser would refuse.
-    pub fn parse(parameters: Vec<(String, String)>) -> Result<Self, Problem> {
-        let (mut wanted, mut seen) = (Self::default(), Vec::new());
-        for (name, value) in parameters {
-            let number =
-                || value.parse().map_err(|_| bad(format!("`{name}` must be a whole number, 0 or more")));
-            match (&*name, &*value) {
-                ("key", _) => wanted.lookup.key.push(value),
-                _ if seen.contains(&name) => return Err(bad(format!("`{name}` is given twice"))),
-                ("contains", _) => wanted.contains = Some(value.to_lowercase()),
-                ("offset", _) => wanted.lookup.offset = number()?,
-                ("limit", _) => wanted.limit = Some(number()?),
-                ("format", "json") => {}
-                ("format", "text") => wanted.printing = Some(Printing::Text),
-                ("format", "output") => wanted.printing = Some(Printing::Output),
-                ("format", _) => return Err(bad("`format` must be json, text or output")),
-                _ => {
-                    return Err(bad(format!(
-                        "there is no parameter `{name}`; there are key, contains, offset, limit and format"
-                    )));
-                }
-            }
-            seen.push(name);
-        }
+    pub fn parse(given: Given) -> Result<Self, Problem> {
+        let parameters = Parameters::new(given, &["key", "contains", "offset", "limit", "format"])?;
+        let key = parameters.all("key").map(Into::into).collect();
+        let wanted = Self {
+            lookup: Lookup { key, offset: parameters.count("offset")?.unwrap_or(0) },
+            contains: parameters.one("contains")?.map(str::to_lowercase),
+            limit: parameters.count("limit")?,
+            printing: match parameters.one("format")? {
+                None | Some("json") => None,
+                Some("text") => Some(Printing::Text),
+                Some("output") => Some(Printing::Output),
+                Some(_) => return Err(Problem::bad("`format` must be json, text or output")),
+            },
+        };
         if wanted.printing.is_none() && wanted.limit > Some(MAX_ROWS) {
-            return Err(bad("`limit` may be 10,000 at most; ask for more pages, or for format=text"));
+            return Err(Problem::bad(
+                "`limit` may be 10,000 at most; ask for more pages, or for format=text",
+            ));
         }
         if wanted.printing.is_some() && wanted.contains.is_some() {
-            return Err(bad("`contains` needs format=json; lines can be searched with grep"));
+            return Err(Problem::bad("`contains` needs format=json; lines can be searched with grep"));
         }
         Ok(wanted)
     }
@@ -131,8 +122,4 @@ fn has_text(row: &[u8], text: &str) -> bool {
         true => serde_json::from_str::<String>(cell).is_ok_and(|cell| cell.to_lowercase().contains(text)),
         false => cell != "null" && cell.contains(text),
     })
-}
-
-fn bad(message: impl std::fmt::Display) -> Problem {
-    Problem::new(StatusCode::BAD_REQUEST, message)
 }

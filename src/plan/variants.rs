@@ -46,7 +46,12 @@ impl Job {
         [job.preferred(), job].into_iter().find(|job| job.meaning() == meaning)
     }
 
-    /// Everything that decides what its state holds.
+    /// Which inputs' files show their own separators.
+    pub fn detection(&self) -> Vec<bool> {
+        self.inputs.iter().map(|input| input.reading.detects_separator()).collect()
+    }
+
+    /// With [`Self::detection`], everything that decides what its state holds.
     pub fn meaning(&self) -> String {
         let by_changes = self.inputs.iter().any(|input| matches!(input.origin, Origin::Lines(_)));
         self.program.meaning() + if by_changes { "; by changes" } else { "" }

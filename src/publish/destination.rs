@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::directory::OutputDir;
 use super::marker::Marker;
-use super::remote::{Remote, Site};
+use super::remote::{Location, Remote};
 use crate::Result;
 use crate::error::Kind;
 use crate::plan::Output;
@@ -32,12 +32,12 @@ impl Destination {
 
     /// Brings the copy of an output in a store up to date for a reader, unless a writer here is seeing to that.
     pub fn fetch(output: &Output) -> Result<()> {
-        let Some(mut site) = output.url.as_deref().map(Site::new).transpose()? else { return Ok(()) };
-        if site.survey()?.current().is_copied(&output.dir) {
+        let Some(mut location) = output.url.as_deref().map(Location::new).transpose()? else { return Ok(()) };
+        if location.contents()?.current().is_copied(&output.dir) {
             return Ok(());
         }
         match OutputDir::claim(&output.dir) {
-            Ok(mut local) => site.survey()?.current().copy_to(&mut local),
+            Ok(mut local) => location.contents()?.current().copy_to(&mut local),
             Err(error) if error.kind() == Kind::Usage => Ok(()),
             Err(error) => Err(error),
         }

@@ -87,11 +87,17 @@ impl Changes<'_> {
         self.write_rows(generation, &views, i64::is_positive, write).map(|()| generation)
     }
 
+    /// Why a job without a log has only its present rows.
+    pub fn none_kept(job: &Job) -> Error {
+        let cure = "give it changes = 100, say, and start again with the rows since 0";
+        Error::new(Kind::Gone, format!("`{}` keeps no changes; {cure}", job.name))
+    }
+
     fn gone(&self, last: u64) -> Error {
         let (Self { since, job, .. }, kept) = (self, self.job.output.changes);
         let why = match kept {
             _ if *since > last => format!("`{}` is at generation {last}, not yet at {since}", job.name),
-            0 => format!("`{}` keeps no changes; give it changes = 100, say", job.name),
+            0 => return Self::none_kept(job),
             _ => format!(
                 "the changes of `{}` since generation {since} are not kept (changes = {kept})",
                 job.name

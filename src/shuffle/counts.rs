@@ -10,7 +10,8 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 
 use super::pages;
-use super::prefix::{self, prefetch};
+use super::prefix;
+use crate::cpu::prefetch;
 use crate::value::{Extent, Short};
 
 const KEY_BYTES: usize = 12;

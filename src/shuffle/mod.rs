@@ -44,7 +44,6 @@ pub(crate) use key_range::{Groups, KeyRange};
 pub(crate) use keys::{Combiner, Cut, Fold, Keys, Rewrite};
 pub(crate) use merge::Merge;
 pub(crate) use origins::Origins;
-pub(crate) use prefix::prefetch;
 pub(crate) use remerge::{Provenance, remerge};
 pub(crate) use run::{Owner, Run, RunDir, Supply, Version, View};
 pub(crate) use run_writer::{RunWriter, Written};

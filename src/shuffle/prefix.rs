@@ -26,16 +26,3 @@ pub(super) fn shared(one: &[u8], other: &[u8]) -> usize {
     let whole = 8 * words.take_while(|(a, b)| a == b).count();
     whole + one[whole..].iter().zip(&other[whole..]).take_while(|(a, b)| a == b).count()
 }
-
-/// Asks the processor to fetch an item that will be needed soon.
-#[inline(always)]
-pub(crate) fn prefetch<T>(items: &[T], index: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, whatever the address, and every x86-64 processor has it.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (items, index);
-}

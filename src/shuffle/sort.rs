@@ -10,9 +10,10 @@
 
 use std::ops::Range;
 
-use super::prefix::{self, prefetch};
+use super::prefix;
 use super::{pages, radix};
 use crate::Result;
+use crate::cpu::prefetch;
 use crate::value::{Extent, SLACK};
 
 const OFFSET_BITS: u32 = 32;

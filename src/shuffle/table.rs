@@ -6,8 +6,9 @@ use foldhash::fast::RandomState;
 
 use super::Combiner;
 use super::counts::{Counts, Probe};
-use super::prefix::{self, prefetch};
+use super::prefix;
 use super::{combine, pages};
+use crate::cpu::prefetch;
 use crate::value::{Extent, SLACK, record};
 
 /// Records are hashed this many at a time, so that their slots are in the cache when they are probed.

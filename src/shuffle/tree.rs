@@ -11,7 +11,7 @@
 use super::radix::Word;
 use super::{Cursor, prefix};
 use crate::Result;
-use crate::cpu::tuned;
+use crate::cpu::{prefetch, tuned};
 use crate::value::Extent;
 
 const PREFIX_BYTES: usize = 14;
@@ -150,7 +150,7 @@ impl Leaf {
     #[inline(always)]
     fn look_ahead(&mut self, index: usize, shared: usize) {
         self.start = self.cursor.start;
-        prefix::prefetch(&self.cursor.frame, self.start + 192);
+        prefetch(&self.cursor.frame, self.start + 192);
         self.ahead = match self.cursor.advance_in_frame() {
             Some(extent) => self.node(extent, index, shared),
             None => DONE,

@@ -22,6 +22,7 @@ pub(crate) struct FileSet {
     disk: Arc<Disk>,
     /// The user's promise that files only grow.
     pub append_only: bool,
+    pub(super) refuses_tables: bool,
 }
 
 impl PartialEq for FileSet {
@@ -43,7 +44,7 @@ impl FileSet {
             globs.add(glob(text.trim_start_matches("./").trim_end_matches('/'))?);
         }
         let exclude = globs.build().map_err(|error| error.to_string())?;
-        Ok(Self { base, patterns, exclude, spelling, disk: Arc::default(), append_only: false })
+        Ok(Self { base, patterns, exclude, spelling, ..Self::default() })
     }
 
     /// For an input whose rows come from elsewhere.
@@ -55,6 +56,11 @@ impl FileSet {
     pub fn with_hadoop_names(mut self) -> Self {
         self.patterns.iter_mut().for_each(|pattern| pattern.skipped = Skipped::Hidden);
         self
+    }
+
+    /// Fails at a folder that holds a Delta table, unless a wildcard names its files.
+    pub fn refusing_tables(self) -> Self {
+        Self { refuses_tables: true, ..self }
     }
 
     /// Says which folders, as the roots spell them, are other jobs' outputs.

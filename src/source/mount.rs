@@ -76,27 +76,63 @@ fn point_of(path: &Path) -> Option<PathBuf> {
 }
 
 /// Whether the kind of file system under `path` can give one file both identities.
-#[cfg(target_os = "linux")]
 pub(super) fn likeness(path: &Path, was: Identity, is: Identity) -> Likeness {
-    // The numbers are those of statfs(2).
+    if !cfg!(target_os = "linux") {
+        return likeness_on_macos(was, is);
+    }
+    let upper_born = || point_of(path).and_then(|point| Identity::of(&point.metadata().ok()?).born);
+    #[allow(clippy::unnecessary_cast, reason = "the type differs between systems")]
+    let kind = rustix::fs::statfs(path).map(|status| status.f_type as u32);
+    kind.map_or(Likeness::Other, |kind| likeness_on_linux(kind, upper_born, was, is))
+}
+
+/// The kinds are the numbers of statfs(2).
+fn likeness_on_linux(
+    kind: u32,
+    upper_born: impl Fn() -> Option<i64>,
+    was: Identity,
+    is: Identity,
+) -> Likeness {
     const OVERLAY: u32 = 0x794c_7630;
     /// FUSE, CIFS, SMB2, FAT, exFAT and 9P, which may make inode numbers up at each mount.
     const FLEETING: [u32; 6] = [0x6573_5546, 0xff53_4d42, 0xfe53_4d42, 0x4d44, 0x2011_bab0, 0x0102_1997];
-    match rustix::fs::statfs(path).map(|status| status.f_type as u32) {
+    match kind {
         // The first change to a file of a lower layer copies it up, with its inode number and a new birth time.
         // An inode that is older than the upper layer cannot be one that the upper layer has recycled.
-        Ok(OVERLAY) if was.inode == is.inode => {
-            let upper = point_of(path).and_then(|point| Identity::of(&point.metadata().ok()?).born);
-            if was.is_unique() && was.born < upper { Likeness::Same } else { Likeness::Unsure }
+        OVERLAY if was.inode == is.inode => {
+            if was.is_unique() && was.born < upper_born() {
+                Likeness::Same
+            } else {
+                Likeness::Unsure
+            }
         }
-        Ok(kind) if FLEETING.contains(&kind) => Likeness::Unsure,
+        _ if FLEETING.contains(&kind) => Likeness::Unsure,
         _ => Likeness::Other,
     }
 }
 
-#[cfg(not(target_os = "linux"))]
-pub(super) fn likeness(_: &Path, was: Identity, is: Identity) -> Likeness {
-    // On macOS, a file's birth time follows its modification time back.
+fn likeness_on_macos(was: Identity, is: Identity) -> Likeness {
+    // A file's birth time follows its modification time back.
     let is_back_dated = was.inode == is.inode && is.born < was.born;
     if is_back_dated || was.is_unique() && was.born == is.born { Likeness::Unsure } else { Likeness::Other }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: Identity = Identity { inode: 1, born: Some(10) };
+
+    #[test]
+    fn another_inode_may_be_the_same_file_only_where_inodes_do_not_last() {
+        let (fuse, ext4, remounted) = (0x6573_5546, 0xef53, Identity { inode: 2, ..FILE });
+        assert_eq!(likeness_on_linux(fuse, || None, FILE, remounted), Likeness::Unsure);
+        assert_eq!(likeness_on_linux(ext4, || None, FILE, remounted), Likeness::Other);
+    }
+
+    #[test]
+    fn on_macos_a_birth_time_may_move_back_but_not_forward() {
+        assert_eq!(likeness_on_macos(FILE, Identity { born: Some(5), ..FILE }), Likeness::Unsure);
+        assert_eq!(likeness_on_macos(FILE, Identity { born: Some(15), ..FILE }), Likeness::Other);
+    }
 }

@@ -83,6 +83,10 @@ impl Pattern {
         Ok(Self { root: normalize(&base.join(fixed)), skipped: Skipped::HiddenAndUnfinished, wildcards })
     }
 
+    pub fn has_wildcards(&self) -> bool {
+        self.wildcards.is_some()
+    }
+
     /// Whether the file at this path below the root is meant. A directory that matches means all it holds.
     pub fn selects(&self, below: &Path) -> bool {
         self.wildcards.as_ref().is_none_or(|glob| {

@@ -1,5 +1,6 @@
 //! Finds an input's files where they lie.
 
+use std::cell::OnceCell;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -50,7 +51,11 @@ impl FileSet {
         let skips_parts = scope == Scope::Plain && !self.outputs().is_empty();
         for (index, pattern) in self.patterns.iter().enumerate() {
             let (source, root) = (self.source(&pattern.root), &pattern.root);
+            let table = OnceCell::new();
             let admits = |below: &Path| {
+                if let Some(folder) = self.refused_table(pattern, below) {
+                    table.get_or_init(|| root.join(folder));
+                }
                 self.admits(pattern, below) && !(skips_parts && self.is_part(&root.join(below)))
             };
             let (top, below) = match scope {
@@ -86,12 +91,28 @@ impl FileSet {
                 _ => Ok(()),
             };
             source.list(root, below, &mut Listing { admits: &admits, offer: &mut offer, mounts })?;
+            if let Some(table) = table.get() {
+                return Err(Error::failed(format!(
+                    "{0} is a Delta table, which also holds its earlier versions' files; export its rows, or if \
+                     it has only been added to, read {0}/**/*.parquet",
+                    relative(&self.base, table).components().as_path().display()
+                )));
+            }
             // Had the folder been moved meanwhile, its files would only have seemed to vanish.
             if self.root_identity(pattern)?.map(|it| it.inode) != before.map(|it| it.inode) {
                 return Err(missing(pattern));
             }
         }
         Ok(())
+    }
+
+    /// The folder of the table whose log is at or above this path.
+    fn refused_table<'a>(&self, pattern: &Pattern, below: &'a Path) -> Option<&'a Path> {
+        if !self.refuses_tables || pattern.has_wildcards() {
+            return None;
+        }
+        let folder = below.ancestors().find(|it| it.ends_with("_delta_log"))?.parent()?;
+        self.admits(pattern, folder).then_some(folder)
     }
 
     /// The stamp of the file at `path`, if a scan would find one.

@@ -7,7 +7,9 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use super::names::UNFINISHED;
+use super::transfer::{BLOCK_BYTES, in_blocks};
 use crate::Result;
+use crate::storage::WriteFile;
 
 /// Each call blocks, retries passing faults, and gives up when the thread's work is abandoned. A file appears
 /// whole or not at all, and the folders on its way are made.
@@ -25,7 +27,11 @@ pub(crate) trait Store: Send + Sync {
     fn upload(&self, file: &Path, url: &Path) -> Result<()>;
 
     /// Fetches one version of a file of any size. The local file is not synced.
-    fn download(&self, url: &Path, file: &Path) -> Result<()>;
+    fn download(&self, url: &Path, file: &Path) -> Result<()> {
+        let ((len, fetch), file) = (self.open(url)?, WriteFile::create(file)?);
+        in_blocks(len, BLOCK_BYTES, |_, block| file.write_at(&fetch(block.clone())?, block.start))?;
+        file.close()
+    }
 
     /// The length of a file, and a way to read ranges of that version.
     fn open(&self, url: &Path) -> Result<(u64, Ranges)>;

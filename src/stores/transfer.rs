@@ -1,12 +1,9 @@
 //! Moves files in blocks, of which the whole process holds only so many at a time.
 
 use std::ops::Range;
-use std::path::Path;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::store::Ranges;
-use crate::storage::WriteFile;
 use crate::{Result, storage};
 
 /// The least that S3 takes for a part of an upload.
@@ -32,10 +29,4 @@ pub(super) fn in_blocks<T: Send>(
         let _room = room(end - start);
         work(number, start..end)
     })
-}
-
-pub(super) fn download((len, fetch): (u64, Ranges), path: &Path) -> Result<()> {
-    let file = WriteFile::create(path)?;
-    in_blocks(len, BLOCK_BYTES, |_, block| file.write_at(&fetch(block.clone())?, block.start))?;
-    file.close()
 }

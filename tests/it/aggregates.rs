@@ -1,4 +1,4 @@
-//! Aggregates beside DuckDB's, and at sizes beyond memory.
+//! Aggregates beside DuckDB's.
 
 use std::process::Command;
 

@@ -249,35 +249,6 @@ fn a_hot_key_gives_every_pair() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
-fn a_key_larger_than_memory_is_joined_within_the_bound() {
-    const BOUND_MIB: usize = 32 * 5 / 4 + 64;
-    const ROW: usize = 64 << 10;
-    let sandbox = Sandbox::new();
-    sandbox.config(
-        r#"memory = "32MiB"
-           [jobs.job]
-           input = "in"
-           output = "out"
-           fields = ["k"]
-           join = { input = "others", fields = ["k", "n int"], key = ["k"] }
-           having = "other.line IS NOT NULL"
-           emit = ["k", "other.n"]"#,
-    );
-    let count = (BOUND_MIB << 20) / ROW;
-    let padding = " ".repeat(ROW);
-    sandbox.write("others/a", (0..count).rev().map(|n| format!("hot {n}{padding}\n")).collect::<String>());
-    let daemon = sandbox.write("in/a", "hot\n").daemon();
-    sandbox.sync().succeeds();
-    assert_eq!(rows(&sandbox), (0..count).map(|n| format!("hot,{n};")).collect::<String>());
-
-    let status = sandbox.read(format!("/proc/{}/status", daemon.id()));
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    let peak_mib = peak.unwrap().trim().parse::<usize>().unwrap() >> 10;
-    assert!(peak_mib < BOUND_MIB, "the peak was {peak_mib} MiB");
-}
-
-#[test]
 fn values_but_not_lines_are_quoted_where_they_hold_the_separator() {
     let sandbox = Sandbox::with_job(
         r#"format = "csv"

@@ -88,6 +88,8 @@ fn the_present_rows_need_no_log_and_equal_ones_come_together() {
     assert_eq!(changes(&sandbox, "0"), expected);
     sandbox.write("in/2", "d z\n").once().succeeds();
     sandbox.mrstream(&["changes", "job", "--since", "1"]).exits(2).says("keeps no changes");
+    let following = sandbox.mrstream(&["changes", "job", "--since", "0", "--follow"]);
+    assert_eq!(following.exits(2).says("keeps no changes").stdout, "");
 }
 
 #[test]

@@ -210,10 +210,13 @@ fn a_mistaken_request_is_told_why() {
     for (path, code, advice) in [
         ("/api/v1/jobs/jbo", 404, "did you mean `job`?"),
         ("/api/v1/jobs/job/preview?lines=1001", 400, "1000 at most"),
-        ("/api/v1/jobs/job/preview?lines=-1", 400, "invalid digit"),
-        ("/api/v1/jobs/job/preview?rows=1", 400, "expected `lines` or `part`"),
+        ("/api/v1/jobs/job/preview?lines=-1", 400, "`lines` must be a whole number"),
+        ("/api/v1/jobs/job/preview?rows=1", 400, "no parameter `rows`; there are lines, part"),
         ("/api/v1/jobs/job/rows?contains=a&format=text", 400, "needs format=json"),
-        ("/api/v1/jobs/job/changes?since=0&limit=-1", 400, "invalid digit"),
+        ("/api/v1/jobs/job/changes?since=0&limit=-1", 400, "`limit` must be a whole number"),
+        ("/api/v1/jobs/job/changes", 400, "`since` is missing"),
+        ("/api/v1/jobs/job/changes?since=0&since=1", 400, "`since` is given twice"),
+        ("/api/v1/jobs/job/changes?since=0&wait=nan", 400, "`wait` must be from 0 to 3600"),
         ("/api/v1/nothing", 404, "try / or /api/v1/status"),
         ("/nothing", 404, "try / or /api/v1/status"),
     ] {

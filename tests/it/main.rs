@@ -20,6 +20,7 @@ mod incremental;
 mod keep;
 mod lab;
 mod layers;
+mod memory;
 mod moment;
 mod mounts;
 mod observe;

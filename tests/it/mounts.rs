@@ -5,17 +5,7 @@
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use crate::sandbox::{BINARY, CONFIG, Process, Run, Sandbox};
-
-/// Whether this machine lets a test mount things. In CI it has to.
-fn can_mount() -> bool {
-    let can = Command::new("unshare").args(["-rm", "true"]).output().is_ok_and(|it| it.status.success());
-    if !can {
-        assert!(std::env::var_os("CI").is_none(), "`unshare -rm` fails");
-        eprintln!("skipped: `unshare -rm` fails");
-    }
-    can
-}
+use crate::sandbox::{BINARY, CONFIG, Process, Run, Sandbox, has_namespaces};
 
 /// Runs a shell script, in which `once` runs the job, and then runs the job.
 fn once_after(sandbox: &Sandbox, script: &str) -> Run {
@@ -26,7 +16,7 @@ fn once_after(sandbox: &Sandbox, script: &str) -> Run {
 
 #[test]
 fn an_unmounted_share_fails_the_job_wherever_it_was() {
-    if !can_mount() {
+    if !has_namespaces() {
         return;
     }
     for (point, link) in [
@@ -55,7 +45,7 @@ fn an_unmounted_share_fails_the_job_wherever_it_was() {
 
 #[test]
 fn the_cures_for_a_share_that_is_gone_work() {
-    if !can_mount() {
+    if !has_namespaces() {
         return;
     }
     let unmounted = |point: &str, cure: &str| {
@@ -82,7 +72,7 @@ fn the_cures_for_a_share_that_is_gone_work() {
 
 #[test]
 fn a_file_that_an_overlay_copies_up_is_kept_once() {
-    if !can_mount() {
+    if !has_namespaces() {
         return;
     }
     let script = "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work in

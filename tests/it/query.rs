@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
 
-use crate::sandbox::{Process, Run, Sandbox, eventually};
+use crate::sandbox::{BINARY, Process, Run, Sandbox, eventually, python_has};
 
 const DELAYS: &str =
     "SELECT origin, avg(delay) AS delay, count(*) AS n FROM 'in/*.csv' GROUP BY 1 ORDER BY 2 DESC";
@@ -44,6 +44,18 @@ fn rows_are_printed_in_each_format_and_nothing_else_is_said() {
     assert!(printed("jsonl").ends_with("{\"origin\":null,\"delay\":null,\"n\":1}\n"));
     let table = "origin  delay  n\n------  -----  -\nEWR        30  2\nJFK       7.5  2\nNULL     NULL  1\n(3 rows)\n";
     assert_eq!(printed("table"), table);
+}
+
+#[test]
+fn a_terminal_gets_a_table() {
+    if !python_has("pty") {
+        return;
+    }
+    let sandbox = flights();
+    let mut python = Command::new("python3");
+    python.args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])", BINARY, "query", DELAYS]);
+    let run = Process::spawn(python.current_dir(sandbox.root()).stdin(Stdio::null())).wait().succeeds();
+    assert!(run.stdout.ends_with("NULL     NULL  1\r\n(3 rows)\r\n"), "{}", run.stdout);
 }
 
 #[test]
@@ -112,7 +124,7 @@ fn prose_loses_no_line_and_a_guess_is_told() {
         "SELECT word, count(*) AS n FROM 'rain.txt', unnest(words(line)) AS word GROUP BY 1 HAVING n > 1";
     assert_eq!(query(&sandbox, &[words]).succeeds().stdout, "rain\t2\n");
     assert_eq!(
-        query(&sandbox, &["FROM 'pets.csv'"]).succeeds().says("taken for a header").stdout,
+        query(&sandbox, &["FROM 'pets.csv'"]).succeeds().says("taken for the header").stdout,
         "Rex\tdog\n"
     );
     let empty = command(&sandbox, &["SELECT count(*) FROM '-'"]).stdin(Stdio::null()).output().unwrap();

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -11,7 +10,7 @@ use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit};
 
 use crate::changes::during_arrivals;
 use crate::observe::{STATE, job_figure, lines, watched};
-use crate::sandbox::{BINARY, CONFIG, Daemon, Process, Sandbox, eventually};
+use crate::sandbox::{CONFIG, Process, Sandbox, eventually};
 
 const KILLED_JOBS: &str = "memory = '32MiB'
 settle = '5ms'
@@ -91,19 +90,12 @@ fn kills_under_changing_input_leave_the_output_exact_and_no_stray_files() {
     check_kills(10, 300);
 }
 
-/// Starts the daemon after a shell command that sets its limits.
-pub fn daemon_after(sandbox: &Sandbox, limits: &str) -> Daemon {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!(r#"{limits} && exec "$0" --config "$1""#), BINARY, CONFIG]);
-    Daemon::start(shell.current_dir(sandbox.root()))
-}
-
 #[test]
 #[cfg(target_os = "linux")]
 fn without_space_the_last_output_stays_and_work_resumes_when_there_is_some() {
     let sandbox = Sandbox::with_job("");
     // A limit on the size of files fails writes as a full disk does, and needs no privileges.
-    let daemon = daemon_after(sandbox.write("in/a", "a\n"), "trap '' XFSZ");
+    let daemon = sandbox.write("in/a", "a\n").daemon_after(&[], "trap '' XFSZ");
     let limit = |bytes| {
         let limit = Rlimit { current: bytes, ..getrlimit(Resource::Fsize) };
         rustix::process::prlimit(Pid::from_raw(daemon.id() as i32), Resource::Fsize, limit).unwrap();

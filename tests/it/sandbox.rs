@@ -37,23 +37,31 @@ fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
 /// Whether a test that needs `program` can run. In CI it has to.
 #[track_caller]
 pub fn installed(program: &str) -> bool {
-    let found = Command::new(program).arg("--version").output().is_ok();
-    if !found {
-        assert!(std::env::var_os("CI").is_none(), "{program} is not on PATH");
-        eprintln!("skipped: {program} is not on PATH");
-    }
-    found
+    is_met(Command::new(program).arg("--version").output().is_ok(), &format!("{program} is not on PATH"))
 }
 
 /// The same for Python's modules, named as `import` takes them.
 pub fn python_has(modules: &str) -> bool {
     let imported = Command::new("python3").arg("-c").arg(format!("import {modules}")).output();
-    let found = imported.is_ok_and(|output| output.status.success());
-    if !found {
-        assert!(std::env::var_os("CI").is_none(), "Python cannot import {modules}");
-        eprintln!("skipped: Python cannot import {modules}");
+    is_met(imported.is_ok_and(|it| it.status.success()), &format!("Python cannot import {modules}"))
+}
+
+/// Gives a program mounts and limits of its own.
+pub const NAMESPACE: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
+
+/// The same for that launcher.
+pub fn has_namespaces() -> bool {
+    let tried = Command::new(NAMESPACE[0]).args(&NAMESPACE[1..]).arg("true").output();
+    is_met(tried.is_ok_and(|it| it.status.success()), "user namespaces are not allowed")
+}
+
+#[track_caller]
+fn is_met(is_met: bool, otherwise: &str) -> bool {
+    if !is_met {
+        assert!(std::env::var_os("CI").is_none(), "{otherwise}");
+        eprintln!("skipped: {otherwise}");
     }
-    found
+    is_met
 }
 
 pub struct Sandbox {
@@ -206,6 +214,13 @@ impl Sandbox {
     #[track_caller]
     pub fn daemon(&self) -> Daemon {
         Daemon::start(&mut self.command(&["--config", CONFIG]))
+    }
+
+    /// Starts the daemon from a shell that first runs `setup`, and is itself started by `launcher`.
+    pub fn daemon_after(&self, launcher: &[&str], setup: &str) -> Daemon {
+        let script = format!(r#"{setup} && exec "$0" --config "$1""#);
+        let words = [launcher, &["sh", "-c", &script, BINARY, CONFIG]].concat();
+        Daemon::start(Command::new(words[0]).args(&words[1..]).current_dir(self.root()))
     }
 }
 

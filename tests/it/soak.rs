@@ -8,27 +8,10 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
+use crate::memory::{MEMORY, assert_within_bound, resident_mib};
 use crate::observe::{STATE, job_figure, lines, watched};
-use crate::recovery::daemon_after;
-use crate::sandbox::{Daemon, Sandbox, eventually};
+use crate::sandbox::{Sandbox, eventually};
 use crate::{changes, recovery};
-
-const MEMORY: &str = "memory = '32MiB'";
-const BOUND_MIB: u64 = 32 * 5 / 4 + 64;
-
-/// `name` is `VmHWM` for the peak, or `VmRSS`.
-fn resident_mib(daemon: &Daemon, name: &str) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.id())).unwrap();
-    let line = status.lines().find(|line| line.starts_with(name)).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10
-}
-
-#[track_caller]
-fn assert_within_bound(daemon: &Daemon) {
-    let peak = resident_mib(daemon, "VmHWM");
-    println!("peak: {peak} MiB");
-    assert!(peak < BOUND_MIB, "the peak was {peak} MiB");
-}
 
 fn state_bytes(sandbox: &Sandbox) -> u64 {
     let files = sandbox.runs().into_iter().chain([format!("{STATE}/catalog.redb")]);
@@ -46,7 +29,7 @@ fn check_sort(count: usize, width: usize) {
         let mut file = BufWriter::new(File::create(sandbox.path(format!("in/{file}"))).unwrap());
         numbers.iter().for_each(|&number| writeln!(file, "{}", line(number)).unwrap());
     }
-    let daemon = daemon_after(&sandbox, "ulimit -n 64");
+    let daemon = sandbox.daemon_after(&[], "ulimit -n 64");
     eventually(|| {
         assert_eq!(daemon.get("/metrics").0, 200);
         daemon.get("/readyz").0 == 200
@@ -97,7 +80,7 @@ fn fifty_thousand_files_during_a_stop() {
 #[ignore = "heavy"]
 fn two_thousand_runs_with_64_open_files() {
     let sandbox = Sandbox::with_settings(MEMORY, "reducers = 100");
-    let daemon = daemon_after(&sandbox, "ulimit -n 64");
+    let daemon = sandbox.daemon_after(&[], "ulimit -n 64");
     // Each file is committed, as a run of its own, before the next arrives.
     for file in 0..2000 {
         sandbox.write("new", lines(file * 50..(file + 1) * 50)).rename("new", format!("in/{file}"));
@@ -116,7 +99,7 @@ fn check_levels_off(cycle: impl Fn(&Sandbox, usize)) {
     let mut levels = [[0; 3]; 2];
     for number in 0..20 {
         cycle(&sandbox, number);
-        let now = [state_bytes(&sandbox), resident_mib(&daemon, "VmRSS"), series()];
+        let now = [state_bytes(&sandbox), resident_mib(&daemon, "VmRSS") as u64, series()];
         levels[number / 10].iter_mut().zip(now).for_each(|(level, now)| *level = now.max(*level));
     }
     let [[disk, memory, series], later] = levels;

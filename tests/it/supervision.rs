@@ -4,33 +4,15 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 use rustix::process::Signal;
 
 use crate::observe::{job_figure, lines, watched};
-use crate::sandbox::{BINARY, CONFIG, Daemon, Sandbox, eventually};
+use crate::sandbox::{CONFIG, Daemon, NAMESPACE, Sandbox, eventually, has_namespaces};
 
 /// A mapper that notes each start, and then waits until the file `go` exists.
 const HELD: &str =
     r#"map = { command = ["sh", "-c", "echo >> ./starts; until [ -e ./go ]; do sleep 0.02; done; cat"] }"#;
-
-/// Starts the daemon from a shell that first runs `setup`, and is itself started by `launcher`.
-fn daemon_after(sandbox: &Sandbox, launcher: &[&str], setup: &str) -> Daemon {
-    let script = format!(r#"{setup} && exec "$0" --config "$1""#);
-    let words = [launcher, &["sh", "-c", &script, BINARY, CONFIG]].concat();
-    Daemon::start(Command::new(words[0]).args(&words[1..]).current_dir(sandbox.root()))
-}
-
-/// Gives the daemon mounts and limits of its own.
-const NAMESPACE: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
-
-fn has_namespaces() -> bool {
-    let works =
-        Command::new(NAMESPACE[0]).args(&NAMESPACE[1..]).arg("true").status().is_ok_and(|it| it.success());
-    assert!(works || std::env::var_os("CI").is_none(), "user namespaces are not allowed");
-    works
-}
 
 fn proc_entries(daemon: &Daemon, dir: &str) -> Vec<std::path::PathBuf> {
     fs::read_dir(format!("/proc/{}/{dir}", daemon.id())).unwrap().flatten().map(|it| it.path()).collect()
@@ -56,7 +38,7 @@ fn idle_jobs_hold_no_threads_share_one_watcher_and_outgrow_a_soft_limit() {
     let job = |n| format!("[jobs.j{n}]\ninput = 'in/{n}'\noutput = 'out/{n}'\n");
     sandbox.config(&(0..40).map(job).collect::<String>());
     (0..40).for_each(|n| _ = sandbox.write(format!("in/{n}/a"), "a\n"));
-    let daemon = daemon_after(&sandbox, &[], "ulimit -S -n 50");
+    let daemon = sandbox.daemon_after(&[], "ulimit -S -n 50");
     sandbox.sync().succeeds();
     eventually(|| proc_entries(&daemon, "task").len() <= 10);
     assert_eq!(watches(&daemon), [40]);
@@ -97,7 +79,7 @@ fn reaching_the_watch_limit_later_warns_and_loses_nothing() {
         return;
     }
     let sandbox = Sandbox::with_settings("rescan = '200ms'", "");
-    let daemon = daemon_after(&sandbox, &NAMESPACE, "echo 2 > /proc/sys/user/max_inotify_watches");
+    let daemon = sandbox.daemon_after(&NAMESPACE, "echo 2 > /proc/sys/user/max_inotify_watches");
     sandbox.sync().succeeds();
     assert!(!daemon.log().contains("cannot watch"));
     sandbox.mkdir("in/a/b/c");
@@ -171,7 +153,7 @@ fn a_start_on_a_full_disk_serves_its_status_and_resumes() {
     let fill = "mount -t tmpfs -o size=8m,nr_inodes=64 none disk && mkdir disk/state disk/filler \
                 && touch disk/state/lock && head -c 8m /dev/zero > disk/filler/bytes \
                 && for n in $(seq 64); do touch disk/filler/$n 2> /dev/null || true; done";
-    let daemon = daemon_after(&sandbox, &NAMESPACE, fill);
+    let daemon = sandbox.daemon_after(&NAMESPACE, fill);
     let error = || daemon.json("/api/v1/jobs/job")["error"].as_str().map(str::to_owned);
     eventually(|| error().is_some_and(|error| error.contains("No space left")));
 
@@ -188,7 +170,7 @@ fn an_unreadable_folder_fails_the_job_but_is_no_missing_input() {
     fs::set_permissions(&locked, fs::Permissions::from_mode(0o000)).unwrap();
     // Root reads anything, unless it gives that right up.
     let as_root = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"];
-    let daemon = daemon_after(&sandbox, if locked.read_dir().is_ok() { &as_root } else { &[] }, "true");
+    let daemon = sandbox.daemon_after(if locked.read_dir().is_ok() { &as_root } else { &[] }, "true");
     eventually(|| daemon.json("/api/v1/jobs/job")["state"] == "failed");
     let job = daemon.json("/api/v1/jobs/job");
     assert!(job["error"].as_str().unwrap().contains("lost+found"), "{job}");

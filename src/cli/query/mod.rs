@@ -18,7 +18,8 @@ use crate::error::At;
 use crate::frontend::toml::{Config, OneOff, PathTable};
 use crate::{Error, Result, format, spelling, storage};
 
-const STANDARD_INPUT: &str = "-";
+/// The name of its copy, and of its table.
+const STANDARD_INPUT: &str = "stdin";
 
 #[derive(clap::Args)]
 pub(super) struct Query {
@@ -62,7 +63,7 @@ impl Query {
 
     fn print_config(&self, config: Option<&Path>) -> Result<()> {
         let query = OneOff::new(config, &self.sql, |path| match path {
-            STANDARD_INPUT => {
+            "-" | "/dev/stdin" => {
                 Err(Error::usage("a config cannot read standard input; save it as a file, and name that"))
             }
             path => table(path, config),
@@ -76,7 +77,7 @@ impl Query {
         storage::skip_syncs();
         let scratch = Scratch::new()?;
         let query = OneOff::new(config, &self.sql, |path| match path {
-            STANDARD_INPUT => standard_input(&scratch),
+            "-" | "/dev/stdin" => standard_input(&scratch),
             path => table(path, config),
         })?;
         let format =
@@ -92,9 +93,13 @@ impl Query {
             }
         }
         if outcome.exit_code() == 3 {
-            let rejected = spelling::count(status.jobs.iter().map(|job| job.rejected).sum::<u64>(), "record");
+            let cure = match scratch.path().join(STANDARD_INPUT).exists() {
+                true => "to read standard input another way, save it as a file, and",
+                false => "to read files another way,",
+            };
+            let rejected = spelling::count(status.jobs.iter().map(|job| job.rejected).sum::<u64>(), "reject");
             tracing::warn!(
-                "the rows leave out {rejected}; to read files another way, edit what --to-config prints"
+                "the rows leave out {rejected}, each a record or a whole file; {cure} edit what --to-config prints"
             );
         }
         Ok(outcome.exit_code().into())
@@ -115,19 +120,20 @@ fn table(path: &str, config: Option<&Path>) -> Result<PathTable> {
 
 /// A sample of it is read before the whole, so it must be a file.
 fn standard_input(scratch: &Scratch) -> Result<PathTable> {
-    let path = scratch.path().join("stdin");
+    let path = scratch.path().join(STANDARD_INPUT);
     let mut file = scratch.writing(|| File::create(&path)).at(&path)?;
     let is_empty = io::copy(&mut io::stdin().lock(), &mut file).at(&path)? == 0;
     let input = globset::escape(&path.to_string_lossy());
     let keys = if is_empty { String::new() } else { reading_keys(&input, "standard input")? };
-    Ok(PathTable { name: "stdin".into(), input, keys })
+    Ok(PathTable { name: STANDARD_INPUT.into(), input, keys })
 }
 
 /// What the sample leaves in doubt is logged, since nobody reads these keys before they are used.
 fn reading_keys(pattern: &str, shown: &str) -> Result<String> {
     let proposal = format::infer(&infer::files(pattern)?).map_err(|error| error.within(shown))?;
     for note in &proposal.notes {
-        tracing::warn!("{shown}: {note}");
+        let place = if note.starts_with(shown) { String::new() } else { format!("{shown}: ") };
+        tracing::warn!("{place}{note}");
     }
     Ok(proposal.with_empty_as_null().to_string())
 }

@@ -7,8 +7,8 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
+use crate::cpu::prefetch;
 use crate::exec::block_keys::BlockKeys;
-use crate::shuffle::prefetch;
 
 /// A slot is a tag, and above it a number that is zero where the slot is empty.
 const TAG_BITS: u32 = 97;

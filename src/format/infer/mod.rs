@@ -2,6 +2,7 @@
 
 mod access_log;
 mod delimited;
+mod header;
 mod objects;
 mod proposal;
 mod sample;
@@ -35,11 +36,12 @@ fn propose(samples: &[Sample], proposal: &mut Proposal) -> Vec<Field> {
         proposal.keys.format = Format::Parquet;
         return types::union(samples.iter().filter_map(Sample::fields));
     }
-    let texts: Vec<_> = samples.iter().filter_map(Sample::text).collect();
+    let files: Vec<_> = samples.iter().filter_map(Sample::text).collect();
+    let texts: Vec<_> = files.iter().map(|file| file.text).collect();
     if let Some(fields) = access_log::propose(texts[0], proposal) {
         return fields;
     }
-    let table = objects::table(&texts, proposal).unwrap_or_else(|| delimited::table(&texts, proposal));
+    let table = objects::table(&texts, proposal).unwrap_or_else(|| delimited::table(&files, proposal));
     types::fields(&table, proposal)
 }
 

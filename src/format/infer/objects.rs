@@ -46,6 +46,7 @@ fn format(text: &str) -> Option<Format> {
     match (first, rest.trim_start().chars().next()?) {
         ("[", '{' | ']') => Some(Format::Json),
         _ if 2 * lines().filter(is_object).count() > lines().count() => Some(Format::Jsonl),
+        ("[", _) if serde_json::from_str::<IgnoredAny>(text).is_ok() => Some(Format::Json),
         ("{", '"' | '}') => Some(Format::Json),
         _ => None,
     }

@@ -17,6 +17,7 @@ const WINDOW_BYTES: usize = 128 << 20;
 
 pub(super) struct Sample {
     pub name: Vec<u8>,
+    shown: String,
     pub content: Content,
 }
 
@@ -27,11 +28,26 @@ pub(super) enum Content {
     Fields(Vec<Field>),
 }
 
+pub(super) struct Text<'a> {
+    pub shown: &'a str,
+    pub text: &'a str,
+}
+
+impl Text<'_> {
+    pub fn is_csv(&self) -> bool {
+        extensions(self.shown).any(|extension| extension.eq_ignore_ascii_case("csv"))
+    }
+}
+
+fn extensions(path: &str) -> impl Iterator<Item = &str> {
+    path.rsplit('/').take(1).flat_map(|name| name.split('.').skip(1))
+}
+
 impl Sample {
-    /// A file that is left out gets a note.
+    /// A file that is left out gets a note. The first is of the commonest kind, and no `README` if it can be helped.
     pub fn take(files: &FileSet, notes: &mut Vec<String>) -> Result<Vec<Self>> {
         let mut chosen: Vec<Found> = Vec::new();
-        files.scan(&mut |found| {
+        files.clone().refusing_tables().scan(&mut |found| {
             if found.stamp.size > 0 {
                 chosen.insert(chosen.partition_point(|it| it.name < found.name), found);
             }
@@ -48,17 +64,24 @@ impl Sample {
                 Ok((content, decodes)) => {
                     let cure = "set encoding to the file's, such as \"windows-1252\" or \"gbk\"";
                     notes.extend((!decodes).then(|| format!("{shown} is not UTF-8; {cure}")));
-                    samples.push(Self { name, content });
+                    samples.push(Self { name, shown, content });
                 }
                 Err(ReadError::Rejected(cause)) => notes.push(format!("{shown}: {cause}")),
                 Err(ReadError::Io(error)) => return Err(error).at(&path),
             }
         }
+        let merit = |sample: &Self| {
+            let is_alike = |it: &&Self| extensions(&it.shown).last() == extensions(&sample.shown).last();
+            (!sample.shown.to_lowercase().contains("readme"), samples.iter().filter(is_alike).count())
+        };
+        if let Some(best) = (0..samples.len()).rev().max_by_key(|&place| merit(&samples[place])) {
+            samples[..=best].rotate_right(1);
+        }
         Ok(samples)
     }
 
-    pub fn text(&self) -> Option<&str> {
-        if let Content::Text(text) = &self.content { Some(text) } else { None }
+    pub fn text(&self) -> Option<Text<'_>> {
+        if let Content::Text(text) = &self.content { Some(Text { shown: &self.shown, text }) } else { None }
     }
 
     pub fn fields(&self) -> Option<&[Field]> {

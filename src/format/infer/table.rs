@@ -59,6 +59,10 @@ impl Table {
         self.files += 1;
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.places.contains_key(&format!("0 {}", name.to_lowercase()))
+    }
+
     pub fn field(&self, column: &Column, kind: Type) -> Field {
         let field = Field::new(&column.name, kind);
         if column.files < self.files { field.made_optional() } else { field }

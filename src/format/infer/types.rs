@@ -49,6 +49,18 @@ pub(super) fn fields(table: &Table, proposal: &mut Proposal) -> Vec<Field> {
             proposal.keys.null.extend((!proposal.keys.null.contains(&null.text)).then(|| null.text.clone()));
         }
     }
+    for (column, _) in table.columns.iter().zip(&kinds).filter(|(_, kind)| **kind == Type::Text) {
+        let is_lost = |it: &&Spelt| proposal.keys.null.contains(&it.text) && !SURE_NULLS.contains(&&*it.text);
+        if let Some(Spelt { text, .. }) =
+            column.values.iter().filter(|it| it.manner == Manner::Bare).find(is_lost)
+        {
+            let (name, cure) =
+                (&column.name, "take it out of `null`, and declare the other fields that have it as text");
+            proposal
+                .notes
+                .push(format!("{text} is read as NULL in {name} too; if it is a value there, {cure}"));
+        }
+    }
     table.columns.iter().zip(kinds).map(|(column, kind)| table.field(column, kind)).collect()
 }
 
@@ -65,6 +77,7 @@ pub(super) fn stands_out(text: &str, column: &Column) -> bool {
 }
 
 /// The fields of files that declare them: each of a type that holds all its values, and optional if a file lacks it.
+/// One that a file declares as optional has only NULLs there, which any type holds.
 pub(super) fn union<'a>(files: impl Iterator<Item = &'a [Field]>) -> Vec<Field> {
     let (mut table, mut kinds) = (Table::default(), std::collections::HashMap::new());
     for fields in files {
@@ -73,8 +86,8 @@ pub(super) fn union<'a>(files: impl Iterator<Item = &'a [Field]>) -> Vec<Field> 
             values: Vec::new(),
             files: 0,
         }));
-        for field in fields {
-            let known = kinds.entry(&field.name).or_insert(field.kind);
+        for field in fields.iter().filter(|field| !field.optional) {
+            let known = kinds.entry(field.name.to_lowercase()).or_insert(field.kind);
             *known = match (*known, field.kind) {
                 (one, other) if one == other => one,
                 (Type::Int, Type::Decimal) | (Type::Decimal, Type::Int) => Type::Decimal,
@@ -86,7 +99,8 @@ pub(super) fn union<'a>(files: impl Iterator<Item = &'a [Field]>) -> Vec<Field> 
             };
         }
     }
-    table.columns.iter().map(|column| table.field(column, kinds[&column.name])).collect()
+    let kind = |column: &Column| kinds.get(&column.name.to_lowercase()).copied().unwrap_or(Type::Text);
+    table.columns.iter().map(|column| table.field(column, kind(column))).collect()
 }
 
 /// The values that do not look like a missing one.
@@ -157,6 +171,16 @@ fn number_style(table: &Table, notes: &mut Vec<String>) -> Notation {
     let Some((column, value)) =
         best.find_map(|other| values().find(|(_, it)| number(it, first) != number(it, other)))
     else {
+        // Nothing in such a column itself shows that its points part thousands.
+        let differs = |it| number(it, first) != number(it, &PLAIN);
+        if let Some((column, value)) = values().find(|(column, it)| differs(it) && is_numeric(column, &PLAIN))
+        {
+            let (name, text) = (&column.name, &value.text);
+            notes.push(format!(
+                "{name} has {text}, whose point is taken to part thousands, as other columns have decimal commas; if \
+                 it is a fraction, declare {name} as text, and cast it"
+            ));
+        }
         return first.clone();
     };
     notes.push(format!(

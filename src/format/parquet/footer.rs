@@ -60,7 +60,7 @@ impl RowGroups {
         Ok(Self { footer: Arc::new(Footer { object, metadata, root, memory }), places, next_row: 1 })
     }
 
-    /// A field for each column.
+    /// A field for each column. One that has no type but NULL is optional.
     pub fn fields(&self) -> Vec<Field> {
         self.footer.root.fields()
     }
@@ -144,5 +144,10 @@ pub(super) fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
 
 pub(super) fn damaged(error: &ParquetError) -> String {
     let what = if let ParquetError::General(what) = error { what.clone() } else { error.to_string() };
-    format!("cannot read the file as Parquet ({what}); wait for the rest, copy it again, or exclude it")
+    // DuckDB's second version can hold differences of 32-bit numbers that take 33 bits.
+    let cure = match what.ends_with("too large") {
+        true => "write it again as Parquet's version 1, or exclude it",
+        false => "wait for the rest, copy it again, or exclude it",
+    };
+    format!("cannot read the file as Parquet ({what}); {cure}")
 }

@@ -148,8 +148,11 @@ impl Node {
 
     /// A field for each member.
     pub fn fields(&self) -> Vec<Field> {
-        let kind =
-            |node: &Self| if let Shape::Leaf(meaning) = node.shape { meaning.kind() } else { Type::Text };
-        self.members().iter().map(|it| Field::new(&it.name, kind(it))).collect()
+        let field = |node: &Self| match node.shape {
+            Shape::Leaf(Meaning::Nothing) => Field::new(&node.name, Type::Text).made_optional(),
+            Shape::Leaf(meaning) => Field::new(&node.name, meaning.kind()),
+            _ => Field::new(&node.name, Type::Text),
+        };
+        self.members().iter().map(field).collect()
     }
 }

@@ -79,7 +79,7 @@ impl Field {
     }
 
     /// As `fields` takes it.
-    pub(in crate::format) fn item(&self) -> String {
+    pub fn item(&self) -> String {
         let mut words = vec![path::quote(&self.name)];
         words.extend((self.kind != Type::Text).then(|| self.kind.to_string()));
         words.extend(self.is_renamed().then(|| format!("FROM {}", self.path)));

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::options::{Headed, Header};
-use super::{Origin, Reading, Style};
+use super::{Origin, Reading, Separator, Style};
 
 impl Reading {
     pub fn meaning(&self) -> String {
@@ -33,6 +33,11 @@ impl Reading {
         ];
         meaning.extend(Some(self.rare_keys()).filter(|keys| !keys.is_empty()).map(Value::Object));
         Value::Array(meaning).to_string()
+    }
+
+    /// Whether each file shows its own separator. [`Self::meaning`] spells that as it does a comma, as format 1 did.
+    pub fn detects_separator(&self) -> bool {
+        self.separator == Separator::Shown
     }
 
     /// Those that are set. State that was stored without a key then stays valid.

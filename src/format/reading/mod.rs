@@ -21,7 +21,7 @@ use super::stream::{Charset, Codec, is_archive};
 use super::text::dialect::{Dialect, Splitting};
 use crate::value::Column;
 
-const DEFAULT_MAX_LINE: usize = 16 << 20;
+pub(crate) const DEFAULT_MAX_LINE: usize = 16 << 20;
 
 /// Checked reading options.
 #[derive(Clone, Debug)]

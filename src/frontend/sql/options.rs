@@ -1,5 +1,6 @@
 //! A query's limits.
 
+use crate::format::DEFAULT_MAX_LINE;
 use crate::plan::Settings;
 
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +15,6 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_iterations: 1000, max_text: 16 << 20, memory: Settings::MEMORY }
+        Self { max_iterations: 1000, max_text: DEFAULT_MAX_LINE, memory: Settings::MEMORY }
     }
 }

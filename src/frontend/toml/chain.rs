@@ -8,7 +8,7 @@ use super::document::{Mistake, Place};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, Base, overlap};
 use super::sql::Query;
-use super::survey::{Files, Survey};
+use super::surroundings::{Files, Surroundings};
 use super::writing;
 use crate::format::ReadingOptions;
 use crate::frontend::sql::SqlError;
@@ -17,7 +17,7 @@ use crate::source::FileSet;
 use crate::suggest::nearest;
 
 /// Jobs are named by their index in `jobs`. A table that keeps its rows is a job too.
-pub(super) struct Layout<'a> {
+pub(super) struct JobGraph<'a> {
     pub jobs: Vec<Placed<'a>>,
     /// Every job, after those that it reads.
     pub order: Vec<usize>,
@@ -74,7 +74,7 @@ impl Side {
     }
 }
 
-impl<'a> Layout<'a> {
+impl<'a> JobGraph<'a> {
     pub fn new(
         base: &Base,
         state: &Path,
@@ -82,18 +82,18 @@ impl<'a> Layout<'a> {
         entries: &[(&'a str, &'a JobKeys)],
         sql_files: &SqlFiles,
     ) -> Result<Self, Mistake> {
-        let mut layout = Self { jobs: Vec::new(), order: Vec::new(), tables: Vec::new() };
+        let mut graph = Self { jobs: Vec::new(), order: Vec::new(), tables: Vec::new() };
         for &(name, keys) in entries {
             let place = Place::job(name);
             let url = paths::output_url(&keys.output, &place.key("output"))?;
             let output = match &url {
                 Some(url) => {
-                    layout.check_apart(url, &place.key("output")).map(|()| Output::copy_dir(state, name))?
+                    graph.check_apart(url, &place.key("output")).map(|()| Output::copy_dir(state, name))?
                 }
-                None => layout.output(base, state, &keys.output, &place.key("output"))?,
+                None => graph.output(base, state, &keys.output, &place.key("output"))?,
             };
             let query = Query::of(keys, &place, sql_files, config, base.is_here)?;
-            layout.jobs.push(Placed {
+            graph.jobs.push(Placed {
                 name,
                 keys,
                 place,
@@ -105,22 +105,22 @@ impl<'a> Layout<'a> {
             });
         }
         let outputs =
-            layout.jobs.iter().map(|job| (job.output.clone(), writing::first_part(job.keys))).collect();
-        let urls = layout.jobs.iter().map(|job| job.url.clone()).collect();
-        let survey = Survey { base, state, outputs, urls };
+            graph.jobs.iter().map(|job| (job.output.clone(), writing::first_part(job.keys))).collect();
+        let urls = graph.jobs.iter().map(|job| job.url.clone()).collect();
+        let surroundings = Surroundings { base, state, outputs, urls };
         for (name, keys) in &config.tables {
-            layout.add_table(name, keys, config, &survey)?;
+            graph.add_table(name, keys, config, &surroundings)?;
         }
         for reader in 0..entries.len() {
-            layout.jobs[reader].sides = layout.sides(&layout.jobs[reader], config, &survey)?;
-            if layout.files_read_by(reader).any(|upstream| upstream == reader) {
+            graph.jobs[reader].sides = graph.sides(&graph.jobs[reader], config, &surroundings)?;
+            if graph.files_read_by(reader).any(|upstream| upstream == reader) {
                 let message = "the output overlaps the job's input, so the job would read what it writes; \
                                give it a directory outside the input";
-                return Err(layout.jobs[reader].place.key("output").mistake(message));
+                return Err(graph.jobs[reader].place.key("output").mistake(message));
             }
         }
-        (0..layout.jobs.len()).try_for_each(|job| layout.visit(job, &mut Vec::new()))?;
-        Ok(layout)
+        (0..graph.jobs.len()).try_for_each(|job| graph.visit(job, &mut Vec::new()))?;
+        Ok(graph)
     }
 
     fn output(&self, base: &Base, state: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
@@ -149,16 +149,16 @@ impl<'a> Layout<'a> {
         name: &'a str,
         keys: &TableKeys,
         config: &ConfigKeys,
-        survey: &Survey,
+        surroundings: &Surroundings,
     ) -> Result<(), Mistake> {
         static KEEPING: LazyLock<JobKeys> =
             LazyLock::new(|| JobKeys { on_delete: Some(OnDelete::Keep), ..JobKeys::default() });
         let place = Place::table(name);
-        let files = survey.files(&place, &keys.input, keys.exclude.as_ref(), keys.append_only)?;
+        let files = surroundings.files(&place, &keys.input, keys.exclude.as_ref(), keys.append_only)?;
         let reads = Reads::Files(files, Box::new(keys.reading(config.max_line)));
         let side = Side { name: name.into(), on_bad_record: keys.on_bad_record, ..Side::new(&place, reads) };
         if let Some(OnDelete::Keep) = keys.on_delete {
-            let (output, sides) = (survey.state.join("tables").join(name), vec![side.clone()]);
+            let (output, sides) = (surroundings.state.join("tables").join(name), vec![side.clone()]);
             self.jobs.push(Placed {
                 name,
                 keys: &KEEPING,
@@ -174,15 +174,20 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    fn sides(&self, job: &Placed, config: &ConfigKeys, survey: &Survey) -> Result<Vec<Side>, Mistake> {
+    fn sides(
+        &self,
+        job: &Placed,
+        config: &ConfigKeys,
+        surroundings: &Surroundings,
+    ) -> Result<Vec<Side>, Mistake> {
         let Placed { keys, place, .. } = job;
         if let Some(query) = &job.query {
             return self.sides_of(query, place);
         }
         let own = match (&keys.from, &keys.input) {
-            (Some(name), _) => self.from(name, keys.first_input_key(), job, place, survey)?,
+            (Some(name), _) => self.from(name, keys.first_input_key(), job, place, surroundings)?,
             (None, Some(input)) => {
-                let files = survey.files(place, input, keys.exclude.as_ref(), keys.append_only)?;
+                let files = surroundings.files(place, input, keys.exclude.as_ref(), keys.append_only)?;
                 Side::new(place, Reads::Files(files, Box::new(keys.reading(config.max_line))))
             }
             (None, None) => {
@@ -193,10 +198,10 @@ impl<'a> Layout<'a> {
         let other = match (&join.from, &join.input) {
             (Some(name), input) => {
                 let clash = input.as_ref().map(|_| "input").or(join.first_reading_key());
-                self.from(name, clash, job, place, survey)?
+                self.from(name, clash, job, place, surroundings)?
             }
             (None, Some(input)) => {
-                let files = survey.files(place, input, join.exclude.as_ref(), join.append_only)?;
+                let files = surroundings.files(place, input, join.exclude.as_ref(), join.append_only)?;
                 Side::new(
                     place,
                     Reads::Files(files, Box::new(join.reading(keys.max_line.or(config.max_line)))),
@@ -237,7 +242,7 @@ impl<'a> Layout<'a> {
         clash: Option<&str>,
         job: &Placed,
         table: &Place,
-        survey: &Survey,
+        surroundings: &Surroundings,
     ) -> Result<Side, Mistake> {
         if let Some(key) = clash.filter(|key| *key != "from") {
             return Err(table
@@ -256,7 +261,7 @@ impl<'a> Layout<'a> {
                 "a script cannot read the rows that a table keeps; have it read a job that selects them";
             return Err(table.key("from").mistake(message));
         };
-        let set = FileSet::new(survey.base, &[globset::escape(&output.to_string_lossy())], &[]);
+        let set = FileSet::new(surroundings.base, &[globset::escape(&output.to_string_lossy())], &[]);
         let set = set.map_err(|why| table.key("from").mistake(why))?;
         let files = Files {
             set: set.with_outputs(vec![output.clone()]),

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::chain::{Layout, Placed, Reads, Side};
+use super::chain::{JobGraph, Placed, Reads, Side};
 use super::document::{Mistake, Place};
 use super::keys::JobKeys;
 use super::scripted::plan;
 use super::sql::Query;
-use super::survey::Files;
+use super::surroundings::Files;
 use super::values::{List, OrScript, Script};
 use super::{hints, writing};
 use crate::exec::StageRows;
@@ -51,22 +51,22 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, Place)>) -> 
     Ok(())
 }
 
-pub(super) fn build_all(layout: &Layout, script_dir: &Path) -> Result<Vec<Job>, Mistake> {
+pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<Vec<Job>, Mistake> {
     let mut builder = Builder {
-        layout,
+        graph,
         script_dir,
         written: HashMap::new(),
         outputs: HashMap::new(),
         printable: HashSet::new(),
         typed: HashMap::new(),
     };
-    let jobs = layout.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
-    layout.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
+    let jobs = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
+    graph.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
     Ok(jobs)
 }
 
 struct Builder<'a> {
-    layout: &'a Layout<'a>,
+    graph: &'a JobGraph<'a>,
     script_dir: &'a Path,
     /// How each job built so far writes its parts.
     written: HashMap<usize, Upstream>,
@@ -79,12 +79,12 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn job(&mut self, index: usize) -> Result<Job, Mistake> {
-        let placed = &self.layout.jobs[index];
+        let placed = &self.graph.jobs[index];
         let keys = placed.keys;
         let mut inputs: Vec<_> =
             placed.sides.iter().map(|side| self.input(side)).collect::<Result<_, _>>()?;
         let mut options = self.plan_options(keys, &placed.place, inputs.get(1))?;
-        options.chained = self.layout.is_read(index);
+        options.chained = self.graph.is_read(index);
         let kept = placed.is_table.then(|| Query::keeping(placed.name, &inputs[0].reading, &placed.place));
         let planned = match placed.query.as_ref().or(kept.as_ref().map(|(query, _)| query)) {
             Some(query) => plan_query(query, placed, &options, &mut inputs)?,
@@ -111,7 +111,7 @@ impl Builder<'_> {
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
         self.typed.insert(index, Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden))));
 
-        let mut upstream: Vec<_> = placed.upstream().map(|it| self.layout.jobs[it].name.to_owned()).collect();
+        let mut upstream: Vec<_> = placed.upstream().map(|it| self.graph.jobs[it].name.to_owned()).collect();
         upstream.sort();
         upstream.dedup();
         let on_delete = keys.on_delete.map(Into::into).unwrap_or_default();
@@ -137,7 +137,7 @@ impl Builder<'_> {
         let (files, mut options) = match &side.reads {
             Reads::Files(files, options) => (files, ReadingOptions::clone(options)),
             Reads::Rows(job) => {
-                let name = self.layout.jobs[*job].name;
+                let name = self.graph.jobs[*job].name;
                 let (origin, upstream) = (Origin::Rows(name.into()), vec![name.into()]);
                 return Ok(Input {
                     origin,
@@ -152,15 +152,17 @@ impl Builder<'_> {
         let takes_changes = files.is_whole_outputs
             && files.upstream.iter().all(|job| self.printable.contains(job))
             && reads_lines_alone(&options);
-        let upstream: Vec<_> = files.upstream.iter().map(|job| self.layout.jobs[*job].name.into()).collect();
+        let upstream: Vec<_> = files.upstream.iter().map(|job| self.graph.jobs[*job].name.into()).collect();
         let origin = if takes_changes { Origin::Parts(upstream.clone()) } else { Origin::Files };
         let table = Some(side.name.clone()).filter(|name| !name.is_empty());
-        Ok(Input { files: files.set.clone(), reading: Arc::new(reading), origin, table, upstream })
+        let files = files.set.clone();
+        let files = if options.format == Format::Parquet { files.refusing_tables() } else { files };
+        Ok(Input { files, reading: Arc::new(reading), origin, table, upstream })
     }
 
     /// Fits the reading keys to the jobs that wrote the files.
     fn follow(&self, files: &Files, options: &mut ReadingOptions) -> Result<(), String> {
-        let mut outputs = files.upstream.iter().map(|it| (self.layout.jobs[*it].name, &self.outputs[it]));
+        let mut outputs = files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.outputs[it]));
         let is_plain = |output: &Output| output.format == OutputFormat::Text && output.is_lines();
         let Some((name, output)) = outputs.clone().find(|(_, output)| !is_plain(output)) else {
             return self.upstream(files, options).map(|upstream| options.upstream = upstream);
@@ -181,7 +183,7 @@ impl Builder<'_> {
     /// All files of an input are read one way: as other jobs wrote them or, where plain files are mixed in,
     /// by the reading keys.
     fn upstream(&self, files: &Files, options: &ReadingOptions) -> Result<Option<Upstream>, String> {
-        let mut writers = files.upstream.iter().map(|it| (self.layout.jobs[*it].name, &self.written[it]));
+        let mut writers = files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.written[it]));
         if files.has_plain_files {
             return match writers.find(|(_, written)| !reads_as_plain(written, options)) {
                 None => Ok(None),

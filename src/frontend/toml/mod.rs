@@ -13,13 +13,13 @@ mod paths;
 mod reading_keys;
 mod scripted;
 mod sql;
-mod survey;
+mod surroundings;
 mod values;
 mod writing;
 
 use std::path::Path;
 
-use self::chain::Layout;
+use self::chain::JobGraph;
 use self::document::{Document, Mistake, Place};
 pub(crate) use self::file::ConfigFile;
 pub(crate) use self::job::check_name;
@@ -82,8 +82,8 @@ impl Config {
         }
         let tables = keys.tables.keys().map(|name| (name.as_str(), Place::table(name)));
         job::check_names(tables.chain(entries.iter().map(|(name, _)| (*name, Place::job(name)))))?;
-        let layout = Layout::new(base, &settings.state, keys, &entries, sql_files)?;
-        Ok(Self { settings, jobs: job::build_all(&layout, script_dir)? })
+        let graph = JobGraph::new(base, &settings.state, keys, &entries, sql_files)?;
+        Ok(Self { settings, jobs: job::build_all(&graph, script_dir)? })
     }
 
     pub fn job(&self, name: &str) -> Result<&Job> {

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use super::lease::Lease;
-use super::site::{Site, Survey};
+use super::location::{Contents, Location};
 use super::upload::Upload;
 use crate::Result;
 use crate::publish::marker::Marker;
@@ -19,18 +19,20 @@ const GRACE: Duration = Duration::from_secs(600);
 const AFTER_A_FAULT: Duration = Duration::from_secs(60);
 
 /// Returns the generation's number.
-pub(super) fn upload(site: &Site, survey: &Survey, upload: &Upload) -> Result<u64> {
+pub(super) fn upload(location: &Location, contents: &Contents, upload: &Upload) -> Result<u64> {
     let number = upload.marker.generation;
-    let folder = site.generation(number);
-    if survey.generations.contains(&number) && !remove(site, number)? {
+    let folder = location.generation(number);
+    if contents.generations.contains(&number) && !remove(location, number)? {
         let problem = format!("holds {}, which mrstream did not write", generation_folder(number));
-        return Err(refusal(&site.url, &problem));
+        return Err(refusal(&location.url, &problem));
     }
     upload.send(Marker::FILE, &folder)?;
     upload.each(|entry| {
-        let original = upload.originals.get(&entry.name[..]).map(|name| survey.current().url.join(name));
+        let original = upload.originals.get(&entry.name[..]).map(|name| contents.current().url.join(name));
         match original.filter(|original| !original.starts_with(&folder)) {
-            Some(original) if site.store.copy(&original, &folder.join(&entry.name), entry.bytes)? => Ok(()),
+            Some(original) if location.store.copy(&original, &folder.join(&entry.name), entry.bytes)? => {
+                Ok(())
+            }
             _ if entry.name == SUCCESS => Ok(()),
             _ => upload.send(&entry.name, &folder),
         }
@@ -38,30 +40,31 @@ pub(super) fn upload(site: &Site, survey: &Survey, upload: &Upload) -> Result<u6
     upload.send(SUCCESS, &folder).map(|()| number)
 }
 
-pub(super) fn switch(site: &Site, survey: &Survey, number: u64) -> Result<()> {
-    let seen = survey.latest.as_ref().map(|latest| &latest.version);
-    let is_written = site.store.put_if(&site.url.join(LATEST), generation_folder(number).into(), seen)?;
-    if is_written { Ok(()) } else { Err(site.overtaken()) }
+pub(super) fn switch(location: &Location, contents: &Contents, number: u64) -> Result<()> {
+    let seen = contents.latest.as_ref().map(|latest| &latest.version);
+    let is_written =
+        location.store.put_if(&location.url.join(LATEST), generation_folder(number).into(), seen)?;
+    if is_written { Ok(()) } else { Err(location.overtaken()) }
 }
 
 /// Removes the folders that were never switched to. Returns what is to become of the others.
-pub(super) fn settle(site: &Site, survey: &Survey, earlier: Retention) -> Result<Retention> {
-    let is_shown = |number: &u64| survey.latest.as_ref().is_some_and(|latest| *number <= latest.number);
-    let (shown, abandoned): (VecDeque<_>, _) = survey.generations.iter().copied().partition(is_shown);
-    abandoned.into_iter().try_for_each(|number| remove(site, number).map(drop))?;
+pub(super) fn settle(location: &Location, contents: &Contents, earlier: Retention) -> Result<Retention> {
+    let is_shown = |number: &u64| contents.latest.as_ref().is_some_and(|latest| *number <= latest.number);
+    let (shown, abandoned): (VecDeque<_>, _) = contents.generations.iter().copied().partition(is_shown);
+    abandoned.into_iter().try_for_each(|number| remove(location, number).map(drop))?;
     Ok(Retention { due: earlier.due.filter(|_| earlier.shown.front() == shown.front()), shown })
 }
 
 /// Returns false for a folder that is not ours.
-fn remove(site: &Site, number: u64) -> Result<bool> {
-    let folder = site.generation(number);
+fn remove(location: &Location, number: u64) -> Result<bool> {
+    let folder = location.generation(number);
     let (marker, others): (Vec<_>, Vec<_>) =
-        site.store.list(&folder)?.into_iter().partition(|it| it.name == Marker::FILE);
+        location.store.list(&folder)?.into_iter().partition(|it| it.name == Marker::FILE);
     if marker.is_empty() {
         return Ok(others.iter().all(|file| file.bytes == 0));
     }
-    site.store.remove(&Vec::from_iter(others.iter().map(|file| folder.join(&file.name))))?;
-    site.store.remove(&[folder.join(Marker::FILE)]).map(|()| true)
+    location.store.remove(&Vec::from_iter(others.iter().map(|file| folder.join(&file.name))))?;
+    location.store.remove(&[folder.join(Marker::FILE)]).map(|()| true)
 }
 
 #[derive(Default)]
@@ -74,8 +77,8 @@ pub(super) struct Retention {
 
 impl Retention {
     /// Returns whether a replaced generation is left.
-    pub fn sweep(&mut self, site: &Site, lease: &Lease) -> bool {
-        if let Err(error) = self.remove_expired(site, lease) {
+    pub fn sweep(&mut self, location: &Location, lease: &Lease) -> bool {
+        if let Err(error) = self.remove_expired(location, lease) {
             tracing::warn!("an old generation stays for now: {error}");
             self.due = Some(SystemTime::now() + AFTER_A_FAULT);
         }
@@ -83,14 +86,14 @@ impl Retention {
     }
 
     /// A generation was replaced when the next was complete, which the store remembers from one run to the next.
-    fn remove_expired(&mut self, site: &Site, lease: &Lease) -> Result<()> {
+    fn remove_expired(&mut self, location: &Location, lease: &Lease) -> Result<()> {
         let is_due = |due: Option<SystemTime>| due.is_none_or(|due| due <= SystemTime::now());
         while self.shown.len() > 1 && is_due(self.due) {
-            let (files, _) = site.store.children(&site.generation(self.shown[1]))?;
+            let (files, _) = location.store.children(&location.generation(self.shown[1]))?;
             self.due = files.iter().find(|file| file.name == SUCCESS).map(|file| file.modified + GRACE);
             if is_due(self.due) {
                 lease.hold()?;
-                remove(site, self.shown[0])?;
+                remove(location, self.shown[0])?;
                 self.shown.pop_front();
             }
         }

@@ -1,6 +1,5 @@
 //! Keeps a second writer away from an output in a store, by a file that names the first and is renewed.
 
-use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -141,8 +140,5 @@ impl Holder {
 }
 
 fn host() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the call writes at most so many bytes, and the last one stays zero.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -12,7 +12,7 @@
 mod folder;
 mod generations;
 mod lease;
-mod site;
+mod location;
 mod swap;
 mod table;
 mod upload;
@@ -22,8 +22,8 @@ use std::path::Path;
 use self::folder::Folder;
 use self::generations::Retention;
 use self::lease::Lease;
-pub(super) use self::site::Site;
-use self::site::Survey;
+use self::location::Contents;
+pub(super) use self::location::Location;
 use self::upload::Upload;
 use super::marker::Marker;
 use crate::Result;
@@ -31,10 +31,10 @@ use crate::stores::names::LOCK;
 
 /// The one writer of an output in a store.
 pub(super) struct Remote {
-    site: Site,
+    location: Location,
     lease: Lease,
     /// As of the last refresh.
-    survey: Option<Survey>,
+    contents: Option<Contents>,
     pending: Option<Pending>,
     retention: Retention,
 }
@@ -50,10 +50,10 @@ enum Pending {
 impl Remote {
     /// This process has locked the local `copy`.
     pub fn new(url: &Path, copy: &Path) -> Result<Self> {
-        let site = Site::new(url)?;
-        let lock = if site.is_bucket { url.join(LOCK) } else { swap::lock(url) };
+        let location = Location::new(url)?;
+        let lock = if location.is_bucket { url.join(LOCK) } else { swap::lock(url) };
         let lease = Lease::new(url, lock, copy)?;
-        Ok(Self { site, lease, survey: None, pending: None, retention: Retention::default() })
+        Ok(Self { location, lease, contents: None, pending: None, retention: Retention::default() })
     }
 
     pub fn lock(&self) -> Result<()> {
@@ -62,33 +62,34 @@ impl Remote {
 
     /// Returns the current generation.
     pub fn refresh(&mut self) -> Result<&Folder> {
-        (self.survey, self.pending) = (None, None);
+        (self.contents, self.pending) = (None, None);
         self.lease.hold()?;
-        let site = &mut self.site;
-        if !site.is_bucket {
-            swap::settle(site)?;
+        let location = &mut self.location;
+        if !location.is_bucket {
+            swap::settle(location)?;
         }
-        let mut survey = site.survey()?;
-        if table::settle(site, &survey)? {
-            survey = site.survey()?;
+        let mut contents = location.contents()?;
+        if table::settle(location, &contents)? {
+            contents = location.contents()?;
         }
-        survey.check()?;
-        self.retention = generations::settle(site, &survey, std::mem::take(&mut self.retention))?;
+        contents.check()?;
+        self.retention = generations::settle(location, &contents, std::mem::take(&mut self.retention))?;
         self.sweep();
-        Ok(self.survey.insert(survey).current())
+        Ok(self.contents.insert(contents).current())
     }
 
     /// `staging` holds `new`, and `copy` the current generation.
     pub fn upload(&mut self, staging: &Path, copy: &Path, new: &Marker) -> Result<()> {
-        let (site, survey) = (&self.site, self.survey.as_ref().expect("a round refreshes it first"));
+        let (location, contents) =
+            (&self.location, self.contents.as_ref().expect("a round refreshes it first"));
         self.pending = Some(Pending::Unfinished);
-        let upload = Upload::new(site.store, &self.lease, staging, new, copy, survey.current())?;
+        let upload = Upload::new(location.store, &self.lease, staging, new, copy, contents.current())?;
         self.pending = Some(match &new.table {
-            Some(it) if site.is_bucket || it.version > 0 => {
-                Pending::Table(table::upload(site, survey, &upload)?)
+            Some(it) if location.is_bucket || it.version > 0 => {
+                Pending::Table(table::upload(location, contents, &upload)?)
             }
-            _ if site.is_bucket => Pending::Generation(generations::upload(site, survey, &upload)?),
-            _ => Pending::Swap(swap::upload(site, &upload)?),
+            _ if location.is_bucket => Pending::Generation(generations::upload(location, contents, &upload)?),
+            _ => Pending::Swap(swap::upload(location, &upload)?),
         });
         Ok(())
     }
@@ -96,12 +97,12 @@ impl Remote {
     /// Refresh it afterwards.
     pub fn switch(&mut self) -> Result<()> {
         self.lease.hold()?;
-        match (self.pending.take(), self.survey.take()) {
-            (Some(Pending::Generation(number)), Some(survey)) => {
-                generations::switch(&self.site, &survey, number)
+        match (self.pending.take(), self.contents.take()) {
+            (Some(Pending::Generation(number)), Some(contents)) => {
+                generations::switch(&self.location, &contents, number)
             }
-            (Some(Pending::Swap(moves)), Some(survey)) => swap::switch(&self.site, &survey, &moves),
-            (Some(Pending::Table(commit)), _) => table::switch(&self.site, commit),
+            (Some(Pending::Swap(moves)), Some(contents)) => swap::switch(&self.location, &contents, &moves),
+            (Some(Pending::Table(commit)), _) => table::switch(&self.location, commit),
             _ => unreachable!("a generation is uploaded first"),
         }
     }
@@ -115,6 +116,6 @@ impl Remote {
 
     /// Removes the generations whose time is up. Returns whether any is left.
     pub fn sweep(&mut self) -> bool {
-        self.retention.sweep(&self.site, &self.lease)
+        self.retention.sweep(&self.location, &self.lease)
     }
 }

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::folder::TRANSFERS;
-use super::site::{Site, Survey};
+use super::location::{Contents, Location};
 use super::upload::Upload;
 use crate::publish::marker::Marker;
 use crate::{Error, Result, storage};
@@ -37,8 +37,8 @@ pub(super) fn lock(output: &Path) -> PathBuf {
     work(output).join(LOCK)
 }
 
-pub(super) fn upload(site: &Site, upload: &Upload) -> Result<Moves> {
-    let work = work(&site.url);
+pub(super) fn upload(location: &Location, upload: &Upload) -> Result<Moves> {
+    let work = work(&location.url);
     // A file can be moved only once, so its twin is sent.
     let moves: Moves = upload.originals.iter().map(|(new, old)| (old.to_string(), new.to_string())).collect();
     let (moved, next): (HashSet<_>, _) = (moves.values().collect(), work.join(NEXT));
@@ -46,30 +46,31 @@ pub(super) fn upload(site: &Site, upload: &Upload) -> Result<Moves> {
         .each(|entry| if moved.contains(&entry.name) { Ok(()) } else { upload.send(&entry.name, &next) })?;
     upload.send(Marker::FILE, &next)?;
     if !moves.is_empty() {
-        site.store
+        location
+            .store
             .put(&work.join(MOVES), serde_json::to_vec(&moves).expect("names can be encoded").into())?;
     }
     Ok(moves)
 }
 
 /// Once the output is aside, the next generation counts.
-pub(super) fn switch(site: &Site, survey: &Survey, moves: &Moves) -> Result<()> {
-    if !survey.top.files.is_empty() {
-        site.store.rename(&site.url, &work(&site.url).join(ASIDE))?;
+pub(super) fn switch(location: &Location, contents: &Contents, moves: &Moves) -> Result<()> {
+    if !contents.top.files.is_empty() {
+        location.store.rename(&location.url, &work(&location.url).join(ASIDE))?;
     }
-    complete(site, moves)
+    complete(location, moves)
 }
 
-fn complete(site: &Site, moves: &Moves) -> Result<()> {
-    let (aside, next) = (work(&site.url).join(ASIDE), work(&site.url).join(NEXT));
-    let rename = |(old, new): &(&String, &String)| site.store.rename(&aside.join(old), &next.join(new));
+fn complete(location: &Location, moves: &Moves) -> Result<()> {
+    let (aside, next) = (work(&location.url).join(ASIDE), work(&location.url).join(NEXT));
+    let rename = |(old, new): &(&String, &String)| location.store.rename(&aside.join(old), &next.join(new));
     storage::side_by_side(&Vec::from_iter(moves), TRANSFERS, rename)?;
-    site.store.rename(&next, &site.url)
+    location.store.rename(&next, &location.url)
 }
 
 /// Completes a switch that has begun, and removes all else.
-pub(super) fn settle(site: &Site) -> Result<()> {
-    let (store, work) = (site.store, work(&site.url));
+pub(super) fn settle(location: &Location) -> Result<()> {
+    let (store, work) = (location.store, work(&location.url));
     let (files, folders) = store.children(&work)?;
     if [ASIDE, NEXT].iter().all(|name| folders.iter().any(|folder| folder == name)) {
         let moves = store.get(&work.join(MOVES))?.map(|(bytes, _)| serde_json::from_slice::<Moves>(&bytes));
@@ -79,7 +80,7 @@ pub(super) fn settle(site: &Site) -> Result<()> {
             .unwrap_or_default();
         let left: HashSet<_> = store.list(&work.join(ASIDE))?.into_iter().map(|file| file.name).collect();
         moves.retain(|old, _| left.contains(old));
-        complete(site, &moves)?;
+        complete(location, &moves)?;
     }
     folders.iter().try_for_each(|name| store.remove_folder(&work.join(name)))?;
     let others = files.iter().filter(|file| file.name != LOCK);

@@ -67,10 +67,6 @@ impl Store for Hdfs {
         write(&Place::of(url)?, move || File::open(&file), true).at(url)
     }
 
-    fn download(&self, url: &Path, file: &Path) -> Result<()> {
-        transfer::download(self.open(url)?, file)
-    }
-
     fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
         let place = Place::of(url)?;
         let status = place.ask(Place::status).wait().at(url)?.ok_or(io::ErrorKind::NotFound).at(url)?;

@@ -70,10 +70,6 @@ impl Store for Bucket {
         delete(&[note])
     }
 
-    fn download(&self, url: &Path, file: &Path) -> Result<()> {
-        transfer::download(self.open(url)?, file)
-    }
-
     fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
         let place = Place::of(url)?;
         let object = place.ask(|Place { client, key }| async move { Ok(client.head(&key).await?) });

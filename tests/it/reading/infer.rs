@@ -48,6 +48,15 @@ fn separators_and_headers_are_found() {
         ("a,n\n\"x \\\"y\\\", z\",1\n", "a|n\nx \"y\", z|1\n"),
         ("tom  12\nann 7\n", "column1|column2\nann|7\ntom|12\n"),
         ("n\n2\n1\n", "n\n1\n2\n"),
+        ("# of orders\ntag,n\n#go,2\nred,3\n", "tag|n\n#go|2\nred|3\n"),
+        ("1,ann,01234\n2,bob,90210\n", "column1|column2|column3\n1|ann|01234\n2|bob|90210\n"),
+        ("a,+5\nb,3\n", "column1|column2\na|+5\nb|3\n"),
+        ("a,1\nb,unknown\nc,3\n", "column1|column2\na|1\nb|unknown\nc|3\n"),
+        ("1,,,\n3,unknown,b,c\n4,5,d,e\n", "column1|column2|column3|column4\n1|||\n3|unknown|b|c\n4|5|d|e\n"),
+        ("country,2019,2020\nNO,1,2\n", "country|2019|2020\nNO|1|2\n"),
+        ("a,2019,2020\nb,1990,1995\n", "column1|column2|column3\na|2019|2020\nb|1990|1995\n"),
+        ("Exported,2024-01-05\n\nshop,n\nx,1\n", "shop|n\nx|1\n"),
+        ("Account,12345,\nday,n,text\n2024-01-01,5,x\n", "day|n|text\n2024-01-01|5|x\n"),
         ("Report,,\na,b,n\nx,y,1\n", "a|b|n\nx|y|1\n"),
         (
             "It was late, and dark.\nHe left.\nNobody saw him go at all.\n",
@@ -68,6 +77,54 @@ fn what_could_be_read_two_ways_stays_text() {
         "{block}"
     );
     assert_eq!(rows, "day|sum|n\n01/02/2024|1,250|1\n03/04/2024|2,500|2\n");
+}
+
+#[test]
+fn a_guess_that_could_lose_or_change_a_value_is_told() {
+    for (file, note) in [
+        ("a,n\nx,1\n# y\n", "lines that start with # are skipped"),
+        ("country,n\nNA,1\nNO,NA\n", "NA is read as NULL in country too"),
+        ("lat;price\n59.913;1,5\n", "lat has 59.913, whose point is taken to part thousands"),
+        ("x,unknown,5\ny,1,6\n", "is taken for the header"),
+        ("id,name,\n1,a,x\n", "the first row is taken for data"),
+    ] {
+        let (block, _) = pasted(&[("a", file)]);
+        assert!(block.contains(note), "{block}");
+    }
+}
+
+#[test]
+fn a_csv_file_of_one_column_is_not_cut_at_spaces() {
+    assert_eq!(pasted(&[("a.CSV", "full name\nAnn Lee\nBob Ray\n")]).1, "full name\nAnn Lee\nBob Ray\n");
+}
+
+#[test]
+fn a_stray_file_is_rejected_and_adds_no_columns() {
+    for (name, text) in [("README.md", "Sales by shop\nAsk Ann\n"), ("b.csv", "y,2\nz,3\n")] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in/a.csv", "shop,n\nx,1\n").write(format!("in/{name}"), text);
+        let run = sandbox.run(&["query", "SELECT * FROM 'in'"]).exits(3);
+        assert_eq!(run.says(&format!("{name} has none of the columns of in/a.csv")).stdout, "x\t1\n");
+    }
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+fn a_delta_table_is_not_taken_for_a_folder_of_parquet_files() {
+    let sandbox = Sandbox::with_job("output_format = 'delta'");
+    sandbox.write("in/a", "a\n").once().succeeds();
+    sandbox.run(&["query", "SELECT * FROM 'out'"]).exits(1).says("out is a Delta table");
+    assert_eq!(sandbox.run(&["query", "SELECT * FROM 'out/**/*.parquet'"]).succeeds().stdout, "a\n");
+
+    let reader =
+        "[jobs.reader]\ninput = 'lake'\noutput = 'read'\nformat = 'parquet'\nfields = ['a OPTIONAL']";
+    let lake = Sandbox::new();
+    lake.config(reader)
+        .write("lake/table/_delta_log/0.json", "{}")
+        .once()
+        .exits(1)
+        .says("lake/table is a Delta");
+    lake.config(&format!("{reader}\nexclude = ['table']")).once().succeeds();
 }
 
 #[test]

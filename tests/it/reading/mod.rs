@@ -53,6 +53,18 @@ fn a_file_moved_to_another_folder_gets_its_value() {
 }
 
 #[test]
+fn naming_the_comma_as_the_separator_is_a_change_to_the_job() {
+    let detected = "format = 'csv'\nheader = true\nfields = ['a', 'b']";
+    let named = format!("{detected}\nseparator = ','");
+    let sandbox = Sandbox::with_job(&named);
+    sandbox.write("in/a", "a;b\n1;2\n").once().exits(3);
+    sandbox.job(detected).once().succeeds();
+    assert_eq!(sandbox.output("out"), "1\t2\n");
+    sandbox.job(&named).once().exits(3);
+    assert_eq!(sandbox.output("out"), "");
+}
+
+#[test]
 fn a_grown_file_keeps_its_separator_and_loses_its_old_footer() {
     let sandbox = Sandbox::with_job("format = 'csv'\nheader = true\nfields = ['a', 'n int OPTIONAL']");
     sandbox.write("in/a", "x;a\n1;b,c\n").once().succeeds();

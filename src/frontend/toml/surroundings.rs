@@ -20,7 +20,7 @@ pub(super) struct Files {
 }
 
 /// What inputs are compared with.
-pub(super) struct Survey<'a> {
+pub(super) struct Surroundings<'a> {
     pub base: &'a Base,
     pub state: &'a Path,
     /// Each job's, with a path that one of its parts might have in it.
@@ -29,7 +29,7 @@ pub(super) struct Survey<'a> {
     pub urls: Vec<Option<PathBuf>>,
 }
 
-impl Survey<'_> {
+impl Surroundings<'_> {
     /// `table` holds the keys.
     pub fn files(
         &self,

@@ -15,15 +15,15 @@ use crate::{Error, Result};
 /// In a table: the files of the next version that have to wait for its commit, and its marker.
 pub(super) const NEXT: &str = "_next/";
 
-pub(in crate::publish) struct Site {
+pub(in crate::publish) struct Location {
     pub(super) url: PathBuf,
     pub(super) store: &'static dyn Store,
     pub(super) is_bucket: bool,
-    /// The small files that the last survey read, so that an output which has not changed is only listed.
+    /// The small files that the last look read, so that an output which has not changed is only listed.
     known: HashMap<PathBuf, (Bytes, Version)>,
 }
 
-pub(in crate::publish) struct Survey {
+pub(in crate::publish) struct Contents {
     /// All that is at the URL, but for a bucket's generations and what goes with them.
     pub(super) top: Folder,
     /// Of a table's next version.
@@ -40,7 +40,7 @@ pub(super) struct Latest {
     pub folder: Folder,
 }
 
-impl Survey {
+impl Contents {
     pub fn current(&self) -> &Folder {
         self.latest.as_ref().map_or(&self.top, |latest| &latest.folder)
     }
@@ -51,13 +51,13 @@ impl Survey {
     }
 }
 
-impl Site {
+impl Location {
     pub fn new(url: &Path) -> Result<Self> {
         let is_bucket = Url::of(url).is_some_and(|url| url.scheme == Scheme::S3);
         Ok(Self { url: url.to_owned(), store: stores::at(url)?, is_bucket, known: HashMap::new() })
     }
 
-    pub fn survey(&mut self) -> Result<Survey> {
+    pub fn contents(&mut self) -> Result<Contents> {
         let (mut earlier, (mut files, generations)) = (std::mem::take(&mut self.known), self.list()?);
         let pointer =
             files.iter().position(|file| self.is_bucket && file.name == LATEST).map(|it| files.remove(it));
@@ -71,7 +71,7 @@ impl Site {
             let files = self.store.list(&url)?;
             self.folder(url, files, &mut earlier).map(|folder| Latest { version, number, folder })
         });
-        Ok(Survey { latest: latest.transpose()?, top, next, generations })
+        Ok(Contents { latest: latest.transpose()?, top, next, generations })
     }
 
     pub(super) fn generation(&self, number: u64) -> PathBuf {

@@ -1,0 +1,93 @@
+//! The memory bound, over more data than fits it. Rows are wide, so that there need not be many.
+
+#![cfg(target_os = "linux")]
+
+use crate::sandbox::{Daemon, Sandbox};
+
+pub const MEMORY: &str = "memory = '32MiB'";
+const BOUND_MIB: usize = 32 * 5 / 4 + 64;
+const ROW_BYTES: usize = 64 << 10;
+const ROWS: usize = (BOUND_MIB << 20) / ROW_BYTES;
+
+/// `name` is `VmHWM` for the peak, or `VmRSS`.
+pub fn resident_mib(daemon: &Daemon, name: &str) -> usize {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.id())).unwrap();
+    let line = status.lines().find(|line| line.starts_with(name)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() >> 10
+}
+
+#[track_caller]
+pub fn assert_within_bound(daemon: &Daemon) {
+    let peak = resident_mib(daemon, "VmHWM");
+    println!("peak: {peak} MiB");
+    assert!(peak < BOUND_MIB, "the peak was {peak} MiB");
+}
+
+/// Makes a row of each number, from the last, and a padding.
+fn wide_rows(row: impl Fn(usize, &str) -> String) -> Vec<String> {
+    let padding = "x".repeat(ROW_BYTES);
+    (0..ROWS).rev().map(|n| row(n, &padding)).collect()
+}
+
+#[track_caller]
+fn output_within_bound(sandbox: &Sandbox, config: &str) -> String {
+    let daemon = sandbox.config(&format!("{MEMORY}\n{config}")).daemon();
+    sandbox.sync().succeeds();
+    assert_within_bound(&daemon);
+    sandbox.output("out")
+}
+
+#[test]
+fn a_hot_key_is_joined() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("in/a", "hot\n")
+        .write("others/a", wide_rows(|n, padding| format!("hot {n} {padding}\n")).concat());
+    let config = r#"[jobs.job]
+        input = "in"
+        output = "out"
+        fields = ["k"]
+        join = { input = "others", fields = ["k", "n int", "_"], key = ["k"] }
+        having = "other.line IS NOT NULL"
+        emit = ["k", "other.n"]"#;
+    assert_eq!(
+        output_within_bound(&sandbox, config),
+        (0..ROWS).map(|n| format!("hot\t{n}\n")).collect::<String>()
+    );
+}
+
+#[test]
+fn one_json_array_goes_through_a_window_and_a_quantile() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in/a",
+        format!("[{}]", wide_rows(|n, padding| format!(r#"{{"s":"{n:04}{padding}"}}"#)).join(",")),
+    );
+    let config = r#"[tables.t]
+        input = "in"
+        format = "json"
+        fields = ["s"]
+        [jobs.job]
+        output = "out"
+        sql = "SELECT left(quantile_disc(s, 0.5), 4), max(n) FROM (SELECT s, rank() OVER (ORDER BY s) AS n FROM t)""#;
+    assert_eq!(output_within_bound(&sandbox, config), format!("{:04}\t{ROWS}\n", ROWS / 2 - 1));
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+fn parquet_is_written_and_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a", wide_rows(|n, padding| format!("{n} {n}{padding}\n")).concat());
+    let config = r#"[jobs.write]
+        input = "in"
+        output = "table"
+        fields = ["n int", "s"]
+        output_format = "parquet"
+        [tables.t]
+        input = "table"
+        fields = ["n int", "s"]
+        [jobs.read]
+        output = "out"
+        sql = "SELECT count(*) FROM t WHERE starts_with(s, n || 'x')""#;
+    assert_eq!(output_within_bound(&sandbox, config), format!("{ROWS}\n"));
+}
