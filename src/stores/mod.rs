@@ -9,7 +9,6 @@ mod request;
 #[cfg(feature = "s3")]
 pub(crate) mod s3;
 mod store;
-#[cfg(any(feature = "s3", feature = "hdfs"))]
 mod transfer;
 mod url;
 mod which;
