@@ -71,7 +71,8 @@ pub(super) fn plain_kind(column: &Column) -> Type {
 
 /// Whether a column has a type that `text`, above it, has not.
 pub(super) fn stands_out(text: &str, column: &Column) -> bool {
-    let with_text = Column { values: vec![Spelt::quoted(text.as_bytes())], name: String::new(), files: 0 };
+    let values = [Spelt::quoted(text.as_bytes())].into_iter().chain(column.values.iter().cloned()).collect();
+    let with_text = Column { values, name: String::new(), files: 0 };
     let is_typed = |it| styles().any(|style| kind(it, &style) != Type::Text) || !patterns(it).is_empty();
     is_typed(column) && !is_typed(&with_text)
 }
