@@ -80,7 +80,9 @@ fn jobs_agree_on_a_log_that_never_holds_still() {
         scope.spawn(|| {
             for number in (0..20_000).take_while(|_| !is_done.load(Relaxed)) {
                 sandbox.append("in/a", format!("r{number}\t1\n"));
-                sandbox.write("staged", "x\t1\n").rename("staged", format!("in/new-{}", number / 50));
+                if number % 50 == 0 {
+                    sandbox.write("staged", "x\t1\n").rename("staged", format!("in/new-{number}"));
+                }
                 std::thread::sleep(Duration::from_millis(5));
             }
         });
@@ -89,6 +91,26 @@ fn jobs_agree_on_a_log_that_never_holds_still() {
     });
     sandbox.sync().succeeds();
     assert!(check_whole(&sandbox) >= 5);
+}
+
+#[test]
+fn jobs_fail_on_a_file_that_is_replaced_whenever_it_is_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a", "x\n").config(
+        r#"
+[jobs.first]
+input = "in"
+output = "out/first"
+map = { command = ["sh", "-c", "cat; [ -e ./still ] || { (cat ./in/a; echo x) > ./new; mv ./new ./in/a; }"] }
+
+[jobs.both]
+input = ["in", "out/first"]
+output = "out/both"
+"#,
+    );
+    sandbox.once().exits(1).says("is rewritten faster than they can all read it");
+    sandbox.write("still", "").once().succeeds();
+    assert_eq!(sandbox.output("out/both").lines().count(), 2 * sandbox.read("in/a").lines().count());
 }
 
 #[test]
