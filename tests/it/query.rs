@@ -151,6 +151,11 @@ fn series_percentiles_and_nested_grouping_sets_are_as_in_duckdb() {
              QUALIFY lag(i) OVER (ORDER BY grouping(i)) = 0",
             "0|",
         ),
+        (
+            "SELECT grouping(a, b), a, b FROM (SELECT i AS a, i AS b FROM range(1) i) GROUP BY CUBE (a, b)",
+            "0 0 0|1 0 |2  0|3  |",
+        ),
+        ("WITH t AS (SELECT 7 AS a, 7 AS b) SELECT a, b FROM t GROUP BY ROLLUP (a, b)", "7 7|7 | |"),
         ("SELECT count(*) AS b FROM 'in/b.csv' WHERE b.delay = 5", "1|"),
     ];
     for (sql, rows) in cases {

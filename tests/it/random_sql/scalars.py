@@ -7,7 +7,8 @@ from random import Random
 LITERALS = {
     "int": ["0", "1", "2", "3", "-1", "5"],
     "text": ["'a'", "'b'", "'ab'", "'B'", "'é'"],
-    "decimal": ["0.5", "1.0", "-2.25", "2.0"],
+    # All have two places, since DuckDB rounds to the places of a sum whatever meets it.
+    "decimal": ["0.50", "1.00", "-2.25", "2.00"],
     "date": ["DATE '2024-01-31'", "DATE '2024-02-01'", "DATE '2023-12-31'"],
     "boolean": ["TRUE", "FALSE"],
 }

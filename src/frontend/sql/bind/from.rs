@@ -1,5 +1,7 @@
 //! Binds what `FROM` lists: tables, named queries, subqueries and functions.
 
+use std::collections::{BTreeSet, HashMap};
+
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, Spanned, TableAlias, TableFactor};
 
 use super::level::{Input, Level, Name, Reach};
@@ -63,8 +65,9 @@ impl Binder<'_> {
     }
 
     /// A name that comes again gets a number, as in DuckDB: `a`, `a_1`.
-    fn input(&self, Bound { relation, names, .. }: Bound, table: Option<&str>) -> Input {
-        let mut taken = std::collections::HashMap::<String, usize>::new();
+    fn input(&mut self, Bound { relation, names, .. }: Bound, table: Option<&str>) -> Input {
+        let relation = self.with_distinct_columns(relation);
+        let mut taken = HashMap::<String, usize>::new();
         let names = names.into_iter().zip(relation.columns).map(|(mut name, id)| {
             while let Some(times) = taken.get_mut(&name.to_lowercase()) {
                 *times += 1;
@@ -74,6 +77,18 @@ impl Binder<'_> {
             Name { table: table.map(String::from), name, value: self.value(id), reach: Reach::Listed }
         });
         Input { names: names.collect(), node: relation.node }
+    }
+
+    /// Copies a column that is listed again, since a grouping set may have one of the two and not the other.
+    fn with_distinct_columns(&mut self, Relation { node, mut columns }: Relation) -> Relation {
+        let (mut seen, mut copies) = (BTreeSet::new(), Vec::new());
+        for column in &mut columns {
+            if !seen.insert(*column) && !self.untyped.contains(column) {
+                let copy = self.plan.new_column(self.plan.types[*column]);
+                copies.push((copy, Syntax::column(std::mem::replace(column, copy))));
+            }
+        }
+        Relation { node: node.extend(copies), columns }
     }
 
     fn named(&mut self, name: &Ident) -> Checked<Input> {

@@ -111,6 +111,9 @@ impl Binder<'_> {
         let mut groupings = Vec::new();
         for (id, listed) in take(&mut level.groupings) {
             let places = listed.iter().map(|key| match keys.iter().position(|it| it == key) {
+                Some(_) if *key == scalar::null() => {
+                    refuse(key.place, "grouping cannot tell one bare NULL from another; cast it to a type")
+                }
                 Some(at) => Ok(at),
                 None => refuse(key.place, "grouping takes only keys that GROUP BY lists"),
             });

@@ -151,6 +151,11 @@ fn a_refusal_points_at_its_cause() {
             "x",
             "`x` must be in GROUP BY, or inside an aggregate such as min",
         ),
+        (
+            "SELECT grouping(q) FROM (SELECT NULL AS p, NULL AS q) GROUP BY CUBE (p, q)",
+            "q",
+            "grouping cannot tell one bare NULL from another; cast it to a type",
+        ),
         ("SELECT * FROM a WHERE sum(x) > 1", "sum(x)", "WHERE cannot use an aggregate; test it in HAVING"),
         (
             "SELECT rank() OVER () AS r FROM a WHERE r = 1",
