@@ -26,13 +26,16 @@ impl Held {
 
     #[inline(always)]
     pub fn push(&mut self, entry: Entry) -> Result<()> {
-        self.0.push(|bytes| {
-            let (draft, mut padding) = (Draft::begin(bytes), [0; SLACK]);
-            padding[..size_of::<i64>()].copy_from_slice(&entry.weight.to_le_bytes());
-            record::append(bytes, entry.padded, entry.len);
-            bytes.extend_from_slice(&padding);
-            draft.end(bytes, SLACK);
-        })
+        self.0.push(
+            #[inline(always)]
+            |bytes| {
+                let draft = Draft::begin(bytes);
+                record::append(bytes, entry.padded, entry.len);
+                bytes.extend_from_slice(&entry.weight.to_le_bytes());
+                bytes.extend_from_slice(&[0; SLACK - size_of::<i64>()]);
+                draft.end(bytes, SLACK);
+            },
+        )
     }
 
     /// Replaces them by the next entries, for as long as their keys have that `start` and are `wanted`.

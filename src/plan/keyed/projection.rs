@@ -69,7 +69,7 @@ impl Grouping {
     }
 
     /// The length, and whether any column is NULL.
-    #[inline]
+    #[inline(always)]
     pub fn measure(&self, record: &[u8]) -> (usize, bool) {
         self.key.iter().fold((self.start, false), |(at, has_null), column| {
             (at + column.len(&record[at..]), has_null || record[at] == key::NULL)
