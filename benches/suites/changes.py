@@ -158,5 +158,5 @@ def growing_log(bench: Bench) -> list[Row]:
 def changes(bench: Bench) -> Figures:
     """A few lines added to or deleted from 10M that one job sums and another counts, against DuckDB's run."""
     costs, growth = chain(bench)
-    details = [single_part(bench), growing_log(bench)]
-    return Figures([costs, growth], versions=bench.programs.duckdb_version(), details=details)
+    tables = [costs, growth, single_part(bench), growing_log(bench)]
+    return Figures(tables, versions=bench.programs.duckdb_version())

@@ -1,5 +1,6 @@
 """What the daemon takes under many jobs, files or threads, and a steady stream of changes."""
 
+import os
 import time
 from functools import partial
 from pathlib import Path
@@ -54,6 +55,7 @@ def million(bench: Bench) -> Figures:
         config = bench.config(f"{MEMORY}\n{job_table(workload.job, Path('in'))}")
         before, after = (config.parent / "in" / name for name in ["before", "after"])
         bench.generate(workload, before, 0, workload.rows, workload.files)
+        os.sync()
         start = time.perf_counter()
         with daemon(bench.programs.mrstream, config) as running:
             first = time.perf_counter() - start
