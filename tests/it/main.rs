@@ -36,6 +36,7 @@ mod reading;
 mod recovery;
 mod sandbox;
 mod scripts;
+mod skip;
 mod soak;
 mod sources;
 mod spark;

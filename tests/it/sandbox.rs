@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::skip::can_run;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mrstream");
 pub const CONFIG: &str = "jobs.toml";
 
@@ -37,13 +39,13 @@ fn wait_for<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
 /// Whether a test that needs `program` can run. In CI it has to.
 #[track_caller]
 pub fn installed(program: &str) -> bool {
-    is_met(Command::new(program).arg("--version").output().is_ok(), &format!("{program} is not on PATH"))
+    can_run(Command::new(program).arg("--version").output().is_ok(), &format!("{program} is not on PATH"))
 }
 
 /// The same for Python's modules, named as `import` takes them.
 pub fn python_has(modules: &str) -> bool {
     let imported = Command::new("python3").arg("-c").arg(format!("import {modules}")).output();
-    is_met(imported.is_ok_and(|it| it.status.success()), &format!("Python cannot import {modules}"))
+    can_run(imported.is_ok_and(|it| it.status.success()), &format!("Python cannot import {modules}"))
 }
 
 /// Gives a program mounts and limits of its own.
@@ -52,16 +54,7 @@ pub const NAMESPACE: [&str; 3] = ["unshare", "--map-root-user", "--mount"];
 /// The same for that launcher.
 pub fn has_namespaces() -> bool {
     let tried = Command::new(NAMESPACE[0]).args(&NAMESPACE[1..]).arg("true").output();
-    is_met(tried.is_ok_and(|it| it.status.success()), "user namespaces are not allowed")
-}
-
-#[track_caller]
-fn is_met(is_met: bool, otherwise: &str) -> bool {
-    if !is_met {
-        assert!(std::env::var_os("CI").is_none(), "{otherwise}");
-        eprintln!("skipped: {otherwise}");
-    }
-    is_met
+    can_run(tried.is_ok_and(|it| it.status.success()), "user namespaces are not allowed")
 }
 
 pub struct Sandbox {

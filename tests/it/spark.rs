@@ -15,7 +15,7 @@ use self::twins::{Twins, leftovers};
 use crate::observe::lines;
 #[cfg(target_os = "linux")]
 use crate::opens::Opens;
-use crate::sandbox::{CONFIG, Process, Run, Sandbox, eventually, installed};
+use crate::sandbox::{CONFIG, Process, Run, Sandbox, eventually};
 
 /// Short-lived JVMs start sooner without the optimizing compiler.
 const QUICK: [&str; 3] = [
@@ -27,8 +27,9 @@ const QUICK: [&str; 3] = [
 /// One test at a time runs JVMs, which would otherwise starve each other. `None` if the test is to be skipped.
 fn turn_at_spark() -> Option<MutexGuard<'static, ()>> {
     static TURN: Mutex<()> = Mutex::new(());
-    static IS_INSTALLED: LazyLock<bool> = LazyLock::new(|| installed("spark-submit"));
-    IS_INSTALLED.then(|| TURN.lock())
+    static IS_INSTALLED: LazyLock<bool> =
+        LazyLock::new(|| Command::new("spark-submit").arg("--version").output().is_ok());
+    crate::skip::can_run(*IS_INSTALLED, "spark-submit is not on PATH").then(|| TURN.lock())
 }
 
 fn spark_command(sandbox: &Sandbox, master: &str, settings: &[&str]) -> Command {

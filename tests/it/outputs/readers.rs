@@ -35,8 +35,9 @@ fn expected() -> Value {
 fn read(sandbox: &Sandbox, format: &str, versions: &[&str]) -> Option<BTreeMap<String, Value>> {
     let has_readers =
         "from importlib.util import find_spec as f; assert f('duckdb') and f('pyarrow') and f('deltalake')";
-    if !Command::new("python3").args(["-c", has_readers]).output().is_ok_and(|it| it.status.success()) {
-        assert!(std::env::var_os("CI").is_none(), "Python lacks duckdb, pyarrow or deltalake");
+    let found =
+        Command::new("python3").args(["-c", has_readers]).output().is_ok_and(|it| it.status.success());
+    if !crate::skip::can_run(found, "Python lacks duckdb, pyarrow or deltalake") {
         return None;
     }
     let mut python = Command::new("python3");

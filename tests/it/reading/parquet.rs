@@ -7,22 +7,21 @@ use crate::sandbox::Sandbox;
 
 type Files = Vec<(String, Vec<u8>)>;
 
-/// What `write_parquet.py` writes: 600 rows in each file. `None` if the tests are to be skipped.
-static FILES: LazyLock<Option<Files>> = LazyLock::new(|| {
-    crate::sandbox::python_has("duckdb, pyarrow").then(|| {
-        let sandbox = Sandbox::new();
-        let mut python = Command::new("python3");
-        let run = python.args(["-c", include_str!("write_parquet.py")]).arg(sandbox.root()).output().unwrap();
-        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
-        let file = |name: String| (name.clone(), std::fs::read(sandbox.path(name)).unwrap());
-        sandbox.list(".").into_iter().map(file).collect()
-    })
+/// What `write_parquet.py` writes: 600 rows in each file.
+static FILES: LazyLock<Files> = LazyLock::new(|| {
+    let sandbox = Sandbox::new();
+    let mut python = Command::new("python3");
+    let run = python.args(["-c", include_str!("write_parquet.py")]).arg(sandbox.root()).output().unwrap();
+    assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
+    let file = |name: String| (name.clone(), std::fs::read(sandbox.path(name)).unwrap());
+    sandbox.list(".").into_iter().map(file).collect()
 });
 
-/// A job over the files whose names start with `prefix`.
+/// A job over the files whose names start with `prefix`. `None` if the test is to be skipped.
 fn with_files(prefix: &str, keys: &str) -> Option<Sandbox> {
+    crate::sandbox::python_has("duckdb, pyarrow").then_some(())?;
     let sandbox = Sandbox::with_job(&format!("format = 'parquet'\n{keys}"));
-    for (name, bytes) in FILES.as_ref()?.iter().filter(|(name, _)| name.starts_with(prefix)) {
+    for (name, bytes) in FILES.iter().filter(|(name, _)| name.starts_with(prefix)) {
         sandbox.write(format!("in/{name}"), bytes);
     }
     Some(sandbox)

@@ -10,6 +10,9 @@ use super::super::{Expr, Reference, Scope, Slot, Slots, Syntax, functions, liter
 use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::value::{Timestamp, Type, Value};
 
+#[path = "../../../../tests/it/skip.rs"]
+mod skip;
+
 const ROWS: usize = 400;
 
 /// Each line has expressions between `;`. What follows `=>` is DuckDB's spelling, where that differs.
@@ -167,8 +170,8 @@ fn ask_duckdb(rows: &[Vec<Option<String>>]) -> Option<Vec<Vec<Option<String>>>> 
         command.args(["-c", code]);
         command
     };
-    if !python("import duckdb").output().is_ok_and(|output| output.status.success()) {
-        assert!(std::env::var_os("CI").is_none(), "Python has no duckdb");
+    let found = python("import duckdb").output().is_ok_and(|output| output.status.success());
+    if !skip::can_run(found, "Python cannot import duckdb") {
         return None;
     }
     let expressions: Vec<_> = expressions().map(|(_, theirs)| theirs).collect();

@@ -56,12 +56,12 @@ impl Folder {
             Store::S3 => "TEST_S3",
             Store::Hdfs => "TEST_HDFS",
         };
-        let Ok(server) = std::env::var(variable) else {
-            assert!(std::env::var_os("CI").is_none(), "{variable} is not set");
-            eprintln!("skipped: run it with tests/stores/with");
-            return None;
-        };
-        let (server, runtime): (SocketAddr, _) = (server.parse().unwrap(), Runtime::new().unwrap());
+        let server = std::env::var(variable).ok();
+        crate::skip::can_run(
+            server.is_some(),
+            &format!("{variable} is not set; run it with tests/stores/with"),
+        );
+        let (server, runtime): (SocketAddr, _) = (server?.parse().unwrap(), Runtime::new().unwrap());
         assert!(server.ip().is_loopback());
         let client = match store {
             Store::S3 => {
