@@ -10,6 +10,7 @@ use crate::Result;
 use crate::actors::context::JobContext;
 use crate::actors::messages::{Count, Write};
 use crate::actors::runtime::Scope;
+use crate::actors::runtime::allocator;
 use crate::actors::status::Role;
 use crate::catalog::Snapshot;
 use crate::publish::{Draft, Layout, Publication, Turn};
@@ -53,6 +54,11 @@ pub(in crate::actors) fn write_generation(
     staging: &Path,
     generation: u64,
 ) -> Result<Publication> {
+    // Each marker of so many files leaves megabytes of small allocations behind, and each on another thread.
+    const MANY_FILES: usize = 10_000;
+    if layout.published_files() >= MANY_FILES {
+        allocator::give_back();
+    }
     let (budget, views, bytes) = (&context.budget, &snapshot.views, layout.bytes());
     let share = context.share(budget.merge_load(views, bytes))?;
     let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
@@ -69,7 +75,7 @@ pub(in crate::actors) fn write_generation(
     draft = pass(context, draft, reducers, |scope, reducers| {
         scope.deal(reducers, (0..pieces).map(Write), |_| ())
     })?;
-    draft.finish(snapshot, generation, reducers)
+    draft.finish(snapshot, generation, reducers, budget.memory)
 }
 
 /// Lends the draft to so many `reducers`, for as long as `deal` has work for them.

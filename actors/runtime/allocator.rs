@@ -13,3 +13,12 @@ pub(super) fn limit_hoarding(memory: usize, lanes: usize) {
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub(super) fn limit_hoarding(_: usize, _: usize) {}
+
+/// Returns freed memory that lies between live allocations, which only the thread that had it would use again.
+pub(in crate::actors) fn give_back() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointers, and only releases pages that hold no allocation.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

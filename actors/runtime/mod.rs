@@ -1,6 +1,6 @@
 //! What every actor runs on: a thread, a share of the memory, credit in other actors' mailboxes, and a meter.
 
-mod allocator;
+pub(super) mod allocator;
 mod budget;
 mod credit;
 mod meter;

@@ -57,6 +57,6 @@ impl<C: Cluster> Executor for OnCluster<C> {
     ) -> Result<Publication> {
         let draft =
             Remote::new(&self.0, context, &snapshot.run_dir)?.write(&snapshot.views, layout, staging)?;
-        draft.finish(snapshot, generation, 1)
+        draft.finish(snapshot, generation, 1, context.budget.memory)
     }
 }

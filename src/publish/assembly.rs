@@ -1,12 +1,13 @@
 //! Completes a generation whose rows are written: names the parts, links those that stay, and adds the rest.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::files::Files;
+use super::files::{Allowance, Files};
 use super::layout::Layout;
 use super::manifest::Manifest;
-use super::marker::{Entry, Marker, Part};
+use super::marker::{Entry, Marker, Part, RowsHash};
 use super::part::Written;
 use super::staging::Staging;
 use super::{delta, folders, reports, sizing};
@@ -22,6 +23,7 @@ pub(super) struct Assembly<'a> {
     pub generation: u64,
     /// For each thread.
     pub memory: usize,
+    pub allowance: Allowance,
 }
 
 pub(super) enum Origin {
@@ -35,21 +37,21 @@ impl Assembly<'_> {
         parts: Vec<Origin>,
         snapshot: &Snapshot,
         threads: usize,
-    ) -> Result<(Marker, Manifest)> {
+    ) -> Result<(Arc<Marker>, Manifest)> {
         let (output, Layout { old, presentation, no_input, .. }) = (&self.job.output, &self.layout);
         let parts = Vec::from_iter(self.balance(parts)?.into_iter().enumerate());
         let kept = parts
             .iter()
             .flat_map(|(_, part)| if let Origin::Kept(part) = part { &part.files[..] } else { &[] });
         let kept: HashSet<_> = kept.map(|entry| &entry.name).collect();
-        let alike = old.iter().filter(|old| old.presentation == *presentation).flat_map(Marker::files);
-        let alike = alike.filter(|entry| !kept.contains(&entry.name));
-        let alike = alike
-            .filter_map(|entry| Some(((entry.folder(), &entry.content.as_ref()?.1[..]), entry)))
-            .collect();
+        self.allowance.take(if output.folders.is_empty() { 0 } else { kept.len() })?;
+        let alike = old.iter().filter(|old| old.presentation == *presentation).flat_map(|old| old.files());
+        let alike = alike.filter(move |entry| !kept.contains(&entry.name));
+        let alike = alike.filter_map(|entry| Some(((entry.folder(), entry.content?.1), entry))).collect();
         let threads = if output.is_lines() { 1 } else { threads };
         let files =
             storage::side_by_side(&parts, threads, |(number, part)| self.files(*number, part, &alike))?;
+        drop(alike);
         folders::check_count(files.iter().flatten().map(Entry::folder))?;
 
         let mut manifest = Manifest::default();
@@ -78,9 +80,9 @@ impl Assembly<'_> {
         };
         marker.reports = reports::write(&self.staging, self.job, snapshot, &marker)?;
         if output.format == OutputFormat::Delta {
-            marker.table = Some(delta::commit(&self.staging, self.job, old.as_ref(), &marker)?);
+            marker.table = Some(delta::commit(&self.staging, self.job, old.as_deref(), &marker)?);
         }
-        self.staging.write(Marker::FILE, &marker.to_bytes())?;
+        let marker = marker.publish(&self.staging)?;
         self.staging.sync()?;
         Ok((marker, manifest))
     }
@@ -107,7 +109,7 @@ impl Assembly<'_> {
         &self,
         number: usize,
         part: &Origin,
-        alike: &HashMap<(&str, &str), &Entry>,
+        alike: &HashMap<(&str, RowsHash), &Entry>,
     ) -> Result<Vec<Entry>> {
         let (output, staging) = (&self.job.output, &self.staging);
         let files = Files {
@@ -115,6 +117,7 @@ impl Assembly<'_> {
             staging,
             name: output.part_name(number, self.generation),
             memory: self.memory,
+            allowance: &self.allowance,
         };
         let written = match part {
             Origin::Kept(part) => return part.files.iter().map(|entry| files.keep(entry)).collect(),

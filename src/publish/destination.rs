@@ -4,6 +4,7 @@
 //! the copy. But the store alone says what is published: it is switched first, and the copy is made to follow it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::directory::OutputDir;
@@ -49,7 +50,7 @@ impl Destination {
     }
 
     /// What is published, unless that is nothing or unknown.
-    pub fn marker(&self) -> Result<Option<Marker>> {
+    pub fn marker(&self) -> Result<Option<Arc<Marker>>> {
         self.local.marker()
     }
 

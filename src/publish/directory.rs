@@ -9,6 +9,7 @@ use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::marker::Marker;
@@ -76,7 +77,7 @@ impl OutputDir {
     }
 
     /// What is published, unless that is nothing or unknown.
-    pub fn marker(&self) -> Result<Option<Marker>> {
+    pub fn marker(&self) -> Result<Option<Arc<Marker>>> {
         read_marker(&self.path)
     }
 
@@ -116,7 +117,7 @@ impl OutputDir {
         let old = self.marker()?;
         let staying: HashSet<_> = new.entries().map(|entry| (entry.bytes, entry.modified)).collect();
         let going =
-            old.iter().flat_map(Marker::entries).filter(|it| !staying.contains(&(it.bytes, it.modified)));
+            old.iter().flat_map(|old| old.entries()).filter(|it| !staying.contains(&(it.bytes, it.modified)));
         (self.replaced_bytes, self.synced) = (going.map(|entry| entry.bytes).sum(), false);
         if !self.path.exists() {
             storage::rename(staging, &self.path)?;
@@ -129,7 +130,7 @@ impl OutputDir {
                 self.replace_aside(staging)?;
             }
             Exchange::Immovable => {
-                self.copy_aside(old.as_ref())?;
+                self.copy_aside(old.as_deref())?;
                 self.replace_aside(staging)?;
             }
         }
@@ -165,7 +166,7 @@ impl OutputDir {
             for entry in marker.entries().filter(|entry| entry.is_intact(&self.path)) {
                 copy.keep(entry, &entry.name)?;
             }
-            copy.write(Marker::FILE, &marker.to_bytes())?;
+            marker.write(&copy)?;
             copy.sync()?;
             storage::sync_dir(&self.work)?;
         }

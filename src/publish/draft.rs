@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use super::assembly::{Assembly, Origin};
+use super::files::Allowance;
 use super::layout::{Layout, record_bytes};
 use super::marker::Part;
 use super::part::PartFile;
@@ -178,14 +179,27 @@ impl Draft {
     }
 
     /// Completes the directory on up to so many `threads`, each with a reducer's memory, and makes it durable.
-    pub fn finish(self, snapshot: &Snapshot, generation: u64, threads: usize) -> Result<Publication> {
+    /// `memory` is that of the whole process.
+    pub fn finish(
+        self,
+        snapshot: &Snapshot,
+        generation: u64,
+        threads: usize,
+        memory: usize,
+    ) -> Result<Publication> {
         let origin = |part| match part {
             Drafted::Kept(part) => Origin::Kept(part),
             Drafted::Written(file) => Origin::Written(file.finish()),
         };
         let staging = Staging::new(self.dir, self.job.output.dir.clone());
-        let assembly =
-            Assembly { job: &self.job, layout: self.layout, staging, generation, memory: self.sizes.held };
+        let assembly = Assembly {
+            job: &self.job,
+            layout: self.layout,
+            staging,
+            generation,
+            memory: self.sizes.held,
+            allowance: Allowance::new(memory),
+        };
         let (marker, manifest) =
             assembly.complete(self.parts.into_iter().map(origin).collect(), snapshot, threads)?;
         Ok(Publication::new(self.job, snapshot, marker, manifest))

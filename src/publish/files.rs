@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bumpalo::Bump;
 
 use super::folders::Folders;
-use super::marker::Entry;
+use super::marker::{Entry, RowsHash};
 use super::staging::Staging;
 use crate::cancel::KillSwitch;
 use crate::error::At;
@@ -28,6 +29,33 @@ pub(super) struct Files<'a> {
     /// What each is called in its folder.
     pub name: String,
     pub memory: usize,
+    pub allowance: &'a Allowance,
+}
+
+/// How many files an output may have in its folders. Its marker lists them all, and is held in memory.
+pub(super) struct Allowance {
+    most: usize,
+    taken: AtomicUsize,
+}
+
+impl Allowance {
+    /// Given the config's `memory`.
+    pub fn new(memory: usize) -> Self {
+        const LEAST: usize = 75_000;
+        const BYTES_FOR_A_FILE: usize = 2 << 10;
+        Self { most: LEAST.max(memory / BYTES_FOR_A_FILE), taken: AtomicUsize::new(0) }
+    }
+
+    pub fn take(&self, files: usize) -> Result<()> {
+        if self.taken.fetch_add(files, Relaxed) + files <= self.most {
+            return Ok(());
+        }
+        Err(Error::failed(format!(
+            "output_by would make more than {} files, one for each part in each folder; have fewer parts, name \
+             columns that have fewer values, or give `memory` 2 KiB for each file",
+            self.most
+        )))
+    }
 }
 
 /// Visits stretches of whole tuples.
@@ -43,7 +71,7 @@ impl Files<'_> {
     }
 
     /// A folder whose rows are those of a file in `alike`, by folder and hash, keeps that file.
-    pub fn write(&self, rows: &Path, alike: &HashMap<(&str, &str), &Entry>) -> Result<Vec<Entry>> {
+    pub fn write(&self, rows: &Path, alike: &HashMap<(&str, RowsHash), &Entry>) -> Result<Vec<Entry>> {
         let (output, columns) = (&self.job.output, Column::with_unique_names(self.job.program.columns()));
         if output.folders.is_empty() {
             return Ok(vec![
@@ -54,14 +82,16 @@ impl Files<'_> {
         read_tuples(rows, &mut |tuples| folders.deal(tuples))?;
         let columns = folders.other_columns();
         let output = output.clone().with_format(output.format, &columns);
-        let mut entries = Vec::new();
-        for folder in folders.sorted() {
+        let sorted = folders.sorted();
+        self.allowance.take(sorted.len())?;
+        let mut entries = Vec::with_capacity(sorted.len());
+        for folder in sorted {
             let (rows, hash) = folder.content();
             // Two parts may have equal rows in a folder, and a Delta table cannot list one file twice.
             let is_own = |entry: &&&Entry| {
                 output.format != OutputFormat::Delta || stem(&entry.name) == stem(&self.name)
             };
-            let kept = alike.get(&(&folder.path[..], &hash[..])).filter(is_own);
+            let kept = alike.get(&(&folder.path[..], hash)).filter(is_own);
             let entry = match kept.filter(|entry| entry.is_intact(&self.staging.current)) {
                 Some(entry) => self.keep(entry)?,
                 None => {

@@ -1,25 +1,28 @@
 //! Deals rows to Hive's `name=value` folders, in bounded memory and with one file open.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use bumpalo::Bump;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 use twox_hash::XxHash3_128;
 
+use super::marker::RowsHash;
 use crate::error::At;
 use crate::format::tuples;
 use crate::value::key::{self, Order};
-use crate::value::{Column, Draft, Value};
+use crate::value::{Column, Draft, Type, Value};
 use crate::{Error, Result};
 
 const MAX_FOLDERS: usize = 10_000;
 const MAX_NAME_BYTES: usize = 255;
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
-/// With `/` and `=` encoded and a `=` in every name, no value can name another directory.
-const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// What Hive encodes beside control characters. With `/` and `=` among them and a `=` in every name, no value can name
+/// another directory.
+const ENCODED: &str = "\"#%'*/:=?[\\]^{";
 /// A stretch on disk starts with where the folder's next one does, or 0, and with its own length.
 const LINK_BYTES: usize = 16;
 
@@ -29,6 +32,9 @@ pub(super) struct Folders<'a> {
     naming: &'a [usize],
     /// By those columns' keys.
     folders: HashMap<Vec<u8>, Folder, foldhash::fast::RandomState>,
+    /// The keys of two values that share a folder.
+    empty_text: Vec<u8>,
+    null_text: Vec<u8>,
     memory: usize,
     held: usize,
     scratch: &'a Path,
@@ -47,14 +53,29 @@ pub(super) struct Folder {
 
 impl Folder {
     /// How many rows it has, and their hash.
-    pub fn content(&self) -> (u64, String) {
-        (self.rows, format!("{:032x}", self.hash))
+    pub fn content(&self) -> (u64, RowsHash) {
+        (self.rows, RowsHash(self.hash.to_be_bytes()))
     }
 }
 
 impl<'a> Folders<'a> {
     pub fn new(columns: &'a [Column], naming: &'a [usize], scratch: &'a Path, memory: usize) -> Self {
-        Self { columns, naming, folders: HashMap::default(), memory, held: 0, scratch, spilled: None }
+        let [empty_text, null_text] = [Value::Text(b""), Value::Null].map(|value| {
+            let mut bytes = Vec::new();
+            key::put(&mut bytes, value, Order::Ascending);
+            bytes
+        });
+        Self {
+            columns,
+            naming,
+            folders: HashMap::default(),
+            empty_text,
+            null_text,
+            memory,
+            held: 0,
+            scratch,
+            spilled: None,
+        }
     }
 
     pub fn other_columns(&self) -> Vec<Column> {
@@ -70,7 +91,10 @@ impl<'a> Folders<'a> {
             for column in self.columns {
                 cells.extend(tuple.split_off(..key::len(tuple, column.kind, Order::Ascending)));
             }
-            self.naming.iter().for_each(|&index| name.extend_from_slice(cells[index]));
+            for &index in self.naming {
+                let is_empty = self.columns[index].kind == Type::Text && cells[index] == self.empty_text;
+                name.extend_from_slice(if is_empty { &self.null_text } else { cells[index] });
+            }
             if !self.folders.contains_key(&name) {
                 check_count_of(self.folders.len() + 1)?;
                 let path = self.path(&cells)?;
@@ -99,13 +123,10 @@ impl<'a> Folders<'a> {
         for &index in self.naming {
             let (Column { name, kind }, mut text) = (&self.columns[index], Vec::new());
             let value = key::take(&mut { cells[index] }, *kind, Order::Ascending, &arena);
-            value.print(&mut text);
-            let spelt = match value {
-                Value::Null => NULL.to_owned(),
-                _ if text == NULL.as_bytes() => NULL.replacen('_', "%5F", 1),
-                _ => percent_encode(&text, ENCODED).to_string(),
-            };
-            let folder = format!("{}={spelt}", percent_encode(name.as_bytes(), ENCODED));
+            if !matches!(value, Value::Null) {
+                value.print(&mut text);
+            }
+            let folder = spell(name.as_bytes(), &text);
             if folder.len() > MAX_NAME_BYTES {
                 return Err(Error::failed(format!(
                     "output_by: the folder {folder:.40}... would have a name of over {MAX_NAME_BYTES} bytes; \
@@ -156,6 +177,45 @@ impl<'a> Folders<'a> {
         }
         visit(&folder.recent)
     }
+}
+
+/// A folder's name as Hive spells it, in which empty text is NULL.
+fn spell(column: &[u8], value: &[u8]) -> String {
+    let value = match value {
+        [] => NULL.to_owned(),
+        _ if value == NULL.as_bytes() => NULL.replacen('_', "%5F", 1),
+        _ => encode(value),
+    };
+    // Every reader skips a name that starts with a dot.
+    match column {
+        [b'.', rest @ ..] => format!("%2E{}={value}", encode(rest)),
+        _ => format!("{}={value}", encode(column)),
+    }
+}
+
+/// Spark decodes each `%XX` as one character, so those beyond ASCII stay as they are.
+fn encode(text: &[u8]) -> String {
+    let mut encoded = String::new();
+    for chunk in text.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character.is_ascii_control() || ENCODED.contains(character) {
+                true => encoded.push_str(percent_encode_byte(character as u8)),
+                false => encoded.push(character),
+            }
+        }
+        encoded.extend(chunk.invalid().iter().map(|&byte| percent_encode_byte(byte)));
+    }
+    encoded
+}
+
+/// Whether its values would get this path.
+pub(super) fn is_spelt_right(path: &str) -> bool {
+    let decode = |text| Cow::<[u8]>::from(percent_decode_str(text));
+    path.split_terminator('/').all(|folder| {
+        folder.split_once('=').is_some_and(|(column, value)| {
+            spell(&decode(column), &decode(if value == NULL { "" } else { value })) == folder
+        })
+    })
 }
 
 /// The columns and values that a folder's path names.

@@ -1,9 +1,10 @@
 //! Reads one whole generation of an output, whatever is published meanwhile.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{BufRead, BufReader, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use rustix::fs::{Mode, OFlags};
@@ -18,7 +19,7 @@ pub(crate) struct Generation {
     /// Locked, which keeps it from being removed once it is replaced.
     dir: File,
     path: PathBuf,
-    marker: Marker,
+    marker: Arc<Marker>,
 }
 
 impl Generation {
@@ -36,19 +37,12 @@ impl Generation {
                 break dir;
             }
         };
-        let (Some(mut file), mut bytes) = (open_in(&dir, path, Marker::FILE)?, Vec::new()) else {
-            return Ok(None);
-        };
-        file.read_to_end(&mut bytes).at(path)?;
+        let Some(file) = open_in(&dir, path, Marker::FILE)? else { return Ok(None) };
         let damaged = || Error::damaged(&path.join(Marker::FILE), "run the job to publish it again");
-        Ok(Some(Self {
-            marker: Marker::parse(&bytes, path)?.ok_or_else(damaged)?,
-            dir,
-            path: path.to_owned(),
-        }))
+        Ok(Some(Self { marker: Marker::read(file, path)?.ok_or_else(damaged)?, dir, path: path.to_owned() }))
     }
 
-    pub(super) fn into_marker(self) -> Marker {
+    pub(super) fn into_marker(self) -> Arc<Marker> {
         self.marker
     }
 

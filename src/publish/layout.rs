@@ -1,11 +1,13 @@
 //! Divides the keys among parts, and finds what can stay as it is published.
 
+use std::sync::Arc;
+
 use twox_hash::XxHash3_64;
 
 use super::manifest::Manifest;
 use super::marker::{Marker, Part};
-use super::sizing;
 use super::splice::{PEEK_BYTES, Slot, Step, Touched};
+use super::{folders, sizing};
 use crate::catalog::Snapshot;
 use crate::plan::{Job, Numbering, OutputFormat, Parts};
 use crate::shuffle::{KeyRange, Merge, View};
@@ -27,14 +29,16 @@ pub(crate) struct Layout {
     pub(super) range_records: u64,
     /// For parts of a given size: how many bytes of rows, as reducers write them, make one.
     pub(super) part_bytes: Option<u64>,
-    pub(super) old: Option<Marker>,
+    pub(super) old: Option<Arc<Marker>>,
     pub(super) manifest: Manifest,
 }
 
 impl Layout {
     /// Whether the output holds all that the snapshot gives.
     pub fn is_current(job: &Job, snapshot: &Snapshot, marker: &Marker) -> bool {
-        Self::shows(job, snapshot, marker) && marker.entries().all(|entry| entry.is_intact(&job.output.dir))
+        Self::shows(job, snapshot, marker)
+            && has_right_folders(marker)
+            && marker.entries().all(|entry| entry.is_intact(&job.output.dir))
     }
 
     /// Whether it did when it was published.
@@ -42,13 +46,14 @@ impl Layout {
         marker.state == snapshot.lineage && marker.presentation == presentation(job)
     }
 
-    pub fn new(job: &Job, snapshot: &Snapshot, old: Option<Marker>, manifest: Manifest) -> Result<Self> {
+    pub fn new(job: &Job, snapshot: &Snapshot, old: Option<Arc<Marker>>, manifest: Manifest) -> Result<Self> {
         let (views, all, presentation) = (&snapshot.views, job.output_keys(), presentation(job));
         let no_input = !reaches_into(views, &all)?;
         let same =
-            old.as_ref().filter(|it| it.presentation == presentation && it.state.id == snapshot.lineage.id);
+            old.as_deref().filter(|it| it.presentation == presentation && it.state.id == snapshot.lineage.id);
         let changed = snapshot.changed.as_ref().zip(same).and_then(|((since, changed), old)| {
-            (old.state.revision == *since && old.no_input == no_input).then_some((old, changed))
+            (old.state.revision == *since && old.no_input == no_input && has_right_folders(old))
+                .then_some((old, changed))
         });
         let sizes = match job.output.parts {
             Parts::Sized(bytes) => {
@@ -92,12 +97,21 @@ impl Layout {
         Ok(Self { slots, presentation, no_input, range_records, part_bytes, old, manifest })
     }
 
+    pub fn published_files(&self) -> usize {
+        self.old.iter().flat_map(|old| old.entries()).count()
+    }
+
     /// About how many bytes of records have to be merged.
     pub fn bytes(&self) -> u64 {
         let steps =
             self.slots.iter().flat_map(|slot| if let Slot::Written(steps) = slot { &steps[..] } else { &[] });
         steps.map(|step| if let Step::Reduce { bytes, .. } = step { *bytes } else { 0 }).sum()
     }
+}
+
+/// An earlier release spelt some values otherwise, and one value must not have two folders.
+fn has_right_folders(marker: &Marker) -> bool {
+    marker.files().all(|file| folders::is_spelt_right(file.folder()))
 }
 
 fn presentation(job: &Job) -> String {

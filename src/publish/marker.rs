@@ -6,14 +6,12 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use crate::Result;
 use crate::catalog::Lineage;
 use crate::error::At;
 use crate::plan::Tally;
 use crate::shuffle::KeyRange;
 use crate::value::Counters;
-use crate::{Error, Result};
-
-const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Marker {
@@ -56,7 +54,26 @@ pub(crate) struct Entry {
     pub(super) modified: (i64, i64),
     /// For a file in a folder: how many rows it has, and their hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) content: Option<(u64, String)>,
+    pub(super) content: Option<(u64, RowsHash)>,
+}
+
+/// Stored in hex.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(super) struct RowsHash(pub [u8; 16]);
+
+impl From<RowsHash> for String {
+    fn from(RowsHash(bytes): RowsHash) -> Self {
+        hex::encode(bytes)
+    }
+}
+
+impl TryFrom<String> for RowsHash {
+    type Error = hex::FromHexError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
 }
 
 /// What a Delta table holds beside its present parts.
@@ -69,28 +86,14 @@ pub(super) struct Table {
     pub removed: Vec<(Entry, u64)>,
 }
 
-/// The file's JSON. Every later format has `format` too.
-#[derive(Serialize, Deserialize)]
-struct Envelope<'a> {
-    format: u32,
-    #[serde(default)]
-    checksum: u32,
-    #[serde(borrow)]
-    content: Option<&'a RawValue>,
-}
-
-/// Format 1 has one file, or null.
+/// Format 1 has one file, or null. An untagged enum would first hold a long list in many times its size.
 fn any_number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Entry>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Files {
-        Many(Vec<Entry>),
-        One(Option<Entry>),
-    }
-    Ok(match Files::deserialize(deserializer)? {
-        Files::Many(files) => files,
-        Files::One(file) => Vec::from_iter(file),
-    })
+    let json = <&RawValue>::deserialize(deserializer)?.get();
+    let files = match json.starts_with('[') {
+        true => serde_json::from_str::<Box<[Entry]>>(json).map(Vec::from),
+        false => serde_json::from_str::<Option<Entry>>(json).map(Vec::from_iter),
+    };
+    files.map_err(serde::de::Error::custom)
 }
 
 impl Entry {
@@ -129,26 +132,6 @@ impl Part {
 
 impl Marker {
     pub const FILE: &str = crate::stores::names::MARKER;
-
-    /// `None` if the bytes are damaged.
-    pub(super) fn parse(bytes: &[u8], dir: &Path) -> Result<Option<Self>> {
-        let Ok(Envelope { format, checksum, content }) = serde_json::from_slice(bytes) else {
-            return Ok(None);
-        };
-        if format > FORMAT {
-            let dir = dir.display();
-            return Err(Error::usage(format!("{dir} has format {format}, which needs a newer mrstream")));
-        }
-        let content = content.map(RawValue::get).filter(|json| crc32fast::hash(json.as_bytes()) == checksum);
-        Ok(content.and_then(|json| serde_json::from_str(json).ok()))
-    }
-
-    pub(super) fn to_bytes(&self) -> Vec<u8> {
-        let content = serde_json::value::to_raw_value(self).expect("a marker can be encoded");
-        let checksum = crc32fast::hash(content.get().as_bytes());
-        let envelope = Envelope { format: FORMAT, checksum, content: Some(&content) };
-        [serde_json::to_vec(&envelope).expect("a marker can be encoded"), b"\n".to_vec()].concat()
-    }
 
     pub fn published_at(&self) -> std::time::SystemTime {
         std::time::UNIX_EPOCH + std::time::Duration::from_millis(self.published)

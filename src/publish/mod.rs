@@ -20,6 +20,7 @@ mod layout;
 mod lookup;
 mod manifest;
 mod marker;
+mod marker_file;
 mod outflow;
 mod ownership;
 mod part;

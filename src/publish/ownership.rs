@@ -1,10 +1,11 @@
 //! Tells whether a directory is mrstream's to replace.
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::marker::Marker;
 use super::{delta, reports};
@@ -39,7 +40,7 @@ pub(super) fn refusal(path: &Path, problem: &str) -> Error {
 }
 
 /// Fails unless all that is at `path` is ours.
-pub(super) fn read_marker(path: &Path) -> Result<Option<Marker>> {
+pub(super) fn read_marker(path: &Path) -> Result<Option<Arc<Marker>>> {
     let metadata = match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         metadata => metadata.at(path)?,
@@ -52,8 +53,8 @@ pub(super) fn read_marker(path: &Path) -> Result<Option<Marker>> {
     }
     let file = path.join(Marker::FILE);
     let is_marked = file.exists();
-    let marker = if is_marked { Marker::parse(&fs::read(&file).at(&file)?, path)? } else { None };
-    let entries = marker.iter().flat_map(Marker::entries);
+    let marker = if is_marked { Marker::read(File::open(&file).at(&file)?, path)? } else { None };
+    let entries = marker.iter().flat_map(|marker| marker.entries());
     let listed: HashSet<_> = entries.flat_map(|entry| Path::new(&entry.name).ancestors()).collect();
 
     let mut folders = vec![Path::new("").to_owned()];
@@ -94,6 +95,7 @@ pub(super) fn looks_written(name: &str) -> bool {
         None => Some(stem).filter(|_| stem.len() == delta::VERSION_DIGITS),
     };
     reports::FILES.contains(&name)
+        || name == delta::LAST_CHECKPOINT
         || is_folder_name(name)
         || number.is_some_and(|it| it.parse::<u64>().is_ok()) && words.all(|word| ENDINGS.contains(&word))
 }

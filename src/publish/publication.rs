@@ -24,7 +24,7 @@ pub(crate) struct Publication {
     pub(super) job: Arc<Job>,
     views: Vec<View>,
     run_dir: Arc<RunDir>,
-    pub marker: Marker,
+    pub marker: Arc<Marker>,
     pub manifest: Manifest,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Stretch {
 
 impl Publication {
     /// Of an output that shows `snapshot`.
-    pub fn new(job: Arc<Job>, snapshot: &Snapshot, marker: Marker, manifest: Manifest) -> Self {
+    pub fn new(job: Arc<Job>, snapshot: &Snapshot, marker: Arc<Marker>, manifest: Manifest) -> Self {
         Self { job, views: snapshot.views.clone(), run_dir: snapshot.run_dir.clone(), marker, manifest }
     }
 
@@ -60,7 +60,7 @@ impl Publication {
     }
 
     /// Of the output that has `marker`, if it shows the records that `store` has pinned.
-    pub fn pinned(store: &Store, marker: Marker) -> Result<Option<Self>> {
+    pub fn pinned(store: &Store, marker: Arc<Marker>) -> Result<Option<Self>> {
         let snapshot = store.pinned_snapshot()?.filter(|it| Layout::shows(&store.job, it, &marker));
         let Some(snapshot) = snapshot else { return Ok(None) };
         Ok(Some(Self::new(store.job.clone(), &snapshot, marker, Manifest::from_rows(snapshot.manifest()?))))

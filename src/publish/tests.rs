@@ -109,13 +109,13 @@ fn a_share_needs_no_exchange_links_modes_or_synced_directories() {
 fn replaced_generations_are_bounded_by_what_only_they_hold() {
     let update = Update::new();
     let mut output = super::OutputDir::claim(&update.root.join("out")).unwrap();
-    let mut marker = output.marker().unwrap().unwrap();
+    let mut marker = Marker::clone(&output.marker().unwrap().unwrap());
     marker.parts.clear();
     let mut publish = |megabytes: u64| {
         let staging = output.stage().unwrap();
         File::create(staging.join("_COUNTERS")).unwrap().set_len(megabytes << 20).unwrap();
         marker.reports = vec![Entry::of(&staging, "_COUNTERS").unwrap()];
-        fs::write(staging.join(Marker::FILE), marker.to_bytes()).unwrap();
+        marker.write(&super::staging::Staging::new(staging.clone(), output.path().to_owned())).unwrap();
         output.switch(&staging, &marker).unwrap();
         output.sweep(Duration::MAX);
         storage::list(&update.root.join(".out.mrstream")).unwrap().len() - 1

@@ -1,5 +1,6 @@
 //! What is written to an output directory, and how it is read back.
 
+mod delta;
 mod directory;
 mod formats;
 mod lookups;

@@ -22,7 +22,7 @@ impl Writer {
     }
 }
 
-pub(crate) fn of_json(_: &str, _: impl Iterator<Item = serde_json::Value>) -> Result<Vec<u8>> {
+pub(crate) fn of_json<W>(_: W, _: &str, _: impl Iterator<Item = Result<serde_json::Value>>) -> Result<()> {
     Err(refusal())
 }
 

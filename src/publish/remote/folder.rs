@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
@@ -22,7 +23,7 @@ pub(in crate::publish) struct Folder {
     pub(super) url: PathBuf,
     pub(super) files: HashMap<String, Listed>,
     /// With its bytes. `None` if it is missing or damaged.
-    pub(super) marker: Option<(Marker, Bytes)>,
+    pub(super) marker: Option<(Arc<Marker>, Bytes)>,
 }
 
 impl Folder {

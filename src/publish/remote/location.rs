@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -27,7 +28,7 @@ pub(in crate::publish) struct Contents {
     /// All that is at the URL, but for a bucket's generations and what goes with them.
     pub(super) top: Folder,
     /// Of a table's next version.
-    pub(super) next: Option<Marker>,
+    pub(super) next: Option<Arc<Marker>>,
     pub(super) latest: Option<Latest>,
     /// The numbers of a bucket's folders, in order.
     pub(super) generations: Vec<u64>,

@@ -11,7 +11,7 @@ use super::location::{Contents, Location, NEXT};
 use super::upload::Upload;
 use crate::Result;
 use crate::error::At;
-use crate::publish::delta::LOG;
+use crate::publish::delta::{LOG, is_commit};
 use crate::publish::marker::{Entry, Marker};
 use crate::stores::names::LATEST;
 
@@ -22,7 +22,7 @@ pub(super) struct Commit {
 }
 
 fn last_commit(marker: &Marker) -> Option<&Entry> {
-    marker.table.as_ref()?.log.iter().map(|(entry, _)| entry).rfind(|entry| !entry.is_parquet())
+    marker.table.as_ref()?.log.iter().map(|(entry, _)| entry).rfind(|entry| is_commit(entry))
 }
 
 pub(super) fn upload(location: &Location, contents: &Contents, upload: &Upload) -> Result<Commit> {

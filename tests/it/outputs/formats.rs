@@ -57,19 +57,18 @@ fn a_scripts_lines_are_one_column() {
 fn no_value_names_a_path_outside_its_folder() {
     let sandbox = Sandbox::with_job(&format!("{FIELDS}output_by = ['name']"));
     let names =
-        [r#""../../x""#, r#""..""#, r#""""#, "null", r#""__HIVE_DEFAULT_PARTITION__""#, r#""a=%\u0000é""#];
+        [r#""../../x""#, r#""..""#, r#""""#, "null", r#""__HIVE_DEFAULT_PARTITION__""#, r#""a=%\u0000é +:""#];
     let rows = names.iter().zip(0..).map(|(name, n)| format!("{{\"name\": {name}, \"n\": {n}}}\n"));
     sandbox.write("in/a", String::from_iter(rows)).once().succeeds();
     let folders = [
-        "..%2F..%2Fx",
-        "..",
-        "",
-        "__HIVE_DEFAULT_PARTITION__",
-        "%5F_HIVE_DEFAULT_PARTITION__",
-        "a%3D%25%00%C3%A9",
+        ("..%2F..%2Fx", "0\n"),
+        ("..", "1\n"),
+        ("__HIVE_DEFAULT_PARTITION__", "2\n3\n"),
+        ("%5F_HIVE_DEFAULT_PARTITION__", "4\n"),
+        ("a%3D%25%00é +%3A", "5\n"),
     ];
-    for (n, folder) in folders.iter().enumerate() {
-        assert_eq!(sandbox.read(format!("out/name={folder}/part-r-00000")), format!("{n}\n"));
+    for (folder, rows) in folders {
+        assert_eq!(sandbox.read(format!("out/name={folder}/part-r-00000")), rows);
     }
     assert_eq!(sandbox.files().len(), folders.len());
     sandbox

@@ -1,5 +1,6 @@
 //! Writes JSON values as a Parquet file of a nested schema, for the checkpoints of a Delta table.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use parquet::basic::{ConvertedType, Repetition};
@@ -11,7 +12,11 @@ use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::{Type, TypePtr};
 use serde_json::{Value, json};
 
+use super::failure;
 use crate::Result;
+
+/// So many rows are held at a time.
+const GROUP_ROWS: usize = 4096;
 
 /// One leaf of the schema, with a definition level and a repetition level for each place that it has in the rows.
 #[derive(Default)]
@@ -30,16 +35,28 @@ struct Levels {
 }
 
 /// `schema` is in Parquet's own notation, with leaves of text, booleans and ints.
-pub(crate) fn of_json(schema: &str, rows: impl Iterator<Item = Value>) -> Result<Vec<u8>> {
-    write(schema, rows).map_err(super::failure)
+pub(crate) fn of_json(
+    file: impl Write + Send,
+    schema: &str,
+    rows: impl Iterator<Item = Result<Value>>,
+) -> Result<()> {
+    let schema = Arc::new(parse_message_type(schema).map_err(failure)?);
+    let mut file = SerializedFileWriter::new(file, schema.clone(), Default::default()).map_err(failure)?;
+    let mut rows = rows.peekable();
+    while rows.peek().is_some() {
+        let mut leaves: Vec<_> = (0..leaf_count(&schema)).map(|_| Leaf::default()).collect();
+        for row in rows.by_ref().take(GROUP_ROWS) {
+            shred_fields(schema.get_fields(), &row?, Levels::default(), &mut leaves);
+        }
+        write_group(&mut file, leaves).map_err(failure)?;
+    }
+    file.close().map(drop).map_err(failure)
 }
 
-fn write(schema: &str, rows: impl Iterator<Item = Value>) -> Result<Vec<u8>, ParquetError> {
-    let schema = Arc::new(parse_message_type(schema)?);
-    let mut leaves: Vec<_> = (0..leaf_count(&schema)).map(|_| Leaf::default()).collect();
-    rows.for_each(|row| shred_fields(schema.get_fields(), &row, Levels::default(), &mut leaves));
-
-    let mut file = SerializedFileWriter::new(Vec::new(), schema, Default::default())?;
+fn write_group(
+    file: &mut SerializedFileWriter<impl Write + Send>,
+    leaves: Vec<Leaf>,
+) -> Result<(), ParquetError> {
     let mut group = file.next_row_group()?;
     for Leaf { values, defined, repeated } in leaves {
         let mut chunk = group.next_column()?.expect("the schema has every leaf");
@@ -63,8 +80,7 @@ fn write(schema: &str, rows: impl Iterator<Item = Value>) -> Result<Vec<u8>, Par
         }?;
         chunk.close()?;
     }
-    group.close()?;
-    file.into_inner()
+    group.close().map(drop)
 }
 
 fn leaf_count(field: &Type) -> usize {

@@ -131,7 +131,7 @@ fn a_delta_table_grows_in_place_and_outlives_the_state() {
         folder.once(&sandbox).succeeds();
 
         let log = folder.list("out/_delta_log/");
-        assert_eq!((log.len(), &log[0][..]), (15, "00000000000000000010.checkpoint.parquet"), "{log:?}");
+        assert_eq!((log.len(), &log[0][..]), (16, "00000000000000000010.checkpoint.parquet"), "{log:?}");
         assert!(folder.list("out/").iter().all(|name| !name.starts_with("_next") && !name.contains("-g2.")));
         if python_has("deltalake") {
             assert_eq!(sums(&folder, &["10", "19", "21", "22"]), "110 119 121 122");
