@@ -83,10 +83,7 @@ fn agree(ours: &str, theirs: &str) -> bool {
             .map(|time: jiff::civil::DateTime| time.duration_since(Default::default()).as_micros())
     };
     match (ours.parse::<f64>(), theirs.parse::<f64>(), micros(ours).zip(micros(theirs))) {
-        (Ok(one), Ok(other), _) => {
-            let is_mean_of_six_places = ours.split_once('.').is_some_and(|(_, places)| places.len() <= 6);
-            (one - other).abs() <= 1e-9 * other.abs() + if is_mean_of_six_places { 5.1e-7 } else { 0.0 }
-        }
+        (Ok(one), Ok(other), _) => (one - other).abs() <= 1e-9 * other.abs(),
         (.., Some((one, other))) => one.abs_diff(other) <= 1,
         _ => ours == theirs,
     }

@@ -85,7 +85,10 @@ fn aggregates_skip_null_and_do_not_depend_on_files() {
     let keys = "fields = ['k', 'x decimal']\nkey = ['k']
                 emit = ['k', 'count(*)', 'count(x)', 'count(DISTINCT x)', 'sum(x)', 'avg(x)', 'min(x)', 'max(x)']";
     let files = ["a,2;a,4;a,6;b,;c,0.1;c,0.10", "a,20;a,;c,-0.7"];
-    assert_eq!(aggregate(keys, &files), "a,5,4,4,32,8,2,20;b,1,0,0,,,,;c,3,3,2,-0.5,-0.166667,-0.7,0.1;");
+    assert_eq!(
+        aggregate(keys, &files),
+        "a,5,4,4,32,8,2,20;b,1,0,0,,,,;c,3,3,2,-0.5,-0.1666666666666666666666666667,-0.7,0.1;"
+    );
 }
 
 #[test]

@@ -9,9 +9,6 @@ use super::words::{self, WORD};
 use crate::plan::aggregate::Spread;
 use crate::value::{Timestamp, Type, Value};
 
-/// A mean has this many places, or below 0.001 this many significant digits.
-const MEAN_DIGITS: u32 = 6;
-
 /// A result, or why there is none.
 pub(super) type Outcome = Result<Value<'static>, String>;
 
@@ -32,7 +29,7 @@ impl Sum<'_> {
                 i64::try_from(total).map(Value::Int).map_err(too_large)
             }
             Total::Floats => Ok(self.floats_over(1)),
-            _ => decimal(self.form.units(self.total), I256::ONE, PLACES),
+            _ => decimal(self.form.units(self.total), I256::ONE),
         }
     }
 
@@ -40,14 +37,7 @@ impl Sum<'_> {
         match result {
             Type::Float => Ok(self.floats_over(self.count)),
             Type::Timestamp => Ok(timestamp(total::ints(self.total).into(), self.count.into())),
-            _ => {
-                let (units, count) = (self.form.units(self.total), I256::from(self.count));
-                let places = match digits(units.abs() / count) {
-                    digits if digits > PLACES - 3 => MEAN_DIGITS,
-                    digits => MEAN_DIGITS + PLACES - digits,
-                };
-                decimal(units, count, places)
-            }
+            _ => decimal(self.form.units(self.total), self.count.into()),
         }
     }
 
@@ -114,7 +104,7 @@ pub(super) fn between(low: Value, high: Value, share: i128, whole: i128) -> Outc
             let (near, rest) = (near + rest / whole, rest % whole);
             // Only which side of a half the rest is on can matter.
             let quarters = if rest == 0 { I256::ZERO } else { (rest + rest - whole).signum() + 2 };
-            decimal(near * 4 + quarters, I256::new(4), PLACES)
+            decimal(near * 4 + quarters, I256::new(4))
         }
         _ => Ok(timestamp(mix(total::whole(low).into(), total::whole(high).into()), whole.into())),
     }
@@ -151,11 +141,10 @@ fn float(dividend: &BigInt, divisor: &BigUint, exponent: isize) -> f64 {
     if dividend.sign() == Sign::Minus { -magnitude } else { magnitude }
 }
 
-/// Rounds `units / divisor` half away from zero, to as many of `places` as a decimal has room for.
-fn decimal(units: I256, divisor: I256, places: u32) -> Outcome {
+/// Rounds `units / divisor` half away from zero, to as many places as a decimal has room for.
+fn decimal(units: I256, divisor: I256) -> Outcome {
     let power = |exponent: u32| I256::new(POWERS_OF_TEN[exponent as usize]);
-    let rounded = PLACES.checked_sub(digits(units.abs() / (power(PLACES) * divisor))).and_then(|room| {
-        let places = places.min(room);
+    let rounded = PLACES.checked_sub(digits(units.abs() / (power(PLACES) * divisor))).and_then(|places| {
         let divisor = power(PLACES - places) * divisor;
         let magnitude = (units.abs() + divisor / 2) / divisor;
         let fits = places > 0 || magnitude < power(PLACES);

@@ -59,13 +59,13 @@ fn only_the_final_sum_must_fit() {
 
 #[test]
 fn means_round_half_away_from_zero_and_small_ones_keep_six_digits() {
-    assert_eq!(of("avg", Type::Decimal, "0.002001 0"), "0.001001");
-    assert_eq!(of("avg", Type::Decimal, "-0.002001 0"), "-0.001001");
+    assert_eq!(of("avg", Type::Decimal, "0.002001 0"), "0.0010005");
+    assert_eq!(of("avg", Type::Decimal, "59.91386821 59.91386823"), "59.91386822");
     assert_eq!(of("avg", Type::Decimal, "0.0000001 0.0000003"), "0.0000002");
-    assert_eq!(of("avg", Type::Decimal, "0.002 0 0"), "0.000666667");
-    assert_eq!(of("avg", Type::Decimal, "-0.00000000002 0 0"), "-0.00000000000666667");
+    assert_eq!(of("avg", Type::Decimal, "0.002 0 0"), "0.0006666666666666666666666667");
+    assert_eq!(of("avg", Type::Decimal, "-0.00000000002 0 0"), "-0.0000000000066666666666666667");
     assert_eq!(of("avg", Type::Decimal, "1e-28 0"), "0.0000000000000000000000000001");
-    assert_eq!(of("avg", Type::Int, "-1 -1 0"), "-0.666667");
+    assert_eq!(of("avg", Type::Int, "-1 -1 0"), "-0.6666666666666666666666666667");
     assert_eq!(of("avg", Type::Int, &format!("{0} {0} {0}", i64::MIN)), i64::MIN.to_string());
 }
 

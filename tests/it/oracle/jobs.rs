@@ -139,7 +139,7 @@ impl Job {
             // Scaled first, so that a half is exact in floating point.
             "avg" => {
                 let sql = format!("round(sum({x}) * 1e6 / count({x})) / 1e6");
-                (Spelt { config: format!("avg({x})"), sql }, Kind::Decimal)
+                (Spelt { config: format!("round(avg({x}), 6)"), sql }, Kind::Decimal)
             }
             "string_agg" => {
                 let order: String = self.order.iter().map(|item| item.term(&item.name) + ", ").collect();
