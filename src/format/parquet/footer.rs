@@ -48,9 +48,11 @@ impl RowGroups {
         let metadata =
             guarded(|| read_metadata(&*object, memory)).map_err(|error| match obstacle(error) {
                 Ok(Obstacle::Io(error)) => ReadError::Io(error),
-                Ok(Obstacle::Memory(_)) => ReadError::Rejected(
-                    "the file's footer does not fit; raise memory, or write smaller files".into(),
-                ),
+                Ok(Obstacle::Memory(bytes)) => ReadError::too_large(format!(
+                    "its footer takes more memory than there is; raise memory to {}MiB, or write it with fewer \
+                     row groups",
+                    (4 * bytes).div_ceil(1 << 20)
+                )),
                 Err(error) => ReadError::Rejected(damaged(&error)),
             })?;
         let root = Node::root(metadata.file_metadata().schema_descr());
@@ -116,8 +118,9 @@ fn read_metadata(object: &dyn Object, memory: usize) -> Result<ParquetMetaData> 
     };
     let start = end.checked_sub(len.into()).ok_or_else(|| damage("its footer is longer than the file"))?;
     // Decoded, a footer takes several times its bytes.
-    if len as usize > memory / 8 {
-        return Err(Obstacle::Memory(len as usize).into());
+    let decoded = 8 * len as usize;
+    if decoded > memory {
+        return Err(Obstacle::Memory(decoded).into());
     }
     let metadata = ParquetMetaDataReader::decode_metadata(&fetch(object, start..end)?)?;
     let agrees = |group: &RowGroupMetaData| {

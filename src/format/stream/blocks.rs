@@ -14,6 +14,9 @@ pub(super) const SNAPPY: Expand = |piece, room| Ok(snap::raw::Decoder::new().dec
 pub(super) const LZ4: Expand =
     |piece, room| lz4_flex::block::decompress_into(piece, room).map_err(io::Error::other);
 
+/// Text that is taken for a length gives more than this, and Hadoop's buffer is 256 KiB unless it is set.
+const MAX_PIECE: usize = 1 << 27;
+
 pub(super) struct Blocks<R> {
     file: R,
     expand: Expand,
@@ -39,10 +42,12 @@ impl<R: BufRead> Blocks<R> {
 
     fn next_piece(&mut self) -> io::Result<()> {
         let len = self.length()?;
-        // Text gives a length of 16 MiB or more, and Hadoop's buffer is 256 KiB unless it is set.
+        if len > MAX_PIECE {
+            return Err(io::Error::new(ErrorKind::InvalidData, format!("a block claims {len} bytes")));
+        }
         if len > self.limit {
-            let kind = if len < 1 << 24 { ErrorKind::OutOfMemory } else { ErrorKind::InvalidData };
-            return Err(io::Error::new(kind, format!("a block claims {len} bytes")));
+            let is_there = io::copy(&mut self.file.by_ref().take(len as u64), &mut io::sink())? == len as u64;
+            return Err(if is_there { ErrorKind::OutOfMemory } else { ErrorKind::UnexpectedEof }.into());
         }
         self.piece.resize(len, 0);
         self.file.read_exact(&mut self.piece)?;

@@ -86,15 +86,24 @@ impl Codec {
             Ok(Marked(error)) => return ReadError::Io(error),
             Err(error) => error,
         };
+        let name = CODECS[self as usize].2;
         // Neither zstd nor xz gives a kind to the error of its limit.
-        let cure = if error.kind() == ErrorKind::OutOfMemory || error.to_string().contains("memory") {
-            "its window does not fit, so raise memory or compress it at a lower level, without --long"
-        } else if error.kind() == ErrorKind::UnexpectedEof {
+        if error.kind() == ErrorKind::OutOfMemory || error.to_string().contains("memory") {
+            let cure = match self {
+                Self::Xz => "four times its dictionary, which is 256MiB after xz -9",
+                Self::Zstd => "four times its window, which is 512MiB after --long or --ultra",
+                _ => "eight times its blocks",
+            };
+            return ReadError::too_large(format!(
+                "decompressing it as {name} takes more memory than there is; raise memory to {cure}, or compress \
+                 it again with the default settings"
+            ));
+        }
+        let cure = if error.kind() == ErrorKind::UnexpectedEof {
             "the file is cut short, so wait for the rest or copy it again"
         } else {
             "copy the file again, or rename it if it is not compressed"
         };
-        let name = CODECS[self as usize].2;
         ReadError::Rejected(format!("cannot decompress as {name} ({error}); {cure}"))
     }
 }

@@ -9,3 +9,10 @@ pub(crate) enum ReadError {
     /// The file is rejected whole, for this cause, along with any chunks already given.
     Rejected(String),
 }
+
+impl ReadError {
+    /// For a file that more `memory` would read. That is no fault of the file, and rows may not depend on it.
+    pub(in crate::format) fn too_large(cause: String) -> Self {
+        Self::Io(io::Error::new(io::ErrorKind::OutOfMemory, cause))
+    }
+}
