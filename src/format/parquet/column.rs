@@ -14,6 +14,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::dictionary::Dictionary;
 use super::filled::FilledPages;
+use super::float::of_single;
 use super::meaning::{Meaning, Raw, instant, sign_extended};
 use super::pages::{Pages, SharedPages, damage};
 use crate::cpu::tuned;
@@ -136,6 +137,9 @@ impl Leaf {
             (Meaning::Float, Values::Double(batch), Type::Float) => {
                 Data::Words(kind, out.of(&batch.values, |&it| Some(float::rank(it)))?)
             }
+            (Meaning::Float, Values::Float(batch), Type::Float) => {
+                Data::Words(kind, out.of(&batch.values, |&it| Some(float::rank(of_single(it))))?)
+            }
             (Meaning::Text, Values::Bytes(batch), Type::Text) => {
                 out.texts(&batch.values, |value| value.data(), most_bytes)?
             }
@@ -194,7 +198,7 @@ impl Leaf {
                 let words = batch.values.get(at)?.data();
                 Raw::Moment(words[2] as i32, i64::from(words[1]) << 32 | i64::from(words[0]))
             }
-            Values::Float(batch) => Raw::Float((*batch.values.get(at)?).into()),
+            Values::Float(batch) => Raw::Float(of_single(*batch.values.get(at)?)),
             Values::Double(batch) => Raw::Float(*batch.values.get(at)?),
             Values::Bytes(batch) => Raw::Bytes(batch.values.get(at)?.data()),
             Values::Fixed(batch) => Raw::Bytes(batch.values.get(at)?.data()),

@@ -11,6 +11,7 @@ use parquet::file::statistics::Statistics;
 use parquet::schema::types::ColumnDescriptor;
 use rust_decimal::Decimal;
 
+use super::float;
 use crate::format::notation::time::in_zone;
 use crate::value::time::DAY;
 use crate::value::{Interval, Timestamp, Type, Value, key};
@@ -165,7 +166,9 @@ impl Meaning {
             }
             (Raw::Int(int), Self::Unsigned { bits: 32 }) => Value::Int((int as u32).into()),
             (Raw::Int(int), Self::Unsigned { .. }) => Value::Decimal((int as u64).into()),
-            (Raw::Bytes(&[low, high]), Self::Float) => Value::Float(half(u16::from_le_bytes([low, high]))),
+            (Raw::Bytes(&[low, high]), Self::Float) => {
+                Value::Float(float::of_half(u16::from_le_bytes([low, high])))
+            }
             _ => return None,
         })
     }
@@ -243,16 +246,4 @@ fn interval(bytes: &[u8]) -> Option<Interval> {
     let &[months, days, millis] = bytes.as_chunks().0 else { return None };
     let [months, days, millis] = [months, days, millis].map(|part| i64::from(u32::from_le_bytes(part)));
     Interval::new(months, days.checked_mul(DAY)?.checked_add(millis * 1000)?)
-}
-
-/// A float of 16 bits.
-fn half(bits: u16) -> f64 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 0x1F), f64::from(bits & 0x3FF));
-    let magnitude = match exponent {
-        0 => fraction * 2f64.powi(-24),
-        0x1F if fraction == 0.0 => f64::INFINITY,
-        0x1F => f64::NAN,
-        _ => (1024.0 + fraction) * 2f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 1 { -magnitude } else { magnitude }
 }

@@ -9,6 +9,7 @@ mod allowance;
 mod column;
 mod dictionary;
 mod filled;
+mod float;
 mod footer;
 mod meaning;
 mod nested;
