@@ -40,7 +40,7 @@ impl Details {
             let paths = own.map(|root| root.display().to_string()).collect();
             InputReport { table: input.table.clone(), paths, upstream: input.upstream.clone() }
         };
-        let column = |Column { name, kind }| ColumnReport { name, r#type: kind.to_string() };
+        let column = |Column { name, kind, .. }| ColumnReport { name, r#type: kind.to_string() };
         let job = &context.job;
         Self {
             report: JobReport::from(&context.report()),

@@ -121,7 +121,7 @@ impl<'a> Folders<'a> {
     fn path(&self, cells: &[&[u8]]) -> Result<String> {
         let (arena, mut path) = (Bump::new(), String::new());
         for &index in self.naming {
-            let (Column { name, kind }, mut text) = (&self.columns[index], Vec::new());
+            let (Column { name, kind, .. }, mut text) = (&self.columns[index], Vec::new());
             let value = key::take(&mut { cells[index] }, *kind, Order::Ascending, &arena);
             if !matches!(value, Value::Null) {
                 value.print(&mut text);

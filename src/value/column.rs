@@ -1,18 +1,27 @@
 //! A column of a table of rows.
 
 use std::collections::HashSet;
+use std::fmt::{self, Debug, Formatter};
 
-use super::Type;
+use super::{Type, Variety};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Column {
     pub name: String,
     pub kind: Type,
+    pub variety: Variety,
+}
+
+/// Published outputs have a hash of this, which the variety must not change.
+impl Debug for Column {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Column").field("name", &self.name).field("kind", &self.kind).finish()
+    }
 }
 
 impl Column {
     pub fn new(name: impl Into<String>, kind: Type) -> Self {
-        Self { name: name.into(), kind }
+        Self { name: name.into(), kind, variety: Variety::Plain }
     }
 
     /// The only column of rows that are lines of text, as those of scripts and of Rust jobs are.

@@ -9,6 +9,7 @@ mod previous;
 pub(crate) mod record;
 mod short;
 pub(crate) mod time;
+mod variety;
 mod vector;
 
 use std::cmp::Ordering;
@@ -26,6 +27,7 @@ pub(crate) use self::previous::Previous;
 pub(crate) use self::record::{Draft, Extent, Record, SLACK};
 pub(crate) use self::short::Short;
 pub(crate) use self::time::{Interval, Timestamp};
+pub(crate) use self::variety::Variety;
 pub(crate) use self::vector::{Data, Vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

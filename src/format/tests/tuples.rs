@@ -12,8 +12,7 @@ fn key_of(values: &[Value]) -> Vec<u8> {
 
 #[test]
 fn typed_rows_come_back_with_their_weights() {
-    let columns =
-        [("a", Type::Text), ("n", Type::Int)].map(|(name, kind)| Column { name: name.into(), kind });
+    let columns = [("a", Type::Text), ("n", Type::Int)].map(|(name, kind)| Column::new(name, kind));
     let long = [b'x'; 300];
     let texts = [Value::Null, Value::Text(b""), Value::Text(b"\xFF\0\n"), Value::Text(&long)];
     let rows: Vec<_> = (-500..500).map(|n| ([texts[n as usize % 4], Value::Int(n)], n * 3)).collect();

@@ -27,7 +27,7 @@ pub(super) fn protocol() -> Value {
 }
 
 pub(super) fn metadata(job: &Job, columns: &[Column], id: &str) -> Value {
-    let field = |Column { name, kind }: &Column| {
+    let field = |Column { name, kind, .. }: &Column| {
         let kind = match kind {
             Type::Text | Type::Interval => "string",
             Type::Int => "long",

@@ -1,0 +1,39 @@
+//! What is known of a column's values beyond their type. It changes neither how they compare nor how they are stored.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Variety {
+    #[default]
+    Plain,
+    /// Decimals that come from a division, and so may have any number of places.
+    Quotient,
+    /// Decimals that are declared or cast as `decimal(precision, scale)`.
+    Fixed { precision: u8, scale: u8 },
+    /// Dates or timestamps that are what some clock shows, rather than instants.
+    Clock,
+}
+
+impl Variety {
+    /// Reads the `12, 2` of `decimal(12, 2)`, or the `12` of `decimal(12)`.
+    pub fn fixed(digits: &str) -> Result<Self, String> {
+        let (precision, scale) = digits.split_once(',').unwrap_or((digits, "0"));
+        match (precision.trim().parse(), scale.trim().parse()) {
+            (Ok(precision @ 1..=38), Ok(scale)) if scale <= precision => Ok(Self::Fixed { precision, scale }),
+            _ => Err("DECIMAL(p, s) needs a precision from 1 to 38, and a scale from 0 to that".into()),
+        }
+    }
+
+    /// That of a column whose values are taken from others.
+    pub fn mixed(sources: impl IntoIterator<Item = Self>) -> Self {
+        let mix = |one, other| match (one, other) {
+            _ if one == other => one,
+            (Self::Quotient, _) | (_, Self::Quotient) => Self::Quotient,
+            _ => Self::Plain,
+        };
+        sources.into_iter().reduce(mix).unwrap_or_default()
+    }
+
+    /// That of what is computed from such values, which may take more digits.
+    pub fn computed(self) -> Self {
+        if let Self::Fixed { .. } = self { Self::Plain } else { self }
+    }
+}
