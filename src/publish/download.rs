@@ -57,7 +57,7 @@ impl Download {
         let (mut file, number) = (tempfile::tempfile_in(scratch).at(scratch)?, std::cell::Cell::new(0));
         let (columns, mut buffered) =
             (Column::with_unique_names(job.program.columns()), BufWriter::new(&file));
-        encode(output, &columns, MEMORY, &mut buffered, &|visit| {
+        encode(output, &columns, MEMORY, scratch, &mut buffered, &|visit| {
             let mut take = |row: &[u8]| visit(row).map(|()| true);
             Lookup::default()
                 .find(job, &publication, &Encoder::Tuples, &mut take)

@@ -112,7 +112,7 @@ impl Files<'_> {
         rows: &dyn Fn(Visit) -> Result<()>,
     ) -> Result<Entry> {
         let file = self.staging.create(name)?;
-        encode(output, columns, self.memory / 2, Appender::new(&file), rows)
+        encode(output, columns, self.memory / 2, &self.staging.dir, Appender::new(&file), rows)
             .map_err(|error| error.within(name))?;
         file.close()?;
         self.staging.add(name)
@@ -131,7 +131,7 @@ pub(super) fn measure(job: &Job, rows: &[u8]) -> Result<u64> {
         return Ok(output.compression.map_or(rows.len(), |it| it.compress(rows).len()) as u64);
     }
     let columns = Column::with_unique_names(job.program.columns());
-    encode(output, &columns, usize::MAX, &mut file, &|visit| visit(rows))?;
+    encode(output, &columns, usize::MAX, &output.dir, &mut file, &|visit| visit(rows))?;
     Ok(file.len() as u64)
 }
 
@@ -139,11 +139,12 @@ pub(super) fn encode(
     output: &Output,
     columns: &[Column],
     memory: usize,
+    scratch: &Path,
     mut file: impl Write + Send,
     rows: &dyn Fn(Visit) -> Result<()>,
 ) -> Result<()> {
     if output.is_parquet() {
-        let mut writer = parquet::Writer::new(file, columns, output.compression, memory)?;
+        let mut writer = parquet::Writer::new(file, columns, output.compression, memory, scratch)?;
         rows(&mut |tuples| KillSwitch::check_current().and_then(|()| writer.push(tuples)))?;
         return writer.finish();
     }

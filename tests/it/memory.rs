@@ -75,6 +75,31 @@ fn one_json_array_goes_through_a_window_and_a_quantile() {
 
 #[test]
 #[cfg(feature = "parquet")]
+fn thousands_of_columns_are_written_as_parquet() {
+    const COLUMNS: usize = 4000;
+    let (sandbox, rows) = (Sandbox::new(), 1200);
+    let line =
+        |row: usize| Vec::from_iter((0..COLUMNS).map(|column| (row + column).to_string())).join(" ") + "\n";
+    sandbox.write("in/a", String::from_iter((0..rows).map(line)));
+    let fields = Vec::from_iter((0..COLUMNS).map(|n| format!("c{n} {}", ["int", "text"][n % 2])));
+    let config = format!(
+        r#"[jobs.write]
+        input = "in"
+        output = "table"
+        fields = {fields:?}
+        output_format = "parquet"
+        [tables.t]
+        input = "table"
+        fields = ["c0 int", "c1999", "c3998 int"]
+        [jobs.read]
+        output = "out"
+        sql = "SELECT count(DISTINCT c0) FROM t WHERE c1999::INT = c0 + 1999 AND c3998 = c0 + 3998""#
+    );
+    assert_eq!(output_within_bound(&sandbox, &config), format!("{rows}\n"));
+}
+
+#[test]
+#[cfg(feature = "parquet")]
 fn parquet_is_written_and_read() {
     let sandbox = Sandbox::new();
     sandbox.write("in/a", wide_rows(|n, padding| format!("{n} {n}{padding}\n")).concat());

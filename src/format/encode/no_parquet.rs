@@ -9,7 +9,7 @@ use crate::{Error, Result};
 pub(crate) struct Writer(Infallible);
 
 impl Writer {
-    pub fn new<W>(_: W, _: &[Column], _: Option<Compression>, _: usize) -> Result<Self> {
+    pub fn new<W>(_: W, _: &[Column], _: Option<Compression>, _: usize, _: &std::path::Path) -> Result<Self> {
         Err(refusal())
     }
 

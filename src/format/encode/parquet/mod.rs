@@ -1,8 +1,10 @@
 //! Writes tuples as a Parquet file.
 
 mod nested;
+mod stripes;
 
 use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
 use bumpalo::Bump;
@@ -18,7 +20,10 @@ use parquet::schema::types;
 use rust_decimal::{Decimal, RoundingStrategy};
 
 pub(crate) use self::nested::of_json;
+use self::stripes::Stripes;
 use super::{Compression, tuples};
+use crate::cancel::KillSwitch;
+use crate::error::At;
 use crate::value::key::{self, Order};
 use crate::value::{Column, Type, Value};
 use crate::{Error, Result};
@@ -29,23 +34,31 @@ const GROUP_ROWS: usize = 1 << 20;
 /// How many values are decoded at once, unless they have more than this many bytes.
 const BATCH_ROWS: usize = 4096;
 const BATCH_BYTES: usize = 1 << 20;
+/// Each column of each row group takes kilobytes until the footer is written. So a row group has at least this many
+/// bytes for a column, and twice as many each time that the footer has grown by so many entries.
+const COLUMN_BYTES: usize = 64 << 10;
+const FOOTER_ENTRIES: usize = 4096;
 
 pub(crate) struct Writer<'a, W: Write + Send> {
     file: SerializedFileWriter<W>,
     columns: &'a [Column],
     memory: usize,
-    /// The next row group's tuples, and where each row's next column starts.
+    scratch: &'a Path,
+    /// The next row group's first rows, if it is larger than `memory`.
+    stripes: Option<Stripes>,
+    /// Its other tuples, and where each row's next column starts.
     group: Vec<u8>,
     rows: Vec<usize>,
 }
 
 impl<'a, W: Write + Send> Writer<'a, W> {
-    /// A row group is as large as `memory` allows. Without a `compression` it is Snappy, as most writers have it.
+    /// What does not fit in `memory` goes to `scratch`. Without a `compression` it is Snappy, as most writers have it.
     pub fn new(
         file: W,
         columns: &'a [Column],
         compression: Option<Compression>,
         memory: usize,
+        scratch: &'a Path,
     ) -> Result<Self> {
         let codec = match compression {
             None => basic::Compression::SNAPPY,
@@ -57,7 +70,8 @@ impl<'a, W: Write + Send> Writer<'a, W> {
             types::Type::group_type_builder("schema").with_fields(fields).build().map_err(failure)?;
         let properties = WriterProperties::builder().set_compression(codec).build();
         let file = SerializedFileWriter::new(file, schema.into(), properties.into()).map_err(failure)?;
-        Ok(Self { file, columns, memory: memory.max(BATCH_BYTES), group: Vec::new(), rows: Vec::new() })
+        let memory = memory.max(BATCH_BYTES);
+        Ok(Self { file, columns, memory, scratch, stripes: None, group: Vec::new(), rows: Vec::new() })
     }
 
     pub fn push(&mut self, tuples: &[u8]) -> Result<()> {
@@ -65,9 +79,12 @@ impl<'a, W: Write + Send> Writer<'a, W> {
             for _ in 0..weight {
                 self.rows.push(self.group.len());
                 self.group.extend_from_slice(tuple);
-                if self.rows.len() == GROUP_ROWS || self.group.len() + size_of_val(&*self.rows) >= self.memory
-                {
-                    self.write_group().map_err(failure)?;
+                let (rows, bytes) = self.stripes.as_ref().map_or((0, 0), |it| (it.rows, it.bytes));
+                if rows + self.rows.len() == GROUP_ROWS {
+                    self.write_group()?;
+                } else if self.group.len() + size_of_val(&*self.rows) >= self.memory {
+                    let is_enough = bytes + self.memory >= self.least_group_bytes();
+                    if is_enough { self.write_group() } else { self.spill().at(self.scratch) }?;
                 }
             }
         }
@@ -75,17 +92,52 @@ impl<'a, W: Write + Send> Writer<'a, W> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if !self.rows.is_empty() {
-            self.write_group().map_err(failure)?;
+        if !self.rows.is_empty() || self.stripes.is_some() {
+            self.write_group()?;
         }
         self.file.close().map(drop).map_err(failure)
     }
 
-    fn write_group(&mut self) -> Result<(), ParquetError> {
-        let batch_rows = (BATCH_BYTES * self.rows.len() / self.group.len().max(1)).clamp(1, BATCH_ROWS);
-        let (mut group, mut arena) = (self.file.next_row_group()?, Bump::new());
+    fn least_group_bytes(&self) -> usize {
+        let entries = self.file.flushed_row_groups().len() * self.columns.len();
+        (COLUMN_BYTES * self.columns.len()) << (entries / FOOTER_ENTRIES).min(20)
+    }
+
+    fn spill(&mut self) -> std::io::Result<()> {
+        let stripes = match &mut self.stripes {
+            Some(stripes) => stripes,
+            none => none.insert(Stripes::new(self.scratch)?),
+        };
+        stripes.add(self.columns, &self.group, &mut self.rows)?;
+        self.group.clear();
+        self.rows.clear();
+        Ok(())
+    }
+
+    fn write_group(&mut self) -> Result<()> {
+        let (mut stripes, mut arena) = (self.stripes.take(), Bump::new());
+        let (rows, bytes) = stripes.as_ref().map_or((0, 0), |it| (it.rows, it.bytes));
+        let batch_rows = BATCH_BYTES * (rows + self.rows.len()) / (bytes + self.group.len()).max(1);
+        let batch_rows = batch_rows.clamp(1, BATCH_ROWS);
+        let mut group = self.file.next_row_group().map_err(failure)?;
         for column in self.columns {
-            let mut chunk = group.next_column()?.expect("the schema has every column");
+            let mut chunk = group.next_column().map_err(failure)?.expect("the schema has every column");
+            for piece in stripes.iter_mut().flat_map(Stripes::next_column) {
+                KillSwitch::check_current()?;
+                let piece = piece.at(self.scratch)?;
+                let mut rest = &piece[..];
+                while !rest.is_empty() {
+                    arena.reset();
+                    let mut unread = rest;
+                    let take = || {
+                        (!unread.is_empty())
+                            .then(|| key::take(&mut unread, column.kind, Order::Ascending, &arena))
+                    };
+                    let values = Vec::from_iter(std::iter::from_fn(take).take(batch_rows));
+                    write_values(chunk.untyped(), column, &values, Allocation::Each).map_err(failure)?;
+                    rest = &rest[rest.len() - unread.len()..];
+                }
+            }
             for rows in self.rows.chunks_mut(batch_rows) {
                 arena.reset();
                 let take = |start: &mut usize| {
@@ -94,14 +146,22 @@ impl<'a, W: Write + Send> Writer<'a, W> {
                     *start = self.group.len() - rest.len();
                     value
                 };
-                write_values(chunk.untyped(), column, &Vec::from_iter(rows.iter_mut().map(take)))?;
+                let values = Vec::from_iter(rows.iter_mut().map(take));
+                write_values(chunk.untyped(), column, &values, Allocation::Shared).map_err(failure)?;
             }
-            chunk.close()?;
+            chunk.close().map_err(failure)?;
         }
         self.group.clear();
         self.rows.clear();
-        group.close().map(drop)
+        group.close().map(drop).map_err(failure)
     }
+}
+
+/// Where a batch's texts are. One allocation is quicker, but a dictionary that takes one of them holds on to all.
+#[derive(Clone, Copy)]
+enum Allocation {
+    Shared,
+    Each,
 }
 
 fn field(column: &Column) -> Result<Arc<types::Type>, ParquetError> {
@@ -124,7 +184,12 @@ fn field(column: &Column) -> Result<Arc<types::Type>, ParquetError> {
     field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
 }
 
-fn write_values(writer: &mut ColumnWriter, column: &Column, values: &[Value]) -> Result<(), ParquetError> {
+fn write_values(
+    writer: &mut ColumnWriter,
+    column: &Column,
+    values: &[Value],
+    allocation: Allocation,
+) -> Result<(), ParquetError> {
     fn write<T: DataType>(
         writer: &mut ColumnWriterImpl<T>,
         values: &[Value],
@@ -150,18 +215,21 @@ fn write_values(writer: &mut ColumnWriter, column: &Column, values: &[Value]) ->
             values,
             present.filter_map(|it| if let Value::Float(float) = it { Some(float) } else { None }),
         ),
-        ColumnWriter::ByteArrayColumnWriter(writer) => write(writer, values, spell(present, column)?),
+        ColumnWriter::ByteArrayColumnWriter(writer) => {
+            write(writer, values, spell(present, column, allocation)?)
+        }
         ColumnWriter::FixedLenByteArrayColumnWriter(writer) => {
-            write(writer, values, spell(present, column)?.into_iter().map(Into::into))
+            write(writer, values, spell(present, column, allocation)?.into_iter().map(Into::into))
         }
         _ => unreachable!("no column has such a type"),
     }
 }
 
-/// The bytes of texts or decimals, which share one allocation. Bytes that are not UTF-8 become U+FFFD.
+/// The bytes of texts or decimals. Bytes that are not UTF-8 become U+FFFD.
 fn spell<'a>(
     values: impl Iterator<Item = Value<'a>>,
     column: &Column,
+    allocation: Allocation,
 ) -> Result<Vec<ByteArray>, ParquetError> {
     let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
     for value in values {
@@ -173,7 +241,11 @@ fn spell<'a>(
         bounds.push(bytes.len());
     }
     let bytes = Bytes::from(bytes);
-    Ok(bounds.windows(2).map(|bounds| bytes.slice(bounds[0]..bounds[1]).into()).collect())
+    let value = |bounds: &[usize]| match allocation {
+        Allocation::Shared => bytes.slice(bounds[0]..bounds[1]).into(),
+        Allocation::Each => bytes[bounds[0]..bounds[1]].to_vec().into(),
+    };
+    Ok(bounds.windows(2).map(value).collect())
 }
 
 fn scaled(decimal: Decimal, Column { name, .. }: &Column) -> Result<i128, ParquetError> {
