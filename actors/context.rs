@@ -1,8 +1,9 @@
 //! What actors share: all those of a job, and those of one pipeline.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use actix::Recipient;
 use parking_lot::{Mutex, MutexGuard};
@@ -19,6 +20,8 @@ use crate::{Error, Result};
 
 /// With more paths than this, a scan is as quick.
 const MOST_HINTS: usize = 4096;
+/// Most changes are looked at sooner than this, and many prove to be none, so a job does not yet count as behind.
+const UNNOTICED_LAG: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -41,12 +44,26 @@ pub(crate) struct JobContext {
     pub(super) kill: KillSwitch,
     /// The outputs of the jobs that it reads. They change only in the rounds that it takes part in.
     pub(super) upstream_dirs: Vec<PathBuf>,
+    /// The jobs that it reads, itself or through others.
+    pub(super) sources: Vec<Arc<JobContext>>,
+    /// The job that its round is working on. Connected jobs share this.
+    pub(super) at_work: Arc<Mutex<Option<String>>>,
     pub(super) supervisor: OnceLock<Recipient<Wake>>,
     status: Mutex<JobStatus>,
     pub(super) publication: Mutex<Option<Arc<Publication>>>,
     /// The share that it waits for.
     wanted: Mutex<Option<Load>>,
     notice: Mutex<Option<Notice>>,
+    unread: Mutex<Unread>,
+    /// Set from when a reader finds the change log damaged until a round has checked it.
+    pub(super) is_log_doubted: AtomicBool,
+}
+
+/// When the first change to its files was noticed that it has not looked at.
+#[derive(Default)]
+struct Unread {
+    for_next_round: Option<SystemTime>,
+    for_this_round: Option<SystemTime>,
 }
 
 /// Where to look in the next round, and when the first and the last change were noticed.
@@ -87,11 +104,15 @@ impl JobContext {
             settle: settings.settle,
             kill,
             upstream_dirs: Vec::new(),
+            sources: Vec::new(),
+            at_work: Arc::default(),
             supervisor: OnceLock::new(),
             status: Mutex::new(status),
             publication: Mutex::new(None),
             wanted: Mutex::new(None),
             notice: Mutex::new(None),
+            unread: Mutex::default(),
+            is_log_doubted: AtomicBool::new(false),
             planned: Mutex::new(job.clone()),
             job,
         }
@@ -120,6 +141,26 @@ impl JobContext {
         share
     }
 
+    /// Waits for the smallest kind of share that `fits` the work.
+    pub(super) fn least_share(&self, has_scripts: bool, fits: impl Fn(Load) -> bool) -> Result<Share> {
+        match has_scripts {
+            _ if !fits(Load::Light) => self.share(Load::Heavy),
+            false => self.share(Load::Light),
+            true if fits(Load::Script) => self.share(Load::Script),
+            true => self.share(Load::Pass).and_then(|pass| Ok(self.share(Load::Light)?.under(pass))),
+        }
+    }
+
+    /// Has the next round read the change log in full, and start it again if it is damaged.
+    pub fn doubt_log(&self) {
+        self.is_log_doubted.store(true, Ordering::Relaxed);
+        self.hint(Hints::Paths(Default::default()));
+    }
+
+    pub fn is_log_doubted(&self) -> bool {
+        self.is_log_doubted.load(Ordering::Relaxed)
+    }
+
     pub(super) fn status(&self) -> MutexGuard<'_, JobStatus> {
         self.status.lock()
     }
@@ -146,12 +187,37 @@ impl JobContext {
             status.waiting_for.get_or_insert_with(|| format!("its turn after job `{other}`"));
             status.begin(JobState::Waiting);
         }
+        let noticed = self.sources.iter().map(|source| source.behind_since()).chain([self.behind_since()]);
+        let is_noticeable = |since: &SystemTime| since.elapsed().is_ok_and(|lag| lag >= UNNOTICED_LAG);
+        let noticed = noticed.flatten().min().filter(is_noticeable);
+        status.stale_since = status.stale_since.into_iter().chain(noticed).min();
+        if status.state == JobState::Current && status.stale_since.is_some() {
+            (status.state, status.waiting_for) = match &*self.at_work.lock() {
+                Some(job) if *job == self.job.name => (JobState::Ingesting, None),
+                Some(job) => (JobState::Waiting, Some(format!("job `{job}`, which shares its rounds"))),
+                None => (JobState::Waiting, Some("its next round".to_owned())),
+            };
+        }
         status
+    }
+
+    /// When it noticed the oldest change that its output may lack.
+    fn behind_since(&self) -> Option<SystemTime> {
+        let Unread { for_next_round, for_this_round } = *self.unread.lock();
+        [for_this_round, for_next_round, self.status().stale_since].into_iter().flatten().min()
+    }
+
+    /// It has looked at the changes that this round was told of.
+    pub(super) fn has_looked(&self) {
+        self.unread.lock().for_this_round = None;
     }
 
     /// Has the next round look where `hints` say.
     pub(super) fn hint(&self, hints: Hints) {
         let (mut notice, now) = (self.notice.lock(), Instant::now());
+        if matches!(&hints, Hints::Paths(paths) if !paths.is_empty()) {
+            self.unread.lock().for_next_round.get_or_insert_with(SystemTime::now);
+        }
         let Some(Notice { hints: known, last, .. }) = &mut *notice else {
             *notice = Some(Notice { hints, first: now, last: now });
             return self.wake();
@@ -169,7 +235,9 @@ impl JobContext {
     }
 
     pub(super) fn take_notice(&self) -> Option<Notice> {
-        self.notice.lock().take()
+        let (mut notice, mut unread) = (self.notice.lock(), self.unread.lock());
+        unread.for_this_round = unread.for_next_round.take();
+        notice.take()
     }
 
     pub(super) fn wake(&self) {

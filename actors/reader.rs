@@ -83,8 +83,9 @@ pub(super) fn ingest(
     attempts: Vec<u32>,
 ) -> Result<(Vec<ReadTask>, PendingCommit)> {
     let (budget, bytes) = (&context.budget, tasks.iter().map(ReadTask::bytes).sum());
-    let share = context.share(budget.pipeline_load(bytes))?;
-    let sizes = budget.pipeline_sizes(share.bytes, tasks.len(), bytes, context.job.program.shape().feed);
+    let shape = context.job.program.shape();
+    let share = context.least_share(shape.has_scripts, |load| budget.pipeline_fits(load, bytes))?;
+    let sizes = budget.pipeline_sizes(share.bytes, tasks.len(), bytes, shape.feed);
     let mut pipeline = Pipeline::start(context, run_dir, sizes, tasks.len(), Durability::Synced)?;
 
     let long_row = Arc::new(Semaphore::new(1));

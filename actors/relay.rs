@@ -8,7 +8,7 @@ use super::context::{JobContext, PipelineContext};
 use super::messages::{Chunk, Give, Lull, Split};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::{Durability, Reducer};
-use super::runtime::{Load, PipelineSizes};
+use super::runtime::PipelineSizes;
 use super::status::Role;
 use crate::Result;
 use crate::catalog::PendingCommit;
@@ -76,8 +76,9 @@ pub(super) fn send_rows(
     split: Split,
 ) -> Result<PendingCommit> {
     let (budget, bytes, views) = (&context.budget, rows.bytes(), rows.views());
-    let loads = [budget.pipeline_load(bytes), budget.merge_load(&views, bytes)];
-    let share = context.share(if loads.contains(&Load::Heavy) { Load::Heavy } else { Load::Light })?;
+    let fits = |load| budget.pipeline_fits(load, bytes) && budget.merge_fits(load, &views, bytes);
+    let has_scripts = [&rows.program, &context.job.program].iter().any(|it| it.shape().has_scripts);
+    let share = context.least_share(has_scripts, fits)?;
     // The pipeline leaves a quarter of its share for reading, and for what waits in mailboxes.
     let sizes = budget.pipeline_sizes(share.bytes / 4 * 3, 0, bytes, Feed::Spread);
     let reading = share.bytes / 8 * 3;

@@ -61,7 +61,8 @@ impl Driver {
     /// Locks the output.
     pub fn new(context: Arc<JobContext>, executor: Arc<dyn Executor>) -> Result<Self> {
         let output = Destination::claim(&context.job.output)?;
-        output.marker()?.inspect(|marker| announce::generation(&mut context.status(), marker));
+        // What is wrong with the output fails only this job, in its first round.
+        output.marker().ok().flatten().inspect(|marker| announce::generation(&mut context.status(), marker));
         let output = Arc::new(Mutex::new(output));
         Ok(Self {
             context,

@@ -84,7 +84,7 @@ impl State {
     /// Returns how many rows they were.
     fn send(&mut self, rows: StageRows) -> Result<u64> {
         let (stage, rows, metrics) = (rows.stage, Arc::new(rows), self.context.metrics.clone());
-        let update = metrics.update_stage(rows.program.stages(), stage);
+        let update = metrics.update_stage(stage);
         let sender = Sender::Stage(stage);
         let split = Split { version: self.store.version_of(&sender), origin: Origin::Stage(stage) };
         let sent = self.executor.send(&self.context, self.store.run_dir(), rows.clone(), split)?;

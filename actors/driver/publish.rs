@@ -1,6 +1,7 @@
 //! Has a job's output show its state.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::{Driver, State, announce};
@@ -36,12 +37,14 @@ impl Driver {
         state.propagate()?;
         let (snapshot, executor) = (Arc::new(state.store.snapshot(&job)?), state.executor.clone());
         let shown = output.lock().marker()?.map(|marker| marker.generation);
-        let logged = state.log(shown)?.and_then(|log| log.last_generation());
+        let is_doubted = context.is_log_doubted();
+        let logged = state.log(shown, is_doubted)?.and_then(|log| log.last_generation());
         let last = [shown, logged].into_iter().flatten().fold(state.store.generation(), u64::max);
         // The count goes on should the output and the state be deleted.
         let next = last.max(context.generation()) + 1;
         let commit = |publication: &Publication| state.commit(publication);
         let (published, outflow) = publisher::publish(&context, &executor, &output, &snapshot, next, commit)?;
+        context.is_log_doubted.fetch_and(!is_doubted, Ordering::Relaxed);
         announce::runs(&context, &state.store);
         (*context.publication.lock(), self.outflow) = (Some(published.publication.clone()), Some(outflow));
         announce::published(&context, &snapshot, &published);
@@ -61,13 +64,13 @@ impl Driver {
 
 impl State {
     /// The change log, if the job keeps one. The output shows the generation `shown`.
-    fn log(&mut self, shown: Option<u64>) -> Result<Option<&mut ChangeLog>> {
+    fn log(&mut self, shown: Option<u64>, is_doubted: bool) -> Result<Option<&mut ChangeLog>> {
         let (dir, job) = (&self.context.state_dir, &self.context.job);
         if job.output.changes == 0 {
             return ChangeLog::remove(dir).map(|()| None);
         }
-        if self.log.is_none() {
-            let log = self.log.insert(ChangeLog::resume(dir, &job.name)?);
+        if self.log.is_none() || is_doubted {
+            let log = self.log.insert(ChangeLog::resume(dir, &job.name, is_doubted)?);
             shown.inspect(|&shown| log.forget_after(shown));
         }
         Ok(self.log.as_mut())

@@ -102,7 +102,7 @@ impl Engine {
 
     /// Replaces the jobs and settings, blocking meanwhile. On an error the old ones go on.
     pub fn reload(&self, settings: Settings, jobs: Vec<Job>) -> Result<()> {
-        // A stray file in an output would keep the old jobs from starting again too, so look before they stop.
+        // No job is stopped for a config that names someone else's directory.
         jobs.iter().try_for_each(|job| OutputDir::check(&job.output.dir))?;
         let mut guard = block_on(self.running.lock());
         let running =

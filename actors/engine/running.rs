@@ -98,7 +98,12 @@ impl Running {
             let mut context =
                 JobContext::new(&self.settings, job, self.mode, self.budget.clone(), kill.clone());
             let upstream = contexts.iter().filter(|other| context.job.upstream.contains(&other.job.name));
-            context.upstream_dirs = upstream.map(|other| other.job.output.dir.clone()).collect();
+            context.upstream_dirs = upstream.clone().map(|other| other.job.output.dir.clone()).collect();
+            context.sources =
+                upstream.flat_map(|other| other.sources.iter().chain([other])).cloned().collect();
+            context.sources.sort_by_key(Arc::as_ptr);
+            context.sources.dedup_by_key(|source| Arc::as_ptr(source));
+            context.at_work = contexts.first().map(|first| first.at_work.clone()).unwrap_or_default();
             context.hint(Hints::Everywhere);
             contexts.push(Arc::new(context));
         }

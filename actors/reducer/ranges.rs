@@ -60,7 +60,8 @@ pub(in crate::actors) fn write_generation(
         allocator::give_back();
     }
     let (budget, views, bytes) = (&context.budget, &snapshot.views, layout.bytes());
-    let share = context.share(budget.merge_load(views, bytes))?;
+    let has_scripts = context.job.program.shape().has_scripts;
+    let share = context.least_share(has_scripts, |load| budget.merge_fits(load, views, bytes))?;
     let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
     let mut draft = Draft::new(context.planned(), staging.to_owned(), views.to_vec(), layout, sizes)?;
     context.status().merging = Some(draft.progress.clone());

@@ -73,11 +73,15 @@ impl Member {
 
     /// Takes one step, unless it has dropped out of the round. If the step fails, it does.
     pub fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
-        if self.is_active
-            && let Err(error) = guarded(|| step(self))
-        {
+        if !self.is_active {
+            return;
+        }
+        let context = self.driver.context.clone();
+        *context.at_work.lock() = Some(context.job.name.clone());
+        if let Err(error) = guarded(|| step(self)) {
             self.fail(&error);
         }
+        *context.at_work.lock() = None;
     }
 
     /// Opens the state if need be. Returns where to look for changes, given where they were `hinted` at.

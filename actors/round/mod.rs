@@ -113,6 +113,7 @@ impl Group {
         let mut hints: Vec<_> = notices.into_iter().map(|notice| Some(notice?.hints)).collect();
         loop {
             self.ingest(hints, timing);
+            self.pass_lag_on();
             (0..self.members.len()).for_each(|place| self.publish(place, timing));
             hints = self.members.iter_mut().map(reenlist_if_damaged).collect();
             if hints.iter().all(Option::is_none) {
@@ -137,6 +138,7 @@ impl Group {
                 let hints = member.open(hints, self.watcher.as_ref())?;
                 member.ingest(hints, &moment, timing)
             });
+            member.driver.context.has_looked();
         }
         for pass in 1.. {
             let mut active: Vec<_> = self.members.iter_mut().filter(|member| member.is_active).collect();
@@ -155,6 +157,18 @@ impl Group {
                          it, or replace it less often",
                     )),
                 });
+            }
+        }
+    }
+
+    /// A job lacks the changes that those lack which it reads, and goes on lacking them once those have published.
+    fn pass_lag_on(&mut self) {
+        for place in 0..self.members.len() {
+            let since = |&place: &usize| self.jobs[place].status().stale_since;
+            if let Some(since) = self.members[place].upstream.iter().filter_map(since).min() {
+                let mut status = self.jobs[place].status();
+                status.stale_since = Some(status.stale_since.map_or(since, |own| own.min(since)));
+                self.members[place].is_stale = true;
             }
         }
     }

@@ -1,7 +1,8 @@
 //! Shares the process's memory among jobs.
 //!
 //! One job at a time does heavy work, on all cores, with most of the memory. Small updates and compaction have
-//! shares of their own, so they never queue behind it.
+//! shares of their own, so they never queue behind it. A script may sleep on the least input, so those of scripts
+//! are apart again, and small enough to be many.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -27,10 +28,17 @@ pub enum Load {
     Heavy,
     Light,
     Background,
+    /// A small update of a job with scripts.
+    Script,
+    /// No memory, but a script job's right to a light share. There are fewer of these, so one is always left for others.
+    Pass,
 }
 
-/// For each load, how many shares there are and how many sixteenths of the memory each has.
-const SHARES: [(usize, usize); 3] = [(1, 11), (3, 1), (1, 2)];
+const LOADS: [Load; 5] = [Load::Heavy, Load::Light, Load::Background, Load::Script, Load::Pass];
+/// The most that a small update of a script job gets.
+const SCRIPT_BYTES: usize = 2 << 20;
+/// The bound on the process's size leaves room for this many of those, and for more in a sixteenth of the memory.
+const FREE_SCRIPTS: usize = 7;
 
 pub struct Budget {
     pub memory: usize,
@@ -38,7 +46,7 @@ pub struct Budget {
     pub lanes: usize,
     /// How many of a scope's actors may be busy at once, where `threads` is less than there are cores.
     pub cores: Option<usize>,
-    queues: [Arc<Queue>; 3],
+    queues: [Arc<Queue>; LOADS.len()],
 }
 
 #[derive(Default)]
@@ -59,6 +67,15 @@ pub struct Share {
     pub bytes: usize,
     job: String,
     queue: Arc<Queue>,
+    pass: Option<Box<Share>>,
+}
+
+impl Share {
+    /// Holds `pass` for as long as it lives.
+    pub fn under(mut self, pass: Share) -> Self {
+        self.pass = Some(Box::new(pass));
+        self
+    }
 }
 
 impl Drop for Share {
@@ -84,12 +101,29 @@ impl Budget {
     }
 
     pub fn size(&self, load: Load) -> usize {
-        self.memory / 16 * SHARES[load as usize].1
+        let sixteenth = self.memory / 16;
+        match load {
+            Load::Heavy => 11 * sixteenth,
+            Load::Light => sixteenth,
+            Load::Background => 2 * sixteenth,
+            Load::Script => sixteenth.min(SCRIPT_BYTES),
+            Load::Pass => 0,
+        }
+    }
+
+    /// How many shares there are.
+    fn count(&self, load: Load) -> usize {
+        match load {
+            Load::Heavy | Load::Background => 1,
+            Load::Light => 3,
+            Load::Script => FREE_SCRIPTS + self.memory / 16 / SCRIPT_BYTES,
+            Load::Pass => 2,
+        }
     }
 
     pub fn reserved(&self) -> usize {
         let taken = |load| self.queues[load as usize].line.lock().holders.len() * self.size(load);
-        [Load::Heavy, Load::Light, Load::Background].map(taken).iter().sum()
+        LOADS.map(taken).iter().sum()
     }
 
     /// Waits in line for a share, unless `kill` is thrown.
@@ -97,9 +131,7 @@ impl Budget {
         let (queue, this) = (&self.queues[load as usize], thread::current().id());
         let mut line = queue.line.lock();
         line.waiting.push_back(this);
-        while kill.check().is_ok()
-            && (line.waiting[0] != this || line.holders.len() == SHARES[load as usize].0)
-        {
+        while kill.check().is_ok() && (line.waiting[0] != this || line.holders.len() == self.count(load)) {
             queue.moved.wait_for(&mut line, KILL_INTERVAL);
         }
         line.waiting.retain(|thread| *thread != this);
@@ -110,13 +142,18 @@ impl Budget {
     /// A share, if one is free and nobody waits for it.
     pub fn try_take(&self, load: Load, job: &str) -> Option<Share> {
         let mut line = self.queues[load as usize].line.lock();
-        let is_free = line.waiting.is_empty() && line.holders.len() < SHARES[load as usize].0;
+        let is_free = line.waiting.is_empty() && line.holders.len() < self.count(load);
         is_free.then(|| self.grant(load, job, &mut line))
     }
 
     fn grant(&self, load: Load, job: &str, line: &mut Line) -> Share {
         line.holders.push(job.to_owned());
-        Share { bytes: self.size(load), job: job.to_owned(), queue: self.queues[load as usize].clone() }
+        Share {
+            bytes: self.size(load),
+            job: job.to_owned(),
+            queue: self.queues[load as usize].clone(),
+            pass: None,
+        }
     }
 
     /// The job that has had a share for longest.

@@ -24,9 +24,6 @@ const STAGE_UPDATES: &str = "mrstream_stage_updates_total";
 const STAGE_ROWS: &str = "mrstream_stage_rows_total";
 const STAGE_TIME: &str = "mrstream_stage_seconds_total";
 
-/// A title quotes its query, which may be of any length.
-const LABEL_CHARS: usize = 80;
-
 fn describe() {
     describe_counter!(RECORDS, "Records that the actor has passed on.");
     describe_counter!(BYTES, "Bytes that the actor has passed on.");
@@ -86,14 +83,14 @@ impl Metrics {
         vec![self.job.clone(), Label::new("actor", role.name()), Label::new("index", index.to_string())]
     }
 
-    fn stage_labels(&self, stages: &[Stage], stage: usize) -> Vec<Label> {
-        let title: String = stages[stage].title.chars().take(LABEL_CHARS).collect();
-        vec![self.job.clone(), Label::new("stage", (stage + 1).to_string()), Label::new("title", title)]
+    /// Anyone may read them, so they lack the stage's title, which quotes its query.
+    fn stage_labels(&self, stage: usize) -> Vec<Label> {
+        vec![self.job.clone(), Label::new("stage", (stage + 1).to_string())]
     }
 
-    /// Counts the time as that of one of `stages`, for as long as the result lives.
-    pub fn update_stage(&self, stages: &[Stage], stage: usize) -> StageUpdate<'_> {
-        let labels = self.stage_labels(stages, stage);
+    /// Counts the time as that of a stage, for as long as the result lives.
+    pub fn update_stage(&self, stage: usize) -> StageUpdate<'_> {
+        let labels = self.stage_labels(stage);
         *self.updating.lock() = Some((labels.clone(), Instant::now()));
         StageUpdate { metrics: self, labels }
     }
@@ -108,7 +105,7 @@ impl Metrics {
     pub fn stages(&self, stages: &[Stage]) -> Vec<StageStatus> {
         self.lap_stage();
         let report = |(number, stage): (usize, &Stage)| {
-            let labels = self.stage_labels(stages, number);
+            let labels = self.stage_labels(number);
             let value = |name| self.registry.value(&Key::from_parts(name, labels.clone()));
             StageStatus {
                 title: stage.title.clone(),

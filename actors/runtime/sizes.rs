@@ -45,9 +45,9 @@ impl Budget {
         self.lanes + 1
     }
 
-    /// The load of sending so many `bytes` through a pipeline.
-    pub fn pipeline_load(&self, bytes: u64) -> Load {
-        if bytes <= self.size(Load::Light) as u64 / 4 { Load::Light } else { Load::Heavy }
+    /// Whether a share of `load` is enough to send so many `bytes` through a pipeline.
+    pub fn pipeline_fits(&self, load: Load, bytes: u64) -> bool {
+        bytes <= self.size(load) as u64 / 4
     }
 
     /// How a pipeline with `memory` takes `files` files with `bytes` in all.
@@ -85,11 +85,9 @@ impl Budget {
         self.size(load) / self.reducers() * 3 / 8
     }
 
-    /// The load of merging `bytes` of `views`.
-    pub fn merge_load(&self, views: &[View], bytes: u64) -> Load {
-        let is_light = bytes <= self.size(Load::Light) as u64
-            && shuffle::merge_bytes(views) <= self.cursor_bytes(Load::Light);
-        if is_light { Load::Light } else { Load::Heavy }
+    /// Whether a share of `load` is enough to merge `bytes` of `views`.
+    pub fn merge_fits(&self, load: Load, views: &[View], bytes: u64) -> bool {
+        bytes <= self.size(load) as u64 && shuffle::merge_bytes(views) <= self.cursor_bytes(load)
     }
 
     /// How many reducers can merge `bytes` of `views` in `memory`, and how each spends its part.

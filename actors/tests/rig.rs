@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::Result;
 use crate::actors::{Engine, Executor, Local, Mode, Outcome, state_dir};
+use crate::catalog::{Cursor, Start};
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
 use crate::publish::Changes;
-use crate::storage;
+use crate::{Error, Result, storage};
 
 pub struct Rig {
     pub settings: Settings,
@@ -111,11 +111,20 @@ impl Rig {
     }
 
     fn replay(&self, since: u64) -> Result<BTreeMap<String, i64>, String> {
+        let (job, state_dir) = (&self.job, &state_dir(&self.settings, &self.job));
         let changes =
-            Changes { job: &self.job, state_dir: &state_dir(&self.settings, &self.job), since, limit: None };
-        let (lines, _) = changes.spool(|| Ok(None)).map_err(|error| error.to_string())?;
-        let mut net = BTreeMap::new();
-        for line in std::io::read_to_string(lines).unwrap().lines() {
+            Changes { job, state_dir, limit: None, publication: &|| Ok(None), report_damage: &|| {} };
+        let (mut lines, mut net) = (Vec::new(), BTreeMap::new());
+        let written = changes.end().and_then(|end| {
+            let start = Start::Since(if since == 0 {
+                Cursor::default()
+            } else {
+                Cursor { generation: since, ..end }
+            });
+            changes.write(&start, &mut |bytes| lines.write_all(bytes).map_err(Error::failed))
+        });
+        written.map_err(|error| error.to_string())?;
+        for line in String::from_utf8(lines).unwrap().lines() {
             let change: Value = serde_json::from_str(line).unwrap();
             *net.entry(change["row"].to_string()).or_default() += change["diff"].as_i64().unwrap();
         }

@@ -29,7 +29,7 @@ mod totals;
 mod versions;
 
 pub(crate) use crate::shuffle::ViewName;
-pub(crate) use change_log::{ChangeLog, Entry, RowSorter, for_each_net};
+pub(crate) use change_log::{ChangeLog, Cursor, Entry, LogId, RowSorter, Start, for_each_net, narrowed};
 pub(crate) use changes::{Changes, disagreeing};
 pub(crate) use compaction::{Compacted, Compaction};
 pub(crate) use files::{FileReader, Hints, Moment, Opened, Reach, ReadOutcome, ReadTask, SplitPlan};

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 
+use crate::catalog::Cursor;
+
 const EXAMPLES: &str = "\
 Examples:
   mrstream query \"SELECT shop, count(*) FROM 'sales' GROUP BY 1\"    Ask once
@@ -131,10 +133,13 @@ pub(super) enum Command {
     Changes {
         /// The job's name
         job: String,
-        /// The generation whose rows you have. 0 gives the present rows as additions; any other needs
+        /// The cursor of the last lines that you have. 0 gives the present rows as additions; any other needs
         /// `changes = N` in the job's config
-        #[arg(long, value_name = "GENERATION")]
-        since: u64,
+        #[arg(long, value_name = "CURSOR", required_unless_present = "last")]
+        since: Option<Cursor>,
+        /// The changes of the last N generations, as far as they are kept
+        #[arg(long, value_name = "N", conflicts_with = "since")]
+        last: Option<usize>,
         /// Go on printing changes as they are published
         #[arg(long)]
         follow: bool,

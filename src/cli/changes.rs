@@ -1,45 +1,64 @@
 //! `changes`, which prints the rows that generations removed and added, with or without a daemon.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::time::Duration;
 
 use super::stdout::is_read_on;
-use crate::Result;
 use crate::actors::{Engine, state_dir};
+use crate::catalog::{Cursor, Start};
 use crate::daemon::Client;
+use crate::error::Kind;
+use crate::http::Spooled;
 use crate::plan::{Job, Settings};
 use crate::publish::Changes;
+use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// The log can be read by anyone, so a follower outlasts any number of daemons. Only the present rows of a job that
+/// The log can be read at any time, so a follower outlasts any number of daemons. Only the present rows of a job that
 /// keeps none may have to come from one.
-pub(super) fn print(settings: &Settings, job: &Job, since: u64, follow: bool) -> Result<()> {
+pub(super) fn print(settings: &Settings, job: &Job, mut start: Start, follow: bool) -> Result<()> {
     if follow && job.output.changes == 0 {
         return Err(Changes::none_kept(job));
     }
     super::rows::fetch(settings, job)?;
-    let state_dir = state_dir(settings, job);
-    let (mut changes, mut stdout) =
-        (Changes { job, state_dir: &state_dir, since, limit: None }, io::stdout().lock());
+    let changes = Changes {
+        job,
+        state_dir: &state_dir(settings, job),
+        limit: None,
+        publication: &|| Engine::read_publication(settings, job),
+        report_damage: &|| {},
+    };
     loop {
-        let copied;
-        (copied, changes.since) = match Client::connect(settings)?.filter(|_| changes.since == 0) {
-            Some(daemon) => {
-                let (mut lines, generation) = daemon.changes(&job.name, 0)?;
-                (io::copy(&mut lines, &mut stdout), generation)
-            }
-            None => {
-                let (mut lines, generation) = changes.spool(|| Engine::read_publication(settings, job))?;
-                (io::copy(&mut lines, &mut stdout), generation)
-            }
+        let printed = match Client::connect(settings)?.filter(|_| start.is_whole()) {
+            Some(daemon) => daemon.all_changes(&job.name).and_then(|(lines, end)| copy(lines, end))?,
+            None => print_own(&changes, &start)?,
         };
-        if !is_read_on(copied.and_then(|_| stdout.flush()))? || !follow {
-            return Ok(());
-        }
+        let Some(end) = printed.filter(|_| follow) else { return Ok(()) };
         // The output may be missing for a while, as between two renames.
-        while [0, changes.since].contains(&changes.last()?) {
+        while [&Cursor::default(), &end].contains(&&changes.end()?) {
             std::thread::sleep(POLL_INTERVAL);
         }
+        start = Start::Since(end);
     }
+}
+
+/// Returns where the lines lead, unless nobody reads them any more.
+fn print_own(changes: &Changes, start: &Start) -> Result<Option<Cursor>> {
+    let spooled = Spooled::new(changes.scratch(), |sink| changes.write(start, sink))?;
+    if let Some(lines) = spooled.body {
+        return copy(lines, spooled.head);
+    }
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    let mut print =
+        |bytes: &[u8]| is_read_on(stdout.write_all(bytes))?.then_some(()).ok_or_else(Error::cancelled);
+    match changes.write(start, &mut print) {
+        Err(error) if error.kind() == Kind::Cancelled => Ok(None),
+        end => Ok(is_read_on(stdout.flush())?.then_some(end?)),
+    }
+}
+
+fn copy(mut lines: impl Read, end: Cursor) -> Result<Option<Cursor>> {
+    let mut stdout = io::stdout().lock();
+    Ok(is_read_on(io::copy(&mut lines, &mut stdout).and_then(|_| stdout.flush()))?.then_some(end))
 }

@@ -25,6 +25,7 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Args, Command, LogFormat};
 use crate::actors::{Engine, Local};
+use crate::catalog::Start;
 use crate::cluster::OnCluster;
 use crate::cluster::spark;
 use crate::cluster::spark::Spark;
@@ -83,8 +84,9 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Get { job, values }) => {
             load().and_then(|it| rows::get(&it.settings, it.job(&job)?, values))?
         }
-        Some(Command::Changes { job, since, follow }) => {
-            load().and_then(|it| changes::print(&it.settings, it.job(&job)?, since, follow))?
+        Some(Command::Changes { job, since, last, follow }) => {
+            let start = last.map_or_else(|| Start::Since(since.unwrap_or_default()), Start::Last);
+            load().and_then(|it| changes::print(&it.settings, it.job(&job)?, start, follow))?
         }
         Some(Command::Reset { job, force }) => {
             let config = load()?;

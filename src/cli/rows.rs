@@ -8,7 +8,7 @@ use crate::daemon::Client;
 use crate::error::At;
 use crate::format::encode::Compression;
 use crate::plan::{Job, OutputFormat, Settings};
-use crate::publish::{Destination, Generation, Lookup, Printing};
+use crate::publish::{Destination, Generation, Lookup, OutputDir, Printing};
 use crate::{Error, Result};
 
 pub(super) fn cat(settings: &Settings, job: &Job) -> Result<()> {
@@ -60,6 +60,7 @@ pub(super) fn fetch(settings: &Settings, job: &Job) -> Result<()> {
 
 pub(super) fn published(job: &Job) -> Result<Generation> {
     let none = || Error::failed(format!("{} has no output yet; run it with --once or the daemon", job.name));
+    OutputDir::check_marked(&job.output.dir)?;
     Generation::open(&job.output.dir)?.ok_or_else(none)
 }
 

@@ -13,7 +13,7 @@ use crate::daemon::Client;
 use crate::frontend::toml::Config;
 use crate::http::JobReport;
 use crate::plan::Job;
-use crate::publish::{Counts, Generation};
+use crate::publish::{Counts, Generation, OutputDir};
 use crate::spelling::{as_line, number};
 
 /// The fields of a [`JobReport`] that a person is shown. What only a daemon knows is optional.
@@ -59,7 +59,9 @@ impl Standing {
     }
 
     fn read_output(&mut self, job: &Job) -> Result<()> {
-        let Some(generation) = Generation::open(&job.output.dir)? else { return Ok(()) };
+        let Some(generation) = Generation::open(&job.output.dir)? else {
+            return OutputDir::check_marked(&job.output.dir);
+        };
         self.generation = generation.number();
         self.published_at =
             generation.published_at().duration_since(UNIX_EPOCH).ok().map(|it| it.as_secs_f64());

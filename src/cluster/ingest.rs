@@ -9,7 +9,7 @@ use super::order::{Work, unshared};
 use super::remote::Remote;
 use super::stage::{self, Attempt};
 use crate::Result;
-use crate::actors::{Executor, JobContext, Local, Role};
+use crate::actors::{Executor, JobContext, Load, Local, Role};
 use crate::catalog::{Handover, PendingCommit, ReadOutcome, ReadTask, SplitPlan};
 use crate::shuffle::RunDir;
 use crate::spelling::count;
@@ -119,7 +119,8 @@ fn deal(splits: &[Placed], mut places: Vec<usize>, count: usize) -> Vec<Vec<usiz
 
 /// The task's side of dividing a file.
 pub(super) fn divide(context: &JobContext, file: &ReadTask, bytes: u64) -> Result<Option<SplitPlan>> {
-    let memory = context.budget.size(context.budget.pipeline_load(file.bytes()));
+    let is_light = context.budget.pipeline_fits(Load::Light, file.bytes());
+    let memory = context.budget.size(if is_light { Load::Light } else { Load::Heavy });
     let sizes = context.budget.pipeline_sizes(memory, 1, file.bytes(), context.job.program.shape().feed);
     SplitPlan::find(&context.job, file, bytes, sizes.chunk)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::order::Work;
 use super::remote::Remote;
 use crate::Result;
-use crate::actors::JobContext;
+use crate::actors::{JobContext, Load};
 use crate::catalog::ViewName;
 use crate::plan::{Job, Tally};
 use crate::publish::{Draft, Layout, MergeSizes, Piece, WrittenPiece};
@@ -67,5 +67,6 @@ pub(super) fn reduce<T>(
 
 fn merge_sizes(context: &JobContext, views: &[View], bytes: u64) -> MergeSizes {
     let budget = &context.budget;
-    budget.merge_sizes(budget.size(budget.merge_load(views, bytes)), views, bytes).1
+    let load = if budget.merge_fits(Load::Light, views, bytes) { Load::Light } else { Load::Heavy };
+    budget.merge_sizes(budget.size(load), views, bytes).1
 }

@@ -12,6 +12,7 @@ use ureq::http::{HeaderMap, Method, Request};
 
 use super::contact::Contact;
 use crate::actors::Outcome;
+use crate::catalog::Cursor;
 use crate::http::{Report, Synced};
 use crate::plan::Settings;
 use crate::publish::Printing;
@@ -71,12 +72,12 @@ impl Client {
         }
     }
 
-    /// The lines of a job's changes, and the generation that they lead to.
-    pub fn changes(&self, job: &str, since: u64) -> Result<(impl BufRead + use<>, u64)> {
-        let route = format!("jobs/{}/changes?since={since}", utf8_percent_encode(job, NON_ALPHANUMERIC));
+    /// A job's present rows as lines of its feed, and the cursor that they lead to.
+    pub fn all_changes(&self, job: &str) -> Result<(impl BufRead + use<>, Cursor)> {
+        let route = format!("jobs/{}/changes?since=0", utf8_percent_encode(job, NON_ALPHANUMERIC));
         let (headers, lines) = self.request(Method::GET, &route, None)?;
-        let generation = headers.get("Mrstream-Generation").and_then(|it| it.to_str().ok()?.parse().ok());
-        Ok((lines, generation.ok_or_else(|| self.unanswered("it names no generation"))?))
+        let cursor = headers.get("Mrstream-Cursor").and_then(|it| it.to_str().ok()?.parse().ok());
+        Ok((lines, cursor.ok_or_else(|| self.unanswered("it names no cursor"))?))
     }
 
     fn ask<T: DeserializeOwned>(&self, method: Method, route: &str, limit: Option<Duration>) -> Result<T> {

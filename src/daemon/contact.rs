@@ -22,19 +22,20 @@ pub(super) struct Contact {
     /// Where a client on the same machine connects.
     pub address: SocketAddr,
     pub pid: u32,
+    /// A daemon of an earlier release may have none.
     pub token: Option<Token>,
     /// Of the config that it runs.
     pub config_checksum: Option<u32>,
 }
 
 impl Contact {
-    pub fn new(mut address: SocketAddr, token: Option<Token>, config_checksum: Option<u32>) -> Self {
+    pub fn new(mut address: SocketAddr, token: Token, config_checksum: Option<u32>) -> Self {
         match address.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
             _ => {}
         }
-        Self { address, pid: std::process::id(), token, config_checksum }
+        Self { address, pid: std::process::id(), token: Some(token), config_checksum }
     }
 
     /// The daemon that runs on `state` now, if any.
@@ -62,8 +63,7 @@ impl Contact {
         let draft = path.with_extension("new");
         // A leftover would keep its old permissions.
         _ = fs::remove_file(&draft);
-        let mode = if self.token.is_some() { 0o600 } else { 0o644 };
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(&draft).at(&draft)?;
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft).at(&draft)?;
         file.lock().at(&draft)?;
         serde_json::to_writer_pretty(&file, self).at(&draft)?;
         writeln!(file).at(&draft)?;

@@ -15,7 +15,7 @@ use self::contact::{Contact, Posted};
 use self::signals::Request;
 pub(crate) use self::signals::Signals;
 use crate::actors::{Engine, Mode};
-use crate::http::{Server, Token};
+use crate::http::{Access, Server};
 use crate::plan::{Job, Settings};
 use crate::{Error, Result};
 
@@ -59,12 +59,12 @@ async fn run(load: Load<'_>) -> Result<()> {
         )));
     }
     let listener = bind(settings.listen)?;
-    let token = Token::for_address(settings.listen)?;
+    let access = Access::for_address(settings.listen)?;
     let engine = Engine::start(settings.clone(), jobs, Mode::Watch)?;
 
     let served = async {
-        let server = Server::start(listener, engine.clone(), token.clone()).await?;
-        let obeyed = obey(&mut signals, &server, &engine, &settings, token, load).await;
+        let server = Server::start(listener, engine.clone(), access.clone()).await?;
+        let obeyed = obey(&mut signals, &server, &engine, &settings, access, load).await;
         server.stop().await;
         obeyed
     };
@@ -93,11 +93,11 @@ async fn obey(
     server: &Server,
     engine: &Engine,
     settings: &Settings,
-    token: Option<Token>,
+    access: Access,
     load: Load<'_>,
 ) -> Result<()> {
-    let (address, needs_token) = (server.address(), token.is_some());
-    let mut contact = Contact::new(address, token, settings.config_checksum);
+    let (address, needs_token) = (server.address(), !access.is_open_to_owner);
+    let mut contact = Contact::new(address, access.token, settings.config_checksum);
     let mut posted = Posted::new(&settings.state);
     posted.replace(&contact);
     tracing::info!(%address, "listening on http://{address}");

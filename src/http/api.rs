@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Json, Path};
+use actix_web::{HttpRequest, HttpResponse};
 use serde::{Deserialize, Serialize};
 
 use super::details::Details;
 use super::overview::Overview;
 use super::parameters::Given;
-use super::preview::{self, Preview};
-use super::{AppState, Problem, Report, changes, download, rows};
+use super::{AppState, Problem, Report, changes, download, preview, rows};
 use crate::actors::{JobContext, Outcome};
 use crate::suggest::nearest;
+
+type Answer = Result<HttpResponse, Problem>;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Synced {
@@ -48,23 +49,22 @@ async fn job(app: Data<AppState>, name: Path<String>) -> Result<Json<Details>, P
     Ok(Json(Details::of(&*find(&app, &name)?)))
 }
 
-async fn download(app: Data<AppState>, name: Path<String>) -> Result<HttpResponse, Problem> {
-    download::answer(find(&app, &name)?).await
+async fn download(app: Data<AppState>, name: Path<String>, request: HttpRequest) -> Answer {
+    download::answer(&request, find(&app, &name)?).await
 }
 
-async fn preview(app: Data<AppState>, name: Path<String>, given: Given) -> Result<Json<Preview>, Problem> {
+async fn preview(app: Data<AppState>, name: Path<String>, given: Given, request: HttpRequest) -> Answer {
     let (job, wanted) = (find(&app, &name)?, preview::Wanted::parse(given)?);
-    // A slow disk must not hold up the health routes.
-    web::block(move || preview::read(&job, &wanted)).await?.map(Json)
+    wanted.answer(&request, job).await
 }
 
-async fn rows(app: Data<AppState>, name: Path<String>, given: Given) -> Result<HttpResponse, Problem> {
+async fn rows(app: Data<AppState>, name: Path<String>, given: Given, request: HttpRequest) -> Answer {
     let (job, wanted) = (find(&app, &name)?, rows::Wanted::parse(given)?);
-    wanted.answer(job).await
+    wanted.answer(&request, job).await
 }
 
-async fn changes(app: Data<AppState>, name: Path<String>, given: Given) -> Result<HttpResponse, Problem> {
-    app.waiters.admit(changes::Wanted::parse(given)?.answer(|| find(&app, &name))).await?
+async fn changes(app: Data<AppState>, name: Path<String>, given: Given, request: HttpRequest) -> Answer {
+    app.waiters.admit(changes::Wanted::parse(given)?.answer(&request, || find(&app, &name))).await?
 }
 
 fn find(app: &AppState, name: &str) -> Result<Arc<JobContext>, Problem> {

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
-use actix_web::HttpResponse;
 use actix_web::http::header::CONTENT_DISPOSITION;
+use actix_web::{HttpRequest, HttpResponse};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::problem::Problem;
-use super::stream;
+use super::stream::{self, Line};
 use crate::actors::JobContext;
 use crate::publish::Download;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
-pub(super) async fn answer(context: Arc<JobContext>) -> Result<HttpResponse, Problem> {
+pub(super) async fn answer(request: &HttpRequest, context: Arc<JobContext>) -> Result<HttpResponse, Problem> {
     let open = move || Download::open(&context.job, || context.publication(), stream::scratch(&context));
-    let Download { generation, name, bytes } = stream::in_turn(open).await?;
+    let Download { generation, name, bytes } = stream::in_turn(Line::Whole, request, open).await?;
     // `curl -OJ` knows only the first form, and browsers prefer the second.
     let name = utf8_percent_encode(&name, ESCAPED);
     let disposition = format!("attachment; filename=\"{name}\"; filename*=UTF-8''{name}");
     let mut response = HttpResponse::Ok();
     response.content_type("application/octet-stream").insert_header((CONTENT_DISPOSITION, disposition));
-    Ok(stream::send(&mut response, generation, bytes))
+    Ok(response.insert_header((stream::GENERATION, generation)).streaming(stream::pieces(bytes)))
 }

@@ -1,25 +1,42 @@
 //! `/metrics`: what the actors have recorded, and the engine's status at this moment, as Prometheus reads them.
 
-use actix_web::HttpResponse;
+use std::collections::{HashMap, HashSet};
+
 use actix_web::web::{self, Data};
+use actix_web::{HttpRequest, HttpResponse};
 use metrics::{Label, Unit, counter, describe_counter, describe_gauge, gauge};
 use metrics_exporter_prometheus::LabelSet;
 use metrics_exporter_prometheus::formatting::{write_help_line, write_metric_line, write_type_line};
 
-use super::{AppState, JobReport, Problem, Report};
-use crate::actors::{Figure, JobState, Registry, Sample};
+use super::{AppState, JobReport, Problem, Report, guard};
+use crate::actors::{Engine, Figure, JobState, Registry, Sample};
 
-pub(super) async fn scrape(app: Data<AppState>) -> Result<HttpResponse, Problem> {
+pub(super) async fn scrape(app: Data<AppState>, request: HttpRequest) -> Result<HttpResponse, Problem> {
+    let may_read = guard::may_read(&app.access, &request);
     let gather = move || {
         // A new registry for each scrape, so that a removed job or counter leaves no series behind.
         let (status, mut samples) = (Registry::default(), app.engine.samples());
-        status.record(|| record(&app.report()));
+        let report = if may_read { app.report() } else { without_data(app.report(), &app.engine) };
+        status.record(|| record(&report));
         status.record(crate::stores::record_metrics);
         samples.append(&mut status.samples());
         render(samples)
     };
     let text = web::block(gather).await?;
     Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
+}
+
+/// A script or a Rust job may name its counters after what is in the rows. Only those that the config names stay.
+fn without_data(mut report: Report, engine: &Engine) -> Report {
+    let named: HashMap<_, HashSet<_>> = engine
+        .jobs()
+        .iter()
+        .map(|it| (it.job.name.clone(), it.job.program.counter_names().into_iter().collect()))
+        .collect();
+    for JobReport { name, counters, .. } in &mut report.jobs {
+        counters.retain(|counter, _| named.get(name).is_some_and(|named| named.contains(counter)));
+    }
+    report
 }
 
 fn render(mut samples: Vec<Sample>) -> String {

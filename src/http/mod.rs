@@ -2,17 +2,20 @@
 
 mod api;
 mod changes;
+mod connection;
 mod details;
 mod download;
 mod guard;
 mod metrics;
 mod overview;
+mod owner;
 mod page;
 mod parameters;
 mod preview;
 mod problem;
 mod report;
 mod rows;
+mod spooled;
 mod stream;
 mod token;
 mod waiters;
@@ -31,7 +34,8 @@ use tokio::task::JoinHandle;
 pub(crate) use self::api::Synced;
 use self::problem::Problem;
 pub(crate) use self::report::{JobReport, Report};
-pub(crate) use self::token::Token;
+pub(crate) use self::spooled::Spooled;
+pub(crate) use self::token::{Access, Token};
 use self::waiters::Waiters;
 use crate::actors::Engine;
 use crate::{Error, Result};
@@ -39,7 +43,7 @@ use crate::{Error, Result};
 /// What every route can see.
 struct AppState {
     engine: Engine,
-    token: Option<Token>,
+    access: Access,
     reload_error: Mutex<Option<Error>>,
     waiters: Waiters,
 }
@@ -60,11 +64,11 @@ pub(crate) struct Server {
 
 impl Server {
     /// The caller's tokio runtime only starts and stops the threads, and may block in between.
-    pub async fn start(listener: TcpListener, engine: Engine, token: Option<Token>) -> Result<Self> {
+    pub async fn start(listener: TcpListener, engine: Engine, access: Access) -> Result<Self> {
         let cannot_serve = |cause| Error::failed(format!("cannot serve HTTP: {cause}"));
         let address = listener.local_addr().map_err(cannot_serve)?;
         let waiters = Waiters::new(max_connections() / 2);
-        let app = Data::new(AppState { engine, token, reload_error: Mutex::default(), waiters });
+        let app = Data::new(AppState { engine, access, reload_error: Mutex::default(), waiters });
         let shared = app.clone();
         let factory = move || {
             let app = App::new().app_data(shared.clone()).configure(routes);
@@ -72,7 +76,8 @@ impl Server {
         };
         let server = HttpServer::new(factory)
             .workers(1)
-            .worker_max_blocking_threads(stream::LONG_READS + 2)
+            .worker_max_blocking_threads(stream::THREADS)
+            .on_connect(connection::remember)
             .disable_signals();
         let server = server.max_connections(max_connections()).h1_allow_half_closed(true);
         let mut server = server.listen(listener).map_err(cannot_serve)?.run();
@@ -98,7 +103,7 @@ impl Server {
     }
 }
 
-/// Clients get a small share of the open files, so that no crowd of them can fail a job.
+/// Clients get a small share of the open files, so that no crowd of them can fail a job. Each takes two.
 fn max_connections() -> usize {
     (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 8).clamp(4, 256) as usize
 }

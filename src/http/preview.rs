@@ -1,11 +1,16 @@
 //! The first lines of a job's output, all of one generation.
 
 use std::io::{self, BufRead, Read};
+use std::sync::Arc;
 
+use actix_web::http::header::ContentType;
+use actix_web::{HttpRequest, HttpResponse};
 use serde::Serialize;
 
 use super::Problem;
 use super::parameters::{Given, Parameters};
+use super::spooled::Sink;
+use super::stream::{self, Line};
 use crate::actors::JobContext;
 use crate::error::At;
 use crate::format::Encoder;
@@ -31,16 +36,28 @@ impl Wanted {
         }
         Ok(Self { lines, part: parameters.count("part")?.unwrap_or(0) })
     }
+
+    pub async fn answer(
+        self,
+        request: &HttpRequest,
+        context: Arc<JobContext>,
+    ) -> Result<HttpResponse, Problem> {
+        let write = move |context: &JobContext, sink: Sink| {
+            sink(&serde_json::to_vec(&read(context, &self)?).expect("it can be encoded"))
+        };
+        let ((), body) = stream::make(Line::Look, request, context, write).await?;
+        Ok(HttpResponse::Ok().content_type(ContentType::json()).body(body))
+    }
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Preview {
+struct Preview {
     generation: u64,
     lines: Vec<String>,
     more: bool,
 }
 
-pub(super) fn read(context: &JobContext, wanted: &Wanted) -> Result<Preview, Problem> {
+fn read(context: &JobContext, wanted: &Wanted) -> crate::Result<Preview> {
     let dir = &context.job.output.dir;
     let Some(generation) = Generation::open(dir)? else { return Ok(Preview::default()) };
     let mut preview = Preview { generation: generation.number(), ..Preview::default() };
@@ -53,7 +70,7 @@ pub(super) fn read(context: &JobContext, wanted: &Wanted) -> Result<Preview, Pro
             &Encoder::text(),
             &mut take,
         );
-        return Ok(Preview { generation: found.map_err(Problem::of_reading)?.generation, ..preview });
+        return Ok(Preview { generation: found?.generation, ..preview });
     }
     for (file, _) in generation.files().skip(wanted.part) {
         if !preview.take(generation.lines(file)?, wanted.lines).at(dir)? {

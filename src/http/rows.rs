@@ -1,18 +1,16 @@
 //! Rows of a job's output, by key, by text or by page, all of one generation.
 
-use std::fs::File;
-use std::io::{BufWriter, Seek, Write};
 use std::sync::Arc;
 
-use actix_web::{HttpResponse, web};
-use serde::Serialize;
+use actix_web::http::header::ContentType;
+use actix_web::{HttpRequest, HttpResponse};
 use serde_json::value::RawValue;
 
 use super::parameters::{Given, Parameters};
 use super::problem::Problem;
-use super::stream;
+use super::spooled::Sink;
+use super::stream::{self, Line};
 use crate::actors::JobContext;
-use crate::error::At;
 use crate::format::Encoder;
 use crate::publish::{Found, Lookup, Printing};
 use crate::value::Column;
@@ -29,14 +27,6 @@ pub(super) struct Wanted {
     limit: Option<u64>,
     /// `None` for JSON.
     printing: Option<Printing>,
-}
-
-#[derive(Serialize)]
-struct Page {
-    generation: u64,
-    columns: Vec<String>,
-    rows: Vec<Box<RawValue>>,
-    more: bool,
 }
 
 impl Wanted {
@@ -65,53 +55,57 @@ impl Wanted {
         Ok(wanted)
     }
 
-    pub async fn answer(self, context: Arc<JobContext>) -> Result<HttpResponse, Problem> {
+    pub async fn answer(
+        self,
+        request: &HttpRequest,
+        context: Arc<JobContext>,
+    ) -> Result<HttpResponse, Problem> {
         let Some(printing) = self.printing else {
-            let page = match self.contains {
-                Some(_) => stream::in_turn(move || self.page(&context)).await?,
-                None => web::block(move || self.page(&context)).await?.map_err(Problem::of_reading)?,
-            };
-            return Ok(HttpResponse::Ok().json(page));
+            let line = if self.contains.is_some() { Line::Search } else { Line::Look };
+            let ((), page) =
+                stream::make(line, request, context, move |job, sink| self.page(job, sink)).await?;
+            return Ok(HttpResponse::Ok().content_type(ContentType::json()).body(page));
         };
-        let is_long = self.lookup.key.is_empty() && self.limit.is_none_or(|limit| limit > MAX_ROWS);
-        let lines = move || self.lines(&context, printing);
-        let (file, generation) = match is_long {
-            true => stream::in_turn(lines).await?,
-            false => web::block(lines).await?.map_err(Problem::of_reading)?,
+        let is_whole = self.lookup.key.is_empty() && self.limit.is_none_or(|limit| limit > MAX_ROWS);
+        let print = move |context: &JobContext, sink: Sink| {
+            let mut write = |lines: &[u8]| sink(lines).map(|()| true);
+            self.lookup.print(&context.job, || context.publication(), printing, self.limit, &mut write)
         };
-        Ok(stream::send(HttpResponse::Ok().content_type("text/plain; charset=utf-8"), generation, file))
+        let (generation, lines) =
+            stream::make(if is_whole { Line::Whole } else { Line::Look }, request, context, print).await?;
+        let mut response = HttpResponse::Ok();
+        Ok(response
+            .content_type(ContentType::plaintext())
+            .insert_header((stream::GENERATION, generation))
+            .body(lines))
     }
 
-    fn page(mut self, context: &JobContext) -> crate::Result<Page> {
-        let (limit, mut rows, mut bytes) = (self.limit.unwrap_or(DEFAULT_ROWS), Vec::new(), 0);
+    fn page(&self, context: &JobContext, sink: Sink) -> crate::Result<()> {
+        let (mut allowed, mut rows) = (0..self.limit.unwrap_or(DEFAULT_ROWS), Vec::new());
         // The offset counts rows that match, which the look-up cannot tell.
-        let mut skipped =
-            0..if self.contains.is_some() { std::mem::take(&mut self.lookup.offset) } else { 0 };
+        let (offset, mut skipped) = match self.contains {
+            Some(_) => (0, 0..self.lookup.offset),
+            None => (self.lookup.offset, 0..0),
+        };
         let mut take = |row: &[u8]| {
             if self.contains.as_ref().is_some_and(|text| !has_text(row, text)) || skipped.next().is_some() {
                 return Ok(true);
             }
-            let has_room = (rows.len() as u64) < limit && bytes < PAGE_BYTES;
-            rows.extend(has_room.then(|| serde_json::from_slice(row).expect("a row is spelled as JSON")));
-            bytes += row.len();
+            let has_room = allowed.next().is_some() && rows.len() < PAGE_BYTES;
+            if has_room {
+                rows.extend((!rows.is_empty()).then_some(b','));
+                rows.extend_from_slice(row.trim_ascii_end());
+            }
             Ok(has_room)
         };
+        let lookup = Lookup { key: self.lookup.key.clone(), offset };
         let Found { generation, more } =
-            self.lookup.find(&context.job, || context.publication(), &Encoder::Cells, &mut take)?;
-        let columns =
-            Column::with_unique_names(context.job.program.columns()).into_iter().map(|it| it.name).collect();
-        Ok(Page { generation, columns, rows, more })
-    }
-
-    fn lines(&self, context: &JobContext, printing: Printing) -> crate::Result<(File, u64)> {
-        let dir = stream::scratch(context);
-        let mut file = BufWriter::new(tempfile::tempfile_in(dir).at(dir)?);
-        let mut write = |lines: &[u8]| file.write_all(lines).at(dir).map(|()| true);
-        let generation =
-            self.lookup.print(&context.job, || context.publication(), printing, self.limit, &mut write)?;
-        let mut file = file.into_inner().map_err(|error| error.into_error()).at(dir)?;
-        file.rewind().at(dir)?;
-        Ok((file, generation))
+            lookup.find(&context.job, || context.publication(), &Encoder::Cells, &mut take)?;
+        let columns = Column::with_unique_names(context.job.program.columns()).into_iter().map(|it| it.name);
+        let columns = serde_json::Value::from_iter(columns);
+        sink(format!(r#"{{"generation":{generation},"columns":{columns},"rows":["#).as_bytes())?;
+        sink(&rows)?;
+        sink(format!(r#"],"more":{more}}}"#).as_bytes())
     }
 }
 

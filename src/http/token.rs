@@ -1,4 +1,4 @@
-//! The secret that the API asks for.
+//! The secret that the API asks for, and of whom.
 
 use std::net::SocketAddr;
 
@@ -15,16 +15,28 @@ const MIN_LENGTH: usize = 16;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Token(String);
 
-impl Token {
-    /// The user's token if there is one; otherwise a new one, unless only this machine can connect.
-    pub fn for_address(address: SocketAddr) -> Result<Option<Self>> {
-        match std::env::var_os(VARIABLE) {
-            Some(chosen) => Self::parse(&chosen.to_string_lossy()).map(Some),
-            None if address.ip().to_canonical().is_loopback() => Ok(None),
-            None => Self::generate().map(Some),
-        }
-    }
+/// Who may use the API.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub token: Token,
+    /// Whether the daemon's own user and root need no token.
+    pub is_open_to_owner: bool,
+}
 
+impl Access {
+    /// A token that the user has chosen is asked of all, since a proxy in front may run as root.
+    pub fn for_address(address: SocketAddr) -> Result<Self> {
+        Ok(match std::env::var_os(VARIABLE) {
+            Some(chosen) => Self { token: Token::parse(&chosen.to_string_lossy())?, is_open_to_owner: false },
+            None => Self {
+                token: Token::generate()?,
+                is_open_to_owner: address.ip().to_canonical().is_loopback(),
+            },
+        })
+    }
+}
+
+impl Token {
     fn parse(text: &str) -> Result<Self> {
         if text.len() < MIN_LENGTH || !text.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::usage(format!(

@@ -107,6 +107,8 @@ pub(crate) struct Shape {
     pub numbering: Numbering,
     /// Whether records depend on their file's name, so that a renamed file must be mapped again.
     pub uses_file_name: bool,
+    /// Whether it runs other programs, which may take any time over the least input.
+    pub has_scripts: bool,
     /// How often a source whose mapper failed is tried again before the job fails.
     pub map_retries: u32,
     /// The same for a key range whose reducer failed.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::marker::Marker;
-use super::ownership::{read_marker, refusal};
+use super::ownership::{has_lost_marker, lost_marker, read_marker, refusal};
 use super::staging::Staging;
 use crate::storage::{Exchange, Lock};
 use crate::{Result, storage};
@@ -44,11 +44,11 @@ struct Retired {
 }
 
 impl OutputDir {
-    /// Locks the directory, and refuses one that is not ours to replace.
+    /// Locks the directory, unless [`Self::check`] refuses it.
     pub fn claim(path: &Path) -> Result<Self> {
         let name = path.file_name().ok_or_else(|| refusal(path, "is the root directory"))?;
         let work = path.with_file_name([".".as_ref(), name, ".mrstream".as_ref()].join(OsStr::new("")));
-        read_marker(path)?;
+        Self::check(path)?;
         let _lock = Lock::take(&work, &format!("the output {}", path.display()))?;
         let (path, retired) = (path.to_owned(), VecDeque::new());
         let mut this = Self { path, work, retired, replaced_bytes: 0, synced: false, _lock };
@@ -61,9 +61,16 @@ impl OutputDir {
         Ok(this)
     }
 
-    /// Refuses what [`Self::claim`] would for its content, whoever holds the lock.
+    /// Refuses a directory that has never been ours, which is a mistake in the config. What has happened to one that
+    /// has been concerns only its job, which [`Self::marker`] tells.
     pub fn check(path: &Path) -> Result<()> {
-        read_marker(path).map(drop)
+        let was_ours = path.join(Marker::FILE).exists() || Self::check_marked(path).is_err();
+        if was_ours { Ok(()) } else { read_marker(path).map(drop) }
+    }
+
+    /// Fails if there is a generation, but its marker was deleted.
+    pub fn check_marked(path: &Path) -> Result<()> {
+        if has_lost_marker(|name| path.join(name).exists()) { Err(lost_marker(path)) } else { Ok(()) }
     }
 
     pub fn path(&self) -> &Path {
@@ -72,7 +79,7 @@ impl OutputDir {
 
     /// Leaves nothing published.
     pub fn clear(&mut self) -> Result<()> {
-        let name = self.unused_name();
+        let name = self.marker().map(|_| self.unused_name())?;
         storage::rename(&self.path, &name).map(|()| self.retire(name, 0))
     }
 

@@ -1,90 +1,158 @@
 //! Tells the rows that generations removed and added, a line of JSON for each.
 
-use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+
+use bumpalo::Bump;
 
 use super::generation::Generation;
 use super::lookup::Lookup;
 use super::publication::Publication;
-use crate::catalog::{ChangeLog, RowSorter, for_each_net};
+use crate::catalog::{ChangeLog, Cursor, LogId, RowSorter, Start, for_each_net, narrowed};
 use crate::error::{At, Kind};
-use crate::format::Encoder;
+use crate::format::encode::json;
+use crate::format::{Encoder, tuples};
 use crate::plan::Job;
 use crate::shuffle::{RunDir, View};
 use crate::{Error, Result};
 
-/// The log may drop a run between the reading of its index and of that run.
-const ATTEMPTS: usize = 3;
+type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 pub(crate) struct Changes<'a> {
     pub job: &'a Job,
     pub state_dir: &'a Path,
-    pub since: u64,
     /// The most removals to give of each generation, and the most additions.
     pub limit: Option<u64>,
+    pub publication: &'a dyn Fn() -> Result<Option<Arc<Publication>>>,
+    /// Tells the log's writer of damage, and may wait for it to start the log again.
+    pub report_damage: &'a dyn Fn(),
 }
 
 impl Changes<'_> {
-    /// The generation that the output shows. While that is missing it is the log's last, or 0.
-    pub fn last(&self) -> Result<u64> {
-        match Generation::open(&self.job.output.dir)? {
-            Some(generation) => Ok(generation.number()),
-            None => Ok(ChangeLog::open(self.state_dir)?.last_generation().unwrap_or(0)),
-        }
+    /// Where a follower is that has all changes.
+    pub fn end(&self) -> Result<Cursor> {
+        self.open().map(|(end, _)| end)
     }
 
-    /// Writes the changes to a file without a name, so that nothing is held for however long they take to be read.
-    /// Returns it, and the generation that they lead to.
-    pub fn spool(
-        &self,
-        publication: impl Fn() -> Result<Option<Arc<Publication>>>,
-    ) -> Result<(std::fs::File, u64)> {
-        let scratch = self.state_dir.ancestors().find(|dir| dir.is_dir()).unwrap_or(self.state_dir);
-        let attempt = || {
-            let mut out = std::io::BufWriter::new(tempfile::tempfile_in(scratch).at(scratch)?);
-            let mut write = |line: &[u8]| out.write_all(line).at(scratch);
-            let last = self.write(&publication, scratch, &mut write)?;
-            let mut file = out.into_inner().map_err(|error| error.into_error()).at(scratch)?;
-            std::io::Seek::rewind(&mut file).at(scratch).map(|()| (file, last))
+    /// Returns the cursor that the lines lead to. The log may drop a run meanwhile, which reads as damage.
+    pub fn write(&self, start: &Start, sink: Sink) -> Result<Cursor> {
+        let (end, log) = match start {
+            _ if start.is_whole() => return self.write_all(sink),
+            Start::Last(1..) if self.job.output.changes == 0 => return Err(Self::none_kept(self.job)),
+            _ => self.open()?,
         };
-        let is_overtaken = |spooled: &Result<_>| spooled.as_ref().is_err_and(|it| it.kind() == Kind::Damaged);
-        (1..ATTEMPTS).map(|_| attempt()).find(|it| !is_overtaken(it)).unwrap_or_else(attempt)
+        let kept = self.job.output.changes;
+        let generations = match (start, &log) {
+            (Start::Since(since), _) if *since == end => return Ok(end),
+            (Start::Since(since), log) => {
+                let log =
+                    log.as_ref().ok().filter(|_| since.log == end.log && since.generation < end.generation);
+                let between = log.and_then(|log| log.between(since.generation, end.generation, kept));
+                between.ok_or_else(|| self.gone(since, &end))?
+            }
+            (Start::Last(count), Ok(log)) => log.latest(end.generation, kept.min(*count)),
+            (Start::Last(_), Err(damage)) => return Err(self.lost(damage)),
+        };
+        let log = log?;
+        if let Some(damage) = log.damage(generations.iter().filter_map(|(_, run)| *run))? {
+            return Err(self.lost(&damage));
+        }
+        for (generation, run) in generations {
+            let (cursor, views) = (
+                Cursor { generation, ..end.clone() },
+                Vec::from_iter(run.map(|id| log.view(id)).transpose()?),
+            );
+            self.write_rows(&cursor, &views, i64::is_negative, sink)?;
+            self.write_rows(&cursor, &views, i64::is_positive, sink)?;
+        }
+        Ok(end)
     }
 
-    fn write(
-        &self,
-        publication: &dyn Fn() -> Result<Option<Arc<Publication>>>,
-        scratch: &Path,
-        write: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<u64> {
-        let last = self.last()?;
-        if self.since == last {
-            return Ok(last);
-        }
-        let log = ChangeLog::open(self.state_dir)?;
-        if self.since > 0 {
-            let between =
-                log.between(self.since, last, self.job.output.changes).filter(|_| self.since < last);
-            for (generation, run) in between.ok_or_else(|| self.gone(last))? {
-                let views = Vec::from_iter(run.map(|id| log.view(id)).transpose()?);
-                self.write_rows(generation, &views, i64::is_negative, write)?;
-                self.write_rows(generation, &views, i64::is_positive, write)?;
+    /// The end of the feed, and the log unless its index is damaged.
+    fn open(&self) -> Result<(Cursor, Result<ChangeLog>)> {
+        // The log gets a generation before the output does, so it is read second.
+        let shown = Generation::open(&self.job.output.dir)?.map(Generation::into_marker);
+        let log = match ChangeLog::open(self.state_dir) {
+            Err(error) if error.kind() != Kind::Damaged => return Err(error),
+            log => log,
+        };
+        let end = match (log.as_ref().ok().and_then(ChangeLog::end), shown) {
+            (Some(end), Some(shown)) => Cursor { generation: shown.generation, ..end },
+            (None, Some(shown)) => {
+                Cursor { log: Some(LogId::of(shown.state.id)), generation: shown.generation }
             }
-            return Ok(last);
+            (end, None) => end.unwrap_or_default(),
+        };
+        Ok((end, log))
+    }
+
+    /// The end of the feed, and the runs with all of its rows if the log has them sound.
+    fn logged_rows(&self) -> Result<(Cursor, Logged)> {
+        let (end, log) = self.open()?;
+        let Ok(log) = log else { return Ok((end, Logged::Damaged)) };
+        let logged = match log.runs_of(end.generation) {
+            None => Logged::Absent,
+            Some(runs) if log.damage(runs.iter().copied())?.is_some() => Logged::Damaged,
+            Some(runs) => Logged::Rows(runs.into_iter().map(|id| log.view(id)).collect::<Result<_>>()?),
+        };
+        Ok((end, logged))
+    }
+
+    fn write_all(&self, sink: Sink) -> Result<Cursor> {
+        let (end, logged) = match self.logged_rows()? {
+            (_, Logged::Damaged) => {
+                (self.report_damage)();
+                self.logged_rows()?
+            }
+            found => found,
+        };
+        if end.is_start() {
+            return Ok(end);
         }
-        let dir = tempfile::Builder::new().prefix("changes-").tempdir_in(scratch).at(scratch)?;
-        let runs = RunDir::new(dir.path().to_owned(), 0);
-        let (generation, views) = match log.rows_of(last, &runs)? {
-            Some(views) => (last, views),
-            None => {
+        let scratch = self.scratch();
+        let dir = tempfile::Builder::new().prefix("changes-").tempdir_in(scratch).at(scratch);
+        let runs = dir.as_ref().map(|dir| RunDir::new(dir.path().to_owned(), 0)).map_err(Error::clone);
+        let sorted = runs.and_then(|runs| match &logged {
+            Logged::Rows(views) => Ok((end.generation, narrowed(views.clone(), &runs)?)),
+            _ => {
                 let mut sorter = RowSorter::new(&runs, self.job.program.columns());
-                let mut take = |row: &[u8]| sorter.take(row).map(|()| true);
-                let found = Lookup::default().find(self.job, publication, &Encoder::Tuples, &mut take)?;
-                (found.generation, sorter.finish()?)
+                let generation = self.find(&mut |row| sorter.take(row).map(|()| true))?;
+                Ok((generation, sorter.finish()?))
             }
+        });
+        let (generation, views) = match (sorted, logged) {
+            (Err(error), Logged::Rows(views)) if error.kind() == Kind::Full => (end.generation, views),
+            (Err(error), _) if error.kind() == Kind::Full => return self.write_unsorted(end, sink),
+            (sorted, _) => sorted?,
         };
-        self.write_rows(generation, &views, i64::is_positive, write).map(|()| generation)
+        let end = Cursor { generation, ..end };
+        self.write_rows(&end, &views, i64::is_positive, sink).map(|()| end)
+    }
+
+    /// Without room to sort them, equal rows may have a line each.
+    fn write_unsorted(&self, end: Cursor, sink: Sink) -> Result<Cursor> {
+        let (columns, mut lines) = (self.job.program.columns(), Lines::new(&end, self.limit, sink));
+        let (object, mut arena, mut row) = (json::Object::new(&columns), Bump::new(), Vec::new());
+        let generation = self.find(&mut |found| {
+            let (tuple, weight) = tuples::iter(found).next().expect("it is one row");
+            arena.reset();
+            row.clear();
+            object.put(&mut row, tuples::values(tuple, &columns, &arena));
+            lines.put(&row, weight)
+        })?;
+        let overtaken = || Error::new(Kind::Changed, format!("`{}` has changed; ask again", self.job.name));
+        (generation == end.generation).then_some(end).ok_or_else(overtaken)
+    }
+
+    /// Offers `take` the output's rows as tuples, and returns their generation.
+    fn find(&self, take: &mut dyn FnMut(&[u8]) -> Result<bool>) -> Result<u64> {
+        Ok(Lookup::default().find(self.job, self.publication, &Encoder::Tuples, take)?.generation)
+    }
+
+    /// Where an answer may take room on disk.
+    pub fn scratch(&self) -> &Path {
+        self.state_dir.ancestors().find(|dir| dir.is_dir()).unwrap_or(self.state_dir)
     }
 
     /// Why a job without a log has only its present rows.
@@ -93,38 +161,65 @@ impl Changes<'_> {
         Error::new(Kind::Gone, format!("`{}` keeps no changes; {cure}", job.name))
     }
 
-    fn gone(&self, last: u64) -> Error {
-        let (Self { since, job, .. }, kept) = (self, self.job.output.changes);
-        let why = match kept {
-            _ if *since > last => format!("`{}` is at generation {last}, not yet at {since}", job.name),
-            0 => return Self::none_kept(job),
-            _ => format!(
-                "the changes of `{}` since generation {since} are not kept (changes = {kept})",
-                job.name
+    fn gone(&self, since: &Cursor, end: &Cursor) -> Error {
+        let (name, kept) = (&self.job.name, self.job.output.changes);
+        start_again(match kept {
+            0 => return Self::none_kept(self.job),
+            _ if end.is_start() => format!("`{name}` has no output and no change log now"),
+            _ if since.log.is_none() && end.log.is_some() => {
+                format!("{since} is not a cursor of the change log of `{name}`, which is now at {end}")
+            }
+            _ if since.log != end.log => format!(
+                "{since} is a cursor of another change log; that of `{name}` starts again when its columns change \
+                 or it is deleted or damaged, and is now at {end}"
             ),
-        };
-        Error::new(Kind::Gone, format!("{why}; to start again, forget your rows and ask for those since 0"))
+            _ if since.generation > end.generation => format!("`{name}` is at {end}, not yet at {since}"),
+            _ => format!("the changes of `{name}` since {since} are not kept (changes = {kept})"),
+        })
     }
 
-    fn write_rows(
-        &self,
-        generation: u64,
-        views: &[View],
-        is_wanted: fn(i64) -> bool,
-        write: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()> {
-        let (mut allowed, mut has_enough) = (0..self.limit.unwrap_or(u64::MAX), false);
-        let written = for_each_net(views, &[], |row, diff| {
-            if !is_wanted(diff) {
-                return Ok(());
-            }
-            has_enough = allowed.next().is_none();
-            if has_enough {
-                return Err(Error::cancelled());
-            }
-            let start = format!(r#"{{"generation":{generation},"diff":{diff},"row":"#);
-            [start.as_bytes(), row, b"}\n"].into_iter().try_for_each(&mut *write)
-        });
-        if has_enough { Ok(()) } else { written }
+    fn lost(&self, damage: &Error) -> Error {
+        (self.report_damage)();
+        start_again(format!("those changes of `{}` are lost, as {damage}", self.job.name))
+    }
+
+    fn write_rows(&self, at: &Cursor, views: &[View], is_wanted: fn(i64) -> bool, sink: Sink) -> Result<()> {
+        let mut lines = Lines::new(at, self.limit, sink);
+        for_each_net(views, &[], |row, diff| if is_wanted(diff) { lines.put(row, diff) } else { Ok(true) })
+    }
+}
+
+/// What the log has of the last generation.
+enum Logged {
+    Rows(Vec<View>),
+    Absent,
+    Damaged,
+}
+
+fn start_again(why: String) -> Error {
+    Error::new(Kind::Gone, format!("{why}; to start again, forget your rows and ask for those since 0"))
+}
+
+/// Writes the removals or the additions of one generation.
+struct Lines<'a> {
+    start: String,
+    allowed: Range<u64>,
+    sink: Sink<'a>,
+}
+
+impl<'a> Lines<'a> {
+    fn new(cursor: &Cursor, limit: Option<u64>, sink: Sink<'a>) -> Self {
+        let start = format!(r#"{{"generation":{},"cursor":"{cursor}","diff":"#, cursor.generation);
+        Self { start, allowed: 0..limit.unwrap_or(u64::MAX), sink }
+    }
+
+    /// Returns whether the limit left room for it.
+    fn put(&mut self, row: &[u8], diff: i64) -> Result<bool> {
+        if self.allowed.next().is_none() {
+            return Ok(false);
+        }
+        let mut digits = itoa::Buffer::new();
+        let pieces = [self.start.as_bytes(), digits.format(diff).as_bytes(), br#","row":"#, row, b"}\n"];
+        pieces.into_iter().try_for_each(&mut *self.sink).map(|()| true)
     }
 }

@@ -9,6 +9,7 @@ use bumpalo::Bump;
 use super::generation::Generation;
 use super::publication::Publication;
 use crate::Result;
+use crate::cancel::KillSwitch;
 use crate::error::At;
 use crate::format::{Encoder, tuples};
 use crate::plan::Job;
@@ -146,6 +147,7 @@ impl Lookup {
             }
             let mut lines = generation.lines(file)?;
             while lines.read_until(b'\n', &mut line).at(&job.output.dir)? > 0 {
+                KillSwitch::check_current()?;
                 line.pop_if(|last| *last == b'\n');
                 if self.key.is_empty() || has_columns(&line, &start) {
                     spell(encoder, &[Value::Text(&line)], &mut row);

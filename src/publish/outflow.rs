@@ -5,12 +5,13 @@ use std::sync::Arc;
 use twox_hash::XxHash3_64;
 
 use super::marker::Marker;
-use crate::Result;
 use crate::catalog::{ChangeLog, Entry, Lineage, RowSorter, Store};
+use crate::error::Kind;
 use crate::exec::StageRows;
 use crate::format::Encoder;
 use crate::plan::{Job, ReduceOutput};
 use crate::shuffle::{Delta, KeyRange, RunDir, View};
+use crate::{Error, Result};
 
 /// For the reducer that serves the change log.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -67,10 +68,16 @@ impl Outflow {
         rows.printed(self.job.output.encoder.clone())
     }
 
-    /// Adds the generation to the log, unless it is there.
+    /// Adds the generation to the log, unless it is there. Damage to the log is mended here, so that any which is
+    /// returned is the state's.
     pub fn log(&self, log: &mut ChangeLog, generation: u64) -> Result<()> {
-        if log.last_generation() == Some(generation) {
-            return Ok(());
+        let (name, columns) = (&self.job.name, self.job.program.columns());
+        match log.takes(&columns) {
+            Ok(true) if log.last_generation() == Some(generation) => return Ok(()),
+            Ok(true) => {}
+            Ok(false) => log.start_again(name, "its columns have changed"),
+            Err(error) if error.kind() == Kind::Damaged => log.start_again(name, error),
+            Err(error) => return Err(error),
         }
         let entry = match self.since(log.made_from()) {
             _ if log.made_from() == Some(&self.made_from) => Entry::Difference(Vec::new()),
@@ -79,7 +86,15 @@ impl Outflow {
             ),
             None => Entry::Whole(sorted(&self.whole(), &log.dir)?),
         };
-        log.append(generation, self.made_from.clone(), entry, self.job.output.changes)
+        let is_first = log.last_generation().is_none();
+        match log.append(generation, self.made_from.clone(), &columns, entry, self.job.output.changes) {
+            Err(error) if error.kind() == Kind::Damaged && is_first => Err(Error::failed(error)),
+            Err(error) if error.kind() == Kind::Damaged => {
+                log.start_again(name, error);
+                self.log(log, generation)
+            }
+            appended => appended,
+        }
     }
 }
 

@@ -39,6 +39,20 @@ pub(super) fn refusal(path: &Path, problem: &str) -> Error {
     ))
 }
 
+pub(super) fn lost_marker(path: &Path) -> Error {
+    Error::usage(format!(
+        "the output {} has lost its {}, which says what mrstream wrote there; put that file back, or remove the \
+         output to have it published again",
+        path.display(),
+        Marker::FILE
+    ))
+}
+
+/// Whether the files of an output, of which `has` tells, are ours but for the marker. No other tool writes counters.
+pub(super) fn has_lost_marker(has: impl Fn(&str) -> bool) -> bool {
+    has(reports::COUNTERS) && !has(Marker::FILE)
+}
+
 /// Fails unless all that is at `path` is ours.
 pub(super) fn read_marker(path: &Path) -> Result<Option<Arc<Marker>>> {
     let metadata = match path.symlink_metadata() {
@@ -50,6 +64,9 @@ pub(super) fn read_marker(path: &Path) -> Result<Option<Arc<Marker>>> {
     }
     if is_mount_point(path, metadata.dev())? {
         return Err(refusal(path, "is a mount point"));
+    }
+    if has_lost_marker(|name| path.join(name).exists()) {
+        return Err(lost_marker(path));
     }
     let file = path.join(Marker::FILE);
     let is_marked = file.exists();

@@ -17,7 +17,7 @@ use crate::value::Counters;
 
 pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
 pub(super) const SUCCESS: &str = "_SUCCESS";
-const COUNTERS: &str = "_COUNTERS";
+pub(super) const COUNTERS: &str = "_COUNTERS";
 const REJECTED: &str = "_REJECTED";
 
 /// What `_COUNTERS` lists.

@@ -309,7 +309,7 @@ fn a_served_job_follows_its_input_until_a_signal() {
     let changes = r#"{"generation":2,"diff":-1,"row":{"line":"b\t1"}}
 {"generation":2,"diff":1,"row":{"line":"b\t2"}}
 "#;
-    assert_eq!(daemon.get("/api/v1/jobs/words/changes?since=1"), (200, changes.into()));
+    assert_eq!(crate::feed::steady(&daemon.get("/api/v1/jobs/words/changes?last=1").1), changes);
     assert_eq!(daemon.json("/api/v1/jobs/words/rows?key=b")["rows"], serde_json::json!([["b\t2"]]));
     assert_eq!(
         daemon.json("/api/v1/jobs/words/rows?offset=0&limit=1")["rows"],

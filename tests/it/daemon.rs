@@ -119,16 +119,40 @@ fn sync_and_status_tell_of_an_edit_until_it_is_loaded() {
 }
 
 #[test]
-fn a_reload_that_a_stray_file_defeats_leaves_the_other_jobs_running() {
-    let sandbox = Sandbox::with_job("[jobs.other]\ninput = 'in'\noutput = 'other'");
+fn a_reload_that_names_someone_elses_directory_leaves_the_jobs_running() {
+    let sandbox = Sandbox::with_job("");
     let daemon = sandbox.write("in/a", "a\n").daemon();
     sandbox.sync().succeeds();
-    sandbox.write("other/notes.txt", "mine");
+    sandbox.write("other/notes.txt", "mine").job("[jobs.other]\ninput = 'in'\noutput = 'other'");
     daemon.signal(Signal::HUP);
     eventually(|| daemon.log().contains("config not reloaded"));
     sandbox.write("in/b", "b\n");
     eventually(|| sandbox.output("out") == "a\nb\n");
     assert_eq!(sandbox.read("other/notes.txt"), "mine");
+}
+
+#[test]
+fn a_lost_marker_or_a_stray_file_fails_its_job_alone_and_says_why() {
+    for (is_lost, why) in [(true, "has lost its _MRSTREAM"), (false, "holds notes")] {
+        let sandbox = Sandbox::with_job("on_delete = 'keep'\n[jobs.other]\ninput = 'in'\noutput = 'other'");
+        sandbox.write("in/a", "a\n").once().succeeds();
+        if is_lost {
+            sandbox.remove("out/_MRSTREAM").mrstream(&["cat", "job"]).exits(2).says(why);
+        } else {
+            sandbox.write("out/notes", "mine");
+        }
+        sandbox.remove("in/a").write("in/b", "b\n").once().exits(2).says(why);
+        assert_eq!([sandbox.output("out"), sandbox.output("other")], ["a\n", "b\n"]);
+
+        let daemon = sandbox.daemon();
+        daemon.signal(Signal::HUP);
+        eventually(|| daemon.log().contains("config reloaded"));
+        sandbox.write("in/c", "c\n").sync().exits(2);
+        assert!(daemon.json("/api/v1/jobs/job")["error"].as_str().unwrap().contains(why));
+        assert_eq!(sandbox.output("other"), "b\nc\n");
+        sandbox.remove("out").sync().succeeds();
+        assert_eq!(sandbox.output("out"), "a\nb\nc\n");
+    }
 }
 
 #[test]

@@ -2,32 +2,30 @@
 
 use std::collections::BTreeMap;
 
+use regex::Regex;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::sandbox::{Process, Sandbox, eventually};
+use crate::sandbox::{Process, Run, Sandbox, eventually};
 
-const COUNT: &str = "key = ['line']\nreduce = 'aggregate'\nemit = ['line AS word', 'count(*) AS n']";
+pub const COUNT: &str = "key = ['line']\nreduce = 'aggregate'\nemit = ['line AS word', 'count(*) AS n']";
 
 /// Keeps a copy of a job's rows by its feed alone.
 pub struct Follower {
     job: String,
-    generation: u64,
+    pub cursor: String,
     rows: BTreeMap<String, i64>,
 }
 
 impl Follower {
     pub fn of(job: &str) -> Self {
-        Self { job: job.into(), generation: 0, rows: BTreeMap::new() }
+        Self { job: job.into(), cursor: "0".into(), rows: BTreeMap::new() }
     }
 
     /// Returns these columns of its rows, as sorted lines.
     #[track_caller]
     pub fn catch_up(&mut self, sandbox: &Sandbox, columns: &[&str]) -> String {
-        let lines = sandbox
-            .mrstream(&["changes", &self.job, "--since", &self.generation.to_string()])
-            .succeeds()
-            .stdout;
+        let lines = sandbox.mrstream(&["changes", &self.job, "--since", &self.cursor]).succeeds().stdout;
         let mut seen = Vec::new();
         for change in lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
             let (generation, diff) =
@@ -40,7 +38,7 @@ impl Follower {
             );
             seen.push((generation, diff > 0, change["row"].to_string()));
             *self.rows.entry(change["row"].to_string()).or_default() += diff;
-            self.generation = generation;
+            self.cursor = change["cursor"].as_str().unwrap().into();
         }
         assert!(seen.is_sorted_by_key(|it| (it.0, it.1)), "{lines}");
         let line = |(row, &count): (&String, &i64)| {
@@ -54,8 +52,25 @@ impl Follower {
     }
 }
 
-fn changes(sandbox: &Sandbox, since: &str) -> String {
-    sandbox.mrstream(&["changes", "job", "--since", since]).succeeds().stdout
+/// The lines without their cursors, which are random.
+pub fn steady(lines: &str) -> String {
+    Regex::new(r#""cursor":"[a-z0-9]{6}-\d+","#).unwrap().replace_all(lines, "").into_owned()
+}
+
+/// The cursor of a generation in the present log of `job`, which has rows.
+pub fn cursor(sandbox: &Sandbox, generation: u64) -> String {
+    let mut follower = Follower::of("job");
+    follower.catch_up(sandbox, &[]);
+    format!("{}-{generation}", follower.cursor.split_once('-').unwrap().0)
+}
+
+fn since(sandbox: &Sandbox, generation: u64) -> Run {
+    let since = if generation == 0 { "0".into() } else { cursor(sandbox, generation) };
+    sandbox.mrstream(&["changes", "job", "--since", &since])
+}
+
+fn changes(sandbox: &Sandbox, generation: u64) -> String {
+    steady(&since(sandbox, generation).succeeds().stdout)
 }
 
 #[test]
@@ -67,27 +82,27 @@ fn a_change_is_a_line_for_each_row_with_removals_first() {
 {"generation":2,"diff":1,"row":{"word":"\"","n":1}}
 {"generation":2,"diff":1,"row":{"word":"b","n":3}}
 "#;
-    assert_eq!(changes(&sandbox, "1"), expected);
-    assert_eq!(changes(&sandbox, "2"), "");
-    sandbox.mrstream(&["changes", "job", "--since", "3"]).exits(2).says("not yet at 3");
+    assert_eq!(changes(&sandbox, 1), expected);
+    assert_eq!(changes(&sandbox, 2), "");
+    since(&sandbox, 3).exits(2).says("not yet at");
 
     for name in ["in/3", "in/4"] {
         sandbox.write(name, "c\n").once().succeeds();
     }
-    assert_eq!(changes(&sandbox, "2").lines().count(), 3);
-    sandbox.mrstream(&["changes", "job", "--since", "1"]).exits(2).says("since 0");
+    assert_eq!(changes(&sandbox, 2).lines().count(), 3);
+    since(&sandbox, 1).exits(2).says("since 0");
     assert_eq!(Follower::of("job").catch_up(&sandbox, &["word", "n"]), sandbox.output("out"));
 }
 
 #[test]
 fn the_present_rows_need_no_log_and_equal_ones_come_together() {
     let sandbox = Sandbox::with_job("fields = ['k', 'v']\nkey = ['k']\nemit = ['v']");
-    assert_eq!(changes(&sandbox, "0"), "");
+    assert_eq!(changes(&sandbox, 0), "");
     sandbox.write("in/1", "a x\nb y\nc x\n").once().succeeds();
     let expected = "{\"generation\":1,\"diff\":2,\"row\":{\"v\":\"x\"}}\n{\"generation\":1,\"diff\":1,\"row\":{\"v\":\"y\"}}\n";
-    assert_eq!(changes(&sandbox, "0"), expected);
+    assert_eq!(changes(&sandbox, 0), expected);
     sandbox.write("in/2", "d z\n").once().succeeds();
-    sandbox.mrstream(&["changes", "job", "--since", "1"]).exits(2).says("keeps no changes");
+    since(&sandbox, 1).exits(2).says("keeps no changes");
     let following = sandbox.mrstream(&["changes", "job", "--since", "0", "--follow"]);
     assert_eq!(following.exits(2).says("keeps no changes").stdout, "");
 }
@@ -96,16 +111,18 @@ fn the_present_rows_need_no_log_and_equal_ones_come_together() {
 fn the_feed_goes_on_across_rebuilds_and_a_lost_output() {
     let (sandbox, mut follower) = (Sandbox::with_job(&format!("{COUNT}\nchanges = 9")), Follower::of("job"));
     let mut check = |columns: &[&str]| {
-        sandbox.once().succeeds();
+        if sandbox.once().succeeds().stderr.contains("its columns have changed") {
+            follower = Follower::of("job");
+        }
         assert_eq!(follower.catch_up(&sandbox, columns), sandbox.output("out"));
     };
     sandbox.write("in/1", "a\nb\nb\n");
     check(&["word", "n"]);
     sandbox.write("in/2", "c\n").mrstream(&["reset", "job"]).succeeds();
     check(&["word", "n"]);
-    let shown = [changes(&sandbox, "0"), changes(&sandbox, "1")];
+    let shown = [changes(&sandbox, 0), changes(&sandbox, 1)];
     sandbox.remove("out").remove("in/2");
-    assert_eq!([changes(&sandbox, "0"), changes(&sandbox, "1")], shown);
+    assert_eq!([changes(&sandbox, 0), changes(&sandbox, 1)], shown);
     check(&["word", "n"]);
     sandbox.job("changes = 9\nreducers = 2\nreduce = { command = ['uniq', '-c'] }").remove("out");
     sandbox.write("in/1", "b\nb\n");
@@ -114,7 +131,7 @@ fn the_feed_goes_on_across_rebuilds_and_a_lost_output() {
     check(&["n", "line"]);
     sandbox.append("in/1", "A\n");
     check(&["n", "line"]);
-    assert_eq!(follower.generation, 6);
+    assert!(follower.cursor.ends_with("-6"));
 }
 
 #[test]
@@ -126,11 +143,12 @@ fn a_follower_is_told_of_each_generation_and_outlasts_the_daemon() {
     let follower = Process::spawn(&mut sandbox.command(&args));
     eventually(|| follower.printed().contains(r#""word":"a""#));
 
+    let first = cursor(&sandbox, 1);
     std::thread::scope(|scope| {
-        let waiting = scope.spawn(|| daemon.get("/api/v1/jobs/job/changes?since=1&wait=60"));
+        let waiting = scope.spawn(|| daemon.get(&format!("/api/v1/jobs/job/changes?since={first}&wait=60")));
         sandbox.write("in/.2", "b\n").rename("in/.2", "in/2");
         let line = "{\"generation\":2,\"diff\":1,\"row\":{\"word\":\"b\",\"n\":1}}\n";
-        assert_eq!(waiting.join().unwrap(), (200, line.into()));
+        assert_eq!(steady(&waiting.join().unwrap().1), line);
     });
     for (query, code) in
         [("", 400), ("since=-1", 400), ("since=1&wait=-1", 400), ("since=1&x=1", 400), ("since=7", 410)]

@@ -5,13 +5,14 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 use ureq::http::Request;
 
+use crate::feed::steady;
 use crate::observe::{job_figure, watched};
 use crate::sandbox::{CONFIG, Daemon, Process, Sandbox, eventually, http};
 
 const TOKEN: &str = "a-token-that-is-long-enough";
 
 /// Every route that shows data or changes state.
-const GUARDED: [&str; 8] = [
+pub const GUARDED: [&str; 8] = [
     "POST /api/v1/sync",
     "GET /api/v1/status",
     "GET /api/v1/jobs",
@@ -116,7 +117,7 @@ fn a_limit_samples_each_sign_of_each_generation() {
         format!("{{\"generation\":{generation},\"diff\":{diff},\"row\":{{\"line\":\"{line}\"}}}}\n")
     };
     let expected = [(2, -1, "a"), (2, 1, "c"), (3, 1, "e")].map(line).concat();
-    assert_eq!(sandbox.daemon().get("/api/v1/jobs/job/changes?since=1&limit=1"), (200, expected));
+    assert_eq!(steady(&sandbox.daemon().get("/api/v1/jobs/job/changes?last=2&limit=1").1), expected);
 }
 
 #[test]
@@ -178,11 +179,10 @@ fn a_deleted_output_or_part_is_published_again_without_a_rescan() {
 }
 
 #[test]
-fn stages_are_metered_under_labels_of_bounded_length() {
-    let (sandbox, long) = (Sandbox::new(), "k".repeat(200));
-    let sql = format!("SELECT {long}, count(*) AS n FROM t GROUP BY ALL ORDER BY n");
+fn stages_are_metered_by_their_numbers() {
+    let (sandbox, sql) = (Sandbox::new(), "SELECT k, count(*) AS n FROM t GROUP BY ALL ORDER BY n");
     sandbox.config(&format!(
-        "[tables.t]\ninput = 'in'\nfields = ['{long}']\n[jobs.job]\noutput = 'out'\nsql = '{sql}'"
+        "[tables.t]\ninput = 'in'\nfields = ['k']\n[jobs.job]\noutput = 'out'\nsql = '{sql}'"
     ));
     let daemon = sandbox.write("in/a", "a\nb\nb\nc\n").daemon();
     sandbox.sync().succeeds();
@@ -193,8 +193,7 @@ fn stages_are_metered_under_labels_of_bounded_length() {
         json!([stages[at]["updates"], stages[at]["rows"], stages[at]["from_stages"], stages[at]["at_work"]])
     });
     assert_eq!(figures, [json!([2, 5, [], false]), json!([2, 6, [0], false])]);
-    let labels =
-        format!(r#"{{job_name="job",stage="1",title="{}"}}"#, &stages[0]["title"].as_str().unwrap()[..80]);
+    let labels = r#"{job_name="job",stage="1"}"#;
     let scrape = daemon.get("/metrics").1;
     let value = |name| {
         scrape.lines().find_map(|line| line.strip_prefix(&format!("mrstream_stage_{name}_total{labels} ")))
@@ -216,6 +215,8 @@ fn a_mistaken_request_is_told_why() {
         ("/api/v1/jobs/job/changes?since=0&limit=-1", 400, "`limit` must be a whole number"),
         ("/api/v1/jobs/job/changes", 400, "`since` is missing"),
         ("/api/v1/jobs/job/changes?since=0&since=1", 400, "`since` is given twice"),
+        ("/api/v1/jobs/job/changes?since=0&last=1", 400, "`since` cannot go with `last`"),
+        ("/api/v1/jobs/job/changes?since=a-b", 400, "`since` must be 0, or a cursor"),
         ("/api/v1/jobs/job/changes?since=0&wait=nan", 400, "`wait` must be from 0 to 3600"),
         ("/api/v1/nothing", 404, "try / or /api/v1/status"),
         ("/nothing", 404, "try / or /api/v1/status"),

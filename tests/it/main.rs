@@ -3,6 +3,7 @@
 // Some need Linux, and leave their tools unused elsewhere.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
+mod access;
 mod aggregates;
 mod api;
 mod blocks;
@@ -10,6 +11,8 @@ mod changes;
 mod cli;
 mod computing;
 mod config;
+mod crowds;
+mod cursors;
 mod daemon;
 mod examples;
 mod feed;
@@ -45,4 +48,5 @@ mod streaming;
 mod supervision;
 mod tables;
 mod tutorial;
+mod waiting;
 mod warnings;

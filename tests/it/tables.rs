@@ -59,7 +59,7 @@ fn a_sql_job_has_rejects_counters_changes_and_look_ups() {
     let change =
         |diff, n| format!("{{\"generation\":2,\"diff\":{diff},\"row\":{{\"shop\":\"y\",\"n\":{n}}}}}\n");
     assert_eq!(
-        sandbox.mrstream(&["changes", "j", "--since", "1"]).succeeds().stdout,
+        crate::feed::steady(&sandbox.mrstream(&["changes", "j", "--last", "1"]).succeeds().stdout),
         change(-1, 9) + &change(1, 11)
     );
 }

@@ -22,10 +22,12 @@ fn steps(page: &str) -> Vec<(String, String)> {
     blocks.flat_map(|block| block.split("\n$ ").skip(1)).map(step).collect()
 }
 
-/// The text without what varies from run to run: times, the spaces that align columns, and the numbers of
-/// generations, since a daemon may see a file before it is written.
+/// The text without what varies from run to run: times, the spaces that align columns, and cursors and the
+/// numbers of generations, since a daemon may see a file before it is written.
 fn steady(text: &str) -> String {
-    let timeless = Regex::new(r#"\b[\d.]+ m?s\b|"generation":\d+"#).unwrap().replace_all(text, "VARIES");
+    let timeless = Regex::new(r#"\b[\d.]+ m?s\b|"generation":\d+,"cursor":"\w+-\d+""#)
+        .unwrap()
+        .replace_all(text, "VARIES");
     timeless.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ") + "\n").collect()
 }
 

@@ -88,7 +88,7 @@ impl<'a> RowSorter<'a> {
 }
 
 /// The same records, in few enough runs for one merge.
-pub(super) fn narrowed(mut views: Vec<View>, dir: &RunDir) -> Result<Vec<View>> {
+pub(crate) fn narrowed(mut views: Vec<View>, dir: &RunDir) -> Result<Vec<View>> {
     while let Some(group) = shuffle::narrow(views.clone(), MEMORY / 2).into_iter().next() {
         let merged = shuffle::remerge(&group, &KeyRange::default(), Provenance::Kept, &Counts, dir, SIZES)?;
         views.retain(|view| group.iter().all(|it| !Arc::ptr_eq(&it.run, &view.run)));
@@ -97,11 +97,12 @@ pub(super) fn narrowed(mut views: Vec<View>, dir: &RunDir) -> Result<Vec<View>> 
     Ok(views)
 }
 
-/// Visits each row whose count in `plus` is not its count in `minus`, with the difference.
+/// Visits each row whose count in `plus` is not its count in `minus`, with the difference, until `visit` answers
+/// false.
 pub(crate) fn for_each_net(
     plus: &[View],
     minus: &[View],
-    mut visit: impl FnMut(&[u8], i64) -> Result<()>,
+    mut visit: impl FnMut(&[u8], i64) -> Result<bool>,
 ) -> Result<()> {
     let open = |views| Merge::open(views, &KeyRange::default(), SIZES.read);
     let (mut merges, mut key) = ([(open(plus)?, 1), (open(minus)?, -1)], Vec::new());
@@ -114,8 +115,8 @@ pub(crate) fn for_each_net(
                 merge.advance()?;
             }
         }
-        if net != 0 {
-            visit(&key[..key.len() - 1], net)?;
+        if net != 0 && !visit(&key[..key.len() - 1], net)? {
+            break;
         }
     }
     Ok(())
@@ -129,7 +130,7 @@ pub(super) fn write_net(plus: &[View], minus: &[View], dir: &RunDir) -> Result<O
     for_each_net(plus, minus, |row, net| {
         record.clear();
         [row, &[END], &net.to_le_bytes(), &[0; SLACK]].iter().for_each(|it| record.extend_from_slice(it));
-        framer.push(&record, row.len() + 1, size_of::<i64>(), 0)
+        framer.push(&record, row.len() + 1, size_of::<i64>(), 0).map(|()| true)
     })?;
     let owners = framer.finish()?;
     let written = writer.finish(&owners)?;

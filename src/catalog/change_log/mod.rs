@@ -5,20 +5,26 @@
 //! in one step, so that any process may read it at any time.
 
 mod counted;
+mod cursor;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::counted::{RowSorter, for_each_net};
+pub(crate) use self::counted::{RowSorter, for_each_net, narrowed};
+pub(crate) use self::cursor::{Cursor, LogId, Start};
 use crate::error::{At, Kind};
 use crate::shuffle::{Run, RunDir, View, frame};
+use crate::value::Column;
 use crate::{Error, Result, storage};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const DIR: &str = "changes";
 const INDEX: &str = "index";
 
@@ -32,9 +38,15 @@ struct Index {
     next_run: u64,
     base_generation: u64,
     base: Vec<u64>,
-    /// Each with the run of its changes, if it has any.
-    generations: Vec<(u64, Option<u64>)>,
+    generations: Vec<Changed>,
+    /// Format 1 ends before these two, where its frame's padding reads as `None`.
+    id: Option<LogId>,
+    /// The names and types of the rows' columns.
+    columns: Option<Vec<(String, String)>>,
 }
+
+/// A generation, with the run of its changes if it has any.
+type Changed = (u64, Option<u64>);
 
 impl Index {
     fn runs(&self) -> impl Iterator<Item = &u64> {
@@ -66,25 +78,58 @@ impl ChangeLog {
         Ok(Self { dir: Arc::new(RunDir::new(state_dir.join(DIR), next)), index })
     }
 
-    /// For the process that holds the state. What a crash has left is removed.
-    pub fn resume(state_dir: &Path, job: &str) -> Result<Self> {
-        let verify = |log: Self| {
-            log.index.iter().flat_map(Index::runs).try_for_each(|&id| log.view(id).map(drop))?;
-            Ok(log)
-        };
-        let log = match Self::open(state_dir).and_then(verify) {
-            Err(error) if error.kind() == Kind::Damaged => {
-                tracing::warn!(job, "{job}: {error}; the changes before the next generation are lost");
-                Self::remove(state_dir).and_then(|()| Self::open(state_dir))?
+    /// For the process that holds the state. What a crash has left is removed, and a damaged log starts again.
+    /// Unless it `is_doubted`, only the runs that were touched after its index are read in full.
+    pub fn resume(state_dir: &Path, job: &str, is_doubted: bool) -> Result<Self> {
+        let empty = || Self { dir: Arc::new(RunDir::new(state_dir.join(DIR), 0)), index: None };
+        let (mut log, checked) = match Self::open(state_dir) {
+            Ok(log) => {
+                let checked = log.check(is_doubted);
+                (log, checked)
             }
-            log => log?,
+            Err(error) => (empty(), Err(error)),
         };
+        match checked {
+            Err(error) if error.kind() == Kind::Damaged => log.start_again(job, error),
+            checked => checked?,
+        }
         storage::create_dirs(&log.dir.path)?;
-        let runs = log.index.iter().flat_map(Index::runs).map(|&id| log.dir.file(id));
-        let known: HashSet<PathBuf> = runs.chain([log.dir.path.join(INDEX)]).collect();
-        let found = storage::list(&log.dir.path)?.into_iter().map(|name| log.dir.path.join(name));
-        found.filter(|path| !known.contains(path)).try_for_each(|path| storage::remove(&path))?;
-        Ok(log)
+        log.sweep().map(|()| log)
+    }
+
+    fn check(&self, is_doubted: bool) -> Result<()> {
+        let (Some(index), path) = (&self.index, self.dir.path.join(INDEX)) else { return Ok(()) };
+        let written = path.metadata().map(|it| (it.mtime(), it.mtime_nsec())).at(&path)?;
+        index.runs().try_for_each(|&id| {
+            let run = self.view(id)?.run;
+            let touched = run.path().metadata().map(|it| (it.ctime(), it.ctime_nsec())).at(run.path())?;
+            if is_doubted || touched >= written { run.verify() } else { Ok(()) }
+        })
+    }
+
+    /// Reads these runs in full, and says what is wrong with them. It is an error if the log has just dropped one.
+    pub fn damage(&self, runs: impl IntoIterator<Item = u64>) -> Result<Option<Error>> {
+        for id in runs {
+            let Err(error) = self.view(id).and_then(|view| view.run.verify()) else { continue };
+            let now = Self::open(self.dir.path.parent().expect("it is in a state"))?;
+            let is_listed = now.index.iter().flat_map(Index::runs).any(|listed| *listed == id);
+            return if error.kind() == Kind::Damaged && is_listed { Ok(Some(error)) } else { Err(error) };
+        }
+        Ok(None)
+    }
+
+    /// Makes the next generation the first of a log with another id, so that every follower starts again too.
+    pub fn start_again(&mut self, job: &str, why: impl Display) {
+        tracing::warn!(job, "{job}: {why}; the change log starts again, and so must its followers");
+        self.index = None;
+    }
+
+    /// Removes all that the index does not name.
+    fn sweep(&self) -> Result<()> {
+        let runs = self.index.iter().flat_map(Index::runs).map(|&id| self.dir.file(id));
+        let known: HashSet<PathBuf> = runs.chain([self.dir.path.join(INDEX)]).collect();
+        let found = storage::list(&self.dir.path)?.into_iter().map(|name| self.dir.path.join(name));
+        found.filter(|path| !known.contains(path)).try_for_each(|path| storage::remove(&path))
     }
 
     pub fn remove(state_dir: &Path) -> Result<()> {
@@ -98,6 +143,30 @@ impl ChangeLog {
 
     pub fn last_generation(&self) -> Option<u64> {
         self.index.as_ref().map(|index| index.generations.last().map_or(index.base_generation, |it| it.0))
+    }
+
+    /// The cursor of its last generation.
+    pub fn end(&self) -> Option<Cursor> {
+        Some(Cursor { log: self.index.as_ref()?.id.clone(), generation: self.last_generation()? })
+    }
+
+    /// Whether rows of these columns can follow those that it has.
+    pub fn takes(&self, columns: &[Column]) -> Result<bool> {
+        let (Some(index), columns) = (&self.index, described(columns)) else { return Ok(true) };
+        if let Some(known) = &index.columns {
+            return Ok(*known == columns);
+        }
+        // Format 1 has the names only in its rows. Those last removed may be of earlier columns than those added.
+        let (Some(&newest), mut names) = (index.runs().last(), None) else { return Ok(true) };
+        for_each_net(&[self.view(newest)?], &[], |row, count| {
+            if count > 0 || names.is_none() {
+                names = serde_json::from_slice::<BTreeMap<String, IgnoredAny>>(row).ok();
+            }
+            Ok(count < 0)
+        })?;
+        Ok(names.is_none_or(|it| {
+            it.len() == columns.len() && columns.iter().all(|(name, _)| it.contains_key(name))
+        }))
     }
 
     pub fn made_from(&self) -> Option<&str> {
@@ -121,16 +190,26 @@ impl ChangeLog {
 
     /// Adds a generation durably, and keeps the changes of the `kept` before it. A difference needs a last
     /// generation to follow.
-    pub fn append(&mut self, generation: u64, made_from: String, entry: Entry, kept: usize) -> Result<()> {
+    pub fn append(
+        &mut self,
+        generation: u64,
+        made_from: String,
+        columns: &[Column],
+        entry: Entry,
+        kept: usize,
+    ) -> Result<()> {
         let is_first = self.index.is_none();
-        let mut index =
-            self.index.take().unwrap_or(Index { base_generation: generation, ..Index::default() });
+        let mut index = match self.index.take() {
+            Some(index) => index,
+            None => Index { base_generation: generation, id: Some(LogId::random()?), ..Index::default() },
+        };
+        index.columns = Some(described(columns));
         let before: Vec<u64> = index.runs().copied().collect();
         let (plus, minus) = match entry {
             Entry::Difference(rows) => (rows, Vec::new()),
             Entry::Whole(rows) => (rows, before.iter().map(|&id| self.view(id)).collect::<Result<_>>()?),
         };
-        let run = self.write(&plus, &counted::narrowed(minus, &self.dir)?)?;
+        let run = self.write(&plus, &narrowed(minus, &self.dir)?)?;
         if is_first {
             index.base.extend(run)
         } else {
@@ -152,6 +231,11 @@ impl ChangeLog {
         storage::sync_dir(&self.dir.path)?;
         let after: HashSet<_> = index.runs().copied().collect();
         self.index = Some(index);
+        if is_first {
+            // The entry's own runs go first.
+            drop(plus);
+            return self.sweep();
+        }
         let mut dropped = before.into_iter().filter(|id| !after.contains(id));
         dropped.try_for_each(|id| storage::remove(&self.dir.file(id)))
     }
@@ -175,34 +259,44 @@ impl ChangeLog {
         }
         if newest.len() > 1 {
             base.truncate(base.len() - newest.len());
-            base.extend(self.write(&counted::narrowed(newest, &self.dir)?, &[])?);
+            base.extend(self.write(&narrowed(newest, &self.dir)?, &[])?);
         }
         Ok(())
     }
 
-    /// All rows of a generation, if the log has it. What has to be merged first is written to `scratch`.
-    pub fn rows_of(&self, generation: u64, scratch: &RunDir) -> Result<Option<Vec<View>>> {
-        let Some(index) = &self.index else { return Ok(None) };
-        let Some(later) = self.between(index.base_generation, generation, usize::MAX) else {
-            return Ok(None);
-        };
-        let ids = index.base.iter().copied().chain(later.into_iter().flat_map(|(_, run)| run));
-        counted::narrowed(ids.map(|id| self.view(id)).collect::<Result<_>>()?, scratch).map(Some)
+    /// The runs that add up to all rows of a generation, if the log has it.
+    pub fn runs_of(&self, generation: u64) -> Option<Vec<u64>> {
+        let index = self.index.as_ref()?;
+        let later = self.between(index.base_generation, generation, usize::MAX)?;
+        Some(index.base.iter().copied().chain(later.into_iter().flat_map(|(_, run)| run)).collect())
     }
 
     /// The generations after `since` and up to `last`, if they are among the last `kept`.
-    pub fn between(&self, since: u64, last: u64, kept: usize) -> Option<Vec<(u64, Option<u64>)>> {
+    pub fn between(&self, since: u64, last: u64, kept: usize) -> Option<Vec<Changed>> {
         let index = self.index.as_ref()?;
         let has =
             |number| index.base_generation == number || index.generations.iter().any(|it| it.0 == number);
         let between = index.generations.iter().filter(|(number, _)| (since + 1..=last).contains(number));
         Some(between.copied().collect::<Vec<_>>()).filter(|it| has(since) && has(last) && it.len() <= kept)
     }
+
+    /// Up to `count` generations that end with `last`. The very first has added all of its rows.
+    pub fn latest(&self, last: u64, count: usize) -> Vec<Changed> {
+        let Some(index) = &self.index else { return Vec::new() };
+        let first = (index.base_generation == 1).then(|| (1, index.base.first().copied()));
+        let mut all: Vec<_> =
+            first.iter().chain(&index.generations).filter(|it| it.0 <= last).copied().collect();
+        all.split_off(all.len().saturating_sub(count))
+    }
+}
+
+fn described(columns: &[Column]) -> Vec<(String, String)> {
+    Column::with_unique_names(columns.to_vec()).into_iter().map(|it| (it.name, it.kind.to_string())).collect()
 }
 
 fn parse(bytes: &[u8], path: &Path) -> Result<Index> {
     match frame::value(bytes.into()) {
-        Some(format @ 2u32..) => {
+        Some(format) if FORMAT < format => {
             Err(Error::usage(format!("{} has format {format}, which needs a newer mrstream", path.display())))
         }
         _ => frame::value(bytes.into()).ok_or_else(|| Error::damaged(path, "it is unreadable")),

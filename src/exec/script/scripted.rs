@@ -37,7 +37,7 @@ impl Program for Scripted {
     }
 
     fn shape(&self) -> Shape {
-        let mut shape = self.keys.shape();
+        let mut shape = Shape { has_scripts: true, ..self.keys.shape() };
         if let Some(map) = &self.map {
             shape = Shape { uses_file_name: true, map_retries: map.retries(), ..shape };
         }

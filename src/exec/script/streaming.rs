@@ -132,6 +132,7 @@ impl Program for Streaming {
             feed,
             cut: if reduce.is_some() { Cut::Parts } else { Cut::Groups },
             uses_file_name,
+            has_scripts: true,
             map_retries: self.map.retries(),
             reduce_retries: reduce.map_or(0, |reduce| reduce.script.retries),
             ..Shape::default()

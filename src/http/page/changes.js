@@ -21,16 +21,11 @@ export function follow(latest) {
     feed.want(job.name, `${job.generation} ${job.changes}`, (signal) => load(latest, signal));
 }
 
-async function load({ name, generation, changes }, signal) {
-  // Fewer may be kept, if the job has only lately begun to keep any, or has gone on meanwhile.
-  for (let since = Math.max(generation - Math.min(changes, GENERATIONS), 1); since < generation; since += 1) {
-    const route = routeOf(name, "changes", { since, limit: ROWS + 1 });
-    const text = await askText(route, { signal }).catch((it) =>
-      it.status === 410 ? null : Promise.reject(it),
-    );
-    if (text != null) return text.split("\n").filter(Boolean).map(parseExactly);
-  }
-  return [];
+async function load({ name, generation }, signal) {
+  // The first generation only adds the rows that are shown anyway.
+  const last = Math.min(GENERATIONS, Math.max(generation - 1, 0));
+  const text = await askText(routeOf(name, "changes", { last, limit: ROWS + 1 }), { signal });
+  return text.split("\n").filter(Boolean).map(parseExactly);
 }
 
 export function draw() {

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use crate::error::At;
 use crate::publish::directory::OutputDir;
 use crate::publish::marker::{Entry, Marker};
-use crate::publish::ownership::{is_dropping, looks_written, refusal};
+use crate::publish::ownership::{has_lost_marker, is_dropping, looks_written, lost_marker, refusal};
 use crate::publish::staging::Staging;
 use crate::stores::{self, Listed};
 use crate::{Result, storage};
@@ -37,6 +37,9 @@ impl Folder {
 
     /// Fails unless all that is in it is ours. Empty files are let pass, as tools mark folders with them.
     pub(super) fn check(&self) -> Result<()> {
+        if has_lost_marker(|name| self.files.contains_key(name)) {
+            return Err(lost_marker(&self.url));
+        }
         let listed: HashSet<_> = self.entries().map(|entry| &entry.name[..]).chain([Marker::FILE]).collect();
         let is_marked = self.files.contains_key(Marker::FILE);
         let is_ours = |file: &Listed| {

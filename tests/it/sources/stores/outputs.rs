@@ -35,7 +35,7 @@ fn only_the_parts_that_change_are_sent_and_commands_hide_the_store() {
             assert!(print(&["cat", "job"]) == lines(0..20_001));
             assert_eq!(print(&["get", "job", "0000007"]), "0000007\n");
             let change = "{\"generation\":2,\"diff\":1,\"row\":{\"line\":\"0020000\"}}\n";
-            assert_eq!(print(&["changes", "job", "--since", "1"]), change);
+            assert_eq!(crate::feed::steady(&print(&["changes", "job", "--last", "1"])), change);
         };
         check_commands();
         daemon.stop(Signal::TERM).succeeds();
