@@ -47,7 +47,8 @@ impl Budget {
 
     /// Whether a share of `load` is enough to send so many `bytes` through a pipeline.
     pub fn pipeline_fits(&self, load: Load, bytes: u64) -> bool {
-        bytes <= self.size(load) as u64 / 4
+        // A script may print many records for a line, and each further sort would start its combiner again.
+        bytes <= self.size(load) as u64 / if load == Load::Script { 64 } else { 4 }
     }
 
     /// How a pipeline with `memory` takes `files` files with `bytes` in all.
