@@ -20,11 +20,15 @@ use crate::catalog::Store;
 use crate::error::Kind;
 use crate::plan::{Job, OnDelete, Settings};
 use crate::publish::{OutputDir, Publication};
-use crate::storage::Lock;
+use crate::storage::{Lock, Private};
 use crate::{Error, Result};
 
 /// How long a command that only reads waits for another to let go of the state.
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+
+/// All that a state's directory may hold. Anything else there is its user's.
+const STATE_ENTRIES: [&str; 8] =
+    ["jobs", "tables", "outputs", Lock::FILE, "daemon.json", "daemon.new", "spark.log", "spark.scratch"];
 
 /// A handle to running jobs, usable from any thread.
 #[derive(Clone)]
@@ -33,7 +37,7 @@ pub(crate) struct Engine {
     running: Arc<futures::lock::Mutex<Option<Running>>>,
     /// The same jobs, for those who cannot wait.
     jobs: Arc<Mutex<Vec<Arc<JobContext>>>>,
-    state_lock: Arc<Mutex<Option<Lock>>>,
+    state_lock: Arc<Mutex<Option<(Lock, Private)>>>,
 }
 
 impl Engine {
@@ -160,6 +164,9 @@ impl Engine {
     }
 }
 
-fn lock_state(settings: &Settings) -> Result<Lock> {
-    Lock::take(&settings.state, &format!("the state {}", settings.state.display()))
+fn lock_state(settings: &Settings) -> Result<(Lock, Private)> {
+    let private = Private::enter(&settings.state);
+    let lock = Lock::take(&settings.state, &format!("the state {}", settings.state.display()))?;
+    private.restrict(&STATE_ENTRIES);
+    Ok((lock, private))
 }

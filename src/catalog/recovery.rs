@@ -21,6 +21,8 @@ const RUNS: &str = "runs";
 const CHOICES: &[u8] = b"choices";
 /// The row that has the job's [`Job::detection`].
 const DETECTION: &[u8] = b"detection";
+/// The row that has what its scripts import.
+const IMPORTS: &[u8] = b"imports";
 const RESTORE: &str = "restore the state from a backup";
 
 impl Store {
@@ -90,13 +92,15 @@ impl Store {
         let head = Head { lineage, meaning: job.meaning(), next_number: 1 };
         let generation = Catalog::open(dir).and_then(|old| pin::read_generation(&old.read()?)).unwrap_or(0);
         storage::create_dirs(&dir.join(RUNS))?;
+        let imports = job.program.imports();
         let catalog = Catalog::create(dir, |transaction| {
             transaction.table(META)?.put(CHOICES, &job.program.choices())?;
             transaction.table(META)?.put(DETECTION, &job.detection())?;
+            transaction.table(META)?.put(IMPORTS, &imports)?;
             pin::write_generation(generation, transaction)?;
             head.write(transaction)
         })?;
-        let store = Self { generation, ..Self::over(catalog, head, job, 0) };
+        let store = Self { generation, imports, ..Self::over(catalog, head, job, 0) };
         store.sweep()?;
         Ok(store)
     }
@@ -111,6 +115,7 @@ impl Store {
     fn over(catalog: Catalog, head: Head, job: Arc<Job>, next_run: u64) -> Self {
         Self {
             detection: job.detection(),
+            imports: job.program.imports(),
             job,
             run_dir: Arc::new(RunDir::new(catalog.dir().join(RUNS), next_run)),
             catalog: Arc::new(catalog),
@@ -158,9 +163,9 @@ impl Store {
         store.files = Files::load(&reader, &mut store.versions)?;
         (store.senders, store.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
         store.senders.all.values().for_each(|received| store.versions.hold(received.version, true));
-        let detection = reader.table(META)?.get(DETECTION)?;
+        let (detection, imports) = (reader.table(META)?.get(DETECTION)?, reader.table(META)?.get(IMPORTS)?);
         drop(reader);
-        store.restore_detection(detection)?;
+        store.restore_description(detection, imports)?;
         for (id, known) in listed {
             let run = Arc::new(Run::open(&store.run_dir, id)?);
             if ctime(&run)? != known {
@@ -178,13 +183,15 @@ impl Store {
         Ok(Some(store))
     }
 
-    /// A state that does not have it yet takes that of its job.
-    fn restore_detection(&mut self, row: Option<Vec<bool>>) -> Result<()> {
-        if let Some(detection) = row {
-            self.detection = detection;
-        } else if self.fits_job() {
+    /// A state that does not have these yet takes those of its job.
+    fn restore_description(&mut self, detection: Option<Vec<bool>>, imports: Option<String>) -> Result<()> {
+        let is_complete = detection.is_some() && imports.is_some();
+        self.detection = detection.unwrap_or_else(|| self.job.detection());
+        self.imports = imports.unwrap_or_else(|| self.job.program.imports());
+        if !is_complete && self.fits_job() {
             let transaction = self.catalog.begin()?;
             transaction.table(META)?.put(DETECTION, &self.detection)?;
+            transaction.table(META)?.put(IMPORTS, &self.imports)?;
             transaction.commit()?;
         }
         Ok(())

@@ -40,6 +40,7 @@ pub(crate) struct Store {
     pub(super) catalog: Arc<Catalog>,
     pub(super) head: Head,
     pub(super) detection: Vec<bool>,
+    pub(super) imports: String,
     pub(super) files: Files,
     pub(super) versions: Versions,
     pub(super) runs: Runs,
@@ -56,9 +57,11 @@ impl Store {
         &self.run_dir
     }
 
-    /// False once a script of the job has been edited.
+    /// False once a script of the job, or a file that it imports, has been edited.
     pub fn fits_job(&self) -> bool {
-        self.head.meaning == self.job.meaning() && self.detection == self.job.detection()
+        self.head.meaning == self.job.meaning()
+            && self.detection == self.job.detection()
+            && self.imports == self.job.program.imports()
     }
 
     pub fn has_summary(&self) -> bool {

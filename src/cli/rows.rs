@@ -9,6 +9,7 @@ use crate::error::At;
 use crate::format::encode::Compression;
 use crate::plan::{Job, OutputFormat, Settings};
 use crate::publish::{Destination, Generation, Lookup, OutputDir, Printing};
+use crate::storage::Private;
 use crate::{Error, Result};
 
 pub(super) fn cat(settings: &Settings, job: &Job) -> Result<()> {
@@ -54,6 +55,7 @@ pub(super) fn fetch(settings: &Settings, job: &Job) -> Result<()> {
     if job.output.url.is_none() || Client::connect(settings)?.is_some() {
         Ok(())
     } else {
+        let _private = Private::enter(&settings.state);
         Destination::fetch(&job.output)
     }
 }

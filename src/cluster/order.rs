@@ -65,6 +65,7 @@ pub(super) struct Sending {
 pub(super) struct JobName {
     name: String,
     meaning: String,
+    imports: String,
     choices: String,
     presentation: String,
 }
@@ -72,7 +73,13 @@ pub(super) struct JobName {
 impl JobName {
     pub fn of(job: &Job) -> Self {
         let (choices, presentation) = (job.program.choices(), job.program.presentation());
-        Self { name: job.name.clone(), meaning: job.meaning(), choices, presentation }
+        Self {
+            name: job.name.clone(),
+            meaning: job.meaning(),
+            imports: job.program.imports(),
+            choices,
+            presentation,
+        }
     }
 
     /// The job, planned as it was when it was named, if this machine has built the same one.
@@ -89,10 +96,16 @@ impl Order {
             let order = stores::at(path)?.get(path).map_err(unreachable_store)?;
             return decode(&order.ok_or_else(|| unshared(path))?.0, path);
         }
-        if path.metadata().is_err_and(|cause| cause.kind() == ErrorKind::NotFound) {
-            return Err(unshared(path));
+        match path.metadata().map_err(|cause| cause.kind()) {
+            Err(ErrorKind::NotFound) => Err(unshared(path)),
+            Err(ErrorKind::PermissionDenied) => Err(Error::failed(format!(
+                "an executor's user may not read {}, since a state is only its owner's; run both as one user, use \
+                 --scratch, or give the state to a group that has both: `chgrp -R GROUP STATE && chmod 2770 STATE`, \
+                 and the same for a folder .mrstream above it",
+                path.display()
+            ))),
+            _ => load(path),
         }
-        load(path)
     }
 
     /// Whether its task is to do without the driver's files.

@@ -10,10 +10,9 @@ use tempfile::TempDir;
 use super::order::{self, JobName, Order, RECEIPT, SharedRun, Work};
 use super::remote::Remote;
 use super::scratch::random_name;
-use crate::Result;
-use crate::error::At;
 use crate::shuffle::{Run, RunDir, View};
 use crate::storage::side_by_side;
+use crate::{Result, storage};
 
 /// How many files are sent to a store, or fetched, at once.
 pub(super) const TRANSFERS: usize = 8;
@@ -40,7 +39,7 @@ impl Stage {
 }
 
 pub(super) fn directory_in(parent: &Path) -> Result<TempDir> {
-    tempfile::Builder::new().prefix("stage-").tempdir_in(parent).at(parent)
+    storage::scratch_dir(parent, "stage-")
 }
 
 impl Remote<'_> {
@@ -54,6 +53,9 @@ impl Remote<'_> {
     ) -> Result<Stage> {
         // On a shared file system the orders are among the runs, so a task that finds its order finds those too.
         let (orders, attempts) = (directory_in(&self.run_dir.path)?, directory_in(home)?);
+        if storage::is_shared(&self.run_dir.path) {
+            [home, attempts.path()].into_iter().try_for_each(storage::share)?;
+        }
         let in_store =
             self.scratch.map(|it| Result::Ok(it.folder.join(random_name("stage-")?))).transpose()?;
         let [orders_at, attempts_at] =

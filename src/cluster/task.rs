@@ -1,6 +1,8 @@
 //! A task's side of carrying out an order.
 
 use std::collections::HashMap;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -33,7 +35,15 @@ impl Order {
             return Err(unshared(home));
         }
         let name = random_name("attempt-")?;
-        let dir = tempfile::Builder::new().prefix(&name).rand_bytes(0).tempdir_in(home).at(home)?;
+        // What it leaves among the runs becomes part of the state.
+        let _private = storage::Private::enter(if self.is_in_store() { local } else { &settings.state });
+        let mode = Permissions::from_mode(home.metadata().at(home)?.permissions().mode() & 0o770);
+        let dir = tempfile::Builder::new()
+            .prefix(&name)
+            .rand_bytes(0)
+            .permissions(mode)
+            .tempdir_in(home)
+            .at(home)?;
         kill.enter();
         let settings = Settings { threads: 1, state: local.to_owned(), ..settings };
         let context =

@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
+use crate::plan::Settings;
 use crate::{Error, Result};
 
-const VARIABLE: &str = "MRSTREAM_TOKEN";
+const VARIABLE: &str = Settings::TOKEN_VARIABLE;
 
 /// Nothing slows down guessing, so the length has to.
 const MIN_LENGTH: usize = 16;

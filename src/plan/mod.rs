@@ -45,6 +45,8 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub const MEMORY: usize = 512 << 20;
+    /// Holds the API's token, which no program that is started gets.
+    pub const TOKEN_VARIABLE: &str = "MRSTREAM_TOKEN";
 
     /// The defaults.
     pub fn new(state: PathBuf) -> Self {

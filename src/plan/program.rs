@@ -12,6 +12,11 @@ pub(crate) trait Program: Keys {
     /// Everything that decides which records are stored. When it changes, the job is rebuilt.
     fn meaning(&self) -> String;
 
+    /// What is in the files that its mappers and combiners import, which rebuilds the job too.
+    fn imports(&self) -> String {
+        String::new()
+    }
+
     /// Everything else that decides the rows. When it changes, the job is published again.
     fn presentation(&self) -> String;
 

@@ -50,6 +50,7 @@ impl OutputDir {
         let work = path.with_file_name([".".as_ref(), name, ".mrstream".as_ref()].join(OsStr::new("")));
         Self::check(path)?;
         let _lock = Lock::take(&work, &format!("the output {}", path.display()))?;
+        storage::keep_private(&work);
         let (path, retired) = (path.to_owned(), VecDeque::new());
         let mut this = Self { path, work, retired, replaced_bytes: 0, synced: false, _lock };
         for name in storage::list(&this.work)?.into_iter().filter(|name| name != Lock::FILE && name != ASIDE)
@@ -92,6 +93,7 @@ impl OutputDir {
     pub fn stage(&mut self) -> Result<PathBuf> {
         self.trim();
         storage::create_dirs(&self.work)?;
+        storage::keep_private(&self.work);
         let staging = self.unused_name();
         storage::create_dir(&staging)?;
         storage::copy_access(&self.path, &staging).inspect_err(|_| self.discard(staging.clone()))?;

@@ -10,7 +10,7 @@ use super::generation::Generation;
 use super::lookup::Lookup;
 use super::publication::Publication;
 use crate::catalog::{ChangeLog, Cursor, LogId, RowSorter, Start, for_each_net, narrowed};
-use crate::error::{At, Kind};
+use crate::error::Kind;
 use crate::format::encode::json;
 use crate::format::{Encoder, tuples};
 use crate::plan::Job;
@@ -111,7 +111,7 @@ impl Changes<'_> {
             return Ok(end);
         }
         let scratch = self.scratch();
-        let dir = tempfile::Builder::new().prefix("changes-").tempdir_in(scratch).at(scratch);
+        let dir = crate::storage::scratch_dir(scratch, "changes-");
         let runs = dir.as_ref().map(|dir| RunDir::new(dir.path().to_owned(), 0)).map_err(Error::clone);
         let sorted = runs.and_then(|runs| match &logged {
             Logged::Rows(views) => Ok((end.generation, narrowed(views.clone(), &runs)?)),

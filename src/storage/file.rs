@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use super::private::file_mode;
 use super::write_behind::WriteBehind;
 use super::{Step, step};
 use crate::Result;
@@ -24,7 +25,9 @@ pub(crate) struct WriteFile {
 impl WriteFile {
     /// Fails if the file exists.
     pub fn create(path: &Path) -> Result<Self> {
-        let file = step(Step::Create, path, || File::create_new(path)).at(path)?;
+        let create =
+            || File::options().read(true).write(true).create_new(true).mode(file_mode(path)).open(path);
+        let file = step(Step::Create, path, create).at(path)?;
         Ok(Self { file, path: path.to_owned(), behind: WriteBehind::default() })
     }
 

@@ -2,9 +2,10 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use super::private::is_shared;
 use crate::error::At;
 use crate::{Error, Result};
 
@@ -19,10 +20,10 @@ impl Lock {
 
     /// Locks `dir`, making it if need be. `what` names it in the refusal.
     pub fn take(dir: &Path, what: &str) -> Result<Self> {
-        let path = dir.join(Self::FILE);
+        let (path, mode) = (dir.join(Self::FILE), if is_shared(dir) { 0o660 } else { 0o600 });
         loop {
             super::create_dirs(dir)?;
-            let file = match File::options().create(true).append(true).open(&path) {
+            let file = match File::options().create(true).append(true).mode(mode).open(&path) {
                 Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => continue,
                 opened => opened.at(&path)?,
             };

@@ -7,6 +7,7 @@ pub(crate) mod any_path;
 mod file;
 mod lock;
 mod parallel;
+mod private;
 #[cfg(test)]
 pub(crate) mod probe;
 mod spool;
@@ -14,6 +15,7 @@ mod write_behind;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,6 +24,7 @@ pub(crate) use access::copy_access;
 pub(crate) use file::{Appender, WriteFile};
 pub(crate) use lock::Lock;
 pub(crate) use parallel::{side_by_side, sync_all};
+pub(crate) use private::{Private, file_mode, is_shared, keep_private, scratch_dir, share};
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 pub(crate) use spool::{Spool, SpoolReader};
@@ -102,7 +105,7 @@ pub(crate) fn create_dirs(dir: &Path) -> Result<()> {
 }
 
 pub(crate) fn create_dir(dir: &Path) -> Result<()> {
-    step(Step::Create, dir, || fs::create_dir(dir)).at(dir)
+    step(Step::Create, dir, || fs::DirBuilder::new().mode(private::dir_mode(dir)).create(dir)).at(dir)
 }
 
 /// Writes a small file, which is yet to be synced.

@@ -270,6 +270,26 @@ fn a_signal_ends_a_hanging_script() {
 }
 
 #[test]
+fn no_script_or_child_of_one_outlives_a_killed_daemon() {
+    for role in ["map", "reduce"] {
+        let script = "trap '' HUP TERM PIPE; sleep 600 & echo $$ $! > new; mv new pids; wait";
+        let sandbox = job("", &[(role, script)]);
+        let daemon = sandbox.write("in/a", "1\n").daemon();
+        eventually(|| sandbox.path("pids").exists());
+        daemon.stop(Signal::KILL);
+        assert_none_left(&sandbox);
+    }
+}
+
+#[test]
+fn scripts_get_the_environment_but_not_the_token() {
+    let sandbox = job("emit = ['key']", &[("map", "echo ${MRSTREAM_TOKEN-none} $OTHER")]);
+    let mut once = sandbox.write("in/a", "1\n").command(&["--config", CONFIG, "--once"]);
+    Process::spawn(once.env("MRSTREAM_TOKEN", "0123456789abcdef").env("OTHER", "kept")).wait().succeeds();
+    assert_eq!(sandbox.output("out"), "none kept\n");
+}
+
+#[test]
 fn a_combiner_may_not_change_keys() {
     let sandbox = job("", &[("combine", "tr a-z A-Z"), ("reduce", "cat")]);
     sandbox.write("in/a", "key\t1\n").once().exits(1).says("changed a key").says("KEY");

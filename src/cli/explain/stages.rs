@@ -1,7 +1,7 @@
 //! Takes a sample's records through the stages of a job that has several, in memory.
 
 use super::sample::{MAX_REDUCED, Sample, spell};
-use crate::error::{At, Kind};
+use crate::error::Kind;
 use crate::format::{Chunk, Encoder, tuples};
 use crate::plan::{Job, MapOutput, ReduceOutput, Stage};
 use crate::shuffle::Merge;
@@ -68,7 +68,7 @@ impl Run<'_> {
             merge.advance()?;
         }
 
-        let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let scratch = crate::storage::scratch_dir(&std::env::temp_dir(), "mrstream-")?;
         let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
         let mut out = ReduceOutput {
             stage,

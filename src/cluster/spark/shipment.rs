@@ -1,4 +1,4 @@
-//! The files that Spark ships to every executor: the binary, the config, and the files that scripts' commands name.
+//! The files that Spark ships to every executor: the binary, the config, and what scripts' commands name and import.
 //!
 //! Spark puts them all in one directory, so scripts travel under numbers. With a scratch folder, executors
 //! fetch the binary from there.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -12,7 +13,8 @@ use crate::cluster::scratch::Scratch;
 use crate::error::At;
 use crate::exec::script::ProcessGroup;
 use crate::frontend::toml::ConfigFile;
-use crate::{Error, Result};
+use crate::plan::Settings;
+use crate::{Error, Result, storage};
 
 const DRIVER: &str = include_str!("driver.py");
 /// Spark's own, on a cluster.
@@ -41,11 +43,18 @@ impl Submission {
     pub fn start(&self, dir: &Path, socket: &Path, scratch: Option<&Scratch>) -> Result<ProcessGroup> {
         let (driver, shipped) = (dir.join("driver.py"), shipment::pack(&self.config, dir, scratch)?);
         fs::write(&driver, DRIVER).at(&driver)?;
-        let log = File::create(&self.log).at(&self.log)?;
+        let mode = storage::file_mode(&self.log);
+        let log = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(mode)
+            .open(&self.log)
+            .at(&self.log)?;
         let mut command = Command::new(&self.program);
         command.args(["--master", &self.master, "--deploy-mode", "client", "--name", "mrstream"]);
         command.args(["--conf", "spark.ui.showConsoleProgress=false"]).args(&self.options);
-        command.arg(driver).arg(socket).args(shipped);
+        command.arg(driver).arg(socket).args(shipped).env_remove(Settings::TOKEN_VARIABLE);
         command.stdin(Stdio::null()).stdout(log.try_clone().at(&self.log)?).stderr(log);
         // In a group of its own it does not get the terminal's signals, and is stopped in order.
         command.process_group(0).spawn().map(ProcessGroup::led_by).at(&self.program)

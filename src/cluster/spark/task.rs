@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::shipment::Shipment;
 use crate::cancel::KillSwitch;
 use crate::cluster::order::Order;
-use crate::error::{At, Kind};
+use crate::error::Kind;
 use crate::{Error, Result, storage};
 
 /// An error on its way through Spark.
@@ -38,7 +38,7 @@ fn attempt(shipment: &Path, order: &str) -> Result<String> {
         hex::decode(order).map_err(|_| Error::usage("this is for Spark to run; use `mrstream spark`"))?;
     let order = Order::read(Path::new(&OsString::from_vec(order)))?;
     // Spark removes this directory when the application ends, however a task has.
-    let (local, shipment) = (tempfile::tempdir_in(shipment).at(shipment)?, Shipment::open(shipment)?);
+    let (local, shipment) = (storage::scratch_dir(shipment, "task-")?, Shipment::open(shipment)?);
 
     // Where a node has the config's directory, scripts also find the files that their commands do not name.
     let (base, mut built) = (&shipment.config.base, None);

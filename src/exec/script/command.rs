@@ -3,15 +3,16 @@
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use rustix::io::Errno;
 
-use super::Fingerprint;
-use crate::plan::MapTask;
+use super::fingerprint::Fingerprint;
+use super::guard;
+use super::imports::{Imports, possible_paths};
+use crate::plan::{MapTask, Settings};
 use crate::{Error, Result};
 
 pub(crate) struct Script {
@@ -28,6 +29,7 @@ pub(crate) struct Script {
     pub ignore_status: bool,
     pub max_line: usize,
     files: Fingerprint,
+    imports: Imports,
 }
 
 /// The work that a process is started for.
@@ -59,7 +61,8 @@ impl Script {
 
     /// `words` may not be empty.
     pub fn new(words: Vec<String>, dir: PathBuf, max_line: usize) -> Self {
-        let files = Fingerprint::new(&dir, Self::possible_paths(&words));
+        let files = Fingerprint::new(&dir, possible_paths(&words));
+        let imports = Imports::new(&dir, &words);
         Self {
             words,
             dir,
@@ -70,13 +73,8 @@ impl Script {
             ignore_status: false,
             max_line,
             files,
+            imports,
         }
-    }
-
-    /// Whatever in a command may name a file: each word, and the value of an `--option=value`.
-    pub fn possible_paths(words: &[String]) -> impl Iterator<Item = &str> {
-        let values = words.iter().filter_map(|word| Some(word.split_once('=')?.1));
-        words.iter().map(String::as_str).chain(values)
     }
 
     /// The command, and what is now in the files that it names.
@@ -84,18 +82,21 @@ impl Script {
         format!("{} {}", serde_json::Value::from(self.words.clone()), self.files.current())
     }
 
+    /// What is now in the files that those import, or nothing if there are none.
+    pub fn imports(&self) -> String {
+        self.imports.description()
+    }
+
     /// Starts the command in a process group of its own, with all three streams piped.
     pub(super) fn spawn(&self, task: Invocation) -> Result<Child> {
         let name = Path::new(&self.words[0]);
         let local = self.dir.join(name);
         let program = if name.components().count() > 1 || local.is_file() { &local } else { name };
+        self.imports.drop_stale_bytecode();
         let start = |command: &mut Command| {
-            command.args(&self.words[1..]).current_dir(&self.dir).process_group(0);
+            command.args(&self.words[1..]).current_dir(&self.dir).env_remove(Settings::TOKEN_VARIABLE);
             command.envs(self.env.iter().map(|(name, value)| (name, value))).envs(self.task_env(task));
-            // Without `pipe2`, a script that starts meanwhile would inherit these pipes and keep them open.
-            static STARTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-            let _turn = cfg!(target_vendor = "apple").then(|| STARTING.lock());
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+            guard::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))
         };
         match start(&mut Command::new(program)) {
             // By POSIX's rule, an executable without a `#!` line is a shell script.

@@ -5,6 +5,8 @@ use std::{fmt, io};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use super::guard;
+
 /// A process group. Its leader is reaped only after the group is killed, so its id cannot have been reused.
 pub(crate) struct ProcessGroup {
     leader: Child,
@@ -39,7 +41,9 @@ impl ProcessGroup {
         if !std::mem::replace(&mut self.ended, true) {
             // These fail only when there is nothing to kill. The leader may have moved to another group.
             kill_process_group(Pid::from_child(&self.leader), Signal::KILL).ok();
-            self.leader.kill().and_then(|()| self.leader.wait()).ok();
+            let killed = self.leader.kill();
+            guard::release(&self.leader);
+            killed.and_then(|()| self.leader.wait()).ok();
         }
     }
 }

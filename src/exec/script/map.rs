@@ -59,6 +59,10 @@ impl LineMap {
         format!("read {}; map {script}", self.reading.meaning())
     }
 
+    pub fn imports(&self) -> String {
+        self.script.as_deref().map(Script::imports).unwrap_or_default()
+    }
+
     pub fn retries(&self) -> u32 {
         self.script.as_ref().map_or(0, |script| script.retries)
     }

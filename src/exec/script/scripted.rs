@@ -31,8 +31,13 @@ impl Program for Scripted {
         self.map.iter().map(|map| map.meaning() + "; then ").chain([self.keys.meaning()]).collect()
     }
 
+    fn imports(&self) -> String {
+        self.map.iter().map(LineMap::imports).collect()
+    }
+
     fn presentation(&self) -> String {
-        let script = self.reduce.iter().map(|reduce| format!("; reduce {}", reduce.script.meaning()));
+        let script =
+            self.reduce.iter().map(|it| format!("; reduce {}{}", it.script.meaning(), it.script.imports()));
         [self.keys.presentation()].into_iter().chain(script).collect()
     }
 

@@ -116,8 +116,13 @@ impl Program for Streaming {
         format!("pairs; {}", Vec::from_iter(steps.into_iter().flatten()).join("; "))
     }
 
+    fn imports(&self) -> String {
+        self.map.imports() + &self.combine_script().map(|it| it.script.imports()).unwrap_or_default()
+    }
+
     fn presentation(&self) -> String {
-        let script = self.reduce_script().map(|reduce| reduce.script.meaning()).unwrap_or_default();
+        let script =
+            self.reduce_script().map(|it| it.script.meaning() + &it.script.imports()).unwrap_or_default();
         if let Declaration::Config { .. } = self.declaration { format!("reduce {script}") } else { script }
     }
 

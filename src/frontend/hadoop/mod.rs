@@ -23,6 +23,7 @@ use crate::format::encode::Compression;
 use crate::format::{Format, Reading, ReadingOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Output, Settings};
 use crate::source::FileSet;
+use crate::storage;
 use crate::stores::Url;
 
 const NAME: &str = "streaming";
@@ -129,7 +130,7 @@ fn settings(args: &Args, base: &Path, output: &Path) -> Result<(Settings, Option
     let state = match &args.state {
         Some(state) => base.join(state),
         None if args.watch => parent.join(".mrstream/streaming").join(name),
-        None => temporary.insert(TempDir::with_prefix_in(".mrstream-", parent).at(parent)?).path().into(),
+        None => temporary.insert(storage::scratch_dir(parent, ".mrstream-")?).path().into(),
     };
     let defaults = Settings::new(state);
     let settings = Settings {

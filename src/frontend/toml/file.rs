@@ -9,7 +9,7 @@ use super::document::{self, Document, SqlFiles};
 use super::keys::JobKeys;
 use super::{Config, paths};
 use crate::Result;
-use crate::exec::script::Script;
+use crate::exec::script::{Imports, possible_paths};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ConfigFile {
@@ -49,10 +49,15 @@ impl ConfigFile {
         Ok(config)
     }
 
-    /// Whatever in the jobs' commands may name a file.
+    /// Whatever in the jobs' commands may name a file, and the files below the config's directory that they import.
     pub fn script_paths(&self) -> Result<BTreeSet<String>> {
         let keys = Document::parse(&self.path, &self.text)?.keys()?;
-        let scripts = keys.jobs.values().flat_map(JobKeys::scripts);
-        Ok(scripts.flat_map(|it| Script::possible_paths(&it.command)).map(str::to_owned).collect())
+        let mut paths = BTreeSet::new();
+        for command in keys.jobs.values().flat_map(JobKeys::scripts).map(|script| &script.command) {
+            let imported = Imports::new(&self.base, command).files();
+            let imported = imported.iter().filter_map(|path| path.strip_prefix(&*self.base).ok()?.to_str());
+            paths.extend(possible_paths(command).chain(imported).map(str::to_owned));
+        }
+        Ok(paths)
     }
 }
