@@ -42,10 +42,8 @@ def task_error(message: str, kind: str = "Failed") -> RuntimeError:
 def fetch(link: str, binary: Path) -> None:
     """Other tasks of this executor may be doing the same."""
     try:
-        with (
-            urlopen(link, timeout=FETCH_TIMEOUT) as reply,
-            tempfile.NamedTemporaryFile(dir=binary.parent, delete=False) as copy,
-        ):
+        new_file = partial(tempfile.NamedTemporaryFile, dir=binary.parent, delete=False)
+        with urlopen(link, timeout=FETCH_TIMEOUT) as reply, new_file() as copy:
             shutil.copyfileobj(reply, copy)
             if copy.tell() != int(reply.headers["Content-Length"]):
                 raise OSError("the reply was cut short")
