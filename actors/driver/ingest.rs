@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::{Driver, State};
 use crate::Result;
 use crate::actors::status::JobState;
-use crate::catalog::{Changes, Hints, Moment, Reach, Store};
+use crate::catalog::{Changes, Hints, Misses, Moment, Reach, Store};
 use crate::error::Kind;
 
 /// A crash costs at most one commit's work: for each process, this many files or this many times the memory.
@@ -55,6 +55,7 @@ impl State {
         let context = self.context.clone();
         // How often each file's mapper has failed.
         let mut attempts = HashMap::<PathBuf, u32>::new();
+        let mut misses = Misses::default();
         for pass in 1.. {
             let found = Changes::find(
                 &context.planned(),
@@ -91,6 +92,7 @@ impl State {
                 self.store.commit(report.change)?;
                 self.narrow()?;
                 (self.has_ingested, self.last_ingest) = (true, Instant::now());
+                report.missed.iter().try_for_each(|&task| misses.note(&group[task]))?;
             }
             if !incomplete {
                 break;

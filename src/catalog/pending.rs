@@ -33,6 +33,8 @@ pub(crate) struct Ingested {
     pub failed: HashSet<usize>,
     /// Whether some file was left out, and must be looked for again.
     pub incomplete: bool,
+    /// The places of the tasks whose files could not be had as they were listed.
+    pub missed: Vec<usize>,
 }
 
 impl PendingCommit {
@@ -98,6 +100,11 @@ impl PendingCommit {
     /// read, until they are read again.
     pub fn close(mut self, tasks: &[ReadTask], settle: bool, insist: bool) -> Result<Ingested> {
         let (mut edits, mut visible, mut incomplete) = (Edits::new(&self.scratch), false, false);
+        let is_missed = |place: &usize| {
+            matches!(self.outcomes[*place], Some(ReadOutcome::Moved | ReadOutcome::Cut(_)))
+                && !self.failed.contains(place)
+        };
+        let missed = Vec::from_iter((0..tasks.len()).filter(is_missed));
         for (place, task) in tasks.iter().enumerate() {
             let (mut state, is_sound) = match self.take_outcome(place) {
                 ReadOutcome::Read(state) => (state, true),
@@ -120,7 +127,12 @@ impl PendingCommit {
             if !is_sound || self.failed.contains(&place) {
                 // Appended records cannot be told from the good ones before them.
                 if !task.is_fresh(state.body.version) {
-                    return Ok(Ingested { change: Change::default(), failed: self.failed, incomplete: true });
+                    return Ok(Ingested {
+                        change: Change::default(),
+                        failed: self.failed,
+                        incomplete: true,
+                        missed,
+                    });
                 }
                 incomplete = true;
                 continue;
@@ -136,6 +148,6 @@ impl PendingCommit {
         edits.abandoned = self.totals.iter().filter(|(_, it)| it.rejected > 0).map(|(it, _)| *it).collect();
         edits.rejects = Some(self.rejects);
         let change = Change { files: Some(edits), runs: self.runs, visible };
-        Ok(Ingested { change, failed: self.failed, incomplete })
+        Ok(Ingested { change, failed: self.failed, incomplete, missed })
     }
 }

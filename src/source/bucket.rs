@@ -16,6 +16,7 @@ use super::fetched::Fetched;
 use super::object::{Entry, Likeness, Listing, Object, Source};
 use super::stamp::{Identity, Stamp};
 use crate::error::At;
+use crate::stores::Fault;
 use crate::stores::names::{self, LATEST, LOCK};
 use crate::stores::s3::Place;
 use crate::{Result, stores};
@@ -26,7 +27,7 @@ pub(super) struct Bucket;
 impl Source for Bucket {
     /// By listings, so that an idle job makes no other request.
     fn stat(&self, root: &Path, path: &Path) -> Result<Option<Entry>> {
-        if let Some(object) = find(path)? {
+        if let Some(object) = if path == root { find_root(root)? } else { find(path)? } {
             return Ok(Some(Entry::File(stamp(path, &object, None))));
         }
         for (depth, output) in path.ancestors().enumerate().skip(1).take_while(|(_, it)| it.starts_with(root))
@@ -76,6 +77,29 @@ impl Source for Bucket {
         })
     }
 
+    fn has_name(&self, folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
+        let place = Place::of(folder)?;
+        let prefix = place.prefix();
+        let is_wanted = |it: &ObjectMeta| it.location.as_ref().strip_prefix(&prefix).is_some_and(wanted);
+        for page in place.pages(PaginatedListOptions { delimiter: Some("/".into()), ..Default::default() }) {
+            match page {
+                Ok(page) if page.objects.iter().any(is_wanted) => return Ok(true),
+                Ok(_) => {}
+                Err(Fault::Denied(_)) => break,
+                Err(fault) => return Err(fault).at(folder),
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_vacant(&self, root: &Path) -> Result<bool> {
+        let place = Place::of(root)?;
+        if !unless_denied(place.is_empty_folder()).at(root)?.unwrap_or(true) {
+            return Ok(false);
+        }
+        Ok(unless_denied(place.object()).at(root)?.flatten().is_none())
+    }
+
     fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
         let output = seen.identity.born.and_then(|depth| path.ancestors().nth(depth as usize));
         let Some(actual) = output.map_or(Ok(Some(path.to_owned())), |output| in_latest(output, path))? else {
@@ -93,9 +117,26 @@ impl Source for Bucket {
 }
 
 fn find(path: &Path) -> Result<Option<ObjectMeta>> {
-    let place = Place::of(path)?;
-    let first = if place.key.as_ref().is_empty() { None } else { place.first().at(path)? };
-    Ok(first.filter(|object| object.location == place.key && is_file(object)))
+    Ok(Place::of(path)?.object().at(path)?.filter(is_file))
+}
+
+/// The same for what is most often a folder. A policy may allow listing only `in/`, or only `in.csv`.
+fn find_root(root: &Path) -> Result<Option<ObjectMeta>> {
+    let place = Place::of(root)?;
+    let object = match place.is_empty_folder() {
+        Ok(false) => Ok(None),
+        Ok(true) => unless_denied(place.object()).map(Option::flatten),
+        Err(denial @ Fault::Denied(_)) => place.object().and_then(|object| object.ok_or(denial).map(Some)),
+        Err(fault) => Err(fault),
+    };
+    Ok(object.at(root)?.filter(is_file))
+}
+
+fn unless_denied<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match result {
+        Err(Fault::Denied(_)) => Ok(None),
+        result => result.map(Some),
+    }
 }
 
 /// Visits each with its path below the folder.

@@ -89,6 +89,11 @@ impl Source for Disk {
         Ok(())
     }
 
+    fn has_name(&self, folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
+        let mut entries = fs::read_dir(folder).into_iter().flatten().map_while(Result::ok);
+        Ok(entries.any(|entry| wanted(&entry.file_name().to_string_lossy())))
+    }
+
     fn note_mount(&self, path: &Path, mounts: &mut Mounts) {
         MountId::of(path).filter(|_| !self.holds_parts(path)).inspect(|&id| mounts.add(path, id));
     }

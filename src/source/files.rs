@@ -22,6 +22,8 @@ pub(crate) struct FileSet {
     disk: Arc<Disk>,
     /// The user's promise that files only grow.
     pub append_only: bool,
+    /// The user's word that the files of a Delta, Iceberg or Hudi table are meant, whatever its log says of them.
+    pub plain_files: bool,
     pub(super) refuses_tables: bool,
 }
 
@@ -58,9 +60,9 @@ impl FileSet {
         self
     }
 
-    /// Fails at a folder that holds a Delta table, unless a wildcard names its files.
+    /// Has a scan fail if it finds the files of a Delta, Iceberg or Hudi table, unless `plain_files` is set.
     pub fn refusing_tables(self) -> Self {
-        Self { refuses_tables: true, ..self }
+        Self { refuses_tables: !self.plain_files, ..self }
     }
 
     /// Says which folders, as the roots spell them, are other jobs' outputs.
@@ -84,6 +86,11 @@ impl FileSet {
             .map(|pattern| pattern.root.clone())
             .filter(|root| Url::of(root).is_none())
             .collect()
+    }
+
+    /// The roots that are in stores.
+    pub fn urls(&self) -> impl Iterator<Item = &Path> {
+        self.patterns.iter().map(|pattern| &*pattern.root).filter(|root| Url::of(root).is_some())
     }
 
     /// Whether some path can be a file of both.

@@ -12,7 +12,7 @@ use super::stamp::{Identity, Stamp};
 use crate::Result;
 use crate::error::At;
 use crate::stores::Fault;
-use crate::stores::hdfs::{Entries, Place, name, version};
+use crate::stores::hdfs::{Entries, OpenFiles, Place, name, version};
 use crate::stores::names::MARKER;
 
 const MILLISECOND: i64 = 1_000_000;
@@ -22,16 +22,16 @@ pub(super) struct Hdfs;
 
 impl Source for Hdfs {
     fn stat(&self, _root: &Path, path: &Path) -> Result<Option<Entry>> {
-        let status = Place::of(path)?.ask(Place::status).wait().at(path)?;
+        let status = Place::of(path)?.readable().at(path)?;
         Ok(status.map(|it| {
             if it.isdir { Entry::Folder(Identity { inode: 0, born: None }) } else { Entry::File(stamp(&it)) }
         }))
     }
 
     fn list(&self, root: &Path, below: &Path, listing: &mut Listing) -> Result<()> {
-        let mut levels = vec![(Entries::of(Place::of(&root.join(below))?), below.to_owned())];
+        let mut levels = vec![(Entries::of(Place::of(&root.join(below))?), below.to_owned(), None)];
         let mut markers = Vec::new();
-        while let Some((entries, folder)) = levels.last_mut() {
+        while let Some((entries, folder, open)) = levels.last_mut() {
             let entry = match entries.next() {
                 Err(Fault::Absent(_)) if *folder != Path::new("") => None,
                 entry => entry.at(root)?,
@@ -48,9 +48,17 @@ impl Source for Hdfs {
                 continue;
             }
             if entry.isdir {
-                levels.push((Entries::of(place), below));
+                levels.push((Entries::of(place), below, None));
             } else {
-                (listing.offer)(root.join(&below), below, stamp(&entry))?;
+                let (path, open) = (
+                    root.join(&below),
+                    match open {
+                        Some(open) => open,
+                        none => none.insert(OpenFiles::of(&entries.place).at(root)?),
+                    },
+                );
+                let entry = open.correct(&place, entry).at(&path)?;
+                (listing.offer)(path, below, stamp(&entry))?;
             }
         }
         // Had an output been switched meanwhile, its files would be of two generations, or seem to be gone.
@@ -60,6 +68,18 @@ impl Source for Hdfs {
             }
         }
         Ok(())
+    }
+
+    fn has_name(&self, folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
+        let mut entries = Entries::of(Place::of(folder)?);
+        loop {
+            match entries.next() {
+                Ok(Some(entry)) if wanted(name(&entry)) => return Ok(true),
+                Ok(Some(_)) => {}
+                Ok(None) | Err(Fault::Absent(_) | Fault::Denied(_)) => return Ok(false),
+                Err(fault) => return Err(fault).at(folder),
+            }
+        }
     }
 
     fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {

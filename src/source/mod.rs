@@ -18,6 +18,7 @@ mod object;
 mod pattern;
 mod scan;
 mod stamp;
+mod tables;
 #[cfg(test)]
 mod tests;
 

@@ -19,6 +19,14 @@ pub(super) trait Source: Debug + Send + Sync {
     /// an error.
     fn list(&self, root: &Path, below: &Path, listing: &mut Listing) -> Result<()>;
 
+    /// Whether something right in `folder` has a name that is `wanted`. Not if that is missing or may not be listed.
+    fn has_name(&self, folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<bool>;
+
+    /// Whether nothing at all is at `root`, where that cannot be told from an empty folder.
+    fn is_vacant(&self, _root: &Path) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Adds the mount that holds `path`, if the source has such.
     fn note_mount(&self, _path: &Path, _mounts: &mut Mounts) {}
 

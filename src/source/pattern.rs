@@ -20,7 +20,19 @@ pub(super) enum Skipped {
 }
 
 impl Skipped {
-    fn has(self, name: &[u8]) -> bool {
+    /// Whether a folder of this name is skipped. Hive's `name=value` is not, whatever its value, or an `_` before
+    /// its column's name.
+    fn has_folder(self, name: &[u8]) -> bool {
+        let is_hives = match name.iter().position(|&byte| byte == b'=').map(|end| &name[..end]) {
+            None | Some([] | [b'.', ..]) => false,
+            // Hive itself works in `_tmp.name=value`.
+            Some(column @ [b'_', ..]) => !column.contains(&b'.'),
+            Some(_) => true,
+        };
+        self.has_file(name) && !(is_hives && matches!(self, Self::HiddenAndUnfinished))
+    }
+
+    fn has_file(self, name: &[u8]) -> bool {
         let is_hidden = matches!(name, [b'.' | b'_', ..]);
         match self {
             Self::None => false,
@@ -89,15 +101,16 @@ impl Pattern {
 
     /// Whether the file at this path below the root is meant. A directory that matches means all it holds.
     pub fn selects(&self, below: &Path) -> bool {
-        self.wildcards.as_ref().is_none_or(|glob| {
-            let mut paths = below.ancestors().filter(|path| !path.as_os_str().is_empty());
-            below.starts_with(&glob.literal) || paths.any(|path| glob.whole.is_match(path))
-        })
+        !below.file_name().is_some_and(|name| self.skipped.has_file(name.as_bytes()))
+            && self.wildcards.as_ref().is_none_or(|glob| {
+                let mut paths = below.ancestors().filter(|path| !path.as_os_str().is_empty());
+                below.starts_with(&glob.literal) || paths.any(|path| glob.whole.is_match(path))
+            })
     }
 
     /// Whether this path below the root may be, or hold, a file that is meant.
     pub fn may_select(&self, below: &Path) -> bool {
-        !below.iter().any(|name| self.skipped.has(name.as_bytes()))
+        !below.iter().any(|name| self.skipped.has_folder(name.as_bytes()))
             && self.wildcards.as_ref().is_none_or(|glob| {
                 let mut steps = glob.steps.iter().zip(&glob.literal).zip(below);
                 steps.all(|((step, literal), name)| name == literal || step.is_match(name))

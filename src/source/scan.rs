@@ -1,6 +1,5 @@
 //! Finds an input's files where they lie.
 
-use std::cell::OnceCell;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,6 +9,7 @@ use super::mount::Mounts;
 use super::object::{Entry, Likeness, Listing, Object};
 use super::pattern::{Pattern, Skipped, relative};
 use super::stamp::{Identity, Stamp};
+use super::tables::Tables;
 use crate::stores::Url;
 use crate::{Error, Result};
 
@@ -51,11 +51,9 @@ impl FileSet {
         let skips_parts = scope == Scope::Plain && !self.outputs().is_empty();
         for (index, pattern) in self.patterns.iter().enumerate() {
             let (source, root) = (self.source(&pattern.root), &pattern.root);
-            let table = OnceCell::new();
+            let tables = Tables::new(self, pattern);
             let admits = |below: &Path| {
-                if let Some(folder) = self.refused_table(pattern, below) {
-                    table.get_or_init(|| root.join(folder));
-                }
+                tables.pass(below);
                 self.admits(pattern, below) && !(skips_parts && self.is_part(&root.join(below)))
             };
             let (top, below) = match scope {
@@ -66,6 +64,10 @@ impl FileSet {
                 _ if skips_parts && self.is_part(root) => continue,
                 _ => (&**root, Path::new("")),
             };
+            let mut visit = |found: Found| {
+                tables.take(&found.path);
+                visit(found)
+            };
             let owns = |path: &Path| self.owner(path) == Some(index);
             let entry = source.stat(root, top)?;
             if top == root {
@@ -74,6 +76,10 @@ impl FileSet {
             let before = match entry {
                 Some(Entry::File(stamp)) if owns(top) => {
                     visit(Found { name: self.name(top), path: top.to_owned(), stamp })?;
+                    // One file that is named by itself is meant, wherever it lies.
+                    if top != root {
+                        tables.check(top)?;
+                    }
                     continue;
                 }
                 Some(Entry::Folder(identity)) if top == root => Some(identity),
@@ -91,13 +97,7 @@ impl FileSet {
                 _ => Ok(()),
             };
             source.list(root, below, &mut Listing { admits: &admits, offer: &mut offer, mounts })?;
-            if let Some(table) = table.get() {
-                return Err(Error::failed(format!(
-                    "{0} is a Delta table, which also holds its earlier versions' files; export its rows, or if \
-                     it has only been added to, read {0}/**/*.parquet",
-                    relative(&self.base, table).components().as_path().display()
-                )));
-            }
+            tables.check(top)?;
             // Had the folder been moved meanwhile, its files would only have seemed to vanish.
             if self.root_identity(pattern)?.map(|it| it.inode) != before.map(|it| it.inode) {
                 return Err(missing(pattern));
@@ -106,13 +106,9 @@ impl FileSet {
         Ok(())
     }
 
-    /// The folder of the table whose log is at or above this path.
-    fn refused_table<'a>(&self, pattern: &Pattern, below: &'a Path) -> Option<&'a Path> {
-        if !self.refuses_tables || pattern.has_wildcards() {
-            return None;
-        }
-        let folder = below.ancestors().find(|it| it.ends_with("_delta_log"))?.parent()?;
-        self.admits(pattern, folder).then_some(folder)
+    /// Whether a root in a bucket has no object at all, which is all that there is to see of a missing folder.
+    pub fn is_vacant(&self, root: &Path) -> Result<bool> {
+        self.source(root).is_vacant(root)
     }
 
     /// The stamp of the file at `path`, if a scan would find one.

@@ -14,9 +14,9 @@ use super::meter::Meter;
 use super::url::Scheme;
 use crate::cancel::is_cancelled;
 
-/// The pause doubles each time, so six retries wait about three seconds in all.
+/// The pause doubles each time, so six retries wait 9 to 16 seconds in all.
 const RETRIES: u32 = 6;
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
 /// A request that has been failing for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(120);
 const CANCEL_INTERVAL: Duration = Duration::from_millis(50);
@@ -29,6 +29,9 @@ pub(crate) enum Fault {
     Absent(String),
     #[error("it was replaced or deleted while it was in use")]
     Changed,
+    /// The caller is not known, or may not do this.
+    #[error("{0}")]
+    Denied(String),
     /// Asking again cannot help.
     #[error("{0}")]
     Refused(String),
@@ -41,7 +44,7 @@ impl From<Fault> for io::Error {
         let kind = match fault {
             Fault::Absent(_) => ErrorKind::NotFound,
             Fault::Changed => ErrorKind::StaleNetworkFileHandle,
-            Fault::Refused(_) | Fault::Transient(_) => ErrorKind::Other,
+            Fault::Denied(_) | Fault::Refused(_) | Fault::Transient(_) => ErrorKind::Other,
         };
         Self::new(kind, fault)
     }
@@ -141,7 +144,9 @@ async fn persist<T, F: Future<Output = Result<T, Fault>>>(
         if retries == RETRIES || start.elapsed() > PATIENCE {
             return Err(Fault::Transient(format!("{cause} (tried {} times)", retries + 1)));
         }
-        tokio::time::sleep(FIRST_PAUSE * (1 << retries)).await;
+        // Requests that were turned away together must not come back together.
+        let jitter = 0.75 + 0.5 * f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
+        tokio::time::sleep((FIRST_PAUSE * (1 << retries)).mul_f64(jitter)).await;
         meter.retries.fetch_add(1, Relaxed);
         retries += 1;
     }

@@ -1,5 +1,6 @@
 //! How files are found, followed and known again, however many they are.
 
+mod lakes;
 pub mod stores;
 
 use std::fs;

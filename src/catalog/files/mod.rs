@@ -5,10 +5,12 @@
 
 mod census;
 mod counters;
+mod emptied;
 mod hints;
 mod index;
 mod lost_mounts;
 mod matching;
+mod misses;
 mod moment;
 mod queue;
 mod reader;
@@ -20,6 +22,7 @@ mod survey;
 mod task;
 
 pub(crate) use hints::{Hints, Reach};
+pub(crate) use misses::Misses;
 pub(crate) use moment::Moment;
 pub(crate) use reader::{FileReader, Opened, ReadOutcome};
 pub(super) use registry::{Edits, Files};

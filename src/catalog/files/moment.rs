@@ -55,12 +55,13 @@ impl Moment {
     /// The stamp that a file has in this moment, given the one that it has now.
     pub(super) fn stamp(&self, path: &Path, now: Stamp) -> Stamp {
         match self.pins.lock().stamps.get_mut(path).map(|pin| *pin.get_or_insert(now)) {
-            // Only of a local file that has grown can the earlier version still be read.
-            Some(pinned)
-                if pinned.identity == now.identity && pinned.size < now.size && Url::of(path).is_none() =>
-            {
-                pinned
-            }
+            // Only of a file that has grown can the earlier version still be read. In a store that is one which is
+            // open for writing, and so keeps its time.
+            Some(pinned) if pinned.size < now.size => match Url::of(path) {
+                None if pinned.identity == now.identity => pinned,
+                Some(_) if pinned.modified == now.modified => pinned,
+                _ => now,
+            },
             _ => now,
         }
     }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::census::{Buckets, Census};
 use super::hints::{Hints, Reach};
 use super::index::Index;
-use super::lost_mounts;
 use super::moment::Moment;
 use super::queue::SortingQueue;
 use super::registry::Files;
 use super::state::FileId;
+use super::{emptied, lost_mounts};
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::catalog::database::Catalog;
@@ -104,6 +104,9 @@ impl<'a> Survey<'a> {
                 places.into_iter().try_for_each(|(input, path)| survey.look_at(input, path, &mut met))?
             }
             None => survey.scan(&mut met)?,
+        }
+        if survey.departed.iter().next().is_some() {
+            emptied::check(job, &survey.index)?;
         }
         let (mounted, lost): (Vec<_>, Vec<_>) = files.mounts.iter().partition(|mount| mount.is_mounted());
         lost.into_iter().try_for_each(|mount| lost_mounts::check(job, &survey.index, mount))?;

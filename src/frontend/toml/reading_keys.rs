@@ -18,6 +18,8 @@ macro_rules! with_reading_keys {
             exclude: super::values::List,
             /// A promise that files only grow, so that a grown file's old bytes are checked only at their two ends. Default: false.
             append_only: bool,
+            /// Whether to read the files of a Delta, Iceberg or Hudi table as plain ones, those that it has replaced included. Default: false.
+            plain_files: bool,
             /// How a file's bytes are cut into rows and columns. Default: text.
             format: super::reading_keys::Format,
             /// The text between columns. Default: any run of white space for text; for csv, what a sep= line or the header shows, or else a comma.

@@ -37,6 +37,7 @@ impl Surroundings<'_> {
         input: &List,
         exclude: Option<&List>,
         append_only: Option<bool>,
+        plain_files: Option<bool>,
     ) -> Result<Files, Mistake> {
         let place = table.key("input");
         let exclude = exclude.map_or(&[][..], |list| &list.0);
@@ -82,6 +83,7 @@ impl Surroundings<'_> {
         folders.sort_unstable();
         folders.dedup_by(|inner: &mut PathBuf, outer| inner.starts_with(outer));
         files.append_only = append_only.unwrap_or_default();
+        files.plain_files = plain_files.unwrap_or_default();
         let is_output =
             |pattern: &String| self.outputs.iter().any(|(it, _)| *it == self.base.resolve(pattern));
         let is_whole_outputs =

@@ -1,33 +1,28 @@
-//! The client of a name node, set up by the files in `HADOOP_CONF_DIR`.
+//! The clients that are in use, and what their errors mean.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hdfs_native::{Client, ClientBuilder, HdfsError};
+use hdfs_native::HdfsError;
 use parking_lot::Mutex;
 
-use crate::stores::request::{Fault, runtime};
+use super::cluster::Cluster;
+use crate::stores::request::Fault;
 
-/// The client itself would wait for a name node for ever.
+/// The client itself would try a name node for many minutes.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
-const REFUSALS: [&str; 3] =
-    ["AccessControlException", "QuotaExceededException", "ParentNotDirectoryException"];
+const REFUSALS: [&str; 2] = ["QuotaExceededException", "ParentNotDirectoryException"];
 
-static CLIENTS: Mutex<BTreeMap<String, Arc<Client>>> = Mutex::new(BTreeMap::new());
+static CLIENTS: Mutex<BTreeMap<String, Arc<Cluster>>> = Mutex::new(BTreeMap::new());
 
 /// An empty `authority` stands for `fs.defaultFS`.
-pub(super) fn client(authority: &str) -> Result<Arc<Client>, Fault> {
+pub(super) fn client(authority: &str) -> Result<Arc<Cluster>, Fault> {
     let mut clients = CLIENTS.lock();
     if let Some(client) = clients.get(authority) {
         return Ok(client.clone());
     }
-    let builder = ClientBuilder::new().with_io_runtime(runtime()?.handle().clone());
-    let builder =
-        if authority.is_empty() { builder } else { builder.with_url(format!("hdfs://{authority}")) };
-    let client = Arc::new(builder.build().map_err(|cause| {
-        Fault::Refused(format!("{cause}; write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR"))
-    })?);
+    let client = Arc::new(Cluster::new(authority)?);
     clients.insert(authority.to_owned(), client.clone());
     Ok(client)
 }
@@ -50,6 +45,10 @@ impl From<HdfsError> for Fault {
         match error {
             HdfsError::FileNotFound(_) => Self::Absent(cause),
             HdfsError::RPCError(class, _) if class.ends_with(".FileNotFoundException") => Self::Absent(cause),
+            HdfsError::PermissionDenied(_) => Self::Denied(cause),
+            HdfsError::RPCError(class, _) if class.ends_with(".AccessControlException") => {
+                Self::Denied(cause)
+            }
             HdfsError::RPCError(class, _) if REFUSALS.iter().any(|it| class.ends_with(it)) => {
                 Self::Refused(cause)
             }

@@ -23,7 +23,7 @@ pub(crate) struct Entries {
 }
 
 /// How far a listing has come. The client's iterator ends at an error, so a retry starts another and skips to
-/// `last`, as entries come in the order of their names.
+/// `last`, as entries come in the order of their names' bytes. Those are Java's, which have a sign.
 #[derive(Clone, Default)]
 struct Cursor {
     entries: Arc<parking_lot::Mutex<Option<ListStatusIterator>>>,
@@ -33,17 +33,23 @@ struct Cursor {
 impl Cursor {
     async fn page(self, place: Place) -> Result<Vec<FileStatus>, Fault> {
         let entries = self.entries.lock().take();
+        let mut is_behind = entries.is_none() && !self.last.is_empty();
         let entries = entries.unwrap_or_else(|| place.client.list_status_iter(&place.path, false));
         let mut page = Vec::new();
         while page.len() < PAGE
             && let Some(entry) = in_time(async { entries.next().await.transpose() }).await?
         {
+            is_behind = is_behind && signed(&entry.path).le(signed(&self.last));
             // A file that has taken a folder's place lists itself.
-            page.extend(Some(entry).filter(|entry| entry.path > self.last && *entry.path != *place.path));
+            page.extend(Some(entry).filter(|entry| !is_behind && *entry.path != *place.path));
         }
         *self.entries.lock() = Some(entries);
         Ok(page)
     }
+}
+
+fn signed(path: &str) -> impl Iterator<Item = i8> {
+    path.bytes().map(u8::cast_signed)
 }
 
 impl Entries {

@@ -9,8 +9,10 @@ use std::time::{Duration, UNIX_EPOCH};
 use bytes::Bytes;
 use hdfs_native::WriteOptions;
 use hdfs_native::client::FileStatus;
+use hdfs_native::file::FileWriter;
 
 use super::client::in_time;
+use super::cluster::Cluster;
 use super::entries::{Entries, name};
 use super::place::{Place, version};
 use crate::Result;
@@ -23,7 +25,8 @@ use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
 
 const WRITE_BYTES: u64 = 512 << 10;
-const FOLDER_MODE: u32 = 0o755;
+/// Before the umask.
+const FOLDER_MODE: u32 = 0o777;
 
 pub(in crate::stores) struct Hdfs;
 
@@ -145,9 +148,23 @@ async fn rename(from: Place, to: Place) -> Result<(), Fault> {
         // An earlier try may have done it, whose answer was lost.
         return to.status().await?.map(drop).ok_or(fault);
     }
-    let folder = Path::new(&*to.path).parent().and_then(Path::to_str).unwrap_or("/");
-    in_time(client.mkdirs(folder, FOLDER_MODE, true)).await?;
+    make_way(client, &to.path).await?;
     in_time(client.rename(path, &to.path, true)).await
+}
+
+async fn make_way(client: &Cluster, path: &str) -> Result<(), Fault> {
+    let folder = Path::new(path).parent().and_then(Path::to_str).unwrap_or("/");
+    in_time(client.mkdirs(folder, FOLDER_MODE, true)).await
+}
+
+/// The folders that a name node makes on the way to a file take their parent's mode, whatever the umask.
+async fn create(client: &Cluster, path: &str) -> Result<FileWriter, Fault> {
+    let options = WriteOptions::default().create_parent(!client.has_umask());
+    if let Some(file) = unless_absent(in_time(client.create(path, &options)).await)? {
+        return Ok(file);
+    }
+    make_way(client, path).await?;
+    in_time(client.create(path, &options)).await
 }
 
 /// Fails with [`Fault::Changed`] if there is a file that it may not replace.
@@ -165,7 +182,7 @@ fn write<R: Read + Send + 'static>(
             let (temporary, mut content) =
                 (format!("{path}.{random:x}{UNFINISHED}"), content.map_err(local)?);
             let written = async {
-                let mut file = in_time(client.create(&temporary, WriteOptions::default())).await?;
+                let mut file = create(&client, &temporary).await?;
                 loop {
                     let mut bytes = Vec::new();
                     if (&mut content).take(WRITE_BYTES).read_to_end(&mut bytes).map_err(local)? == 0 {

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hdfs_native::Client;
 use hdfs_native::client::FileStatus;
 use hdfs_native::file::FileReader;
 use parking_lot::Mutex;
 
 use super::client::{client, in_time};
+use super::cluster::Cluster;
+use super::open_block::OpenBlock;
 use crate::Result;
 use crate::error::At;
 use crate::stores::request::{Fault, Reply, unless_absent};
@@ -25,7 +26,7 @@ pub(crate) fn version(status: &FileStatus) -> Seen {
 
 #[derive(Clone)]
 pub(crate) struct Place {
-    pub(super) client: Arc<Client>,
+    pub(super) client: Arc<Cluster>,
     pub(super) path: Arc<str>,
 }
 
@@ -46,7 +47,17 @@ impl Place {
         F: Future<Output = Result<T, Fault>> + Send + 'static,
     {
         let this = self.clone();
-        Reply::to(Scheme::Hdfs, move || call(this.clone()))
+        Reply::to(Scheme::Hdfs, move || {
+            let (attempt, client) = (call(this.clone()), this.client.clone());
+            async move {
+                let result = attempt.await;
+                if matches!(result, Err(Fault::Transient(_))) && client.has_standby() {
+                    // The client leaves a silent name node only in a read, since a write may yet have been done.
+                    let _ = in_time(client.get_file_info("/")).await;
+                }
+                result
+            }
+        })
     }
 
     pub async fn has(self, seen: Seen) -> Result<bool, Fault> {
@@ -69,7 +80,7 @@ impl Place {
             Reply::to_read(Scheme::Hdfs, end - start, move || {
                 let (place, blocks, tried) = (place.clone(), blocks.clone(), blocks.lock().clone());
                 async move {
-                    let bytes = in_time(tried.read_range(start as usize, (end - start) as usize)).await;
+                    let bytes = tried.read(&place.client, start..end).await;
                     if bytes.is_err() {
                         // A reader never turns again to a data node that has failed it. Or the file may be deleted,
                         // whose blocks go some time after it.
@@ -83,9 +94,45 @@ impl Place {
     }
 
     /// Takes the file's blocks, which stay those of one version, and then makes sure of which.
-    async fn blocks(self, seen: Seen) -> Result<Option<Arc<FileReader>>, Fault> {
-        let blocks = unless_absent(in_time(self.client.read(&self.path)).await)?;
-        let is_seen = self.has(seen).await?;
-        Ok(blocks.filter(|blocks| is_seen && blocks.file_length() as u64 >= seen.0).map(Arc::new))
+    async fn blocks(self, seen: Seen) -> Result<Option<Arc<Blocks>>, Fault> {
+        let Some(complete) = unless_absent(in_time(self.client.read(&self.path)).await)? else {
+            return Ok(None);
+        };
+        let ((len, modified), complete_len) = (seen, complete.file_length() as u64);
+        if complete_len == len {
+            return Ok(self.has(seen).await?.then(|| Arc::new(Blocks { complete, open: None })));
+        }
+        // A file keeps its time while it is open, and only grows.
+        let Some(blocks) = self.clone().blocks_if_open().await? else { return Ok(None) };
+        let open = OpenBlock::of(blocks);
+        if self.status().await?.is_none_or(|status| status.modification_time != modified) {
+            return Ok(None);
+        }
+        if complete_len < len && open.as_ref().is_none_or(|block| block.start() != complete_len) {
+            return Err(Fault::Transient("it is open for writing, and its last block cannot be read".into()));
+        }
+        Ok(Some(Arc::new(Blocks { complete, open })))
+    }
+}
+
+/// Those of one version of a file.
+struct Blocks {
+    complete: FileReader,
+    /// The one after those, if the version reaches into it.
+    open: Option<OpenBlock>,
+}
+
+impl Blocks {
+    async fn read(&self, cluster: &Cluster, Range { start, end }: Range<u64>) -> Result<Bytes, Fault> {
+        let border = (self.complete.file_length() as u64).clamp(start, end);
+        let mut bytes = Bytes::new();
+        if start < border {
+            bytes = in_time(self.complete.read_range(start as usize, (border - start) as usize)).await?;
+        }
+        if let Some(open) = self.open.as_ref().filter(|_| border < end) {
+            let rest = in_time(open.read(cluster, border..end)).await?;
+            bytes = if bytes.is_empty() { rest } else { [&bytes[..], &rest].concat() }.into();
+        }
+        Ok(bytes)
     }
 }

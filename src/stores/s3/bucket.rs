@@ -11,8 +11,8 @@ use object_store::list::PaginatedListOptions;
 use object_store::signer::{Method, Signer};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
-use super::client::Place;
 use super::multipart;
+use super::place::Place;
 use crate::Result;
 use crate::error::At;
 use crate::stores::meter::Meter;
@@ -31,7 +31,7 @@ pub(in crate::stores) struct Bucket;
 
 impl Store for Bucket {
     fn get(&self, url: &Path) -> Result<Option<(Bytes, Version)>> {
-        let got = Place::of(url)?.ask(|Place { client, key }| async move {
+        let got = Place::of(url)?.ask(|client, key| async move {
             let reply = client.get(&key).await?;
             let (version, bytes) = (version(&reply.meta), reply.bytes().await?);
             Meter::of(Scheme::S3).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
@@ -72,7 +72,7 @@ impl Store for Bucket {
 
     fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
         let place = Place::of(url)?;
-        let object = place.ask(|Place { client, key }| async move { Ok(client.head(&key).await?) });
+        let object = place.ask(|client, key| async move { Ok(client.head(&key).await?) });
         let object = object.wait().at(url)?;
         let seen = version(&object);
         let is_seen = move |object: &ObjectMeta| version(object) == seen;
@@ -81,9 +81,8 @@ impl Store for Bucket {
     }
 
     fn link(&self, url: &Path) -> Result<Option<String>> {
-        let signed = Place::of(url)?.ask(|Place { client, key }| async move {
-            Ok(client.signed_url(Method::GET, &key, LINK_LIFE).await?)
-        });
+        let signed = Place::of(url)?
+            .ask(|client, key| async move { Ok(client.signed_url(Method::GET, &key, LINK_LIFE).await?) });
         Ok(Some(signed.wait().at(url)?.into()))
     }
 
@@ -125,7 +124,7 @@ fn version(object: &ObjectMeta) -> Version {
 }
 
 fn put(place: &Place, bytes: Bytes, mode: PutMode) -> Result<(), Fault> {
-    let sent = place.ask(move |Place { client, key }| {
+    let sent = place.ask(move |client, key| {
         let (bytes, mode) = (bytes.clone(), mode.clone());
         Meter::of(Scheme::S3).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
         async move { Ok(client.put_opts(&key, bytes.into(), mode.into()).await?) }
@@ -135,7 +134,7 @@ fn put(place: &Place, bytes: Bytes, mode: PutMode) -> Result<(), Fault> {
 
 fn copy(from: &Path, to: &Path) -> Result<()> {
     let original = Place::of(from)?.key;
-    let copied = Place::of(to)?.ask(move |Place { client, key }| {
+    let copied = Place::of(to)?.ask(move |client, key| {
         let original = original.clone();
         async move { Ok(client.copy(&original, &key).await?) }
     });
@@ -145,7 +144,7 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
 /// Of one bucket, and at least one.
 fn delete(files: &[PathBuf]) -> Result<()> {
     let keys: Vec<_> = files.iter().map(|url| Ok(Place::of(url)?.key)).collect::<Result<_>>()?;
-    let deleted = Place::of(&files[0])?.ask(move |Place { client, .. }| {
+    let deleted = Place::of(&files[0])?.ask(move |client, _| {
         let deleted = client.delete_stream(stream::iter(keys.clone()).map(Ok).boxed());
         async move { Ok(deleted.try_collect::<Vec<_>>().await?) }
     });

@@ -3,6 +3,9 @@
 mod bucket;
 mod client;
 mod multipart;
+mod place;
+mod profile;
+mod transport;
 
 pub(super) use bucket::Bucket;
-pub(crate) use client::Place;
+pub(crate) use place::Place;

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use object_store::ObjectStoreExt;
 use object_store::multipart::MultipartStore;
 
-use super::client::Place;
+use super::place::Place;
 use crate::Result;
 use crate::error::At;
 use crate::stores::meter::Meter;
@@ -23,8 +23,7 @@ use crate::stores::url::Scheme;
 const MOST_PARTS: u64 = 10_000;
 
 pub(super) fn begin(url: &Path) -> Result<String> {
-    let begun =
-        Place::of(url)?.ask(|Place { client, key }| async move { Ok(client.create_multipart(&key).await?) });
+    let begun = Place::of(url)?.ask(|client, key| async move { Ok(client.create_multipart(&key).await?) });
     begun.wait().at(url)
 }
 
@@ -34,7 +33,7 @@ pub(super) fn send(path: &Path, len: u64, url: &Path, id: &str) -> Result<()> {
         let mut bytes = vec![0; (block.end - block.start) as usize];
         file.read_exact_at(&mut bytes, block.start).at(path)?;
         let (bytes, id) = (Bytes::from(bytes), id.to_owned());
-        let sent = place.ask(move |Place { client, key }| {
+        let sent = place.ask(move |client, key| {
             let (bytes, id) = (bytes.clone(), id.clone());
             Meter::of(Scheme::S3).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
             async move { Ok(client.put_part(&key, &id, number, bytes.into()).await?) }
@@ -42,7 +41,7 @@ pub(super) fn send(path: &Path, len: u64, url: &Path, id: &str) -> Result<()> {
         sent.wait().at(url)
     })?;
     let id = id.to_owned();
-    let completed = place.ask(move |Place { client, key }| {
+    let completed = place.ask(move |client, key| {
         let (id, parts) = (id.clone(), parts.clone());
         async move {
             match client.complete_multipart(&key, &id, parts).await.map_err(Fault::from) {
@@ -56,7 +55,7 @@ pub(super) fn send(path: &Path, len: u64, url: &Path, id: &str) -> Result<()> {
 }
 
 pub(super) fn abort(url: &Path, id: String) -> Result<()> {
-    let aborted = Place::of(url)?.ask(move |Place { client, key }| {
+    let aborted = Place::of(url)?.ask(move |client, key| {
         let id = id.clone();
         async move { Ok(client.abort_multipart(&key, &id).await?) }
     });

@@ -114,7 +114,7 @@ fn a_delta_table_is_not_taken_for_a_folder_of_parquet_files() {
     let sandbox = Sandbox::with_job("output_format = 'delta'");
     sandbox.write("in/a", "a\n").once().succeeds();
     sandbox.run(&["query", "SELECT * FROM 'out'"]).exits(1).says("out is a Delta table");
-    assert_eq!(sandbox.run(&["query", "SELECT * FROM 'out/**/*.parquet'"]).succeeds().stdout, "a\n");
+    sandbox.run(&["query", "SELECT * FROM 'out/**/*.parquet'"]).exits(1).says("out is a Delta table");
 
     let reader =
         "[jobs.reader]\ninput = 'lake'\noutput = 'read'\nformat = 'parquet'\nfields = ['a OPTIONAL']";

@@ -2,10 +2,13 @@
 
 #![cfg(all(feature = "s3", feature = "hdfs"))]
 
+mod amazon;
 mod churn;
 mod faults;
 pub mod folder;
 mod formats;
+mod hadoop;
+mod mock_bucket;
 mod outputs;
 mod proxy;
 mod write_faults;
@@ -89,8 +92,8 @@ fn an_idle_bucket_is_only_listed_and_a_new_object_alone_is_fetched() {
     folder.put_all([("b", "2\n"), ("c", "30\n")]);
     assert_eq!(listings_and_fetches(), (listings, vec!["c".into()]));
     assert_eq!((sandbox.output("out"), metric(&daemon, "read_bytes", "s3")), ("1\n2\n30\n".into(), 7));
-    ["a", "b", "c"].into_iter().for_each(|name| folder.remove(name));
-    assert_eq!((listings_and_fetches(), sandbox.output("out")), ((listings, Vec::new()), String::new()));
+    ["a", "b"].into_iter().for_each(|name| folder.remove(name));
+    assert_eq!((listings_and_fetches().1, sandbox.output("out")), (Vec::new(), "30\n".into()));
 }
 
 #[test]

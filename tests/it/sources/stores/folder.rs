@@ -40,6 +40,8 @@ pub fn command(sandbox: &Sandbox, args: &[&str], endpoint: SocketAddr) -> Comman
     let mut command = sandbox.command(args);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
     command.env("AWS_ENDPOINT_URL", format!("http://{endpoint}")).env("AWS_ALLOW_HTTP", "true");
+    // Whatever became of the keys, a machine's role would be asked of that server too.
+    command.env("AWS_METADATA_ENDPOINT", format!("http://{endpoint}"));
     command.env("AWS_ACCESS_KEY_ID", DUMMY_KEY).env("AWS_SECRET_ACCESS_KEY", DUMMY_KEY);
     command
 }
@@ -61,7 +63,16 @@ impl Folder {
             server.is_some(),
             &format!("{variable} is not set; run it with tests/stores/with"),
         );
-        let (server, runtime): (SocketAddr, _) = (server?.parse().unwrap(), Runtime::new().unwrap());
+        Some(Self::at(store, server?.parse().unwrap()))
+    }
+
+    /// In a bucket that needs no server.
+    pub fn in_memory() -> Self {
+        Self::at(Store::S3, super::mock_bucket::start())
+    }
+
+    fn at(store: Store, server: SocketAddr) -> Self {
+        let runtime = Runtime::new().unwrap();
         assert!(server.ip().is_loopback());
         let client = match store {
             Store::S3 => {
@@ -79,7 +90,7 @@ impl Folder {
             }
         };
         let name = format!("{:x}", fastrand::u64(..));
-        Some(Self { server, name, client: client.into(), runtime: runtime.into() })
+        Self { server, name, client: client.into(), runtime: runtime.into() }
     }
 
     pub fn url(&self) -> String {
@@ -193,6 +204,29 @@ impl Folder {
             file.write_bytes(rows.to_owned().into()).await.unwrap();
             file.close().await.unwrap();
         });
+    }
+
+    /// Returns what writes and flushes rows, and without any closes the file.
+    pub fn keep_open(&self, name: &str, is_append: bool) -> impl FnMut(Option<&str>) {
+        let path = self.path(name);
+        let file = match is_append {
+            true => self.runtime.block_on(self.hdfs().append(&path)),
+            false => {
+                self.runtime.block_on(self.hdfs().create(&path, WriteOptions::default().block_size(1 << 20)))
+            }
+        };
+        let mut file = file.unwrap();
+        move |rows| {
+            self.runtime.block_on(async {
+                let Some(rows) = rows else { return file.close().await.unwrap() };
+                file.write_bytes(rows.to_owned().into()).await.unwrap();
+                file.hsync().await.unwrap();
+            })
+        }
+    }
+
+    pub fn mode(&self, name: &str) -> u16 {
+        self.runtime.block_on(self.hdfs().get_file_info(&self.path(name))).unwrap().permission
     }
 
     pub fn rename(&self, from: &str, to: &str) {

@@ -5,6 +5,7 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use super::folder::{self, Folder};
 use crate::sandbox::{CONFIG, Process, Run, Sandbox};
@@ -14,6 +15,16 @@ use crate::sandbox::{CONFIG, Process, Run, Sandbox};
 pub struct Request(String);
 
 impl Request {
+    /// With its body. `None` if the client sends nothing.
+    pub fn receive(client: &TcpStream) -> io::Result<Option<(Self, Vec<u8>)>> {
+        let mut reader = BufReader::new(client);
+        let lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let request = Self(lines.map(|line| line + "\r\n").collect());
+        let mut body = vec![0; request.header("content-length").map_or(0, |it| it.parse().unwrap())];
+        reader.read_exact(&mut body)?;
+        Ok((!request.0.is_empty()).then_some((request, body)))
+    }
+
     pub fn has(&self, text: &str) -> bool {
         self.0.contains(text)
     }
@@ -31,11 +42,9 @@ impl Request {
         self.0.lines().next().unwrap()
     }
 
-    fn body_bytes(&self) -> usize {
-        self.0
-            .lines()
-            .find_map(|line| line.strip_prefix("content-length: "))
-            .map_or(0, |it| it.parse().unwrap())
+    /// `name` is in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
     /// The last part of the key.
@@ -56,6 +65,10 @@ pub enum Action {
     Lose,
     /// Makes the objects of a listing a thousand years older.
     Age,
+    /// Marks the answer's ETag as weak.
+    Weaken,
+    /// Sends the answer in ten pieces, with half a second after each.
+    Trickle,
 }
 
 pub const BUSY: Action = Action::Refuse("503 Service Unavailable", "<Error><Code>SlowDown</Code></Error>");
@@ -71,7 +84,7 @@ pub struct Proxy {
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
-fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static) -> SocketAddr {
+pub fn listen(serve: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     thread::spawn(move || {
@@ -89,14 +102,7 @@ impl Proxy {
         let requests = Arc::<Mutex<Vec<_>>>::default();
         let seen = requests.clone();
         let address = listen(move |mut client| {
-            let mut reader = BufReader::new(&client);
-            let lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-            let request = Request(lines.map(|line| line + "\r\n").collect());
-            if request.0.is_empty() {
-                return Ok(());
-            }
-            let mut body = vec![0; request.body_bytes()];
-            reader.read_exact(&mut body)?;
+            let Some((request, body)) = Request::receive(&client)? else { return Ok(()) };
             seen.lock().unwrap().push(request.clone());
             let action = decide.lock().unwrap()(&request);
             let reply = match action {
@@ -113,6 +119,16 @@ impl Proxy {
                 }
                 Action::Stall => return client.read(&mut [0]).map(drop),
                 Action::Lose => return forward(server, &request, &body).map(drop),
+                Action::Weaken => {
+                    let reply = String::from_utf8(forward(server, &request, &body)?).unwrap();
+                    reply.replace("ETag: ", "ETag: W/").into()
+                }
+                Action::Trickle => {
+                    let reply = forward(server, &request, &body)?;
+                    return reply.chunks(reply.len().div_ceil(10)).try_for_each(|piece| {
+                        client.write_all(piece).map(|()| thread::sleep(Duration::from_millis(500)))
+                    });
+                }
                 Action::Age => {
                     let listing = String::from_utf8(forward(server, &request, &body)?).unwrap();
                     listing.replace("<LastModified>2", "<LastModified>1").into()
