@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::folder::Folder;
+use super::folder::{Folder, Store};
 use super::proxy::{Action, BUSY, Proxy, Request};
 use super::{job, writing};
 use crate::sandbox::{Daemon, Process, Run, Sandbox, eventually};
@@ -42,17 +42,20 @@ fn an_object_that_never_opens_as_listed_fails_the_job() {
 
 #[test]
 fn a_prefix_that_has_lost_all_objects_is_missing_unless_rows_are_kept() {
-    let (folder, sandbox) = reading("");
-    folder.put("in-other/a", "7\n");
-    folder.once(&sandbox).succeeds();
-    folder.remove("in/a");
-    for _ in 0..2 {
-        folder.once(&sandbox).exits(1).says("/in is missing").says("in/_EMPTY");
-        assert_eq!(sandbox.output("out"), "1\n");
+    for folder in Folder::new(Store::S3).into_iter().chain([Folder::in_memory()]) {
+        let sandbox = Sandbox::new();
+        job(&sandbox, &format!("'{}/in'", folder.url()), "");
+        folder.put_all([("in/a", "1\n"), ("in-other/a", "7\n")]);
+        folder.once(&sandbox).succeeds();
+        folder.remove("in/a");
+        for _ in 0..2 {
+            folder.once(&sandbox).exits(1).says("/in is missing").says("in/_EMPTY");
+            assert_eq!(sandbox.output("out"), "1\n");
+        }
+        folder.put("in/_EMPTY", "");
+        folder.once(&sandbox).succeeds();
+        assert_eq!(sandbox.output("out"), "");
     }
-    folder.put("in/_EMPTY", "");
-    folder.once(&sandbox).succeeds();
-    assert_eq!(sandbox.output("out"), "");
 
     let (folder, sandbox) = reading("on_delete = 'keep'");
     folder.once(&sandbox).succeeds();

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use hdfs_native::file::FileWriter;
 use hdfs_native::{ClientBuilder, WriteOptions};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
@@ -206,23 +207,13 @@ impl Folder {
         });
     }
 
-    /// Returns what writes and flushes rows, and without any closes the file.
-    pub fn keep_open(&self, name: &str, is_append: bool) -> impl FnMut(Option<&str>) {
-        let path = self.path(name);
+    pub fn keep_open(&self, name: &str, is_append: bool) -> OpenFile {
+        let (path, options) = (self.path(name), WriteOptions::default().block_size(1 << 20));
         let file = match is_append {
             true => self.runtime.block_on(self.hdfs().append(&path)),
-            false => {
-                self.runtime.block_on(self.hdfs().create(&path, WriteOptions::default().block_size(1 << 20)))
-            }
+            false => self.runtime.block_on(self.hdfs().create(&path, options)),
         };
-        let mut file = file.unwrap();
-        move |rows| {
-            self.runtime.block_on(async {
-                let Some(rows) = rows else { return file.close().await.unwrap() };
-                file.write_bytes(rows.to_owned().into()).await.unwrap();
-                file.hsync().await.unwrap();
-            })
-        }
+        OpenFile { file: file.unwrap(), runtime: self.runtime.clone() }
     }
 
     pub fn mode(&self, name: &str) -> u16 {
@@ -240,5 +231,28 @@ impl Folder {
 
     fn path(&self, name: &str) -> String {
         format!("/{}/{name}", self.name)
+    }
+}
+
+/// A file on HDFS that is being written.
+pub struct OpenFile {
+    file: FileWriter,
+    runtime: Arc<Runtime>,
+}
+
+impl OpenFile {
+    /// Full packets reach the data node, and the name node hears nothing of them.
+    pub fn write(&mut self, rows: String) -> &mut Self {
+        self.runtime.block_on(self.file.write_bytes(rows.into())).unwrap();
+        self
+    }
+
+    /// Sends the rest, and tells the name node the length.
+    pub fn sync(&mut self) {
+        self.runtime.block_on(self.file.hsync()).unwrap();
+    }
+
+    pub fn close(mut self) {
+        self.runtime.block_on(self.file.close()).unwrap();
     }
 }

@@ -8,7 +8,7 @@ use super::folder::{Folder, Store};
 use super::proxy::{self, relay};
 use super::{job, writing};
 use crate::observe::lines;
-use crate::sandbox::{CONFIG, Daemon, Process, Sandbox};
+use crate::sandbox::{CONFIG, Daemon, Process, Sandbox, eventually};
 
 /// The binary with these properties in its `core-site.xml`.
 fn configured(folder: &Folder, sandbox: &Sandbox, properties: &[(&str, String)]) -> std::process::Command {
@@ -36,17 +36,32 @@ fn a_file_that_is_open_is_read_as_far_as_it_is_flushed() {
         for _ in 0..3 {
             folder.once(&sandbox).succeeds();
             assert!(sandbox.output("out") == lines(0..end), "{name} at {end}");
-            writer(Some(&lines(end..end + step)));
+            writer.write(lines(end..end + step)).sync();
             end += step;
         }
         let alone = Sandbox::new();
         job(&alone, &format!("'{}/{file}'", folder.url()), "");
         folder.once(&alone).succeeds();
         assert!(alone.output("out") == lines(0..end), "{name} alone");
-        writer(None);
+        writer.close();
         folder.once(&sandbox).succeeds();
         assert!(sandbox.output("out") == lines(0..end), "{name} closed");
     }
+}
+
+#[test]
+fn rows_that_only_a_data_node_knows_of_are_read() {
+    let Some(folder) = Folder::new(Store::Hdfs) else { return };
+    let (sandbox, mut writer) = (Sandbox::new(), folder.keep_open("log", false));
+    writer.write(lines(0..20_000));
+    for input in [folder.url(), format!("{}/log", folder.url())] {
+        job(&sandbox, &format!("'{input}'"), "where = 'length(line) = 7'");
+        eventually(|| {
+            folder.once(&sandbox).succeeds();
+            sandbox.output("out").starts_with(&lines(0..10_000))
+        });
+    }
+    writer.close();
 }
 
 #[test]
@@ -120,5 +135,5 @@ fn a_host_without_a_port_has_the_usual_one_or_that_of_the_default_file_system() 
 
     let _run = Process::spawn(&mut folder.command(&sandbox, &["--config", CONFIG, "--once"]));
     usual.set_nonblocking(true).unwrap();
-    crate::sandbox::eventually(|| usual.accept().is_ok());
+    eventually(|| usual.accept().is_ok());
 }
