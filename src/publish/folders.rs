@@ -186,11 +186,7 @@ fn spell(column: &[u8], value: &[u8]) -> String {
         _ if value == NULL.as_bytes() => NULL.replacen('_', "%5F", 1),
         _ => encode(value),
     };
-    // Every reader skips a name that starts with a dot.
-    match column {
-        [b'.', rest @ ..] => format!("%2E{}={value}", encode(rest)),
-        _ => format!("{}={value}", encode(column)),
-    }
+    format!("{}={value}", encode(column))
 }
 
 /// Spark decodes each `%XX` as one character, so those beyond ASCII stay as they are.

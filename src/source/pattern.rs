@@ -20,16 +20,12 @@ pub(super) enum Skipped {
 }
 
 impl Skipped {
-    /// Whether a folder of this name is skipped. Hive's `name=value` is not, whatever its value, or an `_` before
-    /// its column's name.
+    /// Hive's `name=value` may end in anything.
     fn has_folder(self, name: &[u8]) -> bool {
-        let is_hives = match name.iter().position(|&byte| byte == b'=').map(|end| &name[..end]) {
-            None | Some([] | [b'.', ..]) => false,
-            // Hive itself works in `_tmp.name=value`.
-            Some(column @ [b'_', ..]) => !column.contains(&b'.'),
-            Some(_) => true,
-        };
-        self.has_file(name) && !(is_hives && matches!(self, Self::HiddenAndUnfinished))
+        match self {
+            Self::HiddenAndUnfinished if name.contains(&b'=') => Self::Hidden.has_file(name),
+            _ => self.has_file(name),
+        }
     }
 
     fn has_file(self, name: &[u8]) -> bool {

@@ -131,14 +131,14 @@ fn parts_that_were_only_linked_into_a_new_generation_are_not_read_again() {
 
 #[test]
 fn an_input_whose_files_are_all_skipped_is_warned_of() {
-    const WARNING: &str = "skipped for its name, such as in/_staging/p.csv";
+    const WARNING: &str = "skipped for its name, such as in/_day=1/p.csv";
     let sandbox = Sandbox::with_job("");
     assert!(!sandbox.write("in/.gitkeep", "").once().succeeds().stderr.contains("skipped"));
-    sandbox.write("in/_staging/p.csv", "1\n").mrstream(&["check"]).succeeds().says(WARNING);
+    sandbox.write("in/_day=1/p.csv", "1\n").mrstream(&["check"]).succeeds().says(WARNING);
     sandbox.once().succeeds().says(WARNING);
     assert!(!sandbox.write("in/a", "2\n").mrstream(&["check"]).succeeds().stderr.contains("skipped"));
 
-    sandbox.config("[jobs.job]\ninput = 'in/_staging/p.csv'\noutput = 'out'").once().succeeds();
+    sandbox.config("[jobs.job]\ninput = 'in/_day=1/p.csv'\noutput = 'out'").once().succeeds();
     assert_eq!(sandbox.output("out"), "1\n");
 }
 

@@ -67,12 +67,20 @@ fn a_job_reads_a_tables_plain_files_only_if_told_to() {
 #[test]
 fn a_folder_of_a_value_is_read_whatever_its_name_ends_in() {
     let sandbox = Sandbox::with_job("emit = ['file']");
-    let read = ["_k=a/1", "k=a._COPYING_/1", "k=a.part/j=b~/1", "k=a.tmp/1"];
-    let skipped = [".k=a/1", "_k=b", "_tmp.k=a/1", "a.tmp/1", "k=a.tmp/1.tmp", "k=b.tmp"];
+    let read = ["k=a._COPYING_/1", "k=a.part/j=b~/1", "k=a.tmp/1"];
+    let skipped = [".k=a/1", "_k=a/1", "a.tmp/1", "k=a.tmp/1.tmp", "k=b.tmp"];
     read.iter().chain(&skipped).for_each(|name| _ = sandbox.write(format!("in/{name}"), "x\n"));
     let _daemon = sandbox.daemon();
     sandbox.sync().succeeds();
     assert_eq!(Vec::from_iter(sandbox.output("out").lines()), read);
     sandbox.write("in/k=z~/1", "x\n");
     crate::sandbox::eventually(|| sandbox.read("out/part-r-00000").ends_with("k=z~/1\n"));
+}
+
+#[test]
+fn every_folder_of_an_output_is_read_back() {
+    let sandbox = Sandbox::with_job("fields = ['k', 'n int']\noutput_format = 'csv'\noutput_by = ['k']");
+    sandbox.write("in/a", "a.part 1\nb~ 2\né.tmp 3\n").once().succeeds();
+    let run = sandbox.run(&["query", "SELECT k, n FROM 'out' ORDER BY n"]).succeeds();
+    assert_eq!(run.stdout, "a.part\t1\nb~\t2\né.tmp\t3\n");
 }
