@@ -27,6 +27,9 @@ static STYLE: OnceLock<Style> = OnceLock::new();
 /// The progress bar on the terminal, if any, which has to make way for each line.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
+/// What has been logged while the log is held back.
+static HELD: Mutex<Option<Vec<u8>>> = Mutex::new(None);
+
 /// Starts logging, unless the program has a subscriber already.
 pub(crate) fn init(style: Style) {
     init_from(Level::INFO, style);
@@ -38,7 +41,7 @@ pub(crate) fn init_from(least: Level, style: Style) {
     let registry = tracing_subscriber::registry().with(filter);
     let installed = if style == Style::Json {
         let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
-        let json = json.with_writer(io::stderr).log_internal_errors(false);
+        let json = json.with_writer(|| Sink).log_internal_errors(false);
         tracing::subscriber::set_global_default(registry.with(json))
     } else {
         // The journal keeps the time itself.
@@ -58,6 +61,41 @@ pub(crate) fn make_way_for(bar: Option<ProgressBar>) {
     *BAR.lock() = bar;
 }
 
+/// Holds back what is logged during `work`, which may turn out to count for nothing.
+pub(crate) fn holding<T>(work: impl FnOnce() -> T) -> (T, Held) {
+    *HELD.lock() = Some(Vec::new());
+    let result = work();
+    (result, Held(HELD.lock().take().unwrap_or_default()))
+}
+
+pub(crate) struct Held(Vec<u8>);
+
+impl Held {
+    pub fn print(self) {
+        _ = Sink.write_all(&self.0);
+    }
+}
+
+/// Standard error, unless the log is held back.
+struct Sink;
+
+impl Write for Sink {
+    fn write(&mut self, text: &[u8]) -> io::Result<usize> {
+        if let Some(held) = &mut *HELD.lock() {
+            return held.write(text);
+        }
+        let write = || io::stderr().write_all(text).map(|()| text.len());
+        match &*BAR.lock() {
+            Some(bar) => bar.suspend(write),
+            None => write(),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 struct Lines {
     timed: bool,
 }
@@ -72,11 +110,7 @@ impl<S: Subscriber> Layer<S> for Lines {
         let lines: Vec<_> = message.0.trim_end().split('\n').map(as_line).collect();
         let text = format!("{time}{level}{}\n", lines.join("\n  "));
         // A log that cannot be written is no reason to stop the work, and there is nowhere to say so.
-        let write = || _ = io::stderr().write_all(text.as_bytes());
-        match &*BAR.lock() {
-            Some(bar) => bar.suspend(write),
-            None => write(),
-        }
+        _ = Sink.write_all(text.as_bytes());
     }
 }
 

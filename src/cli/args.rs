@@ -69,7 +69,7 @@ pub(super) enum Command {
         dir: PathBuf,
     },
 
-    /// Sample files, and print a [tables.NAME] block that reads them
+    /// Go through files, and print a [tables.NAME] block that reads them
     #[command(after_help = "Example:\n  mrstream infer 'in/sales/*.csv' >> jobs.toml")]
     Infer {
         /// A file, a directory, a glob, or an s3:// or hdfs:// URL
@@ -78,6 +78,9 @@ pub(super) enum Command {
         /// The table's name; by default, one made of the path
         #[arg(long)]
         name: Option<String>,
+        /// Read only about so much, such as 10MiB, and not every row
+        #[arg(long, value_name = "SIZE")]
+        sample: Option<bytesize::ByteSize>,
     },
 
     /// Run one SQL query, print its rows, and keep nothing

@@ -1,19 +1,38 @@
 //! `mrstream infer`: prints a table's keys, for pasting into a config.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use bytesize::ByteSize;
+
+use super::progress::Reading;
 use super::stdout;
 use crate::error::At;
+use crate::format::{Effort, Inference, Proposal};
+use crate::plan::Settings;
 use crate::source::FileSet;
-use crate::{Error, Result, format};
+use crate::{Error, Result};
 
-pub(super) fn print(path: &str, name: Option<&str>) -> Result<()> {
-    let proposal = format::infer(&files(path)?)?;
+pub(super) fn print(path: &str, name: Option<&str>, sample: Option<ByteSize>) -> Result<()> {
     let (name, input) = (name.map_or_else(|| table_name(path), String::from), toml::Value::from(path));
     crate::frontend::toml::check_name(&name).map_err(Error::usage)?;
     let is_bare = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-".contains(it));
     let name = if is_bare { name } else { toml::Value::from(name).to_string() };
+    let (bytes, usual) = (sample.map(|size| size.0), Inference::SAMPLE_BYTES as u64);
+    let Settings { memory, threads, .. } = Settings::new(PathBuf::new());
+    let inference =
+        Inference::begin(&files(path)?, path, bytes.unwrap_or(usual).min(usual) as usize, memory)?;
+    let proposal = match bytes {
+        Some(bytes) if bytes <= usual => inference.of_sample()?,
+        _ => read_on(&inference, bytes, threads)?,
+    };
     stdout::print(format!("[tables.{name}]\ninput = {input}\n{proposal}"))
+}
+
+/// Goes past the sample, through about so many `bytes` or all.
+pub(super) fn read_on(inference: &Inference, bytes: Option<u64>, threads: usize) -> Result<Proposal> {
+    let reading = Reading::new(inference.bytes(), "finding columns and types");
+    let progress = &|bytes| reading.advance(bytes);
+    inference.of_all(&Effort { bytes, threads, progress })
 }
 
 pub(super) fn files(path: &str) -> Result<FileSet> {

@@ -71,7 +71,7 @@ fn run(args: Args) -> Result<ExitCode> {
         None => daemon::serve(&|| load().map(|config| (config.settings, config.jobs)))?,
         Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
-        Some(Command::Infer { path, name }) => infer::print(&path, name.as_deref())?,
+        Some(Command::Infer { path, name, sample }) => infer::print(&path, name.as_deref(), sample)?,
         Some(Command::Query(query)) => return query.run(args.config.as_deref()),
         Some(Command::Check) => check(path()?, &load()?)?,
         Some(Command::Explain { job, rows }) => {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use crate::actors::{JobState, JobStatus, Role, Status};
 use crate::logging;
@@ -12,22 +13,63 @@ use crate::logging;
 const BETWEEN_LINES: Duration = Duration::from_secs(5);
 const TEMPLATE: &str = "{spinner} {elapsed:>3} [{bar:24}] {percent:>3}% read  {wide_msg}";
 
-pub(super) struct Progress {
+/// Shows how much of some files has been read.
+pub(super) struct Reading {
     /// Hidden unless standard error is a terminal.
     bar: ProgressBar,
-    last_line: Instant,
+    last_line: Mutex<Instant>,
+}
+
+impl Reading {
+    pub fn new(total: u64, doing: &str) -> Self {
+        let bar = if logging::is_json() { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let style =
+            ProgressStyle::with_template(TEMPLATE).expect("the template is valid").progress_chars("=> ");
+        let bar = bar.with_style(style).with_message(doing.to_owned());
+        if total > 0 {
+            bar.set_length(total);
+        }
+        logging::make_way_for(Some(bar.clone()));
+        Self { bar, last_line: Mutex::new(Instant::now()) }
+    }
+
+    /// Files that are read a second time start the bar again.
+    pub fn advance(&self, bytes: u64) {
+        if bytes > 0 && self.bar.length().is_some_and(|total| self.bar.position() >= total) {
+            self.bar.set_position(0);
+        }
+        self.bar.inc(bytes);
+        self.log();
+    }
+
+    fn log(&self) {
+        let mut last_line = self.last_line.lock();
+        if self.bar.is_hidden() && last_line.elapsed() >= BETWEEN_LINES {
+            *last_line = Instant::now();
+            let (read, total, doing) =
+                (self.bar.position(), self.bar.length().unwrap_or(0), self.bar.message());
+            tracing::info!(read, total, "read {} of {}; {doing}", ByteSize(read), ByteSize(total));
+        }
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        logging::make_way_for(None);
+        self.bar.finish_and_clear();
+    }
+}
+
+/// The same for the files of jobs.
+pub(super) struct Progress {
+    reading: Reading,
     /// The most bytes that each job has had pending: its share of the bar.
     work: HashMap<String, u64>,
 }
 
 impl Progress {
     pub fn new() -> Self {
-        let bar = if logging::is_json() { ProgressBar::hidden() } else { ProgressBar::no_length() };
-        bar.set_style(
-            ProgressStyle::with_template(TEMPLATE).expect("the template is valid").progress_chars("=> "),
-        );
-        logging::make_way_for(Some(bar.clone()));
-        Self { bar, last_line: Instant::now(), work: HashMap::new() }
+        Self { reading: Reading::new(0, ""), work: HashMap::new() }
     }
 
     pub fn show(&mut self, status: &Status) {
@@ -44,22 +86,11 @@ impl Progress {
             };
         }
         let doing: Vec<_> = status.jobs.iter().filter_map(activity).collect();
-        let doing = doing.join(", ");
-        if !self.bar.is_hidden() {
-            self.bar.set_length(total.max(1));
-            self.bar.set_position(read);
-            self.bar.set_message(doing);
-        } else if self.last_line.elapsed() >= BETWEEN_LINES {
-            self.last_line = Instant::now();
-            tracing::info!(read, total, "read {} of {}; {doing}", ByteSize(read), ByteSize(total));
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        logging::make_way_for(None);
-        self.bar.finish_and_clear();
+        let bar = &self.reading.bar;
+        bar.set_length(total.max(u64::from(!bar.is_hidden())));
+        bar.set_position(read);
+        bar.set_message(doing.join(", "));
+        self.reading.log();
     }
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Chunk {
     /// How much of the file's text comes before it.
     pub(super) offset: u64,
     pub(super) unterminated: bool,
+    /// Whether it is one row that stands above its file's header.
+    pub(super) is_stray: bool,
     sign: i64,
     /// Both are set if it comes from a file.
     pub(super) style: Option<Arc<Style>>,
@@ -43,6 +45,10 @@ impl Chunk {
     pub fn of_lines(text: Vec<u8>, first_line: u64) -> Self {
         let range = 0..text.len();
         Self::new(text, range, first_line)
+    }
+
+    pub(super) fn of_stray(row: Vec<u8>, line: u64) -> Self {
+        Self { is_stray: true, ..Self::of_lines(row, line) }
     }
 
     /// A chunk of records, each with a row's columns as its ascending key and the row's weight as its value.
@@ -91,6 +97,7 @@ impl Chunk {
             lines,
             offset: 0,
             unterminated: false,
+            is_stray: false,
             sign: 1,
             style: None,
             file: None,

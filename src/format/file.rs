@@ -7,13 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
+use super::reading::folders::folders;
 use super::reading::{Field, Format, Reading};
 use crate::spelling;
 use crate::value::key::{self, Order};
 use crate::value::{Type, Value};
 
-/// What Hive calls the folder of NULL.
-const NULL_FOLDER: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
 /// A million files with one flaw must not fill the log.
 const MAX_WARNINGS: usize = 20;
 
@@ -23,18 +22,22 @@ pub(super) struct FileContext {
     pub folder_keys: Vec<Vec<u8>>,
     warnings: Arc<AtomicUsize>,
     pub warned_of_quote: AtomicBool,
+    pub warned_of_header: AtomicBool,
+    /// Where reading began, unless at the file's start.
+    first_line: Option<u64>,
     /// The JSON fields, with their places, that no object has had so far.
     unseen: Mutex<Vec<(usize, Field)>>,
     has_objects: AtomicBool,
-    /// Whether the file has been cut from its start to its end.
-    pub is_whole: AtomicBool,
+    /// Whether the file has been cut to its end.
+    pub has_ended: AtomicBool,
 }
 
 impl FileContext {
     /// The error is why the file is rejected.
-    pub fn new(reading: &Reading, name: &[u8]) -> Result<Self, String> {
-        let folder_keys = reading.folder_fields().iter().map(|field| folder_key(reading, field, name));
-        let is_json = matches!(reading.format, Format::Json | Format::Jsonl);
+    pub fn new(reading: &Reading, name: &[u8], first_line: Option<u64>) -> Result<Self, String> {
+        let folder_keys = (reading.row_fields().len()..reading.fields().len())
+            .map(|place| folder_key(reading, place, name));
+        let is_json = matches!(reading.format, Format::Json | Format::Jsonl) && reading.basis.is_declared();
         let expected =
             reading.row_fields().iter().enumerate().filter(|(_, field)| is_json && !field.optional);
         Ok(Self {
@@ -42,9 +45,11 @@ impl FileContext {
             folder_keys: folder_keys.collect::<Result<_, _>>()?,
             warnings: reading.warnings.clone(),
             warned_of_quote: AtomicBool::new(false),
+            warned_of_header: AtomicBool::new(false),
+            first_line,
             unseen: Mutex::new(expected.map(|(place, field)| (place, field.clone())).collect()),
             has_objects: AtomicBool::new(false),
-            is_whole: AtomicBool::new(false),
+            has_ended: AtomicBool::new(false),
         })
     }
 
@@ -65,7 +70,7 @@ impl FileContext {
 /// Only when the last chunk is done with is it known what no row has.
 impl Drop for FileContext {
     fn drop(&mut self) {
-        if !self.is_whole.load(Relaxed) || !self.has_objects.load(Relaxed) {
+        if !self.has_ended.load(Relaxed) || !self.has_objects.load(Relaxed) {
             return;
         }
         for (_, field) in self.unseen.lock().iter() {
@@ -73,25 +78,16 @@ impl Drop for FileContext {
                 Some(nested) => format!("for a nested value, write the field as {}", nested.toml()),
                 None => "check its spelling, give its path with FROM, or mark it OPTIONAL".into(),
             };
-            self.warn(None, format!("no object has {}, so it is always NULL; {cure}", field.path));
+            let when = if self.first_line.is_some() { "NULL from this line on" } else { "always NULL" };
+            self.warn(self.first_line, format!("no object has {}, so it is {when}; {cure}", field.path));
         }
     }
 }
 
-/// Each `name=value` folder above a file, decoded, from the outermost in.
-pub(super) fn folders(file: &[u8]) -> impl DoubleEndedIterator<Item = (String, Option<Vec<u8>>)> {
-    let above = &file[..memchr::memrchr(b'/', file).unwrap_or(0)];
-    above.split(|&byte| byte == b'/').filter_map(|folder| {
-        let (name, value) = folder.split_at(memchr::memchr(b'=', folder)?);
-        let value =
-            (&value[1..] != NULL_FOLDER).then(|| percent_encoding::percent_decode(&value[1..]).collect());
-        Some((percent_encoding::percent_decode(name).decode_utf8_lossy().into_owned(), value))
-    })
-}
-
-fn folder_key(reading: &Reading, field: &Field, file: &[u8]) -> Result<Vec<u8>, String> {
-    let wanted = field.path.flat();
-    let text = match folders(file).rfind(|(name, _)| name.to_lowercase() == wanted.to_lowercase()) {
+fn folder_key(reading: &Reading, place: usize, file: &[u8]) -> Result<Vec<u8>, String> {
+    let (field, notation) = (&reading.fields()[place], reading.notation_of(place));
+    let (wanted, mut above) = (field.path.flat(), reading.input_folders.iter().cloned().chain(folders(file)));
+    let text = match above.rfind(|(name, _)| name.to_lowercase() == wanted.to_lowercase()) {
         Some((_, text)) => text,
         None if field.optional => None,
         None => {
@@ -103,12 +99,10 @@ fn folder_key(reading: &Reading, field: &Field, file: &[u8]) -> Result<Vec<u8>, 
     };
     let value = match (text.as_deref(), field.kind) {
         (None, _) => Some(Value::Null),
-        (Some(text), _) if reading.notation.is_null(text) => Some(Value::Null),
+        (Some(text), _) if notation.is_null(text) => Some(Value::Null),
         (Some(text), Type::Text) => str::from_utf8(text).is_ok().then_some(Value::Text(text)),
         // Hive writes its folders one way, however the files in them write their values.
-        (Some(text), kind) => {
-            reading.notation.value_of_typed(text, kind).or_else(|| reading.notation.value(text, kind))
-        }
+        (Some(text), kind) => notation.value_of_typed(text, kind).or_else(|| notation.value(text, kind)),
     };
     let value = value.ok_or_else(|| {
         let text = spelling::shown(&String::from_utf8_lossy(text.as_deref().unwrap_or_default()));

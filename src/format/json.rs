@@ -1,7 +1,7 @@
 //! Picks values out of JSON by their paths.
 //!
 //! serde_json checks all but the simplest keys and values, and says where they end. The value's own text is then used, since a
-//! number that passed through a float would no longer be exact.
+//! number that passed through a float would no longer be exact. `NaN` and `Infinity` are values too, as Python writes them.
 
 use std::borrow::Cow;
 
@@ -13,6 +13,8 @@ use super::reading::path::Step;
 use super::text::span::Span;
 use super::text::window::{between, equal};
 use crate::value::{Type, Value};
+
+const NOT_FINITE: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
 
 /// The paths that go on from one value.
 #[derive(Default)]
@@ -39,6 +41,8 @@ pub(super) struct Picked {
     pub addresses: Vec<Option<usize>>,
     /// Whether any text so far had each, if only as null.
     pub seen: Vec<bool>,
+    /// Whether any had a key that no path spells exactly.
+    pub has_other_keys: bool,
     /// For each, a bit for every step that was spelt in its own letter case, which beats any other.
     exact: Vec<u128>,
 }
@@ -65,6 +69,7 @@ impl<'a> Picker<'a> {
             spans: vec![None; count],
             addresses: vec![None; count],
             seen: vec![false; count],
+            has_other_keys: false,
             exact: vec![0; count],
         };
         Self { root, picked }
@@ -94,14 +99,25 @@ impl Picked {
         match value.first() {
             _ if branch.onward.is_empty() => Some(()),
             Some(b'{') => for_each_member(value, |key, value| {
+                // A key in another letter case may be just what another path asks for.
+                let is_free = || {
+                    !branch
+                        .onward
+                        .iter()
+                        .any(|(step, _)| matches!(step, Step::Key(it) if it.as_bytes() == key))
+                };
+                let mut is_known = false;
                 for (step, next) in &branch.onward {
                     if let Step::Key(wanted) = step
                         && wanted.as_bytes().eq_ignore_ascii_case(key)
+                        && (wanted.as_bytes() == key || is_free())
                         && self.claim(next, wanted.as_bytes() == key, depth)
                     {
+                        is_known |= wanted.as_bytes() == key;
                         self.visit(next, value, depth + 1)?;
                     }
                 }
+                self.has_other_keys |= !is_known;
                 Some(())
             }),
             Some(b'[') => {
@@ -168,12 +184,40 @@ fn for_each_item<'a>(
 #[inline]
 pub(super) fn take_value<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let text = rest.trim_ascii_start();
-    let len = simple_len(text).or_else(|| {
-        let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
-        values.next()?.ok().map(|_| values.byte_offset())
-    })?;
+    let len = simple_len(text).or_else(|| standard_len(text)).or_else(|| not_finite_len(text))?;
     *rest = text[len..].trim_ascii_start();
     Some(&text[..len])
+}
+
+/// Whether `text` is one value.
+pub(super) fn is_valid(mut text: &[u8]) -> bool {
+    take_value(&mut text).is_some() && text.is_empty()
+}
+
+fn standard_len(text: &[u8]) -> Option<usize> {
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+    values.next()?.ok().map(|_| values.byte_offset())
+}
+
+/// The length of a value that is or holds a number that is not finite. serde_json checks a copy, in which an empty
+/// array of the same length stands for each.
+#[cold]
+fn not_finite_len(text: &[u8]) -> Option<usize> {
+    let (mut copy, mut depth) = (Vec::new(), 0usize);
+    while copy.is_empty() || depth > 0 {
+        let rest = &text[copy.len()..];
+        match (*rest.first()?, NOT_FINITE.iter().find(|word| rest.starts_with(word))) {
+            (_, Some(word)) => copy.extend(format!("[{:1$}]", "", word.len() - 2).bytes()),
+            (b'"', _) => copy.extend_from_slice(&rest[..standard_len(rest)?]),
+            (byte, _) => {
+                depth += usize::from(matches!(byte, b'[' | b'{'));
+                depth = depth.checked_sub(usize::from(matches!(byte, b']' | b'}')))?;
+                copy.push(byte);
+            }
+        }
+    }
+    standard_len(&copy)
+        .filter(|_| NOT_FINITE.iter().any(|word| memchr::memmem::find(&text[..copy.len()], word).is_some()))
 }
 
 /// The length of the value that `text` starts with, if that is a word, a number without an exponent, or a string

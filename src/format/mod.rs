@@ -28,10 +28,12 @@ mod text;
 pub(crate) use chunk::Chunk;
 pub(crate) use cut::{ChunkLimits, Chunker, Resume};
 pub(crate) use encode::{Delimited, Encoder, tuples};
-pub(crate) use infer::infer;
+pub(crate) use infer::{Effort, Inference, Proposal};
 pub(crate) use notation::plain_value;
 pub(crate) use parse::BlockVisitor;
-pub(crate) use reading::{DEFAULT_MAX_LINE, Format, Headed, Header, Reading, ReadingOptions, Upstream};
+pub(crate) use reading::{
+    Basis, DEFAULT_MAX_LINE, Format, Headed, Header, Reading, ReadingOptions, Upstream,
+};
 pub(crate) use row::Row;
 pub(crate) use stream::ReadError;
 pub(crate) use text::space::{for_each_word, trim};

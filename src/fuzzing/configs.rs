@@ -2,7 +2,9 @@ use std::fs;
 
 use crate::Result;
 use crate::error::Kind;
+use crate::format::Inference;
 use crate::frontend::toml::Config;
+use crate::plan::Settings;
 use crate::source::FileSet;
 
 const TABLES: &str = "[tables.t]\ninput = 't'\nfields = ['k int', 's', 'x decimal', 'd date']
@@ -19,7 +21,9 @@ pub fn sql(data: &[u8]) {
 /// Whatever keys are proposed for a file make a sound table.
 pub fn infer(data: &[u8]) {
     let config = |files: &FileSet| {
-        let keys = crate::format::infer(files).ok()?;
+        let keys = Inference::begin(files, "file", Inference::SAMPLE_BYTES, Settings::MEMORY)
+            .and_then(|it| it.of_sample())
+            .ok()?;
         Some(format!("[jobs.j]\noutput = 'out'\nfrom = 't'\n[tables.t]\ninput = 'file'\n{keys}"))
     };
     load(data, config).unwrap_or_else(|error| panic!("{}: {error}", data.escape_ascii()));

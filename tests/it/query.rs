@@ -1,6 +1,8 @@
 //! `mrstream query`.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
@@ -104,7 +106,7 @@ fn tables_and_jobs_of_a_config_are_read_without_touching_its_state_or_outputs() 
 fn standard_input_is_read_and_a_row_that_does_not_fit_is_reported() {
     let sandbox = flights();
     let rows = format!(
-        "id,n\n{}b,many\n{0}",
+        "id,n\n{}b,1,many\n{0}",
         "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,1\n".repeat(100_000)
     );
     let mut child = command(&sandbox, &["SELECT sum(n) FROM '-'"]);
@@ -184,18 +186,51 @@ fn mistakes_and_failures_have_the_exit_codes_of_once() {
 }
 
 #[test]
+fn a_closed_pipe_leaves_nothing_behind() {
+    let sandbox = flights();
+    for format in ["text", "table"] {
+        let mut command = command(&sandbox, &["--format", format, "FROM range(50000)"]);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        drop(child.stdout.take());
+        assert_eq!((child.wait().unwrap().code(), sandbox.list("tmp")), (Some(0), vec![]));
+    }
+}
+
+#[test]
+fn memory_is_set_on_the_command_line() {
+    let sandbox = flights();
+    assert_eq!(query(&sandbox, &["--memory", "32MiB", "SELECT count(*) FROM 'in'"]).succeeds().stdout, "5\n");
+    query(&sandbox, &["--memory", "1MiB", "SELECT 1"]).exits(2).says("at least 32MiB");
+}
+
+#[test]
 fn a_signal_leaves_nothing_behind_while_reading_or_computing() {
     let sandbox = flights();
     sandbox.write("n.csv", (0..3000).fold("n\n".to_owned(), |text, n| text + &format!("{n}\n")));
     let endless = "SELECT sum(a.n * b.n % (c.n + 1)) FROM 'n.csv' a, 'n.csv' b, 'n.csv' c";
-    for (sql, sign) in [("SELECT * FROM '-'", "stdin"), (endless, "state")] {
+    let signals = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT];
+    let stages = [("SELECT * FROM '-'", "stdin"), (endless, "state")];
+    for ((sql, sign), signal) in stages.into_iter().flat_map(|stage| signals.map(|signal| (stage, signal))) {
+        let mut command = command(&sandbox, &[sql]);
+        let heed = move || {
+            // SAFETY: `signal` may be called between fork and exec.
+            unsafe { libc::signal(signal.as_raw(), libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: as above. Whatever has started the tests may ignore the signal.
         let mut child =
-            command(&sandbox, &[sql]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+            unsafe { command.pre_exec(heed) }.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let _open = child.stdin.take();
         eventually(|| {
             sandbox.list("tmp").iter().any(|dir| sandbox.path("tmp").join(dir).join(sign).exists())
         });
-        rustix::process::kill_process(rustix::process::Pid::from_child(&child), Signal::INT).unwrap();
+        let entries = walkdir::WalkDir::new(sandbox.path("tmp")).min_depth(1).into_iter().flatten();
+        assert!(
+            entries
+                .flat_map(|entry| entry.path().symlink_metadata())
+                .all(|it| it.is_symlink() || it.mode() & 0o077 == 0)
+        );
+        rustix::process::kill_process(rustix::process::Pid::from_child(&child), signal).unwrap();
         assert_eq!(child.wait().unwrap().code(), Some(1));
         assert_eq!(sandbox.list("tmp"), [""; 0]);
     }

@@ -2,8 +2,8 @@
 
 mod grid;
 mod scratch;
+mod tables;
 
-use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
@@ -12,14 +12,13 @@ use std::sync::Arc;
 use clap::ValueEnum;
 
 use self::scratch::Scratch;
-use super::{infer, once, rows, stdout};
+use self::tables::{STANDARD_INPUT, Tables};
+use super::{once, rows, stdout};
 use crate::actors::{JobState, Local};
-use crate::error::At;
-use crate::frontend::toml::{Config, OneOff, PathTable};
-use crate::{Error, Result, format, spelling, storage};
-
-/// The name of its copy, and of its table.
-const STANDARD_INPUT: &str = "stdin";
+use crate::error::Kind;
+use crate::frontend::toml::{Config, OneOff};
+use crate::plan::{Job, Settings};
+use crate::{Error, Result, logging, spelling, storage};
 
 #[derive(clap::Args)]
 pub(super) struct Query {
@@ -32,6 +31,9 @@ pub(super) struct Query {
     /// Run nothing, but print a config that would keep this query current
     #[arg(long)]
     to_config: bool,
+    /// The memory budget, such as 2GiB [default: the config's, or 512MiB]
+    #[arg(long, value_name = "SIZE", value_parser = OneOff::parse_memory, conflicts_with = "to_config")]
+    memory: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -61,13 +63,17 @@ impl Query {
         }
     }
 
+    fn over(&self, config: Option<&Path>, tables: &mut Tables) -> Result<OneOff> {
+        OneOff::new(config, &self.sql, self.memory, |path, memory| tables.get(path, memory))
+    }
+
     fn print_config(&self, config: Option<&Path>) -> Result<()> {
-        let query = OneOff::new(config, &self.sql, |path| match path {
-            "-" | "/dev/stdin" => {
-                Err(Error::usage("a config cannot read standard input; save it as a file, and name that"))
-            }
-            path => table(path, config),
-        })?;
+        let mut tables = Tables::new(config, None);
+        let settings = self.over(config, &mut tables)?.settings;
+        // Those in doubt come first, and then the rest.
+        while tables.settle(&settings)? {}
+        tables.log_notes();
+        let query = self.over(config, &mut tables)?;
         let format = self.format.filter(|format| *format != Format::Table).unwrap_or(Format::Text);
         // So that `mrstream changes` and the page have something to show.
         stdout::print(query.into_text(&format!("{}changes = 10\n", format.writing_keys()))?)
@@ -76,16 +82,25 @@ impl Query {
     fn answer(&self, config: Option<&Path>) -> Result<ExitCode> {
         storage::skip_syncs();
         let scratch = Scratch::new()?;
-        let query = OneOff::new(config, &self.sql, |path| match path {
-            "-" | "/dev/stdin" => standard_input(&scratch),
-            path => table(path, config),
-        })?;
         let format =
             self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Text });
-        let Config { settings, jobs } = query.into_config(scratch.path(), format.writing_keys())?;
-        let job = jobs.last().expect("the query is a job").clone();
-        let once::Finished { outcome, status } =
-            scratch.writing(|| once::run(Arc::new(Local), settings.clone(), jobs))?;
+        let mut tables = Tables::new(config, Some(&scratch));
+        let (settings, job, once::Finished { outcome, status }) = loop {
+            let query = self.over(config, &mut tables)?;
+            let settings = query.settings.clone();
+            let (ran, log) = logging::holding(|| attempt(query, &tables, &scratch, format));
+            // A reject, a failure and even a mistake in the query may come of what a sample did not show.
+            let stands = match &ran {
+                Ok((.., finished)) => finished.outcome.exit_code() == 0 && !tables.are_in_doubt(),
+                Err(error) => error.kind() == Kind::Cancelled,
+            };
+            if stands || !tables.settle(&settings)? {
+                tables.log_notes();
+                log.print();
+                break ran?;
+            }
+            scratch.clear()?;
+        };
         if status.jobs.iter().all(|job| job.state == JobState::Current) {
             match format {
                 Format::Table => grid::print(&job, &rows::published(&job)?)?,
@@ -106,34 +121,18 @@ impl Query {
     }
 }
 
-fn table(path: &str, config: Option<&Path>) -> Result<PathTable> {
-    // A path in a query is relative to the working directory, and one in a config to that file.
-    let input = match config {
-        Some(_) if !path.contains("://") && !path.starts_with('/') => {
-            let here = std::env::current_dir().at(Path::new("."))?;
-            format!("{}/{path}", globset::escape(&here.to_string_lossy()))
-        }
-        _ => path.into(),
-    };
-    Ok(PathTable { name: infer::table_name(path), keys: reading_keys(path, path)?, input })
-}
-
-/// A sample of it is read before the whole, so it must be a file.
-fn standard_input(scratch: &Scratch) -> Result<PathTable> {
-    let path = scratch.path().join(STANDARD_INPUT);
-    let mut file = scratch.writing(|| File::create(&path)).at(&path)?;
-    let is_empty = io::copy(&mut io::stdin().lock(), &mut file).at(&path)? == 0;
-    let input = globset::escape(&path.to_string_lossy());
-    let keys = if is_empty { String::new() } else { reading_keys(&input, "standard input")? };
-    Ok(PathTable { name: STANDARD_INPUT.into(), input, keys })
-}
-
-/// What the sample leaves in doubt is logged, since nobody reads these keys before they are used.
-fn reading_keys(pattern: &str, shown: &str) -> Result<String> {
-    let proposal = format::infer(&infer::files(pattern)?).map_err(|error| error.within(shown))?;
-    for note in &proposal.notes {
-        let place = if note.starts_with(shown) { String::new() } else { format!("{shown}: ") };
-        tracing::warn!("{place}{note}");
+/// Runs the query with its tables as they are known, and gives its job.
+fn attempt(
+    query: OneOff,
+    tables: &Tables,
+    scratch: &Scratch,
+    format: Format,
+) -> Result<(Settings, Job, once::Finished)> {
+    let Config { settings, jobs } = query.into_config(scratch.path(), format.writing_keys())?;
+    if tables.are_in_doubt() {
+        return Err(Error::failed("a sample does not settle the columns that the query uses"));
     }
-    Ok(proposal.with_empty_as_null().to_string())
+    let job = jobs.last().expect("the query is a job").clone();
+    let finished = scratch.writing(|| once::run(Arc::new(Local), settings.clone(), jobs))?;
+    Ok((settings, job, finished))
 }

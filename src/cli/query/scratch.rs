@@ -1,9 +1,11 @@
 //! A temporary directory that goes at the end, also when a signal brings that about.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rustix::fs::Mode;
 use tempfile::TempDir;
 
 use crate::daemon::Signals;
@@ -20,6 +22,8 @@ impl Scratch {
         let cannot = |cause| Error::failed(format!("cannot wait for signals: {cause}"));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(cannot)?;
         let mut signals = runtime.block_on(async { Signals::listen() })?;
+        // All that a query writes is a copy of its input, which may be private.
+        rustix::process::umask(Mode::RWXG | Mode::RWXO);
         // Inputs leave out a hidden name, so a query can read the folder that holds this one.
         let dir = tempfile::Builder::new().prefix(".mrstream-query-").tempdir().at(&std::env::temp_dir())?;
         let this = Self { path: dir.path().to_owned(), dir: Arc::new(Mutex::new(Some(dir))) };
@@ -38,6 +42,17 @@ impl Scratch {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Removes the folders that a run has made.
+    pub fn clear(&self) -> Result<()> {
+        self.writing(|| {
+            fs::read_dir(&self.path)?.try_for_each(|entry| match entry?.path() {
+                path if path.is_dir() => fs::remove_dir_all(path),
+                _ => Ok(()),
+            })
+        })
+        .at(&self.path)
     }
 
     /// Runs work that makes files here. It must be short, or stop at a signal by itself.

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use super::titles::Titles;
 use crate::format::chunk::{Chunk, Place};
 use crate::format::parse::cause;
 use crate::format::parse::cursor::{Cursor, Line};
@@ -13,7 +14,7 @@ use crate::format::text::quotes::{QuoteScanner, Quoting};
 use crate::format::text::window::Padded;
 use crate::spelling;
 
-const MAX_TITLE_ROWS: usize = 100;
+pub(crate) const MAX_TITLE_ROWS: usize = 100;
 const MAX_COLUMNS: usize = 100_000;
 /// Those that a header is tried with, besides the comma.
 const SEPARATORS: [char; 3] = [';', '\t', '|'];
@@ -25,7 +26,7 @@ pub(super) enum HeaderSearch {
     /// The first row may be a header.
     Hoping,
     /// One of the first rows must be. `closest` is the likest so far: how many fields it lacks, and why it fails.
-    Seeking { titles: usize, closest: Option<(usize, String)> },
+    Seeking { titles: Titles, closest: Option<(usize, String)> },
 }
 
 /// Where a file's data begin, and what its header showed.
@@ -33,6 +34,7 @@ pub(super) struct Found {
     pub data: Place,
     pub positions: Option<Positions>,
     pub separator: Option<char>,
+    pub titles: Titles,
 }
 
 /// The separator that a spreadsheet's `sep=;` line names. Saved again, the line may be quoted or filled up.
@@ -53,7 +55,7 @@ impl HeaderSearch {
             (Header::None, _) => return None,
             (Header::Optional, _) => Self::Hoping,
             _ if reading.row_fields().is_empty() || reading.format == Format::Regex => Self::Dropping,
-            (Header::Required, _) => Self::Seeking { titles: 0, closest: None },
+            (Header::Required, _) => Self::Seeking { titles: Titles::default(), closest: None },
         })
     }
 
@@ -62,16 +64,16 @@ impl HeaderSearch {
         &mut self,
         reading: &Reading,
         chunk: &Chunk,
-        file: &[u8],
         may_detect: bool,
     ) -> Result<Option<Found>, String> {
         let (mut cursor, style) = (Cursor::new(reading, chunk), chunk.style(reading));
         while let Some(line) = cursor.next() {
             let start =
                 Place { offset: chunk.text().padded.len() - line.text.padded.len(), line: line.number };
-            let mut found = Found { data: cursor.place(), positions: None, separator: None };
+            let mut found =
+                Found { data: cursor.place(), positions: None, separator: None, titles: Titles::default() };
             let columns = if line.fault.is_none() { names(&style.dialect, line.text) } else { Vec::new() };
-            let mut picked = Positions::pick(reading.row_fields(), &columns);
+            let mut picked = pick(reading, &columns);
             if let (Self::Seeking { .. }, Err(Mismatch::Lacks(lacking)), Separator::Shown, true) =
                 (&self, &picked, reading.separator, may_detect)
                 && let Some((separator, other)) = detect(reading, style, &line, lacking.len())
@@ -87,10 +89,8 @@ impl HeaderSearch {
                 }
                 (Self::Hoping, Err(_)) => return Ok(Some(Found { data: start, ..found })),
                 (search, Ok(positions)) => {
-                    if let Self::Seeking { titles: titles @ 1.., .. } = *search {
-                        let (file, titles) =
-                            (String::from_utf8_lossy(file), spelling::count(titles, "title row"));
-                        tracing::info!("{}: skipped {titles} above the header", file.escape_debug());
+                    if let Self::Seeking { titles, .. } = search {
+                        found.titles = std::mem::take(titles);
                     }
                     return Ok(Some(Found { positions: Some(positions), ..found }));
                 }
@@ -99,8 +99,8 @@ impl HeaderSearch {
                         let cure = cure(reading, style, found.separator, &line, lacking);
                         *closest = Some((lacking.len(), format!("line {} {mismatch}; {cure}", line.number)));
                     }
-                    *titles += 1;
-                    if *titles > MAX_TITLE_ROWS {
+                    titles.push(&line);
+                    if titles.count() > MAX_TITLE_ROWS {
                         self.end()?;
                     }
                 }
@@ -112,7 +112,7 @@ impl HeaderSearch {
     /// Ends the search. A file with no rows at all needs no header.
     pub fn end(&self) -> Result<(), String> {
         match self {
-            Self::Seeking { closest: Some((_, why)), titles } if *titles > MAX_TITLE_ROWS => {
+            Self::Seeking { closest: Some((_, why)), titles } if titles.count() > MAX_TITLE_ROWS => {
                 Err(format!("no header within {MAX_TITLE_ROWS} title rows names every field: {why}"))
             }
             Self::Seeking { closest: Some((_, why)), .. } => {
@@ -121,6 +121,11 @@ impl HeaderSearch {
             _ => Ok(()),
         }
     }
+}
+
+fn pick(reading: &Reading, names: &[String]) -> Result<Positions, Mismatch> {
+    let pick = if reading.row_names { Positions::pick_after_row_names } else { Positions::pick };
+    pick(reading.row_fields(), names)
 }
 
 /// The separator under which a row's first line names most fields, if it then lacks fewer than `lacking`.
@@ -132,9 +137,8 @@ fn detect(
 ) -> Option<(char, Result<Positions, Mismatch>)> {
     let lacks =
         |picked: &Result<_, _>| if let Err(Mismatch::Lacks(fields)) = picked { fields.len() } else { 0 };
-    let pick =
-        |separator| (separator, Positions::pick(reading.row_fields(), &names_with(style, separator, line)));
-    let best = SEPARATORS.into_iter().map(pick).min_by_key(|(_, picked)| lacks(picked));
+    let picks = SEPARATORS.map(|separator| (separator, pick(reading, &names_with(style, separator, line))));
+    let best = picks.into_iter().min_by_key(|(_, picked)| lacks(picked));
     best.filter(|(_, picked)| lacks(picked) < lacking)
 }
 

@@ -64,6 +64,10 @@ impl<'a> LineCutter<'a> {
         })
     }
 
+    pub fn style(&self) -> &Style {
+        &self.style
+    }
+
     /// The separator that the file has shown.
     pub fn separator(&self) -> Option<char> {
         self.settled.shown.separator()

@@ -5,6 +5,7 @@ pub(super) mod header;
 mod lines;
 mod resume;
 mod text;
+mod titles;
 
 use std::io::Read;
 use std::sync::Arc;
@@ -32,7 +33,6 @@ pub(crate) struct ChunkLimits {
 pub(crate) struct Chunker<'a> {
     file: Arc<FileContext>,
     cutter: Cutter<'a>,
-    is_fresh: bool,
 }
 
 enum Cutter<'a> {
@@ -54,10 +54,11 @@ impl<'a> Chunker<'a> {
     ) -> Result<Self, ReadError> {
         #[cfg(feature = "parquet")]
         if reading.format == super::reading::Format::Parquet {
-            let file = Arc::new(FileContext::new(reading, name).map_err(ReadError::Rejected)?);
+            let file = Arc::new(FileContext::new(reading, name, None).map_err(ReadError::Rejected)?);
             let groups = RowGroups::open(object, limits.window_bytes)?;
+            reading.basis.watch_schema(reading.row_fields(), || groups.fields());
             groups.check(reading.row_fields()).map_err(ReadError::Rejected)?;
-            return Ok(Self { file, cutter: Cutter::Parquet(groups, limits.chunk_bytes), is_fresh: true });
+            return Ok(Self { file, cutter: Cutter::Parquet(groups, limits.chunk_bytes) });
         }
         Self::new(stream, name, reading, resume, limits)
     }
@@ -70,10 +71,10 @@ impl<'a> Chunker<'a> {
         resume: Option<Resume>,
         limits: ChunkLimits,
     ) -> Result<Self, ReadError> {
-        let (file, is_fresh) =
-            (FileContext::new(reading, name).map_err(ReadError::Rejected)?, resume.is_none());
+        let first_line = resume.as_ref().map(|resume| resume.line);
+        let file = FileContext::new(reading, name, first_line).map_err(ReadError::Rejected)?;
         let text = TextCutter::new(stream, name, reading, resume, (limits.chunk_bytes, limits.window_bytes))?;
-        Ok(Self { file: Arc::new(file), cutter: Cutter::Text(Box::new(text)), is_fresh })
+        Ok(Self { file: Arc::new(file), cutter: Cutter::Text(Box::new(text)) })
     }
 
     /// The next chunk, made in `buffer`, whose old contents do not matter.
@@ -98,7 +99,7 @@ impl<'a> Chunker<'a> {
         };
         match &mut chunk {
             Some(chunk) => chunk.file = Some(self.file.clone()),
-            None => self.file.is_whole.store(self.is_fresh, Relaxed),
+            None => self.file.has_ended.store(true, Relaxed),
         }
         Ok(chunk)
     }

@@ -1,5 +1,6 @@
 //! Cuts a file of text into chunks of data rows, without what stands above and below them.
 
+use std::collections::VecDeque;
 use std::io::Read;
 
 use super::footer::Footer;
@@ -7,9 +8,10 @@ use super::header::{self, HeaderSearch};
 use super::lines::LineCutter;
 use super::resume::{Resume, Shown};
 use crate::format::chunk::{Chunk, Place};
+use crate::format::notation::Notation;
 use crate::format::reading::{Reading, Separator};
 use crate::format::stream::ReadError;
-use crate::format::text::lines::{first_len, next_start};
+use crate::format::text::lines::{first_len, next_start, terminated_len};
 
 pub(super) struct TextCutter<'a> {
     reading: &'a Reading,
@@ -17,8 +19,12 @@ pub(super) struct TextCutter<'a> {
     lines: LineCutter<'a>,
     /// The search for a header, until data rows begin.
     header: Option<HeaderSearch>,
+    /// The rows above the header that are yet to be rejected.
+    strays: VecDeque<Chunk>,
     footer: Footer<'a>,
     is_resumable: bool,
+    /// Under a guess: whether the last row so far looks like a total.
+    ends_in_total: bool,
 }
 
 impl<'a> TextCutter<'a> {
@@ -35,8 +41,10 @@ impl<'a> TextCutter<'a> {
             name: name.to_vec(),
             header: HeaderSearch::new(reading, name).filter(|_| resume.is_none()),
             lines: LineCutter::new(file, name, reading, resume, sizes)?,
+            strays: VecDeque::new(),
             footer: Footer::new(reading),
             is_resumable: reading.is_resumable(name),
+            ends_in_total: false,
         })
     }
 
@@ -47,7 +55,7 @@ impl<'a> TextCutter<'a> {
         ask: &mut dyn FnMut(),
     ) -> Result<Option<Chunk>, ReadError> {
         loop {
-            if let Some(chunk) = self.footer.release(false) {
+            if let Some(chunk) = self.strays.pop_front().or_else(|| self.footer.release(false)) {
                 return Ok(Some(chunk));
             }
             let Some(chunk) = self.lines.cut(std::mem::take(&mut buffer), long, ask)? else { break };
@@ -55,13 +63,29 @@ impl<'a> TextCutter<'a> {
                 buffer = chunk.into_buffer();
                 continue;
             }
+            self.watch(&chunk);
             if self.reading.skip_footer == 0 {
                 return Ok(Some(chunk));
             }
             self.footer.hold(chunk);
         }
         self.header.as_ref().map_or(Ok(()), HeaderSearch::end).map_err(ReadError::Rejected)?;
+        self.reading.basis.doubt_if(|_| self.ends_in_total);
         Ok(self.footer.release(true))
+    }
+
+    fn watch(&mut self, chunk: &Chunk) {
+        let (reading, text) = (self.reading, chunk.text().bytes());
+        reading
+            .basis
+            .doubt_if(|guess| guess.sign.is_some_and(|sign| memchr::memmem::find(text, sign).is_some()));
+        if reading.basis.guess().is_some()
+            && reading.format.is_delimited()
+            && reading.row_fields().len() > 1
+            && let Some(last) = text.iter().rposition(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+        {
+            self.ends_in_total = Notation::suggests_total(&text[terminated_len(&text[..last])..]);
+        }
     }
 
     /// Acts on what stands atop the file. The text after it is cut again, as the separator decides where quotes
@@ -80,18 +104,20 @@ impl<'a> TextCutter<'a> {
         // A row that may yet grow cannot settle for good whether it is the header.
         self.is_resumable &= !chunk.is_unterminated();
         let named = self.lines.separator();
-        if let Some(found) = header.search(reading, chunk, &self.name, named.is_none())? {
+        if let Some(found) = header.search(reading, chunk, named.is_none())? {
             self.header = None;
+            found.positions.iter().for_each(|positions| reading.basis.watch_header(positions));
             if found.data.offset == 0 {
                 return Ok(true);
             }
             self.lines.restart(chunk, found.data, Shown::new(found.separator.or(named), found.positions));
+            self.strays = found.titles.strays(reading, self.lines.style(), &self.name);
         }
         Ok(false)
     }
 
     pub fn place(&self) -> Option<Resume> {
-        self.lines.place().filter(|_| self.is_resumable && self.header.is_none())
+        self.lines.place().filter(|_| self.is_resumable && self.header.is_none() && self.strays.is_empty())
     }
 
     pub fn finish(self) -> Option<Resume> {

@@ -1,21 +1,32 @@
-//! Finds the separator of rows of columns, and joins the columns of several files.
+//! Finds how rows of columns are laid out: their separator, and each file's header.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
-use super::header::{JUDGED_ROWS, Row, Rows, TITLE_ROWS};
-use super::proposal::Proposal;
-use super::sample::Text;
-use super::table::{Manner, Spelt, Table};
+use super::header::{JUDGED_ROWS, Row, Rows, TITLE_ROWS, is_value};
+use super::sample::Sample;
 use crate::format::chunk::Chunk;
-use crate::format::cut::header::sep_line;
+use crate::format::cut::header::{MAX_TITLE_ROWS, sep_line};
 use crate::format::parse::cursor::Cursor;
+use crate::format::reading::positions::folded;
 use crate::format::reading::{Format, Header, Reading, ReadingOptions};
+use crate::format::text::lines;
 
 /// The comma is last, since it is also in numbers and in prose.
 const SEPARATORS: [&str; 6] = ["\t", "\u{1}", ";", "|", "::", ","];
 /// Those that a job finds by itself, from a header.
 const DETECTED: [&str; 4] = [",", ";", "\t", "|"];
+
+#[derive(Clone)]
+pub(super) struct Delimited {
+    /// Those of the first file.
+    pub keys: ReadingOptions,
+    pub width: usize,
+    /// The names in the samples' headers, folded, by which any file's header is known.
+    names: HashSet<String>,
+    /// The first file, as messages show it.
+    pub first: String,
+}
 
 /// One way to cut a text, and how well it does.
 struct Trial {
@@ -25,71 +36,84 @@ struct Trial {
     share: f64,
 }
 
-impl Trial {
-    fn rows(&self, file: &Text) -> Rows {
-        let rows = rows(file.text, &self.keys, usize::MAX);
-        let is_prose = self.width == 1 && rows.iter().flatten().take(1).any(|it| it.text.contains(' '));
-        Rows {
-            rows,
-            width: self.width,
-            is_table: file.is_csv() || self.keys.separator.is_some() && !is_prose,
+impl Delimited {
+    /// `None` if the first of the samples has no regular columns.
+    pub fn find(samples: &[Sample], notes: &mut Vec<String>) -> Option<Self> {
+        let (first, text) = (&samples[0], samples[0].text()?);
+        let Trial { keys, width, .. } = best_trial(first, text)?;
+        let rows = rows(text, &keys, JUDGED_ROWS);
+        let is_prose =
+            width == 1 && rows.iter().flat_map(|row| &row.cells).take(1).any(|it| it.contains(' '));
+        let rows = Rows { rows, width, is_table: first.is_csv() || keys.separator.is_some() && !is_prose };
+        let mut this = Self { keys, width, names: HashSet::new(), first: first.shown.clone() };
+        let header = rows.header(notes);
+        this.keys.row_names = header.is_none() && rows.has_row_names();
+        if this.keys.row_names {
+            notes.push(
+                "the first row is one column short, so it is taken for a header that leaves out the rows' names; \
+                 if it is not, take out `row_names`"
+                    .into(),
+            );
         }
+        let Some(header) = header.or(this.keys.row_names.then_some(0)) else {
+            let cure = "if it is a header, set header = true, and list its names as the fields";
+            notes.extend(rows.doubt().map(|why| format!("the first row is taken for data, {why}; {cure}")));
+            return Some(this);
+        };
+        this.keys.header = Header::Required;
+        this.learn(&rows.rows[header]);
+        for text in samples[1..].iter().filter_map(Sample::text) {
+            if let Some((_, header)) = this.header(text) {
+                this.learn(&header);
+            }
+        }
+        Some(this)
+    }
+
+    fn learn(&mut self, header: &Row) {
+        self.names.extend(header.cells.iter().map(|name| folded(name)).filter(|name| !name.is_empty()));
+    }
+
+    /// The separator and the header of a file that starts with `text`, unless it has none of the known names.
+    pub fn header(&self, text: &str) -> Option<(Option<String>, Row)> {
+        let usual = self.keys.separator.as_deref();
+        let detects = self.keys.format == Format::Csv && usual.is_some_and(|it| DETECTED.contains(&it));
+        let mut separators = vec![named_separator(text).filter(|_| detects).or(usual.map(String::from))];
+        if detects && named_separator(text).is_none() {
+            separators.extend(DETECTED.into_iter().filter(|it| Some(*it) != usual).map(|it| Some(it.into())));
+        }
+        let mut best: Option<(usize, Option<String>, Row)> = None;
+        // The first row mostly settles it.
+        for most in [1, MAX_TITLE_ROWS + 1] {
+            for separator in &separators {
+                let keys = ReadingOptions { separator: separator.clone(), ..self.dialect() };
+                for row in rows(text, &keys, most) {
+                    let known = row.cells.iter().filter(|name| self.names.contains(&folded(name))).count();
+                    let is_likely = 2 * known > row.filled() || !row.cells.iter().any(|it| is_value(it));
+                    if is_likely && known > best.as_ref().map_or(0, |best| best.0) {
+                        best = Some((known, separator.clone(), row));
+                    }
+                }
+                if best.as_ref().is_some_and(|best| 2 * best.0 > self.width) {
+                    return best.map(|(_, separator, row)| (separator, row));
+                }
+            }
+        }
+        best.map(|(_, separator, row)| (separator, row))
+    }
+
+    /// The keys that cut every line of a file into columns.
+    pub fn dialect(&self) -> ReadingOptions {
+        ReadingOptions { header: Header::None, row_names: false, ..self.keys.clone() }
     }
 }
 
-pub(super) fn table(files: &[Text], proposal: &mut Proposal) -> Table {
-    let mut table = Table::default();
-    let Some(first) = best_trial(&files[0]) else {
-        proposal.notes.push("the lines have no regular columns; use `line`, or format = \"regex\"".into());
-        return table;
-    };
-    let first_rows = first.rows(&files[0]);
-    let has_header = first_rows.header(&mut proposal.notes).is_some();
-    if !has_header && first_rows.may_have_header() {
-        let cure = "if it is a header, give each of its columns a name";
-        proposal
-            .notes
-            .push(format!("the first row is taken for data, so its words make numbers text; {cure}"));
-    }
-    proposal.keys = ReadingOptions {
-        header: if has_header { Header::Required } else { Header::None },
-        ..first.keys.clone()
-    };
-    let is_detected = |it: &Trial| {
-        it.keys.format == Format::Csv && DETECTED.contains(&it.keys.separator.as_deref().unwrap_or(""))
-    };
-    for file in files {
-        let own = (has_header && is_detected(&first)).then(|| best_trial(file)).flatten().filter(is_detected);
-        let trial = own.as_ref().filter(|own| own.width > 1).unwrap_or(&first);
-        let rows = trial.rows(file);
-        let header = has_header.then(|| rows.header(&mut Vec::new()).unwrap_or(0));
-        let columns = rows.columns(header, &mut proposal.notes);
-        if !table.columns.is_empty() && !columns.iter().any(|column| table.has(&column.name)) {
-            let cure = "give it that header, or name it in `exclude`";
-            proposal
-                .notes
-                .push(format!("{} has none of the columns of {}; {cure}", file.shown, files[0].shown));
-            continue;
-        }
-        table.add_file(columns);
-        if trial.keys.separator != first.keys.separator {
-            proposal.keys.separator = None;
-        }
-        proposal.keys.escape = proposal.keys.escape.or(trial.keys.escape);
-        proposal.keys.comment = proposal.keys.comment.take().or(trial.keys.comment.clone());
-    }
-    if proposal.keys.comment.is_some() {
-        proposal
-            .notes
-            .push("lines that start with # are skipped; if they are data, take out `comment`".into());
-    }
-    proposal.notes.dedup();
-    table
+fn named_separator(text: &str) -> Option<String> {
+    sep_line(&text.as_bytes()[..lines::first_len(text.as_bytes())]).map(String::from)
 }
 
-fn best_trial(file: &Text) -> Option<Trial> {
-    let text = file.text;
-    let named = text.split(['\n', '\r']).next().and_then(|line| sep_line(line.as_bytes())).map(String::from);
+fn best_trial(file: &Sample, text: &str) -> Option<Trial> {
+    let named = named_separator(text);
     let separators = named.as_deref().map_or(SEPARATORS.into(), |named| vec![named]);
     let keys = |format, separator: Option<&str>, escape| ReadingOptions {
         format,
@@ -116,42 +140,40 @@ fn best_trial(file: &Text) -> Option<Trial> {
 
 fn trial(text: &str, mut keys: ReadingOptions) -> Trial {
     let rows = rows(text, &keys, JUDGED_ROWS);
-    let is_comment =
-        |row: &&Row| row.first().is_some_and(|it| it.manner == Manner::Bare && it.text.starts_with('#'));
+    let is_comment = |row: &&Row| row.is_comment;
     let mut counts = HashMap::<usize, usize>::new();
     rows.iter()
-        .filter(|row| !is_comment(row) && !row.is_empty())
-        .for_each(|row| *counts.entry(row.len()).or_default() += 1);
+        .filter(|row| !is_comment(row) && !row.cells.is_empty())
+        .for_each(|row| *counts.entry(row.cells.len()).or_default() += 1);
     let (count, width) = counts.into_iter().map(|(width, count)| (count, width)).max().unwrap_or_default();
     let (fitting, other): (Vec<_>, Vec<_>) =
-        rows.iter().filter(is_comment).partition(|row| row.len() == width);
+        rows.iter().filter(is_comment).partition(|row| row.cells.len() == width);
     if other.len() > fitting.len() {
         keys.comment = Some("#".into());
     }
     let data = rows.iter().filter(|row| !is_comment(row));
-    let titles = data.clone().take(TITLE_ROWS).take_while(|row| (1..width).contains(&row.len())).count();
+    let titles =
+        data.clone().take(TITLE_ROWS).take_while(|row| (1..width).contains(&row.cells.len())).count();
     // A title counts against a separator a little, as it may be the header in another.
     let others = (data.count() - titles) as f64 + titles.min(count) as f64 / 4.0;
     Trial { keys, width, share: count as f64 / others.max(1.0) }
 }
 
-/// A row whose quoting is broken has no columns.
 fn rows(text: &str, keys: &ReadingOptions, most: usize) -> Vec<Row> {
     let Ok(reading) = Reading::new(keys) else { return Vec::new() };
     let (chunk, mut rows) = (Chunk::of_lines(text.into(), 1), Vec::new());
     let mut cursor = Cursor::new(&reading, &chunk);
     while let Some(line) = cursor.next().filter(|_| rows.len() < most) {
-        let mut row = Vec::new();
-        if line.number == 1 && sep_line(line.text.bytes()).is_some() {
+        let (mut cells, text) = (Vec::new(), line.text.bytes());
+        if line.number == 1 && sep_line(text).is_some() {
             continue;
         } else if line.fault.is_none() {
             let _ = reading.style.dialect.for_each_column(line.text, line.quoted, |span| {
-                let value = Spelt::quoted(&span.unescaped(line.text.bytes()).collect::<Vec<_>>());
-                row.push(if span.quoted { value } else { Spelt { manner: Manner::Bare, ..value } });
+                cells.push(String::from_utf8_lossy(&span.unescaped(text).collect::<Vec<_>>()).into_owned());
                 ControlFlow::<()>::Continue(())
             });
         }
-        rows.push(row);
+        rows.push(Row { line: line.number, cells, is_comment: text.starts_with(b"#") });
     }
     rows
 }

@@ -1,9 +1,7 @@
-//! Finds the header among rows of columns, and gathers the values below it.
+//! Finds the header among the first rows of a file.
 
-use std::collections::HashMap;
-
-use super::table::{Column, Spelt};
-use super::types;
+use super::evidence::{Evidence, PLAIN_STYLE};
+use crate::format::notation::watch::Manner;
 use crate::format::notation::{Notation, plain_value};
 use crate::value::Type;
 
@@ -11,7 +9,18 @@ use crate::value::Type;
 pub(super) const JUDGED_ROWS: usize = 500;
 pub(super) const TITLE_ROWS: usize = 20;
 
-pub(super) type Row = Vec<Spelt>;
+pub(super) struct Row {
+    pub line: u64,
+    /// None if its quoting is broken.
+    pub cells: Vec<String>,
+    pub is_comment: bool,
+}
+
+impl Row {
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+}
 
 /// The rows of one file.
 pub(super) struct Rows {
@@ -29,17 +38,47 @@ enum Verdict {
     Data,
 }
 
+/// A cell that might be a name, and the values below it.
+struct Column<'a> {
+    name: &'a str,
+    values: Vec<&'a str>,
+    evidence: Evidence,
+}
+
+impl Column<'_> {
+    /// Whether it has a type that `text`, above it, has not.
+    fn is_unlike(&self, text: &str) -> bool {
+        let mut with_text = self.evidence.clone();
+        with_text.see(text.as_bytes(), Manner::Quoted);
+        !Notation::suggests_null(text) && self.evidence.is_typed() && !with_text.is_typed()
+    }
+
+    fn names_a_year(&self) -> bool {
+        let is_year = |text: &str| text.parse().is_ok_and(|year| (1900..=2100).contains(&year));
+        is_year(self.name) && !self.values.iter().all(|value| is_year(value))
+    }
+
+    fn names_a_day(&self) -> bool {
+        plain_value(self.name.as_bytes(), Type::Float).is_none() && self.evidence.is_numeric(PLAIN_STYLE)
+    }
+
+    fn often_has_its_name(&self) -> bool {
+        self.values.iter().filter(|value| **value == self.name).count() >= (self.values.len() / 10).max(3)
+    }
+}
+
 impl Rows {
     /// The header's place: that of the first row that is filled in, if it is unlike those below it.
     pub fn header(&self, notes: &mut Vec<String>) -> Option<usize> {
-        let filled = |row: &Row| row.iter().filter(|it| !it.text.is_empty()).count();
-        let fullest = self.rows.iter().filter(|row| row.len() == self.width).map(filled).max()?;
+        let fullest = self.rows.iter().filter(|row| row.cells.len() == self.width).map(Row::filled).max()?;
         // pandas and R give the column of their index no name.
-        let named = |row: &Row| filled(row) + usize::from(row.len() > 1 && row[0].text.is_empty());
-        let is_candidate = |row: &Row| {
-            filled(row) > 0 && named(row) > fullest / 2 && (row.len() == self.width || filled(row) == fullest)
+        let named = |row: &Row| row.filled() + usize::from(row.cells.len() > 1 && row.cells[0].is_empty());
+        let is_candidate = |&place: &usize| {
+            let (row, is_wide) = (&self.rows[place], self.rows[place].cells.len() == self.width);
+            let is_full = named(row) > fullest / 2 && (is_wide || row.filled() == fullest);
+            row.filled() > 0 && (is_full || is_wide && matches!(self.judge(place), Verdict::Header))
         };
-        let mut places = (0..self.rows.len().min(TITLE_ROWS)).filter(|&it| is_candidate(&self.rows[it]));
+        let mut places = (0..self.rows.len().min(TITLE_ROWS)).filter(is_candidate);
         let first = places.next()?;
         let (place, why) = match self.judge(first) {
             Verdict::Header => return Some(first),
@@ -50,24 +89,35 @@ impl Rows {
         };
         notes.push(format!(
             "the row that starts with {:?} is taken for the header, since {why}; if it is data, set header = false",
-            self.rows[place][0].text
+            self.rows[place].cells[0]
         ));
         Some(place)
     }
 
+    /// Whether the first row names all the columns but one, as R writes a table whose rows have names.
+    pub fn has_row_names(&self) -> bool {
+        let [first, below @ ..] = &self.rows[..] else { return false };
+        first.cells.len() + 1 == self.width
+            && first.cells.iter().all(|cell| !cell.is_empty() && !is_value(cell))
+            && below.iter().any(|row| row.cells.get(self.width - 1).is_some_and(|last| !last.is_empty()))
+            && self.is_table
+    }
+
     fn judge(&self, place: usize) -> Verdict {
-        let below = self.sample_below(place);
-        let (values, words): (Vec<_>, Vec<_>) = below.iter().partition(|it| is_value(&it.name));
-        let unlike = words.iter().filter(|it| stands_out(&it.name, it)).count();
-        let is_year = |text: &str| text.parse().is_ok_and(|year| (1900..=2100).contains(&year));
-        let names_a_year = |it: &&Column| is_year(&it.name) && !it.values.iter().all(|it| is_year(&it.text));
-        let is_name = |it: &&Column| it.values.iter().all(|value| value.text != it.name);
+        let below = self.below(place);
+        let (values, words): (Vec<_>, Vec<_>) = below.iter().partition(|it| is_value(it.name));
+        let unlike = words.iter().filter(|it| it.is_unlike(it.name)).count();
+        let is_filled =
+            self.rows[place].cells.len() == self.width && below.iter().skip(1).all(|it| !it.name.is_empty());
         match values.len() {
             0 if unlike > 0 => Verdict::Header,
-            0 if self.is_table && words.len() == self.width && words.iter().all(is_name) => {
+            0 if self.is_table && is_filled && !words.iter().any(|it| it.often_has_its_name()) => {
                 Verdict::Likely("every column is text")
             }
-            2.. if values.iter().all(names_a_year) => Verdict::Likely("its numbers look like years"),
+            2.. if values.iter().all(|it| it.names_a_year()) => {
+                Verdict::Likely("its numbers look like years")
+            }
+            1.. if values.iter().all(|it| it.names_a_day()) => Verdict::Likely("it has dates above numbers"),
             count @ 1.. if unlike > count || unlike == count && place == 0 => {
                 Verdict::Likely("it has words above numbers or times")
             }
@@ -76,62 +126,42 @@ impl Rows {
     }
 
     fn is_below_titles(&self, place: usize) -> bool {
-        let below = self.sample_below(place);
+        let below = self.below(place);
         let is_title = |row: &Row| {
-            row.iter().all(|it| it.text.is_empty())
-                || row.iter().zip(&below).any(|(cell, column)| stands_out(&cell.text, column))
+            row.filled() == 0 || row.cells.iter().zip(&below).any(|(cell, column)| column.is_unlike(cell))
         };
         matches!(self.judge(place), Verdict::Header) && self.rows[..place].iter().all(is_title)
     }
 
-    fn sample_below(&self, place: usize) -> Vec<Column> {
-        let rows = self.rows[place..].iter().take(JUDGED_ROWS).cloned().collect();
-        Self { rows, ..*self }.columns(Some(0), &mut Vec::new())
-    }
-
-    pub fn columns(&self, header: Option<usize>, notes: &mut Vec<String>) -> Vec<Column> {
-        let Self { rows, width, .. } = self;
-        let texts = |row: &Row| row.iter().map(|it| it.text.clone()).collect::<Vec<_>>();
-        let mut names = match header {
-            Some(place) => rows.get(place).map(texts).unwrap_or_default(),
-            None => (1..=*width).map(|place| format!("column{place}")).collect(),
-        };
-        while names.pop_if(|name| name.is_empty()).is_some() {}
+    /// The columns that the row at `place` would name.
+    fn below(&self, place: usize) -> Vec<Column<'_>> {
+        let names = &self.rows[place].cells;
+        let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let fits = |row: &&Row| {
-            row.get(names.len()..).is_some_and(|extra| extra.iter().all(|it| it.text.is_empty()))
+            let mut extra = row.cells.iter().skip(names.len());
+            row.cells.len() >= width && extra.all(String::is_empty) && row.cells != *names
         };
-        let repeats =
-            |row: &&Row| header.is_some() && row.iter().map(|it| &it.text).take(names.len()).eq(&names);
-        let data: Vec<_> =
-            rows.iter().skip(header.map_or(0, |it| it + 1)).filter(|it| fits(it) && !repeats(it)).collect();
-        let mut uses = HashMap::<_, usize>::new();
-        names.iter().for_each(|name| *uses.entry(name).or_default() += 1);
-        let column = |(place, name): (usize, &String)| {
-            if uses[name] > 1 {
-                notes.push(format!(
-                    "several columns are named {name:?}, so none of them is read; rename them"
-                ));
-                return None;
-            }
-            let values =
-                data.iter().map(|row| &row[place]).filter(|it| !it.text.trim().is_empty()).cloned().collect();
-            Some(Column { name: name.clone(), values, files: 0 })
+        let column = |at: usize| {
+            let rows = self.rows[place + 1..].iter().filter(fits);
+            let values: Vec<_> = rows.map(|row| row.cells[at].trim()).filter(|it| !it.is_empty()).collect();
+            let mut evidence = Evidence::default();
+            values.iter().for_each(|value| evidence.see(value.as_bytes(), Manner::Quoted));
+            Column { name: &names[at], values, evidence }
         };
-        names.iter().enumerate().filter_map(column).collect()
+        (0..width).map(column).collect()
     }
 
-    /// Whether the first row has words above numbers or times, though it is not taken for a header.
-    pub fn may_have_header(&self) -> bool {
-        let below = Self { rows: self.rows.iter().skip(1).take(JUDGED_ROWS).cloned().collect(), ..*self };
-        let mut pairs = self.rows.iter().take(1).flatten().zip(below.columns(None, &mut Vec::new()));
-        pairs.any(|(cell, column)| !is_value(&cell.text) && stands_out(&cell.text, &column))
+    /// Why the first row might be a header, though it is not taken for one.
+    pub fn doubt(&self) -> Option<&'static str> {
+        let below = if self.rows.is_empty() { Vec::new() } else { self.below(0) };
+        if below.iter().any(|it| it.names_a_year() || !is_value(it.name) && it.is_unlike(it.name)) {
+            return Some("though it is unlike the rest");
+        }
+        (self.is_table && !below.iter().any(|it| is_value(it.name))).then_some("though every column is text")
     }
 }
 
-fn is_value(text: &str) -> bool {
-    [Type::Float, Type::Timestamp].iter().any(|&kind| plain_value(text.as_bytes(), kind).is_some())
-}
-
-fn stands_out(text: &str, column: &Column) -> bool {
-    !text.is_empty() && !Notation::suggests_null(text) && types::stands_out(text, column)
+pub(super) fn is_value(text: &str) -> bool {
+    !text.is_empty()
+        && [Type::Float, Type::Timestamp].iter().any(|&kind| plain_value(text.as_bytes(), kind).is_some())
 }

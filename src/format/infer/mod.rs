@@ -1,60 +1,171 @@
-//! Proposes reading keys from a sample of files. Jobs never do so: a person, or `mrstream query`, asks for it.
+//! Proposes reading keys for files. Jobs never do so: a person, or `mrstream query`, asks for it.
+//!
+//! ```text
+//! samples → layout ─┬─ tally of the samples → keys, and a guess that a run checks as it reads
+//!                   └─ tally of all files   → keys that are right for every row
+//! ```
+//!
+//! Whatever would make the second keys differ from the first, in a column that is used, raises the guess's alarm.
 
 mod access_log;
+mod columns;
 mod delimited;
+mod evidence;
 mod header;
+mod layout;
 mod objects;
 mod proposal;
 mod sample;
-mod table;
+mod survey;
+mod tally;
 mod types;
 
-use self::proposal::Proposal;
-use self::sample::{Content, Sample};
-use self::table::{Column, Spelt, Table};
-use super::file::folders;
-use super::reading::{Field, Format};
-use crate::source::FileSet;
+use std::path::Path;
+
+use self::layout::Layout;
+pub(crate) use self::proposal::Proposal;
+use self::sample::{Extent, Sample};
+pub(crate) use self::survey::Effort;
+use self::tally::{Column, Source, Tally};
+use super::notation::watch::Manner;
+use super::reading::folders::{folders, input_folders};
+use super::reading::{Basis, Field, Guess};
+use super::stream::ReadError;
+use crate::error::At;
+use crate::source::{FileSet, Found};
 use crate::{Error, Result};
 
-pub(crate) fn infer(files: &FileSet) -> Result<Proposal> {
-    let mut proposal = Proposal::default();
-    let samples = Sample::take(files, &mut proposal.notes)?;
-    if samples.is_empty() {
-        let why = proposal.notes.first().map_or("there is no file with anything in it", |note| note);
-        return Err(Error::failed(format!("cannot tell how to read the input: {why}")));
-    }
-    let fields = propose(&samples, &mut proposal);
-    let folder_fields = folder_fields(&samples, &fields);
-    proposal.set_fields(fields, folder_fields);
-    Ok(proposal)
+/// So many of the first files by name are sampled, and of the last, since later ones may have more columns.
+const FILES_AT_EACH_END: usize = 8;
+
+/// What a sample of an input has shown.
+pub(crate) struct Inference {
+    files: FileSet,
+    /// How many files have anything in them, and how many bytes.
+    size: (u64, u64),
+    memory: usize,
+    /// Of the names of all the files.
+    folders: Tally,
+    /// The first is of the commonest kind, and no `README` if that can be helped.
+    samples: Vec<Sample>,
+    is_whole: bool,
+    layout: Layout,
+    notes: Vec<String>,
 }
 
-/// The first file decides between Parquet and text.
-fn propose(samples: &[Sample], proposal: &mut Proposal) -> Vec<Field> {
-    if let Content::Fields(_) = samples[0].content {
-        proposal.keys.format = Format::Parquet;
-        return types::union(samples.iter().filter_map(Sample::fields));
-    }
-    let files: Vec<_> = samples.iter().filter_map(Sample::text).collect();
-    let texts: Vec<_> = files.iter().map(|file| file.text).collect();
-    if let Some(fields) = access_log::propose(texts[0], proposal) {
-        return fields;
-    }
-    let table = objects::table(&texts, proposal).unwrap_or_else(|| delimited::table(&files, proposal));
-    types::fields(&table, proposal)
-}
+impl Inference {
+    /// The text of all the samples together.
+    pub const SAMPLE_BYTES: usize = 2 << 20;
 
-fn folder_fields(samples: &[Sample], fields: &[Field]) -> Vec<Field> {
-    let mut table = Table::default();
-    for sample in samples {
-        let is_new =
-            |name: &str| !fields.iter().any(|field| field.name.to_lowercase() == name.to_lowercase());
-        let column = |(name, value): (String, Option<Vec<u8>>)| {
-            let values = value.iter().map(|value| Spelt::quoted(value)).collect();
-            Column { name, values, files: 0 }
+    /// Reads about so many `bytes`. The `name=value` folders in `input` count too.
+    pub fn begin(files: &FileSet, input: &str, bytes: usize, memory: usize) -> Result<Self> {
+        let (mut chosen, mut size, mut folders) = (Vec::<Found>::new(), (0, 0), Tally::default());
+        let mut above = input_folders(input);
+        if !above.is_empty() && files.one_file().is_some() {
+            above = input_folders(input.rsplit_once('/').map_or("", |(folder, _)| folder));
+        }
+        files.clone().refusing_tables().scan(&mut |found| {
+            if found.stamp.size > 0 {
+                size = (size.0 + 1, size.1 + found.stamp.size);
+                folders.add_file(folder_columns(&above, &found.name));
+                chosen.insert(chosen.partition_point(|it| it.name < found.name), found);
+            }
+            if chosen.len() > 2 * FILES_AT_EACH_END {
+                chosen.remove(FILES_AT_EACH_END);
+            }
+        })?;
+        let (share, mut samples, mut notes) = (bytes / chosen.len().max(1), Vec::new(), Vec::new());
+        let mut is_whole = size.0 == chosen.len() as u64;
+        for Found { path, name, stamp } in chosen {
+            let (Some(object), shown) = (files.open(&path, &stamp)?, files.display(&name)) else { continue };
+            match Sample::take(object, &name, shown.clone(), (share, memory)) {
+                Ok(sample) => {
+                    is_whole &= sample.is_whole;
+                    samples.extend(Some(sample).filter(|sample| !sample.is_blank()));
+                }
+                Err(ReadError::Rejected(cause)) => notes.push(format!("{shown}: {cause}")),
+                Err(ReadError::Io(error)) => return Err(error).at(&path),
+            }
+        }
+        let merit = |sample: &Sample| {
+            let is_alike = |it: &&Sample| it.extensions().last() == sample.extensions().last();
+            (!sample.shown.to_lowercase().contains("readme"), samples.iter().filter(is_alike).count())
         };
-        table.add_file(folders(&sample.name).filter(|(name, _)| is_new(name)).map(column));
+        let Some(best) = (0..samples.len()).rev().max_by_key(|&place| merit(&samples[place])) else {
+            let why = notes.first().map_or("there is no file with anything in it", |note| note);
+            return Err(Error::failed(format!("cannot tell how to read the input: {why}")));
+        };
+        samples[..=best].rotate_right(1);
+        let layout = Layout::find(&samples, &mut notes);
+        let is_whole = is_whole || matches!(layout, Layout::Lines);
+        Ok(Self { files: files.clone(), size, memory, folders, samples, is_whole, layout, notes })
     }
-    table.columns.iter().map(|column| table.field(column, types::plain_kind(column))).collect()
+
+    /// How many of the files' bytes there are to read for [`Self::of_all`].
+    pub fn bytes(&self) -> u64 {
+        if self.is_whole { 0 } else { self.size.1 }
+    }
+
+    pub fn of_sample(&self) -> Result<Proposal> {
+        self.propose(None)
+    }
+
+    pub fn of_all(&self, effort: &Effort) -> Result<Proposal> {
+        self.propose(Some(effort).filter(|_| !self.is_whole))
+    }
+
+    fn propose(&self, effort: Option<&Effort>) -> Result<Proposal> {
+        let (mut layout, mut tally) = (self.layout.clone(), self.tally(&self.layout, effort)?);
+        if let Some(amended) = layout.amended(&tally) {
+            (tally, layout) = (self.tally(&amended, effort)?, amended);
+        }
+        if let Some(other) = layout.with_escapes(&tally) {
+            let trial = self.tally(&other, effort)?;
+            if trial.signs.bad < tally.signs.bad {
+                (tally, layout) = (trial, other);
+            }
+        }
+        let (mut proposal, mut guess) =
+            (Proposal { notes: self.notes.clone(), ..Proposal::default() }, Guess::default());
+        proposal.notes.extend(tally.notes.iter().filter(|note| !self.notes.contains(note)).cloned());
+        let fields = layout.propose(&tally, &mut proposal, &mut guess);
+        let folder_fields = self.folder_fields(&fields);
+        proposal.set_fields(fields, folder_fields);
+        proposal.basis =
+            if self.is_whole || effort.is_some() { Basis::Inferred } else { Basis::Guessed(guess) };
+        Ok(proposal)
+    }
+
+    fn tally(&self, layout: &Layout, effort: Option<&Effort>) -> Result<Tally> {
+        let all = effort.map(|effort| survey::tally(&self.files, (self.size, self.memory), layout, effort));
+        let mut sum = all.transpose()?.unwrap_or_default();
+        for (rank, sample) in self.samples.iter().enumerate() {
+            let source = Source { rank, shown: sample.shown.as_str().into() };
+            let tally = layout.tally(sample, &source, Extent::Start { is_whole: sample.is_whole });
+            sum.merge(survey::or_note(tally, &source).at(Path::new(&sample.shown))?);
+        }
+        Ok(sum)
+    }
+
+    fn folder_fields(&self, fields: &[Field]) -> Vec<Field> {
+        let is_new =
+            |it: &&Column| !fields.iter().any(|field| field.name.to_lowercase() == it.name.to_lowercase());
+        let field = |column: &Column| Field {
+            optional: column.units < self.folders.units,
+            ..column.field(types::plain_kind(&column.evidence))
+        };
+        self.folders.columns(str::to_lowercase).iter().filter(is_new).map(field).collect()
+    }
+}
+
+/// Of two folders with one name, the inner counts.
+fn folder_columns(above: &[(String, Option<Vec<u8>>)], file: &[u8]) -> Vec<Column> {
+    let mut columns = Vec::<Column>::new();
+    for (place, (name, value)) in above.iter().cloned().chain(folders(file)).enumerate() {
+        columns.retain(|outer| outer.name.to_lowercase() != name.to_lowercase());
+        let mut column = Column::new(&name, &Source { rank: 0, shown: "".into() }, place);
+        column.evidence.see(&value.unwrap_or_default(), Manner::Quoted);
+        columns.push(column);
+    }
+    columns
 }

@@ -1,80 +1,79 @@
-//! Knows JSON, and finds the keys of its objects.
+//! Knows JSON, and tallies the keys of its objects.
 
 use std::collections::HashMap;
 
-use serde::de::IgnoredAny;
-
-use super::proposal::Proposal;
-use super::table::{Column, Manner, Spelt, Table};
-use crate::format::cut::{ChunkLimits, Chunker};
+use super::sample::Text;
+use super::tally::{Column, Tally};
 use crate::format::json;
-use crate::format::reading::{Format, Reading, ReadingOptions};
+use crate::format::notation::watch::Manner;
+use crate::format::reading::positions::folded;
+use crate::format::reading::{Format, ReadingOptions};
+use crate::format::stream::ReadError;
 
 /// Objects with more keys than this use them as data.
-const MAX_KEYS: usize = 1000;
+pub(super) const MAX_KEYS: usize = 1000;
 
-/// `None` unless the first text is JSON.
-pub(super) fn table(texts: &[&str], proposal: &mut Proposal) -> Option<Table> {
-    let formats: Vec<_> = texts.iter().map(|text| format(text)).collect();
-    proposal.keys.format =
-        formats[0].map(|it| if formats.contains(&Some(Format::Json)) { Format::Json } else { it })?;
-    let reading =
-        Reading::new(&ReadingOptions { format: proposal.keys.format, ..ReadingOptions::default() }).ok()?;
-    let mut table = Table::default();
-    texts.iter().for_each(|text| table.add_file(columns(text, &reading)));
-    if table.columns.len() > MAX_KEYS {
-        proposal
-            .notes
-            .push(format!("the objects have over {MAX_KEYS} keys, of which only the first are listed"));
-        table.columns.truncate(MAX_KEYS);
-    }
-    let is_object = |value: &Spelt| value.manner == Manner::JsonOther && value.text.starts_with('{');
-    if let Some(Column { name, .. }) = table.columns.iter().find(|column| column.values.iter().any(is_object))
-    {
-        let name = crate::format::reading::path::quote(name);
-        proposal.notes.push(format!(
-            "{name} holds JSON text; a field such as \"id int FROM {name}.id\" reads inside it"
-        ));
-    }
-    Some(table)
-}
-
-fn format(text: &str) -> Option<Format> {
+/// `None` unless a file that starts with `text` is JSON.
+pub(super) fn format(text: &str) -> Option<Format> {
     let (first, rest) = text.trim_start().split_at_checked(1)?;
-    let is_object = |line: &&str| line.starts_with('{') && serde_json::from_str::<IgnoredAny>(line).is_ok();
-    let lines = || text.split(['\n', '\r']).map(str::trim_end).filter(|line| !line.is_empty()).take(100);
+    let is_object = |line: &&str| line.starts_with('{') && json::is_valid(line.as_bytes());
+    let lines =
+        || text.split(['\n', '\r']).map(str::trim_end).filter(|it| !matches!(*it, "" | "null")).take(100);
     match (first, rest.trim_start().chars().next()?) {
         ("[", '{' | ']') => Some(Format::Json),
         _ if 2 * lines().filter(is_object).count() > lines().count() => Some(Format::Jsonl),
-        ("[", _) if serde_json::from_str::<IgnoredAny>(text).is_ok() => Some(Format::Json),
+        ("[", _) if json::is_valid(text.as_bytes()) => Some(Format::Json),
         ("{", '"' | '}') => Some(Format::Json),
         _ => None,
     }
 }
 
-fn columns(text: &str, reading: &Reading) -> Vec<Column> {
-    let (mut columns, mut places) = (Vec::new(), HashMap::new());
-    let mut add = |key: &[u8], value: &[u8]| {
-        let name = String::from_utf8_lossy(key).into_owned();
-        let place = *places.entry(name.clone()).or_insert(columns.len());
-        if place == columns.len() {
-            columns.push(Column { name, values: Vec::new(), files: 0 });
+/// A key of one file.
+struct Key {
+    column: Column,
+    /// The first key that differs from it in letter case at most.
+    first_alike: usize,
+    /// The latest object that had it, and that had any of those, from 1.
+    object: u64,
+    object_of_alike: u64,
+}
+
+pub(super) fn tally(format: Format, text: Text) -> Result<Tally, ReadError> {
+    let (mut tally, source) = (Tally::default(), text.source);
+    tally.signs.has_document = format == Format::Jsonl && self::format(text.start) == Some(Format::Json);
+    let (mut keys, mut places, mut alike) = (Vec::<Key>::new(), foldhash::HashMap::default(), HashMap::new());
+    text.for_each_line(&ReadingOptions { format, ..ReadingOptions::default() }, |_, line| {
+        let (object, mut members) = (line.text.bytes().trim_ascii(), Vec::with_capacity(keys.len()));
+        let mut add = |key: &[u8], value| {
+            if !places.contains_key(key) && keys.len() <= MAX_KEYS {
+                let column =
+                    Column { units: 0, ..Column::new(&String::from_utf8_lossy(key), source, keys.len()) };
+                let first_alike = *alike.entry(key.to_ascii_lowercase()).or_insert(keys.len());
+                places.insert(key.to_vec(), keys.len());
+                keys.push(Key { column, first_alike, object: 0, object_of_alike: 0 });
+            }
+            members.extend(places.get(key).map(|&place| (place, value)));
+            Some(())
+        };
+        if !object.starts_with(b"{") || json::for_each_member(object, &mut add).is_none() {
+            return;
         }
-        let (text, manner) =
-            json::string(value).map_or((value.into(), Manner::JsonOther), |it| (it, Manner::JsonString));
-        columns[place].values.extend((value != b"null").then(|| Spelt { manner, ..Spelt::quoted(&text) }));
-        Some(())
-    };
-    // The sample may end inside an object, which costs the chunk that it ends in.
-    let (mut bytes, limits) = (text.as_bytes(), ChunkLimits { chunk_bytes: 1, window_bytes: 0 });
-    let Ok(mut chunker) = Chunker::new(&mut bytes, b"", reading, None, limits) else { return Vec::new() };
-    while let Ok(Some(chunk)) = chunker.next(Vec::new()) {
-        let visited = reading.for_each_row(&chunk, |row| {
-            let object = row.ok().map(|row| row.line().trim_ascii()).filter(|line| line.starts_with(b"{"));
-            object.and_then(|object| json::for_each_member(object, &mut add));
-            Ok(())
-        });
-        visited.expect("only the visitor can fail");
-    }
-    columns
+        tally.units += 1;
+        for (place, value) in members {
+            if std::mem::replace(&mut keys[place].object, tally.units) != tally.units {
+                keys[place].column.units += 1;
+                let first = keys[place].first_alike;
+                if std::mem::replace(&mut keys[first].object_of_alike, tally.units) == tally.units {
+                    tally.twins.insert(folded(&keys[first].column.name));
+                }
+            }
+            match json::string(value) {
+                Some(text) => keys[place].column.evidence.see(&text, Manner::JsonString),
+                None if value == b"null" => {}
+                None => keys[place].column.evidence.see(value, Manner::JsonOther),
+            }
+        }
+    })?;
+    keys.into_iter().filter(|key| key.column.units > 0).for_each(|key| tally.add(key.column));
+    Ok(tally)
 }

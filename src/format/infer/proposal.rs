@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::{self, Display};
 
 use crate::format::parse::cause::toml_string;
-use crate::format::reading::{Field, Format, Header, ReadingOptions};
+use crate::format::reading::{Basis, Field, Format, Header, ReadingOptions};
 use crate::spelling;
 
 /// A list that is longer gets a line for each item.
@@ -13,24 +13,22 @@ const LINE_WIDTH: usize = 100;
 #[derive(Default)]
 pub(crate) struct Proposal {
     pub(super) keys: ReadingOptions,
-    /// What the sample leaves for a person to decide.
+    /// What the files leave for a person to decide.
     pub notes: Vec<String>,
+    pub basis: Basis,
 }
 
 impl Proposal {
-    /// Makes an empty value NULL in text fields too.
-    pub fn with_empty_as_null(mut self) -> Self {
-        if self.keys.format.is_delimited() {
-            self.keys.null.push(String::new());
-        }
-        self
+    /// Whether the two have the same keys.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        let keys = |it: &Self| Self { keys: it.keys.clone(), ..Self::default() }.to_string();
+        keys(self) == keys(other)
     }
 
     /// A field whose name is reserved or taken gets another.
     pub(super) fn set_fields(&mut self, fields: Vec<Field>, folder_fields: Vec<Field>) {
         let mut taken = HashSet::new();
         let mut item = |mut field: Field| {
-            field.name = Some(field.name.trim()).filter(|name| !name.is_empty()).unwrap_or("unnamed").into();
             while Field::is_reserved(&field.name) || !taken.insert(field.name.to_lowercase()) {
                 field.name.push('_');
             }
@@ -60,6 +58,8 @@ impl Display for Proposal {
                 flag(keys.header == Header::Required)
                     .or((keys.format == Format::Csv).then(|| "false".into())),
             ),
+            ("row_names", flag(keys.row_names)),
+            ("pad", flag(keys.pad)),
             ("null", list(&keys.null)),
             ("thousands", mark(keys.thousands)),
             ("decimal_comma", flag(keys.decimal_comma)),

@@ -1,24 +1,32 @@
-//! Takes the start of some files of an input.
+//! Takes the start of a file, and goes through the lines of that or of all the file.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::Result;
-use crate::error::At;
-use crate::format::reading::Field;
+use super::tally::Source;
+use crate::format::cut::{ChunkLimits, Chunker};
+use crate::format::parse::cursor::{Cursor, Fault, Line};
+use crate::format::reading::{Field, Reading, ReadingOptions};
 use crate::format::stream::{Charset, Opening, ReadError, TextStream};
+use crate::format::text::dialect::Dialect;
 use crate::format::text::lines;
-use crate::source::{FileSet, Found, InOrder, Object};
+use crate::source::{InOrder, Object};
 
-/// So many of the first files by name, and of the last, since later ones may have more columns.
-const FILES_AT_EACH_END: usize = 8;
-/// The text of all the samples together. A row that is longer than a file's share is still taken, up to this.
-const BYTES: usize = 2 << 20;
-const WINDOW_BYTES: usize = 128 << 20;
+/// A row that is longer than a sample is still taken, up to this.
+const LONGEST_ROW: usize = 2 << 20;
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// What a decompressor or a footer may take: as much as in a run, whose rows are to fit.
+fn window(memory: usize) -> usize {
+    memory / 4
+}
 
 pub(super) struct Sample {
-    pub name: Vec<u8>,
-    shown: String,
+    pub shown: String,
     pub content: Content,
+    /// Whether the file has no more to show.
+    pub is_whole: bool,
+    pub decodes: bool,
 }
 
 pub(super) enum Content {
@@ -28,94 +36,119 @@ pub(super) enum Content {
     Fields(Vec<Field>),
 }
 
-pub(super) struct Text<'a> {
-    pub shown: &'a str,
-    pub text: &'a str,
-}
-
-impl Text<'_> {
-    pub fn is_csv(&self) -> bool {
-        extensions(self.shown).any(|extension| extension.eq_ignore_ascii_case("csv"))
-    }
-}
-
-fn extensions(path: &str) -> impl Iterator<Item = &str> {
-    path.rsplit('/').take(1).flat_map(|name| name.split('.').skip(1))
-}
-
 impl Sample {
-    /// A file that is left out gets a note. The first is of the commonest kind, and no `README` if it can be helped.
-    pub fn take(files: &FileSet, notes: &mut Vec<String>) -> Result<Vec<Self>> {
-        let mut chosen: Vec<Found> = Vec::new();
-        files.clone().refusing_tables().scan(&mut |found| {
-            if found.stamp.size > 0 {
-                chosen.insert(chosen.partition_point(|it| it.name < found.name), found);
-            }
-            if chosen.len() > 2 * FILES_AT_EACH_END {
-                chosen.remove(FILES_AT_EACH_END);
-            }
-        })?;
-        let (share, mut samples) = (BYTES / chosen.len().max(1), Vec::new());
-        for Found { path, name, stamp } in chosen {
-            let Some(object) = files.open(&path, &stamp)? else { continue };
-            let shown = files.display(&name);
-            match content(object, &name, share) {
-                Ok((Content::Text(text), _)) if text.trim().is_empty() => {}
-                Ok((content, decodes)) => {
-                    let cure = "set encoding to the file's, such as \"windows-1252\" or \"gbk\"";
-                    notes.extend((!decodes).then(|| format!("{shown} is not UTF-8; {cure}")));
-                    samples.push(Self { name, shown, content });
-                }
-                Err(ReadError::Rejected(cause)) => notes.push(format!("{shown}: {cause}")),
-                Err(ReadError::Io(error)) => return Err(error).at(&path),
+    /// About the first `bytes` of the text.
+    pub fn take(
+        object: Arc<dyn Object>,
+        name: &[u8],
+        shown: String,
+        (bytes, memory): (usize, usize),
+    ) -> Result<Self, ReadError> {
+        #[cfg(feature = "parquet")]
+        if is_parquet(&*object) {
+            let fields = crate::format::parquet::RowGroups::open(object, window(memory))?.fields();
+            return Ok(Self { shown, content: Content::Fields(fields), is_whole: true, decodes: true });
+        }
+        let mut file = InOrder::new(object);
+        let mut stream =
+            TextStream::open(&mut file, name, (Charset::UTF_8, Opening::Heeded), window(memory))?;
+        let (mut text, mut block, mut is_whole) = (Vec::new(), vec![0; bytes.clamp(1, 64 << 10)], true);
+        while is_whole && let len @ 1.. = stream.read(&mut block)? {
+            text.extend_from_slice(&block[..len]);
+            let has_ending = text.len() > bytes && lines::terminated_len(&block[..len]) > 0;
+            if has_ending && lines::terminated_len(&text) > text.len() / 2 {
+                text.truncate(lines::terminated_len(&text));
+                is_whole = false;
+            } else if text.len() > bytes.max(LONGEST_ROW) {
+                text.truncate(text.iter().rposition(u8::is_ascii).unwrap_or(0));
+                is_whole = false;
             }
         }
-        let merit = |sample: &Self| {
-            let is_alike = |it: &&Self| extensions(&it.shown).last() == extensions(&sample.shown).last();
-            (!sample.shown.to_lowercase().contains("readme"), samples.iter().filter(is_alike).count())
-        };
-        if let Some(best) = (0..samples.len()).rev().max_by_key(|&place| merit(&samples[place])) {
-            samples[..=best].rotate_right(1);
-        }
-        Ok(samples)
+        let (content, decodes) =
+            (Content::Text(String::from_utf8_lossy(&text).into_owned()), str::from_utf8(&text).is_ok());
+        Ok(Self { shown, content, is_whole, decodes })
     }
 
-    pub fn text(&self) -> Option<Text<'_>> {
-        if let Content::Text(text) = &self.content { Some(Text { shown: &self.shown, text }) } else { None }
+    pub fn text(&self) -> Option<&str> {
+        if let Content::Text(text) = &self.content { Some(text) } else { None }
     }
 
-    pub fn fields(&self) -> Option<&[Field]> {
-        if let Content::Fields(fields) = &self.content { Some(fields) } else { None }
+    pub fn is_blank(&self) -> bool {
+        self.text().is_some_and(|text| text.trim().is_empty())
     }
-}
 
-/// Also tells whether it decodes.
-fn content(object: Arc<dyn Object>, name: &[u8], share: usize) -> Result<(Content, bool), ReadError> {
-    #[cfg(feature = "parquet")]
-    if is_parquet(&*object) {
-        return Ok((
-            Content::Fields(crate::format::parquet::RowGroups::open(object, WINDOW_BYTES)?.fields()),
-            true,
-        ));
+    pub fn extensions(&self) -> impl Iterator<Item = &str> {
+        self.shown.rsplit('/').take(1).flat_map(|name| name.split('.').skip(1))
     }
-    let mut file = InOrder::new(object);
-    let mut stream = TextStream::open(&mut file, name, (Charset::UTF_8, Opening::Heeded), WINDOW_BYTES)?;
-    let (mut text, mut block) = (Vec::new(), vec![0; 64 << 10]);
-    while let len @ 1.. = stream.read(&mut block)? {
-        text.extend_from_slice(&block[..len]);
-        if text.len() >= share && lines::terminated_len(&text) > text.len() / 2 {
-            text.truncate(lines::terminated_len(&text));
-            break;
-        } else if text.len() >= BYTES {
-            text.truncate(text.iter().rposition(u8::is_ascii).unwrap_or(0));
-            break;
-        }
+
+    pub fn is_csv(&self) -> bool {
+        self.extensions().any(|extension| extension.eq_ignore_ascii_case("csv"))
     }
-    Ok((Content::Text(String::from_utf8_lossy(&text).into_owned()), str::from_utf8(&text).is_ok()))
 }
 
 #[cfg(feature = "parquet")]
 fn is_parquet(object: &dyn Object) -> bool {
     let mut start = [0; 4];
     object.read_exact_at(&mut start, 0).is_ok() && start == *b"PAR1"
+}
+
+/// As much of a file of text as is to be tallied.
+pub(super) struct Text<'a> {
+    pub source: &'a Source,
+    pub start: &'a str,
+    pub extent: Extent<'a>,
+    /// Is cleared by a line that does not decode.
+    pub decodes: &'a mut bool,
+}
+
+pub(super) enum Extent<'a> {
+    /// The start alone, which is all of the file or not.
+    Start { is_whole: bool },
+    /// About so many bytes of text. `progress` hears of the file's bytes as they are read.
+    File { object: Arc<dyn Object>, name: &'a [u8], most: u64, memory: usize, progress: &'a dyn Fn(u64) },
+}
+
+impl Text<'_> {
+    /// Tells whether the file has ended.
+    pub fn for_each_line(
+        self,
+        keys: &ReadingOptions,
+        mut visit: impl FnMut(&Dialect, &Line),
+    ) -> Result<bool, ReadError> {
+        let reading = Reading::new(keys).map_err(|error| ReadError::Rejected(error.message))?;
+        let window_bytes = if let Extent::File { memory, .. } = self.extent { window(memory) } else { 0 };
+        let (mut bytes, name, most, is_whole): (Box<dyn Read + '_>, &[u8], _, _) = match self.extent {
+            Extent::Start { is_whole } => (Box::new(self.start.as_bytes()), b"", u64::MAX, is_whole),
+            Extent::File { object, name, most, progress, .. } => {
+                (Box::new(Counted(InOrder::new(object), progress)), name, most, true)
+            }
+        };
+        // A start may end inside a JSON document, which costs the chunk that it ends in.
+        let chunk_bytes = if is_whole { CHUNK_BYTES } else { (self.start.len() / 64).max(1) };
+        let limits = ChunkLimits { chunk_bytes, window_bytes };
+        let (mut chunker, mut buffer) =
+            (Chunker::new(&mut *bytes, name, &reading, None, limits)?, Vec::new());
+        loop {
+            let chunk = match chunker.next(buffer) {
+                Ok(Some(chunk)) if (is_whole || !chunk.is_unterminated()) && chunk.offset() < most => chunk,
+                Ok(rest) => return Ok(is_whole && rest.is_none()),
+                Err(ReadError::Rejected(_)) if !is_whole => return Ok(false),
+                Err(error) => return Err(error),
+            };
+            let (mut cursor, dialect) = (Cursor::new(&reading, &chunk), &chunk.style(&reading).dialect);
+            while let Some(line) = cursor.next() {
+                *self.decodes &= !matches!(line.fault, Some(Fault::Undecodable(_)));
+                visit(dialect, &line);
+            }
+            buffer = chunk.into_buffer();
+        }
+    }
+}
+
+struct Counted<'a>(InOrder, &'a dyn Fn(u64));
+
+impl Read for Counted<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.0.read(into).inspect(|&len| self.1(len as u64))
+    }
 }

@@ -1,205 +1,153 @@
-//! Gives each column the narrowest type that all of its sampled values have, and finds how they are written.
+//! Gives each column the narrowest type that all of its values have, finds how they are written, and tells what is
+//! in doubt.
 
+use super::evidence::{self, Evidence, PLAIN_STYLE, POINTED_THOUSANDS, STYLES};
 use super::proposal::Proposal;
-use super::table::{Column, Manner, Spelt, Table};
-use crate::format::notation::{Notation, PLAIN};
+use super::tally::Column;
+use crate::format::notation::PLAIN;
+use crate::format::notation::watch::{Manner, SURE_NULLS, Shown};
 use crate::format::reading::Field;
+use crate::spelling::shown;
 use crate::value::{Type, Value};
 
-/// Whether the decimal mark is a comma, and the mark between thousands. The plainer comes first.
-const NUMBER_STYLES: [(bool, Option<char>); 7] = [
-    (false, None),
-    (true, None),
-    (false, Some(',')),
-    (true, Some('.')),
-    (false, Some('\'')),
-    (false, Some(' ')),
-    (true, Some(' ')),
-];
-const DAYS: [&str; 10] = [
-    "%d/%m/%Y",
-    "%m/%d/%Y",
-    "%d.%m.%Y",
-    "%m.%d.%Y",
-    "%d-%m-%Y",
-    "%m-%d-%Y",
-    "%d-%b-%Y",
-    "%d %b %Y",
-    "%b %d, %Y",
-    "%d/%b/%Y",
-];
-const TIMES: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", ":%H:%M:%S %z"];
-/// What databases write for NULL, and nobody for anything else.
-const SURE_NULLS: [&str; 2] = ["\\N", "NULL"];
-
-pub(super) fn fields(table: &Table, proposal: &mut Proposal) -> Vec<Field> {
-    let notation = number_style(table, &mut proposal.notes);
-    (proposal.keys.decimal_comma, proposal.keys.thousands) = (notation.decimal_comma, notation.thousands);
-    let mut kinds: Vec<_> = table.columns.iter().map(|column| kind(column, &notation)).collect();
-    let (has_dates, has_times) = (kinds.contains(&Type::Date), kinds.contains(&Type::Timestamp));
-    for (column, kind) in table.columns.iter().zip(&mut kinds) {
-        if *kind == Type::Text {
-            *kind = patterned_kind(column, (has_dates, has_times), proposal).unwrap_or(Type::Text);
-        }
-        let is_null = |it: &&Spelt| match *kind {
-            Type::Text => it.manner == Manner::Bare && SURE_NULLS.contains(&&*it.text),
-            kind => Notation::suggests_null(&it.text) && PLAIN.value(it.text.as_bytes(), kind).is_none(),
+/// A field for each column, and how far its values settle it. `separator` is that of the first file.
+pub(super) fn fields(
+    columns: &[Column],
+    separator: Option<&str>,
+    proposal: &mut Proposal,
+) -> Vec<(Field, Shown)> {
+    let notes = proposal.notes.len();
+    let style = number_style(columns, &mut proposal.notes);
+    let is_tie = proposal.notes.len() > notes;
+    (proposal.keys.decimal_comma, proposal.keys.thousands) = STYLES[style];
+    let has_kind = |kind| columns.iter().any(|column| column.evidence.kind(style) == kind);
+    let has_iso = (has_kind(Type::Date), has_kind(Type::Timestamp));
+    let is_bare = |null: &&str| {
+        columns
+            .iter()
+            .flat_map(|column| &column.evidence.nulls)
+            .any(|(word, is_bare)| word == null && *is_bare)
+    };
+    proposal.keys.null.extend(SURE_NULLS.into_iter().filter(is_bare).map(String::from));
+    let field = |column: &Column| {
+        let Column { name, evidence, .. } = column;
+        let kind = match evidence.kind(style) {
+            Type::Text => patterned_kind(column, has_iso, proposal).unwrap_or(Type::Text),
+            kind => kind,
         };
-        for null in column.values.iter().filter(is_null) {
-            proposal.keys.null.extend((!proposal.keys.null.contains(&null.text)).then(|| null.text.clone()));
-        }
-    }
-    for (column, _) in table.columns.iter().zip(&kinds).filter(|(_, kind)| **kind == Type::Text) {
-        let is_lost = |it: &&Spelt| proposal.keys.null.contains(&it.text) && !SURE_NULLS.contains(&&*it.text);
-        if let Some(Spelt { text, .. }) =
-            column.values.iter().filter(|it| it.manner == Manner::Bare).find(is_lost)
-        {
-            let (name, cure) =
-                (&column.name, "take it out of `null`, and declare the other fields that have it as text");
-            proposal
-                .notes
-                .push(format!("{text} is read as NULL in {name} too; if it is a value there, {cure}"));
-        }
-    }
-    table.columns.iter().zip(kinds).map(|(column, kind)| table.field(column, kind)).collect()
+        let doubt = match kind {
+            Type::Text => text_doubt(column, is_tie),
+            Type::Int | Type::Decimal | Type::Float => number_doubt(column, style, separator),
+            _ => None,
+        };
+        let shown = match kind {
+            Type::Text if evidence.is_blank() => Shown::Nothing,
+            Type::Text if evidence.is_typed() => Shown::Doubt,
+            Type::Float if !evidence.has_fraction() => Shown::Doubt,
+            _ if doubt.is_some() && evidence.is_numeric(PLAIN_STYLE) => Shown::Doubt,
+            _ => Shown::Type,
+        };
+        proposal.notes.extend(doubt.map(|doubt| format!("{name} has {doubt}")));
+        let is_null = |word: &&String| {
+            kind != Type::Text
+                && !proposal.keys.null.contains(word)
+                && PLAIN.value(word.as_bytes(), kind).is_none()
+        };
+        let nulls = evidence.nulls.iter().map(|(word, _)| word).filter(is_null).cloned().collect();
+        (Field { nulls, ..column.field(kind) }, shown)
+    };
+    columns.iter().map(field).collect()
 }
 
 /// For values that no key may be set for.
-pub(super) fn plain_kind(column: &Column) -> Type {
-    if given(column).count() < column.values.len() { Type::Text } else { kind(column, &PLAIN) }
+pub(super) fn plain_kind(evidence: &Evidence) -> Type {
+    if evidence.nulls.is_empty() { evidence.kind(PLAIN_STYLE) } else { Type::Text }
 }
 
-/// Whether a column has a type that `text`, above it, has not.
-pub(super) fn stands_out(text: &str, column: &Column) -> bool {
-    let values = [Spelt::quoted(text.as_bytes())].into_iter().chain(column.values.iter().cloned()).collect();
-    let with_text = Column { values, name: String::new(), files: 0 };
-    let is_typed = |it| styles().any(|style| kind(it, &style) != Type::Text) || !patterns(it).is_empty();
-    is_typed(column) && !is_typed(&with_text)
-}
-
-/// The fields of files that declare them: each of a type that holds all its values, and optional if a file lacks it.
-/// One that a file declares as optional has only NULLs there, which any type holds.
-pub(super) fn union<'a>(files: impl Iterator<Item = &'a [Field]>) -> Vec<Field> {
-    let (mut table, mut kinds) = (Table::default(), std::collections::HashMap::new());
-    for fields in files {
-        table.add_file(fields.iter().map(|it| Column {
-            name: it.name.clone(),
-            values: Vec::new(),
-            files: 0,
-        }));
-        for field in fields.iter().filter(|field| !field.optional) {
-            let known = kinds.entry(field.name.to_lowercase()).or_insert(field.kind);
-            *known = match (*known, field.kind) {
-                (one, other) if one == other => one,
-                (Type::Int, Type::Decimal) | (Type::Decimal, Type::Int) => Type::Decimal,
-                (Type::Int | Type::Decimal | Type::Float, Type::Int | Type::Decimal | Type::Float) => {
-                    Type::Float
-                }
-                (Type::Date | Type::Timestamp, Type::Date | Type::Timestamp) => Type::Timestamp,
-                _ => Type::Text,
-            };
-        }
+fn text_doubt(Column { evidence, .. }: &Column, is_told: bool) -> Option<String> {
+    const AS_TEXT: &str = "so it is left as text, and sorts as text";
+    if let Some(stray) = evidence.stray() {
+        let cure = format!("declare the type, followed by NULL '{}'", stray.replace('\'', "''"));
+        let cure = if shown(stray).ends_with('.') { "declare the type to reject such rows" } else { &cure };
+        return Some(format!(
+            "{} among values of one type, {AS_TEXT}; if that is a missing value, {cure}",
+            shown(stray)
+        ));
     }
-    let kind = |column: &Column| kinds.get(&column.name.to_lowercase()).copied().unwrap_or(Type::Text);
-    table.columns.iter().map(|column| table.field(column, kind(column))).collect()
+    if let Some(code) = evidence.code() {
+        return Some(format!(
+            "{code}, which looks like a code, {AS_TEXT}; if it is a number, declare it as float"
+        ));
+    }
+    if !is_told && (0..STYLES.len()).any(|style| evidence.is_numeric(style)) {
+        return Some(format!(
+            "numbers that are written unlike the others, {AS_TEXT}; replace their marks, and cast it"
+        ));
+    }
+    let has_null = evidence.nulls.iter().any(|(word, is_bare)| word == "NULL" && *is_bare);
+    has_null.then(|| "NULL, which is read as a missing value; if it is text, take it out of `null`".into())
 }
 
-/// The values that do not look like a missing one.
-fn given(column: &Column) -> impl Iterator<Item = &Spelt> + Clone {
-    column
-        .values
-        .iter()
-        .filter(|value| !Notation::suggests_null(&value.text) && !value.text.trim().is_empty())
+fn number_doubt(Column { evidence, .. }: &Column, style: usize, separator: Option<&str>) -> Option<String> {
+    let (is_plain, marked) = (evidence.is_numeric(PLAIN_STYLE), evidence.marked.as_deref());
+    match (marked, STYLES[style]) {
+        // Nothing in such a column itself shows that its points part thousands.
+        (Some(text), _) if is_plain && number(text, style) != number(text, PLAIN_STYLE) => Some(format!(
+            "{text}, whose point is taken to part thousands, as other columns have decimal commas; if it is a \
+             fraction, declare the field as text, and cast it"
+        )),
+        (Some(text), _)
+            if is_plain
+                && evidence.is_numeric(POINTED_THOUSANDS)
+                && (separator == Some(";") || evidence.has_whole) =>
+        {
+            Some(format!(
+                "{text}, which is read as a fraction; if its point parts thousands, set thousands = \".\" and \
+                 decimal_comma = true"
+            ))
+        }
+        (Some(text), (true, _)) if separator == Some(",") => Some(format!(
+            "{text}, whose comma is taken for a decimal mark; if it is a list, declare the field as text"
+        )),
+        (None, (_, Some(' '))) if !is_plain => Some(
+            "digits in groups, which are read as one number; if they are a code, declare the field as text"
+                .into(),
+        ),
+        _ => None,
+    }
 }
 
-fn kind(column: &Column, notation: &Notation) -> Type {
-    let has_nan = column.values.iter().any(|value| value.text == "NaN");
-    let kinds = [Type::Bool, Type::Int, Type::Decimal, Type::Float, Type::Date, Type::Timestamp];
-    let mut kinds = kinds.into_iter().filter(|kind| !has_nan || !matches!(kind, Type::Int | Type::Decimal));
-    let fitting = kinds.find(|&kind| given(column).all(|value| read(value, kind, notation).is_some()));
-    fitting.filter(|_| given(column).next().is_some()).unwrap_or(Type::Text)
-}
-
-/// Stricter than a field of the type is, so that a code such as `007` or `+47` stays as it is written.
-fn read(value: &Spelt, kind: Type, notation: &Notation) -> Option<Value<'static>> {
-    let (text, notation) =
-        (value.text.trim(), if value.manner == Manner::JsonOther { &PLAIN } else { notation });
-    let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    let is_number =
-        value.manner != Manner::JsonString && !matches!(digits, [b'+', ..] | [b'0', b'0'..=b'9', ..]);
-    let is_whole = || digits.iter().all(u8::is_ascii_digit);
-    let is_apt = match kind {
-        Type::Bool => is_number && ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(text)),
-        Type::Int => is_number && !text.contains(if notation.decimal_comma { ',' } else { '.' }),
-        Type::Decimal => is_number && !text.contains(['e', 'E']),
-        Type::Float => is_number && (!is_whole() || digits.len() < 16),
-        _ => !is_whole(),
-    };
-    is_apt.then(|| notation.value(text.as_bytes(), kind)).flatten()
-}
-
-fn styles() -> impl Iterator<Item = Notation> {
-    NUMBER_STYLES.into_iter().map(|(decimal_comma, thousands)| Notation {
-        decimal_comma,
-        thousands,
-        ..PLAIN.clone()
-    })
+fn number(text: &str, style: usize) -> Option<Value<'static>> {
+    let read = |kind| evidence::style(style).suggested(text.as_bytes(), kind, Manner::Bare);
+    read(Type::Float).or_else(|| read(Type::Decimal))
 }
 
 /// The style in which most columns are numbers, unless another that does as well reads other numbers.
-fn number_style(table: &Table, notes: &mut Vec<String>) -> Notation {
-    let number = |value, style: &Notation| {
-        read(value, Type::Float, style).or_else(|| read(value, Type::Decimal, style))
+fn number_style(columns: &[Column], notes: &mut Vec<String>) -> usize {
+    let numeric = |style| columns.iter().filter(move |column| column.evidence.is_numeric(style));
+    let is_plain = |Column { evidence, .. }: &Column| {
+        evidence.is_numeric(PLAIN_STYLE) || !(0..STYLES.len()).any(|style| evidence.is_numeric(style))
     };
-    let is_numeric = |column, style: &Notation| given(column).all(|value| number(value, style).is_some());
-    if table.columns.iter().all(|it| is_numeric(it, &PLAIN) || !styles().any(|style| is_numeric(it, &style)))
-    {
-        return PLAIN.clone();
+    if columns.iter().all(is_plain) {
+        return PLAIN_STYLE;
     }
-    let scored: Vec<_> = styles()
-        .map(|style| (table.columns.iter().filter(|it| is_numeric(it, &style)).count(), style))
-        .collect();
-    let most = scored.iter().map(|(count, _)| *count).max();
-    let mut best = scored.iter().filter(|(count, _)| Some(*count) == most).map(|(_, style)| style);
+    let most = (0..STYLES.len()).map(|style| numeric(style).count()).max();
+    let mut best = (0..STYLES.len()).filter(|&style| Some(numeric(style).count()) == most);
     let first = best.next().expect("there are styles");
-    let values = || {
-        table
-            .columns
-            .iter()
-            .filter(|it| is_numeric(it, first))
-            .flat_map(|it| given(it).map(move |value| (it, value)))
+    let differs = |Column { evidence, .. }: &Column, other| {
+        !evidence.is_numeric(other)
+            || evidence.marked.as_ref().is_some_and(|it| number(it, first) != number(it, other))
     };
-    let Some((column, value)) =
-        best.find_map(|other| values().find(|(_, it)| number(it, first) != number(it, other)))
+    let Some(Column { name, evidence, .. }) =
+        best.find_map(|other| numeric(first).find(|it| differs(it, other)))
     else {
-        // Nothing in such a column itself shows that its points part thousands.
-        let differs = |it| number(it, first) != number(it, &PLAIN);
-        if let Some((column, value)) = values().find(|(column, it)| differs(it) && is_numeric(column, &PLAIN))
-        {
-            let (name, text) = (&column.name, &value.text);
-            notes.push(format!(
-                "{name} has {text}, whose point is taken to part thousands, as other columns have decimal commas; if \
-                 it is a fraction, declare {name} as text, and cast it"
-            ));
-        }
-        return first.clone();
+        return first;
     };
     notes.push(format!(
-        "{} has {}, which can be read two ways; set thousands or decimal_comma, and declare the numbers as decimal",
-        column.name, value.text
+        "{name} has {}, which can be read two ways; set thousands or decimal_comma, and declare the numbers as decimal",
+        evidence.marked.as_deref().unwrap_or("a number")
     ));
-    PLAIN.clone()
-}
-
-/// The strftime patterns that read all of a column, each with the type that it gives.
-fn patterns(column: &Column) -> Vec<(Type, String)> {
-    let times = DAYS.iter().flat_map(|day| TIMES.map(|time| (Type::Timestamp, format!("{day}{time}"))));
-    let fits = |(kind, pattern): &(Type, String)| {
-        let (date_format, timestamp_format) = (Some(pattern.clone()), Some(pattern.clone()));
-        let notation = Notation { date_format, timestamp_format, ..PLAIN.clone() };
-        given(column).next().is_some() && given(column).all(|value| read(value, *kind, &notation).is_some())
-    };
-    DAYS.iter().map(|&day| (Type::Date, day.into())).chain(times).filter(fits).collect()
+    PLAIN_STYLE
 }
 
 /// An input has one pattern for its dates and one for its timestamps, unless ISO 8601 has taken their place.
@@ -208,8 +156,8 @@ fn patterned_kind(
     (has_dates, has_times): (bool, bool),
     proposal: &mut Proposal,
 ) -> Option<Type> {
-    let patterns = patterns(column);
-    let (name, (kind, pattern)) = (&column.name, patterns.first()?);
+    let patterns: Vec<_> = column.evidence.patterns().collect();
+    let (name, (kind, pattern)) = (&column.name, *patterns.first()?);
     let (set, is_iso) = match kind {
         Type::Date => (&mut proposal.keys.date_format, has_dates),
         _ => (&mut proposal.keys.timestamp_format, has_times),
@@ -225,7 +173,7 @@ fn patterned_kind(
             .notes
             .push(format!("{name} is written unlike the other {kind}s, so it is left as text; {cure}"));
     } else {
-        return Some(*kind);
+        return Some(kind);
     }
     None
 }

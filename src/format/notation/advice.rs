@@ -7,12 +7,25 @@ use crate::value::{Type, Value};
 const MISSING: [&str; 13] =
     ["null", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "none", "nil", "\\n", "-", "?", "<na>"];
 
-const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+const TOTALS: [&str; 9] =
+    ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计", "总计"];
 
 impl Notation {
     /// Whether programs and people write `text` for a missing value.
     pub fn suggests_null(text: &str) -> bool {
         text.len() < 5 && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
+    }
+
+    /// Whether the first thing in a row is a word for a total.
+    pub fn suggests_total(row: &[u8]) -> bool {
+        let start = row.iter().take_while(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
+        TOTALS.iter().any(|word| {
+            row[start..].split_at_checked(word.len()).is_some_and(|(first, rest)| {
+                let goes_on = |next: &u8| next.is_ascii_alphabetic() || !next.is_ascii() || *next == b'_';
+                first.eq_ignore_ascii_case(word.as_bytes())
+                    && !rest.iter().find(|&&it| it != b' ').is_some_and(goes_on)
+            })
+        })
     }
 
     pub fn cure(&self, text: &str, kind: Type) -> String {

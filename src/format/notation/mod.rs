@@ -4,10 +4,12 @@ mod advice;
 mod number;
 mod short;
 pub(super) mod time;
+pub(super) mod watch;
 
 use jiff::tz::TimeZone;
 
 pub(super) use self::short::{short_date, short_decimal, short_int};
+use self::watch::{Manner, Watch};
 use super::text::space;
 use crate::value::{Type, Value};
 
@@ -21,6 +23,8 @@ pub(super) struct Notation {
     pub zone: TimeZone,
     /// The spellings of a missing value.
     pub nulls: Vec<String>,
+    /// Set if a field's type comes from a sample. A value that does not suggest that type is then bad.
+    pub watch: Option<Watch>,
 }
 
 pub(super) static PLAIN: Notation = Notation {
@@ -30,6 +34,7 @@ pub(super) static PLAIN: Notation = Notation {
     timestamp_format: None,
     zone: TimeZone::UTC,
     nulls: Vec::new(),
+    watch: None,
 };
 
 /// Reads `text` as a field of this type is read by default.
@@ -46,6 +51,21 @@ impl Notation {
         if text.is_empty() || self.is_null(text) {
             return Some(Value::Null);
         }
+        if let Some(watch) = &self.watch {
+            let manner = if watch.is_json { Manner::JsonString } else { Manner::Bare };
+            self.suggests(text, kind, manner).then_some(())?;
+        }
+        self.given_value(text, kind)
+    }
+
+    /// The same, whatever a sample has shown.
+    pub fn unwatched_value(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
+        Self { watch: None, ..self.clone() }.value(text, kind)
+    }
+
+    /// The same for a trimmed text that is not NULL.
+    #[inline]
+    fn given_value(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
         match (kind, &self.date_format, &self.timestamp_format) {
             (Type::Int | Type::Decimal | Type::Float, ..) => self.number(text, kind),
             (Type::Date, None, _) => time::year_first_date(text).map(Value::Date),
@@ -63,6 +83,7 @@ impl Notation {
     pub fn value_of_number(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
         match kind {
             _ if self.is_null(text) => Some(Value::Null),
+            _ if self.watch.is_some() => PLAIN.suggested(text, kind, Manner::JsonOther),
             Type::Int => number::int(text).or_else(|| number::whole(text)).map(Value::Int),
             Type::Decimal | Type::Float => PLAIN.number(text, kind),
             _ => self.value(text, kind),

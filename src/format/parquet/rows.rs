@@ -75,7 +75,7 @@ impl<'a> GroupRows<'a> {
                 ),
                 _ => field.kind == Type::Text && rest.is_empty(),
             };
-            if always_fits && !reading.used[place] {
+            if always_fits && !reading.used[place] || reading.ignores(place) {
                 continue;
             }
             let mut leaves = Vec::new();
@@ -178,7 +178,7 @@ impl Converter<'_> {
     /// The field's values in the next `rows`, unless one is bad or they are long.
     fn vector<'b>(&mut self, feed: &mut Feed, rows: usize, arena: &'b Bump) -> Option<Vector<'b>> {
         if let (Shape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &*feed.leaves)
-            && self.reading.notation.nulls.is_empty()
+            && self.reading.notation_of(feed.place).nulls.is_empty()
             && let Some(vector) =
                 leaf.vector((self.in_zone(*meaning), feed.field.kind), (rows, BATCH_BYTES), arena)
         {
@@ -211,21 +211,22 @@ impl Converter<'_> {
         let (Shape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &mut *feed.leaves) else {
             return self.next_nested(feed);
         };
-        let (raw, notation, kind) = (leaf.next()?, &self.reading.notation, feed.field.kind);
+        let (raw, notation, kind) = (leaf.next()?, self.reading.notation_of(feed.place), feed.field.kind);
         Some(match (meaning.value(raw, &notation.zone), raw) {
-            _ if !notation.nulls.is_empty() => self.coerce(*meaning, raw, feed.field),
+            _ if !notation.nulls.is_empty() => self.coerce(*meaning, raw, feed.place),
             (Some(value), _) if value.kind().is_none_or(|own| own == kind) => Ok(Cell::Typed(value)),
             (None, Raw::Bytes(text)) if *meaning == Meaning::Text && kind == Type::Text => {
                 Ok(keep(&mut self.text, text))
             }
-            _ => self.coerce(*meaning, raw, feed.field),
+            _ => self.coerce(*meaning, raw, feed.place),
         })
     }
 
     /// Reads the value's text as the field's type.
     #[inline(never)]
-    fn coerce(&mut self, meaning: Meaning, raw: Raw, field: &Field) -> Result<Cell<'static>, String> {
-        let (notation, text, kind) = (&self.reading.notation, &mut self.scratch, field.kind);
+    fn coerce(&mut self, meaning: Meaning, raw: Raw, place: usize) -> Result<Cell<'static>, String> {
+        let field = &self.reading.fields()[place];
+        let (notation, text, kind) = (self.reading.notation_of(place), &mut self.scratch, field.kind);
         text.clear();
         meaning.spell(raw, &notation.zone, text);
         let is_string = matches!(meaning, Meaning::Text | Meaning::Binary);
@@ -263,7 +264,8 @@ impl Converter<'_> {
 
     #[inline(never)]
     fn next_nested(&mut self, feed: &mut Feed) -> Option<Result<Cell<'static>, String>> {
-        let (notation, json, picker) = (&self.reading.notation, &mut self.scratch, feed.picker.as_mut()?);
+        let (notation, json, picker) =
+            (self.reading.notation_of(feed.place), &mut self.scratch, feed.picker.as_mut()?);
         json.clear();
         Assembler {
             leaves: &mut feed.leaves,
@@ -281,6 +283,9 @@ impl Converter<'_> {
         let (picked, kind) = (&picker.picked, feed.field.kind);
         let Some(span) = picked.spans[0] else { return Some(Ok(Cell::Typed(Value::Null))) };
         let text = span.of(&picked.text);
+        if feed.field.is_null(text) {
+            return Some(Ok(Cell::Typed(Value::Null)));
+        }
         if kind == Type::Text {
             return Some(Ok(keep(&mut self.text, text)));
         }

@@ -9,7 +9,7 @@ use super::cause;
 use super::convert::Conversion;
 use super::cursor::Line;
 use crate::format::reading::positions::{self, Positions};
-use crate::format::reading::{Reading, Style};
+use crate::format::reading::{Header, Reading, Style};
 use crate::format::row::Cell;
 use crate::format::text::lines;
 use crate::format::text::span::Span;
@@ -29,7 +29,10 @@ pub(super) struct Binder<'a> {
 /// What a line turned out to be.
 pub(super) enum Bound {
     Row,
-    Header,
+    /// A repeat of the header, or a row with nothing in it.
+    Nothing,
+    /// A repeat of the header that could as well be data.
+    LikelyHeader,
     Bad(String),
 }
 
@@ -42,8 +45,11 @@ impl From<Result<(), String>> for Bound {
 /// The place, the column and the conversion of each field that a file has.
 pub(super) fn present(reading: &Reading, style: &Style) -> impl Iterator<Item = (usize, usize, Conversion)> {
     let fields = reading.fields().iter().zip(&style.positions.columns).enumerate();
-    let present = fields.filter(|(_, (_, column))| **column != Positions::ABSENT);
-    present.map(|(place, (field, column))| (place, *column, Conversion::new(&reading.notation, field.kind)))
+    let present =
+        fields.filter(|(place, (_, column))| **column != Positions::ABSENT && !reading.ignores(*place));
+    present.map(|(place, (field, column))| {
+        (place, *column, Conversion::new(reading.notation_of(place), field.kind))
+    })
 }
 
 impl<'a> Binder<'a> {
@@ -62,7 +68,12 @@ impl<'a> Binder<'a> {
             return Bound::Row;
         }
         let found = self.split(line);
-        if self.is_header(line, found) { Bound::Header } else { self.bind_columns(line, found, cells).into() }
+        if self.spells_header(line, found)
+            && let Some(header) = self.as_header(line)
+        {
+            return header;
+        }
+        self.bind_columns(line, found, cells).into()
     }
 
     /// Finds a row's columns, and tells how many it has that the positions does not excuse.
@@ -89,24 +100,52 @@ impl<'a> Binder<'a> {
     }
 
     #[inline(always)]
-    fn is_header(&self, line: &Line, found: usize) -> bool {
+    fn spells_header(&self, line: &Line, found: usize) -> bool {
         let spelt = |(column, name): &(usize, String)| {
             positions::spells(self.columns[*column].of(line.text.padded), name)
         };
         !self.style.positions.header.is_empty()
-            && found == self.columns.len()
+            && found + usize::from(self.reading.row_names) == self.columns.len()
             && self.style.positions.header.iter().all(spelt)
+    }
+
+    /// What a row that spells the header is, unless it is data. Files that were joined end to end repeat their
+    /// header, but a list of words may well hold the name of its column.
+    #[cold]
+    fn as_header(&self, line: &Line) -> Option<Bound> {
+        let (reading, text) = (self.reading, |column: usize| self.columns[column].of(line.text.padded));
+        let has_bom = line.text.bytes().starts_with("\u{FEFF}".as_bytes());
+        if has_bom || reading.row_names || !self.fits(text) {
+            return Some(Bound::Nothing);
+        }
+        let header = &self.style.positions.header;
+        let is_exact = header.iter().all(|(column, name)| positions::spells_exactly(text(*column), name));
+        (header.len() > 1 && (is_exact || reading.header == Header::Optional)).then_some(Bound::LikelyHeader)
+    }
+
+    /// Whether each field's type takes the `text` of its column.
+    fn fits<'t>(&self, text: impl Fn(usize) -> &'t [u8]) -> bool {
+        let mut fields = self.reading.fields().iter().zip(&self.style.positions.columns).enumerate();
+        fields.all(|(place, (field, &column))| {
+            field.kind == Type::Text
+                || column == Positions::ABSENT
+                || self.reading.notation_of(place).unwatched_value(text(column), field.kind).is_some()
+        })
     }
 
     #[inline(always)]
     fn bind_columns(&self, line: &Line, found: usize, cells: &mut [Cell]) -> Result<(), String> {
-        if found != self.columns.len() {
+        if found != self.columns.len() && (found > self.columns.len() || !self.reading.pad) {
             return Err(cause::column_count(self.reading, self.style, line.text.bytes(), found));
         }
         for &(place, column, conversion) in &self.fields {
+            if column >= found {
+                cells[place] = Cell::Typed(Value::Null);
+                continue;
+            }
             let span = self.columns[column];
             let converted =
-                conversion.apply(&self.reading.notation, line.text.padded, span, &mut cells[place]);
+                conversion.apply(self.reading.notation_of(place), line.text.padded, span, &mut cells[place]);
             converted.ok_or_else(|| self.bad_value(place, line, span))?;
         }
         Ok(())
@@ -121,7 +160,10 @@ impl<'a> Binder<'a> {
                 cells[place] = Cell::Typed(Value::Null);
                 continue;
             };
-            if conversion.apply(&self.reading.notation, line.text.padded, span, &mut cells[place]).is_none() {
+            if conversion
+                .apply(self.reading.notation_of(place), line.text.padded, span, &mut cells[place])
+                .is_none()
+            {
                 return Err(self.bad_value(place, line, span));
             }
         }
@@ -146,11 +188,7 @@ impl<'a> Binder<'a> {
                     ControlFlow::Continue(())
                 }
             });
-            let converts = |&(place, column, _): &(usize, usize, Conversion)| {
-                let kind = self.reading.fields()[place].kind;
-                kind == Type::Text || self.reading.notation.value(&columns[column], kind).is_some()
-            };
-            columns.len() == self.columns.len() && self.fields.iter().all(converts)
+            columns.len() == self.columns.len() && self.fits(|column| &columns[column])
         };
         let mut lines = row.split(|&byte| lines::is_ending(byte)).filter(|line| !line.is_empty());
         self.columns.len() > 1 && lines.all(fits)

@@ -7,6 +7,9 @@ use crate::format::text::dialect::{Dialect, Splitting};
 pub(super) const NO_MATCH: &str = "the line does not match pattern from its start to its end; widen the pattern, \
     or set on_bad_record = \"skip\" to pass over such lines";
 
+pub(super) const STRAY: &str = "the row fits the fields, but stands above the header; move it below, or set \
+    comment to skip it if it is a title";
+
 pub(super) fn too_long(reading: &Reading) -> String {
     let what = if reading.format == Format::Json { "object" } else { "line" };
     format!("the {what} is longer than {}; raise max_line", bytesize::ByteSize(reading.max_line() as u64))
@@ -79,9 +82,9 @@ pub(super) fn column_count(reading: &Reading, style: &Style, row: &[u8], found: 
                 "if it is a comment, set comment = \"#\"".into()
             }
             _ if found < expected && is_named => {
-                "if the row ends the file, as a total does, set skip_footer".into()
+                "if the row ends the file, as a total does, set skip_footer; if it lacks values, set pad = true".into()
             }
-            _ if found < expected => "check separator and fields".into(),
+            _ if found < expected => "check separator and fields, or set pad = true".into(),
             _ if row.contains(&b'"') && !dialect.quotes => {
                 format!("the line has quotes, so {}", try_csv(dialect, row))
             }

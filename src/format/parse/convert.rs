@@ -2,6 +2,7 @@
 
 use rust_decimal::Decimal;
 
+use crate::format::notation::watch::has_leading_zero;
 use crate::format::notation::{Notation, short_date, short_decimal, short_int};
 use crate::format::row::Cell;
 use crate::format::text::span::Span;
@@ -14,6 +15,9 @@ pub(super) enum Conversion {
     Int,
     /// With this byte for a point.
     Decimal(u8),
+    /// The two above, for a field that is watched: a leading zero goes the general way.
+    WatchedInt,
+    WatchedDecimal(u8),
     Date,
     General(Type),
 }
@@ -21,10 +25,15 @@ pub(super) enum Conversion {
 impl Conversion {
     pub fn new(notation: &Notation, kind: Type) -> Self {
         let looks_like_value = |null: &String| null.contains(|it: char| it.is_ascii_digit());
+        let is_watched = notation.watch.is_some();
         match kind {
-            Type::Text if notation.nulls.is_empty() => Self::Text,
+            Type::Text if notation.nulls.is_empty() && !is_watched => Self::Text,
             _ if notation.nulls.iter().any(looks_like_value) => Self::General(kind),
+            Type::Int if is_watched => Self::WatchedInt,
             Type::Int => Self::Int,
+            Type::Decimal if notation.thousands.is_none() && is_watched => {
+                Self::WatchedDecimal(notation.point())
+            }
             Type::Decimal if notation.thousands.is_none() => Self::Decimal(notation.point()),
             Type::Date if notation.date_format.is_none() => Self::Date,
             kind => Self::General(kind),
@@ -44,11 +53,13 @@ impl Conversion {
                 Some((units, scale)) => *cell = Cell::Typed(Value::Decimal(Decimal::new(units, scale))),
                 None => put_value(notation, Type::Decimal, span.of(row), cell)?,
             },
+            Self::WatchedInt | Self::WatchedDecimal(_) => self.apply_watched(notation, row, span, cell)?,
             Self::Date => match short_date(&row[span.start..], span.end - span.start) {
                 Some(word) => *cell = Cell::Typed(key::of_word(Type::Date, word)),
                 None => put_value(notation, Type::Date, span.of(row), cell)?,
             },
             Self::General(Type::Text) if span.quoted || !notation.is_null(span.of(row)) => {
+                notation.watch_text(span.of(row), span.quoted);
                 *cell = Cell::Text(span)
             }
             Self::General(Type::Text) => *cell = Cell::Typed(Value::Null),
@@ -56,6 +67,29 @@ impl Conversion {
         }
         Some(())
     }
+
+    #[inline(never)]
+    fn apply_watched(self, notation: &Notation, row: &[u8], span: Span, cell: &mut Cell) -> Option<()> {
+        let (padded, len) = (&row[span.start..], span.end - span.start);
+        let (kind, quick) = match self {
+            Self::WatchedDecimal(point) => {
+                let decimal = watched_decimal(padded, len, point);
+                (Type::Decimal, decimal.map(|(units, scale)| Value::Decimal(Decimal::new(units, scale))))
+            }
+            _ => (Type::Int, watched_int(padded, len).map(Value::Int)),
+        };
+        quick.or_else(|| notation.value(span.of(row), kind)).map(|value| *cell = Cell::Typed(value))
+    }
+}
+
+#[inline(always)]
+pub(super) fn watched_int(padded: &[u8], len: usize) -> Option<i64> {
+    short_int(padded, len).filter(|_| !has_leading_zero(padded))
+}
+
+#[inline(always)]
+pub(super) fn watched_decimal(padded: &[u8], len: usize, point: u8) -> Option<(i64, u32)> {
+    short_decimal(padded, len, point).filter(|_| !has_leading_zero(padded))
 }
 
 #[inline(never)]

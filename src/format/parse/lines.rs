@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use bumpalo::Bump;
 
 use super::binder::{Binder, Bound};
-use super::cursor::{Cursor, Line};
+use super::cursor::{Cursor, Fault, Line};
 use super::objects::ObjectBinder;
 use super::regular::RegularRows;
 use crate::Result;
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Format, Reading};
-use crate::format::row::{Offer, Room, Stretch, Take};
+use crate::format::row::{Cell, Offer, Room, Stretch, Take};
 
 pub(super) struct Lines<'a> {
     reading: &'a Reading,
@@ -32,7 +32,7 @@ impl<'a> Lines<'a> {
         Self {
             reading,
             chunk,
-            regular: RegularRows::new(reading, style).filter(|_| cursor.decodes()),
+            regular: RegularRows::new(reading, style).filter(|_| cursor.decodes() && !chunk.is_stray),
             are_bare: style.positions.width == 0
                 && !is_json
                 && style.dialect.comment.is_none()
@@ -66,6 +66,9 @@ impl<'a> Lines<'a> {
 
     pub fn next(&mut self, room: &mut Room) -> Option<Stretch<'_>> {
         let (first_line, text, plain) = (self.cursor.place().line, self.cursor.rest(), self.cursor.plain);
+        if self.chunk.is_stray {
+            return self.stray(room);
+        }
         let rows = match &mut self.regular {
             Some(regular) => regular.bind(text, &mut room.rows, &mut room.cells),
             None if self.are_bare => self.cursor.peek_usual(&mut room.rows),
@@ -77,21 +80,30 @@ impl<'a> Lines<'a> {
         }
         loop {
             let Some(line) = self.cursor.next() else {
-                if let (Some(file), Some(seen)) = (&self.chunk.file, self.objects.as_ref()?.seen()) {
+                let objects = self.objects.as_ref()?;
+                self.reading.basis.doubt_if(|_| objects.has_other_keys());
+                if let (Some(file), Some(seen)) = (&self.chunk.file, objects.seen()) {
                     file.saw(seen);
                 }
                 return None;
             };
+            let is_bound = matches!(line.fault, Some(Fault::Undecodable(_)))
+                && self.binds_in_part(&line, &mut room.cells);
             let bound = match (line.fault, &mut self.objects) {
+                _ if is_bound => Bound::Row,
                 (Some(fault), _) => {
                     Bound::Bad(fault.cause(self.reading, self.chunk.style(self.reading), &line))
                 }
-                (None, Some(objects)) => objects.bind(line.text.bytes(), &mut room.cells).into(),
+                (None, Some(objects)) => objects.bind(line.text.bytes(), &mut room.cells),
                 (None, None) => self.binder.bind(&line, &mut room.cells),
             };
             let cause = match bound {
                 Bound::Row => None,
-                Bound::Header => continue,
+                Bound::Nothing => continue,
+                Bound::LikelyHeader => {
+                    self.warn_of_header(&line);
+                    continue;
+                }
                 Bound::Bad(cause) => Some(cause),
             };
             if line.quoted && self.cursor.place().line > line.number + 1 {
@@ -103,6 +115,42 @@ impl<'a> Lines<'a> {
             let (values, plain) =
                 self.objects.as_ref().map_or((text, plain), |objects| (objects.text(), false));
             return Some(Stretch { first_line, text, values, rows: 1, quoted, plain, cause });
+        }
+    }
+
+    /// Binds a line that does not decode, and tells whether all that is wrong with it lies in fields that are ignored.
+    #[cold]
+    fn binds_in_part(&mut self, line: &Line, cells: &mut [Cell]) -> bool {
+        let fields = self.reading.row_fields().len();
+        if !(0..fields).any(|place| self.reading.ignores(place)) {
+            return false;
+        }
+        let (bound, text) = match &mut self.objects {
+            Some(objects) => (objects.bind(line.text.bytes(), cells), objects.text()),
+            None => (self.binder.bind(line, cells), line.text.padded),
+        };
+        let decodes =
+            |cell: &Cell| !matches!(cell, Cell::Text(span) if str::from_utf8(span.of(text)).is_err());
+        matches!(bound, Bound::Row) && cells[..fields].iter().all(decodes)
+    }
+
+    #[cold]
+    fn stray(&mut self, room: &mut Room) -> Option<Stretch<'_>> {
+        let (text, first_line) = (self.chunk.text(), self.chunk.first_line());
+        (self.cursor.place().offset == 0).then_some(())?;
+        self.cursor.pass(1, text.len);
+        room.rows[0] = (0, text.len);
+        let (text, cause) = (text.padded, Some(super::cause::STRAY.into()));
+        Some(Stretch { first_line, text, values: text, rows: 1, quoted: false, plain: false, cause })
+    }
+
+    #[cold]
+    fn warn_of_header(&self, line: &Line) {
+        if let Some(file) = self.chunk.file.as_ref().filter(|file| !file.warned_of_header.swap(true, Relaxed))
+        {
+            let warning = "the row is skipped as a repeat of the header, though it fits the fields; if it is \
+                           data, set header = false";
+            file.warn(Some(line.number), warning);
         }
     }
 

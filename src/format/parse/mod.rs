@@ -71,8 +71,12 @@ impl Reading {
             {
                 blocks = None;
             }
-            let Some(stretch) = finder.next(&mut room)? else { return Ok(()) };
+            let Some(stretch) = finder.next(&mut room)? else { return self.basis.check() };
             let Stretch { first_line, text, values, rows, quoted, plain, mut cause } = stretch;
+            if cause.is_some() {
+                self.basis.doubt_if(|_| true);
+                self.basis.check()?;
+            }
             if quoted || form != Form::Text {
                 arena.reset();
             }

@@ -3,8 +3,9 @@
 use bumpalo::Bump;
 use serde::de::IgnoredAny;
 
+use super::binder::Bound;
 use super::shaped;
-use crate::format::json::Picker;
+use crate::format::json::{self, Picker};
 use crate::format::reading::{Format, Reading};
 use crate::format::row::Cell;
 use crate::format::text::space;
@@ -32,6 +33,11 @@ impl<'a> ObjectBinder<'a> {
         self.has_objects.then_some(&self.picker.picked.seen)
     }
 
+    /// Whether an object so far had a key that is no field's, letter for letter.
+    pub fn has_other_keys(&self) -> bool {
+        self.picker.picked.has_other_keys
+    }
+
     /// At most so many rows at the start of a padded text that decodes, and where the last ends.
     pub fn block<'b>(
         &mut self,
@@ -42,18 +48,32 @@ impl<'a> ObjectBinder<'a> {
         shaped::block(self.reading, &mut self.picker, text, most, arena).inspect(|_| self.has_objects = true)
     }
 
-    pub fn bind(&mut self, line: &[u8], cells: &mut [Cell]) -> Result<(), String> {
+    pub fn bind(&mut self, line: &[u8], cells: &mut [Cell]) -> Bound {
         let (start, end) = space::trim(line, 0, line.len());
-        let (json, fields, notation) = (&line[start..end], self.reading.row_fields(), &self.reading.notation);
+        match &line[start..end] {
+            // Change feeds write it after a deletion.
+            b"null" if self.reading.format == Format::Jsonl => Bound::Nothing,
+            json => self.bind_value(json, cells).into(),
+        }
+    }
+
+    fn bind_value(&mut self, json: &[u8], cells: &mut [Cell]) -> Result<(), String> {
+        let fields = self.reading.row_fields();
         if fields.is_empty() || !json.starts_with(b"{") || self.picker.pick(json).is_none() {
             return self.check(json);
         }
         self.has_objects = true;
         let picked = &self.picker.picked;
-        for ((cell, field), span) in cells.iter_mut().zip(fields).zip(&picked.spans) {
+        for (place, ((cell, field), span)) in cells.iter_mut().zip(fields).zip(&picked.spans).enumerate() {
+            let notation = self.reading.notation_of(place);
             *cell = match (*span, field.kind) {
                 (None, _) => Cell::Typed(Value::Null),
-                (Some(span), Type::Text) => Cell::Text(span),
+                _ if self.reading.ignores(place) => Cell::Typed(Value::Null),
+                (Some(span), _) if field.is_null(span.of(&picked.text)) => Cell::Typed(Value::Null),
+                (Some(span), Type::Text) => {
+                    notation.watch_text(span.of(&picked.text), span.quoted);
+                    Cell::Text(span)
+                }
                 (Some(span), kind) => {
                     Cell::Typed(picked.value(span, kind, notation).ok_or_else(|| {
                         field.refusal_of_typed(notation, span.of(&picked.text), span.quoted)
@@ -66,11 +86,12 @@ impl<'a> ObjectBinder<'a> {
 
     /// Without fields any JSON is a row. With them, this finds why it is none.
     fn check(&self, json: &[u8]) -> Result<(), String> {
-        let parsed = serde_json::from_slice::<IgnoredAny>(json);
+        let parsed = serde_json::from_slice::<IgnoredAny>(json).map(drop);
+        let parsed = parsed.or_else(|error| if json::is_valid(json) { Ok(()) } else { Err(error) });
         let cause = match (parsed, self.reading.format, json.first()) {
-            (Ok(_), ..) if self.reading.row_fields().is_empty() => return Ok(()),
-            (Ok(_), _, Some(b'{')) => "a JSON string is not valid Unicode; mend its \\u escapes".into(),
-            (Ok(_), Format::Json, _) => {
+            (Ok(()), ..) if self.reading.row_fields().is_empty() => return Ok(()),
+            (Ok(()), _, Some(b'{')) => "a JSON string is not valid Unicode; mend its \\u escapes".into(),
+            (Ok(()), Format::Json, _) => {
                 "the element is not a JSON object; without fields, any is a row".into()
             }
             (Err(error), Format::Json, _) => {
@@ -79,7 +100,7 @@ impl<'a> ObjectBinder<'a> {
             (_, _, Some(b'[')) => {
                 "the line starts a JSON array; for an array of objects set format = \"json\"".into()
             }
-            (Ok(_), ..) => "the line is not a JSON object; write one object on each line".into(),
+            (Ok(()), ..) => "the line is not a JSON object; write one object on each line".into(),
             (Err(error), ..) => format!(
                 "the line is not valid JSON ({}); mend it or, if objects take several lines or share one, set \
                  format = \"json\"",

@@ -45,7 +45,8 @@ impl<'a> RegularRows<'a> {
             *line = grid.line(row);
             for &(place, column, conversion) in &self.fields {
                 let span = grid.span(text, grid.bounds(row, column));
-                if conversion.apply(&self.reading.notation, text, span, &mut cells[place]).is_none() {
+                if conversion.apply(self.reading.notation_of(place), text, span, &mut cells[place]).is_none()
+                {
                     return count;
                 }
             }
@@ -61,9 +62,10 @@ impl<'a> RegularRows<'a> {
         arena: &'b Bump,
     ) -> Option<(Block<'b>, usize)> {
         self.grid.split(text.0, most.min(BlockBuilder::MOST_CELLS.div_ceil(self.grid.width())));
-        let (grid, fields, notation) = (&self.grid, self.reading.fields(), &self.reading.notation);
+        let (grid, fields) = (&self.grid, self.reading.fields());
         let mut builder = BlockBuilder::new(text, grid.rows.len(), fields.len(), arena);
         for &(place, column, conversion) in &self.fields {
+            let notation = self.reading.notation_of(place);
             let cells = GridColumn { grid, column, conversion, notation, text: text.0, arena };
             builder.read(&cells, (conversion, fields[place].kind), self.reading.used[place].then_some(place));
         }
@@ -82,7 +84,9 @@ impl<'b> Cells<'b> for GridColumn<'_, 'b> {
     #[inline(always)]
     fn text(&self, row: usize) -> Option<(usize, usize)> {
         let span = self.grid.span(self.text, self.bounds(row));
-        (span.quoted || !self.notation.is_null(span.of(self.text))).then_some((span.start, span.end))
+        (span.quoted || !self.notation.is_null(span.of(self.text))).then_some(())?;
+        self.notation.watch_text(span.of(self.text), span.quoted);
+        Some((span.start, span.end))
     }
 
     fn value(&self, row: usize) -> Option<Value<'b>> {

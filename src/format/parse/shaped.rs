@@ -9,8 +9,8 @@ use super::convert::Conversion;
 use super::vectors::{BlockBuilder, Cells};
 use crate::format::json::{self, Picker};
 use crate::format::notation::Notation;
-use crate::format::reading::Reading;
 use crate::format::reading::path::Step;
+use crate::format::reading::{Field, Reading};
 use crate::format::text::lines;
 use crate::value::{Block, Type, Value};
 
@@ -25,7 +25,9 @@ struct ShapedColumn<'g, 'b> {
     /// Those of all values, row after row, from the field's first on.
     bounds: &'g [(u32, u32)],
     width: usize,
-    kind: Type,
+    /// Whether a quick conversion may look inside quotes.
+    takes_strings: bool,
+    field: &'g Field,
     notation: &'g Notation,
     text: &'b [u8],
 }
@@ -52,16 +54,21 @@ pub(super) fn block<'b>(
         ends.push(end);
         start = lines::next_start(text.0, end);
     }
-    let (mut builder, notation) =
-        (BlockBuilder::new(text, ends.len(), reading.fields().len(), arena), &reading.notation);
+    let mut builder = BlockBuilder::new(text, ends.len(), reading.fields().len(), arena);
     for (index, (field, place)) in reading.row_fields().iter().zip(shape.places).enumerate() {
-        let (kind, kept) = (field.kind, reading.used[index].then_some(index));
-        let Some(place) = place.filter(|_| kept.is_some() || kind != Type::Text) else { continue };
+        let (kind, kept, notation) =
+            (field.kind, reading.used[index].then_some(index), reading.notation_of(index));
+        let Some(place) = place.filter(|_| kept.is_some() || kind != Type::Text && !reading.ignores(index))
+        else {
+            continue;
+        };
         let conversion = match Conversion::new(notation, kind) {
             Conversion::Decimal(b',') => Conversion::General(kind),
             conversion => conversion,
         };
-        let cells = ShapedColumn { bounds: &bounds[place..], width, kind, notation, text: text.0 };
+        let takes_strings = !matches!(conversion, Conversion::WatchedInt | Conversion::WatchedDecimal(_));
+        let cells =
+            ShapedColumn { bounds: &bounds[place..], width, takes_strings, field, notation, text: text.0 };
         builder.read(&cells, (conversion, kind), kept);
     }
     let block = builder.finish()?;
@@ -150,18 +157,22 @@ impl ShapedColumn<'_, '_> {
 impl<'b> Cells<'b> for ShapedColumn<'_, 'b> {
     #[inline(always)]
     fn bounds(&self, row: usize) -> (usize, usize) {
-        self.inside(row).0
+        let (start, end) = self.bounds[row * self.width];
+        if self.takes_strings { self.inside(row).0 } else { (start as usize, end as usize) }
     }
 
     #[inline(always)]
     fn text(&self, row: usize) -> Option<(usize, usize)> {
         let (bounds, is_quoted) = self.inside(row);
-        (is_quoted || self.text[bounds.0] != b'n').then_some(bounds)
+        let text = &self.text[bounds.0..bounds.1];
+        ((is_quoted || text[0] != b'n') && !self.field.is_null(text)).then_some(())?;
+        self.notation.watch_text(text, is_quoted);
+        Some(bounds)
     }
 
     fn value(&self, row: usize) -> Option<Value<'b>> {
         let Some((start, end)) = self.text(row) else { return Some(Value::Null) };
-        match (self.kind, self.inside(row).1) {
+        match (self.field.kind, self.inside(row).1) {
             (Type::Text, _) => Some(Value::Text(&self.text[start..end])),
             (kind, true) => self.notation.value(&self.text[start..end], kind),
             (kind, false) => self.notation.value_of_number(&self.text[start..end], kind),

@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 
-use super::convert::Conversion;
+use super::convert::{Conversion, watched_decimal, watched_int};
 use crate::cpu::tuned;
 use crate::format::notation::{short_date, short_decimal, short_int};
 use crate::value::{Block, Data, TENS, Type, Value, Vector, key};
@@ -50,7 +50,13 @@ impl<'b> BlockBuilder<'b> {
         let data = match (conversion, kind) {
             (Conversion::Int, _) => self.words(cells, kind, short_int),
             (Conversion::Date, _) => self.words(cells, kind, short_date),
-            (Conversion::Decimal(point), _) => self.decimals(cells, point),
+            (Conversion::Decimal(point), _) => {
+                self.decimals(cells, |padded, len| short_decimal(padded, len, point))
+            }
+            (Conversion::WatchedInt, _) => self.words(cells, kind, watched_int),
+            (Conversion::WatchedDecimal(point), _) => {
+                self.decimals(cells, |padded, len| watched_decimal(padded, len, point))
+            }
             (_, Type::Text) => self.is_plain.then(|| self.texts(cells)),
             (_, Type::Decimal | Type::Interval) => None,
             _ => self.words(cells, kind, |_, _| None),
@@ -117,16 +123,16 @@ impl<'b> BlockBuilder<'b> {
 
     /// `None` if they do not all fit in an int with the same number of places.
     #[inline(never)]
-    fn decimals(&mut self, cells: &impl Cells<'b>, point: u8) -> Option<Data<'b>> {
+    fn decimals(
+        &mut self,
+        cells: &impl Cells<'b>,
+        quickly: impl Fn(&[u8], usize) -> Option<(i64, u32)>,
+    ) -> Option<Data<'b>> {
         tuned!({
-            let decimals = self.each(
-                cells,
-                |padded, len| short_decimal(padded, len, point),
-                |value| {
-                    let Value::Decimal(decimal) = value else { return None };
-                    Some((decimal.mantissa().try_into().ok()?, decimal.scale()))
-                },
-            )?;
+            let decimals = self.each(cells, quickly, |value| {
+                let Value::Decimal(decimal) = value else { return None };
+                Some((decimal.mantissa().try_into().ok()?, decimal.scale()))
+            })?;
             let scale =
                 decimals.iter().map(|it| it.1).max().filter(|&scale| (scale as usize) < TENS.len())?;
             let aligned =

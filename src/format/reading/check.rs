@@ -56,6 +56,8 @@ fn relevance(options: &ReadingOptions) -> Result<(), OptionError> {
         ("separator", options.separator.is_some() && (is_named || format == Regex)),
         ("header", options.header != Header::None && is_named),
         ("comment", options.comment.is_some() && matches!(format, Json | Parquet)),
+        ("pad", options.pad && !format.is_delimited()),
+        ("row_names", options.row_names && !format.is_delimited()),
         ("skip_footer", options.skip_footer > 0 && format == Parquet),
     ];
     if let Some((key, _)) = unused.into_iter().find(|(_, is_unused)| *is_unused) {
@@ -108,6 +110,12 @@ pub(super) fn fields(
 ) -> Result<(), OptionError> {
     if options.header == Header::Optional && fields.is_empty() {
         return refuse("header", "an optional header is known by its names, so it needs fields");
+    }
+    if options.row_names && (options.header != Header::Required || fields.is_empty()) {
+        return refuse("row_names", "this needs header = true, and fields");
+    }
+    if options.pad && positions.gap.is_some_and(|gap| gap < positions.width) {
+        return refuse("pad", "a short row has no end to count from; make \"...\" the last of the fields");
     }
     let is_delimited = options.format.is_delimited();
     if !is_delimited && (positions.width > fields.len() || positions.gap.is_some()) {

@@ -1,11 +1,11 @@
-//! The items of `fields`: `NAME [TYPE] [FROM PATH] [OPTIONAL]`.
+//! The items of `fields`: `NAME [TYPE] [FROM PATH] [NULL 'TEXT'] [OPTIONAL]`.
 
 use super::path::{self, Path, Step};
 use crate::format::notation::Notation;
 use crate::value::Type;
 use crate::{spelling, suggest};
 
-const RESERVED: [&str; 3] = ["line", "file", "other"];
+const RESERVED: [&str; 3] = ["_line", "_file", "other"];
 const TYPES: [(&str, Type); 7] = [
     ("text", Type::Text),
     ("int", Type::Int),
@@ -24,15 +24,23 @@ pub(crate) struct Field {
     pub(in crate::format) path: Path,
     /// Whether a file may lack it.
     pub(in crate::format) optional: bool,
+    /// Its own spellings of a missing value.
+    pub(in crate::format) nulls: Vec<String>,
 }
 
 impl Field {
     pub(in crate::format) fn new(name: &str, kind: Type) -> Self {
-        Self { name: name.into(), kind, path: Path::of_name(name), optional: false }
+        Self { name: name.into(), kind, path: Path::of_name(name), optional: false, nulls: Vec::new() }
     }
 
     pub(in crate::format) fn is_reserved(name: &str) -> bool {
         RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether `text` is one of its own spellings of NULL.
+    #[inline(always)]
+    pub(in crate::format) fn is_null(&self, text: &[u8]) -> bool {
+        self.nulls.iter().any(|null| null.as_bytes() == text)
     }
 
     pub(in crate::format) fn is_renamed(&self) -> bool {
@@ -83,6 +91,7 @@ impl Field {
         let mut words = vec![path::quote(&self.name)];
         words.extend((self.kind != Type::Text).then(|| self.kind.to_string()));
         words.extend(self.is_renamed().then(|| format!("FROM {}", self.path)));
+        words.extend(self.nulls.iter().map(|null| format!("NULL '{}'", null.replace('\'', "''"))));
         words.extend(self.optional.then(|| "OPTIONAL".into()));
         words.join(" ")
     }
@@ -117,6 +126,7 @@ impl Field {
             match (&*word.to_lowercase(), named) {
                 ("", _) => break,
                 ("optional", _) => field.optional = true,
+                ("null", _) => field.nulls.extend(take_strings(&mut rest)?),
                 ("from", _) if from.is_none() => {
                     rest = rest.trim_start();
                     from = Some(Path::take(&mut rest)?);
@@ -133,7 +143,7 @@ impl Field {
                     );
                 }
                 _ if kind.is_some() => {
-                    return Err(format!("only FROM and OPTIONAL follow a type, not {word:?}"));
+                    return Err(format!("only FROM, NULL and OPTIONAL follow a type, not {word:?}"));
                 }
                 _ => return Err(unknown_type(word, before)),
             }
@@ -142,11 +152,40 @@ impl Field {
     }
 }
 
+/// The type that holds the values of both.
+pub(in crate::format) fn wider(one: Type, other: Type) -> Type {
+    match (one, other) {
+        _ if one == other => one,
+        (Type::Int, Type::Decimal) | (Type::Decimal, Type::Int) => Type::Decimal,
+        (Type::Int | Type::Decimal | Type::Float, Type::Int | Type::Decimal | Type::Float) => Type::Float,
+        (Type::Date | Type::Timestamp, Type::Date | Type::Timestamp) => Type::Timestamp,
+        _ => Type::Text,
+    }
+}
+
 fn take_word<'a>(text: &mut &'a str) -> &'a str {
     let rest = text.trim_start();
     let word;
     (word, *text) = rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len()));
     word
+}
+
+/// Takes `'a'` or `'a', 'b'` off the front. A quote inside is written twice, as in SQL.
+fn take_strings(text: &mut &str) -> Result<Vec<String>, String> {
+    const FORM: &str = "NULL takes a spelling in single quotes, as in \"n int NULL 'NA'\"";
+    let mut strings = Vec::new();
+    loop {
+        *text = text.trim_start();
+        let mut pieces = Vec::new();
+        while pieces.is_empty() || text.starts_with('\'') {
+            let (piece, rest) = text.strip_prefix('\'').and_then(|it| it.split_once('\'')).ok_or(FORM)?;
+            pieces.push(piece);
+            *text = rest;
+        }
+        strings.push(pieces.join("'"));
+        let Some(rest) = text.trim_start().strip_prefix(',') else { return Ok(strings) };
+        *text = rest;
+    }
 }
 
 fn unknown_type(word: &str, whole: &str) -> String {

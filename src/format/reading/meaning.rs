@@ -43,15 +43,21 @@ impl Reading {
     /// Those that are set. State that was stored without a key then stays valid.
     fn rare_keys(&self) -> Map<String, Value> {
         let (notation, dialect) = (&self.notation, &self.style.dialect);
-        let named = self.fields.iter().filter(|field| field.optional || field.is_renamed());
+        let named = self
+            .fields
+            .iter()
+            .filter(|field| field.optional || field.is_renamed() || !field.nulls.is_empty());
         let offset = notation.zone.to_fixed_offset().map(|offset| offset.seconds());
         let keys = [
             ("comment", json!(dialect.comment)),
             ("escape", json!((dialect.escape != b'"').then_some(dialect.escape))),
             ("folder_fields", json!(self.folder_fields().len())),
+            ("input_folders", json!(self.input_folders)),
             ("named", json!(named.map(|field| field.item()).collect::<Vec<_>>())),
             ("null", json!(notation.nulls)),
+            ("pad", json!(self.pad.then_some(true))),
             ("pattern", json!(self.pattern.as_ref().map(|pattern| &pattern.text))),
+            ("row_names", json!(self.row_names.then_some(true))),
             ("skip_footer", json!(self.skip_footer)),
             ("thousands", json!(notation.thousands)),
             ("timestamp_format", json!(notation.timestamp_format)),

@@ -2,6 +2,8 @@
 
 mod check;
 mod fields;
+pub(super) mod folders;
+mod guess;
 mod meaning;
 mod options;
 pub(super) mod path;
@@ -13,9 +15,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 pub(crate) use self::fields::Field;
+pub(super) use self::fields::wider;
+use self::folders::input_folders;
+pub(crate) use self::guess::{Basis, Guess};
 pub(crate) use self::options::{Format, Headed, Header, OptionError, ReadingOptions, Upstream};
 use self::pattern::Pattern;
 use self::positions::Positions;
+use super::notation::watch::{Shown, Watch};
 use super::notation::{Notation, time};
 use super::stream::{Charset, Codec, is_archive};
 use super::text::dialect::{Dialect, Splitting};
@@ -30,11 +36,17 @@ pub(crate) struct Reading {
     /// That of a file that shows no other.
     pub(super) style: Arc<Style>,
     pub(super) notation: Notation,
+    /// Each field's own, unless all share the one above.
+    notations: Vec<Notation>,
     pub(super) pattern: Option<Pattern>,
     /// What to look for atop each file.
     pub(super) header: Header,
     pub(super) separator: Separator,
     pub(super) skip_footer: usize,
+    pub(super) pad: bool,
+    pub(super) row_names: bool,
+    /// The `name=value` folders in the input's own path that folder fields name.
+    pub(super) input_folders: Vec<(String, Option<Vec<u8>>)>,
     pub(super) origin: Origin,
     /// Those that rows hold, and then those of folders.
     fields: Vec<Field>,
@@ -43,6 +55,7 @@ pub(crate) struct Reading {
     hidden: usize,
     /// For each field, whether anyone looks at its value.
     pub(super) used: Vec<bool>,
+    pub(super) basis: Basis,
     max_line: usize,
     /// How many warnings its files have caused.
     pub(super) warnings: Arc<AtomicUsize>,
@@ -101,10 +114,20 @@ impl Reading {
                 "folders are picked by name, so none need skipping",
             ));
         }
+        let notation = notation(options)?;
+        let is_named = |name: &str| {
+            fields[in_rows..].iter().any(|field| field.path.flat().to_lowercase() == name.to_lowercase())
+        };
+        let input_folders = match &options.input[..] {
+            [input] => input_folders(input).into_iter().filter(|(name, _)| is_named(name)).collect(),
+            // The files' names then start at the config.
+            _ => Vec::new(),
+        };
         let mut reading = Self {
             format: options.format,
             style: Arc::new(Style { charset, dialect: dialect(options), positions }),
-            notation: notation(options)?,
+            notations: notations(options, &notation, &fields),
+            notation,
             pattern,
             header: options.header,
             separator: match (options.format, &options.separator, &options.upstream) {
@@ -113,11 +136,15 @@ impl Reading {
                 _ => Separator::Implied,
             },
             skip_footer: options.skip_footer,
+            pad: options.pad,
+            row_names: options.row_names,
+            input_folders,
             origin: Origin::Anyone,
             used: vec![true; fields.len()],
             fields,
             in_rows,
             hidden: 0,
+            basis: options.basis.clone(),
             max_line: options.max_line.unwrap_or(DEFAULT_MAX_LINE),
             warnings: Arc::default(),
         };
@@ -146,7 +173,16 @@ impl Reading {
     /// The same rows, good and bad, with less work: a field that `is_used` refuses is checked, but its value is
     /// not to be relied on. Where rows are not text, their `line` and columns use every field.
     pub fn using(&self, is_used: impl Fn(usize) -> bool) -> Self {
-        Self { used: (0..self.fields.len()).map(is_used).collect(), ..self.clone() }
+        let used: Vec<_> = (0..self.fields.len()).map(is_used).collect();
+        let is_in_doubt = |(shown, used): (&Shown, &bool)| *used && *shown == Shown::Doubt;
+        self.basis.doubt_if(|guess| guess.shown.iter().zip(&used).any(is_in_doubt));
+        Self { used, ..self.clone() }
+    }
+
+    /// Whether the field at `place` is neither read nor checked.
+    #[inline]
+    pub(super) fn ignores(&self, place: usize) -> bool {
+        !self.used[place] && !self.basis.is_declared()
     }
 
     /// Another job's column names are known beforehand, and stand in for a header in each of its parts.
@@ -188,6 +224,23 @@ impl Reading {
     /// Those that "all fields" and `*` stand for.
     pub fn shown_fields(&self) -> &[Field] {
         &self.fields[..self.fields.len() - self.hidden]
+    }
+
+    /// The fields in which a table that keeps its rows has stored their line and their file.
+    pub fn kept_line_and_file(&self) -> Option<[usize; 2]> {
+        (self.hidden > 0).then(|| [2, 1].map(|from_end| self.fields.len() - from_end))
+    }
+
+    /// What the built-in `line` or `file` is called: `_line` or `_file` where a field has taken that name.
+    pub fn built_in_name(&self, name: &str) -> String {
+        let is_taken = self.fields.iter().any(|field| field.name.eq_ignore_ascii_case(name));
+        if is_taken { format!("_{name}") } else { name.into() }
+    }
+
+    /// How the field at `place` is written.
+    #[inline]
+    pub(super) fn notation_of(&self, place: usize) -> &Notation {
+        self.notations.get(place).unwrap_or(&self.notation)
     }
 
     pub(super) fn row_fields(&self) -> &[Field] {
@@ -259,7 +312,23 @@ fn notation(options: &ReadingOptions) -> Result<Notation, OptionError> {
         timestamp_format: options.timestamp_format.clone(),
         zone: zone.map_err(|message| OptionError::new("timezone", message))?,
         nulls: options.null.clone(),
+        watch: None,
     })
+}
+
+fn notations(options: &ReadingOptions, shared: &Notation, fields: &[Field]) -> Vec<Notation> {
+    let guess = options.basis.guess().filter(|_| options.format != Format::Parquet);
+    if guess.is_none() && fields.iter().all(|field| field.nulls.is_empty()) {
+        return Vec::new();
+    }
+    let is_json = matches!(options.format, Format::Json | Format::Jsonl);
+    let own = |(place, field): (usize, &Field)| Notation {
+        nulls: [&*shared.nulls, &field.nulls].concat(),
+        watch: guess
+            .and_then(|it| Some(Watch { shown: *it.shown.get(place)?, is_json, alarm: it.alarm.clone() })),
+        ..shared.clone()
+    };
+    fields.iter().enumerate().map(own).collect()
 }
 
 fn dialect(options: &ReadingOptions) -> Dialect {

@@ -1,5 +1,7 @@
 //! The reading keys of a config, as they were given.
 
+use super::guess::Basis;
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReadingOptions {
     pub format: Format,
@@ -9,6 +11,8 @@ pub(crate) struct ReadingOptions {
     pub encoding: Option<String>,
     pub fields: Option<Vec<String>>,
     pub folder_fields: Vec<String>,
+    /// The entries of `input`, whose own folders may hold `folder_fields` too.
+    pub input: Vec<String>,
     pub date_format: Option<String>,
     pub timestamp_format: Option<String>,
     pub timezone: Option<String>,
@@ -17,10 +21,13 @@ pub(crate) struct ReadingOptions {
     pub null: Vec<String>,
     pub comment: Option<String>,
     pub skip_footer: usize,
+    pub pad: bool,
     pub header: Header,
+    pub row_names: bool,
     pub max_line: Option<usize>,
     /// Set when the files are another job's output.
     pub upstream: Option<Upstream>,
+    pub basis: Basis,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fields::Field;
+use super::path::Step;
 
 /// Where the fields are in the rows of one file. Stored in the catalog.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,7 +14,7 @@ pub(crate) struct Positions {
     pub gap: Option<usize>,
     /// Which of them holds each field, or [`Positions::ABSENT`].
     pub columns: Vec<usize>,
-    /// A row with all these names, in lower case, in these columns is a header and is skipped.
+    /// The header's names in their columns, by which a repeat of it is known.
     pub header: Vec<(usize, String)>,
 }
 
@@ -32,33 +33,49 @@ impl Positions {
 
     /// Those of rows under a header with these `names`, which must give one field at least.
     pub fn pick(fields: &[Field], names: &[String]) -> Result<Self, Mismatch> {
-        let mut header: Vec<_> = names.iter().map(|name| folded(name)).enumerate().collect();
-        while header.pop_if(|(_, name)| name.is_empty()).is_some() {}
+        let folds: Vec<_> = names.iter().map(|name| folded(name)).collect();
+        let named = folds.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let wanted: Vec<_> = fields.iter().map(|field| field.path.flat()).collect();
         let (mut columns, mut lacking, mut twice) = (Vec::new(), Vec::new(), None);
-        for field in fields {
-            let exact = field.path.flat();
-            let wanted = folded(&exact);
-            let mut found: Vec<_> =
-                header.iter().filter(|(_, name)| *name == wanted).map(|(at, _)| *at).collect();
+        for (field, exact) in fields.iter().zip(&wanted) {
+            let (fold, is_exact) = (folded(exact), |at: &usize| names[*at].trim() == exact);
+            // A name in another letter case may be just what another field asks for.
+            let is_free = |at: &usize| is_exact(at) || !wanted.iter().any(|it| it == names[*at].trim());
+            let mut found: Vec<_> = (0..named).filter(|&at| folds[at] == fold).filter(is_free).collect();
+            if let ([], [Step::Key(name), Step::Index(index)]) = (&*found, &*field.path.0) {
+                found.extend((0..names.len()).filter(|&at| names[at].trim() == name).nth(*index));
+            }
             if found.is_empty() {
                 lacking.extend((!field.optional).then(|| field.clone()));
                 columns.push(Self::ABSENT);
                 continue;
             }
             if found.len() > 1 {
-                found.retain(|&at| names[at].trim() == exact);
+                found.retain(is_exact);
             }
             match found[..] {
                 [column] => columns.push(column),
-                _ => twice = Some(exact),
+                _ => twice = Some(exact.clone()),
             }
         }
         match twice {
             _ if !lacking.is_empty() => Err(Mismatch::Lacks(lacking)),
             Some(name) => Err(Mismatch::Twice(name)),
             None if columns.iter().all(|&it| it == Self::ABSENT) => Err(Mismatch::Lacks(fields.into())),
-            None => Ok(Self { width: header.len(), gap: None, columns, header }),
+            None => {
+                let present = columns.iter().filter(|&&column| column != Self::ABSENT);
+                let width = present.fold(named, |width, column| width.max(column + 1));
+                let header = names[..width].iter().map(|name| bare(name).collect()).enumerate().collect();
+                Ok(Self { width, gap: None, columns, header })
+            }
         }
+    }
+
+    /// The same for a header that leaves out the rows' first column, whose name is then empty.
+    pub fn pick_after_row_names(fields: &[Field], names: &[String]) -> Result<Self, Mismatch> {
+        let picked = Self::pick(fields, &[&[String::new()], names].concat())?;
+        let header = picked.header.into_iter().skip(1).map(|(column, name)| (column - 1, name)).collect();
+        Ok(Self { header, ..picked })
     }
 
     /// Makes a header of any row that has the fields' names in their places.
@@ -73,24 +90,29 @@ pub(crate) fn folded(name: &str) -> String {
     fold(name).collect()
 }
 
-/// Files joined end to end leave their BOMs in front of their headers, and of any quotes in them.
 fn fold(name: &str) -> impl Iterator<Item = char> {
-    name.trim_start_matches('\u{FEFF}')
-        .trim()
-        .chars()
-        .filter(|&char| char != '"')
-        .flat_map(char::to_lowercase)
+    bare(name).flat_map(char::to_lowercase)
 }
 
-/// Whether `text` is the header's `name`, which is already folded.
+/// Files joined end to end leave their BOMs in front of their headers, and of any quotes in them.
+fn bare(name: &str) -> impl Iterator<Item = char> {
+    name.trim_start_matches('\u{FEFF}').trim().chars().filter(|&char| char != '"')
+}
+
+/// Whether `text` is the header's `name`, in any letter case.
 #[inline(always)]
 pub(crate) fn spells(text: &[u8], name: &str) -> bool {
     may_spell(text, name) && spells_slowly(text, name)
 }
 
+/// The same in the header's own letter case.
+pub(crate) fn spells_exactly(text: &[u8], name: &str) -> bool {
+    bare(&String::from_utf8_lossy(text)).eq(name.chars())
+}
+
 /// Whether a text that starts with `byte` can be the header's `name`.
 pub(crate) fn may_start(byte: u8, name: &str) -> bool {
-    !matches!(byte, b'#'..=b'~') || name.bytes().next() == Some(byte.to_ascii_lowercase())
+    !matches!(byte, b'#'..=b'~') || name.bytes().next().is_some_and(|it| it.eq_ignore_ascii_case(&byte))
 }
 
 /// Rules out, by its first bytes, almost any text that is not `name`. Every row is asked.
@@ -101,7 +123,7 @@ fn may_spell(text: &[u8], name: &str) -> bool {
         if !matches!(byte, b'#'..=b'~' | 0xE4..=0xE9) {
             return true;
         }
-        if byte.to_ascii_lowercase() != wanted {
+        if !byte.eq_ignore_ascii_case(&wanted) {
             return false;
         }
     }
@@ -110,5 +132,5 @@ fn may_spell(text: &[u8], name: &str) -> bool {
 
 #[inline(never)]
 fn spells_slowly(text: &[u8], name: &str) -> bool {
-    fold(&String::from_utf8_lossy(text)).eq(name.chars())
+    fold(&String::from_utf8_lossy(text)).eq(fold(name))
 }

@@ -7,9 +7,12 @@ use sqlparser::keywords::ALL_KEYWORDS;
 use toml::Value;
 
 use super::document::{self, Document};
+use super::keys::{MAX_MEMORY, MIN_MEMORY};
+use super::values::Size;
 use super::{Config, ConfigFile, paths};
+use crate::format::Basis;
 use crate::frontend::sql;
-use crate::plan::{OnDelete, Origin};
+use crate::plan::{OnDelete, Origin, Settings};
 use crate::{Error, Result};
 
 /// What messages call the query's text.
@@ -25,6 +28,10 @@ pub(crate) struct OneOff {
     ends: Vec<(usize, usize)>,
     /// The names of tables and jobs, and the words that may name a query in `WITH`. In lower case.
     taken: HashSet<String>,
+    /// Those of the paths' tables, by name.
+    bases: HashMap<String, Basis>,
+    /// The config's memory and threads, or what stands in for them.
+    pub settings: Settings,
 }
 
 /// How the files of a path are read.
@@ -34,13 +41,16 @@ pub(crate) struct PathTable {
     pub input: String,
     /// The other reading keys, as lines of TOML.
     pub keys: String,
+    pub basis: Basis,
 }
 
 impl OneOff {
+    /// `table` is given a path, and the memory for looking at its files.
     pub fn new(
         config: Option<&Path>,
         sql: &str,
-        mut table: impl FnMut(&str) -> Result<PathTable>,
+        memory: Option<usize>,
+        mut table: impl FnMut(&str, usize) -> Result<PathTable>,
     ) -> Result<Self> {
         let file = match config {
             Some(path) => ConfigFile::read(path)?,
@@ -60,13 +70,19 @@ impl OneOff {
         let names = keys.tables.keys().chain(keys.jobs.keys()).map(String::as_str);
         let may_name_queries = words.clone().any(|word| word.eq_ignore_ascii_case("with"));
         let taken = words.filter(|_| may_name_queries).chain(names).map(str::to_lowercase).collect();
-        let mut this = Self { file, written: sql.into(), sql: between[0].into(), ends: Vec::new(), taken };
+        let mut settings = Settings::new(PathBuf::new());
+        settings.memory = memory.or(keys.memory.map(|it| it.0)).unwrap_or(settings.memory);
+        settings.threads = keys.threads.map_or(settings.threads, |it| it.0 as usize);
+        let (ends, bases) = Default::default();
+        let mut this =
+            Self { file, written: sql.into(), sql: between[0].into(), ends, taken, bases, settings };
         let mut tables = HashMap::new();
         for (path, after) in paths.iter().zip(&between[1..]) {
             if !tables.contains_key(&path.name) {
-                let PathTable { name, input, keys } = table(&path.name)?;
+                let PathTable { name, input, keys, basis } = table(&path.name, this.settings.memory)?;
                 let name = this.new_name(&name);
                 this.file.text += &format!("\n[tables.{name}]\ninput = {}\n{keys}", Value::from(input));
+                this.bases.insert(name.clone(), basis);
                 tables.insert(&path.name, name);
             }
             let name = &tables[&path.name];
@@ -79,6 +95,11 @@ impl OneOff {
             this.sql += after;
         }
         Ok(this)
+    }
+
+    /// Reads a size as the key `memory` does.
+    pub fn parse_memory(text: &str) -> Result<usize, String> {
+        Size::<MIN_MEMORY, MAX_MEMORY>::try_from(Value::from(text)).map(|size| size.0)
     }
 
     fn new_name(&mut self, wanted: &str) -> String {
@@ -140,7 +161,12 @@ impl OneOff {
         self.file.text += &format!("\n[jobs.{name}]\noutput = {output}\n{writing}sql_file = \"{key}\"\n");
         self.file.sql_files.insert(key.clone(), Ok(self.sql.clone()));
         let document = Document::parse(&self.file.path, &self.file.text)?;
-        Config::build(&document.keys()?, &document, &self.file, &self.file.base).map_err(|mistake| {
+        let mut keys = document.keys()?;
+        keys.memory = Some(Size(self.settings.memory));
+        for (name, table) in &mut keys.tables {
+            table.basis = self.bases.get(name).cloned().unwrap_or_default();
+        }
+        Config::build(&keys, &document, &self.file, &self.file.base).map_err(|mistake| {
             let Some((span, message)) = mistake.in_file(&key) else {
                 return document.show(mistake, &self.file.sql_files);
             };

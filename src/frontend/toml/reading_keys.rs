@@ -30,7 +30,7 @@ macro_rules! with_reading_keys {
             pattern: String,
             /// A WHATWG label such as gbk, or bytes to pass bytes through. Default: utf-8.
             encoding: String,
-            /// The columns, each NAME with optional TYPE (text, int, decimal, float, boolean, date, timestamp), FROM PATH and OPTIONAL; _ skips one and ... any number.
+            /// The columns, each NAME with optional TYPE (text, int, decimal, float, boolean, date, timestamp), FROM PATH, NULL 'TEXT' and OPTIONAL; _ skips one and ... any number.
             fields: super::values::List,
             /// Fields whose values are in the names of Hive's name=value folders.
             folder_fields: super::values::List,
@@ -48,6 +48,10 @@ macro_rules! with_reading_keys {
             null: super::values::List,
             /// Whether files have a header row, whose names pick the fields. Default: false.
             header: super::values::Header,
+            /// Whether each row starts with a column that the header leaves out, as R writes it. Default: false.
+            row_names: bool,
+            /// Whether the columns that a short row lacks are NULL. Default: false, which rejects the row.
+            pad: bool,
             /// What the lines to skip start with.
             comment: String,
             /// How many rows to skip at the end of each file. Default: 0.
@@ -69,6 +73,7 @@ macro_rules! with_reading_keys {
                     encoding: self.encoding.clone(),
                     fields: self.fields.clone().map(|it| it.0),
                     folder_fields: self.folder_fields.clone().map(|it| it.0).unwrap_or_default(),
+                    input: Option::<super::values::List>::from(self.input.clone()).map(|it| it.0).unwrap_or_default(),
                     date_format: self.date_format.clone(),
                     timestamp_format: self.timestamp_format.clone(),
                     timezone: self.timezone.clone(),
@@ -78,8 +83,11 @@ macro_rules! with_reading_keys {
                     skip_footer: self.skip_footer.map_or(0, |it| it.0 as usize),
                     decimal_comma: self.decimal_comma.unwrap_or_default(),
                     header: self.header.map(|it| it.0).unwrap_or_default(),
+                    row_names: self.row_names.unwrap_or_default(),
+                    pad: self.pad.unwrap_or_default(),
                     max_line: self.max_line.or(max_line).map(|it| it.0),
                     upstream: None,
+                    basis: self.basis.clone(),
                 }
             }
         }
@@ -94,6 +102,8 @@ macro_rules! with_reading_keys {
         pub(super) struct $name {
             $($own)*
             $($(#[$doc])* pub $key: Option<$kind>,)+
+            #[serde(skip)]
+            pub basis: crate::format::Basis,
         }
 
         impl $name {

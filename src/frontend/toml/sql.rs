@@ -77,11 +77,9 @@ impl Query {
 
     /// Every row of a table, with the columns that `*` leaves out last. Also gives how many of those there are.
     pub fn keeping(name: &str, reading: &Reading, table: &Place) -> (Self, usize) {
-        let is_field =
-            |name: &str| reading.fields().iter().any(|field| field.name.eq_ignore_ascii_case(name));
-        let extra: Vec<_> = ["line", "file"].into_iter().filter(|name| !is_field(name)).collect();
+        let extra = ["line", "file"].map(|name| reading.built_in_name(name));
         let fields = reading.fields().iter().map(|field| format!("\"{}\"", field.name.replace('"', "\"\"")));
-        let columns: Vec<_> = fields.chain(extra.iter().map(|name| name.to_string())).collect();
+        let columns: Vec<_> = fields.chain(extra.iter().cloned()).collect();
         let text = format!("SELECT {} FROM \"{name}\"", columns.join(", "));
         let hidden = extra.len() - usize::from(reading.fields().is_empty());
         (

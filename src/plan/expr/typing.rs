@@ -144,7 +144,7 @@ impl Checker<'_> {
                 "; a number has no quotes".into()
             }
             (Form::Name { name, .. }, Some(Type::Text), _)
-                if !matches!(&**name, "line" | "file") && kind != Type::Interval =>
+                if !matches!(&**name, "line" | "file" | "_line" | "_file") && kind != Type::Interval =>
             {
                 format!("; declare the field as \"{} {kind}\", or write {cast}", excerpt(name))
             }

@@ -26,9 +26,10 @@ fn types_and_nulls_come_from_the_values() {
                 1,0150,1.50,1e9,TRUE,2024-01-31,2024-01-31T10:00:00+01:00,\"a, b\",x\n\
                 NA,1234,2,NaN,false,,2024-02-01,\\N,y\n";
     let (block, rows) = pasted(&[("a.csv", file)]);
-    let fields = ["id int", "zip", "x decimal", "big float", "ok boolean", "day date", "at timestamp"];
+    let fields =
+        ["id int NULL 'NA'", "zip", "x decimal", "big float", "ok boolean", "day date", "at timestamp"];
     assert!(fields.iter().all(|field| block.contains(&format!("{field:?}"))), "{block}");
-    let expected = "id|zip|x|big|ok|day|at|Shop Name|line_\n\
+    let expected = "id|zip|x|big|ok|day|at|Shop Name|line\n\
                     1|0150|1.5|1000000000|true|2024-01-31|2024-01-31 09:00:00|a, b|x\n\
                     |1234|2|NaN|false||2024-02-01 00:00:00||y\n";
     assert_eq!(rows, expected);
@@ -53,6 +54,14 @@ fn separators_and_headers_are_found() {
         ("a,+5\nb,3\n", "column1|column2\na|+5\nb|3\n"),
         ("a,1\nb,unknown\nc,3\n", "column1|column2\na|1\nb|unknown\nc|3\n"),
         ("1,,,\n3,unknown,b,c\n4,5,d,e\n", "column1|column2|column3|column4\n1|||\n3|unknown|b|c\n4|5|d|e\n"),
+        ("region,2024-01-01\nN,10\n", "region|2024-01-01\nN|10\n"),
+        ("name,type\nname,text\n", "name|type\nname|text\n"),
+        ("word\nhello\nword\n", "word\nhello\nword\n"),
+        ("team,,,n\nk,1,2,3\n", "team|unnamed|unnamed_1|n\nk|1|2|3\n"),
+        ("id,name,\n1,a,x\n", "id|name|unnamed\n1|a|x\n"),
+        ("id,name,\n1,a,\n", "id|name\n1|a\n"),
+        ("\"shop\",\"n\"\n\"1\",\"k\",1\n\"2\",\"m\",2\n", "unnamed|shop|n\n1|k|1\n2|m|2\n"),
+        ("iso,n\nNA,1\nNO,NA\n", "iso|n\nNA|1\nNO|\n"),
         ("country,2019,2020\nNO,1,2\n", "country|2019|2020\nNO|1|2\n"),
         ("a,2019,2020\nb,1990,1995\n", "column1|column2|column3\na|2019|2020\nb|1990|1995\n"),
         ("Exported,2024-01-05\n\nshop,n\nx,1\n", "shop|n\nx|1\n"),
@@ -83,10 +92,12 @@ fn what_could_be_read_two_ways_stays_text() {
 fn a_guess_that_could_lose_or_change_a_value_is_told() {
     for (file, note) in [
         ("a,n\nx,1\n# y\n", "lines that start with # are skipped"),
-        ("country,n\nNA,1\nNO,NA\n", "NA is read as NULL in country too"),
+        ("name,n\nNULL,1\nAl,2\n", "name has NULL, which is read as a missing value"),
+        ("part,n\n12E3,1\n", "12E3, which looks like a code"),
+        ("a,b,n\nx,y,1\nx,y\nx,y,1\n", "in/a:3 lacks columns"),
         ("lat;price\n59.913;1,5\n", "lat has 59.913, whose point is taken to part thousands"),
         ("x,unknown,5\ny,1,6\n", "is taken for the header"),
-        ("id,name,\n1,a,x\n", "the first row is taken for data"),
+        ("country,2019\nNO,1\n", "the first row is taken for data"),
     ] {
         let (block, _) = pasted(&[("a", file)]);
         assert!(block.contains(note), "{block}");
@@ -140,7 +151,10 @@ fn json_keeps_its_own_types() {
         [r#"{"id": 2, "zip": "10", "at": "2024-01-05T10:00:00Z"}"#, r#"{"id": 1.5, "a.b": {"c": [1]}}"#];
     for file in [objects.join("\n"), format!("[\n{}]", objects.join(",\n"))] {
         let (block, rows) = pasted(&[("a", &file)]);
-        assert!(block.contains(r#"["id decimal", "zip", "at timestamp", '"a.b"']"#), "{block}");
+        assert!(
+            block.contains(r#"["id decimal", "zip OPTIONAL", "at timestamp OPTIONAL", '"a.b" OPTIONAL']"#),
+            "{block}"
+        );
         assert_eq!(rows, "id|zip|at|a.b\n1.5|||{\"c\": [1]}\n2|10|2024-01-05 10:00:00|\n");
     }
 }

@@ -1,5 +1,8 @@
 //! Reading files, where it takes the whole engine to see the result.
 
+mod every_row;
+mod fields;
+mod headers;
 mod infer;
 #[cfg(feature = "parquet")]
 mod parquet;

@@ -58,9 +58,11 @@ impl Binder<'_> {
             let new = renamed(listed.iter().map(|it| it.name.clone()).collect(), alias)?;
             listed.into_iter().zip(new).for_each(|(it, new)| it.name = new);
         }
+        // `_line` and `_file` are second names, by which no stored plan knows its columns.
+        let firsts = names.iter().filter(|it| it.reach != Reach::Hidden || !it.name.starts_with('_'));
         self.plan
             .labels
-            .extend(names.iter().filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone()))));
+            .extend(firsts.filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone()))));
         Ok(Input { node, names })
     }
 
@@ -129,7 +131,7 @@ impl Binder<'_> {
         let others = others.into_iter().filter(|(name, ..)| !fields.iter().any(|it| is_same(&it.name, name)));
         let others =
             others.map(|(name, attribute, is_listed)| (name, Type::Text, attribute, reach(is_listed)));
-        let (columns, names) = declared
+        let (mut columns, mut names): (Vec<_>, Vec<_>) = declared
             .chain(others)
             .map(|(name, kind, attribute, reach)| {
                 let id = self.plan.new_column(kind);
@@ -144,6 +146,18 @@ impl Binder<'_> {
                 )
             })
             .unzip();
+        let kept = reading.kept_line_and_file().map(|places| places.map(Attribute::Field));
+        let built_in = ["_line", "_file"].into_iter().zip(kept.unwrap_or([Attribute::Line, Attribute::File]));
+        for (name, attribute) in built_in.filter(|(name, _)| !fields.iter().any(|it| is_same(&it.name, name)))
+        {
+            let id =
+                columns.iter().find(|(_, it)| *it == attribute).map(|(id, _)| *id).unwrap_or_else(|| {
+                    columns.push((self.plan.new_column(Type::Text), attribute));
+                    columns[columns.len() - 1].0
+                });
+            let (table, value) = (Some(qualifier.into()), Syntax::column(id));
+            names.push(Name { table, name: name.into(), value, reach: Reach::Hidden });
+        }
         Input { node: Node::Scan { table, columns }, names }
     }
 

@@ -109,23 +109,24 @@ fn cut_for(
 }
 
 fn scan(builder: &mut Builder, table: usize, columns: &[(Id, Attribute)], needed: &Ids) -> Stream {
-    let (fields, mut slots) = (builder.tables[table].reading.fields(), Slots::new());
+    let (reading, mut slots) = (&builder.tables[table].reading, Slots::new());
+    let fields = reading.fields();
     for &(id, attribute) in columns.iter().filter(|column| needed.contains(&column.0)) {
         let (name, slot) = match attribute {
             Attribute::Field(field) => {
                 builder.fields.insert((table, field));
-                (&*fields[field].name, TABLE_FIELDS + field)
+                (fields[field].name.clone(), TABLE_FIELDS + field)
             }
             Attribute::File => {
                 builder.uses_file_name = true;
-                ("file", TABLE_FILE)
+                (reading.built_in_name("file"), TABLE_FILE)
             }
             Attribute::Line => {
                 builder.uses_line.insert(table);
-                ("line", TABLE_LINE)
+                (reading.built_in_name("line"), TABLE_LINE)
             }
         };
-        builder.columns[id].name = name.into();
+        builder.columns[id].name = name;
         slots.insert(id, slot);
     }
     let kinds = [Type::Text; TABLE_FIELDS].into_iter().chain(fields.iter().map(|field| field.kind));

@@ -44,8 +44,8 @@ impl Names {
             Leaf::Field(index) => self.reading.fields()[index].name.clone(),
             Leaf::Piece => self.piece.clone().unwrap_or_default(),
             Leaf::Column(index) => format!("${}", index + 1),
-            Leaf::Line => "line".into(),
-            Leaf::File => "file".into(),
+            Leaf::Line => self.reading.built_in_name("line"),
+            Leaf::File => self.reading.built_in_name("file"),
         }
     }
 
@@ -60,6 +60,11 @@ impl Names {
         let found = names.iter().position(|it| it == name);
         if let Some(index) = found.or_else(|| names.iter().position(|it| same_name(it, name))) {
             return Ok(leaves[index]);
+        }
+        let kept = self.reading.kept_line_and_file();
+        let built_in = kept.map_or([Leaf::Line, Leaf::File], |places| places.map(Leaf::Field));
+        if let Some(index) = ["_line", "_file"].iter().position(|it| same_name(it, name)) {
+            return Ok(built_in[index]);
         }
         let cure = match suggest::nearest(name, names.iter().map(String::as_str)) {
             Some(nearest) => format!("did you mean `{nearest}`?"),

@@ -1,0 +1,180 @@
+//! What kind of files an input has: each kind has its way to tally a file, and to make keys of the tally.
+
+use super::access_log::{self, AccessLog};
+use super::delimited::Delimited;
+use super::proposal::Proposal;
+use super::sample::{Content, Extent, Sample, Text};
+use super::tally::{Column, Source, Tally};
+use super::{columns, objects, types};
+use crate::format::notation::watch::Shown;
+use crate::format::reading::positions::folded;
+use crate::format::reading::{Field, Format, Guess, Header, path};
+use crate::format::stream::ReadError;
+use crate::value::Type;
+
+#[derive(Clone)]
+pub(super) enum Layout {
+    Parquet,
+    AccessLog(AccessLog),
+    Objects(Format),
+    Delimited(Box<Delimited>),
+    /// Without regular columns.
+    Lines,
+}
+
+impl Layout {
+    /// The first of the samples decides.
+    pub fn find(samples: &[Sample], notes: &mut Vec<String>) -> Self {
+        let Some(text) = samples[0].text() else { return Self::Parquet };
+        let found =
+            AccessLog::find(text).map(Self::AccessLog).or_else(|| objects::format(text).map(Self::Objects));
+        found.or_else(|| Delimited::find(samples, notes).map(|it| Self::Delimited(it.into()))).unwrap_or_else(
+            || {
+                notes.push("the lines have no regular columns; use `line`, or format = \"regex\"".into());
+                Self::Lines
+            },
+        )
+    }
+
+    /// A file of another kind adds nothing, and a run will reject it.
+    pub fn tally(&self, sample: &Sample, source: &Source, extent: Extent) -> Result<Tally, ReadError> {
+        let mut decodes = sample.decodes;
+        let text = Text { source, start: sample.text().unwrap_or_default(), extent, decodes: &mut decodes };
+        let mut tally = match (self, &sample.content) {
+            (Self::Parquet, Content::Fields(fields)) => declared(fields, source),
+            (Self::AccessLog(log), Content::Text(_)) => log.tally(text)?,
+            (Self::Objects(format), Content::Text(_)) => objects::tally(*format, text)?,
+            (Self::Delimited(layout), Content::Text(_)) => columns::tally(layout, text)?,
+            _ => Tally::default(),
+        };
+        let cure = "set encoding to the file's, such as \"windows-1252\" or \"gbk\"";
+        tally.notes.extend((!decodes).then(|| format!("{} is not UTF-8; {cure}", source.shown)));
+        Ok(tally)
+    }
+
+    /// The layout that the files turned out to have instead.
+    pub fn amended(&self, tally: &Tally) -> Option<Self> {
+        match self {
+            Self::Objects(Format::Jsonl) if tally.signs.has_document => Some(Self::Objects(Format::Json)),
+            Self::Delimited(layout) if tally.signs.comments > 0 && layout.keys.comment.is_none() => {
+                let mut layout = layout.clone();
+                layout.keys.comment = Some("#".into());
+                Some(Self::Delimited(layout))
+            }
+            _ => None,
+        }
+    }
+
+    /// The same with backslashes before quotes, if that might mend some rows.
+    pub fn with_escapes(&self, tally: &Tally) -> Option<Self> {
+        let Self::Delimited(layout) = self else { return None };
+        let mut layout = layout.clone();
+        let is_new = layout.keys.escape.replace('\\').is_none();
+        (is_new && tally.signs.has_escape && layout.keys.format == Format::Csv)
+            .then_some(Self::Delimited(layout))
+    }
+
+    /// Sets the keys but for the fields, which it gives. `guess` learns what the tally leaves open.
+    pub fn propose(&self, tally: &Tally, proposal: &mut Proposal, guess: &mut Guess) -> Vec<Field> {
+        let (columns, fields) = match self {
+            Self::Lines => return Vec::new(),
+            Self::AccessLog(log) => {
+                guess.sign = (!tally.signs.log_formats[1]).then_some(access_log::SIGN_OF_COMBINED);
+                return log.propose(tally, proposal);
+            }
+            Self::Parquet => {
+                proposal.keys.format = Format::Parquet;
+                let columns = tally.columns(str::to_lowercase);
+                let field = |column: &Column| match column.declared {
+                    Some(kind) => (column.field(kind), Shown::Type),
+                    None => (column.field(Type::Text), Shown::Nothing),
+                };
+                let fields = columns.iter().map(field).collect();
+                (columns, fields)
+            }
+            Self::Objects(format) => {
+                proposal.keys.format = *format;
+                let columns = keys_of_objects(tally, &mut proposal.notes);
+                let fields = types::fields(&columns, None, proposal);
+                (columns, fields)
+            }
+            Self::Delimited(layout) => {
+                let columns = delimited(layout, tally, proposal);
+                let fields = types::fields(&columns, layout.keys.separator.as_deref(), proposal);
+                (columns, fields)
+            }
+        };
+        // Then no row could show that the sample was wrong.
+        if proposal.keys.pad || fields.is_empty() {
+            guess.alarm.raise();
+        }
+        guess.shown = fields.iter().map(|(_, shown)| *shown).collect();
+        let is_named = !proposal.keys.format.is_delimited() || proposal.keys.header == Header::Required;
+        let field = |((field, _), column): ((Field, Shown), Column)| Field {
+            optional: is_named && column.units < tally.units,
+            ..field
+        };
+        fields.into_iter().zip(columns).map(field).collect()
+    }
+}
+
+/// A field that a file declares as optional has only NULLs there, which any type holds.
+fn declared(fields: &[Field], source: &Source) -> Tally {
+    let column = |(place, field): (usize, &Field)| Column {
+        declared: (!field.optional).then_some(field.kind),
+        ..Column::new(&field.name, source, place)
+    };
+    let mut tally = Tally::default();
+    tally.add_file(fields.iter().enumerate().map(column).collect());
+    tally
+}
+
+fn keys_of_objects(tally: &Tally, notes: &mut Vec<String>) -> Vec<Column> {
+    let (mut columns, most) = (tally.columns(str::to_ascii_lowercase), objects::MAX_KEYS);
+    if columns.len() > most {
+        notes.push(format!("the objects have over {most} keys, of which only the first are listed"));
+        columns.truncate(most);
+    }
+    if let Some(column) = columns.iter().find(|column| column.evidence.has_object) {
+        let name = path::quote(&column.name);
+        notes.push(format!(
+            "{name} holds JSON text; a field such as \"id int FROM {name}.id\" reads inside it"
+        ));
+    }
+    columns
+}
+
+/// Sets the keys that cut rows into these columns.
+fn delimited(layout: &Delimited, tally: &Tally, Proposal { keys, notes, .. }: &mut Proposal) -> Vec<Column> {
+    let (mut columns, signs) = (tally.columns(folded), &tally.signs);
+    *keys = layout.keys.clone();
+    keys.null.push(String::new());
+    keys.separator.take_if(|_| signs.has_other_separator);
+    if keys.comment.is_some() {
+        notes.push("lines that start with # are skipped; if they are data, take out `comment`".into());
+    }
+    // A line of one column may be a remark, so it does not cost a column its type.
+    let takes_lone = |column: &Column| {
+        let mut merged = column.evidence.clone();
+        merged.merge(&column.lone);
+        merged.is_typed() || !column.evidence.is_typed()
+    };
+    let short = signs.shortest.as_ref().filter(|(len, _)| *len < columns.len()).map(|(_, spot)| spot);
+    if let Some(spot) = short.or(signs.lone.as_ref().filter(|_| columns.iter().all(takes_lone))) {
+        keys.pad = true;
+        columns.iter_mut().for_each(|column| column.evidence.merge(&column.lone));
+        notes.push(match &signs.long {
+            Some(spot) => format!(
+                "{spot} has more columns than the rows before it, in which the others are NULL; if a value holds \
+                 the separator, quote it"
+            ),
+            None => format!("{spot} lacks columns, which are read as NULL; to reject such rows, take out `pad`"),
+        });
+    }
+    if let Some(spot) = &signs.total {
+        notes.push(format!(
+            "{spot} ends its file and looks like a total; if it is no data, set skip_footer = 1"
+        ));
+    }
+    columns
+}

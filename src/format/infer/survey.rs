@@ -1,0 +1,99 @@
+//! Tallies all the files of an input, or a share of them, side by side and in bounded memory.
+
+use std::cell::Cell;
+
+use parking_lot::Mutex;
+
+use super::layout::Layout;
+use super::sample::{Extent, Sample};
+use super::tally::{Source, Tally};
+use crate::Result;
+use crate::error::At;
+use crate::format::stream::ReadError;
+use crate::source::{FileSet, Found, Mounts, Scope};
+use crate::storage::side_by_side;
+
+/// Enough for the titles and the header, and the least that is read of a file.
+const START_BYTES: usize = 128 << 10;
+const BATCH_FILES: usize = 1024;
+/// A thread may hold the longest line, and a decompressor's window.
+const THREAD_BYTES: usize = 64 << 20;
+
+/// How much to read, and with what.
+pub(crate) struct Effort<'a> {
+    /// About how many bytes, unless all.
+    pub bytes: Option<u64>,
+    pub threads: usize,
+    /// Hears how many more of the files' bytes are done with.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+/// The input has about so many files and bytes.
+pub(super) fn tally(
+    files: &FileSet,
+    ((count, bytes), memory): ((u64, u64), usize),
+    layout: &Layout,
+    effort: &Effort,
+) -> Result<Tally> {
+    // A share is the start of one file in so many.
+    let (most, stride) = effort.bytes.filter(|&wanted| wanted < bytes).map_or((u64::MAX, 1), |wanted| {
+        let most = (wanted / count).max(START_BYTES as u64);
+        (most, (most.min(bytes / count) * count / wanted.max(1)).max(1))
+    });
+    let (sum, mut batch) = (Mutex::new(Tally::default()), Vec::new());
+    let add = |batch: &[Found]| {
+        let threads = effort.threads.min(memory / THREAD_BYTES).max(1);
+        let add = |found: &Found| {
+            file(files, found, layout, (most, memory), effort).map(|tally| sum.lock().merge(tally))
+        };
+        side_by_side(batch, threads, add).map(drop)
+    };
+    files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
+        if found.stamp.size > 0 && u64::from(crc32fast::hash(&found.name)).is_multiple_of(stride) {
+            batch.push(found);
+        } else {
+            (effort.progress)(found.stamp.size);
+        }
+        if batch.len() < BATCH_FILES { Ok(()) } else { add(&std::mem::take(&mut batch)) }
+    })?;
+    add(&batch)?;
+    Ok(sum.into_inner())
+}
+
+fn file(
+    files: &FileSet,
+    found: &Found,
+    layout: &Layout,
+    (most, memory): (u64, usize),
+    effort: &Effort,
+) -> Result<Tally> {
+    let Some(object) = files.open(&found.path, &found.stamp)? else { return Ok(Tally::default()) };
+    let (shown, left) = (files.display(&found.name), Cell::new(found.stamp.size));
+    let source = Source { rank: usize::MAX, shown: shown.as_str().into() };
+    let progress = |bytes: u64| (effort.progress)(left.replace(left.get().saturating_sub(bytes)).min(bytes));
+    let tally =
+        Sample::take(object.clone(), &found.name, shown, (START_BYTES, memory)).and_then(
+            |sample| match sample {
+                Sample { is_whole: true, .. } if sample.is_blank() => Ok(Tally::default()),
+                Sample { is_whole: true, .. } => {
+                    layout.tally(&sample, &source, Extent::Start { is_whole: true })
+                }
+                _ => layout.tally(
+                    &sample,
+                    &source,
+                    Extent::File { object, name: &found.name, most, memory, progress: &progress },
+                ),
+            },
+        );
+    progress(u64::MAX);
+    or_note(tally, &source).at(&found.path)
+}
+
+/// A run will reject the file too, so none of its rows count.
+pub(super) fn or_note(tally: Result<Tally, ReadError>, source: &Source) -> std::io::Result<Tally> {
+    match tally {
+        Ok(tally) => Ok(tally),
+        Err(ReadError::Rejected(cause)) => Ok(Tally::of_note(format!("{}: {cause}", source.shown))),
+        Err(ReadError::Io(error)) => Err(error),
+    }
+}

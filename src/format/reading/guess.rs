@@ -1,0 +1,88 @@
+//! What a table that was inferred from a sample takes for granted, and the checks of it that need no row.
+
+use super::positions::Positions;
+use crate::format::notation::watch::{Alarm, Shown};
+use crate::{Error, Result};
+
+/// Where the reading keys come from.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Basis {
+    #[default]
+    Declared,
+    /// From all the rows, for one query. A field that the query does not use rejects none.
+    Inferred,
+    /// The same from a sample, so the rest is checked as it is read.
+    Guessed(Guess),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Guess {
+    /// For each of the rows' fields, unless their types are fixed.
+    pub(in crate::format) shown: Vec<Shown>,
+    /// Bytes that only lines with more fields have.
+    pub(in crate::format) sign: Option<&'static [u8]>,
+    pub(in crate::format) alarm: Alarm,
+}
+
+impl Basis {
+    /// Whether the files have turned out to hold something that might change the table.
+    pub fn is_in_doubt(&self) -> bool {
+        self.guess().is_some_and(|guess| guess.alarm.is_raised())
+    }
+
+    pub(in crate::format) fn guess(&self) -> Option<&Guess> {
+        if let Self::Guessed(guess) = self { Some(guess) } else { None }
+    }
+
+    pub(in crate::format) fn is_declared(&self) -> bool {
+        matches!(self, Self::Declared)
+    }
+
+    pub(in crate::format) fn doubt_if(&self, is_unforeseen: impl FnOnce(&Guess) -> bool) {
+        if let Some(guess) = self.guess().filter(|guess| is_unforeseen(guess)) {
+            guess.alarm.raise();
+        }
+    }
+
+    /// Ends a run whose rows would be thrown away.
+    pub(in crate::format) fn check(&self) -> Result<()> {
+        if self.is_in_doubt() {
+            Err(Error::failed("the sample did not show all of the table"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Looks for a column that no field takes.
+    pub(in crate::format) fn watch_header(&self, positions: &Positions) {
+        self.doubt_if(|_| {
+            let mut taken = vec![false; positions.width];
+            positions
+                .columns
+                .iter()
+                .for_each(|&column| taken.get_mut(column).into_iter().for_each(|it| *it = true));
+            taken.contains(&false)
+        });
+    }
+
+    /// Looks for a column of a file's schema that no field takes, or whose type is wider than the field's.
+    #[cfg(feature = "parquet")]
+    pub(in crate::format) fn watch_schema(
+        &self,
+        fields: &[super::fields::Field],
+        columns: impl Fn() -> Vec<super::fields::Field>,
+    ) {
+        self.doubt_if(|guess| {
+            let places: std::collections::HashMap<_, _> =
+                fields.iter().enumerate().map(|(place, field)| (field.path.flat(), place)).collect();
+            !columns().iter().all(|column| {
+                places.get(&column.name).is_some_and(|&place| {
+                    let kind = fields[place].kind;
+                    column.optional
+                        || guess.shown[place] == Shown::Type
+                            && super::fields::wider(kind, column.kind) == kind
+                })
+            })
+        });
+    }
+}
