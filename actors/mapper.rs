@@ -134,13 +134,14 @@ impl Outlet {
             open.map = None;
             return self.retry_or_fail(&open.split, error);
         }
-        if let (Origin::Stage(_) | Origin::Job(..), [Reject { cause, text, .. }, ..]) =
+        if let (Origin::Stage(_) | Origin::Job(..), [Reject { cause, .. }, ..]) =
             (&open.split.origin, &*out.rejects)
         {
-            return Err(Error::new(
-                Kind::BadRow,
-                format!("{cause}, in the row {:?}", String::from_utf8_lossy(text)),
-            ));
+            let place = match &open.split.origin {
+                Origin::Job(sender, _) => format!("in a row of `{}`: ", sender.name),
+                _ => String::new(),
+            };
+            return Err(Error::new(Kind::BadRow, place + cause));
         }
         let mut pending = pending.lock();
         out.rejects.iter().take(open.room).try_for_each(|reject| pending.reject(version, reject))?;

@@ -102,7 +102,9 @@ pub(crate) struct JobStatus {
     /// The published `_COUNTERS`, in two groups: the job's own and the built-in ones.
     pub counters: BTreeMap<String, i64>,
     pub built_in_counters: BTreeMap<String, i64>,
+    /// With those of the jobs that it reads, and without.
     pub rejected: u64,
+    pub own_rejected: u64,
     /// The first hundred published rejects.
     pub rejects: Vec<RejectStatus>,
     /// The first hundred files that have any.

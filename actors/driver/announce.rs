@@ -4,7 +4,7 @@ use crate::Result;
 use crate::actors::context::JobContext;
 use crate::actors::publisher::Published;
 use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus};
-use crate::catalog::{Snapshot, Store};
+use crate::catalog::{Snapshot, StandingRejects, Store};
 use crate::plan::Reject;
 use crate::publish::{Counts, Marker};
 use crate::spelling::{as_column, bytes_as_column, count};
@@ -16,8 +16,8 @@ const LOGGED_REJECTS: usize = 5;
 
 /// The state has caught up with the input.
 pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -> Result<()> {
-    let (mut rejects, mut by_file) = (Vec::new(), Vec::new());
-    for found in snapshot.rejects().take(LISTED_FILES) {
+    let (mut rejects, mut by_file, mut own) = (Vec::new(), Vec::new(), Vec::new());
+    for found in snapshot.rejects.files().take(LISTED_FILES) {
         let found = found?;
         let room = LISTED_REJECTS - rejects.len();
         let status = |reject: Reject| RejectStatus {
@@ -28,13 +28,16 @@ pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -
         };
         let mut listed = Vec::from_iter(found.first(room.max(LISTED_BY_FILE))?.into_iter().map(status));
         rejects.extend(listed.iter().take(room).cloned());
+        // The job that has rejected a row logs it.
+        own.extend(listed.iter().take(room).filter(|_| found.is_own).cloned());
         listed.truncate(LISTED_BY_FILE);
         by_file.push(FileRejects { rejected: found.count()?, file: found.file, rejects: listed });
     }
     let mut status = context.status();
     let new: Vec<_> =
-        rejects.iter().filter(|it| !status.rejects.contains(it)).take(LOGGED_REJECTS).cloned().collect();
-    (status.rejects, status.rejects_by_file, status.rejected) = (rejects, by_file, snapshot.totals.rejected);
+        own.into_iter().filter(|it| !status.rejects.contains(it)).take(LOGGED_REJECTS).collect();
+    (status.rejects, status.rejects_by_file) = (rejects, by_file);
+    (status.rejected, status.own_rejected) = (snapshot.rejects.count, snapshot.rejects.own);
     (status.files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
     (status.pending_files, status.pending_bytes) = (0, 0);
     drop(status);
@@ -53,10 +56,10 @@ fn describe(RejectStatus { file, line, cause, .. }: &RejectStatus) -> String {
 }
 
 /// There are rejects, and the job may not publish with any.
-pub(super) fn refused(context: &JobContext, snapshot: &Snapshot) {
+pub(super) fn refused(context: &JobContext, rejects: &StandingRejects) {
     let mut status = context.status();
     let first = status.rejects.first().map(describe).unwrap_or_default();
-    let rejected = count(snapshot.totals.rejected, "record");
+    let rejected = count(rejects.count, "record");
     status.fail(&format!(
         "{rejected} rejected under on_bad_record = \"fail\", so the output stays as it was: {first}"
     ));
@@ -89,7 +92,7 @@ pub(super) fn published(
     drop(status);
 
     let (job, generation, files, rejected) =
-        (&context.job.name, marker.generation, snapshot.files, snapshot.totals.rejected);
+        (&context.job.name, marker.generation, snapshot.files, snapshot.rejects.count);
     if let Some(took) = took {
         let (rows, seconds) = (
             marker.parts.iter().map(|part| part.tally.rows).sum::<u64>(),

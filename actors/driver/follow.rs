@@ -10,18 +10,20 @@ use crate::Result;
 use crate::actors::messages::{self, Split};
 use crate::catalog::{Hints, Moment, Reach, Sender, Store};
 use crate::error::Kind;
-use crate::plan::{Job, Origin};
+use crate::plan::{Job, OnBadRecord, Origin};
 
 #[derive(PartialEq, Eq)]
 pub(in crate::actors) enum Followed {
     Done,
+    /// It has taken no rows, since it may not publish while there are rejects, and they are committed only then.
+    HeldBack,
     /// It has changed from one way of reading to the other, and starts again with an empty state.
     Replanned,
 }
 
 impl Driver {
-    /// Those jobs have all published in this round.
-    pub fn follow(&mut self, upstream: &[&Self], timing: Timing) -> Result<Followed> {
+    /// Those jobs have all published in this round. `sources` are their states, and those of the jobs that they read.
+    pub fn follow(&mut self, upstream: &[&Self], sources: &[&Store], timing: Timing) -> Result<Followed> {
         let (configured, needs_parts) = (self.context.job.clone(), std::mem::take(&mut self.needs_parts));
         let state = self.state();
         let reads_parts = state.store.job.inputs.iter().any(|input| matches!(input.origin, Origin::Parts(_)));
@@ -35,6 +37,9 @@ impl Driver {
             state.compact_leftovers()?;
         }
         state.catch_up(Hints::Everywhere, Reach::Parts, &Moment::default(), timing)?;
+        if configured.on_bad_record == OnBadRecord::Fail && state.store.standing_rejects(sources)?.count > 0 {
+            return Ok(Followed::HeldBack);
+        }
         for (input, source) in state.store.job.clone().inputs.iter().enumerate() {
             let is_sender = |it: &&&Self| source.origin.senders().contains(&it.context.job.name);
             match upstream.iter().filter(is_sender).try_for_each(|it| state.take_changes(input, it)) {

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::actors::context::Mode;
 use crate::actors::publisher;
 use crate::actors::status::Outcome;
-use crate::catalog::ChangeLog;
+use crate::catalog::{ChangeLog, RejectList, Store};
 use crate::plan::OnBadRecord;
 use crate::publish::{Outflow, Publication};
 
@@ -19,23 +19,28 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 
 impl Driver {
     /// [`Outcome::Failed`] means that the state is sound, but may not be published.
-    pub fn publish(&mut self) -> Result<Outcome> {
+    /// `sources` are the states of all jobs that it reads, directly or not.
+    pub fn publish(&mut self, sources: &[&Store]) -> Result<Outcome> {
         let (context, output) = (self.context.clone(), self.output.clone());
         let (job, state) = (context.planned(), self.state());
         state.narrow()?;
         if std::mem::take(&mut state.has_ingested) && context.mode == Mode::Watch {
             state.summarize()?;
         }
-        let stored = state.store.snapshot(&job)?;
+        let mut stored = state.store.snapshot(&job)?;
+        stored.rejects = state.store.standing_rejects(sources)?;
+        RejectList::update(&context.state_dir, &stored.rejects)?;
         announce::stored(&context, &state.store, &stored)?;
-        let has_rejects = stored.totals.rejected > 0;
-        if has_rejects && job.on_bad_record == OnBadRecord::Fail {
-            announce::refused(&context, &stored);
+        if stored.rejects.count > 0 && job.on_bad_record == OnBadRecord::Fail {
+            announce::refused(&context, &stored.rejects);
             return Ok(Outcome::Failed);
         }
+        let rejects = std::mem::take(&mut stored.rejects);
         drop(stored);
         state.propagate()?;
-        let (snapshot, executor) = (Arc::new(state.store.snapshot(&job)?), state.executor.clone());
+        let mut snapshot = state.store.snapshot(&job)?;
+        snapshot.rejects = rejects;
+        let (snapshot, executor) = (Arc::new(snapshot), state.executor.clone());
         let shown = output.lock().marker()?.map(|marker| marker.generation);
         let is_doubted = context.is_log_doubted();
         let logged = state.log(shown, is_doubted)?.and_then(|log| log.last_generation());
@@ -48,10 +53,10 @@ impl Driver {
         announce::runs(&context, &state.store);
         (*context.publication.lock(), self.outflow) = (Some(published.publication.clone()), Some(outflow));
         announce::published(&context, &snapshot, &published);
-        Ok(if has_rejects && job.on_bad_record == OnBadRecord::Report {
-            Outcome::Rejects
-        } else {
-            Outcome::Done
+        Ok(match (job.on_bad_record, &snapshot.rejects) {
+            (OnBadRecord::Report, rejects) if rejects.count > 0 => Outcome::Rejects,
+            (OnBadRecord::ReportOwn, rejects) if rejects.own > 0 => Outcome::Rejects,
+            _ => Outcome::Done,
         })
     }
 

@@ -1,5 +1,6 @@
 //! One job among those that share their rounds, and what becomes of its failures.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use actix::Addr;
@@ -18,6 +19,8 @@ pub(super) struct Member {
     pub driver: Driver,
     /// The places of the jobs that it reads.
     pub upstream: Vec<usize>,
+    /// Those, and the places of all that they read in turn.
+    pub sources: BTreeSet<usize>,
     /// How the last round that it had a part in ended for it.
     pub outcome: Outcome,
     /// Whether it takes part in this round, and has not failed in it.
@@ -47,6 +50,7 @@ impl Member {
     pub fn new(driver: Driver, upstream: Vec<usize>) -> Self {
         Self {
             driver,
+            sources: upstream.iter().copied().collect(),
             upstream,
             outcome: Outcome::Failed,
             is_active: false,

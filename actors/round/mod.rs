@@ -68,6 +68,10 @@ impl Group {
             Ok(Member::new(Driver::new(context.clone(), self.executor.clone())?, upstream.collect()))
         };
         self.members = jobs.iter().map(member).collect::<Result<_>>()?;
+        for place in 0..self.members.len() {
+            let (before, [member, ..]) = self.members.split_at_mut(place) else { continue };
+            member.sources.extend(member.upstream.iter().flat_map(|&it| &before[it].sources));
+        }
         Ok(())
     }
 
@@ -188,15 +192,22 @@ impl Group {
             let upstream = member.upstream.iter().map(|&place| &before[place]);
             let (drivers, generations): (Vec<_>, Vec<_>) =
                 upstream.map(|it| (&it.driver, generation(it))).unzip();
+            let state = |&place: &usize| before[place].driver.store().expect("it has published");
+            let sources = Vec::from_iter(member.sources.iter().map(state));
             if member.followed != generations {
-                if member.driver.follow(&drivers, timing)? == Followed::Replanned {
-                    (member.repair, member.is_active, member.outcome) = (Repair::Due, false, Outcome::Failed);
-                    return Ok(());
+                match member.driver.follow(&drivers, &sources, timing)? {
+                    Followed::Done => member.followed = generations,
+                    Followed::HeldBack => {}
+                    Followed::Replanned => {
+                        (member.repair, member.is_active, member.outcome) =
+                            (Repair::Due, false, Outcome::Failed);
+                        return Ok(());
+                    }
                 }
-                (member.followed, member.is_stale) = (generations, true);
+                member.is_stale = true;
             }
             if std::mem::take(&mut member.is_stale) {
-                let outcome = member.driver.publish()?;
+                let outcome = member.driver.publish(&sources)?;
                 member.end(outcome);
             }
             Ok(())

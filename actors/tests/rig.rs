@@ -136,7 +136,9 @@ impl Rig {
     pub fn check_tidy(&self, runs: u64) -> Result<(), String> {
         let list = |dir| names(&self.disk.join(dir));
         let found = (list("outputs"), list("state/jobs/job"), list("state/jobs/job/runs"));
-        let state = ["catalog.redb", "changes", "runs"].into_iter();
+        let has_rejects = self.job.output.dir.join("_REJECTED").exists();
+        let state = ["catalog.redb", "changes", "rejects", "runs"].into_iter();
+        let state = state.filter(|name| *name != "rejects" || has_rejects);
         let state = state.filter(|name| *name != "changes" || self.job.output.changes > 0);
         let is_tidy = found.0 == ["out"] && found.1 == Vec::from_iter(state) && found.2.len() as u64 == runs;
         is_tidy.then_some(()).ok_or(format!("there should be {runs} runs and nothing stray: {found:?}"))

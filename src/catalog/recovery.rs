@@ -9,6 +9,7 @@ use super::files::Files;
 use super::head::{Head, Lineage};
 use super::migration;
 use super::pin::{self, Pin, PinRow};
+use super::reject_list::RejectList;
 use super::senders::Senders;
 use super::store::{self, Store, ctime};
 use crate::error::Kind;
@@ -92,6 +93,7 @@ impl Store {
         let head = Head { lineage, meaning: job.meaning(), next_number: 1 };
         let generation = Catalog::open(dir).and_then(|old| pin::read_generation(&old.read()?)).unwrap_or(0);
         storage::create_dirs(&dir.join(RUNS))?;
+        RejectList::remove(dir)?;
         let imports = job.program.imports();
         let catalog = Catalog::create(dir, |transaction| {
             transaction.table(META)?.put(CHOICES, &job.program.choices())?;

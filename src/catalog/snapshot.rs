@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::database::Catalog;
-use super::files::{RejectingFile, Rejects};
 use super::head::Lineage;
+use super::standing_rejects::StandingRejects;
 use super::store::Store;
 use super::totals::Totals;
 use crate::Result;
@@ -22,7 +22,8 @@ pub(crate) struct Snapshot {
     pub input_bytes: u64,
     /// The files' names in order, for a job with a part for each.
     pub names: Vec<Vec<u8>>,
-    rejects: Option<Rejects>,
+    /// Its own, until they are replaced by those that count other jobs' too.
+    pub rejects: StandingRejects,
     pub(super) catalog: Arc<Catalog>,
 }
 
@@ -43,16 +44,9 @@ impl Store {
             } else {
                 Vec::new()
             },
-            rejects: (totals.rejected > 0).then(|| Rejects::open(job, &catalog)).transpose()?,
+            rejects: self.standing_rejects(&[])?,
             totals,
             catalog: self.catalog.clone(),
         })
-    }
-}
-
-impl Snapshot {
-    /// The files that have rejects, by name.
-    pub fn rejects(&self) -> impl Iterator<Item = Result<RejectingFile<'_>>> {
-        self.rejects.iter().flat_map(Rejects::iter)
     }
 }

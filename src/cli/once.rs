@@ -61,7 +61,7 @@ pub(super) fn run_and_summarize(executor: Arc<dyn Executor>, config: Config) -> 
 
 fn summarize(jobs: &[JobStatus], elapsed: Duration) {
     let failed = jobs.iter().filter(|job| job.state == JobState::Failed).count();
-    let rejected: u64 = jobs.iter().map(|job| job.rejected).sum();
+    let rejected: u64 = jobs.iter().map(|job| job.own_rejected).sum();
     let waiting = jobs.iter().filter(|job| job.state == JobState::Waiting).count();
     let mut text = format!("{} up to date", count(jobs.len() - failed - waiting, "job"));
     if waiting > 0 {

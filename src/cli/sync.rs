@@ -1,5 +1,6 @@
 //! Waits for the running daemon to catch up, and says what went wrong if anything did.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -25,18 +26,21 @@ pub(super) fn run(settings: &Settings) -> Result<ExitCode> {
     if outcome != Outcome::Done
         && let Ok(report) = daemon.status()
     {
-        report.jobs.iter().for_each(log_troubles);
+        let mut shown = HashSet::new();
+        report.jobs.iter().for_each(|job| log_troubles(job, &mut shown));
     }
     Ok(outcome.exit_code().into())
 }
 
-fn log_troubles(report: &JobReport) {
+/// A job also has the rejects of those that it reads, which have been `shown`.
+fn log_troubles(report: &JobReport, shown: &mut HashSet<String>) {
     let job = &report.name;
     if let Some(error) = &report.error {
         tracing::error!(job, "{job}: {error}");
     }
-    for reject in report.rejects.iter().take(REJECTS_SHOWN) {
-        tracing::warn!(job, "{}:{}: {}", reject.file, reject.line, reject.cause);
+    let rejects = report.rejects.iter().map(|it| format!("{}:{}: {}", it.file, it.line, it.cause));
+    for reject in Vec::from_iter(rejects.filter(|it| shown.insert(it.clone()))).iter().take(REJECTS_SHOWN) {
+        tracing::warn!(job, "{reject}");
     }
     // A job that has failed has not published its list.
     if report.rejected > 0 && report.error.is_none() {

@@ -135,6 +135,8 @@ pub(crate) enum Origin {
 pub(crate) enum OnBadRecord {
     #[default]
     Report,
+    /// Reports its own rejects, and skips those of the jobs that it reads.
+    ReportOwn,
     Skip,
     Fail,
 }

@@ -7,7 +7,7 @@ use twox_hash::XxHash3_64;
 use super::manifest::Manifest;
 use super::marker::{Marker, Part};
 use super::splice::{PEEK_BYTES, Slot, Step, Touched};
-use super::{folders, sizing};
+use super::{folders, reports, sizing};
 use crate::catalog::Snapshot;
 use crate::plan::{Job, Numbering, OutputFormat, Parts};
 use crate::shuffle::{KeyRange, Merge, View};
@@ -38,6 +38,7 @@ impl Layout {
     pub fn is_current(job: &Job, snapshot: &Snapshot, marker: &Marker) -> bool {
         Self::shows(job, snapshot, marker)
             && has_right_folders(marker)
+            && reports::lists_rejects(marker, snapshot)
             && marker.entries().all(|entry| entry.is_intact(&job.output.dir))
     }
 

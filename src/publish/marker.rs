@@ -52,7 +52,7 @@ pub(crate) struct Entry {
     pub bytes: u64,
     /// Seconds and nanoseconds.
     pub(super) modified: (i64, i64),
-    /// For a file in a folder: how many rows it has, and their hash.
+    /// For a file in a folder: how many rows it has, and their hash. For `_REJECTED`, the same of the rejects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) content: Option<(u64, RowsHash)>,
 }

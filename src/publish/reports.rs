@@ -6,13 +6,13 @@ use std::io;
 use std::path::Path;
 
 use super::generation::Generation;
-use super::marker::{Entry, Marker};
+use super::marker::{Entry, Marker, RowsHash};
 use super::staging::Staging;
 use crate::Result;
 use crate::catalog::Snapshot;
 use crate::error::At;
 use crate::plan::{Job, Reject};
-use crate::spelling::{as_column, bytes_as_column};
+use crate::spelling::as_column;
 use crate::value::Counters;
 
 pub(super) const FILES: [&str; 3] = [SUCCESS, COUNTERS, REJECTED];
@@ -38,7 +38,7 @@ impl Counts {
             ("COMBINE_INPUT_RECORDS", totals.combine_input),
             ("COMBINE_OUTPUT_RECORDS", totals.combine_output),
             ("REDUCE_OUTPUT_RECORDS", marker.parts.iter().map(|part| part.tally.rows).sum()),
-            ("REJECTED_RECORDS", totals.rejected),
+            ("REJECTED_RECORDS", snapshot.rejects.count),
         ];
         Self {
             own: own.iter().map(|(name, total)| (name.to_owned(), total)).collect(),
@@ -67,20 +67,32 @@ pub(super) fn write(
     let line = |(name, total): (&String, &i64)| format!("{}\t{total}\n", as_column(name));
     let counters: String = own.iter().chain(&built_in).map(line).collect();
     let mut files = vec![staging.write(SUCCESS, &[])?, staging.write(COUNTERS, counters.as_bytes())?];
-    if snapshot.totals.rejected > 0 {
-        files.push(write_rejects(staging, snapshot)?);
+    if let Some(content) = rejects_content(snapshot) {
+        files.push(Entry { content: Some(content), ..write_rejects(staging, snapshot)? });
     }
     Ok(files)
 }
 
+/// Whether the output lists the snapshot's rejects. Those of other jobs can change while its state does not, and a list
+/// that an earlier release wrote, which has the rows' text, has no `content`.
+pub(super) fn lists_rejects(marker: &Marker, snapshot: &Snapshot) -> bool {
+    let listed = marker.reports.iter().find(|entry| entry.name == REJECTED);
+    listed.map(|entry| entry.content) == rejects_content(snapshot).map(Some)
+}
+
+fn rejects_content(snapshot: &Snapshot) -> Option<(u64, RowsHash)> {
+    Some((snapshot.rejects.count, RowsHash(snapshot.rejects.digest?.to_be_bytes())))
+}
+
+/// Those who may read the output may not be meant to see the input, so it has no row's text.
 fn write_rejects(staging: &Staging, snapshot: &Snapshot) -> Result<Entry> {
     let (out, mut offset) = (staging.create(REJECTED)?, 0);
-    for found in snapshot.rejects() {
+    for found in snapshot.rejects.files() {
         let (found, mut text) = (found?, String::new());
         let file = as_column(&found.file);
         for reject in found.first(Reject::MAX_PER_FILE)? {
             let (line, cause) = (reject.line, as_column(&reject.cause));
-            let _ = writeln!(text, "{file}\t{line}\t{cause}\t{}", bytes_as_column(&reject.text));
+            let _ = writeln!(text, "{file}\t{line}\t{cause}");
         }
         out.write_at(text.as_bytes(), offset)?;
         offset += text.len() as u64;

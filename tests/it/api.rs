@@ -228,7 +228,7 @@ fn a_rejected_line_takes_its_records_and_counts_with_it() {
     assert_eq!(sandbox.output("out"), "1\n1\n3\n");
     assert_eq!((report.rejected(), report.counter("lines"), report.counter("MAP_OUTPUT_RECORDS")), (2, 2, 3));
     let reject = &sandbox.rejects("out")[0];
-    assert_eq!((reject.line, &*reject.cause, &*reject.text), (2, "one number too many", "2 2 2"));
+    assert_eq!((reject.line, &*reject.cause), (2, "one number too many"));
 }
 
 #[test]

@@ -211,7 +211,7 @@ fn a_line_over_the_limit_is_one_reject() {
     let file = format!("before\n{}\nafter\n", "x".repeat((16 << 20) + 1));
     let sandbox = run("", &[("a", file.as_bytes())], 3, "after\nbefore\n");
     assert_rejects(&sandbox, &[("a", 2, "max_line")]);
-    assert!(sandbox.rejects("out")[0].text.len() < 1100);
+    assert!(sandbox.rejected_rows("job")[0].len() < 1100);
 }
 
 #[test]
@@ -220,7 +220,7 @@ fn a_thousand_rejects_a_file_are_listed_and_all_are_counted() {
         run("fields = ['n int']", &[("a", "x\ty\n".repeat(1200).as_bytes()), ("b", b"z\n1\n")], 3, "1\n");
     let rejects = sandbox.rejects("out");
     assert!(rejects.iter().map(|reject| reject.line).eq((1..=1000).chain([1])));
-    assert_eq!(rejects[0].text, r"x\ty");
+    assert_eq!(sandbox.rejected_rows("job")[0], r"x\ty");
     assert_eq!(sandbox.counters("out")["REJECTED_RECORDS"], 1201);
 }
 

@@ -39,6 +39,7 @@ mod query;
 mod random_sql;
 mod reading;
 mod recovery;
+mod rejects;
 mod sandbox;
 mod scripts;
 mod skip;

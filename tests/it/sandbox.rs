@@ -168,11 +168,18 @@ impl Sandbox {
     pub fn rejects(&self, output: &str) -> Vec<Reject> {
         let bytes = fs::read(self.path(output).join("_REJECTED")).unwrap_or_default();
         let parse = |line: &str| {
-            let mut columns = line.splitn(4, '\t').map(str::to_owned);
+            let mut columns = line.splitn(3, '\t').map(str::to_owned);
             let mut next = || columns.next().unwrap();
-            Reject { file: next(), line: next().parse().unwrap(), cause: next(), text: next() }
+            Reject { file: next(), line: next().parse().unwrap(), cause: next() }
         };
         String::from_utf8_lossy(&bytes).lines().map(parse).collect()
+    }
+
+    /// The text of each row that `mrstream rejects` prints.
+    #[track_caller]
+    pub fn rejected_rows(&self, job: &str) -> Vec<String> {
+        let printed = self.mrstream(&["rejects", job]).succeeds().stdout;
+        printed.lines().map(|line| line.splitn(4, '\t').nth(3).unwrap().to_owned()).collect()
     }
 
     /// The binary, set to start in the sandbox, for tests that change its environment.
@@ -222,7 +229,6 @@ pub struct Reject {
     pub file: String,
     pub line: u64,
     pub cause: String,
-    pub text: String,
 }
 
 /// What a finished process left behind.

@@ -82,7 +82,7 @@ fn computing_keys_work_on_a_mappers_key_and_value() {
     let sandbox = job(keys, &[("map", "tr = '\t'")]);
     sandbox.write("in/a", "b=1\na=2\nb=x\nb=40\n").once().exits(3).says("mapper's output");
     assert_eq!(sandbox.output("out"), "a\t2\nb\t41\n");
-    assert_eq!(sandbox.rejects("out")[0].text, r"b\tx");
+    assert_eq!(sandbox.rejected_rows("job")[0], r"b\tx");
     assert_eq!(sandbox.counters("out")["MAP_INPUT_RECORDS"], 4);
 }
 

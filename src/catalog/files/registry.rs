@@ -90,6 +90,10 @@ impl Files {
         self.bytes
     }
 
+    pub fn rejected(&self) -> u64 {
+        self.totals.rejected
+    }
+
     pub fn totals(&self, catalog: &Reader) -> Result<Totals> {
         Ok(Totals { counters: counters::read(catalog)?, ..self.totals.clone() })
     }

@@ -74,7 +74,7 @@ pub(in crate::catalog) struct Rejects {
 }
 
 /// A file that has rejects.
-pub(crate) struct RejectingFile<'a> {
+pub(in crate::catalog) struct RejectingFile<'a> {
     /// As messages show it.
     pub file: String,
     id: FileId,

@@ -58,6 +58,7 @@ pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<Vec<Job>,
         written: HashMap::new(),
         outputs: HashMap::new(),
         printable: HashSet::new(),
+        skipping: HashSet::new(),
         typed: HashMap::new(),
     };
     let jobs = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
@@ -73,6 +74,8 @@ struct Builder<'a> {
     outputs: HashMap<usize, Output>,
     /// Those whose changes, printed, are just the lines by which their parts differ.
     printable: HashSet<usize>,
+    /// Those that skip rejects because a table says so, which holds for the jobs that read them too.
+    skipping: HashSet<usize>,
     /// How its rows are read by name.
     typed: HashMap<usize, Arc<Reading>>,
 }
@@ -121,12 +124,17 @@ impl Builder<'_> {
                  on_delete = \"keep\" on the job that reads the original files instead"
             )));
         }
+        let on_bad_record = on_bad_record(placed, placed.upstream().any(|job| self.skipping.contains(&job)))?;
+        if keys.on_bad_record.is_none() && matches!(on_bad_record, OnBadRecord::Skip | OnBadRecord::ReportOwn)
+        {
+            self.skipping.insert(index);
+        }
         Ok(Job {
             name: placed.name.to_owned(),
             inputs,
             program: planned.program,
             output,
-            on_bad_record: on_bad_record(placed)?,
+            on_bad_record,
             on_delete,
             upstream,
             keys_hash: 0,
@@ -306,15 +314,16 @@ fn plan_query(
     Ok(Planned { program, parts, format, header, upstream })
 }
 
-/// The job's own, or else that of its tables.
-fn on_bad_record(placed: &Placed) -> Result<OnBadRecord, Mistake> {
+/// The job's own, or else that of its tables. `is_behind_skip` if it reads one that skips through other jobs.
+fn on_bad_record(placed: &Placed, is_behind_skip: bool) -> Result<OnBadRecord, Mistake> {
     let given = |word: Option<super::keys::OnBadRecord>| word.map(OnBadRecord::from);
     let mut of_tables = placed.sides.iter().filter_map(|side| given(side.on_bad_record));
+    let usual = if is_behind_skip { OnBadRecord::ReportOwn } else { OnBadRecord::Report };
     match (given(placed.keys.on_bad_record), of_tables.next()) {
         (None, Some(first)) if of_tables.any(|other| other != first) => {
             Err(placed.place.mistake("its tables differ in `on_bad_record`; set that key on the job"))
         }
-        (own, first) => Ok(own.or(first).unwrap_or_default()),
+        (own, first) => Ok(own.or(first).unwrap_or(usual)),
     }
 }
 

@@ -12,7 +12,7 @@ export function rejects({ rejected, rejects_by_file: files }) {
   return [
     title("Rejected", records(rejected)),
     html("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": "Rejects" }, files.map(file)),
-    nothing([rest, html("code", {}, "_REJECTED"), " in the output lists up to 1,000 for each file."]),
+    nothing([rest, html("code", {}, "mrstream rejects"), " prints up to 1,000 for each file."]),
   ];
 }
 
