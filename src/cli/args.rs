@@ -148,6 +148,13 @@ pub(super) enum Command {
         follow: bool,
     },
 
+    /// Print a job's bad records, with their text: file, line, cause and row, separated by tabs
+    #[command(after_help = "Example:\n  mrstream rejects --config lab/lab.toml rank")]
+    Rejects {
+        /// The job's name
+        job: String,
+    },
+
     /// Discard a job's state, so that the next run reads all of its input
     Reset {
         /// The job's name

@@ -9,6 +9,7 @@ mod init;
 mod once;
 mod progress;
 mod query;
+mod rejects;
 mod rows;
 mod status;
 mod stdout;
@@ -87,6 +88,9 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Changes { job, since, last, follow }) => {
             let start = last.map_or_else(|| Start::Since(since.unwrap_or_default()), Start::Last);
             load().and_then(|it| changes::print(&it.settings, it.job(&job)?, start, follow))?
+        }
+        Some(Command::Rejects { job }) => {
+            load().and_then(|it| rejects::print(&it.settings, it.job(&job)?))?
         }
         Some(Command::Reset { job, force }) => {
             let config = load()?;

@@ -112,7 +112,8 @@ impl Query {
                 true => "to read standard input another way, save it as a file, and",
                 false => "to read files another way,",
             };
-            let rejected = spelling::count(status.jobs.iter().map(|job| job.rejected).sum::<u64>(), "reject");
+            let rejected =
+                spelling::count(status.jobs.iter().map(|job| job.own_rejected).sum::<u64>(), "reject");
             tracing::warn!(
                 "the rows leave out {rejected}, each a record or a whole file; {cure} edit what --to-config prints"
             );

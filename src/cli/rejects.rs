@@ -1,0 +1,46 @@
+//! `rejects`, which prints a job's bad records with their text, with or without a daemon.
+
+use std::io::{self, BufRead, BufWriter, Write};
+
+use super::stdout::is_read_on;
+use crate::actors::state_dir;
+use crate::catalog::RejectList;
+use crate::error::At;
+use crate::plan::{Job, Reject, Settings};
+use crate::publish::{Counts, Generation};
+use crate::spelling::{count, number};
+use crate::{Error, Result};
+
+pub(super) fn print(settings: &Settings, job: &Job) -> Result<()> {
+    let dir = state_dir(settings, job);
+    let Some(list) = RejectList::open(&dir)? else {
+        // An output that counts rejects was made before a reset, or by a release that kept no list.
+        return match dir.is_dir() && published_rejects(job)? == 0 {
+            true => Ok(()),
+            false => Err(Error::failed(format!(
+                "the state of `{}` lists no rejects yet; run it with --once or the daemon",
+                job.name
+            ))),
+        };
+    };
+    let (mut stdout, mut listed) = (BufWriter::new(io::stdout().lock()), 0);
+    for line in list.lines.lines() {
+        if !is_read_on(writeln!(stdout, "{}", line.at(&dir)?))? {
+            return Ok(());
+        }
+        listed += 1;
+    }
+    if is_read_on(stdout.flush())? && listed < list.count {
+        let (all, most) = (count(list.count, "reject"), number(Reject::MAX_PER_FILE as u64));
+        tracing::warn!(
+            "these are {} of {all}, since only the first {most} of a file are kept",
+            number(listed)
+        );
+    }
+    Ok(())
+}
+
+fn published_rejects(job: &Job) -> Result<i64> {
+    let Some(generation) = Generation::open(&job.output.dir)? else { return Ok(0) };
+    Ok(Counts::read(&generation, &job.output.dir)?.built_in.get("REJECTED_RECORDS").copied().unwrap_or(0))
+}
