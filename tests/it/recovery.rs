@@ -56,7 +56,11 @@ fn assert_as_batch(sandbox: &Sandbox) {
         assert!(shown(sandbox) == shown(&batch), "{output} differs from a batch run's");
     }
     assert_eq!(sandbox.list(""), [".mrstream", "in", CONFIG, "out", "totals"]);
-    assert_eq!(sandbox.list(STATE), ["catalog.redb", "runs"]);
+    let listed = sandbox.path("out/_REJECTED").exists().then_some("rejects");
+    assert_eq!(
+        sandbox.list(STATE),
+        Vec::from_iter(["catalog.redb"].into_iter().chain(listed).chain(["runs"]))
+    );
 }
 
 pub fn check_kills(kills: usize, most_rows: usize) {
