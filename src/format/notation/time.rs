@@ -1,7 +1,8 @@
 //! Reads dates and timestamps, year first or by a strftime pattern.
 
-use jiff::civil::{Date, DateTime, Time};
-use jiff::fmt::strtime;
+use jiff::ToSpan;
+use jiff::civil::{Date, DateTime, ISOWeekDate, Time, Weekday};
+use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use crate::suggest;
@@ -117,19 +118,78 @@ fn has_full_year(date: &Date) -> bool {
     date.year() >= 100
 }
 
+/// What `text` says by a pattern, in which `%z` takes an offset in any of ISO 8601's forms.
+pub(crate) fn patterned_parts(text: &[u8], pattern: &str) -> Option<BrokenDownTime> {
+    let Some((before, after)) = around_offset(pattern) else { return strtime::parse(pattern, text).ok() };
+    let (mut parts, start) = BrokenDownTime::parse_prefix(before, text).ok()?;
+    let mut rest = &text[start..];
+    let offset = take_offset(&mut rest)?;
+    if !after.is_empty() || !rest.is_empty() {
+        parts = strtime::parse([before, after].join("|"), [&text[..start], rest].join(&b'|')).ok()?;
+    }
+    parts.set_offset(Some(offset));
+    Some(parts)
+}
+
+/// The parts of a pattern before and after its `%z` or `%:z`.
+fn around_offset(pattern: &str) -> Option<(&str, &str)> {
+    let mut rest = pattern;
+    loop {
+        let (_, code) = rest.split_once('%')?;
+        match code.trim_start_matches(':').strip_prefix('z') {
+            Some(after) => return Some((&pattern[..pattern.len() - code.len() - 1], after)),
+            None => rest = code.strip_prefix('%').unwrap_or(code),
+        }
+    }
+}
+
+/// Takes what [`utc_offset`] reads, and any seconds, off the front.
+fn take_offset(text: &mut &[u8]) -> Option<Offset> {
+    let (len, offset) =
+        [6, 5, 3, 1].into_iter().find_map(|len| Some((len, utc_offset(text.get(..len)?)?)))?;
+    let sign = if text.split_off(..len)?[0] == b'-' { -1 } else { 1 };
+    let (seconds, rest) = match (len, *text) {
+        (6, [b':', digits @ ..]) | (5, digits) => digits.split_at_checked(2).unwrap_or_default(),
+        _ => return Some(offset),
+    };
+    let Some(seconds) = number(seconds, 2).filter(|it| *it < 60) else { return Some(offset) };
+    *text = rest;
+    Offset::from_seconds(offset.seconds() + sign * i32::from(seconds)).ok()
+}
+
+/// The day that a week and its year name, which without a weekday is the first of that week.
+pub(crate) fn day_of_week_parts(parts: &BrokenDownTime) -> Option<Date> {
+    let (week, first) = match (parts.iso_week(), parts.sunday_based_week(), parts.monday_based_week()) {
+        (Some(week), ..) => {
+            let weekday = parts.weekday().unwrap_or(Weekday::Monday);
+            return ISOWeekDate::new(parts.iso_week_year()?, week, weekday).ok().map(ISOWeekDate::date);
+        }
+        (_, Some(week), _) => (week, Weekday::Sunday),
+        (.., week) => (week?, Weekday::Monday),
+    };
+    let first_week = Date::new(parts.year()?, 1, 1).ok()?.nth_weekday_of_month(1, first).ok()?;
+    let days = 7 * (i32::from(week) - 1) + i32::from(parts.weekday().unwrap_or(first).since(first));
+    first_week.checked_add(days.days()).ok()
+}
+
+fn whole_date(parts: &BrokenDownTime) -> Option<Date> {
+    let by_week = || day_of_week_parts(parts).filter(|_| parts.day().is_none());
+    parts.to_date().ok().or_else(by_week).filter(has_full_year)
+}
+
 pub(super) fn patterned_date(text: &[u8], pattern: &str) -> Option<Date> {
-    strtime::parse(pattern, text).ok()?.to_date().ok().filter(has_full_year)
+    whole_date(&patterned_parts(text, pattern)?)
 }
 
 /// `zone` is that of a time without an offset or a zone of its own.
 pub(crate) fn patterned_timestamp(text: &[u8], pattern: &str, zone: &TimeZone) -> Option<Timestamp> {
-    let parts = strtime::parse(pattern, text).ok()?;
+    let parts = patterned_parts(text, pattern)?;
     if let Some(instant) = parts.timestamp() {
         let fraction = i64::from(parts.subsec_nanosecond().unwrap_or(0) / 1000);
         let sign = if text.starts_with(b"-") { -1 } else { 1 };
         return Timestamp::from_micros(instant.as_second() * SECOND + sign * fraction);
     }
-    let time = parts.to_datetime().ok().filter(|time| has_full_year(&time.date()))?;
+    let time = whole_date(&parts)?.to_datetime(parts.to_time().ok()?);
     match (parts.offset(), parts.iana_time_zone()) {
         (Some(offset), _) => at_offset(time, offset),
         (None, Some(name)) => in_zone(time, &TimeZone::get(name).ok()?),
@@ -152,10 +212,15 @@ fn example(pattern: &str) -> Result<(DateTime, String), String> {
     Ok((moment.datetime(), text))
 }
 
+/// The example is a Monday, so a week that starts on Sunday reads as the day before.
+fn is_day_of(example: DateTime, read: Date) -> bool {
+    read == example.date() || read.tomorrow().is_ok_and(|next| next == example.date())
+}
+
 /// Checks that a pattern can read back a date that it wrote.
 pub(crate) fn check_date_format(pattern: &str) -> Result<(), String> {
     let (time, text) = example(pattern)?;
-    if patterned_date(text.as_bytes(), pattern) == Some(time.date()) {
+    if patterned_date(text.as_bytes(), pattern).is_some_and(|read| is_day_of(time, read)) {
         return Ok(());
     }
     Err("the pattern must give the year, month and day with strftime codes, as in \"%d.%m.%Y\"".into())
@@ -165,7 +230,7 @@ pub(crate) fn check_date_format(pattern: &str) -> Result<(), String> {
 pub(crate) fn check_timestamp_format(pattern: &str) -> Result<(), String> {
     let (time, text) = example(pattern)?;
     let read = patterned_timestamp(text.as_bytes(), pattern, &TimeZone::UTC).map(Timestamp::civil);
-    match read.filter(|read| read.date() == time.date()) {
+    match read.filter(|read| is_day_of(time, read.date())) {
         Some(read) if read.hour() == time.hour() - 12 => {
             Err("%I counts twelve hours, so it needs %p; %H counts twenty-four".into())
         }

@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::civil::Date;
+use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone};
 
 use super::text::Room;
 use super::{Fault, calendar, excerpt};
+use crate::format::{day_of_week_parts, patterned_parts};
 use crate::value::Timestamp;
 use crate::value::time::SECOND;
 
@@ -47,21 +49,20 @@ impl Format {
     pub fn parse(&self, text: &[u8]) -> Result<Timestamp, Fault> {
         self.try_parse(text).ok_or_else(|| {
             let [text, pattern] = [text, &self.0.written].map(|it| excerpt(&String::from_utf8_lossy(it)));
-            Fault::new(format!(
-                "{text:?} is no time of the form {pattern:?}; try_strptime gives NULL instead"
-            ))
+            let has = |code| self.0.parsing.contains(code);
+            let cure = match (has("%G"), has("%V")) {
+                (true, false) => "%G is the year of the ISO week %V, and any other year is %Y",
+                (false, true) if has("%Y") => "the year of the ISO week %V is %G",
+                _ => "try_strptime gives NULL instead",
+            };
+            Fault::new(format!("{text:?} is no time of the form {pattern:?}; {cure}"))
         })
     }
 
     /// What the pattern leaves out is as at the start of 1900, UTC.
     pub fn try_parse(&self, text: &[u8]) -> Option<Timestamp> {
-        let mut parts = strtime::parse(&self.0.parsing, text.trim_ascii()).ok()?;
-        let date = parts.to_date().ok().or_else(|| {
-            parts.set_weekday(None);
-            let (year, month, day) =
-                (parts.year().unwrap_or(1900), parts.month().unwrap_or(1), parts.day().unwrap_or(1));
-            jiff::civil::Date::new(year, month, day).ok().filter(|_| parts.day_of_year().is_none())
-        })?;
+        let mut parts = patterned_parts(text.trim_ascii(), &self.0.parsing)?;
+        let date = parts.to_date().ok().or_else(|| completed_date(&mut parts))?;
         let (hour, minute, second) =
             (parts.hour().unwrap_or(0), parts.minute().unwrap_or(0), parts.second().unwrap_or(0));
         let time =
@@ -73,6 +74,24 @@ impl Format {
             }
         }
     }
+}
+
+/// The first day that fits what is given. A year or a week that is given is never passed over for 1900.
+fn completed_date(parts: &mut BrokenDownTime) -> Option<Date> {
+    let has_day = parts.month().is_some() || parts.day().is_some() || parts.day_of_year().is_some();
+    let has_week = parts.sunday_based_week().or(parts.monday_based_week()).is_some();
+    let is_iso = parts.iso_week_year().is_some() || parts.iso_week().is_some();
+    match (parts.year(), parts.iso_week_year()) {
+        (None, None) if is_iso && !has_day => parts.set_iso_week_year(Some(1900)).ok()?,
+        (None, None) => parts.set_year(Some(1900)).ok()?,
+        (_, Some(_)) if !has_week => parts.set_iso_week(parts.iso_week().or(Some(1))).ok()?,
+        _ => {}
+    }
+    if (has_week || is_iso) && !has_day {
+        return day_of_week_parts(parts);
+    }
+    let date = Date::new(parts.year()?, parts.month().unwrap_or(1), parts.day().unwrap_or(1)).ok()?;
+    parts.day_of_year().map_or(Some(date), |day| date.with().day_of_year(day).build().ok())
 }
 
 fn translate(pattern: &[u8]) -> Result<Patterns, String> {
