@@ -1,5 +1,7 @@
 //! What is known of a column's values beyond their type. It changes neither how they compare nor how they are stored.
 
+use super::Value;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Variety {
     #[default]
@@ -20,6 +22,16 @@ impl Variety {
             (Ok(precision @ 1..=38), Ok(scale)) if scale <= precision => Ok(Self::Fixed { precision, scale }),
             _ => Err("DECIMAL(p, s) needs a precision from 1 to 38, and a scale from 0 to that".into()),
         }
+    }
+
+    /// Whether a column of this variety can have the value without losing a digit.
+    #[inline]
+    pub fn admits(self, value: &Value) -> bool {
+        let (Self::Fixed { precision, scale }, Value::Decimal(decimal)) = (self, value) else { return true };
+        let places =
+            if decimal.scale() > scale.into() { decimal.normalize().scale() } else { decimal.scale() };
+        let digits = decimal.mantissa().unsigned_abs().checked_ilog10().map_or(0, |log| log + 1);
+        places <= scale.into() && digits.saturating_sub(decimal.scale()) <= (precision - scale).into()
     }
 
     /// That of a column whose values are taken from others.

@@ -77,6 +77,15 @@ impl<'a> Chunker<'a> {
         Ok(Self { file: Arc::new(file), cutter: Cutter::Text(Box::new(text)) })
     }
 
+    /// Has what does not fit in memory go to `dir`, in place of the system's temporary directory.
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    pub fn spill_to(&mut self, dir: &std::path::Path) {
+        #[cfg(feature = "parquet")]
+        if let Cutter::Parquet(groups, _) = &mut self.cutter {
+            groups.scratch = dir.into();
+        }
+    }
+
     /// The next chunk, made in `buffer`, whose old contents do not matter.
     pub fn next(&mut self, buffer: Vec<u8>) -> Result<Option<Chunk>, ReadError> {
         self.next_or_ask(buffer, usize::MAX, &mut || ())

@@ -1,7 +1,7 @@
 //! Says what would read a value that does not fit its type. Where it can, it tries each cure before naming it.
 
 use super::{Notation, PLAIN, plain_value};
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, Variety};
 
 /// Words for a missing value, in lower case.
 const MISSING: [&str; 13] =
@@ -36,6 +36,11 @@ impl Notation {
         }
         if TOTALS.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches(':'))) {
             return "if the row is a total that ends the file, set skip_footer = 1".into();
+        }
+        if let Some(cure) =
+            self.size_cure(Self { variety: Variety::Plain, ..self.clone() }.value(text.as_bytes(), kind))
+        {
+            return cure;
         }
         let is_serial = text.len() == 5 && text.bytes().all(|byte| byte.is_ascii_digit());
         match (kind, &self.date_format, &self.timestamp_format) {
@@ -72,6 +77,9 @@ impl Notation {
 
     /// The same for a value that its format has given a type, so that no key changes how it is spelt.
     pub fn typed_cure(&self, text: &str, kind: Type) -> String {
+        if let Some(cure) = self.size_cure(plain_value(text.as_bytes(), kind)) {
+            return cure;
+        }
         let others = [Type::Decimal, Type::Float, Type::Bool, Type::Date, Type::Timestamp];
         match (
             kind,
@@ -84,6 +92,19 @@ impl Notation {
             (_, Some(other)) => format!("declare the field as {other}"),
             (_, None) => "declare the field as text".into(),
         }
+    }
+
+    /// For a decimal that is good but for its field's size.
+    fn size_cure(&self, value: Option<Value>) -> Option<String> {
+        let (Variety::Fixed { precision, scale }, Value::Decimal(decimal)) = (self.variety, value?) else {
+            return None;
+        };
+        let whole = decimal.trunc().mantissa().unsigned_abs().checked_ilog10().map_or(0, |log| log + 1);
+        let places = decimal.normalize().scale().max(scale.into());
+        Some(match whole.max((precision - scale).into()) + places {
+            digits @ ..=38 => format!("declare the field as decimal({digits}, {places})"),
+            _ => "declare the field as decimal, with no size".into(),
+        })
     }
 
     /// Names every reading that fits, since `1,250` is over a thousand in London and under two in Berlin.

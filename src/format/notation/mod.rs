@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 pub(super) use self::short::{short_date, short_decimal, short_int};
 use self::watch::{Manner, Watch};
 use super::text::space;
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, Variety};
 
 /// How an input writes its values.
 #[derive(Clone, Debug)]
@@ -23,6 +23,8 @@ pub(super) struct Notation {
     pub zone: TimeZone,
     /// The spellings of a missing value.
     pub nulls: Vec<String>,
+    /// A decimal that this does not admit is bad.
+    pub variety: Variety,
     /// Set if a field's type comes from a sample. A value that does not suggest that type is then bad.
     pub watch: Option<Watch>,
 }
@@ -34,6 +36,7 @@ pub(super) static PLAIN: Notation = Notation {
     timestamp_format: None,
     zone: TimeZone::UTC,
     nulls: Vec::new(),
+    variety: Variety::Plain,
     watch: None,
 };
 
@@ -85,7 +88,7 @@ impl Notation {
             _ if self.is_null(text) => Some(Value::Null),
             _ if self.watch.is_some() => PLAIN.suggested(text, kind, Manner::JsonOther),
             Type::Int => number::int(text).or_else(|| number::whole(text)).map(Value::Int),
-            Type::Decimal | Type::Float => PLAIN.number(text, kind),
+            Type::Decimal | Type::Float => PLAIN.number(text, kind).filter(|it| self.variety.admits(it)),
             _ => self.value(text, kind),
         }
     }
@@ -94,7 +97,7 @@ impl Notation {
     pub fn value_of_typed(&self, text: &[u8], kind: Type) -> Option<Value<'static>> {
         match kind {
             Type::Timestamp => time::iso_timestamp(text, &self.zone).map(Value::Timestamp),
-            _ => plain_value(text, kind),
+            _ => plain_value(text, kind).filter(|it| self.variety.admits(it)),
         }
     }
 
@@ -119,7 +122,9 @@ impl Notation {
             None => text,
         };
         match kind {
-            Type::Decimal => number::decimal(text, point).map(Value::Decimal),
+            Type::Decimal => {
+                number::decimal(text, point).map(Value::Decimal).filter(|it| self.variety.admits(it))
+            }
             Type::Float => number::float(text, point).map(Value::Float),
             _ => number::int(text)
                 .or_else(|| number::int_with_zeros(text, point, self.thousands.is_some()))

@@ -1,8 +1,7 @@
 //! Decodes one leaf column a batch of rows at a time, and gives its entries one by one.
 
-use std::sync::Arc;
-
 use bumpalo::Bump;
+use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{
     BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
@@ -10,13 +9,11 @@ use parquet::data_type::{
 };
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::dictionary::Dictionary;
-use super::filled::FilledPages;
 use super::float::of_single;
 use super::meaning::{Meaning, Raw, instant, sign_extended};
-use super::pages::{Pages, SharedPages, damage};
+use super::pages::damage;
 use crate::cpu::tuned;
 use crate::value::{Data, SLACK, Type, Vector, float, key};
 
@@ -68,13 +65,12 @@ impl<T: DataType> Batch<T> {
 }
 
 impl Leaf {
-    pub fn new(pages: Pages, column: &ColumnChunkMetaData, rows: usize) -> Result<Self> {
-        let pages = SerializedPageReader::new(Arc::new(SharedPages(Arc::new(pages))), column, rows, None)?;
+    pub fn new(pages: impl PageReader + 'static, column: &ColumnChunkMetaData) -> Result<Self> {
         let values = if Dictionary::covers(column) {
-            let (dictionary, reader) = Dictionary::take(FilledPages(pages), column.column_descr())?;
+            let (dictionary, reader) = Dictionary::take(pages, column.column_descr())?;
             Values::Numbered(Batch::new(reader), dictionary)
         } else {
-            match get_column_reader(column.column_descr_ptr(), Box::new(FilledPages(pages))) {
+            match get_column_reader(column.column_descr_ptr(), Box::new(pages)) {
                 ColumnReader::BoolColumnReader(reader) => Values::Bool(Batch::new(reader)),
                 ColumnReader::Int32ColumnReader(reader) => Values::Int32(Batch::new(reader)),
                 ColumnReader::Int64ColumnReader(reader) => Values::Int64(Batch::new(reader)),

@@ -30,14 +30,17 @@ struct NumberedPages<R> {
 
 impl Dictionary {
     pub fn covers(column: &ColumnChunkMetaData) -> bool {
+        column.column_type() == Physical::BYTE_ARRAY && Self::has_all_of(column)
+    }
+
+    /// Whether all of a column's values, of whatever type, are in its dictionary.
+    pub fn has_all_of(column: &ColumnChunkMetaData) -> bool {
         // Without counts of the pages, the list of encodings also has those of the levels.
         let encodings = column.page_encoding_stats_mask().unwrap_or(column.encodings_mask());
         #[expect(deprecated, reason = "old files have it")]
         let mut of_values =
             encodings.encodings().filter(|it| ![Encoding::RLE, Encoding::BIT_PACKED].contains(it));
-        column.column_type() == Physical::BYTE_ARRAY
-            && of_values.next().is_some_and(is_by_dictionary)
-            && of_values.all(is_by_dictionary)
+        of_values.next().is_some_and(is_by_dictionary) && of_values.all(is_by_dictionary)
     }
 
     /// Reads the dictionary of a column that it [covers](Self::covers), and returns a reader of the numbers.

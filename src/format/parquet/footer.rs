@@ -33,6 +33,8 @@ pub(crate) struct RowGroups {
     footer: Arc<Footer>,
     places: Range<usize>,
     next_row: u64,
+    /// Where a row group that is too wide for the memory is copied to.
+    pub scratch: Arc<std::path::Path>,
 }
 
 pub(crate) struct RowGroup {
@@ -40,6 +42,7 @@ pub(crate) struct RowGroup {
     place: usize,
     /// Its rows' numbers in the file, from 1.
     pub rows: Range<u64>,
+    pub(super) scratch: Arc<std::path::Path>,
 }
 
 impl RowGroups {
@@ -53,13 +56,15 @@ impl RowGroups {
                      row groups",
                     (4 * bytes).div_ceil(1 << 20)
                 )),
+                Ok(Obstacle::Stopped(error)) => ReadError::Io(std::io::Error::other(error)),
                 Err(error) => ReadError::Rejected(damaged(&error)),
             })?;
         let root = Node::root(metadata.file_metadata().schema_descr());
         let root =
             root.ok_or_else(|| ReadError::Rejected(damaged(&damage("its schema is too deep, or unsound"))))?;
         let places = 0..metadata.num_row_groups();
-        Ok(Self { footer: Arc::new(Footer { object, metadata, root, memory }), places, next_row: 1 })
+        let footer = Arc::new(Footer { object, metadata, root, memory });
+        Ok(Self { footer, places, next_row: 1, scratch: std::env::temp_dir().into() })
     }
 
     /// A field for each column. One that has no type but NULL is optional.
@@ -92,7 +97,7 @@ impl Iterator for RowGroups {
         let place = self.places.find(|&place| self.footer.metadata.row_group(place).num_rows() > 0)?;
         let rows = self.next_row..self.next_row + self.footer.metadata.row_group(place).num_rows() as u64;
         self.next_row = rows.end;
-        Some(RowGroup { footer: self.footer.clone(), place, rows })
+        Some(RowGroup { footer: self.footer.clone(), place, rows, scratch: self.scratch.clone() })
     }
 }
 

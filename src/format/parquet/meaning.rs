@@ -123,7 +123,9 @@ impl Meaning {
             (Self::Binary, _) => false,
             (Self::Nothing, _) | (_, Type::Text) => true,
             (Self::Int | Self::Unsigned { .. }, Type::Decimal | Type::Float) => true,
-            (Self::Decimal { digits, .. }, Type::Decimal) => digits <= DECIMAL_DIGITS,
+            (Self::Decimal { digits, scale }, Type::Decimal) => {
+                digits <= DECIMAL_DIGITS || digits.saturating_sub(scale) < DECIMAL_DIGITS
+            }
             (Self::Date, Type::Date) | (Self::Timestamp { .. }, Type::Timestamp) => {
                 ends.into_iter().all(|end| end.is_some_and(|end| self.value(Raw::Int(end), zone).is_some()))
             }
@@ -171,6 +173,21 @@ impl Meaning {
             }
             _ => return None,
         })
+    }
+
+    /// A decimal that is too long for [`Self::value`], without its last places. It is rounded as a product would be.
+    pub fn rounded(self, raw: Raw) -> Option<Decimal> {
+        let (mantissa, scale) = match (raw, self) {
+            (Raw::Bytes(bytes), Self::Decimal { scale, .. }) => {
+                (I256::from_be_bytes(sign_extended(bytes)?), scale)
+            }
+            _ => return None,
+        };
+        let digits = mantissa.unsigned_abs().to_string().len() as u32;
+        let excess = digits.max(scale).checked_sub(DECIMAL_DIGITS)?;
+        let unit = I256::new(10).checked_pow(excess)?;
+        let kept = mantissa.checked_add(unit / 2 * mantissa.signum())? / unit;
+        decimal(kept.try_into().ok()?, scale.checked_sub(excess)?)
     }
 
     /// Appends any value as text.

@@ -11,9 +11,11 @@ mod dictionary;
 mod filled;
 mod float;
 mod footer;
+mod leaves;
 mod meaning;
 mod nested;
 mod pages;
+mod repaged;
 mod rows;
 mod schema;
 

@@ -6,11 +6,15 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
-use parquet::basic::Type as Physical;
+use parquet::basic::{Compression, Type as Physical};
+use parquet::column::page::PageReader;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::dictionary::Dictionary;
+use super::filled::FilledPages;
 use crate::source::Object;
 
 /// The least that is fetched at once, since a store charges by the request.
@@ -19,15 +23,19 @@ const READ_AHEAD: usize = 256 << 10;
 const HEADER_START: usize = 8;
 /// A column that is no larger is not worth a look at its pages.
 const SMALL_COLUMN: usize = 2 << 20;
+/// What a decompressor of zstd keeps between pages.
+const ZSTD_STATE: usize = 160 << 10;
 
 /// What stops decoding, and is not the file's fault.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Obstacle {
     #[error(transparent)]
     Io(io::Error),
+    #[error(transparent)]
+    Stopped(crate::Error),
     #[error(
-        "decoding a row group takes {}, which does not fit; raise memory to four times that, use fewer columns, \
-         or write smaller row groups",
+        "decoding one of its columns takes {}, which does not fit; raise memory to four times that, or write it \
+         with smaller pages",
         bytesize::ByteSize(*.0 as u64)
     )]
     Memory(usize),
@@ -80,15 +88,24 @@ impl Pages {
     /// About how much memory decoding takes, if the first pages are like the rest.
     pub fn memory(&self, column: &ColumnChunkMetaData) -> Result<usize> {
         let compressed = (self.range.end - self.range.start) as usize;
+        let codec = if matches!(column.compression(), Compression::ZSTD(_)) { ZSTD_STATE } else { 0 };
         if self.total <= SMALL_COLUMN {
-            return Ok(compressed.min(SMALL_COLUMN) + 2 * self.total);
+            return Ok(codec + compressed.min(SMALL_COLUMN) + 2 * self.total);
         }
-        let data = self.page_size(column.data_page_offset().try_into()?)?;
+        let mut data = self.page_size(column.data_page_offset().try_into()?)?;
         let dictionary =
             column.dictionary_page_offset().map_or(Ok(0), |_| self.page_size(self.range.start))?;
+        // Once its dictionary is full, a writer goes on with plain pages, which it allows as many bytes.
+        if !Dictionary::has_all_of(column) {
+            data = data.max(dictionary);
+        }
         // A page is held beside its compressed form or the next page. A string's entry is larger than most strings.
         let entries = if column.column_type() == Physical::BYTE_ARRAY { 3 } else { 2 };
-        Ok(READ_AHEAD + (2 * data).min(compressed + self.total) + entries * dictionary)
+        Ok(codec + READ_AHEAD + (2 * data).min(compressed + self.total) + entries * dictionary)
+    }
+
+    pub fn reader(self, column: &ColumnChunkMetaData, rows: usize) -> Result<impl PageReader + use<>> {
+        SerializedPageReader::new(Arc::new(SharedPages(Arc::new(self))), column, rows, None).map(FilledPages)
     }
 
     /// The uncompressed size of the page at `start`: the second varint of its header, after a byte each.
@@ -127,7 +144,7 @@ impl Pages {
 }
 
 /// The form in which the library takes them.
-pub(super) struct SharedPages(pub Arc<Pages>);
+struct SharedPages(Arc<Pages>);
 
 impl Length for SharedPages {
     fn len(&self) -> u64 {
@@ -148,7 +165,7 @@ impl ChunkReader for SharedPages {
 }
 
 /// The library asks for one at each page, and reads from it unless it has the header already.
-pub(super) struct HeaderReader {
+struct HeaderReader {
     pages: Arc<Pages>,
     start: u64,
     offset: u64,

@@ -3,15 +3,18 @@
 use bumpalo::Bump;
 use jiff::tz::TimeZone;
 use parquet::errors::{ParquetError, Result as Decoded};
+use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::allowance::Allowance;
 use super::column::Leaf;
 use super::footer::{RowGroup, damaged, guarded};
+use super::leaves;
 use super::meaning::{Meaning, Raw};
 use super::nested::Assembler;
-use super::pages::{Obstacle, Pages, damage, obstacle};
+use super::pages::{Obstacle, damage, obstacle};
 use super::schema::{Node, Shape};
 use crate::error::Kind;
+use crate::format::file::FileContext;
 use crate::format::json::Picker;
 use crate::format::notation::time::in_zone;
 use crate::format::reading::{Field, Reading};
@@ -19,7 +22,7 @@ use crate::format::row::{Cell, Offer, Room, Stretch, Take};
 use crate::format::stream::Charset;
 use crate::format::text::span::Span;
 use crate::format::text::window::WINDOW;
-use crate::value::{Block, Type, Value, Vector, key};
+use crate::value::{Block, Type, Value, Variety, Vector, key};
 use crate::{Error, Result};
 
 /// A batch has this many rows, or fewer if they would take more than these bytes. So has a stretch's text.
@@ -38,6 +41,7 @@ struct Feed<'a> {
 
 pub(crate) struct GroupRows<'a> {
     group: &'a RowGroup,
+    file: Option<&'a FileContext>,
     feeds: Vec<Feed<'a>>,
     converter: Converter<'a>,
     batch_rows: usize,
@@ -54,17 +58,23 @@ struct Converter<'a> {
     /// The text of the current stretch's cells.
     text: Vec<u8>,
     scratch: Vec<u8>,
+    /// The first field and value that had more digits than a decimal holds.
+    rounded: Option<(String, String)>,
 }
 
 impl<'a> GroupRows<'a> {
-    pub fn new(reading: &'a Reading, group: &'a RowGroup) -> Result<Self> {
-        guarded(|| Self::open(reading, group)).map_err(|error| explain(group, error))
+    pub(in crate::format) fn new(
+        reading: &'a Reading,
+        group: &'a RowGroup,
+        file: Option<&'a FileContext>,
+    ) -> Result<Self> {
+        guarded(|| Self::open(reading, group, file)).map_err(|error| explain(group, error))
     }
 
-    fn open(reading: &'a Reading, group: &'a RowGroup) -> Decoded<Self> {
+    fn open(reading: &'a Reading, group: &'a RowGroup, file: Option<&'a FileContext>) -> Decoded<Self> {
         let (footer, columns) = (&group.footer, group.metadata().columns());
         let rows = group.metadata().num_rows() as usize;
-        let (mut feeds, mut memory, mut bytes) = (Vec::new(), 0usize, 0usize);
+        let (mut feeds, mut needed) = (Vec::new(), Vec::new());
         for (place, field) in reading.row_fields().iter().enumerate() {
             let Some((node, rest)) = footer.root.find(&field.path.0) else { continue };
             let always_fits = match node.shape {
@@ -75,32 +85,35 @@ impl<'a> GroupRows<'a> {
                 ),
                 _ => field.kind == Type::Text && rest.is_empty(),
             };
-            if always_fits && !reading.used[place] || reading.ignores(place) {
+            if always_fits && field.variety == Variety::Plain && !reading.used[place]
+                || reading.ignores(place)
+            {
                 continue;
             }
-            let mut leaves = Vec::new();
-            for column in &columns[node.leaves.clone()] {
-                let pages = Pages::new(footer.object.clone(), column, footer.memory)?;
-                memory += pages.memory(column)?;
-                let entries = (column.num_values() as usize).saturating_mul(size_of::<Raw>());
-                bytes = bytes.saturating_add(column.uncompressed_size() as usize).saturating_add(entries);
-                leaves.push(Leaf::new(pages, column, rows)?);
-            }
+            needed.extend(&columns[node.leaves.clone()]);
+            let leaves = Vec::new();
             let is_nested = !rest.is_empty() || !matches!(node.shape, Shape::Leaf(_));
             feeds.push(Feed { place, field, node, leaves, picker: is_nested.then(|| Picker::new([rest])) });
         }
-        if memory > footer.memory / 2 * 3 {
-            return Err(Obstacle::Memory(memory).into());
-        }
+        let bytes = needed.iter().map(|column: &&ColumnChunkMetaData| {
+            let entries = (column.num_values() as usize).saturating_mul(size_of::<Raw>());
+            entries.saturating_add(column.uncompressed_size() as usize)
+        });
+        let batch_rows =
+            (BATCH_BYTES / (bytes.fold(0, usize::saturating_add) / rows).max(1)).clamp(1, BATCH_ROWS);
+        let (leaves, allowance) = leaves::open(group, &needed, batch_rows)?;
+        let mut leaves = leaves.into_iter();
+        feeds.iter_mut().for_each(|feed| feed.leaves.extend(leaves.by_ref().take(feed.node.leaves.len())));
         Ok(Self {
             group,
+            file,
             feeds,
-            converter: Converter { reading, text: Vec::new(), scratch: Vec::new() },
-            batch_rows: (BATCH_BYTES / (bytes / rows).max(1)).clamp(1, BATCH_ROWS),
+            converter: Converter { reading, text: Vec::new(), scratch: Vec::new(), rounded: None },
+            batch_rows,
             number: group.rows.start,
             ready: 0,
             cause: None,
-            _allowance: Allowance::take(memory, footer.memory),
+            _allowance: allowance,
         })
     }
 
@@ -113,6 +126,7 @@ impl<'a> GroupRows<'a> {
         if cause.is_some() {
             (first_line, rows) = (self.number - 1, 1);
         } else if rows == 0 {
+            self.warn_of_rounding();
             return check_unchanged(self.group).map(|()| None);
         }
         let text = &mut self.converter.text;
@@ -140,6 +154,13 @@ impl<'a> GroupRows<'a> {
         }
         (self.number, self.ready) = (self.number + rows as u64, 0);
         Ok(Offer::Taken(rows))
+    }
+
+    fn warn_of_rounding(&mut self) {
+        if let Some((file, (field, value))) = self.file.zip(self.converter.rounded.take()) {
+            let cure = "to keep them all, declare the field as text";
+            file.warn(None, format!("{field}: values such as {value} are rounded to 28 digits; {cure}"));
+        }
     }
 
     fn load(&mut self) -> Decoded<()> {
@@ -181,6 +202,8 @@ impl Converter<'_> {
             && self.reading.notation_of(feed.place).nulls.is_empty()
             && let Some(vector) =
                 leaf.vector((self.in_zone(*meaning), feed.field.kind), (rows, BATCH_BYTES), arena)
+            && (feed.field.variety == Variety::Plain
+                || (0..rows).all(|row| feed.field.variety.admits(&vector.value(row))))
         {
             return Some(vector);
         }
@@ -214,7 +237,11 @@ impl Converter<'_> {
         let (raw, notation, kind) = (leaf.next()?, self.reading.notation_of(feed.place), feed.field.kind);
         Some(match (meaning.value(raw, &notation.zone), raw) {
             _ if !notation.nulls.is_empty() => self.coerce(*meaning, raw, feed.place),
-            (Some(value), _) if value.kind().is_none_or(|own| own == kind) => Ok(Cell::Typed(value)),
+            (Some(value), _)
+                if value.kind().is_none_or(|own| own == kind) && notation.variety.admits(&value) =>
+            {
+                Ok(Cell::Typed(value))
+            }
             (None, Raw::Bytes(text)) if *meaning == Meaning::Text && kind == Type::Text => {
                 Ok(keep(&mut self.text, text))
             }
@@ -243,7 +270,14 @@ impl Converter<'_> {
                 }
                 return Ok(keep(&mut self.text, text));
             }
-            (Some(value), _) if value.kind() == Some(kind) => Some(value),
+            (Some(value), _) if value.kind() == Some(kind) => {
+                Some(value).filter(|it| notation.variety.admits(it))
+            }
+            (None, Type::Decimal) if let Some(rounded) = meaning.rounded(raw) => {
+                self.rounded
+                    .get_or_insert_with(|| (field.name.clone(), String::from_utf8_lossy(text).into()));
+                notation.value_of_number(rounded.to_string().as_bytes(), kind)
+            }
             // pandas has no dates, and writes each as its midnight.
             (Some(Value::Timestamp(instant)), Type::Date) => {
                 let days = [Some(instant.civil().date()), instant.civil().date().tomorrow().ok()]
@@ -308,6 +342,7 @@ fn check_unchanged(group: &RowGroup) -> Result<()> {
 
 fn explain(group: &RowGroup, error: ParquetError) -> Error {
     check_unchanged(group).err().unwrap_or_else(|| match obstacle(error) {
+        Ok(Obstacle::Stopped(error)) => error,
         Ok(obstacle) => Error::failed(obstacle),
         Err(error) => Error::new(Kind::BadFile, damaged(&error)),
     })

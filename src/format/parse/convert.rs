@@ -6,7 +6,7 @@ use crate::format::notation::watch::has_leading_zero;
 use crate::format::notation::{Notation, short_date, short_decimal, short_int};
 use crate::format::row::Cell;
 use crate::format::text::span::Span;
-use crate::value::{Type, Value, key};
+use crate::value::{Type, Value, Variety, key};
 
 /// The quickest way that is right for a field.
 #[derive(Clone, Copy)]
@@ -29,6 +29,7 @@ impl Conversion {
         match kind {
             Type::Text if notation.nulls.is_empty() && !is_watched => Self::Text,
             _ if notation.nulls.iter().any(looks_like_value) => Self::General(kind),
+            Type::Decimal if notation.variety != Variety::Plain => Self::General(kind),
             Type::Int if is_watched => Self::WatchedInt,
             Type::Int => Self::Int,
             Type::Decimal if notation.thousands.is_none() && is_watched => {

@@ -147,7 +147,9 @@ impl<'a> Finder<'a> {
         let way = match reading.format {
             Format::Tuples => Way::Tuples(Tuples::new(reading, chunk)),
             #[cfg(feature = "parquet")]
-            _ if let Some((group, _)) = &chunk.row_group => Way::Parquet(GroupRows::new(reading, group)?),
+            _ if let Some((group, _)) = &chunk.row_group => {
+                Way::Parquet(GroupRows::new(reading, group, chunk.file.as_deref())?)
+            }
             _ => Way::Lines(Box::new(Lines::new(reading, chunk))),
         };
         let room = Room { rows: vec![(0, 0); rows].into(), cells: cells.repeat(rows).into() };

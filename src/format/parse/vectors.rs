@@ -58,7 +58,8 @@ impl<'b> BlockBuilder<'b> {
                 self.decimals(cells, |padded, len| watched_decimal(padded, len, point))
             }
             (_, Type::Text) => self.is_plain.then(|| self.texts(cells)),
-            (_, Type::Decimal | Type::Interval) => None,
+            (_, Type::Decimal) => self.decimals(cells, |_, _| None),
+            (_, Type::Interval) => None,
             _ => self.words(cells, kind, |_, _| None),
         };
         let vector = match (data, self.nulls.take()) {

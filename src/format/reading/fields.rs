@@ -2,7 +2,7 @@
 
 use super::path::{self, Path, Step};
 use crate::format::notation::Notation;
-use crate::value::Type;
+use crate::value::{Type, Variety};
 use crate::{spelling, suggest};
 
 const RESERVED: [&str; 3] = ["_line", "_file", "other"];
@@ -20,6 +20,7 @@ const TYPES: [(&str, Type); 7] = [
 pub(crate) struct Field {
     pub name: String,
     pub kind: Type,
+    pub variety: Variety,
     /// What files call it: its name, unless `FROM` gives another.
     pub(in crate::format) path: Path,
     /// Whether a file may lack it.
@@ -30,7 +31,14 @@ pub(crate) struct Field {
 
 impl Field {
     pub(in crate::format) fn new(name: &str, kind: Type) -> Self {
-        Self { name: name.into(), kind, path: Path::of_name(name), optional: false, nulls: Vec::new() }
+        Self {
+            name: name.into(),
+            kind,
+            variety: Variety::Plain,
+            path: Path::of_name(name),
+            optional: false,
+            nulls: Vec::new(),
+        }
     }
 
     pub(in crate::format) fn is_reserved(name: &str) -> bool {
@@ -58,7 +66,14 @@ impl Field {
     /// The cause of a bad record whose value for this field is `text`.
     pub(in crate::format) fn refusal(&self, text: &str, cure: &str) -> String {
         let article = if self.kind == Type::Int { "an" } else { "a" };
-        format!("{}: {} is not {article} {}; {cure}", self.name, spelling::shown(text), self.kind)
+        format!("{}: {} is not {article} {}; {cure}", self.name, spelling::shown(text), self.type_name())
+    }
+
+    fn type_name(&self) -> String {
+        match self.variety {
+            Variety::Fixed { precision, scale } => format!("decimal({precision}, {scale})"),
+            _ => self.kind.to_string(),
+        }
     }
 
     /// The same for a value of JSON or Parquet, which is a string or has a type of its own.
@@ -89,7 +104,7 @@ impl Field {
     /// As `fields` takes it.
     pub fn item(&self) -> String {
         let mut words = vec![path::quote(&self.name)];
-        words.extend((self.kind != Type::Text).then(|| self.kind.to_string()));
+        words.extend((self.kind != Type::Text).then(|| self.type_name()));
         words.extend(self.is_renamed().then(|| format!("FROM {}", self.path)));
         words.extend(self.nulls.iter().map(|null| format!("NULL '{}'", null.replace('\'', "''"))));
         words.extend(self.optional.then(|| "OPTIONAL".into()));
@@ -131,6 +146,9 @@ impl Field {
                     rest = rest.trim_start();
                     from = Some(Path::take(&mut rest)?);
                 }
+                _ if let (None, Some((digits, after))) = (kind, decimal_size(before)) => {
+                    (kind, field.variety, rest) = (Some(Type::Decimal), Variety::fixed(digits)?, after);
+                }
                 (_, Some((_, named))) if kind.is_none() => kind = Some(*named),
                 _ if from.is_some() => {
                     return Err(
@@ -161,6 +179,12 @@ pub(in crate::format) fn wider(one: Type, other: Type) -> Type {
         (Type::Date | Type::Timestamp, Type::Date | Type::Timestamp) => Type::Timestamp,
         _ => Type::Text,
     }
+}
+
+/// What is in the brackets of a `decimal(p, s)` that `text` starts with, and what follows them.
+fn decimal_size(text: &str) -> Option<(&str, &str)> {
+    let (name, rest) = text.split_once('(')?;
+    rest.split_once(')').filter(|_| name.trim_end().eq_ignore_ascii_case("decimal"))
 }
 
 fn take_word<'a>(text: &mut &'a str) -> &'a str {

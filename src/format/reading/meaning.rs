@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::options::{Headed, Header};
-use super::{Origin, Reading, Separator, Style};
+use super::{Field, Format, Origin, Reading, Separator, Style};
+use crate::value::Variety;
 
 impl Reading {
     pub fn meaning(&self) -> String {
@@ -43,12 +44,16 @@ impl Reading {
     /// Those that are set. State that was stored without a key then stays valid.
     fn rare_keys(&self) -> Map<String, Value> {
         let (notation, dialect) = (&self.notation, &self.style.dialect);
-        let named = self
-            .fields
-            .iter()
-            .filter(|field| field.optional || field.is_renamed() || !field.nulls.is_empty());
+        // Another job's decimals fit their size already, so there it changes no row.
+        let is_sized =
+            |field: &Field| self.format != Format::Tuples && matches!(field.variety, Variety::Fixed { .. });
+        let named = self.fields.iter().filter(|field| {
+            field.optional || field.is_renamed() || is_sized(field) || !field.nulls.is_empty()
+        });
+        let clocks = self.fields.iter().filter(|field| field.variety == Variety::Clock);
         let offset = notation.zone.to_fixed_offset().map(|offset| offset.seconds());
         let keys = [
+            ("clocks", json!(Vec::from_iter(clocks.map(|field| &field.name)))),
             ("comment", json!(dialect.comment)),
             ("escape", json!((dialect.escape != b'"').then_some(dialect.escape))),
             ("folder_fields", json!(self.folder_fields().len())),

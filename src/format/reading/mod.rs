@@ -25,7 +25,7 @@ use super::notation::watch::{Shown, Watch};
 use super::notation::{Notation, time};
 use super::stream::{Charset, Codec, is_archive};
 use super::text::dialect::{Dialect, Splitting};
-use crate::value::Column;
+use crate::value::{Column, Variety};
 
 pub(crate) const DEFAULT_MAX_LINE: usize = 16 << 20;
 
@@ -160,7 +160,8 @@ impl Reading {
     /// Reads the chunks of [`super::Chunk::of_tuples`], whose rows have these columns.
     pub fn typed(columns: &[Column]) -> Self {
         let options = ReadingOptions { format: Format::Tuples, ..ReadingOptions::default() };
-        let fields = columns.iter().map(|column| Field::new(&column.name, column.kind)).collect();
+        let fields =
+            columns.iter().map(|it| Field { variety: it.variety, ..Field::new(&it.name, it.kind) }).collect();
         let bare = Self::new(&options).expect("the defaults are sound");
         Self { fields, in_rows: columns.len(), used: vec![true; columns.len()], ..bare }
     }
@@ -312,13 +313,15 @@ fn notation(options: &ReadingOptions) -> Result<Notation, OptionError> {
         timestamp_format: options.timestamp_format.clone(),
         zone: zone.map_err(|message| OptionError::new("timezone", message))?,
         nulls: options.null.clone(),
+        variety: Variety::Plain,
         watch: None,
     })
 }
 
 fn notations(options: &ReadingOptions, shared: &Notation, fields: &[Field]) -> Vec<Notation> {
     let guess = options.basis.guess().filter(|_| options.format != Format::Parquet);
-    if guess.is_none() && fields.iter().all(|field| field.nulls.is_empty()) {
+    if guess.is_none() && fields.iter().all(|field| field.nulls.is_empty() && field.variety == Variety::Plain)
+    {
         return Vec::new();
     }
     let is_json = matches!(options.format, Format::Json | Format::Jsonl);
@@ -326,6 +329,7 @@ fn notations(options: &ReadingOptions, shared: &Notation, fields: &[Field]) -> V
         nulls: [&*shared.nulls, &field.nulls].concat(),
         watch: guess
             .and_then(|it| Some(Watch { shown: *it.shown.get(place)?, is_json, alarm: it.alarm.clone() })),
+        variety: field.variety,
         ..shared.clone()
     };
     fields.iter().enumerate().map(own).collect()

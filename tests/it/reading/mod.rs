@@ -4,8 +4,11 @@ mod every_row;
 mod fields;
 mod headers;
 mod infer;
+mod large;
 #[cfg(feature = "parquet")]
 mod parquet;
+#[cfg(feature = "parquet")]
+mod parquet_values;
 mod saved;
 
 use crate::sandbox::Sandbox;
