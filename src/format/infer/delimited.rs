@@ -47,15 +47,18 @@ impl Delimited {
         let rows = Rows { rows, width, is_table: first.is_csv() || keys.separator.is_some() && !is_prose };
         let mut this = Self { keys, width, names: HashSet::new(), first: first.shown.clone() };
         let header = rows.header(notes);
-        this.keys.row_names = header.is_none() && rows.has_row_names();
-        if this.keys.row_names {
-            notes.push(
-                "the first row is one column short, so it is taken for a header that leaves out the rows' names; \
-                 if it is not, take out `row_names`"
-                    .into(),
-            );
-        }
-        let Some(header) = header.or(this.keys.row_names.then_some(0)) else {
+        let is_short = header.is_none() && rows.has_short_header();
+        // R quotes its names. Otherwise the comma too many is as likely to lie in a value, such as `4,10`.
+        this.keys.row_names =
+            is_short && (this.keys.separator.as_deref() != Some(",") || text.starts_with('"'));
+        notes.extend(is_short.then(|| {
+            let verdict = match this.keys.row_names {
+                true => "it is taken to leave out the rows' names; if it does not, take out `row_names`",
+                false => "rows are rejected; if it leaves out their names, set row_names = true",
+            };
+            format!("the header is one column short, so {verdict}")
+        }));
+        let Some(header) = header.or(is_short.then_some(0)) else {
             let cure = "if it is a header, set header = true, and list its names as the fields";
             notes.extend(rows.doubt().map(|why| format!("the first row is taken for data, {why}; {cure}")));
             return Some(this);
@@ -121,6 +124,9 @@ fn best_trial(file: &Sample, text: &str) -> Option<Trial> {
         escape,
         ..ReadingOptions::default()
     };
+    let one_column = || {
+        Some(trial(text, keys(Format::Csv, Some(","), None))).filter(|it| it.width == 1 && it.share == 1.0)
+    };
     let ways = separators.into_iter().filter(|it| text.contains(it)).flat_map(|separator| {
         let ways = [(Format::Csv, None), (Format::Csv, Some('\\')), (Format::Text, None)];
         ways.map(|(format, escape)| keys(format, Some(separator), escape))
@@ -129,13 +135,15 @@ fn best_trial(file: &Sample, text: &str) -> Option<Trial> {
     let merit = |it: &Trial| it.share - if it.keys.format == Format::Text { 0.1 } else { 0.0 };
     let fitting = ways.map(|keys| trial(text, keys)).filter(|it| it.width > 1 && it.share >= 0.5);
     let best = fitting.reduce(|best, next| if merit(&next) > merit(&best) { next } else { best });
+    // The commas of a single column lie within its quotes.
+    let is_at_commas =
+        |it: &Trial| it.keys.format == Format::Text && it.keys.separator.as_deref() == Some(",");
+    let best = best.map(|best| is_at_commas(&best).then(one_column).flatten().unwrap_or(best));
     best.or_else(|| {
         let by_spaces = trial(text, keys(Format::Text, None, None));
         Some(by_spaces).filter(|it| it.width > 1 && it.share >= 0.9 && !file.is_csv())
     })
-    .or_else(|| {
-        Some(trial(text, keys(Format::Csv, Some(","), None))).filter(|it| it.width == 1 && it.share == 1.0)
-    })
+    .or_else(one_column)
 }
 
 fn trial(text: &str, mut keys: ReadingOptions) -> Trial {

@@ -95,7 +95,7 @@ impl Rows {
     }
 
     /// Whether the first row names all the columns but one, as R writes a table whose rows have names.
-    pub fn has_row_names(&self) -> bool {
+    pub fn has_short_header(&self) -> bool {
         let [first, below @ ..] = &self.rows[..] else { return false };
         first.cells.len() + 1 == self.width
             && first.cells.iter().all(|cell| !cell.is_empty() && !is_value(cell))

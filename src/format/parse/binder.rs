@@ -115,12 +115,18 @@ impl<'a> Binder<'a> {
     fn as_header(&self, line: &Line) -> Option<Bound> {
         let (reading, text) = (self.reading, |column: usize| self.columns[column].of(line.text.padded));
         let has_bom = line.text.bytes().starts_with("\u{FEFF}".as_bytes());
-        if has_bom || reading.row_names || !self.fits(text) {
+        if has_bom || reading.row_names {
             return Some(Bound::Nothing);
         }
         let header = &self.style.positions.header;
         let is_exact = header.iter().all(|(column, name)| positions::spells_exactly(text(*column), name));
-        (header.len() > 1 && (is_exact || reading.header == Header::Optional)).then_some(Bound::LikelyHeader)
+        let is_likely = header.len() > 1 && (is_exact || reading.header == Header::Optional);
+        if self.fits(text) {
+            return is_likely.then_some(Bound::LikelyHeader);
+        }
+        // It would be data if other rows made text of the fields, which those that are ignored cannot show.
+        reading.basis.doubt_if(|_| !is_likely);
+        Some(Bound::Nothing)
     }
 
     /// Whether each field's type takes the `text` of its column.

@@ -103,6 +103,30 @@ fn a_late_column_or_layout_widens_the_table() {
 }
 
 #[test]
+fn a_row_that_spells_the_header_counts_once_its_column_is_text() {
+    assert_eq!(query(&files("n\n1\n", "n\nx\nn\n"), "SELECT count(*) AS c FROM t").stdout, "c 21 ");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn files_that_hold_no_surprise_are_read_once() {
+    let filler = "x".repeat(300);
+    let csv = format!("-7,0.5,1.5e3,true,2024-01-05,2024-01-05 10:00,NA,,{filler}\n0,2,1,FALSE,,,1,,\"y\"\n");
+    let json = format!("{{\"i\":-7,\"x\":0.5,\"d\":\"2024-01-05\",\"e\":null,\"s\":\"{filler}\"}}\n");
+    for (header, rows) in [("i,x,f,b,d,t,na,e,s\n", csv), ("", json)] {
+        let large = header.to_owned() + &rows.repeat(10_000);
+        let sandbox = files(&(header.to_owned() + &rows), &large);
+        // A shell's count includes the children that it has waited for.
+        let script = "\"$0\" query \"SELECT DISTINCT * FROM 'in'\" > /dev/null && cat /proc/$$/io";
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", script, crate::sandbox::BINARY]).current_dir(sandbox.root());
+        let counts = crate::sandbox::Process::spawn(&mut shell).wait().succeeds().stdout;
+        let read: usize = counts.split_whitespace().nth(1).unwrap().parse().unwrap();
+        assert!((large.len()..large.len() * 3 / 2).contains(&read), "{read} of {}", large.len());
+    }
+}
+
+#[test]
 fn an_empty_value_is_null_under_both_tables() {
     assert_eq!(query(&files("s,n\n,1\n", "s,n\nx,1\n"), "SELECT count(s) AS c FROM t").stdout, "c 1 ");
 }

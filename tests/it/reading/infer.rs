@@ -61,6 +61,7 @@ fn separators_and_headers_are_found() {
         ("id,name,\n1,a,x\n", "id|name|unnamed\n1|a|x\n"),
         ("id,name,\n1,a,\n", "id|name\n1|a\n"),
         ("\"shop\",\"n\"\n\"1\",\"k\",1\n\"2\",\"m\",2\n", "unnamed|shop|n\n1|k|1\n2|m|2\n"),
+        ("n\n\"1,250.5\"\n\"2,000\"\n", "n\n1250.5\n2000\n"),
         ("iso,n\nNA,1\nNO,NA\n", "iso|n\nNA|1\nNO|\n"),
         ("country,2019,2020\nNO,1,2\n", "country|2019|2020\nNO|1|2\n"),
         ("a,2019,2020\nb,1990,1995\n", "column1|column2|column3\na|2019|2020\nb|1990|1995\n"),
@@ -102,6 +103,13 @@ fn a_guess_that_could_lose_or_change_a_value_is_told() {
         let (block, _) = pasted(&[("a", file)]);
         assert!(block.contains(note), "{block}");
     }
+}
+
+#[test]
+fn a_comma_too_many_in_every_row_shifts_no_column() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.write("a.csv", "shop,n\nx,4,10\ny,5,20\n").run(&["query", "FROM 'a.csv'"]).exits(3);
+    assert_eq!(run.says("one column short").says("expected 2 columns, found 3").stdout, "");
 }
 
 #[test]
