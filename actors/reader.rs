@@ -199,7 +199,8 @@ impl Feeder<'_> {
     fn split(&self, version: Version, bytes: u64) -> Arc<Split> {
         let (file, attempt) = (&self.files.tasks[self.place], self.files.attempts[self.place]);
         let (path, name) = (file.path.clone(), file.name.clone());
-        let task = MapTask { input: file.input, path, name, number: self.place, attempt };
+        let shown = self.pipeline.context.job.inputs[file.input].files.display(&name);
+        let task = MapTask { input: file.input, path, name, shown, number: self.place, attempt };
         let (rejects, spare) = (file.rejects_in(version), file.spare_version());
         let origin = Origin::Input { task, rejects, spare, bytes };
         Arc::new(Split { version, origin })

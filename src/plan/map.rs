@@ -16,6 +16,8 @@ pub(crate) struct MapTask {
     pub path: PathBuf,
     /// The value of `file` in expressions.
     pub name: Vec<u8>,
+    /// What messages call it.
+    pub shown: String,
     /// Distinct among the sources being read together.
     pub number: usize,
     /// How often mapping it has failed before.

@@ -15,6 +15,7 @@ mod crowds;
 mod cursors;
 mod daemon;
 mod examples;
+mod failing;
 mod feed;
 mod files;
 mod graphs;

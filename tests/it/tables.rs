@@ -51,7 +51,7 @@ fn a_sql_job_has_rejects_counters_changes_and_look_ups() {
          sql = 'SELECT shop, sum(180 // amount) AS n FROM sales GROUP BY shop ORDER BY n DESC'\n",
     );
     sandbox.once().succeeds();
-    sandbox.write("in/c.csv", "y,0\ny,90\n").once().exits(3).says("c.csv:1: ").says("division by zero");
+    sandbox.write("in/c.csv", "y,none\ny,90\n").once().exits(3).says("c.csv:1: ").says("is not an int");
     assert_eq!(sandbox.output("out/shop=y"), "n\n11\n");
     let counters = sandbox.counters("out");
     assert_eq!(["MAP_INPUT_RECORDS", "REJECTED_RECORDS"].map(|name| counters[name]), [5, 1]);

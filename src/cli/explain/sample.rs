@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use bumpalo::Bump;
-
 use crate::cli::first_files;
 use crate::error::{At, Kind};
+use crate::exec::relational;
 use crate::format::{Chunk, Encoder, ReadError, tuples};
+use crate::plan::relational::Encoding;
 use crate::plan::{Job, MapOutput, MapTask, Origin, Parts, ReduceOutput, Reject, Tally};
 use crate::shuffle::Merge;
 use crate::source::Found;
-use crate::value::{Column, Counters, Record, Value, key, record};
+use crate::value::{Column, Counters, Record, key, record};
 use crate::{Error, Result};
 
 /// How much of each file is sampled.
@@ -75,8 +75,9 @@ impl Sample {
 
     fn read(&mut self, job: &Job, side: usize, file: &Found) -> Result<()> {
         let (input, path, name) = (&job.inputs[side], file.path.clone(), file.name.clone());
-        let task = MapTask { input: side, path, name, number: self.sources.len(), attempt: 0 };
-        let mut source = Source { name: input.files.display(&task.name), ..Source::default() };
+        let shown = input.files.display(&name);
+        let task = MapTask { input: side, path, name, shown, number: self.sources.len(), attempt: 0 };
+        let mut source = Source { name: task.shown.clone(), ..Source::default() };
         let (chunks, is_whole) = match first_files::start(input, file, FILE_BYTES) {
             Ok(start) => start,
             Err(ReadError::Io(cause)) => return Err(Error::failed(cause)),
@@ -184,12 +185,8 @@ fn drain(mut merge: Merge) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(super) fn spell((row, weight): (&[u8], i64), columns: &[Column]) -> String {
-    let spell = |value: Value| {
-        let mut text = if value == Value::Null { b"NULL".to_vec() } else { Vec::new() };
-        value.print(&mut text);
-        String::from_utf8_lossy(&text).into_owned()
-    };
-    let row = Vec::from_iter(tuples::values(row, columns, &Bump::new()).map(spell)).join(", ");
-    if weight == 1 { format!("({row})") } else { format!("({row}) x {weight}") }
+pub(super) fn spell((mut row, weight): (&[u8], i64), columns: &[Column]) -> String {
+    let encodings = Vec::from_iter(columns.iter().map(|column| Encoding::plain(column.kind)));
+    let row = relational::spell(&encodings, &mut row);
+    if weight == 1 { row } else { format!("{row} x {weight}") }
 }

@@ -13,6 +13,8 @@ pub(crate) struct Aggregates {
     pub(super) states: Vec<State>,
     /// In the order of their tags.
     pub(super) lists: Vec<List>,
+    /// Whether a tag follows the key of every record, as it must where there are lists.
+    pub(super) has_tags: bool,
     pub(super) is_signed: bool,
     pub(super) max_text: usize,
 }
@@ -85,14 +87,20 @@ impl Aggregates {
     }
 
     fn new(aggregates: Vec<Aggregate>, states: Vec<State>, is_signed: bool, max_text: usize) -> Self {
-        let mut this = Self { aggregates: Vec::new(), states, lists: Vec::new(), is_signed, max_text };
+        let mut this =
+            Self { aggregates: Vec::new(), states, lists: Vec::new(), has_tags: false, is_signed, max_text };
         let count = aggregates.len();
         for aggregate in aggregates {
             let method = this.method(&aggregate, count);
             this.aggregates.push((aggregate, method));
         }
         this.lists.sort_by_key(|list| list.tag);
-        this
+        this.tagged(false)
+    }
+
+    /// Has tags if there are lists, or if they are `wanted` for other records of the group to follow.
+    pub fn tagged(self, wanted: bool) -> Self {
+        Self { has_tags: wanted || !self.lists.is_empty(), ..self }
     }
 
     /// Adds what the next of `count` aggregates needs.
@@ -201,7 +209,7 @@ impl Aggregates {
         mut argument: impl FnMut(usize) -> Result<Value<'a>, E>,
     ) -> Result<u64, E> {
         let (start, key_len) = (draft.start(), out.len() - draft.key_start());
-        if !self.lists.is_empty() {
+        if self.has_tags {
             key::put_int(out, 0, Order::Ascending);
         }
         let value_start = out.len();

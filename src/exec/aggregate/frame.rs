@@ -1,9 +1,14 @@
 //! An aggregate of rows that come and go, as those of a window's frame do.
 
+use std::convert::Infallible;
+use std::path::Path;
+
 use super::aggregates::{Aggregates, Method};
 use super::band::Band;
 use super::results::{Failure, Results};
+use super::spilled::Spilled;
 use super::state;
+use crate::Result;
 use crate::value::Value;
 
 pub(crate) struct Frame<'a> {
@@ -12,6 +17,9 @@ pub(crate) struct Frame<'a> {
     results: Results<'a>,
     /// The values of its list, if it has one.
     band: Band,
+    /// In place of the band, once that has outgrown its memory and none can be left out.
+    spilled: Option<Spilled>,
+    scratch: &'a Path,
     /// Under `DISTINCT`, the states of the different values.
     distinct: Vec<u8>,
     memory: usize,
@@ -19,16 +27,25 @@ pub(crate) struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// There is one of `aggregates`. Unless it needs all its values, it keeps only about `memory` bytes of them.
-    pub fn new(aggregates: &'a Aggregates, memory: usize) -> Self {
-        let (method, results, band) =
-            (&aggregates.aggregates[0].1, Results::new(aggregates), Band::default());
-        let mut frame = Self { aggregates, method, results, band, distinct: vec![], memory, row: vec![] };
+    /// There is one of `aggregates`. It keeps about `memory` bytes of its values, and any others that it needs in `scratch`.
+    pub fn new(aggregates: &'a Aggregates, memory: usize, scratch: &'a Path) -> Self {
+        let mut frame = Self {
+            aggregates,
+            method: &aggregates.aggregates[0].1,
+            results: Results::new(aggregates),
+            band: Band::default(),
+            spilled: None,
+            scratch,
+            distinct: Vec::new(),
+            memory,
+            row: Vec::new(),
+        };
         frame.clear();
         frame
     }
 
     pub fn clear(&mut self) {
+        self.spilled = None;
         self.results.states.clear();
         state::put_none(&self.aggregates.states, &mut self.results.states);
         match self.method {
@@ -42,41 +59,44 @@ impl<'a> Frame<'a> {
     }
 
     /// Adds a row so many times. Only signed aggregates take a negative weight, which removes it.
-    pub fn add<'v, E>(
-        &mut self,
-        weight: i64,
-        mut argument: impl FnMut(usize) -> Result<Value<'v>, E>,
-    ) -> Result<(), E> {
+    pub fn add(&mut self, weight: i64, arguments: &[Value]) -> Result<()> {
+        let argument = &mut |index: usize| Ok::<_, Infallible>(arguments[index]);
         self.row.clear();
-        for state in &self.aggregates.states {
-            state.put(&mut self.row, weight, &mut argument)?;
-        }
+        let Ok(()) = self.aggregates.states.iter().try_for_each(|it| it.put(&mut self.row, weight, argument));
         state::fold(&self.aggregates.states, &mut self.results.states, &self.row);
         let Some(list) = self.aggregates.lists.first() else { return Ok(()) };
         self.row.clear();
-        if !state::put_columns(&mut self.row, &list.columns, list.optional, &mut argument)? {
+        let Ok(true) = state::put_columns(&mut self.row, &list.columns, list.optional, argument) else {
             return Ok(());
+        };
+        let change = match &mut self.spilled {
+            Some(spilled) => spilled.add(&self.row, weight)?,
+            None => self.band.add(&self.row, weight),
+        };
+        if let (Method::Distinct(states), -1 | 1) = (self.method, change) {
+            self.row.clear();
+            let Ok(()) = states.iter().try_for_each(|state| state.put(&mut self.row, change, argument));
+            state::fold(states, &mut self.distinct, &self.row);
         }
-        match (self.method, self.band.add(&self.row, weight)) {
-            (Method::Front | Method::Pick(Some(_)), _) => self.band.trim(self.memory),
-            (Method::Distinct(states), change @ (-1 | 1)) => {
-                self.row.clear();
-                states.iter().try_for_each(|state| state.put(&mut self.row, change, &mut argument))?;
-                state::fold(states, &mut self.distinct, &self.row);
-            }
+        match self.method {
+            Method::Front | Method::Pick(Some(_)) => self.band.trim(self.memory),
+            _ if self.band.bytes > self.memory => self.spill()?,
             _ => {}
         }
         Ok(())
     }
 
-    /// Whether it needs all its values, and they take more than its memory.
-    pub fn overflows(&self) -> bool {
-        self.band.bytes > self.memory && !matches!(self.method, Method::Front | Method::Pick(Some(_)))
+    #[cold]
+    fn spill(&mut self) -> Result<()> {
+        let (band, mut spilled) = (std::mem::take(&mut self.band), Spilled::new(self.scratch, self.memory)?);
+        band.iter().try_for_each(|(value, times)| spilled.add(value, times).map(drop))?;
+        self.spilled = Some(spilled);
+        Ok(())
     }
 
-    /// Appends the result, as an ascending key, and tells whether it could. If not, the value that it needs was not
-    /// kept, and the frame must be cleared and filled again. Each time it comes nearer.
-    pub fn put_result(&mut self, out: &mut Vec<u8>) -> Result<bool, Failure<'a>> {
+    /// Reads the values that the result needs, and tells whether it could. If not, they were not kept, and the frame
+    /// must be cleared and filled again. Each time it comes nearer.
+    pub fn gather(&mut self) -> Result<bool> {
         self.results.begin();
         if let Method::Distinct(_) = self.method {
             self.results.set_distinct(&self.distinct);
@@ -86,9 +106,18 @@ impl<'a> Frame<'a> {
             }
             self.results.skip(self.band.below);
             for list in &self.aggregates.lists {
-                self.band.iter().all(|(columns, times)| self.results.read(list, columns, times));
+                let mut read = |columns: &[u8], times| self.results.read(list, columns, times);
+                match &self.spilled {
+                    Some(spilled) => spilled.read(read)?,
+                    None => _ = self.band.iter().all(|(columns, times)| read(columns, times)),
+                }
             }
         }
-        self.results.put_all(out).map(|()| true)
+        Ok(true)
+    }
+
+    /// Appends the result of what has been gathered, as an ascending key.
+    pub fn put_result(&mut self, out: &mut Vec<u8>) -> Result<(), Failure<'a>> {
+        self.results.put_all(out)
     }
 }

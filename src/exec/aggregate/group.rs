@@ -86,6 +86,11 @@ impl<'a> Group<'a> {
         self.results.put_all(out)
     }
 
+    /// The same for one of them. The error is why it has none.
+    pub fn put_result(&mut self, place: usize, out: &mut Vec<u8>) -> Result<(), String> {
+        self.results.put(place, out)
+    }
+
     /// For each aggregate that follows from a record of `states` alone, its result.
     pub fn partial_results(mut self, states: &[u8]) -> Vec<(&'a Aggregate, Result<Vec<u8>, String>)> {
         self.results.states = states.to_vec();

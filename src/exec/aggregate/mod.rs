@@ -22,6 +22,7 @@ mod numbering;
 mod partials;
 mod results;
 mod rounding;
+mod spilled;
 mod state;
 #[cfg(test)]
 mod tests;

@@ -91,7 +91,7 @@ impl Partials {
                 tag.inspect(|&tag| key::put_int(bytes, tag, Order::Ascending));
                 (draft, bytes.len())
             };
-            let (draft, start) = begin(&mut out.bytes, (!aggregates.lists.is_empty()).then_some(0));
+            let (draft, start) = begin(&mut out.bytes, aggregates.has_tags.then_some(0));
             states.iter().for_each(|state| state.put(group, count, &mut out.bytes));
             let (value_len, mut records) = (out.bytes.len() - start, 1);
             draft.end(&mut out.bytes, value_len);

@@ -1,4 +1,5 @@
 use std::convert::Infallible;
+use std::path::Path;
 
 use bumpalo::Bump;
 
@@ -31,11 +32,13 @@ fn of(call: &str, kind: Type, texts: &str) -> String {
         Vec::from_iter(texts.split_whitespace().map(|text| plain_value(text.as_bytes(), kind).unwrap()));
     let aggregate = aggregate(call, kind);
     let result = |aggregates: Aggregates, rows: Vec<(&Value, i64)>| {
-        let (mut frame, mut result, mut text) = (Frame::new(&aggregates, usize::MAX), Vec::new(), Vec::new());
+        let (mut frame, mut result, mut text) =
+            (Frame::new(&aggregates, usize::MAX, Path::new("")), Vec::new(), Vec::new());
         for (value, weight) in rows {
-            let Ok(()) = frame.add(weight, |_| Ok::<_, Infallible>(*value));
+            frame.add(weight, &[*value]).unwrap();
         }
-        let Ok(true) = frame.put_result(&mut result) else { return "fails".into() };
+        assert!(frame.gather().unwrap());
+        let Ok(()) = frame.put_result(&mut result) else { return "fails".into() };
         key::take(&mut &*result, aggregate.result, Order::Ascending, &Bump::new()).print(&mut text);
         String::from_utf8(text).unwrap()
     };
@@ -152,26 +155,36 @@ fn a_frame_with_little_memory_gives_what_one_with_all_its_values_does() {
     let mut random = fastrand::Rng::with_seed(3);
     let values =
         Vec::from_iter((0..400).map(|at| Value::Int((at % 200) / 2 + random.i64(..).rem_euclid(20))));
-    for call in ["min", "max", "median", "quantile_cont 0.9", "quantile_disc 1"] {
-        let aggregates = Aggregates::signed(vec![aggregate(call, Type::Int)], 100);
+    let scratch = tempfile::tempdir().unwrap();
+    let narrowed = ["min", "max", "median", "quantile_cont 0.9", "quantile_disc 1"].map(|call| (call, false));
+    for (call, distinct) in
+        narrowed.into_iter().chain([("sum", true), ("median", true), ("string_agg", true)])
+    {
+        let aggregates = Aggregates::signed(vec![Aggregate { distinct, ..aggregate(call, Type::Int) }], 1000);
         let add = |frame: &mut Frame, values: &[Value], weight| {
-            values.iter().for_each(|value| frame.add(weight, |_| Ok::<_, Infallible>(*value)).unwrap());
+            values.iter().for_each(|value| frame.add(weight, &[*value]).unwrap());
         };
-        let (mut small, mut refills) = (Frame::new(&aggregates, 500), 0);
+        let (mut small, mut refills) = (Frame::new(&aggregates, 500, scratch.path()), 0);
         add(&mut small, &values[..99], 1);
         for rows in values.windows(100) {
-            let (mut whole, mut expected, mut result) = (Frame::new(&aggregates, usize::MAX), vec![], vec![]);
+            let (mut whole, mut expected, mut result) =
+                (Frame::new(&aggregates, usize::MAX, scratch.path()), vec![], vec![]);
             add(&mut whole, rows, 1);
-            assert!(whole.put_result(&mut expected).unwrap());
+            assert!(whole.gather().unwrap());
+            whole.put_result(&mut expected).unwrap();
             add(&mut small, &rows[99..], 1);
-            while !small.put_result(&mut result).unwrap() {
+            while !small.gather().unwrap() {
                 small.clear();
                 add(&mut small, rows, 1);
                 refills += 1;
             }
+            small.put_result(&mut result).unwrap();
             assert_eq!(result, expected, "{call}");
             add(&mut small, &rows[..1], -1);
         }
-        assert!((1..100).contains(&refills), "{call} was filled {refills} times");
+        assert!(
+            if distinct { refills == 0 } else { (1..100).contains(&refills) },
+            "{call} was filled {refills} times"
+        );
     }
 }

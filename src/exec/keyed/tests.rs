@@ -72,7 +72,7 @@ fn lines(rng: &mut Rng) -> String {
 /// The run of some lines, and what they add to the job's counters.
 fn store(program: &Arc<dyn Program>, dir: &RunDir, lines: &str, sign: i64) -> (View, Counters) {
     let chunk = Chunk::of_lines(lines.into(), 1);
-    let task = MapTask { input: 0, path: "".into(), name: Vec::new(), number: 0, attempt: 0 };
+    let task = MapTask::default();
     let mut never = |_: &mut Vec<u8>, _| unreachable!("a batch has no limit");
     let mut out = MapOutput::new(Vec::new(), usize::MAX, &mut never);
     program

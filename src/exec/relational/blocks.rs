@@ -1,6 +1,6 @@
 //! Takes a block of a table's rows along one route, a column at a time.
 
-use super::layout::{Layout, StoredSide};
+use super::layout::{Ending, FILLER, Layout, StoredSide};
 use super::weights;
 use crate::Result;
 use crate::exec::aggregate::Partials;
@@ -17,6 +17,7 @@ pub(super) fn run<'a>(steps: &'a Steps, side: &StoredSide, mut block: Block<'a>)
         match step {
             Step::Filter(condition) => condition.expr.filter(&mut block)?,
             Step::Compute(scalar) => block.columns.push(Some(scalar.expr.eval_all(&block)?)),
+            Step::Require(scalar) => _ = scalar.expr.eval_all(&block)?,
             Step::Unnest(..) | Step::Repeat(_) => return None,
         }
     }
@@ -43,6 +44,7 @@ pub(super) fn send(
     keys.push_bytes(side.tag.as_slice());
     let Some(aggregates) = &side.aggregates else {
         encoded.for_each(|(column, encoding)| keys.push(column, encoding));
+        keys.push_bytes((side.ending == Ending::Filled).then_some(FILLER).as_slice());
         return keys.send(block.rows, &weights::ONE, out);
     };
     let partials = partials.get_or_insert_with(|| Partials::new(aggregates));

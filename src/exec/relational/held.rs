@@ -58,6 +58,23 @@ impl Held {
         })
     }
 
+    #[inline]
+    pub fn for_each(
+        &self,
+        reader: &mut SpoolReader,
+        mut visit: impl FnMut(&[u8], Weights) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        self.rewind(reader)?;
+        while let Some((row, weights)) = self.current(reader) {
+            visit(row, weights)?;
+            self.advance(reader, row.len())?;
+        }
+        Ok(())
+    }
+
     /// Puts a reader on the first row.
     #[inline]
     pub fn rewind(&self, reader: &mut SpoolReader) -> Result<()> {

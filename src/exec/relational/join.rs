@@ -2,17 +2,24 @@
 //!
 //! A row that has not changed is compared with the other side's changed rows. Only if one of those matches can it
 //! gain its first match or lose its last, and only then is it compared with the others, until one matches.
+//!
+//! A pair is in doubt if one of its rows is, or its condition is a fault. A sure match settles that a row has one. With
+//! none but those in doubt, whatever depends on having a match is in doubt too.
 
 use bumpalo::Bump;
 
+use super::doubts::Doubts;
 use super::held::{Held, Room};
+use super::layout::Layout;
+use super::message;
 use super::operator::{Operator, Visit};
 use super::records::{Group, Need, Records};
 use super::subject::Subject;
 use super::weights::Weights;
 use crate::Result;
 use crate::cancel::KillSwitch;
-use crate::plan::relational::{self, JoinKind};
+use crate::plan::relational::fault::{self, Message};
+use crate::plan::relational::{self, Encoding, JoinKind};
 use crate::storage::SpoolReader;
 use crate::value::Value;
 use crate::value::key::{self, Order};
@@ -34,14 +41,16 @@ pub(super) struct Join<'a> {
     rights: Partners,
     matcher: Matcher<'a>,
     reader: SpoolReader,
-    /// Left rows that may fail are read even without a match, so that an error does not depend on its partners.
-    skips_unmatched: bool,
+    /// Whether left rows need not be read where there are no right ones, and right rows where nothing can match.
+    skips_left: bool,
+    skips_right: bool,
 }
 
 /// The held rows of one input.
 struct Partners {
     changed: Held,
     kept: Held,
+    has_doubts: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +63,7 @@ enum Hand {
 #[derive(Clone, Copy)]
 struct Probe<'a> {
     key: &'a [u8],
+    doubt: Option<&'a Message>,
     row: &'a [u8],
     hand: Hand,
     weights: Weights,
@@ -62,8 +72,16 @@ struct Probe<'a> {
     can_match: bool,
 }
 
+/// When a row has matches.
+#[derive(Default)]
+struct Matches {
+    sure: Weights,
+    doubts: Doubts,
+}
+
 struct Matcher<'a> {
     plan: &'a relational::Join,
+    layout: &'a Layout,
     /// A NULL for each of the left's columns, and the right's.
     nulls: [Vec<u8>; 2],
     reader: SpoolReader,
@@ -75,18 +93,32 @@ struct Matcher<'a> {
 impl<'a> Join<'a> {
     pub fn new(
         plan: &'a relational::Join,
-        key_width: usize,
+        layout: &'a Layout,
         [left, right]: [Input<'a>; 2],
         room: Room,
     ) -> Self {
-        let partners =
-            || Partners { changed: Held::new(room.share(4), 1), kept: Held::new(room.share(4), 1) };
-        let widths = [plan.left_width, plan.columns.len() - key_width - plan.left_width];
+        let held = || Held::new(room.share(4), 1);
+        let partners = || Partners { changed: held(), kept: held(), has_doubts: false };
+        let widths = [plan.left_width, plan.columns.len() - layout.key.len() - plan.left_width];
         let (nulls, reader) = (widths.map(|width| vec![key::NULL; width]), SpoolReader::default());
-        let matcher = Matcher { plan, nulls, reader, arena: Bump::new(), row: Vec::new(), compared: 0 };
-        let skips_unmatched = matches!(plan.kind, JoinKind::Inner | JoinKind::Semi) && !plan.left.can_fail();
-        let reader = SpoolReader::default();
-        Self { left, right, lefts: partners(), rights: partners(), matcher, reader, skips_unmatched }
+        Self {
+            left,
+            right,
+            lefts: partners(),
+            rights: partners(),
+            matcher: Matcher {
+                plan,
+                layout,
+                nulls,
+                reader,
+                arena: Bump::new(),
+                row: Vec::new(),
+                compared: 0,
+            },
+            reader: SpoolReader::default(),
+            skips_left: matches!(plan.kind, JoinKind::Inner | JoinKind::Semi) && !plan.left.requires(),
+            skips_right: plan.kind != JoinKind::Full && !plan.right.requires(),
+        }
     }
 
     #[inline]
@@ -107,6 +139,16 @@ impl Operator for Join<'_> {
         if !(is_whole || left_changed || right_changed) {
             return Ok(());
         }
+        if can_match && let Some(message) = Encoding::first_fault(&matcher.layout.key, group.key) {
+            // It might match any row, under any key.
+            let fail = &mut |_: &[u8], weights: Weights| match weights.new {
+                0 => Ok(()),
+                _ => Err(message::error(message)),
+            };
+            return [right, left]
+                .into_iter()
+                .try_for_each(|it| it.operator.rows(group, records, Need::All, fail));
+        }
         // What is needed of an input for its own rows' sake, and to know which of the other's have a match.
         let own = if is_whole { Need::All } else { Need::Changes };
         let any_match = if plan.residual.is_some() { Need::All } else { Need::Witness };
@@ -118,14 +160,14 @@ impl Operator for Join<'_> {
             JoinKind::Left | JoinKind::Full => any_match,
         };
         rights.clear();
-        if can_match || plan.kind == JoinKind::Full {
+        if can_match || !self.skips_right {
             right.operator.rows(group, records, right_need, &mut |row, weights| rights.push(row, weights))?;
         }
         let any = rights.total();
-        if any == Weights::NONE && self.skips_unmatched {
+        if any == Weights::NONE && self.skips_left {
             return Ok(());
         }
-        let affects_left = match plan.kind.gives_pairs() || plan.residual.is_some() {
+        let affects_left = match plan.kind.gives_pairs() || plan.residual.is_some() || rights.has_doubts {
             true => !rights.changed.is_empty(),
             false => (any.old > 0) != (any.new > 0),
         };
@@ -135,24 +177,24 @@ impl Operator for Join<'_> {
             JoinKind::Full => own.max(any_match),
             _ => own,
         };
-        let probe = |hand, weights: Weights| {
-            let is_quiet = !is_whole && weights.change() == 0;
-            Probe { key: group.key, row: &[], hand, weights, is_quiet, can_match }
+        let mut join = |hand, row: &[u8], weights: Weights, partners: &Partners| {
+            let ((doubt, row), is_quiet) = (fault::split_doubt(row), !is_whole && weights.change() == 0);
+            matcher.join(
+                Probe { key: group.key, doubt, row, hand, weights, is_quiet, can_match },
+                partners,
+                visit,
+            )
         };
         lefts.clear();
         left.operator.rows(group, records, left_need, &mut |row, weights| {
             if plan.kind == JoinKind::Full && can_match && any != Weights::NONE {
                 lefts.push(row, weights)?;
             }
-            matcher.join(Probe { row, ..probe(Hand::Left, weights) }, rights, visit)
+            join(Hand::Left, row, weights, rights)
         })?;
         if plan.kind == JoinKind::Full {
             for held in [&rights.changed, &rights.kept] {
-                held.rewind(reader)?;
-                while let Some((row, weights)) = held.current(reader) {
-                    matcher.join(Probe { row, ..probe(Hand::Right, weights) }, lefts, visit)?;
-                    held.advance(reader, row.len())?;
-                }
+                held.for_each(reader, |row, weights| join(Hand::Right, row, weights, lefts))?;
             }
         }
         Ok(())
@@ -164,10 +206,12 @@ impl Partners {
     fn clear(&mut self) {
         self.changed.clear();
         self.kept.clear();
+        self.has_doubts = false;
     }
 
     #[inline]
     fn push(&mut self, row: &[u8], weights: Weights) -> Result<()> {
+        self.has_doubts |= row.starts_with(&fault::DOUBT);
         if weights.change() == 0 { &mut self.kept } else { &mut self.changed }.push(row, weights)
     }
 
@@ -182,82 +226,111 @@ impl Matcher<'_> {
     /// Gives what the join makes of one row. A right row's pairs have been given already.
     #[inline]
     fn join(&mut self, probe: Probe, partners: &Partners, visit: Visit) -> Result<()> {
-        let (kind, mut matches) = (self.plan.kind, Weights::NONE);
+        let (kind, mut matches) = (self.plan.kind, Matches::default());
         let gives_pairs = kind.gives_pairs() && probe.hand == Hand::Left;
         if probe.can_match {
             self.search(probe, &partners.changed, gives_pairs, &mut matches, visit)?;
         }
-        if probe.is_quiet && (matches == Weights::NONE || kind == JoinKind::Inner) {
+        let is_untouched = matches.sure == Weights::NONE && matches.doubts.times() == Weights::NONE;
+        if probe.is_quiet && (is_untouched || kind == JoinKind::Inner) {
             return Ok(());
         }
         if probe.can_match {
             self.search(probe, &partners.kept, gives_pairs && !probe.is_quiet, &mut matches, visit)?;
         }
-        let (with, without) = (probe.weights.during(matches), probe.weights.without(matches));
-        let mut give = |parts: [&[u8]; 2], weights| match weights {
-            Weights::NONE => Ok(()),
-            _ => visit(concatenate(&mut self.row, parts), weights),
-        };
-        match (kind, probe.hand) {
-            (JoinKind::Inner, _) => Ok(()),
-            (JoinKind::Left | JoinKind::Full, Hand::Left) => give([probe.row, &self.nulls[1]], without),
-            (JoinKind::Left | JoinKind::Full, Hand::Right) => give([&self.nulls[0], probe.row], without),
-            (JoinKind::Semi, _) => give([probe.row, &[]], with),
-            (JoinKind::Anti, _) => give([probe.row, &[]], without),
-            (JoinKind::Mark, _) => {
-                for (mark, weights) in [(true, with), (false, without)] {
-                    if weights != Weights::NONE {
-                        concatenate(&mut self.row, [probe.row, &[]]);
-                        key::put(&mut self.row, Value::Bool(mark), Order::Ascending);
-                        visit(&self.row, weights)?;
-                    }
-                }
-                Ok(())
-            }
+        if kind == JoinKind::Inner {
+            return Ok(());
         }
+        let unsure = probe.weights.without(matches.sure);
+        self.give(probe, Ok(true), probe.weights.during(matches.sure), visit)?;
+        self.give(probe, Ok(false), unsure.without(matches.doubts.times()), visit)?;
+        matches
+            .doubts
+            .each(unsure)
+            .try_for_each(|(message, weights)| self.give(probe, Err(message), weights, visit))
     }
 
-    /// Adds up the pairs that match. Unless it gives them, it stops once there is one at each time that matters.
+    /// Gives the row that follows from whether `probe` has a match, if any does.
+    #[inline(always)]
+    fn give(
+        &mut self,
+        probe: Probe,
+        has_match: Result<bool, &Message>,
+        weights: Weights,
+        visit: Visit,
+    ) -> Result<()> {
+        let (Self { plan, nulls, row, .. }, doubt) = (self, probe.doubt.or(has_match.err()));
+        match (plan.kind, has_match) {
+            _ if weights == Weights::NONE => return Ok(()),
+            (JoinKind::Mark, _) => {
+                concatenate(row, probe.doubt, [probe.row, &[]]);
+                match has_match {
+                    Ok(mark) => key::put(row, Value::Bool(mark), Order::Ascending),
+                    Err(message) => fault::put(row, message),
+                }
+            }
+            (JoinKind::Semi, Ok(true) | Err(_)) | (JoinKind::Anti, Ok(false) | Err(_)) => {
+                concatenate(row, doubt, [probe.row, &[]]);
+            }
+            (JoinKind::Left, Err(message)) if plan.is_lookup => {
+                concatenate(row, probe.doubt, [probe.row, &[]]);
+                nulls[1].iter().for_each(|_| fault::put(row, message));
+            }
+            (JoinKind::Left | JoinKind::Full, Ok(false) | Err(_)) => match probe.hand {
+                Hand::Left => concatenate(row, doubt, [probe.row, &nulls[1]]),
+                Hand::Right => concatenate(row, doubt, [&nulls[0], probe.row]),
+            },
+            _ => return Ok(()),
+        }
+        visit(row, weights)
+    }
+
+    /// Adds up the pairs that match. Unless it gives them, it stops once there is a sure one at each time that matters.
     #[inline]
     fn search(
         &mut self,
         probe: Probe,
         held: &Held,
         gives_pairs: bool,
-        matches: &mut Weights,
+        matches: &mut Matches,
         visit: Visit,
     ) -> Result<()> {
         if held.is_empty() {
             return Ok(());
         }
         held.rewind(&mut self.reader)?;
-        while (gives_pairs || probe.weights.without(*matches) != Weights::NONE)
+        while (gives_pairs || probe.weights.without(matches.sure) != Weights::NONE)
             && let Some((partner, weights)) = held.current(&self.reader)
         {
+            let (len, (partner_doubt, partner)) = (partner.len(), fault::split_doubt(partner));
             let weights =
                 if gives_pairs { probe.weights.times(weights)? } else { probe.weights.during(weights) };
             let [left, right] =
                 if probe.hand == Hand::Left { [probe.row, partner] } else { [partner, probe.row] };
             let is_match = match &self.plan.residual {
-                _ if weights == Weights::NONE => false,
-                None => true,
+                _ if weights == Weights::NONE => Ok(false),
+                None => Ok(true),
                 Some(residual) => {
                     self.arena.reset();
-                    let pair = Subject::locate(&[probe.key, left, right], &self.plan.columns, &self.arena);
-                    pair.holds(residual).or_else(|cause| weights.fail(cause).map(|()| false))?
+                    let (key, columns) = (&self.layout.key_names, &self.plan.columns);
+                    Subject::locate(&[probe.key, left, right], key, columns, &self.arena).holds(residual)
                 }
             };
-            if is_match {
-                *matches += weights;
-                if gives_pairs {
-                    visit(concatenate(&mut self.row, [left, right]), weights)?;
+            if is_match != Ok(false) {
+                let doubt = partner_doubt.or(is_match.err());
+                match doubt {
+                    None => matches.sure += weights,
+                    Some(message) => matches.doubts.note(message, weights),
+                }
+                if gives_pairs && !(self.plan.is_lookup && doubt.is_some()) {
+                    concatenate(&mut self.row, probe.doubt.or(doubt), [left, right]);
+                    visit(&self.row, weights)?;
                 }
             }
             self.compared = (self.compared + 1) % COMPARED_UNCHECKED;
             if self.compared == 0 {
                 KillSwitch::check_current()?;
             }
-            let len = partner.len();
             held.advance(&mut self.reader, len)?;
         }
         Ok(())
@@ -265,9 +338,9 @@ impl Matcher<'_> {
 }
 
 #[inline(always)]
-fn concatenate<'a>(row: &'a mut Vec<u8>, [left, right]: [&[u8]; 2]) -> &'a [u8] {
+fn concatenate(row: &mut Vec<u8>, doubt: Option<&Message>, [left, right]: [&[u8]; 2]) {
     row.clear();
+    fault::put_doubt(row, doubt);
     row.extend_from_slice(left);
     row.extend_from_slice(right);
-    row
 }

@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
-use bumpalo::Bump;
-
+use super::message::spell;
 use super::subject::Subject;
-use super::weights;
+use super::{aggregate, message, weights};
+use crate::Result;
 use crate::exec::aggregate::Aggregates;
 use crate::plan::Stage;
-use crate::plan::relational::{Bound, Encoding, Shuffle, Side, Source, WindowCall, WindowFunction};
+use crate::plan::relational::{
+    Bound, Encoding, Format, Operator, Shuffle, Side, Source, WindowCall, WindowFunction, fault,
+};
 use crate::shuffle::Origins;
-use crate::value::{Draft, Record, Value, key};
+use crate::value::{Draft, Record, key};
 
 pub(super) struct Layout {
     /// The stage's number, as keys have it.
     pub prefix: Vec<u8>,
     pub key: Vec<Encoding>,
+    pub key_names: Vec<String>,
     pub sides: Vec<StoredSide>,
+    /// Whether the stage's rows may have faults or doubts.
+    pub can_fail: bool,
 }
 
 pub(super) struct StoredSide {
@@ -27,7 +32,26 @@ pub(super) struct StoredSide {
     pub aggregates: Option<Aggregates>,
     /// Under a window, for each of its calls that is an aggregate.
     pub frames: Vec<Option<Aggregates>>,
+    /// Whether its rows may have faults or doubts.
+    pub can_fail: bool,
+    /// If a row's place decides other rows' results, how many of the key's and the side's columns give that place. A
+    /// fault among them puts the row in doubt, and of a row in doubt only the message is stored.
+    placed_by: Option<usize>,
+    pub ending: Ending,
 }
+
+/// No record's key may be the start of another's, so that of a sure row must go on where a fault's or a doubt's would.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// It does, or there are none of those.
+    Plain,
+    /// With a byte in place of columns or a list's tag.
+    Filled,
+    /// It does not, so such a row fails the job at once.
+    Abrupt,
+}
+
+pub(super) const FILLER: u8 = 0x80;
 
 impl StoredSide {
     /// Its bit in a set of sides.
@@ -37,8 +61,17 @@ impl StoredSide {
 }
 
 impl Layout {
-    pub fn new(number: usize, shuffle: &Shuffle, max_text: usize) -> Self {
-        let sides = shuffle.operator.sides();
+    pub fn all(shuffles: &[Shuffle], max_text: usize, format: Format) -> Arc<[Self]> {
+        let (mut layouts, mut can_fail) = (Vec::new(), Vec::new());
+        for shuffle in shuffles {
+            can_fail.push(layouts.push_mut(Self::new(shuffle, &can_fail, max_text, format)).can_fail);
+        }
+        layouts.into()
+    }
+
+    /// `earlier` says of each stage before this one whether it can fail.
+    fn new(shuffle: &Shuffle, earlier: &[bool], max_text: usize, format: Format) -> Self {
+        let (sides, readers) = (shuffle.operator.sides(), shuffle.operator.readers());
         let frame = |call: &WindowCall| match &call.function {
             WindowFunction::Aggregate(calls) if call.frame.start == Bound::Unbounded => {
                 Some(Aggregates::unsigned(calls.0.clone(), max_text))
@@ -46,24 +79,45 @@ impl Layout {
             WindowFunction::Aggregate(calls) => Some(Aggregates::signed(calls.0.clone(), max_text)),
             _ => None,
         };
-        let store = |(place, side): (usize, &&Arc<Side>)| StoredSide {
-            plan: Arc::clone(side),
-            tag: (sides.len() > 1).then_some(place as u8),
-            origins: Origins::of_all(side.routes.iter().map(|route| match route.source {
-                Source::Table(table) => Origins::input(table),
-                Source::Stage(stage) => Origins::stage(stage),
-            })),
-            aggregates: side.grouping.as_ref().map(|calls| Aggregates::signed(calls.0.clone(), max_text)),
-            frames: shuffle
-                .operator
-                .window_on(side)
-                .into_iter()
-                .flat_map(|it| &it.calls)
-                .map(frame)
-                .collect(),
+        let store = |(side, (place, reader)): (&&Arc<Side>, (u8, &Operator))| {
+            let aggregates =
+                side.grouping.as_ref().map(|calls| Aggregates::signed(calls.0.clone(), max_text));
+            let can_fail = side.can_fail(earlier);
+            let is_bare = aggregates.as_ref().map_or(side.columns.is_empty(), |it| it.lists().is_empty());
+            let ending = match format {
+                _ if !(can_fail && is_bare) => Ending::Plain,
+                Format::Two => Ending::Abrupt,
+                Format::Three => Ending::Filled,
+            };
+            StoredSide {
+                plan: Arc::clone(side),
+                tag: (sides.len() > 1).then_some(place),
+                origins: Origins::of_all(side.routes.iter().map(|route| match route.source {
+                    Source::Table(table) => Origins::input(table),
+                    Source::Stage(stage) => Origins::stage(stage),
+                })),
+                aggregates: aggregates.map(|it| it.tagged(ending == Ending::Filled)),
+                frames: match reader {
+                    Operator::Window(window) => window.calls.iter().map(frame).collect(),
+                    _ => Vec::new(),
+                },
+                can_fail,
+                placed_by: match reader {
+                    Operator::Aggregate(_) => Some(shuffle.key.len()),
+                    Operator::Window(window) => Some(shuffle.key.len() + window.ordered),
+                    Operator::Limit(_) => Some(shuffle.key.len() + side.columns.len()),
+                    _ => None,
+                },
+                ending,
+            }
         };
-        let sides = sides.iter().enumerate().map(store).collect();
-        Self { prefix: Stage::prefix(number), key: shuffle.key.clone(), sides }
+        Self {
+            prefix: Stage::prefix(earlier.len()),
+            key: shuffle.key.clone(),
+            key_names: shuffle.key_names.clone(),
+            sides: sides.iter().zip((0..).zip(readers)).map(store).collect(),
+            can_fail: shuffle.operator.can_fail(earlier) || shuffle.output.iter().any(|it| it.can_fail()),
+        }
     }
 
     /// The length of the stage's number and its key.
@@ -89,7 +143,7 @@ impl Layout {
         gives: &[(usize, Encoding)],
         weight: i64,
         out: &mut Vec<u8>,
-    ) -> u64 {
+    ) -> Result<u64> {
         let (key, columns) = gives.split_at(self.key.len());
         let draft = Draft::begin(out);
         out.extend_from_slice(&self.prefix);
@@ -98,19 +152,37 @@ impl Layout {
             subject.put(slot, encoding, out);
             if out[start] == key::NULL && side.plan.required.contains(&place) {
                 draft.abandon(out);
-                return 0;
+                return Ok(0);
             }
         }
         out.extend(side.tag);
-        if let Some(aggregates) = &side.aggregates {
-            let argument = |index: usize| Ok::<_, std::convert::Infallible>(subject.value(columns[index].0));
-            let Ok(records) = aggregates.put(out, draft, weight, argument);
-            return records;
+        let doubt = match side.placed_by.filter(|_| side.can_fail) {
+            Some(width) => {
+                subject.doubt.or_else(|| gives[..width].iter().find_map(|it| subject.fault_at(it.0)))
+            }
+            None => subject.doubt,
+        };
+        if side.ending == Ending::Abrupt
+            && let Some(message) = doubt.or_else(|| columns.iter().find_map(|it| subject.fault_at(it.0)))
+        {
+            return Err(message::error(message));
         }
-        subject.put_all(columns, out);
+        if let Some(aggregates) = &side.aggregates {
+            let row = aggregate::Row { subject, columns, doubt, weight };
+            return Ok(match side.can_fail {
+                true => row.put_with_faults(aggregates, draft, out),
+                false => row.put(aggregates, draft, out),
+            });
+        }
+        fault::put_doubt(out, doubt);
+        match doubt {
+            None if side.ending == Ending::Filled => out.push(FILLER),
+            Some(_) if side.placed_by.is_some() => {}
+            _ => subject.put_all(columns, out),
+        }
         let value_len = weights::put(out, weight);
         draft.end(out, value_len);
-        1
+        Ok(1)
     }
 
     #[inline]
@@ -132,23 +204,12 @@ impl Layout {
         if side.aggregates.is_some() {
             return format!("{key} -> partial results");
         }
-        let columns = spell(&side.plan.columns, &mut &rest[usize::from(side.tag.is_some())..]);
+        let mut row = &rest[usize::from(side.tag.is_some())..];
+        let is_bare = side.placed_by.is_some() && row.starts_with(&fault::DOUBT);
+        let columns = spell(if is_bare { &[] } else { &side.plan.columns }, &mut row);
         match weights::read(record.value) {
             1 => format!("{key} -> {columns}"),
             weight => format!("{key} -> {columns} x {weight}"),
         }
     }
-}
-
-/// The columns that `row` starts with, in brackets.
-pub(super) fn spell(columns: &[Encoding], row: &mut &[u8]) -> String {
-    let (arena, mut text) = (Bump::new(), Vec::new());
-    for (place, column) in columns.iter().enumerate() {
-        text.extend_from_slice(if place > 0 { b", " } else { b"" });
-        match column.decode(column.split(row), &arena) {
-            Value::Null => text.extend_from_slice(b"NULL"),
-            value => value.print(&mut text),
-        }
-    }
-    format!("({})", String::from_utf8_lossy(&text))
 }

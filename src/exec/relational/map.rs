@@ -4,20 +4,16 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::blocks;
 use super::layout::{Layout, StoredSide};
-use super::steps::{self, Halt};
-use super::subject::Columns;
-use super::weights::TOO_MANY;
+use super::subject::{Columns, Provenance};
+use super::{blocks, steps, weights};
+use crate::Result;
 use crate::exec::aggregate::Partials;
 use crate::format::{BlockVisitor, Chunk, Reading};
+use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Source, Steps, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
 use crate::value::{Block, Value, Vector};
-use crate::{Error, Result};
-
-/// So many bytes of one row's records are held back, in case it turns out to be bad.
-const HELD_BYTES: usize = 256 << 10;
 
 /// Where the rows of one source go.
 pub(super) struct Routes {
@@ -47,82 +43,47 @@ impl Routes {
         })
     }
 
-    /// Appends a row's records to `out.bytes`. `wrote` hears of each few.
+    /// Sends a row's records on.
     #[inline]
-    fn put<'a>(
+    fn send<'a>(
         &'a self,
-        (columns, weight): (Columns<'a>, i64),
+        columns: Columns<'a>,
+        doubt: Option<&'a Message>,
+        weight: i64,
         arena: &'a Bump,
         out: &mut MapOutput,
-        mut wrote: impl FnMut(&mut MapOutput, u64) -> Result<()>,
-    ) -> Result<(), Halt> {
-        for (layout, side, steps) in self.iter() {
-            steps::run(steps, columns, arena, &mut |subject, times| {
-                let weight = weight.checked_mul(times).ok_or_else(|| TOO_MANY.to_owned())?;
-                let records = layout.put(side, subject, &steps.gives, weight, &mut out.bytes);
-                Ok(wrote(out, records)?)
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Sends a row's records on as they are made.
-    fn send<'a>(&'a self, row: (Columns<'a>, i64), arena: &'a Bump, out: &mut MapOutput) -> Result<(), Halt> {
-        let weight = row.1;
-        self.put(row, arena, out, |out, records| {
-            out.output_records = out.output_records.wrapping_add_signed(if records > 0 { weight } else { 0 });
-            out.wrote(records)
+    ) -> Result<()> {
+        self.iter().try_for_each(|(layout, side, steps)| {
+            steps::run(steps, columns, doubt, arena, &mut |subject, times| {
+                let copies = weight.checked_mul(times).ok_or_else(weights::too_many)?;
+                let records = layout.put(side, subject, &steps.gives, copies, &mut out.bytes)?;
+                out.output_records = out.output_records.wrapping_add_signed(weight * i64::from(records > 0));
+                out.wrote(records)
+            })
         })
-    }
-
-    /// Sends all of a row's records, or none. A row that has too many to hold is gone through twice.
-    #[inline]
-    fn send_whole<'a>(
-        &'a self,
-        row: (Columns<'a>, i64),
-        arena: &'a Bump,
-        out: &mut MapOutput,
-    ) -> Result<(), Halt> {
-        let (start, mut rows, mut records, mut is_held) = (out.bytes.len(), 0, 0, true);
-        let outcome = self.put(row, arena, out, |out, more| {
-            if out.bytes.len() - start > HELD_BYTES {
-                out.bytes.truncate(start);
-                is_held = false;
-            }
-            (rows, records) = (rows + i64::from(more > 0), records + more);
-            Ok(())
-        });
-        if outcome.is_ok() && is_held {
-            out.output_records = out.output_records.wrapping_add_signed(row.1.wrapping_mul(rows));
-            return Ok(out.wrote(records)?);
-        }
-        out.bytes.truncate(start);
-        outcome.and_then(|()| self.send(row, arena, out))
     }
 }
 
-/// A value that cannot be computed makes a bad record.
 pub(super) struct TableMapper {
     routes: Arc<Routes>,
-    reading: Arc<Reading>,
-    /// If the query uses the file's name.
-    file: Option<Vec<u8>>,
+    from: Provenance,
+    uses_file_name: bool,
     /// For each route that has aggregated blocks.
     partials: Vec<Option<Partials>>,
 }
 
 impl TableMapper {
-    pub fn new(routes: Arc<Routes>, reading: Arc<Reading>, file: Option<Vec<u8>>) -> Self {
-        Self { partials: routes.iter().map(|_| None).collect(), routes, reading, file }
+    pub fn new(routes: Arc<Routes>, from: Provenance, uses_file_name: bool) -> Self {
+        Self { partials: routes.iter().map(|_| None).collect(), routes, from, uses_file_name }
     }
 }
 
 impl Map for TableMapper {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
-        let (Self { routes, reading, file, partials }, mut arena) = (self, Bump::new());
+        let (Self { routes, from, uses_file_name, partials }, mut arena) = (self, Bump::new());
         let mut take_block = |Block { rows, columns, arena }: Block, out: &mut MapOutput| {
             let mut slots = vec![None; TABLE_FIELDS];
-            slots[TABLE_FILE] = file.as_deref().map(|name| Vector::repeat(Value::Text(name), rows, arena));
+            slots[TABLE_FILE] = uses_file_name.then(|| Vector::repeat(Value::Text(&from.name), rows, arena));
             slots.extend(columns);
             let block = Block { rows, columns: slots, arena };
             let run = routes.iter().map(|(_, side, steps)| blocks::run(steps, side, block.clone()));
@@ -135,20 +96,13 @@ impl Map for TableMapper {
             Ok(true)
         };
         let take_block: BlockVisitor<_> = &mut take_block;
-        reading.for_each(chunk, out, (out.memory > 0).then_some(take_block), |row, out| {
+        from.reading.for_each(chunk, out, (out.memory > 0).then_some(take_block), |row, out| {
             let weight = row.as_ref().map_or(1, |row| row.weight());
             out.input_records = out.input_records.wrapping_add_signed(weight);
             arena.reset();
             match row {
                 Err(bad) => out.reject(bad.number, bad.cause, bad.text),
-                Ok(row) => {
-                    let columns = Columns::Table { row, file: file.as_deref().unwrap_or_default() };
-                    match routes.send_whole((columns, row.weight()), &arena, out) {
-                        Ok(()) => {}
-                        Err(Halt::Fault(cause)) => out.reject(row.number, cause, row.line()),
-                        Err(Halt::Failed(error)) => return Err(error),
-                    }
-                }
+                Ok(row) => routes.send(Columns::Table { row, from }, None, weight, &arena, out)?,
             }
             Ok(())
         })
@@ -164,10 +118,10 @@ impl Map for TableMapper {
     }
 }
 
-/// A value that cannot be computed fails the job, since no one line is to blame.
 pub(super) struct StageMapper {
     pub routes: Routes,
     pub reading: Reading,
+    pub key_names: Vec<String>,
     pub columns: Vec<Encoding>,
 }
 
@@ -178,11 +132,9 @@ impl Map for StageMapper {
             let row = row.ok().expect("a stage's rows are never bad");
             out.input_records = out.input_records.wrapping_add_signed(row.weight());
             arena.reset();
-            let columns = Columns::locate(&[row.tuple().expect("its rows are typed")], &self.columns, &arena);
-            self.routes.send((columns, row.weight()), &arena, out).map_err(|halt| match halt {
-                Halt::Fault(cause) => Error::failed(cause),
-                Halt::Failed(error) => error,
-            })
+            let (doubt, tuple) = fault::split_doubt(row.tuple().expect("its rows are typed"));
+            let columns = Columns::locate(&[tuple], &self.key_names, &self.columns, &arena);
+            self.routes.send(columns, doubt, row.weight(), &arena, out)
         })
     }
 }

@@ -6,13 +6,13 @@ use bumpalo::Bump;
 
 use super::layout::StoredSide;
 use super::records::{Group, Need, Records};
-use super::steps::{self, Halt};
+use super::steps;
 use super::subject::Columns;
 use super::weights::Weights;
 use crate::Result;
-use crate::plan::relational::Steps;
+use crate::plan::relational::{Steps, fault};
 
-/// Takes a row without its key. Equal rows may come apart.
+/// Takes a row without its key: its doubt if it has one, and its columns. Equal rows may come apart.
 pub(super) type Visit<'v> = &'v mut dyn FnMut(&[u8], Weights) -> Result<()>;
 
 pub(super) trait Operator {
@@ -42,34 +42,32 @@ impl Operator for Values<'_> {
 pub(super) struct Then<'a> {
     input: Box<dyn Operator + 'a>,
     steps: &'a Steps,
+    key_names: &'a [String],
     arena: Bump,
     row: Vec<u8>,
 }
 
 impl<'a> Then<'a> {
-    pub fn new(input: Box<dyn Operator + 'a>, steps: &'a Steps) -> Self {
-        Self { input, steps, arena: Bump::new(), row: Vec::new() }
+    pub fn new(input: Box<dyn Operator + 'a>, steps: &'a Steps, key_names: &'a [String]) -> Self {
+        Self { input, steps, key_names, arena: Bump::new(), row: Vec::new() }
     }
 }
 
 impl Operator for Then<'_> {
     fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
-        let Self { input, steps, arena, row } = self;
+        let Self { input, steps, key_names, arena, row } = self;
         // A witness might not get through.
         let need = if need == Need::Changes { need } else { Need::All };
         input.rows(group, records, need, &mut |columns, weights| {
             arena.reset();
-            let columns = Columns::locate(&[group.key, columns], &steps.reads, arena);
-            let outcome = steps::run(steps, columns, arena, &mut |subject, times| {
+            let (doubt, columns) = fault::split_doubt(columns);
+            let columns = Columns::locate(&[group.key, columns], key_names, &steps.reads, arena);
+            steps::run(steps, columns, doubt, arena, &mut |subject, times| {
                 row.clear();
+                fault::put_doubt(row, subject.doubt);
                 subject.put_all(&steps.gives, row);
-                Ok(visit(row, weights.times(Weights { old: times, new: times })?)?)
-            });
-            match outcome {
-                Ok(()) => Ok(()),
-                Err(Halt::Fault(cause)) => weights.fail(cause),
-                Err(Halt::Failed(error)) => Err(error),
-            }
+                visit(row, weights.times(Weights { old: times, new: times })?)
+            })
         })
     }
 }

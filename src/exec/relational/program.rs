@@ -6,15 +6,13 @@ use std::sync::Arc;
 use super::layout::Layout;
 use super::map::{Routes, StageMapper, TableMapper};
 use super::reduce::Reducer;
+use super::subject::Provenance;
 use crate::Result;
 use crate::format::Reading;
-use crate::plan::relational::{Encoding, Operator, Shuffle, Source};
+use crate::plan::relational::{Encoding, Format, Operator, Shuffle, Source};
 use crate::plan::{Map, MapTask, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, sought_value};
 use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
-
-/// Changes when the same stages would store other records.
-const FORMAT: &str = "sql 1";
 
 pub(crate) struct Query {
     shuffles: Vec<Shuffle>,
@@ -23,6 +21,7 @@ pub(crate) struct Query {
     tables: Vec<(Arc<Reading>, Arc<Routes>)>,
     uses_file_name: bool,
     max_text: usize,
+    format: Format,
     choices: Option<Choices>,
 }
 
@@ -42,9 +41,9 @@ impl Query {
         readings: Vec<Arc<Reading>>,
         uses_file_name: bool,
         max_text: usize,
+        format: Format,
     ) -> Self {
-        let layouts =
-            shuffles.iter().enumerate().map(|(number, it)| Layout::new(number, it, max_text)).collect();
+        let layouts = Layout::all(&shuffles, max_text, format);
         let routes = (0..).map(|table| Arc::new(Routes::of(Source::Table(table), &layouts)));
         let tables = readings.into_iter().zip(routes).collect();
         Self {
@@ -54,6 +53,7 @@ impl Query {
             tables,
             uses_file_name,
             max_text,
+            format,
             choices: None,
         }
     }
@@ -63,7 +63,8 @@ impl Query {
     }
 
     fn reducer(&self, stage: usize) -> Reducer<'_> {
-        Reducer { shuffle: &self.shuffles[stage], layout: &self.layouts[stage] }
+        let is_output = stage + 1 == self.shuffles.len();
+        Reducer { shuffle: &self.shuffles[stage], layout: &self.layouts[stage], is_output }
     }
 }
 
@@ -112,7 +113,9 @@ impl Keys for Query {
 impl Program for Query {
     fn meaning(&self) -> String {
         let readings: Vec<_> = self.tables.iter().map(|(reading, _)| reading.meaning()).collect();
-        serde_json::json!([FORMAT, readings, self.max_text, self.shuffles]).to_string()
+        // It changes when the same stages would store other records.
+        let layout = if self.format == Format::Two { "sql 1" } else { "sql 2" };
+        serde_json::json!([layout, readings, self.max_text, self.shuffles]).to_string()
     }
 
     fn presentation(&self) -> String {
@@ -142,7 +145,8 @@ impl Program for Query {
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         let (reading, routes) = self.tables[task.input].clone();
-        Ok(Box::new(TableMapper::new(routes, reading, self.uses_file_name.then(|| task.name.clone()))))
+        let from = Provenance { name: task.name.clone(), shown: task.shown.clone(), reading };
+        Ok(Box::new(TableMapper::new(routes, from, self.uses_file_name)))
     }
 
     fn stage_mapper(self: Arc<Self>, stage: usize) -> Box<dyn Map> {
@@ -150,6 +154,7 @@ impl Program for Query {
         Box::new(StageMapper {
             routes: Routes::of(Source::Stage(stage), &self.layouts),
             reading: Reading::typed(columns).using(|_| false),
+            key_names: self.layouts[stage].key_names.clone(),
             columns: columns.iter().map(|column| Encoding::plain(column.kind)).collect(),
         })
     }

@@ -3,9 +3,11 @@
 use std::ops::ControlFlow;
 
 use super::changes::{self, Changes};
-use super::layout::StoredSide;
+use super::doubts::Doubts;
+use super::layout::{Ending, FILLER, StoredSide};
 use super::weights::{self, Weights};
 use crate::Result;
+use crate::plan::relational::fault;
 use crate::shuffle::{Delta, KeyRange, Merge, Origins};
 
 /// How much of a group's rows is asked for. More may be given.
@@ -13,7 +15,8 @@ use crate::shuffle::{Delta, KeyRange, Merge, Origins};
 pub(super) enum Need {
     /// Those that came or went.
     Changes,
-    /// Those, and enough others to show whether there was any row before, and is any now.
+    /// Those, and enough others to show whether there was any sure row before, and is any now. Where there is
+    /// none, that is all of them.
     Witness,
     All,
 }
@@ -32,6 +35,7 @@ pub(super) struct Records<'a> {
     state: State<'a>,
     /// What the records of the side being read start with.
     pub start: Vec<u8>,
+    is_filled: bool,
     key: Vec<u8>,
 }
 
@@ -77,14 +81,14 @@ impl Sought<'_> {
 
 impl<'a> Records<'a> {
     pub fn whole(records: &'a mut Merge) -> Self {
-        Self { state: State::Whole(records), start: Vec::new(), key: Vec::new() }
+        Self { state: State::Whole(records), start: Vec::new(), is_filled: false, key: Vec::new() }
     }
 
     pub fn changed(delta: &'a Delta, keys: &KeyRange, read_bytes: usize) -> Result<Self> {
         let sought =
             Sought { delta, end: keys.end.clone(), read_bytes, origins: Origins::NONE, open: Vec::new() };
         let state = State::Changed(Changes::open(delta, keys, read_bytes)?.into(), sought);
-        Ok(Self { state, start: Vec::new(), key: Vec::new() })
+        Ok(Self { state, start: Vec::new(), is_filled: false, key: Vec::new() })
     }
 
     #[inline]
@@ -107,6 +111,7 @@ impl<'a> Records<'a> {
         self.start.clear();
         self.start.extend_from_slice(group.prefix);
         self.start.extend(side.tag);
+        self.is_filled = side.ending == Ending::Filled;
         if let State::Changed(_, sought) = &mut self.state {
             sought.origins = side.origins;
         }
@@ -123,6 +128,35 @@ impl<'a> Records<'a> {
         Ok(is_there.then_some((records, self.start.len())))
     }
 
+    /// Visits the side's sure rows in order, and finds those in doubt however early `visit` has had enough.
+    #[inline]
+    pub fn walk_sure(
+        &mut self,
+        side: &StoredSide,
+        mut visit: impl FnMut(&[u8], Weights) -> Result<ControlFlow<()>>,
+    ) -> Result<Doubts> {
+        let (mut doubts, mut is_cut_short) = (Doubts::default(), false);
+        self.walk(Need::All, |row, weights| match fault::split_doubt(row).0 {
+            Some(message) => {
+                doubts.note(message, weights);
+                Ok(ControlFlow::Continue(()))
+            }
+            None => {
+                let flow = visit(row, weights)?;
+                is_cut_short = flow.is_break();
+                Ok(flow)
+            }
+        })?;
+        if is_cut_short && side.can_fail {
+            self.start.extend(fault::DOUBT);
+            self.walk(Need::All, |terminated, weights| {
+                doubts.note(&terminated[..terminated.len() - 1], weights);
+                Ok(ControlFlow::Continue(()))
+            })?;
+        }
+        Ok(doubts)
+    }
+
     /// Visits the side's rows in order, each once.
     #[inline]
     pub fn walk(
@@ -130,7 +164,9 @@ impl<'a> Records<'a> {
         need: Need,
         mut visit: impl FnMut(&[u8], Weights) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let Self { state, start, key } = self;
+        let Self { state, start, is_filled, key } = self;
+        let mut visit =
+            |row: &[u8], weights| visit(if *is_filled && row == [FILLER] { &[] } else { row }, weights);
         let State::Changed(changes, sought) = state else {
             let State::Whole(new) = state else { unreachable!("there are two kinds") };
             changes::reach(new, start)?;
@@ -140,8 +176,9 @@ impl<'a> Records<'a> {
                 let first = weights::read(record.value);
                 new.advance()?;
                 let weights = Weights { old: 0, new: first.wrapping_add(changes::take_weight(new, key)?) };
-                if weights.new != 0 && (visit(&key[start.len()..], weights)?.is_break() || need != Need::All)
-                {
+                let row = &key[start.len()..];
+                let is_enough = need != Need::All && !row.starts_with(&fault::DOUBT);
+                if weights.new != 0 && (visit(row, weights)?.is_break() || is_enough) {
                     break;
                 }
             }
@@ -164,7 +201,9 @@ impl<'a> Records<'a> {
             if weights != Weights::NONE && visit(&key[start.len()..], weights)?.is_break() {
                 return Ok(());
             }
-            seen += weights;
+            if !key[start.len()..].starts_with(&fault::DOUBT) {
+                seen += weights;
+            }
             new = new.filter(|_| need == Need::All || seen.old == 0 || seen.new == 0);
         }
     }

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use super::held::{Held, Room};
 use super::layout::Layout;
+use super::message;
 use super::records::{Group, Need, Records};
 use super::weights::Weights;
 use crate::Result;
-use crate::plan::relational::Loop;
+use crate::plan::relational::{Encoding, Loop, fault};
 use crate::shuffle::Merge;
 use crate::storage::SpoolReader;
 use crate::value::Value;
@@ -36,7 +37,13 @@ pub(super) fn iterate(
         let mut weights = [0; 4];
         for (side, weight) in layout.sides.iter().zip(&mut weights) {
             records.turn_to(group, side);
-            records.walk(Need::All, |_, found| {
+            records.walk(Need::All, |row, found| {
+                // Nothing could end a loop that went on from here.
+                if let Some(message) =
+                    fault::split_doubt(row).0.or(Encoding::first_fault(&layout.key, group.key))
+                {
+                    return Err(message::error(message));
+                }
                 *weight = found.new;
                 Ok(ControlFlow::Continue(()))
             })?;
@@ -52,12 +59,8 @@ pub(super) fn iterate(
             leaving.push(group.key, Weights { old: working, new: 0 })?;
         }
     }
-    let mut reader = SpoolReader::default();
-    leaving.rewind(&mut reader)?;
-    while goes_on && let Some((row, weights)) = leaving.current(&reader) {
-        give(row, &to_working, weights.change())?;
-        let len = row.len();
-        leaving.advance(&mut reader, len)?;
+    if !goes_on {
+        return Ok(());
     }
-    Ok(())
+    leaving.for_each(&mut SpoolReader::default(), |row, weights| give(row, &to_working, weights.change()))
 }

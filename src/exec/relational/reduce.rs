@@ -10,23 +10,24 @@ use super::layout::{Layout, StoredSide};
 use super::limit::Limit;
 use super::operator::{Operator, Rows, Then, Values};
 use super::records::{Group, Need, Records};
-use super::recursion;
 use super::window::Window;
+use super::{message, recursion};
 use crate::Result;
 use crate::format::{Encoder, tuples};
 use crate::plan::ReduceOutput;
-use crate::plan::relational::{Operator as Plan, Shuffle};
+use crate::plan::relational::{Encoding, Operator as Plan, Shuffle, fault};
 use crate::shuffle::{Delta, KeyRange, Merge};
 use crate::value::{Column, Draft};
 
 pub(super) struct Reducer<'a> {
     pub shuffle: &'a Shuffle,
     pub layout: &'a Layout,
+    pub is_output: bool,
 }
 
 impl<'a> Reducer<'a> {
     pub fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-        let (mut sink, room) = (Sink::new(&self.shuffle.columns), room(out));
+        let (mut sink, room) = (self.sink(), room(out));
         if let Plan::Loop(plan) = &self.shuffle.operator {
             let iteration = out.iteration;
             let give = |key: &[u8], row: &[u8], weight| sink.put(key, row, weight, out);
@@ -54,7 +55,7 @@ impl<'a> Reducer<'a> {
         let start = keys.start.as_slice().max(&first[..self.layout.group_len(first)]).to_vec();
         let keys = &KeyRange { start, end: keys.end.clone() };
         let (mut root, mut records) = (self.root(room(out)), Records::changed(delta, keys, read_bytes)?);
-        let (mut sink, mut prefix, mut key) = (Sink::new(&self.shuffle.columns), Vec::new(), Vec::new());
+        let (mut sink, mut prefix, mut key) = (self.sink(), Vec::new(), Vec::new());
         while let Some(first) = scout.key() {
             prefix.clear();
             prefix.extend_from_slice(&first[..self.layout.group_len(first)]);
@@ -91,11 +92,18 @@ impl<'a> Reducer<'a> {
         root.rows(group, records, need, &mut |row, weights| sink.put(key, row, weights.change(), out))
     }
 
-    fn root(&self, room: Room) -> Box<dyn Operator + 'a> {
+    fn sink(&self) -> Sink<'a> {
+        let columns = &self.shuffle.columns;
+        let checked = (self.is_output && self.layout.can_fail)
+            .then(|| columns.iter().map(|column| Encoding::plain(column.kind)).collect());
+        Sink { columns, key_width: self.layout.key.len(), checked, arena: Bump::new() }
+    }
+
+    fn root(&self, room: Room<'a>) -> Box<dyn Operator + 'a> {
         let room = room.share(self.layout.sides.len().max(1));
         let operator = self.build(&self.shuffle.operator, &mut self.layout.sides.iter(), room);
         match &self.shuffle.output {
-            Some(steps) => Box::new(Then::new(operator, steps)),
+            Some(steps) => Box::new(Then::new(operator, steps, &self.layout.key_names)),
             None => operator,
         }
     }
@@ -105,26 +113,24 @@ impl<'a> Reducer<'a> {
         &self,
         plan: &'a Plan,
         sides: &mut std::slice::Iter<'a, StoredSide>,
-        room: Room,
+        room: Room<'a>,
     ) -> Box<dyn Operator + 'a> {
         let mut side = || sides.next().expect("every side is stored");
         match plan {
             Plan::Rows(_) => Box::new(Rows(side())),
             Plan::Values(rows) => Box::new(Values(rows)),
-            Plan::Aggregate(_) => {
-                let side = side();
-                let aggregates = side.aggregates.as_ref().expect("an aggregate's side has a grouping");
-                Box::new(Aggregate::new(side, aggregates, &self.layout.key))
+            Plan::Aggregate(_) => Box::new(Aggregate::new(side(), self.layout)),
+            Plan::Limit(limit) => Box::new(Limit::new(limit, side(), room)),
+            Plan::Window(window) => Box::new(Window::new(window, side(), &self.layout.key_names, room)),
+            Plan::Then(input, steps) => {
+                Box::new(Then::new(self.build(input, sides, room), steps, &self.layout.key_names))
             }
-            Plan::Limit(limit) => Box::new(Limit::new(limit, side())),
-            Plan::Window(window) => Box::new(Window::new(window, side(), room)),
-            Plan::Then(input, steps) => Box::new(Then::new(self.build(input, sides, room), steps)),
             Plan::Join(join) => {
                 let [right, left] = [&join.right, &join.left].map(|plan| {
                     let bits = sides.clone().take(plan.sides().len()).map(StoredSide::bit).sum();
                     Input { operator: self.build(plan, sides, room), sides: bits }
                 });
-                Box::new(Join::new(join, self.layout.key.len(), [left, right], room))
+                Box::new(Join::new(join, self.layout, [left, right], room))
             }
             Plan::Loop(_) => unreachable!("a loop has a stage to itself, which is only ever reduced whole"),
         }
@@ -138,21 +144,29 @@ fn room<'a>(out: &ReduceOutput<'a>) -> Room<'a> {
 /// Writes encoded rows, which are decoded only for an encoder that prints them.
 struct Sink<'a> {
     columns: &'a [Column],
+    key_width: usize,
+    /// The same columns, where they are the output's and a fault or a doubt may come that far.
+    checked: Option<Vec<Encoding>>,
     arena: Bump,
 }
 
-impl<'a> Sink<'a> {
-    fn new(columns: &'a [Column]) -> Self {
-        Self { columns, arena: Bump::new() }
-    }
-
+impl Sink<'_> {
     #[inline]
     fn put(&mut self, key: &[u8], row: &[u8], weight: i64, out: &mut ReduceOutput) -> Result<()> {
         if weight == 0 {
             return Ok(());
         }
+        let (doubt, row) = fault::split_doubt(row);
+        if let Some(columns) = &self.checked {
+            let (of_key, others) = columns.split_at(if key.is_empty() { 0 } else { self.key_width });
+            let fault = || Encoding::first_fault(of_key, key).or_else(|| Encoding::first_fault(others, row));
+            if let Some(message) = doubt.or_else(fault) {
+                return Err(message::error(message));
+            }
+        }
         if matches!(out.encoder, Encoder::Tuples) && !out.counting {
             let draft = Draft::begin(&mut out.bytes);
+            fault::put_doubt(&mut out.bytes, doubt);
             out.bytes.extend_from_slice(key);
             out.bytes.extend_from_slice(row);
             tuples::end(&mut out.bytes, draft, weight * out.sign);

@@ -1,22 +1,53 @@
 //! A row as expressions see it. An encoded column is decoded only when one of them asks for it.
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
 
-use crate::format::Row;
+use super::message;
+use crate::format::{Reading, Row};
 use crate::plan::expr::Slots;
+use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Scalar, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 use crate::value::Value;
+use crate::value::key::{self, Order};
+
+/// Where a table's rows come from.
+pub(super) struct Provenance {
+    /// The value of `file`.
+    pub name: Vec<u8>,
+    /// What messages call the file.
+    pub shown: String,
+    pub reading: Arc<Reading>,
+}
+
+impl Provenance {
+    /// Another job's row has no line, and so is named by its values.
+    fn spell<'a>(&'a self, mut tuple: &'a [u8], arena: &'a Bump) -> String {
+        let fields = self.reading.fields().iter();
+        let values = fields.map(|it| (&*it.name, key::take(&mut tuple, it.kind, Order::Ascending, arena)));
+        message::naming(", in the row ", values)
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Columns<'a> {
-    Table { row: &'a Row<'a>, file: &'a [u8] },
-    Encoded { columns: &'a [&'a [u8]], encodings: &'a [Encoding] },
+    Table {
+        row: &'a Row<'a>,
+        from: &'a Provenance,
+    },
+    /// The first are a stage's key, which has these names.
+    Encoded {
+        columns: &'a [&'a [u8]],
+        encodings: &'a [Encoding],
+        key: &'a [String],
+    },
 }
 
 impl<'a> Columns<'a> {
     /// Finds the columns of a row that comes in `parts`, each of whole columns.
     #[inline]
-    pub fn locate(parts: &[&'a [u8]], encodings: &'a [Encoding], arena: &'a Bump) -> Self {
+    pub fn locate(parts: &[&'a [u8]], key: &'a [String], encodings: &'a [Encoding], arena: &'a Bump) -> Self {
         let (mut rest, mut parts): (&[u8], _) = (&[], parts.iter());
         let columns = arena.alloc_slice_fill_with(encodings.len(), |index| {
             while rest.is_empty() {
@@ -24,7 +55,7 @@ impl<'a> Columns<'a> {
             }
             encodings[index].split(&mut rest)
         });
-        Self::Encoded { columns, encodings }
+        Self::Encoded { columns, encodings, key }
     }
 }
 
@@ -33,28 +64,32 @@ pub(super) struct Subject<'a> {
     /// How many slots the columns take. Those of the values that steps make come next.
     pub width: usize,
     pub made: &'a mut [Value<'a>],
+    /// The slots of `made` that are faults, and NULL there.
+    pub faults: &'a [(usize, &'a Message)],
+    pub doubt: Option<&'a Message>,
     pub arena: &'a Bump,
 }
 
 impl<'a> Subject<'a> {
-    /// A row of nothing but encoded columns.
     #[inline]
-    pub fn locate(parts: &[&'a [u8]], encodings: &'a [Encoding], arena: &'a Bump) -> Self {
-        Self {
-            columns: Columns::locate(parts, encodings, arena),
-            width: encodings.len(),
-            made: &mut [],
-            arena,
-        }
+    pub fn new(columns: Columns<'a>, width: usize, arena: &'a Bump) -> Self {
+        Self { columns, width, made: &mut [], faults: &[], doubt: None, arena }
     }
 
+    /// A row of nothing but encoded columns.
+    #[inline]
+    pub fn locate(parts: &[&'a [u8]], key: &'a [String], encodings: &'a [Encoding], arena: &'a Bump) -> Self {
+        Self::new(Columns::locate(parts, key, encodings, arena), encodings.len(), arena)
+    }
+
+    /// A fault reads as NULL.
     #[inline(always)]
     pub fn value(&self, slot: usize) -> Value<'a> {
         match self.columns {
             _ if slot >= self.width => self.made[slot - self.width],
-            Columns::Encoded { columns, encodings } => encodings[slot].decode(columns[slot], self.arena),
-            Columns::Table { row, file } => match slot {
-                TABLE_FILE => Value::Text(file),
+            Columns::Encoded { columns, encodings, .. } => encodings[slot].decode(columns[slot], self.arena),
+            Columns::Table { row, from } => match slot {
+                TABLE_FILE => Value::Text(&from.name),
                 TABLE_LINE => Value::Text(row.line()),
                 _ => row.field(slot - TABLE_FIELDS),
             },
@@ -62,9 +97,34 @@ impl<'a> Subject<'a> {
     }
 
     #[inline(always)]
+    pub fn fault_at(&self, slot: usize) -> Option<&'a Message> {
+        match self.columns {
+            _ if slot >= self.width => self.faults.iter().find(|it| it.0 == slot).map(|it| it.1),
+            Columns::Encoded { columns, .. } => fault::of(columns[slot]),
+            Columns::Table { .. } => None,
+        }
+    }
+
+    pub fn sound_value(&self, slot: usize) -> Result<Value<'a>, &'a Message> {
+        self.fault_at(slot).map_or_else(|| Ok(self.value(slot)), Err)
+    }
+
+    /// Sets one of the values that steps make.
+    #[inline(always)]
+    pub fn make(&mut self, index: usize, value: Result<Value<'a>, &'a Message>) {
+        match value {
+            Ok(value) => self.made[index] = value,
+            Err(message) => {
+                let faults = [self.faults, &[(self.width + index, message)]].concat();
+                self.faults = self.arena.alloc_slice_copy(&faults);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub fn put(&self, slot: usize, encoding: Encoding, out: &mut Vec<u8>) {
         match self.columns {
-            Columns::Encoded { columns, encodings } if encodings.get(slot) == Some(&encoding) => {
+            Columns::Encoded { columns, encodings, .. } if encodings.get(slot) == Some(&encoding) => {
                 out.extend_from_slice(columns[slot]);
             }
             Columns::Table { row, .. }
@@ -72,7 +132,10 @@ impl<'a> Subject<'a> {
             {
                 row.put_key(slot - TABLE_FIELDS, out);
             }
-            _ => encoding.put(out, self.value(slot)),
+            _ => match self.value(slot) {
+                Value::Null if let Some(message) = self.fault_at(slot) => fault::put(out, message),
+                value => encoding.put(out, value),
+            },
         }
     }
 
@@ -82,13 +145,42 @@ impl<'a> Subject<'a> {
     }
 
     #[inline]
-    pub fn eval(&self, scalar: &'a Scalar) -> Result<Value<'a>, String> {
-        scalar.expr.eval(self, self.arena).map_err(|cause| fault(scalar, &cause))
+    pub fn eval(&self, scalar: &'a Scalar) -> Result<Value<'a>, &'a Message> {
+        scalar.expr.eval(self, self.arena).map_err(|cause| self.blame(scalar, &cause))
     }
 
     #[inline]
-    pub fn holds(&self, scalar: &'a Scalar) -> Result<bool, String> {
-        scalar.expr.holds(self, self.arena).map_err(|cause| fault(scalar, &cause))
+    pub fn holds(&self, scalar: &'a Scalar) -> Result<bool, &'a Message> {
+        scalar.expr.holds(self, self.arena).map_err(|cause| self.blame(scalar, &cause))
+    }
+
+    /// The message for a scalar that has failed. The fault of a column that it reads is passed on as it is.
+    #[cold]
+    pub fn blame(&self, scalar: &Scalar, cause: &str) -> &'a Message {
+        let mut faults = scalar.operands.iter().filter_map(|(_, slot)| self.fault_at(*slot));
+        faults.find(|message| *message == cause.as_bytes()).unwrap_or_else(|| {
+            let operands = scalar.operands.iter();
+            let values = operands.filter_map(|(name, slot)| Some((&**name, self.sound_value(*slot).ok()?)));
+            let values = message::naming(", where ", values);
+            self.arena.alloc_slice_copy(&fault::message(
+                &scalar.label,
+                cause,
+                &(values + &self.whereabouts()),
+            ))
+        })
+    }
+
+    /// Names the row, as the end of a message.
+    pub fn whereabouts(&self) -> String {
+        match self.columns {
+            Columns::Encoded { key, .. } => {
+                message::naming(", for ", key.iter().zip(0..).map(|(name, slot)| (&**name, self.value(slot))))
+            }
+            Columns::Table { row, from } => match row.tuple() {
+                Some(tuple) => from.spell(tuple, self.arena),
+                None => format!(", at {}:{}", from.shown, row.number),
+            },
+        }
     }
 }
 
@@ -97,9 +189,14 @@ impl<'a> Slots<'a> for Subject<'a> {
     fn get(&self, index: usize) -> Value<'a> {
         self.value(index)
     }
-}
 
-#[cold]
-fn fault(scalar: &Scalar, cause: &str) -> String {
-    format!("{}: {cause}", scalar.label)
+    #[inline(always)]
+    fn fault(&self, index: usize) -> Option<String> {
+        self.fault_at(index).map(|message| String::from_utf8_lossy(message).into_owned())
+    }
+
+    #[inline(always)]
+    fn forgives(&self) -> bool {
+        true
+    }
 }

@@ -13,6 +13,7 @@ pub(super) struct Weights {
 
 impl Weights {
     pub const NONE: Self = Self { old: 0, new: 0 };
+    pub const ONCE: Self = Self { old: 1, new: 1 };
 
     /// Of just the copies that were added or removed.
     pub fn of_change(change: i64) -> Self {
@@ -28,7 +29,7 @@ impl Weights {
     pub fn times(self, other: Self) -> Result<Self> {
         match (self.old.checked_mul(other.old), self.new.checked_mul(other.new)) {
             (Some(old), Some(new)) => Ok(Self { old, new }),
-            _ => Err(Error::failed(TOO_MANY)),
+            _ => Err(too_many()),
         }
     }
 
@@ -43,13 +44,6 @@ impl Weights {
     pub fn without(self, other: Self) -> Self {
         Self { old: self.old * i64::from(other.old == 0), new: self.new * i64::from(other.new == 0) }
     }
-
-    /// Fails on a value that cannot be computed, unless its row has gone. Had that row counted, the job would have
-    /// failed then, and taking it away is the cure.
-    #[cold]
-    pub fn fail(self, cause: String) -> Result<()> {
-        if self.new == 0 { Ok(()) } else { Err(Error::failed(cause)) }
-    }
 }
 
 impl AddAssign for Weights {
@@ -59,7 +53,10 @@ impl AddAssign for Weights {
     }
 }
 
-pub(super) const TOO_MANY: &str = "one row occurs more than 2^63 times; is a join's condition missing?";
+#[cold]
+pub(super) fn too_many() -> Error {
+    Error::failed("one row occurs more than 2^63 times; is a join's condition missing?")
+}
 
 /// The value of a record that is there once.
 pub(super) const ONE: [u8; 1] = [1];

@@ -1,8 +1,8 @@
 //! The logical plan: what a query computes, as a tree of operators on bags of rows.
 //!
 //! A column is known by a number that is unique in the whole plan, so operators can be moved without renumbering.
-//! In a scalar it is `Form::Column(id)`. Only `Project`, `Filter`, `Values`, `Unnest` and a join's residual compute
-//! scalars; every key is a plain column.
+//! In a scalar it is `Form::Column(id)`. Only `Project`, `Filter`, `Require`, `Values`, `Unnest` and a join's
+//! residual compute scalars; every key is a plain column.
 
 use std::collections::BTreeMap;
 
@@ -58,6 +58,11 @@ pub(super) enum Node {
     Filter {
         input: Box<Node>,
         condition: Syntax,
+    },
+    /// The same rows. The job fails if `key` cannot be computed for one, whatever would become of that row.
+    Require {
+        input: Box<Node>,
+        key: Syntax,
     },
     /// Exactly these columns. One that passes through is `(id, Column(id))`.
     Project {
@@ -217,9 +222,10 @@ impl Node {
             Self::Values { columns, .. } | Self::Union { columns, .. } | Self::Recursion { columns, .. } => {
                 columns.clone()
             }
-            Self::Filter { input, .. } | Self::Repeat { input, .. } | Self::Limit { input, .. } => {
-                input.columns()
-            }
+            Self::Filter { input, .. }
+            | Self::Require { input, .. }
+            | Self::Repeat { input, .. }
+            | Self::Limit { input, .. } => input.columns(),
             Self::Unnest { input, column, .. } => extended(input, &mut [*column].into_iter()),
             Self::Window { input, calls, .. } => extended(input, &mut calls.iter().map(|it| it.0)),
             Self::Aggregate { keys, calls, .. } => {

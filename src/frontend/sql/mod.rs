@@ -22,6 +22,7 @@ mod tree;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Span;
 
@@ -32,6 +33,7 @@ pub(crate) use self::options::Options;
 pub(crate) use self::table::Table;
 use crate::exec::relational::Choices;
 use crate::plan::Program;
+use crate::plan::relational::Format;
 
 /// Trees are walked by recursion, and sqlparser's frames are large. Only the pages that are touched take memory.
 const STACK: usize = 256 << 20;
@@ -65,7 +67,14 @@ pub(crate) struct Planned {
     pub tables: Vec<usize>,
 }
 
-/// The program's choices are the tables' sizes, from which the same plan can be made again.
+/// A program's choices, as each format spells them: the tables' sizes, from which the same plan can be made again.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Chosen {
+    Two(Vec<u64>),
+    Three { sizes: Vec<u64> },
+}
+
 pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Planned, SqlError> {
     let (query, used, inputs) = on_large_stack(text, || {
         let (logical, used) = optimize(text, tables, options)?;
@@ -74,23 +83,29 @@ pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Pl
             stages::cut(&logical, &inputs, options).or_else(|why| error::refuse(Span::empty(), why))?;
         Ok((query, used, inputs))
     })?;
-    let sizes = serde_json::json!(Vec::from_iter(inputs.iter().map(|table| table.size))).to_string();
+    let sizes = Vec::from_iter(inputs.iter().map(|table| table.size));
+    let chosen = if options.format == Format::Two { Chosen::Two(sizes) } else { Chosen::Three { sizes } };
     let (text, options) = (text.to_owned(), *options);
-    let replan = Box::new(move |sizes: &str| {
-        let sizes: Vec<u64> = serde_json::from_str(sizes).ok()?;
+    let replan = Box::new(move |chosen: &str| {
+        let (sizes, format) = match serde_json::from_str(chosen).ok()? {
+            Chosen::Two(sizes) if options.keeps => (sizes, Format::Two),
+            Chosen::Two(sizes) | Chosen::Three { sizes } => (sizes, Format::Three),
+        };
+        let options = Options { format, ..options };
         let resized =
             Vec::from_iter(inputs.iter().zip(&sizes).map(|(table, &size)| Table { size, ..table.clone() }));
         let planned = (sizes.len() == inputs.len()).then(|| plan(&text, &resized, &options))?;
         Some(planned.ok()?.program)
     });
-    Ok(Planned { program: Arc::new(query.chosen(Choices { spelling: sizes, replan })), tables: used })
+    let spelling = serde_json::json!(chosen).to_string();
+    Ok(Planned { program: Arc::new(query.chosen(Choices { spelling, replan })), tables: used })
 }
 
 /// The plan that is run, and the places in `tables` of those that its scans count.
 fn optimize(text: &str, tables: &[Table], options: &Options) -> Checked<(Logical, Vec<usize>)> {
-    let (mut plan, used) = bind::bind(&*parse::parse(text, options)?, tables)?;
+    let (mut plan, used) = bind::bind(&*parse::parse(text, options)?, tables, options.format)?;
     passes::simplify(&mut plan);
-    passes::arrange(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())));
+    passes::arrange(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())), options.format);
     Ok((plan, used))
 }
 

@@ -1,7 +1,8 @@
-//! A query's limits.
+//! How a query is to be planned, and its limits.
 
 use crate::format::DEFAULT_MAX_LINE;
 use crate::plan::Settings;
+use crate::plan::relational::Format;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
@@ -11,10 +12,19 @@ pub(crate) struct Options {
     pub max_text: usize,
     /// The process's, which bounds the lists in the text.
     pub memory: usize,
+    /// Whether its state may hold the only copy of some rows.
+    pub keeps: bool,
+    pub format: Format,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_iterations: 1000, max_text: DEFAULT_MAX_LINE, memory: Settings::MEMORY }
+        Self {
+            max_iterations: 1000,
+            max_text: DEFAULT_MAX_LINE,
+            memory: Settings::MEMORY,
+            keeps: false,
+            format: Format::default(),
+        }
     }
 }

@@ -84,17 +84,19 @@ pub(super) fn is_value(syntax: &Syntax) -> bool {
     }
 }
 
-/// Whether it can be computed for any row without fail.
+/// Whether it can be computed without fail for any row whose columns could be.
 pub(super) fn is_safe(syntax: &Syntax) -> bool {
-    syntax.walk().all(|part| match &part.form {
+    let is_own_step_safe = match &syntax.form {
+        Form::Call { name, .. } if name == "try" => return true,
         Form::Infix(Operator::Arithmetic(_) | Operator::Concat) | Form::Negate | Form::Rescale { .. } => {
             false
         }
-        Form::Cast { .. } => is_value(part),
-        Form::Like { .. } => is_value(&part.operands[1]),
+        Form::Cast { .. } => is_value(syntax),
+        Form::Like { .. } => is_value(&syntax.operands[1]),
         Form::Call { name, .. } => name == "coalesce",
         _ => true,
-    })
+    };
+    is_own_step_safe && syntax.operands.iter().all(is_safe)
 }
 
 pub(super) fn is_small(syntax: &Syntax) -> bool {

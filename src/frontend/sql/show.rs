@@ -43,6 +43,7 @@ fn line(node: &Node) -> String {
         Node::Shared { index, columns } => format!("shared {index}: {}", positions(columns)),
         Node::Working { recursion, columns } => format!("working {recursion}: {}", positions(columns)),
         Node::Filter { condition, .. } => format!("filter {condition}"),
+        Node::Require { key, .. } => format!("require {key}"),
         Node::Project { columns, .. } => {
             let columns =
                 list(

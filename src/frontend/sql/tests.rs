@@ -28,7 +28,8 @@ fn tables() -> Vec<Table> {
 pub(super) fn check(text: &str, passes: impl FnOnce(&mut Logical, &[f64]) + Send, expected: &str) {
     let tables = tables();
     let (shown, used) = on_large_stack(text, || {
-        let (mut plan, used) = bind::bind(&*parse::parse(text, &Options::default())?, &tables)?;
+        let (mut plan, used) =
+            bind::bind(&*parse::parse(text, &Options::default())?, &tables, Default::default())?;
         passes(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())));
         Ok((plan.to_string(), used))
     })

@@ -18,6 +18,7 @@ macro_rules! parts {
             match self {
                 Self::Scan { .. } | Self::Values { .. } | Self::Shared { .. } | Self::Working { .. } => vec![],
                 Self::Filter { input, .. }
+                | Self::Require { input, .. }
                 | Self::Project { input, .. }
                 | Self::Unnest { input, .. }
                 | Self::Repeat { input, .. }
@@ -34,7 +35,9 @@ macro_rules! parts {
         pub fn $scalars(&$($mut)? self) -> Vec<&$($mut)? Syntax> {
             match self {
                 Self::Values { rows, .. } => rows.$iter().flatten().collect(),
-                Self::Filter { condition: scalar, .. } | Self::Unnest { list: scalar, .. } => vec![scalar],
+                Self::Filter { condition: scalar, .. }
+                | Self::Require { key: scalar, .. }
+                | Self::Unnest { list: scalar, .. } => vec![scalar],
                 Self::Project { columns, .. } => columns.$iter().map(|it| &$($mut)? it.1).collect(),
                 Self::Join { residual, .. } => residual.$iter().collect(),
                 _ => vec![],
@@ -126,7 +129,11 @@ impl Node {
                 defined.insert(*column);
             }
             Self::Window { calls, .. } => defined.extend(calls.iter().map(|it| it.0)),
-            Self::Join { .. } | Self::Filter { .. } | Self::Repeat { .. } | Self::Limit { .. } => {}
+            Self::Join { .. }
+            | Self::Filter { .. }
+            | Self::Require { .. }
+            | Self::Repeat { .. }
+            | Self::Limit { .. } => {}
             _ => defined.extend(node.columns()),
         });
         defined
@@ -163,6 +170,21 @@ impl Node {
         }
     }
 
+    /// Whether no two of its rows agree in all of `columns`, whatever the data.
+    pub fn is_unique_by(&self, columns: &BTreeSet<Id>) -> bool {
+        match self {
+            Self::Aggregate { keys, .. } | Self::Limit { partition: keys, limit: Some(..=1), .. } => {
+                keys.iter().all(|key| columns.contains(key))
+            }
+            Self::Project { input, columns: own } => {
+                let passed = own.iter().filter(|(id, _)| columns.contains(id));
+                input.is_unique_by(&passed.filter_map(|(_, syntax)| scalar::as_column(syntax)).collect())
+            }
+            Self::Filter { input, .. } => input.is_unique_by(columns),
+            _ => self.has_one_row(),
+        }
+    }
+
     pub fn rename(&mut self, renaming: &Renaming) {
         let rename = |id: &mut Id| *id = renaming.get(id).copied().unwrap_or(*id);
         self.walk_mut(&mut |node| {
@@ -174,7 +196,7 @@ impl Node {
                 }
                 Self::Project { columns, .. } => (columns.iter_mut().map(|it| &mut it.0).collect(), vec![]),
                 Self::Values { columns, .. } => (columns.iter_mut().collect(), vec![]),
-                Self::Filter { .. } => (vec![], vec![]),
+                Self::Filter { .. } | Self::Require { .. } => (vec![], vec![]),
                 Self::Unnest { column, .. } | Self::Repeat { times: column, .. } => (vec![column], vec![]),
                 Self::Aggregate { keys, calls, .. } => {
                     (keys.iter_mut().collect(), calls.iter_mut().map(|(id, call)| (id, call)).collect())

@@ -48,7 +48,7 @@ impl Compiler<'_> {
     fn combine(&self, syntax: &Syntax, mut operands: Vec<Typed>) -> Compiled {
         let check = self.check();
         let condition = match syntax.form {
-            Form::Name { .. } | Form::Column(_) => {
+            Form::Name { .. } | Form::Column(_) | Form::Label(_) => {
                 return Err(format!("unknown name `{}`", check.spelt(syntax)));
             }
             Form::Literal(ref literal) => return Ok((Node::Literal(literal.clone()), literal.kind())),
@@ -107,6 +107,10 @@ impl Compiler<'_> {
             }
             ("error", 1) => {
                 Ok((Node::Fail(Box::new(check.require(arguments.remove(0), Type::Text, name)?)), None))
+            }
+            ("try", 1) => {
+                let Typed { node, kind, .. } = arguments.remove(0);
+                Ok((Node::Try(Box::new(node)), kind))
             }
             ("concat", 1..) => self.variadic(text::concat_present, self.texts(arguments)?),
             ("concat_ws", 2..) => self.variadic(text::concat_with, self.texts(arguments)?),

@@ -160,6 +160,16 @@ pub(crate) fn explain(error: ParserError) -> String {
     };
     // The place is within the expression, and would be mistaken for one in the config file.
     let message = message.rsplit_once(" at Line: ").map_or(&*message, |(message, _)| message);
+    // sqlparser knows these words for operators of other dialects, and then prints its token for debugging.
+    if let Some(token) = message.strip_prefix("No infix parser for token") {
+        let word = token.split('"').nth(1).unwrap_or("this").to_uppercase();
+        let cure = match &*word {
+            "DIV" => "; write // to divide and drop the remainder",
+            "GLOB" => "; write LIKE, or regexp_matches(text, 'pattern')",
+            _ => "",
+        };
+        return format!("the operator {word} is not supported{cure}");
+    }
     let (expected, found) = message.split_once(", found: ").unwrap_or((message, ""));
     let expected = expected.replacen("Expected:", "expected", 1).replacen("Unterminated", "unterminated", 1);
     match found {

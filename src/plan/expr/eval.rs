@@ -64,6 +64,8 @@ pub(super) enum Node {
     Extreme(Comparison, Vec<Node>),
     /// Fails with this message.
     Fail(Box<Node>),
+    /// NULL in place of a failure.
+    Try(Box<Node>),
 
     CompareInt(Comparison, Box<Node>, i64),
     Compare(Comparison, Box<[Node; 2]>),
@@ -95,6 +97,23 @@ impl<'a> Slots<'a> for NoSlots {
     }
 }
 
+/// The slots under `try`, which must give the same in a block as in a single row.
+struct Forgiving<'s, 'a>(&'s dyn Slots<'a>);
+
+impl<'a> Slots<'a> for Forgiving<'_, 'a> {
+    fn get(&self, index: usize) -> Value<'a> {
+        self.0.get(index)
+    }
+
+    fn fault(&self, index: usize) -> Option<String> {
+        self.0.fault(index)
+    }
+
+    fn forgives(&self) -> bool {
+        true
+    }
+}
+
 impl Node {
     pub fn literal(&self) -> Option<&Literal> {
         if let Self::Literal(literal) = self { Some(literal) } else { None }
@@ -112,7 +131,10 @@ impl Node {
     #[inline(always)]
     pub fn value<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
         match self {
-            Self::Slot(index) => Ok(slots.get(*index)),
+            Self::Slot(index) => match slots.get(*index) {
+                Value::Null if let Some(cause) = slots.fault(*index) => Err(Fault::new(cause)),
+                value => Ok(value),
+            },
             Self::Literal(literal) => Ok(literal.value()),
             _ => self.compute(slots, arena),
         }
@@ -128,6 +150,28 @@ impl Node {
         })
     }
 
+    /// Whether it is true. `NULL AND x` is not, whatever `x` may be, and so here NULL settles it too.
+    #[inline(always)]
+    pub fn holds<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<bool, Fault> {
+        match self.truth(slots, arena) {
+            Err(_) if slots.forgives() => self.is(true, slots, arena),
+            truth => Ok(truth? == Some(true)),
+        }
+    }
+
+    #[cold]
+    fn is<'a>(&'a self, wanted: bool, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<bool, Fault> {
+        let truth = match self {
+            Self::Not(operand) => return operand.is(!wanted, slots, arena),
+            Self::Logic { decisive, operands } => {
+                let each = operands.iter().map(|operand| operand.is(wanted, slots, arena).map(Some));
+                return Ok(logic(*decisive == wanted, each, true)? == Some(true));
+            }
+            _ => self.truth(slots, arena)?,
+        };
+        Ok(truth == Some(wanted))
+    }
+
     fn compute<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
         match self {
             Self::Cast { operand, to, or_null } => {
@@ -135,14 +179,14 @@ impl Node {
             }
             Self::Case { subject: None, tests, results } => {
                 for (test, result) in tests.iter().zip(results) {
-                    if test.truth(slots, arena)? == Some(true) {
+                    if test.holds(slots, arena)? {
                         return result.value(slots, arena);
                     }
                 }
                 results[tests.len()].value(slots, arena)
             }
             Self::Apply { function, arguments, max_text } if let [left, right] = &arguments[..] => {
-                match [left.value(slots, arena)?, right.value(slots, arena)?] {
+                match pair(left.value(slots, arena), right.value(slots, arena), slots.forgives())? {
                     [Value::Null, _] | [_, Value::Null] => Ok(Value::Null),
                     values => (function.apply)(&values, Room { arena, max_text: *max_text }),
                 }
@@ -159,7 +203,12 @@ impl Node {
             Self::Apply { function, arguments, max_text } => {
                 let values = &mut [Value::Null; MAX_PARAMETERS][..arguments.len()];
                 let room = Room { arena, max_text: *max_text };
-                if fill(values, arguments, value)? { (function.apply)(values, room) } else { Ok(Value::Null) }
+                let failed = fill(values, arguments, value);
+                match failed {
+                    Err(fault) if !slots.forgives() => Err(fault),
+                    _ if values.contains(&Value::Null) => Ok(Value::Null),
+                    _ => failed.and_then(|()| (function.apply)(values, room)),
+                }
             }
             Self::Variadic { apply, arguments, max_text } => {
                 let values = arena.alloc_slice_fill_copy(arguments.len(), Value::Null);
@@ -178,6 +227,7 @@ impl Node {
                 Value::Text(message) => Err(Fault::new(String::from_utf8_lossy(message))),
                 _ => Ok(Value::Null),
             },
+            Self::Try(operand) => Ok(operand.value(&Forgiving(slots), arena).unwrap_or(Value::Null)),
             Self::Replace { parts, all, max_text } => {
                 match (value(&parts.1[0])?, value(&parts.1[1])?, value(&parts.1[2])?) {
                     (Value::Text(text), Value::Text(source), Value::Text(with)) => {
@@ -214,14 +264,15 @@ impl Node {
 
     #[inline(never)]
     fn decide<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Truth {
-        let value = |node: &'a Node| node.value(slots, arena);
+        let (value, forgives) = (|node: &'a Node| node.value(slots, arena), slots.forgives());
         let test = |left, comparison: Comparison, right: &'a Node| {
-            Ok(Value::compare(left, value(right)?).map(|ordering| comparison.accepts(ordering)))
+            let [left, right] = pair(left, value(right), forgives)?;
+            Ok(left.compare(right).map(|ordering| comparison.accepts(ordering)))
         };
         match self {
-            Self::Compare(comparison, sides) => test(value(&sides[0])?, *comparison, &sides[1]),
+            Self::Compare(comparison, sides) => test(value(&sides[0]), *comparison, &sides[1]),
             Self::Logic { decisive, operands } => {
-                logic(*decisive, operands.iter().map(|it| it.truth(slots, arena)))
+                logic(*decisive, operands.iter().map(|it| it.truth(slots, arena)), forgives)
             }
             Self::Not(operand) => Ok(operand.truth(slots, arena)?.map(|truth| !truth)),
             Self::IsNull(operand) => Ok(Some(matches!(value(operand)?, Value::Null))),
@@ -229,7 +280,9 @@ impl Node {
             Self::Between(parts) => {
                 let middle = value(&parts[0])?;
                 let bounds = [(Comparison::AtLeast, &parts[1]), (Comparison::AtMost, &parts[2])];
-                logic(false, bounds.into_iter().map(|(comparison, bound)| test(middle, comparison, bound)))
+                let truths =
+                    bounds.into_iter().map(|(comparison, bound)| test(Ok(middle), comparison, bound));
+                logic(false, truths, forgives)
             }
             Self::In { needle, sorted, others } => {
                 let needle = value(needle)?;
@@ -240,10 +293,10 @@ impl Node {
                 {
                     return Ok(Some(true));
                 }
-                logic(true, others.iter().map(|other| test(needle, Comparison::Equal, other)))
+                logic(true, others.iter().map(|other| test(Ok(needle), Comparison::Equal, other)), forgives)
             }
-            Self::Matches(parts) => match (value(&parts.1[0])?, value(&parts.1[1])?) {
-                (Value::Text(text), Value::Text(source)) => parts.0.matches(text, source).map(Some),
+            Self::Matches(parts) => match pair(value(&parts.1[0]), value(&parts.1[1]), forgives)? {
+                [Value::Text(text), Value::Text(source)] => parts.0.matches(text, source).map(Some),
                 _ => Ok(None),
             },
             _ => Ok(if let Value::Bool(truth) = value(self)? { Some(truth) } else { None }),
@@ -251,29 +304,45 @@ impl Node {
     }
 }
 
-/// Computes each of `nodes` into `values`, and says whether none is NULL.
+/// The operands of a node that is NULL if either is. Where failures are forgiven, so is one beside a NULL.
+#[inline(always)]
+fn pair<'a>(left: Outcome<'a>, right: Outcome<'a>, forgives: bool) -> Result<[Value<'a>; 2], Fault> {
+    match (left, right) {
+        (Ok(left), Ok(right)) => Ok([left, right]),
+        (Ok(Value::Null), _) | (_, Ok(Value::Null)) if forgives => Ok([Value::Null; 2]),
+        (Err(fault), _) | (_, Err(fault)) => Err(fault),
+    }
+}
+
+/// Computes each of `nodes` into `values`, and gives the first failure. Those that fail are left as something other
+/// than NULL.
 fn fill<'a>(
     values: &mut [Value<'a>],
     nodes: &'a [Node],
     value: impl Fn(&'a Node) -> Outcome<'a>,
-) -> Result<bool, Fault> {
+) -> Result<(), Fault> {
+    let mut failed = None;
     for (place, node) in values.iter_mut().zip(nodes) {
-        *place = value(node)?;
+        *place = value(node).unwrap_or_else(|fault| {
+            failed.get_or_insert(fault);
+            Value::Bool(false)
+        });
     }
-    Ok(!values.iter().any(|value| matches!(value, Value::Null)))
+    failed.map_or(Ok(()), Err)
 }
 
-/// Stops at the first `decisive` truth. Without one, any NULL makes the result NULL.
-fn logic(decisive: bool, truths: impl Iterator<Item = Truth>) -> Truth {
-    let mut result = Some(!decisive);
+/// Stops at the first `decisive` truth. Without one, a failure decides, and else any NULL.
+fn logic(decisive: bool, truths: impl Iterator<Item = Truth>, forgives: bool) -> Truth {
+    let mut result = Ok(Some(!decisive));
     for truth in truths {
-        match truth? {
-            Some(truth) if truth == decisive => return Ok(Some(decisive)),
-            Some(_) => {}
-            None => result = None,
+        match truth {
+            Ok(Some(truth)) if truth == decisive => return Ok(Some(decisive)),
+            Err(fault) if !forgives => return Err(fault),
+            Ok(None) | Err(_) if result.is_ok() => result = truth,
+            _ => {}
         }
     }
-    Ok(result)
+    result
 }
 
 impl Comparison {

@@ -207,6 +207,7 @@ pub(super) const SPECIAL: &[(&str, &str)] = &[
     ("greatest", "greatest(a, b, ...)"),
     ("least", "least(a, b, ...)"),
     ("error", "error(text)"),
+    ("try", "try(value)"),
     ("concat", "concat(a, b, ...)"),
     ("concat_ws", "concat_ws(separator, a, b, ...)"),
     ("printf", "printf(format, a, b, ...)"),

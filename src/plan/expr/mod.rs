@@ -39,6 +39,7 @@ pub(crate) use literal::Literal;
 pub(crate) use parse::{Item, parse};
 pub(crate) use pattern::regex_with_group;
 pub(crate) use syntax::{Comparison, Direction, Form, Mistake, Operator, Reference, Syntax};
+pub(crate) use text::TOO_MUCH_TEXT;
 pub(crate) use typing::common_type;
 
 /// Where a value is found when an expression is evaluated.
@@ -62,6 +63,19 @@ pub(crate) trait Scope {
 pub(crate) trait Slots<'a> {
     /// NULL, or a value of the type that the scope gave the slot.
     fn get(&self, index: usize) -> Value<'a>;
+
+    /// Why the value of a slot that reads as NULL could not be computed, if that is so.
+    #[inline(always)]
+    fn fault(&self, _index: usize) -> Option<String> {
+        None
+    }
+
+    /// Whether an operand that fails is forgiven where the others settle the result, as in SQL. Otherwise the first
+    /// one that fails, from the left, decides.
+    #[inline(always)]
+    fn forgives(&self) -> bool {
+        false
+    }
 }
 
 /// A compiled expression.
@@ -91,7 +105,7 @@ impl Expr {
         self.kind
     }
 
-    /// The error is the cause of a bad record: a failed cast, an overflow, a division by zero.
+    /// The error is why there is no value: a failed cast, an overflow, a division by zero.
     #[inline(always)]
     pub fn eval<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<Value<'a>, String> {
         self.root.value(slots, arena).map_err(|fault| *fault.0)
@@ -100,7 +114,7 @@ impl Expr {
     /// Whether a condition is true, rather than false or NULL. Faster than [`Self::eval`].
     #[inline(always)]
     pub fn holds<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Result<bool, String> {
-        self.root.truth(slots, arena).map(|truth| truth == Some(true)).map_err(|fault| *fault.0)
+        self.root.holds(slots, arena).map_err(|fault| *fault.0)
     }
 
     /// [`Self::eval`] for each row of a block whose columns are the slots. `None` if the rows have to go one by one.

@@ -48,6 +48,11 @@ impl Display for Syntax {
                 write!(f, "{}.{}", identifier(qualifier), identifier(name))
             }
             Form::Column(column) => write!(f, "${}", column + 1),
+            Form::Label(label) if is_one_term(label) => f.write_str(label),
+            Form::Label(name) if name.chars().all(|it| it.is_alphanumeric() || " _".contains(it)) => {
+                identifier(name).fmt(f)
+            }
+            Form::Label(label) => write!(f, "({label})"),
             Form::Literal(literal) => literal.fmt(f),
             Form::Call { .. } => call(self, f),
             Form::Infix(operator) => {
@@ -108,6 +113,17 @@ fn call(syntax: &Syntax, f: &mut Formatter<'_>) -> fmt::Result {
     }
     f.write_str(")")?;
     filter.map_or(Ok(()), |filter| write!(f, " FILTER (WHERE {filter})"))
+}
+
+/// Whether it has no space but within brackets.
+fn is_one_term(label: &str) -> bool {
+    let depth = |depth: i32, next| match next {
+        '(' => Some(depth + 1),
+        ')' => Some(depth - 1),
+        ' ' if depth == 0 => None,
+        _ => Some(depth),
+    };
+    label.chars().try_fold(0, depth).is_some()
 }
 
 fn identifier(name: &str) -> impl Display {

@@ -47,6 +47,8 @@ pub(crate) enum Form {
         name: String,
     },
     Column(usize),
+    /// What a message calls a column: a name, or the spelling of what it was computed from.
+    Label(String),
     Literal(Literal),
     /// The arguments, a key for each direction of `order`, then the condition if there is a `filter`.
     Call {

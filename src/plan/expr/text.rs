@@ -8,6 +8,13 @@ use super::{Fault, Outcome};
 use crate::format;
 use crate::value::Value;
 
+/// The texts that are computed for one row may take twice `max_text`, and at least this.
+const LEAST_FOR_A_ROW: usize = 32 << 20;
+pub(crate) const TOO_MUCH_TEXT: &str =
+    "the texts that are computed for one row take more than twice max_line";
+/// Shorter texts cannot add up to that.
+const SHORT: usize = 1 << 10;
+
 /// Where computed text goes, and how long it may be.
 #[derive(Clone, Copy)]
 pub(super) struct Room<'a> {
@@ -36,7 +43,16 @@ impl<'a> Room<'a> {
                 self.max_text
             )));
         }
+        if len > SHORT && self.taken() + len > LEAST_FOR_A_ROW.max(self.max_text.saturating_mul(2)) {
+            return Err(Fault::new(format!("{TOO_MUCH_TEXT}; compute fewer or shorter ones, or raise it")));
+        }
         Ok(())
+    }
+
+    /// What this row has taken. The arena's capacity would depend on the rows before it.
+    fn taken(self) -> usize {
+        // SAFETY: nothing is allocated while the chunks are listed, and their bytes are not read.
+        unsafe { self.arena.iter_allocated_chunks_raw() }.map(|(_, len)| len).sum()
     }
 
     pub fn copy(self, text: &[u8]) -> Result<&'a [u8], Fault> {

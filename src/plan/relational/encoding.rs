@@ -3,6 +3,7 @@
 use bumpalo::Bump;
 use serde::{Serialize, Serializer};
 
+use super::fault::{self, Message};
 use crate::value::key::{self, Order};
 use crate::value::{Type, Value};
 
@@ -40,6 +41,7 @@ impl Encoding {
     #[inline(always)]
     pub fn split<'a>(self, row: &mut &'a [u8]) -> &'a [u8] {
         let len = match self.nulls_first {
+            _ if let Some(len) = fault::len(row) => len,
             false => key::len(row, self.kind, self.order),
             true if row[0] == 0 => 1,
             true => 1 + key::len(&row[1..], self.kind, self.order),
@@ -49,9 +51,11 @@ impl Encoding {
         column
     }
 
+    /// A fault reads as NULL.
     #[inline]
     pub fn decode<'a>(self, column: &'a [u8], arena: &'a Bump) -> Value<'a> {
         match &column[usize::from(self.nulls_first)..] {
+            _ if fault::of(column).is_some() => Value::Null,
             [] => Value::Null,
             mut value => key::take(&mut value, self.kind, self.order, arena),
         }
@@ -62,6 +66,12 @@ impl Encoding {
     pub fn measure(columns: &[Self], row: &[u8]) -> usize {
         let mut rest = row;
         columns.iter().map(|column| column.split(&mut rest).len()).sum()
+    }
+
+    /// The first fault among those columns.
+    #[inline]
+    pub fn first_fault<'a>(columns: &[Self], mut row: &'a [u8]) -> Option<&'a Message> {
+        row.contains(&fault::MARK).then(|| columns.iter().find_map(|it| fault::of(it.split(&mut row))))?
     }
 }
 

@@ -9,6 +9,7 @@
 //! stored records, so names and messages are left out of it.
 
 mod encoding;
+pub(crate) mod fault;
 mod operator;
 mod side;
 mod steps;
@@ -23,6 +24,16 @@ pub(crate) use self::steps::{Scalar, Step, Steps, TABLE_FIELDS, TABLE_FILE, TABL
 pub(crate) use self::window::{Bound, Frame, Window, WindowCall, WindowFunction};
 use crate::value::Column;
 
+/// That of the state which a plan must fit. Kept rows cannot be read again, so they stay in the stages that they were
+/// stored for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// A subquery's order ends with it, joins' keys are not required ahead, and some sides have no room for a fault.
+    Two,
+    #[default]
+    Three,
+}
+
 /// One stage of a query. The last gives the output.
 #[derive(Serialize)]
 pub(crate) struct Shuffle {
@@ -30,6 +41,8 @@ pub(crate) struct Shuffle {
     pub title: String,
     /// What each record starts with, and each row too unless there is an `output`.
     pub key: Vec<Encoding>,
+    #[serde(skip)]
+    pub key_names: Vec<String>,
     pub operator: Operator,
     /// Makes the job's rows of the operator's. Only the last stage has this.
     pub output: Option<Steps>,

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Encoding, Scalar, Side, Source, Steps, Window};
+use super::{
+    Encoding, Grouping, Scalar, Side, Source, Step, Steps, Window, WindowCall, WindowFunction, fault,
+};
 
 /// An operator's rows are the stage's key and then the columns named here.
 #[derive(Serialize)]
@@ -35,6 +37,9 @@ pub(crate) struct Join {
     pub columns: Vec<Encoding>,
     pub left_width: usize,
     pub residual: Option<Scalar>,
+    /// Whether the right side has at most one row for a key, so that a left join has one for each left row.
+    #[serde(skip)]
+    pub is_lookup: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -89,25 +94,46 @@ impl Operator {
         }
     }
 
-    /// Whether any data might keep it from giving its rows.
-    pub fn can_fail(&self) -> bool {
+    /// Whether its rows may have faults or doubts, given for which earlier stages that is so.
+    pub fn can_fail(&self, stages: &[bool]) -> bool {
         match self {
-            Self::Rows(_) | Self::Values(_) => false,
-            Self::Aggregate(side) => {
-                side.grouping.iter().flat_map(|it| &it.0).any(|it| it.function.can_fail())
+            Self::Loop(_) => false,
+            Self::Values(rows) => rows.iter().any(|row| row.contains(&fault::MARK)),
+            Self::Rows(side) | Self::Limit(Limit { side, .. }) => side.can_fail(stages),
+            Self::Aggregate(side) => side.can_fail(stages) || side.grouping.iter().any(Grouping::can_fail),
+            Self::Window(Window { side, calls, .. }) => {
+                let can_fail = |call: &WindowCall| match &call.function {
+                    WindowFunction::Aggregate(grouping) if grouping.can_fail() => true,
+                    WindowFunction::Ntile => true,
+                    _ => call.arguments.iter().any(|argument| argument.can_fail),
+                };
+                side.can_fail(stages) || calls.iter().any(can_fail)
             }
-            Self::Then(operator, steps) => !steps.steps.is_empty() || operator.can_fail(),
-            _ => true,
+            Self::Join(join) => {
+                join.residual.iter().any(|residual| residual.can_fail)
+                    || [&join.left, &join.right].iter().any(|input| input.can_fail(stages))
+            }
+            Self::Then(operator, steps) => steps.can_fail() || operator.can_fail(stages),
         }
     }
 
-    /// The window that reads `side`, if one does.
-    pub fn window_on(&self, side: &Arc<Side>) -> Option<&Window> {
+    /// Whether it has a [`Step::Require`], and so must be run even if its rows are of no use.
+    pub fn requires(&self) -> bool {
         match self {
-            Self::Window(window) if Arc::ptr_eq(&window.side, side) => Some(window),
-            Self::Join(join) => join.left.window_on(side).or_else(|| join.right.window_on(side)),
-            Self::Then(operator, _) => operator.window_on(side),
-            _ => None,
+            Self::Join(join) => join.left.requires() || join.right.requires(),
+            Self::Then(operator, steps) => {
+                steps.steps.iter().any(|step| matches!(step, Step::Require(_))) || operator.requires()
+            }
+            _ => false,
+        }
+    }
+
+    /// The operators that read its sides, in the order of [`Self::sides`].
+    pub fn readers(&self) -> Vec<&Self> {
+        match self {
+            Self::Join(join) => [join.right.readers(), join.left.readers()].concat(),
+            Self::Then(operator, _) => operator.readers(),
+            _ => vec![self; self.sides().len()],
         }
     }
 

@@ -30,7 +30,22 @@ pub(crate) enum Source {
     Stage(usize),
 }
 
+impl Side {
+    /// Whether its rows may have faults or doubts, given for which stages that is so.
+    pub fn can_fail(&self, stages: &[bool]) -> bool {
+        // The one stage that is read before it runs ends a recursion, whose rows are all sound.
+        let inherits = |source| matches!(source, Source::Stage(stage) if stages.get(stage) == Some(&true));
+        self.routes.iter().any(|route| inherits(route.source) || route.steps.can_fail())
+    }
+}
+
 pub(crate) struct Grouping(pub Vec<Aggregate>);
+
+impl Grouping {
+    pub fn can_fail(&self) -> bool {
+        self.0.iter().any(|call| call.function.can_fail())
+    }
+}
 
 impl Serialize for Grouping {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -32,6 +32,8 @@ pub(crate) enum Step {
     Unnest(Scalar, #[serde(serialize_with = "spell")] Cutter),
     /// Goes on as many times as this slot says.
     Repeat(usize),
+    /// Fails the job at once if this is a fault.
+    Require(Scalar),
 }
 
 /// An expression over slots.
@@ -43,9 +45,24 @@ pub(crate) struct Scalar {
     pub label: String,
     #[serde(skip)]
     pub expr: Arc<Expr>,
+    /// The names and slots of the columns that it reads.
+    #[serde(skip)]
+    pub operands: Vec<(String, usize)>,
+    /// Whether it may be a fault where none of those is.
+    #[serde(skip)]
+    pub can_fail: bool,
 }
 
 impl Steps {
+    /// Whether a sound row may come out with a fault or a doubt.
+    pub fn can_fail(&self) -> bool {
+        self.steps.iter().any(|step| match step {
+            Step::Filter(scalar) | Step::Compute(scalar) => scalar.can_fail,
+            Step::Unnest(scalar, cutter) => scalar.can_fail || matches!(cutter, Cutter::JsonArray),
+            Step::Repeat(_) | Step::Require(_) => false,
+        })
+    }
+
     pub fn unnests(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Unnest(..)))
     }

@@ -1,10 +1,14 @@
-"""Runs random queries as jobs, edits their files at random, and compares every output with DuckDB's answer.
+"""Runs random queries as jobs, and edits their files at random.
+
+After each round, every job's outcome must be that of a fresh run with other settings: its rows, its rejects, and
+whether it fails. The rows of one that does not fail must be DuckDB's answer.
 
 Each seed makes one config of many jobs, some of which read others. A finding names its seed: to see it again,
 give that as --seed, with --queries 1 and --keep DIR. With TMPDIR in memory, no time goes to syncing files.
 """
 
 import argparse
+import gzip
 import json
 import re
 import shutil
@@ -12,178 +16,164 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from random import Random
 
 import duckdb
 from queries import Queries, Relation
-from scalars import Column
+from scalars import Column, Dice, version
+from tables import LARGE_ROWS, TABLES, Tables
 
 JOBS = 30
 MAX_ROWS = 2000
-TABLES = {
-    "a": {"k": "int", "n": "int", "s": "text", "d": "decimal"},
-    "b": {"k": "int", "m": "int", "s": "text", "day": "date"},
-    "c": {"i": "int", "j": "int", "ok": "boolean"},
-}
-VALUES = {
-    "int": ["0", "1", "1", "2", "2", "3", "-1", "5"],
-    "text": ["a", "a", "b", "ab", "B", "é"],
-    "decimal": ["0.5", "1", "1.00", "-2.25", "2"],
-    "date": ["2024-01-31", "2024-02-01", "2024-02-29", "2023-12-31"],
-    "boolean": ["true", "false"],
-}
-DUCKDB_TYPES = {"int": "BIGINT", "decimal": "DECIMAL(9, 2)"}
+# One seed in so many has a large table, and fewer jobs.
+LARGE_EVERY, LARGE_JOBS = 25, 8
+FINDINGS = ["wrong", "failed", "refused", "unlike a fresh run"]
 
 
-def printed(value: object) -> object:
+def spelt(value: object) -> str:
     """As JSON lines spell it."""
-    return value if value is None or isinstance(value, int | Decimal) else str(value)
+    if isinstance(value, Decimal):
+        return f"{value.normalize() + 0:f}"
+    return json.dumps(value if value is None or isinstance(value, int) else str(value), ensure_ascii=False)
+
+
+@dataclass
+class Outcome:
+    rejects: str
+    # None if it failed, or waits for a job that did.
+    rows: list[str] | None
 
 
 class Trial:
-    """One seed's files, in a directory and in DuckDB."""
+    """One seed's jobs."""
 
-    def __init__(self, binary: Path, root: Path, seed: int) -> None:
+    def __init__(self, binary: Path, root: Path, seed: int, may_fail: bool) -> None:
         self.binary, self.root, self.seed = binary, root, seed
-        self.random = Random(seed)
-        self.db = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-        self.files: dict[str, dict[str, list[str]]] = {table: {} for table in TABLES}
+        self.random = Dice(seed)
+        self.random.failing = [0, 0.1, 0.3][seed % 3] if may_fail else 0
+        self.is_large = seed % LARGE_EVERY == LARGE_EVERY - 1
+        self.tables = Tables(root, self.random, self.is_large)
+        self.db = self.tables.db
         # Each job's query, as mrstream and as DuckDB are given it.
         self.jobs: dict[str, str] = {}
         self.theirs: dict[str, str] = {}
         # DuckDB's answers, until the next edit.
-        self.answers: dict[str, list[list[object]]] = {}
+        self.answers: dict[str, list[str]] = {}
         self.tally: Counter[str] = Counter()
-        self.settings = f"threads = {self.random.choice([1, 2, 3])}\n"
-        for table, columns in TABLES.items():
-            (root / "in" / table).mkdir(parents=True)
-            typed = ", ".join(f"{name} {DUCKDB_TYPES.get(kind, kind)}" for name, kind in columns.items())
-            self.db.execute(f"CREATE TABLE {table} ({typed})")
-            fields = json.dumps([f"{name} {kind}" for name, kind in columns.items()])
-            self.settings += f'[tables.{table}]\ninput = "in/{table}"\nnull = ["NA"]\nfields = {fields}\n'
-            for _ in range(4):
-                self.edit(table)
-
-    def rows(self, table: str) -> list[str]:
-        random = self.random
-        known = [row for rows in self.files[table].values() for row in rows]
-
-        def row() -> str:
-            kinds = TABLES[table].values()
-            return " ".join("NA" if random.random() < 0.15 else random.choice(VALUES[it]) for it in kinds)
-
-        count = random.randint(0, 5)
-        return [random.choice(known) if known and random.random() < 0.2 else row() for _ in range(count)]
-
-    def edit(self, table: str) -> None:
-        files, folder, random = self.files[table], self.root / "in" / table, self.random
-        name, other = random.sample("pqr", 2)
-        edit = random.choices(["write", "append", "cut", "delete", "rename", "clear"], [8, 6, 2, 2, 1, 1])[0]
-        if edit == "clear":
-            files.clear()
-            for path in folder.iterdir():
-                path.unlink()
-        elif edit == "delete" and name in files:
-            del files[name]
-            (folder / name).unlink()
-        elif edit == "rename" and name in files:
-            files[other] = files.pop(name)
-            (folder / name).rename(folder / other)
-        else:
-            new = files[name][1:] if edit == "cut" and name in files else self.rows(table)
-            files[name] = files.get(name, []) + new if edit == "append" else new
-            with (folder / name).open("a" if edit == "append" else "w", encoding="utf-8") as file:
-                file.writelines(f"{row}\n" for row in new)
-        self.answers.clear()
-        self.db.execute(f"DELETE FROM {table}")
-        values = ["('" + row.replace(" ", "', '") + "')" for rows in files.values() for row in rows]
-        if values:
-            self.db.execute(f"INSERT INTO {table} VALUES " + ", ".join(values).replace("'NA'", "NULL"))
+        memories = self.random.sample(["32MiB", "512MiB"], 2)
+        self.settings = [f'threads = {self.random.choice([1, 2, 3])}\nmemory = "{it}"\n' for it in memories]
+        # For each round, the files and DuckDB's answers.
+        self.record: list[object] = []
 
     def invent(self) -> None:
         tables = [Relation(name, [Column(*it) for it in columns.items()]) for name, columns in TABLES.items()]
         earlier: list[Relation] = []
-        while len(self.jobs) < JOBS:
+        while len(self.jobs) < (LARGE_JOBS if self.is_large else JOBS):
             name = f"q{len(self.jobs)}"
             query = Queries(self.random, tables + earlier[-1:]).statement()
-            self.theirs[name] = re.sub("[«»]", "", query.text)
+            named = re.findall(r"\b(\w+) t\d+\b", query.text)
+            if self.is_large and (named.count("a") != 1 or len(named) > 3 or "WITH" in query.text):
+                continue
+            self.theirs[name] = version(query.text, "«»", "‹›")
+            most = 3 * LARGE_ROWS if self.is_large else MAX_ROWS
             try:
                 self.answers[name] = self.answer(name)
                 count = len(self.answers[name])
             except duckdb.Error:
-                count = MAX_ROWS + 1
-            if count > MAX_ROWS:
+                count = most + 1
+            if count > most:
                 self.tally["too large or hard for DuckDB"] += 1
                 continue
             if count == 0 and self.random.random() < 0.5:
                 continue
-            self.jobs[name] = re.sub("«.*?»", "", query.text)
-            if count <= 12 and len(query.text) < 250:
+            self.jobs[name] = version(query.text, "‹›", "«»")
+            if count <= 12 and len(query.text) < 250 and not self.is_large:
                 self.db.execute(f"CREATE VIEW {name} AS {self.theirs[name]}")
                 earlier.append(Relation(name, query.columns))
 
-    def answer(self, name: str) -> list[list[object]]:
-        return [[printed(value) for value in row] for row in self.db.execute(self.theirs[name]).fetchall()]
-
-    def output(self, name: str) -> list[list[object]]:
-        parts = sorted((self.root / "out" / name).glob("part-*"))
-        lines = (line for part in parts for line in part.read_text(encoding="utf-8").splitlines())
-        return [list(json.loads(line, parse_float=Decimal).values()) for line in lines]
+    def answer(self, name: str) -> list[str]:
+        rows = self.db.execute(self.theirs[name]).fetchall()
+        return ["{" + ",".join(f'"c{at}":{spelt(it)}' for at, it in enumerate(row)) + "}" for row in rows]
 
     def report(self, kind: str, name: str, detail: str) -> None:
         """Drops the job, and those that read it."""
         self.tally[kind] += 1
-        print(f"{kind}: seed {self.seed}, job {name}\n  {self.jobs[name]}\n  {detail}", flush=True)
+        print(f"{kind}: seed {self.seed}, job {name}\n  {self.jobs[name]}\n  {detail[:3000]}", flush=True)
         dropped = {name}
         for other, text in self.jobs.items():
             if dropped.intersection(re.findall(r"\bq\d+\b", text)):
                 dropped.add(other)
         self.jobs = {other: text for other, text in self.jobs.items() if other not in dropped}
 
-    def run_once(self) -> None:
-        while self.jobs:
-            jobs = (
-                f'[jobs.{name}]\noutput = "out/{name}"\noutput_format = "jsonl"\n'
-                f"reducers = {1 + len(text) % 2}\nsql = '''{text} '''\n"
-                for name, text in self.jobs.items()
-            )
-            (self.root / "jobs.toml").write_text(self.settings + "".join(jobs), encoding="utf-8")
-            command = [str(self.binary), "--config", "jobs.toml", "--once"]
-            run = subprocess.run(command, cwd=self.root, capture_output=True, text=True, timeout=600)
-            if run.returncode == 0:
-                return
-            blamed = re.search(r"^(?:error|warning): .*?\b(q\d+)\b.*", run.stderr, re.MULTILINE)
-            if not blamed:
-                sys.exit(f"seed {self.seed}: exit {run.returncode}\n{run.stderr}")
-            self.report("refused" if run.returncode == 2 else "failed", blamed[1], blamed[0])
+    def config(self, settings: str, folder: str) -> str:
+        jobs = (
+            f'[jobs.{name}]\noutput = "{folder}/{name}"\noutput_format = "jsonl"\n'
+            f"reducers = {1 + len(text) % 2}\nsql = '''{text} '''\n"
+            for name, text in self.jobs.items()
+        )
+        return f'state = "{folder}-state"\n{settings}{self.tables.config}{"".join(jobs)}'
 
-    def check(self, name: str, edits: int) -> None:
-        ours = self.output(name)
-        if ours == (self.answers[name] if name in self.answers else self.answer(name)):
-            return
+    def run_once(self, settings: str, folder: str) -> dict[str, Outcome]:
+        while self.jobs:
+            (self.root / f"{folder}.toml").write_text(self.config(settings, folder), encoding="utf-8")
+            command = [str(self.binary), "--config", f"{folder}.toml", "--once"]
+            run = subprocess.run(command, cwd=self.root, capture_output=True, text=True, timeout=600)
+            errors = re.finditer(r"^error: .*?\b(q\d+)\b.*", run.stderr, re.MULTILINE)
+            expected = "division by zero|cannot CAST" if self.random.failing else "^$"
+            if blamed := next((it for it in errors if not re.search(expected, it[0])), None):
+                self.report("refused" if run.returncode == 2 else "failed", blamed[1], blamed[0])
+                continue
+            listed = re.findall(r"^ +(q\d+) +(\w+) +\S+ +\S+ +(\S+) ", run.stderr, re.MULTILINE)
+            if run.returncode not in (0, 1, 3) or len(listed) != len(self.jobs):
+                sys.exit(f"seed {self.seed}: exit {run.returncode}\n{run.stderr}")
+            return {
+                name: Outcome(rejects, self.output(folder, name)) if state == "current" else Outcome("", None)
+                for name, state, rejects in listed
+            }
+        return {}
+
+    def output(self, folder: str, name: str) -> list[str]:
+        parts = sorted((self.root / folder / name).glob("part-*"))
+        return [line for part in parts for line in part.read_text(encoding="utf-8").splitlines()]
+
+    def check(self, name: str, kept: Outcome, fresh: Outcome, edits: int) -> None:
+        files = "large files" if self.is_large else self.tables.files
+        when = f"after {edits} rounds of edits, over {files}"
+        if kept != fresh:
+            return self.report("unlike a fresh run", name, f"{when}\n  got {kept}\n  not {fresh}")
+        self.tally["outcomes that are failures" if kept.rows is None else "outcomes that are rows"] += 1
+        if kept.rows is None:
+            return None
+        if name not in self.answers:
+            self.answers[name] = self.answer(name)
+        if kept.rows == self.answers[name]:
+            return None
         # DuckDB's optimizer has faults of its own.
         self.db.execute("PRAGMA disable_optimizer")
-        theirs = self.answer(name)
+        theirs = self.answers[name] = self.answer(name)
         self.db.execute("PRAGMA enable_optimizer")
-        if ours == theirs:
-            self.tally["right only beside DuckDB without its optimizer"] += 1
-        else:
-            detail = (
-                f"after {edits} rounds of edits, over {self.files}\n  got {ours[:30]}\n  not {theirs[:30]}"
-            )
-            self.report("wrong", name, detail)
+        if kept.rows != theirs:
+            return self.report("wrong", name, f"{when}\n  got {kept.rows[:30]}\n  not {theirs[:30]}")
+        self.tally["right only beside DuckDB without its optimizer"] += 1
+        return None
 
     def run(self, rounds: int) -> Counter[str]:
         self.invent()
         for edits in range(1 + rounds):
             for _ in range(self.random.randint(1, 4) if edits else 0):
-                self.edit(self.random.choice(list(TABLES)))
-            self.run_once()
+                self.tables.edit(self.random.choice(list(TABLES)))
+                self.answers = {}
+            kept = self.run_once(self.settings[0], "out")
+            for folder in ["fresh", "fresh-state"]:
+                shutil.rmtree(self.root / folder, ignore_errors=True)
+            fresh = self.run_once(self.settings[1], "fresh")
             for name in list(self.jobs):
                 if name in self.jobs:
-                    self.check(name, edits)
+                    self.check(name, kept[name], fresh[name], edits)
+            files = {f"in/{it}/{name}": rows for it in TABLES for name, rows in self.tables.files[it].items()}
+            self.record.append({"files": files, "answers": self.answers})
         self.tally["right"] = len(self.jobs)
         return self.tally
 
@@ -195,15 +185,23 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="that of the first config")
     parser.add_argument("--rounds", type=int, default=3, help="of edits, after the first run")
     parser.add_argument("--keep", type=Path, help="a directory to copy each seed's files to")
+    parser.add_argument("--record", type=Path, help="a .jsonl.gz for DuckDB's answers; no query will fail")
     args = parser.parse_args()
     tally: Counter[str] = Counter()
-    for seed in range(args.seed, args.seed - (-args.queries // JOBS)):
+    recorded, seed = "", args.seed
+    while tally["right"] + sum(tally[kind] for kind in FINDINGS) < args.queries:
         with tempfile.TemporaryDirectory() as root:
-            tally += Trial(args.binary.resolve(), Path(root), seed).run(args.rounds)
+            trial = Trial(args.binary.resolve(), Path(root), seed, may_fail=not args.record)
+            tally += trial.run(args.rounds)
             if args.keep:
                 shutil.copytree(root, args.keep / str(seed))
+        if args.record:
+            recorded += json.dumps({"config": trial.config("", "out"), "rounds": trial.record}) + "\n"
+        seed += 1
+    if args.record:
+        args.record.write_bytes(gzip.compress(recorded.encode(), mtime=0))
     print(", ".join(f"{count} {kind}" for kind, count in tally.most_common()))
-    sys.exit(any(tally[kind] for kind in ["wrong", "failed", "refused"]))
+    sys.exit(any(tally[kind] for kind in FINDINGS))
 
 
 if __name__ == "__main__":

@@ -2,9 +2,8 @@
 
 import itertools
 from dataclasses import dataclass
-from random import Random
 
-from scalars import COMPARISONS, KINDS, LITERALS, Column, Scalars
+from scalars import COMPARISONS, KINDS, LITERALS, Column, Dice, Scalars
 
 JOINS = ["JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"] * 2 + ["SEMI JOIN", "ANTI JOIN"]
 
@@ -18,7 +17,7 @@ class Relation:
 
 
 class Queries:
-    def __init__(self, random: Random, tables: list[Relation]) -> None:
+    def __init__(self, random: Dice, tables: list[Relation]) -> None:
         self.random = random
         self.tables = list(tables)
         self.aliases = (f"t{number}" for number in itertools.count())
@@ -101,6 +100,8 @@ class Queries:
             return both.make("boolean", 2)
         operator = "=" if self.chance(0.7) else self.random.choice([*COMPARISONS, "IS NOT DISTINCT FROM"])
         link = f"({f' {operator} '.join(self.random.choice(pairs))})"
+        if self.chance(self.random.failing / 2):
+            link = f"({Scalars(self.random, one).make('int', 1)} = {Scalars(self.random, other).make('int', 1)})"
         more = self.random.choice(["AND", "AND", "OR"])
         return f"({link} {more} {both.make('boolean', 1)})" if self.chance(0.3) else link
 

@@ -1,5 +1,9 @@
-"""Random typed expressions. Text between « and » is for DuckDB alone, where it must be told our rule."""
+"""Random typed expressions.
 
+Text between « and » is for DuckDB alone, where it must be told our rule, and between ‹ and › for mrstream alone.
+"""
+
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
@@ -34,6 +38,16 @@ SHAPES = {
         "(CAST({int} AS DOUBLE) = {decimal})", "(NULL IN ({same}))", "(NOT {boolean})",
     ],
 }  # fmt: skip
+# For DuckDB they give some value in place of failing. A job that does not fail must not depend on which.
+FAILING = {
+    "int": [
+        "«seven_if_zero(»‹(›{int}«,»‹ //› {int})",
+        "({int} % «nullif(»({int} - 5)«, 0)»)",
+        "«TRY_»CAST(replace(replace({text}, 'a', '1'), 'b', '2') AS BIGINT)",
+        "‹try›({int} // «nullif(»{int}«, 0)»)",
+    ],
+    "boolean": ["({int} // «nullif(»{int}«, 0)» > 0)", "(6 // «nullif(»({int} + 1)«, 0)» = {int})"],
+}
 ANY_TYPE = [
     "coalesce({own}, {own})",
     "nullif({own}, {own})",
@@ -42,6 +56,20 @@ ANY_TYPE = [
     "CASE {same} WHEN {same} THEN {own} END",
     "CASE WHEN {boolean} THEN NULL ELSE coalesce(NULL, {own}) END",
 ]
+
+
+def version(text: str, kept: str, dropped: str) -> str:
+    """The text for one engine. Each is a pair of marks, which may be nested."""
+    count = 1
+    while count:
+        text, count = re.subn(f"{dropped[0]}[^{dropped}]*{dropped[1]}", "", text)
+    return re.sub(f"[{kept}]", "", text)
+
+
+class Dice(Random):
+    """Also says how often an expression is to be one that can fail."""
+
+    failing = 0.0
 
 
 @dataclass(frozen=True)
@@ -54,7 +82,7 @@ class Column:
 class Scalars:
     """Makes expressions over some columns."""
 
-    random: Random
+    random: Dice
     columns: list[Column]
     # Makes a subquery of a type, where one may stand.
     subquery: Callable[[str], str] | None = None
@@ -72,6 +100,8 @@ class Scalars:
             return self.subquery(kind)
         if depth > 0 and (chance < 0.6 or kind == "boolean"):
             shapes = ANY_TYPE if self.random.random() < 0.2 else SHAPES[kind]
+            if kind in FAILING and self.random.random() < self.random.failing:
+                shapes = FAILING[kind]
             return self.fill(self.random.choice(shapes), kind, depth - 1)
         if chance > 0.98:
             return f"CAST(NULL AS {kind})"
@@ -92,6 +122,8 @@ class Scalars:
         random = self.random
         column = random.choice(self.columns)
         value = self.column(kind)
+        if kind == "int" and random.random() < random.failing:
+            value = f"({value} // «nullif(»{self.column(kind)}«, 0)»)"
         if all(it.text != value for it in self.columns):
             value = f"CASE WHEN {column.text} IS NOT NULL THEN {value} END"
         only = ""
@@ -114,6 +146,10 @@ class Scalars:
             calls += [f"sum({distinct}{value}){end}"]
         if kind == "boolean":
             calls += [f"bool_and({value}){end}", f"bool_or({value}){end}"]
+        numbers = [it.text for it in self.columns if it.kind in ("int", "decimal")]
+        if kind == "text" and numbers:
+            taken = f"({distinct}{random.choice(numbers)}){end}"
+            calls += [f"‹CAST(avg{taken} AS TEXT)›«mean_in_full(sum{taken}, count{taken})»"] * 2
         if kind == "text" and not over and value in (it.text for it in self.columns):
             calls += [f"string_agg({distinct}{value}, '-' ORDER BY {value} DESC){end}"]
         return random.choice(calls)

@@ -1,15 +1,19 @@
 //! One window function, going through a partition.
 
+use std::ops::Range;
+
 use bumpalo::Bump;
 
 use super::cursor::{Current, Cursor, Partition};
 use super::frame::Edges;
 use super::sliding::Sliding;
+use crate::Result;
 use crate::exec::aggregate::Aggregates;
+use crate::exec::relational::held::Room;
+use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Bound, Frame, WindowCall, WindowFunction};
 use crate::value::Value;
 use crate::value::key::{self, Order};
-use crate::{Error, Result};
 
 pub(super) struct Call<'a> {
     plan: &'a WindowCall,
@@ -23,14 +27,14 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(plan: &'a WindowCall, aggregates: &'a Option<Aggregates>, memory: usize) -> Self {
+    pub fn new(plan: &'a WindowCall, aggregates: &'a Option<Aggregates>, room: Room<'a>) -> Self {
         use WindowFunction::{CumeDist, DenseRank, PercentRank, Rank};
         let frame = match plan.function {
             Rank | DenseRank | PercentRank => Frame { start: Bound::Peers, end: Bound::Unbounded },
             CumeDist => Frame { start: Bound::Unbounded, end: Bound::Peers },
             _ => plan.frame,
         };
-        let sliding = aggregates.as_ref().map(|aggregates| Sliding::new(aggregates, &plan.arguments, memory));
+        let sliding = aggregates.as_ref().map(|aggregates| Sliding::new(aggregates, &plan.arguments, room));
         Self {
             plan,
             edges: Edges::new(frame),
@@ -53,13 +57,49 @@ impl<'a> Call<'a> {
     where
         'a: 'r,
     {
-        let (plan, position, len) = (self.plan, current.position, partition.len());
-        let frame = self.edges.find(partition, current)?;
-        let argument = |index: usize, absent| match plan.arguments.get(index) {
-            Some(argument) => current.subject.eval(argument).map_err(Error::failed),
-            None => Ok(absent),
+        let bounds = [self.plan.frame.start, self.plan.frame.end].into_iter();
+        let mut slots =
+            bounds.filter_map(|bound| if let Bound::Value(slot) = bound { Some(slot) } else { None });
+        let found = match slots.find_map(|slot| current.subject.fault_at(slot)) {
+            Some(message) => Err(message),
+            None => {
+                let frame = self.edges.find(partition, current)?;
+                match &mut self.sliding {
+                    Some(sliding) => return sliding.put(partition, frame, out),
+                    None => self.find(partition, current, frame),
+                }
+            }
         };
-        let result = match plan.function {
+        self.arena.reset();
+        let result = match found {
+            Ok(Found::Value(value)) => Ok(value),
+            Ok(Found::At(position)) => {
+                let (row, _) = self.cursor.at(partition, position)?;
+                partition.subject(row, &self.arena).eval(&self.plan.arguments[0])
+            }
+            Err(message) => Err(message),
+        };
+        match result {
+            Ok(value) => key::put(out, value, Order::Ascending),
+            Err(message) => fault::put(out, message),
+        }
+        Ok(())
+    }
+
+    fn find<'r>(
+        &mut self,
+        partition: Partition,
+        current: &Current<'r>,
+        frame: Range<i64>,
+    ) -> Result<Found<'r>, &'r Message>
+    where
+        'a: 'r,
+    {
+        let (plan, position, len) = (self.plan, current.position, partition.len());
+        let argument = |index: usize, absent| {
+            plan.arguments.get(index).map_or(Ok(absent), |it| current.subject.eval(it))
+        };
+        Ok(Found::Value(match plan.function {
             WindowFunction::RowNumber => Value::Int(position + 1),
             WindowFunction::Rank => Value::Int(frame.start + 1),
             WindowFunction::DenseRank => {
@@ -71,7 +111,12 @@ impl<'a> Call<'a> {
             WindowFunction::Ntile => match argument(0, Value::Null)? {
                 Value::Int(tiles @ 1..) => Value::Int(tile(position, len, tiles)),
                 Value::Int(tiles) => {
-                    return Err(Error::failed(format!("ntile needs 1 or more tiles, not {tiles}")));
+                    let cause = format!("it needs 1 or more tiles, not {tiles}");
+                    return Err(current.subject.arena.alloc_slice_copy(&fault::message(
+                        "ntile",
+                        &cause,
+                        &partition.name(),
+                    )));
                 }
                 _ => Value::Null,
             },
@@ -81,7 +126,7 @@ impl<'a> Call<'a> {
                     let other =
                         position.saturating_add(if is_lag { distance.saturating_neg() } else { distance });
                     if (0..len).contains(&other) {
-                        return self.put_value_at(partition, other, out);
+                        return Ok(Found::At(other));
                     }
                     argument(2, Value::Null)?
                 }
@@ -94,27 +139,19 @@ impl<'a> Call<'a> {
                     _ => frame.end,
                 };
                 if frame.contains(&other) {
-                    return self.put_value_at(partition, other, out);
+                    return Ok(Found::At(other));
                 }
                 Value::Null
             }
-            WindowFunction::Aggregate(_) => {
-                return self.sliding.as_mut().expect("an aggregate slides").put(partition, frame, out);
-            }
-        };
-        key::put(out, result, Order::Ascending);
-        Ok(())
+            WindowFunction::Aggregate(_) => unreachable!("an aggregate slides"),
+        }))
     }
+}
 
-    /// Appends the first argument, as another row has it.
-    fn put_value_at(&mut self, partition: Partition, position: i64, out: &mut Vec<u8>) -> Result<()> {
-        self.arena.reset();
-        let (row, _) = self.cursor.at(partition, position)?;
-        let value =
-            partition.subject(row, &self.arena).eval(&self.plan.arguments[0]).map_err(Error::failed)?;
-        key::put(out, value, Order::Ascending);
-        Ok(())
-    }
+enum Found<'r> {
+    Value(Value<'r>),
+    /// The first argument, as the row at this position has it.
+    At(i64),
 }
 
 /// The first tiles have one row more than the others.

@@ -4,6 +4,7 @@ use bumpalo::Bump;
 
 use crate::Result;
 use crate::exec::relational::held::Held;
+use crate::exec::relational::message;
 use crate::exec::relational::subject::Subject;
 use crate::exec::relational::weights::Weights;
 use crate::plan::relational::Window;
@@ -21,6 +22,7 @@ pub(super) struct Partition<'a> {
     pub plan: &'a Window,
     pub held: &'a Held,
     pub key: &'a [u8],
+    pub key_names: &'a [String],
     pub time: Time,
 }
 
@@ -37,7 +39,12 @@ impl<'a> Partition<'a> {
     }
 
     pub fn subject(self, row: &'a [u8], arena: &'a Bump) -> Subject<'a> {
-        Subject::locate(&[self.key, row], &self.plan.columns, arena)
+        Subject::locate(&[self.key, row], self.key_names, &self.plan.columns, arena)
+    }
+
+    /// Its key, as the end of a message.
+    pub fn name(self) -> String {
+        message::of_key(self.key_names, &self.plan.columns, self.key)
     }
 }
 

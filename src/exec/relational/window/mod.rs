@@ -1,5 +1,6 @@
 //! Window functions. A partition is held, and gone through as it was and as it is, side by side, so that only the
-//! rows whose results differ are given as changes.
+//! rows whose results differ are given as changes. A row in doubt might have any place, and so leaves its whole partition
+//! unknown.
 
 mod call;
 mod cursor;
@@ -12,11 +13,11 @@ use bumpalo::Bump;
 
 use self::call::Call;
 use self::cursor::{Current, Partition, Time};
+use super::doubts::Doubts;
 use super::held::{Held, Room};
 use super::layout::StoredSide;
 use super::operator::{Operator, Visit};
 use super::records::{Group, Need, Records};
-use super::subject::Subject;
 use super::weights::Weights;
 use crate::Result;
 use crate::plan::relational::{self, Encoding};
@@ -28,6 +29,7 @@ const READERS: usize = 5;
 pub(super) struct Window<'a> {
     plan: &'a relational::Window,
     side: &'a StoredSide,
+    key_names: &'a [String],
     held: Held,
     reader: SpoolReader,
     /// For the old rows, and the new.
@@ -44,26 +46,40 @@ struct Pass<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(plan: &'a relational::Window, side: &'a StoredSide, room: Room) -> Self {
+    pub fn new(
+        plan: &'a relational::Window,
+        side: &'a StoredSide,
+        key_names: &'a [String],
+        room: Room<'a>,
+    ) -> Self {
         let count = plan.calls.len().max(1);
         let pass = || {
             let calls = plan.calls.iter().zip(&side.frames);
-            let call = |(call, aggregates)| Call::new(call, aggregates, room.memory / (4 * count));
+            let call = |(call, aggregates)| Call::new(call, aggregates, room.share(4 * count));
             Pass { calls: calls.map(call).collect(), position: 0, row: Vec::new() }
         };
         let (held, reader) = (Held::new(room.share(2), 2 * READERS * count), SpoolReader::default());
-        Self { plan, side, held, reader, passes: [pass(), pass()], peers: Vec::new(), arena: Bump::new() }
+        Self {
+            plan,
+            side,
+            key_names,
+            held,
+            reader,
+            passes: [pass(), pass()],
+            peers: Vec::new(),
+            arena: Bump::new(),
+        }
     }
 
     /// Holds the partition, or as much of its front as is of use.
-    fn hold(&mut self, records: &mut Records) -> Result<()> {
-        let Self { plan, held, peers, .. } = self;
+    fn hold(&mut self, records: &mut Records) -> Result<Doubts> {
+        let Self { plan, side, held, peers, .. } = self;
         let front = plan.front.map(|sets| i64::try_from(sets).unwrap_or(i64::MAX));
         // How many sets of peers have been met, and the rows of the latest.
         let mut sets = Weights { old: if records.has_past() { 0 } else { i64::MAX }, new: 0 };
         let mut latest = Weights::NONE;
         held.clear();
-        records.walk(Need::All, |row, weights| {
+        records.walk_sure(side, |row, weights| {
             if let Some(front) = front {
                 if held.is_empty() || !row.starts_with(peers) {
                     sets += Weights { old: 1, new: 1 }.during(std::mem::take(&mut latest));
@@ -88,13 +104,14 @@ impl Operator for Window<'_> {
             return Ok(());
         }
         records.turn_to(group, self.side);
-        self.hold(records)?;
-        let Self { plan, held, reader, passes: [old, new], arena, .. } = self;
-        let partition = |time| Partition { plan, held, key: group.key, time };
+        let doubts = self.hold(records)?;
+        doubts.give_unknown(self.side.plan.columns.len() + self.plan.calls.len(), visit)?;
+        let Self { plan, key_names, held, reader, passes: [old, new], arena, .. } = self;
+        let partition = |time| Partition { plan, held, key: group.key, key_names, time };
         old.begin(partition(Time::Old))?;
         new.begin(partition(Time::New))?;
-        held.rewind(reader)?;
-        while let Some((row, weights)) = held.current(reader) {
+        held.for_each(reader, |row, weights| {
+            let weights = weights.without(doubts.times());
             for copy in 0..weights.old.max(weights.new) {
                 let (was, is) = (copy < weights.old, copy < weights.new);
                 if was {
@@ -111,9 +128,8 @@ impl Operator for Window<'_> {
                     visit(&new.row, Weights { old: stays.into(), new: 1 })?;
                 }
             }
-            held.advance(reader, row.len())?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 
@@ -132,7 +148,7 @@ impl Pass<'_> {
         arena.reset();
         let plan = partition.plan;
         let current = Current {
-            subject: Subject::locate(&[partition.key, row], &plan.columns, arena),
+            subject: partition.subject(row, arena),
             peers: &row[..Encoding::measure(&plan.side.columns[..plan.ordered], row)],
             position: self.position,
         };

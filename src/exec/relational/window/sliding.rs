@@ -5,11 +5,12 @@ use std::ops::Range;
 use bumpalo::Bump;
 
 use super::cursor::{Cursor, Partition};
+use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::exec::aggregate::{Aggregates, Frame};
-use crate::plan::relational::Scalar;
+use crate::exec::relational::held::Room;
+use crate::plan::relational::{Scalar, fault};
 use crate::value::Value;
-use crate::{Error, Result};
 
 pub(super) struct Sliding<'a> {
     arguments: &'a [Scalar],
@@ -17,15 +18,17 @@ pub(super) struct Sliding<'a> {
     /// The rows in the frame, and their result.
     rows: Range<i64>,
     result: Vec<u8>,
+    /// The position and the message of the last row in the frame whose argument is a fault. It is the last to leave.
+    fault: Option<(i64, Vec<u8>)>,
     /// For the rows that leave, and those that enter.
     cursors: [Cursor; 2],
     arena: Bump,
 }
 
 impl<'a> Sliding<'a> {
-    pub fn new(aggregates: &'a Aggregates, arguments: &'a [Scalar], memory: usize) -> Self {
-        let (frame, cursors) = (Frame::new(aggregates, memory), Default::default());
-        Self { arguments, frame, rows: 0..0, result: Vec::new(), cursors, arena: Bump::new() }
+    pub fn new(aggregates: &'a Aggregates, arguments: &'a [Scalar], room: Room<'a>) -> Self {
+        let (frame, cursors) = (Frame::new(aggregates, room.memory, room.scratch), Default::default());
+        Self { arguments, frame, rows: 0..0, result: Vec::new(), fault: None, cursors, arena: Bump::new() }
     }
 
     pub fn begin(&mut self, partition: Partition) -> Result<()> {
@@ -42,27 +45,36 @@ impl<'a> Sliding<'a> {
             self.take(partition, self.rows.start..rows.start, -1)?;
             self.take(partition, self.rows.end..rows.end, 1)?;
             self.rows = rows;
-            self.result.clear();
-            while !self.compute()? {
-                self.frame.clear();
-                self.take(partition, self.rows.clone(), 1)?;
-            }
+            self.compute(partition)?;
         }
         out.extend_from_slice(&self.result);
         Ok(())
     }
 
-    /// Tells whether the frame had the values that it takes.
-    fn compute(&mut self) -> Result<bool> {
-        KillSwitch::check_current()?;
-        let outcome = self.frame.put_result(&mut self.result);
-        outcome.map_err(|failure| Error::failed(format!("{}: {}", failure.spelling, failure.cause)))
+    fn compute(&mut self, partition: Partition) -> Result<()> {
+        self.result.clear();
+        self.fault.take_if(|(position, _)| *position < self.rows.start);
+        if let Some((_, message)) = &self.fault {
+            fault::put(&mut self.result, message);
+            return Ok(());
+        }
+        while !KillSwitch::check_current().and_then(|()| self.frame.gather())? {
+            self.frame.clear();
+            self.take(partition, self.rows.clone(), 1)?;
+        }
+        if let Err(failure) = self.frame.put_result(&mut self.result) {
+            fault::put(
+                &mut self.result,
+                &fault::message(failure.spelling, &failure.cause, &partition.name()),
+            );
+        }
+        Ok(())
     }
 
     fn empty_at(&mut self, position: i64) {
         self.frame.clear();
         self.result.clear();
-        self.rows = position..position;
+        (self.rows, self.fault) = (position..position, None);
     }
 
     fn take(&mut self, partition: Partition, rows: Range<i64>, weight: i64) -> Result<()> {
@@ -70,14 +82,19 @@ impl<'a> Sliding<'a> {
             self.arena.reset();
             let (row, _) = self.cursors[usize::from(weight > 0)].at(partition, position)?;
             let subject = partition.subject(row, &self.arena);
-            let argument = |index: usize| match self.arguments.get(index) {
-                Some(argument) => subject.eval(argument),
-                None => Ok(Value::Int(position)),
-            };
-            self.frame.add(weight, argument).map_err(Error::failed)?;
-            if self.frame.overflows() {
-                let cause = "a moving frame under DISTINCT or string_agg has more values than fit in memory";
-                return Err(Error::failed(format!("{cause}; narrow the frame, or raise `memory`")));
+            let values = self.arena.alloc_slice_fill_copy(self.arguments.len() + 1, Value::Int(position));
+            let mut failed = None;
+            for (value, argument) in values.iter_mut().zip(self.arguments) {
+                match subject.eval(argument) {
+                    Ok(sound) => *value = sound,
+                    Err(message) => failed = failed.or(Some(message)),
+                }
+            }
+            match failed {
+                None => self.frame.add(weight, values)?,
+                // An aggregate skips a row whose first argument is NULL, which is how `FILTER` drops one.
+                Some(_) if weight < 0 || values[0] == Value::Null => {}
+                Some(message) => self.fault = Some((position, message.to_vec())),
             }
         }
         Ok(())

@@ -5,12 +5,13 @@ use std::collections::{BTreeSet, HashMap};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, Spanned, TableAlias, TableFactor};
 
 use super::level::{Input, Level, Name, Reach};
-use super::{Binder, Bound, is_same, suggestion};
+use super::{Binder, Bound, is_same, suggestion, total_order};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{Attribute, Node, Relation};
 use crate::frontend::sql::names::is_path;
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{self, Syntax, excerpt};
+use crate::plan::relational::Format;
 use crate::value::Type;
 
 impl Binder<'_> {
@@ -50,7 +51,7 @@ impl Binder<'_> {
                 return refuse(factor.span(), format!("`{}` is not supported", excerpt(&factor.to_string())));
             }
         };
-        let Input { node, mut names } = input;
+        let Input { node, mut names, order } = input;
         if let Some(alias) = alias {
             names.retain(|it| it.reach != Reach::Qualified);
             names.iter_mut().for_each(|it| it.table = Some(alias.name.value.clone()));
@@ -63,11 +64,13 @@ impl Binder<'_> {
         self.plan
             .labels
             .extend(firsts.filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone()))));
-        Ok(Input { node, names })
+        Ok(Input { node, names, order })
     }
 
     /// A name that comes again gets a number, as in DuckDB: `a`, `a_1`.
-    fn input(&mut self, Bound { relation, names, .. }: Bound, table: Option<&str>) -> Input {
+    fn input(&mut self, Bound { relation, names, order }: Bound, table: Option<&str>) -> Input {
+        let is_ordered = !order.is_empty() && self.format == Format::Three;
+        let order = if is_ordered { total_order(order, &relation.columns) } else { vec![] };
         let relation = self.with_distinct_columns(relation);
         let mut taken = HashMap::<String, usize>::new();
         let names = names.into_iter().zip(relation.columns).map(|(mut name, id)| {
@@ -78,7 +81,7 @@ impl Binder<'_> {
             taken.insert(name.to_lowercase(), 0);
             Name { table: table.map(String::from), name, value: self.value(id), reach: Reach::Listed }
         });
-        Input { names: names.collect(), node: relation.node }
+        Input { names: names.collect(), node: relation.node, order }
     }
 
     /// Copies a column that is listed again, since a grouping set may have one of the two and not the other.
@@ -97,9 +100,12 @@ impl Binder<'_> {
         self.count_part(name.span)?;
         let is_path = is_path(name);
         if let Some(cte) = self.ctes.iter().rfind(|cte| !is_path && is_same(&cte.name, &name.value)) {
-            let bound = cte.query.clone();
-            let relation = self.copy(&bound.relation, name.span)?;
-            return Ok(self.input(Bound { relation, ..bound }, Some(&name.value)));
+            let Bound { mut relation, names, mut order } = cte.query.clone();
+            relation.columns.extend(order.iter().map(|key| key.column));
+            let mut relation = self.copy(&relation, name.span)?;
+            let keys = relation.columns.split_off(names.len());
+            order.iter_mut().zip(keys).for_each(|(key, column)| key.column = column);
+            return Ok(self.input(Bound { relation, names, order }, Some(&name.value)));
         }
         let names = || self.tables.iter().map(|table| &*table.name);
         let found = names().position(|it| it == name.value);
@@ -158,7 +164,7 @@ impl Binder<'_> {
             let (table, value) = (Some(qualifier.into()), Syntax::column(id));
             names.push(Name { table, name: name.into(), value, reach: Reach::Hidden });
         }
-        Input { node: Node::Scan { table, columns }, names }
+        Input::unordered(Node::Scan { table, columns }, names)
     }
 
     /// As in PostgreSQL, an alias names the one column too.

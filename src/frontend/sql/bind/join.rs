@@ -19,11 +19,12 @@ impl Binder<'_> {
         if let Some(extra) = from.iter().flat_map(factors).nth(MAX_TABLES) {
             return refuse(extra.span(), format!("a query may join {MAX_TABLES} tables"));
         }
-        from.iter().try_fold(Input { node: Node::unit(), names: vec![] }, |left, item| {
+        from.iter().try_fold(Input::unordered(Node::unit(), vec![]), |left, item| {
             let (right, Level { mut names, .. }) =
                 self.within(Level::of(left.names), |binder| binder.joined(item))?;
             names.extend(right.names);
-            Ok(Input { node: left.node.join(JoinKind::Inner, right.node, vec![]), names })
+            let order = if from.len() == 1 { right.order } else { vec![] };
+            Ok(Input { node: left.node.join(JoinKind::Inner, right.node, vec![]), names, order })
         })
     }
 
@@ -32,7 +33,7 @@ impl Binder<'_> {
         item.joins.iter().try_fold(first, |left, join| self.join(left, join))
     }
 
-    fn join(&mut self, Input { node: left, names }: Input, join: &ast::Join) -> Checked<Input> {
+    fn join(&mut self, Input { node: left, names, .. }: Input, join: &ast::Join) -> Checked<Input> {
         use JoinOperator::*;
         let place = join.relation.span();
         let (kind, constraint) = match &join.join_operator {
@@ -46,7 +47,7 @@ impl Binder<'_> {
         let is_right = matches!(join.join_operator, Right(_) | RightOuter(_));
         let (right, Level { mut names, .. }) =
             self.within(Level::of(names), |binder| binder.factor(&join.relation))?;
-        let Input { node: right, names: mut right_names } = right;
+        let Input { node: right, names: mut right_names, .. } = right;
         let is_lateral =
             (is_right || kind == JoinKind::Full) && !right.free().is_disjoint(&left.column_set());
         unsupported(
@@ -92,10 +93,8 @@ impl Binder<'_> {
         }
         let (mut left, mut right) = if is_right { (right, left) } else { (left, right) };
         if kind == JoinKind::Inner {
-            return Ok(Input {
-                node: level.filter(left.join(kind, right, vec![]), scalar::conjunction(on)),
-                names,
-            });
+            let node = level.filter(left.join(kind, right, vec![]), scalar::conjunction(on));
+            return Ok(Input::unordered(node, names));
         }
         for pending in level.take_pending(on.iter().flat_map(scalar::columns).collect()) {
             let uses = pending.uses();
@@ -107,7 +106,7 @@ impl Binder<'_> {
                 return refuse(place, "in a FULL JOIN's ON, a subquery may use only one side's columns");
             }
         }
-        Ok(Input { node: left.join(kind, right, on), names })
+        Ok(Input::unordered(left.join(kind, right, on), names))
     }
 
     /// Makes one column of the two that `USING` names, in the place of the left one, and gives their equality.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sqlparser::ast;
 
-use crate::frontend::sql::logical::{Frame, Id, JoinKind, Node};
+use crate::frontend::sql::logical::{Frame, Id, JoinKind, Node, SortKey};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Direction, Syntax};
 
@@ -30,6 +30,8 @@ pub(super) enum Reach {
 pub(super) struct Input {
     pub node: Node,
     pub names: Vec<Name>,
+    /// If they are just those of a query with `ORDER BY`.
+    pub order: Vec<SortKey>,
 }
 
 /// How late a value is known.
@@ -97,6 +99,12 @@ pub(super) struct WindowCall {
 pub(super) enum Pending {
     Join { kind: JoinKind, right: Node, on: Option<Syntax> },
     Unnest { list: Syntax, column: Id },
+}
+
+impl Input {
+    pub fn unordered(node: Node, names: Vec<Name>) -> Self {
+        Self { node, names, order: Vec::new() }
+    }
 }
 
 impl Invocation {

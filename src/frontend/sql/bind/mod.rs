@@ -31,6 +31,7 @@ use super::names::is_same;
 use super::scalar::{self, Columns};
 use super::table::Table;
 use crate::plan::expr::{Expr, Syntax};
+use crate::plan::relational::Format;
 use crate::value::Type;
 use level::Level;
 
@@ -56,8 +57,8 @@ const WINDOW_FUNCTIONS: [&str; 11] = [
 ];
 
 /// Also gives the tables that are named, by their places in `tables`. Scans count those.
-pub(super) fn bind(query: &ast::Query, tables: &[Table]) -> Checked<(Logical, Vec<usize>)> {
-    let mut binder = Binder { tables, ..Binder::default() };
+pub(super) fn bind(query: &ast::Query, tables: &[Table], format: Format) -> Checked<(Logical, Vec<usize>)> {
+    let mut binder = Binder { tables, format, ..Binder::default() };
     let Bound { relation, names, order } = binder.query(query)?;
     let order = total_order(order, &relation.columns);
     Ok((Logical { root: relation, names, order, ..binder.plan }, binder.used))
@@ -66,6 +67,7 @@ pub(super) fn bind(query: &ast::Query, tables: &[Table]) -> Checked<(Logical, Ve
 #[derive(Default)]
 struct Binder<'a> {
     tables: &'a [Table],
+    format: Format,
     used: Vec<usize>,
     plan: Logical,
     /// From the outermost.

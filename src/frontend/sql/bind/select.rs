@@ -36,7 +36,11 @@ impl Binder<'_> {
         let Clauses { mut items, filter, sets, mut having, mut qualify, mut order, mut distinct_on } =
             clauses;
         let mut node = level.filter(input.node, filter);
-        if sets.is_some() || having.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
+        let is_grouped =
+            sets.is_some() || having.is_some() || !level.aggregates.is_empty() || !level.groupings.is_empty();
+        let is_distinct = matches!(select.distinct, Some(Distinct::Distinct | Distinct::On(_)));
+        let keeps_order = order.is_empty() && !is_grouped && !is_distinct && level.windows.is_empty();
+        if is_grouped {
             let later =
                 items.iter_mut().map(|item| &mut item.value).chain(order.iter_mut().map(|key| &mut key.0));
             let later = later.chain(&mut having).chain(&mut qualify).chain(&mut distinct_on).collect();
@@ -65,7 +69,7 @@ impl Binder<'_> {
                 }
             }
         }
-        let order = self.place_keys(&order, &mut computed);
+        let order = if keeps_order { input.order } else { self.place_keys(&order, &mut computed) };
         let partition: Vec<_> = distinct_on.iter().map(|key| computed.column(self, key)).collect();
         let kept = columns.iter().chain(&partition).chain(order.iter().map(|key| &key.column));
         let mut kept: Vec<_> = kept.filter(|id| computed.present.contains(id)).copied().collect();

@@ -49,7 +49,7 @@ impl<'a> Estimator<'a> {
                 (inputs[0], vec![])
             }
             Node::Unnest { column, .. } => (inputs[0] * 8.0, vec![*column]),
-            Node::Repeat { .. } => (inputs[0], vec![]),
+            Node::Repeat { .. } | Node::Require { .. } => (inputs[0], vec![]),
             Node::Aggregate { keys, calls, .. } => {
                 let rows = if keys.is_empty() { 1.0 } else { inputs[0] / 8.0 };
                 keys.iter()

@@ -10,10 +10,14 @@ mod join_keys;
 mod order_joins;
 pub(super) mod prune;
 mod push_filters;
+mod require_keys;
 #[cfg(test)]
 mod tests;
 
 use super::logical::Logical;
+use crate::plan::relational::Format;
+
+const USUAL_ROWS: f64 = 1e5;
 
 /// Everything that the text and the tables' columns decide.
 pub(super) fn simplify(plan: &mut Logical) {
@@ -30,8 +34,13 @@ pub(super) fn simplify(plan: &mut Logical) {
 }
 
 /// What the tables' sizes, in rows, decide.
-pub(super) fn arrange(plan: &mut Logical, rows: &[f64]) {
-    order_joins::run(plan, rows);
+pub(super) fn arrange(plan: &mut Logical, rows: &[f64], format: Format) {
+    let unordered = plan.clone();
+    if !order_joins::run(plan, rows, format == Format::Three) {
+        // Whether the job fails must not depend on the sizes that its tables once had.
+        *plan = unordered;
+        order_joins::run(plan, &vec![USUAL_ROWS; rows.len()], true);
+    }
     join_keys::run(plan);
     prune::run(plan);
 }

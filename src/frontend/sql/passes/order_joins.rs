@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 
 use super::estimate::{Estimator, bounded, selectivity};
-use super::implied;
+use super::{implied, require_keys};
 use crate::frontend::sql::logical::{Id, JoinKind, Logical, Node};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Form, Operator, Syntax};
@@ -14,17 +14,23 @@ use crate::value::Type;
 /// Ordering takes cubic time, so further joins are ordered apart.
 const MOST_JOINS: usize = 100;
 
-pub(super) fn run(plan: &mut Logical, rows: &[f64]) {
-    let mut orderer = Orderer { estimator: Estimator::new(rows, plan.types.len()), types: &plan.types };
+/// Tells whether the rows that must have a key are the same in any order. Keys are [required](require_keys) only
+/// under `requires_keys`.
+pub(super) fn run(plan: &mut Logical, rows: &[f64], requires_keys: bool) -> bool {
+    let estimator = Estimator::new(rows, plan.types.len());
+    let mut orderer = Orderer { estimator, types: &plan.types, requires_keys, is_any_order_alike: true };
     for subplan in plan.shared.iter_mut().chain([&mut plan.root]) {
         let rows = orderer.rewrite(&mut subplan.node);
         orderer.estimator.share(rows, &subplan.columns);
     }
+    orderer.is_any_order_alike
 }
 
 struct Orderer<'a> {
     estimator: Estimator<'a>,
     types: &'a [Type],
+    requires_keys: bool,
+    is_any_order_alike: bool,
 }
 
 /// Joins that may be made in any order, taken apart.
@@ -96,6 +102,13 @@ impl Orderer<'_> {
         let mut sides = Vec::new();
         for mut node in region.inputs {
             sides.push(Side { rows: self.rewrite(&mut node), node, classes: BTreeMap::new() });
+        }
+        if self.requires_keys && region.joins > 1 {
+            self.is_any_order_alike &= require_keys::run(
+                sides.iter_mut().map(|side| &mut side.node).collect(),
+                &region.conditions,
+                &region.tests,
+            );
         }
         let mut late = Vec::new();
         for (kind, mut right, on) in region.tests {

@@ -54,7 +54,9 @@ impl Pruner {
                 let used = columns.iter().flat_map(|it| scalar::columns(&it.1)).collect();
                 return merge(self.prune(take(input), used), take(columns));
             }
-            Node::Filter { input, condition: scalar } | Node::Unnest { input, list: scalar, .. } => {
+            Node::Filter { input, condition: scalar }
+            | Node::Require { input, key: scalar }
+            | Node::Unnest { input, list: scalar, .. } => {
                 used.extend(scalar::columns(scalar));
                 **input = self.prune(take(input), used);
             }

@@ -11,7 +11,7 @@ fn only(pass: fn(&mut Logical)) -> impl FnOnce(&mut Logical, &[f64]) {
 
 fn all(plan: &mut Logical, rows: &[f64]) {
     simplify(plan);
-    arrange(plan, rows);
+    arrange(plan, rows, Default::default());
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::stream::{Path, Slots, Stream, read_by, slots_of};
 use crate::frontend::sql::logical::{Id, Logical};
 use crate::frontend::sql::options::Options;
+use crate::frontend::sql::scalar;
 use crate::frontend::sql::table::Table;
 use crate::plan::Stage;
 use crate::plan::expr::{Expr, Form, Scope, Slot, Syntax};
@@ -14,6 +15,7 @@ use crate::value::{Column, Type};
 
 /// Labels are made of labels, so they must be cut short.
 const LONGEST_LABEL: usize = 80;
+const LONGEST_IN_MESSAGE: usize = 400;
 
 pub(super) struct Builder<'a> {
     pub logical: &'a Logical,
@@ -86,19 +88,33 @@ impl<'a> Builder<'a> {
 
     /// An expression with its columns' names.
     pub fn label(&self, syntax: &Syntax) -> String {
+        self.spell(syntax, LONGEST_LABEL)
+    }
+
+    fn spell(&self, syntax: &Syntax, longest: usize) -> String {
         let name = |id: Id| self.columns[id].name.clone();
         let label = match syntax.form {
             Form::Column(id) => name(id),
-            _ => respelt(syntax, |id| Form::Name { qualifier: None, name: name(id) }),
+            _ => respelt(syntax, |id| Form::Label(name(id))),
         };
-        console::truncate_str(&label, LONGEST_LABEL, "...").into_owned()
+        console::truncate_str(&label, longest, "...").into_owned()
     }
 
     pub fn scalar(&self, syntax: &Syntax, slots: &Slots) -> Result<Scalar, String> {
-        let (label, mut scope) = (self.label(syntax), Located { slots, columns: &self.columns });
+        let (label, mut scope) =
+            (self.spell(syntax, LONGEST_IN_MESSAGE), Located { slots, columns: &self.columns });
         let expr = Expr::compile(syntax, &mut scope, self.options.max_text);
         let expr = Arc::new(expr.map_err(|cause| format!("{label}: {cause}"))?);
-        Ok(Scalar { spelling: respelt(syntax, |id| Form::Column(slots[&id])), label, expr })
+        Ok(Scalar {
+            spelling: respelt(syntax, |id| Form::Column(slots[&id])),
+            label,
+            expr,
+            operands: read_by(syntax)
+                .into_iter()
+                .map(|id| (self.columns[id].name.clone(), slots[&id]))
+                .collect(),
+            can_fail: !scalar::is_safe(syntax),
+        })
     }
 
     /// The slot of an expression's value, which is computed unless it is a column.
@@ -133,7 +149,8 @@ impl<'a> Builder<'a> {
         let path = self.path_from(place, ids);
         let (key, columns) =
             (path.steps.reads[..key_width].to_vec(), ids.iter().map(|id| self.columns[*id].clone()));
-        let shuffle = Shuffle { title, key, operator, output: None, columns: columns.collect() };
+        let key_names = ids[..key_width].iter().map(|id| self.columns[*id].name.clone()).collect();
+        let shuffle = Shuffle { title, key, key_names, operator, output: None, columns: columns.collect() };
         self.drafts[place] = Some(Draft { shuffle, is_shared: false });
         self.order.push(place);
         Stream(vec![path])

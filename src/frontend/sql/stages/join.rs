@@ -15,6 +15,8 @@ pub(super) struct Input {
     pub stream: Stream,
     /// Those that the residual or the join's result needs.
     pub columns: Vec<Id>,
+    /// Whether it has at most one row for a key.
+    pub is_unique: bool,
 }
 
 pub(super) fn join(
@@ -52,16 +54,17 @@ pub(super) fn join(
     if right_is_key {
         slots.extend(slots_of(&right_key));
     }
+    let condition = residual.map_or(String::new(), |residual| format!(" where {}", builder.label(residual)));
+    let is_lookup = kind == JoinKind::Left && right.is_unique;
     let residual = residual.map(|residual| builder.scalar(residual, &slots)).transpose()?;
     let mut titles = Vec::new();
     let required = |drops_unmatched: bool| if drops_unmatched { strict.clone() } else { Vec::new() };
     let left_required = required(matches!(kind, JoinKind::Inner | JoinKind::Semi));
     let left = operator(builder, left, &left_key, left_required, &mut titles);
     let right = operator(builder, right, &right_key, required(kind != JoinKind::Full), &mut titles);
-    let condition = residual.as_ref().map_or(String::new(), |residual| format!(" where {}", residual.label));
     titles.push(format!("{name}{}{condition}", builder.listing(" on ", &key)));
     let encodings = encodings(&builder.plain(columns.iter().copied()));
-    let join = Join { kind, left, right, strict, columns: encodings, left_width, residual };
+    let join = Join { kind, left, right, strict, columns: encodings, left_width, residual, is_lookup };
     if !kind.gives_pairs() {
         columns.truncate(key.len() + left_width);
     }
@@ -106,7 +109,7 @@ fn operator(
     required: Vec<usize>,
     titles: &mut Vec<String>,
 ) -> Operator {
-    let Input { mut stream, columns } = input;
+    let Input { mut stream, columns, .. } = input;
     let columns = builder.plain(columns);
     let Some(place) = keyed_by(builder, &stream, key) else {
         let side = stream.into_side(&builder.plain(key.iter().copied()), &columns);

@@ -32,5 +32,5 @@ pub(super) fn cut(logical: &Logical, tables: &[Table], options: &Options) -> Res
     };
     let (readings, uses_file_name) =
         (tables.iter().enumerate().map(reading).collect(), builder.uses_file_name);
-    Ok(Query::new(builder.finish()?, readings, uses_file_name, options.max_text))
+    Ok(Query::new(builder.finish()?, readings, uses_file_name, options.max_text, options.format))
 }

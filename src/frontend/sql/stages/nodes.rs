@@ -9,7 +9,9 @@ use super::stream::{Ids, Path, Slots, Stream, read_by};
 use super::{aggregate, join, order, recursion, window};
 use crate::frontend::sql::logical::{Attribute, Id, Node, Relation};
 use crate::plan::expr::{self, Form, Syntax};
-use crate::plan::relational::{Encoding, Operator, Source, Step, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
+use crate::plan::relational::{
+    Encoding, Operator, Source, Step, TABLE_FIELDS, TABLE_FILE, TABLE_LINE, fault,
+};
 use crate::plan::unnest;
 use crate::value::{Type, Value};
 
@@ -43,6 +45,13 @@ fn cut_for(
             let mut stream = cut_for(builder, input, &with(read_by(condition)), Some(condition))?;
             for path in &mut stream.0 {
                 path.steps.steps.push(Step::Filter(builder.scalar(condition, &path.slots)?));
+            }
+            Ok(stream)
+        }
+        Node::Require { input, key } => {
+            let mut stream = cut(builder, input, &with(read_by(key)))?;
+            for path in &mut stream.0 {
+                path.steps.steps.push(Step::Require(builder.scalar(key, &path.slots)?));
             }
             Ok(stream)
         }
@@ -82,8 +91,9 @@ fn cut_for(
             let used = with(residual.iter().flat_map(read_by).collect());
             let mut input = |node: &Node, keys: Ids| {
                 let columns = Vec::from_iter(node.columns().into_iter().filter(|id| used.contains(id)));
+                let is_unique = node.is_unique_by(&keys);
                 let stream = cut(builder, node, &columns.iter().copied().chain(keys).collect())?;
-                Ok::<_, String>(join::Input { stream, columns })
+                Ok::<_, String>(join::Input { stream, columns, is_unique })
             };
             let left = input(left, keys.iter().map(|key| key.left).collect())?;
             let right = input(right, keys.iter().map(|key| key.right).collect())?;
@@ -140,6 +150,10 @@ fn values(builder: &mut Builder, columns: &[Id], rows: &[Vec<Syntax>]) -> Result
         fn get(&self, _: usize) -> Value<'a> {
             unreachable!("a constant reads no column")
         }
+
+        fn forgives(&self) -> bool {
+            true
+        }
     }
 
     let (encodings, mut encoded) = (builder.plain(columns.iter().copied()), Vec::new());
@@ -147,9 +161,10 @@ fn values(builder: &mut Builder, columns: &[Id], rows: &[Vec<Syntax>]) -> Result
         let mut bytes = Vec::new();
         for (syntax, (_, encoding)) in row.iter().zip(&encodings) {
             let (scalar, arena) = (builder.scalar(syntax, &Slots::new())?, Bump::new());
-            let value =
-                scalar.expr.eval(&Nothing, &arena).map_err(|cause| format!("{}: {cause}", scalar.label))?;
-            encoding.put(&mut bytes, value);
+            match scalar.expr.eval(&Nothing, &arena) {
+                Ok(value) => encoding.put(&mut bytes, value),
+                Err(cause) => fault::put(&mut bytes, &fault::message(&scalar.label, &cause, "")),
+            }
         }
         encoded.push(bytes);
     }

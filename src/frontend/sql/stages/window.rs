@@ -42,6 +42,7 @@ pub(super) fn window(
     let left = join::Input {
         stream: by_position(builder, stream.clone(), sorting, &calls, filter)?,
         columns: results.filter(|id| needed.contains(id)).collect(),
+        is_unique: false,
     };
     let right = join::Input {
         stream: aggregate::group(
@@ -51,6 +52,7 @@ pub(super) fn window(
             &Vec::from_iter(totals.iter().map(|it| (it.0, &it.1))),
         )?,
         columns: totals.iter().map(|it| it.0).collect(),
+        is_unique: true,
     };
     let keys: Vec<_> =
         partition.iter().map(|&id| JoinKey { left: id, right: id, nulls_match: true }).collect();
