@@ -60,7 +60,7 @@ fn a_failure_that_the_result_needs_fails_the_job_and_names_its_row() {
             THE_ZERO,
         ),
         ("SELECT k, sum(k) / min(x) FROM b GROUP BY k", Err(&["sum(k) / min(x)", "min(x) = 0", "for k = 2"])),
-        ("SELECT k, sum(9223372036854775807 - x) FROM b GROUP BY k", Err(&["overflow", "for k = 2"])),
+        ("SELECT k, sum(9223372036854775807 - x) FROM b GROUP BY k", Err(&["does not fit", "for k = 2"])),
         ("SELECT (SELECT x FROM b WHERE b.k = c.k) FROM c", Err(&["more than one row", "k = 2"])),
         ("SELECT * FROM (VALUES (1 / 0))", Err(&["1 / 0", "division by zero"])),
     ]);
