@@ -180,3 +180,17 @@ fn read_tuples(path: &Path, visit: Visit) -> Result<()> {
     }
     if buffer.is_empty() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof).at(path) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Allowance;
+
+    #[test]
+    fn the_files_of_all_parts_count_towards_a_limit_that_grows_with_memory() {
+        for (memory, most) in [(32 << 20, 75_000), (512 << 20, 262_144)] {
+            let allowance = Allowance::new(memory);
+            allowance.take(most - 1).and_then(|()| allowance.take(1)).unwrap();
+            assert!(allowance.take(1).unwrap_err().to_string().contains(&format!("more than {most} files")));
+        }
+    }
+}

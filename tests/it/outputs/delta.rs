@@ -57,8 +57,11 @@ fn sixty_thousand_files_stay_within_the_memory_bound() {
     let sandbox = Sandbox::with_settings(MEMORY, &format!("{keys}\noutput_format = 'delta'"));
     sandbox.write("in/a", String::from_iter((0..60_000).map(|n| format!("{} {}\n", n / 6, n % 6))));
     let daemon = sandbox.daemon();
-    sandbox.sync().succeeds();
-    sandbox.write("in/b", "0 0\n").sync().succeeds();
+    // On a crowded disk so many files can take longer than the sandbox waits.
+    let sync = || sandbox.command(&["sync", "--config", crate::sandbox::CONFIG]).output().unwrap().status;
+    assert!(sync().success());
+    sandbox.write("in/b", "0 0\n");
+    assert!(sync().success());
     assert_eq!([0, 1].map(|version| actions(&sandbox, version, "add").len()), [60_000, 1]);
     // A debug build's code alone takes over half of the bound, so this leaves a release's its share.
     let peak = resident_mib(&daemon, "VmHWM") - resident_mib(&daemon, "RssFile");
