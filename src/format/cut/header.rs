@@ -99,7 +99,7 @@ impl HeaderSearch {
                         let cure = cure(reading, style, found.separator, &line, lacking);
                         *closest = Some((lacking.len(), format!("line {} {mismatch}; {cure}", line.number)));
                     }
-                    titles.push(&line);
+                    titles.push(reading, &line);
                     if titles.count() > MAX_TITLE_ROWS {
                         self.end()?;
                     }

@@ -12,7 +12,9 @@ use crate::spelling;
 use crate::value::{Type, Value};
 
 /// A longer row is no title, and only so much of it is held.
-const MAX_TITLE_BYTES: usize = 64 << 10;
+fn longest_title(reading: &Reading) -> usize {
+    reading.max_line().min(64 << 10)
+}
 
 /// The rows above a header, with their lines' numbers.
 #[derive(Default)]
@@ -23,16 +25,16 @@ impl Titles {
         self.0.len()
     }
 
-    pub fn push(&mut self, line: &Line) {
+    pub fn push(&mut self, reading: &Reading, line: &Line) {
         let text = line.text.bytes();
-        self.0.push((line.number, text[..text.len().min(MAX_TITLE_BYTES + 1)].into()));
+        self.0.push((line.number, text[..text.len().min(longest_title(reading) + 1)].into()));
     }
 
     /// A chunk to reject for each row that fits the fields, in the header's order or in their own.
     pub fn strays(self, reading: &Reading, style: &Style, file: &[u8]) -> VecDeque<Chunk> {
         let is_stray = |(_, row): &(u64, Vec<u8>)| {
             let fits = |positions| is_data(reading, positions, &columns(style, row));
-            row.len() > MAX_TITLE_BYTES || fits(&style.positions) || fits(&reading.style.positions)
+            row.len() > longest_title(reading) || fits(&style.positions) || fits(&reading.style.positions)
         };
         let (strays, titles): (Vec<_>, Vec<_>) = self.0.into_iter().partition(is_stray);
         if !titles.is_empty() {

@@ -7,7 +7,7 @@ use crate::format::text::dialect::{Dialect, Splitting};
 pub(super) const NO_MATCH: &str = "the line does not match pattern from its start to its end; widen the pattern, \
     or set on_bad_record = \"skip\" to pass over such lines";
 
-pub(super) const STRAY: &str = "the row fits the fields, but stands above the header; move it below, or set \
+pub(super) const STRAY: &str = "the row looks like data, but stands above the header; move it below, or set \
     comment to skip it if it is a title";
 
 pub(super) fn too_long(reading: &Reading) -> String {

@@ -178,7 +178,7 @@ fn a_column_is_found_wherever_the_windows_end() {
 #[test]
 fn a_file_may_show_its_separator() {
     let named = keys("format = 'csv'\nheader = true\nfields = ['a', 'b']");
-    check(&named, "a", "title, of two\n\"B\";a\n\"x;\ny\";1,5\nb;a\n", &["1,5|x;\ny"]);
+    check(&named, "a", "title, of two\n\"B\";a\n\"x;\ny\";1,5\nB;a\nb;a\n", &["1,5|x;\ny", "a|b"]);
     check(&named, "a", "a|b\n1|2\n", &["1|2"]);
     check(&named, "a", encoded("\u{FEFF}sep=\t\r\na\tb\r\n1\t2", "utf-16le"), &["1|2"]);
     check(&named, "a", "sep=|\na;b\n", &["0: *"]);
