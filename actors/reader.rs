@@ -136,7 +136,7 @@ impl Feeder<'_> {
             Ok((resume, has_tail)) => self.worker.kill.check().and_then(|()| file.finish(resume, has_tail)),
             Err(ReadError::Io(error)) => file.fail(error),
             Err(ReadError::Rejected(cause)) => {
-                let (version, outcome) = file.reject(self.pipeline.sizes.chunk.window_bytes);
+                let (version, outcome) = file.reject();
                 let mut pending = self.pipeline.pending.lock();
                 pending.count(version, &Totals { rejected: 1, ..Totals::default() });
                 pending.reject(version, &Reject { line: 0, cause, text: Vec::new() })?;

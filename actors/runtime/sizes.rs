@@ -35,8 +35,8 @@ pub fn sorted_sizes(memory: usize) -> Sizes {
 }
 
 impl Budget {
-    /// What a decompressor may take. It decides which files are rejected, so it is the same in every share.
-    pub fn window(&self) -> usize {
+    /// What a decompressor may take. A file that needs more fails its job, so it is the same in every share.
+    fn window(&self) -> usize {
         (self.memory / 4).max(8 * MIB)
     }
 

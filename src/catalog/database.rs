@@ -18,7 +18,7 @@ use crate::storage::WriteFile;
 use crate::{Error, Result, storage};
 
 /// The version of everything in a job's state directory.
-pub(super) const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 3;
 const CACHE_BYTES: usize = 1 << 20;
 
 type Bytes = &'static [u8];

@@ -33,7 +33,7 @@ impl Store {
 
     /// The revision that the last generation was made from, and how the records differ from its.
     pub fn delta(&self) -> Result<Option<(u64, Delta)>> {
-        let Some(pin) = &self.pin else { return Ok(None) };
+        let Some(pin) = self.pin.as_ref().filter(|pin| !pin.is_outdated) else { return Ok(None) };
         let Delta { old, mut added, mut removed, .. } =
             Delta::between(pin.views.clone(), self.runs.counted());
         let mut copies = self.copies.lock();
@@ -134,7 +134,7 @@ impl Store {
 
     pub(super) fn move_pin(&mut self, transaction: &Transaction) -> Result<()> {
         let (revision, summary) = (self.head.lineage.revision, self.runs.summary.views.clone());
-        self.pin = Some(Pin { revision, views: self.runs.counted(), summary });
+        self.pin = Some(Pin { revision, views: self.runs.counted(), summary, is_outdated: false });
         Pin::write(self.pin.as_ref(), transaction)
     }
 }

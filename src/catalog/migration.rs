@@ -1,4 +1,7 @@
-//! Brings a catalog of format 1 up to date, in one transaction. Runs and rejects stay as they are.
+//! Brings a catalog of an earlier format up to date, in one transaction. Runs and rejects stay as they are.
+//!
+//! Earlier releases read some files and computed some values wrongly. So each file is marked to be read again if it is
+//! still there, and all that was computed from the files' records is computed again. A deleted file's kept rows stay.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
@@ -6,9 +9,11 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::database::{Catalog, FORMAT, META, TableName};
-use super::files::{Edits, FileId, FileState, Files, Portion, Tail};
+use super::database::{Catalog, FORMAT, META, Reader, TableName, Transaction};
+use super::files::{Edits, FILES, FileId, FileState, Files, Portion, Tail};
 use super::head::Head;
+use super::pin::PinRow;
+use super::senders::Senders;
 use super::versions::Versions;
 use crate::Result;
 use crate::format::Resume;
@@ -17,44 +22,79 @@ use crate::source::{Checksums, Mount, Stamp};
 /// Format 1 had its files here, with no index.
 const SOURCES: TableName = TableName::new("sources");
 
+/// Format 1 had one checksum, of the whole file.
 #[derive(Deserialize)]
-struct FileState1 {
+struct EarlierFile<C> {
     input: usize,
     name: Vec<u8>,
     present: bool,
     stamp: Stamp,
-    suspect: bool,
-    hash: Option<u128>,
+    _suspect: bool,
+    checksums: C,
     resume: Option<Resume>,
-    window: Option<usize>,
+    _window: Option<usize>,
     body: Portion,
     tail: Option<Box<Tail>>,
 }
 
+impl<C> EarlierFile<C> {
+    fn outdated(self, convert: impl FnOnce(C) -> Checksums) -> FileState {
+        let Self { input, name, present, stamp, checksums, resume, body, tail, .. } = self;
+        let checksums = convert(checksums);
+        FileState {
+            input,
+            name,
+            present,
+            stamp,
+            suspect: true,
+            checksums,
+            resume,
+            is_outdated: true,
+            body,
+            tail,
+        }
+    }
+}
+
 pub(super) fn migrate(catalog: &Catalog) -> Result<()> {
     let old = catalog.read()?;
-    if old.format()? == FORMAT {
+    let format = old.format()?;
+    if format == FORMAT {
         return Ok(());
     }
-    let mut edits = Edits::new(catalog.dir());
-    for row in old.table(SOURCES)?.numbered()? {
-        let (id, FileState1 { input, name, present, stamp, suspect, hash, resume, window, body, tail }) =
-            row?;
-        let checksums = Checksums { whole: hash, ends: None };
-        let state = FileState { input, name, present, stamp, suspect, checksums, resume, window, body, tail };
-        edits.put(FileId(id), Some(state))?;
-    }
-    // The head went on with the inputs' roots that were mount points.
-    let (head, roots): (Head, Vec<Vec<u8>>) = old.table(META)?.expect(Head::ROW)?;
-    let mount =
-        |root: PathBuf| Mount { point: root.canonicalize().unwrap_or_else(|_| root.clone()), entrance: root };
-    edits.mounts = Some(roots.into_iter().map(|root| mount(OsString::from_vec(root).into())).collect());
-    drop(old);
-
     let transaction = catalog.begin()?;
-    Files::default().apply(edits, &transaction, &mut Versions::default())?;
-    transaction.remove_table(SOURCES)?;
+    if format == 1 {
+        index_files(catalog, &old, &transaction)?;
+    } else {
+        let mut files = transaction.table(FILES)?;
+        for row in old.table(FILES)?.numbered()? {
+            let (id, file): (_, EarlierFile<Checksums>) = row?;
+            files.put(&id.to_be_bytes(), &file.outdated(|checksums| checksums))?;
+        }
+    }
+    PinRow::migrate(&old, &transaction)?;
+    // Another job sends all its rows again if those that it last sent are unknown.
+    let mut senders = Senders::read(&old)?;
+    senders.all.values_mut().for_each(|received| received.made_from.clear());
+    senders.write(&transaction)?;
+    let mut head = Head::read(&old)?;
+    head.lineage.revision += 1;
     head.write(&transaction)?;
     transaction.set_format()?;
     transaction.commit()
+}
+
+fn index_files(catalog: &Catalog, old: &Reader, transaction: &Transaction) -> Result<()> {
+    let mut edits = Edits::new(catalog.dir());
+    for row in old.table(SOURCES)?.numbered()? {
+        let (id, file): (_, EarlierFile<Option<u128>>) = row?;
+        edits.put(FileId(id), Some(file.outdated(|whole| Checksums { whole, ends: None })))?;
+    }
+    // The head went on with the inputs' roots that were mount points.
+    let (_, roots): (Head, Vec<Vec<u8>>) = old.table(META)?.expect(Head::ROW)?;
+    let mount =
+        |root: PathBuf| Mount { point: root.canonicalize().unwrap_or_else(|_| root.clone()), entrance: root };
+    edits.mounts = Some(roots.into_iter().map(|root| mount(OsString::from_vec(root).into())).collect());
+    Files::default().apply(edits, transaction, &mut Versions::default())?;
+    transaction.remove_table(SOURCES)
 }

@@ -18,12 +18,16 @@ pub(super) struct Pin {
     pub views: Vec<View>,
     /// The same records in a summary, which is not stored.
     pub summary: Option<Vec<View>>,
+    /// Whether an earlier release made the generation. Its rows are not those that the records would now give, so no
+    /// difference can be told from them.
+    pub is_outdated: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct PinRow {
     revision: u64,
     pub views: Vec<ViewName>,
+    is_outdated: bool,
 }
 
 impl Pin {
@@ -34,7 +38,10 @@ impl Pin {
     pub fn write(pin: Option<&Self>, transaction: &Transaction) -> Result<()> {
         let mut table = transaction.table(META)?;
         match pin {
-            Some(pin) => table.put(ROW, &PinRow { revision: pin.revision, views: ViewName::all(&pin.views) }),
+            Some(pin) => {
+                let Self { revision, is_outdated, .. } = *pin;
+                table.put(ROW, &PinRow { revision, views: ViewName::all(&pin.views), is_outdated })
+            }
             None => table.remove(ROW),
         }
     }
@@ -45,9 +52,15 @@ impl PinRow {
         catalog.table(META)?.get(ROW)
     }
 
+    /// Rewrites the row of format 2, if there is one.
+    pub fn migrate(old: &Reader, transaction: &Transaction) -> Result<()> {
+        let Some((revision, views)) = old.table(META)?.get(ROW)? else { return Ok(()) };
+        transaction.table(META)?.put(ROW, &Self { revision, views, is_outdated: true })
+    }
+
     pub fn open(&self, mut run: impl FnMut(u64) -> Result<Arc<Run>>) -> Result<Pin> {
         let views = self.views.iter().map(|name| name.of(run(name.run)?)).collect::<Result<_>>()?;
-        Ok(Pin { revision: self.revision, views, summary: None })
+        Ok(Pin { revision: self.revision, views, summary: None, is_outdated: self.is_outdated })
     }
 }
 

@@ -55,6 +55,8 @@ impl Store {
                 let only_copy = store.head.lineage.keeps && store.files.count() > 0;
                 if !store.fits_job() {
                     ("the job no longer means what it did when its state was built".to_owned(), only_copy)
+                } else if !only_copy && store.job.program.is_outdated() {
+                    ("an earlier release has planned its state".to_owned(), false)
                 } else if only_copy && !keeps {
                     ("on_delete has changed".to_owned(), true)
                 } else {
@@ -176,7 +178,7 @@ impl Store {
             }
             store.runs.insert(&run, &store.versions);
         }
-        store.restore_pin(pinned, published)?;
+        store.restore_pin(pinned)?;
         if !store.runs.unlisted.is_empty() {
             store.write(store.catalog.begin()?)?;
         }
@@ -200,15 +202,8 @@ impl Store {
     }
 
     /// Without a pin, the next generation is made as a first one is.
-    fn restore_pin(&mut self, row: Option<PinRow>, published: Option<Lineage>) -> Result<()> {
-        let Some(row) = row else {
-            // Format 1 has no pin, and its output tells what it was made from.
-            let Lineage { id, revision, .. } = self.head.lineage;
-            let is_current = published.is_some_and(|it| (it.id, it.revision) == (id, revision));
-            self.pin = is_current.then(|| Pin { revision, views: self.runs.counted(), summary: None });
-            self.pin.take_if(|_| !self.job.program.stages().is_empty());
-            return Ok(());
-        };
+    fn restore_pin(&mut self, row: Option<PinRow>) -> Result<()> {
+        let Some(row) = row else { return Ok(()) };
         let opened = row.open(|id| match self.runs.stored.get(&id) {
             Some(stored) => Ok(stored.live.run.clone()),
             None => {

@@ -52,6 +52,11 @@ pub(crate) trait Program: Keys {
         None
     }
 
+    /// Whether it is planned as an earlier release did, which only kept rows are worth.
+    fn is_outdated(&self) -> bool {
+        false
+    }
+
     /// The same job with records that can be taken back, for when it reads another job's changes as text.
     fn signed(&self) -> Option<Arc<dyn Program>> {
         None

@@ -17,19 +17,18 @@ fn unpack(archive: &str) -> Sandbox {
 }
 
 #[test]
-fn an_output_of_format_1_is_read_and_stays_current() {
+fn an_output_of_format_1_is_read_and_keeps_its_rows() {
     let sandbox = unpack("format-1.tar.gz");
     let rows = sandbox.output("out/totals");
     assert!(rows.contains("梨\t1\t-9000000000\t-0.5\t1999-12-31\t梨\t1\t梨\n"), "{rows}");
     assert_eq!(sandbox.mrstream(&["cat", "totals"]).succeeds().stdout, rows);
 
-    // Small means had fewer digits, so a job with `avg` is published again, from its state.
-    let markers = || ["sorted", "pairs", "scripted"].map(|job| sandbox.read(format!("out/{job}/_MRSTREAM")));
-    let before = markers();
+    let outputs = || KEEPING_JOBS.map(|job| sandbox.output(&format!("out/{job}")));
+    let before = outputs();
     let log = sandbox.once().succeeds().stderr;
     assert!(!log.contains("rebuilding"), "{log}");
-    assert_eq!(markers(), before);
-    assert_eq!(sandbox.output("out/totals"), rows);
+    assert_eq!(outputs(), before);
+    assert!(!sandbox.once().succeeds().stderr.contains("published"));
 }
 
 #[test]
@@ -59,11 +58,15 @@ fn a_state_of_format_1_gives_the_rows_of_a_deleted_file_and_takes_more() {
 }
 
 #[test]
-fn a_state_of_format_2_is_current_and_takes_changes_through_its_chain_and_stages() {
+fn a_state_of_format_2_takes_changes_through_its_chain_and_stages() {
     let (sandbox, batch) = (unpack("format-2.tar.gz"), Sandbox::new());
     let mut follower = Follower::of("totals");
-    let log = sandbox.once().succeeds().stderr;
-    assert!(!log.contains("rebuilding") && !log.contains("published"), "{log}");
+    assert!(sandbox.mrstream(&["get", "shares", "fig"]).succeeds().stdout.contains("2024-01-05"));
+    let outputs =
+        || ["totals", "counts", "shares", "lengths"].map(|job| sandbox.output(&format!("out/{job}")));
+    let before = outputs();
+    sandbox.once().succeeds().says("totals: published generation 3").says("shares: published generation 3");
+    assert_eq!(outputs(), before);
     assert!(sandbox.mrstream(&["changes", "totals", "--since", "1"]).succeeds().stdout.contains("fig"));
     follower.catch_up(&sandbox, &[]);
 
@@ -84,6 +87,50 @@ fn a_state_of_format_2_is_current_and_takes_changes_through_its_chain_and_stages
         follower.catch_up(&sandbox, &["name", "n"]),
         Follower::of("totals").catch_up(&batch, &["name", "n"])
     );
+}
+
+#[test]
+fn kept_sql_jobs_and_tables_of_format_2_open_whole_and_take_changes() {
+    let (sandbox, batch) = (unpack("format-2-kept.tar.gz"), Sandbox::new());
+    let mut follower = Follower::of("grouped");
+    follower.catch_up(&sandbox, &[]);
+    // A file that goes before the upgrade's first run is kept too.
+    batch
+        .write("in/later.csv", sandbox.read("in/later.csv"))
+        .write("in/gone.csv", sandbox.read("gone/gone.csv"));
+    sandbox.remove("in/later.csv");
+    for more in ["", "0,3,2015-01-02\nfig,-3,0.1,2001-01-01\n"] {
+        sandbox.append("in/growing.csv", more).once().succeeds();
+        for path in [CONFIG, "in/growing.csv"] {
+            batch.write(path, sandbox.read(path));
+        }
+        batch.once().succeeds();
+        for job in ["selected", "grouped", "joined", "ranked", "keyed", "over_kept", "reordered"] {
+            let [mut rows, mut expected] = [&sandbox, &batch]
+                .map(|it| Vec::from_iter(it.output(&format!("out/{job}")).lines().map(String::from)));
+            // Its stored rows lack the subquery's sort key.
+            if job == "reordered" {
+                [&mut rows, &mut expected].into_iter().for_each(|rows| rows.sort());
+            }
+            assert_eq!(rows, expected, "{job}");
+        }
+        let columns = ["name", "n", "mean"];
+        assert_eq!(follower.catch_up(&sandbox, &columns), Follower::of("grouped").catch_up(&batch, &columns));
+    }
+    sandbox.write("in/huge.csv", "fig,9223372036854775807,99999999999,2001-01-01\n");
+    sandbox.once().exits(1).says("selected: n + 1 <> 2").says("grouped: n * price").says("in/huge.csv:1");
+}
+
+#[test]
+fn a_file_that_an_earlier_release_has_read_is_read_again() {
+    let sandbox = unpack("format-2-kept.tar.gz");
+    sandbox.once().succeeds();
+    let runs = || sandbox.list("state/jobs/keyed/runs");
+    let before = unpack("format-2-kept.tar.gz").list("state/jobs/keyed/runs");
+    assert!(runs().iter().any(|run| !before.contains(run)), "{before:?}");
+    let after = runs();
+    sandbox.once().succeeds();
+    assert_eq!(runs(), after);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
 use crate::source::FileSet;
 
 /// Each file's state, by its number.
-const FILES: TableName = TableName::new("files");
+pub(in crate::catalog) const FILES: TableName = TableName::new("files");
 /// The number of each file that is present, by input and name.
 const NAMES: TableName = TableName::new("names");
 /// Each file's number, by input, inode and number.

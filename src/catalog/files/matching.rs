@@ -25,7 +25,7 @@ struct Matching<'a> {
 impl Survey<'_> {
     /// Returns the renames and deletions, whether those can change the output, and the tasks to do after them.
     pub fn conclude(self, take_number: &mut dyn FnMut() -> u64) -> Result<(Edits, bool, Backlog)> {
-        let Self { job, files, index, scratch, window, sightings, departed, mounts, .. } = self;
+        let Self { job, files, index, scratch, sightings, departed, mounts, .. } = self;
         let edits = Edits { mounts: (mounts != files.mounts).then_some(mounts), ..Edits::new(scratch) };
         let mut matching =
             Matching { job, index, departed, claimed: IdSet::default(), edits, visible: false };
@@ -43,7 +43,7 @@ impl Survey<'_> {
                 add_task(file, Some((id, matching.index.get(id)?)))
             }
             named => match matching.follow_rename(&file)? {
-                Some((_, state)) if state.stamp == file.stamp && state.is_trusted(window) => Ok(()),
+                Some((_, state)) if state.stamp == file.stamp && !state.suspect => Ok(()),
                 None if named.is_some() => successors.push(&file),
                 prior => add_task(file, prior),
             },
@@ -182,6 +182,7 @@ fn task(
     let Sighting { input, name, path, stamp, .. } = file;
     let mut known = 0;
     if let Some(prior) = prior.as_ref().filter(|it| it.resume.is_some() && it.stamp.size < stamp.size)
+        && !prior.is_outdated
         && prior.checksums.ends.is_some()
         && let Some(object) = files.open(&path, &stamp)?
         && prior.checksums.ends == hash_ends(&*object, &path, prior.stamp.size)?

@@ -22,6 +22,7 @@ mod survey;
 mod task;
 
 pub(crate) use hints::{Hints, Reach};
+pub(super) use index::FILES;
 pub(crate) use misses::Misses;
 pub(crate) use moment::Moment;
 pub(crate) use reader::{FileReader, Opened, ReadOutcome};

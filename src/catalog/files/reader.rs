@@ -84,7 +84,9 @@ impl<'a> FileReader<'a> {
             return Ok(Opened::New(this, stretch.resume.clone()));
         }
         this.ends = hash_ends(&*this.file, &task.path, stamp.size)?;
-        let Some(prior) = task.prior.as_deref() else { return Ok(Opened::New(this, None)) };
+        let Some(prior) = task.prior.as_deref().filter(|prior| !prior.is_outdated) else {
+            return Ok(Opened::New(this, None));
+        };
         Ok(match (this.pass_over(prior)?, stamp.size > prior.stamp.size) {
             (true, true) => {
                 (this.position, this.body) =
@@ -175,9 +177,9 @@ impl<'a> FileReader<'a> {
     }
 
     /// Gives up the rows read so far. Returns the version that the reject must be given to.
-    pub fn reject(self, window: usize) -> (Version, ReadOutcome) {
+    pub fn reject(self) -> (Version, ReadOutcome) {
         let body = Portion::new(self.task.spare_version());
-        (body.version, ReadOutcome::Read(Box::new(FileState { body, window: Some(window), ..self.state() })))
+        (body.version, ReadOutcome::Read(Box::new(FileState { body, ..self.state() })))
     }
 
     fn state(self) -> FileState {
@@ -189,7 +191,7 @@ impl<'a> FileReader<'a> {
             suspect: self.suspect,
             checksums: Checksums::default(),
             resume: None,
-            window: None,
+            is_outdated: false,
             body: self.body,
             tail: None,
         }

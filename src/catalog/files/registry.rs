@@ -1,6 +1,5 @@
 //! Applies a commit to a job's files, and keeps the sums over them running.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -61,8 +60,6 @@ pub(in crate::catalog) struct Files {
     unsettled: IdSet,
     /// Of those that are present.
     pub(super) census: Census,
-    /// How many present files were rejected whole, for each size that a decompressor was then allowed.
-    pub(super) windows: BTreeMap<usize, i64>,
     /// What the inputs lay on at the last scan, in order.
     pub(super) mounts: Vec<Mount>,
     overlaps: Mutex<Vec<RunningOverlap>>,
@@ -177,7 +174,6 @@ impl Files {
         }
         if state.present {
             self.census.add(state.input, &state.name, state.stamp, state.suspect, times);
-            state.window.inspect(|&window| *self.windows.entry(window).or_default() += times);
             self.overlaps.get_mut().iter_mut().for_each(|overlap| overlap.add(state, times));
         }
     }

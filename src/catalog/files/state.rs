@@ -25,8 +25,8 @@ pub(crate) struct FileState {
     /// Of the first `stamp.size` bytes.
     pub checksums: Checksums,
     pub resume: Option<Resume>,
-    /// For a file rejected whole, the memory that its decompressor was allowed.
-    pub window: Option<usize>,
+    /// Set when an earlier release has read it, whose rules may have given other records. It is `suspect` too.
+    pub is_outdated: bool,
     /// The terminated rows. An append adds to them under the same version.
     pub body: Portion,
     pub tail: Option<Box<Tail>>,
@@ -53,11 +53,6 @@ impl Portion {
 }
 
 impl FileState {
-    /// Whether this is current for as long as the file's stamp stays, when a decompressor may take `window`.
-    pub fn is_trusted(&self, window: usize) -> bool {
-        !self.suspect && self.window.is_none_or(|it| it == window)
-    }
-
     pub fn has_rejects(&self) -> bool {
         self.counted().any(|portion| portion.totals.rejected > 0)
     }

@@ -60,8 +60,6 @@ pub(in crate::catalog) struct Survey<'a> {
     pub(super) scratch: &'a Path,
     reach: Reach,
     moment: &'a Moment,
-    /// The memory that a decompressor may take.
-    pub(super) window: usize,
     pub(super) sightings: SortingQueue<Sighting>,
     /// The files that are no longer under their names.
     pub(super) departed: IdSet,
@@ -79,13 +77,12 @@ impl<'a> Survey<'a> {
         hints: &Hints,
         reach: Reach,
         moment: &'a Moment,
-        window: usize,
     ) -> Result<Self> {
         let (index, scratch) = (Index::open(&catalog.read()?)?, catalog.dir());
         let (sightings, departed, seen, mounts) =
             (SortingQueue::new(scratch), IdSet::default(), <_>::default(), Vec::new());
         let mut survey =
-            Self { job, files, index, scratch, reach, moment, window, sightings, departed, seen, mounts };
+            Self { job, files, index, scratch, reach, moment, sightings, departed, seen, mounts };
         let mut met = Mounts::default();
         if reach == Reach::Parts {
             for (input, files) in survey.inputs() {
@@ -172,11 +169,9 @@ impl<'a> Survey<'a> {
 
     /// Those in which the input may not have just the names and stamps on record.
     fn changed_buckets(&self, mounts: &mut Mounts) -> Result<Buckets> {
-        let has_other_window =
-            self.files.windows.iter().any(|(&window, &files)| files > 0 && window != self.window);
         // A census saves look-ups at the price of a second listing, which in a store costs far more.
         let is_in_stores = self.inputs().all(|(_, files)| files.roots().is_empty());
-        if self.files.count() == 0 || has_other_window || is_in_stores {
+        if self.files.count() == 0 || is_in_stores {
             return Ok(Buckets::ALL);
         }
         let mut census = Census::default();
@@ -236,7 +231,7 @@ impl<'a> Survey<'a> {
             }
             self.seen.1 += 1;
             let state = self.index.get(id)?;
-            if state.stamp == stamp && state.is_trusted(self.window) {
+            if state.stamp == stamp && !state.suspect {
                 return Ok(());
             }
             if state.stamp.identity != stamp.identity {

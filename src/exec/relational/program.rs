@@ -130,6 +130,10 @@ impl Program for Query {
         (self.choices.as_ref().filter(|own| own.spelling != spelling)?.replan)(spelling)
     }
 
+    fn is_outdated(&self) -> bool {
+        self.format == Format::Two
+    }
+
     fn shape(&self) -> Shape {
         let cut = self.stages[self.stages.len() - 1].cut;
         Shape { cut, uses_file_name: self.uses_file_name, ..Shape::default() }

@@ -88,8 +88,8 @@ pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Pl
     let (text, options) = (text.to_owned(), *options);
     let replan = Box::new(move |chosen: &str| {
         let (sizes, format) = match serde_json::from_str(chosen).ok()? {
-            Chosen::Two(sizes) if options.keeps => (sizes, Format::Two),
-            Chosen::Two(sizes) | Chosen::Three { sizes } => (sizes, Format::Three),
+            Chosen::Two(sizes) => (sizes, Format::Two),
+            Chosen::Three { sizes } => (sizes, Format::Three),
         };
         let options = Options { format, ..options };
         let resized =

@@ -12,8 +12,6 @@ pub(crate) struct Options {
     pub max_text: usize,
     /// The process's, which bounds the lists in the text.
     pub memory: usize,
-    /// Whether its state may hold the only copy of some rows.
-    pub keeps: bool,
     pub format: Format,
 }
 
@@ -23,7 +21,6 @@ impl Default for Options {
             max_iterations: 1000,
             max_text: DEFAULT_MAX_LINE,
             memory: Settings::MEMORY,
-            keeps: false,
             format: Format::default(),
         }
     }

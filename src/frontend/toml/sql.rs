@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::document::{Mistake, Place, SqlFiles};
-use super::keys::{ConfigKeys, JobKeys, OnDelete};
+use super::keys::{ConfigKeys, JobKeys};
 use crate::Error;
 use crate::format::Reading;
 use crate::frontend::sql::{self, Named, Options, SqlError, Table};
@@ -112,7 +112,6 @@ impl Query {
                 .map(|(_, input)| input.reading.max_line())
                 .max()
                 .unwrap_or(usual.max_text),
-            keeps: matches!(keys.on_delete, Some(OnDelete::Keep)),
             ..usual
         };
         let planned =
