@@ -7,13 +7,14 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
 use super::pages::{Obstacle, damage, fetch, obstacle};
-use super::schema::Node;
+use super::schema::{Node, Shape};
 use crate::error::catch_panic;
 use crate::format::reading::Field;
 use crate::format::reading::path::Path;
 use crate::format::stream::ReadError;
 use crate::source::Object;
 use crate::suggest;
+use crate::value::Type;
 
 /// The footer's length and `PAR1`.
 const TAIL: u64 = 8;
@@ -67,9 +68,19 @@ impl RowGroups {
         Ok(Self { footer, places, next_row: 1, scratch: std::env::temp_dir().into() })
     }
 
-    /// A field for each column. One that has no type but NULL is optional.
+    /// A field for each column. One that has no type but NULL is optional, and numbers too large for a decimal are text.
     pub fn fields(&self) -> Vec<Field> {
-        self.footer.root.fields()
+        let Footer { root, metadata, .. } = &*self.footer;
+        let mut fields = root.fields();
+        for (field, node) in fields.iter_mut().zip(root.members()) {
+            let Shape::Leaf(meaning) = node.shape else { continue };
+            let mut known =
+                metadata.row_groups().iter().filter_map(|it| it.column(node.leaves.start).statistics());
+            if known.any(|statistics| meaning.is_too_large(statistics)) {
+                field.kind = Type::Text;
+            }
+        }
+        fields
     }
 
     /// The error is why the file is rejected.

@@ -190,6 +190,16 @@ impl Meaning {
         decimal(kept.try_into().ok()?, scale.checked_sub(excess)?)
     }
 
+    /// Whether a column with these statistics has a number with more digits before its point than a decimal holds.
+    pub fn is_too_large(self, statistics: &Statistics) -> bool {
+        let is_long = matches!(statistics, Statistics::ByteArray(_) | Statistics::FixedLenByteArray(_));
+        let mut ends =
+            [statistics.min_bytes_opt(), statistics.max_bytes_opt()].into_iter().flatten().map(Raw::Bytes);
+        is_long
+            && matches!(self, Self::Decimal { .. })
+            && ends.any(|end| self.value(end, &TimeZone::UTC).is_none() && self.rounded(end).is_none())
+    }
+
     /// Appends any value as text.
     pub fn spell(self, raw: Raw, zone: &TimeZone, out: &mut Vec<u8>) {
         if let Some(value) = self.value(raw, zone) {

@@ -46,6 +46,13 @@ fn a_decimal_of_38_digits_loses_only_places_and_says_so() {
 }
 
 #[test]
+fn a_query_reads_a_larger_one_as_text() {
+    let Some(sandbox) = written("{'x': pa.array([10**30 + 1, 2], pa.decimal128(38, 0))}", "") else { return };
+    let run = sandbox.run(&["query", "SELECT x FROM 'in'"]).succeeds();
+    assert_eq!(run.stdout, "1000000000000000000000000000001\n2\n");
+}
+
+#[test]
 fn a_page_with_a_wrong_checksum_rejects_its_file() {
     let options = "compression='none', write_page_checksum=True, write_statistics=False";
     let Some(sandbox) = written("{'s': ['sound']}", options) else { return };

@@ -14,7 +14,7 @@ use parquet::basic::{self, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
 use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::ParquetError;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types;
 use rust_decimal::{Decimal, RoundingStrategy};
@@ -38,6 +38,8 @@ const BATCH_BYTES: usize = 1 << 20;
 /// bytes for a column, and twice as many each time that the footer has grown by so many entries.
 const COLUMN_BYTES: usize = 64 << 10;
 const FOOTER_ENTRIES: usize = 4096;
+/// Most of those kilobytes are the indexes of pages, which a file with more columns goes without.
+const MOST_INDEXED_COLUMNS: usize = 1000;
 
 pub(crate) struct Writer<'a, W: Write + Send> {
     file: SerializedFileWriter<W>,
@@ -68,7 +70,12 @@ impl<'a, W: Write + Send> Writer<'a, W> {
         let fields = columns.iter().map(field).collect::<Result<_, _>>().map_err(failure)?;
         let schema =
             types::Type::group_type_builder("schema").with_fields(fields).build().map_err(failure)?;
-        let properties = WriterProperties::builder().set_compression(codec).build();
+        let mut properties = WriterProperties::builder().set_compression(codec);
+        if columns.len() > MOST_INDEXED_COLUMNS {
+            properties =
+                properties.set_statistics_enabled(EnabledStatistics::Chunk).set_offset_index_disabled(true);
+        }
+        let properties = properties.build();
         let file = SerializedFileWriter::new(file, schema.into(), properties.into()).map_err(failure)?;
         let memory = memory.max(BATCH_BYTES);
         Ok(Self { file, columns, memory, scratch, stripes: None, group: Vec::new(), rows: Vec::new() })
