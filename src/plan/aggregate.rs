@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 
 use crate::value::key::Order;
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, Variety};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Function {
@@ -84,6 +84,16 @@ impl Function {
     /// Whether a second argument is a literal: a separator or a fraction.
     pub fn takes_constant(self) -> bool {
         matches!(self, Self::QuantileCont | Self::QuantileDisc | Self::StringAgg)
+    }
+
+    /// That of its `result`, from that of its first argument.
+    pub fn variety(self, argument: Variety, result: Type) -> Variety {
+        match (self, result) {
+            (Self::Avg, Type::Decimal) => Variety::Quotient,
+            (Self::First(_) | Self::ArgFirst(_) | Self::QuantileDisc, _) => argument,
+            (_, Type::Decimal | Type::Timestamp) => argument.computed(),
+            _ => Variety::Plain,
+        }
     }
 
     /// The type of the result, from those of the arguments but for a constant.

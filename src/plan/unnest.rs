@@ -4,11 +4,10 @@ use std::borrow::Cow;
 
 use bumpalo::Bump;
 use memchr::memmem::Finder;
-use regex::bytes::Regex;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::expr::{self, Form, Reference, Syntax};
+use super::expr::{self, Form, Matcher, Reference, Syntax};
 use crate::format::{Padded, for_each_word};
 use crate::value::Value;
 
@@ -18,7 +17,7 @@ pub(crate) enum Cutter {
     Separator(Box<Finder<'static>>),
     Characters,
     /// This group of each match.
-    Matches(Regex, usize),
+    Matches(Matcher, usize),
     JsonArray,
 }
 
@@ -130,12 +129,12 @@ fn characters<'a, E>(text: &'a [u8], visit: Visit<'_, 'a, E>) -> Result<(), E> {
     pieces.map(Padded::bare).map(Some).try_for_each(visit)
 }
 
-fn matches<'a, E>(regex: &Regex, group: usize, text: &'a [u8], visit: Visit<'_, 'a, E>) -> Result<(), E> {
-    let piece = |found: regex::bytes::Match<'a>| Padded::bare(found.as_bytes());
-    match group {
-        0 => regex.find_iter(text).try_for_each(|found| visit(Some(piece(found)))),
-        _ => regex.captures_iter(text).try_for_each(|groups| visit(groups.get(group).map(piece))),
-    }
+fn matches<'a, E>(regex: &Matcher, group: usize, text: &'a [u8], visit: Visit<'_, 'a, E>) -> Result<(), E> {
+    let pieces = regex.matches(text).map(|(start, found)| match group {
+        0 => Some(&text[found]),
+        _ => regex.with_groups(text, start, |groups| groups.get(group)),
+    });
+    pieces.map(|piece| piece.map(Padded::bare)).try_for_each(visit)
 }
 
 /// A string is its text, and any other item its JSON.

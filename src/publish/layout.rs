@@ -9,8 +9,10 @@ use super::marker::{Marker, Part};
 use super::splice::{PEEK_BYTES, Slot, Step, Touched};
 use super::{folders, reports, sizing};
 use crate::catalog::Snapshot;
+use crate::format::encode::DecimalType;
 use crate::plan::{Job, Numbering, OutputFormat, Parts};
 use crate::shuffle::{KeyRange, Merge, View};
+use crate::value::Type;
 use crate::value::key::{self, Order};
 use crate::{Result, shuffle};
 
@@ -128,6 +130,14 @@ fn presentation(job: &Job) -> String {
     if output.format != OutputFormat::Text || !output.folders.is_empty() || name.ends_with(".zst") {
         text +=
             &format!(" {:?}", (output.format, output.compression, &output.folders, job.program.columns()));
+    }
+    for (place, column) in job.program.columns().iter().enumerate().filter(|_| output.is_parquet()) {
+        match DecimalType::of(column) {
+            Some(DecimalType::USUAL) => {}
+            Some(kind) => text += &format!(" {place} {kind}"),
+            None if column.kind == Type::Decimal => text += &format!(" {place} double"),
+            None => {}
+        }
     }
     format!("{:016x}", XxHash3_64::oneshot(text.as_bytes()))
 }

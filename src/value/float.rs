@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use rust_decimal::Decimal;
+
 /// An int that orders as the float does.
 #[inline]
 pub(crate) fn rank(float: f64) -> i64 {
@@ -12,6 +14,15 @@ pub(crate) fn rank(float: f64) -> i64 {
 #[inline]
 pub(crate) fn of_rank(rank: i64) -> f64 {
     f64::from_bits(rank.unsigned_abs()).copysign(rank as f64)
+}
+
+/// The nearest float.
+pub(crate) fn of_decimal(decimal: Decimal) -> f64 {
+    // Both are then exact as floats, so only the division rounds.
+    if decimal.mantissa().unsigned_abs() < 1 << f64::MANTISSA_DIGITS && decimal.scale() <= 18 {
+        return decimal.mantissa() as i64 as f64 / 10i64.pow(decimal.scale()) as f64;
+    }
+    decimal.to_string().parse().expect("a decimal's digits spell a float")
 }
 
 /// The fewest digits that read back, with an exponent where the zeros would be many.

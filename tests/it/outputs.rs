@@ -1,5 +1,7 @@
 //! What is written to an output directory, and how it is read back.
 
+#[cfg(feature = "parquet")]
+mod decimals;
 mod delta;
 mod directory;
 mod formats;

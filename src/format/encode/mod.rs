@@ -1,6 +1,7 @@
 //! Spells typed rows as bytes.
 
 mod compression;
+mod decimal;
 mod delimited;
 pub(crate) mod json;
 #[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
@@ -8,6 +9,7 @@ pub(crate) mod parquet;
 pub(crate) mod tuples;
 
 pub(crate) use compression::Compression;
+pub(crate) use decimal::DecimalType;
 pub(crate) use delimited::{Delimited, Dialect};
 
 use crate::value::Value;

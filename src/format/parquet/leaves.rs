@@ -8,6 +8,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::allowance::Allowance;
 use super::column::Leaf;
+use super::dictionary::Dictionary;
 use super::footer::RowGroup;
 use super::pages::{Obstacle, Pages};
 use super::repaged::Repaged;
@@ -24,7 +25,10 @@ pub(super) fn open(
 ) -> Result<(Vec<Leaf>, Allowance)> {
     let (footer, rows) = (&group.footer, (group.rows.end - group.rows.start) as usize);
     let pages = |column| Pages::new(footer.object.clone(), column, footer.memory);
-    let needs = columns.iter().map(|column| pages(column)?.memory(column)).collect::<Result<Vec<_>>>()?;
+    let needs = columns
+        .iter()
+        .map(|column| pages(column)?.memory(column, Dictionary::has_all_of(column)))
+        .collect::<Result<Vec<_>>>()?;
     let (most, largest) = (footer.memory / 2 * 3, needs.iter().copied().max().unwrap_or(0));
     if largest > most {
         return Err(Obstacle::Memory(largest).into());

@@ -13,7 +13,6 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::dictionary::Dictionary;
 use super::filled::FilledPages;
 use crate::source::Object;
 
@@ -86,7 +85,7 @@ impl Pages {
     }
 
     /// About how much memory decoding takes, if the first pages are like the rest.
-    pub fn memory(&self, column: &ColumnChunkMetaData) -> Result<usize> {
+    pub fn memory(&self, column: &ColumnChunkMetaData, is_all_in_dictionary: bool) -> Result<usize> {
         let compressed = (self.range.end - self.range.start) as usize;
         let codec = if matches!(column.compression(), Compression::ZSTD(_)) { ZSTD_STATE } else { 0 };
         if self.total <= SMALL_COLUMN {
@@ -96,7 +95,7 @@ impl Pages {
         let dictionary =
             column.dictionary_page_offset().map_or(Ok(0), |_| self.page_size(self.range.start))?;
         // Once its dictionary is full, a writer goes on with plain pages, which it allows as many bytes.
-        if !Dictionary::has_all_of(column) {
+        if !is_all_in_dictionary {
             data = data.max(dictionary);
         }
         // A page is held beside its compressed form or the next page. A string's entry is larger than most strings.

@@ -144,7 +144,7 @@ pub(super) fn bad_value(
     } else if row.starts_with(b"#") && dialect.comment.is_none() && !Notation::suggests_null(&text) {
         "if the line is a comment, set comment = \"#\"".into()
     } else {
-        reading.notation.cure(text.trim(), field.kind)
+        Notation { variety: field.variety, ..reading.notation.clone() }.cure(text.trim(), field.kind)
     };
     field.refusal(&text, &cure)
 }

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use crate::plan::expr::Syntax;
-use crate::value::Type;
+use crate::value::{Type, Variety};
 
 /// A column's number: its place in [`Logical::types`].
 pub(super) type Id = usize;
@@ -17,6 +17,7 @@ pub(super) struct Logical {
     /// The output's columns, in order. One may be listed twice.
     pub root: Relation,
     pub names: Vec<String>,
+    pub varieties: Vec<Variety>,
     /// The order of the output: `ORDER BY`, which may use columns that are not output, then every output column.
     pub order: Vec<SortKey>,
     /// Subplans that [`Node::Shared`] reads. One may read another, but never in a cycle.

@@ -11,7 +11,7 @@ pub(super) const MAX_DEPTH: usize = 96;
 /// A scalar of at most this many parts may be copied freely.
 const SMALL: usize = 500;
 /// A longer constant is computed when it is needed.
-const MAX_CONSTANT: usize = 1 << 16;
+pub(super) const MAX_CONSTANT: usize = 1 << 16;
 
 pub(super) fn null() -> Syntax {
     Syntax::literal(Literal::Null)

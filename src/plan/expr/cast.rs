@@ -6,7 +6,7 @@ use bumpalo::Bump;
 
 use super::literal::read;
 use super::{Fault, Outcome, excerpt, number};
-use crate::value::{Timestamp, Type, Value};
+use crate::value::{Timestamp, Type, Value, float};
 
 pub(super) fn exists(from: Type, to: Type) -> bool {
     use Type::*;
@@ -56,7 +56,7 @@ fn convert<'a>(value: Value<'a>, to: Type, arena: &'a Bump) -> Option<Value<'a>>
         (Value::Int(int), Type::Float) => Some(Value::Float(int as f64)),
         (Value::Int(int), Type::Bool) => Some(Value::Bool(int != 0)),
         (Value::Decimal(decimal), Type::Int) => number::to_int(decimal).map(Value::Int),
-        (Value::Decimal(decimal), Type::Float) => Some(Value::Float(number::to_float(decimal))),
+        (Value::Decimal(decimal), Type::Float) => Some(Value::Float(float::of_decimal(decimal))),
         (Value::Decimal(decimal), Type::Bool) => Some(Value::Bool(!decimal.is_zero())),
         (Value::Float(float), Type::Int) => number::whole(float.round_ties_even()).map(Value::Int),
         (Value::Float(float), Type::Decimal) => number::from_float(float).map(Value::Decimal),

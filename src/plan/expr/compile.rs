@@ -6,6 +6,7 @@ use super::literal::Literal;
 use super::pattern::{Grammar, Pattern};
 use super::syntax::{Comparison, Form, Mistake, Operator, Syntax};
 use super::typing::{Checker, Typed};
+use super::variety::{self, Outlook, TO_CLOCK, TO_INSTANT};
 use super::{Scope, cast, excerpt, printf, text};
 use crate::value::Type;
 
@@ -20,10 +21,11 @@ impl Compiler<'_> {
     pub fn compile<'s>(&mut self, syntax: &'s Syntax) -> Result<Typed<'s>, Mistake> {
         let here = |message| Mistake { message, place: syntax.place };
         if let Some(slot) = self.scope.resolve(syntax).map_err(here)? {
-            return Ok(Typed { node: Node::Slot(slot.index), kind: Some(slot.kind), syntax });
+            let variety = self.scope.variety(slot.index);
+            return Ok(Typed { node: Node::Slot(slot.index), kind: Some(slot.kind), variety, syntax });
         }
         if let Form::Call { name, distinct, star, order, filter } = &syntax.form {
-            functions::check_name(name).map_err(here)?;
+            functions::check_name(variety::written(name)).map_err(here)?;
             if *distinct || *star {
                 return Err(here(format!("{name}() takes neither DISTINCT nor *")));
             }
@@ -37,8 +39,14 @@ impl Compiler<'_> {
             syntax.operands.iter().map(|operand| self.compile(operand)).collect::<Result<_, _>>()?;
         let is_constant =
             !operands.is_empty() && operands.iter().all(|it| matches!(it.node, Node::Literal(_)));
+        let outlook = Outlook::of(syntax, &operands);
         let (node, kind) = self.combine(syntax, operands).map_err(here)?;
-        Ok(Typed { node: if is_constant { node.folded() } else { node }, kind, syntax })
+        Ok(Typed {
+            node: if is_constant { node.folded() } else { node },
+            kind,
+            variety: outlook.given(kind),
+            syntax,
+        })
     }
 
     fn check(&self) -> Checker<'_> {
@@ -123,6 +131,11 @@ impl Compiler<'_> {
                     [format].into_iter().chain(arguments.into_iter().map(|it| it.node)).collect(),
                 )
             }
+            ("timezone", 2) => {
+                self.call(variety::conversion(arguments[1].syntax, arguments[1].variety), arguments)
+            }
+            (TO_CLOCK, 2) => self.apply("timezone", arguments),
+            (TO_INSTANT, 2) => self.apply("to_utc_timestamp", arguments.into_iter().rev().collect()),
             ("date_part", 2) => self.apply(functions::part(arguments.remove(0).text())?, arguments),
             ("regexp_matches", 2) => {
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);

@@ -11,14 +11,19 @@ use super::dialect::{self, MAX_DEPTH};
 use super::interval::Unit;
 use super::literal::Literal;
 use super::syntax::{Comparison, Direction, Form, Mistake, Operator, Syntax};
-use super::{excerpt, functions};
-use crate::value::Type;
+use super::{excerpt, functions, variety};
 use crate::value::key::Order;
+use crate::value::{Type, Variety};
 
 pub(crate) trait Hook {
     /// Offered every subexpression, outermost first. `None` leaves it to [`convert`], which refuses subqueries
     /// and windows, and keeps names and calls as they are.
     fn offer(&mut self, expr: &Expr) -> Converted<Option<Syntax>>;
+
+    /// Given each call of `timezone`, once it is converted.
+    fn timezone(&mut self, call: Syntax) -> Converted {
+        Ok(call)
+    }
 }
 
 type Converted<T = Syntax> = Result<T, Mistake>;
@@ -54,7 +59,11 @@ impl Converter<'_> {
         self.depth += usize::from(negated);
         let syntax = self.affirmed(expr);
         self.depth -= usize::from(negated);
-        if negated { syntax.map(Syntax::negated) } else { syntax }
+        match syntax? {
+            syntax if negated => Ok(syntax.negated()),
+            syntax if syntax.is_timezone() => self.hook.timezone(syntax),
+            syntax => Ok(Syntax { is_instant: syntax.is_instant || is_instant(expr), ..syntax }),
+        }
     }
 
     fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e Expr>) -> Converted<Vec<Syntax>> {
@@ -243,6 +252,21 @@ impl Converter<'_> {
     }
 }
 
+/// Whether it is a timestamp that is written with an offset, or with the type of those that have one.
+fn is_instant(expr: &Expr) -> bool {
+    let has_zone = |data_type: &DataType| {
+        matches!(&*data_type.to_string().to_lowercase(), "timestamptz" | "timestamp with time zone")
+    };
+    match expr {
+        Expr::Cast { data_type, .. } => has_zone(data_type),
+        Expr::TypedString(ast::TypedString { data_type, value, .. }) => {
+            has_zone(data_type)
+                || matches!(&value.value, ast::Value::SingleQuotedString(text) if variety::has_offset(text))
+        }
+        _ => false,
+    }
+}
+
 fn unsupported(expr: &Expr) -> Mistake {
     Mistake { message: format!("`{}` is not supported", excerpt(&expr.to_string())), place: expr.span() }
 }
@@ -319,13 +343,10 @@ fn cast_to(data_type: &DataType, or_null: bool) -> Result<Form, String> {
         }
         ("decimal" | "numeric", "") => Type::Decimal,
         ("decimal" | "numeric", digits) => {
-            let (precision, scale) = digits.split_once(',').unwrap_or((digits, "0"));
-            return match (precision.trim().parse(), scale.trim().parse()) {
-                (Ok(precision @ 1..=38), Ok(scale)) if scale <= precision => {
-                    Ok(Form::Rescale { precision, scale, or_null })
-                }
-                _ => Err("DECIMAL(p, s) needs a precision from 1 to 38, and a scale from 0 to that".into()),
+            let Variety::Fixed { precision, scale } = Variety::fixed(digits)? else {
+                unreachable!("it is fixed")
             };
+            return Ok(Form::Rescale { precision, scale, or_null });
         }
         ("float" | "double" | "double precision" | "real" | "float4" | "float8", "") => Type::Float,
         ("boolean" | "bool", "") => Type::Bool,

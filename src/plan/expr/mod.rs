@@ -15,6 +15,7 @@ mod functions;
 mod interval;
 mod json;
 mod literal;
+mod matcher;
 mod number;
 mod parse;
 mod pattern;
@@ -26,21 +27,24 @@ mod syntax;
 mod tests;
 mod text;
 mod typing;
+mod variety;
 mod vectors;
 
 use bumpalo::Bump;
 
 pub(crate) use self::literal::read as read_literal;
-use crate::value::{Block, Type, Value, Vector};
+use crate::value::{Block, Type, Value, Variety, Vector};
 pub(crate) use convert::{Hook, convert, convert_call};
 pub(crate) use dialect::{Expressions, check_size, check_token, explain};
 use eval::Node;
 pub(crate) use literal::Literal;
+pub(crate) use matcher::{Matcher, limit_patterns};
 pub(crate) use parse::{Item, parse};
 pub(crate) use pattern::regex_with_group;
 pub(crate) use syntax::{Comparison, Direction, Form, Mistake, Operator, Reference, Syntax};
 pub(crate) use text::TOO_MUCH_TEXT;
 pub(crate) use typing::common_type;
+pub(crate) use variety::settle_timezone;
 
 /// Where a value is found when an expression is evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +57,11 @@ pub(crate) trait Scope {
     /// Offered every subexpression, outermost first. `None` leaves it to the compiler, which refuses names,
     /// columns and functions that it does not know.
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String>;
+
+    /// That of the values in a slot that it has given.
+    fn variety(&self, _slot: usize) -> Variety {
+        Variety::Plain
+    }
 
     /// What messages call a column, in place of `$1`.
     fn label(&self, _column: usize) -> Option<String> {
@@ -82,13 +91,14 @@ pub(crate) trait Slots<'a> {
 pub(crate) struct Expr {
     root: Node,
     kind: Type,
+    variety: Variety,
 }
 
 impl Expr {
     /// No computed text may be longer than `max_text`.
     pub fn compile(syntax: &Syntax, scope: &mut dyn Scope, max_text: usize) -> Result<Self, String> {
         let typed = compile::Compiler { scope, max_text }.compile(syntax).map_err(|it| it.message)?;
-        Ok(Self { root: typed.node, kind: typed.kind.unwrap_or(Type::Text) })
+        Ok(Self { root: typed.node, kind: typed.kind.unwrap_or(Type::Text), variety: typed.variety })
     }
 
     /// Checks the types in `syntax`, and gives its own. A bare NULL has none.
@@ -99,6 +109,10 @@ impl Expr {
     /// Its value, if that is the same for every row.
     pub fn constant(&self) -> Option<&Literal> {
         self.root.literal()
+    }
+
+    pub fn variety(&self) -> Variety {
+        self.variety
     }
 
     pub fn kind(&self) -> Type {

@@ -42,15 +42,6 @@ pub(super) fn whole(float: f64) -> Option<i64> {
     (i64::MIN as f64..-(i64::MIN as f64)).contains(&float).then_some(float as i64)
 }
 
-/// The nearest float.
-pub(super) fn to_float(decimal: Decimal) -> f64 {
-    // Both are then exact as floats, so only the division rounds.
-    if decimal.mantissa().unsigned_abs() < 1 << f64::MANTISSA_DIGITS && decimal.scale() <= 18 {
-        return decimal.mantissa() as i64 as f64 / 10i64.pow(decimal.scale()) as f64;
-    }
-    decimal.to_string().parse().expect("a decimal's digits spell a float")
-}
-
 /// The decimal that the float is printed as, rounded to 28 places.
 pub(super) fn from_float(float: f64) -> Option<Decimal> {
     let text = format!("{float:e}");

@@ -1,26 +1,21 @@
-//! Regular expressions and `LIKE` patterns, which both run on the `regex` crate in time linear in the text.
+//! Regular expressions and `LIKE` patterns, which both run in time linear in the text.
 
 use std::cell::RefCell;
 
-use hashbrown::HashMap;
-use regex::bytes::{CaptureLocations, Regex, RegexBuilder};
-
 use super::literal::Literal;
+use super::matcher::{self, Groups, Matcher};
 use super::text::Room;
-use super::{Fault, Outcome, excerpt};
+use super::{Fault, Outcome};
 use crate::value::Value;
 
-/// The `regex` crate limits a compiled pattern, but takes memory in proportion to the source before that.
+/// The engine limits a compiled pattern, but takes memory in proportion to the source before that.
 const MAX_SOURCE: usize = 64 << 10;
 
 thread_local! {
     /// The patterns that this thread last computed from records.
-    static COMPUTED: RefCell<Vec<(Grammar, Vec<u8>, Regex)>> = const { RefCell::new(Vec::new()) };
-    /// Room for the groups of each regex, by its source, so that a match allocates nothing.
-    static GROUPS: RefCell<HashMap<String, CaptureLocations>> = RefCell::default();
+    static COMPUTED: RefCell<Vec<(Grammar, Vec<u8>, Matcher)>> = const { RefCell::new(Vec::new()) };
 }
 const MAX_COMPUTED: usize = 8;
-const MAX_GROUPS: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Grammar {
@@ -32,14 +27,14 @@ pub(super) enum Grammar {
 pub(super) struct Pattern {
     grammar: Grammar,
     /// Compiled at load, if the source is a literal.
-    constant: Option<Regex>,
+    constant: Option<Matcher>,
 }
 
 impl Pattern {
     /// `source` is given if it is the same for every record.
     pub fn new(source: Option<&Literal>, grammar: Grammar) -> Result<Self, String> {
         let constant = match source {
-            Some(Literal::Text(text)) => Some(grammar.compile(text.as_bytes())?),
+            Some(Literal::Text(text)) => Some(grammar.compile(text.as_bytes(), Matcher::constant)?),
             _ => None,
         };
         Ok(Self { grammar, constant })
@@ -60,13 +55,11 @@ impl Pattern {
 
     /// What a group matched at the first match; empty if nothing.
     pub fn extract<'a>(&self, text: &'a [u8], source: &[u8], group: i64) -> Outcome<'a> {
-        let span = self.with_regex(source, |regex| match group_index(regex, group)? {
-            0 => Ok(regex.find(text).map(|found| (found.start(), found.end()))),
-            group => Ok(with_groups(regex, |groups| {
-                regex.captures_read(groups, text).and_then(|_| groups.get(group))
-            })),
+        let found = self.with_regex(source, |regex| match group_index(regex, group)? {
+            0 => Ok(regex.matches(text).next().map(|(_, found)| &text[found])),
+            group => Ok(regex.with_groups(text, 0, |groups| groups.get(group))),
         })?;
-        Ok(Value::Text(span.map_or(&[], |(start, end)| &text[start..end])))
+        Ok(Value::Text(found.unwrap_or_default()))
     }
 
     /// Replaces the first match, or `all`. In `with`, `\1` is what group 1 matched and `\\` is a backslash.
@@ -82,9 +75,12 @@ impl Pattern {
             let has_groups = with.contains(&b'\\');
             let built = room.build(|put| {
                 let mut done = 0;
-                for found in regex.find_iter(text).take(if all { usize::MAX } else { 1 }) {
-                    put(&text[std::mem::replace(&mut done, found.end())..found.start()]);
-                    if has_groups { expand(regex, text, found.start(), with, put) } else { put(with) }
+                for (start, found) in regex.matches(text).take(if all { usize::MAX } else { 1 }) {
+                    put(&text[std::mem::replace(&mut done, found.end)..found.start]);
+                    match has_groups {
+                        true => regex.with_groups(text, start, |groups| expand(&groups, with, put)),
+                        false => put(with),
+                    }
                 }
                 put(&text[done..]);
             });
@@ -96,7 +92,7 @@ impl Pattern {
     fn with_regex<T>(
         &self,
         source: &[u8],
-        run: impl FnOnce(&Regex) -> Result<T, String>,
+        run: impl FnOnce(&Matcher) -> Result<T, String>,
     ) -> Result<T, Fault> {
         let result = match &self.constant {
             Some(regex) => run(regex),
@@ -104,8 +100,14 @@ impl Pattern {
                 if let Some((.., regex)) = recent.iter().find(|it| it.0 == self.grammar && it.1 == source) {
                     return run(regex);
                 }
-                recent.insert(0, (self.grammar, source.into(), self.grammar.compile(source)?));
+                recent.insert(
+                    0,
+                    (self.grammar, source.into(), self.grammar.compile(source, Matcher::computed)?),
+                );
                 recent.truncate(MAX_COMPUTED);
+                while recent[1..].iter().map(|it| it.2.bytes()).sum::<usize>() > matcher::thread_limit() {
+                    recent.pop();
+                }
                 run(&recent[0].2)
             }),
         };
@@ -113,62 +115,46 @@ impl Pattern {
     }
 }
 
-fn with_groups<T>(regex: &Regex, run: impl FnOnce(&mut CaptureLocations) -> T) -> T {
-    GROUPS.with_borrow_mut(|cache| {
-        if cache.len() > MAX_GROUPS {
-            cache.clear();
-        }
-        run(cache.entry_ref(regex.as_str()).or_insert_with(|| regex.capture_locations()))
-    })
-}
-
-/// Gives the pieces of `with` for the match at `start`.
-fn expand(regex: &Regex, text: &[u8], start: usize, mut with: &[u8], put: &mut dyn FnMut(&[u8])) {
-    with_groups(regex, |groups| {
-        regex.captures_read_at(groups, text, start);
-        while !with.is_empty() {
-            let (piece, len) = match with {
-                [b'\\', digit @ b'0'..=b'9', ..] => (
-                    groups.get(usize::from(digit - b'0')).map_or(&[][..], |(start, end)| &text[start..end]),
-                    2,
-                ),
-                [b'\\', b'\\', ..] => (&with[..1], 2),
-                _ => (&with[..1], 1),
-            };
-            put(piece);
-            with = &with[len..];
-        }
-    })
+/// Gives the pieces of `with` for a match.
+fn expand(groups: &Groups, mut with: &[u8], put: &mut dyn FnMut(&[u8])) {
+    while !with.is_empty() {
+        let (piece, len) = match with {
+            [b'\\', digit @ b'0'..=b'9', ..] => {
+                (groups.get(usize::from(digit - b'0')).unwrap_or_default(), 2)
+            }
+            [b'\\', b'\\', ..] => (&with[..1], 2),
+            _ => (&with[..1], 1),
+        };
+        put(piece);
+        with = &with[len..];
+    }
 }
 
 /// Compiles a pattern, and checks that it has this group.
-pub(crate) fn regex_with_group(pattern: &[u8], group: i64) -> Result<(Regex, usize), String> {
-    let regex = Grammar::Regex.compile(pattern)?;
+pub(crate) fn regex_with_group(pattern: &[u8], group: i64) -> Result<(Matcher, usize), String> {
+    let regex = Grammar::Regex.compile(pattern, Matcher::constant)?;
     group_index(&regex, group).map(|group| (regex, group))
 }
 
-fn group_index(regex: &Regex, group: i64) -> Result<usize, String> {
-    let index = usize::try_from(group).ok().filter(|&index| index < regex.captures_len());
-    index.ok_or_else(|| format!("the pattern has no group {group}; its last is {}", regex.captures_len() - 1))
+fn group_index(regex: &Matcher, group: i64) -> Result<usize, String> {
+    let index = usize::try_from(group).ok().filter(|&index| index < regex.group_count());
+    index.ok_or_else(|| format!("the pattern has no group {group}; its last is {}", regex.group_count() - 1))
 }
 
 impl Grammar {
-    fn compile(self, source: &[u8]) -> Result<Regex, String> {
+    fn compile(
+        self,
+        source: &[u8],
+        make: fn(&str, bool) -> Result<Matcher, String>,
+    ) -> Result<Matcher, String> {
         if source.len() > MAX_SOURCE {
             return Err(format!("a pattern is longer than {} KiB", MAX_SOURCE >> 10));
         }
         let source = str::from_utf8(source).map_err(|_| "a pattern is not UTF-8")?;
-        let regex = match self {
-            Self::Regex => Regex::new(source),
-            Self::RegexInAnyCase => RegexBuilder::new(source).case_insensitive(true).build(),
-            Self::Like { any_case, escape } => Regex::new(&like(source, any_case, escape)?),
-        };
-        regex.map_err(|error| {
-            // The lines before the last draw the pattern with a caret.
-            let message = error.to_string();
-            let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            format!("bad pattern {:?}: {cause}", excerpt(source))
-        })
+        match self {
+            Self::Like { any_case, escape } => make(&like(source, any_case, escape)?, false),
+            _ => make(source, self == Self::RegexInAnyCase),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! C's `printf`, with `%d %x %X %o %b %f %e %E %g %G %s`, the flags `-+0 ,`, a width and a precision.
 
 use super::text::{self, Room};
-use super::{Fault, Outcome, cast, excerpt, number};
-use crate::value::{Type, Value};
+use super::{Fault, Outcome, cast, excerpt};
+use crate::value::{Type, Value, float};
 
 const MAX_PRECISION: usize = 1000;
 
@@ -138,7 +138,7 @@ impl Spec<'_> {
             (b'o', Value::Int(int)) => return Some((false, format!("{int:0least$o}"))),
             (b'b', Value::Int(int)) => return Some((false, format!("{int:0least$b}"))),
             (_, Value::Int(int)) => int as f64,
-            (_, Value::Decimal(decimal)) => number::to_float(decimal),
+            (_, Value::Decimal(decimal)) => float::of_decimal(decimal),
             (_, Value::Float(float)) => float,
             _ => return None,
         };

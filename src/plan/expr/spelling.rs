@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::dialect;
 use super::literal::Literal;
 use super::syntax::{Comparison, Direction, Form, Operator, Reference, Syntax};
+use super::{dialect, variety};
 use crate::value::key::Order;
 
 impl Syntax {
@@ -98,6 +98,10 @@ fn call(syntax: &Syntax, f: &mut Formatter<'_>) -> fmt::Result {
     else {
         unreachable!("it is a call")
     };
+    let name = variety::written(name);
+    if let ("timezone", [zone, time @ Syntax { is_instant: true, .. }]) = (name, arguments) {
+        return write!(f, "timezone({zone}, CAST({} AS TIMESTAMPTZ))", time.operands.first().unwrap_or(time));
+    }
     // Before a bracket, this one word is a keyword too.
     if name == "interval" {
         f.write_str("\"interval\"")?

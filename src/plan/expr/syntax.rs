@@ -17,6 +17,8 @@ pub(crate) struct Syntax {
     pub operands: Vec<Syntax>,
     /// From its first name or literal to its last. Empty if it was never written.
     pub place: Span,
+    /// Of a timestamp, whether it is written with an offset or as `TIMESTAMPTZ`, which only `timezone` cares about.
+    pub is_instant: bool,
 }
 
 impl PartialEq for Syntax {
@@ -158,13 +160,29 @@ impl Syntax {
         }
     }
 
+    /// Whether it is `timezone(zone, time)`.
+    pub(super) fn is_timezone(&self) -> bool {
+        matches!(
+            self.reference(),
+            Some(Reference::Call {
+                name: "timezone",
+                distinct: false,
+                arguments: [_, _],
+                order: [],
+                filter: None,
+                ..
+            })
+        )
+    }
+
     /// Its text, if it is just a string literal.
     pub fn string(&self) -> Option<&str> {
         if let Form::Literal(Literal::Text(text)) = &self.form { Some(text) } else { None }
     }
 
     pub fn new(form: Form, operands: Vec<Self>) -> Self {
-        Self { place: Span::union_iter(operands.iter().map(|operand| operand.place)), form, operands }
+        let place = Span::union_iter(operands.iter().map(|operand| operand.place));
+        Self { form, operands, place, is_instant: false }
     }
 
     /// The same, written at `place` too.
@@ -228,6 +246,7 @@ impl Syntax {
             form: self.form.clone(),
             operands: self.operands.iter().map(|operand| operand.replace(with)).collect(),
             place: self.place,
+            is_instant: self.is_instant,
         })
     }
 }

@@ -4,7 +4,7 @@ use super::eval::Node;
 use super::literal::Literal;
 use super::syntax::{Form, Syntax};
 use super::{Scope, cast, excerpt};
-use crate::value::Type;
+use crate::value::{Type, Variety};
 
 /// The type that values of both take when they are compared or mixed.
 pub(crate) fn common_type(a: Type, b: Type) -> Option<Type> {
@@ -21,6 +21,7 @@ pub(super) struct Typed<'s> {
     pub node: Node,
     /// `None` for a bare NULL, which suits every type.
     pub kind: Option<Type>,
+    pub variety: Variety,
     pub syntax: &'s Syntax,
 }
 

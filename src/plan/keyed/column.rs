@@ -7,7 +7,7 @@ use bumpalo::Bump;
 
 use crate::plan::expr::{Expr, Syntax};
 use crate::value::key::{self, Order};
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, Variety};
 
 /// How a column is encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +102,7 @@ pub(crate) enum Shortcut {
 pub(crate) struct KeyColumn {
     pub term: Term,
     pub stored: Stored,
+    pub variety: Variety,
     pub shortcut: Shortcut,
     /// The term as it is written.
     pub spelling: String,
@@ -121,7 +122,7 @@ impl KeyColumn {
             (Term::Tag(tag), ..) => Shortcut::Tag(*tag),
             _ => Shortcut::None,
         };
-        Self { term, stored, shortcut, spelling, alias: None, is_required: false }
+        Self { term, stored, variety: Variety::Plain, shortcut, spelling, alias: None, is_required: false }
     }
 
     pub fn tag(tag: i64) -> Self {
@@ -129,7 +130,11 @@ impl KeyColumn {
     }
 
     pub fn sorted(self, order: Order) -> Self {
-        Self { alias: self.alias, ..Self::new(self.term, self.spelling, Stored { order, ..self.stored }) }
+        Self {
+            alias: self.alias,
+            variety: self.variety,
+            ..Self::new(self.term, self.spelling, Stored { order, ..self.stored })
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::column::Stored;
 use crate::plan::expr::Expr;
-use crate::value::{Column, Type, key};
+use crate::value::{Column, Type, Variety, key};
 
 /// How tuples become rows.
 pub(crate) struct Projection {
@@ -26,6 +26,7 @@ pub(crate) struct Projection {
 pub(crate) struct Emit {
     pub name: String,
     pub operand: Operand,
+    pub variety: Variety,
     /// Whether it is an input's line, which text never quotes.
     pub is_line: bool,
 }
@@ -50,7 +51,10 @@ impl Projection {
             Operand::Number(_) => Type::Int,
             Operand::Computed(ref expr) => expr.kind(),
         };
-        self.emit.iter().map(|emit| Column::new(&emit.name, kind(&emit.operand))).collect()
+        self.emit
+            .iter()
+            .map(|emit| Column { variety: emit.variety, ..Column::new(&emit.name, kind(&emit.operand)) })
+            .collect()
     }
 }
 

@@ -1,13 +1,15 @@
 //! The actions of a Delta table's log.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rust_decimal::{Decimal, RoundingStrategy};
+use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
+use crate::format::encode::DecimalType;
 use crate::plan::Job;
 use crate::publish::folders;
 use crate::publish::marker::{Entry, Marker};
 use crate::value::{Column, Type};
+use crate::{Error, Result};
 
 /// A path in the log is a URL.
 const IN_URL: &AsciiSet =
@@ -27,17 +29,18 @@ pub(super) fn protocol() -> Value {
 }
 
 pub(super) fn metadata(job: &Job, columns: &[Column], id: &str) -> Value {
-    let field = |Column { name, kind, .. }: &Column| {
-        let kind = match kind {
+    let field = |column: &Column| {
+        let decimal = DecimalType::of(column).map(|kind| kind.to_string());
+        let kind = match column.kind {
             Type::Text | Type::Interval => "string",
             Type::Int => "long",
-            Type::Decimal => "decimal(38,10)",
+            Type::Decimal => decimal.as_deref().unwrap_or("double"),
             Type::Float => "double",
             Type::Bool => "boolean",
             Type::Date => "date",
             Type::Timestamp => "timestamp",
         };
-        json!({ "name": name, "type": kind, "nullable": true, "metadata": {} })
+        json!({ "name": column.name, "type": kind, "nullable": true, "metadata": {} })
     };
     let schema = json!({ "type": "struct", "fields": Vec::from_iter(columns.iter().map(field)) });
     json!({ "metaData": {
@@ -51,9 +54,9 @@ pub(super) fn metadata(job: &Job, columns: &[Column], id: &str) -> Value {
 
 pub(super) fn add(columns: &[Column], (entry, rows): (&Entry, u64), is_change: bool) -> Value {
     let values = folders::values(entry.folder()).map(|(name, value)| {
-        let value = value.map(|text| match columns.iter().find(|it| it.name == name).map(|it| it.kind) {
-            Some(Type::Decimal) => with_ten_places(&text),
-            Some(Type::Timestamp) => in_utc(&text),
+        let value = value.map(|text| match columns.iter().find(|column| column.name == name) {
+            Some(column) if let Some(kind) = DecimalType::of(column) => with_places(&text, kind.scale),
+            Some(Column { kind: Type::Timestamp, .. }) => in_utc(&text),
             _ => text,
         });
         (name, value)
@@ -73,12 +76,22 @@ pub(super) fn remove(entry: &Entry, time: u64) -> Value {
     json!({ "remove": { "path": url(entry), "deletionTimestamp": time, "dataChange": true } })
 }
 
+/// A folder's decimal must fit its type, as one in a file must.
+pub(super) fn check_folders(columns: &[Column], marker: &Marker) -> Result<()> {
+    for (name, text) in marker.files().flat_map(|entry| folders::values(entry.folder())) {
+        let kind = columns.iter().find(|column| column.name == name).and_then(DecimalType::of);
+        if let Some((kind, text)) = kind.zip(text) {
+            let decimal = Decimal::from_str_exact(&text).expect("the folder is named after a decimal");
+            kind.units(decimal, &name).map_err(Error::failed)?;
+        }
+    }
+    Ok(())
+}
+
 /// Readers take a folder's decimal only with all the places of its type.
-fn with_ten_places(decimal: &str) -> String {
-    let exact = Decimal::from_str_exact(decimal).expect("the folder is named after a decimal");
-    let rounded = exact.round_dp_with_strategy(10, RoundingStrategy::MidpointAwayFromZero).to_string();
-    let (whole, places) = rounded.split_once('.').unwrap_or((&rounded, ""));
-    format!("{whole}.{places:0<10}")
+fn with_places(decimal: &str, scale: u8) -> String {
+    let (whole, places) = decimal.split_once('.').unwrap_or((decimal, ""));
+    if scale == 0 { whole.into() } else { format!("{whole}.{places:0<0$}", scale.into()) }
 }
 
 /// A reader would take a timestamp without a zone to be in its own.

@@ -30,6 +30,7 @@ pub(super) fn commit(staging: &Staging, job: &Job, old: Option<&Marker>, new: &M
         None => Table { id: uuid()?, version: 0, log: Vec::new(), removed: Vec::new() },
     };
     let columns = Column::with_unique_names(job.program.columns());
+    actions::check_folders(&columns, new)?;
     let description = [actions::protocol(), actions::metadata(job, &columns, &table.id)];
     let files = || new.parts.iter().flat_map(|part| part.files_with_rows());
 

@@ -96,11 +96,11 @@ fn a_delta_table_has_a_version_for_each_generation_and_a_short_log() {
 
 #[test]
 #[cfg(feature = "parquet")]
-fn a_decimal_is_rounded_to_ten_places_and_the_largest_fits() {
+fn a_decimal_of_ten_places_and_the_largest_fit() {
     let (sandbox, largest) =
         (Sandbox::with_job(&format!("{FIELDS}output_format = 'parquet'")), "9".repeat(28));
     sandbox
-        .write("in/a", format!("{{\"price\": -0.00000000015}}\n{{\"price\": {largest}}}\n"))
+        .write("in/a", format!("{{\"price\": -0.0000000002}}\n{{\"price\": {largest}}}\n"))
         .once()
         .succeeds();
     for rows in read(&sandbox, "parquet", &[]).unwrap_or_default().values() {

@@ -17,19 +17,16 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types;
-use rust_decimal::{Decimal, RoundingStrategy};
 
 pub(crate) use self::nested::of_json;
 use self::stripes::Stripes;
-use super::{Compression, tuples};
+use super::{Compression, DecimalType, tuples};
 use crate::cancel::KillSwitch;
 use crate::error::At;
 use crate::value::key::{self, Order};
-use crate::value::{Column, Type, Value};
+use crate::value::{Column, Type, Value, float};
 use crate::{Error, Result};
 
-const PRECISION: u32 = 38;
-const SCALE: u32 = 10;
 const GROUP_ROWS: usize = 1 << 20;
 /// How many values are decoded at once, unless they have more than this many bytes.
 const BATCH_ROWS: usize = 4096;
@@ -178,15 +175,15 @@ fn field(column: &Column) -> Result<Arc<types::Type>, ParquetError> {
     let field = match column.kind {
         Type::Text | Type::Interval => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
         Type::Int => of(Physical::INT64, None),
-        Type::Float => of(Physical::DOUBLE, None),
         Type::Bool => of(Physical::BOOLEAN, None),
         Type::Date => of(Physical::INT32, Some(LogicalType::Date)),
         Type::Timestamp => of(Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::MICROS))),
-        Type::Decimal => {
-            let (scale, precision) = (SCALE as i32, PRECISION as i32);
+        Type::Decimal if let Some(kind) = DecimalType::of(column) => {
+            let (scale, precision) = (kind.scale.into(), kind.precision.into());
             let decimal = of(Physical::FIXED_LEN_BYTE_ARRAY, Some(LogicalType::decimal(scale, precision)));
-            decimal.with_length(size_of::<i128>() as i32).with_scale(scale).with_precision(precision)
+            decimal.with_length(decimal_len(kind) as i32).with_scale(scale).with_precision(precision)
         }
+        Type::Float | Type::Decimal => of(Physical::DOUBLE, None),
     };
     field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
 }
@@ -213,15 +210,16 @@ fn write_values(
         Value::Timestamp(timestamp) => timestamp.micros(),
         _ => unreachable!("the column holds other values"),
     };
+    let double = |value| match value {
+        Value::Float(float) => float,
+        Value::Decimal(quotient) => float::of_decimal(quotient),
+        _ => unreachable!("the column holds other values"),
+    };
     match writer {
         ColumnWriter::BoolColumnWriter(writer) => write(writer, values, present.map(|it| int(it) != 0)),
         ColumnWriter::Int32ColumnWriter(writer) => write(writer, values, present.map(|it| int(it) as i32)),
         ColumnWriter::Int64ColumnWriter(writer) => write(writer, values, present.map(int)),
-        ColumnWriter::DoubleColumnWriter(writer) => write(
-            writer,
-            values,
-            present.filter_map(|it| if let Value::Float(float) = it { Some(float) } else { None }),
-        ),
+        ColumnWriter::DoubleColumnWriter(writer) => write(writer, values, present.map(double)),
         ColumnWriter::ByteArrayColumnWriter(writer) => {
             write(writer, values, spell(present, column, allocation)?)
         }
@@ -239,10 +237,14 @@ fn spell<'a>(
     allocation: Allocation,
 ) -> Result<Vec<ByteArray>, ParquetError> {
     let (mut bytes, mut bounds) = (Vec::new(), vec![0]);
+    let decimals = DecimalType::of(column).map(|kind| (kind, size_of::<i128>() - decimal_len(kind)));
     for value in values {
         match value {
             Value::Text(text) => bytes.extend_from_slice(String::from_utf8_lossy(text).as_bytes()),
-            Value::Decimal(decimal) => bytes.extend_from_slice(&scaled(decimal, column)?.to_be_bytes()),
+            Value::Decimal(decimal) if let Some((kind, spare)) = decimals => {
+                let units = kind.units(decimal, &column.name).map_err(ParquetError::General)?;
+                bytes.extend_from_slice(&units.to_be_bytes()[spare..]);
+            }
             _ => value.print(&mut bytes),
         }
         bounds.push(bytes.len());
@@ -255,14 +257,9 @@ fn spell<'a>(
     Ok(bounds.windows(2).map(value).collect())
 }
 
-fn scaled(decimal: Decimal, Column { name, .. }: &Column) -> Result<i128, ParquetError> {
-    let rounded = decimal.round_dp_with_strategy(SCALE, RoundingStrategy::MidpointAwayFromZero);
-    let scaled = rounded.mantissa().checked_mul(10i128.pow(SCALE - rounded.scale()));
-    scaled.filter(|scaled| scaled.abs() < 10i128.pow(PRECISION)).ok_or_else(|| {
-        ParquetError::General(format!(
-            "{decimal} in `{name}` does not fit in DECIMAL({PRECISION}, {SCALE}); cast it to text or float"
-        ))
-    })
+/// The fewest bytes that hold its digits and a sign.
+fn decimal_len(kind: DecimalType) -> usize {
+    (10i128.pow(kind.precision.into()).ilog2() as usize + 2).div_ceil(8)
 }
 
 fn failure(error: ParquetError) -> Error {

@@ -64,10 +64,11 @@ impl Binder<'_> {
         let id = level.aggregates.iter().find(|it| it.1 == invocation).map(|it| it.0).unwrap_or_else(|| {
             let id = self.plan.new_column(kind);
             level.phases.insert(id, Phase::Group);
-            level.aggregates.push((id, invocation));
+            level.aggregates.push((id, invocation.clone()));
             id
         });
         self.levels.extend(inner);
+        self.derive_call(id, &invocation);
         Ok(Syntax::column(id).at(call.place))
     }
 

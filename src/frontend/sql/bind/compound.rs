@@ -6,13 +6,13 @@ use sqlparser::tokenizer::Span;
 use super::level::{Level, Phase};
 use super::{Binder, Bound, MAX_COLUMNS};
 use crate::frontend::sql::error::{Checked, refuse};
-use crate::frontend::sql::logical::{Call, Node, Relation};
+use crate::frontend::sql::logical::{Call, Id, Node, Relation};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Comparison, Operator, Syntax, common_type};
 use crate::value::Type;
 
-/// The operands brought to common types, those types, and the first one's names.
-type Operands = (Vec<Relation>, Vec<Option<Type>>, Vec<String>);
+/// The operands brought to common types, columns for the rows of all, and the first one's names.
+type Operands = (Vec<Relation>, Vec<Id>, Vec<String>);
 
 impl Binder<'_> {
     pub(super) fn body(&mut self, body: &SetExpr) -> Checked<Bound> {
@@ -43,8 +43,7 @@ impl Binder<'_> {
         self.count_part(operands[0].span())?;
         operands.push(body);
         operands.reverse();
-        let (inputs, types, names) = self.operands(&operands)?;
-        let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
+        let (inputs, columns, names) = self.operands(&operands)?;
         let node = Node::Union { columns: columns.clone(), inputs };
         let node = if all { node } else { node.distinct(columns.clone()) };
         Ok(Bound { relation: Relation { node, columns }, names, order: vec![] })
@@ -53,7 +52,7 @@ impl Binder<'_> {
     /// `INTERSECT` or `EXCEPT`, from how often each side has each row.
     fn compare_bags(&mut self, operands: [&SetExpr; 2], intersects: bool, all: bool) -> Checked<Bound> {
         self.count_part(operands[1].span())?;
-        let (inputs, types, names) = self.operands(&operands)?;
+        let (inputs, columns, names) = self.operands(&operands)?;
         let inputs = inputs.into_iter().enumerate().map(|(side, Relation { node, mut columns })| {
             let tags = [0, 1].map(|tag| {
                 let value = if tag == side { scalar::int(1) } else { scalar::null().cast(Type::Int) };
@@ -63,7 +62,6 @@ impl Binder<'_> {
             Relation { node: node.extend(tags.into()), columns }
         });
         let inputs = inputs.collect();
-        let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
         let [left_tag, right_tag, left, right, times] = [(); 5].map(|()| self.plan.new_column(Type::Int));
         let count = |tag| Call {
             name: "count".into(),
@@ -100,7 +98,10 @@ impl Binder<'_> {
             widen(&mut types, &own.collect::<Vec<_>>()).or_else(|message| refuse(operand.span(), message))?;
         }
         let inputs = bound.into_iter().map(|it| self.conform(it.relation, &types, Span::empty()));
-        Ok((inputs.collect::<Checked<_>>()?, types, names))
+        let inputs: Vec<_> = inputs.collect::<Checked<_>>()?;
+        let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
+        self.derive_each(&columns, &Vec::from_iter(inputs.iter().map(|input| &input.columns[..])));
+        Ok((inputs, columns, names))
     }
 
     /// Casts a relation's columns.
@@ -116,7 +117,10 @@ impl Binder<'_> {
             if let Some(kind) = kind.filter(|&kind| kind != self.plan.types[*column]) {
                 let cast = self.value(*column).at(place).cast(kind);
                 self.type_of(&cast)?;
+                let is_null = self.untyped.contains(column);
                 *column = self.plan.new_column(kind);
+                self.nulls.extend(is_null.then_some(*column));
+                self.derive(*column, [cast.clone()]);
                 casts.push((*column, cast));
             }
         }
@@ -139,6 +143,9 @@ impl Binder<'_> {
             })
         })?;
         let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
+        for (at, &column) in columns.iter().enumerate() {
+            self.derive(column, rows.iter().map(|row| row[at].clone()));
+        }
         for (value, &column) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(&columns)) {
             *value = scalar::as_type(value.clone(), self.plan.types[column], &self.plan.types);
         }

@@ -11,6 +11,11 @@ use crate::plan::expr::{self, Form, Hook, Literal, Syntax, excerpt};
 use crate::value::Type;
 
 impl Hook for Binder<'_> {
+    fn timezone(&mut self, call: Syntax) -> Checked<Syntax> {
+        let variety = self.variety_of(&call.operands[1]);
+        Ok(expr::settle_timezone(call, variety))
+    }
+
     fn offer(&mut self, expr: &ast::Expr) -> Checked<Option<Syntax>> {
         let level = self.level();
         if !level.is_in_aggregate

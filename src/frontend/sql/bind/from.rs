@@ -90,6 +90,7 @@ impl Binder<'_> {
         for column in &mut columns {
             if !seen.insert(*column) && !self.untyped.contains(column) {
                 let copy = self.plan.new_column(self.plan.types[*column]);
+                self.derive(copy, [Syntax::column(*column)]);
                 copies.push((copy, Syntax::column(std::mem::replace(column, copy))));
             }
         }
@@ -141,6 +142,9 @@ impl Binder<'_> {
             .chain(others)
             .map(|(name, kind, attribute, reach)| {
                 let id = self.plan.new_column(kind);
+                if let Attribute::Field(at) = attribute {
+                    self.varieties.insert(id, fields[at].variety);
+                }
                 (
                     (id, attribute),
                     Name {

@@ -177,10 +177,10 @@ impl Binder<'_> {
             let node = grouping.of_set(input.clone(), keys, set).extend(nulls);
             inputs.push(self.copy(&Relation { node, columns }, place)?);
         }
-        *keys = keys
-            .iter()
-            .map(|id| self.new_column((!self.untyped.contains(id)).then(|| self.plan.types[*id])))
-            .collect();
+        for key in &mut *keys {
+            let all = self.new_column((!self.untyped.contains(key)).then(|| self.plan.types[*key]));
+            self.derive(all, [Syntax::column(std::mem::replace(key, all))]);
+        }
         Ok(Node::Union { columns: [&keys[..], &results].concat(), inputs })
     }
 

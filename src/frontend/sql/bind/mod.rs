@@ -17,10 +17,11 @@ mod series;
 mod subquery;
 #[cfg(test)]
 mod tests;
+mod variety;
 mod window;
 mod with;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
@@ -32,7 +33,7 @@ use super::scalar::{self, Columns};
 use super::table::Table;
 use crate::plan::expr::{Expr, Syntax};
 use crate::plan::relational::Format;
-use crate::value::Type;
+use crate::value::{Type, Variety};
 use level::Level;
 
 /// Of one `SELECT`, and as many aggregates.
@@ -61,7 +62,8 @@ pub(super) fn bind(query: &ast::Query, tables: &[Table], format: Format) -> Chec
     let mut binder = Binder { tables, format, ..Binder::default() };
     let Bound { relation, names, order } = binder.query(query)?;
     let order = total_order(order, &relation.columns);
-    Ok((Logical { root: relation, names, order, ..binder.plan }, binder.used))
+    let varieties = relation.columns.iter().map(|&column| binder.variety(column)).collect();
+    Ok((Logical { root: relation, names, varieties, order, ..binder.plan }, binder.used))
 }
 
 #[derive(Default)]
@@ -75,6 +77,9 @@ struct Binder<'a> {
     ctes: Vec<Cte>,
     /// Columns of bare NULLs, which suit every type.
     untyped: BTreeSet<Id>,
+    /// Those columns once they have been cast.
+    nulls: BTreeSet<Id>,
+    varieties: BTreeMap<Id, Variety>,
     /// Conditions for which NULL and false come to the same.
     filtering: BTreeSet<*const ast::Expr>,
     nesting: usize,
@@ -136,6 +141,7 @@ impl Computed {
             || {
                 let kind = scalar::type_of(syntax, &binder.plan.types);
                 let id = binder.new_column(kind);
+                binder.derive(id, [syntax.clone()]);
                 self.columns
                     .push((id, if kind.is_some() { syntax.clone() } else { syntax.clone().cast(Type::Int) }));
                 id
@@ -216,6 +222,7 @@ impl Binder<'_> {
         let untyped =
             relation.columns.iter().zip(&copy.columns).filter(|(old, _)| self.untyped.contains(old));
         self.untyped.extend(untyped.map(|(_, new)| *new).collect::<Vec<_>>());
+        self.derive_each(&copy.columns, &[&relation.columns]);
         Ok(copy)
     }
 }

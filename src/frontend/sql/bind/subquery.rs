@@ -85,6 +85,7 @@ impl Binder<'_> {
         }
         let (summary, [rows, least]) = self.summary(node, [("count", None), ("min", Some(column))]);
         self.plan.labels.extend([(rows, "count(*)".into()), (least, "(SELECT ...)".into())]);
+        self.derive(least, [Syntax::column(column)]);
         self.beside(summary);
         let message = format!(
             "({}) gives more than one row; aggregate them, or add LIMIT 1",

@@ -94,6 +94,7 @@ impl Binder<'_> {
         }
         self.count_part(place)?;
         let column = self.plan.new_column(kind);
+        self.derive_call(column, &window.call);
         self.level().phases.insert(column, Phase::Window);
         self.level().windows.push(WindowCall { column, ..window });
         Ok(Syntax::column(column).at(place))

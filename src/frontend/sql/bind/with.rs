@@ -60,6 +60,7 @@ impl Binder<'_> {
         let anchor = self.body(left)?;
         let names = renamed(anchor.names, alias)?;
         let (number, working) = (self.recursions, self.plan.new_columns_like(&anchor.relation.columns));
+        self.derive_each(&working, &[&anchor.relation.columns]);
         self.recursions += 1;
         let node = Node::Working { recursion: number, columns: working.iter().copied().zip(0..).collect() };
         let query = Bound { relation: Relation::of(node), names: names.clone(), order: vec![] };
@@ -69,8 +70,9 @@ impl Binder<'_> {
         self.is_in_step = was_in_step;
         self.ctes.truncate(ctes);
         let types: Vec<_> = working.iter().map(|&id| Some(self.plan.types[id])).collect();
-        let step = self.conform(step, &types, right.span())?.into();
+        let step = Box::new(self.conform(step, &types, right.span())?);
         let columns = self.plan.new_columns_like(&working);
+        self.derive_each(&columns, &[&anchor.relation.columns, &step.columns]);
         let distinct = *quantifier != SetQuantifier::All;
         let node = Node::Recursion { number, columns, anchor: anchor.relation.into(), step, distinct };
         unsupported(

@@ -33,6 +33,11 @@ pub(super) fn output(builder: &mut Builder, mut stream: Stream) {
     let kinds = steps.gives.iter().map(|(_, encoding)| encoding.kind);
     let shuffle = &mut builder.drafts[place].as_mut().expect("it was just found").shuffle;
     shuffle.columns = logical.names.iter().zip(kinds).map(|(name, kind)| Column::new(name, kind)).collect();
+    shuffle
+        .columns
+        .iter_mut()
+        .zip(&logical.varieties)
+        .for_each(|(column, variety)| column.variety = *variety);
     let changes_nothing =
         steps.steps.is_empty() && steps.gives.iter().copied().eq(steps.reads.iter().copied().enumerate());
     shuffle.output = (!changes_nothing).then_some(steps);

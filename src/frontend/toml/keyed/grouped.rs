@@ -8,7 +8,7 @@ use super::sorting::Sorting;
 use crate::plan::aggregate::Function;
 use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
 use crate::plan::keyed::{Emit, JoinKind, KeyColumn, Leaf, Number, Operand, Side, Term};
-use crate::value::Type;
+use crate::value::{Type, Variety};
 
 pub(super) struct Grouped<'a> {
     options: &'a PlanOptions,
@@ -97,7 +97,21 @@ impl<'a> Grouped<'a> {
     fn emitting(&self, name: String, operand: Operand) -> Emit {
         let column =
             if let Operand::Column(side, index) = operand { self.columns[side].get(index) } else { None };
-        Emit { name, operand, is_line: column.is_some_and(|column| column.term == Term::Leaf(Leaf::Line)) }
+        let is_line = column.is_some_and(|column| column.term == Term::Leaf(Leaf::Line));
+        Emit { name, variety: self.variety_of(&operand), operand, is_line }
+    }
+
+    fn variety_of(&self, operand: &Operand) -> Variety {
+        match *operand {
+            Operand::Column(Side::Other, place) if self.options.reduce == Reduce::Aggregate => {
+                let call = &self.calls.aggregates[place];
+                let argument = call.arguments.first().map(|it| self.calls.arguments[it.index].variety);
+                call.function.variety(argument.unwrap_or_default(), call.result)
+            }
+            Operand::Column(side, index) => self.columns[side][index].variety,
+            Operand::Number(_) => Variety::Plain,
+            Operand::Computed(ref expr) => expr.variety(),
+        }
     }
 
     /// Comes after [`Grouped::emit`], so that the columns it adds sort last.
@@ -215,6 +229,10 @@ impl<'a> Grouped<'a> {
 }
 
 impl Scope for Grouped<'_> {
+    fn variety(&self, slot: usize) -> Variety {
+        self.variety_of(&self.slots[slot])
+    }
+
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
         let Some((operand, kind)) = self.find(syntax)? else { return Ok(None) };
         self.slots.push(operand);

@@ -9,7 +9,7 @@ use crate::plan::expr;
 use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
 use crate::plan::keyed::{Condition, KeyColumn, Leaf, Number, Stored, Term};
 use crate::suggest;
-use crate::value::Type;
+use crate::value::{Type, Variety};
 
 pub(super) const OTHER: &str = "other";
 
@@ -108,7 +108,8 @@ impl Names {
     }
 
     pub fn leaf_column(&self, leaf: Leaf) -> KeyColumn {
-        KeyColumn::new(Term::Leaf(leaf), self.name(leaf), Stored::ascending(self.kind(leaf)))
+        let column = KeyColumn::new(Term::Leaf(leaf), self.name(leaf), Stored::ascending(self.kind(leaf)));
+        KeyColumn { variety: self.variety(leaf.slot()), ..column }
     }
 
     pub fn column(&self, syntax: &Syntax) -> Result<KeyColumn, String> {
@@ -116,8 +117,9 @@ impl Names {
             return Ok(self.leaf_column(leaf));
         }
         let expr = self.compile(syntax)?;
-        let stored = Stored::ascending(expr.kind());
-        Ok(KeyColumn::new(Term::Computed(syntax.clone(), Arc::new(expr)), syntax.to_string(), stored))
+        let (stored, variety) = (Stored::ascending(expr.kind()), expr.variety());
+        let term = Term::Computed(syntax.clone(), Arc::new(expr));
+        Ok(KeyColumn { variety, ..KeyColumn::new(term, syntax.to_string(), stored) })
     }
 
     /// From `EXPR [AS name] [DESC]`.
@@ -129,6 +131,11 @@ impl Names {
 }
 
 impl Scope for &Names {
+    fn variety(&self, slot: usize) -> Variety {
+        let Leaf::Field(index) = Leaf::in_slot(slot) else { return Variety::Plain };
+        self.reading.fields()[index].variety
+    }
+
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
         match syntax.reference() {
             Some(Reference::Call { name, .. }) if Function::named(name).is_some() => Err(format!(

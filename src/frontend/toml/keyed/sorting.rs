@@ -111,6 +111,7 @@ fn widened(column: KeyColumn, kind: Type, names: &Names) -> Result<KeyColumn, St
     let term = Term::Widened(Arc::new(names.compile(&syntax.cast(kind))?));
     Ok(KeyColumn {
         alias: column.alias,
+        variety: column.variety,
         ..KeyColumn::new(term, column.spelling, Stored { kind, ..column.stored })
     })
 }

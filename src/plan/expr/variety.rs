@@ -1,0 +1,93 @@
+//! Follows quotients, decimals of a fixed size and clock times through an expression.
+
+use super::syntax::{Form, Operator, Syntax};
+use super::typing::Typed;
+use crate::value::{Type, Variety};
+
+/// The two things that `timezone` does, as the names of calls for which that is settled. They are spelt as it is.
+pub(super) const TO_CLOCK: &str = "timezone of an instant";
+pub(super) const TO_INSTANT: &str = "timezone of a clock time";
+
+/// What `timezone` does to a `time` of this variety.
+pub(super) fn conversion(time: &Syntax, variety: Variety) -> &'static str {
+    if is_clock(time, variety) { TO_INSTANT } else { TO_CLOCK }
+}
+
+/// Has a call of `timezone` do the same whatever a planner then puts in place of its time, which is of this variety.
+pub(crate) fn settle_timezone(call: Syntax, variety: Variety) -> Syntax {
+    Syntax::call(conversion(&call.operands[1], variety), call.operands).at(call.place)
+}
+
+/// A call's name as it is written.
+pub(super) fn written(name: &str) -> &str {
+    if matches!(name, TO_CLOCK | TO_INSTANT) { "timezone" } else { name }
+}
+
+/// Whether the text of a timestamp ends in an offset, or a word for UTC.
+pub(super) fn has_offset(text: &str) -> bool {
+    let time = text.trim().split_once(['T', 't', ' ']).map_or("", |(_, time)| time);
+    time.contains(|it: char| matches!(it, '+' | '-') || it.is_ascii_alphabetic())
+}
+
+fn is_clock(time: &Syntax, variety: Variety) -> bool {
+    time.string().map_or(variety == Variety::Clock, |text| !has_offset(text))
+}
+
+/// What `syntax` is if it gives a decimal, and what if it gives a time.
+#[derive(Clone, Copy)]
+pub(super) struct Outlook {
+    decimal: Variety,
+    time: Variety,
+}
+
+impl Outlook {
+    pub fn of(syntax: &Syntax, operands: &[Typed]) -> Self {
+        let chosen = choices(syntax, operands);
+        let sources = chosen.clone().unwrap_or_else(|| operands.iter().collect());
+        let of_kinds = |kinds: &[Type]| {
+            let sources = sources.iter().filter(|it| it.kind.is_some_and(|kind| kinds.contains(&kind)));
+            Variety::mixed(sources.map(|it| it.variety))
+        };
+        let decimal = match syntax.form {
+            Form::Rescale { precision, scale, .. } => Variety::Fixed { precision, scale },
+            Form::Infix(Operator::Arithmetic("/" | "//")) => Variety::Quotient,
+            Form::Cast { .. } => Variety::Plain,
+            _ if chosen.is_some() => of_kinds(&[Type::Int, Type::Decimal]),
+            _ => of_kinds(&[Type::Decimal]).computed(),
+        };
+        let is_clock = match (&syntax.form, operands) {
+            _ if syntax.is_instant => false,
+            (Form::Literal(_), _) => true,
+            (Form::Cast { .. }, [from]) => is_clock(from.syntax, from.variety),
+            (Form::Call { name, .. }, [_, time]) if name == "timezone" => {
+                !is_clock(time.syntax, time.variety)
+            }
+            (Form::Call { name, .. }, _) if name == TO_CLOCK => true,
+            (Form::Call { name, .. }, _) if name == TO_INSTANT || name == "to_utc_timestamp" => false,
+            _ => of_kinds(&[Type::Date, Type::Timestamp]) == Variety::Clock,
+        };
+        Self { decimal, time: if is_clock { Variety::Clock } else { Variety::Plain } }
+    }
+
+    pub fn given(self, kind: Option<Type>) -> Variety {
+        match kind {
+            Some(Type::Decimal) => self.decimal,
+            Some(Type::Date | Type::Timestamp) => self.time,
+            _ => Variety::Plain,
+        }
+    }
+}
+
+/// If `syntax` only ever gives NULL or one of its operands, those that it may give.
+fn choices<'o, 's>(syntax: &Syntax, operands: &'o [Typed<'s>]) -> Option<Vec<&'o Typed<'s>>> {
+    Some(match &syntax.form {
+        Form::Case { subject } => {
+            operands.iter().skip(1 + usize::from(*subject)).step_by(2).chain(operands.last()).collect()
+        }
+        Form::Call { name, .. } if name == "nullif" => operands.iter().take(1).collect(),
+        Form::Call { name, .. } if matches!(&**name, "coalesce" | "greatest" | "least" | "if" | "try") => {
+            operands.iter().collect()
+        }
+        _ => return None,
+    })
+}
