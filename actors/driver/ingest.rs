@@ -57,7 +57,8 @@ impl State {
         let mut attempts = HashMap::<PathBuf, u32>::new();
         let mut misses = Misses::default();
         for pass in 1.. {
-            let found = Changes::find(&context.planned(), &mut self.store, &hints, reach, moment);
+            let (job, window) = (context.planned(), context.budget.window());
+            let found = Changes::find(&job, &mut self.store, &hints, reach, moment, window);
             context.status().input_missing = found.as_ref().is_err_and(|error| error.kind() == Kind::Missing);
             let changes = found?;
             if !changes.is_empty() {

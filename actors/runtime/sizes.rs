@@ -36,7 +36,7 @@ pub fn sorted_sizes(memory: usize) -> Sizes {
 
 impl Budget {
     /// What a decompressor may take. A file that needs more fails its job, so it is the same in every share.
-    fn window(&self) -> usize {
+    pub fn window(&self) -> usize {
         (self.memory / 4).max(8 * MIB)
     }
 

@@ -31,6 +31,8 @@ struct World {
     present: BTreeMap<&'static str, File>,
     /// Deleted files, as they were last seen.
     deleted: Vec<(&'static str, String)>,
+    /// How many of those had gone by the last check.
+    checked: usize,
     story: Vec<String>,
 }
 
@@ -100,6 +102,17 @@ impl World {
         }
     }
 
+    /// A longer file that starts with the bytes of the one whose name it has taken is that file.
+    fn merge_longer_versions(&mut self) {
+        let is_outgrown = |(name, old): &mut (&str, String)| {
+            self.present.get(name).is_some_and(|File { text, seen }| {
+                text.starts_with(&**old) && seen.as_ref().map_or(text, |(_, text)| text).len() > old.len()
+            })
+        };
+        self.deleted.extract_if(self.checked.., is_outgrown).for_each(drop);
+        self.checked = self.deleted.len();
+    }
+
     fn mark_seen(&mut self) {
         self.present.iter_mut().for_each(|(name, file)| file.seen = Some((name, file.text.clone())));
     }
@@ -135,7 +148,8 @@ fn check(job: &str, keeps: bool, mode: Mode, seed: u64, prepare: fn(&mut Rig)) {
     rig.settings.memory = random.choice([32 << 10, 256 << 10]).unwrap();
     (rig.settings.settle, rig.settings.rescan) = (Duration::from_millis(5), Duration::from_secs(3600));
     prepare(&mut rig);
-    let mut world = World { rig, random, present: BTreeMap::new(), deleted: Vec::new(), story: Vec::new() };
+    let mut world =
+        World { rig, random, present: BTreeMap::new(), deleted: Vec::new(), checked: 0, story: Vec::new() };
     let mut disk = Volatile::new(&world.rig.disk, Fate::Calm);
     let mut engine = world.rig.start(mode).unwrap();
 
@@ -158,6 +172,7 @@ fn check(job: &str, keeps: bool, mode: Mode, seed: u64, prepare: fn(&mut Rig)) {
             disk = Volatile::new(&world.rig.disk, Fate::Calm);
             engine = world.rig.start(mode).unwrap();
         }
+        world.merge_longer_versions();
         let expected = world.batch(&keys, keeps);
         let shown = || world.rig.shown().map(|shown| comparable(shown, keeps));
         if mode == Mode::Once {

@@ -14,9 +14,18 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
-    pub fn find(job: &Job, store: &mut Store, hints: &Hints, reach: Reach, moment: &Moment) -> Result<Self> {
+    /// `window` is the memory that a decompressor may take.
+    pub fn find(
+        job: &Job,
+        store: &mut Store,
+        hints: &Hints,
+        reach: Reach,
+        moment: &Moment,
+        window: usize,
+    ) -> Result<Self> {
         let survey = Survey::take(job, &store.files, &store.catalog, hints, reach, moment)?;
-        let (edits, visible, tasks) = survey.conclude(&mut || store.head.take_number())?;
+        let (edits, visible, tasks) =
+            survey.conclude(&store.catalog, window, &mut || store.head.take_number())?;
         if tasks.files() == 0 {
             store.files.warn_if_all_skipped(job);
         }

@@ -36,6 +36,6 @@ pub(crate) use reading::{
     Basis, DEFAULT_MAX_LINE, Format, Headed, Header, Reading, ReadingOptions, Upstream,
 };
 pub(crate) use row::Row;
-pub(crate) use stream::ReadError;
+pub(crate) use stream::{Codec, ReadError, decompress};
 pub(crate) use text::space::{for_each_word, trim};
 pub(crate) use text::window::Padded;

@@ -46,6 +46,37 @@ impl Checksums {
     }
 }
 
+/// Gives the checksums that a file would have if it ended with the bytes written so far.
+#[derive(Default)]
+pub(crate) struct RunningChecksums {
+    whole: XxHash3_128,
+    len: u64,
+    first: Vec<u8>,
+    last: Vec<u8>,
+}
+
+impl RunningChecksums {
+    pub fn write(&mut self, bytes: &[u8]) {
+        self.whole.write(bytes);
+        self.len += bytes.len() as u64;
+        self.first.extend_from_slice(&bytes[..bytes.len().min(END_BYTES - self.first.len())]);
+        self.last.extend_from_slice(&bytes[bytes.len().saturating_sub(END_BYTES)..]);
+        self.last.drain(..self.last.len().saturating_sub(END_BYTES));
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.len
+    }
+
+    pub fn whole(&self) -> u128 {
+        self.whole.finish_128()
+    }
+
+    pub fn ends(&self) -> Option<u64> {
+        (self.len >= FEW_BYTES).then(|| XxHash3_64::oneshot(&[&self.first[..], &self.last].concat()))
+    }
+}
+
 /// Hashes the first `len` bytes, if there are so many.
 pub(crate) fn hash_start(file: &dyn Object, path: &Path, len: u64) -> Result<Option<XxHash3_128>> {
     let (mut hasher, mut block) = (XxHash3_128::new(), vec![0; len.min(BLOCK_BYTES) as usize]);

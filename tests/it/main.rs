@@ -24,6 +24,7 @@ mod http;
 mod imports;
 mod incremental;
 mod keep;
+mod kept_copies;
 mod lab;
 mod layers;
 mod means;

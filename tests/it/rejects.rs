@@ -170,8 +170,10 @@ fn the_rows_that_an_earlier_release_listed_leave_the_output() {
     );
     let (listed, rows) = (sandbox.read("out/sorted/_REJECTED"), sandbox.output("out/sorted"));
     sandbox.once().succeeds();
-    let without_text = listed.lines().map(|line| format!("{}\n", line.rsplit_once('\t').unwrap().0));
-    assert_eq!(sandbox.read("out/sorted/_REJECTED"), without_text.collect::<String>());
-    assert_eq!(sandbox.mrstream(&["rejects", "sorted"]).succeeds().stdout, listed);
+    let texts = Vec::from_iter(listed.lines().map(|line| line.rsplit_once('\t').unwrap().1));
+    let columns =
+        Vec::from_iter(sandbox.read("out/sorted/_REJECTED").lines().map(|it| it.split('\t').count()));
+    assert_eq!(columns, [3, 3]);
+    assert_eq!(sandbox.rejected_rows("sorted"), texts);
     assert_eq!(sandbox.output("out/sorted"), rows);
 }

@@ -46,6 +46,10 @@ impl Index {
         self.files.expect(&id.0.to_be_bytes())
     }
 
+    pub fn find(&self, id: FileId) -> Result<Option<FileState>> {
+        self.files.get(&id.0.to_be_bytes())
+    }
+
     pub fn all(&self) -> Result<impl Iterator<Item = Result<(FileId, FileState)>>> {
         Ok(self.files.numbered()?.map(|row| row.map(|(id, state)| (FileId(id), state))))
     }

@@ -4,6 +4,7 @@
 //! them is a queue on disk or a set of their numbers.
 
 mod census;
+mod copies;
 mod counters;
 mod emptied;
 mod hints;

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::census::Census;
+use super::copies::CopiesMut;
 use super::counters::{self, CounterChanges};
 use super::index::{Index, IndexMut};
 use super::moment::{Overlap, RunningOverlap};
@@ -32,12 +33,20 @@ pub(in crate::catalog) struct Edits {
     pub rejects: Option<Spool>,
     /// Versions that got rejects and were then given up.
     pub abandoned: Vec<Version>,
+    /// Compressed files that now stand for a file that has gone.
+    pub copies: IdSet,
     pub mounts: Option<Vec<Mount>>,
 }
 
 impl Edits {
     pub fn new(scratch: &Path) -> Self {
-        Self { states: Queue::new(scratch), rejects: None, abandoned: Vec::new(), mounts: None }
+        Self {
+            states: Queue::new(scratch),
+            rejects: None,
+            abandoned: Vec::new(),
+            copies: IdSet::default(),
+            mounts: None,
+        }
     }
 
     pub fn put(&mut self, id: FileId, state: Option<FileState>) -> Result<()> {
@@ -115,6 +124,8 @@ impl Files {
         let (mut index, mut rejects) = (IndexMut::open(transaction)?, RejectsMut::open(transaction)?);
         edits.rejects.iter().try_for_each(|spool| rejects.add(spool))?;
         edits.abandoned.iter().try_for_each(|&version| rejects.forget(version))?;
+        let mut copies = CopiesMut::open(transaction)?;
+        edits.copies.iter().try_for_each(|id| copies.add(FileId(id)))?;
         let (mut touched, mut counters) = (IdSet::default(), CounterChanges::default());
         let mut replace = |index: &mut IndexMut, id, new: Option<&FileState>| {
             let replaced = index.replace(id, new)?;
@@ -143,6 +154,7 @@ impl Files {
                     .counted()
                     .try_for_each(|portion| counters.add(&portion.totals.counters, times, transaction))?;
             }
+            copies.note(id, old, new)?;
             rejects.relist(id, old, new).map(|()| replaced.namesake)
         };
         let mut namesakes = IdSet::default();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::cli::first_files;
-use crate::error::{At, Kind};
+use crate::error::Kind;
 use crate::exec::relational;
 use crate::format::{Chunk, Encoder, ReadError, tuples};
 use crate::plan::relational::Encoding;
@@ -140,7 +140,7 @@ impl Sample {
 }
 
 pub(super) fn reduce(job: &Job, parts: &[Vec<Record>], encoder: &Encoder) -> Result<Vec<Reduced>> {
-    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+    let scratch = crate::storage::scratch_dir(&std::env::temp_dir(), "mrstream-")?;
     let no_input = parts.iter().all(Vec::is_empty);
     let mut tally = Tally::default();
     let mut reduced = Vec::new();

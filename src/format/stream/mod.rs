@@ -14,7 +14,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 pub(super) use self::charset::Charset;
 use self::charset::Transcoder;
-pub(super) use self::codec::Codec;
+pub(crate) use self::codec::Codec;
 use self::codec::Decompressor;
 pub(crate) use self::error::ReadError;
 pub(super) use self::objects::Objects;
@@ -32,6 +32,20 @@ pub(super) enum Opening {
     AsHadoop,
     /// They are text like the rest.
     Ignored,
+}
+
+/// Gives `take` the bytes of a file as they were before any compression, for as long as it wants more.
+pub(crate) fn decompress(
+    file: &mut dyn Read,
+    name: &[u8],
+    window_bytes: usize,
+    take: &mut dyn FnMut(&[u8]) -> bool,
+) -> Result<(), ReadError> {
+    let (mut bytes, mut block) = (Decompressor::new(file, Codec::of(name), window_bytes)?, vec![0; 64 << 10]);
+    while let len @ 1.. = bytes.read(&mut block)?
+        && take(&block[..len])
+    {}
+    Ok(())
 }
 
 pub(super) struct TextStream<'a> {

@@ -1,5 +1,9 @@
 //! Decides which known file each sighting is, and so what was renamed, what is gone and what must be read.
 
+mod compressed;
+
+use self::compressed::Compressed;
+use super::copies::is_compressed;
 use super::index::Index;
 use super::queue::Queue;
 use super::registry::Edits;
@@ -7,6 +11,7 @@ use super::state::{FileId, FileState};
 use super::survey::{Sighting, Survey};
 use super::task::{Backlog, BacklogBuilder, ReadTask};
 use crate::Result;
+use crate::catalog::database::Catalog;
 use crate::catalog::id_set::IdSet;
 use crate::plan::{Job, OnDelete};
 use crate::shuffle::Version;
@@ -22,36 +27,65 @@ struct Matching<'a> {
     visible: bool,
 }
 
+/// What the state holds of a file that is to be read, if anything.
+type Prior = Option<(FileId, FileState)>;
+
 impl Survey<'_> {
     /// Returns the renames and deletions, whether those can change the output, and the tasks to do after them.
-    pub fn conclude(self, take_number: &mut dyn FnMut() -> u64) -> Result<(Edits, bool, Backlog)> {
+    pub fn conclude(
+        self,
+        catalog: &Catalog,
+        window: usize,
+        take_number: &mut dyn FnMut() -> u64,
+    ) -> Result<(Edits, bool, Backlog)> {
         let Self { job, files, index, scratch, sightings, departed, mounts, .. } = self;
         let edits = Edits { mounts: (mounts != files.mounts).then_some(mounts), ..Edits::new(scratch) };
         let mut matching =
             Matching { job, index, departed, claimed: IdSet::default(), edits, visible: false };
         let mut tasks = BacklogBuilder::new(scratch);
-        let mut add_task = |file: Sighting, prior: Option<(FileId, FileState)>| {
+        let mut add_any_task = |file: Sighting, prior: Prior| {
             let id = prior.as_ref().map_or_else(|| FileId(take_number()), |(id, _)| *id);
             let fresh = [(); 2].map(|()| Version(take_number()));
             tasks.push(&task(&job.inputs[file.input].files, file, id, prior.map(|(_, state)| state), fresh)?)
         };
-        // Whether a file that has lost its name to another lives on elsewhere is known only after all sightings.
-        let mut successors = Queue::new(scratch);
+        // Which files are gone, and may live on in a compressed one, is known only after all sightings.
+        let keeps = job.on_delete == OnDelete::Keep && files.count() > 0;
+        let mut compressed = Compressed::new(scratch);
+        let mut add_task = |file: Sighting, prior: Prior| match keeps && is_compressed(&file.name) {
+            true => compressed.push(file, prior),
+            false => add_any_task(file, prior),
+        };
+        // So is whether a file that has lost its name to another lives on elsewhere.
+        let (mut successors, mut usurpers) = (Queue::new(scratch), Queue::new(scratch));
         sightings.drain(|file| match file.named {
             _ if files.count() == 0 => add_task(file, None),
             Some(id) if !matching.departed.contains(id.0) => {
                 add_task(file, Some((id, matching.index.get(id)?)))
             }
-            named => match matching.follow_rename(&file)? {
-                Some((_, state)) if state.stamp == file.stamp && !state.suspect => Ok(()),
-                None if named.is_some() => successors.push(&file),
-                prior => add_task(file, prior),
-            },
+            named => {
+                let prior = matching.follow_rename(&file)?;
+                if let (Some((_, state)), Some(named), true) = (&prior, named, keeps) {
+                    let file = Sighting { name: file.name.clone(), path: file.path.clone(), ..file };
+                    usurpers.push(&(named, state.stamp.size, file))?;
+                }
+                match prior {
+                    Some((_, state)) if state.stamp == file.stamp && !state.suspect => Ok(()),
+                    None if named.is_some() => successors.push(&file),
+                    prior => add_task(file, prior),
+                }
+            }
         })?;
         for file in successors.drain()? {
             let file = file?;
             let prior = matching.predecessor(&file)?;
             add_task(file, prior)?;
+        }
+        for usurper in usurpers.drain()? {
+            let (replaced, bytes_read, file) = usurper?;
+            matching.drop_if_outgrown(replaced, bytes_read, &file)?;
+        }
+        if keeps {
+            matching.follow_copies(catalog, compressed, window, &mut add_any_task)?;
         }
         matching.let_go()?;
         Ok((matching.edits, matching.visible, tasks.finish()?))
@@ -64,7 +98,7 @@ impl Matching<'_> {
     }
 
     /// Finds what a file was under another name, or before it was moved away, and gives that the new name.
-    fn follow_rename(&mut self, file: &Sighting) -> Result<Option<(FileId, FileState)>> {
+    fn follow_rename(&mut self, file: &Sighting) -> Result<Prior> {
         let Some((id, old)) = self.former_self(file)? else { return Ok(None) };
         let reads_alike = old.name == file.name
             || !self.job.program.shape().uses_file_name
@@ -77,7 +111,7 @@ impl Matching<'_> {
         Ok(Some((id, new)))
     }
 
-    fn former_self(&self, file: &Sighting) -> Result<Option<(FileId, FileState)>> {
+    fn former_self(&self, file: &Sighting) -> Result<Prior> {
         let files = self.files(file.input);
         for id in self.index.with_inode(file.input, file.stamp.identity.inode)? {
             let id = id?;
@@ -104,8 +138,8 @@ impl Matching<'_> {
     }
 
     /// The file whose place this one has taken, and which may well have held the same bytes or fewer of them.
-    /// Where deleted files are kept, that must be the very same file.
-    fn predecessor(&mut self, file: &Sighting) -> Result<Option<(FileId, FileState)>> {
+    /// Where deleted files are kept, that must be the very same file, or a longer version of it.
+    fn predecessor(&mut self, file: &Sighting) -> Result<Prior> {
         let Some(id) = file.named.filter(|id| !self.claimed.contains(id.0)) else { return Ok(None) };
         let state = self.index.get(id)?;
         if self.job.on_delete == OnDelete::Keep {
@@ -114,14 +148,30 @@ impl Matching<'_> {
             let is_copy = file.stamp.may_copy(&state.stamp);
             let likeness =
                 self.files(file.input).likeness(&file.path, state.stamp.identity, file.stamp.identity);
+            let is_longer = file.stamp.size > state.stamp.size;
             let is_same = is_copy && state.checksums.is_empty()
-                || (is_copy || likeness != Likeness::Other) && self.continues(file, &state)?;
+                || (is_copy || is_longer || likeness != Likeness::Other) && self.continues(file, &state)?;
             if !is_same {
                 return Ok(None);
             }
         }
         self.claim(id, &state);
         Ok(Some((id, state)))
+    }
+
+    /// Drops a kept file for a longer version of it, of which so many bytes were read under a temporary name.
+    fn drop_if_outgrown(&mut self, id: FileId, bytes_read: u64, file: &Sighting) -> Result<()> {
+        let state = self.index.get(id)?;
+        if !self.claimed.contains(id.0) && bytes_read > state.stamp.size && self.continues(file, &state)? {
+            self.drop_file(id)?;
+        }
+        Ok(())
+    }
+
+    fn drop_file(&mut self, id: FileId) -> Result<()> {
+        self.claimed.insert(id.0);
+        self.visible = true;
+        self.edits.put(id, None)
     }
 
     fn claim(&mut self, id: FileId, state: &FileState) {
