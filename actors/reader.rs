@@ -162,6 +162,7 @@ impl Feeder<'_> {
 
         let reading = &context.job.inputs[task.input].reading;
         let mut chunker = Chunker::open((file.object(), file), &task.name, reading, resume, sizes.chunk)?;
+        chunker.spill_to(&context.state_dir);
         loop {
             let mut flush = None;
             let mut admit = || _ = flush.get_or_insert_with(|| self.admit_long_row());

@@ -14,8 +14,10 @@ pub(super) fn conversion(time: &Syntax, variety: Variety) -> &'static str {
 }
 
 /// Has a call of `timezone` do the same whatever a planner then puts in place of its time, which is of this variety.
-pub(crate) fn settle_timezone(call: Syntax, variety: Variety) -> Syntax {
-    Syntax::call(conversion(&call.operands[1], variety), call.operands).at(call.place)
+/// Without one, any time is taken for an instant.
+pub(crate) fn settle_timezone(call: Syntax, variety: Option<Variety>) -> Syntax {
+    let name = variety.map_or(TO_CLOCK, |variety| conversion(&call.operands[1], variety));
+    Syntax::call(name, call.operands).at(call.place)
 }
 
 /// A call's name as it is written.
