@@ -30,7 +30,7 @@ macro_rules! with_reading_keys {
             pattern: String,
             /// A WHATWG label such as gbk, or bytes to pass bytes through. Default: utf-8.
             encoding: String,
-            /// The columns, each NAME with optional TYPE (text, int, decimal, float, boolean, date, timestamp), FROM PATH, NULL 'TEXT' and OPTIONAL; _ skips one and ... any number.
+            /// The columns, each NAME with optional TYPE (text, int, decimal, decimal(p, s), float, boolean, date, timestamp), FROM PATH, NULL 'TEXT' and OPTIONAL; _ skips one and ... any number.
             fields: super::values::List,
             /// Fields whose values are in the names of Hive's name=value folders.
             folder_fields: super::values::List,
