@@ -7,9 +7,11 @@ use std::time::{Duration, Instant, SystemTime};
 
 use actix::Recipient;
 use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Semaphore;
 
-use super::messages::Wake;
-use super::runtime::{Budget, BufferPool, Load, Metrics, PipelineSizes, Scope, Share};
+use super::messages::{Flush, Wake};
+use super::runtime::threads::block_on;
+use super::runtime::{Budget, BufferPool, Load, Metrics, PipelineSizes, Scope, Share, Worker};
 use super::status::{JobState, JobStatus};
 use crate::cancel::KillSwitch;
 use crate::catalog::{Hints, PendingCommit};
@@ -81,6 +83,17 @@ pub(super) struct PipelineContext {
     pub pending: Mutex<PendingCommit>,
     pub chunk_buffers: BufferPool,
     pub batch_buffers: BufferPool,
+    /// Lets one unusually long row at a time through. A mailbox admits a message larger than itself, so such rows
+    /// would otherwise wait at every actor of every lane.
+    pub long_row: Arc<Semaphore>,
+}
+
+impl PipelineContext {
+    /// Waits until the last long row is stored. Send the result after the next.
+    pub fn admit_long_row(&self, worker: &Worker) -> Flush {
+        let turn = worker.wait(|| block_on(self.long_row.clone().acquire_owned()));
+        Flush { _turn: Arc::new(turn.expect("it stays open")) }
+    }
 }
 
 pub(crate) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {

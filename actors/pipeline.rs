@@ -6,6 +6,7 @@
 use std::sync::{Arc, mpsc};
 
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use super::combiner::Combiner;
 use super::context::{JobContext, PipelineContext};
@@ -46,6 +47,7 @@ impl Pipeline {
             pending: Mutex::new(PendingCommit::new(&run_dir.path, inputs)),
             chunk_buffers: BufferPool::default(),
             batch_buffers: BufferPool::default(),
+            long_row: Arc::new(Semaphore::new(1)),
         });
         let reducer = |_| {
             let work = Runs::new(shared.clone(), durability);

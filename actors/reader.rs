@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use actix::{Actor, Context, Handler};
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 use super::context::{JobContext, Mode, PipelineContext};
-use super::messages::{Chunk, Flush, Lull, Origin, Read, Split};
+use super::messages::{Chunk, Lull, Origin, Read, Split};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::Durability;
 use super::runtime::Worker;
-use super::runtime::threads::block_on;
 use super::status::Role;
 use crate::Result;
 use crate::catalog::{FileReader, Opened, PendingCommit, ReadOutcome, ReadTask, Totals};
@@ -39,9 +37,6 @@ struct Files {
     /// For each task, how often its mapper has failed.
     attempts: Vec<u32>,
     spare_lanes: Mutex<Vec<Lane>>,
-    /// Lets one unusually long row at a time through. A mailbox admits a message larger than itself, so such rows
-    /// would otherwise wait at every actor of every lane.
-    long_row: Arc<Semaphore>,
 }
 
 impl Actor for Reader {
@@ -88,8 +83,7 @@ pub(super) fn ingest(
     let sizes = budget.pipeline_sizes(share.bytes, tasks.len(), bytes, shape.feed);
     let mut pipeline = Pipeline::start(context, run_dir, sizes, tasks.len(), Durability::Synced)?;
 
-    let long_row = Arc::new(Semaphore::new(1));
-    let files = Arc::new(Files { tasks, attempts, spare_lanes: Mutex::default(), long_row });
+    let files = Arc::new(Files { tasks, attempts, spare_lanes: Mutex::default() });
     let Pipeline { scope, shared, lanes } = &mut pipeline;
     let start = |lane: &Lane| {
         let (pipeline, files, lanes) = (shared.clone(), files.clone(), vec![lane.clone()]);
@@ -165,7 +159,7 @@ impl Feeder<'_> {
         chunker.spill_to(&context.state_dir);
         loop {
             let mut flush = None;
-            let mut admit = || _ = flush.get_or_insert_with(|| self.admit_long_row());
+            let mut admit = || _ = flush.get_or_insert_with(|| self.pipeline.admit_long_row(self.worker));
             let Some(chunk) = chunker.next_or_ask(chunk_buffers.take(), sizes.long_row, &mut admit)? else {
                 break;
             };
@@ -205,12 +199,6 @@ impl Feeder<'_> {
         let (rejects, spare) = (file.rejects_in(version), file.spare_version());
         let origin = Origin::Input { task, rejects, spare, bytes };
         Arc::new(Split { version, origin })
-    }
-
-    /// Waits until the last long row is stored. Send the result after the next.
-    fn admit_long_row(&self) -> Flush {
-        let turn = self.worker.wait(|| block_on(self.files.long_row.clone().acquire_owned()));
-        Flush { _turn: Arc::new(turn.expect("it stays open")) }
     }
 
     /// The lane with most room, or a spare one if that is less than `bytes`.

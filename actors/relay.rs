@@ -45,7 +45,13 @@ impl Handler<Give> for Reducer<Sending> {
                 empty.clear();
                 let chunk = std::mem::replace(tuples, empty);
                 worker.meter.count(0, chunk.len());
+                let flush = (chunk.len() > pipeline.sizes.long_row).then(|| pipeline.admit_long_row(worker));
                 rows.chunks(chunk).for_each(send);
+                if let Some(flush) = flush {
+                    lane.send(flush);
+                    // Making the next row takes several copies of it too.
+                    drop(pipeline.admit_long_row(worker));
+                }
             }
             worker.kill.check()
         };

@@ -51,6 +51,8 @@ impl Spool {
         file.write_all(&self.recent).at(&self.dir)?;
         self.spilled.push(self.recent.len());
         self.recent.clear();
+        // A long piece has stretched it.
+        self.recent.shrink_to(self.memory.saturating_mul(2));
         Ok(())
     }
 

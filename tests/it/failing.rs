@@ -156,3 +156,20 @@ fn a_query_that_only_selects_from_an_ordered_one_keeps_its_order() {
         ("SELECT DISTINCT x FROM (SELECT x FROM b ORDER BY x DESC)", Ok("0;1;5;")),
     ]);
 }
+
+#[test]
+fn a_row_whose_computed_texts_are_too_long_together_fails_at_once() {
+    let texts = Vec::from_iter((0..40).map(|n| format!("repeat('x', 16000000 + k + {n})"))).join(", ");
+    check(&[(&format!("SELECT DISTINCT {texts} FROM c"), Err(&["twice max_line", "in/c/1:1"]))]);
+}
+
+#[test]
+fn operators_of_other_dialects_and_computed_columns_are_named_plainly() {
+    for (operator, cure) in [("DIV", "write //"), ("glob", "write LIKE")] {
+        let run = Sandbox::new().run(&["query", &format!("SELECT 7 {operator} 2")]);
+        run.exits(2).says("is not supported").says(cure);
+    }
+    let sandbox = job("SELECT k FROM a WHERE k NOT IN (SELECT x FROM b)");
+    let explained = sandbox.mrstream(&["explain", "j"]).succeeds().stdout;
+    assert!(explained.contains("count(*) > 0") && !explained.contains('"'), "{explained}");
+}

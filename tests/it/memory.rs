@@ -57,6 +57,20 @@ fn a_hot_key_is_joined() {
 }
 
 #[test]
+fn the_longest_lines_go_through_a_join_and_a_window() {
+    let (sandbox, padding) = (Sandbox::new(), "x".repeat(3_900_000));
+    sandbox.write("in/a", String::from_iter((0..12).map(|n| format!("{} {n} {n:02}{padding}\n", n % 4))));
+    let config = r#"[tables.t]
+        input = "in"
+        fields = ["k int", "n int", "s"]
+        [jobs.job]
+        output = "out"
+        sql = """SELECT max(length(s)), sum(place) FROM (
+            SELECT a.s, rank() OVER (PARTITION BY b.n % 3 ORDER BY a.n) AS place FROM t a JOIN t b ON a.k = b.n)""""#;
+    assert_eq!(output_within_bound(&sandbox, config), "3900002\t33\n");
+}
+
+#[test]
 fn one_json_array_goes_through_a_window_and_a_quantile() {
     let sandbox = Sandbox::new();
     sandbox.write(

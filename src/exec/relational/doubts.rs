@@ -1,6 +1,5 @@
 //! Whether any of some rows is in doubt, before a change and after it.
 
-use super::operator::Visit;
 use super::weights::Weights;
 use crate::Result;
 use crate::plan::relational::fault::{self, Message};
@@ -39,7 +38,11 @@ impl Doubts {
 
     /// Gives the row that stands for all those of a partition of which nothing is known. Only a condition on the
     /// partition's key can drop it.
-    pub fn give_unknown(&self, columns: usize, visit: Visit) -> Result<()> {
+    pub fn give_unknown(
+        &self,
+        columns: usize,
+        mut visit: impl FnMut(&[u8], Weights) -> Result<()>,
+    ) -> Result<()> {
         self.each(Weights::ONCE).try_for_each(|(message, weights)| {
             let mut row = Vec::new();
             fault::put_doubt(&mut row, Some(message));

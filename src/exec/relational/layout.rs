@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::message::spell;
 use super::subject::Subject;
-use super::{aggregate, message, weights};
+use super::{grouped, message, weights};
 use crate::Result;
 use crate::exec::aggregate::Aggregates;
 use crate::plan::Stage;
@@ -168,7 +168,7 @@ impl Layout {
             return Err(message::error(message));
         }
         if let Some(aggregates) = &side.aggregates {
-            let row = aggregate::Row { subject, columns, doubt, weight };
+            let row = grouped::Row { subject, columns, doubt, weight };
             return Ok(match side.can_fail {
                 true => row.put_with_faults(aggregates, draft, out),
                 false => row.put(aggregates, draft, out),

@@ -16,6 +16,7 @@ mod aggregate;
 mod blocks;
 mod changes;
 mod doubts;
+mod grouped;
 mod held;
 mod join;
 mod layout;

@@ -45,11 +45,11 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub fn begin(&mut self, partition: Partition) -> Result<()> {
+    pub fn begin(&mut self) {
         self.ranks = 0;
-        self.edges.begin(partition)?;
-        self.cursor.rewind(partition)?;
-        self.sliding.iter_mut().try_for_each(|sliding| sliding.begin(partition))
+        self.edges.begin();
+        self.cursor.rewind();
+        self.sliding.iter_mut().for_each(Sliding::begin);
     }
 
     /// Appends the current row's result.

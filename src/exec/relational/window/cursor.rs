@@ -62,19 +62,20 @@ pub(super) struct Cursor {
     reader: SpoolReader,
     /// The position of the first copy of the reader's row.
     first: i64,
+    /// Whether the reader is on this partition. It may hold a long row, so it is put there only when it is needed.
+    has_begun: bool,
 }
 
 impl Cursor {
-    pub fn rewind(&mut self, partition: Partition) -> Result<()> {
-        self.first = 0;
-        partition.held.rewind(&mut self.reader)
+    pub fn rewind(&mut self) {
+        (self.first, self.has_begun) = (0, false);
     }
 
     /// The row at a position inside the partition, and where its copies end.
     #[inline]
     pub fn at<'a>(&'a mut self, partition: Partition<'a>, position: i64) -> Result<(&'a [u8], i64)> {
         if position < self.first {
-            self.rewind(partition)?;
+            self.rewind();
         }
         self.pass_while(partition, |_, end| end <= position)?;
         let (row, weights) = partition.held.current(&self.reader).expect("the position is inside");
@@ -84,6 +85,9 @@ impl Cursor {
     /// Passes rows as long as `passes` says so, given each and where it ends. Tells the position reached.
     #[inline]
     pub fn pass_while(&mut self, partition: Partition, passes: impl Fn(&[u8], i64) -> bool) -> Result<i64> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            partition.held.rewind(&mut self.reader)?;
+        }
         while let Some((row, weights)) = partition.held.current(&self.reader) {
             let (end, len) = (self.first + partition.weight(weights), row.len());
             if !passes(row, end) {

@@ -19,11 +19,11 @@ impl Edges {
         Self { start: edge(start, false), end: edge(end, true) }
     }
 
-    pub fn begin(&mut self, partition: Partition) -> Result<()> {
-        [&mut self.start, &mut self.end].into_iter().try_for_each(|edge| {
+    pub fn begin(&mut self) {
+        for edge in [&mut self.start, &mut self.end] {
             edge.latest.clear();
-            edge.cursor.rewind(partition)
-        })
+            edge.cursor.rewind();
+        }
     }
 
     /// The positions of the current row's frame.
@@ -60,7 +60,7 @@ impl Edge {
         }
         // A later time can have an earlier bound, where months are added and the days are clipped.
         if self.next < self.latest {
-            self.cursor.rewind(partition)?;
+            self.cursor.rewind();
         }
         std::mem::swap(&mut self.next, &mut self.latest);
         let (keys, is_end) = (&self.latest[..], self.is_end);

@@ -105,11 +105,11 @@ impl Operator for Window<'_> {
         }
         records.turn_to(group, self.side);
         let doubts = self.hold(records)?;
-        doubts.give_unknown(self.side.plan.columns.len() + self.plan.calls.len(), visit)?;
+        doubts.give_unknown(self.side.plan.columns.len() + self.plan.calls.len(), &mut *visit)?;
         let Self { plan, key_names, held, reader, passes: [old, new], arena, .. } = self;
         let partition = |time| Partition { plan, held, key: group.key, key_names, time };
-        old.begin(partition(Time::Old))?;
-        new.begin(partition(Time::New))?;
+        old.begin(partition(Time::Old));
+        new.begin(partition(Time::New));
         held.for_each(reader, |row, weights| {
             let weights = weights.without(doubts.times());
             for copy in 0..weights.old.max(weights.new) {
@@ -134,12 +134,10 @@ impl Operator for Window<'_> {
 }
 
 impl Pass<'_> {
-    fn begin(&mut self, partition: Partition) -> Result<()> {
+    fn begin(&mut self, partition: Partition) {
         self.position = 0;
-        if partition.len() == 0 {
-            Ok(())
-        } else {
-            self.calls.iter_mut().try_for_each(|call| call.begin(partition))
+        if partition.len() > 0 {
+            self.calls.iter_mut().for_each(Call::begin);
         }
     }
 

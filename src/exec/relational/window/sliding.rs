@@ -31,9 +31,9 @@ impl<'a> Sliding<'a> {
         Self { arguments, frame, rows: 0..0, result: Vec::new(), fault: None, cursors, arena: Bump::new() }
     }
 
-    pub fn begin(&mut self, partition: Partition) -> Result<()> {
+    pub fn begin(&mut self) {
         self.empty_at(0);
-        self.cursors.iter_mut().try_for_each(|cursor| cursor.rewind(partition))
+        self.cursors.iter_mut().for_each(Cursor::rewind);
     }
 
     /// Appends the result of these rows.
