@@ -11,8 +11,8 @@ use crate::frontend::sql::scalar;
 use crate::plan::expr::{Comparison, Operator, Syntax, common_type};
 use crate::value::Type;
 
-/// The operands brought to common types, columns for the rows of all, and the first one's names.
-type Operands = (Vec<Relation>, Vec<Id>, Vec<String>);
+/// The operands brought to common types, those types, and the first one's names.
+type Operands = (Vec<Relation>, Vec<Option<Type>>, Vec<String>);
 
 impl Binder<'_> {
     pub(super) fn body(&mut self, body: &SetExpr) -> Checked<Bound> {
@@ -43,7 +43,8 @@ impl Binder<'_> {
         self.count_part(operands[0].span())?;
         operands.push(body);
         operands.reverse();
-        let (inputs, columns, names) = self.operands(&operands)?;
+        let (inputs, types, names) = self.operands(&operands)?;
+        let columns = self.united(types, &inputs);
         let node = Node::Union { columns: columns.clone(), inputs };
         let node = if all { node } else { node.distinct(columns.clone()) };
         Ok(Bound { relation: Relation { node, columns }, names, order: vec![] })
@@ -52,7 +53,7 @@ impl Binder<'_> {
     /// `INTERSECT` or `EXCEPT`, from how often each side has each row.
     fn compare_bags(&mut self, operands: [&SetExpr; 2], intersects: bool, all: bool) -> Checked<Bound> {
         self.count_part(operands[1].span())?;
-        let (inputs, columns, names) = self.operands(&operands)?;
+        let (inputs, types, names) = self.operands(&operands)?;
         let inputs = inputs.into_iter().enumerate().map(|(side, Relation { node, mut columns })| {
             let tags = [0, 1].map(|tag| {
                 let value = if tag == side { scalar::int(1) } else { scalar::null().cast(Type::Int) };
@@ -61,7 +62,8 @@ impl Binder<'_> {
             columns.extend(tags.each_ref().map(|tag| tag.0));
             Relation { node: node.extend(tags.into()), columns }
         });
-        let inputs = inputs.collect();
+        let inputs = Vec::from_iter(inputs);
+        let columns = self.united(types, &inputs);
         let [left_tag, right_tag, left, right, times] = [(); 5].map(|()| self.plan.new_column(Type::Int));
         let count = |tag| Call {
             name: "count".into(),
@@ -98,10 +100,14 @@ impl Binder<'_> {
             widen(&mut types, &own.collect::<Vec<_>>()).or_else(|message| refuse(operand.span(), message))?;
         }
         let inputs = bound.into_iter().map(|it| self.conform(it.relation, &types, Span::empty()));
-        let inputs: Vec<_> = inputs.collect::<Checked<_>>()?;
+        Ok((inputs.collect::<Checked<_>>()?, types, names))
+    }
+
+    /// New columns for the rows of all `inputs`.
+    fn united(&mut self, types: Vec<Option<Type>>, inputs: &[Relation]) -> Vec<Id> {
         let columns: Vec<_> = types.into_iter().map(|kind| self.new_column(kind)).collect();
         self.derive_each(&columns, &Vec::from_iter(inputs.iter().map(|input| &input.columns[..])));
-        Ok((inputs, columns, names))
+        columns
     }
 
     /// Casts a relation's columns.
