@@ -59,6 +59,26 @@ struct Compiled {
     held: usize,
 }
 
+/// As the limit nears, patterns go without the parts that make them quick, which are most of their size.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Room {
+    Ample,
+    /// For no table that finds groups in one pass.
+    Tight,
+    /// Nor for an automaton.
+    Scarce,
+}
+
+impl Room {
+    fn with(held: usize, limit: usize) -> Self {
+        match 8 * held / limit {
+            0 => Self::Ample,
+            1..3 => Self::Tight,
+            _ => Self::Scarce,
+        }
+    }
+}
+
 /// One thread's, by each pattern's id.
 #[derive(Default)]
 struct Scratches {
@@ -84,7 +104,7 @@ impl Matcher {
             return Ok(Self(known));
         }
         let limit = FOR_CONSTANTS.load(Relaxed);
-        let mut compiled = Compiled::new(source, any_case, HELD.load(Relaxed) < limit / 8)?;
+        let mut compiled = Compiled::new(source, any_case, Room::with(HELD.load(Relaxed), limit))?;
         compiled.held = compiled.bytes();
         if HELD.fetch_add(compiled.held, Relaxed) + compiled.held > limit {
             return Err(format!(
@@ -101,7 +121,7 @@ impl Matcher {
 
     /// For one that a row has given. Its user bounds how many it keeps.
     pub fn computed(source: &str, any_case: bool) -> Result<Self, String> {
-        Compiled::new(source, any_case, true).map(Arc::new).map(Self)
+        Compiled::new(source, any_case, Room::Ample).map(Arc::new).map(Self)
     }
 
     pub fn bytes(&self) -> usize {
@@ -180,12 +200,11 @@ impl Scratches {
 }
 
 impl Compiled {
-    /// An `is_roomy` one finds groups sooner, with a table that can be many times the rest.
-    fn new(source: &str, any_case: bool, is_roomy: bool) -> Result<Self, String> {
+    fn new(source: &str, any_case: bool, room: Room) -> Result<Self, String> {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
         let config = meta::Config::new().utf8_empty(false).nfa_size_limit(Some(MAX_COMPILED));
         let engine = meta::Regex::builder()
-            .configure(config.onepass(is_roomy).pool_capacity(1))
+            .configure(config.onepass(room == Room::Ample).hybrid(room != Room::Scarce).pool_capacity(1))
             .syntax(syntax::Config::new().utf8(false).case_insensitive(any_case))
             .build(source);
         let engine = engine.map_err(|error| {
