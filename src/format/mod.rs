@@ -30,7 +30,7 @@ pub(crate) use cut::{ChunkLimits, Chunker, Resume};
 pub(crate) use encode::{Delimited, Encoder, tuples};
 pub(crate) use infer::{Effort, Inference, Proposal};
 pub(crate) use notation::plain_value;
-pub(crate) use notation::time::{day_of_week_parts, patterned_parts};
+pub(crate) use notation::time::{day_of_week_parts, in_zone, patterned_parts};
 pub(crate) use parse::BlockVisitor;
 pub(crate) use reading::{
     Basis, DEFAULT_MAX_LINE, Format, Headed, Header, Reading, ReadingOptions, Upstream,

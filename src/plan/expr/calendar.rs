@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 
 use super::interval::{Unit, WEEK};
 use super::{Fault, number};
+use crate::format::in_zone;
 use crate::value::time::{DAY, SECOND};
 use crate::value::{Interval, Timestamp};
 
@@ -116,5 +117,5 @@ pub(super) fn to_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fa
 
 /// When clocks in `zone` show `time`: the later reading, if they do so twice or skip it.
 pub(super) fn from_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fault> {
-    at(zone.to_ambiguous_timestamp(time.civil()).later().ok().map(jiff::Timestamp::as_microsecond))
+    in_range(in_zone(time.civil(), zone))
 }

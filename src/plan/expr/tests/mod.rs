@@ -293,7 +293,7 @@ fn times_floats_and_json() {
         TIMESTAMP '2024-01-31T10:00:00.50+01:00' + INTERVAL 1 MONTH => 2024-02-29 09:00:00.5
         date - TIMESTAMP '2016-03-01 01:30:00' => -2 days -01:30:00
         INTERVAL '14 months 36 hours' => 1 year 2 months 1 day 12:00:00
-        TIMESTAMP '9999-12-31 12:00:00' AT TIME ZONE 'America/New_York' => 9999-12-31 07:00:00
+        TIMESTAMP '9999-12-31 12:00:00' AT TIME ZONE 'America/New_York' => 9999-12-31 17:00:00
         strptime('1 Jul 2024 12 Europe/Oslo', '%d %b %Y %H %Z') => 2024-07-01 10:00:00
         DATE '1970-01-01' + 172800001 // 86400000 => 1970-01-03
         0.1::FLOAT + 0.2 => 0.30000000000000004
