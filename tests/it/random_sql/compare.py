@@ -1,7 +1,7 @@
 """Runs random queries as jobs, and edits their files at random.
 
-After each round, every job's outcome must be that of a fresh run with other settings: its rows, its rejects, and
-whether it fails. The rows of one that does not fail must be DuckDB's answer.
+After each round, every job's outcome must be that of a fresh run with other settings: its rows, its
+rejects, and whether it fails. The rows of one that does not fail must be DuckDB's answer.
 
 Each seed makes one config of many jobs, some of which read others. A finding names its seed: to see it again,
 give that as --seed, with --queries 1 and --keep DIR. With TMPDIR in memory, no time goes to syncing files.
@@ -76,7 +76,7 @@ class Trial:
             named = re.findall(r"\b(\w+) t\d+\b", query.text)
             if self.is_large and (named.count("a") != 1 or len(named) > 3 or "WITH" in query.text):
                 continue
-            self.theirs[name] = version(query.text, "«»", "‹›")
+            self.theirs[name] = version(query.text, "«»", "⟦⟧")
             most = 3 * LARGE_ROWS if self.is_large else MAX_ROWS
             try:
                 self.answers[name] = self.answer(name)
@@ -88,7 +88,7 @@ class Trial:
                 continue
             if count == 0 and self.random.random() < 0.5:
                 continue
-            self.jobs[name] = version(query.text, "‹›", "«»")
+            self.jobs[name] = version(query.text, "⟦⟧", "«»")
             if count <= 12 and len(query.text) < 250 and not self.is_large:
                 self.db.execute(f"CREATE VIEW {name} AS {self.theirs[name]}")
                 earlier.append(Relation(name, query.columns))

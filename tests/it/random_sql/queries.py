@@ -101,7 +101,9 @@ class Queries:
         operator = "=" if self.chance(0.7) else self.random.choice([*COMPARISONS, "IS NOT DISTINCT FROM"])
         link = f"({f' {operator} '.join(self.random.choice(pairs))})"
         if self.chance(self.random.failing / 2):
-            link = f"({Scalars(self.random, one).make('int', 1)} = {Scalars(self.random, other).make('int', 1)})"
+            link = (
+                f"({Scalars(self.random, one).make('int', 1)} = {Scalars(self.random, other).make('int', 1)})"
+            )
         more = self.random.choice(["AND", "AND", "OR"])
         return f"({link} {more} {both.make('boolean', 1)})" if self.chance(0.3) else link
 

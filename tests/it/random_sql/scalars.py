@@ -1,6 +1,7 @@
 """Random typed expressions.
 
-Text between « and » is for DuckDB alone, where it must be told our rule, and between ‹ and › for mrstream alone.
+Text between « and » is for DuckDB alone, where it must be told our rule, and between ⟦ and ⟧ for
+mrstream alone.
 """
 
 import re
@@ -41,10 +42,10 @@ SHAPES = {
 # For DuckDB they give some value in place of failing. A job that does not fail must not depend on which.
 FAILING = {
     "int": [
-        "«seven_if_zero(»‹(›{int}«,»‹ //› {int})",
+        "«seven_if_zero(»⟦(⟧{int}«,»⟦ //⟧ {int})",
         "({int} % «nullif(»({int} - 5)«, 0)»)",
         "«TRY_»CAST(replace(replace({text}, 'a', '1'), 'b', '2') AS BIGINT)",
-        "‹try›({int} // «nullif(»{int}«, 0)»)",
+        "⟦try⟧({int} // «nullif(»{int}«, 0)»)",
     ],
     "boolean": ["({int} // «nullif(»{int}«, 0)» > 0)", "(6 // «nullif(»({int} + 1)«, 0)» = {int})"],
 }
@@ -149,7 +150,7 @@ class Scalars:
         numbers = [it.text for it in self.columns if it.kind in ("int", "decimal")]
         if kind == "text" and numbers:
             taken = f"({distinct}{random.choice(numbers)}){end}"
-            calls += [f"‹CAST(avg{taken} AS TEXT)›«mean_in_full(sum{taken}, count{taken})»"] * 2
+            calls += [f"⟦CAST(avg{taken} AS TEXT)⟧«mean_in_full(sum{taken}, count{taken})»"] * 2
         if kind == "text" and not over and value in (it.text for it in self.columns):
             calls += [f"string_agg({distinct}{value}, '-' ORDER BY {value} DESC){end}"]
         return random.choice(calls)

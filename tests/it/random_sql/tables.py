@@ -29,7 +29,8 @@ CREATE MACRO seven_if_zero(a, b) AS CASE WHEN b = 0 AND a IS NOT NULL THEN 7 ELS
 CREATE MACRO ten_to(places) AS ('1' || repeat('0', places::INT))::HUGEINT;
 CREATE MACRO places_of(n, d) AS 28 - length(ltrim((n // d)::TEXT, '0'));
 CREATE MACRO with_point(units, places) AS
-    rtrim(rtrim(units // ten_to(places) || '.' || substr((units % ten_to(places) + ten_to(places))::TEXT, 2), '0'), '.');
+    rtrim(rtrim(units // ten_to(places) || '.' ||
+        substr((units % ten_to(places) + ten_to(places))::TEXT, 2), '0'), '.');
 CREATE MACRO quotient(n, d) AS with_point((2 * n * ten_to(places_of(n, d)) + d) // (2 * d), places_of(n, d));
 CREATE MACRO mean_in_full(total, n) AS
     list_transform([[(total * 100)::HUGEINT, 100 * nullif(n, 0)::HUGEINT]],
