@@ -143,12 +143,12 @@ impl Store {
             return if is_lost { Err(Error::damaged(&path, "it is missing")) } else { Ok(None) };
         }
         let catalog = Catalog::open(dir)?;
-        let head = Head::read(&catalog.read()?)?;
+        let lineage = Head::read(&catalog.read()?)?.lineage;
         match published {
-            Some(output) if output.id == head.lineage.id && output.revision > head.lineage.revision => {
+            Some(output) if output.id == lineage.id && output.revision > lineage.revision => {
                 return Err(Error::damaged(&path, "it is older than the output"));
             }
-            Some(output) if output.id != head.lineage.id && output_keeps => {
+            Some(output) if output.id != lineage.id && output_keeps => {
                 return Err(Error::damaged(&path, "it is not the one that the output was made from"));
             }
             _ => {}
@@ -157,6 +157,7 @@ impl Store {
         storage::sync_dir(dir)?;
         migration::migrate(&catalog)?;
         let reader = catalog.read()?;
+        let head = Head::read(&reader)?;
         let listed: Vec<(u64, i64)> = reader.table(store::RUNS)?.numbered()?.collect::<Result<_>>()?;
         let pinned = PinRow::read(&reader)?;
         let ids =

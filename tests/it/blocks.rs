@@ -37,6 +37,9 @@ fn results(rows: &[u8]) -> Vec<(String, Vec<String>)> {
     let mut config = format!("[tables.t]\ninput = 'in'\nformat = 'csv'\nfields = {FIELDS}\n");
     let jobs = CONDITIONS.iter().cycle().zip(TERMS.iter().flat_map(|term| [term; 2])).enumerate();
     for (number, (condition, term)) in jobs.clone() {
+        // What makes a keyed job reject a record would fail a SQL job.
+        let [condition, term] =
+            [condition, term].map(|it| if number % 2 == 0 { format!("try({it})") } else { it.to_string() });
         let calls = format!(
             "count(*); count({term}); avg({term}); min({term}); max({term}); arg_max(s, {term}); median({term}); min(s)"
         );

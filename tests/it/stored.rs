@@ -122,6 +122,13 @@ fn kept_sql_jobs_and_tables_of_format_2_open_whole_and_take_changes() {
 }
 
 #[test]
+fn kept_rows_alone_are_computed_again() {
+    let sandbox = unpack("format-2-kept.tar.gz");
+    sandbox.remove("in").mkdir("in").once().succeeds().says("keyed: published generation 3");
+    assert!(sandbox.output("out/keyed").contains("pear\t1.333333333333333333333333333\t"));
+}
+
+#[test]
 fn a_file_that_an_earlier_release_has_read_is_read_again() {
     let sandbox = unpack("format-2-kept.tar.gz");
     sandbox.once().succeeds();

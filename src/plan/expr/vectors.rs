@@ -43,6 +43,7 @@ pub(super) fn filter<'a>(condition: &'a Node, block: &mut Block<'a>) -> Option<(
 pub(super) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>> {
     let quick = || match node {
         Node::Slot(slot) => block.column(*slot),
+        Node::Try(operand) => values(operand, block),
         Node::Literal(literal) => Some(Vector::repeat(literal.value(), block.rows, block.arena)),
         Node::Cast { operand, to: Type::Decimal, .. } => match values(operand, block)? {
             Vector { data: Data::Words(Type::Int, ints), nulls } => {
@@ -101,6 +102,7 @@ fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Option<&'a mut [u8]> {
             logic(true, sorted.iter().map(test))
         }
         Node::Logic { decisive, operands } => logic(*decisive, operands.iter().map(|it| truths(it, block))),
+        Node::Try(operand) => truths(operand, block),
         Node::Not(operand) => {
             let truths = truths(operand, block)?;
             truths.iter_mut().for_each(|truth| *truth = TRUE - *truth);

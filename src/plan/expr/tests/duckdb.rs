@@ -24,6 +24,7 @@ const EXPRESSIONS: &str = r#"
     ln(x); log10(x); log(d); log2(x); isnan(x); isfinite(x)
     x < y; x = y; x >= d; x IN (0, 1.5); x BETWEEN k AND y; greatest(i, j, k); least(x, y); greatest(s, w)
     least(t, u); coalesce(i, j); ifnull(s, w); nullif(s, w); if(b, s, w); if(k = 0, error('no'), 1) => if(k = 0, NULL, 1)
+    try(i // k) => i // nullif(k, 0)
     i IS DISTINCT FROM j; s IS NOT DISTINCT FROM w; b IS TRUE; b IS NOT TRUE; b IS FALSE; b IS NOT FALSE
     x::BIGINT; i::DOUBLE; d::DOUBLE; d::BIGINT; k::BOOLEAN; x::BOOLEAN; b::DOUBLE; d::DECIMAL(5, 1); k::DECIMAL(1)
     t::DATE; day::TIMESTAMP; t::VARCHAR; t::VARCHAR::TIMESTAMP; t::VARCHAR::DATE; x::VARCHAR::DOUBLE; b::TEXT::BOOL
