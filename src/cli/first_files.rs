@@ -48,7 +48,7 @@ pub(super) fn read_for_warnings(input: &Input) {
     let files = input.reading.may_warn().then(|| list(input).ok()).flatten();
     for file in files.iter().flat_map(|(files, _)| files) {
         for chunk in start(input, file, CHECKED_BYTES).iter().flat_map(|(chunks, _)| chunks) {
-            input.reading.for_each_row(chunk, |_| Ok(())).expect("in text, only the visitor can fail");
+            let _ = input.reading.for_each_row(chunk, |_| Ok(()));
         }
     }
 }

@@ -38,7 +38,7 @@ pub fn lines(data: &[u8]) {
     assert_eq!(cut, whole, "{options:?} on {}", file.escape_ascii());
 }
 
-/// `None` if the file is rejected whole.
+/// `None` if the file is rejected whole, or fails its job.
 pub(super) fn rows(
     reading: &Reading,
     name: &str,
@@ -59,7 +59,7 @@ pub(super) fn rows(
             });
             Ok(())
         });
-        visited.expect("only the visitor can fail");
+        visited.ok()?;
         buffer = chunk.into_buffer();
     }
     Some(rows)

@@ -39,7 +39,10 @@ impl<'a> LineCutter<'a> {
         (chunk_bytes, window_bytes): (usize, usize),
     ) -> Result<Self, ReadError> {
         let (stream, settled) = match resume {
-            Some(resume) => (TextStream::resume(file, resume.style(reading).charset, resume.offset), resume),
+            Some(resume) => {
+                let charset = (resume.style(reading).charset, resume.encoding.is_some());
+                (TextStream::resume(file, charset, resume.offset), resume)
+            }
             None => {
                 let opening = match (reading.origin, reading.format, reading.style.charset) {
                     (Origin::Job(_), ..) => Opening::Ignored,
@@ -92,8 +95,9 @@ impl<'a> LineCutter<'a> {
 
     pub fn finish(self) -> Option<Resume> {
         let offset = self.stream.file_offset(self.settled.text_offset)?;
+        let encoding = self.stream.proven().map(|it| it.name().into()).or(self.settled.encoding);
         // Before the first line ending, even the BOM may be half written.
-        (self.is_resumable && self.settled.line > 1).then_some(Resume { offset, ..self.settled })
+        (self.is_resumable && self.settled.line > 1).then_some(Resume { offset, encoding, ..self.settled })
     }
 
     /// Calls `ask` each time before it reads more of a row that is `long` already.

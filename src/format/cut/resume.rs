@@ -18,7 +18,7 @@ pub(crate) struct Resume {
     pub(super) line: u64,
     /// Whether that row ended in CR, so that an LF after it is part of the same ending.
     pub(super) after_cr: bool,
-    /// The encoding that the file's BOM named.
+    /// The encoding that the file's BOM named, or its bytes bore out.
     pub(super) encoding: Option<String>,
     pub(super) shown: Shown,
 }

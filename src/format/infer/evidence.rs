@@ -83,6 +83,11 @@ pub(super) struct Evidence {
     strays: u64,
     /// One of those, other than a code such as `007`.
     stray: Option<String>,
+    /// A stray such as `$5` or `+5`, and whether there is any other.
+    adorned: Option<String>,
+    has_word: bool,
+    /// Whether one file's values have a type or a pattern that another's have not.
+    is_mixed: bool,
     /// The values that look like a missing one, each with whether it ever stood bare.
     pub nulls: Vec<(String, bool)>,
     /// A number with a point or a comma, and whether there is one with neither.
@@ -101,6 +106,9 @@ impl Default for Evidence {
             typed: 0,
             strays: 0,
             stray: None,
+            adorned: None,
+            has_word: false,
+            is_mixed: false,
             nulls: Vec::new(),
             marked: None,
             has_whole: false,
@@ -131,6 +139,11 @@ impl Evidence {
             0 => {
                 let is_code = starts_as_code(text) && text[1..].iter().all(u8::is_ascii_digit);
                 self.stray = self.stray.take().or_else(|| (!is_code).then(|| example(text)));
+                if manner != Manner::JsonOther && is_adorned(text) {
+                    self.adorned.get_or_insert_with(|| example(text));
+                } else {
+                    self.has_word = true;
+                }
                 self.strays += 1;
                 if self.strays > self.typed + MAX_STRAYS {
                     self.ways = 0;
@@ -176,6 +189,7 @@ impl Evidence {
         if self.ways & other.ways != 0 {
             (self.ways, self.typed) = (self.ways & other.ways, self.typed + other.typed);
         } else {
+            self.is_mixed |= self.ways != 0 && other.ways != 0;
             // The fewer are the strays.
             self.strays += self.typed.min(other.typed);
             if other.typed > self.typed {
@@ -184,10 +198,14 @@ impl Evidence {
         }
         self.strays += other.strays;
         other.nulls.iter().for_each(|(word, is_bare)| self.see_null(word, *is_bare));
-        let examples = [&mut self.stray, &mut self.marked, &mut self.code];
-        for (own, other) in examples.into_iter().zip([&other.stray, &other.marked, &other.code]) {
+        let examples = [&mut self.stray, &mut self.adorned, &mut self.marked, &mut self.code];
+        for (own, other) in
+            examples.into_iter().zip([&other.stray, &other.adorned, &other.marked, &other.code])
+        {
             *own = own.iter().chain(other).min().cloned();
         }
+        self.has_word |= other.has_word;
+        self.is_mixed |= other.is_mixed;
         self.has_whole |= other.has_whole;
         self.has_fraction |= other.has_fraction;
         self.has_object |= other.has_object;
@@ -239,8 +257,33 @@ impl Evidence {
 
     /// A value that keeps the column text, though most have a type.
     pub fn stray(&self) -> Option<&str> {
-        self.stray.as_deref().filter(|_| self.ways != 0 && self.typed >= self.strays)
+        // A spreadsheet's errors, such as `#DIV/0!`, may well outnumber its numbers.
+        let is_error = |it: &str| it.starts_with('#') && it.ends_with(['!', '?']) && self.typed > 0;
+        self.stray.as_deref().filter(|it| self.ways != 0 && self.typed >= self.strays || is_error(it))
     }
+
+    /// A value that keeps the column text, though all are numbers but for a sign or a unit.
+    pub fn adorned(&self) -> Option<&str> {
+        self.adorned.as_deref().filter(|_| !self.has_word)
+    }
+
+    /// Whether the column is text only because its files disagree.
+    pub fn is_mixed(&self) -> bool {
+        self.is_mixed && !self.has_word
+    }
+}
+
+/// Whether it is a number with a plus, a currency, a percent sign or an accountant's brackets. A telephone number
+/// is none.
+fn is_adorned(text: &[u8]) -> bool {
+    let Ok(text) = str::from_utf8(text) else { return false };
+    let number = text.trim_matches(|mark| "+-()$€£¥₹% \u{A0}".contains(mark));
+    let is_telephone =
+        text.starts_with('+') && number.len() > 6 && number.bytes().all(|it| it.is_ascii_digit());
+    text.contains(['+', '(', '$', '€', '£', '¥', '₹', '%'])
+        && number.starts_with(|it: char| it.is_ascii_digit())
+        && number.bytes().all(|it| it.is_ascii_digit() || b".,".contains(&it))
+        && !is_telephone
 }
 
 fn example(text: &[u8]) -> String {

@@ -66,6 +66,17 @@ pub(super) fn plain_kind(evidence: &Evidence) -> Type {
 
 fn text_doubt(Column { evidence, .. }: &Column, is_told: bool) -> Option<String> {
     const AS_TEXT: &str = "so it is left as text, and sorts as text";
+    if let Some(number) = evidence.adorned() {
+        return Some(format!(
+            "{}, which is no plain number, {AS_TEXT}; to compute with it, replace its signs, and cast it",
+            shown(number)
+        ));
+    }
+    if evidence.is_mixed() {
+        return Some(format!(
+            "values of another type or pattern in some files, {AS_TEXT}; read those files apart"
+        ));
+    }
     if let Some(stray) = evidence.stray() {
         let cure = format!("declare the type, followed by NULL '{}'", stray.replace('\'', "''"));
         let cure = if shown(stray).ends_with('.') { "declare the type to reject such rows" } else { &cure };

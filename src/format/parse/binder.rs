@@ -8,6 +8,7 @@ use regex::bytes::{CaptureLocations, Regex};
 use super::cause;
 use super::convert::Conversion;
 use super::cursor::Line;
+use super::names::{BOM, Names};
 use crate::format::reading::positions::{self, Positions};
 use crate::format::reading::{Header, Reading, Style};
 use crate::format::row::Cell;
@@ -19,6 +20,7 @@ use crate::value::{Type, Value};
 pub(super) struct Binder<'a> {
     reading: &'a Reading,
     style: &'a Style,
+    names: Names<'a>,
     /// The place, the column and the conversion of each field that the file has.
     fields: Box<[(usize, usize, Conversion)]>,
     /// Only the columns that the positions count are kept, however many a row has.
@@ -33,6 +35,8 @@ pub(super) enum Bound {
     Nothing,
     /// A repeat of the header that could as well be data.
     LikelyHeader,
+    /// The header's names in another order.
+    OtherHeader,
     Bad(String),
 }
 
@@ -56,7 +60,8 @@ impl<'a> Binder<'a> {
     pub fn new(reading: &'a Reading, style: &'a Style) -> Self {
         let columns = vec![Span::default(); style.positions.width].into();
         let groups = reading.pattern.as_ref().map(|it| (&it.regex, it.regex.capture_locations()));
-        Self { reading, style, fields: present(reading, style).collect(), columns, groups }
+        let names = Names::new(&style.positions.header);
+        Self { reading, style, names, fields: present(reading, style).collect(), columns, groups }
     }
 
     #[inline]
@@ -68,9 +73,16 @@ impl<'a> Binder<'a> {
             return Bound::Row;
         }
         let found = self.split(line);
-        if self.spells_header(line, found)
-            && let Some(header) = self.as_header(line)
-        {
+        let header = match &self.style.positions.header[..] {
+            _ if self.spells_header(line, found) => self.as_header(line),
+            [(first, _), _, ..]
+                if *first < found && self.names.has(self.columns[*first].of(line.text.padded)) =>
+            {
+                self.as_other_header(line, found)
+            }
+            _ => None,
+        };
+        if let Some(header) = header {
             return header;
         }
         self.bind_columns(line, found, cells).into()
@@ -114,7 +126,7 @@ impl<'a> Binder<'a> {
     #[cold]
     fn as_header(&self, line: &Line) -> Option<Bound> {
         let (reading, text) = (self.reading, |column: usize| self.columns[column].of(line.text.padded));
-        let has_bom = line.text.bytes().starts_with("\u{FEFF}".as_bytes());
+        let has_bom = line.text.bytes().starts_with(BOM);
         if has_bom || reading.row_names {
             return Some(Bound::Nothing);
         }
@@ -127,6 +139,25 @@ impl<'a> Binder<'a> {
         // It would be data if other rows made text of the fields, which those that are ignored cannot show.
         reading.basis.doubt_if(|_| !is_likely);
         Some(Bound::Nothing)
+    }
+
+    /// The same for a row that may have the header's names in another order or, under `pad`, only some of them.
+    #[cold]
+    fn as_other_header(&self, line: &Line, found: usize) -> Option<Bound> {
+        let (reading, text) = (self.reading, |column: usize| self.columns[column].of(line.text.padded));
+        let (header, width) = (&self.style.positions.header, found + usize::from(reading.row_names));
+        (width == self.columns.len() || reading.pad && width < self.columns.len()).then_some(())?;
+        let (mut left, mut named, mut is_exact, mut is_moved) = (Vec::from_iter(header), 0, true, false);
+        for (column, own) in header.iter().filter(|(column, _)| *column < found) {
+            let (_, name) =
+                left.remove(left.iter().position(|(_, name)| positions::spells(text(*column), name))?);
+            named += usize::from(!name.is_empty());
+            is_exact &= positions::spells_exactly(text(*column), name);
+            is_moved |= name != own;
+        }
+        let is_unlike_data = || found == self.columns.len() && !self.fits(text);
+        let is_header = named > 1 && (is_exact || reading.header == Header::Optional || is_unlike_data());
+        is_header.then_some(if is_moved { Bound::OtherHeader } else { Bound::LikelyHeader })
     }
 
     /// Whether each field's type takes the `text` of its column.

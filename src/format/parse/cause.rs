@@ -10,6 +10,13 @@ pub(super) const NO_MATCH: &str = "the line does not match pattern from its star
 pub(super) const STRAY: &str = "the row looks like data, but stands above the header; move it below, or set \
     comment to skip it if it is a title";
 
+pub(super) fn other_header(line: u64) -> String {
+    format!(
+        "line {line} is another header, whose columns are in a new order; split the file there, or exclude it; if \
+         the line is data, set header = false"
+    )
+}
+
 pub(super) fn too_long(reading: &Reading) -> String {
     let what = if reading.format == Format::Json { "object" } else { "line" };
     format!("the {what} is longer than {}; raise max_line", bytesize::ByteSize(reading.max_line() as u64))

@@ -5,6 +5,7 @@
 
 use wide::u8x16;
 
+use super::names::{ANY, Groups, Names};
 use crate::cpu::tuned;
 use crate::format::reading::positions::{may_start, spells};
 use crate::format::reading::{Reading, Style};
@@ -22,8 +23,9 @@ pub(super) struct Grid<'a> {
     max_line: usize,
     /// The first name in a header.
     header: Option<&'a str>,
-    /// Whether a row that starts with each byte is sure to be data.
-    starts_data: [bool; 256],
+    names: Names<'a>,
+    /// For a row's first byte: the names that its first column could be, or [`ANY`] if it may be no data anyway.
+    doubts: [Groups; 256],
     /// Where each separator and line ending is. The first stands for the one before the text.
     stops: Vec<u32>,
     pub rows: Vec<GridRow>,
@@ -62,13 +64,24 @@ impl<'a> Grid<'a> {
             first => first.map(|(_, name)| name.as_str()),
         };
         let (width, max_line) = (positions.width, reading.max_line());
-        let starts_data = std::array::from_fn(|byte| {
-            let byte = byte as u8;
+        let names = Names::new(&positions.header);
+        let doubts = std::array::from_fn(|place| {
+            let byte = place as u8;
             let may_be_comment = dialect.comment.as_ref().is_some_and(|comment| comment[0] == byte);
             let may_be_header = header.is_some_and(|name| may_start(byte, name));
-            dialect.is_content(byte) && byte != b'"' && !may_be_comment && !may_be_header
+            let is_plain = dialect.is_content(byte) && byte != b'"' && !may_be_comment && !may_be_header;
+            if is_plain { names.starts[place] } else { ANY }
         });
-        Some(Self { dialect, width, max_line, header, starts_data, stops: vec![u32::MAX], rows: Vec::new() })
+        Some(Self {
+            dialect,
+            width,
+            max_line,
+            header,
+            names,
+            doubts,
+            stops: vec![u32::MAX],
+            rows: Vec::new(),
+        })
     }
 
     pub fn width(&self) -> usize {
@@ -119,8 +132,9 @@ impl<'a> Grid<'a> {
                 let has_more = last + 1 == end;
                 (last == end || has_more).then_some(())?;
                 let is_open = marks.is_none() && own[width - 1].wrapping_add(1) as usize == last;
-                let is_data =
-                    self.starts_data[usize::from(text[start])] || self.is_data(text, start, own[1] as usize);
+                let last_byte = text[(own[1] as usize).saturating_sub(1)];
+                let doubts = self.doubts[usize::from(text[start])] & self.names.ends[usize::from(last_byte)];
+                let is_data = doubts == 0 || self.is_data(text, start, own[1] as usize);
                 (is_data && !is_open && end - start <= max_line).then_some(())?;
                 rows.push(GridRow { before: before as u32, end: end as u32 });
                 start = lines::next_start(text, end);
@@ -132,7 +146,7 @@ impl<'a> Grid<'a> {
         None
     }
 
-    /// Whether a row with this first column is surely neither blank, nor a comment, nor the header.
+    /// Whether a row with this first column is surely neither blank, nor a comment, nor a header.
     #[inline(never)]
     fn is_data(&self, text: &[u8], start: usize, end: usize) -> bool {
         let is_plain = self.dialect.is_content(text[start]) && text[start] != b'"';
@@ -140,6 +154,7 @@ impl<'a> Grid<'a> {
         (is_plain || !value().is_empty())
             && self.dialect.comment.as_ref().is_none_or(|comment| comment[0] != text[start])
             && !self.header.is_some_and(|name| spells(value(), name))
+            && !self.names.has(value())
     }
 
     /// Where a row starts and ends.

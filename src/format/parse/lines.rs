@@ -8,10 +8,10 @@ use super::binder::{Binder, Bound};
 use super::cursor::{Cursor, Fault, Line};
 use super::objects::ObjectBinder;
 use super::regular::RegularRows;
-use crate::Result;
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Format, Reading};
 use crate::format::row::{Cell, Offer, Room, Stretch, Take};
+use crate::{Error, Result};
 
 pub(super) struct Lines<'a> {
     reading: &'a Reading,
@@ -64,10 +64,10 @@ impl<'a> Lines<'a> {
         Ok(Offer::Taken(rows))
     }
 
-    pub fn next(&mut self, room: &mut Room) -> Option<Stretch<'_>> {
+    pub fn next(&mut self, room: &mut Room) -> Result<Option<Stretch<'_>>> {
         let (first_line, text, plain) = (self.cursor.place().line, self.cursor.rest(), self.cursor.plain);
         if self.chunk.is_stray {
-            return self.stray(room);
+            return Ok(self.stray(room));
         }
         let rows = match &mut self.regular {
             Some(regular) => regular.bind(text, &mut room.rows, &mut room.cells),
@@ -76,16 +76,16 @@ impl<'a> Lines<'a> {
         };
         if rows > 0 {
             let quoted = self.cursor.pass(rows, room.rows[rows - 1].1);
-            return Some(Stretch { first_line, text, values: text, rows, quoted, plain, cause: None });
+            return Ok(Some(Stretch { first_line, text, values: text, rows, quoted, plain, cause: None }));
         }
         loop {
             let Some(line) = self.cursor.next() else {
-                let objects = self.objects.as_ref()?;
+                let Some(objects) = &self.objects else { return Ok(None) };
                 self.reading.basis.doubt_if(|_| objects.has_other_keys());
                 if let (Some(file), Some(seen)) = (&self.chunk.file, objects.seen()) {
                     file.saw(seen);
                 }
-                return None;
+                return Ok(None);
             };
             let is_bound = matches!(line.fault, Some(Fault::Undecodable(_)))
                 && self.binds_in_part(&line, &mut room.cells);
@@ -104,6 +104,8 @@ impl<'a> Lines<'a> {
                     self.warn_of_header(&line);
                     continue;
                 }
+                // The rows below it are in other mappers' hands by now, with their values in the wrong fields.
+                Bound::OtherHeader => return Err(Error::failed(super::cause::other_header(line.number))),
                 Bound::Bad(cause) => Some(cause),
             };
             if line.quoted && self.cursor.place().line > line.number + 1 {
@@ -114,7 +116,7 @@ impl<'a> Lines<'a> {
                 (self.chunk.number_of(line.number), line.text.padded, line.quoted);
             let (values, plain) =
                 self.objects.as_ref().map_or((text, plain), |objects| (objects.text(), false));
-            return Some(Stretch { first_line, text, values, rows: 1, quoted, plain, cause });
+            return Ok(Some(Stretch { first_line, text, values, rows: 1, quoted, plain, cause }));
         }
     }
 

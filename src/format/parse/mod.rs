@@ -8,6 +8,7 @@ mod convert;
 pub(super) mod cursor;
 mod grid;
 mod lines;
+mod names;
 mod objects;
 mod regular;
 mod shaped;
@@ -200,7 +201,7 @@ impl<'a> Finder<'a> {
     #[inline(never)]
     fn next(&mut self, room: &mut Room<'a>) -> Result<Option<Stretch<'_>>> {
         Ok(match &mut self.way {
-            Way::Lines(lines) => lines.next(room),
+            Way::Lines(lines) => lines.next(room)?,
             Way::Tuples(tuples) => tuples.next(room),
             #[cfg(feature = "parquet")]
             Way::Parquet(rows) => rows.next(room)?,

@@ -4,6 +4,7 @@ use encoding_rs::{Decoder, DecoderResult, Encoding, ISO_2022_JP, UTF_8, UTF_16BE
 
 use super::codec::Decompressor;
 use super::error::ReadError;
+use super::likeness::Likeness;
 use crate::format::text::lines;
 
 /// Stands for bytes that do not decode. UTF-8 never has it, so its row is rejected, where a replacement
@@ -57,6 +58,8 @@ impl Charset {
 /// Decodes a stream, and remembers where in it the last line ended.
 pub(super) struct Transcoder {
     decoder: Decoder,
+    /// Unless the encoding is known to be the file's.
+    pub likeness: Option<Likeness>,
     raw: Vec<u8>,
     text: Vec<u8>,
     /// How much of `text` has been read.
@@ -70,13 +73,23 @@ pub(super) struct Transcoder {
 
 impl Transcoder {
     /// `begun` was already read from the stream, at `offset`. `None` if the text needs no decoding.
-    pub fn new(charset: Charset, begun: &[u8], offset: u64) -> Option<Self> {
+    pub fn new((charset, is_sure): (Charset, bool), begun: &[u8], offset: u64) -> Option<Self> {
         let Charset::Text(encoding) = charset else { return None };
         (encoding != UTF_8).then(|| {
             let decoder = encoding.new_decoder_without_bom_handling();
-            let (raw, text) = (begun.to_vec(), Vec::new());
-            let mut this =
-                Self { decoder, raw, text, given: 0, ended: false, offset, previous: 0, line_start: offset };
+            let (raw, text, likeness) =
+                (begun.to_vec(), Vec::new(), (!is_sure).then(|| Likeness::new(encoding)));
+            let mut this = Self {
+                decoder,
+                likeness,
+                raw,
+                text,
+                given: 0,
+                ended: false,
+                offset,
+                previous: 0,
+                line_start: offset,
+            };
             this.decode();
             this
         })
@@ -91,6 +104,9 @@ impl Transcoder {
             self.ended = len == 0;
             self.decode();
         }
+        if let Some(likeness) = self.likeness.as_ref().filter(|_| self.ended) {
+            likeness.check().map_err(ReadError::Rejected)?;
+        }
         let len = into.len().min(self.text.len() - self.given);
         into[..len].copy_from_slice(&self.text[self.given..][..len]);
         self.given += len;
@@ -102,11 +118,13 @@ impl Transcoder {
         let encoding = self.decoder.encoding();
         // Half a unit was counted as text, in judging the length of a quoted row, but may become its ending.
         let ends_halfway = [UTF_16LE, UTF_16BE].contains(&encoding) && self.offset % 2 == 1;
-        (encoding != ISO_2022_JP && !ends_halfway).then_some(self.line_start)
+        let is_settled = self.likeness.as_ref().is_none_or(Likeness::is_settled);
+        (encoding != ISO_2022_JP && !ends_halfway && is_settled).then_some(self.line_start)
     }
 
     fn decode(&mut self) {
         self.note_line_start();
+        self.likeness.iter_mut().for_each(|likeness| likeness.see(&self.raw));
         let (mut rest, mut len) = (&self.raw[..], 0);
         loop {
             // No encoding more than triples; the rest is room for what the decoder held back, and for a mark.

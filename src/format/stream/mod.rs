@@ -4,6 +4,7 @@ mod blocks;
 mod charset;
 mod codec;
 mod error;
+mod likeness;
 mod members;
 mod objects;
 mod signature;
@@ -91,13 +92,14 @@ impl<'a> TextStream<'a> {
             _ => {}
         }
         stream.skipped = stream.given as u64;
-        let charset = stream.bom.unwrap_or(charset);
+        let charset = (stream.bom.unwrap_or(charset), stream.bom.is_some());
         stream.transcoder = Transcoder::new(charset, &first[stream.given..], stream.skipped);
         Ok(Self { first, ..stream })
     }
 
-    /// `file` gives the bytes from `offset` on, where a line starts.
-    pub fn resume(file: &'a mut dyn Read, charset: Charset, offset: u64) -> Self {
+    /// `file` gives the bytes from `offset` on, where a line starts. With `charset` comes whether the bytes before
+    /// have shown it.
+    pub fn resume(file: &'a mut dyn Read, charset: (Charset, bool), offset: u64) -> Self {
         Self { transcoder: Transcoder::new(charset, &[], offset), ..Self::bare(Decompressor::none(file)) }
     }
 
@@ -131,6 +133,11 @@ impl<'a> TextStream<'a> {
         };
         self.ended |= len == 0;
         Ok(len)
+    }
+
+    /// The declared encoding, if the bytes so far cannot be UTF-8.
+    pub fn proven(&self) -> Option<&'static Encoding> {
+        self.transcoder.as_ref()?.likeness.as_ref()?.proven()
     }
 
     /// Whether the text differs from the bytes by more than compression.

@@ -51,7 +51,7 @@ fn read(
             pass.rows.push(seen(reading, row));
             Ok(())
         });
-        visited.unwrap();
+        visited.map_err(|error| error.to_string())?;
         assert_eq!(
             in_blocks(reading, &chunk),
             Vec::from_iter(pass.rows[before..].iter().cloned().map(fields))

@@ -188,3 +188,19 @@ fn every_folder_counts_and_so_do_those_in_the_path() {
     assert_eq!(rows("SELECT y, count(*) FROM 'y=2024/*/*.csv' WHERE k >= '20' GROUP BY y"), "2024\t10\n");
     assert_eq!(rows("FROM 'y=2024/k=11/a=b.csv'"), "1\t2024\t11\n");
 }
+
+#[test]
+fn a_column_that_is_text_only_for_its_signs_or_for_one_file_is_told() {
+    for (usual, odd, note) in [
+        ("12", "+5", "\"+5\", which is no plain number"),
+        ("$9", "$10", "which is no plain number"),
+        ("9%", "9.5%", "which is no plain number"),
+        ("13/02/2024", "02/13/2024", "another type or pattern"),
+        ("#DIV/0!\n1,#DIV/0!\n1,3", "4", "#DIV/0!"),
+    ] {
+        let sandbox = files(&format!("id,v\n1,{usual}\n"), format!("id,v\n1,{odd}\n"));
+        query(&sandbox, "SELECT max(v) FROM t").says(note);
+    }
+    let sandbox = files("id,v\n1,+4712345678\n", "id,v\n1,007\n");
+    assert_eq!(query(&sandbox, "SELECT max(v) FROM t").stderr, "");
+}

@@ -51,3 +51,33 @@ fn columns_that_share_a_name_or_have_none_are_picked_by_number() {
     let keys = format!("{CSV}\nrow_names = true\nfields = ['row FROM \"\"[0]', 'n int', 'shop']");
     assert_eq!(rows(&keys, "shop,n\nr1,x,1\nshop,n\nr2,y,2\n"), "r1|1|x\nr2|2|y\n");
 }
+
+#[test]
+fn a_later_header_in_another_order_fails_the_job() {
+    let usual = "x,y,z\n".repeat(200);
+    for (keys, other) in [
+        ("", "to,from,via"),
+        ("", "from,via,to"),
+        ("", "\"via\",\"to\",\"from\""),
+        ("", "to ,from,via"),
+        ("", "\u{FEFF}via,from,to"),
+        ("pad = true", "via,from"),
+    ] {
+        let sandbox = Sandbox::with_job(&format!("{CSV}\nfields = ['from', 'to']\n{keys}"));
+        sandbox.write("in/a", format!("from,to,via\n{usual}")).once().succeeds();
+        let before = sandbox.output("out");
+        sandbox.append("in/a", &format!("{usual}{other}\n{usual}"));
+        sandbox.once().exits(1).says("in/a: line 402 is another header");
+        assert_eq!(sandbox.output("out"), before);
+    }
+    let sandbox = Sandbox::with_job(&format!("{CSV}\nfields = ['x int', 'y int']"));
+    sandbox.write("in/a", "x,y\n1,2\nY,X\n4,3\n").once().exits(1).says("line 3 is another header");
+    sandbox.write("in/a", "x,y\n1,2\ny,x\n4,3\n");
+    sandbox.run(&["query", "SELECT sum(x::int) FROM 'in'"]).exits(1).says("line 3 is another header");
+}
+
+#[test]
+fn a_row_with_only_some_of_the_names_is_data() {
+    let keys = format!("{CSV}\nfields = ['from', 'to']");
+    assert_eq!(rows(&keys, "from,to\nto,to\nto,x\nTo,From\n"), "To|From\nto|to\nto|x\n");
+}

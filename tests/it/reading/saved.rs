@@ -83,3 +83,29 @@ fn a_spreadsheets_day_number_has_a_cure() {
     sandbox.job("fields = ['day int']\nemit = [\"DATE '1899-12-30' + day\"]").once().succeeds();
     assert_eq!(sandbox.output("out"), "2024-01-05\n");
 }
+
+#[test]
+fn a_file_in_utf_8_is_not_read_in_a_declared_encoding() {
+    let cases =
+        [("windows-1252", "café"), ("gbk", "张三"), ("shift_jis", "привет мир"), ("utf-16le", "word")];
+    for (encoding, word) in cases {
+        let sandbox = Sandbox::with_job(&format!("encoding = '{encoding}'"));
+        sandbox.write("in/a", format!("{}{word}\n", "plain\n".repeat(9000)));
+        sandbox.once().exits(3).says("in/a:0: the file is in UTF-8");
+        assert_eq!(sandbox.output("out"), "");
+        sandbox.write("in/a", format!("\u{FEFF}{word}\n")).once().succeeds();
+        assert_eq!(sandbox.output("out"), format!("{word}\n"));
+    }
+}
+
+#[test]
+fn a_declared_encoding_is_judged_by_the_whole_file_however_it_grew() {
+    let sandbox = Sandbox::with_job("encoding = 'windows-1252'");
+    sandbox.write("in/a", "plain\n").write("in/b", b"caf\xE9\n").once().succeeds();
+    sandbox.append("in/a", "é\n").append("in/b", "é\n").once().exits(3).says("in/a:0");
+    assert_eq!(sandbox.output("out"), "café\nÃ©\n");
+    // These two bytes are a character of UTF-8 too.
+    let sandbox = Sandbox::with_job("encoding = 'gbk'");
+    sandbox.write("in/a", b"\xC5\xAE\n").once().succeeds();
+    assert_eq!(sandbox.output("out"), "女\n");
+}
