@@ -24,9 +24,10 @@ struct Counter<'a> {
     /// How many columns a row should have. Any more have no names.
     width: usize,
     signs: Signs,
-    /// The latest row's line, if it has one column, and if it looks like a total.
+    /// The latest row's line, if it has one column.
     last_lone: Option<u64>,
-    last_total: Option<u64>,
+    /// Its line and its text, whatever it has.
+    last_row: (u64, Vec<u8>),
     spans: Vec<Span>,
 }
 
@@ -50,8 +51,8 @@ pub(super) fn tally(layout: &Delimited, text: Text) -> Result<Tally, ReadError> 
         None => layout.width,
     };
     columns.extend((columns.len()..width).map(|place| numbered(source, place)));
-    let (last_lone, last_total, spans) = Default::default();
-    let mut counter = Counter { source, names, columns, width, signs, last_lone, last_total, spans };
+    let (last_lone, last_row, spans) = Default::default();
+    let mut counter = Counter { source, names, columns, width, signs, last_lone, last_row, spans };
     let has_ended = text.for_each_line(&keys, |dialect, line| {
         if line.number > header_line {
             counter.count(dialect, line);
@@ -98,7 +99,8 @@ impl Counter<'_> {
         if let Some(lone) = self.last_lone.take().filter(|_| self.signs.lone.is_none()) {
             self.signs.lone = Some(self.spot(lone));
         }
-        self.last_total = (self.width > 1 && Notation::suggests_total(text)).then_some(line.number);
+        self.last_row.0 = line.number;
+        text.clone_into(&mut self.last_row.1);
         if len == 0 || len > MAX_COLUMNS || filled > self.columns.len() && !self.names.is_empty() {
             self.signs.bad += 1;
             self.signs.has_escape |= memchr::memmem::find(text, br#"\""#).is_some();
@@ -126,7 +128,8 @@ impl Counter<'_> {
     }
 
     fn finish(mut self, has_ended: bool) -> Tally {
-        self.signs.total = self.last_total.filter(|_| has_ended).map(|line| self.spot(line));
+        let ends_in_total = has_ended && self.width > 1 && Notation::suggests_total(&self.last_row.1);
+        self.signs.total = ends_in_total.then(|| self.spot(self.last_row.0));
         // Some programs end each line with the separator.
         let is_empty =
             |it: &mut Column| it.name.is_empty() && it.evidence.is_blank() && it.evidence.nulls.is_empty();

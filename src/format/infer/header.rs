@@ -157,6 +157,17 @@ impl Rows {
         if below.iter().any(|it| it.names_a_year() || !is_value(it.name) && it.is_unlike(it.name)) {
             return Some("though it is unlike the rest");
         }
+        let counts = |cells: &[String]| {
+            let numbers: Vec<i128> =
+                cells.iter().rev().map_while(|cell| cell.parse::<i64>().ok()).map(i128::from).collect();
+            numbers.len() > 2 && numbers.windows(2).all(|pair| pair[0] == pair[1] + 1)
+        };
+        if let [first, second, ..] = &self.rows[..]
+            && counts(&first.cells)
+            && !counts(&second.cells)
+        {
+            return Some("though it may number the columns");
+        }
         (self.is_table && !below.iter().any(|it| is_value(it.name))).then_some("though every column is text")
     }
 }

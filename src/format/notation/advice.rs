@@ -16,14 +16,16 @@ impl Notation {
         text.len() < 5 && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
     }
 
-    /// Whether the first thing in a row is a word for a total.
+    /// Whether a column of a row starts with a word for a total.
     pub fn suggests_total(row: &[u8]) -> bool {
-        let start = row.iter().take_while(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
-        TOTALS.iter().any(|word| {
-            row[start..].split_at_checked(word.len()).is_some_and(|(first, rest)| {
-                let goes_on = |next: &u8| next.is_ascii_alphabetic() || !next.is_ascii() || *next == b'_';
-                first.eq_ignore_ascii_case(word.as_bytes())
-                    && !rest.iter().find(|&&it| it != b' ').is_some_and(goes_on)
+        row.split(|byte| b",;\t|:\x01".contains(byte)).any(|column| {
+            let start =
+                column.iter().take_while(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
+            let goes_on = |next: &u8| next.is_ascii_alphabetic() || !next.is_ascii() || *next == b'_';
+            TOTALS.iter().any(|word| {
+                column[start..].split_at_checked(word.len()).is_some_and(|(first, rest)| {
+                    first.eq_ignore_ascii_case(word.as_bytes()) && !rest.first().is_some_and(goes_on)
+                })
             })
         })
     }

@@ -144,6 +144,7 @@ fn a_late_doubt_is_told() {
     for (usual, odd, note) in [
         ("a,n\nx,1\n", "a,n\ny,#DIV/0!\n", "n has \"#DIV/0!\" among"),
         ("a,n\nx,1\n", "a,n\ny,2\nTotal,2\n,\n", "in/20:3 ends its file and looks like a total"),
+        ("n,a\n1,x\n", "n,a\n2,y\n2,Total sales\n", "in/20:3 ends its file and looks like a total"),
         ("a,n\nx,1\n", "a,n\ny,\"4,10\"\n", "n has 4,10, whose comma"),
         ("a;n\nx;1\n", "a;n\ny;1.200\n", "if its point parts thousands"),
         ("a,n\nx,1\n", "a,n\ny,123 456 789\n", "digits in groups"),
@@ -203,4 +204,11 @@ fn a_column_that_is_text_only_for_its_signs_or_for_one_file_is_told() {
     }
     let sandbox = files("id,v\n1,+4712345678\n", "id,v\n1,007\n");
     assert_eq!(query(&sandbox, "SELECT max(v) FROM t").stderr, "");
+}
+
+#[test]
+fn a_first_row_that_may_number_the_columns_is_told() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.csv", "shop,1,2,3\nx,10,7,4\ny,8,20,1\n");
+    query(&sandbox, "SELECT count(*) FROM t").says("may number the columns");
 }
