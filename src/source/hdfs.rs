@@ -92,6 +92,10 @@ impl Source for Hdfs {
     fn likeness(&self, _: &Path, _: Identity, _: Identity) -> Likeness {
         Likeness::Unsure
     }
+
+    fn loses_track(&self) -> bool {
+        true
+    }
 }
 
 /// The client does not give a file's id, so what stays when a file is renamed stands in for it.

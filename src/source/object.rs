@@ -35,6 +35,11 @@ pub(super) trait Source: Debug + Send + Sync {
 
     /// Whether the file that `is` at `path` can be one that `was` there or elsewhere.
     fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness;
+
+    /// Whether a file that was both renamed and appended to can be known only by its bytes.
+    fn loses_track(&self) -> bool {
+        false
+    }
 }
 
 pub(super) enum Entry {

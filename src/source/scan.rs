@@ -130,6 +130,10 @@ impl FileSet {
         self.source(path).likeness(path, was, is)
     }
 
+    pub fn loses_track(&self, path: &Path) -> bool {
+        self.source(path).loses_track()
+    }
+
     /// A warning, if there are files with content and all of them are skipped for their names, or if a store has
     /// none. In a bucket that is all that a mistyped prefix shows.
     pub fn skipped_warning(&self) -> Option<String> {

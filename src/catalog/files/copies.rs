@@ -1,6 +1,7 @@
 //! Knows a file that has gone again in a compressed copy, so that a job that keeps its rows counts them once.
 //!
 //! A copy is decompressed, and compared with the checksums of the files that it may stand for. It stands for one.
+//! Where files have no ids, a log that has both grown and been renamed is known in the same way.
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
@@ -138,6 +139,7 @@ impl Originals {
             let is_related = file_name(&copy.name).starts_with(family(&state.name));
             let (original, copied) = (state.stamp, copy.stamp);
             let is_in_time = match gone_at {
+                _ if !is_compressed(&copy.name) => gone_at == NOW && size < len,
                 NOW => !is_known || has_its_name || !was_made_before(copy, &state, object),
                 _ => {
                     let is_later = copied.modified > original.modified.saturating_sub(SECOND);

@@ -51,9 +51,12 @@ impl Survey<'_> {
         // Which files are gone, and may live on in a compressed one, is known only after all sightings.
         let keeps = job.on_delete == OnDelete::Keep && files.count() > 0;
         let mut compressed = Compressed::new(scratch);
-        let mut add_task = |file: Sighting, prior: Prior| match keeps && is_compressed(&file.name) {
-            true => compressed.push(file, prior),
-            false => add_any_task(file, prior),
+        let mut add_task = |file: Sighting, prior: Prior| {
+            let may_be_rotated = || prior.is_none() && job.inputs[file.input].files.loses_track(&file.path);
+            match keeps && (is_compressed(&file.name) || may_be_rotated()) {
+                true => compressed.push(file, prior),
+                false => add_any_task(file, prior),
+            }
         };
         // So is whether a file that has lost its name to another lives on elsewhere.
         let (mut successors, mut usurpers) = (Queue::new(scratch), Queue::new(scratch));

@@ -137,3 +137,19 @@ fn a_host_without_a_port_has_the_usual_one_or_that_of_the_default_file_system() 
     usual.set_nonblocking(true).unwrap();
     eventually(|| usual.accept().is_ok());
 }
+
+#[test]
+fn a_kept_log_that_grows_and_is_rotated_between_two_listings_counts_once() {
+    let Some(folder) = Folder::new(Store::Hdfs) else { return };
+    let sandbox = Sandbox::new();
+    job(&sandbox, &format!("'{}'", folder.url()), "on_delete = 'keep'");
+    folder.put("app.log", lines(0..3));
+    folder.once(&sandbox).succeeds();
+    folder.append("app.log", &lines(3..5));
+    folder.rename("app.log", "app.log.1");
+    folder.put("app.log", lines(5..9));
+    for _ in 0..2 {
+        folder.once(&sandbox).succeeds();
+        assert_eq!(sandbox.output("out"), lines(0..9));
+    }
+}
