@@ -154,13 +154,7 @@ impl<'a> JobGraph<'a> {
         static KEEPING: LazyLock<JobKeys> =
             LazyLock::new(|| JobKeys { on_delete: Some(OnDelete::Keep), ..JobKeys::default() });
         let place = Place::table(name);
-        let files = surroundings.files(
-            &place,
-            &keys.input,
-            keys.exclude.as_ref(),
-            keys.append_only,
-            keys.plain_files,
-        )?;
+        let files = surroundings.files(&place, &keys.input, keys.file_keys())?;
         let reads = Reads::Files(files, Box::new(keys.reading(config.max_line)));
         let side = Side { name: name.into(), on_bad_record: keys.on_bad_record, ..Side::new(&place, reads) };
         if let Some(OnDelete::Keep) = keys.on_delete {
@@ -193,13 +187,7 @@ impl<'a> JobGraph<'a> {
         let own = match (&keys.from, &keys.input) {
             (Some(name), _) => self.from(name, keys.first_input_key(), job, place, surroundings)?,
             (None, Some(input)) => {
-                let files = surroundings.files(
-                    place,
-                    input,
-                    keys.exclude.as_ref(),
-                    keys.append_only,
-                    keys.plain_files,
-                )?;
+                let files = surroundings.files(place, input, keys.file_keys())?;
                 Side::new(place, Reads::Files(files, Box::new(keys.reading(config.max_line))))
             }
             (None, None) => {
@@ -213,13 +201,7 @@ impl<'a> JobGraph<'a> {
                 self.from(name, clash, job, place, surroundings)?
             }
             (None, Some(input)) => {
-                let files = surroundings.files(
-                    place,
-                    input,
-                    join.exclude.as_ref(),
-                    join.append_only,
-                    join.plain_files,
-                )?;
+                let files = surroundings.files(place, input, join.file_keys())?;
                 Side::new(
                     place,
                     Reads::Files(files, Box::new(join.reading(keys.max_line.or(config.max_line)))),

@@ -8,6 +8,14 @@ use crate::format;
 
 pub(super) type MaxLine = Size<1, { 1 << 30 }>;
 
+/// Those of the keys that concern an input's files, and not their rows.
+#[derive(Clone, Copy)]
+pub(super) struct FileKeys<'a> {
+    pub exclude: &'a [String],
+    pub append_only: bool,
+    pub plain_files: bool,
+}
+
 /// Declares a table that has the reading keys besides its own. `serde(flatten)` would lose the place of a
 /// mistake, and let unknown keys pass.
 macro_rules! with_reading_keys {
@@ -88,6 +96,14 @@ macro_rules! with_reading_keys {
                     max_line: self.max_line.or(max_line).map(|it| it.0),
                     upstream: None,
                     basis: self.basis.clone(),
+                }
+            }
+
+            pub fn file_keys(&self) -> super::reading_keys::FileKeys<'_> {
+                super::reading_keys::FileKeys {
+                    exclude: self.exclude.as_ref().map_or(&[], |it| &it.0),
+                    append_only: self.append_only.unwrap_or_default(),
+                    plain_files: self.plain_files.unwrap_or_default(),
                 }
             }
         }

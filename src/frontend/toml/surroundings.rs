@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Mistake, Place};
 use super::paths::{self, Base};
+use super::reading_keys::FileKeys;
 use super::values::List;
 use crate::source::FileSet;
 use crate::stores::Url;
@@ -31,16 +32,9 @@ pub(super) struct Surroundings<'a> {
 
 impl Surroundings<'_> {
     /// `table` holds the keys.
-    pub fn files(
-        &self,
-        table: &Place,
-        input: &List,
-        exclude: Option<&List>,
-        append_only: Option<bool>,
-        plain_files: Option<bool>,
-    ) -> Result<Files, Mistake> {
+    pub fn files(&self, table: &Place, input: &List, keys: FileKeys) -> Result<Files, Mistake> {
         let place = table.key("input");
-        let exclude = exclude.map_or(&[][..], |list| &list.0);
+        let exclude = keys.exclude;
         if input.0.is_empty() {
             return Err(place.mistake("name at least one directory, file or glob"));
         }
@@ -82,8 +76,8 @@ impl Surroundings<'_> {
         upstream.dedup();
         folders.sort_unstable();
         folders.dedup_by(|inner: &mut PathBuf, outer| inner.starts_with(outer));
-        files.append_only = append_only.unwrap_or_default();
-        files.plain_files = plain_files.unwrap_or_default();
+        files.append_only = keys.append_only;
+        files.plain_files = keys.plain_files;
         let is_output =
             |pattern: &String| self.outputs.iter().any(|(it, _)| *it == self.base.resolve(pattern));
         let is_whole_outputs =
