@@ -73,10 +73,7 @@ pub(super) fn migrate(catalog: &Catalog) -> Result<()> {
         }
     }
     PinRow::migrate(&old, &transaction)?;
-    // Another job sends all its rows again if those that it last sent are unknown.
-    let mut senders = Senders::read(&old)?;
-    senders.all.values_mut().for_each(|received| received.made_from.clear());
-    senders.write(&transaction)?;
+    Senders::read(&old)?.ask_again(&transaction)?;
     let mut head = Head::read(&old)?;
     head.lineage.revision += 1;
     head.write(&transaction)?;

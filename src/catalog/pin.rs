@@ -18,8 +18,8 @@ pub(super) struct Pin {
     pub views: Vec<View>,
     /// The same records in a summary, which is not stored.
     pub summary: Option<Vec<View>>,
-    /// Whether an earlier release made the generation. Its rows are not those that the records would now give, so no
-    /// difference can be told from them.
+    /// Whether an earlier release or another wording made the generation. Its stages' rows are not those that the
+    /// records would now give, so no difference can be told from them.
     pub is_outdated: bool,
 }
 

@@ -22,8 +22,10 @@ const RUNS: &str = "runs";
 const CHOICES: &[u8] = b"choices";
 /// The row that has the job's [`Job::detection`].
 const DETECTION: &[u8] = b"detection";
-/// The row that has what its scripts import.
-const IMPORTS: &[u8] = b"imports";
+/// The row that has its [`Job::borrowings`].
+const BORROWINGS: &[u8] = b"borrowings";
+/// The row that has its program's wording.
+const WORDING: &[u8] = b"wording";
 const RESTORE: &str = "restore the state from a backup";
 
 impl Store {
@@ -60,7 +62,7 @@ impl Store {
                 } else if only_copy && !keeps {
                     ("on_delete has changed".to_owned(), true)
                 } else {
-                    return store.keeping(keeps);
+                    return store.keeping(keeps)?.reworded();
                 }
             }
             Err(error) if error.kind() == Kind::Damaged => {
@@ -96,15 +98,16 @@ impl Store {
         let generation = Catalog::open(dir).and_then(|old| pin::read_generation(&old.read()?)).unwrap_or(0);
         storage::create_dirs(&dir.join(RUNS))?;
         RejectList::remove(dir)?;
-        let imports = job.program.imports();
+        let borrowings = job.borrowings();
         let catalog = Catalog::create(dir, |transaction| {
             transaction.table(META)?.put(CHOICES, &job.program.choices())?;
             transaction.table(META)?.put(DETECTION, &job.detection())?;
-            transaction.table(META)?.put(IMPORTS, &imports)?;
+            transaction.table(META)?.put(BORROWINGS, &borrowings)?;
+            transaction.table(META)?.put(WORDING, &job.program.wording())?;
             pin::write_generation(generation, transaction)?;
             head.write(transaction)
         })?;
-        let store = Self { generation, imports, ..Self::over(catalog, head, job, 0) };
+        let store = Self { generation, borrowings, ..Self::over(catalog, head, job, 0) };
         store.sweep()?;
         Ok(store)
     }
@@ -119,7 +122,7 @@ impl Store {
     fn over(catalog: Catalog, head: Head, job: Arc<Job>, next_run: u64) -> Self {
         Self {
             detection: job.detection(),
-            imports: job.program.imports(),
+            borrowings: job.borrowings(),
             job,
             run_dir: Arc::new(RunDir::new(catalog.dir().join(RUNS), next_run)),
             catalog: Arc::new(catalog),
@@ -168,9 +171,10 @@ impl Store {
         store.files = Files::load(&reader, &mut store.versions)?;
         (store.senders, store.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
         store.senders.all.values().for_each(|received| store.versions.hold(received.version, true));
-        let (detection, imports) = (reader.table(META)?.get(DETECTION)?, reader.table(META)?.get(IMPORTS)?);
+        let (detection, borrowings) =
+            (reader.table(META)?.get(DETECTION)?, reader.table(META)?.get(BORROWINGS)?);
         drop(reader);
-        store.restore_description(detection, imports)?;
+        store.restore_description(detection, borrowings)?;
         for (id, known) in listed {
             let run = Arc::new(Run::open(&store.run_dir, id)?);
             if ctime(&run)? != known {
@@ -189,14 +193,18 @@ impl Store {
     }
 
     /// A state that does not have these yet takes those of its job.
-    fn restore_description(&mut self, detection: Option<Vec<bool>>, imports: Option<String>) -> Result<()> {
-        let is_complete = detection.is_some() && imports.is_some();
+    fn restore_description(
+        &mut self,
+        detection: Option<Vec<bool>>,
+        borrowings: Option<String>,
+    ) -> Result<()> {
+        let is_complete = detection.is_some() && borrowings.is_some();
         self.detection = detection.unwrap_or_else(|| self.job.detection());
-        self.imports = imports.unwrap_or_else(|| self.job.program.imports());
+        self.borrowings = borrowings.unwrap_or_else(|| self.job.borrowings());
         if !is_complete && self.fits_job() {
             let transaction = self.catalog.begin()?;
             transaction.table(META)?.put(DETECTION, &self.detection)?;
-            transaction.table(META)?.put(IMPORTS, &self.imports)?;
+            transaction.table(META)?.put(BORROWINGS, &self.borrowings)?;
             transaction.commit()?;
         }
         Ok(())
@@ -226,6 +234,21 @@ impl Store {
             self.head.lineage =
                 Lineage { keeps, revision: self.head.lineage.revision + 1, ..self.head.lineage };
             self.write(self.catalog.begin()?)?;
+        }
+        Ok(self)
+    }
+
+    /// Has all stages and jobs send their rows again, if they would now put their failures in other words.
+    fn reworded(mut self) -> Result<Self> {
+        let stored: Option<String> = self.catalog.read()?.table(META)?.get(WORDING)?;
+        if stored.unwrap_or_default() != self.job.program.wording() {
+            let transaction = self.catalog.begin()?;
+            transaction.table(META)?.put(WORDING, &self.job.program.wording())?;
+            self.pin.iter_mut().for_each(|pin| pin.is_outdated = true);
+            Pin::write(self.pin.as_ref(), &transaction)?;
+            self.senders.ask_again(&transaction)?;
+            self.head.lineage.revision += 1;
+            self.write(transaction)?;
         }
         Ok(self)
     }

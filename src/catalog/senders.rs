@@ -54,6 +54,12 @@ impl Senders {
         Ok(())
     }
 
+    /// Forgets what other jobs' rows were made from, after which each sends all of them again.
+    pub fn ask_again(&mut self, transaction: &Transaction) -> Result<()> {
+        self.all.values_mut().for_each(|received| received.made_from.clear());
+        self.write(transaction)
+    }
+
     pub fn own_any_of(&self, view: &View) -> bool {
         self.all.values().any(|received| view.owners().any(|owner| owner.version == received.version))
     }

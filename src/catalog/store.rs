@@ -40,7 +40,7 @@ pub(crate) struct Store {
     pub(super) catalog: Arc<Catalog>,
     pub(super) head: Head,
     pub(super) detection: Vec<bool>,
-    pub(super) imports: String,
+    pub(super) borrowings: String,
     pub(super) files: Files,
     pub(super) versions: Versions,
     pub(super) runs: Runs,
@@ -61,7 +61,7 @@ impl Store {
     pub fn fits_job(&self) -> bool {
         self.head.meaning == self.job.meaning()
             && self.detection == self.job.detection()
-            && self.imports == self.job.program.imports()
+            && self.borrowings == self.job.borrowings()
     }
 
     pub fn has_summary(&self) -> bool {

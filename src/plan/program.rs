@@ -57,6 +57,12 @@ pub(crate) trait Program: Keys {
         false
     }
 
+    /// What decides the words of the messages that its records may hold. A record is taken back only by one with the
+    /// same bytes, so those that carry weights are made again when this changes.
+    fn wording(&self) -> &str {
+        ""
+    }
+
     /// The same job with records that can be taken back, for when it reads another job's changes as text.
     fn signed(&self) -> Option<Arc<dyn Program>> {
         None

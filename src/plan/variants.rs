@@ -51,7 +51,15 @@ impl Job {
         self.inputs.iter().map(|input| input.reading.detects_separator()).collect()
     }
 
-    /// With [`Self::detection`], everything that decides what its state holds.
+    /// What it takes from around it: the files that its scripts import, and values from its inputs' paths.
+    pub fn borrowings(&self) -> String {
+        let folders = self.inputs.iter().enumerate();
+        let folders =
+            folders.filter_map(|(at, it)| Some(format!("; input {at} in {}", it.reading.given_folders()?)));
+        self.program.imports() + &String::from_iter(folders)
+    }
+
+    /// With [`Self::detection`] and [`Self::borrowings`], everything that decides what its state holds.
     pub fn meaning(&self) -> String {
         let by_changes = self.inputs.iter().any(|input| matches!(input.origin, Origin::Lines(_)));
         self.program.meaning() + if by_changes { "; by changes" } else { "" }

@@ -38,19 +38,22 @@ pub(crate) struct Layout {
 impl Layout {
     /// Whether the output holds all that the snapshot gives.
     pub fn is_current(job: &Job, snapshot: &Snapshot, marker: &Marker) -> bool {
-        Self::shows(job, snapshot, marker)
+        marker.state == snapshot.lineage
+            && marker.presentation == presentation(job, &decimal_types(job))
             && has_right_folders(marker)
             && reports::lists_rejects(marker, snapshot)
             && marker.entries().all(|entry| entry.is_intact(&job.output.dir))
     }
 
-    /// Whether it did when it was published.
+    /// Whether it did when it was published, perhaps by a release that gave all decimals one type.
     pub(super) fn shows(job: &Job, snapshot: &Snapshot, marker: &Marker) -> bool {
-        marker.state == snapshot.lineage && marker.presentation == presentation(job)
+        let has_types = |types: &str| marker.presentation == presentation(job, types);
+        marker.state == snapshot.lineage && (has_types(&decimal_types(job)) || has_types(""))
     }
 
     pub fn new(job: &Job, snapshot: &Snapshot, old: Option<Arc<Marker>>, manifest: Manifest) -> Result<Self> {
-        let (views, all, presentation) = (&snapshot.views, job.output_keys(), presentation(job));
+        let (views, all, presentation) =
+            (&snapshot.views, job.output_keys(), presentation(job, &decimal_types(job)));
         let no_input = !reaches_into(views, &all)?;
         let same =
             old.as_deref().filter(|it| it.presentation == presentation && it.state.id == snapshot.lineage.id);
@@ -117,7 +120,7 @@ fn has_right_folders(marker: &Marker) -> bool {
     marker.files().all(|file| folders::is_spelt_right(file.folder()))
 }
 
-fn presentation(job: &Job) -> String {
+fn presentation(job: &Job, decimal_types: &str) -> String {
     let output = &job.output;
     let is_compressed = output.compression.is_some();
     let files = (output.parts, output.part_prefix, &output.header, is_compressed, output.omit_empty_parts);
@@ -131,7 +134,13 @@ fn presentation(job: &Job) -> String {
         text +=
             &format!(" {:?}", (output.format, output.compression, &output.folders, job.program.columns()));
     }
-    for (place, column) in job.program.columns().iter().enumerate().filter(|_| output.is_parquet()) {
+    format!("{:016x}", XxHash3_64::oneshot((text + decimal_types).as_bytes()))
+}
+
+/// Those of Parquet's that are not the usual one.
+fn decimal_types(job: &Job) -> String {
+    let mut text = String::new();
+    for (place, column) in job.program.columns().iter().enumerate().filter(|_| job.output.is_parquet()) {
         match DecimalType::of(column) {
             Some(DecimalType::USUAL) => {}
             Some(kind) => text += &format!(" {place} {kind}"),
@@ -139,7 +148,7 @@ fn presentation(job: &Job) -> String {
             None => {}
         }
     }
-    format!("{:016x}", XxHash3_64::oneshot(text.as_bytes()))
+    text
 }
 
 /// How many parts there are, and the keys of those that are not spare.

@@ -62,6 +62,14 @@ fn a_failure_that_the_result_needs_fails_the_job_and_names_its_row() {
         ("SELECT k, sum(k) / min(x) FROM b GROUP BY k", Err(&["sum(k) / min(x)", "min(x) = 0", "for k = 2"])),
         ("SELECT k, sum(9223372036854775807 - x) FROM b GROUP BY k", Err(&["does not fit", "for k = 2"])),
         ("SELECT (SELECT x FROM b WHERE b.k = c.k) FROM c", Err(&["more than one row", "k = 2"])),
+        ("SELECT k FROM c WHERE k NOT IN (SELECT k FROM b WHERE 10 / x = 2)", THE_ZERO),
+        ("SELECT k FROM a WHERE k NOT IN (SELECT nullif(k, 2) FROM b WHERE 10 / x = 2)", THE_ZERO),
+        ("SELECT y FROM b LEFT JOIN a ON 10 / x = y AND b.k > 0", THE_ZERO),
+        (
+            "SELECT p.x / q.x FROM b p JOIN b q USING (k) WHERE p.x = 1",
+            Err(&["p.x / q.x", "p.x = 1, q.x = 0"]),
+        ),
+        ("SELECT SUM(b.k) / min(b.x) FROM b", Err(&["SUM(b.k) / min(b.x)"])),
         ("SELECT * FROM (VALUES (1 / 0))", Err(&["1 / 0", "division by zero"])),
     ]);
 }
@@ -94,6 +102,12 @@ fn a_row_that_is_dropped_cannot_fail() {
         ),
         ("SELECT k FROM c WHERE k IN (SELECT k FROM b WHERE 10 / x > 1)", Ok("1;2;")),
         ("SELECT k FROM c WHERE NOT EXISTS (SELECT 1 FROM b WHERE b.k = c.k AND c.k / x > 0)", Ok("")),
+        ("SELECT k FROM a WHERE k NOT IN (SELECT k FROM b WHERE 10 / x = 2)", Ok("3;")),
+        ("SELECT k IN (SELECT k FROM b WHERE 10 / x = 2 AND x < y) FROM a", Ok("false;true;")),
+        ("SELECT nullif(k, 3) IN (SELECT k FROM b WHERE 10 / x = 2) FROM a", Ok("true;;")),
+        ("SELECT x, y FROM b LEFT JOIN a ON 10 // x = y AND x <> 0", Ok("0 ;1 10;5 ;")),
+        ("SELECT x, y FROM a FULL JOIN b ON x <> 0 AND y = 10 // x", Ok("0 ;1 10;5 ; 30;")),
+        ("SELECT x FROM b WHERE NOT EXISTS (SELECT 1 FROM a WHERE 10 // x = y AND x <> 0)", Ok("0;5;")),
         ("SELECT try(10 / x), try(CAST('a' || x AS INT)) FROM b", Ok("2 ;10 ; ;")),
     ]);
 }
@@ -103,10 +117,35 @@ fn the_outcome_does_not_depend_on_the_order_of_arrival() {
     let sandbox = job("SELECT k FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND a.y / b.x > 0)");
     sandbox.write("in/a/1", "1 -5\n").write("in/b/match", "1 -1\n").once().succeeds();
     sandbox.write("in/b/zero", "1 0\n").once().succeeds();
-    sandbox.remove("in/b/match").once().exits(1).says("y / x").says("y = -5, x = 0").says("for k = 1");
+    sandbox
+        .remove("in/b/match")
+        .once()
+        .exits(1)
+        .says("a.y / b.x")
+        .says("a.y = -5, b.x = 0")
+        .says("for k = 1");
     assert_eq!(sandbox.output("out"), "1\n");
     sandbox.remove("in/b/zero").once().succeeds();
     assert_eq!(sandbox.output("out"), "");
+}
+
+#[test]
+fn a_failure_is_taken_back_after_the_query_has_been_put_in_other_words() {
+    let sums = "SELECT k, sum(x) AS old FROM b GROUP BY k";
+    let quotients = format!("SELECT k, 10 / old AS r FROM ({sums}) QUALIFY rank() OVER (ORDER BY k) < 9");
+    let over_job = "SELECT k, 10 / n AS r FROM (SELECT k, old.s AS n FROM sums old) QUALIFY rank() OVER (ORDER BY k) < 9";
+    for (quotients, more) in [
+        (&*quotients, ""),
+        (over_job, "[jobs.sums]\noutput = 'sums'\nsql = 'SELECT k, sum(x) AS s FROM b GROUP BY k'"),
+    ] {
+        let sandbox = job(&format!("SELECT r FROM ({quotients}) JOIN c USING (k)"));
+        let config = format!("{}\n{more}", sandbox.read("jobs.toml"));
+        sandbox.write("jobs.toml", &config).write("in/b/1", "1 5\n2 0\n").write("in/c/1", "1\n");
+        sandbox.once().succeeds();
+        sandbox.write("jobs.toml", config.replace("old", "fresh")).write("in/b/2", "2 1\n").once().succeeds();
+        sandbox.write("in/c/2", "2\n").once().succeeds();
+        assert_eq!(sandbox.output("out"), "2\n10\n");
+    }
 }
 
 #[test]
@@ -116,7 +155,7 @@ fn a_key_must_be_computable_whichever_join_comes_first() {
         let padding = if large == "c" { "1\n" } else { "1 2\n" }.repeat(3000);
         sandbox.write("in/a/1", "1 2\n").write("in/b/1", "1 5\n9 0\n").write("in/c/1", "1\n");
         sandbox.write(format!("in/{large}/padding"), padding).once().succeeds();
-        sandbox.write("in/b/2", "7 0\n").once().exits(1).says("10 // x").says("in/b/2:1");
+        sandbox.write("in/b/2", "7 0\n").once().exits(1).says("10 // b.x").says("in/b/2:1");
         sandbox.remove("in/b/2").once().succeeds();
     }
 }
@@ -171,5 +210,5 @@ fn operators_of_other_dialects_and_computed_columns_are_named_plainly() {
     }
     let sandbox = job("SELECT k FROM a WHERE k NOT IN (SELECT x FROM b)");
     let explained = sandbox.mrstream(&["explain", "j"]).succeeds().stdout;
-    assert!(explained.contains("count(*) > 0") && !explained.contains('"'), "{explained}");
+    assert!(explained.contains("OR k IS NULL") && !explained.contains('"'), "{explained}");
 }

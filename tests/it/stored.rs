@@ -129,6 +129,28 @@ fn kept_rows_alone_are_computed_again() {
 }
 
 #[test]
+fn what_now_has_another_meaning_locks_no_kept_job_of_format_2_out() {
+    let (sandbox, batch) = (unpack("format-2-names.tar.gz"), Sandbox::new());
+    let cat = |sandbox: &Sandbox, job| sandbox.mrstream(&["cat", job]).succeeds().stdout;
+    for job in ["means", "keyed_means"] {
+        assert_eq!(sandbox.mrstream(&["get", job, "fig"]).succeeds().stdout, "fig\t2\n");
+    }
+    sandbox.append("in/growing.csv", "0,3,2015-01-02\n").once().succeeds();
+    for path in [CONFIG, "in/growing.csv", "in/later.csv"] {
+        batch.write(path, sandbox.read(path));
+    }
+    batch.write("in/gone.csv", sandbox.read("gone/gone.csv"));
+    std::os::unix::fs::symlink("in", batch.root().join("day=7")).unwrap();
+    batch.once().succeeds();
+    for job in ["over_named", "pieces", "aliased", "means", "keyed_means"] {
+        assert_eq!(cat(&sandbox, job), cat(&batch, job), "{job}");
+    }
+    // The rows of the file that has gone stay as they were read.
+    let folders = cat(&sandbox, "folders");
+    assert!(folders.contains("fig\t7\n") && folders.contains("梨\t\n"), "{folders}");
+}
+
+#[test]
 fn a_file_that_an_earlier_release_has_read_is_read_again() {
     let sandbox = unpack("format-2-kept.tar.gz");
     sandbox.once().succeeds();

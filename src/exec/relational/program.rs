@@ -23,6 +23,7 @@ pub(crate) struct Query {
     max_text: usize,
     format: Format,
     choices: Option<Choices>,
+    wording: String,
 }
 
 /// What a query's planner chose by the size of the data.
@@ -55,11 +56,18 @@ impl Query {
             max_text,
             format,
             choices: None,
+            wording: String::new(),
         }
     }
 
     pub fn chosen(self, choices: Choices) -> Self {
         Self { choices: Some(choices), ..self }
+    }
+
+    /// Its messages quote `text`.
+    pub fn worded(self, text: &str) -> Self {
+        let can_fail = self.shuffles.iter().any(|shuffle| shuffle.operator.can_fail(&[]));
+        Self { wording: if can_fail { text.into() } else { String::new() }, ..self }
     }
 
     fn reducer(&self, stage: usize) -> Reducer<'_> {
@@ -132,6 +140,10 @@ impl Program for Query {
 
     fn is_outdated(&self) -> bool {
         self.format == Format::Two
+    }
+
+    fn wording(&self) -> &str {
+        &self.wording
     }
 
     fn shape(&self) -> Shape {

@@ -5,7 +5,7 @@ use crate::format::notation::Notation;
 use crate::value::{Type, Variety};
 use crate::{spelling, suggest};
 
-const RESERVED: [&str; 3] = ["_line", "_file", "other"];
+const OTHER: &str = "other";
 const TYPES: [(&str, Type); 7] = [
     ("text", Type::Text),
     ("int", Type::Int),
@@ -41,8 +41,9 @@ impl Field {
         }
     }
 
+    /// Whether expressions have another use for the name, which a guessed field must leave them.
     pub(in crate::format) fn is_reserved(name: &str) -> bool {
-        RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(name))
+        ["_line", "_file", OTHER].iter().any(|reserved| reserved.eq_ignore_ascii_case(name))
     }
 
     /// Whether `text` is one of its own spellings of NULL.
@@ -128,7 +129,7 @@ impl Field {
         if name.trim().is_empty() {
             return Err("a field needs a name; write \"_\" to skip a column".into());
         }
-        if Self::is_reserved(&name) {
+        if name.eq_ignore_ascii_case(OTHER) {
             return Err(format!(
                 "{name:?} is reserved in expressions; give the field another name, followed by FROM {name} if \
                  files call it that"

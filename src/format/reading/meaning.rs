@@ -41,6 +41,11 @@ impl Reading {
         self.separator == Separator::Shown
     }
 
+    /// The values that folder fields take from the input's own path, which [`Self::meaning`] leaves out too.
+    pub fn given_folders(&self) -> Option<String> {
+        (!self.input_folders.is_empty()).then(|| json!(self.input_folders).to_string())
+    }
+
     /// Those that are set. State that was stored without a key then stays valid.
     fn rare_keys(&self) -> Map<String, Value> {
         let (notation, dialect) = (&self.notation, &self.style.dialect);
@@ -57,7 +62,6 @@ impl Reading {
             ("comment", json!(dialect.comment)),
             ("escape", json!((dialect.escape != b'"').then_some(dialect.escape))),
             ("folder_fields", json!(self.folder_fields().len())),
-            ("input_folders", json!(self.input_folders)),
             ("named", json!(named.map(|field| field.item()).collect::<Vec<_>>())),
             ("null", json!(notation.nulls)),
             ("pad", json!(self.pad.then_some(true))),

@@ -235,7 +235,7 @@ impl Reading {
     /// What the built-in `line` or `file` is called: `_line` or `_file` where a field has taken that name.
     pub fn built_in_name(&self, name: &str) -> String {
         let is_taken = self.fields.iter().any(|field| field.name.eq_ignore_ascii_case(name));
-        if is_taken { format!("_{name}") } else { name.into() }
+        if is_taken { self.built_in_name(&format!("_{name}")) } else { name.into() }
     }
 
     /// How the field at `place` is written.

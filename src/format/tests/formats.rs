@@ -144,7 +144,7 @@ fn mistakes_in_the_keys_are_explained() {
         (keys("format = 'regex'\npattern = 'a)(b'"), "pattern", "unopened"),
         (keys("format = 'regex'\npattern = '(?<a>.)'\nfields = ['b']"), "fields", "(?<b>...)"),
         (keys("fields = ['a']\nfolder_fields = ['A']"), "folder_fields", "already"),
-        (options(Text, "_Line"), "fields", "reserved"),
+        (options(Text, "Other"), "fields", "reserved"),
         (options(Jsonl, "_,a"), "fields", "by name"),
         (with_header(Header::Optional, Text, ""), "header", "needs fields"),
         (with_encoding("utf-9", Text), "encoding", "\"utf-8\""),

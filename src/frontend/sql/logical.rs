@@ -6,6 +6,8 @@
 
 use std::collections::BTreeMap;
 
+use sqlparser::tokenizer::Span;
+
 use crate::plan::expr::Syntax;
 use crate::value::{Type, Variety};
 
@@ -25,6 +27,10 @@ pub(super) struct Logical {
     pub types: Vec<Type>,
     /// What people call columns, where the query has a word for them.
     pub labels: BTreeMap<Id, String>,
+    /// The query, whatever its comments and white space.
+    pub text: String,
+    /// How the text spells the columns that it gives as `a.x` or `sum(a.x)`, by their places in it.
+    pub written: BTreeMap<Span, String>,
 }
 
 /// Some of a node's columns, in the order in which a user takes them by position.

@@ -25,14 +25,20 @@ impl Hook for Binder<'_> {
         {
             return Ok(Some(key.clone()));
         }
-        match expr {
-            ast::Expr::Identifier(name) => self.name(None, name).map(Some),
+        let bound = match expr {
+            ast::Expr::Identifier(name) => return self.name(None, name).map(Some),
             ast::Expr::CompoundIdentifier(names) if names.len() == 2 => {
-                self.name(Some(&names[0]), &names[1]).map(Some)
+                Some(self.name(Some(&names[0]), &names[1])?)
             }
-            ast::Expr::Function(function) => self.call(function),
-            _ => self.rows(expr)?.map_or_else(|| self.subquery(expr), |test| Ok(Some(test))),
+            ast::Expr::Function(function) => self.call(function)?,
+            _ => return self.rows(expr)?.map_or_else(|| self.subquery(expr), |test| Ok(Some(test))),
+        };
+        if let Some(Syntax { form: Form::Column(_), place, .. }) = bound
+            && place != Span::empty()
+        {
+            self.plan.written.insert(place, expr.to_string());
         }
+        Ok(bound)
     }
 }
 
@@ -102,8 +108,17 @@ impl Binder<'_> {
     fn name(&mut self, table: Option<&Ident>, name: &Ident) -> Checked<Syntax> {
         let place = table.map_or(name.span, |table| table.span.union(&name.span));
         let table = table.map(|table| &*table.value);
+        let has_column = |level: &Level| {
+            level.names.iter().any(|it| it.reach != Reach::Hidden && is_same(&it.name, &name.value))
+        };
+        let has_alias = |level: &Level| level.aliases.iter().any(|it| is_same(&it.0, &name.value));
+        // These two are built in only where the query has no use of its own for them.
+        let is_own = ["_line", "_file"].iter().any(|it| is_same(it, &name.value))
+            && table.is_none()
+            && self.levels.iter().any(|level| has_column(level) || has_alias(level));
         for level in self.levels.iter().rev() {
-            let column = find(&level.names, table, &name.value, place)?;
+            let names = if is_own && !has_column(level) { &[] } else { &level.names[..] };
+            let column = find(names, table, &name.value, place)?;
             let alias = level.aliases.iter().rfind(|it| table.is_none() && is_same(&it.0, &name.value));
             let value = match (column, alias) {
                 (Some(column), Some((_, alias))) if prefers_alias(level, column) => alias,

@@ -63,7 +63,10 @@ pub(super) fn bind(query: &ast::Query, tables: &[Table], format: Format) -> Chec
     let Bound { relation, names, order } = binder.query(query)?;
     let order = total_order(order, &relation.columns);
     let varieties = relation.columns.iter().map(|&column| binder.variety(column)).collect();
-    Ok((Logical { root: relation, names, varieties, order, ..binder.plan }, binder.used))
+    Ok((
+        Logical { root: relation, names, varieties, order, text: query.to_string(), ..binder.plan },
+        binder.used,
+    ))
 }
 
 #[derive(Default)]

@@ -9,6 +9,7 @@ use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, Id, JoinKind, Node, Relation};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Comparison, Form, Literal, Syntax, excerpt};
+use crate::plan::relational::Format;
 use crate::value::Type;
 
 impl Binder<'_> {
@@ -153,11 +154,22 @@ impl Binder<'_> {
         let relation = Relation { node: self.reusable(node.select(&[column])), columns: vec![column] };
         let copy = self.copy(&relation, place)?;
         let is_found = self.mark(relation.node, Some(test), place);
-        let (summary, [rows, values]) =
-            self.summary(copy.node, [("count", None), ("count", Some(copy.columns[0]))]);
-        let [has_rows, has_null] = self.emptiness(summary, rows, values, &[]);
-        let is_unknown = Syntax::any([has_null, Syntax::all([has_rows, scalar::is_null(left)])]);
+        let is_unknown = self.meets_null(left, copy.node, copy.columns[0], place);
         Ok(Syntax::any([is_found, Syntax::all([is_unknown, scalar::null()])]))
+    }
+
+    /// Whether `node` has a row whose `column` cannot be compared with `left`, since one of them is NULL.
+    fn meets_null(&mut self, left: Syntax, node: Node, column: Id, place: Span) -> Syntax {
+        if self.format == Format::Two {
+            let (summary, [rows, values]) = self.summary(node, [("count", None), ("count", Some(column))]);
+            let [has_rows, has_null] = self.emptiness(summary, rows, values, &[]);
+            return Syntax::any([has_null, Syntax::all([has_rows, scalar::is_null(left)])]);
+        }
+        // A count would need every row's conditions. These two rows at most need only those that decide.
+        let is_null = self.plan.new_column(Type::Bool);
+        let kinds =
+            node.project(vec![(is_null, scalar::is_null(Syntax::column(column)))]).distinct(vec![is_null]);
+        self.mark(kinds, Some(Syntax::any([Syntax::column(is_null), scalar::is_null(left)])), place)
     }
 
     /// Joins whether a subquery has rows, and a NULL. Unlike the counts these seldom change, and touch no rows then.

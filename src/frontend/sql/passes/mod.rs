@@ -4,6 +4,7 @@
 mod decorrelate;
 mod estimate;
 mod fold;
+mod guard_keys;
 mod implied;
 mod inline;
 mod join_keys;
@@ -35,6 +36,9 @@ pub(super) fn simplify(plan: &mut Logical) {
 
 /// What the tables' sizes, in rows, decide.
 pub(super) fn arrange(plan: &mut Logical, rows: &[f64], format: Format) {
+    if format == Format::Three {
+        guard_keys::run(plan);
+    }
     let unordered = plan.clone();
     if !order_joins::run(plan, rows, format == Format::Three) {
         // Whether the job fails must not depend on the sizes that its tables once had.

@@ -36,7 +36,7 @@ pub(super) fn run(
 }
 
 /// Whether it is plain from the plan that they can be computed for any row of `node`.
-fn are_computable<'a>(scalars: impl IntoIterator<Item = &'a Syntax> + Clone, node: &Node) -> bool {
+pub(super) fn are_computable<'a>(scalars: impl IntoIterator<Item = &'a Syntax> + Clone, node: &Node) -> bool {
     scalars.clone().into_iter().all(scalar::is_safe)
         && are_sound(&scalars.into_iter().flat_map(scalar::columns).collect(), node)
 }

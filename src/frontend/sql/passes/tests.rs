@@ -283,15 +283,13 @@ fn not_in_needs_no_cross_product() {
         share 0 ($3)
           scan b: $3 := #1
         output $1 by $1
-          project $1
-            inner join () if NOT $7 OR NOT $1 IS NULL
-              anti join ($1 = $2)
-                scan a: $1 := #1
-                shared 0: $2 := #0
-              project $7 := $5 > 0
-                filter NOT $5 > $6
-                  group () $5 := count(), $6 := count($4)
-                    shared 0: $4 := #0",
+          anti join () if $5 OR $1 IS NULL
+            anti join ($1 = $2)
+              scan a: $1 := #1
+              shared 0: $2 := #0
+            group ($5)
+              project $5 := $4 IS NULL
+                shared 0: $4 := #0",
     );
 }
 

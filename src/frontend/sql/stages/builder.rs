@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use sqlparser::tokenizer::Span;
+
 use super::stream::{Path, Slots, Stream, read_by, slots_of};
 use crate::frontend::sql::logical::{Id, Logical};
 use crate::frontend::sql::options::Options;
@@ -88,30 +90,29 @@ impl<'a> Builder<'a> {
 
     /// An expression with its columns' names.
     pub fn label(&self, syntax: &Syntax) -> String {
-        self.spell(syntax, LONGEST_LABEL)
+        cut(&spell(syntax, |id, _| self.columns[id].name.clone()), LONGEST_LABEL)
     }
 
-    fn spell(&self, syntax: &Syntax, longest: usize) -> String {
-        let name = |id: Id| self.columns[id].name.clone();
-        let label = match syntax.form {
-            Form::Column(id) => name(id),
-            _ => respelt(syntax, |id| Form::Label(name(id))),
-        };
-        console::truncate_str(&label, longest, "...").into_owned()
+    /// What messages call a column that stands at `place` in the text.
+    fn written(&self, id: Id, place: Span) -> String {
+        cut(self.logical.written.get(&place).unwrap_or(&self.columns[id].name), LONGEST_LABEL)
     }
 
     pub fn scalar(&self, syntax: &Syntax, slots: &Slots) -> Result<Scalar, String> {
-        let (label, mut scope) =
-            (self.spell(syntax, LONGEST_IN_MESSAGE), Located { slots, columns: &self.columns });
+        let label = cut(&spell(syntax, |id, place| self.written(id, place)), LONGEST_IN_MESSAGE);
+        let places = HashMap::<_, _>::from_iter(
+            syntax.walk().filter_map(|it| Some((scalar::as_column(it)?, it.place))),
+        );
+        let mut scope = Located { slots, columns: &self.columns };
         let expr = Expr::compile(syntax, &mut scope, self.options.max_text);
         let expr = Arc::new(expr.map_err(|cause| format!("{label}: {cause}"))?);
         Ok(Scalar {
-            spelling: respelt(syntax, |id| Form::Column(slots[&id])),
+            spelling: respelt(syntax, |id, _| Form::Column(slots[&id])),
             label,
             expr,
             operands: read_by(syntax)
                 .into_iter()
-                .map(|id| (self.columns[id].name.clone(), slots[&id]))
+                .map(|id| (self.written(id, places[&id]), slots[&id]))
                 .collect(),
             can_fail: !scalar::is_safe(syntax),
         })
@@ -202,10 +203,22 @@ impl<'a> Builder<'a> {
     }
 }
 
+fn cut(label: &str, longest: usize) -> String {
+    console::truncate_str(label, longest, "...").into_owned()
+}
+
+/// The expression with a name in place of each column.
+fn spell(syntax: &Syntax, name: impl Fn(Id, Span) -> String) -> String {
+    match syntax.form {
+        Form::Column(id) => name(id, syntax.place),
+        _ => respelt(syntax, |id, place| Form::Label(name(id, place))),
+    }
+}
+
 /// The expression's spelling, with something else in place of each column.
-fn respelt(syntax: &Syntax, column: impl Fn(Id) -> Form) -> String {
+fn respelt(syntax: &Syntax, column: impl Fn(Id, Span) -> Form) -> String {
     let mut replace = |it: &Syntax| {
-        if let Form::Column(id) = it.form { Some(Syntax::new(column(id), vec![])) } else { None }
+        if let Form::Column(id) = it.form { Some(Syntax::new(column(id, it.place), vec![])) } else { None }
     };
     syntax.replace(&mut replace).to_string()
 }

@@ -32,5 +32,6 @@ pub(super) fn cut(logical: &Logical, tables: &[Table], options: &Options) -> Res
     };
     let (readings, uses_file_name) =
         (tables.iter().enumerate().map(reading).collect(), builder.uses_file_name);
-    Ok(Query::new(builder.finish()?, readings, uses_file_name, options.max_text, options.format))
+    Ok(Query::new(builder.finish()?, readings, uses_file_name, options.max_text, options.format)
+        .worded(&logical.text))
 }

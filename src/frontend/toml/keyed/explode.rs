@@ -29,7 +29,7 @@ pub(super) fn plan(text: &str, names: &mut Names) -> Result<Explode, String> {
     };
     let (cutter, text) = Cutter::of(list)?;
     names::expect(names.compile(text)?, Type::Text)?;
-    if names.find(&alias).is_ok() || names::same_name(&alias, OTHER) {
+    if names.find_own(&alias).is_some() || names::same_name(&alias, OTHER) {
         return Err(format!("the name `{alias}` is taken; choose another for the pieces"));
     }
     let explode = Explode { spelling: format!("{syntax} AS {alias}"), text: names.column(text)?, cutter };

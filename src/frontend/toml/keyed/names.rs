@@ -53,19 +53,27 @@ impl Names {
         if let Leaf::Field(index) = leaf { self.reading.fields()[index].kind } else { Type::Text }
     }
 
+    fn leaves(&self) -> impl Iterator<Item = Leaf> {
+        self.fields().chain([Leaf::Line, Leaf::File])
+    }
+
     /// The leaf of this name or, failing that, of this name in another letter case.
+    pub fn find_own(&self, name: &str) -> Option<Leaf> {
+        let found = self.leaves().find(|&leaf| self.name(leaf) == name);
+        found.or_else(|| self.leaves().find(|&leaf| same_name(&self.name(leaf), name)))
+    }
+
+    /// The same, or the built-in one that `_line` or `_file` stands for.
     pub fn find(&self, name: &str) -> Result<Leaf, String> {
-        let leaves: Vec<_> = self.fields().chain([Leaf::Line, Leaf::File]).collect();
-        let names: Vec<_> = leaves.iter().map(|&leaf| self.name(leaf)).collect();
-        let found = names.iter().position(|it| it == name);
-        if let Some(index) = found.or_else(|| names.iter().position(|it| same_name(it, name))) {
-            return Ok(leaves[index]);
+        if let Some(leaf) = self.find_own(name) {
+            return Ok(leaf);
         }
         let kept = self.reading.kept_line_and_file();
         let built_in = kept.map_or([Leaf::Line, Leaf::File], |places| places.map(Leaf::Field));
         if let Some(index) = ["_line", "_file"].iter().position(|it| same_name(it, name)) {
             return Ok(built_in[index]);
         }
+        let names: Vec<_> = self.leaves().map(|leaf| self.name(leaf)).collect();
         let cure = match suggest::nearest(name, names.iter().map(String::as_str)) {
             Some(nearest) => format!("did you mean `{nearest}`?"),
             None if self.reading.fields().is_empty() => {

@@ -99,7 +99,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         warnings,
         combines: !options.no_combine,
         uses_file_name: names.uses_file.get() || other_names.uses_file.get(),
-        presentation: presentation(options, &format) + if has_means { "; whole means" } else { "" },
+        presentation: presentation(options, &format) + if has_means { "; small means" } else { "" },
     });
     Ok(Planned { program: Arc::new(program), parts, format, header, upstream })
 }
