@@ -15,7 +15,8 @@ pub(crate) const MARK: u8 = 0xFE;
 const FAULT: [u8; 2] = [MARK, 0];
 pub(crate) const DOUBT: [u8; 2] = [MARK, 1];
 
-/// It has no `00` byte, and depends on nothing but its row, which must be taken back with the same bytes.
+/// It has no `00` byte, and depends on nothing but its row, which must be taken back with the same bytes. So
+/// other words for one need a new format of the catalog, whose migration computes all stages again.
 pub(crate) type Message = [u8];
 
 /// `label` is the expression, and `whereabouts` names its row.

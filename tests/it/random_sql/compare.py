@@ -89,9 +89,13 @@ class Trial:
             if count == 0 and self.random.random() < 0.5:
                 continue
             self.jobs[name] = version(query.text, "⟦⟧", "«»")
-            if count <= 12 and len(query.text) < 250 and not self.is_large:
+            if count <= 12 and len(query.text) < 250 and not self.is_large and self.has_answer(name):
                 self.db.execute(f"CREATE VIEW {name} AS {self.theirs[name]}")
                 earlier.append(Relation(name, query.columns))
+
+    def has_answer(self, name: str) -> bool:
+        """Around another failure, try gives NULL where DuckDB has been given some value."""
+        return not (self.random.failing and "try(" in self.jobs[name])
 
     def answer(self, name: str) -> list[str]:
         rows = self.db.execute(self.theirs[name]).fetchall()
@@ -144,7 +148,7 @@ class Trial:
         if kept != fresh:
             return self.report("unlike a fresh run", name, f"{when}\n  got {kept}\n  not {fresh}")
         self.tally["outcomes that are failures" if kept.rows is None else "outcomes that are rows"] += 1
-        if kept.rows is None:
+        if kept.rows is None or not self.has_answer(name):
             return None
         if name not in self.answers:
             self.answers[name] = self.answer(name)

@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
-from scalars import COMPARISONS, KINDS, LITERALS, Column, Dice, Scalars
+from scalars import COMPARISONS, KINDS, LITERALS, Column, Dice, Scalars, version
 
 JOINS = ["JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"] * 2 + ["SEMI JOIN", "ANTI JOIN"]
 
@@ -37,6 +37,9 @@ class Queries:
         at = self.random.randrange(len(query.columns))
         key = self.random.choice([f"c{at}", str(at + 1)]) + Scalars(self.random, []).direction()
         order = f" ORDER BY {key}«, {every}»" if has_key else f"« ORDER BY {every}»"
+        if not has_key and " ORDER BY " in version(query.text, "⟦⟧", "«»") and " LIMIT " in query.text:
+            # It might keep the order of its subquery.
+            order = f" ORDER BY {every}"
         limit = f" LIMIT {self.random.randint(0, 5)}{self.random.choice(['', '', ' OFFSET 2'])}"
         return query.text + order + (limit if has_limit else "")
 

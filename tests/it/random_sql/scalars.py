@@ -20,12 +20,14 @@ LITERALS = {
 KINDS = ["int", "int", "int", "int", "text", "text", "decimal", "date", "boolean"]
 COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">="]
 
+TRY = "⟦try⟧({int} // «nullif(»{int}«, 0)»)"
+
 # A type in braces stands for an expression of that type, and `{same}` for those of any one type.
 SHAPES = {
     "int": [
         "({int} + {int})", "({int} - {int})", "({int} * 2)", "({int} % 3)", "({int} // 2)", "(- {int})",
         "abs({int})", "length({text})", "month({date})", "({date} - {date})", "CAST({boolean} AS BIGINT)",
-        "(+ - + {int})", "({int} + NULL)", "CAST({decimal} AS BIGINT)",
+        "(+ - + {int})", "({int} + NULL)", "CAST({decimal} AS BIGINT)", TRY,
     ],
     "text": ["({text} || {text})", "upper({text})", "left({text}, 1)", "CAST({int} AS TEXT)"],
     "decimal": ["({decimal} + {int})", "({decimal} - {decimal})", "({decimal} * 2)", "({int} * 1.0)"],
@@ -45,7 +47,7 @@ FAILING = {
         "«seven_if_zero(»⟦(⟧{int}«,»⟦ //⟧ {int})",
         "({int} % «nullif(»({int} - 5)«, 0)»)",
         "«TRY_»CAST(replace(replace({text}, 'a', '1'), 'b', '2') AS BIGINT)",
-        "⟦try⟧({int} // «nullif(»{int}«, 0)»)",
+        TRY,
     ],
     "boolean": ["({int} // «nullif(»{int}«, 0)» > 0)", "(6 // «nullif(»({int} + 1)«, 0)» = {int})"],
 }
