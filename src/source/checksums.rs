@@ -46,6 +46,13 @@ impl Checksums {
     }
 }
 
+/// The length and the hash of all that a compressed file holds.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Decoded {
+    pub len: u64,
+    pub whole: u128,
+}
+
 /// Gives the checksums that a file would have if it ended with the bytes written so far.
 #[derive(Default)]
 pub(crate) struct RunningChecksums {

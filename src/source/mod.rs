@@ -22,7 +22,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use checksums::{Checksums, RunningChecksums, hash_ends, hash_start};
+pub(crate) use checksums::{Checksums, Decoded, RunningChecksums, hash_ends, hash_start};
 pub(crate) use files::FileSet;
 pub(crate) use in_order::InOrder;
 pub(crate) use mount::{Mount, Mounts};

@@ -11,6 +11,7 @@ use crate::format::stream::{Charset, Objects, Opening, ReadError, TextStream};
 use crate::format::text::lines;
 use crate::format::text::quotes::QuoteScanner;
 use crate::format::text::window::WINDOW;
+use crate::source::Decoded;
 
 /// A new buffer starts this small and grows as it fills, since many files are tiny.
 const FIRST_READ: usize = 4 << 10;
@@ -91,6 +92,10 @@ impl<'a> LineCutter<'a> {
         let offset =
             self.stream.file_offset(self.settled.text_offset).filter(|_| !self.stream.is_transcoded())?;
         Some(Resume { offset, ..self.settled.clone() })
+    }
+
+    pub fn decoded(&self) -> Option<Decoded> {
+        self.stream.decoded()
     }
 
     pub fn finish(self) -> Option<Resume> {

@@ -19,7 +19,7 @@ use super::file::FileContext;
 use super::parquet::RowGroups;
 use super::reading::Reading;
 use super::stream::ReadError;
-use crate::source::Object;
+use crate::source::{Decoded, Object};
 
 #[derive(Clone, Copy)]
 pub(crate) struct ChunkLimits {
@@ -117,6 +117,15 @@ impl<'a> Chunker<'a> {
     pub fn place(&self) -> Option<Resume> {
         match &self.cutter {
             Cutter::Text(text) => text.place(),
+            #[cfg(feature = "parquet")]
+            Cutter::Parquet(..) => None,
+        }
+    }
+
+    /// After the last chunk: what the file holds, if it is compressed.
+    pub fn decoded(&self) -> Option<Decoded> {
+        match &self.cutter {
+            Cutter::Text(text) => text.decoded(),
             #[cfg(feature = "parquet")]
             Cutter::Parquet(..) => None,
         }

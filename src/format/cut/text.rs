@@ -8,10 +8,11 @@ use super::header::{self, HeaderSearch};
 use super::lines::LineCutter;
 use super::resume::{Resume, Shown};
 use crate::format::chunk::{Chunk, Place};
-use crate::format::notation::Notation;
+use crate::format::notation::totals;
 use crate::format::reading::{Reading, Separator};
 use crate::format::stream::ReadError;
-use crate::format::text::lines::{first_len, next_start, terminated_len};
+use crate::format::text::lines::{first_len, next_start};
+use crate::source::Decoded;
 
 pub(super) struct TextCutter<'a> {
     reading: &'a Reading,
@@ -23,7 +24,7 @@ pub(super) struct TextCutter<'a> {
     strays: VecDeque<Chunk>,
     footer: Footer<'a>,
     is_resumable: bool,
-    /// Under a guess: whether the last row so far looks like a total.
+    /// Under a guess: whether the rows so far may end in a total.
     ends_in_total: bool,
 }
 
@@ -74,6 +75,10 @@ impl<'a> TextCutter<'a> {
         Ok(self.footer.release(true))
     }
 
+    pub fn decoded(&self) -> Option<Decoded> {
+        self.lines.decoded()
+    }
+
     fn watch(&mut self, chunk: &Chunk) {
         let (reading, text) = (self.reading, chunk.text().bytes());
         reading
@@ -82,9 +87,9 @@ impl<'a> TextCutter<'a> {
         if reading.basis.guess().is_some()
             && reading.format.is_delimited()
             && reading.row_fields().len() > 1
-            && let Some(last) = text.iter().rposition(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+            && let Some(ends_in_total) = totals::may_end(text)
         {
-            self.ends_in_total = Notation::suggests_total(&text[terminated_len(&text[..last])..]);
+            self.ends_in_total = ends_in_total;
         }
     }
 

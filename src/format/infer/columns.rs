@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use super::delimited::Delimited;
+use super::ending::Ending;
 use super::sample::Text;
 use super::tally::{Column, MAX_COLUMNS, Signs, Source, Spot, Tally};
-use crate::format::notation::Notation;
 use crate::format::notation::watch::Manner;
 use crate::format::parse::cursor::{Fault, Line};
 use crate::format::reading::positions::spells;
@@ -26,8 +26,7 @@ struct Counter<'a> {
     signs: Signs,
     /// The latest row's line, if it has one column.
     last_lone: Option<u64>,
-    /// Its line and its text, whatever it has.
-    last_row: (u64, Vec<u8>),
+    ending: Ending,
     spans: Vec<Span>,
 }
 
@@ -51,14 +50,19 @@ pub(super) fn tally(layout: &Delimited, text: Text) -> Result<Tally, ReadError> 
         None => layout.width,
     };
     columns.extend((columns.len()..width).map(|place| numbered(source, place)));
-    let (last_lone, last_row, spans) = Default::default();
-    let mut counter = Counter { source, names, columns, width, signs, last_lone, last_row, spans };
+    let (last_lone, ending, spans) = Default::default();
+    let mut counter = Counter { source, names, columns, width, signs, last_lone, ending, spans };
+    let again = Text { extent: text.extent.clone(), decodes: &mut true, ..text };
     let has_ended = text.for_each_line(&keys, |dialect, line| {
         if line.number > header_line {
             counter.count(dialect, line);
         }
     })?;
-    Ok(counter.finish(has_ended))
+    if has_ended && width > 1 {
+        let total = counter.ending.total(again, &keys, header_line)?;
+        counter.signs.total = total.map(|(line, below)| (counter.spot(line), below));
+    }
+    Ok(counter.finish())
 }
 
 /// A name that is empty or comes twice gets an index.
@@ -99,8 +103,7 @@ impl Counter<'_> {
         if let Some(lone) = self.last_lone.take().filter(|_| self.signs.lone.is_none()) {
             self.signs.lone = Some(self.spot(lone));
         }
-        self.last_row.0 = line.number;
-        text.clone_into(&mut self.last_row.1);
+        self.ending.see(line, &self.spans, len >= self.width && (2..=self.columns.len()).contains(&filled));
         if len == 0 || len > MAX_COLUMNS || filled > self.columns.len() && !self.names.is_empty() {
             self.signs.bad += 1;
             self.signs.has_escape |= memchr::memmem::find(text, br#"\""#).is_some();
@@ -127,9 +130,7 @@ impl Counter<'_> {
         }
     }
 
-    fn finish(mut self, has_ended: bool) -> Tally {
-        let ends_in_total = has_ended && self.width > 1 && Notation::suggests_total(&self.last_row.1);
-        self.signs.total = ends_in_total.then(|| self.spot(self.last_row.0));
+    fn finish(mut self) -> Tally {
         // Some programs end each line with the separator.
         let is_empty =
             |it: &mut Column| it.name.is_empty() && it.evidence.is_blank() && it.evidence.nulls.is_empty();

@@ -89,6 +89,7 @@ impl Layout {
                     Some(kind) => (column.field(kind), Shown::Type),
                     None => (column.field(Type::Text), Shown::Nothing),
                 };
+                proposal.notes.extend(columns.iter().filter_map(rounding));
                 let fields = columns.iter().map(field).collect();
                 (columns, fields)
             }
@@ -119,14 +120,24 @@ impl Layout {
 }
 
 /// A field that a file declares as optional has only NULLs there, which any type holds.
-fn declared(fields: &[Field], source: &Source) -> Tally {
-    let column = |(place, field): (usize, &Field)| Column {
+fn declared(fields: &[(Field, bool)], source: &Source) -> Tally {
+    let column = |(place, (field, is_long)): (usize, &(Field, bool))| Column {
         declared: (!field.optional).then_some(field.kind),
+        long: is_long.then(|| source.clone()),
         ..Column::new(&field.name, source, place)
     };
     let mut tally = Tally::default();
     tally.add_file(fields.iter().enumerate().map(column).collect());
     tally
+}
+
+/// No type holds both: a decimal has no NaN, and no very large or very small number.
+fn rounding(Column { name, declared, long, .. }: &Column) -> Option<String> {
+    let file = &long.as_ref().filter(|_| *declared == Some(Type::Float))?.shown;
+    Some(format!(
+        "{name} is a float in some files, and so is read as one, which rounds numbers of over 15 digits, as {file} \
+         may have; to keep their digits, declare it as decimal"
+    ))
 }
 
 fn keys_of_objects(tally: &Tally, notes: &mut Vec<String>) -> Vec<Column> {
@@ -171,9 +182,11 @@ fn delimited(layout: &Delimited, tally: &Tally, Proposal { keys, notes, .. }: &m
             None => format!("{spot} lacks columns, which are read as NULL; to reject such rows, take out `pad`"),
         });
     }
-    if let Some(spot) = &signs.total {
+    if let Some((spot, below)) = &signs.total {
+        let (place, rows) =
+            (if *below == 0 { "ends its file" } else { "ends its file's figures" }, below + 1);
         notes.push(format!(
-            "{spot} ends its file and looks like a total; if it is no data, set skip_footer = 1"
+            "{spot} {place} and looks like a total; if it is no data, set skip_footer = {rows}"
         ));
     }
     columns

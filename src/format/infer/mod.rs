@@ -10,6 +10,7 @@
 mod access_log;
 mod columns;
 mod delimited;
+mod ending;
 mod evidence;
 mod header;
 mod layout;

@@ -31,9 +31,9 @@ pub(super) struct Sample {
 
 pub(super) enum Content {
     Text(String),
-    /// Those of a format that declares them.
+    /// Those of a format that declares them, each with whether it may have a number that a float would round.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
-    Fields(Vec<Field>),
+    Fields(Vec<(Field, bool)>),
 }
 
 impl Sample {
@@ -101,6 +101,7 @@ pub(super) struct Text<'a> {
     pub decodes: &'a mut bool,
 }
 
+#[derive(Clone)]
 pub(super) enum Extent<'a> {
     /// The start alone, which is all of the file or not.
     Start { is_whole: bool },

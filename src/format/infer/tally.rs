@@ -46,13 +46,15 @@ pub(super) struct Column {
     pub lone: Evidence,
     /// Its type in a format that declares one.
     pub declared: Option<Type>,
+    /// The first file of such a format in which it may have a number that a float would round.
+    pub long: Option<Source>,
 }
 
 impl Column {
     pub fn new(name: &str, source: &Source, place: usize) -> Self {
         let (evidence, lone) = Default::default();
         let first = (source.clone(), place);
-        Self { name: name.into(), index: None, first, units: 1, evidence, lone, declared: None }
+        Self { name: name.into(), index: None, first, units: 1, evidence, lone, declared: None, long: None }
     }
 
     fn merge(&mut self, other: &Self) {
@@ -64,6 +66,7 @@ impl Column {
         self.evidence.merge(&other.evidence);
         self.lone.merge(&other.lone);
         self.declared = self.declared.into_iter().chain(other.declared).reduce(wider);
+        self.long = self.long.iter().chain(&other.long).min().cloned();
     }
 
     pub fn field(&self, kind: Type) -> Field {
@@ -96,7 +99,8 @@ pub(super) struct Signs {
     pub lone: Option<Spot>,
     /// A row with more columns than most, in a file without a header.
     pub long: Option<Spot>,
-    pub total: Option<Spot>,
+    /// A row that looks like a total, and how many lines of its file follow it.
+    pub total: Option<(Spot, usize)>,
     /// Of the lines that start with `#`, how many more have another width than the usual one.
     pub comments: i64,
     /// How many rows cannot be read, and whether one of them has `\"`.

@@ -1,5 +1,6 @@
 //! Says what would read a value that does not fit its type. Where it can, it tries each cure before naming it.
 
+use super::totals::TOTALS;
 use super::{Notation, PLAIN, plain_value};
 use crate::value::{Type, Value, Variety};
 
@@ -7,27 +8,10 @@ use crate::value::{Type, Value, Variety};
 const MISSING: [&str; 13] =
     ["null", "na", "n/a", "#n/a", "n.a.", "nan", "nat", "none", "nil", "\\n", "-", "?", "<na>"];
 
-const TOTALS: [&str; 9] =
-    ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "合计", "总计"];
-
 impl Notation {
     /// Whether programs and people write `text` for a missing value.
     pub fn suggests_null(text: &str) -> bool {
         text.len() < 5 && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
-    }
-
-    /// Whether a column of a row starts with a word for a total.
-    pub fn suggests_total(row: &[u8]) -> bool {
-        row.split(|byte| b",;\t|:\x01".contains(byte)).any(|column| {
-            let start =
-                column.iter().take_while(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
-            let goes_on = |next: &u8| next.is_ascii_alphabetic() || !next.is_ascii() || *next == b'_';
-            TOTALS.iter().any(|word| {
-                column[start..].split_at_checked(word.len()).is_some_and(|(first, rest)| {
-                    first.eq_ignore_ascii_case(word.as_bytes()) && !rest.first().is_some_and(goes_on)
-                })
-            })
-        })
     }
 
     pub fn cure(&self, text: &str, kind: Type) -> String {

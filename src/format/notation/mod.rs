@@ -4,6 +4,7 @@ mod advice;
 mod number;
 mod short;
 pub(super) mod time;
+pub(super) mod totals;
 pub(super) mod watch;
 
 use jiff::tz::TimeZone;

@@ -69,18 +69,18 @@ impl RowGroups {
     }
 
     /// A field for each column. One that has no type but NULL is optional, and numbers too large for a decimal are text.
-    pub fn fields(&self) -> Vec<Field> {
+    /// With each comes whether it may have a number that a float would round.
+    pub fn fields(&self) -> Vec<(Field, bool)> {
         let Footer { root, metadata, .. } = &*self.footer;
-        let mut fields = root.fields();
-        for (field, node) in fields.iter_mut().zip(root.members()) {
-            let Shape::Leaf(meaning) = node.shape else { continue };
-            let mut known =
-                metadata.row_groups().iter().filter_map(|it| it.column(node.leaves.start).statistics());
-            if known.any(|statistics| meaning.is_too_large(statistics)) {
+        let describe = |(mut field, node): (Field, &Node)| {
+            let Shape::Leaf(meaning) = node.shape else { return (field, false) };
+            let mut columns = metadata.row_groups().iter().map(|it| it.column(node.leaves.start));
+            if columns.clone().filter_map(|it| it.statistics()).any(|known| meaning.is_too_large(known)) {
                 field.kind = Type::Text;
             }
-        }
-        fields
+            (field, columns.any(|it| meaning.may_be_long(it.column_type(), it.statistics())))
+        };
+        root.fields().into_iter().zip(root.members()).map(describe).collect()
     }
 
     /// The error is why the file is rejected.

@@ -200,6 +200,23 @@ impl Meaning {
             && ends.any(|end| self.value(end, &TimeZone::UTC).is_none() && self.rounded(end).is_none())
     }
 
+    /// Whether a column of exact numbers may have one with more digits than a float keeps.
+    pub fn may_be_long(self, physical: Physical, statistics: Option<&Statistics>) -> bool {
+        const EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
+        let is_long = |end: &i64| match self {
+            Self::Unsigned { .. } => end.cast_unsigned() > EXACT,
+            _ => end.unsigned_abs() > EXACT,
+        };
+        match (self, statistics) {
+            (Self::Decimal { digits, .. }, _) if digits <= 15 => false,
+            (Self::Int | Self::Unsigned { .. } | Self::Decimal { .. }, Some(Statistics::Int64(known))) => {
+                [known.min_opt(), known.max_opt()].into_iter().flatten().any(is_long)
+            }
+            (Self::Int | Self::Unsigned { .. } | Self::Decimal { .. }, _) => physical != Physical::INT32,
+            _ => false,
+        }
+    }
+
     /// Appends any value as text.
     pub fn spell(self, raw: Raw, zone: &TimeZone, out: &mut Vec<u8>) {
         if let Some(value) = self.value(raw, zone) {

@@ -65,22 +65,24 @@ impl Basis {
         });
     }
 
-    /// Looks for a column of a file's schema that no field takes, or whose type is wider than the field's.
+    /// Looks for a column of a file's schema that no field takes, whose type is wider than the field's, or whose
+    /// long numbers it would round.
     #[cfg(feature = "parquet")]
     pub(in crate::format) fn watch_schema(
         &self,
         fields: &[super::fields::Field],
-        columns: impl Fn() -> Vec<super::fields::Field>,
+        columns: impl Fn() -> Vec<(super::fields::Field, bool)>,
     ) {
         self.doubt_if(|guess| {
             let places: std::collections::HashMap<_, _> =
                 fields.iter().enumerate().map(|(place, field)| (field.path.flat(), place)).collect();
-            !columns().iter().all(|column| {
+            !columns().iter().all(|(column, is_long)| {
                 places.get(&column.name).is_some_and(|&place| {
                     let kind = fields[place].kind;
                     column.optional
                         || guess.shown[place] == Shown::Type
                             && super::fields::wider(kind, column.kind) == kind
+                            && !(*is_long && kind == crate::value::Type::Float)
                 })
             })
         });

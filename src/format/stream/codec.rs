@@ -10,6 +10,7 @@ use liblzma::stream::{CONCATENATED, Stream};
 use super::blocks::{self, Blocks};
 use super::error::ReadError;
 use super::members::{Members, Unending};
+use crate::source::{Decoded, RunningChecksums};
 
 const BUFFER: usize = 64 << 10;
 /// What xz needs besides its dictionary, which is what a window means for the others.
@@ -118,29 +119,42 @@ pub(super) fn without<'a>(name: &'a [u8], suffix: &str) -> Option<&'a [u8]> {
 pub(super) struct Decompressor<'a> {
     reader: Box<dyn Read + 'a>,
     codec: Option<Codec>,
+    /// Of what has been decompressed so far.
+    sums: Option<Box<RunningChecksums>>,
 }
 
 impl<'a> Decompressor<'a> {
     pub fn new(file: &'a mut dyn Read, codec: Option<Codec>, window_bytes: usize) -> Result<Self, ReadError> {
         let Some(codec) = codec else { return Ok(Self::none(file)) };
         let reader = codec.decoder(BufReader::with_capacity(BUFFER, Marking(file)), window_bytes);
-        Ok(Self { reader: reader.map_err(|error| codec.explain(error))?, codec: Some(codec) })
+        Ok(Self {
+            reader: reader.map_err(|error| codec.explain(error))?,
+            codec: Some(codec),
+            sums: Some(Box::default()),
+        })
     }
 
     pub fn none(file: &'a mut dyn Read) -> Self {
-        Self { reader: Box::new(file), codec: None }
+        Self { reader: Box::new(file), codec: None, sums: None }
     }
 
     pub fn is_compressed(&self) -> bool {
         self.codec.is_some()
     }
 
+    /// What has been decompressed so far, if the file is compressed.
+    pub fn decoded(&self) -> Option<Decoded> {
+        self.sums.as_ref().map(|sums| Decoded { len: sums.bytes(), whole: sums.whole() })
+    }
+
     /// Reads some bytes, and none only at the end.
     pub fn read(&mut self, into: &mut [u8]) -> Result<usize, ReadError> {
-        read_patiently(&mut self.reader, into).map_err(|error| match self.codec {
+        let len = read_patiently(&mut self.reader, into).map_err(|error| match self.codec {
             Some(codec) => codec.explain(error),
             None => ReadError::Io(error),
-        })
+        })?;
+        self.sums.iter_mut().for_each(|sums| sums.write(&into[..len]));
+        Ok(len)
     }
 }
 

@@ -20,6 +20,7 @@ use self::codec::Decompressor;
 pub(crate) use self::error::ReadError;
 pub(super) use self::objects::Objects;
 pub(super) use self::signature::is_archive;
+use crate::source::Decoded;
 
 /// How much is read to see how a file starts. Many files are no longer.
 const FIRST_READ: usize = 4 << 10;
@@ -138,6 +139,11 @@ impl<'a> TextStream<'a> {
     /// The declared encoding, if the bytes so far cannot be UTF-8.
     pub fn proven(&self) -> Option<&'static Encoding> {
         self.transcoder.as_ref()?.likeness.as_ref()?.proven()
+    }
+
+    /// What a compressed file holds, once all of it has been read.
+    pub fn decoded(&self) -> Option<Decoded> {
+        self.bytes.decoded().filter(|_| self.ended)
     }
 
     /// Whether the text differs from the bytes by more than compression.

@@ -212,3 +212,45 @@ fn a_first_row_that_may_number_the_columns_is_told() {
     sandbox.write("in/a.csv", "shop,1,2,3\nx,10,7,4\ny,8,20,1\n");
     query(&sandbox, "SELECT count(*) FROM t").says("may number the columns");
 }
+
+#[test]
+fn a_total_above_remarks_or_without_a_label_is_told_with_a_cure_that_works() {
+    for (ending, rows) in [
+        ("Total,5.5\nSource: the shops\n", 2),
+        ("Total,5.5\n\nTotal excludes tax,\n,\nAs of May,\n", 3),
+        ("Total,5.5\nPrinted 2024, page 1, of 2\n", 2),
+        (",5.5\n", 1),
+        (",5.50\nEnd of report,\n", 2),
+    ] {
+        let odd = format!("a,n\ny,2\nz,3.5\n{ending}");
+        let cure = format!("looks like a total; if it is no data, set skip_footer = {rows}");
+        let sandbox = files("a,n\nx,1.5\n", &odd);
+        let told = sandbox.run(&["query", "SELECT sum(n) FROM 'in'"]).stderr;
+        assert!(told.contains("in/20:4 ends") && told.contains(&cure), "{ending}: {told}");
+        assert!(sandbox.run(&["infer", "in"]).stdout.contains("in/20:4 ends"), "{ending}");
+
+        let keys =
+            format!("format = 'csv'\nheader = true\nfields = ['a', 'n decimal']\nskip_footer = {rows}");
+        let sandbox = Sandbox::with_job(&keys);
+        sandbox.write("in/a", &odd).once().succeeds();
+        assert_eq!(sandbox.output("out").lines().count(), 2, "{ending}");
+    }
+    for odd in ["a,n\ny,2\nz,3\n,6\n", "a,n\ny,2\n,2\n", "a,n\nTotal,2\nz,3\n", "a,n\ny,2\nz,3\nw,5\n"] {
+        assert_eq!(query(&files("a,n\nx,1\n", odd), "SELECT sum(n) FROM t").stderr, "", "{odd}");
+    }
+    let sandbox = files("a,b\nx,y\n", "a,b\nTotal,oil\nShell,oil\n");
+    assert_eq!(query(&sandbox, "SELECT max(a) FROM t").stderr, "");
+}
+
+#[test]
+fn a_long_integer_among_floats_keeps_its_digits() {
+    for (start, end) in [("k,n\na,", "\n"), ("{\"n\":", "}\n")] {
+        for float in ["1.5", "1.5e300"] {
+            let [float, long] = [float, "9007199254740993"].map(|it| format!("{start}{it}{end}"));
+            for sandbox in [files(&float, &long), files(&long, &float)] {
+                let rows = query(&sandbox, "SELECT DISTINCT n FROM t").stdout;
+                assert!(rows.contains("9007199254740993"), "{float}: {rows}");
+            }
+        }
+    }
+}

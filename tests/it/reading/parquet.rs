@@ -105,3 +105,35 @@ fn infer_lists_the_columns() {
                   at timestamp,clock,user,grid,pairs";
     assert_eq!(table["fields"], fields.split(',').collect::<Vec<_>>().into());
 }
+
+#[test]
+fn integers_that_a_float_column_would_round_are_told() {
+    const WRITE: &str = "
+import sys, pyarrow as pa, pyarrow.parquet as pq
+for number in range(10, 30):
+    value = int(sys.argv[1]) if number == 20 else 1.5
+    pq.write_table(pa.table({'n': [value]}), f'in/{number}.parquet')
+";
+    if !crate::sandbox::python_has("pyarrow") {
+        return;
+    }
+    for (value, is_long) in
+        [("9007199254740993", true), ("-9007199254740993", true), ("9007199254740992", false)]
+    {
+        let sandbox = Sandbox::with_job("format = 'parquet'\nfields = ['n decimal']");
+        let mut python = Command::new("python3");
+        assert!(
+            python
+                .args(["-c", WRITE, value])
+                .current_dir(sandbox.mkdir("in").root())
+                .status()
+                .unwrap()
+                .success()
+        );
+        let told = sandbox.run(&["query", "SELECT max(n) FROM 'in'"]).succeeds().stderr;
+        assert_eq!(told.contains("in/20.parquet may have"), is_long, "{told}");
+        assert_eq!(sandbox.run(&["infer", "in"]).succeeds().stdout.contains("rounds"), is_long);
+        sandbox.once().succeeds();
+        assert!(sandbox.output("out").contains(value));
+    }
+}
