@@ -151,6 +151,9 @@ impl Outlet {
         } = out;
         let totals = Totals { map_input, map_output, rejected, counters, ..Totals::default() };
         pending.count(version, &Totals { combine_input: out.folded, ..totals });
+        if out.cites_file {
+            pending.cite(version);
+        }
         batch_buffers.give(bytes, 4 * sizes.batch);
         Ok(())
     }

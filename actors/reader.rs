@@ -188,7 +188,9 @@ impl Feeder<'_> {
             let lane = self.choose_lane(0);
             self.send(&lane, &split, None);
         }
-        Ok((chunker.finish().filter(|_| is_terminated || parts_tail), split.version == tail))
+        let (decoded, resume) = (chunker.decoded(), chunker.finish());
+        file.decoded = decoded;
+        Ok((resume.filter(|_| is_terminated || parts_tail), split.version == tail))
     }
 
     fn split(&self, version: Version, bytes: u64) -> Arc<Split> {

@@ -30,6 +30,7 @@ impl RunDir {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Handover {
     totals: Vec<(Version, Totals)>,
+    cited: Vec<Version>,
     reject_files: usize,
     runs: Vec<u64>,
     /// For each task, how it ended and whether its mapper failed.
@@ -59,6 +60,7 @@ impl PendingCommit {
             .collect();
         Ok(Handover {
             totals: self.totals.into_iter().collect(),
+            cited: self.cited.into_iter().collect(),
             reject_files,
             runs: self.runs.iter().map(|run| run.id).collect(),
             endings,
@@ -73,6 +75,7 @@ impl PendingCommit {
         take_run: impl Fn(u64) -> Result<Arc<Run>>,
     ) -> Result<Vec<(ReadOutcome, bool)>> {
         other.totals.iter().for_each(|(version, totals)| self.count(*version, totals));
+        self.cited.extend(other.cited);
         for path in (1..=other.reject_files).map(|number| reject_file(task_dir, number)) {
             let rejects = std::fs::read(&path).at(&path)?;
             self.rejects.push(|spool| spool.extend_from_slice(&rejects))?;

@@ -48,8 +48,10 @@ impl<C> EarlierFile<C> {
             stamp,
             suspect: true,
             checksums,
+            decoded: None,
             resume,
             is_outdated: true,
+            is_cited: false,
             body,
             tail,
         }

@@ -17,6 +17,8 @@ const SPOOL_BYTES: usize = 256 << 10;
 pub(crate) struct PendingCommit {
     scratch: PathBuf,
     pub(super) totals: HashMap<Version, Totals, foldhash::fast::RandomState>,
+    /// The versions with a record that names their file.
+    pub(super) cited: HashSet<Version>,
     pub(super) rejects: Spool,
     pub(super) runs: Vec<Arc<Run>>,
     /// By the tasks' places.
@@ -42,6 +44,7 @@ impl PendingCommit {
         Self {
             scratch: scratch.to_owned(),
             totals: HashMap::default(),
+            cited: HashSet::new(),
             rejects: Spool::new(scratch, SPOOL_BYTES),
             runs: Vec::new(),
             outcomes: std::iter::repeat_with(|| None).take(tasks).collect(),
@@ -52,6 +55,10 @@ impl PendingCommit {
 
     pub fn count(&mut self, version: Version, totals: &Totals) {
         self.totals.entry(version).or_default().add(totals);
+    }
+
+    pub fn cite(&mut self, version: Version) {
+        self.cited.insert(version);
     }
 
     /// Lists a reject, which is counted separately.
@@ -141,6 +148,7 @@ impl PendingCommit {
                 [&mut state.body].into_iter().chain(state.tail.iter_mut().map(|it| &mut it.portion))
             {
                 portion.totals.add(&self.totals.remove(&portion.version).unwrap_or_default());
+                state.is_cited |= self.cited.contains(&portion.version);
             }
             edits.put(task.id(), Some(if settle { state.settled() } else { *state }))?;
             visible = true;

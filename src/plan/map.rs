@@ -65,6 +65,8 @@ pub(crate) struct MapOutput<'a> {
     pub counters: Counters,
     pub rejected: u64,
     pub rejects: Vec<Reject>,
+    /// Whether a record may hold a message that names the file.
+    pub cites_file: bool,
     buffered: u64,
     batch_bytes: usize,
     sink: Sink<'a>,
@@ -81,6 +83,7 @@ impl<'a> MapOutput<'a> {
             counters: Counters::default(),
             rejected: 0,
             rejects: Vec::new(),
+            cites_file: false,
             buffered: 0,
             batch_bytes,
             sink,

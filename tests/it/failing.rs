@@ -212,3 +212,14 @@ fn operators_of_other_dialects_and_computed_columns_are_named_plainly() {
     let explained = sandbox.mrstream(&["explain", "j"]).succeeds().stdout;
     assert!(explained.contains("OR k IS NULL") && !explained.contains('"'), "{explained}");
 }
+
+#[test]
+fn a_message_follows_its_file_through_a_rename() {
+    for sql in ["SELECT 10 // x FROM b", "SELECT sum(10 // x) FROM b", "SELECT k FROM b WHERE 10 // x > 1"] {
+        let sandbox = job(sql);
+        sandbox.write("in/b/old", "1 5\n2 0\n").once().exits(1).says("in/b/old:2");
+        sandbox.append("in/b/old", "3 1\n").once().exits(1).says("in/b/old:2");
+        sandbox.rename("in/b/old", "in/b/new").once().exits(1).says("in/b/new:2");
+        sandbox.rename("in/b/new", "in/b/newer").once().exits(1).says("in/b/newer:2");
+    }
+}

@@ -114,3 +114,60 @@ fn a_rotated_file_is_not_taken_for_the_start_of_its_successor() {
     let sandbox = with_log("", "1\n");
     gives(sandbox.rename("in/a.log", "in/a.log.1").write("in/a.log", "1\n2\n"), "1\n1\n2\n");
 }
+
+fn zstd(text: &str) -> Vec<u8> {
+    zstd::encode_all(text.as_bytes(), 1).unwrap()
+}
+
+/// A job that has read `in/a.log.gz`.
+fn with_archive(text: &str) -> Sandbox {
+    let sandbox = Sandbox::with_job(&format!("{KEEP}\non_bad_record = 'skip'"));
+    sandbox.write("in/a.log.gz", gzip(text)).once().succeeds();
+    sandbox
+}
+
+#[test]
+fn a_file_that_is_decompressed_or_recompressed_counts_once_whichever_steps_are_seen() {
+    let text = lines(0..40_000);
+    for (name, bytes) in [("in/a.log", text.clone().into_bytes()), ("in/a.log.zst", zstd(&text))] {
+        for seen in 0..4 {
+            let sandbox = with_archive(&text);
+            sandbox.write(name, "");
+            for (number, part) in [&bytes[..41], &bytes[41..]].into_iter().enumerate() {
+                sandbox.append(name, part);
+                if seen >> number & 1 == 1 {
+                    sandbox.once().succeeds();
+                }
+            }
+            gives(sandbox.remove("in/a.log.gz"), &text);
+            gives(sandbox.write("in/a.log.gz", gzip(&text)).remove(name), &text);
+            gives(sandbox.remove("in/a.log.gz"), &text);
+        }
+    }
+}
+
+#[test]
+fn a_decompressed_file_may_have_grown_or_been_renamed() {
+    gives(with_archive("1\n").remove("in/a.log.gz").write("in/a.log", "1\n2\n"), "1\n2\n");
+
+    let sandbox = with_archive("1\n");
+    let written = sandbox.path("in/a.log.gz").metadata().unwrap().modified().unwrap();
+    sandbox.write("in/b.log", "1\n").remove("in/a.log.gz");
+    File::open(sandbox.path("in/b.log")).unwrap().set_modified(written).unwrap();
+    gives(&sandbox, "1\n");
+}
+
+#[test]
+fn a_deleted_archive_is_not_taken_for_another_file() {
+    gives(with_archive("1\n").remove("in/a.log.gz").write("in/a.log", "2\n"), "1\n2\n");
+    for name in ["in/a.log.1", "in/other/a.log"] {
+        gives(with_archive("1\n").remove("in/a.log.gz").write(name, "1\n"), "1\n1\n");
+        let sandbox = with_archive("1\n");
+        gives(sandbox.write(name, "1\n"), "1\n1\n");
+        gives(sandbox.remove("in/a.log.gz"), "1\n1\n");
+    }
+    // A plain file that goes at the same time lends its rows to no plain copy.
+    let sandbox = with_archive("1\n");
+    gives(sandbox.write("in/b.log", "2\n"), "1\n2\n");
+    gives(sandbox.write("in/a.log", "2\n3\n").remove("in/a.log.gz").remove("in/b.log"), "1\n2\n2\n3\n");
+}

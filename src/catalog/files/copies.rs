@@ -1,4 +1,4 @@
-//! Knows a file that has gone again in a compressed copy, so that a job that keeps its rows counts them once.
+//! Knows a file that has gone again in a copy with another compression or none, so that a job that keeps its rows counts them once.
 //!
 //! A copy is decompressed, and compared with the checksums of the files that it may stand for. It stands for one.
 //! Where files have no ids, a log that has both grown and been renamed is known in the same way.
@@ -15,11 +15,11 @@ use crate::cancel::KillSwitch;
 use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
 use crate::error::At;
 use crate::format::{Codec, ReadError, decompress};
-use crate::source::{Checksums, Found, Object, RunningChecksums};
+use crate::source::{Checksums, Decoded, Found, Object, RunningChecksums};
 
 /// When each kept file that is not compressed was seen to go, and its number. The latest comes first.
 const GONE: TableName = TableName::new("gone");
-/// The numbers of the compressed files that stand for another.
+/// The numbers of the files that stand for another.
 const COPIES: TableName = TableName::new("copies");
 /// Among originals with the same bytes, so many are looked at.
 const MOST_ALIKE: usize = 64;
@@ -55,7 +55,18 @@ impl<'a> CopiesMut<'a> {
     }
 }
 
-/// The files of one input that a compressed file may stand for.
+/// What is known of a file that may be a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Standing {
+    /// Whether the state has nothing of it.
+    pub is_new: bool,
+    /// Whether the state holds it as it is. Then it was there before those that went earlier did.
+    pub is_known: bool,
+    /// Whether it may be any plain file: it is compressed, or is new where files have no ids.
+    pub is_unbound: bool,
+}
+
+/// The files of one input that a copy may stand for.
 pub(super) struct Originals {
     input: usize,
     gone: Table,
@@ -65,6 +76,10 @@ pub(super) struct Originals {
     rows: BTreeSet<u64>,
     /// Whether any is known only by its ends.
     has_ends: bool,
+    has_plain: bool,
+    /// Of those that are compressed, hashes of their names without the suffix, and when they were last written.
+    stems: BTreeSet<u32>,
+    times: BTreeSet<i64>,
 }
 
 /// A file's length, checksum and number, and when it was seen to go, which is `NOW` for those of this survey.
@@ -74,7 +89,8 @@ const NOW: i64 = i64::MAX;
 impl Originals {
     pub fn new(catalog: &Reader, input: usize) -> Result<Self> {
         let (gone, copies) = (catalog.table(GONE)?, catalog.table(COPIES)?);
-        Ok(Self { input, gone, copies, files: BTreeSet::new(), rows: BTreeSet::new(), has_ends: false })
+        let (files, rows, stems, times) = Default::default();
+        Ok(Self { input, gone, copies, files, rows, has_ends: false, has_plain: false, stems, times })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -109,25 +125,44 @@ impl Originals {
     }
 
     fn add(&mut self, id: FileId, state: &FileState, gone_at: i64) -> bool {
-        let Checksums { whole, ends } = state.checksums;
-        let is_wanted = state.input == self.input && state.stamp.size > 0 && !is_compressed(&state.name);
+        let (len, Checksums { whole, ends }) = match state.decoded {
+            _ if !is_compressed(&state.name) => (state.stamp.size, state.checksums),
+            Some(Decoded { len, whole }) if !state.checksums.is_empty() => {
+                (len, Checksums { whole: Some(whole), ends: None })
+            }
+            _ => return false,
+        };
+        let is_wanted = state.input == self.input && len > 0;
         let Some(checksum) = whole.or(ends.map(u128::from)).filter(|_| is_wanted) else { return false };
         self.has_ends |= whole.is_none();
-        self.files.insert((state.stamp.size, checksum, id, gone_at))
+        if is_compressed(&state.name) {
+            self.stems.insert(stem_hash(&state.name));
+            self.times.insert(state.stamp.modified);
+        } else {
+            self.has_plain = true;
+        }
+        self.files.insert((len, checksum, id, gone_at))
     }
 
-    /// Whether a compressed file that the state holds as it is now is worth decompressing.
+    /// Whether a file is worth reading, going by its name and, if it is new, by when it was `written`.
+    pub fn may_be_copied_to(&self, name: &[u8], is_unbound: bool, written: Option<i64>) -> bool {
+        !self.is_empty()
+            && (is_unbound && self.has_plain
+                || self.stems.contains(&stem_hash(name))
+                || written.is_some_and(|time| self.times.contains(&time)))
+    }
+
+    /// Whether a file that the state holds as it is now is worth reading, going by its rows.
     pub fn may_include(&self, id: FileId, copy: &FileState) -> Result<bool> {
         Ok(self.rows.first().is_some_and(|&fewest| fewest <= rows(copy))
             && self.copies.get::<()>(&id.0.to_be_bytes())?.is_none())
     }
 
-    /// Takes out the longest file whose bytes a sound `copy` starts with. If the state holds the copy as it is, it
-    /// `is_known`, and was there before those that went earlier did.
+    /// Takes out the longest file whose bytes a sound `copy` starts with.
     pub fn take(
         &mut self,
         (copy, object): (&Found, &dyn Object),
-        is_known: bool,
+        Standing { is_new, is_known, is_unbound }: Standing,
         index: &Index,
         window: usize,
     ) -> Result<Option<(FileId, FileState)>> {
@@ -135,11 +170,21 @@ impl Originals {
         let mut best: Option<(_, Entry, FileState)> = None;
         for entry @ (size, _, id, gone_at) in matches {
             let state = index.get(id)?;
-            let has_its_name = file_name(Codec::stem(&copy.name)) == file_name(&state.name);
+            let has_its_name = file_name(Codec::stem(&copy.name)) == file_name(Codec::stem(&state.name));
             let is_related = file_name(&copy.name).starts_with(family(&state.name));
             let (original, copied) = (state.stamp, copy.stamp);
             let is_in_time = match gone_at {
-                _ if !is_compressed(&copy.name) => gone_at == NOW && size < len,
+                // Old archives are deleted all the time, and a newer log may well have the same bytes. So it takes
+                // the name or the mtime, both of which `gunzip` and its like pass on.
+                _ if is_compressed(&state.name) => {
+                    let is_in_place = Codec::stem(&copy.name) == Codec::stem(&state.name);
+                    let is_copy = match size == len {
+                        true => is_in_place || is_new && copied.modified == original.modified,
+                        false => is_in_place && (is_new || !was_made_before(copy, &state, object)),
+                    };
+                    is_copy && Codec::of(&copy.name) != Codec::of(&state.name)
+                }
+                _ if !is_compressed(&copy.name) => is_unbound && gone_at == NOW && size < len,
                 NOW => !is_known || has_its_name || !was_made_before(copy, &state, object),
                 _ => {
                     let is_later = copied.modified > original.modified.saturating_sub(SECOND);
@@ -210,6 +255,10 @@ fn was_made_before(copy: &Found, original: &FileState, object: &dyn Object) -> b
 
 fn rows(state: &FileState) -> u64 {
     state.portions().map(|(portion, _)| portion.totals.map_input).sum()
+}
+
+fn stem_hash(name: &[u8]) -> u32 {
+    crc32fast::hash(Codec::stem(name))
 }
 
 fn file_name(name: &[u8]) -> &[u8] {

@@ -13,7 +13,7 @@ use crate::error::At;
 use crate::format::Resume;
 use crate::plan::Job;
 use crate::shuffle::Version;
-use crate::source::{Checksums, Object, Stamp, hash_ends, hash_start};
+use crate::source::{Checksums, Decoded, Object, Stamp, hash_ends, hash_start};
 
 /// So many bytes more than a task was expected to have are worth a pipeline of another size.
 const SURPRISE_BYTES: u64 = 8 << 20;
@@ -55,6 +55,10 @@ pub(crate) struct FileReader<'a> {
     /// Taken before any row is read.
     ends: Option<u64>,
     body: Portion,
+    /// Whether the records that `body` has already name the file.
+    is_cited: bool,
+    /// Is set by whoever decompresses the bytes.
+    pub decoded: Option<Decoded>,
 }
 
 impl<'a> FileReader<'a> {
@@ -77,6 +81,8 @@ impl<'a> FileReader<'a> {
             hashed: 0,
             ends: None,
             body: Portion::new(task.fresh[0]),
+            is_cited: false,
+            decoded: None,
         });
         if let Some(stretch) = &task.stretch {
             (this.position, this.hashed, this.stamp.size) = (stretch.start(), stretch.start(), stretch.end);
@@ -91,6 +97,7 @@ impl<'a> FileReader<'a> {
             (true, true) => {
                 (this.position, this.body) =
                     (prior.resume.as_ref().map_or(0, |it| it.offset), prior.body.clone());
+                this.is_cited = prior.is_cited;
                 Opened::New(this, prior.resume.clone())
             }
             (true, false) => {
@@ -190,8 +197,10 @@ impl<'a> FileReader<'a> {
             stamp: self.stamp,
             suspect: self.suspect,
             checksums: Checksums::default(),
+            decoded: self.decoded,
             resume: None,
             is_outdated: false,
+            is_cited: self.is_cited,
             body: self.body,
             tail: None,
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::totals::Totals;
 use crate::format::Resume;
 use crate::shuffle::Version;
-use crate::source::{Checksums, Stamp};
+use crate::source::{Checksums, Decoded, Stamp};
 
 /// Stays with a file through renames and edits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,9 +24,13 @@ pub(crate) struct FileState {
     pub suspect: bool,
     /// Of the first `stamp.size` bytes.
     pub checksums: Checksums,
+    /// What those bytes hold, if they are compressed. It is valid only as long as there are `checksums`.
+    pub decoded: Option<Decoded>,
     pub resume: Option<Resume>,
     /// Set when an earlier release has read it, whose rules may have given other records. It is `suspect` too.
     pub is_outdated: bool,
+    /// Set when a record holds a message that names the file, and that a rename would make wrong.
+    pub is_cited: bool,
     /// The terminated rows. An append adds to them under the same version.
     pub body: Portion,
     pub tail: Option<Box<Tail>>,

@@ -104,6 +104,7 @@ impl Map for TableMapper {
                 Err(bad) => out.reject(bad.number, bad.cause, bad.text),
                 Ok(row) => routes.send(Columns::Table { row, from }, None, weight, &arena, out)?,
             }
+            out.cites_file |= from.is_cited.get();
             Ok(())
         })
     }

@@ -161,7 +161,12 @@ impl Program for Query {
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         let (reading, routes) = self.tables[task.input].clone();
-        let from = Provenance { name: task.name.clone(), shown: task.shown.clone(), reading };
+        let from = Provenance {
+            name: task.name.clone(),
+            shown: task.shown.clone(),
+            is_cited: false.into(),
+            reading,
+        };
         Ok(Box::new(TableMapper::new(routes, from, self.uses_file_name)))
     }
 

@@ -1,5 +1,6 @@
 //! A row as expressions see it. An encoded column is decoded only when one of them asks for it.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use bumpalo::Bump;
@@ -18,6 +19,8 @@ pub(super) struct Provenance {
     pub name: Vec<u8>,
     /// What messages call the file.
     pub shown: String,
+    /// Whether one has.
+    pub is_cited: Cell<bool>,
     pub reading: Arc<Reading>,
 }
 
@@ -178,7 +181,10 @@ impl<'a> Subject<'a> {
             }
             Columns::Table { row, from } => match row.tuple() {
                 Some(tuple) => from.spell(tuple, self.arena),
-                None => format!(", at {}:{}", from.shown, row.number),
+                None => {
+                    from.is_cited.set(true);
+                    format!(", at {}:{}", from.shown, row.number)
+                }
             },
         }
     }

@@ -1,4 +1,4 @@
-//! Has the compressed copy of a kept file take its place, once the file is gone.
+//! Has the compressed or decompressed copy of a kept file take its place, once the file is gone.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,43 +6,48 @@ use std::path::Path;
 use super::{Matching, Prior};
 use crate::Result;
 use crate::catalog::database::Catalog;
-use crate::catalog::files::copies::{Originals, is_compressed};
+use crate::catalog::files::copies::{Originals, Standing, is_compressed};
 use crate::catalog::files::queue::Queue;
 use crate::catalog::files::state::{FileId, FileState};
 use crate::catalog::files::survey::Sighting;
 use crate::catalog::id_set::IdSet;
+use crate::plan::Job;
 use crate::source::{Checksums, Found, Stamp};
 
-/// The compressed files that are to be read.
-pub(super) struct Compressed {
+/// The files that are to be read, any of which may be a copy.
+pub(super) struct Candidates {
     tasks: Queue<(Sighting, Prior)>,
     /// Of those that the state has.
     ids: IdSet,
-    /// For each input, when the oldest was last written.
+    /// For each input, when the oldest was last written that may be a copy of any plain file.
     oldest: BTreeMap<usize, i64>,
 }
 
-impl Compressed {
+impl Candidates {
     pub fn new(scratch: &Path) -> Self {
         Self { tasks: Queue::new(scratch), ids: IdSet::default(), oldest: BTreeMap::new() }
     }
 
-    pub fn push(&mut self, file: Sighting, prior: Prior) -> Result<()> {
-        self.oldest
-            .entry(file.input)
-            .and_modify(|it| *it = file.stamp.modified.min(*it))
-            .or_insert(file.stamp.modified);
+    pub fn push(&mut self, job: &Job, file: Sighting, prior: Prior) -> Result<()> {
+        if is_unbound(job, &file, prior.is_none()) {
+            let oldest = self.oldest.entry(file.input).or_insert(i64::MAX);
+            *oldest = file.stamp.modified.min(*oldest);
+        }
         prior.as_ref().inspect(|(id, _)| _ = self.ids.insert(id.0));
         self.tasks.push(&(file, prior))
     }
 }
 
+fn is_unbound(job: &Job, file: &Sighting, is_new: bool) -> bool {
+    is_compressed(&file.name) || is_new && job.inputs[file.input].files.loses_track(&file.path)
+}
+
 impl Matching<'_> {
-    /// Lets each compressed copy of a kept file that is gone stand for it, and passes the `compressed` tasks on.
+    /// Lets each copy of a kept file that is gone stand for it, and passes the tasks of the `candidates` on.
     pub(super) fn follow_copies(
         &mut self,
         catalog: &Catalog,
-        compressed: Compressed,
+        candidates: Candidates,
         window: usize,
         add_task: &mut dyn FnMut(Sighting, Prior) -> Result<()>,
     ) -> Result<()> {
@@ -53,10 +58,10 @@ impl Matching<'_> {
             originals[state.input].add_departed(id, &state);
         }
         let have_departed = Vec::from_iter(originals.iter().map(|it| !it.is_empty()));
-        for (&input, &time) in &compressed.oldest {
+        for (&input, &time) in &candidates.oldest {
             originals[input].add_gone_since(time, &self.index, |id| !self.claimed.contains(id.0))?;
         }
-        for task in compressed.tasks.drain()? {
+        for task in candidates.tasks.drain()? {
             let (mut file, prior) = task?;
             let taken = self.take_original(&mut originals[file.input], &mut file, prior.as_ref(), window)?;
             add_task(file, taken.or(prior))?;
@@ -66,8 +71,8 @@ impl Matching<'_> {
             for row in self.index.names(input, &[])? {
                 let (name, id) = row?;
                 let is_seen_to =
-                    [&compressed.ids, &self.departed, &self.claimed].iter().any(|it| it.contains(id.0));
-                if is_compressed(&name) && !is_seen_to && !originals.is_empty() {
+                    [&candidates.ids, &self.departed, &self.claimed].iter().any(|it| it.contains(id.0));
+                if !is_seen_to && originals.may_be_copied_to(&name, is_compressed(&name), None) {
                     let (state, path) = (self.index.get(id)?, self.files(input).path(&name));
                     let mut file = Sighting { input, name, path, stamp: state.stamp, named: Some(id) };
                     if let Some(taken) =
@@ -81,7 +86,7 @@ impl Matching<'_> {
         Ok(())
     }
 
-    /// Drops the file that a compressed one stands for. If that has yet to be read, the original's rows must last until
+    /// Drops the file that a copy stands for. If that has yet to be read, the original's rows must last until
     /// it has been, so they become its own, and are returned.
     fn take_original(
         &mut self,
@@ -94,7 +99,9 @@ impl Matching<'_> {
             !state.checksums.is_empty()
                 && (state.stamp.size, state.stamp.modified) == (now.size, now.modified)
         };
-        if originals.is_empty() {
+        let is_new = prior.is_none();
+        let is_unbound = is_unbound(self.job, file, is_new);
+        if !originals.may_be_copied_to(&file.name, is_unbound, is_new.then_some(file.stamp.modified)) {
             return Ok(None);
         }
         if let Some((id, state)) = prior.filter(|(_, state)| is_read(state, &file.stamp))
@@ -106,8 +113,8 @@ impl Matching<'_> {
         // The scan may have met it half written.
         let copy = Found { path: file.path.clone(), name: file.name.clone(), stamp: object.stamp() };
         let known = prior.filter(|(_, state)| is_read(state, &copy.stamp));
-        let Some((id, original)) = originals.take((&copy, &*object), known.is_some(), &self.index, window)?
-        else {
+        let standing = Standing { is_new, is_known: known.is_some(), is_unbound };
+        let Some((id, original)) = originals.take((&copy, &*object), standing, &self.index, window)? else {
             return Ok(None);
         };
         if let Some((known, _)) = known {

@@ -2,8 +2,7 @@
 
 mod compressed;
 
-use self::compressed::Compressed;
-use super::copies::is_compressed;
+use self::compressed::Candidates;
 use super::index::Index;
 use super::queue::Queue;
 use super::registry::Edits;
@@ -48,15 +47,12 @@ impl Survey<'_> {
             let fresh = [(); 2].map(|()| Version(take_number()));
             tasks.push(&task(&job.inputs[file.input].files, file, id, prior.map(|(_, state)| state), fresh)?)
         };
-        // Which files are gone, and may live on in a compressed one, is known only after all sightings.
+        // Which files are gone, and may live on in a copy, is known only after all sightings.
         let keeps = job.on_delete == OnDelete::Keep && files.count() > 0;
-        let mut compressed = Compressed::new(scratch);
-        let mut add_task = |file: Sighting, prior: Prior| {
-            let may_be_rotated = || prior.is_none() && job.inputs[file.input].files.loses_track(&file.path);
-            match keeps && (is_compressed(&file.name) || may_be_rotated()) {
-                true => compressed.push(file, prior),
-                false => add_any_task(file, prior),
-            }
+        let mut candidates = Candidates::new(scratch);
+        let mut add_task = |file: Sighting, prior: Prior| match keeps {
+            true => candidates.push(job, file, prior),
+            false => add_any_task(file, prior),
         };
         // So is whether a file that has lost its name to another lives on elsewhere.
         let (mut successors, mut usurpers) = (Queue::new(scratch), Queue::new(scratch));
@@ -88,7 +84,7 @@ impl Survey<'_> {
             matching.drop_if_outgrown(replaced, bytes_read, &file)?;
         }
         if keeps {
-            matching.follow_copies(catalog, compressed, window, &mut add_any_task)?;
+            matching.follow_copies(catalog, candidates, window, &mut add_any_task)?;
         }
         matching.let_go()?;
         Ok((matching.edits, matching.visible, tasks.finish()?))
@@ -105,6 +101,7 @@ impl Matching<'_> {
         let Some((id, old)) = self.former_self(file)? else { return Ok(None) };
         let reads_alike = old.name == file.name
             || !self.job.program.shape().uses_file_name
+                && !old.is_cited
                 && self.job.inputs[old.input].reading.reads_alike(&old.name, &file.name);
         let checksums = if reads_alike { old.checksums } else { Checksums::default() };
         let suspect = old.suspect || !reads_alike;
