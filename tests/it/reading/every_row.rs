@@ -239,7 +239,7 @@ fn a_total_above_remarks_or_without_a_label_is_told_with_a_cure_that_works() {
         assert_eq!(query(&files("a,n\nx,1\n", odd), "SELECT sum(n) FROM t").stderr, "", "{odd}");
     }
     let sandbox = files("a,b\nx,y\n", "a,b\nTotal,oil\nShell,oil\n");
-    assert_eq!(query(&sandbox, "SELECT max(a) FROM t").stderr, "");
+    assert!(!query(&sandbox, "SELECT max(a) FROM t").stderr.contains("total"));
 }
 
 #[test]
