@@ -4,6 +4,7 @@ Arguments: the format, the directory and, for a Delta table, the versions to rea
 """
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -79,3 +80,6 @@ def read(kind: str, out: Path, versions: list[str]) -> dict[str, list[list[str |
 
 
 json.dump(read(sys.argv[1], Path(sys.argv[2]), sys.argv[3:]), sys.stdout)
+sys.stdout.flush()
+# A thread of Arrow's may still be calling into Python, and would abort an orderly exit.
+os._exit(0)
