@@ -6,7 +6,7 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler};
 
 use super::context::PipelineContext;
-use super::messages::{Batch, End, Flush, Lull, Origin, Seal, Sorted};
+use super::messages::{Batch, End, Flush, Idle, Origin, Seal, Sorted};
 use super::router::Router;
 use super::runtime::{Inlet, Worker};
 use crate::Result;
@@ -69,10 +69,10 @@ impl Handler<Flush> for Combiner {
     }
 }
 
-impl Handler<Lull> for Combiner {
+impl Handler<Idle> for Combiner {
     type Result = ();
 
-    fn handle(&mut self, _: Lull, _: &mut Self::Context) {
+    fn handle(&mut self, _: Idle, _: &mut Self::Context) {
         if self.sorter.is_worth_a_run() {
             self.outlet.worker.work(|| self.outlet.drain(&mut self.sorter));
         }

@@ -6,7 +6,7 @@ use actix::{Actor, Context, Handler};
 
 use super::combiner::Combiner;
 use super::context::PipelineContext;
-use super::messages::{Batch, Chunk, End, Flush, Lull, Origin, Split};
+use super::messages::{Batch, Chunk, End, Flush, Idle, Origin, Split};
 use super::runtime::{Inlet, Worker};
 use crate::catalog::Totals;
 use crate::error::Kind;
@@ -68,12 +68,12 @@ impl Handler<Flush> for Mapper {
     }
 }
 
-impl Handler<Lull> for Mapper {
+impl Handler<Idle> for Mapper {
     type Result = ();
 
-    fn handle(&mut self, lull: Lull, _: &mut Self::Context) {
+    fn handle(&mut self, idle: Idle, _: &mut Self::Context) {
         self.finish();
-        self.outlet.combiner.send(lull);
+        self.outlet.combiner.send(idle);
     }
 }
 

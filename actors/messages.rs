@@ -93,7 +93,7 @@ pub(super) struct Flush {
 }
 
 /// There is no more work for a reader, so what its lanes hold can be sorted while the others read on.
-pub(super) struct Lull;
+pub(super) struct Idle;
 
 /// Follows each lane's data to every reducer. The pipeline's work is done when every copy has been dropped.
 #[derive(Clone)]
@@ -126,5 +126,5 @@ macro_rules! replies {
 }
 pub(super) use replies;
 
-replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), Lull => (), End => ());
+replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), Idle => (), End => ());
 replies!(Wake => (), Sync => (), Read => (), Count => (), Write => (), Give => (), Compact => ());

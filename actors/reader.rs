@@ -7,7 +7,7 @@ use actix::{Actor, Context, Handler};
 use parking_lot::Mutex;
 
 use super::context::{JobContext, Mode, PipelineContext};
-use super::messages::{Chunk, Lull, Origin, Read, Split};
+use super::messages::{Chunk, Idle, Origin, Read, Split};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::Durability;
 use super::runtime::Worker;
@@ -26,13 +26,13 @@ const DEALT_BYTES: u64 = 1 << 20;
 struct Reader {
     worker: Worker,
     pipeline: Arc<PipelineContext>,
-    files: Arc<Files>,
+    files: Arc<ReadTasks>,
     /// A reader has its lanes to itself. When it gets no more files, it leaves them to those that do.
     lanes: Vec<Lane>,
 }
 
 /// What a pipeline's readers share.
-struct Files {
+struct ReadTasks {
     tasks: Vec<ReadTask>,
     /// For each task, how often its mapper has failed.
     attempts: Vec<u32>,
@@ -61,11 +61,11 @@ impl Handler<Read> for Reader {
     }
 }
 
-impl Handler<Lull> for Reader {
+impl Handler<Idle> for Reader {
     type Result = ();
 
-    fn handle(&mut self, _: Lull, _: &mut Self::Context) {
-        self.lanes.iter().for_each(|lane| lane.send(Lull));
+    fn handle(&mut self, _: Idle, _: &mut Self::Context) {
+        self.lanes.iter().for_each(|lane| lane.send(Idle));
         self.files.spare_lanes.lock().append(&mut self.lanes);
     }
 }
@@ -83,14 +83,14 @@ pub(super) fn ingest(
     let sizes = budget.pipeline_sizes(share.bytes, tasks.len(), bytes, shape.feed);
     let mut pipeline = Pipeline::start(context, run_dir, sizes, tasks.len(), Durability::Synced)?;
 
-    let files = Arc::new(Files { tasks, attempts, spare_lanes: Mutex::default() });
+    let files = Arc::new(ReadTasks { tasks, attempts, spare_lanes: Mutex::default() });
     let Pipeline { scope, shared, lanes } = &mut pipeline;
     let start = |lane: &Lane| {
         let (pipeline, files, lanes) = (shared.clone(), files.clone(), vec![lane.clone()]);
         scope.start(Role::Reader, |worker| Reader { worker, pipeline, files, lanes })
     };
     let readers = lanes.iter().map(start).collect::<Result<Vec<_>>>()?;
-    scope.deal(&readers, handfuls(&files.tasks, readers.len()).map(Read), |reader| reader.do_send(Lull))?;
+    scope.deal(&readers, handfuls(&files.tasks, readers.len()).map(Read), |reader| reader.do_send(Idle))?;
     let pending = pipeline.finish()?;
     Ok((Arc::into_inner(files).expect("the readers have ended").tasks, pending))
 }
@@ -114,7 +114,7 @@ fn handfuls(tasks: &[ReadTask], readers: usize) -> impl Iterator<Item = Range<us
 struct Feeder<'a> {
     worker: &'a Worker,
     pipeline: &'a PipelineContext,
-    files: &'a Files,
+    files: &'a ReadTasks,
     lanes: &'a mut Vec<Lane>,
     place: usize,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::Handler;
 
 use super::context::{JobContext, PipelineContext};
-use super::messages::{Chunk, Give, Lull, Split};
+use super::messages::{Chunk, Give, Idle, Split};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::{Durability, Reducer};
 use super::runtime::PipelineSizes;
@@ -66,11 +66,11 @@ impl Handler<Give> for Reducer<Sending> {
     }
 }
 
-impl Handler<Lull> for Reducer<Sending> {
+impl Handler<Idle> for Reducer<Sending> {
     type Result = ();
 
-    fn handle(&mut self, lull: Lull, _: &mut Self::Context) {
-        self.work.lane.send(lull);
+    fn handle(&mut self, idle: Idle, _: &mut Self::Context) {
+        self.work.lane.send(idle);
     }
 }
 
@@ -102,6 +102,6 @@ pub(super) fn send_rows(
         scope.start(Role::Reducer, |worker| Reducer { worker, work })
     };
     let reducers = lanes.iter().map(start).collect::<Result<Vec<_>>>()?;
-    scope.deal(&reducers, ranges.into_iter().map(Give), |reducer| reducer.do_send(Lull))?;
+    scope.deal(&reducers, ranges.into_iter().map(Give), |reducer| reducer.do_send(Idle))?;
     pipeline.finish()
 }

@@ -27,7 +27,7 @@ impl Driver {
         let (configured, needs_parts) = (self.context.job.clone(), std::mem::take(&mut self.needs_parts));
         let state = self.state();
         let reads_parts = state.store.job.inputs.iter().any(|input| matches!(input.origin, Origin::Parts(_)));
-        let has_news = upstream.iter().any(|it| it.outflow.as_ref().is_some_and(|it| it.is_new));
+        let has_news = upstream.iter().any(|it| it.generation_rows.as_ref().is_some_and(|it| it.is_new));
         if let Some(job) = configured.by_changes().filter(|_| reads_parts && has_news && !needs_parts)
             && state.store.snapshot(&configured)?.totals.rejected == 0
         {
@@ -72,27 +72,27 @@ impl Driver {
 
 impl State {
     fn take_changes(&mut self, input: usize, upstream: &Driver) -> Result<()> {
-        let outflow = upstream.outflow.as_ref().expect("it has published");
+        let generation_rows = upstream.generation_rows.as_ref().expect("it has published");
         let sender = Sender::Job(input, upstream.context.job.name.clone());
-        if self.store.received(&sender) == Some(&outflow.made_from) {
+        if self.store.received(&sender) == Some(&generation_rows.made_from) {
             return Ok(());
         }
-        let rows = match outflow.since(self.store.received(&sender)) {
-            Some(delta) => outflow.difference(delta)?,
+        let rows = match generation_rows.since(self.store.received(&sender)) {
+            Some(delta) => generation_rows.difference(delta)?,
             None => {
                 self.store.forget(|it| *it == sender);
-                Some(outflow.whole())
+                Some(generation_rows.whole())
             }
         };
         let is_text = matches!(self.store.job.inputs[input].origin, Origin::Lines(_));
         let origin = messages::Origin::Job(upstream.context.planned(), input);
         let split = Split { version: self.store.version_of(&sender), origin };
         let send = |rows| {
-            let rows = if is_text { outflow.printed(rows) } else { rows };
+            let rows = if is_text { generation_rows.printed(rows) } else { rows };
             self.executor.send(&self.context, self.store.run_dir(), Arc::new(rows), split)
         };
         let sent = rows.map(send).transpose()?;
-        self.store.receive(&sender, sent, outflow.made_from.clone());
+        self.store.receive(&sender, sent, generation_rows.made_from.clone());
         self.narrow()
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::{Driver, State};
 use crate::Result;
 use crate::actors::status::JobState;
-use crate::catalog::{Changes, Hints, Misses, Moment, Reach, Store};
+use crate::catalog::{Hints, InputChanges, Misses, Moment, Reach, Store};
 use crate::error::Kind;
 
 /// A crash costs at most one commit's work: for each process, this many files or this many times the memory.
@@ -58,7 +58,7 @@ impl State {
         let mut misses = Misses::default();
         for pass in 1.. {
             let (job, window) = (context.planned(), context.budget.window());
-            let found = Changes::find(&job, &mut self.store, &hints, reach, moment, window);
+            let found = InputChanges::find(&job, &mut self.store, &hints, reach, moment, window);
             context.status().input_missing = found.as_ref().is_err_and(|error| error.kind() == Kind::Missing);
             let changes = found?;
             if !changes.is_empty() {
@@ -100,7 +100,7 @@ impl State {
         Ok(())
     }
 
-    fn begin(&mut self, changes: &Changes, timing: Timing) -> Result<()> {
+    fn begin(&mut self, changes: &InputChanges, timing: Timing) -> Result<()> {
         let mut status = self.context.status();
         status.begin(JobState::Ingesting);
         status.stale_since.get_or_insert(timing.since);

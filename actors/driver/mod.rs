@@ -26,7 +26,7 @@ use super::context::{JobContext, Mode};
 use super::executor::Executor;
 use crate::catalog::{ChangeLog, Store};
 use crate::error::Kind;
-use crate::publish::{Destination, Outflow, Publication};
+use crate::publish::{Destination, GenerationRows, Publication};
 use crate::{Error, Result};
 
 /// What lasts from one round to the next. It holds no thread.
@@ -40,7 +40,7 @@ pub(super) struct Driver {
     /// Found while the state was last open.
     damage: Option<Error>,
     /// Of the generation that it has published from the open state.
-    outflow: Option<Outflow>,
+    generation_rows: Option<GenerationRows>,
     /// Set while it turns to reading other jobs' parts, as one of their rows is bad.
     needs_parts: bool,
 }
@@ -71,7 +71,7 @@ impl Driver {
             state: None,
             output,
             damage: None,
-            outflow: None,
+            generation_rows: None,
             needs_parts: false,
         })
     }
@@ -117,7 +117,7 @@ impl Driver {
     }
 
     fn release(&mut self) {
-        (self.background, self.outflow, self.state) = (None, None, None);
+        (self.background, self.generation_rows, self.state) = (None, None, None);
     }
 
     fn state(&mut self) -> &mut State {

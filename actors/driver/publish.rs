@@ -11,7 +11,7 @@ use crate::actors::publisher;
 use crate::actors::status::Outcome;
 use crate::catalog::{ChangeLog, RejectList, Store};
 use crate::plan::OnBadRecord;
-use crate::publish::{Outflow, Publication};
+use crate::publish::{GenerationRows, Publication};
 
 /// How long a replaced generation stays, for those who are still reading it.
 const GRACE: Duration = Duration::from_secs(10);
@@ -48,10 +48,12 @@ impl Driver {
         // The count goes on should the output and the state be deleted.
         let next = last.max(context.generation()) + 1;
         let commit = |publication: &Publication| state.commit(publication);
-        let (published, outflow) = publisher::publish(&context, &executor, &output, &snapshot, next, commit)?;
+        let (published, generation_rows) =
+            publisher::publish(&context, &executor, &output, &snapshot, next, commit)?;
         context.is_log_doubted.fetch_and(!is_doubted, Ordering::Relaxed);
         announce::runs(&context, &state.store);
-        (*context.publication.lock(), self.outflow) = (Some(published.publication.clone()), Some(outflow));
+        (*context.publication.lock(), self.generation_rows) =
+            (Some(published.publication.clone()), Some(generation_rows));
         announce::published(&context, &snapshot, &published);
         Ok(match (job.on_bad_record, &snapshot.rejects) {
             (OnBadRecord::Report, rejects) if rejects.count > 0 => Outcome::Rejects,
@@ -62,7 +64,7 @@ impl Driver {
 
     /// Removes replaced generations. Returns how soon to do this again.
     pub fn sweep(&mut self) -> Option<Duration> {
-        self.outflow.iter_mut().for_each(Outflow::age);
+        self.generation_rows.iter_mut().for_each(GenerationRows::age);
         self.output.lock().sweep(GRACE).then_some(SWEEP_INTERVAL)
     }
 }
@@ -82,9 +84,9 @@ impl State {
     }
 
     /// Comes just before the switch, so that no generation is seen that the state and the log do not have.
-    fn commit(&mut self, Publication { marker, manifest, .. }: &Publication) -> Result<Outflow> {
-        let outflow = Outflow::new(&self.store, marker)?;
-        self.log.iter_mut().try_for_each(|log| outflow.log(log, marker.generation))?;
-        self.store.pin(marker.generation, &manifest.rows()).map(|()| outflow)
+    fn commit(&mut self, Publication { marker, manifest, .. }: &Publication) -> Result<GenerationRows> {
+        let generation_rows = GenerationRows::new(&self.store, marker)?;
+        self.log.iter_mut().try_for_each(|log| generation_rows.log(log, marker.generation))?;
+        self.store.pin(marker.generation, &manifest.rows()).map(|()| generation_rows)
     }
 }

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::actors::{ActorStatus, Engine, Mode, Role};
 use crate::plan::{Map, MapTask, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Keys, Merge};
-use crate::storage::Step;
+use crate::storage::DiskChange;
 use crate::storage::probe::{self, Probe};
 use crate::value::Record;
 
@@ -20,8 +20,13 @@ use crate::value::Record;
 struct BeforeRunWrite<F>(F);
 
 impl<F: Fn() + Send + Sync> Probe for BeforeRunWrite<F> {
-    fn step(&self, step: Step, path: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
-        if step == Step::Write && path.extension().is_some_and(|it| it == "run") {
+    fn step(
+        &self,
+        step: DiskChange,
+        path: &Path,
+        change: &mut dyn FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
+        if step == DiskChange::Write && path.extension().is_some_and(|it| it == "run") {
             self.0();
         }
         change()

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustix::io::Errno;
 
 use crate::storage::probe::{self, Attached, Probe};
-use crate::storage::{Lock, Step};
+use crate::storage::{DiskChange, Lock};
 
 /// What a crash takes with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,11 +135,16 @@ impl Volatile {
 }
 
 impl Probe for Mutex<State> {
-    fn step(&self, step: Step, path: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
+    fn step(
+        &self,
+        step: DiskChange,
+        path: &Path,
+        change: &mut dyn FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut state = self.lock();
         state.reach(Some(step), path)?;
         change()?;
-        if step == Step::Create {
+        if step == DiskChange::Create {
             *state.uses.entry(path.metadata()?.ino()).or_default() += 1;
         }
         Ok(())
@@ -157,14 +162,14 @@ impl Probe for Mutex<State> {
 
 impl State {
     /// Without a `step`, it is a sync.
-    fn reach(&mut self, step: Option<Step>, path: &Path) -> io::Result<()> {
+    fn reach(&mut self, step: Option<DiskChange>, path: &Path) -> io::Result<()> {
         let number = self.steps;
         self.steps += 1;
         let losses = match self.fate {
             Fate::CrashAtEach(losses) => losses.to_vec(),
             Fate::CrashAt(at, loss) if at == number => vec![loss],
             Fate::FailAt(at) if at == number => return Err(Errno::IO.into()),
-            Fate::FullFrom(at) if at <= number && step != Some(Step::Remove) => {
+            Fate::FullFrom(at) if at <= number && step != Some(DiskChange::Remove) => {
                 return Err(Errno::NOSPC.into());
             }
             _ => return Ok(()),

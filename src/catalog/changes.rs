@@ -7,13 +7,13 @@ use super::store::{Change, Store};
 use crate::Result;
 use crate::plan::Job;
 
-pub(crate) struct Changes {
+pub(crate) struct InputChanges {
     /// Renames and deletions, to commit before the tasks.
     pub edits: Change,
     pub tasks: Backlog,
 }
 
-impl Changes {
+impl InputChanges {
     /// `window` is the memory that a decompressor may take.
     pub fn find(
         job: &Job,

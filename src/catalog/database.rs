@@ -118,12 +118,12 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub fn table(&self, name: TableName) -> Result<Table> {
+    pub fn table(&self, name: TableName) -> Result<ReadTable> {
         let inner = guard(&self.path, || match self.transaction.open_table(name) {
             Err(TableError::TableDoesNotExist(_)) => Ok(None),
             opened => Ok(Some(opened?)),
         })?;
-        Ok(Table { inner, path: self.path.clone() })
+        Ok(ReadTable { inner, path: self.path.clone() })
     }
 
     pub fn format(&self) -> Result<u32> {
@@ -131,12 +131,12 @@ impl Reader {
     }
 }
 
-pub(super) struct Table {
+pub(super) struct ReadTable {
     inner: Option<redb::ReadOnlyTable<Bytes, Bytes>>,
     path: Arc<Path>,
 }
 
-impl Table {
+impl ReadTable {
     pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
         self.inner.as_ref().map_or(Ok(None), |table| guard(&self.path, || get(table, key)))
     }
@@ -182,8 +182,8 @@ pub(super) struct Transaction {
 
 impl Transaction {
     /// A table can be open only once at a time.
-    pub fn table(&self, name: TableName) -> Result<TableMut<'_>> {
-        Ok(TableMut { inner: guard(&self.path, || Ok(self.inner.open_table(name)?))?, path: &self.path })
+    pub fn table(&self, name: TableName) -> Result<WriteTable<'_>> {
+        Ok(WriteTable { inner: guard(&self.path, || Ok(self.inner.open_table(name)?))?, path: &self.path })
     }
 
     pub fn remove_table(&self, name: TableName) -> Result<()> {
@@ -199,12 +199,12 @@ impl Transaction {
     }
 }
 
-pub(super) struct TableMut<'a> {
+pub(super) struct WriteTable<'a> {
     inner: redb::Table<'a, Bytes, Bytes>,
     path: &'a Path,
 }
 
-impl TableMut<'_> {
+impl WriteTable<'_> {
     pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
         guard(self.path, || get(&self.inner, key))
     }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::database::{Catalog, FORMAT, META, Reader, TableName, Transaction};
-use super::files::{Edits, FILES, FileId, FileState, Files, Portion, Tail};
+use super::files::{Edits, FILES, FileId, FileRegistry, FileState, Portion, Tail};
 use super::head::Head;
 use super::pin::PinRow;
 use super::senders::Senders;
@@ -94,6 +94,6 @@ fn index_files(catalog: &Catalog, old: &Reader, transaction: &Transaction) -> Re
     let mount =
         |root: PathBuf| Mount { point: root.canonicalize().unwrap_or_else(|_| root.clone()), entrance: root };
     edits.mounts = Some(roots.into_iter().map(|root| mount(OsString::from_vec(root).into())).collect());
-    Files::default().apply(edits, transaction, &mut Versions::default())?;
+    FileRegistry::default().apply(edits, transaction, &mut Versions::default())?;
     transaction.remove_table(SOURCES)
 }

@@ -32,7 +32,7 @@ mod versions;
 
 pub(crate) use crate::shuffle::ViewName;
 pub(crate) use change_log::{ChangeLog, Cursor, Entry, LogId, RowSorter, Start, for_each_net, narrowed};
-pub(crate) use changes::{Changes, disagreeing};
+pub(crate) use changes::{InputChanges, disagreeing};
 pub(crate) use compaction::{Compacted, Compaction};
 pub(crate) use files::{FileReader, Hints, Misses, Moment, Opened, Reach, ReadOutcome, ReadTask, SplitPlan};
 pub(crate) use handover::Handover;

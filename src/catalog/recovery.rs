@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::database::{Catalog, META, Reader};
-use super::files::Files;
+use super::files::FileRegistry;
 use super::head::{Head, Lineage};
 use super::migration;
 use super::pin::{self, Pin, PinRow};
@@ -168,7 +168,7 @@ impl Store {
         let (job, next_run) =
             (planned(job, &head, &reader)?.unwrap_or(job.clone()), ids.max().map_or(0, |id| id + 1));
         let mut store = Self::over(catalog, head, job, next_run);
-        store.files = Files::load(&reader, &mut store.versions)?;
+        store.files = FileRegistry::load(&reader, &mut store.versions)?;
         (store.senders, store.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
         store.senders.all.values().for_each(|received| store.versions.hold(received.version, true));
         let (detection, borrowings) =

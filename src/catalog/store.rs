@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::database::{Catalog, TableName, Transaction};
-use super::files::{Edits, Files};
+use super::files::{Edits, FileRegistry};
 use super::head::Head;
 use super::pin::Pin;
 use super::runs::Runs;
@@ -41,7 +41,7 @@ pub(crate) struct Store {
     pub(super) head: Head,
     pub(super) detection: Vec<bool>,
     pub(super) borrowings: String,
-    pub(super) files: Files,
+    pub(super) files: FileRegistry,
     pub(super) versions: Versions,
     pub(super) runs: Runs,
     pub(super) run_dir: Arc<RunDir>,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use futures::future::{Either, select};
 
 use super::progress::Progress;
-use super::table::{self, Table};
+use super::table::{self, TextTable};
 use crate::actors::{Engine, Executor, JobState, JobStatus, Mode, Outcome, Status};
 use crate::daemon::{Signals, raise_open_files_limit};
 use crate::frontend::toml::Config;
@@ -79,7 +79,7 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
         text += ", see _REJECTED";
     }
     if !logging::is_json() {
-        let mut table = Table::new(["job", "state", ">files", ">rows", ">rejected", "output"]);
+        let mut table = TextTable::new(["job", "state", ">files", ">rows", ">rejected", "output"]);
         for job in jobs {
             table.push([
                 job.name.clone(),

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::stdout;
-use super::table::{self, Table};
+use super::table::{self, TextTable};
 use crate::Result;
 use crate::daemon::Client;
 use crate::frontend::toml::Config;
@@ -93,7 +93,8 @@ impl From<JobReport> for Standing {
 fn describe(jobs: &[Standing]) -> String {
     let spell = |seconds| table::duration(Duration::try_from_secs_f64(seconds).unwrap_or_default());
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-    let mut table = Table::new(["job", "state", ">generation", ">published", ">lag", ">rows", ">rejected"]);
+    let mut table =
+        TextTable::new(["job", "state", ">generation", ">published", ">lag", ">rows", ">rejected"]);
     let mut notes = String::new();
     for job in jobs {
         table.push([

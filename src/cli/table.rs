@@ -8,14 +8,14 @@ use console::{Alignment, measure_text_width, pad_str};
 
 use crate::spelling::as_column;
 
-pub(super) struct Table {
+pub(super) struct TextTable {
     alignments: Vec<Alignment>,
     /// The headings first.
     rows: Vec<Vec<String>>,
     is_ruled: bool,
 }
 
-impl Table {
+impl TextTable {
     /// A heading that starts with `>` aligns its column on the right.
     pub fn new<const N: usize>(headings: [&str; N]) -> Self {
         let columns = headings
@@ -35,7 +35,7 @@ impl Table {
     }
 }
 
-impl fmt::Display for Table {
+impl fmt::Display for TextTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         /// A longer cell juts out, so that the rows around it still fit on a line.
         const MAX_WIDTH: usize = 100;

@@ -35,7 +35,7 @@ pub(crate) struct Chunk {
 
 /// A line's offset in a chunk, and its number in the file.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct LineStart {
     pub offset: usize,
     pub line: u64,
 }

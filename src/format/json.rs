@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use wide::u8x16;
 
 use super::notation::Notation;
-use super::reading::path::Step;
+use super::reading::path::Segment;
 use super::text::span::Span;
 use super::text::window::{between, equal};
 use crate::value::{Type, Value};
@@ -22,7 +22,7 @@ struct Branch<'a> {
     /// Those that end here, and all that pass or end here.
     ending: Vec<usize>,
     passing: Vec<usize>,
-    onward: Vec<(&'a Step, Branch<'a>)>,
+    onward: Vec<(&'a Segment, Branch<'a>)>,
 }
 
 pub(super) struct Picker<'a> {
@@ -48,7 +48,7 @@ pub(super) struct Picked {
 }
 
 impl<'a> Picker<'a> {
-    pub fn new(paths: impl IntoIterator<Item = &'a [Step]>) -> Self {
+    pub fn new(paths: impl IntoIterator<Item = &'a [Segment]>) -> Self {
         let mut root = Branch::default();
         for (place, path) in paths.into_iter().enumerate() {
             let mut branch = &mut root;
@@ -104,11 +104,11 @@ impl Picked {
                     !branch
                         .onward
                         .iter()
-                        .any(|(step, _)| matches!(step, Step::Key(it) if it.as_bytes() == key))
+                        .any(|(step, _)| matches!(step, Segment::Key(it) if it.as_bytes() == key))
                 };
                 let mut is_known = false;
                 for (step, next) in &branch.onward {
-                    if let Step::Key(wanted) = step
+                    if let Segment::Key(wanted) = step
                         && wanted.as_bytes().eq_ignore_ascii_case(key)
                         && (wanted.as_bytes() == key || is_free())
                         && self.claim(next, wanted.as_bytes() == key, depth)
@@ -124,7 +124,7 @@ impl Picked {
                 let mut index = 0;
                 for_each_item(value, b"]", |rest| {
                     let element = take_value(rest)?;
-                    let next = branch.onward.iter().find(|(step, _)| **step == Step::Index(index));
+                    let next = branch.onward.iter().find(|(step, _)| **step == Segment::Index(index));
                     index += 1;
                     next.map_or(Some(()), |(_, next)| self.visit(next, element, depth + 1))
                 })

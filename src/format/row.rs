@@ -46,7 +46,7 @@ pub(super) enum Form {
 }
 
 /// Good rows with numbers that follow one another, or any one row. They are the first of a [`Room`].
-pub(super) struct Stretch<'a> {
+pub(super) struct RowSpan<'a> {
     pub first_line: u64,
     /// What the rows lie in, and what their cells do.
     pub text: &'a [u8],

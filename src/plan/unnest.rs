@@ -12,7 +12,7 @@ use crate::format::{Padded, for_each_word};
 use crate::value::Value;
 
 #[derive(Clone, Debug)]
-pub(crate) enum Cutter {
+pub(crate) enum Splitter {
     Words,
     Separator(Box<Finder<'static>>),
     Characters,
@@ -24,13 +24,13 @@ pub(crate) enum Cutter {
 /// A piece, or `None` for NULL.
 type Visit<'v, 'a, E> = &'v mut dyn FnMut(Option<Padded<'a>>) -> Result<(), E>;
 
-impl Cutter {
-    /// The cutter for the argument of `unnest`, and the text that it cuts.
+impl Splitter {
+    /// The splitter for the argument of `unnest`, and the text that it cuts.
     pub fn of(list: &Syntax) -> Result<(Self, &Syntax), String> {
         let Some(Reference::Call { name, arguments, distinct: false, .. }) = list.reference() else {
             return Ok((Self::JsonArray, list));
         };
-        let cutter = match (name, arguments) {
+        let splitter = match (name, arguments) {
             ("words", [_]) => Self::Words,
             ("words", _) => return Err("expected words(EXPR)".into()),
             ("string_split" | "split", [_, separator]) if let Some(separator) = separator.string() => {
@@ -45,7 +45,7 @@ impl Cutter {
             ("regexp_extract_all", [_, rest @ ..]) => Self::matches(rest)?,
             _ => return Ok((Self::JsonArray, list)),
         };
-        Ok((cutter, &arguments[0]))
+        Ok((splitter, &arguments[0]))
     }
 
     fn matches(arguments: &[Syntax]) -> Result<Self, String> {
@@ -81,7 +81,7 @@ impl Cutter {
         }
     }
 
-    /// Visits the pieces of a text that has passed [`Cutter::check`]. `None` is NULL.
+    /// Visits the pieces of a text that has passed [`Splitter::check`]. `None` is NULL.
     #[inline(always)]
     pub fn cut<'a, E>(
         &self,
@@ -97,7 +97,7 @@ impl Cutter {
         }
     }
 
-    /// The same for one that [`Cutter::is_plain`].
+    /// The same for one that [`Splitter::is_plain`].
     #[inline(always)]
     pub fn cut_plainly<'a, E>(
         &self,

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::files::{Allowance, Files};
+use super::files::{Allowance, PartFiles};
 use super::layout::Layout;
 use super::manifest::Manifest;
 use super::marker::{Entry, Marker, Part, RowsHash};
@@ -112,7 +112,7 @@ impl Assembly<'_> {
         alike: &HashMap<(&str, RowsHash), &Entry>,
     ) -> Result<Vec<Entry>> {
         let (output, staging) = (&self.job.output, &self.staging);
-        let files = Files {
+        let files = PartFiles {
             job: self.job,
             staging,
             name: output.part_name(number, self.generation),

@@ -12,7 +12,7 @@ use super::marker::Part;
 use super::part::PartFile;
 use super::piece::{Piece, Tools, WrittenPiece};
 use super::publication::Publication;
-use super::splice::{Slot, Step};
+use super::splice::{Slot, Splice};
 use super::staging::Staging;
 use super::writer::{MergeSizes, Turn};
 use crate::cancel::KillSwitch;
@@ -207,9 +207,9 @@ impl Draft {
 }
 
 /// Deals `steps` out in batches with about `bytes` of records each, as far as the program allows.
-fn batches(job: &Job, views: &[View], steps: Vec<Step>, bytes: u64) -> Result<Vec<Vec<Step>>> {
+fn batches(job: &Job, views: &[View], steps: Vec<Splice>, bytes: u64) -> Result<Vec<Vec<Splice>>> {
     let (mut batches, mut taken) = (vec![Vec::new()], 0);
-    let mut add = |step: Step, size: u64| {
+    let mut add = |step: Splice, size: u64| {
         if taken > 0 && taken + size > bytes {
             batches.push(Vec::new());
             taken = 0;
@@ -219,12 +219,12 @@ fn batches(job: &Job, views: &[View], steps: Vec<Step>, bytes: u64) -> Result<Ve
     };
     for step in steps {
         match step {
-            Step::Reduce { keys, bytes: size } if size > bytes => {
+            Splice::Reduce { keys, bytes: size } if size > bytes => {
                 let divided = shuffle::split(views, &keys, bytes, job.program.shape().cut, &*job.program)?;
-                divided.into_iter().for_each(|keys| add(Step::Reduce { keys, bytes }, bytes));
+                divided.into_iter().for_each(|keys| add(Splice::Reduce { keys, bytes }, bytes));
             }
-            Step::Reduce { bytes: size, .. } => add(step, size),
-            Step::Copy { .. } => add(step, 0),
+            Splice::Reduce { bytes: size, .. } => add(step, size),
+            Splice::Copy { .. } => add(step, 0),
         }
     }
     Ok(batches)

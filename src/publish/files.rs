@@ -23,7 +23,7 @@ use crate::{Error, Result};
 const BLOCK_BYTES: usize = 256 << 10;
 
 /// The files of one part.
-pub(super) struct Files<'a> {
+pub(super) struct PartFiles<'a> {
     pub job: &'a Job,
     pub staging: &'a Staging,
     /// What each is called in its folder.
@@ -61,7 +61,7 @@ impl Allowance {
 /// Visits stretches of whole tuples.
 type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
-impl Files<'_> {
+impl PartFiles<'_> {
     /// Takes a published file over.
     pub fn keep(&self, entry: &Entry) -> Result<Entry> {
         match self.job.output.format {

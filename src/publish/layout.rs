@@ -6,7 +6,7 @@ use twox_hash::XxHash3_64;
 
 use super::manifest::Manifest;
 use super::marker::{Marker, Part};
-use super::splice::{PEEK_BYTES, Slot, Step, Touched};
+use super::splice::{PEEK_BYTES, Slot, Splice, Touched};
 use super::{folders, reports, sizing};
 use crate::catalog::Snapshot;
 use crate::format::encode::DecimalType;
@@ -70,7 +70,7 @@ impl Layout {
         let (count, keys) = parts(job, snapshot, same, sizes.as_ref())?;
 
         let range_bytes = range_bytes(job, views, sizes.as_ref());
-        let whole = |keys: &KeyRange| Slot::Written(vec![Step::reduce(keys.clone(), views, 0)]);
+        let whole = |keys: &KeyRange| Slot::Written(vec![Splice::reduce(keys.clone(), views, 0)]);
         let mut slots = Vec::new();
         if let Some((old, changed)) = changed {
             let mut touched = Touched::find(job, old, &manifest, changed)?;
@@ -111,7 +111,7 @@ impl Layout {
     pub fn bytes(&self) -> u64 {
         let steps =
             self.slots.iter().flat_map(|slot| if let Slot::Written(steps) = slot { &steps[..] } else { &[] });
-        steps.map(|step| if let Step::Reduce { bytes, .. } = step { *bytes } else { 0 }).sum()
+        steps.map(|step| if let Splice::Reduce { bytes, .. } = step { *bytes } else { 0 }).sum()
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) struct Marker {
     /// `_COUNTERS` and the like.
     pub(super) reports: Vec<Entry>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) table: Option<Table>,
+    pub(super) table: Option<DeltaTable>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -78,7 +78,7 @@ impl TryFrom<String> for RowsHash {
 
 /// What a Delta table holds beside its present parts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Table {
+pub(super) struct DeltaTable {
     pub id: String,
     pub version: u64,
     /// The files of its log, and the parts of earlier versions, each with the version that no longer has it.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::{Index, Range};
 use super::part::{Insert, PartFile, Written};
-use super::splice::Step;
+use super::splice::Splice;
 use super::writer::{MergeSizes, PieceWriter, Turn};
 use crate::Result;
 use crate::cancel::KillSwitch;
@@ -23,7 +23,7 @@ pub(crate) struct Piece {
     pub(super) place: usize,
     pub(super) part: usize,
     pub(super) starts_part: bool,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<Splice>,
     pub(super) range_records: u64,
     pub(super) no_input: bool,
     /// The rows before it, if they were counted.
@@ -62,8 +62,8 @@ impl Piece {
         };
         for step in &self.steps {
             match step {
-                Step::Copy { ranges, .. } => out.tally = out.tally + ranges.total().tally,
-                Step::Reduce { keys, .. } => {
+                Splice::Copy { ranges, .. } => out.tally = out.tally + ranges.total().tally,
+                Splice::Reduce { keys, .. } => {
                     job.program.reduce(&mut Merge::open(views, keys, sizes.read)?, &mut out)?
                 }
             }
@@ -125,7 +125,7 @@ impl Piece {
             (ReduceOutput { bytes, tally, attempt, ..self.output(tools, &mut take) }, Index::default());
         for step in &self.steps {
             match step {
-                Step::Copy { file, offset, ranges } => {
+                Splice::Copy { file, offset, ranges } => {
                     let Range { bytes, tally, .. } = ranges.total();
                     let (mut writer, stretch) = (writer.borrow_mut(), *offset..offset + bytes);
                     match tools.copies {
@@ -138,7 +138,7 @@ impl Piece {
                     out.tally = out.tally + tally;
                     index.append(ranges);
                 }
-                Step::Reduce { keys, .. } => self.reduce(tools, keys, writer, &mut out, &mut index)?,
+                Splice::Reduce { keys, .. } => self.reduce(tools, keys, writer, &mut out, &mut index)?,
             }
         }
         Ok((out.bytes, index))

@@ -32,7 +32,7 @@ pub(crate) struct Publication {
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<ControlFlow<()>>;
 
 /// Keys of one part, and the rows that come before them.
-pub(super) struct Stretch {
+pub(super) struct PartRange {
     part: usize,
     keys: KeyRange,
     pub before: Tally,
@@ -72,17 +72,17 @@ impl Publication {
         dir.join(Marker::FILE).exists() && self.marker.entries().all(|entry| entry.is_intact(dir))
     }
 
-    fn parts(&self) -> impl Iterator<Item = Stretch> {
+    fn parts(&self) -> impl Iterator<Item = PartRange> {
         let (keys, mut before) = (self.marker.keys(&self.job.output_keys()), Tally::default());
         keys.into_iter().zip(&self.marker.parts).enumerate().map(move |(number, (keys, part))| {
-            let stretch = Stretch { part: number, keys, before };
+            let stretch = PartRange { part: number, keys, before };
             before = before + part.tally;
             stretch
         })
     }
 
     /// Moves the start of a part on to the last of its ranges that `is_early`, by its start and the rows before it.
-    fn skip_ranges(&self, mut stretch: Stretch, is_early: impl Fn(&[u8], Tally) -> bool) -> Stretch {
+    fn skip_ranges(&self, mut stretch: PartRange, is_early: impl Fn(&[u8], Tally) -> bool) -> PartRange {
         let (index, mut before) = (self.manifest.index(&self.marker.parts[stretch.part]), stretch.before);
         for range in index.iter().flat_map(|index| index.ranges()) {
             if !is_early(range.start, before) {
@@ -95,10 +95,10 @@ impl Publication {
     }
 
     /// The keys from the range that has the row with this number, counted from 0, to the end.
-    pub(super) fn starting_near(&self, row: u64) -> Vec<Stretch> {
-        let rows = |stretch: &Stretch| self.marker.parts[stretch.part].tally.rows;
+    pub(super) fn starting_near(&self, row: u64) -> Vec<PartRange> {
+        let rows = |stretch: &PartRange| self.marker.parts[stretch.part].tally.rows;
         let parts = self.parts().filter(|part| rows(part) > 0 && row < part.before.rows + rows(part));
-        let skip = |part: Stretch| match part.before.rows <= row {
+        let skip = |part: PartRange| match part.before.rows <= row {
             true => self.skip_ranges(part, |_, before| before.rows <= row),
             false => part,
         };
@@ -106,7 +106,7 @@ impl Publication {
     }
 
     /// The keys that go on with `prefix`, after the numbers of their stage and part.
-    pub(super) fn starting_with(&self, prefix: &[u8]) -> Result<Vec<Stretch>> {
+    pub(super) fn starting_with(&self, prefix: &[u8]) -> Result<Vec<PartRange>> {
         let (stage, mut stretches) = (self.job.output_keys().start, Vec::new());
         for part in self.parts().filter(|part| self.marker.parts[part.part].tally.rows > 0) {
             let mut start = stage.clone();
@@ -118,7 +118,7 @@ impl Publication {
             let end = [wanted.end, part.keys.end.clone()].into_iter().flatten().min();
             let keys = KeyRange { start: start.max(part.keys.start.clone()), end };
             if keys.end.as_ref().is_none_or(|end| keys.start < *end) {
-                stretches.push(Stretch {
+                stretches.push(PartRange {
                     part: part.part,
                     before: self.rows_before(part, &keys.start)?,
                     keys,
@@ -129,7 +129,7 @@ impl Publication {
     }
 
     /// Counts only as far as the program numbers its rows.
-    fn rows_before(&self, part: Stretch, key: &[u8]) -> Result<Tally> {
+    fn rows_before(&self, part: PartRange, key: &[u8]) -> Result<Tally> {
         if self.job.program.shape().numbering == Numbering::None {
             return Ok(part.before);
         }
@@ -142,7 +142,7 @@ impl Publication {
     }
 
     /// Visits the rows of `stretches`, for as long as `visit` wants more.
-    pub(super) fn reduce(&self, stretches: &[Stretch], encoder: &Encoder, visit: Visit) -> Result<()> {
+    pub(super) fn reduce(&self, stretches: &[PartRange], encoder: &Encoder, visit: Visit) -> Result<()> {
         let mut has_stopped = false;
         let mut sink = |row: &mut Vec<u8>| {
             has_stopped = has_stopped || !row.is_empty() && visit(row)?.is_break();
@@ -159,7 +159,7 @@ impl Publication {
     /// Its sink gets each row as soon as that is whole.
     fn output<'a>(
         &'a self,
-        stretch: &Stretch,
+        stretch: &PartRange,
         encoder: &'a Encoder,
         sink: &'a mut dyn FnMut(&mut Vec<u8>) -> Result<()>,
     ) -> ReduceOutput<'a> {

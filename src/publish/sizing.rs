@@ -7,7 +7,7 @@ use super::files;
 use super::manifest::Index;
 use super::marker::Marker;
 use super::part::Written;
-use super::splice::{PEEK_BYTES, Slot, Step};
+use super::splice::{PEEK_BYTES, Slot, Splice};
 use crate::catalog::Snapshot;
 use crate::error::Kind;
 use crate::plan::{Job, ReduceOutput};
@@ -22,7 +22,7 @@ const SAMPLE_RECORDS: u64 = 1024;
 const SAMPLE_BYTES: usize = 128 << 10;
 
 /// Some of a part's bytes.
-type Stretch<'a> = (&'a Written, std::ops::Range<u64>);
+type PartBytes<'a> = (&'a Written, std::ops::Range<u64>);
 
 /// The size of a part, in each of the forms that it goes through.
 pub(super) struct Sizes {
@@ -94,12 +94,12 @@ impl Sizes {
         for slot in slots {
             match &slot {
                 Slot::Written(steps)
-                    if let [Step::Reduce { keys, bytes }] = &steps[..]
+                    if let [Splice::Reduce { keys, bytes }] = &steps[..]
                         && is_script
                         && *bytes > 2 * self.records =>
                 {
                     let parts = self.divide(job, views, keys)?.into_iter();
-                    divided.extend(parts.map(|keys| Slot::Written(vec![Step::reduce(keys, views, 0)])));
+                    divided.extend(parts.map(|keys| Slot::Written(vec![Splice::reduce(keys, views, 0)])));
                 }
                 _ => divided.push(slot),
             }
@@ -157,7 +157,7 @@ fn cut_again(job: &Job, group: &[Written], size: u64) -> Result<Vec<Written>> {
             (offset, passed) = (offset + range.bytes, passed + range.bytes);
         }
     }
-    let write = |(place, (index, stretches)): (usize, (Index, Vec<Stretch>))| {
+    let write = |(place, (index, stretches)): (usize, (Index, Vec<PartBytes>))| {
         let path = group[0].path.with_added_extension(place.to_string());
         let is_first = index.total().start == job.output_keys().start;
         let (file, preamble) = (WriteFile::create(&path)?, job.output.preamble(usize::from(!is_first)));

@@ -15,19 +15,19 @@ pub(super) const PEEK_BYTES: usize = 4096;
 pub(super) enum Slot {
     Kept(Part),
     /// A spare part has no steps.
-    Written(Vec<Step>),
+    Written(Vec<Splice>),
 }
 
 /// Where the next rows of a part come from.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Step {
+pub(super) enum Splice {
     /// Ranges that start at this offset of a published file.
     Copy { file: String, offset: u64, ranges: Index },
     /// Keys, which have about this many bytes of records.
     Reduce { keys: KeyRange, bytes: u64 },
 }
 
-impl Step {
+impl Splice {
     /// The runs' indexes are too coarse for a few keys, which are known to have had `at_least` so many bytes.
     pub fn reduce(keys: KeyRange, views: &[View], at_least: u64) -> Self {
         Self::Reduce { bytes: keys.bytes_in(views).max(at_least), keys }
@@ -116,13 +116,13 @@ impl Published<'_> {
         Ok(())
     }
 
-    fn steps(&self, views: &[View], range_bytes: u64) -> Vec<Step> {
+    fn steps(&self, views: &[View], range_bytes: u64) -> Vec<Splice> {
         let (Some(index), [file]) = (self.index, &self.part.files[..]) else {
-            return vec![Step::reduce(self.keys.clone(), views, 0)];
+            return vec![Splice::reduce(self.keys.clone(), views, 0)];
         };
         let mut offset = file.bytes - index.total().bytes;
         if self.ranges.is_empty() {
-            return vec![Step::Copy { file: file.name.clone(), offset, ranges: index.clone() }];
+            return vec![Splice::Copy { file: file.name.clone(), offset, ranges: index.clone() }];
         }
         let (mut stretches, mut steps) =
             (self.ranges.chunk_by(|one, next| one.1 == next.1).peekable(), Vec::new());
@@ -131,11 +131,11 @@ impl Published<'_> {
                 let end =
                     stretches.peek().map(|next| next[0].0.start.to_vec()).or_else(|| self.keys.end.clone());
                 let keys = KeyRange { start: first.start.to_vec(), end };
-                steps.push(Step::reduce(keys, views, stretch.len() as u64 * range_bytes));
+                steps.push(Splice::reduce(keys, views, stretch.len() as u64 * range_bytes));
             } else {
                 let mut ranges = Index::default();
                 stretch.iter().for_each(|(range, _)| ranges.push(range));
-                steps.push(Step::Copy { file: file.name.clone(), offset, ranges });
+                steps.push(Splice::Copy { file: file.name.clone(), offset, ranges });
             }
             offset += stretch.iter().map(|(range, _)| range.bytes).sum::<u64>();
         }

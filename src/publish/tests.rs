@@ -13,13 +13,18 @@ use super::marker::{Entry, Marker};
 use crate::actors::{Engine, Mode, Outcome};
 use crate::frontend::toml::Config;
 use crate::storage::probe::{self, Probe};
-use crate::storage::{self, Step};
+use crate::storage::{self, DiskChange};
 
 /// Gives the error of a step, or of a sync without one.
 struct Refusing<F>(Mutex<F>);
 
-impl<F: FnMut(Option<Step>, &Path) -> Option<Errno> + Send> Probe for Refusing<F> {
-    fn step(&self, step: Step, path: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
+impl<F: FnMut(Option<DiskChange>, &Path) -> Option<Errno> + Send> Probe for Refusing<F> {
+    fn step(
+        &self,
+        step: DiskChange,
+        path: &Path,
+        change: &mut dyn FnMut() -> io::Result<()>,
+    ) -> io::Result<()> {
         self.0.lock()(Some(step), path).map_or_else(change, |errno| Err(errno.into()))
     }
 
@@ -46,7 +51,10 @@ impl Update {
         this
     }
 
-    fn run(&self, refuse: impl FnMut(Option<Step>, &Path) -> Option<Errno> + Send + 'static) -> Outcome {
+    fn run(
+        &self,
+        refuse: impl FnMut(Option<DiskChange>, &Path) -> Option<Errno> + Send + 'static,
+    ) -> Outcome {
         let _attached = probe::attach(&self.root, Arc::new(Refusing(Mutex::new(refuse))));
         let Config { settings, jobs, .. } = Config::load(&self.root.join("jobs.toml")).unwrap();
         let engine = Engine::start(settings, jobs, Mode::Once).unwrap();
@@ -68,8 +76,8 @@ fn the_last_output_outlasts_a_failed_second_rename() {
         for failures in [1, 2] {
             let (update, mut failing) = (Update::new(), 0..failures);
             let outcome = update.run(move |step, path| match step {
-                Some(Step::Exchange) => Some(no_exchange),
-                Some(Step::Rename) if path.ends_with("out") => failing.next().map(|_| Errno::IO),
+                Some(DiskChange::Exchange) => Some(no_exchange),
+                Some(DiskChange::Rename) if path.ends_with("out") => failing.next().map(|_| Errno::IO),
                 _ => None,
             });
             assert_eq!(outcome, Outcome::Failed);
@@ -86,7 +94,7 @@ fn the_last_output_outlasts_a_failed_second_rename() {
 fn an_output_that_cannot_be_renamed_is_replaced() {
     let update = Update::new();
     let outcome = update.run(|step, path| {
-        (step == Some(Step::Exchange) || step == Some(Step::Rename) && path.ends_with("aside"))
+        (step == Some(DiskChange::Exchange) || step == Some(DiskChange::Rename) && path.ends_with("aside"))
             .then_some(Errno::XDEV)
     });
     assert_eq!((outcome, &*update.rows()), (Outcome::Done, "1\n2\n3\n"));
@@ -97,8 +105,8 @@ fn an_output_that_cannot_be_renamed_is_replaced() {
 fn a_share_needs_no_exchange_links_modes_or_synced_directories() {
     let update = Update::new();
     let outcome = update.run(|step, path| match step {
-        Some(Step::Exchange) => Some(Errno::INVAL),
-        Some(Step::Link | Step::Permit) => Some(Errno::PERM),
+        Some(DiskChange::Exchange) => Some(Errno::INVAL),
+        Some(DiskChange::Link | DiskChange::Permit) => Some(Errno::PERM),
         None if path.is_dir() => Some(Errno::INVAL),
         _ => None,
     });

@@ -42,11 +42,11 @@ pub(super) struct PieceWriter<'a> {
     /// How many bytes it has been given, and how many it has been asked to copy.
     given: u64,
     copied: u64,
-    place: Place<'a>,
+    place: Placement<'a>,
 }
 
 /// Writes the given bytes and the copies in their order.
-struct Place<'a> {
+struct Placement<'a> {
     part: &'a PartFile,
     /// Stretches of published files, each with how many of the given bytes come before it.
     copies: VecDeque<(u64, PathBuf, Range<u64>)>,
@@ -63,7 +63,7 @@ impl<'a> PieceWriter<'a> {
         scratch: &Path,
         spare: &'a mut Vec<Vec<u8>>,
     ) -> Self {
-        let place = Place { part, copies: VecDeque::new(), passed: 0, written: 0 };
+        let place = Placement { part, copies: VecDeque::new(), passed: 0, written: 0 };
         let (held, overflow) = (Vec::new(), Spool::new(scratch, 0));
         Self { turn, compression, sizes, spare, held, overflow, given: 0, copied: 0, place }
     }
@@ -167,7 +167,7 @@ impl<'a> PieceWriter<'a> {
     }
 }
 
-impl Place<'_> {
+impl Placement<'_> {
     fn write(&mut self, mut bytes: &[u8], start: u64) -> Result<()> {
         loop {
             let until_copy = self.copies.front().map_or(u64::MAX, |(after, ..)| after - self.passed);

@@ -18,13 +18,13 @@ impl KeyRange {
 }
 
 /// A mark, standing for the records up to the next one.
-struct Stretch<'a> {
+struct MarkSpan<'a> {
     view: &'a View,
     mark: &'a Mark,
     bytes: u64,
 }
 
-fn stretches<'a>(views: &'a [View], range: &KeyRange) -> Vec<Stretch<'a>> {
+fn stretches<'a>(views: &'a [View], range: &KeyRange) -> Vec<MarkSpan<'a>> {
     let mut stretches = Vec::new();
     for view in views {
         let (footer, shown) = (&view.run.footer, view.bytes() as f64 / view.run.bytes() as f64);
@@ -34,14 +34,18 @@ fn stretches<'a>(views: &'a [View], range: &KeyRange) -> Vec<Stretch<'a>> {
                 break;
             }
             let end = footer.marks.get(index + 1).map_or(footer.end, |next| next.offset);
-            stretches.push(Stretch { view, mark, bytes: ((end - mark.offset) as f64 * shown).ceil() as u64 });
+            stretches.push(MarkSpan {
+                view,
+                mark,
+                bytes: ((end - mark.offset) as f64 * shown).ceil() as u64,
+            });
         }
     }
     stretches.sort_by_key(|stretch| &stretch.mark.key);
     stretches
 }
 
-impl Stretch<'_> {
+impl MarkSpan<'_> {
     /// A place to cut at or just before the mark, if there is a short one.
     fn cut(&self, cut: Cut, program: &dyn Keys) -> Result<Option<Vec<u8>>> {
         if self.mark.key.len() < Mark::KEY_BYTES {

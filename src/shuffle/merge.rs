@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Keys;
 use super::frame;
 use super::pause::Pause;
-use super::tree::{self, Place, Tree};
+use super::tree::{self, RecordAt, Tree};
 use super::{Cursor, Cut, Groups, KeyRange, Sizes, Sorter, Version, View};
 use crate::Result;
 use crate::value::{Extent, Previous, Record, SLACK, record};
@@ -24,7 +24,7 @@ pub(crate) struct Merge {
     /// For each leaf, its place among the views.
     views: Vec<usize>,
     /// The current record is `order[passed]`, if that is one of the `ordered` ones.
-    order: Box<[Place; ORDERED_AT_ONCE]>,
+    order: Box<[RecordAt; ORDERED_AT_ONCE]>,
     ordered: usize,
     passed: usize,
     leaf: usize,
@@ -82,7 +82,7 @@ impl Merge {
                 views.push(place);
             }
         }
-        let (mut tree, mut order) = (Tree::new(cursors), Box::new([Place::default(); ORDERED_AT_ONCE]));
+        let (mut tree, mut order) = (Tree::new(cursors), Box::new([RecordAt::default(); ORDERED_AT_ONCE]));
         let ordered = tree.take(&mut *order);
         let mut merge = Self {
             tree,
@@ -221,7 +221,7 @@ impl Merge {
         }
     }
 
-    fn key_at(&self, Place { leaf, start }: Place) -> &[u8] {
+    fn key_at(&self, RecordAt { leaf, start }: RecordAt) -> &[u8] {
         let cursor = self.tree.cursor(leaf as usize);
         cursor.extent(start as usize).of(&cursor.frame).key
     }
@@ -277,7 +277,7 @@ impl Merge {
     #[inline(always)]
     fn locate(&mut self) {
         if self.ordered > 0 {
-            let Place { leaf, start } = self.order[self.passed % ORDERED_AT_ONCE];
+            let RecordAt { leaf, start } = self.order[self.passed % ORDERED_AT_ONCE];
             (self.leaf, self.at) = (leaf as usize, self.tree.cursor(leaf as usize).extent(start as usize));
         }
     }

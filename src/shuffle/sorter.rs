@@ -9,7 +9,7 @@ use super::counts::RECORD_BYTES;
 use super::framer::Framer;
 use super::pages::{self, HUGE_PAGE};
 use super::sort::{BYTES_PER_RECORD, Kernels, Sorted};
-use super::table::Table;
+use super::table::HashCombiner;
 use super::{Combiner, Rewrite};
 use super::{Owner, Sizes, Slice, Version};
 use crate::Result;
@@ -31,7 +31,7 @@ pub(crate) struct Sorter {
     places: HashMap<Version, usize>,
     /// Where each stretch of one owner's records starts in the buffer, and that owner's place in `owners`.
     stretches: Vec<(usize, usize)>,
-    table: Option<Table>,
+    table: Option<HashCombiner>,
     sorts: u32,
     kernels: Kernels,
 }
@@ -43,7 +43,7 @@ impl Sorter {
         let capacity = if let Combiner::Rewrite(_) = combiner { capacity / 3 } else { capacity };
         Self {
             program,
-            table: Table::new(&combiner),
+            table: HashCombiner::new(&combiner),
             combiner,
             capacity,
             sizes,
@@ -120,7 +120,7 @@ impl Sorter {
     }
 
     fn clear_table(&mut self) {
-        let withheld = self.table.as_ref().map_or(0, Table::withheld);
+        let withheld = self.table.as_ref().map_or(0, HashCombiner::withheld);
         self.reserve(withheld * RECORD_BYTES);
         self.table.iter_mut().for_each(|table| table.clear(&mut self.buffer));
         self.records += withheld;
@@ -150,7 +150,7 @@ impl Sorter {
         self.stretches.clear();
         (self.records, self.sorts) = (0, self.sorts + 1);
         if self.table.is_none() && self.sorts.is_multiple_of(TABLE_RETRY) {
-            self.table = Table::new(&self.combiner);
+            self.table = HashCombiner::new(&self.combiner);
         }
         Ok(owners)
     }

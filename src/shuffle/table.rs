@@ -19,8 +19,8 @@ const WORTHWHILE_KEYS: u64 = 800_000;
 const TRIAL_RECORDS: u64 = 32_768;
 
 /// Finds records in a sorter's buffer by their keys. A slot is 32 bits of hash and an offset plus one.
-pub(super) struct Table {
-    /// Holds the records that it can, which are not in the buffer until [`Table::clear`].
+pub(super) struct HashCombiner {
+    /// Holds the records that it can, which are not in the buffer until [`HashCombiner::clear`].
     counts: Option<Counts>,
     slots: Vec<u64>,
     keys: usize,
@@ -29,7 +29,7 @@ pub(super) struct Table {
     total: Vec<u8>,
 }
 
-impl Table {
+impl HashCombiner {
     /// `None` if the combiner needs sorted records.
     pub fn new(combiner: &Combiner) -> Option<Self> {
         let counts = match combiner {

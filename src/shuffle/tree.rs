@@ -42,7 +42,7 @@ struct Leaf {
 
 /// Where a record is, until [`Tree::take`] is called again.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Place {
+pub(super) struct RecordAt {
     pub leaf: u32,
     pub start: u32,
 }
@@ -85,14 +85,14 @@ impl Tree {
     /// Fills `places` with the next records, up to the end of some frame, and tells how many they are. After
     /// the first call, [`Tree::pass`] must come before each.
     #[inline(never)]
-    pub fn take(&mut self, places: &mut [Place]) -> usize {
+    pub fn take(&mut self, places: &mut [RecordAt]) -> usize {
         tuned!({
             let (leaves, losers, shared) = (&mut self.leaves[..], &mut self.losers[..], self.shared);
             let (mut winner, mut count) = (self.winner, 0);
             while winner & DONE == 0 {
                 let index = (winner & LEAF) as usize;
                 let leaf = &mut leaves[index];
-                places[count] = Place { leaf: index as u32, start: leaf.start as u32 };
+                places[count] = RecordAt { leaf: index as u32, start: leaf.start as u32 };
                 count += 1;
                 let next = leaf.ahead;
                 if next & DONE != 0 || count == places.len() {

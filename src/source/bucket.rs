@@ -16,9 +16,9 @@ use super::fetched::Fetched;
 use super::object::{Entry, Likeness, Listing, Object, Source};
 use super::stamp::{Identity, Stamp};
 use crate::error::At;
-use crate::stores::Fault;
+use crate::stores::RequestError;
 use crate::stores::names::{self, LATEST, LOCK};
-use crate::stores::s3::Place;
+use crate::stores::s3::ObjectPath;
 use crate::{Result, stores};
 
 #[derive(Debug)]
@@ -78,14 +78,14 @@ impl Source for Bucket {
     }
 
     fn has_name(&self, folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
-        let place = Place::of(folder)?;
+        let place = ObjectPath::of(folder)?;
         let prefix = place.prefix();
         let is_wanted = |it: &ObjectMeta| it.location.as_ref().strip_prefix(&prefix).is_some_and(wanted);
         for page in place.pages(PaginatedListOptions { delimiter: Some("/".into()), ..Default::default() }) {
             match page {
                 Ok(page) if page.objects.iter().any(is_wanted) => return Ok(true),
                 Ok(_) => {}
-                Err(Fault::Denied(_)) => break,
+                Err(RequestError::Denied(_)) => break,
                 Err(fault) => return Err(fault).at(folder),
             }
         }
@@ -93,7 +93,7 @@ impl Source for Bucket {
     }
 
     fn is_vacant(&self, root: &Path) -> Result<bool> {
-        let place = Place::of(root)?;
+        let place = ObjectPath::of(root)?;
         if !unless_denied(place.is_empty_folder()).at(root)?.unwrap_or(true) {
             return Ok(false);
         }
@@ -105,7 +105,7 @@ impl Source for Bucket {
         let Some(actual) = output.map_or(Ok(Some(path.to_owned())), |output| in_latest(output, path))? else {
             return Ok(None);
         };
-        let (place, seen) = (Place::of(&actual)?, *seen);
+        let (place, seen) = (ObjectPath::of(&actual)?, *seen);
         let is_seen = move |object: &ObjectMeta| (token(object), object.size) == (seen.modified, seen.size);
         Ok(Some(Arc::new(Fetched::new(seen, true, move |range| place.read(range, is_seen)))))
     }
@@ -117,31 +117,33 @@ impl Source for Bucket {
 }
 
 fn find(path: &Path) -> Result<Option<ObjectMeta>> {
-    Ok(Place::of(path)?.object().at(path)?.filter(is_file))
+    Ok(ObjectPath::of(path)?.object().at(path)?.filter(is_file))
 }
 
 /// The same for what is most often a folder. A policy may allow listing only `in/`, or only `in.csv`.
 fn find_root(root: &Path) -> Result<Option<ObjectMeta>> {
-    let place = Place::of(root)?;
+    let place = ObjectPath::of(root)?;
     let object = match place.is_empty_folder() {
         Ok(false) => Ok(None),
         Ok(true) => unless_denied(place.object()).map(Option::flatten),
-        Err(denial @ Fault::Denied(_)) => place.object().and_then(|object| object.ok_or(denial).map(Some)),
+        Err(denial @ RequestError::Denied(_)) => {
+            place.object().and_then(|object| object.ok_or(denial).map(Some))
+        }
         Err(fault) => Err(fault),
     };
     Ok(object.at(root)?.filter(is_file))
 }
 
-fn unless_denied<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+fn unless_denied<T>(result: Result<T, RequestError>) -> Result<Option<T>, RequestError> {
     match result {
-        Err(Fault::Denied(_)) => Ok(None),
+        Err(RequestError::Denied(_)) => Ok(None),
         result => result.map(Some),
     }
 }
 
 /// Visits each with its path below the folder.
 fn each_file(folder: &Path, visit: &mut dyn FnMut(&Path, &ObjectMeta) -> Result<()>) -> Result<()> {
-    let place = Place::of(folder)?;
+    let place = ObjectPath::of(folder)?;
     let start = place.prefix().len();
     for page in place.pages(PaginatedListOptions::default()) {
         for object in page.at(folder)?.objects.iter().filter(|object| is_file(object)) {

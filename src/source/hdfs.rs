@@ -11,8 +11,8 @@ use super::object::{Entry, Likeness, Listing, Object, Source};
 use super::stamp::{Identity, Stamp};
 use crate::Result;
 use crate::error::At;
-use crate::stores::Fault;
-use crate::stores::hdfs::{Entries, OpenFiles, Place, name, version};
+use crate::stores::RequestError;
+use crate::stores::hdfs::{Entries, HdfsPath, OpenFiles, name, version};
 use crate::stores::names::MARKER;
 
 const MILLISECOND: i64 = 1_000_000;
@@ -22,18 +22,18 @@ pub(super) struct Hdfs;
 
 impl Source for Hdfs {
     fn stat(&self, _root: &Path, path: &Path) -> Result<Option<Entry>> {
-        let status = Place::of(path)?.readable().at(path)?;
+        let status = HdfsPath::of(path)?.readable().at(path)?;
         Ok(status.map(|it| {
             if it.isdir { Entry::Folder(Identity { inode: 0, born: None }) } else { Entry::File(stamp(&it)) }
         }))
     }
 
     fn list(&self, root: &Path, below: &Path, listing: &mut Listing) -> Result<()> {
-        let mut levels = vec![(Entries::of(Place::of(&root.join(below))?), below.to_owned(), None)];
+        let mut levels = vec![(Entries::of(HdfsPath::of(&root.join(below))?), below.to_owned(), None)];
         let mut markers = Vec::new();
         while let Some((entries, folder, open)) = levels.last_mut() {
             let entry = match entries.next() {
-                Err(Fault::Absent(_)) if *folder != Path::new("") => None,
+                Err(RequestError::Absent(_)) if *folder != Path::new("") => None,
                 entry => entry.at(root)?,
             };
             let Some(entry) = entry else {
@@ -64,19 +64,19 @@ impl Source for Hdfs {
         // Had an output been switched meanwhile, its files would be of two generations, or seem to be gone.
         for (place, seen) in markers {
             if !place.ask(move |place| place.has(version(&seen))).wait().at(root)? {
-                return Err(Fault::Changed).at(root);
+                return Err(RequestError::Changed).at(root);
             }
         }
         Ok(())
     }
 
     fn has_name(&self, folder: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
-        let mut entries = Entries::of(Place::of(folder)?);
+        let mut entries = Entries::of(HdfsPath::of(folder)?);
         loop {
             match entries.next() {
                 Ok(Some(entry)) if wanted(name(&entry)) => return Ok(true),
                 Ok(Some(_)) => {}
-                Ok(None) | Err(Fault::Absent(_) | Fault::Denied(_)) => return Ok(false),
+                Ok(None) | Err(RequestError::Absent(_) | RequestError::Denied(_)) => return Ok(false),
                 Err(fault) => return Err(fault).at(folder),
             }
         }
@@ -84,7 +84,7 @@ impl Source for Hdfs {
 
     fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
         let version = (seen.size, (seen.modified / MILLISECOND).cast_unsigned());
-        let fetch = Place::of(path)?.open(version).at(path)?;
+        let fetch = HdfsPath::of(path)?.open(version).at(path)?;
         Ok(fetch.map(|fetch| Arc::new(Fetched::new(*seen, false, fetch)) as _))
     }
 

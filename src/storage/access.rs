@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::Path;
 
-use super::{Step, step};
+use super::{DiskChange, step};
 use crate::Result;
 use crate::error::At;
 
@@ -13,7 +13,7 @@ use crate::error::At;
 pub(crate) fn copy_access(from: &Path, to: &Path) -> Result<()> {
     let Ok(original) = from.metadata() else { return Ok(()) };
     let ids = |metadata: &Metadata| (metadata.uid(), metadata.gid());
-    let set = |change: &dyn Fn() -> io::Result<()>| match step(Step::Permit, to, change) {
+    let set = |change: &dyn Fn() -> io::Result<()>| match step(DiskChange::Permit, to, change) {
         Err(error) if is_refusal(&error) => Ok(()),
         changed => changed.at(to),
     };

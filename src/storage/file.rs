@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::private::file_mode;
 use super::write_behind::WriteBehind;
-use super::{Step, step};
+use super::{DiskChange, step};
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::error::At;
@@ -27,7 +27,7 @@ impl WriteFile {
     pub fn create(path: &Path) -> Result<Self> {
         let create =
             || File::options().read(true).write(true).create_new(true).mode(file_mode(path)).open(path);
-        let file = step(Step::Create, path, create).at(path)?;
+        let file = step(DiskChange::Create, path, create).at(path)?;
         Ok(Self { file, path: path.to_owned(), behind: WriteBehind::default() })
     }
 
@@ -42,7 +42,7 @@ impl WriteFile {
     }
 
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        step(Step::Write, &self.path, || self.file.write_all_at(bytes, offset)).at(&self.path)?;
+        step(DiskChange::Write, &self.path, || self.file.write_all_at(bytes, offset)).at(&self.path)?;
         self.behind.after_write(&self.file, offset, bytes.len() as u64).at(&self.path)
     }
 
@@ -56,7 +56,7 @@ impl WriteFile {
             KillSwitch::check_current()?;
             let len = (stretch.end - start).min(COPIED_AT_ONCE as u64);
             let copy = || io::copy(&mut (&from).take(len), &mut to);
-            if step(Step::Write, &self.path, copy).at(&self.path)? < len {
+            if step(DiskChange::Write, &self.path, copy).at(&self.path)? < len {
                 return Err(io::ErrorKind::UnexpectedEof).at(other);
             }
             self.behind.after_write(&self.file, at, len).at(&self.path)?;
@@ -66,7 +66,7 @@ impl WriteFile {
     }
 
     pub fn truncate(&self, len: u64) -> Result<()> {
-        step(Step::Write, &self.path, || self.file.set_len(len)).at(&self.path)
+        step(DiskChange::Write, &self.path, || self.file.set_len(len)).at(&self.path)
     }
 
     /// Ends the writing of a file that [`super::sync_all`] will make durable.
@@ -113,7 +113,7 @@ impl redb::StorageBackend for WriteFile {
     }
 
     fn set_len(&self, len: u64) -> Result<(), redb::BackendError> {
-        Ok(step(Step::Write, &self.path, || self.file.set_len(len))?)
+        Ok(step(DiskChange::Write, &self.path, || self.file.set_len(len))?)
     }
 
     fn sync_data(&self) -> Result<(), redb::BackendError> {
@@ -121,6 +121,6 @@ impl redb::StorageBackend for WriteFile {
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), redb::BackendError> {
-        Ok(step(Step::Write, &self.path, || self.file.write_all_at(data, offset))?)
+        Ok(step(DiskChange::Write, &self.path, || self.file.write_all_at(data, offset))?)
     }
 }

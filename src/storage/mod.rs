@@ -34,7 +34,7 @@ use crate::error::At;
 
 /// A change to the disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum DiskChange {
     Create,
     Write,
     Rename,
@@ -45,7 +45,7 @@ pub(crate) enum Step {
 }
 
 #[cfg(not(test))]
-fn step<T>(_: Step, _: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+fn step<T>(_: DiskChange, _: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     change()
 }
 
@@ -105,7 +105,7 @@ pub(crate) fn create_dirs(dir: &Path) -> Result<()> {
 }
 
 pub(crate) fn create_dir(dir: &Path) -> Result<()> {
-    step(Step::Create, dir, || fs::DirBuilder::new().mode(private::dir_mode(dir)).create(dir)).at(dir)
+    step(DiskChange::Create, dir, || fs::DirBuilder::new().mode(private::dir_mode(dir)).create(dir)).at(dir)
 }
 
 /// Writes a small file, which is yet to be synced.
@@ -116,7 +116,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<WriteFile> {
 }
 
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
-    step(Step::Rename, to, || fs::rename(from, to)).at(to)
+    step(DiskChange::Rename, to, || fs::rename(from, to)).at(to)
 }
 
 pub(crate) enum Exchange {
@@ -130,7 +130,7 @@ pub(crate) enum Exchange {
 /// Swaps two directories in one step.
 pub(crate) fn exchange(one: &Path, other: &Path) -> Result<Exchange> {
     let swap = || Ok(rustix::fs::renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE)?);
-    match step(Step::Exchange, other, swap).map_err(|error| (Errno::from_io_error(&error), error)) {
+    match step(DiskChange::Exchange, other, swap).map_err(|error| (Errno::from_io_error(&error), error)) {
         Ok(()) => Ok(Exchange::Done),
         Err((Some(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP), _)) => Ok(Exchange::Unsupported),
         Err((Some(Errno::XDEV), _)) => Ok(Exchange::Immovable),
@@ -145,13 +145,13 @@ pub(crate) fn free_bytes(dir: &Path) -> Option<u64> {
 }
 
 pub(crate) fn link(original: &Path, link: &Path) -> Result<()> {
-    step(Step::Link, link, || fs::hard_link(original, link)).at(link)
+    step(DiskChange::Link, link, || fs::hard_link(original, link)).at(link)
 }
 
 /// Removes a file, or a directory with all that it holds, if it is there.
 pub(crate) fn remove(path: &Path) -> Result<()> {
     let remove = || if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    match step(Step::Remove, path, remove) {
+    match step(DiskChange::Remove, path, remove) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.at(path),
     }

@@ -7,11 +7,16 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::Step;
+use super::DiskChange;
 
 pub(crate) trait Probe: Send + Sync {
     /// Decides whether and when `change` happens.
-    fn step(&self, step: Step, path: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()>;
+    fn step(
+        &self,
+        step: DiskChange,
+        path: &Path,
+        change: &mut dyn FnMut() -> io::Result<()>,
+    ) -> io::Result<()>;
 
     /// Stands in for syncing a file or directory: what is durable is the probe's to remember.
     fn sync(&self, file: &File, path: &Path) -> io::Result<()>;
@@ -41,7 +46,11 @@ pub(super) fn sync(file: &File, path: &Path) -> io::Result<()> {
     find(path).map_or_else(|| file.sync_all(), |probe| probe.sync(file, path))
 }
 
-pub(super) fn step<T>(step: Step, path: &Path, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+pub(super) fn step<T>(
+    step: DiskChange,
+    path: &Path,
+    change: impl FnOnce() -> io::Result<T>,
+) -> io::Result<T> {
     let Some(probe) = find(path) else { return change() };
     let (mut change, mut changed) = (Some(change), None);
     probe.step(step, path, &mut || {

@@ -15,7 +15,7 @@ mod which;
 
 pub(crate) use meter::record_metrics;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
-pub(crate) use request::{Fault, Reply};
+pub(crate) use request::{Reply, RequestError};
 pub(crate) use store::{Listed, Ranges, Store, Version};
 pub(crate) use url::{Scheme, Url};
 pub(crate) use which::at;

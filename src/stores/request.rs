@@ -24,7 +24,7 @@ const MOST_THREADS: usize = 4;
 
 /// Why a request failed. The text holds no credentials.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum RequestError {
     #[error("{0}")]
     Absent(String),
     #[error("it was replaced or deleted while it was in use")]
@@ -39,35 +39,37 @@ pub(crate) enum Fault {
     Transient(String),
 }
 
-impl From<Fault> for io::Error {
-    fn from(fault: Fault) -> Self {
+impl From<RequestError> for io::Error {
+    fn from(fault: RequestError) -> Self {
         let kind = match fault {
-            Fault::Absent(_) => ErrorKind::NotFound,
-            Fault::Changed => ErrorKind::StaleNetworkFileHandle,
-            Fault::Denied(_) | Fault::Refused(_) | Fault::Transient(_) => ErrorKind::Other,
+            RequestError::Absent(_) => ErrorKind::NotFound,
+            RequestError::Changed => ErrorKind::StaleNetworkFileHandle,
+            RequestError::Denied(_) | RequestError::Refused(_) | RequestError::Transient(_) => {
+                ErrorKind::Other
+            }
         };
         Self::new(kind, fault)
     }
 }
 
-pub(super) fn unless_absent<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+pub(super) fn unless_absent<T>(result: Result<T, RequestError>) -> Result<Option<T>, RequestError> {
     match result {
-        Err(Fault::Absent(_)) => Ok(None),
+        Err(RequestError::Absent(_)) => Ok(None),
         result => result.map(Some),
     }
 }
 
-pub(super) fn runtime() -> Result<&'static Runtime, Fault> {
+pub(super) fn runtime() -> Result<&'static Runtime, RequestError> {
     static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
         Builder::new_multi_thread().worker_threads(threads).thread_name("store").enable_all().build()
     });
-    RUNTIME.as_ref().map_err(|cause| Fault::Refused(format!("cannot start a thread: {cause}")))
+    RUNTIME.as_ref().map_err(|cause| RequestError::Refused(format!("cannot start a thread: {cause}")))
 }
 
 /// The reply to a request that is under way. Dropping it ends the request.
 pub(crate) struct Reply<T> {
-    result: Receiver<Result<T, Fault>>,
+    result: Receiver<Result<T, RequestError>>,
     task: Option<AbortHandle>,
 }
 
@@ -75,7 +77,7 @@ impl<T: Send + 'static> Reply<T> {
     /// Starts a request, of which `attempt` makes each try. It must be safe to repeat.
     pub fn to<F>(scheme: Scheme, attempt: impl Fn() -> F + Send + 'static) -> Self
     where
-        F: Future<Output = Result<T, Fault>> + Send + 'static,
+        F: Future<Output = Result<T, RequestError>> + Send + 'static,
     {
         let (sender, result) = sync_channel(1);
         let task = match runtime() {
@@ -88,16 +90,16 @@ impl<T: Send + 'static> Reply<T> {
     }
 
     /// Gives up when this thread's work is abandoned.
-    pub fn wait(self) -> Result<T, Fault> {
+    pub fn wait(self) -> Result<T, RequestError> {
         loop {
             match self.result.recv_timeout(CANCEL_INTERVAL) {
                 Ok(result) => return result,
                 Err(RecvTimeoutError::Timeout) if !is_cancelled() => {}
                 Err(RecvTimeoutError::Timeout) => {
-                    return Err(Fault::Refused("the request was cancelled".into()));
+                    return Err(RequestError::Refused("the request was cancelled".into()));
                 }
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Fault::Refused("the store's client panicked".into()));
+                    return Err(RequestError::Refused("the store's client panicked".into()));
                 }
             }
         }
@@ -108,7 +110,7 @@ impl Reply<Bytes> {
     /// Starts a request for `len` bytes of a file.
     pub fn to_read<F>(scheme: Scheme, len: u64, attempt: impl Fn() -> F + Send + 'static) -> Self
     where
-        F: Future<Output = Result<Bytes, Fault>> + Send + 'static,
+        F: Future<Output = Result<Bytes, RequestError>> + Send + 'static,
     {
         Self::to(scheme, move || {
             let bytes = attempt();
@@ -117,7 +119,7 @@ impl Reply<Bytes> {
                 Meter::of(scheme).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
                 match bytes.len() as u64 {
                     got if got == len => Ok(bytes),
-                    got => Err(Fault::Transient(format!("got {got} of {len} bytes"))),
+                    got => Err(RequestError::Transient(format!("got {got} of {len} bytes"))),
                 }
             }
         })
@@ -130,19 +132,19 @@ impl<T> Drop for Reply<T> {
     }
 }
 
-async fn persist<T, F: Future<Output = Result<T, Fault>>>(
+async fn persist<T, F: Future<Output = Result<T, RequestError>>>(
     scheme: Scheme,
     attempt: impl Fn() -> F,
-) -> Result<T, Fault> {
+) -> Result<T, RequestError> {
     let (meter, start, mut retries) = (Meter::of(scheme), Instant::now(), 0);
     loop {
         meter.requests.fetch_add(1, Relaxed);
         let cause = match attempt().await {
-            Err(Fault::Transient(cause)) => cause,
+            Err(RequestError::Transient(cause)) => cause,
             result => return result,
         };
         if retries == RETRIES || start.elapsed() > PATIENCE {
-            return Err(Fault::Transient(format!("{cause} (tried {} times)", retries + 1)));
+            return Err(RequestError::Transient(format!("{cause} (tried {} times)", retries + 1)));
         }
         // Requests that were turned away together must not come back together.
         let jitter = 0.75 + 0.5 * f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);

@@ -12,7 +12,7 @@ use super::index::Index;
 use super::state::{FileId, FileState};
 use crate::Result;
 use crate::cancel::KillSwitch;
-use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
+use crate::catalog::database::{ReadTable, Reader, TableName, Transaction, WriteTable};
 use crate::error::At;
 use crate::format::{Codec, ReadError, decompress};
 use crate::source::{Checksums, Decoded, Found, Object, RunningChecksums};
@@ -30,8 +30,8 @@ pub(super) fn is_compressed(name: &[u8]) -> bool {
 }
 
 pub(super) struct CopiesMut<'a> {
-    gone: TableMut<'a>,
-    copies: TableMut<'a>,
+    gone: WriteTable<'a>,
+    copies: WriteTable<'a>,
 }
 
 impl<'a> CopiesMut<'a> {
@@ -69,8 +69,8 @@ pub(super) struct Standing {
 /// The files of one input that a copy may stand for.
 pub(super) struct Originals {
     input: usize,
-    gone: Table,
-    copies: Table,
+    gone: ReadTable,
+    copies: ReadTable,
     files: BTreeSet<Entry>,
     /// How many rows those have that have gone now.
     rows: BTreeSet<u64>,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::state::{FileId, FileState};
 use crate::Result;
-use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
+use crate::catalog::database::{ReadTable, Reader, TableName, Transaction, WriteTable};
 use crate::source::FileSet;
 
 /// Each file's state, by its number.
@@ -28,9 +28,9 @@ fn inode_key(input: usize, inode: u64) -> Vec<u8> {
 }
 
 pub(super) struct Index {
-    files: Table,
-    names: Table,
-    inodes: Table,
+    files: ReadTable,
+    names: ReadTable,
+    inodes: ReadTable,
 }
 
 impl Index {
@@ -99,9 +99,9 @@ impl Index {
 }
 
 pub(super) struct IndexMut<'a> {
-    files: TableMut<'a>,
-    names: TableMut<'a>,
-    inodes: TableMut<'a>,
+    files: WriteTable<'a>,
+    names: WriteTable<'a>,
+    inodes: WriteTable<'a>,
 }
 
 /// What a file's new state has taken the place of.

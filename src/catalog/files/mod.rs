@@ -3,9 +3,9 @@
 //! There may be millions of files, so they stay in the catalog's tables, and whatever has an item for each of
 //! them is a queue on disk or a set of their numbers.
 
-mod census;
 mod copies;
 mod counters;
+mod digest;
 mod emptied;
 mod hints;
 mod index;
@@ -27,7 +27,7 @@ pub(super) use index::FILES;
 pub(crate) use misses::Misses;
 pub(crate) use moment::Moment;
 pub(crate) use reader::{FileReader, Opened, ReadOutcome};
-pub(super) use registry::{Edits, Files};
+pub(super) use registry::{Edits, FileRegistry};
 pub(super) use rejects::{RejectingFile, Rejects, spool_reject};
 pub(crate) use splits::SplitPlan;
 pub(super) use state::{FileId, FileState, Portion, Tail};

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::census::Census;
 use super::copies::CopiesMut;
 use super::counters::{self, CounterChanges};
+use super::digest::ListingDigest;
 use super::index::{Index, IndexMut};
 use super::moment::{Overlap, RunningOverlap};
 use super::queue::Queue;
@@ -60,7 +60,7 @@ impl Edits {
 
 /// What is known of a job's files without a look at the catalog.
 #[derive(Default)]
-pub(in crate::catalog) struct Files {
+pub(in crate::catalog) struct FileRegistry {
     count: u64,
     bytes: u64,
     /// Without the job's own counters.
@@ -68,14 +68,14 @@ pub(in crate::catalog) struct Files {
     /// Those whose last row does not count yet.
     unsettled: IdSet,
     /// Of those that are present.
-    pub(super) census: Census,
+    pub(super) digest: ListingDigest,
     /// What the inputs lay on at the last scan, in order.
     pub(super) mounts: Vec<Mount>,
     overlaps: Mutex<Vec<RunningOverlap>>,
     has_warned: bool,
 }
 
-impl Files {
+impl FileRegistry {
     /// Enters the files' versions in `versions`.
     pub fn load(catalog: &Reader, versions: &mut Versions) -> Result<Self> {
         let mut files =
@@ -185,7 +185,7 @@ impl Files {
             self.unsettled.set(id.0, times > 0);
         }
         if state.present {
-            self.census.add(state.input, &state.name, state.stamp, state.suspect, times);
+            self.digest.add(state.input, &state.name, state.stamp, state.suspect, times);
             self.overlaps.get_mut().iter_mut().for_each(|overlap| overlap.add(state, times));
         }
     }

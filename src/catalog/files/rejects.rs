@@ -2,7 +2,7 @@
 
 use super::index::{Index, input_key};
 use super::state::{FileId, FileState};
-use crate::catalog::database::{Reader, Table, TableMut, TableName, Transaction};
+use crate::catalog::database::{ReadTable, Reader, TableName, Transaction, WriteTable};
 use crate::plan::{Job, Reject};
 use crate::shuffle::Version;
 use crate::source::FileSet;
@@ -23,8 +23,8 @@ pub(in crate::catalog) fn spool_reject(spool: &mut Spool, version: Version, reje
 }
 
 pub(super) struct RejectsMut<'a> {
-    rejects: TableMut<'a>,
-    rejecting: TableMut<'a>,
+    rejects: WriteTable<'a>,
+    rejecting: WriteTable<'a>,
 }
 
 impl<'a> RejectsMut<'a> {
@@ -69,8 +69,8 @@ impl<'a> RejectsMut<'a> {
 pub(in crate::catalog) struct Rejects {
     inputs: Vec<FileSet>,
     files: Index,
-    rejects: Table,
-    rejecting: Table,
+    rejects: ReadTable,
+    rejecting: ReadTable,
 }
 
 /// A file that has rejects.

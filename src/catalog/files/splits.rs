@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reader::{FileReader, Opened, ReadOutcome};
 use super::state::FileState;
-use super::task::{ReadTask, Stretch};
+use super::task::{FileSplit, ReadTask};
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::error::At;
@@ -63,7 +63,7 @@ impl SplitPlan {
             let end = self.starts.get(place + 1).and_then(Option::as_ref).map(|next| next.offset);
             // A quote that is open where a stretch ends is a bad row of the body, since more rows follow.
             let fresh = [body, if end.is_some() { body } else { whole.fresh[1] }];
-            let stretch = Stretch { resume: resume.clone(), end: end.unwrap_or(size) };
+            let stretch = FileSplit { resume: resume.clone(), end: end.unwrap_or(size) };
             ReadTask { prior: None, fresh, stretch: Some(Box::new(stretch)), ..whole.clone() }
         };
         self.starts.iter().enumerate().map(task).collect()

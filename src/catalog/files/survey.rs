@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::census::{Buckets, Census};
+use super::digest::{Buckets, ListingDigest};
 use super::hints::{Hints, Reach};
 use super::index::Index;
 use super::moment::Moment;
 use super::queue::SortingQueue;
-use super::registry::Files;
+use super::registry::FileRegistry;
 use super::state::FileId;
 use super::{emptied, lost_mounts};
 use crate::Result;
@@ -55,7 +55,7 @@ impl Eq for Sighting {}
 
 pub(in crate::catalog) struct Survey<'a> {
     pub(super) job: &'a Job,
-    pub(super) files: &'a Files,
+    pub(super) files: &'a FileRegistry,
     pub(super) index: Index,
     pub(super) scratch: &'a Path,
     reach: Reach,
@@ -72,7 +72,7 @@ pub(in crate::catalog) struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub fn take(
         job: &'a Job,
-        files: &'a Files,
+        files: &'a FileRegistry,
         catalog: &'a Catalog,
         hints: &Hints,
         reach: Reach,
@@ -149,7 +149,7 @@ impl<'a> Survey<'a> {
             files.scan_in(scope, mounts, &mut see)?;
         }
         let (mut seen, count) = std::mem::take(&mut self.seen);
-        if count == self.files.census.files_in(&buckets) {
+        if count == self.files.digest.files_in(&buckets) {
             return Ok(());
         }
         self.passed_over(|id| {
@@ -169,22 +169,22 @@ impl<'a> Survey<'a> {
 
     /// Those in which the input may not have just the names and stamps on record.
     fn changed_buckets(&self, mounts: &mut Mounts) -> Result<Buckets> {
-        // A census saves look-ups at the price of a second listing, which in a store costs far more.
+        // A digest saves look-ups at the price of a second listing, which in a store costs far more.
         let is_in_stores = self.inputs().all(|(_, files)| files.roots().is_empty());
         if self.files.count() == 0 || is_in_stores {
             return Ok(Buckets::ALL);
         }
-        let mut census = Census::default();
+        let mut digest = ListingDigest::default();
         for (input, files) in self.inputs() {
             files.scan_in(self.scope(), mounts, &mut |found| {
-                census.add(input, &found.name, self.moment.stamp(&found.path, found.stamp), false, 1);
+                digest.add(input, &found.name, self.moment.stamp(&found.path, found.stamp), false, 1);
                 KillSwitch::check_current()
             })?;
         }
         self.passed_over(|id| {
-            self.index.get(id).map(|it| census.add(it.input, &it.name, it.stamp, it.suspect, 1))
+            self.index.get(id).map(|it| digest.add(it.input, &it.name, it.stamp, it.suspect, 1))
         })?;
-        Ok(census.differences(&self.files.census))
+        Ok(digest.differences(&self.files.digest))
     }
 
     /// The hinted paths of each input, none inside another. `None` if a root may have changed.

@@ -29,18 +29,18 @@ pub(crate) struct ReadTask {
     /// Unused versions, for its body and its tail.
     pub(super) fresh: [Version; 2],
     /// Set where several tasks share the file.
-    pub(super) stretch: Option<Box<Stretch>>,
+    pub(super) stretch: Option<Box<FileSplit>>,
 }
 
 /// Whole rows of a file, up to the byte before `end`.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Stretch {
+pub(super) struct FileSplit {
     /// `None` at the start of the file.
     pub resume: Option<Resume>,
     pub end: u64,
 }
 
-impl Stretch {
+impl FileSplit {
     pub fn start(&self) -> u64 {
         self.resume.as_ref().map_or(0, |resume| resume.offset)
     }

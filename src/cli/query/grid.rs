@@ -7,7 +7,7 @@ use console::Alignment;
 use serde_json::value::RawValue;
 
 use crate::cli::stdout::is_read_on;
-use crate::cli::table::Table;
+use crate::cli::table::TextTable;
 use crate::error::At;
 use crate::plan::Job;
 use crate::publish::Generation;
@@ -21,7 +21,7 @@ const PAGE_BYTES: usize = 1 << 20;
 
 pub(super) fn print(job: &Job, generation: &Generation) -> Result<()> {
     let columns = Column::with_unique_names(job.program.columns());
-    let new_page = || Table::ruled(columns.iter().map(|column| (&*column.name, alignment(column.kind))));
+    let new_page = || TextTable::ruled(columns.iter().map(|column| (&*column.name, alignment(column.kind))));
     let mut stdout = io::stdout().lock();
     let (mut page, mut rows, mut bytes) = (new_page(), 0, 0);
     for (file, _) in generation.files() {

@@ -20,10 +20,10 @@ pub(super) struct Tables<'a> {
     has_config: bool,
     /// Where standard input is copied to, if it may be read.
     scratch: Option<&'a Scratch>,
-    by_path: BTreeMap<String, Table>,
+    by_path: BTreeMap<String, InferredTable>,
 }
 
-struct Table {
+struct InferredTable {
     name: String,
     input: String,
     /// What messages call it.
@@ -47,13 +47,13 @@ impl<'a> Tables<'a> {
             };
             self.by_path.insert(path.into(), table?);
         }
-        let Table { name, input, inferred, .. } = &self.by_path[path];
+        let InferredTable { name, input, inferred, .. } = &self.by_path[path];
         let (keys, basis) =
             inferred.as_ref().map(|(_, it)| (it.to_string(), it.basis.clone())).unwrap_or_default();
         Ok(PathTable { name: name.clone(), input: input.clone(), keys, basis })
     }
 
-    fn files(&self, path: &str, memory: usize) -> Result<Table> {
+    fn files(&self, path: &str, memory: usize) -> Result<InferredTable> {
         // A path in a query is relative to the working directory, and one in a config to that file.
         let input = if self.has_config && !path.contains("://") && !path.starts_with('/') {
             let here = std::env::current_dir().at(Path::new("."))?;
@@ -62,11 +62,11 @@ impl<'a> Tables<'a> {
             path.into()
         };
         let inferred = Some(sample(path, path, path, memory)?);
-        Ok(Table { name: infer::table_name(path), input, shown: path.into(), inferred })
+        Ok(InferredTable { name: infer::table_name(path), input, shown: path.into(), inferred })
     }
 
     /// It may be read more than once, so it must be a file.
-    fn standard_input(&self, memory: usize) -> Result<Table> {
+    fn standard_input(&self, memory: usize) -> Result<InferredTable> {
         let cure = "a config cannot read standard input; save it as a file, and name that";
         let scratch = self.scratch.ok_or_else(|| Error::usage(cure))?;
         let (path, shown) = (scratch.path().join(STANDARD_INPUT), "standard input");
@@ -74,7 +74,7 @@ impl<'a> Tables<'a> {
         let is_empty = io::copy(&mut io::stdin().lock(), &mut file).at(&path)? == 0;
         let input = globset::escape(&path.to_string_lossy());
         let inferred = (!is_empty).then(|| sample(&input, "", shown, memory)).transpose()?;
-        Ok(Table { name: STANDARD_INPUT.into(), input, shown: shown.into(), inferred })
+        Ok(InferredTable { name: STANDARD_INPUT.into(), input, shown: shown.into(), inferred })
     }
 
     /// Whether some files have turned out to hold what their sample did not show.
@@ -87,7 +87,7 @@ impl<'a> Tables<'a> {
     pub fn settle(&mut self, settings: &Settings) -> Result<bool> {
         let were_in_doubt = self.are_in_doubt();
         let mut has_changed = were_in_doubt;
-        for Table { shown, inferred, .. } in self.by_path.values_mut() {
+        for InferredTable { shown, inferred, .. } in self.by_path.values_mut() {
             if let Some((inference, proposal @ Proposal { basis: Basis::Guessed(_), .. })) = inferred
                 && proposal.basis.is_in_doubt() == were_in_doubt
             {
@@ -102,7 +102,7 @@ impl<'a> Tables<'a> {
 
     /// Nobody reads these keys before they are used.
     pub fn log_notes(&self) {
-        for Table { shown, inferred, .. } in self.by_path.values() {
+        for InferredTable { shown, inferred, .. } in self.by_path.values() {
             for note in inferred.iter().flat_map(|(_, proposal)| &proposal.notes) {
                 let place = if note.starts_with(shown) { String::new() } else { format!("{shown}: ") };
                 tracing::warn!("{place}{note}");

@@ -140,7 +140,7 @@ impl<const SIGNED: bool> Mapper<SIGNED> {
                 (Ok(Some(Piece { text, is_plain: true })), Some(value_len)) => {
                     put_bare_pieces(explode, text, weight, value_len, out)?;
                 }
-                (Ok(Some(Piece { text, is_plain })), _) => explode.cutter.cut(text, &arena, |text| {
+                (Ok(Some(Piece { text, is_plain })), _) => explode.splitter.cut(text, &arena, |text| {
                     let piece = text.map(|text| Piece { text, is_plain });
                     encoder.take(&Subject { piece, ..*row }, weight, out)
                 })?,
@@ -183,7 +183,7 @@ fn put_bare_pieces(
 ) -> Result<()> {
     const REPORTED_AT_ONCE: u64 = 32;
     let (mut pieces, value) = (0, weight.to_le_bytes());
-    explode.cutter.cut_plainly(
+    explode.splitter.cut_plainly(
         whole,
         #[inline(always)]
         |piece| {

@@ -11,11 +11,11 @@ pub(super) struct OnePass {
     /// Where the first column starts.
     start: usize,
     /// Each with the byte that follows it.
-    steps: Box<[(Step, u8)]>,
+    steps: Box<[(PrintStep, u8)]>,
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum PrintStep {
     Text(Stops),
     Int(Order),
     RowNumber,
@@ -36,12 +36,13 @@ impl OnePass {
         let (mut columns, mut steps) = (projection.columns[Side::This].iter().enumerate(), Vec::new());
         for emit in &projection.emit {
             let step = match emit.operand {
-                Operand::Number(Number::Row) => Step::RowNumber,
+                Operand::Number(Number::Row) => PrintStep::RowNumber,
                 Operand::Column(Side::This, index) => match *columns.next().filter(|it| it.0 == index)?.1 {
-                    Stored { kind: Type::Int, order } => Step::Int(order),
-                    stored => {
-                        Step::Text(Stops::new(stored, cell::may_be_quoted(emit, format).then_some(format))?)
-                    }
+                    Stored { kind: Type::Int, order } => PrintStep::Int(order),
+                    stored => PrintStep::Text(Stops::new(
+                        stored,
+                        cell::may_be_quoted(emit, format).then_some(format),
+                    )?),
                 },
                 _ => return None,
             };
@@ -57,14 +58,14 @@ impl OnePass {
         let mut rest = padded.get(self.start..)?;
         for (step, after) in &self.steps {
             match *step {
-                Step::Text(stops) => {
+                PrintStep::Text(stops) => {
                     let len = stops.plain_len(rest)?;
                     line.copy(rest, len - 1)?;
                     rest = rest.get(len..)?;
                 }
-                Step::Int(_) if *rest.first()? == key::NULL => return None,
-                Step::Int(order) => digits::put_int(line, key::take_int(&mut rest, order))?,
-                Step::RowNumber => digits::put(line, row_number)?,
+                PrintStep::Int(_) if *rest.first()? == key::NULL => return None,
+                PrintStep::Int(order) => digits::put_int(line, key::take_int(&mut rest, order))?,
+                PrintStep::RowNumber => digits::put(line, row_number)?,
             }
             line.push(*after)?;
         }

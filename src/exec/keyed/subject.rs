@@ -85,10 +85,13 @@ impl<'a> Subject<'a> {
             _ => None,
         };
         match plain {
-            Some(text) if explode.cutter.is_plain() => Ok(Some(Piece { text, is_plain: true })),
+            Some(text) if explode.splitter.is_plain() => Ok(Some(Piece { text, is_plain: true })),
             _ => {
                 let Value::Text(text) = self.value(&explode.text, arena)? else { return Ok(None) };
-                explode.cutter.check(text).map(|()| Some(Piece { text: Padded::bare(text), is_plain: false }))
+                explode
+                    .splitter
+                    .check(text)
+                    .map(|()| Some(Piece { text: Padded::bare(text), is_plain: false }))
             }
         }
     }

@@ -4,12 +4,12 @@ use super::weights;
 use crate::Result;
 use crate::shuffle::{Delta, KeyRange, Merge};
 
-pub(super) struct Changes {
+pub(super) struct ChangedRecords {
     added: Merge,
     removed: Merge,
 }
 
-impl Changes {
+impl ChangedRecords {
     pub fn open(delta: &Delta, keys: &KeyRange, read_bytes: usize) -> Result<Self> {
         let open = |views| Merge::open(views, keys, read_bytes);
         Ok(Self { added: open(&delta.added)?, removed: open(&delta.removed)? })

@@ -1,4 +1,5 @@
-//! Joins the rows of one key. The right ones are held, and the left ones go by.
+//! An incremental sort-merge join. The shuffle has brought both sides' rows of one key together. The right ones are
+//! held, and the left ones go by.
 //!
 //! A row that has not changed is compared with the other side's changed rows. Only if one of those matches can it
 //! gain its first match or lose its last, and only then is it compared with the others, until one matches.
@@ -149,14 +150,21 @@ impl Operator for Join<'_> {
                 .into_iter()
                 .try_for_each(|it| it.operator.rows(group, records, Need::All, fail));
         }
-        // What is needed of an input for its own rows' sake, and to know which of the other's have a match.
+        // A result changes only if one of its rows does, or if a row gains its first match or loses its last. So an
+        // input is needed for its own rows' sake, and as far as it takes to know which of the other's have a match.
+        // Without a residual every row matches every other, and one is enough to know that.
         let own = if is_whole { Need::All } else { Need::Changes };
-        let any_match = if plan.residual.is_some() { Need::All } else { Need::Witness };
+        let any_match = if plan.residual.is_some() { Need::All } else { Need::Existence };
         let right_need = match plan.kind {
+            // Under a NULL key the two sides do not affect each other.
             _ if !can_match => own,
+            // These give nothing of a right row.
             JoinKind::Semi | JoinKind::Anti | JoinKind::Mark => any_match,
+            // A changed left row pairs with right rows that have not changed.
             _ if is_whole || left_changed => Need::All,
+            // No left row has changed, so neither has a pair whose right row has not.
             JoinKind::Inner => Need::Changes,
+            // Likewise, but a left row stands alone at the times when it has no match.
             JoinKind::Left | JoinKind::Full => any_match,
         };
         rights.clear();
@@ -167,6 +175,7 @@ impl Operator for Join<'_> {
         if any == Weights::NONE && self.skips_left {
             return Ok(());
         }
+        // Where one match is as good as any, unchanged left rows care only whether the right side is empty.
         let affects_left = match plan.kind.gives_pairs() || plan.residual.is_some() || rights.has_doubts {
             true => !rights.changed.is_empty(),
             false => (any.old > 0) != (any.new > 0),
@@ -174,6 +183,7 @@ impl Operator for Join<'_> {
         let left_need = match plan.kind {
             _ if !can_match => own,
             _ if affects_left => Need::All,
+            // A right row stands alone at the times when no left row matches it.
             JoinKind::Full => own.max(any_match),
             _ => own,
         };

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::exec::aggregate::Aggregates;
 use crate::plan::Stage;
 use crate::plan::relational::{
-    Bound, Encoding, Format, Operator, Shuffle, Side, Source, WindowCall, WindowFunction, fault,
+    Bound, Encoding, Operator, Shuffle, Side, Source, StoredFormat, WindowCall, WindowFunction, fault,
 };
 use crate::shuffle::Origins;
 use crate::value::{Draft, Record, key};
@@ -61,7 +61,7 @@ impl StoredSide {
 }
 
 impl Layout {
-    pub fn all(shuffles: &[Shuffle], max_text: usize, format: Format) -> Arc<[Self]> {
+    pub fn all(shuffles: &[Shuffle], max_text: usize, format: StoredFormat) -> Arc<[Self]> {
         let (mut layouts, mut can_fail) = (Vec::new(), Vec::new());
         for shuffle in shuffles {
             can_fail.push(layouts.push_mut(Self::new(shuffle, &can_fail, max_text, format)).can_fail);
@@ -70,7 +70,7 @@ impl Layout {
     }
 
     /// `earlier` says of each stage before this one whether it can fail.
-    fn new(shuffle: &Shuffle, earlier: &[bool], max_text: usize, format: Format) -> Self {
+    fn new(shuffle: &Shuffle, earlier: &[bool], max_text: usize, format: StoredFormat) -> Self {
         let (sides, readers) = (shuffle.operator.sides(), shuffle.operator.readers());
         let frame = |call: &WindowCall| match &call.function {
             WindowFunction::Aggregate(calls) if call.frame.start == Bound::Unbounded => {
@@ -86,8 +86,8 @@ impl Layout {
             let is_bare = aggregates.as_ref().map_or(side.columns.is_empty(), |it| it.lists().is_empty());
             let ending = match format {
                 _ if !(can_fail && is_bare) => Ending::Plain,
-                Format::Two => Ending::Abrupt,
-                Format::Three => Ending::Filled,
+                StoredFormat::Two => Ending::Abrupt,
+                StoredFormat::Three => Ending::Filled,
             };
             StoredSide {
                 plan: Arc::clone(side),

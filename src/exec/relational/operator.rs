@@ -56,7 +56,7 @@ impl<'a> Then<'a> {
 impl Operator for Then<'_> {
     fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
         let Self { input, steps, key_names, arena, row } = self;
-        // A witness might not get through.
+        // The one row that shows that there is any might not get through.
         let need = if need == Need::Changes { need } else { Need::All };
         input.rows(group, records, need, &mut |columns, weights| {
             arena.reset();

@@ -9,7 +9,7 @@ use super::reduce::Reducer;
 use super::subject::Provenance;
 use crate::Result;
 use crate::format::Reading;
-use crate::plan::relational::{Encoding, Format, Operator, Shuffle, Source};
+use crate::plan::relational::{Encoding, Operator, Shuffle, Source, StoredFormat};
 use crate::plan::{Map, MapTask, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, sought_value};
 use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
@@ -21,7 +21,7 @@ pub(crate) struct Query {
     tables: Vec<(Arc<Reading>, Arc<Routes>)>,
     uses_file_name: bool,
     max_text: usize,
-    format: Format,
+    format: StoredFormat,
     choices: Option<Choices>,
     wording: String,
 }
@@ -42,7 +42,7 @@ impl Query {
         readings: Vec<Arc<Reading>>,
         uses_file_name: bool,
         max_text: usize,
-        format: Format,
+        format: StoredFormat,
     ) -> Self {
         let layouts = Layout::all(&shuffles, max_text, format);
         let routes = (0..).map(|table| Arc::new(Routes::of(Source::Table(table), &layouts)));
@@ -122,7 +122,7 @@ impl Program for Query {
     fn meaning(&self) -> String {
         let readings: Vec<_> = self.tables.iter().map(|(reading, _)| reading.meaning()).collect();
         // It changes when the same stages would store other records.
-        let layout = if self.format == Format::Two { "sql 1" } else { "sql 2" };
+        let layout = if self.format == StoredFormat::Two { "sql 1" } else { "sql 2" };
         serde_json::json!([layout, readings, self.max_text, self.shuffles]).to_string()
     }
 
@@ -139,7 +139,7 @@ impl Program for Query {
     }
 
     fn is_outdated(&self) -> bool {
-        self.format == Format::Two
+        self.format == StoredFormat::Two
     }
 
     fn wording(&self) -> &str {

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::changes::{self, Changes};
+use super::changes::{self, ChangedRecords};
 use super::doubts::Doubts;
 use super::layout::{Ending, FILLER, StoredSide};
 use super::weights::{self, Weights};
@@ -17,7 +17,7 @@ pub(super) enum Need {
     Changes,
     /// Those, and enough others to show whether there was any sure row before, and is any now. Where there is
     /// none, that is all of them.
-    Witness,
+    Existence,
     All,
 }
 
@@ -42,7 +42,7 @@ pub(super) struct Records<'a> {
 enum State<'a> {
     /// In a first run all rows are new, and all go by in one merge.
     Whole(&'a mut Merge),
-    Changed(Box<Changes>, Sought<'a>),
+    Changed(Box<ChangedRecords>, Sought<'a>),
 }
 
 /// Which of the states before and after a change.
@@ -87,7 +87,7 @@ impl<'a> Records<'a> {
     pub fn changed(delta: &'a Delta, keys: &KeyRange, read_bytes: usize) -> Result<Self> {
         let sought =
             Sought { delta, end: keys.end.clone(), read_bytes, origins: Origins::NONE, open: Vec::new() };
-        let state = State::Changed(Changes::open(delta, keys, read_bytes)?.into(), sought);
+        let state = State::Changed(ChangedRecords::open(delta, keys, read_bytes)?.into(), sought);
         Ok(Self { state, start: Vec::new(), is_filled: false, key: Vec::new() })
     }
 

@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::aggregate::Aggregate;
-use super::changes::{self, Changes};
+use super::changes::{self, ChangedRecords};
 use super::held::Room;
 use super::join::{Input, Join};
 use super::layout::{Layout, StoredSide};
@@ -50,7 +50,7 @@ impl<'a> Reducer<'a> {
     pub fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
         let read_bytes = out.read_bytes;
         // This goes ahead of the operators, to tell them which sides of a group have changed.
-        let mut scout = Changes::open(delta, keys, read_bytes)?;
+        let mut scout = ChangedRecords::open(delta, keys, read_bytes)?;
         let Some(first) = scout.key() else { return Ok(()) };
         let start = keys.start.as_slice().max(&first[..self.layout.group_len(first)]).to_vec();
         let keys = &KeyRange { start, end: keys.end.clone() };

@@ -64,14 +64,14 @@ fn go_on<'a>(
                 Ok(_) => return Ok(()),
                 Err(message) => subject.doubt = subject.doubt.or(Some(message)),
             },
-            Step::Unnest(list, cutter) => {
-                let checked = |text| cutter.check(text).map_err(|cause| subject.blame(list, &cause));
+            Step::Unnest(list, splitter) => {
+                let checked = |text| splitter.check(text).map_err(|cause| subject.blame(list, &cause));
                 let message = match subject.eval(list) {
                     Err(message) => message,
                     Ok(Value::Text(text)) if let Err(message) = checked(text) => message,
                     Ok(Value::Text(text)) => {
                         let mut arena = Bump::new();
-                        return cutter.cut(Padded::bare(text), subject.arena, |item| {
+                        return splitter.cut(Padded::bare(text), subject.arena, |item| {
                             arena.reset();
                             let made = arena.alloc_slice_copy(&*subject.made);
                             made[filled] = item.map_or(Value::Null, |item| Value::Text(item.bytes()));

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::titles::Titles;
-use crate::format::chunk::{Chunk, Place};
+use crate::format::chunk::{Chunk, LineStart};
 use crate::format::parse::cause;
 use crate::format::parse::cursor::{Cursor, Line};
 use crate::format::reading::positions::{Mismatch, Positions, folded, spells};
@@ -31,7 +31,7 @@ pub(super) enum HeaderSearch {
 
 /// Where a file's data begin, and what its header showed.
 pub(super) struct Found {
-    pub data: Place,
+    pub data: LineStart,
     pub positions: Option<Positions>,
     pub separator: Option<char>,
     pub titles: Titles,
@@ -69,7 +69,7 @@ impl HeaderSearch {
         let (mut cursor, style) = (Cursor::new(reading, chunk), chunk.style(reading));
         while let Some(line) = cursor.next() {
             let start =
-                Place { offset: chunk.text().padded.len() - line.text.padded.len(), line: line.number };
+                LineStart { offset: chunk.text().padded.len() - line.text.padded.len(), line: line.number };
             let mut found =
                 Found { data: cursor.place(), positions: None, separator: None, titles: Titles::default() };
             let columns = if line.fault.is_none() { names(&style.dialect, line.text) } else { Vec::new() };
@@ -79,7 +79,7 @@ impl HeaderSearch {
                 && let Some((separator, other)) = detect(reading, style, &line, lacking.len())
             {
                 let end = lines::next_start(line.text.padded, lines::first_len(line.text.padded));
-                found.data = Place { offset: start.offset + end, line: line.number + 1 };
+                found.data = LineStart { offset: start.offset + end, line: line.number + 1 };
                 (picked, found.separator) = (other, Some(separator));
             }
             match (&mut *self, picked) {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::resume::{Resume, Shown};
-use crate::format::chunk::{Chunk, Place};
+use crate::format::chunk::{Chunk, LineStart};
 use crate::format::reading::{Format, Origin, Reading, Style};
 use crate::format::stream::{Charset, Objects, Opening, ReadError, TextStream};
 use crate::format::text::lines;
@@ -78,7 +78,7 @@ impl<'a> LineCutter<'a> {
     }
 
     /// Takes back the latest chunk from `place` on, to cut it again in the light of what was `shown` before.
-    pub fn restart(&mut self, chunk: &Chunk, place: Place, shown: Shown) {
+    pub fn restart(&mut self, chunk: &Chunk, place: LineStart, shown: Shown) {
         if let Some(rest @ [_, ..]) = chunk.text().bytes().get(place.offset..) {
             self.carry.splice(..0, rest.iter().copied());
             self.settled.text_offset = chunk.offset + place.offset as u64;

@@ -32,10 +32,10 @@ pub(crate) struct ChunkLimits {
 /// Cuts one file into chunks.
 pub(crate) struct Chunker<'a> {
     file: Arc<FileContext>,
-    cutter: Cutter<'a>,
+    chunking: Chunking<'a>,
 }
 
-enum Cutter<'a> {
+enum Chunking<'a> {
     Text(Box<TextCutter<'a>>),
     /// With the length of a chunk of text.
     #[cfg(feature = "parquet")]
@@ -58,7 +58,7 @@ impl<'a> Chunker<'a> {
             let groups = RowGroups::open(object, limits.window_bytes)?;
             reading.basis.watch_schema(reading.row_fields(), || groups.fields());
             groups.check(reading.row_fields()).map_err(ReadError::Rejected)?;
-            return Ok(Self { file, cutter: Cutter::Parquet(groups, limits.chunk_bytes) });
+            return Ok(Self { file, chunking: Chunking::Parquet(groups, limits.chunk_bytes) });
         }
         Self::new(stream, name, reading, resume, limits)
     }
@@ -74,14 +74,14 @@ impl<'a> Chunker<'a> {
         let first_line = resume.as_ref().map(|resume| resume.line);
         let file = FileContext::new(reading, name, first_line).map_err(ReadError::Rejected)?;
         let text = TextCutter::new(stream, name, reading, resume, (limits.chunk_bytes, limits.window_bytes))?;
-        Ok(Self { file: Arc::new(file), cutter: Cutter::Text(Box::new(text)) })
+        Ok(Self { file: Arc::new(file), chunking: Chunking::Text(Box::new(text)) })
     }
 
     /// Has what does not fit in memory go to `dir`, in place of the system's temporary directory.
     #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
     pub fn spill_to(&mut self, dir: &std::path::Path) {
         #[cfg(feature = "parquet")]
-        if let Cutter::Parquet(groups, _) = &mut self.cutter {
+        if let Chunking::Parquet(groups, _) = &mut self.chunking {
             groups.scratch = dir.into();
         }
     }
@@ -98,11 +98,11 @@ impl<'a> Chunker<'a> {
         long: usize,
         ask: &mut dyn FnMut(),
     ) -> Result<Option<Chunk>, ReadError> {
-        let mut chunk = match &mut self.cutter {
-            Cutter::Text(text) => text.next(buffer, long, ask)?,
+        let mut chunk = match &mut self.chunking {
+            Chunking::Text(text) => text.next(buffer, long, ask)?,
             // Each keeps its file open, so no more of them may wait in a mailbox than chunks of text would.
             #[cfg(feature = "parquet")]
-            Cutter::Parquet(groups, bytes) => {
+            Chunking::Parquet(groups, bytes) => {
                 groups.next().map(|group| Chunk::of_row_group(group, 2 * *bytes))
             }
         };
@@ -115,28 +115,28 @@ impl<'a> Chunker<'a> {
 
     /// Between chunks: how another chunker could go on from here, if one can.
     pub fn place(&self) -> Option<Resume> {
-        match &self.cutter {
-            Cutter::Text(text) => text.place(),
+        match &self.chunking {
+            Chunking::Text(text) => text.place(),
             #[cfg(feature = "parquet")]
-            Cutter::Parquet(..) => None,
+            Chunking::Parquet(..) => None,
         }
     }
 
     /// After the last chunk: what the file holds, if it is compressed.
     pub fn decoded(&self) -> Option<Decoded> {
-        match &self.cutter {
-            Cutter::Text(text) => text.decoded(),
+        match &self.chunking {
+            Chunking::Text(text) => text.decoded(),
             #[cfg(feature = "parquet")]
-            Cutter::Parquet(..) => None,
+            Chunking::Parquet(..) => None,
         }
     }
 
     /// After the last chunk: how to go on, or `None` if the file must be read from its start next time.
     pub fn finish(self) -> Option<Resume> {
-        match self.cutter {
-            Cutter::Text(text) => text.finish(),
+        match self.chunking {
+            Chunking::Text(text) => text.finish(),
             #[cfg(feature = "parquet")]
-            Cutter::Parquet(..) => None,
+            Chunking::Parquet(..) => None,
         }
     }
 }

@@ -7,7 +7,7 @@ use super::footer::Footer;
 use super::header::{self, HeaderSearch};
 use super::lines::LineCutter;
 use super::resume::{Resume, Shown};
-use crate::format::chunk::{Chunk, Place};
+use crate::format::chunk::{Chunk, LineStart};
 use crate::format::notation::totals;
 use crate::format::reading::{Reading, Separator};
 use crate::format::stream::ReadError;
@@ -101,7 +101,7 @@ impl<'a> TextCutter<'a> {
             let len = first_len(text);
             if let Some(separator) = header::sep_line(&text[..len]).filter(|_| len <= reading.max_line()) {
                 let shown = Shown::new((reading.separator == Separator::Shown).then_some(separator), None);
-                self.lines.restart(chunk, Place { offset: next_start(text, len), line: 2 }, shown);
+                self.lines.restart(chunk, LineStart { offset: next_start(text, len), line: 2 }, shown);
                 return Ok(false);
             }
         }

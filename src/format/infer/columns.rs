@@ -8,7 +8,7 @@ use super::ending::Ending;
 use super::sample::Text;
 use super::tally::{Column, MAX_COLUMNS, Signs, Source, Spot, Tally};
 use crate::format::notation::watch::Manner;
-use crate::format::parse::cursor::{Fault, Line};
+use crate::format::parse::cursor::{Line, RowError};
 use crate::format::reading::positions::spells;
 use crate::format::reading::{Header, ReadingOptions};
 use crate::format::stream::ReadError;
@@ -89,7 +89,7 @@ impl Counter<'_> {
     fn count(&mut self, dialect: &Dialect, line: &Line) {
         let (text, spans) = (line.text.bytes(), &mut self.spans);
         spans.clear();
-        if matches!(line.fault, None | Some(Fault::Undecodable(_))) {
+        if matches!(line.fault, None | Some(RowError::Undecodable(_))) {
             let _ = dialect.for_each_column(line.text, line.quoted, |span| {
                 spans.push(span);
                 if spans.len() > MAX_COLUMNS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

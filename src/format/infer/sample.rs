@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::tally::Source;
 use crate::format::cut::{ChunkLimits, Chunker};
-use crate::format::parse::cursor::{Cursor, Fault, Line};
+use crate::format::parse::cursor::{Cursor, Line, RowError};
 use crate::format::reading::{Field, Reading, ReadingOptions};
 use crate::format::stream::{Charset, Opening, ReadError, TextStream};
 use crate::format::text::dialect::Dialect;
@@ -138,7 +138,7 @@ impl Text<'_> {
             };
             let (mut cursor, dialect) = (Cursor::new(&reading, &chunk), &chunk.style(&reading).dialect);
             while let Some(line) = cursor.next() {
-                *self.decodes &= !matches!(line.fault, Some(Fault::Undecodable(_)));
+                *self.decodes &= !matches!(line.fault, Some(RowError::Undecodable(_)));
                 visit(dialect, &line);
             }
             buffer = chunk.into_buffer();

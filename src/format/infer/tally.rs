@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use super::evidence::Evidence;
-use crate::format::reading::path::{Path, Step};
+use crate::format::reading::path::{Path, Segment};
 use crate::format::reading::positions::folded;
 use crate::format::reading::{Field, wider};
 use crate::value::Type;
@@ -70,7 +70,7 @@ impl Column {
     }
 
     pub fn field(&self, kind: Type) -> Field {
-        let steps = [Step::Key(self.name.clone())].into_iter().chain(self.index.map(Step::Index));
+        let steps = [Segment::Key(self.name.clone())].into_iter().chain(self.index.map(Segment::Index));
         let name = if self.name.trim().is_empty() { "unnamed" } else { self.name.trim() };
         let name =
             self.index.filter(|&index| index > 0).map_or(name.into(), |index| format!("{name}_{index}"));

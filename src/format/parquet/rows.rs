@@ -18,7 +18,7 @@ use crate::format::file::FileContext;
 use crate::format::json::Picker;
 use crate::format::notation::time::in_zone;
 use crate::format::reading::{Field, Reading};
-use crate::format::row::{Cell, Offer, Room, Stretch, Take};
+use crate::format::row::{Cell, Offer, Room, RowSpan, Take};
 use crate::format::stream::Charset;
 use crate::format::text::span::Span;
 use crate::format::text::window::WINDOW;
@@ -117,7 +117,7 @@ impl<'a> GroupRows<'a> {
         })
     }
 
-    pub fn next(&mut self, room: &mut Room) -> Result<Option<Stretch<'_>>> {
+    pub fn next(&mut self, room: &mut Room) -> Result<Option<RowSpan<'_>>> {
         let (mut first_line, mut rows) = (self.number, 0);
         if self.cause.is_none() {
             rows = self.fill(room).map_err(|error| explain(self.group, error))?;
@@ -132,7 +132,7 @@ impl<'a> GroupRows<'a> {
         let text = &mut self.converter.text;
         let plain = key::is_plain(text);
         text.extend_from_slice(&[0; WINDOW]);
-        Ok(Some(Stretch { first_line, text: &[], values: text, rows, quoted: false, plain, cause }))
+        Ok(Some(RowSpan { first_line, text: &[], values: text, rows, quoted: false, plain, cause }))
     }
 
     /// Offers the next batch as a block, if all its rows are good, and passes it if it is taken.

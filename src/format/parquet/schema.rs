@@ -7,7 +7,7 @@ use parquet::schema::types::{SchemaDescriptor, Type as Schema};
 
 use super::meaning::Meaning;
 use crate::format::reading::Field;
-use crate::format::reading::path::Step;
+use crate::format::reading::path::Segment;
 use crate::value::Type;
 
 const MAX_DEPTH: usize = 64;
@@ -135,10 +135,10 @@ impl Node {
     }
 
     /// Follows a path through structs. The rest of it lies within the list, map or JSON that it comes to.
-    pub fn find<'p>(&self, path: &'p [Step]) -> Option<(&Self, &'p [Step])> {
+    pub fn find<'p>(&self, path: &'p [Segment]) -> Option<(&Self, &'p [Segment])> {
         match (&self.shape, path) {
             (_, []) | (Shape::List { .. } | Shape::Leaf(Meaning::Json), _) => Some((self, path)),
-            (Shape::Struct(members), [Step::Key(key), rest @ ..]) => {
+            (Shape::Struct(members), [Segment::Key(key), rest @ ..]) => {
                 let alike = || members.iter().find(|it| it.name.to_lowercase() == key.to_lowercase());
                 members.iter().find(|it| it.name == *key).or_else(alike)?.find(rest)
             }

@@ -1,7 +1,7 @@
 //! Finds the rows of a chunk, and what is wrong with any before it is split.
 
 use super::cause;
-use crate::format::chunk::{Chunk, Place};
+use crate::format::chunk::{Chunk, LineStart};
 use crate::format::reading::{Reading, Style};
 use crate::format::stream::Charset;
 use crate::format::text::dialect::Dialect;
@@ -14,17 +14,17 @@ pub(crate) struct Line<'a> {
     pub number: u64,
     pub text: Padded<'a>,
     pub quoted: bool,
-    pub fault: Option<Fault>,
+    pub fault: Option<RowError>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Fault {
+pub(crate) enum RowError {
     TooLong,
     Undecodable(Charset),
     BrokenQuoting,
 }
 
-impl Fault {
+impl RowError {
     #[cold]
     pub fn cause(self, reading: &Reading, style: &Style, line: &Line) -> String {
         match self {
@@ -44,7 +44,7 @@ pub(crate) struct Cursor<'a> {
     dialect: &'a Dialect,
     max_line: usize,
     text: Padded<'a>,
-    place: Place,
+    place: LineStart,
     /// Where the next quote is, in a dialect that has them. Rows before it need no care.
     quote: usize,
     quotes: QuoteScanner<'a>,
@@ -63,7 +63,7 @@ impl<'a> Cursor<'a> {
             dialect,
             max_line: reading.max_line(),
             text,
-            place: Place { offset: 0, line: chunk.first_line() },
+            place: LineStart { offset: 0, line: chunk.first_line() },
             quote: if dialect.quotes { next_quote(text.bytes(), 0) } else { usize::MAX },
             quotes: QuoteScanner::new(dialect, text.bytes(), reading.max_line()),
             suspect: (!is_utf8 && charset != Charset::Bytes).then_some(charset),
@@ -72,7 +72,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Where the next row starts.
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> LineStart {
         self.place
     }
 
@@ -120,7 +120,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn next(&mut self) -> Option<Line<'a>> {
         while self.place.offset < self.text.len {
-            let Place { offset: start, line: number } = self.place;
+            let LineStart { offset: start, line: number } = self.place;
             let padded = &self.text.padded[start..];
             let (mut len, mut fault) = (lines::first_len(padded), None);
             let is_comment = self.dialect.is_comment(&padded[..len]);
@@ -131,22 +131,23 @@ impl<'a> Cursor<'a> {
                         self.place.line += lines::count_endings(&padded[..len]);
                     }
                     Quoting::Sound(_) => {}
-                    Quoting::Open | Quoting::Broken => fault = Some(Fault::BrokenQuoting),
+                    Quoting::Open | Quoting::Broken => fault = Some(RowError::BrokenQuoting),
                 }
             }
             let quoted = self.pass_quotes(start + len);
-            self.place = Place { offset: start + lines::next_start(padded, len), line: self.place.line + 1 };
+            self.place =
+                LineStart { offset: start + lines::next_start(padded, len), line: self.place.line + 1 };
             let text = Padded { padded, len };
             if is_comment {
                 continue;
             } else if len > self.max_line {
-                fault = Some(Fault::TooLong);
+                fault = Some(RowError::TooLong);
             } else if self.dialect.skips(text.bytes()) {
                 continue;
             } else if let Some(charset) = self.suspect
                 && simdutf8::basic::from_utf8(text.bytes()).is_err()
             {
-                fault = Some(Fault::Undecodable(charset));
+                fault = Some(RowError::Undecodable(charset));
             }
             return Some(Line { number, text, quoted, fault });
         }

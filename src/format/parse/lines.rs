@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use bumpalo::Bump;
 
 use super::binder::{Binder, Bound};
-use super::cursor::{Cursor, Fault, Line};
+use super::cursor::{Cursor, Line, RowError};
 use super::objects::ObjectBinder;
 use super::regular::RegularRows;
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Format, Reading};
-use crate::format::row::{Cell, Offer, Room, Stretch, Take};
+use crate::format::row::{Cell, Offer, Room, RowSpan, Take};
 use crate::{Error, Result};
 
 pub(super) struct Lines<'a> {
@@ -64,7 +64,7 @@ impl<'a> Lines<'a> {
         Ok(Offer::Taken(rows))
     }
 
-    pub fn next(&mut self, room: &mut Room) -> Result<Option<Stretch<'_>>> {
+    pub fn next(&mut self, room: &mut Room) -> Result<Option<RowSpan<'_>>> {
         let (first_line, text, plain) = (self.cursor.place().line, self.cursor.rest(), self.cursor.plain);
         if self.chunk.is_stray {
             return Ok(self.stray(room));
@@ -76,7 +76,7 @@ impl<'a> Lines<'a> {
         };
         if rows > 0 {
             let quoted = self.cursor.pass(rows, room.rows[rows - 1].1);
-            return Ok(Some(Stretch { first_line, text, values: text, rows, quoted, plain, cause: None }));
+            return Ok(Some(RowSpan { first_line, text, values: text, rows, quoted, plain, cause: None }));
         }
         loop {
             let Some(line) = self.cursor.next() else {
@@ -87,7 +87,7 @@ impl<'a> Lines<'a> {
                 }
                 return Ok(None);
             };
-            let is_bound = matches!(line.fault, Some(Fault::Undecodable(_)))
+            let is_bound = matches!(line.fault, Some(RowError::Undecodable(_)))
                 && self.binds_in_part(&line, &mut room.cells);
             let bound = match (line.fault, &mut self.objects) {
                 _ if is_bound => Bound::Row,
@@ -116,7 +116,7 @@ impl<'a> Lines<'a> {
                 (self.chunk.number_of(line.number), line.text.padded, line.quoted);
             let (values, plain) =
                 self.objects.as_ref().map_or((text, plain), |objects| (objects.text(), false));
-            return Ok(Some(Stretch { first_line, text, values, rows: 1, quoted, plain, cause }));
+            return Ok(Some(RowSpan { first_line, text, values, rows: 1, quoted, plain, cause }));
         }
     }
 
@@ -137,13 +137,13 @@ impl<'a> Lines<'a> {
     }
 
     #[cold]
-    fn stray(&mut self, room: &mut Room) -> Option<Stretch<'_>> {
+    fn stray(&mut self, room: &mut Room) -> Option<RowSpan<'_>> {
         let (text, first_line) = (self.chunk.text(), self.chunk.first_line());
         (self.cursor.place().offset == 0).then_some(())?;
         self.cursor.pass(1, text.len);
         room.rows[0] = (0, text.len);
         let (text, cause) = (text.padded, Some(super::cause::STRAY.into()));
-        Some(Stretch { first_line, text, values: text, rows: 1, quoted: false, plain: false, cause })
+        Some(RowSpan { first_line, text, values: text, rows: 1, quoted: false, plain: false, cause })
     }
 
     #[cold]

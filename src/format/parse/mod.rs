@@ -23,7 +23,7 @@ use super::chunk::Chunk;
 #[cfg(feature = "parquet")]
 use super::parquet::GroupRows;
 use super::reading::{Format, Reading};
-use super::row::{BadRow, Cell, Form, Offer, Room, Row, Stretch, Take};
+use super::row::{BadRow, Cell, Form, Offer, Room, Row, RowSpan, Take};
 use super::text::window::Padded;
 use crate::Result;
 use crate::value::{Block, Value, Vector};
@@ -73,7 +73,7 @@ impl Reading {
                 blocks = None;
             }
             let Some(stretch) = finder.next(&mut room)? else { return self.basis.check() };
-            let Stretch { first_line, text, values, rows, quoted, plain, mut cause } = stretch;
+            let RowSpan { first_line, text, values, rows, quoted, plain, mut cause } = stretch;
             if cause.is_some() {
                 self.basis.doubt_if(|_| true);
                 self.basis.check()?;
@@ -199,7 +199,7 @@ impl<'a> Finder<'a> {
     }
 
     #[inline(never)]
-    fn next(&mut self, room: &mut Room<'a>) -> Result<Option<Stretch<'_>>> {
+    fn next(&mut self, room: &mut Room<'a>) -> Result<Option<RowSpan<'_>>> {
         Ok(match &mut self.way {
             Way::Lines(lines) => lines.next(room)?,
             Way::Tuples(tuples) => tuples.next(room),

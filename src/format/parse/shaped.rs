@@ -9,7 +9,7 @@ use super::convert::Conversion;
 use super::vectors::{BlockBuilder, Cells};
 use crate::format::json::{self, Picker};
 use crate::format::notation::Notation;
-use crate::format::reading::path::Step;
+use crate::format::reading::path::Segment;
 use crate::format::reading::{Field, Reading};
 use crate::format::text::lines;
 use crate::value::{Block, Type, Value};
@@ -81,7 +81,7 @@ impl Shape {
     fn of(reading: &Reading, picker: &mut Picker, text: &[u8]) -> Option<Self> {
         let line = &text[..lines::first_len(text)];
         let has_index =
-            reading.row_fields().iter().any(|it| it.path.0.iter().any(|it| matches!(it, Step::Index(_))));
+            reading.row_fields().iter().any(|it| it.path.0.iter().any(|it| matches!(it, Segment::Index(_))));
         (line.starts_with(b"{") && line.len() <= reading.max_line() && !has_index).then_some(())?;
         picker.pick(line)?;
         let mut values = Vec::new();

@@ -1,6 +1,6 @@
 //! The items of `fields`: `NAME [TYPE] [FROM PATH] [NULL 'TEXT'] [OPTIONAL]`.
 
-use super::path::{self, Path, Step};
+use super::path::{self, Path, Segment};
 use crate::format::notation::Notation;
 use crate::value::{Type, Variety};
 use crate::{spelling, suggest};
@@ -98,7 +98,7 @@ impl Field {
         let mut text = &*self.path.flat();
         let path = Path::take(&mut text).ok().filter(|path| text.is_empty() && *path != self.path)?;
         let keys =
-            path.0.iter().filter_map(|step| if let Step::Key(key) = step { Some(&**key) } else { None });
+            path.0.iter().filter_map(|step| if let Segment::Key(key) = step { Some(&**key) } else { None });
         Some(Self { name: keys.collect::<Vec<_>>().join("_"), path, ..self.clone() })
     }
 

@@ -3,20 +3,20 @@
 use std::fmt::{self, Display};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum Segment {
     Key(String),
     Index(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Path(pub Vec<Step>);
+pub(crate) struct Path(pub Vec<Segment>);
 
 impl Path {
     /// More than data has, and few enough to follow by recursion.
     const MAX_STEPS: usize = 64;
 
     pub fn of_name(name: &str) -> Self {
-        Self(vec![Step::Key(name.into())])
+        Self(vec![Segment::Key(name.into())])
     }
 
     /// Takes a path off the front of `text`.
@@ -30,7 +30,7 @@ impl Path {
                 let index = rest.split_once(']').and_then(|(index, rest)| Some((index.parse().ok()?, rest)));
                 let (index, rest) = index.ok_or("brackets hold an element's place, from 0, as in tags[0]")?;
                 *text = rest;
-                steps.push(Step::Index(index));
+                steps.push(Segment::Index(index));
             } else {
                 return Ok(Self(steps));
             }
@@ -44,10 +44,10 @@ impl Path {
     }
 
     fn spelt(&self, spell: impl Fn(&str) -> String) -> String {
-        let step = |(place, step): (usize, &Step)| match step {
-            Step::Key(key) if place == 0 => spell(key),
-            Step::Key(key) => format!(".{}", spell(key)),
-            Step::Index(index) => format!("[{index}]"),
+        let step = |(place, step): (usize, &Segment)| match step {
+            Segment::Key(key) if place == 0 => spell(key),
+            Segment::Key(key) => format!(".{}", spell(key)),
+            Segment::Index(index) => format!("[{index}]"),
         };
         self.0.iter().enumerate().map(step).collect()
     }
@@ -66,9 +66,9 @@ pub(crate) fn quote(name: &str) -> String {
     if is_word { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
-fn take_key(text: &mut &str) -> Result<Step, String> {
+fn take_key(text: &mut &str) -> Result<Segment, String> {
     if text.starts_with('"') {
-        return take_quoted(text, |rest| rest.starts_with(['.', '['])).map(Step::Key);
+        return take_quoted(text, |rest| rest.starts_with(['.', '['])).map(Segment::Key);
     }
     let key;
     (key, *text) =
@@ -76,7 +76,7 @@ fn take_key(text: &mut &str) -> Result<Step, String> {
     match key {
         "" => Err("FROM needs a name or a path, as in user.tags[0]".into()),
         "$" => Err("a path starts with its first key, as in user.id, and not with \"$.\"".into()),
-        key => Ok(Step::Key(key.into())),
+        key => Ok(Segment::Key(key.into())),
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::fields::Field;
-use super::path::Step;
+use super::path::Segment;
 
 /// Where the fields are in the rows of one file. Stored in the catalog.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Positions {
             // A name in another letter case may be just what another field asks for.
             let is_free = |at: &usize| is_exact(at) || !wanted.iter().any(|it| it == names[*at].trim());
             let mut found: Vec<_> = (0..named).filter(|&at| folds[at] == fold).filter(is_free).collect();
-            if let ([], [Step::Key(name), Step::Index(index)]) = (&*found, &*field.path.0) {
+            if let ([], [Segment::Key(name), Segment::Index(index)]) = (&*found, &*field.path.0) {
                 found.extend((0..names.len()).filter(|&at| names[at].trim() == name).nth(*index));
             }
             if found.is_empty() {

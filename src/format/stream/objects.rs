@@ -9,7 +9,7 @@ use super::{ReadError, TextStream};
 const BLOCK: usize = 32 << 10;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Place {
+enum Nesting {
     #[default]
     Top,
     /// In an array at the top: after its `[`, after a comma, or after an element.
@@ -39,7 +39,7 @@ pub(crate) struct Objects {
 
 #[derive(Default)]
 struct Scanner {
-    place: Place,
+    place: Nesting,
     /// How many brackets of the current element are open.
     depth: usize,
     in_string: bool,
@@ -168,10 +168,10 @@ impl Scanner {
         numbers: &mut VecDeque<u64>,
     ) -> Result<usize, &'static str> {
         self.place = match (self.place, byte) {
-            (Place::Top, b'[') => Place::First,
-            (Place::After, b',') => Place::Next,
-            (Place::First | Place::After, b']') => Place::Top,
-            (Place::Top, b'{') | (Place::First | Place::Next, _) => {
+            (Nesting::Top, b'[') => Nesting::First,
+            (Nesting::After, b',') => Nesting::Next,
+            (Nesting::First | Nesting::After, b']') => Nesting::Top,
+            (Nesting::Top, b'{') | (Nesting::First | Nesting::Next, _) => {
                 match byte {
                     b'{' | b'[' => self.depth = 1,
                     b'"' => self.in_string = true,
@@ -181,10 +181,10 @@ impl Scanner {
                 self.before_indent = byte;
                 out.push(byte);
                 numbers.push_back(self.endings + 1);
-                if self.place == Place::Top { Place::Top } else { Place::After }
+                if self.place == Nesting::Top { Nesting::Top } else { Nesting::After }
             }
-            (Place::Top, _) => return Err("has text outside any object or array"),
-            (Place::After, _) => return Err("lacks a comma between two elements of the array"),
+            (Nesting::Top, _) => return Err("has text outside any object or array"),
+            (Nesting::After, _) => return Err("lacks a comma between two elements of the array"),
         };
         Ok(1)
     }
@@ -196,7 +196,7 @@ impl Scanner {
     }
 
     fn end(&self) -> Result<(), String> {
-        if self.depth == 0 && self.place == Place::Top {
+        if self.depth == 0 && self.place == Nesting::Top {
             return Ok(());
         }
         Err("the JSON is cut short, or a bracket is not closed; wait for the rest or copy the file again"

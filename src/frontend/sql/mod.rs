@@ -33,7 +33,7 @@ pub(crate) use self::options::Options;
 pub(crate) use self::table::Table;
 use crate::exec::relational::Choices;
 use crate::plan::Program;
-use crate::plan::relational::Format;
+use crate::plan::relational::StoredFormat;
 
 /// Trees are walked by recursion, and sqlparser's frames are large. Only the pages that are touched take memory.
 const STACK: usize = 256 << 20;
@@ -84,12 +84,13 @@ pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Pl
         Ok((query, used, inputs))
     })?;
     let sizes = Vec::from_iter(inputs.iter().map(|table| table.size));
-    let chosen = if options.format == Format::Two { Chosen::Two(sizes) } else { Chosen::Three { sizes } };
+    let chosen =
+        if options.format == StoredFormat::Two { Chosen::Two(sizes) } else { Chosen::Three { sizes } };
     let (text, options) = (text.to_owned(), *options);
     let replan = Box::new(move |chosen: &str| {
         let (sizes, format) = match serde_json::from_str(chosen).ok()? {
-            Chosen::Two(sizes) => (sizes, Format::Two),
-            Chosen::Three { sizes } => (sizes, Format::Three),
+            Chosen::Two(sizes) => (sizes, StoredFormat::Two),
+            Chosen::Three { sizes } => (sizes, StoredFormat::Three),
         };
         let options = Options { format, ..options };
         let resized =

@@ -2,7 +2,7 @@
 
 use crate::format::DEFAULT_MAX_LINE;
 use crate::plan::Settings;
-use crate::plan::relational::Format;
+use crate::plan::relational::StoredFormat;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
@@ -12,7 +12,7 @@ pub(crate) struct Options {
     pub max_text: usize,
     /// The process's, which bounds the lists in the text.
     pub memory: usize,
-    pub format: Format,
+    pub format: StoredFormat,
 }
 
 impl Default for Options {
@@ -21,7 +21,7 @@ impl Default for Options {
             max_iterations: 1000,
             max_text: DEFAULT_MAX_LINE,
             memory: Settings::MEMORY,
-            format: Format::default(),
+            format: StoredFormat::default(),
         }
     }
 }

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::document::SqlFiles;
-use super::document::{Mistake, Place};
+use super::document::{KeyPath, Mistake};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, Base, overlap};
 use super::sql::Query;
-use super::surroundings::{Files, Surroundings};
+use super::surroundings::{InputFiles, Surroundings};
 use super::writing;
 use crate::format::ReadingOptions;
 use crate::frontend::sql::SqlError;
@@ -29,7 +29,7 @@ pub(super) struct Placed<'a> {
     pub name: &'a str,
     pub keys: &'a JobKeys,
     /// The TOML table that holds its keys.
-    pub place: Place,
+    pub place: KeyPath,
     /// A local directory, which is only a copy if there is a `url`.
     pub output: PathBuf,
     pub url: Option<PathBuf>,
@@ -54,7 +54,7 @@ impl Placed<'_> {
 #[derive(Clone)]
 pub(super) struct Side {
     /// The TOML table that holds its keys.
-    pub table: Place,
+    pub table: KeyPath,
     /// What a query calls it.
     pub name: String,
     pub reads: Reads,
@@ -63,13 +63,13 @@ pub(super) struct Side {
 
 #[derive(Clone)]
 pub(super) enum Reads {
-    Files(Files, Box<ReadingOptions>),
+    Files(InputFiles, Box<ReadingOptions>),
     /// Those of this job, typed.
     Rows(usize),
 }
 
 impl Side {
-    fn new(table: &Place, reads: Reads) -> Self {
+    fn new(table: &KeyPath, reads: Reads) -> Self {
         Self { table: table.clone(), name: String::new(), reads, on_bad_record: None }
     }
 }
@@ -84,7 +84,7 @@ impl<'a> JobGraph<'a> {
     ) -> Result<Self, Mistake> {
         let mut graph = Self { jobs: Vec::new(), order: Vec::new(), tables: Vec::new() };
         for &(name, keys) in entries {
-            let place = Place::job(name);
+            let place = KeyPath::job(name);
             let url = paths::output_url(&keys.output, &place.key("output"))?;
             let output = match &url {
                 Some(url) => {
@@ -123,7 +123,7 @@ impl<'a> JobGraph<'a> {
         Ok(graph)
     }
 
-    fn output(&self, base: &Base, state: &Path, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
+    fn output(&self, base: &Base, state: &Path, path: &str, place: &KeyPath) -> Result<PathBuf, Mistake> {
         let output = paths::directory(base, path, place)?;
         let refuse = |problem: &str| Err(place.mistake(format!("{problem}; give it a directory of its own")));
         if base.starts_with(&output) {
@@ -135,7 +135,7 @@ impl<'a> JobGraph<'a> {
         self.check_apart(&output, place).map(|()| output)
     }
 
-    fn check_apart(&self, output: &Path, place: &Place) -> Result<(), Mistake> {
+    fn check_apart(&self, output: &Path, place: &KeyPath) -> Result<(), Mistake> {
         match self.jobs.iter().find(|other| overlap(output, other.url.as_ref().unwrap_or(&other.output))) {
             Some(Placed { name, .. }) => Err(place.mistake(format!(
                 "the output overlaps that of job `{name}`; give it a directory of its own"
@@ -153,7 +153,7 @@ impl<'a> JobGraph<'a> {
     ) -> Result<(), Mistake> {
         static KEEPING: LazyLock<JobKeys> =
             LazyLock::new(|| JobKeys { on_delete: Some(OnDelete::Keep), ..JobKeys::default() });
-        let place = Place::table(name);
+        let place = KeyPath::table(name);
         let files = surroundings.files(&place, &keys.input, keys.file_keys())?;
         let reads = Reads::Files(files, Box::new(keys.reading(config.max_line)));
         let side = Side { name: name.into(), on_bad_record: keys.on_bad_record, ..Side::new(&place, reads) };
@@ -217,7 +217,7 @@ impl<'a> JobGraph<'a> {
         Ok(vec![own, other])
     }
 
-    fn sides_of(&self, query: &Query, job: &Place) -> Result<Vec<Side>, Mistake> {
+    fn sides_of(&self, query: &Query, job: &KeyPath) -> Result<Vec<Side>, Mistake> {
         let mut sides: Vec<Side> = Vec::new();
         for named in query.names()? {
             let side = self.named(&named.name, job).map_err(|unknown| {
@@ -241,7 +241,7 @@ impl<'a> JobGraph<'a> {
         name: &str,
         clash: Option<&str>,
         job: &Placed,
-        table: &Place,
+        table: &KeyPath,
         surroundings: &Surroundings,
     ) -> Result<Side, Mistake> {
         if let Some(key) = clash.filter(|key| *key != "from") {
@@ -263,7 +263,7 @@ impl<'a> JobGraph<'a> {
         };
         let set = FileSet::new(surroundings.base, &[globset::escape(&output.to_string_lossy())], &[]);
         let set = set.map_err(|why| table.key("from").mistake(why))?;
-        let files = Files {
+        let files = InputFiles {
             set: set.with_outputs(vec![output.clone()]),
             upstream: vec![*upstream],
             has_plain_files: false,
@@ -273,7 +273,7 @@ impl<'a> JobGraph<'a> {
     }
 
     /// The job or table of this name, in any letter case.
-    fn named(&self, name: &str, reader: &Place) -> Result<Side, String> {
+    fn named(&self, name: &str, reader: &KeyPath) -> Result<Side, String> {
         let is_it = |other: &str| other.to_lowercase() == name.to_lowercase();
         if let Some(job) = self.jobs.iter().position(|job| is_it(job.name)) {
             return Ok(Side { name: self.jobs[job].name.into(), ..Side::new(reader, Reads::Rows(job)) });

@@ -28,12 +28,12 @@ pub(super) type SqlFiles = BTreeMap<String, Result<String, String>>;
 
 /// A key, by the tables that lead to it, and perhaps one item of its list.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct KeyPath {
     keys: Vec<String>,
     item: Option<usize>,
 }
 
-impl Place {
+impl KeyPath {
     pub fn top(key: &str) -> Self {
         Self { keys: vec![key.to_owned()], item: None }
     }
@@ -60,7 +60,7 @@ impl Place {
 }
 
 pub(super) struct Mistake {
-    place: Place,
+    place: KeyPath,
     message: String,
     /// Which bytes of the key's string are wrong, or of the file that it names.
     inner: Option<(Option<String>, Range<usize>)>,
@@ -122,7 +122,7 @@ impl<'a> Document<'a> {
     }
 
     /// Where the value at `place` is or, if it was left out, the table that lacks it.
-    pub fn span(&self, place: &Place) -> Option<Range<usize>> {
+    pub fn span(&self, place: &KeyPath) -> Option<Range<usize>> {
         let (first, rest) = place.keys.split_first()?;
         let mut value = self.root.get_ref().get(first.as_str())?;
         for key in rest {

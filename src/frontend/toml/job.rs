@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::chain::{JobGraph, Placed, Reads, Side};
-use super::document::{Mistake, Place};
+use super::document::{KeyPath, Mistake};
 use super::keys::JobKeys;
 use super::scripted::plan;
 use super::sql::Query;
-use super::surroundings::Files;
+use super::surroundings::InputFiles;
 use super::values::{List, OrScript, Script};
 use super::{hints, writing};
 use crate::exec::StageRows;
@@ -34,7 +34,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 }
 
 /// Some file systems ignore letter case.
-pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, Place)>) -> Result<(), Mistake> {
+pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, KeyPath)>) -> Result<(), Mistake> {
     let mut seen = HashMap::new();
     for (name, place) in names {
         check_name(name).map_err(|why| place.mistake(why))?;
@@ -169,7 +169,7 @@ impl Builder<'_> {
     }
 
     /// Fits the reading keys to the jobs that wrote the files.
-    fn follow(&self, files: &Files, options: &mut ReadingOptions) -> Result<(), String> {
+    fn follow(&self, files: &InputFiles, options: &mut ReadingOptions) -> Result<(), String> {
         let mut outputs = files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.outputs[it]));
         let is_plain = |output: &Output| output.format == OutputFormat::Text && output.is_lines();
         let Some((name, output)) = outputs.clone().find(|(_, output)| !is_plain(output)) else {
@@ -190,7 +190,7 @@ impl Builder<'_> {
 
     /// All files of an input are read one way: as other jobs wrote them or, where plain files are mixed in,
     /// by the reading keys.
-    fn upstream(&self, files: &Files, options: &ReadingOptions) -> Result<Option<Upstream>, String> {
+    fn upstream(&self, files: &InputFiles, options: &ReadingOptions) -> Result<Option<Upstream>, String> {
         let mut writers = files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.written[it]));
         if files.has_plain_files {
             return match writers.find(|(_, written)| !reads_as_plain(written, options)) {
@@ -222,7 +222,7 @@ impl Builder<'_> {
     fn plan_options(
         &self,
         keys: &JobKeys,
-        table: &Place,
+        table: &KeyPath,
         other: Option<&Input>,
     ) -> Result<PlanOptions, Mistake> {
         if keys.counters.as_ref().is_some_and(|counters| counters.len() > Counters::MAX) {
@@ -263,7 +263,7 @@ impl Builder<'_> {
         })
     }
 
-    fn script(&self, script: &Script, table: Place) -> Result<ScriptOptions, Mistake> {
+    fn script(&self, script: &Script, table: KeyPath) -> Result<ScriptOptions, Mistake> {
         if script.command.first().is_none_or(String::is_empty) {
             return Err(table.key("command").mistake(r#"name a program, such as ["python3", "x.py"]"#));
         }

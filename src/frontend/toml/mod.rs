@@ -20,7 +20,7 @@ mod writing;
 use std::path::Path;
 
 use self::chain::JobGraph;
-use self::document::{Document, Mistake, Place};
+use self::document::{Document, KeyPath, Mistake};
 pub(crate) use self::file::ConfigFile;
 pub(crate) use self::job::check_name;
 use self::keys::ConfigKeys;
@@ -54,7 +54,7 @@ impl Config {
     ) -> Result<Self, Mistake> {
         let ConfigFile { path, base, sql_files, .. } = file;
         let state = match &keys.state {
-            Some(state) => paths::directory(base, state, &Place::top("state"))?,
+            Some(state) => paths::directory(base, state, &KeyPath::top("state"))?,
             None => base.resolve(Path::new(".mrstream").join(path.file_stem().unwrap_or_default())),
         };
         let defaults = Settings::new(state);
@@ -75,14 +75,14 @@ impl Config {
         {
             let advice =
                 "there are no jobs; add a [jobs.NAME] table with an `output`, and `sql` or an `input`";
-            return Err(Place::top("jobs").mistake(advice));
+            return Err(KeyPath::top("jobs").mistake(advice));
         }
-        entries.sort_by_cached_key(|(name, _)| document.span(&Place::job(name)).map(|span| span.start));
+        entries.sort_by_cached_key(|(name, _)| document.span(&KeyPath::job(name)).map(|span| span.start));
         if let Some((name, _)) = entries.get(MAX_JOBS) {
-            return Err(Place::job(name).mistake(format!("a config may have {MAX_JOBS} jobs")));
+            return Err(KeyPath::job(name).mistake(format!("a config may have {MAX_JOBS} jobs")));
         }
-        let tables = keys.tables.keys().map(|name| (name.as_str(), Place::table(name)));
-        job::check_names(tables.chain(entries.iter().map(|(name, _)| (*name, Place::job(name)))))?;
+        let tables = keys.tables.keys().map(|name| (name.as_str(), KeyPath::table(name)));
+        job::check_names(tables.chain(entries.iter().map(|(name, _)| (*name, KeyPath::job(name)))))?;
         let graph = JobGraph::new(base, &settings.state, keys, &entries, sql_files)?;
         Ok(Self { settings, jobs: job::build_all(&graph, script_dir)? })
     }

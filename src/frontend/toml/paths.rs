@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{Mistake, Place};
+use super::document::{KeyPath, Mistake};
 use crate::Result;
 use crate::error::At;
 use crate::source::FileSet;
@@ -87,7 +87,7 @@ pub(crate) fn finder(files: &FileSet, root: &Path, real: PathBuf) -> impl Fn(&Pa
     }
 }
 
-pub(super) fn directory(base: &Base, path: &str, place: &Place) -> Result<PathBuf, Mistake> {
+pub(super) fn directory(base: &Base, path: &str, place: &KeyPath) -> Result<PathBuf, Mistake> {
     check_spelling(path, place)?;
     if path.contains("://") {
         return Err(place.mistake(
@@ -98,18 +98,18 @@ pub(super) fn directory(base: &Base, path: &str, place: &Place) -> Result<PathBu
 }
 
 /// `None` unless the output is in a store.
-pub(super) fn output_url(path: &str, place: &Place) -> Result<Option<PathBuf>, Mistake> {
+pub(super) fn output_url(path: &str, place: &KeyPath) -> Result<Option<PathBuf>, Mistake> {
     let Some(url) = Url::of(Path::new(path)) else { return Ok(None) };
     check_spelling(path, place).and_then(|()| check_is_one(path, place))?;
     url.to_output().map(Some).map_err(|why| place.mistake(why))
 }
 
-fn check_is_one(path: &str, place: &Place) -> Result<(), Mistake> {
+fn check_is_one(path: &str, place: &KeyPath) -> Result<(), Mistake> {
     if path.contains(['*', '?']) { Err(place.mistake("this is a glob; name one directory")) } else { Ok(()) }
 }
 
 /// Refuses what is legal in a file name, but was surely meant as something else.
-pub(super) fn check_spelling(path: &str, place: &Place) -> Result<(), Mistake> {
+pub(super) fn check_spelling(path: &str, place: &KeyPath) -> Result<(), Mistake> {
     let escapes_a_wildcard = |after: &str| after.starts_with(['*', '?', '[', ']', '{', '}']);
     let backslash = path.split('\\').skip(1).any(|after| !escapes_a_wildcard(after));
     let problem = if path.trim().is_empty() {

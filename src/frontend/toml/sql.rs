@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::document::{Mistake, Place, SqlFiles};
+use super::document::{KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, JobKeys};
 use crate::Error;
 use crate::format::Reading;
@@ -18,7 +18,7 @@ const SAMPLED_FILES: usize = 2_000;
 pub(super) struct Query {
     text: String,
     /// Its `sql` or `sql_file` key.
-    place: Place,
+    place: KeyPath,
     file: Option<String>,
     options: Options,
     /// Whether to list its inputs for their sizes. A cluster's task is told the sizes that its job was planned for.
@@ -31,7 +31,7 @@ type Planned = (Arc<dyn Program>, Parts, Vec<Input>);
 impl Query {
     pub fn of(
         keys: &JobKeys,
-        job: &Place,
+        job: &KeyPath,
         files: &SqlFiles,
         config: &ConfigKeys,
         measures: bool,
@@ -76,7 +76,7 @@ impl Query {
     }
 
     /// Every row of a table, with the columns that `*` leaves out last. Also gives how many of those there are.
-    pub fn keeping(name: &str, reading: &Reading, table: &Place) -> (Self, usize) {
+    pub fn keeping(name: &str, reading: &Reading, table: &KeyPath) -> (Self, usize) {
         let extra = ["line", "file"].map(|name| reading.built_in_name(name));
         let fields = reading.fields().iter().map(|field| format!("\"{}\"", field.name.replace('"', "\"\"")));
         let columns: Vec<_> = fields.chain(extra.iter().cloned()).collect();

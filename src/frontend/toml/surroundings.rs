@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::document::{Mistake, Place};
+use super::document::{KeyPath, Mistake};
 use super::paths::{self, Base};
 use super::reading_keys::FileKeys;
 use super::values::List;
@@ -10,7 +10,7 @@ use crate::source::FileSet;
 use crate::stores::Url;
 
 #[derive(Clone)]
-pub(super) struct Files {
+pub(super) struct InputFiles {
     pub set: FileSet,
     /// The jobs whose parts are among the files.
     pub upstream: Vec<usize>,
@@ -32,7 +32,7 @@ pub(super) struct Surroundings<'a> {
 
 impl Surroundings<'_> {
     /// `table` holds the keys.
-    pub fn files(&self, table: &Place, input: &List, keys: FileKeys) -> Result<Files, Mistake> {
+    pub fn files(&self, table: &KeyPath, input: &List, keys: FileKeys) -> Result<InputFiles, Mistake> {
         let place = table.key("input");
         let exclude = keys.exclude;
         if input.0.is_empty() {
@@ -82,11 +82,11 @@ impl Surroundings<'_> {
             |pattern: &String| self.outputs.iter().any(|(it, _)| *it == self.base.resolve(pattern));
         let is_whole_outputs =
             exclude.is_empty() && patterns.len() == upstream.len() && patterns.iter().all(is_output);
-        Ok(Files { set: files.with_outputs(folders), upstream, has_plain_files, is_whole_outputs })
+        Ok(InputFiles { set: files.with_outputs(folders), upstream, has_plain_files, is_whole_outputs })
     }
 
     /// A job's output in a store is read from its local copy, which makes this a chain like any other.
-    fn in_copy(&self, pattern: &str, exclude: &[String], place: &Place) -> Result<String, Mistake> {
+    fn in_copy(&self, pattern: &str, exclude: &[String], place: &KeyPath) -> Result<String, Mistake> {
         let Some(wanted) = Url::of(Path::new(pattern)).map(Url::to_path) else {
             return Ok(pattern.to_owned());
         };

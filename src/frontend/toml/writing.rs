@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::document::{Mistake, Place};
+use super::document::{KeyPath, Mistake};
 use super::keys::JobKeys;
 use crate::format::{Format, Headed, Header, Reading, ReadingOptions, Upstream};
 use crate::plan::{Output, OutputFormat, Parts};
@@ -12,7 +12,7 @@ use crate::value::Column;
 /// `text` is the output that the job would have by `reducers`, `partition`, `output_separator` and `output_header`.
 pub(super) fn output(
     keys: &JobKeys,
-    job: &Place,
+    job: &KeyPath,
     text: Output,
     columns: &[Column],
 ) -> Result<Output, Mistake> {
@@ -90,7 +90,7 @@ pub(super) fn read_as_written(
     Ok(())
 }
 
-fn parts(keys: &JobKeys, job: &Place, counted: Parts) -> Result<Parts, Mistake> {
+fn parts(keys: &JobKeys, job: &KeyPath, counted: Parts) -> Result<Parts, Mistake> {
     let Some(size) = keys.part_size else { return Ok(counted) };
     if keys.reducers.is_some() {
         return Err(job
@@ -105,7 +105,7 @@ fn parts(keys: &JobKeys, job: &Place, counted: Parts) -> Result<Parts, Mistake> 
     Ok(Parts::Sized(size.0 as u64))
 }
 
-fn folders(keys: &JobKeys, place: &Place, columns: &[Column]) -> Result<Vec<usize>, Mistake> {
+fn folders(keys: &JobKeys, place: &KeyPath, columns: &[Column]) -> Result<Vec<usize>, Mistake> {
     let columns = Column::with_unique_names(columns.to_vec());
     let (names, mut folders) = (Vec::from_iter(columns.iter().map(|column| &*column.name)), Vec::new());
     for (item, wanted) in keys.output_by.iter().flat_map(|list| &list.0).enumerate() {

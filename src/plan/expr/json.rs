@@ -12,13 +12,13 @@ use super::{Fault, excerpt};
 /// A member's name, `$.a[0]."b c"`, or an array's index.
 #[derive(Clone, Copy)]
 pub(super) enum Path<'a> {
-    One(Step<'a>),
+    One(Selector<'a>),
     /// What follows the `$`, checked.
     Steps(&'a [u8]),
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
+pub(super) enum Selector<'a> {
     Member(&'a [u8]),
     /// From 0, or from the end if negative.
     Index(i64),
@@ -26,7 +26,7 @@ pub(super) enum Step<'a> {
 
 impl<'a> Path<'a> {
     pub fn new(path: &'a [u8]) -> Result<Self, Fault> {
-        let Some(steps) = path.strip_prefix(b"$") else { return Ok(Self::One(Step::Member(path))) };
+        let Some(steps) = path.strip_prefix(b"$") else { return Ok(Self::One(Selector::Member(path))) };
         let mut rest = steps;
         while !rest.is_empty() {
             next_step(&mut rest).ok_or_else(|| {
@@ -38,7 +38,7 @@ impl<'a> Path<'a> {
     }
 
     pub fn index(index: i64) -> Self {
-        Self::One(Step::Index(index))
+        Self::One(Selector::Index(index))
     }
 
     fn find(mut self, json: &[u8]) -> Result<Option<&str>, Fault> {
@@ -61,18 +61,18 @@ impl<'a> Path<'a> {
     }
 }
 
-fn next_step<'a>(path: &mut &'a [u8]) -> Option<Step<'a>> {
+fn next_step<'a>(path: &mut &'a [u8]) -> Option<Selector<'a>> {
     let until = |text: &'a [u8], end: u8| memchr::memchr(end, text).map(|at| (&text[..at], &text[at + 1..]));
     let (step, rest) = match *path {
-        [b'.', b'"', rest @ ..] => until(rest, b'"').map(|(name, rest)| (Step::Member(name), rest))?,
+        [b'.', b'"', rest @ ..] => until(rest, b'"').map(|(name, rest)| (Selector::Member(name), rest))?,
         [b'.', rest @ ..] => match rest.split_at(memchr::memchr2(b'.', b'[', rest).unwrap_or(rest.len())) {
             (b"" | b"*", _) => return None,
-            (name, rest) => (Step::Member(name), rest),
+            (name, rest) => (Selector::Member(name), rest),
         },
         [b'[', rest @ ..] => {
             let (digits, rest) = until(rest, b']')?;
             let digits = digits.strip_prefix(b"#").filter(|it| it.starts_with(b"-")).unwrap_or(digits);
-            (Step::Index(str::from_utf8(digits).ok()?.parse().ok()?), rest)
+            (Selector::Index(str::from_utf8(digits).ok()?.parse().ok()?), rest)
         }
         _ => return None,
     };
@@ -80,7 +80,7 @@ fn next_step<'a>(path: &mut &'a [u8]) -> Option<Step<'a>> {
     Some(step)
 }
 
-impl Step<'_> {
+impl Selector<'_> {
     fn follow(self, json: &str) -> serde_json::Result<Option<&str>> {
         let step = match (self, json.as_bytes()[0]) {
             (Self::Index(back @ ..0), b'[') => Self::Index(length(json)? + back),
@@ -91,7 +91,7 @@ impl Step<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Step<'_> {
+impl<'de> Visitor<'de> for Selector<'_> {
     type Value = Option<&'de RawValue>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

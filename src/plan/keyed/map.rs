@@ -7,7 +7,7 @@ use super::column::{KeyColumn, Stored};
 use crate::format::Reading;
 use crate::plan::Parts;
 use crate::plan::expr::{Expr, Syntax};
-use crate::plan::unnest::Cutter;
+use crate::plan::unnest::Splitter;
 
 pub(crate) struct MapPlan {
     pub reading: Arc<Reading>,
@@ -21,7 +21,7 @@ pub(crate) struct MapPlan {
 pub(crate) struct Explode {
     pub spelling: String,
     pub text: KeyColumn,
-    pub cutter: Cutter,
+    pub splitter: Splitter,
 }
 
 pub(crate) struct Condition {

@@ -27,7 +27,7 @@ use crate::value::Column;
 /// That of the state which a plan must fit. Kept rows cannot be read again, so they stay in the stages that they were
 /// stored for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Format {
+pub(crate) enum StoredFormat {
     /// A subquery's order ends with it, joins' keys are not required ahead, and some sides have no room for a fault.
     Two,
     #[default]

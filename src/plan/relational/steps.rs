@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::Encoding;
 use crate::plan::expr::Expr;
-use crate::plan::unnest::Cutter;
+use crate::plan::unnest::Splitter;
 
 /// The slots of a table's row. Its fields come last.
 pub(crate) const TABLE_FILE: usize = 0;
@@ -29,7 +29,7 @@ pub(crate) enum Step {
     Filter(Scalar),
     Compute(Scalar),
     /// Goes on once for each item of a text.
-    Unnest(Scalar, #[serde(serialize_with = "spell")] Cutter),
+    Unnest(Scalar, #[serde(serialize_with = "spell")] Splitter),
     /// Goes on as many times as this slot says.
     Repeat(usize),
     /// Fails the job at once if this is a fault.
@@ -58,7 +58,7 @@ impl Steps {
     pub fn can_fail(&self) -> bool {
         self.steps.iter().any(|step| match step {
             Step::Filter(scalar) | Step::Compute(scalar) => scalar.can_fail,
-            Step::Unnest(scalar, cutter) => scalar.can_fail || matches!(cutter, Cutter::JsonArray),
+            Step::Unnest(scalar, splitter) => scalar.can_fail || matches!(splitter, Splitter::JsonArray),
             Step::Repeat(_) | Step::Require(_) => false,
         })
     }
@@ -68,12 +68,12 @@ impl Steps {
     }
 }
 
-fn spell<S: Serializer>(cutter: &Cutter, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&match cutter {
-        Cutter::Words => "words".into(),
-        Cutter::Separator(separator) => format!("split at {}", separator.needle().escape_ascii()),
-        Cutter::Characters => "characters".into(),
-        Cutter::Matches(regex, group) => format!("group {group} of {regex}"),
-        Cutter::JsonArray => "JSON array".into(),
+fn spell<S: Serializer>(splitter: &Splitter, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&match splitter {
+        Splitter::Words => "words".into(),
+        Splitter::Separator(separator) => format!("split at {}", separator.needle().escape_ascii()),
+        Splitter::Characters => "characters".into(),
+        Splitter::Matches(regex, group) => format!("group {group} of {regex}"),
+        Splitter::JsonArray => "JSON array".into(),
     })
 }

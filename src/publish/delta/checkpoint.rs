@@ -10,7 +10,7 @@ use super::{LAST_CHECKPOINT, LOG, is_commit, stem};
 use crate::Result;
 use crate::error::At;
 use crate::format::encode::parquet;
-use crate::publish::marker::{Entry, Table};
+use crate::publish::marker::{DeltaTable, Entry};
 use crate::publish::staging::Staging;
 
 const SCHEMA: &str = "message checkpoint {
@@ -44,7 +44,7 @@ const TEXTS: &str =
 /// It has a tombstone for each file that the kept entries remove. The files that left before those are deleted.
 pub(super) fn write(
     staging: &Staging,
-    table: &Table,
+    table: &DeltaTable,
     actions: impl Iterator<Item = Value>,
 ) -> Result<[Entry; 2]> {
     let commits = table.log.iter().filter(|(entry, _)| is_commit(entry));

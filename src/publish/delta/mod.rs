@@ -7,7 +7,7 @@ mod checkpoint;
 
 use std::collections::HashSet;
 
-use super::marker::{Entry, Marker, Table};
+use super::marker::{DeltaTable, Entry, Marker};
 use super::staging::Staging;
 use crate::plan::Job;
 use crate::value::Column;
@@ -22,12 +22,12 @@ const CHECKPOINT_VERSIONS: u64 = 10;
 const REMOVED_BYTES: u64 = 32 << 20;
 
 /// Adds the version that leads from `old` to `new`, or starts a table if `old` has no sound log.
-pub(super) fn commit(staging: &Staging, job: &Job, old: Option<&Marker>, new: &Marker) -> Result<Table> {
-    let is_sound = |table: &&Table| table.log.iter().all(|(entry, _)| entry.is_intact(&staging.current));
+pub(super) fn commit(staging: &Staging, job: &Job, old: Option<&Marker>, new: &Marker) -> Result<DeltaTable> {
+    let is_sound = |table: &&DeltaTable| table.log.iter().all(|(entry, _)| entry.is_intact(&staging.current));
     let earlier = old.and_then(|old| Some((old, old.table.as_ref().filter(is_sound)?)));
     let mut table = match earlier {
         Some((old, table)) => carry_over(staging, old, table, new)?,
-        None => Table { id: uuid()?, version: 0, log: Vec::new(), removed: Vec::new() },
+        None => DeltaTable { id: uuid()?, version: 0, log: Vec::new(), removed: Vec::new() },
     };
     let columns = Column::with_unique_names(job.program.columns());
     actions::check_folders(&columns, new)?;
@@ -68,7 +68,7 @@ fn stem(version: u64) -> String {
 }
 
 /// The pointer is not carried over to a version whose turn it is, and a table of an earlier release has none.
-fn is_checkpoint_due(table: &Table) -> bool {
+fn is_checkpoint_due(table: &DeltaTable) -> bool {
     table.version >= CHECKPOINT_VERSIONS && !table.log.iter().any(|(entry, _)| is_pointer(entry))
 }
 
@@ -87,7 +87,7 @@ fn gone<'a>(old: &'a Marker, new: &'a Marker) -> impl Iterator<Item = &'a Entry>
 }
 
 /// Links what the next version keeps of the earlier ones. The latest removed parts come first.
-fn carry_over(staging: &Staging, old: &Marker, table: &Table, new: &Marker) -> Result<Table> {
+fn carry_over(staging: &Staging, old: &Marker, table: &DeltaTable, new: &Marker) -> Result<DeltaTable> {
     let version = table.version + 1;
     let keep = |(entry, expiry): (&Entry, u64)| {
         Ok((Entry { content: None, ..staging.keep(entry, &entry.name)? }, expiry))
@@ -101,7 +101,7 @@ fn carry_over(staging: &Staging, old: &Marker, table: &Table, new: &Marker) -> R
     let removed = removed.chain(table.removed.iter().map(|(entry, expiry)| (entry, *expiry))).filter(is_due);
     let removed =
         removed.take_while(|(entry, _)| room.checked_sub(entry.bytes).map(|left| room = left).is_some());
-    Ok(Table {
+    Ok(DeltaTable {
         id: table.id.clone(),
         version,
         log: log.filter(is_due).map(keep).collect::<Result<_>>()?,

@@ -8,7 +8,7 @@ use hdfs_native::HdfsError;
 use parking_lot::Mutex;
 
 use super::cluster::Cluster;
-use crate::stores::request::Fault;
+use crate::stores::request::RequestError;
 
 /// The client itself would try a name node for many minutes.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -17,7 +17,7 @@ const REFUSALS: [&str; 2] = ["QuotaExceededException", "ParentNotDirectoryExcept
 static CLIENTS: Mutex<BTreeMap<String, Arc<Cluster>>> = Mutex::new(BTreeMap::new());
 
 /// An empty `authority` stands for `fs.defaultFS`.
-pub(super) fn client(authority: &str) -> Result<Arc<Cluster>, Fault> {
+pub(super) fn client(authority: &str) -> Result<Arc<Cluster>, RequestError> {
     let mut clients = CLIENTS.lock();
     if let Some(client) = clients.get(authority) {
         return Ok(client.clone());
@@ -27,16 +27,16 @@ pub(super) fn client(authority: &str) -> Result<Arc<Cluster>, Fault> {
     Ok(client)
 }
 
-pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>) -> Result<T, Fault> {
+pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>) -> Result<T, RequestError> {
     let late = |_| {
         // A client keeps a connection that has gone silent, so later requests get a new one.
         CLIENTS.lock().clear();
-        Fault::Transient(format!("no answer within {TIME_LIMIT:?}"))
+        RequestError::Transient(format!("no answer within {TIME_LIMIT:?}"))
     };
     Ok(tokio::time::timeout(TIME_LIMIT, call).await.map_err(late)??)
 }
 
-impl From<HdfsError> for Fault {
+impl From<HdfsError> for RequestError {
     fn from(error: HdfsError) -> Self {
         // A server's message goes on with its stack, and the client's with all that it knows of each data node.
         let text = error.to_string();

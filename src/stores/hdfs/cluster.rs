@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use prost::Message;
 use tokio::runtime::Handle;
 
-use crate::stores::request::{Fault, runtime};
+use crate::stores::request::{RequestError, runtime};
 
 const DEFAULT_PORT: u16 = 8020;
 /// Where there is another name node to turn to: the milliseconds that one gets by default, and at most. The client
@@ -43,9 +43,9 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
-    pub fn new(written: &str) -> Result<Self, Fault> {
+    pub fn new(written: &str) -> Result<Self, RequestError> {
         let refusal = |cause: &dyn Display| {
-            Fault::Refused(format!("{cause}; write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR"))
+            RequestError::Refused(format!("{cause}; write hdfs://HOST:PORT/PATH, or set HADOOP_CONF_DIR"))
         };
         let config = Configuration::new(None, None).map_err(|cause| refusal(&cause))?;
         let (authority, name_nodes) = locate(written, &config);

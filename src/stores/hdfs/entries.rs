@@ -5,8 +5,8 @@ use std::sync::Arc;
 use hdfs_native::client::{FileStatus, ListStatusIterator};
 
 use super::client::in_time;
-use super::place::Place;
-use crate::stores::request::Fault;
+use super::place::HdfsPath;
+use crate::stores::request::RequestError;
 
 /// So many entries are handed over at a time. A name node's pages have as many by default.
 const PAGE: usize = 1000;
@@ -16,7 +16,7 @@ pub(crate) fn name(entry: &FileStatus) -> &str {
 }
 
 pub(crate) struct Entries {
-    pub place: Place,
+    pub place: HdfsPath,
     page: std::vec::IntoIter<FileStatus>,
     cursor: Cursor,
     is_done: bool,
@@ -31,7 +31,7 @@ struct Cursor {
 }
 
 impl Cursor {
-    async fn page(self, place: Place) -> Result<Vec<FileStatus>, Fault> {
+    async fn page(self, place: HdfsPath) -> Result<Vec<FileStatus>, RequestError> {
         let entries = self.entries.lock().take();
         let mut is_behind = entries.is_none() && !self.last.is_empty();
         let entries = entries.unwrap_or_else(|| place.client.list_status_iter(&place.path, false));
@@ -53,12 +53,12 @@ fn signed(path: &str) -> impl Iterator<Item = i8> {
 }
 
 impl Entries {
-    pub fn of(place: Place) -> Self {
+    pub fn of(place: HdfsPath) -> Self {
         Self { place, page: Vec::new().into_iter(), cursor: Cursor::default(), is_done: false }
     }
 
-    /// Fails with [`Fault::Absent`] if the folder is not there.
-    pub fn next(&mut self) -> Result<Option<FileStatus>, Fault> {
+    /// Fails with [`RequestError::Absent`] if the folder is not there.
+    pub fn next(&mut self) -> Result<Option<FileStatus>, RequestError> {
         if self.page.len() == 0 && !self.is_done {
             let cursor = self.cursor.clone();
             let page = self.place.ask(move |place| cursor.clone().page(place)).wait()?;

@@ -14,12 +14,12 @@ use hdfs_native::file::FileWriter;
 use super::client::in_time;
 use super::cluster::Cluster;
 use super::entries::{Entries, name};
-use super::place::{Place, version};
+use super::place::{HdfsPath, version};
 use crate::Result;
 use crate::error::At;
 use crate::stores::meter::Meter;
 use crate::stores::names::UNFINISHED;
-use crate::stores::request::{Fault, unless_absent};
+use crate::stores::request::{RequestError, unless_absent};
 use crate::stores::store::{Listed, Ranges, Store, Version};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
@@ -32,8 +32,8 @@ pub(in crate::stores) struct Hdfs;
 
 impl Store for Hdfs {
     fn get(&self, url: &Path) -> Result<Option<(Bytes, Version)>> {
-        let place = Place::of(url)?;
-        while let Some(status) = place.ask(Place::status).wait().at(url)? {
+        let place = HdfsPath::of(url)?;
+        while let Some(status) = place.ask(HdfsPath::status).wait().at(url)? {
             match place.clone().open(version(&status)).at(url)? {
                 Some(_) if status.length == 0 => return Ok(Some((Bytes::new(), token(&status)))),
                 Some(fetch) => {
@@ -46,19 +46,19 @@ impl Store for Hdfs {
     }
 
     fn put(&self, url: &Path, bytes: Bytes) -> Result<()> {
-        write(&Place::of(url)?, move || Ok(Cursor::new(bytes.clone())), true).at(url)
+        write(&HdfsPath::of(url)?, move || Ok(Cursor::new(bytes.clone())), true).at(url)
     }
 
     fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&Version>) -> Result<bool> {
-        let (place, content) = (Place::of(url)?, bytes.clone());
+        let (place, content) = (HdfsPath::of(url)?, bytes.clone());
         if expected.is_some()
-            && place.ask(Place::status).wait().at(url)?.map(|it| token(&it)).as_ref() != expected
+            && place.ask(HdfsPath::status).wait().at(url)?.map(|it| token(&it)).as_ref() != expected
         {
             return Ok(false);
         }
         match write(&place, move || Ok(Cursor::new(content.clone())), expected.is_some()) {
             // It may have been an earlier try, whose answer was lost.
-            Err(Fault::Changed) => Ok(self.get(url)?.is_some_and(|(now, _)| now == bytes)),
+            Err(RequestError::Changed) => Ok(self.get(url)?.is_some_and(|(now, _)| now == bytes)),
             result => result.map(|()| true).at(url),
         }
     }
@@ -67,13 +67,14 @@ impl Store for Hdfs {
         // About as much as the client queues for a data node.
         let (_room, file) =
             (transfer::room(file.metadata().at(file)?.len().min(2 * BLOCK_BYTES)), file.to_owned());
-        write(&Place::of(url)?, move || File::open(&file), true).at(url)
+        write(&HdfsPath::of(url)?, move || File::open(&file), true).at(url)
     }
 
     fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
-        let place = Place::of(url)?;
-        let status = place.ask(Place::status).wait().at(url)?.ok_or(io::ErrorKind::NotFound).at(url)?;
-        let fetch = place.open(version(&status)).and_then(|fetch| fetch.ok_or(Fault::Changed)).at(url)?;
+        let place = HdfsPath::of(url)?;
+        let status = place.ask(HdfsPath::status).wait().at(url)?.ok_or(io::ErrorKind::NotFound).at(url)?;
+        let fetch =
+            place.open(version(&status)).and_then(|fetch| fetch.ok_or(RequestError::Changed)).at(url)?;
         let url = url.to_owned();
         Ok((status.length as u64, Box::new(move |range| fetch(range).wait().at(&url))))
     }
@@ -83,8 +84,8 @@ impl Store for Hdfs {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        let target = Place::of(to)?;
-        Place::of(from)?.ask(move |place| rename(place, target.clone())).wait().at(from)
+        let target = HdfsPath::of(to)?;
+        HdfsPath::of(from)?.ask(move |place| rename(place, target.clone())).wait().at(from)
     }
 
     fn list(&self, folder: &Path) -> Result<Vec<Listed>> {
@@ -100,7 +101,8 @@ impl Store for Hdfs {
     }
 
     fn children(&self, folder: &Path) -> Result<(Vec<Listed>, Vec<String>)> {
-        let (mut entries, mut files, mut folders) = (Entries::of(Place::of(folder)?), Vec::new(), Vec::new());
+        let (mut entries, mut files, mut folders) =
+            (Entries::of(HdfsPath::of(folder)?), Vec::new(), Vec::new());
         while let Some(entry) = unless_absent(entries.next()).at(folder)?.flatten() {
             let (name, modified) =
                 (name(&entry).to_owned(), UNIX_EPOCH + Duration::from_millis(entry.modification_time));
@@ -122,7 +124,7 @@ impl Store for Hdfs {
     }
 
     fn prune(&self, folder: &Path) -> Result<()> {
-        let mut entries = Entries::of(Place::of(folder)?);
+        let mut entries = Entries::of(HdfsPath::of(folder)?);
         if matches!(unless_absent(entries.next()).at(folder)?, Some(None)) {
             delete(folder, false)
         } else {
@@ -136,13 +138,14 @@ fn token(status: &FileStatus) -> Version {
 }
 
 fn delete(url: &Path, with_content: bool) -> Result<()> {
-    let deleted = Place::of(url)?
-        .ask(move |Place { client, path }| async move { in_time(client.delete(&path, with_content)).await });
+    let deleted = HdfsPath::of(url)?.ask(move |HdfsPath { client, path }| async move {
+        in_time(client.delete(&path, with_content)).await
+    });
     deleted.wait().map(drop).at(url)
 }
 
-async fn rename(from: Place, to: Place) -> Result<(), Fault> {
-    let Place { client, path } = &from;
+async fn rename(from: HdfsPath, to: HdfsPath) -> Result<(), RequestError> {
+    let HdfsPath { client, path } = &from;
     let Err(fault) = in_time(client.rename(path, &to.path, true)).await else { return Ok(()) };
     if from.clone().status().await?.is_none() {
         // An earlier try may have done it, whose answer was lost.
@@ -152,13 +155,13 @@ async fn rename(from: Place, to: Place) -> Result<(), Fault> {
     in_time(client.rename(path, &to.path, true)).await
 }
 
-async fn make_way(client: &Cluster, path: &str) -> Result<(), Fault> {
+async fn make_way(client: &Cluster, path: &str) -> Result<(), RequestError> {
     let folder = Path::new(path).parent().and_then(Path::to_str).unwrap_or("/");
     in_time(client.mkdirs(folder, FOLDER_MODE, true)).await
 }
 
 /// The folders that a name node makes on the way to a file take their parent's mode, whatever the umask.
-async fn create(client: &Cluster, path: &str) -> Result<FileWriter, Fault> {
+async fn create(client: &Cluster, path: &str) -> Result<FileWriter, RequestError> {
     let options = WriteOptions::default().create_parent(!client.has_umask());
     if let Some(file) = unless_absent(in_time(client.create(path, &options)).await)? {
         return Ok(file);
@@ -167,18 +170,18 @@ async fn create(client: &Cluster, path: &str) -> Result<FileWriter, Fault> {
     in_time(client.create(path, &options)).await
 }
 
-/// Fails with [`Fault::Changed`] if there is a file that it may not replace.
+/// Fails with [`RequestError::Changed`] if there is a file that it may not replace.
 fn write<R: Read + Send + 'static>(
-    place: &Place,
+    place: &HdfsPath,
     open: impl Fn() -> io::Result<R> + Send + 'static,
     replaces: bool,
-) -> Result<(), Fault> {
-    let written = place.ask(move |Place { client, path }| {
+) -> Result<(), RequestError> {
+    let written = place.ask(move |HdfsPath { client, path }| {
         let content = open();
         async move {
-            let local = |cause: io::Error| Fault::Refused(cause.to_string());
+            let local = |cause: io::Error| RequestError::Refused(cause.to_string());
             // A try that failed may still hold the lease on its name.
-            let random = getrandom::u32().map_err(|cause| Fault::Refused(cause.to_string()))?;
+            let random = getrandom::u32().map_err(|cause| RequestError::Refused(cause.to_string()))?;
             let (temporary, mut content) =
                 (format!("{path}.{random:x}{UNFINISHED}"), content.map_err(local)?);
             let written = async {

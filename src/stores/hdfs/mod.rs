@@ -12,4 +12,4 @@ mod place;
 pub(crate) use entries::{Entries, name};
 pub(super) use files::Hdfs;
 pub(crate) use open_files::OpenFiles;
-pub(crate) use place::{Place, version};
+pub(crate) use place::{HdfsPath, version};

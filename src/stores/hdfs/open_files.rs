@@ -8,18 +8,18 @@ use super::client::in_time;
 use super::entries::name;
 use super::messages::{BlockLocations, Blocks, GetBlockLocations, GetListing, Listing};
 use super::open_block::OpenBlock;
-use super::place::Place;
-use crate::stores::request::{Fault, unless_absent};
+use super::place::HdfsPath;
+use crate::stores::request::{RequestError, unless_absent};
 
 /// Those of one folder: by name, each one's modification time and last block.
 pub(crate) struct OpenFiles(HashMap<Vec<u8>, (u64, OpenBlock)>);
 
 impl OpenFiles {
     /// Only a listing with every file's blocks tells.
-    pub fn of(folder: &Place) -> Result<Self, Fault> {
+    pub fn of(folder: &HdfsPath) -> Result<Self, RequestError> {
         let (mut open, mut next) = (HashMap::new(), folder.client.shows_open_blocks().then(Vec::new));
         while let Some(after) = next.take() {
-            let listing = folder.ask(move |Place { client, path }| {
+            let listing = folder.ask(move |HdfsPath { client, path }| {
                 let request =
                     GetListing { folder: path.to_string(), after: after.clone(), with_blocks: true };
                 async move { in_time(client.call::<Listing>("getListing", request)).await }
@@ -33,16 +33,16 @@ impl OpenFiles {
     }
 
     /// Gives an entry of the folder the length that can be read.
-    pub fn correct(&mut self, place: &Place, entry: FileStatus) -> Result<FileStatus, Fault> {
+    pub fn correct(&mut self, place: &HdfsPath, entry: FileStatus) -> Result<FileStatus, RequestError> {
         let open =
             self.0.remove(name(&entry).as_bytes()).filter(|(time, _)| *time == entry.modification_time);
         place.with_length_of(open.map(|(_, block)| block), entry)
     }
 }
 
-impl Place {
+impl HdfsPath {
     /// Its status, with the length that can be read.
-    pub fn readable(&self) -> Result<Option<FileStatus>, Fault> {
+    pub fn readable(&self) -> Result<Option<FileStatus>, RequestError> {
         match self.ask(Self::status).wait()? {
             Some(status) if !status.isdir => {
                 let block = self.ask(Self::blocks_if_open).wait()?.and_then(OpenBlock::of);
@@ -52,7 +52,7 @@ impl Place {
         }
     }
 
-    pub(super) async fn blocks_if_open(self) -> Result<Option<Blocks>, Fault> {
+    pub(super) async fn blocks_if_open(self) -> Result<Option<Blocks>, RequestError> {
         if !self.client.shows_open_blocks() {
             return Ok(None);
         }
@@ -63,7 +63,11 @@ impl Place {
         Ok(found.and_then(|found| found.blocks).filter(|blocks| blocks.is_open))
     }
 
-    fn with_length_of(&self, block: Option<OpenBlock>, status: FileStatus) -> Result<FileStatus, Fault> {
+    fn with_length_of(
+        &self,
+        block: Option<OpenBlock>,
+        status: FileStatus,
+    ) -> Result<FileStatus, RequestError> {
         let Some(block) = block else { return Ok(status) };
         let end = self.ask(move |Self { client, .. }| {
             let block = block.clone();

@@ -14,7 +14,7 @@ use super::cluster::Cluster;
 use super::open_block::OpenBlock;
 use crate::Result;
 use crate::error::At;
-use crate::stores::request::{Fault, Reply, unless_absent};
+use crate::stores::request::{Reply, RequestError, unless_absent};
 use crate::stores::url::{Scheme, Url};
 
 /// A file's length and modification time.
@@ -25,12 +25,12 @@ pub(crate) fn version(status: &FileStatus) -> Seen {
 }
 
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct HdfsPath {
     pub(super) client: Arc<Cluster>,
     pub(super) path: Arc<str>,
 }
 
-impl Place {
+impl HdfsPath {
     pub fn of(path: &Path) -> Result<Self> {
         let url = Url::of(path).expect("HDFS's paths are URLs");
         Ok(Self { client: client(url.authority).at(path)?, path: format!("/{}", url.key).into() })
@@ -44,14 +44,14 @@ impl Place {
     /// Starts a request, of which `call` makes each try.
     pub fn ask<T: Send + 'static, F>(&self, call: impl Fn(Self) -> F + Send + 'static) -> Reply<T>
     where
-        F: Future<Output = Result<T, Fault>> + Send + 'static,
+        F: Future<Output = Result<T, RequestError>> + Send + 'static,
     {
         let this = self.clone();
         Reply::to(Scheme::Hdfs, move || {
             let (attempt, client) = (call(this.clone()), this.client.clone());
             async move {
                 let result = attempt.await;
-                if matches!(result, Err(Fault::Transient(_))) && client.has_standby() {
+                if matches!(result, Err(RequestError::Transient(_))) && client.has_standby() {
                     // The client leaves a silent name node only in a read, since a write may yet have been done.
                     let _ = in_time(client.get_file_info("/")).await;
                 }
@@ -60,11 +60,11 @@ impl Place {
         })
     }
 
-    pub async fn has(self, seen: Seen) -> Result<bool, Fault> {
+    pub async fn has(self, seen: Seen) -> Result<bool, RequestError> {
         Ok(self.status().await?.is_some_and(|status| version(&status) == seen))
     }
 
-    pub async fn status(self) -> Result<Option<FileStatus>, Fault> {
+    pub async fn status(self) -> Result<Option<FileStatus>, RequestError> {
         unless_absent(in_time(self.client.get_file_info(&self.path)).await)
     }
 
@@ -72,7 +72,7 @@ impl Place {
     pub fn open(
         self,
         seen: Seen,
-    ) -> Result<Option<impl Fn(Range<u64>) -> Reply<Bytes> + Send + Sync>, Fault> {
+    ) -> Result<Option<impl Fn(Range<u64>) -> Reply<Bytes> + Send + Sync>, RequestError> {
         let Some(blocks) = self.ask(move |place| place.blocks(seen)).wait()? else { return Ok(None) };
         let blocks = Arc::new(Mutex::new(blocks));
         Ok(Some(move |Range { start, end }: Range<u64>| {
@@ -84,7 +84,7 @@ impl Place {
                     if bytes.is_err() {
                         // A reader never turns again to a data node that has failed it. Or the file may be deleted,
                         // whose blocks go some time after it.
-                        let fresh = place.blocks(seen).await?.ok_or(Fault::Changed)?;
+                        let fresh = place.blocks(seen).await?.ok_or(RequestError::Changed)?;
                         *blocks.lock() = fresh;
                     }
                     bytes
@@ -94,7 +94,7 @@ impl Place {
     }
 
     /// Takes the file's blocks, which stay those of one version, and then makes sure of which.
-    async fn blocks(self, seen: Seen) -> Result<Option<Arc<Blocks>>, Fault> {
+    async fn blocks(self, seen: Seen) -> Result<Option<Arc<Blocks>>, RequestError> {
         let Some(complete) = unless_absent(in_time(self.client.read(&self.path)).await)? else {
             return Ok(None);
         };
@@ -109,7 +109,9 @@ impl Place {
             return Ok(None);
         }
         if complete_len < len && open.as_ref().is_none_or(|block| block.start() != complete_len) {
-            return Err(Fault::Transient("it is open for writing, and its last block cannot be read".into()));
+            return Err(RequestError::Transient(
+                "it is open for writing, and its last block cannot be read".into(),
+            ));
         }
         Ok(Some(Arc::new(Blocks { complete, open })))
     }
@@ -123,7 +125,7 @@ struct Blocks {
 }
 
 impl Blocks {
-    async fn read(&self, cluster: &Cluster, Range { start, end }: Range<u64>) -> Result<Bytes, Fault> {
+    async fn read(&self, cluster: &Cluster, Range { start, end }: Range<u64>) -> Result<Bytes, RequestError> {
         let border = (self.complete.file_length() as u64).clamp(start, end);
         let mut bytes = Bytes::new();
         if start < border {

@@ -12,12 +12,12 @@ use object_store::signer::{Method, Signer};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 
 use super::multipart;
-use super::place::Place;
+use super::place::ObjectPath;
 use crate::Result;
 use crate::error::At;
 use crate::stores::meter::Meter;
 use crate::stores::names::UNFINISHED;
-use crate::stores::request::{Fault, unless_absent};
+use crate::stores::request::{RequestError, unless_absent};
 use crate::stores::store::{Listed, Ranges, Store, Version};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
@@ -31,7 +31,7 @@ pub(in crate::stores) struct Bucket;
 
 impl Store for Bucket {
     fn get(&self, url: &Path) -> Result<Option<(Bytes, Version)>> {
-        let got = Place::of(url)?.ask(|client, key| async move {
+        let got = ObjectPath::of(url)?.ask(|client, key| async move {
             let reply = client.get(&key).await?;
             let (version, bytes) = (version(&reply.meta), reply.bytes().await?);
             Meter::of(Scheme::S3).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
@@ -41,19 +41,19 @@ impl Store for Bucket {
     }
 
     fn put(&self, url: &Path, bytes: Bytes) -> Result<()> {
-        put(&Place::of(url)?, bytes, PutMode::Overwrite).at(url)
+        put(&ObjectPath::of(url)?, bytes, PutMode::Overwrite).at(url)
     }
 
     fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&Version>) -> Result<bool> {
         let update =
             |Version(tag): &Version| UpdateVersion { e_tag: Some(format!("\"{tag}\"")), version: None };
         match put(
-            &Place::of(url)?,
+            &ObjectPath::of(url)?,
             bytes.clone(),
             expected.map(update).map_or(PutMode::Create, PutMode::Update),
         ) {
             // It may have been an earlier try, whose answer was lost.
-            Err(Fault::Changed) => Ok(self.get(url)?.is_some_and(|(now, _)| now == bytes)),
+            Err(RequestError::Changed) => Ok(self.get(url)?.is_some_and(|(now, _)| now == bytes)),
             result => result.map(|()| true).at(url),
         }
     }
@@ -71,7 +71,7 @@ impl Store for Bucket {
     }
 
     fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
-        let place = Place::of(url)?;
+        let place = ObjectPath::of(url)?;
         let object = place.ask(|client, key| async move { Ok(client.head(&key).await?) });
         let object = object.wait().at(url)?;
         let seen = version(&object);
@@ -81,7 +81,7 @@ impl Store for Bucket {
     }
 
     fn link(&self, url: &Path) -> Result<Option<String>> {
-        let signed = Place::of(url)?
+        let signed = ObjectPath::of(url)?
             .ask(|client, key| async move { Ok(client.signed_url(Method::GET, &key, LINK_LIFE).await?) });
         Ok(Some(signed.wait().at(url)?.into()))
     }
@@ -123,7 +123,7 @@ fn version(object: &ObjectMeta) -> Version {
     Version(object.e_tag.as_deref().unwrap_or_default().trim_matches('"').to_owned())
 }
 
-fn put(place: &Place, bytes: Bytes, mode: PutMode) -> Result<(), Fault> {
+fn put(place: &ObjectPath, bytes: Bytes, mode: PutMode) -> Result<(), RequestError> {
     let sent = place.ask(move |client, key| {
         let (bytes, mode) = (bytes.clone(), mode.clone());
         Meter::of(Scheme::S3).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
@@ -133,8 +133,8 @@ fn put(place: &Place, bytes: Bytes, mode: PutMode) -> Result<(), Fault> {
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    let original = Place::of(from)?.key;
-    let copied = Place::of(to)?.ask(move |client, key| {
+    let original = ObjectPath::of(from)?.key;
+    let copied = ObjectPath::of(to)?.ask(move |client, key| {
         let original = original.clone();
         async move { Ok(client.copy(&original, &key).await?) }
     });
@@ -143,8 +143,8 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
 
 /// Of one bucket, and at least one.
 fn delete(files: &[PathBuf]) -> Result<()> {
-    let keys: Vec<_> = files.iter().map(|url| Ok(Place::of(url)?.key)).collect::<Result<_>>()?;
-    let deleted = Place::of(&files[0])?.ask(move |client, _| {
+    let keys: Vec<_> = files.iter().map(|url| Ok(ObjectPath::of(url)?.key)).collect::<Result<_>>()?;
+    let deleted = ObjectPath::of(&files[0])?.ask(move |client, _| {
         let deleted = client.delete_stream(stream::iter(keys.clone()).map(Ok).boxed());
         async move { Ok(deleted.try_collect::<Vec<_>>().await?) }
     });
@@ -152,7 +152,7 @@ fn delete(files: &[PathBuf]) -> Result<()> {
 }
 
 fn list(folder: &Path, options: PaginatedListOptions) -> Result<(Vec<Listed>, Vec<String>)> {
-    let (place, mut files, mut folders) = (Place::of(folder)?, Vec::new(), Vec::new());
+    let (place, mut files, mut folders) = (ObjectPath::of(folder)?, Vec::new(), Vec::new());
     let prefix = place.prefix();
     let below = |key: &str| key.strip_prefix(&prefix).map(str::to_owned);
     for page in place.pages(options) {

@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::profile::Profile;
 use super::transport::{Connector, Region};
-use crate::stores::request::Fault;
+use crate::stores::request::RequestError;
 
 struct Known {
     client: Arc<AmazonS3>,
@@ -20,7 +20,7 @@ struct Known {
     region: Region,
 }
 
-pub(super) fn client(bucket: &str) -> Result<Arc<AmazonS3>, Fault> {
+pub(super) fn client(bucket: &str) -> Result<Arc<AmazonS3>, RequestError> {
     static CLIENTS: Mutex<BTreeMap<String, Known>> = Mutex::new(BTreeMap::new());
     let mut clients = CLIENTS.lock();
     let region = clients.get(bucket).map(|known| known.region.clone()).unwrap_or_default();
@@ -30,7 +30,7 @@ pub(super) fn client(bucket: &str) -> Result<Arc<AmazonS3>, Fault> {
     }
     let mut builder = AmazonS3Builder::from_env();
     if let Some(profile) = Profile::named() {
-        builder = profile.apply(builder).map_err(Fault::Refused)?;
+        builder = profile.apply(builder).map_err(RequestError::Refused)?;
     }
     if let Some(region) = &made_for {
         builder = builder.with_region(region);
@@ -38,12 +38,12 @@ pub(super) fn client(bucket: &str) -> Result<Arc<AmazonS3>, Fault> {
     // Retries are made and counted in one place for all stores.
     let builder = builder.with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() });
     let built = builder.with_bucket_name(bucket).with_http_connector(Connector(region.clone())).build();
-    let client = Arc::new(built.map_err(|cause| Fault::Refused(without_secrets(cause.to_string())))?);
+    let client = Arc::new(built.map_err(|cause| RequestError::Refused(without_secrets(cause.to_string())))?);
     clients.insert(bucket.to_owned(), Known { client: client.clone(), made_for, region });
     Ok(client)
 }
 
-impl From<object_store::Error> for Fault {
+impl From<object_store::Error> for RequestError {
     fn from(error: object_store::Error) -> Self {
         use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Precondition, Unauthenticated};
         let cause = without_secrets(describe(&error));

@@ -8,4 +8,4 @@ mod profile;
 mod transport;
 
 pub(super) use bucket::Bucket;
-pub(crate) use place::Place;
+pub(crate) use place::ObjectPath;

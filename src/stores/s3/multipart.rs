@@ -12,23 +12,24 @@ use bytes::Bytes;
 use object_store::ObjectStoreExt;
 use object_store::multipart::MultipartStore;
 
-use super::place::Place;
+use super::place::ObjectPath;
 use crate::Result;
 use crate::error::At;
 use crate::stores::meter::Meter;
-use crate::stores::request::{Fault, unless_absent};
+use crate::stores::request::{RequestError, unless_absent};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
 
 const MOST_PARTS: u64 = 10_000;
 
 pub(super) fn begin(url: &Path) -> Result<String> {
-    let begun = Place::of(url)?.ask(|client, key| async move { Ok(client.create_multipart(&key).await?) });
+    let begun =
+        ObjectPath::of(url)?.ask(|client, key| async move { Ok(client.create_multipart(&key).await?) });
     begun.wait().at(url)
 }
 
 pub(super) fn send(path: &Path, len: u64, url: &Path, id: &str) -> Result<()> {
-    let (file, place) = (File::open(path).at(path)?, Place::of(url)?);
+    let (file, place) = (File::open(path).at(path)?, ObjectPath::of(url)?);
     let parts = transfer::in_blocks(len, BLOCK_BYTES.max(len.div_ceil(MOST_PARTS)), |number, block| {
         let mut bytes = vec![0; (block.end - block.start) as usize];
         file.read_exact_at(&mut bytes, block.start).at(path)?;
@@ -44,9 +45,9 @@ pub(super) fn send(path: &Path, len: u64, url: &Path, id: &str) -> Result<()> {
     let completed = place.ask(move |client, key| {
         let (id, parts) = (id.clone(), parts.clone());
         async move {
-            match client.complete_multipart(&key, &id, parts).await.map_err(Fault::from) {
+            match client.complete_multipart(&key, &id, parts).await.map_err(RequestError::from) {
                 // An earlier try has done it, and its answer was lost.
-                Err(Fault::Absent(_)) if client.head(&key).await?.size == len => Ok(()),
+                Err(RequestError::Absent(_)) if client.head(&key).await?.size == len => Ok(()),
                 result => result.map(drop),
             }
         }
@@ -55,7 +56,7 @@ pub(super) fn send(path: &Path, len: u64, url: &Path, id: &str) -> Result<()> {
 }
 
 pub(super) fn abort(url: &Path, id: String) -> Result<()> {
-    let aborted = Place::of(url)?.ask(move |client, key| {
+    let aborted = ObjectPath::of(url)?.ask(move |client, key| {
         let id = id.clone();
         async move { Ok(client.abort_multipart(&key, &id).await?) }
     });

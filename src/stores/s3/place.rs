@@ -13,16 +13,16 @@ use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreE
 use super::client::client;
 use crate::Result;
 use crate::error::At;
-use crate::stores::request::{Fault, Reply};
+use crate::stores::request::{Reply, RequestError};
 use crate::stores::url::{Scheme, Url};
 
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct ObjectPath {
     bucket: Arc<str>,
     pub(super) key: Key,
 }
 
-impl Place {
+impl ObjectPath {
     pub fn of(path: &Path) -> Result<Self> {
         let url = Url::of(path).expect("a bucket's paths are URLs");
         let key = Key::parse(url.key).map_err(std::io::Error::other).at(path)?;
@@ -36,7 +36,7 @@ impl Place {
         call: impl Fn(Arc<AmazonS3>, Key) -> F + Send + 'static,
     ) -> Reply<T>
     where
-        F: Future<Output = Result<T, Fault>> + Send + 'static,
+        F: Future<Output = Result<T, RequestError>> + Send + 'static,
     {
         let Self { bucket, key } = self.clone();
         Reply::to(Scheme::S3, move || {
@@ -51,17 +51,17 @@ impl Place {
     }
 
     /// The object of this key, as a listing shows it. A key sorts before all that it is the start of.
-    pub fn object(&self) -> Result<Option<ObjectMeta>, Fault> {
+    pub fn object(&self) -> Result<Option<ObjectMeta>, RequestError> {
         let first = if self.key.as_ref().is_empty() { None } else { self.first(self.key.to_string())? };
         Ok(first.filter(|object| object.location == self.key))
     }
 
-    pub fn is_empty_folder(&self) -> Result<bool, Fault> {
+    pub fn is_empty_folder(&self) -> Result<bool, RequestError> {
         self.first(self.prefix()).map(|first| first.is_none())
     }
 
     /// Any page may be empty and yet not the last, as where the server has passed over deleted keys.
-    fn first(&self, prefix: String) -> Result<Option<ObjectMeta>, Fault> {
+    fn first(&self, prefix: String) -> Result<Option<ObjectMeta>, RequestError> {
         let mut options = PaginatedListOptions { max_keys: Some(1), ..Default::default() };
         loop {
             let PaginatedListResult { result, page_token } = self.page(prefix.clone(), options).wait()?;
@@ -73,7 +73,10 @@ impl Place {
     }
 
     /// The pages of this folder's listing, each asked for while the one before is looked at.
-    pub fn pages(&self, options: PaginatedListOptions) -> impl Iterator<Item = Result<ListResult, Fault>> {
+    pub fn pages(
+        &self,
+        options: PaginatedListOptions,
+    ) -> impl Iterator<Item = Result<ListResult, RequestError>> {
         let mut next = Some(self.page(self.prefix(), options.clone()));
         std::iter::from_fn(move || {
             Some(next.take()?.wait().map(|PaginatedListResult { result, page_token }| {
@@ -103,13 +106,13 @@ impl Place {
             async move {
                 let client = client(&bucket)?;
                 let options = GetOptions { range: Some(range.into()), ..GetOptions::default() };
-                match client.get_opts(&key, options).await.map_err(Fault::from) {
+                match client.get_opts(&key, options).await.map_err(RequestError::from) {
                     Ok(reply) if is_seen(&reply.meta) => Ok(reply.bytes().await?),
-                    Ok(_) | Err(Fault::Absent(_)) => Err(Fault::Changed),
+                    Ok(_) | Err(RequestError::Absent(_)) => Err(RequestError::Changed),
                     // The range may lie past the end of a shorter object.
-                    Err(Fault::Transient(cause)) => match client.head(&key).await {
-                        Ok(object) if !is_seen(&object) => Err(Fault::Changed),
-                        _ => Err(Fault::Transient(cause)),
+                    Err(RequestError::Transient(cause)) => match client.head(&key).await {
+                        Ok(object) if !is_seen(&object) => Err(RequestError::Changed),
+                        _ => Err(RequestError::Transient(cause)),
                     },
                     Err(fault) => Err(fault),
                 }

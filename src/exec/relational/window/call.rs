@@ -72,8 +72,8 @@ impl<'a> Call<'a> {
         };
         self.arena.reset();
         let result = match found {
-            Ok(Found::Value(value)) => Ok(value),
-            Ok(Found::At(position)) => {
+            Ok(Answer::Value(value)) => Ok(value),
+            Ok(Answer::At(position)) => {
                 let (row, _) = self.cursor.at(partition, position)?;
                 partition.subject(row, &self.arena).eval(&self.plan.arguments[0])
             }
@@ -91,7 +91,7 @@ impl<'a> Call<'a> {
         partition: Partition,
         current: &Current<'r>,
         frame: Range<i64>,
-    ) -> Result<Found<'r>, &'r Message>
+    ) -> Result<Answer<'r>, &'r Message>
     where
         'a: 'r,
     {
@@ -99,7 +99,7 @@ impl<'a> Call<'a> {
         let argument = |index: usize, absent| {
             plan.arguments.get(index).map_or(Ok(absent), |it| current.subject.eval(it))
         };
-        Ok(Found::Value(match plan.function {
+        Ok(Answer::Value(match plan.function {
             WindowFunction::RowNumber => Value::Int(position + 1),
             WindowFunction::Rank => Value::Int(frame.start + 1),
             WindowFunction::DenseRank => {
@@ -126,7 +126,7 @@ impl<'a> Call<'a> {
                     let other =
                         position.saturating_add(if is_lag { distance.saturating_neg() } else { distance });
                     if (0..len).contains(&other) {
-                        return Ok(Found::At(other));
+                        return Ok(Answer::At(other));
                     }
                     argument(2, Value::Null)?
                 }
@@ -139,7 +139,7 @@ impl<'a> Call<'a> {
                     _ => frame.end,
                 };
                 if frame.contains(&other) {
-                    return Ok(Found::At(other));
+                    return Ok(Answer::At(other));
                 }
                 Value::Null
             }
@@ -148,7 +148,7 @@ impl<'a> Call<'a> {
     }
 }
 
-enum Found<'r> {
+enum Answer<'r> {
     Value(Value<'r>),
     /// The first argument, as the row at this position has it.
     At(i64),

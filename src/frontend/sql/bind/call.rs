@@ -12,7 +12,7 @@ use crate::frontend::sql::logical::{Call, SortKey};
 use crate::frontend::sql::scalar;
 use crate::plan::aggregate::{self, Aggregate, Argument, Function};
 use crate::plan::expr::{self, Direction, Form, Reference, Syntax, excerpt};
-use crate::plan::unnest::Cutter;
+use crate::plan::unnest::Splitter;
 use crate::value::Type;
 use crate::value::key::Order;
 
@@ -159,8 +159,8 @@ impl Binder<'_> {
         const LISTS: &str =
             "words(text), string_split(text, 'SEP'), regexp_extract_all(text, 'PATTERN') or a JSON array";
         let [list] = arguments else { return refuse(place, format!("unnest takes one list: {LISTS}")) };
-        let (cutter, text) = Cutter::of(list).or_else(|message| refuse(list.place, message))?;
-        if !matches!(cutter, Cutter::JsonArray) {
+        let (splitter, text) = Splitter::of(list).or_else(|message| refuse(list.place, message))?;
+        if !matches!(splitter, Splitter::JsonArray) {
             plain_arguments(list)?;
         }
         if let Some(kind) = self.check(text, Phase::Window, "unnest")?.filter(|&kind| kind != Type::Text) {

@@ -8,13 +8,13 @@ use super::{Binder, is_same, suggestion};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::{parse, scalar};
 use crate::plan::expr::{self, Form, Hook, Literal, Syntax, excerpt};
-use crate::plan::relational::Format;
+use crate::plan::relational::StoredFormat;
 use crate::value::Type;
 
 impl Hook for Binder<'_> {
     fn timezone(&mut self, call: Syntax) -> Checked<Syntax> {
         // Rows that were kept under format 2 have been through the conversion that it had.
-        let variety = (self.format != Format::Two).then(|| self.variety_of(&call.operands[1]));
+        let variety = (self.format != StoredFormat::Two).then(|| self.variety_of(&call.operands[1]));
         Ok(expr::settle_timezone(call, variety))
     }
 

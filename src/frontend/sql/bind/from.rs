@@ -11,7 +11,7 @@ use crate::frontend::sql::logical::{Attribute, Node, Relation};
 use crate::frontend::sql::names::is_path;
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{self, Syntax, excerpt};
-use crate::plan::relational::Format;
+use crate::plan::relational::StoredFormat;
 use crate::value::Type;
 
 impl Binder<'_> {
@@ -69,7 +69,7 @@ impl Binder<'_> {
 
     /// A name that comes again gets a number, as in DuckDB: `a`, `a_1`.
     fn input(&mut self, Bound { relation, names, order }: Bound, table: Option<&str>) -> Input {
-        let is_ordered = !order.is_empty() && self.format == Format::Three;
+        let is_ordered = !order.is_empty() && self.format == StoredFormat::Three;
         let order = if is_ordered { total_order(order, &relation.columns) } else { vec![] };
         let relation = self.with_distinct_columns(relation);
         let mut taken = HashMap::<String, usize>::new();

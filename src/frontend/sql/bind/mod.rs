@@ -32,7 +32,7 @@ use super::names::is_same;
 use super::scalar::{self, Columns};
 use super::table::Table;
 use crate::plan::expr::{Expr, Syntax};
-use crate::plan::relational::Format;
+use crate::plan::relational::StoredFormat;
 use crate::value::{Type, Variety};
 use level::Level;
 
@@ -58,7 +58,11 @@ const WINDOW_FUNCTIONS: [&str; 11] = [
 ];
 
 /// Also gives the tables that are named, by their places in `tables`. Scans count those.
-pub(super) fn bind(query: &ast::Query, tables: &[Table], format: Format) -> Checked<(Logical, Vec<usize>)> {
+pub(super) fn bind(
+    query: &ast::Query,
+    tables: &[Table],
+    format: StoredFormat,
+) -> Checked<(Logical, Vec<usize>)> {
     let mut binder = Binder { tables, format, ..Binder::default() };
     let Bound { relation, names, order } = binder.query(query)?;
     let order = total_order(order, &relation.columns);
@@ -72,7 +76,7 @@ pub(super) fn bind(query: &ast::Query, tables: &[Table], format: Format) -> Chec
 #[derive(Default)]
 struct Binder<'a> {
     tables: &'a [Table],
-    format: Format,
+    format: StoredFormat,
     used: Vec<usize>,
     plan: Logical,
     /// From the outermost.

@@ -9,7 +9,7 @@ use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, Id, JoinKind, Node, Relation};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Comparison, Form, Literal, Syntax, excerpt};
-use crate::plan::relational::Format;
+use crate::plan::relational::StoredFormat;
 use crate::value::Type;
 
 impl Binder<'_> {
@@ -160,7 +160,7 @@ impl Binder<'_> {
 
     /// Whether `node` has a row whose `column` cannot be compared with `left`, since one of them is NULL.
     fn meets_null(&mut self, left: Syntax, node: Node, column: Id, place: Span) -> Syntax {
-        if self.format == Format::Two {
+        if self.format == StoredFormat::Two {
             let (summary, [rows, values]) = self.summary(node, [("count", None), ("count", Some(column))]);
             let [has_rows, has_null] = self.emptiness(summary, rows, values, &[]);
             return Syntax::any([has_null, Syntax::all([has_rows, scalar::is_null(left)])]);

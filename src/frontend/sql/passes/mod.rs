@@ -16,7 +16,7 @@ mod require_keys;
 mod tests;
 
 use super::logical::Logical;
-use crate::plan::relational::Format;
+use crate::plan::relational::StoredFormat;
 
 const USUAL_ROWS: f64 = 1e5;
 
@@ -35,12 +35,12 @@ pub(super) fn simplify(plan: &mut Logical) {
 }
 
 /// What the tables' sizes, in rows, decide.
-pub(super) fn arrange(plan: &mut Logical, rows: &[f64], format: Format) {
-    if format == Format::Three {
+pub(super) fn arrange(plan: &mut Logical, rows: &[f64], format: StoredFormat) {
+    if format == StoredFormat::Three {
         guard_keys::run(plan);
     }
     let unordered = plan.clone();
-    if !order_joins::run(plan, rows, format == Format::Three) {
+    if !order_joins::run(plan, rows, format == StoredFormat::Three) {
         // Whether the job fails must not depend on the sizes that its tables once had.
         *plan = unordered;
         order_joins::run(plan, &vec![USUAL_ROWS; rows.len()], true);

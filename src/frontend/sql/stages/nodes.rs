@@ -57,11 +57,11 @@ fn cut_for(
         }
         Node::Project { input, columns } => project(builder, input, columns, needed),
         Node::Unnest { input, list, column } => {
-            let (cutter, text) = unnest::Cutter::of(list)?;
+            let (splitter, text) = unnest::Splitter::of(list)?;
             let mut stream = cut(builder, input, &with(read_by(text)))?;
             builder.name(*column, |it| it.label(&Syntax::call("unnest", vec![list.clone()])));
             for path in &mut stream.0 {
-                let slot = path.make(Step::Unnest(builder.scalar(text, &path.slots)?, cutter.clone()));
+                let slot = path.make(Step::Unnest(builder.scalar(text, &path.slots)?, splitter.clone()));
                 path.slots.insert(*column, slot);
             }
             Ok(stream)

@@ -3,7 +3,7 @@
 use super::names::{self, Names, OTHER};
 use crate::plan::expr::{Item, Reference};
 use crate::plan::keyed::Explode;
-use crate::plan::unnest::Cutter;
+use crate::plan::unnest::Splitter;
 use crate::value::Type;
 
 const FORMS: &str =
@@ -27,12 +27,12 @@ pub(super) fn plan(text: &str, names: &mut Names) -> Result<Explode, String> {
         }
         _ => return Err(FORMS.into()),
     };
-    let (cutter, text) = Cutter::of(list)?;
+    let (splitter, text) = Splitter::of(list)?;
     names::expect(names.compile(text)?, Type::Text)?;
     if names.find_own(&alias).is_some() || names::same_name(&alias, OTHER) {
         return Err(format!("the name `{alias}` is taken; choose another for the pieces"));
     }
-    let explode = Explode { spelling: format!("{syntax} AS {alias}"), text: names.column(text)?, cutter };
+    let explode = Explode { spelling: format!("{syntax} AS {alias}"), text: names.column(text)?, splitter };
     names.piece = Some(alias);
     Ok(explode)
 }

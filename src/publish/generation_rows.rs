@@ -16,7 +16,7 @@ use crate::{Error, Result};
 /// For the reducer that serves the change log.
 const BUFFER_BYTES: usize = 64 << 10;
 
-pub(crate) struct Outflow {
+pub(crate) struct GenerationRows {
     job: Arc<Job>,
     views: Vec<View>,
     parts: Vec<KeyRange>,
@@ -28,7 +28,7 @@ pub(crate) struct Outflow {
     pub is_new: bool,
 }
 
-impl Outflow {
+impl GenerationRows {
     /// Of the generation that is made from `store`, before that is pinned.
     pub fn new(store: &Store, marker: &Marker) -> Result<Self> {
         let (job, Lineage { id, revision, .. }) = (store.job.clone(), store.lineage());

@@ -15,15 +15,15 @@ struct Bucket {
     files: u64,
 }
 
-pub(super) struct Census(Vec<Bucket>);
+pub(super) struct ListingDigest(Vec<Bucket>);
 
-impl Default for Census {
+impl Default for ListingDigest {
     fn default() -> Self {
         Self(vec![Bucket::default(); BUCKETS])
     }
 }
 
-impl Census {
+impl ListingDigest {
     /// Adds a file so many `times`, which is 1 or -1. One that is `suspect` matches none that a scan finds.
     pub fn add(&mut self, input: usize, name: &[u8], stamp: Stamp, suspect: bool, times: i64) {
         let Stamp { identity: Identity { inode, born }, size, modified, changed } = stamp;
