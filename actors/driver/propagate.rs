@@ -20,7 +20,8 @@ impl State {
         if stages.is_empty() || self.store.is_pinned() {
             return Ok(());
         }
-        if self.store.delta()?.is_none() {
+        let is_afresh = self.store.delta()?.is_none() || self.has_long_rows();
+        if is_afresh {
             self.store.forget(|sender| matches!(sender, Sender::Stage(_)));
         }
         while stage + 1 < stages.len() {
@@ -28,10 +29,11 @@ impl State {
                 |last: usize| Some((last, stages[last].recursion.filter(|it| it.first == stage)?));
             let recursion = (stage..stages.len()).find_map(starts_here);
             match recursion {
-                Some((last, recursion)) if self.is_touched(&program, stage..=last)? => {
+                Some((last, recursion)) if is_afresh || self.is_touched(&program, stage..=last)? => {
                     self.recurse(&program, last, recursion)?;
                 }
                 Some(_) => {}
+                None if is_afresh => _ = self.send(StageRows::whole(&program, stage, &self.store.views()))?,
                 None => _ = self.changes_of(&program, stage)?.map(|rows| self.send(rows)).transpose()?,
             }
             stage = recursion.map_or(stage, |(last, _)| last) + 1;
@@ -39,11 +41,13 @@ impl State {
         Ok(())
     }
 
+    /// Comparing two states holds several times as many copies of a row as going through one does.
+    fn has_long_rows(&self) -> bool {
+        self.store.views().iter().any(|view| view.run.longest_frame() > self.context.budget.memory / 16)
+    }
+
     fn changes_of(&self, program: &Arc<dyn Program>, stage: usize) -> Result<Option<StageRows>> {
-        match self.store.delta()? {
-            Some((_, delta)) => StageRows::difference(program, stage, &delta),
-            None => Ok(Some(StageRows::whole(program, stage, &self.store.views()))),
-        }
+        self.store.delta()?.map_or(Ok(None), |(_, delta)| StageRows::difference(program, stage, &delta))
     }
 
     fn is_touched(&self, program: &Arc<dyn Program>, mut stages: RangeInclusive<usize>) -> Result<bool> {

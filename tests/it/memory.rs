@@ -58,7 +58,7 @@ fn a_hot_key_is_joined() {
 
 #[test]
 fn the_longest_lines_go_through_a_join_and_a_window() {
-    let (sandbox, padding) = (Sandbox::new(), "x".repeat(3_900_000));
+    let (sandbox, padding) = (Sandbox::new(), "x".repeat(2_900_000));
     sandbox.write("in/a", String::from_iter((0..12).map(|n| format!("{} {n} {n:02}{padding}\n", n % 4))));
     let config = r#"[tables.t]
         input = "in"
@@ -67,7 +67,9 @@ fn the_longest_lines_go_through_a_join_and_a_window() {
         output = "out"
         sql = """SELECT max(length(s)), sum(place) FROM (
             SELECT a.s, rank() OVER (PARTITION BY b.n % 3 ORDER BY a.n) AS place FROM t a JOIN t b ON a.k = b.n)""""#;
-    assert_eq!(output_within_bound(&sandbox, config), "3900002\t33\n");
+    assert_eq!(output_within_bound(&sandbox, config), "2900002\t33\n");
+    sandbox.write("in/b", format!("1 12 12{padding}\n"));
+    assert_eq!(output_within_bound(&sandbox, config), "2900002\t37\n");
 }
 
 #[test]

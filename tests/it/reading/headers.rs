@@ -66,7 +66,7 @@ fn a_later_header_in_another_order_fails_the_job() {
         let sandbox = Sandbox::with_job(&format!("{CSV}\nfields = ['from', 'to']\n{keys}"));
         sandbox.write("in/a", format!("from,to,via\n{usual}")).once().succeeds();
         let before = sandbox.output("out");
-        sandbox.append("in/a", &format!("{usual}{other}\n{usual}"));
+        sandbox.append("in/a", format!("{usual}{other}\n{usual}"));
         sandbox.once().exits(1).says("in/a: line 402 is another header");
         assert_eq!(sandbox.output("out"), before);
     }
