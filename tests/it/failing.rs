@@ -40,7 +40,7 @@ fn check(cases: &[(&str, Result<&str, &[&str]>)]) {
     }
 }
 
-const THE_ZERO: Result<&str, &[&str]> = Err(&["10 / x", "division by zero", "x = 0", "in/b/1:2"]);
+const THE_ZERO: Result<&str, &[&str]> = Err(&["10 / x", "x = 0, at in/b/1:2: division by zero; divide by"]);
 
 #[test]
 fn a_failure_that_the_result_needs_fails_the_job_and_names_its_row() {
@@ -70,6 +70,12 @@ fn a_failure_that_the_result_needs_fails_the_job_and_names_its_row() {
             Err(&["p.x / q.x", "p.x = 1, q.x = 0"]),
         ),
         ("SELECT SUM(b.k) / min(b.x) FROM b", Err(&["SUM(b.k) / min(b.x)"])),
+        ("SELECT y FROM b LEFT JOIN a ON 10 // x = y AND b.k > 0", Err(&["j: 10 // x, where "])),
+        ("SELECT y + (SELECT x FROM b) FROM a", Err(&["j: y + (SELECT ...), where ", "more than one row"])),
+        (
+            "SELECT CASE WHEN x = 0 THEN error('none') ELSE x END FROM b",
+            Err(&["THEN error('none') ELSE x END, where x = 0"]),
+        ),
         ("SELECT * FROM (VALUES (1 / 0))", Err(&["1 / 0", "division by zero"])),
     ]);
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use sqlparser::tokenizer::Span;
+
 use super::logical::Id;
 use crate::plan::expr::{Comparison, Expr, Form, Literal, Operator, Scope, Slot, Syntax};
 use crate::value::Type;
@@ -44,6 +46,28 @@ pub(super) fn same(one: Id, other: Id) -> Syntax {
 
 pub(super) fn case(when: Syntax, then: Syntax, otherwise: Syntax) -> Syntax {
     Syntax::new(Form::Case { subject: false }, vec![when, then, otherwise])
+}
+
+/// `key`, or NULL for a row that `conditions` drop. One whose conditions fail might match, and so needs its key.
+pub(super) fn guarded(conditions: Syntax, key: Syntax) -> Syntax {
+    let passes = Syntax::call("try", vec![Syntax::call("coalesce", vec![conditions, truth(false)])]);
+    case(Syntax::call("coalesce", vec![passes, truth(true)]), key, null())
+}
+
+/// Without what the planner has put around a join's key or a subquery's value, which a message should not show.
+pub(super) fn unguarded(syntax: &Syntax) -> Syntax {
+    let calls = |it: &Syntax, wanted: &str| matches!(&it.form, Form::Call { name, .. } if name == wanted);
+    syntax.replace(&mut |part| {
+        let (Form::Case { subject: false }, [when, then, otherwise]) = (&part.form, &part.operands[..])
+        else {
+            return None;
+        };
+        if calls(then, "error") && then.place == Span::empty() {
+            return Some(unguarded(otherwise));
+        }
+        let conditions = (0..3).try_fold(when, |it, _| it.operands.first())?;
+        (*part == guarded(conditions.clone(), then.clone())).then(|| unguarded(then))
+    })
 }
 
 /// `None` for no conditions.

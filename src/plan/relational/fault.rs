@@ -19,9 +19,9 @@ pub(crate) const DOUBT: [u8; 2] = [MARK, 1];
 /// other words for one need a new format of the catalog, whose migration computes all stages again.
 pub(crate) type Message = [u8];
 
-/// `label` is the expression, and `whereabouts` names its row.
+/// `label` is the expression, and `whereabouts` names its row. The cause comes last, since it may end in a cure.
 pub(crate) fn message(label: &str, cause: &str, whereabouts: &str) -> Vec<u8> {
-    format!("{label}: {cause}{whereabouts}").replace('\0', "\\0").into_bytes()
+    format!("{label}{whereabouts}: {cause}").replace('\0', "\\0").into_bytes()
 }
 
 /// The message and the rest, if `bytes` start with this marker.

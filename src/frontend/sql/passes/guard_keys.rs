@@ -24,16 +24,13 @@ fn rewrite(node: Node) -> Node {
         let (own, others): (Vec<_>, Vec<_>) =
             conditions.iter_mut().partition(|condition| scalar::uses_only(condition, &columns));
         let Some(own) = scalar::conjunction(own.into_iter().map(|it| it.clone()).collect()) else { continue };
-        // A row whose conditions fail might match, and so needs its key.
-        let passes = Syntax::call("try", vec![Syntax::call("coalesce", vec![own, scalar::truth(false)])]);
-        let may_match = Syntax::call("coalesce", vec![passes, scalar::truth(true)]);
         let equalities = others.into_iter().filter(|condition| scalar::equated(condition).is_some());
         for key in equalities.flat_map(|equality| &mut equality.operands) {
             if !scalar::columns(key).is_empty()
                 && scalar::uses_only(key, &columns)
                 && !are_computable([&*key], side)
             {
-                *key = scalar::case(may_match.clone(), key.clone(), scalar::null());
+                *key = scalar::guarded(own.clone(), key.clone());
                 is_guarded = true;
             }
         }

@@ -99,7 +99,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn scalar(&self, syntax: &Syntax, slots: &Slots) -> Result<Scalar, String> {
-        let label = cut(&spell(syntax, |id, place| self.written(id, place)), LONGEST_IN_MESSAGE);
+        let label =
+            cut(&spell(&scalar::unguarded(syntax), |id, place| self.written(id, place)), LONGEST_IN_MESSAGE);
         let places = HashMap::<_, _>::from_iter(
             syntax.walk().filter_map(|it| Some((scalar::as_column(it)?, it.place))),
         );
