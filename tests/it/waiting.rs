@@ -26,9 +26,9 @@ fn in_state(daemon: &Daemon, job: &str, state: &str) -> Value {
 
 fn chain(first: &str, second: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.write("in/a", "a\n").config(&format!(
+    sandbox.write("in/a", "a\n").mkdir("more").config(&format!(
         "rescan = '50ms'\n[jobs.first]\ninput = 'in'\noutput = 'first'\n{first}\n\
-         [jobs.second]\ninput = 'first'\noutput = 'second'\n{second}\n\
+         [jobs.second]\ninput = ['first', 'more']\noutput = 'second'\n{second}\n\
          [jobs.third]\ninput = 'second'\noutput = 'third'"
     ));
     sandbox
@@ -38,7 +38,8 @@ fn chain(first: &str, second: &str) -> Sandbox {
 fn a_job_with_new_files_waits_with_its_lag_for_the_round_of_one_that_reads_it() {
     let sandbox = chain("", &format!("reduce = {HELD}"));
     let daemon = sandbox.daemon();
-    drop_in(hold(&sandbox), "in/b", "b\n");
+    // Not in the input of `first`: a rescan may come before a file's event, which then counts as a new change.
+    drop_in(hold(&sandbox), "more/b", "b\n");
     eventually(|| !sandbox.read("starts").is_empty());
     assert!(in_state(&daemon, "third", "waiting")["lag_seconds"].as_f64() > Some(0.0));
     // Rescans that are overdue are no sign of a change.
