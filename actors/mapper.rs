@@ -141,7 +141,7 @@ impl Outlet {
                 Origin::Job(sender, _) => format!("in a row of `{}`: ", sender.name),
                 _ => String::new(),
             };
-            return Err(Error::new(Kind::BadRow, place + cause));
+            return Err(Error::failed(place + cause));
         }
         let mut pending = pending.lock();
         out.rejects.iter().take(open.room).try_for_each(|reject| pending.reject(version, reject))?;

@@ -46,7 +46,7 @@ impl Handler<Give> for Reducer<Sending> {
                 let chunk = std::mem::replace(tuples, empty);
                 worker.meter.count(0, chunk.len());
                 let flush = (chunk.len() > pipeline.sizes.long_row).then(|| pipeline.admit_long_row(worker));
-                rows.chunks(chunk).for_each(send);
+                send(format::Chunk::of_tuples(chunk));
                 if let Some(flush) = flush {
                     lane.send(flush);
                     // Making the next row takes several copies of it too.

@@ -110,6 +110,7 @@ pub(crate) struct JobStatus {
     /// The first hundred files that have any.
     pub rejects_by_file: Vec<FileRejects>,
     pub parts: Vec<PartStatus>,
+    pub rows: u64,
     pub stages: Vec<StageStatus>,
     pub actors: Vec<ActorStatus>,
 }

@@ -36,8 +36,6 @@ pub(crate) enum Kind {
     Missing,
     /// A state file is not what was written.
     Damaged,
-    /// A row of another job is bad, and has no file to be listed under.
-    BadRow,
     /// The changes that were asked for are no longer kept.
     Gone,
     /// The engine is stopping.

@@ -70,6 +70,7 @@ pub(super) fn generation(status: &mut JobStatus, marker: &Marker) {
     let files = marker.parts.iter().flat_map(|part| part.files_with_rows());
     status.parts =
         files.map(|(file, rows)| PartStatus { name: file.name.clone(), rows, bytes: file.bytes }).collect();
+    status.rows = marker.rows();
     (status.generation, status.published_at) = (marker.generation, Some(marker.published_at()));
 }
 
@@ -94,10 +95,7 @@ pub(super) fn published(
     let (job, generation, files, rejected) =
         (&context.job.name, marker.generation, snapshot.files, snapshot.rejects.count);
     if let Some(took) = took {
-        let (rows, seconds) = (
-            marker.parts.iter().map(|part| part.tally.rows).sum::<u64>(),
-            lag.unwrap_or(*took).as_secs_f64(),
-        );
+        let (rows, seconds) = (marker.rows(), lag.unwrap_or(*took).as_secs_f64());
         context.metrics.latency.record(seconds);
         let read = match &context.job.upstream[..] {
             upstream @ [_, ..] if files == 0 => upstream.join(", "),

@@ -41,8 +41,6 @@ pub(super) struct Driver {
     damage: Option<Error>,
     /// Of the generation that it has published from the open state.
     generation_rows: Option<GenerationRows>,
-    /// Set while it turns to reading other jobs' parts, as one of their rows is bad.
-    needs_parts: bool,
 }
 
 /// A job's open state.
@@ -72,7 +70,6 @@ impl Driver {
             output,
             damage: None,
             generation_rows: None,
-            needs_parts: false,
         })
     }
 

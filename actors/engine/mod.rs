@@ -160,7 +160,7 @@ impl Engine {
                 job.name
             )));
         }
-        Store::create(&dir, Arc::new(job.clone()).preferred(), published).map(drop)
+        Store::create(&dir, Arc::new(job.clone()), published).map(drop)
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) struct Member {
     maintain_at: Option<Instant>,
 }
 
-/// Damage, or a change in how a job reads others, is mended by opening the state again, which a round tries once before it counts as a failure.
+/// Damage is mended by opening the state again, which a round tries once before it counts as a failure.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Repair {
     Unneeded,

@@ -195,14 +195,8 @@ impl Group {
             let state = |&place: &usize| before[place].driver.store().expect("it has published");
             let sources = Vec::from_iter(member.sources.iter().map(state));
             if member.followed != generations {
-                match member.driver.follow(&drivers, &sources, timing)? {
-                    Followed::Done => member.followed = generations,
-                    Followed::HeldBack => {}
-                    Followed::Replanned => {
-                        (member.repair, member.is_active, member.outcome) =
-                            (Repair::Due, false, Outcome::Failed);
-                        return Ok(());
-                    }
+                if member.driver.follow(&drivers, &sources, timing)? == Followed::Done {
+                    member.followed = generations;
                 }
                 member.is_stale = true;
             }

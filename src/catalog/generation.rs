@@ -57,10 +57,6 @@ impl Store {
             && self.pin.as_ref().is_some_and(|pin| pin.revision == self.head.lineage.revision)
     }
 
-    pub fn senders(&self) -> impl Iterator<Item = &Sender> {
-        self.senders.all.keys()
-    }
-
     /// What the rows were made from that a sender has sent so far, if it has sent any.
     pub fn received(&self, sender: &Sender) -> Option<&str> {
         self.senders.all.get(sender).map(|received| &*received.made_from)

@@ -41,7 +41,7 @@ impl Store {
         let mut cure = "undo the change".to_owned();
         let (why, only_copy) = match damage.map_or_else(|| Self::load(dir, job, published), Err) {
             Ok(None) => {
-                let Some(output) = published else { return Self::create(dir, job.preferred(), None) };
+                let Some(output) = published else { return Self::create(dir, job.clone(), None) };
                 let why;
                 (why, cure) = explain_missing(dir, output);
                 (why, keeps || output_keeps)
@@ -80,7 +80,7 @@ impl Store {
         }
         tracing::warn!(job = job.name, "{}: {why}; rebuilding from the input", job.name);
         // After a reset the output still says that it holds the only copy, until it is replaced.
-        Self::create(dir, job.preferred(), published.filter(|lineage| lineage.keeps))
+        Self::create(dir, job.clone(), published.filter(|lineage| lineage.keeps))
     }
 
     /// Starts an empty state in place of any other. It takes over the lineage that it `supersedes`, so that

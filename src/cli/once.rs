@@ -85,7 +85,7 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
                 job.name.clone(),
                 job.state.name().to_owned(),
                 number(job.files),
-                number(job.parts.iter().map(|part| part.rows).sum()),
+                number(job.rows),
                 number(job.rejected),
                 table::path(&job.output),
             ]);

@@ -4,12 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bumpalo::Bump;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::format::encode::Dialect;
-use crate::format::{Chunk, Encoder, tuples};
 use crate::plan::{Job, Numbering, Program, ReduceOutput, Stage};
 use crate::shuffle::{self, Cut, Delta, KeyRange, Merge, View, ViewName};
 
@@ -24,8 +21,6 @@ pub(crate) struct StageRows {
     records: Records,
     /// Ranges that are not to be divided, each with the number of its part.
     parts: Option<Vec<(usize, KeyRange)>>,
-    /// Set where their mappers take lines.
-    printer: Option<Encoder>,
     given: AtomicU64,
 }
 
@@ -42,7 +37,6 @@ pub(crate) struct RowsName {
     /// The new records and, for a difference, the old, the added and the removed.
     records: (Vec<ViewName>, Option<[Vec<ViewName>; 3]>),
     range: (usize, KeyRange),
-    is_printed: bool,
 }
 
 impl RowsName {
@@ -62,7 +56,6 @@ impl RowsName {
             iteration: self.iteration,
             records,
             parts: Some(vec![self.range]),
-            printer: self.is_printed.then(|| job.output.encoder.clone()),
             ..StageRows::whole(&job.program, self.stage, &[])
         })
     }
@@ -79,7 +72,6 @@ impl StageRows {
             keys,
             records,
             parts: None,
-            printer: None,
             given: AtomicU64::new(0),
         }
     }
@@ -110,10 +102,6 @@ impl StageRows {
         Self { parts: is_needed.then(|| parts.into_iter().enumerate().collect()), ..self }
     }
 
-    pub fn printed(self, printer: Encoder) -> Self {
-        Self { printer: Some(printer), ..self }
-    }
-
     /// How many rows it has given, whatever their signs.
     pub fn given(&self) -> u64 {
         self.given.load(Relaxed)
@@ -126,13 +114,7 @@ impl StageRows {
                 (ViewName::all(new), Some([old, added, removed].map(|views| ViewName::all(views))))
             }
         };
-        RowsName {
-            stage: self.stage,
-            iteration: self.iteration,
-            records,
-            range,
-            is_printed: self.printer.is_some(),
-        }
+        RowsName { stage: self.stage, iteration: self.iteration, records, range }
     }
 
     /// Counts rows that were given elsewhere.
@@ -193,32 +175,6 @@ impl StageRows {
         }
         self.given.fetch_add(out.tally.rows - before, Relaxed);
         out.flush()
-    }
-
-    /// Some of its rows, as mappers take them.
-    pub fn chunks(&self, rows: Vec<u8>) -> impl Iterator<Item = Chunk> {
-        let Some(printer) = &self.printer else {
-            return [Some(Chunk::of_tuples(rows)), None].into_iter().flatten();
-        };
-        let (columns, arena, mut lines) = (self.program.columns(), Bump::new(), [Vec::new(), Vec::new()]);
-        // A job that others read quotes for them, unless its row is an input's line.
-        let quotes =
-            matches!(printer, Encoder::Delimited(it) if it.dialect() == Dialect::Text { chained: true });
-        let mut row = Vec::new();
-        for (tuple, weight) in tuples::iter(&rows) {
-            row.clear();
-            row.extend(tuples::values(tuple, &columns, &arena));
-            let lines = &mut lines[usize::from(weight < 0)];
-            (0..weight.abs()).for_each(|_| match &row[..] {
-                [line] if !quotes => {
-                    line.print(lines);
-                    lines.push(b'\n');
-                }
-                row => printer.put(lines, row),
-            });
-        }
-        let [added, removed] = lines.map(|lines| (!lines.is_empty()).then(|| Chunk::of_lines(lines, 1)));
-        [added, removed.map(Chunk::negated)].into_iter().flatten()
     }
 }
 

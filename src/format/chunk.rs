@@ -75,6 +75,7 @@ impl Chunk {
     }
 
     /// The same rows, taken away: each weight has the other sign.
+    #[cfg(test)]
     pub fn negated(self) -> Self {
         Self { sign: -self.sign, ..self }
     }

@@ -115,7 +115,7 @@ impl From<&JobStatus> for JobReport {
             pending_bytes: job.pending_bytes,
             input_files: job.files,
             input_bytes: job.input_bytes,
-            output_rows: job.parts.iter().map(|part| part.rows).sum(),
+            output_rows: job.rows,
             output_bytes: job.parts.iter().map(|part| part.bytes).sum(),
             runs: job.runs,
             run_bytes: job.run_bytes,

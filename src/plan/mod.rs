@@ -123,12 +123,15 @@ impl Input {
 pub(crate) enum Origin {
     #[default]
     Files,
-    /// The files are all the parts of these jobs and no others, so the jobs' changes can stand in for them.
-    Parts(Vec<String>),
-    /// The changes of these jobs, printed as their parts would be. There are no files.
-    Lines(Vec<String>),
     /// The changes of this job, as typed rows. There are no files.
     Rows(String),
+}
+
+impl Origin {
+    /// The job whose changes it takes.
+    pub fn sender(&self) -> Option<&String> {
+        if let Self::Rows(job) = self { Some(job) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -14,6 +14,8 @@ pub(crate) struct Output {
     pub dir: PathBuf,
     /// Of an output in a store, whose `dir` is only a copy.
     pub url: Option<PathBuf>,
+    /// Without parts its rows are only in the state, where other jobs and look-ups find them.
+    pub has_parts: bool,
     pub parts: Parts,
     pub format: OutputFormat,
     /// Spells whole rows as lines: in the parts, or else where they are printed.
@@ -60,6 +62,7 @@ impl Output {
         Self {
             dir,
             url: None,
+            has_parts: true,
             parts,
             format: OutputFormat::Text,
             encoder: Encoder::text(),
@@ -108,7 +111,7 @@ impl Output {
 
     /// Whether each part is one file of whole rows as lines, so that pieces of parts can be put end to end.
     pub fn is_lines(&self) -> bool {
-        self.folders.is_empty() && !self.is_parquet()
+        self.has_parts && self.folders.is_empty() && !self.is_parquet()
     }
 
     /// How reducers spell rows. Files that are not lines are made from tuples afterwards.

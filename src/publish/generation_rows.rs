@@ -63,11 +63,6 @@ impl GenerationRows {
         StageRows::whole(&self.job.program, self.job.output_stage(), &self.views).in_parts(self.parts.clone())
     }
 
-    /// The same rows as lines of the parts.
-    pub fn printed(&self, rows: StageRows) -> StageRows {
-        rows.printed(self.job.output.encoder.clone())
-    }
-
     /// Adds the generation to the log, unless it is there. Damage to the log is mended here, so that any which is
     /// returned is the state's.
     pub fn log(&self, log: &mut ChangeLog, generation: u64) -> Result<()> {

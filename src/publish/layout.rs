@@ -10,7 +10,7 @@ use super::splice::{PEEK_BYTES, Slot, Splice, Touched};
 use super::{folders, reports, sizing};
 use crate::catalog::Snapshot;
 use crate::format::encode::DecimalType;
-use crate::plan::{Job, Numbering, OutputFormat, Parts};
+use crate::plan::{Job, Numbering, OutputFormat, Parts, Tally};
 use crate::shuffle::{KeyRange, Merge, View};
 use crate::value::Type;
 use crate::value::key::{self, Order};
@@ -55,6 +55,20 @@ impl Layout {
         let (views, all, presentation) =
             (&snapshot.views, job.output_keys(), presentation(job, &decimal_types(job)));
         let no_input = !reaches_into(views, &all)?;
+        if !job.output.has_parts {
+            // Nothing is reduced, so its records are counted. Each of a table's is one row.
+            let tally = Tally { rows: snapshot.totals.map_output, ..Tally::default() };
+            let slots = vec![Slot::Kept(Part { tally, ..Part::default() })];
+            return Ok(Self {
+                slots,
+                presentation,
+                no_input,
+                range_records: 1,
+                part_bytes: None,
+                old,
+                manifest,
+            });
+        }
         let same =
             old.as_deref().filter(|it| it.presentation == presentation && it.state.id == snapshot.lineage.id);
         let changed = snapshot.changed.as_ref().zip(same).and_then(|((since, changed), old)| {
@@ -133,6 +147,9 @@ fn presentation(job: &Job, decimal_types: &str) -> String {
     if output.format != OutputFormat::Text || !output.folders.is_empty() || name.ends_with(".zst") {
         text +=
             &format!(" {:?}", (output.format, output.compression, &output.folders, job.program.columns()));
+    }
+    if !output.has_parts {
+        text += " without parts";
     }
     format!("{:016x}", XxHash3_64::oneshot((text + decimal_types).as_bytes()))
 }

@@ -137,6 +137,10 @@ impl Marker {
         std::time::UNIX_EPOCH + std::time::Duration::from_millis(self.published)
     }
 
+    pub fn rows(&self) -> u64 {
+        self.parts.iter().map(|part| part.tally.rows).sum()
+    }
+
     /// Where each part but the first and the spare ones starts.
     pub(super) fn cuts(&self) -> Vec<Vec<u8>> {
         self.parts.iter().skip(1).filter_map(|part| hex::decode(part.start.as_ref()?).ok()).collect()

@@ -45,6 +45,19 @@ fn jobs_can_be_added_over_a_kept_table_after_its_files_have_gone() {
 }
 
 #[test]
+fn a_kept_table_writes_no_parts_and_its_rows_are_still_printed_and_counted() {
+    let sandbox = sales("on_delete = 'keep'\n");
+    sandbox.once().succeeds();
+    sandbox.remove("in/a.csv").write("in/c.csv", "z,5\n").once().succeeds().says("4 rows from 3 files");
+    assert!(!sandbox.path(".mrstream/mrstream/tables/sales/part-r-00000").exists());
+    assert_eq!(sandbox.counters(".mrstream/mrstream/tables/sales")["REDUCE_OUTPUT_RECORDS"], 4);
+    let rows = "x\t1\tx,1\ta.csv\nx\t9\tx,9\tb.csv\ny\t20\ty,20\ta.csv\nz\t5\tz,5\tc.csv\n";
+    assert_eq!(sandbox.mrstream(&["cat", "sales"]).succeeds().stdout, rows);
+    assert_eq!(sandbox.mrstream(&["get", "sales", "z"]).succeeds().stdout, "z\t5\tz,5\tc.csv\n");
+    sandbox.remove(".mrstream/mrstream/jobs/sales").once().exits(2).says("the only copy");
+}
+
+#[test]
 fn a_sql_job_has_rejects_counters_changes_and_look_ups() {
     let sandbox = sales(
         "[jobs.j]\noutput = 'out'\nchanges = 2\noutput_format = 'csv'\noutput_by = ['shop']\n\

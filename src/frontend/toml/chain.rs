@@ -267,7 +267,6 @@ impl<'a> JobGraph<'a> {
             set: set.with_outputs(vec![output.clone()]),
             upstream: vec![*upstream],
             has_plain_files: false,
-            is_whole_outputs: false,
         };
         Ok(Side::new(table, Reads::Files(files, Box::default())))
     }

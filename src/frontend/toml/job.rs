@@ -12,7 +12,6 @@ use super::sql::Query;
 use super::surroundings::InputFiles;
 use super::values::{List, OrScript, Script};
 use super::{hints, writing};
-use crate::exec::StageRows;
 use crate::format::{Delimited, Encoder, Format, Headed, Reading, ReadingOptions, Upstream};
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, OutputFormat};
@@ -57,7 +56,6 @@ pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<Vec<Job>,
         script_dir,
         written: HashMap::new(),
         outputs: HashMap::new(),
-        printable: HashSet::new(),
         skipping: HashSet::new(),
         typed: HashMap::new(),
     };
@@ -72,8 +70,6 @@ struct Builder<'a> {
     /// How each job built so far writes its parts.
     written: HashMap<usize, Upstream>,
     outputs: HashMap<usize, Output>,
-    /// Those whose changes, printed, are just the lines by which their parts differ.
-    printable: HashSet<usize>,
     /// Those that skip rejects because a table says so, which holds for the jobs that read them too.
     skipping: HashSet<usize>,
     /// How its rows are read by name.
@@ -98,18 +94,11 @@ impl Builder<'_> {
             encoder,
             header,
             url: placed.url.clone(),
+            has_parts: !placed.is_table,
             ..Output::new(placed.output.clone(), planned.parts)
         };
         let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
         self.outputs.insert(index, output.clone());
-        let is_plain =
-            output.format == OutputFormat::Text && output.is_lines() && output.compression.is_none();
-        if is_plain
-            && StageRows::can_differ(&*planned.program)
-            && (planned.upstream.quoted || planned.program.columns().len() == 1)
-        {
-            self.printable.insert(index);
-        }
         self.written.insert(index, planned.upstream);
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
         self.typed.insert(index, Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden))));
@@ -157,15 +146,11 @@ impl Builder<'_> {
         self.follow(files, &mut options).map_err(|why| side.table.key("input").mistake(why))?;
         let reading = Reading::new(&options)
             .map_err(|error| side.table.key(error.key).item(error.item).mistake(error.message))?;
-        let takes_changes = files.is_whole_outputs
-            && files.upstream.iter().all(|job| self.printable.contains(job))
-            && reads_lines_alone(&options);
         let upstream: Vec<_> = files.upstream.iter().map(|job| self.graph.jobs[*job].name.into()).collect();
-        let origin = if takes_changes { Origin::Parts(upstream.clone()) } else { Origin::Files };
         let table = Some(side.name.clone()).filter(|name| !name.is_empty());
         let files = files.set.clone();
         let files = if options.format == Format::Parquet { files.refusing_tables() } else { files };
-        Ok(Input { files, reading: Arc::new(reading), origin, table, upstream })
+        Ok(Input { files, reading: Arc::new(reading), origin: Origin::Files, table, upstream })
     }
 
     /// Fits the reading keys to the jobs that wrote the files.
@@ -325,14 +310,6 @@ fn on_bad_record(placed: &Placed, is_behind_skip: bool) -> Result<OnBadRecord, M
         }
         (own, first) => Ok(own.or(first).unwrap_or(usual)),
     }
-}
-
-/// Whether a line is read the same wherever it stands.
-fn reads_lines_alone(options: &ReadingOptions) -> bool {
-    options.format == Format::Text
-        && options.encoding.is_none()
-        && options.skip_footer == 0
-        && options.folder_fields.is_empty()
 }
 
 /// Whether the reading keys alone find the columns of these parts.

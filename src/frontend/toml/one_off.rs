@@ -12,7 +12,7 @@ use super::values::Size;
 use super::{Config, ConfigFile, paths};
 use crate::format::Basis;
 use crate::frontend::sql;
-use crate::plan::{OnDelete, Origin, Settings};
+use crate::plan::{OnDelete, Settings};
 use crate::{Error, Result};
 
 /// What messages call the query's text.
@@ -131,14 +131,7 @@ impl OneOff {
         for job in &mut config.jobs {
             (job.output.dir, job.output.url) = (scratch.join("out").join(&job.name), None);
             // An output that is read as files is read as it stands.
-            job.upstream.clear();
-            for input in &mut job.inputs {
-                match &input.origin {
-                    Origin::Files | Origin::Parts(_) => input.origin = Origin::Files,
-                    Origin::Lines(jobs) => job.upstream.extend_from_slice(jobs),
-                    Origin::Rows(other) => job.upstream.push(other.clone()),
-                }
-            }
+            job.upstream = job.inputs.iter().filter_map(|input| input.origin.sender().cloned()).collect();
         }
         let config = config.select(&[name])?;
         match config.jobs.iter().find(|job| job.on_delete == OnDelete::Keep) {

@@ -16,8 +16,6 @@ pub(super) struct InputFiles {
     pub upstream: Vec<usize>,
     /// Whether there may be files that no job wrote.
     pub has_plain_files: bool,
-    /// Whether they are all the parts of those jobs, and nothing else.
-    pub is_whole_outputs: bool,
 }
 
 /// What inputs are compared with.
@@ -78,11 +76,7 @@ impl Surroundings<'_> {
         folders.dedup_by(|inner: &mut PathBuf, outer| inner.starts_with(outer));
         files.append_only = keys.append_only;
         files.plain_files = keys.plain_files;
-        let is_output =
-            |pattern: &String| self.outputs.iter().any(|(it, _)| *it == self.base.resolve(pattern));
-        let is_whole_outputs =
-            exclude.is_empty() && patterns.len() == upstream.len() && patterns.iter().all(is_output);
-        Ok(InputFiles { set: files.with_outputs(folders), upstream, has_plain_files, is_whole_outputs })
+        Ok(InputFiles { set: files.with_outputs(folders), upstream, has_plain_files })
     }
 
     /// A job's output in a store is read from its local copy, which makes this a chain like any other.
