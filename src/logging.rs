@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
 use tracing::field::{Field, Visit};
-use tracing::{Event, Level, Subscriber};
+use tracing::{Dispatch, Event, Level, Subscriber, dispatcher};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
@@ -27,9 +27,6 @@ static STYLE: OnceLock<Style> = OnceLock::new();
 /// The progress bar on the terminal, if any, which has to make way for each line.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
-/// What has been logged while the log is held back.
-static HELD: Mutex<Option<Vec<u8>>> = Mutex::new(None);
-
 /// Starts logging, unless the program has a subscriber already.
 pub(crate) fn init(style: Style) {
     init_from(Level::INFO, style);
@@ -37,19 +34,21 @@ pub(crate) fn init(style: Style) {
 
 /// The same, without events that matter less than `least`.
 pub(crate) fn init_from(least: Level, style: Style) {
+    if dispatcher::set_global_default(subscriber(least, style, Sink::Stderr)).is_ok() {
+        STYLE.get_or_init(|| style);
+    }
+}
+
+fn subscriber(least: Level, style: Style, sink: Sink) -> Dispatch {
     let filter = Targets::new().with_default(Level::WARN).with_target(env!("CARGO_CRATE_NAME"), least);
     let registry = tracing_subscriber::registry().with(filter);
-    let installed = if style == Style::Json {
+    if style == Style::Json {
         let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
-        let json = json.with_writer(|| Sink).log_internal_errors(false);
-        tracing::subscriber::set_global_default(registry.with(json))
+        registry.with(json.with_writer(move || sink.clone()).log_internal_errors(false)).into()
     } else {
         // The journal keeps the time itself.
         let timed = style == Style::Timed && std::env::var_os("JOURNAL_STREAM").is_none();
-        tracing::subscriber::set_global_default(registry.with(Lines { timed }))
-    };
-    if installed.is_ok() {
-        STYLE.get_or_init(|| style);
+        registry.with(Lines { timed, sink }).into()
     }
 }
 
@@ -61,28 +60,37 @@ pub(crate) fn make_way_for(bar: Option<ProgressBar>) {
     *BAR.lock() = bar;
 }
 
-/// Holds back what is logged during `work`, which may turn out to count for nothing.
+/// Holds back the warnings and errors of `work`, which may turn out to count for nothing. Other work logs as ever.
 pub(crate) fn holding<T>(work: impl FnOnce() -> T) -> (T, Held) {
-    *HELD.lock() = Some(Vec::new());
-    let result = work();
-    (result, Held(HELD.lock().take().unwrap_or_default()))
+    let (held, style) = (Held::default(), STYLE.get().copied().unwrap_or(Style::Plain));
+    (dispatcher::with_default(&subscriber(Level::WARN, style, Sink::Held(held.clone())), work), held)
 }
 
-pub(crate) struct Held(Vec<u8>);
+/// Has `work` log where this thread does, on whichever thread it runs.
+pub(crate) fn inherited<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    let subscriber = dispatcher::get_default(Dispatch::clone);
+    move || dispatcher::with_default(&subscriber, work)
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Held(Arc<Mutex<Vec<u8>>>);
 
 impl Held {
     pub fn print(self) {
-        _ = Sink.write_all(&self.0);
+        _ = Sink::Stderr.write_all(&self.0.lock());
     }
 }
 
-/// Standard error, unless the log is held back.
-struct Sink;
+#[derive(Clone)]
+enum Sink {
+    Stderr,
+    Held(Held),
+}
 
 impl Write for Sink {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        if let Some(held) = &mut *HELD.lock() {
-            return held.write(text);
+        if let Self::Held(held) = self {
+            return held.0.lock().write(text);
         }
         let write = || io::stderr().write_all(text).map(|()| text.len());
         match &*BAR.lock() {
@@ -98,6 +106,7 @@ impl Write for Sink {
 
 struct Lines {
     timed: bool,
+    sink: Sink,
 }
 
 impl<S: Subscriber> Layer<S> for Lines {
@@ -110,7 +119,7 @@ impl<S: Subscriber> Layer<S> for Lines {
         let lines: Vec<_> = message.0.trim_end().split('\n').map(as_line).collect();
         let text = format!("{time}{level}{}\n", lines.join("\n  "));
         // A log that cannot be written is no reason to stop the work, and there is nowhere to say so.
-        _ = Sink.write_all(text.as_bytes());
+        _ = self.sink.clone().write_all(text.as_bytes());
     }
 }
 

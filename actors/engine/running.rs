@@ -17,7 +17,7 @@ use crate::actors::watcher::{Unwatch, Watcher};
 use crate::cancel::KillSwitch;
 use crate::catalog::Hints;
 use crate::plan::{Job, Settings};
-use crate::{Error, Result};
+use crate::{Error, Result, logging};
 
 /// Dropping it stops the jobs, and waits for them.
 pub(super) struct Running {
@@ -180,8 +180,8 @@ impl Host {
                 }
             }
         };
-        let thread =
-            std::thread::Builder::new().name("supervisors".into()).spawn(host).map_err(cannot_start)?;
+        let thread = std::thread::Builder::new().name("supervisors".into()).spawn(logging::inherited(host));
+        let thread = thread.map_err(cannot_start)?;
         let (arbiter, watcher) = handles.recv().map_err(cannot_start)?.map_err(cannot_start)?;
         Ok(Self { arbiter, watcher, thread: Some((stop, thread)) })
     }

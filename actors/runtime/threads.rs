@@ -10,7 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::error::catch_panic;
-use crate::{Error, Result};
+use crate::{Error, Result, logging};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
@@ -35,7 +35,7 @@ pub fn spawn(
     work: impl FnOnce() + Send + 'static,
     done: impl Send + 'static,
 ) -> Result<()> {
-    let task = Task { work: Box::new(work), _done: Box::new(done) };
+    let task = Task { work: Box::new(logging::inherited(work)), _done: Box::new(done) };
     let mut idle = IDLE.lock();
     if let Some(place) = idle.iter().rposition(|thread| thread.name == name) {
         idle.remove(place).inbox.send(task).expect("a thread ends only once it is off the list");

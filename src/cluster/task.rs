@@ -17,7 +17,7 @@ use crate::error::At;
 use crate::plan::{Job, Settings};
 use crate::publish::Piece;
 use crate::shuffle::{Run, RunDir};
-use crate::storage::side_by_side;
+use crate::storage::{Private, side_by_side};
 use crate::{Result, storage, stores};
 
 impl Order {
@@ -36,7 +36,8 @@ impl Order {
         }
         let name = random_name("attempt-")?;
         // What it leaves among the runs becomes part of the state.
-        let _private = storage::Private::enter(if self.is_in_store() { local } else { &settings.state });
+        let _private =
+            if self.is_in_store() { Private::scratch(local) } else { Private::enter(&settings.state) };
         let mode = Permissions::from_mode(home.metadata().at(home)?.permissions().mode() & 0o770);
         let dir = tempfile::Builder::new()
             .prefix(&name)

@@ -28,12 +28,12 @@ impl WriteFile {
         let create =
             || File::options().read(true).write(true).create_new(true).mode(file_mode(path)).open(path);
         let file = step(DiskChange::Create, path, create).at(path)?;
-        Ok(Self { file, path: path.to_owned(), behind: WriteBehind::default() })
+        Ok(Self { file, path: path.to_owned(), behind: WriteBehind::of(path) })
     }
 
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::options().read(true).write(true).open(path).at(path)?;
-        Ok(Self { file, path: path.to_owned(), behind: WriteBehind::default() })
+        Ok(Self { file, path: path.to_owned(), behind: WriteBehind::of(path) })
     }
 
     /// Goes by the name that the file is about to be given.

@@ -17,8 +17,6 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use access::copy_access;
 pub(crate) use file::{Appender, WriteFile};
@@ -49,22 +47,12 @@ fn step<T>(_: DiskChange, _: &Path, change: impl FnOnce() -> io::Result<T>) -> i
     change()
 }
 
-static IS_DURABLE: AtomicBool = AtomicBool::new(true);
-
-/// From now on nothing is forced to disk. For a process whose files do not outlive it.
-pub(crate) fn skip_syncs() {
-    IS_DURABLE.store(false, Relaxed);
-}
-
-fn is_durable() -> bool {
-    IS_DURABLE.load(Relaxed)
+fn sync(file: &File, path: &Path) -> io::Result<()> {
+    if private::is_scratch(path) { Ok(()) } else { force(file, path) }
 }
 
 #[cfg(not(test))]
-fn sync(file: &File, _: &Path) -> io::Result<()> {
-    if !is_durable() {
-        return Ok(());
-    }
+fn force(file: &File, _: &Path) -> io::Result<()> {
     match file.sync_all() {
         Err(error) if refuses_full_sync(&error) => Ok(rustix::fs::fsync(file)?),
         synced => synced,
@@ -78,7 +66,7 @@ fn refuses_full_sync(error: &io::Error) -> bool {
 }
 
 #[cfg(test)]
-use probe::{step, sync};
+use probe::{step, sync as force};
 
 /// Makes the names in a directory durable. Some file systems, such as CIFS, do that unasked and refuse the call.
 pub(crate) fn sync_dir(dir: &Path) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Keeps a state, and scratch files, from other users: they hold copies of the input, whoever may read that.
 //!
-//! Runs and parts are written by the same code, so a file's mode goes by where it lies.
+//! Runs and parts are written by the same code, so a file's mode, and whether it is synced, go by where it lies.
 
 use std::fs::{self, Metadata, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -18,21 +18,34 @@ const SHARED: u32 = 0o2770;
 /// The folder that holds states by default.
 const HOME: &str = ".mrstream";
 
-/// Each private directory, with the permissions that may be given in it.
-static ROOTS: RwLock<Vec<(PathBuf, u32)>> = RwLock::new(Vec::new());
+static ROOTS: RwLock<Vec<Root>> = RwLock::new(Vec::new());
+
+#[derive(Clone, PartialEq)]
+struct Root {
+    dir: PathBuf,
+    /// The permissions that may be given in it.
+    allowed: u32,
+    is_scratch: bool,
+}
 
 /// While it lasts, what this process makes below a directory is only its user's or, if that is shared, its group's.
-pub(crate) struct Private {
-    dir: PathBuf,
-    allowed: u32,
-}
+pub(crate) struct Private(Root);
 
 impl Private {
     /// The directory need not exist.
     pub fn enter(dir: &Path) -> Self {
         let allowed = if dir.metadata().is_ok_and(|it| has_shared_mode(&it)) { 0o770 } else { 0o700 };
-        ROOTS.write().push((dir.to_owned(), allowed));
-        Self { dir: dir.to_owned(), allowed }
+        Self::of(Root { dir: dir.to_owned(), allowed, is_scratch: false })
+    }
+
+    /// For a directory that does not outlive its work, so that nothing in it is forced to disk either.
+    pub fn scratch(dir: &Path) -> Self {
+        Self::of(Root { dir: dir.to_owned(), allowed: 0o700, is_scratch: true })
+    }
+
+    fn of(root: Root) -> Self {
+        ROOTS.write().push(root.clone());
+        Self(root)
     }
 
     /// Does the same for the `entries` that are there already. The directory itself is left alone if it holds others
@@ -41,20 +54,20 @@ impl Private {
         let is_ours = |name: &std::ffi::OsString| {
             name.as_encoded_bytes().starts_with(b".") || entries.iter().any(|entry| name == entry)
         };
-        let is_public = self.dir.metadata().is_ok_and(|it| it.mode() & 0o1000 != 0);
-        if self.allowed == 0o700
+        let is_public = self.0.dir.metadata().is_ok_and(|it| it.mode() & 0o1000 != 0);
+        if self.0.allowed == 0o700
             && !is_public
-            && super::list(&self.dir).is_ok_and(|it| it.iter().all(is_ours))
+            && super::list(&self.0.dir).is_ok_and(|it| it.iter().all(is_ours))
         {
-            keep_private(&self.dir);
+            keep_private(&self.0.dir);
             self.restrict_home();
         }
-        for entry in entries.iter().flat_map(|name| WalkDir::new(self.dir.join(name))).flatten() {
+        for entry in entries.iter().flat_map(|name| WalkDir::new(self.0.dir.join(name))).flatten() {
             let Some(found) = entry.path().symlink_metadata().ok().filter(|it| !it.is_symlink()) else {
                 continue;
             };
             let mode = found.mode() & 0o7777;
-            let shared = match self.allowed {
+            let shared = match self.0.allowed {
                 0o700 => 0,
                 _ if found.is_dir() => SHARED,
                 _ => 0o060,
@@ -65,7 +78,7 @@ impl Private {
 
     /// Other users may have states of their own in it.
     fn restrict_home(&self) {
-        let Some(home) = self.dir.ancestors().skip(1).take(2).find(|it| it.ends_with(HOME)) else { return };
+        let Some(home) = self.0.dir.ancestors().skip(1).take(2).find(|it| it.ends_with(HOME)) else { return };
         let user = rustix::process::geteuid().as_raw();
         let is_private = |it: Metadata| it.uid() == user && !has_shared_mode(&it);
         if WalkDir::new(home)
@@ -73,7 +86,7 @@ impl Private {
             .into_iter()
             .all(|it| it.is_ok_and(|it| it.path().metadata().is_ok_and(is_private)))
         {
-            self.dir.ancestors().skip(1).take_while(|it| it.starts_with(home)).for_each(keep_private);
+            self.0.dir.ancestors().skip(1).take_while(|it| it.starts_with(home)).for_each(keep_private);
         }
     }
 }
@@ -81,8 +94,7 @@ impl Private {
 impl Drop for Private {
     fn drop(&mut self) {
         let mut roots = ROOTS.write();
-        let place = roots.iter().position(|(dir, allowed)| (dir, *allowed) == (&self.dir, self.allowed));
-        place.map(|place| roots.remove(place));
+        roots.iter().position(|root| *root == self.0).map(|place| roots.remove(place));
     }
 }
 
@@ -91,7 +103,11 @@ fn has_shared_mode(metadata: &Metadata) -> bool {
 }
 
 fn allowed(path: &Path) -> Option<u32> {
-    ROOTS.read().iter().rfind(|(dir, _)| path.starts_with(dir)).map(|(_, allowed)| *allowed)
+    ROOTS.read().iter().rfind(|root| path.starts_with(&root.dir)).map(|root| root.allowed)
+}
+
+pub(super) fn is_scratch(path: &Path) -> bool {
+    ROOTS.read().iter().any(|root| root.is_scratch && path.starts_with(&root.dir))
 }
 
 /// For a new directory, before the umask.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::thread::{self, JoinHandle};
 
 use parking_lot::Mutex;
@@ -13,13 +14,19 @@ const FLUSH_BYTES: u64 = 32 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct WriteBehind {
+    /// Such a file need never reach the disk.
+    is_scratch: bool,
     flush: Mutex<Option<JoinHandle<io::Result<()>>>>,
 }
 
 impl WriteBehind {
+    pub fn of(path: &Path) -> Self {
+        Self { is_scratch: super::private::is_scratch(path), ..Self::default() }
+    }
+
     /// Follows a write, and does not wait for the disk.
     pub fn after_write(&self, file: &File, offset: u64, len: u64) -> io::Result<()> {
-        if !super::is_durable() {
+        if self.is_scratch {
             return Ok(());
         }
         if len >= EAGER_BYTES {
@@ -43,7 +50,7 @@ impl WriteBehind {
 
     /// Sends the rest on its way, when the final sync is left to another handle.
     pub fn close(&self, file: &File) -> io::Result<()> {
-        if super::is_durable() {
+        if !self.is_scratch {
             // A length of 0 means all that there is.
             start_writeback(file, 0, 0);
         }

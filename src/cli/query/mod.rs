@@ -18,7 +18,7 @@ use crate::actors::{JobState, Local};
 use crate::error::Kind;
 use crate::frontend::toml::{Config, OneOff};
 use crate::plan::{Job, Settings};
-use crate::{Error, Result, logging, spelling, storage};
+use crate::{Error, Result, logging, spelling};
 
 #[derive(clap::Args)]
 pub(super) struct Query {
@@ -80,7 +80,6 @@ impl Query {
     }
 
     fn answer(&self, config: Option<&Path>) -> Result<ExitCode> {
-        storage::skip_syncs();
         let scratch = Scratch::new()?;
         let format =
             self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Text });

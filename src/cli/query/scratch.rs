@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rustix::fs::Mode;
 use tempfile::TempDir;
 
 use crate::daemon::Signals;
 use crate::error::At;
+use crate::storage::{self, Private};
 use crate::{Error, Result};
 
 pub(super) struct Scratch {
     path: PathBuf,
+    _private: Private,
     dir: Arc<Mutex<Option<TempDir>>>,
 }
 
@@ -22,11 +23,10 @@ impl Scratch {
         let cannot = |cause| Error::failed(format!("cannot wait for signals: {cause}"));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(cannot)?;
         let mut signals = runtime.block_on(async { Signals::listen() })?;
-        // All that a query writes is a copy of its input, which may be private.
-        rustix::process::umask(Mode::RWXG | Mode::RWXO);
         // Inputs leave out a hidden name, so a query can read the folder that holds this one.
-        let dir = tempfile::Builder::new().prefix(".mrstream-query-").tempdir().at(&std::env::temp_dir())?;
-        let this = Self { path: dir.path().to_owned(), dir: Arc::new(Mutex::new(Some(dir))) };
+        let dir = storage::scratch_dir(&std::env::temp_dir(), ".mrstream-query-")?;
+        let (path, _private) = (dir.path().to_owned(), Private::scratch(dir.path()));
+        let this = Self { path, _private, dir: Arc::new(Mutex::new(Some(dir))) };
         let dir = this.dir.clone();
         // The main thread may be waiting for standard input or for a pager, which no signal ends.
         let remove_and_exit = move || {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::scratch::Scratch;
@@ -70,7 +71,9 @@ impl<'a> Tables<'a> {
         let cure = "a config cannot read standard input; save it as a file, and name that";
         let scratch = self.scratch.ok_or_else(|| Error::usage(cure))?;
         let (path, shown) = (scratch.path().join(STANDARD_INPUT), "standard input");
-        let mut file = scratch.writing(|| File::create(&path)).at(&path)?;
+        let mut file = scratch
+            .writing(|| File::options().write(true).create_new(true).mode(0o600).open(&path))
+            .at(&path)?;
         let is_empty = io::copy(&mut io::stdin().lock(), &mut file).at(&path)? == 0;
         let input = globset::escape(&path.to_string_lossy());
         let inferred = (!is_empty).then(|| sample(&input, "", shown, memory)).transpose()?;

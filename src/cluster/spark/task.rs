@@ -46,9 +46,7 @@ fn attempt(shipment: &Path, order: &str) -> Result<String> {
         let config = shipment.config.config(script_dir)?;
         Result::<_>::Ok(order.jobs_among(&config.jobs).map(|jobs| (config.settings, jobs)))
     };
-    if order.is_in_store() {
-        storage::skip_syncs();
-    } else if base.is_dir() {
+    if !order.is_in_store() && base.is_dir() {
         built = build(base)?;
     }
     if built.is_none() {

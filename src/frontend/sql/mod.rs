@@ -33,6 +33,7 @@ pub(crate) use self::options::Options;
 pub(crate) use self::table::Table;
 use crate::exec::relational::Choices;
 use crate::plan::Program;
+use crate::plan::expr::PatternLimits;
 use crate::plan::relational::StoredFormat;
 
 /// Trees are walked by recursion, and sqlparser's frames are large. Only the pages that are touched take memory.
@@ -86,8 +87,9 @@ pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Pl
     let sizes = Vec::from_iter(inputs.iter().map(|table| table.size));
     let chosen =
         if options.format == StoredFormat::Two { Chosen::Two(sizes) } else { Chosen::Three { sizes } };
-    let (text, options) = (text.to_owned(), *options);
+    let (text, options, limits) = (text.to_owned(), *options, PatternLimits::current());
     let replan = Box::new(move |chosen: &str| {
+        limits.enter();
         let (sizes, format) = match serde_json::from_str(chosen).ok()? {
             Chosen::Two(sizes) => (sizes, StoredFormat::Two),
             Chosen::Three { sizes } => (sizes, StoredFormat::Three),
@@ -111,6 +113,11 @@ fn optimize(text: &str, tables: &[Table], options: &Options) -> Checked<(Logical
 }
 
 fn on_large_stack<T: Send>(text: &str, work: impl FnOnce() -> Checked<T> + Send) -> Result<T, SqlError> {
+    let limits = PatternLimits::current();
+    let work = move || {
+        limits.enter();
+        work()
+    };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
         let thread = thread.map_err(|error| SqlError {

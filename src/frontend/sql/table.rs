@@ -7,8 +7,9 @@ use crate::format::Reading;
 /// A table of files, or another job's rows. Its columns are its reading's fields.
 #[derive(Clone, Debug)]
 pub(crate) struct Table {
-    /// For `FROM 'PATH'`, the path as written.
     pub name: String,
+    /// What stands for it in `FROM 'PATH'`, if anything does.
+    pub path: Option<String>,
     pub reading: Arc<Reading>,
     /// About how many bytes it has. Joins are ordered by this.
     pub size: u64,

@@ -13,7 +13,7 @@ use crate::value::{Column, Type};
 fn tables() -> Vec<Table> {
     let table = |name: &str, size, columns: [(&str, Type); 3]| {
         let columns = columns.map(|(name, kind)| Column::new(name, kind));
-        Table { name: name.into(), reading: Arc::new(Reading::typed(&columns)), size }
+        Table { name: name.into(), path: None, reading: Arc::new(Reading::typed(&columns)), size }
     };
     vec![
         table("a", 1 << 30, [("k", Type::Int), ("x", Type::Int), ("name", Type::Text)]),

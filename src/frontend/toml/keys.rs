@@ -122,6 +122,9 @@ with_reading_keys! {
         pub output_compression: Option<Compression>,
         /// Output columns whose values name folders, as in Hive. They are left out of the rows.
         pub output_by: Option<List>,
+        /// In a one-off query, the table that each `FROM 'PATH'` stands for.
+        #[serde(skip)]
+        pub paths: BTreeMap<String, String>,
     }
 }
 

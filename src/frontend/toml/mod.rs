@@ -27,7 +27,8 @@ use self::keys::ConfigKeys;
 pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
 pub(crate) use self::one_off::{OneOff, PathTable};
 pub(crate) use self::paths::{finder, overlap, resolve};
-use crate::plan::{Job, Settings, expr};
+use crate::plan::expr::PatternLimits;
+use crate::plan::{Job, Settings};
 use crate::suggest::nearest;
 use crate::{Error, Result};
 
@@ -67,7 +68,7 @@ impl Config {
             config_checksum: Some(file.checksum()),
             ..defaults
         };
-        expr::limit_patterns(settings.memory, settings.threads);
+        PatternLimits::new(settings.memory, settings.threads).enter();
 
         let mut entries: Vec<_> = keys.jobs.iter().map(|(name, keys)| (name.as_str(), keys)).collect();
         if entries.is_empty()

@@ -1,5 +1,6 @@
 //! A job's SQL: where its text is, what it reads, and its mistakes shown at their place.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::document::{KeyPath, Mistake, SqlFiles};
@@ -21,6 +22,8 @@ pub(super) struct Query {
     place: KeyPath,
     file: Option<String>,
     options: Options,
+    /// The table that each `FROM 'PATH'` stands for.
+    paths: BTreeMap<String, String>,
     /// Whether to list its inputs for their sizes. A cluster's task is told the sizes that its job was planned for.
     measures: bool,
 }
@@ -36,15 +39,15 @@ impl Query {
         config: &ConfigKeys,
         measures: bool,
     ) -> Result<Option<Self>, Mistake> {
-        let options = options(config);
+        let (options, paths) = (options(config), keys.paths.clone());
         let query = match (&keys.sql, &keys.sql_file) {
             (Some(text), None) => {
-                Self { text: text.clone(), place: job.key("sql"), file: None, options, measures }
+                Self { text: text.clone(), place: job.key("sql"), file: None, options, paths, measures }
             }
             (None, Some(file)) => {
                 let place = job.key("sql_file");
                 let text = files[file].clone().map_err(|why| place.mistake(why))?;
-                Self { text, place, file: Some(file.clone()), options, measures }
+                Self { text, place, file: Some(file.clone()), options, paths, measures }
             }
             (Some(_), Some(_)) => {
                 return Err(job.key("sql_file").mistake("the job has `sql` too; leave out one"));
@@ -88,19 +91,26 @@ impl Query {
                 place: table.key("on_delete"),
                 file: None,
                 options: Options::default(),
+                paths: BTreeMap::new(),
                 measures: false,
             },
             hidden,
         )
     }
 
+    /// A path that has a table goes by that table's name.
     pub fn names(&self) -> Result<Vec<Named>, Mistake> {
-        sql::names(&self.text, &self.options).map_err(|error| self.mistake(error))
+        let mut names = sql::names(&self.text, &self.options).map_err(|error| self.mistake(error))?;
+        for named in names.iter_mut().filter(|named| named.is_path) {
+            named.name = self.paths.get(&named.name).unwrap_or(&named.name).clone();
+        }
+        Ok(names)
     }
 
     pub fn plan(&self, keys: &JobKeys, inputs: &[(String, Input)]) -> Result<Planned, Mistake> {
         let tables = inputs.iter().map(|(name, input)| Table {
             name: name.clone(),
+            path: self.paths.iter().find(|(_, table)| *table == name).map(|(path, _)| path.clone()),
             reading: input.reading.clone(),
             size: if self.measures && inputs.len() > 1 { size(input) } else { USUAL_SIZE },
         });

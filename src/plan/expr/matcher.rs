@@ -3,7 +3,7 @@
 //! The `regex` crate bounds each alone: at megabytes when compiled, and as many for each thread that has used it.
 //! This runs the same engine, but counts the former and keeps the latter itself.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fmt::{self, Debug, Display, Formatter};
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
@@ -20,35 +20,52 @@ use regex_automata::{Input, meta};
 use super::excerpt;
 
 const MAX_COMPILED: usize = 10 << 20;
-/// These fit in what the bound on the process's size allows beyond `memory`.
-const LEAST_FOR_CONSTANTS: usize = 16 << 20;
-const LEAST_FOR_THREAD: usize = 6 << 20;
 
-/// How much all constant patterns may take, and how much they do.
-static FOR_CONSTANTS: AtomicUsize = AtomicUsize::new(LEAST_FOR_CONSTANTS);
+/// How much all the constant patterns of the process take.
 static HELD: AtomicUsize = AtomicUsize::new(0);
-/// How much a thread may keep for its searches, and as much for the patterns that it has computed.
-static FOR_THREAD: AtomicUsize = AtomicUsize::new(LEAST_FOR_THREAD);
 
 /// By source and whether case is ignored, so that a config that is loaded again takes no more.
 type Constants = HashMap<(String, bool), Weak<Compiled>>;
 static CONSTANTS: LazyLock<Mutex<Constants>> = LazyLock::new(Mutex::default);
 
-thread_local!(static SCRATCH: RefCell<Scratches> = RefCell::default());
-
-/// Sizes the bounds for a process with these settings.
-pub(crate) fn limit_patterns(memory: usize, threads: usize) {
-    FOR_CONSTANTS.store(LEAST_FOR_CONSTANTS + memory / 4, Relaxed);
-    FOR_THREAD.store(LEAST_FOR_THREAD.max(memory / 8 / threads.max(1)), Relaxed);
+thread_local! {
+    static SCRATCH: RefCell<Scratches> = RefCell::default();
+    static LIMITS: Cell<PatternLimits> = Cell::new(PatternLimits::new(0, 1));
 }
 
-pub(super) fn thread_limit() -> usize {
-    FOR_THREAD.load(Relaxed)
+#[derive(Clone, Copy)]
+pub(crate) struct PatternLimits {
+    /// How much all constant patterns may take.
+    for_constants: usize,
+    /// How much a thread may keep for its searches, and as much for the patterns that it has computed.
+    pub(super) for_thread: usize,
+}
+
+impl PatternLimits {
+    /// The least of each fits in what the bound on the process's size allows beyond `memory`.
+    pub fn new(memory: usize, threads: usize) -> Self {
+        Self {
+            for_constants: (16 << 20) + memory / 4,
+            for_thread: (memory / 8 / threads.max(1)).max(6 << 20),
+        }
+    }
+
+    /// Expressions that this thread compiles from now on keep to these, wherever they run.
+    pub fn enter(self) {
+        LIMITS.set(self);
+    }
+
+    pub fn current() -> Self {
+        LIMITS.get()
+    }
 }
 
 /// What it finds never starts or ends inside a character.
 #[derive(Clone)]
-pub(crate) struct Matcher(Arc<Compiled>);
+pub(crate) struct Matcher {
+    compiled: Arc<Compiled>,
+    for_thread: usize,
+}
 
 struct Compiled {
     key: (String, bool),
@@ -98,12 +115,12 @@ pub(crate) struct Groups<'g, 'a>(&'g Captures, &'a [u8]);
 
 impl Matcher {
     /// For a pattern that is written in a config or a query.
-    pub fn constant(source: &str, any_case: bool) -> Result<Self, String> {
+    pub fn constant(source: &str, any_case: bool, limits: PatternLimits) -> Result<Self, String> {
+        let PatternLimits { for_constants: limit, for_thread } = limits;
         let known = CONSTANTS.lock().get(&(source.to_owned(), any_case)).and_then(Weak::upgrade);
-        if let Some(known) = known {
-            return Ok(Self(known));
+        if let Some(compiled) = known {
+            return Ok(Self { compiled, for_thread });
         }
-        let limit = FOR_CONSTANTS.load(Relaxed);
         let mut compiled = Compiled::new(source, any_case, Room::with(HELD.load(Relaxed), limit))?;
         compiled.held = compiled.bytes();
         if HELD.fetch_add(compiled.held, Relaxed) + compiled.held > limit {
@@ -116,25 +133,28 @@ impl Matcher {
         }
         let compiled = Arc::new(compiled);
         CONSTANTS.lock().insert(compiled.key.clone(), Arc::downgrade(&compiled));
-        Ok(Self(compiled))
+        Ok(Self { compiled, for_thread })
     }
 
     /// For one that a row has given. Its user bounds how many it keeps.
-    pub fn computed(source: &str, any_case: bool) -> Result<Self, String> {
-        Compiled::new(source, any_case, Room::Ample).map(Arc::new).map(Self)
+    pub fn computed(source: &str, any_case: bool, limits: PatternLimits) -> Result<Self, String> {
+        Ok(Self {
+            compiled: Compiled::new(source, any_case, Room::Ample)?.into(),
+            for_thread: limits.for_thread,
+        })
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.bytes()
+        self.compiled.bytes()
     }
 
     /// The whole match is one of them.
     pub fn group_count(&self) -> usize {
-        self.0.engine.captures_len()
+        self.compiled.engine.captures_len()
     }
 
     pub fn is_match(&self, text: &[u8]) -> bool {
-        self.with_scratch(|scratch| self.0.engine.is_match_with(&mut scratch.cache, &Input::new(text)))
+        self.with_scratch(|scratch| self.compiled.engine.is_match_with(&mut scratch.cache, &Input::new(text)))
     }
 
     /// Each match, after the place from which [`Self::with_groups`] finds it again.
@@ -143,7 +163,8 @@ impl Matcher {
         std::iter::from_fn(move || {
             while next <= text.len() {
                 let input = Input::new(text).range(next..);
-                let found = self.with_scratch(|it| self.0.engine.search_with(&mut it.cache, &input))?;
+                let found =
+                    self.with_scratch(|it| self.compiled.engine.search_with(&mut it.cache, &input))?;
                 let whole = whole_characters(text, found.range());
                 next = if found.is_empty() { found.end() + 1 } else { whole.end };
                 if !found.is_empty() || whole.is_empty() && last_end != Some(whole.end) {
@@ -163,13 +184,13 @@ impl Matcher {
         look: impl FnOnce(Groups<'_, 'a>) -> T,
     ) -> T {
         self.with_scratch(|Scratch { cache, groups, .. }| {
-            self.0.engine.search_captures_with(cache, &Input::new(text).range(start..), groups);
+            self.compiled.engine.search_captures_with(cache, &Input::new(text).range(start..), groups);
             look(Groups(groups, text))
         })
     }
 
     fn with_scratch<T>(&self, search: impl FnOnce(&mut Scratch) -> T) -> T {
-        let Compiled { engine, id, .. } = &*self.0;
+        let Compiled { engine, id, .. } = &*self.compiled;
         SCRATCH.with_borrow_mut(|all| {
             let fresh =
                 || Scratch { cache: engine.create_cache(), groups: engine.create_captures(), bytes: 0 };
@@ -179,7 +200,7 @@ impl Matcher {
             let bytes = size_of::<Scratch>() + scratch.cache.memory_usage() / 2 * 3;
             if bytes != scratch.bytes {
                 all.bytes = all.bytes + bytes - std::mem::replace(&mut scratch.bytes, bytes);
-                all.trim(*id);
+                all.trim(*id, self.for_thread);
             }
             found
         })
@@ -189,8 +210,8 @@ impl Matcher {
 impl Scratches {
     /// Drops the largest but for the one in use, so that many small ones need not be learnt again.
     #[cold]
-    fn trim(&mut self, in_use: usize) {
-        while self.bytes > thread_limit() {
+    fn trim(&mut self, in_use: usize, limit: usize) {
+        while self.bytes > limit {
             let others = self.each.iter().filter(|(id, _)| **id != in_use);
             let Some((bytes, id)) = others.map(|(&id, scratch)| (scratch.bytes, id)).max() else { return };
             self.each.remove(&id);
@@ -239,13 +260,13 @@ impl Drop for Compiled {
 
 impl Display for Matcher {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.key.0)
+        f.write_str(&self.compiled.key.0)
     }
 }
 
 impl Debug for Matcher {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        Debug::fmt(&self.0.key, f)
+        Debug::fmt(&self.compiled.key, f)
     }
 }
 

@@ -38,7 +38,7 @@ pub(crate) use convert::{Hook, convert, convert_call};
 pub(crate) use dialect::{Expressions, check_size, check_token, explain};
 use eval::Node;
 pub(crate) use literal::Literal;
-pub(crate) use matcher::{Matcher, limit_patterns};
+pub(crate) use matcher::{Matcher, PatternLimits};
 pub(crate) use parse::{Item, parse};
 pub(crate) use pattern::regex_with_group;
 pub(crate) use syntax::{Comparison, Direction, Form, Mistake, Operator, Reference, Syntax};

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::literal::Literal;
-use super::matcher::{self, Groups, Matcher};
+use super::matcher::{Groups, Matcher, PatternLimits};
 use super::text::Room;
 use super::{Fault, Outcome};
 use crate::value::Value;
@@ -28,16 +28,18 @@ pub(super) struct Pattern {
     grammar: Grammar,
     /// Compiled at load, if the source is a literal.
     constant: Option<Matcher>,
+    limits: PatternLimits,
 }
 
 impl Pattern {
     /// `source` is given if it is the same for every record.
     pub fn new(source: Option<&Literal>, grammar: Grammar) -> Result<Self, String> {
+        let limits = PatternLimits::current();
         let constant = match source {
-            Some(Literal::Text(text)) => Some(grammar.compile(text.as_bytes(), Matcher::constant)?),
+            Some(Literal::Text(text)) => Some(grammar.compile(text.as_bytes(), limits, Matcher::constant)?),
             _ => None,
         };
-        Ok(Self { grammar, constant })
+        Ok(Self { grammar, constant, limits })
     }
 
     /// Refuses at load a group that no record could have.
@@ -100,12 +102,10 @@ impl Pattern {
                 if let Some((.., regex)) = recent.iter().find(|it| it.0 == self.grammar && it.1 == source) {
                     return run(regex);
                 }
-                recent.insert(
-                    0,
-                    (self.grammar, source.into(), self.grammar.compile(source, Matcher::computed)?),
-                );
+                let regex = self.grammar.compile(source, self.limits, Matcher::computed)?;
+                recent.insert(0, (self.grammar, source.into(), regex));
                 recent.truncate(MAX_COMPUTED);
-                while recent[1..].iter().map(|it| it.2.bytes()).sum::<usize>() > matcher::thread_limit() {
+                while recent[1..].iter().map(|it| it.2.bytes()).sum::<usize>() > self.limits.for_thread {
                     recent.pop();
                 }
                 run(&recent[0].2)
@@ -132,7 +132,7 @@ fn expand(groups: &Groups, mut with: &[u8], put: &mut dyn FnMut(&[u8])) {
 
 /// Compiles a pattern, and checks that it has this group.
 pub(crate) fn regex_with_group(pattern: &[u8], group: i64) -> Result<(Matcher, usize), String> {
-    let regex = Grammar::Regex.compile(pattern, Matcher::constant)?;
+    let regex = Grammar::Regex.compile(pattern, PatternLimits::current(), Matcher::constant)?;
     group_index(&regex, group).map(|group| (regex, group))
 }
 
@@ -145,15 +145,16 @@ impl Grammar {
     fn compile(
         self,
         source: &[u8],
-        make: fn(&str, bool) -> Result<Matcher, String>,
+        limits: PatternLimits,
+        make: fn(&str, bool, PatternLimits) -> Result<Matcher, String>,
     ) -> Result<Matcher, String> {
         if source.len() > MAX_SOURCE {
             return Err(format!("a pattern is longer than {} KiB", MAX_SOURCE >> 10));
         }
         let source = str::from_utf8(source).map_err(|_| "a pattern is not UTF-8")?;
         match self {
-            Self::Like { any_case, escape } => make(&like(source, any_case, escape)?, false),
-            _ => make(source, self == Self::RegexInAnyCase),
+            Self::Like { any_case, escape } => make(&like(source, any_case, escape)?, false, limits),
+            _ => make(source, self == Self::RegexInAnyCase, limits),
         }
     }
 }

@@ -109,17 +109,16 @@ impl Binder<'_> {
             return Ok(self.input(Bound { relation, names, order }, Some(&name.value)));
         }
         let names = || self.tables.iter().map(|table| &*table.name);
-        let found = names().position(|it| it == name.value);
-        let Some(index) = found.or_else(|| names().position(|it| !is_path && is_same(it, &name.value)))
-        else {
+        let found = self.tables.iter().position(|table| is_path && table.path.as_ref() == Some(&name.value));
+        let Some(index) = found.or_else(|| names().position(|it| is_same(it, &name.value))) else {
             let mut cure = suggestion(&name.value, names().chain(self.ctes.iter().map(|cte| &*cte.name)));
             if cure.is_empty() && !self.tables.is_empty() {
                 cure = format!("; there are {}", excerpt(&Vec::from_iter(names()).join(", ")));
             }
             return refuse(name.span, format!("unknown table `{}`{cure}", excerpt(&name.value)));
         };
-        let stem = std::path::Path::new(&name.value).file_stem().and_then(|stem| stem.to_str());
-        Ok(self.scan(index, stem.filter(|_| is_path).unwrap_or(&name.value)))
+        let tables = self.tables;
+        Ok(self.scan(index, if is_path { &tables[index].name } else { &name.value }))
     }
 
     fn scan(&mut self, index: usize, qualifier: &str) -> Input {
