@@ -31,6 +31,8 @@ pub(super) struct Logical {
     pub text: String,
     /// How the text spells the columns that it gives as `a.x` or `sum(a.x)`, by their places in it.
     pub written: BTreeMap<Span, String>,
+    /// Whether it is a sub-plan that jobs share, whose rows go to them in any order and with their faults.
+    pub is_node: bool,
 }
 
 /// Some of a node's columns, in the order in which a user takes them by position.
@@ -142,6 +144,14 @@ pub(super) enum Attribute {
     Field(usize),
     File,
     Line,
+    /// A column of a node that jobs share. It may be a fault.
+    Shared(usize),
+}
+
+impl Attribute {
+    pub fn shared(self) -> Option<usize> {
+        if let Self::Shared(column) = self { Some(column) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

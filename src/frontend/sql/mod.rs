@@ -31,7 +31,7 @@ pub(crate) use self::error::SqlError;
 use self::logical::Logical;
 pub(crate) use self::options::Options;
 pub(crate) use self::table::Table;
-use crate::exec::relational::Choices;
+use crate::exec::relational::{Choices, Query};
 use crate::plan::Program;
 use crate::plan::expr::PatternLimits;
 use crate::plan::relational::StoredFormat;
@@ -62,10 +62,18 @@ pub(crate) fn names(text: &str, options: &Options) -> Result<Vec<Named>, SqlErro
     Ok(names.into_iter().map(named).collect())
 }
 
+/// A query before the sizes of its tables have had a say.
+pub(crate) struct Simplified {
+    plan: Logical,
+    tables: Vec<Table>,
+    options: Options,
+}
+
 pub(crate) struct Planned {
     pub program: Arc<dyn Program>,
     /// The program's inputs, by their places among the tables that were offered.
     pub tables: Vec<usize>,
+    pub simplified: Simplified,
 }
 
 /// A program's choices, as each format spells them: the tables' sizes, from which the same plan can be made again.
@@ -77,13 +85,11 @@ enum Chosen {
 }
 
 pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Planned, SqlError> {
-    let (query, used, inputs) = on_large_stack(text, || {
-        let (logical, used) = optimize(text, tables, options)?;
-        let inputs = Vec::from_iter(used.iter().map(|&at| tables[at].clone()));
-        let query =
-            stages::cut(&logical, &inputs, options).or_else(|why| error::refuse(Span::empty(), why))?;
-        Ok((query, used, inputs))
+    let (query, used, simplified) = on_large_stack(text, || {
+        let (simplified, used) = simplify(text, tables, options)?;
+        Ok((arrange_and_cut(&mut simplified.plan.clone(), &simplified.tables, options)?, used, simplified))
     })?;
+    let inputs = simplified.tables.clone();
     let sizes = Vec::from_iter(inputs.iter().map(|table| table.size));
     let chosen =
         if options.format == StoredFormat::Two { Chosen::Two(sizes) } else { Chosen::Three { sizes } };
@@ -101,15 +107,20 @@ pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Pl
         Some(planned.ok()?.program)
     });
     let spelling = serde_json::json!(chosen).to_string();
-    Ok(Planned { program: Arc::new(query.chosen(Choices { spelling, replan })), tables: used })
+    Ok(Planned { program: Arc::new(query.chosen(Choices { spelling, replan })), tables: used, simplified })
 }
 
-/// The plan that is run, and the places in `tables` of those that its scans count.
-fn optimize(text: &str, tables: &[Table], options: &Options) -> Checked<(Logical, Vec<usize>)> {
+/// Also gives the places in `tables` of those that its scans count.
+fn simplify(text: &str, tables: &[Table], options: &Options) -> Checked<(Simplified, Vec<usize>)> {
     let (mut plan, used) = bind::bind(&*parse::parse(text, options)?, tables, options.format)?;
     passes::simplify(&mut plan);
-    passes::arrange(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())), options.format);
-    Ok((plan, used))
+    let tables = used.iter().map(|&at| tables[at].clone()).collect();
+    Ok((Simplified { plan, tables, options: *options }, used))
+}
+
+fn arrange_and_cut(plan: &mut Logical, tables: &[Table], options: &Options) -> Checked<Query> {
+    passes::arrange(plan, &Vec::from_iter(tables.iter().map(Table::rows)), options.format);
+    stages::cut(plan, tables, options).or_else(|why| error::refuse(Span::empty(), why))
 }
 
 fn on_large_stack<T: Send>(text: &str, work: impl FnOnce() -> Checked<T> + Send) -> Result<T, SqlError> {

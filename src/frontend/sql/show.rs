@@ -16,6 +16,12 @@ impl Display for Logical {
     }
 }
 
+impl Display for Node {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        tree(self, 0, f)
+    }
+}
+
 fn tree(node: &Node, depth: usize, f: &mut Formatter<'_>) -> fmt::Result {
     writeln!(f, "{:indent$}{}", "", line(node).trim_end(), indent = 2 * depth)?;
     node.inputs().into_iter().try_for_each(|input| tree(input, depth + 1, f))
@@ -27,7 +33,7 @@ fn line(node: &Node) -> String {
     match node {
         Node::Scan { table, columns } => {
             let columns = list(columns, |&(id, attribute)| match attribute {
-                Attribute::Field(at) => named(id, format!("#{at}")),
+                Attribute::Field(at) | Attribute::Shared(at) => named(id, format!("#{at}")),
                 Attribute::File => named(id, "file"),
                 Attribute::Line => named(id, "line"),
             });

@@ -47,13 +47,17 @@ pub(super) fn check(text: &str, passes: impl FnOnce(&mut Logical, &[f64]) + Send
 #[track_caller]
 pub(super) fn refusal(text: &str) -> (&str, String) {
     let error =
-        on_large_stack(text, || optimize(text, &tables(), &Options::default()).map(drop)).expect_err(text);
+        on_large_stack(text, || simplify(text, &tables(), &Options::default()).map(drop)).expect_err(text);
     (&text[error.span], error.message)
 }
 
 fn operators(text: &str) -> usize {
-    on_large_stack(text, || Ok(optimize(text, &tables(), &Options::default())?.0.to_string().lines().count()))
-        .unwrap()
+    let count = || {
+        let (Simplified { mut plan, tables, options }, _) = simplify(text, &tables(), &Options::default())?;
+        passes::arrange(&mut plan, &Vec::from_iter(tables.iter().map(Table::rows)), options.format);
+        Ok(plan.to_string().lines().count())
+    };
+    on_large_stack(text, count).unwrap()
 }
 
 fn nested(depth: usize, core: &str, wrap: impl Fn(&str, usize) -> String) -> String {

@@ -15,6 +15,7 @@ mod require_keys;
 #[cfg(test)]
 mod tests;
 
+pub(super) use self::order_joins::{Region, is_region};
 use super::logical::Logical;
 use crate::plan::relational::StoredFormat;
 
@@ -32,6 +33,11 @@ pub(super) fn simplify(plan: &mut Logical) {
     fold::run(plan);
     prune::run(plan);
     inline::run(plan);
+}
+
+/// Whether the same rows must have a key in any order of the joins.
+pub(super) fn is_any_order_alike(plan: &Logical, tables: usize) -> bool {
+    order_joins::run(&mut plan.clone(), &vec![USUAL_ROWS; tables], true)
 }
 
 /// What the tables' sizes, in rows, decide.

@@ -35,16 +35,16 @@ struct Orderer<'a> {
 
 /// Joins that may be made in any order, taken apart.
 #[derive(Default)]
-struct Region {
-    inputs: Vec<Node>,
-    conditions: Vec<Syntax>,
+pub(in crate::frontend::sql) struct Region {
+    pub inputs: Vec<Node>,
+    pub conditions: Vec<Syntax>,
     /// Semi and anti joins, each with its right side and its condition.
-    tests: Vec<(JoinKind, Node, Option<Syntax>)>,
+    pub tests: Vec<(JoinKind, Node, Option<Syntax>)>,
     joins: usize,
 }
 
 impl Region {
-    fn add(&mut self, node: Node) {
+    pub fn add(&mut self, node: Node) {
         match node {
             Node::Join { kind, left, right, residual, .. } if reorders(kind) && self.joins < MOST_JOINS => {
                 self.joins += 1;
@@ -66,6 +66,10 @@ impl Region {
             node => self.inputs.push(node),
         }
     }
+}
+
+pub(in crate::frontend::sql) fn is_region(node: &Node) -> bool {
+    matches!(node, Node::Join { kind, .. } if reorders(*kind))
 }
 
 fn reorders(kind: JoinKind) -> bool {
@@ -93,7 +97,7 @@ struct Condition {
 impl Orderer<'_> {
     /// Gives the estimated rows.
     fn rewrite(&mut self, node: &mut Node) -> f64 {
-        if !matches!(node, Node::Join { kind, .. } if reorders(*kind)) {
+        if !is_region(node) {
             let inputs: Vec<_> = node.inputs_mut().into_iter().map(|input| self.rewrite(input)).collect();
             return self.estimator.rows(node, &inputs);
         }

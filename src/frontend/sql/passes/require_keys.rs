@@ -45,7 +45,8 @@ fn are_sound(columns: &BTreeSet<Id>, node: &Node) -> bool {
     let among = |input: &Node| are_sound(&(columns & &input.column_set()), input);
     match node {
         _ if columns.is_empty() => true,
-        Node::Scan { .. } | Node::Working { .. } | Node::Recursion { .. } => true,
+        Node::Scan { columns, .. } => columns.iter().all(|(_, attribute)| attribute.shared().is_none()),
+        Node::Working { .. } | Node::Recursion { .. } => true,
         Node::Filter { input, .. } | Node::Require { input, .. } | Node::Repeat { input, .. } => among(input),
         Node::Project { input, columns: own } => {
             are_computable(own.iter().filter(|(id, _)| columns.contains(id)).map(|it| &it.1), input)

@@ -135,6 +135,9 @@ fn scan(builder: &mut Builder, table: usize, columns: &[(Id, Attribute)], needed
                 builder.uses_line.insert(table);
                 (reading.built_in_name("line"), TABLE_LINE)
             }
+            Attribute::Shared(field) => {
+                (builder.logical.labels.get(&id).unwrap_or(&fields[field].name).clone(), field)
+            }
         };
         builder.columns[id].name = name;
         slots.insert(id, slot);

@@ -6,7 +6,6 @@ use super::builder::Builder;
 use super::stream::{Ids, Stream, encodings, ids};
 use crate::frontend::sql::logical::{Id, SortKey};
 use crate::plan::relational::{Encoding, Limit, Operator, Shuffle, Steps};
-use crate::value::Column;
 use crate::value::key::Order;
 
 /// Adds the last stage, unless the one that the rows come from has them in order.
@@ -14,6 +13,9 @@ pub(super) fn output(builder: &mut Builder, mut stream: Stream) {
     let logical = builder.logical;
     let (stored, _) = sorted(builder, (&[], &logical.order, &logical.root.columns));
     let is_in_order = |(_, shuffle): &(usize, &Shuffle)| {
+        if logical.is_node {
+            return !matches!(shuffle.operator, Operator::Loop(_));
+        }
         let path = &stream.0[0];
         let mut key = stored.iter().zip(0..shuffle.key.len());
         matches!(shuffle.operator, Operator::Aggregate(_))
@@ -30,14 +32,12 @@ pub(super) fn output(builder: &mut Builder, mut stream: Stream) {
     }
     let (place, _) = builder.sole_source(&stream).expect("the output has one stage");
     let steps = stream.0.remove(0).giving(&builder.plain(logical.root.columns.iter().copied()));
-    let kinds = steps.gives.iter().map(|(_, encoding)| encoding.kind);
+    let mut columns = Vec::from_iter(logical.root.columns.iter().map(|&id| builder.columns[id].clone()));
+    for ((column, name), variety) in columns.iter_mut().zip(&logical.names).zip(&logical.varieties) {
+        (column.name, column.variety) = (name.clone(), *variety);
+    }
     let shuffle = &mut builder.drafts[place].as_mut().expect("it was just found").shuffle;
-    shuffle.columns = logical.names.iter().zip(kinds).map(|(name, kind)| Column::new(name, kind)).collect();
-    shuffle
-        .columns
-        .iter_mut()
-        .zip(&logical.varieties)
-        .for_each(|(column, variety)| column.variety = *variety);
+    shuffle.columns = columns;
     let changes_nothing =
         steps.steps.is_empty() && steps.gives.iter().copied().eq(steps.reads.iter().copied().enumerate());
     shuffle.output = (!changes_nothing).then_some(steps);
