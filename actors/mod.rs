@@ -16,6 +16,7 @@ mod context;
 mod driver;
 mod engine;
 mod executor;
+mod finish;
 mod mapper;
 mod messages;
 mod pipeline;
@@ -36,6 +37,7 @@ mod watcher;
 pub(crate) use context::{JobContext, Mode, state_dir};
 pub(crate) use engine::Engine;
 pub(crate) use executor::{Executor, Local};
+pub(crate) use finish::Finished;
 pub(crate) use messages::{Origin, Split};
 pub(crate) use runtime::{Budget, Figure, Load, Registry, Sample, guarded};
 pub(crate) use status::{

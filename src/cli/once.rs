@@ -7,21 +7,16 @@ use std::time::{Duration, Instant};
 
 use futures::future::{Either, select};
 
-use super::progress::Progress;
+use super::progress::Bars;
 use super::table::{self, TextTable};
-use crate::actors::{Engine, Executor, JobState, JobStatus, Mode, Outcome, Status};
+use crate::actors::{Engine, Executor, Finished, JobState, JobStatus, Mode};
+use crate::cancel::KillSwitch;
 use crate::daemon::{Signals, raise_open_files_limit};
+use crate::frontend::query::Observer;
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
 use crate::spelling::{count, number};
 use crate::{Error, Result, logging};
-
-const REDRAW: Duration = Duration::from_millis(100);
-
-pub(super) struct Finished {
-    pub outcome: Outcome,
-    pub status: Status,
-}
 
 /// Runs the jobs once. SIGINT and SIGTERM stop them cleanly, with [`Error::cancelled`].
 pub(super) fn run(executor: Arc<dyn Executor>, settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
@@ -31,25 +26,17 @@ pub(super) fn run(executor: Arc<dyn Executor>, settings: Settings, jobs: Vec<Job
     let finished = runtime.block_on(async {
         let mut signals = Signals::listen()?;
         let engine = Engine::start_on(executor, settings, jobs, Mode::Once)?;
-        let finished = match select(pin!(sync_with_progress(&engine)), pin!(signals.stop())).await {
-            Either::Left((outcome, _)) => Ok(Finished { outcome, status: engine.status() }),
-            Either::Right(_) => Err(Error::cancelled()),
-        };
+        let finished =
+            match select(pin!(engine.finish(&KillSwitch::default(), Bars.running())), pin!(signals.stop()))
+                .await
+            {
+                Either::Left((finished, _)) => finished,
+                Either::Right(_) => Err(Error::cancelled()),
+            };
         signals.stop_engine(engine).await.and(finished)
     });
     runtime.shutdown_background();
     finished
-}
-
-async fn sync_with_progress(engine: &Engine) -> Outcome {
-    let mut progress = Progress::new();
-    let mut sync = pin!(engine.sync());
-    loop {
-        match tokio::time::timeout(REDRAW, &mut sync).await {
-            Ok(outcome) => return outcome,
-            Err(_) => progress.show(&engine.status()),
-        }
-    }
 }
 
 pub(super) fn run_and_summarize(executor: Arc<dyn Executor>, config: Config) -> Result<ExitCode> {

@@ -8,20 +8,35 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use crate::actors::{JobState, JobStatus, Role, Status};
+use crate::frontend::query::Observer;
 use crate::logging;
 
 const BETWEEN_LINES: Duration = Duration::from_secs(5);
 const TEMPLATE: &str = "{spinner} {elapsed:>3} [{bar:24}] {percent:>3}% read  {wide_msg}";
 
+pub(super) struct Bars;
+
+impl Observer for Bars {
+    fn finding_types(&self, bytes: u64) -> Box<dyn Fn(u64) + Sync> {
+        let bar = Bar::new(bytes, "finding columns and types");
+        Box::new(move |bytes| bar.advance(bytes))
+    }
+
+    fn running(&self) -> Box<dyn FnMut(&Status)> {
+        let mut progress = Progress { reading: Bar::new(0, ""), work: HashMap::new() };
+        Box::new(move |status| progress.show(status))
+    }
+}
+
 /// Shows how much of some files has been read.
-pub(super) struct Reading {
+struct Bar {
     /// Hidden unless standard error is a terminal.
     bar: ProgressBar,
     last_line: Mutex<Instant>,
 }
 
-impl Reading {
-    pub fn new(total: u64, doing: &str) -> Self {
+impl Bar {
+    fn new(total: u64, doing: &str) -> Self {
         let bar = if logging::is_json() { ProgressBar::hidden() } else { ProgressBar::no_length() };
         let style =
             ProgressStyle::with_template(TEMPLATE).expect("the template is valid").progress_chars("=> ");
@@ -34,7 +49,7 @@ impl Reading {
     }
 
     /// Files that are read a second time start the bar again.
-    pub fn advance(&self, bytes: u64) {
+    fn advance(&self, bytes: u64) {
         if bytes > 0 && self.bar.length().is_some_and(|total| self.bar.position() >= total) {
             self.bar.set_position(0);
         }
@@ -53,7 +68,7 @@ impl Reading {
     }
 }
 
-impl Drop for Reading {
+impl Drop for Bar {
     fn drop(&mut self) {
         logging::make_way_for(None);
         self.bar.finish_and_clear();
@@ -61,18 +76,14 @@ impl Drop for Reading {
 }
 
 /// The same for the files of jobs.
-pub(super) struct Progress {
-    reading: Reading,
+struct Progress {
+    reading: Bar,
     /// The most bytes that each job has had pending: its share of the bar.
     work: HashMap<String, u64>,
 }
 
 impl Progress {
-    pub fn new() -> Self {
-        Self { reading: Reading::new(0, ""), work: HashMap::new() }
-    }
-
-    pub fn show(&mut self, status: &Status) {
+    fn show(&mut self, status: &Status) {
         let (mut read, mut total) = (0, 0);
         for job in &status.jobs {
             let work = self.work.entry(job.name.clone()).or_default();

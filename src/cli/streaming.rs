@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use super::once::{self, Finished};
-use super::stdout;
-use crate::actors::{JobStatus, Local, Outcome};
+use super::{once, stdout};
+use crate::actors::{Finished, JobStatus, Local, Outcome};
 use crate::daemon;
 use crate::frontend::hadoop::{Args, Exit, Refusal, Submission};
 

@@ -32,6 +32,7 @@ pub(crate) use infer::{Effort, Inference, Proposal};
 pub(crate) use notation::plain_value;
 pub(crate) use notation::time::{day_of_week_parts, in_zone, patterned_parts};
 pub(crate) use parse::BlockVisitor;
+pub(crate) use parse::cause::toml_string;
 pub(crate) use reading::{
     Basis, DEFAULT_MAX_LINE, Format, Headed, Header, Reading, ReadingOptions, Upstream,
 };

@@ -3,7 +3,7 @@ use std::fs;
 use crate::Result;
 use crate::error::Kind;
 use crate::format::Inference;
-use crate::frontend::toml::Config;
+use crate::frontend::toml::{Config, InferredTable};
 use crate::plan::Settings;
 use crate::source::FileSet;
 
@@ -21,10 +21,11 @@ pub fn sql(data: &[u8]) {
 /// Whatever keys are proposed for a file make a sound table.
 pub fn infer(data: &[u8]) {
     let config = |files: &FileSet| {
-        let keys = Inference::begin(files, "file", Inference::SAMPLE_BYTES, Settings::MEMORY)
+        let proposal = Inference::begin(files, "file", Inference::SAMPLE_BYTES, Settings::MEMORY)
             .and_then(|it| it.of_sample())
             .ok()?;
-        Some(format!("[jobs.j]\noutput = 'out'\nfrom = 't'\n[tables.t]\ninput = 'file'\n{keys}"))
+        let table = InferredTable { name: "t".into(), input: "file".into(), proposal };
+        Some(format!("[jobs.j]\noutput = 'out'\nfrom = 't'\n{table}"))
     };
     load(data, config).unwrap_or_else(|error| panic!("{}: {error}", data.escape_ascii()));
 }

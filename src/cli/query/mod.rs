@@ -1,24 +1,24 @@
-//! `query`: runs one `SELECT` as a job in a temporary directory, and prints its rows.
+//! `query`: runs one `SELECT`, and prints its rows.
 
 mod grid;
-mod scratch;
-mod tables;
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::ValueEnum;
+use futures::future::select;
 
-use self::scratch::Scratch;
-use self::tables::{STANDARD_INPUT, Tables};
-use super::{once, rows, stdout};
-use crate::actors::{JobState, Local};
-use crate::error::Kind;
-use crate::frontend::toml::{Config, OneOff};
-use crate::plan::{Job, Settings};
-use crate::{Error, Result, logging, spelling};
+use super::progress::Bars;
+use super::{rows, stdout};
+use crate::actors::{Budget, Finished, JobState};
+use crate::cancel::KillSwitch;
+use crate::daemon::{Signals, raise_open_files_limit};
+use crate::frontend::query::{self, Answer, Resources, Scratch};
+use crate::frontend::toml::{OneOff, OutputFormat};
+use crate::{Error, Result, spelling};
 
 #[derive(clap::Args)]
 pub(super) struct Query {
@@ -44,62 +44,27 @@ enum Format {
     Jsonl,
 }
 
-impl Format {
-    fn writing_keys(self) -> &'static str {
-        match self {
-            Self::Text => "",
-            Self::Csv => "output_format = \"csv\"\n",
-            Self::Jsonl | Self::Table => "output_format = \"jsonl\"\n",
-        }
-    }
-}
-
 impl Query {
     pub fn run(&self, config: Option<&Path>) -> Result<ExitCode> {
-        if self.to_config {
-            self.print_config(config).map(|()| ExitCode::SUCCESS)
-        } else {
-            self.answer(config)
-        }
-    }
-
-    fn over(&self, config: Option<&Path>, tables: &mut Tables) -> Result<OneOff> {
-        OneOff::new(config, &self.sql, self.memory, |path, memory| tables.get(path, memory))
-    }
-
-    fn print_config(&self, config: Option<&Path>) -> Result<()> {
-        let mut tables = Tables::new(config, None);
-        let settings = self.over(config, &mut tables)?.settings;
-        // Those in doubt come first, and then the rest.
-        while tables.settle(&settings)? {}
-        tables.log_notes();
-        let query = self.over(config, &mut tables)?;
-        let format = self.format.filter(|format| *format != Format::Table).unwrap_or(Format::Text);
-        // So that `mrstream changes` and the page have something to show.
-        stdout::print(query.into_text(&format!("{}changes = 10\n", format.writing_keys()))?)
-    }
-
-    fn answer(&self, config: Option<&Path>) -> Result<ExitCode> {
-        let scratch = Scratch::new()?;
+        let mut query = OneOff::new(config, &self.sql)?;
         let format =
             self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Text });
-        let mut tables = Tables::new(config, Some(&scratch));
-        let (settings, job, once::Finished { outcome, status }) = loop {
-            let query = self.over(config, &mut tables)?;
-            let settings = query.settings.clone();
-            let (ran, log) = logging::holding(|| attempt(query, &tables, &scratch, format));
-            // A reject, a failure and even a mistake in the query may come of what a sample did not show.
-            let stands = match &ran {
-                Ok((.., finished)) => finished.outcome.exit_code() == 0 && !tables.are_in_doubt(),
-                Err(error) => error.kind() == Kind::Cancelled,
-            };
-            if stands || !tables.settle(&settings)? {
-                tables.log_notes();
-                log.print();
-                break ran?;
-            }
-            scratch.clear()?;
+        let written = match format {
+            Format::Csv => OutputFormat::Csv,
+            Format::Jsonl => OutputFormat::Jsonl,
+            Format::Table if !self.to_config => OutputFormat::Jsonl,
+            Format::Table | Format::Text => OutputFormat::Text,
         };
+        if self.to_config {
+            return stdout::print(query::to_config(&query, written, &Bars)?).map(|()| ExitCode::SUCCESS);
+        }
+        raise_open_files_limit();
+        query.settings.memory = self.memory.unwrap_or(query.settings.memory);
+        let (budget, kill) = (Arc::new(Budget::new(&query.settings)), KillSwitch::default());
+        let scratch = &scratch_until_signal(kill.clone())?;
+        let resources = Resources { budget, kill, scratch, input: &mut io::stdin(), observer: &Bars };
+        let Answer { settings, job, finished: Finished { outcome, status }, has_read_input } =
+            query::run(query, written, resources)?;
         if status.jobs.iter().all(|job| job.state == JobState::Current) {
             match format {
                 Format::Table => grid::print(&job, &rows::published(&job)?)?,
@@ -107,7 +72,7 @@ impl Query {
             }
         }
         if outcome.exit_code() == 3 {
-            let cure = match scratch.path().join(STANDARD_INPUT).exists() {
+            let cure = match has_read_input {
                 true => "to read standard input another way, save it as a file, and",
                 false => "to read files another way,",
             };
@@ -121,18 +86,24 @@ impl Query {
     }
 }
 
-/// Runs the query with its tables as they are known, and gives its job.
-fn attempt(
-    query: OneOff,
-    tables: &Tables,
-    scratch: &Scratch,
-    format: Format,
-) -> Result<(Settings, Job, once::Finished)> {
-    let Config { settings, jobs } = query.into_config(scratch.path(), format.writing_keys())?;
-    if tables.are_in_doubt() {
-        return Err(Error::failed("a sample does not settle the columns that the query uses"));
-    }
-    let job = jobs.last().expect("the query is a job").clone();
-    let finished = scratch.writing(|| once::run(Arc::new(Local), settings.clone(), jobs))?;
-    Ok((settings, job, finished))
+/// A signal throws `kill`, removes the directory and ends the process. That takes a thread of its own, since the main
+/// one may be waiting for standard input or for a pager, which no signal ends.
+fn scratch_until_signal(kill: KillSwitch) -> Result<Scratch> {
+    let cannot = |cause| Error::failed(format!("cannot wait for signals: {cause}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().map_err(cannot)?;
+    let mut signals = runtime.block_on(async { Signals::listen() })?;
+    let scratch = Scratch::new(&std::env::temp_dir())?;
+    let (dir, freeze) = (scratch.path().to_owned(), scratch.freezer());
+    let remove_and_exit = move || {
+        runtime.block_on(signals.stop());
+        let frozen = runtime.spawn_blocking(freeze);
+        kill.throw(Error::cancelled());
+        // A second signal does not wait for users' code, which may never return.
+        runtime.block_on(select(frozen, pin!(signals.stop())));
+        _ = std::fs::remove_dir_all(dir);
+        tracing::error!("{}", Error::cancelled());
+        std::process::exit(1)
+    };
+    std::thread::Builder::new().name("signals".into()).spawn(remove_and_exit).map_err(cannot)?;
+    Ok(scratch)
 }

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use super::tally::Source;
+use crate::cancel::KillSwitch;
 use crate::format::cut::{ChunkLimits, Chunker};
 use crate::format::parse::cursor::{Cursor, Line, RowError};
 use crate::format::reading::{Field, Reading, ReadingOptions};
@@ -130,6 +131,7 @@ impl Text<'_> {
         let (mut chunker, mut buffer) =
             (Chunker::new(&mut *bytes, name, &reading, None, limits)?, Vec::new());
         loop {
+            KillSwitch::check_current().map_err(|cause| ReadError::Io(io::Error::other(cause)))?;
             let chunk = match chunker.next(buffer) {
                 Ok(Some(chunk)) if (is_whole || !chunk.is_unterminated()) && chunk.offset() < most => chunk,
                 Ok(rest) => return Ok(is_whole && rest.is_none()),

@@ -36,6 +36,12 @@ pub(crate) enum Shown {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Alarm(Arc<AtomicBool>);
 
+impl PartialEq for Alarm {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl Alarm {
     #[cold]
     pub fn raise(&self) {

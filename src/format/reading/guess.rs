@@ -5,7 +5,7 @@ use crate::format::notation::watch::{Alarm, Shown};
 use crate::{Error, Result};
 
 /// Where the reading keys come from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Basis {
     #[default]
     Declared,
@@ -15,7 +15,7 @@ pub(crate) enum Basis {
     Guessed(Guess),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Guess {
     /// For each of the rows' fields, unless their types are fixed.
     pub(in crate::format) shown: Vec<Shown>,

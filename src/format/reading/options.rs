@@ -2,7 +2,7 @@
 
 use super::guess::Basis;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct ReadingOptions {
     pub format: Format,
     pub separator: Option<String>,
@@ -48,7 +48,7 @@ pub(crate) enum Format {
 }
 
 impl Format {
-    pub(in crate::format) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Text => "text",
             Self::Csv => "csv",
@@ -77,7 +77,7 @@ pub(crate) enum Header {
 }
 
 /// How another job writes its parts.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Upstream {
     pub separator: String,
     /// Whether every value that holds the separator or a line break, or starts with `"`, is quoted.

@@ -61,7 +61,7 @@ impl KeyPath {
 
 pub(super) struct Mistake {
     place: KeyPath,
-    message: String,
+    pub message: String,
     /// Which bytes of the key's string are wrong, or of the file that it names.
     inner: Option<(Option<String>, Range<usize>)>,
 }
@@ -71,10 +71,12 @@ impl Mistake {
         Self { inner: Some((file, span)), ..self }
     }
 
-    /// Its place and message, if it is in this `sql_file`.
-    pub fn in_file(&self, name: &str) -> Option<(Range<usize>, &str)> {
-        let (_, span) = self.inner.as_ref().filter(|(file, _)| file.as_deref() == Some(name))?;
-        Some((span.clone(), &self.message))
+    pub fn is_in(&self, table: &KeyPath) -> bool {
+        self.place.keys.starts_with(&table.keys)
+    }
+
+    pub fn span_in_text(&self) -> Option<&Range<usize>> {
+        self.inner.as_ref().map(|(_, span)| span)
     }
 }
 

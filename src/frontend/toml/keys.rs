@@ -1,16 +1,17 @@
 //! Every key of a config file. The doc comments become the JSON Schema's descriptions.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use schemars::{JsonSchema, Schema};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::keyed;
 use super::reading_keys::{MaxLine, with_reading_keys};
 use super::values::{Address, Count, List, OrScript, Script, Size, Time};
 use crate::format::encode;
-use crate::plan;
+use crate::plan::{self, Settings};
 
 const MIB: usize = 1 << 20;
 pub(crate) const MIN_MEMORY: usize = 32 * MIB;
@@ -45,8 +46,23 @@ pub(super) struct ConfigKeys {
     pub jobs: BTreeMap<String, JobKeys>,
 }
 
+impl ConfigKeys {
+    pub fn settings(&self, state: PathBuf) -> Settings {
+        let defaults = Settings::new(state);
+        Settings {
+            memory: self.memory.map_or(defaults.memory, |size| size.0),
+            threads: self.threads.map_or(defaults.threads, |count| count.0 as usize),
+            listen: self.listen.map_or(defaults.listen, |address| address.0),
+            rescan: self.rescan.map_or(defaults.rescan, |time| time.0),
+            settle: self.settle.map_or(defaults.settle, |time| time.0),
+            ..defaults
+        }
+    }
+}
+
 with_reading_keys! {
     /// Files, and how to read them.
+    #[derive(Default)]
     #[serde(rename = "Table", expecting = "a table's keys, under a [tables.NAME] line")]
     struct TableKeys {
         /// A directory, file or glob, or a list of them.
@@ -193,10 +209,10 @@ with_reading_keys! {
 /// Declares the words that a key takes, and the variants of the same name that they stand for.
 macro_rules! words {
     ($name:ident for $meaning:ty: $($word:ident),*) => {
-        #[derive(Clone, Copy, Deserialize, JsonSchema)]
+        #[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
         #[serde(rename_all = "lowercase", expecting = "a word in quotes")]
         #[schemars(inline)]
-        pub(super) enum $name { $($word),* }
+        pub(crate) enum $name { $($word),* }
 
         impl From<$name> for $meaning {
             fn from(word: $name) -> Self {

@@ -4,6 +4,7 @@ mod chain;
 mod document;
 mod file;
 mod hints;
+mod inferred;
 mod job;
 pub(crate) mod keyed;
 mod keys;
@@ -22,9 +23,10 @@ use std::path::Path;
 use self::chain::JobGraph;
 use self::document::{Document, KeyPath, Mistake};
 pub(crate) use self::file::ConfigFile;
+pub(crate) use self::inferred::InferredTable;
 pub(crate) use self::job::check_name;
 use self::keys::ConfigKeys;
-pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
+pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY, OutputFormat};
 pub(crate) use self::one_off::{OneOff, PathTable};
 pub(crate) use self::paths::{finder, overlap, resolve};
 use crate::plan::expr::PatternLimits;
@@ -58,16 +60,7 @@ impl Config {
             Some(state) => paths::directory(base, state, &KeyPath::top("state"))?,
             None => base.resolve(Path::new(".mrstream").join(path.file_stem().unwrap_or_default())),
         };
-        let defaults = Settings::new(state);
-        let settings = Settings {
-            memory: keys.memory.map_or(defaults.memory, |it| it.0),
-            threads: keys.threads.map_or(defaults.threads, |it| it.0 as usize),
-            listen: keys.listen.map_or(defaults.listen, |it| it.0),
-            rescan: keys.rescan.map_or(defaults.rescan, |it| it.0),
-            settle: keys.settle.map_or(defaults.settle, |it| it.0),
-            config_checksum: Some(file.checksum()),
-            ..defaults
-        };
+        let settings = Settings { config_checksum: Some(file.checksum()), ..keys.settings(state) };
         PatternLimits::new(settings.memory, settings.threads).enter();
 
         let mut entries: Vec<_> = keys.jobs.iter().map(|(name, keys)| (name.as_str(), keys)).collect();

@@ -1,100 +1,60 @@
-//! Makes a config of a query on the command line: a table for each path that it names, and one job.
+//! Adds a query to a config, as values: a table for each path that it names, and one job.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use sqlparser::keywords::ALL_KEYWORDS;
 use toml::Value;
 
-use super::document::{self, Document};
-use super::keys::{MAX_MEMORY, MIN_MEMORY};
-use super::values::Size;
-use super::{Config, ConfigFile, paths};
-use crate::format::Basis;
-use crate::frontend::sql;
+use super::document::{self, Document, KeyPath};
+use super::keys::{JobKeys, MAX_MEMORY, MIN_MEMORY, OutputFormat, TableKeys};
+use super::values::{List, Size};
+use super::{Config, ConfigFile, InferredTable, paths};
+use crate::frontend::sql::{self, Named};
 use crate::plan::{OnDelete, Settings};
 use crate::{Error, Result};
 
-/// What messages call the query's text.
-const FILE: &str = "query";
+/// What messages call the query's text, and its job if that name is free.
+const NAME: &str = "query";
 
 pub(crate) struct OneOff {
-    /// The user's config, if any, and then the tables.
+    /// The user's config, or an empty one.
     file: ConfigFile,
-    written: String,
-    /// With each path replaced by its table's name.
+    pub has_config: bool,
     sql: String,
-    /// Where each of those names ends in `sql`, and its path in `written`.
-    ends: Vec<(usize, usize)>,
+    /// Each `FROM 'PATH'`, in the order of the text.
+    mentions: Vec<Named>,
     /// The names of tables and jobs, and the words that may name a query in `WITH`. In lower case.
     taken: HashSet<String>,
-    /// Those of the paths' tables, by name.
-    bases: HashMap<String, Basis>,
     /// The config's memory and threads, or what stands in for them.
     pub settings: Settings,
 }
 
-/// How the files of a path are read.
+/// The table that a path in the query stands for.
 pub(crate) struct PathTable {
-    /// What it is called, if that name is free.
-    pub name: String,
-    pub input: String,
-    /// The other reading keys, as lines of TOML.
-    pub keys: String,
-    pub basis: Basis,
+    pub path: String,
+    pub table: InferredTable,
 }
 
 impl OneOff {
-    /// `table` is given a path, and the memory for looking at its files.
-    pub fn new(
-        config: Option<&Path>,
-        sql: &str,
-        memory: Option<usize>,
-        mut table: impl FnMut(&str, usize) -> Result<PathTable>,
-    ) -> Result<Self> {
+    pub fn new(config: Option<&Path>, sql: &str) -> Result<Self> {
         let file = match config {
             Some(path) => ConfigFile::read(path)?,
             None => {
-                let (path, base) = (PathBuf::from("query.toml"), paths::base_of(Path::new(FILE))?);
+                let (path, base) = (PathBuf::from(NAME), paths::base_of(Path::new(NAME))?);
                 ConfigFile { path, base, text: String::new(), sql_files: Default::default() }
             }
         };
         let keys = Document::parse(&file.path, &file.text)?.keys()?;
-        let paths = paths_in(sql, &super::sql::options(&keys), config.is_some())?;
-        let starts = [0].into_iter().chain(paths.iter().map(|path| path.span.end));
-        let ends = paths.iter().map(|path| path.span.start).chain([sql.len()]);
-        let between: Vec<_> = starts.zip(ends).map(|(start, end)| &sql[start..end]).collect();
-        let words = between
-            .iter()
-            .flat_map(|text| text.split(|it: char| !it.is_alphanumeric() && !"_.".contains(it)));
+        let mentions = paths_in(sql, &super::sql::options(&keys), config.is_some())?;
+        let words = between(sql, &mentions)
+            .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter)));
         let names = keys.tables.keys().chain(keys.jobs.keys()).map(String::as_str);
         let may_name_queries = words.clone().any(|word| word.eq_ignore_ascii_case("with"));
         let taken = words.filter(|_| may_name_queries).chain(names).map(str::to_lowercase).collect();
-        let mut settings = Settings::new(PathBuf::new());
-        settings.memory = memory.or(keys.memory.map(|it| it.0)).unwrap_or(settings.memory);
-        settings.threads = keys.threads.map_or(settings.threads, |it| it.0 as usize);
-        let (ends, bases) = Default::default();
-        let mut this =
-            Self { file, written: sql.into(), sql: between[0].into(), ends, taken, bases, settings };
-        let mut tables = HashMap::new();
-        for (path, after) in paths.iter().zip(&between[1..]) {
-            if !tables.contains_key(&path.name) {
-                let PathTable { name, input, keys, basis } = table(&path.name, this.settings.memory)?;
-                let name = this.new_name(&name);
-                this.file.text += &format!("\n[tables.{name}]\ninput = {}\n{keys}", Value::from(input));
-                this.bases.insert(name.clone(), basis);
-                tables.insert(&path.name, name);
-            }
-            let name = &tables[&path.name];
-            let quote = if ALL_KEYWORDS.contains(&&*name.to_uppercase()) { "\"" } else { "" };
-            let is_tight = |it: char| it.is_alphanumeric() || "_\"".contains(it);
-            let [left, right] = [this.sql.ends_with(is_tight), after.starts_with(is_tight)]
-                .map(|it| if it { " " } else { "" });
-            this.sql += &format!("{left}{quote}{name}{quote}{right}");
-            this.ends.push((this.sql.len(), path.span.end));
-            this.sql += after;
-        }
-        Ok(this)
+        let settings = keys.settings(PathBuf::new());
+        Ok(Self { file, has_config: config.is_some(), sql: sql.into(), mentions, taken, settings })
     }
 
     /// Reads a size as the key `memory` does.
@@ -102,31 +62,24 @@ impl OneOff {
         Size::<MIN_MEMORY, MAX_MEMORY>::try_from(Value::from(text)).map(|size| size.0)
     }
 
-    fn new_name(&mut self, wanted: &str) -> String {
-        let mut names = (1..).map(|n| if n == 1 { wanted.into() } else { format!("{wanted}_{n}") });
-        names.find(|name: &String| self.taken.insert(name.clone())).expect("there is no end of names")
+    /// One for each mention.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.mentions.iter().map(|mention| &*mention.name)
     }
 
-    /// A config that keeps the query current. `writing` is lines of TOML.
-    pub fn into_text(mut self, writing: &str) -> Result<String> {
-        let name = self.new_name("result");
-        let tables = self.file.text.clone();
-        let mut checked = |output: String| {
-            self.file.text.clone_from(&tables);
-            self.config(&name, Path::new(&output), writing).map(|_| output)
+    /// `wanted`, with a number if the config, the query or one of the `tables` has that name.
+    pub fn free_name(&self, wanted: &str, tables: &[PathTable]) -> String {
+        let is_free = |name: &String| {
+            !self.taken.contains(name) && tables.iter().all(|other| other.table.name != *name)
         };
-        // An input that covers the first passes over the second.
-        let output =
-            checked(format!("out/{name}")).or_else(|error| checked(format!("_out/{name}")).or(Err(error)))?;
-        let sql = Value::from(self.sql.trim());
-        let text = format!("{tables}\n[jobs.{name}]\noutput = \"{output}\"\n{writing}sql = {sql}\n");
-        Ok(text.trim_start().into())
+        let mut names = (1..).map(|n| if n == 1 { wanted.into() } else { format!("{wanted}_{n}") });
+        names.find(is_free).expect("there is no end of names")
     }
 
     /// The query's job last, after those whose rows it takes. All write below `scratch`, and nowhere else.
-    pub fn into_config(mut self, scratch: &Path, writing: &str) -> Result<Config> {
-        let name = self.new_name(FILE);
-        let mut config = self.config(&name, &scratch.join("out"), writing)?;
+    pub fn config(&self, tables: &[PathTable], format: OutputFormat, scratch: &Path) -> Result<Config> {
+        let name = self.free_name(NAME, tables);
+        let mut config = self.with_job(tables, &name, &scratch.join("out").to_string_lossy(), format)?;
         config.settings.state = scratch.join("state");
         for job in &mut config.jobs {
             (job.output.dir, job.output.url) = (scratch.join("out").join(&job.name), None);
@@ -144,48 +97,98 @@ impl OneOff {
         }
     }
 
-    fn config(&mut self, name: &str, output: &Path, writing: &str) -> Result<Config> {
-        let output = Value::from(output.to_string_lossy().as_ref());
-        // No file of the user's has this name.
-        let key = (0..)
-            .map(|n| format!("{}{FILE}", "./".repeat(n)))
-            .find(|it| !self.file.sql_files.contains_key(it));
-        let key = key.expect("there is no end of names");
-        self.file.text += &format!("\n[jobs.{name}]\noutput = {output}\n{writing}sql_file = \"{key}\"\n");
-        self.file.sql_files.insert(key.clone(), Ok(self.sql.clone()));
+    /// The text of a config that keeps the query current.
+    pub fn to_toml(&self, tables: &[PathTable], format: OutputFormat) -> Result<String> {
+        let name = self.free_name("result", tables);
+        let checked = |output: String| self.with_job(tables, &name, &output, format).map(|_| output);
+        // An input that covers the first passes over the second.
+        let output =
+            checked(format!("out/{name}")).or_else(|error| checked(format!("_out/{name}")).or(Err(error)))?;
+        let mut text = self.file.text.clone();
+        text.extend(tables.iter().map(|PathTable { table, .. }| format!("\n{table}")));
+        text += &format!("\n[jobs.{name}]\noutput = \"{output}\"\n");
+        if !matches!(format, OutputFormat::Text) {
+            text += &format!("output_format = {}\n", Value::try_from(format).map_err(Error::failed)?);
+        }
+        // So that `mrstream changes` and the page have something to show.
+        text += &format!("changes = 10\nsql = {}\n", Value::from(self.sql_by_names(tables).trim()));
+        Ok(text.trim_start().into())
+    }
+
+    /// A config's SQL takes no paths, so each gives way to its table's name.
+    fn sql_by_names(&self, tables: &[PathTable]) -> String {
+        let is_tight = |letter: char| letter.is_alphanumeric() || "_\"".contains(letter);
+        let mut sql = String::new();
+        for (before, mention) in between(&self.sql, &self.mentions).zip(&self.mentions) {
+            sql += before;
+            let name =
+                &tables.iter().find(|table| table.path == mention.name).expect("each has one").table.name;
+            let quote = if ALL_KEYWORDS.contains(&&*name.to_uppercase()) { "\"" } else { "" };
+            let [left, right] = [sql.ends_with(is_tight), self.sql[mention.span.end..].starts_with(is_tight)]
+                .map(|needs_space| if needs_space { " " } else { "" });
+            sql += &format!("{left}{quote}{name}{quote}{right}");
+        }
+        sql + &self.sql[self.mentions.last().map_or(0, |last| last.span.end)..]
+    }
+
+    fn with_job(
+        &self,
+        tables: &[PathTable],
+        name: &str,
+        output: &str,
+        format: OutputFormat,
+    ) -> Result<Config> {
         let document = Document::parse(&self.file.path, &self.file.text)?;
         let mut keys = document.keys()?;
         keys.memory = Some(Size(self.settings.memory));
-        for (name, table) in &mut keys.tables {
-            table.basis = self.bases.get(name).cloned().unwrap_or_default();
+        let mut job = JobKeys {
+            sql: Some(self.sql.clone()),
+            output: output.into(),
+            output_format: Some(format),
+            ..JobKeys::default()
+        };
+        for PathTable { path, table: InferredTable { name, input, proposal } } in tables {
+            let (input, inferred) = (List(vec![input.clone()]), Some(proposal.reading()));
+            keys.tables.insert(name.clone(), TableKeys { input, inferred, ..TableKeys::default() });
+            job.paths.insert(path.clone(), name.clone());
         }
+        keys.jobs.insert(name.into(), job);
         Config::build(&keys, &document, &self.file, &self.file.base).map_err(|mistake| {
-            let Some((span, message)) = mistake.in_file(&key) else {
-                return document.show(mistake, &self.file.sql_files);
-            };
-            let as_written = |at: usize| {
-                self.ends.iter().rfind(|ends| ends.0 <= at).map_or(at, |(name, path)| at - name + path)
-            };
-            document::excerpt(
-                Path::new(FILE),
-                &self.written,
-                as_written(span.start)..as_written(span.end),
-                message,
-            )
+            // No text has the added keys, so their mistakes are shown in the query.
+            let table = tables.iter().find(|path| mistake.is_in(&KeyPath::table(&path.table.name)));
+            let mention =
+                table.and_then(|table| self.mentions.iter().find(|mention| mention.name == table.path));
+            match (mention, mistake.is_in(&KeyPath::job(name)), mistake.span_in_text()) {
+                (Some(Named { span, .. }), ..) | (_, true, Some(span)) => {
+                    show(&self.sql, span.clone(), &mistake.message)
+                }
+                (_, true, None) => Error::usage(&mistake.message).within(NAME),
+                _ => document.show(mistake, &self.file.sql_files),
+            }
         })
     }
 }
 
 /// In the order of the text. Without a config a bare name is refused here, since the cure is not a job's.
-fn paths_in(sql: &str, options: &sql::Options, has_config: bool) -> Result<Vec<sql::Named>> {
-    let show = |span, message: &str| document::excerpt(Path::new(FILE), sql, span, message);
-    let mut named = sql::names(sql, options).map_err(|error| show(error.span, &error.message))?;
-    if let Some(bare) = named.iter().find(|it| !it.is_path && !has_config) {
+fn paths_in(sql: &str, options: &sql::Options, has_config: bool) -> Result<Vec<Named>> {
+    let mut names = sql::names(sql, options).map_err(|error| show(sql, error.span, &error.message))?;
+    if let Some(bare) = names.iter().find(|named| !named.is_path && !has_config) {
         let cure = "put a path in single quotes, or name a config with --config";
-        return Err(show(bare.span.clone(), &format!("there is no table `{}`; {cure}", bare.name)));
+        return Err(show(sql, bare.span.clone(), &format!("there is no table `{}`; {cure}", bare.name)));
     }
-    named.retain(|it| it.is_path);
-    named.sort_by_key(|it| it.span.start);
-    named.dedup();
-    Ok(named)
+    names.retain(|named| named.is_path);
+    names.sort_by_key(|named| named.span.start);
+    names.dedup();
+    Ok(names)
+}
+
+/// The text before, between and after the mentions.
+fn between<'a>(sql: &'a str, mentions: &[Named]) -> impl Iterator<Item = &'a str> + Clone {
+    let starts = [0].into_iter().chain(mentions.iter().map(|mention| mention.span.end));
+    let ends = mentions.iter().map(|mention| mention.span.start).chain([sql.len()]);
+    starts.zip(ends).map(|(start, end)| &sql[start..end])
+}
+
+fn show(sql: &str, span: Range<usize>, message: &str) -> Error {
+    document::excerpt(Path::new(NAME), sql, span, message)
 }

@@ -73,7 +73,7 @@ macro_rules! with_reading_keys {
                 &self,
                 max_line: Option<super::reading_keys::MaxLine>,
             ) -> crate::format::ReadingOptions {
-                crate::format::ReadingOptions {
+                let given = crate::format::ReadingOptions {
                     format: self.format.map(Into::into).unwrap_or_default(),
                     separator: self.separator.clone(),
                     escape: self.escape.map(|it| it.0),
@@ -95,7 +95,11 @@ macro_rules! with_reading_keys {
                     pad: self.pad.unwrap_or_default(),
                     max_line: self.max_line.or(max_line).map(|it| it.0),
                     upstream: None,
-                    basis: self.basis.clone(),
+                    basis: crate::format::Basis::Declared,
+                };
+                match self.inferred.clone() {
+                    Some(keys) => crate::format::ReadingOptions { input: given.input, max_line: given.max_line, ..keys },
+                    None => given,
                 }
             }
 
@@ -118,8 +122,9 @@ macro_rules! with_reading_keys {
         pub(super) struct $name {
             $($own)*
             $($(#[$doc])* pub $key: Option<$kind>,)+
+            /// For a path in a one-off query, these stand in for the reading keys.
             #[serde(skip)]
-            pub basis: crate::format::Basis,
+            pub inferred: Option<crate::format::ReadingOptions>,
         }
 
         impl $name {

@@ -163,7 +163,7 @@ impl TryFrom<Value> for Header {
 }
 
 /// Strings. One alone needs no brackets.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(try_from = "Value")]
 pub(super) struct List(pub Vec<String>);
 
