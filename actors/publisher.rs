@@ -61,7 +61,7 @@ impl Handler<Prepare> for Publisher {
             }
             context.status().begin(JobState::Publishing);
             let dir = &staged.insert(Staged { dir: output.lock().stage()?, start }).dir;
-            let stages = job.program.stages();
+            let stages = job.query_stages();
             let update = (!stages.is_empty()).then(|| context.metrics.update_stage(job.output_stage()));
             let layout = Layout::new(&job, &snapshot, old, manifest)?;
             let written = worker.wait(|| executor.write(context, &snapshot, layout, dir, generation));

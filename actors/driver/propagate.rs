@@ -17,7 +17,7 @@ impl State {
     pub(super) fn propagate(&mut self) -> Result<()> {
         let program = self.store.job.program.clone();
         let (stages, mut stage) = (program.stages(), 0);
-        if stages.is_empty() || self.store.is_pinned() {
+        if stages.len() == 1 || self.store.is_pinned() {
             return Ok(());
         }
         let is_afresh = self.store.delta()?.is_none() || self.has_long_rows();

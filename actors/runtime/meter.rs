@@ -117,7 +117,7 @@ impl Metrics {
                 at_work: self.updating.lock().as_ref().is_some_and(|(updating, _)| *updating == labels),
             }
         };
-        stages.iter().enumerate().map(report).collect()
+        stages.iter().filter(|stage| !stage.title.is_empty()).enumerate().map(report).collect()
     }
 
     pub fn samples(&self) -> Vec<Sample> {

@@ -148,7 +148,7 @@ impl Store {
             None => self.runs.counted(),
         };
         let worthwhile = !matches!(program.combiner(), Combiner::None | Combiner::Rewrite(_))
-            && program.stages().is_empty()
+            && program.stages().len() == 1
             && bytes(&views) >= SUMMARY_BYTES.max(self.runs.summary.futile_below)
             && self.runs.summary.last_loss.is_none_or(|loss| loss.elapsed() > SUMMARY_PAUSE)
             && views.iter().flat_map(View::owners).nth(1).is_some();

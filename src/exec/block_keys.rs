@@ -16,8 +16,8 @@ enum Piece<'a> {
 }
 
 impl<'a> BlockKeys<'a> {
-    pub fn push_bytes(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes.iter().copied().map(Piece::Byte));
+    pub fn push_byte(&mut self, byte: u8) {
+        self.0.push(Piece::Byte(byte));
     }
 
     pub fn push(&mut self, column: Vector<'a>, encoding: Encoding) {

@@ -3,7 +3,6 @@
 pub(crate) mod aggregate;
 mod block_keys;
 pub(crate) mod hadoop;
-pub(crate) mod keyed;
 pub(crate) mod relational;
 pub(crate) mod script;
 mod stage_rows;

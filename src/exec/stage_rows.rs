@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::plan::{Job, Numbering, Program, ReduceOutput, Stage};
+use crate::plan::{Job, Numbering, Program, ReduceOutput};
 use crate::shuffle::{self, Cut, Delta, KeyRange, Merge, View, ViewName};
 
 /// A changed record costs a seek in every run, which takes about as long as merging this many records.
@@ -63,7 +63,7 @@ impl RowsName {
 
 impl StageRows {
     pub fn whole(program: &Arc<dyn Program>, stage: usize, views: &[View]) -> Self {
-        let keys = keys_of(&**program, stage);
+        let keys = program.stages()[stage].keys();
         let records = Records::Whole(keys.overlapping(views));
         Self {
             program: program.clone(),
@@ -78,7 +78,7 @@ impl StageRows {
 
     /// `None` if the stage is not touched.
     pub fn difference(program: &Arc<dyn Program>, stage: usize, delta: &Delta) -> Result<Option<Self>> {
-        let keys = keys_of(&**program, stage);
+        let keys = program.stages()[stage].keys();
         let [old, new, added, removed] =
             [&delta.old, &delta.new, &delta.added, &delta.removed].map(|views| keys.overlapping(views));
         let delta = Delta { old, new, added, removed };
@@ -147,10 +147,10 @@ impl StageRows {
             Records::Whole(views) => views.clone(),
             Records::Difference(delta) => delta.changed(),
         };
-        let cut = match self.program.stages().get(self.stage) {
-            Some(stage) => stage.cut,
-            None if Self::can_differ(&*self.program) => self.program.shape().cut,
-            None => Cut::Parts,
+        let cut = match &self.program.stages()[self.stage..] {
+            [_] if Self::can_differ(&*self.program) => self.program.shape().cut,
+            [stage, _, ..] => stage.cut,
+            _ => Cut::Parts,
         };
         let bytes = self.keys.bytes_in(&views).div_ceil(pieces as u64);
         Ok(shuffle::split(&views, &self.keys, bytes, cut, &*self.program)?
@@ -176,8 +176,4 @@ impl StageRows {
         self.given.fetch_add(out.tally.rows - before, Relaxed);
         out.flush()
     }
-}
-
-fn keys_of(program: &dyn Program, stage: usize) -> KeyRange {
-    if program.stages().is_empty() { KeyRange::default() } else { Stage::keys(stage) }
 }

@@ -22,7 +22,6 @@ pub(crate) struct Chunk {
     pub(super) unterminated: bool,
     /// Whether it is one row that stands above its file's header.
     pub(super) is_stray: bool,
-    sign: i64,
     /// Both are set if it comes from a file.
     pub(super) style: Option<Arc<Style>>,
     pub(super) file: Option<Arc<FileContext>>,
@@ -74,12 +73,6 @@ impl Chunk {
         self
     }
 
-    /// The same rows, taken away: each weight has the other sign.
-    #[cfg(test)]
-    pub fn negated(self) -> Self {
-        Self { sign: -self.sign, ..self }
-    }
-
     pub(super) fn new(buffer: Vec<u8>, range: Range<usize>, first_line: u64) -> Self {
         let text = &buffer[range.clone()];
         let unended = text.last().is_some_and(|&byte| !lines::is_ending(byte));
@@ -99,7 +92,6 @@ impl Chunk {
             offset: 0,
             unterminated: false,
             is_stray: false,
-            sign: 1,
             style: None,
             file: None,
             numbers: Vec::new(),
@@ -123,11 +115,6 @@ impl Chunk {
             return memory;
         }
         self.buffer.capacity() + size_of_val(&*self.numbers)
-    }
-
-    /// What each row's weight is multiplied by.
-    pub fn sign(&self) -> i64 {
-        self.sign
     }
 
     pub fn offset(&self) -> u64 {

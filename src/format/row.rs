@@ -21,7 +21,6 @@ pub(crate) struct Row<'a> {
     pub number: u64,
     pub(super) line: Padded<'a>,
     pub(super) form: Form,
-    pub(super) sign: i64,
     /// The offset at which the line's buffer ends: the same for a whole chunk, so it costs a row nothing.
     pub(super) buffer_end: u64,
     pub(super) quoted: bool,
@@ -94,8 +93,8 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub fn weight(&self) -> i64 {
         match self.line.padded[self.line.len..].first_chunk() {
-            Some(&weight) if self.form == Form::Tuple => self.sign * i64::from_le_bytes(weight),
-            _ => self.sign,
+            Some(&weight) if self.form == Form::Tuple => i64::from_le_bytes(weight),
+            _ => 1,
         }
     }
 

@@ -105,15 +105,10 @@ impl<'a> MapOutput<'a> {
         }
     }
 
-    pub fn reject(&mut self, line: u64, cause: impl ToString, text: &[u8]) {
-        self.reject_weighted(line, cause, text, 1);
-    }
-
-    /// A bad row that is taken back only lowers the count, which wraps as the other counts do.
     #[cold]
-    pub fn reject_weighted(&mut self, line: u64, cause: impl ToString, text: &[u8], weight: i64) {
-        self.rejected = self.rejected.wrapping_add_signed(weight);
-        if weight > 0 && self.rejects.len() < Reject::MAX_PER_FILE {
+    pub fn reject(&mut self, line: u64, cause: impl ToString, text: &[u8]) {
+        self.rejected += 1;
+        if self.rejects.len() < Reject::MAX_PER_FILE {
             // A character of UTF-8 has at most three bytes that go on with it.
             let goes_on = |at: &usize| text.get(*at).is_some_and(|byte| byte & 0xC0 == 0x80);
             let cut = (Reject::MAX_TEXT - 3..=Reject::MAX_TEXT).rfind(|at| !goes_on(at));

@@ -2,7 +2,6 @@
 
 pub(crate) mod aggregate;
 pub(crate) mod expr;
-pub(crate) mod keyed;
 mod map;
 mod output;
 mod program;
@@ -22,7 +21,7 @@ pub(crate) use map::{Map, MapOutput, MapTask, Reject};
 pub(crate) use output::{Output, OutputFormat, Parts};
 pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
 pub(crate) use reduce::{ReduceOutput, Tally};
-pub(crate) use sought::{check_sought, sought_prefix, sought_value};
+pub(crate) use sought::{check_sought, sought_value};
 pub(crate) use stage::{Recursion, Stage};
 
 use crate::format::Reading;
@@ -93,11 +92,17 @@ impl Job {
 
     /// The stage that gives the output.
     pub fn output_stage(&self) -> usize {
-        self.program.stages().len().saturating_sub(1)
+        self.program.stages().len() - 1
     }
 
     pub fn output_keys(&self) -> KeyRange {
-        if self.program.stages().is_empty() { KeyRange::default() } else { Stage::keys(self.output_stage()) }
+        self.program.stages()[self.output_stage()].keys()
+    }
+
+    /// The stages that people are shown, which only a query has.
+    pub fn query_stages(&self) -> &[Stage] {
+        let stages = self.program.stages();
+        if stages[0].title.is_empty() { &[] } else { stages }
     }
 }
 

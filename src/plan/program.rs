@@ -37,9 +37,9 @@ pub(crate) trait Program: Keys {
         &[]
     }
 
-    /// None, if all keys are of one stage. The last gives the output.
+    /// The last gives the output.
     fn stages(&self) -> &[Stage] {
-        &[]
+        std::slice::from_ref(&super::stage::SOLE)
     }
 
     /// What the planner chose by the size of the data. The state keeps it, so that growth forces no rebuild.
@@ -63,11 +63,6 @@ pub(crate) trait Program: Keys {
         ""
     }
 
-    /// The same job with records that can be taken back, for when it reads another job's changes as text.
-    fn signed(&self) -> Option<Arc<dyn Program>> {
-        None
-    }
-
     /// Starts mapping one source. Called for every file, so it should be cheap.
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>>;
 
@@ -87,23 +82,28 @@ pub(crate) trait Program: Keys {
 
     /// What the output's keys go on with, after the numbers of their stage and part, where the leading sort keys
     /// have these values. They must be whole groups, unless any key can be cut at. Without an answer, a look-up
-    /// goes through all rows, and compares their leading columns.
+    /// goes through all rows, and compares their [`Self::key_columns`].
     fn key_prefix(&self, _values: &[String]) -> Result<Option<Vec<u8>>> {
         Ok(None)
+    }
+
+    /// The columns by which the output is sorted.
+    fn key_columns(&self) -> Vec<usize> {
+        (0..self.columns().len()).collect()
     }
 
     /// A record in words, for `explain`.
     fn describe(&self, record: Record) -> String;
 }
 
-/// Takes back the rows that each touched group had, and gives those that it has.
+/// Takes back the rows that each touched group of the last stage had, and gives those that it has.
 pub(crate) fn reduce_touched<P: Program + ?Sized>(
     program: &P,
     delta: &Delta,
     keys: &KeyRange,
     out: &mut ReduceOutput,
 ) -> Result<()> {
-    let cut = program.stages().get(out.stage).map_or(program.shape().cut, |stage| stage.cut);
+    let cut = program.shape().cut;
     let group_len = |key: &[u8]| if cut == Cut::Keys { key.len() } else { program.group_len(key) };
     delta.for_touched(keys, out.read_bytes, group_len, |groups| {
         for (views, sign) in [(&delta.old, -1), (&delta.new, 1)] {

@@ -2,7 +2,6 @@
 
 use super::expr::read_literal;
 use crate::spelling::count;
-use crate::value::key::{self, Order};
 use crate::value::{Type, Value};
 use crate::{Error, Result};
 
@@ -23,14 +22,4 @@ pub(crate) fn check_sought(values: &[String], keys: usize) -> Result<()> {
     }
     let (keys, values) = (count(keys, "key"), count(values.len(), "value"));
     Err(Error::usage(format!("this job's rows are found by {keys}, and it was given {values}")))
-}
-
-/// What keys of these columns start with, if their first columns have these values.
-pub(crate) fn sought_prefix(values: &[String], columns: &[(Type, Order)]) -> Result<Vec<u8>> {
-    check_sought(values, columns.len())?;
-    let mut prefix = Vec::new();
-    for (text, &(kind, order)) in values.iter().zip(columns) {
-        key::put(&mut prefix, sought_value(text, kind)?, order);
-    }
-    Ok(prefix)
 }

@@ -1,7 +1,7 @@
-//! The stages of a job that has more than one shuffle.
+//! The stages of a job, each of which is one shuffle.
 //!
-//! All stages keep their records in the same runs. Every key starts with its stage's number, so a stage's state
-//! is a range of keys.
+//! All stages keep their records in the same runs. Where there are several, every key starts with its stage's
+//! number, so a stage's state is a range of keys.
 
 use crate::shuffle::{Cut, KeyRange};
 use crate::value::Column;
@@ -11,13 +11,16 @@ const FIRST_LONG: usize = 0xF0;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Stage {
-    /// What it does, in a few words.
+    /// What it does, in a few words. Only those of a query have one.
     pub title: String,
+    /// What its keys start with.
+    pub prefix: Vec<u8>,
     /// Of the rows that it gives.
     pub columns: Vec<Column>,
     /// The job's inputs whose rows it takes, and the stages. Those come before it, except in a recursion.
     pub inputs: Vec<usize>,
     pub stages: Vec<usize>,
+    /// Unless it is the last, whose program's [`super::Shape`] says.
     pub cut: Cut,
     pub recursion: Option<Recursion>,
 }
@@ -29,6 +32,17 @@ pub(crate) struct Recursion {
     pub first: usize,
     pub max_iterations: u64,
 }
+
+/// That of a program which is one map and one reduce.
+pub(super) static SOLE: Stage = Stage {
+    title: String::new(),
+    prefix: Vec::new(),
+    columns: Vec::new(),
+    inputs: Vec::new(),
+    stages: Vec::new(),
+    cut: Cut::Parts,
+    recursion: None,
+};
 
 impl Stage {
     pub const MAX: usize = FIRST_LONG + (0xFF - FIRST_LONG) * 256;
@@ -50,8 +64,8 @@ impl Stage {
         }
     }
 
-    pub fn keys(number: usize) -> KeyRange {
-        KeyRange::starting_with(&Self::prefix(number))
+    pub fn keys(&self) -> KeyRange {
+        KeyRange::starting_with(&self.prefix)
     }
 }
 

@@ -97,9 +97,7 @@ impl Draft {
     pub fn needs_counting(&self) -> bool {
         match self.job.program.shape().numbering {
             Numbering::None => false,
-            Numbering::Records => {
-                !self.views.iter().all(View::is_whole) || !self.job.program.stages().is_empty()
-            }
+            Numbering::Records => !self.views.iter().all(View::is_whole),
             Numbering::Counted => true,
         }
     }

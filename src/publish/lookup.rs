@@ -116,14 +116,15 @@ impl Lookup {
                 .reduce(&publication.starting_with(&prefix)?, encoder, &mut |row| page.offer(row));
         }
         let (columns, start) = (publication.job.program.columns(), self.key.join("\t"));
+        let key_columns = publication.job.program.key_columns();
         let (mut arena, mut bytes) = (Bump::new(), Vec::new());
         publication.reduce(&publication.starting_near(0), &Encoder::Tuples, &mut |row| {
             let (tuple, weight) = tuples::iter(row).next().expect("it is one row");
             arena.reset();
             let row = arena.alloc_slice_fill_iter(tuples::values(tuple, &columns, &arena));
             bytes.clear();
-            for value in &*row {
-                value.print(&mut bytes);
+            for &column in &key_columns {
+                row[column].print(&mut bytes);
                 bytes.push(b'\t');
             }
             if has_columns(&bytes, &start) {

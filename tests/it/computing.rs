@@ -113,7 +113,7 @@ fn a_sum_must_fit_only_at_its_end() {
         Sandbox::with_job("fields = ['k', 'n int']\nkey = ['k']\nreduce = 'aggregate'\nemit = ['sum(n)']");
     sandbox.write("in/up", format!("big {}\n", i64::MAX).repeat(2));
     sandbox.write("in/down", format!("big {}\n", i64::MIN)).once().succeeds();
-    sandbox.remove("in/down").once().exits(1).says("sum(n), for the key \"big\"");
+    sandbox.remove("in/down").once().exits(1).says("sum(n), for k = 'big'");
     assert_eq!(rows(&sandbox), format!("{};", i64::MAX - 1));
 }
 
@@ -177,7 +177,7 @@ fn counters_see_pieces_before_the_filter_and_never_a_bad_one() {
 fn a_failure_after_grouping_fails_the_job_and_names_the_key() {
     let sandbox = Sandbox::with_job("fields = ['k', 'n int']\nkey = ['k']\nemit = ['6 / n AS share']");
     sandbox.write("in/a", "p 3\n").once().succeeds();
-    sandbox.write("in/b", "q 0\n").once().exits(1).says("emit share, for the key \"q\"");
+    sandbox.write("in/b", "q 0\n").once().exits(1).says("emit share, where n = 0, for k = 'q'");
     assert_eq!(rows(&sandbox), "2;");
 }
 

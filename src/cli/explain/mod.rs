@@ -24,7 +24,7 @@ pub(super) fn print(job: &Job, jobs: &[Job], rows: usize) -> Result<()> {
     let sample = take_sample(job, jobs, &mut HashMap::new())?;
     let mut story = Story { job, rows, text: String::new() };
     story.input(&sample);
-    if !job.program.stages().is_empty() {
+    if !job.query_stages().is_empty() {
         sample.sources.iter().for_each(|source| story.rejects(source));
         let mut traces = Vec::new();
         let outcome = stages::run(job, &sample, &mut traces);
@@ -64,7 +64,7 @@ fn rows_source(input: &Input) -> Option<&String> {
 }
 
 fn give(job: &Job, sample: &Sample) -> Result<Given> {
-    let (tuples, is_whole) = if job.program.stages().is_empty() {
+    let (tuples, is_whole) = if job.query_stages().is_empty() {
         let parts = sample::reduce(job, &sample.partition(job), &Encoder::Tuples)?;
         (parts.iter().flat_map(|part| &part.text).copied().collect(), parts.iter().all(|part| part.is_whole))
     } else {

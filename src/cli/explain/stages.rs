@@ -61,7 +61,8 @@ impl Run<'_> {
     fn reduce(&mut self, stage: usize, iteration: u64) -> Result<Trace> {
         let (program, mut own) = (&self.job.program, Vec::new());
         let all = [&self.from_files].into_iter().chain(&self.sent).flat_map(|records| record::iter(records));
-        all.filter(|it| Stage::of(it.key).0 == stage).for_each(|it| record::put(&mut own, it.key, it.value));
+        all.filter(|it| it.key.starts_with(&program.stages()[stage].prefix))
+            .for_each(|it| record::put(&mut own, it.key, it.value));
         let (mut merge, mut records) = (Merge::in_memory(&own, program.clone())?, Vec::new());
         while let Some(record) = merge.current() {
             records.push(program.describe(record));

@@ -4,7 +4,6 @@ use super::state::{self, State};
 use super::total::Total;
 use super::words::{self, WORD};
 use crate::plan::aggregate::{Aggregate, Argument, Function};
-use crate::shuffle::Fold;
 use crate::value::key::{self, Order};
 use crate::value::{Draft, Extent, Value};
 
@@ -189,9 +188,10 @@ impl Aggregates {
         &self.lists
     }
 
-    /// Whether a row's one record has just its weight for a value.
-    pub fn only_count_rows(&self) -> bool {
-        self.lists.is_empty() && self.states == [State::Rows]
+    /// If a row has one record, whose value is no more than its weight: how long that is.
+    pub fn unit_len(&self) -> Option<usize> {
+        let is_unit = !self.has_tags && matches!(self.states[..], [] | [State::Rows]);
+        is_unit.then_some(self.states.len() * WORD)
     }
 
     /// Whether every value of a record is a list of counts.
@@ -227,35 +227,14 @@ impl Aggregates {
         Ok(records)
     }
 
-    /// Folds the values of two signed records that have the same key.
+    /// Folds the values of two records that have the same `key`. `key_len` measures that of their group.
     #[inline]
-    pub fn fold_signed(&self, total: &mut Vec<u8>, value: &[u8]) {
-        match value.len() {
-            WORD => words::add_count(total, value),
+    pub fn fold(&self, key: &[u8], key_len: impl FnOnce() -> usize, total: &mut Vec<u8>, value: &[u8]) {
+        match self.is_signed {
+            true if value.len() == WORD => words::add_count(total, value),
+            false if !self.lists.is_empty() && !is_of_states(key, key_len()) => words::add(total, value),
             _ => state::fold(&self.states, total, value),
         }
-    }
-
-    /// The same for unsigned ones. `key_len` measures the key of their group.
-    #[inline]
-    pub fn fold_unsigned(
-        &self,
-        key: &[u8],
-        key_len: impl FnOnce() -> usize,
-        total: &mut Vec<u8>,
-        value: &[u8],
-    ) {
-        match self.lists.is_empty() || is_of_states(key, key_len()) {
-            true => state::fold(&self.states, total, value),
-            false => words::add(total, value),
-        }
-    }
-}
-
-/// Of signed records only.
-impl Fold for Aggregates {
-    fn fold(&self, _: &[u8], total: &mut Vec<u8>, value: &[u8]) {
-        self.fold_signed(total, value);
     }
 }
 

@@ -74,12 +74,6 @@ impl<'a> Group<'a> {
         &self.key[..self.key.len() - SLACK]
     }
 
-    /// The key, and [`SLACK`] more bytes.
-    #[inline]
-    pub fn padded_key(&self) -> &[u8] {
-        &self.key
-    }
-
     /// Appends the result of each aggregate, as an ascending key.
     #[inline(always)]
     pub fn put_results(&mut self, out: &mut Vec<u8>) -> Result<(), Failure<'a>> {

@@ -145,7 +145,7 @@ fn records_that_cancel_are_all_zero_bytes() {
         }
         let mut values = record::iter(&records).map(|record| record.value);
         let mut total = values.next().unwrap().to_vec();
-        values.for_each(|value| aggregates.fold_signed(&mut total, value));
+        values.for_each(|value| aggregates.fold(&[], || 0, &mut total, value));
         assert!(total.iter().all(|byte| *byte == 0), "{value:?}: {total:?}");
     }
 }

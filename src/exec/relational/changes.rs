@@ -38,7 +38,7 @@ impl ChangedRecords {
 
 /// Passes the records of `key`, if they come next, and adds up their weights.
 #[inline(always)]
-pub(super) fn take_weight(records: &mut Merge, key: &[u8]) -> Result<i64> {
+pub(in crate::exec) fn take_weight(records: &mut Merge, key: &[u8]) -> Result<i64> {
     let mut total = 0i64;
     while let Some(record) = records.current().filter(|record| record.key == key) {
         total = total.wrapping_add(weights::read(record.value));

@@ -133,7 +133,8 @@ impl<'a> Join<'a> {
 
 impl Operator for Join<'_> {
     fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
-        let (plan, can_match) = (self.matcher.plan, self.can_match(group.key));
+        let (plan, can_match, key_width) =
+            (self.matcher.plan, self.can_match(group.key), self.matcher.layout.key.len());
         let Self { left, right, lefts, rights, matcher, reader, .. } = self;
         let [left_changed, right_changed] = [left.sides, right.sides].map(|sides| group.changed & sides != 0);
         let is_whole = need != Need::Changes;
@@ -187,7 +188,7 @@ impl Operator for Join<'_> {
             JoinKind::Full => own.max(any_match),
             _ => own,
         };
-        let mut join = |hand, row: &[u8], weights: Weights, partners: &Partners| {
+        let mut join = |hand, row: &[u8], weights: Weights, partners: &Partners, visit: Visit| {
             let ((doubt, row), is_quiet) = (fault::split_doubt(row), !is_whole && weights.change() == 0);
             matcher.join(
                 Probe { key: group.key, doubt, row, hand, weights, is_quiet, can_match },
@@ -196,19 +197,61 @@ impl Operator for Join<'_> {
             )
         };
         lefts.clear();
+        // Changes need no order.
+        let (order, left_columns) =
+            (plan.order.as_ref().filter(|_| !records.has_past()), &plan.columns[key_width..]);
+        if let Some(order) =
+            order.filter(|order| order.sorting < plan.left_width && can_match && any != Weights::NONE)
+        {
+            let (alike, mut start) = (&mut lefts.changed, Vec::new());
+            left.operator.rows(group, records, left_need, &mut |row, weights| {
+                if alike.is_empty() || !row.starts_with(&start) {
+                    interleave(alike, &rights.changed, visit)?;
+                    row[..Encoding::measure(&left_columns[..order.sorting], row)].clone_into(&mut start);
+                }
+                alike.push(row, weights)
+            })?;
+            if !alike.is_empty() {
+                return interleave(alike, &rights.changed, visit);
+            }
+        }
+        let mut rights_are_due = plan.kind == JoinKind::Full;
         left.operator.rows(group, records, left_need, &mut |row, weights| {
-            if plan.kind == JoinKind::Full && can_match && any != Weights::NONE {
+            if rights_are_due && can_match && any != Weights::NONE {
                 lefts.push(row, weights)?;
+            } else if rights_are_due && order.is_some_and(|order| are_null(&order.shown, left_columns, row)) {
+                rights_are_due = false;
+                rights
+                    .changed
+                    .for_each(reader, |row, weights| join(Hand::Right, row, weights, lefts, visit))?;
             }
-            join(Hand::Left, row, weights, rights)
+            join(Hand::Left, row, weights, rights, visit)
         })?;
-        if plan.kind == JoinKind::Full {
-            for held in [&rights.changed, &rights.kept] {
-                held.for_each(reader, |row, weights| join(Hand::Right, row, weights, lefts))?;
-            }
+        for held in [&rights.changed, &rights.kept].into_iter().filter(|_| rights_are_due) {
+            held.for_each(reader, |row, weights| join(Hand::Right, row, weights, lefts, visit))?;
         }
         Ok(())
     }
+}
+
+/// Gives the pairs of left rows that sort `alike`, in the order of the right rows, and forgets those left rows.
+fn interleave(alike: &mut Held, rights: &Held, visit: Visit) -> Result<()> {
+    let (mut pair, mut reader) = (Vec::new(), SpoolReader::default());
+    if !alike.is_empty() {
+        rights.for_each(&mut SpoolReader::default(), |right, times| {
+            alike.for_each(&mut reader, |left, weights| {
+                concatenate(&mut pair, None, [left, right]);
+                visit(&pair, weights.times(times)?)
+            })
+        })?;
+    }
+    alike.clear();
+    Ok(())
+}
+
+/// Whether a row has NULL at all these places.
+fn are_null(places: &[usize], columns: &[Encoding], row: &[u8]) -> bool {
+    places.iter().all(|&place| row[Encoding::measure(&columns[..place], row)] == key::NULL)
 }
 
 impl Partners {

@@ -2,30 +2,49 @@
 
 use std::sync::Arc;
 
-use super::message::spell;
 use super::subject::Subject;
 use super::{grouped, message, weights};
-use crate::Result;
 use crate::exec::aggregate::Aggregates;
+use crate::exec::hadoop::hash_part;
 use crate::plan::Stage;
 use crate::plan::relational::{
-    Bound, Encoding, Operator, Shuffle, Side, Source, StoredFormat, WindowCall, WindowFunction, fault,
+    Bound, Encoding, Operator, Partition, Shuffle, Side, Source, StoredFormat, WindowCall, WindowFunction,
+    fault,
 };
 use crate::shuffle::Origins;
-use crate::value::{Draft, Record, key};
+use crate::value::{Draft, Value, key};
+use crate::{Error, Result};
+
+/// What decides the records of all of a job's stages.
+#[derive(Clone, Copy)]
+pub(super) struct Storing {
+    /// No computed text may be longer.
+    pub max_text: usize,
+    pub format: StoredFormat,
+    /// Whether keys start with their stage's number.
+    pub has_prefixes: bool,
+    /// Whether rows can be taken back, and so have weights.
+    pub is_weighted: bool,
+}
 
 pub(super) struct Layout {
     /// The stage's number, as keys have it.
     pub prefix: Vec<u8>,
+    pub partition: Option<Partition>,
+    /// The length of the prefix and the part's number.
+    pub key_start: usize,
     pub key: Vec<Encoding>,
     pub key_names: Vec<String>,
     pub sides: Vec<StoredSide>,
+    first_tag: u8,
+    pub is_weighted: bool,
     /// Whether the stage's rows may have faults or doubts.
     pub can_fail: bool,
 }
 
 pub(super) struct StoredSide {
     pub plan: Arc<Side>,
+    pub place: u8,
     /// What follows the key, in a stage of several sides.
     pub tag: Option<u8>,
     pub origins: Origins,
@@ -36,7 +55,7 @@ pub(super) struct StoredSide {
     pub can_fail: bool,
     /// If a row's place decides other rows' results, how many of the key's and the side's columns give that place. A
     /// fault among them puts the row in doubt, and of a row in doubt only the message is stored.
-    placed_by: Option<usize>,
+    pub placed_by: Option<usize>,
     pub ending: Ending,
 }
 
@@ -52,26 +71,38 @@ pub(super) enum Ending {
 }
 
 pub(super) const FILLER: u8 = 0x80;
+/// The tags of a keyed job's two sides are the ints -1 and 0.
+const FIRST_KEYED_TAG: u8 = 0x7F;
+
+/// Some of the key of a sure row's record.
+#[derive(Clone, Copy)]
+pub(super) enum Piece {
+    Byte(u8),
+    /// The column at this place, among the key's and the side's.
+    Column(usize),
+}
 
 impl StoredSide {
     /// Its bit in a set of sides.
     pub fn bit(&self) -> u64 {
-        1 << self.tag.unwrap_or(0)
+        1 << self.place
     }
 }
 
 impl Layout {
-    pub fn all(shuffles: &[Shuffle], max_text: usize, format: StoredFormat) -> Arc<[Self]> {
+    pub fn all(shuffles: &[Shuffle], storing: Storing) -> Arc<[Self]> {
         let (mut layouts, mut can_fail) = (Vec::new(), Vec::new());
         for shuffle in shuffles {
-            can_fail.push(layouts.push_mut(Self::new(shuffle, &can_fail, max_text, format)).can_fail);
+            can_fail.push(layouts.push_mut(Self::new(shuffle, &can_fail, storing)).can_fail);
         }
         layouts.into()
     }
 
     /// `earlier` says of each stage before this one whether it can fail.
-    fn new(shuffle: &Shuffle, earlier: &[bool], max_text: usize, format: StoredFormat) -> Self {
+    fn new(shuffle: &Shuffle, earlier: &[bool], storing: Storing) -> Self {
+        let Storing { max_text, format, has_prefixes, is_weighted } = storing;
         let (sides, readers) = (shuffle.operator.sides(), shuffle.operator.readers());
+        let first_tag = if shuffle.keyed.is_some() { FIRST_KEYED_TAG } else { 0 };
         let frame = |call: &WindowCall| match &call.function {
             WindowFunction::Aggregate(calls) if call.frame.start == Bound::Unbounded => {
                 Some(Aggregates::unsigned(calls.0.clone(), max_text))
@@ -80,9 +111,14 @@ impl Layout {
             _ => None,
         };
         let store = |(side, (place, reader)): (&&Arc<Side>, (u8, &Operator))| {
-            let aggregates =
-                side.grouping.as_ref().map(|calls| Aggregates::signed(calls.0.clone(), max_text));
             let can_fail = side.can_fail(earlier);
+            // Only signed states count the sure rows of a group, and they have the quicker sums.
+            let aggregates = side.grouping.as_ref().map(|calls| {
+                match !is_weighted && !can_fail && (shuffle.keyed.is_some() || calls.0.is_empty()) {
+                    true => Aggregates::unsigned(calls.0.clone(), max_text),
+                    false => Aggregates::signed(calls.0.clone(), max_text),
+                }
+            });
             let is_bare = aggregates.as_ref().map_or(side.columns.is_empty(), |it| it.lists().is_empty());
             let ending = match format {
                 _ if !(can_fail && is_bare) => Ending::Plain,
@@ -91,7 +127,8 @@ impl Layout {
             };
             StoredSide {
                 plan: Arc::clone(side),
-                tag: (sides.len() > 1).then_some(place),
+                place,
+                tag: (sides.len() > 1).then_some(first_tag + place),
                 origins: Origins::of_all(side.routes.iter().map(|route| match route.source {
                     Source::Table(table) => Origins::input(table),
                     Source::Stage(stage) => Origins::stage(stage),
@@ -106,32 +143,56 @@ impl Layout {
                     Operator::Aggregate(_) => Some(shuffle.key.len()),
                     Operator::Window(window) => Some(shuffle.key.len() + window.ordered),
                     Operator::Limit(_) => Some(shuffle.key.len() + side.columns.len()),
+                    _ if shuffle.numbers.is_some() => Some(shuffle.key.len()),
                     _ => None,
                 },
                 ending,
             }
         };
+        let prefix = if has_prefixes { Stage::prefix(earlier.len()) } else { Vec::new() };
+        let partition = shuffle.keyed.as_ref().and_then(|keyed| keyed.partition);
         Self {
-            prefix: Stage::prefix(earlier.len()),
+            key_start: prefix.len() + partition.map_or(0, |_| key::PART_LEN),
+            prefix,
+            partition,
             key: shuffle.key.clone(),
             key_names: shuffle.key_names.clone(),
             sides: sides.iter().zip((0..).zip(readers)).map(store).collect(),
+            first_tag,
+            is_weighted,
             can_fail: shuffle.operator.can_fail(earlier) || shuffle.output.iter().any(|it| it.can_fail()),
         }
     }
 
-    /// The length of the stage's number and its key.
-    #[inline]
+    /// The length of the stage's number, the part's and the key.
+    #[inline(always)]
     pub fn group_len(&self, record: &[u8]) -> usize {
-        self.prefix.len() + Encoding::measure(&self.key, &record[self.prefix.len()..])
+        self.key_start + Encoding::measure(&self.key, &record[self.key_start..])
     }
 
     #[inline]
     pub fn side_of(&self, record: &[u8]) -> &StoredSide {
         match &*self.sides {
             [side] => side,
-            sides => &sides[usize::from(record[self.group_len(record)])],
+            sides => &sides[usize::from(record[self.group_len(record)] - self.first_tag)],
         }
+    }
+
+    /// What [`Self::put`] makes the key of, without a partition. Of an aggregate, that is its group's.
+    pub fn pieces(&self, side: &StoredSide) -> Vec<Piece> {
+        let mut pieces = Vec::from_iter(self.prefix.iter().copied().map(Piece::Byte));
+        pieces.extend((0..self.key.len()).map(Piece::Column).chain(side.tag.map(Piece::Byte)));
+        if side.aggregates.is_none() {
+            pieces.extend((self.key.len()..).take(side.plan.columns.len()).map(Piece::Column));
+            pieces.extend((side.ending == Ending::Filled).then_some(Piece::Byte(FILLER)));
+        }
+        pieces
+    }
+
+    /// If a row makes one record with those pieces, and its value says no more than that it is there once: how many
+    /// bytes of a little-endian 1 that takes.
+    pub fn unit_len(&self, side: &StoredSide) -> Option<usize> {
+        side.aggregates.as_ref().map_or(Some(self.is_weighted.into()), Aggregates::unit_len)
     }
 
     /// Appends the records of a row, whose key and columns are the slots in `gives`, and tells how many they are.
@@ -146,7 +207,10 @@ impl Layout {
     ) -> Result<u64> {
         let (key, columns) = gives.split_at(self.key.len());
         let draft = Draft::begin(out);
-        out.extend_from_slice(&self.prefix);
+        self.prefix.iter().for_each(|&byte| out.push(byte));
+        if let Some(partition) = self.partition {
+            key::put_part(out, part(partition, subject, key)?);
+        }
         for (place, &(slot, encoding)) in key.iter().enumerate() {
             let start = out.len();
             subject.put(slot, encoding, out);
@@ -180,7 +244,7 @@ impl Layout {
             Some(_) if side.placed_by.is_some() => {}
             _ => subject.put_all(columns, out),
         }
-        let value_len = weights::put(out, weight);
+        let value_len = if self.is_weighted { weights::put(out, weight) } else { 0 };
         draft.end(out, value_len);
         Ok(1)
     }
@@ -188,7 +252,7 @@ impl Layout {
     #[inline]
     pub fn fold(&self, key: &[u8], total: &mut Vec<u8>, value: &[u8]) {
         match &self.side_of(key).aggregates {
-            Some(aggregates) => aggregates.fold_signed(total, value),
+            Some(aggregates) => aggregates.fold(key, || self.group_len(key), total, value),
             None => {
                 let sum = weights::read(total).wrapping_add(weights::read(value));
                 total.clear();
@@ -196,20 +260,30 @@ impl Layout {
             }
         }
     }
+}
 
-    /// A record's key and columns, in words.
-    pub fn describe(&self, record: Record) -> String {
-        let (side, mut rest) = (self.side_of(record.key), &record.key[self.prefix.len()..]);
-        let key = spell(&self.key, &mut rest);
-        if side.aggregates.is_some() {
-            return format!("{key} -> partial results");
+/// The error is the cause of a bad record.
+#[inline]
+fn part(Partition { parts, slot }: Partition, subject: &Subject, key: &[(usize, Encoding)]) -> Result<usize> {
+    let refuse = |cause: String| Err(Error::failed(cause));
+    match slot.map(|slot| subject.value(slot)) {
+        None => {
+            thread_local!(static TEXT: std::cell::RefCell<Vec<u8>> = Default::default());
+            Ok(TEXT.with_borrow_mut(|text| {
+                text.clear();
+                for &(slot, _) in key {
+                    subject.value(slot).print(text);
+                    text.push(b'\t');
+                }
+                text.pop();
+                hash_part(text, parts)
+            }))
         }
-        let mut row = &rest[usize::from(side.tag.is_some())..];
-        let is_bare = side.placed_by.is_some() && row.starts_with(&fault::DOUBT);
-        let columns = spell(if is_bare { &[] } else { &side.plan.columns }, &mut row);
-        match weights::read(record.value) {
-            1 => format!("{key} -> {columns}"),
-            weight => format!("{key} -> {columns} x {weight}"),
+        Some(Value::Int(part @ 0..)) if part < parts as i64 => Ok(part as usize),
+        Some(Value::Int(part @ 0..)) => Ok((part % parts as i64) as usize),
+        Some(Value::Int(part)) => {
+            refuse(format!("partition is {part}; keep it from being negative with abs()"))
         }
+        Some(_) => refuse("partition is NULL; give it a default with coalesce() or ELSE".into()),
     }
 }

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::layout::{Layout, StoredSide};
+use super::blocks::{self, Destination};
+use super::layout::Layout;
+use super::shortcut::{Copied, Pieces};
 use super::subject::{Columns, Provenance};
-use super::{blocks, steps, weights};
+use super::{steps, weights};
 use crate::Result;
 use crate::exec::aggregate::Partials;
-use crate::format::{BlockVisitor, Chunk, Reading};
+use crate::format::{BlockVisitor, Chunk, Reading, Row};
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Source, Steps, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
@@ -35,12 +37,18 @@ impl Routes {
         Self { layouts: layouts.clone(), routes }
     }
 
-    #[inline]
-    fn iter(&self) -> impl Iterator<Item = (&Layout, &StoredSide, &Steps)> {
+    #[inline(always)]
+    fn iter(&self) -> impl ExactSizeIterator<Item = Destination<'_>> {
         self.routes.iter().map(|&(stage, side, route)| {
             let (layout, side) = (&self.layouts[stage], &self.layouts[stage].sides[side]);
-            (layout, side, &side.plan.routes[route].steps)
+            Destination { layout, side, steps: &side.plan.routes[route].steps }
         })
+    }
+
+    /// The steps of all, if they are strict.
+    #[inline(always)]
+    fn strict(&self) -> Option<&Steps> {
+        self.iter().next().map(|route| route.steps).filter(|steps| steps.is_strict)
     }
 
     /// Sends a row's records on.
@@ -53,7 +61,7 @@ impl Routes {
         arena: &'a Bump,
         out: &mut MapOutput,
     ) -> Result<()> {
-        self.iter().try_for_each(|(layout, side, steps)| {
+        self.iter().try_for_each(|Destination { layout, side, steps }| {
             steps::run(steps, columns, doubt, arena, &mut |subject, times| {
                 let copies = weight.checked_mul(times).ok_or_else(weights::too_many)?;
                 let records = layout.put(side, subject, &steps.gives, copies, &mut out.bytes)?;
@@ -64,54 +72,187 @@ impl Routes {
     }
 }
 
+/// A table's routes, and the quickest ways along them.
+pub(super) struct TableRoutes {
+    pub routes: Routes,
+    pub reading: Arc<Reading>,
+    takes_blocks: bool,
+    shortcut: Shortcut,
+}
+
+enum Shortcut {
+    Copied(Vec<Copied>),
+    Pieces(Pieces),
+    None,
+}
+
+impl TableRoutes {
+    pub fn new(routes: Routes, reading: Arc<Reading>) -> Self {
+        let by_blocks = |route: Destination| {
+            route.layout.partition.is_none() && route.steps.counters.is_empty() && !route.steps.unnests()
+        };
+        let shortcut = match routes.iter().map(Copied::of).collect() {
+            // A typed row has a weight.
+            _ if reading.is_typed() => Shortcut::None,
+            Some(copies) => Shortcut::Copied(copies),
+            None if routes.routes.len() > 1 => Shortcut::None,
+            None => routes.iter().find_map(Pieces::of).map_or(Shortcut::None, Shortcut::Pieces),
+        };
+        let takes_blocks = routes.iter().all(by_blocks);
+        Self { routes, reading, takes_blocks, shortcut }
+    }
+
+    pub fn counter_names(&self) -> impl Iterator<Item = &String> {
+        self.routes.strict().into_iter().flat_map(|steps| &steps.counters).map(|(name, _)| name)
+    }
+}
+
 pub(super) struct TableMapper {
-    routes: Arc<Routes>,
+    table: Arc<TableRoutes>,
     from: Provenance,
     uses_file_name: bool,
     /// For each route that has aggregated blocks.
     partials: Vec<Option<Partials>>,
+    /// What each counter has counted in this chunk.
+    counts: Vec<i64>,
+    arena: Bump,
 }
 
 impl TableMapper {
-    pub fn new(routes: Arc<Routes>, from: Provenance, uses_file_name: bool) -> Self {
-        Self { partials: routes.iter().map(|_| None).collect(), routes, from, uses_file_name }
+    pub fn new(table: Arc<TableRoutes>, from: Provenance, uses_file_name: bool) -> Self {
+        let (partials, counts) =
+            (table.routes.iter().map(|_| None).collect(), vec![0; table.counter_names().count()]);
+        Self { table, from, uses_file_name, partials, counts, arena: Bump::new() }
+    }
+
+    /// Tells whether it could. If not, it has left no trace.
+    fn take_block(&mut self, Block { rows, columns, arena }: Block, out: &mut MapOutput) -> Result<bool> {
+        let (routes, mut slots) = (&self.table.routes, vec![None; TABLE_FIELDS]);
+        slots[TABLE_FILE] =
+            self.uses_file_name.then(|| Vector::repeat(Value::Text(&self.from.name), rows, arena));
+        slots.extend(columns);
+        let block = Block { rows, columns: slots, arena };
+        let run = routes.iter().map(|route| blocks::run(route.steps, block.clone()));
+        let Some(blocks) = run.collect::<Option<Vec<_>>>() else { return Ok(false) };
+        let (passed, mut stored) = (routes.strict().map(|_| blocks[0].rows), 0);
+        let memory = out.memory / self.partials.len().max(1);
+        for ((route, block), partials) in routes.iter().zip(blocks).zip(&mut self.partials) {
+            stored += route.send(block, partials, memory, out)?;
+        }
+        out.input_records += rows as u64;
+        out.output_records += passed.unwrap_or(stored) as u64;
+        Ok(true)
+    }
+
+    /// Takes the row by value, so that the caller's may stay in registers.
+    #[inline(never)]
+    fn take_row(&mut self, row: Row, out: &mut MapOutput) -> Result<()> {
+        let Self { table, from, counts, arena, .. } = self;
+        arena.reset();
+        let (routes, columns, weight) = (&table.routes, Columns::Table { row: &row, from }, row.weight());
+        let Some(steps) = routes.strict() else {
+            routes.send(columns, None, weight, arena, out)?;
+            out.cites_file |= from.is_cited.get();
+            return Ok(());
+        };
+        // A bad record leaves no trace but its reject.
+        steps::run(steps, columns, None, arena, &mut |subject, times| {
+            if let Some(cause) = subject.doubt {
+                out.reject(row.number, String::from_utf8_lossy(cause), row.line());
+                return Ok(());
+            }
+            let (start, mut records) = (out.bytes.len(), 0);
+            for Destination { layout, side, steps } in routes.iter().filter(|_| times > 0) {
+                match layout.put(side, subject, &steps.gives, weight, &mut out.bytes) {
+                    Ok(more) => records += more,
+                    Err(cause) => {
+                        out.bytes.truncate(start);
+                        out.reject(row.number, cause, row.line());
+                        return Ok(());
+                    }
+                }
+            }
+            for (count, (_, slot)) in counts.iter_mut().zip(&steps.counters) {
+                *count += weight * i64::from(subject.value(*slot) == Value::Bool(true));
+            }
+            out.output_records = out.output_records.wrapping_add_signed(weight * times);
+            out.wrote(records)
+        })
+    }
+
+    /// Offers the chunk in blocks, and each row that is left to `shortcut`, which tells whether it has dealt with it.
+    #[inline(never)]
+    fn take_all(
+        &mut self,
+        table: &TableRoutes,
+        chunk: &Chunk,
+        out: &mut MapOutput,
+        shortcut: impl Fn(&Row, &mut MapOutput) -> Result<bool>,
+    ) -> Result<()> {
+        let take_block: BlockVisitor<(&mut Self, &mut MapOutput)> =
+            &mut |block, (this, out)| this.take_block(block, out);
+        let blocks = (table.takes_blocks && out.memory > 0).then_some(take_block);
+        table.reading.for_each(
+            chunk,
+            &mut (self, out),
+            blocks,
+            #[inline(always)]
+            |row, (this, out)| {
+                out.input_records =
+                    out.input_records.wrapping_add_signed(row.as_ref().map_or(1, |row| row.weight()));
+                match row {
+                    Err(bad) => out.reject(bad.number, bad.cause, bad.text),
+                    Ok(row) if shortcut(row, out)? => {}
+                    Ok(row) => this.take_row(row.clone(), out)?,
+                }
+                Ok(())
+            },
+        )
     }
 }
 
 impl Map for TableMapper {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
-        let (Self { routes, from, uses_file_name, partials }, mut arena) = (self, Bump::new());
-        let mut take_block = |Block { rows, columns, arena }: Block, out: &mut MapOutput| {
-            let mut slots = vec![None; TABLE_FIELDS];
-            slots[TABLE_FILE] = uses_file_name.then(|| Vector::repeat(Value::Text(&from.name), rows, arena));
-            slots.extend(columns);
-            let block = Block { rows, columns: slots, arena };
-            let run = routes.iter().map(|(_, side, steps)| blocks::run(steps, side, block.clone()));
-            let Some(blocks) = run.collect::<Option<Vec<_>>>() else { return Ok(false) };
-            out.input_records += rows as u64;
-            let memory = out.memory / partials.len().max(1);
-            for (((layout, side, steps), block), partials) in routes.iter().zip(blocks).zip(&mut *partials) {
-                blocks::send((layout, side), (block, &steps.gives), (partials, memory), out)?;
+        let table = self.table.clone();
+        match &table.shortcut {
+            Shortcut::None => self.take_all(&table, chunk, out, |_, _| Ok(false))?,
+            Shortcut::Pieces(pieces) => self.take_all(
+                &table,
+                chunk,
+                out,
+                #[inline(always)]
+                |row, out| pieces.send(row, out),
+            )?,
+            Shortcut::Copied(copies) => {
+                let counted = if table.routes.strict().is_some() { 1 } else { copies.len() as u64 };
+                self.take_all(
+                    &table,
+                    chunk,
+                    out,
+                    #[inline(always)]
+                    |row, out| {
+                        let start = out.bytes.len();
+                        for copy in copies {
+                            if !copy.put(row, &mut out.bytes) {
+                                out.bytes.truncate(start);
+                                return Ok(false);
+                            }
+                        }
+                        out.output_records += counted;
+                        out.wrote(copies.len() as u64).map(|()| true)
+                    },
+                )?;
             }
-            Ok(true)
-        };
-        let take_block: BlockVisitor<_> = &mut take_block;
-        from.reading.for_each(chunk, out, (out.memory > 0).then_some(take_block), |row, out| {
-            let weight = row.as_ref().map_or(1, |row| row.weight());
-            out.input_records = out.input_records.wrapping_add_signed(weight);
-            arena.reset();
-            match row {
-                Err(bad) => out.reject(bad.number, bad.cause, bad.text),
-                Ok(row) => routes.send(Columns::Table { row, from }, None, weight, &arena, out)?,
-            }
-            out.cites_file |= from.is_cited.get();
-            Ok(())
-        })
+        }
+        for (name, count) in table.counter_names().zip(&mut self.counts) {
+            out.counters.add(name, std::mem::take(count));
+        }
+        Ok(())
     }
 
     fn finish(&mut self, out: &mut MapOutput) -> Result<()> {
-        for ((_, side, _), partials) in self.routes.iter().zip(&mut self.partials) {
-            if let (Some(aggregates), Some(mut partials)) = (&side.aggregates, partials.take()) {
+        for (route, partials) in self.table.routes.iter().zip(&mut self.partials) {
+            if let (Some(aggregates), Some(mut partials)) = (&route.side.aggregates, partials.take()) {
                 partials.send(aggregates, out)?;
             }
         }

@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use crate::Error;
 use crate::plan::expr::excerpt;
 use crate::plan::relational::Encoding;
-use crate::plan::relational::fault::{self, Message};
+use crate::plan::relational::fault::Message;
 use crate::value::Value;
 
 /// What a job fails with.
@@ -36,20 +36,8 @@ pub(super) fn literal(value: Value) -> impl Display {
     })
 }
 
-fn printed(value: Value) -> String {
+pub(super) fn printed(value: Value) -> String {
     let mut text = if value == Value::Null { b"NULL".to_vec() } else { Vec::new() };
     value.print(&mut text);
     String::from_utf8_lossy(&text).into_owned()
-}
-
-/// The columns that `row` starts with, in brackets, for `explain`.
-pub(crate) fn spell(columns: &[Encoding], row: &mut &[u8]) -> String {
-    let (arena, doubt);
-    (arena, (doubt, *row)) = (Bump::new(), fault::split_doubt(row));
-    let spell = |encoding: &Encoding| match encoding.split(row) {
-        column if fault::of(column).is_some() => "failed".into(),
-        column => printed(encoding.decode(column, &arena)),
-    };
-    let columns = Vec::from_iter(columns.iter().map(spell)).join(", ");
-    format!("({columns}){}", if doubt.is_some() { " with a failed condition" } else { "" })
 }

@@ -1,10 +1,13 @@
-//! Runs a query's stages.
+//! Runs the stages of a query, or the one of a keyed job.
 //!
 //! A record is a row, and its value says how often the row is there:
 //!
 //! ```text
-//! stage  key  side  columns  →  weight          the side is left out where a stage has only one
+//! stage  part  key  side  columns  →  weight
 //! ```
+//!
+//! The stage and the side are left out where there is only one, and the part unless the job numbers its parts. A job of
+//! one stage that reads only files has no row to take back, so its records need no weights.
 //!
 //! Each operator is written once, for rows that have two weights: before a change, and after it. A first run is the
 //! change from nothing. An operator is told how much of its result is needed, and asks its own input for no more than
@@ -15,6 +18,8 @@
 mod aggregate;
 mod blocks;
 mod changes;
+mod describe;
+mod digits;
 mod doubts;
 mod grouped;
 mod held;
@@ -23,15 +28,21 @@ mod layout;
 mod limit;
 mod map;
 mod message;
+mod one_pass;
 mod operator;
+mod printer;
 mod program;
 mod records;
 mod recursion;
 mod reduce;
+mod shortcut;
+mod sink;
 mod steps;
+mod stops;
 mod subject;
-mod weights;
+pub(super) mod weights;
 mod window;
 
-pub(crate) use message::spell;
-pub(crate) use program::{Choices, Query};
+pub(super) use changes::take_weight;
+pub(crate) use describe::spell;
+pub(crate) use program::{Choices, Description, Query};

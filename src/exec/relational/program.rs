@@ -1,16 +1,22 @@
-//! A query, as the engine sees it.
+//! A job's stages, as the engine sees them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::layout::Layout;
-use super::map::{Routes, StageMapper, TableMapper};
+use super::describe;
+use super::layout::{Layout, Storing};
+use super::map::{Routes, StageMapper, TableMapper, TableRoutes};
 use super::reduce::Reducer;
 use super::subject::Provenance;
 use crate::Result;
 use crate::format::Reading;
-use crate::plan::relational::{Encoding, Operator, Shuffle, Source, StoredFormat};
-use crate::plan::{Map, MapTask, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, sought_value};
+use crate::plan::relational::{
+    Encoding, FoundBy, Limit, Number, Operator, Shuffle, Source, Step, StoredFormat,
+};
+use crate::plan::{
+    Map, MapTask, Numbering, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, reduce_touched,
+    sought_value,
+};
 use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
 
@@ -18,12 +24,20 @@ pub(crate) struct Query {
     shuffles: Vec<Shuffle>,
     stages: Vec<Stage>,
     layouts: Arc<[Layout]>,
-    tables: Vec<(Arc<Reading>, Arc<Routes>)>,
+    tables: Vec<Arc<TableRoutes>>,
     uses_file_name: bool,
-    max_text: usize,
-    format: StoredFormat,
+    storing: Storing,
+    description: Description,
     choices: Option<Choices>,
     wording: String,
+}
+
+/// What the [`Program`]'s methods of these names give.
+#[derive(Default)]
+pub(crate) struct Description {
+    pub meaning: String,
+    pub presentation: String,
+    pub warnings: Vec<String>,
 }
 
 /// What a query's planner chose by the size of the data.
@@ -44,20 +58,40 @@ impl Query {
         max_text: usize,
         format: StoredFormat,
     ) -> Self {
-        let layouts = Layout::all(&shuffles, max_text, format);
-        let routes = (0..).map(|table| Arc::new(Routes::of(Source::Table(table), &layouts)));
-        let tables = readings.into_iter().zip(routes).collect();
+        let has_prefixes = shuffles.len() > 1 || format == StoredFormat::Two;
+        let routes = || shuffles[0].operator.sides().into_iter().flat_map(|side| &side.routes);
+        let repeats =
+            routes().flat_map(|route| &route.steps.steps).any(|step| matches!(step, Step::Repeat(_)));
+        let is_weighted = has_prefixes || repeats || readings.iter().any(|reading| reading.is_typed());
+        let storing = Storing { max_text, format, has_prefixes, is_weighted };
+        let layouts = Layout::all(&shuffles, storing);
+        // It changes when the same stages would store other records.
+        let version = if format == StoredFormat::Two { "sql 1" } else { "sql 3" };
+        let meanings = Vec::from_iter(readings.iter().map(|reading| reading.meaning()));
+        let names = Vec::from_iter(shuffles[shuffles.len() - 1].columns.iter().map(|column| &column.name));
+        let description = Description {
+            meaning: serde_json::json!([version, meanings, max_text, shuffles]).to_string(),
+            presentation: serde_json::json!(names).to_string(),
+            warnings: Vec::new(),
+        };
+        let table = |(table, reading)| {
+            Arc::new(TableRoutes::new(Routes::of(Source::Table(table), &layouts), reading))
+        };
         Self {
-            stages: shuffles.iter().map(stage).collect(),
+            stages: shuffles.iter().zip(&*layouts).map(|(shuffle, layout)| stage(shuffle, layout)).collect(),
+            tables: readings.into_iter().enumerate().map(table).collect(),
             shuffles,
             layouts,
-            tables,
             uses_file_name,
-            max_text,
-            format,
+            storing,
+            description,
             choices: None,
             wording: String::new(),
         }
+    }
+
+    pub fn described(self, description: Description) -> Self {
+        Self { description, ..self }
     }
 
     pub fn chosen(self, choices: Choices) -> Self {
@@ -74,9 +108,13 @@ impl Query {
         let is_output = stage + 1 == self.shuffles.len();
         Reducer { shuffle: &self.shuffles[stage], layout: &self.layouts[stage], is_output }
     }
+
+    fn last(&self) -> &Shuffle {
+        &self.shuffles[self.shuffles.len() - 1]
+    }
 }
 
-fn stage(shuffle: &Shuffle) -> Stage {
+fn stage(shuffle: &Shuffle, layout: &Layout) -> Stage {
     let (mut inputs, mut stages) = (BTreeSet::new(), BTreeSet::new());
     for source in shuffle.operator.sources() {
         match source {
@@ -84,50 +122,82 @@ fn stage(shuffle: &Shuffle) -> Stage {
             Source::Stage(stage) => stages.insert(stage),
         };
     }
+    let splits_peers = |width| shuffle.numbers.as_ref().is_some_and(|it| it.has_ranks() && it.peers < width);
     let (cut, recursion) = match &shuffle.operator {
-        Operator::Rows(_) => (Cut::Keys, None),
+        Operator::Rows(side) if !splits_peers(side.columns.len()) => (Cut::Keys, None),
         Operator::Loop(it) => {
             (Cut::Parts, Some(Recursion { first: it.first_stage, max_iterations: it.max_iterations }))
         }
         _ => (Cut::Groups, None),
     };
-    let (title, columns) = (shuffle.title.clone(), shuffle.columns.clone());
-    Stage { title, columns, inputs: Vec::from_iter(inputs), stages: Vec::from_iter(stages), cut, recursion }
+    let (title, prefix, columns) = (shuffle.title.clone(), layout.prefix.clone(), shuffle.columns.clone());
+    Stage {
+        title,
+        prefix,
+        columns,
+        inputs: Vec::from_iter(inputs),
+        stages: Vec::from_iter(stages),
+        cut,
+        recursion,
+    }
+}
+
+#[inline(always)]
+fn stage_of(layouts: &[Layout], key: &[u8]) -> usize {
+    if layouts.len() == 1 { 0 } else { Stage::of(key).0 }
 }
 
 struct Folding(Arc<[Layout]>);
 
 impl Fold for Folding {
     fn fold(&self, key: &[u8], total: &mut Vec<u8>, value: &[u8]) {
-        self.0[Stage::of(key).0].fold(key, total, value);
+        self.0[stage_of(&self.0, key)].fold(key, total, value);
     }
 }
 
 impl Keys for Query {
     fn combiner(&self) -> Combiner {
-        Combiner::Signed(Arc::new(Folding(self.layouts.clone())))
+        let (folding, Layout { sides, .. }) = (Arc::new(Folding(self.layouts.clone())), &self.layouts[0]);
+        if self.storing.is_weighted {
+            // Weights that are never added up could never cancel.
+            return Combiner::Signed(folding);
+        }
+        // A file's records are only ever dropped together, so those that cannot matter beside the others need no place.
+        match (&sides[..], &self.last().operator.readers()[..]) {
+            _ if self.last().keyed.as_ref().is_some_and(|keyed| !keyed.combines) => Combiner::None,
+            ([side], _) if let Some(aggregates) = &side.aggregates => match aggregates.unit_len() {
+                Some(0) => Combiner::Distinct,
+                _ if aggregates.has_only_counts() => Combiner::Sum,
+                _ => Combiner::Fold(folding),
+            },
+            ([side], [Operator::Limit(Limit { offset, count: Some(count), .. })]) if !side.can_fail => {
+                Combiner::Limit(offset.saturating_add(*count))
+            }
+            _ => Combiner::None,
+        }
     }
 
     fn group_len(&self, key: &[u8]) -> usize {
-        let (stage, prefix_len) = Stage::of(key);
+        let stage = stage_of(&self.layouts, key);
         match self.stages[stage].cut {
-            Cut::Keys => key.len(),
-            Cut::Groups => self.layouts[stage].group_len(key),
-            Cut::Parts => prefix_len,
+            Cut::Keys if self.shuffles[stage].keyed.is_none() => key.len(),
+            Cut::Keys | Cut::Groups => self.layouts[stage].group_len(key),
+            Cut::Parts => self.layouts[stage].key_start,
         }
     }
 }
 
 impl Program for Query {
     fn meaning(&self) -> String {
-        let readings: Vec<_> = self.tables.iter().map(|(reading, _)| reading.meaning()).collect();
-        // It changes when the same stages would store other records.
-        let layout = if self.format == StoredFormat::Two { "sql 1" } else { "sql 2" };
-        serde_json::json!([layout, readings, self.max_text, self.shuffles]).to_string()
+        self.description.meaning.clone()
     }
 
     fn presentation(&self) -> String {
-        serde_json::json!(Vec::from_iter(self.columns().iter().map(|column| &column.name))).to_string()
+        self.description.presentation.clone()
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.description.warnings
     }
 
     fn choices(&self) -> String {
@@ -139,7 +209,7 @@ impl Program for Query {
     }
 
     fn is_outdated(&self) -> bool {
-        self.format == StoredFormat::Two
+        self.storing.format == StoredFormat::Two
     }
 
     fn wording(&self) -> &str {
@@ -147,12 +217,25 @@ impl Program for Query {
     }
 
     fn shape(&self) -> Shape {
+        let Shuffle { operator, numbers, .. } = self.last();
+        let has_row_per_record = matches!(operator, Operator::Rows(_)) && !self.storing.is_weighted;
+        let numbering = match numbers {
+            None => Numbering::None,
+            Some(numbers) if has_row_per_record && !numbers.used.contains(&Number::DenseRank) => {
+                Numbering::Records
+            }
+            Some(_) => Numbering::Counted,
+        };
         let cut = self.stages[self.stages.len() - 1].cut;
-        Shape { cut, uses_file_name: self.uses_file_name, ..Shape::default() }
+        Shape { cut, numbering, uses_file_name: self.uses_file_name, ..Shape::default() }
     }
 
     fn columns(&self) -> Vec<Column> {
-        self.stages[self.stages.len() - 1].columns.clone()
+        self.last().columns.clone()
+    }
+
+    fn counter_names(&self) -> Vec<String> {
+        self.tables.iter().flat_map(|table| table.counter_names()).cloned().collect()
     }
 
     fn stages(&self) -> &[Stage] {
@@ -160,14 +243,14 @@ impl Program for Query {
     }
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
-        let (reading, routes) = self.tables[task.input].clone();
+        let table = self.tables[task.input].clone();
         let from = Provenance {
             name: task.name.clone(),
             shown: task.shown.clone(),
             is_cited: false.into(),
-            reading,
+            reading: table.reading.clone(),
         };
-        Ok(Box::new(TableMapper::new(routes, from, self.uses_file_name)))
+        Ok(Box::new(TableMapper::new(table, from, self.uses_file_name)))
     }
 
     fn stage_mapper(self: Arc<Self>, stage: usize) -> Box<dyn Map> {
@@ -185,24 +268,53 @@ impl Program for Query {
     }
 
     fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
+        let Reducer { shuffle, layout, .. } = self.reducer(out.stage);
+        // Such a job has a row for no input, but one for each part of any other.
+        if layout.partition.is_some() && layout.key.is_empty() && layout.sides[0].aggregates.is_some() {
+            return [(&delta.old, -1), (&delta.new, 1)].into_iter().try_for_each(|(views, sign)| {
+                let is_empty = Merge::open(views, &KeyRange::default(), 0)?.current().is_none();
+                (out.sign, out.no_input) = (sign, is_empty && keys.start.is_empty());
+                self.reduce(&mut Merge::open(views, keys, out.read_bytes)?, out)
+            });
+        }
+        // Past such a limit, how often a row was there does not follow from how often it is.
+        if shuffle.keyed.iter().any(|keyed| keyed.limit.is_some())
+            || matches!(self.combiner(), Combiner::Limit(_))
+        {
+            return reduce_touched(self, delta, keys, out);
+        }
         self.reducer(out.stage).difference(delta, keys, out)
     }
 
     fn key_prefix(&self, values: &[String]) -> Result<Option<Vec<u8>>> {
-        let last = &self.shuffles[self.shuffles.len() - 1];
-        let (sorted_by, keys) = match &last.operator {
-            Operator::Rows(side) => (&side.columns, side.columns.len()),
-            _ => (&last.key, last.columns.len()),
+        let last = self.last();
+        let mut sorted_by = last.key.clone();
+        if let (Cut::Keys, Operator::Rows(side)) = (self.shape().cut, &last.operator) {
+            sorted_by.extend(&side.columns);
+        }
+        let keys = match (&last.keyed, &last.found_by, &last.operator) {
+            (Some(keyed), ..) => keyed.sort_keys.min(sorted_by.len()),
+            (_, Some(FoundBy { columns, leading }), _) => {
+                sorted_by.truncate(*leading);
+                columns.len()
+            }
+            (.., Operator::Rows(_)) => sorted_by.len(),
+            _ => last.columns.len(),
         };
         check_sought(values, keys)?;
         let mut prefix = Vec::new();
-        for (text, encoding) in values.iter().zip(sorted_by) {
+        for (text, encoding) in values.iter().zip(&sorted_by) {
             encoding.put(&mut prefix, sought_value(text, encoding.kind)?);
         }
         Ok((values.len() <= sorted_by.len()).then_some(prefix))
     }
 
+    fn key_columns(&self) -> Vec<usize> {
+        let all = || (0..self.last().columns.len()).collect();
+        self.last().found_by.as_ref().map_or_else(all, |found_by| found_by.columns.clone())
+    }
+
     fn describe(&self, record: Record) -> String {
-        self.layouts[Stage::of(record.key).0].describe(record)
+        describe::record(&self.layouts[stage_of(&self.layouts, record.key)], record)
     }
 }

@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 
 use super::changes::{self, ChangedRecords};
 use super::doubts::Doubts;
-use super::layout::{Ending, FILLER, StoredSide};
+use super::layout::{Ending, FILLER, Layout, StoredSide};
 use super::weights::{self, Weights};
 use crate::Result;
 use crate::plan::relational::fault;
 use crate::shuffle::{Delta, KeyRange, Merge, Origins};
+use crate::value::{Previous, SLACK, record};
 
 /// How much of a group's rows is asked for. More may be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,17 +27,31 @@ pub(super) enum Need {
 pub(super) struct Group<'a> {
     /// What its records start with: the stage's number, and the key.
     pub prefix: &'a [u8],
+    /// The same, and [`SLACK`] more bytes.
+    pub padded: &'a [u8],
     pub key: &'a [u8],
     /// A bit for each side that has changes.
     pub changed: u64,
+}
+
+impl<'a> Group<'a> {
+    #[inline(always)]
+    pub fn new(layout: &Layout, padded: &'a [u8], changed: u64) -> Self {
+        let prefix = &padded[..padded.len() - SLACK];
+        Self { prefix, padded, key: &prefix[layout.key_start..], changed }
+    }
 }
 
 pub(super) struct Records<'a> {
     state: State<'a>,
     /// What the records of the side being read start with.
     pub start: Vec<u8>,
+    /// The same, in the form that is quicker to compare.
+    side: Previous,
     is_filled: bool,
+    /// That of the current row, in both forms.
     key: Vec<u8>,
+    same: Previous,
 }
 
 enum State<'a> {
@@ -81,14 +96,28 @@ impl Sought<'_> {
 
 impl<'a> Records<'a> {
     pub fn whole(records: &'a mut Merge) -> Self {
-        Self { state: State::Whole(records), start: Vec::new(), is_filled: false, key: Vec::new() }
+        Self {
+            state: State::Whole(records),
+            start: Vec::new(),
+            side: Previous::default(),
+            same: Previous::default(),
+            is_filled: false,
+            key: Vec::new(),
+        }
     }
 
     pub fn changed(delta: &'a Delta, keys: &KeyRange, read_bytes: usize) -> Result<Self> {
         let sought =
             Sought { delta, end: keys.end.clone(), read_bytes, origins: Origins::NONE, open: Vec::new() };
         let state = State::Changed(ChangedRecords::open(delta, keys, read_bytes)?.into(), sought);
-        Ok(Self { state, start: Vec::new(), is_filled: false, key: Vec::new() })
+        Ok(Self {
+            state,
+            start: Vec::new(),
+            side: Previous::default(),
+            same: Previous::default(),
+            is_filled: false,
+            key: Vec::new(),
+        })
     }
 
     #[inline]
@@ -109,22 +138,30 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn turn_to(&mut self, group: Group, side: &StoredSide) {
         self.start.clear();
-        self.start.extend_from_slice(group.prefix);
-        self.start.extend(side.tag);
+        record::append(&mut self.start, group.padded, group.prefix.len());
+        self.side.set(group.padded, group.prefix.len());
+        side.tag.into_iter().for_each(|tag| self.narrow(tag));
         self.is_filled = side.ending == Ending::Filled;
         if let State::Changed(_, sought) = &mut self.state {
             sought.origins = side.origins;
         }
     }
 
+    /// Leaves out the records that do not go on with this byte.
+    #[inline(always)]
+    fn narrow(&mut self, byte: u8) {
+        self.start.push(byte);
+        self.side.push(byte);
+    }
+
     /// A merge that is at the side's first record, if there is one, and how long the start of its keys is.
     #[inline]
     pub fn first(&mut self, age: Age) -> Result<Option<(&mut Merge, usize)>> {
         let records = match &mut self.state {
-            State::Whole(records) => changes::reach(records, &self.start).map(|()| &mut **records)?,
+            State::Whole(records) => reach(records, &self.side, &self.start).map(|()| &mut **records)?,
             State::Changed(_, sought) => sought.reach(age, &self.start)?,
         };
-        let is_there = records.current().is_some_and(|record| record.key.starts_with(&self.start));
+        let is_there = records.current_in(&self.side).is_some();
         Ok(is_there.then_some((records, self.start.len())))
     }
 
@@ -148,7 +185,7 @@ impl<'a> Records<'a> {
             }
         })?;
         if is_cut_short && side.can_fail {
-            self.start.extend(fault::DOUBT);
+            fault::DOUBT.into_iter().for_each(|byte| self.narrow(byte));
             self.walk(Need::All, |terminated, weights| {
                 doubts.note(&terminated[..terminated.len() - 1], weights);
                 Ok(ControlFlow::Continue(()))
@@ -164,18 +201,22 @@ impl<'a> Records<'a> {
         need: Need,
         mut visit: impl FnMut(&[u8], Weights) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let Self { state, start, is_filled, key } = self;
+        let Self { state, start, side, is_filled, key, same } = self;
         let mut visit =
             |row: &[u8], weights| visit(if *is_filled && row == [FILLER] { &[] } else { row }, weights);
         let State::Changed(changes, sought) = state else {
             let State::Whole(new) = state else { unreachable!("there are two kinds") };
-            changes::reach(new, start)?;
-            while let Some(record) = new.current().filter(|record| record.key.starts_with(start)) {
+            reach(new, side, start)?;
+            while let Some(first) = new.current_in(side) {
+                let mut weights = Weights { old: 0, new: weights::read(first.value) };
                 key.clear();
-                key.extend_from_slice(record.key);
-                let first = weights::read(record.value);
+                record::append(key, new.padded_key(), first.key.len());
+                same.set(new.padded_key(), first.key.len());
                 new.advance()?;
-                let weights = Weights { old: 0, new: first.wrapping_add(changes::take_weight(new, key)?) };
+                while let Some(record) = new.current_in(&same) {
+                    weights.new = weights.new.wrapping_add(weights::read(record.value));
+                    new.advance()?;
+                }
                 let row = &key[start.len()..];
                 let is_enough = need != Need::All && !row.starts_with(&fault::DOUBT);
                 if weights.new != 0 && (visit(row, weights)?.is_break() || is_enough) {
@@ -207,4 +248,10 @@ impl<'a> Records<'a> {
             new = new.filter(|_| need == Need::All || seen.old == 0 || seen.new == 0);
         }
     }
+}
+
+/// Passes the records before those of a side, which is seldom any.
+#[inline(always)]
+fn reach(records: &mut Merge, side: &Previous, start: &[u8]) -> Result<()> {
+    if records.current_in(side).is_some() { Ok(()) } else { changes::reach(records, start) }
 }

@@ -11,8 +11,8 @@ use crate::Result;
 use crate::plan::relational::{Encoding, Loop, fault};
 use crate::shuffle::Merge;
 use crate::storage::SpoolReader;
-use crate::value::Value;
 use crate::value::key::{self, Order};
+use crate::value::{SLACK, Value};
 
 /// Reads the whole stage. Gives nothing at all once there is no next working table, which ends the loop.
 pub(super) fn iterate(
@@ -33,7 +33,8 @@ pub(super) fn iterate(
     while let Some(record) = records.all().current() {
         prefix.clear();
         prefix.extend_from_slice(&record.key[..layout.group_len(record.key)]);
-        let group = Group { prefix: &prefix, key: &prefix[layout.prefix.len()..], changed: u64::MAX };
+        prefix.extend_from_slice(&[0; SLACK]);
+        let group = Group::new(layout, &prefix, u64::MAX);
         let mut weights = [0; 4];
         for (side, weight) in layout.sides.iter().zip(&mut weights) {
             records.turn_to(group, side);
@@ -53,10 +54,10 @@ pub(super) fn iterate(
         let next = if plan.distinct { i64::from(made > 0 && result == 0) } else { made };
         goes_on |= next > 0;
         if goes_on {
-            give(group.key, &to_result, next)?;
-            give(group.key, &to_working, next - working)?;
+            give(group.prefix, &to_result, next)?;
+            give(group.prefix, &to_working, next - working)?;
         } else if working > 0 {
-            leaving.push(group.key, Weights { old: working, new: 0 })?;
+            leaving.push(group.prefix, Weights { old: working, new: 0 })?;
         }
     }
     if !goes_on {

@@ -1,7 +1,5 @@
 //! Goes through a stage's groups: all of them, or those that have changed.
 
-use bumpalo::Bump;
-
 use super::aggregate::Aggregate;
 use super::changes::{self, ChangedRecords};
 use super::held::Room;
@@ -10,14 +8,15 @@ use super::layout::{Layout, StoredSide};
 use super::limit::Limit;
 use super::operator::{Operator, Rows, Then, Values};
 use super::records::{Group, Need, Records};
+use super::recursion;
+use super::sink::Sink;
 use super::window::Window;
-use super::{message, recursion};
-use crate::Result;
-use crate::format::{Encoder, tuples};
+use crate::cpu::tuned;
 use crate::plan::ReduceOutput;
-use crate::plan::relational::{Encoding, Operator as Plan, Shuffle, fault};
+use crate::plan::relational::{Operator as Plan, Shuffle};
 use crate::shuffle::{Delta, KeyRange, Merge};
-use crate::value::{Column, Draft};
+use crate::value::{Previous, SLACK, Short, record};
+use crate::{Error, Result};
 
 pub(super) struct Reducer<'a> {
     pub shuffle: &'a Shuffle,
@@ -27,22 +26,38 @@ pub(super) struct Reducer<'a> {
 
 impl<'a> Reducer<'a> {
     pub fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-        let (mut sink, room) = (self.sink(), room(out));
-        if let Plan::Loop(plan) = &self.shuffle.operator {
-            let iteration = out.iteration;
-            let give = |key: &[u8], row: &[u8], weight| sink.put(key, row, weight, out);
-            return recursion::iterate((plan, self.layout), iteration, records, room, give);
+        let (mut sink, room, layout) = (self.sink(out), room(out), self.layout);
+        match (&self.shuffle.operator, &layout.sides[..]) {
+            (Plan::Loop(plan), _) => {
+                let iteration = out.iteration;
+                let give = |group: &[u8], row: &[u8], weight| sink.put(group, group.len(), row, weight, out);
+                return recursion::iterate((plan, layout), iteration, records, room, give);
+            }
+            (Plan::Rows(_), [side]) if layout.unit_len(side) == Some(0) && !side.can_fail => {
+                return tuned!(give_records::<false>(records, &mut sink, out));
+            }
+            (Plan::Aggregate(_), [side]) if layout.unit_len(side) == Some(0) && !layout.key.is_empty() => {
+                return tuned!(give_records::<true>(records, &mut sink, out));
+            }
+            _ => {}
         }
         let (mut root, mut records) = (self.root(room), Records::whole(records));
-        let mut prefix = self.layout.prefix.clone();
-        if out.no_input && self.layout.key.is_empty() && records.all().current().is_none() {
-            return self.give(&mut *root, (&prefix, u64::MAX), &mut records, &mut sink, out);
+        let (mut start, mut group) = (layout.prefix.clone(), Previous::default());
+        if out.no_input && layout.key.is_empty() && records.all().current().is_none() {
+            start.resize(layout.key_start + SLACK, 0);
+            return self.give(&mut *root, Group::new(layout, &start, u64::MAX), &mut records, &mut sink, out);
         }
-        while let Some(record) = records.all().current() {
-            prefix.clear();
-            prefix.extend_from_slice(&record.key[..self.layout.group_len(record.key)]);
-            self.give(&mut *root, (&prefix, u64::MAX), &mut records, &mut sink, out)?;
-            changes::pass(records.all(), &prefix)?;
+        while records.all().current().is_some() {
+            let padded = records.all().padded_key();
+            let len = layout.group_len(padded);
+            group.set(padded, len);
+            start.clear();
+            record::append(&mut start, padded, len);
+            start.extend_from_slice(&[0; SLACK]);
+            self.give(&mut *root, Group::new(layout, &start, u64::MAX), &mut records, &mut sink, out)?;
+            if records.all().current_in(&group).is_some() {
+                changes::pass(records.all(), &start[..len])?;
+            }
         }
         Ok(())
     }
@@ -55,57 +70,68 @@ impl<'a> Reducer<'a> {
         let start = keys.start.as_slice().max(&first[..self.layout.group_len(first)]).to_vec();
         let keys = &KeyRange { start, end: keys.end.clone() };
         let (mut root, mut records) = (self.root(room(out)), Records::changed(delta, keys, read_bytes)?);
-        let (mut sink, mut prefix, mut key) = (self.sink(), Vec::new(), Vec::new());
+        let (mut sink, mut start, mut key) = (self.sink(out), Vec::new(), Vec::new());
         while let Some(first) = scout.key() {
-            prefix.clear();
-            prefix.extend_from_slice(&first[..self.layout.group_len(first)]);
-            let mut changed = 0;
-            while let Some(next) = scout.key().filter(|next| next.starts_with(&prefix)) {
+            let (len, mut changed) = (self.layout.group_len(first), 0);
+            start.clear();
+            start.extend_from_slice(&first[..len]);
+            while let Some(next) = scout.key().filter(|next| next.starts_with(&start)) {
                 let side = self.layout.side_of(next);
                 key.clear();
                 key.extend_from_slice(next);
                 if side.aggregates.is_some() || scout.take(&key)? != 0 {
                     changed |= side.bit();
-                    scout.pass(&key[..prefix.len() + usize::from(side.tag.is_some())])?;
+                    scout.pass(&key[..len + usize::from(side.tag.is_some())])?;
                 }
             }
             if changed != 0 {
-                self.give(&mut *root, (&prefix, changed), &mut records, &mut sink, out)?;
+                start.extend_from_slice(&[0; SLACK]);
+                self.give(
+                    &mut *root,
+                    Group::new(self.layout, &start, changed),
+                    &mut records,
+                    &mut sink,
+                    out,
+                )?;
             }
         }
         Ok(())
     }
 
     /// Writes by how much the rows of one group change.
-    #[inline]
+    #[inline(always)]
     fn give(
         &self,
         root: &mut dyn Operator,
-        (prefix, changed): (&[u8], u64),
+        group: Group,
         records: &mut Records,
         sink: &mut Sink,
         out: &mut ReduceOutput,
     ) -> Result<()> {
-        let group = Group { prefix, key: &prefix[self.layout.prefix.len()..], changed };
         let need = if records.has_past() { Need::Changes } else { Need::All };
-        let key = if self.shuffle.output.is_some() { &[] } else { group.key };
-        root.rows(group, records, need, &mut |row, weights| sink.put(key, row, weights.change(), out))
+        // A stage with a limit is only ever reduced whole, so its weights are positive.
+        let mut allowed = self.shuffle.keyed.as_ref().and_then(|keyed| keyed.limit);
+        let mut is_full = false;
+        let given = root.rows(group, records, need, &mut |row, weights| {
+            let weight = allowed.map_or(weights.change(), |allowed| allowed.min(weights.new as u64) as i64);
+            sink.put(group.padded, group.prefix.len(), row, weight, out)?;
+            allowed = allowed.map(|allowed| allowed - weight as u64);
+            is_full = allowed == Some(0);
+            if is_full { Err(Error::cancelled()) } else { Ok(()) }
+        });
+        if is_full { Ok(()) } else { given }
     }
 
-    fn sink(&self) -> Sink<'a> {
-        let columns = &self.shuffle.columns;
-        let checked = (self.is_output && self.layout.can_fail)
-            .then(|| columns.iter().map(|column| Encoding::plain(column.kind)).collect());
-        Sink { columns, key_width: self.layout.key.len(), checked, arena: Bump::new() }
+    fn sink(&self, out: &ReduceOutput) -> Sink<'a> {
+        Sink::new(self.shuffle, self.layout, self.is_output, out.encoder)
     }
 
     fn root(&self, room: Room<'a>) -> Box<dyn Operator + 'a> {
-        let room = room.share(self.layout.sides.len().max(1));
-        let operator = self.build(&self.shuffle.operator, &mut self.layout.sides.iter(), room);
-        match &self.shuffle.output {
-            Some(steps) => Box::new(Then::new(operator, steps, &self.layout.key_names)),
-            None => operator,
-        }
+        self.build(
+            &self.shuffle.operator,
+            &mut self.layout.sides.iter(),
+            room.share(self.layout.sides.len().max(1)),
+        )
     }
 
     /// Takes the operator's sides off the front of `sides`.
@@ -141,41 +167,36 @@ fn room<'a>(out: &ReduceOutput<'a>) -> Room<'a> {
     Room { scratch: out.scratch, memory: out.memory }
 }
 
-/// Writes encoded rows, which are decoded only for an encoder that prints them.
-struct Sink<'a> {
-    columns: &'a [Column],
-    key_width: usize,
-    /// The same columns, where they are the output's and a fault or a doubt may come that far.
-    checked: Option<Vec<Encoding>>,
-    arena: Bump,
-}
-
-impl Sink<'_> {
-    #[inline]
-    fn put(&mut self, key: &[u8], row: &[u8], weight: i64, out: &mut ReduceOutput) -> Result<()> {
-        if weight == 0 {
-            return Ok(());
-        }
-        let (doubt, row) = fault::split_doubt(row);
-        if let Some(columns) = &self.checked {
-            let (of_key, others) = columns.split_at(if key.is_empty() { 0 } else { self.key_width });
-            let fault = || Encoding::first_fault(of_key, key).or_else(|| Encoding::first_fault(others, row));
-            if let Some(message) = doubt.or_else(fault) {
-                return Err(message::error(message));
+/// Where each record is a whole row that is there once, so that there is no need to find groups.
+#[inline(always)]
+fn give_records<const IS_DISTINCT: bool>(
+    records: &mut Merge,
+    sink: &mut Sink,
+    out: &mut ReduceOutput,
+) -> Result<()> {
+    let (one_pass, mut previous) = (sink.one_pass(out).cloned(), Previous::default());
+    records.for_each_key(
+        #[inline(always)]
+        |padded, len| {
+            if IS_DISTINCT {
+                if previous.starts(padded) {
+                    return Ok(());
+                }
+                previous.set(padded, len);
             }
-        }
-        if matches!(out.encoder, Encoder::Tuples) && !out.counting {
-            let draft = Draft::begin(&mut out.bytes);
-            fault::put_doubt(&mut out.bytes, doubt);
-            out.bytes.extend_from_slice(key);
-            out.bytes.extend_from_slice(row);
-            tuples::end(&mut out.bytes, draft, weight * out.sign);
-            return out.end_rows(weight.unsigned_abs());
-        }
-        self.arena.reset();
-        let whole = if key.is_empty() { row } else { self.arena.alloc_slice_copy(&[key, row].concat()) };
-        let mut values = tuples::values(whole, self.columns, &self.arena);
-        let value = |_| values.next().expect("there is a value for each column");
-        out.put_row(self.arena.alloc_slice_fill_with(self.columns.len(), value), weight)
-    }
+            let numbers = [out.tally.rows + 1, 0, 0];
+            match &one_pass {
+                Some(one_pass)
+                    if Short::append(
+                        &mut out.bytes,
+                        #[inline(always)]
+                        |line| one_pass.print(padded, &numbers, line),
+                    ) =>
+                {
+                    out.end_row()
+                }
+                _ => sink.put_once(padded, len, out),
+            }
+        },
+    )
 }

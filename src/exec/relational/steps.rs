@@ -1,5 +1,7 @@
 //! Takes one row through its steps.
 
+use std::cell::Cell;
+
 use bumpalo::Bump;
 use memchr::memmem;
 
@@ -10,9 +12,16 @@ use crate::format::Padded;
 use crate::plan::expr::TOO_MUCH_TEXT;
 use crate::plan::relational::fault::Message;
 use crate::plan::relational::{Step, Steps};
+use crate::plan::unnest::Splitter;
 use crate::value::Value;
 
-/// Visits what comes out, each with how many times it does.
+thread_local! {
+    /// For what is computed from the items of a list. A row has too few to be worth a fresh one.
+    static SPARE: Cell<Bump> = Cell::default();
+}
+
+/// Visits what comes out, each with how many times it does. Where there are counters, a row that is dropped comes out
+/// 0 times.
 #[inline]
 pub(super) fn run<'a>(
     steps: &'a Steps,
@@ -22,71 +31,112 @@ pub(super) fn run<'a>(
     visit: &mut impl FnMut(&Subject, i64) -> Result<()>,
 ) -> Result<()> {
     let made = arena.alloc_slice_fill_copy(steps.made, Value::Null);
-    go_on(
-        &steps.steps,
-        Subject { made, doubt, ..Subject::new(columns, steps.reads.len(), arena) },
-        0,
-        1,
-        visit,
-    )
+    let subject = Subject {
+        made,
+        doubt,
+        is_strict: steps.is_strict,
+        ..Subject::new(columns, steps.reads.len(), arena)
+    };
+    go_on(steps, Position { step: 0, made: 0, times: 1 }, subject, visit)
 }
 
-/// A row that a failed step might drop or multiply goes on once, in doubt.
+/// How far a row has come.
+#[derive(Clone, Copy)]
+struct Position {
+    step: usize,
+    made: usize,
+    times: i64,
+}
+
+/// A row that a failed step might drop or multiply goes on once, in doubt. Under strict steps it comes out at once.
+#[inline(always)]
 fn go_on<'a>(
-    steps: &'a [Step],
+    steps: &'a Steps,
+    mut at: Position,
     mut subject: Subject<'a>,
-    mut filled: usize,
-    mut times: i64,
     visit: &mut impl FnMut(&Subject, i64) -> Result<()>,
 ) -> Result<()> {
-    for (place, step) in steps.iter().enumerate() {
-        match step {
+    for step in &steps.steps[at.step..] {
+        at.step += 1;
+        let message = match step {
             Step::Filter(condition) => match subject.holds(condition) {
-                Ok(true) => {}
-                Ok(false) => return Ok(()),
-                Err(message) => subject.doubt = subject.doubt.or(Some(message)),
-            },
-            Step::Compute(scalar) => {
-                match subject.eval(scalar) {
-                    // The rest of such a row is too large to be carried on.
-                    Err(message) if memmem::find(message, TOO_MUCH_TEXT.as_bytes()).is_some() => {
-                        return Err(message::error(message));
-                    }
-                    value => subject.make(filled, value),
+                Ok(true) => continue,
+                Ok(false) if steps.counters.is_empty() => return Ok(()),
+                Ok(false) => {
+                    at.times = 0;
+                    break;
                 }
-                filled += 1;
+                Err(message) => message,
+            },
+            Step::Compute(scalar) => match subject.eval(scalar) {
+                Err(message) if steps.is_strict => message,
+                // The rest of such a row is too large to be carried on.
+                Err(message) if memmem::find(message, TOO_MUCH_TEXT.as_bytes()).is_some() => {
+                    return Err(message::error(message));
+                }
+                value => {
+                    subject.make(at.made, value);
+                    at.made += 1;
+                    continue;
+                }
+            },
+            Step::Require(scalar) => {
+                subject.eval(scalar).map_err(message::error)?;
+                continue;
             }
-            Step::Require(scalar) => _ = subject.eval(scalar).map_err(message::error)?,
             Step::Repeat(slot) => match subject.sound_value(*slot) {
                 Ok(Value::Int(count @ 1..)) => {
-                    times = times.checked_mul(count).ok_or_else(weights::too_many)?
+                    at.times = at.times.checked_mul(count).ok_or_else(weights::too_many)?;
+                    continue;
                 }
                 Ok(_) => return Ok(()),
-                Err(message) => subject.doubt = subject.doubt.or(Some(message)),
+                Err(message) => message,
             },
             Step::Unnest(list, splitter) => {
-                let checked = |text| splitter.check(text).map_err(|cause| subject.blame(list, &cause));
                 let message = match subject.eval(list) {
                     Err(message) => message,
-                    Ok(Value::Text(text)) if let Err(message) = checked(text) => message,
-                    Ok(Value::Text(text)) => {
-                        let mut arena = Bump::new();
-                        return splitter.cut(Padded::bare(text), subject.arena, |item| {
-                            arena.reset();
-                            let made = arena.alloc_slice_copy(&*subject.made);
-                            made[filled] = item.map_or(Value::Null, |item| Value::Text(item.bytes()));
-                            let Subject { columns, width, faults, doubt, .. } = subject;
-                            let subject = Subject { columns, width, made, faults, doubt, arena: &arena };
-                            go_on(&steps[place + 1..], subject, filled + 1, times, visit)
-                        });
+                    Ok(Value::Text(text)) if let Err(cause) = splitter.check(text) => {
+                        subject.blame(list, &cause)
                     }
+                    Ok(Value::Text(text)) => return unnest(steps, at, &subject, splitter, text, visit),
                     Ok(_) => return Ok(()),
                 };
-                subject.doubt = subject.doubt.or(Some(message));
-                subject.make(filled, Err(message));
-                filled += 1;
+                subject.make(at.made, Err(message));
+                at.made += 1;
+                message
             }
+        };
+        subject.doubt = subject.doubt.or(Some(message));
+        if steps.is_strict {
+            break;
         }
     }
-    visit(&subject, times)
+    visit(&subject, at.times)
+}
+
+/// Goes on once for each item of `text`.
+#[inline(never)]
+fn unnest<'a>(
+    steps: &'a Steps,
+    at: Position,
+    subject: &Subject<'a>,
+    splitter: &Splitter,
+    text: &'a [u8],
+    visit: &mut impl FnMut(&Subject, i64) -> Result<()>,
+) -> Result<()> {
+    let mut arena = SPARE.take();
+    let mut take = |item: Option<Padded>| {
+        arena.reset();
+        let made = arena.alloc_slice_copy(&*subject.made);
+        made[at.made] = item.map_or(Value::Null, |item| Value::Text(item.bytes()));
+        let Subject { columns, width, faults, doubt, is_strict, .. } = *subject;
+        let subject = Subject { columns, width, made, faults, doubt, is_strict, arena: &arena };
+        go_on(steps, Position { made: at.made + 1, ..at }, subject, visit)
+    };
+    let take: &mut dyn FnMut(Option<Padded>) -> Result<()> = &mut take;
+    splitter.cut(Padded::bare(text), subject.arena, take)?;
+    if arena.allocated_bytes() <= 1 << 16 {
+        SPARE.set(arena);
+    }
+    Ok(())
 }

@@ -9,9 +9,9 @@ use super::message;
 use crate::format::{Reading, Row};
 use crate::plan::expr::Slots;
 use crate::plan::relational::fault::{self, Message};
-use crate::plan::relational::{Encoding, Scalar, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
-use crate::value::Value;
+use crate::plan::relational::{Encoding, Scalar, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 use crate::value::key::{self, Order};
+use crate::value::{Value, record};
 
 /// Where a table's rows come from.
 pub(super) struct Provenance {
@@ -70,13 +70,15 @@ pub(super) struct Subject<'a> {
     /// The slots of `made` that are faults, and NULL there.
     pub faults: &'a [(usize, &'a Message)],
     pub doubt: Option<&'a Message>,
+    /// See [`Steps::is_strict`](crate::plan::relational::Steps::is_strict).
+    pub is_strict: bool,
     pub arena: &'a Bump,
 }
 
 impl<'a> Subject<'a> {
     #[inline]
     pub fn new(columns: Columns<'a>, width: usize, arena: &'a Bump) -> Self {
-        Self { columns, width, made: &mut [], faults: &[], doubt: None, arena }
+        Self { columns, width, made: &mut [], faults: &[], doubt: None, is_strict: false, arena }
     }
 
     /// A row of nothing but encoded columns.
@@ -89,6 +91,7 @@ impl<'a> Subject<'a> {
     #[inline(always)]
     pub fn value(&self, slot: usize) -> Value<'a> {
         match self.columns {
+            Columns::Table { row, .. } if slot >= TABLE_COLUMNS => row.column(slot - TABLE_COLUMNS),
             _ if slot >= self.width => self.made[slot - self.width],
             Columns::Encoded { columns, encodings, .. } => encodings[slot].decode(columns[slot], self.arena),
             Columns::Table { row, from } => match slot {
@@ -135,6 +138,14 @@ impl<'a> Subject<'a> {
             {
                 row.put_key(slot - TABLE_FIELDS, out);
             }
+            Columns::Table { row, .. }
+                if slot == TABLE_LINE
+                    && encoding.is_plain()
+                    && let Some(line) = row.plain_line() =>
+            {
+                record::append(out, line.padded, line.len);
+                out.push(0);
+            }
             _ => match self.value(slot) {
                 Value::Null if let Some(message) = self.fault_at(slot) => fault::put(out, message),
                 value => encoding.put(out, value),
@@ -160,6 +171,10 @@ impl<'a> Subject<'a> {
     /// The message for a scalar that has failed. The fault of a column that it reads is passed on as it is.
     #[cold]
     pub fn blame(&self, scalar: &Scalar, cause: &str) -> &'a Message {
+        // A bad record is listed with its place and its text.
+        if let (true, Columns::Table { .. }) = (self.is_strict, self.columns) {
+            return self.arena.alloc_slice_copy(cause.as_bytes());
+        }
         let mut faults = scalar.operands.iter().filter_map(|(_, slot)| self.fault_at(*slot));
         faults.find(|message| *message == cause.as_bytes()).unwrap_or_else(|| {
             let operands = scalar.operands.iter();
@@ -203,6 +218,6 @@ impl<'a> Slots<'a> for Subject<'a> {
 
     #[inline(always)]
     fn forgives(&self) -> bool {
-        true
+        !self.is_strict
     }
 }

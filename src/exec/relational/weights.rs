@@ -58,8 +58,8 @@ pub(super) fn too_many() -> Error {
     Error::failed("one row occurs more than 2^63 times; is a join's condition missing?")
 }
 
-/// The value of a record that is there once.
-pub(super) const ONE: [u8; 1] = [1];
+/// The value of a record that is there once starts this, however long it is.
+pub(in crate::exec) const ONE: [u8; 8] = 1i64.to_le_bytes();
 
 /// Appends a weight as a record's value, in as few little-endian bytes as hold it, and tells how many.
 #[inline(always)]
@@ -73,8 +73,9 @@ pub(super) fn put(out: &mut Vec<u8>, weight: i64) -> usize {
     len
 }
 
+/// A record without a value is there once.
 #[inline(always)]
-pub(super) fn read(value: &[u8]) -> i64 {
-    let (high, low) = value.split_last().expect("a weight has a byte");
+pub(in crate::exec) fn read(value: &[u8]) -> i64 {
+    let Some((high, low)) = value.split_last() else { return 1 };
     low.iter().rev().fold(i64::from(*high as i8), |weight, byte| weight << 8 | i64::from(*byte))
 }

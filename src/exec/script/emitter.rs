@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::codec::Collect;
 use super::process::PIPE_BYTES;
 use crate::Result;
+use crate::exec::relational::weights;
 use crate::format::{Chunk, Encoder};
 use crate::plan::{Map, MapOutput, Program, ReduceOutput};
 use crate::shuffle::Merge;
@@ -13,7 +14,6 @@ use crate::value::record;
 
 /// Runs a program that treats every record alone, from start to end, on each chunk, and collects its rows.
 pub(super) struct Emitter {
-    /// That of `keys`, or of their signed form.
     map: Box<dyn Map>,
     keys: Arc<dyn Program>,
     next: Collect,
@@ -51,7 +51,7 @@ impl Emitter {
         self.buffer = bytes;
         out.input_records = out.input_records.wrapping_add(input_records);
         out.counters.add_all(&counters);
-        out.rejected = out.rejected.wrapping_add(rejected).wrapping_sub(rejects.len() as u64);
+        out.rejected += rejected - rejects.len() as u64;
         rejects.into_iter().for_each(|reject| out.reject(reject.line, reject.cause, &reject.text));
         Ok(())
     }
@@ -64,8 +64,7 @@ fn by_weight(records: &[u8]) -> BTreeMap<Option<i64>, Vec<u8>> {
     }
     let mut batches = BTreeMap::<_, Vec<u8>>::new();
     for record in record::iter(records) {
-        let weight = record.value.first_chunk().copied().map(i64::from_le_bytes);
-        record::put(batches.entry(weight).or_default(), record.key, &[]);
+        record::put(batches.entry(Some(weights::read(record.value))).or_default(), record.key, &weights::ONE);
     }
     batches
 }

@@ -9,7 +9,7 @@ use super::command::{Invocation, Script};
 use super::process::{PIPE_BYTES, Process};
 use super::protocol::{Joiner, Splitter, for_each_line};
 use crate::Result;
-use crate::exec::keyed::Entries;
+use crate::exec::relational::take_weight;
 use crate::format::Encoder;
 use crate::plan::{Program, ReduceOutput};
 use crate::shuffle::Merge;
@@ -30,23 +30,19 @@ pub(crate) enum ReducerLines {
 
 impl ReduceScript {
     /// Reduces keys and values.
-    pub fn reduce(
-        &self,
-        codec: &PairCodec,
-        entries: &mut impl Entries,
-        out: &mut ReduceOutput,
-    ) -> Result<()> {
+    pub fn reduce(&self, codec: &PairCodec, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
         let (mut running, mut lines, mut arena) = (None, Vec::new(), Bump::new());
-        while let Some(entry) = entries.entry() {
-            let pair = codec.pair(entry.key(), &mut arena);
-            for _ in 0..entry.weight {
+        let mut key = Vec::new();
+        while let Some(record) = records.current() {
+            record.key.clone_into(&mut key);
+            let pair = codec.pair(&key, &mut arena);
+            for _ in 0..take_weight(records, &key)? {
                 self.input.put(&mut lines, pair);
                 lines.push(b'\n');
                 if lines.len() >= PIPE_BYTES {
                     self.feed(&mut running, &mut lines, out)?;
                 }
             }
-            entries.pass()?;
         }
         self.feed(&mut running, &mut lines, out)?;
         self.finish(running, out)

@@ -64,11 +64,6 @@ impl Program for Scripted {
         self.keys.warnings()
     }
 
-    fn signed(&self) -> Option<Arc<dyn Program>> {
-        let keys = self.keys.signed().filter(|_| self.map.is_none())?;
-        Some(Arc::new(Self { map: None, keys, reduce: self.reduce.clone() }))
-    }
-
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         Ok(after_script(self.map.as_ref(), task, self.keys.clone().mapper(task)?))
     }

@@ -16,7 +16,6 @@ use super::reduce::ReduceScript;
 use super::scripted::after_script;
 use super::stderr::printable;
 use crate::Result;
-use crate::exec::keyed::Netted;
 use crate::plan::{Feed, Map, MapTask, Parts, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Cut, Keys, Merge};
 use crate::value::Record;
@@ -43,8 +42,6 @@ pub(crate) enum Declaration {
         /// `explode`, `where`, `counters` and `emit`, whose rows are the lines.
         keys: Arc<dyn Program>,
         changes_lines: bool,
-        /// Their signed form, if the job takes weights.
-        signed: Option<Arc<dyn Program>>,
     },
 }
 
@@ -77,19 +74,15 @@ impl Streaming {
 
     /// The keyed program that makes the lines, unless they pass as they are.
     fn keys(&self) -> Option<&Arc<dyn Program>> {
-        let Declaration::Config { keys, changes_lines, signed } = &self.declaration else { return None };
-        signed.as_ref().or(changes_lines.then_some(keys))
-    }
-
-    fn signed_keys(&self) -> Option<&Arc<dyn Program>> {
-        if let Declaration::Config { signed, .. } = &self.declaration { signed.as_ref() } else { None }
+        let Declaration::Config { keys, changes_lines } = &self.declaration else { return None };
+        changes_lines.then_some(keys)
     }
 }
 
 impl Keys for Streaming {
     fn combiner(&self) -> Combiner {
-        match (&self.shuffle, self.signed_keys()) {
-            (_, Some(signed)) => signed.combiner(),
+        match (&self.shuffle, self.keys()) {
+            (_, Some(keys)) if self.map.reading.is_typed() => keys.combiner(),
             (Some(Shuffle { reducer: Reducer::Aggregate, .. }), _) => {
                 Combiner::Fold(Arc::new(aggregate::Folder))
             }
@@ -148,24 +141,6 @@ impl Program for Streaming {
         self.keys().iter().flat_map(|keys| keys.counter_names()).collect()
     }
 
-    fn signed(&self) -> Option<Arc<dyn Program>> {
-        let Declaration::Config { keys, changes_lines, .. } = &self.declaration else { return None };
-        // What a script made of a line cannot be taken back.
-        let signed =
-            keys.signed().filter(|_| self.map.script.is_none() && self.combine_script().is_none())?;
-        Some(Arc::new(Self {
-            declaration: Declaration::Config {
-                keys: keys.clone(),
-                changes_lines: *changes_lines,
-                signed: Some(signed),
-            },
-            map: LineMap { reading: self.map.reading.clone(), prefix: self.map.prefix.clone(), script: None },
-            splitter: self.splitter.clone(),
-            shuffle: self.shuffle.clone(),
-            joiner: self.joiner.clone(),
-        }))
-    }
-
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         let splitter = self.splitter.clone();
         let next: Box<dyn Lines> = match (&self.shuffle, &self.declaration, self.keys()) {
@@ -173,9 +148,9 @@ impl Program for Streaming {
             (Some(Shuffle { codec, reducer: Reducer::Aggregate, .. }), ..) => {
                 Box::new(Aggregating { codec: codec.clone(), split: splitter })
             }
-            (Some(Shuffle { codec, .. }), Declaration::Config { keys, .. }, Some(mapping)) => {
+            (Some(Shuffle { codec, .. }), _, Some(keys)) => {
                 let next = Collect { codec: codec.clone(), split: splitter };
-                let emitter = Emitter::new(mapping.clone().mapper(task)?, keys.clone(), next);
+                let emitter = Emitter::new(keys.clone().mapper(task)?, keys.clone(), next);
                 return Ok(after_script(
                     self.map.script.is_some().then_some(&self.map),
                     task,
@@ -198,9 +173,6 @@ impl Program for Streaming {
                 write_each(records, out, |key, arena, row| self.joiner.put(row, codec.pair(key, arena)))
             }
             Reducer::Aggregate => aggregate::reduce(codec, &self.joiner, records, out),
-            Reducer::Script(script) if self.signed_keys().is_some() => {
-                script.reduce(codec, &mut Netted::new(records)?, out)
-            }
             Reducer::Script(script) => script.reduce(codec, records, out),
         }
     }

@@ -85,7 +85,7 @@ impl Reading {
                 number: first_line,
                 line: Padded { padded: text, len: 0 },
                 form,
-                sign: chunk.sign(),
+
                 buffer_end: chunk.offset + chunk.text().padded.len() as u64,
                 quoted,
                 plain,

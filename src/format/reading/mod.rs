@@ -166,6 +166,11 @@ impl Reading {
         Self { fields, in_rows: columns.len(), used: vec![true; columns.len()], ..bare }
     }
 
+    /// Whether its rows are another job's, with weights.
+    pub fn is_typed(&self) -> bool {
+        self.format == Format::Tuples
+    }
+
     /// Leaves the last `count` fields out of [`Reading::shown_fields`].
     pub fn hiding(self, count: usize) -> Self {
         Self { hidden: count, ..self }

@@ -20,9 +20,9 @@ fn typed_rows_come_back_with_their_weights() {
     rows.iter().for_each(|(row, weight)| record::put(&mut records, &key_of(row), &weight.to_le_bytes()));
 
     let mut expected = rows.iter();
-    let visited = Reading::typed(&columns).for_each_row(&Chunk::of_tuples(records).negated(), |row| {
+    let visited = Reading::typed(&columns).for_each_row(&Chunk::of_tuples(records), |row| {
         let (row, (values, weight)) = (row.ok().unwrap(), expected.next().unwrap());
-        assert_eq!(([row.field(0), row.field(1)], row.weight()), (*values, -weight));
+        assert_eq!(([row.field(0), row.field(1)], row.weight()), (*values, *weight));
         assert_eq!(row.tuple(), Some(&*key_of(values)));
         let mut first = Vec::new();
         row.put_key(0, &mut first);
@@ -37,16 +37,13 @@ fn typed_rows_come_back_with_their_weights() {
 #[test]
 fn rows_of_text_weigh_one_and_give_keys_too() {
     let reading = Reading::new(&options(Format::Csv, "a,n int")).unwrap();
-    let chunk = || Chunk::of_lines(b"x,7\n\"y\"\"\",\n".into(), 1);
-    for (chunk, weight) in [(chunk(), 1), (chunk().negated(), -1)] {
-        let mut keys = Vec::new();
-        let visited = reading.for_each_row(&chunk, |row| {
-            let row = row.ok().unwrap();
-            assert_eq!(row.weight(), weight);
-            (0..2).for_each(|field| row.put_key(field, &mut keys));
-            Ok(())
-        });
-        visited.unwrap();
-        assert_eq!(keys, key_of(&[Value::Text(b"x"), Value::Int(7), Value::Text(b"y\""), Value::Null]));
-    }
+    let mut keys = Vec::new();
+    let visited = reading.for_each_row(&Chunk::of_lines(b"x,7\n\"y\"\"\",\n".into(), 1), |row| {
+        let row = row.ok().unwrap();
+        assert_eq!(row.weight(), 1);
+        (0..2).for_each(|field| row.put_key(field, &mut keys));
+        Ok(())
+    });
+    visited.unwrap();
+    assert_eq!(keys, key_of(&[Value::Text(b"x"), Value::Int(7), Value::Text(b"y\""), Value::Null]));
 }

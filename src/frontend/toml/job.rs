@@ -262,18 +262,12 @@ impl Builder<'_> {
 }
 
 fn plan_keys(placed: &Placed, options: &PlanOptions, inputs: &[Input]) -> Result<Planned, Mistake> {
-    let mut planned = plan(options, inputs[0].reading.clone()).map_err(|error| {
+    plan(options, inputs[0].reading.clone()).map_err(|error| {
         let place = error.key.splitn(2, '.').fold(placed.place.clone(), |place, key| place.key(key));
         let hint =
             options.partition.as_deref().filter(|_| error.key == "partition").and_then(hints::partition);
         place.item(error.item).mistake(hint.unwrap_or(error.message))
-    })?;
-    if inputs.iter().any(|input| matches!(input.origin, Origin::Rows(_))) {
-        let message = "this job cannot take rows back; give it the other job's output as its `input`";
-        planned.program =
-            planned.program.signed().ok_or_else(|| placed.place.key("from").mistake(message))?;
-    }
-    Ok(planned)
+    })
 }
 
 /// Leaves in `inputs` those that the program takes, in its order.

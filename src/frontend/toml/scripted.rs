@@ -62,7 +62,7 @@ fn streaming(
     });
     let parts = codec.parts();
     let program = Streaming {
-        declaration: Declaration::Config { keys: planned.program, changes_lines, signed: None },
+        declaration: Declaration::Config { keys: planned.program, changes_lines },
         map,
         splitter: Splitter::at_tab(),
         shuffle: Some(Shuffle { codec, combine, reducer: Reducer::Script(reduce) }),

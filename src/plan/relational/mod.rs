@@ -1,4 +1,4 @@
-//! A query as stages, each of which is one shuffle.
+//! A job as stages, each of which is one shuffle.
 //!
 //! ```text
 //! a table or a stage ── Route: Steps ──▶ Side ─┐
@@ -11,6 +11,7 @@
 mod encoding;
 pub(crate) mod fault;
 mod operator;
+mod output;
 mod side;
 mod steps;
 mod window;
@@ -18,9 +19,10 @@ mod window;
 use serde::Serialize;
 
 pub(crate) use self::encoding::Encoding;
-pub(crate) use self::operator::{Join, JoinKind, Limit, Loop, Operator};
+pub(crate) use self::operator::{Join, JoinKind, JoinOrder, Limit, Loop, Operator};
+pub(crate) use self::output::{FoundBy, Keyed, Number, Numbers, Partition};
 pub(crate) use self::side::{Grouping, Route, Side, Source};
-pub(crate) use self::steps::{Scalar, Step, Steps, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
+pub(crate) use self::steps::{Scalar, Step, Steps, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 pub(crate) use self::window::{Bound, Frame, Window, WindowCall, WindowFunction};
 use crate::value::Column;
 
@@ -48,4 +50,28 @@ pub(crate) struct Shuffle {
     pub output: Option<Steps>,
     #[serde(skip)]
     pub columns: Vec<Column>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub numbers: Option<Numbers>,
+    #[serde(skip)]
+    pub found_by: Option<FoundBy>,
+    #[serde(skip)]
+    pub keyed: Option<Keyed>,
+}
+
+impl Shuffle {
+    /// With a column for each of `key`, and then the operator's.
+    pub fn new(title: String, key: Vec<Encoding>, operator: Operator, columns: Vec<Column>) -> Self {
+        let key_names = columns[..key.len()].iter().map(|column| column.name.clone()).collect();
+        Self {
+            title,
+            key,
+            key_names,
+            operator,
+            output: None,
+            columns,
+            numbers: None,
+            found_by: None,
+            keyed: None,
+        }
+    }
 }

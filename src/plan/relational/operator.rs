@@ -40,10 +40,21 @@ pub(crate) struct Join {
     /// Whether the right side has at most one row for a key, so that a left join has one for each left row.
     #[serde(skip)]
     pub is_lookup: bool,
+    #[serde(skip)]
+    pub order: Option<JoinOrder>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// Has a join without a residual give a key's rows sorted by the left's columns, and then by the right's.
+pub(crate) struct JoinOrder {
+    /// How many of the left's columns count for that.
+    pub sorting: usize,
+    /// A left row in which these are all NULL looks like a missing one, and so comes after the right's unmatched rows.
+    pub shown: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) enum JoinKind {
+    #[default]
     Inner,
     Left,
     Full,

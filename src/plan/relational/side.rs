@@ -16,6 +16,9 @@ pub(crate) struct Side {
     pub required: Vec<usize>,
     /// If set, the columns are its arguments, and only partial results are stored.
     pub grouping: Option<Grouping>,
+    /// If not empty, what `explain` calls the key's columns and its own.
+    #[serde(skip)]
+    pub names: Vec<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -35,7 +38,8 @@ impl Side {
     pub fn can_fail(&self, stages: &[bool]) -> bool {
         // The one stage that is read before it runs ends a recursion, whose rows are all sound.
         let inherits = |source| matches!(source, Source::Stage(stage) if stages.get(stage) == Some(&true));
-        self.routes.iter().any(|route| inherits(route.source) || route.steps.can_fail())
+        let fails = |route: &Route| route.steps.can_fail() && !route.steps.is_strict;
+        self.routes.iter().any(|route| inherits(route.source) || fails(route))
     }
 }
 

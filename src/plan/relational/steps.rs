@@ -5,13 +5,16 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use super::Encoding;
-use crate::plan::expr::Expr;
+use crate::plan::expr::{Expr, Scope, Slot, Syntax};
 use crate::plan::unnest::Splitter;
+use crate::value::Type;
 
 /// The slots of a table's row. Its fields come last.
 pub(crate) const TABLE_FILE: usize = 0;
 pub(crate) const TABLE_LINE: usize = 1;
 pub(crate) const TABLE_FIELDS: usize = 2;
+/// Beyond all other slots come the columns of its line, as text: `$1` and so on.
+pub(crate) const TABLE_COLUMNS: usize = 1 << 30;
 
 /// A row's columns are the first slots, and each value that a step makes takes the next.
 #[derive(Clone, Default, Serialize)]
@@ -22,6 +25,13 @@ pub(crate) struct Steps {
     pub made: usize,
     /// The slots that make up the result, and how each is written.
     pub gives: Vec<(usize, Encoding)>,
+    /// Whether the first value that cannot be computed ends a row's way, whatever would have become of it. A table's
+    /// row is then a bad record. All routes from that table have the same steps, which it takes once.
+    #[serde(skip)]
+    pub is_strict: bool,
+    /// Of strict steps: the conditions, by their slots, that count the good records which meet them.
+    #[serde(skip)]
+    pub counters: Vec<(String, usize)>,
 }
 
 #[derive(Clone, Serialize)]
@@ -51,9 +61,46 @@ pub(crate) struct Scalar {
     /// Whether it may be a fault where none of those is.
     #[serde(skip)]
     pub can_fail: bool,
+    /// Set if it is nothing but the value of this slot.
+    #[serde(skip)]
+    pub slot: Option<usize>,
+}
+
+impl Scalar {
+    pub fn of_slot(index: usize, kind: Type) -> Self {
+        let (syntax, operands) = (Syntax::column(0), Vec::new());
+        let expr = Expr::compile(&syntax, &mut Slot { index, kind }, 0).expect("a column compiles").into();
+        Self {
+            spelling: String::new(),
+            label: String::new(),
+            expr,
+            operands,
+            can_fail: false,
+            slot: Some(index),
+        }
+    }
+}
+
+/// Where all that there is to read is that slot.
+impl Scope for Slot {
+    fn resolve(&mut self, _: &Syntax) -> Result<Option<Slot>, String> {
+        Ok(Some(*self))
+    }
 }
 
 impl Steps {
+    /// The slot of a value, which a new step computes unless it has one.
+    pub fn slot_of(&mut self, scalar: Scalar) -> usize {
+        scalar.slot.unwrap_or_else(|| self.make(Step::Compute(scalar)))
+    }
+
+    /// Adds a step that makes a value, and tells its slot.
+    pub fn make(&mut self, step: Step) -> usize {
+        self.steps.push(step);
+        self.made += 1;
+        self.reads.len() + self.made - 1
+    }
+
     /// Whether a sound row may come out with a fault or a doubt.
     pub fn can_fail(&self) -> bool {
         self.steps.iter().any(|step| match step {

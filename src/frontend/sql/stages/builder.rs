@@ -116,6 +116,7 @@ impl<'a> Builder<'a> {
                 .map(|id| (self.written(id, places[&id]), slots[&id]))
                 .collect(),
             can_fail: !scalar::is_safe(syntax),
+            slot: scalar::as_column(syntax).map(|id| slots[&id]),
         })
     }
 
@@ -123,7 +124,7 @@ impl<'a> Builder<'a> {
     pub fn slot(&self, path: &mut Path, syntax: &Syntax) -> Result<usize, String> {
         Ok(match syntax.form {
             Form::Column(id) => path.slots[&id],
-            _ => path.make(Step::Compute(self.scalar(syntax, &path.slots)?)),
+            _ => path.steps.make(Step::Compute(self.scalar(syntax, &path.slots)?)),
         })
     }
 
@@ -151,8 +152,7 @@ impl<'a> Builder<'a> {
         let path = self.path_from(place, ids);
         let (key, columns) =
             (path.steps.reads[..key_width].to_vec(), ids.iter().map(|id| self.columns[*id].clone()));
-        let key_names = ids[..key_width].iter().map(|id| self.columns[*id].name.clone()).collect();
-        let shuffle = Shuffle { title, key, key_names, operator, output: None, columns: columns.collect() };
+        let shuffle = Shuffle::new(title, key, operator, columns.collect());
         self.drafts[place] = Some(Draft { shuffle, is_shared: false });
         self.order.push(place);
         Stream(vec![path])

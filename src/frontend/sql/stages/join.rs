@@ -64,7 +64,8 @@ pub(super) fn join(
     let right = operator(builder, right, &right_key, required(kind != JoinKind::Full), &mut titles);
     titles.push(format!("{name}{}{condition}", builder.listing(" on ", &key)));
     let encodings = encodings(&builder.plain(columns.iter().copied()));
-    let join = Join { kind, left, right, strict, columns: encodings, left_width, residual, is_lookup };
+    let join =
+        Join { kind, left, right, strict, columns: encodings, left_width, residual, is_lookup, order: None };
     if !kind.gives_pairs() {
         columns.truncate(key.len() + left_width);
     }

@@ -8,6 +8,7 @@ mod builder;
 mod join;
 mod nodes;
 mod order;
+mod presorted;
 mod recursion;
 mod stream;
 mod window;

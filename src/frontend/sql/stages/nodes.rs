@@ -61,7 +61,8 @@ fn cut_for(
             let mut stream = cut(builder, input, &with(read_by(text)))?;
             builder.name(*column, |it| it.label(&Syntax::call("unnest", vec![list.clone()])));
             for path in &mut stream.0 {
-                let slot = path.make(Step::Unnest(builder.scalar(text, &path.slots)?, splitter.clone()));
+                let slot =
+                    path.steps.make(Step::Unnest(builder.scalar(text, &path.slots)?, splitter.clone()));
                 path.slots.insert(*column, slot);
             }
             Ok(stream)

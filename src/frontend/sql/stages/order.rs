@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::Builder;
+use super::presorted;
 use super::stream::{Ids, Stream, encodings, ids};
 use crate::frontend::sql::logical::{Id, SortKey};
 use crate::plan::relational::{Encoding, Limit, Operator, Shuffle, Steps};
@@ -24,7 +25,9 @@ pub(super) fn output(builder: &mut Builder, mut stream: Stream) {
             && ids(&stored) == logical.root.columns
             && key.all(|((id, encoding), slot)| path.slots[id] == slot && encoding.is_plain())
     };
-    if builder.sole_source(&stream).filter(is_in_order).is_none() {
+    if builder.sole_source(&stream).filter(is_in_order).is_none()
+        && !presorted::adopt(builder, &mut stream, &stored)
+    {
         let title = builder.listing("sort by ", &ids(&stored));
         stream =
             builder.add(title, 0, Operator::Rows(Arc::new(stream.into_side(&[], &stored))), &ids(&stored));
@@ -40,7 +43,7 @@ pub(super) fn output(builder: &mut Builder, mut stream: Stream) {
     shuffle.columns = columns;
     let changes_nothing =
         steps.steps.is_empty() && steps.gives.iter().copied().eq(steps.reads.iter().copied().enumerate());
-    shuffle.output = (!changes_nothing).then_some(steps);
+    shuffle.output = (!changes_nothing || shuffle.numbers.is_some()).then_some(steps);
 }
 
 /// Rows of a partition, in an order, with ties broken by their columns.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::frontend::sql::logical::Id;
 use crate::plan::expr::{Form, Syntax};
-use crate::plan::relational::{Encoding, Route, Side, Source, Step, Steps};
+use crate::plan::relational::{Encoding, Route, Side, Source, Steps};
 
 pub(super) type Ids = BTreeSet<Id>;
 
@@ -26,13 +26,6 @@ pub(super) struct Path {
 impl Path {
     pub fn new(source: Source, reads: Vec<Encoding>, slots: Slots) -> Self {
         Self { source, steps: Steps { reads, ..Steps::default() }, slots }
-    }
-
-    /// Adds a step that makes a value, and tells its slot.
-    pub fn make(&mut self, step: Step) -> usize {
-        self.steps.steps.push(step);
-        self.steps.made += 1;
-        self.steps.reads.len() + self.steps.made - 1
     }
 
     pub fn giving(self, columns: &[(Id, Encoding)]) -> Steps {

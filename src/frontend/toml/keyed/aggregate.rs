@@ -1,9 +1,9 @@
 //! Plans the calls of aggregate functions.
 
+use super::column::KeyColumn;
 use super::names::{self, Names};
 use crate::plan::aggregate::{Aggregate, Argument, Call, Function};
 use crate::plan::expr::{Direction, Form, Literal, Reference, Syntax};
-use crate::plan::keyed::KeyColumn;
 use crate::value::Type;
 use crate::value::key::Order;
 
@@ -61,7 +61,8 @@ impl Calls {
         }
         if function == Function::StringAgg && order.is_empty() && !distinct {
             self.use_job_order = true;
-            sorting.extend(job_order.iter().map(|column| self.argument(column.clone(), column.stored.order)));
+            sorting
+                .extend(job_order.iter().map(|column| self.argument(column.clone(), column.encoding.order)));
         }
         let constant = constant.as_ref().map(Literal::value);
         self.aggregates.push(Aggregate::new(Call {
@@ -76,7 +77,8 @@ impl Calls {
     }
 
     fn argument(&mut self, column: KeyColumn, order: Order) -> Argument {
-        let (kind, known) = (column.stored.kind, self.arguments.iter().position(|it| it.term == column.term));
+        let (kind, known) =
+            (column.encoding.kind, self.arguments.iter().position(|it| it.term == column.term));
         if known.is_none() {
             self.arguments.push(column);
         }

@@ -1,13 +1,19 @@
 //! Plans `explode`.
 
+use super::column::KeyColumn;
 use super::names::{self, Names, OTHER};
 use crate::plan::expr::{Item, Reference};
-use crate::plan::keyed::Explode;
 use crate::plan::unnest::Splitter;
 use crate::value::Type;
 
 const FORMS: &str =
     r#"expected "words(EXPR) AS name", "split(EXPR, 'SEP') AS name" or "unnest(EXPR) AS name""#;
+
+pub(super) struct Explode {
+    pub spelling: String,
+    pub text: KeyColumn,
+    pub splitter: Splitter,
+}
 
 /// Adds the piece to `names`.
 pub(super) fn plan(text: &str, names: &mut Names) -> Result<Explode, String> {

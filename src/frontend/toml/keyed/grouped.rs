@@ -1,55 +1,112 @@
 //! What `emit` and `having` can name. Whatever they name is added to the records.
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use super::aggregate::Calls;
+use super::column::{Hand, KeyColumn, Leaf, Term};
 use super::error::{PlanError, each, given};
 use super::names::{self, Names};
 use super::options::{PlanOptions, Reduce};
 use super::sorting::Sorting;
 use crate::plan::aggregate::Function;
 use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
-use crate::plan::keyed::{Emit, JoinKind, KeyColumn, Leaf, Number, Operand, Side, Term};
-use crate::value::{Type, Variety};
+use crate::plan::relational::{JoinKind, Number, Scalar};
+use crate::value::{Column, Type, Variety};
 
 pub(super) struct Grouped<'a> {
     options: &'a PlanOptions,
     names: [&'a Names; 2],
-    /// What sorts the values of `string_agg`.
-    order: &'a [KeyColumn],
+    pub sorting: &'a Sorting,
     pub columns: [Vec<KeyColumn>; 2],
     pub calls: Calls,
-    pub slots: Vec<Operand>,
     /// The numbering functions in use.
     pub numbers: Vec<Number>,
-    /// This side's columns that have been named.
-    pub used: Vec<usize>,
-    /// While `having` is compiled, the items of `emit`, whose names it may use.
-    emitted: Option<Vec<Item>>,
+    /// This side's columns that `emit` names.
+    pub shown: Vec<usize>,
+    /// How many of this side's columns sort the rows. The rest are there for `having`.
+    pub sorted_by: usize,
+    /// Whether each side's rows have the key among their own columns, to be NULL where the side is missing.
+    pub repeats_key: [bool; 2],
+    is_in_having: bool,
+    /// What the expression that is being compiled reads.
+    operands: Vec<(String, usize)>,
+    varieties: HashMap<usize, Variety>,
+}
+
+/// One of the output's columns.
+pub(super) struct Emit {
+    pub column: Column,
+    pub value: Scalar,
+    /// Whether it is an input's line, which text never quotes.
+    pub is_line: bool,
+}
+
+/// A value that a row has without any computing.
+#[derive(Clone, Copy)]
+enum Operand {
+    Column(Hand, usize),
+    Aggregate(usize),
+    Number(usize),
 }
 
 impl<'a> Grouped<'a> {
     pub fn new(options: &'a PlanOptions, names: [&'a Names; 2], sorting: &'a Sorting) -> Self {
-        let (order, columns) = (&*sorting.order, sorting.columns.clone());
-        let (calls, slots, numbers, used) = Default::default();
-        Self { options, names, order, columns, calls, slots, numbers, used, emitted: None }
+        let (calls, numbers, shown, operands, varieties) = Default::default();
+        Self {
+            options,
+            names,
+            sorting,
+            columns: sorting.columns.clone(),
+            calls,
+            numbers,
+            shown,
+            sorted_by: 0,
+            repeats_key: [options.join.as_ref().is_some_and(|join| join.kind == JoinKind::Full); 2],
+            is_in_having: false,
+            operands,
+            varieties,
+        }
     }
 
-    pub fn emit(&mut self) -> Result<Vec<Emit>, PlanError> {
-        // The first pass finds the columns, which then have to be put in the order in which they break ties.
-        let fixed = self.columns.each_ref().map(Vec::len);
-        self.compile_emit()?;
-        for (columns, fixed) in self.columns.iter_mut().zip(fixed) {
-            columns[fixed..]
+    /// Plans `emit` and `having`. A value's slot is known only once all columns are found, so this takes several passes.
+    pub fn plan(&mut self) -> Result<(Vec<Emit>, Option<Scalar>), PlanError> {
+        self.emit()?;
+        // The columns go in the order in which they break ties, and rearranging `emit` leaves the records as they are.
+        for (columns, fixed) in self.columns.iter_mut().zip(&self.sorting.columns) {
+            columns[fixed.len()..]
                 .sort_by_key(|column| if let Term::Leaf(leaf) = column.term { Some(leaf) } else { None });
         }
-        // Rearranging `emit` then leaves the records as they are.
         self.calls.aggregates.sort_by(|one, other| one.spelling.cmp(&other.spelling));
-        self.slots.clear();
-        self.used.clear();
-        self.compile_emit()
+        self.sorted_by = self.columns[Hand::This].len();
+        self.having()?;
+        let having = self.having()?;
+        self.shown.clear();
+        Ok((self.emit()?, having))
     }
 
-    fn compile_emit(&mut self) -> Result<Vec<Emit>, PlanError> {
+    /// The first of a side's columns that its rows have after the key.
+    pub fn first_own(&self, hand: Hand) -> usize {
+        if self.repeats_key[hand] { 0 } else { self.sorting.key_width }
+    }
+
+    /// Where a value is in the operator's rows: the key, this side, the other side or the aggregates, and the numbers.
+    fn slot(&self, operand: Operand) -> usize {
+        let [this, other] = [Hand::This, Hand::Other]
+            .map(|hand| self.columns[hand].len().saturating_sub(self.first_own(hand)));
+        let key = self.sorting.key_width;
+        match operand {
+            Operand::Column(hand, index) if index < self.first_own(hand) => index,
+            Operand::Column(Hand::This, index) => key + index - self.first_own(Hand::This),
+            Operand::Column(Hand::Other, index) => key + this + index - self.first_own(Hand::Other),
+            Operand::Aggregate(place) => key + place,
+            Operand::Number(place) => key + this + other + self.calls.aggregates.len() + place,
+        }
+    }
+
+    fn emit(&mut self) -> Result<Vec<Emit>, PlanError> {
         let options = self.options;
+        self.is_in_having = false;
         let missing = |message| Err(PlanError::new("emit", message));
         match (options.emit.as_deref(), options.reduce) {
             (Some([]), _) => missing("a row needs at least one column"),
@@ -60,20 +117,20 @@ impl<'a> Grouped<'a> {
             (None, Reduce::Aggregate) => {
                 Err(PlanError::new("reduce", r#"an aggregate needs `emit`, such as emit = ["count(*)"]"#))
             }
-            (None, Reduce::Distinct) if self.columns[Side::This].is_empty() => Err(PlanError::new(
+            (None, Reduce::Distinct) if self.columns[Hand::This].is_empty() => Err(PlanError::new(
                 "reduce",
                 "the key is empty, as it is by default with `order` or `limit`, so there is nothing to print; set `key`",
             )),
-            (None, Reduce::Distinct) => Ok((self.columns[Side::This].iter().enumerate())
+            (None, Reduce::Distinct) => Ok((self.columns[Hand::This].iter().enumerate())
                 .map(|(index, column)| {
-                    self.emitting(column.name().into(), Operand::Column(Side::This, index))
+                    self.emitting(column.name().into(), Operand::Column(Hand::This, index))
                 })
                 .collect()),
             (None, Reduce::All) => {
-                let names = self.names[Side::This];
+                let names = self.names[Hand::This];
                 let emit = |leaf| {
-                    let index = self.store(Side::This, leaf);
-                    self.emitting(names.name(leaf), Operand::Column(Side::This, index))
+                    let index = self.store(Hand::This, leaf);
+                    self.emitting(names.name(leaf), Operand::Column(Hand::This, index))
                 };
                 Ok(names.defaults().into_iter().map(emit).collect())
             }
@@ -87,155 +144,173 @@ impl<'a> Grouped<'a> {
             Some(Reference::Name { qualifier: Some(qualifier), name }) => format!("{qualifier}.{name}"),
             _ => syntax.to_string(),
         });
-        let operand = match self.find(&syntax)? {
-            Some((operand, _)) => operand,
-            None => Operand::Computed(self.compile(&syntax)?),
-        };
-        Ok(self.emitting(name, operand))
+        if let Some(operand) = self.find(&syntax)? {
+            return Ok(self.emitting(name, operand));
+        }
+        let expr = self.compile(&syntax)?;
+        let column = Column { variety: expr.variety(), ..Column::new(&name, expr.kind()) };
+        Ok(Emit { column, value: self.scalar(format!("emit {name}"), expr), is_line: false })
     }
 
     fn emitting(&self, name: String, operand: Operand) -> Emit {
-        let column =
-            if let Operand::Column(side, index) = operand { self.columns[side].get(index) } else { None };
-        let is_line = column.is_some_and(|column| column.term == Term::Leaf(Leaf::Line));
-        Emit { name, variety: self.variety_of(&operand), operand, is_line }
+        let is_line = matches!(operand, Operand::Column(hand, at) if self.columns[hand][at].term == Term::Leaf(Leaf::Line));
+        let (slot, (kind, variety)) = (self.slot(operand), self.type_of(operand));
+        Emit { value: Scalar::of_slot(slot, kind), column: Column { name, kind, variety }, is_line }
     }
 
-    fn variety_of(&self, operand: &Operand) -> Variety {
-        match *operand {
-            Operand::Column(Side::Other, place) if self.options.reduce == Reduce::Aggregate => {
+    fn type_of(&self, operand: Operand) -> (Type, Variety) {
+        match operand {
+            Operand::Column(hand, index) => {
+                (self.columns[hand][index].encoding.kind, self.columns[hand][index].variety)
+            }
+            Operand::Aggregate(place) => {
                 let call = &self.calls.aggregates[place];
                 let argument = call.arguments.first().map(|it| self.calls.arguments[it.index].variety);
-                call.function.variety(argument.unwrap_or_default(), call.result)
+                (call.result, call.function.variety(argument.unwrap_or_default(), call.result))
             }
-            Operand::Column(side, index) => self.columns[side][index].variety,
-            Operand::Number(_) => Variety::Plain,
-            Operand::Computed(ref expr) => expr.variety(),
+            Operand::Number(_) => (Type::Int, Variety::Plain),
         }
     }
 
-    /// Comes after [`Grouped::emit`], so that the columns it adds sort last.
-    pub fn having(&mut self) -> Result<Option<Expr>, PlanError> {
+    fn having(&mut self) -> Result<Option<Scalar>, PlanError> {
         let options = self.options;
+        self.is_in_having = true;
         given("having", options.having.as_deref(), |text| {
             if options.join.is_none() && options.reduce != Reduce::Aggregate {
                 return Err("this filters aggregated or joined rows; to filter records, use `where`".into());
             }
             let emitted = options.emit.iter().flatten().map(|text| names::unordered(text));
-            self.emitted = Some(emitted.collect::<Result<_, _>>()?);
-            names::expect(self.compile(&names::bare(text)?)?, Type::Bool)
+            let emitted = emitted.collect::<Result<Vec<_>, _>>()?;
+            let syntax = names::bare(text)?.replace(&mut |part| self.emitted_as(part, &emitted));
+            let expr = names::expect(self.compile(&syntax)?, Type::Bool)?;
+            Ok(self.scalar("having".into(), expr))
         })
     }
 
+    /// What stands for a part of `having`: the item of `emit` with that alias, unless the records have the name too.
+    fn emitted_as(&self, part: &Syntax, emitted: &[Item]) -> Option<Syntax> {
+        let name = match part.reference()? {
+            Reference::Name { qualifier: None, name } => name,
+            Reference::Call { name, .. } => return Function::named(name).map(|_| part.clone()),
+            _ => return None,
+        };
+        let is_stored =
+            |leaf| self.options.reduce == Reduce::All || self.position(Hand::This, leaf).is_some();
+        let is_known = self.aliased(Hand::This, name).is_some()
+            || self.names[Hand::This].find(name).is_ok_and(is_stored);
+        let has_name = |item: &&Item| item.alias.as_ref().is_some_and(|alias| names::same_name(alias, name));
+        emitted.iter().find(has_name).filter(|_| !is_known).map(|item| item.syntax.clone())
+    }
+
     fn compile(&mut self, syntax: &Syntax) -> Result<Expr, String> {
-        let max_text = self.names[Side::This].reading.max_line();
+        let max_text = self.names[Hand::This].reading.max_line();
         Expr::compile(syntax, self, max_text)
     }
 
+    /// Of what was compiled last.
+    fn scalar(&mut self, label: String, expr: Expr) -> Scalar {
+        let (expr, operands) = (Arc::new(expr), std::mem::take(&mut self.operands));
+        Scalar { spelling: label.clone(), label, expr, operands, can_fail: true, slot: None }
+    }
+
     /// Where the value of `syntax` is, unless it has to be computed.
-    fn find(&mut self, syntax: &Syntax) -> Result<Option<(Operand, Type)>, String> {
-        let (side, index) = match syntax.reference() {
+    fn find(&mut self, syntax: &Syntax) -> Result<Option<Operand>, String> {
+        let (hand, index) = match syntax.reference() {
             Some(Reference::Name { qualifier, name }) if names::is_other(qualifier)? => {
-                match self.options.join {
-                    Some(_) => (Side::Other, self.named(Side::Other, name, syntax)?),
-                    None => {
-                        return Err(format!(
-                            "`{syntax}` is the other side of a join, and this job has no `join`"
-                        ));
-                    }
-                }
+                let Some(join) = &self.options.join else {
+                    return Err(format!(
+                        "`{syntax}` is the other side of a join, and this job has no `join`"
+                    ));
+                };
+                let index = self.named(Hand::Other, name, syntax)?;
+                self.repeats_key[Hand::Other] |=
+                    join.kind == JoinKind::Left && index < self.sorting.key_width;
+                (Hand::Other, index)
             }
-            Some(Reference::Name { name, .. }) => match self.named(Side::This, name, syntax) {
-                Ok(index) => (Side::This, index),
-                Err(unknown) => return self.emitted_as(name)?.ok_or(unknown).map(Some),
-            },
-            Some(Reference::Column(index)) => (Side::This, self.leaf(Side::This, Leaf::Column(index))?),
+            Some(Reference::Name { name, .. }) => (Hand::This, self.named(Hand::This, name, syntax)?),
+            Some(Reference::Column(index)) => (Hand::This, self.leaf(Hand::This, Leaf::Column(index))?),
             Some(Reference::Call { name, .. }) if let Some(function) = Function::named(name) => {
-                return self.aggregate(function, syntax).map(Some);
+                if self.options.reduce != Reduce::Aggregate {
+                    return Err(format!("`{syntax}` needs reduce = \"aggregate\""));
+                }
+                let place =
+                    self.calls.place(function, syntax, self.names[Hand::This], &self.sorting.order)?;
+                return Ok(Some(Operand::Aggregate(place)));
             }
-            Some(Reference::Call { name, star, .. }) if let Some(number) = names::number(name) => {
-                if self.emitted.is_some() || star || !syntax.operands.is_empty() {
+            Some(Reference::Call { name, star, .. }) if let Some(number) = Number::named(name) => {
+                if self.is_in_having || star || !syntax.operands.is_empty() {
                     return Err(format!("{name}() takes no arguments, and belongs in `emit` alone"));
                 }
-                self.numbers.push(number);
-                return Ok(Some((Operand::Number(number), Type::Int)));
+                if !self.numbers.contains(&number) {
+                    self.numbers.push(number);
+                }
+                return Ok(self.numbers.iter().position(|known| *known == number).map(Operand::Number));
             }
             // Where this side is missing, its columns are NULL, which an expression of them need not be.
-            _ if self.options.join.as_ref().is_some_and(|join| join.kind == JoinKind::Full) => {
-                return Ok(None);
-            }
+            _ if self.repeats_key[Hand::This] => return Ok(None),
             _ => {
                 let is_it =
                     |column: &KeyColumn| matches!(&column.term, Term::Computed(it, _) if it == syntax);
-                let Some(index) = self.columns[Side::This].iter().position(is_it) else { return Ok(None) };
-                (Side::This, index)
+                let Some(index) = self.columns[Hand::This].iter().position(is_it) else { return Ok(None) };
+                (Hand::This, index)
             }
         };
-        if side == Side::This {
-            self.used.push(index);
+        if hand == Hand::This {
+            self.shown.push(index);
         }
-        Ok(Some((Operand::Column(side, index), self.columns[side][index].stored.kind)))
+        Ok(Some(Operand::Column(hand, index)))
+    }
+
+    fn aliased(&self, hand: Hand, name: &str) -> Option<usize> {
+        let has_name =
+            |column: &KeyColumn| column.alias.as_ref().is_some_and(|it| names::same_name(it, name));
+        self.columns[hand].iter().position(has_name)
     }
 
     /// The column with this alias, or else of the field with this name.
-    fn named(&mut self, side: Side, name: &str, syntax: &Syntax) -> Result<usize, String> {
-        let has_name =
-            |column: &KeyColumn| column.alias.as_ref().is_some_and(|it| names::same_name(it, name));
-        match self.columns[side].iter().position(has_name) {
+    fn named(&mut self, hand: Hand, name: &str, syntax: &Syntax) -> Result<usize, String> {
+        match self.aliased(hand, name) {
             Some(index) => Ok(index),
-            None => self.leaf(side, self.names[side].leaf(syntax)?.expect("a name is a leaf")),
+            None => self.leaf(hand, self.names[hand].leaf(syntax)?.expect("a name is a leaf")),
         }
     }
 
-    fn leaf(&mut self, side: Side, leaf: Leaf) -> Result<usize, String> {
+    fn leaf(&mut self, hand: Hand, leaf: Leaf) -> Result<usize, String> {
         let cure = match self.options.reduce {
-            Reduce::All => return Ok(self.store(side, leaf)),
+            Reduce::All => return Ok(self.store(hand, leaf)),
             Reduce::Distinct => {
                 "add it to `key`, or keep one record of each key with limit = 1 and no `reduce`"
             }
             Reduce::Aggregate => "add it to `key`, or put it in an aggregate such as min()",
         };
-        let name = self.names[side].name(leaf);
-        self.position(side, leaf).ok_or_else(|| format!("`{name}` is not part of the key; {cure}"))
+        let name = self.names[hand].name(leaf);
+        self.position(hand, leaf).ok_or_else(|| format!("`{name}` is not part of the key; {cure}"))
     }
 
-    fn position(&self, side: Side, leaf: Leaf) -> Option<usize> {
-        self.columns[side].iter().position(|column| column.term == Term::Leaf(leaf))
+    fn position(&self, hand: Hand, leaf: Leaf) -> Option<usize> {
+        self.columns[hand].iter().position(|column| column.term == Term::Leaf(leaf))
     }
 
-    fn store(&mut self, side: Side, leaf: Leaf) -> usize {
-        self.position(side, leaf).unwrap_or_else(|| {
-            self.columns[side].push(self.names[side].leaf_column(leaf));
-            self.columns[side].len() - 1
+    fn store(&mut self, hand: Hand, leaf: Leaf) -> usize {
+        self.position(hand, leaf).unwrap_or_else(|| {
+            self.columns[hand].push(self.names[hand].leaf_column(leaf));
+            self.columns[hand].len() - 1
         })
-    }
-
-    fn aggregate(&mut self, function: Function, syntax: &Syntax) -> Result<(Operand, Type), String> {
-        if self.options.reduce != Reduce::Aggregate {
-            return Err(format!("`{syntax}` needs reduce = \"aggregate\""));
-        }
-        let place = self.calls.place(function, syntax, self.names[Side::This], self.order)?;
-        Ok((Operand::Column(Side::Other, place), self.calls.aggregates[place].result))
-    }
-
-    /// The item of `emit` with this alias, in `having`. Such an item does not see the others.
-    fn emitted_as(&mut self, name: &str) -> Result<Option<(Operand, Type)>, String> {
-        let Some(items) = self.emitted.as_mut().map(std::mem::take) else { return Ok(None) };
-        let item = items.iter().find(|item| item.alias.as_ref().is_some_and(|it| names::same_name(it, name)));
-        let expr = item.map(|item| self.compile(&item.syntax)).transpose()?;
-        self.emitted = Some(items);
-        Ok(expr.map(|expr| (expr.kind(), expr)).map(|(kind, expr)| (Operand::Computed(expr), kind)))
     }
 }
 
 impl Scope for Grouped<'_> {
     fn variety(&self, slot: usize) -> Variety {
-        self.variety_of(&self.slots[slot])
+        self.varieties[&slot]
     }
 
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        let Some((operand, kind)) = self.find(syntax)? else { return Ok(None) };
-        self.slots.push(operand);
-        Ok(Some(Slot { index: self.slots.len() - 1, kind }))
+        let Some(operand) = self.find(syntax)? else { return Ok(None) };
+        let (index, (kind, variety)) = (self.slot(operand), self.type_of(operand));
+        self.varieties.insert(index, variety);
+        if self.operands.iter().all(|(_, slot)| *slot != index) {
+            self.operands.push((syntax.to_string(), index));
+        }
+        Ok(Some(Slot { index, kind }))
     }
 }

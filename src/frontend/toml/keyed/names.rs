@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use super::column::{KeyColumn, Leaf, Term};
 use crate::format::Reading;
 use crate::plan::aggregate::Function;
 use crate::plan::expr;
 use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
-use crate::plan::keyed::{Condition, KeyColumn, Leaf, Number, Stored, Term};
+use crate::plan::relational::{Encoding, Number, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 use crate::suggest;
 use crate::value::{Type, Variety};
 
@@ -51,6 +52,17 @@ impl Names {
 
     pub fn kind(&self, leaf: Leaf) -> Type {
         if let Leaf::Field(index) = leaf { self.reading.fields()[index].kind } else { Type::Text }
+    }
+
+    /// Its place among the slots of a route's steps, the first of which makes the piece.
+    pub fn slot(&self, leaf: Leaf) -> usize {
+        match leaf {
+            Leaf::Field(index) => TABLE_FIELDS + index,
+            Leaf::Piece => TABLE_FIELDS + self.reading.fields().len(),
+            Leaf::Column(index) => TABLE_COLUMNS.saturating_add(index),
+            Leaf::Line => TABLE_LINE,
+            Leaf::File => TABLE_FILE,
+        }
     }
 
     fn leaves(&self) -> impl Iterator<Item = Leaf> {
@@ -104,30 +116,29 @@ impl Names {
         Expr::compile(syntax, &mut &*self, self.reading.max_line())
     }
 
-    /// Compiles an expression that stands alone and must have this type.
-    pub fn typed(&self, text: &str, kind: Type) -> Result<(Syntax, Expr), String> {
+    /// An expression that stands alone and must have this type.
+    pub fn typed(&self, text: &str, kind: Type) -> Result<KeyColumn, String> {
         let syntax = bare(text)?;
-        let expr = expect(self.compile(&syntax)?, kind)?;
-        Ok((syntax, expr))
-    }
-
-    pub fn condition(&self, text: &str) -> Result<Condition, String> {
-        self.typed(text, Type::Bool).map(|(syntax, expr)| Condition { spelling: syntax.to_string(), expr })
+        Ok(computed(&syntax, expect(self.compile(&syntax)?, kind)?))
     }
 
     pub fn leaf_column(&self, leaf: Leaf) -> KeyColumn {
-        let column = KeyColumn::new(Term::Leaf(leaf), self.name(leaf), Stored::ascending(self.kind(leaf)));
-        KeyColumn { variety: self.variety(leaf.slot()), ..column }
+        let (encoding, variety) = (Encoding::plain(self.kind(leaf)), self.variety(self.slot(leaf)));
+        KeyColumn {
+            term: Term::Leaf(leaf),
+            encoding,
+            variety,
+            spelling: self.name(leaf),
+            alias: None,
+            is_required: false,
+        }
     }
 
     pub fn column(&self, syntax: &Syntax) -> Result<KeyColumn, String> {
-        if let Some(leaf) = self.leaf(syntax)? {
-            return Ok(self.leaf_column(leaf));
+        match self.leaf(syntax)? {
+            Some(leaf) => Ok(self.leaf_column(leaf)),
+            None => Ok(computed(syntax, self.compile(syntax)?)),
         }
-        let expr = self.compile(syntax)?;
-        let (stored, variety) = (Stored::ascending(expr.kind()), expr.variety());
-        let term = Term::Computed(syntax.clone(), Arc::new(expr));
-        Ok(KeyColumn { variety, ..KeyColumn::new(term, syntax.to_string(), stored) })
     }
 
     /// From `EXPR [AS name] [DESC]`.
@@ -140,8 +151,8 @@ impl Names {
 
 impl Scope for &Names {
     fn variety(&self, slot: usize) -> Variety {
-        let Leaf::Field(index) = Leaf::in_slot(slot) else { return Variety::Plain };
-        self.reading.fields()[index].variety
+        let field = slot.checked_sub(TABLE_FIELDS).and_then(|index| self.reading.fields().get(index));
+        field.map_or(Variety::Plain, |field| field.variety)
     }
 
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
@@ -150,10 +161,10 @@ impl Scope for &Names {
                 "`{syntax}` is known only after grouping, so it belongs in `emit` or `having`, outside other \
                  aggregates; to sort by it, have a second job read this one's output"
             )),
-            Some(Reference::Call { name, .. }) if number(name).is_some() => {
+            Some(Reference::Call { name, .. }) if Number::named(name).is_some() => {
                 Err(format!("`{syntax}` belongs in `emit`, outside aggregates"))
             }
-            _ => Ok(self.leaf(syntax)?.map(|leaf| Slot { index: leaf.slot(), kind: self.kind(leaf) })),
+            _ => Ok(self.leaf(syntax)?.map(|leaf| Slot { index: self.slot(leaf), kind: self.kind(leaf) })),
         }
     }
 }
@@ -172,14 +183,10 @@ pub(super) fn is_other(qualifier: Option<&str>) -> Result<bool, String> {
     }
 }
 
-/// The function of this name that numbers rows.
-pub(super) fn number(name: &str) -> Option<Number> {
-    match name {
-        "row_number" => Some(Number::Row),
-        "rank" => Some(Number::Rank),
-        "dense_rank" => Some(Number::DenseRank),
-        _ => None,
-    }
+fn computed(syntax: &Syntax, expr: Expr) -> KeyColumn {
+    let (encoding, variety) = (Encoding::plain(expr.kind()), expr.variety());
+    let term = Term::Computed(syntax.clone(), Arc::new(expr));
+    KeyColumn { term, encoding, variety, spelling: syntax.to_string(), alias: None, is_required: false }
 }
 
 /// Parses an expression that has no order.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::format::Reading;
-use crate::plan::keyed::JoinKind;
+use crate::plan::relational::JoinKind;
 
 /// The computing and writing keys of a config, as they were given.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,12 @@ pub(crate) struct PlanOptions {
     pub map_script: Option<ScriptOptions>,
     pub combine_script: Option<ScriptOptions>,
     pub reduce_script: Option<ScriptOptions>,
+}
+
+impl PlanOptions {
+    pub fn parts(&self) -> usize {
+        self.reducers.unwrap_or(1)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

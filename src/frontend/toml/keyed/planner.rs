@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use super::aggregate::Calls;
-use super::error::{PlanError, given};
-use super::grouped::Grouped;
-use super::names::{Names, OTHER};
+use super::error::PlanError;
+use super::grouped::{Emit, Grouped};
+use super::mapping::{Mapping, PartitionRule};
+use super::names::Names;
 use super::options::{PlanOptions, Reduce};
-use super::sorting::{Sorting, stored};
-use super::{explode, partition, warnings};
-use crate::exec::keyed::Keyed;
+use super::sorting::Sorting;
+use super::stage::KeyedPlan;
+use super::{meaning, warnings};
+use crate::exec::relational::{Description, Query};
 use crate::format::{Delimited, Headed, Reading, Upstream};
 use crate::plan::aggregate::Function;
-use crate::plan::keyed::{
-    Condition, Emit, Grouping, Join, KeyedPlan, MapPlan, Number, Projection, Recipe, Reduction, Side, Stored,
-};
+use crate::plan::relational::StoredFormat;
 use crate::plan::{Parts, Program};
-use crate::value::{Counters, key};
 
 pub(crate) struct Planned {
     pub program: Arc<dyn Program>,
@@ -28,94 +26,39 @@ pub(crate) struct Planned {
 }
 
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
-    let mut names = Names::new(reading.clone());
-    let explode = given("explode", options.explode.as_deref(), |text| explode::plan(text, &mut names))?;
-    let filter = given("where", options.filter.as_deref(), |text| names.condition(text))?;
-    let counters = counters(options, &names)?;
+    let mut own_names = Names::new(reading.clone());
+    let mapping = Mapping::new(options, &mut own_names)?;
     let other_reading = options.join.as_ref().and_then(|join| join.reading.clone());
     let other_names =
-        Names { is_other: true, ..other_reading.clone().map_or_else(|| names.clone(), Names::new) };
+        Names { is_other: true, ..other_reading.clone().map_or_else(|| own_names.clone(), Names::new) };
+    let names = [&own_names, &other_names];
+    let sorting = Sorting::new(options, names)?;
+    let partition = PartitionRule::new(options, &own_names)?;
+    let mut grouped = Grouped::new(options, names, &sorting);
+    let (emit, having) = grouped.plan()?;
+    let (format, header, upstream) = writing(options, &emit)?;
 
-    let sorting = Sorting::new(options, [&names, &other_names])?;
-    let partition = partition::plan(options, &names, &sorting.key)?;
-    let start = if partition.is_numbered() { key::PART_LEN } else { 0 };
-    let grouping = Grouping { start, key: sorting.key.clone() };
-
-    let mut grouped = Grouped::new(options, [&names, &other_names], &sorting);
-    let emit = grouped.emit()?;
-    let join = options.join.as_ref().map(|join| Join {
-        kind: join.kind,
-        sorting: grouped.columns[Side::This].len(),
-        used: grouped.used.iter().copied().chain(sorting.key.len() + 1..sorting.ties()[Side::This]).collect(),
-    });
-    let having = grouped.having()?;
-    let warnings = warnings::find(options, &grouped.calls);
-    let Grouped {
-        columns: [this, other], calls: Calls { aggregates, arguments, .. }, slots, numbers, ..
-    } = grouped;
-
-    let mut columns = [stored(&this), stored(&other)];
-    let mut recipes = vec![Recipe { title: None, columns: this }];
-    let has_means = aggregates.iter().any(|it| it.function == Function::Avg);
-    let reduction = match (join, options.reduce) {
-        (Some(join), _) => {
-            recipes.push(Recipe { title: Some(OTHER.into()), columns: other });
-            Reduction::Join(join)
-        }
-        (None, Reduce::All) => Reduction::All,
-        (None, Reduce::Distinct) => Reduction::Distinct,
-        (None, Reduce::Aggregate) => {
-            columns[Side::Other] = aggregates.iter().map(|it| Stored::ascending(it.result)).collect();
-            Reduction::Aggregate(aggregates)
-        }
-    };
-    let second = other_reading.map(|reading| MapPlan {
-        reading,
-        explode: None,
-        counters: Vec::new(),
-        filter: None,
-        recipes: recipes.split_off(1),
-    });
-    let first = MapPlan { reading, explode, counters, filter, recipes };
-
-    let (parts, (format, header, upstream)) = (partition.parts(), writing(options, &emit)?);
-    let ties = numbers.iter().any(|number| *number != Number::Row).then(|| sorting.ties());
-    let program = Keyed::new(KeyedPlan {
-        maps: [first].into_iter().chain(second).collect(),
-        partition,
-        reduction,
-        arguments,
-        projection: Projection {
-            grouping,
-            columns,
-            numbers,
-            ties,
-            slots,
-            having,
-            limit: options.limit,
-            emit,
-        },
-        sort_keys: sorting.columns[Side::This].len(),
-        warnings,
-        combines: !options.no_combine,
-        uses_file_name: names.uses_file.get() || other_names.uses_file.get(),
+    let (max_text, readings) =
+        (reading.max_line(), Vec::from_iter([reading].into_iter().chain(other_reading)));
+    let is_weighted = readings.iter().any(|reading| reading.is_typed());
+    let uses_file_name = names.iter().any(|names| names.uses_file.get());
+    let is_numbered = !matches!(partition, PartitionRule::Range);
+    let has_totals_by_part = is_numbered && options.reduce == Reduce::Aggregate && sorting.key_width == 0;
+    if is_weighted && (uses_file_name || has_totals_by_part) {
+        let message = "this job cannot take rows back; give it the other job's output as its `input`";
+        return Err(PlanError::new("from", message));
+    }
+    let has_means = grouped.calls.aggregates.iter().any(|it| it.function == Function::Avg);
+    let plan = KeyedPlan { options, names, mapping, partition, grouped };
+    let description = Description {
+        meaning: meaning::of(&plan, is_weighted),
         presentation: presentation(options, &format) + if has_means { "; small means" } else { "" },
-    });
-    Ok(Planned { program: Arc::new(program), parts, format, header, upstream })
-}
-
-fn counters(options: &PlanOptions, names: &Names) -> Result<Vec<(String, Condition)>, PlanError> {
-    let counter = |(name, text): &(String, String)| {
-        let condition = if name.is_empty() || name.contains(char::is_control) {
-            Err("a counter needs a name, without tabs or line breaks".into())
-        } else if Counters::BUILT_IN.contains(&&**name) {
-            Err("every job has this counter; choose another name".into())
-        } else {
-            names.condition(text)
-        };
-        Ok((name.clone(), condition.map_err(|message| PlanError::new(&format!("counters.{name}"), message))?))
+        warnings: warnings::find(options, &plan.grouped.calls),
     };
-    options.counters.iter().map(counter).collect()
+    let shuffles = vec![plan.shuffle(emit, having)];
+    let program = Query::new(shuffles, readings, uses_file_name, max_text, StoredFormat::default());
+    let parts = if is_numbered { Parts::Numbered } else { Parts::Range }(options.parts());
+    Ok(Planned { program: Arc::new(program.described(description)), parts, format, header, upstream })
 }
 
 /// How rows are written, their header if they have one, and how another job reads them back.
@@ -132,7 +75,7 @@ fn writing(
     // A line may hold any number of columns, and quotes that mean nothing.
     let quoted = emit.iter().all(|emit| !emit.is_line);
     let format = Delimited::text(separator, options.chained && quoted);
-    let names = emit.iter().map(|emit| emit.name.as_str());
+    let names = emit.iter().map(|emit| emit.column.name.as_str());
     let header = options.output_header.then(|| format.line(names.clone()));
     let columns = names.filter(|_| quoted || options.output_header).map(String::from).collect();
     Ok((

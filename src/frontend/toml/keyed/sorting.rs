@@ -2,44 +2,35 @@
 
 use std::sync::Arc;
 
+use super::column::{Hand, KeyColumn, Term};
 use super::error::{PlanError, each};
 use super::names::Names;
 use super::options::{JoinOptions, PlanOptions, Reduce};
 use crate::plan::expr::{self, Form, Syntax};
-use crate::plan::keyed::{JoinKind, KeyColumn, Side, Stored, Term};
+use crate::plan::relational::{Encoding, JoinKind};
 use crate::value::Type;
 use crate::value::key::Order;
 
 pub(super) struct Sorting {
-    pub key: Vec<Stored>,
+    pub key_width: usize,
     pub order: Vec<KeyColumn>,
-    /// For each side: the key, a join's tag, and `order` where it sorts rows.
+    /// For each side: the key, and `order` where it sorts rows.
     pub columns: [Vec<KeyColumn>; 2],
 }
 
 impl Sorting {
     pub fn new(options: &PlanOptions, names: [&Names; 2]) -> Result<Self, PlanError> {
-        let this = key(options, names[Side::This])?;
+        let this = key(options, names[Hand::This])?;
         let mut columns = match &options.join {
             Some(join) => join_keys(options, join, this, names)?,
             None => [this, Vec::new()],
         };
-        let key = stored(&columns[Side::This]);
-        let order = order(options, names[Side::This], &columns[Side::This])?;
-        if options.join.is_some() {
-            for side in [Side::This, Side::Other] {
-                columns[side].push(KeyColumn::tag(side.tag()));
-            }
-        }
+        let key_width = columns[Hand::This].len();
+        let order = order(options, names[Hand::This], &columns[Hand::This])?;
         if options.reduce == Reduce::All {
-            columns[Side::This].extend_from_slice(&order);
+            columns[Hand::This].extend_from_slice(&order);
         }
-        Ok(Self { key, order, columns })
-    }
-
-    /// How many columns of each side decide a row's rank. A tag alone does not.
-    pub fn ties(&self) -> [usize; 2] {
-        if self.order.is_empty() { [self.key.len(); 2] } else { self.columns.each_ref().map(Vec::len) }
+        Ok(Self { key_width, order, columns })
     }
 }
 
@@ -85,11 +76,11 @@ fn join_keys(
     let mut partners = key.into_iter();
     let pairs = each("join.key", &join.key, |text| {
         let (this, other) = (partners.next().expect("the lengths are equal"), other_names.sort_key(text)?);
-        if (this.stored.order, other.stored.order) == (Order::Ascending, Order::Descending) {
+        if (this.encoding.order, other.encoding.order) == (Order::Ascending, Order::Descending) {
             return Err("the job's `key` sets the order, so DESC belongs there".into());
         }
-        let other = other.sorted(this.stored.order);
-        let (one, another) = (this.stored.kind, other.stored.kind);
+        let other = other.sorted(this.encoding.order);
+        let (one, another) = (this.encoding.kind, other.encoding.kind);
         let Some(kind) = expr::common_type(one, another) else {
             let cure = "declare both with one type, or use CAST";
             return Err(format!("this is {another}, but its partner `{}` is {one}; {cure}", this.spelling));
@@ -104,18 +95,10 @@ fn join_keys(
 
 fn widened(column: KeyColumn, kind: Type, names: &Names) -> Result<KeyColumn, String> {
     let syntax = match column.term {
-        _ if column.stored.kind == kind => return Ok(column),
+        _ if column.encoding.kind == kind => return Ok(column),
         Term::Computed(syntax, _) => syntax,
         _ => Syntax::new(Form::Name { qualifier: None, name: column.spelling.clone() }, Vec::new()),
     };
     let term = Term::Widened(Arc::new(names.compile(&syntax.cast(kind))?));
-    Ok(KeyColumn {
-        alias: column.alias,
-        variety: column.variety,
-        ..KeyColumn::new(term, column.spelling, Stored { kind, ..column.stored })
-    })
-}
-
-pub(super) fn stored(columns: &[KeyColumn]) -> Vec<Stored> {
-    columns.iter().map(|column| column.stored).collect()
+    Ok(KeyColumn { term, encoding: Encoding { kind, ..column.encoding }, ..column })
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::format::{Chunk, Encoder, Reading, ReadingOptions};
-use crate::frontend::toml::keyed::{self, JoinKind, JoinOptions, PlanOptions, Reduce};
+use super::{JoinKind, JoinOptions, PlanOptions, Reduce};
+use crate::format::{Chunk, Encoder, Reading, ReadingOptions, tuples};
 use crate::plan::{MapOutput, MapTask, Numbering, Program, ReduceOutput};
 use crate::shuffle::{Delta, KeyRange, Merge, RunDir, RunWriter, Sizes, Sorter, Version, View};
-use crate::value::{Counters, SLACK, record};
+use crate::value::{Column, Counters, SLACK, record};
 
 const SIZES: Sizes = Sizes { frame: 200, slice: 1000, read: 300 };
 
@@ -40,7 +40,7 @@ fn jobs() -> Vec<PlanOptions> {
         PlanOptions { order: list("n"), ..job("k", "row_number();rank();dense_rank();s") },
         PlanOptions { reduce: Reduce::Distinct, ..job("k;s", "s;k") },
         PlanOptions { order: list("n DESC"), limit: Some(3), ..job("k", "k;n;s") },
-        PlanOptions { filter: Some("6 / n > 1".into()), ..aggregate("s", "s;count(*)") },
+        PlanOptions { filter: Some("6 / (n + 1) > 1".into()), ..aggregate("s", "s;count(*)") },
         PlanOptions { partition: Some("n".into()), reducers: Some(2), ..aggregate("k", values) },
         PlanOptions { limit: Some(4), ..join(JoinKind::Full) },
         PlanOptions { having: Some("s <> other.s OR s IS NULL".into()), ..join(JoinKind::Full) },
@@ -50,11 +50,27 @@ fn jobs() -> Vec<PlanOptions> {
     jobs
 }
 
-fn plan(options: &PlanOptions) -> Arc<dyn Program> {
+fn reading() -> Reading {
     let fields = Some(list("k int;n int;s;x decimal;f float"));
-    let options_of_reading =
-        ReadingOptions { fields, separator: Some(",".into()), ..ReadingOptions::default() };
-    keyed::plan(options, Arc::new(Reading::new(&options_of_reading).unwrap())).unwrap().program
+    Reading::new(&ReadingOptions { fields, separator: Some(",".into()), ..ReadingOptions::default() })
+        .unwrap()
+}
+
+fn typed_reading() -> Reading {
+    Reading::typed(&Vec::from_iter(
+        reading().fields().iter().map(|field| Column::new(&field.name, field.kind)),
+    ))
+}
+
+/// The same rows as another job would send them.
+fn typed(lines: &str, weight: i64) -> Chunk {
+    let mut rows = Vec::new();
+    let mut put =
+        |row: &crate::format::Row| tuples::put(&mut rows, &[0, 1, 2, 3, 4].map(|at| row.field(at)), weight);
+    reading()
+        .for_each_row(&Chunk::of_lines(lines.into(), 1), |row| Ok(row.ok().map_or((), &mut put)))
+        .unwrap();
+    Chunk::of_tuples(rows)
 }
 
 /// Mostly a few rows, so that groups come and go, and sometimes enough to be skipped by seeking.
@@ -70,17 +86,11 @@ fn lines(rng: &mut Rng) -> String {
 }
 
 /// The run of some lines, and what they add to the job's counters.
-fn store(program: &Arc<dyn Program>, dir: &RunDir, lines: &str, sign: i64) -> (View, Counters) {
-    let chunk = Chunk::of_lines(lines.into(), 1);
+fn store(program: &Arc<dyn Program>, dir: &RunDir, chunk: Chunk) -> (View, Counters) {
     let task = MapTask::default();
     let mut never = |_: &mut Vec<u8>, _| unreachable!("a batch has no limit");
     let mut out = MapOutput::new(Vec::new(), usize::MAX, &mut never);
-    program
-        .clone()
-        .mapper(&task)
-        .unwrap()
-        .map(&if sign < 0 { chunk.negated() } else { chunk }, &mut out)
-        .unwrap();
+    program.clone().mapper(&task).unwrap().map(&chunk, &mut out).unwrap();
     for (name, count) in [("in", out.input_records), ("out", out.output_records), ("bad", out.rejected)] {
         out.counters.add(name, count.cast_signed());
     }
@@ -147,9 +157,10 @@ fn weights_and_differences_give_the_rows_of_a_batch_run() {
     let scratch = tempfile::tempdir().unwrap();
     let dir = RunDir::new(scratch.path().into(), 0);
     for (seed, options) in jobs().iter().enumerate() {
-        let (mut rng, program) = (Rng::with_seed(seed as u64), plan(options));
-        let mut signed = Follower::new(program.signed().unwrap(), scratch.path());
-        let mut unsigned = Follower::new(program, scratch.path());
+        let mut rng = Rng::with_seed(seed as u64);
+        let [mut signed, mut unsigned] = [typed_reading(), reading()].map(|reading| {
+            Follower::new(super::plan(options, reading.into()).unwrap().program, scratch.path())
+        });
         let (mut files, mut changes, mut counted) = (Vec::new(), Vec::new(), Counters::default());
         for _ in 0..25 {
             for _ in 0..rng.usize(1..4) {
@@ -158,10 +169,13 @@ fn weights_and_differences_give_the_rows_of_a_batch_run() {
                     (lines, -1)
                 } else {
                     let lines = lines(&mut rng);
-                    files.push((lines.clone(), store(&unsigned.program, &dir, &lines, 1)));
+                    files.push((
+                        lines.clone(),
+                        store(&unsigned.program, &dir, Chunk::of_lines(lines.clone().into(), 1)),
+                    ));
                     (lines, 1)
                 };
-                let (view, counters) = store(&signed.program, &dir, &lines, sign);
+                let (view, counters) = store(&signed.program, &dir, typed(&lines, sign));
                 changes.push(view);
                 counted.add_all(&counters);
             }
@@ -182,5 +196,6 @@ fn weights_and_differences_give_the_rows_of_a_batch_run() {
 
 #[test]
 fn a_job_that_names_its_files_takes_no_weights() {
-    assert!(plan(&PlanOptions { emit: Some(list("file")), ..PlanOptions::default() }).signed().is_none());
+    let options = PlanOptions { emit: Some(list("file")), ..PlanOptions::default() };
+    assert_eq!(super::plan(&options, typed_reading().into()).err().unwrap().key, "from");
 }

@@ -1,0 +1,233 @@
+//! Writes some of an encoded row's columns as the output spells them, decoding as few as it can.
+
+use bumpalo::Bump;
+
+use super::digits;
+use super::one_pass::OnePass;
+use super::stops::Stops;
+use crate::Result;
+use crate::format::encode::Dialect;
+use crate::format::{Delimited, Encoder, tuples};
+use crate::plan::ReduceOutput;
+use crate::plan::relational::fault::{self, Message};
+use crate::plan::relational::{Encoding, Number};
+use crate::value::key::{self, Order};
+use crate::value::{Draft, Short, Type, Value, record};
+
+pub(super) struct Printer<'a> {
+    /// Where a row's first column starts.
+    start: usize,
+    cells: Box<[Cell]>,
+    /// The slots to write. Those of the numbers come after the cells.
+    slots: Vec<usize>,
+    /// The places among those that text never quotes.
+    lines: &'a [usize],
+    /// For each, also what follows it in a line, if that is one byte.
+    quick: Box<[(Quick, Option<u8>)]>,
+    pub one_pass: Option<OnePass>,
+    pub numbers: [u64; Number::COUNT],
+    arena: Bump,
+}
+
+/// Where one column lies in the current row.
+pub(super) struct Cell {
+    pub encoding: Encoding,
+    /// Set for ascending text.
+    pub stops: Option<Stops>,
+    start: usize,
+    end: usize,
+    /// Whether it is text whose encoding, less the terminator, is just what is printed.
+    is_plain: bool,
+}
+
+/// A way to print a slot that is quicker than making a [`Value`] of it.
+#[derive(Clone, Copy)]
+pub(super) enum Quick {
+    Text(usize),
+    Int(usize, Order),
+    Number(usize),
+    None,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(
+        start: usize,
+        columns: &[Encoding],
+        slots: Vec<usize>,
+        lines: &'a [usize],
+        encoder: &Encoder,
+    ) -> Self {
+        // Plain text and ints can be copied into the lines of these without asking them.
+        let format = match encoder {
+            Encoder::Delimited(it) if it.is_text() || it.dialect() == Dialect::Csv && slots.len() > 1 => {
+                Some(it)
+            }
+            _ => None,
+        };
+        let cell = |(slot, &encoding): (usize, &Encoding)| {
+            let mut places = (0..slots.len()).filter(|&place| slots[place] == slot);
+            let quoting = format.filter(|format| places.any(|place| may_quote(format, lines, place)));
+            Cell { encoding, stops: Stops::new(encoding, quoting), start: 0, end: 0, is_plain: false }
+        };
+        let cells: Box<[_]> = columns.iter().enumerate().map(cell).collect();
+        let has_plain_ints = !format.is_none_or(Delimited::may_quote_ints);
+        let quick = |(place, &slot): (usize, &usize)| {
+            let quick = match columns.get(slot) {
+                Some(Encoding { kind: Type::Text, .. }) if format.is_some() => Quick::Text(slot),
+                Some(&Encoding { kind: Type::Int, order, nulls_first: false }) if has_plain_ints => {
+                    Quick::Int(slot, order)
+                }
+                None if has_plain_ints => Quick::Number(slot - columns.len()),
+                _ => Quick::None,
+            };
+            (
+                quick,
+                if place + 1 == slots.len() { Some(b'\n') } else { format.and_then(Delimited::only_byte) },
+            )
+        };
+        let quick: Box<[_]> = slots.iter().enumerate().map(quick).collect();
+        let one_pass = format.and_then(|_| OnePass::new(start, &cells, &quick));
+        Self { start, cells, slots, lines, quick, one_pass, numbers: [0; Number::COUNT], arena: Bump::new() }
+    }
+
+    /// The first fault in the columns that it writes.
+    #[cold]
+    pub fn fault<'r>(&mut self, padded: &'r [u8]) -> Option<&'r Message> {
+        self.locate(padded);
+        self.slots.iter().find_map(|&slot| fault::of(&padded[self.cells.get(slot)?.start..]))
+    }
+
+    /// Writes a row that counts `weight` times. Only a tuple may have faults or a doubt.
+    #[inline(always)]
+    pub fn put(
+        &mut self,
+        padded: &[u8],
+        doubt: Option<&Message>,
+        weight: i64,
+        out: &mut ReduceOutput,
+    ) -> Result<()> {
+        if let (Some(one_pass), 1) = (&self.one_pass, weight * out.sign)
+            && Short::append(
+                &mut out.bytes,
+                #[inline(always)]
+                |line| one_pass.print(padded, &self.numbers, line),
+            )
+        {
+            return out.end_row();
+        }
+        self.put_by_cells(padded, doubt, weight, out)
+    }
+
+    #[inline(never)]
+    fn put_by_cells(
+        &mut self,
+        padded: &[u8],
+        doubt: Option<&Message>,
+        weight: i64,
+        out: &mut ReduceOutput,
+    ) -> Result<()> {
+        self.locate(padded);
+        self.arena.reset();
+        match out.encoder {
+            Encoder::Tuples => {
+                self.put_tuple(padded, doubt, weight * out.sign, &mut out.bytes);
+                out.end_rows(weight.unsigned_abs())
+            }
+            Encoder::Delimited(format) if weight * out.sign > 0 => (0..weight.abs()).try_for_each(|_| {
+                self.print_line(format, padded, &mut out.bytes);
+                out.end_row()
+            }),
+            _ => {
+                let values = self.slots.iter().map(|&slot| self.value(slot, padded));
+                out.put_row(self.arena.alloc_slice_fill_iter(values), weight)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn locate(&mut self, padded: &[u8]) {
+        let mut start = self.start;
+        for cell in &mut self.cells {
+            let mut column = &padded[start..];
+            let plain = cell.stops.and_then(|stops| stops.plain_len(column));
+            (cell.start, cell.is_plain) = (start, plain.is_some());
+            start += if let Some(len) = plain { len } else { cell.encoding.split(&mut column).len() };
+            cell.end = start;
+        }
+    }
+
+    fn value<'v>(&'v self, slot: usize, padded: &'v [u8]) -> Value<'v> {
+        match self.cells.get(slot) {
+            Some(&Cell { is_plain: true, start, end, .. }) => Value::Text(&padded[start..end - 1]),
+            Some(cell) => cell.encoding.decode(&padded[cell.start..cell.end], &self.arena),
+            None => Value::Int(self.numbers[slot - self.cells.len()] as i64),
+        }
+    }
+
+    #[inline(always)]
+    fn print_line(&mut self, format: &Delimited, padded: &[u8], out: &mut Vec<u8>) {
+        let is_done = Short::append(
+            out,
+            #[inline(always)]
+            |line| {
+                for &(quick, after) in &self.quick {
+                    self.print_quickly(quick, padded, line)?;
+                    line.push(after?)?;
+                }
+                Some(())
+            },
+        );
+        if is_done {
+            return;
+        }
+        let start = out.len();
+        for (place, (&slot, &(quick, _))) in self.slots.iter().zip(&self.quick).enumerate() {
+            if !Short::append(out, |short| self.print_quickly(quick, padded, short)) {
+                self.arena.reset();
+                match self.value(slot, padded) {
+                    value if may_quote(format, self.lines, place) => format.put(out, value),
+                    value => value.print(out),
+                }
+            }
+            format.separate(out);
+        }
+        format.end_line(out, start);
+    }
+
+    #[inline(always)]
+    fn print_quickly(&self, quick: Quick, padded: &[u8], out: &mut Short) -> Option<()> {
+        match quick {
+            Quick::Text(slot) => match self.cells[slot] {
+                Cell { is_plain: true, start, end, .. } => out.copy(&padded[start..], end - start - 1),
+                _ => None,
+            },
+            Quick::Int(slot, order) => match &padded[self.cells[slot].start..] {
+                [key::NULL, ..] => Some(()),
+                mut column => digits::put_int(out, key::take_int(&mut column, order)),
+            },
+            Quick::Number(number) => digits::put(out, self.numbers[number]),
+            Quick::None => None,
+        }
+    }
+
+    /// A plain column is copied as it is stored, and so is a fault.
+    fn put_tuple(&self, padded: &[u8], doubt: Option<&Message>, weight: i64, out: &mut Vec<u8>) {
+        let draft = Draft::begin(out);
+        fault::put_doubt(out, doubt);
+        for &slot in &self.slots {
+            match self.cells.get(slot) {
+                Some(&Cell { encoding, start, end, .. })
+                    if encoding.is_plain() || fault::of(&padded[start..]).is_some() =>
+                {
+                    record::append(out, &padded[start..], end - start);
+                }
+                _ => key::put(out, self.value(slot, padded), Order::Ascending),
+            }
+        }
+        tuples::end(out, draft, weight);
+    }
+}
+
+fn may_quote(format: &Delimited, lines: &[usize], place: usize) -> bool {
+    !(format.is_text() && lines.contains(&place))
+}

@@ -1,0 +1,147 @@
+//! Copies a row's fields, or the pieces of its text, straight into records.
+//!
+//! Short rows are so little work that going through steps and values would be most of it. A row that does not fit
+//! leaves no trace here, and takes the usual way.
+
+use super::blocks::Destination;
+use super::layout::Piece;
+use super::weights::ONE;
+use crate::Result;
+use crate::format::{Padded, Row};
+use crate::plan::MapOutput;
+use crate::plan::relational::{Encoding, Step, TABLE_FIELDS, TABLE_LINE};
+use crate::plan::unnest::Splitter;
+use crate::value::key::{self, Order};
+use crate::value::{Draft, Short, Type};
+
+/// The record of a route that has no steps.
+pub(super) struct Copied {
+    pieces: Box<[Fetch]>,
+    value_len: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Fetch {
+    Byte(u8),
+    Line,
+    Text(usize),
+    Int(usize, Order),
+}
+
+impl Fetch {
+    fn of(slot: usize, Encoding { kind, order, nulls_first }: Encoding, width: usize) -> Option<Self> {
+        let field = slot.checked_sub(TABLE_FIELDS).filter(|_| slot < width);
+        match (kind, order) {
+            _ if nulls_first => None,
+            (Type::Int, _) => Some(Self::Int(field?, order)),
+            (Type::Text, Order::Ascending) if slot == TABLE_LINE => Some(Self::Line),
+            (Type::Text, Order::Ascending) => field.map(Self::Text),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn text<'a>(self, row: &Row<'a>) -> Option<Padded<'a>> {
+        if let Self::Text(field) = self { row.plain_field(field) } else { row.plain_line() }
+    }
+}
+
+impl Copied {
+    pub fn of(Destination { layout, side, steps }: Destination) -> Option<Self> {
+        let copy = |piece| match piece {
+            Piece::Byte(byte) => Some(Fetch::Byte(byte)),
+            Piece::Column(place) => Fetch::of(steps.gives[place].0, steps.gives[place].1, steps.reads.len()),
+        };
+        let value_len =
+            layout.unit_len(side).filter(|_| steps.steps.is_empty() && layout.partition.is_none())?;
+        Some(Self { pieces: layout.pieces(side).into_iter().map(copy).collect::<Option<_>>()?, value_len })
+    }
+
+    /// Tells whether it could.
+    #[inline(always)]
+    pub fn put(&self, row: &Row, out: &mut Vec<u8>) -> bool {
+        Short::append_record(
+            out,
+            #[inline(always)]
+            |short| {
+                for &piece in &self.pieces {
+                    match piece {
+                        Fetch::Byte(byte) => short.push(byte)?,
+                        Fetch::Int(field, order) => key::put_short_int(short, row.int_field(field)?, order)?,
+                        Fetch::Line | Fetch::Text(_) => {
+                            let text = piece.text(row)?;
+                            key::put_plain_text(short, text.padded, text.len)?;
+                        }
+                    }
+                }
+                short.put(&ONE, self.value_len).map(|()| self.value_len)
+            },
+        )
+    }
+}
+
+/// A route that cuts a text, and makes each piece the whole key of a record.
+pub(super) struct Pieces {
+    whole: Fetch,
+    splitter: Splitter,
+    /// The stage's number, and its length.
+    prefix: ([u8; 2], usize),
+    value_len: usize,
+}
+
+impl Pieces {
+    pub fn of(Destination { layout, side, steps }: Destination) -> Option<Self> {
+        let ([Step::Unnest(list, splitter)], text) = (&steps.steps[..], Encoding::plain(Type::Text)) else {
+            return None;
+        };
+        let is_key = steps.gives == [(steps.reads.len(), text)]
+            && layout.pieces(side).len() == layout.prefix.len() + 1;
+        let mut prefix = [0; 2];
+        prefix[..layout.prefix.len()].copy_from_slice(&layout.prefix);
+        (is_key && splitter.is_plain() && layout.partition.is_none()).then_some(Self {
+            whole: Fetch::of(list.slot?, text, steps.reads.len())?,
+            splitter: splitter.clone(),
+            prefix: (prefix, layout.prefix.len()),
+            value_len: layout.unit_len(side)?,
+        })
+    }
+
+    /// Tells whether it could.
+    #[inline(always)]
+    pub fn send(&self, row: &Row, out: &mut MapOutput) -> Result<bool> {
+        const REPORTED_AT_ONCE: u64 = 32;
+        let (Some(whole), mut count) = (self.whole.text(row), 0) else { return Ok(false) };
+        let Self { prefix: (prefix, prefix_len), value_len, .. } = *self;
+        self.splitter.cut_plainly(
+            whole,
+            #[inline(always)]
+            |piece| {
+                let is_short = Short::append_record(
+                    &mut out.bytes,
+                    #[inline(always)]
+                    |short| {
+                        short.put(&prefix, prefix_len)?;
+                        key::put_plain_text(short, piece.padded, piece.len)?;
+                        short.put(&ONE, value_len).map(|()| value_len)
+                    },
+                );
+                if !is_short {
+                    self.put_long(piece.bytes(), &mut out.bytes);
+                }
+                count += 1;
+                if count % REPORTED_AT_ONCE == 0 { out.wrote(REPORTED_AT_ONCE) } else { Ok(()) }
+            },
+        )?;
+        out.output_records += count;
+        out.wrote(count % REPORTED_AT_ONCE).map(|()| true)
+    }
+
+    #[cold]
+    fn put_long(&self, piece: &[u8], out: &mut Vec<u8>) {
+        let draft = Draft::begin(out);
+        out.extend_from_slice(&self.prefix.0[..self.prefix.1]);
+        key::put_text(out, piece, Order::Ascending);
+        out.extend_from_slice(&ONE[..self.value_len]);
+        draft.end(out, self.value_len);
+    }
+}

@@ -1,0 +1,50 @@
+//! Finds the end of a text in a record, and whether it can be printed just as it is stored.
+
+use wide::u8x16;
+
+use crate::format::Delimited;
+use crate::plan::relational::Encoding;
+use crate::value::Type;
+
+/// The bytes at which text ends or stops being plain: those up to `low`, and the `marks`.
+#[derive(Clone, Copy)]
+pub(super) struct Stops {
+    low: u8x16,
+    marks: [u8x16; 2],
+    /// What plain text does not start with either.
+    first: u8,
+}
+
+impl Stops {
+    /// `None` unless it is ascending text. `format` is for text that may need quotes.
+    pub fn new(encoding: Encoding, format: Option<&Delimited>) -> Option<Self> {
+        let (low, separator) = format.map_or((1, 0), |format| (b'\r', format.first_byte()));
+        let quote = if format.is_some_and(Delimited::quotes_quotes) { b'"' } else { 0 };
+        // CSV quotes empty text, which starts with its terminator.
+        let first = if format.is_none_or(Delimited::is_text) { b'"' } else { 0 };
+        (encoding == Encoding::plain(Type::Text)).then(|| Self {
+            low: u8x16::splat(low),
+            marks: [separator, quote].map(u8x16::splat),
+            first,
+        })
+    }
+
+    /// One pass finds the end of the text and shows that it needs neither decoding nor quotes.
+    #[inline(always)]
+    pub fn plain_len(self, column: &[u8]) -> Option<usize> {
+        if column[0] == self.first || column[0] >= 0xFE {
+            return None;
+        }
+        let mut at = 0;
+        loop {
+            let bytes = u8x16::from_array(*column[at..].first_chunk()?);
+            let marks = bytes.simd_eq(self.marks[0]) | bytes.simd_eq(self.marks[1]);
+            let stops = (bytes.min(self.low).simd_eq(bytes) | marks).to_bitmask();
+            if stops != 0 {
+                let stop = at + stops.trailing_zeros() as usize;
+                return (column[stop] == 0).then_some(stop + 1);
+            }
+            at += size_of::<u8x16>();
+        }
+    }
+}
