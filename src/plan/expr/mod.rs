@@ -3,48 +3,31 @@
 //! ```text
 //! text ── parse, convert ──▶ Syntax ── compile, with a Scope ──▶ Node ── eval, with Slots ──▶ Value
 //! ```
+//!
+//! `syntax` is the parser, `compile` the type checker, `eval` the runtime, and `functions` the library.
 
-mod argument;
-mod calendar;
-mod cast;
 mod compile;
-mod convert;
-mod dialect;
 mod eval;
 mod functions;
-mod interval;
-mod json;
-mod literal;
-mod matcher;
-mod number;
-mod parse;
-mod pattern;
-mod printf;
-mod spelling;
-mod strftime;
 mod syntax;
 #[cfg(test)]
 mod tests;
-mod text;
-mod typing;
-mod variety;
-mod vectors;
 
 use bumpalo::Bump;
 
-pub(crate) use self::literal::read as read_literal;
 use crate::value::{Block, Type, Value, Variety, Vector};
-pub(crate) use convert::{Hook, convert, convert_call};
-pub(crate) use dialect::{Expressions, check_size, check_token, explain};
+pub(crate) use compile::typing::common_type;
+pub(crate) use compile::variety::settle_timezone;
 use eval::Node;
-pub(crate) use literal::Literal;
-pub(crate) use matcher::{Matcher, PatternLimits};
-pub(crate) use parse::{Item, parse};
-pub(crate) use pattern::regex_with_group;
+pub(crate) use functions::cast::read as read_literal;
+pub(crate) use functions::matcher::{Matcher, PatternLimits};
+pub(crate) use functions::pattern::regex_with_group;
+pub(crate) use functions::text::TOO_MUCH_TEXT;
+pub(crate) use syntax::convert::{Hook, convert, convert_call};
+pub(crate) use syntax::dialect::{Expressions, check_size, check_token, explain};
+pub(crate) use syntax::literal::Literal;
+pub(crate) use syntax::parse::{Item, parse};
 pub(crate) use syntax::{Comparison, Direction, Form, Mistake, Operator, Reference, Syntax};
-pub(crate) use text::TOO_MUCH_TEXT;
-pub(crate) use typing::common_type;
-pub(crate) use variety::settle_timezone;
 
 /// Where a value is found when an expression is evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,19 +116,19 @@ impl Expr {
 
     /// [`Self::eval`] for each row of a block whose columns are the slots. `None` if the rows have to go one by one.
     pub fn eval_all<'a>(&'a self, block: &Block<'a>) -> Option<Vector<'a>> {
-        vectors::values(&self.root, block)
+        eval::vectors::values(&self.root, block)
     }
 
     /// Likewise, keeps the rows for which [`Self::holds`].
     pub fn filter<'a>(&'a self, block: &mut Block<'a>) -> Option<()> {
-        vectors::filter(&self.root, block)
+        eval::vectors::filter(&self.root, block)
     }
 }
 
 /// Why a value could not be computed. One word wide, so that a `Result` is no larger than a value.
 #[derive(Debug)]
 #[expect(clippy::box_collection)]
-struct Fault(Box<String>);
+pub(crate) struct Fault(Box<String>);
 
 impl Fault {
     #[cold]

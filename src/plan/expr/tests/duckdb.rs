@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use bumpalo::Bump;
 use fastrand::Rng;
 
-use super::super::{Expr, Reference, Scope, Slot, Slots, Syntax, functions, literal, parse};
+use super::super::{Expr, Literal, Reference, Scope, Slot, Slots, Syntax, functions, parse, read_literal};
 use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::value::{Timestamp, Type, Value};
 
@@ -154,7 +154,7 @@ impl<'a> Slots<'a> for Row<'a> {
     fn get(&self, index: usize) -> Value<'a> {
         self.0[index]
             .as_ref()
-            .map_or(Value::Null, |text| literal::read(text.as_bytes(), COLUMNS[index].1).unwrap())
+            .map_or(Value::Null, |text| read_literal(text.as_bytes(), COLUMNS[index].1).unwrap())
     }
 }
 
@@ -207,11 +207,11 @@ fn functions_agree_with_duckdb() {
         differences.extend(rows.iter().zip(&answers).find_map(|(row, answer)| {
             let ours = expr.eval(&Row(row), &arena).unwrap_or(Value::Null);
             let theirs =
-                answer.as_ref().map_or(Some(Value::Null), |it| literal::read(it.as_bytes(), expr.kind()));
+                answer.as_ref().map_or(Some(Value::Null), |it| read_literal(it.as_bytes(), expr.kind()));
             (!agree(ours, theirs)).then(|| {
                 let slots = syntax.walk().filter_map(|part| Row(row).resolve(part).unwrap());
                 let inputs: Vec<_> = slots.map(|slot| &row[slot.index]).collect();
-                format!("{text} of {inputs:?} is {}, not {answer:?}", literal::Literal::of(ours).unwrap())
+                format!("{text} of {inputs:?} is {}, not {answer:?}", Literal::of(ours).unwrap())
             })
         }));
     }

@@ -281,7 +281,11 @@ fn depth_is_limited_to_64_levels() {
         let nested = |levels| format!("{}{core}{}", before.repeat(levels), after.repeat(levels));
         assert!(run(&nested(64)).is_ok());
         for levels in [65, 20_000] {
-            assert_eq!(parse(&nested(levels)).err(), Some(dialect::too_deep()), "{before}{core}{after}");
+            assert_eq!(
+                parse(&nested(levels)).err(),
+                Some(syntax::dialect::too_deep()),
+                "{before}{core}{after}"
+            );
         }
     }
 }

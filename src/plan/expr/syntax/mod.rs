@@ -1,10 +1,16 @@
 //! The tree of a parsed expression, and ways to build and rewrite one.
 
+pub(super) mod convert;
+pub(super) mod dialect;
+pub(super) mod literal;
+pub(super) mod parse;
+pub(super) mod spelling;
+
 use std::hash::{Hash, Hasher};
 
 use sqlparser::tokenizer::Span;
 
-use super::literal::Literal;
+use self::literal::Literal;
 use crate::value::Type;
 use crate::value::key::Order;
 
@@ -161,7 +167,7 @@ impl Syntax {
     }
 
     /// Whether it is `timezone(zone, time)`.
-    pub(super) fn is_timezone(&self) -> bool {
+    pub(crate) fn is_timezone(&self) -> bool {
         matches!(
             self.reference(),
             Some(Reference::Call {
@@ -237,7 +243,11 @@ impl Syntax {
     /// Itself and every subexpression, outermost first and from left to right.
     pub fn walk(&self) -> impl Iterator<Item = &Self> {
         let mut pending = vec![self];
-        std::iter::from_fn(move || pending.pop().inspect(|next| pending.extend(next.operands.iter().rev())))
+        std::iter::from_fn(move || {
+            let next = pending.pop()?;
+            pending.extend(next.operands.iter().rev());
+            Some(next)
+        })
     }
 
     /// A copy in which each subexpression, outermost first, is replaced by what `with` gives for it, if anything.

@@ -7,14 +7,15 @@ use jiff::civil::Date;
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::{Offset, TimeZone};
 
+use super::calendar;
 use super::text::Room;
-use super::{Fault, calendar, excerpt};
 use crate::format::{day_of_week_parts, patterned_parts};
+use crate::plan::expr::{Fault, excerpt};
 use crate::value::Timestamp;
 use crate::value::time::SECOND;
 
 #[derive(Clone)]
-pub(super) struct Format(Rc<Patterns>);
+pub(crate) struct Format(Rc<Patterns>);
 
 struct Patterns {
     written: Vec<u8>,

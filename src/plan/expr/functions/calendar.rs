@@ -5,8 +5,9 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::interval::{Unit, WEEK};
-use super::{Fault, number};
+use super::number;
 use crate::format::in_zone;
+use crate::plan::expr::Fault;
 use crate::value::time::{DAY, SECOND};
 use crate::value::{Interval, Timestamp};
 
@@ -18,40 +19,40 @@ fn in_range<T>(time: Option<T>) -> Result<T, Fault> {
     time.ok_or_else(|| Fault::new("overflow: a year must be from 0 to 9999"))
 }
 
-pub(super) fn short(interval: Option<Interval>) -> Result<Interval, Fault> {
+pub(crate) fn short(interval: Option<Interval>) -> Result<Interval, Fault> {
     interval.ok_or_else(|| Fault::new("overflow: an interval must be under 100,000 years"))
 }
 
-pub(super) fn at(micros: Option<i64>) -> Result<Timestamp, Fault> {
+pub(crate) fn at(micros: Option<i64>) -> Result<Timestamp, Fault> {
     in_range(micros.and_then(Timestamp::from_micros))
 }
 
-pub(super) fn at_second(seconds: f64) -> Result<Timestamp, Fault> {
+pub(crate) fn at_second(seconds: f64) -> Result<Timestamp, Fault> {
     at(number::whole((seconds * SECOND as f64).round_ties_even()))
 }
 
-pub(super) fn midnight(date: Date) -> Result<Timestamp, Fault> {
+pub(crate) fn midnight(date: Date) -> Result<Timestamp, Fault> {
     in_range(Timestamp::midnight(date))
 }
 
 /// A whole year counts as 365.25 days, and each further month as 30.
-pub(super) fn seconds(interval: Interval) -> f64 {
+pub(crate) fn seconds(interval: Interval) -> f64 {
     (interval.length() + interval.months() / 12 * (21 * DAY / 4)) as f64 / SECOND as f64
 }
 
-pub(super) fn days_after(date: Date, days: i64) -> Result<Date, Fault> {
+pub(crate) fn days_after(date: Date, days: i64) -> Result<Date, Fault> {
     let later = Span::new().try_days(days).and_then(|span| date.checked_add(span));
     in_range(later.ok().filter(|date| date.year() >= 0))
 }
 
-pub(super) fn date(year: i64, month: i64, day: i64) -> Result<Date, Fault> {
+pub(crate) fn date(year: i64, month: i64, day: i64) -> Result<Date, Fault> {
     let date = || Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok();
     let date = date().filter(|_| year >= 0);
     date.ok_or_else(|| Fault::new(format!("there is no date {year}-{month}-{day}")))
 }
 
 /// The months are added first, and stop at the end of a shorter month.
-pub(super) fn after(time: Timestamp, interval: Interval) -> Result<Timestamp, Fault> {
+pub(crate) fn after(time: Timestamp, interval: Interval) -> Result<Timestamp, Fault> {
     let moved = match interval.months() {
         0 => time,
         months => {
@@ -74,7 +75,7 @@ fn start_of_month(months: i64) -> Result<Timestamp, Fault> {
     in_range(date.and_then(Result::ok).and_then(Timestamp::midnight))
 }
 
-pub(super) fn truncate(unit: Unit, time: Timestamp) -> Result<Timestamp, Fault> {
+pub(crate) fn truncate(unit: Unit, time: Timestamp) -> Result<Timestamp, Fault> {
     match unit {
         Unit::Months(months) => start_of_month(months_of(time) / months * months),
         Unit::Micros(micros) => at(Some(time.micros() - (time.micros() - MONDAY).rem_euclid(micros))),
@@ -82,7 +83,7 @@ pub(super) fn truncate(unit: Unit, time: Timestamp) -> Result<Timestamp, Fault> 
 }
 
 /// How many starts of a unit lie after `from` and up to `to`. Weeks are whole runs of seven days.
-pub(super) fn difference(unit: Unit, from: Timestamp, to: Timestamp) -> i64 {
+pub(crate) fn difference(unit: Unit, from: Timestamp, to: Timestamp) -> i64 {
     match unit {
         Unit::Months(months) => months_of(to) / months - months_of(from) / months,
         Unit::Micros(WEEK) => difference(Unit::Micros(DAY), from, to) / 7,
@@ -90,7 +91,7 @@ pub(super) fn difference(unit: Unit, from: Timestamp, to: Timestamp) -> i64 {
     }
 }
 
-pub(super) fn bucket(
+pub(crate) fn bucket(
     width: Interval,
     time: Timestamp,
     origin: Option<Timestamp>,
@@ -109,13 +110,13 @@ pub(super) fn bucket(
 }
 
 /// What clocks in `zone` show at `time`.
-pub(super) fn to_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fault> {
+pub(crate) fn to_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fault> {
     // jiff's instants end a day before its dates do.
     let instant = jiff::Timestamp::from_microsecond(time.micros()).unwrap_or(jiff::Timestamp::MAX);
     at(Some(time.micros() + i64::from(zone.to_offset(instant).seconds()) * SECOND))
 }
 
 /// When clocks in `zone` show `time`: the later reading, if they do so twice or skip it.
-pub(super) fn from_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fault> {
+pub(crate) fn from_local(time: Timestamp, zone: &TimeZone) -> Result<Timestamp, Fault> {
     in_range(in_zone(time.civil(), zone))
 }

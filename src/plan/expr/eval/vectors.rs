@@ -5,10 +5,10 @@
 
 use std::cell::Cell;
 
-use super::Slots;
-use super::eval::Node;
-use super::literal::Literal;
-use super::syntax::Comparison;
+use super::Node;
+use crate::plan::expr::Slots;
+use crate::plan::expr::syntax::Comparison;
+use crate::plan::expr::syntax::literal::Literal;
 use crate::value::{Block, Data, TENS, Type, Value, Vector, float};
 
 /// A block is given up once its computed texts take this much.
@@ -22,7 +22,7 @@ const UNKNOWN: u8 = 1;
 const TRUE: u8 = 2;
 
 /// Drops the rows for which a condition is not true. Each operand of an `AND` sees only those that are left.
-pub(super) fn filter<'a>(condition: &'a Node, block: &mut Block<'a>) -> Option<()> {
+pub(crate) fn filter<'a>(condition: &'a Node, block: &mut Block<'a>) -> Option<()> {
     if let Node::Logic { decisive: false, operands } = condition {
         // A row that is unknown goes on, as it would alone, and may turn out to be bad.
         let mut is_decided = true;
@@ -40,7 +40,7 @@ pub(super) fn filter<'a>(condition: &'a Node, block: &mut Block<'a>) -> Option<(
     Some(())
 }
 
-pub(super) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>> {
+pub(crate) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>> {
     let quick = || match node {
         Node::Slot(slot) => block.column(*slot),
         Node::Try(operand) => values(operand, block),

@@ -7,18 +7,18 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_json::value::RawValue;
 
 use super::text::Room;
-use super::{Fault, excerpt};
+use crate::plan::expr::{Fault, excerpt};
 
 /// A member's name, `$.a[0]."b c"`, or an array's index.
 #[derive(Clone, Copy)]
-pub(super) enum Path<'a> {
+pub(crate) enum Path<'a> {
     One(Selector<'a>),
     /// What follows the `$`, checked.
     Steps(&'a [u8]),
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Selector<'a> {
+pub(crate) enum Selector<'a> {
     Member(&'a [u8]),
     /// From 0, or from the end if negative.
     Index(i64),
@@ -139,12 +139,12 @@ fn malformed(json: &[u8], error: serde_json::Error) -> Fault {
 }
 
 /// The part as JSON, without white space between its tokens.
-pub(super) fn extract<'a>(json: &'a [u8], path: Path, room: Room<'a>) -> Result<Option<&'a [u8]>, Fault> {
+pub(crate) fn extract<'a>(json: &'a [u8], path: Path, room: Room<'a>) -> Result<Option<&'a [u8]>, Fault> {
     Ok(path.find(json)?.map(|part| compact(part.as_bytes(), room)))
 }
 
 /// The same, but a string loses its quotes and `null` is NULL.
-pub(super) fn extract_text<'a>(
+pub(crate) fn extract_text<'a>(
     json: &'a [u8],
     path: Path,
     room: Room<'a>,
@@ -163,7 +163,7 @@ pub(super) fn extract_text<'a>(
 }
 
 /// 0 for anything but an array.
-pub(super) fn array_length(json: &[u8]) -> Result<i64, Fault> {
+pub(crate) fn array_length(json: &[u8]) -> Result<i64, Fault> {
     let array = Path::Steps(b"").find(json)?.filter(|whole| whole.starts_with('['));
     array.map_or(Ok(0), length).map_err(|error| malformed(json, error))
 }

@@ -8,10 +8,10 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::excerpt;
+use crate::plan::expr::excerpt;
 use crate::spelling;
 
-pub(super) const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 /// sqlparser takes about 700 bytes for each item of a list.
 const MAX_COMMAS: usize = 50_000;
@@ -103,7 +103,7 @@ pub(crate) fn check_size(text: &str, max_commas: usize) -> Result<(), String> {
 pub(crate) struct Expressions;
 
 /// A parser at the start of `text`.
-pub(super) fn parser(text: &str) -> Result<Parser<'static>, String> {
+pub(crate) fn parser(text: &str) -> Result<Parser<'static>, String> {
     check_size(text, MAX_COMMAS)?;
     let mut tokens =
         Tokenizer::new(&Expressions, text).tokenize_with_location().map_err(|e| explain(e.into()))?;
@@ -142,7 +142,7 @@ pub(crate) fn check_token(token: &Token) -> Result<(), String> {
 }
 
 /// Whether `name` means itself without double quotes.
-pub(super) fn is_plain_name(name: &str) -> bool {
+pub(crate) fn is_plain_name(name: &str) -> bool {
     let keyword =
         matches!(Token::make_word(name, None), Token::Word(word) if KEYWORDS.contains(&word.keyword));
     name.starts_with(|first| Expressions.is_identifier_start(first))
@@ -150,7 +150,7 @@ pub(super) fn is_plain_name(name: &str) -> bool {
         && (!keyword || name.eq_ignore_ascii_case("date"))
 }
 
-pub(super) fn too_deep() -> String {
+pub(crate) fn too_deep() -> String {
     format!("the expression is more than {MAX_DEPTH} levels deep")
 }
 

@@ -1,7 +1,8 @@
 //! C's `printf`, with `%d %x %X %o %b %f %e %E %g %G %s`, the flags `-+0 ,`, a width and a precision.
 
+use super::cast;
 use super::text::{self, Room};
-use super::{Fault, Outcome, cast, excerpt};
+use crate::plan::expr::{Fault, Outcome, excerpt};
 use crate::value::{Type, Value, float};
 
 const MAX_PRECISION: usize = 1000;
@@ -51,7 +52,7 @@ fn next_piece<'f>(format: &mut &'f [u8]) -> Result<Piece<'f>, String> {
 }
 
 /// Checks that `format` takes arguments of these types.
-pub(super) fn check(mut format: &[u8], kinds: &[Option<Type>]) -> Result<(), String> {
+pub(crate) fn check(mut format: &[u8], kinds: &[Option<Type>]) -> Result<(), String> {
     let mut kinds = kinds.iter();
     while !format.is_empty() {
         if let Piece::Spec(spec) = next_piece(&mut format)? {
@@ -63,7 +64,7 @@ pub(super) fn check(mut format: &[u8], kinds: &[Option<Type>]) -> Result<(), Str
 
 const TOO_FEW: &str = "printf's format needs more arguments";
 
-pub(super) fn printf<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn printf<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
     let (&[Value::Text(mut format), ..], false) = (values, values.contains(&Value::Null)) else {
         return Ok(Value::Null);
     };

@@ -8,10 +8,10 @@ use sqlparser::ast::{
 };
 
 use super::dialect::{self, MAX_DEPTH};
-use super::interval::Unit;
-use super::literal::Literal;
-use super::syntax::{Comparison, Direction, Form, Mistake, Operator, Syntax};
-use super::{excerpt, functions, variety};
+use super::literal::{Literal, has_offset};
+use super::{Comparison, Direction, Form, Mistake, Operator, Syntax};
+use crate::plan::expr::functions::interval::Unit;
+use crate::plan::expr::{excerpt, functions};
 use crate::value::key::Order;
 use crate::value::{Type, Variety};
 
@@ -261,7 +261,7 @@ fn is_instant(expr: &Expr) -> bool {
         Expr::Cast { data_type, .. } => has_zone(data_type),
         Expr::TypedString(ast::TypedString { data_type, value, .. }) => {
             has_zone(data_type)
-                || matches!(&value.value, ast::Value::SingleQuotedString(text) if variety::has_offset(text))
+                || matches!(&value.value, ast::Value::SingleQuotedString(text) if has_offset(text))
         }
         _ => false,
     }

@@ -2,24 +2,27 @@
 //!
 //! The compiler has made the operands of each node agree in type, so only NULL needs a check here.
 
+pub(super) mod vectors;
+
 use std::cmp::Ordering;
 
 use bumpalo::Bump;
 
+use super::functions::cast;
+use super::functions::pattern::Pattern;
+use super::functions::text::Room;
 use super::functions::{Function, Kernel, MAX_PARAMETERS};
-use super::literal::Literal;
-use super::pattern::Pattern;
 use super::syntax::Comparison;
-use super::text::Room;
-use super::{Fault, Outcome, Slots, cast};
+use super::syntax::literal::Literal;
+use super::{Fault, Outcome, Slots};
 use crate::value::{Type, Value};
 
 /// A longer constant text is computed for each row, so that no plan is large.
-pub(super) const MAX_FOLDED: usize = 4096;
+pub(crate) const MAX_FOLDED: usize = 4096;
 
 /// The tag is explicit because one packed into a `Vec`'s capacity takes longer to read.
 #[repr(u8)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Slot(usize),
     Literal(Literal),
     Cast {
@@ -347,7 +350,7 @@ fn logic(decisive: bool, truths: impl Iterator<Item = Truth>, forgives: bool) ->
 
 impl Comparison {
     #[inline(always)]
-    pub(super) fn accepts(self, ordering: Ordering) -> bool {
+    pub(crate) fn accepts(self, ordering: Ordering) -> bool {
         self as u8 >> (ordering as i8 + 1) & 1 == 1
     }
 }

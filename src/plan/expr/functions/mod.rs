@@ -1,30 +1,42 @@
 //! The table of functions and arithmetic operators: each one's name, types and kernel.
 
+pub(super) mod argument;
+pub(super) mod calendar;
+pub(super) mod cast;
+pub(super) mod interval;
+pub(super) mod json;
+pub(super) mod matcher;
+pub(super) mod number;
+pub(super) mod pattern;
+pub(super) mod printf;
+pub(super) mod strftime;
+pub(super) mod text;
+
 use memchr::memmem;
 
-use super::argument::{self, Argument};
-use super::calendar::{self, at, days_after, short};
-use super::interval::{self, Unit, negate};
-use super::json::{self, Path};
-use super::text::{self, End, Room};
-use super::{Fault, Outcome, excerpt, number};
+use self::argument::Argument;
+use self::calendar::{at, days_after, short};
+use self::interval::{Unit, negate};
+use self::json::Path;
+use self::text::{End, Room};
+use super::{Fault, Outcome, excerpt};
 use crate::suggest;
 use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::value::{Interval, Type, Value};
 
-pub(super) const MAX_PARAMETERS: usize = 3;
+pub(crate) const MAX_PARAMETERS: usize = 3;
 
-pub(super) type Kernel = for<'a> fn(&[Value<'a>], Room<'a>) -> Outcome<'a>;
+pub(crate) type Kernel = for<'a> fn(&[Value<'a>], Room<'a>) -> Outcome<'a>;
 
 /// One function for one list of argument types. It gives NULL if any argument is NULL.
-pub(super) struct Function {
+pub(crate) struct Function {
     pub name: &'static str,
     pub parameters: &'static [Parameter],
     pub result: Type,
     pub apply: Kernel,
 }
 
-pub(super) struct Parameter {
+pub(crate) struct Parameter {
     pub kind: Type,
     /// Finds at load what is wrong with a constant.
     pub check: fn(Value) -> Result<(), Fault>,
@@ -200,7 +212,7 @@ static FUNCTIONS: &[Function] = functions! {
 };
 
 /// Functions that the compiler builds itself, and how they are called.
-pub(super) const SPECIAL: &[(&str, &str)] = &[
+pub(crate) const SPECIAL: &[(&str, &str)] = &[
     ("coalesce", "coalesce(a, b, ...)"),
     ("nullif", "nullif(a, b)"),
     ("if", "if(condition, a, b)"),
@@ -218,7 +230,7 @@ pub(super) const SPECIAL: &[(&str, &str)] = &[
 ];
 
 /// Other names of functions.
-pub(super) const ALIASES: &[(&str, &str)] = &[
+pub(crate) const ALIASES: &[(&str, &str)] = &[
     ("substring", "substr"),
     ("len", "length"),
     ("char_length", "length"),
@@ -252,22 +264,22 @@ const ELSEWHERE: [(&str, &str); 6] = [
     ("mod", "%"),
 ];
 
-pub(super) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'static Function> {
+pub(crate) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'static Function> {
     FUNCTIONS.iter().filter(move |function| function.name == name && function.parameters.len() == arguments)
 }
 
 /// Those of all scalar functions, some more than once.
-pub(super) fn names() -> impl Iterator<Item = &'static str> {
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     let names =
         FUNCTIONS.iter().map(|function| function.name).filter(|name| name.starts_with(char::is_alphabetic));
     names.chain(SPECIAL.iter().chain(ALIASES).map(|(name, _)| *name))
 }
 
-pub(super) fn usual_name(name: &str) -> &str {
+pub(crate) fn usual_name(name: &str) -> &str {
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual)
 }
 
-pub(super) fn check_name(name: &str) -> Result<(), String> {
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
     if names().any(|known| known == name) {
         return Ok(());
     }
@@ -288,7 +300,7 @@ pub(super) fn check_name(name: &str) -> Result<(), String> {
 }
 
 /// The function that `date_part` and `extract` stand for, given their first argument if it is constant.
-pub(super) fn part(name: Option<&str>) -> Result<&'static str, String> {
+pub(crate) fn part(name: Option<&str>) -> Result<&'static str, String> {
     const PARTS: [&str; 15] = [
         "year",
         "quarter",
@@ -320,7 +332,7 @@ pub(super) fn part(name: Option<&str>) -> Result<&'static str, String> {
 }
 
 /// Every way to call a function.
-pub(super) fn usage(name: &str) -> String {
+pub(crate) fn usage(name: &str) -> String {
     let rows = FUNCTIONS.iter().filter(|function| function.name == name).map(|function| {
         let kinds: Vec<_> = function.parameters.iter().map(|parameter| parameter.kind.to_string()).collect();
         format!("{name}({})", kinds.join(", "))

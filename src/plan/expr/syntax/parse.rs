@@ -6,8 +6,8 @@ use sqlparser::tokenizer::Token;
 
 use super::convert::{Hook, convert};
 use super::dialect::{self, explain};
-use super::excerpt;
-use super::syntax::{Mistake, Syntax};
+use super::{Mistake, Syntax};
+use crate::plan::expr::excerpt;
 use crate::value::key::Order;
 
 /// sqlparser's frames are so large that the deepest expression allowed can overflow an ordinary thread.

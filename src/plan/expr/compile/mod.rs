@@ -1,16 +1,21 @@
 //! Checks the types of a [`Syntax`] tree, and turns it into [`Node`]s. What is constant is computed here.
 
+pub(super) mod typing;
+pub(super) mod variety;
+
+use self::typing::{Checker, Typed};
+use self::variety::Outlook;
 use super::eval::Node;
+use super::functions::pattern::{Grammar, Pattern};
 use super::functions::{self, Function};
-use super::literal::Literal;
-use super::pattern::{Grammar, Pattern};
+use super::functions::{cast, printf, text};
+use super::syntax::literal::Literal;
+use super::syntax::spelling::{TO_CLOCK, TO_INSTANT, written};
 use super::syntax::{Comparison, Form, Mistake, Operator, Syntax};
-use super::typing::{Checker, Typed};
-use super::variety::{self, Outlook, TO_CLOCK, TO_INSTANT};
-use super::{Scope, cast, excerpt, printf, text};
+use super::{Scope, excerpt};
 use crate::value::Type;
 
-pub(super) struct Compiler<'s> {
+pub(crate) struct Compiler<'s> {
     pub scope: &'s mut dyn Scope,
     pub max_text: usize,
 }
@@ -25,7 +30,7 @@ impl Compiler<'_> {
             return Ok(Typed { node: Node::Slot(slot.index), kind: Some(slot.kind), variety, syntax });
         }
         if let Form::Call { name, distinct, star, order, filter } = &syntax.form {
-            functions::check_name(variety::written(name)).map_err(here)?;
+            functions::check_name(written(name)).map_err(here)?;
             if *distinct || *star {
                 return Err(here(format!("{name}() takes neither DISTINCT nor *")));
             }
@@ -90,7 +95,8 @@ impl Compiler<'_> {
             Form::Like { any_case } => {
                 let escape = operands.drain(2..).next().map(|it| escape_character(it.syntax)).transpose()?;
                 let [text, source] = array(check.all(operands, Type::Text, "LIKE")?);
-                let pattern = Pattern::new(source.literal(), Grammar::Like { any_case, escape })?;
+                let pattern =
+                    Pattern::new(source.literal().map(Literal::value), Grammar::Like { any_case, escape })?;
                 Node::Matches(Box::new((pattern, [text, source])))
             }
         };
@@ -139,15 +145,15 @@ impl Compiler<'_> {
             ("date_part", 2) => self.apply(functions::part(arguments.remove(0).text())?, arguments),
             ("regexp_matches", 2) => {
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);
-                let pattern = Pattern::new(source.literal(), Grammar::Regex)?;
+                let pattern = Pattern::new(source.literal().map(Literal::value), Grammar::Regex)?;
                 Ok((Node::Matches(Box::new((pattern, [text, source]))), Some(Type::Bool)))
             }
             ("regexp_extract", 2 | 3) => {
                 let group = arguments.drain(2..).next().map(|group| check.require(group, Type::Int, name));
                 let group = group.unwrap_or(Ok(Node::Literal(Literal::Int(0))))?;
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);
-                let pattern = Pattern::new(source.literal(), Grammar::Regex)?;
-                pattern.check_group(group.literal())?;
+                let pattern = Pattern::new(source.literal().map(Literal::value), Grammar::Regex)?;
+                pattern.check_group(group.literal().map(Literal::value))?;
                 Ok((Node::Extract(Box::new((pattern, [text, source, group]))), Some(Type::Text)))
             }
             ("regexp_replace", 3 | 4) => {
@@ -158,7 +164,10 @@ impl Compiler<'_> {
                     options.ok_or("the options of regexp_replace are 'g', 'i' or 'gi', in quotes")?;
                 let [text, source, with] = array(check.all(arguments, Type::Text, name)?);
                 let grammar = if options.contains('i') { Grammar::RegexInAnyCase } else { Grammar::Regex };
-                let parts = Box::new((Pattern::new(source.literal(), grammar)?, [text, source, with]));
+                let parts = Box::new((
+                    Pattern::new(source.literal().map(Literal::value), grammar)?,
+                    [text, source, with],
+                ));
                 Ok((
                     Node::Replace { parts, all: options.contains('g'), max_text: self.max_text },
                     Some(Type::Text),

@@ -4,8 +4,8 @@ use bumpalo::Bump;
 use md5::{Digest, Md5};
 use memchr::memmem;
 
-use super::{Fault, Outcome};
 use crate::format;
+use crate::plan::expr::{Fault, Outcome};
 use crate::value::Value;
 
 /// The texts that are computed for one row may take twice `max_text`, and at least this.
@@ -17,7 +17,7 @@ const SHORT: usize = 1 << 10;
 
 /// Where computed text goes, and how long it may be.
 #[derive(Clone, Copy)]
-pub(super) struct Room<'a> {
+pub(crate) struct Room<'a> {
     pub arena: &'a Bump,
     pub max_text: usize,
 }
@@ -62,7 +62,7 @@ impl<'a> Room<'a> {
 }
 
 /// `||`
-pub(super) fn concat<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn concat<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
     if pieces.iter().any(|piece| matches!(piece, Value::Null)) {
         Ok(Value::Null)
     } else {
@@ -70,12 +70,12 @@ pub(super) fn concat<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
     }
 }
 
-pub(super) fn concat_present<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn concat_present<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
     Ok(Value::Text(room.build(|put| texts(pieces).for_each(put))?))
 }
 
 /// The first value goes between the others that are not NULL.
-pub(super) fn concat_with<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn concat_with<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
     let [Value::Text(separator), pieces @ ..] = values else { return Ok(Value::Null) };
     Ok(Value::Text(
         room.build(|put| texts(pieces).flat_map(|piece| [separator, piece]).skip(1).for_each(put))?,
@@ -87,13 +87,13 @@ fn texts<'a>(values: &[Value<'a>]) -> impl Iterator<Item = &'a [u8]> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum End {
+pub(crate) enum End {
     Left,
     Right,
 }
 
 /// Cuts `text` to `count` characters, or fills it up to that many.
-pub(super) fn pad<'a>(
+pub(crate) fn pad<'a>(
     text: &'a [u8],
     count: i64,
     fill: &[u8],
@@ -114,13 +114,13 @@ pub(super) fn pad<'a>(
     })?)
 }
 
-pub(super) fn repeat<'a>(text: &[u8], count: i64, room: Room<'a>) -> Result<&'a [u8], Fault> {
+pub(crate) fn repeat<'a>(text: &[u8], count: i64, room: Room<'a>) -> Result<&'a [u8], Fault> {
     let count = if text.is_empty() { 0 } else { usize::try_from(count).unwrap_or(0) };
     room.check(text.len().saturating_mul(count))?;
     Ok(room.build(|put| std::iter::repeat_n(text, count).for_each(put))?)
 }
 
-pub(super) fn reverse<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
+pub(crate) fn reverse<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
     let (reversed, mut end) = (room.arena.alloc_slice_copy(text), text.len());
     for character in characters(text) {
         end -= character.len();
@@ -130,25 +130,25 @@ pub(super) fn reverse<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
 }
 
 /// `count` characters at one end, or for a negative count all but so many at the other.
-pub(super) fn take(text: &[u8], count: i64, end: End) -> &[u8] {
+pub(crate) fn take(text: &[u8], count: i64, end: End) -> &[u8] {
     let length = length(text) as i64;
     let count = if count < 0 { length + count } else { count }.clamp(0, length);
     substr(text, if end == End::Left { 1 } else { length - count + 1 }, count)
 }
 
 /// Counts from 1, and is 0 if `wanted` is nowhere.
-pub(super) fn position(text: &[u8], wanted: &[u8]) -> i64 {
+pub(crate) fn position(text: &[u8], wanted: &[u8]) -> i64 {
     memmem::find(text, wanted).map_or(0, |at| length(&text[..at]) as i64 + 1)
 }
 
-pub(super) fn md5<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
+pub(crate) fn md5<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
     let digits = room.arena.alloc([0; 32]);
     hex::encode_to_slice(Md5::digest(text), digits).expect("a digest is 16 bytes");
     digits
 }
 
 /// `text` trimmed at one end, given `core`, which is the part of it that trimming both ends leaves.
-pub(super) fn trim_one_end<'a>(text: &'a [u8], core: &'a [u8], end: End) -> &'a [u8] {
+pub(crate) fn trim_one_end<'a>(text: &'a [u8], core: &'a [u8], end: End) -> &'a [u8] {
     let start = core.as_ptr().addr() - text.as_ptr().addr();
     match end {
         _ if core.is_empty() => core,
@@ -157,7 +157,7 @@ pub(super) fn trim_one_end<'a>(text: &'a [u8], core: &'a [u8], end: End) -> &'a 
     }
 }
 
-pub(super) fn recase<'a, Chars: Iterator<Item = char>>(
+pub(crate) fn recase<'a, Chars: Iterator<Item = char>>(
     text: &[u8],
     room: Room<'a>,
     ascii: impl Fn(&mut [u8]),
@@ -180,7 +180,7 @@ pub(super) fn recase<'a, Chars: Iterator<Item = char>>(
     })?)
 }
 
-pub(super) fn replace<'a>(text: &'a [u8], from: &[u8], to: &[u8], room: Room<'a>) -> Result<&'a [u8], Fault> {
+pub(crate) fn replace<'a>(text: &'a [u8], from: &[u8], to: &[u8], room: Room<'a>) -> Result<&'a [u8], Fault> {
     Ok(room.build(|put| {
         for (at, piece) in split(text, from).enumerate() {
             put(if at > 0 { to } else { b"" });
@@ -190,7 +190,7 @@ pub(super) fn replace<'a>(text: &'a [u8], from: &[u8], to: &[u8], room: Room<'a>
 }
 
 /// Counts from 1, or from the end if `n` is negative.
-pub(super) fn split_part<'a>(text: &'a [u8], separator: &[u8], n: i64) -> &'a [u8] {
+pub(crate) fn split_part<'a>(text: &'a [u8], separator: &[u8], n: i64) -> &'a [u8] {
     let index = if n < 0 { split(text, separator).count() as i64 + n } else { n - 1 };
     usize::try_from(index).ok().and_then(|index| split(text, separator).nth(index)).unwrap_or_default()
 }
@@ -202,12 +202,12 @@ fn split<'a>(text: &'a [u8], separator: &[u8]) -> impl Iterator<Item = &'a [u8]>
     found.chain([text.len()]).map(move |end| &text[std::mem::replace(&mut start, end + separator.len())..end])
 }
 
-pub(super) fn trim_space(text: &[u8]) -> &[u8] {
+pub(crate) fn trim_space(text: &[u8]) -> &[u8] {
     let (start, end) = format::trim(text, 0, text.len());
     &text[start..end]
 }
 
-pub(super) fn trim<'a>(text: &'a [u8], unwanted: &[u8]) -> &'a [u8] {
+pub(crate) fn trim<'a>(text: &'a [u8], unwanted: &[u8]) -> &'a [u8] {
     let (mut kept, mut at) = (None, 0);
     for character in characters(text) {
         if memmem::find(unwanted, character).is_none() {
@@ -218,12 +218,12 @@ pub(super) fn trim<'a>(text: &'a [u8], unwanted: &[u8]) -> &'a [u8] {
     &text[kept.unwrap_or_default()]
 }
 
-pub(super) fn length(text: &[u8]) -> usize {
+pub(crate) fn length(text: &[u8]) -> usize {
     if text.is_ascii() { text.len() } else { characters(text).count() }
 }
 
 /// As in SQLite: a negative `start` counts from the end, and a negative `count` takes what lies before it.
-pub(super) fn substr(text: &[u8], start: i64, count: i64) -> &[u8] {
+pub(crate) fn substr(text: &[u8], start: i64, count: i64) -> &[u8] {
     let length = length(text);
     let from = if start < 0 { length as i64 + start } else { start - 1 };
     let to = from.saturating_add(count);

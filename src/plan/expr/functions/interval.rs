@@ -8,12 +8,12 @@ use crate::value::time::{DAY, HOUR, MINUTE, MONTH, SECOND};
 use crate::value::{Interval, Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Unit {
+pub(crate) enum Unit {
     Months(i64),
     Micros(i64),
 }
 
-pub(super) const WEEK: i64 = 7 * DAY;
+pub(crate) const WEEK: i64 = 7 * DAY;
 
 impl Unit {
     pub const NAMES: &str = "millennium, century, decade, year, quarter, month, week, day, hour, minute, second, \
@@ -53,7 +53,7 @@ impl Unit {
 }
 
 /// Reads `1 day 2.5 hours`, `90min`, `-01:30:00` or `3 days ago`.
-pub(super) fn read(text: &[u8]) -> Option<Interval> {
+pub(crate) fn read(text: &[u8]) -> Option<Interval> {
     let (mut rest, mut total) = (text.trim_ascii(), None);
     while !rest.is_empty() {
         let amount = take_while(&mut rest, |byte| byte.is_ascii_digit() || b"+-.:".contains(byte));
@@ -91,19 +91,19 @@ fn clock(text: &[u8]) -> Option<Interval> {
     Some(if unsigned.len() < text.len() { negate(total) } else { total })
 }
 
-pub(super) fn add(a: Interval, b: Interval) -> Option<Interval> {
+pub(crate) fn add(a: Interval, b: Interval) -> Option<Interval> {
     Interval::new(a.months() + b.months(), a.micros() + b.micros())
 }
 
-pub(super) fn negate(interval: Interval) -> Interval {
+pub(crate) fn negate(interval: Interval) -> Interval {
     Interval::new(-interval.months(), -interval.micros()).expect("the limits are symmetric")
 }
 
-pub(super) fn times(interval: Interval, factor: Decimal) -> Option<Interval> {
+pub(crate) fn times(interval: Interval, factor: Decimal) -> Option<Interval> {
     scale(interval, |part| number::multiply(part.into(), factor).ok())
 }
 
-pub(super) fn over(interval: Interval, divisor: Decimal) -> Option<Interval> {
+pub(crate) fn over(interval: Interval, divisor: Decimal) -> Option<Interval> {
     scale(interval, |part| number::divide(part.into(), divisor).ok())
 }
 

@@ -1,9 +1,10 @@
 //! Which types stand in for which without a `CAST`, and what to say when one does not.
 
-use super::eval::Node;
-use super::literal::Literal;
-use super::syntax::{Form, Syntax};
-use super::{Scope, cast, excerpt};
+use crate::plan::expr::eval::Node;
+use crate::plan::expr::functions::cast;
+use crate::plan::expr::syntax::literal::Literal;
+use crate::plan::expr::syntax::{Form, Syntax};
+use crate::plan::expr::{Scope, excerpt};
 use crate::value::{Type, Variety};
 
 /// The type that values of both take when they are compared or mixed.
@@ -17,7 +18,7 @@ fn widens(from: Type, to: Type) -> bool {
 }
 
 /// A compiled operand.
-pub(super) struct Typed<'s> {
+pub(crate) struct Typed<'s> {
     pub node: Node,
     /// `None` for a bare NULL, which suits every type.
     pub kind: Option<Type>,
@@ -27,7 +28,7 @@ pub(super) struct Typed<'s> {
 
 /// Brings operands to the types that their users need.
 #[derive(Clone, Copy)]
-pub(super) struct Checker<'s>(pub &'s dyn Scope);
+pub(crate) struct Checker<'s>(pub &'s dyn Scope);
 
 impl Typed<'_> {
     /// Whether it can be taken as a `kind` without a `CAST`.

@@ -2,10 +2,19 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::dialect;
 use super::literal::Literal;
-use super::syntax::{Comparison, Direction, Form, Operator, Reference, Syntax};
-use super::{dialect, variety};
+use super::{Comparison, Direction, Form, Operator, Reference, Syntax};
 use crate::value::key::Order;
+
+/// The two things that `timezone` does, as the names of calls for which that is settled. They are spelt as it is.
+pub(crate) const TO_CLOCK: &str = "timezone of an instant";
+pub(crate) const TO_INSTANT: &str = "timezone of a clock time";
+
+/// A call's name as it is written.
+pub(crate) fn written(name: &str) -> &str {
+    if matches!(name, TO_CLOCK | TO_INSTANT) { "timezone" } else { name }
+}
 
 impl Syntax {
     /// How tightly it holds its operands.
@@ -98,7 +107,7 @@ fn call(syntax: &Syntax, f: &mut Formatter<'_>) -> fmt::Result {
     else {
         unreachable!("it is a call")
     };
-    let name = variety::written(name);
+    let name = written(name);
     if let ("timezone", [zone, time @ Syntax { is_instant: true, .. }]) = (name, arguments) {
         return write!(f, "timezone({zone}, CAST({} AS TIMESTAMPTZ))", time.operands.first().unwrap_or(time));
     }

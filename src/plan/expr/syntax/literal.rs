@@ -6,8 +6,9 @@ use std::hash::{Hash, Hasher};
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
-use super::{excerpt, interval};
 use crate::format::plain_value;
+use crate::plan::expr::excerpt;
+use crate::plan::expr::functions::cast::read;
 use crate::value::key::{self, Order};
 use crate::value::{Interval, Timestamp, Type, Value, float};
 
@@ -63,7 +64,7 @@ impl Literal {
 
     /// An int if it can be and is written as one, else a decimal. Only an exponent can make it a float, so that no
     /// digit is lost unasked.
-    pub(super) fn number(digits: &str) -> Result<Self, String> {
+    pub(crate) fn number(digits: &str) -> Result<Self, String> {
         let kinds: &[Type] = match digits {
             _ if digits.contains(['e', 'E']) => &[Type::Decimal, Type::Float],
             _ if digits.contains('.') => &[Type::Decimal],
@@ -74,7 +75,7 @@ impl Literal {
     }
 
     /// `DATE '2015-01-02'` and its like.
-    pub(super) fn typed(text: &str, kind: Type) -> Result<Self, String> {
+    pub(crate) fn typed(text: &str, kind: Type) -> Result<Self, String> {
         let value = read(text.as_bytes(), kind).filter(|value| *value != Value::Null);
         value.and_then(Self::of).ok_or_else(|| {
             let (article, example) = match kind {
@@ -90,14 +91,10 @@ impl Literal {
     }
 }
 
-/// The value of this type that `text` spells, read as a field is by default.
-pub(crate) fn read(text: &[u8], kind: Type) -> Option<Value<'_>> {
-    match kind {
-        Type::Text => Some(Value::Text(text)),
-        Type::Interval if text.trim_ascii().is_empty() => Some(Value::Null),
-        Type::Interval => interval::read(text).map(Value::Interval),
-        _ => plain_value(text, kind),
-    }
+/// Whether the text of a timestamp ends in an offset, or a word for UTC.
+pub(crate) fn has_offset(text: &str) -> bool {
+    let time = text.trim().split_once(['T', 't', ' ']).map_or("", |(_, time)| time);
+    time.contains(|it: char| matches!(it, '+' | '-') || it.is_ascii_alphabetic())
 }
 
 impl PartialEq for Literal {

@@ -4,10 +4,11 @@ use std::cell::RefCell;
 
 use jiff::tz::TimeZone;
 
-use super::{Fault, excerpt, interval, json, strftime};
+use super::{interval, json, strftime};
+use crate::plan::expr::{Fault, excerpt};
 use crate::value::{self, Type, Value};
 
-pub(super) trait Argument {
+pub(crate) trait Argument {
     const KIND: Type;
     type Taken<'a>;
 
@@ -17,7 +18,7 @@ pub(super) trait Argument {
 
 macro_rules! arguments {
     ($($name:ident: $kind:ident($value:ident) -> $taken:ty = $body:expr;)*) => {$(
-        pub(super) struct $name;
+        pub(crate) struct $name;
 
         impl Argument for $name {
             const KIND: Type = Type::$kind;

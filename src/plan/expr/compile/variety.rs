@@ -1,15 +1,13 @@
 //! Follows quotients, decimals of a fixed size and clock times through an expression.
 
-use super::syntax::{Form, Operator, Syntax};
 use super::typing::Typed;
+use crate::plan::expr::syntax::literal::has_offset;
+use crate::plan::expr::syntax::spelling::{TO_CLOCK, TO_INSTANT};
+use crate::plan::expr::syntax::{Form, Operator, Syntax};
 use crate::value::{Type, Variety};
 
-/// The two things that `timezone` does, as the names of calls for which that is settled. They are spelt as it is.
-pub(super) const TO_CLOCK: &str = "timezone of an instant";
-pub(super) const TO_INSTANT: &str = "timezone of a clock time";
-
 /// What `timezone` does to a `time` of this variety.
-pub(super) fn conversion(time: &Syntax, variety: Variety) -> &'static str {
+pub(crate) fn conversion(time: &Syntax, variety: Variety) -> &'static str {
     if is_clock(time, variety) { TO_INSTANT } else { TO_CLOCK }
 }
 
@@ -20,24 +18,13 @@ pub(crate) fn settle_timezone(call: Syntax, variety: Option<Variety>) -> Syntax 
     Syntax::call(name, call.operands).at(call.place)
 }
 
-/// A call's name as it is written.
-pub(super) fn written(name: &str) -> &str {
-    if matches!(name, TO_CLOCK | TO_INSTANT) { "timezone" } else { name }
-}
-
-/// Whether the text of a timestamp ends in an offset, or a word for UTC.
-pub(super) fn has_offset(text: &str) -> bool {
-    let time = text.trim().split_once(['T', 't', ' ']).map_or("", |(_, time)| time);
-    time.contains(|it: char| matches!(it, '+' | '-') || it.is_ascii_alphabetic())
-}
-
 fn is_clock(time: &Syntax, variety: Variety) -> bool {
     time.string().map_or(variety == Variety::Clock, |text| !has_offset(text))
 }
 
 /// What `syntax` is if it gives a decimal, and what if it gives a time.
 #[derive(Clone, Copy)]
-pub(super) struct Outlook {
+pub(crate) struct Outlook {
     decimal: Variety,
     time: Variety,
 }

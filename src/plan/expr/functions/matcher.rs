@@ -17,7 +17,7 @@ use regex_automata::util::captures::Captures;
 use regex_automata::util::syntax;
 use regex_automata::{Input, meta};
 
-use super::excerpt;
+use crate::plan::expr::excerpt;
 
 const MAX_COMPILED: usize = 10 << 20;
 
@@ -38,7 +38,7 @@ pub(crate) struct PatternLimits {
     /// How much all constant patterns may take.
     for_constants: usize,
     /// How much a thread may keep for its searches, and as much for the patterns that it has computed.
-    pub(super) for_thread: usize,
+    pub(crate) for_thread: usize,
 }
 
 impl PatternLimits {

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use ethnum::I256;
 use rust_decimal::Decimal;
 
-use super::Fault;
+use crate::plan::expr::Fault;
 
 const DIGITS: u32 = 28;
 
@@ -19,13 +19,13 @@ static POWERS_OF_TEN: LazyLock<Vec<I256>> =
     LazyLock::new(|| (0..=WIDE_DIGITS).map(|exponent| I256::new(10).pow(exponent)).collect());
 
 #[inline]
-pub(super) fn int(result: Option<i64>) -> Result<i64, Fault> {
+pub(crate) fn int(result: Option<i64>) -> Result<i64, Fault> {
     result.ok_or_else(|| {
         Fault::new("overflow: the result does not fit in a 64-bit int; CAST an operand AS DECIMAL")
     })
 }
 
-pub(super) fn divisor<T: Default + PartialEq>(number: T) -> Result<T, Fault> {
+pub(crate) fn divisor<T: Default + PartialEq>(number: T) -> Result<T, Fault> {
     if number == T::default() {
         return Err(Fault::new("division by zero; divide by nullif(x, 0) to get NULL instead"));
     }
@@ -33,17 +33,17 @@ pub(super) fn divisor<T: Default + PartialEq>(number: T) -> Result<T, Fault> {
 }
 
 /// The nearest int, if it is in range.
-pub(super) fn to_int(decimal: Decimal) -> Option<i64> {
+pub(crate) fn to_int(decimal: Decimal) -> Option<i64> {
     drop_digits(decimal.mantissa().into(), decimal.scale()).try_into().ok()
 }
 
 /// A float without a fraction as an int, if it is in range.
-pub(super) fn whole(float: f64) -> Option<i64> {
+pub(crate) fn whole(float: f64) -> Option<i64> {
     (i64::MIN as f64..-(i64::MIN as f64)).contains(&float).then_some(float as i64)
 }
 
 /// The decimal that the float is printed as, rounded to 28 places.
-pub(super) fn from_float(float: f64) -> Option<Decimal> {
+pub(crate) fn from_float(float: f64) -> Option<Decimal> {
     let text = format!("{float:e}");
     let (digits, exponent) = text.split_once('e')?;
     let places = digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
@@ -57,7 +57,7 @@ pub(super) fn from_float(float: f64) -> Option<Decimal> {
 }
 
 /// Negative `places` round to tens, hundreds and so on.
-pub(super) fn round_float(float: f64, places: i64) -> f64 {
+pub(crate) fn round_float(float: f64, places: i64) -> f64 {
     let unit = 10f64.powf(places.unsigned_abs() as f64);
     let (rounded, limit) = if places < 0 {
         ((float / unit).round() * unit, 0.0)
@@ -78,7 +78,7 @@ fn exact(mantissa: i128, scale: u32) -> Option<Decimal> {
     (mantissa.unsigned_abs() < 10u128.pow(DIGITS)).then(|| Decimal::from_i128_with_scale(mantissa, scale))
 }
 
-pub(super) fn add(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
+pub(crate) fn add(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
     let scale = a.scale().max(b.scale());
     let widened = |it: Decimal| Some(small(it)? * i128::from(10i64.checked_pow(scale - it.scale())?));
     if let Some(sum) = widened(a).zip(widened(b)).and_then(|(a, b)| exact(a + b, scale)) {
@@ -88,13 +88,13 @@ pub(super) fn add(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
     fit(a + b, scale)
 }
 
-pub(super) fn multiply(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
+pub(crate) fn multiply(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
     let scale = a.scale() + b.scale();
     let product = small(a).zip(small(b)).and_then(|(a, b)| exact(a * b, scale));
     product.map_or_else(|| fit(I256::new(a.mantissa()) * b.mantissa(), scale), Ok)
 }
 
-pub(super) fn divide(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
+pub(crate) fn divide(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
     // The quotient gets far more digits than are kept, so that truncating it cannot change how it rounds.
     let dividend = I256::new(a.mantissa());
     let shift = WIDE_DIGITS - 1 - digits(dividend);
@@ -102,13 +102,13 @@ pub(super) fn divide(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
     fit(quotient, shift + a.scale() - b.scale()).map(|it| it.normalize())
 }
 
-pub(super) fn remainder(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
+pub(crate) fn remainder(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
     let (a, b, scale) = aligned(a, b);
     fit(a % divisor(b)?, scale)
 }
 
 /// Negative `places` round to tens, hundreds and so on.
-pub(super) fn round(decimal: Decimal, places: i64) -> Result<Decimal, Fault> {
+pub(crate) fn round(decimal: Decimal, places: i64) -> Result<Decimal, Fault> {
     let places = places.clamp(-i64::from(DIGITS) - 2, decimal.scale().into()) as i32;
     let kept = drop_digits(decimal.mantissa().into(), (decimal.scale() as i32 - places) as u32);
     fit(kept * ten_to(places.min(0).unsigned_abs()), places.max(0) as u32)

@@ -2,10 +2,9 @@
 
 use std::cell::RefCell;
 
-use super::literal::Literal;
 use super::matcher::{Groups, Matcher, PatternLimits};
 use super::text::Room;
-use super::{Fault, Outcome};
+use crate::plan::expr::{Fault, Outcome};
 use crate::value::Value;
 
 /// The engine limits a compiled pattern, but takes memory in proportion to the source before that.
@@ -18,13 +17,13 @@ thread_local! {
 const MAX_COMPUTED: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Grammar {
+pub(crate) enum Grammar {
     Regex,
     RegexInAnyCase,
     Like { any_case: bool, escape: Option<char> },
 }
 
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     grammar: Grammar,
     /// Compiled at load, if the source is a literal.
     constant: Option<Matcher>,
@@ -33,19 +32,19 @@ pub(super) struct Pattern {
 
 impl Pattern {
     /// `source` is given if it is the same for every record.
-    pub fn new(source: Option<&Literal>, grammar: Grammar) -> Result<Self, String> {
+    pub fn new(source: Option<Value>, grammar: Grammar) -> Result<Self, String> {
         let limits = PatternLimits::current();
         let constant = match source {
-            Some(Literal::Text(text)) => Some(grammar.compile(text.as_bytes(), limits, Matcher::constant)?),
+            Some(Value::Text(text)) => Some(grammar.compile(text, limits, Matcher::constant)?),
             _ => None,
         };
         Ok(Self { grammar, constant, limits })
     }
 
     /// Refuses at load a group that no record could have.
-    pub fn check_group(&self, group: Option<&Literal>) -> Result<(), String> {
+    pub fn check_group(&self, group: Option<Value>) -> Result<(), String> {
         match (&self.constant, group) {
-            (Some(regex), Some(Literal::Int(group))) => group_index(regex, *group).map(drop),
+            (Some(regex), Some(Value::Int(group))) => group_index(regex, group).map(drop),
             _ => Ok(()),
         }
     }

@@ -4,11 +4,12 @@ use std::cell::RefCell;
 
 use bumpalo::Bump;
 
-use super::literal::read;
-use super::{Fault, Outcome, excerpt, number};
+use super::{interval, number};
+use crate::format::plain_value;
+use crate::plan::expr::{Fault, Outcome, excerpt};
 use crate::value::{Timestamp, Type, Value, float};
 
-pub(super) fn exists(from: Type, to: Type) -> bool {
+pub(crate) fn exists(from: Type, to: Type) -> bool {
     use Type::*;
     matches!(
         (from, to),
@@ -19,9 +20,19 @@ pub(super) fn exists(from: Type, to: Type) -> bool {
     )
 }
 
+/// The value of this type that `text` spells, read as a field is by default.
+pub(crate) fn read(text: &[u8], kind: Type) -> Option<Value<'_>> {
+    match kind {
+        Type::Text => Some(Value::Text(text)),
+        Type::Interval if text.trim_ascii().is_empty() => Some(Value::Null),
+        Type::Interval => interval::read(text).map(Value::Interval),
+        _ => plain_value(text, kind),
+    }
+}
+
 /// Reads the usual int in place.
 #[inline(always)]
-pub(super) fn cast<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Outcome<'a> {
+pub(crate) fn cast<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Outcome<'a> {
     if let (Value::Text(digits), Type::Int) = (value, to)
         && (1..=18).contains(&digits.len())
         && digits.iter().all(u8::is_ascii_digit)
@@ -67,7 +78,7 @@ fn convert<'a>(value: Value<'a>, to: Type, arena: &'a Bump) -> Option<Value<'a>>
     }
 }
 
-pub(super) fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
+pub(crate) fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
     thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     if let Value::Text(text) = value {
         return text;
@@ -80,7 +91,7 @@ pub(super) fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
 }
 
 /// Rounds a decimal to `scale` places, and checks that it then has at most `precision` digits.
-pub(super) fn rescale(value: Value, precision: u8, scale: u8, or_null: bool) -> Outcome<'static> {
+pub(crate) fn rescale(value: Value, precision: u8, scale: u8, or_null: bool) -> Outcome<'static> {
     let Value::Decimal(decimal) = value else { return Ok(Value::Null) };
     let rounded = number::round(decimal, scale.into())?;
     match rounded.trunc().mantissa().abs() < 10i128.pow((precision - scale).into()) {
