@@ -11,7 +11,7 @@ use super::progress::Bars;
 use super::table::{self, TextTable};
 use crate::actors::{Engine, Executor, Finished, JobState, JobStatus, Mode};
 use crate::cancel::KillSwitch;
-use crate::daemon::{Signals, raise_open_files_limit};
+use crate::daemon::{self, Signals};
 use crate::frontend::query::Observer;
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
@@ -20,10 +20,7 @@ use crate::{Error, Result, logging};
 
 /// Runs the jobs once. SIGINT and SIGTERM stop them cleanly, with [`Error::cancelled`].
 pub(super) fn run(executor: Arc<dyn Executor>, settings: Settings, jobs: Vec<Job>) -> Result<Finished> {
-    raise_open_files_limit();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the run: {cause}")))?;
-    let finished = runtime.block_on(async {
+    daemon::block_on(async {
         let mut signals = Signals::listen()?;
         let engine = Engine::start_on(executor, settings, jobs, Mode::Once)?;
         let finished =
@@ -34,9 +31,7 @@ pub(super) fn run(executor: Arc<dyn Executor>, settings: Settings, jobs: Vec<Job
                 Either::Right(_) => Err(Error::cancelled()),
             };
         signals.stop_engine(engine).await.and(finished)
-    });
-    runtime.shutdown_background();
-    finished
+    })
 }
 
 pub(super) fn run_and_summarize(executor: Arc<dyn Executor>, config: Config) -> Result<ExitCode> {

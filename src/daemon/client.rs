@@ -96,11 +96,9 @@ impl Client {
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let agent = Agent::from(config.timeout_connect(Some(PATIENCE)).timeout_global(limit).build());
 
-        let mut request = Request::builder().method(method).uri(format!("http://{address}/api/v1/{route}"));
-        if let Some(token) = token {
-            request = request.header("Authorization", token.as_header());
-        }
-        let request = request.body(()).map_err(|cause| self.unanswered(cause))?;
+        let request = Request::builder().method(method).uri(format!("http://{address}/api/v1/{route}"));
+        let request = request.header("Authorization", token.as_header()).body(());
+        let request = request.map_err(|cause| self.unanswered(cause))?;
         let (head, body) = agent.run(request).map_err(|cause| self.unanswered(cause))?.into_parts();
         let body = BufReader::new(body.into_reader());
         if head.status.is_success() {

@@ -22,8 +22,7 @@ pub(super) struct Contact {
     /// Where a client on the same machine connects.
     pub address: SocketAddr,
     pub pid: u32,
-    /// A daemon of an earlier release may have none.
-    pub token: Option<Token>,
+    pub token: Token,
     /// Of the config that it runs.
     pub config_checksum: Option<u32>,
 }
@@ -35,7 +34,7 @@ impl Contact {
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
             _ => {}
         }
-        Self { address, pid: std::process::id(), token: Some(token), config_checksum }
+        Self { address, pid: std::process::id(), token, config_checksum }
     }
 
     /// The daemon that runs on `state` now, if any.

@@ -36,13 +36,18 @@ pub(crate) fn raise_open_files_limit() {
 
 /// Serves until SIGINT or SIGTERM. `load` is called at the start and on every SIGHUP.
 pub(crate) fn serve(load: Load) -> Result<()> {
+    block_on(run(load))
+}
+
+/// Runs a command's work, which starts an engine and stops it at a signal.
+pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     raise_open_files_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start the daemon: {cause}")))?;
-    let served = runtime.block_on(run(load));
+    let runtime = runtime.map_err(|cause| Error::failed(format!("cannot start: {cause}")))?;
+    let done = runtime.block_on(work);
     // After a second signal the engine may still be stopping, and is not waited for.
     runtime.shutdown_background();
-    served
+    done
 }
 
 async fn run(load: Load<'_>) -> Result<()> {

@@ -3,10 +3,11 @@
 //! A marker lists every file of its output, and so may be large. All who read the same bytes share one copy of it.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek};
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
+use flate2::CrcWriter;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -70,9 +71,9 @@ impl Marker {
 
     pub(super) fn write(&self, staging: &Staging) -> Result<()> {
         let written = staging.write_with(Self::FILE, |file| {
-            let mut checksum = crc32fast::Hasher::new();
-            serde_json::to_writer(BufWriter::new(Sink(|bytes: &[u8]| checksum.update(bytes))), self)?;
-            write!(file, r#"{{"format":{FORMAT},"checksum":{},"content":"#, checksum.finalize())?;
+            let mut summed = CrcWriter::new(io::sink());
+            serde_json::to_writer(BufWriter::new(&mut summed), self)?;
+            write!(file, r#"{{"format":{FORMAT},"checksum":{},"content":"#, summed.crc().sum())?;
             serde_json::to_writer(&mut *file, self)?;
             file.write_all(b"}\n")
         });
@@ -91,22 +92,12 @@ fn share(hash: u128, marker: Marker) -> Arc<Marker> {
     marker
 }
 
-fn hash(mut file: &File) -> io::Result<u128> {
-    let mut hasher = XxHash3_128::new();
-    io::copy(&mut file, &mut Sink(|bytes: &[u8]| hasher.write(bytes)))?;
+fn hash(file: &File) -> io::Result<u128> {
+    let (mut file, mut hasher) = (BufReader::new(file), XxHash3_128::new());
+    while let bytes @ [_, ..] = file.fill_buf()? {
+        hasher.write(bytes);
+        let len = bytes.len();
+        file.consume(len);
+    }
     Ok(hasher.finish_128())
-}
-
-/// Hands what is written to a function.
-struct Sink<F>(F);
-
-impl<F: FnMut(&[u8])> Write for Sink<F> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

@@ -98,14 +98,16 @@ impl Piece {
     ) -> Result<()> {
         let Tools { job, sizes, scratch, .. } = tools;
         let compression = job.output.compression.filter(|_| job.output.is_lines());
-        let writer = RefCell::new(PieceWriter::new((part, turn), compression, sizes, scratch, spare));
+        let writer = RefCell::new(PieceWriter::new(part, turn, compression, sizes, scratch, spare));
         let mut retries = 0..job.program.shape().reduce_retries;
         let (rows, ranges) = loop {
             match self.attempt(tools, &writer, retries.start) {
                 Err(error) if error.kind() == Kind::Failed && retries.next().is_some() => {
                     KillSwitch::check_current()?;
                     tracing::warn!(job = job.name, "{}: {error}; trying again", job.name);
-                    tools.copies.inspect(|copies| copies.borrow_mut().clear());
+                    if let Some(copies) = tools.copies {
+                        copies.borrow_mut().clear();
+                    }
                     writer.borrow_mut().rewind()?;
                 }
                 reduced => break reduced?,

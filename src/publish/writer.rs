@@ -57,7 +57,8 @@ struct Placement<'a> {
 
 impl<'a> PieceWriter<'a> {
     pub fn new(
-        (part, turn): (&'a PartFile, &'a Turn),
+        part: &'a PartFile,
+        turn: &'a Turn,
         compression: Option<Compression>,
         sizes: MergeSizes,
         scratch: &Path,

@@ -95,7 +95,9 @@ impl Source for Disk {
     }
 
     fn note_mount(&self, path: &Path, mounts: &mut Mounts) {
-        MountId::of(path).filter(|_| !self.holds_parts(path)).inspect(|&id| mounts.add(path, id));
+        if let Some(id) = MountId::of(path).filter(|_| !self.holds_parts(path)) {
+            mounts.add(path, id);
+        }
     }
 
     /// Does not wait, should a FIFO have taken the file's place.

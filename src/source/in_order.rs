@@ -18,6 +18,8 @@ impl InOrder {
 
 impl Read for InOrder {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.object.read_at(into, self.offset).inspect(|&len| self.offset += len as u64)
+        let len = self.object.read_at(into, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
     }
 }

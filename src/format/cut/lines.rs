@@ -4,6 +4,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::ChunkLimits;
 use super::resume::{Resume, Shown};
 use crate::format::chunk::{Chunk, LineStart};
 use crate::format::reading::{Format, Origin, Reading, Style};
@@ -37,12 +38,12 @@ impl<'a> LineCutter<'a> {
         name: &[u8],
         reading: &'a Reading,
         resume: Option<Resume>,
-        (chunk_bytes, window_bytes): (usize, usize),
+        ChunkLimits { chunk_bytes, window_bytes }: ChunkLimits,
     ) -> Result<Self, ReadError> {
         let (stream, settled) = match resume {
             Some(resume) => {
-                let charset = (resume.style(reading).charset, resume.encoding.is_some());
-                (TextStream::resume(file, charset, resume.offset), resume)
+                let (charset, is_sure) = (resume.style(reading).charset, resume.encoding.is_some());
+                (TextStream::resume(file, charset, is_sure, resume.offset), resume)
             }
             None => {
                 let opening = match (reading.origin, reading.format, reading.style.charset) {
@@ -50,7 +51,7 @@ impl<'a> LineCutter<'a> {
                     (_, Format::Lines | Format::KeyValue, Charset::Bytes) => Opening::AsHadoop,
                     _ => Opening::Heeded,
                 };
-                let stream = TextStream::open(file, name, (reading.style.charset, opening), window_bytes)?;
+                let stream = TextStream::open(file, name, reading.style.charset, opening, window_bytes)?;
                 let (text_offset, encoding) = (stream.skipped, stream.bom.map(|it| it.name().into()));
                 (stream, Resume { line: 1, text_offset, encoding, ..Resume::default() })
             }

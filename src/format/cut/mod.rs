@@ -73,7 +73,7 @@ impl<'a> Chunker<'a> {
     ) -> Result<Self, ReadError> {
         let first_line = resume.as_ref().map(|resume| resume.line);
         let file = FileContext::new(reading, name, first_line).map_err(ReadError::Rejected)?;
-        let text = TextCutter::new(stream, name, reading, resume, (limits.chunk_bytes, limits.window_bytes))?;
+        let text = TextCutter::new(stream, name, reading, resume, limits)?;
         Ok(Self { file: Arc::new(file), chunking: Chunking::Text(Box::new(text)) })
     }
 

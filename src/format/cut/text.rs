@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::Read;
 
+use super::ChunkLimits;
 use super::footer::Footer;
 use super::header::{self, HeaderSearch};
 use super::lines::LineCutter;
@@ -29,19 +30,18 @@ pub(super) struct TextCutter<'a> {
 }
 
 impl<'a> TextCutter<'a> {
-    /// `sizes` are those of a chunk and of a decompressor's window.
     pub fn new(
         file: &'a mut dyn Read,
         name: &[u8],
         reading: &'a Reading,
         resume: Option<Resume>,
-        sizes: (usize, usize),
+        limits: ChunkLimits,
     ) -> Result<Self, ReadError> {
         Ok(Self {
             reading,
             name: name.to_vec(),
             header: HeaderSearch::new(reading, name).filter(|_| resume.is_none()),
-            lines: LineCutter::new(file, name, reading, resume, sizes)?,
+            lines: LineCutter::new(file, name, reading, resume, limits)?,
             strays: VecDeque::new(),
             footer: Footer::new(reading),
             is_resumable: reading.is_resumable(name),

@@ -27,6 +27,7 @@ use self::layout::Layout;
 pub(crate) use self::proposal::Proposal;
 use self::sample::{Extent, Sample};
 pub(crate) use self::survey::Effort;
+use self::survey::Size;
 use self::tally::{Column, Source, Tally};
 use super::notation::watch::Manner;
 use super::reading::folders::{folders, input_folders};
@@ -42,8 +43,7 @@ const FILES_AT_EACH_END: usize = 8;
 /// What a sample of an input has shown.
 pub(crate) struct Inference {
     files: FileSet,
-    /// How many files have anything in them, and how many bytes.
-    size: (u64, u64),
+    size: Size,
     memory: usize,
     /// Of the names of all the files.
     folders: Tally,
@@ -60,14 +60,14 @@ impl Inference {
 
     /// Reads about so many `bytes`. The `name=value` folders in `input` count too.
     pub fn begin(files: &FileSet, input: &str, bytes: usize, memory: usize) -> Result<Self> {
-        let (mut chosen, mut size, mut folders) = (Vec::<Found>::new(), (0, 0), Tally::default());
+        let (mut chosen, mut size, mut folders) = (Vec::<Found>::new(), Size::default(), Tally::default());
         let mut above = input_folders(input);
         if !above.is_empty() && files.one_file().is_some() {
             above = input_folders(input.rsplit_once('/').map_or("", |(folder, _)| folder));
         }
         files.clone().refusing_tables().scan(&mut |found| {
             if found.stamp.size > 0 {
-                size = (size.0 + 1, size.1 + found.stamp.size);
+                size = Size { count: size.count + 1, bytes: size.bytes + found.stamp.size };
                 folders.add_file(folder_columns(&above, &found.name));
                 chosen.insert(chosen.partition_point(|it| it.name < found.name), found);
             }
@@ -76,10 +76,10 @@ impl Inference {
             }
         })?;
         let (share, mut samples, mut notes) = (bytes / chosen.len().max(1), Vec::new(), Vec::new());
-        let mut is_whole = size.0 == chosen.len() as u64;
+        let mut is_whole = size.count == chosen.len() as u64;
         for Found { path, name, stamp } in chosen {
             let (Some(object), shown) = (files.open(&path, &stamp)?, files.display(&name)) else { continue };
-            match Sample::take(object, &name, shown.clone(), (share, memory)) {
+            match Sample::take(object, &name, shown.clone(), share, memory) {
                 Ok(sample) => {
                     is_whole &= sample.is_whole;
                     samples.extend(Some(sample).filter(|sample| !sample.is_blank()));
@@ -104,7 +104,7 @@ impl Inference {
 
     /// How many of the files' bytes there are to read for [`Self::of_all`].
     pub fn bytes(&self) -> u64 {
-        if self.is_whole { 0 } else { self.size.1 }
+        if self.is_whole { 0 } else { self.size.bytes }
     }
 
     pub fn of_sample(&self) -> Result<Proposal> {
@@ -138,7 +138,7 @@ impl Inference {
     }
 
     fn tally(&self, layout: &Layout, effort: Option<&Effort>) -> Result<Tally> {
-        let all = effort.map(|effort| survey::tally(&self.files, (self.size, self.memory), layout, effort));
+        let all = effort.map(|effort| survey::tally(&self.files, self.size, self.memory, layout, effort));
         let mut sum = all.transpose()?.unwrap_or_default();
         for (rank, sample) in self.samples.iter().enumerate() {
             let source = Source { rank, shown: sample.shown.as_str().into() };

@@ -43,7 +43,8 @@ impl Sample {
         object: Arc<dyn Object>,
         name: &[u8],
         shown: String,
-        (bytes, memory): (usize, usize),
+        bytes: usize,
+        memory: usize,
     ) -> Result<Self, ReadError> {
         #[cfg(feature = "parquet")]
         if is_parquet(&*object) {
@@ -51,8 +52,7 @@ impl Sample {
             return Ok(Self { shown, content: Content::Fields(fields), is_whole: true, decodes: true });
         }
         let mut file = InOrder::new(object);
-        let mut stream =
-            TextStream::open(&mut file, name, (Charset::UTF_8, Opening::Heeded), window(memory))?;
+        let mut stream = TextStream::open(&mut file, name, Charset::UTF_8, Opening::Heeded, window(memory))?;
         let (mut text, mut block, mut is_whole) = (Vec::new(), vec![0; bytes.clamp(1, 64 << 10)], true);
         while is_whole && let len @ 1.. = stream.read(&mut block)? {
             text.extend_from_slice(&block[..len]);
@@ -152,6 +152,8 @@ struct Counted<'a>(InOrder, &'a dyn Fn(u64));
 
 impl Read for Counted<'_> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        self.0.read(into).inspect(|&len| self.1(len as u64))
+        let len = self.0.read(into)?;
+        self.1(len as u64);
+        Ok(len)
     }
 }

@@ -28,10 +28,17 @@ pub(crate) struct Effort<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
-/// The input has about so many files and bytes.
+/// Of the files that have anything in them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub count: u64,
+    pub bytes: u64,
+}
+
 pub(super) fn tally(
     files: &FileSet,
-    ((count, bytes), memory): ((u64, u64), usize),
+    Size { count, bytes }: Size,
+    memory: usize,
     layout: &Layout,
     effort: &Effort,
 ) -> Result<Tally> {
@@ -44,7 +51,7 @@ pub(super) fn tally(
     let add = |batch: &[Found]| {
         let threads = effort.threads.min(memory / THREAD_BYTES).max(1);
         let add = |found: &Found| {
-            file(files, found, layout, (most, memory), effort).map(|tally| sum.lock().merge(tally))
+            file(files, found, layout, most, memory, effort).map(|tally| sum.lock().merge(tally))
         };
         side_by_side(batch, threads, add).map(drop)
     };
@@ -64,7 +71,8 @@ fn file(
     files: &FileSet,
     found: &Found,
     layout: &Layout,
-    (most, memory): (u64, usize),
+    most: u64,
+    memory: usize,
     effort: &Effort,
 ) -> Result<Tally> {
     let Some(object) = files.open(&found.path, &found.stamp)? else { return Ok(Tally::default()) };
@@ -72,7 +80,7 @@ fn file(
     let source = Source { rank: usize::MAX, shown: shown.as_str().into() };
     let progress = |bytes: u64| (effort.progress)(left.replace(left.get().saturating_sub(bytes)).min(bytes));
     let tally =
-        Sample::take(object.clone(), &found.name, shown, (START_BYTES, memory)).and_then(
+        Sample::take(object.clone(), &found.name, shown, START_BYTES, memory).and_then(
             |sample| match sample {
                 Sample { is_whole: true, .. } if sample.is_blank() => Ok(Tally::default()),
                 Sample { is_whole: true, .. } => {

@@ -45,7 +45,9 @@ impl<'a> ObjectBinder<'a> {
         most: usize,
         arena: &'b Bump,
     ) -> Option<(Block<'b>, usize)> {
-        shaped::block(self.reading, &mut self.picker, text, most, arena).inspect(|_| self.has_objects = true)
+        let block = shaped::block(self.reading, &mut self.picker, text, most, arena);
+        self.has_objects |= block.is_some();
+        block
     }
 
     pub fn bind(&mut self, line: &[u8], cells: &mut [Cell]) -> Bound {

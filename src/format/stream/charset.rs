@@ -73,7 +73,7 @@ pub(super) struct Transcoder {
 
 impl Transcoder {
     /// `begun` was already read from the stream, at `offset`. `None` if the text needs no decoding.
-    pub fn new((charset, is_sure): (Charset, bool), begun: &[u8], offset: u64) -> Option<Self> {
+    pub fn new(charset: Charset, is_sure: bool, begun: &[u8], offset: u64) -> Option<Self> {
         let Charset::Text(encoding) = charset else { return None };
         (encoding != UTF_8).then(|| {
             let decoder = encoding.new_decoder_without_bom_handling();

@@ -69,7 +69,8 @@ impl<'a> TextStream<'a> {
     pub fn open(
         file: &'a mut dyn Read,
         name: &[u8],
-        (charset, opening): (Charset, Opening),
+        charset: Charset,
+        opening: Opening,
         window_bytes: usize,
     ) -> Result<Self, ReadError> {
         if is_archive(name) {
@@ -93,15 +94,18 @@ impl<'a> TextStream<'a> {
             _ => {}
         }
         stream.skipped = stream.given as u64;
-        let charset = (stream.bom.unwrap_or(charset), stream.bom.is_some());
-        stream.transcoder = Transcoder::new(charset, &first[stream.given..], stream.skipped);
+        let (charset, is_sure) = (stream.bom.unwrap_or(charset), stream.bom.is_some());
+        stream.transcoder = Transcoder::new(charset, is_sure, &first[stream.given..], stream.skipped);
         Ok(Self { first, ..stream })
     }
 
-    /// `file` gives the bytes from `offset` on, where a line starts. With `charset` comes whether the bytes before
-    /// have shown it.
-    pub fn resume(file: &'a mut dyn Read, charset: (Charset, bool), offset: u64) -> Self {
-        Self { transcoder: Transcoder::new(charset, &[], offset), ..Self::bare(Decompressor::none(file)) }
+    /// `file` gives the bytes from `offset` on, where a line starts. It `is_sure` if the bytes before have shown
+    /// the `charset`.
+    pub fn resume(file: &'a mut dyn Read, charset: Charset, is_sure: bool, offset: u64) -> Self {
+        Self {
+            transcoder: Transcoder::new(charset, is_sure, &[], offset),
+            ..Self::bare(Decompressor::none(file))
+        }
     }
 
     fn bare(bytes: Decompressor<'a>) -> Self {

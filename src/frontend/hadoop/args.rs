@@ -9,10 +9,8 @@ use bytesize::ByteSize;
 
 use super::Refusal;
 use super::properties::{self as property, Property};
+use crate::frontend::toml::{MAX_MEMORY, MAX_THREADS, MIN_MEMORY};
 use crate::suggest;
-
-const LEAST_MEMORY: ByteSize = ByteSize::mib(32);
-const MAX_THREADS: usize = 1024;
 
 #[derive(Debug, Default)]
 pub(crate) struct Args {
@@ -98,13 +96,9 @@ const FLAGS: &[(&str, Flag)] = &[
 
 impl Args {
     pub fn parse(words: Vec<OsString>) -> Result<Self, Refusal> {
-        let mut split = Vec::new();
-        for word in words {
-            let word =
-                word.into_string().map_err(|word| Refusal::config(format!("{word:?} is not UTF-8")))?;
-            split.push(word);
-        }
-        let (mut args, mut words) = (Self::default(), split.into_iter().peekable());
+        let words = words.into_iter().map(OsString::into_string).collect::<Result<Vec<_>, _>>();
+        let words = words.map_err(|word| Refusal::config(format!("{word:?} is not UTF-8")))?;
+        let (mut args, mut words) = (Self::default(), words.into_iter().peekable());
         while let Some(word) = words.next() {
             args.take(&word, &mut words).map_err(Refusal::config)?;
         }
@@ -186,8 +180,8 @@ fn parse<T: FromStr>(text: &str, expected: &str) -> Result<T, String> {
 
 fn memory(text: &str) -> Result<usize, String> {
     let size: ByteSize = parse(text, "a size such as 2GiB")?;
-    let bytes = (size.as_u64() as usize).min(usize::MAX / 4);
-    if size < LEAST_MEMORY { Err(format!("the least is {LEAST_MEMORY}")) } else { Ok(bytes) }
+    let bytes = (size.as_u64() as usize).min(MAX_MEMORY);
+    if bytes < MIN_MEMORY { Err(format!("the least is {}", ByteSize(MIN_MEMORY as u64))) } else { Ok(bytes) }
 }
 
 fn threads(text: &str) -> Result<usize, String> {

@@ -4,15 +4,15 @@ use std::fmt::{self, Display};
 use std::io::Write;
 
 use super::datum::{AsDatum, Columns, Datum, Decoder, Direction, Sought};
-use crate::value::key;
+use crate::value::key::{self, Order, put_int, take_int};
 
-/// Implements the traits for types that convert to and from `i64` in a way that keeps their order.
-macro_rules! stored_as_int {
-    ($($type:ty),*: $to:expr, $from:expr, $print:expr) => {$(
+/// Implements the traits for types that `$put` stores as ints in a way that keeps their order, and `$take` reads.
+macro_rules! stored_as_ints {
+    ($($type:ty),*: $put:expr, $take:expr, $print:expr) => {$(
         impl AsDatum<Self> for $type {
             #[inline(always)]
             fn write(&self, out: &mut Vec<u8>, direction: Direction) {
-                key::put_int(out, $to(*self), direction.0);
+                $put(out, *self as _, direction.0);
             }
 
             #[inline(always)]
@@ -32,18 +32,18 @@ macro_rules! stored_as_int {
 
             #[inline(always)]
             fn read(&mut self, from: &mut Decoder, direction: Direction) {
-                *self = $from(key::take_int(&mut from.bytes, direction.0));
+                *self = $take(&mut from.bytes, direction.0) as Self;
             }
         }
     )*};
 }
 
-stored_as_int!(i8, i16, i32, i64, u8, u16, u32: i64::from, |int| int as Self, print_int);
-stored_as_int!(isize: |it| it as i64, |int| int as Self, print_int);
-stored_as_int!(bool: i64::from, |int| int != 0, print_displayed);
-stored_as_int!(f64:
-    |it: f64| flip_if_negative(it.to_bits().cast_signed()),
-    |int| f64::from_bits(flip_if_negative(int).cast_unsigned()),
+stored_as_ints!(i8, i16, i32, i64, isize, u8, u16, u32: put_int, take_int, print_int);
+stored_as_ints!(u64, usize: put_unsigned, take_unsigned, print_int);
+stored_as_ints!(bool: put_int, |bytes, order| take_int(bytes, order) != 0, print_displayed);
+stored_as_ints!(f64:
+    |out, float: f64, order| put_int(out, flip_if_negative(float.to_bits().cast_signed()), order),
+    |bytes, order| f64::from_bits(flip_if_negative(take_int(bytes, order)).cast_unsigned()),
     print_displayed
 );
 
@@ -53,46 +53,23 @@ fn flip_if_negative(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
 }
 
-/// Implements the traits for 64 unsigned bits. From `i64::MAX` on they take a second int, for the excess.
-macro_rules! stored_as_two_ints {
-    ($($type:ty),*) => {$(
-        impl AsDatum<Self> for $type {
-            #[inline(always)]
-            fn write(&self, out: &mut Vec<u8>, direction: Direction) {
-                let first = i64::try_from(*self).unwrap_or(i64::MAX);
-                key::put_int(out, first, direction.0);
-                if first == i64::MAX {
-                    key::put_int(out, *self as i64 ^ i64::MIN, direction.0);
-                }
-            }
-
-            #[inline(always)]
-            fn print(&self, columns: &mut Columns) {
-                print_int(*self, columns);
-            }
-        }
-
-        impl Datum for $type {
-            fn name() -> String {
-                stringify!($type).into()
-            }
-
-            fn seek(sought: &mut Sought, direction: Direction) -> Result<(), String> {
-                sought.scalar::<Self>(direction)
-            }
-
-            #[inline(always)]
-            fn read(&mut self, from: &mut Decoder, direction: Direction) {
-                *self = match key::take_int(&mut from.bytes, direction.0) {
-                    i64::MAX => key::take_int(&mut from.bytes, direction.0) ^ i64::MIN,
-                    int => int,
-                } as Self;
-            }
-        }
-    )*};
+/// From `i64::MAX` on it takes a second int, for the excess.
+#[inline(always)]
+fn put_unsigned(out: &mut Vec<u8>, int: u64, order: Order) {
+    let first = i64::try_from(int).unwrap_or(i64::MAX);
+    put_int(out, first, order);
+    if first == i64::MAX {
+        put_int(out, int as i64 ^ i64::MIN, order);
+    }
 }
 
-stored_as_two_ints!(u64, usize);
+#[inline(always)]
+fn take_unsigned(bytes: &mut &[u8], order: Order) -> i64 {
+    match take_int(bytes, order) {
+        i64::MAX => take_int(bytes, order) ^ i64::MIN,
+        int => int,
+    }
+}
 
 #[inline(always)]
 fn print_int(int: impl itoa::Integer, columns: &mut Columns) {

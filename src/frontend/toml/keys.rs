@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::keyed;
-use super::reading_keys::{MaxLine, with_reading_keys};
-use super::values::{Address, Count, List, OrScript, Script, Size, Time};
-use crate::format::encode;
+use super::reading_keys::{FileKeys, MaxLine, with_reading_keys};
+use super::values::{Address, Character, Count, Header, List, OrScript, Script, Size, Time};
+use crate::format::{self, Basis, ReadingOptions, encode};
 use crate::plan::{self, Settings};
 
 const MIB: usize = 1 << 20;
@@ -222,6 +222,7 @@ macro_rules! words {
     };
 }
 
+words!(Format for format::Format: Text, Csv, Jsonl, Json, Parquet, Regex);
 words!(OnBadRecord for plan::OnBadRecord: Report, Skip, Fail);
 words!(OnDelete for plan::OnDelete: Retract, Keep);
 words!(OutputFormat for plan::OutputFormat: Text, Csv, Excel, Jsonl, Parquet, Delta);

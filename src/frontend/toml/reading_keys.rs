@@ -1,10 +1,6 @@
 //! The keys that say how files are read. The doc comments become the JSON Schema's descriptions.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 use super::values::Size;
-use crate::format;
 
 pub(super) type MaxLine = Size<1, { 1 << 30 }>;
 
@@ -23,25 +19,25 @@ macro_rules! with_reading_keys {
         with_reading_keys! {
             $(#[$attribute])* struct $name { $($own)* }
             /// Globs for files to skip.
-            exclude: super::values::List,
+            exclude: List,
             /// A promise that files only grow, so that a grown file's old bytes are checked only at their two ends. Default: false.
             append_only: bool,
             /// Whether to read the files of a Delta, Iceberg or Hudi table as plain ones, those that it has replaced included. Default: false.
             plain_files: bool,
             /// How a file's bytes are cut into rows and columns. Default: text.
-            format: super::reading_keys::Format,
+            format: Format,
             /// The text between columns. Default: any run of white space for text; for csv, what a sep= line or the header shows, or else a comma.
             separator: String,
             /// In csv, the character before a quote inside a value. Default: another quote.
-            escape: super::values::Character,
+            escape: Character,
             /// The regular expression of the regex format, which matches whole lines and has a named group for each field.
             pattern: String,
             /// A WHATWG label such as gbk, or bytes to pass bytes through. Default: utf-8.
             encoding: String,
             /// The columns, each NAME with optional TYPE (text, int, decimal, decimal(p, s), float, boolean, date, timestamp), FROM PATH, NULL 'TEXT' and OPTIONAL; _ skips one and ... any number.
-            fields: super::values::List,
+            fields: List,
             /// Fields whose values are in the names of Hive's name=value folders.
-            folder_fields: super::values::List,
+            folder_fields: List,
             /// The strftime pattern of date fields. Default: year-first dates only.
             date_format: String,
             /// The strftime pattern of timestamp fields. Default: ISO 8601.
@@ -51,11 +47,11 @@ macro_rules! with_reading_keys {
             /// Whether decimals are written as 1,5. Default: false.
             decimal_comma: bool,
             /// The character between groups of three digits: a comma, a point, a space or an apostrophe.
-            thousands: super::values::Character,
+            thousands: Character,
             /// The spellings of a missing value, such as NA.
-            null: super::values::List,
+            null: List,
             /// Whether files have a header row, whose names pick the fields. Default: false.
-            header: super::values::Header,
+            header: Header,
             /// Whether each row starts with a column that the header leaves out, as R writes it. Default: false.
             row_names: bool,
             /// Whether the columns that a short row lacks are NULL. Default: false, which rejects the row.
@@ -63,17 +59,17 @@ macro_rules! with_reading_keys {
             /// What the lines to skip start with.
             comment: String,
             /// How many rows to skip at the end of each file. Default: 0.
-            skip_footer: super::values::Count<0, 100>,
+            skip_footer: Count<0, 100>,
             /// The longest line, CSV record or computed value. Default: the top-level max_line.
-            max_line: super::reading_keys::MaxLine,
+            max_line: MaxLine,
         }
 
         impl $name {
             pub fn reading(
                 &self,
-                max_line: Option<super::reading_keys::MaxLine>,
-            ) -> crate::format::ReadingOptions {
-                let given = crate::format::ReadingOptions {
+                max_line: Option<MaxLine>,
+            ) -> ReadingOptions {
+                let given = ReadingOptions {
                     format: self.format.map(Into::into).unwrap_or_default(),
                     separator: self.separator.clone(),
                     escape: self.escape.map(|it| it.0),
@@ -81,7 +77,7 @@ macro_rules! with_reading_keys {
                     encoding: self.encoding.clone(),
                     fields: self.fields.clone().map(|it| it.0),
                     folder_fields: self.folder_fields.clone().map(|it| it.0).unwrap_or_default(),
-                    input: Option::<super::values::List>::from(self.input.clone()).map(|it| it.0).unwrap_or_default(),
+                    input: Option::<List>::from(self.input.clone()).map(|it| it.0).unwrap_or_default(),
                     date_format: self.date_format.clone(),
                     timestamp_format: self.timestamp_format.clone(),
                     timezone: self.timezone.clone(),
@@ -95,16 +91,16 @@ macro_rules! with_reading_keys {
                     pad: self.pad.unwrap_or_default(),
                     max_line: self.max_line.or(max_line).map(|it| it.0),
                     upstream: None,
-                    basis: crate::format::Basis::Declared,
+                    basis: Basis::Declared,
                 };
                 match self.inferred.clone() {
-                    Some(keys) => crate::format::ReadingOptions { input: given.input, max_line: given.max_line, ..keys },
+                    Some(keys) => ReadingOptions { input: given.input, max_line: given.max_line, ..keys },
                     None => given,
                 }
             }
 
-            pub fn file_keys(&self) -> super::reading_keys::FileKeys<'_> {
-                super::reading_keys::FileKeys {
+            pub fn file_keys(&self) -> FileKeys<'_> {
+                FileKeys {
                     exclude: self.exclude.as_ref().map_or(&[], |it| &it.0),
                     append_only: self.append_only.unwrap_or_default(),
                     plain_files: self.plain_files.unwrap_or_default(),
@@ -124,7 +120,7 @@ macro_rules! with_reading_keys {
             $($(#[$doc])* pub $key: Option<$kind>,)+
             /// For a path in a one-off query, these stand in for the reading keys.
             #[serde(skip)]
-            pub inferred: Option<crate::format::ReadingOptions>,
+            pub inferred: Option<ReadingOptions>,
         }
 
         impl $name {
@@ -139,28 +135,3 @@ macro_rules! with_reading_keys {
 }
 
 pub(super) use with_reading_keys;
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase", expecting = "a word in quotes")]
-#[schemars(inline)]
-pub(super) enum Format {
-    Text,
-    Csv,
-    Jsonl,
-    Json,
-    Parquet,
-    Regex,
-}
-
-impl From<Format> for format::Format {
-    fn from(word: Format) -> Self {
-        match word {
-            Format::Text => Self::Text,
-            Format::Csv => Self::Csv,
-            Format::Jsonl => Self::Jsonl,
-            Format::Json => Self::Json,
-            Format::Parquet => Self::Parquet,
-            Format::Regex => Self::Regex,
-        }
-    }
-}
