@@ -1,11 +1,10 @@
 //! Gathers a lane's batches, then sorts and combines them into slices.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use actix::{Actor, Context, Handler};
 
-use super::context::PipelineContext;
+use super::context::{Consumer, PipelineContext};
 use super::messages::{Batch, End, Flush, Idle, Origin, Seal, Sorted};
 use super::router::Router;
 use super::runtime::{Inlet, Worker};
@@ -18,8 +17,18 @@ use crate::shuffle::{Origins, Slice, Sorter, Version};
 const DIVISIBLE_SLICES: usize = 16;
 
 pub(super) struct Combiner {
-    sorter: Sorter,
+    /// One for each consumer.
+    sorts: Vec<Sort>,
     outlet: Outlet,
+}
+
+struct Sort {
+    consumer: usize,
+    sorter: Sorter,
+    /// Whether the job has a combiner, beside the sort.
+    combines: bool,
+    /// Of the records in the sorter. Those of other origins go into another run.
+    origins: Origins,
 }
 
 struct Outlet {
@@ -27,10 +36,6 @@ struct Outlet {
     pipeline: Arc<PipelineContext>,
     lane: usize,
     router: Arc<Inlet<Router>>,
-    /// Whether the job has a combiner, beside the sort.
-    combines: bool,
-    /// Of the records in the sorter. Those of other origins go into another run.
-    origins: Cell<Origins>,
 }
 
 impl Actor for Combiner {
@@ -40,17 +45,24 @@ impl Actor for Combiner {
 impl Handler<Batch> for Combiner {
     type Result = ();
 
-    fn handle(&mut self, Batch { split, mut bytes, records, _permit }: Batch, _: &mut Self::Context) {
-        let Self { sorter, outlet } = self;
+    fn handle(
+        &mut self,
+        Batch { splits, consumer, mut bytes, records, _permit }: Batch,
+        _: &mut Self::Context,
+    ) {
+        let (sort, split, outlet) = (&mut self.sorts[consumer], &splits[consumer], &self.outlet);
         outlet.worker.work(|| {
             let (version, origins) = (split.version, split.origin.of_records());
             let is_large = matches!(split.origin, Origin::Input { bytes, .. } if bytes > outlet.pipeline.sizes.sorter as u64 / 4);
-            if sorter.is_due(version, is_large) || origins != outlet.origins.get() && !sorter.is_empty() {
-                outlet.drain(sorter)?;
+            if sort.sorter.is_due(version, is_large) || origins != sort.origins && !sort.sorter.is_empty() {
+                outlet.drain(sort)?;
             }
-            outlet.origins.set(origins);
-            sorter.push(&bytes, records as usize, version);
-            outlet.count(version, Totals { combine_input: records, ..Totals::default() });
+            sort.origins = origins;
+            sort.sorter.push(&bytes, records as usize, version);
+            if sort.combines {
+                let totals = Totals { combine_input: records, ..Totals::default() };
+                outlet.pipeline.pending[consumer].lock().count(version, &totals);
+            }
             bytes.clear();
             outlet.pipeline.batch_buffers.give(bytes, 4 * outlet.pipeline.sizes.batch);
             Ok(())
@@ -62,9 +74,8 @@ impl Handler<Flush> for Combiner {
     type Result = ();
 
     fn handle(&mut self, flush: Flush, _: &mut Self::Context) {
-        if self.sorter.bytes() > self.outlet.pipeline.sizes.sorter / 2 {
-            self.outlet.worker.work(|| self.outlet.drain(&mut self.sorter));
-        }
+        let half = self.outlet.pipeline.sizes.sorter / 2;
+        self.drain_if(|sorter| sorter.bytes() > half);
         self.outlet.router.send(flush);
     }
 }
@@ -73,9 +84,7 @@ impl Handler<Idle> for Combiner {
     type Result = ();
 
     fn handle(&mut self, _: Idle, _: &mut Self::Context) {
-        if self.sorter.is_worth_a_run() {
-            self.outlet.worker.work(|| self.outlet.drain(&mut self.sorter));
-        }
+        self.drain_if(Sorter::is_worth_a_run);
     }
 }
 
@@ -83,7 +92,7 @@ impl Handler<End> for Combiner {
     type Result = ();
 
     fn handle(&mut self, end: End, _: &mut Self::Context) {
-        self.outlet.worker.work(|| self.outlet.drain(&mut self.sorter));
+        self.drain_if(|_| true);
         self.outlet.router.send(end);
     }
 }
@@ -95,15 +104,25 @@ impl Combiner {
         lane: usize,
         router: Arc<Inlet<Router>>,
     ) -> Self {
-        let program = pipeline.context.planned().program.clone();
-        let combines = !matches!(program.combiner(), shuffle::Combiner::None);
-        let sorter = Sorter::new(program, pipeline.sizes.sorter, pipeline.sizes.sorted);
-        Self { sorter, outlet: Outlet { worker, pipeline, lane, router, combines, origins: Cell::default() } }
+        let sort = |(consumer, Consumer { context, .. }): (usize, &Consumer)| {
+            let program = context.planned().program.clone();
+            let combines = !matches!(program.combiner(), shuffle::Combiner::None);
+            let sorter = Sorter::new(program, pipeline.sizes.sorter, pipeline.sizes.sorted);
+            Sort { consumer, sorter, combines, origins: Origins::default() }
+        };
+        let sorts = pipeline.consumers.iter().enumerate().map(sort).collect();
+        Self { sorts, outlet: Outlet { worker, pipeline, lane, router } }
+    }
+
+    fn drain_if(&mut self, is_due: impl Fn(&Sorter) -> bool) {
+        for sort in self.sorts.iter_mut().filter(|sort| is_due(&sort.sorter)) {
+            self.outlet.worker.work(|| self.outlet.drain(sort));
+        }
     }
 }
 
 impl Outlet {
-    fn drain(&self, sorter: &mut Sorter) -> Result<()> {
+    fn drain(&self, &mut Sort { consumer, ref mut sorter, combines, origins }: &mut Sort) -> Result<()> {
         let (total, mut sent) = (sorter.bytes(), 0);
         let is_divisible =
             sorter.has_one_owner() && total > DIVISIBLE_SLICES * self.pipeline.sizes.sorted.slice;
@@ -112,21 +131,20 @@ impl Outlet {
             let permit = self.router.reserve(slice.frames.len(), &self.worker);
             let progress = is_divisible.then(|| sent as f64 / total as f64);
             sent += slice.frames.len();
-            self.router.send(Sorted { lane: self.lane, slice, progress, permit });
+            self.router.send(Sorted { lane: self.lane, consumer, slice, progress, permit });
             self.worker.kill.check()
         };
-        let mut count = |version, counters| self.count(version, Totals { counters, ..Totals::default() });
-        let owners = sorter.drain(&mut send, &mut count)?;
+        let count = |version: Version, totals| {
+            if combines {
+                self.pipeline.pending[consumer].lock().count(version, &totals);
+            }
+        };
+        let mut count_own = |version, counters| count(version, Totals { counters, ..Totals::default() });
+        let owners = sorter.drain(&mut send, &mut count_own)?;
         for owner in &owners {
-            self.count(owner.version, Totals { combine_output: owner.records, ..Totals::default() });
+            count(owner.version, Totals { combine_output: owner.records, ..Totals::default() });
         }
-        self.router.send(Seal { lane: self.lane, owners: owners.into(), origins: self.origins.get() });
+        self.router.send(Seal { lane: self.lane, consumer, owners: owners.into(), origins });
         Ok(())
-    }
-
-    fn count(&self, version: Version, totals: Totals) {
-        if self.combines {
-            self.pipeline.pending.lock().count(version, &totals);
-        }
     }
 }

@@ -75,12 +75,32 @@ pub(super) struct Notice {
     pub last: Instant,
 }
 
+/// A job for which a pipeline makes runs.
+#[derive(Clone)]
+pub(super) struct Consumer {
+    pub context: Arc<JobContext>,
+    pub run_dir: Arc<RunDir>,
+}
+
+impl Consumer {
+    /// Waits for the smallest kind of share that `fits` the work of them all, which the first one holds.
+    pub fn least_share(all: &[Self], has_scripts: bool, fits: impl Fn(Load) -> bool) -> Result<Share> {
+        all[0].context.least_share_until(&Self::kill(all), has_scripts, fits)
+    }
+
+    /// Is thrown when any of them is stopped.
+    pub fn kill(all: &[Self]) -> KillSwitch {
+        KillSwitch::below(all.iter().map(|consumer| &consumer.context.kill))
+    }
+}
+
 /// What a pipeline's actors share.
 pub(super) struct PipelineContext {
-    pub context: Arc<JobContext>,
+    /// Every row goes to each of them. Messages name one by its place here.
+    pub consumers: Vec<Consumer>,
+    /// One for each consumer.
+    pub pending: Vec<Mutex<PendingCommit>>,
     pub sizes: PipelineSizes,
-    pub run_dir: Arc<RunDir>,
-    pub pending: Mutex<PendingCommit>,
     pub chunk_buffers: BufferPool,
     pub batch_buffers: BufferPool,
     /// Lets one unusually long row at a time through. A mailbox admits a message larger than itself, so such rows
@@ -148,19 +168,33 @@ impl JobContext {
 
     /// Waits for the job's turn at a share of the memory.
     pub fn share(&self, load: Load) -> Result<Share> {
+        self.share_until(&self.kill, load)
+    }
+
+    fn share_until(&self, kill: &KillSwitch, load: Load) -> Result<Share> {
         *self.wanted.lock() = Some(load);
-        let share = self.budget.take(load, &self.job.name, &self.kill);
+        let share = self.budget.take(load, &self.job.name, kill);
         *self.wanted.lock() = None;
         share
     }
 
     /// Waits for the smallest kind of share that `fits` the work.
     pub(super) fn least_share(&self, has_scripts: bool, fits: impl Fn(Load) -> bool) -> Result<Share> {
+        self.least_share_until(&self.kill, has_scripts, fits)
+    }
+
+    fn least_share_until(
+        &self,
+        kill: &KillSwitch,
+        has_scripts: bool,
+        fits: impl Fn(Load) -> bool,
+    ) -> Result<Share> {
+        let share = |load| self.share_until(kill, load);
         match has_scripts {
-            _ if !fits(Load::Light) => self.share(Load::Heavy),
-            false => self.share(Load::Light),
-            true if fits(Load::Script) => self.share(Load::Script),
-            true => self.share(Load::Pass).and_then(|pass| Ok(self.share(Load::Light)?.under(pass))),
+            _ if !fits(Load::Light) => share(Load::Heavy),
+            false => share(Load::Light),
+            true if fits(Load::Script) => share(Load::Script),
+            true => share(Load::Pass).and_then(|pass| Ok(share(Load::Light)?.under(pass))),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::context::JobContext;
+use super::context::{Consumer, JobContext};
 use super::messages::Split;
 use super::{compactor, reader, reducer, relay};
 use crate::Result;
@@ -16,6 +16,11 @@ use crate::shuffle::RunDir;
 pub(crate) trait Executor: Send + Sync {
     /// How many processes share the work, each with a budget like this one's.
     fn processes(&self) -> Result<usize>;
+
+    /// Whether the work is done in this process, where jobs that need the same rows can share a pipeline.
+    fn is_local(&self) -> bool {
+        false
+    }
 
     /// Reads the tasks' files into synced runs. `attempts` say how often each one's mapper has failed. Returns the
     /// tasks, and what came of them.
@@ -62,6 +67,10 @@ impl Executor for Local {
         Ok(1)
     }
 
+    fn is_local(&self) -> bool {
+        true
+    }
+
     fn ingest(
         &self,
         context: &Arc<JobContext>,
@@ -69,7 +78,8 @@ impl Executor for Local {
         tasks: Vec<ReadTask>,
         attempts: Vec<u32>,
     ) -> Result<(Vec<ReadTask>, PendingCommit)> {
-        reader::ingest(context, run_dir, tasks, attempts)
+        let consumer = Consumer { context: context.clone(), run_dir: run_dir.clone() };
+        Ok(reader::ingest(&context.job, &[consumer], vec![tasks], attempts)?.remove(0))
     }
 
     fn compact(
@@ -88,7 +98,8 @@ impl Executor for Local {
         rows: Arc<StageRows>,
         split: Split,
     ) -> Result<PendingCommit> {
-        relay::send_rows(context, run_dir, rows, split)
+        let consumer = Consumer { context: context.clone(), run_dir: run_dir.clone() };
+        Ok(relay::send_rows(&[consumer], rows, [split].into())?.remove(0))
     }
 
     fn write(

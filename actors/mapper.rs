@@ -6,7 +6,7 @@ use actix::{Actor, Context, Handler};
 
 use super::combiner::Combiner;
 use super::context::PipelineContext;
-use super::messages::{Batch, Chunk, End, Flush, Idle, Origin, Split};
+use super::messages::{Batch, Chunk, End, Flush, Idle, Origin, Splits};
 use super::runtime::{Inlet, Worker};
 use crate::catalog::Totals;
 use crate::error::Kind;
@@ -19,7 +19,8 @@ const REREADS: u32 = 3;
 
 pub(super) struct Mapper {
     outlet: Outlet,
-    current: Option<OpenSplit>,
+    /// One for each consumer, or none.
+    current: Vec<OpenSplit>,
 }
 
 struct Outlet {
@@ -29,7 +30,8 @@ struct Outlet {
 }
 
 struct OpenSplit {
-    split: Arc<Split>,
+    splits: Splits,
+    consumer: usize,
     /// `None` once it has failed.
     map: Option<Box<dyn Map>>,
     /// How many more rejects may be listed.
@@ -43,16 +45,17 @@ impl Actor for Mapper {
 impl Handler<Chunk> for Mapper {
     type Result = ();
 
-    fn handle(&mut self, Chunk { split, rows, _permit }: Chunk, _: &mut Self::Context) {
+    fn handle(&mut self, Chunk { splits, rows, _permit }: Chunk, _: &mut Self::Context) {
         let Self { outlet, current } = self;
         outlet.worker.work(|| {
-            outlet.finish(current.take_if(|open| !Arc::ptr_eq(&open.split, &split)))?;
-            let open = match current {
-                Some(open) => open,
-                None => current.insert(outlet.begin(split)?),
-            };
+            if !current.first().is_some_and(|open| Arc::ptr_eq(&open.splits, &splits)) {
+                outlet.finish(std::mem::take(current))?;
+                *current = (0..splits.len())
+                    .map(|consumer| outlet.begin(&splits, consumer))
+                    .collect::<Result<_>>()?;
+            }
             let Some(rows) = rows else { return Ok(()) };
-            outlet.step(open, |map, out| map.map(&rows, out))?;
+            current.iter_mut().try_for_each(|open| outlet.step(open, |map, out| map.map(&rows, out)))?;
             let PipelineContext { chunk_buffers, sizes, .. } = &*outlet.pipeline;
             chunk_buffers.give(rows.into_buffer(), 2 * sizes.chunk.chunk_bytes + 8192);
             Ok(())
@@ -88,28 +91,33 @@ impl Handler<End> for Mapper {
 
 impl Mapper {
     pub fn new(worker: Worker, pipeline: Arc<PipelineContext>, combiner: Arc<Inlet<Combiner>>) -> Self {
-        Self { outlet: Outlet { worker, pipeline, combiner }, current: None }
+        Self { outlet: Outlet { worker, pipeline, combiner }, current: Vec::new() }
     }
 
     fn finish(&mut self) {
-        let current = self.current.take();
+        let current = std::mem::take(&mut self.current);
         self.outlet.worker.work(|| self.outlet.finish(current));
     }
 }
 
 impl Outlet {
-    fn begin(&self, split: Arc<Split>) -> Result<OpenSplit> {
-        let program = self.pipeline.context.planned().program.clone();
-        let (map, rejects) = match &split.origin {
+    fn begin(&self, splits: &Splits, consumer: usize) -> Result<OpenSplit> {
+        let program = self.pipeline.consumers[consumer].context.planned().program.clone();
+        let (map, rejects) = match &splits[consumer].origin {
             Origin::Input { task, rejects, .. } => (program.mapper(task)?, *rejects),
             Origin::Job(_, input) => (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0),
             Origin::Stage(stage) => (program.stage_mapper(*stage), 0),
         };
-        Ok(OpenSplit { split, map: Some(map), room: Reject::MAX_PER_FILE.saturating_sub(rejects) })
+        Ok(OpenSplit {
+            splits: splits.clone(),
+            consumer,
+            map: Some(map),
+            room: Reject::MAX_PER_FILE.saturating_sub(rejects),
+        })
     }
 
-    fn finish(&self, open: Option<OpenSplit>) -> Result<()> {
-        open.map_or(Ok(()), |mut open| self.step(&mut open, |map, out| map.finish(out)))
+    fn finish(&self, open: Vec<OpenSplit>) -> Result<()> {
+        open.into_iter().try_for_each(|mut open| self.step(&mut open, |map, out| map.finish(out)))
     }
 
     /// Calls the program, sends its records on, and reports what it counted.
@@ -118,32 +126,39 @@ impl Outlet {
         open: &mut OpenSplit,
         call: impl FnOnce(&mut dyn Map, &mut MapOutput) -> Result<()>,
     ) -> Result<()> {
-        let (Some(map), version) = (&mut open.map, open.split.version) else { return Ok(()) };
+        let (consumer, split) = (open.consumer, &open.splits[open.consumer]);
+        let (Some(map), version) = (&mut open.map, split.version) else { return Ok(()) };
         let PipelineContext { sizes, pending, batch_buffers, .. } = &*self.pipeline;
         let mut send = |bytes: &mut Vec<u8>, records| {
             self.worker.meter.count(records, bytes.len());
             bytes.extend_from_slice(&[0; SLACK]);
             let permit = self.combiner.reserve(bytes.capacity(), &self.worker);
             let bytes = std::mem::replace(bytes, batch_buffers.take());
-            self.combiner.send(Batch { split: open.split.clone(), bytes, records, _permit: permit });
+            self.combiner.send(Batch {
+                splits: open.splits.clone(),
+                consumer,
+                bytes,
+                records,
+                _permit: permit,
+            });
             self.worker.kill.check()
         };
         let mut out = MapOutput::new(batch_buffers.take(), sizes.batch, &mut send);
         out.memory = sizes.sorter / 4;
         if let Err(error) = call(&mut **map, &mut out).and_then(|()| out.flush()) {
             open.map = None;
-            return self.retry_or_fail(&open.split, error);
+            return self.retry_or_fail(open, error);
         }
         if let (Origin::Stage(_) | Origin::Job(..), [Reject { cause, .. }, ..]) =
-            (&open.split.origin, &*out.rejects)
+            (&split.origin, &*out.rejects)
         {
-            let place = match &open.split.origin {
+            let place = match &split.origin {
                 Origin::Job(sender, _) => format!("in a row of `{}`: ", sender.name),
                 _ => String::new(),
             };
             return Err(Error::failed(place + cause));
         }
-        let mut pending = pending.lock();
+        let mut pending = pending[consumer].lock();
         out.rejects.iter().take(open.room).try_for_each(|reject| pending.reject(version, reject))?;
         open.room = open.room.saturating_sub(out.rejects.len());
         let MapOutput {
@@ -158,14 +173,16 @@ impl Outlet {
         Ok(())
     }
 
-    fn retry_or_fail(&self, split: &Split, error: Error) -> Result<()> {
+    fn retry_or_fail(&self, open: &OpenSplit, error: Error) -> Result<()> {
         self.worker.kill.check()?;
-        let (Origin::Input { task, spare, .. }, job) = (&split.origin, &self.pipeline.context.job) else {
+        let (job, pending) =
+            (&self.pipeline.consumers[open.consumer].context.job, &self.pipeline.pending[open.consumer]);
+        let Origin::Input { task, spare, .. } = &open.splits[open.consumer].origin else {
             return Err(error);
         };
         let retries = match error.kind() {
             Kind::BadFile => {
-                return self.pipeline.pending.lock().reject_file(task.number, *spare, error.to_string());
+                return pending.lock().reject_file(task.number, *spare, error.to_string());
             }
             Kind::Changed => REREADS,
             _ => job.program.shape().map_retries,
@@ -175,7 +192,7 @@ impl Outlet {
             return Err(error);
         }
         tracing::warn!(job = job.name, "{}: {error}; trying again", job.name);
-        self.pipeline.pending.lock().fail_task(task.number);
+        pending.lock().fail_task(task.number);
         Ok(())
     }
 }

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, mpsc};
 
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use futures::channel::mpsc::UnboundedSender;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::runtime::Permit;
 use super::status::Outcome;
@@ -12,21 +13,23 @@ use crate::format;
 use crate::plan::{Job, MapTask};
 use crate::shuffle::{KeyRange, Origins, Owner, Sizes, Slice, Version};
 
-/// To a supervisor: something may be due sooner than it knows.
+/// To the supervisor: something may be due sooner than it knows.
 pub(super) struct Wake;
 
-/// To a supervisor: asks for a round that looks everywhere and waits for no last line.
-pub(super) struct Sync(pub oneshot::Sender<Outcome>);
+/// To the supervisor: asks for a round that looks everywhere and waits for no last line. Each group replies.
+pub(super) struct Sync(pub UnboundedSender<Outcome>);
 
 /// To a reader: the places of some files among the pipeline's.
 pub(super) struct Read(pub Range<usize>);
 
-/// What one mapper of a program serves: some or all of the rows whose records belong to one version. Chunks are of
-/// the same split if they share its `Arc`.
+/// What one mapper of a program serves: some or all of the rows whose records belong to one version.
 pub(crate) struct Split {
     pub version: Version,
     pub origin: Origin,
 }
+
+/// The same rows as a split of each consumer. Chunks are of the same splits if they share this `Arc`.
+pub(super) type Splits = Arc<[Split]>;
 
 pub(crate) enum Origin {
     /// An input's rows. The task's number is its place in the pending commit.
@@ -56,14 +59,15 @@ impl Origin {
 
 /// To a mapper, from a reader or from a stage's reducer. An empty file has no rows, and may still need a mapper.
 pub(super) struct Chunk {
-    pub split: Arc<Split>,
+    pub splits: Splits,
     pub rows: Option<format::Chunk>,
     pub _permit: Permit,
 }
 
 /// Mapper to combiner: records in no order, then padding.
 pub(super) struct Batch {
-    pub split: Arc<Split>,
+    pub splits: Splits,
+    pub consumer: usize,
     pub bytes: Vec<u8>,
     pub records: u64,
     pub _permit: Permit,
@@ -72,6 +76,7 @@ pub(super) struct Batch {
 /// Combiner to router, and router to reducer: the next frames of what a lane has sorted.
 pub(super) struct Sorted {
     pub lane: usize,
+    pub consumer: usize,
     pub slice: Slice,
     /// About how much of the sort came before it, from 0 to 1, if that may be divided among several runs.
     pub progress: Option<f64>,
@@ -82,6 +87,7 @@ pub(super) struct Sorted {
 #[derive(Clone)]
 pub(super) struct Seal {
     pub lane: usize,
+    pub consumer: usize,
     pub owners: Arc<[Owner]>,
     pub origins: Origins,
 }

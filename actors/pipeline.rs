@@ -2,6 +2,7 @@
 //!
 //! A pipeline is sized to its work and ends with it, so an idle job holds neither threads nor buffers. Each lane is
 //! a mapper and a combiner, which see one split at a time. Its head, which sends the chunks, is its user's to start.
+//! Several jobs that need the same rows share one pipeline. Its actors' figures then count as the first job's.
 
 use std::sync::{Arc, mpsc};
 
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::combiner::Combiner;
-use super::context::{JobContext, PipelineContext};
+use super::context::{Consumer, PipelineContext};
 use super::mapper::Mapper;
 use super::messages::End;
 use super::reducer::{Durability, Reducer, Runs};
@@ -18,7 +19,6 @@ use super::runtime::{BufferPool, Inlet, PipelineSizes, Scope, lost_actor};
 use super::status::Role;
 use crate::Result;
 use crate::catalog::PendingCommit;
-use crate::shuffle::RunDir;
 
 /// The way into a lane.
 pub(super) type Lane = Arc<Inlet<Mapper>>;
@@ -33,18 +33,18 @@ pub(super) struct Pipeline {
 impl Pipeline {
     /// The caller holds the share that `sizes` spend. `inputs` is how many of an input's files the head will send.
     pub fn start(
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
+        consumers: &[Consumer],
         sizes: PipelineSizes,
         inputs: usize,
         durability: Durability,
     ) -> Result<Self> {
-        let mut scope = context.scope();
+        let (first, sizes) = (&consumers[0].context, sizes.shared_by(consumers.len()));
+        let mut scope = Scope::new(&Consumer::kill(consumers), first.metrics.clone(), first.budget.cores);
+        let pending = |consumer: &Consumer| Mutex::new(PendingCommit::new(&consumer.run_dir.path, inputs));
         let shared = Arc::new(PipelineContext {
-            context: context.clone(),
+            consumers: consumers.to_vec(),
+            pending: consumers.iter().map(pending).collect(),
             sizes,
-            run_dir: run_dir.clone(),
-            pending: Mutex::new(PendingCommit::new(&run_dir.path, inputs)),
             chunk_buffers: BufferPool::default(),
             batch_buffers: BufferPool::default(),
             long_row: Arc::new(Semaphore::new(1)),
@@ -53,8 +53,9 @@ impl Pipeline {
             let work = Runs::new(shared.clone(), durability);
             scope.start_bounded(Role::Reducer, sizes.slices, |worker| Reducer { worker, work })
         };
-        let (job, reducers) = (context.job.clone(), (0..sizes.lanes).map(reducer).collect::<Result<_>>()?);
-        let router = move |worker| Router::new(worker, &job, reducers);
+        let (consumers, reducers) =
+            (consumers.to_vec(), (0..sizes.lanes).map(reducer).collect::<Result<_>>()?);
+        let router = move |worker| Router::new(worker, &consumers, reducers);
         let router = scope.start_bounded(Role::Router, sizes.lanes * sizes.sorted.slice * 2, router)?;
         let lane = |lane| {
             let (pipeline, router) = (shared.clone(), router.clone());
@@ -68,7 +69,7 @@ impl Pipeline {
     }
 
     /// Waits until all that the head has sent is in runs. Only actors of the scope may still hold `shared`.
-    pub fn finish(self) -> Result<PendingCommit> {
+    pub fn finish(self) -> Result<Vec<PendingCommit>> {
         let (Self { scope, shared, lanes }, (stored, receipts)) = (self, mpsc::channel());
         lanes.iter().for_each(|lane| lane.send(End { stored: stored.clone() }));
         drop(stored);
@@ -77,6 +78,10 @@ impl Pipeline {
         scope.kill.check()?;
         drop(scope);
         let shared = Arc::into_inner(shared).expect("the actors have ended");
-        if is_whole { Ok(shared.pending.into_inner()) } else { Err(lost_actor()) }
+        if is_whole {
+            Ok(shared.pending.into_iter().map(Mutex::into_inner).collect())
+        } else {
+            Err(lost_actor())
+        }
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler};
 use parking_lot::Mutex;
 
-use super::context::{JobContext, Mode, PipelineContext};
-use super::messages::{Chunk, Idle, Origin, Read, Split};
+use super::context::{Consumer, Mode, PipelineContext};
+use super::messages::{Chunk, Idle, Origin, Read, Split, Splits};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::Durability;
 use super::runtime::Worker;
@@ -16,8 +16,8 @@ use crate::Result;
 use crate::catalog::{FileReader, Opened, PendingCommit, ReadOutcome, ReadTask, Totals};
 use crate::format;
 use crate::format::{Chunker, ReadError, Resume};
-use crate::plan::{Feed, MapTask, Reject};
-use crate::shuffle::{RunDir, Version};
+use crate::plan::{Feed, Job, MapTask, Reject};
+use crate::shuffle::Version;
 
 /// Small files are dealt together, up to so many and so many bytes, which spares a message for each.
 const DEALT_FILES: usize = 256;
@@ -33,7 +33,10 @@ struct Reader {
 
 /// What a pipeline's readers share.
 struct ReadTasks {
-    tasks: Vec<ReadTask>,
+    /// The first consumer's, whose tasks are carried out for all.
+    job: Arc<Job>,
+    /// For each consumer.
+    tasks: Vec<Vec<ReadTask>>,
     /// For each task, how often its mapper has failed.
     attempts: Vec<u32>,
     spare_lanes: Mutex<Vec<Lane>>,
@@ -52,9 +55,13 @@ impl Handler<Read> for Reader {
             for place in places {
                 worker.kill.check()?;
                 let outcome = Feeder { worker, pipeline, files, lanes, place }.read()?;
-                pipeline.pending.lock().end_task(place, outcome);
-                let mut status = pipeline.context.status();
-                status.pending_files = status.pending_files.saturating_sub(1);
+                for (tasks, pending) in files.tasks.iter().zip(&pipeline.pending).skip(1) {
+                    pending.lock().end_task(place, outcome.for_twin(&files.tasks[0][place], &tasks[place]));
+                }
+                pipeline.pending[0].lock().end_task(place, outcome);
+                for mut status in pipeline.consumers.iter().map(|consumer| consumer.context.status()) {
+                    status.pending_files = status.pending_files.saturating_sub(1);
+                }
             }
             Ok(())
         });
@@ -70,29 +77,32 @@ impl Handler<Idle> for Reader {
     }
 }
 
-/// Reads the tasks' files into synced runs, through a pipeline of their own. Returns the tasks, and what came of them.
+/// Reads files into synced runs, through a pipeline of their own. The consumers' `tasks` are from backlogs with one
+/// key, and `job` is the first one's. Returns each one's tasks, and what came of them.
 pub(super) fn ingest(
-    context: &Arc<JobContext>,
-    run_dir: &Arc<RunDir>,
-    tasks: Vec<ReadTask>,
+    job: &Arc<Job>,
+    consumers: &[Consumer],
+    tasks: Vec<Vec<ReadTask>>,
     attempts: Vec<u32>,
-) -> Result<(Vec<ReadTask>, PendingCommit)> {
-    let (budget, bytes) = (&context.budget, tasks.iter().map(ReadTask::bytes).sum());
-    let shape = context.job.program.shape();
-    let share = context.least_share(shape.has_scripts, |load| budget.pipeline_fits(load, bytes))?;
-    let sizes = budget.pipeline_sizes(share.bytes, tasks.len(), bytes, shape.feed);
-    let mut pipeline = Pipeline::start(context, run_dir, sizes, tasks.len(), Durability::Synced)?;
+) -> Result<Vec<(Vec<ReadTask>, PendingCommit)>> {
+    let (budget, shape) = (&consumers[0].context.budget, job.program.shape());
+    let (count, bytes) = (tasks[0].len(), tasks[0].iter().map(ReadTask::bytes).sum());
+    let fits = |load| budget.pipeline_fits(load, bytes * consumers.len() as u64);
+    let share = Consumer::least_share(consumers, shape.has_scripts, fits)?;
+    let sizes = budget.pipeline_sizes(share.bytes, count, bytes, shape.feed);
+    let mut pipeline = Pipeline::start(consumers, sizes, count, Durability::Synced)?;
 
-    let files = Arc::new(ReadTasks { tasks, attempts, spare_lanes: Mutex::default() });
+    let files = Arc::new(ReadTasks { job: job.clone(), tasks, attempts, spare_lanes: Mutex::default() });
     let Pipeline { scope, shared, lanes } = &mut pipeline;
     let start = |lane: &Lane| {
         let (pipeline, files, lanes) = (shared.clone(), files.clone(), vec![lane.clone()]);
         scope.start(Role::Reader, |worker| Reader { worker, pipeline, files, lanes })
     };
     let readers = lanes.iter().map(start).collect::<Result<Vec<_>>>()?;
-    scope.deal(&readers, handfuls(&files.tasks, readers.len()).map(Read), |reader| reader.do_send(Idle))?;
+    scope
+        .deal(&readers, handfuls(&files.tasks[0], readers.len()).map(Read), |reader| reader.do_send(Idle))?;
     let pending = pipeline.finish()?;
-    Ok((Arc::into_inner(files).expect("the readers have ended").tasks, pending))
+    Ok(Arc::into_inner(files).expect("the readers have ended").tasks.into_iter().zip(pending).collect())
 }
 
 /// The tasks' places, a few at a time: ever fewer, so that the readers end together.
@@ -121,8 +131,8 @@ struct Feeder<'a> {
 
 impl Feeder<'_> {
     fn read(mut self) -> Result<ReadOutcome> {
-        let task = &self.files.tasks[self.place];
-        let (mut file, resume) = match FileReader::open(&self.pipeline.context.job, task)? {
+        let task = &self.files.tasks[0][self.place];
+        let (mut file, resume) = match FileReader::open(&self.files.job, task)? {
             Opened::Done(outcome) => return Ok(outcome),
             Opened::New(file, resume) => (file, resume),
         };
@@ -131,9 +141,13 @@ impl Feeder<'_> {
             Err(ReadError::Io(error)) => file.fail(error),
             Err(ReadError::Rejected(cause)) => {
                 let (version, outcome) = file.reject();
-                let mut pending = self.pipeline.pending.lock();
-                pending.count(version, &Totals { rejected: 1, ..Totals::default() });
-                pending.reject(version, &Reject { line: 0, cause, text: Vec::new() })?;
+                let reject = Reject { line: 0, cause, text: Vec::new() };
+                for (tasks, pending) in self.files.tasks.iter().zip(&self.pipeline.pending) {
+                    let (version, mut pending) =
+                        (tasks[self.place].version_like(task, version), pending.lock());
+                    pending.count(version, &Totals { rejected: 1, ..Totals::default() });
+                    pending.reject(version, &reject)?;
+                }
                 Ok(outcome)
             }
         }
@@ -145,13 +159,14 @@ impl Feeder<'_> {
         file: &mut FileReader,
         resume: Option<Resume>,
     ) -> Result<(Option<Resume>, bool), ReadError> {
-        let PipelineContext { context, sizes, pending, chunk_buffers, .. } = self.pipeline;
-        let (task, [body, tail]) = (&self.files.tasks[self.place], file.versions());
+        let PipelineContext { consumers, sizes, pending, chunk_buffers, .. } = self.pipeline;
+        let context = &consumers[0].context;
+        let (task, [body, tail]) = (&self.files.tasks[0][self.place], file.versions());
         let feed = context.job.program.shape().feed;
         // In a single run nothing waits to settle, and a script expects the last line with the others.
         let parts_tail = context.mode == Mode::Watch || feed == Feed::Spread;
-        let (mut split, mut lane, mut split_bytes, mut is_terminated) =
-            (self.split(body, task.bytes()), None, 0, true);
+        let (mut splits, mut lane, mut split_bytes, mut is_terminated) =
+            (self.splits(body, task.bytes()), None, 0, true);
         let is_fresh = resume.is_none();
 
         let reading = &context.job.inputs[task.input].reading;
@@ -163,44 +178,50 @@ impl Feeder<'_> {
             let Some(chunk) = chunker.next_or_ask(chunk_buffers.take(), sizes.long_row, &mut admit)? else {
                 break;
             };
-            if self.worker.kill.check().is_err() || pending.lock().has_failed(self.place) {
+            if self.worker.kill.check().is_err()
+                || pending.iter().all(|commit| commit.lock().has_failed(self.place))
+            {
                 break;
             }
             is_terminated = !chunk.is_unterminated();
             let wanted = match feed {
                 Feed::Spread => Some(chunk.len()),
                 Feed::Splits(bytes) if is_terminated && split_bytes >= bytes => {
-                    (split, split_bytes) = (self.split(body, task.bytes()), 0);
+                    (splits, split_bytes) = (self.splits(body, task.bytes()), 0);
                     Some(sizes.chunks)
                 }
                 Feed::Splits(_) => lane.is_none().then_some(sizes.chunks),
             };
             lane = wanted.map(|bytes| self.choose_lane(bytes)).or(lane);
             if !is_terminated && parts_tail {
-                split = self.split(tail, chunk.len() as u64);
+                splits = self.splits(tail, chunk.len() as u64);
             }
             split_bytes += chunk.len() as u64;
             let lane = lane.as_ref().expect("the first chunk chooses one");
-            self.send(lane, &split, Some(chunk));
+            self.send(lane, &splits, Some(chunk));
             flush.into_iter().for_each(|flush| lane.send(flush));
         }
         if lane.is_none() && is_fresh && feed != Feed::Spread {
             let lane = self.choose_lane(0);
-            self.send(&lane, &split, None);
+            self.send(&lane, &splits, None);
         }
         let (decoded, resume) = (chunker.decoded(), chunker.finish());
         file.decoded = decoded;
-        Ok((resume.filter(|_| is_terminated || parts_tail), split.version == tail))
+        Ok((resume.filter(|_| is_terminated || parts_tail), splits[0].version == tail))
     }
 
-    fn split(&self, version: Version, bytes: u64) -> Arc<Split> {
-        let (file, attempt) = (&self.files.tasks[self.place], self.files.attempts[self.place]);
-        let (path, name) = (file.path.clone(), file.name.clone());
-        let shown = self.pipeline.context.job.inputs[file.input].files.display(&name);
-        let task = MapTask { input: file.input, path, name, shown, number: self.place, attempt };
-        let (rejects, spare) = (file.rejects_in(version), file.spare_version());
-        let origin = Origin::Input { task, rejects, spare, bytes };
-        Arc::new(Split { version, origin })
+    /// `version` is the first consumer's.
+    fn splits(&self, version: Version, bytes: u64) -> Splits {
+        let (first, attempt) = (&self.files.tasks[0][self.place], self.files.attempts[self.place]);
+        let shown = self.files.job.inputs[first.input].files.display(&first.name);
+        let split = |file: &ReadTask| {
+            let (path, name, shown) = (file.path.clone(), file.name.clone(), shown.clone());
+            let task = MapTask { input: file.input, path, name, shown, number: self.place, attempt };
+            let version = file.version_like(first, version);
+            let (rejects, spare) = (file.rejects_in(version), file.spare_version());
+            Split { version, origin: Origin::Input { task, rejects, spare, bytes } }
+        };
+        self.files.tasks.iter().map(|tasks| split(&tasks[self.place])).collect()
     }
 
     /// The lane with most room, or a spare one if that is less than `bytes`.
@@ -211,13 +232,14 @@ impl Feeder<'_> {
         self.lanes.iter().max_by_key(|lane| lane.room()).expect("a reader has a lane").clone()
     }
 
-    fn send(&self, lane: &Lane, split: &Arc<Split>, rows: Option<format::Chunk>) {
+    fn send(&self, lane: &Lane, splits: &Splits, rows: Option<format::Chunk>) {
         let (lines, bytes, held) =
             rows.as_ref().map_or((0, 0, 0), |it| (it.lines(), it.len(), it.capacity()));
         let permit = lane.reserve(held, self.worker);
-        lane.send(Chunk { split: split.clone(), rows, _permit: permit });
+        lane.send(Chunk { splits: splits.clone(), rows, _permit: permit });
         self.worker.meter.count(lines, bytes);
-        let mut status = self.pipeline.context.status();
-        status.pending_bytes = status.pending_bytes.saturating_sub(bytes as u64);
+        for mut status in self.pipeline.consumers.iter().map(|consumer| consumer.context.status()) {
+            status.pending_bytes = status.pending_bytes.saturating_sub(bytes as u64);
+        }
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use actix::Handler;
 
-use super::context::{JobContext, PipelineContext};
-use super::messages::{Chunk, Give, Idle, Split};
+use super::context::{Consumer, PipelineContext};
+use super::messages::{Chunk, Give, Idle, Splits};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::{Durability, Reducer};
 use super::runtime::PipelineSizes;
@@ -15,14 +15,14 @@ use crate::catalog::PendingCommit;
 use crate::exec::StageRows;
 use crate::format::{self, Encoder};
 use crate::plan::{Feed, ReduceOutput};
-use crate::shuffle::{self, RunDir};
+use crate::shuffle;
 
 /// With several ranges for each, reducers end at about the same time.
 const RANGES_PER_LANE: usize = 4;
 
 struct Sending {
     rows: Arc<StageRows>,
-    split: Arc<Split>,
+    splits: Splits,
     pipeline: Arc<PipelineContext>,
     lane: Lane,
     /// For its merges to read at once, and for its program's buffers.
@@ -34,10 +34,10 @@ impl Handler<Give> for Reducer<Sending> {
     type Result = ();
 
     fn handle(&mut self, Give(range): Give, _: &mut Self::Context) {
-        let Self { worker, work: Sending { rows, split, pipeline, lane, read_bytes, memory } } = self;
+        let Self { worker, work: Sending { rows, splits, pipeline, lane, read_bytes, memory } } = self;
         let send = |chunk: format::Chunk| {
             let permit = lane.reserve(chunk.capacity(), worker);
-            lane.send(Chunk { split: split.clone(), rows: Some(chunk), _permit: permit });
+            lane.send(Chunk { splits: splits.clone(), rows: Some(chunk), _permit: permit });
         };
         let mut sink = |tuples: &mut Vec<u8>| {
             if !tuples.is_empty() {
@@ -56,7 +56,7 @@ impl Handler<Give> for Reducer<Sending> {
             worker.kill.check()
         };
         worker.work(|| {
-            let (read_bytes, memory, scratch) = (*read_bytes, *memory, &*pipeline.run_dir.path);
+            let (read_bytes, memory, scratch) = (*read_bytes, *memory, &*pipeline.consumers[0].run_dir.path);
             let new = ReduceOutput::new(&Encoder::Tuples, pipeline.sizes.batch, &mut sink);
             let mut out = ReduceOutput { read_bytes, memory, scratch, ..new };
             rows.give(&range, &mut out)?;
@@ -74,17 +74,19 @@ impl Handler<Idle> for Reducer<Sending> {
     }
 }
 
-/// Has the rows mapped into unsynced runs, through a pipeline of their own.
+/// Has the rows mapped into unsynced runs of each consumer, through a pipeline of their own.
 pub(super) fn send_rows(
-    context: &Arc<JobContext>,
-    run_dir: &Arc<RunDir>,
+    consumers: &[Consumer],
     rows: Arc<StageRows>,
-    split: Split,
-) -> Result<PendingCommit> {
-    let (budget, bytes, views) = (&context.budget, rows.bytes(), rows.views());
-    let fits = |load| budget.pipeline_fits(load, bytes) && budget.merge_fits(load, &views, bytes);
+    splits: Splits,
+) -> Result<Vec<PendingCommit>> {
+    let (context, bytes, views) = (&consumers[0].context, rows.bytes(), rows.views());
+    let budget = &context.budget;
+    let fits = |load| {
+        budget.pipeline_fits(load, bytes * consumers.len() as u64) && budget.merge_fits(load, &views, bytes)
+    };
     let has_scripts = [&rows.program, &context.job.program].iter().any(|it| it.shape().has_scripts);
-    let share = context.least_share(has_scripts, fits)?;
+    let share = Consumer::least_share(consumers, has_scripts, fits)?;
     // The pipeline leaves a quarter of its share for reading, and for what waits in mailboxes.
     let sizes = budget.pipeline_sizes(share.bytes / 4 * 3, 0, bytes, Feed::Spread);
     let reading = share.bytes / 8 * 3;
@@ -94,11 +96,11 @@ pub(super) fn send_rows(
         ((reading / reducers / views.len().max(1) / 8).min(64 << 10), reading / reducers / 4);
 
     let sizes = PipelineSizes { lanes: reducers.min(ranges.len()), ..sizes };
-    let mut pipeline = Pipeline::start(context, run_dir, sizes, 0, Durability::Deferred)?;
-    let (Pipeline { scope, shared, lanes }, split) = (&mut pipeline, Arc::new(split));
+    let mut pipeline = Pipeline::start(consumers, sizes, 0, Durability::Deferred)?;
+    let Pipeline { scope, shared, lanes } = &mut pipeline;
     let start = |lane: &Lane| {
-        let (rows, split, pipeline, lane) = (rows.clone(), split.clone(), shared.clone(), lane.clone());
-        let work = Sending { rows, split, pipeline, lane, read_bytes, memory };
+        let (rows, splits, pipeline, lane) = (rows.clone(), splits.clone(), shared.clone(), lane.clone());
+        let work = Sending { rows, splits, pipeline, lane, read_bytes, memory };
         scope.start(Role::Reducer, |worker| Reducer { worker, work })
     };
     let reducers = lanes.iter().map(start).collect::<Result<Vec<_>>>()?;

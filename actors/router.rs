@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use actix::{Actor, Context, Handler};
 
+use super::context::Consumer;
 use super::messages::{End, Flush, Seal, Sorted};
 use super::reducer::{Reducer, Runs};
 use super::runtime::{Inlet, Worker};
-use crate::plan::{Job, Parts};
+use crate::plan::Parts;
 use crate::value::key;
 
 /// Each reducer that gets some of a sort makes a run of it.
@@ -15,7 +16,8 @@ const MOST_RANGES: usize = 4;
 
 pub(super) struct Router {
     worker: Worker,
-    ranges: Ranges,
+    /// For each consumer.
+    ranges: Vec<Ranges>,
     reducers: Vec<Arc<Inlet<Reducer<Runs>>>>,
 }
 
@@ -36,8 +38,9 @@ impl Handler<Sorted> for Router {
     fn handle(&mut self, sorted: Sorted, _: &mut Self::Context) {
         self.worker.work(|| {
             // A small sort stays one run.
-            let range =
-                sorted.progress.map_or(0, |progress| self.ranges.find(sorted.slice.first_key(), progress));
+            let range = sorted
+                .progress
+                .map_or(0, |progress| self.ranges[sorted.consumer].find(sorted.slice.first_key(), progress));
             // Each lane starts at another reducer, so that they share the load however skewed the keys are.
             let reducer = &self.reducers[(sorted.lane + range) % self.reducers.len()];
             let permit = reducer.reserve(sorted.slice.frames.len(), &self.worker);
@@ -73,13 +76,13 @@ impl Handler<End> for Router {
 }
 
 impl Router {
-    pub fn new(worker: Worker, job: &Job, reducers: Vec<Arc<Inlet<Reducer<Runs>>>>) -> Self {
+    pub fn new(worker: Worker, consumers: &[Consumer], reducers: Vec<Arc<Inlet<Reducer<Runs>>>>) -> Self {
         let count = reducers.len().min(MOST_RANGES);
-        let ranges = match job.output.parts {
+        let ranges = |consumer: &Consumer| match consumer.context.job.output.parts {
             Parts::Numbered(parts) => Ranges::of_partitions(parts, count),
             _ => Ranges { cuts: Vec::new(), count },
         };
-        Self { worker, ranges, reducers }
+        Self { worker, ranges: consumers.iter().map(ranges).collect(), reducers }
     }
 }
 

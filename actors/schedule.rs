@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Events come in bursts: a file is made, written and closed.
-const DEBOUNCE: Duration = Duration::from_millis(5);
+pub(super) const DEBOUNCE: Duration = Duration::from_millis(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A change of the input may be the cure, so it cuts a backoff down to this.

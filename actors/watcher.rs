@@ -27,6 +27,8 @@ const OUTPUT_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) struct Watcher {
     /// Made when it is first needed.
     events: Option<RecommendedWatcher>,
+    /// One timer serves all jobs, so that those that read the same files list them together.
+    rescans: Option<(Duration, SpawnHandle)>,
     /// By their names.
     jobs: HashMap<String, Watched>,
     /// Each watched directory, and the jobs that it is watched for.
@@ -35,7 +37,6 @@ pub(super) struct Watcher {
 
 struct Watched {
     context: Arc<JobContext>,
-    rescans: SpawnHandle,
     /// Each root whose directories are all watched, and which directory was at their top.
     roots: HashMap<PathBuf, Identity>,
     awaits_return: bool,
@@ -78,17 +79,19 @@ impl Handler<Watch> for Watcher {
     type Result = ();
 
     fn handle(&mut self, Watch(job): Watch, context: &mut Self::Context) {
-        self.jobs.entry(job.job.name.clone()).or_insert_with(|| {
-            let due = job.clone();
-            let rescans = context.run_interval(job.rescan, move |_, _| due.hint(Hints::Everywhere));
-            Watched {
-                context: job.clone(),
-                rescans,
-                roots: HashMap::new(),
-                awaits_return: false,
-                has_warned: false,
-                checked: (0, None),
-            }
+        if let Some((_, timer)) = self.rescans.take_if(|(interval, _)| *interval != job.rescan) {
+            context.cancel_future(timer);
+        }
+        let rescan = |this: &mut Self, _: &mut _| {
+            this.jobs.values().for_each(|watched| watched.context.hint(Hints::Everywhere))
+        };
+        self.rescans.get_or_insert_with(|| (job.rescan, context.run_interval(job.rescan, rescan)));
+        self.jobs.entry(job.job.name.clone()).or_insert_with(|| Watched {
+            context: job.clone(),
+            roots: HashMap::new(),
+            awaits_return: false,
+            has_warned: false,
+            checked: (0, None),
         });
         self.watch_roots(&job, context);
     }
@@ -97,8 +100,8 @@ impl Handler<Watch> for Watcher {
 impl Handler<Unwatch> for Watcher {
     type Result = ();
 
-    fn handle(&mut self, Unwatch(job): Unwatch, context: &mut Self::Context) {
-        self.jobs.remove(&job.job.name).map(|watched| context.cancel_future(watched.rescans));
+    fn handle(&mut self, Unwatch(job): Unwatch, _: &mut Self::Context) {
+        self.jobs.remove(&job.job.name);
         self.dirs.retain(|dir, jobs| {
             jobs.retain(|other| !Arc::ptr_eq(other, &job));
             if let Some(events) = self.events.as_mut().filter(|_| jobs.is_empty()) {

@@ -15,13 +15,13 @@ pub(crate) struct KillSwitch(Arc<Switch>);
 #[derive(Default)]
 struct Switch {
     cause: OnceLock<Error>,
-    parent: Option<KillSwitch>,
+    parents: Vec<KillSwitch>,
 }
 
 impl KillSwitch {
-    /// A switch that is also thrown when this one is.
-    pub fn child(&self) -> Self {
-        Self(Arc::new(Switch { cause: OnceLock::new(), parent: Some(self.clone()) }))
+    /// A switch that is also thrown when any of these is.
+    pub fn below<'a>(parents: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self(Arc::new(Switch { cause: OnceLock::new(), parents: parents.into_iter().cloned().collect() }))
     }
 
     /// The first cause is the one reported.
@@ -30,7 +30,7 @@ impl KillSwitch {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.0.parent.as_ref().map_or(Ok(()), Self::check)?;
+        self.0.parents.iter().try_for_each(Self::check)?;
         self.0.cause.get().cloned().map_or(Ok(()), Err)
     }
 

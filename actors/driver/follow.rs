@@ -4,11 +4,13 @@
 
 use std::sync::Arc;
 
-use super::{Driver, State, Timing};
+use super::{Driver, Timing};
 use crate::Result;
-use crate::actors::messages::{self, Split};
-use crate::catalog::{Hints, Moment, Reach, Sender, Store};
+use crate::actors::messages::{Origin, Split};
+use crate::catalog::{Hints, Listings, PendingCommit, Reach, Sender, Store};
+use crate::exec::StageRows;
 use crate::plan::OnBadRecord;
+use crate::publish::GenerationRows;
 
 #[derive(PartialEq, Eq)]
 pub(in crate::actors) enum Followed {
@@ -17,48 +19,97 @@ pub(in crate::actors) enum Followed {
     HeldBack,
 }
 
-impl Driver {
-    /// Those jobs have all published in this round. `sources` are their states, and those of the jobs that they read.
-    pub fn follow(&mut self, upstream: &[&Self], sources: &[&Store], timing: Timing) -> Result<Followed> {
-        let state = self.state();
-        let job = state.store.job.clone();
-        let has_news = upstream.iter().any(|it| it.generation_rows.as_ref().is_some_and(|it| it.is_new));
-        if has_news && state.store.is_pinned() {
-            state.compact_leftovers()?;
-        }
-        state.catch_up(Hints::Everywhere, Reach::Parts, &Moment::default(), timing)?;
-        if job.on_bad_record == OnBadRecord::Fail && state.store.standing_rejects(sources)?.count > 0 {
-            return Ok(Followed::HeldBack);
-        }
-        for (input, source) in job.inputs.iter().enumerate() {
-            let sender = upstream.iter().find(|it| source.origin.sender() == Some(&it.context.job.name));
-            sender.map_or(Ok(()), |sender| state.take_changes(input, sender))?;
-        }
-        let sender_of = |input: usize| job.inputs.get(input)?.origin.sender();
-        state.store.forget(|it| matches!(it, Sender::Job(input, name) if sender_of(*input) != Some(name)));
-        Ok(Followed::Done)
-    }
+/// Which of a job's rows a follower lacks.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::actors) enum Lack {
+    All,
+    /// Those by which its last generation differs from the one before.
+    Difference,
 }
 
-impl State {
-    fn take_changes(&mut self, input: usize, upstream: &Driver) -> Result<()> {
-        let generation_rows = upstream.generation_rows.as_ref().expect("it has published");
-        let sender = Sender::Job(input, upstream.context.job.name.clone());
-        if self.store.received(&sender) == Some(&generation_rows.made_from) {
-            return Ok(());
+/// The jobs `upstream` have all published in this round. `sources` are their states, and those of the jobs that they read.
+impl Driver {
+    /// Finds the parts that have to be read.
+    pub fn survey_parts(
+        &mut self,
+        upstream: &[&Self],
+        listings: &mut Listings,
+        timing: Timing,
+    ) -> Result<()> {
+        let (job, state) = (self.context.planned(), self.state());
+        if upstream.iter().any(|other| other.published().is_new) && state.store.is_pinned() {
+            state.compact_leftovers()?;
         }
-        let rows = match generation_rows.since(self.store.received(&sender)) {
-            Some(delta) => generation_rows.difference(delta)?,
-            None => {
-                self.store.forget(|it| *it == sender);
-                Some(generation_rows.whole())
+        state.survey(&job, &Hints::Everywhere, Reach::Parts, listings, timing)
+    }
+
+    /// Whether nothing is left to commit or to wait for before it takes rows.
+    pub fn is_ready_for_rows(&mut self, sources: &[&Store]) -> Result<bool> {
+        let state = self.state();
+        let may_publish = state.store.job.on_bad_record != OnBadRecord::Fail
+            || state.store.standing_rejects(sources)?.count == 0;
+        Ok(may_publish && state.is_read() && !state.is_incomplete)
+    }
+
+    /// Takes the parts and the rows that it still lacks.
+    pub fn follow(&mut self, upstream: &[&Self], sources: &[&Store], timing: Timing) -> Result<Followed> {
+        let job = self.context.planned();
+        self.state().catch_up(&job, &Hints::Everywhere, Reach::Parts, timing)?;
+        if !self.is_ready_for_rows(sources)? {
+            return Ok(Followed::HeldBack);
+        }
+        for &sender in upstream {
+            for (input, lack) in self.lacks(sender) {
+                let (rows, split) = (sender.rows(lack)?, self.expect_rows(input, sender, lack));
+                let state = self.state();
+                let sent =
+                    rows.map(|rows| state.executor.send(&state.context, state.store.run_dir(), rows, split));
+                self.receive_rows(input, sender, sent.transpose()?)?;
             }
+        }
+        let sender_of = |input: usize| job.inputs.get(input)?.origin.sender();
+        let is_former =
+            |sender: &Sender| matches!(sender, Sender::Job(input, name) if sender_of(*input) != Some(name));
+        self.state().store.forget(is_former);
+        Ok(Followed::Done)
+    }
+
+    /// The inputs that lack rows of `sender`.
+    pub fn lacks(&mut self, sender: &Self) -> Vec<(usize, Lack)> {
+        let (store, name, published) = (&self.state().store, &sender.context.job.name, sender.published());
+        let inputs = (0..store.job.inputs.len())
+            .filter(|&input| store.job.inputs[input].origin.sender() == Some(name));
+        let lack = |input| match store.received(&Sender::Job(input, name.clone())) {
+            Some(made_from) if made_from == published.made_from => None,
+            made_from if published.follows(made_from) => Some((input, Lack::Difference)),
+            _ => Some((input, Lack::All)),
         };
-        let origin = messages::Origin::Job(upstream.context.planned(), input);
-        let split = Split { version: self.store.version_of(&sender), origin };
-        let send = |rows| self.executor.send(&self.context, self.store.run_dir(), Arc::new(rows), split);
-        let sent = rows.map(send).transpose()?;
-        self.store.receive(&sender, sent, generation_rows.made_from.clone());
-        self.narrow()
+        inputs.filter_map(lack).collect()
+    }
+
+    /// Its own rows that a follower lacks, if there are any.
+    pub fn rows(&self, lack: Lack) -> Result<Option<Arc<StageRows>>> {
+        let published = self.published();
+        let rows = if lack == Lack::All { Some(published.whole()) } else { published.difference()? };
+        Ok(rows.map(Arc::new))
+    }
+
+    /// Makes room for the rows of `sender`. Until it receives them, it goes on lacking the same.
+    pub fn expect_rows(&mut self, input: usize, sender: &Self, lack: Lack) -> Split {
+        let (store, name) = (&mut self.state().store, Sender::Job(input, sender.context.job.name.clone()));
+        if lack == Lack::All {
+            store.forget(|known| *known == name);
+        }
+        Split { version: store.version_of(&name), origin: Origin::Job(sender.context.planned(), input) }
+    }
+
+    pub fn receive_rows(&mut self, input: usize, sender: &Self, sent: Option<PendingCommit>) -> Result<()> {
+        let (state, name) = (self.state(), Sender::Job(input, sender.context.job.name.clone()));
+        state.store.receive(&name, sent, sender.published().made_from.clone());
+        state.narrow()
+    }
+
+    fn published(&self) -> &GenerationRows {
+        self.generation_rows.as_ref().expect("it has published")
     }
 }

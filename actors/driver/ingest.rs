@@ -1,18 +1,26 @@
 //! Finds what has changed in a job's input, and commits it to the state.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::{Driver, State};
 use crate::Result;
+use crate::actors::reader;
 use crate::actors::status::JobState;
-use crate::catalog::{Hints, InputChanges, Misses, Moment, Reach, Store};
+use crate::catalog::{
+    Backlog, Change, Hints, InputChanges, Listings, Misses, PendingCommit, Reach, ReadTask,
+};
 use crate::error::Kind;
+use crate::plan::Job;
+use crate::source::Moment;
 
 /// A crash costs at most one commit's work: for each process, this many files or this many times the memory.
 const COMMIT_FILES: usize = 10_000;
 const COMMIT_MEMORIES: u64 = 16;
+/// Each job that shares a pipeline has its own tasks: in all, one for so much of the memory.
+const TASK_BYTES: usize = 8 << 10;
 /// How often a round looks again for files that moved or changed as they were read.
 const PASSES: u32 = 3;
 
@@ -26,14 +34,60 @@ pub(in crate::actors) struct Timing {
 }
 
 impl Driver {
-    /// Commits every change to the job's own files, as they are at this `moment`.
-    pub fn ingest(&mut self, hints: Hints, moment: &Moment, timing: Timing) -> Result<()> {
-        self.state().catch_up(hints, Reach::Plain, moment, timing)
+    /// Commits the renames and deletions among the job's own files, and finds those that have to be read.
+    pub fn survey(&mut self, hints: &Hints, listings: &mut Listings, timing: Timing) -> Result<()> {
+        let job = self.context.planned();
+        self.state().survey(&job, hints, Reach::Plain, listings, timing)
     }
 
-    /// `None` while it is closed.
-    pub fn store(&self) -> Option<&Store> {
-        self.state.as_ref().map(|state| &state.store)
+    pub fn backlogs(&self) -> &[Backlog] {
+        self.state.as_ref().map_or(&[], |state| &state.backlogs)
+    }
+
+    /// The next tasks of an input, for a pipeline with so many `consumers`.
+    pub fn next_shared_tasks(&mut self, input: usize, consumers: usize) -> Result<Vec<ReadTask>> {
+        let memory = self.context.budget.memory;
+        let files = (memory / TASK_BYTES / consumers).clamp(64, COMMIT_FILES);
+        let backlog = self.state().backlogs.iter_mut().find(|backlog| backlog.input == input);
+        Backlog::next_group(
+            backlog.map_or(&mut [], std::slice::from_mut),
+            COMMIT_MEMORIES * memory as u64,
+            files,
+        )
+    }
+
+    /// Commits what came of them.
+    pub fn commit_shared(
+        &mut self,
+        tasks: &[ReadTask],
+        pending: PendingCommit,
+        timing: Timing,
+    ) -> Result<()> {
+        let report = pending.close(tasks, timing.quiet.is_zero(), false)?;
+        self.state().commit_read(report.change, report.incomplete)
+    }
+
+    /// The shared pipeline has failed, so the job looks for the input's files again and reads them alone.
+    pub fn abandon_shared(&mut self, input: usize) {
+        if let Some(state) = &mut self.state {
+            state.backlogs.retain(|backlog| backlog.input != input);
+            state.is_incomplete = true;
+        }
+    }
+
+    /// Commits what is left of the files that the survey has found.
+    pub fn ingest(&mut self, timing: Timing) -> Result<()> {
+        let job = self.context.planned();
+        self.state().catch_up(&job, &Hints::Everywhere, Reach::Plain, timing)
+    }
+
+    /// Commits the files of a `moment` as they were then, if they can still be had so.
+    pub fn ingest_at(&mut self, moment: &Arc<Moment>, timing: Timing) -> Result<()> {
+        let mut job = Job::clone(&self.context.planned());
+        job.inputs.iter_mut().for_each(|input| input.files = input.files.clone().at(moment.clone()));
+        let (job, hints, state) = (Arc::new(job), Hints::Paths(moment.paths()), self.state());
+        state.survey(&job, &hints, Reach::Hinted, &mut Listings::default(), timing)?;
+        state.catch_up(&job, &hints, Reach::Hinted, timing)
     }
 
     /// Lets the unterminated last lines count that are due to. Returns how long the next has yet to wait.
@@ -41,62 +95,91 @@ impl Driver {
         let state = self.state();
         state.store.settle(timing.quiet, state.last_ingest)
     }
+
+    pub fn settle_at(&mut self, paths: &BTreeSet<PathBuf>) -> Result<()> {
+        self.state().store.settle_at(paths)
+    }
 }
 
 impl State {
-    /// A file that will not hold still is left to the next round.
-    pub(super) fn catch_up(
+    pub(super) fn survey(
         &mut self,
-        mut hints: Hints,
+        job: &Job,
+        hints: &Hints,
         reach: Reach,
-        moment: &Moment,
+        listings: &mut Listings,
         timing: Timing,
     ) -> Result<()> {
-        let context = self.context.clone();
+        let found =
+            InputChanges::find(job, &mut self.store, hints, reach, listings, self.context.budget.window());
+        self.context.status().input_missing =
+            found.as_ref().is_err_and(|error| error.kind() == Kind::Missing);
+        let changes = found?;
+        if !changes.is_empty() {
+            self.begin(&changes, timing)?;
+        }
+        (self.backlogs, self.is_incomplete) = (changes.tasks, false);
+        self.store.commit(changes.edits)
+    }
+
+    /// Reads the backlogs, and surveys again for files that were left out. One that will not hold still is left to the
+    /// next round.
+    pub(super) fn catch_up(
+        &mut self,
+        job: &Arc<Job>,
+        again: &Hints,
+        reach: Reach,
+        timing: Timing,
+    ) -> Result<()> {
+        let (context, is_at_moment) = (self.context.clone(), reach == Reach::Hinted);
         // How often each file's mapper has failed.
         let mut attempts = HashMap::<PathBuf, u32>::new();
         let mut misses = Misses::default();
         for pass in 1.. {
-            let (job, window) = (context.planned(), context.budget.window());
-            let found = InputChanges::find(&job, &mut self.store, &hints, reach, moment, window);
-            context.status().input_missing = found.as_ref().is_err_and(|error| error.kind() == Kind::Missing);
-            let changes = found?;
-            if !changes.is_empty() {
-                self.begin(&changes, timing)?;
-            }
-            self.store.commit(changes.edits)?;
-
-            let (mut tasks, mut incomplete, mut retrying) = (changes.tasks, false, false);
-            while tasks.files() > 0 {
+            let mut retrying = false;
+            while !self.is_read() {
                 let processes = self.executor.processes()?;
                 let bytes = COMMIT_MEMORIES * (context.budget.memory * processes) as u64;
-                let group = tasks.next_group(bytes, COMMIT_FILES * processes)?;
+                let group = Backlog::next_group(&mut self.backlogs, bytes, COMMIT_FILES * processes)?;
                 let tried = group.iter().map(|task| attempts.get(&task.path).copied().unwrap_or(0)).collect();
-                let (group, pending) = self.executor.ingest(&context, self.store.run_dir(), group, tried)?;
-                let report = pending.close(&group, timing.quiet.is_zero(), pass >= PASSES)?;
-                report
-                    .failed
-                    .iter()
-                    .for_each(|&task| *attempts.entry(group[task].path.clone()).or_default() += 1);
-                if report.incomplete {
-                    moment.release(group.iter().map(|task| &*task.path));
+                let (group, pending) = match is_at_moment {
+                    // Only this process has the moment's copies.
+                    true => reader::ingest(job, &[self.consumer()], vec![group], tried)?.remove(0),
+                    false => self.executor.ingest(&context, self.store.run_dir(), group, tried)?,
+                };
+                let report =
+                    pending.close(&group, timing.quiet.is_zero(), pass >= PASSES && !is_at_moment)?;
+                for &task in &report.failed {
+                    *attempts.entry(group[task].path.clone()).or_default() += 1;
                 }
-                (incomplete, retrying) =
-                    (incomplete || report.incomplete, retrying || !report.failed.is_empty());
-                self.store.commit(report.change)?;
-                self.narrow()?;
-                (self.has_ingested, self.last_ingest) = (true, Instant::now());
-                report.missed.iter().try_for_each(|&task| misses.note(&group[task]))?;
+                retrying |= !report.failed.is_empty();
+                self.commit_read(report.change, report.incomplete)?;
+                if !is_at_moment {
+                    report.missed.iter().try_for_each(|&task| misses.note(&group[task]))?;
+                }
             }
-            if !incomplete {
+            self.backlogs.clear();
+            if !std::mem::take(&mut self.is_incomplete) {
                 break;
             }
             if pass >= PASSES && !retrying {
                 context.hint(Hints::Everywhere);
                 break;
             }
-            hints = Hints::Everywhere;
+            self.survey(job, again, reach, &mut Listings::default(), timing)?;
         }
+        Ok(())
+    }
+
+    pub(super) fn is_read(&self) -> bool {
+        self.backlogs.iter().all(|backlog| backlog.files == 0)
+    }
+
+    fn commit_read(&mut self, change: Change, is_incomplete: bool) -> Result<()> {
+        self.store.commit(change)?;
+        self.narrow()?;
+        self.is_incomplete |= is_incomplete;
+        (self.has_ingested, self.last_ingest) = (true, Instant::now());
         Ok(())
     }
 
@@ -104,8 +187,8 @@ impl State {
         let mut status = self.context.status();
         status.begin(JobState::Ingesting);
         status.stale_since.get_or_insert(timing.since);
-        status.pending_files = changes.tasks.files();
-        status.pending_bytes = changes.tasks.bytes();
+        status.pending_files = changes.tasks.iter().map(|backlog| backlog.files).sum();
+        status.pending_bytes = changes.tasks.iter().map(|backlog| backlog.bytes).sum();
         drop(status);
         self.compact_leftovers()
     }

@@ -1,7 +1,7 @@
 //! One job's part in a round: its state, and the steps that bring it and the output up to date.
 //!
 //! ```text
-//! ingest → settle → follow, if it reads other jobs → propagate → publish      and between rounds: maintain
+//! survey → ingest → settle → follow, if it reads other jobs → propagate → publish      and between rounds: maintain
 //! ```
 //!
 //! A round takes in all that its scan found, and only then publishes. So every generation shows a whole scan,
@@ -19,12 +19,12 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-pub(super) use self::follow::Followed;
+pub(super) use self::follow::{Followed, Lack};
 pub(super) use self::ingest::Timing;
 use super::compactor::Background;
-use super::context::{JobContext, Mode};
+use super::context::{Consumer, JobContext, Mode};
 use super::executor::Executor;
-use crate::catalog::{ChangeLog, Store};
+use crate::catalog::{Backlog, ChangeLog, Store};
 use crate::error::Kind;
 use crate::publish::{Destination, GenerationRows, Publication};
 use crate::{Error, Result};
@@ -32,7 +32,7 @@ use crate::{Error, Result};
 /// What lasts from one round to the next. It holds no thread.
 pub(super) struct Driver {
     pub context: Arc<JobContext>,
-    executor: Arc<dyn Executor>,
+    pub executor: Arc<dyn Executor>,
     /// Dropped before the state, whose runs it reads.
     background: Option<Background>,
     state: Option<State>,
@@ -50,6 +50,10 @@ struct State {
     store: Store,
     /// Opened when it is first needed.
     log: Option<ChangeLog>,
+    /// What the last survey has found, and is yet to be read.
+    backlogs: Vec<Backlog>,
+    /// Whether some file was left out since then, and must be looked for again.
+    is_incomplete: bool,
     last_ingest: Instant,
     /// Whether it has read any file since it last published.
     has_ingested: bool,
@@ -96,6 +100,8 @@ impl Driver {
             executor,
             store,
             log: None,
+            backlogs: Vec::new(),
+            is_incomplete: false,
             last_ingest: Instant::now(),
             has_ingested: false,
         });
@@ -113,11 +119,26 @@ impl Driver {
         }
     }
 
+    /// `None` while it is closed.
+    pub fn store(&self) -> Option<&Store> {
+        self.state.as_ref().map(|state| &state.store)
+    }
+
+    pub fn consumer(&mut self) -> Consumer {
+        self.state().consumer()
+    }
+
     fn release(&mut self) {
         (self.background, self.generation_rows, self.state) = (None, None, None);
     }
 
     fn state(&mut self) -> &mut State {
         self.state.as_mut().expect("a round opens it first")
+    }
+}
+
+impl State {
+    fn consumer(&self) -> Consumer {
+        Consumer { context: self.context.clone(), run_dir: self.store.run_dir().clone() }
     }
 }

@@ -5,9 +5,9 @@ mod running;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures::future::join_all;
+use futures::StreamExt;
+use futures::channel::mpsc;
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
 
 use self::running::Running;
 use super::context::{JobContext, Mode, state_dir};
@@ -67,19 +67,17 @@ impl Engine {
     /// Needs no particular runtime.
     pub async fn sync(&self) -> Outcome {
         loop {
-            let (kills, replies): (Vec<_>, Vec<_>) = {
+            let (reply, outcomes) = mpsc::unbounded();
+            let kills: Vec<_> = {
                 let Some(running) = &*self.running.lock().await else { return Outcome::Failed };
-                let sync = |group: &running::Supervised| {
-                    let (reply, outcome) = oneshot::channel();
-                    group.supervisor.do_send(Sync(reply));
-                    (group.kill.clone(), outcome)
-                };
-                running.groups.iter().map(sync).unzip()
+                running.supervisor.do_send(Sync(reply));
+                running.groups.iter().map(|group| group.kill.clone()).collect()
             };
-            let outcomes = join_all(replies).await.into_iter().map(|it| it.unwrap_or(Outcome::Failed));
+            let outcomes: Vec<_> = outcomes.collect().await;
             // After a reload, it is the new jobs' turn.
             if kills.iter().all(|kill| kill.check().is_ok()) {
-                return outcomes.fold(Outcome::Done, Outcome::max);
+                let least = if outcomes.len() == kills.len() { Outcome::Done } else { Outcome::Failed };
+                return outcomes.into_iter().fold(least, Outcome::max);
             }
         }
     }

@@ -1,18 +1,18 @@
-//! The supervisors of a running engine, and the thread that they share.
+//! The groups of jobs of a running engine, and their supervisor.
 
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use actix::{Actor, Addr, Arbiter, ArbiterHandle, System};
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
 use crate::actors::context::{JobContext, Mode};
 use crate::actors::executor::Executor;
 use crate::actors::round::Group;
 use crate::actors::runtime::Budget;
 use crate::actors::runtime::threads::cannot_start;
-use crate::actors::supervisor::{ADMITTED, SharedGroup, Stop, Supervisor};
+use crate::actors::supervisor::{SharedGroup, Supervise, Supervisor};
 use crate::actors::watcher::{Unwatch, Watcher};
 use crate::cancel::KillSwitch;
 use crate::catalog::Hints;
@@ -25,22 +25,21 @@ pub(super) struct Running {
     /// In the order in which they were given.
     pub jobs: Vec<Arc<JobContext>>,
     pub groups: Vec<Supervised>,
+    pub supervisor: Addr<Supervisor>,
     mode: Mode,
     executor: Arc<dyn Executor>,
     budget: Arc<Budget>,
-    admission: Arc<Semaphore>,
     host: Host,
 }
 
 /// Connected jobs at work.
 pub(super) struct Supervised {
-    pub supervisor: Addr<Supervisor>,
     pub kill: KillSwitch,
     jobs: Vec<Arc<JobContext>>,
     group: SharedGroup,
 }
 
-/// The actix system of the supervisors, and of the watcher.
+/// The actix system of the supervisor, and of the watcher.
 struct Host {
     arbiter: ArbiterHandle,
     watcher: Option<Addr<Watcher>>,
@@ -50,14 +49,15 @@ struct Host {
 impl Running {
     /// With no jobs yet.
     pub fn new(settings: Settings, mode: Mode, executor: Arc<dyn Executor>) -> Result<Self> {
+        let host = Host::start(mode)?;
         Ok(Self {
+            supervisor: Supervisor::start_in_arbiter(&host.arbiter, move |_| Supervisor::new(mode)),
             jobs: Vec::new(),
             groups: Vec::new(),
             mode,
             executor,
             budget: Arc::new(Budget::new(&settings)),
-            admission: Arc::new(Semaphore::new(ADMITTED)),
-            host: Host::start(mode)?,
+            host,
             settings,
         })
     }
@@ -84,8 +84,14 @@ impl Running {
         // No job starts until every output is ours.
         let claimed: Vec<_> = wanted.into_iter().map(|jobs| self.claim(jobs)).collect::<Result<_>>()?;
         for (jobs, group) in claimed {
-            self.groups.push(self.supervise(jobs, group));
+            self.groups.push(Supervised {
+                kill: jobs[0].kill.clone(),
+                jobs,
+                group: Arc::new(Mutex::new(Some(group))),
+            });
         }
+        let groups = self.groups.iter().map(|Supervised { jobs, group, .. }| (jobs.clone(), group.clone()));
+        self.supervisor.do_send(Supervise(groups.collect()));
         self.jobs = self.groups.iter().flat_map(|group| group.jobs.clone()).collect();
         self.jobs.sort_by_cached_key(|context| names.iter().position(|name| *name == context.job.name));
         Ok(())
@@ -111,21 +117,11 @@ impl Running {
         Ok((contexts, group))
     }
 
-    fn supervise(&self, jobs: Vec<Arc<JobContext>>, group: Group) -> Supervised {
-        let group = Arc::new(Mutex::new(Some(group)));
-        let supervisor = Supervisor::new(jobs.clone(), group.clone(), self.admission.clone());
-        let supervisor = Supervisor::start_in_arbiter(&self.host.arbiter, |_| supervisor);
-        Supervised { supervisor, kill: jobs[0].kill.clone(), jobs, group }
-    }
-
     /// Abandons the groups' uncommitted work, and releases their locks.
     fn stop(&self, groups: Vec<Supervised>) {
-        for Supervised { supervisor, kill, .. } in &groups {
-            kill.throw(Error::cancelled());
-            supervisor.do_send(Stop);
-        }
+        groups.iter().for_each(|group| group.kill.throw(Error::cancelled()));
         for Supervised { jobs, group, .. } in groups {
-            // The lock is released first, since the supervisors' thread must not wait for the disk.
+            // The lock is released first, since the supervisor's thread must not wait for the disk.
             let group = group.lock().take();
             drop(group);
             if let Some(watcher) = &self.host.watcher {

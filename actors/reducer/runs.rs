@@ -7,7 +7,7 @@ use actix::Handler;
 
 use super::Reducer;
 use crate::Result;
-use crate::actors::context::PipelineContext;
+use crate::actors::context::{Consumer, PipelineContext};
 use crate::actors::messages::{End, Flush, Seal, Sorted};
 use crate::shuffle;
 use crate::shuffle::{KeyRange, Provenance, Run, RunWriter, View};
@@ -27,7 +27,8 @@ pub(in crate::actors) struct Runs {
     durability: Durability,
     /// By the lane that they come from.
     open: HashMap<usize, RunWriter>,
-    written: Vec<Arc<Run>>,
+    /// For each consumer.
+    written: Vec<Vec<Arc<Run>>>,
     /// The newest run's file. It is synced only when another is written, by when there is nothing left to wait for.
     unsynced: Option<WriteFile>,
 }
@@ -35,13 +36,19 @@ pub(in crate::actors) struct Runs {
 impl Handler<Sorted> for Reducer<Runs> {
     type Result = ();
 
-    fn handle(&mut self, Sorted { lane, slice, permit: _permit, .. }: Sorted, _: &mut Self::Context) {
+    fn handle(
+        &mut self,
+        Sorted { lane, consumer, slice, permit: _permit, .. }: Sorted,
+        _: &mut Self::Context,
+    ) {
         let Self { worker, work: Runs { pipeline, open, .. } } = self;
         worker.work(|| {
             worker.meter.count(slice.records, slice.frames.len());
             match open.entry(lane) {
                 Entry::Occupied(writer) => writer.into_mut().append(slice),
-                Entry::Vacant(place) => place.insert(RunWriter::create(&pipeline.run_dir)?).append(slice),
+                Entry::Vacant(place) => {
+                    place.insert(RunWriter::create(&pipeline.consumers[consumer].run_dir)?).append(slice)
+                }
             }
         });
     }
@@ -50,11 +57,11 @@ impl Handler<Sorted> for Reducer<Runs> {
 impl Handler<Seal> for Reducer<Runs> {
     type Result = ();
 
-    fn handle(&mut self, Seal { lane, owners, origins }: Seal, _: &mut Self::Context) {
+    fn handle(&mut self, Seal { lane, consumer, owners, origins }: Seal, _: &mut Self::Context) {
         let Some(writer) = self.work.open.remove(&lane) else { return };
         self.worker.work(|| {
-            self.work.add(writer.coming_from(origins).finish(&owners)?)?;
-            self.work.narrow()
+            self.work.add(consumer, writer.coming_from(origins).finish(&owners)?)?;
+            self.work.narrow(consumer)
         });
     }
 }
@@ -72,7 +79,11 @@ impl Handler<End> for Reducer<Runs> {
         let Self { worker, work: Runs { pipeline, written, unsynced, .. } } = self;
         worker.work(|| {
             unsynced.take().map_or(Ok(()), |file| file.sync())?;
-            pipeline.pending.lock().add_runs(written.drain(..));
+            pipeline
+                .pending
+                .iter()
+                .zip(written)
+                .for_each(|(pending, runs)| pending.lock().add_runs(runs.drain(..)));
             let _ = end.stored.send(());
             Ok(())
         });
@@ -81,11 +92,12 @@ impl Handler<End> for Reducer<Runs> {
 
 impl Runs {
     pub fn new(pipeline: Arc<PipelineContext>, durability: Durability) -> Self {
-        Self { pipeline, durability, open: HashMap::new(), written: Vec::new(), unsynced: None }
+        let written = vec![Vec::new(); pipeline.consumers.len()];
+        Self { pipeline, durability, open: HashMap::new(), written, unsynced: None }
     }
 
-    fn add(&mut self, shuffle::Written { run, file }: shuffle::Written) -> Result<()> {
-        self.written.push(run);
+    fn add(&mut self, consumer: usize, shuffle::Written { run, file }: shuffle::Written) -> Result<()> {
+        self.written[consumer].push(run);
         match self.durability {
             Durability::Synced => self.unsynced.replace(file).map_or(Ok(()), |earlier| earlier.sync()),
             Durability::Deferred => Ok(()),
@@ -93,16 +105,16 @@ impl Runs {
     }
 
     /// Every run's index is in memory, so even one huge file may not leave any number of them.
-    fn narrow(&mut self) -> Result<()> {
+    fn narrow(&mut self, consumer: usize) -> Result<()> {
         let pipeline = self.pipeline.clone();
-        let PipelineContext { context, sizes, run_dir, .. } = &*pipeline;
+        let (Consumer { context, run_dir }, sizes) = (&pipeline.consumers[consumer], pipeline.sizes);
         // Runs with long rows are left to the compactors, which have the memory for them.
-        let fitting = self.written.iter().filter(|run| 4 * run.longest_frame() <= sizes.merge);
+        let fitting = self.written[consumer].iter().filter(|run| 4 * run.longest_frame() <= sizes.merge);
         for views in shuffle::narrow(fitting.cloned().map(View::whole).collect(), sizes.merge) {
             let (keys, program) = (KeyRange::default(), context.planned().program.clone());
             let merged = shuffle::remerge(&views, &keys, Provenance::Kept, &*program, run_dir, sizes.sorted)?;
-            self.written.retain(|run| views.iter().all(|view| view.run.id != run.id));
-            self.add(merged)?;
+            self.written[consumer].retain(|run| views.iter().all(|view| view.run.id != run.id));
+            self.add(consumer, merged)?;
         }
         Ok(())
     }

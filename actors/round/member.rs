@@ -1,7 +1,7 @@
 //! One job among those that share their rounds, and what becomes of its failures.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant, SystemTime};
 
 use actix::Addr;
 
@@ -12,7 +12,7 @@ use crate::actors::runtime::{guarded, reply};
 use crate::actors::schedule::{Backoff, Pace};
 use crate::actors::status::Outcome;
 use crate::actors::watcher::{Watch, Watcher};
-use crate::catalog::{Hints, Moment};
+use crate::catalog::{Hints, Store};
 use crate::error::{Error, Kind};
 
 pub(super) struct Member {
@@ -25,6 +25,9 @@ pub(super) struct Member {
     pub outcome: Outcome,
     /// Whether it takes part in this round, and has not failed in it.
     pub is_active: bool,
+    /// Where it looks for changes in this round, if anywhere.
+    pub hints: Option<Hints>,
+    pub timing: Timing,
     /// Whether its output may lack something that its state has.
     pub is_stale: bool,
     /// The generations of the jobs that it reads, as its state has them.
@@ -54,6 +57,8 @@ impl Member {
             upstream,
             outcome: Outcome::Failed,
             is_active: false,
+            hints: None,
+            timing: Timing { since: SystemTime::now(), quiet: Duration::ZERO },
             is_stale: true,
             followed: Vec::new(),
             repair: Repair::Unneeded,
@@ -81,6 +86,7 @@ impl Member {
             return;
         }
         let context = self.driver.context.clone();
+        context.kill.enter();
         *context.at_work.lock() = Some(context.job.name.clone());
         if let Err(error) = guarded(|| step(self)) {
             self.fail(&error);
@@ -88,25 +94,41 @@ impl Member {
         *context.at_work.lock() = None;
     }
 
-    /// Opens the state if need be. Returns where to look for changes, given where they were `hinted` at.
-    pub fn open(&mut self, hinted: Option<Hints>, watcher: Option<&Addr<Watcher>>) -> Result<Option<Hints>> {
-        if let Some(watcher) = watcher.filter(|_| hinted == Some(Hints::Everywhere)) {
+    /// Opens the state if need be, after which it has to look everywhere.
+    pub fn open(&mut self, watcher: Option<&Addr<Watcher>>) -> Result<()> {
+        if let Some(watcher) = watcher.filter(|_| self.hints == Some(Hints::Everywhere)) {
             reply(watcher.send(Watch(self.driver.context.clone())))?;
         }
-        if !self.driver.open()? {
-            return Ok(hinted);
-        }
-        self.followed.clear();
-        Ok(Some(Hints::Everywhere))
-    }
-
-    pub fn ingest(&mut self, hints: Option<Hints>, moment: &Moment, timing: Timing) -> Result<()> {
-        if hints.is_some() || self.settles_at.is_some() {
-            self.is_stale = true;
-            hints.map_or(Ok(()), |hints| self.driver.ingest(hints, moment, timing))?;
-            self.settles_at = self.driver.settle(timing)?.map(|wait| Instant::now() + wait);
+        if self.driver.open()? {
+            self.followed.clear();
+            self.hints = Some(Hints::Everywhere);
         }
         Ok(())
+    }
+
+    /// Reads what is left of the files that its survey has found.
+    pub fn ingest(&mut self) -> Result<()> {
+        if self.hints.is_some() || self.settles_at.is_some() {
+            self.driver.ingest(self.timing)?;
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    pub fn settle(&mut self) -> Result<()> {
+        self.is_stale = true;
+        self.settles_at = self.driver.settle(self.timing)?.map(|wait| Instant::now() + wait);
+        Ok(())
+    }
+
+    /// The drivers of the jobs that it reads, which are among those `before` it.
+    pub fn upstream_in<'a>(&self, before: &'a [Self]) -> Vec<&'a Driver> {
+        self.upstream.iter().map(|&place| &before[place].driver).collect()
+    }
+
+    /// The states of its sources, which have published.
+    pub fn sources_in<'a>(&self, before: &'a [Self]) -> Vec<&'a Store> {
+        self.sources.iter().map(|&place| before[place].driver.store().expect("it has published")).collect()
     }
 
     /// Its part in the round has ended without an error.

@@ -3,9 +3,19 @@
 //! First every job ingests its own files, until all agree on those that several take. Then each in order takes the
 //! changes of the jobs that it reads, and publishes. So where two paths from one file rejoin, both show the same
 //! bytes of it. A job that fails drops out of the round, and those that read it wait.
+//!
+//! Groups that read the same files start their rounds together, and part as soon as they have nothing left to share:
+//!
+//! ```text
+//! begin, each → survey, all together → read, those with the same backlog → finish, each by itself
+//! ```
 
+mod agree;
 mod member;
+mod sharing;
 
+use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -15,27 +25,33 @@ use self::member::{Member, Repair};
 use super::context::{JobContext, Mode, Notice};
 use super::driver::{Driver, Followed, Timing};
 use super::executor::Executor;
-use super::runtime::guarded;
 use super::schedule::{Backoff, Pace};
 use super::status::Outcome;
 use super::watcher::Watcher;
-use crate::catalog::{Hints, Moment};
+use crate::Result;
+use crate::catalog::Hints;
 use crate::error::Kind;
-use crate::{Error, Result, catalog};
-
-/// How often jobs that disagree on a file look at it again before they fail. One that only grows needs one more look.
-const MOST_PASSES: u32 = 12;
 
 /// Jobs that read each other, directly or through others.
 pub(super) struct Group {
-    /// Each comes after those that it reads.
+    /// In levels, whose jobs read only those of earlier ones.
     jobs: Vec<Arc<JobContext>>,
+    levels: Vec<Range<usize>>,
     executor: Arc<dyn Executor>,
     /// One for each job, once their outputs are locked. Until then the group as a whole backs off.
     members: Vec<Member>,
     backoff: Backoff,
     watcher: Option<Addr<Watcher>>,
     pace: Pace,
+    /// The round under way, if the pace is to take note of it.
+    timed: Option<TimedRound>,
+}
+
+struct TimedRound {
+    start: Instant,
+    /// When its first and its last change were noticed.
+    noticed: (Instant, Instant),
+    generations: Vec<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,8 +69,9 @@ impl Group {
         executor: Arc<dyn Executor>,
         watcher: Option<Addr<Watcher>>,
     ) -> Result<Self> {
-        let (pace, backoff) = Default::default();
-        let mut this = Self { jobs, executor, members: Vec::new(), backoff, watcher, pace };
+        let ((jobs, levels), (pace, backoff)) = (in_levels(jobs), Default::default());
+        let mut this =
+            Self { jobs, levels, executor, members: Vec::new(), backoff, watcher, pace, timed: None };
         match this.claim() {
             Err(error) if error.kind() != Kind::Full || this.jobs[0].mode == Mode::Once => Err(error),
             _ => Ok(this),
@@ -82,10 +99,8 @@ impl Group {
         self.members.iter().filter_map(|member| member.round_due(&self.pace)).min()
     }
 
-    /// When there is next anything to do.
-    pub fn due(&mut self) -> Option<Instant> {
-        let round = self.round_due();
-        self.members.iter_mut().filter_map(Member::maintenance_due).chain(round).min()
+    pub fn maintenance_due(&mut self) -> Option<Instant> {
+        self.members.iter_mut().filter_map(Member::maintenance_due).min()
     }
 
     pub fn maintain(&mut self) {
@@ -97,15 +112,13 @@ impl Group {
         }
     }
 
-    /// Runs a round, and returns the worst of the jobs' outcomes.
-    pub fn round(&mut self, trigger: Trigger) -> Outcome {
-        self.jobs[0].kill.enter();
+    /// Starts a round, and opens the states of the jobs that take part.
+    pub fn begin(&mut self, trigger: Trigger) {
         if self.members.is_empty()
             && let Err(error) = self.claim()
         {
             self.backoff.fail(Instant::now());
-            self.jobs.iter().for_each(|job| job.status().fail(&error.to_string()));
-            return Outcome::Failed;
+            return self.jobs.iter().for_each(|job| job.status().fail(&error.to_string()));
         }
         let (start, generations) = (Instant::now(), self.generations());
         let notices: Vec<_> = self.members.iter_mut().map(|member| enlist(member, trigger, start)).collect();
@@ -113,56 +126,75 @@ impl Group {
         let last = notices.iter().flatten().map(|notice| notice.last).max().unwrap_or(start);
         let quiet = if trigger == Trigger::Sync { Duration::ZERO } else { self.jobs[0].settle };
         let timing = Timing { since: SystemTime::now() - first.elapsed(), quiet };
+        self.timed =
+            (trigger == Trigger::Timer).then_some(TimedRound { start, noticed: (first, last), generations });
+        for (member, notice) in self.members.iter_mut().zip(notices) {
+            (member.hints, member.timing) = (notice.map(|notice| notice.hints), timing);
+            member.attempt(|member| member.open(self.watcher.as_ref()));
+        }
+    }
 
-        let mut hints: Vec<_> = notices.into_iter().map(|notice| Some(notice?.hints)).collect();
+    /// Finds what the groups' jobs have to read.
+    pub fn survey<'a>(groups: impl Iterator<Item = &'a mut Self>) {
+        sharing::survey(&mut Vec::from_iter(groups.flat_map(|group| &mut group.members)));
+    }
+
+    /// The keys of its jobs' backlogs.
+    pub fn backlog_keys(&self) -> Vec<u128> {
+        self.members
+            .iter()
+            .flat_map(|member| member.driver.backlogs())
+            .filter_map(|backlog| backlog.key)
+            .collect()
+    }
+
+    /// Reads the backlogs that several of the groups' jobs have.
+    pub fn read<'a>(groups: impl Iterator<Item = &'a mut Self>) {
+        sharing::read(&mut Vec::from_iter(groups.flat_map(|group| &mut group.members)));
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.jobs[0].kill.check().is_err()
+    }
+
+    /// Has the next round find again what this one has left unread.
+    pub fn look_everywhere(&self) {
+        self.jobs.iter().for_each(|job| job.hint(Hints::Everywhere));
+    }
+
+    /// Does the rest of the round, and returns the worst of the jobs' outcomes.
+    pub fn finish(&mut self) -> Outcome {
+        if self.members.is_empty() {
+            return Outcome::Failed;
+        }
         loop {
-            self.ingest(hints, timing);
+            for member in &mut self.members {
+                member.attempt(Member::ingest);
+                member.driver.context.has_looked();
+            }
+            agree::on_shared_files(&mut self.members);
             self.pass_lag_on();
-            (0..self.members.len()).for_each(|place| self.publish(place, timing));
-            hints = self.members.iter_mut().map(reenlist_if_damaged).collect();
-            if hints.iter().all(Option::is_none) {
+            for level in &self.levels {
+                let (before, rest) = self.members.split_at_mut(level.start);
+                publish(&mut rest[..level.len()], before);
+            }
+            if self.members.iter().all(|member| member.repair != Repair::Due) {
                 break;
             }
+            for member in &mut self.members {
+                member.hints = reenlist_if_damaged(member);
+                member.attempt(|member| member.open(self.watcher.as_ref()));
+            }
+            Self::survey([&mut *self].into_iter());
         }
-        if trigger == Trigger::Timer && self.generations() != generations {
-            self.pace.note((first, last), start, Instant::now());
+        if let Some(round) = self.timed.take().filter(|round| round.generations != self.generations()) {
+            self.pace.note(round.noticed, round.start, Instant::now());
         }
         self.members.iter().map(|member| member.outcome).fold(Outcome::Done, Outcome::max)
     }
 
     fn generations(&self) -> Vec<u64> {
-        self.members.iter().map(generation).collect()
-    }
-
-    /// Has every job ingest its own files, until all agree on those that several take.
-    fn ingest(&mut self, hints: Vec<Option<Hints>>, timing: Timing) {
-        let moment = Moment::default();
-        for (member, hints) in self.members.iter_mut().zip(hints) {
-            member.attempt(|member| {
-                let hints = member.open(hints, self.watcher.as_ref())?;
-                member.ingest(hints, &moment, timing)
-            });
-            member.driver.context.has_looked();
-        }
-        for pass in 1.. {
-            let mut active: Vec<_> = self.members.iter_mut().filter(|member| member.is_active).collect();
-            let states = active.iter().filter_map(|it| it.driver.store().map(|store| (&*store.job, store)));
-            let disagree = match guarded(|| catalog::disagreeing(&states.collect::<Vec<_>>())) {
-                Ok(disagree) if disagree.contains(&true) => disagree,
-                Ok(_) => return,
-                Err(error) => return active.iter_mut().for_each(|member| member.fail(&error)),
-            };
-            let hints = moment.advance();
-            for (member, _) in active.into_iter().zip(disagree).filter(|(_, disagrees)| *disagrees) {
-                member.attempt(|member| match pass {
-                    ..MOST_PASSES => member.ingest(Some(hints.clone()), &moment, timing),
-                    _ => Err(Error::failed(
-                        "a file that several inputs take is rewritten faster than they can all read it; append to \
-                         it, or replace it less often",
-                    )),
-                });
-            }
-        }
+        self.jobs.iter().map(|job| job.generation()).collect()
     }
 
     /// A job lacks the changes that those lack which it reads, and goes on lacking them once those have published.
@@ -176,10 +208,32 @@ impl Group {
             }
         }
     }
+}
 
-    /// Has one job take what those before it have published, and publish.
-    fn publish(&mut self, place: usize, timing: Timing) {
-        let (before, [member, ..]) = self.members.split_at_mut(place) else { return };
+/// Orders jobs that come after those that they read, and returns where each level of them lies.
+fn in_levels(mut unplaced: Vec<Arc<JobContext>>) -> (Vec<Arc<JobContext>>, Vec<Range<usize>>) {
+    let (mut jobs, mut levels) = (Vec::new(), Vec::new());
+    while !unplaced.is_empty() {
+        let (start, names) =
+            (jobs.len(), BTreeSet::from_iter(unplaced.iter().map(|context| context.job.name.clone())));
+        jobs.extend(
+            unplaced.extract_if(.., |context| !context.job.upstream.iter().any(|name| names.contains(name))),
+        );
+        levels.push(start..jobs.len());
+    }
+    (jobs, levels)
+}
+
+/// Has the jobs of one level take what those `before` them have published, and publish.
+fn publish(level: &mut [Member], before: &[Member]) {
+    let generations = |member: &Member| -> Vec<u64> {
+        member.upstream_in(before).iter().map(|driver| driver.context.generation()).collect()
+    };
+    let is_behind = |member: &&mut Member| {
+        first_failed(before, &member.upstream).is_none() && member.followed != generations(member)
+    };
+    sharing::follow(&mut Vec::from_iter(level.iter_mut().filter(is_behind)), before);
+    for member in level {
         member.attempt(|member| {
             if let Some(failed) = first_failed(before, &member.upstream) {
                 if failed.repair != Repair::Due && failed.driver.context.kill.check().is_ok() {
@@ -189,14 +243,10 @@ impl Group {
                 member.end(Outcome::Failed);
                 return Ok(());
             }
-            let upstream = member.upstream.iter().map(|&place| &before[place]);
-            let (drivers, generations): (Vec<_>, Vec<_>) =
-                upstream.map(|it| (&it.driver, generation(it))).unzip();
-            let state = |&place: &usize| before[place].driver.store().expect("it has published");
-            let sources = Vec::from_iter(member.sources.iter().map(state));
-            if member.followed != generations {
-                if member.driver.follow(&drivers, &sources, timing)? == Followed::Done {
-                    member.followed = generations;
+            let (upstream, sources) = (member.upstream_in(before), member.sources_in(before));
+            if member.followed != generations(member) {
+                if member.driver.follow(&upstream, &sources, member.timing)? == Followed::Done {
+                    member.followed = generations(member);
                 }
                 member.is_stale = true;
             }
@@ -227,10 +277,6 @@ fn reenlist_if_damaged(member: &mut Member) -> Option<Hints> {
         (member.repair, member.is_active) = (Repair::Tried, true);
         Hints::Everywhere
     })
-}
-
-fn generation(member: &Member) -> u64 {
-    member.driver.context.status().generation
 }
 
 /// The job that keeps one of `upstream` from being current: itself, or one that it reads.

@@ -35,7 +35,7 @@ impl Scope {
     /// With `cores`, only so many of its actors are busy at once.
     pub fn new(parent: &KillSwitch, metrics: Arc<Metrics>, cores: Option<usize>) -> Self {
         let cores = cores.map(|cores| Arc::new(Semaphore::new(cores)));
-        Self { kill: parent.child(), metrics, cores, stops: Vec::new(), ends: Vec::new() }
+        Self { kill: KillSwitch::below([parent]), metrics, cores, stops: Vec::new(), ends: Vec::new() }
     }
 
     /// Starts an actor on a borrowed thread.

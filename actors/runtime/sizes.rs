@@ -28,6 +28,14 @@ pub struct PipelineSizes {
     pub merge: usize,
 }
 
+impl PipelineSizes {
+    /// Divides what each consumer needs for itself.
+    pub fn shared_by(self, consumers: usize) -> Self {
+        let batch = self.batch.min(self.sorter / consumers / 16).max(self.batch / consumers);
+        Self { batch, sorter: self.sorter / consumers, merge: self.merge / consumers, ..self }
+    }
+}
+
 /// How sorted data is cut up by an actor with `memory`. The smaller the frames, the more runs one merge takes.
 pub fn sorted_sizes(memory: usize) -> Sizes {
     let frame = (memory / 8192).clamp(128, 8 * KIB);
@@ -43,6 +51,11 @@ impl Budget {
     /// One more than there are lanes, since at any time one is likely to wait for its turn or for the disk.
     fn reducers(&self) -> usize {
         self.lanes + 1
+    }
+
+    /// How many jobs one pipeline serves at most. With less memory for each, their runs would be too short.
+    pub fn most_consumers(&self) -> usize {
+        (self.size(Load::Heavy) / self.lanes / (512 * KIB)).clamp(2, 64)
     }
 
     /// Whether a share of `load` is enough to send so many `bytes` through a pipeline.

@@ -1,8 +1,10 @@
 //! How a job's state must change to follow its input.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::files::{Backlog, Hints, Moment, Reach, Survey};
+use super::files::{Backlog, Disagreement, Edits, HeldInput, Hints, Listings, Reach, Survey};
 use super::store::{Change, Store};
 use crate::Result;
 use crate::plan::Job;
@@ -10,7 +12,7 @@ use crate::plan::Job;
 pub(crate) struct InputChanges {
     /// Renames and deletions, to commit before the tasks.
     pub edits: Change,
-    pub tasks: Backlog,
+    pub tasks: Vec<Backlog>,
 }
 
 impl InputChanges {
@@ -20,20 +22,20 @@ impl InputChanges {
         store: &mut Store,
         hints: &Hints,
         reach: Reach,
-        moment: &Moment,
+        listings: &mut Listings,
         window: usize,
     ) -> Result<Self> {
-        let survey = Survey::take(job, &store.files, &store.catalog, hints, reach, moment)?;
+        let survey = Survey::take(job, &store.files, &store.catalog, hints, reach, listings)?;
         let (edits, visible, tasks) =
             survey.conclude(&store.catalog, window, &mut || store.head.take_number())?;
-        if tasks.files() == 0 {
+        if tasks.is_empty() {
             store.files.warn_if_all_skipped(job);
         }
         Ok(Self { edits: Change { files: Some(edits), visible, ..Change::default() }, tasks })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.tasks.files() == 0 && self.edits.files.as_ref().is_none_or(|edits| edits.states.is_empty())
+        self.tasks.is_empty() && self.edits.files.as_ref().is_none_or(|edits| edits.states.is_empty())
     }
 }
 
@@ -45,24 +47,25 @@ impl Store {
         self.commit(Change { files: Some(edits), visible: true, ..Change::default() })?;
         Ok(wait)
     }
-}
 
-/// For each job, whether one of its inputs holds another version of some file than another input does that takes
-/// the file too. Other jobs' parts are left out.
-pub(crate) fn disagreeing(jobs: &[(&Job, &Store)]) -> Result<Vec<bool>> {
-    let inputs = jobs.iter().enumerate().flat_map(|(place, &(job, store))| {
-        job.inputs.iter().enumerate().map(move |(input, it)| (place, store, input, &it.files))
-    });
-    let (inputs, mut disagrees): (Vec<_>, _) = (inputs.collect(), vec![false; jobs.len()]);
-    let overlap = |&(_, store, input, own): &(_, &Store, _, _), other| {
-        store.files.overlap(&store.catalog, input, own, other)
-    };
-    for (count, one) in inputs.iter().enumerate() {
-        for other in inputs[..count].iter().filter(|other| one.3.may_overlap(other.3)) {
-            if overlap(one, other.3)? != overlap(other, one.3)? {
-                (disagrees[one.0], disagrees[other.0]) = (true, true);
-            }
-        }
+    /// Lets those of some files count at once.
+    pub fn settle_at(&mut self, paths: &BTreeSet<PathBuf>) -> Result<()> {
+        let mut edits = Edits::new(self.catalog.dir());
+        self.held_inputs().try_for_each(|input| input.settle(paths, &mut edits))?;
+        self.commit(Change { files: Some(edits), visible: true, ..Change::default() })
     }
-    Ok(disagrees)
+
+    /// Some of the files on which the inputs of these states disagree, unless there are none.
+    pub fn disagreement<'a>(
+        stores: impl Iterator<Item = &'a Self>,
+        hints: &Hints,
+    ) -> Result<Option<Disagreement>> {
+        Disagreement::among(&Vec::from_iter(stores.flat_map(Self::held_inputs)), hints)
+    }
+
+    fn held_inputs(&self) -> impl Iterator<Item = HeldInput<'_>> {
+        let (registry, catalog) = (&self.files, &*self.catalog);
+        let files = self.job.inputs.iter().map(|input| &input.files);
+        files.enumerate().map(move |(input, files)| HeldInput { registry, catalog, input, files })
+    }
 }

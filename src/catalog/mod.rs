@@ -32,9 +32,12 @@ mod versions;
 
 pub(crate) use crate::shuffle::ViewName;
 pub(crate) use change_log::{ChangeLog, Cursor, Entry, LogId, RowSorter, Start, for_each_net, narrowed};
-pub(crate) use changes::{InputChanges, disagreeing};
+pub(crate) use changes::InputChanges;
 pub(crate) use compaction::{Compacted, Compaction};
-pub(crate) use files::{FileReader, Hints, Misses, Moment, Opened, Reach, ReadOutcome, ReadTask, SplitPlan};
+pub(crate) use files::{
+    Backlog, Disagreement, FileReader, Hints, Listings, Misses, Opened, Reach, ReadOutcome, ReadTask,
+    SplitPlan,
+};
 pub(crate) use handover::Handover;
 pub(crate) use head::Lineage;
 pub(crate) use pending::PendingCommit;
@@ -42,5 +45,5 @@ pub(crate) use reject_list::RejectList;
 pub(crate) use senders::Sender;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use standing_rejects::StandingRejects;
-pub(crate) use store::Store;
+pub(crate) use store::{Change, Store};
 pub(crate) use totals::Totals;

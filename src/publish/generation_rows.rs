@@ -50,12 +50,14 @@ impl GenerationRows {
         (self.earlier, self.is_new) = (None, false);
     }
 
-    /// How its records differ from those of rows that were `made_from` something, if that is known.
-    pub fn since(&self, made_from: Option<&str>) -> Option<&Delta> {
-        self.earlier.as_ref().filter(|(earlier, _)| Some(&**earlier) == made_from).map(|(_, delta)| delta)
+    /// Whether rows that were `made_from` something are those of the generation before.
+    pub fn follows(&self, made_from: Option<&str>) -> bool {
+        self.earlier.as_ref().is_some_and(|(earlier, _)| Some(&**earlier) == made_from)
     }
 
-    pub fn difference(&self, delta: &Delta) -> Result<Option<StageRows>> {
+    /// The rows by which it differs from that, if any.
+    pub fn difference(&self) -> Result<Option<StageRows>> {
+        let (_, delta) = self.earlier.as_ref().expect("it follows one");
         StageRows::difference(&self.job.program, self.job.output_stage(), delta)
     }
 
@@ -74,12 +76,12 @@ impl GenerationRows {
             Err(error) if error.kind() == Kind::Damaged => log.start_again(name, error),
             Err(error) => return Err(error),
         }
-        let entry = match self.since(log.made_from()) {
-            _ if log.made_from() == Some(&self.made_from) => Entry::Difference(Vec::new()),
-            Some(delta) => Entry::Difference(
-                self.difference(delta)?.map_or(Ok(Vec::new()), |rows| sorted(&rows, &log.dir))?,
-            ),
-            None => Entry::Whole(sorted(&self.whole(), &log.dir)?),
+        let entry = match log.made_from() {
+            Some(made_from) if made_from == self.made_from => Entry::Difference(Vec::new()),
+            made_from if self.follows(made_from) => {
+                Entry::Difference(self.difference()?.map_or(Ok(Vec::new()), |rows| sorted(&rows, &log.dir))?)
+            }
+            _ => Entry::Whole(sorted(&self.whole(), &log.dir)?),
         };
         let is_first = log.last_generation().is_none();
         match log.append(generation, self.made_from.clone(), &columns, entry, self.job.output.changes) {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use globset::{GlobSet, GlobSetBuilder};
 
 use super::disk::Disk;
+use super::moment::Moment;
 use super::object::{Entry, Source};
 use super::pattern::{Pattern, Skipped, glob, normalize, relative, resolve};
 use crate::stores::Url;
@@ -25,11 +26,13 @@ pub(crate) struct FileSet {
     /// The user's word that the files of a Delta, Iceberg or Hudi table are meant, whatever its log says of them.
     pub plain_files: bool,
     pub(super) refuses_tables: bool,
+    pub(super) moment: Arc<Moment>,
 }
 
 impl PartialEq for FileSet {
     fn eq(&self, other: &Self) -> bool {
-        self.base == other.base && self.spelling == other.spelling
+        (&self.spelling, &self.base, self.outputs()) == (&other.spelling, &other.base, other.outputs())
+            && self.refuses_tables == other.refuses_tables
     }
 }
 
@@ -68,6 +71,11 @@ impl FileSet {
     /// Says which folders, as the roots spell them, are other jobs' outputs.
     pub fn with_outputs(self, outputs: Vec<PathBuf>) -> Self {
         Self { disk: Arc::new(Disk { outputs }), ..self }
+    }
+
+    /// Has [`Self::look`] and [`Self::open`] find the files of a `moment` as they were then.
+    pub fn at(self, moment: Arc<Moment>) -> Self {
+        Self { moment, ..self }
     }
 
     pub fn outputs(&self) -> &[PathBuf] {

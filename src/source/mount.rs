@@ -37,6 +37,10 @@ impl Mounts {
         }
     }
 
+    pub fn add_all(&mut self, other: &Self) {
+        other.0.iter().for_each(|(id, entrance)| self.add(entrance, *id));
+    }
+
     /// Leaves out the root file system, which cannot go.
     pub fn into_list(self) -> impl Iterator<Item = Mount> {
         let mounts =

@@ -1,21 +1,28 @@
 //! Finds an input's files where they lie.
 
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::files::FileSet;
+use super::moment::{FileCopy, Moment};
 use super::mount::Mounts;
 use super::object::{Entry, Likeness, Listing, Object};
 use super::pattern::{Pattern, Skipped, relative};
 use super::stamp::{Identity, Stamp};
 use super::tables::Tables;
+use crate::error::At;
 use crate::stores::Url;
 use crate::{Error, Result};
 
 /// A regular file that a scan found.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Found {
     /// Absolute, or a URL.
+    #[serde(with = "crate::storage::any_path")]
     pub path: PathBuf,
     /// The value of `file` in expressions, and what identifies the file within its input.
     pub name: Vec<u8>,
@@ -114,6 +121,9 @@ impl FileSet {
     /// The stamp of the file at `path`, if a scan would find one.
     pub fn look(&self, path: &Path) -> Result<Option<Stamp>> {
         let Some(pattern) = self.owner(path).map(|index| &self.patterns[index]) else { return Ok(None) };
+        if let Some(stamp) = self.moment.stamps.get(path) {
+            return Ok(*stamp);
+        }
         match self.source(path).stat(&pattern.root, path)? {
             Some(Entry::File(stamp)) => Ok(Some(stamp)),
             _ => self.root_identity(pattern).map(|_| None),
@@ -122,7 +132,34 @@ impl FileSet {
 
     /// `None` unless the file that a scan has `seen` is still at `path`. It may have changed since.
     pub fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
-        self.source(path).open(path, seen)
+        match self.moment.copies.get(path) {
+            Some(copy) => Ok(Some(copy.clone())),
+            None => self.source(path).open(path, seen),
+        }
+    }
+
+    /// Adds the file at `path` to a `moment` as it is now, with a copy if there is a `scratch` folder for one.
+    pub fn hold(&self, path: &Path, scratch: Option<&Path>, moment: &mut Moment) -> Result<()> {
+        let mut stamp = self.look(path)?;
+        while let Some((seen, scratch)) = stamp.zip(scratch) {
+            match self.open(path, &seen)?.map(|file| FileCopy::of(&*file, scratch)) {
+                Some(Ok(copy)) => {
+                    stamp = Some(copy.stamp());
+                    moment.copies.insert(path.to_owned(), Arc::new(copy));
+                    break;
+                }
+                Some(Err(error)) if error.kind() != ErrorKind::StaleNetworkFileHandle => {
+                    return Err(error).at(path);
+                }
+                // It was replaced in between.
+                _ => stamp = self.look(path)?,
+            }
+            if stamp == Some(seen) {
+                return Err(Error::failed(format!("{} is listed, but cannot be opened", path.display())));
+            }
+        }
+        moment.stamps.insert(path.to_owned(), stamp);
+        Ok(())
     }
 
     /// Whether the file that `is` at `path` can be one that `was` there or elsewhere.

@@ -15,7 +15,7 @@ pub(crate) fn side_by_side<T: Sync, U: Send>(
     threads: usize,
     work: impl Fn(&T) -> Result<U> + Sync,
 ) -> Result<Vec<U>> {
-    let (next, kill) = (AtomicUsize::new(0), KillSwitch::current().child());
+    let (next, kill) = (AtomicUsize::new(0), KillSwitch::below([&KillSwitch::current()]));
     let take_all = || {
         let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let results = places.map_while(|place| {

@@ -47,6 +47,7 @@ mod recovery;
 mod rejects;
 mod sandbox;
 mod scripts;
+mod shared_reading;
 mod skip;
 mod soak;
 mod sources;

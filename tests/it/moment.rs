@@ -94,23 +94,52 @@ fn jobs_agree_on_a_log_that_never_holds_still() {
 }
 
 #[test]
-fn jobs_fail_on_a_file_that_is_replaced_whenever_it_is_read() {
-    let sandbox = Sandbox::new();
-    sandbox.write("in/a", "x\n").config(
-        r#"
-[jobs.first]
-input = "in"
-output = "out/first"
-map = { command = ["sh", "-c", "cat; [ -e ./still ] || { (cat ./in/a; echo x) > ./new; mv ./new ./in/a; }"] }
+fn jobs_agree_on_a_file_that_changes_whenever_it_is_read() {
+    let longer = "(cat ./in/a; echo x) > ./new";
+    let other = "tr xy yx < ./in/a > ./new";
+    for change in [
+        format!("{longer}; mv ./new ./in/a"),
+        format!("{other}; cat ./new > ./in/a"),
+        "echo x >> ./in/a".to_owned(),
+        "if [ -e ./in/a ]; then mv ./in/a ./in/b; else mv ./in/b ./in/a; fi".to_owned(),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("in/a", "x\n").config(&format!(
+            "[jobs.first]\ninput = 'in'\noutput = 'first'\nmap = {{ command = ['sh', '-c', 'cat; {change}'] }}\n\
+             [jobs.both]\ninput = ['in', 'first']\noutput = 'both'\nfields = ['word']"
+        ));
+        for _ in 0..2 {
+            sandbox.once().succeeds();
+            let first = sandbox.output("first").replace('\t', "");
+            assert_eq!(sandbox.output("both"), first.repeat(2), "{change}");
+            assert!(!first.is_empty(), "{change}");
+        }
+    }
+}
 
-[jobs.both]
-input = ["in", "out/first"]
-output = "out/both"
-"#,
+#[test]
+fn two_tables_agree_on_a_file_that_is_replaced_without_pause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a", "0 0\n").config(
+        "[tables.one]\ninput = 'in'\nfields = ['n int', '_']\n[tables.other]\ninput = 'in/*'\nfields = ['_', 'n int']\n\
+         [jobs.apart]\noutput = 'out'\nsql = 'SELECT one.n - other.n FROM one, other'",
     );
-    sandbox.once().exits(1).says("is rewritten faster than they can all read it");
-    sandbox.write("still", "").once().succeeds();
-    assert_eq!(sandbox.output("out/both").lines().count(), 2 * sandbox.read("in/a").lines().count());
+    let is_done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for number in (1..10_000_000).take_while(|_| !is_done.load(Relaxed)) {
+                sandbox.write("staged", format!("{number} {number}\n")).rename("staged", "in/a");
+            }
+        });
+        let runs = Vec::from_iter((0..10).map(|_| (sandbox.once(), sandbox.output("out"))));
+        is_done.store(true, Relaxed);
+        for (run, rows) in runs {
+            run.succeeds();
+            assert!(["0\n", ""].contains(&&*rows), "{rows}");
+        }
+    });
+    sandbox.once().succeeds();
+    assert_eq!(sandbox.output("out"), "0\n");
 }
 
 #[test]

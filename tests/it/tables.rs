@@ -49,12 +49,12 @@ fn a_kept_table_writes_no_parts_and_its_rows_are_still_printed_and_counted() {
     let sandbox = sales("on_delete = 'keep'\n");
     sandbox.once().succeeds();
     sandbox.remove("in/a.csv").write("in/c.csv", "z,5\n").once().succeeds().says("4 rows from 3 files");
-    assert!(!sandbox.path(".mrstream/mrstream/tables/sales/part-r-00000").exists());
-    assert_eq!(sandbox.counters(".mrstream/mrstream/tables/sales")["REDUCE_OUTPUT_RECORDS"], 4);
+    assert!(!sandbox.path(".mrstream/jobs/tables/sales/part-r-00000").exists());
+    assert_eq!(sandbox.counters(".mrstream/jobs/tables/sales")["REDUCE_OUTPUT_RECORDS"], 4);
     let rows = "x\t1\tx,1\ta.csv\nx\t9\tx,9\tb.csv\ny\t20\ty,20\ta.csv\nz\t5\tz,5\tc.csv\n";
     assert_eq!(sandbox.mrstream(&["cat", "sales"]).succeeds().stdout, rows);
     assert_eq!(sandbox.mrstream(&["get", "sales", "z"]).succeeds().stdout, "z\t5\tz,5\tc.csv\n");
-    sandbox.remove(".mrstream/mrstream/jobs/sales").once().exits(2).says("the only copy");
+    sandbox.remove(".mrstream/jobs/jobs/sales").once().exits(2).says("the only copy");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A digest of files' names and stamps, in whatever order they are added.
+//! A digest of an input's files' names and stamps, in whatever order they are added.
 //!
 //! Most scans find nothing changed, and comparing sums of hashes costs them far less than looking up each file.
 //! There is a sum for each of some buckets of names, so after a change only a few files are looked up.
@@ -15,6 +15,7 @@ struct Bucket {
     files: u64,
 }
 
+#[derive(Clone)]
 pub(super) struct ListingDigest(Vec<Bucket>);
 
 impl Default for ListingDigest {
@@ -25,10 +26,10 @@ impl Default for ListingDigest {
 
 impl ListingDigest {
     /// Adds a file so many `times`, which is 1 or -1. One that is `suspect` matches none that a scan finds.
-    pub fn add(&mut self, input: usize, name: &[u8], stamp: Stamp, suspect: bool, times: i64) {
+    pub fn add(&mut self, name: &[u8], stamp: Stamp, suspect: bool, times: i64) {
         let Stamp { identity: Identity { inode, born }, size, modified, changed } = stamp;
         let [born, modified, changed] = [born.unwrap_or(0), modified, changed].map(i64::cast_unsigned);
-        let name = hash_name(input, name);
+        let name = XxHash3_64::oneshot(name);
         let words = [name, inode, size, born, modified, changed, suspect.into()];
         let hash = XxHash3_128::oneshot(words.map(u64::to_le_bytes).as_flattened());
         let bucket = &mut self.0[name as usize % BUCKETS];
@@ -55,11 +56,7 @@ impl Buckets {
         !self.0.contains(&true)
     }
 
-    pub fn have(&self, input: usize, name: &[u8]) -> bool {
-        self.0[hash_name(input, name) as usize % BUCKETS]
+    pub fn have(&self, name: &[u8]) -> bool {
+        self.0[XxHash3_64::oneshot(name) as usize % BUCKETS]
     }
-}
-
-fn hash_name(input: usize, name: &[u8]) -> u64 {
-    XxHash3_64::oneshot(name) ^ (input as u64).rotate_right(16)
 }

@@ -14,9 +14,10 @@ pub(crate) enum Hints {
 /// Which files are compared with the state. The others are neither looked at nor taken for deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reach {
-    All,
     /// Those that no job has written.
     Plain,
     /// All parts of other jobs, whatever the hints.
     Parts,
+    /// The files at just the hinted paths, whatever has become of their folders.
+    Hinted,
 }

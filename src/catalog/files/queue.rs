@@ -30,7 +30,12 @@ pub(in crate::catalog) struct Queue<T> {
 
 impl<T: Serialize + DeserializeOwned> Queue<T> {
     pub fn new(dir: &Path) -> Self {
-        let file = BufWriter::new(SpooledTempFile::new_in(QUEUE_BYTES, dir));
+        Self::holding(QUEUE_BYTES, dir)
+    }
+
+    /// One that overflows after so many `bytes`.
+    pub fn holding(bytes: usize, dir: &Path) -> Self {
+        let file = BufWriter::new(SpooledTempFile::new_in(bytes, dir));
         Self { file, dir: dir.to_owned(), len: 0, encoded: Vec::new(), items: PhantomData }
     }
 
@@ -50,19 +55,25 @@ impl<T: Serialize + DeserializeOwned> Queue<T> {
         let mut file = self.file.into_inner().at(&self.dir)?;
         file.rewind().at(&self.dir)?;
         let Self { dir, len, encoded, items, .. } = self;
-        Ok(Drain { file: BufReader::new(file), dir, left: len, encoded, items })
+        Ok(Drain { file: BufReader::new(file), dir, len, left: len, encoded, items })
     }
 }
 
 pub(in crate::catalog) struct Drain<T> {
     file: BufReader<SpooledTempFile>,
     dir: PathBuf,
+    len: u64,
     left: u64,
     encoded: Vec<u8>,
     items: PhantomData<fn(T)>,
 }
 
 impl<T: DeserializeOwned> Drain<T> {
+    pub fn rewind(&mut self) -> Result<()> {
+        self.left = self.len;
+        self.file.rewind().at(&self.dir)
+    }
+
     fn read(&mut self) -> Result<T> {
         let mut len = [0; 4];
         self.file.read_exact(&mut len).at(&self.dir)?;

@@ -35,6 +35,34 @@ pub(crate) enum ReadOutcome {
     Cut(Box<FileState>),
 }
 
+impl ReadOutcome {
+    /// How `task` would have ended, given that this is how its `twin` in a backlog with the same key did.
+    pub fn for_twin(&self, twin: &ReadTask, task: &ReadTask) -> Self {
+        let prior = || task.prior.as_deref().expect("both have one").clone();
+        let checked = |&FileState { stamp, suspect, checksums, .. }: &FileState| {
+            Box::new(FileState { stamp, suspect, checksums, ..prior() })
+        };
+        let read = |state: &FileState| {
+            let mut own = Box::new(FileState { input: task.input, ..state.clone() });
+            if twin.is_fresh(state.body.version) {
+                own.body = Portion::new(task.version_like(twin, state.body.version));
+            } else {
+                FileState { body: own.body, is_cited: own.is_cited, .. } = prior();
+            }
+            own.tail.iter_mut().for_each(|tail| tail.portion = Portion::new(task.spare_version()));
+            own
+        };
+        match self {
+            Self::Moved => Self::Moved,
+            Self::Same(state) => Self::Same(checked(state)),
+            Self::Rewritten(state) => Self::Rewritten(checked(state)),
+            Self::Read(state) => Self::Read(read(state)),
+            Self::Torn(state) => Self::Torn(read(state)),
+            Self::Cut(state) => Self::Cut(read(state)),
+        }
+    }
+}
+
 pub(crate) enum Opened<'a> {
     Done(ReadOutcome),
     /// There are bytes to compute: all of them, or those from the given place on.

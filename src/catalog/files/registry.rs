@@ -1,5 +1,6 @@
 //! Applies a commit to a job's files, and keeps the sums over them running.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -7,9 +8,9 @@ use parking_lot::Mutex;
 
 use super::copies::CopiesMut;
 use super::counters::{self, CounterChanges};
-use super::digest::ListingDigest;
+use super::digest::{Buckets, ListingDigest};
 use super::index::{Index, IndexMut};
-use super::moment::{Overlap, RunningOverlap};
+use super::overlap::RunningOverlap;
 use super::queue::Queue;
 use super::rejects::RejectsMut;
 use super::state::{FileId, FileState};
@@ -67,8 +68,8 @@ pub(in crate::catalog) struct FileRegistry {
     totals: Totals,
     /// Those whose last row does not count yet.
     unsettled: IdSet,
-    /// Of those that are present.
-    pub(super) digest: ListingDigest,
+    /// Of those that are present, by their input.
+    digests: BTreeMap<usize, ListingDigest>,
     /// What the inputs lay on at the last scan, in order.
     pub(super) mounts: Vec<Mount>,
     overlaps: Mutex<Vec<RunningOverlap>>,
@@ -94,6 +95,11 @@ impl FileRegistry {
 
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// `None` if the input has no files.
+    pub(super) fn digest(&self, input: usize) -> Option<&ListingDigest> {
+        self.digests.get(&input).filter(|digest| digest.files_in(&Buckets::ALL) > 0)
     }
 
     pub fn rejected(&self) -> u64 {
@@ -185,7 +191,7 @@ impl FileRegistry {
             self.unsettled.set(id.0, times > 0);
         }
         if state.present {
-            self.digest.add(state.input, &state.name, state.stamp, state.suspect, times);
+            self.digests.entry(state.input).or_default().add(&state.name, state.stamp, state.suspect, times);
             self.overlaps.get_mut().iter_mut().for_each(|overlap| overlap.add(state, times));
         }
     }
@@ -214,13 +220,7 @@ impl FileRegistry {
     }
 
     /// What an input holds of the files that `other` takes too. Only the first call for a pair walks the files.
-    pub fn overlap(
-        &self,
-        catalog: &Catalog,
-        input: usize,
-        own: &FileSet,
-        other: &FileSet,
-    ) -> Result<Overlap> {
+    pub fn overlap(&self, catalog: &Catalog, input: usize, own: &FileSet, other: &FileSet) -> Result<u128> {
         let mut overlap = RunningOverlap::new(input, own, other);
         if let Some(known) = self.overlaps.lock().iter().find(|known| known.is_of_same_files(&overlap)) {
             return Ok(known.sum);
@@ -237,7 +237,8 @@ impl FileRegistry {
     /// Looks once, at the start.
     pub fn warn_if_all_skipped(&mut self, job: &Job) {
         if !std::mem::replace(&mut self.has_warned, true) {
-            for warning in job.inputs.iter().filter_map(|input| input.files.skipped_warning()) {
+            let empty = job.inputs.iter().enumerate().filter(|(input, _)| self.digest(*input).is_none());
+            for warning in empty.filter_map(|(_, input)| input.files.skipped_warning()) {
                 tracing::warn!(job = job.name, "{}: {warning}", job.name);
             }
         }

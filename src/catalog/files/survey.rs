@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::digest::{Buckets, ListingDigest};
+use super::digest::Buckets;
 use super::hints::{Hints, Reach};
 use super::index::Index;
-use super::moment::Moment;
+use super::listings::Listings;
 use super::queue::SortingQueue;
 use super::registry::FileRegistry;
 use super::state::FileId;
@@ -19,7 +19,7 @@ use crate::cancel::KillSwitch;
 use crate::catalog::database::Catalog;
 use crate::catalog::id_set::IdSet;
 use crate::plan::Job;
-use crate::source::{FileSet, Found, Mount, Mounts, Scope, Stamp};
+use crate::source::{FileSet, Found, Mount, Mounts, Stamp};
 
 /// A file that is not what the state holds under its name. Sightings sort by input and name.
 #[derive(Serialize, Deserialize)]
@@ -58,8 +58,6 @@ pub(in crate::catalog) struct Survey<'a> {
     pub(super) files: &'a FileRegistry,
     pub(super) index: Index,
     pub(super) scratch: &'a Path,
-    reach: Reach,
-    moment: &'a Moment,
     pub(super) sightings: SortingQueue<Sighting>,
     /// The files that are no longer under their names.
     pub(super) departed: IdSet,
@@ -76,146 +74,130 @@ impl<'a> Survey<'a> {
         catalog: &'a Catalog,
         hints: &Hints,
         reach: Reach,
-        moment: &'a Moment,
+        listings: &mut Listings,
     ) -> Result<Self> {
         let (index, scratch) = (Index::open(&catalog.read()?)?, catalog.dir());
-        let (sightings, departed, seen, mounts) =
-            (SortingQueue::new(scratch), IdSet::default(), <_>::default(), Vec::new());
+        let (sightings, departed, seen) = (SortingQueue::new(scratch), IdSet::default(), <_>::default());
         let mut survey =
-            Self { job, files, index, scratch, reach, moment, sightings, departed, seen, mounts };
+            Self { job, files, index, scratch, sightings, departed, seen, mounts: files.mounts.clone() };
         let mut met = Mounts::default();
-        if reach == Reach::Parts {
-            for (input, files) in survey.inputs() {
-                files.outputs().iter().try_for_each(|output| survey.look_at(input, output, &mut met))?;
+        let places = match (reach, hints) {
+            (Reach::Parts, _) => {
+                Some(job.inputs.iter().map(|input| input.files.outputs().to_vec()).collect())
             }
-            survey.mounts.clone_from(&files.mounts);
-            return Ok(survey);
-        }
-        let places = match hints {
-            Hints::Paths(paths) if files.mounts.iter().all(Mount::is_mounted) => survey.places(paths),
+            (Reach::Hinted, Hints::Paths(paths)) => return survey.look_up(paths).map(|()| survey),
+            (_, Hints::Paths(paths)) if files.mounts.iter().all(Mount::is_mounted) => {
+                job.inputs.iter().map(|input| places(&input.files, paths)).collect::<Option<Vec<_>>>()
+            }
             _ => None,
         };
-        let is_partial = places.is_some();
-        match places {
-            Some(places) => {
-                places.into_iter().try_for_each(|(input, path)| survey.look_at(input, path, &mut met))?
+        for input in 0..job.inputs.len() {
+            match &places {
+                Some(places) => survey.look_at(input, &places[input], listings, &mut met)?,
+                None => survey.scan(input, listings, &mut met)?,
             }
-            None => survey.scan(&mut met)?,
+        }
+        if reach == Reach::Parts {
+            return Ok(survey);
         }
         if survey.departed.iter().next().is_some() {
             emptied::check(job, &survey.index)?;
         }
         let (mounted, lost): (Vec<_>, Vec<_>) = files.mounts.iter().partition(|mount| mount.is_mounted());
         lost.into_iter().try_for_each(|mount| lost_mounts::check(job, &survey.index, mount))?;
-        let known: Vec<_> = mounted.into_iter().filter(|_| is_partial).cloned().collect();
+        let known: Vec<_> = mounted.into_iter().filter(|_| places.is_some()).cloned().collect();
         survey.mounts = met.into_list().filter(|new| known.iter().all(|it| it.point != new.point)).collect();
         survey.mounts.extend(known);
         survey.mounts.sort();
         Ok(survey)
     }
 
-    fn inputs(&self) -> impl Iterator<Item = (usize, &'a FileSet)> + use<'a> {
-        self.job.inputs.iter().map(|input| &input.files).enumerate()
+    fn files_of(&self, input: usize) -> &'a FileSet {
+        &self.job.inputs[input].files
     }
 
-    fn scope(&self) -> Scope<'static> {
-        if self.reach == Reach::Plain { Scope::Plain } else { Scope::All }
-    }
-
-    /// Visits the known files that are out of reach.
-    fn passed_over(&self, mut visit: impl FnMut(FileId) -> Result<()>) -> Result<()> {
-        let mut visited = IdSet::default();
-        for (input, files) in self.inputs().filter(|_| self.reach == Reach::Plain) {
-            for output in files.outputs() {
-                for row in self.index.at(input, files, output)? {
-                    let (_, id) = row?;
-                    if visited.insert(id.0) {
-                        visit(id)?;
-                    }
+    /// Visits the known files that are other jobs' parts, which a scan passes over.
+    fn parts(&self, input: usize, mut visit: impl FnMut(FileId) -> Result<()>) -> Result<()> {
+        let (files, mut visited) = (self.files_of(input), IdSet::default());
+        for output in files.outputs() {
+            for row in self.index.at(input, files, output)? {
+                let (_, id) = row?;
+                if visited.insert(id.0) {
+                    visit(id)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn scan(&mut self, mounts: &mut Mounts) -> Result<()> {
-        let (buckets, scope) = (self.changed_buckets(mounts)?, self.scope());
+    fn scan(&mut self, input: usize, listings: &mut Listings, mounts: &mut Mounts) -> Result<()> {
+        let (buckets, seen_before) = (self.changed_buckets(input, listings, mounts)?, self.seen.1);
         if buckets.is_empty() {
             return Ok(());
         }
-        for (input, files) in self.inputs() {
-            let mut see =
-                |found: Found| if buckets.have(input, &found.name) { self.see(input, found) } else { Ok(()) };
-            files.scan_in(scope, mounts, &mut see)?;
-        }
-        let (mut seen, count) = std::mem::take(&mut self.seen);
-        if count == self.files.digest.files_in(&buckets) {
+        listings.scan(self.files_of(input), None, self.scratch, mounts, &mut |found| {
+            if buckets.have(&found.name) { self.see(input, found) } else { Ok(()) }
+        })?;
+        if self.seen.1 - seen_before == self.files.digest(input).map_or(0, |known| known.files_in(&buckets)) {
             return Ok(());
         }
-        self.passed_over(|id| {
+        let mut seen = std::mem::take(&mut self.seen.0);
+        self.parts(input, |id| {
             seen.insert(id.0);
             Ok(())
         })?;
-        for (input, _) in self.inputs() {
-            for row in self.index.names(input, &[])? {
-                let (name, id) = row?;
-                if buckets.have(input, &name) && !seen.contains(id.0) {
-                    self.departed.insert(id.0);
-                }
+        for row in self.index.names(input, &[])? {
+            let (name, id) = row?;
+            if buckets.have(&name) && !seen.contains(id.0) {
+                self.departed.insert(id.0);
             }
         }
         Ok(())
     }
 
     /// Those in which the input may not have just the names and stamps on record.
-    fn changed_buckets(&self, mounts: &mut Mounts) -> Result<Buckets> {
+    fn changed_buckets(&self, input: usize, listings: &mut Listings, mounts: &mut Mounts) -> Result<Buckets> {
         // A digest saves look-ups at the price of a second listing, which in a store costs far more.
-        let is_in_stores = self.inputs().all(|(_, files)| files.roots().is_empty());
-        if self.files.count() == 0 || is_in_stores {
+        let files = self.files_of(input);
+        let Some(known) = self.files.digest(input).filter(|_| !files.roots().is_empty()) else {
             return Ok(Buckets::ALL);
-        }
-        let mut digest = ListingDigest::default();
-        for (input, files) in self.inputs() {
-            files.scan_in(self.scope(), mounts, &mut |found| {
-                digest.add(input, &found.name, self.moment.stamp(&found.path, found.stamp), false, 1);
-                KillSwitch::check_current()
-            })?;
-        }
-        self.passed_over(|id| {
-            self.index.get(id).map(|it| digest.add(it.input, &it.name, it.stamp, it.suspect, 1))
+        };
+        let mut digest = listings.digest(files, mounts)?;
+        self.parts(input, |id| {
+            self.index.get(id).map(|part| digest.add(&part.name, part.stamp, part.suspect, 1))
         })?;
-        Ok(digest.differences(&self.files.digest))
+        Ok(digest.differences(known))
     }
 
-    /// The hinted paths of each input, none inside another. `None` if a root may have changed.
-    fn places<'p>(&self, paths: &'p BTreeSet<PathBuf>) -> Option<Vec<(usize, &'p Path)>> {
-        let mut places: Vec<(usize, &Path)> = Vec::new();
-        for (input, files) in self.inputs() {
-            let is_in_reach = |path: &&PathBuf| self.reach == Reach::All || !files.is_part(path);
-            for path in paths.iter().filter(|path| files.concerns(path)).filter(is_in_reach) {
-                if files.has_root_at(path) || files.outputs().iter().any(|output| output.starts_with(path)) {
-                    return None;
+    fn look_at(
+        &mut self,
+        input: usize,
+        places: &[PathBuf],
+        listings: &mut Listings,
+        mounts: &mut Mounts,
+    ) -> Result<()> {
+        let files = self.files_of(input);
+        listings.scan(files, Some(places), self.scratch, mounts, &mut |found| self.see(input, found))?;
+        for path in places {
+            for row in self.index.at(input, files, path)? {
+                let (_, FileId(id)) = row?;
+                if !self.seen.0.contains(id) {
+                    self.departed.insert(id);
                 }
-                // A folder sorts just before all that it holds.
-                if !places.last().is_some_and(|&(of, folder)| of == input && path.starts_with(folder)) {
-                    places.push((input, path));
-                }
-            }
-            // A file has taken the place of a folder, of which there are still events.
-            if places.last().is_some_and(|&(of, _)| of == input) && files.one_file().is_some() {
-                return None;
             }
         }
-        Some(places)
+        Ok(())
     }
 
-    fn look_at(&mut self, input: usize, path: &Path, mounts: &mut Mounts) -> Result<()> {
-        let files = &self.job.inputs[input].files;
-        files.scan_in(Scope::At(path), mounts, &mut |found| self.see(input, found))?;
-        for row in self.index.at(input, files, path)? {
-            let (_, FileId(id)) = row?;
-            if !self.seen.0.contains(id) {
-                self.departed.insert(id);
+    fn look_up(&mut self, paths: &BTreeSet<PathBuf>) -> Result<()> {
+        for input in 0..self.job.inputs.len() {
+            let files = self.files_of(input);
+            for (path, name) in paths.iter().filter_map(|path| Some((path, files.name_of(path)?))) {
+                if let Some(stamp) = files.look(path)? {
+                    self.see(input, Found { path: path.clone(), name, stamp })?;
+                } else if let Some(FileId(id)) = self.index.named(input, &name)? {
+                    self.departed.insert(id);
+                }
             }
         }
         Ok(())
@@ -223,7 +205,6 @@ impl<'a> Survey<'a> {
 
     fn see(&mut self, input: usize, Found { path, name, stamp }: Found) -> Result<()> {
         KillSwitch::check_current()?;
-        let stamp = self.moment.stamp(&path, stamp);
         let named = if self.files.count() == 0 { None } else { self.index.named(input, &name)? };
         if let Some(id) = named {
             if !self.seen.0.insert(id.0) {
@@ -238,7 +219,22 @@ impl<'a> Survey<'a> {
                 self.departed.insert(id.0);
             }
         }
-        self.moment.pin(&path, stamp);
         self.sightings.push(Sighting { input, name, path, stamp, named })
     }
+}
+
+/// The hinted paths that concern an input, none inside another. `None` if a root may have changed.
+fn places(files: &FileSet, paths: &BTreeSet<PathBuf>) -> Option<Vec<PathBuf>> {
+    let mut places: Vec<PathBuf> = Vec::new();
+    for path in paths.iter().filter(|path| files.concerns(path) && !files.is_part(path)) {
+        if files.has_root_at(path) || files.outputs().iter().any(|output| output.starts_with(path)) {
+            return None;
+        }
+        // A folder sorts just before all that it holds.
+        if !places.last().is_some_and(|folder| path.starts_with(folder)) {
+            places.push(path.clone());
+        }
+    }
+    // A file has taken the place of a folder, of which there are still events.
+    (places.is_empty() || files.one_file().is_none()).then_some(places)
 }

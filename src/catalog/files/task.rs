@@ -3,14 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash3_128;
 
 use super::queue::{Drain, Queue};
 use super::state::{FileId, FileState};
 use crate::Result;
 use crate::format::Resume;
-use crate::plan::Job;
+use crate::plan::{Input, Job};
 use crate::shuffle::Version;
 use crate::source::Stamp;
+
+/// The backlogs of many jobs may wait at once, so each has little memory.
+const BACKLOG_BYTES: usize = 32 << 10;
 
 /// A file to read, or to check.
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,57 +79,83 @@ impl ReadTask {
     pub fn spare_version(&self) -> Version {
         self.fresh[1]
     }
+
+    /// The version that is to this task what `version` is to its `twin` in a backlog with the same key.
+    pub fn version_like(&self, twin: &Self, version: Version) -> Version {
+        match twin.fresh.iter().position(|fresh| *fresh == version) {
+            Some(place) => self.fresh[place],
+            None => self.prior.as_ref().expect("both are appends").body.version,
+        }
+    }
 }
 
-/// Tasks that wait on disk.
+/// The tasks of one input, which wait on disk.
 pub(crate) struct Backlog {
+    pub input: usize,
+    /// Backlogs with the same key have the same rows to be mapped, task by task, and can be read as one.
+    pub key: Option<u128>,
+    /// How many are left.
+    pub files: u64,
+    pub bytes: u64,
     tasks: Drain<ReadTask>,
-    files: u64,
-    bytes: u64,
 }
 
 impl Backlog {
-    /// How many are left.
-    pub fn files(&self) -> u64 {
-        self.files
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.bytes
-    }
-
     /// The tasks of the next commit: about `bytes`, at most `files`, and at least one if any is left.
-    pub fn next_group(&mut self, bytes: u64, files: usize) -> Result<Vec<ReadTask>> {
-        let (mut group, mut taken) = (Vec::with_capacity(files.min(self.files as usize)), 0);
-        while taken < bytes
-            && group.len() < files
-            && let Some(task) = self.tasks.next().transpose()?
-        {
-            taken += task.bytes();
-            group.push(task);
+    pub fn next_group(backlogs: &mut [Self], bytes: u64, files: usize) -> Result<Vec<ReadTask>> {
+        let left: u64 = backlogs.iter().map(|backlog| backlog.files).sum();
+        let (mut group, mut taken) = (Vec::with_capacity(files.min(left as usize)), 0);
+        for backlog in backlogs {
+            while taken < bytes
+                && group.len() < files
+                && let Some(task) = backlog.tasks.next().transpose()?
+            {
+                taken += task.bytes();
+                (backlog.files, backlog.bytes) = (backlog.files - 1, backlog.bytes - task.bytes());
+                group.push(task);
+            }
         }
-        (self.files, self.bytes) = (self.files - group.len() as u64, self.bytes - taken);
         Ok(group)
     }
 }
 
 pub(super) struct BacklogBuilder {
-    tasks: Queue<ReadTask>,
+    input: usize,
+    key: XxHash3_128,
     files: u64,
     bytes: u64,
+    tasks: Queue<ReadTask>,
 }
 
 impl BacklogBuilder {
-    pub fn new(scratch: &Path) -> Self {
-        Self { tasks: Queue::new(scratch), files: 0, bytes: 0 }
+    pub fn new(input: usize, scratch: &Path) -> Self {
+        Self {
+            input,
+            key: XxHash3_128::new(),
+            files: 0,
+            bytes: 0,
+            tasks: Queue::holding(BACKLOG_BYTES, scratch),
+        }
     }
 
     pub fn push(&mut self, task: &ReadTask) -> Result<()> {
+        // All that a `FileReader` goes by.
+        let prior = task.prior.as_ref().map(|prior| {
+            (prior.stamp.size, prior.stamp.modified, prior.checksums, &prior.resume, prior.is_outdated)
+        });
+        let read = (task.path.as_os_str().as_encoded_bytes(), &task.name, task.stamp, task.known, prior);
+        self.key.write(&postcard::to_stdvec(&read).expect("a task can be encoded"));
         (self.files, self.bytes) = (self.files + 1, self.bytes + task.bytes());
         self.tasks.push(task)
     }
 
-    pub fn finish(self) -> Result<Backlog> {
-        Ok(Backlog { tasks: self.tasks.drain()?, files: self.files, bytes: self.bytes })
+    pub fn finish(self, job: &Job) -> Result<Backlog> {
+        let Self { input, mut key, files, bytes, tasks } = self;
+        let Input { reading, files: set, .. } = &job.inputs[input];
+        let key = reading.identity().filter(|_| job.can_share_lanes()).map(|reading| {
+            key.write(format!("{reading} {}", set.append_only).as_bytes());
+            key.finish_128()
+        });
+        Ok(Backlog { input, key, files, bytes, tasks: tasks.drain()? })
     }
 }

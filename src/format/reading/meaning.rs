@@ -46,6 +46,12 @@ impl Reading {
         (!self.input_folders.is_empty()).then(|| json!(self.input_folders).to_string())
     }
 
+    /// Readings with the same identity give the same rows, good and bad. One that is guessed has none.
+    pub fn identity(&self) -> Option<String> {
+        let Self { separator, input_folders, .. } = self;
+        self.basis.is_declared().then(|| format!("{} {separator:?} {input_folders:?}", self.meaning()))
+    }
+
     /// Those that are set. State that was stored without a key then stays valid.
     fn rare_keys(&self) -> Map<String, Value> {
         let (notation, dialect) = (&self.notation, &self.style.dialect);

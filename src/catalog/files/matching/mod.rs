@@ -2,6 +2,8 @@
 
 mod compressed;
 
+use std::collections::BTreeMap;
+
 use self::compressed::Candidates;
 use super::index::Index;
 use super::queue::Queue;
@@ -36,15 +38,16 @@ impl Survey<'_> {
         catalog: &Catalog,
         window: usize,
         take_number: &mut dyn FnMut() -> u64,
-    ) -> Result<(Edits, bool, Backlog)> {
+    ) -> Result<(Edits, bool, Vec<Backlog>)> {
         let Self { job, files, index, scratch, sightings, departed, mounts, .. } = self;
         let edits = Edits { mounts: (mounts != files.mounts).then_some(mounts), ..Edits::new(scratch) };
         let mut matching =
             Matching { job, index, departed, claimed: IdSet::default(), edits, visible: false };
-        let mut tasks = BacklogBuilder::new(scratch);
+        let mut tasks = BTreeMap::new();
         let mut add_any_task = |file: Sighting, prior: Prior| {
             let id = prior.as_ref().map_or_else(|| FileId(take_number()), |(id, _)| *id);
             let fresh = [(); 2].map(|()| Version(take_number()));
+            let tasks = tasks.entry(file.input).or_insert_with(|| BacklogBuilder::new(file.input, scratch));
             tasks.push(&task(&job.inputs[file.input].files, file, id, prior.map(|(_, state)| state), fresh)?)
         };
         // Which files are gone, and may live on in a copy, is known only after all sightings.
@@ -87,7 +90,8 @@ impl Survey<'_> {
             matching.follow_copies(catalog, candidates, window, &mut add_any_task)?;
         }
         matching.let_go()?;
-        Ok((matching.edits, matching.visible, tasks.finish()?))
+        let backlogs = tasks.into_values().map(|tasks| tasks.finish(job)).collect::<Result<_>>()?;
+        Ok((matching.edits, matching.visible, backlogs))
     }
 }
 
