@@ -7,7 +7,7 @@
 //!             └─ compactors
 //! ```
 //!
-//! Supervisors share one thread, and never block. Any other actor has a thread to itself while it lives, so it may
+//! The supervisor never blocks. Any other actor has a thread to itself while it lives, so it may
 //! block: on the disk, on a script, or for credit. Only the watcher outlives its piece of work.
 
 mod combiner;
