@@ -13,8 +13,8 @@ use self::running::Running;
 use super::context::{JobContext, Mode, state_dir};
 use super::executor::{Executor, Local};
 use super::messages::Sync;
-use super::runtime::Sample;
 use super::runtime::threads::block_on;
+use super::runtime::{Budget, Sample};
 use super::status::{Outcome, Status};
 use crate::catalog::Store;
 use crate::error::Kind;
@@ -53,8 +53,19 @@ impl Engine {
         jobs: Vec<Job>,
         mode: Mode,
     ) -> Result<Self> {
+        Self::of(Running::new(Arc::new(Budget::new(&settings)), settings, mode, executor)?, jobs)
+    }
+
+    /// For one run, on a budget that other engines may share.
+    pub fn start_within(budget: Arc<Budget>, settings: Settings, jobs: Vec<Job>) -> Result<Self> {
+        Self::of(Running::new(budget, settings, Mode::Once, Arc::new(Local))?, jobs)
+    }
+
+    fn of(idle: Running, jobs: Vec<Job>) -> Result<Self> {
+        let settings = idle.settings.clone();
+        // In this order, an error stops the jobs before it releases the lock.
         let state_lock = lock_state(&settings)?;
-        let mut running = Running::new(settings.clone(), mode, executor)?;
+        let mut running = idle;
         running.replace(settings, jobs)?;
         Ok(Self {
             jobs: Arc::new(Mutex::new(running.jobs.clone())),

@@ -48,7 +48,12 @@ struct Host {
 
 impl Running {
     /// With no jobs yet.
-    pub fn new(settings: Settings, mode: Mode, executor: Arc<dyn Executor>) -> Result<Self> {
+    pub fn new(
+        budget: Arc<Budget>,
+        settings: Settings,
+        mode: Mode,
+        executor: Arc<dyn Executor>,
+    ) -> Result<Self> {
         let host = Host::start(mode)?;
         Ok(Self {
             supervisor: Supervisor::start_in_arbiter(&host.arbiter, move |_| Supervisor::new(mode)),
@@ -56,7 +61,7 @@ impl Running {
             groups: Vec::new(),
             mode,
             executor,
-            budget: Arc::new(Budget::new(&settings)),
+            budget,
             host,
             settings,
         })

@@ -39,8 +39,11 @@ fn log_troubles(report: &JobReport, shown: &mut HashSet<String>) {
         tracing::error!(job, "{job}: {error}");
     }
     let rejects = report.rejects.iter().map(|it| format!("{}:{}: {}", it.file, it.line, it.cause));
-    for reject in Vec::from_iter(rejects.filter(|it| shown.insert(it.clone()))).iter().take(REJECTS_SHOWN) {
-        tracing::warn!(job, "{reject}");
+    let mut allowed = 0..REJECTS_SHOWN;
+    for reject in rejects {
+        if shown.insert(reject.clone()) && allowed.next().is_some() {
+            tracing::warn!(job, "{reject}");
+        }
     }
     // A job that has failed has not published its list.
     if report.rejected > 0 && report.error.is_none() {

@@ -242,7 +242,9 @@ impl ChangeLog {
 
     fn write(&self, plus: &[View], minus: &[View]) -> Result<Option<u64>> {
         let written = counted::write_net(plus, minus, &self.dir)?;
-        Ok(written.inspect(|view| view.run.keep()).map(|view| view.run.id))
+        let Some(view) = written else { return Ok(None) };
+        view.run.keep();
+        Ok(Some(view.run.id))
     }
 
     /// Merges the newest runs for as long as the one before them is not much larger, so that each row is

@@ -88,7 +88,9 @@ impl Partials {
             let begin = |bytes: &mut Vec<u8>, tag: Option<i64>| {
                 let draft = Draft::begin(bytes);
                 bytes.extend_from_slice(self.numbering.key(group));
-                tag.inspect(|&tag| key::put_int(bytes, tag, Order::Ascending));
+                if let Some(tag) = tag {
+                    key::put_int(bytes, tag, Order::Ascending);
+                }
                 (draft, bytes.len())
             };
             let (draft, start) = begin(&mut out.bytes, aggregates.has_tags.then_some(0));

@@ -148,7 +148,8 @@ impl<'a> Lines<'a> {
 
     #[cold]
     fn warn_of_header(&self, line: &Line) {
-        if let Some(file) = self.chunk.file.as_ref().filter(|file| !file.warned_of_header.swap(true, Relaxed))
+        if let Some(file) = &self.chunk.file
+            && !file.warned_of_header.swap(true, Relaxed)
         {
             let warning = "the row is skipped as a repeat of the header, though it fits the fields; if it is \
                            data, set header = false";

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub(crate) use self::scratch::Scratch;
 use self::tables::Tables;
 use super::toml::{Config, OneOff, OutputFormat};
-use crate::actors::{Budget, Engine, Finished, Load, Mode, Status};
+use crate::actors::{Budget, Engine, Finished, Load, Status};
 use crate::cancel::KillSwitch;
 use crate::error::Kind;
 use crate::plan::{Job, Settings};
@@ -87,7 +87,7 @@ fn settle(tables: &mut Tables, query: &OneOff, resources: &Resources) -> Result<
 
 /// Runs the query with its tables as they are known.
 fn attempt(query: &OneOff, tables: &Tables, format: OutputFormat, resources: &Resources) -> Result<Answer> {
-    let Resources { kill, scratch, observer, .. } = resources;
+    let Resources { budget, kill, scratch, observer, .. } = resources;
     let Config { settings, jobs } = query.config(&tables.known, format, scratch.path())?;
     if tables.are_in_doubt() {
         return Err(Error::failed("a sample does not settle the columns that the query uses"));
@@ -96,7 +96,7 @@ fn attempt(query: &OneOff, tables: &Tables, format: OutputFormat, resources: &Re
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(Error::failed)?;
     let finished = scratch.writing(|| {
-        let engine = Engine::start(settings.clone(), jobs, Mode::Once)?;
+        let engine = Engine::start_within(budget.clone(), settings.clone(), jobs)?;
         let finished = runtime.block_on(engine.finish(kill, observer.running()));
         engine.stop();
         finished

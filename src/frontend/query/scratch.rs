@@ -44,6 +44,10 @@ impl Scratch {
     /// Standard input may be read more than once, so it must be a file.
     pub(super) fn save(&self, input: &mut impl Read) -> Result<PathBuf> {
         let path = self.path().join(STANDARD_INPUT);
+        // A query may name it in two ways.
+        if path.exists() {
+            return Ok(path);
+        }
         let file = self.writing(|| File::options().write(true).create_new(true).mode(0o600).open(&path));
         file.and_then(|mut file| io::copy(input, &mut file)).at(&path).map(|_| path)
     }

@@ -33,7 +33,9 @@ impl Candidates {
             let oldest = self.oldest.entry(file.input).or_insert(i64::MAX);
             *oldest = file.stamp.modified.min(*oldest);
         }
-        prior.as_ref().inspect(|(id, _)| _ = self.ids.insert(id.0));
+        if let Some((id, _)) = &prior {
+            self.ids.insert(id.0);
+        }
         self.tasks.push(&(file, prior))
     }
 }
