@@ -6,10 +6,11 @@ use actix::{Actor, Context, Handler};
 
 use super::combiner::Combiner;
 use super::context::PipelineContext;
-use super::messages::{Batch, Chunk, End, Flush, Idle, Origin, Splits};
+use super::messages::{Batch, Chunk, End, Flush, Idle, Origin, Split, Splits};
 use super::runtime::{Inlet, Worker};
 use crate::catalog::Totals;
 use crate::error::Kind;
+use crate::exec::relational::map_together;
 use crate::plan::{Map, MapOutput, MapTask, Reject};
 use crate::value::SLACK;
 use crate::{Error, Result};
@@ -19,8 +20,7 @@ const REREADS: u32 = 3;
 
 pub(super) struct Mapper {
     outlet: Outlet,
-    /// One for each consumer, or none.
-    current: Vec<OpenSplit>,
+    current: Option<OpenSplits>,
 }
 
 struct Outlet {
@@ -29,13 +29,13 @@ struct Outlet {
     combiner: Arc<Inlet<Combiner>>,
 }
 
-struct OpenSplit {
+/// Each list has an item for each consumer.
+struct OpenSplits {
     splits: Splits,
-    consumer: usize,
-    /// `None` once it has failed.
-    map: Option<Box<dyn Map>>,
+    /// None once they have failed.
+    maps: Vec<Box<dyn Map>>,
     /// How many more rejects may be listed.
-    room: usize,
+    rooms: Vec<usize>,
 }
 
 impl Actor for Mapper {
@@ -48,14 +48,13 @@ impl Handler<Chunk> for Mapper {
     fn handle(&mut self, Chunk { splits, rows, _permit }: Chunk, _: &mut Self::Context) {
         let Self { outlet, current } = self;
         outlet.worker.work(|| {
-            if !current.first().is_some_and(|open| Arc::ptr_eq(&open.splits, &splits)) {
-                outlet.finish(std::mem::take(current))?;
-                *current = (0..splits.len())
-                    .map(|consumer| outlet.begin(&splits, consumer))
-                    .collect::<Result<_>>()?;
-            }
+            outlet.finish(current.take_if(|open| !Arc::ptr_eq(&open.splits, &splits)))?;
+            let open = match current {
+                Some(open) => open,
+                None => current.insert(outlet.begin(splits)?),
+            };
             let Some(rows) = rows else { return Ok(()) };
-            current.iter_mut().try_for_each(|open| outlet.step(open, |map, out| map.map(&rows, out)))?;
+            outlet.step(open, |maps, outs| map_together(maps, &rows, outs))?;
             let PipelineContext { chunk_buffers, sizes, .. } = &*outlet.pipeline;
             chunk_buffers.give(rows.into_buffer(), 2 * sizes.chunk.chunk_bytes + 8192);
             Ok(())
@@ -91,76 +90,92 @@ impl Handler<End> for Mapper {
 
 impl Mapper {
     pub fn new(worker: Worker, pipeline: Arc<PipelineContext>, combiner: Arc<Inlet<Combiner>>) -> Self {
-        Self { outlet: Outlet { worker, pipeline, combiner }, current: Vec::new() }
+        Self { outlet: Outlet { worker, pipeline, combiner }, current: None }
     }
 
     fn finish(&mut self) {
-        let current = std::mem::take(&mut self.current);
+        let current = self.current.take();
         self.outlet.worker.work(|| self.outlet.finish(current));
     }
 }
 
 impl Outlet {
-    fn begin(&self, splits: &Splits, consumer: usize) -> Result<OpenSplit> {
-        let program = self.pipeline.consumers[consumer].context.planned().program.clone();
-        let (map, rejects) = match &splits[consumer].origin {
-            Origin::Input { task, rejects, .. } => (program.mapper(task)?, *rejects),
-            Origin::Job(_, input) => (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0),
-            Origin::Stage(stage) => (program.stage_mapper(*stage), 0),
-        };
-        Ok(OpenSplit {
-            splits: splits.clone(),
-            consumer,
-            map: Some(map),
-            room: Reject::MAX_PER_FILE.saturating_sub(rejects),
+    fn begin(&self, splits: Splits) -> Result<OpenSplits> {
+        let (mut maps, mut rooms) = (Vec::new(), Vec::new());
+        for (consumer, split) in self.pipeline.consumers.iter().zip(&*splits) {
+            let program = consumer.context.planned().program.clone();
+            let (map, rejects) = match &split.origin {
+                Origin::Input { task, rejects, .. } => (program.mapper(task)?, *rejects),
+                Origin::Job(_, input) => {
+                    (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0)
+                }
+                Origin::Stage(stage) => (program.stage_mapper(*stage), 0),
+            };
+            maps.push(map);
+            rooms.push(Reject::MAX_PER_FILE.saturating_sub(rejects));
+        }
+        Ok(OpenSplits { splits, maps, rooms })
+    }
+
+    fn finish(&self, open: Option<OpenSplits>) -> Result<()> {
+        let Some(mut open) = open else { return Ok(()) };
+        self.step(&mut open, |maps, outs| {
+            maps.iter_mut().zip(outs).try_for_each(|(map, out)| map.finish(out))
         })
     }
 
-    fn finish(&self, open: Vec<OpenSplit>) -> Result<()> {
-        open.into_iter().try_for_each(|mut open| self.step(&mut open, |map, out| map.finish(out)))
-    }
-
-    /// Calls the program, sends its records on, and reports what it counted.
+    /// Calls the programs, sends their records on, and reports what they counted.
     fn step(
         &self,
-        open: &mut OpenSplit,
-        call: impl FnOnce(&mut dyn Map, &mut MapOutput) -> Result<()>,
+        OpenSplits { splits, maps, rooms }: &mut OpenSplits,
+        call: impl FnOnce(&mut [Box<dyn Map>], &mut [MapOutput]) -> Result<()>,
     ) -> Result<()> {
-        let (consumer, split) = (open.consumer, &open.splits[open.consumer]);
-        let (Some(map), version) = (&mut open.map, split.version) else { return Ok(()) };
-        let PipelineContext { sizes, pending, batch_buffers, .. } = &*self.pipeline;
-        let mut send = |bytes: &mut Vec<u8>, records| {
-            self.worker.meter.count(records, bytes.len());
-            bytes.extend_from_slice(&[0; SLACK]);
-            let permit = self.combiner.reserve(bytes.capacity(), &self.worker);
-            let bytes = std::mem::replace(bytes, batch_buffers.take());
-            self.combiner.send(Batch {
-                splits: open.splits.clone(),
-                consumer,
-                bytes,
-                records,
-                _permit: permit,
-            });
-            self.worker.kill.check()
+        let (PipelineContext { sizes, batch_buffers, .. }, splits) = (&*self.pipeline, &*splits);
+        let sink = |consumer| {
+            move |bytes: &mut Vec<u8>, records| {
+                self.worker.meter.count(records, bytes.len());
+                bytes.extend_from_slice(&[0; SLACK]);
+                let permit = self.combiner.reserve(bytes.capacity(), &self.worker);
+                let bytes = std::mem::replace(bytes, batch_buffers.take());
+                self.combiner.send(Batch {
+                    splits: splits.clone(),
+                    consumer,
+                    bytes,
+                    records,
+                    _permit: permit,
+                });
+                self.worker.kill.check()
+            }
         };
-        let mut out = MapOutput::new(batch_buffers.take(), sizes.batch, &mut send);
-        out.memory = sizes.sorter / 4;
-        if let Err(error) = call(&mut **map, &mut out).and_then(|()| out.flush()) {
-            open.map = None;
-            return self.retry_or_fail(open, error);
-        }
-        if let (Origin::Stage(_) | Origin::Job(..), [Reject { cause, .. }, ..]) =
-            (&split.origin, &*out.rejects)
+        let mut sinks = Vec::from_iter((0..maps.len()).map(sink));
+        let mut outs = Vec::from_iter(
+            sinks.iter_mut().map(|sink| MapOutput::new(batch_buffers.take(), sizes.batch, sink)),
+        );
+        outs.iter_mut().for_each(|out| out.memory = sizes.sorter / 4);
+        if let Err(error) =
+            call(maps, &mut outs).and_then(|()| outs.iter_mut().try_for_each(MapOutput::flush))
         {
-            let place = match &split.origin {
-                Origin::Job(sender, _) => format!("in a row of `{}`: ", sender.name),
-                _ => String::new(),
-            };
-            return Err(Error::failed(place + cause));
+            maps.clear();
+            // A field that only one of several uses can be the cause, so they have to try alone.
+            return if let [split] = &splits[..] { self.retry_or_fail(split, error) } else { Err(error) };
         }
-        let mut pending = pending[consumer].lock();
-        out.rejects.iter().take(open.room).try_for_each(|reject| pending.reject(version, reject))?;
-        open.room = open.room.saturating_sub(out.rejects.len());
+        let mut outs = outs.into_iter().enumerate();
+        outs.try_for_each(|(consumer, out)| {
+            self.report(consumer, &splits[consumer], &mut rooms[consumer], out)
+        })
+    }
+
+    fn report(&self, consumer: usize, split: &Split, room: &mut usize, out: MapOutput) -> Result<()> {
+        match (&split.origin, &*out.rejects) {
+            (Origin::Stage(_), [Reject { cause, .. }, ..]) => return Err(Error::failed(cause)),
+            (Origin::Job(sender, _), [Reject { cause, .. }, ..]) => {
+                return Err(Error::failed(format!("in a row of `{}`: {cause}", sender.name)));
+            }
+            _ => {}
+        }
+        let (mut pending, version) = (self.pipeline.pending[consumer].lock(), split.version);
+        out.rejects.iter().take(*room).try_for_each(|reject| pending.reject(version, reject))?;
+        *room = room.saturating_sub(out.rejects.len());
         let MapOutput {
             input_records: map_input, output_records: map_output, rejected, counters, bytes, ..
         } = out;
@@ -169,17 +184,14 @@ impl Outlet {
         if out.cites_file {
             pending.cite(version);
         }
-        batch_buffers.give(bytes, 4 * sizes.batch);
+        self.pipeline.batch_buffers.give(bytes, 4 * self.pipeline.sizes.batch);
         Ok(())
     }
 
-    fn retry_or_fail(&self, open: &OpenSplit, error: Error) -> Result<()> {
+    fn retry_or_fail(&self, split: &Split, error: Error) -> Result<()> {
         self.worker.kill.check()?;
-        let (job, pending) =
-            (&self.pipeline.consumers[open.consumer].context.job, &self.pipeline.pending[open.consumer]);
-        let Origin::Input { task, spare, .. } = &open.splits[open.consumer].origin else {
-            return Err(error);
-        };
+        let (job, pending) = (&self.pipeline.consumers[0].context.job, &self.pipeline.pending[0]);
+        let Origin::Input { task, spare, .. } = &split.origin else { return Err(error) };
         let retries = match error.kind() {
             Kind::BadFile => {
                 return pending.lock().reject_file(task.number, *spare, error.to_string());

@@ -178,9 +178,7 @@ impl Feeder<'_> {
             let Some(chunk) = chunker.next_or_ask(chunk_buffers.take(), sizes.long_row, &mut admit)? else {
                 break;
             };
-            if self.worker.kill.check().is_err()
-                || pending.iter().all(|commit| commit.lock().has_failed(self.place))
-            {
+            if self.worker.kill.check().is_err() || pending[0].lock().has_failed(self.place) {
                 break;
             }
             is_terminated = !chunk.is_unterminated();

@@ -36,7 +36,7 @@ pub(crate) use parse::cause::toml_string;
 pub(crate) use reading::{
     Basis, DEFAULT_MAX_LINE, Format, Headed, Header, Reading, ReadingOptions, Upstream,
 };
-pub(crate) use row::Row;
+pub(crate) use row::{BadRow, Row};
 pub(crate) use stream::{Codec, ReadError, decompress};
 pub(crate) use text::space::{for_each_word, trim};
 pub(crate) use text::window::Padded;

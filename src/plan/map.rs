@@ -1,5 +1,6 @@
 //! The map side of a program: chunks in; records, counters and rejects out.
 
+use std::any::Any;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,7 @@ pub(crate) struct MapTask {
 }
 
 /// Maps chunks of one source. Dropped without `finish` when the work is abandoned.
-pub(crate) trait Map {
+pub(crate) trait Map: Any {
     /// A bad record goes to [`MapOutput::reject`]; an error fails the whole source.
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()>;
 

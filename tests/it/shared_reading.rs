@@ -2,13 +2,14 @@
 
 #![cfg(target_os = "linux")]
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustix::process::Signal;
 
 use crate::memory::{MEMORY, assert_within_bound};
 use crate::opens::Opens;
-use crate::sandbox::{Daemon, Sandbox, eventually};
+use crate::sandbox::{Daemon, Reject, Sandbox, eventually};
 
 const TABLE: &str = "[tables.t]\ninput = 'in'\nformat = 'csv'\nfields = ['n int', 'shop', 'note']\n";
 
@@ -39,6 +40,13 @@ fn generation(daemon: &Daemon, job: &str) -> Option<u64> {
     serde_json::from_str::<serde_json::Value>(&daemon.get(&format!("/api/v1/jobs/{job}")).1).ok()?["generation"].as_u64()
 }
 
+/// What the promise covers of an output.
+fn shown(sandbox: &Sandbox, output: &str) -> (String, Vec<Reject>, BTreeMap<String, i64>) {
+    let mut counters = sandbox.counters(output);
+    counters.retain(|name, _| !name.starts_with("COMBINE_"));
+    (sandbox.output(output), sandbox.rejects(output), counters)
+}
+
 /// Checks the outputs of some jobs against those that each gives alone, in a first run.
 #[track_caller]
 fn assert_as_alone(sandbox: &Sandbox, numbers: Range<usize>) {
@@ -46,16 +54,7 @@ fn assert_as_alone(sandbox: &Sandbox, numbers: Range<usize>) {
         let (alone, output) = (Sandbox::new(), format!("out/j{job}"));
         std::os::unix::fs::symlink(sandbox.path("in"), alone.path("in")).unwrap();
         alone.config(&format!("{TABLE}{}", jobs("t", job..job + 1))).once();
-        let shown = |sandbox: &Sandbox| {
-            let counters = sandbox.counters(&output);
-            (
-                sandbox.output(&output),
-                sandbox.rejects(&output),
-                counters["MAP_INPUT_RECORDS"],
-                counters["MAP_OUTPUT_RECORDS"],
-            )
-        };
-        assert_eq!(shown(sandbox), shown(&alone), "{output}");
+        assert_eq!(shown(sandbox, &output), shown(&alone, &output), "{output}");
     }
 }
 
@@ -94,6 +93,33 @@ fn jobs_with_different_histories_each_get_what_they_would_alone() {
     sandbox.write("in/a", rows(5..2000)).write("in/c", rows(0..50)).remove("in/y.gz");
     run(4);
     assert_as_alone(&sandbox, 0..4);
+}
+
+#[test]
+fn jobs_that_refuse_blocks_or_take_none_share_a_parse_with_those_that_do() {
+    let keys = [
+        "key = 'shop'\nreduce = 'aggregate'\nemit = ['shop', 'sum(n)']",
+        "key = 'shop'\nreduce = 'aggregate'\nemit = ['shop', 'sum(9000 // (n - 2500))']",
+        "where = '1 // (n % 1700) = 1'\nemit = ['n', 'file']",
+        "counters = { even = 'n % 2 = 0' }\nwhere = 'n < 9'\nemit = ['line']",
+        "explode = 'words(shop) AS word'\nkey = 'word'\nreduce = 'aggregate'\nemit = ['word', 'count(*)']",
+        "key = 'note'\nreduce = 'distinct'",
+    ];
+    let job = |job: usize| format!("[jobs.j{job}]\nfrom = 't'\noutput = 'j{job}'\n{}\n", keys[job]);
+    let run = |jobs: Range<usize>| {
+        let sandbox = Sandbox::new();
+        sandbox.write("in/a", rows(0..4000) + "bad,s1,x\n" + &rows(0..9000));
+        sandbox.config(&format!("{TABLE}{}", String::from_iter(jobs.map(job)))).once().exits(3);
+        sandbox
+    };
+    let together = run(0..keys.len());
+    for job in 0..keys.len() {
+        assert!(
+            shown(&together, &format!("j{job}")) == shown(&run(job..job + 1), &format!("j{job}")),
+            "{}",
+            keys[job]
+        );
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::subject::{Columns, Provenance};
 use super::{steps, weights};
 use crate::Result;
 use crate::exec::aggregate::Partials;
-use crate::format::{BlockVisitor, Chunk, Reading, Row};
+use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row};
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Source, Steps, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
@@ -81,7 +81,8 @@ pub(super) struct TableRoutes {
 }
 
 enum Shortcut {
-    Copied(Vec<Copied>),
+    /// With how many records a row counts as.
+    Copied(Vec<Copied>, u64),
     Pieces(Pieces),
     None,
 }
@@ -94,12 +95,29 @@ impl TableRoutes {
         let shortcut = match routes.iter().map(Copied::of).collect() {
             // A typed row has a weight.
             _ if reading.is_typed() => Shortcut::None,
-            Some(copies) => Shortcut::Copied(copies),
+            Some(copies) => Shortcut::Copied(
+                copies,
+                if routes.strict().is_some() { 1 } else { routes.routes.len() as u64 },
+            ),
             None if routes.routes.len() > 1 => Shortcut::None,
             None => routes.iter().find_map(Pieces::of).map_or(Shortcut::None, Shortcut::Pieces),
         };
-        let takes_blocks = routes.iter().all(by_blocks);
+        let takes_blocks = !reading.is_typed() && routes.iter().all(by_blocks);
         Self { routes, reading, takes_blocks, shortcut }
+    }
+
+    /// Sends a row's records if they are all copies of its fields, and tells whether it could.
+    #[inline(always)]
+    fn copy(copies: &[Copied], counted: u64, row: &Row, out: &mut MapOutput) -> Result<bool> {
+        let start = out.bytes.len();
+        for copy in copies {
+            if !copy.put(row, &mut out.bytes) {
+                out.bytes.truncate(start);
+                return Ok(false);
+            }
+        }
+        out.output_records += counted;
+        out.wrote(copies.len() as u64).map(|()| true)
     }
 
     pub fn counter_names(&self) -> impl Iterator<Item = &String> {
@@ -116,17 +134,27 @@ pub(super) struct TableMapper {
     /// What each counter has counted in this chunk.
     counts: Vec<i64>,
     arena: Bump,
+    /// Whether it has refused a block that others were offered too.
+    pub has_refused: bool,
 }
 
 impl TableMapper {
     pub fn new(table: Arc<TableRoutes>, from: Provenance, uses_file_name: bool) -> Self {
         let (partials, counts) =
             (table.routes.iter().map(|_| None).collect(), vec![0; table.counter_names().count()]);
-        Self { table, from, uses_file_name, partials, counts, arena: Bump::new() }
+        Self { table, from, uses_file_name, partials, counts, arena: Bump::new(), has_refused: false }
+    }
+
+    pub fn reading(&self) -> &Reading {
+        &self.table.reading
+    }
+
+    pub fn takes_blocks(&self, out: &MapOutput) -> bool {
+        self.table.takes_blocks && out.memory > 0
     }
 
     /// Tells whether it could. If not, it has left no trace.
-    fn take_block(&mut self, Block { rows, columns, arena }: Block, out: &mut MapOutput) -> Result<bool> {
+    pub fn take_block(&mut self, Block { rows, columns, arena }: Block, out: &mut MapOutput) -> Result<bool> {
         let (routes, mut slots) = (&self.table.routes, vec![None; TABLE_FIELDS]);
         slots[TABLE_FILE] =
             self.uses_file_name.then(|| Vector::repeat(Value::Text(&self.from.name), rows, arena));
@@ -191,23 +219,53 @@ impl TableMapper {
     ) -> Result<()> {
         let take_block: BlockVisitor<(&mut Self, &mut MapOutput)> =
             &mut |block, (this, out)| this.take_block(block, out);
-        let blocks = (table.takes_blocks && out.memory > 0).then_some(take_block);
+        let blocks = self.takes_blocks(out).then_some(take_block);
         table.reading.for_each(
             chunk,
             &mut (self, out),
             blocks,
             #[inline(always)]
             |row, (this, out)| {
-                out.input_records =
-                    out.input_records.wrapping_add_signed(row.as_ref().map_or(1, |row| row.weight()));
-                match row {
-                    Err(bad) => out.reject(bad.number, bad.cause, bad.text),
-                    Ok(row) if shortcut(row, out)? => {}
-                    Ok(row) => this.take_row(row.clone(), out)?,
-                }
-                Ok(())
+                this.take_by(
+                    row.as_ref().copied(),
+                    out,
+                    #[inline(always)]
+                    |_, row, out| shortcut(row, out),
+                )
             },
         )
+    }
+
+    #[inline(always)]
+    fn take_by(
+        &mut self,
+        row: Result<&Row, &BadRow>,
+        out: &mut MapOutput,
+        shortcut: impl Fn(&Shortcut, &Row, &mut MapOutput) -> Result<bool>,
+    ) -> Result<()> {
+        out.input_records = out.input_records.wrapping_add_signed(row.map_or(1, |row| row.weight()));
+        match row {
+            Err(bad) => out.reject(bad.number, &bad.cause, bad.text),
+            Ok(row) if shortcut(&self.table.shortcut, row, out)? => {}
+            Ok(row) => self.take_row(row.clone(), out)?,
+        }
+        Ok(())
+    }
+
+    /// Takes a row of a parse that it shares. [`Self::add_counts`] follows the last of a chunk.
+    #[inline]
+    pub fn take_parsed(&mut self, row: Result<&Row, &BadRow>, out: &mut MapOutput) -> Result<()> {
+        self.take_by(row, out, |shortcut, row, out| match shortcut {
+            Shortcut::None => Ok(false),
+            Shortcut::Pieces(pieces) => pieces.send(row, out),
+            Shortcut::Copied(copies, counted) => TableRoutes::copy(copies, *counted, row, out),
+        })
+    }
+
+    pub fn add_counts(&mut self, out: &mut MapOutput) {
+        for (name, count) in self.table.counter_names().zip(&mut self.counts) {
+            out.counters.add(name, std::mem::take(count));
+        }
     }
 }
 
@@ -223,30 +281,15 @@ impl Map for TableMapper {
                 #[inline(always)]
                 |row, out| pieces.send(row, out),
             )?,
-            Shortcut::Copied(copies) => {
-                let counted = if table.routes.strict().is_some() { 1 } else { copies.len() as u64 };
-                self.take_all(
-                    &table,
-                    chunk,
-                    out,
-                    #[inline(always)]
-                    |row, out| {
-                        let start = out.bytes.len();
-                        for copy in copies {
-                            if !copy.put(row, &mut out.bytes) {
-                                out.bytes.truncate(start);
-                                return Ok(false);
-                            }
-                        }
-                        out.output_records += counted;
-                        out.wrote(copies.len() as u64).map(|()| true)
-                    },
-                )?;
-            }
+            &Shortcut::Copied(ref copies, counted) => self.take_all(
+                &table,
+                chunk,
+                out,
+                #[inline(always)]
+                |row, out| TableRoutes::copy(copies, counted, row, out),
+            )?,
         }
-        for (name, count) in table.counter_names().zip(&mut self.counts) {
-            out.counters.add(name, std::mem::take(count));
-        }
+        self.add_counts(out);
         Ok(())
     }
 

@@ -185,6 +185,10 @@ impl Reading {
         Self { used, ..self.clone() }
     }
 
+    pub fn uses(&self, field: usize) -> bool {
+        self.used[field]
+    }
+
     /// Whether the field at `place` is neither read nor checked.
     #[inline]
     pub(super) fn ignores(&self, place: usize) -> bool {
