@@ -68,11 +68,28 @@ impl Scene {
         scene
     }
 
+    /// Opens a kept job or table of an earlier release, of whose input one file is gone and one has grown.
+    fn upgrade(archive: &str, job: &str) -> Self {
+        let mut rig = Rig::stored(archive, job);
+        rig.follows_from = (rig.job.output.changes > 0).then_some(1);
+        rig.append("growing.csv", "0,3,2015-01-02\n");
+        let scene = Self::run(rig);
+        let [before, after] = [&scene.before, &scene.after].map(|shown| shown.clone().unwrap());
+        assert!(after.rows.contains('梨') && after.rows != before.rows, "{after:?}");
+        assert!(after.feed.is_none_or(|feed| feed.net.is_ok_and(|net| !net.is_empty())));
+        scene
+    }
+
     fn of(rig: Rig, rows: &str) -> Self {
+        let scene = Self::run(rig);
+        assert_eq!(scene.after.as_ref().unwrap().rows, rows);
+        scene
+    }
+
+    fn run(rig: Rig) -> Self {
         let disk = Volatile::new(&rig.disk, Fate::Calm);
         let (start, before) = (disk.image(Loss::Nothing), rig.shown());
         rig.once().unwrap();
-        assert_eq!(rig.shown().unwrap().rows, rows);
         Self { after: rig.shown(), rig, start, before }
     }
 
@@ -188,6 +205,32 @@ fn a_chain_its_stages_and_its_feed_outlast_a_crash_at_each_step() {
 #[test]
 fn a_chain_its_stages_and_its_feed_resume_after_an_error_at_each_step() {
     Scene::chain().fail_at_each_step(Fate::FailAt, "Input/output error");
+}
+
+fn upgrade_is_safe(archive: &str, job: &str) {
+    let scene = Scene::upgrade(archive, job);
+    assert!(scene.crash_at_each_step(&[Loss::Nothing, Loss::DataAndNames], |_| false).unwrap() > 30);
+    scene.fail_at_each_step(Fate::FailAt, "Input/output error");
+}
+
+#[test]
+fn a_keyed_job_of_format_1_is_converted_whatever_stops_any_step() {
+    upgrade_is_safe("format-1.tar.gz", "totals");
+}
+
+#[test]
+fn a_keyed_job_of_format_2_is_converted_whatever_stops_any_step() {
+    upgrade_is_safe("format-2-kept.tar.gz", "keyed");
+}
+
+#[test]
+fn a_query_and_its_feed_of_format_2_are_converted_whatever_stops_any_step() {
+    upgrade_is_safe("format-2-kept.tar.gz", "grouped");
+}
+
+#[test]
+fn a_table_of_format_2_is_converted_whatever_stops_any_step() {
+    upgrade_is_safe("format-2.tar.gz", "totals");
 }
 
 #[test]

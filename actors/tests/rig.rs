@@ -63,7 +63,29 @@ impl Rig {
         let job = format!("{others}\n[jobs.job]\noutput = 'disk/outputs/out'\n{keys}");
         fs::write(&path, format!("state = 'disk/state'\n{job}")).unwrap();
         fs::create_dir(&input).and_then(|()| fs::create_dir(&disk)).unwrap();
-        let Config { settings, mut jobs, .. } = Config::load(&path).unwrap();
+        Self::of(Config::load(&path).unwrap(), input, disk, dir)
+    }
+
+    /// One job of an archive in `tests/stored`, as an earlier release left it.
+    pub fn stored(archive: &str, job: &str) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let (root, stored) =
+            (dir.path().canonicalize().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored"));
+        let mut tar = std::process::Command::new("tar");
+        assert!(
+            tar.arg("-xzf")
+                .arg(stored.join(archive))
+                .arg("--exclude=day=7")
+                .current_dir(&root)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let config = Config::load(&root.join("jobs.toml")).and_then(|config| config.select(&[job.into()]));
+        Self::of(config.unwrap(), root.join("in"), root, dir)
+    }
+
+    fn of(Config { settings, mut jobs, .. }: Config, input: PathBuf, disk: PathBuf, dir: TempDir) -> Self {
         let settings = Settings { threads: 2, memory: 1 << 20, ..settings };
         let job = jobs.pop().unwrap();
         Self {
@@ -134,13 +156,15 @@ impl Rig {
 
     /// Fails if anything is left that a clean stop would not leave.
     pub fn check_tidy(&self, runs: u64) -> Result<(), String> {
-        let list = |dir| names(&self.disk.join(dir));
-        let found = (list("outputs"), list("state/jobs/job"), list("state/jobs/job/runs"));
+        let (outputs, state) = (self.job.output.dir.parent().unwrap(), state_dir(&self.settings, &self.job));
+        let found = (names(outputs), names(&state), names(&state.join("runs")));
         let has_rejects = self.job.output.dir.join("_REJECTED").exists();
         let state = ["catalog.redb", "changes", "rejects", "runs"].into_iter();
         let state = state.filter(|name| *name != "rejects" || has_rejects);
         let state = state.filter(|name| *name != "changes" || self.job.output.changes > 0);
-        let is_tidy = found.0 == ["out"] && found.1 == Vec::from_iter(state) && found.2.len() as u64 == runs;
+        let is_tidy = found.0.iter().all(|name| !name.starts_with('.'))
+            && found.1 == Vec::from_iter(state)
+            && found.2.len() as u64 == runs;
         is_tidy.then_some(()).ok_or(format!("there should be {runs} runs and nothing stray: {found:?}"))
     }
 }

@@ -18,7 +18,7 @@ use crate::shuffle::{Run, RunDir};
 use crate::{Error, Result, storage};
 
 const RUNS: &str = "runs";
-/// The row that has the planner's choices.
+/// The row that has its program's plan.
 const CHOICES: &[u8] = b"choices";
 /// The row that has the job's [`Job::detection`].
 const DETECTION: &[u8] = b"detection";
@@ -238,19 +238,24 @@ impl Store {
         Ok(self)
     }
 
-    /// Has all stages and jobs send their rows again, if they would now put their failures in other words.
+    /// Stores the plan of a query that was edited, or that an earlier release stored without. All stages and jobs send
+    /// their rows again if they would now put their failures in other words.
     fn reworded(mut self) -> Result<Self> {
-        let stored: Option<String> = self.catalog.read()?.table(META)?.get(WORDING)?;
-        if stored.unwrap_or_default() != self.job.program.wording() {
-            let transaction = self.catalog.begin()?;
-            transaction.table(META)?.put(WORDING, &self.job.program.wording())?;
+        let (meta, program) = (self.catalog.read()?.table(META)?, self.job.program.clone());
+        let stored = |row| meta.get::<String>(row).map(Option::unwrap_or_default);
+        if stored(CHOICES)? == program.choices() {
+            return Ok(self);
+        }
+        let transaction = self.catalog.begin()?;
+        transaction.table(META)?.put(CHOICES, &program.choices())?;
+        if stored(WORDING)? != program.wording() {
+            transaction.table(META)?.put(WORDING, &program.wording())?;
             self.pin.iter_mut().for_each(|pin| pin.is_outdated = true);
             Pin::write(self.pin.as_ref(), &transaction)?;
             self.senders.ask_again(&transaction)?;
             self.head.lineage.revision += 1;
-            self.write(transaction)?;
         }
-        Ok(self)
+        self.write(transaction).map(|()| self)
     }
 
     /// Removes the runs of work that was never committed.

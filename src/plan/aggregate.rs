@@ -1,11 +1,12 @@
 //! The aggregate functions: their names, what they take and what they give.
 
 use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
 
 use crate::value::key::Order;
 use crate::value::{Type, Value, Variety};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Function {
     Count,
     Sum,
@@ -25,7 +26,7 @@ pub(crate) enum Function {
 }
 
 /// What the values are taken to be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Spread {
     Sample,
     Population,
@@ -129,7 +130,7 @@ impl Function {
 }
 
 /// A value that aggregates take from each row.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Argument {
     /// Its place among the caller's expressions. Aggregates of one index can share their states.
     pub index: usize,
@@ -149,8 +150,9 @@ pub(crate) struct Call<'a> {
 }
 
 /// A call that has been checked.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Aggregate {
+    #[serde(rename = "_spelling")]
     pub spelling: String,
     pub function: Function,
     /// Set only where it can change the result.
@@ -160,8 +162,21 @@ pub(crate) struct Aggregate {
     /// Of `string_agg`.
     pub separator: Vec<u8>,
     /// Of a quantile, from 0 to 1.
+    #[serde(with = "as_text")]
     pub fraction: Decimal,
     pub result: Type,
+}
+
+mod as_text {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(fraction: &super::Decimal, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(fraction)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<super::Decimal, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
 }
 
 impl Aggregate {

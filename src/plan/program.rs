@@ -42,12 +42,13 @@ pub(crate) trait Program: Keys {
         std::slice::from_ref(&super::stage::SOLE)
     }
 
-    /// What the planner chose by the size of the data. The state keeps it, so that growth forces no rebuild.
+    /// A query's stages, and what they were planned from. The state keeps it, so that neither growing data nor
+    /// another planner forces a rebuild.
     fn choices(&self) -> String {
         String::new()
     }
 
-    /// The same job, planned with earlier `choices`, if they fit it.
+    /// The same job, in the stages of an earlier plan if those fit it.
     fn with_choices(&self, _choices: &str) -> Option<Arc<dyn Program>> {
         None
     }

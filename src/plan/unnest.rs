@@ -5,13 +5,15 @@ use std::borrow::Cow;
 use bumpalo::Bump;
 use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::expr::{self, Form, Matcher, Reference, Syntax};
 use crate::format::{Padded, for_each_word};
 use crate::value::Value;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "StoredSplitter", try_from = "StoredSplitter")]
 pub(crate) enum Splitter {
     Words,
     Separator(Box<Finder<'static>>),
@@ -19,6 +21,47 @@ pub(crate) enum Splitter {
     /// This group of each match.
     Matches(Matcher, usize),
     JsonArray,
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredSplitter {
+    Words,
+    Separator(String),
+    Characters,
+    Matches(String, usize),
+    JsonArray,
+}
+
+impl From<Splitter> for StoredSplitter {
+    fn from(splitter: Splitter) -> Self {
+        match splitter {
+            Splitter::Words => Self::Words,
+            Splitter::Separator(separator) => {
+                Self::Separator(String::from_utf8_lossy(separator.needle()).into())
+            }
+            Splitter::Characters => Self::Characters,
+            Splitter::Matches(regex, group) => Self::Matches(regex.to_string(), group),
+            Splitter::JsonArray => Self::JsonArray,
+        }
+    }
+}
+
+impl TryFrom<StoredSplitter> for Splitter {
+    type Error = String;
+
+    fn try_from(stored: StoredSplitter) -> Result<Self, String> {
+        Ok(match stored {
+            StoredSplitter::Words => Self::Words,
+            StoredSplitter::Separator(separator) => {
+                Self::Separator(Finder::new(&separator).into_owned().into())
+            }
+            StoredSplitter::Characters => Self::Characters,
+            StoredSplitter::Matches(pattern, group) => {
+                Self::Matches(expr::regex_with_group(pattern.as_bytes(), group as i64)?.0, group)
+            }
+            StoredSplitter::JsonArray => Self::JsonArray,
+        })
+    }
 }
 
 /// A piece, or `None` for NULL.

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 use std::fmt::{self, Debug, Formatter};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Type, Variety};
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub name: String,
     pub kind: Type,

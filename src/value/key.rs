@@ -15,6 +15,7 @@
 use bumpalo::Bump;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
 use super::{Interval, Short, Timestamp, Type, Value, float};
@@ -36,7 +37,7 @@ const ESCAPE: u8 = 1;
 /// The length of the part number that starts each key of a job with numbered parts.
 pub(crate) const PART_LEN: usize = 2;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Order {
     #[default]
     Ascending,

@@ -18,6 +18,7 @@ use std::io::Write;
 
 use jiff::civil::Date;
 use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::block::Block;
 pub(crate) use self::column::Column;
@@ -30,7 +31,7 @@ pub(crate) use self::time::{Interval, Timestamp};
 pub(crate) use self::variety::Variety;
 pub(crate) use self::vector::{Data, Vector};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Type {
     Text,
     Int,

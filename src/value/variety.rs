@@ -1,8 +1,10 @@
 //! What is known of a column's values beyond their type. It changes neither how they compare nor how they are stored.
 
+use serde::{Deserialize, Serialize};
+
 use super::Value;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Variety {
     #[default]
     Plain,

@@ -11,7 +11,7 @@ use super::subject::Provenance;
 use crate::Result;
 use crate::format::Reading;
 use crate::plan::relational::{
-    Encoding, FoundBy, Limit, Number, Operator, Shuffle, Source, Step, StoredFormat,
+    Encoding, FoundBy, Limit, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat,
 };
 use crate::plan::{
     Map, MapTask, Numbering, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, reduce_touched,
@@ -28,8 +28,6 @@ pub(crate) struct Query {
     uses_file_name: bool,
     storing: Storing,
     description: Description,
-    choices: Option<Choices>,
-    wording: String,
 }
 
 /// What the [`Program`]'s methods of these names give.
@@ -38,70 +36,36 @@ pub(crate) struct Description {
     pub meaning: String,
     pub presentation: String,
     pub warnings: Vec<String>,
+    pub wording: String,
+    pub stored_plan: String,
+    pub with_plan: Option<Box<WithPlan>>,
 }
 
-/// What a query's planner chose by the size of the data.
-pub(crate) struct Choices {
-    pub spelling: String,
-    pub replan: Box<Replan>,
-}
-
-/// Plans the same query with the choices that a spelling holds.
-type Replan = dyn Fn(&str) -> Option<Arc<dyn Program>> + Send + Sync;
+type WithPlan = dyn Fn(&str) -> Option<Arc<dyn Program>> + Send + Sync;
 
 impl Query {
-    /// There is a reading for each table. No computed text may be longer than `max_text`.
-    pub fn new(
-        shuffles: Vec<Shuffle>,
-        readings: Vec<Arc<Reading>>,
-        uses_file_name: bool,
-        max_text: usize,
-        format: StoredFormat,
-    ) -> Self {
+    /// There is a reading for each table.
+    pub fn new(plan: Plan, readings: &[Arc<Reading>], description: Description) -> Self {
+        let Plan { shuffles, used, uses_file_name, max_text, format } = plan;
         let has_prefixes = shuffles.len() > 1 || format == StoredFormat::Two;
-        let routes = || shuffles[0].operator.sides().into_iter().flat_map(|side| &side.routes);
-        let repeats =
-            routes().flat_map(|route| &route.steps.steps).any(|step| matches!(step, Step::Repeat(_)));
+        let routes = shuffles[0].operator.sides().into_iter().flat_map(|side| &side.routes);
+        let repeats = routes.flat_map(|route| &route.steps.steps).any(|step| matches!(step, Step::Repeat(_)));
         let is_weighted = has_prefixes || repeats || readings.iter().any(|reading| reading.is_typed());
         let storing = Storing { max_text, format, has_prefixes, is_weighted };
         let layouts = Layout::all(&shuffles, storing);
-        // It changes when the same stages would store other records.
-        let version = if format == StoredFormat::Two { "sql 1" } else { "sql 3" };
-        let meanings = Vec::from_iter(readings.iter().map(|reading| reading.meaning()));
-        let names = Vec::from_iter(shuffles[shuffles.len() - 1].columns.iter().map(|column| &column.name));
-        let description = Description {
-            meaning: serde_json::json!([version, meanings, max_text, shuffles]).to_string(),
-            presentation: serde_json::json!(names).to_string(),
-            warnings: Vec::new(),
-        };
-        let table = |(table, reading)| {
+        let table = |(table, reading): (usize, &Arc<Reading>)| {
+            let reading = reading.using(|field| used[table][field]).into();
             Arc::new(TableRoutes::new(Routes::of(Source::Table(table), &layouts), reading))
         };
         Self {
             stages: shuffles.iter().zip(&*layouts).map(|(shuffle, layout)| stage(shuffle, layout)).collect(),
-            tables: readings.into_iter().enumerate().map(table).collect(),
+            tables: readings.iter().enumerate().map(table).collect(),
             shuffles,
             layouts,
             uses_file_name,
             storing,
             description,
-            choices: None,
-            wording: String::new(),
         }
-    }
-
-    pub fn described(self, description: Description) -> Self {
-        Self { description, ..self }
-    }
-
-    pub fn chosen(self, choices: Choices) -> Self {
-        Self { choices: Some(choices), ..self }
-    }
-
-    /// Its messages quote `text`.
-    pub fn worded(self, text: &str) -> Self {
-        let can_fail = self.shuffles.iter().any(|shuffle| shuffle.operator.can_fail(&[]));
-        Self { wording: if can_fail { text.into() } else { String::new() }, ..self }
     }
 
     fn reducer(&self, stage: usize) -> Reducer<'_> {
@@ -201,11 +165,11 @@ impl Program for Query {
     }
 
     fn choices(&self) -> String {
-        self.choices.as_ref().map(|choices| choices.spelling.clone()).unwrap_or_default()
+        self.description.stored_plan.clone()
     }
 
     fn with_choices(&self, spelling: &str) -> Option<Arc<dyn Program>> {
-        (self.choices.as_ref().filter(|own| own.spelling != spelling)?.replan)(spelling)
+        self.description.with_plan.as_ref()?(spelling)
     }
 
     fn is_outdated(&self) -> bool {
@@ -213,7 +177,7 @@ impl Program for Query {
     }
 
     fn wording(&self) -> &str {
-        &self.wording
+        &self.description.wording
     }
 
     fn shape(&self) -> Shape {

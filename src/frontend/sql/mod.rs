@@ -6,6 +6,7 @@
 
 mod bind;
 mod error;
+mod format_2;
 mod logical;
 mod names;
 mod options;
@@ -14,6 +15,7 @@ mod passes;
 mod scalar;
 mod show;
 mod stages;
+mod stored;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -22,7 +24,6 @@ mod tree;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use sqlparser::ast::Ident;
 use sqlparser::tokenizer::Span;
 
@@ -31,10 +32,9 @@ pub(crate) use self::error::SqlError;
 use self::logical::Logical;
 pub(crate) use self::options::Options;
 pub(crate) use self::table::Table;
-use crate::exec::relational::{Choices, Query};
 use crate::plan::Program;
 use crate::plan::expr::PatternLimits;
-use crate::plan::relational::StoredFormat;
+use crate::plan::relational::Plan;
 
 /// Trees are walked by recursion, and sqlparser's frames are large. Only the pages that are touched take memory.
 const STACK: usize = 256 << 20;
@@ -76,38 +76,11 @@ pub(crate) struct Planned {
     pub simplified: Simplified,
 }
 
-/// A program's choices, as each format spells them: the tables' sizes, from which the same plan can be made again.
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Chosen {
-    Two(Vec<u64>),
-    Three { sizes: Vec<u64> },
-}
-
 pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Planned, SqlError> {
-    let (query, used, simplified) = on_large_stack(text, || {
-        let (simplified, used) = simplify(text, tables, options)?;
-        Ok((arrange_and_cut(&mut simplified.plan.clone(), &simplified.tables, options)?, used, simplified))
-    })?;
-    let inputs = simplified.tables.clone();
-    let sizes = Vec::from_iter(inputs.iter().map(|table| table.size));
-    let chosen =
-        if options.format == StoredFormat::Two { Chosen::Two(sizes) } else { Chosen::Three { sizes } };
-    let (text, options, limits) = (text.to_owned(), *options, PatternLimits::current());
-    let replan = Box::new(move |chosen: &str| {
-        limits.enter();
-        let (sizes, format) = match serde_json::from_str(chosen).ok()? {
-            Chosen::Two(sizes) => (sizes, StoredFormat::Two),
-            Chosen::Three { sizes } => (sizes, StoredFormat::Three),
-        };
-        let options = Options { format, ..options };
-        let resized =
-            Vec::from_iter(inputs.iter().zip(&sizes).map(|(table, &size)| Table { size, ..table.clone() }));
-        let planned = (sizes.len() == inputs.len()).then(|| plan(&text, &resized, &options))?;
-        Some(planned.ok()?.program)
-    });
-    let spelling = serde_json::json!(chosen).to_string();
-    Ok(Planned { program: Arc::new(query.chosen(Choices { spelling, replan })), tables: used, simplified })
+    on_large_stack(text, || {
+        let (simplified, tables) = simplify(text, tables, options)?;
+        Ok(Planned { program: stored::program(text, &simplified)?, tables, simplified })
+    })
 }
 
 /// Also gives the places in `tables` of those that its scans count.
@@ -118,7 +91,7 @@ fn simplify(text: &str, tables: &[Table], options: &Options) -> Checked<(Simplif
     Ok((Simplified { plan, tables, options: *options }, used))
 }
 
-fn arrange_and_cut(plan: &mut Logical, tables: &[Table], options: &Options) -> Checked<Query> {
+fn arrange_and_cut(plan: &mut Logical, tables: &[Table], options: &Options) -> Checked<Plan> {
     passes::arrange(plan, &Vec::from_iter(tables.iter().map(Table::rows)), options.format);
     stages::cut(plan, tables, options).or_else(|why| error::refuse(Span::empty(), why))
 }

@@ -1,13 +1,13 @@
 //! How one column is spelt in a record, so that bytes sort as the query asks.
 
 use bumpalo::Bump;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::fault::{self, Message};
 use crate::value::key::{self, Order};
 use crate::value::{Type, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Encoding {
     pub kind: Type,
     pub order: Order,
@@ -72,13 +72,5 @@ impl Encoding {
     #[inline]
     pub fn first_fault<'a>(columns: &[Self], mut row: &'a [u8]) -> Option<&'a Message> {
         row.contains(&fault::MARK).then(|| columns.iter().find_map(|it| fault::of(it.split(&mut row))))?
-    }
-}
-
-impl Serialize for Encoding {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let order = if self.order == Order::Descending { " desc" } else { "" };
-        let nulls = if self.nulls_first { " nulls first" } else { "" };
-        serializer.collect_str(&format_args!("{}{order}{nulls}", self.kind))
     }
 }

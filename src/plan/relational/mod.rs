@@ -5,9 +5,12 @@
 //! a table or a stage ── Route: Steps ──▶ Side ─┴─ sorted by the stage's key ──▶ Operator ──▶ rows
 //! ```
 //!
-//! Operators of one stage can be nested, since they all work on the rows of one key. What is serialized decides the
-//! stored records, so names and messages are left out of it.
+//! Operators of one stage can be nested, since they all work on the rows of one key.
+//!
+//! A query's state holds its plan in JSON, so the names of these types' fields and variants are a stored format. Those
+//! that start with `_` there have no say in which records are stored.
 
+mod compiled;
 mod encoding;
 pub(crate) mod fault;
 mod operator;
@@ -16,8 +19,9 @@ mod side;
 mod steps;
 mod window;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+pub(crate) use self::compiled::{Compiled, Formula};
 pub(crate) use self::encoding::Encoding;
 pub(crate) use self::operator::{Join, JoinKind, JoinOrder, Limit, Loop, Operator};
 pub(crate) use self::output::{FoundBy, Keyed, Number, Numbers, Partition};
@@ -28,7 +32,7 @@ use crate::value::Column;
 
 /// That of the state which a plan must fit. Kept rows cannot be read again, so they stay in the stages that they were
 /// stored for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum StoredFormat {
     /// A subquery's order ends with it, joins' keys are not required ahead, and some sides have no room for a fault.
     Two,
@@ -36,23 +40,35 @@ pub(crate) enum StoredFormat {
     Three,
 }
 
-/// One stage of a query. The last gives the output.
-#[derive(Serialize)]
+/// All that the executor needs beside the tables.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub shuffles: Vec<Shuffle>,
+    /// For each table, whether anything looks at each of its fields.
+    pub used: Vec<Vec<bool>>,
+    pub uses_file_name: bool,
+    /// No computed text may be longer.
+    pub max_text: usize,
+    pub format: StoredFormat,
+}
+
+/// One stage of a job. The last gives the output.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Shuffle {
-    #[serde(skip)]
+    #[serde(rename = "_title")]
     pub title: String,
     /// What each record starts with, and each row too unless there is an `output`.
     pub key: Vec<Encoding>,
-    #[serde(skip)]
+    #[serde(rename = "_key_names")]
     pub key_names: Vec<String>,
     pub operator: Operator,
     /// Makes the job's rows of the operator's. Only the last stage has this.
     pub output: Option<Steps>,
-    #[serde(skip)]
+    #[serde(rename = "_columns")]
     pub columns: Vec<Column>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub numbers: Option<Numbers>,
-    #[serde(skip)]
+    #[serde(rename = "_found_by")]
     pub found_by: Option<FoundBy>,
     #[serde(skip)]
     pub keyed: Option<Keyed>,

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     Encoding, Grouping, Scalar, Side, Source, Step, Steps, Window, WindowCall, WindowFunction, fault,
 };
 
 /// An operator's rows are the stage's key and then the columns named here.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Operator {
     /// The side's rows, in order.
     Rows(Arc<Side>),
@@ -26,7 +26,7 @@ pub(crate) enum Operator {
 }
 
 /// Gives the left row's columns, and then the right's or the mark.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Join {
     pub kind: JoinKind,
     pub left: Operator,
@@ -38,7 +38,7 @@ pub(crate) struct Join {
     pub left_width: usize,
     pub residual: Option<Scalar>,
     /// Whether the right side has at most one row for a key, so that a left join has one for each left row.
-    #[serde(skip)]
+    #[serde(rename = "_is_lookup")]
     pub is_lookup: bool,
     #[serde(skip)]
     pub order: Option<JoinOrder>,
@@ -52,7 +52,7 @@ pub(crate) struct JoinOrder {
     pub shown: Vec<usize>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum JoinKind {
     #[default]
     Inner,
@@ -65,7 +65,7 @@ pub(crate) enum JoinKind {
 }
 
 /// The side's first rows, past an offset.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Limit {
     pub side: Arc<Side>,
     pub offset: u64,
@@ -74,7 +74,7 @@ pub(crate) struct Limit {
 
 /// Ends an iteration of a recursion. The key is the whole row, and one more column says whether it is added to the
 /// result, or else changes the working table.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Loop {
     /// The rows of the anchor, the body, the working table and the result. The last is kept only under `distinct`.
     pub sides: [Arc<Side>; 4],

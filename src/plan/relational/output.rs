@@ -1,9 +1,9 @@
 //! What only a job's last stage may do: number its rows, and whatever the computing keys ask for beyond a query.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Numbers the rows through all parts.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Numbers {
     /// Each is a further column of the operator's rows.
     pub used: Vec<Number>,
@@ -11,7 +11,7 @@ pub(crate) struct Numbers {
     pub peers: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Number {
     Row,
     Rank,
@@ -38,6 +38,7 @@ impl Numbers {
 }
 
 /// How rows are looked up in a stage whose records are not sorted just as its output is.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct FoundBy {
     /// The output's columns that are its sort keys.
     pub columns: Vec<usize>,

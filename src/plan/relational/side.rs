@@ -1,13 +1,12 @@
 //! The rows that go into a stage, and where they come from.
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::{Encoding, Steps};
-use crate::plan::aggregate::{Aggregate, Argument};
-use crate::value::key::Order;
+use crate::plan::aggregate::Aggregate;
 
 /// Rows that a stage keeps apart from its others.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Side {
     /// Each gives the key and then the columns. Their rows add up.
     pub routes: Vec<Route>,
@@ -21,13 +20,13 @@ pub(crate) struct Side {
     pub names: Vec<String>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Route {
     pub source: Source,
     pub steps: Steps,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Source {
     Table(usize),
     Stage(usize),
@@ -43,22 +42,11 @@ impl Side {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Grouping(pub Vec<Aggregate>);
 
 impl Grouping {
     pub fn can_fail(&self) -> bool {
         self.0.iter().any(|call| call.function.can_fail())
-    }
-}
-
-impl Serialize for Grouping {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let places = |arguments: &[Argument]| {
-            Vec::from_iter(arguments.iter().map(|it| (it.index, it.order == Order::Descending)))
-        };
-        serializer.collect_seq(self.0.iter().map(|call| {
-            let constants = (&call.separator, call.fraction.to_string());
-            (call.function.name(), call.distinct, places(&call.arguments), places(&call.order), constants)
-        }))
     }
 }

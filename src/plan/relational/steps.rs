@@ -1,11 +1,9 @@
 //! What is done with each row by itself.
 
-use std::sync::Arc;
+use serde::{Deserialize, Serialize};
 
-use serde::{Serialize, Serializer};
-
-use super::Encoding;
-use crate::plan::expr::{Expr, Scope, Slot, Syntax};
+use super::{Compiled, Encoding, Formula};
+use crate::plan::expr::Syntax;
 use crate::plan::unnest::Splitter;
 use crate::value::Type;
 
@@ -17,7 +15,7 @@ pub(crate) const TABLE_FIELDS: usize = 2;
 pub(crate) const TABLE_COLUMNS: usize = 1 << 30;
 
 /// A row's columns are the first slots, and each value that a step makes takes the next.
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Steps {
     pub reads: Vec<Encoding>,
     pub steps: Vec<Step>,
@@ -34,12 +32,12 @@ pub(crate) struct Steps {
     pub counters: Vec<(String, usize)>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Step {
     Filter(Scalar),
     Compute(Scalar),
     /// Goes on once for each item of a text.
-    Unnest(Scalar, #[serde(serialize_with = "spell")] Splitter),
+    Unnest(Scalar, Splitter),
     /// Goes on as many times as this slot says.
     Repeat(usize),
     /// Fails the job at once if this is a fault.
@@ -47,44 +45,38 @@ pub(crate) enum Step {
 }
 
 /// An expression over slots.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Scalar {
     pub spelling: String,
     /// The same with the columns' names, for messages.
-    #[serde(skip)]
+    #[serde(rename = "_label")]
     pub label: String,
-    #[serde(skip)]
-    pub expr: Arc<Expr>,
+    #[serde(rename = "_expr")]
+    pub expr: Compiled,
     /// The names and slots of the columns that it reads.
-    #[serde(skip)]
+    #[serde(rename = "_operands")]
     pub operands: Vec<(String, usize)>,
     /// Whether it may be a fault where none of those is.
-    #[serde(skip)]
+    #[serde(rename = "_can_fail")]
     pub can_fail: bool,
     /// Set if it is nothing but the value of this slot.
-    #[serde(skip)]
+    #[serde(rename = "_slot")]
     pub slot: Option<usize>,
 }
 
 impl Scalar {
-    pub fn of_slot(index: usize, kind: Type) -> Self {
-        let (syntax, operands) = (Syntax::column(0), Vec::new());
-        let expr = Expr::compile(&syntax, &mut Slot { index, kind }, 0).expect("a column compiles").into();
+    pub fn of_slot(slot: usize, kind: Type) -> Self {
+        let expr =
+            Formula { syntax: Syntax::column(slot), kinds: [(slot, kind)].into(), max_text: 0 }.try_into();
+        let (spelling, label, operands) = Default::default();
         Self {
-            spelling: String::new(),
-            label: String::new(),
-            expr,
+            spelling,
+            label,
+            expr: expr.expect("a column compiles"),
             operands,
             can_fail: false,
-            slot: Some(index),
+            slot: Some(slot),
         }
-    }
-}
-
-/// Where all that there is to read is that slot.
-impl Scope for Slot {
-    fn resolve(&mut self, _: &Syntax) -> Result<Option<Slot>, String> {
-        Ok(Some(*self))
     }
 }
 
@@ -113,14 +105,4 @@ impl Steps {
     pub fn unnests(&self) -> bool {
         self.steps.iter().any(|step| matches!(step, Step::Unnest(..)))
     }
-}
-
-fn spell<S: Serializer>(splitter: &Splitter, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&match splitter {
-        Splitter::Words => "words".into(),
-        Splitter::Separator(separator) => format!("split at {}", separator.needle().escape_ascii()),
-        Splitter::Characters => "characters".into(),
-        Splitter::Matches(regex, group) => format!("group {group} of {regex}"),
-        Splitter::JsonArray => "JSON array".into(),
-    })
 }

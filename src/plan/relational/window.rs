@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Encoding, Grouping, Scalar, Side};
 
 /// Gives the side's columns, and then the calls' results. The partition is the stage's key.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Window {
     pub side: Arc<Side>,
     /// The key and the side's columns, which are the slots of arguments and bounds.
@@ -19,14 +19,14 @@ pub(crate) struct Window {
     pub front: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct WindowCall {
     pub function: WindowFunction,
     pub arguments: Vec<Scalar>,
     pub frame: Frame,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) enum WindowFunction {
     RowNumber,
     Rank,
@@ -44,14 +44,14 @@ pub(crate) enum WindowFunction {
     Aggregate(Grouping),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub start: Bound,
     pub end: Bound,
 }
 
 /// One end of a frame, which includes it.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Bound {
     Unbounded,
     /// So many rows after the current one.

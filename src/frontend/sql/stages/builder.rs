@@ -1,7 +1,6 @@
 //! The stages so far, and what is known of each column.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 
 use sqlparser::tokenizer::Span;
 
@@ -11,8 +10,8 @@ use crate::frontend::sql::options::Options;
 use crate::frontend::sql::scalar;
 use crate::frontend::sql::table::Table;
 use crate::plan::Stage;
-use crate::plan::expr::{Expr, Form, Scope, Slot, Syntax};
-use crate::plan::relational::{Encoding, Operator, Scalar, Shuffle, Source, Step};
+use crate::plan::expr::{Form, Syntax};
+use crate::plan::relational::{Encoding, Formula, Operator, Scalar, Shuffle, Source, Step};
 use crate::value::{Column, Type};
 
 /// Labels are made of labels, so they must be cut short.
@@ -104,13 +103,14 @@ impl<'a> Builder<'a> {
         let places = HashMap::<_, _>::from_iter(
             syntax.walk().filter_map(|it| Some((scalar::as_column(it)?, it.place))),
         );
-        let mut scope = Located { slots, columns: &self.columns };
-        let expr = Expr::compile(syntax, &mut scope, self.options.max_text);
-        let expr = Arc::new(expr.map_err(|cause| format!("{label}: {cause}"))?);
+        let syntax_of_slots = respelt(syntax, |id, _| Form::Column(slots[&id]));
+        let kinds = places.keys().map(|id| (slots[id], self.columns[*id].kind)).collect();
+        let spelling = syntax_of_slots.to_string();
+        let formula = Formula { syntax: syntax_of_slots, kinds, max_text: self.options.max_text };
         Ok(Scalar {
-            spelling: respelt(syntax, |id, _| Form::Column(slots[&id])),
+            spelling,
+            expr: formula.try_into().map_err(|cause| format!("{label}: {cause}"))?,
             label,
-            expr,
             operands: read_by(syntax)
                 .into_iter()
                 .map(|id| (self.written(id, places[&id]), slots[&id]))
@@ -212,26 +212,14 @@ fn cut(label: &str, longest: usize) -> String {
 fn spell(syntax: &Syntax, name: impl Fn(Id, Span) -> String) -> String {
     match syntax.form {
         Form::Column(id) => name(id, syntax.place),
-        _ => respelt(syntax, |id, place| Form::Label(name(id, place))),
+        _ => respelt(syntax, |id, place| Form::Label(name(id, place))).to_string(),
     }
 }
 
-/// The expression's spelling, with something else in place of each column.
-fn respelt(syntax: &Syntax, column: impl Fn(Id, Span) -> Form) -> String {
+/// The expression with something else in place of each column.
+fn respelt(syntax: &Syntax, column: impl Fn(Id, Span) -> Form) -> Syntax {
     let mut replace = |it: &Syntax| {
         if let Form::Column(id) = it.form { Some(Syntax::new(column(id, it.place), vec![])) } else { None }
     };
-    syntax.replace(&mut replace).to_string()
-}
-
-struct Located<'a> {
-    slots: &'a Slots,
-    columns: &'a [Column],
-}
-
-impl Scope for Located<'_> {
-    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        let Form::Column(id) = syntax.form else { return Ok(None) };
-        Ok(Some(Slot { index: self.slots[&id], kind: self.columns[id].kind }))
-    }
+    syntax.replace(&mut replace)
 }

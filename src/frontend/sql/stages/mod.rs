@@ -13,26 +13,28 @@ mod recursion;
 mod stream;
 mod window;
 
-use std::sync::Arc;
-
 use self::builder::Builder;
 use super::logical::Logical;
 use super::options::Options;
 use super::table::Table;
-use crate::exec::relational::Query;
+use crate::plan::relational::Plan;
 
 /// The job's inputs are `tables`, in order.
-pub(super) fn cut(logical: &Logical, tables: &[Table], options: &Options) -> Result<Query, String> {
+pub(super) fn cut(logical: &Logical, tables: &[Table], options: &Options) -> Result<Plan, String> {
     let mut builder = Builder::new(logical, tables, options);
     let needed = logical.root.columns.iter().copied().chain(logical.order.iter().map(|key| key.column));
     let stream = nodes::cut(&mut builder, &logical.root.node, &needed.collect())?;
     order::output(&mut builder, stream);
-    let reading = |(index, table): (usize, &Table)| {
+    let used = |(index, table): (usize, &Table)| {
         let is_used = |field| builder.uses_line.contains(&index) || builder.fields.contains(&(index, field));
-        Arc::new(table.reading.using(is_used))
+        (0..table.reading.fields().len()).map(is_used).collect()
     };
-    let (readings, uses_file_name) =
-        (tables.iter().enumerate().map(reading).collect(), builder.uses_file_name);
-    Ok(Query::new(builder.finish()?, readings, uses_file_name, options.max_text, options.format)
-        .worded(&logical.text))
+    let (used, uses_file_name) = (tables.iter().enumerate().map(used).collect(), builder.uses_file_name);
+    Ok(Plan {
+        shuffles: builder.finish()?,
+        used,
+        uses_file_name,
+        max_text: options.max_text,
+        format: options.format,
+    })
 }

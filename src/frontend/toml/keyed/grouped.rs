@@ -209,7 +209,7 @@ impl<'a> Grouped<'a> {
 
     /// Of what was compiled last.
     fn scalar(&mut self, label: String, expr: Expr) -> Scalar {
-        let (expr, operands) = (Arc::new(expr), std::mem::take(&mut self.operands));
+        let (expr, operands) = (Arc::new(expr).into(), std::mem::take(&mut self.operands));
         Scalar { spelling: label.clone(), label, expr, operands, can_fail: true, slot: None }
     }
 

@@ -76,7 +76,8 @@ fn scalar(column: &KeyColumn, names: &Names) -> Scalar {
     match &column.term {
         Term::Leaf(leaf) => Scalar::of_slot(names.slot(*leaf), column.encoding.kind),
         Term::Computed(_, expr) | Term::Widened(expr) => {
-            let (spelling, label, expr) = (column.spelling.clone(), column.spelling.clone(), expr.clone());
+            let (spelling, label, expr) =
+                (column.spelling.clone(), column.spelling.clone(), expr.clone().into());
             Scalar { spelling, label, expr, operands: Vec::new(), can_fail: true, slot: None }
         }
     }

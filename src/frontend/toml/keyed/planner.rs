@@ -13,7 +13,7 @@ use super::{meaning, warnings};
 use crate::exec::relational::{Description, Query};
 use crate::format::{Delimited, Headed, Reading, Upstream};
 use crate::plan::aggregate::Function;
-use crate::plan::relational::StoredFormat;
+use crate::plan::relational::Plan;
 use crate::plan::{Parts, Program};
 
 pub(crate) struct Planned {
@@ -54,11 +54,24 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         meaning: meaning::of(&plan, is_weighted),
         presentation: presentation(options, &format) + if has_means { "; small means" } else { "" },
         warnings: warnings::find(options, &plan.grouped.calls),
+        ..Description::default()
     };
-    let shuffles = vec![plan.shuffle(emit, having)];
-    let program = Query::new(shuffles, readings, uses_file_name, max_text, StoredFormat::default());
+    let used = readings.iter().map(|reading| vec![true; reading.fields().len()]).collect();
+    let plan = Plan {
+        shuffles: vec![plan.shuffle(emit, having)],
+        used,
+        uses_file_name,
+        max_text,
+        format: <_>::default(),
+    };
     let parts = if is_numbered { Parts::Numbered } else { Parts::Range }(options.parts());
-    Ok(Planned { program: Arc::new(program.described(description)), parts, format, header, upstream })
+    Ok(Planned {
+        program: Arc::new(Query::new(plan, &readings, description)),
+        parts,
+        format,
+        header,
+        upstream,
+    })
 }
 
 /// How rows are written, their header if they have one, and how another job reads them back.

@@ -41,7 +41,7 @@ fn jobs() -> Vec<PlanOptions> {
         PlanOptions { reduce: Reduce::Distinct, ..job("k;s", "s;k") },
         PlanOptions { order: list("n DESC"), limit: Some(3), ..job("k", "k;n;s") },
         PlanOptions { filter: Some("6 / (n + 1) > 1".into()), ..aggregate("s", "s;count(*)") },
-        PlanOptions { partition: Some("n".into()), reducers: Some(2), ..aggregate("k", values) },
+        PlanOptions { partition: Some("coalesce(n, 0)".into()), reducers: Some(2), ..aggregate("k", values) },
         PlanOptions { limit: Some(4), ..join(JoinKind::Full) },
         PlanOptions { having: Some("s <> other.s OR s IS NULL".into()), ..join(JoinKind::Full) },
     ];

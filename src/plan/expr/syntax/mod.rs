@@ -5,9 +5,11 @@ pub(super) mod dialect;
 pub(super) mod literal;
 pub(super) mod parse;
 pub(super) mod spelling;
+mod stored;
 
 use std::hash::{Hash, Hasher};
 
+use serde::{Deserialize, Serialize};
 use sqlparser::tokenizer::Span;
 
 use self::literal::Literal;
@@ -48,7 +50,7 @@ pub(crate) struct Mistake {
     pub place: Span,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Form {
     Name {
         qualifier: Option<String>,
@@ -95,24 +97,24 @@ pub(crate) enum Form {
 }
 
 /// How one key of an aggregate's `ORDER BY` sorts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Direction {
     pub order: Order,
     pub nulls_first: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Operator {
     Or,
     And,
     Compare(Comparison),
     Concat,
     /// One of `+ - * / // %`.
-    Arithmetic(&'static str),
+    Arithmetic(#[serde(deserialize_with = "stored::symbol")] stored::Symbol),
 }
 
 /// The bits say which of less, equal and greater make it true.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Comparison {
     Less = 0b001,
     Equal = 0b010,

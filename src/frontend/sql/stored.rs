@@ -1,0 +1,116 @@
+//! Has a query go on in the stages that its state was built for.
+//!
+//! A state's identity is its query and tables. It holds its own plan, which is run for as long as those are the same,
+//! however the data has grown and whatever the planner would now make of them. So no planner can lock out kept rows.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::error::Checked;
+use super::{Options, Simplified, Table, arrange_and_cut, format_2, on_large_stack, simplify};
+use crate::exec::relational::{Description, Query};
+use crate::plan::Program;
+use crate::plan::expr::PatternLimits;
+use crate::plan::relational::{Plan, StoredFormat};
+
+#[derive(Serialize, Deserialize)]
+struct StoredPlan {
+    identity: Value,
+    /// Those of the tables, by which it was planned.
+    sizes: Vec<u64>,
+    /// See [`Program::meaning`].
+    meaning: String,
+    plan: Plan,
+}
+
+/// A query as the config has it.
+struct Written {
+    text: String,
+    /// The text, whatever its comments and white space.
+    words: String,
+    tables: Vec<Table>,
+    options: Options,
+    limits: PatternLimits,
+}
+
+/// Plans the query in `text` afresh.
+pub(super) fn program(
+    text: &str,
+    Simplified { plan, tables, options }: &Simplified,
+) -> Checked<Arc<dyn Program>> {
+    let (text, words, limits) = (text.to_owned(), plan.text.clone(), PatternLimits::current());
+    let query = Arc::new(Written { text, words, tables: tables.clone(), options: *options, limits });
+    let plan = arrange_and_cut(&mut plan.clone(), tables, options)?;
+    let readings = Vec::from_iter(tables.iter().map(|table| table.reading.meaning()));
+    let mut stages = json!(plan.shuffles);
+    forget_words(&mut stages);
+    let meaning = match plan.format {
+        StoredFormat::Two => json!(["sql 1", readings, plan.max_text, format_2::describe(stages)]),
+        StoredFormat::Three => json!(["sql 3", readings, plan.max_text, stages]),
+    };
+    let sizes = tables.iter().map(|table| table.size).collect();
+    Ok(query.run(StoredPlan { identity: query.identity(), sizes, meaning: meaning.to_string(), plan }))
+}
+
+impl Written {
+    fn identity(&self) -> Value {
+        let tables = Vec::from_iter(self.tables.iter().map(|table| (&table.name, table.reading.meaning())));
+        let varieties =
+            self.tables.iter().flat_map(|table| table.reading.fields()).map(|field| field.variety);
+        json!([
+            self.words,
+            tables,
+            Vec::from_iter(varieties),
+            self.options.max_text,
+            self.options.max_iterations
+        ])
+    }
+
+    fn run(self: &Arc<Self>, stored: StoredPlan) -> Arc<dyn Program> {
+        let (query, shuffles) = (self.clone(), &stored.plan.shuffles);
+        let can_fail = shuffles.iter().any(|shuffle| shuffle.operator.can_fail(&[]));
+        let names = Vec::from_iter(shuffles[shuffles.len() - 1].columns.iter().map(|column| &column.name));
+        let description = Description {
+            stored_plan: serde_json::to_string(&stored).expect("a plan can be encoded"),
+            meaning: stored.meaning,
+            presentation: json!(names).to_string(),
+            warnings: Vec::new(),
+            wording: if can_fail { self.words.clone() } else { String::new() },
+            with_plan: Some(Box::new(move |stored| {
+                query.limits.enter();
+                on_large_stack("", || Ok(query.resume(stored))).ok()?
+            })),
+        };
+        let readings = Vec::from_iter(self.tables.iter().map(|table| table.reading.clone()));
+        Arc::new(Query::new(stored.plan, &readings, description))
+    }
+
+    /// A query that has been edited is planned by the same sizes, since it may still store the same records.
+    fn resume(self: &Arc<Self>, stored: &str) -> Option<Arc<dyn Program>> {
+        let (sizes, format) = match serde_json::from_str::<StoredPlan>(stored) {
+            Ok(stored) if stored.identity == self.identity() => return Some(self.run(stored)),
+            Ok(stored) => (stored.sizes, stored.plan.format),
+            // Format 2 has nothing else.
+            Err(_) => (serde_json::from_str(stored).ok()?, StoredFormat::Two),
+        };
+        let resized = Vec::from_iter(
+            self.tables.iter().zip(sizes).map(|(table, size)| Table { size, ..table.clone() }),
+        );
+        let (simplified, _) = simplify(&self.text, &resized, &Options { format, ..self.options }).ok()?;
+        program(&self.text, &simplified).ok()
+    }
+}
+
+/// Leaves only what decides the stored records.
+fn forget_words(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(forget_words),
+        Value::Object(fields) => {
+            fields.retain(|name, _| !name.starts_with('_'));
+            fields.values_mut().for_each(forget_words);
+        }
+        _ => {}
+    }
+}
