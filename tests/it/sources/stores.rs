@@ -97,6 +97,23 @@ fn an_idle_bucket_is_only_listed_and_a_new_object_alone_is_fetched() {
 }
 
 #[test]
+fn many_jobs_ask_a_bucket_no_more_than_one_does() {
+    let Some(folder) = Folder::new(Store::S3) else { return };
+    folder.put_all([("a", "1\n"), ("b", "2\n")]);
+    let requests = |jobs: usize| {
+        let (sandbox, proxy) = (Sandbox::new(), Proxy::new(&folder, |_| Action::Pass));
+        let job = |job| format!("[jobs.j{job}]\ninput = '{}'\noutput = 'j{job}'\n", folder.url());
+        sandbox.config(&String::from_iter((0..jobs).map(job)));
+        [(); 2].map(|()| {
+            proxy.once(&sandbox).succeeds();
+            assert_eq!(sandbox.output(&format!("j{}", jobs - 1)), "1\n2\n");
+            proxy.requests().len()
+        })
+    };
+    assert_eq!(requests(5), requests(1));
+}
+
+#[test]
 fn an_append_on_hdfs_is_mapped_alone_and_under_append_only_fetched_alone() {
     let Some(folder) = Folder::new(Store::Hdfs) else { return };
     let sandbox = Sandbox::new();

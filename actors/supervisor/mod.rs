@@ -3,17 +3,19 @@
 //! It only keeps time. The steps of a round run on borrowed threads. Groups that read the same files are **peers**, and
 //! those that are free start their rounds together. One that is busy for long is left behind, and holds up no other.
 
+mod step;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
 use futures::channel::mpsc::UnboundedSender;
-use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
 
+pub(super) use self::step::SharedGroup;
+use self::step::{Step, Turn};
 use super::context::{JobContext, Mode};
 use super::messages::{Sync, Wake, replies};
-use super::round::{Group, Trigger};
 use super::runtime::threads;
 use super::schedule::DEBOUNCE;
 use super::status::Outcome;
@@ -26,12 +28,9 @@ const ADMITTED: usize = 6;
 /// One that has had its thread for this long no longer counts, so that slow jobs do not hold up the others.
 const ADMISSION: Duration = Duration::from_secs(1);
 const THREAD_BACKOFF: Duration = Duration::from_secs(1);
-/// A busy peer is waited for this long. Each group that ends their common round adds what that took it, up to the most.
+/// A busy peer is waited for this long, and anew for as long as their round has taken whenever another ends it.
 const LEAST_PATIENCE: Duration = Duration::from_millis(100);
 const MOST_PATIENCE: Duration = Duration::from_secs(5);
-
-/// Locked by the thread that works on it. The engine takes it away to stop its jobs.
-pub(super) type SharedGroup = Arc<Mutex<Option<Group>>>;
 
 pub(super) struct Supervisor {
     mode: Mode,
@@ -52,19 +51,6 @@ struct Busy {
     since: Instant,
     /// Until then its peers start no round without it.
     awaited_until: Instant,
-}
-
-/// A group in a round, with those who wait for that.
-struct Turn {
-    group: SharedGroup,
-    syncs: Vec<UnboundedSender<Outcome>>,
-}
-
-enum Step {
-    Survey(Vec<Turn>),
-    Read(Vec<Turn>),
-    Finish(Turn),
-    Maintain(SharedGroup),
 }
 
 /// These are the groups from now on, each with its jobs.
@@ -126,9 +112,10 @@ impl Supervisor {
                 next.push(start);
             }
         }
-        for place in (0..self.slots.len()).filter(|_| self.mode == Mode::Watch).collect::<Vec<_>>() {
+        for place in 0..self.slots.len() {
             let slot = &mut self.slots[place];
-            match slot.busy.is_none().then(|| slot.group.lock().as_mut()?.maintenance_due()).flatten() {
+            let is_free = slot.busy.is_none() && self.mode == Mode::Watch;
+            match is_free.then(|| slot.group.lock().as_mut()?.maintenance_due()).flatten() {
                 Some(due) if due <= Instant::now() => {
                     slot.begin(now);
                     let step = Step::Maintain(slot.group.clone());
@@ -232,79 +219,6 @@ impl Slot {
         self.begin(now);
         Turn { group: self.group.clone(), syncs: std::mem::take(&mut self.syncs) }
     }
-}
-
-impl Step {
-    fn groups(&self) -> Vec<SharedGroup> {
-        match self {
-            Self::Survey(turns) | Self::Read(turns) => turns.iter().map(|turn| turn.group.clone()).collect(),
-            Self::Finish(Turn { group, .. }) | Self::Maintain(group) => vec![group.clone()],
-        }
-    }
-
-    /// Goes on for as long as its groups stay together. Returns the steps by which they part.
-    fn run(self, mode: Mode) -> Vec<Self> {
-        let mut next = self.take(mode);
-        while next.len() == 1 {
-            next = next.remove(0).take(mode);
-        }
-        next
-    }
-
-    fn take(self, mode: Mode) -> Vec<Self> {
-        let groups = self.groups();
-        let mut locked = Vec::from_iter(groups.iter().map(|group| group.lock()));
-        match self {
-            Self::Survey(turns) => {
-                for (group, turn) in locked.iter_mut().zip(&turns) {
-                    let Some(group) = &mut **group else { continue };
-                    // What a timed round leaves to do waits until now, so that a sync that came meanwhile went first.
-                    if turn.syncs.is_empty() {
-                        group.maintain();
-                    }
-                    group.begin(if turn.syncs.is_empty() { Trigger::Timer } else { Trigger::Sync });
-                }
-                Group::survey(locked.iter_mut().filter_map(|group| group.as_mut()));
-                let keys =
-                    locked.iter().map(|group| group.as_ref().map(Group::backlog_keys).unwrap_or_default());
-                return linked(turns.into_iter().zip(keys)).map(Self::Read).collect();
-            }
-            Self::Read(turns) => {
-                Group::read(locked.iter_mut().filter_map(|group| group.as_mut()));
-                let is_stopped = |place: usize| locked[place].as_ref().is_some_and(Group::is_stopped);
-                let (stopped, rest): (Vec<_>, Vec<_>) =
-                    (0..).zip(turns).partition(|(place, _)| is_stopped(*place));
-                let [stopped, rest] = [stopped, rest].map(|turns| turns.into_iter().map(|(_, turn)| turn));
-                if stopped.len() == 0 || rest.len() < 2 {
-                    return stopped.chain(rest).map(Self::Finish).collect();
-                }
-                // A reload has cut their pipeline short, and the rest are still better off together.
-                locked.iter().flat_map(|group| &**group).for_each(Group::look_everywhere);
-                return stopped.map(Self::Finish).chain([Self::Survey(rest.collect())]).collect();
-            }
-            Self::Finish(Turn { syncs, .. }) => {
-                let Some(group) = &mut *locked[0] else { return Vec::new() };
-                let (outcome, is_asked) = (group.finish(), !syncs.is_empty());
-                syncs.into_iter().for_each(|sync| _ = sync.unbounded_send(outcome));
-                if is_asked && mode == Mode::Watch {
-                    group.maintain();
-                }
-            }
-            Self::Maintain(_) => locked[0].iter_mut().for_each(Group::maintain),
-        }
-        Vec::new()
-    }
-}
-
-/// Puts the turns together that have the key of a backlog in common.
-fn linked(turns: impl Iterator<Item = (Turn, Vec<u128>)>) -> impl Iterator<Item = Vec<Turn>> {
-    let mut sets: Vec<(Vec<Turn>, Vec<u128>)> = Vec::new();
-    for (turn, keys) in turns {
-        let alike = sets.extract_if(.., |(_, known)| keys.iter().any(|key| known.contains(key)));
-        let (turns, known): (Vec<_>, Vec<_>) = alike.unzip();
-        sets.push((turns.into_iter().flatten().chain([turn]).collect(), [known.concat(), keys].concat()));
-    }
-    sets.into_iter().map(|(turns, _)| turns)
 }
 
 /// Runs `work` on a borrowed thread, and ends when that is free again.
