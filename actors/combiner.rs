@@ -50,11 +50,12 @@ impl Handler<Batch> for Combiner {
         Batch { splits, consumer, mut bytes, records, _permit }: Batch,
         _: &mut Self::Context,
     ) {
+        self.make_room();
         let (sort, split, outlet) = (&mut self.sorts[consumer], &splits[consumer], &self.outlet);
         outlet.worker.work(|| {
             let (version, origins) = (split.version, split.origin.of_records());
             let is_large = matches!(split.origin, Origin::Input { bytes, .. } if bytes > outlet.pipeline.sizes.sorter as u64 / 4);
-            if sort.sorter.is_due(version, is_large) || origins != sort.origins && !sort.sorter.is_empty() {
+            if sort.sorter.is_due_before(version, is_large) || origins != sort.origins && !sort.sorter.is_empty() {
                 outlet.drain(sort)?;
             }
             sort.origins = origins;
@@ -114,6 +115,17 @@ impl Combiner {
         Self { sorts, outlet: Outlet { worker, pipeline, lane, router } }
     }
 
+    /// Consumers whose records combine well leave their room to the others, which then combine more of theirs.
+    fn make_room(&mut self) {
+        let consumers = self.sorts.len();
+        if self.sorts.iter().map(|sort| sort.sorter.fill()).sum::<f64>() >= consumers as f64
+            && let Some(fullest) =
+                self.sorts.iter_mut().max_by(|a, b| a.sorter.fill().total_cmp(&b.sorter.fill()))
+        {
+            self.outlet.worker.work(|| self.outlet.drain(fullest));
+        }
+    }
+
     fn drain_if(&mut self, is_due: impl Fn(&Sorter) -> bool) {
         for sort in self.sorts.iter_mut().filter(|sort| is_due(&sort.sorter)) {
             self.outlet.worker.work(|| self.outlet.drain(sort));
@@ -143,6 +155,9 @@ impl Outlet {
         let owners = sorter.drain(&mut send, &mut count_own)?;
         for owner in &owners {
             count(owner.version, Totals { combine_output: owner.records, ..Totals::default() });
+        }
+        if self.pipeline.consumers.len() > 1 {
+            sorter.release();
         }
         self.router.send(Seal { lane: self.lane, consumer, owners: owners.into(), origins });
         Ok(())

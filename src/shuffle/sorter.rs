@@ -72,20 +72,21 @@ impl Sorter {
 
     /// Whether to sort before taking a batch from `owner`. A source of some size gets runs of its own, which need no
     /// tags and are simply deleted when it goes, and in which no small one has to be sought.
-    pub fn is_due(&self, owner: Version, is_large: bool) -> bool {
+    pub fn is_due_before(&self, owner: Version, is_large: bool) -> bool {
         let is_another = !self.is_empty() && !self.places.contains_key(&owner);
         is_another && (is_large || self.has_one_owner() && self.is_worth_a_run())
-            || self.is_filled_to(self.capacity)
     }
 
     pub fn is_worth_a_run(&self) -> bool {
-        self.is_filled_to(self.capacity / 8)
+        self.fill() >= 0.125
     }
 
-    fn is_filled_to(&self, bytes: usize) -> bool {
+    /// How much of its capacity it takes. Sort it at 1, unless other sorters have room to spare.
+    pub fn fill(&self) -> f64 {
         let (withheld, table) = self.table.as_ref().map_or((0, 0), |it| (it.withheld(), it.bytes()));
         let records = self.records + withheld;
-        records > 0 && self.bytes() + withheld * RECORD_BYTES + records * BYTES_PER_RECORD + table >= bytes
+        let taken = self.bytes() + withheld * RECORD_BYTES + records * BYTES_PER_RECORD + table;
+        if records == 0 { 0.0 } else { taken as f64 / self.capacity as f64 }
     }
 
     /// Takes a batch of `records` records, followed by [`SLACK`] bytes.
@@ -153,6 +154,12 @@ impl Sorter {
             self.table = HashCombiner::new(&self.combiner);
         }
         Ok(owners)
+    }
+
+    /// Frees what it keeps for the next sort, once it is drained, so that others can have the room.
+    pub fn release(&mut self) {
+        (self.buffer, self.kernels) = (vec![0; SLACK], Kernels::default());
+        self.table = self.table.take().and_then(|_| HashCombiner::new(&self.combiner));
     }
 
     /// Replaces each owner's records by what `rewrite` makes of them.

@@ -51,7 +51,7 @@ fn store(rng: &mut Rng, dir: &RunDir, program: &Arc<Plain>) -> (Vec<Arc<Run>>, V
             given.push((key, owner));
         }
         batch.extend([0; SLACK]);
-        if sorter.is_due(owner, false) {
+        if sorter.is_due_before(owner, false) || sorter.fill() >= 1.0 {
             drain(&mut sorter);
         }
         sorter.push(&batch, count, owner);

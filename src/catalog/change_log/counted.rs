@@ -71,7 +71,7 @@ impl<'a> RowSorter<'a> {
         }
         self.batch.extend_from_slice(&[0; SLACK]);
         self.sorter.push(&self.batch, records, Version(0));
-        if self.sorter.is_due(Version(0), false) { self.spill() } else { Ok(()) }
+        if self.sorter.fill() >= 1.0 { self.spill() } else { Ok(()) }
     }
 
     fn spill(&mut self) -> Result<()> {
