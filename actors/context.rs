@@ -15,7 +15,7 @@ use super::runtime::{Budget, BufferPool, Load, Metrics, PipelineSizes, Scope, Sh
 use super::status::{JobState, JobStatus};
 use crate::cancel::KillSwitch;
 use crate::catalog::{Hints, PendingCommit};
-use crate::plan::{Job, Settings};
+use crate::plan::{Job, Settings, Sharing};
 use crate::publish::Publication;
 use crate::shuffle::RunDir;
 use crate::{Error, Result};
@@ -39,6 +39,7 @@ pub(crate) struct JobContext {
     pub(super) planned: Mutex<Arc<Job>>,
     pub budget: Arc<Budget>,
     pub metrics: Arc<Metrics>,
+    pub(super) first_readers_metrics: OnceLock<Arc<Metrics>>,
     pub state_dir: PathBuf,
     pub(super) mode: Mode,
     pub(super) rescan: Duration,
@@ -117,7 +118,7 @@ impl PipelineContext {
 }
 
 pub(crate) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
-    settings.state.join("jobs").join(&job.name)
+    settings.state_of(&job.name)
 }
 
 impl JobContext {
@@ -131,6 +132,7 @@ impl JobContext {
         Self {
             budget,
             metrics: Arc::new(Metrics::new(&job.name)),
+            first_readers_metrics: OnceLock::new(),
             state_dir: state_dir(settings, &job),
             mode,
             rescan: settings.rescan,
@@ -163,7 +165,7 @@ impl JobContext {
 
     /// For actors that work side by side, on as many cores as `threads` allows.
     pub(super) fn scope(&self) -> Scope {
-        Scope::new(&self.kill, self.metrics.clone(), self.budget.cores)
+        Scope::new(&self.kill, self.actor_metrics(), self.budget.cores)
     }
 
     /// Waits for the job's turn at a share of the memory.
@@ -225,13 +227,14 @@ impl JobContext {
     }
 
     pub fn report(&self) -> JobStatus {
-        let stages = self.metrics.stages(self.planned().program.stages());
-        let mut status = JobStatus { actors: self.metrics.actors(), stages, ..self.status().clone() };
+        let mut status = JobStatus { actors: self.metrics.actors(), ..self.status().clone() };
+        self.report_stages(&self.job.alone().inputs, &mut status.stages);
+        self.report_nodes(&mut status);
         let wanted = *self.wanted.lock();
         if let Some(other) =
             wanted.and_then(|load| self.budget.holder(load)).filter(|it| *it != self.job.name)
         {
-            status.waiting_for.get_or_insert_with(|| format!("its turn after job `{other}`"));
+            status.waiting_for.get_or_insert_with(|| format!("its turn after {}", Sharing::called(&other)));
             status.begin(JobState::Waiting);
         }
         let noticed = self.sources.iter().map(|source| source.behind_since()).chain([self.behind_since()]);
@@ -241,7 +244,12 @@ impl JobContext {
         if status.state == JobState::Current && status.stale_since.is_some() {
             (status.state, status.waiting_for) = match &*self.at_work.lock() {
                 Some(job) if *job == self.job.name => (JobState::Ingesting, None),
-                Some(job) => (JobState::Waiting, Some(format!("job `{job}`, which shares its rounds"))),
+                Some(job) if self.nodes().iter().any(|node| node.job.name == *job) => {
+                    (JobState::Ingesting, None)
+                }
+                Some(job) => {
+                    (JobState::Waiting, Some(format!("{}, which shares its rounds", Sharing::called(job))))
+                }
                 None => (JobState::Waiting, Some("its next round".to_owned())),
             };
         }

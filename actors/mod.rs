@@ -19,6 +19,7 @@ mod executor;
 mod finish;
 mod mapper;
 mod messages;
+mod nodes;
 mod pipeline;
 mod publisher;
 mod reader;

@@ -39,7 +39,7 @@ impl Pipeline {
         durability: Durability,
     ) -> Result<Self> {
         let (first, sizes) = (&consumers[0].context, sizes.shared_by(consumers.len()));
-        let mut scope = Scope::new(&Consumer::kill(consumers), first.metrics.clone(), first.budget.cores);
+        let mut scope = Scope::new(&Consumer::kill(consumers), first.actor_metrics(), first.budget.cores);
         let pending = |consumer: &Consumer| Mutex::new(PendingCommit::new(&consumer.run_dir.path, inputs));
         let shared = Arc::new(PipelineContext {
             consumers: consumers.to_vec(),

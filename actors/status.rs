@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Sharing;
 use crate::publish::Progress;
 
 const REMEMBERED_OUTAGES: usize = 10;
@@ -148,9 +149,14 @@ impl JobStatus {
                 });
             }
         }
-        if self.error.replace(error.to_owned()).is_none_or(|earlier| earlier != error) {
+        if self.error.replace(error.to_owned()).is_none_or(|earlier| earlier != error) && self.is_logged() {
             tracing::error!(job = self.name, "{}: {error}", self.name);
         }
+    }
+
+    /// A node's readers speak for it.
+    fn is_logged(&self) -> bool {
+        !Sharing::is_node(&self.name)
     }
 
     /// Follows a failure.
@@ -174,7 +180,8 @@ impl JobStatus {
         let cause = format!("job `{failed}`, which has failed");
         self.recover();
         self.state = JobState::Waiting;
-        if self.waiting_for.replace(cause.clone()).is_none_or(|earlier| earlier != cause) {
+        if self.waiting_for.replace(cause.clone()).is_none_or(|earlier| earlier != cause) && self.is_logged()
+        {
             tracing::warn!(job = self.name, "{}: the output stays as it was, waiting for {cause}", self.name);
         }
     }

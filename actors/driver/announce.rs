@@ -29,7 +29,7 @@ pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -
         let mut listed = Vec::from_iter(found.first(room.max(LISTED_BY_FILE))?.into_iter().map(status));
         rejects.extend(listed.iter().take(room).cloned());
         // The job that has rejected a row logs it.
-        own.extend(listed.iter().take(room).filter(|_| found.is_own).cloned());
+        own.extend(listed.iter().take(room).filter(|_| found.is_own && !context.job.is_node()).cloned());
         listed.truncate(LISTED_BY_FILE);
         by_file.push(FileRejects { rejected: found.count()?, file: found.file, rejects: listed });
     }
@@ -91,13 +91,15 @@ pub(super) fn published(
         status.recover() | status.waiting_for.take().is_some(),
     );
     drop(status);
-
+    if context.job.is_node() {
+        return;
+    }
     let (job, generation, files, rejected) =
         (&context.job.name, marker.generation, snapshot.files, snapshot.rejects.count);
     if let Some(took) = took {
         let (rows, seconds) = (marker.rows(), lag.unwrap_or(*took).as_secs_f64());
         context.metrics.latency.record(seconds);
-        let read = match &context.job.upstream[..] {
+        let read = match &context.job.alone().upstream[..] {
             upstream @ [_, ..] if files == 0 => upstream.join(", "),
             _ => count(files, "file"),
         };

@@ -38,7 +38,7 @@ pub(super) struct Driver {
     state: Option<State>,
     output: Arc<Mutex<Destination>>,
     /// Found while the state was last open.
-    damage: Option<Error>,
+    pub damage: Option<Error>,
     /// Of the generation that it has published from the open state.
     generation_rows: Option<GenerationRows>,
 }
@@ -88,6 +88,7 @@ impl Driver {
         }
         self.release();
         let marker = self.output.lock().marker()?;
+        job.sharing.record(state_dir)?;
         let store = Store::open(state_dir, job, marker.as_ref().map(|it| it.state), self.damage.clone())?;
         // Rows can be looked up from now on, however long the round takes and whether or not it publishes.
         let shown =

@@ -29,6 +29,7 @@ impl Driver {
         }
         let mut stored = state.store.snapshot(&job)?;
         stored.rejects = state.store.standing_rejects(sources)?;
+        state.store.count_tables(sources, &mut stored);
         RejectList::update(&context.state_dir, &stored.rejects)?;
         announce::stored(&context, &state.store, &stored)?;
         if stored.rejects.count > 0 && job.on_bad_record == OnBadRecord::Fail {
@@ -40,6 +41,7 @@ impl Driver {
         state.propagate()?;
         let mut snapshot = state.store.snapshot(&job)?;
         snapshot.rejects = rejects;
+        state.store.count_tables(sources, &mut snapshot);
         let (snapshot, executor) = (Arc::new(snapshot), state.executor.clone());
         let shown = output.lock().marker()?.map(|marker| marker.generation);
         let is_doubted = context.is_log_doubted();

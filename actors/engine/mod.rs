@@ -13,12 +13,13 @@ use self::running::Running;
 use super::context::{JobContext, Mode, state_dir};
 use super::executor::{Executor, Local};
 use super::messages::Sync;
+use super::nodes;
 use super::runtime::threads::block_on;
 use super::runtime::{Budget, Sample};
 use super::status::{Outcome, Status};
 use crate::catalog::Store;
 use crate::error::Kind;
-use crate::plan::{Job, OnDelete, Settings};
+use crate::plan::{Job, OnDelete, Settings, Sharing};
 use crate::publish::{OutputDir, Publication};
 use crate::storage::{Lock, Private};
 use crate::{Error, Result};
@@ -27,15 +28,24 @@ use crate::{Error, Result};
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// All that a state's directory may hold. Anything else there is its user's.
-const STATE_ENTRIES: [&str; 8] =
-    ["jobs", "tables", "outputs", Lock::FILE, "daemon.json", "daemon.new", "spark.log", "spark.scratch"];
+const STATE_ENTRIES: [&str; 9] = [
+    "jobs",
+    "shared",
+    "tables",
+    "outputs",
+    Lock::FILE,
+    "daemon.json",
+    "daemon.new",
+    "spark.log",
+    "spark.scratch",
+];
 
 /// A handle to running jobs, usable from any thread.
 #[derive(Clone)]
 pub(crate) struct Engine {
     /// Locked while jobs are replaced.
     running: Arc<futures::lock::Mutex<Option<Running>>>,
-    /// The same jobs, for those who cannot wait.
+    /// The same jobs without the nodes, for those who cannot wait.
     jobs: Arc<Mutex<Vec<Arc<JobContext>>>>,
     state_lock: Arc<Mutex<Option<(Lock, Private)>>>,
 }
@@ -68,7 +78,7 @@ impl Engine {
         let mut running = idle;
         running.replace(settings, jobs)?;
         Ok(Self {
-            jobs: Arc::new(Mutex::new(running.jobs.clone())),
+            jobs: Arc::new(Mutex::new(running.named_jobs())),
             running: Arc::new(Some(running).into()),
             state_lock: Arc::new(Mutex::new(Some(state_lock))),
         })
@@ -131,7 +141,7 @@ impl Engine {
             old_jobs.iter().for_each(|job| job.status().fail(&message));
             return Err(cause);
         }
-        *self.jobs.lock() = running.jobs.clone();
+        *self.jobs.lock() = running.named_jobs();
         replaced
     }
 
@@ -155,8 +165,8 @@ impl Engine {
         Ok(Publication::open(&state_dir(settings, job), job)?.map(Arc::new))
     }
 
-    /// Discards a job's state. Refused while a daemon runs, or under `on_delete = "keep"` without `force`.
-    pub fn reset(settings: &Settings, job: &Job, force: bool) -> Result<()> {
+    /// Discards a job's state, its choice of nodes, and their states. Refused while a daemon runs, or under `on_delete = "keep"` without `force`.
+    pub fn reset(settings: &Settings, job: &Job, jobs: &[Job], force: bool) -> Result<()> {
         let _lock = lock_state(settings)?;
         let published = OutputDir::claim(&job.output.dir)?.marker()?.map(|marker| marker.state);
         let dir = state_dir(settings, job);
@@ -169,6 +179,11 @@ impl Engine {
                 job.name
             )));
         }
+        for node in job.nodes(jobs, |other| other) {
+            let dir = state_dir(settings, node);
+            nodes::remove(&dir).and_then(|()| node.sharing.record(&dir))?;
+        }
+        Sharing::forget(&dir)?;
         Store::create(&dir, Arc::new(job.clone()), published).map(drop)
     }
 }

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use crate::actors::context::{JobContext, Mode};
 use crate::actors::executor::Executor;
+use crate::actors::nodes;
 use crate::actors::round::Group;
 use crate::actors::runtime::Budget;
 use crate::actors::runtime::threads::cannot_start;
@@ -86,6 +87,8 @@ impl Running {
         }
         self.settings = settings;
 
+        let running = self.groups.iter().flat_map(|group| &group.jobs).map(|context| &*context.job);
+        nodes::reclaim(&self.settings, &Vec::from_iter(running), &Vec::from_iter(wanted.iter().flatten()))?;
         // No job starts until every output is ours.
         let claimed: Vec<_> = wanted.into_iter().map(|jobs| self.claim(jobs)).collect::<Result<_>>()?;
         for (jobs, group) in claimed {
@@ -102,6 +105,11 @@ impl Running {
         Ok(())
     }
 
+    /// Those that users know of.
+    pub fn named_jobs(&self) -> Vec<Arc<JobContext>> {
+        self.jobs.iter().filter(|context| !context.job.is_node()).cloned().collect()
+    }
+
     fn claim(&self, jobs: Vec<Job>) -> Result<(Vec<Arc<JobContext>>, Group)> {
         let (kill, mut contexts) = (KillSwitch::default(), Vec::<Arc<JobContext>>::new());
         for job in jobs {
@@ -115,6 +123,9 @@ impl Running {
             context.sources.sort_by_key(Arc::as_ptr);
             context.sources.dedup_by_key(|source| Arc::as_ptr(source));
             context.at_work = contexts.first().map(|first| first.at_work.clone()).unwrap_or_default();
+            for node in context.nodes().into_iter().filter(|_| !context.job.is_node()) {
+                node.first_readers_metrics.get_or_init(|| context.metrics.clone());
+            }
             context.hint(Hints::Everywhere);
             contexts.push(Arc::new(context));
         }

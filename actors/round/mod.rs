@@ -181,6 +181,14 @@ impl Group {
             if self.members.iter().all(|member| member.repair != Repair::Due) {
                 break;
             }
+            // Only its readers reduce a node's last stage, so it is they who find damage there.
+            let damage =
+                Vec::from_iter(self.members.iter().filter_map(|member| member.driver.damage.clone()));
+            for node in self.members.iter_mut().filter(|member| member.driver.context.job.is_node()) {
+                let dir = node.driver.context.state_dir.display().to_string();
+                let own = damage.iter().find(|error| error.to_string().contains(&dir));
+                node.attempt(|_| own.cloned().map_or(Ok(()), Err));
+            }
             for member in &mut self.members {
                 member.hints = reenlist_if_damaged(member);
                 member.attempt(|member| member.open(self.watcher.as_ref()));
@@ -236,11 +244,16 @@ fn publish(level: &mut [Member], before: &[Member]) {
     for member in level {
         member.attempt(|member| {
             if let Some(failed) = first_failed(before, &member.upstream) {
-                if failed.repair != Repair::Due && failed.driver.context.kill.check().is_ok() {
-                    member.driver.context.status().wait_for(&failed.driver.context.job.name);
+                let cause = &failed.driver.context;
+                if failed.repair != Repair::Due && cause.kill.check().is_ok() {
+                    let error = cause.status().error.clone().filter(|_| cause.job.is_node());
+                    match error {
+                        Some(error) => member.driver.context.status().fail(&error),
+                        None => member.driver.context.status().wait_for(&cause.job.name),
+                    }
                 }
                 member.is_stale = true;
-                member.end(Outcome::Failed);
+                member.end(if cause.job.is_node() { failed.outcome } else { Outcome::Failed });
                 return Ok(());
             }
             let (upstream, sources) = (member.upstream_in(before), member.sources_in(before));
@@ -279,8 +292,12 @@ fn reenlist_if_damaged(member: &mut Member) -> Option<Hints> {
     })
 }
 
-/// The job that keeps one of `upstream` from being current: itself, or one that it reads.
+/// The job that keeps one of `upstream` from being current: itself, or one that it reads. A node's failure is its
+/// readers' own.
 fn first_failed<'a>(members: &'a [Member], upstream: &[usize]) -> Option<&'a Member> {
     let behind = upstream.iter().map(|&place| &members[place]).find(|it| it.outcome >= Outcome::Failed)?;
-    first_failed(members, &behind.upstream).filter(|_| behind.is_active).or(Some(behind))
+    let cause = first_failed(members, &behind.upstream).filter(|_| behind.is_active);
+    cause
+        .filter(|cause| !cause.driver.context.job.is_node() || behind.driver.context.job.is_node())
+        .or(Some(behind))
 }

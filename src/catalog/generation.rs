@@ -11,6 +11,7 @@ use super::senders::{Received, Sender};
 use super::snapshot::Snapshot;
 use super::store::Store;
 use crate::Result;
+use crate::plan::Sharing;
 use crate::shuffle::{self, Delta, Version, View};
 
 /// Changed records are read many times, so they are copied out of a run in which fewer than one in so many changed.
@@ -79,6 +80,9 @@ impl Store {
     pub fn receive(&mut self, sender: &Sender, sent: Option<PendingCommit>, made_from: String) {
         let version = self.version_of(sender);
         let received = self.senders.all.get_mut(sender).expect("it has a version");
+        // A node's counters and rejects are its readers', even where no row of it has changed.
+        let is_node = matches!(sender, Sender::Job(_, name) if Sharing::is_node(name));
+        self.head.lineage.revision += u64::from(is_node);
         received.made_from = made_from;
         let Some(PendingCommit { runs, totals, .. }) = sent else { return };
         if let (Sender::Job(..), Some(totals)) = (sender, totals.get(&version)) {
@@ -115,6 +119,7 @@ impl Store {
         self.generation = generation;
         pin::write_generation(generation, &transaction)?;
         super::manifest::write(manifest, &transaction)?;
+        self.pin_basis(&transaction)?;
         self.senders.write(&transaction)?;
         self.move_pin(&transaction)?;
         self.write(transaction)

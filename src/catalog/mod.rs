@@ -18,6 +18,7 @@ mod head;
 mod id_set;
 mod manifest;
 mod migration;
+mod nodes;
 mod pending;
 mod pin;
 mod recovery;

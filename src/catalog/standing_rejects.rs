@@ -37,15 +37,19 @@ impl Store {
     /// `upstream` has the state of each job that this one reads, directly or not, once.
     pub fn standing_rejects(&self, upstream: &[&Self]) -> Result<StandingRejects> {
         let (mut standing, mut described) = (StandingRejects::default(), String::new());
-        for (store, is_own) in [(self, true)].into_iter().chain(upstream.iter().map(|&store| (store, false)))
-        {
+        let nodes = self.nodes(upstream);
+        for store in [self].into_iter().chain(upstream.iter().copied()) {
+            let is_own = nodes.iter().chain([&self]).any(|own| own.job.name == store.job.name);
             let count @ 1.. = store.files.rejected() else { continue };
             standing.jobs.push((Rejects::open(&store.job, &store.catalog.read()?)?, is_own));
             standing.count += count;
             standing.own += if is_own { count } else { 0 };
             let Lineage { id, revision, .. } = store.lineage();
             let paths = Vec::from_iter(store.job.inputs.iter().map(|input| input.files.display(b"_")));
-            described += &format!("{id} {revision} {count} {paths:?};");
+            described += &match store.job.is_node() {
+                true => store.basis()?,
+                false => format!("{id} {revision} {count} {paths:?};"),
+            };
         }
         standing.count -= standing.repeated()?;
         standing.digest = (standing.count > 0).then(|| XxHash3_128::oneshot(described.as_bytes()));

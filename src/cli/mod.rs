@@ -35,6 +35,7 @@ use crate::frontend::toml;
 use crate::frontend::toml::{Config, ConfigFile};
 use crate::logging;
 use crate::logging::Style;
+use crate::plan::Job;
 use crate::{Error, Result, daemon, spelling};
 
 /// Runs the `mrstream` command on the process's arguments.
@@ -94,7 +95,7 @@ fn run(args: Args) -> Result<ExitCode> {
         }
         Some(Command::Reset { job, force }) => {
             let config = load()?;
-            Engine::reset(&config.settings, config.job(&job)?, force)?;
+            Engine::reset(&config.settings, config.job(&job)?, &config.jobs, force)?;
             tracing::info!(job, "{job}: state discarded; the next run reads all of its input");
         }
         Some(Command::Streaming { args }) => return Ok(streaming::run(args)),
@@ -118,7 +119,7 @@ fn run(args: Args) -> Result<ExitCode> {
 /// A missing input only warns: the config may be for another machine, or the share not mounted yet.
 fn check(path: &Path, config: &Config) -> Result<()> {
     let is_output = |root: &Path| config.jobs.iter().any(|job| root.starts_with(&job.output.dir));
-    for job in &config.jobs {
+    for job in config.named_jobs().map(Job::alone) {
         job.log_warnings();
         let roots = job.inputs.iter().flat_map(|input| input.files.roots());
         for root in roots.filter(|root| !root.exists() && !is_output(root)) {
@@ -129,7 +130,7 @@ fn check(path: &Path, config: &Config) -> Result<()> {
         }
         job.inputs.iter().for_each(first_files::read_for_warnings);
     }
-    let names: Vec<_> = config.jobs.iter().map(|job| job.name.as_str()).collect();
+    let names: Vec<_> = config.named_jobs().map(|job| job.name.as_str()).collect();
     let line = format!(
         "{} is valid, with {}: {}",
         path.display(),

@@ -33,7 +33,7 @@ struct Standing {
 
 pub(super) fn print(config: &Config, as_json: bool) -> Result<()> {
     let Some(daemon) = Client::connect(&config.settings)? else {
-        let jobs: Vec<_> = config.jobs.iter().map(Standing::of_output).collect();
+        let jobs: Vec<_> = config.named_jobs().map(Standing::of_output).collect();
         if as_json {
             return stdout::print(format!("{:#}\n", json!({ "jobs": jobs })));
         }

@@ -41,7 +41,7 @@ impl Details {
             InputReport { table: input.table.clone(), paths, upstream: input.upstream.clone() }
         };
         let column = |Column { name, kind, .. }| ColumnReport { name, r#type: kind.to_string() };
-        let job = &context.job;
+        let job = context.job.alone();
         Self {
             report: JobReport::from(&context.report()),
             time: unix(SystemTime::now()),

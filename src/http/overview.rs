@@ -24,7 +24,7 @@ impl Overview {
     pub(super) fn new(report: Report, contexts: &[Arc<JobContext>]) -> Self {
         let Report { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs } = report;
         let mut upstream: HashMap<_, _> =
-            contexts.iter().map(|it| (it.job.name.clone(), it.job.upstream.clone())).collect();
+            contexts.iter().map(|it| (it.job.name.clone(), it.job.alone().upstream.clone())).collect();
         let line = |JobReport { name, state, output_rows, rejected, lag_seconds, .. }| {
             let upstream = upstream.remove(&name).unwrap_or_default();
             Line { name, state, output_rows, rejected, lag_seconds, upstream }

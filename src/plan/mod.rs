@@ -7,6 +7,7 @@ mod output;
 mod program;
 mod reduce;
 pub(crate) mod relational;
+mod sharing;
 mod sought;
 mod stage;
 pub(crate) mod unnest;
@@ -21,6 +22,7 @@ pub(crate) use map::{Map, MapOutput, MapTask, Reject};
 pub(crate) use output::{Output, OutputFormat, Parts};
 pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
 pub(crate) use reduce::{ReduceOutput, Tally};
+pub(crate) use sharing::Sharing;
 pub(crate) use sought::{check_sought, sought_value};
 pub(crate) use stage::{Recursion, Stage};
 
@@ -40,6 +42,8 @@ pub(crate) struct Settings {
     pub settle: Duration,
     /// Of the config's text, if there is one.
     pub config_checksum: Option<u32>,
+    /// Whether the config has jobs that are not run, and may need nodes that these do not.
+    pub leaves_jobs_out: bool,
 }
 
 impl Settings {
@@ -57,6 +61,7 @@ impl Settings {
             rescan: Duration::from_secs(30),
             settle: Duration::from_secs(1),
             config_checksum: None,
+            leaves_jobs_out: false,
         }
     }
 }
@@ -75,12 +80,14 @@ pub(crate) struct Job {
     pub upstream: Vec<String>,
     /// A hash of what a config says about it, if one does.
     pub keys_hash: u64,
+    pub sharing: Sharing,
 }
 
 impl Job {
     /// Whether a reload has left it as it was.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (&self.name, self.keys_hash, &self.output.dir) == (&other.name, other.keys_hash, &other.output.dir)
+            && self.sharing.choice == other.sharing.choice
             && self.inputs.iter().map(|it| &it.files).eq(other.inputs.iter().map(|it| &it.files))
     }
 
@@ -121,6 +128,11 @@ pub(crate) struct Input {
 impl Input {
     pub fn of_files(files: FileSet, reading: Arc<Reading>) -> Self {
         Self { files, reading, origin: Origin::Files, table: None, upstream: Vec::new() }
+    }
+
+    /// What a query calls it.
+    pub fn name(&self) -> Option<&String> {
+        self.table.as_ref().or(self.origin.sender())
     }
 }
 

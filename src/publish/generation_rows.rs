@@ -35,11 +35,16 @@ impl GenerationRows {
         let logic = format!("{} {} {:?}", job.meaning(), job.program.presentation(), job.output.encoder);
         let made_from = |revision| format!("{id} {revision} {:016x}", XxHash3_64::oneshot(logic.as_bytes()));
         let earlier = store.delta()?.filter(|_| StageRows::can_differ(&*job.program));
+        let (made_from, before) = match &earlier {
+            _ if job.is_node() => (store.basis()?, store.pinned_basis()?),
+            Some((before, _)) => (made_from(revision), made_from(*before)),
+            None => (made_from(revision), String::new()),
+        };
         Ok(Self {
             views: store.views(),
             parts: marker.keys(&job.output_keys()),
-            made_from: made_from(revision),
-            earlier: earlier.map(|(revision, delta)| (made_from(revision), delta)),
+            made_from,
+            earlier: earlier.map(|(_, delta)| (before, delta)),
             is_new: marker.generation > store.generation() && !store.is_pinned(),
             job,
         })

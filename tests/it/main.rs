@@ -48,6 +48,7 @@ mod rejects;
 mod sandbox;
 mod scripts;
 mod shared_reading;
+mod sharing;
 mod skip;
 mod soak;
 mod sources;

@@ -21,6 +21,7 @@ mod registry;
 mod rejects;
 mod splits;
 mod state;
+mod sums;
 mod survey;
 mod task;
 
@@ -35,5 +36,6 @@ pub(super) use registry::{Edits, FileRegistry};
 pub(super) use rejects::{RejectingFile, Rejects, spool_reject};
 pub(crate) use splits::SplitPlan;
 pub(super) use state::{FileId, FileState, Portion, Tail};
+pub(super) use sums::InputSums;
 pub(super) use survey::Survey;
 pub(crate) use task::{Backlog, ReadTask};

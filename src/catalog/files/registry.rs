@@ -14,6 +14,7 @@ use super::overlap::RunningOverlap;
 use super::queue::Queue;
 use super::rejects::RejectsMut;
 use super::state::{FileId, FileState};
+use super::sums::InputSums;
 use crate::Result;
 use crate::catalog::database::{Catalog, META, Reader, Transaction};
 use crate::catalog::id_set::IdSet;
@@ -62,10 +63,8 @@ impl Edits {
 /// What is known of a job's files without a look at the catalog.
 #[derive(Default)]
 pub(in crate::catalog) struct FileRegistry {
-    count: u64,
-    bytes: u64,
-    /// Without the job's own counters.
-    totals: Totals,
+    /// By their input.
+    sums: BTreeMap<usize, InputSums>,
     /// Those whose last row does not count yet.
     unsettled: IdSet,
     /// Of those that are present, by their input.
@@ -90,11 +89,15 @@ impl FileRegistry {
     }
 
     pub fn count(&self) -> u64 {
-        self.count
+        self.sums.values().map(|sums| sums.files).sum()
     }
 
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        self.sums.values().map(|sums| sums.bytes).sum()
+    }
+
+    pub fn sums(&self, input: usize) -> InputSums {
+        self.sums.get(&input).cloned().unwrap_or_default()
     }
 
     /// `None` if the input has no files.
@@ -103,11 +106,13 @@ impl FileRegistry {
     }
 
     pub fn rejected(&self) -> u64 {
-        self.totals.rejected
+        self.sums.values().map(|sums| sums.totals.rejected).sum()
     }
 
     pub fn totals(&self, catalog: &Reader) -> Result<Totals> {
-        Ok(Totals { counters: counters::read(catalog)?, ..self.totals.clone() })
+        let mut totals = Totals { counters: counters::read(catalog)?, ..Totals::default() };
+        self.sums.values().for_each(|sums| totals.add_built_in(&sums.totals, 1));
+        Ok(totals)
     }
 
     /// In order, and each once.
@@ -184,9 +189,7 @@ impl FileRegistry {
 
     /// Adds a file to the sums so many `times`, which is 1 or -1.
     fn tally(&mut self, id: FileId, state: &FileState, times: i64) {
-        self.count = self.count.wrapping_add_signed(times);
-        self.bytes = self.bytes.wrapping_add_signed(times.wrapping_mul(state.stamp.size.cast_signed()));
-        state.counted().for_each(|portion| self.totals.add_built_in(&portion.totals, times));
+        self.sums.entry(state.input).or_default().add(state, times);
         if !state.is_settled() {
             self.unsettled.set(id.0, times > 0);
         }

@@ -21,8 +21,10 @@ const MAX_WIDTH: usize = 160;
 
 /// `jobs` are all of its config.
 pub(super) fn print(job: &Job, jobs: &[Job], rows: usize) -> Result<()> {
+    let mut story = Story { job: job.alone(), rows, text: String::new() };
+    story.shared(job, jobs);
+    let job = job.alone();
     let sample = take_sample(job, jobs, &mut HashMap::new())?;
-    let mut story = Story { job, rows, text: String::new() };
     story.input(&sample);
     if !job.query_stages().is_empty() {
         sample.sources.iter().for_each(|source| story.rejects(source));
@@ -45,7 +47,7 @@ pub(super) fn print(job: &Job, jobs: &[Job], rows: usize) -> Result<()> {
 /// First runs the samples of the jobs whose rows it takes, unless they are `given` already.
 fn take_sample(job: &Job, jobs: &[Job], given: &mut HashMap<String, Given>) -> Result<Sample> {
     let is_read = |other: &&Job| job.inputs.iter().any(|it| rows_source(it) == Some(&other.name));
-    for other in jobs.iter().filter(is_read) {
+    for other in jobs.iter().map(Job::alone).filter(is_read) {
         if !given.contains_key(&other.name) {
             let rows = give(other, &take_sample(other, jobs, given)?).map_err(|it| it.within(&other.name))?;
             given.insert(other.name.clone(), rows);
@@ -84,6 +86,19 @@ struct Story<'a> {
 }
 
 impl Story<'_> {
+    /// The stages that nodes compute for `job`. The rest of the story has it compute them itself.
+    fn shared(&mut self, job: &Job, jobs: &[Job]) {
+        for node in job.nodes(jobs, |other| other) {
+            let reads =
+                |other: &&Job| other.nodes(jobs, |other| other).iter().any(|its| its.name == node.name);
+            let others = jobs.iter().filter(|other| !other.is_node() && other.name != job.name).filter(reads);
+            let others = Vec::from_iter(others.map(|other| &*other.name)).join(", ");
+            let titles = Vec::from_iter(node.program.stages().iter().map(|stage| &*stage.title)).join("; ");
+            let others = if others.is_empty() { "no other job now" } else { &others };
+            self.stage("SHARED", &format!("{}, with {others}", as_line(&titles)));
+        }
+    }
+
     fn input(&mut self, sample: &Sample) {
         let extent = if sample.is_whole { "all of the input" } else { "the start of the first files" };
         let rows: usize = sample.sources.iter().map(|source| source.rows.len()).sum();

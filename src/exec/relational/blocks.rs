@@ -36,14 +36,14 @@ pub(super) struct Destination<'a> {
 
 impl Destination<'_> {
     /// Sends the records of what [`run`] has left, or adds them to the side's partial results, which may take so much
-    /// `memory`. Tells how many rows were of use.
+    /// `memory`.
     pub fn send(
         self,
         mut block: Block,
         partials: &mut Option<Partials>,
         memory: usize,
         out: &mut MapOutput,
-    ) -> Result<usize> {
+    ) -> Result<()> {
         let Self { layout, side, steps } = self;
         for &place in &side.plan.required {
             block.drop_nulls(block.column(place).expect("it was given"));
@@ -62,6 +62,6 @@ impl Destination<'_> {
             }
             (_, len) => keys.send(block.rows, &weights::ONE[..len.unwrap_or(0)], out)?,
         }
-        Ok(block.rows)
+        Ok(())
     }
 }

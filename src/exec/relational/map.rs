@@ -15,7 +15,7 @@ use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row};
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Source, Steps, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
-use crate::value::{Block, Value, Vector};
+use crate::value::{Block, Column, Value, Vector};
 
 /// Where the rows of one source go.
 pub(super) struct Routes {
@@ -65,7 +65,7 @@ impl Routes {
             steps::run(steps, columns, doubt, arena, &mut |subject, times| {
                 let copies = weight.checked_mul(times).ok_or_else(weights::too_many)?;
                 let records = layout.put(side, subject, &steps.gives, copies, &mut out.bytes)?;
-                out.output_records = out.output_records.wrapping_add_signed(weight * i64::from(records > 0));
+                out.output_records = out.output_records.wrapping_add_signed(weight);
                 out.wrote(records)
             })
         })
@@ -162,13 +162,14 @@ impl TableMapper {
         let block = Block { rows, columns: slots, arena };
         let run = routes.iter().map(|route| blocks::run(route.steps, block.clone()));
         let Some(blocks) = run.collect::<Option<Vec<_>>>() else { return Ok(false) };
-        let (passed, mut stored) = (routes.strict().map(|_| blocks[0].rows), 0);
+        // A row counts even if its NULL key makes it of no use, since that depends on the order of the joins.
+        let counted = if routes.strict().is_some() { &blocks[..1] } else { &blocks[..] };
+        out.output_records += counted.iter().map(|block| block.rows as u64).sum::<u64>();
         let memory = out.memory / self.partials.len().max(1);
         for ((route, block), partials) in routes.iter().zip(blocks).zip(&mut self.partials) {
-            stored += route.send(block, partials, memory, out)?;
+            route.send(block, partials, memory, out)?;
         }
         out.input_records += rows as u64;
-        out.output_records += passed.unwrap_or(stored) as u64;
         Ok(true)
     }
 
@@ -303,11 +304,23 @@ impl Map for TableMapper {
     }
 }
 
+/// Maps the rows of a stage: one of its own job, or the last of a node.
 pub(super) struct StageMapper {
-    pub routes: Routes,
-    pub reading: Reading,
-    pub key_names: Vec<String>,
-    pub columns: Vec<Encoding>,
+    routes: Routes,
+    reading: Reading,
+    key_names: Vec<String>,
+    columns: Vec<Encoding>,
+    /// The places and encodings of the only columns that the routes know.
+    picked: Option<(Vec<usize>, Vec<Encoding>)>,
+}
+
+impl StageMapper {
+    pub fn new(routes: Routes, columns: &[Column], key_names: Vec<String>, picked: Option<&[usize]>) -> Self {
+        let reading = Reading::typed(columns).using(|_| false);
+        let columns = Vec::from_iter(columns.iter().map(|column| Encoding::plain(column.kind)));
+        let picked = picked.map(|places| places.iter().map(|&place| (place, columns[place])).unzip());
+        Self { routes, reading, key_names, columns, picked }
+    }
 }
 
 impl Map for StageMapper {
@@ -318,7 +331,13 @@ impl Map for StageMapper {
             out.input_records = out.input_records.wrapping_add_signed(row.weight());
             arena.reset();
             let (doubt, tuple) = fault::split_doubt(row.tuple().expect("its rows are typed"));
-            let columns = Columns::locate(&[tuple], &self.key_names, &self.columns, &arena);
+            let mut columns = Columns::locate(&[tuple], &self.key_names, &self.columns, &arena);
+            if let (Some((places, picked)), Columns::Encoded { columns, encodings, .. }) =
+                (&self.picked, &mut columns)
+            {
+                (*columns, *encodings) =
+                    (arena.alloc_slice_fill_iter(places.iter().map(|&at| columns[at])), picked);
+            }
             self.routes.send(columns, doubt, row.weight(), &arena, out)
         })
     }

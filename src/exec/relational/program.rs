@@ -10,9 +10,7 @@ use super::reduce::Reducer;
 use super::subject::Provenance;
 use crate::Result;
 use crate::format::Reading;
-use crate::plan::relational::{
-    Encoding, FoundBy, Limit, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat,
-};
+use crate::plan::relational::{FoundBy, Limit, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat};
 use crate::plan::{
     Map, MapTask, Numbering, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, reduce_touched,
     sought_value,
@@ -39,6 +37,8 @@ pub(crate) struct Description {
     pub wording: String,
     pub stored_plan: String,
     pub with_plan: Option<Box<WithPlan>>,
+    /// Whether its last stage passes faults on, to the jobs that share it.
+    pub is_node: bool,
 }
 
 type WithPlan = dyn Fn(&str) -> Option<Arc<dyn Program>> + Send + Sync;
@@ -69,7 +69,7 @@ impl Query {
     }
 
     fn reducer(&self, stage: usize) -> Reducer<'_> {
-        let is_output = stage + 1 == self.shuffles.len();
+        let is_output = stage + 1 == self.shuffles.len() && !self.description.is_node;
         Reducer { shuffle: &self.shuffles[stage], layout: &self.layouts[stage], is_output }
     }
 
@@ -208,6 +208,11 @@ impl Program for Query {
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         let table = self.tables[task.input].clone();
+        if let Some(picks) = &table.reading.picks {
+            let routes = Routes::of(Source::Table(task.input), &self.layouts);
+            let key = table.reading.fields()[..picks.key_width].iter().map(|field| field.name.clone());
+            return Ok(Box::new(StageMapper::new(routes, &picks.among, key.collect(), Some(&picks.places))));
+        }
         let from = Provenance {
             name: task.name.clone(),
             shown: task.shown.clone(),
@@ -218,13 +223,13 @@ impl Program for Query {
     }
 
     fn stage_mapper(self: Arc<Self>, stage: usize) -> Box<dyn Map> {
-        let columns = &self.stages[stage].columns;
-        Box::new(StageMapper {
-            routes: Routes::of(Source::Stage(stage), &self.layouts),
-            reading: Reading::typed(columns).using(|_| false),
-            key_names: self.layouts[stage].key_names.clone(),
-            columns: columns.iter().map(|column| Encoding::plain(column.kind)).collect(),
-        })
+        let routes = Routes::of(Source::Stage(stage), &self.layouts);
+        Box::new(StageMapper::new(
+            routes,
+            &self.stages[stage].columns,
+            self.layouts[stage].key_names.clone(),
+            None,
+        ))
     }
 
     fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {

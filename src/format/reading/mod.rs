@@ -56,9 +56,20 @@ pub(crate) struct Reading {
     /// For each field, whether anyone looks at its value.
     pub(super) used: Vec<bool>,
     pub(super) basis: Basis,
+    pub picks: Option<Picks>,
     max_line: usize,
     /// How many warnings its files have caused.
     pub(super) warnings: Arc<AtomicUsize>,
+}
+
+/// Where the fields are in the rows of a node that jobs share. It is no part of the meaning, since the node's other
+/// columns come and go with other jobs.
+#[derive(Clone, Debug)]
+pub(crate) struct Picks {
+    pub among: Vec<Column>,
+    pub places: Vec<usize>,
+    /// A message names a row by so many of the fields.
+    pub key_width: usize,
 }
 
 /// How the rows of one file are written, which its BOM, `sep=` line and header have a say in.
@@ -141,6 +152,7 @@ impl Reading {
             input_folders,
             origin: Origin::Anyone,
             used: vec![true; fields.len()],
+            picks: None,
             fields,
             in_rows,
             hidden: 0,
@@ -169,6 +181,12 @@ impl Reading {
     /// Whether its rows are another job's, with weights.
     pub fn is_typed(&self) -> bool {
         self.format == Format::Tuples
+    }
+
+    /// The same for some of a node's columns, which may hold faults.
+    pub fn picking(among: &[Column], places: Vec<usize>, key_width: usize) -> Self {
+        let picked = Self::typed(&Vec::from_iter(places.iter().map(|&place| among[place].clone())));
+        Self { picks: Some(Picks { among: among.to_vec(), places, key_width }), ..picked }
     }
 
     /// Leaves the last `count` fields out of [`Reading::shown_fields`].

@@ -84,6 +84,7 @@ impl Submission {
             on_delete: OnDelete::Retract,
             upstream: Vec::new(),
             keys_hash: 0,
+            sharing: Default::default(),
         };
         Ok(Self { settings, job, properties: properties.list(), _tasks: tasks, _state: state })
     }

@@ -75,6 +75,7 @@ impl<K: Datum, V: Datum> Job<K, V> {
             on_delete: OnDelete::Retract,
             upstream: Vec::new(),
             keys_hash: 0,
+            sharing: Default::default(),
         };
         Ok((settings, job))
     }

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::error::Checked;
+use super::logical::Logical;
 use super::{Options, Simplified, Table, arrange_and_cut, format_2, on_large_stack, simplify};
 use crate::exec::relational::{Description, Query};
+use crate::format::Reading;
 use crate::plan::Program;
 use crate::plan::expr::PatternLimits;
 use crate::plan::relational::{Plan, StoredFormat};
@@ -43,15 +45,47 @@ pub(super) fn program(
     let (text, words, limits) = (text.to_owned(), plan.text.clone(), PatternLimits::current());
     let query = Arc::new(Written { text, words, tables: tables.clone(), options: *options, limits });
     let plan = arrange_and_cut(&mut plan.clone(), tables, options)?;
+    let sizes = tables.iter().map(|table| table.size).collect();
+    Ok(query.run(StoredPlan { identity: query.identity(), sizes, meaning: meaning(&plan, tables), plan }))
+}
+
+/// The same for a node or its reader. Neither keeps rows, so their states need not hold their plans.
+pub(super) fn unstored(
+    logical: &mut Logical,
+    tables: &[Table],
+    options: &Options,
+) -> Checked<Arc<dyn Program>> {
+    let plan = arrange_and_cut(logical, tables, options)?;
+    let (meaning, words) = (meaning(&plan, tables), &logical.text);
+    let description = Description {
+        meaning,
+        stored_plan: words.clone(),
+        is_node: logical.is_node,
+        ..describe(&plan, words)
+    };
+    Ok(Arc::new(Query::new(plan, &readings(tables), description)))
+}
+
+fn meaning(plan: &Plan, tables: &[Table]) -> String {
     let readings = Vec::from_iter(tables.iter().map(|table| table.reading.meaning()));
     let mut stages = json!(plan.shuffles);
     forget_words(&mut stages);
-    let meaning = match plan.format {
+    match plan.format {
         StoredFormat::Two => json!(["sql 1", readings, plan.max_text, format_2::describe(stages)]),
         StoredFormat::Three => json!(["sql 3", readings, plan.max_text, stages]),
-    };
-    let sizes = tables.iter().map(|table| table.size).collect();
-    Ok(query.run(StoredPlan { identity: query.identity(), sizes, meaning: meaning.to_string(), plan }))
+    }
+    .to_string()
+}
+
+fn describe(Plan { shuffles, .. }: &Plan, words: &str) -> Description {
+    let can_fail = shuffles.iter().any(|shuffle| shuffle.operator.can_fail(&[]));
+    let names = Vec::from_iter(shuffles[shuffles.len() - 1].columns.iter().map(|column| &column.name));
+    let wording = if can_fail { words.into() } else { String::new() };
+    Description { presentation: json!(names).to_string(), wording, ..Description::default() }
+}
+
+fn readings(tables: &[Table]) -> Vec<Arc<Reading>> {
+    tables.iter().map(|table| table.reading.clone()).collect()
 }
 
 impl Written {
@@ -69,22 +103,17 @@ impl Written {
     }
 
     fn run(self: &Arc<Self>, stored: StoredPlan) -> Arc<dyn Program> {
-        let (query, shuffles) = (self.clone(), &stored.plan.shuffles);
-        let can_fail = shuffles.iter().any(|shuffle| shuffle.operator.can_fail(&[]));
-        let names = Vec::from_iter(shuffles[shuffles.len() - 1].columns.iter().map(|column| &column.name));
+        let query = self.clone();
         let description = Description {
             stored_plan: serde_json::to_string(&stored).expect("a plan can be encoded"),
             meaning: stored.meaning,
-            presentation: json!(names).to_string(),
-            warnings: Vec::new(),
-            wording: if can_fail { self.words.clone() } else { String::new() },
             with_plan: Some(Box::new(move |stored| {
                 query.limits.enter();
                 on_large_stack("", || Ok(query.resume(stored))).ok()?
             })),
+            ..describe(&stored.plan, &self.words)
         };
-        let readings = Vec::from_iter(self.tables.iter().map(|table| table.reading.clone()));
-        Arc::new(Query::new(stored.plan, &readings, description))
+        Arc::new(Query::new(stored.plan, &readings(&self.tables), description))
     }
 
     /// A query that has been edited is planned by the same sizes, since it may still store the same records.

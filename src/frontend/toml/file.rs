@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::document::{self, Document, SqlFiles};
 use super::keys::JobKeys;
 use super::{Config, paths};
-use crate::Result;
 use crate::exec::script::{Imports, possible_paths};
+use crate::frontend::sql;
+use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ConfigFile {
@@ -43,9 +44,10 @@ impl ConfigFile {
     /// The jobs' scripts will start in `script_dir`.
     pub fn config(&self, script_dir: &Path) -> Result<Config> {
         let document = Document::parse(&self.path, &self.text)?;
-        let mut config = Config::build(&document.keys()?, &document, self, script_dir)
+        let (mut config, queries) = Config::build(&document.keys()?, &document, self, script_dir)
             .map_err(|mistake| document.show(mistake, &self.sql_files))?;
         super::keys_hash::set(&mut config.jobs, &self.text, &self.sql_files);
+        config.jobs = sql::share(config.jobs, queries, &config.settings).map_err(Error::usage)?;
         Ok(config)
     }
 

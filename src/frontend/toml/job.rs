@@ -8,11 +8,12 @@ use super::chain::{JobGraph, Placed, Reads, Side};
 use super::document::{KeyPath, Mistake};
 use super::keys::JobKeys;
 use super::scripted::plan;
-use super::sql::Query;
+use super::sql::{self, Query};
 use super::surroundings::InputFiles;
 use super::values::{List, OrScript, Script};
 use super::{hints, writing};
 use crate::format::{Delimited, Encoder, Format, Headed, Reading, ReadingOptions, Upstream};
+use crate::frontend::sql::Queries;
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, OutputFormat};
 use crate::source::FileSet;
@@ -50,7 +51,8 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, KeyPath)>) -
     Ok(())
 }
 
-pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<Vec<Job>, Mistake> {
+/// Also gives the queries of the SQL jobs.
+pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<(Vec<Job>, Queries), Mistake> {
     let mut builder = Builder {
         graph,
         script_dir,
@@ -58,10 +60,11 @@ pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<Vec<Job>,
         outputs: HashMap::new(),
         skipping: HashSet::new(),
         typed: HashMap::new(),
+        queries: HashMap::new(),
     };
     let jobs = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
     graph.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
-    Ok(jobs)
+    Ok((jobs, builder.queries))
 }
 
 struct Builder<'a> {
@@ -74,6 +77,7 @@ struct Builder<'a> {
     skipping: HashSet<usize>,
     /// How its rows are read by name.
     typed: HashMap<usize, Arc<Reading>>,
+    queries: Queries,
 }
 
 impl Builder<'_> {
@@ -86,7 +90,7 @@ impl Builder<'_> {
         options.chained = self.graph.is_read(index);
         let kept = placed.is_table.then(|| Query::keeping(placed.name, &inputs[0].reading, &placed.place));
         let planned = match placed.query.as_ref().or(kept.as_ref().map(|(query, _)| query)) {
-            Some(query) => plan_query(query, placed, &options, &mut inputs)?,
+            Some(query) => plan_query(query, placed, &options, &mut inputs, &mut self.queries)?,
             None => plan_keys(placed, &options, &inputs)?,
         };
         let (encoder, header) = (Encoder::Delimited(planned.format), planned.header);
@@ -127,6 +131,7 @@ impl Builder<'_> {
             on_delete,
             upstream,
             keys_hash: 0,
+            sharing: Default::default(),
         })
     }
 
@@ -276,10 +281,12 @@ fn plan_query(
     placed: &Placed,
     options: &PlanOptions,
     inputs: &mut Vec<Input>,
+    queries: &mut Queries,
 ) -> Result<Planned, Mistake> {
     let tables: Vec<_> = placed.sides.iter().map(|side| side.name.clone()).zip(inputs.drain(..)).collect();
-    let (program, parts);
-    (program, parts, *inputs) = query.plan(placed.keys, &tables)?;
+    let sql::Planned { program, parts, inputs: taken, simplified } = query.plan(placed.keys, &tables)?;
+    *inputs = taken;
+    queries.insert(placed.name.to_owned(), simplified);
     let separator = options.output_separator.as_deref().unwrap_or("\t");
     let format = Delimited::text(separator, options.chained);
     let columns: Vec<_> = program.columns().into_iter().map(|column| column.name).collect();

@@ -29,6 +29,7 @@ use self::keys::ConfigKeys;
 pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY, OutputFormat};
 pub(crate) use self::one_off::{OneOff, PathTable};
 pub(crate) use self::paths::{finder, overlap, resolve};
+use crate::frontend::sql::Queries;
 use crate::plan::expr::PatternLimits;
 use crate::plan::{Job, Settings};
 use crate::suggest::nearest;
@@ -38,7 +39,7 @@ const MAX_JOBS: usize = 1000;
 
 pub(crate) struct Config {
     pub settings: Settings,
-    /// In the file's order, except that each comes after the jobs that it reads.
+    /// In the file's order, except that each comes after the jobs and nodes that it reads.
     pub jobs: Vec<Job>,
 }
 
@@ -54,7 +55,7 @@ impl Config {
         document: &Document,
         file: &ConfigFile,
         script_dir: &Path,
-    ) -> Result<Self, Mistake> {
+    ) -> Result<(Self, Queries), Mistake> {
         let ConfigFile { path, base, sql_files, .. } = file;
         let state = match &keys.state {
             Some(state) => paths::directory(base, state, &KeyPath::top("state"))?,
@@ -78,12 +79,18 @@ impl Config {
         let tables = keys.tables.keys().map(|name| (name.as_str(), KeyPath::table(name)));
         job::check_names(tables.chain(entries.iter().map(|(name, _)| (*name, KeyPath::job(name)))))?;
         let graph = JobGraph::new(base, &settings.state, keys, &entries, sql_files)?;
-        Ok(Self { settings, jobs: job::build_all(&graph, script_dir)? })
+        let (jobs, queries) = job::build_all(&graph, script_dir)?;
+        Ok((Self { settings, jobs }, queries))
+    }
+
+    /// Those that the file names, which nodes are not.
+    pub fn named_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter().filter(|job| !job.is_node())
     }
 
     pub fn job(&self, name: &str) -> Result<&Job> {
-        self.jobs.iter().find(|job| job.name == name).ok_or_else(|| {
-            let names = || self.jobs.iter().map(|job| job.name.as_str());
+        self.named_jobs().find(|job| job.name == name).ok_or_else(|| {
+            let names = || self.named_jobs().map(|job| job.name.as_str());
             let advice = match nearest(name, names()) {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("the config has {}", names().collect::<Vec<_>>().join(", ")),
@@ -104,6 +111,7 @@ impl Config {
                 wanted.extend_from_slice(&job.upstream);
             }
         }
+        self.settings.leaves_jobs_out = true;
         self.jobs.retain(|job| wanted.contains(&job.name));
         Ok(self)
     }

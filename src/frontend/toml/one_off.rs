@@ -153,19 +153,21 @@ impl OneOff {
             job.paths.insert(path.clone(), name.clone());
         }
         keys.jobs.insert(name.into(), job);
-        Config::build(&keys, &document, &self.file, &self.file.base).map_err(|mistake| {
-            // No text has the added keys, so their mistakes are shown in the query.
-            let table = tables.iter().find(|path| mistake.is_in(&KeyPath::table(&path.table.name)));
-            let mention =
-                table.and_then(|table| self.mentions.iter().find(|mention| mention.name == table.path));
-            match (mention, mistake.is_in(&KeyPath::job(name)), mistake.span_in_text()) {
-                (Some(Named { span, .. }), ..) | (_, true, Some(span)) => {
-                    show(&self.sql, span.clone(), &mistake.message)
+        Config::build(&keys, &document, &self.file, &self.file.base).map(|(config, _)| config).map_err(
+            |mistake| {
+                // No text has the added keys, so their mistakes are shown in the query.
+                let table = tables.iter().find(|path| mistake.is_in(&KeyPath::table(&path.table.name)));
+                let mention =
+                    table.and_then(|table| self.mentions.iter().find(|mention| mention.name == table.path));
+                match (mention, mistake.is_in(&KeyPath::job(name)), mistake.span_in_text()) {
+                    (Some(Named { span, .. }), ..) | (_, true, Some(span)) => {
+                        show(&self.sql, span.clone(), &mistake.message)
+                    }
+                    (_, true, None) => Error::usage(&mistake.message).within(NAME),
+                    _ => document.show(mistake, &self.file.sql_files),
                 }
-                (_, true, None) => Error::usage(&mistake.message).within(NAME),
-                _ => document.show(mistake, &self.file.sql_files),
-            }
-        })
+            },
+        )
     }
 }
 

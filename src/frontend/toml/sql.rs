@@ -7,7 +7,7 @@ use super::document::{KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, JobKeys};
 use crate::Error;
 use crate::format::Reading;
-use crate::frontend::sql::{self, Named, Options, SqlError, Table};
+use crate::frontend::sql::{self, Named, Options, Simplified, SqlError, Table};
 use crate::plan::{Input, Parts, Program};
 use crate::source::{Mounts, Scope};
 
@@ -28,8 +28,13 @@ pub(super) struct Query {
     measures: bool,
 }
 
-/// The program and its parts, and the inputs in the order in which it takes them.
-type Planned = (Arc<dyn Program>, Parts, Vec<Input>);
+/// The inputs are in the order in which the program takes them.
+pub(super) struct Planned {
+    pub program: Arc<dyn Program>,
+    pub parts: Parts,
+    pub inputs: Vec<Input>,
+    pub simplified: Simplified,
+}
 
 impl Query {
     pub fn of(
@@ -127,7 +132,8 @@ impl Query {
         let planned =
             sql::plan(&self.text, &Vec::from_iter(tables), &options).map_err(|error| self.mistake(error))?;
         let parts = Parts::Range(keys.reducers.map_or(1, |count| count.0 as usize));
-        Ok((planned.program, parts, planned.tables.iter().map(|&at| inputs[at].1.clone()).collect()))
+        let inputs = planned.tables.iter().map(|&at| inputs[at].1.clone()).collect();
+        Ok(Planned { program: planned.program, parts, inputs, simplified: planned.simplified })
     }
 
     pub fn mistake(&self, SqlError { message, span }: SqlError) -> Mistake {

@@ -18,6 +18,9 @@ pub(crate) const TABLE_COLUMNS: usize = 1 << 30;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Steps {
     pub reads: Vec<Encoding>,
+    /// Whether a table's rows may have faults and doubts, as a node's may.
+    #[serde(skip)]
+    pub reads_faults: bool,
     pub steps: Vec<Step>,
     /// How many of the steps make a value.
     pub made: usize,
@@ -95,11 +98,12 @@ impl Steps {
 
     /// Whether a sound row may come out with a fault or a doubt.
     pub fn can_fail(&self) -> bool {
-        self.steps.iter().any(|step| match step {
-            Step::Filter(scalar) | Step::Compute(scalar) => scalar.can_fail,
-            Step::Unnest(scalar, splitter) => scalar.can_fail || matches!(splitter, Splitter::JsonArray),
-            Step::Repeat(_) | Step::Require(_) => false,
-        })
+        self.reads_faults
+            || self.steps.iter().any(|step| match step {
+                Step::Filter(scalar) | Step::Compute(scalar) => scalar.can_fail,
+                Step::Unnest(scalar, splitter) => scalar.can_fail || matches!(splitter, Splitter::JsonArray),
+                Step::Repeat(_) | Step::Require(_) => false,
+            })
     }
 
     pub fn unnests(&self) -> bool {

@@ -143,8 +143,12 @@ fn scan(builder: &mut Builder, table: usize, columns: &[(Id, Attribute)], needed
         builder.columns[id].name = name;
         slots.insert(id, slot);
     }
-    let kinds = [Type::Text; TABLE_FIELDS].into_iter().chain(fields.iter().map(|field| field.kind));
-    Stream(vec![Path::new(Source::Table(table), kinds.map(Encoding::plain).collect(), slots)])
+    let is_node = reading.picks.is_some();
+    let built_in = std::iter::repeat_n(Type::Text, if is_node { 0 } else { TABLE_FIELDS });
+    let kinds = built_in.chain(fields.iter().map(|field| field.kind));
+    let mut path = Path::new(Source::Table(table), kinds.map(Encoding::plain).collect(), slots);
+    path.steps.reads_faults = is_node;
+    Stream(vec![path])
 }
 
 fn values(builder: &mut Builder, columns: &[Id], rows: &[Vec<Syntax>]) -> Result<Stream, String> {
