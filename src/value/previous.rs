@@ -24,20 +24,6 @@ impl Previous {
         }
     }
 
-    /// Remembers one more byte.
-    #[inline(always)]
-    pub fn push(&mut self, byte: u8) {
-        let len = self.len.expect("something is set");
-        match self.head.get_mut(len) {
-            Some(place) => *place = byte,
-            None => {
-                self.rest.truncate(len - SLACK);
-                self.rest.push(byte);
-            }
-        }
-        self.len = Some(len + 1);
-    }
-
     /// Whether a padded key has the same values in those columns. No encoding is a prefix of another, so
     /// neither its columns nor its end need be found.
     #[inline(always)]

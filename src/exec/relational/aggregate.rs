@@ -26,7 +26,7 @@ impl<'a> Aggregate<'a> {
     }
 
     /// Reads the side's records into the row of this age, and tells whether there is one.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, group: Group, records: &mut Records, age: Age) -> Result<bool> {
         let (mut is_sure, mut faults) = (false, Vec::new());
         if let Some((records, key_len)) = records.first(age)? {

@@ -55,7 +55,7 @@ impl Destination<'_> {
                 Piece::Column(place) => keys.push(columns[place], steps.gives[place].1),
             }
         }
-        match (&side.aggregates, layout.unit_len(side)) {
+        match (&side.aggregates, side.unit_len) {
             (Some(aggregates), None | Some(1..)) => {
                 let partials = partials.get_or_insert_with(|| Partials::new(aggregates));
                 partials.add(aggregates, (block.rows, &keys, &columns[layout.key.len()..]), memory, out)?;

@@ -12,7 +12,7 @@ use crate::plan::relational::{
     fault,
 };
 use crate::shuffle::Origins;
-use crate::value::{Draft, Value, key};
+use crate::value::{Draft, Short, Value, key};
 use crate::{Error, Result};
 
 /// What decides the records of all of a job's stages.
@@ -57,6 +57,9 @@ pub(super) struct StoredSide {
     /// fault among them puts the row in doubt, and of a row in doubt only the message is stored.
     pub placed_by: Option<usize>,
     pub ending: Ending,
+    /// If a sure row makes one record, whose value says no more than that it is there once: how many bytes of a
+    /// little-endian 1 that takes.
+    pub unit_len: Option<usize>,
 }
 
 /// No record's key may be the start of another's, so that of a sure row must go on where a fault's or a doubt's would.
@@ -125,7 +128,9 @@ impl Layout {
                 StoredFormat::Two => Ending::Abrupt,
                 StoredFormat::Three => Ending::Filled,
             };
+            let aggregates = aggregates.map(|it| it.tagged(ending == Ending::Filled));
             StoredSide {
+                unit_len: aggregates.as_ref().map_or(Some(is_weighted.into()), Aggregates::unit_len),
                 plan: Arc::clone(side),
                 place,
                 tag: (sides.len() > 1).then_some(first_tag + place),
@@ -133,7 +138,7 @@ impl Layout {
                     Source::Table(table) => Origins::input(table),
                     Source::Stage(stage) => Origins::stage(stage),
                 })),
-                aggregates: aggregates.map(|it| it.tagged(ending == Ending::Filled)),
+                aggregates,
                 frames: match reader {
                     Operator::Window(window) => window.calls.iter().map(frame).collect(),
                     _ => Vec::new(),
@@ -189,14 +194,8 @@ impl Layout {
         pieces
     }
 
-    /// If a row makes one record with those pieces, and its value says no more than that it is there once: how many
-    /// bytes of a little-endian 1 that takes.
-    pub fn unit_len(&self, side: &StoredSide) -> Option<usize> {
-        side.aggregates.as_ref().map_or(Some(self.is_weighted.into()), Aggregates::unit_len)
-    }
-
     /// Appends the records of a row, whose key and columns are the slots in `gives`, and tells how many they are.
-    #[inline]
+    #[inline(always)]
     pub fn put(
         &self,
         side: &StoredSide,
@@ -219,7 +218,9 @@ impl Layout {
                 return Ok(0);
             }
         }
-        out.extend(side.tag);
+        if let Some(tag) = side.tag {
+            out.push(tag);
+        }
         let doubt = match side.placed_by.filter(|_| side.can_fail) {
             Some(width) => {
                 subject.doubt.or_else(|| gives[..width].iter().find_map(|it| subject.fault_at(it.0)))
@@ -230,6 +231,11 @@ impl Layout {
             && let Some(message) = doubt.or_else(|| columns.iter().find_map(|it| subject.fault_at(it.0)))
         {
             return Err(message::error(message));
+        }
+        if let (Some(_), Some(len), 1, false) = (&side.aggregates, side.unit_len, weight, side.can_fail) {
+            Short::append(out, |short| short.put(&weights::ONE, len));
+            draft.end(out, len);
+            return Ok(1);
         }
         if let Some(aggregates) = &side.aggregates {
             let row = grouped::Row { subject, columns, doubt, weight };

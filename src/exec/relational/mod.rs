@@ -17,6 +17,7 @@
 
 mod aggregate;
 mod blocks;
+mod cell;
 mod changes;
 mod describe;
 mod digits;
@@ -39,7 +40,6 @@ mod shared_parse;
 mod shortcut;
 mod sink;
 mod steps;
-mod stops;
 mod subject;
 pub(super) mod weights;
 mod window;

@@ -1,8 +1,7 @@
 //! Prints a row in one pass over its bytes, where the output has its columns in their stored order.
 
+use super::cell::{Cell, Quick, Stops};
 use super::digits;
-use super::printer::{Cell, Quick};
-use super::stops::Stops;
 use crate::plan::relational::{Encoding, Number};
 use crate::value::Short;
 use crate::value::key::{self, Order};

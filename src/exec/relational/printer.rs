@@ -2,9 +2,9 @@
 
 use bumpalo::Bump;
 
+use super::cell::{Cell, Quick, Stops};
 use super::digits;
 use super::one_pass::OnePass;
-use super::stops::Stops;
 use crate::Result;
 use crate::format::encode::Dialect;
 use crate::format::{Delimited, Encoder, tuples};
@@ -27,26 +27,6 @@ pub(super) struct Printer<'a> {
     pub one_pass: Option<OnePass>,
     pub numbers: [u64; Number::COUNT],
     arena: Bump,
-}
-
-/// Where one column lies in the current row.
-pub(super) struct Cell {
-    pub encoding: Encoding,
-    /// Set for ascending text.
-    pub stops: Option<Stops>,
-    start: usize,
-    end: usize,
-    /// Whether it is text whose encoding, less the terminator, is just what is printed.
-    is_plain: bool,
-}
-
-/// A way to print a slot that is quicker than making a [`Value`] of it.
-#[derive(Clone, Copy)]
-pub(super) enum Quick {
-    Text(usize),
-    Int(usize, Order),
-    Number(usize),
-    None,
 }
 
 impl<'a> Printer<'a> {

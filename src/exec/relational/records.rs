@@ -9,7 +9,7 @@ use super::weights::{self, Weights};
 use crate::Result;
 use crate::plan::relational::fault;
 use crate::shuffle::{Delta, KeyRange, Merge, Origins};
-use crate::value::{Previous, SLACK, record};
+use crate::value::{Previous, Record, SLACK, record};
 
 /// How much of a group's rows is asked for. More may be given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +27,7 @@ pub(super) enum Need {
 pub(super) struct Group<'a> {
     /// What its records start with: the stage's number, and the key.
     pub prefix: &'a [u8],
-    /// The same, and [`SLACK`] more bytes.
+    /// The same, and at least [`SLACK`] more bytes.
     pub padded: &'a [u8],
     pub key: &'a [u8],
     /// A bit for each side that has changes.
@@ -35,19 +35,52 @@ pub(super) struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
+    /// That of the records which start with `len` bytes of `key`, as a copy in `room`.
     #[inline(always)]
-    pub fn new(layout: &Layout, padded: &'a [u8], changed: u64) -> Self {
-        let prefix = &padded[..padded.len() - SLACK];
-        Self { prefix, padded, key: &prefix[layout.key_start..], changed }
+    pub fn new(layout: &Layout, key: &[u8], len: usize, changed: u64, room: &'a mut Vec<u8>) -> Self {
+        // Reading bytes that were just written in other pieces stalls the processor.
+        room.clear();
+        match key.first_chunk::<SLACK>() {
+            Some(padded) if len <= SLACK => room.extend_from_slice(padded),
+            _ => room.extend_from_slice(&key[..len]),
+        }
+        room.extend_from_slice(&[0; SLACK]);
+        Self { prefix: &room[..len], padded: room, key: &room[layout.key_start..len], changed }
+    }
+}
+
+/// What the records of the side being read start with.
+#[derive(Default)]
+struct Start {
+    bytes: Vec<u8>,
+    /// The first so many are the group's, in the form that is quicker to compare.
+    group: Previous,
+    group_len: usize,
+}
+
+impl Start {
+    /// The current record, if it starts so.
+    #[inline(always)]
+    fn current<'m>(&self, records: &'m Merge) -> Option<Record<'m>> {
+        let rest = &self.bytes[self.group_len..];
+        records
+            .current_in(&self.group)
+            .filter(|it| rest.iter().zip(&it.key[self.group_len..]).all(|(a, b)| a == b))
+    }
+
+    /// Passes the records before it, which is seldom any.
+    #[inline(always)]
+    fn reach(&self, records: &mut Merge) -> Result<()> {
+        if records.current_in(&self.group).is_none() || self.current(records).is_some() {
+            return Ok(());
+        }
+        changes::reach(records, &self.bytes)
     }
 }
 
 pub(super) struct Records<'a> {
     state: State<'a>,
-    /// What the records of the side being read start with.
-    pub start: Vec<u8>,
-    /// The same, in the form that is quicker to compare.
-    side: Previous,
+    start: Start,
     is_filled: bool,
     /// That of the current row, in both forms.
     key: Vec<u8>,
@@ -98,8 +131,7 @@ impl<'a> Records<'a> {
     pub fn whole(records: &'a mut Merge) -> Self {
         Self {
             state: State::Whole(records),
-            start: Vec::new(),
-            side: Previous::default(),
+            start: Start::default(),
             same: Previous::default(),
             is_filled: false,
             key: Vec::new(),
@@ -112,8 +144,7 @@ impl<'a> Records<'a> {
         let state = State::Changed(ChangedRecords::open(delta, keys, read_bytes)?.into(), sought);
         Ok(Self {
             state,
-            start: Vec::new(),
-            side: Previous::default(),
+            start: Start::default(),
             same: Previous::default(),
             is_filled: false,
             key: Vec::new(),
@@ -135,34 +166,31 @@ impl<'a> Records<'a> {
     }
 
     /// Chooses the side to read next. It comes after all those read before.
-    #[inline]
+    #[inline(always)]
     pub fn turn_to(&mut self, group: Group, side: &StoredSide) {
-        self.start.clear();
-        record::append(&mut self.start, group.padded, group.prefix.len());
-        self.side.set(group.padded, group.prefix.len());
-        side.tag.into_iter().for_each(|tag| self.narrow(tag));
+        let (Start { bytes, group: start, group_len }, len) = (&mut self.start, group.prefix.len());
+        bytes.clear();
+        record::append(bytes, group.padded, len);
+        if let Some(tag) = side.tag {
+            bytes.push(tag);
+        }
+        start.set(group.padded, len);
+        *group_len = len;
         self.is_filled = side.ending == Ending::Filled;
         if let State::Changed(_, sought) = &mut self.state {
             sought.origins = side.origins;
         }
     }
 
-    /// Leaves out the records that do not go on with this byte.
-    #[inline(always)]
-    fn narrow(&mut self, byte: u8) {
-        self.start.push(byte);
-        self.side.push(byte);
-    }
-
     /// A merge that is at the side's first record, if there is one, and how long the start of its keys is.
-    #[inline]
+    #[inline(always)]
     pub fn first(&mut self, age: Age) -> Result<Option<(&mut Merge, usize)>> {
         let records = match &mut self.state {
-            State::Whole(records) => reach(records, &self.side, &self.start).map(|()| &mut **records)?,
-            State::Changed(_, sought) => sought.reach(age, &self.start)?,
+            State::Whole(records) => self.start.reach(records).map(|()| &mut **records)?,
+            State::Changed(_, sought) => sought.reach(age, &self.start.bytes)?,
         };
-        let is_there = records.current_in(&self.side).is_some();
-        Ok(is_there.then_some((records, self.start.len())))
+        let is_there = self.start.current(records).is_some();
+        Ok(is_there.then_some((records, self.start.bytes.len())))
     }
 
     /// Visits the side's sure rows in order, and finds those in doubt however early `visit` has had enough.
@@ -185,7 +213,7 @@ impl<'a> Records<'a> {
             }
         })?;
         if is_cut_short && side.can_fail {
-            fault::DOUBT.into_iter().for_each(|byte| self.narrow(byte));
+            self.start.bytes.extend(fault::DOUBT);
             self.walk(Need::All, |terminated, weights| {
                 doubts.note(&terminated[..terminated.len() - 1], weights);
                 Ok(ControlFlow::Continue(()))
@@ -201,13 +229,14 @@ impl<'a> Records<'a> {
         need: Need,
         mut visit: impl FnMut(&[u8], Weights) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let Self { state, start, side, is_filled, key, same } = self;
+        let Self { state, start: side, is_filled, key, same } = self;
+        let start = &side.bytes;
         let mut visit =
             |row: &[u8], weights| visit(if *is_filled && row == [FILLER] { &[] } else { row }, weights);
         let State::Changed(changes, sought) = state else {
             let State::Whole(new) = state else { unreachable!("there are two kinds") };
-            reach(new, side, start)?;
-            while let Some(first) = new.current_in(side) {
+            side.reach(new)?;
+            while let Some(first) = side.current(new) {
                 let mut weights = Weights { old: 0, new: weights::read(first.value) };
                 key.clear();
                 record::append(key, new.padded_key(), first.key.len());
@@ -248,10 +277,4 @@ impl<'a> Records<'a> {
             new = new.filter(|_| need == Need::All || seen.old == 0 || seen.new == 0);
         }
     }
-}
-
-/// Passes the records before those of a side, which is seldom any.
-#[inline(always)]
-fn reach(records: &mut Merge, side: &Previous, start: &[u8]) -> Result<()> {
-    if records.current_in(side).is_some() { Ok(()) } else { changes::reach(records, start) }
 }

@@ -11,8 +11,8 @@ use crate::Result;
 use crate::plan::relational::{Encoding, Loop, fault};
 use crate::shuffle::Merge;
 use crate::storage::SpoolReader;
+use crate::value::Value;
 use crate::value::key::{self, Order};
-use crate::value::{SLACK, Value};
 
 /// Reads the whole stage. Gives nothing at all once there is no next working table, which ends the loop.
 pub(super) fn iterate(
@@ -31,10 +31,7 @@ pub(super) fn iterate(
     // The working table's rows that come before the first row of the next one.
     let (mut leaving, mut goes_on) = (Held::new(room, 1), false);
     while let Some(record) = records.all().current() {
-        prefix.clear();
-        prefix.extend_from_slice(&record.key[..layout.group_len(record.key)]);
-        prefix.extend_from_slice(&[0; SLACK]);
-        let group = Group::new(layout, &prefix, u64::MAX);
+        let group = Group::new(layout, record.key, layout.group_len(record.key), u64::MAX, &mut prefix);
         let mut weights = [0; 4];
         for (side, weight) in layout.sides.iter().zip(&mut weights) {
             records.turn_to(group, side);

@@ -15,7 +15,7 @@ use crate::cpu::tuned;
 use crate::plan::ReduceOutput;
 use crate::plan::relational::{Operator as Plan, Shuffle};
 use crate::shuffle::{Delta, KeyRange, Merge};
-use crate::value::{Previous, SLACK, Short, record};
+use crate::value::{Previous, Short, key};
 use crate::{Error, Result};
 
 pub(super) struct Reducer<'a> {
@@ -31,35 +31,34 @@ impl<'a> Reducer<'a> {
             (Plan::Loop(plan), _) => {
                 let iteration = out.iteration;
                 let give = |group: &[u8], row: &[u8], weight| sink.put(group, group.len(), row, weight, out);
-                return recursion::iterate((plan, layout), iteration, records, room, give);
+                recursion::iterate((plan, layout), iteration, records, room, give)?;
+                return sink.flush(out);
             }
-            (Plan::Rows(_), [side]) if layout.unit_len(side) == Some(0) && !side.can_fail => {
+            (Plan::Rows(_), [side]) if side.unit_len == Some(0) && !side.can_fail => {
                 return tuned!(give_records::<false>(records, &mut sink, out));
             }
-            (Plan::Aggregate(_), [side]) if layout.unit_len(side) == Some(0) && !layout.key.is_empty() => {
+            (Plan::Aggregate(_), [side]) if side.unit_len == Some(0) && !layout.key.is_empty() => {
                 return tuned!(give_records::<true>(records, &mut sink, out));
             }
             _ => {}
         }
         let (mut root, mut records) = (self.root(room), Records::whole(records));
-        let (mut start, mut group) = (layout.prefix.clone(), Previous::default());
+        let (mut start, mut latest) = (Vec::new(), Previous::default());
         if out.no_input && layout.key.is_empty() && records.all().current().is_none() {
-            start.resize(layout.key_start + SLACK, 0);
-            return self.give(&mut *root, Group::new(layout, &start, u64::MAX), &mut records, &mut sink, out);
+            let first = [&layout.prefix[..], &[0; key::PART_LEN]].concat();
+            let group = Group::new(layout, &first, layout.key_start, u64::MAX, &mut start);
+            self.give(&mut *root, group, &mut records, &mut sink, out)?;
         }
         while records.all().current().is_some() {
             let padded = records.all().padded_key();
-            let len = layout.group_len(padded);
-            group.set(padded, len);
-            start.clear();
-            record::append(&mut start, padded, len);
-            start.extend_from_slice(&[0; SLACK]);
-            self.give(&mut *root, Group::new(layout, &start, u64::MAX), &mut records, &mut sink, out)?;
-            if records.all().current_in(&group).is_some() {
-                changes::pass(records.all(), &start[..len])?;
+            let group = Group::new(layout, padded, layout.group_len(padded), u64::MAX, &mut start);
+            latest.set(padded, group.prefix.len());
+            self.give(&mut *root, group, &mut records, &mut sink, out)?;
+            if records.all().current_in(&latest).is_some() {
+                changes::pass(records.all(), group.prefix)?;
             }
         }
-        Ok(())
+        sink.flush(out)
     }
 
     pub fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
@@ -72,30 +71,20 @@ impl<'a> Reducer<'a> {
         let (mut root, mut records) = (self.root(room(out)), Records::changed(delta, keys, read_bytes)?);
         let (mut sink, mut start, mut key) = (self.sink(out), Vec::new(), Vec::new());
         while let Some(first) = scout.key() {
-            let (len, mut changed) = (self.layout.group_len(first), 0);
-            start.clear();
-            start.extend_from_slice(&first[..len]);
-            while let Some(next) = scout.key().filter(|next| next.starts_with(&start)) {
+            let mut group = Group::new(self.layout, first, self.layout.group_len(first), 0, &mut start);
+            while let Some(next) = scout.key().filter(|next| next.starts_with(group.prefix)) {
                 let side = self.layout.side_of(next);
-                key.clear();
-                key.extend_from_slice(next);
+                next.clone_into(&mut key);
                 if side.aggregates.is_some() || scout.take(&key)? != 0 {
-                    changed |= side.bit();
-                    scout.pass(&key[..len + usize::from(side.tag.is_some())])?;
+                    group.changed |= side.bit();
+                    scout.pass(&key[..group.prefix.len() + usize::from(side.tag.is_some())])?;
                 }
             }
-            if changed != 0 {
-                start.extend_from_slice(&[0; SLACK]);
-                self.give(
-                    &mut *root,
-                    Group::new(self.layout, &start, changed),
-                    &mut records,
-                    &mut sink,
-                    out,
-                )?;
+            if group.changed != 0 {
+                self.give(&mut *root, group, &mut records, &mut sink, out)?;
             }
         }
-        Ok(())
+        sink.flush(out)
     }
 
     /// Writes by how much the rows of one group change.

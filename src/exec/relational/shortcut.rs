@@ -52,8 +52,7 @@ impl Copied {
             Piece::Byte(byte) => Some(Fetch::Byte(byte)),
             Piece::Column(place) => Fetch::of(steps.gives[place].0, steps.gives[place].1, steps.reads.len()),
         };
-        let value_len =
-            layout.unit_len(side).filter(|_| steps.steps.is_empty() && layout.partition.is_none())?;
+        let value_len = side.unit_len.filter(|_| steps.steps.is_empty() && layout.partition.is_none())?;
         Some(Self { pieces: layout.pieces(side).into_iter().map(copy).collect::<Option<_>>()?, value_len })
     }
 
@@ -102,7 +101,7 @@ impl Pieces {
             whole: Fetch::of(list.slot?, text, steps.reads.len())?,
             splitter: splitter.clone(),
             prefix: (prefix, layout.prefix.len()),
-            value_len: layout.unit_len(side)?,
+            value_len: side.unit_len?,
         })
     }
 

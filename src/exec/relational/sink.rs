@@ -9,12 +9,16 @@ use super::printer::Printer;
 use super::subject::Columns;
 use super::{message, steps, weights};
 use crate::Result;
+use crate::cpu::tuned;
 use crate::format::{Encoder, tuples};
 use crate::plan::ReduceOutput;
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Numbers, Shuffle, Steps};
 use crate::value::key::{self, Order};
 use crate::value::{Draft, Previous, SLACK, record};
+
+/// Rows are written many at a time, since reading one that was just put together from pieces stalls the processor.
+const GATHERED_BYTES: usize = 2 << 10;
 
 pub(super) struct Sink<'a> {
     layout: &'a Layout,
@@ -29,8 +33,10 @@ pub(super) struct Sink<'a> {
     /// Whether the operator's rows go on just as they are.
     is_passed: bool,
     printer: Printer<'a>,
-    /// The current row, as a record would have it, and what the steps have made of it.
-    row: Vec<u8>,
+    /// Rows that wait to be written, as records would have them, and the length and weight of each.
+    rows: Vec<u8>,
+    ends: Vec<(usize, i64)>,
+    /// What the steps have made of the current row.
     computed: Vec<u8>,
     arena: Bump,
 }
@@ -68,7 +74,8 @@ impl<'a> Sink<'a> {
             is_checked,
             is_passed: output.is_none() && !is_checked && matches!(encoder, Encoder::Tuples),
             printer,
-            row: Vec::new(),
+            rows: Vec::new(),
+            ends: Vec::new(),
             computed: Vec::new(),
             arena: Bump::new(),
         }
@@ -107,14 +114,39 @@ impl<'a> Sink<'a> {
             tuples::end(&mut out.bytes, draft, weight * out.sign);
             return out.end_rows(weight.unsigned_abs());
         }
-        let mut whole = std::mem::take(&mut self.row);
-        whole.clear();
-        record::append(&mut whole, group, group_len);
-        whole.extend_from_slice(row);
-        whole.extend_from_slice(&[0; SLACK]);
-        let written = self.put_record(&whole, whole.len() - SLACK, doubt, weight, out);
-        self.row = whole;
-        written
+        let start = self.rows.len();
+        record::append(&mut self.rows, group, group_len);
+        self.rows.extend_from_slice(row);
+        self.ends.push((self.rows.len() - start, weight));
+        if doubt.is_some() || self.rows.len() + size_of_val(&*self.ends) >= GATHERED_BYTES {
+            self.write(doubt, out)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Follows the last of [`Self::put`].
+    pub fn flush(&mut self, out: &mut ReduceOutput) -> Result<()> {
+        self.write(None, out)
+    }
+
+    /// Writes the rows that have gathered. Only the last may have a `doubt`.
+    #[inline(never)]
+    fn write(&mut self, doubt: Option<&Message>, out: &mut ReduceOutput) -> Result<()> {
+        let (mut rows, mut ends) = (std::mem::take(&mut self.rows), std::mem::take(&mut self.ends));
+        rows.extend_from_slice(&[0; SLACK]);
+        tuned!({
+            let mut rest = &rows[..];
+            for (place, &(len, weight)) in ends.iter().enumerate() {
+                self.put_record(rest, len, doubt.filter(|_| place + 1 == ends.len()), weight, out)?;
+                rest = &rest[len..];
+            }
+            Result::<()>::Ok(())
+        })?;
+        rows.clear();
+        ends.clear();
+        (self.rows, self.ends) = (rows, ends);
+        Ok(())
     }
 
     /// The same for a sure row that is there once, and whose record is the first `len` bytes of `padded`.

@@ -1,6 +1,7 @@
 //! Takes one row through its steps.
 
 use std::cell::Cell;
+use std::cmp::Ordering;
 
 use bumpalo::Bump;
 use memchr::memmem;
@@ -14,6 +15,8 @@ use crate::plan::relational::fault::Message;
 use crate::plan::relational::{Step, Steps};
 use crate::plan::unnest::Splitter;
 use crate::value::Value;
+
+const SPARE_BYTES: usize = 64 << 10;
 
 thread_local! {
     /// For what is computed from the items of a list. A row has too few to be worth a fresh one.
@@ -98,7 +101,9 @@ fn go_on<'a>(
                     Ok(Value::Text(text)) if let Err(cause) = splitter.check(text) => {
                         subject.blame(list, &cause)
                     }
-                    Ok(Value::Text(text)) => return unnest(steps, at, &subject, splitter, text, visit),
+                    Ok(Value::Text(text)) => {
+                        return unnest(steps, at, &subject, splitter, text, list.slot, visit);
+                    }
                     Ok(_) => return Ok(()),
                 };
                 subject.make(at.made, Err(message));
@@ -114,7 +119,7 @@ fn go_on<'a>(
     visit(&subject, at.times)
 }
 
-/// Goes on once for each item of `text`.
+/// Goes on once for each item of `text`, which may be the value of a `slot`.
 #[inline(never)]
 fn unnest<'a>(
     steps: &'a Steps,
@@ -122,20 +127,27 @@ fn unnest<'a>(
     subject: &Subject<'a>,
     splitter: &Splitter,
     text: &'a [u8],
+    slot: Option<usize>,
     visit: &mut impl FnMut(&Subject, i64) -> Result<()>,
 ) -> Result<()> {
-    let mut arena = SPARE.take();
+    let (mut arena, plain) =
+        (SPARE.take(), slot.and_then(|slot| subject.plain_text(slot)).filter(|_| splitter.is_plain()));
     let mut take = |item: Option<Padded>| {
         arena.reset();
-        let made = arena.alloc_slice_copy(&*subject.made);
-        made[at.made] = item.map_or(Value::Null, |item| Value::Text(item.bytes()));
+        let value = item.map_or(Value::Null, |item| Value::Text(item.bytes()));
+        let made = arena.alloc_slice_fill_with(steps.made, |index| match index.cmp(&at.made) {
+            Ordering::Less => subject.made[index],
+            Ordering::Equal => value,
+            Ordering::Greater => Value::Null,
+        });
         let Subject { columns, width, faults, doubt, is_strict, .. } = *subject;
-        let subject = Subject { columns, width, made, faults, doubt, is_strict, arena: &arena };
+        let item = plain.and(item).map(|item| (width + at.made, item));
+        let subject = Subject { columns, width, made, faults, doubt, is_strict, item, arena: &arena };
         go_on(steps, Position { made: at.made + 1, ..at }, subject, visit)
     };
     let take: &mut dyn FnMut(Option<Padded>) -> Result<()> = &mut take;
-    splitter.cut(Padded::bare(text), subject.arena, take)?;
-    if arena.allocated_bytes() <= 1 << 16 {
+    splitter.cut(plain.unwrap_or(Padded::bare(text)), subject.arena, take)?;
+    if arena.allocated_bytes() <= SPARE_BYTES {
         SPARE.set(arena);
     }
     Ok(())

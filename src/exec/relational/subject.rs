@@ -6,12 +6,12 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::message;
-use crate::format::{Reading, Row};
+use crate::format::{Padded, Reading, Row};
 use crate::plan::expr::Slots;
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Scalar, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 use crate::value::key::{self, Order};
-use crate::value::{Value, record};
+use crate::value::{Short, Value};
 
 /// Where a table's rows come from.
 pub(super) struct Provenance {
@@ -72,13 +72,15 @@ pub(super) struct Subject<'a> {
     pub doubt: Option<&'a Message>,
     /// See [`Steps::is_strict`](crate::plan::relational::Steps::is_strict).
     pub is_strict: bool,
+    /// The slot of a list's item that is known to be plain text, and that text.
+    pub item: Option<(usize, Padded<'a>)>,
     pub arena: &'a Bump,
 }
 
 impl<'a> Subject<'a> {
     #[inline]
     pub fn new(columns: Columns<'a>, width: usize, arena: &'a Bump) -> Self {
-        Self { columns, width, made: &mut [], faults: &[], doubt: None, is_strict: false, arena }
+        Self { columns, width, made: &mut [], faults: &[], doubt: None, is_strict: false, item: None, arena }
     }
 
     /// A row of nothing but encoded columns.
@@ -111,6 +113,17 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// A text that is fit for [`key::put_plain_text`], when that is known for free.
+    #[inline(always)]
+    pub fn plain_text(&self, slot: usize) -> Option<Padded<'a>> {
+        match self.columns {
+            _ if slot >= self.width => self.item.filter(|item| item.0 == slot).map(|item| item.1),
+            Columns::Table { row, .. } if slot == TABLE_LINE => row.plain_line(),
+            Columns::Table { row, .. } => row.plain_field(slot.checked_sub(TABLE_FIELDS)?),
+            Columns::Encoded { .. } => None,
+        }
+    }
+
     pub fn sound_value(&self, slot: usize) -> Result<Value<'a>, &'a Message> {
         self.fault_at(slot).map_or_else(|| Ok(self.value(slot)), Err)
     }
@@ -138,14 +151,9 @@ impl<'a> Subject<'a> {
             {
                 row.put_key(slot - TABLE_FIELDS, out);
             }
-            Columns::Table { row, .. }
-                if slot == TABLE_LINE
-                    && encoding.is_plain()
-                    && let Some(line) = row.plain_line() =>
-            {
-                record::append(out, line.padded, line.len);
-                out.push(0);
-            }
+            _ if encoding.is_plain()
+                && let Some(text) = self.plain_text(slot)
+                && Short::append(out, |short| key::put_plain_text(short, text.padded, text.len)) => {}
             _ => match self.value(slot) {
                 Value::Null if let Some(message) = self.fault_at(slot) => fault::put(out, message),
                 value => encoding.put(out, value),
@@ -158,12 +166,12 @@ impl<'a> Subject<'a> {
         slots.iter().for_each(|&(slot, encoding)| self.put(slot, encoding, out));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eval(&self, scalar: &'a Scalar) -> Result<Value<'a>, &'a Message> {
         scalar.expr.eval(self, self.arena).map_err(|cause| self.blame(scalar, &cause))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn holds(&self, scalar: &'a Scalar) -> Result<bool, &'a Message> {
         scalar.expr.holds(self, self.arena).map_err(|cause| self.blame(scalar, &cause))
     }

@@ -62,10 +62,13 @@ impl Encoding {
     }
 
     /// The length of the columns that `row` starts with.
-    #[inline]
+    #[inline(always)]
     pub fn measure(columns: &[Self], row: &[u8]) -> usize {
         let mut rest = row;
-        columns.iter().map(|column| column.split(&mut rest).len()).sum()
+        for column in columns {
+            column.split(&mut rest);
+        }
+        row.len() - rest.len()
     }
 
     /// The first fault among those columns.

@@ -1,6 +1,8 @@
 //! What expressions can name before grouping.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::column::{KeyColumn, Leaf, Term};
@@ -21,12 +23,24 @@ pub(super) struct Names {
     pub piece: Option<String>,
     /// Set for the other side of a join, whose names may be written with `other.` or without.
     pub is_other: bool,
-    pub uses_file: Cell<bool>,
+    /// What has been named so far. The sides of a self-join share it.
+    used: Rc<RefCell<BTreeSet<Leaf>>>,
 }
 
 impl Names {
     pub fn new(reading: Arc<Reading>) -> Self {
-        Self { reading, piece: None, is_other: false, uses_file: Cell::new(false) }
+        Self { reading, piece: None, is_other: false, used: Rc::default() }
+    }
+
+    pub fn uses_file(&self) -> bool {
+        self.used.borrow().contains(&Leaf::File)
+    }
+
+    /// Whether anything looks at each field. Where rows are not text, their line and columns are made of all.
+    pub fn used_fields(&self) -> Vec<bool> {
+        let used = self.used.borrow();
+        let uses_all = used.range(Leaf::Column(0)..=Leaf::Line).next().is_some();
+        (0..self.reading.fields().len()).map(|field| uses_all || used.contains(&Leaf::Field(field))).collect()
     }
 
     fn fields(&self) -> impl Iterator<Item = Leaf> + Clone {
@@ -108,7 +122,7 @@ impl Names {
             Some(Reference::Column(index)) => Leaf::Column(index),
             _ => return Ok(None),
         };
-        self.uses_file.set(self.uses_file.get() || leaf == Leaf::File);
+        self.used.borrow_mut().insert(leaf);
         Ok(Some(leaf))
     }
 
@@ -123,6 +137,7 @@ impl Names {
     }
 
     pub fn leaf_column(&self, leaf: Leaf) -> KeyColumn {
+        self.used.borrow_mut().insert(leaf);
         let (encoding, variety) = (Encoding::plain(self.kind(leaf)), self.variety(self.slot(leaf)));
         KeyColumn {
             term: Term::Leaf(leaf),

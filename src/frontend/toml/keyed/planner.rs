@@ -29,8 +29,8 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     let mut own_names = Names::new(reading.clone());
     let mapping = Mapping::new(options, &mut own_names)?;
     let other_reading = options.join.as_ref().and_then(|join| join.reading.clone());
-    let other_names =
-        Names { is_other: true, ..other_reading.clone().map_or_else(|| own_names.clone(), Names::new) };
+    let mut other_names = other_reading.clone().map_or_else(|| own_names.clone(), Names::new);
+    other_names.is_other = true;
     let names = [&own_names, &other_names];
     let sorting = Sorting::new(options, names)?;
     let partition = PartitionRule::new(options, &own_names)?;
@@ -41,7 +41,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     let (max_text, readings) =
         (reading.max_line(), Vec::from_iter([reading].into_iter().chain(other_reading)));
     let is_weighted = readings.iter().any(|reading| reading.is_typed());
-    let uses_file_name = names.iter().any(|names| names.uses_file.get());
+    let uses_file_name = names.iter().any(|names| names.uses_file());
     let is_numbered = !matches!(partition, PartitionRule::Range);
     let has_totals_by_part = is_numbered && options.reduce == Reduce::Aggregate && sorting.key_width == 0;
     if is_weighted && (uses_file_name || has_totals_by_part) {
@@ -56,7 +56,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         warnings: warnings::find(options, &plan.grouped.calls),
         ..Description::default()
     };
-    let used = readings.iter().map(|reading| vec![true; reading.fields().len()]).collect();
+    let used = names[..readings.len()].iter().map(|names| names.used_fields()).collect();
     let plan = Plan {
         shuffles: vec![plan.shuffle(emit, having)],
         used,

@@ -1,10 +1,31 @@
-//! Finds the end of a text in a record, and whether it can be printed just as it is stored.
+//! The columns of a row that is being printed, and whether they can be printed just as they are stored.
 
 use wide::u8x16;
 
 use crate::format::Delimited;
 use crate::plan::relational::Encoding;
 use crate::value::Type;
+use crate::value::key::Order;
+
+/// Where one column lies in the current row.
+pub(super) struct Cell {
+    pub encoding: Encoding,
+    /// Set for ascending text.
+    pub stops: Option<Stops>,
+    pub start: usize,
+    pub end: usize,
+    /// Whether it is text whose encoding, less the terminator, is just what is printed.
+    pub is_plain: bool,
+}
+
+/// A way to print a slot that is quicker than making a value of it.
+#[derive(Clone, Copy)]
+pub(super) enum Quick {
+    Text(usize),
+    Int(usize, Order),
+    Number(usize),
+    None,
+}
 
 /// The bytes at which text ends or stops being plain: those up to `low`, and the `marks`.
 #[derive(Clone, Copy)]
