@@ -88,7 +88,7 @@ pub(super) fn ingest(
     let (budget, shape) = (&consumers[0].context.budget, job.program.shape());
     let (count, bytes) = (tasks[0].len(), tasks[0].iter().map(ReadTask::bytes).sum());
     let fits = |load| budget.pipeline_fits(load, bytes * consumers.len() as u64);
-    let share = Consumer::least_share(consumers, shape.has_scripts, fits)?;
+    let share = Consumer::least_share(consumers, shape.maps_by_script, fits)?;
     let sizes = budget.pipeline_sizes(share.bytes, count, bytes, shape.feed);
     let mut pipeline = Pipeline::start(consumers, sizes, count, Durability::Synced)?;
 

@@ -85,7 +85,7 @@ pub(super) fn send_rows(
     let fits = |load| {
         budget.pipeline_fits(load, bytes * consumers.len() as u64) && budget.merge_fits(load, &views, bytes)
     };
-    let has_scripts = [&rows.program, &context.job.program].iter().any(|it| it.shape().has_scripts);
+    let has_scripts = rows.program.shape().has_scripts || context.job.program.shape().maps_by_script;
     let share = Consumer::least_share(consumers, has_scripts, fits)?;
     // The pipeline leaves a quarter of its share for reading, and for what waits in mailboxes.
     let sizes = budget.pipeline_sizes(share.bytes / 4 * 3, 0, bytes, Feed::Spread);

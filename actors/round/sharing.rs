@@ -87,7 +87,8 @@ pub(super) fn follow(followers: &mut [&mut Member], before: &[Member]) {
     for (place, follower) in followers.iter_mut().enumerate() {
         follower.attempt(|member| {
             let sources = member.sources_in(before);
-            if member.driver.context.job.can_share_lanes() && member.driver.is_ready_for_rows(&sources)? {
+            let reads_alone = member.driver.context.job.program.shape().maps_by_script;
+            if !reads_alone && member.driver.is_ready_for_rows(&sources)? {
                 for &sender in &member.upstream {
                     let lacks = member.driver.lacks(&before[sender].driver).into_iter();
                     needs.extend(lacks.map(|(input, lack)| ((sender, lack), MemberInput { place, input })));

@@ -126,6 +126,8 @@ pub(crate) struct Shape {
     pub uses_file_name: bool,
     /// Whether it runs other programs, which may take any time over the least input.
     pub has_scripts: bool,
+    /// Whether one of them maps or combines. It then reads alone, so as to hold up no other job.
+    pub maps_by_script: bool,
     /// How often a source whose mapper failed is tried again before the job fails.
     pub map_retries: u32,
     /// The same for a key range whose reducer failed.

@@ -14,11 +14,6 @@ impl Job {
         (job.meaning() == meaning).then_some(job)
     }
 
-    /// Whether its rows can go through one pipeline with those of other jobs. A script would hold them up.
-    pub fn can_share_lanes(&self) -> bool {
-        !self.program.shape().has_scripts
-    }
-
     /// Which inputs' files show their own separators.
     pub fn detection(&self) -> Vec<bool> {
         self.inputs.iter().map(|input| input.reading.detects_separator()).collect()

@@ -75,6 +75,18 @@ fn many_jobs_read_a_table_once_and_within_the_memory() {
 }
 
 #[test]
+fn small_files_share_runs_though_each_job_has_little_memory() {
+    let sandbox = Sandbox::new();
+    (0..200).for_each(|file| _ = sandbox.write(format!("in/{file}"), rows(file..file + 1)));
+    let job = |job| {
+        format!("[jobs.j{job}]\noutput = 'j{job}'\nsql = 'SELECT n + {job}, count(*) FROM t GROUP BY 1'\n")
+    };
+    sandbox.config(&format!("{MEMORY}\n{TABLE}{}", String::from_iter((0..20).map(job)))).once().succeeds();
+    let last_run = sandbox.list(".mrstream/jobs/jobs/j0/runs").pop().unwrap();
+    assert!(last_run.trim_end_matches(".run").parse::<u64>().unwrap() < 50, "{last_run}");
+}
+
+#[test]
 fn jobs_with_different_histories_each_get_what_they_would_alone() {
     let sandbox = Sandbox::new();
     let run = |count| sandbox.config(&format!("{TABLE}{}", jobs("t", 0..count))).once().exits(3);
@@ -104,6 +116,7 @@ fn jobs_that_refuse_blocks_or_take_none_share_a_parse_with_those_that_do() {
         "counters = { even = 'n % 2 = 0' }\nwhere = 'n < 9'\nemit = ['line']",
         "explode = 'words(shop) AS word'\nkey = 'word'\nreduce = 'aggregate'\nemit = ['word', 'count(*)']",
         "key = 'note'\nreduce = 'distinct'",
+        "key = 'shop'\nreduce = { command = ['wc', '-c'] }",
     ];
     let job = |job: usize| format!("[jobs.j{job}]\nfrom = 't'\noutput = 'j{job}'\n{}\n", keys[job]);
     let run = |jobs: Range<usize>| {

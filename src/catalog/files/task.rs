@@ -152,7 +152,7 @@ impl BacklogBuilder {
     pub fn finish(self, job: &Job) -> Result<Backlog> {
         let Self { input, mut key, files, bytes, tasks } = self;
         let Input { reading, files: set, .. } = &job.inputs[input];
-        let key = reading.identity().filter(|_| job.can_share_lanes()).map(|reading| {
+        let key = reading.identity().filter(|_| !job.program.shape().maps_by_script).map(|reading| {
             key.write(format!("{reading} {}", set.append_only).as_bytes());
             key.finish_128()
         });

@@ -44,7 +44,7 @@ impl Program for Scripted {
     fn shape(&self) -> Shape {
         let mut shape = Shape { has_scripts: true, ..self.keys.shape() };
         if let Some(map) = &self.map {
-            shape = Shape { uses_file_name: true, map_retries: map.retries(), ..shape };
+            shape = Shape { maps_by_script: true, uses_file_name: true, map_retries: map.retries(), ..shape };
         }
         if let Some(reduce) = &self.reduce {
             shape = Shape { cut: Cut::Parts, reduce_retries: reduce.script.retries, ..shape };

@@ -131,6 +131,7 @@ impl Program for Streaming {
             cut: if reduce.is_some() { Cut::Parts } else { Cut::Groups },
             uses_file_name,
             has_scripts: true,
+            maps_by_script: has_script || self.combine_script().is_some(),
             map_retries: self.map.retries(),
             reduce_retries: reduce.map_or(0, |reduce| reduce.script.retries),
             ..Shape::default()
