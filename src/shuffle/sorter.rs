@@ -17,6 +17,8 @@ use crate::value::{Counters, SLACK, record};
 
 /// After this many sorts without a hash table, it gets another trial.
 const TABLE_RETRY: u32 = 8;
+/// More than the hash table takes for one record, or a small sorter would give each file a run.
+const LEAST_RUN_BYTES: f64 = 16384.0;
 
 pub(crate) struct Sorter {
     program: Arc<dyn Keys>,
@@ -78,7 +80,7 @@ impl Sorter {
     }
 
     pub fn is_worth_a_run(&self) -> bool {
-        self.fill() >= 0.125
+        self.fill() >= f64::max(0.125, LEAST_RUN_BYTES / self.capacity as f64)
     }
 
     /// How much of its capacity it takes. Sort it at 1, unless other sorters have room to spare.
