@@ -17,17 +17,11 @@ pub(super) fn print(path: &str, name: Option<&str>, sample: Option<ByteSize>) ->
     check_name(&name).map_err(Error::usage)?;
     let (bytes, usual) = (sample.map(|size| size.0), Inference::SAMPLE_BYTES as u64);
     let Settings { memory, threads, .. } = Settings::new(PathBuf::new());
-    let inference = Inference::begin(
-        &InferredTable::files(path)?,
-        path,
-        bytes.unwrap_or(usual).min(usual) as usize,
-        memory,
-    )?;
+    let sampled = bytes.unwrap_or(usual).min(usual) as usize;
+    let inference = Inference::begin(&InferredTable::files(path)?, path, sampled, memory)?;
     let proposal = match bytes {
-        Some(bytes) if bytes <= usual => inference.of_sample()?,
-        _ => {
-            inference.of_all(&Effort { bytes, threads, progress: &Bars.finding_types(inference.bytes()) })?
-        }
-    };
+        Some(bytes) if bytes <= usual => inference.of_sample(),
+        _ => inference.of_all(&Effort { bytes, threads, progress: &Bars.finding_types(inference.bytes()) }),
+    }?;
     stdout::print(InferredTable { name, input: path.into(), proposal }.to_string())
 }

@@ -33,15 +33,13 @@ pub(super) fn write_lab(dir: &Path) -> Result<()> {
     let mut missing = Vec::new();
     for (name, content) in FILES {
         let path = dir.join(name);
-        match path.symlink_metadata() {
-            Err(_) => missing.push((path, content)),
-            Ok(file)
-                if file.len() == content.len() as u64 && fs::read(&path).at(&path)? == content.as_bytes() => {
-            }
-            Ok(_) => {
-                let message = "exists, and init overwrites nothing; name another directory";
-                return Err(Error::usage(format!("{} {message}", path.display())));
-            }
+        let Ok(file) = path.symlink_metadata() else {
+            missing.push((path, content));
+            continue;
+        };
+        if file.len() != content.len() as u64 || fs::read(&path).at(&path)? != content.as_bytes() {
+            let message = "exists, and init overwrites nothing; name another directory";
+            return Err(Error::usage(format!("{} {message}", path.display())));
         }
     }
     for (path, content) in missing {

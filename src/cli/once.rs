@@ -23,13 +23,11 @@ pub(super) fn run(executor: Arc<dyn Executor>, settings: Settings, jobs: Vec<Job
     daemon::block_on(async {
         let mut signals = Signals::listen()?;
         let engine = Engine::start_on(executor, settings, jobs, Mode::Once)?;
-        let finished =
-            match select(pin!(engine.finish(&KillSwitch::default(), Bars.running())), pin!(signals.stop()))
-                .await
-            {
-                Either::Left((finished, _)) => finished,
-                Either::Right(_) => Err(Error::cancelled()),
-            };
+        let never = KillSwitch::default();
+        let finished = match select(pin!(engine.finish(&never, Bars.running())), pin!(signals.stop())).await {
+            Either::Left((finished, _)) => finished,
+            Either::Right(_) => Err(Error::cancelled()),
+        };
         signals.stop_engine(engine).await.and(finished)
     })
 }
@@ -63,14 +61,9 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
     if !logging::is_json() {
         let mut table = TextTable::new(["job", "state", ">files", ">rows", ">rejected", "output"]);
         for job in jobs {
-            table.push([
-                job.name.clone(),
-                job.state.name().to_owned(),
-                number(job.files),
-                number(job.rows),
-                number(job.rejected),
-                table::path(&job.output),
-            ]);
+            let [files, rows, rejected] = [job.files, job.rows, job.rejected].map(number);
+            let (name, state) = (job.name.clone(), job.state.name().to_owned());
+            table.push([name, state, files, rows, rejected, table::path(&job.output)]);
         }
         text += &format!("\n{table}");
     }

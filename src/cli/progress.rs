@@ -23,8 +23,8 @@ impl Observer for Bars {
     }
 
     fn running(&self) -> Box<dyn FnMut(&Status)> {
-        let mut progress = Progress { reading: Bar::new(0, ""), work: HashMap::new() };
-        Box::new(move |status| progress.show(status))
+        let (bar, mut work) = (Bar::new(0, ""), HashMap::new());
+        Box::new(move |status| bar.show(status, &mut work))
     }
 }
 
@@ -57,6 +57,25 @@ impl Bar {
         self.log();
     }
 
+    /// Shows the files of jobs. `work` has the most bytes that each has had pending: its share of the bar.
+    fn show(&self, status: &Status, work: &mut HashMap<String, u64>) {
+        let (mut read, mut total) = (0, 0);
+        for job in &status.jobs {
+            let work = work.entry(job.name.clone()).or_default();
+            *work = job.pending_bytes.max(*work);
+            total += *work;
+            // Readers count decompressed bytes, which can outrun the size of the files.
+            read += match job.state {
+                JobState::Ingesting => bytes_read(job).min(*work),
+                _ => *work - job.pending_bytes,
+            };
+        }
+        self.bar.set_length(total.max(u64::from(!self.bar.is_hidden())));
+        self.bar.set_position(read);
+        self.bar.set_message(Vec::from_iter(status.jobs.iter().filter_map(activity)).join(", "));
+        self.log();
+    }
+
     fn log(&self) {
         let mut last_line = self.last_line.lock();
         if self.bar.is_hidden() && last_line.elapsed() >= BETWEEN_LINES {
@@ -72,36 +91,6 @@ impl Drop for Bar {
     fn drop(&mut self) {
         logging::make_way_for(None);
         self.bar.finish_and_clear();
-    }
-}
-
-/// The same for the files of jobs.
-struct Progress {
-    reading: Bar,
-    /// The most bytes that each job has had pending: its share of the bar.
-    work: HashMap<String, u64>,
-}
-
-impl Progress {
-    fn show(&mut self, status: &Status) {
-        let (mut read, mut total) = (0, 0);
-        for job in &status.jobs {
-            let work = self.work.entry(job.name.clone()).or_default();
-            *work = job.pending_bytes.max(*work);
-            total += *work;
-            // Readers count decompressed bytes, which can outrun the size of the files.
-            read += if job.state == JobState::Ingesting {
-                bytes_read(job).min(*work)
-            } else {
-                *work - job.pending_bytes
-            };
-        }
-        let doing: Vec<_> = status.jobs.iter().filter_map(activity).collect();
-        let bar = &self.reading.bar;
-        bar.set_length(total.max(u64::from(!bar.is_hidden())));
-        bar.set_position(read);
-        bar.set_message(doing.join(", "));
-        self.reading.log();
     }
 }
 

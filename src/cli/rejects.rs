@@ -14,14 +14,10 @@ use crate::{Error, Result};
 pub(super) fn print(settings: &Settings, job: &Job) -> Result<()> {
     let dir = state_dir(settings, job);
     let Some(list) = RejectList::open(&dir)? else {
+        let name = &job.name;
+        let none = format!("the state of `{name}` lists no rejects yet; run it with --once or the daemon");
         // An output that counts rejects was made before a reset, or by a release that kept no list.
-        return match dir.is_dir() && published_rejects(job)? == 0 {
-            true => Ok(()),
-            false => Err(Error::failed(format!(
-                "the state of `{}` lists no rejects yet; run it with --once or the daemon",
-                job.name
-            ))),
-        };
+        return if dir.is_dir() && published_rejects(job)? == 0 { Ok(()) } else { Err(Error::failed(none)) };
     };
     let (mut stdout, mut listed) = (BufWriter::new(io::stdout().lock()), 0);
     for line in list.lines.lines() {
@@ -31,11 +27,9 @@ pub(super) fn print(settings: &Settings, job: &Job) -> Result<()> {
         listed += 1;
     }
     if is_read_on(stdout.flush())? && listed < list.count {
-        let (all, most) = (count(list.count, "reject"), number(Reject::MAX_PER_FILE as u64));
-        tracing::warn!(
-            "these are {} of {all}, since only the first {most} of a file are kept",
-            number(listed)
-        );
+        let [listed, most] = [listed, Reject::MAX_PER_FILE as u64].map(number);
+        let all = count(list.count, "reject");
+        tracing::warn!("these are {listed} of {all}, since only the first {most} of a file are kept");
     }
     Ok(())
 }

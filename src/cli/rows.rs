@@ -53,11 +53,10 @@ pub(super) fn get(settings: &Settings, job: &Job, key: Vec<String>) -> Result<()
 /// Rows are read from the local copy of an output in a store. A daemon keeps that up to date itself.
 pub(super) fn fetch(settings: &Settings, job: &Job) -> Result<()> {
     if job.output.url.is_none() || Client::connect(settings)?.is_some() {
-        Ok(())
-    } else {
-        let _private = Private::enter(&settings.state);
-        Destination::fetch(&job.output)
+        return Ok(());
     }
+    let _private = Private::enter(&settings.state);
+    Destination::fetch(&job.output)
 }
 
 pub(super) fn published(job: &Job) -> Result<Generation> {

@@ -72,14 +72,9 @@ pub(super) struct JobName {
 
 impl JobName {
     pub fn of(job: &Job) -> Self {
-        let (choices, presentation) = (job.program.choices(), job.program.presentation());
-        Self {
-            name: job.name.clone(),
-            meaning: job.meaning(),
-            imports: job.program.imports(),
-            choices,
-            presentation,
-        }
+        let (name, meaning, program) = (job.name.clone(), job.meaning(), &job.program);
+        let (imports, choices, presentation) = (program.imports(), program.choices(), program.presentation());
+        Self { name, meaning, imports, choices, presentation }
     }
 
     /// The job, planned as it was when it was named, if this machine has built the same one.
@@ -93,7 +88,9 @@ impl JobName {
 impl Order {
     pub fn read(path: &Path) -> Result<Self> {
         if Url::of(path).is_some() {
-            let order = stores::at(path)?.get(path).map_err(unreachable_store)?;
+            let advice = "each node takes the store's address and keys from its own environment";
+            let order =
+                stores::at(path)?.get(path).map_err(|cause| Error::failed(format!("{cause}; {advice}")))?;
             return decode(&order.ok_or_else(|| unshared(path))?.0, path);
         }
         match path.metadata().map_err(|cause| cause.kind()) {
@@ -131,10 +128,6 @@ pub(super) fn unshared(path: &Path) -> Error {
         }
     };
     Error::failed(format!("a node of the cluster cannot see {}; {cure}", path.display()))
-}
-
-fn unreachable_store(cause: Error) -> Error {
-    Error::failed(format!("{cause}; each node takes the store's address and keys from its own environment"))
 }
 
 pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {

@@ -2,17 +2,21 @@
 
 use std::path::Path;
 
-use super::order::Work;
+use serde::Serialize;
+
+use super::order::{Work, encode};
 use super::remote::Remote;
 use crate::Result;
 use crate::actors::{JobContext, Load};
 use crate::catalog::ViewName;
-use crate::plan::{Job, Tally};
-use crate::publish::{Draft, Layout, MergeSizes, Piece, WrittenPiece};
+use crate::plan::Tally;
+use crate::publish::{Draft, Layout, MergeSizes, Piece, Tools, WrittenPiece};
 use crate::shuffle::View;
 
 /// Every task opens every run, so with more pieces than this for each core, a task gets several.
 const TASKS_PER_CORE: usize = 4;
+
+type Pass = fn(Vec<ViewName>, Vec<Piece>) -> Work;
 
 impl Remote<'_> {
     /// Fills `staging` with parts. Only a part that is more than one core's share is cut into pieces, since all
@@ -24,45 +28,38 @@ impl Remote<'_> {
         let mut draft =
             Draft::new(self.context.planned(), staging.to_owned(), views.to_vec(), layout, sizes)?;
 
-        let names = ViewName::all(views);
         if draft.needs_counting() {
             // No piece comes after the last.
-            let mut pieces = draft.pieces().to_vec();
-            pieces.pop();
-            let works =
-                self.batches(pieces).map(|pieces| (Work::Count(names.clone(), pieces), views.to_vec()));
-            let stage = self.stage("count rows", beside, works)?;
+            let pieces = draft.pieces().split_last().map_or(&[][..], |(_, others)| others);
+            let stage = self.stage("count rows", beside, self.works(views, pieces, Work::Count))?;
             let counted: Vec<(_, Vec<Tally>)> = stage.receipts().collect::<Result<_>>()?;
             draft.add_up_pieces(counted.into_iter().flat_map(|(_, tallies)| tallies));
         }
-        let works = self
-            .batches(draft.pieces().to_vec())
-            .map(|pieces| (Work::Write(names.clone(), pieces), views.to_vec()));
-        let stage = self.stage("merge and reduce", beside, works)?;
-        let written: Vec<(_, Vec<WrittenPiece>)> = stage.receipts().collect::<Result<_>>()?;
-        draft.join(
-            written.iter().flat_map(|(attempt, pieces)| pieces.iter().map(|piece| (&*attempt.dir, piece))),
-        )?;
+        let stage = self.stage("merge and reduce", beside, self.works(views, draft.pieces(), Work::Write))?;
+        for receipt in stage.receipts::<Vec<WrittenPiece>>() {
+            let (attempt, pieces) = receipt?;
+            pieces.iter().try_for_each(|piece| draft.join(&attempt.dir, piece))?;
+        }
         Ok(draft)
     }
 
-    fn batches(&self, pieces: Vec<Piece>) -> impl Iterator<Item = Vec<Piece>> {
-        let (len, mut pieces) = (pieces.len().div_ceil(TASKS_PER_CORE * self.cores), pieces.into_iter());
-        std::iter::repeat_with(move || pieces.by_ref().take(len).collect::<Vec<_>>())
-            .take_while(|it| !it.is_empty())
+    fn works(&self, views: &[View], pieces: &[Piece], pass: Pass) -> impl Iterator<Item = (Work, Vec<View>)> {
+        let batches = pieces.chunks(pieces.len().div_ceil(TASKS_PER_CORE * self.cores).max(1));
+        batches.map(move |batch| (pass(ViewName::all(views), batch.to_vec()), views.to_vec()))
     }
 }
 
-/// The task's side: counts or writes each of its pieces.
-pub(super) fn reduce<T>(
+/// The task's side: counts or writes each of its pieces. Returns the receipt.
+pub(super) fn reduce<T: Serialize>(
     context: &JobContext,
     views: &[View],
     pieces: Vec<Piece>,
     dir: &Path,
-    pass: fn(&Piece, &Job, &[View], MergeSizes, &Path) -> Result<T>,
-) -> Result<Vec<T>> {
-    let sizes = merge_sizes(context, views, views.iter().map(View::bytes).sum());
-    pieces.iter().map(|piece| pass(piece, &context.planned(), views, sizes, dir)).collect()
+    pass: fn(&Piece, Tools) -> Result<T>,
+) -> Result<Vec<u8>> {
+    let (job, sizes) = (context.planned(), merge_sizes(context, views, views.iter().map(View::bytes).sum()));
+    let results = pieces.iter().map(|piece| pass(piece, Tools::new(&job, views, sizes, dir)));
+    Ok(encode(&results.collect::<Result<Vec<_>>>()?))
 }
 
 fn merge_sizes(context: &JobContext, views: &[View], bytes: u64) -> MergeSizes {

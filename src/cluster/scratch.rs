@@ -24,11 +24,6 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// Refuses a `url` that cannot work, without asking the store.
-    pub fn check(url: &Path) -> Result<()> {
-        stores::at(url).map(drop).map_err(|error| error.within("--scratch"))
-    }
-
     /// Takes a new folder below `url`. The caller holds the lock on the directory of the `note`.
     pub fn create(url: &Path, note: PathBuf) -> Result<Self> {
         if let Ok(left) = std::fs::read_to_string(&note).map(PathBuf::from)
@@ -63,8 +58,8 @@ impl Scratch {
     pub fn fetch(&self, folder: &Path, dir: &Path) -> Result<()> {
         storage::create_dir(dir)?;
         for file in self.store.list(folder)? {
-            let path = dir
-                .join(Path::new(&file.name).file_name().ok_or(std::io::ErrorKind::InvalidData).at(folder)?);
+            let name = Path::new(&file.name).file_name().ok_or(std::io::ErrorKind::InvalidData);
+            let path = dir.join(name.at(folder)?);
             self.store.download(&folder.join(&file.name), &path)?;
             storage::sync_all(&[path])?;
         }

@@ -81,10 +81,9 @@ impl Remote<'_> {
         let names = if paths.is_empty() { Vec::new() } else { self.cluster.run(&title, &paths)? };
         let chosen = side_by_side(&names, TRANSFERS, |name| {
             let (dir, in_store) = (attempts.path().join(name), in_store.as_ref().map(|it| it.join(name)));
-            self.scratch
-                .zip(in_store.as_ref())
-                .map(|(scratch, folder)| scratch.fetch(folder, &dir))
-                .transpose()?;
+            if let Some((scratch, folder)) = self.scratch.zip(in_store.as_ref()) {
+                scratch.fetch(folder, &dir)?;
+            }
             Ok(Attempt { dir, in_store })
         })?;
         Ok(Stage { chosen, _attempts: attempts })

@@ -39,12 +39,8 @@ impl Order {
         let _private =
             if self.is_in_store() { Private::scratch(local) } else { Private::enter(&settings.state) };
         let mode = Permissions::from_mode(home.metadata().at(home)?.permissions().mode() & 0o770);
-        let dir = tempfile::Builder::new()
-            .prefix(&name)
-            .rand_bytes(0)
-            .permissions(mode)
-            .tempdir_in(home)
-            .at(home)?;
+        let mut exact = tempfile::Builder::new();
+        let dir = exact.prefix(&name).rand_bytes(0).permissions(mode).tempdir_in(home).at(home)?;
         kill.enter();
         let settings = Settings { threads: 1, state: local.to_owned(), ..settings };
         let context =
@@ -52,15 +48,12 @@ impl Order {
         let (runs, folder) = (self.open_runs(local)?, self.is_in_store().then(|| self.attempts.join(&name)));
         let receipt = guarded(|| self.work.carry_out(&context, sender, &runs, dir.path()))?;
         save(&dir.path().join(RECEIPT), &receipt)?;
-        match folder {
-            None => drop(dir.keep()),
-            Some(folder) => {
-                let (store, files) = (stores::at(&folder)?, storage::list(dir.path())?);
-                side_by_side(&files, TRANSFERS, |file| {
-                    store.upload(&dir.path().join(file), &folder.join(file))
-                })?;
-            }
-        }
+        let Some(folder) = folder else {
+            drop(dir.keep());
+            return Ok(name);
+        };
+        let (store, files) = (stores::at(&folder)?, storage::list(dir.path())?);
+        side_by_side(&files, TRANSFERS, |file| store.upload(&dir.path().join(file), &folder.join(file)))?;
         Ok(name)
     }
 
@@ -95,10 +88,10 @@ impl Work {
             Self::Send(sending) => encode(&sending.carry_out(context, sender, open, &own)?),
             Self::Compact(views) => encode(&compact::compact(context, open(&views)?, &own)?),
             Self::Count(views, pieces) => {
-                encode(&publish::reduce(context, &open(&views)?, pieces, dir, Piece::count)?)
+                publish::reduce(context, &open(&views)?, pieces, dir, Piece::count)?
             }
             Self::Write(views, pieces) => {
-                encode(&publish::reduce(context, &open(&views)?, pieces, dir, Piece::write)?)
+                publish::reduce(context, &open(&views)?, pieces, dir, Piece::write)?
             }
         })
     }

@@ -15,7 +15,7 @@ use crate::actors::Outcome;
 use crate::catalog::Cursor;
 use crate::http::{Report, Synced};
 use crate::plan::Settings;
-use crate::publish::Printing;
+use crate::publish::{Printing, Take};
 use crate::{Error, Result};
 
 /// For what the daemon answers at once, however busy it is.
@@ -34,9 +34,8 @@ impl Client {
         if let Ok(Some(Contact { pid, config_checksum, .. })) = Contact::find(&settings.state)
             && config_checksum.is_some_and(|loaded| Some(loaded) != settings.config_checksum)
         {
-            tracing::warn!(
-                "the config has changed since the daemon loaded it; reload it with `kill -HUP {pid}`"
-            );
+            let cure = format!("reload it with `kill -HUP {pid}`");
+            tracing::warn!("the config has changed since the daemon loaded it; {cure}");
         }
     }
 
@@ -50,13 +49,7 @@ impl Client {
     }
 
     /// Gives `write` the lines of the rows that have `key`, until it answers false.
-    pub fn rows(
-        &self,
-        job: &str,
-        key: &[String],
-        printing: Printing,
-        write: &mut dyn FnMut(&[u8]) -> Result<bool>,
-    ) -> Result<()> {
+    pub fn rows(&self, job: &str, key: &[String], printing: Printing, write: Take) -> Result<()> {
         let encoded = |text| utf8_percent_encode(text, NON_ALPHANUMERIC);
         let keys: String = key.iter().map(|value| format!("&key={}", encoded(value))).collect();
         let format = if matches!(printing, Printing::Text) { "text" } else { "output" };

@@ -73,24 +73,16 @@ impl Contact {
 
 /// Removes the file when dropped.
 pub(super) struct Posted {
-    path: PathBuf,
+    pub path: PathBuf,
     lock: Option<File>,
     /// Whether the last write failed.
-    is_behind: bool,
+    pub is_behind: bool,
 }
 
 impl Posted {
     /// Nothing is written yet. The caller holds the state's lock.
     pub fn new(state: &Path) -> Self {
         Self { path: state.join(NAME), lock: None, is_behind: false }
-    }
-
-    pub fn is_behind(&self) -> bool {
-        self.is_behind
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// A full disk is no reason for the daemon to stop, so a failure only warns.

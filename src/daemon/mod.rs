@@ -34,11 +34,6 @@ pub(crate) fn raise_open_files_limit() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
 }
 
-/// Serves until SIGINT or SIGTERM. `load` is called at the start and on every SIGHUP.
-pub(crate) fn serve(load: Load) -> Result<()> {
-    block_on(run(load))
-}
-
 /// Runs a command's work, which starts an engine and stops it at a signal.
 pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     raise_open_files_limit();
@@ -48,6 +43,11 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // After a second signal the engine may still be stopping, and is not waited for.
     runtime.shutdown_background();
     done
+}
+
+/// Serves until SIGINT or SIGTERM. `load` is called at the start and on every SIGHUP.
+pub(crate) fn serve(load: Load) -> Result<()> {
+    block_on(run(load))
 }
 
 async fn run(load: Load<'_>) -> Result<()> {
@@ -69,9 +69,30 @@ async fn run(load: Load<'_>) -> Result<()> {
 
     let served = async {
         let server = Server::start(listener, engine.clone(), access.clone()).await?;
-        let obeyed = obey(&mut signals, &server, &engine, &settings, access, load).await;
+        let (address, needs_token) = (server.address, !access.is_open_to_owner);
+        let mut contact = Contact::new(address, access.token, settings.config_checksum);
+        let mut posted = Posted::new(&settings.state);
+        posted.replace(&contact);
+        tracing::info!(%address, "listening on http://{address}");
+        if needs_token {
+            tracing::info!("the status page and the API need the token in {}", posted.path.display());
+        }
+        while next_request(&mut signals, &mut posted, &contact).await == Request::Reload {
+            let reloaded = reload(&engine, &settings, load);
+            match &reloaded {
+                Ok(checksum) => {
+                    contact.config_checksum = *checksum;
+                    posted.replace(&contact);
+                    tracing::info!("config reloaded");
+                }
+                Err(error) => tracing::error!("config not reloaded, so the running one stays: {error}"),
+            }
+            server.set_reload_error(reloaded.err());
+        }
+        tracing::info!("stopping");
+        drop(posted);
         server.stop().await;
-        obeyed
+        Ok(())
     };
     let served = served.await;
     signals.stop_engine(engine).await.and(served)
@@ -92,42 +113,9 @@ fn bind(address: SocketAddr) -> Result<TcpListener> {
     })
 }
 
-/// Makes the daemon known, and reloads on request until it is asked to stop.
-async fn obey(
-    signals: &mut Signals,
-    server: &Server,
-    engine: &Engine,
-    settings: &Settings,
-    access: Access,
-    load: Load<'_>,
-) -> Result<()> {
-    let (address, needs_token) = (server.address(), !access.is_open_to_owner);
-    let mut contact = Contact::new(address, access.token, settings.config_checksum);
-    let mut posted = Posted::new(&settings.state);
-    posted.replace(&contact);
-    tracing::info!(%address, "listening on http://{address}");
-    if needs_token {
-        tracing::info!("the status page and the API need the token in {}", posted.path().display());
-    }
-    while next_request(signals, &mut posted, &contact).await == Request::Reload {
-        let reloaded = reload(engine, settings, load);
-        match &reloaded {
-            Ok(checksum) => {
-                contact.config_checksum = *checksum;
-                posted.replace(&contact);
-                tracing::info!("config reloaded");
-            }
-            Err(error) => tracing::error!("config not reloaded, so the running one stays: {error}"),
-        }
-        server.set_reload_error(reloaded.err());
-    }
-    tracing::info!("stopping");
-    Ok(())
-}
-
 /// Waits for a signal, and meanwhile keeps trying to write a contact file that could not be written.
 async fn next_request(signals: &mut Signals, posted: &mut Posted, contact: &Contact) -> Request {
-    while posted.is_behind() {
+    while posted.is_behind {
         match tokio::time::timeout(POST_INTERVAL, signals.next()).await {
             Ok(request) => return request,
             Err(_) => posted.replace(contact),
@@ -139,12 +127,9 @@ async fn next_request(signals: &mut Signals, posted: &mut Posted, contact: &Cont
 /// Returns the new config's checksum.
 fn reload(engine: &Engine, first: &Settings, load: Load) -> Result<Option<u32>> {
     let (settings, jobs) = load()?;
-    for (key, changed) in
-        [("listen", settings.listen != first.listen), ("state", settings.state != first.state)]
-    {
-        if changed {
-            return Err(Error::usage(format!("`{key}` has changed, which takes a restart")));
-        }
+    let fixed = [("listen", settings.listen == first.listen), ("state", settings.state == first.state)];
+    if let Some((key, _)) = fixed.iter().find(|(_, is_same)| !is_same) {
+        return Err(Error::usage(format!("`{key}` has changed, which takes a restart")));
     }
     let checksum = settings.config_checksum;
     engine.reload(settings, jobs).map(|()| checksum)

@@ -56,7 +56,7 @@ impl AppState {
 }
 
 pub(crate) struct Server {
-    address: SocketAddr,
+    pub address: SocketAddr,
     app: Data<AppState>,
     handle: ServerHandle,
     running: JoinHandle<std::io::Result<()>>,
@@ -86,10 +86,6 @@ impl Server {
             ended.map_err(cannot_serve)?;
         }
         Ok(Self { address, app, handle: server.handle(), running: tokio::spawn(server) })
-    }
-
-    pub fn address(&self) -> SocketAddr {
-        self.address
     }
 
     pub fn set_reload_error(&self, error: Option<Error>) {

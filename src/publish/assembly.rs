@@ -1,13 +1,13 @@
 //! Completes a generation whose rows are written: names the parts, links those that stay, and adds the rest.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-use super::files::{Allowance, PartFiles};
+use super::files::{Alike, Allowance};
 use super::layout::Layout;
 use super::manifest::Manifest;
-use super::marker::{Entry, Marker, Part, RowsHash};
+use super::marker::{Entry, Marker, Part};
 use super::part::Written;
 use super::staging::Staging;
 use super::{delta, folders, reports, sizing};
@@ -40,9 +40,10 @@ impl Assembly<'_> {
     ) -> Result<(Arc<Marker>, Manifest)> {
         let (output, Layout { old, presentation, no_input, .. }) = (&self.job.output, &self.layout);
         let parts = Vec::from_iter(self.balance(parts)?.into_iter().enumerate());
-        let kept = parts
-            .iter()
-            .flat_map(|(_, part)| if let Origin::Kept(part) = part { &part.files[..] } else { &[] });
+        let kept = parts.iter().flat_map(|(_, part)| match part {
+            Origin::Kept(part) => &part.files[..],
+            Origin::Written(_) => &[],
+        });
         let kept: HashSet<_> = kept.map(|entry| &entry.name).collect();
         self.allowance.take(if output.folders.is_empty() { 0 } else { kept.len() })?;
         let alike = old.iter().filter(|old| old.presentation == *presentation).flat_map(|old| old.files());
@@ -52,7 +53,7 @@ impl Assembly<'_> {
         let files =
             storage::side_by_side(&parts, threads, |(number, part)| self.files(*number, part, &alike))?;
         drop(alike);
-        folders::check_count(files.iter().flatten().map(Entry::folder))?;
+        folders::check_count(files.iter().flatten().map(Entry::folder).collect::<HashSet<_>>().len())?;
 
         let mut manifest = Manifest::default();
         let part = |((_, origin), files)| match origin {
@@ -70,7 +71,7 @@ impl Assembly<'_> {
         };
         let mut marker = Marker {
             generation: self.generation,
-            published: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |it| it.as_millis() as u64),
+            published: UNIX_EPOCH.elapsed().map_or(0, |it| it.as_millis() as u64),
             state: snapshot.lineage,
             presentation: presentation.clone(),
             no_input: *no_input,
@@ -104,40 +105,25 @@ impl Assembly<'_> {
         Ok(balanced)
     }
 
-    /// Puts a part's files in their place. `alike` has the published ones by folder and hash.
-    fn files(
-        &self,
-        number: usize,
-        part: &Origin,
-        alike: &HashMap<(&str, RowsHash), &Entry>,
-    ) -> Result<Vec<Entry>> {
+    /// Puts a part's files in their place.
+    fn files(&self, number: usize, part: &Origin, alike: &Alike) -> Result<Vec<Entry>> {
         let (output, staging) = (&self.job.output, &self.staging);
-        let files = PartFiles {
-            job: self.job,
-            staging,
-            name: output.part_name(number, self.generation),
-            memory: self.memory,
-            allowance: &self.allowance,
-        };
+        let name = output.part_name(number, self.generation);
         let written = match part {
-            Origin::Kept(part) => return part.files.iter().map(|entry| files.keep(entry)).collect(),
+            Origin::Kept(part) => return part.files.iter().map(|entry| self.keep(entry, &name)).collect(),
             Origin::Written(written) => written,
         };
-        if !output.is_lines() {
-            let entries = files.write(&written.path, alike)?;
-            return storage::remove(&written.path).map(|()| entries);
+        if output.is_lines() && written.len > 0 {
+            storage::rename(&written.path, &staging.dir.join(&name))?;
+            return Ok(vec![staging.add(&name)?]);
         }
-        match output.compression {
-            _ if written.len > 0 => storage::rename(&written.path, &staging.dir.join(&files.name))?,
-            _ if output.omit_empty_parts => return storage::remove(&written.path).map(|()| Vec::new()),
-            compression => {
-                storage::remove(&written.path)?;
-                // No bytes at all are no compressed file.
-                return Ok(vec![
-                    staging.write(&files.name, &compression.map_or(Vec::new(), |it| it.compress(&[])))?,
-                ]);
-            }
-        }
-        Ok(vec![staging.add(&files.name)?])
+        let entries = match output.compression {
+            _ if !output.is_lines() => self.write(&written.path, &name, alike)?,
+            _ if output.omit_empty_parts => Vec::new(),
+            // No bytes at all are no compressed file.
+            Some(compression) => vec![staging.write(&name, &compression.compress(&[]))?],
+            None => vec![staging.write(&name, &[])?],
+        };
+        storage::remove(&written.path).map(|()| entries)
     }
 }

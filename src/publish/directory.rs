@@ -53,10 +53,9 @@ impl OutputDir {
         storage::keep_private(&work);
         let (path, retired) = (path.to_owned(), VecDeque::new());
         let mut this = Self { path, work, retired, replaced_bytes: 0, synced: false, _lock };
-        for name in storage::list(&this.work)?.into_iter().filter(|name| name != Lock::FILE && name != ASIDE)
-        {
-            this.retire(this.work.join(name), 0);
-        }
+        let mut left = storage::list(&this.work)?;
+        left.retain(|name| name != Lock::FILE && name != ASIDE);
+        left.iter().for_each(|name| this.retire(this.work.join(name), 0));
         this.clear_aside()?;
         this.sweep(Duration::ZERO);
         Ok(this)
@@ -179,11 +178,9 @@ impl OutputDir {
             copy.sync()?;
             storage::sync_dir(&self.work)?;
         }
-        let names = storage::list(&self.path)?.into_iter().filter(|name| name != Marker::FILE);
-        names
-            .map(|name| self.path.join(name))
-            .chain([self.path.clone()])
-            .try_for_each(|it| storage::remove(&it))
+        let mut names = storage::list(&self.path)?.into_iter().filter(|name| name != Marker::FILE);
+        names.try_for_each(|name| storage::remove(&self.path.join(name)))?;
+        storage::remove(&self.path)
     }
 
     /// Makes the last switch durable.

@@ -59,17 +59,13 @@ impl Download {
             (Column::with_unique_names(job.program.columns()), BufWriter::new(&file));
         encode(output, &columns, MEMORY, scratch, &mut buffered, &|visit| {
             let mut take = |row: &[u8]| visit(row).map(|()| true);
-            Lookup::default()
-                .find(job, &publication, &Encoder::Tuples, &mut take)
-                .map(|it| number.set(it.generation))
+            let found = Lookup::default().find(job, &publication, &Encoder::Tuples, &mut take);
+            found.map(|found| number.set(found.generation))
         })?;
         buffered.into_inner().map_err(|error| error.into_error()).at(scratch)?;
         file.rewind().at(scratch)?;
-        Ok(Self {
-            generation: number.get(),
-            name: named_like(job, &output.part_name(0, 0)),
-            bytes: Box::new(file),
-        })
+        let name = named_like(job, &output.part_name(0, 0));
+        Ok(Self { generation: number.get(), name, bytes: Box::new(file) })
     }
 }
 

@@ -14,7 +14,7 @@ use super::piece::{Piece, Tools, WrittenPiece};
 use super::publication::Publication;
 use super::splice::{Slot, Splice};
 use super::staging::Staging;
-use super::writer::{MergeSizes, Turn};
+use super::writer::{MergeSizes, Turn, Wait};
 use crate::cancel::KillSwitch;
 use crate::catalog::Snapshot;
 use crate::plan::{Job, Numbering, Tally};
@@ -104,7 +104,7 @@ impl Draft {
 
     /// No piece comes after the last, so that one need not be counted.
     pub fn count(&self, place: usize) -> Result<()> {
-        let tally = self.pieces[place].count(&self.job, &self.views, self.sizes, &self.dir)?;
+        let tally = self.pieces[place].count(self.tools())?;
         self.counted[place].get_or_init(|| tally);
         Ok(())
     }
@@ -130,38 +130,23 @@ impl Draft {
         self.add_up();
     }
 
-    /// `spare` is the reducer's own store of buffers, and `wait` blocks until a turn has come.
-    pub fn write(
-        &self,
-        place: usize,
-        spare: &mut Vec<Vec<u8>>,
-        wait: &dyn Fn(&Turn) -> Result<u64>,
-    ) -> Result<()> {
-        let tools = Tools {
-            job: &self.job,
-            views: &self.views,
-            sizes: self.sizes,
-            scratch: &self.dir,
-            merged: Some(&self.progress.0),
-            copies: None,
-        };
+    fn tools(&self) -> Tools<'_> {
+        Tools::new(&self.job, &self.views, self.sizes, &self.dir)
+    }
+
+    /// `spare` is the reducer's own store of buffers.
+    pub fn write(&self, place: usize, spare: &mut Vec<Vec<u8>>, wait: Wait) -> Result<()> {
+        let tools = Tools { merged: Some(&self.progress.0), ..self.tools() };
         let next =
             self.pieces.get(place + 1).filter(|next| !next.starts_part).map(|next| &self.turns[next.place]);
         self.pieces[place].write_in_turn(tools, (self.file_of(place), &self.turns[place], next), spare, wait)
     }
 
-    /// Makes the parts of what other processes have written, in order, each with the directory of its task.
-    pub fn join<'a>(&self, pieces: impl Iterator<Item = (&'a Path, &'a WrittenPiece)>) -> Result<()> {
-        for (task_dir, piece) in pieces {
-            KillSwitch::check_current()?;
-            self.file_of(piece.place).append(
-                piece.place,
-                piece.in_dir(task_dir),
-                &piece.copies,
-                &self.job.output.dir,
-            )?;
-        }
-        Ok(())
+    /// Adds the next piece to its part, from the directory of the task that has written it.
+    pub fn join(&self, task_dir: &Path, piece: &WrittenPiece) -> Result<()> {
+        KillSwitch::check_current()?;
+        let (file, rows) = (self.file_of(piece.place), piece.in_dir(task_dir));
+        file.append(piece.place, rows, &piece.copies, &self.job.output.dir)
     }
 
     fn file_of(&self, place: usize) -> &PartFile {
@@ -189,15 +174,9 @@ impl Draft {
             Drafted::Kept(part) => Origin::Kept(part),
             Drafted::Written(file) => Origin::Written(file.finish()),
         };
-        let staging = Staging::new(self.dir, self.job.output.dir.clone());
-        let assembly = Assembly {
-            job: &self.job,
-            layout: self.layout,
-            staging,
-            generation,
-            memory: self.sizes.held,
-            allowance: Allowance::new(memory),
-        };
+        let (job, layout, allowance) = (&*self.job, self.layout, Allowance::new(memory));
+        let staging = Staging::new(self.dir, job.output.dir.clone());
+        let assembly = Assembly { job, layout, staging, generation, memory: self.sizes.held, allowance };
         let (marker, manifest) =
             assembly.complete(self.parts.into_iter().map(origin).collect(), snapshot, threads)?;
         Ok(Publication::new(self.job, snapshot, marker, manifest))

@@ -59,10 +59,8 @@ impl Changes<'_> {
             return Err(self.lost(&damage));
         }
         for (generation, run) in generations {
-            let (cursor, views) = (
-                Cursor { generation, ..end.clone() },
-                Vec::from_iter(run.map(|id| log.view(id)).transpose()?),
-            );
+            let cursor = Cursor { generation, ..end.clone() };
+            let views = Vec::from_iter(run.map(|id| log.view(id)).transpose()?);
             self.write_rows(&cursor, &views, i64::is_negative, sink)?;
             self.write_rows(&cursor, &views, i64::is_positive, sink)?;
         }
@@ -77,14 +75,10 @@ impl Changes<'_> {
             Err(error) if error.kind() != Kind::Damaged => return Err(error),
             log => log,
         };
-        let end = match (log.as_ref().ok().and_then(ChangeLog::end), shown) {
-            (Some(end), Some(shown)) => Cursor { generation: shown.generation, ..end },
-            (None, Some(shown)) => {
-                Cursor { log: Some(LogId::of(shown.state.id)), generation: shown.generation }
-            }
-            (end, None) => end.unwrap_or_default(),
-        };
-        Ok((end, log))
+        let end = log.as_ref().ok().and_then(ChangeLog::end);
+        let Some(shown) = shown else { return Ok((end.unwrap_or_default(), log)) };
+        let id = end.map_or_else(|| Some(LogId::of(shown.state.id)), |end| end.log);
+        Ok((Cursor { log: id, generation: shown.generation }, log))
     }
 
     /// The end of the feed, and the runs with all of its rows if the log has them sound.

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bumpalo::Bump;
 
+use super::assembly::Assembly;
 use super::folders::Folders;
 use super::marker::{Entry, RowsHash};
-use super::staging::Staging;
 use crate::cancel::KillSwitch;
 use crate::error::At;
 use crate::format::encode::parquet;
@@ -22,15 +22,8 @@ use crate::{Error, Result};
 
 const BLOCK_BYTES: usize = 256 << 10;
 
-/// The files of one part.
-pub(super) struct PartFiles<'a> {
-    pub job: &'a Job,
-    pub staging: &'a Staging,
-    /// What each is called in its folder.
-    pub name: String,
-    pub memory: usize,
-    pub allowance: &'a Allowance,
-}
+/// The published files, by their folders and the hashes of their rows.
+pub(super) type Alike<'a> = HashMap<(&'a str, RowsHash), &'a Entry>;
 
 /// How many files an output may have in its folders. Its marker lists them all, and is held in memory.
 pub(super) struct Allowance {
@@ -60,23 +53,24 @@ impl Allowance {
 
 /// Visits stretches of whole tuples.
 type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+/// Has all of a file's tuples visited.
+type Rows<'a> = &'a dyn Fn(Visit) -> Result<()>;
 
-impl PartFiles<'_> {
+/// `name` is what a part's files are called in their folders.
+impl Assembly<'_> {
     /// Takes a published file over.
-    pub fn keep(&self, entry: &Entry) -> Result<Entry> {
+    pub fn keep(&self, entry: &Entry, name: &str) -> Result<Entry> {
         match self.job.output.format {
             OutputFormat::Delta => self.staging.keep(entry, &entry.name),
-            _ => self.staging.keep(entry, &format!("{}{}", entry.folder(), self.name)),
+            _ => self.staging.keep(entry, &format!("{}{name}", entry.folder())),
         }
     }
 
-    /// A folder whose rows are those of a file in `alike`, by folder and hash, keeps that file.
-    pub fn write(&self, rows: &Path, alike: &HashMap<(&str, RowsHash), &Entry>) -> Result<Vec<Entry>> {
+    /// A folder whose rows are those of a file in `alike` keeps that file.
+    pub fn write(&self, rows: &Path, name: &str, alike: &Alike) -> Result<Vec<Entry>> {
         let (output, columns) = (&self.job.output, Column::with_unique_names(self.job.program.columns()));
         if output.folders.is_empty() {
-            return Ok(vec![
-                self.write_file(&self.name, output, &columns, &|visit| read_tuples(rows, visit))?,
-            ]);
+            return Ok(vec![self.write_file(name, output, &columns, &|visit| read_tuples(rows, visit))?]);
         }
         let mut folders = Folders::new(&columns, &output.folders, &self.staging.dir, self.memory / 4);
         read_tuples(rows, &mut |tuples| folders.deal(tuples))?;
@@ -88,29 +82,20 @@ impl PartFiles<'_> {
         for folder in sorted {
             let (rows, hash) = folder.content();
             // Two parts may have equal rows in a folder, and a Delta table cannot list one file twice.
-            let is_own = |entry: &&&Entry| {
-                output.format != OutputFormat::Delta || stem(&entry.name) == stem(&self.name)
-            };
+            let is_own =
+                |old: &&&Entry| output.format != OutputFormat::Delta || stem(&old.name) == stem(name);
             let kept = alike.get(&(&folder.path[..], hash)).filter(is_own);
+            let path = format!("{}{name}", folder.path);
             let entry = match kept.filter(|entry| entry.is_intact(&self.staging.current)) {
-                Some(entry) => self.keep(entry)?,
-                None => {
-                    let name = format!("{}{}", folder.path, self.name);
-                    self.write_file(&name, &output, &columns, &|visit| folders.replay(folder, visit))?
-                }
+                Some(entry) => self.keep(entry, name)?,
+                None => self.write_file(&path, &output, &columns, &|visit| folders.replay(folder, visit))?,
             };
             entries.push(Entry { content: Some((rows, hash)), ..entry });
         }
         Ok(entries)
     }
 
-    fn write_file(
-        &self,
-        name: &str,
-        output: &Output,
-        columns: &[Column],
-        rows: &dyn Fn(Visit) -> Result<()>,
-    ) -> Result<Entry> {
+    fn write_file(&self, name: &str, output: &Output, columns: &[Column], rows: Rows) -> Result<Entry> {
         let file = self.staging.create(name)?;
         encode(output, columns, self.memory / 2, &self.staging.dir, Appender::new(&file), rows)
             .map_err(|error| error.within(name))?;
@@ -141,7 +126,7 @@ pub(super) fn encode(
     memory: usize,
     scratch: &Path,
     mut file: impl Write + Send,
-    rows: &dyn Fn(Visit) -> Result<()>,
+    rows: Rows,
 ) -> Result<()> {
     if output.is_parquet() {
         let mut writer = parquet::Writer::new(file, columns, output.compression, memory, scratch)?;

@@ -1,7 +1,7 @@
 //! Deals rows to Hive's `name=value` folders, in bounded memory and with one file open.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -41,6 +41,7 @@ pub(super) struct Folders<'a> {
     spilled: Option<(File, u64)>,
 }
 
+#[derive(Default)]
 pub(super) struct Folder {
     /// Ends in `/`.
     pub path: String,
@@ -65,17 +66,8 @@ impl<'a> Folders<'a> {
             key::put(&mut bytes, value, Order::Ascending);
             bytes
         });
-        Self {
-            columns,
-            naming,
-            folders: HashMap::default(),
-            empty_text,
-            null_text,
-            memory,
-            held: 0,
-            scratch,
-            spilled: None,
-        }
+        let folders = HashMap::default();
+        Self { columns, naming, folders, empty_text, null_text, memory, held: 0, scratch, spilled: None }
     }
 
     pub fn other_columns(&self) -> Vec<Column> {
@@ -96,12 +88,8 @@ impl<'a> Folders<'a> {
                 name.extend_from_slice(if is_empty { &self.null_text } else { cells[index] });
             }
             if !self.folders.contains_key(&name) {
-                check_count_of(self.folders.len() + 1)?;
-                let path = self.path(&cells)?;
-                self.folders.insert(
-                    name.clone(),
-                    Folder { path, rows: 0, hash: 0, recent: Vec::new(), stretches: None },
-                );
+                check_count(self.folders.len() + 1)?;
+                self.folders.insert(name.clone(), Folder { path: self.path(&cells)?, ..Folder::default() });
             }
             let Folder { rows, hash, recent, .. } = self.folders.get_mut(&name).expect("it was just added");
             let (start, draft) = (recent.len(), Draft::begin(recent));
@@ -221,12 +209,7 @@ pub(super) fn values(path: &str) -> impl Iterator<Item = (String, Option<String>
     pairs.map(move |(name, value)| (decode(name), (value != NULL).then(|| decode(value))))
 }
 
-/// Takes the folder of each file of all parts.
-pub(super) fn check_count<'a>(folders: impl Iterator<Item = &'a str>) -> Result<()> {
-    check_count_of(folders.collect::<HashSet<_>>().len())
-}
-
-fn check_count_of(folders: usize) -> Result<()> {
+pub(super) fn check_count(folders: usize) -> Result<()> {
     if folders <= MAX_FOLDERS {
         return Ok(());
     }

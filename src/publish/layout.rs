@@ -6,8 +6,9 @@ use twox_hash::XxHash3_64;
 
 use super::manifest::Manifest;
 use super::marker::{Marker, Part};
+use super::sizing::Sizes;
 use super::splice::{PEEK_BYTES, Slot, Splice, Touched};
-use super::{folders, reports, sizing};
+use super::{folders, reports};
 use crate::catalog::Snapshot;
 use crate::format::encode::DecimalType;
 use crate::plan::{Job, Numbering, OutputFormat, Parts, Tally};
@@ -23,6 +24,7 @@ const COMPRESSED_RANGE_BYTES: u64 = 256 << 10;
 /// Ranges grow with the state, so that its manifest stays about this small.
 const MANIFEST_BYTES: u64 = 2 << 20;
 
+#[derive(Default)]
 pub(crate) struct Layout {
     pub(super) slots: Vec<Slot>,
     pub(super) presentation: String,
@@ -59,15 +61,7 @@ impl Layout {
             // Nothing is reduced, so its records are counted. Each of a table's is one row.
             let tally = Tally { rows: snapshot.totals.map_output, ..Tally::default() };
             let slots = vec![Slot::Kept(Part { tally, ..Part::default() })];
-            return Ok(Self {
-                slots,
-                presentation,
-                no_input,
-                range_records: 1,
-                part_bytes: None,
-                old,
-                manifest,
-            });
+            return Ok(Self { slots, presentation, no_input, old, manifest, ..Self::default() });
         }
         let same =
             old.as_deref().filter(|it| it.presentation == presentation && it.state.id == snapshot.lineage.id);
@@ -76,9 +70,7 @@ impl Layout {
                 .then_some((old, changed))
         });
         let sizes = match job.output.parts {
-            Parts::Sized(bytes) => {
-                Some(sizing::Sizes::new(job, snapshot, bytes, changed.map(|(old, _)| old))?)
-            }
+            Parts::Sized(bytes) => Some(Sizes::new(job, snapshot, bytes, changed.map(|(old, _)| old))?),
             _ => None,
         };
         let (count, keys) = parts(job, snapshot, same, sizes.as_ref())?;
@@ -173,7 +165,7 @@ fn parts(
     job: &Job,
     snapshot: &Snapshot,
     old: Option<&Marker>,
-    sizes: Option<&sizing::Sizes>,
+    sizes: Option<&Sizes>,
 ) -> Result<(usize, Vec<KeyRange>)> {
     let (views, all, old_cuts) = (&snapshot.views, job.output_keys(), old.map(Marker::cuts));
     let cut = |write: &dyn Fn(&mut Vec<u8>)| {
@@ -210,7 +202,7 @@ pub(super) fn record_bytes(views: &[View]) -> u64 {
     (bytes / records.max(1)).max(1)
 }
 
-fn range_bytes(job: &Job, views: &[View], sizes: Option<&sizing::Sizes>) -> u64 {
+fn range_bytes(job: &Job, views: &[View], sizes: Option<&Sizes>) -> u64 {
     let is_compressed = job.output.compression.is_some() && job.output.is_lines();
     let wanted = if is_compressed { COMPRESSED_RANGE_BYTES } else { RANGE_BYTES };
     // Parts are cut between ranges.

@@ -1,13 +1,12 @@
 //! Answers a request for some of an output's rows: those of a key, a page of them, or both.
 
 use std::io::BufRead;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use bumpalo::Bump;
 
 use super::generation::Generation;
-use super::publication::Publication;
+use super::publication::{Publication, Take};
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::error::At;
@@ -43,17 +42,17 @@ pub(crate) enum Printing {
 /// Passes on the rows after the first so many, until one is turned down.
 struct Page<'a> {
     skip: u64,
-    take: &'a mut dyn FnMut(&[u8]) -> Result<bool>,
+    take: Take<'a>,
     more: bool,
 }
 
 impl Page<'_> {
-    fn offer(&mut self, row: &[u8]) -> Result<ControlFlow<()>> {
+    fn offer(&mut self, row: &[u8]) -> Result<bool> {
         match self.skip.checked_sub(1) {
             Some(skip) => self.skip = skip,
             None => self.more = !(self.take)(row)?,
         }
-        Ok(if self.more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        Ok(!self.more)
     }
 }
 
@@ -65,21 +64,22 @@ impl Lookup {
         job: &Job,
         publication: impl FnOnce() -> Result<Option<Arc<Publication>>>,
         encoder: &Encoder,
-        take: &mut dyn FnMut(&[u8]) -> Result<bool>,
+        take: Take,
     ) -> Result<Found> {
         let mut page = Page { skip: self.offset, take, more: false };
         // A script may print anything for a key, and should not be run again for a look.
         let is_script = job.program.shape().cut == Cut::Parts;
-        let generation = if is_script && job.output.is_lines() && job.output.encoder.keeps_lines() {
-            let read = |generation: Generation| {
-                self.read(job, &generation, encoder, &mut page).map(|()| generation.number())
-            };
-            Generation::open(&job.output.dir)?.map(read)
-        } else {
-            self.prefix(job)?;
-            publication()?.map(|it| self.reduce(&it, encoder, &mut page).map(|()| it.marker.generation))
-        };
-        Ok(Found { generation: generation.transpose()?.unwrap_or(0), more: page.more })
+        let mut number = 0;
+        if is_script && job.output.is_lines() && job.output.encoder.keeps_lines() {
+            if let Some(generation) = Generation::open(&job.output.dir)? {
+                self.read(job, &generation, encoder, &mut page)?;
+                number = generation.number();
+            }
+        } else if let Some(publication) = self.prefix(job).and_then(|_| publication())? {
+            self.reduce(&publication, encoder, &mut page)?;
+            number = publication.marker.generation;
+        }
+        Ok(Found { generation: number, more: page.more })
     }
 
     /// Gives `write` up to `limit` rows, until it answers false. Returns their generation.
@@ -89,7 +89,7 @@ impl Lookup {
         publication: impl FnOnce() -> Result<Option<Arc<Publication>>>,
         printing: Printing,
         limit: Option<u64>,
-        write: &mut dyn FnMut(&[u8]) -> Result<bool>,
+        write: Take,
     ) -> Result<u64> {
         let (output, text) = (&job.output, Encoder::text());
         let is_own = matches!(printing, Printing::Output) || output.encoder.keeps_lines();
@@ -127,15 +127,11 @@ impl Lookup {
                 row[column].print(&mut bytes);
                 bytes.push(b'\t');
             }
-            if has_columns(&bytes, &start) {
-                spell(encoder, row, &mut bytes);
-                for _ in 0..weight {
-                    if page.offer(&bytes)?.is_break() {
-                        return Ok(ControlFlow::Break(()));
-                    }
-                }
+            if !has_columns(&bytes, &start) {
+                return Ok(true);
             }
-            Ok(ControlFlow::Continue(()))
+            spell(encoder, row, &mut bytes);
+            (0..weight).try_fold(true, |goes_on, _| Ok(goes_on && page.offer(&bytes)?))
         })
     }
 
@@ -152,7 +148,7 @@ impl Lookup {
                 line.pop_if(|last| *last == b'\n');
                 if self.key.is_empty() || has_columns(&line, &start) {
                     spell(encoder, &[Value::Text(&line)], &mut row);
-                    if page.offer(&row)?.is_break() {
+                    if !page.offer(&row)? {
                         return Ok(());
                     }
                 }

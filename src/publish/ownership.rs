@@ -82,10 +82,8 @@ pub(super) fn read_marker(path: &Path) -> Result<Option<Arc<Marker>>> {
             if is_ours && is_folder_name(&name) {
                 folders.push(below);
             } else if !is_ours && below != Path::new(Marker::FILE) && !is_dropping(&name, is_marked) {
-                return Err(refusal(
-                    path,
-                    &format!("holds {}, which mrstream did not write", below.display()),
-                ));
+                let problem = format!("holds {}, which mrstream did not write", below.display());
+                return Err(refusal(path, &problem));
             }
         }
     }

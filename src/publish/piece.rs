@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::{Index, Range};
 use super::part::{Insert, PartFile, Written};
 use super::splice::Splice;
-use super::writer::{MergeSizes, PieceWriter, Turn};
+use super::writer::{MergeSizes, PieceWriter, Turn, Wait};
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::error::Kind;
@@ -42,24 +42,27 @@ pub(crate) struct WrittenPiece {
 
 /// What a reducer works with.
 #[derive(Clone, Copy)]
-pub(super) struct Tools<'a> {
-    pub job: &'a Job,
-    pub views: &'a [View],
-    pub sizes: MergeSizes,
-    pub scratch: &'a Path,
+pub(crate) struct Tools<'a> {
+    pub(super) job: &'a Job,
+    pub(super) views: &'a [View],
+    pub(super) sizes: MergeSizes,
+    pub(super) scratch: &'a Path,
     /// Counts the records that all reducers have merged.
-    pub merged: Option<&'a Arc<AtomicU64>>,
+    pub(super) merged: Option<&'a Arc<AtomicU64>>,
     /// Takes what is to be copied, in place of the part.
-    pub copies: Option<&'a RefCell<Vec<Insert>>>,
+    pub(super) copies: Option<&'a RefCell<Vec<Insert>>>,
+}
+
+impl<'a> Tools<'a> {
+    pub fn new(job: &'a Job, views: &'a [View], sizes: MergeSizes, scratch: &'a Path) -> Self {
+        Self { job, views, sizes, scratch, merged: None, copies: None }
+    }
 }
 
 impl Piece {
-    pub fn count(&self, job: &Job, views: &[View], sizes: MergeSizes, scratch: &Path) -> Result<Tally> {
+    pub fn count(&self, tools @ Tools { job, views, sizes, .. }: Tools) -> Result<Tally> {
         let mut check = |_: &mut Vec<u8>| KillSwitch::check_current();
-        let mut out = ReduceOutput {
-            counting: true,
-            ..self.output(Tools { job, views, sizes, scratch, merged: None, copies: None }, &mut check)
-        };
+        let mut out = ReduceOutput { counting: true, ..self.output(tools, &mut check) };
         for step in &self.steps {
             match step {
                 Splice::Copy { ranges, .. } => out.tally = out.tally + ranges.total().tally,
@@ -71,30 +74,24 @@ impl Piece {
         Ok(out.tally)
     }
 
-    /// Leaves its rows, synced, in `task_dir`.
-    pub fn write(
-        &self,
-        job: &Job,
-        views: &[View],
-        sizes: MergeSizes,
-        task_dir: &Path,
-    ) -> Result<WrittenPiece> {
-        let (file, turn) = (PartFile::new(path_in(task_dir, self.place), 1), Turn::from(0));
+    /// Leaves its rows, synced, in the scratch directory.
+    pub fn write(&self, tools: Tools) -> Result<WrittenPiece> {
+        let (file, turn) = (PartFile::new(path_in(tools.scratch, self.place), 1), Turn::from(0));
         let copies = RefCell::default();
-        let tools = Tools { job, views, sizes, scratch: task_dir, merged: None, copies: Some(&copies) };
+        let tools = Tools { copies: Some(&copies), ..tools };
         self.write_in_turn(tools, (&file, &turn, None), &mut Vec::new(), &|turn| Ok(*turn.wait()))?;
         let Written { path, len, index } = file.finish();
         crate::storage::sync_all(&[path])?;
         Ok(WrittenPiece { place: self.place, len, ranges: index, copies: copies.take() })
     }
 
-    /// `wait` blocks until `turn` has come. The piece after this one in its part has the `next`.
+    /// The piece after this one in its part has the `next` turn.
     pub(super) fn write_in_turn(
         &self,
         tools: Tools,
         (part, turn, next): (&PartFile, &Turn, Option<&Turn>),
         spare: &mut Vec<Vec<u8>>,
-        wait: &dyn Fn(&Turn) -> Result<u64>,
+        wait: Wait,
     ) -> Result<()> {
         let Tools { job, sizes, scratch, .. } = tools;
         let compression = job.output.compression.filter(|_| job.output.is_lines());
@@ -168,12 +165,8 @@ impl Piece {
             job.program.reduce(records, out)?;
             let (bytes, tally) = (writer.borrow_mut().end_range(&mut out.bytes)? - start, out.tally - before);
             out.no_input = false;
-            Result::<Range>::Ok(Range {
-                start: &[],
-                bytes,
-                tally,
-                counters: std::mem::take(&mut out.counters),
-            })
+            let counters = std::mem::take(&mut out.counters);
+            Result::<Range>::Ok(Range { start: &[], bytes, tally, counters })
         };
         let (mut start, mut range) = (keys.start.clone(), next_range(&mut records)?);
         while let Some(next_start) = records.resume() {

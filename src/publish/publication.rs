@@ -2,7 +2,6 @@
 //!
 //! The rows are reduced anew, so they have their types whatever the output's format.
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -29,7 +28,7 @@ pub(crate) struct Publication {
 }
 
 /// Takes one row as an encoder spells it, and says whether to go on. A tuple may count more than once.
-pub(super) type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<ControlFlow<()>>;
+pub(crate) type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
 
 /// Keys of one part, and the rows that come before them.
 pub(super) struct PartRange {
@@ -141,11 +140,11 @@ impl Publication {
         Ok(out.tally)
     }
 
-    /// Visits the rows of `stretches`, for as long as `visit` wants more.
-    pub(super) fn reduce(&self, stretches: &[PartRange], encoder: &Encoder, visit: Visit) -> Result<()> {
+    /// Gives `take` the rows of `stretches`, for as long as it wants more.
+    pub(super) fn reduce(&self, stretches: &[PartRange], encoder: &Encoder, take: Take) -> Result<()> {
         let mut has_stopped = false;
         let mut sink = |row: &mut Vec<u8>| {
-            has_stopped = has_stopped || !row.is_empty() && visit(row)?.is_break();
+            has_stopped = has_stopped || !row.is_empty() && !take(row)?;
             row.clear();
             if has_stopped { Err(Error::cancelled()) } else { Ok(()) }
         };

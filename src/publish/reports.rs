@@ -1,8 +1,7 @@
 //! The files beside the parts: `_SUCCESS`, `_COUNTERS` and `_REJECTED`.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use super::generation::Generation;
@@ -37,7 +36,7 @@ impl Counts {
             ("MAP_OUTPUT_RECORDS", totals.map_output),
             ("COMBINE_INPUT_RECORDS", totals.combine_input),
             ("COMBINE_OUTPUT_RECORDS", totals.combine_output),
-            ("REDUCE_OUTPUT_RECORDS", marker.parts.iter().map(|part| part.tally.rows).sum()),
+            ("REDUCE_OUTPUT_RECORDS", marker.rows()),
             ("REJECTED_RECORDS", snapshot.rejects.count),
         ];
         Self {
@@ -57,18 +56,14 @@ impl Counts {
     }
 }
 
-pub(super) fn write(
-    staging: &Staging,
-    job: &Job,
-    snapshot: &Snapshot,
-    marker: &Marker,
-) -> Result<Vec<Entry>> {
-    let Counts { own, built_in } = Counts::of(job, snapshot, marker);
+pub(super) fn write(staging: &Staging, job: &Job, state: &Snapshot, marker: &Marker) -> Result<Vec<Entry>> {
+    let Counts { own, built_in } = Counts::of(job, state, marker);
     let line = |(name, total): (&String, &i64)| format!("{}\t{total}\n", as_column(name));
     let counters: String = own.iter().chain(&built_in).map(line).collect();
     let mut files = vec![staging.write(SUCCESS, &[])?, staging.write(COUNTERS, counters.as_bytes())?];
-    if let Some(content) = rejects_content(snapshot) {
-        files.push(Entry { content: Some(content), ..write_rejects(staging, snapshot)? });
+    if let Some(content) = rejects_content(state) {
+        let listed = staging.write_with(REJECTED, |out| write_rejects(out, state))?;
+        files.push(Entry { content: Some(content), ..listed });
     }
     Ok(files)
 }
@@ -85,18 +80,13 @@ fn rejects_content(snapshot: &Snapshot) -> Option<(u64, RowsHash)> {
 }
 
 /// Those who may read the output may not be meant to see the input, so it has no row's text.
-fn write_rejects(staging: &Staging, snapshot: &Snapshot) -> Result<Entry> {
-    let (out, mut offset) = (staging.create(REJECTED)?, 0);
+fn write_rejects(out: &mut dyn Write, snapshot: &Snapshot) -> io::Result<()> {
     for found in snapshot.rejects.files() {
-        let (found, mut text) = (found?, String::new());
+        let found = found.map_err(io::Error::other)?;
         let file = as_column(&found.file);
-        for reject in found.first(Reject::MAX_PER_FILE)? {
-            let (line, cause) = (reject.line, as_column(&reject.cause));
-            let _ = writeln!(text, "{file}\t{line}\t{cause}");
+        for Reject { line, cause, .. } in found.first(Reject::MAX_PER_FILE).map_err(io::Error::other)? {
+            writeln!(out, "{file}\t{line}\t{}", as_column(&cause))?;
         }
-        out.write_at(text.as_bytes(), offset)?;
-        offset += text.len() as u64;
     }
-    out.close()?;
-    staging.add(REJECTED)
+    Ok(())
 }

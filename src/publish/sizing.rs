@@ -56,10 +56,8 @@ impl Sizes {
         let (program, views, cut) = (&job.program, &snapshot.views, job.program.shape().cut);
         let (mut records, mut rows) = (0, Vec::new());
         for keys in shuffle::split(views, &job.output_keys(), total / SAMPLES + 1, cut, &**program)? {
-            let open = || {
-                Merge::open(views, &keys, PEEK_BYTES)
-                    .map(|it| it.pausing(SAMPLE_RECORDS, cut, program.clone()))
-            };
+            let peek = || Merge::open(views, &keys, PEEK_BYTES);
+            let open = || peek().map(|merge| merge.pausing(SAMPLE_RECORDS, cut, program.clone()));
             let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
             let mut out = ReduceOutput {
                 stage: job.output_stage(),
@@ -92,16 +90,14 @@ impl Sizes {
     pub fn divide_for_script(&self, job: &Job, views: &[View], slots: Vec<Slot>) -> Result<Vec<Slot>> {
         let (is_script, mut divided) = (job.program.shape().cut == Cut::Parts, Vec::new());
         for slot in slots {
-            match &slot {
-                Slot::Written(steps)
-                    if let [Splice::Reduce { keys, bytes }] = &steps[..]
-                        && is_script
-                        && *bytes > 2 * self.records =>
-                {
-                    let parts = self.divide(job, views, keys)?.into_iter();
-                    divided.extend(parts.map(|keys| Slot::Written(vec![Splice::reduce(keys, views, 0)])));
-                }
-                _ => divided.push(slot),
+            if let Slot::Written(steps) = &slot
+                && let [Splice::Reduce { keys, bytes }] = &steps[..]
+                && (is_script && *bytes > 2 * self.records)
+            {
+                let parts = self.divide(job, views, keys)?.into_iter();
+                divided.extend(parts.map(|keys| Slot::Written(vec![Splice::reduce(keys, views, 0)])));
+            } else {
+                divided.push(slot);
             }
         }
         Ok(divided)
@@ -110,24 +106,19 @@ impl Sizes {
 
 /// Joins the small ones of neighbouring parts, and divides the large ones evenly.
 pub(super) fn balance(job: &Job, parts: Vec<Written>, size: u64) -> Result<Vec<Written>> {
-    let bytes = |group: &[Written]| group.iter().map(|part| part.index.total().bytes).sum::<u64>();
-    let (mut groups, mut last_bytes) = (Vec::<Vec<Written>>::new(), 0);
+    let mut groups = Vec::<(Vec<Written>, u64)>::new();
     for part in parts {
-        let part_bytes = part.index.total().bytes;
+        let bytes = part.index.total().bytes;
         match groups.last_mut() {
-            Some(group) if last_bytes < size / 2 || part_bytes < size / 4 => {
+            Some((group, total)) if *total < size / 2 || bytes < size / 4 => {
                 group.push(part);
-                last_bytes += part_bytes;
+                *total += bytes;
             }
-            _ => {
-                groups.push(vec![part]);
-                last_bytes = part_bytes;
-            }
+            _ => groups.push((vec![part], bytes)),
         }
     }
     let mut balanced = Vec::new();
-    for group in groups {
-        let total = bytes(&group);
+    for (group, total) in groups {
         let count = ((total + size / 2) / size).max(1);
         match &group[..] {
             [only] if count == 1 || only.index.ranges().nth(1).is_none() => balanced.extend(group),

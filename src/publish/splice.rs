@@ -75,11 +75,9 @@ impl<'a> Touched<'a> {
         let is_due = |pair: &[Published]| {
             pair.iter().any(|it| it.is_touched) && pair.iter().any(|it| it.part.bytes() < bytes)
         };
-        let due: Vec<_> =
-            self.0.windows(2).enumerate().filter(|(_, pair)| is_due(pair)).map(|it| it.0).collect();
-        due.into_iter()
-            .flat_map(|first| [first, first + 1])
-            .for_each(|number| self.0[number].is_touched = true);
+        for second in Vec::from_iter((1..self.0.len()).filter(|&at| is_due(&self.0[at - 1..=at]))) {
+            (self.0[second - 1].is_touched, self.0[second].is_touched) = (true, true);
+        }
     }
 
     /// How to make the part with this number, unless it had other keys.

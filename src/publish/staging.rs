@@ -52,13 +52,10 @@ impl Staging {
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<Entry> {
-        let file = self.create(name)?;
-        file.write_at(bytes, 0)?;
-        file.close()?;
-        self.add(name)
+        self.write_with(name, |file| file.write_all(bytes))
     }
 
-    /// The same for a file that may be too large to hold.
+    /// For a file that may be too large to hold.
     pub fn write_with(
         &self,
         name: &str,

@@ -64,9 +64,8 @@ impl Update {
     }
 
     fn rows(&self) -> String {
-        ["out/part-r-00000", "out/part-r-00001"]
-            .map(|part| fs::read_to_string(self.root.join(part)).unwrap())
-            .concat()
+        let rows = |part| fs::read_to_string(self.root.join(part)).unwrap();
+        rows("out/part-r-00000") + &rows("out/part-r-00001")
     }
 }
 

@@ -16,6 +16,8 @@ use crate::storage::Spool;
 
 /// Where a piece starts in its part, once that is known.
 pub(crate) type Turn = OnceLock<u64>;
+/// Blocks until a turn has come.
+pub(crate) type Wait<'a> = &'a dyn Fn(&Turn) -> Result<u64>;
 
 /// How one reducer spends its memory.
 #[derive(Clone, Copy, Debug)]
@@ -151,12 +153,7 @@ impl<'a> PieceWriter<'a> {
     }
 
     /// Writes what is still held, once `wait` has given the start. Returns where the piece ends.
-    pub fn finish(
-        mut self,
-        mut rows: Vec<u8>,
-        wait: &dyn Fn(&Turn) -> Result<u64>,
-        next: Option<&Turn>,
-    ) -> Result<u64> {
+    pub fn finish(mut self, mut rows: Vec<u8>, wait: Wait, next: Option<&Turn>) -> Result<u64> {
         self.end_range(&mut rows)?;
         let start = wait(self.turn)?;
         let end = start + self.given + rows.len() as u64 + self.copied;
@@ -175,8 +172,8 @@ impl Placement<'_> {
             let (now, later) = bytes.split_at(until_copy.min(bytes.len() as u64) as usize);
             if !now.is_empty() {
                 self.part.write_at(now, start + self.written)?;
-                (self.passed, self.written) =
-                    (self.passed + now.len() as u64, self.written + now.len() as u64);
+                self.passed += now.len() as u64;
+                self.written += now.len() as u64;
             }
             let Some((_, file, stretch)) = self.copies.pop_front_if(|(after, ..)| *after == self.passed)
             else {

@@ -45,6 +45,7 @@ pub(super) struct Given {
 
 pub(super) struct Reduced {
     pub text: Vec<u8>,
+    pub tally: Tally,
     pub is_whole: bool,
 }
 
@@ -109,7 +110,7 @@ impl Sample {
         out.flush()?;
         self.counters.add_all(&out.counters);
         source.rejects = out.rejects;
-        source.combined = drain(Merge::in_memory(&source.mapped, job.program.clone())?)?;
+        source.combined = merged(job, &source.mapped)?;
         self.sources.push(source);
         Ok(())
     }
@@ -140,44 +141,44 @@ impl Sample {
 }
 
 pub(super) fn reduce(job: &Job, parts: &[Vec<Record>], encoder: &Encoder) -> Result<Vec<Reduced>> {
-    let scratch = crate::storage::scratch_dir(&std::env::temp_dir(), "mrstream-")?;
     let no_input = parts.iter().all(Vec::is_empty);
-    let mut tally = Tally::default();
-    let mut reduced = Vec::new();
+    let header = job.output.header.clone().filter(|_| !matches!(encoder, Encoder::Tuples));
+    let mut reduced = Vec::<Reduced>::new();
     for (part, records) in parts.iter().enumerate() {
-        let mut bytes = Vec::new();
+        let (tally, mut bytes) = (reduced.last().map(|last| last.tally).unwrap_or_default(), Vec::new());
         records.iter().for_each(|it| record::put(&mut bytes, it.key, it.value));
-        let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
-        let mut out = ReduceOutput {
-            bytes: job
-                .output
-                .header
-                .clone()
-                .filter(|_| part == 0 && !matches!(encoder, Encoder::Tuples))
-                .unwrap_or_default(),
-            tally,
-            part,
-            no_input: no_input && part == 0,
-            memory: 16 << 20,
-            scratch: scratch.path(),
-            ..ReduceOutput::new(encoder, MAX_REDUCED, &mut stop)
-        };
-        let is_whole = match job.program.reduce(&mut Merge::in_memory(&bytes, job.program.clone())?, &mut out)
-        {
-            Err(error) if error.kind() == Kind::Cancelled => false,
-            result => result.map(|()| true)?,
-        };
-        tally = out.tally;
-        reduced.push(Reduced { text: out.bytes, is_whole });
-        if !is_whole {
+        reduced.push(reduce_start(job, &bytes, encoder, |out| {
+            (out.part, out.tally, out.no_input) = (part, tally, no_input && part == 0);
+            out.bytes = header.clone().filter(|_| part == 0).unwrap_or_default();
+        })?);
+        if !reduced[part].is_whole {
             break;
         }
     }
     Ok(reduced)
 }
 
-fn drain(mut merge: Merge) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+/// Reduces `records` until there are enough rows. `place` says where in the job they belong.
+pub(super) fn reduce_start(
+    job: &Job,
+    records: &[u8],
+    encoder: &Encoder,
+    place: impl FnOnce(&mut ReduceOutput),
+) -> Result<Reduced> {
+    let scratch = crate::storage::scratch_dir(&std::env::temp_dir(), "mrstream-")?;
+    let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
+    let new = ReduceOutput::new(encoder, MAX_REDUCED, &mut stop);
+    let mut out = ReduceOutput { memory: 16 << 20, scratch: scratch.path(), ..new };
+    place(&mut out);
+    match job.program.reduce(&mut Merge::in_memory(records, job.program.clone())?, &mut out) {
+        Err(error) if error.kind() != Kind::Cancelled => Err(error),
+        ended => Ok(Reduced { text: out.bytes, tally: out.tally, is_whole: ended.is_ok() }),
+    }
+}
+
+/// The records, sorted and combined.
+pub(super) fn merged(job: &Job, records: &[u8]) -> Result<Vec<u8>> {
+    let (mut merge, mut bytes) = (Merge::in_memory(records, job.program.clone())?, Vec::new());
     while let Some(Record { key, value }) = merge.current() {
         record::put(&mut bytes, key, value);
         merge.advance()?;

@@ -1,12 +1,10 @@
 //! Takes a sample's records through the stages of a job that has several, in memory.
 
-use super::sample::{MAX_REDUCED, Sample, spell};
-use crate::error::Kind;
+use super::sample::{MAX_REDUCED, Reduced, Sample, merged, reduce_start, spell};
+use crate::Result;
 use crate::format::{Chunk, Encoder, tuples};
-use crate::plan::{Job, MapOutput, ReduceOutput, Stage};
-use crate::shuffle::Merge;
+use crate::plan::{Job, MapOutput, Stage};
 use crate::value::record;
-use crate::{Error, Result};
 
 /// A recursion is followed this far.
 const MAX_ITERATIONS: u64 = 20;
@@ -63,35 +61,19 @@ impl Run<'_> {
         let all = [&self.from_files].into_iter().chain(&self.sent).flat_map(|records| record::iter(records));
         all.filter(|it| it.key.starts_with(&program.stages()[stage].prefix))
             .for_each(|it| record::put(&mut own, it.key, it.value));
-        let (mut merge, mut records) = (Merge::in_memory(&own, program.clone())?, Vec::new());
-        while let Some(record) = merge.current() {
-            records.push(program.describe(record));
-            merge.advance()?;
-        }
-
-        let scratch = crate::storage::scratch_dir(&std::env::temp_dir(), "mrstream-")?;
-        let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
-        let mut out = ReduceOutput {
-            stage,
-            iteration,
-            no_input: records.is_empty(),
-            memory: 16 << 20,
-            scratch: scratch.path(),
-            ..ReduceOutput::new(&Encoder::Tuples, MAX_REDUCED, &mut stop)
-        };
-        let is_whole = match program.reduce(&mut Merge::in_memory(&own, program.clone())?, &mut out) {
-            Err(error) if error.kind() == Kind::Cancelled => false,
-            result => result.map(|()| true)?,
-        };
-        let rows = tuples::iter(&out.bytes).map(|row| spell(row, &program.stages()[stage].columns)).collect();
+        let records = Vec::from_iter(record::iter(&merged(self.job, &own)?).map(|it| program.describe(it)));
+        let Reduced { text, is_whole, .. } = reduce_start(self.job, &own, &Encoder::Tuples, |out| {
+            (out.stage, out.iteration, out.no_input) = (stage, iteration, records.is_empty());
+        })?;
+        let rows = tuples::iter(&text).map(|row| spell(row, &program.stages()[stage].columns)).collect();
 
         let mut keep = |batch: &mut Vec<u8>, _| {
             self.sent[stage].append(batch);
             Ok(())
         };
         let mut mapped = MapOutput::new(Vec::new(), MAX_REDUCED, &mut keep);
-        program.clone().stage_mapper(stage).map(&Chunk::of_tuples(out.bytes.clone()), &mut mapped)?;
+        program.clone().stage_mapper(stage).map(&Chunk::of_tuples(text.clone()), &mut mapped)?;
         mapped.flush()?;
-        Ok(Trace { records, rows, tuples: out.bytes, is_whole })
+        Ok(Trace { records, rows, tuples: text, is_whole })
     }
 }

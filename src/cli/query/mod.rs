@@ -76,8 +76,8 @@ impl Query {
                 true => "to read standard input another way, save it as a file, and",
                 false => "to read files another way,",
             };
-            let rejected =
-                spelling::count(status.jobs.iter().map(|job| job.own_rejected).sum::<u64>(), "reject");
+            let rejects: u64 = status.jobs.iter().map(|job| job.own_rejected).sum();
+            let rejected = spelling::count(rejects, "reject");
             tracing::warn!(
                 "the rows leave out {rejected}, each a record or a whole file; {cure} edit what --to-config prints"
             );

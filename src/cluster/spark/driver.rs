@@ -35,7 +35,9 @@ pub(super) struct Driver {
     next_id: AtomicU64,
     /// By the ids of their requests, until they are taken.
     answers: Arc<Mutex<HashMap<u64, Answer>>>,
-    process: Process,
+    group: Mutex<ProcessGroup>,
+    log: PathBuf,
+    _files: TempDir,
 }
 
 #[derive(Deserialize)]
@@ -43,12 +45,6 @@ pub(super) struct Driver {
 enum Answer {
     Done(Value),
     Failed(Failure),
-}
-
-struct Process {
-    group: Mutex<ProcessGroup>,
-    log: PathBuf,
-    _files: TempDir,
 }
 
 impl Driver {
@@ -62,15 +58,15 @@ impl Driver {
         let path = files.path().join("socket");
         let listener = UnixListener::bind(&path).at(&path)?;
         listener.set_nonblocking(true).at(&path)?;
-        let process =
-            Process { group: submission.start(files.path(), &path, scratch)?.into(), log, _files: files };
+        let group = Mutex::new(submission.start(files.path(), &path, scratch)?);
 
-        let (socket, _) = process.wait_for(|| match listener.accept() {
+        let (socket, _) = wait_for(&group, &log, || match listener.accept() {
             Err(error) if error.kind() == ErrorKind::WouldBlock => None,
             accepted => Some(accepted.at(&path)),
         })??;
         let incoming = socket.set_nonblocking(false).and_then(|()| socket.try_clone()).at(&path)?;
-        let driver = Self { socket: socket.into(), next_id: 0.into(), answers: Arc::default(), process };
+        let (next_id, answers) = Default::default();
+        let driver = Self { socket: socket.into(), next_id, answers, group, log, _files: files };
         let answers = driver.answers.clone();
         std::thread::spawn(move || {
             let lines = BufReader::new(incoming).lines().map_while(std::io::Result::ok);
@@ -92,7 +88,7 @@ impl Driver {
         let id = self.next_id.fetch_add(1, Relaxed);
         // A driver that cannot be written to is ending, and its log says more than this error would.
         let _ = self.socket.lock().write_all(format!("{}\n", json!([id, request])).as_bytes());
-        match self.process.wait_for(|| self.answers.lock().remove(&id))? {
+        match wait_for(&self.group, &self.log, || self.answers.lock().remove(&id))? {
             Answer::Done(value) => serde_json::from_value(value)
                 .map_err(|cause| Error::failed(format!("Spark's answer is unreadable: {cause}"))),
             Answer::Failed(Failure { kind, message }) => Err(Error::new(kind, message)),
@@ -105,29 +101,25 @@ impl Drop for Driver {
     fn drop(&mut self) {
         let _ = self.socket.lock().shutdown(Shutdown::Both);
         let start = Instant::now();
-        while start.elapsed() < GRACE && matches!(self.process.group.lock().exit(), Ok(None)) {
+        while start.elapsed() < GRACE && matches!(self.group.lock().exit(), Ok(None)) {
             std::thread::sleep(POLL);
         }
     }
 }
 
-impl Process {
-    /// Waits until something is `found`, unless Spark ends or the work is abandoned first.
-    fn wait_for<T>(&self, mut found: impl FnMut() -> Option<T>) -> Result<T> {
-        let start = Instant::now();
-        loop {
-            if let Some(found) = found() {
-                return Ok(found);
-            }
-            KillSwitch::check_current()?;
-            if let Some(exit) = self.group.lock().exit().at(&self.log)? {
-                let (log, cause) = (self.log.display(), last_words(&self.log));
-                return Err(Error::failed(format!(
-                    "spark-submit {exit}; its log is {log}, and says:\n{cause}"
-                )));
-            }
-            std::thread::sleep((start.elapsed() / 100).clamp(POLL, 20 * POLL));
+/// Waits until something is `found`, unless Spark ends or the work is abandoned first.
+fn wait_for<T>(spark: &Mutex<ProcessGroup>, log: &Path, mut found: impl FnMut() -> Option<T>) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = found() {
+            return Ok(found);
         }
+        KillSwitch::check_current()?;
+        if let Some(exit) = spark.lock().exit().at(log)? {
+            let (log, cause) = (log.display(), last_words(log));
+            return Err(Error::failed(format!("spark-submit {exit}; its log is {log}, and says:\n{cause}")));
+        }
+        std::thread::sleep((start.elapsed() / 100).clamp(POLL, 20 * POLL));
     }
 }
 

@@ -28,7 +28,7 @@ use super::scratch::Scratch;
 use crate::frontend::toml::ConfigFile;
 use crate::plan::Settings;
 use crate::spelling::count;
-use crate::{Error, Result};
+use crate::{Error, Result, stores};
 
 /// One Spark application, which all jobs share. It starts when the first of them has work.
 pub(crate) struct Spark {
@@ -61,7 +61,7 @@ impl Spark {
         scratch: Option<PathBuf>,
         options: Vec<OsString>,
     ) -> Result<Self> {
-        scratch.as_deref().map(Scratch::check).transpose()?;
+        scratch.as_deref().map(stores::at).transpose().map_err(|error| error.within("--scratch"))?;
         let scratch = scratch.map(|url| (url, settings.state.join("spark.scratch")));
         let submission = Submission::new(config, settings.state.join("spark.log"), master, options)?;
         Ok(Self { submission, scratch, running: OnceLock::new() })

@@ -6,6 +6,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use crate::cluster::order;
 use crate::cluster::scratch::Scratch;
 use crate::error::At;
 use crate::frontend::toml::ConfigFile;
@@ -33,21 +34,20 @@ pub(super) fn pack(config: &ConfigFile, dir: &Path, scratch: Option<&Scratch>) -
     scripts.retain(|path| is_below(path) && config.base.join(path).is_file());
 
     let binary = std::env::current_exe().at(Path::new(BINARY))?;
-    let mut copies = Vec::from_iter(
-        scripts.iter().enumerate().map(|(number, it)| (config.base.join(it), script_file(dir, number))),
-    );
-    let uploaded = scratch.map(|it| (it.store, it.folder.join(BINARY)));
-    match &uploaded {
-        Some((store, url)) => store.upload(&binary, url)?,
-        None => copies.push((binary, dir.join(BINARY))),
+    let (mut shipped, manifest) = (Vec::new(), dir.join(MANIFEST));
+    let mut ship =
+        |original: &Path, copy: PathBuf| fs::copy(original, &copy).map(|_| shipped.push(copy)).at(original);
+    for (number, script) in scripts.iter().enumerate() {
+        ship(&config.base.join(script), script_file(dir, number))?;
     }
-    copies.iter().try_for_each(|(original, copy)| fs::copy(original, copy).map(drop).at(original))?;
+    match scratch {
+        Some(scratch) => scratch.store.upload(&binary, &scratch.folder.join(BINARY))?,
+        None => ship(&binary, dir.join(BINARY))?,
+    }
+    fs::write(&manifest, order::encode(&(config, scripts))).at(&manifest)?;
     let is_linked = binary_link(scratch)?.is_some();
-    let uploaded = uploaded.map(|(_, url)| url).filter(|_| !is_linked);
-    let manifest = dir.join(MANIFEST);
-    fs::write(&manifest, postcard::to_stdvec(&(config, scripts)).expect("it can be encoded"))
-        .at(&manifest)?;
-    Ok(copies.into_iter().map(|(_, copy)| copy).chain([manifest]).chain(uploaded).collect())
+    let uploaded = scratch.filter(|_| !is_linked).map(|scratch| scratch.folder.join(BINARY));
+    Ok(shipped.into_iter().chain([manifest]).chain(uploaded).collect())
 }
 
 /// The files, on an executor.
@@ -60,9 +60,7 @@ pub(super) struct Shipment<'a> {
 
 impl<'a> Shipment<'a> {
     pub fn open(dir: &'a Path) -> Result<Self> {
-        let path = dir.join(MANIFEST);
-        let manifest = postcard::from_bytes(&fs::read(&path).at(&path)?);
-        let (config, scripts) = manifest.map_err(std::io::Error::other).at(&path)?;
+        let (config, scripts) = order::load(&dir.join(MANIFEST))?;
         Ok(Self { dir, config, scripts })
     }
 

@@ -43,14 +43,9 @@ impl Submission {
     pub fn start(&self, dir: &Path, socket: &Path, scratch: Option<&Scratch>) -> Result<ProcessGroup> {
         let (driver, shipped) = (dir.join("driver.py"), shipment::pack(&self.config, dir, scratch)?);
         fs::write(&driver, DRIVER).at(&driver)?;
-        let mode = storage::file_mode(&self.log);
-        let log = File::options()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(mode)
-            .open(&self.log)
-            .at(&self.log)?;
+        let mut options = File::options();
+        options.write(true).create(true).truncate(true).mode(storage::file_mode(&self.log));
+        let log = options.open(&self.log).at(&self.log)?;
         let mut command = Command::new(&self.program);
         command.args(["--master", &self.master, "--deploy-mode", "client", "--name", "mrstream"]);
         command.args(["--conf", "spark.ui.showConsoleProgress=false"]).args(&self.options);
@@ -63,32 +58,24 @@ impl Submission {
 
 /// A local master takes no notice of `spark.task.maxFailures`, and tries each task once unless its name says more.
 fn with_retries(master: String, options: &[Cow<str>]) -> String {
-    let threads = match master.strip_prefix("local") {
-        Some("") => "1",
-        Some(rest) if let Some(threads) = rest.strip_prefix('[').and_then(|it| it.strip_suffix(']')) => {
-            threads
-        }
-        _ => return master,
-    };
+    let bracketed = master.strip_prefix("local[").and_then(|rest| rest.strip_suffix(']'));
+    let threads = if master == "local" { Some("1") } else { bracketed };
     let given = options.iter().rev().find_map(|word| Some(word.split_once("spark.task.maxFailures=")?.1));
-    if threads.contains(',') {
-        master
-    } else {
-        format!("local[{threads},{}]", given.unwrap_or(DEFAULT_ATTEMPTS))
+    match threads.filter(|threads| !threads.contains(',')) {
+        Some(threads) => format!("local[{threads},{}]", given.unwrap_or(DEFAULT_ATTEMPTS)),
+        None => master,
     }
 }
 
 fn find_program() -> Result<PathBuf> {
     const NAME: &str = "spark-submit";
     let home = std::env::var_os("SPARK_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let path = std::env::var_os("PATH").unwrap_or_default();
     let (dirs, problem) = match home {
         Some(home) => {
             (vec![home.join("bin")], format!("is not in the bin of SPARK_HOME, {}", home.display()))
         }
-        None => {
-            let path = std::env::var_os("PATH").unwrap_or_default();
-            (std::env::split_paths(&path).collect(), "is not on PATH".to_owned())
-        }
+        None => (std::env::split_paths(&path).collect(), "is not on PATH".to_owned()),
     };
     dirs.iter().map(|dir| dir.join(NAME)).find(|program| program.is_file()).ok_or_else(|| {
         Error::usage(format!(
@@ -105,10 +92,10 @@ mod tests {
     fn a_local_master_retries_as_a_cluster_does() {
         let master =
             |given: &str, option: &str| with_retries(given.into(), &["--conf".into(), option.into()]);
-        assert_eq!(
-            ["local", "local[2]", "local[*]"].map(|it| master(it, "")),
-            ["local[1,4]", "local[2,4]", "local[*,4]"]
-        );
+        for (given, run) in [("local", "local[1,4]"), ("local[2]", "local[2,4]"), ("local[*]", "local[*,4]")]
+        {
+            assert_eq!(master(given, ""), run);
+        }
         assert_eq!(master("local[2]", "spark.task.maxFailures=9"), "local[2,9]");
         for given in ["local[2,1]", "local-cluster[2,1,1024]", "yarn"] {
             assert_eq!(master(given, "spark.task.maxFailures=9"), given);

@@ -101,15 +101,9 @@ fn carry_over(staging: &Staging, old: &Marker, table: &DeltaTable, new: &Marker)
     let removed = removed.chain(table.removed.iter().map(|(entry, expiry)| (entry, *expiry))).filter(is_due);
     let removed =
         removed.take_while(|(entry, _)| room.checked_sub(entry.bytes).map(|left| room = left).is_some());
-    Ok(DeltaTable {
-        id: table.id.clone(),
-        version,
-        log: log.filter(is_due).map(keep).collect::<Result<_>>()?,
-        removed: removed
-            .filter(|(entry, _)| entry.is_intact(&staging.current))
-            .map(keep)
-            .collect::<Result<_>>()?,
-    })
+    let log = log.filter(is_due).map(keep).collect::<Result<_>>()?;
+    let removed = removed.filter(|(entry, _)| entry.is_intact(&staging.current)).map(keep);
+    Ok(DeltaTable { id: table.id.clone(), version, log, removed: removed.collect::<Result<_>>()? })
 }
 
 fn uuid() -> Result<String> {

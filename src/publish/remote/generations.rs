@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, SystemTime};
 
 use super::lease::Lease;
-use super::location::{Contents, Location};
+use super::location::{Commit, Contents, Location};
 use super::upload::Upload;
 use crate::Result;
 use crate::publish::marker::Marker;
@@ -18,8 +18,7 @@ use crate::stores::names::{LATEST, generation_folder};
 const GRACE: Duration = Duration::from_secs(600);
 const AFTER_A_FAULT: Duration = Duration::from_secs(60);
 
-/// Returns the generation's number.
-pub(super) fn upload(location: &Location, contents: &Contents, upload: &Upload) -> Result<u64> {
+pub(super) fn upload(location: &Location, contents: &Contents, upload: &Upload) -> Result<Commit> {
     let number = upload.marker.generation;
     let folder = location.generation(number);
     if contents.generations.contains(&number) && !remove(location, number)? {
@@ -37,14 +36,9 @@ pub(super) fn upload(location: &Location, contents: &Contents, upload: &Upload) 
             _ => upload.send(&entry.name, &folder),
         }
     })?;
-    upload.send(SUCCESS, &folder).map(|()| number)
-}
-
-pub(super) fn switch(location: &Location, contents: &Contents, number: u64) -> Result<()> {
-    let seen = contents.latest.as_ref().map(|latest| &latest.version);
-    let is_written =
-        location.store.put_if(&location.url.join(LATEST), generation_folder(number).into(), seen)?;
-    if is_written { Ok(()) } else { Err(location.overtaken()) }
+    upload.send(SUCCESS, &folder)?;
+    let replaces = contents.latest.as_ref().map(|latest| latest.version.clone());
+    Ok(Commit { file: location.url.join(LATEST), bytes: generation_folder(number).into(), replaces })
 }
 
 /// Removes the folders that were never switched to. Returns what is to become of the others.

@@ -97,16 +97,12 @@ impl Drop for Lease {
 impl Holder {
     fn renew(&self, held: &mut Option<(Bytes, SystemTime)>) -> Result<()> {
         const ATTEMPTS: usize = 3;
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         for _ in 0..ATTEMPTS {
             let (now, found) = (SystemTime::now(), self.store.get(&self.file)?);
             let renewed = now.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_millis() as u64);
-            let own = Record {
-                format: 1,
-                host: host(),
-                copy: self.copy.clone(),
-                process: std::process::id(),
-                renewed,
-            };
+            let (host, copy) = (host.clone(), self.copy.clone());
+            let own = Record { format: 1, host, copy, process: std::process::id(), renewed };
             let other = found.as_ref().and_then(|(bytes, _)| serde_json::from_slice::<Record>(bytes).ok());
             if let Some(other) = other.filter(|it| (&it.host, &it.copy) != (&own.host, &own.copy))
                 && let Some(left) = other.renewed.saturating_add(TERM.as_millis() as u64).checked_sub(renewed)
@@ -137,8 +133,4 @@ impl Holder {
         }
         self.file.parent().map_or(Ok(()), |folder| self.store.prune(folder))
     }
-}
-
-fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

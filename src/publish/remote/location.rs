@@ -20,8 +20,16 @@ pub(in crate::publish) struct Location {
     pub(super) url: PathBuf,
     pub(super) store: &'static dyn Store,
     pub(super) is_bucket: bool,
-    /// The small files that the last look read, so that an output which has not changed is only listed.
+    /// The small files that this look has read, and the one before: an output that has not changed is only listed.
     known: HashMap<PathBuf, (Bytes, Version)>,
+    earlier: HashMap<PathBuf, (Bytes, Version)>,
+}
+
+/// The conditional write that shows a generation.
+pub(super) struct Commit {
+    pub file: PathBuf,
+    pub bytes: Bytes,
+    pub replaces: Option<Version>,
 }
 
 pub(in crate::publish) struct Contents {
@@ -55,36 +63,41 @@ impl Contents {
 impl Location {
     pub fn new(url: &Path) -> Result<Self> {
         let is_bucket = Url::of(url).is_some_and(|url| url.scheme == Scheme::S3);
-        Ok(Self { url: url.to_owned(), store: stores::at(url)?, is_bucket, known: HashMap::new() })
+        let (known, earlier) = Default::default();
+        Ok(Self { url: url.to_owned(), store: stores::at(url)?, is_bucket, known, earlier })
     }
 
     pub fn contents(&mut self) -> Result<Contents> {
-        let (mut earlier, (mut files, generations)) = (std::mem::take(&mut self.known), self.list()?);
-        let pointer =
-            files.iter().position(|file| self.is_bucket && file.name == LATEST).map(|it| files.remove(it));
-        let top = self.folder(self.url.clone(), files, &mut earlier)?;
-        let next = self.read(&top.url, top.files.get(&format!("{NEXT}{}", Marker::FILE)), &mut earlier)?;
+        self.earlier = std::mem::take(&mut self.known);
+        let (mut files, generations) = self.list()?;
+        let pointer = files.extract_if(.., |file| self.is_bucket && file.name == LATEST).next();
+        let top = self.folder(self.url.clone(), files)?;
+        let next = self.read(&top.url, top.files.get(&format!("{NEXT}{}", Marker::FILE)))?;
         let next = next.map(|(bytes, _)| Marker::parse(&bytes, &top.url)).transpose()?.flatten();
-        let latest = self.read(&top.url, pointer.as_ref(), &mut earlier)?.map(|(content, version)| {
+        let latest = self.read(&top.url, pointer.as_ref())?.map(|(content, version)| {
             let number = names::latest_number(&content)
                 .ok_or_else(|| refusal(&top.url, &format!("holds {LATEST}, which mrstream did not write")))?;
             let url = self.generation(number);
             let files = self.store.list(&url)?;
-            self.folder(url, files, &mut earlier).map(|folder| Latest { version, number, folder })
+            self.folder(url, files).map(|folder| Latest { version, number, folder })
         });
-        Ok(Contents { latest: latest.transpose()?, top, next, generations })
+        let latest = latest.transpose()?;
+        self.earlier.clear();
+        Ok(Contents { latest, top, next, generations })
     }
 
     pub(super) fn generation(&self, number: u64) -> PathBuf {
         self.url.join(names::generation_folder(number))
     }
 
-    /// The error for a conditional write that was turned down.
-    pub(super) fn overtaken(&self) -> Error {
+    pub(super) fn commit(&self, Commit { file, bytes, replaces }: Commit) -> Result<()> {
+        if self.store.put_if(&file, bytes, replaces.as_ref())? {
+            return Ok(());
+        }
         let url = self.url.display();
-        Error::failed(format!(
+        Err(Error::failed(format!(
             "another writer has changed the output {url} meanwhile; let only one job write to it"
-        ))
+        )))
     }
 
     /// Does not go into the generations, which may be many.
@@ -108,27 +121,17 @@ impl Location {
         Ok((files, generations))
     }
 
-    fn folder(
-        &mut self,
-        url: PathBuf,
-        files: Vec<Listed>,
-        earlier: &mut HashMap<PathBuf, (Bytes, Version)>,
-    ) -> Result<Folder> {
+    fn folder(&mut self, url: PathBuf, files: Vec<Listed>) -> Result<Folder> {
         let files: HashMap<_, _> = files.into_iter().map(|file| (file.name.clone(), file)).collect();
-        let bytes = self.read(&url, files.get(Marker::FILE), earlier)?.map(|(bytes, _)| bytes);
+        let bytes = self.read(&url, files.get(Marker::FILE))?.map(|(bytes, _)| bytes);
         let marker = bytes.as_ref().map(|bytes| Marker::parse(bytes, &url)).transpose()?.flatten();
         Ok(Folder { url, files, marker: marker.zip(bytes) })
     }
 
-    fn read(
-        &mut self,
-        folder: &Path,
-        file: Option<&Listed>,
-        earlier: &mut HashMap<PathBuf, (Bytes, Version)>,
-    ) -> Result<Option<(Bytes, Version)>> {
+    fn read(&mut self, folder: &Path, file: Option<&Listed>) -> Result<Option<(Bytes, Version)>> {
         let Some(file) = file else { return Ok(None) };
         let url = folder.join(&file.name);
-        let read = match earlier.remove(&url).filter(|(_, version)| *version == file.version) {
+        let read = match self.earlier.remove(&url).filter(|(_, version)| *version == file.version) {
             None => self.store.get(&url)?,
             known => known,
         };

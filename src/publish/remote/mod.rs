@@ -22,8 +22,8 @@ use std::path::Path;
 use self::folder::Folder;
 use self::generations::Retention;
 use self::lease::Lease;
-use self::location::Contents;
 pub(super) use self::location::Location;
+use self::location::{Commit, Contents};
 use self::upload::Upload;
 use super::marker::Marker;
 use crate::Result;
@@ -42,9 +42,8 @@ pub(super) struct Remote {
 /// An upload that has begun, and what will show it.
 enum Pending {
     Unfinished,
-    Generation(u64),
+    Commit(Commit),
     Swap(swap::Moves),
-    Table(table::Commit),
 }
 
 impl Remote {
@@ -84,11 +83,10 @@ impl Remote {
             (&self.location, self.contents.as_ref().expect("a round refreshes it first"));
         self.pending = Some(Pending::Unfinished);
         let upload = Upload::new(location.store, &self.lease, staging, new, copy, contents.current())?;
-        self.pending = Some(match &new.table {
-            Some(it) if location.is_bucket || it.version > 0 => {
-                Pending::Table(table::upload(location, contents, &upload)?)
-            }
-            _ if location.is_bucket => Pending::Generation(generations::upload(location, contents, &upload)?),
+        let is_table = new.table.as_ref().is_some_and(|table| location.is_bucket || table.version > 0);
+        self.pending = Some(match (is_table, location.is_bucket) {
+            (true, _) => Pending::Commit(table::upload(location, contents, &upload)?),
+            (_, true) => Pending::Commit(generations::upload(location, contents, &upload)?),
             _ => Pending::Swap(swap::upload(location, &upload)?),
         });
         Ok(())
@@ -98,11 +96,8 @@ impl Remote {
     pub fn switch(&mut self) -> Result<()> {
         self.lease.hold()?;
         match (self.pending.take(), self.contents.take()) {
-            (Some(Pending::Generation(number)), Some(contents)) => {
-                generations::switch(&self.location, &contents, number)
-            }
+            (Some(Pending::Commit(commit)), _) => self.location.commit(commit),
             (Some(Pending::Swap(moves)), Some(contents)) => swap::switch(&self.location, &contents, &moves),
-            (Some(Pending::Table(commit)), _) => table::switch(&self.location, commit),
             _ => unreachable!("a generation is uploaded first"),
         }
     }

@@ -46,9 +46,8 @@ pub(super) fn upload(location: &Location, upload: &Upload) -> Result<Moves> {
         .each(|entry| if moved.contains(&entry.name) { Ok(()) } else { upload.send(&entry.name, &next) })?;
     upload.send(Marker::FILE, &next)?;
     if !moves.is_empty() {
-        location
-            .store
-            .put(&work.join(MOVES), serde_json::to_vec(&moves).expect("names can be encoded").into())?;
+        let listed = serde_json::to_vec(&moves).expect("names can be encoded");
+        location.store.put(&work.join(MOVES), listed.into())?;
     }
     Ok(moves)
 }
@@ -74,10 +73,8 @@ pub(super) fn settle(location: &Location) -> Result<()> {
     let (files, folders) = store.children(&work)?;
     if [ASIDE, NEXT].iter().all(|name| folders.iter().any(|folder| folder == name)) {
         let moves = store.get(&work.join(MOVES))?.map(|(bytes, _)| serde_json::from_slice::<Moves>(&bytes));
-        let mut moves = moves
-            .transpose()
-            .map_err(|cause| Error::failed(cause).within(work.display()))?
-            .unwrap_or_default();
+        let moves = moves.transpose().map_err(|cause| Error::failed(cause).within(work.display()))?;
+        let mut moves = moves.unwrap_or_default();
         let left: HashSet<_> = store.list(&work.join(ASIDE))?.into_iter().map(|file| file.name).collect();
         moves.retain(|old, _| left.contains(old));
         complete(location, &moves)?;

@@ -5,21 +5,13 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 
-use bytes::Bytes;
-
-use super::location::{Contents, Location, NEXT};
+use super::location::{Commit, Contents, Location, NEXT};
 use super::upload::Upload;
 use crate::Result;
 use crate::error::At;
 use crate::publish::delta::{LOG, is_commit};
 use crate::publish::marker::{Entry, Marker};
 use crate::stores::names::LATEST;
-
-/// The log's next entry.
-pub(super) struct Commit {
-    name: String,
-    bytes: Bytes,
-}
 
 fn last_commit(marker: &Marker) -> Option<&Entry> {
     marker.table.as_ref()?.log.iter().map(|(entry, _)| entry).rfind(|entry| is_commit(entry))
@@ -43,15 +35,8 @@ pub(super) fn upload(location: &Location, contents: &Contents, upload: &Upload) 
         }
     })?;
     let path = upload.staging.join(&commit.name);
-    Ok(Commit { name: commit.name.clone(), bytes: fs::read(&path).at(&path)?.into() })
-}
-
-pub(super) fn switch(location: &Location, Commit { name, bytes }: Commit) -> Result<()> {
-    if location.store.put_if(&location.url.join(name), bytes, None)? {
-        Ok(())
-    } else {
-        Err(location.overtaken())
-    }
+    let bytes = fs::read(&path).at(&path)?.into();
+    Ok(Commit { file: location.url.join(&commit.name), bytes, replaces: None })
 }
 
 /// Completes a version that is committed, undoes one that is not, and removes a table that generations have replaced.
