@@ -37,7 +37,7 @@ impl Driver {
         timing: Timing,
     ) -> Result<()> {
         let (job, state) = (self.context.planned(), self.state());
-        if upstream.iter().any(|other| other.published().is_new) && state.store.is_pinned() {
+        if upstream.iter().any(|other| other.has_news()) && state.store.is_pinned() {
             state.compact_leftovers()?;
         }
         state.survey(&job, &Hints::Everywhere, Reach::Parts, listings, timing)
@@ -107,6 +107,11 @@ impl Driver {
         let (state, name) = (self.state(), Sender::Job(input, sender.context.job.name.clone()));
         state.store.receive(&name, sent, sender.published().made_from.clone());
         state.narrow()
+    }
+
+    /// Whether this round has made a generation of it.
+    pub fn has_news(&self) -> bool {
+        self.generation_rows.as_ref().is_some_and(|rows| rows.is_new)
     }
 
     fn published(&self) -> &GenerationRows {

@@ -136,6 +136,20 @@ impl Member {
         (self.outcome, self.backoff, self.maintain_at) = (outcome, Backoff::default(), Some(Instant::now()));
     }
 
+    /// It waits for a job that has `failed`, and fails with a node that has.
+    pub fn stop_behind(&mut self, failed: &Self) {
+        let (own, cause) = (&self.driver.context, &failed.driver.context);
+        if failed.repair != Repair::Due && cause.kill.check().is_ok() {
+            let error = cause.status().error.clone().filter(|_| cause.job.is_node());
+            match error {
+                Some(error) => own.status().fail(&error),
+                None => own.status().wait_for(&cause.job.name),
+            }
+        }
+        self.is_stale = true;
+        self.end(if cause.job.is_node() { failed.outcome } else { Outcome::Failed });
+    }
+
     pub fn fail(&mut self, error: &Error) {
         self.driver.close(error);
         (self.is_active, self.settles_at) = (false, None);

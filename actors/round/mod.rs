@@ -240,20 +240,17 @@ fn publish(level: &mut [Member], before: &[Member]) {
     let is_behind = |member: &&mut Member| {
         first_failed(before, &member.upstream).is_none() && member.followed != generations(member)
     };
+    // New rows may be the cure for a job that is backing off, as a change of its own files may.
+    for member in level.iter().filter(|member| !member.is_active) {
+        if member.upstream_in(before).iter().any(|driver| driver.has_news()) {
+            member.driver.context.hint(Hints::Paths(Default::default()));
+        }
+    }
     sharing::follow(&mut Vec::from_iter(level.iter_mut().filter(is_behind)), before);
     for member in level {
         member.attempt(|member| {
             if let Some(failed) = first_failed(before, &member.upstream) {
-                let cause = &failed.driver.context;
-                if failed.repair != Repair::Due && cause.kill.check().is_ok() {
-                    let error = cause.status().error.clone().filter(|_| cause.job.is_node());
-                    match error {
-                        Some(error) => member.driver.context.status().fail(&error),
-                        None => member.driver.context.status().wait_for(&cause.job.name),
-                    }
-                }
-                member.is_stale = true;
-                member.end(if cause.job.is_node() { failed.outcome } else { Outcome::Failed });
+                member.stop_behind(failed);
                 return Ok(());
             }
             let (upstream, sources) = (member.upstream_in(before), member.sources_in(before));

@@ -215,6 +215,24 @@ fn a_node_that_fails_fails_its_readers_with_its_error() {
 }
 
 #[test]
+fn under_the_daemon_readers_recover_from_their_own_failure_and_from_their_nodes() {
+    let sandbox = shop(&[BY_SHOP, PRICED]);
+    let daemon = sandbox.write("sales/b", "2,east,3,0\n").daemon();
+    let are = |states: [&str; 2]| {
+        let state = |job| daemon.json(&format!("/api/v1/jobs/{job}"))["state"].clone();
+        eventually(|| ["by_shop", "priced"].map(state) == states);
+    };
+    are(["current", "failed"]);
+    sandbox.remove("sales/b");
+    are(["current", "current"]);
+    sandbox.rename("items", "away");
+    are(["failed", "failed"]);
+    sandbox.append("away/a", "9,cap,0\n").write("sales/a", "9,north,2,1\n").rename("away", "items");
+    are(["current", "current"]);
+    eventually(|| sandbox.output("out/by_shop") == "north\t2\n");
+}
+
+#[test]
 fn each_reader_answers_for_a_nodes_rejects_in_its_own_way() {
     let skips = ("skips", "on_bad_record = 'skip'\nsql = 'SELECT count(*) FROM sales JOIN items USING (id)'");
     let fails = ("fails", "on_bad_record = 'fail'\nsql = 'SELECT max(n) FROM sales JOIN items USING (id)'");
