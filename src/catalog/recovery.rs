@@ -19,7 +19,7 @@ use crate::{Error, Result, storage};
 
 const RUNS: &str = "runs";
 /// The row that has its program's plan.
-const CHOICES: &[u8] = b"choices";
+const PLAN: &[u8] = b"choices";
 /// The row that has the job's [`Job::detection`].
 const DETECTION: &[u8] = b"detection";
 /// The row that has its [`Job::borrowings`].
@@ -100,7 +100,7 @@ impl Store {
         RejectList::remove(dir)?;
         let borrowings = job.borrowings();
         let catalog = Catalog::create(dir, |transaction| {
-            transaction.table(META)?.put(CHOICES, &job.program.choices())?;
+            transaction.table(META)?.put(PLAN, &job.program.stored_plan())?;
             transaction.table(META)?.put(DETECTION, &job.detection())?;
             transaction.table(META)?.put(BORROWINGS, &borrowings)?;
             transaction.table(META)?.put(WORDING, &job.program.wording())?;
@@ -243,11 +243,11 @@ impl Store {
     fn reworded(mut self) -> Result<Self> {
         let (meta, program) = (self.catalog.read()?.table(META)?, self.job.program.clone());
         let stored = |row| meta.get::<String>(row).map(Option::unwrap_or_default);
-        if stored(CHOICES)? == program.choices() {
+        if stored(PLAN)? == program.stored_plan() {
             return Ok(self);
         }
         let transaction = self.catalog.begin()?;
-        transaction.table(META)?.put(CHOICES, &program.choices())?;
+        transaction.table(META)?.put(PLAN, &program.stored_plan())?;
         if stored(WORDING)? != program.wording() {
             transaction.table(META)?.put(WORDING, &program.wording())?;
             self.pin.iter_mut().for_each(|pin| pin.is_outdated = true);
@@ -269,7 +269,7 @@ impl Store {
 
 /// The job as the state has it planned, unless it has changed since.
 fn planned(job: &Arc<Job>, head: &Head, catalog: &Reader) -> Result<Option<Arc<Job>>> {
-    Ok(job.resumed(&head.meaning, &catalog.table(META)?.get::<String>(CHOICES)?.unwrap_or_default()))
+    Ok(job.resumed(&head.meaning, &catalog.table(META)?.get::<String>(PLAN)?.unwrap_or_default()))
 }
 
 /// Why there is an output but no state in `dir`, and how to get the state back.

@@ -66,21 +66,22 @@ pub(super) struct JobName {
     name: String,
     meaning: String,
     imports: String,
-    choices: String,
+    plan: String,
     presentation: String,
 }
 
 impl JobName {
     pub fn of(job: &Job) -> Self {
         let (name, meaning, program) = (job.name.clone(), job.meaning(), &job.program);
-        let (imports, choices, presentation) = (program.imports(), program.choices(), program.presentation());
-        Self { name, meaning, imports, choices, presentation }
+        let (imports, plan, presentation) =
+            (program.imports(), program.stored_plan(), program.presentation());
+        Self { name, meaning, imports, plan, presentation }
     }
 
     /// The job, planned as it was when it was named, if this machine has built the same one.
     pub fn among(&self, jobs: &[Job]) -> Option<Job> {
         let job = Arc::new(jobs.iter().find(|job| job.name == self.name)?.clone());
-        let job = job.resumed(&self.meaning, &self.choices)?;
+        let job = job.resumed(&self.meaning, &self.plan)?;
         (*self == Self::of(&job)).then(|| Job::clone(&job))
     }
 }

@@ -44,12 +44,12 @@ pub(crate) trait Program: Keys {
 
     /// A query's stages, and what they were planned from. The state keeps it, so that neither growing data nor
     /// another planner forces a rebuild.
-    fn choices(&self) -> String {
+    fn stored_plan(&self) -> String {
         String::new()
     }
 
     /// The same job, in the stages of an earlier plan if those fit it.
-    fn with_choices(&self, _choices: &str) -> Option<Arc<dyn Program>> {
+    fn with_plan(&self, _plan: &str) -> Option<Arc<dyn Program>> {
         None
     }
 

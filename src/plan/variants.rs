@@ -6,8 +6,8 @@ use super::Job;
 
 impl Job {
     /// The way that a state was planned, unless the job has changed since.
-    pub fn resumed(self: &Arc<Self>, meaning: &str, choices: &str) -> Option<Arc<Self>> {
-        let job = match self.program.with_choices(choices) {
+    pub fn resumed(self: &Arc<Self>, meaning: &str, plan: &str) -> Option<Arc<Self>> {
+        let job = match self.program.with_plan(plan) {
             Some(program) => Arc::new(Self { program, ..Self::clone(self) }),
             None => self.clone(),
         };

@@ -164,11 +164,11 @@ impl Program for Query {
         &self.description.warnings
     }
 
-    fn choices(&self) -> String {
+    fn stored_plan(&self) -> String {
         self.description.stored_plan.clone()
     }
 
-    fn with_choices(&self, spelling: &str) -> Option<Arc<dyn Program>> {
+    fn with_plan(&self, spelling: &str) -> Option<Arc<dyn Program>> {
         self.description.with_plan.as_ref()?(spelling)
     }
 

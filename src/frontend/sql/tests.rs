@@ -135,13 +135,13 @@ fn a_query_goes_on_in_its_stored_plan_whatever_the_planner_would_make_of_it() {
         FROM a p JOIN a q ON p.k = q.k + 1, unnest(regexp_extract_all(p.name, '(\d)\w', 1)) AS u(w) GROUP BY w";
     let program = |text: &str| plan(text, &tables(), &Options::default()).unwrap().program;
     let (fresh, other) = (program(text), program("SELECT k FROM a"));
-    assert_eq!(fresh.with_choices(&fresh.choices()).unwrap().choices(), fresh.choices());
-    assert_eq!(fresh.with_choices(&other.choices()).unwrap().meaning(), fresh.meaning());
+    assert_eq!(fresh.with_plan(&fresh.stored_plan()).unwrap().stored_plan(), fresh.stored_plan());
+    assert_eq!(fresh.with_plan(&other.stored_plan()).unwrap().meaning(), fresh.meaning());
 
     // As if an earlier planner had made the other query's stages of this one.
     let [mut stored, own] =
-        [&other, &fresh].map(|it| serde_json::from_str::<serde_json::Value>(&it.choices()).unwrap());
+        [&other, &fresh].map(|it| serde_json::from_str::<serde_json::Value>(&it.stored_plan()).unwrap());
     stored["identity"] = own["identity"].clone();
-    let resumed = program(&format!("{text} -- again")).with_choices(&stored.to_string()).unwrap();
+    let resumed = program(&format!("{text} -- again")).with_plan(&stored.to_string()).unwrap();
     assert_eq!((resumed.meaning(), resumed.stages().len()), (other.meaning(), 1));
 }
