@@ -1,5 +1,10 @@
 //! Finds the name that a misspelt one was meant to be.
 
+/// Asks whether one of the `candidates` was meant, if any is close.
+pub(crate) fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(name, candidates).map(|meant| format!("did you mean `{meant}`?"))
+}
+
 /// The candidate closest to `name`, if any is close.
 pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let (name, length) = (name.to_lowercase(), name.chars().count());

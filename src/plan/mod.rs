@@ -84,6 +84,12 @@ pub(crate) struct Job {
 }
 
 impl Job {
+    /// One that reads no other job, and has the usual rules for rejects and deleted files.
+    pub fn new(name: String, inputs: Vec<Input>, program: Arc<dyn Program>, output: Output) -> Self {
+        let (on_bad_record, on_delete, upstream, keys_hash, sharing) = Default::default();
+        Self { name, inputs, program, output, on_bad_record, on_delete, upstream, keys_hash, sharing }
+    }
+
     /// Whether a reload has left it as it was.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (&self.name, self.keys_hash, &self.output.dir) == (&other.name, other.keys_hash, &other.output.dir)

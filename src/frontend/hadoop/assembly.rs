@@ -20,21 +20,6 @@ const MAX_NUMBER: u64 = i64::MAX as u64;
 /// A cluster's block size.
 const SPLIT_BYTES: u64 = 128 << 20;
 
-/// The properties that describe one of a script's streams.
-#[derive(Clone, Copy)]
-struct Stream {
-    protocol: Property,
-    separator: Property,
-}
-
-const MAP_INPUT: Stream = Stream { protocol: property::MAP_INPUT, separator: property::MAP_INPUT_SEPARATOR };
-const MAP_OUTPUT: Stream =
-    Stream { protocol: property::MAP_OUTPUT, separator: property::MAP_OUTPUT_SEPARATOR };
-const REDUCE_INPUT: Stream =
-    Stream { protocol: property::REDUCE_INPUT, separator: property::REDUCE_INPUT_SEPARATOR };
-const REDUCE_OUTPUT: Stream =
-    Stream { protocol: property::REDUCE_OUTPUT, separator: property::REDUCE_OUTPUT_SEPARATOR };
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum InputFormat {
     Text,
@@ -70,28 +55,46 @@ pub(super) fn assemble(
 
     let side = map_side(properties, mapper.is_some())?;
     let codec = (reducers > 0).then(|| codec(properties, reducers, &side)).transpose()?;
-    let reduce_input = join(properties, REDUCE_INPUT)?;
-    let reduce_output = split(properties, REDUCE_OUTPUT, property::REDUCE_OUTPUT_FIELDS)?;
+    let reduce_input = join(properties, property::REDUCE_INPUT, property::REDUCE_INPUT_SEPARATOR)?;
+    let (separator, fields) = (property::REDUCE_OUTPUT_SEPARATOR, property::REDUCE_OUTPUT_FIELDS);
+    let reduce_output = split(properties, property::REDUCE_OUTPUT, separator, fields)?;
     let last_split = if reducer.is_some() { &reduce_output } else { &side.split };
     let separator = properties.text(property::OUTPUT_SEPARATOR, "\t");
     let rows =
         if *last_split == Splitter::KeyOnly { Joiner::KeyOnly } else { Joiner::With(separator.into()) };
     let split_bytes = properties.number(property::LEAST_SPLIT, 0, 0..=MAX_NUMBER)?.max(SPLIT_BYTES);
 
-    let launcher = Launcher::new(args, properties, tasks, reading.max_line())?;
+    // This comes after every other use of the properties, so that scripts see the defaults.
+    let mut retries =
+        |attempts| properties.number(attempts, 4, 1..=MAX_NUMBER).map(|n| n.min(MAX_ATTEMPTS) as u32 - 1);
+    let (map_retries, reduce_retries) =
+        (retries(property::MAP_ATTEMPTS)?, retries(property::REDUCE_ATTEMPTS)?);
+    let default_timeout = Script::DEFAULT_TIMEOUT.as_millis() as u64;
+    let timeout = properties.number(property::TIMEOUT, default_timeout, 0..=MAX_NUMBER)?;
+    let ignore_status = !properties.flag(property::EXIT_IS_FAILURE, true);
+    let env = [properties.variables(), args.env.clone()].concat();
+    let script = |words, retries| {
+        let mut script = Script::new(words, tasks.path.clone(), reading.max_line());
+        script.timeout = (timeout > 0).then(|| Duration::from_millis(timeout));
+        (script.retries, script.ignore_status) = (retries, ignore_status);
+        (script.env, script.file_scheme) = (env.clone(), paths::SCHEME);
+        Arc::new(script)
+    };
+
     let shuffle = codec.map(Arc::new).map(|codec| Shuffle {
         combine: combiner.map(|words| {
+            // Hadoop cuts a combiner's lines as a reducer's, but their keys are the mapper's.
+            let (input, output) = (reduce_input.clone(), vec![side.split.clone(), reduce_output.clone()]);
             Arc::new(CombineScript {
-                script: launcher.script(words, launcher.map_retries),
+                script: script(words, map_retries),
                 codec: codec.clone(),
-                input: reduce_input.clone(),
-                // Hadoop cuts a combiner's lines as a reducer's, but their keys are the mapper's.
-                output: vec![side.split.clone(), reduce_output.clone()],
+                input,
+                output,
             })
         }),
         reducer: match reducer {
             Some(words) => Reducer::Script(ReduceScript {
-                script: launcher.script(words, launcher.reduce_retries),
+                script: script(words, reduce_retries),
                 input: reduce_input,
                 output: ReducerLines::Rejoined(reduce_output, rows.clone()),
             }),
@@ -100,10 +103,10 @@ pub(super) fn assemble(
         },
         codec,
     });
-    let script = mapper.map(|words| launcher.script(words, launcher.map_retries));
+    let script = mapper.map(|words| script(words, map_retries));
     Ok(Streaming {
         declaration: Declaration::CommandLine {
-            settings: serde_json::json!([launcher.env, aggregates, tasks.meaning()]).to_string(),
+            settings: serde_json::json!([env, aggregates, tasks.meaning()]).to_string(),
             shipped: tasks.shipped_files(),
             split_bytes,
         },
@@ -152,23 +155,16 @@ fn map_side(properties: &mut Properties, has_script: bool) -> Result<MapSide, Re
     let format = classes::choose(properties, property::INPUT_FORMAT, &formats)?.unwrap_or(InputFormat::Text);
     let mut pairs = None;
     if format == InputFormat::KeyValue {
-        let separator = properties.separator(property::INPUT_SEPARATOR)?;
-        pairs = Some(Splitter::After {
-            fields: 1,
-            separator: separator.chars().take(1).collect::<String>().into(),
-        });
+        let separator = String::from_iter(properties.separator(property::INPUT_SEPARATOR)?.chars().take(1));
+        pairs = Some(Splitter::After { fields: 1, separator: separator.into() });
     }
-    let (input, output) =
-        (join(properties, MAP_INPUT)?, split(properties, MAP_OUTPUT, property::MAP_OUTPUT_FIELDS)?);
+    let input = join(properties, property::MAP_INPUT, property::MAP_INPUT_SEPARATOR)?;
+    let output =
+        split(properties, property::MAP_OUTPUT, property::MAP_OUTPUT_SEPARATOR, property::MAP_OUTPUT_FIELDS)?;
     if !has_script {
-        let keys_are_offsets = pairs.is_none();
+        let (keys_are_offsets, split) = (pairs.is_none(), pairs.unwrap_or_else(Splitter::at_tab));
         let prefix = if keys_are_offsets { Prefix::Offset(Joiner::with_tab()) } else { Prefix::None };
-        return Ok(MapSide {
-            prefix,
-            split: pairs.unwrap_or_else(Splitter::at_tab),
-            keys_are_offsets,
-            has_script,
-        });
+        return Ok(MapSide { prefix, split, keys_are_offsets, has_script });
     }
     let ignore_key =
         input != Joiner::KeyOnly && properties.flag(property::IGNORE_KEY, format == InputFormat::Text);
@@ -180,30 +176,34 @@ fn map_side(properties: &mut Properties, has_script: bool) -> Result<MapSide, Re
     Ok(MapSide { prefix, split: output, keys_are_offsets: false, has_script })
 }
 
-fn has_values(properties: &mut Properties, stream: Stream) -> Result<bool, Refusal> {
-    match properties.text(stream.protocol, "text").to_lowercase().as_str() {
-        "text" => Ok(true),
-        "keyonlytext" => Ok(false),
-        other => Err(Refusal::config(format!(
-            "{}: the protocol {other} is not supported; use text or keyonlytext",
-            stream.protocol.name
+fn has_values(properties: &mut Properties, protocol: Property) -> Result<bool, Refusal> {
+    match (protocol.name, &*properties.text(protocol, "text").to_lowercase()) {
+        (_, "text") => Ok(true),
+        (_, "keyonlytext") => Ok(false),
+        (name, other) => Err(Refusal::config(format!(
+            "{name}: the protocol {other} is not supported; use text or keyonlytext"
         ))),
     }
 }
 
-fn join(properties: &mut Properties, stream: Stream) -> Result<Joiner, Refusal> {
-    if !has_values(properties, stream)? {
+fn join(properties: &mut Properties, protocol: Property, separator: Property) -> Result<Joiner, Refusal> {
+    if !has_values(properties, protocol)? {
         return Ok(Joiner::KeyOnly);
     }
-    Ok(Joiner::With(properties.text(stream.separator, "\t").into()))
+    Ok(Joiner::With(properties.text(separator, "\t").into()))
 }
 
-fn split(properties: &mut Properties, stream: Stream, fields: Property) -> Result<Splitter, Refusal> {
-    if !has_values(properties, stream)? {
+fn split(
+    properties: &mut Properties,
+    protocol: Property,
+    separator: Property,
+    fields: Property,
+) -> Result<Splitter, Refusal> {
+    if !has_values(properties, protocol)? {
         return Ok(Splitter::KeyOnly);
     }
     let fields = properties.number(fields, 1, 0..=i32::MAX as u64)?.max(1) as usize;
-    Ok(Splitter::After { fields, separator: properties.separator(stream.separator)?.into() })
+    Ok(Splitter::After { fields, separator: properties.separator(separator)?.into() })
 }
 
 fn codec(properties: &mut Properties, parts: usize, side: &MapSide) -> Result<PairCodec, Refusal> {
@@ -245,60 +245,14 @@ fn key_fields(
         && let last = parsed.last_field()
         && last > *fields
     {
-        let cure = match side.has_script {
-            true => format!("set {}={last}", property::MAP_OUTPUT_FIELDS.name),
-            false => format!("add -mapper cat and set {}={last}", property::MAP_OUTPUT_FIELDS.name),
-        };
+        let first = if side.has_script { "" } else { "add -mapper cat and " };
+        let cure = format!("{first}set {}={last}", property::MAP_OUTPUT_FIELDS.name);
         let has = spelling::count(*fields, "field");
         tracing::warn!(
             "{name}: {options} reaches field {last}, but sees only the key, which has {has}; {cure}"
         );
     }
     Ok(parsed)
-}
-
-/// What the job's scripts have in common.
-struct Launcher<'a> {
-    tasks: &'a TaskDir,
-    max_line: usize,
-    timeout: Option<Duration>,
-    ignore_status: bool,
-    map_retries: u32,
-    reduce_retries: u32,
-    env: Vec<(String, String)>,
-}
-
-impl<'a> Launcher<'a> {
-    /// Comes after every other use of the properties, so that scripts see the defaults.
-    fn new(
-        args: &Args,
-        properties: &mut Properties,
-        tasks: &'a TaskDir,
-        max_line: usize,
-    ) -> Result<Self, Refusal> {
-        let mut retries =
-            |attempts| properties.number(attempts, 4, 1..=MAX_NUMBER).map(|n| n.min(MAX_ATTEMPTS) as u32 - 1);
-        let (map_retries, reduce_retries) =
-            (retries(property::MAP_ATTEMPTS)?, retries(property::REDUCE_ATTEMPTS)?);
-        let default_timeout = Script::DEFAULT_TIMEOUT.as_millis() as u64;
-        let timeout = properties.number(property::TIMEOUT, default_timeout, 0..=MAX_NUMBER)?;
-        Ok(Self {
-            tasks,
-            max_line,
-            timeout: (timeout > 0).then(|| Duration::from_millis(timeout)),
-            ignore_status: !properties.flag(property::EXIT_IS_FAILURE, true),
-            map_retries,
-            reduce_retries,
-            env: [properties.variables(), args.env.clone()].concat(),
-        })
-    }
-
-    fn script(&self, words: Vec<String>, retries: u32) -> Arc<Script> {
-        let mut script = Script::new(words, self.tasks.path.clone(), self.max_line);
-        (script.timeout, script.retries, script.ignore_status) = (self.timeout, retries, self.ignore_status);
-        (script.env, script.file_scheme) = (self.env.clone(), paths::SCHEME);
-        Arc::new(script)
-    }
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ use self::task_dir::TaskDir;
 use crate::error::At;
 use crate::format::encode::Compression;
 use crate::format::{Format, Reading, ReadingOptions};
-use crate::plan::{Input, Job, OnBadRecord, OnDelete, Output, Settings};
+use crate::plan::{Input, Job, OnBadRecord, Output, Settings};
 use crate::source::FileSet;
 use crate::storage;
 use crate::stores::Url;
@@ -63,29 +63,17 @@ impl Submission {
         }
         let files = FileSet::new(&base, &inputs, &[]).map_err(Refusal::config)?.with_hadoop_names();
         let (settings, state) = settings(args, &base, &dir)?;
-        let output = match Url::of(&dir) {
-            Some(_) => Output {
-                url: Some(dir),
-                ..Output::new(Output::copy_dir(&settings.state, NAME), program.parts())
-            },
-            None => Output::new(dir, program.parts()),
+        let url = Url::of(&dir).map(|_| dir.clone());
+        let dir = if url.is_some() { Output::copy_dir(&settings.state, NAME) } else { dir };
+        let output = Output {
+            url,
+            part_prefix: "part-",
+            compression: gzip.then_some(Compression::Gzip),
+            omit_empty_parts: args.lazy_output,
+            ..Output::new(dir, program.parts())
         };
-        let job = Job {
-            name: NAME.into(),
-            inputs: vec![Input::of_files(files, reading)],
-            program: Arc::new(program),
-            output: Output {
-                part_prefix: "part-",
-                compression: gzip.then_some(Compression::Gzip),
-                omit_empty_parts: args.lazy_output,
-                ..output
-            },
-            on_bad_record: OnBadRecord::Fail,
-            on_delete: OnDelete::Retract,
-            upstream: Vec::new(),
-            keys_hash: 0,
-            sharing: Default::default(),
-        };
+        let mut job = Job::new(NAME.into(), vec![Input::of_files(files, reading)], Arc::new(program), output);
+        job.on_bad_record = OnBadRecord::Fail;
         Ok(Self { settings, job, properties: properties.list(), _tasks: tasks, _state: state })
     }
 }

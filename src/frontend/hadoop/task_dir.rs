@@ -82,9 +82,10 @@ fn locate(urls: &[String], base: &Path) -> Result<BTreeMap<OsString, PathBuf>, R
         };
         let name = name.ok_or_else(|| Refusal::config(format!("{url}: give it a plain name after a #")))?;
         if let Some(other) = located.insert(name.to_owned(), path.clone()).filter(|other| *other != path) {
-            let (other, name) = (other.display(), name.display());
+            let both = format!("{} and {url}", other.display());
             return Err(Refusal::config(format!(
-                "{other} and {url} are both shipped as {name}; add a #name"
+                "{both} are both shipped as {}; add a #name",
+                name.display()
             )));
         }
     }

@@ -54,13 +54,9 @@ impl Scratch {
 
     /// Removes the folders that a run has made.
     pub(super) fn clear(&self) -> Result<()> {
-        self.writing(|| {
-            fs::read_dir(self.path())?.try_for_each(|entry| match entry?.path() {
-                path if path.is_dir() => fs::remove_dir_all(path),
-                _ => Ok(()),
-            })
-        })
-        .at(self.path())
+        let remove = |path: PathBuf| if path.is_dir() { fs::remove_dir_all(path) } else { Ok(()) };
+        self.writing(|| fs::read_dir(self.path())?.try_for_each(|entry| remove(entry?.path())))
+            .at(self.path())
     }
 
     /// Runs work that makes files here. It must be short, or heed the kill switch.

@@ -38,7 +38,7 @@ impl Observer for Canceller {
     fn running(&self) -> Box<dyn FnMut(&Status)> {
         let kill = self.0.clone();
         Box::new(move |status| {
-            if let (Some(kill), 1..) = (&kill, status.memory_reserved) {
+            if let (Some(kill), 1..) = (&kill, status.memory_reserved_bytes) {
                 kill.throw(Error::cancelled());
             }
         })

@@ -153,11 +153,6 @@ pub(super) struct Mapper<K, V> {
 }
 
 impl<K: Datum, V: Datum> Mapper<K, V> {
-    #[cold]
-    fn failure_at(&self, line: u64, cause: String) -> Error {
-        Error::failed(cause).at_line(line)
-    }
-
     #[inline(always)]
     fn map_line(&self, number: u64, line: &[u8], emitter: &mut Emitter<K, V>) -> Result<()> {
         let text = str::from_utf8(line).expect("lines that are not UTF-8 are rejected when read");
@@ -170,7 +165,7 @@ impl<K: Datum, V: Datum> Mapper<K, V> {
             Ok(()) => emitter.release(),
             Err(cause) if emitter.overflowed => {
                 let advice = "a line cannot be rejected once it has emitted 1 MiB; check it before emitting";
-                Err(self.failure_at(number, format!("{cause}; {advice}")))
+                Err(Error::failed(format!("{cause}; {advice}")).at_line(number))
             }
             Err(cause) => {
                 emitter.discard();
@@ -209,6 +204,8 @@ impl<K: Datum, V: Datum> Map for Mapper<K, V> {
                 }
             })
         });
-        mapped.unwrap_or_else(|panic| Err(self.failure_at(number, format!("the mapper panicked: {panic}"))))
+        mapped.unwrap_or_else(|panic| {
+            Err(Error::failed(format!("the mapper panicked: {panic}")).at_line(number))
+        })
     }
 }

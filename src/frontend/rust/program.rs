@@ -4,43 +4,22 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
+use super::Datum;
 use super::datum::{self, Direction};
 use super::map::{Mapper, Mapping};
-use super::reduce::{Grouped, Reduce, Stream};
-use super::{Datum, Rows, Values};
+use super::reduce::{Reduce, Stream};
 use crate::Result;
-use crate::plan::{Input, Map, MapTask, Numbering, Program, ReduceOutput, Shape};
+use crate::format::Reading;
+use crate::plan::{Map, MapTask, Numbering, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Fold, Keys, Merge};
 use crate::value::Record;
 
 pub(super) struct Closures<K, V> {
-    version: String,
-    input: Input,
-    mapping: Arc<Mapping<K, V>>,
-    reducer: Box<dyn Reduce>,
-    numbering: Numbering,
-}
-
-impl<K: Datum, V: Datum> Closures<K, V> {
-    pub fn new(
-        version: String,
-        input: Input,
-        mapping: Mapping<K, V>,
-        reducer: Option<Box<dyn Reduce>>,
-        numbered: bool,
-    ) -> Self {
-        let numbering = match (numbered, &reducer, &mapping.combiner) {
-            (false, ..) => Numbering::None,
-            (true, None, Combiner::None) => Numbering::Records,
-            (true, ..) => Numbering::Counted,
-        };
-        let print_pairs = |key: &K, values: Values<V>, rows: &mut Rows| {
-            values.for_each(|value| rows.write((key, value)));
-            Ok(())
-        };
-        let reducer = reducer.unwrap_or_else(|| Grouped::boxed(print_pairs));
-        Self { version, input, mapping: Arc::new(mapping), reducer, numbering }
-    }
+    pub version: String,
+    pub reading: Arc<Reading>,
+    pub mapping: Arc<Mapping<K, V>>,
+    pub reducer: Box<dyn Reduce>,
+    pub numbering: Numbering,
 }
 
 impl<K: Datum, V: Datum> Keys for Closures<K, V> {
@@ -56,7 +35,7 @@ impl<K: Datum, V: Datum> Keys for Closures<K, V> {
 
 impl<K: Datum, V: Datum> Program for Closures<K, V> {
     fn meaning(&self) -> String {
-        let (reading, mapping) = (self.input.reading.meaning(), self.mapping.meaning());
+        let (reading, mapping) = (self.reading.meaning(), self.mapping.meaning());
         format!("rust {:?}; read {reading}; {mapping}", self.version)
     }
 
@@ -69,7 +48,7 @@ impl<K: Datum, V: Datum> Program for Closures<K, V> {
     }
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
-        let (mapping, reading) = (self.mapping.clone(), self.input.reading.clone());
+        let (mapping, reading) = (self.mapping.clone(), self.reading.clone());
         Ok(Box::new(Mapper { mapping, reading, name: task.name.clone() }))
     }
 

@@ -5,16 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::program::Closures;
-use super::{Datum, Job, Report};
+use super::reduce::Grouped;
+use super::{Datum, Job, Report, Rows, Values};
 use crate::actors::{Engine, Mode};
 use crate::error::At;
 use crate::format::{Header, Reading, ReadingOptions};
-use crate::frontend::toml;
-use crate::frontend::toml::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
-use crate::logging;
-use crate::logging::Style;
-use crate::plan;
-use crate::plan::{Input, OnBadRecord, OnDelete, Output, Settings};
+use crate::frontend::toml::{self, MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
+use crate::logging::{self, Style};
+use crate::plan::{self, Input, Numbering, Output, Settings};
+use crate::shuffle::Combiner;
 use crate::source::FileSet;
 use crate::stores::Url;
 use crate::{Error, Result, daemon};
@@ -66,18 +65,20 @@ impl<K: Datum, V: Datum> Job<K, V> {
         check_apart(&input.files, url.as_ref().unwrap_or(&dir), &settings.state)?;
 
         let header = self.output_header.map(|line| (line + "\n").into_bytes());
-        let job = plan::Job {
-            name: self.name,
-            inputs: vec![input.clone()],
-            output: Output { header, url, changes: self.changes, ..Output::new(dir, self.mapping.parts()) },
-            program: Arc::new(Closures::new(self.version, input, self.mapping, self.reducer, self.numbered)),
-            on_bad_record: OnBadRecord::Report,
-            on_delete: OnDelete::Retract,
-            upstream: Vec::new(),
-            keys_hash: 0,
-            sharing: Default::default(),
+        let output = Output { header, url, changes: self.changes, ..Output::new(dir, self.mapping.parts()) };
+        let numbering = match (self.numbered, &self.reducer, &self.mapping.combiner) {
+            (false, ..) => Numbering::None,
+            (true, None, Combiner::None) => Numbering::Records,
+            (true, ..) => Numbering::Counted,
         };
-        Ok((settings, job))
+        let print_pairs = |key: &K, values: Values<V>, rows: &mut Rows| {
+            values.for_each(|value| rows.write((key, value)));
+            Ok(())
+        };
+        let reducer = self.reducer.unwrap_or_else(|| Grouped::boxed(print_pairs));
+        let (reading, mapping) = (input.reading.clone(), Arc::new(self.mapping));
+        let program = Arc::new(Closures { version: self.version, reading, mapping, reducer, numbering });
+        Ok((settings, plan::Job::new(self.name, vec![input], program, output)))
     }
 
     fn checked_input(&self, base: &Path) -> Result<Input, String> {

@@ -194,6 +194,13 @@ pub(super) struct Call {
     pub order: Vec<SortKey>,
 }
 
+impl Call {
+    pub fn plain(name: &str, argument: Option<Id>) -> Self {
+        let arguments = Vec::from_iter(argument.map(Syntax::column));
+        Self { name: name.into(), distinct: false, arguments, order: vec![] }
+    }
+}
+
 /// The rows that a window's call sees. Ranks, `ntile`, `lag` and `lead` have none, and pass it over.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Frame {

@@ -36,10 +36,9 @@ struct Finder {
 impl Finder {
     fn query(&mut self, query: &ast::Query) -> Checked<()> {
         let before = self.defined.len();
-        for (with, cte) in
-            query.with.iter().flat_map(|with| with.cte_tables.iter().map(move |cte| (with, cte)))
-        {
-            self.defined.extend(with.recursive.then(|| cte.alias.name.value.clone()));
+        let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
+        for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
+            self.defined.extend(is_recursive.then(|| cte.alias.name.value.clone()));
             self.query(&cte.query)?;
             self.defined.push(cte.alias.name.value.clone());
         }

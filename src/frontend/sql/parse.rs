@@ -66,32 +66,29 @@ fn screen(mut tokens: &mut [TokenWithSpan], max_commas: usize) -> Checked<()> {
         match token {
             Token::Comma if commas == max_commas => {
                 let cure = "put a long list in a file and join with it, or raise `memory`";
-                return refuse(
-                    *span,
-                    format!("the query has more than {} commas; {cure}", number(commas as u64)),
-                );
+                let most = number(commas as u64);
+                return refuse(*span, format!("the query has more than {most} commas; {cure}"));
             }
             Token::Comma => commas += 1,
             // The rest of `1_000` would be taken for an alias.
             Token::Number(..) if runs_into_name => {
-                return refuse(
-                    span.union(&tokens[0].span),
-                    "a number has only digits, a point and an exponent",
-                );
+                let whole = span.union(&tokens[0].span);
+                return refuse(whole, "a number has only digits, a point and an exponent");
             }
             Token::LParen if brackets == MAX_BRACKETS => return refuse(*span, too_deep()),
             Token::LParen => brackets += 1,
             Token::RParen => brackets = brackets.saturating_sub(1),
             Token::Word(word) if word.quote_style.is_none() => match word.keyword {
-                Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::SELECT
-                    if selects == 2 * MAX_SELECTS - 1 =>
-                {
-                    return refuse(
-                        *span,
-                        format!("the query has more than {MAX_SELECTS} SELECTs; list rows with VALUES"),
-                    );
+                Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::SELECT => {
+                    selects += 1;
+                    if selects == 2 * MAX_SELECTS {
+                        let cure = "list rows with VALUES";
+                        return refuse(
+                            *span,
+                            format!("the query has more than {MAX_SELECTS} SELECTs; {cure}"),
+                        );
+                    }
                 }
-                Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::SELECT => selects += 1,
                 // sqlparser would take it for an alias.
                 _ if word.value.eq_ignore_ascii_case("isnull") => return refuse(*span, "write IS NULL"),
                 Keyword::PIVOT | Keyword::UNPIVOT => {
@@ -207,12 +204,7 @@ impl Dialect for Queries {
         Expressions.get_next_precedence(parser)
     }
 
-    fn parse_infix(
-        &self,
-        parser: &mut Parser,
-        left: &Expr,
-        precedence: u8,
-    ) -> Option<Result<Expr, ParserError>> {
-        Expressions.parse_infix(parser, left, precedence)
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, power: u8) -> Option<Result<Expr, ParserError>> {
+        Expressions.parse_infix(parser, left, power)
     }
 }

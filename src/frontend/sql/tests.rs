@@ -22,25 +22,28 @@ fn tables() -> Vec<Table> {
     ]
 }
 
-/// Binds a query, runs `passes`, and compares the plan's text. In it tables have their names, and columns are numbered
-/// without gaps.
+/// Each paragraph of `cases` is a query, and then its plan after `passes`. In that, tables have their names, and columns
+/// are numbered without gaps.
 #[track_caller]
-pub(super) fn check(text: &str, passes: impl FnOnce(&mut Logical, &[f64]) + Send, expected: &str) {
-    let tables = tables();
-    let (shown, used) = on_large_stack(text, || {
-        let (mut plan, used) =
-            bind::bind(&*parse::parse(text, &Options::default())?, &tables, Default::default())?;
-        passes(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())));
-        Ok((plan.to_string(), used))
-    })
-    .unwrap();
+pub(super) fn check(passes: impl Fn(&mut Logical, &[f64]) + Sync, cases: &str) {
+    let (tables, options) = (tables(), Options::default());
     let (column, scan) = (Regex::new(r"\$(\d+)").unwrap(), Regex::new(r"scan (\d+)").unwrap());
     let number = |found: &Captures| found[1].parse::<usize>().unwrap();
-    let ids = std::collections::BTreeSet::from_iter(column.captures_iter(&shown).map(|it| number(&it)));
-    let shown = column.replace_all(&shown, |it: &Captures| format!("${}", ids.range(..=number(it)).count()));
-    let shown = scan.replace_all(&shown, |it: &Captures| format!("scan {}", tables[used[number(it)]].name));
-    let expected: String = expected.lines().skip(1).map(|line| format!("{}\n", &line[8..])).collect();
-    assert!(shown == expected, "{text}\nhas the plan\n{shown}.");
+    for case in cases.replace("\n        ", "\n").split("\n\n") {
+        let (text, expected) = case.split_at(case.find("\nshare ").or(case.find("\noutput ")).unwrap());
+        let planned = on_large_stack(text, || {
+            let (mut plan, used) = bind::bind(&*parse::parse(text, &options)?, &tables, options.format)?;
+            passes(&mut plan, &Vec::from_iter(used.iter().map(|&at| tables[at].rows())));
+            Ok((plan.to_string(), used))
+        });
+        let (shown, used) = planned.unwrap();
+        let ids = std::collections::BTreeSet::from_iter(column.captures_iter(&shown).map(|it| number(&it)));
+        let shown =
+            column.replace_all(&shown, |it: &Captures| format!("${}", ids.range(..=number(it)).count()));
+        let shown =
+            scan.replace_all(&shown, |it: &Captures| format!("scan {}", tables[used[number(it)]].name));
+        assert!(shown.trim() == expected.trim(), "{text}\nhas the plan\n{shown}.");
+    }
 }
 
 /// The part of the text that is pointed at, and the message.
@@ -68,11 +71,8 @@ fn nested(depth: usize, core: &str, wrap: impl Fn(&str, usize) -> String) -> Str
 fn names_are_found_wherever_a_query_can_stand() {
     let text = "WITH w AS (FROM t1) SELECT sum((SELECT 1 FROM t2)) OVER (ORDER BY (SELECT 1 FROM t3)) FROM w, 'in/*.csv'
         JOIN t1 ON x IN (SELECT 1 FROM t4) WHERE NOT EXISTS (WITH t5 AS (FROM t5) SELECT 1 FROM t5) UNION FROM (FROM t6)";
-    let mut found: Vec<_> = names(text, &Options::default())
-        .unwrap()
-        .into_iter()
-        .map(|it| (&text[it.span], it.is_path))
-        .collect();
+    let names = names(text, &Options::default()).unwrap();
+    let mut found = Vec::from_iter(names.into_iter().map(|it| (&text[it.span], it.is_path)));
     found.sort();
     let plain = ["t1", "t1", "t2", "t3", "t4", "t5", "t6"].map(|name| (name, false));
     assert_eq!(found, [&[("'in/*.csv'", true)], &plain[..]].concat());

@@ -189,40 +189,39 @@ impl Node {
         let rename = |id: &mut Id| *id = renaming.get(id).copied().unwrap_or(*id);
         self.walk_mut(&mut |node| {
             node.scalars_mut().into_iter().for_each(|scalar| scalar::rename(scalar, renaming));
-            let (ids, calls): (Vec<&mut Id>, Vec<_>) = match node {
-                Self::Scan { columns, .. } => (columns.iter_mut().map(|it| &mut it.0).collect(), vec![]),
+            let (mut ids, mut calls) = (Vec::<&mut Id>::new(), Vec::new());
+            match node {
+                Self::Scan { columns, .. } => ids.extend(columns.iter_mut().map(|it| &mut it.0)),
                 Self::Shared { columns, .. } | Self::Working { columns, .. } => {
-                    (columns.iter_mut().map(|it| &mut it.0).collect(), vec![])
+                    ids.extend(columns.iter_mut().map(|it| &mut it.0))
                 }
-                Self::Project { columns, .. } => (columns.iter_mut().map(|it| &mut it.0).collect(), vec![]),
-                Self::Values { columns, .. } => (columns.iter_mut().collect(), vec![]),
-                Self::Filter { .. } | Self::Require { .. } => (vec![], vec![]),
-                Self::Unnest { column, .. } | Self::Repeat { times: column, .. } => (vec![column], vec![]),
-                Self::Aggregate { keys, calls, .. } => {
-                    (keys.iter_mut().collect(), calls.iter_mut().map(|(id, call)| (id, call)).collect())
+                Self::Project { columns, .. } => ids.extend(columns.iter_mut().map(|it| &mut it.0)),
+                Self::Values { columns, .. } => ids.extend(columns),
+                Self::Filter { .. } | Self::Require { .. } => {}
+                Self::Unnest { column, .. } | Self::Repeat { times: column, .. } => ids.push(column),
+                Self::Aggregate { keys, calls: own, .. } => {
+                    ids.extend(keys);
+                    calls.extend(own.iter_mut().map(|(id, call)| (id, call)));
                 }
                 Self::Join { kind, keys, .. } => {
-                    let mark = if let JoinKind::Mark(mark) = kind { Some(mark) } else { None };
-                    (
-                        keys.iter_mut().flat_map(|key| [&mut key.left, &mut key.right]).chain(mark).collect(),
-                        vec![],
-                    )
+                    ids.extend(keys.iter_mut().flat_map(|key| [&mut key.left, &mut key.right]));
+                    ids.extend(if let JoinKind::Mark(mark) = kind { Some(mark) } else { None });
                 }
                 Self::Union { columns, inputs } => {
-                    (inputs.iter_mut().flat_map(|it| &mut it.columns).chain(columns).collect(), vec![])
+                    ids.extend(inputs.iter_mut().flat_map(|it| &mut it.columns).chain(columns))
                 }
-                Self::Window { partition, order, calls, .. } => {
-                    calls.iter_mut().flat_map(|it| it.2.columns_mut()).for_each(rename);
-                    let keys = order.iter_mut().map(|key| &mut key.column).chain(partition);
-                    (keys.collect(), calls.iter_mut().map(|(id, call, _)| (id, call)).collect())
+                Self::Window { partition, order, calls: own, .. } => {
+                    own.iter_mut().flat_map(|it| it.2.columns_mut()).for_each(rename);
+                    ids.extend(order.iter_mut().map(|key| &mut key.column).chain(partition));
+                    calls.extend(own.iter_mut().map(|(id, call, _)| (id, call)));
                 }
                 Self::Limit { partition, order, .. } => {
-                    (order.iter_mut().map(|key| &mut key.column).chain(partition).collect(), vec![])
+                    ids.extend(order.iter_mut().map(|key| &mut key.column).chain(partition))
                 }
                 Self::Recursion { columns, anchor, step, .. } => {
-                    (columns.iter_mut().chain(&mut anchor.columns).chain(&mut step.columns).collect(), vec![])
+                    ids.extend(columns.iter_mut().chain(&mut anchor.columns).chain(&mut step.columns))
                 }
-            };
+            }
             ids.into_iter().for_each(rename);
             for (id, call) in calls {
                 call.order.iter_mut().map(|key| &mut key.column).chain([id]).for_each(rename);

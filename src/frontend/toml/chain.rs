@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use super::document::SqlFiles;
-use super::document::{KeyPath, Mistake};
+use super::document::{KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, Base, overlap};
 use super::sql::Query;
@@ -14,7 +13,7 @@ use crate::format::ReadingOptions;
 use crate::frontend::sql::SqlError;
 use crate::plan::Output;
 use crate::source::FileSet;
-use crate::suggest::nearest;
+use crate::suggest::did_you_mean;
 
 /// Jobs are named by their index in `jobs`. A table that keeps its rows is a job too.
 pub(super) struct JobGraph<'a> {
@@ -39,15 +38,17 @@ pub(super) struct Placed<'a> {
     pub sides: Vec<Side>,
 }
 
-impl Placed<'_> {
+impl<'a> Placed<'a> {
+    fn new(name: &'a str, keys: &'a JobKeys, place: KeyPath, output: PathBuf) -> Self {
+        Self { name, keys, place, output, url: None, is_table: false, query: None, sides: Vec::new() }
+    }
+
     pub fn upstream(&self) -> impl Iterator<Item = usize> {
-        self.sides
-            .iter()
-            .flat_map(|side| match &side.reads {
-                Reads::Files(files, _) => &files.upstream[..],
-                Reads::Rows(job) => std::slice::from_ref(job),
-            })
-            .copied()
+        let upstream = self.sides.iter().flat_map(|side| match &side.reads {
+            Reads::Files(files, _) => &files.upstream[..],
+            Reads::Rows(job) => std::slice::from_ref(job),
+        });
+        upstream.copied()
     }
 }
 
@@ -72,6 +73,10 @@ impl Side {
     fn new(table: &KeyPath, reads: Reads) -> Self {
         Self { table: table.clone(), name: String::new(), reads, on_bad_record: None }
     }
+
+    fn of_files(table: &KeyPath, files: InputFiles, reading: ReadingOptions) -> Self {
+        Self::new(table, Reads::Files(files, Box::new(reading)))
+    }
 }
 
 impl<'a> JobGraph<'a> {
@@ -85,24 +90,14 @@ impl<'a> JobGraph<'a> {
         let mut graph = Self { jobs: Vec::new(), order: Vec::new(), tables: Vec::new() };
         for &(name, keys) in entries {
             let place = KeyPath::job(name);
-            let url = paths::output_url(&keys.output, &place.key("output"))?;
+            let key = place.key("output");
+            let url = paths::output_url(&keys.output, &key)?;
             let output = match &url {
-                Some(url) => {
-                    graph.check_apart(url, &place.key("output")).map(|()| Output::copy_dir(state, name))?
-                }
-                None => graph.output(base, state, &keys.output, &place.key("output"))?,
+                Some(url) => graph.check_apart(url, &key).map(|()| Output::copy_dir(state, name))?,
+                None => graph.output(base, state, &keys.output, &key)?,
             };
             let query = Query::of(keys, &place, sql_files, config, base.is_here)?;
-            graph.jobs.push(Placed {
-                name,
-                keys,
-                place,
-                output,
-                url,
-                is_table: false,
-                query,
-                sides: Vec::new(),
-            });
+            graph.jobs.push(Placed { url, query, ..Placed::new(name, keys, place, output) });
         }
         let outputs =
             graph.jobs.iter().map(|job| (job.output.clone(), writing::first_part(job.keys))).collect();
@@ -136,12 +131,10 @@ impl<'a> JobGraph<'a> {
     }
 
     fn check_apart(&self, output: &Path, place: &KeyPath) -> Result<(), Mistake> {
-        match self.jobs.iter().find(|other| overlap(output, other.url.as_ref().unwrap_or(&other.output))) {
-            Some(Placed { name, .. }) => Err(place.mistake(format!(
-                "the output overlaps that of job `{name}`; give it a directory of its own"
-            ))),
-            None => Ok(()),
-        }
+        let overlaps = |other: &&Placed| overlap(output, other.url.as_ref().unwrap_or(&other.output));
+        let Some(Placed { name, .. }) = self.jobs.iter().find(overlaps) else { return Ok(()) };
+        Err(place
+            .mistake(format!("the output overlaps that of job `{name}`; give it a directory of its own")))
     }
 
     fn add_table(
@@ -155,20 +148,11 @@ impl<'a> JobGraph<'a> {
             LazyLock::new(|| JobKeys { on_delete: Some(OnDelete::Keep), ..JobKeys::default() });
         let place = KeyPath::table(name);
         let files = surroundings.files(&place, &keys.input, keys.file_keys())?;
-        let reads = Reads::Files(files, Box::new(keys.reading(config.max_line)));
-        let side = Side { name: name.into(), on_bad_record: keys.on_bad_record, ..Side::new(&place, reads) };
+        let mut side = Side::of_files(&place, files, keys.reading(config.max_line));
+        (side.name, side.on_bad_record) = (name.into(), keys.on_bad_record);
         if let Some(OnDelete::Keep) = keys.on_delete {
             let (output, sides) = (surroundings.state.join("tables").join(name), vec![side.clone()]);
-            self.jobs.push(Placed {
-                name,
-                keys: &KEEPING,
-                place,
-                output,
-                url: None,
-                is_table: true,
-                query: None,
-                sides,
-            });
+            self.jobs.push(Placed { is_table: true, sides, ..Placed::new(name, &KEEPING, place, output) });
         }
         self.tables.push((name, side));
         Ok(())
@@ -188,7 +172,7 @@ impl<'a> JobGraph<'a> {
             (Some(name), _) => self.from(name, keys.first_input_key(), job, place, surroundings)?,
             (None, Some(input)) => {
                 let files = surroundings.files(place, input, keys.file_keys())?;
-                Side::new(place, Reads::Files(files, Box::new(keys.reading(config.max_line))))
+                Side::of_files(place, files, keys.reading(config.max_line))
             }
             (None, None) => {
                 return Err(place.mistake("missing key `input`; or say what to read with `from` or `sql`"));
@@ -202,16 +186,12 @@ impl<'a> JobGraph<'a> {
             }
             (None, Some(input)) => {
                 let files = surroundings.files(place, input, join.file_keys())?;
-                Side::new(
-                    place,
-                    Reads::Files(files, Box::new(join.reading(keys.max_line.or(config.max_line)))),
-                )
+                Side::of_files(place, files, join.reading(keys.max_line.or(config.max_line)))
             }
             (None, None) => {
+                let Some(key) = join.first_reading_key() else { return Ok(vec![own]) };
                 let message = "a self-join reads both sides alike; move this key to the job, or give the join an `input`";
-                return join
-                    .first_reading_key()
-                    .map_or(Ok(vec![own]), |key| Err(place.key(key).mistake(message)));
+                return Err(place.key(key).mistake(message));
             }
         };
         Ok(vec![own, other])
@@ -223,10 +203,8 @@ impl<'a> JobGraph<'a> {
             let side = self.named(&named.name, job).map_err(|unknown| {
                 let path =
                     "a job reads only tables and jobs; `mrstream infer PATH` prints a table for these files";
-                query.mistake(SqlError {
-                    message: if named.is_path { path.into() } else { unknown },
-                    span: named.span,
-                })
+                let message = if named.is_path { path.into() } else { unknown };
+                query.mistake(SqlError { message, span: named.span })
             })?;
             if sides.iter().all(|known| known.name != side.name) {
                 sides.push(side);
@@ -245,9 +223,8 @@ impl<'a> JobGraph<'a> {
         surroundings: &Surroundings,
     ) -> Result<Side, Mistake> {
         if let Some(key) = clash.filter(|key| *key != "from") {
-            return Err(table
-                .key(key)
-                .mistake("`from` already says what is read, and how; leave out one of the two"));
+            let message = "`from` already says what is read, and how; leave out one of the two";
+            return Err(table.key(key).mistake(message));
         }
         let side = self.named(name, table).map_err(|why| table.key("from").mistake(why))?;
         let has_combine_script = job.keys.combine.as_ref().is_some_and(|it| it.script().is_some());
@@ -262,13 +239,9 @@ impl<'a> JobGraph<'a> {
             return Err(table.key("from").mistake(message));
         };
         let set = FileSet::new(surroundings.base, &[globset::escape(&output.to_string_lossy())], &[]);
-        let set = set.map_err(|why| table.key("from").mistake(why))?;
-        let files = InputFiles {
-            set: set.with_outputs(vec![output.clone()]),
-            upstream: vec![*upstream],
-            has_plain_files: false,
-        };
-        Ok(Side::new(table, Reads::Files(files, Box::default())))
+        let set = set.map_err(|why| table.key("from").mistake(why))?.with_outputs(vec![output.clone()]);
+        let files = InputFiles { set, upstream: vec![*upstream], has_plain_files: false };
+        Ok(Side::of_files(table, files, ReadingOptions::default()))
     }
 
     /// The job or table of this name, in any letter case.
@@ -281,8 +254,8 @@ impl<'a> JobGraph<'a> {
             return Ok(side.clone());
         }
         let tables = || self.tables.iter().map(|(name, _)| *name);
-        let cure = match nearest(name, tables().chain(self.jobs.iter().map(|job| job.name))) {
-            Some(meant) => format!("did you mean `{meant}`?"),
+        let cure = match did_you_mean(name, tables().chain(self.jobs.iter().map(|job| job.name))) {
+            Some(question) => question,
             None if self.tables.is_empty() => format!("declare it under a [tables.{name}] line"),
             None => format!("the tables are {}", tables().collect::<Vec<_>>().join(", ")),
         };

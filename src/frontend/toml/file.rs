@@ -34,10 +34,8 @@ impl ConfigFile {
     /// Of all the text that was read.
     pub(super) fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
-        [&self.text]
-            .into_iter()
-            .chain(self.sql_files.values().flatten())
-            .for_each(|text| hasher.update(text.as_bytes()));
+        let texts = [&self.text].into_iter().chain(self.sql_files.values().flatten());
+        texts.for_each(|text| hasher.update(text.as_bytes()));
         hasher.finalize()
     }
 

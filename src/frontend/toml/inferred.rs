@@ -29,15 +29,9 @@ impl InferredTable {
     /// After the last name in the path that has no wildcard, so that SQL takes it without quotes.
     pub fn name_for(path: &str) -> String {
         let names = path.split('/').take_while(|name| !name.contains(['*', '?', '[', '{']));
-        let stem = names
-            .filter_map(|name| name.split('.').next())
-            .filter(|stem| !stem.is_empty())
-            .last()
-            .unwrap_or("");
-        let words: Vec<_> = stem
-            .split(|letter: char| !letter.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect();
+        let stems = names.filter_map(|name| name.split('.').next()).filter(|stem| !stem.is_empty());
+        let words = stems.last().unwrap_or("").split(|letter: char| !letter.is_ascii_alphanumeric());
+        let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
         let name: String = words.join("_").to_lowercase().chars().take(64).collect();
         match name.chars().next() {
             Some('a'..='z') if name != "in" => name,
@@ -58,17 +52,15 @@ impl Display for InferredTable {
         let text = |text: &Option<String>| text.as_deref().map(string);
         let mark = |mark: Option<char>| text(&mark.map(String::from));
         let flag = |is_set: bool| is_set.then(|| "true".into());
+        let header =
+            flag(keys.header == Header::Required).or((keys.format == Format::Csv).then(|| "false".into()));
         let values = [
             ("format", Some(string(keys.format.name()))),
             ("pattern", text(&keys.pattern)),
             ("separator", keys.separator.as_deref().map(toml_string)),
             ("escape", mark(keys.escape)),
             ("comment", text(&keys.comment)),
-            (
-                "header",
-                flag(keys.header == Header::Required)
-                    .or((keys.format == Format::Csv).then(|| "false".into())),
-            ),
+            ("header", header),
             ("row_names", flag(keys.row_names)),
             ("pad", flag(keys.pad)),
             ("null", list(&keys.null)),
@@ -79,9 +71,8 @@ impl Display for InferredTable {
             ("fields", keys.fields.as_deref().and_then(list)),
             ("folder_fields", list(&keys.folder_fields)),
         ];
-        values
-            .iter()
-            .try_for_each(|(key, value)| value.as_ref().map_or(Ok(()), |it| writeln!(f, "{key} = {it}")))
+        let mut given = values.into_iter().filter_map(|(key, value)| Some((key, value?)));
+        given.try_for_each(|(key, value)| writeln!(f, "{key} = {value}"))
     }
 }
 

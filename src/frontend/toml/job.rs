@@ -1,6 +1,6 @@
 //! Builds each job from its keys, passing on to those that read it how its output is written.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -38,30 +38,19 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, KeyPath)>) -
     let mut seen = HashMap::new();
     for (name, place) in names {
         check_name(name).map_err(|why| place.mistake(why))?;
-        match seen.insert(name.to_lowercase(), name) {
-            Some(twin) if twin == name => return Err(place.mistake("a table has this name too; rename one")),
-            Some(twin) => {
-                return Err(
-                    place.mistake(format!("the name differs from `{twin}` only in letter case; rename one"))
-                );
-            }
-            None => {}
-        }
+        let problem = match seen.insert(name.to_lowercase(), name) {
+            Some(twin) if twin == name => "a table has this name too".to_owned(),
+            Some(twin) => format!("the name differs from `{twin}` only in letter case"),
+            None => continue,
+        };
+        return Err(place.mistake(format!("{problem}; rename one")));
     }
     Ok(())
 }
 
 /// Also gives the queries of the SQL jobs.
 pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<(Vec<Job>, Queries), Mistake> {
-    let mut builder = Builder {
-        graph,
-        script_dir,
-        written: HashMap::new(),
-        outputs: HashMap::new(),
-        skipping: HashSet::new(),
-        typed: HashMap::new(),
-        queries: HashMap::new(),
-    };
+    let mut builder = Builder { graph, script_dir, built: HashMap::new(), queries: HashMap::new() };
     let jobs = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
     graph.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
     Ok((jobs, builder.queries))
@@ -70,14 +59,19 @@ pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<(Vec<Job>
 struct Builder<'a> {
     graph: &'a JobGraph<'a>,
     script_dir: &'a Path,
-    /// How each job built so far writes its parts.
-    written: HashMap<usize, Upstream>,
-    outputs: HashMap<usize, Output>,
-    /// Those that skip rejects because a table says so, which holds for the jobs that read them too.
-    skipping: HashSet<usize>,
-    /// How its rows are read by name.
-    typed: HashMap<usize, Arc<Reading>>,
+    built: HashMap<usize, Built>,
     queries: Queries,
+}
+
+/// What the readers of a job need to know of it.
+struct Built {
+    output: Output,
+    /// How it writes its parts as plain text.
+    written: Upstream,
+    /// How its rows are read by name.
+    typed: Arc<Reading>,
+    /// Whether it skips rejects because a table says so, which holds for the jobs that read it too.
+    skips: bool,
 }
 
 impl Builder<'_> {
@@ -93,19 +87,12 @@ impl Builder<'_> {
             Some(query) => plan_query(query, placed, &options, &mut inputs, &mut self.queries)?,
             None => plan_keys(placed, &options, &inputs)?,
         };
-        let (encoder, header) = (Encoder::Delimited(planned.format), planned.header);
-        let text = Output {
-            encoder,
-            header,
-            url: placed.url.clone(),
-            has_parts: !placed.is_table,
-            ..Output::new(placed.output.clone(), planned.parts)
-        };
+        let mut text = Output::new(placed.output.clone(), planned.parts);
+        (text.encoder, text.header) = (Encoder::Delimited(planned.format), planned.header);
+        (text.url, text.has_parts) = (placed.url.clone(), !placed.is_table);
         let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
-        self.outputs.insert(index, output.clone());
-        self.written.insert(index, planned.upstream);
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
-        self.typed.insert(index, Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden))));
+        let typed = Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden)));
 
         let mut upstream: Vec<_> = placed.upstream().map(|it| self.graph.jobs[it].name.to_owned()).collect();
         upstream.sort();
@@ -117,35 +104,21 @@ impl Builder<'_> {
                  on_delete = \"keep\" on the job that reads the original files instead"
             )));
         }
-        let on_bad_record = on_bad_record(placed, placed.upstream().any(|job| self.skipping.contains(&job)))?;
-        if keys.on_bad_record.is_none() && matches!(on_bad_record, OnBadRecord::Skip | OnBadRecord::ReportOwn)
-        {
-            self.skipping.insert(index);
-        }
-        Ok(Job {
-            name: placed.name.to_owned(),
-            inputs,
-            program: planned.program,
-            output,
-            on_bad_record,
-            on_delete,
-            upstream,
-            keys_hash: 0,
-            sharing: Default::default(),
-        })
+        let on_bad_record = on_bad_record(placed, placed.upstream().any(|job| self.built[&job].skips))?;
+        let skips = keys.on_bad_record.is_none()
+            && matches!(on_bad_record, OnBadRecord::Skip | OnBadRecord::ReportOwn);
+        self.built.insert(index, Built { output: output.clone(), written: planned.upstream, typed, skips });
+        let job = Job::new(placed.name.to_owned(), inputs, planned.program, output);
+        Ok(Job { on_bad_record, on_delete, upstream, ..job })
     }
 
     fn input(&self, side: &Side) -> Result<Input, Mistake> {
         let (files, mut options) = match &side.reads {
             Reads::Files(files, options) => (files, ReadingOptions::clone(options)),
             Reads::Rows(job) => {
-                let name = self.graph.jobs[*job].name;
+                let (name, typed) = (self.graph.jobs[*job].name, self.built[job].typed.clone());
                 let (origin, upstream) = (Origin::Rows(name.into()), vec![name.into()]);
-                return Ok(Input {
-                    origin,
-                    upstream,
-                    ..Input::of_files(FileSet::none(), self.typed[job].clone())
-                });
+                return Ok(Input { origin, upstream, ..Input::of_files(FileSet::none(), typed) });
             }
         };
         self.follow(files, &mut options).map_err(|why| side.table.key("input").mistake(why))?;
@@ -160,7 +133,7 @@ impl Builder<'_> {
 
     /// Fits the reading keys to the jobs that wrote the files.
     fn follow(&self, files: &InputFiles, options: &mut ReadingOptions) -> Result<(), String> {
-        let mut outputs = files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.outputs[it]));
+        let mut outputs = files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.built[it].output));
         let is_plain = |output: &Output| output.format == OutputFormat::Text && output.is_lines();
         let Some((name, output)) = outputs.clone().find(|(_, output)| !is_plain(output)) else {
             return self.upstream(files, options).map(|upstream| options.upstream = upstream);
@@ -170,10 +143,8 @@ impl Builder<'_> {
                 "jobs `{name}` and `{other}` write different formats; give them one `output_format`"
             ));
         }
-        if let ([job], false, Format::Text) =
-            (&*Vec::from_iter(&files.upstream), files.has_plain_files, options.format)
-        {
-            options.upstream = writing::delimited(output, &self.written[*job], &self.typed[*job]);
+        if let ([job], false, Format::Text) = (&files.upstream[..], files.has_plain_files, options.format) {
+            options.upstream = writing::delimited(output, &self.built[job].written, &self.built[job].typed);
         }
         writing::read_as_written(name, output, options)
     }
@@ -181,7 +152,8 @@ impl Builder<'_> {
     /// All files of an input are read one way: as other jobs wrote them or, where plain files are mixed in,
     /// by the reading keys.
     fn upstream(&self, files: &InputFiles, options: &ReadingOptions) -> Result<Option<Upstream>, String> {
-        let mut writers = files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.written[it]));
+        let mut writers =
+            files.upstream.iter().map(|it| (self.graph.jobs[*it].name, &self.built[it].written));
         if files.has_plain_files {
             return match writers.find(|(_, written)| !reads_as_plain(written, options)) {
                 None => Ok(None),
@@ -291,12 +263,8 @@ fn plan_query(
     let format = Delimited::text(separator, options.chained);
     let columns: Vec<_> = program.columns().into_iter().map(|column| column.name).collect();
     let header = options.output_header.then(|| format.line(columns.iter().map(String::as_str)));
-    let upstream = Upstream {
-        separator: separator.into(),
-        quoted: true,
-        columns,
-        header: Headed::text(options.output_header),
-    };
+    let headed = Headed::text(options.output_header);
+    let upstream = Upstream { separator: separator.into(), quoted: true, columns, header: headed };
     Ok(Planned { program, parts, format, header, upstream })
 }
 

@@ -147,19 +147,14 @@ with_reading_keys! {
 impl JobKeys {
     /// The key that says what the job reads.
     pub fn source_key(&self) -> &'static str {
-        first([
-            ("sql", self.sql.is_some()),
-            ("sql_file", self.sql_file.is_some()),
-            ("from", self.from.is_some()),
-        ])
-        .unwrap_or("input")
+        let others = [("sql", &self.sql), ("sql_file", &self.sql_file), ("from", &self.from)];
+        first(others.map(|(key, value)| (key, value.is_some()))).unwrap_or("input")
     }
 
     /// The first key that says which files are read, or how.
     pub fn first_input_key(&self) -> Option<&'static str> {
-        first([("input", self.input.is_some())])
-            .or(self.first_reading_key())
-            .or(first([("from", self.from.is_some())]))
+        let (input, from) = (self.input.as_ref().map(|_| "input"), self.from.as_ref().map(|_| "from"));
+        input.or(self.first_reading_key()).or(from)
     }
 
     pub fn first_computing_key(&self) -> Option<&'static str> {
@@ -180,14 +175,12 @@ impl JobKeys {
     }
 
     pub fn scripts(&self) -> impl Iterator<Item = &Script> {
-        let (combine, reduce) = (self.combine.as_ref(), self.reduce.as_ref());
-        [self.map.as_ref(), combine.and_then(OrScript::script), reduce.and_then(OrScript::script)]
-            .into_iter()
-            .flatten()
+        let combine = self.combine.iter().filter_map(OrScript::script);
+        self.map.iter().chain(combine).chain(self.reduce.iter().filter_map(OrScript::script))
     }
 }
 
-fn first<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'static str> {
+pub(super) fn first<const N: usize>(keys: [(&'static str, bool); N]) -> Option<&'static str> {
     keys.into_iter().find_map(|(key, is_given)| is_given.then_some(key))
 }
 

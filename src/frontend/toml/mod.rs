@@ -32,7 +32,7 @@ pub(crate) use self::paths::{finder, overlap, resolve};
 use crate::frontend::sql::Queries;
 use crate::plan::expr::PatternLimits;
 use crate::plan::{Job, Settings};
-use crate::suggest::nearest;
+use crate::suggest::did_you_mean;
 use crate::{Error, Result};
 
 const MAX_JOBS: usize = 1000;
@@ -65,9 +65,8 @@ impl Config {
         PatternLimits::new(settings.memory, settings.threads).enter();
 
         let mut entries: Vec<_> = keys.jobs.iter().map(|(name, keys)| (name.as_str(), keys)).collect();
-        if entries.is_empty()
-            && keys.tables.values().all(|table| !matches!(table.on_delete, Some(keys::OnDelete::Keep)))
-        {
+        let keeps = keys.tables.values().any(|table| matches!(table.on_delete, Some(keys::OnDelete::Keep)));
+        if entries.is_empty() && !keeps {
             let advice =
                 "there are no jobs; add a [jobs.NAME] table with an `output`, and `sql` or an `input`";
             return Err(KeyPath::top("jobs").mistake(advice));
@@ -91,10 +90,8 @@ impl Config {
     pub fn job(&self, name: &str) -> Result<&Job> {
         self.named_jobs().find(|job| job.name == name).ok_or_else(|| {
             let names = || self.named_jobs().map(|job| job.name.as_str());
-            let advice = match nearest(name, names()) {
-                Some(meant) => format!("did you mean `{meant}`?"),
-                None => format!("the config has {}", names().collect::<Vec<_>>().join(", ")),
-            };
+            let all = || format!("the config has {}", names().collect::<Vec<_>>().join(", "));
+            let advice = did_you_mean(name, names()).unwrap_or_else(all);
             Error::usage(format!("there is no job `{name}`; {advice}"))
         })
     }

@@ -141,33 +141,28 @@ impl OneOff {
         let document = Document::parse(&self.file.path, &self.file.text)?;
         let mut keys = document.keys()?;
         keys.memory = Some(Size(self.settings.memory));
-        let mut job = JobKeys {
-            sql: Some(self.sql.clone()),
-            output: output.into(),
-            output_format: Some(format),
-            ..JobKeys::default()
-        };
+        let mut job = JobKeys { sql: Some(self.sql.clone()), output: output.into(), ..JobKeys::default() };
+        job.output_format = Some(format);
         for PathTable { path, table: InferredTable { name, input, proposal } } in tables {
             let (input, inferred) = (List(vec![input.clone()]), Some(proposal.reading()));
             keys.tables.insert(name.clone(), TableKeys { input, inferred, ..TableKeys::default() });
             job.paths.insert(path.clone(), name.clone());
         }
         keys.jobs.insert(name.into(), job);
-        Config::build(&keys, &document, &self.file, &self.file.base).map(|(config, _)| config).map_err(
-            |mistake| {
-                // No text has the added keys, so their mistakes are shown in the query.
-                let table = tables.iter().find(|path| mistake.is_in(&KeyPath::table(&path.table.name)));
-                let mention =
-                    table.and_then(|table| self.mentions.iter().find(|mention| mention.name == table.path));
-                match (mention, mistake.is_in(&KeyPath::job(name)), mistake.span_in_text()) {
-                    (Some(Named { span, .. }), ..) | (_, true, Some(span)) => {
-                        show(&self.sql, span.clone(), &mistake.message)
-                    }
-                    (_, true, None) => Error::usage(&mistake.message).within(NAME),
-                    _ => document.show(mistake, &self.file.sql_files),
+        let built = Config::build(&keys, &document, &self.file, &self.file.base);
+        built.map(|(config, _)| config).map_err(|mistake| {
+            // No text has the added keys, so their mistakes are shown in the query.
+            let table = tables.iter().find(|path| mistake.is_in(&KeyPath::table(&path.table.name)));
+            let mention =
+                table.and_then(|table| self.mentions.iter().find(|mention| mention.name == table.path));
+            match (mention, mistake.is_in(&KeyPath::job(name)), mistake.span_in_text()) {
+                (Some(Named { span, .. }), ..) | (_, true, Some(span)) => {
+                    show(&self.sql, span.clone(), &mistake.message)
                 }
-            },
-        )
+                (_, true, None) => Error::usage(&mistake.message).within(NAME),
+                _ => document.show(mistake, &self.file.sql_files),
+            }
+        })
     }
 }
 

@@ -65,10 +65,7 @@ macro_rules! with_reading_keys {
         }
 
         impl $name {
-            pub fn reading(
-                &self,
-                max_line: Option<MaxLine>,
-            ) -> ReadingOptions {
+            pub fn reading(&self, max_line: Option<MaxLine>) -> ReadingOptions {
                 let given = ReadingOptions {
                     format: self.format.map(Into::into).unwrap_or_default(),
                     separator: self.separator.clone(),
@@ -127,8 +124,7 @@ macro_rules! with_reading_keys {
             /// The first of the reading keys that is given.
             #[allow(dead_code, reason = "a table has no `from` that they could clash with")]
             pub fn first_reading_key(&self) -> Option<&'static str> {
-                let given = [$((stringify!($key), self.$key.is_some())),+];
-                given.into_iter().find_map(|(key, given)| given.then_some(key))
+                super::keys::first([$((stringify!($key), self.$key.is_some())),+])
             }
         }
     };

@@ -11,6 +11,7 @@ use crate::format::{Format, Headed, Reading, ReadingOptions, Upstream};
 use crate::plan::Numbering;
 
 use super::keyed::{self as keys, PlanError, PlanOptions, Planned, ScriptOptions};
+use super::keys::first;
 
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
     if let (None, None, None) = (&options.map_script, &options.combine_script, &options.reduce_script) {
@@ -20,11 +21,8 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
     let max_line = reading.max_line();
     let [map, combine, reduce] = [&options.map_script, &options.combine_script, &options.reduce_script]
         .map(|given| given.as_ref().map(|given| script(given, options, max_line)));
-    let reduce = reduce.map(|script| ReduceScript {
-        script,
-        input: Joiner::with_tab(),
-        output: ReducerLines::AsPrinted,
-    });
+    let (input, output) = (Joiner::with_tab(), ReducerLines::AsPrinted);
+    let reduce = reduce.map(|script| ReduceScript { script, input, output });
     let map = LineMap { script: map, prefix: Prefix::None, reading };
     match reduce {
         Some(reduce) if sorting_key(options).is_none() => streaming(options, map, combine, reduce),
@@ -32,11 +30,8 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
             let planned = plan_keys(options, &map)?;
             let upstream = if reduce.is_some() { as_printed() } else { planned.upstream };
             let map = map.script.is_some().then_some(map);
-            Ok(Planned {
-                program: Arc::new(Scripted { map, keys: planned.program, reduce }),
-                upstream,
-                ..planned
-            })
+            let program = Arc::new(Scripted { map, keys: planned.program, reduce });
+            Ok(Planned { program, upstream, ..planned })
         }
     }
 }
@@ -68,13 +63,7 @@ fn streaming(
         shuffle: Some(Shuffle { codec, combine, reducer: Reducer::Script(reduce) }),
         joiner: Joiner::with_tab(),
     };
-    Ok(Planned {
-        program: Arc::new(program),
-        parts,
-        header: None,
-        upstream: as_printed(),
-        format: planned.format,
-    })
+    Ok(Planned { program: Arc::new(program), parts, header: None, upstream: as_printed(), ..planned })
 }
 
 /// Plans the job without its scripts, over the map script's output if there is one.
@@ -98,24 +87,21 @@ fn plan_keys(options: &PlanOptions, map: &LineMap) -> Result<Planned, PlanError>
     }
     let planned = keys::plan(&rest, reading)?;
     if planned.program.shape().numbering != Numbering::None {
-        return Err(refusal(
-            "emit",
-            "rows cannot be numbered on their way to a reduce script; number them in it",
-        ));
+        let message = "rows cannot be numbered on their way to a reduce script; number them in it";
+        return Err(refusal("emit", message));
     }
     Ok(planned)
 }
 
 /// The first key that says how to group or sort, in place of the line protocol's rule.
 fn sorting_key(options: &PlanOptions) -> Option<&'static str> {
-    let given = [
+    first([
         ("key", options.key.is_some()),
         ("order", !options.order.is_empty()),
         ("limit", options.limit.is_some()),
         ("join", options.join.is_some()),
         ("partition", !matches!(options.partition.as_deref(), None | Some("range" | "hash"))),
-    ];
-    given.into_iter().find_map(|(key, given)| given.then_some(key))
+    ])
 }
 
 fn refuse_unclear(options: &PlanOptions, reading: &Reading) -> Result<(), PlanError> {
@@ -144,12 +130,8 @@ fn refuse_unclear(options: &PlanOptions, reading: &Reading) -> Result<(), PlanEr
     }
     let shaping =
         [("output_separator", options.output_separator.is_some()), ("output_header", options.output_header)];
-    match shaping.into_iter().find(|(_, given)| *given && options.reduce_script.is_some()) {
-        Some((key, _)) => {
-            Err(refusal(key, format!("a reduce script's output is kept as it is; leave out `{key}`")))
-        }
-        None => Ok(()),
-    }
+    let Some(key) = first(shaping).filter(|_| options.reduce_script.is_some()) else { return Ok(()) };
+    Err(refusal(key, format!("a reduce script's output is kept as it is; leave out `{key}`")))
 }
 
 fn script(given: &ScriptOptions, job: &PlanOptions, max_line: usize) -> Arc<Script> {

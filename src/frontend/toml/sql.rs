@@ -44,43 +44,31 @@ impl Query {
         config: &ConfigKeys,
         measures: bool,
     ) -> Result<Option<Self>, Mistake> {
-        let (options, paths) = (options(config), keys.paths.clone());
-        let query = match (&keys.sql, &keys.sql_file) {
-            (Some(text), None) => {
-                Self { text: text.clone(), place: job.key("sql"), file: None, options, paths, measures }
-            }
+        let refuse = |key: &str, message: &str| Err(job.key(key).mistake(message));
+        let (key, text) = match (&keys.sql, &keys.sql_file) {
+            (Some(text), None) => ("sql", text.clone()),
             (None, Some(file)) => {
-                let place = job.key("sql_file");
-                let text = files[file].clone().map_err(|why| place.mistake(why))?;
-                Self { text, place, file: Some(file.clone()), options, paths, measures }
+                ("sql_file", files[file].clone().map_err(|why| job.key("sql_file").mistake(why))?)
             }
-            (Some(_), Some(_)) => {
-                return Err(job.key("sql_file").mistake("the job has `sql` too; leave out one"));
-            }
+            (Some(_), Some(_)) => return refuse("sql_file", "the job has `sql` too; leave out one"),
             (None, None) if keys.max_iterations.is_some() => {
-                return Err(job
-                    .key("max_iterations")
-                    .mistake("only a job with `sql` has recursion; leave this out"));
+                return refuse("max_iterations", "only a job with `sql` has recursion; leave this out");
             }
             (None, None) => return Ok(None),
         };
         if let Some(key) = keys.first_input_key() {
             let message = "a SQL job reads what its FROM names; put this key under a [tables.NAME] line";
-            return Err(job.key(key).mistake(if key == "from" {
-                "name it in the query's FROM instead"
-            } else {
-                message
-            }));
+            return refuse(key, if key == "from" { "name it in the query's FROM instead" } else { message });
         }
         if let Some(key) = keys.first_computing_key() {
-            return Err(job.key(key).mistake("a SQL job computes by its query alone; say this in the query"));
+            return refuse(key, "a SQL job computes by its query alone; say this in the query");
         }
         if keys.partition.as_deref().is_some_and(|rule| rule != "range") {
-            return Err(job
-                .key("partition")
-                .mistake("a query's parts are ranges; to divide its rows by value, use `output_by`"));
+            let message = "a query's parts are ranges; to divide its rows by value, use `output_by`";
+            return refuse("partition", message);
         }
-        Ok(Some(query))
+        let (file, paths) = (keys.sql_file.clone(), keys.paths.clone());
+        Ok(Some(Self { text, place: job.key(key), file, options: options(config), paths, measures }))
     }
 
     /// Every row of a table, with the columns that `*` leaves out last. Also gives how many of those there are.
@@ -90,17 +78,8 @@ impl Query {
         let columns: Vec<_> = fields.chain(extra.iter().cloned()).collect();
         let text = format!("SELECT {} FROM \"{name}\"", columns.join(", "));
         let hidden = extra.len() - usize::from(reading.fields().is_empty());
-        (
-            Self {
-                text,
-                place: table.key("on_delete"),
-                file: None,
-                options: Options::default(),
-                paths: BTreeMap::new(),
-                measures: false,
-            },
-            hidden,
-        )
+        let (file, options, paths, measures) = Default::default();
+        (Self { text, place: table.key("on_delete"), file, options, paths, measures }, hidden)
     }
 
     /// A path that has a table goes by that table's name.
@@ -119,16 +98,10 @@ impl Query {
             reading: input.reading.clone(),
             size: if self.measures && inputs.len() > 1 { size(input) } else { USUAL_SIZE },
         });
-        let usual = self.options;
-        let options = Options {
-            max_iterations: keys.max_iterations.map_or(usual.max_iterations, |count| count.0),
-            max_text: inputs
-                .iter()
-                .map(|(_, input)| input.reading.max_line())
-                .max()
-                .unwrap_or(usual.max_text),
-            ..usual
-        };
+        let mut options = self.options;
+        options.max_iterations = keys.max_iterations.map_or(options.max_iterations, |count| count.0);
+        let longest = inputs.iter().map(|(_, input)| input.reading.max_line()).max();
+        options.max_text = longest.unwrap_or(options.max_text);
         let planned =
             sql::plan(&self.text, &Vec::from_iter(tables), &options).map_err(|error| self.mistake(error))?;
         let parts = Parts::Range(keys.reducers.map_or(1, |count| count.0 as usize));

@@ -59,14 +59,11 @@ impl Surroundings<'_> {
                 let message = "the input overlaps the state directory; set `state` to a place outside it";
                 return Err(place.mistake(message));
             }
-            for (index, (output, _)) in self.outputs.iter().enumerate().filter(|(_, it)| finds(&it.0, &it.1))
-            {
+            let found = self.outputs.iter().enumerate().filter(|(_, (output, part))| finds(output, part));
+            for (index, (output, _)) in found {
                 upstream.push(index);
-                folders.push(
-                    output
-                        .strip_prefix(&real)
-                        .map_or(root.clone(), |below| root.iter().chain(below).collect()),
-                );
+                let below = output.strip_prefix(&real);
+                folders.push(below.map_or(root.clone(), |below| root.iter().chain(below).collect()));
             }
             has_plain_files |= !is_in_output;
         }

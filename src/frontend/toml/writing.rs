@@ -6,7 +6,7 @@ use super::document::{KeyPath, Mistake};
 use super::keys::JobKeys;
 use crate::format::{Format, Headed, Header, Reading, ReadingOptions, Upstream};
 use crate::plan::{Output, OutputFormat, Parts};
-use crate::suggest::nearest;
+use crate::suggest::did_you_mean;
 use crate::value::Column;
 
 /// `text` is the output that the job would have by `reducers`, `partition`, `output_separator` and `output_header`.
@@ -43,12 +43,8 @@ pub(super) fn first_part(keys: &JobKeys) -> String {
     let format = keys.output_format.map(Into::into).unwrap_or_default();
     let compression = keys.output_compression.map(Into::into);
     let name = Output { format, compression, ..Output::new(PathBuf::new(), Parts::Range(1)) }.part_name(0, 1);
-    keys.output_by
-        .iter()
-        .flat_map(|list| &list.0)
-        .map(|column| format!("{column}=0/"))
-        .chain([name])
-        .collect()
+    let columns = keys.output_by.iter().flat_map(|list| &list.0);
+    columns.map(|column| format!("{column}=0/")).chain([name]).collect()
 }
 
 /// How a job that would write plain `text` spells its `rows` as CSV, or as text in folders.
@@ -76,9 +72,8 @@ pub(super) fn read_as_written(
         OutputFormat::Jsonl => Format::Jsonl,
         OutputFormat::Parquet => Format::Parquet,
         OutputFormat::Delta => {
-            return Err(format!(
-                "a Delta table also holds its earlier versions' files; read it with from = \"{job}\""
-            ));
+            let cure = format!("read it with from = \"{job}\"");
+            return Err(format!("a Delta table also holds its earlier versions' files; {cure}"));
         }
     };
     if options.format == Format::Text && options.upstream.is_none() {
@@ -92,15 +87,12 @@ pub(super) fn read_as_written(
 
 fn parts(keys: &JobKeys, job: &KeyPath, counted: Parts) -> Result<Parts, Mistake> {
     let Some(size) = keys.part_size else { return Ok(counted) };
+    let refuse = |key, message| Err(job.key(key).mistake(message));
     if keys.reducers.is_some() {
-        return Err(job
-            .key("part_size")
-            .mistake("this takes the place of `reducers`; leave out one of the two"));
+        return refuse("part_size", "this takes the place of `reducers`; leave out one of the two");
     }
     if keys.partition.as_deref().is_some_and(|partition| partition != "range") {
-        return Err(job
-            .key("partition")
-            .mistake("parts of a size are ranges of keys; use `reducers`, or leave this out"));
+        return refuse("partition", "parts of a size are ranges of keys; use `reducers`, or leave this out");
     }
     Ok(Parts::Sized(size.0 as u64))
 }
@@ -109,23 +101,22 @@ fn folders(keys: &JobKeys, place: &KeyPath, columns: &[Column]) -> Result<Vec<us
     let columns = Column::with_unique_names(columns.to_vec());
     let (names, mut folders) = (Vec::from_iter(columns.iter().map(|column| &*column.name)), Vec::new());
     for (item, wanted) in keys.output_by.iter().flat_map(|list| &list.0).enumerate() {
-        let mistake = |message: String| Err(place.item(item).mistake(message));
-        match names.iter().position(|name| name.eq_ignore_ascii_case(wanted)) {
-            Some(index) if folders.contains(&index) => return mistake(format!("`{wanted}` is listed twice")),
+        let problem = match names.iter().position(|name| name.eq_ignore_ascii_case(wanted)) {
+            Some(index) if folders.contains(&index) => format!("`{wanted}` is listed twice"),
             Some(_) if wanted.starts_with(['_', '.']) => {
-                return mistake(format!(
-                    "readers skip a folder whose name starts as `{wanted}` does; rename it with AS"
-                ));
+                format!("readers skip a folder whose name starts as `{wanted}` does; rename it with AS")
             }
-            Some(index) => folders.push(index),
+            Some(index) => {
+                folders.push(index);
+                continue;
+            }
             None => {
-                let advice = match nearest(wanted, names.iter().copied()) {
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None => format!("it has {}", names.join(", ")),
-                };
-                return mistake(format!("the output has no column `{wanted}`; {advice}"));
+                let all = format!("it has {}", names.join(", "));
+                let advice = did_you_mean(wanted, names.iter().copied()).unwrap_or(all);
+                format!("the output has no column `{wanted}`; {advice}")
             }
-        }
+        };
+        return Err(place.item(item).mistake(problem));
     }
     if folders.len() == columns.len() {
         return Err(place.mistake("these columns are left out of the rows, so at least one other is needed"));

@@ -5,13 +5,13 @@ use std::mem::replace;
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 
-use super::level::{Clause, Invocation, Pending, Phase};
+use super::level::{Clause, Invocation, Key, Pending, Phase};
 use super::{Binder, Computed, MAX_COLUMNS};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, SortKey};
 use crate::frontend::sql::scalar;
 use crate::plan::aggregate::{self, Aggregate, Argument, Function};
-use crate::plan::expr::{self, Direction, Form, Reference, Syntax, excerpt};
+use crate::plan::expr::{self, Form, Reference, Syntax, excerpt};
 use crate::plan::unnest::Splitter;
 use crate::value::Type;
 use crate::value::key::Order;
@@ -47,11 +47,8 @@ impl Binder<'_> {
         let call = expr::convert_call(function, self)?;
         self.level().is_in_aggregate = was_inside;
         let columns = scalar::columns(&call);
-        let owner = self
-            .levels
-            .iter()
-            .rposition(|level| level.phase(&columns).is_some())
-            .unwrap_or(self.levels.len() - 1);
+        let owner = self.levels.iter().rposition(|level| level.phase(&columns).is_some());
+        let owner = owner.unwrap_or(self.levels.len() - 1);
         let inner = self.levels.split_off(owner + 1);
         let (invocation, kind) = self.aggregation(&call, aggregate, Phase::Row)?;
         let level = &mut self.levels[owner];
@@ -104,24 +101,17 @@ impl Binder<'_> {
         let mut described = Vec::new();
         for (at, syntax) in arguments.iter().chain(&order).enumerate() {
             let index = if Some(syntax) == arguments.first() { 0 } else { at };
-            described.push(Argument {
-                index,
-                kind: self.type_of(syntax)?.unwrap_or(untyped),
-                order: Order::Ascending,
-            });
+            let kind = self.type_of(syntax)?.unwrap_or(untyped);
+            described.push(Argument { index, kind, order: Order::Ascending });
         }
         for (argument, described) in arguments.iter_mut().zip(&described) {
             *argument = scalar::as_type(argument.clone(), described.kind, &self.plan.types);
         }
+        let (name, place) = (function.name(), call.place);
         let value = match constant.as_ref().map(|it| &it.form) {
             None => None,
             Some(Form::Literal(literal)) => Some(literal.value()),
-            Some(_) => {
-                return refuse(
-                    call.place,
-                    format!("the second argument of {} must be a constant", function.name()),
-                );
-            }
+            Some(_) => return refuse(place, format!("the second argument of {name} must be a constant")),
         };
         let keys = described.split_off(arguments.len());
         let written = aggregate::Call {
@@ -132,11 +122,10 @@ impl Binder<'_> {
             constant: value,
             order: keys,
         };
-        let Aggregate { distinct, result, .. } =
-            Aggregate::new(written).or_else(|message| refuse(call.place, message))?;
+        let Aggregate { distinct, result, .. } = Aggregate::new(written).or_else(|why| refuse(place, why))?;
         arguments.extend(constant);
         let order = order.into_iter().zip(directions.iter().copied()).collect();
-        Ok((Invocation { name: function.name().into(), distinct, arguments, order }, result))
+        Ok((Invocation { name: name.into(), distinct, arguments, order }, result))
     }
 
     fn grouping(&mut self, function: &ast::Function) -> Checked<Syntax> {
@@ -191,19 +180,11 @@ impl Binder<'_> {
             _ => Syntax::column(computed.column(self, argument)),
         });
         let arguments = arguments.collect();
-        Call {
-            name: call.name.clone(),
-            distinct: call.distinct,
-            arguments,
-            order: self.place_keys(&call.order, computed),
-        }
+        let order = self.place_keys(&call.order, computed);
+        Call { name: call.name.clone(), distinct: call.distinct, arguments, order }
     }
 
-    pub(super) fn place_keys(
-        &mut self,
-        keys: &[(Syntax, Direction)],
-        computed: &mut Computed,
-    ) -> Vec<SortKey> {
+    pub(super) fn place_keys(&mut self, keys: &[Key], computed: &mut Computed) -> Vec<SortKey> {
         let keys = keys.iter().map(|(syntax, direction)| SortKey {
             column: computed.column(self, syntax),
             descending: direction.order == Order::Descending,

@@ -65,12 +65,7 @@ impl Binder<'_> {
         let inputs = Vec::from_iter(inputs);
         let columns = self.united(types, &inputs);
         let [left_tag, right_tag, left, right, times] = [(); 5].map(|()| self.plan.new_column(Type::Int));
-        let count = |tag| Call {
-            name: "count".into(),
-            distinct: false,
-            arguments: vec![Syntax::column(tag)],
-            order: vec![],
-        };
+        let count = |tag| Call::plain("count", Some(tag));
         let counted = Node::Aggregate {
             input: Node::Union { columns: [&columns[..], &[left_tag, right_tag]].concat(), inputs }.into(),
             keys: columns.clone(),
@@ -163,9 +158,8 @@ impl Binder<'_> {
             for row in varying {
                 self.count_part(values.span())?;
                 let input = level.provide(Node::unit(), &row);
-                inputs.push(Relation::of(
-                    input.project(self.plan.new_columns_like(&columns).into_iter().zip(row).collect()),
-                ));
+                let own = self.plan.new_columns_like(&columns);
+                inputs.push(Relation::of(input.project(own.into_iter().zip(row).collect())));
             }
             node = Node::Union { columns: columns.clone(), inputs };
         }
@@ -184,11 +178,9 @@ fn keeps_all(quantifier: SetQuantifier) -> Option<bool> {
 }
 
 fn same_width(before: usize, own: usize) -> Result<(), String> {
-    if own == before {
-        Ok(())
-    } else {
-        Err(format!("the rows before have {before} columns, but this has {own}"))
-    }
+    (own == before)
+        .then_some(())
+        .ok_or_else(|| format!("the rows before have {before} columns, but this has {own}"))
 }
 
 /// Makes `types` hold a row of the types `more` too.

@@ -85,13 +85,13 @@ impl Binder<'_> {
             }
         }
         let syntax = expr::convert(expr, self)?;
-        match self.check(&syntax, latest, user)? {
-            None | Some(Type::Bool) => Ok(syntax),
-            Some(kind) => refuse(
-                syntax.place,
-                format!("{user} needs a condition, but this is {kind}; compare it with something"),
-            ),
-        }
+        let Some(kind) = self.check(&syntax, latest, user)?.filter(|&kind| kind != Type::Bool) else {
+            return Ok(syntax);
+        };
+        refuse(
+            syntax.place,
+            format!("{user} needs a condition, but this is {kind}; compare it with something"),
+        )
     }
 
     /// A whole number that no row decides, or `None` for NULL.
@@ -162,12 +162,6 @@ fn prefers_alias(level: &Level, column: &Name) -> bool {
     let is_late = matches!(level.clause, Clause::Having | Clause::Qualify | Clause::OrderBy);
     let is_gone = is_late && is_grouped && !level.keys.contains(&column.value);
     !level.is_in_aggregate && (is_gone || column.reach == Reach::Hidden && level.clause == Clause::OrderBy)
-}
-
-impl Name {
-    pub fn is_of(&self, table: &str) -> bool {
-        self.table.as_deref().is_some_and(|own| is_same(own, table))
-    }
 }
 
 /// The one column of this name.

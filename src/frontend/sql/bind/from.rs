@@ -31,12 +31,11 @@ impl Binder<'_> {
                 inheritance: None,
             } if with_hints.is_empty() && partitions.is_empty() && index_directives.is_empty() => {
                 unsupported(name.span(), [(*with_ordinality, "WITH ORDINALITY")])?;
-                match args {
-                    None => (self.named(only(name)?)?, alias),
-                    Some(ast::TableFunctionArgs { args, .. }) => {
-                        (self.function(only(name)?, args, alias)?, alias)
-                    }
-                }
+                let input = match args {
+                    None => self.named(only(name)?),
+                    Some(listed) => self.function(only(name)?, &listed.args, alias),
+                };
+                (input?, alias)
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality: false, alias } => {
                 (self.function(only(name)?, args, alias)?, alias)
@@ -61,9 +60,8 @@ impl Binder<'_> {
         }
         // `_line` and `_file` are second names, by which no stored plan knows its columns.
         let firsts = names.iter().filter(|it| it.reach != Reach::Hidden || !it.name.starts_with('_'));
-        self.plan
-            .labels
-            .extend(firsts.filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone()))));
+        let labels = firsts.filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone())));
+        self.plan.labels.extend(labels);
         Ok(Input { node, names, order })
     }
 
@@ -128,44 +126,26 @@ impl Binder<'_> {
         });
         let reading = &self.tables[index].reading;
         let (fields, shown) = (reading.fields(), reading.shown_fields().len());
-        let reach = |is_listed| if is_listed { Reach::Listed } else { Reach::Hidden };
-        let declared = fields
-            .iter()
-            .enumerate()
-            .map(|(at, it)| (&*it.name, it.kind, Attribute::Field(at), reach(at < shown)));
-        let others = [("file", Attribute::File, false), ("line", Attribute::Line, fields.is_empty())];
-        let others = others.into_iter().filter(|(name, ..)| !fields.iter().any(|it| is_same(&it.name, name)));
-        let others =
-            others.map(|(name, attribute, is_listed)| (name, Type::Text, attribute, reach(is_listed)));
-        let (mut columns, mut names): (Vec<_>, Vec<_>) = declared
-            .chain(others)
-            .map(|(name, kind, attribute, reach)| {
-                let id = self.plan.new_column(kind);
-                if let Attribute::Field(at) = attribute {
-                    self.varieties.insert(id, fields[at].variety);
-                }
-                (
-                    (id, attribute),
-                    Name {
-                        table: Some(qualifier.into()),
-                        name: name.into(),
-                        value: Syntax::column(id),
-                        reach,
-                    },
-                )
-            })
-            .unzip();
+        let is_free = |name: &str| !fields.iter().any(|field| is_same(&field.name, name));
+        let (mut columns, mut names) = (Vec::new(), Vec::new());
+        let mut offer = |name: &str, kind, attribute, is_listed| {
+            let known = columns.iter().find(|(_, known)| *known == attribute).map(|(id, _)| *id);
+            let id = known.unwrap_or_else(|| columns.push_mut((self.plan.new_column(kind), attribute)).0);
+            let reach = if is_listed { Reach::Listed } else { Reach::Hidden };
+            let table = Some(qualifier.into());
+            names.push(Name { table, name: name.into(), value: Syntax::column(id), reach });
+            id
+        };
+        for (at, field) in fields.iter().enumerate() {
+            let id = offer(&field.name, field.kind, Attribute::Field(at), at < shown);
+            self.varieties.insert(id, field.variety);
+        }
         let kept = reading.kept_line_and_file().map(|places| places.map(Attribute::Field));
-        let built_in = ["_line", "_file"].into_iter().zip(kept.unwrap_or([Attribute::Line, Attribute::File]));
-        for (name, attribute) in built_in.filter(|(name, _)| !fields.iter().any(|it| is_same(&it.name, name)))
-        {
-            let id =
-                columns.iter().find(|(_, it)| *it == attribute).map(|(id, _)| *id).unwrap_or_else(|| {
-                    columns.push((self.plan.new_column(Type::Text), attribute));
-                    columns[columns.len() - 1].0
-                });
-            let (table, value) = (Some(qualifier.into()), Syntax::column(id));
-            names.push(Name { table, name: name.into(), value, reach: Reach::Hidden });
+        let [line, file] = kept.unwrap_or([Attribute::Line, Attribute::File]);
+        let built_in =
+            [("file", Attribute::File), ("line", Attribute::Line), ("_line", line), ("_file", file)];
+        for (name, attribute) in built_in.into_iter().filter(|(name, _)| is_free(name)) {
+            offer(name, Type::Text, attribute, name == "line" && fields.is_empty());
         }
         Input::unordered(Node::Scan { table, columns }, names)
     }
@@ -174,12 +154,12 @@ impl Binder<'_> {
     fn function(
         &mut self,
         name: &Ident,
-        arguments: &[FunctionArg],
+        given: &[FunctionArg],
         alias: &Option<TableAlias>,
     ) -> Checked<Input> {
         self.count_part(name.span)?;
         let function = name.value.to_lowercase();
-        let relation = match (&*function, unnamed(arguments).as_deref()) {
+        let relation = match (&*function, unnamed(given).as_deref()) {
             ("unnest", Some([list])) => {
                 let (item, mut level) = self.within(Level::default(), |binder| {
                     let list = expr::convert(list, binder)?;
@@ -191,10 +171,8 @@ impl Binder<'_> {
             ("range" | "generate_series", Some(bounds)) => self.series(name, bounds, function != "range")?,
             _ => {
                 let known = "unnest(LIST), range(START, END) and generate_series(START, END)";
-                return refuse(
-                    name.span,
-                    format!("the functions in FROM are {known}; a file is read with FROM 'PATH'"),
-                );
+                let cure = "a file is read with FROM 'PATH'";
+                return refuse(name.span, format!("the functions in FROM are {known}; {cure}"));
             }
         };
         let names = vec![alias.as_ref().map_or(&function, |alias| &alias.name.value).clone()];
@@ -212,20 +190,16 @@ pub(super) fn unnamed(arguments: &[FunctionArg]) -> Option<Vec<&ast::Expr>> {
 }
 
 pub(super) fn only(name: &ast::ObjectName) -> Checked<&Ident> {
-    match &name.0[..] {
-        [ast::ObjectNamePart::Identifier(only)] => Ok(only),
-        _ => refuse(
-            name.span(),
-            format!("`{}` must be one name; a path goes in single quotes", excerpt(&name.to_string())),
-        ),
+    if let [ast::ObjectNamePart::Identifier(only)] = &name.0[..] {
+        return Ok(only);
     }
+    let shown = excerpt(&name.to_string());
+    refuse(name.span(), format!("`{shown}` must be one name; a path goes in single quotes"))
 }
 
 /// `names`, with the first few as an alias lists them.
-pub(super) fn renamed(
-    mut names: Vec<String>,
-    TableAlias { explicit: _, name, columns, at }: &TableAlias,
-) -> Checked<Vec<String>> {
+pub(super) fn renamed(mut names: Vec<String>, alias: &TableAlias) -> Checked<Vec<String>> {
+    let TableAlias { explicit: _, name, columns, at } = alias;
     let is_typed = columns.iter().any(|column| column.data_type.is_some());
     unsupported(name.span, [(at.is_some(), "AT after an alias"), (is_typed, "a type in an alias")])?;
     if let Some(extra) = columns.get(names.len()) {

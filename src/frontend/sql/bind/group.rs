@@ -84,10 +84,8 @@ impl Binder<'_> {
         if level.keys.len() == MAX_COLUMNS {
             return refuse(written.span(), format!("GROUP BY may have {MAX_COLUMNS} keys"));
         }
-        if !matches!(
-            unbracketed(written),
-            ast::Expr::Value(_) | ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_)
-        ) {
+        use ast::Expr::{CompoundIdentifier, Identifier, Value};
+        if !matches!(unbracketed(written), Value(_) | Identifier(_) | CompoundIdentifier(_)) {
             level.written_keys.push((written.clone(), key.clone()));
         }
         level.keys.push(key);
@@ -121,15 +119,10 @@ impl Binder<'_> {
         }
         let grouping = Grouping { calls, groupings };
         let node = node.extend(computed.columns);
+        let place = keys.first().map_or(Span::empty(), |first| first.place);
         let node = match &sets[..] {
             [set] => grouping.of_set(node, &columns, set),
-            _ => self.union_of_sets(
-                node,
-                &grouping,
-                &mut columns,
-                &sets,
-                keys[..].first().map_or(Span::empty(), |it| it.place),
-            )?,
+            _ => self.union_of_sets(node, &grouping, &mut columns, &sets, place)?,
         };
 
         let replacements: HashMap<_, _> =
@@ -186,10 +179,9 @@ impl Binder<'_> {
 
     /// Refuses a column of the rows that was no key, and so is gone.
     fn check_grouped(&self, node: &Node, level: &mut Level, later: Vec<&mut Syntax>) -> Checked<()> {
-        let mut known: BTreeSet<_> = node.column_set();
-        known.extend(
-            level.pending.iter().flat_map(|it| it.columns()).chain(level.windows.iter().map(|it| it.column)),
-        );
+        let mut known = node.column_set();
+        known.extend(level.pending.iter().flat_map(|pending| pending.columns()));
+        known.extend(level.windows.iter().map(|window| window.column));
         let mut first = None;
         let mut check = |syntax: &mut Syntax| {
             let is_gone = |id: &Id| level.phases.contains_key(id) && !known.contains(id);
@@ -197,10 +189,8 @@ impl Binder<'_> {
                 syntax.walk().find_map(|part| Some((scalar::as_column(part).filter(is_gone)?, part.place)))
             });
         };
-        later
-            .into_iter()
-            .chain(level.windows.iter_mut().flat_map(WindowCall::scalars_mut))
-            .for_each(&mut check);
+        later.into_iter().for_each(&mut check);
+        level.windows.iter_mut().flat_map(WindowCall::scalars_mut).for_each(&mut check);
         level.pending.iter_mut().for_each(|pending| pending.each_scalar(&mut check));
         let Some((id, place)) = first else { return Ok(()) };
         let name = self.plan.labels.get(&id).map_or("this".into(), |label| format!("`{label}`"));
@@ -220,9 +210,8 @@ fn as_element(set: &[ast::Expr]) -> ast::Expr {
         let is_meant = |element: &ast::Expr| {
             element.to_string().replacen(' ', "", 1).eq_ignore_ascii_case(&call.to_string())
         };
-        if let Some(element) =
-            [ast::Expr::Rollup(keys.clone()), ast::Expr::Cube(keys)].into_iter().find(is_meant)
-        {
+        let elements = [ast::Expr::Rollup(keys.clone()), ast::Expr::Cube(keys)];
+        if let Some(element) = elements.into_iter().find(is_meant) {
             return element;
         }
     }

@@ -50,15 +50,11 @@ impl Binder<'_> {
         let Input { node: right, names: mut right_names, .. } = right;
         let is_lateral =
             (is_right || kind == JoinKind::Full) && !right.free().is_disjoint(&left.column_set());
-        unsupported(
-            place,
-            [(join.global, "GLOBAL"), (is_lateral, "a RIGHT or FULL JOIN whose right side uses its left")],
-        )?;
+        let lateral = (is_lateral, "a RIGHT or FULL JOIN whose right side uses its left");
+        unsupported(place, [(join.global, "GLOBAL"), lateral])?;
+        let placed = |name| only(name).map(|name| (name.value.clone(), name.span));
         let merged: Vec<_> = match constraint {
-            JoinConstraint::Using(names) => names
-                .iter()
-                .map(|name| only(name).map(|it| (it.value.clone(), it.span)))
-                .collect::<Checked<_>>()?,
+            JoinConstraint::Using(names) => names.iter().map(placed).collect::<Checked<_>>()?,
             JoinConstraint::Natural => {
                 let listed = |it: &&Name| it.reach == Reach::Listed;
                 let is_common = |it: &&Name| {

@@ -17,6 +17,15 @@ pub(super) struct Name {
     pub reach: Reach,
 }
 
+impl Name {
+    pub fn is_of(&self, table: &str) -> bool {
+        self.table.as_deref().is_some_and(|own| super::is_same(own, table))
+    }
+}
+
+/// What rows are sorted by.
+pub(super) type Key = (Syntax, Direction);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reach {
     Listed,
@@ -81,7 +90,7 @@ pub(super) struct Invocation {
     pub name: String,
     pub distinct: bool,
     pub arguments: Vec<Syntax>,
-    pub order: Vec<(Syntax, Direction)>,
+    pub order: Vec<Key>,
 }
 
 #[derive(PartialEq)]
@@ -89,7 +98,7 @@ pub(super) struct WindowCall {
     pub column: Id,
     pub call: Invocation,
     pub partition: Vec<Syntax>,
-    pub order: Vec<(Syntax, Direction)>,
+    pub order: Vec<Key>,
     /// In place of columns it has places in `bounds`.
     pub frame: Frame,
     pub bounds: Vec<Syntax>,
@@ -182,9 +191,8 @@ impl Level {
 
     /// Extends `node` by what `scalars` need.
     pub fn provide<'s>(&mut self, node: Node, scalars: impl IntoIterator<Item = &'s Syntax>) -> Node {
-        self.take_pending(scalars.into_iter().flat_map(scalar::columns).collect())
-            .into_iter()
-            .fold(node, attach)
+        let pending = self.take_pending(scalars.into_iter().flat_map(scalar::columns).collect());
+        pending.into_iter().fold(node, attach)
     }
 
     pub fn filter(&mut self, node: Node, condition: Option<Syntax>) -> Node {

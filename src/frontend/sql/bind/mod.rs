@@ -64,13 +64,10 @@ pub(super) fn bind(
     format: StoredFormat,
 ) -> Checked<(Logical, Vec<usize>)> {
     let mut binder = Binder { tables, format, ..Binder::default() };
-    let Bound { relation, names, order } = binder.query(query)?;
-    let order = total_order(order, &relation.columns);
-    let varieties = relation.columns.iter().map(|&column| binder.variety(column)).collect();
-    Ok((
-        Logical { root: relation, names, varieties, order, text: query.to_string(), ..binder.plan },
-        binder.used,
-    ))
+    let Bound { relation: root, names, order } = binder.query(query)?;
+    let order = total_order(order, &root.columns);
+    let varieties = root.columns.iter().map(|&column| binder.variety(column)).collect();
+    Ok((Logical { root, names, varieties, order, text: query.to_string(), ..binder.plan }, binder.used))
 }
 
 #[derive(Default)]
@@ -144,16 +141,14 @@ impl Computed {
 
     fn column(&mut self, binder: &mut Binder, syntax: &Syntax) -> Id {
         let present = scalar::as_column(syntax).filter(|id| self.present.contains(id));
-        present.or_else(|| self.columns.iter().find(|it| it.1 == *syntax).map(|it| it.0)).unwrap_or_else(
-            || {
-                let kind = scalar::type_of(syntax, &binder.plan.types);
-                let id = binder.new_column(kind);
-                binder.derive(id, [syntax.clone()]);
-                self.columns
-                    .push((id, if kind.is_some() { syntax.clone() } else { syntax.clone().cast(Type::Int) }));
-                id
-            },
-        )
+        if let Some(id) = present.or_else(|| self.columns.iter().find(|it| it.1 == *syntax).map(|it| it.0)) {
+            return id;
+        }
+        let kind = scalar::type_of(syntax, &binder.plan.types);
+        let id = binder.new_column(kind);
+        binder.derive(id, [syntax.clone()]);
+        self.columns.push((id, if kind.is_some() { syntax.clone() } else { syntax.clone().cast(Type::Int) }));
+        id
     }
 }
 
@@ -191,14 +186,11 @@ impl Binder<'_> {
 
     fn count_copied(&mut self, size: usize, place: Span) -> Checked<()> {
         self.copied += size;
-        if self.copied > MAX_COPIED {
-            let names = "aliases and correlated subqueries are written out";
-            return refuse(
-                place,
-                format!("the query grows by more than {MAX_COPIED} terms when its {names}"),
-            );
+        if self.copied <= MAX_COPIED {
+            return Ok(());
         }
-        Ok(())
+        let names = "aliases and correlated subqueries are written out";
+        refuse(place, format!("the query grows by more than {MAX_COPIED} terms when its {names}"))
     }
 
     fn copy_scalar(&mut self, syntax: Syntax, place: Span) -> Checked<Syntax> {

@@ -3,7 +3,7 @@
 use sqlparser::ast::{self, LimitClause, OrderByKind, OrderBySort, SetExpr, Spanned};
 use sqlparser::tokenizer::Span;
 
-use super::level::{Clause, Level, Name, Phase, Reach};
+use super::level::{Clause, Key, Level, Name, Phase, Reach};
 use super::{Binder, Bound, Computed, is_same, total_order};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{Node, Relation};
@@ -23,10 +23,7 @@ impl Binder<'_> {
         let bound = match (&*query.body, &query.order_by) {
             (SetExpr::Select(select), order) => self.select(select, order.as_ref())?,
             (body, None) => self.body(body)?,
-            (body, Some(order)) => {
-                let bound = self.body(body)?;
-                self.sorted(bound, order)?
-            }
+            (body, Some(order)) => self.sorted(body, order)?,
         };
         self.ctes.truncate(ctes);
         self.limited(bound, query)
@@ -65,12 +62,8 @@ impl Binder<'_> {
             format_clause,
             pipe_operators,
         } = query;
-        if !locks.is_empty()
-            || for_clause.is_some()
-            || settings.is_some()
-            || format_clause.is_some()
-            || !pipe_operators.is_empty()
-        {
+        let has_lists = !locks.is_empty() || !pipe_operators.is_empty();
+        if has_lists || for_clause.is_some() || settings.is_some() || format_clause.is_some() {
             return refuse(query.span(), "only ORDER BY, LIMIT and OFFSET may end a query");
         }
         let before = self.ctes.len();
@@ -78,17 +71,12 @@ impl Binder<'_> {
         Ok(before)
     }
 
-    fn sorted(&mut self, Bound { relation, names, .. }: Bound, order: &ast::OrderBy) -> Checked<Bound> {
-        let columns = relation.columns.iter().zip(&names);
-        let items: Vec<_> =
-            columns.map(|(&id, name)| Item { name: name.clone(), value: Syntax::column(id) }).collect();
-        let named = |it: &Item| Name {
-            table: None,
-            name: it.name.clone(),
-            value: it.value.clone(),
-            reach: Reach::Listed,
-        };
-        let level = Level::of(items.iter().map(named).collect());
+    fn sorted(&mut self, body: &SetExpr, order: &ast::OrderBy) -> Checked<Bound> {
+        let Bound { relation, names, .. } = self.body(body)?;
+        let columns = || names.iter().cloned().zip(relation.columns.iter().map(|&id| Syntax::column(id)));
+        let items = Vec::from_iter(columns().map(|(name, value)| Item { name, value }));
+        let named = |(name, value)| Name { table: None, name, value, reach: Reach::Listed };
+        let level = Level::of(columns().map(named).collect());
         let (keys, mut level) = self.within(level, |binder| binder.order_by(order, &items, Phase::Row))?;
         let node = level.provide(relation.node, keys.iter().map(|key| &key.0));
         let mut computed = Computed::on(&node);
@@ -101,7 +89,7 @@ impl Binder<'_> {
         order: &ast::OrderBy,
         items: &[Item],
         latest: Phase,
-    ) -> Checked<Vec<(Syntax, Direction)>> {
+    ) -> Checked<Vec<Key>> {
         unsupported(order.span(), [(order.interpolate.is_some(), "INTERPOLATE")])?;
         self.level().clause = Clause::OrderBy;
         match &order.kind {
@@ -175,10 +163,8 @@ pub(super) fn position<'i>(key: &ast::Expr, items: &'i [Item], clause: &str) -> 
     match value {
         ast::Value::Number(digits, _) => {
             let item = digits.parse::<usize>().ok().and_then(|number| items.get(number.checked_sub(1)?));
-            item.map_or_else(
-                || refuse(*span, format!("{clause} takes positions from 1 to {}", items.len())),
-                |it| Ok(Some(it)),
-            )
+            let outside = || refuse(*span, format!("{clause} takes positions from 1 to {}", items.len()));
+            item.map_or_else(outside, |item| Ok(Some(item)))
         }
         ast::Value::SingleQuotedString(_) if clause == "ORDER BY" => {
             refuse(*span, "this is text, which sorts nothing; a column's name has double quotes")

@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 
 use sqlparser::ast::{
     self, Distinct, ExcludeSelectItem, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
+    WildcardAdditionalOptions,
 };
 
 use super::expression::no_table;
 use super::from::only;
 use super::group::Sets;
-use super::level::{Clause, Level, Phase, Reach};
+use super::level::{Clause, Key, Level, Phase, Reach};
 use super::query::{Item, unbracketed};
 use super::{Binder, Bound, Computed, MAX_COLUMNS, is_same, suggestion, total_order};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{Node, Relation};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Direction, Syntax, excerpt};
+use crate::plan::expr::{Syntax, excerpt};
 
 struct Clauses {
     items: Vec<Item>,
@@ -23,7 +24,7 @@ struct Clauses {
     sets: Option<Sets>,
     having: Option<Syntax>,
     qualify: Option<Syntax>,
-    order: Vec<(Syntax, Direction)>,
+    order: Vec<Key>,
     distinct_on: Vec<Syntax>,
 }
 
@@ -80,11 +81,8 @@ impl Binder<'_> {
             let order = total_order(order.clone(), &columns);
             node = Node::Limit { input: node.into(), partition, order, limit: Some(1), offset: 0 };
         }
-        Ok(Bound {
-            relation: Relation { node, columns },
-            names: items.into_iter().map(|it| it.name).collect(),
-            order,
-        })
+        let names = items.into_iter().map(|item| item.name).collect();
+        Ok(Bound { relation: Relation { node, columns }, names, order })
     }
 
     /// The select list comes first, since all the rest may use its aliases.
@@ -99,10 +97,10 @@ impl Binder<'_> {
                 return refuse(item.span(), format!("a SELECT may have {MAX_COLUMNS} columns"));
             }
         }
-        let filter = self.clause(Clause::Where, &select.selection, Phase::Row, "WHERE")?;
+        let filter = self.clause(Clause::Where, &select.selection)?;
         let sets = self.group_by(&select.group_by, &items)?;
-        let having = self.clause(Clause::Having, &select.having, Phase::Group, "HAVING")?;
-        let qualify = self.clause(Clause::Qualify, &select.qualify, Phase::Window, "QUALIFY")?;
+        let having = self.clause(Clause::Having, &select.having)?;
+        let qualify = self.clause(Clause::Qualify, &select.qualify)?;
         let order = order.map_or(Ok(vec![]), |order| self.order_by(order, &items, Phase::Window))?;
         let keys = if let Some(Distinct::On(keys)) = &select.distinct { &keys[..] } else { &[] };
         let distinct_on =
@@ -110,13 +108,12 @@ impl Binder<'_> {
         Ok(Clauses { items, filter, sets, having, qualify, order, distinct_on })
     }
 
-    fn clause(
-        &mut self,
-        clause: Clause,
-        condition: &Option<ast::Expr>,
-        latest: Phase,
-        name: &str,
-    ) -> Checked<Option<Syntax>> {
+    fn clause(&mut self, clause: Clause, condition: &Option<ast::Expr>) -> Checked<Option<Syntax>> {
+        let (latest, name) = match clause {
+            Clause::Where => (Phase::Row, "WHERE"),
+            Clause::Having => (Phase::Group, "HAVING"),
+            _ => (Phase::Window, "QUALIFY"),
+        };
         self.level().clause = clause;
         condition.as_ref().map(|condition| self.condition(condition, latest, name)).transpose()
     }
@@ -151,9 +148,9 @@ impl Binder<'_> {
     fn star(
         &mut self,
         table: Option<&ast::Ident>,
-        options: &ast::WildcardAdditionalOptions,
+        options: &WildcardAdditionalOptions,
     ) -> Checked<Vec<Item>> {
-        let ast::WildcardAdditionalOptions {
+        let WildcardAdditionalOptions {
             wildcard_token,
             opt_ilike,
             opt_exclude,
@@ -177,14 +174,13 @@ impl Binder<'_> {
         if let Some(table) = table.filter(|_| items.is_empty()) {
             return refuse(table.span, no_table(&table.value, names.iter()));
         }
-        let check =
-            |name: &ast::Ident, items: &[Item]| match items.iter().any(|it| is_same(&it.name, &name.value)) {
-                true => Ok(()),
-                false => {
-                    let near = suggestion(&name.value, items.iter().map(|it| &*it.name));
-                    refuse(name.span, format!("* has no column `{}`{near}", name.value))
-                }
-            };
+        let check = |name: &ast::Ident, items: &[Item]| {
+            if items.iter().any(|item| is_same(&item.name, &name.value)) {
+                return Ok(());
+            }
+            let near = suggestion(&name.value, items.iter().map(|item| &*item.name));
+            refuse(name.span, format!("* has no column `{}`{near}", name.value))
+        };
         let excluded = match opt_exclude {
             Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
             Some(ExcludeSelectItem::Multiple(names)) => names,
@@ -195,15 +191,11 @@ impl Binder<'_> {
             check(name, &items)?;
             items.retain(|it| !is_same(&it.name, &name.value));
         }
-        for ast::ReplaceSelectElement { expr, column_name, .. } in
-            opt_replace.iter().flat_map(|it| &it.items).map(|it| &**it)
-        {
-            check(column_name, &items)?;
-            let value = self.scalar(expr, Phase::Window, "SELECT")?;
-            items
-                .iter_mut()
-                .filter(|it| is_same(&it.name, &column_name.value))
-                .for_each(|it| it.value = value.clone());
+        for element in opt_replace.iter().flat_map(|replace| &replace.items) {
+            check(&element.column_name, &items)?;
+            let value = self.scalar(&element.expr, Phase::Window, "SELECT")?;
+            let replaced = items.iter_mut().filter(|item| is_same(&item.name, &element.column_name.value));
+            replaced.for_each(|item| item.value = value.clone());
         }
         if items.is_empty() { refuse(place, "* stands for no columns here") } else { Ok(items) }
     }
@@ -237,15 +229,9 @@ fn check_clauses(select: &ast::Select) -> Checked<()> {
         value_table_mode,
         flavor: _,
     } = select;
-    let is_foreign = select_modifiers.is_some()
-        || top.is_some()
-        || exclude.is_some()
-        || prewhere.is_some()
-        || value_table_mode.is_some();
-    let is_hive = !(lateral_views.is_empty()
-        && cluster_by.is_empty()
-        && distribute_by.is_empty()
-        && sort_by.is_empty());
-    let is_foreign = is_foreign || is_hive || !connect_by.is_empty();
+    let has_options = select_modifiers.is_some() || top.is_some() || value_table_mode.is_some();
+    let has_filters = exclude.is_some() || prewhere.is_some() || !connect_by.is_empty();
+    let is_hive = lateral_views.len() + cluster_by.len() + distribute_by.len() + sort_by.len() > 0;
+    let is_foreign = has_options || has_filters || is_hive;
     unsupported(select_token.0.span, [(into.is_some(), "INTO"), (is_foreign, "a clause of this SELECT")])
 }

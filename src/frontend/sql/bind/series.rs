@@ -11,12 +11,7 @@ use crate::plan::expr::{Comparison, Form, Literal, Operator, Syntax};
 use crate::value::Type;
 
 impl Binder<'_> {
-    pub(super) fn series(
-        &mut self,
-        name: &Ident,
-        arguments: &[&ast::Expr],
-        has_end: bool,
-    ) -> Checked<Relation> {
+    pub(super) fn series(&mut self, name: &Ident, bounds: &[&ast::Expr], has_end: bool) -> Checked<Relation> {
         let (arguments, mut level) = self.within(Level::default(), |binder| {
             let int = |argument: &&ast::Expr| {
                 let syntax = binder.scalar(argument, Phase::Row, &name.value)?;
@@ -25,7 +20,7 @@ impl Binder<'_> {
                     Some(kind) => refuse(syntax.place, format!("{name} counts ints, but this is {kind}")),
                 }
             };
-            arguments.iter().map(int).collect::<Checked<Vec<_>>>()
+            bounds.iter().map(int).collect::<Checked<Vec<_>>>()
         })?;
         let (start, end, step) = match &arguments[..] {
             [end] => (scalar::int(0), end.clone(), 1),
@@ -45,12 +40,11 @@ impl Binder<'_> {
         let [first, times, number, value] = [(); 4].map(|()| self.plan.new_column(Type::Int));
         let row = level.provide(Node::unit(), &arguments).filter(vec![has_rows]);
         let row = row.project(vec![(first, start), (times, compute(steps, "+", scalar::int(1)))]);
-        let call = Call { name: "row_number".into(), distinct: false, arguments: vec![], order: vec![] };
         let numbered = Node::Window {
             input: Node::Repeat { input: row.into(), times }.into(),
             partition: vec![],
             order: vec![],
-            calls: vec![(number, call, Frame::Rows { start: None, end: Some(0) })],
+            calls: vec![(number, Call::plain("row_number", None), Frame::Rows { start: None, end: Some(0) })],
         };
         let distance = compute(compute(Syntax::column(number), "-", scalar::int(1)), "*", scalar::int(step));
         Ok(Relation::of(numbered.project(vec![(value, compute(Syntax::column(first), "+", distance))])))

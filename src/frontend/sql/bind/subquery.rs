@@ -55,11 +55,7 @@ impl Binder<'_> {
     fn summary<const N: usize>(&mut self, node: Node, calls: [(&str, Option<Id>); N]) -> (Node, [Id; N]) {
         let calls = calls.map(|(name, argument)| {
             let kind = argument.filter(|_| name != "count").map_or(Type::Int, |id| self.plan.types[id]);
-            let arguments = Vec::from_iter(argument.map(Syntax::column));
-            (
-                self.plan.new_column(kind),
-                Call { name: name.into(), distinct: false, arguments, order: vec![] },
-            )
+            (self.plan.new_column(kind), Call::plain(name, argument))
         });
         let columns = calls.each_ref().map(|it| it.0);
         (Node::Aggregate { input: node.into(), keys: vec![], calls: calls.into() }, columns)
@@ -88,10 +84,8 @@ impl Binder<'_> {
         self.plan.labels.extend([(rows, "count(*)".into()), (least, "(SELECT ...)".into())]);
         self.derive(least, [Syntax::column(column)]);
         self.beside(summary);
-        let message = format!(
-            "({}) gives more than one row; aggregate them, or add LIMIT 1",
-            excerpt(&query.to_string())
-        );
+        let shown = excerpt(&query.to_string());
+        let message = format!("({shown}) gives more than one row; aggregate them, or add LIMIT 1");
         let failure = Syntax::call("error", vec![Syntax::literal(Literal::Text(message))]);
         let value = if self.untyped.contains(&column) { scalar::null() } else { Syntax::column(least) };
         let rows = Syntax::column(rows).at(place);
@@ -174,12 +168,9 @@ impl Binder<'_> {
 
     /// Joins whether a subquery has rows, and a NULL. Unlike the counts these seldom change, and touch no rows then.
     fn emptiness(&mut self, summary: Node, rows: Id, values: Id, kept: &[Id]) -> [Syntax; 2] {
-        let tests = [scalar::int(0), Syntax::column(values)].map(|than| {
-            (
-                self.plan.new_column(Type::Bool),
-                scalar::compare(Syntax::column(rows), Comparison::Greater, than),
-            )
-        });
+        let exceeds = |count| scalar::compare(Syntax::column(rows), Comparison::Greater, count);
+        let counts = [scalar::int(0), Syntax::column(values)];
+        let tests = counts.map(|count| (self.plan.new_column(Type::Bool), exceeds(count)));
         let columns = tests.each_ref().map(|it| Syntax::column(it.0));
         self.beside(summary.project([scalar::passing(kept), tests.into()].concat()));
         columns

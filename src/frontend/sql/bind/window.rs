@@ -47,14 +47,10 @@ impl Binder<'_> {
     fn complete(&mut self, spec: &WindowSpec) -> Checked<WindowSpec> {
         let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
         let mut base = self.named_window(name)?;
-        if !spec.partition_by.is_empty()
-            || base.window_frame.is_some()
-            || !spec.order_by.is_empty() && !base.order_by.is_empty()
-        {
-            return refuse(
-                name.span,
-                "a named window can only be given an ORDER BY or a frame that it lacks",
-            );
+        let is_sorted_twice = !spec.order_by.is_empty() && !base.order_by.is_empty();
+        if !spec.partition_by.is_empty() || base.window_frame.is_some() || is_sorted_twice {
+            let message = "a named window can only be given an ORDER BY or a frame that it lacks";
+            return refuse(name.span, message);
         }
         base.order_by.extend(spec.order_by.iter().cloned());
         Ok(WindowSpec { window_frame: spec.window_frame.clone(), ..base })
@@ -71,15 +67,9 @@ impl Binder<'_> {
             WindowType::WindowSpec(spec) => self.complete(spec)?,
             WindowType::NamedWindow(name) => self.named_window(name)?,
         };
-        let partition = spec
-            .partition_by
-            .iter()
-            .map(|key| self.scalar(key, Phase::Group, USER))
-            .collect::<Checked<_>>()?;
-        let order = spec
-            .order_by
-            .iter()
-            .map(|key| Ok((self.scalar(&key.expr, Phase::Group, USER)?, direction(key)?)));
+        let mut bind = |key| self.scalar(key, Phase::Group, USER);
+        let partition = spec.partition_by.iter().map(&mut bind).collect::<Checked<_>>()?;
+        let order = spec.order_by.iter().map(|key| Ok((bind(&key.expr)?, direction(key)?)));
         let order = order.collect::<Checked<_>>()?;
         let frame = Frame::Range { start: RangeBound::Unbounded, end: RangeBound::Peers };
         let mut window = WindowCall { column: 0, call, partition, order, frame, bounds: Vec::new() };
@@ -127,13 +117,7 @@ impl Binder<'_> {
             }
             ("lag" | "lead", [value, distance, default @ ..]) if default.len() <= 1 => {
                 whole(distance, i64::MIN)?;
-                let values = [&*value].into_iter().chain(&*default).cloned().collect();
-                let kind = self.type_of(&Syntax::call("coalesce", values))?.unwrap_or(Type::Int);
-                default
-                    .iter_mut()
-                    .chain([value])
-                    .for_each(|it| *it = scalar::as_type(it.clone(), kind, &self.plan.types));
-                kind
+                self.unify([value].into_iter().chain(default).collect())?
             }
             ("row_number" | "rank" | "dense_rank" | "percent_rank" | "cume_dist", _) => {
                 return refuse(call.place, format!("expected {name}()"));
@@ -155,13 +139,11 @@ impl Binder<'_> {
     fn frame(&mut self, frame: &ast::WindowFrame, window: &mut WindowCall, place: Span) -> Checked<()> {
         use WindowFrameBound::{CurrentRow, Following, Preceding};
         let (start, end) = (&frame.start_bound, frame.end_bound.as_ref().unwrap_or(&CurrentRow));
-        if matches!(
-            (start, end),
-            (Following(None), _)
-                | (_, Preceding(None))
-                | (Following(_), CurrentRow)
-                | (CurrentRow | Following(_), Preceding(_))
-        ) {
+        if let (Following(None), _)
+        | (_, Preceding(None))
+        | (Following(_), CurrentRow)
+        | (CurrentRow | Following(_), Preceding(_)) = (start, end)
+        {
             return refuse(place, "the frame ends before it starts");
         }
         window.frame = match frame.units {
@@ -174,15 +156,17 @@ impl Binder<'_> {
             }
         };
         if let ([(key, _)], [_, ..]) = (&mut window.order[..], &window.bounds[..]) {
-            let values = window.bounds.iter().chain([&*key]).cloned().collect();
-            let kind = self.type_of(&Syntax::call("coalesce", values))?.unwrap_or(Type::Int);
-            window
-                .bounds
-                .iter_mut()
-                .chain([key])
-                .for_each(|it| *it = scalar::as_type(it.clone(), kind, &self.plan.types));
+            self.unify(window.bounds.iter_mut().chain([key]).collect())?;
         }
         Ok(())
+    }
+
+    /// Casts the `values` to the type that suits them all.
+    fn unify(&self, values: Vec<&mut Syntax>) -> Checked<Type> {
+        let any = Syntax::call("coalesce", values.iter().map(|value| Syntax::clone(value)).collect());
+        let kind = self.type_of(&any)?.unwrap_or(Type::Int);
+        values.into_iter().for_each(|value| *value = scalar::as_type(value.clone(), kind, &self.plan.types));
+        Ok(kind)
     }
 
     fn distance(&mut self, bound: &WindowFrameBound) -> Checked<Option<i64>> {

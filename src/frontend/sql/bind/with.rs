@@ -43,19 +43,12 @@ impl Binder<'_> {
             right,
         } = &*query.body
         else {
-            return refuse(
-                place,
-                format!("`{name}` reads itself, so it must be: first rows UNION [ALL] further rows"),
-            );
+            let form = "first rows UNION [ALL] further rows";
+            return refuse(place, format!("`{name}` reads itself, so it must be: {form}"));
         };
         let is_limited = query.order_by.is_some() || query.limit_clause.is_some() || query.fetch.is_some();
-        unsupported(
-            place,
-            [
-                (is_limited, "ORDER BY or LIMIT on a whole recursion"),
-                (self.is_in_step, "a recursion within another"),
-            ],
-        )?;
+        unsupported(place, [(is_limited, "ORDER BY or LIMIT on a whole recursion")])?;
+        unsupported(place, [(self.is_in_step, "a recursion within another")])?;
         let ctes = self.enter(query)?;
         let anchor = self.body(left)?;
         let names = renamed(anchor.names, alias)?;
@@ -75,10 +68,8 @@ impl Binder<'_> {
         self.derive_each(&columns, &[&anchor.relation.columns, &step.columns]);
         let distinct = *quantifier != SetQuantifier::All;
         let node = Node::Recursion { number, columns, anchor: anchor.relation.into(), step, distinct };
-        unsupported(
-            place,
-            [(!node.free().is_empty(), "a recursion that uses an enclosing query's columns")],
-        )?;
+        let is_correlated = !node.free().is_empty();
+        unsupported(place, [(is_correlated, "a recursion that uses an enclosing query's columns")])?;
         Ok(Bound { relation: Relation::of(node), names, order: vec![] })
     }
 }

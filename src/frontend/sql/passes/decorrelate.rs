@@ -219,13 +219,10 @@ impl<'a> Domain<'a> {
                 *residual =
                     scalar::conjunction(same(&lefts, &rights).into_iter().chain(residual.take()).collect());
                 let copies = self.plan.new_columns_like(&self.parameters);
-                let either = |at: usize| {
-                    Syntax::call("coalesce", vec![Syntax::column(lefts[at]), Syntax::column(rights[at])])
-                };
-                return (
-                    node.extend(copies.iter().enumerate().map(|(at, &id)| (id, either(at))).collect()),
-                    copies,
-                );
+                let pairs =
+                    lefts.iter().zip(&rights).map(|(&left, &right)| [left, right].map(Syntax::column));
+                let either = pairs.map(|pair| Syntax::call("coalesce", pair.into()));
+                return (node.extend(copies.iter().copied().zip(either).collect()), copies);
             }
             // If the right side uses the parameters, it now depends on the left, and has its turn later.
             Node::Join { left, right, .. } => {

@@ -108,11 +108,8 @@ impl Orderer<'_> {
             sides.push(Side { rows: self.rewrite(&mut node), node, classes: BTreeMap::new() });
         }
         if self.requires_keys && region.joins > 1 {
-            self.is_any_order_alike &= require_keys::run(
-                sides.iter_mut().map(|side| &mut side.node).collect(),
-                &region.conditions,
-                &region.tests,
-            );
+            let inputs = sides.iter_mut().map(|side| &mut side.node).collect();
+            self.is_any_order_alike &= require_keys::run(inputs, &region.conditions, &region.tests);
         }
         let mut late = Vec::new();
         for (kind, mut right, on) in region.tests {
@@ -132,11 +129,11 @@ impl Orderer<'_> {
                 None => late.push((kind, right, on)),
             }
         }
-        let joined = self.order(sides, region.conditions);
+        let Side { node: joined, rows, .. } = self.order(sides, region.conditions);
         *node = late
             .into_iter()
-            .fold(joined.node, |left, (kind, right, on)| left.join(kind, right, Vec::from_iter(on)));
-        joined.rows
+            .fold(joined, |left, (kind, right, on)| left.join(kind, right, Vec::from_iter(on)));
+        rows
     }
 
     fn order(&self, mut sides: Vec<Side>, mut conditions: Vec<Syntax>) -> Side {
@@ -166,18 +163,11 @@ impl Orderer<'_> {
             let range =
                 key.map(|[one, other]| self.estimator.range_of(one).min(self.estimator.range_of(other)));
             let selectivity = range.map_or_else(|| selectivity(&syntax), f64::recip);
-            Condition {
-                sides: sides_of(&syntax),
-                operands: key.map(|it| it.map(sides_of)),
-                selectivity,
-                syntax,
-            }
+            let (sides, operands) = (sides_of(&syntax), key.map(|operands| operands.map(sides_of)));
+            Condition { syntax, sides, operands, selectivity }
         });
-        let mut graph = Graph {
-            conditions: conditions.collect(),
-            sides: sides.into_iter().enumerate().collect(),
-            ranges,
-        };
+        let (conditions, sides) = (conditions.collect(), sides.into_iter().enumerate().collect());
+        let mut graph = Graph { conditions, sides, ranges };
         while let Some((one, other, rows)) = graph.cheapest() {
             graph.join(one, other, rows);
         }

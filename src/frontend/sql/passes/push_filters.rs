@@ -103,12 +103,8 @@ impl Join {
             let repeated = implied::across(&on, &equated(&on));
             for (side, below) in [(&lefts, &mut to_left), (&rights, &mut to_right)] {
                 let written = take_on(&mut on, side);
-                below.extend(
-                    repeated
-                        .iter()
-                        .filter(|it| scalar::uses_only(it, side) && !written.contains(it))
-                        .cloned(),
-                );
+                let is_new = |test: &&Syntax| scalar::uses_only(test, side) && !written.contains(test);
+                below.extend(repeated.iter().filter(is_new).cloned());
                 below.extend(written);
                 below.extend(on.iter().filter_map(|condition| implied::of_side(condition, side)));
             }

@@ -2,7 +2,7 @@ use super::*;
 use crate::frontend::sql::tests::check;
 
 /// One pass, without the columns that nothing uses.
-fn only(pass: fn(&mut Logical)) -> impl FnOnce(&mut Logical, &[f64]) {
+fn only(pass: fn(&mut Logical)) -> impl Fn(&mut Logical, &[f64]) {
     move |plan, _| {
         pass(plan);
         prune::run(plan);
@@ -15,35 +15,27 @@ fn all(plan: &mut Logical, rows: &[f64]) {
 }
 
 #[test]
-fn constants_are_folded_but_for_those_that_fail() {
-    check(
-        "SELECT CASE WHEN x > 2 * 3 THEN 1 / 0 END, 1 + NULL FROM a WHERE NOT (1 = 2 OR x < 0)",
-        only(fold::run),
-        "
+fn constants_are_folded() {
+    let cases = "
+        -- Constants are folded but for those that fail.
+        SELECT CASE WHEN x > 2 * 3 THEN 1 / 0 END, 1 + NULL FROM a WHERE NOT (1 = 2 OR x < 0)
         output $2, $3 by $2, $3
           project $2 := CASE WHEN $1 > 6 THEN 1 / 0 END, $3 := CAST(NULL AS INT)
             filter NOT $1 < 0
-              scan a: $1 := #1",
-    );
-}
+              scan a: $1 := #1
 
-#[test]
-fn a_union_of_constants_is_values() {
-    check(
-        "SELECT 1, 'a' UNION ALL SELECT 2.5, NULL",
-        only(fold::run),
-        "
+        -- A union of constants is VALUES.
+        SELECT 1, 'a' UNION ALL SELECT 2.5, NULL
         output $1, $2 by $1, $2
-          values $1, $2: (1.0, 'a'), (2.5, CAST(NULL AS TEXT))",
-    );
+          values $1, $2: (1.0, 'a'), (2.5, CAST(NULL AS TEXT))";
+    check(only(fold::run), cases);
 }
 
 #[test]
-fn a_query_that_is_read_once_is_inlined() {
-    check(
-        "WITH u AS (FROM a), v AS (SELECT y FROM b), w AS (SELECT z FROM c) SELECT 1 FROM v, w, w AS w2",
-        only(inline::run),
-        "
+fn subplans_are_inlined() {
+    let cases = "
+        -- A query that is read once is inlined.
+        WITH u AS (FROM a), v AS (SELECT y FROM b), w AS (SELECT z FROM c) SELECT 1 FROM v, w, w AS w2
         share 0 ()
           scan c:
         output $1 by $1
@@ -52,17 +44,16 @@ fn a_query_that_is_read_once_is_inlined() {
               inner join ()
                 scan b:
                 shared 0:
-              shared 0:",
-    );
+              shared 0:";
+    check(only(inline::run), cases);
 }
 
 #[test]
-fn filters_go_through_groups_and_unions() {
-    check(
-        "SELECT * FROM (SELECT k, count(*) AS n FROM (SELECT k FROM a UNION ALL SELECT y + 1 FROM b) \
-         GROUP BY k) WHERE k > 1 AND n > 2",
-        only(push_filters::run),
-        "
+fn filters_are_pushed_down() {
+    let cases = "
+        -- Filters go through groups and unions.
+        SELECT * FROM (SELECT k, count(*) AS n FROM (SELECT k FROM a UNION ALL SELECT y + 1 FROM b)
+        GROUP BY k) WHERE k > 1 AND n > 2
         output $4, $5 by $4, $5
           filter $5 > 2
             group ($4) $5 := count()
@@ -71,32 +62,20 @@ fn filters_go_through_groups_and_unions() {
                   scan a: $1 := #0
                 project $3 := $2 + 1
                   filter $2 + 1 > 1
-                    scan b: $2 := #1",
-    );
-}
+                    scan b: $2 := #1
 
-#[test]
-fn filters_come_out_of_or() {
-    check(
-        "SELECT 1 FROM a, b WHERE a.k = b.k AND x = 1 AND y = 2 OR a.k = b.k AND x = 3 AND y = 4",
-        only(push_filters::run),
-        "
+        -- Filters come out of OR.
+        SELECT 1 FROM a, b WHERE a.k = b.k AND x = 1 AND y = 2 OR a.k = b.k AND x = 3 AND y = 4
         output $5 by $5
           project $5 := 1
             inner join () if $1 = $3 AND ($2 = 1 AND $4 = 2 OR $2 = 3 AND $4 = 4)
               filter $2 = 1 OR $2 = 3
                 scan a: $1 := #0, $2 := #1
               filter $4 = 2 OR $4 = 4
-                scan b: $3 := #0, $4 := #1",
-    );
-}
+                scan b: $3 := #0, $4 := #1
 
-#[test]
-fn filters_cross_equalities() {
-    check(
-        "SELECT 1 FROM a JOIN b USING (k) LEFT JOIN c ON c.k = b.k AND x > 0 WHERE b.k < 9 AND z IS NULL",
-        only(push_filters::run),
-        "
+        -- Filters cross equalities.
+        SELECT 1 FROM a JOIN b USING (k) LEFT JOIN c ON c.k = b.k AND x > 0 WHERE b.k < 9 AND z IS NULL
         output $6 by $6
           project $6 := 1
             filter $5 IS NULL
@@ -108,61 +87,42 @@ fn filters_cross_equalities() {
                     filter $3 < 9
                       scan b: $3 := #0
                 filter $4 < 9
-                  scan c: $4 := #0, $5 := #1",
-    );
-}
+                  scan c: $4 := #0, $5 := #1
 
-#[test]
-fn an_outer_join_whose_nulls_are_rejected_is_narrowed() {
-    check(
-        "SELECT 1 FROM a FULL JOIN b ON x = y WHERE price > 0",
-        only(push_filters::run),
-        "
+        -- An outer join whose nulls are rejected is narrowed.
+        SELECT 1 FROM a FULL JOIN b ON x = y WHERE price > 0
         output $4 by $4
           project $4 := 1
             left join () if $1 = $2
               project $2
                 filter $3 > 0
                   scan b: $2 := #1, $3 := #2
-              scan a: $1 := #1",
-    );
-}
+              scan a: $1 := #1
 
-#[test]
-fn only_filters_on_its_partition_pass_a_window() {
-    check(
-        "SELECT * FROM (SELECT k, x, rank() OVER (PARTITION BY k ORDER BY x) FROM a) WHERE k = 1 AND x = 2",
-        only(push_filters::run),
-        "
+        -- Only filters on its partition pass a window.
+        SELECT * FROM (SELECT k, x, rank() OVER (PARTITION BY k ORDER BY x) FROM a) WHERE k = 1 AND x = 2
         output $1, $2, $3 by $1, $2, $3
           filter $2 = 2
             window per $1 by $2: $3 := rank() range ..peers
               filter $1 = 1
-                scan a: $1 := #0, $2 := #1",
-    );
+                scan a: $1 := #0, $2 := #1";
+    check(only(push_filters::run), cases);
 }
 
 #[test]
-fn exists_is_a_semi_join_with_its_conditions() {
-    check(
-        "SELECT x FROM a WHERE EXISTS (SELECT * FROM b WHERE b.k = a.k AND y <> x AND y > 0)",
-        only(simplify),
-        "
+fn subqueries_become_joins() {
+    let cases = "
+        -- EXISTS is a semi join with its conditions.
+        SELECT x FROM a WHERE EXISTS (SELECT * FROM b WHERE b.k = a.k AND y <> x AND y > 0)
         output $2 by $2
           project $2
             semi join () if $3 = $1 AND $4 <> $2
               scan a: $1 := #0, $2 := #1
               filter $4 > 0
-                scan b: $3 := #0, $4 := #1",
-    );
-}
+                scan b: $3 := #0, $4 := #1
 
-#[test]
-fn a_count_of_no_rows_is_zero() {
-    check(
-        "SELECT (SELECT count(*) FROM b WHERE b.k = a.k) FROM a",
-        only(simplify),
-        "
+        -- A count of no rows is zero.
+        SELECT (SELECT count(*) FROM b WHERE b.k = a.k) FROM a
         output $3 by $3
           project $3 := coalesce($5, 0)
             left join () if $1 = $4
@@ -170,16 +130,10 @@ fn a_count_of_no_rows_is_zero() {
               group ($4) $5 := count()
                 project $4 := $2
                   filter NOT $2 IS NULL
-                    scan b: $2 := #0",
-    );
-}
+                    scan b: $2 := #0
 
-#[test]
-fn an_inequality_is_computed_for_the_domain() {
-    check(
-        "SELECT (SELECT max(y) FROM b WHERE y < x) FROM a WHERE k > 0",
-        only(simplify),
-        "
+        -- An inequality is computed for the domain.
+        SELECT (SELECT max(y) FROM b WHERE y < x) FROM a WHERE k > 0
         share 0 ($6)
           filter $5 > 0
             scan a: $5 := #0, $6 := #1
@@ -193,16 +147,10 @@ fn an_inequality_is_computed_for_the_domain() {
                     scan b: $2 := #1
                     project $4 := $7
                       group ($7)
-                        shared 0: $7 := #0",
-    );
-}
+                        shared 0: $7 := #0
 
-#[test]
-fn a_correlated_limit_is_a_limit_for_each_value() {
-    check(
-        "SELECT (SELECT y FROM b WHERE b.k = a.k ORDER BY price LIMIT 1) FROM a",
-        only(simplify),
-        "
+        -- A correlated limit is a limit for each value.
+        SELECT (SELECT y FROM b WHERE b.k = a.k ORDER BY price LIMIT 1) FROM a
         output $3 by $3
           project $3
             left join () if $1 = $5
@@ -211,41 +159,33 @@ fn a_correlated_limit_is_a_limit_for_each_value() {
                 limit 1 after 0 per $5 by $4, $3
                   project $3, $4, $5 := $2
                     filter NOT $2 IS NULL
-                      scan b: $2 := #0, $3 := #1, $4 := #2",
-    );
-}
+                      scan b: $2 := #0, $3 := #1, $4 := #2
 
-#[test]
-fn unnest_in_from_needs_no_join() {
-    check(
-        "SELECT k, word FROM a, unnest(words(name)) AS word",
-        only(simplify),
-        "
+        -- `unnest` in FROM needs no join.
+        SELECT k, word FROM a, unnest(words(name)) AS word
         output $1, $3 by $1, $3
           project $1, $3
             unnest $3 := words($2)
-              scan a: $1 := #0, $2 := #2",
-    );
+              scan a: $1 := #0, $2 := #2";
+    check(only(simplify), cases);
 }
 
 #[test]
-fn unused_columns_calls_and_subqueries_go() {
-    check(
-        "SELECT k FROM (SELECT k, sum(x), EXISTS (FROM b), rank() OVER (ORDER BY k) FROM a GROUP BY k)",
-        only(prune::run),
-        "
+fn plans_are_pruned() {
+    let cases = "
+        -- Unused columns, calls and subqueries go.
+        SELECT k FROM (SELECT k, sum(x), EXISTS (FROM b), rank() OVER (ORDER BY k) FROM a GROUP BY k)
         output $1 by $1
           group ($1)
-            scan a: $1 := #0",
-    );
+            scan a: $1 := #0";
+    check(only(prune::run), cases);
 }
 
 #[test]
-fn joins_follow_keys_and_start_small() {
-    check(
-        "SELECT name FROM a, c, b WHERE x = b.k AND y = c.k",
-        all,
-        "
+fn joins_are_arranged() {
+    let cases = "
+        -- Joins follow keys and start small.
+        SELECT name FROM a, c, b WHERE x = b.k AND y = c.k
         output $2 by $2
           project $2
             inner join ($1 = $4)
@@ -253,16 +193,10 @@ fn joins_follow_keys_and_start_small() {
               project $4
                 inner join ($5 = $3)
                   scan b: $4 := #0, $5 := #1
-                  scan c: $3 := #0",
-    );
-}
+                  scan c: $3 := #0
 
-#[test]
-fn a_small_semi_join_goes_first() {
-    check(
-        "SELECT y FROM a JOIN b USING (k) WHERE x IN (SELECT z FROM c)",
-        all,
-        "
+        -- A small semi join goes first.
+        SELECT y FROM a JOIN b USING (k) WHERE x IN (SELECT z FROM c)
         output $4 by $4
           project $4
             inner join ($1 = $3)
@@ -270,16 +204,10 @@ fn a_small_semi_join_goes_first() {
                 semi join ($2 = $5)
                   scan a: $1 := #0, $2 := #1
                   scan c: $5 := #1
-              scan b: $3 := #0, $4 := #1",
-    );
-}
+              scan b: $3 := #0, $4 := #1
 
-#[test]
-fn not_in_needs_no_cross_product() {
-    check(
-        "SELECT x FROM a WHERE x NOT IN (SELECT y FROM b)",
-        all,
-        "
+        -- NOT IN needs no cross product.
+        SELECT x FROM a WHERE x NOT IN (SELECT y FROM b)
         share 0 ($3)
           scan b: $3 := #1
         output $1 by $1
@@ -289,21 +217,15 @@ fn not_in_needs_no_cross_product() {
               shared 0: $2 := #0
             group ($5)
               project $5 := $4 IS NULL
-                shared 0: $4 := #0",
-    );
-}
+                shared 0: $4 := #0
 
-#[test]
-fn keys_are_columns_of_one_type() {
-    check(
-        "SELECT 1 FROM a LEFT JOIN b ON price = x + 1 AND a.k IS NOT DISTINCT FROM b.k AND x < y",
-        all,
-        "
+        -- Keys are columns of one type.
+        SELECT 1 FROM a LEFT JOIN b ON price = x + 1 AND a.k IS NOT DISTINCT FROM b.k AND x < y
         output $6 by $6
           project $6 := 1
             left join ($7 = $5, $1 is $3) if $2 < $4
               project $1, $2, $7 := CAST($2 + 1 AS DECIMAL)
                 scan a: $1 := #0, $2 := #1
-              scan b: $3 := #0, $4 := #1, $5 := #2",
-    );
+              scan b: $3 := #0, $4 := #1, $5 := #2";
+    check(all, cases);
 }

@@ -9,7 +9,7 @@ use crate::format::Reading;
 use crate::frontend::sql::error::Checked;
 use crate::frontend::sql::logical::{Attribute, Id};
 use crate::frontend::sql::{Table, stored};
-use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, Parts, Program, Settings, Sharing};
+use crate::plan::{Input, Job, OnBadRecord, Origin, Output, Parts, Program, Settings, Sharing};
 use crate::source::FileSet;
 use crate::value::Column;
 
@@ -31,16 +31,11 @@ pub(super) fn assemble(jobs: Vec<Job>, divided: Divided, settings: &Settings) ->
         given.insert(choice.query, Given { columns: program.columns(), ids: plan.root.columns, key, size });
         let output = Output::new(settings.state_of(&name).join("output"), Parts::Range(1));
         let job = Job {
-            name: name.clone(),
             upstream: upstream(&inputs, &[]),
-            inputs,
-            program,
-            output: Output { has_parts: false, ..output },
             // Each reader answers for them in its own way.
             on_bad_record: OnBadRecord::Skip,
-            on_delete: OnDelete::Retract,
-            keys_hash: 0,
             sharing: Sharing { choice: serde_json::json!(choice).to_string(), alone: None },
+            ..Job::new(name.clone(), inputs, program, Output { has_parts: false, ..output })
         };
         nodes.insert(name, job);
     }
