@@ -124,11 +124,8 @@ pub(crate) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
 impl JobContext {
     pub fn new(settings: &Settings, job: Job, mode: Mode, budget: Arc<Budget>, kill: KillSwitch) -> Self {
         let job = Arc::new(job);
-        let status = JobStatus {
-            name: job.name.clone(),
-            output: job.output.shown().to_owned(),
-            ..JobStatus::default()
-        };
+        let output = job.output.shown().display().to_string();
+        let status = JobStatus { name: job.name.clone(), output, ..JobStatus::default() };
         Self {
             budget,
             metrics: Arc::new(Metrics::new(&job.name)),
@@ -241,6 +238,9 @@ impl JobContext {
         let is_noticeable = |since: &SystemTime| since.elapsed().is_ok_and(|lag| lag >= UNNOTICED_LAG);
         let noticed = noticed.flatten().min().filter(is_noticeable);
         status.stale_since = status.stale_since.into_iter().chain(noticed).min();
+        status.lag_seconds =
+            status.stale_since.and_then(|it| it.elapsed().ok()).unwrap_or_default().as_secs_f64();
+        status.publish_progress = status.merging.as_ref().map(|merging| merging.share());
         if status.state == JobState::Current && status.stale_since.is_some() {
             (status.state, status.waiting_for) = match &*self.at_work.lock() {
                 Some(job) if *job == self.job.name => (JobState::Ingesting, None),

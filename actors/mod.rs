@@ -41,7 +41,4 @@ pub(crate) use executor::{Executor, Local};
 pub(crate) use finish::Finished;
 pub(crate) use messages::{Origin, Split};
 pub(crate) use runtime::{Budget, Figure, Load, Registry, Sample, guarded};
-pub(crate) use status::{
-    ActorStatus, FileRejects, JobState, JobStatus, Outage, Outcome, PartStatus, RejectStatus, Role,
-    StageStatus, Status,
-};
+pub(crate) use status::{JobState, JobStatus, Outcome, Role, Status, unix};

@@ -1,8 +1,7 @@
 //! What the engine tells the terminal, the JSON API and Prometheus about itself.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,9 +35,9 @@ impl Outcome {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Status {
-    pub memory_budget: u64,
+    pub memory_budget_bytes: u64,
     /// The part of the budget that jobs at work have taken.
-    pub memory_reserved: u64,
+    pub memory_reserved_bytes: u64,
     pub jobs: Vec<JobStatus>,
 }
 
@@ -69,10 +68,11 @@ impl JobState {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+/// In the form that the JSON API promises. Times are Unix times, in seconds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct JobStatus {
     pub name: String,
-    pub output: PathBuf,
+    pub output: String,
     pub state: JobState,
     /// Whether the output has been up to date at least once since the start.
     pub ready: bool,
@@ -83,20 +83,27 @@ pub(crate) struct JobStatus {
     pub input_missing: bool,
     pub restarts: u64,
     /// The last few, oldest first.
+    #[serde(default)]
     pub outages: Vec<Outage>,
     /// Counts publications; 0 before the first.
     pub generation: u64,
-    pub published_at: Option<SystemTime>,
-    pub publish_duration: Duration,
-    /// Set while reducers write the next generation.
+    pub published_at: Option<f64>,
+    pub publish_seconds: f64,
+    /// Set while reducers write the next generation. A report tells its share as `publish_progress`.
+    #[serde(skip)]
     pub merging: Option<Progress>,
-    /// When the oldest change that the output lacks was noticed.
+    pub publish_progress: Option<f64>,
+    /// When the oldest change that the output lacks was noticed. A report tells its age as `lag_seconds`.
+    #[serde(skip)]
     pub stale_since: Option<SystemTime>,
+    pub lag_seconds: f64,
     pub pending_files: u64,
     pub pending_bytes: u64,
     /// The files that the state holds, and their size.
-    pub files: u64,
+    pub input_files: u64,
     pub input_bytes: u64,
+    pub output_rows: u64,
+    pub output_bytes: u64,
     pub runs: u64,
     pub run_bytes: u64,
     pub compactions: u64,
@@ -105,22 +112,28 @@ pub(crate) struct JobStatus {
     pub built_in_counters: BTreeMap<String, i64>,
     /// With those of the jobs that it reads, and without.
     pub rejected: u64,
+    #[serde(skip)]
     pub own_rejected: u64,
     /// The first hundred published rejects.
     pub rejects: Vec<RejectStatus>,
     /// The first hundred files that have any.
+    #[serde(default)]
     pub rejects_by_file: Vec<FileRejects>,
     pub parts: Vec<PartStatus>,
-    pub rows: u64,
+    #[serde(default)]
     pub stages: Vec<StageStatus>,
     pub actors: Vec<ActorStatus>,
 }
 
+pub(crate) fn unix(time: SystemTime) -> f64 {
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}
+
 /// The time from a job's failure to its recovery.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Outage {
-    pub since: SystemTime,
-    pub until: Option<SystemTime>,
+    pub failed_at: f64,
+    pub recovered_at: Option<f64>,
     /// The last one.
     pub error: String,
     pub restarts: u64,
@@ -141,12 +154,8 @@ impl JobStatus {
             Some(outage) => error.clone_into(&mut outage.error),
             None => {
                 self.outages.drain(..(self.outages.len() + 1).saturating_sub(REMEMBERED_OUTAGES));
-                self.outages.push(Outage {
-                    since: SystemTime::now(),
-                    until: None,
-                    error: error.into(),
-                    restarts: 0,
-                });
+                let failed_at = unix(SystemTime::now());
+                self.outages.push(Outage { failed_at, recovered_at: None, error: error.into(), restarts: 0 });
             }
         }
         if self.error.replace(error.to_owned()).is_none_or(|earlier| earlier != error) && self.is_logged() {
@@ -167,12 +176,12 @@ impl JobStatus {
 
     /// Returns whether it had failed.
     pub(super) fn recover(&mut self) -> bool {
-        self.outage().into_iter().for_each(|outage| outage.until = Some(SystemTime::now()));
+        self.outage().into_iter().for_each(|outage| outage.recovered_at = Some(unix(SystemTime::now())));
         self.error.take().is_some()
     }
 
     fn outage(&mut self) -> Option<&mut Outage> {
-        self.outages.last_mut().filter(|outage| outage.until.is_none())
+        self.outages.last_mut().filter(|outage| outage.recovered_at.is_none())
     }
 
     /// The job cannot publish until `failed` has, which it reads, itself or through others.
@@ -259,18 +268,19 @@ impl Role {
 }
 
 /// One actor's totals since the start.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ActorStatus {
+    #[serde(rename = "actor")]
     pub role: Role,
     pub index: usize,
     /// What it has passed on: lines for a reader, records stored for a reducer or a compactor, rows for a
     /// publisher, else records sent.
     pub records: u64,
     pub bytes: u64,
-    pub busy: Duration,
+    pub busy_seconds: f64,
     /// Time spent waiting for room downstream.
-    pub blocked: Duration,
+    pub blocked_seconds: f64,
     /// Bytes sent to it that it has not finished with, and how many there may be.
     pub queued_bytes: u64,
-    pub queue_capacity: u64,
+    pub queue_capacity_bytes: u64,
 }

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::actors::context::JobContext;
 use crate::actors::publisher::Published;
-use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus};
+use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus, unix};
 use crate::catalog::{Snapshot, StandingRejects, Store};
 use crate::plan::Reject;
 use crate::publish::{Counts, Marker};
@@ -38,7 +38,7 @@ pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -
         own.into_iter().filter(|it| !status.rejects.contains(it)).take(LOGGED_REJECTS).collect();
     (status.rejects, status.rejects_by_file) = (rejects, by_file);
     (status.rejected, status.own_rejected) = (snapshot.rejects.count, snapshot.rejects.own);
-    (status.files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
+    (status.input_files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
     (status.pending_files, status.pending_bytes) = (0, 0);
     drop(status);
     runs(context, store);
@@ -70,26 +70,20 @@ pub(super) fn generation(status: &mut JobStatus, marker: &Marker) {
     let files = marker.parts.iter().flat_map(|part| part.files_with_rows());
     status.parts =
         files.map(|(file, rows)| PartStatus { name: file.name.clone(), rows, bytes: file.bytes }).collect();
-    status.rows = marker.rows();
-    (status.generation, status.published_at) = (marker.generation, Some(marker.published_at()));
+    (status.output_rows, status.output_bytes) = (marker.rows(), status.parts.iter().map(|it| it.bytes).sum());
+    (status.generation, status.published_at) = (marker.generation, Some(unix(marker.published_at())));
 }
 
-pub(super) fn published(
-    context: &JobContext,
-    snapshot: &Snapshot,
-    Published { publication, took }: &Published,
-) {
-    let marker = &publication.marker;
+pub(super) fn published(context: &JobContext, snapshot: &Snapshot, published: &Published) {
+    let (marker, took) = (&published.publication.marker, published.took);
     let mut status = context.status();
     generation(&mut status, marker);
     Counts { own: status.counters, built_in: status.built_in_counters } =
         Counts::of(&context.job, snapshot, marker);
-    status.publish_duration = took.unwrap_or(status.publish_duration);
+    status.publish_seconds = took.map_or(status.publish_seconds, |took| took.as_secs_f64());
     (status.state, status.ready) = (JobState::Current, true);
-    let (lag, recovered) = (
-        status.stale_since.take().and_then(|it| it.elapsed().ok()),
-        status.recover() | status.waiting_for.take().is_some(),
-    );
+    let lag = status.stale_since.take().and_then(|it| it.elapsed().ok());
+    let recovered = status.recover() | status.waiting_for.take().is_some();
     drop(status);
     if context.job.is_node() {
         return;
@@ -97,7 +91,7 @@ pub(super) fn published(
     let (job, generation, files, rejected) =
         (&context.job.name, marker.generation, snapshot.files, snapshot.rejects.count);
     if let Some(took) = took {
-        let (rows, seconds) = (marker.rows(), lag.unwrap_or(*took).as_secs_f64());
+        let (rows, seconds) = (marker.rows(), lag.unwrap_or(took).as_secs_f64());
         context.metrics.latency.record(seconds);
         let read = match &context.job.alone().upstream[..] {
             upstream @ [_, ..] if files == 0 => upstream.join(", "),
@@ -107,15 +101,8 @@ pub(super) fn published(
         if rejected > 0 {
             line += &format!("; {rejected} rejected");
         }
-        tracing::info!(
-            job,
-            generation,
-            rows,
-            files,
-            rejected,
-            seconds,
-            "{job}: published generation {generation}: {line}"
-        );
+        let line = format!("{job}: published generation {generation}: {line}");
+        tracing::info!(job, generation, rows, files, rejected, seconds, "{line}");
     } else if recovered {
         tracing::info!(job, generation, "{job}: recovered; generation {generation} is current");
     }

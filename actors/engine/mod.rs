@@ -107,8 +107,8 @@ impl Engine {
     pub fn status(&self) -> Status {
         let jobs = self.jobs.lock().clone();
         Status {
-            memory_budget: jobs.first().map_or(0, |job| job.budget.memory as u64),
-            memory_reserved: jobs.first().map_or(0, |job| job.budget.reserved() as u64),
+            memory_budget_bytes: jobs.first().map_or(0, |job| job.budget.memory as u64),
+            memory_reserved_bytes: jobs.first().map_or(0, |job| job.budget.reserved() as u64),
             jobs: jobs.iter().map(|job| job.report()).collect(),
         }
     }

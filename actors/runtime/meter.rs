@@ -136,10 +136,10 @@ impl Metrics {
                 index,
                 records: value(RECORDS),
                 bytes: value(BYTES),
-                busy: Duration::from_nanos(value(BUSY)),
-                blocked: Duration::from_nanos(value(BLOCKED)),
+                busy_seconds: Duration::from_nanos(value(BUSY)).as_secs_f64(),
+                blocked_seconds: Duration::from_nanos(value(BLOCKED)).as_secs_f64(),
                 queued_bytes: value(QUEUED),
-                queue_capacity: value(CAPACITY),
+                queue_capacity_bytes: value(CAPACITY),
             }
         };
         self.meters.lock().values().flat_map(|meters| meters.iter().enumerate()).map(report).collect()

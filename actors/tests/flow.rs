@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use super::rig::{Rig, comes_true};
 use crate::Result;
-use crate::actors::{ActorStatus, Engine, Mode, Role};
+use crate::actors::status::ActorStatus;
+use crate::actors::{Engine, Mode, Role};
 use crate::plan::{Map, MapTask, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Keys, Merge};
 use crate::storage::DiskChange;
@@ -80,7 +81,7 @@ fn a_stalled_reducer_stops_the_readers_within_the_budget() {
         let (mut last, mut still) = ((0, 0), 0);
         let has_stopped = || {
             let moved = total(engine, None, |actor| actor.bytes);
-            let blocked = total(engine, Some(Role::Reader), |actor| actor.blocked.as_nanos() as u64);
+            let blocked = total(engine, Some(Role::Reader), |actor| (actor.blocked_seconds * 1e9) as u64);
             still = if moved == last.0 && blocked > last.1 { still + 1 } else { 0 };
             last = (moved, blocked);
             still == 100
@@ -91,7 +92,7 @@ fn a_stalled_reducer_stops_the_readers_within_the_budget() {
         let in_flight = total(engine, Some(Role::Reader), |actor| actor.bytes);
         assert!(in_flight <= rig.settings.memory as u64, "{in_flight} bytes are in flight");
         assert!(total(engine, Some(Role::Reducer), |actor| actor.queued_bytes) > 0);
-        assert!(total(engine, None, |actor| actor.queued_bytes) <= engine.status().memory_reserved);
+        assert!(total(engine, None, |actor| actor.queued_bytes) <= engine.status().memory_reserved_bytes);
     });
 }
 

@@ -28,13 +28,10 @@ use self::args::{Args, Command, LogFormat};
 use crate::actors::{Engine, Local};
 use crate::catalog::Start;
 use crate::cluster::OnCluster;
-use crate::cluster::spark;
-use crate::cluster::spark::Spark;
+use crate::cluster::spark::{self, Spark};
 use crate::error::Kind;
-use crate::frontend::toml;
-use crate::frontend::toml::{Config, ConfigFile};
-use crate::logging;
-use crate::logging::Style;
+use crate::frontend::toml::{self, Config, ConfigFile};
+use crate::logging::{self, Style};
 use crate::plan::Job;
 use crate::{Error, Result, daemon, spelling};
 
@@ -131,11 +128,7 @@ fn check(path: &Path, config: &Config) -> Result<()> {
         job.inputs.iter().for_each(first_files::read_for_warnings);
     }
     let names: Vec<_> = config.named_jobs().map(|job| job.name.as_str()).collect();
-    let line = format!(
-        "{} is valid, with {}: {}",
-        path.display(),
-        spelling::count(names.len(), "job"),
-        names.join(", ")
-    );
+    let (path, jobs) = (path.display(), spelling::count(names.len(), "job"));
+    let line = format!("{path} is valid, with {jobs}: {}", names.join(", "));
     stdout::print(format!("{}\n", spelling::as_line(&line)))
 }

@@ -61,9 +61,9 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
     if !logging::is_json() {
         let mut table = TextTable::new(["job", "state", ">files", ">rows", ">rejected", "output"]);
         for job in jobs {
-            let [files, rows, rejected] = [job.files, job.rows, job.rejected].map(number);
+            let [files, rows, rejected] = [job.input_files, job.output_rows, job.rejected].map(number);
             let (name, state) = (job.name.clone(), job.state.name().to_owned());
-            table.push([name, state, files, rows, rejected, table::path(&job.output)]);
+            table.push([name, state, files, rows, rejected, table::path(job.output.as_ref())]);
         }
         text += &format!("\n{table}");
     }

@@ -1,7 +1,7 @@
 //! Shows how each job stands: as the daemon sees it or, without one, as its output tells.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde_json::json;
@@ -9,14 +9,14 @@ use serde_json::json;
 use super::stdout;
 use super::table::{self, TextTable};
 use crate::Result;
+use crate::actors::{JobStatus, unix};
 use crate::daemon::Client;
 use crate::frontend::toml::Config;
-use crate::http::JobReport;
 use crate::plan::Job;
 use crate::publish::{Counts, Generation, OutputDir};
 use crate::spelling::{as_line, number};
 
-/// The fields of a [`JobReport`] that a person is shown. What only a daemon knows is optional.
+/// The fields of a [`JobStatus`] that a person is shown. What only a daemon knows is optional.
 #[derive(Default, Serialize)]
 struct Standing {
     name: String,
@@ -63,8 +63,7 @@ impl Standing {
             return OutputDir::check_marked(&job.output.dir);
         };
         self.generation = generation.number();
-        self.published_at =
-            generation.published_at().duration_since(UNIX_EPOCH).ok().map(|it| it.as_secs_f64());
+        self.published_at = Some(unix(generation.published_at()));
         let Counts { own, built_in } = Counts::read(&generation, &job.output.dir)?;
         let total = |name| built_in.get(name).map_or(0, |total| total.unsigned_abs());
         (self.output_rows, self.rejected) = (total("REDUCE_OUTPUT_RECORDS"), total("REJECTED_RECORDS"));
@@ -73,8 +72,8 @@ impl Standing {
     }
 }
 
-impl From<JobReport> for Standing {
-    fn from(job: JobReport) -> Self {
+impl From<JobStatus> for Standing {
+    fn from(job: JobStatus) -> Self {
         Self {
             name: job.name,
             state: job.state.name(),
@@ -92,7 +91,7 @@ impl From<JobReport> for Standing {
 
 fn describe(jobs: &[Standing]) -> String {
     let spell = |seconds| table::duration(Duration::try_from_secs_f64(seconds).unwrap_or_default());
-    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let now = unix(SystemTime::now());
     let mut table =
         TextTable::new(["job", "state", ">generation", ">published", ">lag", ">rows", ">rejected"]);
     let mut notes = String::new();

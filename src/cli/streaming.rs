@@ -81,5 +81,5 @@ fn print_counters(job: &JobStatus) {
     let lines: Vec<_> =
         built_in.chain(job.counters.iter().map(|(name, total)| format!("\n{name}={total}"))).collect();
     tracing::info!("Counters: {}{}", lines.len(), lines.concat());
-    tracing::info!("Output directory: {}", job.output.display());
+    tracing::info!("Output directory: {}", job.output);
 }

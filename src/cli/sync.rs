@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use super::table;
+use crate::actors::JobStatus;
 use crate::actors::Outcome;
 use crate::daemon::Client;
-use crate::http::JobReport;
 use crate::plan::Settings;
 use crate::spelling::count;
 use crate::stores::Url;
@@ -33,7 +33,7 @@ pub(super) fn run(settings: &Settings) -> Result<ExitCode> {
 }
 
 /// A job also has the rejects of those that it reads, which have been `shown`.
-fn log_troubles(report: &JobReport, shown: &mut HashSet<String>) {
+fn log_troubles(report: &JobStatus, shown: &mut HashSet<String>) {
     let job = &report.name;
     if let Some(error) = &report.error {
         tracing::error!(job, "{job}: {error}");

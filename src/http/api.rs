@@ -14,7 +14,7 @@ use super::{AppState, Problem, Report, changes, download, preview, rows};
 use crate::actors::{JobContext, Outcome};
 use crate::suggest::nearest;
 
-type Answer = Result<HttpResponse, Problem>;
+pub(super) type Answer = Result<HttpResponse, Problem>;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Synced {
@@ -27,10 +27,10 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/jobs").get(jobs))
         .service(web::resource("/sync").post(sync))
         .service(web::resource("/jobs/{name}").get(job))
-        .service(web::resource("/jobs/{name}/preview").get(preview))
+        .service(web::resource("/jobs/{name}/preview").get(preview::answer))
         .service(web::resource("/jobs/{name}/changes").get(changes))
-        .service(web::resource("/jobs/{name}/download").get(download))
-        .service(web::resource("/jobs/{name}/rows").get(rows));
+        .service(web::resource("/jobs/{name}/download").get(download::answer))
+        .service(web::resource("/jobs/{name}/rows").get(rows::answer));
 }
 
 async fn status(app: Data<AppState>) -> Json<Report> {
@@ -49,25 +49,11 @@ async fn job(app: Data<AppState>, name: Path<String>) -> Result<Json<Details>, P
     Ok(Json(Details::of(&*find(&app, &name)?)))
 }
 
-async fn download(app: Data<AppState>, name: Path<String>, request: HttpRequest) -> Answer {
-    download::answer(&request, find(&app, &name)?).await
-}
-
-async fn preview(app: Data<AppState>, name: Path<String>, given: Given, request: HttpRequest) -> Answer {
-    let (job, wanted) = (find(&app, &name)?, preview::Wanted::parse(given)?);
-    wanted.answer(&request, job).await
-}
-
-async fn rows(app: Data<AppState>, name: Path<String>, given: Given, request: HttpRequest) -> Answer {
-    let (job, wanted) = (find(&app, &name)?, rows::Wanted::parse(given)?);
-    wanted.answer(&request, job).await
-}
-
 async fn changes(app: Data<AppState>, name: Path<String>, given: Given, request: HttpRequest) -> Answer {
     app.waiters.admit(changes::Wanted::parse(given)?.answer(&request, || find(&app, &name))).await?
 }
 
-fn find(app: &AppState, name: &str) -> Result<Arc<JobContext>, Problem> {
+pub(super) fn find(app: &AppState, name: &str) -> Result<Arc<JobContext>, Problem> {
     let jobs = app.engine.jobs();
     if let Some(found) = jobs.iter().find(|it| it.job.name == name) {
         return Ok(found.clone());

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use actix_web::body::BoxBody;
 use actix_web::{HttpRequest, HttpResponse};
 
+use super::api::Answer;
 use super::parameters::{Given, Parameters};
 use super::problem::Problem;
 use super::spooled::Sink;
@@ -50,7 +51,7 @@ impl Wanted {
         mut self,
         request: &HttpRequest,
         find: impl Fn() -> Result<Arc<JobContext>, Problem>,
-    ) -> Result<HttpResponse, Problem> {
+    ) -> Answer {
         let give_up = Instant::now() + self.wait;
         loop {
             let context = find()?;
@@ -74,11 +75,7 @@ impl Wanted {
         }
     }
 
-    async fn read(
-        &self,
-        request: &HttpRequest,
-        context: Arc<JobContext>,
-    ) -> Result<(Cursor, BoxBody), Problem> {
+    async fn read(&self, request: &HttpRequest, job: Arc<JobContext>) -> Result<(Cursor, BoxBody), Problem> {
         let (start, limit) = (self.start.clone(), self.limit);
         let (line, patience) =
             if start.is_whole() { (Line::Whole, MENDING) } else { (Line::Feed, Duration::ZERO) };
@@ -94,6 +91,6 @@ impl Wanted {
                 (&*context.job, &*context.state_dir, &|| context.publication());
             Changes { job, state_dir, limit, publication, report_damage }.write(&start, sink)
         };
-        stream::make(line, request, context, write).await
+        stream::make(line, request, job, write).await
     }
 }

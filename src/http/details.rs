@@ -4,15 +4,14 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::report::{JobReport, unix};
-use crate::actors::JobContext;
+use crate::actors::{JobContext, JobStatus, unix};
 use crate::plan::Input;
 use crate::value::Column;
 
 #[derive(Serialize)]
 pub(super) struct Details {
     #[serde(flatten)]
-    report: JobReport,
+    report: JobStatus,
     time: f64,
     inputs: Vec<InputReport>,
     columns: Vec<ColumnReport>,
@@ -43,7 +42,7 @@ impl Details {
         let column = |Column { name, kind, .. }| ColumnReport { name, r#type: kind.to_string() };
         let job = context.job.alone();
         Self {
-            report: JobReport::from(&context.report()),
+            report: context.report(),
             time: unix(SystemTime::now()),
             inputs: job.inputs.iter().map(input).collect(),
             columns: Column::with_unique_names(job.program.columns()).into_iter().map(column).collect(),

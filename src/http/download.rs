@@ -1,21 +1,21 @@
 //! A job's whole output, as a file to save.
 
-use std::sync::Arc;
-
 use actix_web::http::header::CONTENT_DISPOSITION;
+use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::problem::Problem;
+use super::AppState;
+use super::api::{Answer, find};
 use super::stream::{self, Line};
-use crate::actors::JobContext;
 use crate::publish::Download;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
-pub(super) async fn answer(request: &HttpRequest, context: Arc<JobContext>) -> Result<HttpResponse, Problem> {
+pub(super) async fn answer(app: Data<AppState>, name: Path<String>, request: HttpRequest) -> Answer {
+    let context = find(&app, &name)?;
     let open = move || Download::open(&context.job, || context.publication(), stream::scratch(&context));
-    let Download { generation, name, bytes } = stream::in_turn(Line::Whole, request, open).await?;
+    let Download { generation, name, bytes } = stream::in_turn(Line::Whole, &request, open).await?;
     // `curl -OJ` knows only the first form, and browsers prefer the second.
     let name = utf8_percent_encode(&name, ESCAPED);
     let disposition = format!("attachment; filename=\"{name}\"; filename*=UTF-8''{name}");

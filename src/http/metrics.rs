@@ -1,6 +1,6 @@
 //! `/metrics`: what the actors have recorded, and the engine's status at this moment, as Prometheus reads them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use actix_web::web::{self, Data};
 use actix_web::{HttpRequest, HttpResponse};
@@ -8,8 +8,8 @@ use metrics::{Label, Unit, counter, describe_counter, describe_gauge, gauge};
 use metrics_exporter_prometheus::LabelSet;
 use metrics_exporter_prometheus::formatting::{write_help_line, write_metric_line, write_type_line};
 
-use super::{AppState, JobReport, Problem, Report, guard};
-use crate::actors::{Engine, Figure, JobState, Registry, Sample};
+use super::{AppState, Problem, Report, guard};
+use crate::actors::{Engine, Figure, JobState, JobStatus, Registry, Sample};
 
 pub(super) async fn scrape(app: Data<AppState>, request: HttpRequest) -> Result<HttpResponse, Problem> {
     let may_read = guard::may_read(&app.access, &request);
@@ -28,13 +28,11 @@ pub(super) async fn scrape(app: Data<AppState>, request: HttpRequest) -> Result<
 
 /// A script or a Rust job may name its counters after what is in the rows. Only those that the config names stay.
 fn without_data(mut report: Report, engine: &Engine) -> Report {
-    let named: HashMap<_, HashSet<_>> = engine
-        .jobs()
-        .iter()
-        .map(|it| (it.job.name.clone(), it.job.program.counter_names().into_iter().collect()))
-        .collect();
-    for JobReport { name, counters, .. } in &mut report.jobs {
-        counters.retain(|counter, _| named.get(name).is_some_and(|named| named.contains(counter)));
+    let jobs = engine.jobs();
+    for JobStatus { name, counters, .. } in &mut report.jobs {
+        let job = jobs.iter().find(|it| it.job.name == *name);
+        let named: HashSet<_> = job.into_iter().flat_map(|it| it.job.program.counter_names()).collect();
+        counters.retain(|counter, _| named.contains(counter));
     }
     report
 }
@@ -99,14 +97,11 @@ fn record(report: &Report) {
 fn daemon(series: &Series, report: &Report) {
     series.gauge("mrstream_memory_budget_bytes", "The `memory` setting.", report.memory_budget_bytes);
     series.gauge("mrstream_memory_reserved_bytes", "The budget in use.", report.memory_reserved_bytes);
-    series.gauge(
-        "mrstream_reload_failed",
-        "1 if the last SIGHUP was refused.",
-        report.reload_error.is_some(),
-    );
+    let has_failed = report.reload_error.is_some();
+    series.gauge("mrstream_reload_failed", "1 if the last SIGHUP was refused.", has_failed);
 }
 
-fn job(series: &Series, job: &JobReport) {
+fn job(series: &Series, job: &JobStatus) {
     series.gauge("mrstream_job_ready", "1 once the output has been up to date.", job.ready);
     series.gauge("mrstream_job_failed", "1 while the job is failed.", job.state == JobState::Failed);
     series.gauge("mrstream_job_waiting", "1 while it waits for another job.", job.state == JobState::Waiting);

@@ -13,7 +13,6 @@ mod page;
 mod parameters;
 mod preview;
 mod problem;
-mod report;
 mod rows;
 mod spooled;
 mod stream;
@@ -21,6 +20,7 @@ mod token;
 mod waiters;
 
 use std::net::{SocketAddr, TcpListener};
+use std::time::SystemTime;
 
 use actix_web::dev::ServerHandle;
 use actix_web::http::StatusCode;
@@ -29,15 +29,15 @@ use actix_web::web::{self, Data};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
 pub(crate) use self::api::Synced;
 use self::problem::Problem;
-pub(crate) use self::report::{JobReport, Report};
 pub(crate) use self::spooled::Spooled;
 pub(crate) use self::token::{Access, Token};
 use self::waiters::Waiters;
-use crate::actors::Engine;
+use crate::actors::{Engine, JobStatus, Status, unix};
 use crate::{Error, Result};
 
 /// What every route can see.
@@ -48,10 +48,24 @@ struct AppState {
     waiters: Waiters,
 }
 
+/// The engine's status in the form that the JSON API promises.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Report<Job = JobStatus> {
+    pub version: String,
+    pub time: f64,
+    pub memory_budget_bytes: u64,
+    pub memory_reserved_bytes: u64,
+    /// Why the last SIGHUP changed nothing.
+    pub reload_error: Option<String>,
+    pub jobs: Vec<Job>,
+}
+
 impl AppState {
     fn report(&self) -> Report {
         let reload_error = self.reload_error.lock().as_ref().map(Error::to_string);
-        Report { reload_error, ..Report::from(&self.engine.status()) }
+        let Status { memory_budget_bytes, memory_reserved_bytes, jobs } = self.engine.status();
+        let (version, time) = (env!("CARGO_PKG_VERSION").to_owned(), unix(SystemTime::now()));
+        Report { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs }
     }
 }
 

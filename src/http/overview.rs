@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{JobReport, Report};
-use crate::actors::{JobContext, JobState};
+use super::Report;
+use crate::actors::{JobContext, JobState, JobStatus};
 
 pub(super) type Overview = Report<Line>;
 
@@ -25,7 +25,7 @@ impl Overview {
         let Report { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs } = report;
         let mut upstream: HashMap<_, _> =
             contexts.iter().map(|it| (it.job.name.clone(), it.job.alone().upstream.clone())).collect();
-        let line = |JobReport { name, state, output_rows, rejected, lag_seconds, .. }| {
+        let line = |JobStatus { name, state, output_rows, rejected, lag_seconds, .. }| {
             let upstream = upstream.remove(&name).unwrap_or_default();
             Line { name, state, output_rows, rejected, lag_seconds, upstream }
         };

@@ -12,12 +12,10 @@ pub(super) struct Parameters(Vec<(String, String)>);
 
 impl Parameters {
     pub fn new(Query(given): Given, known: &[&str]) -> Result<Self, Problem> {
-        match given.iter().find(|(name, _)| !known.contains(&&**name)) {
-            Some((name, _)) => {
-                Err(Problem::bad(format!("there is no parameter `{name}`; there are {}", known.join(", "))))
-            }
-            None => Ok(Self(given)),
-        }
+        let Some((name, _)) = given.iter().find(|(name, _)| !known.contains(&&**name)) else {
+            return Ok(Self(given));
+        };
+        Err(Problem::bad(format!("there is no parameter `{name}`; there are {}", known.join(", "))))
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {

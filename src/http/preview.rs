@@ -1,16 +1,17 @@
 //! The first lines of a job's output, all of one generation.
 
 use std::io::{self, BufRead, Read};
-use std::sync::Arc;
 
 use actix_web::http::header::ContentType;
+use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use serde::Serialize;
 
-use super::Problem;
+use super::api::{Answer, find};
 use super::parameters::{Given, Parameters};
 use super::spooled::Sink;
 use super::stream::{self, Line};
+use super::{AppState, Problem};
 use crate::actors::JobContext;
 use crate::error::At;
 use crate::format::Encoder;
@@ -20,34 +21,24 @@ const DEFAULT_LINES: usize = 20;
 const MAX_LINES: usize = 1000;
 const MAX_LINE_BYTES: usize = 1024;
 
-pub(super) struct Wanted {
-    lines: usize,
-    /// The position of the part to start at.
-    part: usize,
-}
-
-impl Wanted {
-    pub fn parse(given: Given) -> Result<Self, Problem> {
-        let parameters = Parameters::new(given, &["lines", "part"])?;
-        let lines = parameters.count("lines")?.unwrap_or(DEFAULT_LINES);
-        if lines > MAX_LINES {
-            let advice = format!("`lines` may be {MAX_LINES} at most; `mrstream cat` prints a whole output");
-            return Err(Problem::bad(advice));
-        }
-        Ok(Self { lines, part: parameters.count("part")?.unwrap_or(0) })
+pub(super) async fn answer(
+    app: Data<AppState>,
+    name: Path<String>,
+    given: Given,
+    request: HttpRequest,
+) -> Answer {
+    let (context, parameters) = (find(&app, &name)?, Parameters::new(given, &["lines", "part"])?);
+    let lines = parameters.count("lines")?.unwrap_or(DEFAULT_LINES);
+    if lines > MAX_LINES {
+        let advice = format!("`lines` may be {MAX_LINES} at most; `mrstream cat` prints a whole output");
+        return Err(Problem::bad(advice));
     }
-
-    pub async fn answer(
-        self,
-        request: &HttpRequest,
-        context: Arc<JobContext>,
-    ) -> Result<HttpResponse, Problem> {
-        let write = move |context: &JobContext, sink: Sink| {
-            sink(&serde_json::to_vec(&read(context, &self)?).expect("it can be encoded"))
-        };
-        let ((), body) = stream::make(Line::Look, request, context, write).await?;
-        Ok(HttpResponse::Ok().content_type(ContentType::json()).body(body))
-    }
+    let part = parameters.count("part")?.unwrap_or(0);
+    let write = move |context: &JobContext, sink: Sink| {
+        sink(&serde_json::to_vec(&read(context, part, lines)?).expect("it can be encoded"))
+    };
+    let ((), body) = stream::make(Line::Look, &request, context, write).await?;
+    Ok(HttpResponse::Ok().content_type(ContentType::json()).body(body))
 }
 
 #[derive(Default, Serialize)]
@@ -57,23 +48,20 @@ struct Preview {
     more: bool,
 }
 
-fn read(context: &JobContext, wanted: &Wanted) -> crate::Result<Preview> {
+/// Starts at the part whose position is `part`.
+fn read(context: &JobContext, part: usize, lines: usize) -> crate::Result<Preview> {
     let dir = &context.job.output.dir;
     let Some(generation) = Generation::open(dir)? else { return Ok(Preview::default()) };
     let mut preview = Preview { generation: generation.number(), ..Preview::default() };
     if generation.files().any(|(file, _)| file.is_parquet()) {
-        let offset = generation.files().take(wanted.part).map(|(_, rows)| rows).sum();
-        let mut take = |row: &[u8]| preview.take(row, wanted.lines).at(dir);
-        let found = Lookup { key: Vec::new(), offset }.find(
-            &context.job,
-            || context.publication(),
-            &Encoder::text(),
-            &mut take,
-        );
+        let offset = generation.files().take(part).map(|(_, rows)| rows).sum();
+        let mut take = |row: &[u8]| preview.take(row, lines).at(dir);
+        let lookup = Lookup { key: Vec::new(), offset };
+        let found = lookup.find(&context.job, || context.publication(), &Encoder::text(), &mut take);
         return Ok(Preview { generation: found?.generation, ..preview });
     }
-    for (file, _) in generation.files().skip(wanted.part) {
-        if !preview.take(generation.lines(file)?, wanted.lines).at(dir)? {
+    for (file, _) in generation.files().skip(part) {
+        if !preview.take(generation.lines(file)?, lines).at(dir)? {
             break;
         }
     }

@@ -1,15 +1,15 @@
 //! Rows of a job's output, by key, by text or by page, all of one generation.
 
-use std::sync::Arc;
-
 use actix_web::http::header::ContentType;
+use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use serde_json::value::RawValue;
 
+use super::api::{Answer, find};
 use super::parameters::{Given, Parameters};
-use super::problem::Problem;
 use super::spooled::Sink;
 use super::stream::{self, Line};
+use super::{AppState, Problem};
 use crate::actors::JobContext;
 use crate::format::Encoder;
 use crate::publish::{Found, Lookup, Printing};
@@ -20,7 +20,32 @@ const MAX_ROWS: u64 = 10_000;
 /// A page of long rows ends early.
 const PAGE_BYTES: usize = 4 << 20;
 
-pub(super) struct Wanted {
+pub(super) async fn answer(
+    app: Data<AppState>,
+    name: Path<String>,
+    given: Given,
+    request: HttpRequest,
+) -> Answer {
+    let (context, wanted) = (find(&app, &name)?, Wanted::parse(given)?);
+    let mut response = HttpResponse::Ok();
+    let Some(printing) = wanted.printing else {
+        let line = if wanted.contains.is_some() { Line::Search } else { Line::Look };
+        let ((), page) =
+            stream::make(line, &request, context, move |job, sink| wanted.page(job, sink)).await?;
+        return Ok(response.content_type(ContentType::json()).body(page));
+    };
+    let is_whole = wanted.lookup.key.is_empty() && wanted.limit.is_none_or(|limit| limit > MAX_ROWS);
+    let line = if is_whole { Line::Whole } else { Line::Look };
+    let print = move |context: &JobContext, sink: Sink| {
+        let mut write = |lines: &[u8]| sink(lines).map(|()| true);
+        wanted.lookup.print(&context.job, || context.publication(), printing, wanted.limit, &mut write)
+    };
+    let (generation, lines) = stream::make(line, &request, context, print).await?;
+    response.content_type(ContentType::plaintext()).insert_header((stream::GENERATION, generation));
+    Ok(response.body(lines))
+}
+
+struct Wanted {
     lookup: Lookup,
     /// In lower case.
     contains: Option<String>,
@@ -30,7 +55,7 @@ pub(super) struct Wanted {
 }
 
 impl Wanted {
-    pub fn parse(given: Given) -> Result<Self, Problem> {
+    fn parse(given: Given) -> Result<Self, Problem> {
         let parameters = Parameters::new(given, &["key", "contains", "offset", "limit", "format"])?;
         let key = parameters.all("key").map(Into::into).collect();
         let wanted = Self {
@@ -45,39 +70,13 @@ impl Wanted {
             },
         };
         if wanted.printing.is_none() && wanted.limit > Some(MAX_ROWS) {
-            return Err(Problem::bad(
-                "`limit` may be 10,000 at most; ask for more pages, or for format=text",
-            ));
+            let advice = "`limit` may be 10,000 at most; ask for more pages, or for format=text";
+            return Err(Problem::bad(advice));
         }
         if wanted.printing.is_some() && wanted.contains.is_some() {
             return Err(Problem::bad("`contains` needs format=json; lines can be searched with grep"));
         }
         Ok(wanted)
-    }
-
-    pub async fn answer(
-        self,
-        request: &HttpRequest,
-        context: Arc<JobContext>,
-    ) -> Result<HttpResponse, Problem> {
-        let Some(printing) = self.printing else {
-            let line = if self.contains.is_some() { Line::Search } else { Line::Look };
-            let ((), page) =
-                stream::make(line, request, context, move |job, sink| self.page(job, sink)).await?;
-            return Ok(HttpResponse::Ok().content_type(ContentType::json()).body(page));
-        };
-        let is_whole = self.lookup.key.is_empty() && self.limit.is_none_or(|limit| limit > MAX_ROWS);
-        let print = move |context: &JobContext, sink: Sink| {
-            let mut write = |lines: &[u8]| sink(lines).map(|()| true);
-            self.lookup.print(&context.job, || context.publication(), printing, self.limit, &mut write)
-        };
-        let (generation, lines) =
-            stream::make(if is_whole { Line::Whole } else { Line::Look }, request, context, print).await?;
-        let mut response = HttpResponse::Ok();
-        Ok(response
-            .content_type(ContentType::plaintext())
-            .insert_header((stream::GENERATION, generation))
-            .body(lines))
     }
 
     fn page(&self, context: &JobContext, sink: Sink) -> crate::Result<()> {

@@ -27,13 +27,11 @@ pub(crate) struct Access {
 impl Access {
     /// A token that the user has chosen is asked of all, since a proxy in front may run as root.
     pub fn for_address(address: SocketAddr) -> Result<Self> {
-        Ok(match std::env::var_os(VARIABLE) {
-            Some(chosen) => Self { token: Token::parse(&chosen.to_string_lossy())?, is_open_to_owner: false },
-            None => Self {
-                token: Token::generate()?,
-                is_open_to_owner: address.ip().to_canonical().is_loopback(),
-            },
-        })
+        let Some(chosen) = std::env::var_os(VARIABLE) else {
+            let is_open_to_owner = address.ip().to_canonical().is_loopback();
+            return Ok(Self { token: Token::generate()?, is_open_to_owner });
+        };
+        Ok(Self { token: Token::parse(&chosen.to_string_lossy())?, is_open_to_owner: false })
     }
 }
 
