@@ -6,9 +6,8 @@ use std::time::{Duration, Instant};
 use actix_web::body::BoxBody;
 use actix_web::{HttpRequest, HttpResponse};
 
-use super::api::Answer;
 use super::parameters::{Given, Parameters};
-use super::problem::Problem;
+use super::problem::{Answer, Problem};
 use super::spooled::Sink;
 use super::stream::{self, Line};
 use crate::actors::JobContext;

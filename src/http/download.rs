@@ -6,14 +6,14 @@ use actix_web::{HttpRequest, HttpResponse};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::AppState;
-use super::api::{Answer, find};
+use super::problem::Answer;
 use super::stream::{self, Line};
 use crate::publish::Download;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 pub(super) async fn answer(app: Data<AppState>, name: Path<String>, request: HttpRequest) -> Answer {
-    let context = find(&app, &name)?;
+    let context = app.find(&name)?;
     let open = move || Download::open(&context.job, || context.publication(), stream::scratch(&context));
     let Download { generation, name, bytes } = stream::in_turn(Line::Whole, &request, open).await?;
     // `curl -OJ` knows only the first form, and browsers prefer the second.

@@ -20,6 +20,7 @@ mod token;
 mod waiters;
 
 use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use actix_web::dev::ServerHandle;
@@ -37,7 +38,8 @@ use self::problem::Problem;
 pub(crate) use self::spooled::Spooled;
 pub(crate) use self::token::{Access, Token};
 use self::waiters::Waiters;
-use crate::actors::{Engine, JobStatus, Status, unix};
+use crate::actors::{Engine, JobContext, JobStatus, Status, unix};
+use crate::suggest::nearest;
 use crate::{Error, Result};
 
 /// What every route can see.
@@ -61,6 +63,18 @@ pub(crate) struct Report<Job = JobStatus> {
 }
 
 impl AppState {
+    fn find(&self, name: &str) -> Result<Arc<JobContext>, Problem> {
+        let jobs = self.engine.jobs();
+        if let Some(found) = jobs.iter().find(|it| it.job.name == name) {
+            return Ok(found.clone());
+        }
+        let advice = match nearest(name, jobs.iter().map(|it| it.job.name.as_str())) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => "/api/v1/status lists them".to_owned(),
+        };
+        Err(Problem::new(StatusCode::NOT_FOUND, format!("there is no job `{name}`; {advice}")))
+    }
+
     fn report(&self) -> Report {
         let reload_error = self.reload_error.lock().as_ref().map(Error::to_string);
         let Status { memory_budget_bytes, memory_reserved_bytes, jobs } = self.engine.status();

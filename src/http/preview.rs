@@ -7,8 +7,8 @@ use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use serde::Serialize;
 
-use super::api::{Answer, find};
 use super::parameters::{Given, Parameters};
+use super::problem::Answer;
 use super::spooled::Sink;
 use super::stream::{self, Line};
 use super::{AppState, Problem};
@@ -27,7 +27,7 @@ pub(super) async fn answer(
     given: Given,
     request: HttpRequest,
 ) -> Answer {
-    let (context, parameters) = (find(&app, &name)?, Parameters::new(given, &["lines", "part"])?);
+    let (context, parameters) = (app.find(&name)?, Parameters::new(given, &["lines", "part"])?);
     let lines = parameters.count("lines")?.unwrap_or(DEFAULT_LINES);
     if lines > MAX_LINES {
         let advice = format!("`lines` may be {MAX_LINES} at most; `mrstream cat` prints a whole output");

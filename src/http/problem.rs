@@ -9,6 +9,8 @@ use serde::Serialize;
 
 use crate::error::Kind;
 
+pub(super) type Answer = Result<HttpResponse, Problem>;
+
 #[derive(Debug, Serialize, thiserror::Error)]
 #[error("{error}")]
 pub(super) struct Problem {

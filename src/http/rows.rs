@@ -5,8 +5,8 @@ use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use serde_json::value::RawValue;
 
-use super::api::{Answer, find};
 use super::parameters::{Given, Parameters};
+use super::problem::Answer;
 use super::spooled::Sink;
 use super::stream::{self, Line};
 use super::{AppState, Problem};
@@ -26,7 +26,7 @@ pub(super) async fn answer(
     given: Given,
     request: HttpRequest,
 ) -> Answer {
-    let (context, wanted) = (find(&app, &name)?, Wanted::parse(given)?);
+    let (context, wanted) = (app.find(&name)?, Wanted::parse(given)?);
     let mut response = HttpResponse::Ok();
     let Some(printing) = wanted.printing else {
         let line = if wanted.contains.is_some() { Line::Search } else { Line::Look };

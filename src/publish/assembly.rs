@@ -1,20 +1,27 @@
 //! Completes a generation whose rows are written: names the parts, links those that stay, and adds the rest.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use super::files::{Alike, Allowance};
+use super::files::{Allowance, Rows, encode, read_tuples};
+use super::folders::{self, Folders};
 use super::layout::Layout;
 use super::manifest::Manifest;
-use super::marker::{Entry, Marker, Part};
+use super::marker::{Entry, Marker, Part, RowsHash};
 use super::part::Written;
 use super::staging::Staging;
-use super::{delta, folders, reports, sizing};
+use super::{delta, reports, sizing};
 use crate::catalog::Snapshot;
-use crate::plan::{Job, OutputFormat};
+use crate::plan::{Job, Output, OutputFormat};
 use crate::shuffle::Cut;
+use crate::storage::Appender;
+use crate::value::Column;
 use crate::{Result, storage};
+
+/// The published files, by their folders and the hashes of their rows.
+type Alike<'a> = HashMap<(&'a str, RowsHash), &'a Entry>;
 
 pub(super) struct Assembly<'a> {
     pub job: &'a Job,
@@ -126,4 +133,54 @@ impl Assembly<'_> {
         };
         storage::remove(&written.path).map(|()| entries)
     }
+
+    /// Takes a published file over. `name` is what a part's files are called in their folders.
+    fn keep(&self, entry: &Entry, name: &str) -> Result<Entry> {
+        match self.job.output.format {
+            OutputFormat::Delta => self.staging.keep(entry, &entry.name),
+            _ => self.staging.keep(entry, &format!("{}{name}", entry.folder())),
+        }
+    }
+
+    /// A folder whose rows are those of a file in `alike` keeps that file.
+    fn write(&self, rows: &Path, name: &str, alike: &Alike) -> Result<Vec<Entry>> {
+        let (output, columns) = (&self.job.output, Column::with_unique_names(self.job.program.columns()));
+        if output.folders.is_empty() {
+            return Ok(vec![self.write_file(name, output, &columns, &|visit| read_tuples(rows, visit))?]);
+        }
+        let mut folders = Folders::new(&columns, &output.folders, &self.staging.dir, self.memory / 4);
+        read_tuples(rows, &mut |tuples| folders.deal(tuples))?;
+        let columns = folders.other_columns();
+        let output = output.clone().with_format(output.format, &columns);
+        let sorted = folders.sorted();
+        self.allowance.take(sorted.len())?;
+        let mut entries = Vec::with_capacity(sorted.len());
+        for folder in sorted {
+            let (rows, hash) = folder.content();
+            // Two parts may have equal rows in a folder, and a Delta table cannot list one file twice.
+            let is_own =
+                |old: &&&Entry| output.format != OutputFormat::Delta || stem(&old.name) == stem(name);
+            let kept = alike.get(&(&folder.path[..], hash)).filter(is_own);
+            let path = format!("{}{name}", folder.path);
+            let entry = match kept.filter(|entry| entry.is_intact(&self.staging.current)) {
+                Some(entry) => self.keep(entry, name)?,
+                None => self.write_file(&path, &output, &columns, &|visit| folders.replay(folder, visit))?,
+            };
+            entries.push(Entry { content: Some((rows, hash)), ..entry });
+        }
+        Ok(entries)
+    }
+
+    fn write_file(&self, name: &str, output: &Output, columns: &[Column], rows: Rows) -> Result<Entry> {
+        let file = self.staging.create(name)?;
+        encode(output, columns, self.memory / 2, &self.staging.dir, Appender::new(&file), rows)
+            .map_err(|error| error.within(name))?;
+        file.close()?;
+        self.staging.add(name)
+    }
+}
+
+/// A Delta table's file name, without its folder and generation.
+fn stem(name: &str) -> Option<&str> {
+    name.rsplit('/').next()?.split("-g").next()
 }

@@ -1,6 +1,5 @@
 //! Makes the files of a part that is not one file of lines, from the tuples that reducers wrote.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
@@ -8,22 +7,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bumpalo::Bump;
 
-use super::assembly::Assembly;
-use super::folders::Folders;
-use super::marker::{Entry, RowsHash};
 use crate::cancel::KillSwitch;
 use crate::error::At;
 use crate::format::encode::parquet;
 use crate::format::tuples;
-use crate::plan::{Job, Output, OutputFormat};
-use crate::storage::Appender;
+use crate::plan::{Job, Output};
 use crate::value::Column;
 use crate::{Error, Result};
 
 const BLOCK_BYTES: usize = 256 << 10;
-
-/// The published files, by their folders and the hashes of their rows.
-pub(super) type Alike<'a> = HashMap<(&'a str, RowsHash), &'a Entry>;
 
 /// How many files an output may have in its folders. Its marker lists them all, and is held in memory.
 pub(super) struct Allowance {
@@ -54,60 +46,7 @@ impl Allowance {
 /// Visits stretches of whole tuples.
 type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 /// Has all of a file's tuples visited.
-type Rows<'a> = &'a dyn Fn(Visit) -> Result<()>;
-
-/// `name` is what a part's files are called in their folders.
-impl Assembly<'_> {
-    /// Takes a published file over.
-    pub fn keep(&self, entry: &Entry, name: &str) -> Result<Entry> {
-        match self.job.output.format {
-            OutputFormat::Delta => self.staging.keep(entry, &entry.name),
-            _ => self.staging.keep(entry, &format!("{}{name}", entry.folder())),
-        }
-    }
-
-    /// A folder whose rows are those of a file in `alike` keeps that file.
-    pub fn write(&self, rows: &Path, name: &str, alike: &Alike) -> Result<Vec<Entry>> {
-        let (output, columns) = (&self.job.output, Column::with_unique_names(self.job.program.columns()));
-        if output.folders.is_empty() {
-            return Ok(vec![self.write_file(name, output, &columns, &|visit| read_tuples(rows, visit))?]);
-        }
-        let mut folders = Folders::new(&columns, &output.folders, &self.staging.dir, self.memory / 4);
-        read_tuples(rows, &mut |tuples| folders.deal(tuples))?;
-        let columns = folders.other_columns();
-        let output = output.clone().with_format(output.format, &columns);
-        let sorted = folders.sorted();
-        self.allowance.take(sorted.len())?;
-        let mut entries = Vec::with_capacity(sorted.len());
-        for folder in sorted {
-            let (rows, hash) = folder.content();
-            // Two parts may have equal rows in a folder, and a Delta table cannot list one file twice.
-            let is_own =
-                |old: &&&Entry| output.format != OutputFormat::Delta || stem(&old.name) == stem(name);
-            let kept = alike.get(&(&folder.path[..], hash)).filter(is_own);
-            let path = format!("{}{name}", folder.path);
-            let entry = match kept.filter(|entry| entry.is_intact(&self.staging.current)) {
-                Some(entry) => self.keep(entry, name)?,
-                None => self.write_file(&path, &output, &columns, &|visit| folders.replay(folder, visit))?,
-            };
-            entries.push(Entry { content: Some((rows, hash)), ..entry });
-        }
-        Ok(entries)
-    }
-
-    fn write_file(&self, name: &str, output: &Output, columns: &[Column], rows: Rows) -> Result<Entry> {
-        let file = self.staging.create(name)?;
-        encode(output, columns, self.memory / 2, &self.staging.dir, Appender::new(&file), rows)
-            .map_err(|error| error.within(name))?;
-        file.close()?;
-        self.staging.add(name)
-    }
-}
-
-/// A Delta table's file name, without its folder and generation.
-fn stem(name: &str) -> Option<&str> {
-    name.rsplit('/').next()?.split("-g").next()
-}
+pub(super) type Rows<'a> = &'a dyn Fn(Visit) -> Result<()>;
 
 /// How many bytes rows have in a file, given them as reducers write them.
 pub(super) fn measure(job: &Job, rows: &[u8]) -> Result<u64> {
@@ -156,7 +95,7 @@ pub(super) fn encode(
     flush(&mut lines)
 }
 
-fn read_tuples(path: &Path, visit: Visit) -> Result<()> {
+pub(super) fn read_tuples(path: &Path, visit: Visit) -> Result<()> {
     let (file, mut buffer) = (File::open(path).at(path)?, Vec::new());
     while (&file).take(BLOCK_BYTES as u64).read_to_end(&mut buffer).at(path)? > 0 {
         let whole = tuples::whole_len(&buffer);

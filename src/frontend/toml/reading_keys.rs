@@ -124,7 +124,8 @@ macro_rules! with_reading_keys {
             /// The first of the reading keys that is given.
             #[allow(dead_code, reason = "a table has no `from` that they could clash with")]
             pub fn first_reading_key(&self) -> Option<&'static str> {
-                super::keys::first([$((stringify!($key), self.$key.is_some())),+])
+                let given = [$((stringify!($key), self.$key.is_some())),+];
+                given.into_iter().find_map(|(key, given)| given.then_some(key))
             }
         }
     };
