@@ -10,8 +10,7 @@ use super::router::Router;
 use super::runtime::{Inlet, Worker};
 use crate::Result;
 use crate::catalog::Totals;
-use crate::shuffle;
-use crate::shuffle::{Origins, Slice, Sorter, Version};
+use crate::shuffle::{self, Origins, Slice, Sorter, Version};
 
 /// With fewer slices than this, a sort is not worth more than one run.
 const DIVISIBLE_SLICES: usize = 16;
@@ -45,17 +44,16 @@ impl Actor for Combiner {
 impl Handler<Batch> for Combiner {
     type Result = ();
 
-    fn handle(
-        &mut self,
-        Batch { splits, consumer, mut bytes, records, _permit }: Batch,
-        _: &mut Self::Context,
-    ) {
+    fn handle(&mut self, batch: Batch, _: &mut Self::Context) {
+        let Batch { splits, consumer, mut bytes, records, _permit } = batch;
         self.make_room();
         let (sort, split, outlet) = (&mut self.sorts[consumer], &splits[consumer], &self.outlet);
         outlet.worker.work(|| {
             let (version, origins) = (split.version, split.origin.of_records());
-            let is_large = matches!(split.origin, Origin::Input { bytes, .. } if bytes > outlet.pipeline.sizes.sorter as u64 / 4);
-            if sort.sorter.is_due_before(version, is_large) || origins != sort.origins && !sort.sorter.is_empty() {
+            let large = outlet.pipeline.sizes.sorter as u64 / 4;
+            let is_large = matches!(split.origin, Origin::Input { bytes, .. } if bytes > large);
+            let is_foreign = origins != sort.origins && !sort.sorter.is_empty();
+            if sort.sorter.is_due_before(version, is_large) || is_foreign {
                 outlet.drain(sort)?;
             }
             sort.origins = origins;

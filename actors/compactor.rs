@@ -47,7 +47,7 @@ fn start(scope: &mut Scope, context: &Arc<JobContext>, share: Option<Share>) -> 
 
 /// Does the compactions side by side, as far as the memory goes.
 pub(super) fn compact(context: &Arc<JobContext>, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
-    let (share, lanes) = (context.share(Load::Heavy)?, context.budget.lanes);
+    let (share, lanes) = (context.share(Load::Heavy, &context.kill)?, context.budget.lanes);
     let fitting = share.bytes / compactions.iter().map(Compaction::bytes).fold(1, usize::max);
     let (mut scope, count) = (context.scope(), compactions.len().min(fitting.clamp(1, lanes)));
     let compactors = (0..count).map(|_| start(&mut scope, context, None)).collect::<Result<Vec<_>>>()?;

@@ -78,15 +78,19 @@ pub(super) struct Notice {
 
 /// A job for which a pipeline makes runs.
 #[derive(Clone)]
-pub(super) struct Consumer {
+pub(crate) struct Consumer {
     pub context: Arc<JobContext>,
     pub run_dir: Arc<RunDir>,
 }
 
 impl Consumer {
+    pub fn new(context: &Arc<JobContext>, run_dir: &Arc<RunDir>) -> Self {
+        Self { context: context.clone(), run_dir: run_dir.clone() }
+    }
+
     /// Waits for the smallest kind of share that `fits` the work of them all, which the first one holds.
     pub fn least_share(all: &[Self], has_scripts: bool, fits: impl Fn(Load) -> bool) -> Result<Share> {
-        all[0].context.least_share_until(&Self::kill(all), has_scripts, fits)
+        all[0].context.least_share(&Self::kill(all), has_scripts, fits)
     }
 
     /// Is thrown when any of them is stopped.
@@ -117,10 +121,6 @@ impl PipelineContext {
     }
 }
 
-pub(crate) fn state_dir(settings: &Settings, job: &Job) -> PathBuf {
-    settings.state_of(&job.name)
-}
-
 impl JobContext {
     pub fn new(settings: &Settings, job: Job, mode: Mode, budget: Arc<Budget>, kill: KillSwitch) -> Self {
         let job = Arc::new(job);
@@ -130,7 +130,7 @@ impl JobContext {
             budget,
             metrics: Arc::new(Metrics::new(&job.name)),
             first_readers_metrics: OnceLock::new(),
-            state_dir: state_dir(settings, &job),
+            state_dir: settings.state_of(&job.name),
             mode,
             rescan: settings.rescan,
             settle: settings.settle,
@@ -166,11 +166,7 @@ impl JobContext {
     }
 
     /// Waits for the job's turn at a share of the memory.
-    pub fn share(&self, load: Load) -> Result<Share> {
-        self.share_until(&self.kill, load)
-    }
-
-    fn share_until(&self, kill: &KillSwitch, load: Load) -> Result<Share> {
+    pub fn share(&self, load: Load, kill: &KillSwitch) -> Result<Share> {
         *self.wanted.lock() = Some(load);
         let share = self.budget.take(load, &self.job.name, kill);
         *self.wanted.lock() = None;
@@ -178,17 +174,13 @@ impl JobContext {
     }
 
     /// Waits for the smallest kind of share that `fits` the work.
-    pub(super) fn least_share(&self, has_scripts: bool, fits: impl Fn(Load) -> bool) -> Result<Share> {
-        self.least_share_until(&self.kill, has_scripts, fits)
-    }
-
-    fn least_share_until(
+    pub fn least_share(
         &self,
         kill: &KillSwitch,
         has_scripts: bool,
         fits: impl Fn(Load) -> bool,
     ) -> Result<Share> {
-        let share = |load| self.share_until(kill, load);
+        let share = |load| self.share(load, kill);
         match has_scripts {
             _ if !fits(Load::Light) => share(Load::Heavy),
             false => share(Load::Light),
@@ -214,13 +206,13 @@ impl JobContext {
     /// The last generation, unless there is none.
     pub fn publication(&self) -> Result<Option<Arc<Publication>>> {
         let publication = self.publication.lock().clone();
-        match publication {
-            None if self.status().generation > 0 => Err(Error::failed(format!(
-                "the rows of `{}` can be looked up once it is up to date",
-                self.job.name
-            ))),
-            publication => Ok(publication),
+        if publication.is_none() && self.generation() > 0 {
+            let name = &self.job.name;
+            return Err(Error::failed(format!(
+                "the rows of `{name}` can be looked up once it is up to date"
+            )));
         }
+        Ok(publication)
     }
 
     pub fn report(&self) -> JobStatus {
@@ -228,9 +220,8 @@ impl JobContext {
         self.report_stages(&self.job.alone().inputs, &mut status.stages);
         self.report_nodes(&mut status);
         let wanted = *self.wanted.lock();
-        if let Some(other) =
-            wanted.and_then(|load| self.budget.holder(load)).filter(|it| *it != self.job.name)
-        {
+        let holder = wanted.and_then(|load| self.budget.holder(load));
+        if let Some(other) = holder.filter(|it| *it != self.job.name) {
             status.waiting_for.get_or_insert_with(|| format!("its turn after {}", Sharing::called(&other)));
             status.begin(JobState::Waiting);
         }
@@ -242,11 +233,9 @@ impl JobContext {
             status.stale_since.and_then(|it| it.elapsed().ok()).unwrap_or_default().as_secs_f64();
         status.publish_progress = status.merging.as_ref().map(|merging| merging.share());
         if status.state == JobState::Current && status.stale_since.is_some() {
+            let is_own = |job: &str| job == self.job.name || self.nodes().iter().any(|it| it.job.name == job);
             (status.state, status.waiting_for) = match &*self.at_work.lock() {
-                Some(job) if *job == self.job.name => (JobState::Ingesting, None),
-                Some(job) if self.nodes().iter().any(|node| node.job.name == *job) => {
-                    (JobState::Ingesting, None)
-                }
+                Some(job) if is_own(job) => (JobState::Ingesting, None),
                 Some(job) => {
                     (JobState::Waiting, Some(format!("{}, which shares its rounds", Sharing::called(job))))
                 }

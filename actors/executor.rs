@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::context::{Consumer, JobContext};
 use super::messages::Split;
-use super::{compactor, reader, reducer, relay};
+use super::reader::{self, TasksRead};
+use super::{compactor, reducer, relay};
 use crate::Result;
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
 use crate::exec::StageRows;
 use crate::publish::{Layout, Publication};
-use crate::shuffle::RunDir;
 
 /// Its methods block, until they are done or the job's kill switch is thrown.
 pub(crate) trait Executor: Send + Sync {
@@ -22,31 +22,13 @@ pub(crate) trait Executor: Send + Sync {
         false
     }
 
-    /// Reads the tasks' files into synced runs. `attempts` say how often each one's mapper has failed. Returns the
-    /// tasks, and what came of them.
-    fn ingest(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        tasks: Vec<ReadTask>,
-        attempts: Vec<u32>,
-    ) -> Result<(Vec<ReadTask>, PendingCommit)>;
+    /// Reads the tasks' files into synced runs. `attempts` say how often each one's mapper has failed.
+    fn ingest(&self, job: Consumer, tasks: Vec<ReadTask>, attempts: Vec<u32>) -> Result<TasksRead>;
 
-    fn compact(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        compactions: Vec<Compaction>,
-    ) -> Result<Vec<Compacted>>;
+    fn compact(&self, job: Consumer, compactions: Vec<Compaction>) -> Result<Vec<Compacted>>;
 
     /// Has a stage's rows mapped into runs, which need not be synced.
-    fn send(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        rows: Arc<StageRows>,
-        split: Split,
-    ) -> Result<PendingCommit>;
+    fn send(&self, job: Consumer, rows: Arc<StageRows>, split: Split) -> Result<PendingCommit>;
 
     /// Fills `staging` with a generation, and makes it durable.
     fn write(
@@ -71,35 +53,16 @@ impl Executor for Local {
         true
     }
 
-    fn ingest(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        tasks: Vec<ReadTask>,
-        attempts: Vec<u32>,
-    ) -> Result<(Vec<ReadTask>, PendingCommit)> {
-        let consumer = Consumer { context: context.clone(), run_dir: run_dir.clone() };
-        Ok(reader::ingest(&context.job, &[consumer], vec![tasks], attempts)?.remove(0))
+    fn ingest(&self, job: Consumer, tasks: Vec<ReadTask>, attempts: Vec<u32>) -> Result<TasksRead> {
+        Ok(reader::ingest(&job.context.job.clone(), &[job], vec![tasks], attempts)?.remove(0))
     }
 
-    fn compact(
-        &self,
-        context: &Arc<JobContext>,
-        _: &Arc<RunDir>,
-        compactions: Vec<Compaction>,
-    ) -> Result<Vec<Compacted>> {
-        compactor::compact(context, compactions)
+    fn compact(&self, job: Consumer, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
+        compactor::compact(&job.context, compactions)
     }
 
-    fn send(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        rows: Arc<StageRows>,
-        split: Split,
-    ) -> Result<PendingCommit> {
-        let consumer = Consumer { context: context.clone(), run_dir: run_dir.clone() };
-        Ok(relay::send_rows(&[consumer], rows, [split].into())?.remove(0))
+    fn send(&self, job: Consumer, rows: Arc<StageRows>, split: Split) -> Result<PendingCommit> {
+        Ok(relay::send_rows(&[job], rows, [split].into())?.remove(0))
     }
 
     fn write(

@@ -135,34 +135,25 @@ impl Outlet {
             move |bytes: &mut Vec<u8>, records| {
                 self.worker.meter.count(records, bytes.len());
                 bytes.extend_from_slice(&[0; SLACK]);
-                let permit = self.combiner.reserve(bytes.capacity(), &self.worker);
+                let _permit = self.combiner.reserve(bytes.capacity(), &self.worker);
                 let bytes = std::mem::replace(bytes, batch_buffers.take());
-                self.combiner.send(Batch {
-                    splits: splits.clone(),
-                    consumer,
-                    bytes,
-                    records,
-                    _permit: permit,
-                });
+                self.combiner.send(Batch { splits: splits.clone(), consumer, bytes, records, _permit });
                 self.worker.kill.check()
             }
         };
         let mut sinks = Vec::from_iter((0..maps.len()).map(sink));
-        let mut outs = Vec::from_iter(
-            sinks.iter_mut().map(|sink| MapOutput::new(batch_buffers.take(), sizes.batch, sink)),
-        );
+        let outs = sinks.iter_mut().map(|sink| MapOutput::new(batch_buffers.take(), sizes.batch, sink));
+        let mut outs = Vec::from_iter(outs);
         outs.iter_mut().for_each(|out| out.memory = sizes.sorter / 4);
-        if let Err(error) =
-            call(maps, &mut outs).and_then(|()| outs.iter_mut().try_for_each(MapOutput::flush))
-        {
+        let mapped = call(maps, &mut outs).and_then(|()| outs.iter_mut().try_for_each(MapOutput::flush));
+        if let Err(error) = mapped {
             maps.clear();
             // A field that only one of several uses can be the cause, so they have to try alone.
             return if let [split] = &splits[..] { self.retry_or_fail(split, error) } else { Err(error) };
         }
-        let mut outs = outs.into_iter().enumerate();
-        outs.try_for_each(|(consumer, out)| {
-            self.report(consumer, &splits[consumer], &mut rooms[consumer], out)
-        })
+        (0..)
+            .zip(outs)
+            .try_for_each(|(place, out)| self.report(place, &splits[place], &mut rooms[place], out))
     }
 
     fn report(&self, consumer: usize, split: &Split, room: &mut usize, out: MapOutput) -> Result<()> {
@@ -176,15 +167,13 @@ impl Outlet {
         let (mut pending, version) = (self.pipeline.pending[consumer].lock(), split.version);
         out.rejects.iter().take(*room).try_for_each(|reject| pending.reject(version, reject))?;
         *room = room.saturating_sub(out.rejects.len());
-        let MapOutput {
-            input_records: map_input, output_records: map_output, rejected, counters, bytes, ..
-        } = out;
-        let totals = Totals { map_input, map_output, rejected, counters, ..Totals::default() };
+        let (map_input, map_output, rejected) = (out.input_records, out.output_records, out.rejected);
+        let totals = Totals { map_input, map_output, rejected, counters: out.counters, ..Totals::default() };
         pending.count(version, &Totals { combine_input: out.folded, ..totals });
         if out.cites_file {
             pending.cite(version);
         }
-        self.pipeline.batch_buffers.give(bytes, 4 * self.pipeline.sizes.batch);
+        self.pipeline.batch_buffers.give(out.bytes, 4 * self.pipeline.sizes.batch);
         Ok(())
     }
 
@@ -193,9 +182,7 @@ impl Outlet {
         let (job, pending) = (&self.pipeline.consumers[0].context.job, &self.pipeline.pending[0]);
         let Origin::Input { task, spare, .. } = &split.origin else { return Err(error) };
         let retries = match error.kind() {
-            Kind::BadFile => {
-                return pending.lock().reject_file(task.number, *spare, error.to_string());
-            }
+            Kind::BadFile => return pending.lock().reject_file(task.number, *spare, error.to_string()),
             Kind::Changed => REREADS,
             _ => job.program.shape().map_retries,
         };

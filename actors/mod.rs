@@ -35,10 +35,11 @@ mod supervisor;
 mod tests;
 mod watcher;
 
-pub(crate) use context::{JobContext, Mode, state_dir};
+pub(crate) use context::{Consumer, JobContext, Mode};
 pub(crate) use engine::Engine;
 pub(crate) use executor::{Executor, Local};
 pub(crate) use finish::Finished;
 pub(crate) use messages::{Origin, Split};
+pub(crate) use reader::TasksRead;
 pub(crate) use runtime::{Budget, Figure, Load, Registry, Sample, guarded};
 pub(crate) use status::{JobState, JobStatus, Outcome, Role, Status, unix};

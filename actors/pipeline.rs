@@ -78,10 +78,6 @@ impl Pipeline {
         scope.kill.check()?;
         drop(scope);
         let shared = Arc::into_inner(shared).expect("the actors have ended");
-        if is_whole {
-            Ok(shared.pending.into_iter().map(Mutex::into_inner).collect())
-        } else {
-            Err(lost_actor())
-        }
+        is_whole.then(|| shared.pending.into_iter().map(Mutex::into_inner).collect()).ok_or_else(lost_actor)
     }
 }

@@ -14,8 +14,7 @@ use super::runtime::Worker;
 use super::status::Role;
 use crate::Result;
 use crate::catalog::{FileReader, Opened, PendingCommit, ReadOutcome, ReadTask, Totals};
-use crate::format;
-use crate::format::{Chunker, ReadError, Resume};
+use crate::format::{self, Chunker, ReadError, Resume};
 use crate::plan::{Feed, Job, MapTask, Reject};
 use crate::shuffle::Version;
 
@@ -77,14 +76,17 @@ impl Handler<Idle> for Reader {
     }
 }
 
+/// A job's tasks, and what came of them.
+pub(crate) type TasksRead = (Vec<ReadTask>, PendingCommit);
+
 /// Reads files into synced runs, through a pipeline of their own. The consumers' `tasks` are from backlogs with one
-/// key, and `job` is the first one's. Returns each one's tasks, and what came of them.
+/// key, and `job` is the first one's.
 pub(super) fn ingest(
     job: &Arc<Job>,
     consumers: &[Consumer],
     tasks: Vec<Vec<ReadTask>>,
     attempts: Vec<u32>,
-) -> Result<Vec<(Vec<ReadTask>, PendingCommit)>> {
+) -> Result<Vec<TasksRead>> {
     let (budget, shape) = (&consumers[0].context.budget, job.program.shape());
     let (count, bytes) = (tasks[0].len(), tasks[0].iter().map(ReadTask::bytes).sum());
     let fits = |load| budget.pipeline_fits(load, bytes * consumers.len() as u64);

@@ -75,11 +75,7 @@ impl Handler<Idle> for Reducer<Sending> {
 }
 
 /// Has the rows mapped into unsynced runs of each consumer, through a pipeline of their own.
-pub(super) fn send_rows(
-    consumers: &[Consumer],
-    rows: Arc<StageRows>,
-    splits: Splits,
-) -> Result<Vec<PendingCommit>> {
+pub fn send_rows(consumers: &[Consumer], rows: Arc<StageRows>, splits: Splits) -> Result<Vec<PendingCommit>> {
     let (context, bytes, views) = (&consumers[0].context, rows.bytes(), rows.views());
     let budget = &context.budget;
     let fits = |load| {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use actix::{Actor, Context, Handler};
+use actix::{Actor, Context, Handler, Message};
 
 use super::context::Consumer;
-use super::messages::{End, Flush, Seal, Sorted};
+use super::messages::Sorted;
 use super::reducer::{Reducer, Runs};
 use super::runtime::{Inlet, Worker};
 use crate::plan::Parts;
@@ -38,9 +38,8 @@ impl Handler<Sorted> for Router {
     fn handle(&mut self, sorted: Sorted, _: &mut Self::Context) {
         self.worker.work(|| {
             // A small sort stays one run.
-            let range = sorted
-                .progress
-                .map_or(0, |progress| self.ranges[sorted.consumer].find(sorted.slice.first_key(), progress));
+            let find = |progress| self.ranges[sorted.consumer].find(sorted.slice.first_key(), progress);
+            let range = sorted.progress.map_or(0, find);
             // Each lane starts at another reducer, so that they share the load however skewed the keys are.
             let reducer = &self.reducers[(sorted.lane + range) % self.reducers.len()];
             let permit = reducer.reserve(sorted.slice.frames.len(), &self.worker);
@@ -51,27 +50,15 @@ impl Handler<Sorted> for Router {
     }
 }
 
-impl Handler<Seal> for Router {
+/// A `Seal`, a `Flush` or an `End` goes to every reducer.
+impl<M: Message<Result = ()> + Clone + Send + 'static> Handler<M> for Router
+where
+    Reducer<Runs>: Handler<M> + Actor<Context = Context<Reducer<Runs>>>,
+{
     type Result = ();
 
-    fn handle(&mut self, seal: Seal, _: &mut Self::Context) {
-        self.reducers.iter().for_each(|reducer| reducer.send(seal.clone()));
-    }
-}
-
-impl Handler<Flush> for Router {
-    type Result = ();
-
-    fn handle(&mut self, flush: Flush, _: &mut Self::Context) {
-        self.reducers.iter().for_each(|reducer| reducer.send(flush.clone()));
-    }
-}
-
-impl Handler<End> for Router {
-    type Result = ();
-
-    fn handle(&mut self, end: End, _: &mut Self::Context) {
-        self.reducers.iter().for_each(|reducer| reducer.send(end.clone()));
+    fn handle(&mut self, message: M, _: &mut Self::Context) {
+        self.reducers.iter().for_each(|reducer| reducer.send(message.clone()));
     }
 }
 

@@ -77,18 +77,12 @@ mod tests {
 
     /// Plays rounds of 20 ms, with `gap` from each one's end to the next change. In a stream, more changes come until
     /// the round starts. Returns how long each round's first change waited.
-    fn waits(
-        pace: &mut Pace,
-        now: &mut Instant,
-        rounds: usize,
-        gap: Duration,
-        is_stream: bool,
-    ) -> Vec<Duration> {
+    fn waits(pace: &mut Pace, now: &mut Instant, rounds: u32, gap: Duration, stream: bool) -> Vec<Duration> {
         let round = |_| {
             let first = *now + gap;
             let start = pace.due(first);
             *now = start + 20 * MS;
-            pace.note((first, if is_stream { start } else { first }), start, *now);
+            pace.note((first, if stream { start } else { first }), start, *now);
             start - first
         };
         (0..rounds).map(round).collect()

@@ -190,19 +190,11 @@ impl Watcher {
     }
 
     /// Returns false if there are not enough watches.
-    fn watch_tree(
-        &mut self,
-        job: &Arc<JobContext>,
-        top: &Path,
-        depth: usize,
-        context: &Context<Self>,
-    ) -> bool {
+    fn watch_tree(&mut self, job: &Arc<JobContext>, top: &Path, depth: usize, own: &Context<Self>) -> bool {
         let walk = WalkDir::new(top).max_depth(depth).follow_links(true).into_iter();
         let dirs = walk.filter_entry(|entry| entry.file_type().is_dir() && concerns(job, entry.path()));
-        let Err(error) = dirs.flatten().try_for_each(|dir| self.watch_dir(job, dir.into_path(), context))
-        else {
-            return true;
-        };
+        let watched = dirs.flatten().try_for_each(|dir| self.watch_dir(job, dir.into_path(), own));
+        let Err(error) = watched else { return true };
         if !std::mem::replace(&mut self.watched(job).has_warned, true) {
             let (name, rescan) = (&job.job.name, job.rescan);
             let cure = match error.kind {
@@ -217,16 +209,11 @@ impl Watcher {
         false
     }
 
-    fn watch_dir(
-        &mut self,
-        job: &Arc<JobContext>,
-        dir: PathBuf,
-        context: &Context<Self>,
-    ) -> notify::Result<()> {
+    fn watch_dir(&mut self, job: &Arc<JobContext>, dir: PathBuf, own: &Context<Self>) -> notify::Result<()> {
         let events = match &mut self.events {
             Some(events) => events,
             none => {
-                let this = context.address();
+                let this = own.address();
                 // The default would also report every read, ours among them.
                 let config = Config::default().with_event_kinds(EventKindMask::CORE);
                 none.insert(RecommendedWatcher::new(move |event| this.do_send(Event(event)), config)?)

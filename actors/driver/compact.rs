@@ -68,7 +68,7 @@ impl State {
     }
 
     pub(super) fn compact(&mut self, compactions: Vec<Compaction>) -> Result<()> {
-        let compacted = self.executor.compact(&self.context, self.store.run_dir(), compactions)?;
+        let compacted = self.executor.compact(self.consumer(), compactions)?;
         compacted.into_iter().try_for_each(|compacted| self.adopt(compacted))
     }
 

@@ -62,8 +62,7 @@ impl Driver {
             for (input, lack) in self.lacks(sender) {
                 let (rows, split) = (sender.rows(lack)?, self.expect_rows(input, sender, lack));
                 let state = self.state();
-                let sent =
-                    rows.map(|rows| state.executor.send(&state.context, state.store.run_dir(), rows, split));
+                let sent = rows.map(|rows| state.executor.send(state.consumer(), rows, split));
                 self.receive_rows(input, sender, sent.transpose()?)?;
             }
         }

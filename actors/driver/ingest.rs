@@ -7,11 +7,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::{Driver, State};
 use crate::Result;
-use crate::actors::reader;
+use crate::actors::reader::{self, TasksRead};
 use crate::actors::status::JobState;
-use crate::catalog::{
-    Backlog, Change, Hints, InputChanges, Listings, Misses, PendingCommit, Reach, ReadTask,
-};
+use crate::catalog::{Backlog, Change, Hints, InputChanges, Listings, Misses, Reach, ReadTask};
 use crate::error::Kind;
 use crate::plan::Job;
 use crate::source::Moment;
@@ -49,21 +47,13 @@ impl Driver {
         let memory = self.context.budget.memory;
         let files = (memory / TASK_BYTES / consumers).clamp(64, COMMIT_FILES);
         let backlog = self.state().backlogs.iter_mut().find(|backlog| backlog.input == input);
-        Backlog::next_group(
-            backlog.map_or(&mut [], std::slice::from_mut),
-            COMMIT_MEMORIES * memory as u64,
-            files,
-        )
+        let backlogs = backlog.map(std::slice::from_mut).unwrap_or_default();
+        Backlog::next_group(backlogs, COMMIT_MEMORIES * memory as u64, files)
     }
 
     /// Commits what came of them.
-    pub fn commit_shared(
-        &mut self,
-        tasks: &[ReadTask],
-        pending: PendingCommit,
-        timing: Timing,
-    ) -> Result<()> {
-        let report = pending.close(tasks, timing.quiet.is_zero(), false)?;
+    pub fn commit_shared(&mut self, (tasks, pending): TasksRead, timing: Timing) -> Result<()> {
+        let report = pending.close(&tasks, timing.quiet.is_zero(), false)?;
         self.state().commit_read(report.change, report.incomplete)
     }
 
@@ -124,13 +114,7 @@ impl State {
 
     /// Reads the backlogs, and surveys again for files that were left out. One that will not hold still is left to the
     /// next round.
-    pub(super) fn catch_up(
-        &mut self,
-        job: &Arc<Job>,
-        again: &Hints,
-        reach: Reach,
-        timing: Timing,
-    ) -> Result<()> {
+    pub fn catch_up(&mut self, job: &Arc<Job>, again: &Hints, reach: Reach, timing: Timing) -> Result<()> {
         let (context, is_at_moment) = (self.context.clone(), reach == Reach::Hinted);
         // How often each file's mapper has failed.
         let mut attempts = HashMap::<PathBuf, u32>::new();
@@ -145,7 +129,7 @@ impl State {
                 let (group, pending) = match is_at_moment {
                     // Only this process has the moment's copies.
                     true => reader::ingest(job, &[self.consumer()], vec![group], tried)?.remove(0),
-                    false => self.executor.ingest(&context, self.store.run_dir(), group, tried)?,
+                    false => self.executor.ingest(self.consumer(), group, tried)?,
                 };
                 let report =
                     pending.close(&group, timing.quiet.is_zero(), pass >= PASSES && !is_at_moment)?;

@@ -65,16 +65,8 @@ impl Driver {
         let output = Destination::claim(&context.job.output)?;
         // What is wrong with the output fails only this job, in its first round.
         output.marker().ok().flatten().inspect(|marker| announce::generation(&mut context.status(), marker));
-        let output = Arc::new(Mutex::new(output));
-        Ok(Self {
-            context,
-            executor,
-            background: None,
-            state: None,
-            output,
-            damage: None,
-            generation_rows: None,
-        })
+        let (output, background, state) = (Arc::new(Mutex::new(output)), None, None);
+        Ok(Self { context, executor, background, state, output, damage: None, generation_rows: None })
     }
 
     /// Opens the state, unless it is open and still fits the job. Returns whether it had to, in which case nothing is
@@ -95,10 +87,9 @@ impl Driver {
             marker.filter(|_| self.context.mode == Mode::Watch).map(|it| Publication::pinned(&store, it));
         *self.context.publication.lock() = shown.and_then(Result::ok).flatten().map(Arc::new);
         *self.context.planned.lock() = store.job.clone();
-        let (context, executor) = (self.context.clone(), self.executor.clone());
         self.state = Some(State {
-            context,
-            executor,
+            context: self.context.clone(),
+            executor: self.executor.clone(),
             store,
             log: None,
             backlogs: Vec::new(),
@@ -140,6 +131,6 @@ impl Driver {
 
 impl State {
     fn consumer(&self) -> Consumer {
-        Consumer { context: self.context.clone(), run_dir: self.store.run_dir().clone() }
+        Consumer::new(&self.context, self.store.run_dir())
     }
 }

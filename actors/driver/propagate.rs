@@ -91,7 +91,7 @@ impl State {
         let update = metrics.update_stage(stage);
         let sender = Sender::Stage(stage);
         let split = Split { version: self.store.version_of(&sender), origin: Origin::Stage(stage) };
-        let sent = self.executor.send(&self.context, self.store.run_dir(), rows.clone(), split)?;
+        let sent = self.executor.send(self.consumer(), rows.clone(), split)?;
         self.store.receive(&sender, Some(sent), String::new());
         update.finish(rows.given());
         self.narrow().map(|()| rows.given())

@@ -10,7 +10,7 @@ use futures::channel::mpsc;
 use parking_lot::Mutex;
 
 use self::running::Running;
-use super::context::{JobContext, Mode, state_dir};
+use super::context::{JobContext, Mode};
 use super::executor::{Executor, Local};
 use super::messages::Sync;
 use super::nodes;
@@ -105,7 +105,7 @@ impl Engine {
 
     /// Answers at once, however busy the jobs are.
     pub fn status(&self) -> Status {
-        let jobs = self.jobs.lock().clone();
+        let jobs = self.jobs();
         Status {
             memory_budget_bytes: jobs.first().map_or(0, |job| job.budget.memory as u64),
             memory_reserved_bytes: jobs.first().map_or(0, |job| job.budget.reserved() as u64),
@@ -119,8 +119,7 @@ impl Engine {
 
     /// All that the jobs' actors have recorded.
     pub fn samples(&self) -> Vec<Sample> {
-        let jobs = self.jobs.lock().clone();
-        jobs.iter().flat_map(|job| job.metrics.samples()).collect()
+        self.jobs().iter().flat_map(|job| job.metrics.samples()).collect()
     }
 
     /// Replaces the jobs and settings, blocking meanwhile. On an error the old ones go on.
@@ -132,9 +131,9 @@ impl Engine {
             guard.as_mut().ok_or_else(|| Error::failed("the jobs have stopped; restart the daemon"))?;
         let (old_settings, old_jobs) = (running.settings.clone(), running.jobs.clone());
         let replaced = running.replace(settings, jobs);
+        let as_before = || old_jobs.iter().map(|it| Job::clone(&it.job)).collect();
         if replaced.is_err()
-            && let Err(cause) =
-                running.replace(old_settings, old_jobs.iter().map(|it| Job::clone(&it.job)).collect())
+            && let Err(cause) = running.replace(old_settings, as_before())
         {
             *guard = None;
             let message = format!("stopped by a failed reload: {cause}; then restart the daemon");
@@ -162,14 +161,14 @@ impl Engine {
                 lock => break lock?,
             }
         };
-        Ok(Publication::open(&state_dir(settings, job), job)?.map(Arc::new))
+        Ok(Publication::open(&settings.state_of(&job.name), job)?.map(Arc::new))
     }
 
     /// Discards a job's state, its choice of nodes, and their states. Refused while a daemon runs, or under `on_delete = "keep"` without `force`.
     pub fn reset(settings: &Settings, job: &Job, jobs: &[Job], force: bool) -> Result<()> {
         let _lock = lock_state(settings)?;
         let published = OutputDir::claim(&job.output.dir)?.marker()?.map(|marker| marker.state);
-        let dir = state_dir(settings, job);
+        let dir = settings.state_of(&job.name);
         let keeps =
             job.on_delete == OnDelete::Keep || published.is_some_and(|it| it.keeps) || Store::keeps(&dir);
         if keeps && !force {
@@ -180,7 +179,7 @@ impl Engine {
             )));
         }
         for node in job.nodes(jobs, |other| other) {
-            let dir = state_dir(settings, node);
+            let dir = settings.state_of(&node.name);
             nodes::remove(&dir).and_then(|()| node.sharing.record(&dir))?;
         }
         Sharing::forget(&dir)?;

@@ -56,16 +56,8 @@ impl Running {
         executor: Arc<dyn Executor>,
     ) -> Result<Self> {
         let host = Host::start(mode)?;
-        Ok(Self {
-            supervisor: Supervisor::start_in_arbiter(&host.arbiter, move |_| Supervisor::new(mode)),
-            jobs: Vec::new(),
-            groups: Vec::new(),
-            mode,
-            executor,
-            budget,
-            host,
-            settings,
-        })
+        let supervisor = Supervisor::start_in_arbiter(&host.arbiter, move |_| Supervisor::new(mode));
+        Ok(Self { settings, jobs: Vec::new(), groups: Vec::new(), supervisor, mode, executor, budget, host })
     }
 
     /// Runs these jobs from now on. Connected jobs go on as they are if none of them has changed. After an error
@@ -91,13 +83,7 @@ impl Running {
         nodes::reclaim(&self.settings, &Vec::from_iter(running), &Vec::from_iter(wanted.iter().flatten()))?;
         // No job starts until every output is ours.
         let claimed: Vec<_> = wanted.into_iter().map(|jobs| self.claim(jobs)).collect::<Result<_>>()?;
-        for (jobs, group) in claimed {
-            self.groups.push(Supervised {
-                kill: jobs[0].kill.clone(),
-                jobs,
-                group: Arc::new(Mutex::new(Some(group))),
-            });
-        }
+        self.groups.extend(claimed);
         let groups = self.groups.iter().map(|Supervised { jobs, group, .. }| (jobs.clone(), group.clone()));
         self.supervisor.do_send(Supervise(groups.collect()));
         self.jobs = self.groups.iter().flat_map(|group| group.jobs.clone()).collect();
@@ -110,7 +96,7 @@ impl Running {
         self.jobs.iter().filter(|context| !context.job.is_node()).cloned().collect()
     }
 
-    fn claim(&self, jobs: Vec<Job>) -> Result<(Vec<Arc<JobContext>>, Group)> {
+    fn claim(&self, jobs: Vec<Job>) -> Result<Supervised> {
         let (kill, mut contexts) = (KillSwitch::default(), Vec::<Arc<JobContext>>::new());
         for job in jobs {
             job.log_warnings();
@@ -130,7 +116,7 @@ impl Running {
             contexts.push(Arc::new(context));
         }
         let group = Group::new(contexts.clone(), self.executor.clone(), self.host.watcher.clone())?;
-        Ok((contexts, group))
+        Ok(Supervised { kill, jobs: contexts, group: Arc::new(Mutex::new(Some(group))) })
     }
 
     /// Abandons the groups' uncommitted work, and releases their locks.

@@ -3,13 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use actix::{Addr, Handler};
+use actix::{Actor, Context, Handler, Message};
 
 use super::Reducer;
 use crate::Result;
 use crate::actors::context::JobContext;
 use crate::actors::messages::{Count, Write};
-use crate::actors::runtime::Scope;
 use crate::actors::runtime::allocator;
 use crate::actors::status::Role;
 use crate::catalog::Snapshot;
@@ -61,7 +60,8 @@ pub(in crate::actors) fn write_generation(
     }
     let (budget, views, bytes) = (&context.budget, &snapshot.views, layout.bytes());
     let has_scripts = context.job.program.shape().has_scripts;
-    let share = context.least_share(has_scripts, |load| budget.merge_fits(load, views, bytes))?;
+    let share =
+        context.least_share(&context.kill, has_scripts, |load| budget.merge_fits(load, views, bytes))?;
     let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
     let mut draft = Draft::new(context.planned(), staging.to_owned(), views.to_vec(), layout, sizes)?;
     context.status().merging = Some(draft.progress.clone());
@@ -69,30 +69,31 @@ pub(in crate::actors) fn write_generation(
     let reducers = reducers.min(pieces);
     if draft.needs_counting() {
         // No piece comes after the last.
-        let counts = (0..pieces.saturating_sub(1)).map(Count);
-        draft = pass(context, draft, reducers, |scope, reducers| scope.deal(reducers, counts, |_| ()))?;
+        draft = pass(context, draft, reducers, (0..pieces.saturating_sub(1)).map(Count))?;
         draft.add_up();
     }
-    draft = pass(context, draft, reducers, |scope, reducers| {
-        scope.deal(reducers, (0..pieces).map(Write), |_| ())
-    })?;
+    draft = pass(context, draft, reducers, (0..pieces).map(Write))?;
     draft.finish(snapshot, generation, reducers, budget.memory)
 }
 
-/// Lends the draft to so many `reducers`, for as long as `deal` has work for them.
-fn pass(
+/// Lends the draft to so many `reducers`, until they have done the `work`.
+fn pass<M>(
     context: &JobContext,
     draft: Draft,
     reducers: usize,
-    deal: impl FnOnce(&Scope, &[Addr<Reducer<Ranges>>]) -> Result<()>,
-) -> Result<Draft> {
+    work: impl Iterator<Item = M>,
+) -> Result<Draft>
+where
+    M: Message<Result = ()> + Send + 'static,
+    Reducer<Ranges>: Handler<M> + Actor<Context = Context<Reducer<Ranges>>>,
+{
     let (mut scope, draft) = (context.scope(), Arc::new(draft));
     let start = |_| {
         let work = Ranges { draft: draft.clone(), spare: Vec::new() };
         scope.start(Role::Reducer, |worker| Reducer { worker, work })
     };
     let reducers = (0..reducers).map(start).collect::<Result<Vec<_>>>()?;
-    deal(&scope, &reducers)?;
+    scope.deal(&reducers, work, |_| ())?;
     drop(scope);
     Ok(Arc::into_inner(draft).expect("the reducers have ended"))
 }

@@ -9,8 +9,7 @@ use super::Reducer;
 use crate::Result;
 use crate::actors::context::{Consumer, PipelineContext};
 use crate::actors::messages::{End, Flush, Seal, Sorted};
-use crate::shuffle;
-use crate::shuffle::{KeyRange, Provenance, Run, RunWriter, View};
+use crate::shuffle::{self, KeyRange, Provenance, Run, RunWriter, View};
 use crate::storage::WriteFile;
 
 /// When a pipeline's runs are synced.
@@ -36,11 +35,8 @@ pub(in crate::actors) struct Runs {
 impl Handler<Sorted> for Reducer<Runs> {
     type Result = ();
 
-    fn handle(
-        &mut self,
-        Sorted { lane, consumer, slice, permit: _permit, .. }: Sorted,
-        _: &mut Self::Context,
-    ) {
+    fn handle(&mut self, sorted: Sorted, _: &mut Self::Context) {
+        let Sorted { lane, consumer, slice, permit: _permit, .. } = sorted;
         let Self { worker, work: Runs { pipeline, open, .. } } = self;
         worker.work(|| {
             worker.meter.count(slice.records, slice.frames.len());
@@ -79,11 +75,9 @@ impl Handler<End> for Reducer<Runs> {
         let Self { worker, work: Runs { pipeline, written, unsynced, .. } } = self;
         worker.work(|| {
             unsynced.take().map_or(Ok(()), |file| file.sync())?;
-            pipeline
-                .pending
-                .iter()
-                .zip(written)
-                .for_each(|(pending, runs)| pending.lock().add_runs(runs.drain(..)));
+            for (pending, runs) in pipeline.pending.iter().zip(written) {
+                pending.lock().add_runs(runs.drain(..));
+            }
             let _ = end.stored.send(());
             Ok(())
         });

@@ -44,14 +44,12 @@ pub(super) fn on_shared_files(members: &mut [Member]) {
 fn disagreement(members: &[Member], copied: &BTreeSet<PathBuf>) -> Result<Option<Disagreement>> {
     let active = members.iter().filter(|member| member.is_active);
     let hints = active.clone().find_map(|member| member.hints.as_ref()).unwrap_or(&Hints::Everywhere);
-    let found = Store::disagreement(active.filter_map(|member| member.driver.store()), hints)?;
+    let found = Store::disagreement(active.filter_map(|member| member.driver.store()).collect(), hints)?;
     // No change of the file can cause this, but a round must end.
-    match found.as_ref().and_then(|found| found.files.intersection(copied).next()) {
-        Some(path) => {
-            Err(Error::failed(format!("the inputs that take {} do not read one copy alike", path.display())))
-        }
-        None => Ok(found),
-    }
+    let Some(path) = found.as_ref().and_then(|found| found.files.intersection(copied).next()) else {
+        return Ok(found);
+    };
+    Err(Error::failed(format!("the inputs that take {} do not read one copy alike", path.display())))
 }
 
 fn ingest_at_one_moment(members: &mut [Member], paths: &BTreeSet<PathBuf>, copies: bool) {

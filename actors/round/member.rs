@@ -177,20 +177,21 @@ impl Member {
     pub fn maintain(&mut self) {
         let (now, has_compacted) = (Instant::now(), self.driver.has_compacted());
         let sweep_at = self.driver.sweep().map(|wait| now + wait);
-        let compact_at =
-            self.compaction_backoff.end(None).filter(|end| now < *end && !has_compacted).or_else(|| {
-                let compacted = guarded(|| self.driver.compact_in_background());
-                match &compacted {
-                    Ok(_) if has_compacted => self.compaction_backoff = Backoff::default(),
-                    Ok(_) => {}
-                    Err(error) => {
-                        self.compaction_backoff.fail(now);
-                        self.repair = Repair::Tried;
-                        self.fail(error);
-                    }
+        let backoff = self.compaction_backoff.end(None).filter(|end| now < *end && !has_compacted);
+        let compact_at = backoff.or_else(|| match guarded(|| self.driver.compact_in_background()) {
+            Ok(wait) => {
+                if has_compacted {
+                    self.compaction_backoff = Backoff::default();
                 }
-                compacted.ok().flatten().map(|wait| now + wait)
-            });
+                wait.map(|wait| now + wait)
+            }
+            Err(error) => {
+                self.compaction_backoff.fail(now);
+                self.repair = Repair::Tried;
+                self.fail(&error);
+                None
+            }
+        });
         self.maintain_at = sweep_at.into_iter().chain(compact_at).min();
     }
 }

@@ -141,11 +141,8 @@ impl Group {
 
     /// The keys of its jobs' backlogs.
     pub fn backlog_keys(&self) -> Vec<u128> {
-        self.members
-            .iter()
-            .flat_map(|member| member.driver.backlogs())
-            .filter_map(|backlog| backlog.key)
-            .collect()
+        let backlogs = self.members.iter().flat_map(|member| member.driver.backlogs());
+        backlogs.filter_map(|backlog| backlog.key).collect()
     }
 
     /// Reads the backlogs that several of the groups' jobs have.
@@ -222,11 +219,9 @@ impl Group {
 fn in_levels(mut unplaced: Vec<Arc<JobContext>>) -> (Vec<Arc<JobContext>>, Vec<Range<usize>>) {
     let (mut jobs, mut levels) = (Vec::new(), Vec::new());
     while !unplaced.is_empty() {
-        let (start, names) =
-            (jobs.len(), BTreeSet::from_iter(unplaced.iter().map(|context| context.job.name.clone())));
-        jobs.extend(
-            unplaced.extract_if(.., |context| !context.job.upstream.iter().any(|name| names.contains(name))),
-        );
+        let start = jobs.len();
+        let names = BTreeSet::from_iter(unplaced.iter().map(|context| context.job.name.clone()));
+        jobs.extend(unplaced.extract_if(.., |it| !it.job.upstream.iter().any(|name| names.contains(name))));
         levels.push(start..jobs.len());
     }
     (jobs, levels)

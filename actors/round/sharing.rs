@@ -68,8 +68,8 @@ fn read_next_tasks(members: &mut [&mut Member], inputs: &[MemberInput]) -> bool 
         inputs.iter().for_each(|&MemberInput { place, input }| members[place].driver.abandon_shared(input));
         return false;
     };
-    for (place, (tasks, pending)) in places.into_iter().zip(read) {
-        members[place].attempt(|member| member.driver.commit_shared(&tasks, pending, member.timing));
+    for (place, read_tasks) in places.into_iter().zip(read) {
+        members[place].attempt(|member| member.driver.commit_shared(read_tasks, member.timing));
     }
     true
 }
@@ -126,11 +126,8 @@ fn listings(members: &[&mut Member]) -> Listings {
 
 /// The inputs that share each pipeline, with what they all need.
 fn alike<K: Ord + Copy>(members: &[&mut Member], needs: Vec<(K, MemberInput)>) -> Vec<(K, Vec<MemberInput>)> {
-    let Some(driver) =
-        members.first().map(|member| &member.driver).filter(|driver| driver.executor.is_local())
-    else {
-        return Vec::new();
-    };
+    let driver = members.first().map(|member| &member.driver);
+    let Some(driver) = driver.filter(|driver| driver.executor.is_local()) else { return Vec::new() };
     let mut by_need = BTreeMap::<K, Vec<_>>::new();
     needs.into_iter().for_each(|(need, input)| by_need.entry(need).or_default().push(input));
     let mut pipelines = Vec::new();

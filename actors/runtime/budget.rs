@@ -90,14 +90,9 @@ impl Budget {
     pub fn new(&Settings { memory, threads, .. }: &Settings) -> Self {
         let lanes = threads.min((memory / LANE_BYTES).max(FREE_LANES));
         limit_hoarding(memory, lanes);
-        Self {
-            memory,
-            lanes,
-            cores: thread::available_parallelism()
-                .is_ok_and(|cores| threads < cores.get())
-                .then_some(threads),
-            queues: Default::default(),
-        }
+        let cores =
+            thread::available_parallelism().is_ok_and(|cores| threads < cores.get()).then_some(threads);
+        Self { memory, lanes, cores, queues: Default::default() }
     }
 
     pub fn size(&self, load: Load) -> usize {
@@ -148,12 +143,8 @@ impl Budget {
 
     fn grant(&self, load: Load, job: &str, line: &mut Line) -> Share {
         line.holders.push(job.to_owned());
-        Share {
-            bytes: self.size(load),
-            job: job.to_owned(),
-            queue: self.queues[load as usize].clone(),
-            pass: None,
-        }
+        let queue = self.queues[load as usize].clone();
+        Share { bytes: self.size(load), job: job.to_owned(), queue, pass: None }
     }
 
     /// The job that has had a share for longest.

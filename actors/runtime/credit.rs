@@ -43,12 +43,8 @@ impl<A: Actor<Context = Context<A>>> Inlet<A> {
     /// Waits for room for `bytes`. A message larger than the mailbox waits until it is empty.
     pub fn reserve(&self, bytes: usize, sender: &Worker) -> Permit {
         let bytes = bytes.clamp(1, self.capacity) as u32;
-        let credit = match self.credit.clone().try_acquire_many_owned(bytes) {
-            Ok(credit) => credit,
-            Err(_) => sender
-                .wait(|| block_on(self.credit.clone().acquire_many_owned(bytes)))
-                .expect("it stays open"),
-        };
+        let wait = |_| sender.wait(|| block_on(self.credit.clone().acquire_many_owned(bytes)));
+        let credit = self.credit.clone().try_acquire_many_owned(bytes).or_else(wait).expect("it stays open");
         self.meter.queued.increment(bytes);
         Permit { credit, meter: self.meter.clone() }
     }

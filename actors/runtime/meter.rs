@@ -56,14 +56,8 @@ impl Metrics {
         registry.record(describe);
         let [latency, publish_time] =
             [LATENCY, PUBLISH_TIME].map(|name| registry.record(|| histogram!(name, vec![job.clone()])));
-        let this = Self {
-            registry,
-            job,
-            meters: Mutex::default(),
-            updating: Mutex::default(),
-            latency,
-            publish_time,
-        };
+        let (meters, updating) = Default::default();
+        let this = Self { registry, job, meters, updating, latency, publish_time };
         Role::ALL.into_iter().for_each(|role| drop(this.meter(role)));
         this
     }

@@ -70,7 +70,7 @@ impl Scope {
             block_on(select(Context::with_receiver(mailbox).into_future(make(worker)), stopped));
         };
         let (done, end) = mpsc::channel();
-        threads::spawn(name, live, done)?;
+        threads::spawn(name, live, Box::new(done))?;
         self.stops.push(stop);
         self.ends.push(end);
         Ok(Addr::new(address))

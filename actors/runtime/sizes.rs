@@ -4,8 +4,7 @@ use super::budget::{Budget, Load};
 use crate::format::ChunkLimits;
 use crate::plan::Feed;
 use crate::publish::MergeSizes;
-use crate::shuffle;
-use crate::shuffle::{Sizes, View};
+use crate::shuffle::{self, Sizes, View};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;

@@ -30,12 +30,8 @@ struct Task {
 
 /// Runs `work` at once, on a thread called `name`. `done` is dropped when that thread is free again, so that whoever
 /// waits for it can borrow the same one.
-pub fn spawn(
-    name: &'static str,
-    work: impl FnOnce() + Send + 'static,
-    done: impl Send + 'static,
-) -> Result<()> {
-    let task = Task { work: Box::new(logging::inherited(work)), _done: Box::new(done) };
+pub fn spawn(name: &'static str, work: impl FnOnce() + Send + 'static, done: Box<dyn Send>) -> Result<()> {
+    let task = Task { work: Box::new(logging::inherited(work)), _done: done };
     let mut idle = IDLE.lock();
     if let Some(place) = idle.iter().rposition(|thread| thread.name == name) {
         idle.remove(place).inbox.send(task).expect("a thread ends only once it is off the list");

@@ -124,10 +124,8 @@ impl Supervisor {
                 due => next.extend(due),
             }
         }
-        self.timer = next
-            .into_iter()
-            .min()
-            .map(|due| context.run_later(due.saturating_duration_since(now), Self::plan));
+        let wait = next.into_iter().min().map(|due| due.saturating_duration_since(now));
+        self.timer = wait.map(|wait| context.run_later(wait, Self::plan));
     }
 
     /// When a group that is free wants a round.
@@ -144,11 +142,10 @@ impl Supervisor {
 
     /// How long a group waits for its busy peers. A script may take any time.
     fn awaited_until(&self, place: usize) -> Option<Instant> {
-        let busy =
-            self.slots.iter().filter(|slot| slot.busy.is_some() && slot.is_peer_of(&self.slots[place]));
-        let awaited =
-            busy.filter(|slot| !slot.jobs.iter().any(|context| context.job.program.shape().has_scripts));
-        awaited.filter_map(|slot| Some(slot.busy.as_ref()?.awaited_until)).max()
+        let runs_scripts = |slot: &Slot| slot.jobs.iter().any(|it| it.job.program.shape().has_scripts);
+        let busy = self.slots.iter().filter_map(|slot| Some((slot, slot.busy.as_ref()?)));
+        let awaited = busy.filter(|(slot, _)| slot.is_peer_of(&self.slots[place]) && !runs_scripts(slot));
+        awaited.map(|(_, busy)| busy.awaited_until).max()
     }
 
     /// A group, and those of its peers and of theirs that have waited at least half of the time to their next round.
@@ -228,7 +225,7 @@ async fn when_admitted(
 ) -> Result<Vec<Step>> {
     let (admitted, (done, mut ended)) = (admission.acquire().await, oneshot::channel::<()>());
     let (give, next) = oneshot::channel();
-    threads::spawn("job", move || _ = give.send(work()), done)?;
+    threads::spawn("job", move || _ = give.send(work()), Box::new(done))?;
     if tokio::time::timeout(ADMISSION, &mut ended).await.is_err() {
         drop(admitted);
         let _ = ended.await;

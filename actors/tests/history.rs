@@ -192,10 +192,7 @@ fn check(job: &str, keeps: bool, mode: Mode, seed: u64, prepare: fn(&mut Rig)) {
 fn check_all(jobs: &[&str], keeps: bool, mode: Mode, prepare: fn(&mut Rig)) {
     let seeds = std::env::var("MRSTREAM_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());
     let offset = 1_000_000 * (u64::from(keeps) + 2 * mode as u64);
-    jobs.repeat(seeds)
-        .into_iter()
-        .zip(offset..)
-        .for_each(|(job, seed)| check(job, keeps, mode, seed, prepare));
+    (offset..).zip(jobs.repeat(seeds)).for_each(|(seed, job)| check(job, keeps, mode, seed, prepare));
 }
 
 #[test]

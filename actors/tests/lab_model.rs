@@ -60,10 +60,8 @@ impl Model {
 fn merge(random: &mut Rng, size: usize) -> Model {
     let pairs: Vec<_> = (0..size).map(|_| (word(random), word(random))).collect();
     let line = |(date, tag): &(String, String)| format!("{date} {tag}");
-    Model::new(
-        pairs.iter().map(line).collect(),
-        BTreeSet::from_iter(&pairs).into_iter().map(|it| (line(it), line(it))),
-    )
+    let rows = BTreeSet::from_iter(&pairs).into_iter().map(|it| (line(it), line(it)));
+    Model::new(pairs.iter().map(line).collect(), rows)
 }
 
 fn rank(random: &mut Rng, size: usize) -> Model {
@@ -87,9 +85,7 @@ fn grandparents(random: &mut Rng, size: usize) -> Model {
     }
     joined.sort();
     let lines = pairs.iter().map(|(child, parent)| format!("{child} {parent}")).collect();
-    let rows = joined
-        .into_iter()
-        .map(|(parent, child, grandparent)| (parent.clone(), format!("{child}\t{grandparent}")));
+    let rows = joined.into_iter().map(|(parent, child, grand)| (parent.clone(), format!("{child}\t{grand}")));
     Model { header: "child parent\n", ..Model::new(lines, rows) }
 }
 
@@ -99,12 +95,8 @@ fn lottery(random: &mut Rng, size: usize) -> Model {
         (format!("{}\t\t1\tx y\t2\t{sum}", word(random)), usize::from(sum <= 15))
     };
     let draws: Vec<_> = (0..size).map(&mut draw).collect();
-    let row = |(line, partition): &(String, usize)| Row {
-        group: line.clone(),
-        partition: Some(*partition),
-        text: line.clone(),
-    };
-    let rows = BTreeSet::from_iter(&draws).into_iter().map(row).collect();
+    let row = |(line, part): (String, usize)| Row { group: line.clone(), partition: Some(part), text: line };
+    let rows = BTreeSet::from_iter(draws.clone()).into_iter().map(row).collect();
     Model { header: "", lines: draws.into_iter().map(|(line, _)| line).collect(), rows, counter: None }
 }
 
@@ -167,10 +159,8 @@ fn check_output(dir: &Path, mut model: Model, reducers: usize, case: &str) {
     let inputs = model.lines.iter().filter(|line| !line.is_empty()).count();
     let built_in = [("MAP_INPUT_RECORDS", inputs), ("REDUCE_OUTPUT_RECORDS", model.rows.len())];
     for (name, total) in built_in.into_iter().chain(model.counter) {
-        assert!(
-            counters.lines().any(|line| line == format!("{name}\t{total}")),
-            "{case}: {name}\n{counters}"
-        );
+        let expected = format!("{name}\t{total}");
+        assert!(counters.lines().any(|line| line == expected), "{case}: {name}\n{counters}");
     }
 }
 

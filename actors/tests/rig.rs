@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::actors::{Engine, Executor, Local, Mode, Outcome, state_dir};
+use crate::actors::{Engine, Executor, Local, Mode, Outcome};
 use crate::catalog::{Cursor, Start};
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
@@ -69,35 +69,19 @@ impl Rig {
     /// One job of an archive in `tests/stored`, as an earlier release left it.
     pub fn stored(archive: &str, job: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let (root, stored) =
-            (dir.path().canonicalize().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored"));
+        let root = dir.path().canonicalize().unwrap();
+        let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(archive);
         let mut tar = std::process::Command::new("tar");
-        assert!(
-            tar.arg("-xzf")
-                .arg(stored.join(archive))
-                .arg("--exclude=day=7")
-                .current_dir(&root)
-                .status()
-                .unwrap()
-                .success()
-        );
+        tar.arg("-xzf").arg(archive).arg("--exclude=day=7").current_dir(&root);
+        assert!(tar.status().unwrap().success());
         let config = Config::load(&root.join("jobs.toml")).and_then(|config| config.select(&[job.into()]));
         Self::of(config.unwrap(), root.join("in"), root, dir)
     }
 
     fn of(Config { settings, mut jobs, .. }: Config, input: PathBuf, disk: PathBuf, dir: TempDir) -> Self {
         let settings = Settings { threads: 2, memory: 1 << 20, ..settings };
-        let job = jobs.pop().unwrap();
-        Self {
-            settings,
-            job,
-            upstream: jobs,
-            follows_from: None,
-            input,
-            disk,
-            executor: Arc::new(Local),
-            _dir: dir,
-        }
+        let (job, executor) = (jobs.pop().unwrap(), Arc::new(Local));
+        Self { settings, job, upstream: jobs, follows_from: None, input, disk, executor, _dir: dir }
     }
 
     /// Makes the file if need be.
@@ -133,17 +117,13 @@ impl Rig {
     }
 
     fn replay(&self, since: u64) -> Result<BTreeMap<String, i64>, String> {
-        let (job, state_dir) = (&self.job, &state_dir(&self.settings, &self.job));
+        let (job, state_dir) = (&self.job, &self.settings.state_of(&self.job.name));
         let changes =
             Changes { job, state_dir, limit: None, publication: &|| Ok(None), report_damage: &|| {} };
         let (mut lines, mut net) = (Vec::new(), BTreeMap::new());
         let written = changes.end().and_then(|end| {
-            let start = Start::Since(if since == 0 {
-                Cursor::default()
-            } else {
-                Cursor { generation: since, ..end }
-            });
-            changes.write(&start, &mut |bytes| lines.write_all(bytes).map_err(Error::failed))
+            let since = if since == 0 { Cursor::default() } else { Cursor { generation: since, ..end } };
+            changes.write(&Start::Since(since), &mut |bytes| lines.write_all(bytes).map_err(Error::failed))
         });
         written.map_err(|error| error.to_string())?;
         for line in String::from_utf8(lines).unwrap().lines() {
@@ -156,7 +136,8 @@ impl Rig {
 
     /// Fails if anything is left that a clean stop would not leave.
     pub fn check_tidy(&self, runs: u64) -> Result<(), String> {
-        let (outputs, state) = (self.job.output.dir.parent().unwrap(), state_dir(&self.settings, &self.job));
+        let (outputs, state) =
+            (self.job.output.dir.parent().unwrap(), self.settings.state_of(&self.job.name));
         let found = (names(outputs), names(&state), names(&state.join("runs")));
         let has_rejects = self.job.output.dir.join("_REJECTED").exists();
         let state = ["catalog.redb", "changes", "rejects", "runs"].into_iter();
@@ -176,15 +157,10 @@ fn names(dir: &Path) -> Vec<String> {
 impl Started {
     /// Gives the job's error unless it publishes.
     pub fn sync(&self) -> Result<(), String> {
+        let error = || self.0.status().jobs.into_iter().find_map(|job| job.error);
         match futures::executor::block_on(self.0.sync()) {
             Outcome::Done | Outcome::Rejects => Ok(()),
-            _ => Err(self
-                .0
-                .status()
-                .jobs
-                .into_iter()
-                .find_map(|job| job.error)
-                .expect("a failed job says why")),
+            _ => Err(error().expect("a failed job says why")),
         }
     }
 

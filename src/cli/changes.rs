@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Read, Write};
 use std::time::Duration;
 
 use super::stdout::is_read_on;
-use crate::actors::{Engine, state_dir};
+use crate::actors::Engine;
 use crate::catalog::{Cursor, Start};
 use crate::daemon::Client;
 use crate::error::Kind;
@@ -24,7 +24,7 @@ pub(super) fn print(settings: &Settings, job: &Job, mut start: Start, follow: bo
     super::rows::fetch(settings, job)?;
     let changes = Changes {
         job,
-        state_dir: &state_dir(settings, job),
+        state_dir: &settings.state_of(&job.name),
         limit: None,
         publication: &|| Engine::read_publication(settings, job),
         report_damage: &|| {},

@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, BufWriter, Write};
 
 use super::stdout::is_read_on;
-use crate::actors::state_dir;
 use crate::catalog::RejectList;
 use crate::error::At;
 use crate::plan::{Job, Reject, Settings};
@@ -12,7 +11,7 @@ use crate::spelling::{count, number};
 use crate::{Error, Result};
 
 pub(super) fn print(settings: &Settings, job: &Job) -> Result<()> {
-    let dir = state_dir(settings, job);
+    let dir = settings.state_of(&job.name);
     let Some(list) = RejectList::open(&dir)? else {
         let name = &job.name;
         let none = format!("the state of `{name}` lists no rejects yet; run it with --once or the daemon");

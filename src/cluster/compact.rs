@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::order::Work;
 use super::remote::Remote;
-use crate::actors::{Executor, JobContext, Load, Local};
+use crate::actors::{Consumer, Executor, JobContext, Load, Local};
 use crate::catalog::{Compacted, Compaction, Handover, PendingCommit, ViewName};
 use crate::shuffle::{Run, RunDir, View};
 use crate::{Result, shuffle, storage};
@@ -47,5 +47,5 @@ pub(super) fn hand_over(
 }
 
 fn merge(context: &Arc<JobContext>, views: Vec<View>, dir: &Arc<RunDir>) -> Result<Arc<Run>> {
-    Ok(Local.compact(context, dir, vec![Compaction::of(views, dir.clone())])?.remove(0).run)
+    Ok(Local.compact(Consumer::new(context, dir), vec![Compaction::of(views, dir.clone())])?.remove(0).run)
 }

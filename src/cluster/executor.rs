@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::remote::{Cluster, Remote};
 use crate::Result;
-use crate::actors::{Executor, JobContext, Split};
+use crate::actors::{Consumer, Executor, JobContext, Split, TasksRead};
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
 use crate::exec::StageRows;
 use crate::publish::{Layout, Publication};
-use crate::shuffle::RunDir;
 
 pub(crate) struct OnCluster<C>(pub C);
 
@@ -18,33 +17,16 @@ impl<C: Cluster> Executor for OnCluster<C> {
         Ok(self.0.cores()?.max(1))
     }
 
-    fn ingest(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        tasks: Vec<ReadTask>,
-        attempts: Vec<u32>,
-    ) -> Result<(Vec<ReadTask>, PendingCommit)> {
-        Remote::new(&self.0, context, run_dir)?.ingest(context, tasks, attempts)
+    fn ingest(&self, job: Consumer, tasks: Vec<ReadTask>, attempts: Vec<u32>) -> Result<TasksRead> {
+        Remote::new(&self.0, &job.context, &job.run_dir)?.ingest(&job.context, tasks, attempts)
     }
 
-    fn compact(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        compactions: Vec<Compaction>,
-    ) -> Result<Vec<Compacted>> {
-        Remote::new(&self.0, context, run_dir)?.compact(compactions)
+    fn compact(&self, job: Consumer, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
+        Remote::new(&self.0, &job.context, &job.run_dir)?.compact(compactions)
     }
 
-    fn send(
-        &self,
-        context: &Arc<JobContext>,
-        run_dir: &Arc<RunDir>,
-        rows: Arc<StageRows>,
-        split: Split,
-    ) -> Result<PendingCommit> {
-        Remote::new(&self.0, context, run_dir)?.send(&rows, &split)
+    fn send(&self, job: Consumer, rows: Arc<StageRows>, split: Split) -> Result<PendingCommit> {
+        Remote::new(&self.0, &job.context, &job.run_dir)?.send(&rows, &split)
     }
 
     fn write(

@@ -9,7 +9,7 @@ use super::order::{Work, unshared};
 use super::remote::Remote;
 use super::stage::{self, Attempt};
 use crate::Result;
-use crate::actors::{Executor, JobContext, Load, Local, Role};
+use crate::actors::{Consumer, Executor, JobContext, Load, Local, Role};
 use crate::catalog::{Handover, PendingCommit, ReadOutcome, ReadTask, SplitPlan};
 use crate::shuffle::RunDir;
 use crate::spelling::count;
@@ -133,5 +133,5 @@ pub(super) fn ingest(
     dir: &Arc<RunDir>,
 ) -> Result<Handover> {
     let (tasks, attempts) = tasks.into_iter().unzip();
-    compact::hand_over(context, Local.ingest(context, dir, tasks, attempts)?.1, room, dir)
+    compact::hand_over(context, Local.ingest(Consumer::new(context, dir), tasks, attempts)?.1, room, dir)
 }

@@ -7,7 +7,7 @@ use super::compact;
 use super::order::{JobName, Sending, Work};
 use super::remote::Remote;
 use crate::Result;
-use crate::actors::{Executor, JobContext, Local, Origin, Split};
+use crate::actors::{Consumer, Executor, JobContext, Local, Origin, Split};
 use crate::catalog::{Handover, PendingCommit, ViewName};
 use crate::exec::StageRows;
 use crate::plan::Job;
@@ -50,7 +50,8 @@ impl Sending {
         let job = sender.map_or_else(|| context.planned(), Arc::new);
         let rows = Arc::new(self.rows.open(&job, open)?);
         let origin = self.from.map_or(Origin::Stage(rows.stage), |(_, input)| Origin::Job(job, input));
-        let pending = Local.send(context, dir, rows.clone(), Split { version: self.version, origin })?;
+        let pending =
+            Local.send(Consumer::new(context, dir), rows.clone(), Split { version: self.version, origin })?;
         Ok((compact::hand_over(context, pending, self.room, dir)?, rows.given()))
     }
 }
