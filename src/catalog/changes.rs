@@ -56,11 +56,8 @@ impl Store {
     }
 
     /// Some of the files on which the inputs of these states disagree, unless there are none.
-    pub fn disagreement<'a>(
-        stores: impl Iterator<Item = &'a Self>,
-        hints: &Hints,
-    ) -> Result<Option<Disagreement>> {
-        Disagreement::among(&Vec::from_iter(stores.flat_map(Self::held_inputs)), hints)
+    pub fn disagreement(stores: Vec<&Self>, hints: &Hints) -> Result<Option<Disagreement>> {
+        Disagreement::among(&Vec::from_iter(stores.into_iter().flat_map(Self::held_inputs)), hints)
     }
 
     fn held_inputs(&self) -> impl Iterator<Item = HeldInput<'_>> {

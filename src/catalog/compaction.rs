@@ -8,8 +8,7 @@ use super::runs::Building;
 use super::store::Store;
 use crate::Result;
 use crate::plan::Program;
-use crate::shuffle;
-use crate::shuffle::{Combiner, KeyRange, Provenance, Run, RunDir, Sizes, View};
+use crate::shuffle::{self, Combiner, KeyRange, Provenance, Run, RunDir, Sizes, View};
 
 /// Runs whose sizes differ by less than a factor of 2 to this power are of one tier.
 const TIER_BITS: u32 = 3;
@@ -125,25 +124,18 @@ impl Store {
         let Some(whole) = is_first.then(|| self.begin_summary(program, memory)).flatten() else {
             return Ok(Vec::new());
         };
-        let ranges = shuffle::split(
-            &whole.views,
-            &whole.keys,
-            bytes(&whole.views) / pieces as u64,
-            program.shape().cut,
-            program,
-        )?;
+        let bytes = bytes(&whole.views) / pieces as u64;
+        let ranges = shuffle::split(&whole.views, &whole.keys, bytes, program.shape().cut, program)?;
         self.runs.summary.building = Some(Building { left: ranges.len(), ..Building::default() });
         Ok(ranges.into_iter().map(|keys| Compaction { keys, ..whole.clone() }).collect())
     }
 
     /// Begins a new summary, if that is likely to speed up publishing.
     pub fn begin_summary(&mut self, program: &dyn Program, memory: usize) -> Option<Compaction> {
+        let is_fresh =
+            |combined, added: &[View]| added.len() < SUMMARY_ADDITIONS && 4 * bytes(added) < bytes(combined);
         let views = match self.runs.summary.views.as_ref().map(|it| it.split_at(self.runs.summary.combined)) {
-            Some((combined, added))
-                if added.len() < SUMMARY_ADDITIONS && 4 * bytes(added) < bytes(combined) =>
-            {
-                return None;
-            }
+            Some((combined, added)) if is_fresh(combined, added) => return None,
             Some((combined, added)) => [combined, added].concat(),
             None => self.runs.counted(),
         };

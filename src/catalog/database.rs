@@ -81,17 +81,13 @@ impl Catalog {
     }
 
     pub fn read(&self) -> Result<Reader> {
-        Ok(Reader {
-            transaction: guard(&self.path, || Ok(self.database.begin_read()?))?,
-            path: self.path.clone(),
-        })
+        let transaction = guard(&self.path, || Ok(self.database.begin_read()?))?;
+        Ok(Reader { transaction, path: self.path.clone() })
     }
 
     pub fn begin(&self) -> Result<Transaction> {
-        Ok(Transaction {
-            inner: guard(&self.path, || Ok(self.database.begin_write()?))?,
-            path: self.path.clone(),
-        })
+        let inner = guard(&self.path, || Ok(self.database.begin_write()?))?;
+        Ok(Transaction { inner, path: self.path.clone() })
     }
 }
 
@@ -105,10 +101,8 @@ fn later_redb_format(path: &Path) -> Option<u8> {
     const SLOTS: [usize; 2] = [64, 192];
     let mut header = [0; 193];
     File::open(path).and_then(|mut file| file.read_exact(&mut header)).ok()?;
-    SLOTS
-        .map(|slot| header[slot])
-        .into_iter()
-        .find(|format| header.starts_with(b"redb") && (4..32).contains(format))
+    let formats = SLOTS.map(|slot| header[slot]);
+    formats.into_iter().find(|format| header.starts_with(b"redb") && (4..32).contains(format))
 }
 
 /// The catalog as one commit left it. Space that later commits free is not reused while this or its tables last.
@@ -138,7 +132,8 @@ pub(super) struct ReadTable {
 
 impl ReadTable {
     pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
-        self.inner.as_ref().map_or(Ok(None), |table| guard(&self.path, || get(table, key)))
+        let Some(table) = &self.inner else { return Ok(None) };
+        guard(&self.path, || table.get(key)?.map(|row| decode(row.value())).transpose())
     }
 
     /// A row without which the catalog is damaged.
@@ -155,10 +150,8 @@ impl ReadTable {
         let range = |table: &redb::ReadOnlyTable<_, _>| Ok(table.range_owned(bounds(prefix, &end))?);
         let mut rows = guard(&path, || self.inner.as_ref().map(range).transpose())?;
         let mut next = move || {
-            let Some((key, row)) = rows.as_mut().and_then(Iterator::next).transpose()? else {
-                return Ok(None);
-            };
-            Ok(Some((key.value().to_vec(), decode(row.value())?)))
+            let row = rows.as_mut().and_then(Iterator::next).transpose()?;
+            row.map(|(key, row)| Ok((key.value().to_vec(), decode(row.value())?))).transpose()
         };
         Ok(std::iter::from_fn(move || guard(&path, &mut next).transpose()))
     }
@@ -206,7 +199,7 @@ pub(super) struct WriteTable<'a> {
 
 impl WriteTable<'_> {
     pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
-        guard(self.path, || get(&self.inner, key))
+        guard(self.path, || self.inner.get(key)?.map(|row| decode(row.value())).transpose())
     }
 
     pub fn put(&mut self, key: &[u8], row: &impl Serialize) -> Result<()> {
@@ -240,13 +233,6 @@ impl WriteTable<'_> {
     pub fn remove_starting(&mut self, prefix: &[u8]) -> Result<()> {
         guard(self.path, || Ok(self.inner.retain_in(bounds(prefix, &end_of(prefix)), |_, _| false)?))
     }
-}
-
-fn get<T: DeserializeOwned>(
-    table: &impl ReadableTable<Bytes, Bytes>,
-    key: &[u8],
-) -> Result<Option<T>, redb::Error> {
-    table.get(key)?.map(|row| decode(row.value())).transpose()
 }
 
 /// The first key after all that start with `prefix`.

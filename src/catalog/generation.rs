@@ -46,10 +46,8 @@ impl Store {
                 };
             }
         }
-        Ok(Some((
-            pin.revision,
-            Delta { old: pin.summary.clone().unwrap_or(old), new: self.views(), added, removed },
-        )))
+        let old = pin.summary.clone().unwrap_or(old);
+        Ok(Some((pin.revision, Delta { old, new: self.views(), added, removed })))
     }
 
     /// Whether the last generation was made from the state as it is.
@@ -99,13 +97,11 @@ impl Store {
     /// Drops all that the `unwanted` senders have sent.
     pub fn forget(&mut self, unwanted: impl Fn(&Sender) -> bool) {
         let mut touched = IdSet::default();
-        for (sender, Received { version, .. }) in
-            self.senders.all.extract_if(.., |sender, _| unwanted(sender))
-        {
+        for (sender, received) in self.senders.all.extract_if(.., |sender, _| unwanted(sender)) {
             self.head.lineage.revision += u64::from(matches!(sender, Sender::Job(..)));
             self.senders.is_ahead = true;
-            self.versions.release(version);
-            touched.insert(version.0);
+            self.versions.release(received.version);
+            touched.insert(received.version.0);
         }
         self.runs.revise(&touched, &self.versions);
     }

@@ -55,16 +55,11 @@ impl PendingCommit {
             })?;
         }
         self.runs.iter().for_each(|run| run.keep());
-        let endings = (0..self.outcomes.len())
-            .map(|place| (self.take_outcome(place), self.has_failed(place)))
-            .collect();
-        Ok(Handover {
-            totals: self.totals.into_iter().collect(),
-            cited: self.cited.into_iter().collect(),
-            reject_files,
-            runs: self.runs.iter().map(|run| run.id).collect(),
-            endings,
-        })
+        let places = 0..self.outcomes.len();
+        let endings = places.map(|place| (self.take_outcome(place), self.has_failed(place))).collect();
+        let runs = self.runs.iter().map(|run| run.id).collect();
+        let (totals, cited) = (self.totals.into_iter().collect(), self.cited.into_iter().collect());
+        Ok(Handover { totals, cited, reject_files, runs, endings })
     }
 
     /// Adds another process's runs, totals and rejects. Returns how its tasks ended, which is yet to be entered.

@@ -41,16 +41,10 @@ pub(crate) struct Ingested {
 
 impl PendingCommit {
     pub fn new(scratch: &Path, tasks: usize) -> Self {
-        Self {
-            scratch: scratch.to_owned(),
-            totals: HashMap::default(),
-            cited: HashSet::new(),
-            rejects: Spool::new(scratch, SPOOL_BYTES),
-            runs: Vec::new(),
-            outcomes: std::iter::repeat_with(|| None).take(tasks).collect(),
-            failed: HashSet::new(),
-            rejected: HashMap::new(),
-        }
+        let (totals, cited, runs, failed, rejected) = Default::default();
+        let rejects = Spool::new(scratch, SPOOL_BYTES);
+        let outcomes = std::iter::repeat_with(|| None).take(tasks).collect();
+        Self { scratch: scratch.to_owned(), totals, cited, rejects, runs, outcomes, failed, rejected }
     }
 
     pub fn count(&mut self, version: Version, totals: &Totals) {
@@ -118,11 +112,11 @@ impl PendingCommit {
                 ReadOutcome::Torn(state) => (state, insist),
                 ReadOutcome::Cut(state) => (state, false),
                 ReadOutcome::Same(state) => {
-                    edits.put(task.id(), Some(*state))?;
+                    edits.put(task.id, Some(*state))?;
                     continue;
                 }
                 ReadOutcome::Rewritten(state) => {
-                    edits.put(task.id(), Some(*state))?;
+                    edits.put(task.id, Some(*state))?;
                     incomplete = true;
                     continue;
                 }
@@ -134,23 +128,18 @@ impl PendingCommit {
             if !is_sound || self.failed.contains(&place) {
                 // Appended records cannot be told from the good ones before them.
                 if !task.is_fresh(state.body.version) {
-                    return Ok(Ingested {
-                        change: Change::default(),
-                        failed: self.failed,
-                        incomplete: true,
-                        missed,
-                    });
+                    let change = Change::default();
+                    return Ok(Ingested { change, failed: self.failed, incomplete: true, missed });
                 }
                 incomplete = true;
                 continue;
             }
-            for portion in
-                [&mut state.body].into_iter().chain(state.tail.iter_mut().map(|it| &mut it.portion))
-            {
+            let tail = state.tail.as_mut().map(|tail| &mut tail.portion);
+            for portion in [&mut state.body].into_iter().chain(tail) {
                 portion.totals.add(&self.totals.remove(&portion.version).unwrap_or_default());
                 state.is_cited |= self.cited.contains(&portion.version);
             }
-            edits.put(task.id(), Some(if settle { state.settled() } else { *state }))?;
+            edits.put(task.id, Some(if settle { state.settled() } else { *state }))?;
             visible = true;
         }
         edits.abandoned = self.totals.iter().filter(|(_, it)| it.rejected > 0).map(|(it, _)| *it).collect();

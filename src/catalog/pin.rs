@@ -37,13 +37,8 @@ impl Pin {
 
     pub fn write(pin: Option<&Self>, transaction: &Transaction) -> Result<()> {
         let mut table = transaction.table(META)?;
-        match pin {
-            Some(pin) => {
-                let Self { revision, is_outdated, .. } = *pin;
-                table.put(ROW, &PinRow { revision, views: ViewName::all(&pin.views), is_outdated })
-            }
-            None => table.remove(ROW),
-        }
+        let Some(&Self { revision, ref views, is_outdated, .. }) = pin else { return table.remove(ROW) };
+        table.put(ROW, &PinRow { revision, views: ViewName::all(views), is_outdated })
     }
 }
 

@@ -114,9 +114,8 @@ impl Store {
 
     /// Whether the state in `dir` was built under `on_delete = "keep"`, as far as it can be read.
     pub fn keeps(dir: &Path) -> bool {
-        Catalog::open(dir)
-            .and_then(|catalog| Head::read(&catalog.read()?))
-            .is_ok_and(|head| head.lineage.keeps)
+        let head = Catalog::open(dir).and_then(|catalog| Head::read(&catalog.read()?));
+        head.is_ok_and(|head| head.lineage.keeps)
     }
 
     fn over(catalog: Catalog, head: Head, job: Arc<Job>, next_run: u64) -> Self {
@@ -165,16 +164,14 @@ impl Store {
         let pinned = PinRow::read(&reader)?;
         let ids =
             listed.iter().map(|(id, _)| *id).chain(pinned.iter().flat_map(|it| &it.views).map(|it| it.run));
-        let (job, next_run) =
-            (planned(job, &head, &reader)?.unwrap_or(job.clone()), ids.max().map_or(0, |id| id + 1));
-        let mut store = Self::over(catalog, head, job, next_run);
+        let plan = reader.table(META)?.get::<String>(PLAN)?.unwrap_or_default();
+        // The job as the state has it planned, unless it has changed since.
+        let job = job.resumed(&head.meaning, &plan).unwrap_or(job.clone());
+        let mut store = Self::over(catalog, head, job, ids.max().map_or(0, |id| id + 1));
         store.files = FileRegistry::load(&reader, &mut store.versions)?;
         (store.senders, store.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
         store.senders.all.values().for_each(|received| store.versions.hold(received.version, true));
-        let (detection, borrowings) =
-            (reader.table(META)?.get(DETECTION)?, reader.table(META)?.get(BORROWINGS)?);
-        drop(reader);
-        store.restore_description(detection, borrowings)?;
+        store.restore_description(reader)?;
         for (id, known) in listed {
             let run = Arc::new(Run::open(&store.run_dir, id)?);
             if ctime(&run)? != known {
@@ -193,11 +190,10 @@ impl Store {
     }
 
     /// A state that does not have these yet takes those of its job.
-    fn restore_description(
-        &mut self,
-        detection: Option<Vec<bool>>,
-        borrowings: Option<String>,
-    ) -> Result<()> {
+    fn restore_description(&mut self, reader: Reader) -> Result<()> {
+        let detection: Option<Vec<bool>> = reader.table(META)?.get(DETECTION)?;
+        let borrowings: Option<String> = reader.table(META)?.get(BORROWINGS)?;
+        drop(reader);
         let is_complete = detection.is_some() && borrowings.is_some();
         self.detection = detection.unwrap_or_else(|| self.job.detection());
         self.borrowings = borrowings.unwrap_or_else(|| self.job.borrowings());
@@ -267,31 +263,20 @@ impl Store {
     }
 }
 
-/// The job as the state has it planned, unless it has changed since.
-fn planned(job: &Arc<Job>, head: &Head, catalog: &Reader) -> Result<Option<Arc<Job>>> {
-    Ok(job.resumed(&head.meaning, &catalog.table(META)?.get::<String>(PLAN)?.unwrap_or_default()))
-}
-
 /// Why there is an output but no state in `dir`, and how to get the state back.
 fn explain_missing(dir: &Path, output: Lineage) -> (String, String) {
     let made_it =
         |other: &PathBuf| Catalog::peek(other, Head::read).is_ok_and(|head| head.lineage.id == output.id);
     let others = dir.parent().and_then(|jobs| jobs.read_dir().ok()).into_iter().flatten().flatten();
-    match others.map(|entry| entry.path()).find(made_it) {
-        Some(former) => (
-            format!(
-                "the output was made by a job called {}, and a job's state goes by its name",
-                former.file_name().unwrap_or_default().display()
-            ),
-            format!("give the job its old name, or move {} to {}", former.display(), dir.display()),
-        ),
-        None => (
-            format!(
-                "there is an output but no {}: the state was deleted, the job was renamed, or the output is another \
-                 config's and is being taken over",
-                dir.join(Catalog::FILE).display()
-            ),
-            RESTORE.to_owned(),
-        ),
-    }
+    let Some(former) = others.map(|entry| entry.path()).find(made_it) else {
+        let why = format!(
+            "there is an output but no {}: the state was deleted, the job was renamed, or the output is another \
+             config's and is being taken over",
+            dir.join(Catalog::FILE).display()
+        );
+        return (why, RESTORE.to_owned());
+    };
+    let name = former.file_name().unwrap_or_default().display();
+    let why = format!("the output was made by a job called {name}, and a job's state goes by its name");
+    (why, format!("give the job its old name, or move {} to {}", former.display(), dir.display()))
 }

@@ -64,10 +64,7 @@ impl RejectList {
     }
 
     pub(super) fn remove(dir: &Path) -> Result<()> {
-        [FILE, DRAFT]
-            .map(|name| dir.join(name))
-            .iter()
-            .filter(|it| it.exists())
-            .try_for_each(|it| storage::remove(it))
+        let paths = [FILE, DRAFT].map(|name| dir.join(name));
+        paths.iter().filter(|it| it.exists()).try_for_each(|it| storage::remove(it))
     }
 }

@@ -32,6 +32,7 @@ impl Store {
         let (files, catalog) = (self.files.count(), self.catalog.read()?);
         let mut totals = self.files.totals(&catalog)?;
         self.senders.all.values().for_each(|received| totals.add(&received.totals));
+        let needs_names = job.output.parts == Parts::PerSource;
         Ok(Snapshot {
             lineage: Lineage { keeps: self.head.lineage.keeps && files > 0, ..self.head.lineage },
             views: self.views(),
@@ -39,11 +40,7 @@ impl Store {
             changed: self.delta()?.map(|(revision, delta)| (revision, delta.changed())),
             files,
             input_bytes: self.files.bytes(),
-            names: if job.output.parts == Parts::PerSource {
-                self.files.names(&catalog)?
-            } else {
-                Vec::new()
-            },
+            names: if needs_names { self.files.names(&catalog)? } else { Vec::new() },
             rejects: self.standing_rejects(&[])?,
             totals,
             catalog: self.catalog.clone(),

@@ -92,8 +92,8 @@ impl Store {
         let added: Vec<_> =
             take(unlisted).iter().filter_map(|id| stored.get(id)).map(|it| &it.live.run).collect();
         let unsynced = take(unsynced);
-        let unsynced = added.iter().filter(|run| unsynced.contains(&run.id));
-        unsynced.into_iter().try_for_each(|run| WriteFile::open(run.path())?.sync())?;
+        let mut unsynced = added.iter().filter(|run| unsynced.contains(&run.id));
+        unsynced.try_for_each(|run| WriteFile::open(run.path())?.sync())?;
         let mut table = transaction.table(RUNS)?;
         for run in &added {
             // A commit that reports failure may still have happened.

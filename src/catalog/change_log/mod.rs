@@ -82,13 +82,9 @@ impl ChangeLog {
     /// Unless it `is_doubted`, only the runs that were touched after its index are read in full.
     pub fn resume(state_dir: &Path, job: &str, is_doubted: bool) -> Result<Self> {
         let empty = || Self { dir: Arc::new(RunDir::new(state_dir.join(DIR), 0)), index: None };
-        let (mut log, checked) = match Self::open(state_dir) {
-            Ok(log) => {
-                let checked = log.check(is_doubted);
-                (log, checked)
-            }
-            Err(error) => (empty(), Err(error)),
-        };
+        let opened = Self::open(state_dir);
+        let checked = opened.as_ref().map_err(Error::clone).and_then(|log| log.check(is_doubted));
+        let mut log = opened.unwrap_or_else(|_| empty());
         match checked {
             Err(error) if error.kind() == Kind::Damaged => log.start_again(job, error),
             checked => checked?,
@@ -135,10 +131,10 @@ impl ChangeLog {
     pub fn remove(state_dir: &Path) -> Result<()> {
         let dir = state_dir.join(DIR);
         if dir.exists() {
-            storage::remove(&dir.join(INDEX)).and_then(|()| storage::remove(&dir))
-        } else {
-            Ok(())
+            storage::remove(&dir.join(INDEX))?;
+            storage::remove(&dir)?;
         }
+        Ok(())
     }
 
     pub fn last_generation(&self) -> Option<u64> {
@@ -241,8 +237,7 @@ impl ChangeLog {
     }
 
     fn write(&self, plus: &[View], minus: &[View]) -> Result<Option<u64>> {
-        let written = counted::write_net(plus, minus, &self.dir)?;
-        let Some(view) = written else { return Ok(None) };
+        let Some(view) = counted::write_net(plus, minus, &self.dir)? else { return Ok(None) };
         view.run.keep();
         Ok(Some(view.run.id))
     }

@@ -13,6 +13,7 @@ use super::state::{FileId, FileState};
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::catalog::database::{ReadTable, Reader, TableName, Transaction, WriteTable};
+use crate::catalog::id_set::IdSet;
 use crate::error::At;
 use crate::format::{Codec, ReadError, decompress};
 use crate::source::{Checksums, Decoded, Found, Object, RunningChecksums};
@@ -45,9 +46,8 @@ impl<'a> CopiesMut<'a> {
 
     /// Follows a change of a file's state.
     pub fn note(&mut self, id: FileId, old: Option<&FileState>, new: Option<&FileState>) -> Result<()> {
-        if old.is_some_and(|old| old.present)
-            && new.is_some_and(|new| !new.present && !is_compressed(&new.name))
-        {
+        let is_kept = |new: &FileState| !new.present && !is_compressed(&new.name);
+        if old.is_some_and(|old| old.present) && new.is_some_and(is_kept) {
             let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
             self.gone.put([!now, id.0].map(u64::to_be_bytes).as_flattened(), &(now.cast_signed(), id))?;
         }
@@ -106,18 +106,13 @@ impl Originals {
 
     /// Adds those that went before, but after `time`: one that is rotated to a name that the input does not take
     /// comes back compressed, with the time when it was last written.
-    pub fn add_gone_since(
-        &mut self,
-        time: i64,
-        index: &Index,
-        is_free: impl Fn(FileId) -> bool,
-    ) -> Result<()> {
+    pub fn add_gone_since(&mut self, time: i64, index: &Index, claimed: &IdSet) -> Result<()> {
         for row in self.gone.starting::<(i64, FileId)>(&[])? {
             let (_, (gone_at, id)) = row?;
             if gone_at < time {
                 break;
             }
-            if let Some(state) = index.find(id)?.filter(|state| !state.present && is_free(id)) {
+            if let Some(state) = index.find(id)?.filter(|state| !state.present && !claimed.contains(id.0)) {
                 self.add(id, &state, gone_at);
             }
         }
@@ -188,19 +183,14 @@ impl Originals {
                 NOW => !is_known || has_its_name || !was_made_before(copy, &state, object),
                 _ => {
                     let is_later = copied.modified > original.modified.saturating_sub(SECOND);
-                    !is_known
-                        && is_related
-                        && !object.is_immutable()
-                        && is_later
-                        && copied.modified <= gone_at
+                    let is_between = is_later && copied.modified <= gone_at;
+                    !is_known && is_related && !object.is_immutable() && is_between
                 }
             };
             // A log may have grown after it was last read. To start alike is too little where the names differ.
             let rank = (size, has_its_name, is_related, gone_at);
-            if is_in_time
-                && (size == len || is_related)
-                && best.as_ref().is_none_or(|(best, ..)| rank > *best)
-            {
+            let is_better = best.as_ref().is_none_or(|(best, ..)| rank > *best);
+            if is_in_time && (size == len || is_related) && is_better {
                 best = Some((rank, entry, state));
             }
         }

@@ -27,6 +27,9 @@ fn inode_key(input: usize, inode: u64) -> Vec<u8> {
     [&input_key(input)[..], &inode.to_be_bytes()].concat()
 }
 
+/// A file's name and number.
+type Named = Result<(Vec<u8>, FileId)>;
+
 pub(super) struct Index {
     files: ReadTable,
     names: ReadTable,
@@ -35,11 +38,8 @@ pub(super) struct Index {
 
 impl Index {
     pub fn open(catalog: &Reader) -> Result<Self> {
-        Ok(Self {
-            files: catalog.table(FILES)?,
-            names: catalog.table(NAMES)?,
-            inodes: catalog.table(INODES)?,
-        })
+        let [files, names, inodes] = [FILES, NAMES, INODES].map(|name| catalog.table(name));
+        Ok(Self { files: files?, names: names?, inodes: inodes? })
     }
 
     pub fn get(&self, id: FileId) -> Result<FileState> {
@@ -59,11 +59,7 @@ impl Index {
     }
 
     /// The files that are present under names that start with `prefix`.
-    pub fn names(
-        &self,
-        input: usize,
-        prefix: &[u8],
-    ) -> Result<impl Iterator<Item = Result<(Vec<u8>, FileId)>> + use<>> {
+    pub fn names(&self, input: usize, prefix: &[u8]) -> Result<impl Iterator<Item = Named> + use<>> {
         let without_input = move |(mut key, id): (Vec<u8>, FileId)| {
             key.drain(..input_key(input).len());
             (key, id)
@@ -72,12 +68,7 @@ impl Index {
     }
 
     /// The files that are present at or below `path`. Each comes at least once.
-    pub fn at(
-        &self,
-        input: usize,
-        files: &FileSet,
-        path: &Path,
-    ) -> Result<impl Iterator<Item = Result<(Vec<u8>, FileId)>>> {
+    pub fn at(&self, input: usize, files: &FileSet, path: &Path) -> Result<impl Iterator<Item = Named>> {
         let mut lists = Vec::new();
         for name in files.names_at(path) {
             let folder = if name.is_empty() { Vec::new() } else { [&name[..], b"/"].concat() };
@@ -89,11 +80,7 @@ impl Index {
         Ok(lists.into_iter().flatten().filter(move |row| row.as_ref().map_or(true, is_inside)))
     }
 
-    pub fn with_inode(
-        &self,
-        input: usize,
-        inode: u64,
-    ) -> Result<impl Iterator<Item = Result<FileId>> + use<>> {
+    pub fn with_inode(&self, input: usize, inode: u64) -> Result<impl Iterator<Item = Result<FileId>>> {
         Ok(self.inodes.starting(&inode_key(input, inode))?.map(|row| row.map(|(_, id)| id)))
     }
 }
@@ -147,11 +134,7 @@ impl<'a> IndexMut<'a> {
 
     /// Whether a file that is present has lost its name to another.
     pub fn is_displaced(&self, id: FileId) -> Result<bool> {
-        match self.files.get::<FileState>(&id.0.to_be_bytes())? {
-            Some(state) if state.present => {
-                Ok(self.names.get(&name_key(state.input, &state.name))? != Some(id))
-            }
-            _ => Ok(false),
-        }
+        let Some(state) = self.files.get::<FileState>(&id.0.to_be_bytes())? else { return Ok(false) };
+        Ok(state.present && self.names.get(&name_key(state.input, &state.name))? != Some(id))
     }
 }

@@ -71,10 +71,8 @@ impl Listings {
             Some(places) => places.iter().try_for_each(|path| files.scan_in(Scope::At(path), mounts, visit)),
             None => files.scan_in(Scope::Plain, mounts, visit),
         };
-        let Some(SharedFiles { listings, .. }) = self.0.iter_mut().find(|shared| shared.files == *files)
-        else {
-            return scan(mounts, visit);
-        };
+        let shared = self.0.iter_mut().find(|shared| shared.files == *files);
+        let Some(SharedFiles { listings, .. }) = shared else { return scan(mounts, visit) };
         let listing = match listings.iter().position(|listing| listing.places.as_deref() == places) {
             Some(known) => &mut listings[known],
             None => {

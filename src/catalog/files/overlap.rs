@@ -26,10 +26,8 @@ impl RunningOverlap {
     }
 
     pub fn is_of_same_files(&self, other: &Self) -> bool {
-        self.input == other.input
-            && self.file == other.file
-            && self.own == other.own
-            && self.other == other.other
+        (self.input, &self.file, &self.own, &self.other)
+            == (other.input, &other.file, &other.own, &other.other)
     }
 
     pub fn add(&mut self, state: &FileState, times: i64) {

@@ -129,14 +129,10 @@ impl<'a> FileReader<'a> {
                 Opened::New(this, prior.resume.clone())
             }
             (true, false) => {
-                let (stamp, suspect, checksums) =
-                    (this.stamp, this.suspect, Checksums { ends: this.ends, ..prior.checksums });
-                Opened::Done(ReadOutcome::Same(Box::new(FileState {
-                    stamp,
-                    suspect,
-                    checksums,
-                    ..prior.clone()
-                })))
+                let checksums = Checksums { ends: this.ends, ..prior.checksums };
+                let state =
+                    FileState { stamp: this.stamp, suspect: this.suspect, checksums, ..prior.clone() };
+                Opened::Done(ReadOutcome::Same(Box::new(state)))
             }
             (false, _) if task.known > SURPRISE_BYTES => {
                 let state = FileState { suspect: true, checksums: Checksums::default(), ..prior.clone() };

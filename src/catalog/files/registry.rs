@@ -42,13 +42,8 @@ pub(in crate::catalog) struct Edits {
 
 impl Edits {
     pub fn new(scratch: &Path) -> Self {
-        Self {
-            states: Queue::new(scratch),
-            rejects: None,
-            abandoned: Vec::new(),
-            copies: IdSet::default(),
-            mounts: None,
-        }
+        let (rejects, abandoned, copies, mounts) = Default::default();
+        Self { states: Queue::new(scratch), rejects, abandoned, copies, mounts }
     }
 
     pub fn put(&mut self, id: FileId, state: Option<FileState>) -> Result<()> {
@@ -124,14 +119,9 @@ impl FileRegistry {
         Ok(names)
     }
 
-    /// Writes the edits and brings `versions` up to date. Returns those versions that were held, and have now
+    /// Writes the edits and brings the versions `held` up to date. Returns those that were held, and have now
     /// begun to count or are held no more.
-    pub fn apply(
-        &mut self,
-        edits: Edits,
-        transaction: &Transaction,
-        versions: &mut Versions,
-    ) -> Result<IdSet> {
+    pub fn apply(&mut self, edits: Edits, transaction: &Transaction, held: &mut Versions) -> Result<IdSet> {
         let (mut index, mut rejects) = (IndexMut::open(transaction)?, RejectsMut::open(transaction)?);
         edits.rejects.iter().try_for_each(|spool| rejects.add(spool))?;
         edits.abandoned.iter().try_for_each(|&version| rejects.forget(version))?;
@@ -141,29 +131,23 @@ impl FileRegistry {
         let mut replace = |index: &mut IndexMut, id, new: Option<&FileState>| {
             let replaced = index.replace(id, new)?;
             let old = replaced.state.as_ref();
+            let new_portions = || new.into_iter().flat_map(FileState::portions);
             for (portion, counted) in old.into_iter().flat_map(FileState::portions) {
-                let kept = new
-                    .into_iter()
-                    .flat_map(FileState::portions)
-                    .find(|(it, _)| it.version == portion.version);
+                let kept = new_portions().find(|(it, _)| it.version == portion.version);
                 if kept.is_none_or(|(_, counts)| counts != counted) {
                     touched.insert(portion.version.0);
                 }
                 if kept.is_none() {
-                    versions.release(portion.version);
+                    held.release(portion.version);
                     if portion.totals.rejected > 0 {
                         rejects.forget(portion.version)?;
                     }
                 }
             }
-            new.into_iter()
-                .flat_map(FileState::portions)
-                .for_each(|(it, counts)| versions.hold(it.version, counts));
+            new_portions().for_each(|(it, counts)| held.hold(it.version, counts));
             for (state, times) in old.into_iter().zip([-1]).chain(new.zip(Some(1))) {
                 self.tally(id, state, times);
-                state
-                    .counted()
-                    .try_for_each(|portion| counters.add(&portion.totals.counters, times, transaction))?;
+                state.counted().try_for_each(|it| counters.add(&it.totals.counters, times, transaction))?;
             }
             copies.note(id, old, new)?;
             rejects.relist(id, old, new).map(|()| replaced.namesake)

@@ -85,12 +85,8 @@ pub(in crate::catalog) struct RejectingFile<'a> {
 impl Rejects {
     pub fn open(job: &Job, catalog: &Reader) -> Result<Self> {
         let inputs = job.inputs.iter().map(|input| input.files.clone()).collect();
-        Ok(Self {
-            inputs,
-            files: Index::open(catalog)?,
-            rejects: catalog.table(REJECTS)?,
-            rejecting: catalog.table(REJECTING)?,
-        })
+        let (files, rejects) = (Index::open(catalog)?, catalog.table(REJECTS)?);
+        Ok(Self { inputs, files, rejects, rejecting: catalog.table(REJECTING)? })
     }
 
     /// In the order of their names.
@@ -99,11 +95,8 @@ impl Rejects {
             (0..self.inputs.len()).map(|input| self.files_of(input).peekable()).collect();
         std::iter::from_fn(move || {
             // An error comes before any file.
-            let fronts = inputs
-                .iter_mut()
-                .enumerate()
-                .filter_map(|(input, it)| Some((it.peek()?.as_ref().ok().map(|it| &it.file), input)));
-            let (_, first) = fronts.min()?;
+            let fronts = inputs.iter_mut().map(|it| Some(it.peek()?.as_ref().ok().map(|it| &it.file)));
+            let (_, first) = fronts.enumerate().filter_map(|(input, front)| Some((front?, input))).min()?;
             inputs[first].next()
         })
     }

@@ -69,29 +69,21 @@ impl SplitPlan {
         self.starts.iter().enumerate().map(task).collect()
     }
 
-    /// How the `whole` task ended, given how its stretches did.
-    pub fn conclude(
-        self,
-        job: &Job,
-        whole: &ReadTask,
-        mut stretches: Vec<ReadOutcome>,
-    ) -> Result<ReadOutcome> {
+    /// How the `whole` task ended, given the `ends` of its stretches.
+    pub fn conclude(self, job: &Job, whole: &ReadTask, mut ends: Vec<ReadOutcome>) -> Result<ReadOutcome> {
         let FileState { stamp, checksums, .. } = *self.state;
         let is_whole = match job.inputs[whole.input].files.open(&whole.path, &stamp)? {
-            Some(file) if stretches.iter().all(|it| matches!(it, ReadOutcome::Read(_))) => {
+            Some(file) if ends.iter().all(|it| matches!(it, ReadOutcome::Read(_))) => {
                 file.stamp() == stamp || checksums.match_start(&*file, &whole.path, stamp.size)?
             }
             _ => false,
         };
-        Ok(match stretches.pop() {
-            Some(ReadOutcome::Read(last)) if is_whole => {
-                ReadOutcome::Read(Box::new(FileState { resume: last.resume, tail: last.tail, ..*self.state }))
-            }
-            _ => ReadOutcome::Torn(Box::new(FileState {
-                checksums: Checksums::default(),
-                suspect: true,
-                ..*self.state
-            })),
-        })
+        let mut state = self.state;
+        if let (Some(ReadOutcome::Read(last)), true) = (ends.pop(), is_whole) {
+            (state.resume, state.tail) = (last.resume, last.tail);
+            return Ok(ReadOutcome::Read(state));
+        }
+        (state.checksums, state.suspect) = (Checksums::default(), true);
+        Ok(ReadOutcome::Torn(state))
     }
 }

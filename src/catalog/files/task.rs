@@ -19,7 +19,7 @@ const BACKLOG_BYTES: usize = 32 << 10;
 /// A file to read, or to check.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ReadTask {
-    pub(super) id: FileId,
+    pub(in crate::catalog) id: FileId,
     pub input: usize,
     pub name: Vec<u8>,
     #[serde(with = "crate::storage::any_path")]
@@ -65,10 +65,6 @@ impl ReadTask {
     /// Whether this process still finds the file where the scan did.
     pub fn is_in_place(&self, job: &Job) -> bool {
         job.inputs[self.input].files.open(&self.path, &self.stamp).is_ok_and(|file| file.is_some())
-    }
-
-    pub(in crate::catalog) fn id(&self) -> FileId {
-        self.id
     }
 
     pub(in crate::catalog) fn is_fresh(&self, version: Version) -> bool {
@@ -129,13 +125,8 @@ pub(super) struct BacklogBuilder {
 
 impl BacklogBuilder {
     pub fn new(input: usize, scratch: &Path) -> Self {
-        Self {
-            input,
-            key: XxHash3_128::new(),
-            files: 0,
-            bytes: 0,
-            tasks: Queue::holding(BACKLOG_BYTES, scratch),
-        }
+        let tasks = Queue::holding(BACKLOG_BYTES, scratch);
+        Self { input, key: XxHash3_128::new(), files: 0, bytes: 0, tasks }
     }
 
     pub fn push(&mut self, task: &ReadTask) -> Result<()> {

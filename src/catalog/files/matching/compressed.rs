@@ -61,7 +61,7 @@ impl Matching<'_> {
         }
         let have_departed = Vec::from_iter(originals.iter().map(|it| !it.is_empty()));
         for (&input, &time) in &candidates.oldest {
-            originals[input].add_gone_since(time, &self.index, |id| !self.claimed.contains(id.0))?;
+            originals[input].add_gone_since(time, &self.index, &self.claimed)?;
         }
         for task in candidates.tasks.drain()? {
             let (mut file, prior) = task?;
@@ -77,10 +77,9 @@ impl Matching<'_> {
                 if !is_seen_to && originals.may_be_copied_to(&name, is_compressed(&name), None) {
                     let (state, path) = (self.index.get(id)?, self.files(input).path(&name));
                     let mut file = Sighting { input, name, path, stamp: state.stamp, named: Some(id) };
-                    if let Some(taken) =
-                        self.take_original(originals, &mut file, Some(&(id, state)), window)?
-                    {
-                        add_task(file, Some(taken))?;
+                    let taken = self.take_original(originals, &mut file, Some(&(id, state)), window)?;
+                    if taken.is_some() {
+                        add_task(file, taken)?;
                     }
                 }
             }
@@ -125,16 +124,9 @@ impl Matching<'_> {
         }
         prior.map(|(former, _)| self.drop_file(*former)).transpose()?;
         let Found { name, stamp, .. } = copy;
-        let checksums = Checksums::default();
-        let state = FileState {
-            name,
-            present: true,
-            stamp,
-            suspect: true,
-            checksums,
-            resume: None,
-            ..original.settled()
-        };
+        let (checksums, original) = (Checksums::default(), original.settled());
+        let state =
+            FileState { name, present: true, stamp, suspect: true, checksums, resume: None, ..original };
         (file.stamp, self.visible) = (stamp, true);
         self.claimed.insert(id.0);
         self.edits.copies.insert(id.0);

@@ -48,7 +48,7 @@ impl Survey<'_> {
             let id = prior.as_ref().map_or_else(|| FileId(take_number()), |(id, _)| *id);
             let fresh = [(); 2].map(|()| Version(take_number()));
             let tasks = tasks.entry(file.input).or_insert_with(|| BacklogBuilder::new(file.input, scratch));
-            tasks.push(&task(&job.inputs[file.input].files, file, id, prior.map(|(_, state)| state), fresh)?)
+            tasks.push(&task(&job.inputs[file.input].files, file, id, prior, fresh)?)
         };
         // Which files are gone, and may live on in a copy, is known only after all sightings.
         let keeps = job.on_delete == OnDelete::Keep && files.count() > 0;
@@ -226,13 +226,8 @@ impl Matching<'_> {
 }
 
 /// A glance at the ends of a grown file's old bytes tells an append, which is little work, from a rewrite.
-fn task(
-    files: &FileSet,
-    file: Sighting,
-    id: FileId,
-    prior: Option<FileState>,
-    fresh: [Version; 2],
-) -> Result<ReadTask> {
+fn task(files: &FileSet, file: Sighting, id: FileId, prior: Prior, fresh: [Version; 2]) -> Result<ReadTask> {
+    let prior = prior.map(|(_, state)| Box::new(state));
     let Sighting { input, name, path, stamp, .. } = file;
     let mut known = 0;
     if let Some(prior) = prior.as_ref().filter(|it| it.resume.is_some() && it.stamp.size < stamp.size)
@@ -243,5 +238,5 @@ fn task(
     {
         known = prior.stamp.size;
     }
-    Ok(ReadTask { id, input, name, path, stamp, prior: prior.map(Box::new), known, fresh, stretch: None })
+    Ok(ReadTask { id, input, name, path, stamp, prior, known, fresh, stretch: None })
 }
