@@ -12,6 +12,7 @@ use super::text::window::{Padded, WINDOW};
 use crate::value::record;
 
 /// Whole rows of one file, decoded.
+#[derive(Default)]
 pub(crate) struct Chunk {
     /// Holds the text at `range`, and then a window of line feeds.
     buffer: Vec<u8>,
@@ -85,19 +86,7 @@ impl Chunk {
         buffer.reserve_exact(padded.saturating_sub(buffer.len()));
         buffer.resize(buffer.len().max(padded), 0);
         buffer[range.end..padded].fill(b'\n');
-        Self {
-            buffer,
-            range,
-            lines,
-            offset: 0,
-            unterminated: false,
-            is_stray: false,
-            style: None,
-            file: None,
-            numbers: Vec::new(),
-            #[cfg(feature = "parquet")]
-            row_group: None,
-        }
+        Self { buffer, range, lines, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {

@@ -64,15 +64,9 @@ impl<'a> Picker<'a> {
             branch.ending.push(place);
         }
         let count = root.passing.len();
-        let picked = Picked {
-            text: Vec::new(),
-            spans: vec![None; count],
-            addresses: vec![None; count],
-            seen: vec![false; count],
-            has_other_keys: false,
-            exact: vec![0; count],
-        };
-        Self { root, picked }
+        let (spans, addresses) = (vec![None; count], vec![None; count]);
+        let (seen, exact) = (vec![false; count], vec![0; count]);
+        Self { root, picked: Picked { spans, addresses, seen, exact, ..Picked::default() } }
     }
 
     /// `None` if `json` is an object or an array that is not valid, or a wanted string is not Unicode.
@@ -100,12 +94,8 @@ impl Picked {
             _ if branch.onward.is_empty() => Some(()),
             Some(b'{') => for_each_member(value, |key, value| {
                 // A key in another letter case may be just what another path asks for.
-                let is_free = || {
-                    !branch
-                        .onward
-                        .iter()
-                        .any(|(step, _)| matches!(step, Segment::Key(it) if it.as_bytes() == key))
-                };
+                let spells = |step: &Segment| matches!(step, Segment::Key(it) if it.as_bytes() == key);
+                let is_free = || !branch.onward.iter().any(|(step, _)| spells(step));
                 let mut is_known = false;
                 for (step, next) in &branch.onward {
                     if let Segment::Key(wanted) = step

@@ -23,7 +23,7 @@ impl<'a> Footer<'a> {
             if starts.len() == self.reading.skip_footer {
                 starts.pop_front();
             }
-            starts.push_back(chunk.text().padded.len() - line.text.padded.len());
+            starts.push_back(line.offset_in(&chunk));
         }
         self.held.extend((!starts.is_empty()).then_some((chunk, starts)));
     }

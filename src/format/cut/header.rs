@@ -1,11 +1,9 @@
 //! Finds what stands atop a file: a `sep=` line, title rows, and the header with the fields' columns.
 
-use std::ops::ControlFlow;
-
 use super::titles::Titles;
 use crate::format::chunk::{Chunk, LineStart};
 use crate::format::parse::cause;
-use crate::format::parse::cursor::{Cursor, Line};
+use crate::format::parse::cursor::{Cursor, Line, RowError};
 use crate::format::reading::positions::{Mismatch, Positions, folded, spells};
 use crate::format::reading::{Field, Format, Headed, Header, Origin, Reading, Separator, Style, path::Path};
 use crate::format::text::dialect::Dialect;
@@ -64,18 +62,17 @@ impl HeaderSearch {
         &mut self,
         reading: &Reading,
         chunk: &Chunk,
-        may_detect: bool,
+        detects: bool,
     ) -> Result<Option<Found>, String> {
         let (mut cursor, style) = (Cursor::new(reading, chunk), chunk.style(reading));
         while let Some(line) = cursor.next() {
-            let start =
-                LineStart { offset: chunk.text().padded.len() - line.text.padded.len(), line: line.number };
+            let start = LineStart { offset: line.offset_in(chunk), line: line.number };
             let mut found =
                 Found { data: cursor.place(), positions: None, separator: None, titles: Titles::default() };
             let columns = if line.fault.is_none() { names(&style.dialect, line.text) } else { Vec::new() };
             let mut picked = pick(reading, &columns);
             if let (Self::Seeking { .. }, Err(Mismatch::Lacks(lacking)), Separator::Shown, true) =
-                (&self, &picked, reading.separator, may_detect)
+                (&self, &picked, reading.separator, detects)
                 && let Some((separator, other)) = detect(reading, style, &line, lacking.len())
             {
                 let end = lines::next_start(line.text.padded, lines::first_len(line.text.padded));
@@ -100,7 +97,7 @@ impl HeaderSearch {
                         *closest = Some((lacking.len(), format!("line {} {mismatch}; {cure}", line.number)));
                     }
                     titles.push(reading, &line);
-                    if titles.count() > MAX_TITLE_ROWS {
+                    if titles.0.len() > MAX_TITLE_ROWS {
                         self.end()?;
                     }
                 }
@@ -111,54 +108,39 @@ impl HeaderSearch {
 
     /// Ends the search. A file with no rows at all needs no header.
     pub fn end(&self) -> Result<(), String> {
-        match self {
-            Self::Seeking { closest: Some((_, why)), titles } if titles.count() > MAX_TITLE_ROWS => {
-                Err(format!("no header within {MAX_TITLE_ROWS} title rows names every field: {why}"))
-            }
-            Self::Seeking { closest: Some((_, why)), .. } => {
-                Err(format!("no header names every field: {why}"))
-            }
-            _ => Ok(()),
-        }
+        let Self::Seeking { closest: Some((_, why)), titles } = self else { return Ok(()) };
+        let within = format!(" within {MAX_TITLE_ROWS} title rows");
+        let within = if titles.0.len() > MAX_TITLE_ROWS { &within } else { "" };
+        Err(format!("no header{within} names every field: {why}"))
     }
 }
 
-fn pick(reading: &Reading, names: &[String]) -> Result<Positions, Mismatch> {
+type Picked = Result<Positions, Mismatch>;
+
+fn pick(reading: &Reading, names: &[String]) -> Picked {
     let pick = if reading.row_names { Positions::pick_after_row_names } else { Positions::pick };
     pick(reading.row_fields(), names)
 }
 
 /// The separator under which a row's first line names most fields, if it then lacks fewer than `lacking`.
-fn detect(
-    reading: &Reading,
-    style: &Style,
-    line: &Line,
-    lacking: usize,
-) -> Option<(char, Result<Positions, Mismatch>)> {
-    let lacks =
-        |picked: &Result<_, _>| if let Err(Mismatch::Lacks(fields)) = picked { fields.len() } else { 0 };
+fn detect(reading: &Reading, style: &Style, line: &Line, lacking: usize) -> Option<(char, Picked)> {
+    let lacks = |picked: &Picked| if let Err(Mismatch::Lacks(fields)) = picked { fields.len() } else { 0 };
     let picks = SEPARATORS.map(|separator| (separator, pick(reading, &names_with(style, separator, line))));
     let best = picks.into_iter().min_by_key(|(_, picked)| lacks(picked));
     best.filter(|(_, picked)| lacks(picked) < lacking)
 }
 
 fn names_with(style: &Style, separator: char, line: &Line) -> Vec<String> {
-    let dialect = style.dialect.with_separator(&separator.to_string());
+    let dialect = Dialect { separator: separator.to_string().as_bytes().into(), ..style.dialect.clone() };
     let first = Padded { len: lines::first_len(line.text.bytes()), ..line.text };
     let quoting = QuoteScanner::new(&dialect, first.bytes(), usize::MAX).at(0);
-    let is_sound = line.fault.is_none_or(|fault| fault.is_quoting()) && matches!(quoting, Quoting::Sound(_));
+    let is_sound = matches!((line.fault, quoting), (None | Some(RowError::BrokenQuoting), Quoting::Sound(_)));
     if is_sound { names(&dialect, first) } else { Vec::new() }
 }
 
 /// The columns of a row that might be a header.
 fn names(dialect: &Dialect, row: Padded) -> Vec<String> {
-    let mut names = Vec::new();
-    let _ = dialect.for_each_column(row, dialect.quotes, |span| {
-        let name: Vec<u8> = span.unescaped(row.bytes()).collect();
-        names.push(String::from_utf8_lossy(&name).into_owned());
-        if names.len() < MAX_COLUMNS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
-    names
+    dialect.texts(row, dialect.quotes, MAX_COLUMNS)
 }
 
 fn cure(reading: &Reading, style: &Style, separator: Option<char>, line: &Line, lacking: &[Field]) -> String {

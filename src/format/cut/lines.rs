@@ -4,24 +4,23 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::ChunkLimits;
 use super::resume::{Resume, Shown};
+use super::{ChunkLimits, Next};
 use crate::format::chunk::{Chunk, LineStart};
 use crate::format::reading::{Format, Origin, Reading, Style};
 use crate::format::stream::{Charset, Objects, Opening, ReadError, TextStream};
 use crate::format::text::lines;
 use crate::format::text::quotes::QuoteScanner;
 use crate::format::text::window::WINDOW;
-use crate::source::Decoded;
 
 /// A new buffer starts this small and grows as it fills, since many files are tiny.
 const FIRST_READ: usize = 4 << 10;
 
 pub(super) struct LineCutter<'a> {
     reading: &'a Reading,
-    style: Arc<Style>,
+    pub style: Arc<Style>,
     chunk_bytes: usize,
-    stream: TextStream<'a>,
+    pub stream: TextStream<'a>,
     /// Makes lines of the stream, if it is JSON.
     objects: Option<Objects>,
     ended: bool,
@@ -69,13 +68,9 @@ impl<'a> LineCutter<'a> {
         })
     }
 
-    pub fn style(&self) -> &Style {
-        &self.style
-    }
-
     /// The separator that the file has shown.
     pub fn separator(&self) -> Option<char> {
-        self.settled.shown.separator()
+        if let Shown::Separator(separator, _) = self.settled.shown { Some(separator) } else { None }
     }
 
     /// Takes back the latest chunk from `place` on, to cut it again in the light of what was `shown` before.
@@ -95,24 +90,16 @@ impl<'a> LineCutter<'a> {
         Some(Resume { offset, ..self.settled.clone() })
     }
 
-    pub fn decoded(&self) -> Option<Decoded> {
-        self.stream.decoded()
-    }
-
-    pub fn finish(self) -> Option<Resume> {
+    pub fn finish(&self) -> Option<Resume> {
         let offset = self.stream.file_offset(self.settled.text_offset)?;
-        let encoding = self.stream.proven().map(|it| it.name().into()).or(self.settled.encoding);
+        let settled = self.settled.clone();
+        let encoding = self.stream.proven().map(|it| it.name().into()).or(settled.encoding);
         // Before the first line ending, even the BOM may be half written.
-        (self.is_resumable && self.settled.line > 1).then_some(Resume { offset, encoding, ..self.settled })
+        (self.is_resumable && settled.line > 1).then_some(Resume { offset, encoding, ..settled })
     }
 
     /// Calls `ask` each time before it reads more of a row that is `long` already.
-    pub fn cut(
-        &mut self,
-        mut buffer: Vec<u8>,
-        long: usize,
-        ask: &mut dyn FnMut(),
-    ) -> Result<Option<Chunk>, ReadError> {
+    pub fn cut(&mut self, mut buffer: Vec<u8>, long: usize, ask: &mut dyn FnMut()) -> Next {
         let carried = self.carry.len();
         if self.ended && carried == 0 {
             return Ok(None);
@@ -130,11 +117,9 @@ impl<'a> LineCutter<'a> {
                 text.start += 1;
                 self.settled.text_offset += 1;
             }
-            let whole = match &buffer[text.clone()] {
-                text if self.style.dialect.quotes => {
-                    QuoteScanner::settled_len(&self.style.dialect, text, max_line)
-                }
-                text => lines::terminated_len(text),
+            let whole = match self.style.dialect.quotes {
+                true => QuoteScanner::settled_len(&self.style.dialect, &buffer[text.clone()], max_line),
+                false => lines::terminated_len(&buffer[text.clone()]),
             };
             if whole > 0 {
                 let end = text.start + whole;
@@ -192,7 +177,7 @@ impl<'a> LineCutter<'a> {
         let mut chunk = Chunk::new(buffer, text, self.settled.line);
         (chunk.offset, chunk.style) = (self.settled.text_offset, Some(self.style.clone()));
         if let Some(objects) = &mut self.objects {
-            chunk.numbers = objects.numbers.drain(..chunk.lines() as usize).collect();
+            chunk.numbers = objects.take_numbers(chunk.lines() as usize);
         }
         chunk
     }

@@ -11,6 +11,7 @@ use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use self::lines::LineCutter;
 pub(crate) use self::resume::Resume;
 use self::text::TextCutter;
 use super::chunk::Chunk;
@@ -28,6 +29,9 @@ pub(crate) struct ChunkLimits {
     /// The memory that a decompressor may take.
     pub window_bytes: usize,
 }
+
+/// A chunk, or none after the last.
+type Next = Result<Option<Chunk>, ReadError>;
 
 /// Cuts one file into chunks.
 pub(crate) struct Chunker<'a> {
@@ -73,7 +77,8 @@ impl<'a> Chunker<'a> {
     ) -> Result<Self, ReadError> {
         let first_line = resume.as_ref().map(|resume| resume.line);
         let file = FileContext::new(reading, name, first_line).map_err(ReadError::Rejected)?;
-        let text = TextCutter::new(stream, name, reading, resume, limits)?;
+        let lines = LineCutter::new(stream, name, reading, resume, limits)?;
+        let text = TextCutter::new(lines, name, reading, first_line.is_some());
         Ok(Self { file: Arc::new(file), chunking: Chunking::Text(Box::new(text)) })
     }
 
@@ -87,17 +92,12 @@ impl<'a> Chunker<'a> {
     }
 
     /// The next chunk, made in `buffer`, whose old contents do not matter.
-    pub fn next(&mut self, buffer: Vec<u8>) -> Result<Option<Chunk>, ReadError> {
+    pub fn next(&mut self, buffer: Vec<u8>) -> Next {
         self.next_or_ask(buffer, usize::MAX, &mut || ())
     }
 
     /// Like [`Chunker::next`], but calls `ask` each time before it reads more of a row that is `long` already.
-    pub fn next_or_ask(
-        &mut self,
-        buffer: Vec<u8>,
-        long: usize,
-        ask: &mut dyn FnMut(),
-    ) -> Result<Option<Chunk>, ReadError> {
+    pub fn next_or_ask(&mut self, buffer: Vec<u8>, long: usize, ask: &mut dyn FnMut()) -> Next {
         let mut chunk = match &mut self.chunking {
             Chunking::Text(text) => text.next(buffer, long, ask)?,
             // Each keeps its file open, so no more of them may wait in a mailbox than chunks of text would.
@@ -115,26 +115,22 @@ impl<'a> Chunker<'a> {
 
     /// Between chunks: how another chunker could go on from here, if one can.
     pub fn place(&self) -> Option<Resume> {
-        match &self.chunking {
-            Chunking::Text(text) => text.place(),
-            #[cfg(feature = "parquet")]
-            Chunking::Parquet(..) => None,
-        }
+        self.text()?.place()
     }
 
     /// After the last chunk: what the file holds, if it is compressed.
     pub fn decoded(&self) -> Option<Decoded> {
-        match &self.chunking {
-            Chunking::Text(text) => text.decoded(),
-            #[cfg(feature = "parquet")]
-            Chunking::Parquet(..) => None,
-        }
+        self.text()?.lines.stream.decoded()
     }
 
     /// After the last chunk: how to go on, or `None` if the file must be read from its start next time.
     pub fn finish(self) -> Option<Resume> {
-        match self.chunking {
-            Chunking::Text(text) => text.finish(),
+        self.text()?.finish()
+    }
+
+    fn text(&self) -> Option<&TextCutter<'a>> {
+        match &self.chunking {
+            Chunking::Text(text) => Some(text),
             #[cfg(feature = "parquet")]
             Chunking::Parquet(..) => None,
         }

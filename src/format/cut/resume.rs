@@ -33,10 +33,6 @@ pub(super) enum Shown {
 }
 
 impl Shown {
-    pub fn separator(&self) -> Option<char> {
-        if let Self::Separator(separator, _) = self { Some(*separator) } else { None }
-    }
-
     pub fn new(separator: Option<char>, positions: Option<Positions>) -> Self {
         match (separator, positions.map(Arc::new)) {
             (None, None) => Self::Nothing,
@@ -53,7 +49,7 @@ impl Resume {
         if let Some(charset) = self.encoding.as_deref().and_then(|name| Charset::named(name).ok()) {
             Arc::make_mut(&mut style).charset = charset;
         }
-        if let Some(separator) = self.shown.separator() {
+        if let Shown::Separator(separator, _) = self.shown {
             Arc::make_mut(&mut style).dialect.separator = separator.to_string().into_bytes().into();
         }
         if let Shown::Header(positions) | Shown::Separator(_, Some(positions)) = &self.shown {

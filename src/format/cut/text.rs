@@ -1,9 +1,6 @@
 //! Cuts a file of text into chunks of data rows, without what stands above and below them.
 
-use std::collections::VecDeque;
-use std::io::Read;
-
-use super::ChunkLimits;
+use super::Next;
 use super::footer::Footer;
 use super::header::{self, HeaderSearch};
 use super::lines::LineCutter;
@@ -13,12 +10,12 @@ use crate::format::notation::totals;
 use crate::format::reading::{Reading, Separator};
 use crate::format::stream::ReadError;
 use crate::format::text::lines::{first_len, next_start};
-use crate::source::Decoded;
+use std::collections::VecDeque;
 
 pub(super) struct TextCutter<'a> {
     reading: &'a Reading,
     name: Vec<u8>,
-    lines: LineCutter<'a>,
+    pub lines: LineCutter<'a>,
     /// The search for a header, until data rows begin.
     header: Option<HeaderSearch>,
     /// The rows above the header that are yet to be rejected.
@@ -30,31 +27,20 @@ pub(super) struct TextCutter<'a> {
 }
 
 impl<'a> TextCutter<'a> {
-    pub fn new(
-        file: &'a mut dyn Read,
-        name: &[u8],
-        reading: &'a Reading,
-        resume: Option<Resume>,
-        limits: ChunkLimits,
-    ) -> Result<Self, ReadError> {
-        Ok(Self {
+    pub fn new(lines: LineCutter<'a>, name: &[u8], reading: &'a Reading, is_resumed: bool) -> Self {
+        Self {
             reading,
             name: name.to_vec(),
-            header: HeaderSearch::new(reading, name).filter(|_| resume.is_none()),
-            lines: LineCutter::new(file, name, reading, resume, limits)?,
+            header: HeaderSearch::new(reading, name).filter(|_| !is_resumed),
+            lines,
             strays: VecDeque::new(),
             footer: Footer::new(reading),
             is_resumable: reading.is_resumable(name),
             ends_in_total: false,
-        })
+        }
     }
 
-    pub fn next(
-        &mut self,
-        mut buffer: Vec<u8>,
-        long: usize,
-        ask: &mut dyn FnMut(),
-    ) -> Result<Option<Chunk>, ReadError> {
+    pub fn next(&mut self, mut buffer: Vec<u8>, long: usize, ask: &mut dyn FnMut()) -> Next {
         loop {
             if let Some(chunk) = self.strays.pop_front().or_else(|| self.footer.release(false)) {
                 return Ok(Some(chunk));
@@ -75,15 +61,10 @@ impl<'a> TextCutter<'a> {
         Ok(self.footer.release(true))
     }
 
-    pub fn decoded(&self) -> Option<Decoded> {
-        self.lines.decoded()
-    }
-
     fn watch(&mut self, chunk: &Chunk) {
         let (reading, text) = (self.reading, chunk.text().bytes());
-        reading
-            .basis
-            .doubt_if(|guess| guess.sign.is_some_and(|sign| memchr::memmem::find(text, sign).is_some()));
+        let is_there = |sign| memchr::memmem::find(text, sign).is_some();
+        reading.basis.doubt_if(|guess| guess.sign.is_some_and(is_there));
         if reading.basis.guess().is_some()
             && reading.format.is_delimited()
             && reading.row_fields().len() > 1
@@ -116,7 +97,7 @@ impl<'a> TextCutter<'a> {
                 return Ok(true);
             }
             self.lines.restart(chunk, found.data, Shown::new(found.separator.or(named), found.positions));
-            self.strays = found.titles.strays(reading, self.lines.style(), &self.name);
+            self.strays = found.titles.strays(reading, &self.lines.style, &self.name);
         }
         Ok(false)
     }
@@ -125,7 +106,7 @@ impl<'a> TextCutter<'a> {
         self.lines.place().filter(|_| self.is_resumable && self.header.is_none() && self.strays.is_empty())
     }
 
-    pub fn finish(self) -> Option<Resume> {
+    pub fn finish(&self) -> Option<Resume> {
         self.lines.finish().filter(|_| self.is_resumable && self.header.is_none())
     }
 }

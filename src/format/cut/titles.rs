@@ -1,7 +1,6 @@
 //! Tells the titles above a header from rows of data that have strayed there.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
 
 use crate::format::chunk::Chunk;
 use crate::format::parse::cursor::Line;
@@ -18,13 +17,9 @@ fn longest_title(reading: &Reading) -> usize {
 
 /// The rows above a header, with their lines' numbers.
 #[derive(Default)]
-pub(super) struct Titles(Vec<(u64, Vec<u8>)>);
+pub(super) struct Titles(pub Vec<(u64, Vec<u8>)>);
 
 impl Titles {
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn push(&mut self, reading: &Reading, line: &Line) {
         let text = line.text.bytes();
         self.0.push((line.number, text[..text.len().min(longest_title(reading) + 1)].into()));
@@ -33,7 +28,9 @@ impl Titles {
     /// A chunk to reject for each row that fits the fields, in the header's order or in their own.
     pub fn strays(self, reading: &Reading, style: &Style, file: &[u8]) -> VecDeque<Chunk> {
         let is_stray = |(_, row): &(u64, Vec<u8>)| {
-            let fits = |positions| is_data(reading, positions, &columns(style, row));
+            let spans =
+                || style.dialect.columns(Padded::bare(row), style.dialect.quotes, usize::MAX).into_iter();
+            let fits = |positions| is_data(reading, positions, &Vec::from_iter(spans().map(|it| it.of(row))));
             row.len() > longest_title(reading) || fits(&style.positions) || fits(&reading.style.positions)
         };
         let (strays, titles): (Vec<_>, Vec<_>) = self.0.into_iter().partition(is_stray);
@@ -43,15 +40,6 @@ impl Titles {
         }
         strays.into_iter().map(|(line, row)| Chunk::of_stray(row, line)).collect()
     }
-}
-
-fn columns<'a>(style: &Style, row: &'a [u8]) -> Vec<&'a [u8]> {
-    let mut columns = Vec::new();
-    let _ = style.dialect.for_each_column(Padded::bare(row), style.dialect.quotes, |span| {
-        columns.push(span.of(row));
-        ControlFlow::<()>::Continue(())
-    });
-    columns
 }
 
 /// A spreadsheet fills up a title with empty columns, which fit any field. So data has a typed value, or is mostly

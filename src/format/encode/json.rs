@@ -17,9 +17,8 @@ impl Object {
             label.push(b':');
             label
         };
-        Self {
-            labels: Column::with_unique_names(columns.to_vec()).into_iter().enumerate().map(label).collect(),
-        }
+        let columns = Column::with_unique_names(columns.to_vec());
+        Self { labels: columns.into_iter().enumerate().map(label).collect() }
     }
 
     pub fn put<'a>(&self, out: &mut Vec<u8>, row: impl IntoIterator<Item = Value<'a>>) {

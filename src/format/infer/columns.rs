@@ -36,19 +36,14 @@ pub(super) fn tally(layout: &Delimited, text: Text) -> Result<Tally, ReadError> 
     if layout.keys.header == Header::Required {
         let Some((separator, header)) = layout.header(text.start) else {
             let cure = "give it that header, or name it in `exclude`";
-            return Ok(Tally::of_note(format!(
-                "{} has none of the columns of {}; {cure}",
-                source.shown, layout.first
-            )));
+            let note = format!("{} has none of the columns of {}; {cure}", source.shown, layout.first);
+            return Ok(Tally::of_note(note));
         };
         signs.has_other_separator = separator != keys.separator;
         (keys, names, header_line) = (ReadingOptions { separator, ..keys }, header.cells, header.line);
     }
     let mut columns = named(layout.keys.row_names.then(String::new).iter().chain(&names), source);
-    let width = match columns.iter().rposition(|column| !column.name.is_empty()) {
-        Some(last) => last + 1,
-        None => layout.width,
-    };
+    let width = columns.iter().rposition(|it| !it.name.is_empty()).map_or(layout.width, |last| last + 1);
     columns.extend((columns.len()..width).map(|place| numbered(source, place)));
     let (last_lone, ending, spans) = Default::default();
     let mut counter = Counter { source, names, columns, width, signs, last_lone, ending, spans };

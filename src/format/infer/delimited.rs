@@ -1,7 +1,6 @@
 //! Finds how rows of columns are laid out: their separator, and each file's header.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
 
 use super::header::{JUDGED_ROWS, Row, Rows, TITLE_ROWS, is_value};
 use super::sample::Sample;
@@ -87,7 +86,7 @@ impl Delimited {
         }
         let mut best: Option<(usize, Option<String>, Row)> = None;
         // The first row mostly settles it.
-        for most in [1, MAX_TITLE_ROWS + 1] {
+        'search: for most in [1, MAX_TITLE_ROWS + 1] {
             for separator in &separators {
                 let keys = ReadingOptions { separator: separator.clone(), ..self.dialect() };
                 for row in rows(text, &keys, most) {
@@ -98,7 +97,7 @@ impl Delimited {
                     }
                 }
                 if best.as_ref().is_some_and(|best| 2 * best.0 > self.width) {
-                    return best.map(|(_, separator, row)| (separator, row));
+                    break 'search;
                 }
             }
         }
@@ -124,9 +123,8 @@ fn best_trial(file: &Sample, text: &str) -> Option<Trial> {
         escape,
         ..ReadingOptions::default()
     };
-    let one_column = || {
-        Some(trial(text, keys(Format::Csv, Some(","), None))).filter(|it| it.width == 1 && it.share == 1.0)
-    };
+    let is_one_column = |it: &Trial| it.width == 1 && it.share == 1.0;
+    let one_column = || Some(trial(text, keys(Format::Csv, Some(","), None))).filter(is_one_column);
     let ways = separators.into_iter().filter(|it| text.contains(it)).flat_map(|separator| {
         let ways = [(Format::Csv, None), (Format::Csv, Some('\\')), (Format::Text, None)];
         ways.map(|(format, escape)| keys(format, Some(separator), escape))
@@ -139,31 +137,23 @@ fn best_trial(file: &Sample, text: &str) -> Option<Trial> {
     let is_at_commas =
         |it: &Trial| it.keys.format == Format::Text && it.keys.separator.as_deref() == Some(",");
     let best = best.map(|best| is_at_commas(&best).then(one_column).flatten().unwrap_or(best));
-    best.or_else(|| {
-        let by_spaces = trial(text, keys(Format::Text, None, None));
-        Some(by_spaces).filter(|it| it.width > 1 && it.share >= 0.9 && !file.is_csv())
-    })
-    .or_else(one_column)
+    let is_regular = |it: &Trial| it.width > 1 && it.share >= 0.9 && !file.is_csv();
+    best.or_else(|| Some(trial(text, keys(Format::Text, None, None))).filter(is_regular)).or_else(one_column)
 }
 
 fn trial(text: &str, mut keys: ReadingOptions) -> Trial {
     let rows = rows(text, &keys, JUDGED_ROWS);
-    let is_comment = |row: &&Row| row.is_comment;
+    let (comments, data): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.is_comment);
     let mut counts = HashMap::<usize, usize>::new();
-    rows.iter()
-        .filter(|row| !is_comment(row) && !row.cells.is_empty())
-        .for_each(|row| *counts.entry(row.cells.len()).or_default() += 1);
+    let widths = data.iter().map(|row| row.cells.len()).filter(|&width| width > 0);
+    widths.for_each(|width| *counts.entry(width).or_default() += 1);
     let (count, width) = counts.into_iter().map(|(width, count)| (count, width)).max().unwrap_or_default();
-    let (fitting, other): (Vec<_>, Vec<_>) =
-        rows.iter().filter(is_comment).partition(|row| row.cells.len() == width);
-    if other.len() > fitting.len() {
+    if 2 * comments.iter().filter(|row| row.cells.len() != width).count() > comments.len() {
         keys.comment = Some("#".into());
     }
-    let data = rows.iter().filter(|row| !is_comment(row));
-    let titles =
-        data.clone().take(TITLE_ROWS).take_while(|row| (1..width).contains(&row.cells.len())).count();
+    let titles = data.iter().take(TITLE_ROWS).take_while(|row| (1..width).contains(&row.cells.len())).count();
     // A title counts against a separator a little, as it may be the header in another.
-    let others = (data.count() - titles) as f64 + titles.min(count) as f64 / 4.0;
+    let others = (data.len() - titles) as f64 + titles.min(count) as f64 / 4.0;
     Trial { keys, width, share: count as f64 / others.max(1.0) }
 }
 
@@ -172,16 +162,12 @@ fn rows(text: &str, keys: &ReadingOptions, most: usize) -> Vec<Row> {
     let (chunk, mut rows) = (Chunk::of_lines(text.into(), 1), Vec::new());
     let mut cursor = Cursor::new(&reading, &chunk);
     while let Some(line) = cursor.next().filter(|_| rows.len() < most) {
-        let (mut cells, text) = (Vec::new(), line.text.bytes());
-        if line.number == 1 && sep_line(text).is_some() {
-            continue;
-        } else if line.fault.is_none() {
-            let _ = reading.style.dialect.for_each_column(line.text, line.quoted, |span| {
-                cells.push(String::from_utf8_lossy(&span.unescaped(text).collect::<Vec<_>>()).into_owned());
-                ControlFlow::<()>::Continue(())
-            });
+        let text = line.text.bytes();
+        if line.number > 1 || sep_line(text).is_none() {
+            let (dialect, is_comment) = (&reading.style.dialect, text.starts_with(b"#"));
+            let cells = line.fault.is_none().then(|| dialect.texts(line.text, line.quoted, usize::MAX));
+            rows.push(Row { line: line.number, cells: cells.unwrap_or_default(), is_comment });
         }
-        rows.push(Row { line: line.number, cells, is_comment: text.starts_with(b"#") });
     }
     rows
 }

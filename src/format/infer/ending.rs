@@ -1,6 +1,6 @@
 //! Finds a total at the end of a file's rows of columns, by its label or by its sums.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::RangeInclusive;
 
 use rust_decimal::Decimal;
 
@@ -12,6 +12,9 @@ use crate::format::reading::ReadingOptions;
 use crate::format::stream::ReadError;
 use crate::format::text::span::Span;
 use crate::value::{Type, Value};
+
+/// The line of a total, and how many follow it.
+type Total = Option<(u64, usize)>;
 
 /// The latest row with a figure, and the remarks after it.
 #[derive(Default)]
@@ -34,13 +37,8 @@ impl Ending {
         self.count += 1;
     }
 
-    /// The line of the total, and how many follow it. Only a row without a label has the `text` read again.
-    pub fn total(
-        &self,
-        text: Text,
-        keys: &ReadingOptions,
-        header_line: u64,
-    ) -> Result<Option<(u64, usize)>, ReadError> {
+    /// Only a row without a label has the `text` read again.
+    pub fn total(&self, text: Text, keys: &ReadingOptions, header_line: u64) -> Result<Total, ReadError> {
         let places = self.count.saturating_sub(self.lines.len())..self.count;
         let mut lines = places.map(|place| (&self.lines[place % self.lines.len()], self.count - place - 1));
         // Among rows of words, one may well start with `Total`.
@@ -66,9 +64,8 @@ fn is_sum(text: Text, keys: &ReadingOptions, lines: RangeInclusive<u64>) -> Resu
         if !lines.contains(&line.number) || line.fault.is_some() {
             return;
         }
-        let mut place = 0;
         rows += 1;
-        let _ = dialect.for_each_column(line.text, line.quoted, |span| {
+        for (place, span) in dialect.columns(line.text, line.quoted, usize::MAX).into_iter().enumerate() {
             sums.resize(sums.len().max(place + 1), Default::default());
             for ((sum, agrees), style) in sums[place].iter_mut().zip(&mut agrees).zip(&styles) {
                 match (style.value(span.of(line.text.bytes()), Type::Decimal), line.number == *lines.end()) {
@@ -81,9 +78,7 @@ fn is_sum(text: Text, keys: &ReadingOptions, lines: RangeInclusive<u64>) -> Resu
                     _ => {}
                 }
             }
-            place += 1;
-            ControlFlow::<()>::Continue(())
-        });
+        }
     })?;
     Ok(rows > 2 && has_amount && agrees.contains(&true))
 }

@@ -75,10 +75,10 @@ pub(super) fn style(place: usize) -> Notation {
     Notation { decimal_comma, thousands, ..PLAIN.clone() }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Evidence {
-    /// The ways that read all the `typed` values. None reads any of the `strays`.
-    ways: Ways,
+    /// The ways that fail on one of the `typed` values. None of the others reads any of the `strays`.
+    closed: Ways,
     typed: u64,
     strays: u64,
     /// One of those, other than a code such as `007`.
@@ -95,31 +95,15 @@ pub(super) struct Evidence {
     pub has_whole: bool,
     /// A number such as `12E3`, which could be a code, and whether there is one that only a float explains.
     code: Option<String>,
-    has_fraction: bool,
+    pub has_fraction: bool,
     pub has_object: bool,
 }
 
-impl Default for Evidence {
-    fn default() -> Self {
-        Self {
-            ways: ALL,
-            typed: 0,
-            strays: 0,
-            stray: None,
-            adorned: None,
-            has_word: false,
-            is_mixed: false,
-            nulls: Vec::new(),
-            marked: None,
-            has_whole: false,
-            code: None,
-            has_fraction: false,
-            has_object: false,
-        }
-    }
-}
-
 impl Evidence {
+    fn open(&self) -> Ways {
+        ALL & !self.closed
+    }
+
     pub fn see(&mut self, text: &[u8], manner: Manner) {
         let (start, end) = space::trim(text, 0, text.len());
         let text = &text[start..end];
@@ -132,10 +116,10 @@ impl Evidence {
             return self.see_null(word, manner == Manner::Bare);
         }
         self.has_object |= manner == Manner::JsonOther && first == b'{';
-        if self.ways == 0 {
+        if self.open() == 0 {
             return;
         }
-        match ways_of(text, manner, self.ways) {
+        match ways_of(text, manner, self.open()) {
             0 => {
                 let is_code = starts_as_code(text) && text[1..].iter().all(u8::is_ascii_digit);
                 self.stray = self.stray.take().or_else(|| (!is_code).then(|| example(text)));
@@ -146,11 +130,11 @@ impl Evidence {
                 }
                 self.strays += 1;
                 if self.strays > self.typed + MAX_STRAYS {
-                    self.ways = 0;
+                    self.closed = ALL;
                 }
             }
             ways => {
-                (self.ways, self.typed) = (ways, self.typed + 1);
+                (self.closed, self.typed) = (!ways, self.typed + 1);
                 if ways & AS_NUMBER != 0 {
                     self.see_number(text, manner);
                 }
@@ -186,22 +170,21 @@ impl Evidence {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        if self.ways & other.ways != 0 {
-            (self.ways, self.typed) = (self.ways & other.ways, self.typed + other.typed);
+        if self.open() & other.open() != 0 {
+            (self.closed, self.typed) = (self.closed | other.closed, self.typed + other.typed);
         } else {
-            self.is_mixed |= self.ways != 0 && other.ways != 0;
+            self.is_mixed |= self.open() != 0 && other.open() != 0;
             // The fewer are the strays.
             self.strays += self.typed.min(other.typed);
             if other.typed > self.typed {
-                (self.ways, self.typed) = (other.ways, other.typed);
+                (self.closed, self.typed) = (other.closed, other.typed);
             }
         }
         self.strays += other.strays;
         other.nulls.iter().for_each(|(word, is_bare)| self.see_null(word, *is_bare));
         let examples = [&mut self.stray, &mut self.adorned, &mut self.marked, &mut self.code];
-        for (own, other) in
-            examples.into_iter().zip([&other.stray, &other.adorned, &other.marked, &other.code])
-        {
+        let others = [&other.stray, &other.adorned, &other.marked, &other.code];
+        for (own, other) in examples.into_iter().zip(others) {
             *own = own.iter().chain(other).min().cloned();
         }
         self.has_word |= other.has_word;
@@ -220,7 +203,7 @@ impl Evidence {
     fn ways(&self) -> Ways {
         let has_nan = self.nulls.iter().any(|(word, _)| word == "NaN");
         let refused = if has_nan { AS_NUMBER & !AS_FLOAT } else { 0 };
-        if self.strays > 0 || self.typed == 0 { 0 } else { self.ways & !refused }
+        if self.strays > 0 || self.typed == 0 { 0 } else { self.open() & !refused }
     }
 
     pub fn is_typed(&self) -> bool {
@@ -250,16 +233,11 @@ impl Evidence {
         self.code.as_deref().filter(|_| self.is_typed() && !self.has_fraction)
     }
 
-    /// Whether a value such as `12E3` would be taken for a number.
-    pub fn has_fraction(&self) -> bool {
-        self.has_fraction
-    }
-
     /// A value that keeps the column text, though most have a type.
     pub fn stray(&self) -> Option<&str> {
         // A spreadsheet's errors, such as `#DIV/0!`, may well outnumber its numbers.
         let is_error = |it: &str| it.starts_with('#') && it.ends_with(['!', '?']) && self.typed > 0;
-        self.stray.as_deref().filter(|it| self.ways != 0 && self.typed >= self.strays || is_error(it))
+        self.stray.as_deref().filter(|it| self.open() != 0 && self.typed >= self.strays || is_error(it))
     }
 
     /// A value that keeps the column text, though all are numbers but for a sign or a unit.

@@ -26,14 +26,13 @@ impl Layout {
     /// The first of the samples decides.
     pub fn find(samples: &[Sample], notes: &mut Vec<String>) -> Self {
         let Some(text) = samples[0].text() else { return Self::Parquet };
-        let found =
-            AccessLog::find(text).map(Self::AccessLog).or_else(|| objects::format(text).map(Self::Objects));
-        found.or_else(|| Delimited::find(samples, notes).map(|it| Self::Delimited(it.into()))).unwrap_or_else(
-            || {
-                notes.push("the lines have no regular columns; use `line`, or format = \"regex\"".into());
-                Self::Lines
-            },
-        )
+        let found = AccessLog::find(text).map(Self::AccessLog);
+        let found = found.or_else(|| objects::format(text).map(Self::Objects));
+        let found = found.or_else(|| Delimited::find(samples, notes).map(|it| Self::Delimited(it.into())));
+        found.unwrap_or_else(|| {
+            notes.push("the lines have no regular columns; use `line`, or format = \"regex\"".into());
+            Self::Lines
+        })
     }
 
     /// A file of another kind adds nothing, and a run will reject it.
@@ -76,7 +75,7 @@ impl Layout {
 
     /// Sets the keys but for the fields, which it gives. `guess` learns what the tally leaves open.
     pub fn propose(&self, tally: &Tally, proposal: &mut Proposal, guess: &mut Guess) -> Vec<Field> {
-        let (columns, fields) = match self {
+        let (columns, separator) = match self {
             Self::Lines => return Vec::new(),
             Self::AccessLog(log) => {
                 guess.sign = (!tally.signs.log_formats[1]).then_some(access_log::SIGN_OF_COMBINED);
@@ -84,26 +83,22 @@ impl Layout {
             }
             Self::Parquet => {
                 proposal.keys.format = Format::Parquet;
-                let columns = tally.columns(str::to_lowercase);
-                let field = |column: &Column| match column.declared {
-                    Some(kind) => (column.field(kind), Shown::Type),
-                    None => (column.field(Type::Text), Shown::Nothing),
-                };
-                proposal.notes.extend(columns.iter().filter_map(rounding));
-                let fields = columns.iter().map(field).collect();
-                (columns, fields)
+                (tally.columns(str::to_lowercase), None)
             }
             Self::Objects(format) => {
                 proposal.keys.format = *format;
-                let columns = keys_of_objects(tally, &mut proposal.notes);
-                let fields = types::fields(&columns, None, proposal);
-                (columns, fields)
+                (keys_of_objects(tally, &mut proposal.notes), None)
             }
-            Self::Delimited(layout) => {
-                let columns = delimited(layout, tally, proposal);
-                let fields = types::fields(&columns, layout.keys.separator.as_deref(), proposal);
-                (columns, fields)
-            }
+            Self::Delimited(layout) => (delimited(layout, tally, proposal), layout.keys.separator.as_deref()),
+        };
+        proposal.notes.extend(columns.iter().filter_map(rounding));
+        let as_declared = |column: &Column| match column.declared {
+            Some(kind) => (column.field(kind), Shown::Type),
+            None => (column.field(Type::Text), Shown::Nothing),
+        };
+        let fields = match self {
+            Self::Parquet => columns.iter().map(as_declared).collect(),
+            _ => types::fields(&columns, separator, proposal),
         };
         // Then no row could show that the sample was wrong.
         if proposal.keys.pad || fields.is_empty() {
@@ -148,9 +143,8 @@ fn keys_of_objects(tally: &Tally, notes: &mut Vec<String>) -> Vec<Column> {
     }
     if let Some(column) = columns.iter().find(|column| column.evidence.has_object) {
         let name = path::quote(&column.name);
-        notes.push(format!(
-            "{name} holds JSON text; a field such as \"id int FROM {name}.id\" reads inside it"
-        ));
+        let cure = format!("a field such as \"id int FROM {name}.id\" reads inside it");
+        notes.push(format!("{name} holds JSON text; {cure}"));
     }
     columns
 }
@@ -183,11 +177,9 @@ fn delimited(layout: &Delimited, tally: &Tally, Proposal { keys, notes, .. }: &m
         });
     }
     if let Some((spot, below)) = &signs.total {
-        let (place, rows) =
-            (if *below == 0 { "ends its file" } else { "ends its file's figures" }, below + 1);
-        notes.push(format!(
-            "{spot} {place} and looks like a total; if it is no data, set skip_footer = {rows}"
-        ));
+        let place = if *below == 0 { "ends its file" } else { "ends its file's figures" };
+        let cure = format!("if it is no data, set skip_footer = {}", below + 1);
+        notes.push(format!("{spot} {place} and looks like a total; {cure}"));
     }
     columns
 }

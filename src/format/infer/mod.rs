@@ -138,8 +138,8 @@ impl Inference {
     }
 
     fn tally(&self, layout: &Layout, effort: Option<&Effort>) -> Result<Tally> {
-        let all = effort.map(|effort| survey::tally(&self.files, self.size, self.memory, layout, effort));
-        let mut sum = all.transpose()?.unwrap_or_default();
+        let mut sum =
+            effort.map(|effort| survey::tally(self, layout, effort)).transpose()?.unwrap_or_default();
         for (rank, sample) in self.samples.iter().enumerate() {
             let source = Source { rank, shown: sample.shown.as_str().into() };
             let tally = layout.tally(sample, &source, Extent::Start { is_whole: sample.is_whole });

@@ -4,13 +4,14 @@ use std::cell::Cell;
 
 use parking_lot::Mutex;
 
+use super::Inference;
 use super::layout::Layout;
 use super::sample::{Extent, Sample};
 use super::tally::{Source, Tally};
 use crate::Result;
 use crate::error::At;
 use crate::format::stream::ReadError;
-use crate::source::{FileSet, Found, Mounts, Scope};
+use crate::source::{Found, Mounts, Scope};
 use crate::storage::side_by_side;
 
 /// Enough for the titles and the header, and the least that is read of a file.
@@ -35,13 +36,8 @@ pub(super) struct Size {
     pub bytes: u64,
 }
 
-pub(super) fn tally(
-    files: &FileSet,
-    Size { count, bytes }: Size,
-    memory: usize,
-    layout: &Layout,
-    effort: &Effort,
-) -> Result<Tally> {
+pub(super) fn tally(input: &Inference, layout: &Layout, effort: &Effort) -> Result<Tally> {
+    let Inference { ref files, size: Size { count, bytes }, memory, .. } = *input;
     // A share is the start of one file in so many.
     let (most, stride) = effort.bytes.filter(|&wanted| wanted < bytes).map_or((u64::MAX, 1), |wanted| {
         let most = (wanted / count).max(START_BYTES as u64);
@@ -50,9 +46,7 @@ pub(super) fn tally(
     let (sum, mut batch) = (Mutex::new(Tally::default()), Vec::new());
     let add = |batch: &[Found]| {
         let threads = effort.threads.min(memory / THREAD_BYTES).max(1);
-        let add = |found: &Found| {
-            file(files, found, layout, most, memory, effort).map(|tally| sum.lock().merge(tally))
-        };
+        let add = |found: &Found| file(input, found, layout, most, effort).map(|it| sum.lock().merge(it));
         side_by_side(batch, threads, add).map(drop)
     };
     files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
@@ -67,32 +61,19 @@ pub(super) fn tally(
     Ok(sum.into_inner())
 }
 
-fn file(
-    files: &FileSet,
-    found: &Found,
-    layout: &Layout,
-    most: u64,
-    memory: usize,
-    effort: &Effort,
-) -> Result<Tally> {
+fn file(input: &Inference, found: &Found, layout: &Layout, most: u64, effort: &Effort) -> Result<Tally> {
+    let Inference { ref files, memory, .. } = *input;
     let Some(object) = files.open(&found.path, &found.stamp)? else { return Ok(Tally::default()) };
     let (shown, left) = (files.display(&found.name), Cell::new(found.stamp.size));
     let source = Source { rank: usize::MAX, shown: shown.as_str().into() };
     let progress = |bytes: u64| (effort.progress)(left.replace(left.get().saturating_sub(bytes)).min(bytes));
-    let tally =
-        Sample::take(object.clone(), &found.name, shown, START_BYTES, memory).and_then(
-            |sample| match sample {
-                Sample { is_whole: true, .. } if sample.is_blank() => Ok(Tally::default()),
-                Sample { is_whole: true, .. } => {
-                    layout.tally(&sample, &source, Extent::Start { is_whole: true })
-                }
-                _ => layout.tally(
-                    &sample,
-                    &source,
-                    Extent::File { object, name: &found.name, most, memory, progress: &progress },
-                ),
-            },
-        );
+    let rest = Extent::File { object: object.clone(), name: &found.name, most, memory, progress: &progress };
+    let sample = Sample::take(object, &found.name, shown, START_BYTES, memory);
+    let tally = sample.and_then(|sample| match sample.is_whole {
+        true if sample.is_blank() => Ok(Tally::default()),
+        true => layout.tally(&sample, &source, Extent::Start { is_whole: true }),
+        false => layout.tally(&sample, &source, rest),
+    });
     progress(u64::MAX);
     or_note(tally, &source).at(&found.path)
 }

@@ -150,8 +150,8 @@ impl Tally {
     }
 
     pub fn add(&mut self, column: Column) {
-        let (key, has_room) =
-            ((column.name.clone(), column.index.unwrap_or(0)), self.by_name.len() < MAX_COLUMNS);
+        let key = (column.name.clone(), column.index.unwrap_or(0));
+        let has_room = self.by_name.len() < MAX_COLUMNS;
         match self.by_name.get_mut(&key) {
             Some(known) => known.merge(&column),
             None if has_room => _ = self.by_name.insert(key, column),
@@ -179,11 +179,8 @@ impl Tally {
         let (mut columns, mut places) = (Vec::<Column>::new(), HashMap::<String, usize>::new());
         for column in all {
             let is_apart = column.index.is_some() || self.twins.contains(&folded(&column.name));
-            let place = if is_apart {
-                columns.len()
-            } else {
-                *places.entry(fold(&column.name)).or_insert(columns.len())
-            };
+            let next = columns.len();
+            let place = if is_apart { next } else { *places.entry(fold(&column.name)).or_insert(next) };
             match columns.get_mut(place) {
                 Some(known) => known.merge(column),
                 None => columns.push(column.clone()),

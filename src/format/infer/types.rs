@@ -22,12 +22,8 @@ pub(super) fn fields(
     (proposal.keys.decimal_comma, proposal.keys.thousands) = STYLES[style];
     let has_kind = |kind| columns.iter().any(|column| column.evidence.kind(style) == kind);
     let has_iso = (has_kind(Type::Date), has_kind(Type::Timestamp));
-    let is_bare = |null: &&str| {
-        columns
-            .iter()
-            .flat_map(|column| &column.evidence.nulls)
-            .any(|(word, is_bare)| word == null && *is_bare)
-    };
+    let nulls = || columns.iter().flat_map(|column| &column.evidence.nulls);
+    let is_bare = |null: &&str| nulls().any(|(word, is_bare)| word == null && *is_bare);
     proposal.keys.null.extend(SURE_NULLS.into_iter().filter(is_bare).map(String::from));
     let field = |column: &Column| {
         let Column { name, evidence, .. } = column;
@@ -43,7 +39,7 @@ pub(super) fn fields(
         let shown = match kind {
             Type::Text if evidence.is_blank() => Shown::Nothing,
             Type::Text if evidence.is_typed() => Shown::Doubt,
-            Type::Float if !evidence.has_fraction() => Shown::Doubt,
+            Type::Float if !evidence.has_fraction => Shown::Doubt,
             _ if doubt.is_some() && evidence.is_numeric(PLAIN_STYLE) => Shown::Doubt,
             _ => Shown::Type,
         };
@@ -65,35 +61,27 @@ pub(super) fn plain_kind(evidence: &Evidence) -> Type {
 }
 
 fn text_doubt(Column { evidence, .. }: &Column, is_told: bool) -> Option<String> {
-    const AS_TEXT: &str = "so it is left as text, and sorts as text";
+    let as_text =
+        |what: &str, cure: &str| Some(format!("{what}, so it is left as text, and sorts as text; {cure}"));
     if let Some(number) = evidence.adorned() {
-        return Some(format!(
-            "{}, which is no plain number, {AS_TEXT}; to compute with it, replace its signs, and cast it",
-            shown(number)
-        ));
+        let what = format!("{}, which is no plain number", shown(number));
+        return as_text(&what, "to compute with it, replace its signs, and cast it");
     }
     if evidence.is_mixed() {
-        return Some(format!(
-            "values of another type or pattern in some files, {AS_TEXT}; read those files apart"
-        ));
+        return as_text("values of another type or pattern in some files", "read those files apart");
     }
     if let Some(stray) = evidence.stray() {
         let cure = format!("declare the type, followed by NULL '{}'", stray.replace('\'', "''"));
         let cure = if shown(stray).ends_with('.') { "declare the type to reject such rows" } else { &cure };
-        return Some(format!(
-            "{} among values of one type, {AS_TEXT}; if that is a missing value, {cure}",
-            shown(stray)
-        ));
+        let what = format!("{} among values of one type", shown(stray));
+        return as_text(&what, &format!("if that is a missing value, {cure}"));
     }
     if let Some(code) = evidence.code() {
-        return Some(format!(
-            "{code}, which looks like a code, {AS_TEXT}; if it is a number, declare it as float"
-        ));
+        let what = format!("{code}, which looks like a code");
+        return as_text(&what, "if it is a number, declare it as float");
     }
     if !is_told && (0..STYLES.len()).any(|style| evidence.is_numeric(style)) {
-        return Some(format!(
-            "numbers that are written unlike the others, {AS_TEXT}; replace their marks, and cast it"
-        ));
+        return as_text("numbers that are written unlike the others", "replace their marks, and cast it");
     }
     let has_null = evidence.nulls.iter().any(|(word, is_bare)| word == "NULL" && *is_bare);
     has_null.then(|| "NULL, which is read as a missing value; if it is text, take it out of `null`".into())
@@ -101,17 +89,14 @@ fn text_doubt(Column { evidence, .. }: &Column, is_told: bool) -> Option<String>
 
 fn number_doubt(Column { evidence, .. }: &Column, style: usize, separator: Option<&str>) -> Option<String> {
     let (is_plain, marked) = (evidence.is_numeric(PLAIN_STYLE), evidence.marked.as_deref());
+    let may_be_grouped = separator == Some(";") || evidence.has_whole;
     match (marked, STYLES[style]) {
         // Nothing in such a column itself shows that its points part thousands.
         (Some(text), _) if is_plain && number(text, style) != number(text, PLAIN_STYLE) => Some(format!(
             "{text}, whose point is taken to part thousands, as other columns have decimal commas; if it is a \
              fraction, declare the field as text, and cast it"
         )),
-        (Some(text), _)
-            if is_plain
-                && evidence.is_numeric(POINTED_THOUSANDS)
-                && (separator == Some(";") || evidence.has_whole) =>
-        {
+        (Some(text), _) if is_plain && may_be_grouped && evidence.is_numeric(POINTED_THOUSANDS) => {
             Some(format!(
                 "{text}, which is read as a fraction; if its point parts thousands, set thousands = \".\" and \
                  decimal_comma = true"
@@ -149,11 +134,8 @@ fn number_style(columns: &[Column], notes: &mut Vec<String>) -> usize {
         !evidence.is_numeric(other)
             || evidence.marked.as_ref().is_some_and(|it| number(it, first) != number(it, other))
     };
-    let Some(Column { name, evidence, .. }) =
-        best.find_map(|other| numeric(first).find(|it| differs(it, other)))
-    else {
-        return first;
-    };
+    let doubtful = best.find_map(|other| numeric(first).find(|it| differs(it, other)));
+    let Some(Column { name, evidence, .. }) = doubtful else { return first };
     notes.push(format!(
         "{name} has {}, which can be read two ways; set thousands or decimal_comma, and declare the numbers as decimal",
         evidence.marked.as_deref().unwrap_or("a number")
@@ -180,9 +162,8 @@ fn patterned_kind(
         ));
     } else if is_iso || set.get_or_insert_with(|| pattern.clone()) != pattern {
         let cure = format!("strptime({name}, '{pattern}') reads it");
-        proposal
-            .notes
-            .push(format!("{name} is written unlike the other {kind}s, so it is left as text; {cure}"));
+        let note = format!("{name} is written unlike the other {kind}s, so it is left as text; {cure}");
+        proposal.notes.push(note);
     } else {
         return Some(kind);
     }

@@ -23,9 +23,8 @@ impl Notation {
         if TOTALS.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches(':'))) {
             return "if the row is a total that ends the file, set skip_footer = 1".into();
         }
-        if let Some(cure) =
-            self.size_cure(Self { variety: Variety::Plain, ..self.clone() }.value(text.as_bytes(), kind))
-        {
+        let of_any_size = Self { variety: Variety::Plain, ..self.clone() };
+        if let Some(cure) = self.size_cure(of_any_size.value(text.as_bytes(), kind)) {
             return cure;
         }
         let is_serial = text.len() == 5 && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -67,10 +66,8 @@ impl Notation {
             return cure;
         }
         let others = [Type::Decimal, Type::Float, Type::Bool, Type::Date, Type::Timestamp];
-        match (
-            kind,
-            others.into_iter().find(|&other| other != kind && plain_value(text.as_bytes(), other).is_some()),
-        ) {
+        let fits = |&other: &Type| other != kind && plain_value(text.as_bytes(), other).is_some();
+        match (kind, others.into_iter().find(fits)) {
             _ if text.starts_with(['{', '[']) => {
                 "pick a value inside it with FROM, or declare the field as text".into()
             }

@@ -113,11 +113,6 @@ pub(crate) fn time_zone(name: &str) -> Result<TimeZone, String> {
     })
 }
 
-/// `%Y` would take the `15` of `01.02.15` for a year of the first century.
-fn has_full_year(date: &Date) -> bool {
-    date.year() >= 100
-}
-
 /// What `text` says by a pattern, in which `%z` takes an offset in any of ISO 8601's forms.
 pub(crate) fn patterned_parts(text: &[u8], pattern: &str) -> Option<BrokenDownTime> {
     let Some((before, after)) = around_offset(pattern) else { return strtime::parse(pattern, text).ok() };
@@ -174,7 +169,8 @@ pub(crate) fn day_of_week_parts(parts: &BrokenDownTime) -> Option<Date> {
 
 fn whole_date(parts: &BrokenDownTime) -> Option<Date> {
     let by_week = || day_of_week_parts(parts).filter(|_| parts.day().is_none());
-    parts.to_date().ok().or_else(by_week).filter(has_full_year)
+    // `%Y` would take the `15` of `01.02.15` for a year of the first century.
+    parts.to_date().ok().or_else(by_week).filter(|date| date.year() >= 100)
 }
 
 pub(super) fn patterned_date(text: &[u8], pattern: &str) -> Option<Date> {
@@ -200,11 +196,8 @@ pub(crate) fn patterned_timestamp(text: &[u8], pattern: &str, zone: &TimeZone) -
 /// An afternoon whose parts all differ, and its text in a pattern.
 fn example(pattern: &str) -> Result<(DateTime, String), String> {
     if pattern.replace("%%", "").contains("%Z") {
-        return Err(
-            "%Z cannot be read, since a name such as CST stands for several zones; write the name itself \
-                    in the pattern, or %z for an offset such as +0100"
-                .into(),
-        );
+        let cure = "write the name itself in the pattern, or %z for an offset such as +0100";
+        return Err(format!("%Z cannot be read, since a name such as CST stands for several zones; {cure}"));
     }
     let moment = jiff::ZonedDateTime::new(jiff::Timestamp::constant(1_448_287_530, 0), TimeZone::UTC);
     let text =
@@ -264,10 +257,8 @@ mod tests {
             assert_eq!((check_date_format(pattern), check_timestamp_format(pattern)), (Ok(()), Ok(())));
         }
         for pattern in ["dd.MM.yyyy", "%Y-%m", "%Y-%M-%d", "%"] {
-            assert!(
-                check_date_format(pattern).is_err() && check_timestamp_format(pattern).is_err(),
-                "{pattern}"
-            );
+            assert!(check_date_format(pattern).is_err(), "{pattern}");
+            assert!(check_timestamp_format(pattern).is_err(), "{pattern}");
         }
         assert!(check_date_format("%F %Z").unwrap_err().contains("the name itself"));
         assert!(check_timestamp_format("%F %I:%M").unwrap_err().contains("%p"));

@@ -3,10 +3,7 @@
 use bumpalo::Bump;
 use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
-use parquet::data_type::{
-    BoolType, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, FloatType, Int32Type, Int64Type,
-    Int96Type,
-};
+use parquet::data_type::{self as stored, DataType};
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 
@@ -23,15 +20,15 @@ struct Batch<T: DataType> {
 }
 
 enum Values {
-    Bool(Batch<BoolType>),
-    Int32(Batch<Int32Type>),
-    Int64(Batch<Int64Type>),
-    Int96(Batch<Int96Type>),
-    Float(Batch<FloatType>),
-    Double(Batch<DoubleType>),
-    Bytes(Batch<ByteArrayType>),
-    Fixed(Batch<FixedLenByteArrayType>),
-    Numbered(Batch<Int32Type>, Dictionary),
+    Bool(Batch<stored::BoolType>),
+    Int32(Batch<stored::Int32Type>),
+    Int64(Batch<stored::Int64Type>),
+    Int96(Batch<stored::Int96Type>),
+    Float(Batch<stored::FloatType>),
+    Double(Batch<stored::DoubleType>),
+    Bytes(Batch<stored::ByteArrayType>),
+    Fixed(Batch<stored::FixedLenByteArrayType>),
+    Numbered(Batch<stored::Int32Type>, Dictionary),
 }
 
 /// How much of an entry's path is there, and at which list it goes on from the entry before.

@@ -58,16 +58,9 @@ impl Dictionary {
             page => (Self::default(), page),
         };
         let ints = Arc::new(Type::primitive_type_builder(column.name(), Physical::INT32).build()?);
-        let ints = ColumnDescriptor::new(
-            ints,
-            column.max_def_level(),
-            column.max_rep_level(),
-            column.path().clone(),
-        );
-        Ok((
-            dictionary,
-            ColumnReaderImpl::new(Arc::new(ints), Box::new(NumberedPages { first, rest: pages })),
-        ))
+        let (defined, repeated) = (column.max_def_level(), column.max_rep_level());
+        let ints = Arc::new(ColumnDescriptor::new(ints, defined, repeated, column.path().clone()));
+        Ok((dictionary, ColumnReaderImpl::new(ints, Box::new(NumberedPages { first, rest: pages }))))
     }
 
     /// Each string of the page follows its length.

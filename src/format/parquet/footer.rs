@@ -4,8 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+};
 
+use super::meaning::Meaning;
 use super::pages::{Obstacle, damage, fetch, obstacle};
 use super::schema::{Node, Shape};
 use crate::error::catch_panic;
@@ -60,9 +63,8 @@ impl RowGroups {
                 Ok(Obstacle::Stopped(error)) => ReadError::Io(std::io::Error::other(error)),
                 Err(error) => ReadError::Rejected(damaged(&error)),
             })?;
-        let root = Node::root(metadata.file_metadata().schema_descr());
-        let root =
-            root.ok_or_else(|| ReadError::Rejected(damaged(&damage("its schema is too deep, or unsound"))))?;
+        let unsound = || ReadError::Rejected(damaged(&damage("its schema is too deep, or unsound")));
+        let root = Node::root(metadata.file_metadata().schema_descr()).ok_or_else(unsound)?;
         let places = 0..metadata.num_row_groups();
         let footer = Arc::new(Footer { object, metadata, root, memory });
         Ok(Self { footer, places, next_row: 1, scratch: std::env::temp_dir().into() })
@@ -72,15 +74,17 @@ impl RowGroups {
     /// With each comes whether it may have a number that a float would round.
     pub fn fields(&self) -> Vec<(Field, bool)> {
         let Footer { root, metadata, .. } = &*self.footer;
-        let describe = |(mut field, node): (Field, &Node)| {
+        let describe = |node: &Node| {
+            let mut field = Field::new(&node.name, Type::Text);
             let Shape::Leaf(meaning) = node.shape else { return (field, false) };
             let mut columns = metadata.row_groups().iter().map(|it| it.column(node.leaves.start));
-            if columns.clone().filter_map(|it| it.statistics()).any(|known| meaning.is_too_large(known)) {
-                field.kind = Type::Text;
+            if !columns.clone().filter_map(|it| it.statistics()).any(|known| meaning.is_too_large(known)) {
+                field.kind = meaning.kind();
             }
+            field.optional = meaning == Meaning::Nothing;
             (field, columns.any(|it| meaning.may_be_long(it.column_type(), it.statistics())))
         };
-        root.fields().into_iter().zip(root.members()).map(describe).collect()
+        root.members().iter().map(describe).collect()
     }
 
     /// The error is why the file is rejected.
@@ -140,20 +144,14 @@ fn read_metadata(object: &dyn Object, memory: usize) -> Result<ParquetMetaData> 
     }
     let metadata = ParquetMetaDataReader::decode_metadata(&fetch(object, start..end)?)?;
     let agrees = |group: &RowGroupMetaData| {
-        let fits = |column: &parquet::file::metadata::ColumnChunkMetaData| match column
-            .column_descr()
-            .max_rep_level()
-        {
+        let fits = |column: &ColumnChunkMetaData| match column.column_descr().max_rep_level() {
             0 => column.num_values() == group.num_rows(),
             _ => column.num_values() >= group.num_rows(),
         };
         (0..1 << 40).contains(&group.num_rows()) && group.columns().iter().all(fits)
     };
-    if metadata.row_groups().iter().all(agrees) {
-        Ok(metadata)
-    } else {
-        Err(damage("its row counts disagree"))
-    }
+    let is_sound = metadata.row_groups().iter().all(agrees);
+    if is_sound { Ok(metadata) } else { Err(damage("its row counts disagree")) }
 }
 
 /// The library panics on some damage.

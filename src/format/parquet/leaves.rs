@@ -25,10 +25,8 @@ pub(super) fn open(
 ) -> Result<(Vec<Leaf>, Allowance)> {
     let (footer, rows) = (&group.footer, (group.rows.end - group.rows.start) as usize);
     let pages = |column| Pages::new(footer.object.clone(), column, footer.memory);
-    let needs = columns
-        .iter()
-        .map(|column| pages(column)?.memory(column, Dictionary::has_all_of(column)))
-        .collect::<Result<Vec<_>>>()?;
+    let need = |&column| pages(column)?.memory(column, Dictionary::has_all_of(column));
+    let needs: Vec<_> = columns.iter().map(need).collect::<Result<_>>()?;
     let (most, largest) = (footer.memory / 2 * 3, needs.iter().copied().max().unwrap_or(0));
     if largest > most {
         return Err(Obstacle::Memory(largest).into());

@@ -1,7 +1,5 @@
 //! What a column's stored values stand for.
 
-use std::io::Write;
-
 use ethnum::I256;
 use jiff::SignedDuration;
 use jiff::civil::Time;
@@ -156,11 +154,8 @@ impl Meaning {
             (Raw::Int(days), Self::Date) => key::of_word(Type::Date, key::word_of_days(days)?),
             (Raw::Int(ticks), Self::Timestamp { unit, is_utc }) => {
                 let clock = instant(ticks, unit)?;
-                Value::Timestamp(if is_utc || *zone == TimeZone::UTC {
-                    clock
-                } else {
-                    in_zone(clock.civil(), zone)?
-                })
+                let is_instant = is_utc || *zone == TimeZone::UTC;
+                Value::Timestamp(if is_instant { clock } else { in_zone(clock.civil(), zone)? })
             }
             (Raw::Moment(day, nanos), _) => {
                 let micros = (i64::from(day) - JULIAN_DAY_OF_1970).checked_mul(DAY)?;
@@ -177,12 +172,8 @@ impl Meaning {
 
     /// A decimal that is too long for [`Self::value`], without its last places. It is rounded as a product would be.
     pub fn rounded(self, raw: Raw) -> Option<Decimal> {
-        let (mantissa, scale) = match (raw, self) {
-            (Raw::Bytes(bytes), Self::Decimal { scale, .. }) => {
-                (I256::from_be_bytes(sign_extended(bytes)?), scale)
-            }
-            _ => return None,
-        };
+        let (Raw::Bytes(bytes), Self::Decimal { scale, .. }) = (raw, self) else { return None };
+        let mantissa = I256::from_be_bytes(sign_extended(bytes)?);
         let digits = mantissa.unsigned_abs().to_string().len() as u32;
         let excess = digits.max(scale).checked_sub(DECIMAL_DIGITS)?;
         let unit = I256::new(10).checked_pow(excess)?;
@@ -229,7 +220,7 @@ impl Meaning {
             (Raw::Int(int), Self::Decimal { scale, .. }) => long_decimal(int.into(), scale),
             (Raw::Bytes(bytes), Self::Decimal { scale, .. }) => sign_extended(bytes)
                 .map_or_else(|| hex::encode(bytes), |it| long_decimal(I256::from_be_bytes(it), scale)),
-            (Raw::Bytes(bytes @ [_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _]), Self::Uuid) => {
+            (Raw::Bytes(bytes), Self::Uuid) if bytes.len() == 16 => {
                 [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex::encode(&bytes[part])).join("-")
             }
             (Raw::Bytes(bytes), Self::Interval) => {
@@ -240,17 +231,14 @@ impl Meaning {
             (Raw::Int(..0) | Raw::Moment(..2_440_588, _), _) => "-infinity".into(),
             _ => "infinity".into(),
         };
-        out.write_all(text.as_bytes()).expect("a Vec takes every write");
+        out.extend_from_slice(text.as_bytes());
     }
 }
 
 #[inline(always)]
 pub(super) fn instant(ticks: i64, unit: i64) -> Option<Timestamp> {
-    Timestamp::from_micros(if unit < MICRO {
-        ticks.div_euclid(MICRO)
-    } else {
-        ticks.checked_mul(unit / MICRO)?
-    })
+    let micros = if unit < MICRO { ticks.div_euclid(MICRO) } else { ticks.checked_mul(unit / MICRO)? };
+    Timestamp::from_micros(micros)
 }
 
 pub(super) fn sign_extended<const LEN: usize>(bytes: &[u8]) -> Option<[u8; LEN]> {
@@ -270,9 +258,8 @@ fn decimal(mut mantissa: i128, mut scale: u32) -> Option<Decimal> {
     while (1..100).contains(&scale) && mantissa % 10 == 0 {
         (mantissa, scale) = (mantissa / 10, scale - 1);
     }
-    Decimal::try_from_i128_with_scale(mantissa, scale)
-        .ok()
-        .filter(|_| mantissa.unsigned_abs() < 10u128.pow(DECIMAL_DIGITS))
+    let fits = mantissa.unsigned_abs() < 10u128.pow(DECIMAL_DIGITS);
+    Decimal::try_from_i128_with_scale(mantissa, scale).ok().filter(|_| fits)
 }
 
 fn long_decimal(mantissa: I256, scale: u32) -> String {

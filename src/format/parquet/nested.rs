@@ -3,8 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::column::Leaf;
-use super::meaning::Meaning;
-use super::meaning::Raw;
+use super::meaning::{Meaning, Raw};
 use super::schema::{Node, Shape};
 use crate::value::Value;
 

@@ -56,6 +56,7 @@ pub(super) fn damage(what: &str) -> ParquetError {
     ParquetError::General(what.into())
 }
 
+#[derive(Clone)]
 pub(super) struct Pages {
     object: Arc<dyn Object>,
     range: Range<u64>,
@@ -63,25 +64,18 @@ pub(super) struct Pages {
     total: usize,
     limit: usize,
     /// The bytes last fetched, and where they start.
-    fetched: Mutex<(u64, Bytes)>,
+    fetched: Arc<Mutex<(u64, Bytes)>>,
 }
 
 impl Pages {
     pub fn new(object: Arc<dyn Object>, column: &ColumnChunkMetaData, limit: usize) -> Result<Self> {
         let start = u64::try_from(column.dictionary_page_offset().unwrap_or(column.data_page_offset()));
-        let range = start
-            .ok()
-            .zip(u64::try_from(column.compressed_size()).ok())
-            .map(|(start, len)| start..start + len);
+        let len = u64::try_from(column.compressed_size());
+        let range = start.ok().zip(len.ok()).map(|(start, len)| start..start + len);
         let range = range.filter(|range| range.end <= object.stamp().size && column.file_path().is_none());
         let range = range.ok_or_else(|| damage("a column lies outside the file"))?;
-        Ok(Self {
-            object,
-            range,
-            total: column.uncompressed_size().try_into()?,
-            limit,
-            fetched: Mutex::default(),
-        })
+        let total = column.uncompressed_size().try_into()?;
+        Ok(Self { object, range, total, limit, fetched: Arc::default() })
     }
 
     /// About how much memory decoding takes, if the first pages are like the rest.
@@ -104,14 +98,13 @@ impl Pages {
     }
 
     pub fn reader(self, column: &ColumnChunkMetaData, rows: usize) -> Result<impl PageReader + use<>> {
-        SerializedPageReader::new(Arc::new(SharedPages(Arc::new(self))), column, rows, None).map(FilledPages)
+        SerializedPageReader::new(Arc::new(self), column, rows, None).map(FilledPages)
     }
 
     /// The uncompressed size of the page at `start`: the second varint of its header, after a byte each.
     fn page_size(&self, start: u64) -> Result<usize> {
-        let size = match &*self
-            .at_least(start, HEADER_START.min(self.range.end.saturating_sub(start) as usize))?
-        {
+        let len = HEADER_START.min(self.range.end.saturating_sub(start) as usize);
+        let size = match &*self.at_least(start, len)? {
             [0x15, _, 0x15, varint @ ..] => {
                 let len = 1 + varint.iter().take(4).take_while(|&&byte| byte >= 0x80).count();
                 varint.iter().take(len).rev().fold(0, |size, byte| size << 7 | usize::from(byte & 0x7F)) >> 1
@@ -142,30 +135,27 @@ impl Pages {
     }
 }
 
-/// The form in which the library takes them.
-struct SharedPages(Arc<Pages>);
-
-impl Length for SharedPages {
+impl Length for Pages {
     fn len(&self) -> u64 {
-        self.0.object.stamp().size
+        self.object.stamp().size
     }
 }
 
-impl ChunkReader for SharedPages {
+impl ChunkReader for Pages {
     type T = HeaderReader;
 
     fn get_read(&self, start: u64) -> Result<HeaderReader> {
-        Ok(HeaderReader { pages: self.0.clone(), start, offset: start, ready: Bytes::new() })
+        Ok(HeaderReader { pages: self.clone(), start, offset: start, ready: Bytes::new() })
     }
 
     fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes> {
-        Ok(self.0.at_least(start, len)?.slice(..len))
+        Ok(self.at_least(start, len)?.slice(..len))
     }
 }
 
 /// The library asks for one at each page, and reads from it unless it has the header already.
-struct HeaderReader {
-    pages: Arc<Pages>,
+pub(super) struct HeaderReader {
+    pages: Pages,
     start: u64,
     offset: u64,
     ready: Bytes,

@@ -12,7 +12,7 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader}
 use parquet::column::writer::{ColumnWriter, get_column_writer, get_typed_column_writer_mut};
 use parquet::data_type::DataType;
 use parquet::errors::{ParquetError, Result};
-use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::metadata::ColumnChunkMetaData as Column;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
@@ -41,12 +41,7 @@ impl Repaged {
     }
 
     /// Copies a column's first `rows`, and describes the copy. None may be read until all are made.
-    pub fn copy(
-        &mut self,
-        pages: Pages,
-        column: &ColumnChunkMetaData,
-        rows: usize,
-    ) -> Result<ColumnChunkMetaData> {
+    pub fn copy(&mut self, pages: Pages, column: &Column, rows: usize) -> Result<Column> {
         let reader = get_column_reader(column.column_descr_ptr(), Box::new(pages.reader(column, rows)?));
         let pages = Box::new(SerializedPageWriter::new(&mut self.out));
         let mut writer = get_column_writer(column.column_descr_ptr(), self.properties.clone(), pages);

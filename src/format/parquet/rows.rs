@@ -1,6 +1,7 @@
 //! Decodes the columns of a row group that matter, and gives the fields their values row by row.
 
 use bumpalo::Bump;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use parquet::errors::{ParquetError, Result as Decoded};
 use parquet::file::metadata::ColumnChunkMetaData;
@@ -39,7 +40,7 @@ struct Feed<'a> {
     picker: Option<Picker<'a>>,
 }
 
-pub(crate) struct GroupRows<'a> {
+pub(in crate::format) struct GroupRows<'a> {
     group: &'a RowGroup,
     file: Option<&'a FileContext>,
     feeds: Vec<Feed<'a>>,
@@ -63,31 +64,24 @@ struct Converter<'a> {
 }
 
 impl<'a> GroupRows<'a> {
-    pub(in crate::format) fn new(
-        reading: &'a Reading,
-        group: &'a RowGroup,
-        file: Option<&'a FileContext>,
-    ) -> Result<Self> {
+    pub fn new(reading: &'a Reading, group: &'a RowGroup, file: Option<&'a FileContext>) -> Result<Self> {
         guarded(|| Self::open(reading, group, file)).map_err(|error| explain(group, error))
     }
 
     fn open(reading: &'a Reading, group: &'a RowGroup, file: Option<&'a FileContext>) -> Decoded<Self> {
-        let (footer, columns) = (&group.footer, group.metadata().columns());
+        let (footer, columns, zone) = (&group.footer, group.metadata().columns(), &reading.notation.zone);
         let rows = group.metadata().num_rows() as usize;
         let (mut feeds, mut needed) = (Vec::new(), Vec::new());
         for (place, field) in reading.row_fields().iter().enumerate() {
             let Some((node, rest)) = footer.root.find(&field.path.0) else { continue };
             let always_fits = match node.shape {
-                Shape::Leaf(meaning) if rest.is_empty() => meaning.always_fits(
-                    field.kind,
-                    columns[node.leaves.start].statistics(),
-                    &reading.notation.zone,
-                ),
-                _ => field.kind == Type::Text && rest.is_empty(),
+                _ if !rest.is_empty() || field.variety != Variety::Plain => false,
+                Shape::Leaf(meaning) => {
+                    meaning.always_fits(field.kind, columns[node.leaves.start].statistics(), zone)
+                }
+                _ => field.kind == Type::Text,
             };
-            if always_fits && field.variety == Variety::Plain && !reading.used[place]
-                || reading.ignores(place)
-            {
+            if always_fits && !reading.used[place] || reading.ignores(place) {
                 continue;
             }
             needed.extend(&columns[node.leaves.clone()]);
@@ -178,9 +172,7 @@ impl<'a> GroupRows<'a> {
         let mut rows = 0;
         for cells in room.cells.chunks_exact_mut(self.converter.reading.fields().len()).take(self.ready) {
             for feed in &mut self.feeds {
-                let cell =
-                    self.converter.next(feed).ok_or_else(|| damage("a column's levels are unsound"))?;
-                match cell {
+                match self.converter.next(feed).ok_or_else(|| damage("a column's levels are unsound"))? {
                     Ok(cell) => cells[feed.place] = cell,
                     Err(cause) => _ = self.cause.get_or_insert(cause),
                 }
@@ -220,12 +212,8 @@ impl Converter<'_> {
 
     /// A clock's time is an instant too, if the table's zone is UTC.
     fn in_zone(&self, meaning: Meaning) -> Meaning {
-        match meaning {
-            Meaning::Timestamp { unit, .. } if self.reading.notation.zone == TimeZone::UTC => {
-                Meaning::Timestamp { unit, is_utc: true }
-            }
-            _ => meaning,
-        }
+        let Meaning::Timestamp { unit, is_utc } = meaning else { return meaning };
+        Meaning::Timestamp { unit, is_utc: is_utc || self.reading.notation.zone == TimeZone::UTC }
     }
 
     /// The field's next value, or why it is bad. `None` if the file is damaged.
@@ -263,10 +251,8 @@ impl Converter<'_> {
             (_, Type::Text) => {
                 let needs_check = meaning == Meaning::Binary && self.reading.style.charset != Charset::Bytes;
                 if needs_check && str::from_utf8(text).is_err() {
-                    return Err(format!(
-                        "{}: the value is not UTF-8; set encoding = \"bytes\" to keep it",
-                        field.name
-                    ));
+                    let cure = "set encoding = \"bytes\" to keep it";
+                    return Err(format!("{}: the value is not UTF-8; {cure}", field.name));
                 }
                 return Ok(keep(&mut self.text, text));
             }
@@ -280,12 +266,9 @@ impl Converter<'_> {
             }
             // pandas has no dates, and writes each as its midnight.
             (Some(Value::Timestamp(instant)), Type::Date) => {
-                let days = [Some(instant.civil().date()), instant.civil().date().tomorrow().ok()]
-                    .into_iter()
-                    .flatten();
-                days.into_iter()
-                    .find(|&day| in_zone(day.into(), &notation.zone) == Some(instant))
-                    .map(Value::Date)
+                let day = instant.civil().date();
+                let starts_then = |day: &Date| in_zone((*day).into(), &notation.zone) == Some(instant);
+                [day].into_iter().chain(day.tomorrow()).find(starts_then).map(Value::Date)
             }
             (Some(Value::Date(day)), Type::Timestamp) => {
                 in_zone(day.into(), &notation.zone).map(Value::Timestamp)
@@ -298,33 +281,24 @@ impl Converter<'_> {
 
     #[inline(never)]
     fn next_nested(&mut self, feed: &mut Feed) -> Option<Result<Cell<'static>, String>> {
+        let Feed { place, field, node, leaves, picker } = feed;
         let (notation, json, picker) =
-            (self.reading.notation_of(feed.place), &mut self.scratch, feed.picker.as_mut()?);
+            (self.reading.notation_of(*place), &mut self.scratch, picker.as_mut()?);
         json.clear();
-        Assembler {
-            leaves: &mut feed.leaves,
-            first: feed.node.leaves.start,
-            zone: &notation.zone,
-            out: json,
-        }
-        .put(feed.node)?;
+        Assembler { leaves, first: node.leaves.start, zone: &notation.zone, out: json }.put(node)?;
         if picker.pick(json.trim_ascii()).is_none() {
-            return Some(Err(format!(
-                "{}: the column's JSON is not valid; read it whole, as text",
-                feed.field.name
-            )));
+            let cause = format!("{}: the column's JSON is not valid; read it whole, as text", field.name);
+            return Some(Err(cause));
         }
-        let (picked, kind) = (&picker.picked, feed.field.kind);
-        let Some(span) = picked.spans[0] else { return Some(Ok(Cell::Typed(Value::Null))) };
+        let (picked, kind) = (&picker.picked, field.kind);
+        let span = picked.spans[0].filter(|span| !field.is_null(span.of(&picked.text)));
+        let Some(span) = span else { return Some(Ok(Cell::Typed(Value::Null))) };
         let text = span.of(&picked.text);
-        if feed.field.is_null(text) {
-            return Some(Ok(Cell::Typed(Value::Null)));
-        }
         if kind == Type::Text {
             return Some(Ok(keep(&mut self.text, text)));
         }
         let value = picked.value(span, kind, notation).or_else(|| notation.value_of_typed(text, kind));
-        Some(value.map(Cell::Typed).ok_or_else(|| feed.field.refusal_of_typed(notation, text, span.quoted)))
+        Some(value.map(Cell::Typed).ok_or_else(|| field.refusal_of_typed(notation, text, span.quoted)))
     }
 }
 

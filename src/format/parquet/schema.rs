@@ -6,9 +6,7 @@ use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type as Schema};
 
 use super::meaning::Meaning;
-use crate::format::reading::Field;
 use crate::format::reading::path::Segment;
-use crate::value::Type;
 
 const MAX_DEPTH: usize = 64;
 
@@ -82,16 +80,14 @@ impl Builder<'_> {
             };
             return Some(list(schema, levels, element, is_map));
         } else {
-            Shape::Struct(
-                schema.get_fields().iter().map(|it| self.member(it, levels)).collect::<Option<_>>()?,
-            )
+            Shape::Struct(self.members(schema, levels)?)
         };
-        Some(Node {
-            name: schema.name().into(),
-            leaves: first..self.next_leaf,
-            defined: levels.definition,
-            shape,
-        })
+        let leaves = first..self.next_leaf;
+        Some(Node { name: schema.name().into(), leaves, defined: levels.definition, shape })
+    }
+
+    fn members(&mut self, group: &Schema, levels: Levels) -> Option<Vec<Node>> {
+        group.get_fields().iter().map(|member| self.member(member, levels)).collect()
     }
 }
 
@@ -119,15 +115,9 @@ impl Node {
     /// `None` if the schema is too deep, or unsound.
     pub fn root(schema: &SchemaDescriptor) -> Option<Self> {
         let mut builder = Builder { schema, next_leaf: 0 };
-        let members = schema.root_schema().is_group().then(|| schema.root_schema().get_fields())?;
-        let members =
-            members.iter().map(|it| builder.member(it, Levels::default())).collect::<Option<_>>()?;
-        Some(Self {
-            name: String::new(),
-            leaves: 0..builder.next_leaf,
-            defined: 0,
-            shape: Shape::Struct(members),
-        })
+        let group = Some(schema.root_schema()).filter(|root| root.is_group())?;
+        let shape = Shape::Struct(builder.members(group, Levels::default())?);
+        Some(Self { name: String::new(), leaves: 0..builder.next_leaf, defined: 0, shape })
     }
 
     pub fn members(&self) -> &[Self] {
@@ -144,15 +134,5 @@ impl Node {
             }
             _ => None,
         }
-    }
-
-    /// A field for each member.
-    pub fn fields(&self) -> Vec<Field> {
-        let field = |node: &Self| match node.shape {
-            Shape::Leaf(Meaning::Nothing) => Field::new(&node.name, Type::Text).made_optional(),
-            Shape::Leaf(meaning) => Field::new(&node.name, meaning.kind()),
-            _ => Field::new(&node.name, Type::Text),
-        };
-        self.members().iter().map(field).collect()
     }
 }

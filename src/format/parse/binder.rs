@@ -197,10 +197,8 @@ impl<'a> Binder<'a> {
                 cells[place] = Cell::Typed(Value::Null);
                 continue;
             };
-            if conversion
-                .apply(self.reading.notation_of(place), line.text.padded, span, &mut cells[place])
-                .is_none()
-            {
+            let (notation, cell) = (self.reading.notation_of(place), &mut cells[place]);
+            if conversion.apply(notation, line.text.padded, span, cell).is_none() {
                 return Err(self.bad_value(place, line, span));
             }
         }
@@ -210,21 +208,16 @@ impl<'a> Binder<'a> {
     #[cold]
     fn bad_value(&self, place: usize, line: &Line, span: Span) -> String {
         let (field, row) = (&self.reading.fields()[place], line.text.bytes());
-        cause::bad_value(self.reading, &self.style.dialect, field, row, span.of(row))
+        cause::bad_value(self.reading, self.style, field, row, span.of(row))
     }
 
     /// Whether each line of a row would be a good row itself, if quotes meant nothing.
     pub fn fits_line_by_line(&self, row: &[u8]) -> bool {
         let fits = |line: &[u8]| {
-            let mut columns = Vec::new();
-            let _ = self.style.dialect.for_each_column(Padded::bare(line), false, |span| {
-                columns.push(span.of(line).iter().copied().filter(|&byte| byte != b'"').collect::<Vec<_>>());
-                if columns.len() > self.columns.len() {
-                    ControlFlow::Break(())
-                } else {
-                    ControlFlow::Continue(())
-                }
-            });
+            let spans = self.style.dialect.columns(Padded::bare(line), false, self.columns.len() + 1);
+            let unquoted =
+                |span: &Span| Vec::from_iter(span.of(line).iter().copied().filter(|&it| it != b'"'));
+            let columns = Vec::from_iter(spans.iter().map(unquoted));
             columns.len() == self.columns.len() && self.fits(|column| &columns[column])
         };
         let mut lines = row.split(|&byte| lines::is_ending(byte)).filter(|line| !line.is_empty());

@@ -23,9 +23,8 @@ pub(super) fn too_long(reading: &Reading) -> String {
 }
 
 pub(super) fn undecodable(encoding: &str) -> String {
-    format!(
-        "the line is not valid {encoding}; set encoding to the file's, such as \"gbk\" or \"windows-1252\""
-    )
+    let cure = "set encoding to the file's, such as \"gbk\" or \"windows-1252\"";
+    format!("the line is not valid {encoding}; {cure}")
 }
 
 pub(super) fn broken_quoting(reading: &Reading, dialect: &Dialect, row: &[u8]) -> String {
@@ -101,10 +100,8 @@ pub(super) fn column_count(reading: &Reading, style: &Style, row: &[u8], found: 
         }
     });
     let least = if style.positions.gap.is_some() { "at least " } else { "" };
-    format!(
-        "expected {least}{expected} column{}, found {found}; {cure}",
-        if expected == 1 { "" } else { "s" }
-    )
+    let plural = if expected == 1 { "" } else { "s" };
+    format!("expected {least}{expected} column{plural}, found {found}; {cure}")
 }
 
 /// What a row that does not split as expected suggests about its file.
@@ -134,14 +131,8 @@ pub(crate) fn misread(reading: &Reading, dialect: &Dialect, row: &[u8]) -> Optio
 }
 
 /// For a value in a `row` of columns or groups.
-pub(super) fn bad_value(
-    reading: &Reading,
-    dialect: &Dialect,
-    field: &Field,
-    row: &[u8],
-    value: &[u8],
-) -> String {
-    let text = String::from_utf8_lossy(value);
+pub(super) fn bad_value(reading: &Reading, style: &Style, field: &Field, row: &[u8], value: &[u8]) -> String {
+    let (dialect, text) = (&style.dialect, String::from_utf8_lossy(value));
     let cure = if reading.header == Header::None && text.to_lowercase() == field.name.to_lowercase() {
         "if this row is a header, set header = true".into()
     } else if reading.format == Format::Text && value.starts_with(b"\"") {

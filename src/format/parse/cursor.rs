@@ -17,6 +17,12 @@ pub(crate) struct Line<'a> {
     pub fault: Option<RowError>,
 }
 
+impl Line<'_> {
+    pub fn offset_in(&self, chunk: &Chunk) -> usize {
+        chunk.text().padded.len() - self.text.padded.len()
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum RowError {
     TooLong,
@@ -32,10 +38,6 @@ impl RowError {
             Self::Undecodable(charset) => cause::undecodable(charset.name()),
             Self::BrokenQuoting => cause::broken_quoting(reading, &style.dialect, line.text.bytes()),
         }
-    }
-
-    pub fn is_quoting(self) -> bool {
-        matches!(self, Self::BrokenQuoting)
     }
 }
 

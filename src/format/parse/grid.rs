@@ -19,7 +19,7 @@ const MOST_WINDOWS: usize = 1 << 25;
 
 pub(super) struct Grid<'a> {
     dialect: &'a Dialect,
-    width: usize,
+    pub width: usize,
     max_line: usize,
     /// The first name in a header.
     header: Option<&'a str>,
@@ -72,20 +72,8 @@ impl<'a> Grid<'a> {
             let is_plain = dialect.is_content(byte) && byte != b'"' && !may_be_comment && !may_be_header;
             if is_plain { names.starts[place] } else { ANY }
         });
-        Some(Self {
-            dialect,
-            width,
-            max_line,
-            header,
-            names,
-            doubts,
-            stops: vec![u32::MAX],
-            rows: Vec::new(),
-        })
-    }
-
-    pub fn width(&self) -> usize {
-        self.width
+        let (stops, rows) = (vec![u32::MAX], Vec::new());
+        Some(Self { dialect, width, max_line, header, names, doubts, stops, rows })
     }
 
     /// Finds at most so many rows at the start of a padded `text` that decodes.

@@ -20,6 +20,8 @@ pub(super) struct Lines<'a> {
     regular: Option<RegularRows<'a>>,
     /// Whether a row needs nothing but to be found.
     are_bare: bool,
+    /// Whether every line decodes, and none is a comment.
+    is_sound: bool,
     binder: Binder<'a>,
     /// Takes the binder's place in JSON.
     objects: Option<ObjectBinder<'a>>,
@@ -29,14 +31,13 @@ impl<'a> Lines<'a> {
     pub fn new(reading: &'a Reading, chunk: &'a Chunk) -> Self {
         let (style, cursor) = (chunk.style(reading), Cursor::new(reading, chunk));
         let is_json = matches!(reading.format, Format::Json | Format::Jsonl);
+        let is_sound = cursor.decodes() && style.dialect.comment.is_none();
         Self {
             reading,
             chunk,
             regular: RegularRows::new(reading, style).filter(|_| cursor.decodes() && !chunk.is_stray),
-            are_bare: style.positions.width == 0
-                && !is_json
-                && style.dialect.comment.is_none()
-                && cursor.decodes(),
+            are_bare: style.positions.width == 0 && !is_json && is_sound,
+            is_sound,
             cursor,
             binder: Binder::new(reading, style),
             objects: is_json.then(|| ObjectBinder::new(reading)),
@@ -48,11 +49,7 @@ impl<'a> Lines<'a> {
         let text = (self.cursor.rest(), self.cursor.plain);
         let found = match (&mut self.regular, &mut self.objects) {
             (Some(regular), _) => regular.block(text, most, arena),
-            (_, Some(objects))
-                if self.cursor.decodes() && self.chunk.style(self.reading).dialect.comment.is_none() =>
-            {
-                objects.block(text, most, arena)
-            }
+            (_, Some(objects)) if self.is_sound => objects.block(text, most, arena),
             _ => return Ok(Offer::Refused),
         };
         let Some((block, end)) = found else { return Ok(Offer::Taken(0)) };
@@ -80,10 +77,8 @@ impl<'a> Lines<'a> {
         }
         loop {
             let Some(line) = self.cursor.next() else {
-                let Some(objects) = &self.objects else { return Ok(None) };
-                self.reading.basis.doubt_if(|_| objects.has_other_keys());
-                if let (Some(file), Some(seen)) = (&self.chunk.file, objects.seen()) {
-                    file.saw(seen);
+                if let Some(objects) = &self.objects {
+                    objects.end(self.chunk.file.as_deref());
                 }
                 return Ok(None);
             };

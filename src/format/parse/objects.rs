@@ -5,11 +5,13 @@ use serde::de::IgnoredAny;
 
 use super::binder::Bound;
 use super::shaped;
+use super::vectors::Found;
+use crate::format::file::FileContext;
 use crate::format::json::{self, Picker};
 use crate::format::reading::{Format, Reading};
 use crate::format::row::Cell;
 use crate::format::text::space;
-use crate::value::{Block, Type, Value};
+use crate::value::{Type, Value};
 
 pub(super) struct ObjectBinder<'a> {
     reading: &'a Reading,
@@ -28,23 +30,16 @@ impl<'a> ObjectBinder<'a> {
         &self.picker.picked.text
     }
 
-    /// Which fields the objects so far had, if there were any.
-    pub fn seen(&self) -> Option<&[bool]> {
-        self.has_objects.then_some(&self.picker.picked.seen)
-    }
-
-    /// Whether an object so far had a key that is no field's, letter for letter.
-    pub fn has_other_keys(&self) -> bool {
-        self.picker.picked.has_other_keys
+    /// After the last line: tells the guess of keys that are no field's, and the file which fields its objects had.
+    pub fn end(&self, file: Option<&FileContext>) {
+        self.reading.basis.doubt_if(|_| self.picker.picked.has_other_keys);
+        if let Some(file) = file.filter(|_| self.has_objects) {
+            file.saw(&self.picker.picked.seen);
+        }
     }
 
     /// At most so many rows at the start of a padded text that decodes, and where the last ends.
-    pub fn block<'b>(
-        &mut self,
-        text: (&'b [u8], bool),
-        most: usize,
-        arena: &'b Bump,
-    ) -> Option<(Block<'b>, usize)> {
+    pub fn block<'b>(&mut self, text: (&'b [u8], bool), most: usize, arena: &'b Bump) -> Found<'b> {
         let block = shaped::block(self.reading, &mut self.picker, text, most, arena);
         self.has_objects |= block.is_some();
         block
@@ -77,9 +72,8 @@ impl<'a> ObjectBinder<'a> {
                     Cell::Text(span)
                 }
                 (Some(span), kind) => {
-                    Cell::Typed(picked.value(span, kind, notation).ok_or_else(|| {
-                        field.refusal_of_typed(notation, span.of(&picked.text), span.quoted)
-                    })?)
+                    let refusal = || field.refusal_of_typed(notation, span.of(&picked.text), span.quoted);
+                    Cell::Typed(picked.value(span, kind, notation).ok_or_else(refusal)?)
                 }
             };
         }

@@ -5,11 +5,11 @@ use bumpalo::Bump;
 use super::binder;
 use super::convert::Conversion;
 use super::grid::Grid;
-use super::vectors::{BlockBuilder, Cells};
+use super::vectors::{BlockBuilder, Cells, Found};
 use crate::format::notation::Notation;
 use crate::format::reading::{Reading, Style};
 use crate::format::row::Cell;
-use crate::value::{Block, Type, Value};
+use crate::value::{Type, Value};
 
 pub(super) struct RegularRows<'a> {
     reading: &'a Reading,
@@ -55,23 +55,16 @@ impl<'a> RegularRows<'a> {
     }
 
     /// The same for at most so many rows of a block, and where the last ends.
-    pub fn block<'b>(
-        &mut self,
-        text: (&'b [u8], bool),
-        most: usize,
-        arena: &'b Bump,
-    ) -> Option<(Block<'b>, usize)> {
-        self.grid.split(text.0, most.min(BlockBuilder::MOST_CELLS.div_ceil(self.grid.width())));
+    pub fn block<'b>(&mut self, text: (&'b [u8], bool), most: usize, arena: &'b Bump) -> Found<'b> {
+        self.grid.split(text.0, most.min(BlockBuilder::MOST_CELLS.div_ceil(self.grid.width)));
         let (grid, fields) = (&self.grid, self.reading.fields());
         let mut builder = BlockBuilder::new(text, grid.rows.len(), fields.len(), arena);
         for &(place, column, conversion) in &self.fields {
             let notation = self.reading.notation_of(place);
             let cells = GridColumn { grid, column, conversion, notation, text: text.0, arena };
-            builder.read(&cells, (conversion, fields[place].kind), self.reading.used[place].then_some(place));
+            builder.read(&cells, conversion, fields[place].kind, self.reading.used[place].then_some(place));
         }
-        let block = builder.finish()?;
-        let end = grid.line(grid.rows[block.rows - 1]).1;
-        Some((block, end))
+        builder.finish(|row| grid.line(grid.rows[row]).1)
     }
 }
 

@@ -6,13 +6,13 @@
 use bumpalo::Bump;
 
 use super::convert::Conversion;
-use super::vectors::{BlockBuilder, Cells};
+use super::vectors::{BlockBuilder, Cells, Found};
 use crate::format::json::{self, Picker};
 use crate::format::notation::Notation;
 use crate::format::reading::path::Segment;
 use crate::format::reading::{Field, Reading};
 use crate::format::text::lines;
-use crate::value::{Block, Type, Value};
+use crate::value::{Type, Value};
 
 /// Where the text before each value is in the first line, and that after the last.
 struct Shape {
@@ -39,18 +39,15 @@ pub(super) fn block<'b>(
     text: (&'b [u8], bool),
     most: usize,
     arena: &'b Bump,
-) -> Option<(Block<'b>, usize)> {
+) -> Found<'b> {
     let shape = Shape::of(reading, picker, text.0)?;
     let width = shape.gaps.len() - 1;
     let most = most.min(BlockBuilder::MOST_CELLS.div_ceil(width));
     let (bounds, mut ends, mut start) = (arena.alloc_slice_fill_copy(most * width, (0, 0)), Vec::new(), 0);
     let fields = Vec::from_iter((0..width).map(|place| shape.places.contains(&Some(place))));
     for row in bounds.chunks_exact_mut(width) {
-        let end = shape.split(text.0, start, &fields, row);
-        let Some(end) = end.filter(|&end| end - start <= reading.max_line() && end < u32::MAX as usize)
-        else {
-            break;
-        };
+        let fits = |&end: &usize| end - start <= reading.max_line() && end < u32::MAX as usize;
+        let Some(end) = shape.split(text.0, start, &fields, row).filter(fits) else { break };
         ends.push(end);
         start = lines::next_start(text.0, end);
     }
@@ -58,10 +55,8 @@ pub(super) fn block<'b>(
     for (index, (field, place)) in reading.row_fields().iter().zip(shape.places).enumerate() {
         let (kind, kept, notation) =
             (field.kind, reading.used[index].then_some(index), reading.notation_of(index));
-        let Some(place) = place.filter(|_| kept.is_some() || kind != Type::Text && !reading.ignores(index))
-        else {
-            continue;
-        };
+        let matters = kept.is_some() || kind != Type::Text && !reading.ignores(index);
+        let Some(place) = place.filter(|_| matters) else { continue };
         let conversion = match Conversion::new(notation, kind) {
             Conversion::Decimal(b',') => Conversion::General(kind),
             conversion => conversion,
@@ -69,11 +64,9 @@ pub(super) fn block<'b>(
         let takes_strings = !matches!(conversion, Conversion::WatchedInt | Conversion::WatchedDecimal(_));
         let cells =
             ShapedColumn { bounds: &bounds[place..], width, takes_strings, field, notation, text: text.0 };
-        builder.read(&cells, (conversion, kind), kept);
+        builder.read(&cells, conversion, kind, kept);
     }
-    let block = builder.finish()?;
-    let end = ends[block.rows - 1];
-    Some((block, end))
+    builder.finish(|row| ends[row])
 }
 
 impl Shape {
@@ -85,7 +78,7 @@ impl Shape {
         (line.starts_with(b"{") && line.len() <= reading.max_line() && !has_index).then_some(())?;
         picker.pick(line)?;
         let mut values = Vec::new();
-        find_values(line, &mut values)?;
+        find_values(line, &mut values, 0)?;
         let place = |&address: &Option<usize>| match address {
             Some(address) => values.iter().position(|value| value.as_ptr().addr() == address).map(Some),
             None => Some(None),
@@ -111,19 +104,16 @@ impl Shape {
 }
 
 /// Lists the values in an object and in the objects within it. An array is one value.
-fn find_values<'a>(object: &'a [u8], values: &mut Vec<&'a [u8]>) -> Option<()> {
+fn find_values<'a>(object: &'a [u8], values: &mut Vec<&'a [u8]>, depth: usize) -> Option<()> {
     /// Each level is scanned again by the next.
     const MOST_DEPTH: usize = 8;
-    fn find<'a>(object: &'a [u8], values: &mut Vec<&'a [u8]>, depth: usize) -> Option<()> {
-        json::for_each_member(object, |_, value| match value.first() {
-            Some(b'{') => (depth < MOST_DEPTH).then(|| find(value, values, depth + 1))?,
-            _ => {
-                values.push(value);
-                Some(())
-            }
-        })
-    }
-    find(object, values, 0)
+    json::for_each_member(object, |_, value| {
+        if value.starts_with(b"{") {
+            return (depth < MOST_DEPTH).then(|| find_values(value, values, depth + 1))?;
+        }
+        values.push(value);
+        Some(())
+    })
 }
 
 /// Where the text goes on, if at `at` it has what it has in the first line's `gap`.

@@ -38,14 +38,7 @@ impl<'a> Tuples<'a> {
             (room.rows[rows], start, rows) = ((record.key, record.value), record.end, rows + 1);
         }
         (self.rest, self.len, self.number) = (&text[start..], self.len - start, first_line + rows as u64);
-        (rows > 0).then_some(RowSpan {
-            first_line,
-            text,
-            values: text,
-            rows,
-            quoted: false,
-            plain: false,
-            cause: None,
-        })
+        let span = RowSpan { first_line, text, values: text, rows, quoted: false, plain: false, cause: None };
+        (rows > 0).then_some(span)
     }
 }

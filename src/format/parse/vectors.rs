@@ -19,6 +19,9 @@ pub(super) trait Cells<'b> {
     fn value(&self, row: usize) -> Option<Value<'b>>;
 }
 
+/// Some rows from the start of a text, and where the last ends.
+pub(super) type Found<'b> = Option<(Block<'b>, usize)>;
+
 /// Gathers a block's columns. It ends before the first row that has a bad value.
 pub(super) struct BlockBuilder<'b> {
     block: Block<'b>,
@@ -41,12 +44,7 @@ impl<'b> BlockBuilder<'b> {
 
     /// Checks a field's values, and keeps them if it has a `place`.
     #[inline(always)]
-    pub fn read(
-        &mut self,
-        cells: &impl Cells<'b>,
-        (conversion, kind): (Conversion, Type),
-        place: Option<usize>,
-    ) {
+    pub fn read(&mut self, cells: &impl Cells<'b>, conversion: Conversion, kind: Type, place: Option<usize>) {
         let data = match (conversion, kind) {
             (Conversion::Int, _) => self.words(cells, kind, short_int),
             (Conversion::Date, _) => self.words(cells, kind, short_date),
@@ -69,12 +67,12 @@ impl<'b> BlockBuilder<'b> {
         place.into_iter().for_each(|place| self.block.columns[place] = Some(vector));
     }
 
-    /// `None` if it has no rows.
-    pub fn finish(mut self) -> Option<Block<'b>> {
+    /// `None` if it has no rows. `end_of` tells where a row ends.
+    pub fn finish(mut self, end_of: impl FnOnce(usize) -> usize) -> Found<'b> {
         if self.good_rows < self.block.rows {
             self.block.retain(|row| row < self.good_rows);
         }
-        (self.good_rows > 0).then_some(self.block)
+        Some((self.block, end_of(self.good_rows.checked_sub(1)?)))
     }
 
     /// Has `quickly` read each value, and `slowly` take those that it leaves. `None` if that leaves one too.

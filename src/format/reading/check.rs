@@ -11,11 +11,13 @@ const LARGEST_MAX_LINE: usize = 1 << 30;
 /// A footer's rows are held until the file ends.
 const MAX_FOOTER_ROWS: usize = 100;
 
-fn refuse(key: &'static str, message: impl Into<String>) -> Result<(), OptionError> {
+type Checked = Result<(), OptionError>;
+
+fn refuse(key: &'static str, message: impl Into<String>) -> Checked {
     Err(OptionError::new(key, message))
 }
 
-pub(super) fn keys(options: &ReadingOptions) -> Result<(), OptionError> {
+pub(super) fn keys(options: &ReadingOptions) -> Checked {
     relevance(options)?;
     if let Some(separator) = &options.separator {
         self::separator(separator, options).map_err(|message| OptionError::new("separator", message))?;
@@ -29,15 +31,11 @@ pub(super) fn keys(options: &ReadingOptions) -> Result<(), OptionError> {
     if options.skip_footer > MAX_FOOTER_ROWS {
         return refuse("skip_footer", format!("is over the limit of {MAX_FOOTER_ROWS}"));
     }
-    match options.thousands {
-        Some(',') if options.decimal_comma => {
-            return refuse(
-                "thousands",
-                "decimal_comma makes the comma the decimal mark; remove one of the two",
-            );
-        }
-        None | Some(',' | '.' | ' ' | '\'') => {}
-        Some(_) => return refuse("thousands", r#"expected ",", ".", " " or "'""#),
+    if options.thousands == Some(',') && options.decimal_comma {
+        return refuse("thousands", "decimal_comma makes the comma the decimal mark; remove one of the two");
+    }
+    if !matches!(options.thousands, None | Some(',' | '.' | ' ' | '\'')) {
+        return refuse("thousands", r#"expected ",", ".", " " or "'""#);
     }
     if options.max_line.is_some_and(|max_line| !(1..=LARGEST_MAX_LINE).contains(&max_line)) {
         return refuse("max_line", "the limit must be between 1 byte and 1 GiB");
@@ -48,7 +46,7 @@ pub(super) fn keys(options: &ReadingOptions) -> Result<(), OptionError> {
     checked.map_err(|message| OptionError::new("timestamp_format", message))
 }
 
-fn relevance(options: &ReadingOptions) -> Result<(), OptionError> {
+fn relevance(options: &ReadingOptions) -> Checked {
     use Format::{Csv, Json, Jsonl, Parquet, Regex};
     let format = options.format;
     let is_named = matches!(format, Json | Jsonl | Parquet);
@@ -103,11 +101,7 @@ fn separator(separator: &str, options: &ReadingOptions) -> Result<(), &'static s
 }
 
 /// Checks the items of `fields`, which gave these `positions`, against the other keys.
-pub(super) fn fields(
-    options: &ReadingOptions,
-    fields: &[Field],
-    positions: &Positions,
-) -> Result<(), OptionError> {
+pub(super) fn fields(options: &ReadingOptions, fields: &[Field], positions: &Positions) -> Checked {
     if options.header == Header::Optional && fields.is_empty() {
         return refuse("header", "an optional header is known by its names, so it needs fields");
     }
@@ -119,19 +113,15 @@ pub(super) fn fields(
     }
     let is_delimited = options.format.is_delimited();
     if !is_delimited && (positions.width > fields.len() || positions.gap.is_some()) {
-        return refuse(
-            "fields",
-            "this format's fields are picked by name, so \"_\" and \"...\" have nothing to skip",
-        );
+        let cause = "this format's fields are picked by name, so \"_\" and \"...\" have nothing to skip";
+        return refuse("fields", cause);
     }
     let by_name = fields.iter().find(|field| field.optional || field.is_renamed());
     if let Some(field) = by_name.filter(|_| is_delimited && options.header == Header::None) {
         let word = if field.optional { "OPTIONAL" } else { "FROM" };
         let cure = "set header = true, or a format that names its values, such as \"jsonl\"";
-        return refuse(
-            "fields",
-            format!("{word} looks for a name, and these columns go by position; {cure}"),
-        );
+        let cause = format!("{word} looks for a name, and these columns go by position; {cure}");
+        return refuse("fields", cause);
     }
     let has_fractions = fields.iter().any(|field| matches!(field.kind, Type::Decimal | Type::Float));
     if options.thousands == Some('.') && !options.decimal_comma && has_fractions {

@@ -31,14 +31,8 @@ pub(crate) struct Field {
 
 impl Field {
     pub(in crate::format) fn new(name: &str, kind: Type) -> Self {
-        Self {
-            name: name.into(),
-            kind,
-            variety: Variety::Plain,
-            path: Path::of_name(name),
-            optional: false,
-            nulls: Vec::new(),
-        }
+        let (name, path) = (name.to_owned(), Path::of_name(name));
+        Self { name, kind, variety: Variety::Plain, path, optional: false, nulls: Vec::new() }
     }
 
     /// Whether expressions have another use for the name, which a guessed field must leave them.
@@ -84,12 +78,9 @@ impl Field {
         value: &[u8],
         is_string: bool,
     ) -> String {
-        let text = String::from_utf8_lossy(value);
-        let cure = if is_string {
-            notation.cure(text.trim(), self.kind)
-        } else {
-            notation.typed_cure(&text, self.kind)
-        };
+        let (text, kind) = (String::from_utf8_lossy(value), self.kind);
+        let cure =
+            if is_string { notation.cure(text.trim(), kind) } else { notation.typed_cure(&text, kind) };
         self.refusal(&text, &cure)
     }
 
@@ -152,14 +143,12 @@ impl Field {
                 }
                 (_, Some((_, named))) if kind.is_none() => kind = Some(*named),
                 _ if from.is_some() => {
-                    return Err(
-                        "a name with spaces needs double quotes, as in 'shop FROM \"Shop Name\"'".into()
-                    );
+                    let example = "'shop FROM \"Shop Name\"'";
+                    return Err(format!("a name with spaces needs double quotes, as in {example}"));
                 }
                 _ if item.contains(',') && !item.starts_with('"') && !item.contains('(') => {
-                    return Err(
-                        "give each field as its own string in a list, such as [\"name\", \"n int\"]".into()
-                    );
+                    let example = r#"["name", "n int"]"#;
+                    return Err(format!("give each field as its own string in a list, such as {example}"));
                 }
                 _ if kind.is_some() => {
                     return Err(format!("only FROM, NULL and OPTIONAL follow a type, not {word:?}"));

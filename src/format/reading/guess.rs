@@ -1,5 +1,8 @@
 //! What a table that was inferred from a sample takes for granted, and the checks of it that need no row.
 
+use std::collections::HashSet;
+
+use super::fields::Field;
 use super::positions::Positions;
 use crate::format::notation::watch::{Alarm, Shown};
 use crate::{Error, Result};
@@ -46,33 +49,22 @@ impl Basis {
 
     /// Ends a run whose rows would be thrown away.
     pub(in crate::format) fn check(&self) -> Result<()> {
-        if self.is_in_doubt() {
-            Err(Error::failed("the sample did not show all of the table"))
-        } else {
-            Ok(())
-        }
+        let refusal = || Error::failed("the sample did not show all of the table");
+        if self.is_in_doubt() { Err(refusal()) } else { Ok(()) }
     }
 
     /// Looks for a column that no field takes.
     pub(in crate::format) fn watch_header(&self, positions: &Positions) {
         self.doubt_if(|_| {
-            let mut taken = vec![false; positions.width];
-            positions
-                .columns
-                .iter()
-                .for_each(|&column| taken.get_mut(column).into_iter().for_each(|it| *it = true));
-            taken.contains(&false)
+            let taken: HashSet<_> = positions.columns.iter().copied().collect();
+            (0..positions.width).any(|column| !taken.contains(&column))
         });
     }
 
     /// Looks for a column of a file's schema that no field takes, whose type is wider than the field's, or whose
     /// long numbers it would round.
-    #[cfg(feature = "parquet")]
-    pub(in crate::format) fn watch_schema(
-        &self,
-        fields: &[super::fields::Field],
-        columns: impl Fn() -> Vec<(super::fields::Field, bool)>,
-    ) {
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    pub(in crate::format) fn watch_schema(&self, fields: &[Field], columns: impl Fn() -> Vec<(Field, bool)>) {
         self.doubt_if(|guess| {
             let places: std::collections::HashMap<_, _> =
                 fields.iter().enumerate().map(|(place, field)| (field.path.flat(), place)).collect();

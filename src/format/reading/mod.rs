@@ -22,7 +22,7 @@ pub(crate) use self::options::{Format, Headed, Header, OptionError, ReadingOptio
 use self::pattern::Pattern;
 use self::positions::Positions;
 use super::notation::watch::{Shown, Watch};
-use super::notation::{Notation, time};
+use super::notation::{Notation, PLAIN, time};
 use super::stream::{Charset, Codec, is_archive};
 use super::text::dialect::{Dialect, Splitting};
 use crate::value::{Column, Variety};
@@ -111,19 +111,17 @@ impl Reading {
             (_, None, Some(pattern)) => pattern.names().map(path::quote).collect(),
             (_, fields, _) => fields.clone().unwrap_or_default(),
         };
-        let (mut fields, mut names) = (Vec::new(), HashSet::new());
-        let mut positions = declare("fields", &items, &mut fields, &mut names)?;
+        let mut fields = Vec::new();
+        let mut positions = declare("fields", &items, &mut fields)?;
         check::fields(options, &fields, &positions)?;
         if let Some(pattern) = &pattern {
             positions = pattern.positions(&fields)?;
         }
         let in_rows = fields.len();
-        let folders = declare("folder_fields", &options.folder_fields, &mut fields, &mut names)?;
+        let folders = declare("folder_fields", &options.folder_fields, &mut fields)?;
         if folders.width > folders.columns.len() || folders.gap.is_some() {
-            return Err(OptionError::new(
-                "folder_fields",
-                "folders are picked by name, so none need skipping",
-            ));
+            let message = "folders are picked by name, so none need skipping";
+            return Err(OptionError::new("folder_fields", message));
         }
         let notation = notation(options)?;
         let is_named = |name: &str| {
@@ -230,10 +228,8 @@ impl Reading {
             Header::Required if !fields.is_empty() => {
                 style.positions = named().map_err(|mismatch| {
                     let columns = upstream.columns.join(", ");
-                    OptionError::new(
-                        "fields",
-                        format!("the job it reads {mismatch}; its columns are {columns}"),
-                    )
+                    let message = format!("the job it reads {mismatch}; its columns are {columns}");
+                    OptionError::new("fields", message)
                 })?;
             }
             Header::Optional if upstream.header != Headed::Not => {
@@ -304,12 +300,8 @@ impl Reading {
 }
 
 /// Adds the fields that the `items` of `key` name, and gives their positions as listed.
-fn declare(
-    key: &'static str,
-    items: &[String],
-    fields: &mut Vec<Field>,
-    names: &mut HashSet<String>,
-) -> Result<Positions, OptionError> {
+fn declare(key: &'static str, items: &[String], fields: &mut Vec<Field>) -> Result<Positions, OptionError> {
+    let mut names: HashSet<_> = fields.iter().map(|field| field.name.to_lowercase()).collect();
     let mut positions = Positions::default();
     for (place, item) in items.iter().enumerate() {
         let mistake = |message| OptionError { key, item: Some(place), message };
@@ -340,15 +332,14 @@ fn notation(options: &ReadingOptions) -> Result<Notation, OptionError> {
         timestamp_format: options.timestamp_format.clone(),
         zone: zone.map_err(|message| OptionError::new("timezone", message))?,
         nulls: options.null.clone(),
-        variety: Variety::Plain,
-        watch: None,
+        ..PLAIN.clone()
     })
 }
 
 fn notations(options: &ReadingOptions, shared: &Notation, fields: &[Field]) -> Vec<Notation> {
     let guess = options.basis.guess().filter(|_| options.format != Format::Parquet);
-    if guess.is_none() && fields.iter().all(|field| field.nulls.is_empty() && field.variety == Variety::Plain)
-    {
+    let is_usual = |field: &Field| field.nulls.is_empty() && field.variety == Variety::Plain;
+    if guess.is_none() && fields.iter().all(is_usual) {
         return Vec::new();
     }
     let is_json = matches!(options.format, Format::Json | Format::Jsonl);

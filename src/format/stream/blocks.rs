@@ -7,6 +7,8 @@
 
 use std::io::{self, BufRead, ErrorKind, Read};
 
+use super::Pending;
+
 /// Decompresses a piece into the room given, and tells how much of it was filled.
 pub(super) type Expand = fn(&[u8], &mut [u8]) -> io::Result<usize>;
 
@@ -25,13 +27,12 @@ pub(super) struct Blocks<R> {
     /// How much more the current block's pieces must give.
     due: usize,
     piece: Vec<u8>,
-    text: Vec<u8>,
-    given: usize,
+    text: Pending,
 }
 
 impl<R: BufRead> Blocks<R> {
     pub fn new(file: R, expand: Expand, window_bytes: usize) -> Self {
-        Self { file, expand, limit: window_bytes / 2, due: 0, piece: Vec::new(), text: Vec::new(), given: 0 }
+        Self { file, expand, limit: window_bytes / 2, due: 0, piece: Vec::new(), text: Pending::default() }
     }
 
     fn length(&mut self) -> io::Result<usize> {
@@ -51,28 +52,26 @@ impl<R: BufRead> Blocks<R> {
         }
         self.piece.resize(len, 0);
         self.file.read_exact(&mut self.piece)?;
-        self.text.resize(self.due.min(self.limit).min(255 * len), 0);
-        let len = (self.expand)(&self.piece, &mut self.text).map_err(|error| match self.text.len() {
-            room if room == self.limit => io::Error::new(ErrorKind::OutOfMemory, error),
-            _ => error,
-        })?;
-        self.text.truncate(len);
-        (self.due, self.given) = (self.due - len, 0);
+        let (text, room) = (self.text.refill(), self.due.min(self.limit).min(255 * len));
+        text.resize(room, 0);
+        let blame =
+            |error| if room == self.limit { io::Error::new(ErrorKind::OutOfMemory, error) } else { error };
+        let len = (self.expand)(&self.piece, text).map_err(blame)?;
+        text.truncate(len);
+        self.due -= len;
         Ok(())
     }
 }
 
 impl<R: BufRead> Read for Blocks<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        while self.given == self.text.len() {
+        while self.text.is_empty() {
             match self.due {
                 0 if self.file.fill_buf()?.is_empty() => return Ok(0),
                 0 => self.due = self.length()?,
                 _ => self.next_piece()?,
             }
         }
-        let len = (&self.text[self.given..]).read(into)?;
-        self.given += len;
-        Ok(len)
+        Ok(self.text.give(into))
     }
 }

@@ -3,8 +3,8 @@
 use encoding_rs::{Decoder, DecoderResult, Encoding, ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::codec::Decompressor;
-use super::error::ReadError;
 use super::likeness::Likeness;
+use super::{Pending, ReadError};
 use crate::format::text::lines;
 
 /// Stands for bytes that do not decode. UTF-8 never has it, so its row is rejected, where a replacement
@@ -27,22 +27,10 @@ impl Charset {
             return Ok(Self::Bytes);
         }
         Encoding::for_label_no_replacement(label.as_bytes()).map(Self::Text).ok_or_else(|| {
-            let usual = [
-                "utf-8",
-                "utf-16le",
-                "gbk",
-                "big5",
-                "shift_jis",
-                "euc-kr",
-                "latin1",
-                "windows-1252",
-                "bytes",
-            ];
-            match crate::suggest::nearest(label, usual) {
+            let usual = "utf-8, utf-16le, gbk, big5, shift_jis, euc-kr, latin1, windows-1252, bytes";
+            match crate::suggest::nearest(label, usual.split(", ")) {
                 Some(meant) => format!("unknown encoding {label:?}; did you mean {meant:?}?"),
-                None => {
-                    format!("unknown encoding {label:?}; use a WHATWG label, such as {}", usual.join(", "))
-                }
+                None => format!("unknown encoding {label:?}; use a WHATWG label, such as {usual}"),
             }
         })
     }
@@ -61,9 +49,7 @@ pub(super) struct Transcoder {
     /// Unless the encoding is known to be the file's.
     pub likeness: Option<Likeness>,
     raw: Vec<u8>,
-    text: Vec<u8>,
-    /// How much of `text` has been read.
-    given: usize,
+    text: Pending,
     ended: bool,
     /// The offset of the next raw byte, and the byte before it.
     offset: u64,
@@ -75,29 +61,18 @@ impl Transcoder {
     /// `begun` was already read from the stream, at `offset`. `None` if the text needs no decoding.
     pub fn new(charset: Charset, is_sure: bool, begun: &[u8], offset: u64) -> Option<Self> {
         let Charset::Text(encoding) = charset else { return None };
-        (encoding != UTF_8).then(|| {
-            let decoder = encoding.new_decoder_without_bom_handling();
-            let (raw, text, likeness) =
-                (begun.to_vec(), Vec::new(), (!is_sure).then(|| Likeness::new(encoding)));
-            let mut this = Self {
-                decoder,
-                likeness,
-                raw,
-                text,
-                given: 0,
-                ended: false,
-                offset,
-                previous: 0,
-                line_start: offset,
-            };
-            this.decode();
-            this
-        })
+        let decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling())?;
+        let (raw, text, likeness) =
+            (begun.to_vec(), Pending::default(), (!is_sure).then(|| Likeness::new(encoding)));
+        let mut this =
+            Self { decoder, likeness, raw, text, ended: false, offset, previous: 0, line_start: offset };
+        this.decode();
+        Some(this)
     }
 
     /// Reads some text, and none only at the end.
     pub fn read(&mut self, bytes: &mut Decompressor, into: &mut [u8]) -> Result<usize, ReadError> {
-        while self.given == self.text.len() && !self.ended {
+        while self.text.is_empty() && !self.ended {
             self.raw.resize(BLOCK, 0);
             let len = bytes.read(&mut self.raw)?;
             self.raw.truncate(len);
@@ -107,10 +82,7 @@ impl Transcoder {
         if let Some(likeness) = self.likeness.as_ref().filter(|_| self.ended) {
             likeness.check().map_err(ReadError::Rejected)?;
         }
-        let len = into.len().min(self.text.len() - self.given);
-        into[..len].copy_from_slice(&self.text[self.given..][..len]);
-        self.given += len;
-        Ok(len)
+        Ok(self.text.give(into))
     }
 
     /// The offset just after the last line ending, if decoding can start afresh there.
@@ -125,25 +97,24 @@ impl Transcoder {
     fn decode(&mut self) {
         self.note_line_start();
         self.likeness.iter_mut().for_each(|likeness| likeness.see(&self.raw));
-        let (mut rest, mut len) = (&self.raw[..], 0);
+        let (text, mut rest, mut len) = (self.text.refill(), &self.raw[..], 0);
         loop {
             // No encoding more than triples; the rest is room for what the decoder held back, and for a mark.
-            self.text.resize(self.text.len().max(len + 3 * rest.len() + 16), 0);
-            let room = self.text.len() - 1;
+            text.resize(text.len().max(len + 3 * rest.len() + 16), 0);
+            let room = text.len() - 1;
             let (result, read, written) =
-                self.decoder.decode_to_utf8_without_replacement(rest, &mut self.text[len..room], self.ended);
+                self.decoder.decode_to_utf8_without_replacement(rest, &mut text[len..room], self.ended);
             (rest, len) = (&rest[read..], len + written);
             match result {
                 DecoderResult::InputEmpty => break,
                 DecoderResult::OutputFull => {}
                 DecoderResult::Malformed(..) => {
-                    self.text[len] = MALFORMED;
+                    text[len] = MALFORMED;
                     len += 1;
                 }
             }
         }
-        self.text.truncate(len);
-        self.given = 0;
+        text.truncate(len);
     }
 
     /// Outside UTF-16, no character has the byte of a line ending in it.

@@ -7,8 +7,8 @@ use flate2::bufread::{GzDecoder, ZlibDecoder};
 use liblzma::bufread::XzDecoder;
 use liblzma::stream::{CONCATENATED, Stream};
 
+use super::ReadError;
 use super::blocks::{self, Blocks};
-use super::error::ReadError;
 use super::members::{Members, Unending};
 use crate::source::{Decoded, RunningChecksums};
 
@@ -127,11 +127,8 @@ impl<'a> Decompressor<'a> {
     pub fn new(file: &'a mut dyn Read, codec: Option<Codec>, window_bytes: usize) -> Result<Self, ReadError> {
         let Some(codec) = codec else { return Ok(Self::none(file)) };
         let reader = codec.decoder(BufReader::with_capacity(BUFFER, Marking(file)), window_bytes);
-        Ok(Self {
-            reader: reader.map_err(|error| codec.explain(error))?,
-            codec: Some(codec),
-            sums: Some(Box::default()),
-        })
+        let reader = reader.map_err(|error| codec.explain(error))?;
+        Ok(Self { reader, codec: Some(codec), sums: Some(Box::default()) })
     }
 
     pub fn none(file: &'a mut dyn Read) -> Self {

@@ -3,13 +3,12 @@
 mod blocks;
 mod charset;
 mod codec;
-mod error;
 mod likeness;
 mod members;
 mod objects;
 mod signature;
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 
@@ -17,13 +16,28 @@ pub(super) use self::charset::Charset;
 use self::charset::Transcoder;
 pub(crate) use self::codec::Codec;
 use self::codec::Decompressor;
-pub(crate) use self::error::ReadError;
 pub(super) use self::objects::Objects;
 pub(super) use self::signature::is_archive;
 use crate::source::Decoded;
 
 /// How much is read to see how a file starts. Many files are no longer.
 const FIRST_READ: usize = 4 << 10;
+
+/// The two ways in which a file is not read.
+#[derive(Debug)]
+pub(crate) enum ReadError {
+    /// The file could not be read; the job fails.
+    Io(io::Error),
+    /// The file is rejected whole, for this cause, along with any chunks already given.
+    Rejected(String),
+}
+
+impl ReadError {
+    /// For a file that more `memory` would read. That is no fault of the file, and rows may not depend on it.
+    pub(super) fn too_large(cause: String) -> Self {
+        Self::Io(io::Error::new(io::ErrorKind::OutOfMemory, cause))
+    }
+}
 
 /// What is made of a file's first bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,12 +64,36 @@ pub(crate) fn decompress(
     Ok(())
 }
 
+/// Text that has been made, and is read from the front.
+#[derive(Default)]
+struct Pending {
+    text: Vec<u8>,
+    given: usize,
+}
+
+impl Pending {
+    fn is_empty(&self) -> bool {
+        self.given == self.text.len()
+    }
+
+    fn give(&mut self, into: &mut [u8]) -> usize {
+        let len = into.len().min(self.text.len() - self.given);
+        into[..len].copy_from_slice(&self.text[self.given..][..len]);
+        self.given += len;
+        len
+    }
+
+    /// The buffer, for the next text to replace the last.
+    fn refill(&mut self) -> &mut Vec<u8> {
+        self.given = 0;
+        &mut self.text
+    }
+}
+
 pub(super) struct TextStream<'a> {
     bytes: Decompressor<'a>,
     transcoder: Option<Transcoder>,
-    /// The first text, and how much of it has been given.
-    first: Vec<u8>,
-    given: usize,
+    first: Pending,
     ended: bool,
     /// What a BOM said.
     pub bom: Option<Charset>,
@@ -86,53 +124,33 @@ impl<'a> TextStream<'a> {
             signature::check(&first, charset).map_err(ReadError::Rejected)?;
             stream.is_decided = !signature::is_undecided(&first, charset);
         }
-        match (Encoding::for_bom(&first), opening) {
-            (Some((encoding, len)), Opening::AsHadoop) if encoding == UTF_8 => stream.given = len,
-            (Some((encoding, len)), Opening::Heeded) => {
-                (stream.bom, stream.given) = (Some(Charset::Text(encoding)), len);
-            }
-            _ => {}
-        }
-        stream.skipped = stream.given as u64;
-        let (charset, is_sure) = (stream.bom.unwrap_or(charset), stream.bom.is_some());
-        stream.transcoder = Transcoder::new(charset, is_sure, &first[stream.given..], stream.skipped);
-        Ok(Self { first, ..stream })
+        let (bom, given) = match (Encoding::for_bom(&first), opening) {
+            (Some((encoding, len)), Opening::AsHadoop) if encoding == UTF_8 => (None, len),
+            (Some((encoding, len)), Opening::Heeded) => (Some(Charset::Text(encoding)), len),
+            _ => (None, 0),
+        };
+        let transcoder =
+            Transcoder::new(bom.unwrap_or(charset), bom.is_some(), &first[given..], given as u64);
+        Ok(Self { transcoder, first: Pending { text: first, given }, bom, skipped: given as u64, ..stream })
     }
 
     /// `file` gives the bytes from `offset` on, where a line starts. It `is_sure` if the bytes before have shown
     /// the `charset`.
     pub fn resume(file: &'a mut dyn Read, charset: Charset, is_sure: bool, offset: u64) -> Self {
-        Self {
-            transcoder: Transcoder::new(charset, is_sure, &[], offset),
-            ..Self::bare(Decompressor::none(file))
-        }
+        let transcoder = Transcoder::new(charset, is_sure, &[], offset);
+        Self { transcoder, ..Self::bare(Decompressor::none(file)) }
     }
 
     fn bare(bytes: Decompressor<'a>) -> Self {
-        let first = Vec::new();
-        Self {
-            bytes,
-            transcoder: None,
-            first,
-            given: 0,
-            ended: false,
-            bom: None,
-            skipped: 0,
-            is_decided: true,
-        }
+        let first = Pending::default();
+        Self { bytes, transcoder: None, first, ended: false, bom: None, skipped: 0, is_decided: true }
     }
 
     /// Reads some text, and none only at the end.
     pub fn read(&mut self, into: &mut [u8]) -> Result<usize, ReadError> {
-        let first = &self.first[self.given..];
         let len = match &mut self.transcoder {
             Some(transcoder) => return transcoder.read(&mut self.bytes, into),
-            None if !first.is_empty() => {
-                let len = first.len().min(into.len());
-                into[..len].copy_from_slice(&first[..len]);
-                self.given += len;
-                len
-            }
+            None if !self.first.is_empty() => self.first.give(into),
             None if self.ended => 0,
             None => self.bytes.read(into)?,
         };

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use super::{ReadError, TextStream};
+use super::{Pending, ReadError, TextStream};
 
 const BLOCK: usize = 32 << 10;
 
@@ -29,16 +29,15 @@ const MATTERS: [bool; 256] = {
 
 #[derive(Default)]
 pub(crate) struct Objects {
-    /// For each line that was begun and that nobody has taken off this list, the file's line on which it starts.
-    pub numbers: VecDeque<u64>,
     block: Vec<u8>,
-    lines: Vec<u8>,
-    given: usize,
+    lines: Pending,
     scanner: Scanner,
 }
 
 #[derive(Default)]
 struct Scanner {
+    /// For each line that was begun and that nobody has taken off this list, the file's line on which it starts.
+    numbers: VecDeque<u64>,
     place: Nesting,
     /// How many brackets of the current element are open.
     depth: usize,
@@ -55,18 +54,21 @@ struct Scanner {
 }
 
 impl Objects {
+    /// The file's lines on which the next so many lines start.
+    pub fn take_numbers(&mut self, lines: usize) -> Vec<u64> {
+        self.scanner.numbers.drain(..lines).collect()
+    }
     /// Reads some text, and none only at the end.
     pub fn read(&mut self, stream: &mut TextStream, into: &mut [u8]) -> Result<usize, ReadError> {
-        while self.given == self.lines.len() {
+        while self.lines.is_empty() {
             self.block.resize(BLOCK, 0);
             let len = stream.read(&mut self.block)?;
             if len == 0 {
                 return self.scanner.end().map(|()| 0).map_err(ReadError::Rejected);
             }
-            self.lines.clear();
-            self.given = 0;
-            let scanned = self.scanner.scan(&self.block[..len], &mut self.lines, &mut self.numbers);
-            scanned.map_err(|why| {
+            let lines = self.lines.refill();
+            lines.clear();
+            self.scanner.scan(&self.block[..len], lines).map_err(|why| {
                 let line = self.scanner.endings + 1;
                 ReadError::Rejected(format!(
                     "the file is not valid JSON: line {line} {why}; mend it or, if each line holds one object, \
@@ -74,20 +76,12 @@ impl Objects {
                 ))
             })?;
         }
-        let len = into.len().min(self.lines.len() - self.given);
-        into[..len].copy_from_slice(&self.lines[self.given..][..len]);
-        self.given += len;
-        Ok(len)
+        Ok(self.lines.give(into))
     }
 }
 
 impl Scanner {
-    fn scan(
-        &mut self,
-        mut text: &[u8],
-        out: &mut Vec<u8>,
-        numbers: &mut VecDeque<u64>,
-    ) -> Result<(), &'static str> {
+    fn scan(&mut self, mut text: &[u8], out: &mut Vec<u8>) -> Result<(), &'static str> {
         while let [byte, ..] = *text {
             let after_cr = std::mem::replace(&mut self.after_cr, byte == b'\r');
             let len = if self.in_string {
@@ -103,7 +97,7 @@ impl Scanner {
             } else if self.depth > 0 {
                 self.element(text, out)
             } else {
-                self.between(byte, out, numbers)?
+                self.between(byte, out)?
             };
             // A word ends before the byte that ends it, which is then looked at again.
             self.after_cr &= len > 0;
@@ -161,12 +155,7 @@ impl Scanner {
         len
     }
 
-    fn between(
-        &mut self,
-        byte: u8,
-        out: &mut Vec<u8>,
-        numbers: &mut VecDeque<u64>,
-    ) -> Result<usize, &'static str> {
+    fn between(&mut self, byte: u8, out: &mut Vec<u8>) -> Result<usize, &'static str> {
         self.place = match (self.place, byte) {
             (Nesting::Top, b'[') => Nesting::First,
             (Nesting::After, b',') => Nesting::Next,
@@ -180,7 +169,7 @@ impl Scanner {
                 }
                 self.before_indent = byte;
                 out.push(byte);
-                numbers.push_back(self.endings + 1);
+                self.numbers.push_back(self.endings + 1);
                 if self.place == Nesting::Top { Nesting::Top } else { Nesting::After }
             }
             (Nesting::Top, _) => return Err("has text outside any object or array"),

@@ -51,11 +51,10 @@ pub(super) fn check(first: &[u8], charset: Charset) -> Result<(), String> {
     {
         return Err((*cause).into());
     }
-    unmarked_utf16(first, charset).filter(|_| first.len() >= UTF_16_LEN).map_or(Ok(()), |label| {
-        Err(format!(
-            "the file looks like UTF-16 without a BOM; set encoding = {label:?}, or save it as UTF-8"
-        ))
-    })
+    let Some(label) = unmarked_utf16(first, charset).filter(|_| first.len() >= UTF_16_LEN) else {
+        return Ok(());
+    };
+    Err(format!("the file looks like UTF-16 without a BOM; set encoding = {label:?}, or save it as UTF-8"))
 }
 
 /// Whether a file that has whole lines is still so short that more bytes could get it refused.

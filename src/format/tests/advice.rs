@@ -23,14 +23,8 @@ fn followed(toml: &str, file: &str) -> Vec<String> {
         }
         rows_of(&keys(&table.to_string()), "a", file).join(" ")
     };
-    cause
-        .split_once("; ")
-        .unwrap()
-        .1
-        .split(", or ")
-        .filter(|cure| setting.is_match(cure))
-        .map(follow)
-        .collect()
+    let cures = cause.split_once("; ").unwrap().1.split(", or ");
+    cures.filter(|cure| setting.is_match(cure)).map(follow).collect()
 }
 
 #[test]

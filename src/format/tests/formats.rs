@@ -90,24 +90,16 @@ fn a_header_picks_fields_by_name() {
 fn an_optional_header_counts_only_at_the_top() {
     let keys = with_header(Header::Optional, Text, "child,parent");
     check(&keys, "a", "Parent Child\nA B\n", &["B|A"]);
-    check(
-        &keys,
-        "a",
-        "A B\nCHILD parent\nchild B\nchildren parent\n",
-        &["A|B", "child|B", "children|parent"],
-    );
+    let file = "A B\nCHILD parent\nchild B\nchildren parent\n";
+    check(&keys, "a", file, &["A|B", "child|B", "children|parent"]);
 }
 
 #[test]
 fn what_does_not_decode_is_rejected_line_by_line() {
     let gbk = encoded("ok\n张三\n李四\n", "gbk");
     check(&options(Text, ""), "a", &gbk, &["ok", "2: *UTF-8; set encoding*", "3: *"]);
-    check(
-        &with_encoding("GBK", Text),
-        "a",
-        [&gbk[..], b"\xD5\nend"].concat(),
-        &["ok", "张三", "李四", "4: *GBK*", "end"],
-    );
+    let cut_short = [&gbk[..], b"\xD5\nend"].concat();
+    check(&with_encoding("GBK", Text), "a", cut_short, &["ok", "张三", "李四", "4: *GBK*", "end"]);
     check(&with_encoding("bytes", Text), "a", b"\xD5 \0\n", &["\\xd5 \\x00"]);
     check(&options(Text, ""), "a", b"\xFF\xFEa\0\n\0\x00\xD8\n\0b\0", &["a", "2: *UTF-16LE*", "b"]);
 }
@@ -217,12 +209,8 @@ fn fields_may_be_renamed_or_absent() {
 #[test]
 fn folders_give_fields() {
     let keys = keys("fields = ['a']\nfolder_fields = ['band', 'day date', 'n int FROM hour OPTIONAL']");
-    check(
-        &keys,
-        "band=x/Band=A%2FB=/day=2024-01-31/hour=07/p",
-        "1\n2\n",
-        &["1|A/B=|2024-01-31|7", "2|A/B=*"],
-    );
+    let name = "band=x/Band=A%2FB=/day=2024-01-31/hour=07/p";
+    check(&keys, name, "1\n2\n", &["1|A/B=|2024-01-31|7", "2|A/B=*"]);
     check(&keys, "band=__HIVE_DEFAULT_PARTITION__/day=/hour=1", "1\n", &["1|NULL|NULL|NULL"]);
     check(&keys, "band=x/p", "1\n", &["0: no folder day=*"]);
     check(&keys, "band=x/day=soon/p", "1\n", &["0: *\"soon\", is no date*"]);
@@ -232,12 +220,8 @@ fn folders_give_fields() {
 fn a_pattern_matches_whole_lines() {
     let pattern = "format = 'regex'\npattern = '(?x) (?<a>x|xy) (?: - (?<N>\\w+) )?  # a comment'\n";
     let file = "xy-7\nx\n\nx-7 \nx-z\n";
-    check(
-        &keys(&format!("{pattern}fields = ['n int', 'a']")),
-        "a",
-        file,
-        &["7|xy", "NULL|x", "4: *pattern*", "5: n: *"],
-    );
+    let typed = keys(&format!("{pattern}fields = ['n int', 'a']"));
+    check(&typed, "a", file, &["7|xy", "NULL|x", "4: *pattern*", "5: n: *"]);
     check(&keys(pattern), "a", "x-z\n", &["x|z"]);
 }
 
@@ -262,8 +246,6 @@ fn only_the_keys_that_are_set_add_to_the_meaning() {
     ];
     let all = more.map(|key| format!("fields = ['a int']\n{key}")).into_iter();
     let all = all.chain(["a int", "a int OPTIONAL", "a int FROM b"].map(|it| format!("fields = ['{it}']")));
-    assert_eq!(
-        all.map(|keys| meaning(&keys)).collect::<std::collections::HashSet<_>>().len(),
-        more.len() + 3
-    );
+    let meanings = std::collections::HashSet::<_>::from_iter(all.map(|keys| meaning(&keys)));
+    assert_eq!(meanings.len(), more.len() + 3);
 }

@@ -31,37 +31,24 @@ fn a_path_leads_to_a_nested_value() {
         {"User": {"id": 2, "tags": [0, {"a.b": 5}]}, "user": {"id": 3.0}, "USER": {"id": 4}}
         {"user": [1], "is ok": "no"}
         {"user": {"id": {}}}"#;
-    check(
-        &keys,
-        "a",
-        file,
-        &["1|{*}|x|true", r#"3|{"id": 3.0}|NULL|NULL"#, "NULL|[1]|NULL|false", "4: id: *FROM*"],
-    );
+    let expected = ["1|{*}|x|true", r#"3|{"id": 3.0}|NULL|NULL"#, "NULL|[1]|NULL|false", "4: id: *FROM*"];
+    check(&keys, "a", file, &expected);
 }
 
 #[test]
 fn the_keys_of_notation_are_about_strings() {
-    let keys = keys(
-        "format = 'jsonl'\nfields = ['x decimal', 's']\nthousands = '.'\ndecimal_comma = true\nnull = ['NA']",
-    );
-    check(
-        &keys,
-        "a",
-        "{\"x\": 1.250}\n{\"x\": \"1.250,5\"}\n{\"x\": \"NA\", \"s\": \"NA\"}",
-        &["1.25|NULL", "1250.5|NULL", "NULL|NA"],
-    );
+    let notation = "thousands = '.'\ndecimal_comma = true\nnull = ['NA']";
+    let keys = keys(&format!("format = 'jsonl'\nfields = ['x decimal', 's']\n{notation}"));
+    let file = "{\"x\": 1.250}\n{\"x\": \"1.250,5\"}\n{\"x\": \"NA\", \"s\": \"NA\"}";
+    check(&keys, "a", file, &["1.25|NULL", "1250.5|NULL", "NULL|NA"]);
 }
 
 #[test]
 fn a_bad_element_costs_one_row_and_a_bad_document_all() {
     let keys = options(Format::Json, "a int");
     let file = "[{\"a\": 1}, 7,\r\n {\"a\":\n \"x\"}, {\"a\": 1\n2}, \"]\"] []\n{\"a\": 2}{}";
-    check(
-        &keys,
-        "a",
-        file,
-        &["1", "1: *not a JSON object*", "2: a: *", "3: *not valid*", "4: *", "2", "NULL"],
-    );
+    let expected = ["1", "1: *not a JSON object*", "2: a: *", "3: *not valid*", "4: *", "2", "NULL"];
+    check(&keys, "a", file, &expected);
     for (file, cause) in [
         ("[{\"a\": 1}", "cut short"),
         ("{\"a\": [1}", "cut short"),
@@ -72,12 +59,8 @@ fn a_bad_element_costs_one_row_and_a_bad_document_all() {
     ] {
         check(&keys, "a", file, &[&format!("0: *{cause}*")]);
     }
-    check(
-        &ReadingOptions { max_line: Some(8), ..keys },
-        "a",
-        "[{\"a\": 123456789},\n{\"a\":1}]",
-        &["1: *max_line", "1"],
-    );
+    let short = ReadingOptions { max_line: Some(8), ..keys };
+    check(&short, "a", "[{\"a\": 123456789},\n{\"a\":1}]", &["1: *max_line", "1"]);
 }
 
 #[test]
@@ -88,13 +71,10 @@ fn documents_give_their_objects_wherever_they_are_cut() {
         let objects: Vec<_> =
             (0..random.usize(..9)).map(|_| json!({"a": values[random.usize(..5)], "z": true})).collect();
         let spell = pick(random, &[serde_json::to_string, serde_json::to_string_pretty as fn(&Json) -> _]);
+        let each = Vec::from_iter(objects.iter().map(|it| spell(it).unwrap()));
         let text = match random.bool() {
             true => spell(&json!(objects)).unwrap(),
-            false => objects
-                .iter()
-                .map(|it| spell(it).unwrap())
-                .collect::<Vec<_>>()
-                .join(pick(random, &["", "\n"])),
+            false => each.join(pick(random, &["", "\n"])),
         };
         let text = text.replace('\n', pick(random, &["\n", "\r\n", "\r"]));
         let reading = Reading::new(&options(Format::Json, "")).unwrap();

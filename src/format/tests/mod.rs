@@ -52,10 +52,8 @@ fn read(
             Ok(())
         });
         visited.map_err(|error| error.to_string())?;
-        assert_eq!(
-            in_blocks(reading, &chunk),
-            Vec::from_iter(pass.rows[before..].iter().cloned().map(fields))
-        );
+        let one_by_one = Vec::from_iter(pass.rows[before..].iter().cloned().map(fields));
+        assert_eq!(in_blocks(reading, &chunk), one_by_one);
         if !chunk.is_unterminated() {
             pass.settled = pass.rows.len();
         }
@@ -95,17 +93,10 @@ fn seen(reading: &Reading, row: Result<&Row, BadRow>) -> Seen {
         }
         shown(row.field(index))
     };
-    Seen::Good {
-        number: row.number,
-        offset: row.offset(),
-        line: row.line().into(),
-        fields: (0..reading.fields().len()).map(field).collect(),
-        columns: (0..)
-            .map(|index| row.column(index))
-            .take_while(|it| *it != Value::Null)
-            .map(shown)
-            .collect(),
-    }
+    let fields = (0..reading.fields().len()).map(field).collect();
+    let columns =
+        (0..).map(|index| row.column(index)).take_while(|it| *it != Value::Null).map(shown).collect();
+    Seen::Good { number: row.number, offset: row.offset(), line: row.line().into(), fields, columns }
 }
 
 fn shown(value: Value) -> String {
@@ -188,11 +179,9 @@ fn keys(toml: &str) -> ReadingOptions {
     let list = |key| table.get(key).map(|it| it.clone().try_into::<Vec<String>>().unwrap());
     let is_set = |key| table.get(key).and_then(|it| it.as_bool()) == Some(true);
     let formats = [Format::Csv, Format::Jsonl, Format::Json, Format::Regex, Format::Parquet];
+    let format = formats.into_iter().find(|it| text("format").as_deref() == Some(it.name()));
     ReadingOptions {
-        format: formats
-            .into_iter()
-            .find(|it| text("format").as_deref() == Some(it.name()))
-            .unwrap_or_default(),
+        format: format.unwrap_or_default(),
         separator: text("separator"),
         escape: text("escape").map(|it| it.parse().unwrap()),
         pattern: text("pattern"),

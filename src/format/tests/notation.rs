@@ -13,11 +13,8 @@ fn reads(kind: &str, more: &str, cases: &[(&str, &str)]) {
 
 #[test]
 fn an_int_may_have_zeros_after_a_point_unless_they_could_be_a_group() {
-    reads(
-        "int",
-        "",
-        &[("3.0", "3"), ("-3.00", "-3"), ("1000.000", "1000"), ("3.5", "!"), ("1.000", "!"), ("1e3", "!")],
-    );
+    reads("int", "", &[("3.0", "3"), ("-3.00", "-3"), ("1000.000", "1000")]);
+    reads("int", "", &[("3.5", "!"), ("1.000", "!"), ("1e3", "!")]);
     reads("int", "thousands = ','", &[("1.000", "1"), ("1,000.0", "1000")]);
     reads("int", "thousands = '.'", &[("1.000", "1000")]);
     reads("int", "decimal_comma = true", &[("3,0", "3"), ("3.0", "!"), ("3,000", "!")]);
@@ -29,28 +26,15 @@ fn thousands_come_in_groups_of_three() {
         .map(|text| (text, "!"));
     reads("decimal", "thousands = ','", &bad);
     reads("decimal", "thousands = ','", &[("-1,234,567.5", "-1234567.5"), ("1234", "1234"), (".5", "0.5")]);
-    reads(
-        "float",
-        "thousands = ' '\ndecimal_comma = true",
-        &[("1 234\u{202F}567,5", "1234567.5"), ("1.5", "!")],
-    );
+    let french = "thousands = ' '\ndecimal_comma = true";
+    reads("float", french, &[("1 234\u{202F}567,5", "1234567.5"), ("1.5", "!")]);
     reads("int", "thousands = \"'\"", &[("1'234’567", "1234567")]);
 }
 
 #[test]
 fn floats_and_booleans_have_their_usual_spellings() {
-    reads(
-        "float",
-        "",
-        &[
-            ("1e-3", "0.001"),
-            ("NaN", "NaN"),
-            ("-Infinity", "-inf"),
-            ("1e999", "!"),
-            ("0x1", "!"),
-            ("", "NULL"),
-        ],
-    );
+    reads("float", "", &[("1e-3", "0.001"), ("NaN", "NaN"), ("-Infinity", "-inf")]);
+    reads("float", "", &[("1e999", "!"), ("0x1", "!"), ("", "NULL")]);
     reads("boolean", "", &[("TRUE", "true"), ("n", "false"), ("1", "true"), ("2", "!"), ("", "NULL")]);
 }
 

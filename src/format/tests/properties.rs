@@ -40,6 +40,7 @@ fn awkward(random: &mut Rng) -> (Reading, Vec<u8>) {
     use Format::*;
     let labels =
         ["utf-8", "utf-8", "bytes", "gbk", "gb18030", "shift_jis", "iso-2022-jp", "utf-16le", "utf-16be"];
+    let separators = [None, None, None, Some(","), Some("\t"), Some(" "), Some("、"), Some(",,")];
     let mut label = pick(random, &labels);
     let reading = loop {
         let format = pick(random, &[Text, Text, Csv, Csv, Csv, Csv, Jsonl, Json, Lines, KeyValue]);
@@ -50,11 +51,7 @@ fn awkward(random: &mut Rng) -> (Reading, Vec<u8>) {
             header: Headed::text(random.bool()),
         };
         let keys = ReadingOptions {
-            separator: pick(
-                random,
-                &[None, None, None, Some(","), Some("\t"), Some(" "), Some("、"), Some(",,")],
-            )
-            .map(String::from),
+            separator: pick(random, &separators).map(String::from),
             encoding: Some(label.into()),
             header: pick(random, &[Header::None, Header::None, Header::Optional, Header::Required]),
             max_line: random.bool().then(|| random.usize(1..40)),
@@ -297,21 +294,9 @@ fn regular_rows_are_read_as_the_general_way_would() {
 fn json_lines_of_one_shape_are_read_as_the_general_way_would() {
     let usual =
         [r#""x""#, r#""7""#, r#""""#, "7", "-0", "1.50", "null", r#""2015-01-02""#, "true", "[1, {}]"];
-    let odd = [
-        r#""\u00e9""#,
-        r#""\q""#,
-        "\"\t\"",
-        "07",
-        "1.",
-        "1e2",
-        "-",
-        "nul",
-        "{}",
-        r#"{"c": 1}"#,
-        "[",
-        "1 ",
-        "1}",
-    ];
+    let odd_strings = [r#""\u00e9""#, r#""\q""#, "\"\t\""];
+    let odd =
+        [&odd_strings[..], &["07", "1.", "1e2", "-", "nul", "{}", r#"{"c": 1}"#, "[", "1 ", "1}"]].concat();
     for_each_seed(300, |random| {
         let fields =
             pick(random, &["a,b", "a int,c FROM b.c", "A decimal,b", "b date", "c float FROM b.c,z"]);

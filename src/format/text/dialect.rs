@@ -64,6 +64,23 @@ impl Dialect {
         }
     }
 
+    /// The first columns of a row, at `most` so many.
+    pub fn columns(&self, row: Padded, quoted: bool, most: usize) -> Vec<Span> {
+        let mut columns = Vec::new();
+        let _ = self.for_each_column(row, quoted, |span| {
+            columns.push(span);
+            if columns.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        columns
+    }
+
+    /// The same as text.
+    pub fn texts(&self, row: Padded, quoted: bool, most: usize) -> Vec<String> {
+        let value = |span: Span| Vec::from_iter(span.unescaped(row.bytes()));
+        let values = self.columns(row, quoted, most).into_iter().map(value);
+        values.map(|value| String::from_utf8_lossy(&value).into_owned()).collect()
+    }
+
     /// The column at `index`, without the work of visiting the ones before it.
     #[inline]
     pub fn column(&self, row: Padded, quoted: bool, index: usize) -> Option<Span> {
@@ -129,11 +146,6 @@ impl Dialect {
     #[inline(always)]
     pub fn is_comment(&self, line: &[u8]) -> bool {
         self.comment.as_ref().is_some_and(|comment| line.starts_with(comment))
-    }
-
-    /// The same, with another separator.
-    pub fn with_separator(&self, separator: &str) -> Self {
-        Self { separator: separator.as_bytes().into(), ..self.clone() }
     }
 
     #[inline(always)]
