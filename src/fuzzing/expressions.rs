@@ -2,7 +2,7 @@ use bumpalo::Bump;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
-use crate::plan::expr::{Expr, Reference, Scope, Slot, Slots, Syntax, parse};
+use crate::plan::expr::{Expr, parse};
 use crate::value::{Type, Value};
 
 const FIELDS: [(&str, Type); 4] =
@@ -17,7 +17,7 @@ pub fn expressions(data: &[u8]) {
         // The canonical spelling may have more brackets.
         Err(error) => assert!(error.contains("levels deep"), "{spelling}: {error}"),
     }
-    let Ok(expr) = Expr::compile(&item.syntax, &mut Fields, 1 << 12) else { return };
+    let Ok(expr) = Expr::compile(&item.syntax, &mut { FIELDS }, 1 << 12) else { return };
     let decimal = |mantissa, scale| Value::Decimal(Decimal::from_i128_with_scale(mantissa, scale));
     let records = [
         [Value::Null; 4],
@@ -26,29 +26,8 @@ pub fn expressions(data: &[u8]) {
         [Value::Text(b"\xC3\xA9,\xFF"), Value::Int(i64::MIN), decimal(10i128.pow(28) - 1, 0), Value::Null],
     ];
     for record in records {
-        if let Some(kind) = expr.eval(&Record(record), &Bump::new()).ok().and_then(|value| value.kind()) {
+        if let Some(kind) = expr.eval(&record, &Bump::new()).ok().and_then(|value| value.kind()) {
             assert_eq!(kind, expr.kind(), "{spelling}");
         }
-    }
-}
-
-struct Fields;
-
-impl Scope for Fields {
-    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        let Some(Reference::Name { name, .. }) = syntax.reference() else { return Ok(None) };
-        Ok(FIELDS
-            .iter()
-            .zip(0..)
-            .find(|(field, _)| field.0 == name)
-            .map(|(&(_, kind), index)| Slot { index, kind }))
-    }
-}
-
-struct Record([Value<'static>; 4]);
-
-impl<'a> Slots<'a> for Record {
-    fn get(&self, index: usize) -> Value<'a> {
-        self.0[index]
     }
 }

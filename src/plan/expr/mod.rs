@@ -70,6 +70,21 @@ pub(crate) trait Slots<'a> {
     }
 }
 
+impl<'a, const N: usize> Slots<'a> for [Value<'a>; N] {
+    fn get(&self, index: usize) -> Value<'a> {
+        self[index]
+    }
+}
+
+/// Names with their types, each in the slot of its place.
+#[cfg(any(test, fuzzing))]
+impl<const N: usize> Scope for [(&str, Type); N] {
+    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
+        let name = if let Form::Name { name, .. } = &syntax.form { name } else { &syntax.to_string() };
+        Ok(self.iter().position(|field| field.0 == name).map(|index| Slot { index, kind: self[index].1 }))
+    }
+}
+
 /// A compiled expression.
 pub(crate) struct Expr {
     root: Node,
@@ -138,6 +153,11 @@ impl Fault {
 }
 
 type Outcome<'a> = Result<Value<'a>, Fault>;
+
+/// An [`excerpt`] of any bytes, in double quotes.
+fn quoted(text: &[u8]) -> String {
+    format!("{:?}", excerpt(&String::from_utf8_lossy(text)))
+}
 
 /// The start of `text`, short enough for a message.
 pub(crate) fn excerpt(text: &str) -> String {

@@ -4,7 +4,6 @@ pub(super) mod typing;
 pub(super) mod variety;
 
 use self::typing::{Checker, Typed};
-use self::variety::Outlook;
 use super::eval::Node;
 use super::functions::pattern::{Grammar, Pattern};
 use super::functions::{self, Function};
@@ -35,23 +34,18 @@ impl Compiler<'_> {
                 return Err(here(format!("{name}() takes neither DISTINCT nor *")));
             }
             if *filter || !order.is_empty() {
-                return Err(here(format!(
-                    "{name}() is no aggregate, so it takes neither FILTER nor ORDER BY"
-                )));
+                let message = format!("{name}() is no aggregate, so it takes neither FILTER nor ORDER BY");
+                return Err(here(message));
             }
         }
         let operands: Vec<_> =
             syntax.operands.iter().map(|operand| self.compile(operand)).collect::<Result<_, _>>()?;
         let is_constant =
             !operands.is_empty() && operands.iter().all(|it| matches!(it.node, Node::Literal(_)));
-        let outlook = Outlook::of(syntax, &operands);
+        let variety_of = variety::by_type(syntax, &operands);
         let (node, kind) = self.combine(syntax, operands).map_err(here)?;
-        Ok(Typed {
-            node: if is_constant { node.folded() } else { node },
-            kind,
-            variety: outlook.given(kind),
-            syntax,
-        })
+        let node = if is_constant { node.folded() } else { node };
+        Ok(Typed { node, kind, variety: variety_of(kind), syntax })
     }
 
     fn check(&self) -> Checker<'_> {
@@ -94,10 +88,7 @@ impl Compiler<'_> {
             Form::In => membership(check.comparable(operands)?),
             Form::Like { any_case } => {
                 let escape = operands.drain(2..).next().map(|it| escape_character(it.syntax)).transpose()?;
-                let [text, source] = array(check.all(operands, Type::Text, "LIKE")?);
-                let pattern =
-                    Pattern::new(source.literal().map(Literal::value), Grammar::Like { any_case, escape })?;
-                Node::Matches(Box::new((pattern, [text, source])))
+                matching(check.all(operands, Type::Text, "LIKE")?, Grammar::Like { any_case, escape })?
             }
         };
         Ok((condition, Some(Type::Bool)))
@@ -132,10 +123,8 @@ impl Compiler<'_> {
                 let kinds: Vec<_> = arguments[1..].iter().map(|it| it.kind).collect();
                 arguments[0].text().map_or(Ok(()), |format| printf::check(format.as_bytes(), &kinds))?;
                 let format = check.require(arguments.remove(0), Type::Text, name)?;
-                self.variadic(
-                    printf::printf,
-                    [format].into_iter().chain(arguments.into_iter().map(|it| it.node)).collect(),
-                )
+                let values = arguments.into_iter().map(|it| it.node);
+                self.variadic(printf::printf, [format].into_iter().chain(values).collect())
             }
             ("timezone", 2) => {
                 self.call(variety::conversion(arguments[1].syntax, arguments[1].variety), arguments)
@@ -144,15 +133,13 @@ impl Compiler<'_> {
             (TO_INSTANT, 2) => self.apply("to_utc_timestamp", arguments.into_iter().rev().collect()),
             ("date_part", 2) => self.apply(functions::part(arguments.remove(0).text())?, arguments),
             ("regexp_matches", 2) => {
-                let [text, source] = array(check.all(arguments, Type::Text, name)?);
-                let pattern = Pattern::new(source.literal().map(Literal::value), Grammar::Regex)?;
-                Ok((Node::Matches(Box::new((pattern, [text, source]))), Some(Type::Bool)))
+                Ok((matching(check.all(arguments, Type::Text, name)?, Grammar::Regex)?, Some(Type::Bool)))
             }
             ("regexp_extract", 2 | 3) => {
                 let group = arguments.drain(2..).next().map(|group| check.require(group, Type::Int, name));
                 let group = group.unwrap_or(Ok(Node::Literal(Literal::Int(0))))?;
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);
-                let pattern = Pattern::new(source.literal().map(Literal::value), Grammar::Regex)?;
+                let pattern = pattern(&source, Grammar::Regex)?;
                 pattern.check_group(group.literal().map(Literal::value))?;
                 Ok((Node::Extract(Box::new((pattern, [text, source, group]))), Some(Type::Text)))
             }
@@ -164,14 +151,9 @@ impl Compiler<'_> {
                     options.ok_or("the options of regexp_replace are 'g', 'i' or 'gi', in quotes")?;
                 let [text, source, with] = array(check.all(arguments, Type::Text, name)?);
                 let grammar = if options.contains('i') { Grammar::RegexInAnyCase } else { Grammar::Regex };
-                let parts = Box::new((
-                    Pattern::new(source.literal().map(Literal::value), grammar)?,
-                    [text, source, with],
-                ));
-                Ok((
-                    Node::Replace { parts, all: options.contains('g'), max_text: self.max_text },
-                    Some(Type::Text),
-                ))
+                let parts = Box::new((pattern(&source, grammar)?, [text, source, with]));
+                let all = options.contains('g');
+                Ok((Node::Replace { parts, all, max_text: self.max_text }, Some(Type::Text)))
             }
             _ => self.apply(name, arguments),
         }
@@ -242,6 +224,15 @@ impl Compiler<'_> {
 
 fn array<const N: usize>(nodes: Vec<Node>) -> [Node; N] {
     nodes.try_into().ok().expect("the form fixes the number of operands")
+}
+
+fn pattern(source: &Node, grammar: Grammar) -> Result<Pattern, String> {
+    Pattern::new(source.literal().map(Literal::value), grammar)
+}
+
+/// `operands` are the text and the pattern.
+fn matching(operands: Vec<Node>, grammar: Grammar) -> Result<Node, String> {
+    Ok(Node::Matches(Box::new((pattern(&operands[1], grammar)?, array(operands)))))
 }
 
 /// Sorts the literals of an `IN` list, so that a long one is searched in few steps.

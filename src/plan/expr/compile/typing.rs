@@ -85,10 +85,8 @@ impl Checker<'_> {
         use Type::*;
         // Text comes last so that it is what the message offers to cast.
         let by_priority = [Float, Decimal, Int, Timestamp, Date, Interval, Bool, Text];
-        let leader = by_priority
-            .into_iter()
-            .find_map(|kind| Some((operands.iter().find(|it| it.kind == Some(kind))?, kind)));
-        let Some((leader, kind)) = leader else {
+        let first_of = |kind| Some((operands.iter().find(|it| it.kind == Some(kind))?, kind));
+        let Some((leader, kind)) = by_priority.into_iter().find_map(first_of) else {
             return Ok((operands.into_iter().map(|null| null.node).collect(), None));
         };
         if let Some(odd) = operands.iter().find(|operand| !operand.suits(kind)) {
@@ -96,11 +94,8 @@ impl Checker<'_> {
                 Some(text) if text.trim().parse::<f64>().is_err() => self.cure(leader, Text),
                 _ => self.cure(odd, kind),
             };
-            return Err(format!(
-                "cannot {verb} these: {} and {}{cure}",
-                self.described(odd),
-                self.described(leader)
-            ));
+            let (odd, leader) = (self.described(odd), self.described(leader));
+            return Err(format!("cannot {verb} these: {odd} and {leader}{cure}"));
         }
         Ok((self.all(operands, kind, verb)?, Some(kind)))
     }

@@ -22,48 +22,34 @@ fn is_clock(time: &Syntax, variety: Variety) -> bool {
     time.string().map_or(variety == Variety::Clock, |text| !has_offset(text))
 }
 
-/// What `syntax` is if it gives a decimal, and what if it gives a time.
-#[derive(Clone, Copy)]
-pub(crate) struct Outlook {
-    decimal: Variety,
-    time: Variety,
-}
-
-impl Outlook {
-    pub fn of(syntax: &Syntax, operands: &[Typed]) -> Self {
-        let chosen = choices(syntax, operands);
-        let sources = chosen.clone().unwrap_or_else(|| operands.iter().collect());
-        let of_kinds = |kinds: &[Type]| {
-            let sources = sources.iter().filter(|it| it.kind.is_some_and(|kind| kinds.contains(&kind)));
-            Variety::mixed(sources.map(|it| it.variety))
-        };
-        let decimal = match syntax.form {
-            Form::Rescale { precision, scale, .. } => Variety::Fixed { precision, scale },
-            Form::Infix(Operator::Arithmetic("/" | "//")) => Variety::Quotient,
-            Form::Cast { .. } => Variety::Plain,
-            _ if chosen.is_some() => of_kinds(&[Type::Int, Type::Decimal]),
-            _ => of_kinds(&[Type::Decimal]).computed(),
-        };
-        let is_clock = match (&syntax.form, operands) {
-            _ if syntax.is_instant => false,
-            (Form::Literal(_), _) => true,
-            (Form::Cast { .. }, [from]) => is_clock(from.syntax, from.variety),
-            (Form::Call { name, .. }, [_, time]) if name == "timezone" => {
-                !is_clock(time.syntax, time.variety)
-            }
-            (Form::Call { name, .. }, _) if name == TO_CLOCK => true,
-            (Form::Call { name, .. }, _) if name == TO_INSTANT || name == "to_utc_timestamp" => false,
-            _ => of_kinds(&[Type::Date, Type::Timestamp]) == Variety::Clock,
-        };
-        Self { decimal, time: if is_clock { Variety::Clock } else { Variety::Plain } }
-    }
-
-    pub fn given(self, kind: Option<Type>) -> Variety {
-        match kind {
-            Some(Type::Decimal) => self.decimal,
-            Some(Type::Date | Type::Timestamp) => self.time,
-            _ => Variety::Plain,
-        }
+/// Tells the variety of `syntax`, once its type is known.
+pub(crate) fn by_type(syntax: &Syntax, operands: &[Typed]) -> impl Fn(Option<Type>) -> Variety + use<> {
+    let chosen = choices(syntax, operands);
+    let sources = chosen.clone().unwrap_or_else(|| operands.iter().collect());
+    let of_kinds = |kinds: &[Type]| {
+        let sources = sources.iter().filter(|it| it.kind.is_some_and(|kind| kinds.contains(&kind)));
+        Variety::mixed(sources.map(|it| it.variety))
+    };
+    let decimal = match syntax.form {
+        Form::Rescale { precision, scale, .. } => Variety::Fixed { precision, scale },
+        Form::Infix(Operator::Arithmetic("/" | "//")) => Variety::Quotient,
+        Form::Cast { .. } => Variety::Plain,
+        _ if chosen.is_some() => of_kinds(&[Type::Int, Type::Decimal]),
+        _ => of_kinds(&[Type::Decimal]).computed(),
+    };
+    let is_clock = match (&syntax.form, operands) {
+        _ if syntax.is_instant => false,
+        (Form::Literal(_), _) => true,
+        (Form::Cast { .. }, [from]) => is_clock(from.syntax, from.variety),
+        (Form::Call { name, .. }, [_, time]) if name == "timezone" => !is_clock(time.syntax, time.variety),
+        (Form::Call { name, .. }, _) if name == TO_CLOCK => true,
+        (Form::Call { name, .. }, _) if name == TO_INSTANT || name == "to_utc_timestamp" => false,
+        _ => of_kinds(&[Type::Date, Type::Timestamp]) == Variety::Clock,
+    };
+    move |kind| match kind {
+        Some(Type::Decimal) => decimal,
+        Some(Type::Date | Type::Timestamp) if is_clock => Variety::Clock,
+        _ => Variety::Plain,
     }
 }
 

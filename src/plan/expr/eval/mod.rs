@@ -92,14 +92,6 @@ pub(crate) enum Node {
 /// True, false or NULL.
 type Truth = Result<Option<bool>, Fault>;
 
-struct NoSlots;
-
-impl<'a> Slots<'a> for NoSlots {
-    fn get(&self, _: usize) -> Value<'a> {
-        unreachable!("a constant reads no slot")
-    }
-}
-
 /// The slots under `try`, which must give the same in a block as in a single row.
 struct Forgiving<'s, 'a>(&'s dyn Slots<'a>);
 
@@ -125,7 +117,7 @@ impl Node {
     /// The value of a node whose operands are constant. One that fails stays, to fail only if a row reaches it.
     pub fn folded(self) -> Self {
         let arena = Bump::new();
-        let value = self.value(&NoSlots, &arena).ok();
+        let value = self.value(&[Value::Null; 0], &arena).ok();
         let short = value.filter(|value| !matches!(value, Value::Text(text) if text.len() > MAX_FOLDED));
         short.and_then(Literal::of).map_or(self, Self::Literal)
     }
@@ -234,7 +226,7 @@ impl Node {
             Self::Replace { parts, all, max_text } => {
                 match (value(&parts.1[0])?, value(&parts.1[1])?, value(&parts.1[2])?) {
                     (Value::Text(text), Value::Text(source), Value::Text(with)) => {
-                        parts.0.replace(text, source, with, *all, Room { arena, max_text: *max_text })
+                        parts.0.replace([text, source, with], *all, Room { arena, max_text: *max_text })
                     }
                     _ => Ok(Value::Null),
                 }
@@ -292,8 +284,8 @@ impl Node {
                 if matches!(needle, Value::Null) {
                     return Ok(None);
                 }
-                if sorted.binary_search_by(|it| it.value().compare(needle).expect("neither is NULL")).is_ok()
-                {
+                let against = |item: &Literal| item.value().compare(needle).expect("neither is NULL");
+                if sorted.binary_search_by(against).is_ok() {
                     return Ok(Some(true));
                 }
                 logic(true, others.iter().map(|other| test(Ok(needle), Comparison::Equal, other)), forgives)

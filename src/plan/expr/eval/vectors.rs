@@ -8,18 +8,20 @@ use std::cell::Cell;
 use super::Node;
 use crate::plan::expr::Slots;
 use crate::plan::expr::syntax::Comparison;
-use crate::plan::expr::syntax::literal::Literal;
 use crate::value::{Block, Data, TENS, Type, Value, Vector, float};
 
 /// A block is given up once its computed texts take this much.
 const MOST_BYTES: usize = 2 << 20;
 /// A longer `IN` list is searched for each row.
 const MOST_COMPARED: usize = 16;
+const NUMBERS: [Type; 3] = [Type::Int, Type::Decimal, Type::Float];
 
 /// In this order, `AND` is the least of some truths and `OR` the greatest.
 const FALSE: u8 = 0;
 const UNKNOWN: u8 = 1;
 const TRUE: u8 = 2;
+/// One of those for each row, unless the block is given up.
+type Truths<'a> = Option<&'a mut [u8]>;
 
 /// Drops the rows for which a condition is not true. Each operand of an `AND` sees only those that are left.
 pub(crate) fn filter<'a>(condition: &'a Node, block: &mut Block<'a>) -> Option<()> {
@@ -52,7 +54,7 @@ pub(crate) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>
             _ => None,
         },
         Node::Apply { function, arguments, .. } => match (function.name, &arguments[..]) {
-            ("+" | "-" | "*", [left, right]) if is_number(function.result) => {
+            ("+" | "-" | "*", [left, right]) if NUMBERS.contains(&function.result) => {
                 arithmetic(function.name, values(left, block)?, values(right, block)?, block)
             }
             ("year", [date]) => match values(date, block)? {
@@ -72,15 +74,18 @@ pub(crate) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>
     })
 }
 
-fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Option<&'a mut [u8]> {
+fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Truths<'a> {
+    let constant = |comparison, left, right: Value<'a>| match right {
+        Value::Text(text) => compare_text(comparison, left, text, block),
+        _ => compare(comparison, left, Vector::repeat(right, block.rows, block.arena), block),
+    };
     let against = |comparison, left, right: &'a Node| match right.literal() {
-        Some(Literal::Text(text)) => compare_text(comparison, left, text.as_bytes(), block),
-        _ => compare(comparison, left, values(right, block)?, block),
+        Some(literal) => constant(comparison, left, literal.value()),
+        None => compare(comparison, left, values(right, block)?, block),
     };
     let quick = || match node {
-        Node::CompareInt(comparison, left, right) => {
-            let right = Vector::repeat(Value::Int(*right), block.rows, block.arena);
-            compare(*comparison, values(left, block)?, right, block)
+        Node::CompareInt(comparison, left, int) => {
+            constant(*comparison, values(left, block)?, Value::Int(*int))
         }
         Node::Compare(comparison, sides) => against(*comparison, values(&sides[0], block)?, &sides[1]),
         Node::Between(parts) => {
@@ -90,16 +95,7 @@ fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Option<&'a mut [u8]> {
         }
         Node::In { needle, sorted, others } if others.is_empty() && sorted.len() <= MOST_COMPARED => {
             let needle = values(needle, block)?;
-            let test = |item: &'a Literal| match item {
-                Literal::Text(text) => compare_text(Comparison::Equal, needle, text.as_bytes(), block),
-                _ => compare(
-                    Comparison::Equal,
-                    needle,
-                    Vector::repeat(item.value(), block.rows, block.arena),
-                    block,
-                ),
-            };
-            logic(true, sorted.iter().map(test))
+            logic(true, sorted.iter().map(|item| constant(Comparison::Equal, needle, item.value())))
         }
         Node::Logic { decisive, operands } => logic(*decisive, operands.iter().map(|it| truths(it, block))),
         Node::Try(operand) => truths(operand, block),
@@ -136,24 +132,14 @@ impl<'a> Slots<'a> for Row<'_, 'a> {
 fn each_row<'a, T>(block: &Block<'a>, compute: impl Fn(&Row<'_, 'a>) -> Option<T>) -> Option<&'a mut [T]> {
     let one = |index| {
         let row = Row { block, index, is_lacking: Cell::new(false) };
-        compute(&row)
-            .filter(|_| !row.is_lacking.get() && block.arena.allocated_bytes() < MOST_BYTES)
-            .ok_or(())
+        let is_sound = || !row.is_lacking.get() && block.arena.allocated_bytes() < MOST_BYTES;
+        compute(&row).filter(|_| is_sound()).ok_or(())
     };
     block.arena.alloc_slice_try_fill_with(block.rows, one).ok()
 }
 
-fn is_number(kind: Type) -> bool {
-    matches!(kind, Type::Int | Type::Decimal | Type::Float)
-}
-
-fn arithmetic<'a>(
-    symbol: &str,
-    left: Vector<'a>,
-    right: Vector<'a>,
-    block: &Block<'a>,
-) -> Option<Vector<'a>> {
-    let ints = |left, right| match symbol {
+fn arithmetic<'a>(sign: &str, left: Vector<'a>, right: Vector<'a>, block: &Block<'a>) -> Option<Vector<'a>> {
+    let ints = |left, right| match sign {
         "+" => pairs(left, right, block, i64::overflowing_add),
         "-" => pairs(left, right, block, i64::overflowing_sub),
         _ => pairs(left, right, block, i64::overflowing_mul),
@@ -163,7 +149,7 @@ fn arithmetic<'a>(
             Data::Words(Type::Int, ints(left, right)?)
         }
         (Data::Words(Type::Float, left), Data::Words(Type::Float, right)) => {
-            let apply: fn(f64, f64) -> f64 = match symbol {
+            let apply: fn(f64, f64) -> f64 = match sign {
                 "+" => |a, b| a + b,
                 "-" => |a, b| a - b,
                 _ => |a, b| a * b,
@@ -171,7 +157,7 @@ fn arithmetic<'a>(
             let ranked = |a, b| (float::rank(apply(float::of_rank(a), float::of_rank(b))), false);
             Data::Words(Type::Float, pairs(left, right, block, ranked)?)
         }
-        (Data::Decimals(one, left), Data::Decimals(other, right)) if symbol == "*" => {
+        (Data::Decimals(one, left), Data::Decimals(other, right)) if sign == "*" => {
             TENS.get((one + other) as usize)?;
             Data::Decimals(one + other, ints(left, right)?)
         }
@@ -217,12 +203,7 @@ fn aligned<'a>(left: Data<'a>, right: Data<'a>, block: &Block<'a>) -> Option<(u3
     Some((scale, widened(one, left)?, widened(other, right)?))
 }
 
-fn compare<'a>(
-    comparison: Comparison,
-    left: Vector<'a>,
-    right: Vector<'a>,
-    block: &Block<'a>,
-) -> Option<&'a mut [u8]> {
+fn compare<'a>(comparison: Comparison, left: Vector<'a>, right: Vector<'a>, block: &Block<'a>) -> Truths<'a> {
     let (one, other) = match (left.data, right.data) {
         (Data::Words(_, one), Data::Words(_, other)) => (one, other),
         (one, other) => aligned(one, other, block).map(|(_, one, other)| (one, other))?,
@@ -231,12 +212,7 @@ fn compare<'a>(
     Some(unknown_if_null(block.arena.alloc_slice_fill_iter(truths), [left, right]))
 }
 
-fn compare_text<'a>(
-    comparison: Comparison,
-    left: Vector<'a>,
-    right: &[u8],
-    block: &Block<'a>,
-) -> Option<&'a mut [u8]> {
+fn compare_text<'a>(comparison: Comparison, left: Vector<'a>, right: &[u8], block: &Block<'a>) -> Truths<'a> {
     let Data::Texts(text, spans) = left.data else { return None };
     let texts = spans.iter().map(|&(start, end)| &text[start as usize..end as usize]);
     let truths = match (comparison, right.first()) {
@@ -256,19 +232,15 @@ fn compare_text<'a>(
 
 fn unknown_if_null<'a, const N: usize>(truths: &'a mut [u8], operands: [Vector; N]) -> &'a mut [u8] {
     for nulls in operands.iter().filter_map(|operand| operand.nulls) {
-        truths
-            .iter_mut()
-            .zip(nulls)
-            .for_each(|(truth, &is_null)| *truth = if is_null { UNKNOWN } else { *truth });
+        for (truth, &is_null) in truths.iter_mut().zip(nulls) {
+            *truth = if is_null { UNKNOWN } else { *truth };
+        }
     }
     truths
 }
 
 /// `OR` if one true operand is decisive, `AND` if one false operand is.
-fn logic<'a>(
-    decisive: bool,
-    mut operands: impl Iterator<Item = Option<&'a mut [u8]>>,
-) -> Option<&'a mut [u8]> {
+fn logic<'a>(decisive: bool, mut operands: impl Iterator<Item = Truths<'a>>) -> Truths<'a> {
     let results = operands.next()??;
     for truths in operands {
         for (result, &truth) in results.iter_mut().zip(&*truths?) {

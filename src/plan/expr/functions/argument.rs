@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use jiff::tz::TimeZone;
 
 use super::{interval, json, strftime};
-use crate::plan::expr::{Fault, excerpt};
+use crate::plan::expr::{Fault, quoted};
 use crate::value::{self, Type, Value};
 
 pub(crate) trait Argument {
@@ -48,10 +48,8 @@ arguments! {
 }
 
 fn unit(name: &[u8]) -> Result<interval::Unit, Fault> {
-    interval::Unit::named(name).ok_or_else(|| {
-        let name = excerpt(&String::from_utf8_lossy(name));
-        Fault::new(format!("{name:?} is no unit of time; the units are {}", interval::Unit::NAMES))
-    })
+    let unknown = || format!("{} is no unit of time; the units are {}", quoted(name), interval::Unit::NAMES);
+    interval::Unit::named(name).ok_or_else(|| Fault::new(unknown()))
 }
 
 fn zone(name: &[u8]) -> Result<TimeZone, Fault> {
@@ -59,10 +57,9 @@ fn zone(name: &[u8]) -> Result<TimeZone, Fault> {
     LAST.with_borrow_mut(|last| match last {
         Some((known, zone)) if known == name => Ok(zone.clone()),
         _ => {
-            let text = String::from_utf8_lossy(name);
             let unknown =
-                |_| format!("unknown time zone {:?}; write one as 'Europe/Oslo' or 'UTC'", excerpt(&text));
-            let zone = TimeZone::get(&text).map_err(unknown).map_err(Fault::new)?;
+                |_| format!("unknown time zone {}; write one as 'Europe/Oslo' or 'UTC'", quoted(name));
+            let zone = TimeZone::get(&String::from_utf8_lossy(name)).map_err(unknown).map_err(Fault::new)?;
             Ok(last.insert((name.into(), zone)).1.clone())
         }
     })

@@ -69,10 +69,8 @@ fn months_of(time: Timestamp) -> i64 {
 }
 
 fn start_of_month(months: i64) -> Result<Timestamp, Fault> {
-    let date = i16::try_from(months.div_euclid(12))
-        .ok()
-        .map(|year| Date::new(year, months.rem_euclid(12) as i8 + 1, 1));
-    in_range(date.and_then(Result::ok).and_then(Timestamp::midnight))
+    let (year, month) = (i16::try_from(months.div_euclid(12)), months.rem_euclid(12) as i8 + 1);
+    in_range(year.ok().and_then(|year| Timestamp::midnight(Date::new(year, month, 1).ok()?)))
 }
 
 pub(crate) fn truncate(unit: Unit, time: Timestamp) -> Result<Timestamp, Fault> {
@@ -91,18 +89,14 @@ pub(crate) fn difference(unit: Unit, from: Timestamp, to: Timestamp) -> i64 {
     }
 }
 
-pub(crate) fn bucket(
-    width: Interval,
-    time: Timestamp,
-    origin: Option<Timestamp>,
-) -> Result<Timestamp, Fault> {
+pub(crate) fn bucket(width: Interval, time: Timestamp, from: Option<Timestamp>) -> Result<Timestamp, Fault> {
     match (width.months(), width.micros()) {
         (0, micros @ 1..) => {
-            let since = time.micros() - origin.map_or(MONDAY, Timestamp::micros);
+            let since = time.micros() - from.map_or(MONDAY, Timestamp::micros);
             at(Some(time.micros() - since.rem_euclid(micros)))
         }
         (months @ 1.., 0) => {
-            let since = months_of(time) - origin.map_or(JANUARY, months_of);
+            let since = months_of(time) - from.map_or(JANUARY, months_of);
             start_of_month(months_of(time) - since.rem_euclid(months))
         }
         _ => Err(Fault::new("a bucket's width must be above zero, and either whole months or none")),

@@ -6,18 +6,13 @@ use bumpalo::Bump;
 
 use super::{interval, number};
 use crate::format::plain_value;
-use crate::plan::expr::{Fault, Outcome, excerpt};
+use crate::plan::expr::{Fault, Outcome, quoted};
 use crate::value::{Timestamp, Type, Value, float};
 
 pub(crate) fn exists(from: Type, to: Type) -> bool {
-    use Type::*;
-    matches!(
-        (from, to),
-        (_, Text)
-            | (Text, _)
-            | (Int | Decimal | Float | Bool, Int | Decimal | Float | Bool)
-            | (Date | Timestamp, Date | Timestamp)
-    )
+    let is_number = |kind| matches!(kind, Type::Int | Type::Decimal | Type::Float | Type::Bool);
+    let is_time = |kind| matches!(kind, Type::Date | Type::Timestamp);
+    [from, to].contains(&Type::Text) || is_number(from) && is_number(to) || is_time(from) && is_time(to)
 }
 
 /// The value of this type that `text` spells, read as a field is by default.
@@ -45,8 +40,8 @@ pub(crate) fn cast<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bum
 #[inline(never)]
 fn cast_any<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Outcome<'a> {
     convert(value, to, arena).or(or_null.then_some(Value::Null)).ok_or_else(|| {
-        let text = excerpt(&String::from_utf8_lossy(printed(value, arena)));
-        Fault::new(format!("cannot CAST {text:?} to {to}; TRY_CAST gives NULL instead"))
+        let text = quoted(printed(value, arena));
+        Fault::new(format!("cannot CAST {text} to {to}; TRY_CAST gives NULL instead"))
     })
 }
 
@@ -54,13 +49,10 @@ fn convert<'a>(value: Value<'a>, to: Type, arena: &'a Bump) -> Option<Value<'a>>
     match (value, to) {
         (Value::Null, _) => Some(Value::Null),
         (_, Type::Text) => Some(Value::Text(printed(value, arena))),
-        (Value::Text(text), Type::Int) => {
-            read(text, to).or_else(|| convert(read(text, Type::Decimal)?, to, arena))
-        }
-        (Value::Text(text), Type::Date) => {
-            read(text, to).or_else(|| convert(read(text, Type::Timestamp)?, to, arena))
-        }
-        (Value::Text(text), _) => read(text, to),
+        (Value::Text(text), _) if let Some(value) = read(text, to) => Some(value),
+        (Value::Text(text), Type::Int) => convert(read(text, Type::Decimal)?, to, arena),
+        (Value::Text(text), Type::Date) => convert(read(text, Type::Timestamp)?, to, arena),
+        (Value::Text(_), _) => None,
         (Value::Bool(truth), Type::Int) => Some(Value::Int(truth.into())),
         (Value::Bool(truth), _) => convert(Value::Int(truth.into()), to, arena),
         (Value::Int(int), Type::Decimal) => Some(Value::Decimal(int.into())),

@@ -7,7 +7,7 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess,
 use serde_json::value::RawValue;
 
 use super::text::Room;
-use crate::plan::expr::{Fault, excerpt};
+use crate::plan::expr::{Fault, quoted};
 
 /// A member's name, `$.a[0]."b c"`, or an array's index.
 #[derive(Clone, Copy)]
@@ -29,10 +29,8 @@ impl<'a> Path<'a> {
         let Some(steps) = path.strip_prefix(b"$") else { return Ok(Self::One(Selector::Member(path))) };
         let mut rest = steps;
         while !rest.is_empty() {
-            next_step(&mut rest).ok_or_else(|| {
-                let path = excerpt(&String::from_utf8_lossy(path));
-                Fault::new(format!("bad JSON path {path:?}; write one as '$.user.tags[0]'"))
-            })?;
+            let refusal = || format!("bad JSON path {}; write one as '$.user.tags[0]'", quoted(path));
+            next_step(&mut rest).ok_or_else(|| Fault::new(refusal()))?;
         }
         Ok(Self::Steps(steps))
     }
@@ -41,23 +39,16 @@ impl<'a> Path<'a> {
         Self::One(Selector::Index(index))
     }
 
-    fn find(mut self, json: &[u8]) -> Result<Option<&str>, Fault> {
-        let mut found =
-            serde_json::from_slice::<&RawValue>(json).map_err(|error| malformed(json, error))?.get();
-        loop {
-            let step = match &mut self {
-                Self::One(step) => Some(*step),
-                Self::Steps(rest) => next_step(rest),
-            };
-            let Some(step) = step else { return Ok(Some(found)) };
-            let Some(inner) = step.follow(found).map_err(|error| malformed(json, error))? else {
-                return Ok(None);
-            };
-            found = inner;
-            if let Self::One(_) = self {
-                return Ok(Some(found));
-            }
-        }
+    fn find(self, json: &[u8]) -> Result<Option<&str>, Fault> {
+        let (one, mut rest) = match self {
+            Self::One(step) => (Some(step), &[][..]),
+            Self::Steps(rest) => (None, rest),
+        };
+        let mut steps = one.into_iter().chain(std::iter::from_fn(|| next_step(&mut rest)));
+        let found = serde_json::from_slice::<&RawValue>(json).and_then(|whole| {
+            steps.try_fold(Some(whole.get()), |found, step| found.map_or(Ok(None), |it| step.follow(it)))
+        });
+        found.map_err(|error| malformed(json, error))
     }
 }
 
@@ -135,20 +126,18 @@ fn length(array: &str) -> serde_json::Result<i64> {
 }
 
 fn malformed(json: &[u8], error: serde_json::Error) -> Fault {
-    Fault::new(format!("{:?} is not JSON: {error}", excerpt(&String::from_utf8_lossy(json))))
+    Fault::new(format!("{} is not JSON: {error}", quoted(json)))
 }
 
+type Part<'a> = Result<Option<&'a [u8]>, Fault>;
+
 /// The part as JSON, without white space between its tokens.
-pub(crate) fn extract<'a>(json: &'a [u8], path: Path, room: Room<'a>) -> Result<Option<&'a [u8]>, Fault> {
+pub(crate) fn extract<'a>(json: &'a [u8], path: Path, room: Room<'a>) -> Part<'a> {
     Ok(path.find(json)?.map(|part| compact(part.as_bytes(), room)))
 }
 
 /// The same, but a string loses its quotes and `null` is NULL.
-pub(crate) fn extract_text<'a>(
-    json: &'a [u8],
-    path: Path,
-    room: Room<'a>,
-) -> Result<Option<&'a [u8]>, Fault> {
+pub(crate) fn extract_text<'a>(json: &'a [u8], path: Path, room: Room<'a>) -> Part<'a> {
     Ok(match path.find(json)? {
         None | Some("null") => None,
         Some(string) if string.starts_with('"') => {

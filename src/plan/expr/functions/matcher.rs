@@ -44,10 +44,8 @@ pub(crate) struct PatternLimits {
 impl PatternLimits {
     /// The least of each fits in what the bound on the process's size allows beyond `memory`.
     pub fn new(memory: usize, threads: usize) -> Self {
-        Self {
-            for_constants: (16 << 20) + memory / 4,
-            for_thread: (memory / 8 / threads.max(1)).max(6 << 20),
-        }
+        let for_thread = (memory / 8 / threads.max(1)).max(6 << 20);
+        Self { for_constants: (16 << 20) + memory / 4, for_thread }
     }
 
     /// Expressions that this thread compiles from now on keep to these, wherever they run.
@@ -86,16 +84,6 @@ enum Room {
     Scarce,
 }
 
-impl Room {
-    fn with(held: usize, limit: usize) -> Self {
-        match 8 * held / limit {
-            0 => Self::Ample,
-            1..3 => Self::Tight,
-            _ => Self::Scarce,
-        }
-    }
-}
-
 /// One thread's, by each pattern's id.
 #[derive(Default)]
 struct Scratches {
@@ -121,7 +109,12 @@ impl Matcher {
         if let Some(compiled) = known {
             return Ok(Self { compiled, for_thread });
         }
-        let mut compiled = Compiled::new(source, any_case, Room::with(HELD.load(Relaxed), limit))?;
+        let room = match 8 * HELD.load(Relaxed) / limit {
+            0 => Room::Ample,
+            1..3 => Room::Tight,
+            _ => Room::Scarce,
+        };
+        let mut compiled = Compiled::new(source, any_case, room)?;
         compiled.held = compiled.bytes();
         if HELD.fetch_add(compiled.held, Relaxed) + compiled.held > limit {
             return Err(format!(
@@ -138,10 +131,8 @@ impl Matcher {
 
     /// For one that a row has given. Its user bounds how many it keeps.
     pub fn computed(source: &str, any_case: bool, limits: PatternLimits) -> Result<Self, String> {
-        Ok(Self {
-            compiled: Compiled::new(source, any_case, Room::Ample)?.into(),
-            for_thread: limits.for_thread,
-        })
+        let compiled = Compiled::new(source, any_case, Room::Ample)?.into();
+        Ok(Self { compiled, for_thread: limits.for_thread })
     }
 
     pub fn bytes(&self) -> usize {
@@ -176,15 +167,10 @@ impl Matcher {
         })
     }
 
-    /// Shows the groups of the first match from `start` on to `look`, which may not search.
-    pub fn with_groups<'a, T>(
-        &self,
-        text: &'a [u8],
-        start: usize,
-        look: impl FnOnce(Groups<'_, 'a>) -> T,
-    ) -> T {
+    /// Shows the groups of the first match from `at` on to `look`, which may not search.
+    pub fn with_groups<'a, T>(&self, text: &'a [u8], at: usize, look: impl FnOnce(Groups<'_, 'a>) -> T) -> T {
         self.with_scratch(|Scratch { cache, groups, .. }| {
-            self.compiled.engine.search_captures_with(cache, &Input::new(text).range(start..), groups);
+            self.compiled.engine.search_captures_with(cache, &Input::new(text).range(at..), groups);
             look(Groups(groups, text))
         })
     }

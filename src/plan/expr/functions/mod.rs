@@ -287,9 +287,8 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
         return Err(format!("{name}() cannot be used here"));
     }
     if VOLATILE.split(' ').any(|volatile| volatile == name) {
-        return Err(format!(
-            "{name}() is refused, since the output must depend on the input alone; write a constant"
-        ));
+        let cause = "the output must depend on the input alone";
+        return Err(format!("{name}() is refused, since {cause}; write a constant"));
     }
     let name = excerpt(name);
     let ours = ELSEWHERE.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours);
@@ -301,23 +300,8 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 
 /// The function that `date_part` and `extract` stand for, given their first argument if it is constant.
 pub(crate) fn part(name: Option<&str>) -> Result<&'static str, String> {
-    const PARTS: [&str; 15] = [
-        "year",
-        "quarter",
-        "month",
-        "week",
-        "day",
-        "hour",
-        "minute",
-        "second",
-        "millisecond",
-        "microsecond",
-        "dayofweek",
-        "dayofyear",
-        "isodow",
-        "isoyear",
-        "epoch",
-    ];
+    const PARTS: &str = "year, quarter, month, week, day, hour, minute, second, millisecond, microsecond, \
+                         dayofweek, dayofyear, isodow, isoyear, epoch";
     let name = name.unwrap_or_default().to_lowercase();
     let name = match &*name {
         "dow" | "weekday" => "dayofweek",
@@ -325,10 +309,9 @@ pub(crate) fn part(name: Option<&str>) -> Result<&'static str, String> {
         name => name,
     };
     let unit = Unit::named(name.as_bytes());
-    let part = PARTS
-        .into_iter()
-        .find(|part| *part == name || unit.is_some() && unit == Unit::named(part.as_bytes()));
-    part.ok_or_else(|| format!("the part of a time must be a constant, and one of {}", PARTS.join(", ")))
+    let is_meant = |part: &&str| *part == name || unit.is_some() && unit == Unit::named(part.as_bytes());
+    let part = PARTS.split(", ").find(is_meant);
+    part.ok_or_else(|| format!("the part of a time must be a constant, and one of {PARTS}"))
 }
 
 /// Every way to call a function.

@@ -59,10 +59,9 @@ pub(crate) fn from_float(float: f64) -> Option<Decimal> {
 /// Negative `places` round to tens, hundreds and so on.
 pub(crate) fn round_float(float: f64, places: i64) -> f64 {
     let unit = 10f64.powf(places.unsigned_abs() as f64);
-    let (rounded, limit) = if places < 0 {
-        ((float / unit).round() * unit, 0.0)
-    } else {
-        ((float * unit).round() / unit, float)
+    let (rounded, limit) = match places {
+        ..0 => ((float / unit).round() * unit, 0.0),
+        _ => ((float * unit).round() / unit, float),
     };
     if rounded.is_finite() || !float.is_finite() { rounded } else { limit }
 }

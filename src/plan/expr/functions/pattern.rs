@@ -64,14 +64,7 @@ impl Pattern {
     }
 
     /// Replaces the first match, or `all`. In `with`, `\1` is what group 1 matched and `\\` is a backslash.
-    pub fn replace<'a>(
-        &self,
-        text: &[u8],
-        source: &[u8],
-        with: &[u8],
-        all: bool,
-        room: Room<'a>,
-    ) -> Outcome<'a> {
+    pub fn replace<'a>(&self, [text, source, with]: [&[u8]; 3], all: bool, room: Room<'a>) -> Outcome<'a> {
         let replaced = self.with_regex(source, |regex| {
             let has_groups = with.contains(&b'\\');
             let built = room.build(|put| {
@@ -90,26 +83,22 @@ impl Pattern {
         Ok(Value::Text(replaced?))
     }
 
-    fn with_regex<T>(
-        &self,
-        source: &[u8],
-        run: impl FnOnce(&Matcher) -> Result<T, String>,
-    ) -> Result<T, Fault> {
-        let result = match &self.constant {
-            Some(regex) => run(regex),
-            None => COMPUTED.with_borrow_mut(|recent| {
-                if let Some((.., regex)) = recent.iter().find(|it| it.0 == self.grammar && it.1 == source) {
-                    return run(regex);
-                }
-                let regex = self.grammar.compile(source, self.limits, Matcher::computed)?;
-                recent.insert(0, (self.grammar, source.into(), regex));
-                recent.truncate(MAX_COMPUTED);
-                while recent[1..].iter().map(|it| it.2.bytes()).sum::<usize>() > self.limits.for_thread {
-                    recent.pop();
-                }
-                run(&recent[0].2)
-            }),
-        };
+    fn with_regex<T>(&self, source: &[u8], run: impl Fn(&Matcher) -> Result<T, String>) -> Result<T, Fault> {
+        if let Some(regex) = &self.constant {
+            return run(regex).map_err(Fault::new);
+        }
+        let result = COMPUTED.with_borrow_mut(|recent| {
+            if let Some((.., regex)) = recent.iter().find(|it| it.0 == self.grammar && it.1 == source) {
+                return run(regex);
+            }
+            let regex = self.grammar.compile(source, self.limits, Matcher::computed)?;
+            recent.insert(0, (self.grammar, source.into(), regex));
+            recent.truncate(MAX_COMPUTED);
+            while recent[1..].iter().map(|it| it.2.bytes()).sum::<usize>() > self.limits.for_thread {
+                recent.pop();
+            }
+            run(&recent[0].2)
+        });
         result.map_err(Fault::new)
     }
 }
@@ -140,13 +129,10 @@ fn group_index(regex: &Matcher, group: i64) -> Result<usize, String> {
     index.ok_or_else(|| format!("the pattern has no group {group}; its last is {}", regex.group_count() - 1))
 }
 
+type Make = fn(&str, bool, PatternLimits) -> Result<Matcher, String>;
+
 impl Grammar {
-    fn compile(
-        self,
-        source: &[u8],
-        limits: PatternLimits,
-        make: fn(&str, bool, PatternLimits) -> Result<Matcher, String>,
-    ) -> Result<Matcher, String> {
+    fn compile(self, source: &[u8], limits: PatternLimits, make: Make) -> Result<Matcher, String> {
         if source.len() > MAX_SOURCE {
             return Err(format!("a pattern is longer than {} KiB", MAX_SOURCE >> 10));
         }

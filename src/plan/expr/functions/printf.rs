@@ -2,7 +2,7 @@
 
 use super::cast;
 use super::text::{self, Room};
-use crate::plan::expr::{Fault, Outcome, excerpt};
+use crate::plan::expr::{Fault, Outcome, quoted};
 use crate::value::{Type, Value, float};
 
 const MAX_PRECISION: usize = 1000;
@@ -31,9 +31,9 @@ fn next_piece<'f>(format: &mut &'f [u8]) -> Result<Piece<'f>, String> {
         _ => return Ok(Piece::Plain(run(&|_, byte| *byte != b'%'))),
     };
     let number = |digits: &[u8]| {
-        digits
-            .iter()
-            .fold(0usize, |number, digit| number.saturating_mul(10).saturating_add((digit - b'0').into()))
+        let push =
+            |number: usize, digit: &u8| number.saturating_mul(10).saturating_add((digit - b'0').into());
+        digits.iter().fold(0, push)
     };
     let flags = run(&|_, byte| b"-+0 ,".contains(byte));
     let width = number(run(&|_, byte| byte.is_ascii_digit()));
@@ -44,10 +44,7 @@ fn next_piece<'f>(format: &mut &'f [u8]) -> Result<Piece<'f>, String> {
         &[code] if code == b's' || precision <= Some(MAX_PRECISION) => {
             Ok(Piece::Spec(Spec { flags, width, precision, code }))
         }
-        _ => Err(format!(
-            "printf knows no {:?}; a percent sign is %%",
-            excerpt(&String::from_utf8_lossy(whole))
-        )),
+        _ => Err(format!("printf knows no {}; a percent sign is %%", quoted(whole))),
     }
 }
 
@@ -100,13 +97,7 @@ impl Spec<'_> {
         let (sign, body) = match self.number(value) {
             Some((is_negative, magnitude)) => {
                 digits = if self.has(b',') { grouped(&magnitude) } else { magnitude };
-                let plus = if self.has(b'+') {
-                    "+"
-                } else if self.has(b' ') {
-                    " "
-                } else {
-                    ""
-                };
+                let plus = ["+", " "].into_iter().find(|sign| self.has(sign.as_bytes()[0])).unwrap_or("");
                 (if is_negative { "-" } else { plus }, digits.as_bytes())
             }
             None => {

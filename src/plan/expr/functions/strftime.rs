@@ -10,7 +10,7 @@ use jiff::tz::{Offset, TimeZone};
 use super::calendar;
 use super::text::Room;
 use crate::format::{day_of_week_parts, patterned_parts};
-use crate::plan::expr::{Fault, excerpt};
+use crate::plan::expr::{Fault, quoted};
 use crate::value::Timestamp;
 use crate::value::time::SECOND;
 
@@ -49,14 +49,14 @@ impl Format {
 
     pub fn parse(&self, text: &[u8]) -> Result<Timestamp, Fault> {
         self.try_parse(text).ok_or_else(|| {
-            let [text, pattern] = [text, &self.0.written].map(|it| excerpt(&String::from_utf8_lossy(it)));
+            let [text, pattern] = [text, &self.0.written].map(quoted);
             let has = |code| self.0.parsing.contains(code);
             let cure = match (has("%G"), has("%V")) {
                 (true, false) => "%G is the year of the ISO week %V, and any other year is %Y",
                 (false, true) if has("%Y") => "the year of the ISO week %V is %G",
                 _ => "try_strptime gives NULL instead",
             };
-            Fault::new(format!("{text:?} is no time of the form {pattern:?}; {cure}"))
+            Fault::new(format!("{text} is no time of the form {pattern}; {cure}"))
         })
     }
 
@@ -96,16 +96,11 @@ fn completed_date(parts: &mut BrokenDownTime) -> Option<Date> {
 }
 
 fn translate(pattern: &[u8]) -> Result<Patterns, String> {
+    const SHARED_CODES: &str = "aAbBdGHIjmMpSuUVwWyY%";
     let text = str::from_utf8(pattern).map_err(|_| "a pattern of time is not UTF-8")?;
     let (mut printing, mut parsing, mut rest) = (String::new(), String::new(), text);
     while let Some(first) = rest.chars().next() {
-        let count = if first != '%' {
-            1
-        } else if rest.starts_with("%-") {
-            3
-        } else {
-            2
-        };
+        let count = 1 + usize::from(first == '%') + usize::from(rest.starts_with("%-"));
         let code;
         (code, rest) = rest.split_at(rest.char_indices().nth(count).map_or(rest.len(), |(at, _)| at));
         let (print, parse) = match code {
@@ -117,16 +112,11 @@ fn translate(pattern: &[u8]) -> Result<Patterns, String> {
             "%X" | "%T" => ("%H:%M:%S", "%H:%M:%S"),
             "%z" => ("+00", "%z"),
             "%Z" => ("UTC", "%Q"),
-            _ if first != '%'
-                || code.len() == count && code.ends_with(|it| "aAbBdGHIjmMpSuUVwWyY%".contains(it)) =>
-            {
-                (code, code)
-            }
+            _ if first != '%' => (code, code),
+            _ if code.len() == count && code.ends_with(|it| SHARED_CODES.contains(it)) => (code, code),
             _ => {
-                return Err(format!(
-                    "unknown code {code:?} in the pattern {:?}; a percent sign is %%",
-                    excerpt(text)
-                ));
+                let pattern = quoted(pattern);
+                return Err(format!("unknown code {code:?} in the pattern {pattern}; a percent sign is %%"));
             }
         };
         printing += print;

@@ -15,6 +15,8 @@ pub(crate) const TOO_MUCH_TEXT: &str =
 /// Shorter texts cannot add up to that.
 const SHORT: usize = 1 << 10;
 
+type Built<'a> = Result<&'a [u8], Fault>;
+
 /// Where computed text goes, and how long it may be.
 #[derive(Clone, Copy)]
 pub(crate) struct Room<'a> {
@@ -24,7 +26,7 @@ pub(crate) struct Room<'a> {
 
 impl<'a> Room<'a> {
     /// Joins the pieces that `write` gives. It runs twice: first to measure, so that nothing too long is built.
-    pub fn build(self, write: impl Fn(&mut dyn FnMut(&[u8]))) -> Result<&'a mut [u8], Fault> {
+    pub fn build(self, write: impl Fn(&mut dyn FnMut(&[u8]))) -> Built<'a> {
         let mut len = 0usize;
         write(&mut |piece| len = len.saturating_add(piece.len()));
         self.check(len)?;
@@ -38,10 +40,8 @@ impl<'a> Room<'a> {
 
     pub fn check(self, len: usize) -> Result<(), Fault> {
         if len > self.max_text {
-            return Err(Fault::new(format!(
-                "a computed text is longer than max_line ({} bytes)",
-                self.max_text
-            )));
+            let limit = self.max_text;
+            return Err(Fault::new(format!("a computed text is longer than max_line ({limit} bytes)")));
         }
         if len > SHORT && self.taken() + len > LEAST_FOR_A_ROW.max(self.max_text.saturating_mul(2)) {
             return Err(Fault::new(format!("{TOO_MUCH_TEXT}; compute fewer or shorter ones, or raise it")));
@@ -55,7 +55,7 @@ impl<'a> Room<'a> {
         unsafe { self.arena.iter_allocated_chunks_raw() }.map(|(_, len)| len).sum()
     }
 
-    pub fn copy(self, text: &[u8]) -> Result<&'a [u8], Fault> {
+    pub fn copy(self, text: &[u8]) -> Built<'a> {
         self.check(text.len())?;
         Ok(self.arena.alloc_slice_copy(text))
     }
@@ -63,11 +63,8 @@ impl<'a> Room<'a> {
 
 /// `||`
 pub(crate) fn concat<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
-    if pieces.iter().any(|piece| matches!(piece, Value::Null)) {
-        Ok(Value::Null)
-    } else {
-        concat_present(pieces, room)
-    }
+    let has_null = pieces.iter().any(|piece| matches!(piece, Value::Null));
+    if has_null { Ok(Value::Null) } else { concat_present(pieces, room) }
 }
 
 pub(crate) fn concat_present<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
@@ -77,9 +74,7 @@ pub(crate) fn concat_present<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcom
 /// The first value goes between the others that are not NULL.
 pub(crate) fn concat_with<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
     let [Value::Text(separator), pieces @ ..] = values else { return Ok(Value::Null) };
-    Ok(Value::Text(
-        room.build(|put| texts(pieces).flat_map(|piece| [separator, piece]).skip(1).for_each(put))?,
-    ))
+    room.build(|put| texts(pieces).flat_map(|it| [separator, it]).skip(1).for_each(put)).map(Value::Text)
 }
 
 fn texts<'a>(values: &[Value<'a>]) -> impl Iterator<Item = &'a [u8]> {
@@ -93,13 +88,7 @@ pub(crate) enum End {
 }
 
 /// Cuts `text` to `count` characters, or fills it up to that many.
-pub(crate) fn pad<'a>(
-    text: &'a [u8],
-    count: i64,
-    fill: &[u8],
-    end: End,
-    room: Room<'a>,
-) -> Result<&'a [u8], Fault> {
+pub(crate) fn pad<'a>(text: &'a [u8], count: i64, fill: &[u8], end: End, room: Room<'a>) -> Built<'a> {
     let Some(missing @ 1..) = usize::try_from(count).unwrap_or(0).checked_sub(length(text)) else {
         return Ok(substr(text, 1, count.max(0)));
     };
@@ -107,17 +96,17 @@ pub(crate) fn pad<'a>(
         return Err(Fault::new("cannot pad with empty text"));
     }
     room.check(missing)?;
-    Ok(room.build(|put| {
+    room.build(|put| {
         put(if end == End::Right { text } else { b"" });
         std::iter::repeat(fill).flat_map(characters).take(missing).for_each(&mut *put);
         put(if end == End::Left { text } else { b"" });
-    })?)
+    })
 }
 
-pub(crate) fn repeat<'a>(text: &[u8], count: i64, room: Room<'a>) -> Result<&'a [u8], Fault> {
+pub(crate) fn repeat<'a>(text: &[u8], count: i64, room: Room<'a>) -> Built<'a> {
     let count = if text.is_empty() { 0 } else { usize::try_from(count).unwrap_or(0) };
     room.check(text.len().saturating_mul(count))?;
-    Ok(room.build(|put| std::iter::repeat_n(text, count).for_each(put))?)
+    room.build(|put| std::iter::repeat_n(text, count).for_each(put))
 }
 
 pub(crate) fn reverse<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
@@ -162,31 +151,23 @@ pub(crate) fn recase<'a, Chars: Iterator<Item = char>>(
     room: Room<'a>,
     ascii: impl Fn(&mut [u8]),
     unicode: impl Fn(char) -> Chars,
-) -> Result<&'a [u8], Fault> {
+) -> Built<'a> {
     if text.is_ascii() {
         let copy = room.arena.alloc_slice_copy(text);
         ascii(copy);
         return Ok(copy);
     }
-    Ok(room.build(|put| {
+    room.build(|put| {
         for chunk in text.utf8_chunks() {
-            chunk
-                .valid()
-                .chars()
-                .flat_map(&unicode)
-                .for_each(|it| put(it.encode_utf8(&mut [0; 4]).as_bytes()));
+            let recased = chunk.valid().chars().flat_map(&unicode);
+            recased.for_each(|it| put(it.encode_utf8(&mut [0; 4]).as_bytes()));
             put(chunk.invalid());
         }
-    })?)
+    })
 }
 
-pub(crate) fn replace<'a>(text: &'a [u8], from: &[u8], to: &[u8], room: Room<'a>) -> Result<&'a [u8], Fault> {
-    Ok(room.build(|put| {
-        for (at, piece) in split(text, from).enumerate() {
-            put(if at > 0 { to } else { b"" });
-            put(piece);
-        }
-    })?)
+pub(crate) fn replace<'a>(text: &'a [u8], from: &[u8], to: &[u8], room: Room<'a>) -> Built<'a> {
+    room.build(|put| split(text, from).flat_map(|piece| [to, piece]).skip(1).for_each(put))
 }
 
 /// Counts from 1, or from the end if `n` is negative.

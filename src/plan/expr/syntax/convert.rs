@@ -18,7 +18,9 @@ use crate::value::{Type, Variety};
 pub(crate) trait Hook {
     /// Offered every subexpression, outermost first. `None` leaves it to [`convert`], which refuses subqueries
     /// and windows, and keeps names and calls as they are.
-    fn offer(&mut self, expr: &Expr) -> Converted<Option<Syntax>>;
+    fn offer(&mut self, _expr: &Expr) -> Converted<Option<Syntax>> {
+        Ok(None)
+    }
 
     /// Given each call of `timezone`, once it is converted.
     fn timezone(&mut self, call: Syntax) -> Converted {
@@ -172,13 +174,8 @@ impl Converter<'_> {
                     Some(TrimWhereField::Trailing) => "rtrim",
                     Some(TrimWhereField::Both) | None => "trim",
                 };
-                (
-                    name,
-                    once(&**expr)
-                        .chain(trim_what.as_deref())
-                        .chain(trim_characters.iter().flatten())
-                        .collect(),
-                )
+                let unwanted = trim_what.as_deref().into_iter().chain(trim_characters.iter().flatten());
+                (name, once(&**expr).chain(unwanted).collect())
             }
             _ => return Err(unsupported(expr)),
         };
@@ -217,11 +214,8 @@ impl Converter<'_> {
             _ => None,
         });
         let arguments: Vec<_> = arguments.collect::<Option<_>>().ok_or_else(refusal)?;
-        let operands = ranked
-            .into_iter()
-            .chain(arguments)
-            .chain(keys.iter().map(|key| &key.expr))
-            .chain(function.filter.as_deref());
+        let clauses = keys.iter().map(|key| &key.expr).chain(function.filter.as_deref());
+        let operands = ranked.into_iter().chain(arguments).chain(clauses);
         let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
         let name = functions::usual_name(&name).into();
         let form = Form::Call { name, distinct, star, order, filter: function.filter.is_some() };
@@ -240,10 +234,9 @@ impl Converter<'_> {
             Form::Literal(Literal::Text(text)) => format!("{text}{unit}"),
             Form::Literal(number @ (Literal::Int(_) | Literal::Decimal(_))) => format!("{number}{unit}"),
             _ => {
-                let one = Unit::named(unit.trim().as_bytes()).map(|unit| Literal::Interval(unit.interval()));
-                return Ok(
-                    one.map(|one| Syntax::infix(Operator::Arithmetic("*"), Syntax::literal(one), amount))
-                );
+                let Some(unit) = Unit::named(unit.trim().as_bytes()) else { return Ok(None) };
+                let one = Syntax::literal(Literal::Interval(unit.interval()));
+                return Ok(Some(Syntax::infix(Operator::Arithmetic("*"), one, amount)));
             }
         };
         let literal =
@@ -281,24 +274,18 @@ fn direction(key: &ast::OrderByExpr) -> Option<Direction> {
 }
 
 fn leaf(value: &ast::ValueWithSpan, sign: &str) -> Result<Syntax, String> {
-    let syntax = match &value.value {
-        ast::Value::Null => Syntax::literal(Literal::Null),
-        ast::Value::Boolean(truth) => Syntax::literal(Literal::Bool(*truth)),
-        ast::Value::SingleQuotedString(text) => Syntax::literal(Literal::Text(text.clone())),
-        ast::Value::Number(digits, _) => Syntax::literal(Literal::number(&format!("{sign}{digits}"))?),
+    let form = match &value.value {
+        ast::Value::Null => Form::Literal(Literal::Null),
+        ast::Value::Boolean(truth) => Form::Literal(Literal::Bool(*truth)),
+        ast::Value::SingleQuotedString(text) => Form::Literal(Literal::Text(text.clone())),
+        ast::Value::Number(digits, _) => Form::Literal(Literal::number(&format!("{sign}{digits}"))?),
         other => {
-            let text = other.to_string();
-            let number = text.strip_prefix('$').and_then(|digits| digits.parse::<u32>().ok());
-            let column = number.and_then(|number| number.checked_sub(1)).ok_or_else(|| {
-                format!(
-                    "unexpected `{}`; columns are $1, $2 and so on, and the whole is `line`",
-                    excerpt(&text)
-                )
-            })?;
-            Syntax::column(column as usize)
+            let (text, cure) = (other.to_string(), "columns are $1, $2 and so on, and the whole is `line`");
+            let column = text.strip_prefix('$').and_then(|digits| digits.parse::<u32>().ok()?.checked_sub(1));
+            Form::Column(column.ok_or_else(|| format!("unexpected `{}`; {cure}", excerpt(&text)))? as usize)
         }
     };
-    Ok(syntax.at(value.span))
+    Ok(Syntax::new(form, Vec::new()).at(value.span))
 }
 
 fn typed_string(typed: &ast::TypedString) -> Result<Syntax, String> {

@@ -2,11 +2,11 @@
 
 use std::any::TypeId;
 
-use sqlparser::ast::{self, BinaryOperator, Expr};
+use sqlparser::ast::{BinaryOperator, Expr};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Word};
 
 use crate::plan::expr::excerpt;
 use crate::spelling;
@@ -27,63 +27,19 @@ const KEYWORDS: &[Keyword] = {
 };
 
 /// Keywords that sqlparser takes for names wherever a name can stand.
-const UNRESERVED: &[Keyword] = {
-    use Keyword::*;
-    &[
-        AT,
-        BOTH,
-        BY,
-        DOUBLE,
-        FILTER,
-        FIRST,
-        FLOAT,
-        FOR,
-        FROM,
-        GROUP,
-        LAST,
-        LEADING,
-        NULLS,
-        ORDER,
-        PRECISION,
-        TIME,
-        TIMESTAMP,
-        TRAILING,
-        UNKNOWN,
-        WHERE,
-        WITHIN,
-        ZONE,
-        CENTURY,
-        DAY,
-        DAYS,
-        DECADE,
-        HOUR,
-        HOURS,
-        MICROSECOND,
-        MICROSECONDS,
-        MILLENNIUM,
-        MILLISECOND,
-        MILLISECONDS,
-        MINUTE,
-        MINUTES,
-        MONTH,
-        MONTHS,
-        QUARTER,
-        SECOND,
-        SECONDS,
-        WEEK,
-        WEEKS,
-        YEAR,
-        YEARS,
-    ]
-};
+const UNRESERVED: &str = "at both by double filter first float for from group last leading nulls order precision \
+    time timestamp trailing unknown where within zone century day days decade hour hours microsecond microseconds \
+    millennium millisecond milliseconds minute minutes month months quarter second seconds week weeks year years";
 
 /// Whether `word` keeps its meaning in SQL when `next` follows it.
-fn is_keyword(word: Keyword, next: &Token) -> bool {
-    use Keyword::*;
-    match word {
+fn is_keyword(word: &Word, next: &Token) -> bool {
+    use Keyword::{EXTRACT, INTERVAL, POSITION, SUBSTRING, TRIM};
+    match word.keyword {
         EXTRACT | POSITION | SUBSTRING | TRIM => *next == Token::LParen,
         INTERVAL => matches!(next, Token::LParen | Token::Number(..) | Token::SingleQuotedString(_)),
-        _ => KEYWORDS.contains(&word) || UNRESERVED.contains(&word),
+        other => {
+            KEYWORDS.contains(&other) || UNRESERVED.split(' ').any(|it| it.eq_ignore_ascii_case(&word.value))
+        }
     }
 }
 
@@ -113,7 +69,7 @@ pub(crate) fn parser(text: &str) -> Result<Parser<'static>, String> {
     while let Some(TokenWithSpan { token, .. }) = rest.split_off_first_mut() {
         let next = rest.first().map_or(&Token::EOF, |next| &next.token);
         match token {
-            Token::Word(word) if !is_keyword(word.keyword, next) => word.keyword = Keyword::NoKeyword,
+            Token::Word(word) if !is_keyword(word, next) => word.keyword = Keyword::NoKeyword,
             Token::LParen if brackets == MAX_DEPTH => return Err(too_deep()),
             Token::LParen => brackets += 1,
             Token::RParen => brackets = brackets.saturating_sub(1),
@@ -258,18 +214,15 @@ fn chaining(parser: &Parser) -> Option<BinaryOperator> {
 fn first_operand(expr: &Expr) -> Option<&Expr> {
     use Expr::*;
     match expr {
-        BinaryOp { left: expr, .. } | In { expr, .. } | Between { expr, .. } | Cast { expr, .. } => {
-            Some(expr)
-        }
+        BinaryOp { left: expr, .. } | AnyOp { left: expr, .. } | AllOp { left: expr, .. } => Some(expr),
+        In { expr, .. } | Between { expr, .. } | Cast { expr, .. } => Some(expr),
         Like { expr, .. } | ILike { expr, .. } | IsNull(expr) | IsNotNull(expr) => Some(expr),
         IsTrue(expr) | IsNotTrue(expr) | IsFalse(expr) | IsNotFalse(expr) => Some(expr),
         IsUnknown(expr) | IsNotUnknown(expr) | AtTimeZone { timestamp: expr, .. } => Some(expr),
         IsDistinctFrom(expr, _) | IsNotDistinctFrom(expr, _) => Some(expr),
-        AnyOp { left: expr, .. } | AllOp { left: expr, .. } | MemberOf(ast::MemberOf { value: expr, .. }) => {
-            Some(expr)
-        }
         SimilarTo { expr, .. } | RLike { expr, .. } | Collate { expr, .. } => Some(expr),
         IsJson { expr, .. } | IsNormalized { expr, .. } => Some(expr),
+        MemberOf(member) => Some(&member.value),
         _ => None,
     }
 }

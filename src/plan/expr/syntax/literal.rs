@@ -57,6 +57,12 @@ impl Literal {
         }
     }
 
+    pub(super) fn key(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        key::put(&mut bytes, self.value(), Order::Ascending);
+        bytes
+    }
+
     /// NULL has no type of its own.
     pub fn kind(&self) -> Option<Type> {
         self.value().kind()
@@ -107,9 +113,7 @@ impl Eq for Literal {}
 
 impl Hash for Literal {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let mut bytes = Vec::new();
-        key::put(&mut bytes, self.value(), Order::Ascending);
-        bytes.hash(state);
+        self.key().hash(state);
     }
 }
 

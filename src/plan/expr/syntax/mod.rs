@@ -153,16 +153,9 @@ impl Syntax {
             Form::Column(column) => Some(Reference::Column(column)),
             Form::Call { ref name, distinct, star, order: ref directions, filter } => {
                 let (rest, filter) = self.operands.split_at(self.operands.len() - usize::from(filter));
-                let (arguments, order) = rest.split_at(rest.len() - directions.len());
-                Some(Reference::Call {
-                    name,
-                    distinct,
-                    star,
-                    arguments,
-                    order,
-                    directions,
-                    filter: filter.first(),
-                })
+                let ((arguments, order), filter) =
+                    (rest.split_at(rest.len() - directions.len()), filter.first());
+                Some(Reference::Call { name, distinct, star, arguments, order, directions, filter })
             }
             _ => None,
         }
@@ -170,17 +163,8 @@ impl Syntax {
 
     /// Whether it is `timezone(zone, time)`.
     pub(crate) fn is_timezone(&self) -> bool {
-        matches!(
-            self.reference(),
-            Some(Reference::Call {
-                name: "timezone",
-                distinct: false,
-                arguments: [_, _],
-                order: [],
-                filter: None,
-                ..
-            })
-        )
+        let Form::Call { name, distinct: false, order, filter: false, .. } = &self.form else { return false };
+        name == "timezone" && order.is_empty() && self.operands.len() == 2
     }
 
     /// Its text, if it is just a string literal.
@@ -254,11 +238,9 @@ impl Syntax {
 
     /// A copy in which each subexpression, outermost first, is replaced by what `with` gives for it, if anything.
     pub fn replace(&self, with: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
-        with(self).unwrap_or_else(|| Self {
-            form: self.form.clone(),
-            operands: self.operands.iter().map(|operand| operand.replace(with)).collect(),
-            place: self.place,
-            is_instant: self.is_instant,
+        with(self).unwrap_or_else(|| {
+            let operands = self.operands.iter().map(|operand| operand.replace(with)).collect();
+            Self { form: self.form.clone(), operands, ..*self }
         })
     }
 }

@@ -1,12 +1,11 @@
 //! Turns the text of a keyed job's expression into [`Syntax`].
 
-use sqlparser::ast::Expr;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
+use super::Syntax;
 use super::convert::{Hook, convert};
 use super::dialect::{self, explain};
-use super::{Mistake, Syntax};
 use crate::plan::expr::excerpt;
 use crate::value::key::Order;
 
@@ -48,18 +47,11 @@ fn item(text: &str) -> Result<Item, String> {
         Token::Word(_) => "; name a column with AS, and put a name with spaces in double quotes",
         _ => "",
     };
-    Err(format!(
-        "unexpected `{}` after `{}`{cure}",
-        excerpt(&extra.to_string()),
-        excerpt(&syntax.to_string())
-    ))
+    let [extra, before] = [extra.to_string(), syntax.to_string()].map(|text| excerpt(&text));
+    Err(format!("unexpected `{extra}` after `{before}`{cure}"))
 }
 
 /// Leaves names and aggregates in the tree, for a scope to resolve.
 struct AsWritten;
 
-impl Hook for AsWritten {
-    fn offer(&mut self, _: &Expr) -> Result<Option<Syntax>, Mistake> {
-        Ok(None)
-    }
-}
+impl Hook for AsWritten {}

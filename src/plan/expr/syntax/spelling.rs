@@ -23,12 +23,8 @@ impl Syntax {
             Form::Infix(Operator::Or) => 1,
             Form::Infix(Operator::And) => 2,
             Form::Not => 3,
-            Form::Infix(Operator::Compare(_))
-            | Form::IsNull
-            | Form::IsDistinct
-            | Form::In
-            | Form::Between
-            | Form::Like { .. } => 4,
+            Form::Infix(Operator::Compare(_)) | Form::Like { .. } => 4,
+            Form::IsNull | Form::IsDistinct | Form::In | Form::Between => 4,
             Form::Infix(Operator::Concat) => 5,
             Form::Infix(Operator::Arithmetic("+" | "-")) => 6,
             Form::Infix(Operator::Arithmetic(_)) => 7,
@@ -52,22 +48,21 @@ impl Display for Syntax {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (operands, operand) = (&self.operands[..], |index| self.operand(index));
         match &self.form {
-            Form::Name { qualifier: None, name } => identifier(name).fmt(f),
+            Form::Name { qualifier: None, name } => f.write_str(&identifier(name)),
             Form::Name { qualifier: Some(qualifier), name } => {
                 write!(f, "{}.{}", identifier(qualifier), identifier(name))
             }
             Form::Column(column) => write!(f, "${}", column + 1),
             Form::Label(label) if is_one_term(label) => f.write_str(label),
             Form::Label(name) if name.chars().all(|it| it.is_alphanumeric() || " _".contains(it)) => {
-                identifier(name).fmt(f)
+                f.write_str(&identifier(name))
             }
             Form::Label(label) => write!(f, "({label})"),
             Form::Literal(literal) => literal.fmt(f),
             Form::Call { .. } => call(self, f),
             Form::Infix(operator) => {
-                operand(0).fmt(f)?;
-                (1..operands.len())
-                    .try_for_each(|index| write!(f, " {} {}", operator.symbol(), operand(index)))
+                let all = Vec::from_iter((0..operands.len()).map(|index| operand(index).to_string()));
+                f.write_str(&all.join(&format!(" {} ", operator.symbol())))
             }
             Form::Not => write!(f, "NOT {}", operand(0)),
             Form::Negate => write!(f, "-{}", operand(0)),
@@ -112,13 +107,9 @@ fn call(syntax: &Syntax, f: &mut Formatter<'_>) -> fmt::Result {
         return write!(f, "timezone({zone}, CAST({} AS TIMESTAMPTZ))", time.operands.first().unwrap_or(time));
     }
     // Before a bracket, this one word is a keyword too.
-    if name == "interval" {
-        f.write_str("\"interval\"")?
-    } else {
-        identifier(name).fmt(f)?
-    }
+    let name = if name == "interval" { "\"interval\"".into() } else { identifier(name) };
     let (distinct, star) = (if distinct { "DISTINCT " } else { "" }, if star { "*" } else { "" });
-    write!(f, "({distinct}{star}{}", list(arguments))?;
+    write!(f, "{name}({distinct}{star}{}", list(arguments))?;
     for (at, (key, Direction { order, nulls_first })) in order.iter().zip(directions).enumerate() {
         let descending = if *order == Order::Descending { " DESC" } else { "" };
         let nulls = if *nulls_first { " NULLS FIRST" } else { "" };
@@ -139,20 +130,12 @@ fn is_one_term(label: &str) -> bool {
     label.chars().try_fold(0, depth).is_some()
 }
 
-fn identifier(name: &str) -> impl Display {
-    fmt::from_fn(move |f| match dialect::is_plain_name(name) {
-        true => f.write_str(name),
-        false => write!(f, "\"{}\"", name.replace('"', "\"\"")),
-    })
+fn identifier(name: &str) -> String {
+    if dialect::is_plain_name(name) { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 
-fn list(items: &[Syntax]) -> impl Display {
-    fmt::from_fn(move |f| {
-        items
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, item)| write!(f, "{}{item}", if at > 0 { ", " } else { "" }))
-    })
+fn list(items: &[Syntax]) -> String {
+    Vec::from_iter(items.iter().map(Syntax::to_string)).join(", ")
 }
 
 impl Operator {

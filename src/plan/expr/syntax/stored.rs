@@ -14,10 +14,8 @@ pub(super) type Symbol = &'static str;
 
 pub(super) fn symbol<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Symbol, D::Error> {
     let text = String::deserialize(deserializer)?;
-    ["+", "-", "*", "/", "//", "%"]
-        .into_iter()
-        .find(|symbol| *symbol == text)
-        .ok_or_else(|| D::Error::custom(text))
+    let known = ["+", "-", "*", "/", "//", "%"].into_iter().find(|symbol| *symbol == text);
+    known.ok_or_else(|| D::Error::custom(text))
 }
 
 /// Its parts, each before its operands and with their number. A tree would be too deep for readers of JSON.
@@ -29,10 +27,8 @@ impl Serialize for Syntax {
 
 impl<'de> Deserialize<'de> for Syntax {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut built = Vec::new();
-        for (form, count, is_instant) in
-            Vec::<(Form, usize, bool)>::deserialize(deserializer)?.into_iter().rev()
-        {
+        let (parts, mut built) = (Vec::<(Form, usize, bool)>::deserialize(deserializer)?, Vec::new());
+        for (form, count, is_instant) in parts.into_iter().rev() {
             let operands = built.drain(built.len().saturating_sub(count)..).rev().collect();
             built.push(Self { is_instant, ..Self::new(form, operands) });
         }
@@ -43,9 +39,7 @@ impl<'de> Deserialize<'de> for Syntax {
 /// Its type, and its key in hex.
 impl Serialize for Literal {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut bytes = Vec::new();
-        key::put(&mut bytes, self.value(), Order::Ascending);
-        (self.kind().unwrap_or(Type::Text), hex::encode(bytes)).serialize(serializer)
+        (self.kind().unwrap_or(Type::Text), hex::encode(self.key())).serialize(serializer)
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use bumpalo::Bump;
 use fastrand::Rng;
 
-use super::super::{Expr, Literal, Reference, Scope, Slot, Slots, Syntax, functions, parse, read_literal};
+use super::super::{Expr, Literal, Scope, functions, parse, read_literal};
 use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::value::{Timestamp, Type, Value};
 
@@ -91,12 +91,10 @@ const COLUMNS: [(&str, Type, &str, Make); 16] = [
     ("unit", Type::Text, "VARCHAR", |random| {
         pick(random, "century|decade|year|quarter|MONTH|week|days|hour|minute|second|millisecond|microsecond")
     }),
-    (
-        "json",
-        Type::Text,
-        "VARCHAR",
-        |random| if random.u8(..10) == 0 { "{\"a\": ".into() } else { json(random, 3) },
-    ),
+    ("json", Type::Text, "VARCHAR", |random| match random.u8(..10) {
+        0 => "{\"a\": ".into(),
+        _ => json(random, 3),
+    }),
 ];
 
 fn pick(random: &mut Rng, choices: &str) -> String {
@@ -130,32 +128,16 @@ fn time(random: &mut Rng) -> String {
 fn json(random: &mut Rng, depth: u8) -> String {
     match random.u8(..if depth == 0 { 1 } else { 4 }) {
         0 => pick(random, r#"null|true|-7|1.5|""|"a \"b\" \\"|"张\n""#),
-        1 => format!(
-            "[ {} ]",
-            (0..random.u8(..4)).map(|_| json(random, depth - 1)).collect::<Vec<_>>().join(", ")
-        ),
+        1 => {
+            format!("[ {} ]", Vec::from_iter((0..random.u8(..4)).map(|_| json(random, depth - 1))).join(", "))
+        }
         _ => format!(r#"{{"b c": {}, "a" : {}}}"#, json(random, depth - 1), json(random, depth - 1)),
     }
 }
 
-struct Row<'a>(&'a [Option<String>]);
-
-impl Scope for Row<'_> {
-    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        let Some(Reference::Name { name, .. }) = syntax.reference() else { return Ok(None) };
-        Ok(COLUMNS
-            .iter()
-            .position(|column| column.0 == name)
-            .map(|index| Slot { index, kind: COLUMNS[index].1 }))
-    }
-}
-
-impl<'a> Slots<'a> for Row<'a> {
-    fn get(&self, index: usize) -> Value<'a> {
-        self.0[index]
-            .as_ref()
-            .map_or(Value::Null, |text| read_literal(text.as_bytes(), COLUMNS[index].1).unwrap())
-    }
+fn values(row: &[Option<String>]) -> [Value<'_>; COLUMNS.len()] {
+    let read = |index: usize| Some(read_literal(row[index].as_ref()?.as_bytes(), COLUMNS[index].1).unwrap());
+    std::array::from_fn(|index| read(index).unwrap_or(Value::Null))
 }
 
 /// Ours and DuckDB's.
@@ -196,20 +178,20 @@ fn functions_agree_with_duckdb() {
     let mut row = || COLUMNS.iter().map(|column| (random.u8(..12) > 0).then(|| column.3(random))).collect();
     let rows: Vec<Vec<_>> = (0..ROWS).map(|_| row()).collect();
     let Some(answers) = ask_duckdb(&rows) else { return };
-    let mut differences = Vec::new();
+    let (mut scope, mut differences) = (COLUMNS.map(|(name, kind, ..)| (name, kind)), Vec::new());
     for ((text, _), answers) in expressions().zip(answers) {
         let syntax = parse(text).unwrap_or_else(|error| panic!("{text}: {error}")).syntax;
         assert_eq!(parse(&syntax.to_string()).unwrap().syntax, syntax);
         let expr =
-            Expr::compile(&syntax, &mut Row(&[]), 1 << 16).unwrap_or_else(|error| panic!("{text}: {error}"));
+            Expr::compile(&syntax, &mut scope, 1 << 16).unwrap_or_else(|error| panic!("{text}: {error}"));
         assert!(answers.iter().any(Option::is_some) || text.starts_with("try_"), "{text} is always NULL");
         let arena = Bump::new();
         differences.extend(rows.iter().zip(&answers).find_map(|(row, answer)| {
-            let ours = expr.eval(&Row(row), &arena).unwrap_or(Value::Null);
+            let ours = expr.eval(&values(row), &arena).unwrap_or(Value::Null);
             let theirs =
                 answer.as_ref().map_or(Some(Value::Null), |it| read_literal(it.as_bytes(), expr.kind()));
             (!agree(ours, theirs)).then(|| {
-                let slots = syntax.walk().filter_map(|part| Row(row).resolve(part).unwrap());
+                let slots = syntax.walk().filter_map(|part| scope.resolve(part).unwrap());
                 let inputs: Vec<_> = slots.map(|slot| &row[slot.index]).collect();
                 format!("{text} of {inputs:?} is {}, not {answer:?}", Literal::of(ours).unwrap())
             })

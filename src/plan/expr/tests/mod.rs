@@ -24,34 +24,17 @@ const FIELDS: [(&str, Type, Value); 10] = [
     ("$6", Type::Text, Value::Text(b"16")),
 ];
 
-struct Record;
-
-impl Scope for Record {
-    fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        let name = match syntax.reference() {
-            Some(Reference::Name { name, .. }) => name.to_string(),
-            _ => syntax.to_string(),
-        };
-        Ok(FIELDS.iter().position(|field| field.0 == name).map(|index| Slot { index, kind: FIELDS[index].1 }))
-    }
-}
-
-impl<'a> Slots<'a> for Record {
-    fn get(&self, index: usize) -> Value<'a> {
-        FIELDS[index].2
-    }
-}
-
 fn compile(text: &str) -> Result<Expr, String> {
     let syntax = parse(text)?.syntax;
     assert_eq!(parse(&syntax.to_string()).map(|it| it.syntax).as_ref(), Ok(&syntax), "{syntax} reads back");
-    Expr::compile(&syntax, &mut Record, MAX_TEXT)
+    Expr::compile(&syntax, &mut FIELDS.map(|(name, kind, _)| (name, kind)), MAX_TEXT)
 }
 
 fn run(text: &str) -> Result<String, String> {
     let (expr, arena) = (compile(text).unwrap_or_else(|error| panic!("{text}: {error}")), Bump::new());
-    let value = expr.eval(&Record, &arena)?;
-    assert_eq!(expr.holds(&Record, &arena), Ok(value == Value::Bool(true)));
+    let record = FIELDS.map(|(.., value)| value);
+    let value = expr.eval(&record, &arena)?;
+    assert_eq!(expr.holds(&record, &arena), Ok(value == Value::Bool(true)));
     let mut printed = if value == Value::Null { b"NULL".to_vec() } else { Vec::new() };
     value.print(&mut printed);
     Ok(String::from_utf8_lossy(&printed).into())
@@ -281,11 +264,8 @@ fn depth_is_limited_to_64_levels() {
         let nested = |levels| format!("{}{core}{}", before.repeat(levels), after.repeat(levels));
         assert!(run(&nested(64)).is_ok());
         for levels in [65, 20_000] {
-            assert_eq!(
-                parse(&nested(levels)).err(),
-                Some(syntax::dialect::too_deep()),
-                "{before}{core}{after}"
-            );
+            let refusal = parse(&nested(levels)).err();
+            assert_eq!(refusal, Some(syntax::dialect::too_deep()), "{before}{core}{after}");
         }
     }
 }
