@@ -96,10 +96,8 @@ impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     fn at(self, path: &Path) -> Result<T> {
         self.map_err(E::into).map_err(|cause| {
             let is_full = matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
-            Error::new(
-                if is_full { Kind::Full } else { Kind::Failed },
-                format!("{}: {cause}", path.display()),
-            )
+            let kind = if is_full { Kind::Full } else { Kind::Failed };
+            Error::new(kind, format!("{}: {cause}", path.display()))
         })
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use indicatif::ProgressBar;
 use parking_lot::Mutex;
-use tracing::field::{Field, Visit};
+use tracing::field::Field;
 use tracing::{Dispatch, Event, Level, Subscriber, dispatcher};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
@@ -111,24 +111,18 @@ struct Lines {
 
 impl<S: Subscriber> Layer<S> for Lines {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut message = Message(String::new());
-        event.record(&mut message);
+        let mut message = String::new();
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            if field.name() == "message" {
+                _ = write!(message, "{value:?}");
+            }
+        });
         let time = if self.timed { format!("{:.0} ", jiff::Timestamp::now()) } else { String::new() };
         let level = if *event.metadata().level() == Level::ERROR { "error: " } else { "" };
         // Further lines are indented, so that no text in a message can pass for an event of its own.
-        let lines: Vec<_> = message.0.trim_end().split('\n').map(as_line).collect();
+        let lines: Vec<_> = message.trim_end().split('\n').map(as_line).collect();
         let text = format!("{time}{level}{}\n", lines.join("\n  "));
         // A log that cannot be written is no reason to stop the work, and there is nowhere to say so.
         _ = self.sink.clone().write_all(text.as_bytes());
-    }
-}
-
-struct Message(String);
-
-impl Visit for Message {
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        if field.name() == "message" {
-            _ = write!(self.0, "{value:?}");
-        }
     }
 }

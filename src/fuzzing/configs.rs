@@ -12,8 +12,8 @@ const TABLES: &str = "[tables.t]\ninput = 't'\nfields = ['k int', 's', 'x decima
 
 /// Any text is planned as a query, or refused as a mistake in it.
 pub fn sql(data: &[u8]) {
-    if let Err(error) = load(data, |_| Some(format!("{TABLES}\n[jobs.j]\noutput = 'out'\nsql_file = 'file'")))
-    {
+    let config = format!("{TABLES}\n[jobs.j]\noutput = 'out'\nsql_file = 'file'");
+    if let Err(error) = load(data, |_| Some(config.clone())) {
         assert_eq!(error.kind(), Kind::Usage, "{}: {error}", data.escape_ascii());
     }
 }
@@ -21,9 +21,8 @@ pub fn sql(data: &[u8]) {
 /// Whatever keys are proposed for a file make a sound table.
 pub fn infer(data: &[u8]) {
     let config = |files: &FileSet| {
-        let proposal = Inference::begin(files, "file", Inference::SAMPLE_BYTES, Settings::MEMORY)
-            .and_then(|it| it.of_sample())
-            .ok()?;
+        let inference = Inference::begin(files, "file", Inference::SAMPLE_BYTES, Settings::MEMORY).ok()?;
+        let proposal = inference.of_sample().ok()?;
         let table = InferredTable { name: "t".into(), input: "file".into(), proposal };
         Some(format!("[jobs.j]\noutput = 'out'\nfrom = 't'\n{table}"))
     };

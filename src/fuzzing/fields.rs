@@ -12,11 +12,8 @@ pub fn fields(data: &[u8]) {
     };
     if let Some(reading) = declared(text).ok().filter(|reading| !reading.fields().is_empty()) {
         let item = reading.fields()[0].item();
-        assert_eq!(
-            declared(&item).ok().map(|it| it.meaning()),
-            Some(reading.meaning()),
-            "{text:?} as {item:?}"
-        );
+        let again = declared(&item).ok().map(|it| it.meaning());
+        assert_eq!(again, Some(reading.meaning()), "{text:?} as {item:?}");
     }
 
     let reading = Reading::new(&ReadingOptions { folder_fields: vec!["k".into()], ..Default::default() });
@@ -26,9 +23,7 @@ pub fn fields(data: &[u8]) {
     if text.starts_with(char::is_alphabetic) && text.trim() == text {
         let found =
             read(&format!("k={}", utf8_percent_encode(text, NON_ALPHANUMERIC))).expect("it has the folder");
-        assert!(
-            found[0].contains(&format!("{:?}", crate::value::Value::Text(data))),
-            "{text:?} as {found:?}"
-        );
+        let expected = format!("{:?}", crate::value::Value::Text(data));
+        assert!(found[0].contains(&expected), "{text:?} as {found:?}");
     }
 }

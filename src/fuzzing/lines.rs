@@ -1,5 +1,5 @@
 use super::choices::Choices;
-use crate::format::{ChunkLimits, Chunker, Format, Header, Reading, ReadingOptions};
+use crate::format::{ChunkLimits, Chunker, Format, Header, Reading, ReadingOptions, Row};
 
 /// However a file is read, its rows do not depend on where it is cut into chunks.
 pub fn lines(data: &[u8]) {
@@ -7,21 +7,14 @@ pub fn lines(data: &[u8]) {
     let fields =
         [&[][..], &["a", "b"], &["a int", "...", "b decimal"], &["_", "a date"], &["a timestamp", "b float"]];
     let fields = choices.among(&fields).iter().map(|field| field.to_string());
-    let format = choices.among(&[
-        Format::Text,
-        Format::Csv,
-        Format::Jsonl,
-        Format::Json,
-        Format::Regex,
-        Format::Lines,
-    ]);
+    let formats = [Format::Text, Format::Csv, Format::Jsonl, Format::Json, Format::Regex, Format::Lines];
+    let format = choices.among(&formats);
+    let separators = [None, None, None, None, Some(","), Some("\t"), Some("§"), Some("::")];
     let options = ReadingOptions {
         fields: Some(fields.collect::<Vec<_>>()).filter(|fields| !fields.is_empty()),
         format,
         pattern: (format == Format::Regex).then(|| r"(?<a>[^,]*)(?:,\s*(?<b>.*))?".into()),
-        separator: choices
-            .among(&[None, None, None, None, Some(","), Some("\t"), Some("§"), Some("::")])
-            .map(Into::into),
+        separator: choices.among(&separators).map(Into::into),
         escape: choices.among(&[None, Some('\\')]).filter(|_| format == Format::Csv),
         comment: choices.among(&[None, None, None, Some("#")]).map(Into::into),
         skip_footer: choices.among(&[0, 0, 0, 2]),
@@ -39,21 +32,26 @@ pub fn lines(data: &[u8]) {
 }
 
 /// `None` if the file is rejected whole, or fails its job.
-pub(super) fn rows(
+pub(super) fn rows(reading: &Reading, name: &str, mut file: &[u8], bytes: usize) -> Option<Vec<String>> {
+    let limits = ChunkLimits { chunk_bytes: bytes, window_bytes: 1 << 20 };
+    let chunker = Chunker::new(&mut file, name.as_bytes(), reading, None, limits).ok()?;
+    let more = |row: &Row| format!("{} {} {:?}", row.number, row.line().escape_ascii(), row.column(1));
+    shown(reading, chunker, more)
+}
+
+/// Of each good row its fields, and what `more` says of it.
+pub(super) fn shown(
     reading: &Reading,
-    name: &str,
-    mut file: &[u8],
-    chunk_bytes: usize,
+    mut chunker: Chunker,
+    more: fn(&Row) -> String,
 ) -> Option<Vec<String>> {
-    let limits = ChunkLimits { chunk_bytes, window_bytes: 1 << 20 };
-    let mut chunker = Chunker::new(&mut file, name.as_bytes(), reading, None, limits).ok()?;
     let (mut rows, mut buffer) = (Vec::new(), Vec::new());
     while let Some(chunk) = chunker.next(buffer).ok()? {
         let visited = reading.for_each_row(&chunk, |row| {
             rows.push(match row {
                 Ok(row) => {
                     let fields: Vec<_> = (0..reading.fields().len()).map(|index| row.field(index)).collect();
-                    format!("{} {} {fields:?} {:?}", row.number, row.line().escape_ascii(), row.column(1))
+                    format!("{fields:?} {}", more(row))
                 }
                 Err(bad) => format!("{} {}", bad.number, bad.cause),
             });

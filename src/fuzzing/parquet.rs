@@ -7,6 +7,7 @@ use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::parser::parse_message_type;
 
 use super::choices::Choices;
+use super::lines::shown;
 use crate::format::{ChunkLimits, Chunker, Format, Reading, ReadingOptions};
 use crate::source::{FileSet, InOrder};
 
@@ -30,10 +31,8 @@ pub fn parquet(data: &[u8]) {
 
     let mut file = write(&rows, group_len, properties.build()).expect("the schema fits the rows");
     let lines: String = rows.iter().map(Row::json).collect();
-    assert_eq!(
-        read(Format::Parquet, &file),
-        Some(read(Format::Jsonl, lines.as_bytes()).expect("it is JSON"))
-    );
+    let expected = read(Format::Jsonl, lines.as_bytes()).expect("it is JSON");
+    assert_eq!(read(Format::Parquet, &file), Some(expected));
     let at = place % file.len();
     file[at] ^= damage as u8;
     read(Format::Parquet, &file);
@@ -65,10 +64,8 @@ fn write(rows: &[Row], group_len: usize, properties: WriterProperties) -> parque
     for rows in rows.chunks(group_len) {
         let mut group = file.next_row_group()?;
         write_column::<Int64Type>(&mut group, rows.iter().map(|row| (row.n, 0)))?;
-        write_column::<ByteArrayType>(
-            &mut group,
-            rows.iter().map(|row| (row.s.as_deref().map(ByteArray::from), 0)),
-        )?;
+        let texts = rows.iter().map(|row| (row.s.as_deref().map(ByteArray::from), 0));
+        write_column::<ByteArrayType>(&mut group, texts)?;
         let items = rows.iter().flat_map(|row| {
             (0..row.list.len().max(1)).map(|place| (row.list.get(place).copied(), i16::from(place > 0)))
         });
@@ -104,17 +101,6 @@ fn read(format: Format, bytes: &[u8]) -> Option<Vec<String>> {
 
     let (mut stream, limits) =
         (InOrder::new(object.clone()), ChunkLimits { chunk_bytes: 256, window_bytes: 1 << 20 });
-    let (mut chunker, mut rows) =
-        (Chunker::open((object, &mut stream), b"file", &reading, None, limits).ok()?, Vec::new());
-    while let Some(chunk) = chunker.next(Vec::new()).ok()? {
-        let visited = reading.for_each_row(&chunk, |row| {
-            rows.push(match row {
-                Ok(row) => format!("{:?}", [0, 1, 2, 3].map(|index| row.field(index))),
-                Err(bad) => bad.cause.to_string(),
-            });
-            Ok(())
-        });
-        visited.ok()?;
-    }
-    Some(rows)
+    let chunker = Chunker::open((object, &mut stream), b"file", &reading, None, limits).ok()?;
+    shown(&reading, chunker, |_| String::new())
 }

@@ -1,8 +1,6 @@
 //! Combines sorted records. Those of different owners stay apart, so that each can be dropped alone.
 
-use super::Combiner;
-use super::Keys;
-use super::framer::Framer;
+use super::{Combiner, Framer, Keys};
 use crate::Result;
 use crate::value::{Previous, SLACK, record};
 
@@ -36,16 +34,8 @@ pub(super) struct Combining<'a> {
 
 impl<'a> Combining<'a> {
     pub fn new(program: &'a dyn Keys, framer: Framer<'a>) -> Self {
-        let shares = vec![Share::default(); framer.owners()];
-        Self {
-            program,
-            combiner: program.combiner(),
-            framer,
-            current: Previous::default(),
-            key: Vec::new(),
-            shares,
-            sharing: Vec::new(),
-        }
+        let (shares, (current, key, sharing)) = (vec![Share::default(); framer.owners()], Default::default());
+        Self { program, combiner: program.combiner(), framer, current, key, shares, sharing }
     }
 
     /// `padded` starts with the key and the value.

@@ -9,8 +9,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-use super::pages;
-use super::prefix;
+use super::{pages, prefix};
 use crate::cpu::prefetch;
 use crate::value::{Extent, Short};
 

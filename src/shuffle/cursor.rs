@@ -63,18 +63,10 @@ impl Cursor {
 
     /// A cursor just before the frames that start at `offsets`.
     pub(super) fn in_frames(view: &View, offsets: Range<u64>, read_bytes: usize) -> Self {
-        let frames = Frames {
-            view: view.clone(),
-            buffer: BytesMut::new(),
-            read_bytes,
-            ahead: 0,
-            offset: offsets.start,
-            stop: offsets.end,
-            bound: None,
-            page: None,
-        };
-        let (file, tag_width) = (Some(Box::new(frames)), tag_width(view.run.owners().len()));
-        Self { file, tag_width, ..Self::over(Bytes::from_static(&[0; SLACK])) }
+        let (view, Range { start: offset, end: stop }) = (view.clone(), offsets);
+        let (tag_width, buffer) = (tag_width(view.run.owners().len()), BytesMut::new());
+        let frames = Frames { view, buffer, read_bytes, ahead: 0, offset, stop, bound: None, page: None };
+        Self { file: Some(Box::new(frames)), tag_width, ..Self::over(Bytes::from_static(&[0; SLACK])) }
     }
 
     /// A cursor on a marked record.
@@ -239,9 +231,8 @@ impl Frames {
         let mut codec = FrameCodec { longest: run.longest_frame() };
         loop {
             let held = self.buffer.len();
-            if let Some(frame) =
-                codec.decode(&mut self.buffer).map_err(|cause| Error::damaged(run.path(), cause))?
-            {
+            let decoded = codec.decode(&mut self.buffer).map_err(|cause| Error::damaged(run.path(), cause));
+            if let Some(frame) = decoded? {
                 self.offset += (held - self.buffer.len()) as u64;
                 return Ok(frame);
             }

@@ -1,10 +1,8 @@
 //! Chooses where to cut the sorted keys: into parts, and into ranges to merge side by side.
 
-use super::Cut;
-use super::Keys;
 use super::index::Mark;
 use super::key_range::{KeyRange, LONGEST_CUT};
-use super::{Cursor, Merge, View};
+use super::{Cursor, Cut, Keys, Merge, View};
 use crate::Result;
 
 /// With fewer marks than this for each part, the records themselves are sampled.
@@ -34,11 +32,8 @@ fn stretches<'a>(views: &'a [View], range: &KeyRange) -> Vec<MarkSpan<'a>> {
                 break;
             }
             let end = footer.marks.get(index + 1).map_or(footer.end, |next| next.offset);
-            stretches.push(MarkSpan {
-                view,
-                mark,
-                bytes: ((end - mark.offset) as f64 * shown).ceil() as u64,
-            });
+            let bytes = ((end - mark.offset) as f64 * shown).ceil() as u64;
+            stretches.push(MarkSpan { view, mark, bytes });
         }
     }
     stretches.sort_by_key(|stretch| &stretch.mark.key);

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::framer::Framer;
-use super::{Cursor, Groups, KeyRange, Merge, RunDir, RunWriter, Sizes, Version, View};
+use super::{Cursor, Framer, Groups, KeyRange, Merge, RunDir, RunWriter, Sizes, Version, View};
 use crate::Result;
 
 /// How much of the touched groups' names is held at once.

@@ -68,6 +68,7 @@ pub(super) struct Index {
     pub postings: Vec<PostingList>,
 }
 
+#[derive(Default)]
 pub(super) struct IndexWriter {
     /// One frame in `stride` is marked here, and all in `all_marks`.
     marks: Vec<Mark>,
@@ -84,17 +85,8 @@ pub(super) struct IndexWriter {
 
 impl IndexWriter {
     pub fn new(scratch: &Path) -> Self {
-        Self {
-            marks: Vec::new(),
-            mark_bytes: 0,
-            stride: 1,
-            frames: 0,
-            all_marks: Spool::new(scratch, SPOOL_BYTES),
-            postings: Vec::new(),
-            lists: Vec::new(),
-            list_frames: Spool::new(scratch, SPOOL_BYTES),
-            list_bytes: 0,
-        }
+        let spool = || Spool::new(scratch, SPOOL_BYTES);
+        Self { stride: 1, all_marks: spool(), list_frames: spool(), ..Self::default() }
     }
 
     /// Takes the mark of the next frame.

@@ -6,11 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Keys;
-use super::frame;
 use super::pause::Pause;
 use super::tree::{self, RecordAt, Tree};
-use super::{Cursor, Cut, Groups, KeyRange, Sizes, Sorter, Version, View};
+use super::{Cursor, Cut, Groups, KeyRange, Keys, Sizes, Sorter, Version, View, frame};
 use crate::Result;
 use crate::value::{Extent, Previous, Record, SLACK, record};
 
@@ -126,9 +124,8 @@ impl Merge {
 
     /// Whether it has come to its real end, fewer than so many records after the last pause.
     pub fn has_ended_within(&self, records: u64) -> bool {
-        self.ordered == 0
-            && self.withheld.is_none()
-            && self.pause.as_ref().is_some_and(|it| it.given < records)
+        let has_ended = self.ordered == 0 && self.withheld.is_none();
+        has_ended && self.pause.as_ref().is_some_and(|it| it.given < records)
     }
 
     /// Holds back those of the newly ordered records that come after a pause.
@@ -212,13 +209,11 @@ impl Merge {
 
     /// Passes every record that starts with `prefix`, or sorts before it.
     pub fn seek_past(&mut self, prefix: &[u8]) -> Result<()> {
-        match KeyRange::starting_with(prefix).end {
-            Some(end) => self.seek(&end),
-            None => {
-                self.ordered = 0;
-                Ok(())
-            }
+        if let Some(end) = KeyRange::starting_with(prefix).end {
+            return self.seek(&end);
         }
+        self.ordered = 0;
+        Ok(())
     }
 
     fn key_at(&self, RecordAt { leaf, start }: RecordAt) -> &[u8] {

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Keys;
 use super::combine::Combining;
 use super::framer::Framer;
-use super::{KeyRange, Merge, Origins, RunDir, RunWriter, Sizes, Version, View, Written};
+use super::{KeyRange, Keys, Merge, Origins, RunDir, RunWriter, Sizes, Version, View, Written};
 use crate::Result;
 
 /// Whether the merged run remembers whose each record is.

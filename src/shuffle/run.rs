@@ -20,8 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Origins;
-use super::frame::FrameCodec;
-use super::frame::HEADER;
+use super::frame::{FrameCodec, HEADER};
 use super::index::{Index, Mark, Posting};
 use crate::error::At;
 use crate::{Error, Result, storage};
@@ -261,12 +260,11 @@ impl View {
 /// Fills `buffer` from a run's file. A file that is missing or too short is damaged state.
 pub(super) fn read_at(Lease { path, supply, .. }: &Lease, buffer: &mut [u8], offset: u64) -> Result<()> {
     supply.iter().try_for_each(|supply| supply.fill(offset..offset + buffer.len() as u64))?;
-    match File::open(path).and_then(|file| file.read_exact_at(buffer, offset)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::damaged(path, "it is missing")),
-        Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-            Err(Error::damaged(path, "it is cut short"))
-        }
-        read => read.at(path),
+    let read = File::open(path).and_then(|file| file.read_exact_at(buffer, offset));
+    match read.as_ref().map_err(std::io::Error::kind) {
+        Err(ErrorKind::NotFound) => Err(Error::damaged(path, "it is missing")),
+        Err(ErrorKind::UnexpectedEof) => Err(Error::damaged(path, "it is cut short")),
+        _ => read.at(path),
     }
 }
 

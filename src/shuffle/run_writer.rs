@@ -39,15 +39,12 @@ impl RunWriter {
         let ends = slice.marks.iter().skip(1).map(|mark| mark.offset).chain([slice.frames.len() as u64]);
         let longest = ends.zip(&slice.marks).map(|(end, mark)| end - mark.offset).max();
         self.footer.longest_frame = self.footer.longest_frame.max(longest.unwrap_or(0));
-        for Mark { key, offset, records } in slice.marks {
-            self.index.mark(Mark {
-                key,
-                offset: self.footer.end + offset,
-                records: self.footer.records + records,
-            })?;
+        let Footer { end, records, .. } = self.footer;
+        for mark in slice.marks {
+            self.index.mark(Mark { offset: end + mark.offset, records: records + mark.records, ..mark })?;
         }
         for (owner, offset) in slice.postings {
-            self.index.post((owner, self.footer.end + offset))?;
+            self.index.post((owner, end + offset))?;
         }
         self.footer.end += slice.frames.len() as u64;
         self.footer.records += slice.records;
@@ -69,10 +66,8 @@ impl RunWriter {
         let mut end = self.footer.end;
         (self.footer.marks, self.footer.index) = self.index.finish(&self.file, &mut end)?;
         self.file.write_at(&[&frame::of(&self.footer)[..], &end.to_le_bytes()].concat(), end)?;
-        Ok(Written {
-            run: Arc::new(Run { id: self.id, file: self.lease, footer: self.footer }),
-            file: self.file,
-        })
+        let run = Arc::new(Run { id: self.id, file: self.lease, footer: self.footer });
+        Ok(Written { run, file: self.file })
     }
 }
 

@@ -10,8 +10,7 @@
 
 use std::ops::Range;
 
-use super::prefix;
-use super::{pages, radix};
+use super::{pages, prefix, radix};
 use crate::Result;
 use crate::cpu::prefetch;
 use crate::value::{Extent, SLACK};
@@ -55,7 +54,7 @@ impl Kernels {
         let rest = longest - common.len();
         if keep_offsets || value_bytes != 0 || rest > 15 || common.len() > SPELT_BYTES {
             self.narrow = Default::default();
-            return self.sort_by_prefix(padded, count, common.len(), out);
+            return self.by_prefix(padded, count, common.len(), out);
         }
         let whole = extents(padded).map(|(_, extent)| {
             let len = extent.key_len() - common.len();
@@ -72,13 +71,7 @@ impl Kernels {
         }
     }
 
-    fn sort_by_prefix(
-        &mut self,
-        padded: &[u8],
-        count: usize,
-        common: usize,
-        out: &mut impl Sorted,
-    ) -> Result<()> {
+    fn by_prefix(&mut self, padded: &[u8], count: usize, common: usize, out: &mut impl Sorted) -> Result<()> {
         let entries = extents(padded).map(|(start, extent)| entry(padded, start, extent, common));
         sorted(&mut self.wide, count, entries, OFFSET_BITS);
         let [entries, spare] = &mut self.wide;

@@ -4,10 +4,8 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-use super::Combiner;
 use super::counts::{Counts, Probe};
-use super::prefix;
-use super::{combine, pages};
+use super::{Combiner, combine, pages, prefix};
 use crate::cpu::prefetch;
 use crate::value::{Extent, SLACK, record};
 
@@ -187,14 +185,12 @@ impl HashCombiner {
         let old = std::mem::take(&mut self.slots);
         pages::reserve(&mut self.slots, mask + 1);
         self.slots.resize(mask + 1, 0);
-        for slot in old {
-            if slot != 0 {
-                let mut index = (slot >> 32) as usize & mask;
-                while self.slots[index] != 0 {
-                    index = (index + 1) & mask;
-                }
-                self.slots[index] = slot;
+        for slot in old.into_iter().filter(|&slot| slot != 0) {
+            let mut index = (slot >> 32) as usize & mask;
+            while self.slots[index] != 0 {
+                index = (index + 1) & mask;
             }
+            self.slots[index] = slot;
         }
     }
 }

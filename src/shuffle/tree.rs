@@ -57,10 +57,8 @@ impl Tree {
         let shared = cursors.iter().map(shared_by).min().unwrap_or(0);
         let has_long = cursors.iter().any(|cursor| cursor.record().key.len() - shared > PREFIX_BYTES);
         let losers = vec![0; cursors.len().next_power_of_two()];
-        let leaves = cursors
-            .into_iter()
-            .map(|cursor| Leaf { cursor, start: 0, ahead: DONE, is_done: false })
-            .collect();
+        let leaf = |cursor| Leaf { cursor, start: 0, ahead: DONE, is_done: false };
+        let leaves = cursors.into_iter().map(leaf).collect();
         let mut tree = Self { leaves, losers, winner: 0, shared, has_long };
         tree.winner = tree.play(1);
         tree
@@ -114,9 +112,8 @@ impl Tree {
     /// of `labels`, one for each leaf, whose leaves go on.
     pub fn seek(&mut self, key: &[u8], labels: &mut Vec<usize>) -> Result<()> {
         let mut cursors = Vec::with_capacity(self.leaves.len());
-        for (Leaf { mut cursor, start, is_done, .. }, label) in
-            self.leaves.drain(..).zip(std::mem::take(labels))
-        {
+        let leaves = self.leaves.drain(..).zip(std::mem::take(labels));
+        for (Leaf { mut cursor, start, is_done, .. }, label) in leaves {
             if !is_done && cursor.seek(start, key)? {
                 cursors.push(cursor);
                 labels.push(label);

@@ -113,12 +113,8 @@ pub(crate) fn hash_ends(file: &dyn Object, path: &Path, len: u64) -> Result<Opti
 
 /// `None` if the file ends too soon, or has been replaced.
 fn unless_gone<T>(read: io::Result<T>) -> io::Result<Option<T>> {
-    match read {
-        Err(error)
-            if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::StaleNetworkFileHandle) =>
-        {
-            Ok(None)
-        }
-        read => read.map(Some),
+    match read.as_ref().map_err(io::Error::kind) {
+        Err(ErrorKind::UnexpectedEof | ErrorKind::StaleNetworkFileHandle) => Ok(None),
+        _ => read.map(Some),
     }
 }

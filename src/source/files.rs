@@ -89,22 +89,22 @@ impl FileSet {
 
     /// The local paths at or below which files can be found: each pattern up to its first wildcard.
     pub fn roots(&self) -> Vec<PathBuf> {
-        self.patterns
-            .iter()
-            .map(|pattern| pattern.root.clone())
-            .filter(|root| Url::of(root).is_none())
-            .collect()
+        self.tops().filter(|root| Url::of(root).is_none()).map(Path::to_owned).collect()
     }
 
     /// The roots that are in stores.
     pub fn urls(&self) -> impl Iterator<Item = &Path> {
-        self.patterns.iter().map(|pattern| &*pattern.root).filter(|root| Url::of(root).is_some())
+        self.tops().filter(|root| Url::of(root).is_some())
+    }
+
+    /// All the roots, local or not.
+    fn tops(&self) -> impl Iterator<Item = &Path> {
+        self.patterns.iter().map(|pattern| &*pattern.root)
     }
 
     /// Whether some path can be a file of both.
     pub fn may_overlap(&self, other: &Self) -> bool {
-        let nests = |a: &Pattern, b: &Pattern| a.root.starts_with(&b.root) || b.root.starts_with(&a.root);
-        self.patterns.iter().any(|own| other.patterns.iter().any(|other| nests(own, other)))
+        self.tops().any(|own| other.tops().any(|other| own.starts_with(other) || other.starts_with(own)))
     }
 
     /// Whether a change at `path`, which may be gone, can alter what a scan finds.
@@ -169,8 +169,7 @@ impl FileSet {
         if self.patterns.len() == 1 && self.has_root_at(path) {
             return vec![Vec::new()];
         }
-        let roots = self.patterns.iter().map(|pattern| &*pattern.root);
-        let tops = roots.filter_map(|root| match root.starts_with(path) {
+        let tops = self.tops().filter_map(|root| match root.starts_with(path) {
             true => Some(root),
             false => path.starts_with(root).then_some(path),
         });

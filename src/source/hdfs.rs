@@ -49,17 +49,15 @@ impl Source for Hdfs {
             }
             if entry.isdir {
                 levels.push((Entries::of(place), below, None));
-            } else {
-                let (path, open) = (
-                    root.join(&below),
-                    match open {
-                        Some(open) => open,
-                        none => none.insert(OpenFiles::of(&entries.place).at(root)?),
-                    },
-                );
-                let entry = open.correct(&place, entry).at(&path)?;
-                (listing.offer)(path, below, stamp(&entry))?;
+                continue;
             }
+            let open = match open {
+                Some(open) => open,
+                none => none.insert(OpenFiles::of(&entries.place).at(root)?),
+            };
+            let path = root.join(&below);
+            let entry = open.correct(&place, entry).at(&path)?;
+            (listing.offer)(path, below, stamp(&entry))?;
         }
         // Had an output been switched meanwhile, its files would be of two generations, or seem to be gone.
         for (place, seen) in markers {

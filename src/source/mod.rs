@@ -12,7 +12,6 @@ mod fetched;
 mod files;
 #[cfg(feature = "hdfs")]
 mod hdfs;
-mod in_order;
 mod moment;
 mod mount;
 mod object;
@@ -25,9 +24,8 @@ mod tests;
 
 pub(crate) use checksums::{Checksums, Decoded, RunningChecksums, hash_ends, hash_start};
 pub(crate) use files::FileSet;
-pub(crate) use in_order::InOrder;
 pub(crate) use moment::Moment;
 pub(crate) use mount::{Mount, Mounts};
-pub(crate) use object::{Likeness, Object};
+pub(crate) use object::{InOrder, Likeness, Object};
 pub(crate) use scan::{Found, Scope};
 pub(crate) use stamp::{Identity, Stamp};

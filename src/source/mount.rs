@@ -103,13 +103,8 @@ fn likeness_on_linux(
     match kind {
         // The first change to a file of a lower layer copies it up, with its inode number and a new birth time.
         // An inode that is older than the upper layer cannot be one that the upper layer has recycled.
-        OVERLAY if was.inode == is.inode => {
-            if was.is_unique() && was.born < upper_born() {
-                Likeness::Same
-            } else {
-                Likeness::Unsure
-            }
-        }
+        OVERLAY if was.inode == is.inode && was.is_unique() && was.born < upper_born() => Likeness::Same,
+        OVERLAY if was.inode == is.inode => Likeness::Unsure,
         _ if FLEETING.contains(&kind) => Likeness::Unsure,
         _ => Likeness::Other,
     }

@@ -1,7 +1,7 @@
 //! What every kind of source offers.
 
 use std::fmt::Debug;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -56,6 +56,26 @@ pub(super) struct Listing<'a> {
     /// Takes a file's path, its path below the root, and its stamp.
     pub offer: &'a mut dyn FnMut(PathBuf, PathBuf, Stamp) -> Result<()>,
     pub mounts: &'a mut Mounts,
+}
+
+/// Reads an object from its start, as a stream.
+pub(crate) struct InOrder {
+    object: Arc<dyn Object>,
+    offset: u64,
+}
+
+impl InOrder {
+    pub fn new(object: Arc<dyn Object>) -> Self {
+        Self { object, offset: 0 }
+    }
+}
+
+impl Read for InOrder {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let len = self.object.read_at(into, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
+    }
 }
 
 /// One version of a file, of which any thread can read any range. Where that version is known to be gone, a read

@@ -67,11 +67,8 @@ impl Pattern {
         let (base, text) = match Url::of(Path::new(text)) {
             Some(url) => url.check().map(|()| (PathBuf::from(format!("{}/", url.origin)), url.key))?,
             None if text.contains("://") => {
-                return Err(
-                    "this is a URL, and only s3:// and hdfs:// are known; give one of those, or a path on a \
-                            mounted file system"
-                        .into(),
-                );
+                let cure = "give one of those, or a path on a mounted file system";
+                return Err(format!("this is a URL, and only s3:// and hdfs:// are known; {cure}"));
             }
             None => (base.to_owned(), text),
         };
@@ -143,9 +140,6 @@ pub(super) fn normalize(path: &Path) -> PathBuf {
 pub(super) fn relative(base: &Path, path: &Path) -> PathBuf {
     let shared = base.iter().zip(path).take_while(|(a, b)| a == b).count();
     let ups = base.iter().skip(shared).map(|_| "..".as_ref());
-    if shared > 1 || path.starts_with(base) {
-        ups.chain(path.iter().skip(shared)).collect()
-    } else {
-        path.into()
-    }
+    let is_near = shared > 1 || path.starts_with(base);
+    if is_near { ups.chain(path.iter().skip(shared)).collect() } else { path.into() }
 }

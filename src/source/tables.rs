@@ -17,41 +17,27 @@ use crate::{Error, Result};
 const EXTENSIONS: [&str; 5] = ["parquet", "parq", "pq", "orc", "avro"];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
-    Delta,
-    Hudi,
-    Iceberg,
+struct Kind {
+    name: &'static str,
+    /// The folder of its log.
+    log: &'static str,
 }
 
 impl Kind {
-    const ALL: [Self; 3] = [Self::Delta, Self::Hudi, Self::Iceberg];
+    const DELTA: Self = Self { name: "a Delta table", log: "_delta_log" };
+    const HUDI: Self = Self { name: "a Hudi table", log: ".hoodie" };
+    const ICEBERG: Self = Self { name: "an Iceberg table", log: "metadata" };
+    const ALL: [Self; 3] = [Self::DELTA, Self::HUDI, Self::ICEBERG];
 
-    fn name(self) -> &'static str {
-        match self {
-            Self::Delta => "a Delta table",
-            Self::Hudi => "a Hudi table",
-            Self::Iceberg => "an Iceberg table",
-        }
-    }
-
-    /// The folder of its log.
-    fn log(self) -> &'static str {
-        match self {
-            Self::Delta => "_delta_log",
-            Self::Hudi => ".hoodie",
-            Self::Iceberg => "metadata",
-        }
-    }
-
-    /// Whether a name in that folder shows it to be a log. Anyone may have a folder called `metadata`.
+    /// Whether a name in the log's folder shows it to be a log. Anyone may have a folder called `metadata`.
     fn is_shown_by(self, name: &str) -> bool {
         let is_numbered = name.trim_start_matches('v').starts_with(|first: char| first.is_ascii_digit());
-        self != Self::Iceberg || is_numbered && name.trim_end_matches(".gz").ends_with(".metadata.json")
+        self != Self::ICEBERG || is_numbered && name.trim_end_matches(".gz").ends_with(".metadata.json")
     }
 
     /// The folder that has its rows.
     fn data(self, table: &Path) -> PathBuf {
-        if self == Self::Iceberg { table.join("data") } else { table.to_owned() }
+        if self == Self::ICEBERG { table.join("data") } else { table.to_owned() }
     }
 }
 
@@ -77,7 +63,7 @@ impl<'a> Tables<'a> {
         let mut inner = None;
         for path in below.ancestors() {
             let is_log = |kind: &Kind| {
-                path.ends_with(kind.log())
+                path.ends_with(kind.log)
                     && inner.and_then(OsStr::to_str).is_none_or(|it| kind.is_shown_by(it))
             };
             if let Some((table, kind)) = path.parent().zip(Kind::ALL.into_iter().find(is_log)) {
@@ -107,7 +93,7 @@ impl<'a> Tables<'a> {
         let top = is_local.then(|| top.canonicalize().ok()).flatten().unwrap_or_else(|| top.to_owned());
         for table in top.ancestors().skip(1).filter(|above| is_local || Url::of(above).is_some()) {
             for kind in Kind::ALL {
-                let is_inside = top.starts_with(kind.data(table)) && !top.starts_with(table.join(kind.log()));
+                let is_inside = top.starts_with(kind.data(table)) && !top.starts_with(table.join(kind.log));
                 if is_inside && self.is_table(table, kind)? {
                     return Err(self.refusal(table, kind));
                 }
@@ -117,7 +103,7 @@ impl<'a> Tables<'a> {
     }
 
     fn is_table(&self, folder: &Path, kind: Kind) -> Result<bool> {
-        self.files.source(folder).has_name(&folder.join(kind.log()), &|name| kind.is_shown_by(name))
+        self.files.source(folder).has_name(&folder.join(kind.log), &|name| kind.is_shown_by(name))
     }
 
     /// Whether the pattern means a table's files in this folder below the root.
@@ -144,7 +130,7 @@ impl<'a> Tables<'a> {
             "{} is {}, which also holds its earlier versions' files; export its rows, or if it has only been \
              added to, read it with plain_files = true in a config's table or job",
             shown.components().as_path().display(),
-            kind.name()
+            kind.name
         ))
     }
 }

@@ -27,15 +27,12 @@ impl Lock {
                 Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => continue,
                 opened => opened.at(&path)?,
             };
-            match file.try_lock() {
-                Ok(()) => {}
-                Err(TryLockError::Error(error)) => return Err(error).at(&path),
-                Err(TryLockError::WouldBlock) => {
-                    return Err(Error::usage(format!(
-                        "{what} is locked: another mrstream process is already using it; stop that process, \
-                         or have it catch up with `mrstream sync`"
-                    )));
-                }
+            if let Err(refusal) = file.try_lock() {
+                let TryLockError::WouldBlock = refusal else { return Err(refusal).at(&path) };
+                return Err(Error::usage(format!(
+                    "{what} is locked: another mrstream process is already using it; stop that process, or have \
+                     it catch up with `mrstream sync`"
+                )));
             }
             // The last holder may have removed the file between our opening and locking it.
             let held = file.metadata().at(&path)?.ino();

@@ -55,10 +55,8 @@ impl Private {
             name.as_encoded_bytes().starts_with(b".") || entries.iter().any(|entry| name == entry)
         };
         let is_public = self.0.dir.metadata().is_ok_and(|it| it.mode() & 0o1000 != 0);
-        if self.0.allowed == 0o700
-            && !is_public
-            && super::list(&self.0.dir).is_ok_and(|it| it.iter().all(is_ours))
-        {
+        let has_only_ours = || super::list(&self.0.dir).is_ok_and(|it| it.iter().all(is_ours));
+        if self.0.allowed == 0o700 && !is_public && has_only_ours() {
             keep_private(&self.0.dir);
             self.restrict_home();
         }
@@ -81,11 +79,8 @@ impl Private {
         let Some(home) = self.0.dir.ancestors().skip(1).take(2).find(|it| it.ends_with(HOME)) else { return };
         let user = rustix::process::geteuid().as_raw();
         let is_private = |it: Metadata| it.uid() == user && !has_shared_mode(&it);
-        if WalkDir::new(home)
-            .max_depth(1)
-            .into_iter()
-            .all(|it| it.is_ok_and(|it| it.path().metadata().is_ok_and(is_private)))
-        {
+        let mut entries = WalkDir::new(home).max_depth(1).into_iter();
+        if entries.all(|it| it.is_ok_and(|it| it.path().metadata().is_ok_and(is_private))) {
             self.0.dir.ancestors().skip(1).take_while(|it| it.starts_with(home)).for_each(keep_private);
         }
     }

@@ -9,14 +9,11 @@ use parking_lot::RwLock;
 
 use super::DiskChange;
 
+type Change<'a> = &'a mut dyn FnMut() -> io::Result<()>;
+
 pub(crate) trait Probe: Send + Sync {
     /// Decides whether and when `change` happens.
-    fn step(
-        &self,
-        step: DiskChange,
-        path: &Path,
-        change: &mut dyn FnMut() -> io::Result<()>,
-    ) -> io::Result<()>;
+    fn step(&self, step: DiskChange, path: &Path, change: Change) -> io::Result<()>;
 
     /// Stands in for syncing a file or directory: what is durable is the probe's to remember.
     fn sync(&self, file: &File, path: &Path) -> io::Result<()>;

@@ -9,6 +9,7 @@ use crate::Result;
 use crate::error::At;
 
 /// Holds pieces of bytes in order: the latest in memory, the rest in a file without a name.
+#[derive(Default)]
 pub(crate) struct Spool {
     recent: Vec<u8>,
     memory: usize,
@@ -32,7 +33,7 @@ pub(crate) struct SpoolReader {
 impl Spool {
     /// Takes up to twice `memory` while it is replayed.
     pub fn new(dir: &Path, memory: usize) -> Self {
-        Self { recent: Vec::new(), memory, dir: dir.to_owned(), file: None, spilled: Vec::new() }
+        Self { memory, dir: dir.to_owned(), ..Self::default() }
     }
 
     /// Adds the piece that `write` appends.

@@ -1,11 +1,13 @@
 //! What this process has asked of each kind of store.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use metrics::{counter, describe_counter};
 
 use super::url::Scheme;
 
+#[derive(Default)]
 pub(super) struct Meter {
     pub requests: AtomicU64,
     pub retries: AtomicU64,
@@ -15,14 +17,7 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn of(scheme: Scheme) -> &'static Self {
-        static METERS: [Meter; 2] = [const {
-            Meter {
-                requests: AtomicU64::new(0),
-                retries: AtomicU64::new(0),
-                read_bytes: AtomicU64::new(0),
-                written_bytes: AtomicU64::new(0),
-            }
-        }; 2];
+        static METERS: LazyLock<[Meter; 2]> = LazyLock::new(Default::default);
         &METERS[scheme as usize]
     }
 }

@@ -428,15 +428,11 @@ mod tests {
     }
 
     #[test]
-    fn timestamps_and_intervals_sort() {
+    fn times_and_booleans_sort() {
         check(Type::Timestamp, &[Timestamp::MIN, Timestamp(-1), Timestamp::MAX].map(Value::Timestamp));
         let intervals = [(-1, 0), (0, -1), (0, 0), (0, crate::value::time::MONTH), (1, 0), (1, 1)];
         let interval = |(months, micros)| Value::Interval(Interval::new(months, micros).unwrap());
         check(Type::Interval, &intervals.map(interval));
-    }
-
-    #[test]
-    fn dates_and_booleans_sort() {
         let dates = [Date::MIN, Date::constant(2015, 1, 31), Date::constant(2015, 2, 1), Date::MAX];
         check(Type::Date, &dates.map(Value::Date));
         check(Type::Bool, &[Value::Bool(false), Value::Bool(true)]);

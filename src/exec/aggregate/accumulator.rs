@@ -14,6 +14,7 @@ use crate::value::{Data, TENS, Type, Value, Vector, float};
 /// A quick sum takes floats below two to this power.
 const FLOAT_BITS: isize = 40;
 
+#[derive(Default)]
 pub(super) struct Accumulator {
     state: State,
     /// For each group, its quick sum, or the least number that stands for a first value.
@@ -30,22 +31,12 @@ pub(super) struct Accumulator {
 
 impl Accumulator {
     pub fn new(state: State) -> Self {
-        Self {
-            state,
-            numbers: Vec::new(),
-            kind: None,
-            left_out: Vec::new(),
-            folded: Vec::new(),
-            folded_bytes: 0,
-            one: Vec::new(),
-        }
+        Self { state, ..Self::default() }
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.numbers)
-            + size_of_val(&*self.left_out)
-            + size_of_val(&*self.folded)
-            + self.folded_bytes
+        let lists = size_of_val(&*self.numbers) + size_of_val(&*self.left_out) + size_of_val(&*self.folded);
+        lists + self.folded_bytes
     }
 
     pub fn clear(&mut self) {
@@ -152,9 +143,8 @@ impl Accumulator {
         let group = rows.groups[row] as usize;
         self.leave_out(group as u32);
         self.one.clear();
-        let Ok(()) = self
-            .state
-            .put(&mut self.one, 1, &mut |index| Ok::<_, Infallible>(rows.arguments[index].value(row)));
+        let argument = &mut |index: usize| Ok::<_, Infallible>(rows.arguments[index].value(row));
+        let Ok(()) = self.state.put(&mut self.one, 1, argument);
         self.folded.resize(self.folded.len().max(group + 1), Vec::new());
         let folded = &mut self.folded[group];
         self.folded_bytes -= folded.capacity();

@@ -29,17 +29,9 @@ pub(crate) struct Frame<'a> {
 impl<'a> Frame<'a> {
     /// There is one of `aggregates`. It keeps about `memory` bytes of its values, and any others that it needs in `scratch`.
     pub fn new(aggregates: &'a Aggregates, memory: usize, scratch: &'a Path) -> Self {
-        let mut frame = Self {
-            aggregates,
-            method: &aggregates.aggregates[0].1,
-            results: Results::new(aggregates),
-            band: Band::default(),
-            spilled: None,
-            scratch,
-            distinct: Vec::new(),
-            memory,
-            row: Vec::new(),
-        };
+        let (method, results) = (&aggregates.aggregates[0].1, Results::new(aggregates));
+        let (band, spilled, distinct, row) = Default::default();
+        let mut frame = Self { aggregates, method, results, band, spilled, scratch, distinct, memory, row };
         frame.clear();
         frame
     }

@@ -17,6 +17,7 @@ const MOST_ROWS: usize = 1 << 22;
 /// So many rows tell whether all groups are likely to fit.
 const TRIAL_ROWS: usize = 1 << 14;
 
+#[derive(Default)]
 pub(crate) struct Partials {
     numbering: Numbering,
     /// The rows of each group, and of all.
@@ -33,14 +34,8 @@ pub(crate) struct Partials {
 impl Partials {
     pub fn new(aggregates: &Aggregates) -> Self {
         let fronts = lists(aggregates, true).map(|list| State::First(list.columns.clone()));
-        Self {
-            numbering: Numbering::default(),
-            counts: Vec::new(),
-            rows: 0,
-            accumulators: aggregates.states.iter().cloned().chain(fronts).map(Accumulator::new).collect(),
-            groups: Vec::new(),
-            is_futile: false,
-        }
+        let accumulators = aggregates.states.iter().cloned().chain(fronts).map(Accumulator::new).collect();
+        Self { accumulators, ..Self::default() }
     }
 
     /// Takes so many `rows` of weight 1. It sends all that it holds once that takes more than `memory`.

@@ -63,6 +63,14 @@ impl Position {
         }
         Self { index: ((times(count) - 1) / whole).as_i64().max(0), share: 0, whole }
     }
+
+    fn between(self, low: Value, high: Option<Value>) -> Outcome {
+        match (low, high) {
+            (Value::Int(int), None) => Ok(Value::Decimal(Decimal::from(int))),
+            (Value::Decimal(decimal), None) => Ok(Value::Decimal(decimal)),
+            _ => rounding::between(low, high.unwrap_or(low), self.share, self.whole),
+        }
+    }
 }
 
 fn interpolates(aggregate: &Aggregate) -> bool {
@@ -104,12 +112,8 @@ impl<'a> Results<'a> {
 
     /// Of a lone aggregate, how many of its list's values come before the first that it needs.
     pub fn first_wanted(&self) -> i64 {
-        match &self.aggregates.aggregates[0] {
-            (aggregate, Method::Pick(Some(_))) => {
-                Position::new(aggregate, self.progress[0].count).index.max(0)
-            }
-            _ => 0,
-        }
+        let (aggregate, Method::Pick(Some(_))) = &self.aggregates.aggregates[0] else { return 0 };
+        Position::new(aggregate, self.progress[0].count).index.max(0)
     }
 
     /// Has a lone aggregate go on as if so many values had gone by.
@@ -211,16 +215,6 @@ impl<'a> Results<'a> {
     }
 }
 
-impl Position {
-    fn between(self, low: Value, high: Option<Value>) -> Outcome {
-        match (low, high) {
-            (Value::Int(int), None) => Ok(Value::Decimal(Decimal::from(int))),
-            (Value::Decimal(decimal), None) => Ok(Value::Decimal(decimal)),
-            _ => rounding::between(low, high.unwrap_or(low), self.share, self.whole),
-        }
-    }
-}
-
 impl Progress {
     fn join(&mut self, value: Value, times: i64, separator: &[u8], max_text: usize) -> bool {
         for _ in 0..times {
@@ -271,10 +265,8 @@ fn of_states<'v>(
         (Function::Avg, _) => sum.mean(aggregate.result),
         (Function::BoolAnd, _) => Ok(Value::Bool(total::ints(sum.total) == i128::from(sum.count))),
         (Function::BoolOr, _) => Ok(Value::Bool(total::ints(sum.total) > 0)),
-        (
-            Function::Variance(spread) | Function::Deviation(spread),
-            Some((State::Squares(_, form), squares)),
-        ) => {
+        (Function::Variance(spread) | Function::Deviation(spread), Some((state, squares))) => {
+            let State::Squares(_, form) = state else { unreachable!("squares follow their sum") };
             let root = matches!(aggregate.function, Function::Deviation(_));
             Ok(sum.variance(&form.in_full(&squares[..form.len(squares)]), spread, root))
         }

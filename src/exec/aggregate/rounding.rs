@@ -88,11 +88,8 @@ pub(super) fn between(low: Value, high: Value, share: i128, whole: i128) -> Outc
             let [low, high] = [low, high].map(total::decompose);
             let exponent = low.1.min(high.1);
             let [low, high] = [low, high].map(|it| BigInt::from(it.0) << (it.1 - exponent));
-            Ok(Value::Float(float(
-                &(low * (whole - share) + high * share),
-                &whole.unsigned_abs().into(),
-                exponent,
-            )))
+            let mixed = low * (whole - share) + high * share;
+            Ok(Value::Float(float(&mixed, &whole.unsigned_abs().into(), exponent)))
         }
         (Value::Int(low), Value::Int(high)) => {
             between(Value::Decimal(low.into()), Value::Decimal(high.into()), share, whole)

@@ -7,8 +7,9 @@ use crate::plan::aggregate::Argument;
 use crate::value::{Value, key};
 
 /// Each names the index of its argument. All but the last can be negated, and are zero bytes for no rows.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum State {
+    #[default]
     Rows,
     Count(usize),
     /// A count, and then the total.

@@ -15,15 +15,8 @@ fn aggregate(call: &str, kind: Type) -> Aggregate {
     let constant = plain_value(constant.as_bytes(), Type::Decimal).filter(|it| *it != Value::Null);
     let (function, arguments) =
         (Function::named(name).unwrap(), vec![Argument { index: 0, kind, order: Order::Ascending }]);
-    Aggregate::new(Call {
-        spelling: call.into(),
-        function,
-        distinct: false,
-        arguments,
-        constant,
-        order: Vec::new(),
-    })
-    .unwrap()
+    let (spelling, order) = (call.into(), Vec::new());
+    Aggregate::new(Call { spelling, function, distinct: false, arguments, constant, order }).unwrap()
 }
 
 /// The result, or "fails". It must be the same without weights, and backwards after rows that came and went.
@@ -120,10 +113,9 @@ fn exact_types_stay_exact() {
     assert_eq!(of("stddev_pop", Type::Decimal, &format!("{nines} -{nines}")), "1e28");
     assert_eq!(of("var_samp", Type::Int, "7"), "");
     assert_eq!(of("median", Type::Int, &format!("{max} {}", max - 1)), format!("{}.5", max - 1));
-    assert_eq!(
-        of("quantile_cont 0.3333333333333333333333333333", Type::Decimal, &format!("-{nines} {nines}")),
-        format!("-{}4", "3".repeat(27))
-    );
+    let third =
+        of(&format!("quantile_cont 0.{}", "3".repeat(28)), Type::Decimal, &format!("-{nines} {nines}"));
+    assert_eq!(third, format!("-{}4", "3".repeat(27)));
     assert_eq!(of("median", Type::Decimal, "0 -1e-28"), "-0.0000000000000000000000000001");
     assert_eq!(of("quantile_disc 0.7", Type::Int, "1 2 3 4 5 6 7 8 9 10"), "7");
     assert_eq!(of("median", Type::Date, "2020-01-01 2020-01-02"), "2020-01-01 12:00:00");
@@ -157,9 +149,8 @@ fn a_frame_with_little_memory_gives_what_one_with_all_its_values_does() {
         Vec::from_iter((0..400).map(|at| Value::Int((at % 200) / 2 + random.i64(..).rem_euclid(20))));
     let scratch = tempfile::tempdir().unwrap();
     let narrowed = ["min", "max", "median", "quantile_cont 0.9", "quantile_disc 1"].map(|call| (call, false));
-    for (call, distinct) in
-        narrowed.into_iter().chain([("sum", true), ("median", true), ("string_agg", true)])
-    {
+    let spilled = ["sum", "median", "string_agg"].map(|call| (call, true));
+    for (call, distinct) in narrowed.into_iter().chain(spilled) {
         let aggregates = Aggregates::signed(vec![Aggregate { distinct, ..aggregate(call, Type::Int) }], 1000);
         let add = |frame: &mut Frame, values: &[Value], weight| {
             values.iter().for_each(|value| frame.add(weight, &[*value]).unwrap());
@@ -182,9 +173,7 @@ fn a_frame_with_little_memory_gives_what_one_with_all_its_values_does() {
             assert_eq!(result, expected, "{call}");
             add(&mut small, &rows[..1], -1);
         }
-        assert!(
-            if distinct { refills == 0 } else { (1..100).contains(&refills) },
-            "{call} was filled {refills} times"
-        );
+        let expected = if distinct { 0..1 } else { 1..100 };
+        assert!(expected.contains(&refills), "{call} was filled {refills} times");
     }
 }

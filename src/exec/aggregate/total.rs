@@ -168,21 +168,13 @@ impl Total {
         let (number, exponent) = (I256::new(i128::from(mantissa).pow(power)), exponent * power as isize);
         let number = if weight == 1 { number } else { number * I256::from(weight) };
         let bits = 256 - number.unsigned_abs().leading_zeros() as usize;
-        match (short, (SHORT_FLOAT_PLACES * power as usize).checked_add_signed(exponent)) {
-            (Some(short), Some(shift)) if shift + bits < short * 64 => {
-                out.push(SHORT);
-                words::put_shifted(out, short, number, shift);
-            }
-            _ => {
-                out.push(FULL);
-                words::put_shifted(
-                    out,
-                    full,
-                    number,
-                    (FLOAT_PLACES * power as usize).wrapping_add_signed(exponent),
-                );
-            }
-        }
+        let (form, words, shift) =
+            match (short, (SHORT_FLOAT_PLACES * power as usize).checked_add_signed(exponent)) {
+                (Some(short), Some(shift)) if shift + bits < short * 64 => (SHORT, short, shift),
+                _ => (FULL, full, (FLOAT_PLACES * power as usize).wrapping_add_signed(exponent)),
+            };
+        out.push(form);
+        words::put_shifted(out, words, number, shift);
     }
 
     /// Adds `value` to the total at `at`, and returns where that then ends.

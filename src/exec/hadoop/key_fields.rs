@@ -31,9 +31,8 @@ impl KeyFields {
                 _ if let Some(attached) = word.strip_prefix("-k") => {
                     let text = if attached.is_empty() { words.next().unwrap_or_default() } else { attached };
                     let form = "FIELD[.CHAR][nr][,FIELD[.CHAR][nr]], counting from 1, as in -k2,2nr";
-                    ranges.push(
-                        Range::parse(text).ok_or_else(|| format!("-k{text} is not of the form -k{form}"))?,
-                    );
+                    let refusal = || format!("-k{text} is not of the form -k{form}");
+                    ranges.push(Range::parse(text).ok_or_else(refusal)?);
                 }
                 _ => {
                     tracing::warn!("{word:?} in {options:?} is ignored, as in Hadoop: use -k, -n, -r or -nr")
@@ -89,12 +88,8 @@ impl Range {
         };
         let (start, end) = text.split_once(',').unwrap_or((text, "0"));
         let start = position(start, "1").filter(|&(field, character)| field > 0 && character > 0)?;
-        Some(Self {
-            start,
-            end: position(end, "0")?,
-            numeric: text.contains('n'),
-            reverse: text.contains('r'),
-        })
+        let [numeric, reverse] = ['n', 'r'].map(|flag| text.contains(flag));
+        Some(Self { start, end: position(end, "0")?, numeric, reverse })
     }
 }
 

@@ -76,12 +76,9 @@ pub(super) struct Aggregating {
 impl Aggregating {
     fn put(&self, line: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
         let (key, value) = self.split.of(line);
-        let (aggregator, _) = parse_key(key).ok_or_else(|| {
-            format!(
-                "its key must be AGGREGATOR:ID, with one of {}",
-                AGGREGATORS.map(|(name, _)| name).join(", ")
-            )
-        })?;
+        let names = || AGGREGATORS.map(|(name, _)| name).join(", ");
+        let unknown = || format!("its key must be AGGREGATOR:ID, with one of {}", names());
+        let (aggregator, _) = parse_key(key).ok_or_else(unknown)?;
         let whole = |text| long(text).ok_or("it must end in a whole number of 64 bits");
         let (item, number) = match aggregator {
             Aggregator::LongSum | Aggregator::LongMax | Aggregator::LongMin => (&[][..], Some(whole(value)?)),
@@ -106,12 +103,9 @@ impl Aggregating {
 impl Lines for Aggregating {
     fn take(&mut self, lines: &[u8], _: u64, out: &mut MapOutput) -> Result<()> {
         for_each_line(lines, |line| {
-            self.put(line, &mut out.bytes).map_err(|problem| {
-                Error::failed(format!(
-                    "the mapper's line \"{}\" cannot be aggregated: {problem}",
-                    printable(line)
-                ))
-            })?;
+            let refusal =
+                |why| format!("the mapper's line \"{}\" cannot be aggregated: {why}", printable(line));
+            self.put(line, &mut out.bytes).map_err(|why| Error::failed(refusal(why)))?;
             out.output_records += 1;
             out.wrote(1)
         })
@@ -163,9 +157,8 @@ pub(super) fn reduce(
             continue;
         }
         report.clear();
-        std::mem::take(&mut items)
-            .report(aggregator, &total[1..], &mut report)
-            .map_err(|e| e.within(printable(key)))?;
+        let reported = std::mem::take(&mut items).report(aggregator, &total[1..], &mut report);
+        reported.map_err(|error| error.within(printable(key)))?;
         join.put(out.line(), (id, &report));
         out.end_line()?;
     }

@@ -69,10 +69,8 @@ impl PairCodec {
     pub fn pair<'a>(&self, stored: &'a [u8], arena: &'a mut Bump) -> (&'a [u8], &'a [u8]) {
         arena.reset();
         let mut rest = &stored[self.key_start(stored)..];
-        (
-            key::take_text(&mut rest, Order::Ascending, arena),
-            key::take_text(&mut rest, Order::Ascending, arena),
-        )
+        let key = key::take_text(&mut rest, Order::Ascending, arena);
+        (key, key::take_text(&mut rest, Order::Ascending, arena))
     }
 
     pub fn describe(&self, stored: &[u8]) -> String {

@@ -15,6 +15,7 @@ use super::imports::{Imports, possible_paths};
 use crate::plan::{MapTask, Settings};
 use crate::{Error, Result};
 
+#[derive(Default)]
 pub(crate) struct Script {
     /// The program, then its arguments.
     pub words: Vec<String>,
@@ -32,18 +33,12 @@ pub(crate) struct Script {
     imports: Imports,
 }
 
-/// The work that a process is started for.
+/// The work that a process is started for. A mapper's has the place in the file's text at which its first line starts.
 #[derive(Clone, Copy)]
 pub(super) enum Invocation<'a> {
-    /// With the place in the file's text at which its first line starts.
     Map(&'a MapTask, u64),
-    Combine {
-        attempt: u32,
-    },
-    Reduce {
-        part: usize,
-        attempt: u32,
-    },
+    Combine { attempt: u32 },
+    Reduce { part: usize, attempt: u32 },
 }
 
 impl Invocation<'_> {
@@ -61,20 +56,8 @@ impl Script {
 
     /// `words` may not be empty.
     pub fn new(words: Vec<String>, dir: PathBuf, max_line: usize) -> Self {
-        let files = Fingerprint::new(&dir, possible_paths(&words));
-        let imports = Imports::new(&dir, &words);
-        Self {
-            words,
-            dir,
-            env: Vec::new(),
-            file_scheme: "",
-            timeout: Some(Self::DEFAULT_TIMEOUT),
-            retries: 0,
-            ignore_status: false,
-            max_line,
-            files,
-            imports,
-        }
+        let (files, imports) = (Fingerprint::new(&dir, possible_paths(&words)), Imports::new(&dir, &words));
+        Self { words, dir, timeout: Some(Self::DEFAULT_TIMEOUT), max_line, files, imports, ..Self::default() }
     }
 
     /// The command, and what is now in the files that it names.

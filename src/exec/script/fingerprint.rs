@@ -13,6 +13,7 @@ use twox_hash::XxHash3_128;
 const CLOCK_TICK: Duration = Duration::from_secs(2);
 
 /// Asked at every scan, so a file is read again only when its metadata has changed.
+#[derive(Default)]
 pub(crate) struct Fingerprint(Mutex<Vec<Watched>>);
 
 struct Watched {

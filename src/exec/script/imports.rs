@@ -63,6 +63,7 @@ static SEARCH_PATH: LazyLock<Regex> = LazyLock::new(|| {
         .expect("it is valid")
 });
 
+#[derive(Default)]
 pub(crate) struct Imports {
     dir: PathBuf,
     words: Vec<String>,
@@ -107,10 +108,8 @@ impl Imports {
         let folders =
             files.iter().filter(|it| it.extension() == Some("py".as_ref())).filter_map(|it| it.parent());
         for folder in BTreeSet::from_iter(folders) {
-            for cached in fs::read_dir(folder.join("__pycache__")).into_iter().flatten().flatten() {
-                let (name, cached) = (cached.file_name(), cached.path());
-                let source =
-                    folder.join(Path::new(&name).file_prefix().unwrap_or_default()).with_extension("py");
+            for cached in entries(&folder.join("__pycache__")) {
+                let source = folder.join(cached.file_prefix().unwrap_or_default()).with_extension("py");
                 if files.contains(&source) && changed(&cached) <= changed(&source) {
                     fs::remove_file(cached).ok();
                 }
@@ -157,11 +156,8 @@ impl Search {
     /// For a file that an interpreter is started on, which has it look for modules there.
     fn add_script(&mut self, path: &Path, language: &'static Language) {
         let linked = path.canonicalize().ok().filter(|_| path.is_symlink());
-        [path]
-            .into_iter()
-            .chain(linked.as_deref())
-            .filter_map(Path::parent)
-            .for_each(|it| self.add_folder(it));
+        let folders = [path].into_iter().chain(linked.as_deref()).filter_map(Path::parent);
+        folders.for_each(|folder| self.add_folder(folder));
         self.unread.push_back((path.to_owned(), language));
     }
 
@@ -249,10 +245,7 @@ impl Search {
             }
         }
         for package in packages.iter().filter(|_| statement.contains("import *")) {
-            let all = BTreeSet::from_iter(
-                fs::read_dir(package).into_iter().flatten().flatten().map(|it| it.path()),
-            );
-            let modules = all.into_iter().filter(|path| path.extension() == Some("py".as_ref()));
+            let modules = entries(package).into_iter().filter(|path| path.extension() == Some("py".as_ref()));
             modules.for_each(|path| self.try_module(path, language));
         }
     }
@@ -324,6 +317,10 @@ fn joined(folder: &Path, name: &str) -> PathBuf {
         }
     }
     path
+}
+
+fn entries(folder: &Path) -> BTreeSet<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 /// Nothing for what is no regular file, which it might block to open.

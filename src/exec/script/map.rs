@@ -46,12 +46,8 @@ impl LineMap {
             Some(script) => Box::new(Piped { script, task: task.clone(), offset: 0, running: None, next }),
             None => next,
         };
-        Box::new(RowLines {
-            reading: self.reading.clone(),
-            prefix: self.prefix.clone(),
-            lines: Vec::new(),
-            next,
-        })
+        let Self { reading, prefix, .. } = self.clone();
+        Box::new(RowLines { reading, prefix, lines: Vec::new(), next })
     }
 
     pub fn meaning(&self) -> String {

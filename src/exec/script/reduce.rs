@@ -67,13 +67,11 @@ impl ReduceScript {
     }
 
     fn feed(&self, running: &mut Option<Process>, lines: &mut Vec<u8>, out: &mut ReduceOutput) -> Result<()> {
+        let task = Invocation::Reduce { part: out.part, attempt: out.attempt };
         let process = match running {
             _ if lines.is_empty() => return Ok(()),
             Some(process) => process,
-            None => running.insert(Process::start(
-                &self.script,
-                Invocation::Reduce { part: out.part, attempt: out.attempt },
-            )?),
+            None => running.insert(Process::start(&self.script, task)?),
         };
         process.feed(lines, &mut |printed| self.output.write(printed, out))?;
         lines.clear();

@@ -10,6 +10,7 @@ const TAIL_LINES: usize = 10;
 /// How many lines of one process go to the log.
 const LOGGED_LINES: usize = 20;
 
+#[derive(Default)]
 pub(super) struct Stderr {
     pub counters: Counters,
     role: &'static str,
@@ -23,16 +24,7 @@ pub(super) struct Stderr {
 
 impl Stderr {
     pub fn new(role: &'static str) -> Self {
-        Self {
-            counters: Counters::default(),
-            role,
-            line: Vec::new(),
-            counter_name: String::new(),
-            status: Vec::new(),
-            tail: VecDeque::new(),
-            logged: 0,
-            warned: false,
-        }
+        Self { role, ..Self::default() }
     }
 
     /// Takes the next bytes, cut anywhere.

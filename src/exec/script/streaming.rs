@@ -151,12 +151,8 @@ impl Program for Streaming {
             }
             (Some(Shuffle { codec, .. }), _, Some(keys)) => {
                 let next = Collect { codec: codec.clone(), split: splitter };
-                let emitter = Emitter::new(keys.clone().mapper(task)?, keys.clone(), next);
-                return Ok(after_script(
-                    self.map.script.is_some().then_some(&self.map),
-                    task,
-                    Box::new(emitter),
-                ));
+                let emitter = Box::new(Emitter::new(keys.clone().mapper(task)?, keys.clone(), next));
+                return Ok(after_script(self.map.script.is_some().then_some(&self.map), task, emitter));
             }
             (Some(Shuffle { codec, .. }), ..) => Box::new(Collect { codec: codec.clone(), split: splitter }),
         };

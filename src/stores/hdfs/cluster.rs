@@ -140,9 +140,8 @@ fn locate(written: &str, config: &Configuration) -> (String, Vec<String>) {
     }
     let address = |service: &str| config.get(&format!("dfs.namenode.rpc-address.{service}")).map(str::trim);
     if let Some(ids) = config.get(&format!("dfs.ha.namenodes.{name}")) {
-        let mut nodes = Vec::from_iter(
-            ids.split(',').filter_map(|id| address(&format!("{name}.{}", id.trim()))).map(String::from),
-        );
+        let address_of = |id: &str| address(&format!("{name}.{}", id.trim())).map(String::from);
+        let mut nodes = Vec::from_iter(ids.split(',').filter_map(address_of));
         if config.get_boolean(&format!("dfs.client.failover.resolve-needed.{name}"), false) {
             let resolved = nodes.iter().filter_map(|node| node.to_socket_addrs().ok()).flatten();
             nodes = resolved.map(|address| address.to_string()).collect();

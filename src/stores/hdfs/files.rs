@@ -34,12 +34,10 @@ impl Store for Hdfs {
     fn get(&self, url: &Path) -> Result<Option<(Bytes, Version)>> {
         let place = HdfsPath::of(url)?;
         while let Some(status) = place.ask(HdfsPath::status).wait().at(url)? {
-            match place.clone().open(version(&status)).at(url)? {
-                Some(_) if status.length == 0 => return Ok(Some((Bytes::new(), token(&status)))),
-                Some(fetch) => {
-                    return Ok(Some((fetch(0..status.length as u64).wait().at(url)?, token(&status))));
-                }
-                None => {}
+            if let Some(fetch) = place.clone().open(version(&status)).at(url)? {
+                let len = status.length as u64;
+                let bytes = if len == 0 { Bytes::new() } else { fetch(0..len).wait().at(url)? };
+                return Ok(Some((bytes, token(&status))));
             }
         }
         Ok(None)
@@ -92,9 +90,8 @@ impl Store for Hdfs {
         let (mut all, mut folders) = (Vec::new(), vec![String::new()]);
         while let Some(below) = folders.pop() {
             let (files, inner) = self.children(&folder.join(&below))?;
-            all.extend(
-                files.into_iter().map(|file| Listed { name: format!("{below}{}", file.name), ..file }),
-            );
+            let placed = |file: Listed| Listed { name: format!("{below}{}", file.name), ..file };
+            all.extend(files.into_iter().map(placed));
             folders.extend(inner.iter().map(|name| format!("{below}{name}/")));
         }
         Ok(all)
@@ -125,11 +122,8 @@ impl Store for Hdfs {
 
     fn prune(&self, folder: &Path) -> Result<()> {
         let mut entries = Entries::of(HdfsPath::of(folder)?);
-        if matches!(unless_absent(entries.next()).at(folder)?, Some(None)) {
-            delete(folder, false)
-        } else {
-            Ok(())
-        }
+        let is_empty = matches!(unless_absent(entries.next()).at(folder)?, Some(None));
+        if is_empty { delete(folder, false) } else { Ok(()) }
     }
 }
 

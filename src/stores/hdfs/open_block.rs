@@ -124,11 +124,8 @@ impl OpenBlock {
 }
 
 fn host<'a>(cluster: &Cluster, node: &'a DataNode) -> &'a str {
-    if cluster.config.get_boolean("dfs.client.use.datanode.hostname", false) {
-        &node.host
-    } else {
-        &node.address
-    }
+    let is_by_name = cluster.config.get_boolean("dfs.client.use.datanode.hostname", false);
+    if is_by_name { &node.host } else { &node.address }
 }
 
 /// The next packet's place in the block, and its checked bytes.
@@ -145,10 +142,8 @@ async fn packet(stream: &mut BufReader<TcpStream>, checksum: &Checksum) -> Resul
         _ => return Ok((header.offset.cast_unsigned(), data)),
     };
     let chunks = data.chunks(checksum.chunk_bytes.max(1) as usize);
-    match chunks.flat_map(|chunk| sum(chunk).to_be_bytes()).eq(sums) {
-        true => Ok((header.offset.cast_unsigned(), data)),
-        false => Err(HdfsError::ChecksumError),
-    }
+    let is_sound = chunks.flat_map(|chunk| sum(chunk).to_be_bytes()).eq(sums);
+    if is_sound { Ok((header.offset.cast_unsigned(), data)) } else { Err(HdfsError::ChecksumError) }
 }
 
 async fn take(stream: &mut BufReader<TcpStream>, len: usize) -> Result<Vec<u8>, HdfsError> {

@@ -36,20 +36,17 @@ impl OpenFiles {
     pub fn correct(&mut self, place: &HdfsPath, entry: FileStatus) -> Result<FileStatus, RequestError> {
         let open =
             self.0.remove(name(&entry).as_bytes()).filter(|(time, _)| *time == entry.modification_time);
-        place.with_length_of(open.map(|(_, block)| block), entry)
+        place.lengthened(entry, open.map(|(_, block)| block))
     }
 }
 
 impl HdfsPath {
     /// Its status, with the length that can be read.
     pub fn readable(&self) -> Result<Option<FileStatus>, RequestError> {
-        match self.ask(Self::status).wait()? {
-            Some(status) if !status.isdir => {
-                let block = self.ask(Self::blocks_if_open).wait()?.and_then(OpenBlock::of);
-                self.with_length_of(block, status).map(Some)
-            }
-            other => Ok(other),
-        }
+        let status = self.ask(Self::status).wait()?;
+        let Some(file) = status.clone().filter(|status| !status.isdir) else { return Ok(status) };
+        let block = self.ask(Self::blocks_if_open).wait()?.and_then(OpenBlock::of);
+        self.lengthened(file, block).map(Some)
     }
 
     pub(super) async fn blocks_if_open(self) -> Result<Option<Blocks>, RequestError> {
@@ -63,11 +60,7 @@ impl HdfsPath {
         Ok(found.and_then(|found| found.blocks).filter(|blocks| blocks.is_open))
     }
 
-    fn with_length_of(
-        &self,
-        block: Option<OpenBlock>,
-        status: FileStatus,
-    ) -> Result<FileStatus, RequestError> {
+    fn lengthened(&self, status: FileStatus, block: Option<OpenBlock>) -> Result<FileStatus, RequestError> {
         let Some(block) = block else { return Ok(status) };
         let end = self.ask(move |Self { client, .. }| {
             let block = block.clone();

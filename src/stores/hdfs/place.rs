@@ -109,9 +109,8 @@ impl HdfsPath {
             return Ok(None);
         }
         if complete_len < len && open.as_ref().is_none_or(|block| block.start() != complete_len) {
-            return Err(RequestError::Transient(
-                "it is open for writing, and its last block cannot be read".into(),
-            ));
+            let cause = "it is open for writing, and its last block cannot be read";
+            return Err(RequestError::Transient(cause.into()));
         }
         Ok(Some(Arc::new(Blocks { complete, open })))
     }

@@ -47,11 +47,8 @@ impl Store for Bucket {
     fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&Version>) -> Result<bool> {
         let update =
             |Version(tag): &Version| UpdateVersion { e_tag: Some(format!("\"{tag}\"")), version: None };
-        match put(
-            &ObjectPath::of(url)?,
-            bytes.clone(),
-            expected.map(update).map_or(PutMode::Create, PutMode::Update),
-        ) {
+        let mode = expected.map(update).map_or(PutMode::Create, PutMode::Update);
+        match put(&ObjectPath::of(url)?, bytes.clone(), mode) {
             // It may have been an earlier try, whose answer was lost.
             Err(RequestError::Changed) => Ok(self.get(url)?.is_some_and(|(now, _)| now == bytes)),
             result => result.map(|()| true).at(url),

@@ -33,9 +33,8 @@ impl Profile {
     /// Variables win over it, as they do in Amazon's tools. A role of the machine never stands in for it.
     pub fn apply(self, mut builder: AmazonS3Builder) -> Result<AmazonS3Builder, String> {
         let settings = self.settings()?;
-        for (name, key) in
-            [("region", AmazonS3ConfigKey::Region), ("endpoint_url", AmazonS3ConfigKey::Endpoint)]
-        {
+        let shared = [("region", AmazonS3ConfigKey::Region), ("endpoint_url", AmazonS3ConfigKey::Endpoint)];
+        for (name, key) in shared {
             if let Some(value) = settings.get(name).filter(|_| builder.get_config_value(&key).is_none()) {
                 builder = builder.with_config(key, value);
             }
@@ -88,9 +87,8 @@ impl CredentialProvider for Profile {
     type Credential = AwsCredential;
 
     async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
-        self.keys()
-            .map(Arc::new)
-            .map_err(|why| object_store::Error::Generic { store: "S3", source: why.into() })
+        let refusal = |why: String| object_store::Error::Generic { store: "S3", source: why.into() };
+        self.keys().map(Arc::new).map_err(refusal)
     }
 }
 
