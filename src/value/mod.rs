@@ -46,6 +46,8 @@ pub(crate) enum Type {
 
 /// Text is borrowed, from a chunk, a key or an arena, so that a value costs no allocation.
 #[derive(Clone, Copy, Debug)]
+// With a narrower tag, a value is copied in odd pieces, which stalls the processor.
+#[repr(u64)]
 pub(crate) enum Value<'a> {
     Null,
     Text(&'a [u8]),

@@ -28,7 +28,7 @@ pub(crate) struct Partials {
     /// The groups of the latest block's rows.
     groups: Vec<u32>,
     /// Few rows would meet their group before the memory is full, so each block is sent at once.
-    is_futile: bool,
+    pub is_futile: bool,
 }
 
 impl Partials {

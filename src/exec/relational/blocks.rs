@@ -55,8 +55,9 @@ impl Destination<'_> {
                 Piece::Column(place) => keys.push(columns[place], steps.gives[place].1),
             }
         }
+        let is_futile = partials.as_ref().is_some_and(|partials| partials.is_futile);
         match (&side.aggregates, side.unit_len) {
-            (Some(aggregates), None | Some(1..)) => {
+            (Some(aggregates), len) if len.is_none_or(|len| len > 0 && !is_futile) => {
                 let partials = partials.get_or_insert_with(|| Partials::new(aggregates));
                 partials.add(aggregates, (block.rows, &keys, &columns[layout.key.len()..]), memory, out)?;
             }

@@ -180,6 +180,12 @@ impl Node {
                 }
                 results[tests.len()].value(slots, arena)
             }
+            Self::Apply { function, arguments, max_text } if let [only] = &arguments[..] => {
+                match only.value(slots, arena)? {
+                    Value::Null => Ok(Value::Null),
+                    value => (function.apply)(&[value], Room { arena, max_text: *max_text }),
+                }
+            }
             Self::Apply { function, arguments, max_text } if let [left, right] = &arguments[..] => {
                 match pair(left.value(slots, arena), right.value(slots, arena), slots.forgives())? {
                     [Value::Null, _] | [_, Value::Null] => Ok(Value::Null),
