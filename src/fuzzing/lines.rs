@@ -40,13 +40,9 @@ pub(super) fn rows(reading: &Reading, name: &str, mut file: &[u8], bytes: usize)
 }
 
 /// Of each good row its fields, and what `more` says of it.
-pub(super) fn shown(
-    reading: &Reading,
-    mut chunker: Chunker,
-    more: fn(&Row) -> String,
-) -> Option<Vec<String>> {
+pub(super) fn shown(reading: &Reading, mut file: Chunker, more: fn(&Row) -> String) -> Option<Vec<String>> {
     let (mut rows, mut buffer) = (Vec::new(), Vec::new());
-    while let Some(chunk) = chunker.next(buffer).ok()? {
+    while let Some(chunk) = file.next(buffer).ok()? {
         let visited = reading.for_each_row(&chunk, |row| {
             rows.push(match row {
                 Ok(row) => {

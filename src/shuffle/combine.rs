@@ -34,7 +34,8 @@ pub(super) struct Combining<'a> {
 
 impl<'a> Combining<'a> {
     pub fn new(program: &'a dyn Keys, framer: Framer<'a>) -> Self {
-        let (shares, (current, key, sharing)) = (vec![Share::default(); framer.owners()], Default::default());
+        let shares = vec![Share::default(); framer.owners.len()];
+        let (current, key, sharing) = Default::default();
         Self { program, combiner: program.combiner(), framer, current, key, shares, sharing }
     }
 

@@ -23,7 +23,7 @@ pub(super) const RECORD_BYTES: usize = 2 + KEY_BYTES + VALUE_BYTES;
 
 pub(super) struct Counts {
     slots: Vec<u128>,
-    keys: usize,
+    pub keys: usize,
     hasher: RandomState,
     /// 0 where keys are only told apart.
     value_len: usize,
@@ -40,10 +40,6 @@ impl Counts {
     pub fn new(has_values: bool) -> Self {
         let value_len = if has_values { VALUE_BYTES } else { 0 };
         Self { slots: Vec::new(), keys: 0, hasher: RandomState::default(), value_len }
-    }
-
-    pub fn keys(&self) -> usize {
-        self.keys
     }
 
     pub fn bytes(&self) -> usize {

@@ -38,7 +38,7 @@ impl Slice {
 pub(crate) struct Framer<'a> {
     sizes: Sizes,
     emit: &'a mut dyn FnMut(Slice) -> Result<()>,
-    owners: Vec<Owner>,
+    pub(super) owners: Vec<Owner>,
     tag_width: usize,
     bytes: Vec<u8>,
     marks: Vec<Mark>,
@@ -70,10 +70,6 @@ impl<'a> Framer<'a> {
             record_start: 0,
             frame_records: 0,
         }
-    }
-
-    pub fn owners(&self) -> usize {
-        self.owners.len()
     }
 
     /// `padded` starts with the key and the value.

@@ -46,7 +46,7 @@ impl HashCombiner {
 
     /// How many records it has yet to append to the buffer.
     pub fn withheld(&self) -> usize {
-        self.counts.as_ref().map_or(0, Counts::keys)
+        self.counts.as_ref().map_or(0, |counts| counts.keys)
     }
 
     /// Appends those, and forgets every key. The next source is likely to need as many slots as the last.

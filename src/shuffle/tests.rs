@@ -89,15 +89,13 @@ fn merged_runs_hold_exactly_the_shown_records_in_order() {
         let root = tempfile::tempdir().unwrap();
         let dir = RunDir::new(root.path().to_owned(), 0);
         let program = Arc::new(Plain(if rng.bool() { Combiner::Sum } else { Combiner::None }));
-        let (runs, given) = store(&mut rng, &dir, &program);
+        let (runs, mut given) = store(&mut rng, &dir, &program);
 
         let hidden = rng.u64(..6);
         let show = |version: Version| version.0 % 3 != hidden;
         let mut expected = BTreeMap::new();
-        given
-            .into_iter()
-            .filter(|(_, owner)| show(*owner))
-            .for_each(|(key, _)| *expected.entry(key).or_insert(0) += 1);
+        given.retain(|(_, owner)| show(*owner));
+        given.into_iter().for_each(|(key, _)| *expected.entry(key).or_insert(0) += 1);
         let expected: Vec<_> = expected.into_iter().collect();
 
         let views: Vec<_> = runs.iter().filter_map(|run| View::of(run, show)).collect();

@@ -13,6 +13,7 @@ use super::object::{Entry, Source};
 use super::pattern::{Pattern, Skipped, glob, normalize, relative, resolve};
 use crate::stores::Url;
 
+/// The default has no files, as for an input whose rows come from elsewhere.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FileSet {
     pub(super) base: PathBuf,
@@ -50,11 +51,6 @@ impl FileSet {
         }
         let exclude = globs.build().map_err(|error| error.to_string())?;
         Ok(Self { base, patterns, exclude, spelling, ..Self::default() })
-    }
-
-    /// For an input whose rows come from elsewhere.
-    pub fn none() -> Self {
-        Self::default()
     }
 
     /// Skips only the names that Hadoop does: those that start with `.` or `_`.

@@ -6,21 +6,17 @@ use crate::format::chunk::Chunk;
 use crate::format::parse::cursor::Cursor;
 use crate::format::reading::Reading;
 
-pub(super) struct Footer<'a> {
-    reading: &'a Reading,
+#[derive(Default)]
+pub(super) struct Footer {
     /// Each with the starts of its last rows, as many as a footer has at most.
     held: VecDeque<(Chunk, VecDeque<usize>)>,
 }
 
-impl<'a> Footer<'a> {
-    pub fn new(reading: &'a Reading) -> Self {
-        Self { reading, held: VecDeque::new() }
-    }
-
-    pub fn hold(&mut self, chunk: Chunk) {
-        let (mut cursor, mut starts) = (Cursor::new(self.reading, &chunk), VecDeque::new());
+impl Footer {
+    pub fn hold(&mut self, reading: &Reading, chunk: Chunk) {
+        let (mut cursor, mut starts) = (Cursor::new(reading, &chunk), VecDeque::new());
         while let Some(line) = cursor.next() {
-            if starts.len() == self.reading.skip_footer {
+            if starts.len() == reading.skip_footer {
                 starts.pop_front();
             }
             starts.push_back(line.offset_in(&chunk));
@@ -29,9 +25,9 @@ impl<'a> Footer<'a> {
     }
 
     /// The next chunk that is known to be data. Once the file `has_ended`, that is all but the footer.
-    pub fn release(&mut self, has_ended: bool) -> Option<Chunk> {
+    pub fn release(&mut self, reading: &Reading, has_ended: bool) -> Option<Chunk> {
         let later: usize = self.held.iter().skip(1).map(|(_, starts)| starts.len()).sum();
-        let lacking = self.reading.skip_footer.saturating_sub(later);
+        let lacking = reading.skip_footer.saturating_sub(later);
         let (mut chunk, starts) = self.held.pop_front_if(|_| has_ended || lacking == 0)?;
         if lacking > 0 {
             self.held.clear();

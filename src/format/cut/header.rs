@@ -62,7 +62,7 @@ impl HeaderSearch {
         &mut self,
         reading: &Reading,
         chunk: &Chunk,
-        detects: bool,
+        may_detect: bool,
     ) -> Result<Option<Found>, String> {
         let (mut cursor, style) = (Cursor::new(reading, chunk), chunk.style(reading));
         while let Some(line) = cursor.next() {
@@ -72,7 +72,7 @@ impl HeaderSearch {
             let columns = if line.fault.is_none() { names(&style.dialect, line.text) } else { Vec::new() };
             let mut picked = pick(reading, &columns);
             if let (Self::Seeking { .. }, Err(Mismatch::Lacks(lacking)), Separator::Shown, true) =
-                (&self, &picked, reading.separator, detects)
+                (&self, &picked, reading.separator, may_detect)
                 && let Some((separator, other)) = detect(reading, style, &line, lacking.len())
             {
                 let end = lines::next_start(line.text.padded, lines::first_len(line.text.padded));

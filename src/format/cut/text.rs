@@ -20,7 +20,7 @@ pub(super) struct TextCutter<'a> {
     header: Option<HeaderSearch>,
     /// The rows above the header that are yet to be rejected.
     strays: VecDeque<Chunk>,
-    footer: Footer<'a>,
+    footer: Footer,
     is_resumable: bool,
     /// Under a guess: whether the rows so far may end in a total.
     ends_in_total: bool,
@@ -34,7 +34,7 @@ impl<'a> TextCutter<'a> {
             header: HeaderSearch::new(reading, name).filter(|_| !is_resumed),
             lines,
             strays: VecDeque::new(),
-            footer: Footer::new(reading),
+            footer: Footer::default(),
             is_resumable: reading.is_resumable(name),
             ends_in_total: false,
         }
@@ -42,7 +42,8 @@ impl<'a> TextCutter<'a> {
 
     pub fn next(&mut self, mut buffer: Vec<u8>, long: usize, ask: &mut dyn FnMut()) -> Next {
         loop {
-            if let Some(chunk) = self.strays.pop_front().or_else(|| self.footer.release(false)) {
+            if let Some(chunk) = self.strays.pop_front().or_else(|| self.footer.release(self.reading, false))
+            {
                 return Ok(Some(chunk));
             }
             let Some(chunk) = self.lines.cut(std::mem::take(&mut buffer), long, ask)? else { break };
@@ -54,11 +55,11 @@ impl<'a> TextCutter<'a> {
             if self.reading.skip_footer == 0 {
                 return Ok(Some(chunk));
             }
-            self.footer.hold(chunk);
+            self.footer.hold(self.reading, chunk);
         }
         self.header.as_ref().map_or(Ok(()), HeaderSearch::end).map_err(ReadError::Rejected)?;
         self.reading.basis.doubt_if(|_| self.ends_in_total);
-        Ok(self.footer.release(true))
+        Ok(self.footer.release(self.reading, true))
     }
 
     fn watch(&mut self, chunk: &Chunk) {

@@ -3,7 +3,7 @@
 use super::access_log::{self, AccessLog};
 use super::delimited::Delimited;
 use super::proposal::Proposal;
-use super::sample::{Content, Extent, Sample, Text};
+use super::sample::{Extent, Sample, Text};
 use super::tally::{Column, Source, Tally};
 use super::{columns, objects, types};
 use crate::format::notation::watch::Shown;
@@ -39,12 +39,13 @@ impl Layout {
     pub fn tally(&self, sample: &Sample, source: &Source, extent: Extent) -> Result<Tally, ReadError> {
         let mut decodes = sample.decodes;
         let text = Text { source, start: sample.text().unwrap_or_default(), extent, decodes: &mut decodes };
-        let mut tally = match (self, &sample.content) {
-            (Self::Parquet, Content::Fields(fields)) => declared(fields, source),
-            (Self::AccessLog(log), Content::Text(_)) => log.tally(text)?,
-            (Self::Objects(format), Content::Text(_)) => objects::tally(*format, text)?,
-            (Self::Delimited(layout), Content::Text(_)) => columns::tally(layout, text)?,
-            _ => Tally::default(),
+        let mut tally = match self {
+            Self::Parquet if sample.text().is_none() => declared(&sample.fields, source),
+            _ if sample.text().is_none() => Tally::default(),
+            Self::AccessLog(log) => log.tally(text)?,
+            Self::Objects(format) => objects::tally(*format, text)?,
+            Self::Delimited(layout) => columns::tally(layout, text)?,
+            Self::Parquet | Self::Lines => Tally::default(),
         };
         let cure = "set encoding to the file's, such as \"windows-1252\" or \"gbk\"";
         tally.notes.extend((!decodes).then(|| format!("{} is not UTF-8; {cure}", source.shown)));

@@ -27,7 +27,6 @@ use self::layout::Layout;
 pub(crate) use self::proposal::Proposal;
 use self::sample::{Extent, Sample};
 pub(crate) use self::survey::Effort;
-use self::survey::Size;
 use self::tally::{Column, Source, Tally};
 use super::notation::watch::Manner;
 use super::reading::folders::{folders, input_folders};
@@ -43,7 +42,9 @@ const FILES_AT_EACH_END: usize = 8;
 /// What a sample of an input has shown.
 pub(crate) struct Inference {
     files: FileSet,
-    size: Size,
+    /// Of the files that have anything in them.
+    count: u64,
+    bytes: u64,
     memory: usize,
     /// Of the names of all the files.
     folders: Tally,
@@ -60,14 +61,14 @@ impl Inference {
 
     /// Reads about so many `bytes`. The `name=value` folders in `input` count too.
     pub fn begin(files: &FileSet, input: &str, bytes: usize, memory: usize) -> Result<Self> {
-        let (mut chosen, mut size, mut folders) = (Vec::<Found>::new(), Size::default(), Tally::default());
+        let (mut chosen, mut folders, mut count, mut total) = (Vec::<Found>::new(), Tally::default(), 0, 0);
         let mut above = input_folders(input);
         if !above.is_empty() && files.one_file().is_some() {
             above = input_folders(input.rsplit_once('/').map_or("", |(folder, _)| folder));
         }
         files.clone().refusing_tables().scan(&mut |found| {
             if found.stamp.size > 0 {
-                size = Size { count: size.count + 1, bytes: size.bytes + found.stamp.size };
+                (count, total) = (count + 1, total + found.stamp.size);
                 folders.add_file(folder_columns(&above, &found.name));
                 chosen.insert(chosen.partition_point(|it| it.name < found.name), found);
             }
@@ -76,7 +77,7 @@ impl Inference {
             }
         })?;
         let (share, mut samples, mut notes) = (bytes / chosen.len().max(1), Vec::new(), Vec::new());
-        let mut is_whole = size.count == chosen.len() as u64;
+        let mut is_whole = count == chosen.len() as u64;
         for Found { path, name, stamp } in chosen {
             let (Some(object), shown) = (files.open(&path, &stamp)?, files.display(&name)) else { continue };
             match Sample::take(object, &name, shown.clone(), share, memory) {
@@ -99,12 +100,22 @@ impl Inference {
         samples[..=best].rotate_right(1);
         let layout = Layout::find(&samples, &mut notes);
         let is_whole = is_whole || matches!(layout, Layout::Lines);
-        Ok(Self { files: files.clone(), size, memory, folders, samples, is_whole, layout, notes })
+        Ok(Self {
+            files: files.clone(),
+            count,
+            bytes: total,
+            memory,
+            folders,
+            samples,
+            is_whole,
+            layout,
+            notes,
+        })
     }
 
     /// How many of the files' bytes there are to read for [`Self::of_all`].
     pub fn bytes(&self) -> u64 {
-        if self.is_whole { 0 } else { self.size.bytes }
+        if self.is_whole { 0 } else { self.bytes }
     }
 
     pub fn of_sample(&self) -> Result<Proposal> {

@@ -24,17 +24,13 @@ fn window(memory: usize) -> usize {
 
 pub(super) struct Sample {
     pub shown: String,
-    pub content: Content,
+    /// Unless its format declares its fields.
+    text: Option<String>,
+    /// Those of such a format, each with whether it may have a number that a float would round.
+    pub fields: Vec<(Field, bool)>,
     /// Whether the file has no more to show.
     pub is_whole: bool,
     pub decodes: bool,
-}
-
-pub(super) enum Content {
-    Text(String),
-    /// Those of a format that declares them, each with whether it may have a number that a float would round.
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
-    Fields(Vec<(Field, bool)>),
 }
 
 impl Sample {
@@ -49,7 +45,7 @@ impl Sample {
         #[cfg(feature = "parquet")]
         if is_parquet(&*object) {
             let fields = crate::format::parquet::RowGroups::open(object, window(memory))?.fields();
-            return Ok(Self { shown, content: Content::Fields(fields), is_whole: true, decodes: true });
+            return Ok(Self { shown, text: None, fields, is_whole: true, decodes: true });
         }
         let mut file = InOrder::new(object);
         let mut stream = TextStream::open(&mut file, name, Charset::UTF_8, Opening::Heeded, window(memory))?;
@@ -65,13 +61,12 @@ impl Sample {
                 is_whole = false;
             }
         }
-        let (content, decodes) =
-            (Content::Text(String::from_utf8_lossy(&text).into_owned()), str::from_utf8(&text).is_ok());
-        Ok(Self { shown, content, is_whole, decodes })
+        let (decodes, text) = (str::from_utf8(&text).is_ok(), String::from_utf8_lossy(&text).into_owned());
+        Ok(Self { shown, text: Some(text), fields: Vec::new(), is_whole, decodes })
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Content::Text(text) = &self.content { Some(text) } else { None }
+        self.text.as_deref()
     }
 
     pub fn is_blank(&self) -> bool {

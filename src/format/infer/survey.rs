@@ -29,15 +29,8 @@ pub(crate) struct Effort<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
-/// Of the files that have anything in them.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Size {
-    pub count: u64,
-    pub bytes: u64,
-}
-
 pub(super) fn tally(input: &Inference, layout: &Layout, effort: &Effort) -> Result<Tally> {
-    let Inference { ref files, size: Size { count, bytes }, memory, .. } = *input;
+    let Inference { ref files, count, bytes, memory, .. } = *input;
     // A share is the start of one file in so many.
     let (most, stride) = effort.bytes.filter(|&wanted| wanted < bytes).map_or((u64::MAX, 1), |wanted| {
         let most = (wanted / count).max(START_BYTES as u64);

@@ -136,10 +136,8 @@ impl<'b> BlockBuilder<'b> {
                 decimals.iter().map(|it| it.1).max().filter(|&scale| (scale as usize) < TENS.len())?;
             let aligned =
                 |&(units, own): &(i64, u32)| units.checked_mul(TENS[(scale - own) as usize]).ok_or(());
-            Some(Data::Decimals(
-                scale,
-                self.block.arena.alloc_slice_try_fill_iter(decimals.iter().map(aligned)).ok()?,
-            ))
+            let units = self.block.arena.alloc_slice_try_fill_iter(decimals.iter().map(aligned)).ok()?;
+            Some(Data::Decimals(scale, units))
         })
     }
 

@@ -108,7 +108,7 @@ impl Reading {
             options.pattern.as_ref().map(|it| Pattern::new(it, charset != Charset::Bytes)).transpose()?;
         let items = match (options.format, &options.fields, &pattern) {
             (Format::KeyValue, ..) => vec!["key".into(), "value".into()],
-            (_, None, Some(pattern)) => pattern.names().map(path::quote).collect(),
+            (_, None, Some(pattern)) => pattern.regex.capture_names().flatten().map(path::quote).collect(),
             (_, fields, _) => fields.clone().unwrap_or_default(),
         };
         let mut fields = Vec::new();

@@ -27,10 +27,6 @@ impl Pattern {
         Ok(Self { text: text.into(), regex: compile(&format!("\\A(?:{text}(?x)\n)\\z"))? })
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.regex.capture_names().flatten()
-    }
-
     /// Takes the groups for columns.
     pub fn positions(&self, fields: &[Field]) -> Result<Positions, OptionError> {
         let group = |(place, field): (usize, &Field)| {

@@ -118,7 +118,7 @@ pub(super) fn without<'a>(name: &'a [u8], suffix: &str) -> Option<&'a [u8]> {
 /// A file's bytes, as they were before any compression.
 pub(super) struct Decompressor<'a> {
     reader: Box<dyn Read + 'a>,
-    codec: Option<Codec>,
+    pub codec: Option<Codec>,
     /// Of what has been decompressed so far.
     sums: Option<Box<RunningChecksums>>,
 }
@@ -133,10 +133,6 @@ impl<'a> Decompressor<'a> {
 
     pub fn none(file: &'a mut dyn Read) -> Self {
         Self { reader: Box::new(file), codec: None, sums: None }
-    }
-
-    pub fn is_compressed(&self) -> bool {
-        self.codec.is_some()
     }
 
     /// What has been decompressed so far, if the file is compressed.

@@ -176,6 +176,6 @@ impl<'a> TextStream<'a> {
     /// Where in the file to go on from `text_offset`. In a transcoded file, that must follow the last ending read.
     pub fn file_offset(&self, text_offset: u64) -> Option<u64> {
         let offset = self.transcoder.as_ref().map_or(Some(text_offset), Transcoder::line_start);
-        offset.filter(|_| self.is_decided && !self.bytes.is_compressed())
+        offset.filter(|_| self.is_decided && self.bytes.codec.is_none())
     }
 }

@@ -118,7 +118,7 @@ impl Builder<'_> {
             Reads::Rows(job) => {
                 let (name, typed) = (self.graph.jobs[*job].name, self.built[job].typed.clone());
                 let (origin, upstream) = (Origin::Rows(name.into()), vec![name.into()]);
-                return Ok(Input { origin, upstream, ..Input::of_files(FileSet::none(), typed) });
+                return Ok(Input { origin, upstream, ..Input::of_files(FileSet::default(), typed) });
             }
         };
         self.follow(files, &mut options).map_err(|why| side.table.key("input").mistake(why))?;

@@ -108,7 +108,7 @@ impl Given {
         let input = Input {
             origin,
             upstream: vec![name.clone()],
-            ..Input::of_files(FileSet::none(), reading.clone())
+            ..Input::of_files(FileSet::default(), reading.clone())
         };
         (Table { name, path: None, reading, size: self.size }, input)
     }
