@@ -1,12 +1,15 @@
 //! Runs requests on a runtime of their own, retries them, and lets any thread wait for the replies.
 
+use std::any::Any;
 use std::io::{self, ErrorKind};
+use std::marker::PhantomData;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures::future::{BoxFuture, FutureExt, TryFutureExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 
@@ -44,9 +47,7 @@ impl From<RequestError> for io::Error {
         let kind = match fault {
             RequestError::Absent(_) => ErrorKind::NotFound,
             RequestError::Changed => ErrorKind::StaleNetworkFileHandle,
-            RequestError::Denied(_) | RequestError::Refused(_) | RequestError::Transient(_) => {
-                ErrorKind::Other
-            }
+            _ => ErrorKind::Other,
         };
         Self::new(kind, fault)
     }
@@ -67,10 +68,15 @@ pub(super) fn runtime() -> Result<&'static Runtime, RequestError> {
     RUNTIME.as_ref().map_err(|cause| RequestError::Refused(format!("cannot start a thread: {cause}")))
 }
 
+/// Of whatever type, so that the task, its channel and its retries are compiled once for all kinds of request.
+type Answer = Result<Box<dyn Any + Send>, RequestError>;
+type Attempt = Box<dyn Fn() -> BoxFuture<'static, Answer> + Send>;
+
 /// The reply to a request that is under way. Dropping it ends the request.
 pub(crate) struct Reply<T> {
-    result: Receiver<Result<T, RequestError>>,
+    answer: Receiver<Answer>,
     task: Option<AbortHandle>,
+    kind: PhantomData<T>,
 }
 
 impl<T: Send + 'static> Reply<T> {
@@ -79,30 +85,22 @@ impl<T: Send + 'static> Reply<T> {
     where
         F: Future<Output = Result<T, RequestError>> + Send + 'static,
     {
-        let (sender, result) = sync_channel(1);
-        let task = match runtime() {
-            Ok(runtime) => Some(
-                runtime.spawn(async move { _ = sender.send(persist(scheme, attempt).await) }).abort_handle(),
-            ),
-            Err(fault) => sender.send(Err(fault)).ok().and(None),
-        };
-        Self { result, task }
+        let attempt = move || attempt().boxed().map_ok(|value| Box::new(value) as _).boxed();
+        let (sender, answer) = sync_channel(1);
+        Self { answer, task: spawn(scheme, Box::new(attempt), sender), kind: PhantomData }
     }
 
     /// Gives up when this thread's work is abandoned.
     pub fn wait(self) -> Result<T, RequestError> {
-        loop {
-            match self.result.recv_timeout(CANCEL_INTERVAL) {
-                Ok(result) => return result,
+        let cause = loop {
+            match self.answer.recv_timeout(CANCEL_INTERVAL) {
+                Ok(answer) => return Ok(*answer?.downcast().expect("it is what was asked for")),
                 Err(RecvTimeoutError::Timeout) if !is_cancelled() => {}
-                Err(RecvTimeoutError::Timeout) => {
-                    return Err(RequestError::Refused("the request was cancelled".into()));
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(RequestError::Refused("the store's client panicked".into()));
-                }
+                Err(RecvTimeoutError::Timeout) => break "the request was cancelled",
+                Err(RecvTimeoutError::Disconnected) => break "the store's client panicked",
             }
-        }
+        };
+        Err(RequestError::Refused(cause.into()))
     }
 }
 
@@ -132,10 +130,12 @@ impl<T> Drop for Reply<T> {
     }
 }
 
-async fn persist<T, F: Future<Output = Result<T, RequestError>>>(
-    scheme: Scheme,
-    attempt: impl Fn() -> F,
-) -> Result<T, RequestError> {
+fn spawn(scheme: Scheme, attempt: Attempt, to: SyncSender<Answer>) -> Option<AbortHandle> {
+    let runtime = runtime().map_err(|fault| to.send(Err(fault))).ok()?;
+    Some(runtime.spawn(async move { _ = to.send(persist(scheme, attempt).await) }).abort_handle())
+}
+
+async fn persist(scheme: Scheme, attempt: Attempt) -> Answer {
     let (meter, start, mut retries) = (Meter::of(scheme), Instant::now(), 0);
     loop {
         meter.requests.fetch_add(1, Relaxed);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::{BoxFuture, FutureExt};
 use hdfs_native::HdfsError;
 use parking_lot::Mutex;
 
@@ -12,6 +13,7 @@ use crate::stores::request::RequestError;
 
 /// The client itself would try a name node for many minutes.
 const TIME_LIMIT: Duration = Duration::from_secs(60);
+const DENIAL: &str = ".AccessControlException";
 const REFUSALS: [&str; 2] = ["QuotaExceededException", "ParentNotDirectoryException"];
 
 static CLIENTS: Mutex<BTreeMap<String, Arc<Cluster>>> = Mutex::new(BTreeMap::new());
@@ -27,13 +29,16 @@ pub(super) fn client(authority: &str) -> Result<Arc<Cluster>, RequestError> {
     Ok(client)
 }
 
-pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, HdfsError>>) -> Result<T, RequestError> {
+/// The client's futures are large. Boxed, they are not compiled into every caller's.
+pub(super) fn in_time<'a, T: 'a>(
+    call: impl Future<Output = Result<T, HdfsError>> + Send + 'a,
+) -> BoxFuture<'a, Result<T, RequestError>> {
     let late = |_| {
         // A client keeps a connection that has gone silent, so later requests get a new one.
         CLIENTS.lock().clear();
         RequestError::Transient(format!("no answer within {TIME_LIMIT:?}"))
     };
-    Ok(tokio::time::timeout(TIME_LIMIT, call).await.map_err(late)??)
+    tokio::time::timeout(TIME_LIMIT, call.boxed()).map(move |answer| Ok(answer.map_err(late)??)).boxed()
 }
 
 impl From<HdfsError> for RequestError {
@@ -46,9 +51,7 @@ impl From<HdfsError> for RequestError {
             HdfsError::FileNotFound(_) => Self::Absent(cause),
             HdfsError::RPCError(class, _) if class.ends_with(".FileNotFoundException") => Self::Absent(cause),
             HdfsError::PermissionDenied(_) => Self::Denied(cause),
-            HdfsError::RPCError(class, _) if class.ends_with(".AccessControlException") => {
-                Self::Denied(cause)
-            }
+            HdfsError::RPCError(class, _) if class.ends_with(DENIAL) => Self::Denied(cause),
             HdfsError::RPCError(class, _) if REFUSALS.iter().any(|it| class.ends_with(it)) => {
                 Self::Refused(cause)
             }

@@ -38,8 +38,11 @@ const FOOTER_ENTRIES: usize = 4096;
 /// Most of those kilobytes are the indexes of pages, which a file with more columns goes without.
 const MOST_INDEXED_COLUMNS: usize = 1000;
 
-pub(crate) struct Writer<'a, W: Write + Send> {
-    file: SerializedFileWriter<W>,
+/// One type for all destinations, since the library's writer is large, and is compiled for each.
+type FileWriter<'a> = SerializedFileWriter<Box<dyn Write + Send + 'a>>;
+
+pub(crate) struct Writer<'a> {
+    file: FileWriter<'a>,
     columns: &'a [Column],
     memory: usize,
     scratch: &'a Path,
@@ -50,10 +53,10 @@ pub(crate) struct Writer<'a, W: Write + Send> {
     rows: Vec<usize>,
 }
 
-impl<'a, W: Write + Send> Writer<'a, W> {
+impl<'a> Writer<'a> {
     /// What does not fit in `memory` goes to `scratch`. Without a `compression` it is Snappy, as most writers have it.
     pub fn new(
-        file: W,
+        file: impl Write + Send + 'a,
         columns: &'a [Column],
         compression: Option<Compression>,
         memory: usize,
@@ -73,7 +76,7 @@ impl<'a, W: Write + Send> Writer<'a, W> {
                 properties.set_statistics_enabled(EnabledStatistics::Chunk).set_offset_index_disabled(true);
         }
         let properties = properties.build();
-        let file = SerializedFileWriter::new(file, schema.into(), properties.into()).map_err(failure)?;
+        let file = FileWriter::new(Box::new(file), schema.into(), properties.into()).map_err(failure)?;
         let memory = memory.max(BATCH_BYTES);
         Ok(Self { file, columns, memory, scratch, stripes: None, group: Vec::new(), rows: Vec::new() })
     }

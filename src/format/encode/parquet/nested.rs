@@ -7,12 +7,11 @@ use parquet::basic::{ConvertedType, Repetition};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
 use parquet::errors::ParquetError;
-use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use parquet::schema::types::{Type, TypePtr};
 use serde_json::{Value, json};
 
-use super::failure;
+use super::{FileWriter, failure};
 use crate::Result;
 
 /// So many rows are held at a time.
@@ -41,7 +40,7 @@ pub(crate) fn of_json(
     rows: impl Iterator<Item = Result<Value>>,
 ) -> Result<()> {
     let schema = Arc::new(parse_message_type(schema).map_err(failure)?);
-    let mut file = SerializedFileWriter::new(file, schema.clone(), Default::default()).map_err(failure)?;
+    let mut file = FileWriter::new(Box::new(file), schema.clone(), Default::default()).map_err(failure)?;
     let mut rows = rows.peekable();
     while rows.peek().is_some() {
         let mut leaves: Vec<_> = (0..leaf_count(&schema)).map(|_| Leaf::default()).collect();
@@ -53,10 +52,7 @@ pub(crate) fn of_json(
     file.close().map(drop).map_err(failure)
 }
 
-fn write_group(
-    file: &mut SerializedFileWriter<impl Write + Send>,
-    leaves: Vec<Leaf>,
-) -> Result<(), ParquetError> {
+fn write_group(file: &mut FileWriter, leaves: Vec<Leaf>) -> Result<(), ParquetError> {
     let mut group = file.next_row_group()?;
     for Leaf { values, defined, repeated } in leaves {
         let mut chunk = group.next_column()?.expect("the schema has every leaf");
