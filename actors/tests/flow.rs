@@ -1,8 +1,5 @@
 //! How records flow through a pipeline when a reducer stalls, and when an actor panics.
 
-use std::fs::File;
-use std::io;
-use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
@@ -14,28 +11,17 @@ use crate::actors::{Engine, Mode, Role};
 use crate::plan::{Map, MapTask, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Keys, Merge};
 use crate::storage::DiskChange;
-use crate::storage::probe::{self, Probe};
+use crate::storage::probe::{self, Attached};
 use crate::value::Record;
 
 /// Calls a function before each write to a run.
-struct BeforeRunWrite<F>(F);
-
-impl<F: Fn() + Send + Sync> Probe for BeforeRunWrite<F> {
-    fn step(
-        &self,
-        step: DiskChange,
-        path: &Path,
-        change: &mut dyn FnMut() -> io::Result<()>,
-    ) -> io::Result<()> {
-        if step == DiskChange::Write && path.extension().is_some_and(|it| it == "run") {
-            self.0();
+fn before_run_write(rig: &Rig, call: impl Fn() + Send + Sync + 'static) -> Attached {
+    probe::intercept(&rig.disk, move |step, path| {
+        if step == Some(DiskChange::Write) && path.extension().is_some_and(|it| it == "run") {
+            call();
         }
-        change()
-    }
-
-    fn sync(&self, _: &File, _: &Path) -> io::Result<()> {
-        Ok(())
-    }
+        None
+    })
 }
 
 /// A job whose one file is several times its memory, and that file's sorted text.
@@ -64,7 +50,7 @@ fn while_stalled(look: impl FnOnce(&Engine, &Rig)) {
         notice.store(true, SeqCst);
         gate.wait();
     };
-    let _attached = probe::attach(&rig.disk, Arc::new(BeforeRunWrite(stall)));
+    let _attached = before_run_write(&rig, stall);
     let engine = rig.start(Mode::Watch).unwrap();
     let looked = crate::error::catch_panic(|| {
         assert!(comes_true(|| stalled.load(SeqCst)));
@@ -210,6 +196,6 @@ fn a_panic_in_a_compactor_fails_its_job_which_can_then_go_on() {
 #[test]
 fn a_panic_in_a_reducer_that_others_wait_for_hangs_nobody() {
     let ((rig, sorted), trap) = (large_sort(), Trap { thread: "reducer", armed: true.into() });
-    let _attached = probe::attach(&rig.disk, Arc::new(BeforeRunWrite(move || trap.spring())));
+    let _attached = before_run_write(&rig, move || trap.spring());
     check_fails_once(&rig, &sorted, "the reducer panicked: the trap has sprung");
 }

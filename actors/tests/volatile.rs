@@ -135,12 +135,7 @@ impl Volatile {
 }
 
 impl Probe for Mutex<State> {
-    fn step(
-        &self,
-        step: DiskChange,
-        path: &Path,
-        change: &mut dyn FnMut() -> io::Result<()>,
-    ) -> io::Result<()> {
+    fn step(&self, step: DiskChange, path: &Path, change: probe::Change) -> io::Result<()> {
         let mut state = self.lock();
         state.reach(Some(step), path)?;
         change()?;

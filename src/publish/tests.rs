@@ -1,9 +1,7 @@
 //! The switch: on file systems that refuse some of its steps, and what it leaves behind.
 
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -12,26 +10,8 @@ use rustix::io::Errno;
 use super::marker::{Entry, Marker};
 use crate::actors::{Engine, Mode, Outcome};
 use crate::frontend::toml::Config;
-use crate::storage::probe::{self, Probe};
+use crate::storage::probe;
 use crate::storage::{self, DiskChange};
-
-/// Gives the error of a step, or of a sync without one.
-struct Refusing<F>(Mutex<F>);
-
-impl<F: FnMut(Option<DiskChange>, &Path) -> Option<Errno> + Send> Probe for Refusing<F> {
-    fn step(
-        &self,
-        step: DiskChange,
-        path: &Path,
-        change: &mut dyn FnMut() -> io::Result<()>,
-    ) -> io::Result<()> {
-        self.0.lock()(Some(step), path).map_or_else(change, |errno| Err(errno.into()))
-    }
-
-    fn sync(&self, _: &File, path: &Path) -> io::Result<()> {
-        self.0.lock()(None, path).map_or(Ok(()), |errno| Err(errno.into()))
-    }
-}
 
 /// A job that has published the rows 1 and 2, and is about to find a 3.
 struct Update {
@@ -53,9 +33,9 @@ impl Update {
 
     fn run(
         &self,
-        refuse: impl FnMut(Option<DiskChange>, &Path) -> Option<Errno> + Send + 'static,
+        refuse: impl Fn(Option<DiskChange>, &Path) -> Option<Errno> + Send + Sync + 'static,
     ) -> Outcome {
-        let _attached = probe::attach(&self.root, Arc::new(Refusing(Mutex::new(refuse))));
+        let _attached = probe::intercept(&self.root, refuse);
         let Config { settings, jobs, .. } = Config::load(&self.root.join("jobs.toml")).unwrap();
         let engine = Engine::start(settings, jobs, Mode::Once).unwrap();
         let outcome = futures::executor::block_on(engine.sync());
@@ -73,10 +53,10 @@ impl Update {
 fn the_last_output_outlasts_a_failed_second_rename() {
     for no_exchange in [Errno::INVAL, Errno::XDEV] {
         for failures in [1, 2] {
-            let (update, mut failing) = (Update::new(), 0..failures);
+            let (update, failing) = (Update::new(), Mutex::new(0..failures));
             let outcome = update.run(move |step, path| match step {
                 Some(DiskChange::Exchange) => Some(no_exchange),
-                Some(DiskChange::Rename) if path.ends_with("out") => failing.next().map(|_| Errno::IO),
+                Some(DiskChange::Rename) if path.ends_with("out") => failing.lock().next().map(|_| Errno::IO),
                 _ => None,
             });
             assert_eq!(outcome, Outcome::Failed);

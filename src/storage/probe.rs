@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use rustix::io::Errno;
 
 use super::DiskChange;
 
-type Change<'a> = &'a mut dyn FnMut() -> io::Result<()>;
+pub(crate) type Change<'a> = &'a mut dyn FnMut() -> io::Result<()>;
 
 pub(crate) trait Probe: Send + Sync {
     /// Decides whether and when `change` happens.
@@ -17,6 +18,16 @@ pub(crate) trait Probe: Send + Sync {
 
     /// Stands in for syncing a file or directory: what is durable is the probe's to remember.
     fn sync(&self, file: &File, path: &Path) -> io::Result<()>;
+}
+
+impl<F: Fn(Option<DiskChange>, &Path) -> Option<Errno> + Send + Sync> Probe for F {
+    fn step(&self, step: DiskChange, path: &Path, change: Change) -> io::Result<()> {
+        self(Some(step), path).map_or_else(change, |errno| Err(errno.into()))
+    }
+
+    fn sync(&self, _: &File, path: &Path) -> io::Result<()> {
+        self(None, path).map_or(Ok(()), |errno| Err(errno.into()))
+    }
 }
 
 static PROBES: RwLock<Vec<(PathBuf, Arc<dyn Probe>)>> = RwLock::new(Vec::new());
@@ -27,6 +38,14 @@ pub(crate) struct Attached(PathBuf);
 pub(crate) fn attach(root: &Path, probe: Arc<dyn Probe>) -> Attached {
     PROBES.write().push((root.to_owned(), probe));
     Attached(root.to_owned())
+}
+
+/// Has `refuse` give the error of each step, and of each sync, which has no step and is left undone.
+pub(crate) fn intercept(
+    root: &Path,
+    refuse: impl Fn(Option<DiskChange>, &Path) -> Option<Errno> + Send + Sync + 'static,
+) -> Attached {
+    attach(root, Arc::new(refuse))
 }
 
 impl Drop for Attached {

@@ -1,8 +1,7 @@
 //! A query in one process with a job that the engine keeps current.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs::{self};
+use std::path::Path;
 use std::sync::Arc;
 
 use futures::executor::block_on;
@@ -10,22 +9,7 @@ use parking_lot::Mutex;
 
 use super::*;
 use crate::actors::{Mode, Outcome};
-use crate::storage::DiskChange;
-use crate::storage::probe::{self, Probe};
-
-#[derive(Default)]
-struct Syncs(Mutex<Vec<PathBuf>>);
-
-impl Probe for Syncs {
-    fn step(&self, _: DiskChange, _: &Path, change: &mut dyn FnMut() -> io::Result<()>) -> io::Result<()> {
-        change()
-    }
-
-    fn sync(&self, _: &File, path: &Path) -> io::Result<()> {
-        self.0.lock().push(path.into());
-        Ok(())
-    }
-}
+use crate::storage::probe;
 
 /// Throws the switch, if it has one, once the query holds a share of the budget.
 struct Canceller(Option<KillSwitch>);
@@ -48,8 +32,12 @@ impl Observer for Canceller {
 #[test]
 fn a_job_beside_a_query_still_syncs_and_outlives_its_cancelling() {
     let dir = tempfile::tempdir().unwrap();
-    let (root, syncs) = (dir.path().canonicalize().unwrap(), Arc::new(Syncs::default()));
-    let _attached = probe::attach(&root, syncs.clone());
+    let (root, syncs) = (dir.path().canonicalize().unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let noted = syncs.clone();
+    let _attached = probe::intercept(&root, move |step, path| {
+        noted.lock().extend(step.is_none().then(|| path.to_owned()));
+        None
+    });
     let text = "[tables.t]\ninput = 'in'\nfields = ['n int']\n[jobs.job]\noutput = 'out'\nsql = 'SELECT sum(n) FROM t'";
     let config = root.join("jobs.toml");
     fs::write(&config, text).and_then(|()| fs::create_dir(root.join("in"))).unwrap();
@@ -59,20 +47,15 @@ fn a_job_beside_a_query_still_syncs_and_outlives_its_cancelling() {
     let (budget, scratch) = (engine.jobs()[0].budget.clone(), Scratch::new(&root).unwrap());
     let ask = |sql: &str, kill: Option<KillSwitch>| {
         let (observer, kill) = (&Canceller(kill.clone()), kill.unwrap_or_default());
-        let resources = Resources {
-            budget: budget.clone(),
-            kill,
-            scratch: &scratch,
-            input: &mut &b"k\n7\n"[..],
-            observer,
-        };
+        let (budget, input) = (budget.clone(), &mut &b"k\n7\n"[..]);
+        let resources = Resources { budget, kill, scratch: &scratch, input, observer };
         scratch.clear().and_then(|()| run(OneOff::new(Some(&config), sql)?, OutputFormat::Text, resources))
     };
     let rows = |dir: &Path| fs::read_to_string(dir.join("part-r-00000")).unwrap();
     let job_takes = |n: u64, sum: &str| {
         fs::write(root.join(format!("in/{n}")), format!("{n}\n")).unwrap();
         assert_eq!((block_on(engine.sync()), &*rows(&root.join("out"))), (Outcome::Done, sum));
-        let synced = std::mem::take(&mut *syncs.0.lock());
+        let synced = std::mem::take(&mut *syncs.lock());
         assert!(synced.iter().any(|path| path.ends_with("catalog.redb")), "{synced:?}");
         assert!(!synced.iter().any(|path| path.starts_with(scratch.path())), "{synced:?}");
     };
