@@ -140,7 +140,8 @@ impl Rig {
             (self.job.output.dir.parent().unwrap(), self.settings.state_of(&self.job.name));
         let found = (names(outputs), names(&state), names(&state.join("runs")));
         let has_rejects = self.job.output.dir.join("_REJECTED").exists();
-        let state = ["catalog.redb", "changes", "rejects", "runs"].into_iter();
+        let state = ["catalog.redb", "changes", "rejects", "runs", "sharing.json"].into_iter();
+        let state = state.filter(|name| *name != "sharing.json" || !self.job.sharing.choice.is_empty());
         let state = state.filter(|name| *name != "rejects" || has_rejects);
         let state = state.filter(|name| *name != "changes" || self.job.output.changes > 0);
         let is_tidy = found.0.iter().all(|name| !name.starts_with('.'))
