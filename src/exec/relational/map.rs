@@ -173,12 +173,11 @@ impl TableMapper {
         Ok(true)
     }
 
-    /// Takes the row by value, so that the caller's may stay in registers.
     #[inline(never)]
-    fn take_row(&mut self, row: Row, out: &mut MapOutput) -> Result<()> {
+    fn take_row(&mut self, row: &Row, out: &mut MapOutput) -> Result<()> {
         let Self { table, from, counts, arena, .. } = self;
         arena.reset();
-        let (routes, columns, weight) = (&table.routes, Columns::Table { row: &row, from }, row.weight());
+        let (routes, columns, weight) = (&table.routes, Columns::Table { row, from }, row.weight());
         let Some(steps) = routes.strict() else {
             routes.send(columns, None, weight, arena, out)?;
             out.cites_file |= from.is_cited.get();
@@ -216,7 +215,7 @@ impl TableMapper {
         table: &TableRoutes,
         chunk: &Chunk,
         out: &mut MapOutput,
-        shortcut: impl Fn(&Row, &mut MapOutput) -> Result<bool>,
+        shortcut: impl Fn(&mut Self, &Row, &mut MapOutput) -> Result<bool>,
     ) -> Result<()> {
         let take_block: BlockVisitor<(&mut Self, &mut MapOutput)> =
             &mut |block, (this, out)| this.take_block(block, out);
@@ -226,14 +225,7 @@ impl TableMapper {
             &mut (self, out),
             blocks,
             #[inline(always)]
-            |row, (this, out)| {
-                this.take_by(
-                    row.as_ref().copied(),
-                    out,
-                    #[inline(always)]
-                    |_, row, out| shortcut(row, out),
-                )
-            },
+            |row, (this, out)| this.take_by(row.as_ref().copied(), out, &shortcut),
         )
     }
 
@@ -242,13 +234,14 @@ impl TableMapper {
         &mut self,
         row: Result<&Row, &BadRow>,
         out: &mut MapOutput,
-        shortcut: impl Fn(&Shortcut, &Row, &mut MapOutput) -> Result<bool>,
+        shortcut: &impl Fn(&mut Self, &Row, &mut MapOutput) -> Result<bool>,
     ) -> Result<()> {
         out.input_records = out.input_records.wrapping_add_signed(row.map_or(1, |row| row.weight()));
         match row {
             Err(bad) => out.reject(bad.number, &bad.cause, bad.text),
-            Ok(row) if shortcut(&self.table.shortcut, row, out)? => {}
-            Ok(row) => self.take_row(row.clone(), out)?,
+            Ok(row) if shortcut(self, row, out)? => {}
+            // With a copy, the row itself may stay in registers.
+            Ok(row) => self.take_row(&row.clone(), out)?,
         }
         Ok(())
     }
@@ -256,8 +249,8 @@ impl TableMapper {
     /// Takes a row of a parse that it shares. [`Self::add_counts`] follows the last of a chunk.
     #[inline]
     pub fn take_parsed(&mut self, row: Result<&Row, &BadRow>, out: &mut MapOutput) -> Result<()> {
-        self.take_by(row, out, |shortcut, row, out| match shortcut {
-            Shortcut::None => Ok(false),
+        self.take_by(row, out, &|this, row, out| match &this.table.shortcut {
+            Shortcut::None => this.take_row(row, out).map(|()| true),
             Shortcut::Pieces(pieces) => pieces.send(row, out),
             Shortcut::Copied(copies, counted) => TableRoutes::copy(copies, *counted, row, out),
         })
@@ -274,20 +267,22 @@ impl Map for TableMapper {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         let table = self.table.clone();
         match &table.shortcut {
-            Shortcut::None => self.take_all(&table, chunk, out, |_, _| Ok(false))?,
+            Shortcut::None => {
+                self.take_all(&table, chunk, out, |this, row, out| this.take_row(row, out).map(|()| true))?
+            }
             Shortcut::Pieces(pieces) => self.take_all(
                 &table,
                 chunk,
                 out,
                 #[inline(always)]
-                |row, out| pieces.send(row, out),
+                |_, row, out| pieces.send(row, out),
             )?,
             &Shortcut::Copied(ref copies, counted) => self.take_all(
                 &table,
                 chunk,
                 out,
                 #[inline(always)]
-                |row, out| TableRoutes::copy(copies, counted, row, out),
+                |_, row, out| TableRoutes::copy(copies, counted, row, out),
             )?,
         }
         self.add_counts(out);
