@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler};
 
 use super::context::{Consumer, PipelineContext};
-use super::messages::{Batch, End, Flush, Idle, Origin, Seal, Sorted};
+use super::messages::{Batch, End, Flush, Idle, Origin, Seal, SortedSlice};
 use super::router::Router;
 use super::runtime::{Inlet, Worker};
 use crate::Result;
@@ -18,7 +18,7 @@ const DIVISIBLE_SLICES: usize = 16;
 pub(super) struct Combiner {
     /// One for each consumer.
     sorts: Vec<Sort>,
-    outlet: Outlet,
+    outlet: SliceOutlet,
 }
 
 struct Sort {
@@ -30,7 +30,7 @@ struct Sort {
     origins: Origins,
 }
 
-struct Outlet {
+struct SliceOutlet {
     worker: Worker,
     pipeline: Arc<PipelineContext>,
     lane: usize,
@@ -110,7 +110,7 @@ impl Combiner {
             Sort { consumer, sorter, combines, origins: Origins::default() }
         };
         let sorts = pipeline.consumers.iter().enumerate().map(sort).collect();
-        Self { sorts, outlet: Outlet { worker, pipeline, lane, router } }
+        Self { sorts, outlet: SliceOutlet { worker, pipeline, lane, router } }
     }
 
     /// Consumers whose records combine well leave their room to the others, which then combine more of theirs.
@@ -131,7 +131,7 @@ impl Combiner {
     }
 }
 
-impl Outlet {
+impl SliceOutlet {
     fn drain(&self, &mut Sort { consumer, ref mut sorter, combines, origins }: &mut Sort) -> Result<()> {
         let (total, mut sent) = (sorter.bytes(), 0);
         let is_divisible =
@@ -141,7 +141,7 @@ impl Outlet {
             let permit = self.router.reserve(slice.frames.len(), &self.worker);
             let progress = is_divisible.then(|| sent as f64 / total as f64);
             sent += slice.frames.len();
-            self.router.send(Sorted { lane: self.lane, consumer, slice, progress, permit });
+            self.router.send(SortedSlice { lane: self.lane, consumer, slice, progress, permit });
             self.worker.kill.check()
         };
         let count = |version: Version, totals| {

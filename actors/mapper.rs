@@ -6,7 +6,7 @@ use actix::{Actor, Context, Handler};
 
 use super::combiner::Combiner;
 use super::context::PipelineContext;
-use super::messages::{Batch, Chunk, End, Flush, Idle, Origin, Split, Splits};
+use super::messages::{Batch, End, Flush, Idle, MapChunk, Origin, Split, Splits};
 use super::runtime::{Inlet, Worker};
 use crate::catalog::Totals;
 use crate::error::Kind;
@@ -19,11 +19,11 @@ use crate::{Error, Result};
 const REREADS: u32 = 3;
 
 pub(super) struct Mapper {
-    outlet: Outlet,
+    outlet: BatchOutlet,
     current: Option<OpenSplits>,
 }
 
-struct Outlet {
+struct BatchOutlet {
     worker: Worker,
     pipeline: Arc<PipelineContext>,
     combiner: Arc<Inlet<Combiner>>,
@@ -42,10 +42,10 @@ impl Actor for Mapper {
     type Context = Context<Self>;
 }
 
-impl Handler<Chunk> for Mapper {
+impl Handler<MapChunk> for Mapper {
     type Result = ();
 
-    fn handle(&mut self, Chunk { splits, rows, _permit }: Chunk, _: &mut Self::Context) {
+    fn handle(&mut self, MapChunk { splits, rows, _permit }: MapChunk, _: &mut Self::Context) {
         let Self { outlet, current } = self;
         outlet.worker.work(|| {
             outlet.finish(current.take_if(|open| !Arc::ptr_eq(&open.splits, &splits)))?;
@@ -90,7 +90,7 @@ impl Handler<End> for Mapper {
 
 impl Mapper {
     pub fn new(worker: Worker, pipeline: Arc<PipelineContext>, combiner: Arc<Inlet<Combiner>>) -> Self {
-        Self { outlet: Outlet { worker, pipeline, combiner }, current: None }
+        Self { outlet: BatchOutlet { worker, pipeline, combiner }, current: None }
     }
 
     fn finish(&mut self) {
@@ -99,7 +99,7 @@ impl Mapper {
     }
 }
 
-impl Outlet {
+impl BatchOutlet {
     fn begin(&self, splits: Splits) -> Result<OpenSplits> {
         let (mut maps, mut rooms) = (Vec::new(), Vec::new());
         for (consumer, split) in self.pipeline.consumers.iter().zip(&*splits) {

@@ -58,7 +58,7 @@ impl Origin {
 }
 
 /// To a mapper, from a reader or from a stage's reducer. An empty file has no rows, and may still need a mapper.
-pub(super) struct Chunk {
+pub(super) struct MapChunk {
     pub splits: Splits,
     pub rows: Option<format::Chunk>,
     pub _permit: Permit,
@@ -74,7 +74,7 @@ pub(super) struct Batch {
 }
 
 /// Combiner to router, and router to reducer: the next frames of what a lane has sorted.
-pub(super) struct Sorted {
+pub(super) struct SortedSlice {
     pub lane: usize,
     pub consumer: usize,
     pub slice: Slice,
@@ -109,7 +109,7 @@ pub(super) struct End {
 }
 
 /// To a reducer: asks for the rows of the key range with this number to be counted, or written.
-pub(super) struct Count(pub usize);
+pub(super) struct CountRange(pub usize);
 pub(super) struct Write(pub usize);
 
 /// To a reducer: asks for the rows of a part's key range to be sent to mappers.
@@ -132,5 +132,5 @@ macro_rules! replies {
 }
 pub(super) use replies;
 
-replies!(Chunk => (), Batch => (), Sorted => (), Seal => (), Flush => (), Idle => (), End => ());
-replies!(Wake => (), Sync => (), Read => (), Count => (), Write => (), Give => (), Compact => ());
+replies!(MapChunk => (), Batch => (), SortedSlice => (), Seal => (), Flush => (), Idle => (), End => ());
+replies!(Wake => (), Sync => (), Read => (), CountRange => (), Write => (), Give => (), Compact => ());

@@ -41,5 +41,5 @@ pub(crate) use executor::{Executor, Local};
 pub(crate) use finish::Finished;
 pub(crate) use messages::{Origin, Split};
 pub(crate) use reader::TasksRead;
-pub(crate) use runtime::{Budget, Figure, Load, Registry, Sample, guarded};
+pub(crate) use runtime::{Budget, Figure, Load, MetricSample, Registry, guarded};
 pub(crate) use status::{JobState, JobStatus, Outcome, Role, Status, unix};

@@ -7,7 +7,7 @@ use super::context::JobContext;
 use super::runtime::Metrics;
 use super::status::{JobStatus, StageStatus};
 use crate::plan::{Input, Job, Settings, Sharing};
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 impl JobContext {
     /// Where its actors count. A node's do so for its first reader.
@@ -61,7 +61,7 @@ impl JobContext {
 /// Removes the states of nodes that no job reads, or that are now planned otherwise. Only the `running` jobs have
 /// theirs open.
 pub(super) fn reclaim(settings: &Settings, running: &[&Job], starting: &[&Job]) -> Result<()> {
-    for name in storage::list(&settings.nodes_dir())? {
+    for name in disk::list(&settings.nodes_dir())? {
         let dir = settings.nodes_dir().join(name);
         let is_owner = |job: &&&Job| settings.state_of(&job.name) == dir;
         let is_needed = match starting.iter().find(is_owner) {
@@ -77,5 +77,5 @@ pub(super) fn reclaim(settings: &Settings, running: &[&Job], starting: &[&Job]) 
 
 /// The choice goes first, so that what a crash leaves is reclaimed at the next start.
 pub(super) fn remove(dir: &Path) -> Result<()> {
-    Sharing::forget(dir).and_then(|()| storage::remove(dir))
+    Sharing::forget(dir).and_then(|()| disk::remove(dir))
 }

@@ -7,7 +7,7 @@ use actix::{Actor, Context, Handler};
 use parking_lot::Mutex;
 
 use super::context::{Consumer, Mode, PipelineContext};
-use super::messages::{Chunk, Idle, Origin, Read, Split, Splits};
+use super::messages::{Idle, MapChunk, Origin, Read, Split, Splits};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::Durability;
 use super::runtime::Worker;
@@ -236,7 +236,7 @@ impl Feeder<'_> {
         let (lines, bytes, held) =
             rows.as_ref().map_or((0, 0, 0), |it| (it.lines(), it.len(), it.capacity()));
         let permit = lane.reserve(held, self.worker);
-        lane.send(Chunk { splits: splits.clone(), rows, _permit: permit });
+        lane.send(MapChunk { splits: splits.clone(), rows, _permit: permit });
         self.worker.meter.count(lines, bytes);
         for mut status in self.pipeline.consumers.iter().map(|consumer| consumer.context.status()) {
             status.pending_bytes = status.pending_bytes.saturating_sub(bytes as u64);

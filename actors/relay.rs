@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::Handler;
 
 use super::context::{Consumer, PipelineContext};
-use super::messages::{Chunk, Give, Idle, Splits};
+use super::messages::{Give, Idle, MapChunk, Splits};
 use super::pipeline::{Lane, Pipeline};
 use super::reducer::{Durability, Reducer};
 use super::runtime::PipelineSizes;
@@ -37,7 +37,7 @@ impl Handler<Give> for Reducer<Sending> {
         let Self { worker, work: Sending { rows, splits, pipeline, lane, read_bytes, memory } } = self;
         let send = |chunk: format::Chunk| {
             let permit = lane.reserve(chunk.capacity(), worker);
-            lane.send(Chunk { splits: splits.clone(), rows: Some(chunk), _permit: permit });
+            lane.send(MapChunk { splits: splits.clone(), rows: Some(chunk), _permit: permit });
         };
         let mut sink = |tuples: &mut Vec<u8>| {
             if !tuples.is_empty() {

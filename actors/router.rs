@@ -5,7 +5,7 @@ use std::sync::Arc;
 use actix::{Actor, Context, Handler, Message};
 
 use super::context::Consumer;
-use super::messages::Sorted;
+use super::messages::SortedSlice;
 use super::reducer::{Reducer, Runs};
 use super::runtime::{Inlet, Worker};
 use crate::plan::Parts;
@@ -17,12 +17,12 @@ const MOST_RANGES: usize = 4;
 pub(super) struct Router {
     worker: Worker,
     /// For each consumer.
-    ranges: Vec<Ranges>,
+    ranges: Vec<KeyDivider>,
     reducers: Vec<Arc<Inlet<Reducer<Runs>>>>,
 }
 
 /// Divides the keys. Runs may overlap, so how well it does only decides how evenly reducers are loaded.
-struct Ranges {
+struct KeyDivider {
     /// The first key of each range but the first.
     cuts: Vec<Vec<u8>>,
     count: usize,
@@ -32,10 +32,10 @@ impl Actor for Router {
     type Context = Context<Self>;
 }
 
-impl Handler<Sorted> for Router {
+impl Handler<SortedSlice> for Router {
     type Result = ();
 
-    fn handle(&mut self, sorted: Sorted, _: &mut Self::Context) {
+    fn handle(&mut self, sorted: SortedSlice, _: &mut Self::Context) {
         self.worker.work(|| {
             // A small sort stays one run.
             let find = |progress| self.ranges[sorted.consumer].find(sorted.slice.first_key(), progress);
@@ -44,7 +44,7 @@ impl Handler<Sorted> for Router {
             let reducer = &self.reducers[(sorted.lane + range) % self.reducers.len()];
             let permit = reducer.reserve(sorted.slice.frames.len(), &self.worker);
             self.worker.meter.count(sorted.slice.records, sorted.slice.frames.len());
-            reducer.send(Sorted { permit, ..sorted });
+            reducer.send(SortedSlice { permit, ..sorted });
             Ok(())
         });
     }
@@ -66,14 +66,14 @@ impl Router {
     pub fn new(worker: Worker, consumers: &[Consumer], reducers: Vec<Arc<Inlet<Reducer<Runs>>>>) -> Self {
         let count = reducers.len().min(MOST_RANGES);
         let ranges = |consumer: &Consumer| match consumer.context.job.output.parts {
-            Parts::Numbered(parts) => Ranges::of_partitions(parts, count),
-            _ => Ranges { cuts: Vec::new(), count },
+            Parts::Numbered(parts) => KeyDivider::of_partitions(parts, count),
+            _ => KeyDivider { cuts: Vec::new(), count },
         };
         Self { worker, ranges: consumers.iter().map(ranges).collect(), reducers }
     }
 }
 
-impl Ranges {
+impl KeyDivider {
     /// At most `count` ranges, of whole partitions.
     fn of_partitions(parts: usize, count: usize) -> Self {
         let count = count.min(parts);
@@ -102,7 +102,7 @@ mod tests {
 
     #[test]
     fn the_first_sort_cuts_the_keys_for_those_after_it() {
-        let mut ranges = Ranges { cuts: Vec::new(), count: 3 };
+        let mut ranges = KeyDivider { cuts: Vec::new(), count: 3 };
         let first: Vec<_> = (0..9).map(|at| ranges.find(&[b'a' + at], f64::from(at) / 8.0)).collect();
         assert_eq!(first, [0, 0, 0, 1, 1, 1, 2, 2, 2]);
         assert_eq!([b"c", b"d", b"z"].map(|key| ranges.find(key, 0.9)), [0, 1, 2]);
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn a_partition_is_never_cut() {
-        let mut ranges = Ranges::of_partitions(5, 2);
+        let mut ranges = KeyDivider::of_partitions(5, 2);
         assert_eq!([0, 1, 2, 4].map(|part| ranges.find(&[0, part, b'k'], 0.9)), [0, 0, 1, 1]);
     }
 }

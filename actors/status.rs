@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::Sharing;
-use crate::publish::Progress;
+use crate::publish::MergeProgress;
 
 const REMEMBERED_OUTAGES: usize = 10;
 
@@ -91,7 +91,7 @@ pub(crate) struct JobStatus {
     pub publish_seconds: f64,
     /// Set while reducers write the next generation. A report tells its share as `publish_progress`.
     #[serde(skip)]
-    pub merging: Option<Progress>,
+    pub merging: Option<MergeProgress>,
     pub publish_progress: Option<f64>,
     /// When the oldest change that the output lacks was noticed. A report tells its age as `lag_seconds`.
     #[serde(skip)]

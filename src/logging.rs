@@ -14,7 +14,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use crate::spelling::as_line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Style {
+pub(crate) enum LogStyle {
     /// Each event's message, which must make sense without its fields.
     Plain,
     /// The same after the time, for a process that runs for long.
@@ -22,38 +22,38 @@ pub(crate) enum Style {
     Json,
 }
 
-static STYLE: OnceLock<Style> = OnceLock::new();
+static STYLE: OnceLock<LogStyle> = OnceLock::new();
 
 /// The progress bar on the terminal, if any, which has to make way for each line.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Starts logging, unless the program has a subscriber already.
-pub(crate) fn init(style: Style) {
+pub(crate) fn init(style: LogStyle) {
     init_from(Level::INFO, style);
 }
 
 /// The same, without events that matter less than `least`.
-pub(crate) fn init_from(least: Level, style: Style) {
-    if dispatcher::set_global_default(subscriber(least, style, Sink::Stderr)).is_ok() {
+pub(crate) fn init_from(least: Level, style: LogStyle) {
+    if dispatcher::set_global_default(subscriber(least, style, LogWriter::Stderr)).is_ok() {
         STYLE.get_or_init(|| style);
     }
 }
 
-fn subscriber(least: Level, style: Style, sink: Sink) -> Dispatch {
+fn subscriber(least: Level, style: LogStyle, sink: LogWriter) -> Dispatch {
     let filter = Targets::new().with_default(Level::WARN).with_target(env!("CARGO_CRATE_NAME"), least);
     let registry = tracing_subscriber::registry().with(filter);
-    if style == Style::Json {
+    if style == LogStyle::Json {
         let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
         registry.with(json.with_writer(move || sink.clone()).log_internal_errors(false)).into()
     } else {
         // The journal keeps the time itself.
-        let timed = style == Style::Timed && std::env::var_os("JOURNAL_STREAM").is_none();
-        registry.with(Lines { timed, sink }).into()
+        let timed = style == LogStyle::Timed && std::env::var_os("JOURNAL_STREAM").is_none();
+        registry.with(LineLayer { timed, sink }).into()
     }
 }
 
 pub(crate) fn is_json() -> bool {
-    STYLE.get() == Some(&Style::Json)
+    STYLE.get() == Some(&LogStyle::Json)
 }
 
 pub(crate) fn make_way_for(bar: Option<ProgressBar>) {
@@ -61,9 +61,9 @@ pub(crate) fn make_way_for(bar: Option<ProgressBar>) {
 }
 
 /// Holds back the warnings and errors of `work`, which may turn out to count for nothing. Other work logs as ever.
-pub(crate) fn holding<T>(work: impl FnOnce() -> T) -> (T, Held) {
-    let (held, style) = (Held::default(), STYLE.get().copied().unwrap_or(Style::Plain));
-    (dispatcher::with_default(&subscriber(Level::WARN, style, Sink::Held(held.clone())), work), held)
+pub(crate) fn holding<T>(work: impl FnOnce() -> T) -> (T, HeldLog) {
+    let (held, style) = (HeldLog::default(), STYLE.get().copied().unwrap_or(LogStyle::Plain));
+    (dispatcher::with_default(&subscriber(Level::WARN, style, LogWriter::Held(held.clone())), work), held)
 }
 
 /// Has `work` log where this thread does, on whichever thread it runs.
@@ -73,21 +73,21 @@ pub(crate) fn inherited<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Held(Arc<Mutex<Vec<u8>>>);
+pub(crate) struct HeldLog(Arc<Mutex<Vec<u8>>>);
 
-impl Held {
+impl HeldLog {
     pub fn print(self) {
-        _ = Sink::Stderr.write_all(&self.0.lock());
+        _ = LogWriter::Stderr.write_all(&self.0.lock());
     }
 }
 
 #[derive(Clone)]
-enum Sink {
+enum LogWriter {
     Stderr,
-    Held(Held),
+    Held(HeldLog),
 }
 
-impl Write for Sink {
+impl Write for LogWriter {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
         if let Self::Held(held) = self {
             return held.0.lock().write(text);
@@ -104,12 +104,12 @@ impl Write for Sink {
     }
 }
 
-struct Lines {
+struct LineLayer {
     timed: bool,
-    sink: Sink,
+    sink: LogWriter,
 }
 
-impl<S: Subscriber> Layer<S> for Lines {
+impl<S: Subscriber> Layer<S> for LineLayer {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut message = String::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {

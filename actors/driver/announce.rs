@@ -4,7 +4,7 @@ use crate::Result;
 use crate::actors::context::JobContext;
 use crate::actors::publisher::Published;
 use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus, unix};
-use crate::catalog::{Snapshot, StandingRejects, Store};
+use crate::catalog::{Committed, Snapshot, StandingRejects};
 use crate::plan::Reject;
 use crate::publish::{Counts, Marker};
 use crate::spelling::{as_column, bytes_as_column, count};
@@ -15,7 +15,7 @@ const LISTED_BY_FILE: usize = 3;
 const LOGGED_REJECTS: usize = 5;
 
 /// The state has caught up with the input.
-pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -> Result<()> {
+pub(super) fn stored(context: &JobContext, committed: &Committed, snapshot: &Snapshot) -> Result<()> {
     let (mut rejects, mut by_file, mut own) = (Vec::new(), Vec::new(), Vec::new());
     for found in snapshot.rejects.files().take(LISTED_FILES) {
         let found = found?;
@@ -41,14 +41,14 @@ pub(super) fn stored(context: &JobContext, store: &Store, snapshot: &Snapshot) -
     (status.input_files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
     (status.pending_files, status.pending_bytes) = (0, 0);
     drop(status);
-    runs(context, store);
+    runs(context, committed);
     new.iter().for_each(|reject| tracing::warn!(job = context.job.name, "{}", describe(reject)));
     Ok(())
 }
 
-pub(super) fn runs(context: &JobContext, store: &Store) {
+pub(super) fn runs(context: &JobContext, committed: &Committed) {
     let mut status = context.status();
-    (status.runs, status.run_bytes) = store.run_sizes();
+    (status.runs, status.run_bytes) = committed.run_sizes();
 }
 
 fn describe(RejectStatus { file, line, cause, .. }: &RejectStatus) -> String {

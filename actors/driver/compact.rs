@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Driver, State, announce};
+use super::{Driver, OpenState, announce};
 use crate::Result;
 use crate::actors::compactor::Background;
 use crate::actors::context::Mode;
@@ -31,19 +31,22 @@ impl Driver {
         let Some(share) = context.budget.try_take(Load::Background, &context.job.name) else {
             return Ok(Some(SHARE_INTERVAL));
         };
-        let (store, memory) = (&mut state.store, share.bytes / 2);
-        let due =
-            store.due_compaction(memory).or_else(|| store.begin_summary(&*context.planned().program, memory));
+        let (committed, memory) = (&mut state.committed, share.bytes / 2);
+        let due = committed
+            .due_compaction(memory)
+            .or_else(|| committed.begin_summary(&*context.planned().program, memory));
         self.background = due.map(|due| Background::start(context, due, share)).transpose()?;
         Ok(None)
     }
 }
 
-impl State {
+impl OpenState {
     /// A single run has no background, so it merges what earlier ones left.
     pub(super) fn compact_leftovers(&mut self) -> Result<()> {
         let memory = self.context.budget.size(Load::Heavy) / 2;
-        while let Some(due) = self.store.due_compaction(memory).filter(|_| self.context.mode == Mode::Once) {
+        while let Some(due) =
+            self.committed.due_compaction(memory).filter(|_| self.context.mode == Mode::Once)
+        {
             self.compact(vec![due])?;
         }
         Ok(())
@@ -52,7 +55,7 @@ impl State {
     /// Merges runs until a reducer can merge them all at once.
     pub(super) fn narrow(&mut self) -> Result<()> {
         loop {
-            match self.store.narrowing(self.context.budget.cursor_bytes(Load::Heavy)) {
+            match self.committed.narrowing(self.context.budget.cursor_bytes(Load::Heavy)) {
                 compactions if compactions.is_empty() => return Ok(()),
                 compactions => self.compact(compactions)?,
             }
@@ -61,7 +64,11 @@ impl State {
 
     pub(super) fn summarize(&mut self) -> Result<()> {
         let (job, budget) = (self.context.planned(), &self.context.budget);
-        match self.store.begin_first_summary(&*job.program, budget.cursor_bytes(Load::Heavy), budget.lanes)? {
+        match self.committed.begin_first_summary(
+            &*job.program,
+            budget.cursor_bytes(Load::Heavy),
+            budget.lanes,
+        )? {
             pieces if pieces.is_empty() => Ok(()),
             pieces => self.compact(pieces),
         }
@@ -73,8 +80,8 @@ impl State {
     }
 
     fn adopt(&mut self, compacted: Compacted) -> Result<()> {
-        self.store.adopt(compacted)?;
-        announce::runs(&self.context, &self.store);
+        self.committed.adopt(compacted)?;
+        announce::runs(&self.context, &self.committed);
         self.context.status().compactions += 1;
         Ok(())
     }

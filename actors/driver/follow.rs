@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Driver, Timing};
 use crate::Result;
 use crate::actors::messages::{Origin, Split};
-use crate::catalog::{Hints, Listings, PendingCommit, Reach, Sender, Store};
+use crate::catalog::{Committed, Hints, Listings, PendingCommit, Reach, Sender};
 use crate::exec::StageRows;
 use crate::plan::OnBadRecord;
 use crate::publish::GenerationRows;
@@ -37,22 +37,22 @@ impl Driver {
         timing: Timing,
     ) -> Result<()> {
         let (job, state) = (self.context.planned(), self.state());
-        if upstream.iter().any(|other| other.has_news()) && state.store.is_pinned() {
+        if upstream.iter().any(|other| other.has_news()) && state.committed.is_pinned() {
             state.compact_leftovers()?;
         }
         state.survey(&job, &Hints::Everywhere, Reach::Parts, listings, timing)
     }
 
     /// Whether nothing is left to commit or to wait for before it takes rows.
-    pub fn is_ready_for_rows(&mut self, sources: &[&Store]) -> Result<bool> {
+    pub fn is_ready_for_rows(&mut self, sources: &[&Committed]) -> Result<bool> {
         let state = self.state();
-        let may_publish = state.store.job.on_bad_record != OnBadRecord::Fail
-            || state.store.standing_rejects(sources)?.count == 0;
+        let may_publish = state.committed.job.on_bad_record != OnBadRecord::Fail
+            || state.committed.standing_rejects(sources)?.count == 0;
         Ok(may_publish && state.is_read() && !state.is_incomplete)
     }
 
     /// Takes the parts and the rows that it still lacks.
-    pub fn follow(&mut self, upstream: &[&Self], sources: &[&Store], timing: Timing) -> Result<Followed> {
+    pub fn follow(&mut self, upstream: &[&Self], sources: &[&Committed], timing: Timing) -> Result<Followed> {
         let job = self.context.planned();
         self.state().catch_up(&job, &Hints::Everywhere, Reach::Parts, timing)?;
         if !self.is_ready_for_rows(sources)? {
@@ -69,16 +69,17 @@ impl Driver {
         let sender_of = |input: usize| job.inputs.get(input)?.origin.sender();
         let is_former =
             |sender: &Sender| matches!(sender, Sender::Job(input, name) if sender_of(*input) != Some(name));
-        self.state().store.forget(is_former);
+        self.state().committed.forget(is_former);
         Ok(Followed::Done)
     }
 
     /// The inputs that lack rows of `sender`.
     pub fn lacks(&mut self, sender: &Self) -> Vec<(usize, Lack)> {
-        let (store, name, published) = (&self.state().store, &sender.context.job.name, sender.published());
-        let inputs = (0..store.job.inputs.len())
-            .filter(|&input| store.job.inputs[input].origin.sender() == Some(name));
-        let lack = |input| match store.received(&Sender::Job(input, name.clone())) {
+        let (committed, name, published) =
+            (&self.state().committed, &sender.context.job.name, sender.published());
+        let inputs = (0..committed.job.inputs.len())
+            .filter(|&input| committed.job.inputs[input].origin.sender() == Some(name));
+        let lack = |input| match committed.received(&Sender::Job(input, name.clone())) {
             Some(made_from) if made_from == published.made_from => None,
             made_from if published.follows(made_from) => Some((input, Lack::Difference)),
             _ => Some((input, Lack::All)),
@@ -95,16 +96,17 @@ impl Driver {
 
     /// Makes room for the rows of `sender`. Until it receives them, it goes on lacking the same.
     pub fn expect_rows(&mut self, input: usize, sender: &Self, lack: Lack) -> Split {
-        let (store, name) = (&mut self.state().store, Sender::Job(input, sender.context.job.name.clone()));
+        let (committed, name) =
+            (&mut self.state().committed, Sender::Job(input, sender.context.job.name.clone()));
         if lack == Lack::All {
-            store.forget(|known| *known == name);
+            committed.forget(|known| *known == name);
         }
-        Split { version: store.version_of(&name), origin: Origin::Job(sender.context.planned(), input) }
+        Split { version: committed.version_of(&name), origin: Origin::Job(sender.context.planned(), input) }
     }
 
     pub fn receive_rows(&mut self, input: usize, sender: &Self, sent: Option<PendingCommit>) -> Result<()> {
         let (state, name) = (self.state(), Sender::Job(input, sender.context.job.name.clone()));
-        state.store.receive(&name, sent, sender.published().made_from.clone());
+        state.committed.receive(&name, sent, sender.published().made_from.clone());
         state.narrow()
     }
 

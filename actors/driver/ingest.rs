@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::{Driver, State};
+use super::{Driver, OpenState};
 use crate::Result;
 use crate::actors::reader::{self, TasksRead};
 use crate::actors::status::JobState;
@@ -83,15 +83,15 @@ impl Driver {
     /// Lets the unterminated last lines count that are due to. Returns how long the next has yet to wait.
     pub fn settle(&mut self, timing: Timing) -> Result<Option<Duration>> {
         let state = self.state();
-        state.store.settle(timing.quiet, state.last_ingest)
+        state.committed.settle(timing.quiet, state.last_ingest)
     }
 
     pub fn settle_at(&mut self, paths: &BTreeSet<PathBuf>) -> Result<()> {
-        self.state().store.settle_at(paths)
+        self.state().committed.settle_at(paths)
     }
 }
 
-impl State {
+impl OpenState {
     pub(super) fn survey(
         &mut self,
         job: &Job,
@@ -100,8 +100,14 @@ impl State {
         listings: &mut Listings,
         timing: Timing,
     ) -> Result<()> {
-        let found =
-            InputChanges::find(job, &mut self.store, hints, reach, listings, self.context.budget.window());
+        let found = InputChanges::find(
+            job,
+            &mut self.committed,
+            hints,
+            reach,
+            listings,
+            self.context.budget.window(),
+        );
         self.context.status().input_missing =
             found.as_ref().is_err_and(|error| error.kind() == Kind::Missing);
         let changes = found?;
@@ -109,7 +115,7 @@ impl State {
             self.begin(&changes, timing)?;
         }
         (self.backlogs, self.is_incomplete) = (changes.tasks, false);
-        self.store.commit(changes.edits)
+        self.committed.commit(changes.edits)
     }
 
     /// Reads the backlogs, and surveys again for files that were left out. One that will not hold still is left to the
@@ -160,7 +166,7 @@ impl State {
     }
 
     fn commit_read(&mut self, change: Change, is_incomplete: bool) -> Result<()> {
-        self.store.commit(change)?;
+        self.committed.commit(change)?;
         self.narrow()?;
         self.is_incomplete |= is_incomplete;
         (self.has_ingested, self.last_ingest) = (true, Instant::now());

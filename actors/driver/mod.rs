@@ -24,7 +24,7 @@ pub(super) use self::ingest::Timing;
 use super::compactor::Background;
 use super::context::{Consumer, JobContext, Mode};
 use super::executor::Executor;
-use crate::catalog::{Backlog, ChangeLog, Store};
+use crate::catalog::{Backlog, ChangeLog, Committed};
 use crate::error::Kind;
 use crate::publish::{Destination, GenerationRows, Publication};
 use crate::{Error, Result};
@@ -35,7 +35,7 @@ pub(super) struct Driver {
     pub executor: Arc<dyn Executor>,
     /// Dropped before the state, whose runs it reads.
     background: Option<Background>,
-    state: Option<State>,
+    state: Option<OpenState>,
     output: Arc<Mutex<Destination>>,
     /// Found while the state was last open.
     pub damage: Option<Error>,
@@ -44,10 +44,10 @@ pub(super) struct Driver {
 }
 
 /// A job's open state.
-struct State {
+struct OpenState {
     context: Arc<JobContext>,
     executor: Arc<dyn Executor>,
-    store: Store,
+    committed: Committed,
     /// Opened when it is first needed.
     log: Option<ChangeLog>,
     /// What the last survey has found, and is yet to be read.
@@ -75,22 +75,23 @@ impl Driver {
         let JobContext { job, state_dir, kill, .. } = &*self.context.clone();
         kill.check()?;
         self.output.lock().refresh()?;
-        if self.state.as_ref().is_some_and(|state| state.store.fits_job()) {
+        if self.state.as_ref().is_some_and(|state| state.committed.fits_job()) {
             return Ok(false);
         }
         self.release();
         let marker = self.output.lock().marker()?;
         job.sharing.record(state_dir)?;
-        let store = Store::open(state_dir, job, marker.as_ref().map(|it| it.state), self.damage.clone())?;
+        let committed =
+            Committed::open(state_dir, job, marker.as_ref().map(|it| it.state), self.damage.clone())?;
         // Rows can be looked up from now on, however long the round takes and whether or not it publishes.
         let shown =
-            marker.filter(|_| self.context.mode == Mode::Watch).map(|it| Publication::pinned(&store, it));
+            marker.filter(|_| self.context.mode == Mode::Watch).map(|it| Publication::pinned(&committed, it));
         *self.context.publication.lock() = shown.and_then(Result::ok).flatten().map(Arc::new);
-        *self.context.planned.lock() = store.job.clone();
-        self.state = Some(State {
+        *self.context.planned.lock() = committed.job.clone();
+        self.state = Some(OpenState {
             context: self.context.clone(),
             executor: self.executor.clone(),
-            store,
+            committed,
             log: None,
             backlogs: Vec::new(),
             is_incomplete: false,
@@ -104,7 +105,7 @@ impl Driver {
     /// After an error, the next round starts from the last commit.
     pub fn close(&mut self, error: &Error) {
         // A summary is a cache, and goes with the open state. If the damage lies elsewhere, it is met again.
-        let had_summary = self.store().is_some_and(Store::has_summary);
+        let had_summary = self.committed().is_some_and(Committed::has_summary);
         self.release();
         if error.kind() == Kind::Damaged && !had_summary {
             self.damage = Some(error.clone());
@@ -112,8 +113,8 @@ impl Driver {
     }
 
     /// `None` while it is closed.
-    pub fn store(&self) -> Option<&Store> {
-        self.state.as_ref().map(|state| &state.store)
+    pub fn committed(&self) -> Option<&Committed> {
+        self.state.as_ref().map(|state| &state.committed)
     }
 
     pub fn consumer(&mut self) -> Consumer {
@@ -124,13 +125,13 @@ impl Driver {
         (self.background, self.generation_rows, self.state) = (None, None, None);
     }
 
-    fn state(&mut self) -> &mut State {
+    fn state(&mut self) -> &mut OpenState {
         self.state.as_mut().expect("a round opens it first")
     }
 }
 
-impl State {
+impl OpenState {
     fn consumer(&self) -> Consumer {
-        Consumer::new(&self.context, self.store.run_dir())
+        Consumer::new(&self.context, self.committed.run_dir())
     }
 }

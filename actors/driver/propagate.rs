@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::State;
+use super::OpenState;
 use crate::actors::messages::{Origin, Split};
 use crate::actors::runtime::Load;
 use crate::catalog::Sender;
@@ -12,17 +12,17 @@ use crate::plan::{Program, Recursion};
 use crate::shuffle::{Delta, View};
 use crate::{Error, Result};
 
-impl State {
+impl OpenState {
     /// Each stage sends the rows by which it differs from the last generation's, or all if there is none.
     pub(super) fn propagate(&mut self) -> Result<()> {
-        let program = self.store.job.program.clone();
+        let program = self.committed.job.program.clone();
         let (stages, mut stage) = (program.stages(), 0);
-        if stages.len() == 1 || self.store.is_pinned() {
+        if stages.len() == 1 || self.committed.is_pinned() {
             return Ok(());
         }
-        let is_afresh = self.store.delta()?.is_none() || self.has_long_rows();
+        let is_afresh = self.committed.delta()?.is_none() || self.has_long_rows();
         if is_afresh {
-            self.store.forget(|sender| matches!(sender, Sender::Stage(_)));
+            self.committed.forget(|sender| matches!(sender, Sender::Stage(_)));
         }
         while stage + 1 < stages.len() {
             let starts_here =
@@ -33,7 +33,9 @@ impl State {
                     self.recurse(&program, last, recursion)?;
                 }
                 Some(_) => {}
-                None if is_afresh => _ = self.send(StageRows::whole(&program, stage, &self.store.views()))?,
+                None if is_afresh => {
+                    _ = self.send(StageRows::whole(&program, stage, &self.committed.views()))?
+                }
                 None => _ = self.changes_of(&program, stage)?.map(|rows| self.send(rows)).transpose()?,
             }
             stage = recursion.map_or(stage, |(last, _)| last) + 1;
@@ -43,11 +45,11 @@ impl State {
 
     /// Comparing two states holds several times as many copies of a row as going through one does.
     fn has_long_rows(&self) -> bool {
-        self.store.views().iter().any(|view| view.run.longest_frame() > self.context.budget.memory / 16)
+        self.committed.views().iter().any(|view| view.run.longest_frame() > self.context.budget.memory / 16)
     }
 
     fn changes_of(&self, program: &Arc<dyn Program>, stage: usize) -> Result<Option<StageRows>> {
-        self.store.delta()?.map_or(Ok(None), |(_, delta)| StageRows::difference(program, stage, &delta))
+        self.committed.delta()?.map_or(Ok(None), |(_, delta)| StageRows::difference(program, stage, &delta))
     }
 
     fn is_touched(&self, program: &Arc<dyn Program>, mut stages: RangeInclusive<usize>) -> Result<bool> {
@@ -58,10 +60,13 @@ impl State {
     /// Computes a loop afresh. Within it, each stage sends how it differs from the iteration before.
     fn recurse(&mut self, program: &Arc<dyn Program>, last: usize, recursion: Recursion) -> Result<()> {
         let Recursion { first, max_iterations } = recursion;
-        self.store.forget(|sender| matches!(sender, Sender::Stage(stage) if (first..=last).contains(stage)));
+        self.committed
+            .forget(|sender| matches!(sender, Sender::Stage(stage) if (first..=last).contains(stage)));
         let mut seen: Vec<Option<Vec<View>>> = vec![None; last - first];
         for iteration in 0.. {
-            if self.send(StageRows::whole(program, last, &self.store.views()).in_iteration(iteration))? == 0 {
+            if self.send(StageRows::whole(program, last, &self.committed.views()).in_iteration(iteration))?
+                == 0
+            {
                 break;
             }
             if iteration > max_iterations {
@@ -71,14 +76,14 @@ impl State {
                 )));
             }
             for (stage, seen) in (first..).zip(&mut seen) {
-                let views = self.store.views();
+                let views = self.committed.views();
                 let rows = match seen.replace(views.clone()) {
                     Some(old) => StageRows::difference(program, stage, &Delta::between(old, views))?,
                     None => Some(StageRows::whole(program, stage, &views)),
                 };
                 rows.map(|rows| self.send(rows)).transpose()?;
             }
-            if let Some(due) = self.store.due_compaction(self.context.budget.size(Load::Heavy) / 2) {
+            if let Some(due) = self.committed.due_compaction(self.context.budget.size(Load::Heavy) / 2) {
                 self.compact(vec![due])?;
             }
         }
@@ -90,9 +95,9 @@ impl State {
         let (stage, rows, metrics) = (rows.stage, Arc::new(rows), self.context.metrics.clone());
         let update = metrics.update_stage(stage);
         let sender = Sender::Stage(stage);
-        let split = Split { version: self.store.version_of(&sender), origin: Origin::Stage(stage) };
+        let split = Split { version: self.committed.version_of(&sender), origin: Origin::Stage(stage) };
         let sent = self.executor.send(self.consumer(), rows.clone(), split)?;
-        self.store.receive(&sender, Some(sent), String::new());
+        self.committed.receive(&sender, Some(sent), String::new());
         update.finish(rows.given());
         self.narrow().map(|()| rows.given())
     }

@@ -15,13 +15,13 @@ use super::executor::{Executor, Local};
 use super::messages::Sync;
 use super::nodes;
 use super::runtime::threads::block_on;
-use super::runtime::{Budget, Sample};
+use super::runtime::{Budget, MetricSample};
 use super::status::{Outcome, Status};
-use crate::catalog::Store;
+use crate::catalog::Committed;
+use crate::disk::{Lock, Private};
 use crate::error::Kind;
 use crate::plan::{Job, OnDelete, Settings, Sharing};
 use crate::publish::{OutputDir, Publication};
-use crate::storage::{Lock, Private};
 use crate::{Error, Result};
 
 /// How long a command that only reads waits for another to let go of the state.
@@ -118,7 +118,7 @@ impl Engine {
     }
 
     /// All that the jobs' actors have recorded.
-    pub fn samples(&self) -> Vec<Sample> {
+    pub fn samples(&self) -> Vec<MetricSample> {
         self.jobs().iter().flat_map(|job| job.metrics.samples()).collect()
     }
 
@@ -170,7 +170,7 @@ impl Engine {
         let published = OutputDir::claim(&job.output.dir)?.marker()?.map(|marker| marker.state);
         let dir = settings.state_of(&job.name);
         let keeps =
-            job.on_delete == OnDelete::Keep || published.is_some_and(|it| it.keeps) || Store::keeps(&dir);
+            job.on_delete == OnDelete::Keep || published.is_some_and(|it| it.keeps) || Committed::keeps(&dir);
         if keeps && !force {
             return Err(Error::usage(format!(
                 "under on_delete = \"keep\" the state of `{}` may hold the only copy of deleted files' rows; \
@@ -183,7 +183,7 @@ impl Engine {
             nodes::remove(&dir).and_then(|()| node.sharing.record(&dir))?;
         }
         Sharing::forget(&dir)?;
-        Store::create(&dir, Arc::new(job.clone()), published).map(drop)
+        Committed::create(&dir, Arc::new(job.clone()), published).map(drop)
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use crate::actors::context::{JobContext, Mode};
 use crate::actors::executor::Executor;
 use crate::actors::nodes;
-use crate::actors::round::Group;
+use crate::actors::round::JobGroup;
 use crate::actors::runtime::Budget;
 use crate::actors::runtime::threads::cannot_start;
 use crate::actors::supervisor::{SharedGroup, Supervise, Supervisor};
@@ -115,7 +115,7 @@ impl Running {
             context.hint(Hints::Everywhere);
             contexts.push(Arc::new(context));
         }
-        let group = Group::new(contexts.clone(), self.executor.clone(), self.host.watcher.clone())?;
+        let group = JobGroup::new(contexts.clone(), self.executor.clone(), self.host.watcher.clone())?;
         Ok(Supervised { kill, jobs: contexts, group: Arc::new(Mutex::new(Some(group))) })
     }
 

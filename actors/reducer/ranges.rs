@@ -8,7 +8,7 @@ use actix::{Actor, Context, Handler, Message};
 use super::Reducer;
 use crate::Result;
 use crate::actors::context::JobContext;
-use crate::actors::messages::{Count, Write};
+use crate::actors::messages::{CountRange, Write};
 use crate::actors::runtime::allocator;
 use crate::actors::status::Role;
 use crate::catalog::Snapshot;
@@ -20,10 +20,10 @@ struct Ranges {
     spare: Vec<Vec<u8>>,
 }
 
-impl Handler<Count> for Reducer<Ranges> {
+impl Handler<CountRange> for Reducer<Ranges> {
     type Result = ();
 
-    fn handle(&mut self, Count(piece): Count, _: &mut Self::Context) {
+    fn handle(&mut self, CountRange(piece): CountRange, _: &mut Self::Context) {
         self.worker.work(|| self.work.draft.count(piece));
     }
 }
@@ -69,7 +69,7 @@ pub(in crate::actors) fn write_generation(
     let reducers = reducers.min(pieces);
     if draft.needs_counting() {
         // No piece comes after the last.
-        draft = pass(context, draft, reducers, (0..pieces.saturating_sub(1)).map(Count))?;
+        draft = pass(context, draft, reducers, (0..pieces.saturating_sub(1)).map(CountRange))?;
         draft.add_up();
     }
     draft = pass(context, draft, reducers, (0..pieces).map(Write))?;

@@ -8,9 +8,9 @@ use actix::Handler;
 use super::Reducer;
 use crate::Result;
 use crate::actors::context::{Consumer, PipelineContext};
-use crate::actors::messages::{End, Flush, Seal, Sorted};
+use crate::actors::messages::{End, Flush, Seal, SortedSlice};
+use crate::disk::WriteFile;
 use crate::shuffle::{self, KeyRange, Provenance, Run, RunWriter, View};
-use crate::storage::WriteFile;
 
 /// When a pipeline's runs are synced.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,11 +32,11 @@ pub(in crate::actors) struct Runs {
     unsynced: Option<WriteFile>,
 }
 
-impl Handler<Sorted> for Reducer<Runs> {
+impl Handler<SortedSlice> for Reducer<Runs> {
     type Result = ();
 
-    fn handle(&mut self, sorted: Sorted, _: &mut Self::Context) {
-        let Sorted { lane, consumer, slice, permit: _permit, .. } = sorted;
+    fn handle(&mut self, sorted: SortedSlice, _: &mut Self::Context) {
+        let SortedSlice { lane, consumer, slice, permit: _permit, .. } = sorted;
         let Self { worker, work: Runs { pipeline, open, .. } } = self;
         worker.work(|| {
             worker.meter.count(slice.records, slice.frames.len());
@@ -90,7 +90,7 @@ impl Runs {
         Self { pipeline, durability, open: HashMap::new(), written, unsynced: None }
     }
 
-    fn add(&mut self, consumer: usize, shuffle::Written { run, file }: shuffle::Written) -> Result<()> {
+    fn add(&mut self, consumer: usize, shuffle::WrittenRun { run, file }: shuffle::WrittenRun) -> Result<()> {
         self.written[consumer].push(run);
         match self.durability {
             Durability::Synced => self.unsynced.replace(file).map_or(Ok(()), |earlier| earlier.sync()),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::member::Member;
 use crate::actors::runtime::guarded;
-use crate::catalog::{Disagreement, Hints, Store};
+use crate::catalog::{Committed, Disagreement, Hints};
 use crate::source::Moment;
 use crate::{Error, Result};
 
@@ -44,7 +44,8 @@ pub(super) fn on_shared_files(members: &mut [Member]) {
 fn disagreement(members: &[Member], copied: &BTreeSet<PathBuf>) -> Result<Option<Disagreement>> {
     let active = members.iter().filter(|member| member.is_active);
     let hints = active.clone().find_map(|member| member.hints.as_ref()).unwrap_or(&Hints::Everywhere);
-    let found = Store::disagreement(active.filter_map(|member| member.driver.store()).collect(), hints)?;
+    let found =
+        Committed::disagreement(active.filter_map(|member| member.driver.committed()).collect(), hints)?;
     // No change of the file can cause this, but a round must end.
     let Some(path) = found.as_ref().and_then(|found| found.files.intersection(copied).next()) else {
         return Ok(found);

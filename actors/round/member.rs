@@ -12,7 +12,7 @@ use crate::actors::runtime::{guarded, reply};
 use crate::actors::schedule::{Backoff, Pace};
 use crate::actors::status::Outcome;
 use crate::actors::watcher::{Watch, Watcher};
-use crate::catalog::{Hints, Store};
+use crate::catalog::{Committed, Hints};
 use crate::error::{Error, Kind};
 
 pub(super) struct Member {
@@ -127,8 +127,11 @@ impl Member {
     }
 
     /// The states of its sources, which have published.
-    pub fn sources_in<'a>(&self, before: &'a [Self]) -> Vec<&'a Store> {
-        self.sources.iter().map(|&place| before[place].driver.store().expect("it has published")).collect()
+    pub fn sources_in<'a>(&self, before: &'a [Self]) -> Vec<&'a Committed> {
+        self.sources
+            .iter()
+            .map(|&place| before[place].driver.committed().expect("it has published"))
+            .collect()
     }
 
     /// Its part in the round has ended without an error.

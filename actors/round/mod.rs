@@ -33,7 +33,7 @@ use crate::catalog::Hints;
 use crate::error::Kind;
 
 /// Jobs that read each other, directly or through others.
-pub(super) struct Group {
+pub(super) struct JobGroup {
     /// In levels, whose jobs read only those of earlier ones.
     jobs: Vec<Arc<JobContext>>,
     levels: Vec<Range<usize>>,
@@ -62,7 +62,7 @@ pub(super) enum Trigger {
     Sync,
 }
 
-impl Group {
+impl JobGroup {
     /// Locks the jobs' outputs. A daemon that has no room for the locks tries again at each round.
     pub fn new(
         jobs: Vec<Arc<JobContext>>,

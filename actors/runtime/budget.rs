@@ -51,12 +51,12 @@ pub struct Budget {
 
 #[derive(Default)]
 struct Queue {
-    line: Mutex<Line>,
+    line: Mutex<Turns>,
     moved: Condvar,
 }
 
 #[derive(Default)]
-struct Line {
+struct Turns {
     /// The names of the jobs that have a share.
     holders: Vec<String>,
     waiting: VecDeque<ThreadId>,
@@ -141,7 +141,7 @@ impl Budget {
         is_free.then(|| self.grant(load, job, &mut line))
     }
 
-    fn grant(&self, load: Load, job: &str, line: &mut Line) -> Share {
+    fn grant(&self, load: Load, job: &str, line: &mut Turns) -> Share {
         line.holders.push(job.to_owned());
         let queue = self.queues[load as usize].clone();
         Share { bytes: self.size(load), job: job.to_owned(), queue, pass: None }

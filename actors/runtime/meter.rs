@@ -8,7 +8,7 @@ use metrics::{Counter, Gauge, Histogram, Key, Label, Unit, counter, gauge, histo
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 use parking_lot::Mutex;
 
-use super::registry::{Registry, Sample};
+use super::registry::{MetricSample, Registry};
 use crate::actors::status::{ActorStatus, Role, StageStatus};
 use crate::plan::Stage;
 
@@ -114,7 +114,7 @@ impl Metrics {
         stages.iter().filter(|stage| !stage.title.is_empty()).enumerate().map(report).collect()
     }
 
-    pub fn samples(&self) -> Vec<Sample> {
+    pub fn samples(&self) -> Vec<MetricSample> {
         self.lap_stage();
         self.meters.lock().values().flatten().for_each(|meter| meter.lap(None));
         self.registry.samples()

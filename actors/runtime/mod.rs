@@ -14,7 +14,7 @@ pub(super) use budget::Share;
 pub(crate) use budget::{Budget, Load};
 pub(super) use credit::{BufferPool, Inlet, Permit};
 pub(super) use meter::Metrics;
-pub(crate) use registry::{Figure, Registry, Sample};
+pub(crate) use registry::{Figure, MetricSample, Registry};
 pub(super) use scope::{Scope, lost_actor, reply};
 pub(super) use sizes::{PipelineSizes, sorted_sizes};
 pub(super) use worker::Worker;

@@ -17,12 +17,12 @@ const BOUNDS: [f64; 14] =
 
 #[derive(Default)]
 pub struct Registry {
-    series: Mutex<BTreeMap<Key, Cell>>,
+    series: Mutex<BTreeMap<Key, Metric>>,
     descriptions: Mutex<BTreeMap<KeyName, (Option<Unit>, SharedString)>>,
 }
 
 #[derive(Clone)]
-enum Cell {
+enum Metric {
     Counter(Arc<AtomicU64>),
     Gauge(Arc<AtomicU64>),
     Histogram(Arc<Buckets>),
@@ -40,7 +40,7 @@ pub struct Distribution {
 }
 
 /// One series at one moment.
-pub struct Sample {
+pub struct MetricSample {
     pub key: Key,
     pub help: SharedString,
     pub figure: Figure,
@@ -77,28 +77,28 @@ impl Registry {
     /// A counter's or a gauge's value, in the unit in which it is recorded.
     pub fn value(&self, key: &Key) -> u64 {
         match self.series.lock().get(key) {
-            Some(Cell::Counter(total)) => total.load(Relaxed),
-            Some(Cell::Gauge(bits)) => f64::from_bits(bits.load(Relaxed)) as u64,
-            Some(Cell::Histogram(_)) | None => 0,
+            Some(Metric::Counter(total)) => total.load(Relaxed),
+            Some(Metric::Gauge(bits)) => f64::from_bits(bits.load(Relaxed)) as u64,
+            Some(Metric::Histogram(_)) | None => 0,
         }
     }
 
-    pub fn samples(&self) -> Vec<Sample> {
+    pub fn samples(&self) -> Vec<MetricSample> {
         let descriptions = self.descriptions.lock();
-        let sample = |(key, cell): (&Key, &Cell)| {
+        let sample = |(key, cell): (&Key, &Metric)| {
             let (unit, help) = descriptions.get(key.name()).cloned().unwrap_or_default();
             let scale = if unit == Some(Unit::Nanoseconds) { 1e9 } else { 1.0 };
             let figure = match cell {
-                Cell::Counter(total) => Figure::Counter(total.load(Relaxed) as f64 / scale),
-                Cell::Gauge(bits) => Figure::Gauge(f64::from_bits(bits.load(Relaxed))),
-                Cell::Histogram(buckets) => Figure::Histogram(Box::new(buckets.0.lock().clone())),
+                Metric::Counter(total) => Figure::Counter(total.load(Relaxed) as f64 / scale),
+                Metric::Gauge(bits) => Figure::Gauge(f64::from_bits(bits.load(Relaxed))),
+                Metric::Histogram(buckets) => Figure::Histogram(Box::new(buckets.0.lock().clone())),
             };
-            Sample { key: key.clone(), help, figure }
+            MetricSample { key: key.clone(), help, figure }
         };
         self.series.lock().iter().map(sample).collect()
     }
 
-    fn cell(&self, key: &Key, new: impl FnOnce() -> Cell) -> Cell {
+    fn cell(&self, key: &Key, new: impl FnOnce() -> Metric) -> Metric {
         self.series.lock().entry(key.clone()).or_insert_with(new).clone()
     }
 }
@@ -118,22 +118,22 @@ impl Recorder for Registry {
     }
 
     fn register_counter(&self, key: &Key, _: &Metadata<'_>) -> Counter {
-        match self.cell(key, || Cell::Counter(Arc::default())) {
-            Cell::Counter(total) => Counter::from_arc(total),
+        match self.cell(key, || Metric::Counter(Arc::default())) {
+            Metric::Counter(total) => Counter::from_arc(total),
             _ => Counter::noop(),
         }
     }
 
     fn register_gauge(&self, key: &Key, _: &Metadata<'_>) -> Gauge {
-        match self.cell(key, || Cell::Gauge(Arc::default())) {
-            Cell::Gauge(bits) => Gauge::from_arc(bits),
+        match self.cell(key, || Metric::Gauge(Arc::default())) {
+            Metric::Gauge(bits) => Gauge::from_arc(bits),
             _ => Gauge::noop(),
         }
     }
 
     fn register_histogram(&self, key: &Key, _: &Metadata<'_>) -> Histogram {
-        match self.cell(key, || Cell::Histogram(Arc::default())) {
-            Cell::Histogram(buckets) => Histogram::from_arc(buckets),
+        match self.cell(key, || Metric::Histogram(Arc::default())) {
+            Metric::Histogram(buckets) => Histogram::from_arc(buckets),
             _ => Histogram::noop(),
         }
     }

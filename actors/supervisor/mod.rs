@@ -34,12 +34,12 @@ const MOST_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Supervisor {
     mode: Mode,
-    slots: Vec<Slot>,
+    slots: Vec<GroupSlot>,
     admission: Arc<Semaphore>,
     timer: Option<SpawnHandle>,
 }
 
-struct Slot {
+struct GroupSlot {
     jobs: Vec<Arc<JobContext>>,
     group: SharedGroup,
     busy: Option<Busy>,
@@ -69,7 +69,7 @@ impl Handler<Supervise> for Supervisor {
         for (jobs, group) in groups {
             jobs.iter().for_each(|job| _ = job.supervisor.set(context.address().recipient()));
             let known = old.extract_if(.., |slot| Arc::ptr_eq(&slot.group, &group)).next();
-            self.slots.push(known.unwrap_or(Slot { jobs, group, busy: None, syncs: Vec::new() }));
+            self.slots.push(known.unwrap_or(GroupSlot { jobs, group, busy: None, syncs: Vec::new() }));
         }
         self.plan(context);
     }
@@ -131,9 +131,9 @@ impl Supervisor {
     /// When a group that is free wants a round.
     fn round_due(&self, place: usize, now: Instant) -> Option<Instant> {
         match &self.slots[place] {
-            Slot { busy: Some(_), .. } => None,
-            Slot { syncs, .. } if !syncs.is_empty() => Some(now),
-            Slot { group, .. } if self.mode == Mode::Watch => {
+            GroupSlot { busy: Some(_), .. } => None,
+            GroupSlot { syncs, .. } if !syncs.is_empty() => Some(now),
+            GroupSlot { group, .. } if self.mode == Mode::Watch => {
                 group.lock().as_ref()?.round_due().map(|due| if due <= Instant::now() { now } else { due })
             }
             _ => None,
@@ -142,7 +142,7 @@ impl Supervisor {
 
     /// How long a group waits for its busy peers. A script may take any time.
     fn awaited_until(&self, place: usize) -> Option<Instant> {
-        let runs_scripts = |slot: &Slot| slot.jobs.iter().any(|it| it.job.program.shape().has_scripts);
+        let runs_scripts = |slot: &GroupSlot| slot.jobs.iter().any(|it| it.job.program.shape().has_scripts);
         let busy = self.slots.iter().filter_map(|slot| Some((slot, slot.busy.as_ref()?)));
         let awaited = busy.filter(|(slot, _)| slot.is_peer_of(&self.slots[place]) && !runs_scripts(slot));
         awaited.map(|(_, busy)| busy.awaited_until).max()
@@ -194,7 +194,7 @@ impl Supervisor {
     }
 }
 
-impl Slot {
+impl GroupSlot {
     fn files(&self) -> impl Iterator<Item = &FileSet> {
         let inputs = self.jobs.iter().flat_map(|context| &context.job.inputs);
         inputs.filter(|input| input.origin.sender().is_none()).map(|input| &input.files)

@@ -6,11 +6,11 @@ use futures::channel::mpsc::UnboundedSender;
 use parking_lot::Mutex;
 
 use crate::actors::context::Mode;
-use crate::actors::round::{Group, Trigger};
+use crate::actors::round::{JobGroup, Trigger};
 use crate::actors::status::Outcome;
 
 /// Locked by the thread that works on it. The engine takes it away to stop its jobs.
-pub(in crate::actors) type SharedGroup = Arc<Mutex<Option<Group>>>;
+pub(in crate::actors) type SharedGroup = Arc<Mutex<Option<JobGroup>>>;
 
 /// A group in a round, with those who wait for that.
 pub(super) struct Turn {
@@ -55,17 +55,17 @@ impl Step {
                     }
                     group.begin(if turn.syncs.is_empty() { Trigger::Timer } else { Trigger::Sync });
                 }
-                Group::survey(locked.iter_mut().filter_map(|group| group.as_mut()));
+                JobGroup::survey(locked.iter_mut().filter_map(|group| group.as_mut()));
                 let keys =
-                    locked.iter().map(|group| group.as_ref().map(Group::backlog_keys).unwrap_or_default());
+                    locked.iter().map(|group| group.as_ref().map(JobGroup::backlog_keys).unwrap_or_default());
                 return linked(turns.into_iter().zip(keys)).map(Self::Read).collect();
             }
             Self::Read(turns) => {
-                Group::read(locked.iter_mut().filter_map(|group| group.as_mut()));
+                JobGroup::read(locked.iter_mut().filter_map(|group| group.as_mut()));
                 let groups = locked.iter().flat_map(|group| &**group);
-                if turns.len() > 2 && groups.clone().any(Group::is_stopped) {
+                if turns.len() > 2 && groups.clone().any(JobGroup::is_stopped) {
                     // A reload has cut their pipeline short, and the rest are still better off together.
-                    groups.for_each(Group::look_everywhere);
+                    groups.for_each(JobGroup::look_everywhere);
                     return vec![Self::Survey(turns)];
                 }
                 return turns.into_iter().map(Self::Finish).collect();
@@ -78,7 +78,7 @@ impl Step {
                     group.maintain();
                 }
             }
-            Self::Maintain(_) => locked[0].iter_mut().for_each(Group::maintain),
+            Self::Maintain(_) => locked[0].iter_mut().for_each(JobGroup::maintain),
         }
         Vec::new()
     }

@@ -8,10 +8,10 @@ use super::rig::{Rig, comes_true};
 use crate::Result;
 use crate::actors::status::ActorStatus;
 use crate::actors::{Engine, Mode, Role};
+use crate::disk::DiskChange;
+use crate::disk::probe::{self, Attached};
 use crate::plan::{Map, MapTask, Program, ReduceOutput, Shape};
 use crate::shuffle::{Combiner, Keys, Merge};
-use crate::storage::DiskChange;
-use crate::storage::probe::{self, Attached};
 use crate::value::Record;
 
 /// Calls a function before each write to a run.

@@ -15,7 +15,7 @@ use crate::catalog::{Cursor, Start};
 use crate::frontend::toml::Config;
 use crate::plan::{Job, Settings};
 use crate::publish::Changes;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 pub struct Rig {
     pub settings: Settings,
@@ -152,7 +152,7 @@ impl Rig {
 }
 
 fn names(dir: &Path) -> Vec<String> {
-    storage::list(dir).unwrap_or_default().into_iter().map(|name| name.into_string().unwrap()).collect()
+    disk::list(dir).unwrap_or_default().into_iter().map(|name| name.into_string().unwrap()).collect()
 }
 
 impl Started {

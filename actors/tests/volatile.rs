@@ -12,8 +12,8 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
-use crate::storage::probe::{self, Attached, Probe};
-use crate::storage::{DiskChange, Lock};
+use crate::disk::probe::{self, Attached, Probe};
+use crate::disk::{DiskChange, Lock};
 
 /// What a crash takes with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::committed::{Change, Committed};
 use super::files::{Backlog, Disagreement, Edits, HeldInput, Hints, Listings, Reach, Survey};
-use super::store::{Change, Store};
 use crate::Result;
 use crate::plan::Job;
 
@@ -19,17 +19,17 @@ impl InputChanges {
     /// `window` is the memory that a decompressor may take.
     pub fn find(
         job: &Job,
-        store: &mut Store,
+        committed: &mut Committed,
         hints: &Hints,
         reach: Reach,
         listings: &mut Listings,
         window: usize,
     ) -> Result<Self> {
-        let survey = Survey::take(job, &store.files, &store.catalog, hints, reach, listings)?;
+        let survey = Survey::take(job, &committed.files, &committed.catalog, hints, reach, listings)?;
         let (edits, visible, tasks) =
-            survey.conclude(&store.catalog, window, &mut || store.head.take_number())?;
+            survey.conclude(&committed.catalog, window, &mut || committed.head.take_number())?;
         if tasks.is_empty() {
-            store.files.warn_if_all_skipped(job);
+            committed.files.warn_if_all_skipped(job);
         }
         Ok(Self { edits: Change { files: Some(edits), visible, ..Change::default() }, tasks })
     }
@@ -39,7 +39,7 @@ impl InputChanges {
     }
 }
 
-impl Store {
+impl Committed {
     /// Lets the unterminated last rows count whose files have been quiet for `quiet`. `since` is when they
     /// were read, at the latest. Returns how long the next one has yet to wait.
     pub fn settle(&mut self, quiet: Duration, since: Instant) -> Result<Option<Duration>> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::committed::Committed;
 use super::runs::Building;
-use super::store::Store;
 use crate::Result;
 use crate::plan::Program;
 use crate::shuffle::{self, Combiner, KeyRange, Provenance, Run, RunDir, Sizes, View};
@@ -70,7 +70,7 @@ impl Compaction {
     }
 }
 
-impl Store {
+impl Committed {
     fn live(&self) -> Vec<View> {
         self.runs.stored.values().map(|stored| stored.live.clone()).collect()
     }

@@ -13,9 +13,9 @@ use redb::{Database, ReadableDatabase, ReadableTable, TableDefinition, TableErro
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::disk::WriteFile;
 use crate::error::catch_panic;
-use crate::storage::WriteFile;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 /// The version of everything in a job's state directory.
 pub(super) const FORMAT: u32 = 3;
@@ -38,14 +38,14 @@ impl Catalog {
     /// The file gets its name only when it is whole, so one that does not open is always damaged.
     pub fn create(dir: &Path, fill: impl FnOnce(&Transaction) -> Result<()>) -> Result<Self> {
         let (draft, path) = (dir.join("catalog.new"), dir.join(Self::FILE));
-        storage::remove(&draft)?;
+        disk::remove(&draft)?;
         let catalog = Self::on(WriteFile::create(&draft)?.destined_for(&path), path.clone())?;
         let transaction = catalog.begin()?;
         transaction.set_format()?;
         fill(&transaction)?;
         transaction.commit()?;
-        storage::rename(&draft, &path)?;
-        storage::sync_dir(dir)?;
+        disk::rename(&draft, &path)?;
+        disk::sync_dir(dir)?;
         Ok(catalog)
     }
 

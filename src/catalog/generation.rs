@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 
+use super::committed::Committed;
 use super::database::Transaction;
 use super::head::Lineage;
 use super::id_set::IdSet;
@@ -9,7 +10,6 @@ use super::pending::PendingCommit;
 use super::pin::{self, Pin};
 use super::senders::{Received, Sender};
 use super::snapshot::Snapshot;
-use super::store::Store;
 use crate::Result;
 use crate::plan::Sharing;
 use crate::shuffle::{self, Delta, Version, View};
@@ -17,7 +17,7 @@ use crate::shuffle::{self, Delta, Version, View};
 /// Changed records are read many times, so they are copied out of a run in which fewer than one in so many changed.
 const SPARSE: u64 = 4;
 
-impl Store {
+impl Committed {
     pub fn lineage(&self) -> Lineage {
         self.head.lineage
     }

@@ -13,13 +13,13 @@ use super::pending::PendingCommit;
 use super::totals::Totals;
 use crate::error::At;
 use crate::shuffle::{Run, RunDir, Version};
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 impl RunDir {
     /// Moves a synced run here from a task's directory. As with any new run, it stays only if it is committed.
     pub fn take_over(&self, task_dir: &Path, id: u64) -> Result<Arc<Run>> {
         let (from, id) = (Self::new(task_dir.to_owned(), 0).file(id), self.next_id());
-        storage::rename(&from, &self.file(id))?;
+        disk::rename(&from, &self.file(id))?;
         let run = Run::open(self, id)?;
         run.retire();
         Ok(Arc::new(run))
@@ -51,7 +51,7 @@ impl PendingCommit {
         if !self.rejects.is_empty() {
             self.rejects.replay(|rejects| {
                 reject_files += 1;
-                storage::write(&reject_file(task_dir, reject_files), rejects)?.sync()
+                disk::write(&reject_file(task_dir, reject_files), rejects)?.sync()
             })?;
         }
         self.runs.iter().for_each(|run| run.keep());

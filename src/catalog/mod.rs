@@ -9,6 +9,7 @@
 
 mod change_log;
 mod changes;
+mod committed;
 mod compaction;
 mod database;
 mod files;
@@ -27,13 +28,13 @@ mod runs;
 mod senders;
 mod snapshot;
 mod standing_rejects;
-mod store;
 mod totals;
 mod versions;
 
 pub(crate) use crate::shuffle::ViewName;
-pub(crate) use change_log::{ChangeLog, Cursor, Entry, LogId, RowSorter, Start, for_each_net, narrowed};
+pub(crate) use change_log::{ChangeLog, Cursor, LogEntry, LogId, RowSorter, Start, for_each_net, narrowed};
 pub(crate) use changes::InputChanges;
+pub(crate) use committed::{Change, Committed};
 pub(crate) use compaction::{Compacted, Compaction};
 pub(crate) use files::{
     Backlog, Disagreement, FileReader, Hints, Listings, Misses, Opened, Reach, ReadOutcome, ReadTask,
@@ -46,5 +47,4 @@ pub(crate) use reject_list::RejectList;
 pub(crate) use senders::Sender;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use standing_rejects::StandingRejects;
-pub(crate) use store::{Change, Store};
 pub(crate) use totals::Totals;

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use twox_hash::XxHash3_128;
 
+use super::committed::Committed;
 use super::database::{FORMAT, META, Transaction};
 use super::files::InputSums;
 use super::senders::Sender;
 use super::snapshot::Snapshot;
-use super::store::Store;
 use crate::Result;
 use crate::plan::Sharing;
 
 const BASIS_ROW: &[u8] = b"basis";
 
-impl Store {
+impl Committed {
     /// Names all that decides a node's rows, but not its state or its columns. So one that is built again, perhaps with
     /// more columns, has nothing to send to the readers that it had.
     pub fn basis(&self) -> Result<String> {
@@ -51,13 +51,13 @@ impl Store {
         if nodes.is_empty() {
             return;
         }
-        for store in nodes.into_iter().chain([self]) {
-            for (place, input) in store.job.inputs.iter().enumerate() {
-                let mut sums = store.files.sums(place);
+        for committed in nodes.into_iter().chain([self]) {
+            for (place, input) in committed.job.inputs.iter().enumerate() {
+                let mut sums = committed.files.sums(place);
                 match input.origin.sender() {
                     Some(name) if Sharing::is_node(name) => continue,
                     Some(name) => {
-                        let received = store.senders.all.get(&Sender::Job(place, name.clone()));
+                        let received = committed.senders.all.get(&Sender::Job(place, name.clone()));
                         received.inspect(|received| sums.totals.add(&received.totals));
                     }
                     None => {}

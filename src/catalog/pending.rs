@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::committed::Change;
 use super::files::{Edits, ReadOutcome, ReadTask, spool_reject};
-use super::store::Change;
 use super::totals::Totals;
 use crate::Result;
+use crate::disk::Spool;
 use crate::plan::Reject;
 use crate::shuffle::{Run, Version};
-use crate::storage::Spool;
 
 const SPOOL_BYTES: usize = 256 << 10;
 

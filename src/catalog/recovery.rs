@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::committed::{self, Committed, ctime};
 use super::database::{Catalog, META, Reader};
 use super::files::FileRegistry;
 use super::head::{Head, Lineage};
@@ -11,11 +12,10 @@ use super::migration;
 use super::pin::{self, Pin, PinRow};
 use super::reject_list::RejectList;
 use super::senders::Senders;
-use super::store::{self, Store, ctime};
 use crate::error::Kind;
 use crate::plan::{Job, OnDelete};
 use crate::shuffle::{Run, RunDir};
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 const RUNS: &str = "runs";
 /// The row that has its program's plan.
@@ -28,7 +28,7 @@ const BORROWINGS: &[u8] = b"borrowings";
 const WORDING: &[u8] = b"wording";
 const RESTORE: &str = "restore the state from a backup";
 
-impl Store {
+impl Committed {
     /// `published` is what the job's output was made from, and `damage` what the last user of the state found.
     pub fn open(
         dir: &Path,
@@ -46,23 +46,23 @@ impl Store {
                 (why, cure) = explain_missing(dir, output);
                 (why, keeps || output_keeps)
             }
-            Ok(Some(store)) => {
-                if published.is_some_and(|output| output.id != store.head.lineage.id) {
+            Ok(Some(committed)) => {
+                if published.is_some_and(|output| output.id != committed.head.lineage.id) {
                     let (name, output) = (&job.name, job.output.shown().display());
                     tracing::warn!(
                         job = name,
                         "{name}: {output} was last written from another state, perhaps by another config; taking it over"
                     );
                 }
-                let only_copy = store.head.lineage.keeps && store.files.count() > 0;
-                if !store.fits_job() {
+                let only_copy = committed.head.lineage.keeps && committed.files.count() > 0;
+                if !committed.fits_job() {
                     ("the job no longer means what it did when its state was built".to_owned(), only_copy)
-                } else if !only_copy && store.job.program.is_outdated() {
+                } else if !only_copy && committed.job.program.is_outdated() {
                     ("an earlier release has planned its state".to_owned(), false)
                 } else if only_copy && !keeps {
                     ("on_delete has changed".to_owned(), true)
                 } else {
-                    return store.keeping(keeps)?.reworded();
+                    return committed.keeping(keeps)?.reworded();
                 }
             }
             Err(error) if error.kind() == Kind::Damaged => {
@@ -96,7 +96,7 @@ impl Store {
         let lineage = Lineage { id, revision, keeps: job.on_delete == OnDelete::Keep };
         let head = Head { lineage, meaning: job.meaning(), next_number: 1 };
         let generation = Catalog::open(dir).and_then(|old| pin::read_generation(&old.read()?)).unwrap_or(0);
-        storage::create_dirs(&dir.join(RUNS))?;
+        disk::create_dirs(&dir.join(RUNS))?;
         RejectList::remove(dir)?;
         let borrowings = job.borrowings();
         let catalog = Catalog::create(dir, |transaction| {
@@ -107,9 +107,9 @@ impl Store {
             pin::write_generation(generation, transaction)?;
             head.write(transaction)
         })?;
-        let store = Self { generation, borrowings, ..Self::over(catalog, head, job, 0) };
-        store.sweep()?;
-        Ok(store)
+        let committed = Self { generation, borrowings, ..Self::over(catalog, head, job, 0) };
+        committed.sweep()?;
+        Ok(committed)
     }
 
     /// Whether the state in `dir` was built under `on_delete = "keep"`, as far as it can be read.
@@ -140,8 +140,8 @@ impl Store {
     pub fn load(dir: &Path, job: &Arc<Job>, published: Option<Lineage>) -> Result<Option<Self>> {
         let path = dir.join(Catalog::FILE);
         let output_keeps = published.is_some_and(|lineage| lineage.keeps);
-        if !storage::list(dir)?.iter().any(|name| name == Catalog::FILE) {
-            let is_lost = !storage::list(&dir.join(RUNS))?.is_empty();
+        if !disk::list(dir)?.iter().any(|name| name == Catalog::FILE) {
+            let is_lost = !disk::list(&dir.join(RUNS))?.is_empty();
             return if is_lost { Err(Error::damaged(&path, "it is missing")) } else { Ok(None) };
         }
         let catalog = Catalog::open(dir)?;
@@ -156,37 +156,37 @@ impl Store {
             _ => {}
         }
         // Whoever gave the catalog its name may have stopped before making that durable.
-        storage::sync_dir(dir)?;
+        disk::sync_dir(dir)?;
         migration::migrate(&catalog)?;
         let reader = catalog.read()?;
         let head = Head::read(&reader)?;
-        let listed: Vec<(u64, i64)> = reader.table(store::RUNS)?.numbered()?.collect::<Result<_>>()?;
+        let listed: Vec<(u64, i64)> = reader.table(committed::RUNS)?.numbered()?.collect::<Result<_>>()?;
         let pinned = PinRow::read(&reader)?;
         let ids =
             listed.iter().map(|(id, _)| *id).chain(pinned.iter().flat_map(|it| &it.views).map(|it| it.run));
         let plan = reader.table(META)?.get::<String>(PLAN)?.unwrap_or_default();
         // The job as the state has it planned, unless it has changed since.
         let job = job.resumed(&head.meaning, &plan).unwrap_or(job.clone());
-        let mut store = Self::over(catalog, head, job, ids.max().map_or(0, |id| id + 1));
-        store.files = FileRegistry::load(&reader, &mut store.versions)?;
-        (store.senders, store.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
-        store.senders.all.values().for_each(|received| store.versions.hold(received.version, true));
-        store.restore_description(reader)?;
+        let mut committed = Self::over(catalog, head, job, ids.max().map_or(0, |id| id + 1));
+        committed.files = FileRegistry::load(&reader, &mut committed.versions)?;
+        (committed.senders, committed.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
+        committed.senders.all.values().for_each(|received| committed.versions.hold(received.version, true));
+        committed.restore_description(reader)?;
         for (id, known) in listed {
-            let run = Arc::new(Run::open(&store.run_dir, id)?);
+            let run = Arc::new(Run::open(&committed.run_dir, id)?);
             if ctime(&run)? != known {
                 run.verify()?;
-                store.runs.unlisted.insert(id);
+                committed.runs.unlisted.insert(id);
             }
-            store.runs.insert(&run, &store.versions);
+            committed.runs.insert(&run, &committed.versions);
         }
-        store.restore_pin(pinned)?;
-        if !store.runs.unlisted.is_empty() {
-            store.write(store.catalog.begin()?)?;
+        committed.restore_pin(pinned)?;
+        if !committed.runs.unlisted.is_empty() {
+            committed.write(committed.catalog.begin()?)?;
         }
-        storage::create_dirs(&store.run_dir.path)?;
-        store.sweep()?;
-        Ok(Some(store))
+        disk::create_dirs(&committed.run_dir.path)?;
+        committed.sweep()?;
+        Ok(Some(committed))
     }
 
     /// A state that does not have these yet takes those of its job.
@@ -258,8 +258,8 @@ impl Store {
     fn sweep(&self) -> Result<()> {
         let runs = self.runs.stored.values().map(|stored| &stored.live.run).chain(&self.runs.lingering);
         let known: HashSet<_> = runs.map(|run| run.path()).collect();
-        let found = storage::list(&self.run_dir.path)?.into_iter().map(|name| self.run_dir.path.join(name));
-        found.filter(|path| !known.contains(&**path)).try_for_each(|path| storage::remove(&path))
+        let found = disk::list(&self.run_dir.path)?.into_iter().map(|name| self.run_dir.path.join(name));
+        found.filter(|path| !known.contains(&**path)).try_for_each(|path| disk::remove(&path))
     }
 }
 

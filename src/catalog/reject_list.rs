@@ -7,11 +7,11 @@ use std::io::{BufRead, BufReader, BufWriter, ErrorKind, Write};
 use std::path::Path;
 
 use super::standing_rejects::StandingRejects;
+use crate::disk::{Appender, WriteFile};
 use crate::error::At;
 use crate::plan::Reject;
 use crate::spelling::{as_column, bytes_as_column};
-use crate::storage::{Appender, WriteFile};
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 const FILE: &str = "rejects";
 const DRAFT: &str = "rejects.new";
@@ -46,7 +46,7 @@ impl RejectList {
             return Ok(());
         }
         let draft = dir.join(DRAFT);
-        storage::remove(&draft)?;
+        disk::remove(&draft)?;
         let file = WriteFile::create(&draft)?;
         let mut out = BufWriter::new(Appender::new(&file));
         writeln!(out, "{digest} {}", rejects.count).at(&draft)?;
@@ -60,11 +60,11 @@ impl RejectList {
         }
         out.flush().at(&draft)?;
         file.sync()?;
-        storage::rename(&draft, &dir.join(FILE))
+        disk::rename(&draft, &dir.join(FILE))
     }
 
     pub(super) fn remove(dir: &Path) -> Result<()> {
         let paths = [FILE, DRAFT].map(|name| dir.join(name));
-        paths.iter().filter(|it| it.exists()).try_for_each(|it| storage::remove(it))
+        paths.iter().filter(|it| it.exists()).try_for_each(|it| disk::remove(it))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::committed::Committed;
 use super::database::Catalog;
 use super::head::Lineage;
 use super::standing_rejects::StandingRejects;
-use super::store::Store;
 use super::totals::Totals;
 use crate::Result;
 use crate::plan::{Job, Parts};
@@ -27,7 +27,7 @@ pub(crate) struct Snapshot {
     pub(super) catalog: Arc<Catalog>,
 }
 
-impl Store {
+impl Committed {
     pub fn snapshot(&self, job: &Job) -> Result<Snapshot> {
         let (files, catalog) = (self.files.count(), self.catalog.read()?);
         let mut totals = self.files.totals(&catalog)?;

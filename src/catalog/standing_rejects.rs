@@ -7,9 +7,9 @@ use std::iter::Peekable;
 
 use twox_hash::XxHash3_128;
 
+use super::committed::Committed;
 use super::files::{RejectingFile, Rejects};
 use super::head::Lineage;
-use super::store::Store;
 use crate::Result;
 use crate::plan::Reject;
 
@@ -33,21 +33,21 @@ pub(crate) struct RejectedFile<'a> {
     readings: Vec<RejectingFile<'a>>,
 }
 
-impl Store {
+impl Committed {
     /// `upstream` has the state of each job that this one reads, directly or not, once.
     pub fn standing_rejects(&self, upstream: &[&Self]) -> Result<StandingRejects> {
         let (mut standing, mut described) = (StandingRejects::default(), String::new());
         let nodes = self.nodes(upstream);
-        for store in [self].into_iter().chain(upstream.iter().copied()) {
-            let is_own = nodes.iter().chain([&self]).any(|own| own.job.name == store.job.name);
-            let count @ 1.. = store.files.rejected() else { continue };
-            standing.jobs.push((Rejects::open(&store.job, &store.catalog.read()?)?, is_own));
+        for committed in [self].into_iter().chain(upstream.iter().copied()) {
+            let is_own = nodes.iter().chain([&self]).any(|own| own.job.name == committed.job.name);
+            let count @ 1.. = committed.files.rejected() else { continue };
+            standing.jobs.push((Rejects::open(&committed.job, &committed.catalog.read()?)?, is_own));
             standing.count += count;
             standing.own += if is_own { count } else { 0 };
-            let Lineage { id, revision, .. } = store.lineage();
-            let paths = Vec::from_iter(store.job.inputs.iter().map(|input| input.files.display(b"_")));
-            described += &match store.job.is_node() {
-                true => store.basis()?,
+            let Lineage { id, revision, .. } = committed.lineage();
+            let paths = Vec::from_iter(committed.job.inputs.iter().map(|input| input.files.display(b"_")));
+            described += &match committed.job.is_node() {
+                true => committed.basis()?,
                 false => format!("{id} {revision} {count} {paths:?};"),
             };
         }

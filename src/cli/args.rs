@@ -88,7 +88,7 @@ pub(super) enum Command {
         after_help = "Examples:\n  mrstream query \"SELECT shop, sum(amount) FROM 'in/sales' GROUP BY 1\"\n  \
                       cat access.log | mrstream query \"SELECT status, count(*) FROM '-' GROUP BY 1\""
     )]
-    Query(super::query::Query),
+    Query(super::query::QueryCommand),
 
     /// Validate the config
     Check,

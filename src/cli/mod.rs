@@ -31,7 +31,7 @@ use crate::cluster::OnCluster;
 use crate::cluster::spark::{self, Spark};
 use crate::error::Kind;
 use crate::frontend::toml::{self, Config, ConfigFile};
-use crate::logging::{self, Style};
+use crate::logging::{self, LogStyle};
 use crate::plan::Job;
 use crate::{Error, Result, daemon, spelling};
 
@@ -40,14 +40,14 @@ pub fn main() -> ExitCode {
     let raw: Vec<OsString> = std::env::args_os().collect();
     // Hadoop's flags follow other rules than ours, so clap never sees them.
     if raw.get(1).is_some_and(|word| word == "streaming") {
-        logging::init(Style::Plain);
+        logging::init(LogStyle::Plain);
         return streaming::run(raw[2..].to_vec());
     }
     let args = Args::parse_from(raw);
     let style = match args.log_format {
-        LogFormat::Json => Style::Json,
-        LogFormat::Text if args.command.is_none() && !args.once => Style::Timed,
-        LogFormat::Text => Style::Plain,
+        LogFormat::Json => LogStyle::Json,
+        LogFormat::Text if args.command.is_none() && !args.once => LogStyle::Timed,
+        LogFormat::Text => LogStyle::Plain,
     };
     match args.command {
         Some(Command::Query(_)) => logging::init_from(tracing::Level::WARN, style),

@@ -5,11 +5,11 @@ use std::io::{self, BufRead, BufWriter, Read, Write};
 use super::stdout::is_read_on;
 use crate::actors::Engine;
 use crate::daemon::Client;
+use crate::disk::Private;
 use crate::error::At;
 use crate::format::encode::Compression;
 use crate::plan::{Job, OutputFormat, Settings};
 use crate::publish::{Destination, Generation, Lookup, OutputDir, Printing};
-use crate::storage::Private;
 use crate::{Error, Result};
 
 pub(super) fn cat(settings: &Settings, job: &Job) -> Result<()> {

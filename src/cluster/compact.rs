@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::order::Work;
-use super::remote::Remote;
+use super::remote::ClusterJob;
 use crate::actors::{Consumer, Executor, JobContext, Load, Local};
 use crate::catalog::{Compacted, Compaction, Handover, PendingCommit, ViewName};
 use crate::shuffle::{Run, RunDir, View};
-use crate::{Result, shuffle, storage};
+use crate::{Result, disk, shuffle};
 
-impl Remote<'_> {
+impl ClusterJob<'_> {
     pub fn compact(&self, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
         let work = |it: &Compaction| (Work::Compact(ViewName::all(it.views())), it.views().to_vec());
         let stage = self.stage("merge runs", &self.run_dir.path, compactions.iter().map(work))?;
@@ -41,7 +41,7 @@ pub(super) fn hand_over(
         let merged = views.drain(..shuffle::fan_in(&views, context.budget.size(Load::Heavy) / 2)).collect();
         views.push(View::whole(merge(context, merged, dir)?));
     }
-    storage::sync_all(&Vec::from_iter(views.iter().map(|view| view.run.path().to_owned())))?;
+    disk::sync_all(&Vec::from_iter(views.iter().map(|view| view.run.path().to_owned())))?;
     pending.add_runs(views.into_iter().map(|view| view.run));
     pending.hand_over(&dir.path)
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::remote::{Cluster, Remote};
+use super::remote::{Cluster, ClusterJob};
 use crate::Result;
 use crate::actors::{Consumer, Executor, JobContext, Split, TasksRead};
 use crate::catalog::{Compacted, Compaction, PendingCommit, ReadTask, Snapshot};
@@ -18,15 +18,15 @@ impl<C: Cluster> Executor for OnCluster<C> {
     }
 
     fn ingest(&self, job: Consumer, tasks: Vec<ReadTask>, attempts: Vec<u32>) -> Result<TasksRead> {
-        Remote::new(&self.0, &job.context, &job.run_dir)?.ingest(&job.context, tasks, attempts)
+        ClusterJob::new(&self.0, &job.context, &job.run_dir)?.ingest(&job.context, tasks, attempts)
     }
 
     fn compact(&self, job: Consumer, compactions: Vec<Compaction>) -> Result<Vec<Compacted>> {
-        Remote::new(&self.0, &job.context, &job.run_dir)?.compact(compactions)
+        ClusterJob::new(&self.0, &job.context, &job.run_dir)?.compact(compactions)
     }
 
     fn send(&self, job: Consumer, rows: Arc<StageRows>, split: Split) -> Result<PendingCommit> {
-        Remote::new(&self.0, &job.context, &job.run_dir)?.send(&rows, &split)
+        ClusterJob::new(&self.0, &job.context, &job.run_dir)?.send(&rows, &split)
     }
 
     fn write(
@@ -38,7 +38,7 @@ impl<C: Cluster> Executor for OnCluster<C> {
         generation: u64,
     ) -> Result<Publication> {
         let draft =
-            Remote::new(&self.0, context, &snapshot.run_dir)?.write(&snapshot.views, layout, staging)?;
+            ClusterJob::new(&self.0, context, &snapshot.run_dir)?.write(&snapshot.views, layout, staging)?;
         draft.finish(snapshot, generation, 1, context.budget.memory)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::compact;
 use super::order::{Work, unshared};
-use super::remote::Remote;
+use super::remote::ClusterJob;
 use super::stage::{self, Attempt};
 use crate::Result;
 use crate::actors::{Consumer, Executor, JobContext, Load, Local, Role};
@@ -21,7 +21,7 @@ const FILE_BYTES: u64 = 16 << 10;
 /// A file or a stretch of one, after the place of the whole file among the commit's.
 type Placed = (usize, ReadTask);
 
-impl Remote<'_> {
+impl ClusterJob<'_> {
     /// Does what [`Executor::ingest`] does.
     pub fn ingest(
         &self,

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
+use crate::disk::WriteFile;
 use crate::shuffle::{Run, Supply};
-use crate::storage::WriteFile;
-use crate::stores::Ranges;
+use crate::stores::RangeReader;
 use crate::{Result, stores};
 
 const BLOCK_BYTES: u64 = 256 << 10;
@@ -20,7 +20,7 @@ const MOST_BLOCKS: u64 = 16;
 struct Mirror {
     path: PathBuf,
     len: u64,
-    fetch: Ranges,
+    fetch: RangeReader,
     held: Mutex<HashSet<u64>>,
 }
 

@@ -14,7 +14,7 @@ use crate::plan::Job;
 use crate::publish::Piece;
 use crate::shuffle::Version;
 use crate::stores::{self, Url};
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 /// The file in which an attempt leaves its result.
 pub(super) const RECEIPT: &str = "receipt";
@@ -26,7 +26,7 @@ pub(crate) struct Order {
     /// All that the work's views name.
     pub(super) runs: Vec<SharedRun>,
     /// Where each attempt leaves its directory.
-    #[serde(with = "storage::any_path")]
+    #[serde(with = "disk::any_path")]
     pub(super) attempts: PathBuf,
     pub(super) work: Work,
 }
@@ -34,7 +34,7 @@ pub(crate) struct Order {
 #[derive(Serialize, Deserialize)]
 pub(super) struct SharedRun {
     pub id: u64,
-    #[serde(with = "storage::any_path")]
+    #[serde(with = "disk::any_path")]
     pub path: PathBuf,
 }
 
@@ -137,7 +137,7 @@ pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
 
 /// A file server may report a failed write only at the sync.
 pub(super) fn save(path: &Path, bytes: &[u8]) -> Result<()> {
-    storage::write(path, bytes)?.sync()
+    disk::write(path, bytes)?.sync()
 }
 
 pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {

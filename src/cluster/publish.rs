@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::order::{Work, encode};
-use super::remote::Remote;
+use super::remote::ClusterJob;
 use crate::Result;
 use crate::actors::{JobContext, Load};
 use crate::catalog::ViewName;
@@ -18,7 +18,7 @@ const TASKS_PER_CORE: usize = 4;
 
 type Pass = fn(Vec<ViewName>, Vec<Piece>) -> Work;
 
-impl Remote<'_> {
+impl ClusterJob<'_> {
     /// Fills `staging` with parts. Only a part that is more than one core's share is cut into pieces, since all
     /// but its first must be copied.
     pub fn write(&self, views: &[View], layout: Layout, staging: &Path) -> Result<Draft> {

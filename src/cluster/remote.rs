@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::scratch::Scratch;
+use super::scratch::ScratchFolder;
 use crate::Result;
 use crate::actors::{JobContext, Load};
 use crate::shuffle::RunDir;
@@ -17,7 +17,7 @@ pub(crate) trait Cluster: Send + Sync {
     fn cores(&self) -> Result<usize>;
 
     /// `None` where tasks see this machine's files.
-    fn scratch(&self) -> Result<Option<&Scratch>> {
+    fn scratch(&self) -> Result<Option<&ScratchFolder>> {
         Ok(None)
     }
 
@@ -25,15 +25,15 @@ pub(crate) trait Cluster: Send + Sync {
     fn run(&self, title: &str, orders: &[PathBuf]) -> Result<Vec<String>>;
 }
 
-pub(super) struct Remote<'a> {
+pub(super) struct ClusterJob<'a> {
     pub context: &'a JobContext,
     pub cluster: &'a dyn Cluster,
-    pub scratch: Option<&'a Scratch>,
+    pub scratch: Option<&'a ScratchFolder>,
     pub run_dir: Arc<RunDir>,
     pub cores: usize,
 }
 
-impl<'a> Remote<'a> {
+impl<'a> ClusterJob<'a> {
     pub fn new(cluster: &'a dyn Cluster, context: &'a JobContext, run_dir: &Arc<RunDir>) -> Result<Self> {
         let (cores, scratch) = (cluster.cores()?.max(1), cluster.scratch()?);
         Ok(Self { context, cluster, scratch, run_dir: run_dir.clone(), cores })

@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use crate::error::At;
 use crate::shuffle::Run;
 use crate::stores::{Store, Url};
-use crate::{Error, Result, storage, stores};
+use crate::{Error, Result, disk, stores};
 
 const PREFIX: &str = "_mrstream-scratch-";
 
 /// Removed when dropped.
-pub(crate) struct Scratch {
+pub(crate) struct ScratchFolder {
     pub store: &'static dyn Store,
     pub folder: PathBuf,
     /// Names the folder for as long as it exists, so that the next run can remove it after a crash.
@@ -23,7 +23,7 @@ pub(crate) struct Scratch {
     runs: Mutex<HashMap<PathBuf, (Weak<Run>, PathBuf)>>,
 }
 
-impl Scratch {
+impl ScratchFolder {
     /// Takes a new folder below `url`. The caller holds the lock on the directory of the `note`.
     pub fn create(url: &Path, note: PathBuf) -> Result<Self> {
         if let Ok(left) = std::fs::read_to_string(&note).map(PathBuf::from)
@@ -33,8 +33,8 @@ impl Scratch {
             remove(&left);
         }
         let folder = url.join(random_name(PREFIX)?);
-        storage::remove(&note)?;
-        storage::write(&note, folder.as_os_str().as_encoded_bytes())?.sync()?;
+        disk::remove(&note)?;
+        disk::write(&note, folder.as_os_str().as_encoded_bytes())?.sync()?;
         Ok(Self { store: stores::at(url)?, folder, note, runs: Mutex::default() })
     }
 
@@ -56,23 +56,23 @@ impl Scratch {
 
     /// Copies the files of a folder into a new directory, durably.
     pub fn fetch(&self, folder: &Path, dir: &Path) -> Result<()> {
-        storage::create_dir(dir)?;
+        disk::create_dir(dir)?;
         for file in self.store.list(folder)? {
             let name = Path::new(&file.name).file_name().ok_or(std::io::ErrorKind::InvalidData);
             let path = dir.join(name.at(folder)?);
             self.store.download(&folder.join(&file.name), &path)?;
-            storage::sync_all(&[path])?;
+            disk::sync_all(&[path])?;
         }
         Ok(())
     }
 }
 
-impl Drop for Scratch {
+impl Drop for ScratchFolder {
     fn drop(&mut self) {
         // Requests end with the work of the thread that makes them, and this one's may have been abandoned.
         if std::thread::scope(|scope| scope.spawn(|| remove(&self.folder)).join().unwrap_or(false)) {
             // If the note stays, the next run finds nothing to remove.
-            let _ = storage::remove(&self.note);
+            let _ = disk::remove(&self.note);
         }
     }
 }

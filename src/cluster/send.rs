@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::compact;
 use super::order::{JobName, Sending, Work};
-use super::remote::Remote;
+use super::remote::ClusterJob;
 use crate::Result;
 use crate::actors::{Consumer, Executor, JobContext, Local, Origin, Split};
 use crate::catalog::{Handover, PendingCommit, ViewName};
@@ -13,7 +13,7 @@ use crate::exec::StageRows;
 use crate::plan::Job;
 use crate::shuffle::{RunDir, View};
 
-impl Remote<'_> {
+impl ClusterJob<'_> {
     /// Does what [`Executor::send`] does.
     pub fn send(&self, rows: &StageRows, split: &Split) -> Result<PendingCommit> {
         let (title, from) = match &split.origin {

@@ -8,17 +8,17 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::order::{self, JobName, Order, RECEIPT, SharedRun, Work};
-use super::remote::Remote;
+use super::remote::ClusterJob;
 use super::scratch::random_name;
+use crate::disk::side_by_side;
 use crate::shuffle::{Run, RunDir, View};
-use crate::storage::side_by_side;
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 /// How many files are sent to a store, or fetched, at once.
 pub(super) const TRANSFERS: usize = 8;
 
 /// Dropping it removes every attempt's directory. One that is still running there then fails.
-pub(super) struct Stage {
+pub(super) struct TaskStage {
     /// For each task.
     chosen: Vec<Attempt>,
     _attempts: TempDir,
@@ -31,7 +31,7 @@ pub(super) struct Attempt {
     pub in_store: Option<PathBuf>,
 }
 
-impl Stage {
+impl TaskStage {
     /// Each task's files and result, in order.
     pub fn receipts<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<(&Attempt, T)>> {
         self.chosen.iter().map(|attempt| Ok((attempt, order::load(&attempt.dir.join(RECEIPT))?)))
@@ -39,10 +39,10 @@ impl Stage {
 }
 
 pub(super) fn directory_in(parent: &Path) -> Result<TempDir> {
-    storage::scratch_dir(parent, "stage-")
+    disk::scratch_dir(parent, "stage-")
 }
 
-impl Remote<'_> {
+impl ClusterJob<'_> {
     /// Each work comes with the views that it names. The attempts' files end up below `home`, which must be on the
     /// file system where they will stay, and be swept after a crash.
     pub(super) fn stage(
@@ -50,11 +50,11 @@ impl Remote<'_> {
         title: &str,
         home: &Path,
         works: impl Iterator<Item = (Work, Vec<View>)>,
-    ) -> Result<Stage> {
+    ) -> Result<TaskStage> {
         // On a shared file system the orders are among the runs, so a task that finds its order finds those too.
         let (orders, attempts) = (directory_in(&self.run_dir.path)?, directory_in(home)?);
-        if storage::is_shared(&self.run_dir.path) {
-            [home, attempts.path()].into_iter().try_for_each(storage::share)?;
+        if disk::is_shared(&self.run_dir.path) {
+            [home, attempts.path()].into_iter().try_for_each(disk::share)?;
         }
         let in_store =
             self.scratch.map(|it| Result::Ok(it.folder.join(random_name("stage-")?))).transpose()?;
@@ -86,7 +86,7 @@ impl Remote<'_> {
             }
             Ok(Attempt { dir, in_store })
         })?;
-        Ok(Stage { chosen, _attempts: attempts })
+        Ok(TaskStage { chosen, _attempts: attempts })
     }
 
     /// Where tasks find the runs of `views`, of which some are `known`.

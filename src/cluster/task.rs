@@ -13,12 +13,12 @@ use super::{compact, ingest, mirror, publish};
 use crate::actors::{Budget, JobContext, Mode, guarded};
 use crate::cancel::KillSwitch;
 use crate::catalog::ViewName;
+use crate::disk::{Private, side_by_side};
 use crate::error::At;
 use crate::plan::{Job, Settings};
 use crate::publish::Piece;
 use crate::shuffle::{Run, RunDir};
-use crate::storage::{Private, side_by_side};
-use crate::{Result, storage, stores};
+use crate::{Result, disk, stores};
 
 impl Order {
     /// Makes one attempt, on one core, with the jobs that [`Self::jobs_among`] gave. Returns the name of the directory
@@ -52,7 +52,7 @@ impl Order {
             drop(dir.keep());
             return Ok(name);
         };
-        let (store, files) = (stores::at(&folder)?, storage::list(dir.path())?);
+        let (store, files) = (stores::at(&folder)?, disk::list(dir.path())?);
         side_by_side(&files, TRANSFERS, |file| store.upload(&dir.path().join(file), &folder.join(file)))?;
         Ok(name)
     }

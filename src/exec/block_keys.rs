@@ -4,24 +4,24 @@ use crate::Result;
 use crate::cpu::tuned;
 use crate::plan::MapOutput;
 use crate::plan::relational::Encoding;
-use crate::value::{Draft, SLACK, Short, Vector};
+use crate::value::{RecordDraft, SLACK, Short, Vector};
 
 /// What each key is made of, in order.
 #[derive(Default)]
-pub(super) struct BlockKeys<'a>(Vec<Piece<'a>>);
+pub(super) struct BlockKeys<'a>(Vec<KeyPart<'a>>);
 
-enum Piece<'a> {
+enum KeyPart<'a> {
     Byte(u8),
     Column(Vector<'a>, Encoding),
 }
 
 impl<'a> BlockKeys<'a> {
     pub fn push_byte(&mut self, byte: u8) {
-        self.0.push(Piece::Byte(byte));
+        self.0.push(KeyPart::Byte(byte));
     }
 
     pub fn push(&mut self, column: Vector<'a>, encoding: Encoding) {
-        self.0.push(Piece::Column(column, encoding));
+        self.0.push(KeyPart::Column(column, encoding));
     }
 
     /// Sends a record for each of the `rows`, all with the same short `value`.
@@ -39,7 +39,7 @@ impl<'a> BlockKeys<'a> {
                             .map(|()| value.len())
                     },
                 ) {
-                    let draft = Draft::begin(&mut out.bytes);
+                    let draft = RecordDraft::begin(&mut out.bytes);
                     self.put_slowly(row, &mut out.bytes);
                     out.bytes.extend_from_slice(value);
                     draft.end(&mut out.bytes, value.len());
@@ -68,11 +68,11 @@ impl<'a> BlockKeys<'a> {
     fn put_quickly(&self, row: usize, out: &mut Short) -> Option<()> {
         for piece in &self.0 {
             match piece {
-                Piece::Byte(byte) => out.push(*byte)?,
-                Piece::Column(column, Encoding { order, nulls_first: false, .. }) => {
+                KeyPart::Byte(byte) => out.push(*byte)?,
+                KeyPart::Column(column, Encoding { order, nulls_first: false, .. }) => {
                     column.put_quickly(row, *order, out)?
                 }
-                Piece::Column(..) => return None,
+                KeyPart::Column(..) => return None,
             }
         }
         Some(())
@@ -82,8 +82,8 @@ impl<'a> BlockKeys<'a> {
     fn put_slowly(&self, row: usize, out: &mut Vec<u8>) {
         for piece in &self.0 {
             match piece {
-                Piece::Byte(byte) => out.push(*byte),
-                Piece::Column(column, encoding) => encoding.put(out, column.value(row)),
+                KeyPart::Byte(byte) => out.push(*byte),
+                KeyPart::Column(column, encoding) => encoding.put(out, column.value(row)),
             }
         }
     }

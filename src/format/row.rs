@@ -20,7 +20,7 @@ pub(crate) struct Row<'a> {
     /// The line on which it starts, from 1.
     pub number: u64,
     pub(super) line: Padded<'a>,
-    pub(super) form: Form,
+    pub(super) form: RowForm,
     /// The offset at which the line's buffer ends: the same for a whole chunk, so it costs a row nothing.
     pub(super) buffer_end: u64,
     pub(super) quoted: bool,
@@ -35,7 +35,7 @@ pub(crate) struct Row<'a> {
 
 /// What a row's `line` holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
+pub(super) enum RowForm {
     Text,
     /// Its record's key, which the weight follows.
     Tuple,
@@ -44,7 +44,7 @@ pub(super) enum Form {
     Fields,
 }
 
-/// Good rows with numbers that follow one another, or any one row. They are the first of a [`Room`].
+/// Good rows with numbers that follow one another, or any one row. They are the first of a [`RowBuffer`].
 pub(super) struct RowSpan<'a> {
     pub first_line: u64,
     /// What the rows lie in, and what their cells do.
@@ -68,7 +68,7 @@ pub(super) enum Offer {
 }
 
 /// Where each row of a stretch starts and ends, and their cells, row after row.
-pub(super) struct Room<'a> {
+pub(super) struct RowBuffer<'a> {
     pub rows: Box<[(usize, usize)]>,
     pub cells: Box<[Cell<'a>]>,
 }
@@ -86,14 +86,14 @@ impl<'a> Row<'a> {
     /// The text as it is, without its ending. Of a typed row, the fields with tabs between them.
     #[inline(always)]
     pub fn line(&self) -> &'a [u8] {
-        if self.form == Form::Text { self.line.bytes() } else { print(self.cells, self.text, self.arena) }
+        if self.form == RowForm::Text { self.line.bytes() } else { print(self.cells, self.text, self.arena) }
     }
 
     /// How many times the row is added, or taken away if negative.
     #[inline(always)]
     pub fn weight(&self) -> i64 {
         match self.line.padded[self.line.len..].first_chunk() {
-            Some(&weight) if self.form == Form::Tuple => i64::from_le_bytes(weight),
+            Some(&weight) if self.form == RowForm::Tuple => i64::from_le_bytes(weight),
             _ => 1,
         }
     }
@@ -101,7 +101,7 @@ impl<'a> Row<'a> {
     /// All the fields as one ascending key, if the row came that way.
     #[inline(always)]
     pub fn tuple(&self) -> Option<&'a [u8]> {
-        (self.form == Form::Tuple).then(|| self.line.bytes())
+        (self.form == RowForm::Tuple).then(|| self.line.bytes())
     }
 
     /// Appends a field as an ascending key, by the shortest way.
@@ -125,7 +125,7 @@ impl<'a> Row<'a> {
     /// A column as text, counted from 0, or NULL past the last.
     #[inline]
     pub fn column(&self, index: usize) -> Value<'a> {
-        if self.form != Form::Text {
+        if self.form != RowForm::Text {
             let cell = self.cells.get(index..=index);
             return cell.map_or(Value::Null, |cell| Value::Text(print(cell, self.text, self.arena)));
         }
@@ -163,7 +163,7 @@ impl<'a> Row<'a> {
     /// The same for the line.
     #[inline(always)]
     pub fn plain_line(&self) -> Option<Padded<'a>> {
-        (self.plain && self.form == Form::Text).then_some(self.line)
+        (self.plain && self.form == RowForm::Text).then_some(self.line)
     }
 }
 

@@ -45,5 +45,5 @@ async fn job(app: Data<AppState>, name: Path<String>) -> Result<Json<Details>, P
 }
 
 async fn changes(app: Data<AppState>, name: Path<String>, given: Given, request: HttpRequest) -> Answer {
-    app.waiters.admit(changes::Wanted::parse(given)?.answer(&request, || app.find(&name))).await?
+    app.waiters.admit(changes::ChangesRequest::parse(given)?.answer(&request, || app.find(&name))).await?
 }

@@ -8,8 +8,8 @@ use actix_web::{HttpRequest, HttpResponse};
 
 use super::parameters::{Given, Parameters};
 use super::problem::{Answer, Problem};
-use super::spooled::Sink;
-use super::stream::{self, Line};
+use super::spooled::BodySink;
+use super::stream::{self, WorkQueue};
 use crate::actors::JobContext;
 use crate::cancel::is_cancelled;
 use crate::catalog::{Cursor, Start};
@@ -20,13 +20,13 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// How long a follower that starts anew waits for a damaged log to do so too. A cursor of the old one would be refused.
 const MENDING: Duration = Duration::from_secs(5);
 
-pub(super) struct Wanted {
+pub(super) struct ChangesRequest {
     start: Start,
     wait: Duration,
     limit: Option<u64>,
 }
 
-impl Wanted {
+impl ChangesRequest {
     pub fn parse(given: Given) -> Result<Self, Problem> {
         let parameters = Parameters::new(given, &["since", "last", "wait", "limit"])?;
         let start = match (parameters.one("since")?, parameters.count("last")?) {
@@ -77,8 +77,8 @@ impl Wanted {
     async fn read(&self, request: &HttpRequest, job: Arc<JobContext>) -> Result<(Cursor, BoxBody), Problem> {
         let (start, limit) = (self.start.clone(), self.limit);
         let (line, patience) =
-            if start.is_whole() { (Line::Whole, MENDING) } else { (Line::Feed, Duration::ZERO) };
-        let write = move |context: &JobContext, sink: Sink| {
+            if start.is_whole() { (WorkQueue::Whole, MENDING) } else { (WorkQueue::Feed, Duration::ZERO) };
+        let write = move |context: &JobContext, sink: BodySink| {
             let report_damage = &|| {
                 let give_up = Instant::now() + patience;
                 context.doubt_log();

@@ -9,7 +9,7 @@ use metrics_exporter_prometheus::LabelSet;
 use metrics_exporter_prometheus::formatting::{write_help_line, write_metric_line, write_type_line};
 
 use super::{AppState, Problem, Report, guard};
-use crate::actors::{Engine, Figure, JobState, JobStatus, Registry, Sample};
+use crate::actors::{Engine, Figure, JobState, JobStatus, MetricSample, Registry};
 
 pub(super) async fn scrape(app: Data<AppState>, request: HttpRequest) -> Result<HttpResponse, Problem> {
     let may_read = guard::may_read(&app.access, &request);
@@ -37,11 +37,11 @@ fn without_data(mut report: Report, engine: &Engine) -> Report {
     report
 }
 
-fn render(mut samples: Vec<Sample>) -> String {
+fn render(mut samples: Vec<MetricSample>) -> String {
     samples.sort_by(|one, other| one.key.name().cmp(other.key.name()));
     let mut text = String::new();
     for family in samples.chunk_by(|one, next| one.key.name() == next.key.name()) {
-        let Sample { key, help, figure } = &family[0];
+        let MetricSample { key, help, figure } = &family[0];
         let kind = match figure {
             Figure::Counter(_) => "counter",
             Figure::Gauge(_) => "gauge",
@@ -55,7 +55,7 @@ fn render(mut samples: Vec<Sample>) -> String {
     text
 }
 
-fn write_sample(text: &mut String, Sample { key, figure, .. }: &Sample) {
+fn write_sample(text: &mut String, MetricSample { key, figure, .. }: &MetricSample) {
     // The exporter takes a backslash for an escape where it can, which would merge distinct names.
     let labels = key.labels().map(|it| Label::new(it.key().to_owned(), it.value().replace('\\', r"\\")));
     let labels = LabelSet::from_key_and_global(&("", labels.collect::<Vec<_>>()).into(), &Default::default());

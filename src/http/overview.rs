@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::Report;
 use crate::actors::{JobContext, JobState, JobStatus};
 
-pub(super) type Overview = Report<Line>;
+pub(super) type Overview = Report<OverviewRow>;
 
 #[derive(Serialize)]
-pub(super) struct Line {
+pub(super) struct OverviewRow {
     name: String,
     state: JobState,
     output_rows: u64,
@@ -27,7 +27,7 @@ impl Overview {
             contexts.iter().map(|it| (it.job.name.clone(), it.job.alone().upstream.clone())).collect();
         let line = |JobStatus { name, state, output_rows, rejected, lag_seconds, .. }| {
             let upstream = upstream.remove(&name).unwrap_or_default();
-            Line { name, state, output_rows, rejected, lag_seconds, upstream }
+            OverviewRow { name, state, output_rows, rejected, lag_seconds, upstream }
         };
         let jobs = jobs.into_iter().map(line).collect();
         Self { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs }

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::parameters::{Given, Parameters};
 use super::problem::Answer;
-use super::spooled::Sink;
-use super::stream::{self, Line};
+use super::spooled::BodySink;
+use super::stream::{self, WorkQueue};
 use super::{AppState, Problem};
 use crate::actors::JobContext;
 use crate::error::At;
@@ -34,10 +34,10 @@ pub(super) async fn answer(
         return Err(Problem::bad(advice));
     }
     let part = parameters.count("part")?.unwrap_or(0);
-    let write = move |context: &JobContext, sink: Sink| {
+    let write = move |context: &JobContext, sink: BodySink| {
         sink(&serde_json::to_vec(&read(context, part, lines)?).expect("it can be encoded"))
     };
-    let ((), body) = stream::make(Line::Look, &request, context, write).await?;
+    let ((), body) = stream::make(WorkQueue::Look, &request, context, write).await?;
     Ok(HttpResponse::Ok().content_type(ContentType::json()).body(body))
 }
 

@@ -7,12 +7,12 @@ use serde_json::value::RawValue;
 
 use super::parameters::{Given, Parameters};
 use super::problem::Answer;
-use super::spooled::Sink;
-use super::stream::{self, Line};
+use super::spooled::BodySink;
+use super::stream::{self, WorkQueue};
 use super::{AppState, Problem};
 use crate::actors::JobContext;
 use crate::format::Encoder;
-use crate::publish::{Found, Lookup, Printing};
+use crate::publish::{FoundRows, Lookup, Printing};
 use crate::value::Column;
 
 const DEFAULT_ROWS: u64 = 100;
@@ -26,17 +26,17 @@ pub(super) async fn answer(
     given: Given,
     request: HttpRequest,
 ) -> Answer {
-    let (context, wanted) = (app.find(&name)?, Wanted::parse(given)?);
+    let (context, wanted) = (app.find(&name)?, RowsRequest::parse(given)?);
     let mut response = HttpResponse::Ok();
     let Some(printing) = wanted.printing else {
-        let line = if wanted.contains.is_some() { Line::Search } else { Line::Look };
+        let line = if wanted.contains.is_some() { WorkQueue::Search } else { WorkQueue::Look };
         let ((), page) =
             stream::make(line, &request, context, move |job, sink| wanted.page(job, sink)).await?;
         return Ok(response.content_type(ContentType::json()).body(page));
     };
     let is_whole = wanted.lookup.key.is_empty() && wanted.limit.is_none_or(|limit| limit > MAX_ROWS);
-    let line = if is_whole { Line::Whole } else { Line::Look };
-    let print = move |context: &JobContext, sink: Sink| {
+    let line = if is_whole { WorkQueue::Whole } else { WorkQueue::Look };
+    let print = move |context: &JobContext, sink: BodySink| {
         let mut write = |lines: &[u8]| sink(lines).map(|()| true);
         wanted.lookup.print(&context.job, || context.publication(), printing, wanted.limit, &mut write)
     };
@@ -45,7 +45,7 @@ pub(super) async fn answer(
     Ok(response.body(lines))
 }
 
-struct Wanted {
+struct RowsRequest {
     lookup: Lookup,
     /// In lower case.
     contains: Option<String>,
@@ -54,7 +54,7 @@ struct Wanted {
     printing: Option<Printing>,
 }
 
-impl Wanted {
+impl RowsRequest {
     fn parse(given: Given) -> Result<Self, Problem> {
         let parameters = Parameters::new(given, &["key", "contains", "offset", "limit", "format"])?;
         let key = parameters.all("key").map(Into::into).collect();
@@ -79,7 +79,7 @@ impl Wanted {
         Ok(wanted)
     }
 
-    fn page(&self, context: &JobContext, sink: Sink) -> crate::Result<()> {
+    fn page(&self, context: &JobContext, sink: BodySink) -> crate::Result<()> {
         let (mut allowed, mut rows) = (0..self.limit.unwrap_or(DEFAULT_ROWS), Vec::new());
         // The offset counts rows that match, which the look-up cannot tell.
         let (offset, mut skipped) = match self.contains {
@@ -98,7 +98,7 @@ impl Wanted {
             Ok(has_room)
         };
         let lookup = Lookup { key: self.lookup.key.clone(), offset };
-        let Found { generation, more } =
+        let FoundRows { generation, more } =
             lookup.find(&context.job, || context.publication(), &Encoder::Cells, &mut take)?;
         let columns = Column::with_unique_names(context.job.program.columns()).into_iter().map(|it| it.name);
         let columns = serde_json::Value::from_iter(columns);

@@ -14,7 +14,7 @@ const IN_MEMORY: usize = 64 << 10;
 const ATTEMPTS: usize = 3;
 
 /// Takes an answer's bytes.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+pub(crate) type BodySink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 pub(crate) struct Spooled<Head> {
     /// What is known once all of it is made.
@@ -26,7 +26,7 @@ pub(crate) struct Spooled<Head> {
 
 impl<Head> Spooled<Head> {
     /// A long answer waits in `dir`, in a file without a name.
-    pub fn new(dir: &Path, make: impl Fn(Sink) -> Result<Head>) -> Result<Self> {
+    pub fn new(dir: &Path, make: impl Fn(BodySink) -> Result<Head>) -> Result<Self> {
         let attempt = || {
             let (mut body, mut len) = (Some(BufWriter::new(spooled_tempfile_in(IN_MEMORY, dir))), 0);
             let head = make(&mut |bytes| {

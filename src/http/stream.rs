@@ -21,7 +21,7 @@ use tokio::task::JoinHandle;
 
 use super::connection;
 use super::problem::Problem;
-use super::spooled::{Sink, Spooled};
+use super::spooled::{BodySink, Spooled};
 use crate::actors::JobContext;
 use crate::cancel::KillSwitch;
 use crate::{Error, Result};
@@ -30,7 +30,7 @@ pub(super) const GENERATION: &str = "Mrstream-Generation";
 
 /// Each kind of work waits in a line of its own, so that none holds up another.
 #[derive(Clone, Copy)]
-pub(super) enum Line {
+pub(super) enum WorkQueue {
     /// The changes since a cursor.
     Feed,
     /// A page, or the rows of a key.
@@ -67,7 +67,7 @@ impl Drop for Interest {
 
 /// Runs `work` on a thread, once it is its turn, unless the client leaves first.
 pub(super) async fn in_turn<T: Send + 'static>(
-    line: Line,
+    line: WorkQueue,
     request: &HttpRequest,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T, Problem> {
@@ -78,7 +78,7 @@ pub(super) async fn in_turn<T: Send + 'static>(
 }
 
 async fn on_thread<T: Send + 'static>(
-    line: Line,
+    line: WorkQueue,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T, Problem> {
     let turn = TURNS[line as usize].acquire().await.expect("it stays open");
@@ -96,14 +96,14 @@ async fn on_thread<T: Send + 'static>(
 
 /// Has `make` write a body, and returns that with what `make` says of it. It may be called more than once.
 pub(super) async fn make<Head: Clone + PartialEq + Send + 'static>(
-    line: Line,
+    line: WorkQueue,
     request: &HttpRequest,
     context: Arc<JobContext>,
-    make: impl Fn(&JobContext, Sink) -> Result<Head> + Send + 'static,
+    make: impl Fn(&JobContext, BodySink) -> Result<Head> + Send + 'static,
 ) -> Result<(Head, BoxBody), Problem> {
     let spool = move || {
         let spooled = Spooled::new(scratch(&context), |sink| make(&context, sink))?;
-        Ok((spooled, move |sink: Sink| make(&context, sink)))
+        Ok((spooled, move |sink: BodySink| make(&context, sink)))
     };
     let (Spooled { head, len, body }, again) = in_turn(line, request, spool).await?;
     let body = match body.map(|body| body.into_inner()) {
@@ -136,11 +136,11 @@ pub(super) fn pieces<R: Read + Send + 'static>(body: R) -> impl Stream<Item = io
 /// The headers are gone by the time that it is made, so it is broken off unless it is what they have `promised`.
 fn unspooled<Head: PartialEq + Send + 'static>(
     promised: Head,
-    make: impl FnOnce(Sink) -> Result<Head> + Send + 'static,
+    make: impl FnOnce(BodySink) -> Result<Head> + Send + 'static,
 ) -> BoxBody {
     let (sender, receiver) = mpsc::channel(2);
-    let making = tokio::spawn(on_thread(Line::Unspooled, move || {
-        let mut out = BufWriter::with_capacity(SENT_AT_ONCE, Outlet(sender));
+    let making = tokio::spawn(on_thread(WorkQueue::Unspooled, move || {
+        let mut out = BufWriter::with_capacity(SENT_AT_ONCE, BodyWriter(sender));
         let head = make(&mut |bytes| out.write_all(bytes).map_err(Error::failed));
         let flushed = head.and_then(|head| out.flush().map(|()| head).map_err(Error::failed));
         // Dropping it whole would wait for the client once more.
@@ -157,9 +157,9 @@ fn unspooled<Head: PartialEq + Send + 'static>(
 }
 
 /// Hands bytes to a connection, and waits for room there.
-struct Outlet(mpsc::Sender<Bytes>);
+struct BodyWriter(mpsc::Sender<Bytes>);
 
-impl Write for Outlet {
+impl Write for BodyWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let (len, give_up) = (bytes.len().min(SENT_AT_ONCE), Instant::now() + LONGEST_STALL);
         loop {

@@ -50,10 +50,10 @@ impl Reject {
 }
 
 /// Takes a full batch and the number of records in it, and leaves an empty buffer in its place.
-type Sink<'a> = &'a mut dyn FnMut(&mut Vec<u8>, u64) -> Result<()>;
+type BatchSink<'a> = &'a mut dyn FnMut(&mut Vec<u8>, u64) -> Result<()>;
 
 pub(crate) struct MapOutput<'a> {
-    /// Append records here with [`crate::value::Draft`], then call [`MapOutput::wrote`].
+    /// Append records here with [`crate::value::RecordDraft`], then call [`MapOutput::wrote`].
     pub bytes: Vec<u8>,
     /// Data rows read, bad ones included.
     pub input_records: u64,
@@ -70,11 +70,11 @@ pub(crate) struct MapOutput<'a> {
     pub cites_file: bool,
     buffered: u64,
     batch_bytes: usize,
-    sink: Sink<'a>,
+    sink: BatchSink<'a>,
 }
 
 impl<'a> MapOutput<'a> {
-    pub fn new(bytes: Vec<u8>, batch_bytes: usize, sink: Sink<'a>) -> Self {
+    pub fn new(bytes: Vec<u8>, batch_bytes: usize, sink: BatchSink<'a>) -> Self {
         Self {
             bytes,
             input_records: 0,

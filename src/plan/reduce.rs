@@ -34,7 +34,7 @@ impl Sub for Tally {
 }
 
 /// Takes some of the bytes, leaving the rest at the front. Fails when the engine is stopping.
-pub(crate) type Sink<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> Result<()>;
+pub(crate) type OutputSink<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> Result<()>;
 
 pub(crate) struct ReduceOutput<'a> {
     /// Rows, as `encoder` spells them. Whoever appends one itself calls [`ReduceOutput::end_row`].
@@ -58,19 +58,19 @@ pub(crate) struct ReduceOutput<'a> {
     pub counting: bool,
     /// Set for the first range of a stage that has no records at all.
     pub no_input: bool,
-    /// Bytes that the reducer may hold; more goes to a [`crate::storage::Spool`] in `scratch`.
+    /// Bytes that the reducer may hold; more goes to a [`crate::disk::Spool`] in `scratch`.
     pub memory: usize,
     pub scratch: &'a Path,
     /// What the reducer's own merges should read of a run at once.
     pub read_bytes: usize,
     /// `sink` is called once `bytes` is this long.
     pub flush_bytes: usize,
-    pub sink: Sink<'a>,
+    pub sink: OutputSink<'a>,
 }
 
 impl<'a> ReduceOutput<'a> {
     /// For a first attempt at the first part, with no limit on the reducer's memory.
-    pub fn new(encoder: &'a Encoder, flush_bytes: usize, sink: Sink<'a>) -> Self {
+    pub fn new(encoder: &'a Encoder, flush_bytes: usize, sink: OutputSink<'a>) -> Self {
         Self {
             bytes: Vec::new(),
             encoder,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Job, Settings};
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 /// No job's name has a colon.
 const NODE: &str = "shared:";
@@ -41,13 +41,13 @@ impl Sharing {
         if self.choice.is_empty() || Self::recorded(dir) == self.choice {
             return Ok(());
         }
-        storage::create_dirs(dir)?;
+        disk::create_dirs(dir)?;
         Self::forget(dir)?;
-        storage::write(&dir.join(FILE), self.choice.as_bytes())?.sync()
+        disk::write(&dir.join(FILE), self.choice.as_bytes())?.sync()
     }
 
     pub fn forget(dir: &Path) -> Result<()> {
-        storage::remove(&dir.join(FILE))
+        disk::remove(&dir.join(FILE))
     }
 }
 

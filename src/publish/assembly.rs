@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use super::files::{Allowance, Rows, encode, read_tuples};
+use super::files::{FileLimit, Rows, encode, read_tuples};
 use super::folders::{self, Folders};
 use super::layout::Layout;
 use super::manifest::Manifest;
@@ -14,11 +14,11 @@ use super::part::Written;
 use super::staging::Staging;
 use super::{delta, reports, sizing};
 use crate::catalog::Snapshot;
+use crate::disk::Appender;
 use crate::plan::{Job, Output, OutputFormat};
 use crate::shuffle::Cut;
-use crate::storage::Appender;
 use crate::value::Column;
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 /// The published files, by their folders and the hashes of their rows.
 type Alike<'a> = HashMap<(&'a str, RowsHash), &'a Entry>;
@@ -30,10 +30,10 @@ pub(super) struct Assembly<'a> {
     pub generation: u64,
     /// For each thread.
     pub memory: usize,
-    pub allowance: Allowance,
+    pub allowance: FileLimit,
 }
 
-pub(super) enum Origin {
+pub(super) enum PartOrigin {
     Kept(Part),
     Written(Written),
 }
@@ -41,15 +41,15 @@ pub(super) enum Origin {
 impl Assembly<'_> {
     pub fn complete(
         self,
-        parts: Vec<Origin>,
+        parts: Vec<PartOrigin>,
         snapshot: &Snapshot,
         threads: usize,
     ) -> Result<(Arc<Marker>, Manifest)> {
         let (output, Layout { old, presentation, no_input, .. }) = (&self.job.output, &self.layout);
         let parts = Vec::from_iter(self.balance(parts)?.into_iter().enumerate());
         let kept = parts.iter().flat_map(|(_, part)| match part {
-            Origin::Kept(part) => &part.files[..],
-            Origin::Written(_) => &[],
+            PartOrigin::Kept(part) => &part.files[..],
+            PartOrigin::Written(_) => &[],
         });
         let kept: HashSet<_> = kept.map(|entry| &entry.name).collect();
         self.allowance.take(if output.folders.is_empty() { 0 } else { kept.len() })?;
@@ -57,18 +57,17 @@ impl Assembly<'_> {
         let alike = alike.filter(move |entry| !kept.contains(&entry.name));
         let alike = alike.filter_map(|entry| Some(((entry.folder(), entry.content?.1), entry))).collect();
         let threads = if output.is_lines() { 1 } else { threads };
-        let files =
-            storage::side_by_side(&parts, threads, |(number, part)| self.files(*number, part, &alike))?;
+        let files = disk::side_by_side(&parts, threads, |(number, part)| self.files(*number, part, &alike))?;
         drop(alike);
         folders::check_count(files.iter().flatten().map(Entry::folder).collect::<HashSet<_>>().len())?;
 
         let mut manifest = Manifest::default();
         let part = |((_, origin), files)| match origin {
-            Origin::Kept(part) => {
+            PartOrigin::Kept(part) => {
                 manifest.keep(&part, &self.layout.manifest);
                 Ok(Part { files, ..part })
             }
-            Origin::Written(Written { index, .. }) => {
+            PartOrigin::Written(Written { index, .. }) => {
                 let (start, total) =
                     (index.ranges().next().map(|first| hex::encode(first.start)), index.total());
                 let (tally, counters) = (total.tally, total.counters);
@@ -96,32 +95,34 @@ impl Assembly<'_> {
     }
 
     /// Evens out each stretch of written parts, if parts have a size.
-    fn balance(&self, parts: Vec<Origin>) -> Result<Vec<Origin>> {
+    fn balance(&self, parts: Vec<PartOrigin>) -> Result<Vec<PartOrigin>> {
         let Some(size) = self.layout.part_bytes.filter(|_| self.job.program.shape().cut != Cut::Parts) else {
             return Ok(parts);
         };
         let (mut balanced, mut stretch) = (Vec::new(), Vec::new());
         for part in parts.into_iter().map(Some).chain([None]) {
-            if let Some(Origin::Written(written)) = part {
+            if let Some(PartOrigin::Written(written)) = part {
                 stretch.push(written);
                 continue;
             }
             let stretch = sizing::balance(self.job, std::mem::take(&mut stretch), size)?;
-            balanced.extend(stretch.into_iter().map(Origin::Written).chain(part));
+            balanced.extend(stretch.into_iter().map(PartOrigin::Written).chain(part));
         }
         Ok(balanced)
     }
 
     /// Puts a part's files in their place.
-    fn files(&self, number: usize, part: &Origin, alike: &Alike) -> Result<Vec<Entry>> {
+    fn files(&self, number: usize, part: &PartOrigin, alike: &Alike) -> Result<Vec<Entry>> {
         let (output, staging) = (&self.job.output, &self.staging);
         let name = output.part_name(number, self.generation);
         let written = match part {
-            Origin::Kept(part) => return part.files.iter().map(|entry| self.keep(entry, &name)).collect(),
-            Origin::Written(written) => written,
+            PartOrigin::Kept(part) => {
+                return part.files.iter().map(|entry| self.keep(entry, &name)).collect();
+            }
+            PartOrigin::Written(written) => written,
         };
         if output.is_lines() && written.len > 0 {
-            storage::rename(&written.path, &staging.dir.join(&name))?;
+            disk::rename(&written.path, &staging.dir.join(&name))?;
             return Ok(vec![staging.add(&name)?]);
         }
         let entries = match output.compression {
@@ -131,7 +132,7 @@ impl Assembly<'_> {
             Some(compression) => vec![staging.write(&name, &compression.compress(&[]))?],
             None => vec![staging.write(&name, &[])?],
         };
-        storage::remove(&written.path).map(|()| entries)
+        disk::remove(&written.path).map(|()| entries)
     }
 
     /// Takes a published file over. `name` is what a part's files are called in their folders.

@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 use super::marker::Marker;
 use super::ownership::{has_lost_marker, lost_marker, read_marker, refusal};
 use super::staging::Staging;
-use crate::storage::{Exchange, Lock};
-use crate::{Result, storage};
+use crate::disk::{Exchange, Lock};
+use crate::{Result, disk};
 
 /// Where the current generation waits while the next takes its place, if the two cannot be exchanged.
 const ASIDE: &str = "aside";
@@ -50,10 +50,10 @@ impl OutputDir {
         let work = path.with_file_name([".".as_ref(), name, ".mrstream".as_ref()].join(OsStr::new("")));
         Self::check(path)?;
         let _lock = Lock::take(&work, &format!("the output {}", path.display()))?;
-        storage::keep_private(&work);
+        disk::keep_private(&work);
         let (path, retired) = (path.to_owned(), VecDeque::new());
         let mut this = Self { path, work, retired, replaced_bytes: 0, synced: false, _lock };
-        let mut left = storage::list(&this.work)?;
+        let mut left = disk::list(&this.work)?;
         left.retain(|name| name != Lock::FILE && name != ASIDE);
         left.iter().for_each(|name| this.retire(this.work.join(name), 0));
         this.clear_aside()?;
@@ -80,7 +80,7 @@ impl OutputDir {
     /// Leaves nothing published.
     pub fn clear(&mut self) -> Result<()> {
         let name = self.marker().map(|_| self.unused_name())?;
-        storage::rename(&self.path, &name).map(|()| self.retire(name, 0))
+        disk::rename(&self.path, &name).map(|()| self.retire(name, 0))
     }
 
     /// What is published, unless that is nothing or unknown.
@@ -91,11 +91,11 @@ impl OutputDir {
     /// Makes an empty directory for the next generation. Unless it is switched to, [`Self::discard`] it.
     pub fn stage(&mut self) -> Result<PathBuf> {
         self.trim();
-        storage::create_dirs(&self.work)?;
-        storage::keep_private(&self.work);
+        disk::create_dirs(&self.work)?;
+        disk::keep_private(&self.work);
         let staging = self.unused_name();
-        storage::create_dir(&staging)?;
-        storage::copy_access(&self.path, &staging).inspect_err(|_| self.discard(staging.clone()))?;
+        disk::create_dir(&staging)?;
+        disk::copy_access(&self.path, &staging).inspect_err(|_| self.discard(staging.clone()))?;
         Ok(staging)
     }
 
@@ -128,13 +128,13 @@ impl OutputDir {
             old.iter().flat_map(|old| old.entries()).filter(|it| !staying.contains(&(it.bytes, it.modified)));
         (self.replaced_bytes, self.synced) = (going.map(|entry| entry.bytes).sum(), false);
         if !self.path.exists() {
-            storage::rename(staging, &self.path)?;
+            disk::rename(staging, &self.path)?;
             return self.sync();
         }
-        match storage::exchange(staging, &self.path)? {
+        match disk::exchange(staging, &self.path)? {
             Exchange::Done => self.retire(staging.to_owned(), self.replaced_bytes),
             Exchange::Unsupported => {
-                storage::rename(&self.path, &self.work.join(ASIDE))?;
+                disk::rename(&self.path, &self.work.join(ASIDE))?;
                 self.replace_aside(staging)?;
             }
             Exchange::Immovable => {
@@ -146,7 +146,7 @@ impl OutputDir {
     }
 
     fn replace_aside(&mut self, staging: &Path) -> Result<()> {
-        let renamed = storage::rename(staging, &self.path);
+        let renamed = disk::rename(staging, &self.path);
         let cleared = self.clear_aside();
         renamed.and(cleared)
     }
@@ -158,17 +158,17 @@ impl OutputDir {
             return Ok(());
         }
         if !self.path.exists() {
-            return storage::rename(&aside, &self.path);
+            return disk::rename(&aside, &self.path);
         }
         let name = self.unused_name();
-        storage::rename(&aside, &name).map(|()| self.retire(name, self.replaced_bytes))
+        disk::rename(&aside, &name).map(|()| self.retire(name, self.replaced_bytes))
     }
 
     /// Moves the current generation file by file. Its marker goes last, so what a crash leaves is still ours.
     fn copy_aside(&self, marker: Option<&Marker>) -> Result<()> {
         let aside = self.work.join(ASIDE);
-        storage::create_dir(&aside)?;
-        storage::copy_access(&self.path, &aside)?;
+        disk::create_dir(&aside)?;
+        disk::copy_access(&self.path, &aside)?;
         if let Some(marker) = marker {
             let copy = Staging::new(aside, self.path.clone());
             for entry in marker.entries().filter(|entry| entry.is_intact(&self.path)) {
@@ -176,17 +176,17 @@ impl OutputDir {
             }
             marker.write(&copy)?;
             copy.sync()?;
-            storage::sync_dir(&self.work)?;
+            disk::sync_dir(&self.work)?;
         }
-        let mut names = storage::list(&self.path)?.into_iter().filter(|name| name != Marker::FILE);
-        names.try_for_each(|name| storage::remove(&self.path.join(name)))?;
-        storage::remove(&self.path)
+        let mut names = disk::list(&self.path)?.into_iter().filter(|name| name != Marker::FILE);
+        names.try_for_each(|name| disk::remove(&self.path.join(name)))?;
+        disk::remove(&self.path)
     }
 
     /// Makes the last switch durable.
     pub fn sync(&mut self) -> Result<()> {
         if !self.synced {
-            storage::sync_dir(self.work.parent().expect("it is beside the output"))?;
+            disk::sync_dir(self.work.parent().expect("it is beside the output"))?;
             self.synced = true;
         }
         Ok(())
@@ -208,7 +208,7 @@ impl OutputDir {
     fn trim(&mut self) {
         let (mut count, mut bytes) =
             (self.retired.len(), self.retired.iter().map(|it| it.bytes).sum::<u64>());
-        let mut free = storage::free_bytes(&self.work).unwrap_or(u64::MAX);
+        let mut free = disk::free_bytes(&self.work).unwrap_or(u64::MAX);
         self.retired.retain(|retired| {
             let is_short = free < bytes + 2 * self.replaced_bytes;
             let is_excess = count > RETIRED_GENERATIONS || count > 1 && bytes > RETIRED_BYTES;
@@ -224,7 +224,7 @@ impl OutputDir {
 fn try_remove(generation: &Path) -> bool {
     let handle = File::open(generation);
     let in_use = handle.as_ref().is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
-    !in_use && storage::remove(generation).is_ok()
+    !in_use && disk::remove(generation).is_ok()
 }
 
 impl Drop for OutputDir {

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use super::assembly::{Assembly, Origin};
-use super::files::Allowance;
+use super::assembly::{Assembly, PartOrigin};
+use super::files::FileLimit;
 use super::layout::{Layout, record_bytes};
 use super::marker::Part;
 use super::part::PartFile;
@@ -33,14 +33,14 @@ pub(crate) struct Draft {
     /// For each piece, its turn and what the counting pass found in it.
     turns: Vec<Turn>,
     counted: Vec<OnceLock<Tally>>,
-    pub progress: Progress,
+    pub progress: MergeProgress,
 }
 
 /// How many records reducers have merged, of about how many.
 #[derive(Clone, Debug)]
-pub(crate) struct Progress(Arc<AtomicU64>, u64);
+pub(crate) struct MergeProgress(Arc<AtomicU64>, u64);
 
-impl Progress {
+impl MergeProgress {
     /// From 0 to 1.
     pub fn share(&self) -> f64 {
         (self.0.load(Relaxed) as f64 / self.1.max(1) as f64).min(1.0)
@@ -61,7 +61,7 @@ impl Draft {
         mut layout: Layout,
         sizes: MergeSizes,
     ) -> Result<Self> {
-        let progress = Progress(Arc::default(), layout.bytes() / record_bytes(&views));
+        let progress = MergeProgress(Arc::default(), layout.bytes() / record_bytes(&views));
         let (mut parts, mut pieces) = (Vec::new(), Vec::new());
         for (part, slot) in std::mem::take(&mut layout.slots).into_iter().enumerate() {
             let batches = match slot {
@@ -171,10 +171,10 @@ impl Draft {
         memory: usize,
     ) -> Result<Publication> {
         let origin = |part| match part {
-            Drafted::Kept(part) => Origin::Kept(part),
-            Drafted::Written(file) => Origin::Written(file.finish()),
+            Drafted::Kept(part) => PartOrigin::Kept(part),
+            Drafted::Written(file) => PartOrigin::Written(file.finish()),
         };
-        let (job, layout, allowance) = (&*self.job, self.layout, Allowance::new(memory));
+        let (job, layout, allowance) = (&*self.job, self.layout, FileLimit::new(memory));
         let staging = Staging::new(self.dir, job.output.dir.clone());
         let assembly = Assembly { job, layout, staging, generation, memory: self.sizes.held, allowance };
         let (marker, manifest) =

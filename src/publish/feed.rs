@@ -17,7 +17,7 @@ use crate::plan::Job;
 use crate::shuffle::{RunDir, View};
 use crate::{Error, Result};
 
-type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+type FeedSink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 pub(crate) struct Changes<'a> {
     pub job: &'a Job,
@@ -36,7 +36,7 @@ impl Changes<'_> {
     }
 
     /// Returns the cursor that the lines lead to. The log may drop a run meanwhile, which reads as damage.
-    pub fn write(&self, start: &Start, sink: Sink) -> Result<Cursor> {
+    pub fn write(&self, start: &Start, sink: FeedSink) -> Result<Cursor> {
         let (end, log) = match start {
             _ if start.is_whole() => return self.write_all(sink),
             Start::Last(1..) if self.job.output.changes == 0 => return Err(Self::none_kept(self.job)),
@@ -93,7 +93,7 @@ impl Changes<'_> {
         Ok((end, logged))
     }
 
-    fn write_all(&self, sink: Sink) -> Result<Cursor> {
+    fn write_all(&self, sink: FeedSink) -> Result<Cursor> {
         let (end, logged) = match self.logged_rows()? {
             (_, Logged::Damaged) => {
                 (self.report_damage)();
@@ -105,7 +105,7 @@ impl Changes<'_> {
             return Ok(end);
         }
         let scratch = self.scratch();
-        let dir = crate::storage::scratch_dir(scratch, "changes-");
+        let dir = crate::disk::scratch_dir(scratch, "changes-");
         let runs = dir.as_ref().map(|dir| RunDir::new(dir.path().to_owned(), 0)).map_err(Error::clone);
         let sorted = runs.and_then(|runs| match &logged {
             Logged::Rows(views) => Ok((end.generation, narrowed(views.clone(), &runs)?)),
@@ -125,8 +125,8 @@ impl Changes<'_> {
     }
 
     /// Without room to sort them, equal rows may have a line each.
-    fn write_unsorted(&self, end: Cursor, sink: Sink) -> Result<Cursor> {
-        let (columns, mut lines) = (self.job.program.columns(), Lines::new(&end, self.limit, sink));
+    fn write_unsorted(&self, end: Cursor, sink: FeedSink) -> Result<Cursor> {
+        let (columns, mut lines) = (self.job.program.columns(), ChangeLines::new(&end, self.limit, sink));
         let (object, mut arena, mut row) = (json::Object::new(&columns), Bump::new(), Vec::new());
         let generation = self.find(&mut |found| {
             let (tuple, weight) = tuples::iter(found).next().expect("it is one row");
@@ -177,8 +177,14 @@ impl Changes<'_> {
         start_again(format!("those changes of `{}` are lost, as {damage}", self.job.name))
     }
 
-    fn write_rows(&self, at: &Cursor, views: &[View], is_wanted: fn(i64) -> bool, sink: Sink) -> Result<()> {
-        let mut lines = Lines::new(at, self.limit, sink);
+    fn write_rows(
+        &self,
+        at: &Cursor,
+        views: &[View],
+        is_wanted: fn(i64) -> bool,
+        sink: FeedSink,
+    ) -> Result<()> {
+        let mut lines = ChangeLines::new(at, self.limit, sink);
         for_each_net(views, &[], |row, diff| if is_wanted(diff) { lines.put(row, diff) } else { Ok(true) })
     }
 }
@@ -195,14 +201,14 @@ fn start_again(why: String) -> Error {
 }
 
 /// Writes the removals or the additions of one generation.
-struct Lines<'a> {
+struct ChangeLines<'a> {
     start: String,
     allowed: Range<u64>,
-    sink: Sink<'a>,
+    sink: FeedSink<'a>,
 }
 
-impl<'a> Lines<'a> {
-    fn new(cursor: &Cursor, limit: Option<u64>, sink: Sink<'a>) -> Self {
+impl<'a> ChangeLines<'a> {
+    fn new(cursor: &Cursor, limit: Option<u64>, sink: FeedSink<'a>) -> Self {
         let start = format!(r#"{{"generation":{},"cursor":"{cursor}","diff":"#, cursor.generation);
         Self { start, allowed: 0..limit.unwrap_or(u64::MAX), sink }
     }

@@ -18,12 +18,12 @@ use crate::{Error, Result};
 const BLOCK_BYTES: usize = 256 << 10;
 
 /// How many files an output may have in its folders. Its marker lists them all, and is held in memory.
-pub(super) struct Allowance {
+pub(super) struct FileLimit {
     most: usize,
     taken: AtomicUsize,
 }
 
-impl Allowance {
+impl FileLimit {
     /// Given the config's `memory`.
     pub fn new(memory: usize) -> Self {
         const LEAST: usize = 75_000;
@@ -44,9 +44,9 @@ impl Allowance {
 }
 
 /// Visits stretches of whole tuples.
-type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+type TupleVisitor<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 /// Has all of a file's tuples visited.
-pub(super) type Rows<'a> = &'a dyn Fn(Visit) -> Result<()>;
+pub(super) type Rows<'a> = &'a dyn Fn(TupleVisitor) -> Result<()>;
 
 /// How many bytes rows have in a file, given them as reducers write them.
 pub(super) fn measure(job: &Job, rows: &[u8]) -> Result<u64> {
@@ -95,7 +95,7 @@ pub(super) fn encode(
     flush(&mut lines)
 }
 
-pub(super) fn read_tuples(path: &Path, visit: Visit) -> Result<()> {
+pub(super) fn read_tuples(path: &Path, visit: TupleVisitor) -> Result<()> {
     let (file, mut buffer) = (File::open(path).at(path)?, Vec::new());
     while (&file).take(BLOCK_BYTES as u64).read_to_end(&mut buffer).at(path)? > 0 {
         let whole = tuples::whole_len(&buffer);
@@ -107,12 +107,12 @@ pub(super) fn read_tuples(path: &Path, visit: Visit) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::Allowance;
+    use super::FileLimit;
 
     #[test]
     fn the_files_of_all_parts_count_towards_a_limit_that_grows_with_memory() {
         for (memory, most) in [(32 << 20, 75_000), (512 << 20, 262_144)] {
-            let allowance = Allowance::new(memory);
+            let allowance = FileLimit::new(memory);
             allowance.take(most - 1).and_then(|()| allowance.take(1)).unwrap();
             assert!(allowance.take(1).unwrap_err().to_string().contains(&format!("more than {most} files")));
         }

@@ -14,7 +14,7 @@ use super::marker::RowsHash;
 use crate::error::At;
 use crate::format::tuples;
 use crate::value::key::{self, Order};
-use crate::value::{Column, Draft, Type, Value};
+use crate::value::{Column, RecordDraft, Type, Value};
 use crate::{Error, Result};
 
 const MAX_FOLDERS: usize = 10_000;
@@ -92,7 +92,7 @@ impl<'a> Folders<'a> {
                 self.folders.insert(name.clone(), Folder { path: self.path(&cells)?, ..Folder::default() });
             }
             let Folder { rows, hash, recent, .. } = self.folders.get_mut(&name).expect("it was just added");
-            let (start, draft) = (recent.len(), Draft::begin(recent));
+            let (start, draft) = (recent.len(), RecordDraft::begin(recent));
             let others = cells.iter().enumerate().filter(|(index, _)| !self.naming.contains(index));
             others.for_each(|(_, cell)| recent.extend_from_slice(cell));
             tuples::end(recent, draft, weight);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use twox_hash::XxHash3_64;
 
 use super::marker::Marker;
-use crate::catalog::{ChangeLog, Entry, Lineage, RowSorter, Store};
+use crate::catalog::{ChangeLog, Committed, Lineage, LogEntry, RowSorter};
 use crate::error::Kind;
 use crate::exec::StageRows;
 use crate::format::Encoder;
@@ -30,22 +30,22 @@ pub(crate) struct GenerationRows {
 
 impl GenerationRows {
     /// Of the generation that is made from `store`, before that is pinned.
-    pub fn new(store: &Store, marker: &Marker) -> Result<Self> {
-        let (job, Lineage { id, revision, .. }) = (store.job.clone(), store.lineage());
+    pub fn new(committed: &Committed, marker: &Marker) -> Result<Self> {
+        let (job, Lineage { id, revision, .. }) = (committed.job.clone(), committed.lineage());
         let logic = format!("{} {} {:?}", job.meaning(), job.program.presentation(), job.output.encoder);
         let made_from = |revision| format!("{id} {revision} {:016x}", XxHash3_64::oneshot(logic.as_bytes()));
-        let earlier = store.delta()?.filter(|_| StageRows::can_differ(&*job.program));
+        let earlier = committed.delta()?.filter(|_| StageRows::can_differ(&*job.program));
         let (made_from, before) = match &earlier {
-            _ if job.is_node() => (store.basis()?, store.pinned_basis()?),
+            _ if job.is_node() => (committed.basis()?, committed.pinned_basis()?),
             Some((before, _)) => (made_from(revision), made_from(*before)),
             None => (made_from(revision), String::new()),
         };
         Ok(Self {
-            views: store.views(),
+            views: committed.views(),
             parts: marker.keys(&job.output_keys()),
             made_from,
             earlier: earlier.map(|(_, delta)| (before, delta)),
-            is_new: marker.generation > store.generation() && !store.is_pinned(),
+            is_new: marker.generation > committed.generation() && !committed.is_pinned(),
             job,
         })
     }
@@ -82,11 +82,11 @@ impl GenerationRows {
             Err(error) => return Err(error),
         }
         let entry = match log.made_from() {
-            Some(made_from) if made_from == self.made_from => Entry::Difference(Vec::new()),
-            made_from if self.follows(made_from) => {
-                Entry::Difference(self.difference()?.map_or(Ok(Vec::new()), |rows| sorted(&rows, &log.dir))?)
-            }
-            _ => Entry::Whole(sorted(&self.whole(), &log.dir)?),
+            Some(made_from) if made_from == self.made_from => LogEntry::Difference(Vec::new()),
+            made_from if self.follows(made_from) => LogEntry::Difference(
+                self.difference()?.map_or(Ok(Vec::new()), |rows| sorted(&rows, &log.dir))?,
+            ),
+            _ => LogEntry::Whole(sorted(&self.whole(), &log.dir)?),
         };
         let is_first = log.last_generation().is_none();
         match log.append(generation, self.made_from.clone(), &columns, entry, self.job.output.changes) {

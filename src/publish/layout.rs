@@ -6,7 +6,7 @@ use twox_hash::XxHash3_64;
 
 use super::manifest::Manifest;
 use super::marker::{Marker, Part};
-use super::sizing::Sizes;
+use super::sizing::PartSizes;
 use super::splice::{PEEK_BYTES, Slot, Splice, Touched};
 use super::{folders, reports};
 use crate::catalog::Snapshot;
@@ -70,7 +70,7 @@ impl Layout {
                 .then_some((old, changed))
         });
         let sizes = match job.output.parts {
-            Parts::Sized(bytes) => Some(Sizes::new(job, snapshot, bytes, changed.map(|(old, _)| old))?),
+            Parts::Sized(bytes) => Some(PartSizes::new(job, snapshot, bytes, changed.map(|(old, _)| old))?),
             _ => None,
         };
         let (count, keys) = parts(job, snapshot, same, sizes.as_ref())?;
@@ -165,7 +165,7 @@ fn parts(
     job: &Job,
     snapshot: &Snapshot,
     old: Option<&Marker>,
-    sizes: Option<&Sizes>,
+    sizes: Option<&PartSizes>,
 ) -> Result<(usize, Vec<KeyRange>)> {
     let (views, all, old_cuts) = (&snapshot.views, job.output_keys(), old.map(Marker::cuts));
     let cut = |write: &dyn Fn(&mut Vec<u8>)| {
@@ -202,7 +202,7 @@ pub(super) fn record_bytes(views: &[View]) -> u64 {
     (bytes / records.max(1)).max(1)
 }
 
-fn range_bytes(job: &Job, views: &[View], sizes: Option<&Sizes>) -> u64 {
+fn range_bytes(job: &Job, views: &[View], sizes: Option<&PartSizes>) -> u64 {
     let is_compressed = job.output.compression.is_some() && job.output.is_lines();
     let wanted = if is_compressed { COMPRESSED_RANGE_BYTES } else { RANGE_BYTES };
     // Parts are cut between ranges.

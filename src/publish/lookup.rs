@@ -23,7 +23,7 @@ pub(crate) struct Lookup {
     pub offset: u64,
 }
 
-pub(crate) struct Found {
+pub(crate) struct FoundRows {
     /// 0 if nothing is published.
     pub generation: u64,
     /// Whether a row was turned down.
@@ -65,7 +65,7 @@ impl Lookup {
         publication: impl FnOnce() -> Result<Option<Arc<Publication>>>,
         encoder: &Encoder,
         take: Take,
-    ) -> Result<Found> {
+    ) -> Result<FoundRows> {
         let mut page = Page { skip: self.offset, take, more: false };
         // A script may print anything for a key, and should not be run again for a look.
         let is_script = job.program.shape().cut == Cut::Parts;
@@ -79,7 +79,7 @@ impl Lookup {
             self.reduce(&publication, encoder, &mut page)?;
             number = publication.marker.generation;
         }
-        Ok(Found { generation: number, more: page.more })
+        Ok(FoundRows { generation: number, more: page.more })
     }
 
     /// Gives `write` up to `limit` rows, until it answers false. Returns their generation.

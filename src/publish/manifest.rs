@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 /// The keys from `start` to the next range's.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Range<'a> {
+pub(super) struct PublishedRange<'a> {
     pub start: &'a [u8],
     /// The length of its rows in the part. Those of all ranges end the file, and follow any header.
     pub bytes: u64,
@@ -30,15 +30,15 @@ pub(super) struct Index(Vec<u8>);
 #[derive(Clone, Default)]
 pub(crate) struct Manifest(HashMap<u64, Arc<Index>>);
 
-impl Range<'_> {
-    pub fn add(&mut self, next: &Range) {
+impl PublishedRange<'_> {
+    pub fn add(&mut self, next: &PublishedRange) {
         (self.bytes, self.tally) = (self.bytes + next.bytes, self.tally + next.tally);
         self.counters.add_all(&next.counters);
     }
 }
 
 impl Index {
-    pub fn push(&mut self, range: &Range) {
+    pub fn push(&mut self, range: &PublishedRange) {
         postcard::to_io(range, &mut self.0).expect("a range can be encoded");
     }
 
@@ -46,7 +46,7 @@ impl Index {
         self.0.extend_from_slice(&next.0);
     }
 
-    pub fn ranges(&self) -> impl Iterator<Item = Range<'_>> {
+    pub fn ranges(&self) -> impl Iterator<Item = PublishedRange<'_>> {
         let mut rest = &self.0[..];
         std::iter::from_fn(move || {
             let range;
@@ -56,7 +56,7 @@ impl Index {
     }
 
     /// All ranges as one.
-    pub fn total(&self) -> Range<'_> {
+    pub fn total(&self) -> PublishedRange<'_> {
         let mut ranges = self.ranges();
         let mut total = ranges.next().unwrap_or_default();
         ranges.for_each(|range| total.add(&range));

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::marker::Marker;
 use super::{delta, reports};
 use crate::error::At;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 /// What a file manager leaves in a folder that it has shown.
 const FOLDER_VIEWS: [&str; 4] = [".DS_Store", "Thumbs.db", "desktop.ini", ".directory"];
@@ -76,7 +76,7 @@ pub(super) fn read_marker(path: &Path) -> Result<Option<Arc<Marker>>> {
 
     let mut folders = vec![Path::new("").to_owned()];
     while let Some(folder) = folders.pop() {
-        for name in storage::list(&path.join(&folder))? {
+        for name in disk::list(&path.join(&folder))? {
             let (below, name) = (folder.join(&name), name.to_string_lossy());
             let is_ours = listed.contains(&*below) || is_marked && marker.is_none() && looks_written(&name);
             if is_ours && is_folder_name(&name) {

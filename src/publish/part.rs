@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::Index;
-use crate::storage::WriteFile;
-use crate::{Result, storage};
+use crate::disk::WriteFile;
+use crate::{Result, disk};
 
 pub(super) struct PartFile {
     path: PathBuf,
@@ -65,7 +65,7 @@ impl PartFile {
     /// part, if it needs none.
     pub fn append(&self, place: usize, rows: Written, inserts: &[Insert], published: &Path) -> Result<()> {
         if inserts.is_empty() && self.progress.lock().file.is_none() {
-            storage::rename(&rows.path, &self.path)?;
+            disk::rename(&rows.path, &self.path)?;
             self.progress.lock().file = Some(Arc::new(WriteFile::open(&self.path)?));
             return self.end_piece(place, rows.len, rows.index);
         }
@@ -80,7 +80,7 @@ impl PartFile {
             copy(&published.join(file), stretch.clone())?;
         }
         copy(&rows.path, taken..rows.len)?;
-        storage::remove(&rows.path)?;
+        disk::remove(&rows.path)?;
         self.end_piece(place, end, rows.index)
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Index, Range};
+use super::manifest::{Index, PublishedRange};
 use super::part::{Insert, PartFile, Written};
 use super::splice::Splice;
 use super::writer::{MergeSizes, PieceWriter, Turn, Wait};
@@ -81,7 +81,7 @@ impl Piece {
         let tools = Tools { copies: Some(&copies), ..tools };
         self.write_in_turn(tools, (&file, &turn, None), &mut Vec::new(), &|turn| Ok(*turn.wait()))?;
         let Written { path, len, index } = file.finish();
-        crate::storage::sync_all(&[path])?;
+        crate::disk::sync_all(&[path])?;
         Ok(WrittenPiece { place: self.place, len, ranges: index, copies: copies.take() })
     }
 
@@ -125,7 +125,7 @@ impl Piece {
         for step in &self.steps {
             match step {
                 Splice::Copy { file, offset, ranges } => {
-                    let Range { bytes, tally, .. } = ranges.total();
+                    let PublishedRange { bytes, tally, .. } = ranges.total();
                     let (mut writer, stretch) = (writer.borrow_mut(), *offset..offset + bytes);
                     match tools.copies {
                         None => writer.copy(&out.bytes, tools.job.output.dir.join(file), stretch),
@@ -166,7 +166,7 @@ impl Piece {
             let (bytes, tally) = (writer.borrow_mut().end_range(&mut out.bytes)? - start, out.tally - before);
             out.no_input = false;
             let counters = std::mem::take(&mut out.counters);
-            Result::<Range>::Ok(Range { start: &[], bytes, tally, counters })
+            Result::<PublishedRange>::Ok(PublishedRange { start: &[], bytes, tally, counters })
         };
         let (mut start, mut range) = (keys.start.clone(), next_range(&mut records)?);
         while let Some(next_start) = records.resume() {
@@ -174,12 +174,12 @@ impl Piece {
             match next_range(&mut records)? {
                 last if records.has_ended_within(self.range_records / 2) => range.add(&last),
                 next => {
-                    index.push(&Range { start: &start, ..range });
+                    index.push(&PublishedRange { start: &start, ..range });
                     (start, range) = (next_start, next);
                 }
             }
         }
-        index.push(&Range { start: &start, ..range });
+        index.push(&PublishedRange { start: &start, ..range });
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use super::generation::Generation;
 use super::layout::Layout;
 use super::manifest::Manifest;
 use super::marker::Marker;
-use crate::catalog::{Snapshot, Store};
+use crate::catalog::{Committed, Snapshot};
 use crate::format::Encoder;
 use crate::plan::{Job, Numbering, Parts, ReduceOutput, Tally};
 use crate::shuffle::{KeyRange, Merge, RunDir, View};
@@ -48,8 +48,8 @@ impl Publication {
         let Some(marker) = Generation::open(&job.output.dir)?.map(Generation::into_marker) else {
             return Ok(None);
         };
-        let store = Store::load(dir, &Arc::new(job.clone()), Some(marker.state))?;
-        let pinned = store.map(|store| Self::pinned(&store, marker)).transpose()?.flatten();
+        let committed = Committed::load(dir, &Arc::new(job.clone()), Some(marker.state))?;
+        let pinned = committed.map(|committed| Self::pinned(&committed, marker)).transpose()?.flatten();
         pinned.map(Some).ok_or_else(|| {
             Error::failed(format!(
                 "the output of `{}` was made by other keys, or from another state; run it with --once or the daemon",
@@ -59,10 +59,15 @@ impl Publication {
     }
 
     /// Of the output that has `marker`, if it shows the records that `store` has pinned.
-    pub fn pinned(store: &Store, marker: Arc<Marker>) -> Result<Option<Self>> {
-        let snapshot = store.pinned_snapshot()?.filter(|it| Layout::shows(&store.job, it, &marker));
+    pub fn pinned(committed: &Committed, marker: Arc<Marker>) -> Result<Option<Self>> {
+        let snapshot = committed.pinned_snapshot()?.filter(|it| Layout::shows(&committed.job, it, &marker));
         let Some(snapshot) = snapshot else { return Ok(None) };
-        Ok(Some(Self::new(store.job.clone(), &snapshot, marker, Manifest::from_rows(snapshot.manifest()?))))
+        Ok(Some(Self::new(
+            committed.job.clone(),
+            &snapshot,
+            marker,
+            Manifest::from_rows(snapshot.manifest()?),
+        )))
     }
 
     /// Whether all of its files are still as they were written.

@@ -9,11 +9,11 @@ use super::marker::Marker;
 use super::part::Written;
 use super::splice::{PEEK_BYTES, Slot, Splice};
 use crate::catalog::Snapshot;
+use crate::disk::WriteFile;
 use crate::error::Kind;
 use crate::plan::{Job, ReduceOutput};
 use crate::shuffle::{Cut, KeyRange, Merge, View};
-use crate::storage::WriteFile;
-use crate::{Error, Result, shuffle, storage};
+use crate::{Error, Result, disk, shuffle};
 
 /// Parts grow past their size rather than be more.
 const MOST_PARTS: u64 = 10_000;
@@ -25,14 +25,14 @@ const SAMPLE_BYTES: usize = 128 << 10;
 type PartBytes<'a> = (&'a Written, std::ops::Range<u64>);
 
 /// The size of a part, in each of the forms that it goes through.
-pub(super) struct Sizes {
+pub(super) struct PartSizes {
     pub records: u64,
     /// As reducers write it: tuples, where the part is not lines.
     pub written: u64,
     pub file: u64,
 }
 
-impl Sizes {
+impl PartSizes {
     pub fn new(job: &Job, snapshot: &Snapshot, wanted: u64, old: Option<&Marker>) -> Result<Self> {
         let total = job.output_keys().bytes_in(&snapshot.views);
         let published = old.map_or(0, |old| old.files().map(|file| file.bytes).sum());
@@ -161,6 +161,6 @@ fn cut_again(job: &Job, group: &[Written], size: u64) -> Result<Vec<Written>> {
         file.close().map(|()| Written { path, len, index })
     };
     let parts = cuts.into_iter().enumerate().map(write).collect::<Result<_>>()?;
-    group.iter().try_for_each(|part| storage::remove(&part.path))?;
+    group.iter().try_for_each(|part| disk::remove(&part.path))?;
     Ok(parts)
 }

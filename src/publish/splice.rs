@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{Index, Manifest, Range};
+use super::manifest::{Index, Manifest, PublishedRange};
 use super::marker::{Marker, Part};
 use crate::Result;
 use crate::plan::{Job, Numbering};
@@ -42,7 +42,7 @@ struct Published<'a> {
     /// `None` if the part can only be written whole.
     index: Option<&'a Index>,
     /// Each with whether it is touched. Empty until one may be.
-    ranges: Vec<(Range<'a>, bool)>,
+    ranges: Vec<(PublishedRange<'a>, bool)>,
     is_touched: bool,
 }
 

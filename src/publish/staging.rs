@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use super::marker::Entry;
-use crate::storage::{Appender, WriteFile};
-use crate::{Error, Result, storage};
+use crate::disk::{Appender, WriteFile};
+use crate::{Error, Result, disk};
 
 const BUFFER_BYTES: usize = 256 << 10;
 const SYNCED_AT_ONCE: usize = 4096;
@@ -34,7 +34,7 @@ impl Staging {
         for level in Path::new(name).parent().into_iter().flatten() {
             folder.push(level);
             if folders.insert(folder.clone()) {
-                storage::create_dir(&folder)?;
+                disk::create_dir(&folder)?;
             }
         }
         Ok(self.dir.join(name))
@@ -72,7 +72,7 @@ impl Staging {
     /// Links a file of the current generation, or copies it on a file system without hard links.
     pub fn keep(&self, entry: &Entry, name: &str) -> Result<Entry> {
         let original = self.current.join(&entry.name);
-        if storage::link(&original, &self.place(name)?).is_ok() {
+        if disk::link(&original, &self.place(name)?).is_ok() {
             return Ok(Entry { name: name.to_owned(), ..entry.clone() });
         }
         let file = self.create(name)?;
@@ -85,7 +85,7 @@ impl Staging {
         let files = self.written.into_inner().into_iter().map(|name| self.dir.join(&*name));
         let mut paths = self.folders.into_inner().into_iter().chain(files).peekable();
         while paths.peek().is_some() {
-            storage::sync_all(&Vec::from_iter(paths.by_ref().take(SYNCED_AT_ONCE)))?;
+            disk::sync_all(&Vec::from_iter(paths.by_ref().take(SYNCED_AT_ONCE)))?;
         }
         Ok(())
     }

@@ -9,9 +9,9 @@ use rustix::io::Errno;
 
 use super::marker::{Entry, Marker};
 use crate::actors::{Engine, Mode, Outcome};
+use crate::disk::probe;
+use crate::disk::{self, DiskChange};
 use crate::frontend::toml::Config;
-use crate::storage::probe;
-use crate::storage::{self, DiskChange};
 
 /// A job that has published the rows 1 and 2, and is about to find a 3.
 struct Update {
@@ -105,7 +105,7 @@ fn replaced_generations_are_bounded_by_what_only_they_hold() {
         marker.write(&super::staging::Staging::new(staging.clone(), output.path().to_owned())).unwrap();
         output.switch(&staging, &marker).unwrap();
         output.sweep(Duration::MAX);
-        storage::list(&update.root.join(".out.mrstream")).unwrap().len() - 1
+        disk::list(&update.root.join(".out.mrstream")).unwrap().len() - 1
     };
     assert_eq!([14, 15, 16, 17, 60, 1].map(&mut publish), [1, 2, 3, 4, 3, 1]);
 }

@@ -11,8 +11,8 @@ use std::sync::OnceLock;
 use super::part::PartFile;
 use crate::Result;
 use crate::cancel::KillSwitch;
+use crate::disk::Spool;
 use crate::format::encode::Compression;
-use crate::storage::Spool;
 
 /// Where a piece starts in its part, once that is known.
 pub(crate) type Turn = OnceLock<u64>;

@@ -31,7 +31,7 @@ pub(super) struct Counts {
 
 /// A key with a count, and where the search for its slot starts.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Probe {
+pub(super) struct CountProbe {
     entry: u128,
     home: usize,
 }
@@ -59,7 +59,7 @@ impl Counts {
 
     /// Starts fetching a record's slot, if the record fits in one.
     #[inline(always)]
-    pub fn probe(&self, padded: &[u8], record: Extent) -> Option<Probe> {
+    pub fn probe(&self, padded: &[u8], record: Extent) -> Option<CountProbe> {
         let value = u64::from_le_bytes(*padded[record.value..].first_chunk()?);
         let (len, count) = (record.key_len(), if self.value_len == 0 { 1 } else { u128::from(value) });
         if len > KEY_BYTES || record.end - record.value != self.value_len || !(1..=COUNT).contains(&count) {
@@ -71,13 +71,13 @@ impl Counts {
     }
 
     #[inline(always)]
-    fn aim(&self, entry: u128) -> Probe {
-        Probe { entry, home: self.hasher.hash_one(entry & !COUNT) as usize & (self.slots.len() - 1) }
+    fn aim(&self, entry: u128) -> CountProbe {
+        CountProbe { entry, home: self.hasher.hash_one(entry & !COUNT) as usize & (self.slots.len() - 1) }
     }
 
     /// Returns an entry that must make way, since its count would overflow.
     #[inline(always)]
-    pub fn add(&mut self, Probe { entry, home: mut index }: Probe) -> Option<u128> {
+    pub fn add(&mut self, CountProbe { entry, home: mut index }: CountProbe) -> Option<u128> {
         loop {
             let slot = &mut self.slots[index];
             if *slot == 0 {

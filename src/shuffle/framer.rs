@@ -7,7 +7,7 @@ use super::index::{Mark, Posting};
 use super::run::tag_width;
 use super::{Owner, Version};
 use crate::Result;
-use crate::value::{Draft, Extent, Short};
+use crate::value::{Extent, RecordDraft, Short};
 
 /// How large the pieces of sorted data are.
 #[derive(Clone, Copy, Debug)]
@@ -98,7 +98,7 @@ impl<'a> Framer<'a> {
 
     #[inline(never)]
     fn put_long(&mut self, record: &[u8], value_len: usize, tag: &[u8]) {
-        let draft = Draft::begin(&mut self.bytes);
+        let draft = RecordDraft::begin(&mut self.bytes);
         self.bytes.extend_from_slice(record);
         self.bytes.extend_from_slice(tag);
         draft.end(&mut self.bytes, value_len + tag.len());

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame;
 use crate::Result;
-use crate::storage::{Spool, WriteFile};
+use crate::disk::{Spool, WriteFile};
 
 /// The footer's marks take one part in so many of the run's size, within these bounds. Past that, every second is
 /// dropped.

@@ -45,6 +45,6 @@ pub(crate) use merge::Merge;
 pub(crate) use origins::Origins;
 pub(crate) use remerge::{Provenance, remerge};
 pub(crate) use run::{Owner, Run, RunDir, Supply, Version, View};
-pub(crate) use run_writer::{RunWriter, Written};
+pub(crate) use run_writer::{RunWriter, WrittenRun};
 pub(crate) use sorter::Sorter;
 pub(crate) use view_name::ViewName;

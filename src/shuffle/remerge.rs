@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::combine::Combining;
 use super::framer::Framer;
-use super::{KeyRange, Keys, Merge, Origins, RunDir, RunWriter, Sizes, Version, View, Written};
+use super::{KeyRange, Keys, Merge, Origins, RunDir, RunWriter, Sizes, Version, View, WrittenRun};
 use crate::Result;
 
 /// Whether the merged run remembers whose each record is.
@@ -23,7 +23,7 @@ pub(crate) fn remerge(
     program: &dyn Keys,
     dir: &RunDir,
     sizes: Sizes,
-) -> Result<Written> {
+) -> Result<WrittenRun> {
     let mut owners = Vec::new();
     let mut places = HashMap::new();
     let mut place_of = |version| {

@@ -23,7 +23,7 @@ use super::Origins;
 use super::frame::{FrameCodec, HEADER};
 use super::index::{Index, Mark, Posting};
 use crate::error::At;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 pub(super) const MAGIC: &[u8; 8] = b"MRSTRUN\x02";
 /// Such a run has no index beyond its footer, whose padding reads as an empty [`Index`] and as any origins.
@@ -86,17 +86,17 @@ pub(crate) trait Supply: Debug + Send + Sync {
 
 /// Deletes a file when dropped, unless it is kept.
 #[derive(Debug)]
-pub(super) struct Lease {
+pub(super) struct RunFile {
     pub path: PathBuf,
     pub kept: AtomicBool,
     pub supply: Option<Box<dyn Supply>>,
 }
 
-impl Drop for Lease {
+impl Drop for RunFile {
     fn drop(&mut self) {
         if !*self.kept.get_mut() {
             // A file that stays is swept up at the next start.
-            let _ = storage::remove(&self.path);
+            let _ = disk::remove(&self.path);
         }
     }
 }
@@ -106,7 +106,7 @@ impl Drop for Lease {
 #[derive(Debug)]
 pub(crate) struct Run {
     pub id: u64,
-    pub(super) file: Lease,
+    pub(super) file: RunFile,
     pub(super) footer: Footer,
 }
 
@@ -117,7 +117,7 @@ impl Run {
     }
 
     pub fn open_at(path: PathBuf, id: u64, supply: Option<Box<dyn Supply>>) -> Result<Self> {
-        let file = Lease { path, kept: true.into(), supply };
+        let file = RunFile { path, kept: true.into(), supply };
         Ok(Self { id, footer: read_footer(&file)?, file })
     }
 
@@ -258,7 +258,7 @@ impl View {
 }
 
 /// Fills `buffer` from a run's file. A file that is missing or too short is damaged state.
-pub(super) fn read_at(Lease { path, supply, .. }: &Lease, buffer: &mut [u8], offset: u64) -> Result<()> {
+pub(super) fn read_at(RunFile { path, supply, .. }: &RunFile, buffer: &mut [u8], offset: u64) -> Result<()> {
     supply.iter().try_for_each(|supply| supply.fill(offset..offset + buffer.len() as u64))?;
     let read = File::open(path).and_then(|file| file.read_exact_at(buffer, offset));
     match read.as_ref().map_err(std::io::Error::kind) {
@@ -268,7 +268,7 @@ pub(super) fn read_at(Lease { path, supply, .. }: &Lease, buffer: &mut [u8], off
     }
 }
 
-fn read_footer(file: &Lease) -> Result<Footer> {
+fn read_footer(file: &RunFile) -> Result<Footer> {
     let (path, mut word) = (&file.path, [0; 8]);
     read_at(file, &mut word, 0)?;
     if ![MAGIC, MAGIC_OF_FORMAT_1].contains(&&word) {
@@ -285,7 +285,7 @@ fn read_footer(file: &Lease) -> Result<Footer> {
 }
 
 /// The value of the frame at `offset`.
-fn read_frame<T: DeserializeOwned>(file: &Lease, offset: u64) -> Result<T> {
+fn read_frame<T: DeserializeOwned>(file: &RunFile, offset: u64) -> Result<T> {
     /// Most pages are read in one go, and a damaged length is found out before it takes much memory.
     const STEP: usize = 1 << 20;
     let mut bytes = BytesMut::zeroed(HEADER);

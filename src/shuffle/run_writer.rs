@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use super::frame;
 use super::index::{IndexWriter, Mark};
-use super::run::{Footer, Lease, MAGIC};
+use super::run::{Footer, MAGIC, RunFile};
 use super::{Origins, Owner, Run, RunDir, Slice};
 use crate::Result;
-use crate::storage::WriteFile;
+use crate::disk::WriteFile;
 
 pub(crate) struct RunWriter {
     id: u64,
     file: WriteFile,
-    lease: Lease,
+    lease: RunFile,
     footer: Footer,
     index: IndexWriter,
 }
 
 /// A run whose bytes may not have reached the disk.
-pub(crate) struct Written {
+pub(crate) struct WrittenRun {
     pub run: Arc<Run>,
     pub file: WriteFile,
 }
@@ -28,7 +28,7 @@ impl RunWriter {
         let id = dir.next_id();
         let path = dir.file(id);
         let file = WriteFile::create(&path)?;
-        let lease = Lease { path, kept: false.into(), supply: None };
+        let lease = RunFile { path, kept: false.into(), supply: None };
         file.write_at(MAGIC, 0)?;
         let footer = Footer { end: MAGIC.len() as u64, ..Footer::default() };
         Ok(Self { id, file, lease, footer, index: IndexWriter::new(&dir.path) })
@@ -58,7 +58,7 @@ impl RunWriter {
     }
 
     /// `owners` are those of the sorted batch. Only a batch with one owner may be divided among runs.
-    pub fn finish(mut self, owners: &[Owner]) -> Result<Written> {
+    pub fn finish(mut self, owners: &[Owner]) -> Result<WrittenRun> {
         self.footer.owners = match *owners {
             [owner] => vec![Owner { records: self.footer.records, ..owner }],
             _ => owners.to_vec(),
@@ -67,11 +67,11 @@ impl RunWriter {
         (self.footer.marks, self.footer.index) = self.index.finish(&self.file, &mut end)?;
         self.file.write_at(&[&frame::of(&self.footer)[..], &end.to_le_bytes()].concat(), end)?;
         let run = Arc::new(Run { id: self.id, file: self.lease, footer: self.footer });
-        Ok(Written { run, file: self.file })
+        Ok(WrittenRun { run, file: self.file })
     }
 }
 
-impl Written {
+impl WrittenRun {
     pub fn sync(self) -> Result<Arc<Run>> {
         self.file.sync()?;
         Ok(self.run)

@@ -206,7 +206,7 @@ impl Sorted for Tagging<'_> {
 impl Sorted for Vec<u8> {
     #[inline(always)]
     fn take(&mut self, padded: &[u8], key_len: usize, value_len: usize, _: usize) -> Result<()> {
-        let draft = record::Draft::begin(self);
+        let draft = record::RecordDraft::begin(self);
         record::append(self, padded, key_len + value_len);
         draft.end(self, value_len);
         Ok(())

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 
-use super::counts::{Counts, Probe};
+use super::counts::{CountProbe, Counts};
 use super::{Combiner, combine, pages, prefix};
 use crate::cpu::prefetch;
 use crate::value::{Extent, SLACK, record};
@@ -72,7 +72,7 @@ impl HashCombiner {
     /// [`SLACK`] bytes of padding.
     pub fn absorb(&mut self, batch: &[u8], buffer: &mut Vec<u8>, combiner: &Combiner) -> usize {
         let (mut next, mut appended) = (0, 0);
-        let (mut probes, mut others) = ([Probe::default(); STRIDE], [Extent::default(); STRIDE]);
+        let (mut probes, mut others) = ([CountProbe::default(); STRIDE], [Extent::default(); STRIDE]);
         while next < batch.len() - SLACK {
             let (mut probed, mut left) = (0, 0);
             self.counts.iter_mut().for_each(|counts| counts.reserve(STRIDE));

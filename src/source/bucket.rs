@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use twox_hash::XxHash3_64;
 
 use super::fetched::Fetched;
-use super::object::{Entry, Likeness, Listing, Object, Source};
+use super::object::{DirEntry, Likeness, Listing, Object, Source};
 use super::stamp::{Identity, Stamp};
 use crate::error::At;
 use crate::stores::RequestError;
@@ -22,23 +22,23 @@ use crate::stores::s3::ObjectPath;
 use crate::{Result, stores};
 
 #[derive(Debug)]
-pub(super) struct Bucket;
+pub(super) struct BucketSource;
 
-impl Source for Bucket {
+impl Source for BucketSource {
     /// By listings, so that an idle job makes no other request.
-    fn stat(&self, root: &Path, path: &Path) -> Result<Option<Entry>> {
+    fn stat(&self, root: &Path, path: &Path) -> Result<Option<DirEntry>> {
         if let Some(object) = if path == root { find_root(root)? } else { find(path)? } {
-            return Ok(Some(Entry::File(stamp(path, &object, None))));
+            return Ok(Some(DirEntry::File(stamp(path, &object, None))));
         }
         for (depth, output) in path.ancestors().enumerate().skip(1).take_while(|(_, it)| it.starts_with(root))
         {
             if let Some(actual) = in_latest(output, path)?
                 && let Some(object) = find(&actual)?
             {
-                return Ok(Some(Entry::File(stamp(path, &object, Some(depth)))));
+                return Ok(Some(DirEntry::File(stamp(path, &object, Some(depth)))));
             }
         }
-        Ok(Some(Entry::Folder(Identity { inode: 0, born: None })))
+        Ok(Some(DirEntry::Folder(Identity { inode: 0, born: None })))
     }
 
     /// Keys come in order, so an output's own objects come before its generations.

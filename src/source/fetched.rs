@@ -23,11 +23,11 @@ pub(super) struct Fetched<F> {
     stamp: Stamp,
     is_immutable: bool,
     fetch: F,
-    window: Mutex<Window>,
+    window: Mutex<ReadAhead>,
 }
 
 #[derive(Default)]
-struct Window {
+struct ReadAhead {
     /// The bytes from `position` on.
     current: Bytes,
     position: u64,
@@ -45,14 +45,14 @@ impl<F: Fn(Range<u64>) -> Reply<Bytes>> Fetched<F> {
         Self { stamp, is_immutable, fetch, window: Mutex::default() }
     }
 
-    fn request(&self, window: &mut Window, end: u64, permit: Permit) -> (Reply<Bytes>, Permit) {
+    fn request(&self, window: &mut ReadAhead, end: u64, permit: Permit) -> (Reply<Bytes>, Permit) {
         let size = if permit.is_some() { LARGE_BLOCK } else { SMALL_BLOCK };
         let block = window.requested..end.min((window.requested + 1).next_multiple_of(size));
         window.requested = block.end;
         ((self.fetch)(block), permit)
     }
 
-    fn next_block(&self, window: &mut Window, end: u64) -> io::Result<Bytes> {
+    fn next_block(&self, window: &mut ReadAhead, end: u64) -> io::Result<Bytes> {
         window.permit = None;
         let next;
         (next, window.permit) = window.ahead.take().unwrap_or_else(|| {
@@ -88,12 +88,12 @@ impl<F: Fn(Range<u64>) -> Reply<Bytes> + Send + Sync> Object for Fetched<F> {
     fn read_on(&self, into: &mut [u8], offset: u64, end: u64) -> io::Result<usize> {
         let (mut window, end) = (self.window.lock(), end.min(self.stamp.size));
         if window.position != offset {
-            *window = Window { position: offset, requested: offset, ..Window::default() };
+            *window = ReadAhead { position: offset, requested: offset, ..ReadAhead::default() };
         }
         if window.current.is_empty() && offset < end {
             window.current = Bytes::new();
             window.current =
-                self.next_block(&mut window, end).inspect_err(|_| *window = Window::default())?;
+                self.next_block(&mut window, end).inspect_err(|_| *window = ReadAhead::default())?;
         }
         let len = into.len().min(window.current.len());
         window.current.copy_to_slice(&mut into[..len]);

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use globset::{GlobSet, GlobSetBuilder};
 
-use super::disk::Disk;
+use super::local::LocalFiles;
 use super::moment::Moment;
-use super::object::{Entry, Source};
+use super::object::{DirEntry, Source};
 use super::pattern::{Pattern, Skipped, glob, normalize, relative, resolve};
 use crate::stores::Url;
 
@@ -21,7 +21,7 @@ pub(crate) struct FileSet {
     exclude: GlobSet,
     /// The patterns and the excluded globs as they were written.
     spelling: [Vec<String>; 2],
-    disk: Arc<Disk>,
+    local: Arc<LocalFiles>,
     /// The user's promise that files only grow.
     pub append_only: bool,
     /// The user's word that the files of a Delta, Iceberg or Hudi table are meant, whatever its log says of them.
@@ -66,7 +66,7 @@ impl FileSet {
 
     /// Says which folders, as the roots spell them, are other jobs' outputs.
     pub fn with_outputs(self, outputs: Vec<PathBuf>) -> Self {
-        Self { disk: Arc::new(Disk { outputs }), ..self }
+        Self { local: Arc::new(LocalFiles { outputs }), ..self }
     }
 
     /// Has [`Self::look`] and [`Self::open`] find the files of a `moment` as they were then.
@@ -75,12 +75,12 @@ impl FileSet {
     }
 
     pub fn outputs(&self) -> &[PathBuf] {
-        &self.disk.outputs
+        &self.local.outputs
     }
 
     /// Whether `path` is in another job's output.
     pub fn is_part(&self, path: &Path) -> bool {
-        self.disk.holds_parts(path)
+        self.local.holds_parts(path)
     }
 
     /// The local paths at or below which files can be found: each pattern up to its first wildcard.
@@ -124,7 +124,7 @@ impl FileSet {
     /// The file that the input is, if it is no folder.
     pub fn one_file(&self) -> Option<&Path> {
         let [Pattern { root, .. }] = &self.patterns[..] else { return None };
-        matches!(self.source(root).stat(root, root), Ok(Some(Entry::File(_)))).then_some(root)
+        matches!(self.source(root).stat(root, root), Ok(Some(DirEntry::File(_)))).then_some(root)
     }
 
     /// Where the file of that name is, unless the input [is one file](Self::one_file).
@@ -177,15 +177,15 @@ impl FileSet {
     pub(super) fn source(&self, path: &Path) -> &dyn Source {
         match Url::of(path).map(|url| url.scheme) {
             #[cfg(feature = "s3")]
-            Some(crate::stores::Scheme::S3) => &super::bucket::Bucket,
+            Some(crate::stores::Scheme::S3) => &super::bucket::BucketSource,
             #[cfg(feature = "hdfs")]
-            Some(crate::stores::Scheme::Hdfs) => &super::hdfs::Hdfs,
-            _ => &*self.disk,
+            Some(crate::stores::Scheme::Hdfs) => &super::hdfs::HdfsSource,
+            _ => &*self.local,
         }
     }
 
     fn is_folder(&self, root: &Path) -> bool {
-        matches!(self.source(root).stat(root, root), Ok(Some(Entry::Folder(_))))
+        matches!(self.source(root).stat(root, root), Ok(Some(DirEntry::Folder(_))))
     }
 
     /// The first pattern that takes a file at `path`.

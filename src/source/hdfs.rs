@@ -7,7 +7,7 @@ use hdfs_native::client::FileStatus;
 use twox_hash::XxHash3_64;
 
 use super::fetched::Fetched;
-use super::object::{Entry, Likeness, Listing, Object, Source};
+use super::object::{DirEntry, Likeness, Listing, Object, Source};
 use super::stamp::{Identity, Stamp};
 use crate::Result;
 use crate::error::At;
@@ -18,13 +18,17 @@ use crate::stores::names::MARKER;
 const MILLISECOND: i64 = 1_000_000;
 
 #[derive(Debug)]
-pub(super) struct Hdfs;
+pub(super) struct HdfsSource;
 
-impl Source for Hdfs {
-    fn stat(&self, _root: &Path, path: &Path) -> Result<Option<Entry>> {
+impl Source for HdfsSource {
+    fn stat(&self, _root: &Path, path: &Path) -> Result<Option<DirEntry>> {
         let status = HdfsPath::of(path)?.readable().at(path)?;
         Ok(status.map(|it| {
-            if it.isdir { Entry::Folder(Identity { inode: 0, born: None }) } else { Entry::File(stamp(&it)) }
+            if it.isdir {
+                DirEntry::Folder(Identity { inode: 0, born: None })
+            } else {
+                DirEntry::File(stamp(&it))
+            }
         }))
     }
 

@@ -6,12 +6,12 @@
 #[cfg(feature = "s3")]
 mod bucket;
 mod checksums;
-mod disk;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
 mod fetched;
 mod files;
 #[cfg(feature = "hdfs")]
 mod hdfs;
+mod local;
 mod moment;
 mod mount;
 mod object;

@@ -12,10 +12,10 @@ use super::stamp::{Identity, Likeness};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Mount {
     /// Free of links.
-    #[serde(with = "crate::storage::any_path")]
+    #[serde(with = "crate::disk::any_path")]
     pub point: PathBuf,
     /// The mount point itself, a root below it, or a link into it.
-    #[serde(with = "crate::storage::any_path")]
+    #[serde(with = "crate::disk::any_path")]
     pub entrance: PathBuf,
 }
 

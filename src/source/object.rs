@@ -13,7 +13,7 @@ use crate::Result;
 /// A place that holds files. Paths are absolute, or URLs.
 pub(super) trait Source: Debug + Send + Sync {
     /// What is at `path`, which lies at or below the `root` of an input.
-    fn stat(&self, root: &Path, path: &Path) -> Result<Option<Entry>>;
+    fn stat(&self, root: &Path, path: &Path) -> Result<Option<DirEntry>>;
 
     /// Offers every file below the folder `root/below`, in no set order. A listing that fails or is cut short is
     /// an error.
@@ -42,7 +42,7 @@ pub(super) trait Source: Debug + Send + Sync {
     }
 }
 
-pub(super) enum Entry {
+pub(super) enum DirEntry {
     File(Stamp),
     Folder(Identity),
     /// Something that is not read, such as a pipe.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::files::FileSet;
 use super::moment::{FileCopy, Moment};
 use super::mount::Mounts;
-use super::object::{Entry, Likeness, Listing, Object};
+use super::object::{DirEntry, Likeness, Listing, Object};
 use super::pattern::{Pattern, Skipped, relative};
 use super::stamp::{Identity, Stamp};
 use super::tables::Tables;
@@ -22,7 +22,7 @@ use crate::{Error, Result};
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Found {
     /// Absolute, or a URL.
-    #[serde(with = "crate::storage::any_path")]
+    #[serde(with = "crate::disk::any_path")]
     pub path: PathBuf,
     /// The value of `file` in expressions, and what identifies the file within its input.
     pub name: Vec<u8>,
@@ -81,7 +81,7 @@ impl FileSet {
                 source.note_mount(root, mounts);
             }
             let before = match entry {
-                Some(Entry::File(stamp)) if owns(top) => {
+                Some(DirEntry::File(stamp)) if owns(top) => {
                     visit(Found { name: self.name(top), path: top.to_owned(), stamp })?;
                     // One file that is named by itself is meant, wherever it lies.
                     if top != root {
@@ -89,8 +89,8 @@ impl FileSet {
                     }
                     continue;
                 }
-                Some(Entry::Folder(identity)) if top == root => Some(identity),
-                Some(Entry::Folder(_)) => self.root_identity(pattern)?,
+                Some(DirEntry::Folder(identity)) if top == root => Some(identity),
+                Some(DirEntry::Folder(_)) => self.root_identity(pattern)?,
                 _ => {
                     self.root_identity(pattern)?;
                     continue;
@@ -125,7 +125,7 @@ impl FileSet {
             return Ok(*stamp);
         }
         match self.source(path).stat(&pattern.root, path)? {
-            Some(Entry::File(stamp)) => Ok(Some(stamp)),
+            Some(DirEntry::File(stamp)) => Ok(Some(stamp)),
             _ => self.root_identity(pattern).map(|_| None),
         }
     }
@@ -202,7 +202,7 @@ impl FileSet {
     /// Of a root that is a folder. One that is missing is an error.
     fn root_identity(&self, pattern: &Pattern) -> Result<Option<Identity>> {
         match self.source(&pattern.root).stat(&pattern.root, &pattern.root)? {
-            Some(Entry::Folder(identity)) => Ok(Some(identity)),
+            Some(DirEntry::Folder(identity)) => Ok(Some(identity)),
             Some(_) => Ok(None),
             None => Err(missing(pattern)),
         }

@@ -8,16 +8,16 @@ use metrics::{counter, describe_counter};
 use super::url::Scheme;
 
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct StoreMeter {
     pub requests: AtomicU64,
     pub retries: AtomicU64,
     pub read_bytes: AtomicU64,
     pub written_bytes: AtomicU64,
 }
 
-impl Meter {
+impl StoreMeter {
     pub fn of(scheme: Scheme) -> &'static Self {
-        static METERS: LazyLock<[Meter; 2]> = LazyLock::new(Default::default);
+        static METERS: LazyLock<[StoreMeter; 2]> = LazyLock::new(Default::default);
         &METERS[scheme as usize]
     }
 }
@@ -25,7 +25,7 @@ impl Meter {
 /// Gives the totals to the current recorder.
 pub(crate) fn record_metrics() {
     for scheme in [Scheme::S3, Scheme::Hdfs] {
-        let Meter { requests, retries, read_bytes, written_bytes } = Meter::of(scheme);
+        let StoreMeter { requests, retries, read_bytes, written_bytes } = StoreMeter::of(scheme);
         for (name, help, total) in [
             ("mrstream_store_requests_total", "Requests to a store, retries included.", requests),
             ("mrstream_store_retries_total", "Requests that repeated one that had failed.", retries),

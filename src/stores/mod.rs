@@ -16,6 +16,6 @@ mod which;
 pub(crate) use meter::record_metrics;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
 pub(crate) use request::{Reply, RequestError};
-pub(crate) use store::{Listed, Ranges, Store, Version};
+pub(crate) use store::{Listed, ObjectVersion, RangeReader, Store};
 pub(crate) use url::{Scheme, Url};
 pub(crate) use which::at;

@@ -13,7 +13,7 @@ use futures::future::{BoxFuture, FutureExt, TryFutureExt};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::AbortHandle;
 
-use super::meter::Meter;
+use super::meter::StoreMeter;
 use super::url::Scheme;
 use crate::cancel::is_cancelled;
 
@@ -114,7 +114,7 @@ impl Reply<Bytes> {
             let bytes = attempt();
             async move {
                 let bytes = bytes.await?;
-                Meter::of(scheme).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
+                StoreMeter::of(scheme).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
                 match bytes.len() as u64 {
                     got if got == len => Ok(bytes),
                     got => Err(RequestError::Transient(format!("got {got} of {len} bytes"))),
@@ -136,7 +136,7 @@ fn spawn(scheme: Scheme, attempt: Attempt, to: SyncSender<Answer>) -> Option<Abo
 }
 
 async fn persist(scheme: Scheme, attempt: Attempt) -> Answer {
-    let (meter, start, mut retries) = (Meter::of(scheme), Instant::now(), 0);
+    let (meter, start, mut retries) = (StoreMeter::of(scheme), Instant::now(), 0);
     loop {
         meter.requests.fetch_add(1, Relaxed);
         let cause = match attempt().await {

@@ -9,19 +9,19 @@ use bytes::Bytes;
 use super::names::UNFINISHED;
 use super::transfer::{BLOCK_BYTES, in_blocks};
 use crate::Result;
-use crate::storage::WriteFile;
+use crate::disk::WriteFile;
 
 /// Each call blocks, retries passing faults, and gives up when the thread's work is abandoned. A file appears
 /// whole or not at all, and the folders on its way are made.
 pub(crate) trait Store: Send + Sync {
     /// A small file, if there is one.
-    fn get(&self, url: &Path) -> Result<Option<(Bytes, Version)>>;
+    fn get(&self, url: &Path) -> Result<Option<(Bytes, ObjectVersion)>>;
 
     fn put(&self, url: &Path, bytes: Bytes) -> Result<()>;
 
     /// Writes only in the place of the `expected` version, or of nothing. Returns whether the file has these bytes
     /// now. HDFS can only look first whether it has a version, and then replace it.
-    fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&Version>) -> Result<bool>;
+    fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&ObjectVersion>) -> Result<bool>;
 
     /// Sends a local file of any size.
     fn upload(&self, file: &Path, url: &Path) -> Result<()>;
@@ -34,7 +34,7 @@ pub(crate) trait Store: Send + Sync {
     }
 
     /// The length of a file, and a way to read ranges of that version.
-    fn open(&self, url: &Path) -> Result<(u64, Ranges)>;
+    fn open(&self, url: &Path) -> Result<(u64, RangeReader)>;
 
     /// An address from which a program without a client can fetch the file over HTTP for a day, if the store has
     /// such. It is as secret as a key.
@@ -66,11 +66,11 @@ pub(crate) trait Store: Send + Sync {
     }
 }
 
-pub(crate) type Ranges = Box<dyn Fn(Range<u64>) -> Result<Bytes> + Send + Sync>;
+pub(crate) type RangeReader = Box<dyn Fn(Range<u64>) -> Result<Bytes> + Send + Sync>;
 
 /// Tells one content of a file from another.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Version(pub(super) String);
+pub(crate) struct ObjectVersion(pub(super) String);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Listed {
@@ -78,7 +78,7 @@ pub(crate) struct Listed {
     pub name: String,
     pub bytes: u64,
     pub modified: SystemTime,
-    pub version: Version,
+    pub version: ObjectVersion,
 }
 
 impl Listed {

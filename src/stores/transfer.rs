@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 /// The least that S3 takes for a part of an upload.
 pub(super) const BLOCK_BYTES: u64 = 5 << 20;
@@ -24,7 +24,7 @@ pub(super) fn in_blocks<T: Send>(
     work: impl Fn(usize, Range<u64>) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let starts = Vec::from_iter((0..len).step_by(block_bytes as usize).enumerate());
-    storage::side_by_side(&starts, BLOCKS, |&(number, start)| {
+    disk::side_by_side(&starts, BLOCKS, |&(number, start)| {
         let end = len.min(start + block_bytes);
         let _room = room(end - start);
         work(number, start..end)

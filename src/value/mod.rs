@@ -25,7 +25,7 @@ pub(crate) use self::column::Column;
 pub(crate) use self::counters::Counters;
 pub(crate) use self::key::TENS;
 pub(crate) use self::previous::Previous;
-pub(crate) use self::record::{Draft, Extent, Record, SLACK};
+pub(crate) use self::record::{Extent, Record, RecordDraft, SLACK};
 pub(crate) use self::short::Short;
 pub(crate) use self::time::{Interval, Timestamp};
 pub(crate) use self::variety::Variety;

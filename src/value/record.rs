@@ -61,11 +61,11 @@ fn long_lengths(bytes: &[u8], start: usize) -> (usize, usize) {
 /// A record being written at the end of a buffer: begin it, append the key, append the value, end it.
 #[derive(Clone, Copy)]
 #[must_use]
-pub(crate) struct Draft {
+pub(crate) struct RecordDraft {
     start: usize,
 }
 
-impl Draft {
+impl RecordDraft {
     #[inline(always)]
     pub fn begin(bytes: &mut Vec<u8>) -> Self {
         let start = bytes.len();
@@ -111,7 +111,7 @@ impl Draft {
 /// Appends a whole record.
 #[inline]
 pub(crate) fn put(bytes: &mut Vec<u8>, key: &[u8], value: &[u8]) {
-    let draft = Draft::begin(bytes);
+    let draft = RecordDraft::begin(bytes);
     bytes.extend_from_slice(key);
     bytes.extend_from_slice(value);
     draft.end(bytes, value.len());

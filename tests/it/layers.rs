@@ -9,7 +9,7 @@ use regex::Regex;
 /// From the ground up. Modules of one floor may use each other, but not in a cycle.
 const FLOORS: [&[&str]; 12] = [
     &["error", "cancel", "cpu", "spelling", "suggest", "logging"],
-    &["value", "storage", "stores"],
+    &["value", "disk", "stores"],
     &["source"],
     &["format", "shuffle"],
     &["plan"],

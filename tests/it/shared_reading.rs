@@ -126,11 +126,10 @@ fn jobs_that_refuse_blocks_or_take_none_share_a_parse_with_those_that_do() {
         sandbox
     };
     let together = run(0..keys.len());
-    for job in 0..keys.len() {
+    for (job, keys) in keys.iter().enumerate() {
         assert!(
             shown(&together, &format!("j{job}")) == shown(&run(job..job + 1), &format!("j{job}")),
-            "{}",
-            keys[job]
+            "{keys}"
         );
     }
 }

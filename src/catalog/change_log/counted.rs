@@ -11,7 +11,7 @@ use crate::shuffle::{
     self, Combiner, Fold, Framer, KeyRange, Keys, Merge, Provenance, RunDir, RunWriter, Sizes, Sorter,
     Version, View,
 };
-use crate::value::{Column, Draft, SLACK};
+use crate::value::{Column, RecordDraft, SLACK};
 
 /// Enough for a sort and, afterwards, for two merges side by side.
 const MEMORY: usize = 4 << 20;
@@ -19,9 +19,9 @@ const SIZES: Sizes = Sizes { frame: 8 << 10, slice: 128 << 10, read: 16 << 10 };
 /// JSON text has no such byte, so no key that ends in it is a prefix of another.
 const END: u8 = 0;
 
-struct Counts;
+struct RowCounts;
 
-impl Keys for Counts {
+impl Keys for RowCounts {
     fn combiner(&self) -> Combiner {
         Combiner::Signed(Arc::new(Self))
     }
@@ -31,7 +31,7 @@ impl Keys for Counts {
     }
 }
 
-impl Fold for Counts {
+impl Fold for RowCounts {
     fn fold(&self, _: &[u8], total: &mut Vec<u8>, value: &[u8]) {
         let sum = count(total) + count(value);
         total.copy_from_slice(&sum.to_le_bytes());
@@ -54,7 +54,7 @@ pub(crate) struct RowSorter<'a> {
 
 impl<'a> RowSorter<'a> {
     pub fn new(dir: &'a RunDir, columns: Vec<Column>) -> Self {
-        let (object, sorter) = (json::Object::new(&columns), Sorter::new(Arc::new(Counts), MEMORY, SIZES));
+        let (object, sorter) = (json::Object::new(&columns), Sorter::new(Arc::new(RowCounts), MEMORY, SIZES));
         Self { dir, columns, object, sorter, batch: Vec::new(), views: Vec::new() }
     }
 
@@ -63,7 +63,7 @@ impl<'a> RowSorter<'a> {
         let (arena, mut records) = (Bump::new(), 0);
         self.batch.clear();
         for (tuple, weight) in tuples::iter(rows) {
-            let draft = Draft::begin(&mut self.batch);
+            let draft = RecordDraft::begin(&mut self.batch);
             self.object.put(&mut self.batch, tuples::values(tuple, &self.columns, &arena));
             self.batch.push(END);
             tuples::end(&mut self.batch, draft, weight);
@@ -90,7 +90,8 @@ impl<'a> RowSorter<'a> {
 /// The same records, in few enough runs for one merge.
 pub(crate) fn narrowed(mut views: Vec<View>, dir: &RunDir) -> Result<Vec<View>> {
     while let Some(group) = shuffle::narrow(views.clone(), MEMORY / 2).into_iter().next() {
-        let merged = shuffle::remerge(&group, &KeyRange::default(), Provenance::Kept, &Counts, dir, SIZES)?;
+        let merged =
+            shuffle::remerge(&group, &KeyRange::default(), Provenance::Kept, &RowCounts, dir, SIZES)?;
         views.retain(|view| group.iter().all(|it| !Arc::ptr_eq(&it.run, &view.run)));
         views.push(View::whole(merged.run));
     }

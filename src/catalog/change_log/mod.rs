@@ -22,7 +22,7 @@ pub(crate) use self::cursor::{Cursor, LogId, Start};
 use crate::error::{At, Kind};
 use crate::shuffle::{Run, RunDir, View, frame};
 use crate::value::Column;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 const FORMAT: u32 = 2;
 const DIR: &str = "changes";
@@ -30,7 +30,7 @@ const INDEX: &str = "index";
 
 /// One frame. Every later format starts with its number too.
 #[derive(Default, Serialize, Deserialize)]
-struct Index {
+struct LogIndex {
     format: u32,
     /// Says what the last generation was made from, if that is known.
     made_from: Option<String>,
@@ -48,14 +48,14 @@ struct Index {
 /// A generation, with the run of its changes if it has any.
 type Changed = (u64, Option<u64>);
 
-impl Index {
+impl LogIndex {
     fn runs(&self) -> impl Iterator<Item = &u64> {
         self.base.iter().chain(self.generations.iter().flat_map(|(_, run)| run))
     }
 }
 
 /// What a new generation's rows are given as.
-pub(crate) enum Entry {
+pub(crate) enum LogEntry {
     Difference(Vec<View>),
     Whole(Vec<View>),
 }
@@ -63,7 +63,7 @@ pub(crate) enum Entry {
 pub(crate) struct ChangeLog {
     pub dir: Arc<RunDir>,
     /// `None` until it has a generation. Runs are opened only when they are needed, as there may be very many.
-    index: Option<Index>,
+    index: Option<LogIndex>,
 }
 
 impl ChangeLog {
@@ -89,7 +89,7 @@ impl ChangeLog {
             Err(error) if error.kind() == Kind::Damaged => log.start_again(job, error),
             checked => checked?,
         }
-        storage::create_dirs(&log.dir.path)?;
+        disk::create_dirs(&log.dir.path)?;
         log.sweep().map(|()| log)
     }
 
@@ -108,7 +108,7 @@ impl ChangeLog {
         for id in runs {
             let Err(error) = self.view(id).and_then(|view| view.run.verify()) else { continue };
             let now = Self::open(self.dir.path.parent().expect("it is in a state"))?;
-            let is_listed = now.index.iter().flat_map(Index::runs).any(|listed| *listed == id);
+            let is_listed = now.index.iter().flat_map(LogIndex::runs).any(|listed| *listed == id);
             return if error.kind() == Kind::Damaged && is_listed { Ok(Some(error)) } else { Err(error) };
         }
         Ok(None)
@@ -122,17 +122,17 @@ impl ChangeLog {
 
     /// Removes all that the index does not name.
     fn sweep(&self) -> Result<()> {
-        let runs = self.index.iter().flat_map(Index::runs).map(|&id| self.dir.file(id));
+        let runs = self.index.iter().flat_map(LogIndex::runs).map(|&id| self.dir.file(id));
         let known: HashSet<PathBuf> = runs.chain([self.dir.path.join(INDEX)]).collect();
-        let found = storage::list(&self.dir.path)?.into_iter().map(|name| self.dir.path.join(name));
-        found.filter(|path| !known.contains(path)).try_for_each(|path| storage::remove(&path))
+        let found = disk::list(&self.dir.path)?.into_iter().map(|name| self.dir.path.join(name));
+        found.filter(|path| !known.contains(path)).try_for_each(|path| disk::remove(&path))
     }
 
     pub fn remove(state_dir: &Path) -> Result<()> {
         let dir = state_dir.join(DIR);
         if dir.exists() {
-            storage::remove(&dir.join(INDEX))?;
-            storage::remove(&dir)?;
+            disk::remove(&dir.join(INDEX))?;
+            disk::remove(&dir)?;
         }
         Ok(())
     }
@@ -191,19 +191,21 @@ impl ChangeLog {
         generation: u64,
         made_from: String,
         columns: &[Column],
-        entry: Entry,
+        entry: LogEntry,
         kept: usize,
     ) -> Result<()> {
         let is_first = self.index.is_none();
         let mut index = match self.index.take() {
             Some(index) => index,
-            None => Index { base_generation: generation, id: Some(LogId::random()?), ..Index::default() },
+            None => {
+                LogIndex { base_generation: generation, id: Some(LogId::random()?), ..LogIndex::default() }
+            }
         };
         index.columns = Some(described(columns));
         let before: Vec<u64> = index.runs().copied().collect();
         let (plus, minus) = match entry {
-            Entry::Difference(rows) => (rows, Vec::new()),
-            Entry::Whole(rows) => (rows, before.iter().map(|&id| self.view(id)).collect::<Result<_>>()?),
+            LogEntry::Difference(rows) => (rows, Vec::new()),
+            LogEntry::Whole(rows) => (rows, before.iter().map(|&id| self.view(id)).collect::<Result<_>>()?),
         };
         let run = self.write(&plus, &narrowed(minus, &self.dir)?)?;
         if is_first {
@@ -221,10 +223,10 @@ impl ChangeLog {
         (index.format, index.made_from, index.next_run) = (FORMAT, Some(made_from), self.dir.next_id());
 
         let (draft, text) = (self.dir.path.join("index.new"), frame::of(&index));
-        storage::write(&draft, &text)?.sync()?;
-        storage::sync_dir(&self.dir.path)?;
-        storage::rename(&draft, &self.dir.path.join(INDEX))?;
-        storage::sync_dir(&self.dir.path)?;
+        disk::write(&draft, &text)?.sync()?;
+        disk::sync_dir(&self.dir.path)?;
+        disk::rename(&draft, &self.dir.path.join(INDEX))?;
+        disk::sync_dir(&self.dir.path)?;
         let after: HashSet<_> = index.runs().copied().collect();
         self.index = Some(index);
         if is_first {
@@ -233,7 +235,7 @@ impl ChangeLog {
             return self.sweep();
         }
         let mut dropped = before.into_iter().filter(|id| !after.contains(id));
-        dropped.try_for_each(|id| storage::remove(&self.dir.file(id)))
+        dropped.try_for_each(|id| disk::remove(&self.dir.file(id)))
     }
 
     fn write(&self, plus: &[View], minus: &[View]) -> Result<Option<u64>> {
@@ -291,7 +293,7 @@ fn described(columns: &[Column]) -> Vec<(String, String)> {
     Column::with_unique_names(columns.to_vec()).into_iter().map(|it| (it.name, it.kind.to_string())).collect()
 }
 
-fn parse(bytes: &[u8], path: &Path) -> Result<Index> {
+fn parse(bytes: &[u8], path: &Path) -> Result<LogIndex> {
     match frame::value(bytes.into()) {
         Some(format) if FORMAT < format => {
             Err(Error::usage(format!("{} has format {format}, which needs a newer mrstream", path.display())))

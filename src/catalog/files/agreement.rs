@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::hints::Hints;
-use super::index::Index;
+use super::index::FileIndex;
 use super::overlap::{is_shared, version_of};
 use super::registry::{Edits, FileRegistry};
 use super::state::{FileId, FileState};
@@ -95,15 +95,15 @@ impl HeldInput<'_> {
         Ok(())
     }
 
-    fn index(&self) -> Result<Index> {
-        Index::open(&self.catalog.read()?)
+    fn index(&self) -> Result<FileIndex> {
+        FileIndex::open(&self.catalog.read()?)
     }
 
     fn overlap(&self, other: &Self) -> Result<u128> {
         self.registry.overlap(self.catalog, self.input, self.files, other.files)
     }
 
-    fn file_at(&self, index: &Index, path: &Path) -> Result<Option<(FileId, FileState)>> {
+    fn file_at(&self, index: &FileIndex, path: &Path) -> Result<Option<(FileId, FileState)>> {
         let Some(name) = self.files.name_of(path) else { return Ok(None) };
         index.named(self.input, &name)?.map(|id| Ok((id, index.get(id)?))).transpose()
     }

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::index::Index;
+use super::index::FileIndex;
 use super::state::{FileId, FileState};
 use crate::Result;
 use crate::cancel::KillSwitch;
@@ -71,7 +71,7 @@ pub(super) struct Originals {
     input: usize,
     gone: ReadTable,
     copies: ReadTable,
-    files: BTreeSet<Entry>,
+    files: BTreeSet<Twin>,
     /// How many rows those have that have gone now.
     rows: BTreeSet<u64>,
     /// Whether any is known only by its ends.
@@ -83,7 +83,7 @@ pub(super) struct Originals {
 }
 
 /// A file's length, checksum and number, and when it was seen to go, which is `NOW` for those of this survey.
-type Entry = (u64, u128, FileId, i64);
+type Twin = (u64, u128, FileId, i64);
 const NOW: i64 = i64::MAX;
 
 impl Originals {
@@ -106,7 +106,7 @@ impl Originals {
 
     /// Adds those that went before, but after `time`: one that is rotated to a name that the input does not take
     /// comes back compressed, with the time when it was last written.
-    pub fn add_gone_since(&mut self, time: i64, index: &Index, claimed: &IdSet) -> Result<()> {
+    pub fn add_gone_since(&mut self, time: i64, index: &FileIndex, claimed: &IdSet) -> Result<()> {
         for row in self.gone.starting::<(i64, FileId)>(&[])? {
             let (_, (gone_at, id)) = row?;
             if gone_at < time {
@@ -158,11 +158,11 @@ impl Originals {
         &mut self,
         (copy, object): (&Found, &dyn Object),
         Standing { is_new, is_known, is_unbound }: Standing,
-        index: &Index,
+        index: &FileIndex,
         window: usize,
     ) -> Result<Option<(FileId, FileState)>> {
         let Some((matches, len)) = self.matches(copy, object, window)? else { return Ok(None) };
-        let mut best: Option<(_, Entry, FileState)> = None;
+        let mut best: Option<(_, Twin, FileState)> = None;
         for entry @ (size, _, id, gone_at) in matches {
             let state = index.get(id)?;
             let has_its_name = file_name(Codec::stem(&copy.name)) == file_name(Codec::stem(&state.name));
@@ -201,7 +201,7 @@ impl Originals {
     }
 
     /// The files that a copy starts with, and its whole length. `None` if there are none, or it is not sound.
-    fn matches(&self, copy: &Found, object: &dyn Object, window: usize) -> Result<Option<(Vec<Entry>, u64)>> {
+    fn matches(&self, copy: &Found, object: &dyn Object, window: usize) -> Result<Option<(Vec<Twin>, u64)>> {
         let (mut sums, mut matches) = (RunningChecksums::default(), Vec::new());
         let next_len =
             |after: u64| self.files.range((after + 1, 0, FileId(0), i64::MIN)..).next().map(|it| it.0);

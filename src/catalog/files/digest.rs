@@ -10,17 +10,17 @@ use crate::source::{Identity, Stamp};
 const BUCKETS: usize = 256;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Bucket {
+struct DigestBucket {
     sum: u128,
     files: u64,
 }
 
 #[derive(Clone)]
-pub(super) struct ListingDigest(Vec<Bucket>);
+pub(super) struct ListingDigest(Vec<DigestBucket>);
 
 impl Default for ListingDigest {
     fn default() -> Self {
-        Self(vec![Bucket::default(); BUCKETS])
+        Self(vec![DigestBucket::default(); BUCKETS])
     }
 }
 

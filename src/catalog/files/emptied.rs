@@ -1,11 +1,11 @@
 //! Keeps a bucket's prefix that has lost all of its objects from passing for an empty folder.
 
-use super::index::Index;
+use super::index::FileIndex;
 use crate::plan::{Job, OnDelete};
 use crate::{Error, Result};
 
 /// Fails as for a missing folder, if the state has files there. Rows that are kept are in no danger.
-pub(super) fn check(job: &Job, index: &Index) -> Result<()> {
+pub(super) fn check(job: &Job, index: &FileIndex) -> Result<()> {
     if job.on_delete == OnDelete::Keep {
         return Ok(());
     }

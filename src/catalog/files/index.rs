@@ -30,13 +30,13 @@ fn inode_key(input: usize, inode: u64) -> Vec<u8> {
 /// A file's name and number.
 type Named = Result<(Vec<u8>, FileId)>;
 
-pub(super) struct Index {
+pub(super) struct FileIndex {
     files: ReadTable,
     names: ReadTable,
     inodes: ReadTable,
 }
 
-impl Index {
+impl FileIndex {
     pub fn open(catalog: &Reader) -> Result<Self> {
         let [files, names, inodes] = [FILES, NAMES, INODES].map(|name| catalog.table(name));
         Ok(Self { files: files?, names: names?, inodes: inodes? })

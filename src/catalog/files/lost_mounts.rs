@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::index::Index;
+use super::index::FileIndex;
 use crate::plan::{Job, OnDelete};
 use crate::source::{FileSet, Mount};
 use crate::{Error, Result};
 
 /// Fails if the files of a mount that is gone went with it. They did not if some of them are still there, as
 /// after a move to another disk, and it is meant if the way to them has been removed too.
-pub(super) fn check(job: &Job, index: &Index, mount: &Mount) -> Result<()> {
+pub(super) fn check(job: &Job, index: &FileIndex, mount: &Mount) -> Result<()> {
     if mount.entrance.symlink_metadata().is_err() {
         return Ok(());
     }
@@ -37,7 +37,7 @@ pub(super) fn check(job: &Job, index: &Index, mount: &Mount) -> Result<()> {
 }
 
 /// Whether there were files at or below `entrance`, and none of them is there now.
-fn has_lost_files(index: &Index, input: usize, files: &FileSet, entrance: &Path) -> Result<bool> {
+fn has_lost_files(index: &FileIndex, input: usize, files: &FileSet, entrance: &Path) -> Result<bool> {
     let mut had_files = false;
     for row in index.at(input, files, entrance)? {
         if files.look(&files.path(&row?.0))?.is_some() {

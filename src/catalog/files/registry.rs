@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::copies::CopiesMut;
 use super::counters::{self, CounterChanges};
 use super::digest::{Buckets, ListingDigest};
-use super::index::{Index, IndexMut};
+use super::index::{FileIndex, IndexMut};
 use super::overlap::RunningOverlap;
 use super::queue::Queue;
 use super::rejects::RejectsMut;
@@ -20,10 +20,10 @@ use crate::catalog::database::{Catalog, META, Reader, Transaction};
 use crate::catalog::id_set::IdSet;
 use crate::catalog::totals::Totals;
 use crate::catalog::versions::Versions;
+use crate::disk::Spool;
 use crate::plan::Job;
 use crate::shuffle::Version;
 use crate::source::{FileSet, Mount};
-use crate::storage::Spool;
 
 const MOUNTS_ROW: &[u8] = b"mounts";
 
@@ -75,7 +75,7 @@ impl FileRegistry {
     pub fn load(catalog: &Reader, versions: &mut Versions) -> Result<Self> {
         let mut files =
             Self { mounts: catalog.table(META)?.get(MOUNTS_ROW)?.unwrap_or_default(), ..Self::default() };
-        for row in Index::open(catalog)?.all()? {
+        for row in FileIndex::open(catalog)?.all()? {
             let (id, state) = row?;
             files.tally(id, &state, 1);
             state.portions().for_each(|(portion, counts)| versions.hold(portion.version, counts));
@@ -113,7 +113,7 @@ impl FileRegistry {
     /// In order, and each once.
     pub fn names(&self, catalog: &Reader) -> Result<Vec<Vec<u8>>> {
         let mut names =
-            Index::open(catalog)?.all()?.map(|row| Ok(row?.1.name)).collect::<Result<Vec<_>>>()?;
+            FileIndex::open(catalog)?.all()?.map(|row| Ok(row?.1.name)).collect::<Result<Vec<_>>>()?;
         names.sort();
         names.dedup();
         Ok(names)
@@ -194,7 +194,7 @@ impl FileRegistry {
         if self.unsettled.is_empty() {
             return Ok((edits, None));
         }
-        let index = Index::open(&catalog.read()?)?;
+        let index = FileIndex::open(&catalog.read()?)?;
         for id in self.unsettled.iter().map(FileId) {
             let state = index.get(id)?;
             // A file server's clock may be ahead of ours.
@@ -212,7 +212,7 @@ impl FileRegistry {
         if let Some(known) = self.overlaps.lock().iter().find(|known| known.is_of_same_files(&overlap)) {
             return Ok(known.sum);
         }
-        for row in Index::open(&catalog.read()?)?.all()? {
+        for row in FileIndex::open(&catalog.read()?)?.all()? {
             let (_, state) = row?;
             overlap.add(&state, state.present.into());
         }

@@ -1,12 +1,12 @@
 //! The rejects that the catalog lists, and the index by which they come in the order of their files' names.
 
-use super::index::{Index, input_key};
+use super::index::{FileIndex, input_key};
 use super::state::{FileId, FileState};
 use crate::catalog::database::{ReadTable, Reader, TableName, Transaction, WriteTable};
+use crate::disk::Spool;
 use crate::plan::{Job, Reject};
 use crate::shuffle::Version;
 use crate::source::FileSet;
-use crate::storage::Spool;
 use crate::{Error, Result};
 
 /// Keyed by version, line, and a number that tells the rejects of one line apart.
@@ -68,7 +68,7 @@ impl<'a> RejectsMut<'a> {
 /// The rejects as one commit left them.
 pub(in crate::catalog) struct Rejects {
     inputs: Vec<FileSet>,
-    files: Index,
+    files: FileIndex,
     rejects: ReadTable,
     rejecting: ReadTable,
 }
@@ -85,7 +85,7 @@ pub(in crate::catalog) struct RejectingFile<'a> {
 impl Rejects {
     pub fn open(job: &Job, catalog: &Reader) -> Result<Self> {
         let inputs = job.inputs.iter().map(|input| input.files.clone()).collect();
-        let (files, rejects) = (Index::open(catalog)?, catalog.table(REJECTS)?);
+        let (files, rejects) = (FileIndex::open(catalog)?, catalog.table(REJECTS)?);
         Ok(Self { inputs, files, rejects, rejecting: catalog.table(REJECTING)? })
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Buckets;
 use super::hints::{Hints, Reach};
-use super::index::Index;
+use super::index::FileIndex;
 use super::listings::Listings;
 use super::queue::SortingQueue;
 use super::registry::FileRegistry;
@@ -26,7 +26,7 @@ use crate::source::{FileSet, Found, Mount, Mounts, Stamp};
 pub(super) struct Sighting {
     pub input: usize,
     pub name: Vec<u8>,
-    #[serde(with = "crate::storage::any_path")]
+    #[serde(with = "crate::disk::any_path")]
     pub path: PathBuf,
     pub stamp: Stamp,
     /// The file that the state has under this name.
@@ -56,7 +56,7 @@ impl Eq for Sighting {}
 pub(in crate::catalog) struct Survey<'a> {
     pub(super) job: &'a Job,
     pub(super) files: &'a FileRegistry,
-    pub(super) index: Index,
+    pub(super) index: FileIndex,
     pub(super) scratch: &'a Path,
     pub(super) sightings: SortingQueue<Sighting>,
     /// The files that are no longer under their names.
@@ -76,7 +76,7 @@ impl<'a> Survey<'a> {
         reach: Reach,
         listings: &mut Listings,
     ) -> Result<Self> {
-        let (index, scratch) = (Index::open(&catalog.read()?)?, catalog.dir());
+        let (index, scratch) = (FileIndex::open(&catalog.read()?)?, catalog.dir());
         let (sightings, departed, seen) = (SortingQueue::new(scratch), IdSet::default(), <_>::default());
         let mut survey =
             Self { job, files, index, scratch, sightings, departed, seen, mounts: files.mounts.clone() };

@@ -22,7 +22,7 @@ pub(crate) struct ReadTask {
     pub(in crate::catalog) id: FileId,
     pub input: usize,
     pub name: Vec<u8>,
-    #[serde(with = "crate::storage::any_path")]
+    #[serde(with = "crate::disk::any_path")]
     pub path: PathBuf,
     /// As the scan saw it.
     pub(super) stamp: Stamp,

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use console::{style, truncate_str};
 
-use self::sample::{Given, Reduced, Sample, Source};
+use self::sample::{InputSample, Reduced, SampleOutput, SampledSource};
 use self::stages::Trace;
 use super::stdout;
 use crate::Result;
@@ -45,7 +45,7 @@ pub(super) fn print(job: &Job, jobs: &[Job], rows: usize) -> Result<()> {
 }
 
 /// First runs the samples of the jobs whose rows it takes, unless they are `given` already.
-fn take_sample(job: &Job, jobs: &[Job], given: &mut HashMap<String, Given>) -> Result<Sample> {
+fn take_sample(job: &Job, jobs: &[Job], given: &mut HashMap<String, SampleOutput>) -> Result<InputSample> {
     let is_read = |other: &&Job| job.inputs.iter().any(|it| rows_source(it) == Some(&other.name));
     for other in jobs.iter().map(Job::alone).filter(is_read) {
         if !given.contains_key(&other.name) {
@@ -53,7 +53,7 @@ fn take_sample(job: &Job, jobs: &[Job], given: &mut HashMap<String, Given>) -> R
             given.insert(other.name.clone(), rows);
         }
     }
-    Sample::take(job, given).map_err(|error| match job.upstream.as_slice() {
+    InputSample::take(job, given).map_err(|error| match job.upstream.as_slice() {
         [] => error,
         upstream => {
             error.within(format!("{} reads {}, which must have run", job.name, upstream.join(" and ")))
@@ -65,7 +65,7 @@ fn rows_source(input: &Input) -> Option<&String> {
     if let Origin::Rows(job) = &input.origin { Some(job) } else { None }
 }
 
-fn give(job: &Job, sample: &Sample) -> Result<Given> {
+fn give(job: &Job, sample: &InputSample) -> Result<SampleOutput> {
     let (tuples, is_whole) = if job.query_stages().is_empty() {
         let parts = sample::reduce(job, &sample.partition(job), &Encoder::Tuples)?;
         (parts.iter().flat_map(|part| &part.text).copied().collect(), parts.iter().all(|part| part.is_whole))
@@ -75,7 +75,7 @@ fn give(job: &Job, sample: &Sample) -> Result<Given> {
         let is_whole = traces.iter().all(|trace| trace.is_whole);
         (traces.pop().unwrap_or_default().tuples, is_whole)
     };
-    Ok(Given { columns: job.program.columns(), tuples, is_whole: is_whole && sample.is_whole })
+    Ok(SampleOutput { columns: job.program.columns(), tuples, is_whole: is_whole && sample.is_whole })
 }
 
 struct Story<'a> {
@@ -99,7 +99,7 @@ impl Story<'_> {
         }
     }
 
-    fn input(&mut self, sample: &Sample) {
+    fn input(&mut self, sample: &InputSample) {
         let extent = if sample.is_whole { "all of the input" } else { "the start of the first files" };
         let rows: usize = sample.sources.iter().map(|source| source.rows.len()).sum();
         let noun = if self.job.inputs.iter().any(|it| rows_source(it).is_some()) { "source" } else { "file" };
@@ -111,7 +111,7 @@ impl Story<'_> {
         }
     }
 
-    fn map(&mut self, sample: &Sample) {
+    fn map(&mut self, sample: &InputSample) {
         self.stage("MAP", "Each row becomes any number of records, each with a key to sort by.");
         for source in &sample.sources {
             self.records(&source.name, &record::iter(&source.mapped).collect::<Vec<_>>());
@@ -126,7 +126,7 @@ impl Story<'_> {
         }
     }
 
-    fn rejects(&mut self, source: &Source) {
+    fn rejects(&mut self, source: &SampledSource) {
         if !source.rejects.is_empty() {
             let rejects =
                 source.rejects.iter().map(|it| format!("{}:{}: {}", source.name, it.line, it.cause));
@@ -157,7 +157,7 @@ impl Story<'_> {
         self.list(&format!("gives {names}{extent}"), "row", trace.rows.iter().cloned());
     }
 
-    fn combine(&mut self, sample: &Sample) {
+    fn combine(&mut self, sample: &InputSample) {
         let what = match self.job.program.combiner() {
             Combiner::None => {
                 return self.stage("COMBINE", "This job has no combiner, so every record goes on.");

@@ -19,15 +19,15 @@ const FILE_BYTES: usize = 4 << 10;
 /// Even a small sample can join to millions of rows, so a reducer is stopped after this many bytes.
 pub(super) const MAX_REDUCED: usize = 256 << 10;
 
-pub(super) struct Sample {
-    pub sources: Vec<Source>,
+pub(super) struct InputSample {
+    pub sources: Vec<SampledSource>,
     pub counters: Counters,
     /// Whether the sample is all of the input.
     pub is_whole: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Source {
+pub(super) struct SampledSource {
     pub name: String,
     pub rows: Vec<Vec<u8>>,
     pub rejects: Vec<Reject>,
@@ -37,7 +37,7 @@ pub(super) struct Source {
 }
 
 /// What a job makes of its own sample, for those that read it.
-pub(super) struct Given {
+pub(super) struct SampleOutput {
     pub columns: Vec<Column>,
     pub tuples: Vec<u8>,
     pub is_whole: bool,
@@ -49,16 +49,16 @@ pub(super) struct Reduced {
     pub is_whole: bool,
 }
 
-impl Sample {
+impl InputSample {
     /// `given` has the jobs whose rows it takes, by name.
-    pub fn take(job: &Job, given: &HashMap<String, Given>) -> Result<Self> {
+    pub fn take(job: &Job, given: &HashMap<String, SampleOutput>) -> Result<Self> {
         let mut sample = Self { sources: Vec::new(), counters: Counters::default(), is_whole: true };
         job.program.counter_names().iter().for_each(|name| sample.counters.add(name, 0));
         for (side, input) in job.inputs.iter().enumerate() {
             if let Origin::Rows(name) = &input.origin {
-                let Given { columns, tuples, is_whole } = &given[name];
+                let SampleOutput { columns, tuples, is_whole } = &given[name];
                 let rows = tuples::iter(tuples).map(|row| spell(row, columns).into_bytes()).collect();
-                let source = Source { name: format!("job {name}"), rows, ..Source::default() };
+                let source = SampledSource { name: format!("job {name}"), rows, ..SampledSource::default() };
                 let task = MapTask { input: side, ..MapTask::default() };
                 sample.is_whole &= is_whole;
                 sample.map(job, &[Chunk::of_tuples(tuples.clone())], &task, source)?;
@@ -78,7 +78,7 @@ impl Sample {
         let (input, path, name) = (&job.inputs[side], file.path.clone(), file.name.clone());
         let shown = input.files.display(&name);
         let task = MapTask { input: side, path, name, shown, number: self.sources.len(), attempt: 0 };
-        let mut source = Source { name: task.shown.clone(), ..Source::default() };
+        let mut source = SampledSource { name: task.shown.clone(), ..SampledSource::default() };
         let (chunks, is_whole) = match first_files::start(input, file, FILE_BYTES) {
             Ok(start) => start,
             Err(ReadError::Io(cause)) => return Err(Error::failed(cause)),
@@ -98,7 +98,7 @@ impl Sample {
         self.map(job, &chunks, &task, source)
     }
 
-    fn map(&mut self, job: &Job, chunks: &[Chunk], task: &MapTask, mut source: Source) -> Result<()> {
+    fn map(&mut self, job: &Job, chunks: &[Chunk], task: &MapTask, mut source: SampledSource) -> Result<()> {
         let mut keep = |batch: &mut Vec<u8>, _| {
             source.mapped.append(batch);
             Ok(())
@@ -165,7 +165,7 @@ pub(super) fn reduce_start(
     encoder: &Encoder,
     place: impl FnOnce(&mut ReduceOutput),
 ) -> Result<Reduced> {
-    let scratch = crate::storage::scratch_dir(&std::env::temp_dir(), "mrstream-")?;
+    let scratch = crate::disk::scratch_dir(&std::env::temp_dir(), "mrstream-")?;
     let mut stop = |_: &mut Vec<u8>| Err(Error::cancelled());
     let new = ReduceOutput::new(encoder, MAX_REDUCED, &mut stop);
     let mut out = ReduceOutput { memory: 16 << 20, scratch: scratch.path(), ..new };

@@ -1,6 +1,6 @@
 //! Takes a sample's records through the stages of a job that has several, in memory.
 
-use super::sample::{MAX_REDUCED, Reduced, Sample, merged, reduce_start, spell};
+use super::sample::{InputSample, MAX_REDUCED, Reduced, merged, reduce_start, spell};
 use crate::Result;
 use crate::format::{Chunk, Encoder, tuples};
 use crate::plan::{Job, MapOutput, Stage};
@@ -19,7 +19,7 @@ pub(super) struct Trace {
 }
 
 /// Adds a trace for each stage, up to one that fails.
-pub(super) fn run(job: &Job, sample: &Sample, traces: &mut Vec<Trace>) -> Result<()> {
+pub(super) fn run(job: &Job, sample: &InputSample, traces: &mut Vec<Trace>) -> Result<()> {
     let stages = job.program.stages();
     let from_files = sample.sources.iter().flat_map(|source| &source.combined).copied().collect();
     let mut run = Run { job, from_files, sent: vec![Vec::new(); stages.len()] };

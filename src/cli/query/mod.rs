@@ -21,7 +21,7 @@ use crate::frontend::toml::{OneOff, OutputFormat};
 use crate::{Error, Result, spelling};
 
 #[derive(clap::Args)]
-pub(super) struct Query {
+pub(super) struct QueryCommand {
     /// A SELECT. FROM takes the config's tables and jobs, a 'PATH', or '-' for standard input
     #[arg(allow_hyphen_values = true)]
     sql: String,
@@ -44,7 +44,7 @@ enum Format {
     Jsonl,
 }
 
-impl Query {
+impl QueryCommand {
     pub fn run(&self, config: Option<&Path>) -> Result<ExitCode> {
         let mut query = OneOff::new(config, &self.sql)?;
         let format =

@@ -16,10 +16,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::submit::Submission;
+use super::submit::SparkSubmit;
 use super::task::Failure;
 use crate::cancel::KillSwitch;
-use crate::cluster::scratch::Scratch;
+use crate::cluster::scratch::ScratchFolder;
 use crate::error::At;
 use crate::exec::script::ProcessGroup;
 use crate::spelling::count;
@@ -30,11 +30,11 @@ const POLL: Duration = Duration::from_millis(5);
 const GRACE: Duration = Duration::from_secs(20);
 const QUOTED_LINES: usize = 5;
 
-pub(super) struct Driver {
+pub(super) struct SparkDriver {
     socket: Mutex<UnixStream>,
     next_id: AtomicU64,
     /// By the ids of their requests, until they are taken.
-    answers: Arc<Mutex<HashMap<u64, Answer>>>,
+    answers: Arc<Mutex<HashMap<u64, DriverReply>>>,
     group: Mutex<ProcessGroup>,
     log: PathBuf,
     _files: TempDir,
@@ -42,14 +42,14 @@ pub(super) struct Driver {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Answer {
+enum DriverReply {
     Done(Value),
     Failed(Failure),
 }
 
-impl Driver {
+impl SparkDriver {
     /// Returns once an executor has run a task.
-    pub fn start(submission: &Submission, scratch: Option<&Scratch>) -> Result<Self> {
+    pub fn start(submission: &SparkSubmit, scratch: Option<&ScratchFolder>) -> Result<Self> {
         let (start, log) = (Instant::now(), submission.log.clone());
         tracing::info!("waiting for executors from {}; Spark's log is {}", submission.master, log.display());
         let mut private = tempfile::Builder::new();
@@ -89,15 +89,15 @@ impl Driver {
         // A driver that cannot be written to is ending, and its log says more than this error would.
         let _ = self.socket.lock().write_all(format!("{}\n", json!([id, request])).as_bytes());
         match wait_for(&self.group, &self.log, || self.answers.lock().remove(&id))? {
-            Answer::Done(value) => serde_json::from_value(value)
+            DriverReply::Done(value) => serde_json::from_value(value)
                 .map_err(|cause| Error::failed(format!("Spark's answer is unreadable: {cause}"))),
-            Answer::Failed(Failure { kind, message }) => Err(Error::new(kind, message)),
+            DriverReply::Failed(Failure { kind, message }) => Err(Error::new(kind, message)),
         }
     }
 }
 
 /// The end of the requests tells the driver to cancel its tasks and stop.
-impl Drop for Driver {
+impl Drop for SparkDriver {
     fn drop(&mut self) {
         let _ = self.socket.lock().shutdown(Shutdown::Both);
         let start = Instant::now();

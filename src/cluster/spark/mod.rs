@@ -20,11 +20,11 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::driver::Driver;
-use self::submit::Submission;
+use self::driver::SparkDriver;
+use self::submit::SparkSubmit;
 pub(crate) use self::task::run as run_task;
 use super::remote::Cluster;
-use super::scratch::Scratch;
+use super::scratch::ScratchFolder;
 use crate::frontend::toml::ConfigFile;
 use crate::plan::Settings;
 use crate::spelling::count;
@@ -32,7 +32,7 @@ use crate::{Error, Result, stores};
 
 /// One Spark application, which all jobs share. It starts when the first of them has work.
 pub(crate) struct Spark {
-    submission: Submission,
+    submission: SparkSubmit,
     /// The URL below which to take a scratch folder, and where to note which.
     scratch: Option<(PathBuf, PathBuf)>,
     running: OnceLock<Result<Running>>,
@@ -40,8 +40,8 @@ pub(crate) struct Spark {
 
 /// The driver is dropped first, so that no task writes to a folder that is being removed.
 struct Running {
-    driver: Driver,
-    scratch: Option<Scratch>,
+    driver: SparkDriver,
+    scratch: Option<ScratchFolder>,
 }
 
 /// A task's attempt that succeeded.
@@ -63,14 +63,15 @@ impl Spark {
     ) -> Result<Self> {
         scratch.as_deref().map(stores::at).transpose().map_err(|error| error.within("--scratch"))?;
         let scratch = scratch.map(|url| (url, settings.state.join("spark.scratch")));
-        let submission = Submission::new(config, settings.state.join("spark.log"), master, options)?;
+        let submission = SparkSubmit::new(config, settings.state.join("spark.log"), master, options)?;
         Ok(Self { submission, scratch, running: OnceLock::new() })
     }
 
     fn running(&self) -> Result<&Running> {
         let start = || {
-            let scratch = self.scratch.clone().map(|(url, note)| Scratch::create(&url, note)).transpose()?;
-            Ok(Running { driver: Driver::start(&self.submission, scratch.as_ref())?, scratch })
+            let scratch =
+                self.scratch.clone().map(|(url, note)| ScratchFolder::create(&url, note)).transpose()?;
+            Ok(Running { driver: SparkDriver::start(&self.submission, scratch.as_ref())?, scratch })
         };
         self.running.get_or_init(start).as_ref().map_err(Error::clone)
     }
@@ -81,7 +82,7 @@ impl Cluster for Spark {
         self.running()?.driver.cores()
     }
 
-    fn scratch(&self) -> Result<Option<&Scratch>> {
+    fn scratch(&self) -> Result<Option<&ScratchFolder>> {
         Ok(self.running()?.scratch.as_ref())
     }
 

@@ -7,10 +7,10 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use crate::cluster::order;
-use crate::cluster::scratch::Scratch;
+use crate::cluster::scratch::ScratchFolder;
 use crate::error::At;
 use crate::frontend::toml::ConfigFile;
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 const BINARY: &str = "mrstream";
 const MANIFEST: &str = "mrstream-manifest";
@@ -21,12 +21,12 @@ fn script_file(dir: &Path, number: usize) -> PathBuf {
 
 /// A link to the binary, where executors have to fetch it themselves: Spark reads HDFS, but comes without a client
 /// for S3.
-pub(super) fn binary_link(scratch: Option<&Scratch>) -> Result<Option<String>> {
+pub(super) fn binary_link(scratch: Option<&ScratchFolder>) -> Result<Option<String>> {
     scratch.map_or(Ok(None), |scratch| scratch.store.link(&scratch.folder.join(BINARY)))
 }
 
 /// Copies the files into `dir` or `scratch`, and returns the paths and URLs of those that Spark is to ship.
-pub(super) fn pack(config: &ConfigFile, dir: &Path, scratch: Option<&Scratch>) -> Result<Vec<PathBuf>> {
+pub(super) fn pack(config: &ConfigFile, dir: &Path, scratch: Option<&ScratchFolder>) -> Result<Vec<PathBuf>> {
     let is_below = |path: &str| {
         Path::new(path).components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir))
     };
@@ -67,10 +67,10 @@ impl<'a> Shipment<'a> {
     /// Makes a directory in `parent` that holds the scripts as the config's does.
     pub fn unpack_scripts(&self, parent: &Path) -> Result<PathBuf> {
         let unpacked = parent.join("scripts");
-        storage::create_dir(&unpacked)?;
+        disk::create_dir(&unpacked)?;
         for (number, path) in self.scripts.iter().enumerate() {
             let copy = unpacked.join(path);
-            storage::create_dirs(copy.parent().expect("it is below the directory"))?;
+            disk::create_dirs(copy.parent().expect("it is below the directory"))?;
             fs::copy(script_file(self.dir, number), &copy).at(&copy)?;
         }
         Ok(unpacked)

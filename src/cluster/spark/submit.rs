@@ -9,18 +9,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::shipment;
-use crate::cluster::scratch::Scratch;
+use crate::cluster::scratch::ScratchFolder;
 use crate::error::At;
 use crate::exec::script::ProcessGroup;
 use crate::frontend::toml::ConfigFile;
 use crate::plan::Settings;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 const DRIVER: &str = include_str!("driver.py");
 /// Spark's own, on a cluster.
 const DEFAULT_ATTEMPTS: &str = "4";
 
-pub(super) struct Submission {
+pub(super) struct SparkSubmit {
     program: PathBuf,
     pub master: String,
     options: Vec<OsString>,
@@ -29,7 +29,7 @@ pub(super) struct Submission {
     pub log: PathBuf,
 }
 
-impl Submission {
+impl SparkSubmit {
     pub fn new(config: ConfigFile, log: PathBuf, master: String, options: Vec<OsString>) -> Result<Self> {
         let words: Vec<_> = options.iter().map(|word| word.to_string_lossy()).collect();
         if format!(" {} ", words.join(" ")).replace('=', " ").contains(" --deploy-mode cluster ") {
@@ -40,11 +40,11 @@ impl Submission {
     }
 
     /// Starts a driver that will connect to `socket`. Its files go into `dir`.
-    pub fn start(&self, dir: &Path, socket: &Path, scratch: Option<&Scratch>) -> Result<ProcessGroup> {
+    pub fn start(&self, dir: &Path, socket: &Path, scratch: Option<&ScratchFolder>) -> Result<ProcessGroup> {
         let (driver, shipped) = (dir.join("driver.py"), shipment::pack(&self.config, dir, scratch)?);
         fs::write(&driver, DRIVER).at(&driver)?;
         let mut options = File::options();
-        options.write(true).create(true).truncate(true).mode(storage::file_mode(&self.log));
+        options.write(true).create(true).truncate(true).mode(disk::file_mode(&self.log));
         let log = options.open(&self.log).at(&self.log)?;
         let mut command = Command::new(&self.program);
         command.args(["--master", &self.master, "--deploy-mode", "client", "--name", "mrstream"]);

@@ -12,7 +12,7 @@ use super::shipment::Shipment;
 use crate::cancel::KillSwitch;
 use crate::cluster::order::Order;
 use crate::error::Kind;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 /// An error on its way through Spark.
 #[derive(Serialize, Deserialize)]
@@ -38,7 +38,7 @@ fn attempt(shipment: &Path, order: &str) -> Result<String> {
         hex::decode(order).map_err(|_| Error::usage("this is for Spark to run; use `mrstream spark`"))?;
     let order = Order::read(Path::new(&OsString::from_vec(order)))?;
     // Spark removes this directory when the application ends, however a task has.
-    let (local, shipment) = (storage::scratch_dir(shipment, "task-")?, Shipment::open(shipment)?);
+    let (local, shipment) = (disk::scratch_dir(shipment, "task-")?, Shipment::open(shipment)?);
 
     // Where a node has the config's directory, scripts also find the files that their commands do not name.
     let (base, mut built) = (&shipment.config.base, None);

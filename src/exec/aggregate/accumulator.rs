@@ -6,7 +6,7 @@ use std::convert::Infallible;
 
 use rust_decimal::Decimal;
 
-use super::state::State;
+use super::state::PartialState;
 use super::total::{self, QUICK_FLOAT_PLACES, SHORT_PLACES};
 use crate::value::key::{self, Order};
 use crate::value::{Data, TENS, Type, Value, Vector, float};
@@ -16,7 +16,7 @@ const FLOAT_BITS: isize = 40;
 
 #[derive(Default)]
 pub(super) struct Accumulator {
-    state: State,
+    state: PartialState,
     /// For each group, its quick sum, or the least number that stands for a first value.
     numbers: Vec<i128>,
     /// What such a number stands for, where it is the whole state. Otherwise it only spares most rows the folding.
@@ -30,7 +30,7 @@ pub(super) struct Accumulator {
 }
 
 impl Accumulator {
-    pub fn new(state: State) -> Self {
+    pub fn new(state: PartialState) -> Self {
         Self { state, ..Self::default() }
     }
 
@@ -48,14 +48,14 @@ impl Accumulator {
 
     /// Takes rows that are in these `groups`, of which there are now `count` in all.
     pub fn add(&mut self, count: usize, groups: &[u32], arguments: &[Vector]) {
-        let rows = Rows { groups, arguments };
+        let rows = GroupedRows { groups, arguments };
         match self.state {
-            State::Rows => {}
-            State::Count(index) => {
+            PartialState::Rows => {}
+            PartialState::Count(index) => {
                 let nulls = groups.iter().zip(arguments[index].nulls.unwrap_or_default());
                 nulls.filter(|(_, is_null)| **is_null).for_each(|(&group, _)| self.leave_out(group));
             }
-            State::Sum(index, _) => {
+            PartialState::Sum(index, _) => {
                 self.numbers.resize(count, 0);
                 match arguments[index].data {
                     Data::Words(Type::Int | Type::Bool | Type::Timestamp, ints) => {
@@ -68,7 +68,7 @@ impl Accumulator {
                     _ => (0..groups.len()).for_each(|row| self.fold(rows, row)),
                 }
             }
-            State::First(ref columns) => {
+            PartialState::First(ref columns) => {
                 self.numbers.resize(count, i128::MAX);
                 let order = columns[0].order;
                 match arguments[columns[0].index].data {
@@ -79,12 +79,12 @@ impl Accumulator {
                     _ => (0..groups.len()).for_each(|row| self.fold(rows, row)),
                 }
             }
-            State::Squares(..) => (0..groups.len()).for_each(|row| self.fold(rows, row)),
+            PartialState::Squares(..) => (0..groups.len()).for_each(|row| self.fold(rows, row)),
         }
     }
 
     #[inline(always)]
-    fn sum(&mut self, rows: Rows, index: usize, words: &[i64], quick: impl Fn(i64) -> Option<i128>) {
+    fn sum(&mut self, rows: GroupedRows, index: usize, words: &[i64], quick: impl Fn(i64) -> Option<i128>) {
         let (argument, numbers, mut done) = (rows.arguments[index], &mut self.numbers[..], 0);
         if argument.nulls.is_none() {
             for (&group, &word) in rows.groups.iter().zip(words) {
@@ -105,12 +105,12 @@ impl Accumulator {
     #[inline(always)]
     fn first(
         &mut self,
-        rows: Rows,
+        rows: GroupedRows,
         (kind, order): (Type, Order),
         words: &[i64],
         quick: impl Fn(i64) -> i128,
     ) {
-        let State::First(columns) = &self.state else { unreachable!("only that has a first") };
+        let PartialState::First(columns) = &self.state else { unreachable!("only that has a first") };
         let nullable = Vec::from_iter(columns.iter().filter_map(|column| rows.arguments[column.index].nulls));
         self.kind = (columns.len() == 1).then_some(kind);
         if self.kind.is_some() && nullable.is_empty() {
@@ -139,7 +139,7 @@ impl Accumulator {
     }
 
     #[inline(never)]
-    fn fold(&mut self, rows: Rows, row: usize) {
+    fn fold(&mut self, rows: GroupedRows, row: usize) {
         let group = rows.groups[row] as usize;
         self.leave_out(group as u32);
         self.one.clear();
@@ -161,8 +161,8 @@ impl Accumulator {
     pub fn put(&self, group: usize, rows: i64, out: &mut Vec<u8>) {
         let (start, count) = (out.len(), rows - self.left_out.get(group).unwrap_or(&0));
         match self.state {
-            State::Rows | State::Count(_) => out.extend_from_slice(&count.to_le_bytes()),
-            State::Sum(_, total) => {
+            PartialState::Rows | PartialState::Count(_) => out.extend_from_slice(&count.to_le_bytes()),
+            PartialState::Sum(_, total) => {
                 out.extend_from_slice(&count.to_le_bytes());
                 total.put_quick(out, self.numbers[group]);
             }
@@ -177,7 +177,7 @@ impl Accumulator {
 
     /// The first of the values that were not folded.
     fn quick_first(&self, group: usize) -> Value<'static> {
-        let (State::First(columns), Some(kind)) = (&self.state, self.kind) else { return Value::Null };
+        let (PartialState::First(columns), Some(kind)) = (&self.state, self.kind) else { return Value::Null };
         if self.numbers[group] == i128::MAX {
             return Value::Null;
         }
@@ -189,7 +189,7 @@ impl Accumulator {
 }
 
 #[derive(Clone, Copy)]
-struct Rows<'a> {
+struct GroupedRows<'a> {
     groups: &'a [u32],
     arguments: &'a [Vector<'a>],
 }

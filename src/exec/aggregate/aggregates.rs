@@ -1,15 +1,15 @@
 //! Chooses the states and lists that some aggregates need, and writes and folds their records.
 
-use super::state::{self, State};
+use super::state::{self, PartialState};
 use super::total::Total;
 use super::words::{self, WORD};
 use crate::plan::aggregate::{Aggregate, Argument, Function};
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Extent, Value};
+use crate::value::{Extent, RecordDraft, Value};
 
 pub(crate) struct Aggregates {
     pub(super) aggregates: Vec<(Aggregate, Method)>,
-    pub(super) states: Vec<State>,
+    pub(super) states: Vec<PartialState>,
     /// In the order of their tags.
     pub(super) lists: Vec<List>,
     /// Whether a tag follows the key of every record, as it must where there are lists.
@@ -23,7 +23,7 @@ pub(super) enum Method {
     /// From the group's states at these places.
     States(Vec<usize>),
     /// From these states of a list's different values.
-    Distinct(Vec<State>),
+    Distinct(Vec<PartialState>),
     /// From the first value of a list.
     Front,
     Join,
@@ -52,7 +52,7 @@ impl List {
     pub(super) fn put<'a, E>(
         &self,
         out: &mut Vec<u8>,
-        draft: Draft,
+        draft: RecordDraft,
         weight: i64,
         mut argument: impl FnMut(usize) -> Result<Value<'a>, E>,
     ) -> Result<u64, E> {
@@ -66,7 +66,7 @@ impl List {
 
     /// The same for a `draft` that has its columns too.
     #[inline]
-    pub(super) fn end(&self, out: &mut Vec<u8>, draft: Draft, weight: i64) -> u64 {
+    pub(super) fn end(&self, out: &mut Vec<u8>, draft: RecordDraft, weight: i64) -> u64 {
         let count = &weight.to_le_bytes()[..if self.is_counted { WORD } else { 0 }];
         out.extend_from_slice(count);
         draft.end(out, count.len());
@@ -77,7 +77,7 @@ impl List {
 impl Aggregates {
     /// For rows of any weight. Aggregates share what they can.
     pub fn signed(aggregates: Vec<Aggregate>, max_text: usize) -> Self {
-        Self::new(aggregates, vec![State::Rows], true, max_text)
+        Self::new(aggregates, vec![PartialState::Rows], true, max_text)
     }
 
     /// For rows of weight 1, which are never taken back.
@@ -85,7 +85,7 @@ impl Aggregates {
         Self::new(aggregates, Vec::new(), false, max_text)
     }
 
-    fn new(aggregates: Vec<Aggregate>, states: Vec<State>, is_signed: bool, max_text: usize) -> Self {
+    fn new(aggregates: Vec<Aggregate>, states: Vec<PartialState>, is_signed: bool, max_text: usize) -> Self {
         let mut this =
             Self { aggregates: Vec::new(), states, lists: Vec::new(), has_tags: false, is_signed, max_text };
         let count = aggregates.len();
@@ -105,7 +105,9 @@ impl Aggregates {
     /// Adds what the next of `count` aggregates needs.
     fn method(&mut self, aggregate: &Aggregate, count: usize) -> Method {
         let Aggregate { function, distinct, ref arguments, ref order, .. } = *aggregate;
-        let Some(&value) = arguments.first() else { return Method::States(vec![self.state(State::Rows)]) };
+        let Some(&value) = arguments.first() else {
+            return Method::States(vec![self.state(PartialState::Rows)]);
+        };
         let list = List {
             tag: self.aggregates.len() as i64 + 1,
             columns: order.iter().copied().chain([value]).collect(),
@@ -114,12 +116,12 @@ impl Aggregates {
             is_repeat: false,
             readers: Vec::new(),
         };
-        let sum = State::Sum(value.index, Total::of(value.kind, self.is_signed));
+        let sum = PartialState::Sum(value.index, Total::of(value.kind, self.is_signed));
         let states = match function {
-            Function::Count => vec![State::Count(value.index)],
+            Function::Count => vec![PartialState::Count(value.index)],
             Function::Sum | Function::Avg | Function::BoolAnd | Function::BoolOr => vec![sum],
             Function::Variance(_) | Function::Deviation(_) => {
-                vec![sum, State::Squares(value.index, Total::of_squares(value.kind))]
+                vec![sum, PartialState::Squares(value.index, Total::of_squares(value.kind))]
             }
             Function::First(order) | Function::ArgFirst(order) => {
                 let by = Argument { order, ..arguments[arguments.len() - 1] };
@@ -128,7 +130,7 @@ impl Aggregates {
                     self.list(List { columns, ..list }, true);
                     return Method::Front;
                 }
-                vec![State::First(columns)]
+                vec![PartialState::First(columns)]
             }
             Function::StringAgg => {
                 self.list(list, self.is_signed);
@@ -142,7 +144,7 @@ impl Aggregates {
             }
             Function::Median | Function::QuantileCont | Function::QuantileDisc => {
                 self.list(list, true);
-                return Method::Pick(Some(self.state(State::Count(value.index))));
+                return Method::Pick(Some(self.state(PartialState::Count(value.index))));
             }
         };
         if distinct {
@@ -152,9 +154,9 @@ impl Aggregates {
         Method::States(states.into_iter().map(|state| self.state(state)).collect())
     }
 
-    fn state(&mut self, wanted: State) -> usize {
-        let serves = |state: &State| match (state, &wanted) {
-            (State::Sum(summed, _), State::Count(counted)) => summed == counted,
+    fn state(&mut self, wanted: PartialState) -> usize {
+        let serves = |state: &PartialState| match (state, &wanted) {
+            (PartialState::Sum(summed, _), PartialState::Count(counted)) => summed == counted,
             _ => *state == wanted,
         };
         self.states.iter().position(serves).filter(|_| self.is_signed).unwrap_or_else(|| {
@@ -190,13 +192,13 @@ impl Aggregates {
 
     /// If a row has one record, whose value is no more than its weight: how long that is.
     pub fn unit_len(&self) -> Option<usize> {
-        let is_unit = !self.has_tags && matches!(self.states[..], [] | [State::Rows]);
+        let is_unit = !self.has_tags && matches!(self.states[..], [] | [PartialState::Rows]);
         is_unit.then_some(self.states.len() * WORD)
     }
 
     /// Whether every value of a record is a list of counts.
     pub fn has_only_counts(&self) -> bool {
-        self.states.iter().all(|state| matches!(state, State::Rows | State::Count(_)))
+        self.states.iter().all(|state| matches!(state, PartialState::Rows | PartialState::Count(_)))
     }
 
     /// Makes the records of a row and returns their number. `draft` is the last in `out`, and has the group's key.
@@ -204,7 +206,7 @@ impl Aggregates {
     pub fn put<'a, E>(
         &self,
         out: &mut Vec<u8>,
-        draft: Draft,
+        draft: RecordDraft,
         weight: i64,
         mut argument: impl FnMut(usize) -> Result<Value<'a>, E>,
     ) -> Result<u64, E> {
@@ -220,7 +222,7 @@ impl Aggregates {
         draft.end(out, value_len);
         let mut records = 1;
         for list in &self.lists {
-            let (key, draft) = (Extent::at(out, start).key, Draft::begin(out));
+            let (key, draft) = (Extent::at(out, start).key, RecordDraft::begin(out));
             out.extend_from_within(key..key + key_len);
             records += list.put(out, draft, weight, &mut argument)?;
         }

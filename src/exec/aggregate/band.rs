@@ -14,12 +14,12 @@ const ENTRY_BYTES: usize = 64;
 const LEAST_KEPT: usize = 2;
 
 /// How often each value is there.
-type Counts = BTreeMap<Box<[u8]>, i64>;
+type Frequencies = BTreeMap<Box<[u8]>, i64>;
 
 #[derive(Clone, Default)]
 pub(super) struct Band {
-    lower: Counts,
-    upper: Counts,
+    lower: Frequencies,
+    upper: Frequencies,
     /// The least that a value of `upper` can be.
     pivot: Vec<u8>,
     /// Values from these outwards are not kept.

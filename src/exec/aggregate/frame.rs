@@ -11,7 +11,7 @@ use super::state;
 use crate::Result;
 use crate::value::Value;
 
-pub(crate) struct Frame<'a> {
+pub(crate) struct FrameAggregates<'a> {
     aggregates: &'a Aggregates,
     method: &'a Method,
     results: Results<'a>,
@@ -26,7 +26,7 @@ pub(crate) struct Frame<'a> {
     row: Vec<u8>,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> FrameAggregates<'a> {
     /// There is one of `aggregates`. It keeps about `memory` bytes of its values, and any others that it needs in `scratch`.
     pub fn new(aggregates: &'a Aggregates, memory: usize, scratch: &'a Path) -> Self {
         let (method, results) = (&aggregates.aggregates[0].1, Results::new(aggregates));

@@ -30,6 +30,6 @@ mod total;
 mod words;
 
 pub(crate) use aggregates::Aggregates;
-pub(crate) use frame::Frame;
+pub(crate) use frame::FrameAggregates;
 pub(crate) use group::Group;
 pub(crate) use partials::Partials;

@@ -18,7 +18,7 @@ const SHORT: usize = 12;
 const IS_LONG: u128 = 1 << (8 * SHORT);
 
 #[derive(Default)]
-pub(super) struct Numbering {
+pub(super) struct GroupNumbers {
     /// A power of two of them, at most half in use.
     slots: Vec<u128>,
     hasher: RandomState,
@@ -35,7 +35,7 @@ struct Keys {
     ends: Vec<u32>,
 }
 
-impl Numbering {
+impl GroupNumbers {
     pub fn len(&self) -> usize {
         self.known.ends.len()
     }

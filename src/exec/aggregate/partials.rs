@@ -4,13 +4,13 @@
 
 use super::accumulator::Accumulator;
 use super::aggregates::{Aggregates, List, Method};
-use super::numbering::Numbering;
-use super::state::State;
+use super::numbering::GroupNumbers;
+use super::state::PartialState;
 use crate::Result;
 use crate::exec::block_keys::BlockKeys;
 use crate::plan::MapOutput;
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Vector};
+use crate::value::{RecordDraft, Vector};
 
 /// No accumulator overflows with so many rows.
 const MOST_ROWS: usize = 1 << 22;
@@ -19,7 +19,7 @@ const TRIAL_ROWS: usize = 1 << 14;
 
 #[derive(Default)]
 pub(crate) struct Partials {
-    numbering: Numbering,
+    numbering: GroupNumbers,
     /// The rows of each group, and of all.
     counts: Vec<i64>,
     rows: usize,
@@ -33,7 +33,7 @@ pub(crate) struct Partials {
 
 impl Partials {
     pub fn new(aggregates: &Aggregates) -> Self {
-        let fronts = lists(aggregates, true).map(|list| State::First(list.columns.clone()));
+        let fronts = lists(aggregates, true).map(|list| PartialState::First(list.columns.clone()));
         let accumulators = aggregates.states.iter().cloned().chain(fronts).map(Accumulator::new).collect();
         Self { accumulators, ..Self::default() }
     }
@@ -53,7 +53,7 @@ impl Partials {
         self.rows += rows;
         for list in lists(aggregates, false) {
             for (row, &group) in self.groups.iter().enumerate() {
-                let draft = Draft::begin(&mut out.bytes);
+                let draft = RecordDraft::begin(&mut out.bytes);
                 out.bytes.extend_from_slice(self.numbering.key(group as usize));
                 let argument = |index: usize| Ok::<_, std::convert::Infallible>(arguments[index].value(row));
                 let Ok(records) = list.put(&mut out.bytes, draft, 1, argument);
@@ -81,7 +81,7 @@ impl Partials {
         let (states, fronts) = self.accumulators.split_at(aggregates.states.len());
         for (group, &count) in self.counts.iter().enumerate() {
             let begin = |bytes: &mut Vec<u8>, tag: Option<i64>| {
-                let draft = Draft::begin(bytes);
+                let draft = RecordDraft::begin(bytes);
                 bytes.extend_from_slice(self.numbering.key(group));
                 if let Some(tag) = tag {
                     key::put_int(bytes, tag, Order::Ascending);

@@ -7,8 +7,8 @@ use ethnum::I256;
 use rust_decimal::Decimal;
 
 use super::aggregates::{Aggregates, List, Method};
-use super::rounding::{self, Outcome};
-use super::state::{self, State};
+use super::rounding::{self, Rounded};
+use super::state::{self, PartialState};
 use super::{total, words};
 use crate::plan::aggregate::{Aggregate, Argument, Function};
 use crate::value::key::{self, Order};
@@ -28,14 +28,14 @@ pub(super) struct Results<'a> {
     /// Where each state starts.
     starts: Vec<usize>,
     /// For each aggregate.
-    progress: Vec<Progress>,
+    progress: Vec<Gathered>,
     one_state: Vec<u8>,
     arena: Bump,
 }
 
 /// What an aggregate has gathered from a list.
 #[derive(Clone, Default)]
-struct Progress {
+struct Gathered {
     /// States, text, or the values picked as ascending keys.
     bytes: Vec<u8>,
     /// How many values have gone by, and how many there are.
@@ -64,7 +64,7 @@ impl Position {
         Self { index: ((times(count) - 1) / whole).as_i64().max(0), share: 0, whole }
     }
 
-    fn between(self, low: Value, high: Option<Value>) -> Outcome {
+    fn between(self, low: Value, high: Option<Value>) -> Rounded {
         match (low, high) {
             (Value::Int(int), None) => Ok(Value::Decimal(Decimal::from(int))),
             (Value::Decimal(decimal), None) => Ok(Value::Decimal(decimal)),
@@ -81,7 +81,7 @@ fn interpolates(aggregate: &Aggregate) -> bool {
 impl<'a> Results<'a> {
     pub fn new(aggregates: &'a Aggregates) -> Self {
         let starts = vec![0; aggregates.states.len()];
-        let progress = vec![Progress::default(); aggregates.aggregates.len()];
+        let progress = vec![Gathered::default(); aggregates.aggregates.len()];
         Self { aggregates, states: Vec::new(), starts, progress, one_state: Vec::new(), arena: Bump::new() }
     }
 
@@ -215,7 +215,7 @@ impl<'a> Results<'a> {
     }
 }
 
-impl Progress {
+impl Gathered {
     fn join(&mut self, value: Value, times: i64, separator: &[u8], max_text: usize) -> bool {
         for _ in 0..times {
             if self.bytes.len() > max_text {
@@ -247,7 +247,7 @@ fn last_column<'v>(columns: &[Argument], bytes: &'v [u8], arena: &'v Bump) -> Va
 }
 
 /// A state, and bytes that start with it.
-type Located<'v> = (&'v State, &'v [u8]);
+type Located<'v> = (&'v PartialState, &'v [u8]);
 
 fn of_states<'v>(
     aggregate: &Aggregate,
@@ -257,7 +257,7 @@ fn of_states<'v>(
 ) -> Result<Value<'v>, String> {
     let sum = match state {
         _ if aggregate.function == Function::Count => return Ok(Value::Int(words::count(bytes))),
-        State::First(columns) => return Ok(last_column(columns, bytes, arena)),
+        PartialState::First(columns) => return Ok(last_column(columns, bytes, arena)),
         _ => state.sum(bytes),
     };
     let Some(sum) = sum else { return Ok(Value::Null) };
@@ -266,7 +266,7 @@ fn of_states<'v>(
         (Function::BoolAnd, _) => Ok(Value::Bool(total::ints(sum.total) == i128::from(sum.count))),
         (Function::BoolOr, _) => Ok(Value::Bool(total::ints(sum.total) > 0)),
         (Function::Variance(spread) | Function::Deviation(spread), Some((state, squares))) => {
-            let State::Squares(_, form) = state else { unreachable!("squares follow their sum") };
+            let PartialState::Squares(_, form) = state else { unreachable!("squares follow their sum") };
             let root = matches!(aggregate.function, Function::Deviation(_));
             Ok(sum.variance(&form.in_full(&squares[..form.len(squares)]), spread, root))
         }

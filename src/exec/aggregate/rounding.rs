@@ -10,7 +10,7 @@ use crate::plan::aggregate::Spread;
 use crate::value::{Timestamp, Type, Value};
 
 /// A result, or why there is none.
-pub(super) type Outcome = Result<Value<'static>, String>;
+pub(super) type Rounded = Result<Value<'static>, String>;
 
 /// The count of some values, which is above zero, and their total.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub(super) struct Sum<'a> {
 }
 
 impl Sum<'_> {
-    pub fn total(self) -> Outcome {
+    pub fn total(self) -> Rounded {
         match self.form {
             Total::Ints => {
                 let total = total::ints(self.total);
@@ -33,7 +33,7 @@ impl Sum<'_> {
         }
     }
 
-    pub fn mean(self, result: Type) -> Outcome {
+    pub fn mean(self, result: Type) -> Rounded {
         match result {
             Type::Float => Ok(self.floats_over(self.count)),
             Type::Timestamp => Ok(timestamp(total::ints(self.total).into(), self.count.into())),
@@ -77,7 +77,7 @@ impl Sum<'_> {
 }
 
 /// The value that lies `share / whole` of the way from `low` to `high`.
-pub(super) fn between(low: Value, high: Value, share: i128, whole: i128) -> Outcome {
+pub(super) fn between(low: Value, high: Value, share: i128, whole: i128) -> Rounded {
     let mix = |low: I256, high: I256| low * (whole - share) + high * share;
     match (low, high) {
         (Value::Float(low), Value::Float(high)) if share == 0 || low == high => Ok(Value::Float(low)),
@@ -139,7 +139,7 @@ fn float(dividend: &BigInt, divisor: &BigUint, exponent: isize) -> f64 {
 }
 
 /// Rounds `units / divisor` half away from zero, to as many places as a decimal has room for.
-fn decimal(units: I256, divisor: I256) -> Outcome {
+fn decimal(units: I256, divisor: I256) -> Rounded {
     let power = |exponent: u32| I256::new(POWERS_OF_TEN[exponent as usize]);
     let rounded = PLACES.checked_sub(digits(units.abs() / (power(PLACES) * divisor))).and_then(|places| {
         let divisor = power(PLACES - places) * divisor;

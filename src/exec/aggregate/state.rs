@@ -8,7 +8,7 @@ use crate::value::{Value, key};
 
 /// Each names the index of its argument. All but the last can be negated, and are zero bytes for no rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum PartialState {
     #[default]
     Rows,
     Count(usize),
@@ -19,7 +19,7 @@ pub(super) enum State {
     First(Vec<Argument>),
 }
 
-impl State {
+impl PartialState {
     /// Appends the state of a row that comes `weight` times.
     #[inline(always)]
     pub fn put<'a, E>(
@@ -97,7 +97,7 @@ impl State {
 
 /// Folds one row of `states` into another.
 #[inline]
-pub(super) fn fold(states: &[State], totals: &mut Vec<u8>, mut values: &[u8]) {
+pub(super) fn fold(states: &[PartialState], totals: &mut Vec<u8>, mut values: &[u8]) {
     let mut at = 0;
     for state in states {
         let value;
@@ -107,7 +107,7 @@ pub(super) fn fold(states: &[State], totals: &mut Vec<u8>, mut values: &[u8]) {
 }
 
 /// Appends the `states` of no rows.
-pub(super) fn put_none(states: &[State], out: &mut Vec<u8>) {
+pub(super) fn put_none(states: &[PartialState], out: &mut Vec<u8>) {
     for state in states {
         let Ok(()) = state.put(out, 0, &mut |_| Ok::<_, std::convert::Infallible>(Value::Null));
     }

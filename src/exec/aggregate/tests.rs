@@ -3,11 +3,11 @@ use std::path::Path;
 
 use bumpalo::Bump;
 
-use super::{Aggregates, Frame};
+use super::{Aggregates, FrameAggregates};
 use crate::format::plain_value;
 use crate::plan::aggregate::{Aggregate, Argument, Call, Function};
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Type, Value, record};
+use crate::value::{RecordDraft, Type, Value, record};
 
 /// From a name, and a constant after it if the function takes one.
 fn aggregate(call: &str, kind: Type) -> Aggregate {
@@ -26,7 +26,7 @@ fn of(call: &str, kind: Type, texts: &str) -> String {
     let aggregate = aggregate(call, kind);
     let result = |aggregates: Aggregates, rows: Vec<(&Value, i64)>| {
         let (mut frame, mut result, mut text) =
-            (Frame::new(&aggregates, usize::MAX, Path::new("")), Vec::new(), Vec::new());
+            (FrameAggregates::new(&aggregates, usize::MAX, Path::new("")), Vec::new(), Vec::new());
         for (value, weight) in rows {
             frame.add(weight, &[*value]).unwrap();
         }
@@ -132,7 +132,7 @@ fn records_that_cancel_are_all_zero_bytes() {
             Aggregates::signed(["avg", "stddev", "count"].map(|call| aggregate(call, kind)).into(), 100);
         let mut records = Vec::new();
         for weight in [i64::MAX / 2, 3, -i64::MAX / 2, -3] {
-            let draft = Draft::begin(&mut records);
+            let draft = RecordDraft::begin(&mut records);
             let Ok(_) = aggregates.put(&mut records, draft, weight, |_| Ok::<_, Infallible>(value));
         }
         let mut values = record::iter(&records).map(|record| record.value);
@@ -152,14 +152,14 @@ fn a_frame_with_little_memory_gives_what_one_with_all_its_values_does() {
     let spilled = ["sum", "median", "string_agg"].map(|call| (call, true));
     for (call, distinct) in narrowed.into_iter().chain(spilled) {
         let aggregates = Aggregates::signed(vec![Aggregate { distinct, ..aggregate(call, Type::Int) }], 1000);
-        let add = |frame: &mut Frame, values: &[Value], weight| {
+        let add = |frame: &mut FrameAggregates, values: &[Value], weight| {
             values.iter().for_each(|value| frame.add(weight, &[*value]).unwrap());
         };
-        let (mut small, mut refills) = (Frame::new(&aggregates, 500, scratch.path()), 0);
+        let (mut small, mut refills) = (FrameAggregates::new(&aggregates, 500, scratch.path()), 0);
         add(&mut small, &values[..99], 1);
         for rows in values.windows(100) {
             let (mut whole, mut expected, mut result) =
-                (Frame::new(&aggregates, usize::MAX, scratch.path()), vec![], vec![]);
+                (FrameAggregates::new(&aggregates, usize::MAX, scratch.path()), vec![], vec![]);
             add(&mut whole, rows, 1);
             assert!(whole.gather().unwrap());
             whole.put_result(&mut expected).unwrap();

@@ -10,7 +10,7 @@
 //! | other number | ±(1 + digits before the point) | its digits, descending if it is negative |
 
 use super::KeyFields;
-use super::key_fields::Range;
+use super::key_fields::KeyField;
 use crate::value::Type;
 use crate::value::key::{self, Order};
 
@@ -48,7 +48,7 @@ impl Comparator {
     }
 }
 
-fn order(range: &Range, negative: bool) -> Order {
+fn order(range: &KeyField, negative: bool) -> Order {
     if range.reverse == negative { Order::Ascending } else { Order::Descending }
 }
 

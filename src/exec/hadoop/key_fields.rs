@@ -5,12 +5,12 @@ use memchr::memmem::Finder;
 #[derive(Clone, Debug)]
 pub(crate) struct KeyFields {
     separator: Finder<'static>,
-    pub ranges: Vec<Range>,
+    pub ranges: Vec<KeyField>,
 }
 
 /// One `-k FIELD[.CHAR][nr][,FIELD[.CHAR][nr]]`. Fields and characters, which are bytes, count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Range {
+pub(crate) struct KeyField {
     start: (usize, usize),
     /// Field 0 is the end of the key, and character 0 the end of the field.
     end: (usize, usize),
@@ -21,7 +21,7 @@ pub(crate) struct Range {
 impl KeyFields {
     /// `separator` may not be empty.
     pub fn parse(options: &str, separator: &str) -> Result<Self, String> {
-        let (mut ranges, mut whole) = (Vec::new(), Range::WHOLE);
+        let (mut ranges, mut whole) = (Vec::new(), KeyField::WHOLE);
         let mut words = options.split_ascii_whitespace();
         while let Some(word) = words.next() {
             match word {
@@ -32,7 +32,7 @@ impl KeyFields {
                     let text = if attached.is_empty() { words.next().unwrap_or_default() } else { attached };
                     let form = "FIELD[.CHAR][nr][,FIELD[.CHAR][nr]], counting from 1, as in -k2,2nr";
                     let refusal = || format!("-k{text} is not of the form -k{form}");
-                    ranges.push(Range::parse(text).ok_or_else(refusal)?);
+                    ranges.push(KeyField::parse(text).ok_or_else(refusal)?);
                 }
                 _ => {
                     tracing::warn!("{word:?} in {options:?} is ignored, as in Hadoop: use -k, -n, -r or -nr")
@@ -54,7 +54,7 @@ impl KeyFields {
     }
 
     /// The bytes of `key` in `range`, or `None` if the key ends before the range starts.
-    pub fn select<'a>(&self, key: &'a [u8], range: &Range) -> Option<&'a [u8]> {
+    pub fn select<'a>(&self, key: &'a [u8], range: &KeyField) -> Option<&'a [u8]> {
         let start = self.field(key, range.start.0)?.start + range.start.1 - 1;
         let end = match (range.end, self.field(key, range.end.0)) {
             (_, None) => key.len(),
@@ -77,7 +77,7 @@ impl KeyFields {
     }
 }
 
-impl Range {
+impl KeyField {
     const WHOLE: Self = Self { start: (1, 1), end: (0, 0), numeric: false, reverse: false };
 
     fn parse(text: &str) -> Option<Self> {

@@ -1,33 +1,33 @@
 //! `GROUP BY` and `DISTINCT`: one row for each key, from partial results.
 
 use super::grouped::read_faults;
-use super::layout::{Layout, StoredSide};
+use super::layout::{StageLayout, StoredSide};
 use super::message;
-use super::operator::{Operator, Visit};
-use super::records::{Age, Group, Need, Records};
+use super::operator::{Incremental, RowVisitor};
+use super::records::{Age, KeyGroup, Need, Records};
 use super::weights::Weights;
 use crate::Result;
 use crate::exec::aggregate::{self, Aggregates};
 use crate::plan::relational::fault;
 
-pub(super) struct Aggregate<'a> {
+pub(super) struct Aggregator<'a> {
     side: &'a StoredSide,
     aggregates: &'a Aggregates,
-    layout: &'a Layout,
+    layout: &'a StageLayout,
     reader: aggregate::Group<'a>,
     /// The group's row before the change, and after it.
     rows: [Vec<u8>; 2],
 }
 
-impl<'a> Aggregate<'a> {
-    pub fn new(side: &'a StoredSide, layout: &'a Layout) -> Self {
+impl<'a> Aggregator<'a> {
+    pub fn new(side: &'a StoredSide, layout: &'a StageLayout) -> Self {
         let aggregates = side.aggregates.as_ref().expect("an aggregate's side has a grouping");
         Self { side, aggregates, layout, reader: aggregate::Group::new(aggregates), rows: Default::default() }
     }
 
     /// Reads the side's records into the row of this age, and tells whether there is one.
     #[inline(always)]
-    fn read(&mut self, group: Group, records: &mut Records, age: Age) -> Result<bool> {
+    fn read(&mut self, group: KeyGroup, records: &mut Records, age: Age) -> Result<bool> {
         let (mut is_sure, mut faults) = (false, Vec::new());
         if let Some((records, key_len)) = records.first(age)? {
             is_sure = self.reader.read(records, key_len)?;
@@ -63,8 +63,8 @@ impl<'a> Aggregate<'a> {
     }
 }
 
-impl Operator for Aggregate<'_> {
-    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+impl Incremental for Aggregator<'_> {
+    fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()> {
         let is_changed = group.changed & self.side.bit() != 0;
         if !is_changed && need == Need::Changes {
             return Ok(());

@@ -1,6 +1,6 @@
 //! Takes a block of a table's rows along one route, a column at a time.
 
-use super::layout::{Layout, Piece, StoredSide};
+use super::layout::{KeySegment, StageLayout, StoredSide};
 use super::weights;
 use crate::Result;
 use crate::exec::aggregate::Partials;
@@ -28,13 +28,13 @@ pub(super) fn run<'a>(steps: &'a Steps, mut block: Block<'a>) -> Option<Block<'a
 
 /// A route, and the side that it leads to.
 #[derive(Clone, Copy)]
-pub(super) struct Destination<'a> {
-    pub layout: &'a Layout,
+pub(super) struct RouteTarget<'a> {
+    pub layout: &'a StageLayout,
     pub side: &'a StoredSide,
     pub steps: &'a Steps,
 }
 
-impl Destination<'_> {
+impl RouteTarget<'_> {
     /// Sends the records of what [`run`] has left, or adds them to the side's partial results, which may take so much
     /// `memory`.
     pub fn send(
@@ -51,8 +51,8 @@ impl Destination<'_> {
         let (columns, mut keys) = (Vec::from_iter(block.columns.into_iter().flatten()), BlockKeys::default());
         for piece in layout.pieces(side) {
             match piece {
-                Piece::Byte(byte) => keys.push_byte(byte),
-                Piece::Column(place) => keys.push(columns[place], steps.gives[place].1),
+                KeySegment::Byte(byte) => keys.push_byte(byte),
+                KeySegment::Column(place) => keys.push(columns[place], steps.gives[place].1),
             }
         }
         let is_futile = partials.as_ref().is_some_and(|partials| partials.is_futile);

@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 
-use super::layout::{Layout, StoredSide};
+use super::layout::{StageLayout, StoredSide};
 use super::message::printed;
 use super::weights;
 use crate::exec::aggregate::Group;
@@ -11,7 +11,7 @@ use crate::plan::relational::{Encoding, fault};
 use crate::value::key::{self, Order};
 use crate::value::{Record, Value};
 
-pub(super) fn record(layout: &Layout, record: Record) -> String {
+pub(super) fn record(layout: &StageLayout, record: Record) -> String {
     let (side, mut rest) = (layout.side_of(record.key), &record.key[layout.key_start..]);
     if !side.plan.names.is_empty() {
         return by_names(layout, side, rest, record.value);
@@ -42,7 +42,7 @@ pub(crate) fn spell(columns: &[Encoding], row: &mut &[u8]) -> String {
 }
 
 /// As in `other: k="a" n=1`.
-fn by_names(layout: &Layout, side: &StoredSide, mut rest: &[u8], states: &[u8]) -> String {
+fn by_names(layout: &StageLayout, side: &StoredSide, mut rest: &[u8], states: &[u8]) -> String {
     let (key_names, names) = side.plan.names.split_at(layout.key.len());
     let mut title = (side.tag.is_some() && side.place == 0).then_some("other");
     let mut words =

@@ -18,13 +18,13 @@ use crate::plan::relational::Encoding;
 use crate::plan::relational::fault::Message;
 use crate::shuffle::Merge;
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Value};
+use crate::value::{RecordDraft, Value};
 
 /// A tag beyond that of any list.
 const FAULTS: i64 = 1 << 20;
 
 /// A row on its way into a group.
-pub(super) struct Row<'r, 'a> {
+pub(super) struct GroupRow<'r, 'a> {
     pub subject: &'r Subject<'a>,
     /// The slots of the aggregates' arguments.
     pub columns: &'r [(usize, Encoding)],
@@ -32,10 +32,10 @@ pub(super) struct Row<'r, 'a> {
     pub weight: i64,
 }
 
-impl Row<'_, '_> {
+impl GroupRow<'_, '_> {
     /// Makes its records, and tells how many they are. `draft` has the group's key.
     #[inline]
-    pub fn put(&self, aggregates: &Aggregates, draft: Draft, out: &mut Vec<u8>) -> u64 {
+    pub fn put(&self, aggregates: &Aggregates, draft: RecordDraft, out: &mut Vec<u8>) -> u64 {
         let argument = |index: usize| Ok::<_, Infallible>(self.subject.value(self.columns[index].0));
         let Ok(records) = aggregates.put(out, draft, self.weight, argument);
         records
@@ -43,7 +43,7 @@ impl Row<'_, '_> {
 
     /// The same for one that may not be sound.
     #[inline]
-    pub fn put_with_faults(&self, aggregates: &Aggregates, draft: Draft, out: &mut Vec<u8>) -> u64 {
+    pub fn put_with_faults(&self, aggregates: &Aggregates, draft: RecordDraft, out: &mut Vec<u8>) -> u64 {
         if self.doubt.is_none() && self.columns.iter().all(|it| self.subject.fault_at(it.0).is_none()) {
             return self.put(aggregates, draft, out);
         }
@@ -63,7 +63,7 @@ impl Row<'_, '_> {
         });
         for (number, message) in (0..).zip([self.doubt].into_iter().chain(spoilt)) {
             let Some(message) = message else { continue };
-            let draft = Draft::begin(out);
+            let draft = RecordDraft::begin(out);
             out.extend_from_slice(&key);
             [FAULTS, number].into_iter().for_each(|tag| key::put_int(out, tag, Order::Ascending));
             out.extend(message.iter().chain(&[0]).chain(&self.weight.to_le_bytes()));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::weights::Weights;
 use crate::Result;
-use crate::storage::{Spool, SpoolReader};
+use crate::disk::{Spool, SpoolReader};
 
 /// Each row follows its two weights and its length.
 const WORD: usize = size_of::<i64>();
@@ -12,25 +12,25 @@ const HEADER: usize = 3 * WORD;
 
 /// Where one buffer may spill, and how much it keeps in memory.
 #[derive(Clone, Copy)]
-pub(super) struct Room<'a> {
+pub(super) struct SpillRoom<'a> {
     pub scratch: &'a Path,
     pub memory: usize,
 }
 
-impl Room<'_> {
+impl SpillRoom<'_> {
     pub fn share(self, parts: usize) -> Self {
         Self { memory: self.memory / parts, ..self }
     }
 }
 
-pub(super) struct Held {
+pub(super) struct HeldRows {
     spool: Spool,
     pub total: Weights,
 }
 
-impl Held {
+impl HeldRows {
     /// Leaves room for so many readers.
-    pub fn new(room: Room, readers: usize) -> Self {
+    pub fn new(room: SpillRoom, readers: usize) -> Self {
         Self { spool: Spool::new(room.scratch, room.memory / (readers + 2)), total: Weights::NONE }
     }
 

@@ -10,18 +10,18 @@
 use bumpalo::Bump;
 
 use super::doubts::Doubts;
-use super::held::{Held, Room};
-use super::layout::Layout;
+use super::held::{HeldRows, SpillRoom};
+use super::layout::StageLayout;
 use super::message;
-use super::operator::{Operator, Visit};
-use super::records::{Group, Need, Records};
+use super::operator::{Incremental, RowVisitor};
+use super::records::{KeyGroup, Need, Records};
 use super::subject::Subject;
 use super::weights::Weights;
 use crate::Result;
 use crate::cancel::KillSwitch;
+use crate::disk::SpoolReader;
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{self, Encoding, JoinKind};
-use crate::storage::SpoolReader;
 use crate::value::Value;
 use crate::value::key::{self, Order};
 
@@ -29,14 +29,14 @@ use crate::value::key::{self, Order};
 const COMPARED_UNCHECKED: u32 = 1 << 16;
 
 /// One of a join's inputs, and the bits of the sides that it reads.
-pub(super) struct Input<'a> {
-    pub operator: Box<dyn Operator + 'a>,
+pub(super) struct JoinInput<'a> {
+    pub operator: Box<dyn Incremental + 'a>,
     pub sides: u64,
 }
 
-pub(super) struct Join<'a> {
-    left: Input<'a>,
-    right: Input<'a>,
+pub(super) struct MergeJoin<'a> {
+    left: JoinInput<'a>,
+    right: JoinInput<'a>,
     /// Only a full join holds the left rows.
     lefts: Partners,
     rights: Partners,
@@ -49,8 +49,8 @@ pub(super) struct Join<'a> {
 
 /// The held rows of one input.
 struct Partners {
-    changed: Held,
-    kept: Held,
+    changed: HeldRows,
+    kept: HeldRows,
     has_doubts: bool,
 }
 
@@ -62,7 +62,7 @@ enum Hand {
 
 /// A row in search of its matches.
 #[derive(Clone, Copy)]
-struct Probe<'a> {
+struct Seeker<'a> {
     key: &'a [u8],
     doubt: Option<&'a Message>,
     row: &'a [u8],
@@ -82,7 +82,7 @@ struct Matches {
 
 struct Matcher<'a> {
     plan: &'a relational::Join,
-    layout: &'a Layout,
+    layout: &'a StageLayout,
     /// A NULL for each of the left's columns, and the right's.
     nulls: [Vec<u8>; 2],
     reader: SpoolReader,
@@ -91,14 +91,14 @@ struct Matcher<'a> {
     compared: u32,
 }
 
-impl<'a> Join<'a> {
+impl<'a> MergeJoin<'a> {
     pub fn new(
         plan: &'a relational::Join,
-        layout: &'a Layout,
-        [left, right]: [Input<'a>; 2],
-        room: Room,
+        layout: &'a StageLayout,
+        [left, right]: [JoinInput<'a>; 2],
+        room: SpillRoom,
     ) -> Self {
-        let held = || Held::new(room.share(4), 1);
+        let held = || HeldRows::new(room.share(4), 1);
         let partners = || Partners { changed: held(), kept: held(), has_doubts: false };
         let widths = [plan.left_width, plan.columns.len() - layout.key.len() - plan.left_width];
         let (nulls, reader) = (widths.map(|width| vec![key::NULL; width]), SpoolReader::default());
@@ -131,8 +131,8 @@ impl<'a> Join<'a> {
     }
 }
 
-impl Operator for Join<'_> {
-    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+impl Incremental for MergeJoin<'_> {
+    fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()> {
         let (plan, can_match, key_width) =
             (self.matcher.plan, self.can_match(group.key), self.matcher.layout.key.len());
         let Self { left, right, lefts, rights, matcher, reader, .. } = self;
@@ -188,10 +188,10 @@ impl Operator for Join<'_> {
             JoinKind::Full => own.max(any_match),
             _ => own,
         };
-        let mut join = |hand, row: &[u8], weights: Weights, partners: &Partners, visit: Visit| {
+        let mut join = |hand, row: &[u8], weights: Weights, partners: &Partners, visit: RowVisitor| {
             let ((doubt, row), is_quiet) = (fault::split_doubt(row), !is_whole && weights.change() == 0);
             matcher.join(
-                Probe { key: group.key, doubt, row, hand, weights, is_quiet, can_match },
+                Seeker { key: group.key, doubt, row, hand, weights, is_quiet, can_match },
                 partners,
                 visit,
             )
@@ -235,7 +235,7 @@ impl Operator for Join<'_> {
 }
 
 /// Gives the pairs of left rows that sort `alike`, in the order of the right rows, and forgets those left rows.
-fn interleave(alike: &mut Held, rights: &Held, visit: Visit) -> Result<()> {
+fn interleave(alike: &mut HeldRows, rights: &HeldRows, visit: RowVisitor) -> Result<()> {
     let (mut pair, mut reader) = (Vec::new(), SpoolReader::default());
     if !alike.is_empty() {
         rights.for_each(&mut SpoolReader::default(), |right, times| {
@@ -278,7 +278,7 @@ impl Partners {
 impl Matcher<'_> {
     /// Gives what the join makes of one row. A right row's pairs have been given already.
     #[inline]
-    fn join(&mut self, probe: Probe, partners: &Partners, visit: Visit) -> Result<()> {
+    fn join(&mut self, probe: Seeker, partners: &Partners, visit: RowVisitor) -> Result<()> {
         let (kind, mut matches) = (self.plan.kind, Matches::default());
         let gives_pairs = kind.gives_pairs() && probe.hand == Hand::Left;
         if probe.can_match {
@@ -307,10 +307,10 @@ impl Matcher<'_> {
     #[inline(always)]
     fn give(
         &mut self,
-        probe: Probe,
+        probe: Seeker,
         has_match: Result<bool, &Message>,
         weights: Weights,
-        visit: Visit,
+        visit: RowVisitor,
     ) -> Result<()> {
         let (Self { plan, nulls, row, .. }, doubt) = (self, probe.doubt.or(has_match.err()));
         match (plan.kind, has_match) {
@@ -342,11 +342,11 @@ impl Matcher<'_> {
     #[inline]
     fn search(
         &mut self,
-        probe: Probe,
-        held: &Held,
+        probe: Seeker,
+        held: &HeldRows,
         gives_pairs: bool,
         matches: &mut Matches,
-        visit: Visit,
+        visit: RowVisitor,
     ) -> Result<()> {
         if held.is_empty() {
             return Ok(());

@@ -12,7 +12,7 @@ use crate::plan::relational::{
     fault,
 };
 use crate::shuffle::Origins;
-use crate::value::{Draft, Short, Value, key};
+use crate::value::{RecordDraft, Short, Value, key};
 use crate::{Error, Result};
 
 /// What decides the records of all of a job's stages.
@@ -27,7 +27,7 @@ pub(super) struct Storing {
     pub is_weighted: bool,
 }
 
-pub(super) struct Layout {
+pub(super) struct StageLayout {
     /// The stage's number, as keys have it.
     pub prefix: Vec<u8>,
     pub partition: Option<Partition>,
@@ -56,7 +56,7 @@ pub(super) struct StoredSide {
     /// If a row's place decides other rows' results, how many of the key's and the side's columns give that place. A
     /// fault among them puts the row in doubt, and of a row in doubt only the message is stored.
     pub placed_by: Option<usize>,
-    pub ending: Ending,
+    pub ending: KeyEnding,
     /// If a sure row makes one record, whose value says no more than that it is there once: how many bytes of a
     /// little-endian 1 that takes.
     pub unit_len: Option<usize>,
@@ -64,7 +64,7 @@ pub(super) struct StoredSide {
 
 /// No record's key may be the start of another's, so that of a sure row must go on where a fault's or a doubt's would.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(super) enum KeyEnding {
     /// It does, or there are none of those.
     Plain,
     /// With a byte in place of columns or a list's tag.
@@ -79,7 +79,7 @@ const FIRST_KEYED_TAG: u8 = 0x7F;
 
 /// Some of the key of a sure row's record.
 #[derive(Clone, Copy)]
-pub(super) enum Piece {
+pub(super) enum KeySegment {
     Byte(u8),
     /// The column at this place, among the key's and the side's.
     Column(usize),
@@ -92,7 +92,7 @@ impl StoredSide {
     }
 }
 
-impl Layout {
+impl StageLayout {
     pub fn all(shuffles: &[Shuffle], storing: Storing) -> Arc<[Self]> {
         let (mut layouts, mut can_fail) = (Vec::new(), Vec::new());
         for shuffle in shuffles {
@@ -124,11 +124,11 @@ impl Layout {
             });
             let is_bare = aggregates.as_ref().map_or(side.columns.is_empty(), |it| it.lists().is_empty());
             let ending = match format {
-                _ if !(can_fail && is_bare) => Ending::Plain,
-                StoredFormat::Two => Ending::Abrupt,
-                StoredFormat::Three => Ending::Filled,
+                _ if !(can_fail && is_bare) => KeyEnding::Plain,
+                StoredFormat::Two => KeyEnding::Abrupt,
+                StoredFormat::Three => KeyEnding::Filled,
             };
-            let aggregates = aggregates.map(|it| it.tagged(ending == Ending::Filled));
+            let aggregates = aggregates.map(|it| it.tagged(ending == KeyEnding::Filled));
             StoredSide {
                 unit_len: aggregates.as_ref().map_or(Some(is_weighted.into()), Aggregates::unit_len),
                 plan: Arc::clone(side),
@@ -184,12 +184,12 @@ impl Layout {
     }
 
     /// What [`Self::put`] makes the key of, without a partition. Of an aggregate, that is its group's.
-    pub fn pieces(&self, side: &StoredSide) -> Vec<Piece> {
-        let mut pieces = Vec::from_iter(self.prefix.iter().copied().map(Piece::Byte));
-        pieces.extend((0..self.key.len()).map(Piece::Column).chain(side.tag.map(Piece::Byte)));
+    pub fn pieces(&self, side: &StoredSide) -> Vec<KeySegment> {
+        let mut pieces = Vec::from_iter(self.prefix.iter().copied().map(KeySegment::Byte));
+        pieces.extend((0..self.key.len()).map(KeySegment::Column).chain(side.tag.map(KeySegment::Byte)));
         if side.aggregates.is_none() {
-            pieces.extend((self.key.len()..).take(side.plan.columns.len()).map(Piece::Column));
-            pieces.extend((side.ending == Ending::Filled).then_some(Piece::Byte(FILLER)));
+            pieces.extend((self.key.len()..).take(side.plan.columns.len()).map(KeySegment::Column));
+            pieces.extend((side.ending == KeyEnding::Filled).then_some(KeySegment::Byte(FILLER)));
         }
         pieces
     }
@@ -205,7 +205,7 @@ impl Layout {
         out: &mut Vec<u8>,
     ) -> Result<u64> {
         let (key, columns) = gives.split_at(self.key.len());
-        let draft = Draft::begin(out);
+        let draft = RecordDraft::begin(out);
         self.prefix.iter().for_each(|&byte| out.push(byte));
         if let Some(partition) = self.partition {
             key::put_part(out, part(partition, subject, key)?);
@@ -227,7 +227,7 @@ impl Layout {
             }
             None => subject.doubt,
         };
-        if side.ending == Ending::Abrupt
+        if side.ending == KeyEnding::Abrupt
             && let Some(message) = doubt.or_else(|| columns.iter().find_map(|it| subject.fault_at(it.0)))
         {
             return Err(message::error(message));
@@ -238,7 +238,7 @@ impl Layout {
             return Ok(1);
         }
         if let Some(aggregates) = &side.aggregates {
-            let row = grouped::Row { subject, columns, doubt, weight };
+            let row = grouped::GroupRow { subject, columns, doubt, weight };
             return Ok(match side.can_fail {
                 true => row.put_with_faults(aggregates, draft, out),
                 false => row.put(aggregates, draft, out),
@@ -246,7 +246,7 @@ impl Layout {
         }
         fault::put_doubt(out, doubt);
         match doubt {
-            None if side.ending == Ending::Filled => out.push(FILLER),
+            None if side.ending == KeyEnding::Filled => out.push(FILLER),
             Some(_) if side.placed_by.is_some() => {}
             _ => subject.put_all(columns, out),
         }

@@ -3,35 +3,35 @@
 
 use std::ops::ControlFlow;
 
-use super::held::{Held, Room};
+use super::held::{HeldRows, SpillRoom};
 use super::layout::StoredSide;
-use super::operator::{Operator, Visit};
-use super::records::{Group, Need, Records};
+use super::operator::{Incremental, RowVisitor};
+use super::records::{KeyGroup, Need, Records};
 use super::weights::Weights;
 use crate::Result;
+use crate::disk::SpoolReader;
 use crate::plan::relational;
-use crate::storage::SpoolReader;
 
-pub(super) struct Limit<'a> {
+pub(super) struct LimitOperator<'a> {
     side: &'a StoredSide,
     /// The positions of the rows that are given.
     start: i64,
     end: i64,
     /// The rows that wait to hear whether any is in doubt.
-    held: Held,
+    held: HeldRows,
     reader: SpoolReader,
 }
 
-impl<'a> Limit<'a> {
-    pub fn new(plan: &relational::Limit, side: &'a StoredSide, room: Room) -> Self {
+impl<'a> LimitOperator<'a> {
+    pub fn new(plan: &relational::Limit, side: &'a StoredSide, room: SpillRoom) -> Self {
         let position = |rows: u64| i64::try_from(rows).unwrap_or(i64::MAX);
         let end = position(plan.offset.saturating_add(plan.count.unwrap_or(u64::MAX)));
-        Self { side, start: position(plan.offset), end, held: Held::new(room, 1), reader: <_>::default() }
+        Self { side, start: position(plan.offset), end, held: HeldRows::new(room, 1), reader: <_>::default() }
     }
 }
 
-impl Operator for Limit<'_> {
-    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+impl Incremental for LimitOperator<'_> {
+    fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()> {
         if need == Need::Changes && group.changed & self.side.bit() == 0 {
             return Ok(());
         }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::blocks::{self, Destination};
-use super::layout::Layout;
+use super::blocks::{self, RouteTarget};
+use super::layout::StageLayout;
 use super::shortcut::{Copied, Pieces};
-use super::subject::{Columns, Provenance};
+use super::subject::{Columns, RowProvenance};
 use super::{steps, weights};
 use crate::Result;
 use crate::exec::aggregate::Partials;
@@ -19,13 +19,13 @@ use crate::value::{Block, Column, Value, Vector};
 
 /// Where the rows of one source go.
 pub(super) struct Routes {
-    layouts: Arc<[Layout]>,
+    layouts: Arc<[StageLayout]>,
     /// Each is a stage, one of its sides, and one of that side's routes.
     routes: Vec<(usize, usize, usize)>,
 }
 
 impl Routes {
-    pub fn of(source: Source, layouts: &Arc<[Layout]>) -> Self {
+    pub fn of(source: Source, layouts: &Arc<[StageLayout]>) -> Self {
         let mut routes = Vec::new();
         for (stage, layout) in layouts.iter().enumerate() {
             for (side, stored) in layout.sides.iter().enumerate() {
@@ -38,10 +38,10 @@ impl Routes {
     }
 
     #[inline(always)]
-    fn iter(&self) -> impl ExactSizeIterator<Item = Destination<'_>> {
+    fn iter(&self) -> impl ExactSizeIterator<Item = RouteTarget<'_>> {
         self.routes.iter().map(|&(stage, side, route)| {
             let (layout, side) = (&self.layouts[stage], &self.layouts[stage].sides[side]);
-            Destination { layout, side, steps: &side.plan.routes[route].steps }
+            RouteTarget { layout, side, steps: &side.plan.routes[route].steps }
         })
     }
 
@@ -61,7 +61,7 @@ impl Routes {
         arena: &'a Bump,
         out: &mut MapOutput,
     ) -> Result<()> {
-        self.iter().try_for_each(|Destination { layout, side, steps }| {
+        self.iter().try_for_each(|RouteTarget { layout, side, steps }| {
             steps::run(steps, columns, doubt, arena, &mut |subject, times| {
                 let copies = weight.checked_mul(times).ok_or_else(weights::too_many)?;
                 let records = layout.put(side, subject, &steps.gives, copies, &mut out.bytes)?;
@@ -89,7 +89,7 @@ enum Shortcut {
 
 impl TableRoutes {
     pub fn new(routes: Routes, reading: Arc<Reading>) -> Self {
-        let by_blocks = |route: Destination| {
+        let by_blocks = |route: RouteTarget| {
             route.layout.partition.is_none() && route.steps.counters.is_empty() && !route.steps.unnests()
         };
         let shortcut = match routes.iter().map(Copied::of).collect() {
@@ -127,7 +127,7 @@ impl TableRoutes {
 
 pub(super) struct TableMapper {
     table: Arc<TableRoutes>,
-    from: Provenance,
+    from: RowProvenance,
     uses_file_name: bool,
     /// For each route that has aggregated blocks.
     partials: Vec<Option<Partials>>,
@@ -139,7 +139,7 @@ pub(super) struct TableMapper {
 }
 
 impl TableMapper {
-    pub fn new(table: Arc<TableRoutes>, from: Provenance, uses_file_name: bool) -> Self {
+    pub fn new(table: Arc<TableRoutes>, from: RowProvenance, uses_file_name: bool) -> Self {
         let (partials, counts) =
             (table.routes.iter().map(|_| None).collect(), vec![0; table.counter_names().count()]);
         Self { table, from, uses_file_name, partials, counts, arena: Bump::new(), has_refused: false }
@@ -190,7 +190,7 @@ impl TableMapper {
                 return Ok(());
             }
             let (start, mut records) = (out.bytes.len(), 0);
-            for Destination { layout, side, steps } in routes.iter().filter(|_| times > 0) {
+            for RouteTarget { layout, side, steps } in routes.iter().filter(|_| times > 0) {
                 match layout.put(side, subject, &steps.gives, weight, &mut out.bytes) {
                     Ok(more) => records += more,
                     Err(cause) => {

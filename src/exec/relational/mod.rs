@@ -46,5 +46,5 @@ mod window;
 
 pub(super) use changes::take_weight;
 pub(crate) use describe::spell;
-pub(crate) use program::{Description, Query};
+pub(crate) use program::{Description, RelationalProgram};
 pub(crate) use shared_parse::map_together;

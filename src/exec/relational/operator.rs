@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use bumpalo::Bump;
 
 use super::layout::StoredSide;
-use super::records::{Group, Need, Records};
+use super::records::{KeyGroup, Need, Records};
 use super::steps;
 use super::subject::Columns;
 use super::weights::Weights;
@@ -13,26 +13,26 @@ use crate::Result;
 use crate::plan::relational::{Steps, fault};
 
 /// Takes a row without its key: its doubt if it has one, and its columns. Equal rows may come apart.
-pub(super) type Visit<'v> = &'v mut dyn FnMut(&[u8], Weights) -> Result<()>;
+pub(super) type RowVisitor<'v> = &'v mut dyn FnMut(&[u8], Weights) -> Result<()>;
 
-pub(super) trait Operator {
+pub(super) trait Incremental {
     /// Visits what is needed of one group's rows.
-    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()>;
+    fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()>;
 }
 
-pub(super) struct Rows<'a>(pub &'a StoredSide);
+pub(super) struct RowsOperator<'a>(pub &'a StoredSide);
 
-impl Operator for Rows<'_> {
-    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+impl Incremental for RowsOperator<'_> {
+    fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()> {
         records.turn_to(group, self.0);
         records.walk(need, |row, weights| visit(row, weights).map(ControlFlow::Continue))
     }
 }
 
-pub(super) struct Values<'a>(pub &'a [Vec<u8>]);
+pub(super) struct ValuesOperator<'a>(pub &'a [Vec<u8>]);
 
-impl Operator for Values<'_> {
-    fn rows(&mut self, _: Group, records: &mut Records, _: Need, visit: Visit) -> Result<()> {
+impl Incremental for ValuesOperator<'_> {
+    fn rows(&mut self, _: KeyGroup, records: &mut Records, _: Need, visit: RowVisitor) -> Result<()> {
         let weights = Weights { old: records.has_past().into(), new: 1 };
         self.0.iter().try_for_each(|row| visit(row, weights))
     }
@@ -40,7 +40,7 @@ impl Operator for Values<'_> {
 
 /// Takes another operator's rows through steps.
 pub(super) struct Then<'a> {
-    input: Box<dyn Operator + 'a>,
+    input: Box<dyn Incremental + 'a>,
     steps: &'a Steps,
     key_names: &'a [String],
     arena: Bump,
@@ -48,13 +48,13 @@ pub(super) struct Then<'a> {
 }
 
 impl<'a> Then<'a> {
-    pub fn new(input: Box<dyn Operator + 'a>, steps: &'a Steps, key_names: &'a [String]) -> Self {
+    pub fn new(input: Box<dyn Incremental + 'a>, steps: &'a Steps, key_names: &'a [String]) -> Self {
         Self { input, steps, key_names, arena: Bump::new(), row: Vec::new() }
     }
 }
 
-impl Operator for Then<'_> {
-    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+impl Incremental for Then<'_> {
+    fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()> {
         let Self { input, steps, key_names, arena, row } = self;
         // The one row that shows that there is any might not get through.
         let need = if need == Need::Changes { need } else { Need::All };

@@ -12,7 +12,7 @@ use crate::plan::ReduceOutput;
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Number};
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Short, Type, Value, record};
+use crate::value::{RecordDraft, Short, Type, Value, record};
 
 pub(super) struct Printer<'a> {
     /// Where a row's first column starts.
@@ -192,7 +192,7 @@ impl<'a> Printer<'a> {
 
     /// A plain column is copied as it is stored, and so is a fault.
     fn put_tuple(&self, padded: &[u8], doubt: Option<&Message>, weight: i64, out: &mut Vec<u8>) {
-        let draft = Draft::begin(out);
+        let draft = RecordDraft::begin(out);
         fault::put_doubt(out, doubt);
         for &slot in &self.slots {
             match self.cells.get(slot) {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::describe;
-use super::layout::{Layout, Storing};
+use super::layout::{StageLayout, Storing};
 use super::map::{Routes, StageMapper, TableMapper, TableRoutes};
-use super::reduce::Reducer;
-use super::subject::Provenance;
+use super::reduce::StageReducer;
+use super::subject::RowProvenance;
 use crate::Result;
 use crate::format::Reading;
 use crate::plan::relational::{FoundBy, Limit, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat};
@@ -18,10 +18,10 @@ use crate::plan::{
 use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
 
-pub(crate) struct Query {
+pub(crate) struct RelationalProgram {
     shuffles: Vec<Shuffle>,
     stages: Vec<Stage>,
-    layouts: Arc<[Layout]>,
+    layouts: Arc<[StageLayout]>,
     tables: Vec<Arc<TableRoutes>>,
     uses_file_name: bool,
     storing: Storing,
@@ -43,7 +43,7 @@ pub(crate) struct Description {
 
 type WithPlan = dyn Fn(&str) -> Option<Arc<dyn Program>> + Send + Sync;
 
-impl Query {
+impl RelationalProgram {
     /// There is a reading for each table.
     pub fn new(plan: Plan, readings: &[Arc<Reading>], description: Description) -> Self {
         let Plan { shuffles, used, uses_file_name, max_text, format } = plan;
@@ -52,7 +52,7 @@ impl Query {
         let repeats = routes.flat_map(|route| &route.steps.steps).any(|step| matches!(step, Step::Repeat(_)));
         let is_weighted = has_prefixes || repeats || readings.iter().any(|reading| reading.is_typed());
         let storing = Storing { max_text, format, has_prefixes, is_weighted };
-        let layouts = Layout::all(&shuffles, storing);
+        let layouts = StageLayout::all(&shuffles, storing);
         let table = |(table, reading): (usize, &Arc<Reading>)| {
             let reading = reading.using(|field| used[table][field]).into();
             Arc::new(TableRoutes::new(Routes::of(Source::Table(table), &layouts), reading))
@@ -68,9 +68,9 @@ impl Query {
         }
     }
 
-    fn reducer(&self, stage: usize) -> Reducer<'_> {
+    fn reducer(&self, stage: usize) -> StageReducer<'_> {
         let is_output = stage + 1 == self.shuffles.len() && !self.description.is_node;
-        Reducer { shuffle: &self.shuffles[stage], layout: &self.layouts[stage], is_output }
+        StageReducer { shuffle: &self.shuffles[stage], layout: &self.layouts[stage], is_output }
     }
 
     fn last(&self) -> &Shuffle {
@@ -78,7 +78,7 @@ impl Query {
     }
 }
 
-fn stage(shuffle: &Shuffle, layout: &Layout) -> Stage {
+fn stage(shuffle: &Shuffle, layout: &StageLayout) -> Stage {
     let (mut inputs, mut stages) = (BTreeSet::new(), BTreeSet::new());
     for source in shuffle.operator.sources() {
         match source {
@@ -107,11 +107,11 @@ fn stage(shuffle: &Shuffle, layout: &Layout) -> Stage {
 }
 
 #[inline(always)]
-fn stage_of(layouts: &[Layout], key: &[u8]) -> usize {
+fn stage_of(layouts: &[StageLayout], key: &[u8]) -> usize {
     if layouts.len() == 1 { 0 } else { Stage::of(key).0 }
 }
 
-struct Folding(Arc<[Layout]>);
+struct Folding(Arc<[StageLayout]>);
 
 impl Fold for Folding {
     fn fold(&self, key: &[u8], total: &mut Vec<u8>, value: &[u8]) {
@@ -119,9 +119,10 @@ impl Fold for Folding {
     }
 }
 
-impl Keys for Query {
+impl Keys for RelationalProgram {
     fn combiner(&self) -> Combiner {
-        let (folding, Layout { sides, .. }) = (Arc::new(Folding(self.layouts.clone())), &self.layouts[0]);
+        let (folding, StageLayout { sides, .. }) =
+            (Arc::new(Folding(self.layouts.clone())), &self.layouts[0]);
         if self.storing.is_weighted {
             // Weights that are never added up could never cancel.
             return Combiner::Signed(folding);
@@ -151,7 +152,7 @@ impl Keys for Query {
     }
 }
 
-impl Program for Query {
+impl Program for RelationalProgram {
     fn meaning(&self) -> String {
         self.description.meaning.clone()
     }
@@ -213,7 +214,7 @@ impl Program for Query {
             let key = table.reading.fields()[..picks.key_width].iter().map(|field| field.name.clone());
             return Ok(Box::new(StageMapper::new(routes, &picks.among, key.collect(), Some(&picks.places))));
         }
-        let from = Provenance {
+        let from = RowProvenance {
             name: task.name.clone(),
             shown: task.shown.clone(),
             is_cited: false.into(),
@@ -237,7 +238,7 @@ impl Program for Query {
     }
 
     fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
-        let Reducer { shuffle, layout, .. } = self.reducer(out.stage);
+        let StageReducer { shuffle, layout, .. } = self.reducer(out.stage);
         // Such a job has a row for no input, but one for each part of any other.
         if layout.partition.is_some() && layout.key.is_empty() && layout.sides[0].aggregates.is_some() {
             return [(&delta.old, -1), (&delta.new, 1)].into_iter().try_for_each(|(views, sign)| {

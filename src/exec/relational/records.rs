@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::changes::{self, ChangedRecords};
 use super::doubts::Doubts;
-use super::layout::{Ending, FILLER, Layout, StoredSide};
+use super::layout::{FILLER, KeyEnding, StageLayout, StoredSide};
 use super::weights::{self, Weights};
 use crate::Result;
 use crate::plan::relational::fault;
@@ -24,7 +24,7 @@ pub(super) enum Need {
 
 /// The rows of one key.
 #[derive(Clone, Copy)]
-pub(super) struct Group<'a> {
+pub(super) struct KeyGroup<'a> {
     /// What its records start with: the stage's number, and the key.
     pub prefix: &'a [u8],
     /// The same, and at least [`SLACK`] more bytes.
@@ -34,10 +34,10 @@ pub(super) struct Group<'a> {
     pub changed: u64,
 }
 
-impl<'a> Group<'a> {
+impl<'a> KeyGroup<'a> {
     /// That of the records which start with `len` bytes of `key`, as a copy in `room`.
     #[inline(always)]
-    pub fn new(layout: &Layout, key: &[u8], len: usize, changed: u64, room: &'a mut Vec<u8>) -> Self {
+    pub fn new(layout: &StageLayout, key: &[u8], len: usize, changed: u64, room: &'a mut Vec<u8>) -> Self {
         // Reading bytes that were just written in other pieces stalls the processor.
         room.clear();
         match key.first_chunk::<SLACK>() {
@@ -79,7 +79,7 @@ impl Start {
 }
 
 pub(super) struct Records<'a> {
-    state: State<'a>,
+    state: Traversal<'a>,
     start: Start,
     is_filled: bool,
     /// That of the current row, in both forms.
@@ -87,7 +87,7 @@ pub(super) struct Records<'a> {
     same: Previous,
 }
 
-enum State<'a> {
+enum Traversal<'a> {
     /// In a first run all rows are new, and all go by in one merge.
     Whole(&'a mut Merge),
     Changed(Box<ChangedRecords>, Sought<'a>),
@@ -130,7 +130,7 @@ impl Sought<'_> {
 impl<'a> Records<'a> {
     pub fn whole(records: &'a mut Merge) -> Self {
         Self {
-            state: State::Whole(records),
+            state: Traversal::Whole(records),
             start: Start::default(),
             same: Previous::default(),
             is_filled: false,
@@ -141,7 +141,7 @@ impl<'a> Records<'a> {
     pub fn changed(delta: &'a Delta, keys: &KeyRange, read_bytes: usize) -> Result<Self> {
         let sought =
             Sought { delta, end: keys.end.clone(), read_bytes, origins: Origins::NONE, open: Vec::new() };
-        let state = State::Changed(ChangedRecords::open(delta, keys, read_bytes)?.into(), sought);
+        let state = Traversal::Changed(ChangedRecords::open(delta, keys, read_bytes)?.into(), sought);
         Ok(Self {
             state,
             start: Start::default(),
@@ -153,13 +153,13 @@ impl<'a> Records<'a> {
 
     #[inline]
     pub fn has_past(&self) -> bool {
-        matches!(self.state, State::Changed(..))
+        matches!(self.state, Traversal::Changed(..))
     }
 
     /// The one merge of a first run.
     #[inline]
     pub fn all(&mut self) -> &mut Merge {
-        let State::Whole(records) = &mut self.state else {
+        let Traversal::Whole(records) = &mut self.state else {
             unreachable!("a change has a merge for each side")
         };
         records
@@ -167,7 +167,7 @@ impl<'a> Records<'a> {
 
     /// Chooses the side to read next. It comes after all those read before.
     #[inline(always)]
-    pub fn turn_to(&mut self, group: Group, side: &StoredSide) {
+    pub fn turn_to(&mut self, group: KeyGroup, side: &StoredSide) {
         let (Start { bytes, group: start, group_len }, len) = (&mut self.start, group.prefix.len());
         bytes.clear();
         record::append(bytes, group.padded, len);
@@ -176,8 +176,8 @@ impl<'a> Records<'a> {
         }
         start.set(group.padded, len);
         *group_len = len;
-        self.is_filled = side.ending == Ending::Filled;
-        if let State::Changed(_, sought) = &mut self.state {
+        self.is_filled = side.ending == KeyEnding::Filled;
+        if let Traversal::Changed(_, sought) = &mut self.state {
             sought.origins = side.origins;
         }
     }
@@ -186,8 +186,8 @@ impl<'a> Records<'a> {
     #[inline(always)]
     pub fn first(&mut self, age: Age) -> Result<Option<(&mut Merge, usize)>> {
         let records = match &mut self.state {
-            State::Whole(records) => self.start.reach(records).map(|()| &mut **records)?,
-            State::Changed(_, sought) => sought.reach(age, &self.start.bytes)?,
+            Traversal::Whole(records) => self.start.reach(records).map(|()| &mut **records)?,
+            Traversal::Changed(_, sought) => sought.reach(age, &self.start.bytes)?,
         };
         let is_there = self.start.current(records).is_some();
         Ok(is_there.then_some((records, self.start.bytes.len())))
@@ -233,8 +233,8 @@ impl<'a> Records<'a> {
         let start = &side.bytes;
         let mut visit =
             |row: &[u8], weights| visit(if *is_filled && row == [FILLER] { &[] } else { row }, weights);
-        let State::Changed(changes, sought) = state else {
-            let State::Whole(new) = state else { unreachable!("there are two kinds") };
+        let Traversal::Changed(changes, sought) = state else {
+            let Traversal::Whole(new) = state else { unreachable!("there are two kinds") };
             side.reach(new)?;
             while let Some(first) = side.current(new) {
                 let mut weights = Weights { old: 0, new: weights::read(first.value) };
@@ -242,7 +242,7 @@ impl<'a> Records<'a> {
                 record::append(key, new.padded_key(), first.key.len());
                 same.set(new.padded_key(), first.key.len());
                 new.advance()?;
-                while let Some(record) = new.current_in(&same) {
+                while let Some(record) = new.current_in(same) {
                     weights.new = weights.new.wrapping_add(weights::read(record.value));
                     new.advance()?;
                 }

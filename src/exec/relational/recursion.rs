@@ -2,24 +2,24 @@
 
 use std::ops::ControlFlow;
 
-use super::held::{Held, Room};
-use super::layout::Layout;
+use super::held::{HeldRows, SpillRoom};
+use super::layout::StageLayout;
 use super::message;
-use super::records::{Group, Need, Records};
+use super::records::{KeyGroup, Need, Records};
 use super::weights::Weights;
 use crate::Result;
+use crate::disk::SpoolReader;
 use crate::plan::relational::{Encoding, Loop, fault};
 use crate::shuffle::Merge;
-use crate::storage::SpoolReader;
 use crate::value::Value;
 use crate::value::key::{self, Order};
 
 /// Reads the whole stage. Gives nothing at all once there is no next working table, which ends the loop.
 pub(super) fn iterate(
-    (plan, layout): (&Loop, &Layout),
+    (plan, layout): (&Loop, &StageLayout),
     iteration: u64,
     records: &mut Merge,
-    room: Room,
+    room: SpillRoom,
     mut give: impl FnMut(&[u8], &[u8], i64) -> Result<()>,
 ) -> Result<()> {
     let [to_working, to_result] = [false, true].map(|is_result| {
@@ -29,9 +29,9 @@ pub(super) fn iterate(
     });
     let (mut records, mut prefix) = (Records::whole(records), Vec::new());
     // The working table's rows that come before the first row of the next one.
-    let (mut leaving, mut goes_on) = (Held::new(room, 1), false);
+    let (mut leaving, mut goes_on) = (HeldRows::new(room, 1), false);
     while let Some(record) = records.all().current() {
-        let group = Group::new(layout, record.key, layout.group_len(record.key), u64::MAX, &mut prefix);
+        let group = KeyGroup::new(layout, record.key, layout.group_len(record.key), u64::MAX, &mut prefix);
         let mut weights = [0; 4];
         for (side, weight) in layout.sides.iter().zip(&mut weights) {
             records.turn_to(group, side);

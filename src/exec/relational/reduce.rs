@@ -1,16 +1,16 @@
 //! Goes through a stage's groups: all of them, or those that have changed.
 
-use super::aggregate::Aggregate;
+use super::aggregate::Aggregator;
 use super::changes::{self, ChangedRecords};
-use super::held::Room;
-use super::join::{Input, Join};
-use super::layout::{Layout, StoredSide};
-use super::limit::Limit;
-use super::operator::{Operator, Rows, Then, Values};
-use super::records::{Group, Need, Records};
+use super::held::SpillRoom;
+use super::join::{JoinInput, MergeJoin};
+use super::layout::{StageLayout, StoredSide};
+use super::limit::LimitOperator;
+use super::operator::{Incremental, RowsOperator, Then, ValuesOperator};
+use super::records::{KeyGroup, Need, Records};
 use super::recursion;
-use super::sink::Sink;
-use super::window::Window;
+use super::sink::RowSink;
+use super::window::Windower;
 use crate::cpu::tuned;
 use crate::plan::ReduceOutput;
 use crate::plan::relational::{Operator as Plan, Shuffle};
@@ -18,13 +18,13 @@ use crate::shuffle::{Delta, KeyRange, Merge};
 use crate::value::{Previous, Short, key};
 use crate::{Error, Result};
 
-pub(super) struct Reducer<'a> {
+pub(super) struct StageReducer<'a> {
     pub shuffle: &'a Shuffle,
-    pub layout: &'a Layout,
+    pub layout: &'a StageLayout,
     pub is_output: bool,
 }
 
-impl<'a> Reducer<'a> {
+impl<'a> StageReducer<'a> {
     pub fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
         let (mut sink, room, layout) = (self.sink(out), room(out), self.layout);
         match (&self.shuffle.operator, &layout.sides[..]) {
@@ -46,12 +46,12 @@ impl<'a> Reducer<'a> {
         let (mut start, mut latest) = (Vec::new(), Previous::default());
         if out.no_input && layout.key.is_empty() && records.all().current().is_none() {
             let first = [&layout.prefix[..], &[0; key::PART_LEN]].concat();
-            let group = Group::new(layout, &first, layout.key_start, u64::MAX, &mut start);
+            let group = KeyGroup::new(layout, &first, layout.key_start, u64::MAX, &mut start);
             self.give(&mut *root, group, &mut records, &mut sink, out)?;
         }
         while records.all().current().is_some() {
             let padded = records.all().padded_key();
-            let group = Group::new(layout, padded, layout.group_len(padded), u64::MAX, &mut start);
+            let group = KeyGroup::new(layout, padded, layout.group_len(padded), u64::MAX, &mut start);
             latest.set(padded, group.prefix.len());
             self.give(&mut *root, group, &mut records, &mut sink, out)?;
             if records.all().current_in(&latest).is_some() {
@@ -71,7 +71,7 @@ impl<'a> Reducer<'a> {
         let (mut root, mut records) = (self.root(room(out)), Records::changed(delta, keys, read_bytes)?);
         let (mut sink, mut start, mut key) = (self.sink(out), Vec::new(), Vec::new());
         while let Some(first) = scout.key() {
-            let mut group = Group::new(self.layout, first, self.layout.group_len(first), 0, &mut start);
+            let mut group = KeyGroup::new(self.layout, first, self.layout.group_len(first), 0, &mut start);
             while let Some(next) = scout.key().filter(|next| next.starts_with(group.prefix)) {
                 let side = self.layout.side_of(next);
                 next.clone_into(&mut key);
@@ -91,10 +91,10 @@ impl<'a> Reducer<'a> {
     #[inline(always)]
     fn give(
         &self,
-        root: &mut dyn Operator,
-        group: Group,
+        root: &mut dyn Incremental,
+        group: KeyGroup,
         records: &mut Records,
-        sink: &mut Sink,
+        sink: &mut RowSink,
         out: &mut ReduceOutput,
     ) -> Result<()> {
         let need = if records.has_past() { Need::Changes } else { Need::All };
@@ -111,11 +111,11 @@ impl<'a> Reducer<'a> {
         if is_full { Ok(()) } else { given }
     }
 
-    fn sink(&self, out: &ReduceOutput) -> Sink<'a> {
-        Sink::new(self.shuffle, self.layout, self.is_output, out.encoder)
+    fn sink(&self, out: &ReduceOutput) -> RowSink<'a> {
+        RowSink::new(self.shuffle, self.layout, self.is_output, out.encoder)
     }
 
-    fn root(&self, room: Room<'a>) -> Box<dyn Operator + 'a> {
+    fn root(&self, room: SpillRoom<'a>) -> Box<dyn Incremental + 'a> {
         self.build(
             &self.shuffle.operator,
             &mut self.layout.sides.iter(),
@@ -128,39 +128,39 @@ impl<'a> Reducer<'a> {
         &self,
         plan: &'a Plan,
         sides: &mut std::slice::Iter<'a, StoredSide>,
-        room: Room<'a>,
-    ) -> Box<dyn Operator + 'a> {
+        room: SpillRoom<'a>,
+    ) -> Box<dyn Incremental + 'a> {
         let mut side = || sides.next().expect("every side is stored");
         match plan {
-            Plan::Rows(_) => Box::new(Rows(side())),
-            Plan::Values(rows) => Box::new(Values(rows)),
-            Plan::Aggregate(_) => Box::new(Aggregate::new(side(), self.layout)),
-            Plan::Limit(limit) => Box::new(Limit::new(limit, side(), room)),
-            Plan::Window(window) => Box::new(Window::new(window, side(), &self.layout.key_names, room)),
+            Plan::Rows(_) => Box::new(RowsOperator(side())),
+            Plan::Values(rows) => Box::new(ValuesOperator(rows)),
+            Plan::Aggregate(_) => Box::new(Aggregator::new(side(), self.layout)),
+            Plan::Limit(limit) => Box::new(LimitOperator::new(limit, side(), room)),
+            Plan::Window(window) => Box::new(Windower::new(window, side(), &self.layout.key_names, room)),
             Plan::Then(input, steps) => {
                 Box::new(Then::new(self.build(input, sides, room), steps, &self.layout.key_names))
             }
             Plan::Join(join) => {
                 let [right, left] = [&join.right, &join.left].map(|plan| {
                     let bits = sides.clone().take(plan.sides().len()).map(StoredSide::bit).sum();
-                    Input { operator: self.build(plan, sides, room), sides: bits }
+                    JoinInput { operator: self.build(plan, sides, room), sides: bits }
                 });
-                Box::new(Join::new(join, self.layout, [left, right], room))
+                Box::new(MergeJoin::new(join, self.layout, [left, right], room))
             }
             Plan::Loop(_) => unreachable!("a loop has a stage to itself, which is only ever reduced whole"),
         }
     }
 }
 
-fn room<'a>(out: &ReduceOutput<'a>) -> Room<'a> {
-    Room { scratch: out.scratch, memory: out.memory }
+fn room<'a>(out: &ReduceOutput<'a>) -> SpillRoom<'a> {
+    SpillRoom { scratch: out.scratch, memory: out.memory }
 }
 
 /// Where each record is a whole row that is there once, so that there is no need to find groups.
 #[inline(always)]
 fn give_records<const IS_DISTINCT: bool>(
     records: &mut Merge,
-    sink: &mut Sink,
+    sink: &mut RowSink,
     out: &mut ReduceOutput,
 ) -> Result<()> {
     let (one_pass, mut previous) = (sink.one_pass(out).cloned(), Previous::default());

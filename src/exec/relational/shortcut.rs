@@ -3,8 +3,8 @@
 //! Short rows are so little work that going through steps and values would be most of it. A row that does not fit
 //! leaves no trace here, and takes the usual way.
 
-use super::blocks::Destination;
-use super::layout::Piece;
+use super::blocks::RouteTarget;
+use super::layout::KeySegment;
 use super::weights::ONE;
 use crate::Result;
 use crate::format::{Padded, Row};
@@ -12,7 +12,7 @@ use crate::plan::MapOutput;
 use crate::plan::relational::{Encoding, Step, TABLE_FIELDS, TABLE_LINE};
 use crate::plan::unnest::Splitter;
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Short, Type};
+use crate::value::{RecordDraft, Short, Type};
 
 /// The record of a route that has no steps.
 pub(super) struct Copied {
@@ -47,10 +47,12 @@ impl Fetch {
 }
 
 impl Copied {
-    pub fn of(Destination { layout, side, steps }: Destination) -> Option<Self> {
+    pub fn of(RouteTarget { layout, side, steps }: RouteTarget) -> Option<Self> {
         let copy = |piece| match piece {
-            Piece::Byte(byte) => Some(Fetch::Byte(byte)),
-            Piece::Column(place) => Fetch::of(steps.gives[place].0, steps.gives[place].1, steps.reads.len()),
+            KeySegment::Byte(byte) => Some(Fetch::Byte(byte)),
+            KeySegment::Column(place) => {
+                Fetch::of(steps.gives[place].0, steps.gives[place].1, steps.reads.len())
+            }
         };
         let value_len = side.unit_len.filter(|_| steps.steps.is_empty() && layout.partition.is_none())?;
         Some(Self { pieces: layout.pieces(side).into_iter().map(copy).collect::<Option<_>>()?, value_len })
@@ -89,7 +91,7 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    pub fn of(Destination { layout, side, steps }: Destination) -> Option<Self> {
+    pub fn of(RouteTarget { layout, side, steps }: RouteTarget) -> Option<Self> {
         let ([Step::Unnest(list, splitter)], text) = (&steps.steps[..], Encoding::plain(Type::Text)) else {
             return None;
         };
@@ -137,7 +139,7 @@ impl Pieces {
 
     #[cold]
     fn put_long(&self, piece: &[u8], out: &mut Vec<u8>) {
-        let draft = Draft::begin(out);
+        let draft = RecordDraft::begin(out);
         out.extend_from_slice(&self.prefix.0[..self.prefix.1]);
         key::put_text(out, piece, Order::Ascending);
         out.extend_from_slice(&ONE[..self.value_len]);

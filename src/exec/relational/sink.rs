@@ -3,7 +3,7 @@
 
 use bumpalo::Bump;
 
-use super::layout::Layout;
+use super::layout::StageLayout;
 use super::one_pass::OnePass;
 use super::printer::Printer;
 use super::subject::Columns;
@@ -15,13 +15,13 @@ use crate::plan::ReduceOutput;
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Encoding, Numbers, Shuffle, Steps};
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Previous, SLACK, record};
+use crate::value::{Previous, RecordDraft, SLACK, record};
 
 /// Rows are written many at a time, since reading one that was just put together from pieces stalls the processor.
 const GATHERED_BYTES: usize = 2 << 10;
 
-pub(super) struct Sink<'a> {
-    layout: &'a Layout,
+pub(super) struct RowSink<'a> {
+    layout: &'a StageLayout,
     numbers: Option<&'a Numbers>,
     /// The columns in which peers agree, and the latest row's.
     tying: Vec<Encoding>,
@@ -41,8 +41,8 @@ pub(super) struct Sink<'a> {
     arena: Bump,
 }
 
-impl<'a> Sink<'a> {
-    pub fn new(shuffle: &'a Shuffle, layout: &'a Layout, is_output: bool, encoder: &Encoder) -> Self {
+impl<'a> RowSink<'a> {
+    pub fn new(shuffle: &'a Shuffle, layout: &'a StageLayout, is_output: bool, encoder: &Encoder) -> Self {
         let (output, numbers) = (shuffle.output.as_ref(), shuffle.numbers.as_ref());
         let steps = output.filter(|output| !output.steps.is_empty());
         let lines = shuffle.keyed.as_ref().map_or(&[][..], |keyed| &keyed.lines);
@@ -103,7 +103,7 @@ impl<'a> Sink<'a> {
             return Ok(());
         }
         if self.is_passed {
-            let draft = Draft::begin(&mut out.bytes);
+            let draft = RecordDraft::begin(&mut out.bytes);
             fault::put_doubt(&mut out.bytes, doubt);
             record::append(
                 &mut out.bytes,

@@ -14,7 +14,7 @@ use crate::value::key::{self, Order};
 use crate::value::{Short, Value};
 
 /// Where a table's rows come from.
-pub(super) struct Provenance {
+pub(super) struct RowProvenance {
     /// The value of `file`.
     pub name: Vec<u8>,
     /// What messages call the file.
@@ -24,7 +24,7 @@ pub(super) struct Provenance {
     pub reading: Arc<Reading>,
 }
 
-impl Provenance {
+impl RowProvenance {
     /// Another job's row has no line, and so is named by its values.
     fn spell<'a>(&'a self, mut tuple: &'a [u8], arena: &'a Bump) -> String {
         let fields = self.reading.fields().iter();
@@ -37,7 +37,7 @@ impl Provenance {
 pub(super) enum Columns<'a> {
     Table {
         row: &'a Row<'a>,
-        from: &'a Provenance,
+        from: &'a RowProvenance,
     },
     /// The first are a stage's key, which has these names.
     Encoded {

@@ -15,12 +15,12 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::codec::PairCodec;
-use super::map::Lines;
+use super::map::LineStage;
 use super::protocol::{Joiner, Splitter, for_each_line};
 use super::stderr::printable;
 use crate::plan::{MapOutput, ReduceOutput};
 use crate::shuffle::{Fold, Merge};
-use crate::value::Draft;
+use crate::value::RecordDraft;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,7 +91,7 @@ impl Aggregating {
         };
         let number = number.map(|number| i128::from(number).to_le_bytes());
         let folded = number.as_ref().map_or(value, |bytes| bytes);
-        let draft = Draft::begin(out);
+        let draft = RecordDraft::begin(out);
         self.codec.put_key(out, (key, item));
         out.push(aggregator as u8);
         out.extend_from_slice(folded);
@@ -100,7 +100,7 @@ impl Aggregating {
     }
 }
 
-impl Lines for Aggregating {
+impl LineStage for Aggregating {
     fn take(&mut self, lines: &[u8], _: u64, out: &mut MapOutput) -> Result<()> {
         for_each_line(lines, |line| {
             let refusal =
@@ -112,9 +112,9 @@ impl Lines for Aggregating {
     }
 }
 
-pub(super) struct Folder;
+pub(super) struct AggregateFold;
 
-impl Fold for Folder {
+impl Fold for AggregateFold {
     fn fold(&self, _: &[u8], total: &mut Vec<u8>, value: &[u8]) {
         let (ours, theirs) = (&total[1..], &value[1..]);
         let replace = match AGGREGATORS[usize::from(value[0])].1 {
@@ -146,7 +146,7 @@ pub(super) fn reduce(
         first.value.clone_into(&mut total);
         records.advance()?;
         while let Some(same) = records.current().filter(|record| record.key == stored) {
-            Folder.fold(same.key, &mut total, same.value);
+            AggregateFold.fold(same.key, &mut total, same.value);
             records.advance()?;
         }
         let (key, item) = codec.pair(&stored, &mut arena);

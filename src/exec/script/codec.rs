@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::map::Lines;
+use super::map::LineStage;
 use super::protocol::{Splitter, for_each_line};
 use super::stderr::printable;
 use crate::Result;
 use crate::exec::hadoop::{Comparator, Partitioner};
 use crate::plan::{MapOutput, Parts};
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Type};
+use crate::value::{RecordDraft, Type};
 
 pub(crate) struct PairCodec {
     /// `None` divides the keys by range.
@@ -36,7 +36,7 @@ impl PairCodec {
     /// Appends a record.
     #[inline]
     pub fn put(&self, out: &mut Vec<u8>, pair: (&[u8], &[u8])) {
-        let draft = Draft::begin(out);
+        let draft = RecordDraft::begin(out);
         self.put_key(out, pair);
         draft.end(out, 0);
     }
@@ -108,7 +108,7 @@ impl Collect {
     #[inline(always)]
     pub fn put(&self, lines: &[u8], weight: Option<i64>, out: &mut MapOutput) -> Result<()> {
         for_each_line(lines, |line| {
-            let draft = Draft::begin(&mut out.bytes);
+            let draft = RecordDraft::begin(&mut out.bytes);
             self.codec.put_key(&mut out.bytes, self.split.of(line));
             if let Some(weight) = weight {
                 out.bytes.extend_from_slice(&weight.to_le_bytes());
@@ -120,7 +120,7 @@ impl Collect {
     }
 }
 
-impl Lines for Collect {
+impl LineStage for Collect {
     fn take(&mut self, lines: &[u8], _: u64, out: &mut MapOutput) -> Result<()> {
         self.put(lines, None, out)
     }

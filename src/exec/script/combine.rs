@@ -41,7 +41,7 @@ impl Rewrite for CombineScript {
 impl CombineScript {
     fn run(&self, records: &[u8], attempt: u32, out: &mut Vec<u8>) -> Result<Counters> {
         let mut process = Process::start(&self.script, Invocation::Combine { attempt })?;
-        let (mut groups, mut lines, mut arena) = (Groups::default(), Vec::new(), Bump::new());
+        let (mut groups, mut lines, mut arena) = (GivenKeys::default(), Vec::new(), Bump::new());
         // The last record and where its line starts: a word count repeats both many times over.
         let mut last: Option<(&[u8], usize)> = None;
         for record in record::iter(records) {
@@ -64,7 +64,7 @@ impl CombineScript {
         process.finish(&mut |printed| self.collect(printed, &mut groups, out))
     }
 
-    fn collect(&self, printed: &[u8], groups: &mut Groups, out: &mut Vec<u8>) -> Result<()> {
+    fn collect(&self, printed: &[u8], groups: &mut GivenKeys, out: &mut Vec<u8>) -> Result<()> {
         let mut group = Vec::new();
         for_each_line(printed, |line| {
             let known = self.output.iter().map(|split| split.of(line)).find(|(key, _)| {
@@ -90,13 +90,13 @@ impl CombineScript {
 
 /// The keys given to the script so far, in order.
 #[derive(Default)]
-struct Groups<'a> {
+struct GivenKeys<'a> {
     sorted: Vec<&'a [u8]>,
     /// Where the last one was found. Scripts mostly print in the order in which they read.
     cursor: usize,
 }
 
-impl<'a> Groups<'a> {
+impl<'a> GivenKeys<'a> {
     fn add(&mut self, group: &'a [u8]) {
         if self.sorted.last() != Some(&group) {
             self.sorted.push(group);

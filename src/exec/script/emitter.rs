@@ -13,14 +13,14 @@ use crate::shuffle::Merge;
 use crate::value::record;
 
 /// Runs a program that treats every record alone, from start to end, on each chunk, and collects its rows.
-pub(super) struct Emitter {
+pub(super) struct ScriptEmitter {
     map: Box<dyn Map>,
     keys: Arc<dyn Program>,
     next: Collect,
     buffer: Vec<u8>,
 }
 
-impl Emitter {
+impl ScriptEmitter {
     pub fn new(map: Box<dyn Map>, keys: Arc<dyn Program>, next: Collect) -> Self {
         Self { map, keys, next, buffer: Vec::new() }
     }
@@ -69,7 +69,7 @@ fn by_weight(records: &[u8]) -> BTreeMap<Option<i64>, Vec<u8>> {
     batches
 }
 
-impl Map for Emitter {
+impl Map for ScriptEmitter {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         self.run(out, |map, mapped| map.map(chunk, mapped))
     }

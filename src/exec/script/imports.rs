@@ -67,11 +67,11 @@ static SEARCH_PATH: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) struct Imports {
     dir: PathBuf,
     words: Vec<String>,
-    last: Mutex<Option<Found>>,
+    last: Mutex<Option<FoundImports>>,
 }
 
 /// What a search has found, which stands for as long as all that it has tried is as it was.
-struct Found {
+struct FoundImports {
     tried: Fingerprint,
     fingerprint: String,
     files: Vec<PathBuf>,
@@ -94,7 +94,7 @@ impl Imports {
         self.current(|found| found.description.clone())
     }
 
-    fn current<T>(&self, take: impl FnOnce(&Found) -> T) -> T {
+    fn current<T>(&self, take: impl FnOnce(&FoundImports) -> T) -> T {
         let mut last = self.last.lock();
         last.take_if(|found| found.tried.current() != found.fingerprint);
         take(last.get_or_insert_with(|| Search::run(&self.dir, &self.words)))
@@ -130,7 +130,7 @@ struct Search {
 }
 
 impl Search {
-    fn run(dir: &Path, words: &[String]) -> Found {
+    fn run(dir: &Path, words: &[String]) -> FoundImports {
         let mut search = Self { folders: vec![dir.to_owned()], ..Self::default() };
         for path in possible_paths(words).map(|path| dir.join(path)) {
             search.seen.extend(path.canonicalize());
@@ -150,7 +150,7 @@ impl Search {
             [] => String::new(),
             _ => format!("; imports {:032x}", XxHash3_128::oneshot(contents.as_bytes())),
         };
-        Found { tried, fingerprint, files: search.files, description }
+        FoundImports { tried, fingerprint, files: search.files, description }
     }
 
     /// For a file that an interpreter is started on, which has it look for modules there.

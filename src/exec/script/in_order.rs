@@ -2,16 +2,16 @@
 
 use bumpalo::Bump;
 
-use super::map::Lines;
+use super::map::LineStage;
 use super::protocol::{Joiner, Splitter, for_each_line};
 use crate::Result;
 use crate::plan::MapOutput;
 use crate::value::key::{self, Order};
-use crate::value::{Draft, Type};
+use crate::value::{RecordDraft, Type};
 
 /// Stores finished rows under keys that keep their order: the file, the line that their mapper started at,
 /// and a count.
-pub(super) struct InOrder {
+pub(super) struct OrderedRows {
     file: Vec<u8>,
     count: i64,
     split: Splitter,
@@ -19,7 +19,7 @@ pub(super) struct InOrder {
     row: Vec<u8>,
 }
 
-impl InOrder {
+impl OrderedRows {
     pub fn new(name: &[u8], split: Splitter, join: Joiner) -> Self {
         let mut file = Vec::new();
         key::put_text(&mut file, name, Order::Ascending);
@@ -35,13 +35,13 @@ impl InOrder {
     }
 }
 
-impl Lines for InOrder {
+impl LineStage for OrderedRows {
     fn take(&mut self, lines: &[u8], origin: u64, out: &mut MapOutput) -> Result<()> {
         for_each_line(lines, |line| {
             self.row.clear();
             self.join.put(&mut self.row, self.split.of(line));
             self.count += 1;
-            let draft = Draft::begin(&mut out.bytes);
+            let draft = RecordDraft::begin(&mut out.bytes);
             out.bytes.extend_from_slice(&self.file);
             key::put_int(&mut out.bytes, origin.cast_signed(), Order::Ascending);
             key::put_int(&mut out.bytes, self.count, Order::Ascending);

@@ -10,7 +10,7 @@ use crate::format::{Chunk, Reading};
 use crate::plan::{Map, MapOutput, MapTask};
 
 /// A stage of the map side that takes text.
-pub(crate) trait Lines {
+pub(crate) trait LineStage {
     /// Takes whole lines, each with its ending, that stem from the source's line `origin` or later ones.
     fn take(&mut self, lines: &[u8], origin: u64, out: &mut MapOutput) -> Result<()>;
 
@@ -41,7 +41,7 @@ pub(crate) struct LineMap {
 }
 
 impl LineMap {
-    pub fn mapper(&self, task: &MapTask, next: Box<dyn Lines>) -> Box<dyn Map> {
+    pub fn mapper(&self, task: &MapTask, next: Box<dyn LineStage>) -> Box<dyn Map> {
         let next = match self.script.clone() {
             Some(script) => Box::new(Piped { script, task: task.clone(), offset: 0, running: None, next }),
             None => next,
@@ -71,7 +71,7 @@ struct RowLines {
     reading: Arc<Reading>,
     prefix: Prefix,
     lines: Vec<u8>,
-    next: Box<dyn Lines>,
+    next: Box<dyn LineStage>,
 }
 
 impl Map for RowLines {
@@ -117,7 +117,7 @@ struct Piped {
     offset: u64,
     /// The process, and the first line that it was given. Which line led to which output is not known.
     running: Option<(Process, u64)>,
-    next: Box<dyn Lines>,
+    next: Box<dyn LineStage>,
 }
 
 impl Piped {
@@ -129,7 +129,7 @@ impl Piped {
     }
 }
 
-impl Lines for Piped {
+impl LineStage for Piped {
     fn locate(&mut self, offset: u64) {
         self.offset = offset;
     }

@@ -32,7 +32,7 @@ const TRICKLE_BYTES: usize = 4096;
 const GATHER: Duration = Duration::from_micros(500);
 
 /// Takes whole lines, each with its ending.
-pub(super) type Sink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+pub(super) type LineSink<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
 /// A running script. Dropping it kills its whole process group.
 pub(super) struct Process {
@@ -74,7 +74,7 @@ impl Process {
     }
 
     /// Writes `input`, passing on what is printed meanwhile. A script need not read it all, if it succeeds.
-    pub fn feed(&mut self, mut input: &[u8], sink: Sink) -> Result<()> {
+    pub fn feed(&mut self, mut input: &[u8], sink: LineSink) -> Result<()> {
         while !input.is_empty() {
             if self.stdin.is_none() || self.exit()?.is_some() {
                 return self.run_to_end(sink);
@@ -85,12 +85,12 @@ impl Process {
     }
 
     /// Ends the input, passes on the rest of the output, and gives the script's counters if it succeeded.
-    pub fn finish(mut self, sink: Sink) -> Result<Counters> {
+    pub fn finish(mut self, sink: LineSink) -> Result<Counters> {
         self.run_to_end(sink)?;
         Ok(self.stderr_lines.counters)
     }
 
-    fn run_to_end(&mut self, sink: Sink) -> Result<()> {
+    fn run_to_end(&mut self, sink: LineSink) -> Result<()> {
         if self.group.has_ended() {
             return Ok(());
         }
@@ -115,7 +115,7 @@ impl Process {
     }
 
     /// Reads the output to its end. A child that holds it open may have more to print, so to give up is to fail.
-    fn await_output(&mut self, sink: Sink) -> Result<()> {
+    fn await_output(&mut self, sink: LineSink) -> Result<()> {
         let limit = self.script.timeout.map_or(GRACE, |timeout| timeout.min(GRACE));
         let mut waited = Duration::ZERO;
         while self.stdout.is_some() {
@@ -131,7 +131,7 @@ impl Process {
     }
 
     /// One round of reading and writing, or of waiting towards the timeout.
-    fn exchange(&mut self, input: &mut &[u8], wait: Duration, sink: Sink) -> Result<()> {
+    fn exchange(&mut self, input: &mut &[u8], wait: Duration, sink: LineSink) -> Result<()> {
         self.transfer(input, wait, sink)?;
         match self.script.timeout {
             Some(limit) if self.idle >= limit => {
@@ -142,7 +142,7 @@ impl Process {
     }
 
     /// Gives the time spent on the script, which leaves out any wait for room downstream.
-    fn transfer(&mut self, input: &mut &[u8], wait: Duration, sink: Sink) -> Result<Duration> {
+    fn transfer(&mut self, input: &mut &[u8], wait: Duration, sink: LineSink) -> Result<Duration> {
         if is_cancelled() {
             return Err(Error::cancelled());
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::map::{LineMap, Lines};
+use super::map::{LineMap, LineStage};
 use super::reduce::ReduceScript;
 use crate::Result;
 use crate::format::Chunk;
@@ -97,7 +97,7 @@ struct Reread {
     buffer: Vec<u8>,
 }
 
-impl Lines for Reread {
+impl LineStage for Reread {
     fn take(&mut self, lines: &[u8], origin: u64, out: &mut MapOutput) -> Result<()> {
         lines.clone_into(&mut self.buffer);
         let chunk = Chunk::of_lines(std::mem::take(&mut self.buffer), origin);

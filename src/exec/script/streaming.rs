@@ -7,10 +7,10 @@ use bumpalo::Bump;
 use super::aggregate::{self, Aggregating};
 use super::codec::{Collect, PairCodec};
 use super::combine::CombineScript;
-use super::emitter::Emitter;
+use super::emitter::ScriptEmitter;
 use super::fingerprint::Fingerprint;
-use super::in_order::InOrder;
-use super::map::{LineMap, Lines};
+use super::in_order::OrderedRows;
+use super::map::{LineMap, LineStage};
 use super::protocol::{Joiner, Splitter};
 use super::reduce::ReduceScript;
 use super::scripted::after_script;
@@ -84,7 +84,7 @@ impl Keys for Streaming {
         match (&self.shuffle, self.keys()) {
             (_, Some(keys)) if self.map.reading.is_typed() => keys.combiner(),
             (Some(Shuffle { reducer: Reducer::Aggregate, .. }), _) => {
-                Combiner::Fold(Arc::new(aggregate::Folder))
+                Combiner::Fold(Arc::new(aggregate::AggregateFold))
             }
             _ => self.combine_script().map_or(Combiner::None, |script| Combiner::Rewrite(script.clone())),
         }
@@ -144,14 +144,14 @@ impl Program for Streaming {
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         let splitter = self.splitter.clone();
-        let next: Box<dyn Lines> = match (&self.shuffle, &self.declaration, self.keys()) {
-            (None, ..) => Box::new(InOrder::new(&task.name, splitter, self.joiner.clone())),
+        let next: Box<dyn LineStage> = match (&self.shuffle, &self.declaration, self.keys()) {
+            (None, ..) => Box::new(OrderedRows::new(&task.name, splitter, self.joiner.clone())),
             (Some(Shuffle { codec, reducer: Reducer::Aggregate, .. }), ..) => {
                 Box::new(Aggregating { codec: codec.clone(), split: splitter })
             }
             (Some(Shuffle { codec, .. }), _, Some(keys)) => {
                 let next = Collect { codec: codec.clone(), split: splitter };
-                let emitter = Box::new(Emitter::new(keys.clone().mapper(task)?, keys.clone(), next));
+                let emitter = Box::new(ScriptEmitter::new(keys.clone().mapper(task)?, keys.clone(), next));
                 return Ok(after_script(self.map.script.is_some().then_some(&self.map), task, emitter));
             }
             (Some(Shuffle { codec, .. }), ..) => Box::new(Collect { codec: codec.clone(), split: splitter }),
@@ -162,7 +162,7 @@ impl Program for Streaming {
     fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
         let Some(Shuffle { codec, reducer, .. }) = &self.shuffle else {
             return write_each(records, out, |key, arena, row| {
-                row.extend_from_slice(InOrder::row(key, arena))
+                row.extend_from_slice(OrderedRows::row(key, arena))
             });
         };
         match reducer {
@@ -177,7 +177,7 @@ impl Program for Streaming {
     fn describe(&self, record: Record) -> String {
         match &self.shuffle {
             Some(shuffle) => shuffle.codec.describe(record.key),
-            None => printable(InOrder::row(record.key, &mut Bump::new())),
+            None => printable(OrderedRows::row(record.key, &mut Bump::new())),
         }
     }
 }

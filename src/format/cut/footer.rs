@@ -3,18 +3,18 @@
 use std::collections::VecDeque;
 
 use crate::format::chunk::Chunk;
-use crate::format::parse::cursor::Cursor;
+use crate::format::parse::cursor::LineCursor;
 use crate::format::reading::Reading;
 
 #[derive(Default)]
-pub(super) struct Footer {
+pub(super) struct FooterRows {
     /// Each with the starts of its last rows, as many as a footer has at most.
     held: VecDeque<(Chunk, VecDeque<usize>)>,
 }
 
-impl Footer {
+impl FooterRows {
     pub fn hold(&mut self, reading: &Reading, chunk: Chunk) {
-        let (mut cursor, mut starts) = (Cursor::new(reading, &chunk), VecDeque::new());
+        let (mut cursor, mut starts) = (LineCursor::new(reading, &chunk), VecDeque::new());
         while let Some(line) = cursor.next() {
             if starts.len() == reading.skip_footer {
                 starts.pop_front();

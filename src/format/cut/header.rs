@@ -3,9 +3,9 @@
 use super::titles::Titles;
 use crate::format::chunk::{Chunk, LineStart};
 use crate::format::parse::cause;
-use crate::format::parse::cursor::{Cursor, Line, RowError};
+use crate::format::parse::cursor::{Line, LineCursor, RowError};
 use crate::format::reading::positions::{Mismatch, Positions, folded, spells};
-use crate::format::reading::{Field, Format, Headed, Header, Origin, Reading, Separator, Style, path::Path};
+use crate::format::reading::{Author, Field, Format, Headed, Header, Reading, Separator, Style, path::Path};
 use crate::format::text::dialect::Dialect;
 use crate::format::text::lines;
 use crate::format::text::quotes::{QuoteScanner, Quoting};
@@ -48,8 +48,8 @@ impl HeaderSearch {
     /// `None` if the file starts with data.
     pub fn new(reading: &Reading, file: &[u8]) -> Option<Self> {
         Some(match (reading.header, reading.origin) {
-            (_, Origin::Job(Headed::EachPart)) => Self::Dropping,
-            (_, Origin::Job(Headed::FirstPart)) if is_first_part(file) => Self::Dropping,
+            (_, Author::Job(Headed::EachPart)) => Self::Dropping,
+            (_, Author::Job(Headed::FirstPart)) if is_first_part(file) => Self::Dropping,
             (Header::None, _) => return None,
             (Header::Optional, _) => Self::Hoping,
             _ if reading.row_fields().is_empty() || reading.format == Format::Regex => Self::Dropping,
@@ -64,7 +64,7 @@ impl HeaderSearch {
         chunk: &Chunk,
         may_detect: bool,
     ) -> Result<Option<Found>, String> {
-        let (mut cursor, style) = (Cursor::new(reading, chunk), chunk.style(reading));
+        let (mut cursor, style) = (LineCursor::new(reading, chunk), chunk.style(reading));
         while let Some(line) = cursor.next() {
             let start = LineStart { offset: line.offset_in(chunk), line: line.number };
             let mut found =

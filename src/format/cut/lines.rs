@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::resume::{Resume, Shown};
 use super::{ChunkLimits, Next};
 use crate::format::chunk::{Chunk, LineStart};
-use crate::format::reading::{Format, Origin, Reading, Style};
+use crate::format::reading::{Author, Format, Reading, Style};
 use crate::format::stream::{Charset, Objects, Opening, ReadError, TextStream};
 use crate::format::text::lines;
 use crate::format::text::quotes::QuoteScanner;
@@ -16,7 +16,7 @@ use crate::format::text::window::WINDOW;
 /// A new buffer starts this small and grows as it fills, since many files are tiny.
 const FIRST_READ: usize = 4 << 10;
 
-pub(super) struct LineCutter<'a> {
+pub(super) struct LineChunker<'a> {
     reading: &'a Reading,
     pub style: Arc<Style>,
     chunk_bytes: usize,
@@ -31,7 +31,7 @@ pub(super) struct LineCutter<'a> {
     is_resumable: bool,
 }
 
-impl<'a> LineCutter<'a> {
+impl<'a> LineChunker<'a> {
     pub fn new(
         file: &'a mut dyn Read,
         name: &[u8],
@@ -46,7 +46,7 @@ impl<'a> LineCutter<'a> {
             }
             None => {
                 let opening = match (reading.origin, reading.format, reading.style.charset) {
-                    (Origin::Job(_), ..) => Opening::Ignored,
+                    (Author::Job(_), ..) => Opening::Ignored,
                     (_, Format::Lines | Format::KeyValue, Charset::Bytes) => Opening::AsHadoop,
                     _ => Opening::Heeded,
                 };

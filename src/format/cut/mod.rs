@@ -11,9 +11,9 @@ use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use self::lines::LineCutter;
+use self::lines::LineChunker;
 pub(crate) use self::resume::Resume;
-use self::text::TextCutter;
+use self::text::TextChunker;
 use super::chunk::Chunk;
 use super::file::FileContext;
 #[cfg(feature = "parquet")]
@@ -40,7 +40,7 @@ pub(crate) struct Chunker<'a> {
 }
 
 enum Chunking<'a> {
-    Text(Box<TextCutter<'a>>),
+    Text(Box<TextChunker<'a>>),
     /// With the length of a chunk of text.
     #[cfg(feature = "parquet")]
     Parquet(RowGroups, usize),
@@ -77,8 +77,8 @@ impl<'a> Chunker<'a> {
     ) -> Result<Self, ReadError> {
         let first_line = resume.as_ref().map(|resume| resume.line);
         let file = FileContext::new(reading, name, first_line).map_err(ReadError::Rejected)?;
-        let lines = LineCutter::new(stream, name, reading, resume, limits)?;
-        let text = TextCutter::new(lines, name, reading, first_line.is_some());
+        let lines = LineChunker::new(stream, name, reading, resume, limits)?;
+        let text = TextChunker::new(lines, name, reading, first_line.is_some());
         Ok(Self { file: Arc::new(file), chunking: Chunking::Text(Box::new(text)) })
     }
 
@@ -128,7 +128,7 @@ impl<'a> Chunker<'a> {
         self.text()?.finish()
     }
 
-    fn text(&self) -> Option<&TextCutter<'a>> {
+    fn text(&self) -> Option<&TextChunker<'a>> {
         match &self.chunking {
             Chunking::Text(text) => Some(text),
             #[cfg(feature = "parquet")]

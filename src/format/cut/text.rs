@@ -1,9 +1,9 @@
 //! Cuts a file of text into chunks of data rows, without what stands above and below them.
 
 use super::Next;
-use super::footer::Footer;
+use super::footer::FooterRows;
 use super::header::{self, HeaderSearch};
-use super::lines::LineCutter;
+use super::lines::LineChunker;
 use super::resume::{Resume, Shown};
 use crate::format::chunk::{Chunk, LineStart};
 use crate::format::notation::totals;
@@ -12,29 +12,29 @@ use crate::format::stream::ReadError;
 use crate::format::text::lines::{first_len, next_start};
 use std::collections::VecDeque;
 
-pub(super) struct TextCutter<'a> {
+pub(super) struct TextChunker<'a> {
     reading: &'a Reading,
     name: Vec<u8>,
-    pub lines: LineCutter<'a>,
+    pub lines: LineChunker<'a>,
     /// The search for a header, until data rows begin.
     header: Option<HeaderSearch>,
     /// The rows above the header that are yet to be rejected.
     strays: VecDeque<Chunk>,
-    footer: Footer,
+    footer: FooterRows,
     is_resumable: bool,
     /// Under a guess: whether the rows so far may end in a total.
     ends_in_total: bool,
 }
 
-impl<'a> TextCutter<'a> {
-    pub fn new(lines: LineCutter<'a>, name: &[u8], reading: &'a Reading, is_resumed: bool) -> Self {
+impl<'a> TextChunker<'a> {
+    pub fn new(lines: LineChunker<'a>, name: &[u8], reading: &'a Reading, is_resumed: bool) -> Self {
         Self {
             reading,
             name: name.to_vec(),
             header: HeaderSearch::new(reading, name).filter(|_| !is_resumed),
             lines,
             strays: VecDeque::new(),
-            footer: Footer::default(),
+            footer: FooterRows::default(),
             is_resumable: reading.is_resumable(name),
             ends_in_total: false,
         }

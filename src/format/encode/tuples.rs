@@ -6,18 +6,18 @@
 use bumpalo::Bump;
 
 use crate::value::key::{self, Order};
-use crate::value::{Column, Draft, Extent, Value, record};
+use crate::value::{Column, Extent, RecordDraft, Value, record};
 
 #[inline]
 pub(crate) fn put(out: &mut Vec<u8>, row: &[Value], weight: i64) {
-    let draft = Draft::begin(out);
+    let draft = RecordDraft::begin(out);
     row.iter().for_each(|value| key::put(out, *value, Order::Ascending));
     end(out, draft, weight);
 }
 
 /// Ends a row whose columns have been appended since `draft` began.
 #[inline(always)]
-pub(crate) fn end(out: &mut Vec<u8>, draft: Draft, weight: i64) {
+pub(crate) fn end(out: &mut Vec<u8>, draft: RecordDraft, weight: i64) {
     out.extend_from_slice(&weight.to_le_bytes());
     draft.end(out, size_of::<i64>());
 }

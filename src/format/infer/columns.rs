@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use super::delimited::Delimited;
 use super::ending::Ending;
 use super::sample::Text;
-use super::tally::{Column, MAX_COLUMNS, Signs, Source, Spot, Tally};
+use super::tally::{Column, MAX_COLUMNS, Signs, Spot, TalliedFile, Tally};
 use crate::format::notation::watch::Manner;
 use crate::format::parse::cursor::{Line, RowError};
 use crate::format::reading::positions::spells;
@@ -17,7 +17,7 @@ use crate::format::text::span::Span;
 
 /// One file's tally in the making.
 struct Counter<'a> {
-    source: &'a Source,
+    source: &'a TalliedFile,
     /// The header's names, if there is one.
     names: Vec<String>,
     columns: Vec<Column>,
@@ -61,7 +61,7 @@ pub(super) fn tally(layout: &Delimited, text: Text) -> Result<Tally, ReadError> 
 }
 
 /// A name that is empty or comes twice gets an index.
-fn named<'a>(names: impl Iterator<Item = &'a String>, source: &Source) -> Vec<Column> {
+fn named<'a>(names: impl Iterator<Item = &'a String>, source: &TalliedFile) -> Vec<Column> {
     let mut columns: Vec<_> =
         names.enumerate().map(|(place, it)| Column::new(it.trim(), source, place)).collect();
     let mut places = HashMap::<String, Vec<usize>>::new();
@@ -72,7 +72,7 @@ fn named<'a>(names: impl Iterator<Item = &'a String>, source: &Source) -> Vec<Co
     columns
 }
 
-fn numbered(source: &Source, place: usize) -> Column {
+fn numbered(source: &TalliedFile, place: usize) -> Column {
     Column::new(&format!("column{}", place + 1), source, place)
 }
 

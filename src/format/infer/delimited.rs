@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::header::{JUDGED_ROWS, Row, Rows, TITLE_ROWS, is_value};
+use super::header::{JUDGED_ROWS, SampleRow, SampleRows, TITLE_ROWS, is_value};
 use super::sample::Sample;
 use crate::format::chunk::Chunk;
 use crate::format::cut::header::{MAX_TITLE_ROWS, sep_line};
-use crate::format::parse::cursor::Cursor;
+use crate::format::parse::cursor::LineCursor;
 use crate::format::reading::positions::folded;
 use crate::format::reading::{Format, Header, Reading, ReadingOptions};
 use crate::format::text::lines;
@@ -43,7 +43,8 @@ impl Delimited {
         let rows = rows(text, &keys, JUDGED_ROWS);
         let is_prose =
             width == 1 && rows.iter().flat_map(|row| &row.cells).take(1).any(|it| it.contains(' '));
-        let rows = Rows { rows, width, is_table: first.is_csv() || keys.separator.is_some() && !is_prose };
+        let rows =
+            SampleRows { rows, width, is_table: first.is_csv() || keys.separator.is_some() && !is_prose };
         let mut this = Self { keys, width, names: HashSet::new(), first: first.shown.clone() };
         let header = rows.header(notes);
         let is_short = header.is_none() && rows.has_short_header();
@@ -72,19 +73,19 @@ impl Delimited {
         Some(this)
     }
 
-    fn learn(&mut self, header: &Row) {
+    fn learn(&mut self, header: &SampleRow) {
         self.names.extend(header.cells.iter().map(|name| folded(name)).filter(|name| !name.is_empty()));
     }
 
     /// The separator and the header of a file that starts with `text`, unless it has none of the known names.
-    pub fn header(&self, text: &str) -> Option<(Option<String>, Row)> {
+    pub fn header(&self, text: &str) -> Option<(Option<String>, SampleRow)> {
         let usual = self.keys.separator.as_deref();
         let detects = self.keys.format == Format::Csv && usual.is_some_and(|it| DETECTED.contains(&it));
         let mut separators = vec![named_separator(text).filter(|_| detects).or(usual.map(String::from))];
         if detects && named_separator(text).is_none() {
             separators.extend(DETECTED.into_iter().filter(|it| Some(*it) != usual).map(|it| Some(it.into())));
         }
-        let mut best: Option<(usize, Option<String>, Row)> = None;
+        let mut best: Option<(usize, Option<String>, SampleRow)> = None;
         // The first row mostly settles it.
         'search: for most in [1, MAX_TITLE_ROWS + 1] {
             for separator in &separators {
@@ -157,16 +158,16 @@ fn trial(text: &str, mut keys: ReadingOptions) -> Trial {
     Trial { keys, width, share: count as f64 / others.max(1.0) }
 }
 
-fn rows(text: &str, keys: &ReadingOptions, most: usize) -> Vec<Row> {
+fn rows(text: &str, keys: &ReadingOptions, most: usize) -> Vec<SampleRow> {
     let Ok(reading) = Reading::new(keys) else { return Vec::new() };
     let (chunk, mut rows) = (Chunk::of_lines(text.into(), 1), Vec::new());
-    let mut cursor = Cursor::new(&reading, &chunk);
+    let mut cursor = LineCursor::new(&reading, &chunk);
     while let Some(line) = cursor.next().filter(|_| rows.len() < most) {
         let text = line.text.bytes();
         if line.number > 1 || sep_line(text).is_none() {
             let (dialect, is_comment) = (&reading.style.dialect, text.starts_with(b"#"));
             let cells = line.fault.is_none().then(|| dialect.texts(line.text, line.quoted, usize::MAX));
-            rows.push(Row { line: line.number, cells: cells.unwrap_or_default(), is_comment });
+            rows.push(SampleRow { line: line.number, cells: cells.unwrap_or_default(), is_comment });
         }
     }
     rows

@@ -9,22 +9,22 @@ use crate::value::Type;
 pub(super) const JUDGED_ROWS: usize = 500;
 pub(super) const TITLE_ROWS: usize = 20;
 
-pub(super) struct Row {
+pub(super) struct SampleRow {
     pub line: u64,
     /// None if its quoting is broken.
     pub cells: Vec<String>,
     pub is_comment: bool,
 }
 
-impl Row {
+impl SampleRow {
     pub fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
     }
 }
 
 /// The rows of one file.
-pub(super) struct Rows {
-    pub rows: Vec<Row>,
+pub(super) struct SampleRows {
+    pub rows: Vec<SampleRow>,
     /// The usual number of columns.
     pub width: usize,
     /// Whether anything shows that this is a table, and not prose or a log.
@@ -39,13 +39,13 @@ enum Verdict {
 }
 
 /// A cell that might be a name, and the values below it.
-struct Column<'a> {
+struct Candidate<'a> {
     name: &'a str,
     values: Vec<&'a str>,
     evidence: Evidence,
 }
 
-impl Column<'_> {
+impl Candidate<'_> {
     /// Whether it has a type that `text`, above it, has not.
     fn is_unlike(&self, text: &str) -> bool {
         let mut with_text = self.evidence.clone();
@@ -67,12 +67,14 @@ impl Column<'_> {
     }
 }
 
-impl Rows {
+impl SampleRows {
     /// The header's place: that of the first row that is filled in, if it is unlike those below it.
     pub fn header(&self, notes: &mut Vec<String>) -> Option<usize> {
-        let fullest = self.rows.iter().filter(|row| row.cells.len() == self.width).map(Row::filled).max()?;
+        let fullest =
+            self.rows.iter().filter(|row| row.cells.len() == self.width).map(SampleRow::filled).max()?;
         // pandas and R give the column of their index no name.
-        let named = |row: &Row| row.filled() + usize::from(row.cells.len() > 1 && row.cells[0].is_empty());
+        let named =
+            |row: &SampleRow| row.filled() + usize::from(row.cells.len() > 1 && row.cells[0].is_empty());
         let is_candidate = |&place: &usize| {
             let (row, is_wide) = (&self.rows[place], self.rows[place].cells.len() == self.width);
             let is_full = named(row) > fullest / 2 && (is_wide || row.filled() == fullest);
@@ -127,17 +129,17 @@ impl Rows {
 
     fn is_below_titles(&self, place: usize) -> bool {
         let below = self.below(place);
-        let is_title = |row: &Row| {
+        let is_title = |row: &SampleRow| {
             row.filled() == 0 || row.cells.iter().zip(&below).any(|(cell, column)| column.is_unlike(cell))
         };
         matches!(self.judge(place), Verdict::Header) && self.rows[..place].iter().all(is_title)
     }
 
     /// The columns that the row at `place` would name.
-    fn below(&self, place: usize) -> Vec<Column<'_>> {
+    fn below(&self, place: usize) -> Vec<Candidate<'_>> {
         let names = &self.rows[place].cells;
         let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
-        let fits = |row: &&Row| {
+        let fits = |row: &&SampleRow| {
             let mut extra = row.cells.iter().skip(names.len());
             row.cells.len() >= width && extra.all(String::is_empty) && row.cells != *names
         };
@@ -146,7 +148,7 @@ impl Rows {
             let values: Vec<_> = rows.map(|row| row.cells[at].trim()).filter(|it| !it.is_empty()).collect();
             let mut evidence = Evidence::default();
             values.iter().for_each(|value| evidence.see(value.as_bytes(), Manner::Quoted));
-            Column { name: &names[at], values, evidence }
+            Candidate { name: &names[at], values, evidence }
         };
         (0..width).map(column).collect()
     }

@@ -4,7 +4,7 @@ use super::access_log::{self, AccessLog};
 use super::delimited::Delimited;
 use super::proposal::Proposal;
 use super::sample::{Extent, Sample, Text};
-use super::tally::{Column, Source, Tally};
+use super::tally::{Column, TalliedFile, Tally};
 use super::{columns, objects, types};
 use crate::format::notation::watch::Shown;
 use crate::format::reading::positions::folded;
@@ -13,7 +13,7 @@ use crate::format::stream::ReadError;
 use crate::value::Type;
 
 #[derive(Clone)]
-pub(super) enum Layout {
+pub(super) enum FileLayout {
     Parquet,
     AccessLog(AccessLog),
     Objects(Format),
@@ -22,7 +22,7 @@ pub(super) enum Layout {
     Lines,
 }
 
-impl Layout {
+impl FileLayout {
     /// The first of the samples decides.
     pub fn find(samples: &[Sample], notes: &mut Vec<String>) -> Self {
         let Some(text) = samples[0].text() else { return Self::Parquet };
@@ -36,7 +36,7 @@ impl Layout {
     }
 
     /// A file of another kind adds nothing, and a run will reject it.
-    pub fn tally(&self, sample: &Sample, source: &Source, extent: Extent) -> Result<Tally, ReadError> {
+    pub fn tally(&self, sample: &Sample, source: &TalliedFile, extent: Extent) -> Result<Tally, ReadError> {
         let mut decodes = sample.decodes;
         let text = Text { source, start: sample.text().unwrap_or_default(), extent, decodes: &mut decodes };
         let mut tally = match self {
@@ -116,7 +116,7 @@ impl Layout {
 }
 
 /// A field that a file declares as optional has only NULLs there, which any type holds.
-fn declared(fields: &[(Field, bool)], source: &Source) -> Tally {
+fn declared(fields: &[(Field, bool)], source: &TalliedFile) -> Tally {
     let column = |(place, (field, is_long)): (usize, &(Field, bool))| Column {
         declared: (!field.optional).then_some(field.kind),
         long: is_long.then(|| source.clone()),

@@ -23,11 +23,11 @@ mod types;
 
 use std::path::Path;
 
-use self::layout::Layout;
+use self::layout::FileLayout;
 pub(crate) use self::proposal::Proposal;
 use self::sample::{Extent, Sample};
 pub(crate) use self::survey::Effort;
-use self::tally::{Column, Source, Tally};
+use self::tally::{Column, TalliedFile, Tally};
 use super::notation::watch::Manner;
 use super::reading::folders::{folders, input_folders};
 use super::reading::{Basis, Field, Guess};
@@ -51,7 +51,7 @@ pub(crate) struct Inference {
     /// The first is of the commonest kind, and no `README` if that can be helped.
     samples: Vec<Sample>,
     is_whole: bool,
-    layout: Layout,
+    layout: FileLayout,
     notes: Vec<String>,
 }
 
@@ -98,8 +98,8 @@ impl Inference {
             return Err(Error::failed(format!("cannot tell how to read the input: {why}")));
         };
         samples[..=best].rotate_right(1);
-        let layout = Layout::find(&samples, &mut notes);
-        let is_whole = is_whole || matches!(layout, Layout::Lines);
+        let layout = FileLayout::find(&samples, &mut notes);
+        let is_whole = is_whole || matches!(layout, FileLayout::Lines);
         Ok(Self {
             files: files.clone(),
             count,
@@ -148,11 +148,11 @@ impl Inference {
         Ok(proposal)
     }
 
-    fn tally(&self, layout: &Layout, effort: Option<&Effort>) -> Result<Tally> {
+    fn tally(&self, layout: &FileLayout, effort: Option<&Effort>) -> Result<Tally> {
         let mut sum =
             effort.map(|effort| survey::tally(self, layout, effort)).transpose()?.unwrap_or_default();
         for (rank, sample) in self.samples.iter().enumerate() {
-            let source = Source { rank, shown: sample.shown.as_str().into() };
+            let source = TalliedFile { rank, shown: sample.shown.as_str().into() };
             let tally = layout.tally(sample, &source, Extent::Start { is_whole: sample.is_whole });
             sum.merge(survey::or_note(tally, &source).at(Path::new(&sample.shown))?);
         }
@@ -175,7 +175,7 @@ fn folder_columns(above: &[(String, Option<Vec<u8>>)], file: &[u8]) -> Vec<Colum
     let mut columns = Vec::<Column>::new();
     for (place, (name, value)) in above.iter().cloned().chain(folders(file)).enumerate() {
         columns.retain(|outer| outer.name.to_lowercase() != name.to_lowercase());
-        let mut column = Column::new(&name, &Source { rank: 0, shown: "".into() }, place);
+        let mut column = Column::new(&name, &TalliedFile { rank: 0, shown: "".into() }, place);
         column.evidence.see(&value.unwrap_or_default(), Manner::Quoted);
         columns.push(column);
     }

@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use super::tally::Source;
+use super::tally::TalliedFile;
 use crate::cancel::KillSwitch;
 use crate::format::cut::{ChunkLimits, Chunker};
-use crate::format::parse::cursor::{Cursor, Line, RowError};
+use crate::format::parse::cursor::{Line, LineCursor, RowError};
 use crate::format::reading::{Field, Reading, ReadingOptions};
 use crate::format::stream::{Charset, Opening, ReadError, TextStream};
 use crate::format::text::dialect::Dialect;
@@ -90,7 +90,7 @@ fn is_parquet(object: &dyn Object) -> bool {
 
 /// As much of a file of text as is to be tallied.
 pub(super) struct Text<'a> {
-    pub source: &'a Source,
+    pub source: &'a TalliedFile,
     pub start: &'a str,
     pub extent: Extent<'a>,
     /// Is cleared by a line that does not decode.
@@ -133,7 +133,7 @@ impl Text<'_> {
                 Err(ReadError::Rejected(_)) if !is_whole => return Ok(false),
                 Err(error) => return Err(error),
             };
-            let (mut cursor, dialect) = (Cursor::new(&reading, &chunk), &chunk.style(&reading).dialect);
+            let (mut cursor, dialect) = (LineCursor::new(&reading, &chunk), &chunk.style(&reading).dialect);
             while let Some(line) = cursor.next() {
                 *self.decodes &= !matches!(line.fault, Some(RowError::Undecodable(_)));
                 visit(dialect, &line);

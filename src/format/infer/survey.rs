@@ -5,14 +5,14 @@ use std::cell::Cell;
 use parking_lot::Mutex;
 
 use super::Inference;
-use super::layout::Layout;
+use super::layout::FileLayout;
 use super::sample::{Extent, Sample};
-use super::tally::{Source, Tally};
+use super::tally::{TalliedFile, Tally};
 use crate::Result;
+use crate::disk::side_by_side;
 use crate::error::At;
 use crate::format::stream::ReadError;
 use crate::source::{Found, Mounts, Scope};
-use crate::storage::side_by_side;
 
 /// Enough for the titles and the header, and the least that is read of a file.
 const START_BYTES: usize = 128 << 10;
@@ -29,7 +29,7 @@ pub(crate) struct Effort<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
 }
 
-pub(super) fn tally(input: &Inference, layout: &Layout, effort: &Effort) -> Result<Tally> {
+pub(super) fn tally(input: &Inference, layout: &FileLayout, effort: &Effort) -> Result<Tally> {
     let Inference { ref files, count, bytes, memory, .. } = *input;
     // A share is the start of one file in so many.
     let (most, stride) = effort.bytes.filter(|&wanted| wanted < bytes).map_or((u64::MAX, 1), |wanted| {
@@ -54,11 +54,11 @@ pub(super) fn tally(input: &Inference, layout: &Layout, effort: &Effort) -> Resu
     Ok(sum.into_inner())
 }
 
-fn file(input: &Inference, found: &Found, layout: &Layout, most: u64, effort: &Effort) -> Result<Tally> {
+fn file(input: &Inference, found: &Found, layout: &FileLayout, most: u64, effort: &Effort) -> Result<Tally> {
     let Inference { ref files, memory, .. } = *input;
     let Some(object) = files.open(&found.path, &found.stamp)? else { return Ok(Tally::default()) };
     let (shown, left) = (files.display(&found.name), Cell::new(found.stamp.size));
-    let source = Source { rank: usize::MAX, shown: shown.as_str().into() };
+    let source = TalliedFile { rank: usize::MAX, shown: shown.as_str().into() };
     let progress = |bytes: u64| (effort.progress)(left.replace(left.get().saturating_sub(bytes)).min(bytes));
     let rest = Extent::File { object: object.clone(), name: &found.name, most, memory, progress: &progress };
     let sample = Sample::take(object, &found.name, shown, START_BYTES, memory);
@@ -72,7 +72,7 @@ fn file(input: &Inference, found: &Found, layout: &Layout, most: u64, effort: &E
 }
 
 /// A run will reject the file too, so none of its rows count.
-pub(super) fn or_note(tally: Result<Tally, ReadError>, source: &Source) -> std::io::Result<Tally> {
+pub(super) fn or_note(tally: Result<Tally, ReadError>, source: &TalliedFile) -> std::io::Result<Tally> {
     match tally {
         Ok(tally) => Ok(tally),
         Err(ReadError::Rejected(cause)) => Ok(Tally::of_note(format!("{}: {cause}", source.shown))),

@@ -17,14 +17,14 @@ const MAX_NOTES: usize = 8;
 
 /// A file, in the order in which columns are listed: the samples come first, so that the rest only add to them.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Source {
+pub(super) struct TalliedFile {
     pub rank: usize,
     pub shown: Arc<str>,
 }
 
 /// A line of a file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Spot(pub Source, pub u64);
+pub(super) struct Spot(pub TalliedFile, pub u64);
 
 impl Display for Spot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -38,7 +38,7 @@ pub(super) struct Column {
     /// Which of its header's columns of that name it is, if that needs saying.
     pub index: Option<usize>,
     /// The first file that has it, and its place there.
-    pub first: (Source, usize),
+    pub first: (TalliedFile, usize),
     /// How many of the tally's units have it.
     pub units: u64,
     pub evidence: Evidence,
@@ -47,11 +47,11 @@ pub(super) struct Column {
     /// Its type in a format that declares one.
     pub declared: Option<Type>,
     /// The first file of such a format in which it may have a number that a float would round.
-    pub long: Option<Source>,
+    pub long: Option<TalliedFile>,
 }
 
 impl Column {
-    pub fn new(name: &str, source: &Source, place: usize) -> Self {
+    pub fn new(name: &str, source: &TalliedFile, place: usize) -> Self {
         let (evidence, lone) = Default::default();
         let first = (source.clone(), place);
         Self { name: name.into(), index: None, first, units: 1, evidence, lone, declared: None, long: None }

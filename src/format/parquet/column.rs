@@ -19,7 +19,7 @@ struct Batch<T: DataType> {
     values: Vec<T::T>,
 }
 
-enum Values {
+enum Decoder {
     Bool(Batch<stored::BoolType>),
     Int32(Batch<stored::Int32Type>),
     Int64(Batch<stored::Int64Type>),
@@ -38,8 +38,8 @@ struct Levels {
     repetition: Vec<i16>,
 }
 
-pub(super) struct Leaf {
-    values: Values,
+pub(super) struct LeafReader {
+    values: Decoder,
     levels: Levels,
     /// The definition level of an entry that has a value.
     defined: i16,
@@ -61,21 +61,21 @@ impl<T: DataType> Batch<T> {
     }
 }
 
-impl Leaf {
+impl LeafReader {
     pub fn new(pages: impl PageReader + 'static, column: &ColumnChunkMetaData) -> Result<Self> {
         let values = if Dictionary::covers(column) {
             let (dictionary, reader) = Dictionary::take(pages, column.column_descr())?;
-            Values::Numbered(Batch::new(reader), dictionary)
+            Decoder::Numbered(Batch::new(reader), dictionary)
         } else {
             match get_column_reader(column.column_descr_ptr(), Box::new(pages)) {
-                ColumnReader::BoolColumnReader(reader) => Values::Bool(Batch::new(reader)),
-                ColumnReader::Int32ColumnReader(reader) => Values::Int32(Batch::new(reader)),
-                ColumnReader::Int64ColumnReader(reader) => Values::Int64(Batch::new(reader)),
-                ColumnReader::Int96ColumnReader(reader) => Values::Int96(Batch::new(reader)),
-                ColumnReader::FloatColumnReader(reader) => Values::Float(Batch::new(reader)),
-                ColumnReader::DoubleColumnReader(reader) => Values::Double(Batch::new(reader)),
-                ColumnReader::ByteArrayColumnReader(reader) => Values::Bytes(Batch::new(reader)),
-                ColumnReader::FixedLenByteArrayColumnReader(reader) => Values::Fixed(Batch::new(reader)),
+                ColumnReader::BoolColumnReader(reader) => Decoder::Bool(Batch::new(reader)),
+                ColumnReader::Int32ColumnReader(reader) => Decoder::Int32(Batch::new(reader)),
+                ColumnReader::Int64ColumnReader(reader) => Decoder::Int64(Batch::new(reader)),
+                ColumnReader::Int96ColumnReader(reader) => Decoder::Int96(Batch::new(reader)),
+                ColumnReader::FloatColumnReader(reader) => Decoder::Float(Batch::new(reader)),
+                ColumnReader::DoubleColumnReader(reader) => Decoder::Double(Batch::new(reader)),
+                ColumnReader::ByteArrayColumnReader(reader) => Decoder::Bytes(Batch::new(reader)),
+                ColumnReader::FixedLenByteArrayColumnReader(reader) => Decoder::Fixed(Batch::new(reader)),
             }
         };
         let defined = column.column_descr().max_def_level();
@@ -86,14 +86,14 @@ impl Leaf {
     pub fn load(&mut self, rows: usize) -> Result<()> {
         let levels = &mut self.levels;
         let loaded = match &mut self.values {
-            Values::Bool(batch) => batch.load(rows, levels),
-            Values::Int32(batch) | Values::Numbered(batch, _) => batch.load(rows, levels),
-            Values::Int64(batch) => batch.load(rows, levels),
-            Values::Int96(batch) => batch.load(rows, levels),
-            Values::Float(batch) => batch.load(rows, levels),
-            Values::Double(batch) => batch.load(rows, levels),
-            Values::Bytes(batch) => batch.load(rows, levels),
-            Values::Fixed(batch) => batch.load(rows, levels),
+            Decoder::Bool(batch) => batch.load(rows, levels),
+            Decoder::Int32(batch) | Decoder::Numbered(batch, _) => batch.load(rows, levels),
+            Decoder::Int64(batch) => batch.load(rows, levels),
+            Decoder::Int96(batch) => batch.load(rows, levels),
+            Decoder::Float(batch) => batch.load(rows, levels),
+            Decoder::Double(batch) => batch.load(rows, levels),
+            Decoder::Bytes(batch) => batch.load(rows, levels),
+            Decoder::Fixed(batch) => batch.load(rows, levels),
         };
         self.rewind();
         if loaded? == rows { Ok(()) } else { Err(damage("a column has fewer rows than its row group")) }
@@ -127,16 +127,16 @@ impl Leaf {
             (Meaning::Timestamp { unit, is_utc: true }, _, Type::Timestamp) => {
                 Data::Words(kind, self.ints(out, |ticks| Some(instant(ticks, unit)?.micros()))?)
             }
-            (Meaning::Float, Values::Double(batch), Type::Float) => {
+            (Meaning::Float, Decoder::Double(batch), Type::Float) => {
                 Data::Words(kind, out.of(&batch.values, |&it| Some(float::rank(it)))?)
             }
-            (Meaning::Float, Values::Float(batch), Type::Float) => {
+            (Meaning::Float, Decoder::Float(batch), Type::Float) => {
                 Data::Words(kind, out.of(&batch.values, |&it| Some(float::rank(of_single(it))))?)
             }
-            (Meaning::Text, Values::Bytes(batch), Type::Text) => {
+            (Meaning::Text, Decoder::Bytes(batch), Type::Text) => {
                 out.texts(&batch.values, |value| value.data(), most_bytes)?
             }
-            (Meaning::Text, Values::Numbered(batch, dictionary), Type::Text) => {
+            (Meaning::Text, Decoder::Numbered(batch, dictionary), Type::Text) => {
                 let Dictionary { text, spans, longest, is_plain } = dictionary;
                 // A small dictionary is copied more quickly than the values.
                 if *is_plain && text.len() <= 64 * rows && longest * rows <= most_bytes {
@@ -154,9 +154,9 @@ impl Leaf {
     #[inline(always)]
     fn ints<'a>(&self, out: Spread<'a>, convert: impl Fn(i64) -> Option<i64>) -> Option<&'a [i64]> {
         match &self.values {
-            Values::Int32(batch) => out.of(&batch.values, |&int| convert(int.into())),
-            Values::Int64(batch) => out.of(&batch.values, |&int| convert(int)),
-            Values::Fixed(batch) => out.of(&batch.values, |bytes| {
+            Decoder::Int32(batch) => out.of(&batch.values, |&int| convert(int.into())),
+            Decoder::Int64(batch) => out.of(&batch.values, |&int| convert(int)),
+            Decoder::Fixed(batch) => out.of(&batch.values, |bytes| {
                 convert(i128::from_be_bytes(sign_extended(bytes.data())?).try_into().ok()?)
             }),
             _ => None,
@@ -184,18 +184,18 @@ impl Leaf {
         }
         self.value += 1;
         Some(match &self.values {
-            Values::Bool(batch) => Raw::Bool(*batch.values.get(at)?),
-            Values::Int32(batch) => Raw::Int((*batch.values.get(at)?).into()),
-            Values::Int64(batch) => Raw::Int(*batch.values.get(at)?),
-            Values::Int96(batch) => {
+            Decoder::Bool(batch) => Raw::Bool(*batch.values.get(at)?),
+            Decoder::Int32(batch) => Raw::Int((*batch.values.get(at)?).into()),
+            Decoder::Int64(batch) => Raw::Int(*batch.values.get(at)?),
+            Decoder::Int96(batch) => {
                 let words = batch.values.get(at)?.data();
                 Raw::Moment(words[2] as i32, i64::from(words[1]) << 32 | i64::from(words[0]))
             }
-            Values::Float(batch) => Raw::Float(of_single(*batch.values.get(at)?)),
-            Values::Double(batch) => Raw::Float(*batch.values.get(at)?),
-            Values::Bytes(batch) => Raw::Bytes(batch.values.get(at)?.data()),
-            Values::Fixed(batch) => Raw::Bytes(batch.values.get(at)?.data()),
-            Values::Numbered(batch, dictionary) => Raw::Bytes(dictionary.get(*batch.values.get(at)?)),
+            Decoder::Float(batch) => Raw::Float(of_single(*batch.values.get(at)?)),
+            Decoder::Double(batch) => Raw::Float(*batch.values.get(at)?),
+            Decoder::Bytes(batch) => Raw::Bytes(batch.values.get(at)?.data()),
+            Decoder::Fixed(batch) => Raw::Bytes(batch.values.get(at)?.data()),
+            Decoder::Numbered(batch, dictionary) => Raw::Bytes(dictionary.get(*batch.values.get(at)?)),
         })
     }
 }

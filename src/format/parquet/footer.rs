@@ -10,7 +10,7 @@ use parquet::file::metadata::{
 
 use super::meaning::Meaning;
 use super::pages::{Obstacle, damage, fetch, obstacle};
-use super::schema::{Node, Shape};
+use super::schema::{NodeShape, SchemaNode};
 use crate::error::catch_panic;
 use crate::format::reading::Field;
 use crate::format::reading::path::Path;
@@ -24,17 +24,17 @@ const TAIL: u64 = 8;
 /// The writer decides how large pages are, and the smallest `memory` must still read those of the usual writers.
 const LEAST_MEMORY: usize = 32 << 20;
 
-pub(super) struct Footer {
+pub(super) struct ParquetFooter {
     pub object: Arc<dyn Object>,
     metadata: ParquetMetaData,
-    pub root: Node,
+    pub root: SchemaNode,
     /// What decoding may take, of this file and all others.
     pub memory: usize,
 }
 
 /// The row groups of a file that are yet to be cut off.
 pub(crate) struct RowGroups {
-    footer: Arc<Footer>,
+    footer: Arc<ParquetFooter>,
     places: Range<usize>,
     next_row: u64,
     /// Where a row group that is too wide for the memory is copied to.
@@ -42,7 +42,7 @@ pub(crate) struct RowGroups {
 }
 
 pub(crate) struct RowGroup {
-    pub(super) footer: Arc<Footer>,
+    pub(super) footer: Arc<ParquetFooter>,
     place: usize,
     /// Its rows' numbers in the file, from 1.
     pub rows: Range<u64>,
@@ -64,19 +64,19 @@ impl RowGroups {
                 Err(error) => ReadError::Rejected(damaged(&error)),
             })?;
         let unsound = || ReadError::Rejected(damaged(&damage("its schema is too deep, or unsound")));
-        let root = Node::root(metadata.file_metadata().schema_descr()).ok_or_else(unsound)?;
+        let root = SchemaNode::root(metadata.file_metadata().schema_descr()).ok_or_else(unsound)?;
         let places = 0..metadata.num_row_groups();
-        let footer = Arc::new(Footer { object, metadata, root, memory });
+        let footer = Arc::new(ParquetFooter { object, metadata, root, memory });
         Ok(Self { footer, places, next_row: 1, scratch: std::env::temp_dir().into() })
     }
 
     /// A field for each column. One that has no type but NULL is optional, and numbers too large for a decimal are text.
     /// With each comes whether it may have a number that a float would round.
     pub fn fields(&self) -> Vec<(Field, bool)> {
-        let Footer { root, metadata, .. } = &*self.footer;
-        let describe = |node: &Node| {
+        let ParquetFooter { root, metadata, .. } = &*self.footer;
+        let describe = |node: &SchemaNode| {
             let mut field = Field::new(&node.name, Type::Text);
-            let Shape::Leaf(meaning) = node.shape else { return (field, false) };
+            let NodeShape::Leaf(meaning) = node.shape else { return (field, false) };
             let mut columns = metadata.row_groups().iter().map(|it| it.column(node.leaves.start));
             if !columns.clone().filter_map(|it| it.statistics()).any(|known| meaning.is_too_large(known)) {
                 field.kind = meaning.kind();

@@ -7,7 +7,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::allowance::Allowance;
-use super::column::Leaf;
+use super::column::LeafReader;
 use super::dictionary::Dictionary;
 use super::footer::RowGroup;
 use super::pages::{Obstacle, Pages};
@@ -22,7 +22,7 @@ pub(super) fn open(
     group: &RowGroup,
     columns: &[&ColumnChunkMetaData],
     batch_rows: usize,
-) -> Result<(Vec<Leaf>, Allowance)> {
+) -> Result<(Vec<LeafReader>, Allowance)> {
     let (footer, rows) = (&group.footer, (group.rows.end - group.rows.start) as usize);
     let pages = |column| Pages::new(footer.object.clone(), column, footer.memory);
     let need = |&column| pages(column)?.memory(column, Dictionary::has_all_of(column));
@@ -50,12 +50,12 @@ pub(super) fn open(
         let copy = |&place: &usize| repaged.copy(pages(columns[place])?, columns[place], rows);
         for (copy, &place) in copied.iter().map(copy).collect::<Result<Vec<_>>>()?.iter().zip(&copied) {
             let pages = SerializedPageReader::new(repaged.file.clone(), copy, rows, None)?;
-            leaves[place] = Some(Leaf::new(pages, copy)?);
+            leaves[place] = Some(LeafReader::new(pages, copy)?);
         }
     }
     let leaves = leaves.into_iter().zip(columns).map(|(copy, column)| match copy {
         Some(copy) => Ok(copy),
-        None => Leaf::new(pages(column)?.reader(column, rows)?, column),
+        None => LeafReader::new(pages(column)?.reader(column, rows)?, column),
     });
     Ok((leaves.collect::<Result<_>>()?, allowance))
 }

@@ -2,14 +2,14 @@
 
 use jiff::tz::TimeZone;
 
-use super::column::Leaf;
+use super::column::LeafReader;
 use super::meaning::{Meaning, Raw};
-use super::schema::{Node, Shape};
+use super::schema::{NodeShape, SchemaNode};
 use crate::value::Value;
 
 pub(super) struct Assembler<'a> {
     /// The leaves of the outermost node, and the number of the first.
-    pub leaves: &'a mut [Leaf],
+    pub leaves: &'a mut [LeafReader],
     pub first: usize,
     pub zone: &'a TimeZone,
     pub out: &'a mut Vec<u8>,
@@ -17,15 +17,15 @@ pub(super) struct Assembler<'a> {
 
 impl Assembler<'_> {
     /// Appends the next value of `node`. `None` if its leaves disagree.
-    pub fn put(&mut self, node: &Node) -> Option<()> {
+    pub fn put(&mut self, node: &SchemaNode) -> Option<()> {
         let lead = node.leaves.start - self.first;
         if node.leaves.is_empty() || self.leaves[lead].definition() < node.defined {
             self.out.extend_from_slice(b"null");
             return self.skip(node);
         }
         match &node.shape {
-            Shape::Leaf(meaning) => put_leaf(*meaning, self.leaves[lead].next()?, self.zone, self.out),
-            Shape::Struct(members) => {
+            NodeShape::Leaf(meaning) => put_leaf(*meaning, self.leaves[lead].next()?, self.zone, self.out),
+            NodeShape::Struct(members) => {
                 for (place, member) in members.iter().enumerate() {
                     self.out.push(if place == 0 { b'{' } else { b',' });
                     put_string(member.name.as_bytes(), self.out);
@@ -34,11 +34,11 @@ impl Assembler<'_> {
                 }
                 self.out.push(b'}');
             }
-            Shape::List { is_map, .. } if self.leaves[lead].definition() == node.defined => {
+            NodeShape::List { is_map, .. } if self.leaves[lead].definition() == node.defined => {
                 self.out.extend_from_slice(if *is_map { b"{}" } else { b"[]" });
                 self.skip(node)?;
             }
-            Shape::List { repetition, element, is_map } => {
+            NodeShape::List { repetition, element, is_map } => {
                 self.out.push(if *is_map { b'{' } else { b'[' });
                 loop {
                     match element.members() {
@@ -56,7 +56,7 @@ impl Assembler<'_> {
         Some(())
     }
 
-    fn put_entry(&mut self, key: &Node, value: &Node) -> Option<()> {
+    fn put_entry(&mut self, key: &SchemaNode, value: &SchemaNode) -> Option<()> {
         let start = self.out.len();
         self.put(key)?;
         if self.out.get(start) != Some(&b'"') {
@@ -68,7 +68,7 @@ impl Assembler<'_> {
     }
 
     /// Where there is no value, each leaf has one entry that says so.
-    fn skip(&mut self, node: &Node) -> Option<()> {
+    fn skip(&mut self, node: &SchemaNode) -> Option<()> {
         node.leaves.clone().try_for_each(|leaf| self.leaves[leaf - self.first].next().map(drop))
     }
 }

@@ -7,19 +7,19 @@ use parquet::errors::{ParquetError, Result as Decoded};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::allowance::Allowance;
-use super::column::Leaf;
+use super::column::LeafReader;
 use super::footer::{RowGroup, damaged, guarded};
 use super::leaves;
 use super::meaning::{Meaning, Raw};
 use super::nested::Assembler;
 use super::pages::{Obstacle, damage, obstacle};
-use super::schema::{Node, Shape};
+use super::schema::{NodeShape, SchemaNode};
 use crate::error::Kind;
 use crate::format::file::FileContext;
 use crate::format::json::Picker;
 use crate::format::notation::time::in_zone;
 use crate::format::reading::{Field, Reading};
-use crate::format::row::{Cell, Offer, Room, RowSpan, Take};
+use crate::format::row::{Cell, Offer, RowBuffer, RowSpan, Take};
 use crate::format::stream::Charset;
 use crate::format::text::span::Span;
 use crate::format::text::window::WINDOW;
@@ -34,8 +34,8 @@ const BATCH_BYTES: usize = 256 << 10;
 struct Feed<'a> {
     place: usize,
     field: &'a Field,
-    node: &'a Node,
-    leaves: Vec<Leaf>,
+    node: &'a SchemaNode,
+    leaves: Vec<LeafReader>,
     /// Follows the rest of the field's path, inside the node's JSON.
     picker: Option<Picker<'a>>,
 }
@@ -76,7 +76,7 @@ impl<'a> GroupRows<'a> {
             let Some((node, rest)) = footer.root.find(&field.path.0) else { continue };
             let always_fits = match node.shape {
                 _ if !rest.is_empty() || field.variety != Variety::Plain => false,
-                Shape::Leaf(meaning) => {
+                NodeShape::Leaf(meaning) => {
                     meaning.always_fits(field.kind, columns[node.leaves.start].statistics(), zone)
                 }
                 _ => field.kind == Type::Text,
@@ -86,7 +86,7 @@ impl<'a> GroupRows<'a> {
             }
             needed.extend(&columns[node.leaves.clone()]);
             let leaves = Vec::new();
-            let is_nested = !rest.is_empty() || !matches!(node.shape, Shape::Leaf(_));
+            let is_nested = !rest.is_empty() || !matches!(node.shape, NodeShape::Leaf(_));
             feeds.push(Feed { place, field, node, leaves, picker: is_nested.then(|| Picker::new([rest])) });
         }
         let bytes = needed.iter().map(|column: &&ColumnChunkMetaData| {
@@ -111,7 +111,7 @@ impl<'a> GroupRows<'a> {
         })
     }
 
-    pub fn next(&mut self, room: &mut Room) -> Result<Option<RowSpan<'_>>> {
+    pub fn next(&mut self, room: &mut RowBuffer) -> Result<Option<RowSpan<'_>>> {
         let (mut first_line, mut rows) = (self.number, 0);
         if self.cause.is_none() {
             rows = self.fill(room).map_err(|error| explain(self.group, error))?;
@@ -139,7 +139,7 @@ impl<'a> GroupRows<'a> {
         let mut columns = vec![None; reading.fields().len()];
         for feed in &mut self.feeds {
             let vector = self.converter.vector(feed, rows, arena);
-            feed.leaves.iter_mut().for_each(Leaf::rewind);
+            feed.leaves.iter_mut().for_each(LeafReader::rewind);
             let Some(vector) = vector.filter(|_| rows > 0) else { return Ok(Offer::Taken(0)) };
             columns[feed.place] = reading.used[feed.place].then_some(vector);
         }
@@ -164,7 +164,7 @@ impl<'a> GroupRows<'a> {
     }
 
     /// Tells how many good rows it has put in `room`. It stops after a bad one.
-    fn fill(&mut self, room: &mut Room) -> Decoded<usize> {
+    fn fill(&mut self, room: &mut RowBuffer) -> Decoded<usize> {
         if self.ready == 0 {
             self.load()?;
         }
@@ -190,7 +190,7 @@ impl<'a> GroupRows<'a> {
 impl Converter<'_> {
     /// The field's values in the next `rows`, unless one is bad or they are long.
     fn vector<'b>(&mut self, feed: &mut Feed, rows: usize, arena: &'b Bump) -> Option<Vector<'b>> {
-        if let (Shape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &*feed.leaves)
+        if let (NodeShape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &*feed.leaves)
             && self.reading.notation_of(feed.place).nulls.is_empty()
             && let Some(vector) =
                 leaf.vector((self.in_zone(*meaning), feed.field.kind), (rows, BATCH_BYTES), arena)
@@ -219,7 +219,8 @@ impl Converter<'_> {
     /// The field's next value, or why it is bad. `None` if the file is damaged.
     #[inline(always)]
     fn next(&mut self, feed: &mut Feed) -> Option<Result<Cell<'static>, String>> {
-        let (Shape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &mut *feed.leaves) else {
+        let (NodeShape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &mut *feed.leaves)
+        else {
             return self.next_nested(feed);
         };
         let (raw, notation, kind) = (leaf.next()?, self.reading.notation_of(feed.place), feed.field.kind);

@@ -10,22 +10,22 @@ use crate::format::reading::path::Segment;
 
 const MAX_DEPTH: usize = 64;
 
-pub(super) struct Node {
+pub(super) struct SchemaNode {
     pub name: String,
     /// The leaf columns that hold it.
     pub leaves: Range<usize>,
     /// The definition level from which on it is not NULL.
     pub defined: i16,
-    pub shape: Shape,
+    pub shape: NodeShape,
 }
 
-pub(super) enum Shape {
+pub(super) enum NodeShape {
     Leaf(Meaning),
-    Struct(Vec<Node>),
+    Struct(Vec<SchemaNode>),
     /// An entry of this `repetition` level starts another element. A map's is a struct of key and value.
     List {
         repetition: i16,
-        element: Box<Node>,
+        element: Box<SchemaNode>,
         is_map: bool,
     },
 }
@@ -44,13 +44,13 @@ impl Levels {
     }
 }
 
-struct Builder<'a> {
+struct SchemaBuilder<'a> {
     schema: &'a SchemaDescriptor,
     next_leaf: usize,
 }
 
-impl Builder<'_> {
-    fn member(&mut self, schema: &Schema, levels: Levels) -> Option<Node> {
+impl SchemaBuilder<'_> {
+    fn member(&mut self, schema: &Schema, levels: Levels) -> Option<SchemaNode> {
         let info = schema.get_basic_info();
         match info.has_repetition().then(|| info.repetition())? {
             Repetition::REQUIRED => self.present(schema, levels),
@@ -64,13 +64,13 @@ impl Builder<'_> {
     }
 
     /// `levels` are those of an entry that has it.
-    fn present(&mut self, schema: &Schema, levels: Levels) -> Option<Node> {
+    fn present(&mut self, schema: &Schema, levels: Levels) -> Option<SchemaNode> {
         let (first, levels) = (self.next_leaf, Levels { depth: levels.depth + 1, ..levels });
         let shape = if levels.depth > MAX_DEPTH {
             return None;
         } else if schema.is_primitive() {
             self.next_leaf += 1;
-            Shape::Leaf(Meaning::of(self.schema.columns().get(first)?))
+            NodeShape::Leaf(Meaning::of(self.schema.columns().get(first)?))
         } else if let Some((repeated, is_map)) = carrier(schema) {
             // Older writers have no group around an element, and name the repeated one in these ways.
             let is_element = repeated.name() == "array" || repeated.name().ends_with("_tuple");
@@ -80,13 +80,13 @@ impl Builder<'_> {
             };
             return Some(list(schema, levels, element, is_map));
         } else {
-            Shape::Struct(self.members(schema, levels)?)
+            NodeShape::Struct(self.members(schema, levels)?)
         };
         let leaves = first..self.next_leaf;
-        Some(Node { name: schema.name().into(), leaves, defined: levels.definition, shape })
+        Some(SchemaNode { name: schema.name().into(), leaves, defined: levels.definition, shape })
     }
 
-    fn members(&mut self, group: &Schema, levels: Levels) -> Option<Vec<Node>> {
+    fn members(&mut self, group: &Schema, levels: Levels) -> Option<Vec<SchemaNode>> {
         group.get_fields().iter().map(|member| self.member(member, levels)).collect()
     }
 }
@@ -105,30 +105,30 @@ fn carrier(group: &Schema) -> Option<(&Schema, bool)> {
     }
 }
 
-fn list(schema: &Schema, levels: Levels, element: Node, is_map: bool) -> Node {
+fn list(schema: &Schema, levels: Levels, element: SchemaNode, is_map: bool) -> SchemaNode {
     let (leaves, repetition) = (element.leaves.clone(), levels.repetition + 1);
-    let shape = Shape::List { repetition, element: Box::new(element), is_map };
-    Node { name: schema.name().into(), leaves, defined: levels.definition, shape }
+    let shape = NodeShape::List { repetition, element: Box::new(element), is_map };
+    SchemaNode { name: schema.name().into(), leaves, defined: levels.definition, shape }
 }
 
-impl Node {
+impl SchemaNode {
     /// `None` if the schema is too deep, or unsound.
     pub fn root(schema: &SchemaDescriptor) -> Option<Self> {
-        let mut builder = Builder { schema, next_leaf: 0 };
+        let mut builder = SchemaBuilder { schema, next_leaf: 0 };
         let group = Some(schema.root_schema()).filter(|root| root.is_group())?;
-        let shape = Shape::Struct(builder.members(group, Levels::default())?);
+        let shape = NodeShape::Struct(builder.members(group, Levels::default())?);
         Some(Self { name: String::new(), leaves: 0..builder.next_leaf, defined: 0, shape })
     }
 
     pub fn members(&self) -> &[Self] {
-        if let Shape::Struct(members) = &self.shape { members } else { &[] }
+        if let NodeShape::Struct(members) = &self.shape { members } else { &[] }
     }
 
     /// Follows a path through structs. The rest of it lies within the list, map or JSON that it comes to.
     pub fn find<'p>(&self, path: &'p [Segment]) -> Option<(&Self, &'p [Segment])> {
         match (&self.shape, path) {
-            (_, []) | (Shape::List { .. } | Shape::Leaf(Meaning::Json), _) => Some((self, path)),
-            (Shape::Struct(members), [Segment::Key(key), rest @ ..]) => {
+            (_, []) | (NodeShape::List { .. } | NodeShape::Leaf(Meaning::Json), _) => Some((self, path)),
+            (NodeShape::Struct(members), [Segment::Key(key), rest @ ..]) => {
                 let alike = || members.iter().find(|it| it.name.to_lowercase() == key.to_lowercase());
                 members.iter().find(|it| it.name == *key).or_else(alike)?.find(rest)
             }

@@ -8,7 +8,7 @@ use regex::bytes::{CaptureLocations, Regex};
 use super::cause;
 use super::convert::Conversion;
 use super::cursor::Line;
-use super::names::{BOM, Names};
+use super::names::{BOM, HeaderNames};
 use crate::format::reading::positions::{self, Positions};
 use crate::format::reading::{Header, Reading, Style};
 use crate::format::row::Cell;
@@ -20,7 +20,7 @@ use crate::value::{Type, Value};
 pub(super) struct Binder<'a> {
     reading: &'a Reading,
     style: &'a Style,
-    names: Names<'a>,
+    names: HeaderNames<'a>,
     /// The place, the column and the conversion of each field that the file has.
     fields: Box<[(usize, usize, Conversion)]>,
     /// Only the columns that the positions count are kept, however many a row has.
@@ -29,7 +29,7 @@ pub(super) struct Binder<'a> {
 }
 
 /// What a line turned out to be.
-pub(super) enum Bound {
+pub(super) enum LineKind {
     Row,
     /// A repeat of the header, or a row with nothing in it.
     Nothing,
@@ -40,7 +40,7 @@ pub(super) enum Bound {
     Bad(String),
 }
 
-impl From<Result<(), String>> for Bound {
+impl From<Result<(), String>> for LineKind {
     fn from(result: Result<(), String>) -> Self {
         result.map_or_else(Self::Bad, |()| Self::Row)
     }
@@ -60,17 +60,17 @@ impl<'a> Binder<'a> {
     pub fn new(reading: &'a Reading, style: &'a Style) -> Self {
         let columns = vec![Span::default(); style.positions.width].into();
         let groups = reading.pattern.as_ref().map(|it| (&it.regex, it.regex.capture_locations()));
-        let names = Names::new(&style.positions.header);
+        let names = HeaderNames::new(&style.positions.header);
         Self { reading, style, names, fields: present(reading, style).collect(), columns, groups }
     }
 
     #[inline]
-    pub fn bind(&mut self, line: &Line, cells: &mut [Cell]) -> Bound {
+    pub fn bind(&mut self, line: &Line, cells: &mut [Cell]) -> LineKind {
         if self.groups.is_some() {
             return self.bind_groups(line, cells).into();
         }
         if self.columns.is_empty() {
-            return Bound::Row;
+            return LineKind::Row;
         }
         let found = self.split(line);
         let header = match &self.style.positions.header[..] {
@@ -124,26 +124,26 @@ impl<'a> Binder<'a> {
     /// What a row that spells the header is, unless it is data. Files that were joined end to end repeat their
     /// header, but a list of words may well hold the name of its column.
     #[cold]
-    fn as_header(&self, line: &Line) -> Option<Bound> {
+    fn as_header(&self, line: &Line) -> Option<LineKind> {
         let (reading, text) = (self.reading, |column: usize| self.columns[column].of(line.text.padded));
         let has_bom = line.text.bytes().starts_with(BOM);
         if has_bom || reading.row_names {
-            return Some(Bound::Nothing);
+            return Some(LineKind::Nothing);
         }
         let header = &self.style.positions.header;
         let is_exact = header.iter().all(|(column, name)| positions::spells_exactly(text(*column), name));
         let is_likely = header.len() > 1 && (is_exact || reading.header == Header::Optional);
         if self.fits(text) {
-            return is_likely.then_some(Bound::LikelyHeader);
+            return is_likely.then_some(LineKind::LikelyHeader);
         }
         // It would be data if other rows made text of the fields, which those that are ignored cannot show.
         reading.basis.doubt_if(|_| !is_likely);
-        Some(Bound::Nothing)
+        Some(LineKind::Nothing)
     }
 
     /// The same for a row that may have the header's names in another order or, under `pad`, only some of them.
     #[cold]
-    fn as_other_header(&self, line: &Line, found: usize) -> Option<Bound> {
+    fn as_other_header(&self, line: &Line, found: usize) -> Option<LineKind> {
         let (reading, text) = (self.reading, |column: usize| self.columns[column].of(line.text.padded));
         let (header, width) = (&self.style.positions.header, found + usize::from(reading.row_names));
         (width == self.columns.len() || reading.pad && width < self.columns.len()).then_some(())?;
@@ -157,7 +157,7 @@ impl<'a> Binder<'a> {
         }
         let is_unlike_data = || found == self.columns.len() && !self.fits(text);
         let is_header = named > 1 && (is_exact || reading.header == Header::Optional || is_unlike_data());
-        is_header.then_some(if is_moved { Bound::OtherHeader } else { Bound::LikelyHeader })
+        is_header.then_some(if is_moved { LineKind::OtherHeader } else { LineKind::LikelyHeader })
     }
 
     /// Whether each field's type takes the `text` of its column.

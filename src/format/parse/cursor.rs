@@ -42,7 +42,7 @@ impl RowError {
 }
 
 /// Finds the rows of a chunk that are neither blank nor comments.
-pub(crate) struct Cursor<'a> {
+pub(crate) struct LineCursor<'a> {
     dialect: &'a Dialect,
     max_line: usize,
     text: Padded<'a>,
@@ -56,7 +56,7 @@ pub(crate) struct Cursor<'a> {
     pub plain: bool,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> LineCursor<'a> {
     pub fn new(reading: &'a Reading, chunk: &'a Chunk) -> Self {
         let text = chunk.text();
         let Style { charset, ref dialect, .. } = *chunk.style(reading);

@@ -5,7 +5,7 @@
 
 use wide::u8x16;
 
-use super::names::{ANY, Groups, Names};
+use super::names::{ANY, HeaderNames, NameGroups};
 use crate::cpu::tuned;
 use crate::format::reading::positions::{may_start, spells};
 use crate::format::reading::{Reading, Style};
@@ -23,9 +23,9 @@ pub(super) struct Grid<'a> {
     max_line: usize,
     /// The first name in a header.
     header: Option<&'a str>,
-    names: Names<'a>,
+    names: HeaderNames<'a>,
     /// For a row's first byte: the names that its first column could be, or [`ANY`] if it may be no data anyway.
-    doubts: [Groups; 256],
+    doubts: [NameGroups; 256],
     /// Where each separator and line ending is. The first stands for the one before the text.
     stops: Vec<u32>,
     pub rows: Vec<GridRow>,
@@ -64,7 +64,7 @@ impl<'a> Grid<'a> {
             first => first.map(|(_, name)| name.as_str()),
         };
         let (width, max_line) = (positions.width, reading.max_line());
-        let names = Names::new(&positions.header);
+        let names = HeaderNames::new(&positions.header);
         let doubts = std::array::from_fn(|place| {
             let byte = place as u8;
             let may_be_comment = dialect.comment.as_ref().is_some_and(|comment| comment[0] == byte);

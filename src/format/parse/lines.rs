@@ -4,19 +4,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bumpalo::Bump;
 
-use super::binder::{Binder, Bound};
-use super::cursor::{Cursor, Line, RowError};
+use super::binder::{Binder, LineKind};
+use super::cursor::{Line, LineCursor, RowError};
 use super::objects::ObjectBinder;
 use super::regular::RegularRows;
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Format, Reading};
-use crate::format::row::{Cell, Offer, Room, RowSpan, Take};
+use crate::format::row::{Cell, Offer, RowBuffer, RowSpan, Take};
 use crate::{Error, Result};
 
 pub(super) struct Lines<'a> {
     reading: &'a Reading,
     chunk: &'a Chunk,
-    cursor: Cursor<'a>,
+    cursor: LineCursor<'a>,
     regular: Option<RegularRows<'a>>,
     /// Whether a row needs nothing but to be found.
     are_bare: bool,
@@ -29,7 +29,7 @@ pub(super) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(reading: &'a Reading, chunk: &'a Chunk) -> Self {
-        let (style, cursor) = (chunk.style(reading), Cursor::new(reading, chunk));
+        let (style, cursor) = (chunk.style(reading), LineCursor::new(reading, chunk));
         let is_json = matches!(reading.format, Format::Json | Format::Jsonl);
         let is_sound = cursor.decodes() && style.dialect.comment.is_none();
         Self {
@@ -61,7 +61,7 @@ impl<'a> Lines<'a> {
         Ok(Offer::Taken(rows))
     }
 
-    pub fn next(&mut self, room: &mut Room) -> Result<Option<RowSpan<'_>>> {
+    pub fn next(&mut self, room: &mut RowBuffer) -> Result<Option<RowSpan<'_>>> {
         let (first_line, text, plain) = (self.cursor.place().line, self.cursor.rest(), self.cursor.plain);
         if self.chunk.is_stray {
             return Ok(self.stray(room));
@@ -85,23 +85,23 @@ impl<'a> Lines<'a> {
             let is_bound = matches!(line.fault, Some(RowError::Undecodable(_)))
                 && self.binds_in_part(&line, &mut room.cells);
             let bound = match (line.fault, &mut self.objects) {
-                _ if is_bound => Bound::Row,
+                _ if is_bound => LineKind::Row,
                 (Some(fault), _) => {
-                    Bound::Bad(fault.cause(self.reading, self.chunk.style(self.reading), &line))
+                    LineKind::Bad(fault.cause(self.reading, self.chunk.style(self.reading), &line))
                 }
                 (None, Some(objects)) => objects.bind(line.text.bytes(), &mut room.cells),
                 (None, None) => self.binder.bind(&line, &mut room.cells),
             };
             let cause = match bound {
-                Bound::Row => None,
-                Bound::Nothing => continue,
-                Bound::LikelyHeader => {
+                LineKind::Row => None,
+                LineKind::Nothing => continue,
+                LineKind::LikelyHeader => {
                     self.warn_of_header(&line);
                     continue;
                 }
                 // The rows below it are in other mappers' hands by now, with their values in the wrong fields.
-                Bound::OtherHeader => return Err(Error::failed(super::cause::other_header(line.number))),
-                Bound::Bad(cause) => Some(cause),
+                LineKind::OtherHeader => return Err(Error::failed(super::cause::other_header(line.number))),
+                LineKind::Bad(cause) => Some(cause),
             };
             if line.quoted && self.cursor.place().line > line.number + 1 {
                 self.warn_if_swallowing(&line);
@@ -128,11 +128,11 @@ impl<'a> Lines<'a> {
         };
         let decodes =
             |cell: &Cell| !matches!(cell, Cell::Text(span) if str::from_utf8(span.of(text)).is_err());
-        matches!(bound, Bound::Row) && cells[..fields].iter().all(decodes)
+        matches!(bound, LineKind::Row) && cells[..fields].iter().all(decodes)
     }
 
     #[cold]
-    fn stray(&mut self, room: &mut Room) -> Option<RowSpan<'_>> {
+    fn stray(&mut self, room: &mut RowBuffer) -> Option<RowSpan<'_>> {
         let (text, first_line) = (self.chunk.text(), self.chunk.first_line());
         (self.cursor.place().offset == 0).then_some(())?;
         self.cursor.pass(1, text.len);

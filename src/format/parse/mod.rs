@@ -23,7 +23,7 @@ use super::chunk::Chunk;
 #[cfg(feature = "parquet")]
 use super::parquet::GroupRows;
 use super::reading::{Format, Reading};
-use super::row::{BadRow, Cell, Form, Offer, Room, Row, RowSpan, Take};
+use super::row::{BadRow, Cell, Offer, Row, RowBuffer, RowForm, RowSpan, Take};
 use super::text::window::Padded;
 use crate::Result;
 use crate::value::{Block, Value, Vector};
@@ -78,7 +78,7 @@ impl Reading {
                 self.basis.doubt_if(|_| true);
                 self.basis.check()?;
             }
-            if quoted || form != Form::Text {
+            if quoted || form != RowForm::Text {
                 arena.reset();
             }
             let mut row = Row {
@@ -138,7 +138,7 @@ enum Way<'a> {
 
 impl<'a> Finder<'a> {
     #[inline(never)]
-    fn new(reading: &'a Reading, chunk: &'a Chunk) -> Result<(Self, Room<'a>)> {
+    fn new(reading: &'a Reading, chunk: &'a Chunk) -> Result<(Self, RowBuffer<'a>)> {
         let mut cells = vec![Cell::Typed(Value::Null); reading.fields().len()];
         let folders = reading.folder_fields().iter().zip(chunk.file.iter().flat_map(|it| &it.folder_keys));
         for (cell, (field, key)) in cells[reading.row_fields().len()..].iter_mut().zip(folders) {
@@ -153,16 +153,16 @@ impl<'a> Finder<'a> {
             }
             _ => Way::Lines(Box::new(Lines::new(reading, chunk))),
         };
-        let room = Room { rows: vec![(0, 0); rows].into(), cells: cells.repeat(rows).into() };
+        let room = RowBuffer { rows: vec![(0, 0); rows].into(), cells: cells.repeat(rows).into() };
         Ok((Self { way, constants: cells }, room))
     }
 
-    fn form(&self) -> Form {
+    fn form(&self) -> RowForm {
         match self.way {
-            Way::Lines(_) => Form::Text,
-            Way::Tuples(_) => Form::Tuple,
+            Way::Lines(_) => RowForm::Text,
+            Way::Tuples(_) => RowForm::Tuple,
             #[cfg(feature = "parquet")]
-            Way::Parquet(_) => Form::Fields,
+            Way::Parquet(_) => RowForm::Fields,
         }
     }
 
@@ -199,7 +199,7 @@ impl<'a> Finder<'a> {
     }
 
     #[inline(never)]
-    fn next(&mut self, room: &mut Room<'a>) -> Result<Option<RowSpan<'_>>> {
+    fn next(&mut self, room: &mut RowBuffer<'a>) -> Result<Option<RowSpan<'_>>> {
         Ok(match &mut self.way {
             Way::Lines(lines) => lines.next(room)?,
             Way::Tuples(tuples) => tuples.next(room),

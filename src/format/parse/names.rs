@@ -5,23 +5,23 @@ use crate::format::reading::positions::spells;
 pub(super) const BOM: &[u8] = "\u{FEFF}".as_bytes();
 
 /// A set of groups of names. No name is in the lowest, which every byte can end.
-pub(super) type Groups = u16;
-pub(super) const ANY: Groups = 1;
+pub(super) type NameGroups = u16;
+pub(super) const ANY: NameGroups = 1;
 
-pub(super) struct Names<'a> {
+pub(super) struct HeaderNames<'a> {
     header: &'a [(usize, String)],
     /// The groups with a name that a value with this first byte could be, and the same for its last byte.
-    pub starts: [Groups; 256],
-    pub ends: [Groups; 256],
+    pub starts: [NameGroups; 256],
+    pub ends: [NameGroups; 256],
 }
 
-impl<'a> Names<'a> {
+impl<'a> HeaderNames<'a> {
     pub fn new(header: &'a [(usize, String)]) -> Self {
         // White space may follow a name.
         let ends =
-            std::array::from_fn(|byte| if (byte as u8).is_ascii_graphic() { ANY } else { Groups::MAX });
+            std::array::from_fn(|byte| if (byte as u8).is_ascii_graphic() { ANY } else { NameGroups::MAX });
         let mut this = Self { header, starts: [0; 256], ends };
-        for ((_, name), group) in header.iter().zip((1..Groups::BITS).cycle()) {
+        for ((_, name), group) in header.iter().zip((1..NameGroups::BITS).cycle()) {
             let (first, last) = edges(name.as_bytes());
             for (table, byte) in [(&mut this.starts, first), (&mut this.ends, last)] {
                 table[usize::from(byte.to_ascii_lowercase())] |= 1 << group;

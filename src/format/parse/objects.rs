@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 use serde::de::IgnoredAny;
 
-use super::binder::Bound;
+use super::binder::LineKind;
 use super::shaped;
 use super::vectors::Found;
 use crate::format::file::FileContext;
@@ -45,11 +45,11 @@ impl<'a> ObjectBinder<'a> {
         block
     }
 
-    pub fn bind(&mut self, line: &[u8], cells: &mut [Cell]) -> Bound {
+    pub fn bind(&mut self, line: &[u8], cells: &mut [Cell]) -> LineKind {
         let (start, end) = space::trim(line, 0, line.len());
         match &line[start..end] {
             // Change feeds write it after a deletion.
-            b"null" if self.reading.format == Format::Jsonl => Bound::Nothing,
+            b"null" if self.reading.format == Format::Jsonl => LineKind::Nothing,
             json => self.bind_value(json, cells).into(),
         }
     }

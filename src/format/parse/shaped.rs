@@ -15,7 +15,7 @@ use crate::format::text::lines;
 use crate::value::{Type, Value};
 
 /// Where the text before each value is in the first line, and that after the last.
-struct Shape {
+struct LineShape {
     gaps: Vec<(usize, usize)>,
     /// For each field, the place of its value, if it has one.
     places: Vec<Option<usize>>,
@@ -40,7 +40,7 @@ pub(super) fn block<'b>(
     most: usize,
     arena: &'b Bump,
 ) -> Found<'b> {
-    let shape = Shape::of(reading, picker, text.0)?;
+    let shape = LineShape::of(reading, picker, text.0)?;
     let width = shape.gaps.len() - 1;
     let most = most.min(BlockBuilder::MOST_CELLS.div_ceil(width));
     let (bounds, mut ends, mut start) = (arena.alloc_slice_fill_copy(most * width, (0, 0)), Vec::new(), 0);
@@ -69,7 +69,7 @@ pub(super) fn block<'b>(
     builder.finish(|row| ends[row])
 }
 
-impl Shape {
+impl LineShape {
     /// That of the first line. `None` if it is no good object, or a field is or may be part of a value.
     fn of(reading: &Reading, picker: &mut Picker, text: &[u8]) -> Option<Self> {
         let line = &text[..lines::first_len(text)];

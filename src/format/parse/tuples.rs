@@ -2,7 +2,7 @@
 
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Field, Reading};
-use crate::format::row::{Cell, Room, RowSpan};
+use crate::format::row::{Cell, RowBuffer, RowSpan};
 use crate::value::Extent;
 use crate::value::key::{self, Order};
 
@@ -24,7 +24,7 @@ impl<'a> Tuples<'a> {
         Self { fields, measured, rest, len: chunk.len(), number: chunk.first_line() }
     }
 
-    pub fn next(&mut self, room: &mut Room<'a>) -> Option<RowSpan<'a>> {
+    pub fn next(&mut self, room: &mut RowBuffer<'a>) -> Option<RowSpan<'a>> {
         let (text, first_line) = (self.rest, self.number);
         let (mut start, mut rows) = (0, 0);
         while start < self.len && rows < room.rows.len() {

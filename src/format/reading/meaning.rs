@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::options::{Headed, Header};
-use super::{Field, Format, Origin, Reading, Separator, Style};
+use super::{Author, Field, Format, Reading, Separator, Style};
 use crate::value::Variety;
 
 impl Reading {
@@ -15,10 +15,10 @@ impl Reading {
             Header::Optional => "optional",
         };
         let origin = match self.origin {
-            Origin::Anyone => "anyone",
-            Origin::Job(Headed::Not) => "job",
-            Origin::Job(Headed::FirstPart) => "job with header",
-            Origin::Job(Headed::EachPart) => "job with headers",
+            Author::Anyone => "anyone",
+            Author::Job(Headed::Not) => "job",
+            Author::Job(Headed::FirstPart) => "job with header",
+            Author::Job(Headed::EachPart) => "job with headers",
         };
         let fields: Vec<_> = self.fields.iter().map(|field| (&field.name, field.kind.to_string())).collect();
         let mut meaning = vec![

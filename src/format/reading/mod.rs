@@ -19,7 +19,7 @@ pub(super) use self::fields::wider;
 use self::folders::input_folders;
 pub(crate) use self::guess::{Basis, Guess};
 pub(crate) use self::options::{Format, Headed, Header, OptionError, ReadingOptions, Upstream};
-use self::pattern::Pattern;
+use self::pattern::LinePattern;
 use self::positions::Positions;
 use super::notation::watch::{Shown, Watch};
 use super::notation::{Notation, PLAIN, time};
@@ -38,7 +38,7 @@ pub(crate) struct Reading {
     pub(super) notation: Notation,
     /// Each field's own, unless all share the one above.
     notations: Vec<Notation>,
-    pub(super) pattern: Option<Pattern>,
+    pub(super) pattern: Option<LinePattern>,
     /// What to look for atop each file.
     pub(super) header: Header,
     pub(super) separator: Separator,
@@ -47,7 +47,7 @@ pub(crate) struct Reading {
     pub(super) row_names: bool,
     /// The `name=value` folders in the input's own path that folder fields name.
     pub(super) input_folders: Vec<(String, Option<Vec<u8>>)>,
-    pub(super) origin: Origin,
+    pub(super) origin: Author,
     /// Those that rows hold, and then those of folders.
     fields: Vec<Field>,
     in_rows: usize,
@@ -93,7 +93,7 @@ pub(super) enum Separator {
 
 /// Who wrote the files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum Author {
     Anyone,
     /// Another job, so what looks like a BOM or a header is data, but for the header that it has written.
     Job(Headed),
@@ -105,7 +105,7 @@ impl Reading {
         let charset = Charset::named(options.encoding.as_deref().unwrap_or("utf-8"));
         let charset = charset.map_err(|message| OptionError::new("encoding", message))?;
         let pattern =
-            options.pattern.as_ref().map(|it| Pattern::new(it, charset != Charset::Bytes)).transpose()?;
+            options.pattern.as_ref().map(|it| LinePattern::new(it, charset != Charset::Bytes)).transpose()?;
         let items = match (options.format, &options.fields, &pattern) {
             (Format::KeyValue, ..) => vec!["key".into(), "value".into()],
             (_, None, Some(pattern)) => pattern.regex.capture_names().flatten().map(path::quote).collect(),
@@ -148,7 +148,7 @@ impl Reading {
             pad: options.pad,
             row_names: options.row_names,
             input_folders,
-            origin: Origin::Anyone,
+            origin: Author::Anyone,
             used: vec![true; fields.len()],
             picks: None,
             fields,
@@ -214,7 +214,7 @@ impl Reading {
     /// Another job's column names are known beforehand, and stand in for a header in each of its parts.
     fn follow(&mut self, upstream: &Upstream) -> Result<(), OptionError> {
         let (style, fields) = (Arc::make_mut(&mut self.style), &self.fields[..self.in_rows]);
-        self.origin = Origin::Job(upstream.header);
+        self.origin = Author::Job(upstream.header);
         if style.charset != Charset::Bytes {
             style.charset = Charset::UTF_8;
         }

@@ -7,13 +7,13 @@ use super::options::OptionError;
 use super::positions::Positions;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Pattern {
+pub(crate) struct LinePattern {
     pub text: String,
     /// Matches whole lines only.
     pub regex: Regex,
 }
 
-impl Pattern {
+impl LinePattern {
     pub fn new(text: &str, is_unicode: bool) -> Result<Self, OptionError> {
         let compile = |text: &str| {
             RegexBuilder::new(text).unicode(is_unicode).build().map_err(|error| {

@@ -19,7 +19,7 @@ pub(super) const LZ4: Expand =
 /// Text that is taken for a length gives more than this, and Hadoop's buffer is 256 KiB unless it is set.
 const MAX_PIECE: usize = 1 << 27;
 
-pub(super) struct Blocks<R> {
+pub(super) struct HadoopBlocks<R> {
     file: R,
     expand: Expand,
     /// The longest piece, before or after decompression.
@@ -30,7 +30,7 @@ pub(super) struct Blocks<R> {
     text: Pending,
 }
 
-impl<R: BufRead> Blocks<R> {
+impl<R: BufRead> HadoopBlocks<R> {
     pub fn new(file: R, expand: Expand, window_bytes: usize) -> Self {
         Self { file, expand, limit: window_bytes / 2, due: 0, piece: Vec::new(), text: Pending::default() }
     }
@@ -63,7 +63,7 @@ impl<R: BufRead> Blocks<R> {
     }
 }
 
-impl<R: BufRead> Read for Blocks<R> {
+impl<R: BufRead> Read for HadoopBlocks<R> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         while self.text.is_empty() {
             match self.due {

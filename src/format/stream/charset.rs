@@ -3,7 +3,7 @@
 use encoding_rs::{Decoder, DecoderResult, Encoding, ISO_2022_JP, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::codec::Decompressor;
-use super::likeness::Likeness;
+use super::likeness::Utf8Likeness;
 use super::{Pending, ReadError};
 use crate::format::text::lines;
 
@@ -47,7 +47,7 @@ impl Charset {
 pub(super) struct Transcoder {
     decoder: Decoder,
     /// Unless the encoding is known to be the file's.
-    pub likeness: Option<Likeness>,
+    pub likeness: Option<Utf8Likeness>,
     raw: Vec<u8>,
     text: Pending,
     ended: bool,
@@ -63,7 +63,7 @@ impl Transcoder {
         let Charset::Text(encoding) = charset else { return None };
         let decoder = (encoding != UTF_8).then(|| encoding.new_decoder_without_bom_handling())?;
         let (raw, text, likeness) =
-            (begun.to_vec(), Pending::default(), (!is_sure).then(|| Likeness::new(encoding)));
+            (begun.to_vec(), Pending::default(), (!is_sure).then(|| Utf8Likeness::new(encoding)));
         let mut this =
             Self { decoder, likeness, raw, text, ended: false, offset, previous: 0, line_start: offset };
         this.decode();
@@ -90,7 +90,7 @@ impl Transcoder {
         let encoding = self.decoder.encoding();
         // Half a unit was counted as text, in judging the length of a quoted row, but may become its ending.
         let ends_halfway = [UTF_16LE, UTF_16BE].contains(&encoding) && self.offset % 2 == 1;
-        let is_settled = self.likeness.as_ref().is_none_or(Likeness::is_settled);
+        let is_settled = self.likeness.as_ref().is_none_or(Utf8Likeness::is_settled);
         (encoding != ISO_2022_JP && !ends_halfway && is_settled).then_some(self.line_start)
     }
 

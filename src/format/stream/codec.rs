@@ -8,7 +8,7 @@ use liblzma::bufread::XzDecoder;
 use liblzma::stream::{CONCATENATED, Stream};
 
 use super::ReadError;
-use super::blocks::{self, Blocks};
+use super::blocks::{self, HadoopBlocks};
 use super::members::{Members, Unending};
 use crate::source::{Decoded, RunningChecksums};
 
@@ -74,9 +74,9 @@ impl Codec {
                         use lz4_flex::frame::FrameDecoder;
                         Box::new(Members::new(Unending(file), FrameDecoder::new, FrameDecoder::into_inner))
                     }
-                    (Self::Lz4, false) => Box::new(Blocks::new(file, blocks::LZ4, window)),
+                    (Self::Lz4, false) => Box::new(HadoopBlocks::new(file, blocks::LZ4, window)),
                     (_, true) => Box::new(snap::read::FrameDecoder::new(file)),
-                    (_, false) => Box::new(Blocks::new(file, blocks::SNAPPY, window)),
+                    (_, false) => Box::new(HadoopBlocks::new(file, blocks::SNAPPY, window)),
                 }
             }
         })

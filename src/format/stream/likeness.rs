@@ -8,7 +8,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 const MANY_CHARACTERS: u32 = 6;
 
 /// How like UTF-8 a file's bytes have been so far.
-pub(super) struct Likeness {
+pub(super) struct Utf8Likeness {
     declared: &'static Encoding,
     is_refuted: bool,
     /// The start of a character whose end has yet to be seen.
@@ -19,7 +19,7 @@ pub(super) struct Likeness {
     has_line_feed: bool,
 }
 
-impl Likeness {
+impl Utf8Likeness {
     pub fn new(declared: &'static Encoding) -> Self {
         let (is_refuted, begun, continuations, has_long_character, has_line_feed) = Default::default();
         Self { declared, is_refuted, begun, continuations, has_long_character, has_line_feed }

@@ -18,12 +18,12 @@ pub(crate) use self::args::Args;
 use self::properties::{self as property, Properties};
 pub(crate) use self::refusal::{Exit, Refusal};
 use self::task_dir::TaskDir;
+use crate::disk;
 use crate::error::At;
 use crate::format::encode::Compression;
 use crate::format::{Format, Reading, ReadingOptions};
 use crate::plan::{Input, Job, OnBadRecord, Output, Settings};
 use crate::source::FileSet;
-use crate::storage;
 use crate::stores::Url;
 
 const NAME: &str = "streaming";
@@ -119,7 +119,7 @@ fn settings(args: &Args, base: &Path, output: &Path) -> Result<(Settings, Option
     let state = match &args.state {
         Some(state) => base.join(state),
         None if args.watch => parent.join(".mrstream/streaming").join(name),
-        None => temporary.insert(storage::scratch_dir(parent, ".mrstream-")?).path().into(),
+        None => temporary.insert(disk::scratch_dir(parent, ".mrstream-")?).path().into(),
     };
     let defaults = Settings::new(state);
     let settings = Settings {

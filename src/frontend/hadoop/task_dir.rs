@@ -11,9 +11,9 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::{Args, Exit, Refusal, paths};
+use crate::disk;
 use crate::error::At;
 use crate::exec::script::{Fingerprint, printable};
-use crate::storage;
 
 pub(super) struct TaskDir {
     pub path: PathBuf,
@@ -29,7 +29,7 @@ impl TaskDir {
         if archives.is_empty() && files.iter().all(|(name, path)| base.join(name) == *path) {
             return Ok(Self { path: base.into(), files, archives, _temporary: None });
         }
-        let temporary = storage::scratch_dir(&std::env::temp_dir(), "mrstream-task-")?;
+        let temporary = disk::scratch_dir(&std::env::temp_dir(), "mrstream-task-")?;
         let dir = temporary.path();
         // A directory that cannot be listed leaves the scripts what a cluster would: the shipped files.
         let present = fs::read_dir(base).into_iter().flatten().flatten();

@@ -10,8 +10,8 @@ use parking_lot::{Mutex, MutexGuard};
 use tempfile::TempDir;
 
 use crate::Result;
+use crate::disk::{self, Private};
 use crate::error::At;
-use crate::storage::{self, Private};
 
 /// The name of its copy, and of its table.
 pub(super) const STANDARD_INPUT: &str = "stdin";
@@ -26,7 +26,7 @@ pub(crate) struct Scratch {
 impl Scratch {
     pub fn new(parent: &Path) -> Result<Self> {
         // Inputs leave out a hidden name, so a query can read the folder that holds this one.
-        let dir = storage::scratch_dir(parent, ".mrstream-query-")?;
+        let dir = disk::scratch_dir(parent, ".mrstream-query-")?;
         Ok(Self { _private: Private::scratch(dir.path()), dir, writer: Arc::default() })
     }
 

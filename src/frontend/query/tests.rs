@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::*;
 use crate::actors::{Mode, Outcome};
-use crate::storage::probe;
+use crate::disk::probe;
 
 /// Throws the switch, if it has one, once the query holds a share of the budget.
 struct Canceller(Option<KillSwitch>);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::map::Mapping;
 use super::program::Folding;
-use super::reduce::{Grouped, Reduce};
+use super::reduce::{GroupedReducer, Reduce};
 use super::{BoxError, Datum, Emitter, Rows, Values};
 use crate::plan::Settings;
 use crate::shuffle::Combiner;
@@ -95,7 +95,7 @@ impl<K: Datum, V: Datum> Job<K, V> {
         mut self,
         reduce: impl Fn(&K, Values<V>, &mut Rows) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.reducer = Some(Grouped::boxed(reduce));
+        self.reducer = Some(GroupedReducer::boxed(reduce));
         self
     }
 
@@ -115,7 +115,7 @@ impl<Prefix: Datum, Rest: Datum, V: Datum> Job<(Prefix, Rest), V> {
         mut self,
         reduce: impl Fn(&Prefix, Values<(Rest, V)>, &mut Rows) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.reducer = Some(Grouped::boxed(reduce));
+        self.reducer = Some(GroupedReducer::boxed(reduce));
         self
     }
 }

@@ -10,7 +10,7 @@ use crate::error::catch_panic;
 use crate::format::{Chunk, Reading};
 use crate::plan::{Map, MapOutput, Parts};
 use crate::shuffle::Combiner;
-use crate::value::{Draft, key};
+use crate::value::{RecordDraft, key};
 use crate::{Error, Result};
 
 /// How much of a line's output is held back, so that it can be dropped if the line is rejected.
@@ -53,7 +53,7 @@ pub struct Emitter<'a, 'out, K, V> {
     mapping: &'a Mapping<K, V>,
     file: &'a str,
     out: &'a mut MapOutput<'out>,
-    held: Held,
+    held: PendingOutput,
     /// Whether the line has given more than can be held.
     overflowed: bool,
     failure: Option<Error>,
@@ -64,7 +64,7 @@ pub struct Emitter<'a, 'out, K, V> {
 
 /// The current line's output that can still be dropped.
 #[derive(Default)]
-struct Held {
+struct PendingOutput {
     /// Where its records start in the output's bytes.
     start: usize,
     records: u64,
@@ -78,7 +78,7 @@ impl<'a, K: Datum, V: Datum> Emitter<'a, '_, K, V> {
     #[inline]
     pub fn emit(&mut self, key: impl AsDatum<K>, value: impl AsDatum<V>) {
         let (bytes, part_len) = (&mut self.out.bytes, self.mapping.part_len());
-        let draft = Draft::begin(bytes);
+        let draft = RecordDraft::begin(bytes);
         if part_len > 0 {
             key::put_part(bytes, 0);
         }
@@ -141,18 +141,18 @@ impl<'a, K: Datum, V: Datum> Emitter<'a, '_, K, V> {
 
     fn discard(&mut self) {
         self.out.bytes.truncate(self.held.start);
-        self.held = Held { start: self.held.start, ..Held::default() };
+        self.held = PendingOutput { start: self.held.start, ..PendingOutput::default() };
     }
 }
 
-pub(super) struct Mapper<K, V> {
+pub(super) struct ClosureMapper<K, V> {
     pub mapping: Arc<Mapping<K, V>>,
     pub reading: Arc<Reading>,
     /// The source's name within the input.
     pub name: Vec<u8>,
 }
 
-impl<K: Datum, V: Datum> Mapper<K, V> {
+impl<K: Datum, V: Datum> ClosureMapper<K, V> {
     #[inline(always)]
     fn map_line(&self, number: u64, line: &[u8], emitter: &mut Emitter<K, V>) -> Result<()> {
         let text = str::from_utf8(line).expect("lines that are not UTF-8 are rejected when read");
@@ -176,12 +176,12 @@ impl<K: Datum, V: Datum> Mapper<K, V> {
     }
 }
 
-impl<K: Datum, V: Datum> Map for Mapper<K, V> {
+impl<K: Datum, V: Datum> Map for ClosureMapper<K, V> {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
         let mut emitter = Emitter {
             mapping: &self.mapping,
             file: &String::from_utf8_lossy(&self.name),
-            held: Held { start: out.bytes.len(), ..Held::default() },
+            held: PendingOutput { start: out.bytes.len(), ..PendingOutput::default() },
             out,
             overflowed: false,
             failure: None,

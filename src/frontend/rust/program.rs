@@ -6,8 +6,8 @@ use bumpalo::Bump;
 
 use super::Datum;
 use super::datum::{self, Direction};
-use super::map::{Mapper, Mapping};
-use super::reduce::{Reduce, Stream};
+use super::map::{ClosureMapper, Mapping};
+use super::reduce::{PairStream, Reduce};
 use crate::Result;
 use crate::format::Reading;
 use crate::plan::{Map, MapTask, Numbering, Program, ReduceOutput, Shape};
@@ -49,11 +49,11 @@ impl<K: Datum, V: Datum> Program for Closures<K, V> {
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
         let (mapping, reading) = (self.mapping.clone(), self.reading.clone());
-        Ok(Box::new(Mapper { mapping, reading, name: task.name.clone() }))
+        Ok(Box::new(ClosureMapper { mapping, reading, name: task.name.clone() }))
     }
 
     fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
-        let stream = Stream::new(records, &self.mapping.combiner, self.mapping.part_len());
+        let stream = PairStream::new(records, &self.mapping.combiner, self.mapping.part_len());
         self.reducer.reduce(stream, out, self.numbering != Numbering::None)
     }
 

@@ -23,16 +23,16 @@ pub(super) trait Reduce: Send + Sync {
 
     fn key_prefix(&self, values: &[String]) -> Result<Vec<u8>>;
 
-    fn reduce(&self, stream: Stream, out: &mut ReduceOutput, numbered: bool) -> Result<()>;
+    fn reduce(&self, stream: PairStream, out: &mut ReduceOutput, numbered: bool) -> Result<()>;
 }
 
 /// A reducer that reads the start of each stored pair as a `G`, and the rest as a `T`.
-pub(super) struct Grouped<G, T, F> {
+pub(super) struct GroupedReducer<G, T, F> {
     reduce: F,
     types: PhantomData<fn(G, T)>,
 }
 
-impl<G: Datum, T: Datum, F> Grouped<G, T, F>
+impl<G: Datum, T: Datum, F> GroupedReducer<G, T, F>
 where
     F: Fn(&G, Values<T>, &mut Rows) -> Result<(), BoxError> + Send + Sync + 'static,
 {
@@ -41,7 +41,7 @@ where
     }
 }
 
-impl<G: Datum, T: Datum, F> Reduce for Grouped<G, T, F>
+impl<G: Datum, T: Datum, F> Reduce for GroupedReducer<G, T, F>
 where
     F: Fn(&G, Values<T>, &mut Rows) -> Result<(), BoxError> + Send + Sync,
 {
@@ -57,7 +57,7 @@ where
         datum::prefix::<G>(values)
     }
 
-    fn reduce(&self, mut stream: Stream, out: &mut ReduceOutput, numbered: bool) -> Result<()> {
+    fn reduce(&self, mut stream: PairStream, out: &mut ReduceOutput, numbered: bool) -> Result<()> {
         let (mut key, mut rows) = (G::default(), Rows { out, numbered, failure: None });
         while stream.start_group(&mut key)? {
             let values = Values { stream: &mut stream, item: PhantomData };
@@ -77,7 +77,7 @@ where
 }
 
 /// The pairs of one key range, fully combined, a group at a time.
-pub(super) struct Stream<'a> {
+pub(super) struct PairStream<'a> {
     records: &'a mut Merge,
     combiner: &'a Combiner,
     part_len: usize,
@@ -90,7 +90,7 @@ pub(super) struct Stream<'a> {
     failure: Option<Error>,
 }
 
-impl<'a> Stream<'a> {
+impl<'a> PairStream<'a> {
     pub fn new(records: &'a mut Merge, combiner: &'a Combiner, part_len: usize) -> Self {
         let (pair, total, arena) = Default::default();
         Self { records, combiner, part_len, group: None, pair, total, arena, failure: None }
@@ -138,7 +138,7 @@ impl<'a> Stream<'a> {
 /// There is at least one, and they need not all be read. Should reading fail, they end early, and the job
 /// fails without publishing anything.
 pub struct Values<'a, 'records, T> {
-    stream: &'a mut Stream<'records>,
+    stream: &'a mut PairStream<'records>,
     item: PhantomData<fn() -> T>,
 }
 

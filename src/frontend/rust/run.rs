@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::program::Closures;
-use super::reduce::Grouped;
+use super::reduce::GroupedReducer;
 use super::{Datum, Job, Report, Rows, Values};
 use crate::actors::{Engine, Mode};
 use crate::error::At;
 use crate::format::{Header, Reading, ReadingOptions};
 use crate::frontend::toml::{self, MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
-use crate::logging::{self, Style};
+use crate::logging::{self, LogStyle};
 use crate::plan::{self, Input, Numbering, Output, Settings};
 use crate::shuffle::Combiner;
 use crate::source::FileSet;
@@ -39,7 +39,7 @@ impl<K: Datum, V: Datum> Job<K, V> {
     /// has set a subscriber. Call this from `main`, outside any async runtime.
     pub fn serve(self) -> Result<()> {
         let (settings, job) = self.build()?;
-        logging::init(Style::Timed);
+        logging::init(LogStyle::Timed);
         daemon::serve(&|| Ok((settings.clone(), vec![job.clone()])))
     }
 
@@ -75,7 +75,7 @@ impl<K: Datum, V: Datum> Job<K, V> {
             values.for_each(|value| rows.write((key, value)));
             Ok(())
         };
-        let reducer = self.reducer.unwrap_or_else(|| Grouped::boxed(print_pairs));
+        let reducer = self.reducer.unwrap_or_else(|| GroupedReducer::boxed(print_pairs));
         let (reading, mapping) = (input.reading.clone(), Arc::new(self.mapping));
         let program = Arc::new(Closures { version: self.version, reading, mapping, reducer, numbering });
         Ok((settings, plan::Job::new(self.name, vec![input], program, output)))

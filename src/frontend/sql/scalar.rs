@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sqlparser::tokenizer::Span;
 
 use super::logical::Id;
-use crate::plan::expr::{Comparison, Expr, Form, Literal, Operator, Scope, Slot, Syntax};
+use crate::plan::expr::{Comparison, Expr, Form, Infix, Literal, NameScope, Slot, Syntax};
 use crate::value::Type;
 
 /// Scalars are evaluated by recursion, on ordinary threads.
@@ -32,7 +32,7 @@ pub(super) fn is_null(operand: Syntax) -> Syntax {
 }
 
 pub(super) fn compare(left: Syntax, comparison: Comparison, right: Syntax) -> Syntax {
-    Syntax::infix(Operator::Compare(comparison), left, right)
+    Syntax::infix(Infix::Compare(comparison), left, right)
 }
 
 pub(super) fn equal(one: Id, other: Id) -> Syntax {
@@ -76,7 +76,7 @@ pub(super) fn conjunction(conditions: Vec<Syntax>) -> Option<Syntax> {
 }
 
 /// The operands of `operator`, however they are bracketed.
-pub(super) fn split(syntax: Syntax, operator: Operator) -> Vec<Syntax> {
+pub(super) fn split(syntax: Syntax, operator: Infix) -> Vec<Syntax> {
     if syntax.form != Form::Infix(operator) {
         return vec![syntax];
     }
@@ -112,9 +112,7 @@ pub(super) fn is_value(syntax: &Syntax) -> bool {
 pub(super) fn is_safe(syntax: &Syntax) -> bool {
     let is_own_step_safe = match &syntax.form {
         Form::Call { name, .. } if name == "try" => return true,
-        Form::Infix(Operator::Arithmetic(_) | Operator::Concat) | Form::Negate | Form::Rescale { .. } => {
-            false
-        }
+        Form::Infix(Infix::Arithmetic(_) | Infix::Concat) | Form::Negate | Form::Rescale { .. } => false,
         Form::Cast { .. } => is_value(syntax),
         Form::Like { .. } => is_value(&syntax.operands[1]),
         Form::Call { name, .. } => name == "coalesce",
@@ -132,7 +130,7 @@ pub(super) fn depth(syntax: &Syntax) -> usize {
 }
 
 pub(super) fn equated(condition: &Syntax) -> Option<(&Syntax, &Syntax)> {
-    let is_equality = condition.form == Form::Infix(Operator::Compare(Comparison::Equal));
+    let is_equality = condition.form == Form::Infix(Infix::Compare(Comparison::Equal));
     is_equality.then(|| (&condition.operands[0], &condition.operands[1]))
 }
 
@@ -171,12 +169,12 @@ pub(super) fn substitute(syntax: &Syntax, definitions: &BTreeMap<Id, &Syntax>) -
 }
 
 /// The types of a plan's columns, and what messages call some of them.
-pub(super) struct Columns<'a> {
+pub(super) struct ColumnTypes<'a> {
     pub types: &'a [Type],
     pub labels: &'a BTreeMap<Id, String>,
 }
 
-impl Scope for Columns<'_> {
+impl NameScope for ColumnTypes<'_> {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
         Ok(as_column(syntax).and_then(|index| Some(Slot { index, kind: *self.types.get(index)? })))
     }
@@ -188,7 +186,7 @@ impl Scope for Columns<'_> {
 
 /// `None` for a bare NULL.
 pub(super) fn type_of(syntax: &Syntax, types: &[Type]) -> Option<Type> {
-    Expr::type_of(syntax, &mut Columns { types, labels: &BTreeMap::new() }).ok()?
+    Expr::type_of(syntax, &mut ColumnTypes { types, labels: &BTreeMap::new() }).ok()?
 }
 
 pub(super) fn as_type(syntax: Syntax, kind: Type, types: &[Type]) -> Syntax {
@@ -201,7 +199,8 @@ pub(super) fn evaluate(syntax: &Syntax) -> Option<Syntax> {
         return None;
     }
     let compiled =
-        Expr::compile(syntax, &mut Columns { types: &[], labels: &BTreeMap::new() }, MAX_CONSTANT).ok()?;
+        Expr::compile(syntax, &mut ColumnTypes { types: &[], labels: &BTreeMap::new() }, MAX_CONSTANT)
+            .ok()?;
     let value = Syntax::literal(compiled.constant()?.clone()).at(syntax.place);
     Some(if value == null() {
         type_of(syntax, &[]).map_or_else(null, |kind| value.cast(kind))

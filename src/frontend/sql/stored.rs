@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::error::Checked;
 use super::logical::Logical;
 use super::{Options, Simplified, Table, arrange_and_cut, format_2, on_large_stack, simplify};
-use crate::exec::relational::{Description, Query};
+use crate::exec::relational::{Description, RelationalProgram};
 use crate::format::Reading;
 use crate::plan::Program;
 use crate::plan::expr::PatternLimits;
@@ -63,7 +63,7 @@ pub(super) fn unstored(
         is_node: logical.is_node,
         ..describe(&plan, words)
     };
-    Ok(Arc::new(Query::new(plan, &readings(tables), description)))
+    Ok(Arc::new(RelationalProgram::new(plan, &readings(tables), description)))
 }
 
 fn meaning(plan: &Plan, tables: &[Table]) -> String {
@@ -113,7 +113,7 @@ impl Written {
             })),
             ..describe(&stored.plan, &self.words)
         };
-        Arc::new(Query::new(stored.plan, &readings(&self.tables), description))
+        Arc::new(RelationalProgram::new(stored.plan, &readings(&self.tables), description))
     }
 
     /// A query that has been edited is planned by the same sizes, since it may still store the same records.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::document::{KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, Base, overlap};
-use super::sql::Query;
+use super::sql::JobSql;
 use super::surroundings::{InputFiles, Surroundings};
 use super::writing;
 use crate::format::ReadingOptions;
@@ -33,7 +33,7 @@ pub(super) struct Placed<'a> {
     pub output: PathBuf,
     pub url: Option<PathBuf>,
     pub is_table: bool,
-    pub query: Option<Query>,
+    pub query: Option<JobSql>,
     /// The job's own input and then its join's, or all that its query names.
     pub sides: Vec<Side>,
 }
@@ -64,7 +64,7 @@ pub(super) struct Side {
 
 #[derive(Clone)]
 pub(super) enum Reads {
-    Files(InputFiles, Box<ReadingOptions>),
+    Files(Box<InputFiles>, Box<ReadingOptions>),
     /// Those of this job, typed.
     Rows(usize),
 }
@@ -75,7 +75,7 @@ impl Side {
     }
 
     fn of_files(table: &KeyPath, files: InputFiles, reading: ReadingOptions) -> Self {
-        Self::new(table, Reads::Files(files, Box::new(reading)))
+        Self::new(table, Reads::Files(Box::new(files), Box::new(reading)))
     }
 }
 
@@ -96,7 +96,7 @@ impl<'a> JobGraph<'a> {
                 Some(url) => graph.check_apart(url, &key).map(|()| Output::copy_dir(state, name))?,
                 None => graph.output(base, state, &keys.output, &key)?,
             };
-            let query = Query::of(keys, &place, sql_files, config, base.is_here)?;
+            let query = JobSql::of(keys, &place, sql_files, config, base.is_here)?;
             graph.jobs.push(Placed { url, query, ..Placed::new(name, keys, place, output) });
         }
         let outputs =
@@ -197,7 +197,7 @@ impl<'a> JobGraph<'a> {
         Ok(vec![own, other])
     }
 
-    fn sides_of(&self, query: &Query, job: &KeyPath) -> Result<Vec<Side>, Mistake> {
+    fn sides_of(&self, query: &JobSql, job: &KeyPath) -> Result<Vec<Side>, Mistake> {
         let mut sides: Vec<Side> = Vec::new();
         for named in query.names()? {
             let side = self.named(&named.name, job).map_err(|unknown| {

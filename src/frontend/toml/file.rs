@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ConfigFile {
-    #[serde(with = "crate::storage::any_path")]
+    #[serde(with = "crate::disk::any_path")]
     pub(super) path: PathBuf,
     pub base: paths::Base,
     pub(super) text: String,

@@ -8,13 +8,13 @@ use super::chain::{JobGraph, Placed, Reads, Side};
 use super::document::{KeyPath, Mistake};
 use super::keys::JobKeys;
 use super::scripted::plan;
-use super::sql::{self, Query};
+use super::sql::{self, JobSql};
 use super::surroundings::InputFiles;
 use super::values::{List, OrScript, Script};
 use super::{hints, writing};
 use crate::format::{Delimited, Encoder, Format, Headed, Reading, ReadingOptions, Upstream};
 use crate::frontend::sql::Queries;
-use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, Planned, ScriptOptions};
+use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, PlannedKeys, ScriptOptions};
 use crate::plan::{Input, Job, OnBadRecord, OnDelete, Origin, Output, OutputFormat};
 use crate::source::FileSet;
 use crate::value::{Column, Counters};
@@ -50,13 +50,13 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, KeyPath)>) -
 
 /// Also gives the queries of the SQL jobs.
 pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<(Vec<Job>, Queries), Mistake> {
-    let mut builder = Builder { graph, script_dir, built: HashMap::new(), queries: HashMap::new() };
+    let mut builder = JobBuilder { graph, script_dir, built: HashMap::new(), queries: HashMap::new() };
     let jobs = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
     graph.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
     Ok((jobs, builder.queries))
 }
 
-struct Builder<'a> {
+struct JobBuilder<'a> {
     graph: &'a JobGraph<'a>,
     script_dir: &'a Path,
     built: HashMap<usize, Built>,
@@ -74,7 +74,7 @@ struct Built {
     skips: bool,
 }
 
-impl Builder<'_> {
+impl JobBuilder<'_> {
     fn job(&mut self, index: usize) -> Result<Job, Mistake> {
         let placed = &self.graph.jobs[index];
         let keys = placed.keys;
@@ -82,7 +82,7 @@ impl Builder<'_> {
             placed.sides.iter().map(|side| self.input(side)).collect::<Result<_, _>>()?;
         let mut options = self.plan_options(keys, &placed.place, inputs.get(1))?;
         options.chained = self.graph.is_read(index);
-        let kept = placed.is_table.then(|| Query::keeping(placed.name, &inputs[0].reading, &placed.place));
+        let kept = placed.is_table.then(|| JobSql::keeping(placed.name, &inputs[0].reading, &placed.place));
         let planned = match placed.query.as_ref().or(kept.as_ref().map(|(query, _)| query)) {
             Some(query) => plan_query(query, placed, &options, &mut inputs, &mut self.queries)?,
             None => plan_keys(placed, &options, &inputs)?,
@@ -114,7 +114,7 @@ impl Builder<'_> {
 
     fn input(&self, side: &Side) -> Result<Input, Mistake> {
         let (files, mut options) = match &side.reads {
-            Reads::Files(files, options) => (files, ReadingOptions::clone(options)),
+            Reads::Files(files, options) => (&**files, ReadingOptions::clone(options)),
             Reads::Rows(job) => {
                 let (name, typed) = (self.graph.jobs[*job].name, self.built[job].typed.clone());
                 let (origin, upstream) = (Origin::Rows(name.into()), vec![name.into()]);
@@ -238,7 +238,7 @@ impl Builder<'_> {
     }
 }
 
-fn plan_keys(placed: &Placed, options: &PlanOptions, inputs: &[Input]) -> Result<Planned, Mistake> {
+fn plan_keys(placed: &Placed, options: &PlanOptions, inputs: &[Input]) -> Result<PlannedKeys, Mistake> {
     plan(options, inputs[0].reading.clone()).map_err(|error| {
         let place = error.key.splitn(2, '.').fold(placed.place.clone(), |place, key| place.key(key));
         let hint =
@@ -249,14 +249,14 @@ fn plan_keys(placed: &Placed, options: &PlanOptions, inputs: &[Input]) -> Result
 
 /// Leaves in `inputs` those that the program takes, in its order.
 fn plan_query(
-    query: &Query,
+    query: &JobSql,
     placed: &Placed,
     options: &PlanOptions,
     inputs: &mut Vec<Input>,
     queries: &mut Queries,
-) -> Result<Planned, Mistake> {
+) -> Result<PlannedKeys, Mistake> {
     let tables: Vec<_> = placed.sides.iter().map(|side| side.name.clone()).zip(inputs.drain(..)).collect();
-    let sql::Planned { program, parts, inputs: taken, simplified } = query.plan(placed.keys, &tables)?;
+    let sql::PlannedJob { program, parts, inputs: taken, simplified } = query.plan(placed.keys, &tables)?;
     *inputs = taken;
     queries.insert(placed.name.to_owned(), simplified);
     let separator = options.output_separator.as_deref().unwrap_or("\t");
@@ -265,7 +265,7 @@ fn plan_query(
     let header = options.output_header.then(|| format.line(columns.iter().map(String::as_str)));
     let headed = Headed::text(options.output_header);
     let upstream = Upstream { separator: separator.into(), quoted: true, columns, header: headed };
-    Ok(Planned { program, parts, format, header, upstream })
+    Ok(PlannedKeys { program, parts, format, header, upstream })
 }
 
 /// The job's own, or else that of its tables. `is_behind_skip` if it reads one that skips through other jobs.

@@ -18,7 +18,7 @@ use crate::stores::Url;
 /// machine builds the same jobs without a look at them.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Base {
-    #[serde(with = "crate::storage::any_path")]
+    #[serde(with = "crate::disk::any_path")]
     dir: PathBuf,
     resolved: Mutex<BTreeMap<OsString, OsString>>,
     /// False in such a copy.

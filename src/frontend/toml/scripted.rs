@@ -10,10 +10,10 @@ use crate::exec::script::{
 use crate::format::{Format, Headed, Reading, ReadingOptions, Upstream};
 use crate::plan::Numbering;
 
-use super::keyed::{self as keys, PlanError, PlanOptions, Planned, ScriptOptions};
+use super::keyed::{self as keys, PlanError, PlanOptions, PlannedKeys, ScriptOptions};
 use super::keys::first;
 
-pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
+pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<PlannedKeys, PlanError> {
     if let (None, None, None) = (&options.map_script, &options.combine_script, &options.reduce_script) {
         return keys::plan(options, reading);
     }
@@ -31,7 +31,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
             let upstream = if reduce.is_some() { as_printed() } else { planned.upstream };
             let map = map.script.is_some().then_some(map);
             let program = Arc::new(Scripted { map, keys: planned.program, reduce });
-            Ok(Planned { program, upstream, ..planned })
+            Ok(PlannedKeys { program, upstream, ..planned })
         }
     }
 }
@@ -41,7 +41,7 @@ fn streaming(
     map: LineMap,
     combine: Option<Arc<Script>>,
     reduce: ReduceScript,
-) -> Result<Planned, PlanError> {
+) -> Result<PlannedKeys, PlanError> {
     // Planning the keys checks `reducers` too, so it is done even when they leave every line as it is.
     let planned = plan_keys(&PlanOptions { partition: None, ..options.clone() }, &map)?;
     let changes_lines = options.explode.is_some()
@@ -63,11 +63,11 @@ fn streaming(
         shuffle: Some(Shuffle { codec, combine, reducer: Reducer::Script(reduce) }),
         joiner: Joiner::with_tab(),
     };
-    Ok(Planned { program: Arc::new(program), parts, header: None, upstream: as_printed(), ..planned })
+    Ok(PlannedKeys { program: Arc::new(program), parts, header: None, upstream: as_printed(), ..planned })
 }
 
 /// Plans the job without its scripts, over the map script's output if there is one.
-fn plan_keys(options: &PlanOptions, map: &LineMap) -> Result<Planned, PlanError> {
+fn plan_keys(options: &PlanOptions, map: &LineMap) -> Result<PlannedKeys, PlanError> {
     let mut rest =
         PlanOptions { map_script: None, combine_script: None, reduce_script: None, ..options.clone() };
     let mut reading = map.reading.clone();

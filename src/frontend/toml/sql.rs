@@ -16,7 +16,7 @@ const USUAL_SIZE: u64 = 1 << 20;
 /// So many files are enough to tell that a table is large.
 const SAMPLED_FILES: usize = 2_000;
 
-pub(super) struct Query {
+pub(super) struct JobSql {
     text: String,
     /// Its `sql` or `sql_file` key.
     place: KeyPath,
@@ -29,14 +29,14 @@ pub(super) struct Query {
 }
 
 /// The inputs are in the order in which the program takes them.
-pub(super) struct Planned {
+pub(super) struct PlannedJob {
     pub program: Arc<dyn Program>,
     pub parts: Parts,
     pub inputs: Vec<Input>,
     pub simplified: Simplified,
 }
 
-impl Query {
+impl JobSql {
     pub fn of(
         keys: &JobKeys,
         job: &KeyPath,
@@ -91,7 +91,7 @@ impl Query {
         Ok(names)
     }
 
-    pub fn plan(&self, keys: &JobKeys, inputs: &[(String, Input)]) -> Result<Planned, Mistake> {
+    pub fn plan(&self, keys: &JobKeys, inputs: &[(String, Input)]) -> Result<PlannedJob, Mistake> {
         let tables = inputs.iter().map(|(name, input)| Table {
             name: name.clone(),
             path: self.paths.iter().find(|(_, table)| *table == name).map(|(path, _)| path.clone()),
@@ -106,7 +106,7 @@ impl Query {
             sql::plan(&self.text, &Vec::from_iter(tables), &options).map_err(|error| self.mistake(error))?;
         let parts = Parts::Range(keys.reducers.map_or(1, |count| count.0 as usize));
         let inputs = planned.tables.iter().map(|&at| inputs[at].1.clone()).collect();
-        Ok(Planned { program: planned.program, parts, inputs, simplified: planned.simplified })
+        Ok(PlannedJob { program: planned.program, parts, inputs, simplified: planned.simplified })
     }
 
     pub fn mistake(&self, SqlError { message, span }: SqlError) -> Mistake {

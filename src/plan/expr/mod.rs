@@ -27,7 +27,7 @@ pub(crate) use syntax::convert::{Hook, convert, convert_call};
 pub(crate) use syntax::dialect::{Expressions, check_size, check_token, explain};
 pub(crate) use syntax::literal::Literal;
 pub(crate) use syntax::parse::{Item, parse};
-pub(crate) use syntax::{Comparison, Direction, Form, Mistake, Operator, Reference, Syntax};
+pub(crate) use syntax::{Comparison, Direction, Form, Infix, Mistake, Reference, Syntax};
 
 /// Where a value is found when an expression is evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub(crate) struct Slot {
     pub kind: Type,
 }
 
-pub(crate) trait Scope {
+pub(crate) trait NameScope {
     /// Offered every subexpression, outermost first. `None` leaves it to the compiler, which refuses names,
     /// columns and functions that it does not know.
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String>;
@@ -78,7 +78,7 @@ impl<'a, const N: usize> Slots<'a> for [Value<'a>; N] {
 
 /// Names with their types, each in the slot of its place.
 #[cfg(any(test, fuzzing))]
-impl<const N: usize> Scope for [(&str, Type); N] {
+impl<const N: usize> NameScope for [(&str, Type); N] {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
         let name = if let Form::Name { name, .. } = &syntax.form { name } else { &syntax.to_string() };
         Ok(self.iter().position(|field| field.0 == name).map(|index| Slot { index, kind: self[index].1 }))
@@ -94,13 +94,13 @@ pub(crate) struct Expr {
 
 impl Expr {
     /// No computed text may be longer than `max_text`.
-    pub fn compile(syntax: &Syntax, scope: &mut dyn Scope, max_text: usize) -> Result<Self, String> {
+    pub fn compile(syntax: &Syntax, scope: &mut dyn NameScope, max_text: usize) -> Result<Self, String> {
         let typed = compile::Compiler { scope, max_text }.compile(syntax).map_err(|it| it.message)?;
         Ok(Self { root: typed.node, kind: typed.kind.unwrap_or(Type::Text), variety: typed.variety })
     }
 
     /// Checks the types in `syntax`, and gives its own. A bare NULL has none.
-    pub fn type_of(syntax: &Syntax, scope: &mut dyn Scope) -> Result<Option<Type>, Mistake> {
+    pub fn type_of(syntax: &Syntax, scope: &mut dyn NameScope) -> Result<Option<Type>, Mistake> {
         Ok(compile::Compiler { scope, max_text: eval::MAX_FOLDED }.compile(syntax)?.kind)
     }
 
@@ -152,7 +152,7 @@ impl Fault {
     }
 }
 
-type Outcome<'a> = Result<Value<'a>, Fault>;
+type Evaluated<'a> = Result<Value<'a>, Fault>;
 
 /// An [`excerpt`] of any bytes, in double quotes.
 fn quoted(text: &[u8]) -> String {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::plan::expr::{Expr, Form, Scope, Slot, Syntax};
+use crate::plan::expr::{Expr, Form, NameScope, Slot, Syntax};
 use crate::value::Type;
 
 #[derive(Clone, Deserialize)]
@@ -25,7 +25,7 @@ pub(crate) struct Formula {
     pub max_text: usize,
 }
 
-impl Scope for &Formula {
+impl NameScope for &Formula {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
         let Form::Column(index) = syntax.form else { return Ok(None) };
         Ok(self.kinds.get(&index).map(|&kind| Slot { index, kind }))

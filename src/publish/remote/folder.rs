@@ -14,19 +14,19 @@ use crate::publish::marker::{Entry, Marker};
 use crate::publish::ownership::{has_lost_marker, is_dropping, looks_written, lost_marker, refusal};
 use crate::publish::staging::Staging;
 use crate::stores::{self, Listed};
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 /// So many files are sent or fetched at a time.
 pub(super) const TRANSFERS: usize = 8;
 
-pub(in crate::publish) struct Folder {
+pub(in crate::publish) struct RemoteFolder {
     pub(super) url: PathBuf,
     pub(super) files: HashMap<String, Listed>,
     /// With its bytes. `None` if it is missing or damaged.
     pub(super) marker: Option<(Arc<Marker>, Bytes)>,
 }
 
-impl Folder {
+impl RemoteFolder {
     pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.marker.iter().flat_map(|(marker, _)| marker.entries())
     }
@@ -70,7 +70,7 @@ impl Folder {
         let dir = copy.stage()?;
         let staging = Staging::new(dir.clone(), copy.path().to_owned());
         let entries = Vec::from_iter(self.entries().filter(|entry| self.has(entry)));
-        storage::side_by_side(&entries, TRANSFERS, |entry| self.fetch(entry, &staging))
+        disk::side_by_side(&entries, TRANSFERS, |entry| self.fetch(entry, &staging))
             .and_then(|_| staging.write(Marker::FILE, bytes))
             .and_then(|_| staging.sync())
             .and_then(|()| copy.switch(&dir, marker))

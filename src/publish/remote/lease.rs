@@ -26,7 +26,7 @@ const CANCEL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The file's JSON.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct LeaseRecord {
     format: u32,
     host: String,
     /// The local copy. Whoever has locked that knows that its last user has ended, and need not wait for the term.
@@ -102,8 +102,9 @@ impl Holder {
             let (now, found) = (SystemTime::now(), self.store.get(&self.file)?);
             let renewed = now.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_millis() as u64);
             let (host, copy) = (host.clone(), self.copy.clone());
-            let own = Record { format: 1, host, copy, process: std::process::id(), renewed };
-            let other = found.as_ref().and_then(|(bytes, _)| serde_json::from_slice::<Record>(bytes).ok());
+            let own = LeaseRecord { format: 1, host, copy, process: std::process::id(), renewed };
+            let other =
+                found.as_ref().and_then(|(bytes, _)| serde_json::from_slice::<LeaseRecord>(bytes).ok());
             if let Some(other) = other.filter(|it| (&it.host, &it.copy) != (&own.host, &own.copy))
                 && let Some(left) = other.renewed.saturating_add(TERM.as_millis() as u64).checked_sub(renewed)
             {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::folder::Folder;
+use super::folder::RemoteFolder;
 use crate::publish::marker::Marker;
 use crate::publish::ownership::refusal;
 use crate::stores::names::{self, LATEST, LOCK};
-use crate::stores::{self, Listed, Scheme, Store, Url, Version};
+use crate::stores::{self, Listed, ObjectVersion, Scheme, Store, Url};
 use crate::{Error, Result};
 
 /// In a table: the files of the next version that have to wait for its commit, and its marker.
@@ -21,20 +21,20 @@ pub(in crate::publish) struct Location {
     pub(super) store: &'static dyn Store,
     pub(super) is_bucket: bool,
     /// The small files that this look has read, and the one before: an output that has not changed is only listed.
-    known: HashMap<PathBuf, (Bytes, Version)>,
-    earlier: HashMap<PathBuf, (Bytes, Version)>,
+    known: HashMap<PathBuf, (Bytes, ObjectVersion)>,
+    earlier: HashMap<PathBuf, (Bytes, ObjectVersion)>,
 }
 
 /// The conditional write that shows a generation.
 pub(super) struct Commit {
     pub file: PathBuf,
     pub bytes: Bytes,
-    pub replaces: Option<Version>,
+    pub replaces: Option<ObjectVersion>,
 }
 
 pub(in crate::publish) struct Contents {
     /// All that is at the URL, but for a bucket's generations and what goes with them.
-    pub(super) top: Folder,
+    pub(super) top: RemoteFolder,
     /// Of a table's next version.
     pub(super) next: Option<Arc<Marker>>,
     pub(super) latest: Option<Latest>,
@@ -44,13 +44,13 @@ pub(in crate::publish) struct Contents {
 
 /// What `_LATEST` names.
 pub(super) struct Latest {
-    pub version: Version,
+    pub version: ObjectVersion,
     pub number: u64,
-    pub folder: Folder,
+    pub folder: RemoteFolder,
 }
 
 impl Contents {
-    pub fn current(&self) -> &Folder {
+    pub fn current(&self) -> &RemoteFolder {
         self.latest.as_ref().map_or(&self.top, |latest| &latest.folder)
     }
 
@@ -121,14 +121,14 @@ impl Location {
         Ok((files, generations))
     }
 
-    fn folder(&mut self, url: PathBuf, files: Vec<Listed>) -> Result<Folder> {
+    fn folder(&mut self, url: PathBuf, files: Vec<Listed>) -> Result<RemoteFolder> {
         let files: HashMap<_, _> = files.into_iter().map(|file| (file.name.clone(), file)).collect();
         let bytes = self.read(&url, files.get(Marker::FILE))?.map(|(bytes, _)| bytes);
         let marker = bytes.as_ref().map(|bytes| Marker::parse(bytes, &url)).transpose()?.flatten();
-        Ok(Folder { url, files, marker: marker.zip(bytes) })
+        Ok(RemoteFolder { url, files, marker: marker.zip(bytes) })
     }
 
-    fn read(&mut self, folder: &Path, file: Option<&Listed>) -> Result<Option<(Bytes, Version)>> {
+    fn read(&mut self, folder: &Path, file: Option<&Listed>) -> Result<Option<(Bytes, ObjectVersion)>> {
         let Some(file) = file else { return Ok(None) };
         let url = folder.join(&file.name);
         let read = match self.earlier.remove(&url).filter(|(_, version)| *version == file.version) {

@@ -19,7 +19,7 @@ mod upload;
 
 use std::path::Path;
 
-use self::folder::Folder;
+use self::folder::RemoteFolder;
 use self::generations::Retention;
 use self::lease::Lease;
 pub(super) use self::location::Location;
@@ -60,7 +60,7 @@ impl Remote {
     }
 
     /// Returns the current generation.
-    pub fn refresh(&mut self) -> Result<&Folder> {
+    pub fn refresh(&mut self) -> Result<&RemoteFolder> {
         (self.contents, self.pending) = (None, None);
         self.lease.hold()?;
         let location = &mut self.location;

@@ -17,7 +17,7 @@ use super::folder::TRANSFERS;
 use super::location::{Contents, Location};
 use super::upload::Upload;
 use crate::publish::marker::Marker;
-use crate::{Error, Result, storage};
+use crate::{Error, Result, disk};
 
 const NEXT: &str = "next";
 const ASIDE: &str = "aside";
@@ -63,7 +63,7 @@ pub(super) fn switch(location: &Location, contents: &Contents, moves: &Moves) ->
 fn complete(location: &Location, moves: &Moves) -> Result<()> {
     let (aside, next) = (work(&location.url).join(ASIDE), work(&location.url).join(NEXT));
     let rename = |(old, new): &(&String, &String)| location.store.rename(&aside.join(old), &next.join(new));
-    storage::side_by_side(&Vec::from_iter(moves), TRANSFERS, rename)?;
+    disk::side_by_side(&Vec::from_iter(moves), TRANSFERS, rename)?;
     location.store.rename(&next, &location.url)
 }
 

@@ -6,12 +6,12 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::folder::{Folder, TRANSFERS};
+use super::folder::{RemoteFolder, TRANSFERS};
 use super::lease::Lease;
 use crate::error::At;
 use crate::publish::marker::{Entry, Marker};
 use crate::stores::Store;
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 pub(super) struct Upload<'a> {
     store: &'static dyn Store,
@@ -30,7 +30,7 @@ impl<'a> Upload<'a> {
         staging: &'a Path,
         marker: &'a Marker,
         copy: &Path,
-        current: &'a Folder,
+        current: &'a RemoteFolder,
     ) -> Result<Self> {
         let inode = |path: &Path| path.metadata().map(|it| it.ino()).at(path);
         let (mut by_inode, mut by_name, mut originals) = (HashMap::new(), HashMap::new(), HashMap::new());
@@ -60,7 +60,7 @@ impl<'a> Upload<'a> {
     /// Works on the files that the marker lists, several at a time.
     pub fn each(&self, work: impl Fn(&Entry) -> Result<()> + Sync) -> Result<()> {
         let entries = Vec::from_iter(self.marker.entries());
-        storage::side_by_side(&entries, TRANSFERS, |entry| self.lease.hold().and_then(|()| work(entry)))
+        disk::side_by_side(&entries, TRANSFERS, |entry| self.lease.hold().and_then(|()| work(entry)))
             .map(drop)
     }
 }

@@ -18,19 +18,19 @@ pub(crate) fn name(entry: &FileStatus) -> &str {
 pub(crate) struct Entries {
     pub place: HdfsPath,
     page: std::vec::IntoIter<FileStatus>,
-    cursor: Cursor,
+    cursor: ListingCursor,
     is_done: bool,
 }
 
 /// How far a listing has come. The client's iterator ends at an error, so a retry starts another and skips to
 /// `last`, as entries come in the order of their names' bytes. Those are Java's, which have a sign.
 #[derive(Clone, Default)]
-struct Cursor {
+struct ListingCursor {
     entries: Arc<parking_lot::Mutex<Option<ListStatusIterator>>>,
     last: String,
 }
 
-impl Cursor {
+impl ListingCursor {
     async fn page(self, place: HdfsPath) -> Result<Vec<FileStatus>, RequestError> {
         let entries = self.entries.lock().take();
         let mut is_behind = entries.is_none() && !self.last.is_empty();
@@ -54,7 +54,7 @@ fn signed(path: &str) -> impl Iterator<Item = i8> {
 
 impl Entries {
     pub fn of(place: HdfsPath) -> Self {
-        Self { place, page: Vec::new().into_iter(), cursor: Cursor::default(), is_done: false }
+        Self { place, page: Vec::new().into_iter(), cursor: ListingCursor::default(), is_done: false }
     }
 
     /// Fails with [`RequestError::Absent`] if the folder is not there.

@@ -17,10 +17,10 @@ use super::entries::{Entries, name};
 use super::place::{HdfsPath, version};
 use crate::Result;
 use crate::error::At;
-use crate::stores::meter::Meter;
+use crate::stores::meter::StoreMeter;
 use crate::stores::names::UNFINISHED;
 use crate::stores::request::{RequestError, unless_absent};
-use crate::stores::store::{Listed, Ranges, Store, Version};
+use crate::stores::store::{Listed, ObjectVersion, RangeReader, Store};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
 
@@ -31,7 +31,7 @@ const FOLDER_MODE: u32 = 0o777;
 pub(in crate::stores) struct Hdfs;
 
 impl Store for Hdfs {
-    fn get(&self, url: &Path) -> Result<Option<(Bytes, Version)>> {
+    fn get(&self, url: &Path) -> Result<Option<(Bytes, ObjectVersion)>> {
         let place = HdfsPath::of(url)?;
         while let Some(status) = place.ask(HdfsPath::status).wait().at(url)? {
             if let Some(fetch) = place.clone().open(version(&status)).at(url)? {
@@ -47,7 +47,7 @@ impl Store for Hdfs {
         write(&HdfsPath::of(url)?, move || Ok(Cursor::new(bytes.clone())), true).at(url)
     }
 
-    fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&Version>) -> Result<bool> {
+    fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&ObjectVersion>) -> Result<bool> {
         let (place, content) = (HdfsPath::of(url)?, bytes.clone());
         if expected.is_some()
             && place.ask(HdfsPath::status).wait().at(url)?.map(|it| token(&it)).as_ref() != expected
@@ -68,7 +68,7 @@ impl Store for Hdfs {
         write(&HdfsPath::of(url)?, move || File::open(&file), true).at(url)
     }
 
-    fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
+    fn open(&self, url: &Path) -> Result<(u64, RangeReader)> {
         let place = HdfsPath::of(url)?;
         let status = place.ask(HdfsPath::status).wait().at(url)?.ok_or(io::ErrorKind::NotFound).at(url)?;
         let fetch =
@@ -127,8 +127,8 @@ impl Store for Hdfs {
     }
 }
 
-fn token(status: &FileStatus) -> Version {
-    Version(format!("{:?}", version(status)))
+fn token(status: &FileStatus) -> ObjectVersion {
+    ObjectVersion(format!("{:?}", version(status)))
 }
 
 fn delete(url: &Path, with_content: bool) -> Result<()> {
@@ -185,7 +185,7 @@ fn write<R: Read + Send + 'static>(
                     if (&mut content).take(WRITE_BYTES).read_to_end(&mut bytes).map_err(local)? == 0 {
                         break;
                     }
-                    Meter::of(Scheme::Hdfs).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
+                    StoreMeter::of(Scheme::Hdfs).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
                     in_time(file.write_bytes(bytes.into())).await?;
                 }
                 in_time(file.close()).await?;

@@ -15,10 +15,10 @@ use super::multipart;
 use super::place::ObjectPath;
 use crate::Result;
 use crate::error::At;
-use crate::stores::meter::Meter;
+use crate::stores::meter::StoreMeter;
 use crate::stores::names::UNFINISHED;
 use crate::stores::request::{RequestError, unless_absent};
-use crate::stores::store::{Listed, Ranges, Store, Version};
+use crate::stores::store::{Listed, ObjectVersion, RangeReader, Store};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
 
@@ -30,11 +30,11 @@ const LINK_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 pub(in crate::stores) struct Bucket;
 
 impl Store for Bucket {
-    fn get(&self, url: &Path) -> Result<Option<(Bytes, Version)>> {
+    fn get(&self, url: &Path) -> Result<Option<(Bytes, ObjectVersion)>> {
         let got = ObjectPath::of(url)?.ask(|client, key| async move {
             let reply = client.get(&key).await?;
             let (version, bytes) = (version(&reply.meta), reply.bytes().await?);
-            Meter::of(Scheme::S3).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
+            StoreMeter::of(Scheme::S3).read_bytes.fetch_add(bytes.len() as u64, Relaxed);
             Ok((bytes, version))
         });
         unless_absent(got.wait()).at(url)
@@ -44,9 +44,11 @@ impl Store for Bucket {
         put(&ObjectPath::of(url)?, bytes, PutMode::Overwrite).at(url)
     }
 
-    fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&Version>) -> Result<bool> {
-        let update =
-            |Version(tag): &Version| UpdateVersion { e_tag: Some(format!("\"{tag}\"")), version: None };
+    fn put_if(&self, url: &Path, bytes: Bytes, expected: Option<&ObjectVersion>) -> Result<bool> {
+        let update = |ObjectVersion(tag): &ObjectVersion| UpdateVersion {
+            e_tag: Some(format!("\"{tag}\"")),
+            version: None,
+        };
         let mode = expected.map(update).map_or(PutMode::Create, PutMode::Update);
         match put(&ObjectPath::of(url)?, bytes.clone(), mode) {
             // It may have been an earlier try, whose answer was lost.
@@ -67,7 +69,7 @@ impl Store for Bucket {
         delete(&[note])
     }
 
-    fn open(&self, url: &Path) -> Result<(u64, Ranges)> {
+    fn open(&self, url: &Path) -> Result<(u64, RangeReader)> {
         let place = ObjectPath::of(url)?;
         let object = place.ask(|client, key| async move { Ok(client.head(&key).await?) });
         let object = object.wait().at(url)?;
@@ -116,14 +118,14 @@ impl Store for Bucket {
     }
 }
 
-fn version(object: &ObjectMeta) -> Version {
-    Version(object.e_tag.as_deref().unwrap_or_default().trim_matches('"').to_owned())
+fn version(object: &ObjectMeta) -> ObjectVersion {
+    ObjectVersion(object.e_tag.as_deref().unwrap_or_default().trim_matches('"').to_owned())
 }
 
 fn put(place: &ObjectPath, bytes: Bytes, mode: PutMode) -> Result<(), RequestError> {
     let sent = place.ask(move |client, key| {
         let (bytes, mode) = (bytes.clone(), mode.clone());
-        Meter::of(Scheme::S3).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
+        StoreMeter::of(Scheme::S3).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
         async move { Ok(client.put_opts(&key, bytes.into(), mode.into()).await?) }
     });
     sent.wait().map(drop)

@@ -15,7 +15,7 @@ use object_store::multipart::MultipartStore;
 use super::place::ObjectPath;
 use crate::Result;
 use crate::error::At;
-use crate::stores::meter::Meter;
+use crate::stores::meter::StoreMeter;
 use crate::stores::request::{RequestError, unless_absent};
 use crate::stores::transfer::{self, BLOCK_BYTES};
 use crate::stores::url::Scheme;
@@ -36,7 +36,7 @@ pub(super) fn send(path: &Path, len: u64, url: &Path, id: &str) -> Result<()> {
         let (bytes, id) = (Bytes::from(bytes), id.to_owned());
         let sent = place.ask(move |client, key| {
             let (bytes, id) = (bytes.clone(), id.clone());
-            Meter::of(Scheme::S3).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
+            StoreMeter::of(Scheme::S3).written_bytes.fetch_add(bytes.len() as u64, Relaxed);
             async move { Ok(client.put_part(&key, &id, number, bytes.into()).await?) }
         });
         sent.wait().at(url)

@@ -5,7 +5,7 @@ mod compressed;
 use std::collections::BTreeMap;
 
 use self::compressed::Candidates;
-use super::index::Index;
+use super::index::FileIndex;
 use super::queue::Queue;
 use super::registry::Edits;
 use super::state::{FileId, FileState};
@@ -20,7 +20,7 @@ use crate::source::{Checksums, FileSet, Likeness, hash_ends};
 
 struct Matching<'a> {
     job: &'a Job,
-    index: Index,
+    index: FileIndex,
     departed: IdSet,
     /// The files that some sighting has turned out to be, though under another name or identity.
     claimed: IdSet,

@@ -4,30 +4,30 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 
-use super::cursor::{Current, Cursor, Partition};
+use super::cursor::{Current, Partition, Walker};
 use super::frame::Edges;
 use super::sliding::Sliding;
 use crate::Result;
 use crate::exec::aggregate::Aggregates;
-use crate::exec::relational::held::Room;
+use crate::exec::relational::held::SpillRoom;
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{Bound, Frame, WindowCall, WindowFunction};
 use crate::value::Value;
 use crate::value::key::{self, Order};
 
-pub(super) struct Call<'a> {
+pub(super) struct RunningCall<'a> {
     plan: &'a WindowCall,
     edges: Edges,
     /// For a value from another row.
-    cursor: Cursor,
+    cursor: Walker,
     sliding: Option<Sliding<'a>>,
     /// How many sets of peers have begun.
     ranks: i64,
     arena: Bump,
 }
 
-impl<'a> Call<'a> {
-    pub fn new(plan: &'a WindowCall, aggregates: &'a Option<Aggregates>, room: Room<'a>) -> Self {
+impl<'a> RunningCall<'a> {
+    pub fn new(plan: &'a WindowCall, aggregates: &'a Option<Aggregates>, room: SpillRoom<'a>) -> Self {
         use WindowFunction::{CumeDist, DenseRank, PercentRank, Rank};
         let frame = match plan.function {
             Rank | DenseRank | PercentRank => Frame { start: Bound::Peers, end: Bound::Unbounded },
@@ -38,7 +38,7 @@ impl<'a> Call<'a> {
         Self {
             plan,
             edges: Edges::new(frame),
-            cursor: Cursor::default(),
+            cursor: Walker::default(),
             sliding,
             ranks: 0,
             arena: Bump::new(),
@@ -72,8 +72,8 @@ impl<'a> Call<'a> {
         };
         self.arena.reset();
         let result = match found {
-            Ok(Answer::Value(value)) => Ok(value),
-            Ok(Answer::At(position)) => {
+            Ok(CallResult::Value(value)) => Ok(value),
+            Ok(CallResult::At(position)) => {
                 let (row, _) = self.cursor.at(partition, position)?;
                 partition.subject(row, &self.arena).eval(&self.plan.arguments[0])
             }
@@ -91,7 +91,7 @@ impl<'a> Call<'a> {
         partition: Partition,
         current: &Current<'r>,
         frame: Range<i64>,
-    ) -> Result<Answer<'r>, &'r Message>
+    ) -> Result<CallResult<'r>, &'r Message>
     where
         'a: 'r,
     {
@@ -99,7 +99,7 @@ impl<'a> Call<'a> {
         let argument = |index: usize, absent| {
             plan.arguments.get(index).map_or(Ok(absent), |it| current.subject.eval(it))
         };
-        Ok(Answer::Value(match plan.function {
+        Ok(CallResult::Value(match plan.function {
             WindowFunction::RowNumber => Value::Int(position + 1),
             WindowFunction::Rank => Value::Int(frame.start + 1),
             WindowFunction::DenseRank => {
@@ -126,7 +126,7 @@ impl<'a> Call<'a> {
                     let other =
                         position.saturating_add(if is_lag { distance.saturating_neg() } else { distance });
                     if (0..len).contains(&other) {
-                        return Ok(Answer::At(other));
+                        return Ok(CallResult::At(other));
                     }
                     argument(2, Value::Null)?
                 }
@@ -139,7 +139,7 @@ impl<'a> Call<'a> {
                     _ => frame.end,
                 };
                 if frame.contains(&other) {
-                    return Ok(Answer::At(other));
+                    return Ok(CallResult::At(other));
                 }
                 Value::Null
             }
@@ -148,7 +148,7 @@ impl<'a> Call<'a> {
     }
 }
 
-enum Answer<'r> {
+enum CallResult<'r> {
     Value(Value<'r>),
     /// The first argument, as the row at this position has it.
     At(i64),

@@ -3,15 +3,15 @@
 use bumpalo::Bump;
 
 use crate::Result;
-use crate::exec::relational::held::Held;
+use crate::disk::SpoolReader;
+use crate::exec::relational::held::HeldRows;
 use crate::exec::relational::message;
 use crate::exec::relational::subject::Subject;
 use crate::exec::relational::weights::Weights;
 use crate::plan::relational::Window;
-use crate::storage::SpoolReader;
 
 #[derive(Clone, Copy)]
-pub(super) enum Time {
+pub(super) enum StateAge {
     Old,
     New,
 }
@@ -20,10 +20,10 @@ pub(super) enum Time {
 #[derive(Clone, Copy)]
 pub(super) struct Partition<'a> {
     pub plan: &'a Window,
-    pub held: &'a Held,
+    pub held: &'a HeldRows,
     pub key: &'a [u8],
     pub key_names: &'a [String],
-    pub time: Time,
+    pub time: StateAge,
 }
 
 impl<'a> Partition<'a> {
@@ -33,8 +33,8 @@ impl<'a> Partition<'a> {
 
     fn weight(self, weights: Weights) -> i64 {
         match self.time {
-            Time::Old => weights.old,
-            Time::New => weights.new,
+            StateAge::Old => weights.old,
+            StateAge::New => weights.new,
         }
     }
 
@@ -58,7 +58,7 @@ pub(super) struct Current<'a> {
 
 /// Going forward costs the rows that are passed. Going back starts again from the front.
 #[derive(Default)]
-pub(super) struct Cursor {
+pub(super) struct Walker {
     reader: SpoolReader,
     /// The position of the first copy of the reader's row.
     first: i64,
@@ -66,7 +66,7 @@ pub(super) struct Cursor {
     has_begun: bool,
 }
 
-impl Cursor {
+impl Walker {
     pub fn rewind(&mut self) {
         (self.first, self.has_begun) = (0, false);
     }

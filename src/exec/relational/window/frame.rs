@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cursor::{Current, Cursor, Partition};
+use super::cursor::{Current, Partition, Walker};
 use crate::Result;
 use crate::plan::relational::{Bound, Frame};
 use crate::value::Value;
@@ -15,7 +15,7 @@ pub(super) struct Edges {
 impl Edges {
     pub fn new(Frame { start, end }: Frame) -> Self {
         let edge =
-            |bound, is_end| Edge { bound, is_end, cursor: Cursor::default(), latest: vec![], next: vec![] };
+            |bound, is_end| Edge { bound, is_end, cursor: Walker::default(), latest: vec![], next: vec![] };
         Self { start: edge(start, false), end: edge(end, true) }
     }
 
@@ -36,7 +36,7 @@ impl Edges {
 struct Edge {
     bound: Bound,
     is_end: bool,
-    cursor: Cursor,
+    cursor: Walker,
     /// The sort keys that were looked for last, and now.
     latest: Vec<u8>,
     next: Vec<u8>,

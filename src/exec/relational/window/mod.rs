@@ -11,26 +11,26 @@ use std::ops::ControlFlow;
 
 use bumpalo::Bump;
 
-use self::call::Call;
-use self::cursor::{Current, Partition, Time};
+use self::call::RunningCall;
+use self::cursor::{Current, Partition, StateAge};
 use super::doubts::Doubts;
-use super::held::{Held, Room};
+use super::held::{HeldRows, SpillRoom};
 use super::layout::StoredSide;
-use super::operator::{Operator, Visit};
-use super::records::{Group, Need, Records};
+use super::operator::{Incremental, RowVisitor};
+use super::records::{KeyGroup, Need, Records};
 use super::weights::Weights;
 use crate::Result;
+use crate::disk::SpoolReader;
 use crate::plan::relational::{self, Encoding};
-use crate::storage::SpoolReader;
 
 /// How many readers a call may have, at each of the two times.
 const READERS: usize = 5;
 
-pub(super) struct Window<'a> {
+pub(super) struct Windower<'a> {
     plan: &'a relational::Window,
     side: &'a StoredSide,
     key_names: &'a [String],
-    held: Held,
+    held: HeldRows,
     reader: SpoolReader,
     /// For the old rows, and the new.
     passes: [Pass<'a>; 2],
@@ -39,26 +39,26 @@ pub(super) struct Window<'a> {
 }
 
 struct Pass<'a> {
-    calls: Vec<Call<'a>>,
+    calls: Vec<RunningCall<'a>>,
     position: i64,
     /// The latest row, with its results.
     row: Vec<u8>,
 }
 
-impl<'a> Window<'a> {
+impl<'a> Windower<'a> {
     pub fn new(
         plan: &'a relational::Window,
         side: &'a StoredSide,
         key_names: &'a [String],
-        room: Room<'a>,
+        room: SpillRoom<'a>,
     ) -> Self {
         let count = plan.calls.len().max(1);
         let pass = || {
             let calls = plan.calls.iter().zip(&side.frames);
-            let call = |(call, aggregates)| Call::new(call, aggregates, room.share(4 * count));
+            let call = |(call, aggregates)| RunningCall::new(call, aggregates, room.share(4 * count));
             Pass { calls: calls.map(call).collect(), position: 0, row: Vec::new() }
         };
-        let (held, reader) = (Held::new(room.share(2), 2 * READERS * count), SpoolReader::default());
+        let (held, reader) = (HeldRows::new(room.share(2), 2 * READERS * count), SpoolReader::default());
         Self {
             plan,
             side,
@@ -98,8 +98,8 @@ impl<'a> Window<'a> {
     }
 }
 
-impl Operator for Window<'_> {
-    fn rows(&mut self, group: Group, records: &mut Records, need: Need, visit: Visit) -> Result<()> {
+impl Incremental for Windower<'_> {
+    fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()> {
         if need == Need::Changes && group.changed & self.side.bit() == 0 {
             return Ok(());
         }
@@ -108,17 +108,17 @@ impl Operator for Window<'_> {
         doubts.give_unknown(self.side.plan.columns.len() + self.plan.calls.len(), &mut *visit)?;
         let Self { plan, key_names, held, reader, passes: [old, new], arena, .. } = self;
         let partition = |time| Partition { plan, held, key: group.key, key_names, time };
-        old.begin(partition(Time::Old));
-        new.begin(partition(Time::New));
+        old.begin(partition(StateAge::Old));
+        new.begin(partition(StateAge::New));
         held.for_each(reader, |row, weights| {
             let weights = weights.without(doubts.times());
             for copy in 0..weights.old.max(weights.new) {
                 let (was, is) = (copy < weights.old, copy < weights.new);
                 if was {
-                    old.next(partition(Time::Old), row, arena)?;
+                    old.next(partition(StateAge::Old), row, arena)?;
                 }
                 if is {
-                    new.next(partition(Time::New), row, arena)?;
+                    new.next(partition(StateAge::New), row, arena)?;
                 }
                 let stays = was && is && old.row == new.row;
                 if was && !stays {
@@ -137,7 +137,7 @@ impl Pass<'_> {
     fn begin(&mut self, partition: Partition) {
         self.position = 0;
         if partition.len() > 0 {
-            self.calls.iter_mut().for_each(Call::begin);
+            self.calls.iter_mut().for_each(RunningCall::begin);
         }
     }
 

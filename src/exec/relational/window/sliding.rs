@@ -4,36 +4,37 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 
-use super::cursor::{Cursor, Partition};
+use super::cursor::{Partition, Walker};
 use crate::Result;
 use crate::cancel::KillSwitch;
-use crate::exec::aggregate::{Aggregates, Frame};
-use crate::exec::relational::held::Room;
+use crate::exec::aggregate::{Aggregates, FrameAggregates};
+use crate::exec::relational::held::SpillRoom;
 use crate::plan::relational::{Scalar, fault};
 use crate::value::Value;
 
 pub(super) struct Sliding<'a> {
     arguments: &'a [Scalar],
-    frame: Frame<'a>,
+    frame: FrameAggregates<'a>,
     /// The rows in the frame, and their result.
     rows: Range<i64>,
     result: Vec<u8>,
     /// The position and the message of the last row in the frame whose argument is a fault. It is the last to leave.
     fault: Option<(i64, Vec<u8>)>,
     /// For the rows that leave, and those that enter.
-    cursors: [Cursor; 2],
+    cursors: [Walker; 2],
     arena: Bump,
 }
 
 impl<'a> Sliding<'a> {
-    pub fn new(aggregates: &'a Aggregates, arguments: &'a [Scalar], room: Room<'a>) -> Self {
-        let (frame, cursors) = (Frame::new(aggregates, room.memory, room.scratch), Default::default());
+    pub fn new(aggregates: &'a Aggregates, arguments: &'a [Scalar], room: SpillRoom<'a>) -> Self {
+        let (frame, cursors) =
+            (FrameAggregates::new(aggregates, room.memory, room.scratch), Default::default());
         Self { arguments, frame, rows: 0..0, result: Vec::new(), fault: None, cursors, arena: Bump::new() }
     }
 
     pub fn begin(&mut self) {
         self.empty_at(0);
-        self.cursors.iter_mut().for_each(Cursor::rewind);
+        self.cursors.iter_mut().for_each(Walker::rewind);
     }
 
     /// Appends the result of these rows.

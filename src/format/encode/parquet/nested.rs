@@ -19,7 +19,7 @@ const GROUP_ROWS: usize = 4096;
 
 /// One leaf of the schema, with a definition level and a repetition level for each place that it has in the rows.
 #[derive(Default)]
-struct Leaf {
+struct LeafWriter {
     values: Vec<Value>,
     defined: Vec<i16>,
     repeated: Vec<i16>,
@@ -27,7 +27,7 @@ struct Leaf {
 
 /// How far a path is present, at which of its lists it starts another item, and how many lists it is in.
 #[derive(Clone, Copy, Default)]
-struct Levels {
+struct PathLevels {
     defined: i16,
     repeated: i16,
     lists: i16,
@@ -43,18 +43,18 @@ pub(crate) fn of_json(
     let mut file = FileWriter::new(Box::new(file), schema.clone(), Default::default()).map_err(failure)?;
     let mut rows = rows.peekable();
     while rows.peek().is_some() {
-        let mut leaves: Vec<_> = (0..leaf_count(&schema)).map(|_| Leaf::default()).collect();
+        let mut leaves: Vec<_> = (0..leaf_count(&schema)).map(|_| LeafWriter::default()).collect();
         for row in rows.by_ref().take(GROUP_ROWS) {
-            shred_fields(schema.get_fields(), &row?, Levels::default(), &mut leaves);
+            shred_fields(schema.get_fields(), &row?, PathLevels::default(), &mut leaves);
         }
         write_group(&mut file, leaves).map_err(failure)?;
     }
     file.close().map(drop).map_err(failure)
 }
 
-fn write_group(file: &mut FileWriter, leaves: Vec<Leaf>) -> Result<(), ParquetError> {
+fn write_group(file: &mut FileWriter, leaves: Vec<LeafWriter>) -> Result<(), ParquetError> {
     let mut group = file.next_row_group()?;
-    for Leaf { values, defined, repeated } in leaves {
+    for LeafWriter { values, defined, repeated } in leaves {
         let mut chunk = group.next_column()?.expect("the schema has every leaf");
         let (values, defined, repeated) = (values.iter(), Some(&defined[..]), Some(&repeated[..]));
         match chunk.untyped() {
@@ -83,7 +83,7 @@ fn leaf_count(field: &Type) -> usize {
     if field.is_group() { field.get_fields().iter().map(|field| leaf_count(field)).sum() } else { 1 }
 }
 
-fn shred_fields(fields: &[TypePtr], object: &Value, levels: Levels, mut leaves: &mut [Leaf]) {
+fn shred_fields(fields: &[TypePtr], object: &Value, levels: PathLevels, mut leaves: &mut [LeafWriter]) {
     for field in fields {
         let own = leaves.split_off_mut(..leaf_count(field)).expect("they were counted");
         match (field.get_basic_info().repetition(), &object[field.name()]) {
@@ -91,19 +91,19 @@ fn shred_fields(fields: &[TypePtr], object: &Value, levels: Levels, mut leaves: 
                 let (defined, lists) = (levels.defined + 1, levels.lists + 1);
                 for (place, item) in items.iter().enumerate() {
                     let repeated = if place == 0 { levels.repeated } else { lists };
-                    shred(field, item, Levels { defined, repeated, lists }, own);
+                    shred(field, item, PathLevels { defined, repeated, lists }, own);
                 }
             }
             (Repetition::REPEATED, _) | (_, Value::Null) => own.iter_mut().for_each(|leaf| leaf.note(levels)),
             (Repetition::OPTIONAL, value) => {
-                shred(field, value, Levels { defined: levels.defined + 1, ..levels }, own)
+                shred(field, value, PathLevels { defined: levels.defined + 1, ..levels }, own)
             }
             (Repetition::REQUIRED, value) => shred(field, value, levels, own),
         }
     }
 }
 
-fn shred(field: &Type, value: &Value, levels: Levels, leaves: &mut [Leaf]) {
+fn shred(field: &Type, value: &Value, levels: PathLevels, leaves: &mut [LeafWriter]) {
     if !field.is_group() {
         leaves[0].values.push(value.clone());
         return leaves[0].note(levels);
@@ -121,8 +121,8 @@ fn shred(field: &Type, value: &Value, levels: Levels, leaves: &mut [Leaf]) {
     shred_fields(field.get_fields(), wrapped, levels, leaves);
 }
 
-impl Leaf {
-    fn note(&mut self, levels: Levels) {
+impl LeafWriter {
+    fn note(&mut self, levels: PathLevels) {
         self.defined.push(levels.defined);
         self.repeated.push(levels.repeated);
     }

@@ -5,7 +5,7 @@ use std::mem::replace;
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 
-use super::level::{Clause, Invocation, Key, Pending, Phase};
+use super::level::{Clause, Key, Pending, Phase, UnboundCall};
 use super::{Binder, Computed, MAX_COLUMNS};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, SortKey};
@@ -75,7 +75,7 @@ impl Binder<'_> {
         call: &Syntax,
         function: Function,
         latest: Phase,
-    ) -> Checked<(Invocation, Type)> {
+    ) -> Checked<(UnboundCall, Type)> {
         let Some(Reference::Call { distinct, star, arguments, order, directions, filter, .. }) =
             call.reference()
         else {
@@ -125,7 +125,7 @@ impl Binder<'_> {
         let Aggregate { distinct, result, .. } = Aggregate::new(written).or_else(|why| refuse(place, why))?;
         arguments.extend(constant);
         let order = order.into_iter().zip(directions.iter().copied()).collect();
-        Ok((Invocation { name: name.into(), distinct, arguments, order }, result))
+        Ok((UnboundCall { name: name.into(), distinct, arguments, order }, result))
     }
 
     fn grouping(&mut self, function: &ast::Function) -> Checked<Syntax> {
@@ -172,7 +172,7 @@ impl Binder<'_> {
     }
 
     /// Makes columns of a call's arguments, but for later ones that are literals.
-    pub(super) fn place_call(&mut self, call: &Invocation, computed: &mut Computed) -> Call {
+    pub(super) fn place_call(&mut self, call: &UnboundCall, computed: &mut Computed) -> Call {
         let arguments = call.arguments.iter().enumerate().map(|(at, argument)| match argument.form {
             Form::Literal(_) if at > 0 && !call.name.starts_with("arg_") || call.name == "ntile" => {
                 argument.clone()

@@ -8,7 +8,7 @@ use super::{Binder, Bound, MAX_COLUMNS};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, Id, Node, Relation};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Comparison, Operator, Syntax, common_type};
+use crate::plan::expr::{Comparison, Infix, Syntax, common_type};
 use crate::value::Type;
 
 /// The operands brought to common types, those types, and the first one's names.
@@ -74,7 +74,7 @@ impl Binder<'_> {
         let (left, right) = (Syntax::column(left), Syntax::column(right));
         let copies = match (intersects, all) {
             (true, _) => Syntax::call("least", vec![left, right]),
-            (false, true) => Syntax::infix(Operator::Arithmetic("-"), left, right),
+            (false, true) => Syntax::infix(Infix::Arithmetic("-"), left, right),
             (false, false) => {
                 scalar::case(scalar::compare(right, Comparison::Equal, scalar::int(0)), left, scalar::int(0))
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, Spanned, TableAlias, TableFactor};
 
-use super::level::{Input, Level, Name, Reach};
+use super::level::{FromItem, Level, Name, Reach};
 use super::{Binder, Bound, is_same, suggestion, total_order};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{Attribute, Node, Relation};
@@ -15,7 +15,7 @@ use crate::plan::relational::StoredFormat;
 use crate::value::Type;
 
 impl Binder<'_> {
-    pub(super) fn factor(&mut self, factor: &TableFactor) -> Checked<Input> {
+    pub(super) fn factor(&mut self, factor: &TableFactor) -> Checked<FromItem> {
         let (input, alias) = match factor {
             TableFactor::Table {
                 name,
@@ -50,7 +50,7 @@ impl Binder<'_> {
                 return refuse(factor.span(), format!("`{}` is not supported", excerpt(&factor.to_string())));
             }
         };
-        let Input { node, mut names, order } = input;
+        let FromItem { node, mut names, order } = input;
         if let Some(alias) = alias {
             names.retain(|it| it.reach != Reach::Qualified);
             names.iter_mut().for_each(|it| it.table = Some(alias.name.value.clone()));
@@ -62,11 +62,11 @@ impl Binder<'_> {
         let firsts = names.iter().filter(|it| it.reach != Reach::Hidden || !it.name.starts_with('_'));
         let labels = firsts.filter_map(|it| Some((scalar::as_column(&it.value)?, it.name.clone())));
         self.plan.labels.extend(labels);
-        Ok(Input { node, names, order })
+        Ok(FromItem { node, names, order })
     }
 
     /// A name that comes again gets a number, as in DuckDB: `a`, `a_1`.
-    fn input(&mut self, Bound { relation, names, order }: Bound, table: Option<&str>) -> Input {
+    fn input(&mut self, Bound { relation, names, order }: Bound, table: Option<&str>) -> FromItem {
         let is_ordered = !order.is_empty() && self.format == StoredFormat::Three;
         let order = if is_ordered { total_order(order, &relation.columns) } else { vec![] };
         let relation = self.with_distinct_columns(relation);
@@ -79,7 +79,7 @@ impl Binder<'_> {
             taken.insert(name.to_lowercase(), 0);
             Name { table: table.map(String::from), name, value: self.value(id), reach: Reach::Listed }
         });
-        Input { names: names.collect(), node: relation.node, order }
+        FromItem { names: names.collect(), node: relation.node, order }
     }
 
     /// Copies a column that is listed again, since a grouping set may have one of the two and not the other.
@@ -95,7 +95,7 @@ impl Binder<'_> {
         Relation { node: node.extend(copies), columns }
     }
 
-    fn named(&mut self, name: &Ident) -> Checked<Input> {
+    fn named(&mut self, name: &Ident) -> Checked<FromItem> {
         self.count_part(name.span)?;
         let is_path = is_path(name);
         if let Some(cte) = self.ctes.iter().rfind(|cte| !is_path && is_same(&cte.name, &name.value)) {
@@ -119,7 +119,7 @@ impl Binder<'_> {
         Ok(self.scan(index, if is_path { &tables[index].name } else { &name.value }))
     }
 
-    fn scan(&mut self, index: usize, qualifier: &str) -> Input {
+    fn scan(&mut self, index: usize, qualifier: &str) -> FromItem {
         let table = self.used.iter().position(|&used| used == index).unwrap_or_else(|| {
             self.used.push(index);
             self.used.len() - 1
@@ -147,7 +147,7 @@ impl Binder<'_> {
         for (name, attribute) in built_in.into_iter().filter(|(name, _)| is_free(name)) {
             offer(name, Type::Text, attribute, name == "line" && fields.is_empty());
         }
-        Input::unordered(Node::Scan { table, columns }, names)
+        FromItem::unordered(Node::Scan { table, columns }, names)
     }
 
     /// As in PostgreSQL, an alias names the one column too.
@@ -156,7 +156,7 @@ impl Binder<'_> {
         name: &Ident,
         given: &[FunctionArg],
         alias: &Option<TableAlias>,
-    ) -> Checked<Input> {
+    ) -> Checked<FromItem> {
         self.count_part(name.span)?;
         let function = name.value.to_lowercase();
         let relation = match (&*function, unnamed(given).as_deref()) {

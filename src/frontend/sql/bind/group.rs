@@ -7,7 +7,7 @@ use sqlparser::ast::{self, GroupByExpr, Spanned};
 use sqlparser::tokenizer::Span;
 
 use super::from::unnamed;
-use super::level::{Clause, Level, Phase, WindowCall};
+use super::level::{BoundWindowCall, Clause, Level, Phase};
 use super::query::{Item, position, unbracketed};
 use super::{Binder, Computed, MAX_COLUMNS};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
@@ -139,7 +139,7 @@ impl Binder<'_> {
                 None => rewrite(syntax),
             }
         }
-        level.windows.iter_mut().flat_map(WindowCall::scalars_mut).for_each(&mut rewrite);
+        level.windows.iter_mut().flat_map(BoundWindowCall::scalars_mut).for_each(&mut rewrite);
         level.pending.iter_mut().for_each(|pending| pending.each_scalar(&mut rewrite));
         self.check_grouped(&node, level, later)?;
         level.phases.extend(columns.into_iter().map(|id| (id, Phase::Group)));
@@ -190,7 +190,7 @@ impl Binder<'_> {
             });
         };
         later.into_iter().for_each(&mut check);
-        level.windows.iter_mut().flat_map(WindowCall::scalars_mut).for_each(&mut check);
+        level.windows.iter_mut().flat_map(BoundWindowCall::scalars_mut).for_each(&mut check);
         level.pending.iter_mut().for_each(|pending| pending.each_scalar(&mut check));
         let Some((id, place)) = first else { return Ok(()) };
         let name = self.plan.labels.get(&id).map_or("this".into(), |label| format!("`{label}`"));

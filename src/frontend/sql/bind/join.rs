@@ -5,7 +5,7 @@ use sqlparser::tokenizer::Span;
 
 use super::expression::find;
 use super::from::only;
-use super::level::{Input, Level, Name, Phase, Reach, attach};
+use super::level::{FromItem, Level, Name, Phase, Reach, attach};
 use super::{Binder, is_same, suggestion};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{JoinKind, Node};
@@ -15,25 +15,25 @@ use crate::plan::expr::{Comparison, Syntax};
 const MAX_TABLES: usize = 64;
 
 impl Binder<'_> {
-    pub(super) fn from(&mut self, from: &[TableWithJoins]) -> Checked<Input> {
+    pub(super) fn from(&mut self, from: &[TableWithJoins]) -> Checked<FromItem> {
         if let Some(extra) = from.iter().flat_map(factors).nth(MAX_TABLES) {
             return refuse(extra.span(), format!("a query may join {MAX_TABLES} tables"));
         }
-        from.iter().try_fold(Input::unordered(Node::unit(), vec![]), |left, item| {
+        from.iter().try_fold(FromItem::unordered(Node::unit(), vec![]), |left, item| {
             let (right, Level { mut names, .. }) =
                 self.within(Level::of(left.names), |binder| binder.joined(item))?;
             names.extend(right.names);
             let order = if from.len() == 1 { right.order } else { vec![] };
-            Ok(Input { node: left.node.join(JoinKind::Inner, right.node, vec![]), names, order })
+            Ok(FromItem { node: left.node.join(JoinKind::Inner, right.node, vec![]), names, order })
         })
     }
 
-    pub(super) fn joined(&mut self, item: &TableWithJoins) -> Checked<Input> {
+    pub(super) fn joined(&mut self, item: &TableWithJoins) -> Checked<FromItem> {
         let first = self.factor(&item.relation)?;
         item.joins.iter().try_fold(first, |left, join| self.join(left, join))
     }
 
-    fn join(&mut self, Input { node: left, names, .. }: Input, join: &ast::Join) -> Checked<Input> {
+    fn join(&mut self, FromItem { node: left, names, .. }: FromItem, join: &ast::Join) -> Checked<FromItem> {
         use JoinOperator::*;
         let place = join.relation.span();
         let (kind, constraint) = match &join.join_operator {
@@ -47,7 +47,7 @@ impl Binder<'_> {
         let is_right = matches!(join.join_operator, Right(_) | RightOuter(_));
         let (right, Level { mut names, .. }) =
             self.within(Level::of(names), |binder| binder.factor(&join.relation))?;
-        let Input { node: right, names: mut right_names, .. } = right;
+        let FromItem { node: right, names: mut right_names, .. } = right;
         let is_lateral =
             (is_right || kind == JoinKind::Full) && !right.free().is_disjoint(&left.column_set());
         let lateral = (is_lateral, "a RIGHT or FULL JOIN whose right side uses its left");
@@ -90,7 +90,7 @@ impl Binder<'_> {
         let (mut left, mut right) = if is_right { (right, left) } else { (left, right) };
         if kind == JoinKind::Inner {
             let node = level.filter(left.join(kind, right, vec![]), scalar::conjunction(on));
-            return Ok(Input::unordered(node, names));
+            return Ok(FromItem::unordered(node, names));
         }
         for pending in level.take_pending(on.iter().flat_map(scalar::columns).collect()) {
             let uses = pending.uses();
@@ -102,7 +102,7 @@ impl Binder<'_> {
                 return refuse(place, "in a FULL JOIN's ON, a subquery may use only one side's columns");
             }
         }
-        Ok(Input::unordered(left.join(kind, right, on), names))
+        Ok(FromItem::unordered(left.join(kind, right, on), names))
     }
 
     /// Makes one column of the two that `USING` names, in the place of the left one, and gives their equality.

@@ -36,7 +36,7 @@ pub(super) enum Reach {
 }
 
 /// Rows, and the names of their columns.
-pub(super) struct Input {
+pub(super) struct FromItem {
     pub node: Node,
     pub names: Vec<Name>,
     /// If they are just those of a query with `ORDER BY`.
@@ -77,16 +77,16 @@ pub(super) struct Level {
     /// What `GROUP BY` lists, and how those were written that are more than a name.
     pub keys: Vec<Syntax>,
     pub written_keys: Vec<(ast::Expr, Syntax)>,
-    pub aggregates: Vec<(Id, Invocation)>,
+    pub aggregates: Vec<(Id, UnboundCall)>,
     /// Calls of `grouping`.
     pub groupings: Vec<(Id, Vec<Syntax>)>,
-    pub windows: Vec<WindowCall>,
+    pub windows: Vec<BoundWindowCall>,
     pub pending: Vec<Pending>,
 }
 
 /// A call whose arguments are not yet columns.
 #[derive(Clone, PartialEq)]
-pub(super) struct Invocation {
+pub(super) struct UnboundCall {
     pub name: String,
     pub distinct: bool,
     pub arguments: Vec<Syntax>,
@@ -94,9 +94,9 @@ pub(super) struct Invocation {
 }
 
 #[derive(PartialEq)]
-pub(super) struct WindowCall {
+pub(super) struct BoundWindowCall {
     pub column: Id,
-    pub call: Invocation,
+    pub call: UnboundCall,
     pub partition: Vec<Syntax>,
     pub order: Vec<Key>,
     /// In place of columns it has places in `bounds`.
@@ -110,19 +110,19 @@ pub(super) enum Pending {
     Unnest { list: Syntax, column: Id },
 }
 
-impl Input {
+impl FromItem {
     pub fn unordered(node: Node, names: Vec<Name>) -> Self {
         Self { node, names, order: Vec::new() }
     }
 }
 
-impl Invocation {
+impl UnboundCall {
     pub fn scalars_mut(&mut self) -> impl Iterator<Item = &mut Syntax> {
         self.arguments.iter_mut().chain(self.order.iter_mut().map(|key| &mut key.0))
     }
 }
 
-impl WindowCall {
+impl BoundWindowCall {
     pub fn scalars_mut(&mut self) -> impl Iterator<Item = &mut Syntax> {
         let keys = self.partition.iter_mut().chain(self.order.iter_mut().map(|key| &mut key.0));
         self.call.scalars_mut().chain(keys).chain(&mut self.bounds)

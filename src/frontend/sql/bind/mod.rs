@@ -29,7 +29,7 @@ use sqlparser::tokenizer::Span;
 use super::error::{Checked, refuse};
 use super::logical::{Id, Logical, Node, Relation, SortKey};
 use super::names::is_same;
-use super::scalar::{self, Columns};
+use super::scalar::{self, ColumnTypes};
 use super::table::Table;
 use crate::plan::expr::{Expr, Syntax};
 use crate::plan::relational::StoredFormat;
@@ -176,7 +176,7 @@ impl Binder<'_> {
     }
 
     fn type_of(&self, syntax: &Syntax) -> Checked<Option<Type>> {
-        Expr::type_of(syntax, &mut Columns { types: &self.plan.types, labels: &self.plan.labels })
+        Expr::type_of(syntax, &mut ColumnTypes { types: &self.plan.types, labels: &self.plan.labels })
     }
 
     fn count_part(&mut self, place: Span) -> Checked<()> {

@@ -7,7 +7,7 @@ use super::level::{Level, Phase};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, Frame, Node, Relation};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Comparison, Form, Literal, Operator, Syntax};
+use crate::plan::expr::{Comparison, Form, Infix, Literal, Syntax};
 use crate::value::Type;
 
 impl Binder<'_> {
@@ -31,7 +31,7 @@ impl Binder<'_> {
             },
             _ => return refuse(name.span, format!("expected {name}([START,] END [, STEP])")),
         };
-        let compute = |left, symbol, right| Syntax::infix(Operator::Arithmetic(symbol), left, right);
+        let compute = |left, symbol, right| Syntax::infix(Infix::Arithmetic(symbol), left, right);
         let last = if has_end { end } else { compute(end, "-", scalar::int(step.signum())) };
         let towards_last = if step > 0 { Comparison::AtMost } else { Comparison::AtLeast };
         let has_rows = scalar::compare(start.clone(), towards_last, last.clone());

@@ -1,16 +1,16 @@
 //! Follows quotients, decimals of a fixed size and clock times from column to column.
 
 use super::Binder;
-use super::level::Invocation;
+use super::level::UnboundCall;
 use crate::frontend::sql::logical::Id;
 use crate::frontend::sql::scalar;
 use crate::plan::aggregate::Function;
-use crate::plan::expr::{Expr, Scope, Slot, Syntax};
+use crate::plan::expr::{Expr, NameScope, Slot, Syntax};
 use crate::value::{Type, Variety};
 
 struct Known<'b>(&'b Binder<'b>);
 
-impl Scope for Known<'_> {
+impl NameScope for Known<'_> {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
         Ok(scalar::as_column(syntax).map(|index| Slot { index, kind: self.0.plan.types[index] }))
     }
@@ -49,7 +49,7 @@ impl Binder<'_> {
     }
 
     /// Notes that `column` is the result of an aggregate or a window function.
-    pub(super) fn derive_call(&mut self, column: Id, Invocation { name, arguments, .. }: &Invocation) {
+    pub(super) fn derive_call(&mut self, column: Id, UnboundCall { name, arguments, .. }: &UnboundCall) {
         match (Function::named(name), &arguments[..]) {
             (Some(function), [first, ..]) => {
                 let variety = function.variety(self.variety_of(first), self.plan.types[column]);

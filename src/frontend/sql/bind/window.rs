@@ -6,14 +6,14 @@ use sqlparser::ast::{self, Spanned, WindowFrameBound, WindowFrameUnits, WindowSp
 use sqlparser::tokenizer::Span;
 
 use super::call::plain_arguments;
-use super::level::{Invocation, Level, Phase, WindowCall};
+use super::level::{BoundWindowCall, Level, Phase, UnboundCall};
 use super::query::direction;
 use super::{Binder, Computed, WINDOW_FUNCTIONS, is_same, suggestion};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Frame, Node, RangeBound};
 use crate::frontend::sql::scalar;
 use crate::plan::aggregate::Function;
-use crate::plan::expr::{self, Direction, Form, Literal, Operator, Syntax, excerpt};
+use crate::plan::expr::{self, Direction, Form, Infix, Literal, Syntax, excerpt};
 use crate::value::Type;
 use crate::value::key::Order;
 
@@ -72,7 +72,7 @@ impl Binder<'_> {
         let order = spec.order_by.iter().map(|key| Ok((bind(&key.expr)?, direction(key)?)));
         let order = order.collect::<Checked<_>>()?;
         let frame = Frame::Range { start: RangeBound::Unbounded, end: RangeBound::Peers };
-        let mut window = WindowCall { column: 0, call, partition, order, frame, bounds: Vec::new() };
+        let mut window = BoundWindowCall { column: 0, call, partition, order, frame, bounds: Vec::new() };
         if let Some(frame) = &spec.window_frame {
             self.frame(frame, &mut window, place)?;
         }
@@ -86,11 +86,11 @@ impl Binder<'_> {
         let column = self.plan.new_column(kind);
         self.derive_call(column, &window.call);
         self.level().phases.insert(column, Phase::Window);
-        self.level().windows.push(WindowCall { column, ..window });
+        self.level().windows.push(BoundWindowCall { column, ..window });
         Ok(Syntax::column(column).at(place))
     }
 
-    fn window_function(&mut self, name: String, call: &Syntax) -> Checked<(Invocation, Type)> {
+    fn window_function(&mut self, name: String, call: &Syntax) -> Checked<(UnboundCall, Type)> {
         let mut arguments = plain_arguments(call)?.to_vec();
         arguments.iter().try_for_each(|argument| self.check(argument, Phase::Group, USER).map(drop))?;
         let whole = |argument: &mut Syntax, least: i64| {
@@ -133,10 +133,10 @@ impl Binder<'_> {
                 return refuse(call.place, format!("unknown window function `{}`{near}", excerpt(&name)));
             }
         };
-        Ok((Invocation { name, distinct: false, arguments, order: Vec::new() }, kind))
+        Ok((UnboundCall { name, distinct: false, arguments, order: Vec::new() }, kind))
     }
 
-    fn frame(&mut self, frame: &ast::WindowFrame, window: &mut WindowCall, place: Span) -> Checked<()> {
+    fn frame(&mut self, frame: &ast::WindowFrame, window: &mut BoundWindowCall, place: Span) -> Checked<()> {
         use WindowFrameBound::{CurrentRow, Following, Preceding};
         let (start, end) = (&frame.start_bound, frame.end_bound.as_ref().unwrap_or(&CurrentRow));
         if let (Following(None), _)
@@ -182,7 +182,7 @@ impl Binder<'_> {
         }
     }
 
-    fn bound(&mut self, bound: &WindowFrameBound, window: &mut WindowCall) -> Checked<RangeBound> {
+    fn bound(&mut self, bound: &WindowFrameBound, window: &mut BoundWindowCall) -> Checked<RangeBound> {
         let (offset, precedes) = match bound {
             WindowFrameBound::CurrentRow => return Ok(RangeBound::Peers),
             WindowFrameBound::Preceding(offset) => (offset, true),
@@ -199,7 +199,7 @@ impl Binder<'_> {
         if scalar::evaluate(&is_forward) != Some(scalar::truth(true)) {
             return refuse(offset.place, "RANGE needs a constant number or INTERVAL that is not negative");
         }
-        let operator = Operator::Arithmetic(if precedes == (*order == Order::Ascending) { "-" } else { "+" });
+        let operator = Infix::Arithmetic(if precedes == (*order == Order::Ascending) { "-" } else { "+" });
         let value = Syntax::infix(operator, key.clone(), offset);
         self.type_of(&value)?;
         window.bounds.push(value);
@@ -209,12 +209,12 @@ impl Binder<'_> {
     /// Extends `node` by the level's windows. Those that are arranged alike share an operator.
     pub(super) fn place_windows(&mut self, mut node: Node, level: &mut Level) -> Node {
         let mut windows = take(&mut level.windows);
-        node = level.provide(node, windows.iter_mut().flat_map(WindowCall::scalars_mut).map(|it| &*it));
+        node = level.provide(node, windows.iter_mut().flat_map(BoundWindowCall::scalars_mut).map(|it| &*it));
         while let Some(first) = windows.first() {
             let (partition, order) = (first.partition.clone(), first.order.clone());
             let mut computed = Computed::on(&node);
             let alike = windows.extract_if(.., |it| it.partition == partition && it.order == order);
-            let calls = alike.map(|WindowCall { column, call, mut frame, bounds, .. }| {
+            let calls = alike.map(|BoundWindowCall { column, call, mut frame, bounds, .. }| {
                 frame.columns_mut().for_each(|at| *at = computed.column(self, &bounds[*at]));
                 (column, self.place_call(&call, &mut computed), frame)
             });

@@ -11,7 +11,7 @@ use std::mem::take;
 use crate::frontend::sql::logical::{Call, Id, JoinKind, Logical, Node, Relation};
 use crate::frontend::sql::scalar;
 use crate::frontend::sql::tree::Renaming;
-use crate::plan::expr::{Operator, Syntax};
+use crate::plan::expr::{Infix, Syntax};
 
 pub(super) fn run(plan: &mut Logical) {
     plan.rewrite(rewrite);
@@ -21,7 +21,7 @@ pub(super) fn run(plan: &mut Logical) {
 fn rewrite(plan: &mut Logical, node: Node) -> Node {
     match node {
         Node::Join { kind, left, right, residual, .. } if !right.free().is_empty() => {
-            let on = residual.map_or(vec![], |it| scalar::split(it, Operator::And));
+            let on = residual.map_or(vec![], |it| scalar::split(it, Infix::And));
             let left = rewrite(plan, *left);
             join(plan, kind, left, *right, on)
         }
@@ -103,7 +103,7 @@ fn lift(node: &mut Node, parameters: &BTreeSet<Id>) -> Vec<Syntax> {
     match node {
         Node::Filter { input, condition } => {
             let mut lifted = lift(input, parameters);
-            let mut own = scalar::split(condition.clone(), Operator::And);
+            let mut own = scalar::split(condition.clone(), Infix::And);
             lifted.extend(own.extract_if(.., |it| !scalar::columns(it).is_disjoint(parameters)));
             own.extend(equal_through_parameters(&lifted, parameters, &input.column_set()));
             *node = take(&mut **input).filter(own);
@@ -244,7 +244,7 @@ impl<'a> Domain<'a> {
 
     /// Takes the parameters' values from `input` itself, if `condition` equates each with something of it.
     fn equated(&mut self, input: &mut Node, condition: &mut Syntax) -> Option<Vec<Id>> {
-        let (own, mut conditions) = (input.column_set(), scalar::split(condition.clone(), Operator::And));
+        let (own, mut conditions) = (input.column_set(), scalar::split(condition.clone(), Infix::And));
         let mut values = Vec::new();
         for &parameter in &self.parameters {
             let (test, value) = conditions.iter_mut().find_map(|test| {

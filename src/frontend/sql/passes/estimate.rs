@@ -4,7 +4,7 @@
 
 use crate::frontend::sql::logical::{Id, JoinKind, Node};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Comparison, Form, Operator, Syntax};
+use crate::plan::expr::{Comparison, Form, Infix, Syntax};
 
 pub(super) struct Estimator<'a> {
     tables: &'a [f64],
@@ -83,11 +83,11 @@ pub(super) fn bounded(rows: f64) -> f64 {
 pub(super) fn selectivity(condition: &Syntax) -> f64 {
     let operands = condition.operands.iter().map(selectivity);
     match condition.form {
-        Form::Infix(Operator::And) => operands.product(),
-        Form::Infix(Operator::Or) => 1.0 - operands.map(|share| 1.0 - share).product::<f64>(),
+        Form::Infix(Infix::And) => operands.product(),
+        Form::Infix(Infix::Or) => 1.0 - operands.map(|share| 1.0 - share).product::<f64>(),
         Form::Not => 1.0 - operands.product::<f64>(),
-        Form::Infix(Operator::Compare(Comparison::Equal)) | Form::IsNull | Form::Like { .. } => 0.1,
-        Form::Infix(Operator::Compare(Comparison::Unequal)) => 0.9,
+        Form::Infix(Infix::Compare(Comparison::Equal)) | Form::IsNull | Form::Like { .. } => 0.1,
+        Form::Infix(Infix::Compare(Comparison::Unequal)) => 0.9,
         Form::In => (0.1 * (condition.operands.len() - 1) as f64).min(0.5),
         Form::Between => 0.25,
         _ => 0.4,

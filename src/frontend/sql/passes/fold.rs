@@ -5,7 +5,7 @@ use std::mem::take;
 
 use crate::frontend::sql::logical::{Id, Logical, Node, Relation};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Form, Literal, Operator, Syntax};
+use crate::plan::expr::{Form, Infix, Literal, Syntax};
 
 pub(super) fn run(plan: &mut Logical) {
     plan.rewrite(|_, node| rewrite(node));
@@ -56,15 +56,15 @@ fn fold(syntax: &mut Syntax) {
     }
     if let Some(value) = scalar::evaluate(syntax) {
         *syntax = value;
-    } else if let Form::Infix(operator @ (Operator::And | Operator::Or)) = syntax.form {
-        let decisive = operator == Operator::Or;
+    } else if let Form::Infix(operator @ (Infix::And | Infix::Or)) = syntax.form {
+        let decisive = operator == Infix::Or;
         let mut operands: Vec<_> =
             take(&mut syntax.operands).into_iter().flat_map(|it| scalar::split(it, operator)).collect();
         operands.retain(|operand| *operand != scalar::truth(!decisive));
         let is_settled = operands.contains(&scalar::truth(decisive));
         *syntax = match operator {
             _ if is_settled => scalar::truth(decisive),
-            Operator::And => Syntax::all(operands),
+            Infix::And => Syntax::all(operands),
             _ => Syntax::any(operands),
         };
     }
@@ -72,8 +72,8 @@ fn fold(syntax: &mut Syntax) {
 
 fn negation(mut syntax: Syntax) -> Syntax {
     match syntax.form {
-        Form::Infix(Operator::And) => Syntax::any(syntax.operands.into_iter().map(Syntax::negated)),
-        Form::Infix(Operator::Or) => Syntax::all(syntax.operands.into_iter().map(Syntax::negated)),
+        Form::Infix(Infix::And) => Syntax::any(syntax.operands.into_iter().map(Syntax::negated)),
+        Form::Infix(Infix::Or) => Syntax::all(syntax.operands.into_iter().map(Syntax::negated)),
         // A bare NULL would lose its type.
         Form::Not if !scalar::columns(&syntax).is_empty() => syntax.operands.remove(0),
         _ => syntax.negated(),

@@ -6,7 +6,7 @@
 use super::require_keys::are_computable;
 use crate::frontend::sql::logical::{JoinKind, Logical, Node};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Operator, Syntax};
+use crate::plan::expr::{Infix, Syntax};
 
 pub(super) fn run(plan: &mut Logical) {
     plan.rewrite(|_, node| rewrite(node));
@@ -18,7 +18,7 @@ fn rewrite(node: Node) -> Node {
     if *kind == JoinKind::Inner {
         return node;
     }
-    let (mut conditions, mut is_guarded) = (scalar::split(on.clone(), Operator::And), false);
+    let (mut conditions, mut is_guarded) = (scalar::split(on.clone(), Infix::And), false);
     for side in [&**left, &**right] {
         let columns = side.column_set();
         let (own, others): (Vec<_>, Vec<_>) =

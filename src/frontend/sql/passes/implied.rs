@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::frontend::sql::logical::Id;
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Form, Operator, Syntax};
+use crate::plan::expr::{Form, Infix, Syntax};
 
 /// The operands of `AND`, with what all branches of an `OR` have in common taken out of it.
 pub(super) fn conjuncts(condition: Syntax) -> Vec<Syntax> {
-    scalar::split(condition, Operator::And).into_iter().flat_map(factor).collect()
+    scalar::split(condition, Infix::And).into_iter().flat_map(factor).collect()
 }
 
 fn factor(mut condition: Syntax) -> Vec<Syntax> {
     let is_never_true = |it: &Syntax| scalar::is_value(it) && *it != scalar::truth(true);
-    if condition.form == Form::Infix(Operator::Or) && condition.operands.iter().any(is_never_true) {
+    if condition.form == Form::Infix(Infix::Or) && condition.operands.iter().any(is_never_true) {
         condition.operands.retain(|operand| !is_never_true(operand));
         return conjuncts(Syntax::any(condition.operands));
     }
-    if condition.form != Form::Infix(Operator::Or) {
+    if condition.form != Form::Infix(Infix::Or) {
         return vec![condition];
     }
     let mut branches = branches(&condition);
@@ -38,12 +38,12 @@ fn factor(mut condition: Syntax) -> Vec<Syntax> {
 }
 
 fn branches(disjunction: &Syntax) -> Vec<Vec<Syntax>> {
-    disjunction.operands.iter().map(|branch| scalar::split(branch.clone(), Operator::And)).collect()
+    disjunction.operands.iter().map(|branch| scalar::split(branch.clone(), Infix::And)).collect()
 }
 
 /// What an `OR` over several tables says about `side` alone, if each of its branches says something.
 pub(super) fn of_side(condition: &Syntax, side: &BTreeSet<Id>) -> Option<Syntax> {
-    if condition.form != Form::Infix(Operator::Or) || scalar::uses_only(condition, side) {
+    if condition.form != Form::Infix(Infix::Or) || scalar::uses_only(condition, side) {
         return None;
     }
     let narrowed = branches(condition).into_iter().map(|mut branch| {
@@ -89,8 +89,8 @@ pub(super) fn across<'a>(
 pub(super) fn rejects_nulls(condition: &Syntax, columns: &BTreeSet<Id>) -> bool {
     let mut operands = condition.operands.iter();
     match condition.form {
-        Form::Infix(Operator::And) => operands.any(|it| rejects_nulls(it, columns)),
-        Form::Infix(Operator::Or) => operands.all(|it| rejects_nulls(it, columns)),
+        Form::Infix(Infix::And) => operands.any(|it| rejects_nulls(it, columns)),
+        Form::Infix(Infix::Or) => operands.all(|it| rejects_nulls(it, columns)),
         Form::Not if condition.operands[0].form == Form::IsNull => {
             is_null(&condition.operands[0].operands[0], columns)
         }
@@ -103,7 +103,7 @@ fn is_null(syntax: &Syntax, columns: &BTreeSet<Id>) -> bool {
         Form::Column(id) => columns.contains(&id),
         Form::In => syntax.operands.len() > 1 && is_null(&syntax.operands[0], columns),
         Form::Between => is_null(&syntax.operands[0], columns),
-        Form::Infix(Operator::Compare(_) | Operator::Arithmetic(_))
+        Form::Infix(Infix::Compare(_) | Infix::Arithmetic(_))
         | Form::Not
         | Form::Negate
         | Form::Like { .. }

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use crate::frontend::sql::logical::{Id, JoinKey, Logical, Node};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Form, Operator, Syntax};
+use crate::plan::expr::{Form, Infix, Syntax};
 use crate::value::Type;
 
 pub(super) fn run(plan: &mut Logical) {
@@ -16,7 +16,7 @@ fn rewrite(plan: &mut Logical, node: Node) -> Node {
     let Node::Join { left, right, keys, residual, .. } = &mut node else { return node };
     let (lefts, rights) = (left.column_set(), right.column_set());
     let (mut on_left, mut on_right) = (Vec::new(), Vec::new());
-    let mut conditions = residual.take().map_or(vec![], |it| scalar::split(it, Operator::And));
+    let mut conditions = residual.take().map_or(vec![], |it| scalar::split(it, Infix::And));
     conditions.retain(|condition| {
         let key = scalar::key(condition).and_then(|(one, other, nulls_match)| {
             let (left, right) = if scalar::uses_only(one, &lefts) { (one, other) } else { (other, one) };

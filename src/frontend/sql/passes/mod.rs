@@ -15,7 +15,7 @@ mod require_keys;
 #[cfg(test)]
 mod tests;
 
-pub(super) use self::order_joins::{Region, is_region};
+pub(super) use self::order_joins::{JoinRegion, is_region};
 use super::logical::Logical;
 use crate::plan::relational::StoredFormat;
 

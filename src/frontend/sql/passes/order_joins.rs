@@ -8,7 +8,7 @@ use super::estimate::{Estimator, bounded, selectivity};
 use super::{implied, require_keys};
 use crate::frontend::sql::logical::{Id, JoinKind, Logical, Node};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Form, Operator, Syntax};
+use crate::plan::expr::{Form, Infix, Syntax};
 use crate::value::Type;
 
 /// Ordering takes cubic time, so further joins are ordered apart.
@@ -35,7 +35,7 @@ struct Orderer<'a> {
 
 /// Joins that may be made in any order, taken apart.
 #[derive(Default)]
-pub(in crate::frontend::sql) struct Region {
+pub(in crate::frontend::sql) struct JoinRegion {
     pub inputs: Vec<Node>,
     pub conditions: Vec<Syntax>,
     /// Semi and anti joins, each with its right side and its condition.
@@ -43,7 +43,7 @@ pub(in crate::frontend::sql) struct Region {
     joins: usize,
 }
 
-impl Region {
+impl JoinRegion {
     pub fn add(&mut self, node: Node) {
         match node {
             Node::Join { kind, left, right, residual, .. } if reorders(kind) && self.joins < MOST_JOINS => {
@@ -51,8 +51,7 @@ impl Region {
                 self.add(*left);
                 if kind == JoinKind::Inner {
                     self.add(*right);
-                    self.conditions
-                        .extend(residual.into_iter().flat_map(|it| scalar::split(it, Operator::And)));
+                    self.conditions.extend(residual.into_iter().flat_map(|it| scalar::split(it, Infix::And)));
                 } else {
                     self.tests.push((kind, *right, residual));
                 }
@@ -77,7 +76,7 @@ fn reorders(kind: JoinKind) -> bool {
 }
 
 /// Some of a region's inputs, joined.
-struct Side {
+struct Subtree {
     node: Node,
     rows: f64,
     /// For each class of equal columns that it has one of, that column.
@@ -101,11 +100,11 @@ impl Orderer<'_> {
             let inputs: Vec<_> = node.inputs_mut().into_iter().map(|input| self.rewrite(input)).collect();
             return self.estimator.rows(node, &inputs);
         }
-        let mut region = Region::default();
+        let mut region = JoinRegion::default();
         region.add(take(node));
         let mut sides = Vec::new();
         for mut node in region.inputs {
-            sides.push(Side { rows: self.rewrite(&mut node), node, classes: BTreeMap::new() });
+            sides.push(Subtree { rows: self.rewrite(&mut node), node, classes: BTreeMap::new() });
         }
         if self.requires_keys && region.joins > 1 {
             let inputs = sides.iter_mut().map(|side| &mut side.node).collect();
@@ -129,14 +128,14 @@ impl Orderer<'_> {
                 None => late.push((kind, right, on)),
             }
         }
-        let Side { node: joined, rows, .. } = self.order(sides, region.conditions);
+        let Subtree { node: joined, rows, .. } = self.order(sides, region.conditions);
         *node = late
             .into_iter()
             .fold(joined, |left, (kind, right, on)| left.join(kind, right, Vec::from_iter(on)));
         rows
     }
 
-    fn order(&self, mut sides: Vec<Side>, mut conditions: Vec<Syntax>) -> Side {
+    fn order(&self, mut sides: Vec<Subtree>, mut conditions: Vec<Syntax>) -> Subtree {
         let mut equalities = Vec::new();
         conditions.retain(|condition| {
             let pair =
@@ -178,7 +177,7 @@ impl Orderer<'_> {
 }
 
 struct Graph {
-    sides: BTreeMap<usize, Side>,
+    sides: BTreeMap<usize, Subtree>,
     conditions: Vec<Condition>,
     /// How many values each class of equal columns has.
     ranges: BTreeMap<Id, f64>,
@@ -231,6 +230,6 @@ impl Graph {
         }
         on.extend(self.conditions.extract_if(.., |it| it.sides.iter().eq([&one])).map(|it| it.syntax));
         let node = left.node.join(JoinKind::Inner, right.node, on);
-        self.sides.insert(one, Side { node, rows, classes: left.classes });
+        self.sides.insert(one, Subtree { node, rows, classes: left.classes });
     }
 }

@@ -26,7 +26,7 @@ fn push(node: Node, mut conditions: Vec<Syntax>, types: &[Type]) -> Node {
         }
         Node::Join { kind, left, right, residual, .. } => {
             let on = residual.map_or(vec![], implied::conjuncts);
-            return Join { kind, left: *left, right: *right, on }.push(conditions, types);
+            return FilteredJoin { kind, left: *left, right: *right, on }.push(conditions, types);
         }
         Node::Union { columns, mut inputs } => {
             let below: Vec<_> = conditions.extract_if(.., |it| scalar::is_small(it)).collect();
@@ -70,14 +70,14 @@ fn take_on(conditions: &mut Vec<Syntax>, columns: &BTreeSet<Id>) -> Vec<Syntax> 
     conditions.extract_if(.., |condition| scalar::uses_only(condition, columns)).collect()
 }
 
-struct Join {
+struct FilteredJoin {
     kind: JoinKind,
     left: Node,
     right: Node,
     on: Vec<Syntax>,
 }
 
-impl Join {
+impl FilteredJoin {
     fn push(mut self, mut above: Vec<Syntax>, types: &[Type]) -> Node {
         if let JoinKind::Mark(mark) = self.kind {
             let tests =

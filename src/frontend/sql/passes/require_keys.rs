@@ -8,7 +8,7 @@ use std::mem::take;
 
 use crate::frontend::sql::logical::{Id, JoinKind, Node};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Operator, Syntax};
+use crate::plan::expr::{Infix, Syntax};
 
 /// `conditions` are between the `inputs`, and `tests` are semi and anti joins of them. Tells whether each key belongs to
 /// one input. One that uses several is computed for the rows that the joins before it give.
@@ -17,7 +17,7 @@ pub(super) fn run(
     conditions: &[Syntax],
     tests: &[(JoinKind, Node, Option<Syntax>)],
 ) -> bool {
-    let tested = tests.iter().flat_map(|(.., on)| on.clone()).flat_map(|on| scalar::split(on, Operator::And));
+    let tested = tests.iter().flat_map(|(.., on)| on.clone()).flat_map(|on| scalar::split(on, Infix::And));
     // All rows of a test's right side get to it, in any order.
     let is_of_test =
         |key: &Syntax| tests.iter().any(|(_, right, _)| scalar::uses_only(key, &right.column_set()));

@@ -8,10 +8,10 @@ use sqlparser::tokenizer::Span;
 
 use super::{Signature, Tables, hash};
 use crate::frontend::sql::logical::{Attribute, Id, JoinKind, Logical, Node};
-use crate::frontend::sql::passes::{Region, is_region};
+use crate::frontend::sql::passes::{JoinRegion, is_region};
 use crate::frontend::sql::scalar;
 use crate::frontend::sql::tree::Renaming;
-use crate::plan::expr::{Operator, Syntax};
+use crate::plan::expr::{Infix, Syntax};
 use crate::value::Type;
 
 /// Its scans have all their columns, and its projections drop none. Columns are numbered from 0, as they arise.
@@ -69,7 +69,7 @@ impl Canonical {
     }
 
     fn region(&mut self, node: Node, plan: &Logical, tables: &Tables) {
-        let mut region = Region::default();
+        let mut region = JoinRegion::default();
         region.add(node);
         let of = |node| Self::of(node, plan, tables);
         let mut inputs = Vec::from_iter(region.inputs.into_iter().map(of));
@@ -166,7 +166,7 @@ impl Canonical {
 }
 
 fn sorted(condition: Syntax) -> Syntax {
-    let mut conditions = scalar::split(condition, Operator::And);
+    let mut conditions = scalar::split(condition, Infix::And);
     for equality in conditions.iter_mut().filter(|condition| scalar::key(condition).is_some()) {
         equality.operands.sort_by_cached_key(Syntax::to_string);
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use sqlparser::tokenizer::Span;
 
-use super::stream::{Path, Slots, Stream, read_by, slots_of};
+use super::stream::{Slots, Stream, StreamPath, read_by, slots_of};
 use crate::frontend::sql::logical::{Id, Logical};
 use crate::frontend::sql::options::Options;
 use crate::frontend::sql::scalar;
@@ -25,7 +25,7 @@ pub(super) struct Builder<'a> {
     /// For each column, its type and a name for people.
     pub columns: Vec<Column>,
     /// `None` where another stage has taken one over.
-    pub drafts: Vec<Option<Draft>>,
+    pub drafts: Vec<Option<StageDraft>>,
     /// The drafts, in the order in which they run.
     pub order: Vec<usize>,
     pub shared: HashMap<usize, Stream>,
@@ -39,7 +39,7 @@ pub(super) struct Builder<'a> {
     pub uses_file_name: bool,
 }
 
-pub(super) struct Draft {
+pub(super) struct StageDraft {
     pub shuffle: Shuffle,
     /// Whether more than one route may lead from it.
     pub is_shared: bool,
@@ -121,7 +121,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The slot of an expression's value, which is computed unless it is a column.
-    pub fn slot(&self, path: &mut Path, syntax: &Syntax) -> Result<usize, String> {
+    pub fn slot(&self, path: &mut StreamPath, syntax: &Syntax) -> Result<usize, String> {
         Ok(match syntax.form {
             Form::Column(id) => path.slots[&id],
             _ => path.steps.make(Step::Compute(self.scalar(syntax, &path.slots)?)),
@@ -153,14 +153,14 @@ impl<'a> Builder<'a> {
         let (key, columns) =
             (path.steps.reads[..key_width].to_vec(), ids.iter().map(|id| self.columns[*id].clone()));
         let shuffle = Shuffle::new(title, key, operator, columns.collect());
-        self.drafts[place] = Some(Draft { shuffle, is_shared: false });
+        self.drafts[place] = Some(StageDraft { shuffle, is_shared: false });
         self.order.push(place);
         Stream(vec![path])
     }
 
-    pub fn path_from(&self, place: usize, columns: &[Id]) -> Path {
+    pub fn path_from(&self, place: usize, columns: &[Id]) -> StreamPath {
         let reads = columns.iter().map(|id| Encoding::plain(self.columns[*id].kind)).collect();
-        Path::new(Source::Stage(place), reads, slots_of(columns))
+        StreamPath::new(Source::Stage(place), reads, slots_of(columns))
     }
 
     /// Notes that the stream will be read more than once.
@@ -176,7 +176,7 @@ impl<'a> Builder<'a> {
 
     /// The stage that all of a stream comes from, and its place, if nothing else does.
     pub fn sole_source(&self, stream: &Stream) -> Option<(usize, &Shuffle)> {
-        let [Path { source: Source::Stage(place), .. }] = stream.0[..] else { return None };
+        let [StreamPath { source: Source::Stage(place), .. }] = stream.0[..] else { return None };
         self.drafts[place].as_ref().filter(|draft| !draft.is_shared).map(|draft| (place, &draft.shuffle))
     }
 

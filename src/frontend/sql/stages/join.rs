@@ -11,7 +11,7 @@ use crate::plan::relational::{Join, JoinKind, Operator, Side};
 /// A stage with more sides than this is not taken over, since all of them share one reducer's memory.
 const MOST_SIDES: usize = 8;
 
-pub(super) struct Input {
+pub(super) struct JoinStream {
     pub stream: Stream,
     /// Those that the residual or the join's result needs.
     pub columns: Vec<Id>,
@@ -22,7 +22,7 @@ pub(super) struct Input {
 pub(super) fn join(
     builder: &mut Builder,
     logical_kind: logical::JoinKind,
-    [mut left, mut right]: [Input; 2],
+    [mut left, mut right]: [JoinStream; 2],
     keys: &[JoinKey],
     residual: Option<&Syntax>,
 ) -> Result<Stream, String> {
@@ -105,12 +105,12 @@ fn keyed_by(builder: &Builder, stream: &Stream, key: &[Id]) -> Option<usize> {
 
 fn operator(
     builder: &mut Builder,
-    input: Input,
+    input: JoinStream,
     key: &[Id],
     required: Vec<usize>,
     titles: &mut Vec<String>,
 ) -> Operator {
-    let Input { mut stream, columns, .. } = input;
+    let JoinStream { mut stream, columns, .. } = input;
     let columns = builder.plain(columns);
     let Some(place) = keyed_by(builder, &stream, key) else {
         let side = stream.into_side(&builder.plain(key.iter().copied()), &columns);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::builder::Builder;
-use super::stream::{Ids, Path, Slots, Stream, read_by};
+use super::stream::{Ids, Slots, Stream, StreamPath, read_by};
 use super::{aggregate, join, order, recursion, window};
 use crate::frontend::sql::logical::{Attribute, Id, Node, Relation};
 use crate::plan::expr::{self, Form, Syntax};
@@ -94,7 +94,7 @@ fn cut_for(
                 let columns = Vec::from_iter(node.columns().into_iter().filter(|id| used.contains(id)));
                 let is_unique = node.is_unique_by(&keys);
                 let stream = cut(builder, node, &columns.iter().copied().chain(keys).collect())?;
-                Ok::<_, String>(join::Input { stream, columns, is_unique })
+                Ok::<_, String>(join::JoinStream { stream, columns, is_unique })
             };
             let left = input(left, keys.iter().map(|key| key.left).collect())?;
             let right = input(right, keys.iter().map(|key| key.right).collect())?;
@@ -146,7 +146,7 @@ fn scan(builder: &mut Builder, table: usize, columns: &[(Id, Attribute)], needed
     let is_node = reading.picks.is_some();
     let built_in = std::iter::repeat_n(Type::Text, if is_node { 0 } else { TABLE_FIELDS });
     let kinds = built_in.chain(fields.iter().map(|field| field.kind));
-    let mut path = Path::new(Source::Table(table), kinds.map(Encoding::plain).collect(), slots);
+    let mut path = StreamPath::new(Source::Table(table), kinds.map(Encoding::plain).collect(), slots);
     path.steps.reads_faults = is_node;
     Stream(vec![path])
 }

@@ -13,17 +13,17 @@ pub(super) type Slots = HashMap<Id, usize>;
 
 /// The rows of all its paths.
 #[derive(Clone, Default)]
-pub(super) struct Stream(pub Vec<Path>);
+pub(super) struct Stream(pub Vec<StreamPath>);
 
 #[derive(Clone)]
-pub(super) struct Path {
+pub(super) struct StreamPath {
     pub source: Source,
     /// They give nothing yet.
     pub steps: Steps,
     pub slots: Slots,
 }
 
-impl Path {
+impl StreamPath {
     pub fn new(source: Source, reads: Vec<Encoding>, slots: Slots) -> Self {
         Self { source, steps: Steps { reads, ..Steps::default() }, slots }
     }
@@ -47,7 +47,7 @@ impl Stream {
 
     pub fn into_side(self, key: &[(Id, Encoding)], columns: &[(Id, Encoding)]) -> Side {
         let all = [key, columns].concat();
-        let route = |path: Path| Route { source: path.source, steps: path.giving(&all) };
+        let route = |path: StreamPath| Route { source: path.source, steps: path.giving(&all) };
         Side {
             routes: self.0.into_iter().map(route).collect(),
             columns: encodings(columns),

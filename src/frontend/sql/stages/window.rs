@@ -39,12 +39,12 @@ pub(super) fn window(
     }
     builder.share(&stream);
     let results = columns.iter().copied().chain(calls.iter().map(|it| it.0));
-    let left = join::Input {
+    let left = join::JoinStream {
         stream: by_position(builder, stream.clone(), sorting, &calls, filter)?,
         columns: results.filter(|id| needed.contains(id)).collect(),
         is_unique: false,
     };
-    let right = join::Input {
+    let right = join::JoinStream {
         stream: aggregate::group(
             builder,
             stream,
@@ -135,11 +135,11 @@ fn plan(builder: &Builder, call: &Call, frame: &logical::Frame, slots: &Slots) -
 fn highest_rank(condition: &Syntax, ranks: &Calls) -> Option<u64> {
     let is_rank = |syntax: &Syntax| ranks.iter().any(|rank| syntax.form == Form::Column(rank.0));
     let (rank, bound) = match (&condition.form, &*condition.operands) {
-        (Form::Infix(expr::Operator::And), all) => {
+        (Form::Infix(expr::Infix::And), all) => {
             return all.iter().filter_map(|it| highest_rank(it, ranks)).min();
         }
         (Form::Between, [rank, _, bound]) => (rank, bound),
-        (Form::Infix(expr::Operator::Compare(comparison)), [left, right]) => match comparison {
+        (Form::Infix(expr::Infix::Compare(comparison)), [left, right]) => match comparison {
             Comparison::Less | Comparison::AtMost | Comparison::Equal => (left, right),
             Comparison::Greater | Comparison::AtLeast => (right, left),
             _ => return None,

@@ -10,7 +10,7 @@ use super::names::{self, Names};
 use super::options::{PlanOptions, Reduce};
 use super::sorting::Sorting;
 use crate::plan::aggregate::Function;
-use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
+use crate::plan::expr::{Expr, Item, NameScope, Reference, Slot, Syntax};
 use crate::plan::relational::{JoinKind, Number, Scalar};
 use crate::value::{Column, Type, Variety};
 
@@ -299,7 +299,7 @@ impl<'a> Grouped<'a> {
     }
 }
 
-impl Scope for Grouped<'_> {
+impl NameScope for Grouped<'_> {
     fn variety(&self, slot: usize) -> Variety {
         self.varieties[&slot]
     }

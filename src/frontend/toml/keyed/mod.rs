@@ -26,6 +26,6 @@ mod warnings;
 
 pub(crate) use error::PlanError;
 pub(crate) use options::{JoinOptions, PlanOptions, Reduce, ScriptOptions};
-pub(crate) use planner::{Planned, plan};
+pub(crate) use planner::{PlannedKeys, plan};
 
 pub(crate) use crate::plan::relational::JoinKind;

@@ -9,7 +9,7 @@ use super::column::{KeyColumn, Leaf, Term};
 use crate::format::Reading;
 use crate::plan::aggregate::Function;
 use crate::plan::expr;
-use crate::plan::expr::{Expr, Item, Reference, Scope, Slot, Syntax};
+use crate::plan::expr::{Expr, Item, NameScope, Reference, Slot, Syntax};
 use crate::plan::relational::{Encoding, Number, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 use crate::suggest;
 use crate::value::{Type, Variety};
@@ -164,7 +164,7 @@ impl Names {
     }
 }
 
-impl Scope for &Names {
+impl NameScope for &Names {
     fn variety(&self, slot: usize) -> Variety {
         let field = slot.checked_sub(TABLE_FIELDS).and_then(|index| self.reading.fields().get(index));
         field.map_or(Variety::Plain, |field| field.variety)

@@ -10,13 +10,13 @@ use super::options::{PlanOptions, Reduce};
 use super::sorting::Sorting;
 use super::stage::KeyedPlan;
 use super::{meaning, warnings};
-use crate::exec::relational::{Description, Query};
+use crate::exec::relational::{Description, RelationalProgram};
 use crate::format::{Delimited, Headed, Reading, Upstream};
 use crate::plan::aggregate::Function;
 use crate::plan::relational::Plan;
 use crate::plan::{Parts, Program};
 
-pub(crate) struct Planned {
+pub(crate) struct PlannedKeys {
     pub program: Arc<dyn Program>,
     pub parts: Parts,
     pub format: Delimited,
@@ -25,7 +25,7 @@ pub(crate) struct Planned {
     pub upstream: Upstream,
 }
 
-pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Planned, PlanError> {
+pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<PlannedKeys, PlanError> {
     let mut own_names = Names::new(reading.clone());
     let mapping = Mapping::new(options, &mut own_names)?;
     let other_reading = options.join.as_ref().and_then(|join| join.reading.clone());
@@ -65,8 +65,8 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         format: <_>::default(),
     };
     let parts = if is_numbered { Parts::Numbered } else { Parts::Range }(options.parts());
-    Ok(Planned {
-        program: Arc::new(Query::new(plan, &readings, description)),
+    Ok(PlannedKeys {
+        program: Arc::new(RelationalProgram::new(plan, &readings, description)),
         parts,
         format,
         header,

@@ -65,11 +65,11 @@ fn typed_reading() -> Reading {
 /// The same rows as another job would send them.
 fn typed(lines: &str, weight: i64) -> Chunk {
     let mut rows = Vec::new();
-    let mut put =
-        |row: &crate::format::Row| tuples::put(&mut rows, &[0, 1, 2, 3, 4].map(|at| row.field(at)), weight);
-    reading()
-        .for_each_row(&Chunk::of_lines(lines.into(), 1), |row| Ok(row.ok().map_or((), &mut put)))
-        .unwrap();
+    let read = reading().for_each_row(&Chunk::of_lines(lines.into(), 1), |row| {
+        row.iter().for_each(|row| tuples::put(&mut rows, &[0, 1, 2, 3, 4].map(|at| row.field(at)), weight));
+        Ok(())
+    });
+    read.unwrap();
     Chunk::of_tuples(rows)
 }
 

@@ -6,16 +6,16 @@ pub(super) mod variety;
 use self::typing::{Checker, Typed};
 use super::eval::Node;
 use super::functions::pattern::{Grammar, Pattern};
-use super::functions::{self, Function};
+use super::functions::{self, ScalarFunction};
 use super::functions::{cast, printf, text};
 use super::syntax::literal::Literal;
 use super::syntax::spelling::{TO_CLOCK, TO_INSTANT, written};
-use super::syntax::{Comparison, Form, Mistake, Operator, Syntax};
-use super::{Scope, excerpt};
+use super::syntax::{Comparison, Form, Infix, Mistake, Syntax};
+use super::{NameScope, excerpt};
 use crate::value::Type;
 
 pub(crate) struct Compiler<'s> {
-    pub scope: &'s mut dyn Scope,
+    pub scope: &'s mut dyn NameScope,
     pub max_text: usize,
 }
 
@@ -60,9 +60,9 @@ impl Compiler<'_> {
             }
             Form::Literal(ref literal) => return Ok((Node::Literal(literal.clone()), literal.kind())),
             Form::Call { ref name, .. } => return self.call(name, operands),
-            Form::Infix(Operator::Arithmetic(symbol)) => return self.apply(symbol, operands),
+            Form::Infix(Infix::Arithmetic(symbol)) => return self.apply(symbol, operands),
             Form::Negate => return self.apply("-", operands),
-            Form::Infix(Operator::Concat) => return self.variadic(text::concat, self.texts(operands)?),
+            Form::Infix(Infix::Concat) => return self.variadic(text::concat, self.texts(operands)?),
             Form::Cast { to, or_null } => {
                 return Ok((check.cast(operands.remove(0), to, or_null)?, Some(to)));
             }
@@ -71,14 +71,14 @@ impl Compiler<'_> {
                 return Ok((Node::Rescale { operand, precision, scale, or_null }, Some(Type::Decimal)));
             }
             Form::Case { subject } => return self.case(subject, operands),
-            Form::Infix(Operator::Compare(comparison)) => match array(check.comparable(operands)?) {
+            Form::Infix(Infix::Compare(comparison)) => match array(check.comparable(operands)?) {
                 [left, Node::Literal(Literal::Int(right))] => {
                     Node::CompareInt(comparison, Box::new(left), right)
                 }
                 sides => Node::Compare(comparison, Box::new(sides)),
             },
-            Form::Infix(operator @ (Operator::And | Operator::Or)) => Node::Logic {
-                decisive: operator == Operator::Or,
+            Form::Infix(operator @ (Infix::And | Infix::Or)) => Node::Logic {
+                decisive: operator == Infix::Or,
                 operands: check.all(operands, Type::Bool, operator.symbol())?,
             },
             Form::Not => Node::Not(Box::new(check.require(operands.remove(0), Type::Bool, "NOT")?)),
@@ -188,7 +188,7 @@ impl Compiler<'_> {
 
     /// Blames an argument of the row that comes nearest: with the fewest misfits, then the fewest that no cast mends.
     fn misapplied(&self, name: &str, arguments: &[Typed]) -> String {
-        let misfits = |function: &Function| {
+        let misfits = |function: &ScalarFunction| {
             let pairs = arguments.iter().zip(function.parameters.iter().map(|it| it.kind));
             pairs.filter(|(argument, kind)| !argument.suits(*kind)).collect::<Vec<_>>()
         };

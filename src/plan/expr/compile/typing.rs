@@ -4,7 +4,7 @@ use crate::plan::expr::eval::Node;
 use crate::plan::expr::functions::cast;
 use crate::plan::expr::syntax::literal::Literal;
 use crate::plan::expr::syntax::{Form, Syntax};
-use crate::plan::expr::{Scope, excerpt};
+use crate::plan::expr::{NameScope, excerpt};
 use crate::value::{Type, Variety};
 
 /// The type that values of both take when they are compared or mixed.
@@ -28,7 +28,7 @@ pub(crate) struct Typed<'s> {
 
 /// Brings operands to the types that their users need.
 #[derive(Clone, Copy)]
-pub(crate) struct Checker<'s>(pub &'s dyn Scope);
+pub(crate) struct Checker<'s>(pub &'s dyn NameScope);
 
 impl Typed<'_> {
     /// Whether it can be taken as a `kind` without a `CAST`.

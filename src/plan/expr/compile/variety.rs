@@ -3,7 +3,7 @@
 use super::typing::Typed;
 use crate::plan::expr::syntax::literal::has_offset;
 use crate::plan::expr::syntax::spelling::{TO_CLOCK, TO_INSTANT};
-use crate::plan::expr::syntax::{Form, Operator, Syntax};
+use crate::plan::expr::syntax::{Form, Infix, Syntax};
 use crate::value::{Type, Variety};
 
 /// What `timezone` does to a `time` of this variety.
@@ -32,7 +32,7 @@ pub(crate) fn by_type(syntax: &Syntax, operands: &[Typed]) -> impl Fn(Option<Typ
     };
     let decimal = match syntax.form {
         Form::Rescale { precision, scale, .. } => Variety::Fixed { precision, scale },
-        Form::Infix(Operator::Arithmetic("/" | "//")) => Variety::Quotient,
+        Form::Infix(Infix::Arithmetic("/" | "//")) => Variety::Quotient,
         Form::Cast { .. } => Variety::Plain,
         _ if chosen.is_some() => of_kinds(&[Type::Int, Type::Decimal]),
         _ => of_kinds(&[Type::Decimal]).computed(),

@@ -11,10 +11,10 @@ use bumpalo::Bump;
 use super::functions::cast;
 use super::functions::pattern::Pattern;
 use super::functions::text::Room;
-use super::functions::{Function, Kernel, MAX_PARAMETERS};
+use super::functions::{Kernel, MAX_PARAMETERS, ScalarFunction};
 use super::syntax::Comparison;
 use super::syntax::literal::Literal;
-use super::{Fault, Outcome, Slots};
+use super::{Evaluated, Fault, Slots};
 use crate::value::{Type, Value};
 
 /// A longer constant text is computed for each row, so that no plan is large.
@@ -31,7 +31,7 @@ pub(crate) enum Node {
         or_null: bool,
     },
     Apply {
-        function: &'static Function,
+        function: &'static ScalarFunction,
         arguments: Vec<Node>,
         max_text: usize,
     },
@@ -41,7 +41,7 @@ pub(crate) enum Node {
         scale: u8,
         or_null: bool,
     },
-    /// Unlike a [`Function`]'s, its kernel is given NULLs too.
+    /// Unlike a [`ScalarFunction`]'s, its kernel is given NULLs too.
     Variadic {
         apply: Kernel,
         arguments: Vec<Node>,
@@ -124,7 +124,7 @@ impl Node {
 
     /// Leaves are read in place, with no call.
     #[inline(always)]
-    pub fn value<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
+    pub fn value<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Evaluated<'a> {
         match self {
             Self::Slot(index) => match slots.get(*index) {
                 Value::Null if let Some(cause) = slots.fault(*index) => Err(Fault::new(cause)),
@@ -167,7 +167,7 @@ impl Node {
         Ok(truth == Some(wanted))
     }
 
-    fn compute<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
+    fn compute<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Evaluated<'a> {
         match self {
             Self::Cast { operand, to, or_null } => {
                 cast::cast(operand.value(slots, arena)?, *to, *or_null, arena)
@@ -198,7 +198,7 @@ impl Node {
 
     /// Kept apart so that the nodes above do not pay for its stack frame.
     #[inline(never)]
-    fn compute_rarer<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Outcome<'a> {
+    fn compute_rarer<'a>(&'a self, slots: &impl Slots<'a>, arena: &'a Bump) -> Evaluated<'a> {
         let value = |node: &'a Node| node.value(slots, arena);
         match self {
             Self::Apply { function, arguments, max_text } => {
@@ -307,7 +307,7 @@ impl Node {
 
 /// The operands of a node that is NULL if either is. Where failures are forgiven, so is one beside a NULL.
 #[inline(always)]
-fn pair<'a>(left: Outcome<'a>, right: Outcome<'a>, forgives: bool) -> Result<[Value<'a>; 2], Fault> {
+fn pair<'a>(left: Evaluated<'a>, right: Evaluated<'a>, forgives: bool) -> Result<[Value<'a>; 2], Fault> {
     match (left, right) {
         (Ok(left), Ok(right)) => Ok([left, right]),
         (Ok(Value::Null), _) | (_, Ok(Value::Null)) if forgives => Ok([Value::Null; 2]),
@@ -320,7 +320,7 @@ fn pair<'a>(left: Outcome<'a>, right: Outcome<'a>, forgives: bool) -> Result<[Va
 fn fill<'a>(
     values: &mut [Value<'a>],
     nodes: &'a [Node],
-    value: impl Fn(&'a Node) -> Outcome<'a>,
+    value: impl Fn(&'a Node) -> Evaluated<'a>,
 ) -> Result<(), Fault> {
     let mut failed = None;
     for (place, node) in values.iter_mut().zip(nodes) {

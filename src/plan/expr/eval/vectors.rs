@@ -106,19 +106,19 @@ fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Truths<'a> {
         }
         _ => None,
     };
-    let truth = |row: &Row<'_, 'a>| Some(node.truth(row, block.arena).ok()?.map_or(UNKNOWN, of_bool));
+    let truth = |row: &RowAt<'_, 'a>| Some(node.truth(row, block.arena).ok()?.map_or(UNKNOWN, of_bool));
     quick().or_else(|| each_row(block, truth))
 }
 
 /// One row of a block.
-struct Row<'r, 'a> {
+struct RowAt<'r, 'a> {
     block: &'r Block<'a>,
     index: usize,
     /// Set once a column is asked for that the block lacks.
     is_lacking: Cell<bool>,
 }
 
-impl<'a> Slots<'a> for Row<'_, 'a> {
+impl<'a> Slots<'a> for RowAt<'_, 'a> {
     #[inline]
     fn get(&self, slot: usize) -> Value<'a> {
         let Some(Some(column)) = self.block.columns.get(slot) else {
@@ -129,9 +129,9 @@ impl<'a> Slots<'a> for Row<'_, 'a> {
     }
 }
 
-fn each_row<'a, T>(block: &Block<'a>, compute: impl Fn(&Row<'_, 'a>) -> Option<T>) -> Option<&'a mut [T]> {
+fn each_row<'a, T>(block: &Block<'a>, compute: impl Fn(&RowAt<'_, 'a>) -> Option<T>) -> Option<&'a mut [T]> {
     let one = |index| {
-        let row = Row { block, index, is_lacking: Cell::new(false) };
+        let row = RowAt { block, index, is_lacking: Cell::new(false) };
         let is_sound = || !row.is_lacking.get() && block.arena.allocated_bytes() < MOST_BYTES;
         compute(&row).filter(|_| is_sound()).ok_or(())
     };

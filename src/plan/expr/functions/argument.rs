@@ -8,7 +8,7 @@ use super::{interval, json, strftime};
 use crate::plan::expr::{Fault, quoted};
 use crate::value::{self, Type, Value};
 
-pub(crate) trait Argument {
+pub(crate) trait ParameterType {
     const KIND: Type;
     type Taken<'a>;
 
@@ -20,7 +20,7 @@ macro_rules! arguments {
     ($($name:ident: $kind:ident($value:ident) -> $taken:ty = $body:expr;)*) => {$(
         pub(crate) struct $name;
 
-        impl Argument for $name {
+        impl ParameterType for $name {
             const KIND: Type = Type::$kind;
             type Taken<'a> = $taken;
 
@@ -43,7 +43,7 @@ arguments! {
     Interval: Interval(it) -> value::Interval = it;
     Unit: Text(name) -> interval::Unit = unit(name)?;
     Zone: Text(name) -> TimeZone = zone(name)?;
-    Format: Text(pattern) -> strftime::Format = strftime::Format::new(pattern)?;
+    Format: Text(pattern) -> strftime::TimeFormat = strftime::TimeFormat::new(pattern)?;
     Path: Text(path) -> json::Path<'a> = json::Path::new(path)?;
 }
 

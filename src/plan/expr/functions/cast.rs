@@ -6,7 +6,7 @@ use bumpalo::Bump;
 
 use super::{interval, number};
 use crate::format::plain_value;
-use crate::plan::expr::{Fault, Outcome, quoted};
+use crate::plan::expr::{Evaluated, Fault, quoted};
 use crate::value::{Timestamp, Type, Value, float};
 
 pub(crate) fn exists(from: Type, to: Type) -> bool {
@@ -27,7 +27,7 @@ pub(crate) fn read(text: &[u8], kind: Type) -> Option<Value<'_>> {
 
 /// Reads the usual int in place.
 #[inline(always)]
-pub(crate) fn cast<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Outcome<'a> {
+pub(crate) fn cast<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Evaluated<'a> {
     if let (Value::Text(digits), Type::Int) = (value, to)
         && (1..=18).contains(&digits.len())
         && digits.iter().all(u8::is_ascii_digit)
@@ -38,7 +38,7 @@ pub(crate) fn cast<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bum
 }
 
 #[inline(never)]
-fn cast_any<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Outcome<'a> {
+fn cast_any<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Evaluated<'a> {
     convert(value, to, arena).or(or_null.then_some(Value::Null)).ok_or_else(|| {
         let text = quoted(printed(value, arena));
         Fault::new(format!("cannot CAST {text} to {to}; TRY_CAST gives NULL instead"))
@@ -83,7 +83,7 @@ pub(crate) fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
 }
 
 /// Rounds a decimal to `scale` places, and checks that it then has at most `precision` digits.
-pub(crate) fn rescale(value: Value, precision: u8, scale: u8, or_null: bool) -> Outcome<'static> {
+pub(crate) fn rescale(value: Value, precision: u8, scale: u8, or_null: bool) -> Evaluated<'static> {
     let Value::Decimal(decimal) = value else { return Ok(Value::Null) };
     let rounded = number::round(decimal, scale.into())?;
     match rounded.trunc().mantissa().abs() < 10i128.pow((precision - scale).into()) {

@@ -76,7 +76,7 @@ struct Compiled {
 
 /// As the limit nears, patterns go without the parts that make them quick, which are most of their size.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Room {
+enum Headroom {
     Ample,
     /// For no table that finds groups in one pass.
     Tight,
@@ -87,12 +87,12 @@ enum Room {
 /// One thread's, by each pattern's id.
 #[derive(Default)]
 struct Scratches {
-    each: HashMap<usize, Box<Scratch>>,
+    each: HashMap<usize, Box<SearchCache>>,
     bytes: usize,
 }
 
 /// What searches write to, and learn in.
-struct Scratch {
+struct SearchCache {
     cache: meta::Cache,
     groups: Captures,
     bytes: usize,
@@ -110,9 +110,9 @@ impl Matcher {
             return Ok(Self { compiled, for_thread });
         }
         let room = match 8 * HELD.load(Relaxed) / limit {
-            0 => Room::Ample,
-            1..3 => Room::Tight,
-            _ => Room::Scarce,
+            0 => Headroom::Ample,
+            1..3 => Headroom::Tight,
+            _ => Headroom::Scarce,
         };
         let mut compiled = Compiled::new(source, any_case, room)?;
         compiled.held = compiled.bytes();
@@ -131,7 +131,7 @@ impl Matcher {
 
     /// For one that a row has given. Its user bounds how many it keeps.
     pub fn computed(source: &str, any_case: bool, limits: PatternLimits) -> Result<Self, String> {
-        let compiled = Compiled::new(source, any_case, Room::Ample)?.into();
+        let compiled = Compiled::new(source, any_case, Headroom::Ample)?.into();
         Ok(Self { compiled, for_thread: limits.for_thread })
     }
 
@@ -169,21 +169,21 @@ impl Matcher {
 
     /// Shows the groups of the first match from `at` on to `look`, which may not search.
     pub fn with_groups<'a, T>(&self, text: &'a [u8], at: usize, look: impl FnOnce(Groups<'_, 'a>) -> T) -> T {
-        self.with_scratch(|Scratch { cache, groups, .. }| {
+        self.with_scratch(|SearchCache { cache, groups, .. }| {
             self.compiled.engine.search_captures_with(cache, &Input::new(text).range(at..), groups);
             look(Groups(groups, text))
         })
     }
 
-    fn with_scratch<T>(&self, search: impl FnOnce(&mut Scratch) -> T) -> T {
+    fn with_scratch<T>(&self, search: impl FnOnce(&mut SearchCache) -> T) -> T {
         let Compiled { engine, id, .. } = &*self.compiled;
         SCRATCH.with_borrow_mut(|all| {
             let fresh =
-                || Scratch { cache: engine.create_cache(), groups: engine.create_captures(), bytes: 0 };
+                || SearchCache { cache: engine.create_cache(), groups: engine.create_captures(), bytes: 0 };
             let scratch = all.each.entry(*id).or_insert_with(|| Box::new(fresh()));
             let found = search(scratch);
             // The engine counts what its tables hold, and they grow by doubling.
-            let bytes = size_of::<Scratch>() + scratch.cache.memory_usage() / 2 * 3;
+            let bytes = size_of::<SearchCache>() + scratch.cache.memory_usage() / 2 * 3;
             if bytes != scratch.bytes {
                 all.bytes = all.bytes + bytes - std::mem::replace(&mut scratch.bytes, bytes);
                 all.trim(*id, self.for_thread);
@@ -207,11 +207,13 @@ impl Scratches {
 }
 
 impl Compiled {
-    fn new(source: &str, any_case: bool, room: Room) -> Result<Self, String> {
+    fn new(source: &str, any_case: bool, room: Headroom) -> Result<Self, String> {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(0);
         let config = meta::Config::new().utf8_empty(false).nfa_size_limit(Some(MAX_COMPILED));
         let engine = meta::Regex::builder()
-            .configure(config.onepass(room == Room::Ample).hybrid(room != Room::Scarce).pool_capacity(1))
+            .configure(
+                config.onepass(room == Headroom::Ample).hybrid(room != Headroom::Scarce).pool_capacity(1),
+            )
             .syntax(syntax::Config::new().utf8(false).case_insensitive(any_case))
             .build(source);
         let engine = engine.map_err(|error| {

@@ -14,22 +14,22 @@ pub(super) mod text;
 
 use memchr::memmem;
 
-use self::argument::Argument;
+use self::argument::ParameterType;
 use self::calendar::{at, days_after, short};
 use self::interval::{Unit, negate};
 use self::json::Path;
 use self::text::{End, Room};
-use super::{Fault, Outcome, excerpt};
+use super::{Evaluated, Fault, excerpt};
 use crate::suggest;
 use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::value::{Interval, Type, Value};
 
 pub(crate) const MAX_PARAMETERS: usize = 3;
 
-pub(crate) type Kernel = for<'a> fn(&[Value<'a>], Room<'a>) -> Outcome<'a>;
+pub(crate) type Kernel = for<'a> fn(&[Value<'a>], Room<'a>) -> Evaluated<'a>;
 
 /// One function for one list of argument types. It gives NULL if any argument is NULL.
-pub(crate) struct Function {
+pub(crate) struct ScalarFunction {
     pub name: &'static str,
     pub parameters: &'static [Parameter],
     pub result: Type,
@@ -45,7 +45,7 @@ pub(crate) struct Parameter {
 /// Writes each row's types once, for both the type checker and the unpacking of values.
 macro_rules! functions {
     ($($name:literal ($($argument:ident: $kind:ident),* $(; $room:ident)?) -> $result:ident = $body:expr;)*) => {
-        &[$(Function {
+        &[$(ScalarFunction {
             name: $name,
             parameters: &[$(Parameter {
                 kind: argument::$kind::KIND,
@@ -63,7 +63,7 @@ macro_rules! functions {
 }
 
 /// The first row that fits is used, so each type comes before those that it can stand in for.
-static FUNCTIONS: &[Function] = functions! {
+static FUNCTIONS: &[ScalarFunction] = functions! {
     "+"(a: Int, b: Int) -> Int = number::int(a.checked_add(b))?;
     "-"(a: Int, b: Int) -> Int = number::int(a.checked_sub(b))?;
     "*"(a: Int, b: Int) -> Int = number::int(a.checked_mul(b))?;
@@ -264,7 +264,7 @@ const ELSEWHERE: [(&str, &str); 6] = [
     ("mod", "%"),
 ];
 
-pub(crate) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'static Function> {
+pub(crate) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'static ScalarFunction> {
     FUNCTIONS.iter().filter(move |function| function.name == name && function.parameters.len() == arguments)
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::matcher::{Groups, Matcher, PatternLimits};
 use super::text::Room;
-use crate::plan::expr::{Fault, Outcome};
+use crate::plan::expr::{Evaluated, Fault};
 use crate::value::Value;
 
 /// The engine limits a compiled pattern, but takes memory in proportion to the source before that.
@@ -55,7 +55,7 @@ impl Pattern {
     }
 
     /// What a group matched at the first match; empty if nothing.
-    pub fn extract<'a>(&self, text: &'a [u8], source: &[u8], group: i64) -> Outcome<'a> {
+    pub fn extract<'a>(&self, text: &'a [u8], source: &[u8], group: i64) -> Evaluated<'a> {
         let found = self.with_regex(source, |regex| match group_index(regex, group)? {
             0 => Ok(regex.matches(text).next().map(|(_, found)| &text[found])),
             group => Ok(regex.with_groups(text, 0, |groups| groups.get(group))),
@@ -64,7 +64,7 @@ impl Pattern {
     }
 
     /// Replaces the first match, or `all`. In `with`, `\1` is what group 1 matched and `\\` is a backslash.
-    pub fn replace<'a>(&self, [text, source, with]: [&[u8]; 3], all: bool, room: Room<'a>) -> Outcome<'a> {
+    pub fn replace<'a>(&self, [text, source, with]: [&[u8]; 3], all: bool, room: Room<'a>) -> Evaluated<'a> {
         let replaced = self.with_regex(source, |regex| {
             let has_groups = with.contains(&b'\\');
             let built = room.build(|put| {

@@ -2,7 +2,7 @@
 
 use super::cast;
 use super::text::{self, Room};
-use crate::plan::expr::{Fault, Outcome, quoted};
+use crate::plan::expr::{Evaluated, Fault, quoted};
 use crate::value::{Type, Value, float};
 
 const MAX_PRECISION: usize = 1000;
@@ -14,21 +14,21 @@ struct Spec<'f> {
     code: u8,
 }
 
-enum Piece<'f> {
+enum FormatItem<'f> {
     Plain(&'f [u8]),
     Spec(Spec<'f>),
 }
 
-fn next_piece<'f>(format: &mut &'f [u8]) -> Result<Piece<'f>, String> {
+fn next_piece<'f>(format: &mut &'f [u8]) -> Result<FormatItem<'f>, String> {
     let whole = *format;
     let mut run = |wanted: &dyn Fn(usize, &u8) -> bool| {
         let len = format.iter().enumerate().take_while(|(at, byte)| wanted(*at, byte)).count();
         format.split_off(..len).expect("it was just measured")
     };
     match whole {
-        [b'%', b'%', ..] => return Ok(Piece::Plain(&run(&|at, _| at < 2)[1..])),
+        [b'%', b'%', ..] => return Ok(FormatItem::Plain(&run(&|at, _| at < 2)[1..])),
         [b'%', ..] => run(&|at, _| at == 0),
-        _ => return Ok(Piece::Plain(run(&|_, byte| *byte != b'%'))),
+        _ => return Ok(FormatItem::Plain(run(&|_, byte| *byte != b'%'))),
     };
     let number = |digits: &[u8]| {
         let push =
@@ -42,7 +42,7 @@ fn next_piece<'f>(format: &mut &'f [u8]) -> Result<Piece<'f>, String> {
     run(&|_, byte| *byte == b'l');
     match run(&|at, byte| at == 0 && b"dixXobfeEgGs".contains(byte)) {
         &[code] if code == b's' || precision <= Some(MAX_PRECISION) => {
-            Ok(Piece::Spec(Spec { flags, width, precision, code }))
+            Ok(FormatItem::Spec(Spec { flags, width, precision, code }))
         }
         _ => Err(format!("printf knows no {}; a percent sign is %%", quoted(whole))),
     }
@@ -52,7 +52,7 @@ fn next_piece<'f>(format: &mut &'f [u8]) -> Result<Piece<'f>, String> {
 pub(crate) fn check(mut format: &[u8], kinds: &[Option<Type>]) -> Result<(), String> {
     let mut kinds = kinds.iter();
     while !format.is_empty() {
-        if let Piece::Spec(spec) = next_piece(&mut format)? {
+        if let FormatItem::Spec(spec) = next_piece(&mut format)? {
             kinds.next().ok_or(TOO_FEW)?.map_or(Ok(()), |kind| spec.check(kind))?;
         }
     }
@@ -61,15 +61,15 @@ pub(crate) fn check(mut format: &[u8], kinds: &[Option<Type>]) -> Result<(), Str
 
 const TOO_FEW: &str = "printf's format needs more arguments";
 
-pub(crate) fn printf<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn printf<'a>(values: &[Value<'a>], room: Room<'a>) -> Evaluated<'a> {
     let (&[Value::Text(mut format), ..], false) = (values, values.contains(&Value::Null)) else {
         return Ok(Value::Null);
     };
     let (mut out, mut values) = (Vec::new(), values[1..].iter());
     while !format.is_empty() {
         match next_piece(&mut format).map_err(Fault::new)? {
-            Piece::Plain(text) => out.extend_from_slice(text),
-            Piece::Spec(spec) => {
+            FormatItem::Plain(text) => out.extend_from_slice(text),
+            FormatItem::Spec(spec) => {
                 room.check(out.len().saturating_add(spec.width))?;
                 spec.put(*values.next().ok_or_else(|| Fault::new(TOO_FEW))?, &mut out, room)?;
             }

@@ -15,7 +15,7 @@ use crate::value::Timestamp;
 use crate::value::time::SECOND;
 
 #[derive(Clone)]
-pub(crate) struct Format(Rc<Patterns>);
+pub(crate) struct TimeFormat(Rc<Patterns>);
 
 struct Patterns {
     written: Vec<u8>,
@@ -23,10 +23,10 @@ struct Patterns {
     parsing: String,
 }
 
-impl Format {
+impl TimeFormat {
     pub fn new(pattern: &[u8]) -> Result<Self, Fault> {
         const KEPT: usize = 8;
-        thread_local!(static RECENT: RefCell<Vec<Format>> = const { RefCell::new(Vec::new()) });
+        thread_local!(static RECENT: RefCell<Vec<TimeFormat>> = const { RefCell::new(Vec::new()) });
         RECENT.with_borrow_mut(|recent| {
             if let Some(known) = recent.iter().find(|known| known.0.written == pattern) {
                 return Ok(known.clone());

@@ -5,7 +5,7 @@ use md5::{Digest, Md5};
 use memchr::memmem;
 
 use crate::format;
-use crate::plan::expr::{Fault, Outcome};
+use crate::plan::expr::{Evaluated, Fault};
 use crate::value::Value;
 
 /// The texts that are computed for one row may take twice `max_text`, and at least this.
@@ -62,17 +62,17 @@ impl<'a> Room<'a> {
 }
 
 /// `||`
-pub(crate) fn concat<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn concat<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Evaluated<'a> {
     let has_null = pieces.iter().any(|piece| matches!(piece, Value::Null));
     if has_null { Ok(Value::Null) } else { concat_present(pieces, room) }
 }
 
-pub(crate) fn concat_present<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn concat_present<'a>(pieces: &[Value<'a>], room: Room<'a>) -> Evaluated<'a> {
     Ok(Value::Text(room.build(|put| texts(pieces).for_each(put))?))
 }
 
 /// The first value goes between the others that are not NULL.
-pub(crate) fn concat_with<'a>(values: &[Value<'a>], room: Room<'a>) -> Outcome<'a> {
+pub(crate) fn concat_with<'a>(values: &[Value<'a>], room: Room<'a>) -> Evaluated<'a> {
     let [Value::Text(separator), pieces @ ..] = values else { return Ok(Value::Null) };
     room.build(|put| texts(pieces).flat_map(|it| [separator, it]).skip(1).for_each(put)).map(Value::Text)
 }

@@ -9,7 +9,7 @@ use sqlparser::ast::{
 
 use super::dialect::{self, MAX_DEPTH};
 use super::literal::{Literal, has_offset};
-use super::{Comparison, Direction, Form, Mistake, Operator, Syntax};
+use super::{Comparison, Direction, Form, Infix, Mistake, Syntax};
 use crate::plan::expr::functions::interval::Unit;
 use crate::plan::expr::{excerpt, functions};
 use crate::value::key::Order;
@@ -104,7 +104,7 @@ impl Converter<'_> {
             },
             Expr::BinaryOp { left, op, right } if let Some(operator) = operator(op) => {
                 match (operator, &**right) {
-                    (Operator::And | Operator::Or | Operator::Concat, Expr::Tuple(rest)) => {
+                    (Infix::And | Infix::Or | Infix::Concat, Expr::Tuple(rest)) => {
                         (Form::Infix(operator), once(&**left).chain(rest).collect())
                     }
                     _ => (Form::Infix(operator), vec![left, right]),
@@ -236,7 +236,7 @@ impl Converter<'_> {
             _ => {
                 let Some(unit) = Unit::named(unit.trim().as_bytes()) else { return Ok(None) };
                 let one = Syntax::literal(Literal::Interval(unit.interval()));
-                return Ok(Some(Syntax::infix(Operator::Arithmetic("*"), one, amount)));
+                return Ok(Some(Syntax::infix(Infix::Arithmetic("*"), one, amount)));
             }
         };
         let literal =
@@ -297,23 +297,23 @@ fn typed_string(typed: &ast::TypedString) -> Result<Syntax, String> {
     Ok(Syntax::literal(Literal::typed(text, to)?).at(typed.value.span))
 }
 
-fn operator(operator: &BinaryOperator) -> Option<Operator> {
+fn operator(operator: &BinaryOperator) -> Option<Infix> {
     Some(match operator {
-        BinaryOperator::Or => Operator::Or,
-        BinaryOperator::And => Operator::And,
-        BinaryOperator::Lt => Operator::Compare(Comparison::Less),
-        BinaryOperator::Eq => Operator::Compare(Comparison::Equal),
-        BinaryOperator::LtEq => Operator::Compare(Comparison::AtMost),
-        BinaryOperator::Gt => Operator::Compare(Comparison::Greater),
-        BinaryOperator::NotEq => Operator::Compare(Comparison::Unequal),
-        BinaryOperator::GtEq => Operator::Compare(Comparison::AtLeast),
-        BinaryOperator::StringConcat => Operator::Concat,
-        BinaryOperator::Plus => Operator::Arithmetic("+"),
-        BinaryOperator::Minus => Operator::Arithmetic("-"),
-        BinaryOperator::Multiply => Operator::Arithmetic("*"),
-        BinaryOperator::Divide => Operator::Arithmetic("/"),
-        BinaryOperator::DuckIntegerDivide | BinaryOperator::MyIntegerDivide => Operator::Arithmetic("//"),
-        BinaryOperator::Modulo => Operator::Arithmetic("%"),
+        BinaryOperator::Or => Infix::Or,
+        BinaryOperator::And => Infix::And,
+        BinaryOperator::Lt => Infix::Compare(Comparison::Less),
+        BinaryOperator::Eq => Infix::Compare(Comparison::Equal),
+        BinaryOperator::LtEq => Infix::Compare(Comparison::AtMost),
+        BinaryOperator::Gt => Infix::Compare(Comparison::Greater),
+        BinaryOperator::NotEq => Infix::Compare(Comparison::Unequal),
+        BinaryOperator::GtEq => Infix::Compare(Comparison::AtLeast),
+        BinaryOperator::StringConcat => Infix::Concat,
+        BinaryOperator::Plus => Infix::Arithmetic("+"),
+        BinaryOperator::Minus => Infix::Arithmetic("-"),
+        BinaryOperator::Multiply => Infix::Arithmetic("*"),
+        BinaryOperator::Divide => Infix::Arithmetic("/"),
+        BinaryOperator::DuckIntegerDivide | BinaryOperator::MyIntegerDivide => Infix::Arithmetic("//"),
+        BinaryOperator::Modulo => Infix::Arithmetic("%"),
         _ => return None,
     })
 }

@@ -69,7 +69,7 @@ pub(crate) enum Form {
         filter: bool,
     },
     /// `AND`, `OR` and `||` have two or more operands, the rest two.
-    Infix(Operator),
+    Infix(Infix),
     Not,
     Negate,
     IsNull,
@@ -104,7 +104,7 @@ pub(crate) struct Direction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Operator {
+pub(crate) enum Infix {
     Or,
     And,
     Compare(Comparison),
@@ -196,7 +196,7 @@ impl Syntax {
         Self::new(form, arguments)
     }
 
-    pub fn infix(operator: Operator, left: Self, right: Self) -> Self {
+    pub fn infix(operator: Infix, left: Self, right: Self) -> Self {
         Self::new(Form::Infix(operator), vec![left, right])
     }
 
@@ -210,17 +210,17 @@ impl Syntax {
 
     /// Their `AND`, which for none is true.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::chain(Operator::And, conditions.into_iter().collect())
+        Self::chain(Infix::And, conditions.into_iter().collect())
     }
 
     /// Their `OR`, which for none is false.
     pub fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::chain(Operator::Or, conditions.into_iter().collect())
+        Self::chain(Infix::Or, conditions.into_iter().collect())
     }
 
-    fn chain(operator: Operator, mut operands: Vec<Self>) -> Self {
+    fn chain(operator: Infix, mut operands: Vec<Self>) -> Self {
         match operands.len() {
-            0 => Self::literal(Literal::Bool(operator == Operator::And)),
+            0 => Self::literal(Literal::Bool(operator == Infix::And)),
             1 => operands.remove(0),
             _ => Self::new(Form::Infix(operator), operands),
         }

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::dialect;
 use super::literal::Literal;
-use super::{Comparison, Direction, Form, Operator, Reference, Syntax};
+use super::{Comparison, Direction, Form, Infix, Reference, Syntax};
 use crate::value::key::Order;
 
 /// The two things that `timezone` does, as the names of calls for which that is settled. They are spelt as it is.
@@ -20,14 +20,14 @@ impl Syntax {
     /// How tightly it holds its operands.
     fn binding(&self) -> u8 {
         match self.form {
-            Form::Infix(Operator::Or) => 1,
-            Form::Infix(Operator::And) => 2,
+            Form::Infix(Infix::Or) => 1,
+            Form::Infix(Infix::And) => 2,
             Form::Not => 3,
-            Form::Infix(Operator::Compare(_)) | Form::Like { .. } => 4,
+            Form::Infix(Infix::Compare(_)) | Form::Like { .. } => 4,
             Form::IsNull | Form::IsDistinct | Form::In | Form::Between => 4,
-            Form::Infix(Operator::Concat) => 5,
-            Form::Infix(Operator::Arithmetic("+" | "-")) => 6,
-            Form::Infix(Operator::Arithmetic(_)) => 7,
+            Form::Infix(Infix::Concat) => 5,
+            Form::Infix(Infix::Arithmetic("+" | "-")) => 6,
+            Form::Infix(Infix::Arithmetic(_)) => 7,
             Form::Negate => 8,
             _ => 9,
         }
@@ -36,7 +36,7 @@ impl Syntax {
     /// An operand, in brackets if it needs them.
     fn operand(&self, index: usize) -> impl Display {
         let operand = &self.operands[index];
-        let from_left = index == 0 && matches!(self.form, Form::Infix(Operator::Arithmetic(_)));
+        let from_left = index == 0 && matches!(self.form, Form::Infix(Infix::Arithmetic(_)));
         // `-5` is one literal, and `--` starts a comment.
         let joins_sign = self.form == Form::Negate && matches!(operand.form, Form::Literal(_));
         let bare = operand.binding() + u8::from(from_left) > self.binding() && !joins_sign;
@@ -138,7 +138,7 @@ fn list(items: &[Syntax]) -> String {
     Vec::from_iter(items.iter().map(Syntax::to_string)).join(", ")
 }
 
-impl Operator {
+impl Infix {
     pub fn symbol(self) -> &'static str {
         match self {
             Self::Or => "OR",

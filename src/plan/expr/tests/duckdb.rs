@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use bumpalo::Bump;
 use fastrand::Rng;
 
-use super::super::{Expr, Literal, Scope, functions, parse, read_literal};
+use super::super::{Expr, Literal, NameScope, functions, parse, read_literal};
 use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::value::{Timestamp, Type, Value};
 

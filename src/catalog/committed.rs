@@ -13,12 +13,12 @@ use super::pin::Pin;
 use super::runs::Runs;
 use super::senders::Senders;
 use super::versions::Versions;
+use crate::disk::WriteFile;
 use crate::error::At;
 use crate::plan::Job;
 use crate::shuffle::{Run, RunDir, View};
 use crate::source::Stamp;
-use crate::storage::WriteFile;
-use crate::{Result, storage};
+use crate::{Result, disk};
 
 /// Each run's ctime when it was last known to be sound.
 pub(super) const RUNS: TableName = TableName::new("runs");
@@ -34,7 +34,7 @@ pub(crate) struct Change {
 }
 
 /// After any error it must be dropped and opened again.
-pub(crate) struct Store {
+pub(crate) struct Committed {
     /// As the state has it planned.
     pub job: Arc<Job>,
     pub(super) catalog: Arc<Catalog>,
@@ -52,7 +52,7 @@ pub(crate) struct Store {
     pub(super) copies: Mutex<HashMap<(u64, u64, bool), View>>,
 }
 
-impl Store {
+impl Committed {
     pub fn run_dir(&self) -> &Arc<RunDir> {
         &self.run_dir
     }
@@ -101,7 +101,7 @@ impl Store {
             table.put(&run.id.to_be_bytes(), &ctime(run)?)?;
         }
         if !added.is_empty() {
-            storage::sync_dir(&self.run_dir.path)?;
+            disk::sync_dir(&self.run_dir.path)?;
         }
         dropped.iter().try_for_each(|run| table.remove(&run.id.to_be_bytes()))?;
         drop(table);

@@ -9,13 +9,13 @@ use std::sync::Arc;
 use rustix::io::Errno;
 
 use super::mount::{self, MountId, Mounts};
-use super::object::{Entry, Likeness, Listing, Object, Source};
+use super::object::{DirEntry, Likeness, Listing, Object, Source};
 use super::stamp::{Identity, Stamp};
 use crate::Result;
 use crate::error::At;
 
 #[derive(Debug, Default)]
-pub(super) struct Disk {
+pub(super) struct LocalFiles {
     /// Folders that hold other jobs' parts. A part is never changed, but each generation that links it anew
     /// gives it another ctime.
     pub outputs: Vec<PathBuf>,
@@ -30,7 +30,7 @@ struct Level {
     holds_parts: bool,
 }
 
-impl Disk {
+impl LocalFiles {
     pub fn holds_parts(&self, path: &Path) -> bool {
         self.outputs.iter().any(|output| path.starts_with(output))
     }
@@ -43,15 +43,15 @@ impl Disk {
     }
 }
 
-impl Source for Disk {
-    fn stat(&self, root: &Path, path: &Path) -> Result<Option<Entry>> {
+impl Source for LocalFiles {
+    fn stat(&self, root: &Path, path: &Path) -> Result<Option<DirEntry>> {
         let Some(metadata) = unless_gone(fs::metadata(path)).at(path)? else { return Ok(None) };
         let mut way = path.ancestors().take_while(|it| *it != root).skip(usize::from(metadata.is_file()));
         Ok(Some(match metadata {
-            _ if way.any(|it| it.is_symlink() && is_loop(it)) => Entry::Special,
-            it if it.is_file() => Entry::File(stamp(&it, self.holds_parts(path))),
-            it if it.is_dir() => Entry::Folder(Identity::of(&it)),
-            _ => Entry::Special,
+            _ if way.any(|it| it.is_symlink() && is_loop(it)) => DirEntry::Special,
+            it if it.is_file() => DirEntry::File(stamp(&it, self.holds_parts(path))),
+            it if it.is_dir() => DirEntry::Folder(Identity::of(&it)),
+            _ => DirEntry::Special,
         }))
     }
 
