@@ -97,8 +97,11 @@ fn run(args: Args) -> Result<ExitCode> {
         }
         Some(Command::Streaming { args }) => return Ok(streaming::run(args)),
         Some(Command::Spark { master, jobs, scratch, options }) => {
-            let file = ConfigFile::read(path()?)?;
-            let config = file.config(&file.base)?.select(&jobs)?;
+            let mut file = ConfigFile::read(path()?)?;
+            let config = file.config(&file.base)?;
+            file.choices =
+                Some(config.jobs.iter().map(|it| (it.name.clone(), it.sharing.choice.clone())).collect());
+            let config = config.select(&jobs)?;
             let spark = Spark::new(file, &config.settings, master, scratch, options)?;
             return once::run_and_summarize(Arc::new(OnCluster(spark)), config);
         }

@@ -12,9 +12,13 @@ const TINY: usize = 12;
 /// From this many words on, a sample decides how many bits to look at.
 const SAMPLED: usize = 1 << 14;
 
-pub(super) trait Word: Copy + Ord + Default + BitOr<Output = Self> + BitXor<Output = Self> {
+pub(super) trait Word:
+    Into<u128> + Copy + Ord + Default + BitOr<Output = Self> + BitXor<Output = Self>
+{
     /// The place of the highest set bit, plus one.
-    fn width(self) -> u32;
+    fn width(self) -> u32 {
+        u128::BITS - self.into().leading_zeros()
+    }
     /// The low bits after a shift to the right.
     fn bits_from(self, shift: u32) -> usize;
     /// The two, exchanged if `swap`, without a branch.
@@ -22,11 +26,6 @@ pub(super) trait Word: Copy + Ord + Default + BitOr<Output = Self> + BitXor<Outp
 }
 
 impl Word for u64 {
-    #[inline(always)]
-    fn width(self) -> u32 {
-        Self::BITS - self.leading_zeros()
-    }
-
     #[inline(always)]
     fn bits_from(self, shift: u32) -> usize {
         (self >> shift) as usize
@@ -39,11 +38,6 @@ impl Word for u64 {
 }
 
 impl Word for u128 {
-    #[inline(always)]
-    fn width(self) -> u32 {
-        Self::BITS - self.leading_zeros()
-    }
-
     #[inline(always)]
     fn bits_from(self, shift: u32) -> usize {
         (self >> shift) as usize

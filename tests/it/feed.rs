@@ -165,7 +165,7 @@ const CHAIN: &str = "[jobs.first]\ninput = 'in'\noutput = 'first'\nfields = ['k'
 emit = ['sum(v)']\ncounters = { large = 'v > 1' }";
 
 #[test]
-fn a_chain_reads_parts_only_while_it_has_rejects_to_place() {
+fn a_chain_by_path_counts_the_rows_of_the_parts_and_places_its_rejects_there() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.config(CHAIN).write("in/1", "a 1\nc 2\n").daemon();
     let state = |code| {
@@ -174,21 +174,23 @@ fn a_chain_reads_parts_only_while_it_has_rejects_to_place() {
             (daemon.json("/api/v1/jobs/second")["input_files"].clone(), sandbox.counters("second"));
         (sandbox.output("second"), files.as_u64().unwrap(), counters["MAP_INPUT_RECORDS"], counters["large"])
     };
-    assert_eq!(state(0), ("3\n".into(), 0, 2, 1));
+    assert_eq!(state(0), ("3\n".into(), 2, 2, 1));
     sandbox.write("in/2", "a x\nd 4\n");
     assert_eq!(state(3), ("7\n".into(), 2, 4, 2));
     assert!(sandbox.read("second/_REJECTED").starts_with("first/part-r-00000\t2\t"));
     sandbox.remove("in/2");
     assert_eq!(state(0), ("3\n".into(), 2, 2, 1));
     sandbox.write("in/1", "a 1\n");
-    assert_eq!(state(0), ("1\n".into(), 0, 1, 0));
+    assert_eq!(state(0), ("1\n".into(), 2, 1, 0));
 }
 
 /// Each way for records to get weights: from another job, and from a stage of a query.
 fn weighted_jobs() -> [String; 2] {
     let query = "[tables.t]\ninput = 'in'\nfields = ['k', 'v int']\n[jobs.second]\noutput = 'second'\n\
                  sql = 'SELECT k, sum(v) AS total FROM t GROUP BY k ORDER BY total, k'";
-    [CHAIN.replace("key = []", "key = ['k']"), query.into()]
+    let chain = "[jobs.first]\ninput = 'in'\noutput = 'first'\nfields = ['k', 'v int']\nemit = ['k', 'v']\n\
+                 [jobs.second]\nfrom = 'first'\noutput = 'second'\nkey = ['k']\nreduce = 'aggregate'\nemit = ['sum(v)']";
+    [chain.into(), query.into()]
 }
 
 fn replace_keys(sandbox: &Sandbox, round: usize) {

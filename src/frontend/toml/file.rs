@@ -1,6 +1,6 @@
 //! A config as it was read, from which any machine can build the same jobs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use super::keys::JobKeys;
 use super::{Config, paths};
 use crate::exec::script::{Imports, possible_paths};
 use crate::frontend::sql;
+use crate::plan::Sharing;
 use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +20,8 @@ pub(crate) struct ConfigFile {
     pub base: paths::Base,
     pub(super) text: String,
     pub(super) sql_files: SqlFiles,
+    /// What each job and node shares, for a machine that cannot ask their states.
+    pub choices: Option<BTreeMap<String, String>>,
 }
 
 impl ConfigFile {
@@ -28,7 +31,7 @@ impl ConfigFile {
         let read =
             |file: &String| document::read(&base.join(file), "query").map_err(|error| error.to_string());
         let sql_files = files.map(|file| (file.clone(), read(&file))).collect();
-        Ok(Self { text, base, path: path.to_owned(), sql_files })
+        Ok(Self { text, base, path: path.to_owned(), sql_files, choices: None })
     }
 
     /// Of all the text that was read.
@@ -45,7 +48,11 @@ impl ConfigFile {
         let (mut config, queries) = Config::build(&document.keys()?, &document, self, script_dir)
             .map_err(|mistake| document.show(mistake, &self.sql_files))?;
         super::keys_hash::set(&mut config.jobs, &self.text, &self.sql_files);
-        config.jobs = sql::share(config.jobs, queries, &config.settings).map_err(Error::usage)?;
+        let recorded = |name: &str| match &self.choices {
+            Some(choices) => choices.get(name).cloned().unwrap_or_default(),
+            None => Sharing::recorded(&config.settings.state_of(name)),
+        };
+        config.jobs = sql::share(config.jobs, queries, &config.settings, &recorded).map_err(Error::usage)?;
         Ok(config)
     }
 

@@ -43,7 +43,7 @@ impl OneOff {
             Some(path) => ConfigFile::read(path)?,
             None => {
                 let (path, base) = (PathBuf::from(NAME), paths::base_of(Path::new(NAME))?);
-                ConfigFile { path, base, text: String::new(), sql_files: Default::default() }
+                ConfigFile { path, base, text: String::new(), sql_files: Default::default(), choices: None }
             }
         };
         let keys = Document::parse(&file.path, &file.text)?.keys()?;

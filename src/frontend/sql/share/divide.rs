@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::canonical::Canonical;
-use super::{Choice, Queries, Sharer, Signature, Tables, candidates, for_each_scan, hash};
+use super::{Choice, Queries, Recorded, Sharer, Signature, Tables, candidates, for_each_scan, hash};
 use crate::frontend::sql::logical::{Attribute, Id, Logical, Node};
 use crate::frontend::sql::{Options, Simplified, passes, scalar};
-use crate::plan::{Job, OnDelete, Settings, Sharing};
+use crate::plan::{Job, OnDelete, Sharing};
 
 #[derive(Default)]
 pub(super) struct Divided {
@@ -21,11 +21,11 @@ pub(super) struct Divided {
     wanted: BTreeMap<Signature, Sharer>,
 }
 
-pub(super) fn divide(jobs: &[Job], mut queries: Queries, settings: &Settings) -> Divided {
+pub(super) fn divide(jobs: &[Job], mut queries: Queries, recorded: Recorded) -> Divided {
     let mut all = Divided::default();
     let sharers = Vec::from_iter(jobs.iter().filter_map(|job| all.enter(job, queries.remove(&job.name)?)));
     for mut job in sharers {
-        let is_kept = job.resume(settings);
+        let is_kept = job.resume(recorded);
         all.divide(&mut job, is_kept, 1);
         all.jobs.push(job);
     }
@@ -33,7 +33,7 @@ pub(super) fn divide(jobs: &[Job], mut queries: Queries, settings: &Settings) ->
     while let Some((&signature, _)) = all.wanted.iter().max_by_key(|(_, node)| size(&node.plan.root.node)) {
         let mut node = all.wanted.remove(&signature).expect("it was just found");
         let taken = node.choice.columns.clone();
-        let is_kept = node.resume(settings);
+        let is_kept = node.resume(recorded);
         // Other columns mean a rebuild, so spare ones stay until more are wanted.
         if !node.choice.columns.is_superset(&taken) {
             node.choice.columns = taken;

@@ -15,12 +15,14 @@ use twox_hash::XxHash3_64;
 
 use super::logical::{Attribute, Id, Logical, Node};
 use super::{Options, Simplified, SqlError, Table, on_large_stack};
-use crate::plan::{Input, Job, Settings, Sharing};
+use crate::plan::{Input, Job, Settings};
 
 /// A hash of what a table or a sub-plan gives. Here a scan names its table or node by this.
 type Signature = usize;
 type Tables = HashMap<Signature, (Table, Input)>;
 
+/// Gives the choice that a job or a node was built with, by its name.
+type Recorded<'a> = &'a (dyn Fn(&str) -> String + Sync);
 /// By the names of their jobs.
 pub(crate) type Queries = HashMap<String, Simplified>;
 
@@ -38,13 +40,9 @@ struct Sharer {
 
 impl Sharer {
     /// Takes the choice that its state was built with, and tells whether there is one for this query.
-    fn resume(&mut self, settings: &Settings) -> bool {
-        let recorded = Sharing::recorded(&settings.state_of(&self.name));
-        match serde_json::from_str::<Choice>(&recorded) {
-            Ok(choice) if choice.query == self.choice.query => self.choice = choice,
-            _ => return false,
-        }
-        true
+    fn resume(&mut self, recorded: Recorded) -> bool {
+        let choice = serde_json::from_str::<Choice>(&recorded(&self.name)).ok();
+        choice.filter(|it| it.query == self.choice.query).map(|choice| self.choice = choice).is_some()
     }
 }
 
@@ -60,9 +58,14 @@ struct Choice {
 }
 
 /// Each node comes before the first job that reads it.
-pub(crate) fn share(jobs: Vec<Job>, queries: Queries, settings: &Settings) -> Result<Vec<Job>, SqlError> {
+pub(crate) fn share(
+    jobs: Vec<Job>,
+    queries: Queries,
+    settings: &Settings,
+    recorded: Recorded,
+) -> Result<Vec<Job>, SqlError> {
     on_large_stack("", move || {
-        let divided = divide::divide(&jobs, queries, settings);
+        let divided = divide::divide(&jobs, queries, recorded);
         jobs::assemble(jobs, divided, settings)
     })
 }
