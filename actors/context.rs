@@ -15,7 +15,8 @@ use super::runtime::{Budget, BufferPool, Load, Metrics, PipelineSizes, Scope, Sh
 use super::status::{JobState, JobStatus};
 use crate::cancel::KillSwitch;
 use crate::catalog::{Hints, PendingCommit};
-use crate::plan::{Job, Settings, Sharing};
+use crate::exec::relational::Lookups;
+use crate::plan::{Job, LookupPolicy, Settings, Sharing};
 use crate::publish::Publication;
 use crate::shuffle::RunDir;
 use crate::{Error, Result};
@@ -44,6 +45,7 @@ pub(crate) struct JobContext {
     pub(super) mode: Mode,
     pub(super) rescan: Duration,
     pub(super) settle: Duration,
+    pub(super) lookups: LookupPolicy,
     pub(super) kill: KillSwitch,
     /// The outputs of the jobs that it reads. They change only in the rounds that it takes part in.
     pub(super) upstream_dirs: Vec<PathBuf>,
@@ -81,11 +83,13 @@ pub(super) struct Notice {
 pub(crate) struct Consumer {
     pub context: Arc<JobContext>,
     pub run_dir: Arc<RunDir>,
+    /// For the one input that the pipeline reads.
+    pub lookups: Option<Arc<Lookups>>,
 }
 
 impl Consumer {
     pub fn new(context: &Arc<JobContext>, run_dir: &Arc<RunDir>) -> Self {
-        Self { context: context.clone(), run_dir: run_dir.clone() }
+        Self { context: context.clone(), run_dir: run_dir.clone(), lookups: None }
     }
 
     /// Waits for the smallest kind of share that `fits` the work of them all, which the first one holds.
@@ -134,6 +138,7 @@ impl JobContext {
             mode,
             rescan: settings.rescan,
             settle: settings.settle,
+            lookups: settings.lookups,
             kill,
             upstream_dirs: Vec::new(),
             sources: Vec::new(),

@@ -10,7 +10,7 @@ use super::messages::{Batch, End, Flush, Idle, MapChunk, Origin, Split, Splits};
 use super::runtime::{Inlet, Worker};
 use crate::catalog::Totals;
 use crate::error::Kind;
-use crate::exec::relational::map_together;
+use crate::exec::relational::{RelationalProgram, map_together};
 use crate::plan::{Map, MapOutput, MapTask, Reject};
 use crate::value::SLACK;
 use crate::{Error, Result};
@@ -105,6 +105,11 @@ impl BatchOutlet {
         for (consumer, split) in self.pipeline.consumers.iter().zip(&*splits) {
             let program = consumer.context.planned().program.clone();
             let (map, rejects) = match &split.origin {
+                Origin::Input { task, rejects, .. }
+                    if let (Some(query), Some(_)) = (RelationalProgram::of(&*program), &consumer.lookups) =>
+                {
+                    (query.table_mapper(task, consumer.lookups.clone()), *rejects)
+                }
                 Origin::Input { task, rejects, .. } => (program.mapper(task)?, *rejects),
                 Origin::Job(_, input) => {
                     (program.mapper(&MapTask { input: *input, ..MapTask::default() })?, 0)

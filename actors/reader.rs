@@ -91,7 +91,9 @@ pub(super) fn ingest(
     let (count, bytes) = (tasks[0].len(), tasks[0].iter().map(ReadTask::bytes).sum());
     let fits = |load| budget.pipeline_fits(load, bytes * consumers.len() as u64);
     let share = Consumer::least_share(consumers, shape.maps_by_script, fits)?;
-    let sizes = budget.pipeline_sizes(share.bytes, count, bytes, shape.feed);
+    let held: usize =
+        consumers.iter().flat_map(|consumer| &consumer.lookups).map(|lookups| lookups.bytes).sum();
+    let sizes = budget.pipeline_sizes(share.bytes - held.min(share.bytes / 2), count, bytes, shape.feed);
     let mut pipeline = Pipeline::start(consumers, sizes, count, Durability::Synced)?;
 
     let files = Arc::new(ReadTasks { job: job.clone(), tasks, attempts, spare_lanes: Mutex::default() });

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::{Driver, OpenState};
 use crate::Result;
+use crate::actors::context::Consumer;
 use crate::actors::reader::{self, TasksRead};
+use crate::actors::runtime::Load;
 use crate::actors::status::JobState;
 use crate::catalog::{Backlog, Change, Hints, InputChanges, Listings, Misses, Reach, ReadTask};
 use crate::error::Kind;
@@ -127,16 +129,30 @@ impl OpenState {
         let mut misses = Misses::default();
         for pass in 1.. {
             let mut retrying = false;
-            while !self.is_read() {
+            self.order_backlogs();
+            loop {
+                retrying |= reach == Reach::Plain && self.drop_outdated()?;
+                self.backlogs.retain(|backlog| backlog.files > 0);
+                let Some((first, rest)) = self.backlogs.split_first() else { break };
+                let looks_up = |backlog| reach == Reach::Plain && self.may_look_up(backlog);
+                let share =
+                    looks_up(first).then(|| context.share(Load::Lookups, &context.kill)).transpose()?;
+                let together = 1 + rest.iter().take_while(|next| share.is_none() && !looks_up(next)).count();
+                let input = first.input;
+                let lookups =
+                    share.as_ref().map_or(Ok(None), |share| self.lookups(input, share.bytes, timing))?;
                 let processes = self.executor.processes()?;
                 let bytes = COMMIT_MEMORIES * (context.budget.memory * processes) as u64;
-                let group = Backlog::next_group(&mut self.backlogs, bytes, COMMIT_FILES * processes)?;
+                let group =
+                    Backlog::next_group(&mut self.backlogs[..together], bytes, COMMIT_FILES * processes)?;
                 let tried = group.iter().map(|task| attempts.get(&task.path).copied().unwrap_or(0)).collect();
+                let consumer = Consumer { lookups, ..self.consumer() };
                 let (group, pending) = match is_at_moment {
                     // Only this process has the moment's copies.
-                    true => reader::ingest(job, &[self.consumer()], vec![group], tried)?.remove(0),
-                    false => self.executor.ingest(self.consumer(), group, tried)?,
+                    true => reader::ingest(job, &[consumer], vec![group], tried)?.remove(0),
+                    false => self.executor.ingest(consumer, group, tried)?,
                 };
+                drop(share);
                 let report =
                     pending.close(&group, timing.quiet.is_zero(), pass >= PASSES && !is_at_moment)?;
                 for &task in &report.failed {
@@ -148,7 +164,6 @@ impl OpenState {
                     report.missed.iter().try_for_each(|&task| misses.note(&group[task]))?;
                 }
             }
-            self.backlogs.clear();
             if !std::mem::take(&mut self.is_incomplete) {
                 break;
             }
@@ -159,6 +174,13 @@ impl OpenState {
             self.survey(job, again, reach, &mut Listings::default(), timing)?;
         }
         Ok(())
+    }
+
+    /// Small inputs go first, so that the others can be looked up in them.
+    fn order_backlogs(&mut self) {
+        if self.backlogs.iter().any(|backlog| self.may_look_up(backlog)) {
+            self.backlogs.sort_by_key(|backlog| backlog.bytes);
+        }
     }
 
     pub(super) fn is_read(&self) -> bool {

@@ -11,6 +11,7 @@ mod announce;
 mod compact;
 mod follow;
 mod ingest;
+mod look_up;
 mod propagate;
 mod publish;
 

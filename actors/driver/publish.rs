@@ -23,6 +23,7 @@ impl Driver {
     pub fn publish(&mut self, sources: &[&Committed]) -> Result<Outcome> {
         let (context, output) = (self.context.clone(), self.output.clone());
         let (job, state) = (context.planned(), self.state());
+        state.check_lookups()?;
         state.narrow()?;
         if std::mem::take(&mut state.has_ingested) && context.mode == Mode::Watch {
             state.summarize()?;

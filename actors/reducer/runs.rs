@@ -101,7 +101,7 @@ impl Runs {
     /// Every run's index is in memory, so even one huge file may not leave any number of them.
     fn narrow(&mut self, consumer: usize) -> Result<()> {
         let pipeline = self.pipeline.clone();
-        let (Consumer { context, run_dir }, sizes) = (&pipeline.consumers[consumer], pipeline.sizes);
+        let (Consumer { context, run_dir, .. }, sizes) = (&pipeline.consumers[consumer], pipeline.sizes);
         // Runs with long rows are left to the compactors, which have the memory for them.
         let fitting = self.written[consumer].iter().filter(|run| 4 * run.longest_frame() <= sizes.merge);
         for views in shuffle::narrow(fitting.cloned().map(View::whole).collect(), sizes.merge) {

@@ -170,6 +170,11 @@ impl JobGroup {
                 member.driver.context.has_looked();
             }
             agree::on_shared_files(&mut self.members);
+            let is_broken = |member: &&mut Member| member.is_active && member.driver.has_broken_lookups();
+            let broken = self.members.iter_mut().filter(is_broken);
+            if broken.map(|member| member.hints = Some(Hints::Everywhere)).count() > 0 {
+                continue;
+            }
             self.pass_lag_on();
             for level in &self.levels {
                 let (before, rest) = self.members.split_at_mut(level.start);

@@ -4,13 +4,15 @@
 //! a job that fails alone fails at all.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::member::Member;
 use crate::actors::context::Consumer;
 use crate::actors::driver::{Driver, Lack};
-use crate::actors::runtime::guarded;
+use crate::actors::runtime::{Load, guarded};
 use crate::actors::{reader, relay};
 use crate::catalog::{Hints, Listings};
+use crate::exec::relational::Lookups;
 
 /// An input of the member at some place.
 #[derive(Clone, Copy)]
@@ -38,34 +40,71 @@ pub(super) fn survey(members: &mut [&mut Member]) {
     }
 }
 
-/// Reads the backlogs that several members have.
+/// Reads the backlogs that several members have, the smallest first. Those that they may look rows up in are read here
+/// too, even by one member alone.
 pub(super) fn read(members: &mut [&mut Member]) {
-    let mut needs = Vec::new();
+    let (mut needs, mut looking) = (Vec::new(), BTreeSet::new());
     for (place, member) in members.iter().enumerate() {
         for backlog in member.driver.backlogs() {
-            needs.extend(backlog.key.map(|key| (key, MemberInput { place, input: backlog.input })));
+            let Some(need) = backlog.key.map(|key| (backlog.bytes, key)) else { continue };
+            needs.push((need, MemberInput { place, input: backlog.input }));
+            looking.extend(member.driver.may_look_up(backlog).then_some(need));
         }
     }
-    for (_, inputs) in alike(members, needs) {
-        while read_next_tasks(members, &inputs) {}
+    let pipelines = alike(members, needs);
+    let shared = pipelines.iter().filter(|(need, inputs)| inputs.len() > 1 && looking.contains(need));
+    let last_looking = shared.map(|(need, _)| *need).max();
+    for (need, inputs) in pipelines {
+        if looking.contains(&need) && Some(need) <= last_looking {
+            read_looking_up(members, &inputs);
+        } else if inputs.len() > 1 || Some(need) < last_looking {
+            read_together(members, Vec::from_iter(inputs.into_iter().map(|input| (input, None))));
+        }
     }
 }
 
+/// Takes as many passes as it must for each member to have half the memory for its lookups.
+fn read_looking_up(members: &mut [&mut Member], inputs: &[MemberInput]) {
+    let mut inputs = inputs.iter().copied().peekable();
+    while let Some(context) = inputs.peek().map(|first| members[first.place].driver.context.clone()) {
+        let Ok(share) = context.share(Load::Lookups, &context.kill) else { return };
+        let (mut readers, mut room) = (Vec::new(), share.bytes);
+        while let Some(reader) = inputs.next_if(|_| room >= share.bytes / 2) {
+            members[reader.place].attempt(|member| {
+                let lookups = member.driver.lookups(reader.input, room, member.timing)?;
+                room = room.saturating_sub(lookups.as_ref().map_or(0, |lookups| lookups.bytes));
+                readers.push((reader, lookups));
+                Ok(())
+            });
+        }
+        read_together(members, readers);
+    }
+}
+
+type Reader = (MemberInput, Option<Arc<Lookups>>);
+
+fn read_together(members: &mut [&mut Member], readers: Vec<Reader>) {
+    while read_next_tasks(members, &readers) {}
+}
+
 /// Returns whether there may be more.
-fn read_next_tasks(members: &mut [&mut Member], inputs: &[MemberInput]) -> bool {
+fn read_next_tasks(members: &mut [&mut Member], readers: &[Reader]) -> bool {
     let (mut places, mut consumers, mut tasks) = (Vec::new(), Vec::new(), Vec::new());
-    for &MemberInput { place, input } in inputs {
+    for &(MemberInput { place, input }, ref lookups) in readers {
         members[place].attempt(|member| {
-            tasks.push(member.driver.next_shared_tasks(input, inputs.len())?);
-            consumers.push(member.driver.consumer());
-            places.push(place);
+            let next = member.driver.next_shared_tasks(input, readers.len())?;
+            if !next.is_empty() {
+                tasks.push(next);
+                consumers.push(Consumer { lookups: lookups.clone(), ..member.driver.consumer() });
+                places.push(place);
+            }
             Ok(())
         });
     }
-    let Some(count) = tasks.first().map(Vec::len).filter(|&count| count > 0) else { return false };
+    let Some(count) = tasks.first().map(Vec::len) else { return false };
     let Ok(read) = guarded(|| reader::ingest(&consumers[0].context.job, &consumers, tasks, vec![0; count]))
     else {
-        inputs.iter().for_each(|&MemberInput { place, input }| members[place].driver.abandon_shared(input));
+        readers.iter().for_each(|(it, _)| members[it.place].driver.abandon_shared(it.input));
         return false;
     };
     for (place, read_tasks) in places.into_iter().zip(read) {
@@ -97,7 +136,8 @@ pub(super) fn follow(followers: &mut [&mut Member], before: &[Member]) {
             Ok(())
         });
     }
-    for ((sender, lack), inputs) in alike(followers, needs) {
+    for ((sender, lack), inputs) in alike(followers, needs).into_iter().filter(|(_, inputs)| inputs.len() > 1)
+    {
         send_rows(followers, inputs, &before[sender].driver, lack);
     }
 }
@@ -131,7 +171,7 @@ fn alike<K: Ord + Copy>(members: &[&mut Member], needs: Vec<(K, MemberInput)>) -
     let mut by_need = BTreeMap::<K, Vec<_>>::new();
     needs.into_iter().for_each(|(need, input)| by_need.entry(need).or_default().push(input));
     let mut pipelines = Vec::new();
-    for (need, inputs) in by_need.into_iter().filter(|(_, inputs)| inputs.len() > 1) {
+    for (need, inputs) in by_need {
         let passes = inputs.len().div_ceil(driver.context.budget.most_consumers());
         pipelines.extend(inputs.chunks(inputs.len().div_ceil(passes)).map(|inputs| (need, inputs.to_vec())));
     }

@@ -32,9 +32,12 @@ pub enum Load {
     Script,
     /// No memory, but a script job's right to a light share. There are fewer of these, so one is always left for others.
     Pass,
+    /// The operands that a pipeline looks rows up in. It leaves as much of its own share unused.
+    Lookups,
 }
 
-const LOADS: [Load; 5] = [Load::Heavy, Load::Light, Load::Background, Load::Script, Load::Pass];
+const LOADS: [Load; 6] =
+    [Load::Heavy, Load::Light, Load::Background, Load::Script, Load::Pass, Load::Lookups];
 /// The most that a small update of a script job gets.
 const SCRIPT_BYTES: usize = 2 << 20;
 /// The bound on the process's size leaves room for this many of those, and for more in a sixteenth of the memory.
@@ -100,7 +103,7 @@ impl Budget {
         match load {
             Load::Heavy => 11 * sixteenth,
             Load::Light => sixteenth,
-            Load::Background => 2 * sixteenth,
+            Load::Background | Load::Lookups => 2 * sixteenth,
             Load::Script => sixteenth.min(SCRIPT_BYTES),
             Load::Pass => 0,
         }
@@ -109,7 +112,7 @@ impl Budget {
     /// How many shares there are.
     fn count(&self, load: Load) -> usize {
         match load {
-            Load::Heavy | Load::Background => 1,
+            Load::Heavy | Load::Background | Load::Lookups => 1,
             Load::Light => 3,
             Load::Script => FREE_SCRIPTS + self.memory / 16 / SCRIPT_BYTES,
             Load::Pass => 2,
@@ -118,7 +121,7 @@ impl Budget {
 
     pub fn reserved(&self) -> usize {
         let taken = |load| self.queues[load as usize].line.lock().holders.len() * self.size(load);
-        LOADS.map(taken).iter().sum()
+        LOADS.into_iter().filter(|load| *load != Load::Lookups).map(taken).sum()
     }
 
     /// Waits in line for a share, unless `kill` is thrown.

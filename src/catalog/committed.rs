@@ -10,6 +10,7 @@ use super::database::{Catalog, TableName, Transaction};
 use super::files::{Edits, FileRegistry};
 use super::head::Head;
 use super::pin::Pin;
+use super::reliance::Reliance;
 use super::runs::Runs;
 use super::senders::Senders;
 use super::versions::Versions;
@@ -46,6 +47,7 @@ pub(crate) struct Committed {
     pub(super) runs: Runs,
     pub(super) run_dir: Arc<RunDir>,
     pub(super) senders: Senders,
+    pub(super) reliance: Reliance,
     pub(super) pin: Option<Pin>,
     pub(super) generation: u64,
     /// Of changed records since the last commit: by their run, their number, and whether they were added.
@@ -105,6 +107,7 @@ impl Committed {
         }
         dropped.iter().try_for_each(|run| table.remove(&run.id.to_be_bytes()))?;
         drop(table);
+        self.reliance.write(&transaction)?;
         self.head.write(&transaction)?;
         transaction.commit()?;
         lingering.append(dropped);

@@ -10,7 +10,7 @@ use super::totals::Totals;
 use crate::Result;
 use crate::disk::Spool;
 use crate::plan::Reject;
-use crate::shuffle::{Run, Version};
+use crate::shuffle::{Run, Version, View};
 
 const SPOOL_BYTES: usize = 256 << 10;
 
@@ -73,6 +73,11 @@ impl PendingCommit {
     /// The runs must be synced.
     pub fn add_runs(&mut self, runs: impl IntoIterator<Item = Arc<Run>>) {
         self.runs.extend(runs);
+    }
+
+    /// All its records.
+    pub fn views(&self) -> Vec<View> {
+        self.runs.iter().filter_map(|run| View::of(run, |_| true)).collect()
     }
 
     pub fn end_task(&mut self, place: usize, outcome: ReadOutcome) {

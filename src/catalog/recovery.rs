@@ -11,6 +11,7 @@ use super::head::{Head, Lineage};
 use super::migration;
 use super::pin::{self, Pin, PinRow};
 use super::reject_list::RejectList;
+use super::reliance::Reliance;
 use super::senders::Senders;
 use crate::error::Kind;
 use crate::plan::{Job, OnDelete};
@@ -130,6 +131,7 @@ impl Committed {
             versions: Default::default(),
             runs: Default::default(),
             senders: Default::default(),
+            reliance: Default::default(),
             pin: None,
             copies: Default::default(),
             generation: 0,
@@ -170,6 +172,7 @@ impl Committed {
         let mut committed = Self::over(catalog, head, job, ids.max().map_or(0, |id| id + 1));
         committed.files = FileRegistry::load(&reader, &mut committed.versions)?;
         (committed.senders, committed.generation) = (Senders::read(&reader)?, pin::read_generation(&reader)?);
+        committed.reliance = Reliance::read(&reader)?;
         committed.senders.all.values().for_each(|received| committed.versions.hold(received.version, true));
         committed.restore_description(reader)?;
         for (id, known) in listed {

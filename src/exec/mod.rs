@@ -3,6 +3,7 @@
 pub(crate) mod aggregate;
 mod block_keys;
 pub(crate) mod hadoop;
+mod numbering;
 pub(crate) mod relational;
 pub(crate) mod script;
 mod stage_rows;

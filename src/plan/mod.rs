@@ -18,6 +18,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 pub(crate) use map::{Map, MapOutput, MapTask, Reject};
 pub(crate) use output::{Output, OutputFormat, Parts};
 pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
@@ -40,10 +43,25 @@ pub(crate) struct Settings {
     pub listen: SocketAddr,
     pub rescan: Duration,
     pub settle: Duration,
+    pub lookups: LookupPolicy,
     /// Of the config's text, if there is one.
     pub config_checksum: Option<u32>,
     /// Whether the config has jobs that are not run, and may need nodes that these do not.
     pub leaves_jobs_out: bool,
+}
+
+/// When a table is joined with another in memory, as it is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LookupPolicy {
+    /// If much of it is to be read, and the other is small.
+    Auto,
+    /// If the other fits.
+    Always,
+    Never,
+    /// As `Auto`, for a job that will see no change.
+    #[serde(skip)]
+    OneOff,
 }
 
 impl Settings {
@@ -60,6 +78,7 @@ impl Settings {
             listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
             rescan: Duration::from_secs(30),
             settle: Duration::from_secs(1),
+            lookups: LookupPolicy::Auto,
             config_checksum: None,
             leaves_jobs_out: false,
         }

@@ -1,6 +1,7 @@
 //! A job's logic, as the engine sees it. Configs, scripts, Hadoop's command line and Rust code all come
 //! down to a [`Program`].
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::{Map, MapTask, ReduceOutput, Stage};
@@ -8,7 +9,7 @@ use crate::Result;
 use crate::shuffle::{Cut, Delta, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
 
-pub(crate) trait Program: Keys {
+pub(crate) trait Program: Keys + Any {
     /// Everything that decides which records are stored. When it changes, the job is rebuilt.
     fn meaning(&self) -> String;
 

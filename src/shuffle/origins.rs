@@ -19,6 +19,11 @@ impl Origins {
         Self(!(1 << (32 + number % 32)))
     }
 
+    /// Without the stages.
+    pub fn of_inputs(self) -> Self {
+        Self(self.0 | u64::MAX << 32)
+    }
+
     pub fn meet(self, other: Self) -> bool {
         self.0 | other.0 != u64::MAX
     }

@@ -184,7 +184,6 @@ pub(crate) fn put_text(out: &mut Vec<u8>, text: &[u8], order: Order) {
 }
 
 /// Whether all pieces of `text` are fit for [`put_plain_text`].
-#[cfg(feature = "parquet")]
 pub(crate) fn is_plain(text: &[u8]) -> bool {
     simdutf8::basic::from_utf8(text).is_ok() && memchr::memchr2(0, ESCAPE, text).is_none()
 }

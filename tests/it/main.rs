@@ -27,6 +27,7 @@ mod keep;
 mod kept_copies;
 mod lab;
 mod layers;
+mod lookups;
 mod means;
 mod memory;
 mod moment;

@@ -44,7 +44,7 @@ fn markers(sandbox: &Sandbox, jobs: &[Job]) -> Vec<String> {
     jobs.iter().map(|(name, _)| sandbox.read(format!("out/{name}/_MRSTREAM"))).collect()
 }
 
-fn run_bytes(dir: &Path) -> u64 {
+pub fn run_bytes(dir: &Path) -> u64 {
     let size = |path: &Path| match path.extension() {
         _ if path.is_dir() => run_bytes(path),
         Some(extension) if extension == "run" => path.metadata().unwrap().len(),

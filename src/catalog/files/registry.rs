@@ -1,6 +1,6 @@
 //! Applies a commit to a job's files, and keeps the sums over them running.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -204,6 +204,18 @@ impl FileRegistry {
             }
         }
         Ok((edits, shortest))
+    }
+
+    /// The edits that have all files of some inputs read again.
+    pub fn outdate(&self, catalog: &Catalog, inputs: &BTreeSet<usize>) -> Result<Edits> {
+        let mut edits = Edits::new(catalog.dir());
+        for row in FileIndex::open(&catalog.read()?)?.all()? {
+            let (id, state) = row?;
+            if inputs.contains(&state.input) {
+                edits.put(id, Some(FileState { is_outdated: true, suspect: true, ..state }))?;
+            }
+        }
+        Ok(edits)
     }
 
     /// What an input holds of the files that `other` takes too. Only the first call for a pair walks the files.

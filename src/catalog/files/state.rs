@@ -27,7 +27,8 @@ pub(crate) struct FileState {
     /// What those bytes hold, if they are compressed. It is valid only as long as there are `checksums`.
     pub decoded: Option<Decoded>,
     pub resume: Option<Resume>,
-    /// Set when an earlier release has read it, whose rules may have given other records. It is `suspect` too.
+    /// Set when reading it now may give other records: an earlier release has read it, or its rows were looked up in
+    /// a table that has changed. It is `suspect` too.
     pub is_outdated: bool,
     /// Set when a record holds a message that names the file, and that a rename would make wrong.
     pub is_cited: bool,

@@ -9,6 +9,8 @@ use crate::catalog::totals::Totals;
 pub(in crate::catalog) struct InputSums {
     pub files: u64,
     pub bytes: u64,
+    /// How many files are to be read again.
+    pub outdated: u64,
     /// Without the job's own counters.
     pub totals: Totals,
     /// The same number means the same names and rows, whichever state has read them.
@@ -20,6 +22,7 @@ impl InputSums {
     pub(super) fn add(&mut self, file: &FileState, times: i64) {
         self.files = self.files.wrapping_add_signed(times);
         self.bytes = self.bytes.wrapping_add_signed(times.wrapping_mul(file.stamp.size.cast_signed()));
+        self.outdated = self.outdated.wrapping_add_signed(times * i64::from(file.is_outdated));
         file.counted().for_each(|portion| self.totals.add_built_in(&portion.totals, times));
         // Without a hash of its bytes a file is known by its stamp, and if that is suspect only by this reading of it.
         let stamp = (file.stamp, file.suspect.then_some(file.body.version));

@@ -18,7 +18,6 @@ mod aggregates;
 mod band;
 mod frame;
 mod group;
-mod numbering;
 mod partials;
 mod results;
 mod rounding;

@@ -4,10 +4,10 @@
 
 use super::accumulator::Accumulator;
 use super::aggregates::{Aggregates, List, Method};
-use super::numbering::GroupNumbers;
 use super::state::PartialState;
 use crate::Result;
 use crate::exec::block_keys::BlockKeys;
+use crate::exec::numbering::GroupNumbers;
 use crate::plan::MapOutput;
 use crate::value::key::{self, Order};
 use crate::value::{RecordDraft, Vector};

@@ -11,7 +11,12 @@ use crate::value::Block;
 
 /// What is left of a block after the steps, with just the columns that they give. `None` if its rows have to go
 /// one by one.
-pub(super) fn run<'a>(steps: &'a Steps, mut block: Block<'a>) -> Option<Block<'a>> {
+pub(super) fn run<'a>(steps: &'a Steps, block: Block<'a>) -> Option<Block<'a>> {
+    run_keeping(steps, block, 0)
+}
+
+/// The same, after so many of its first columns.
+pub(super) fn run_keeping<'a>(steps: &'a Steps, mut block: Block<'a>, kept: usize) -> Option<Block<'a>> {
     block.columns.resize(steps.reads.len(), None);
     for step in &steps.steps {
         match step {
@@ -21,14 +26,15 @@ pub(super) fn run<'a>(steps: &'a Steps, mut block: Block<'a>) -> Option<Block<'a
             Step::Unnest(..) | Step::Repeat(_) => return None,
         }
     }
-    block.columns =
-        steps.gives.iter().map(|&(slot, _)| block.column(slot).map(Some)).collect::<Option<_>>()?;
+    let slots = (0..kept).chain(steps.gives.iter().map(|&(slot, _)| slot));
+    block.columns = slots.map(|slot| block.column(slot).map(Some)).collect::<Option<_>>()?;
     Some(block)
 }
 
 /// A route, and the side that it leads to.
 #[derive(Clone, Copy)]
 pub(super) struct RouteTarget<'a> {
+    pub stage: usize,
     pub layout: &'a StageLayout,
     pub side: &'a StoredSide,
     pub steps: &'a Steps,
@@ -44,7 +50,7 @@ impl RouteTarget<'_> {
         memory: usize,
         out: &mut MapOutput,
     ) -> Result<()> {
-        let Self { layout, side, steps } = self;
+        let Self { layout, side, steps, .. } = self;
         for &place in &side.plan.required {
             block.drop_nulls(block.column(place).expect("it was given"));
         }

@@ -94,15 +94,19 @@ impl StoredSide {
 
 impl StageLayout {
     pub fn all(shuffles: &[Shuffle], storing: Storing) -> Arc<[Self]> {
-        let (mut layouts, mut can_fail) = (Vec::new(), Vec::new());
+        let (mut layouts, mut can_fail, mut origins) = (Vec::new(), Vec::new(), Vec::new());
         for shuffle in shuffles {
-            can_fail.push(layouts.push_mut(Self::new(shuffle, &can_fail, storing)).can_fail);
+            can_fail.push(layouts.push_mut(Self::new(shuffle, &can_fail, &origins, storing)).can_fail);
+            let bypassing =
+                shuffle.operator.sources().filter(|_| matches!(shuffle.operator, Operator::Join(_)));
+            origins.push(origins_of(bypassing, &origins).of_inputs());
         }
         layouts.into()
     }
 
-    /// `earlier` says of each stage before this one whether it can fail.
-    fn new(shuffle: &Shuffle, earlier: &[bool], storing: Storing) -> Self {
+    /// `earlier` says of each stage before this one whether it can fail, and `bypassing` which inputs may give its rows
+    /// by way of a lookup.
+    fn new(shuffle: &Shuffle, earlier: &[bool], bypassing: &[Origins], storing: Storing) -> Self {
         let Storing { max_text, format, has_prefixes, is_weighted } = storing;
         let (sides, readers) = (shuffle.operator.sides(), shuffle.operator.readers());
         let first_tag = if shuffle.keyed.is_some() { FIRST_KEYED_TAG } else { 0 };
@@ -134,10 +138,7 @@ impl StageLayout {
                 plan: Arc::clone(side),
                 place,
                 tag: (sides.len() > 1).then_some(first_tag + place),
-                origins: Origins::of_all(side.routes.iter().map(|route| match route.source {
-                    Source::Table(table) => Origins::input(table),
-                    Source::Stage(stage) => Origins::stage(stage),
-                })),
+                origins: origins_of(side.routes.iter().map(|route| route.source), bypassing),
                 aggregates,
                 frames: match reader {
                     Operator::Window(window) => window.calls.iter().map(frame).collect(),
@@ -266,6 +267,15 @@ impl StageLayout {
             }
         }
     }
+}
+
+fn origins_of(sources: impl Iterator<Item = Source>, bypassing: &[Origins]) -> Origins {
+    Origins::of_all(sources.map(|source| match source {
+        Source::Table(table) => Origins::input(table),
+        Source::Stage(stage) => {
+            Origins::of_all(bypassing.get(stage).copied().into_iter().chain([Origins::stage(stage)]))
+        }
+    }))
 }
 
 /// The error is the cause of a bad record.

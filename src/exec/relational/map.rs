@@ -1,76 +1,24 @@
 //! Makes the records of every stage that uses a table's or a stage's rows, in one pass over them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bumpalo::Bump;
 
 use super::blocks::{self, RouteTarget};
-use super::layout::StageLayout;
+use super::lookup::Lookups;
+use super::loose_rows::LooseRows;
+use super::routes::Routes;
 use super::shortcut::{Copied, Pieces};
+use super::steps;
 use super::subject::{Columns, RowProvenance};
-use super::{steps, weights};
 use crate::Result;
 use crate::exec::aggregate::Partials;
 use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row};
-use crate::plan::relational::fault::{self, Message};
-use crate::plan::relational::{Encoding, Source, Steps, TABLE_FIELDS, TABLE_FILE};
+use crate::plan::relational::fault;
+use crate::plan::relational::{Encoding, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
 use crate::value::{Block, Column, Value, Vector};
-
-/// Where the rows of one source go.
-pub(super) struct Routes {
-    layouts: Arc<[StageLayout]>,
-    /// Each is a stage, one of its sides, and one of that side's routes.
-    routes: Vec<(usize, usize, usize)>,
-}
-
-impl Routes {
-    pub fn of(source: Source, layouts: &Arc<[StageLayout]>) -> Self {
-        let mut routes = Vec::new();
-        for (stage, layout) in layouts.iter().enumerate() {
-            for (side, stored) in layout.sides.iter().enumerate() {
-                let places =
-                    stored.plan.routes.iter().enumerate().filter(|(_, route)| route.source == source);
-                routes.extend(places.map(|(route, _)| (stage, side, route)));
-            }
-        }
-        Self { layouts: layouts.clone(), routes }
-    }
-
-    #[inline(always)]
-    fn iter(&self) -> impl ExactSizeIterator<Item = RouteTarget<'_>> {
-        self.routes.iter().map(|&(stage, side, route)| {
-            let (layout, side) = (&self.layouts[stage], &self.layouts[stage].sides[side]);
-            RouteTarget { layout, side, steps: &side.plan.routes[route].steps }
-        })
-    }
-
-    /// The steps of all, if they are strict.
-    #[inline(always)]
-    fn strict(&self) -> Option<&Steps> {
-        self.iter().next().map(|route| route.steps).filter(|steps| steps.is_strict)
-    }
-
-    /// Sends a row's records on.
-    #[inline]
-    fn send<'a>(
-        &'a self,
-        columns: Columns<'a>,
-        doubt: Option<&'a Message>,
-        weight: i64,
-        arena: &'a Bump,
-        out: &mut MapOutput,
-    ) -> Result<()> {
-        self.iter().try_for_each(|RouteTarget { layout, side, steps }| {
-            steps::run(steps, columns, doubt, arena, &mut |subject, times| {
-                let copies = weight.checked_mul(times).ok_or_else(weights::too_many)?;
-                let records = layout.put(side, subject, &steps.gives, copies, &mut out.bytes)?;
-                out.output_records = out.output_records.wrapping_add_signed(weight);
-                out.wrote(records)
-            })
-        })
-    }
-}
 
 /// A table's routes, and the quickest ways along them.
 pub(super) struct TableRoutes {
@@ -97,9 +45,9 @@ impl TableRoutes {
             _ if reading.is_typed() => Shortcut::None,
             Some(copies) => Shortcut::Copied(
                 copies,
-                if routes.strict().is_some() { 1 } else { routes.routes.len() as u64 },
+                if routes.strict().is_some() { 1 } else { routes.iter().len() as u64 },
             ),
-            None if routes.routes.len() > 1 => Shortcut::None,
+            None if routes.iter().len() > 1 => Shortcut::None,
             None => routes.iter().find_map(Pieces::of).map_or(Shortcut::None, Shortcut::Pieces),
         };
         let takes_blocks = !reading.is_typed() && routes.iter().all(by_blocks);
@@ -125,12 +73,36 @@ impl TableRoutes {
     }
 }
 
+/// Where blocks go once they have come along a route.
+struct BlockOutlet {
+    lookups: Option<Arc<Lookups>>,
+    /// For each side that blocks have come to, by its stage and its place.
+    partials: BTreeMap<(usize, u8), Option<Partials>>,
+    arena: Bump,
+}
+
+impl BlockOutlet {
+    fn send(&mut self, route: RouteTarget, block: Block, out: &mut MapOutput) -> Result<()> {
+        let mut store = |route: RouteTarget, block: Block| {
+            let memory = out.memory / self.partials.len().max(1);
+            route.send(block, self.partials.entry((route.stage, route.side.place)).or_default(), memory, out)
+        };
+        self.arena.reset();
+        match &self.lookups {
+            _ if block.rows == 0 => Ok(()),
+            Some(lookups) => lookups.send(route, Block { arena: &self.arena, ..block }, &mut store),
+            None => store(route, block),
+        }
+    }
+}
+
 pub(super) struct TableMapper {
     table: Arc<TableRoutes>,
     from: RowProvenance,
     uses_file_name: bool,
-    /// For each route that has aggregated blocks.
-    partials: Vec<Option<Partials>>,
+    outlet: BlockOutlet,
+    /// One for each route, if there are lookups.
+    gathered: Vec<LooseRows>,
     /// What each counter has counted in this chunk.
     counts: Vec<i64>,
     arena: Bump,
@@ -139,10 +111,20 @@ pub(super) struct TableMapper {
 }
 
 impl TableMapper {
-    pub fn new(table: Arc<TableRoutes>, from: RowProvenance, uses_file_name: bool) -> Self {
-        let (partials, counts) =
-            (table.routes.iter().map(|_| None).collect(), vec![0; table.counter_names().count()]);
-        Self { table, from, uses_file_name, partials, counts, arena: Bump::new(), has_refused: false }
+    pub fn new(
+        mut table: Arc<TableRoutes>,
+        from: RowProvenance,
+        uses_file_name: bool,
+        lookups: Option<Arc<Lookups>>,
+    ) -> Self {
+        let (mut gathered, counts) = (Vec::new(), vec![0; table.counter_names().count()]);
+        if lookups.is_some() {
+            let (routes, reading) = (table.routes.clone(), table.reading.clone());
+            gathered.resize_with(routes.iter().len(), LooseRows::default);
+            table = Arc::new(TableRoutes { routes, reading, shortcut: Shortcut::None, ..*table });
+        }
+        let outlet = BlockOutlet { lookups, partials: BTreeMap::new(), arena: Bump::new() };
+        Self { table, from, uses_file_name, outlet, gathered, counts, arena: Bump::new(), has_refused: false }
     }
 
     pub fn reading(&self) -> &Reading {
@@ -165,23 +147,27 @@ impl TableMapper {
         // A row counts even if its NULL key makes it of no use, since that depends on the order of the joins.
         let counted = if routes.strict().is_some() { &blocks[..1] } else { &blocks[..] };
         out.output_records += counted.iter().map(|block| block.rows as u64).sum::<u64>();
-        let memory = out.memory / self.partials.len().max(1);
-        for ((route, block), partials) in routes.iter().zip(blocks).zip(&mut self.partials) {
-            route.send(block, partials, memory, out)?;
-        }
+        routes.iter().zip(blocks).try_for_each(|(route, block)| self.outlet.send(route, block, out))?;
         out.input_records += rows as u64;
         Ok(true)
     }
 
+    fn send_gathered(&mut self, out: &mut MapOutput) -> Result<()> {
+        self.table.routes.iter().zip(&mut self.gathered).try_for_each(|(route, gathered)| {
+            self.arena.reset();
+            self.outlet.send(route, gathered.take(route.steps, &self.arena), out)
+        })
+    }
+
     #[inline(never)]
     fn take_row(&mut self, row: &Row, out: &mut MapOutput) -> Result<()> {
-        let Self { table, from, counts, arena, .. } = self;
+        let Self { table, from, counts, arena, gathered, .. } = self;
         arena.reset();
         let (routes, columns, weight) = (&table.routes, Columns::Table { row, from }, row.weight());
         let Some(steps) = routes.strict() else {
-            routes.send(columns, None, weight, arena, out)?;
+            routes.send(columns, None, weight, (arena, gathered), out)?;
             out.cites_file |= from.is_cited.get();
-            return Ok(());
+            return if gathered.iter().any(LooseRows::is_full) { self.send_gathered(out) } else { Ok(()) };
         };
         // A bad record leaves no trace but its reject.
         steps::run(steps, columns, None, arena, &mut |subject, times| {
@@ -190,7 +176,7 @@ impl TableMapper {
                 return Ok(());
             }
             let (start, mut records) = (out.bytes.len(), 0);
-            for RouteTarget { layout, side, steps } in routes.iter().filter(|_| times > 0) {
+            for RouteTarget { layout, side, steps, .. } in routes.iter().filter(|_| times > 0) {
                 match layout.put(side, subject, &steps.gives, weight, &mut out.bytes) {
                     Ok(more) => records += more,
                     Err(cause) => {
@@ -290,8 +276,10 @@ impl Map for TableMapper {
     }
 
     fn finish(&mut self, out: &mut MapOutput) -> Result<()> {
-        for (route, partials) in self.table.routes.iter().zip(&mut self.partials) {
-            if let (Some(aggregates), Some(mut partials)) = (&route.side.aggregates, partials.take()) {
+        self.send_gathered(out)?;
+        for ((stage, place), partials) in std::mem::take(&mut self.outlet.partials) {
+            let side = &self.table.routes.layouts[stage].sides[usize::from(place)];
+            if let (Some(aggregates), Some(mut partials)) = (&side.aggregates, partials) {
                 partials.send(aggregates, out)?;
             }
         }
@@ -333,7 +321,7 @@ impl Map for StageMapper {
                 (*columns, *encodings) =
                     (arena.alloc_slice_fill_iter(places.iter().map(|&at| columns[at])), picked);
             }
-            self.routes.send(columns, doubt, row.weight(), &arena, out)
+            self.routes.send(columns, doubt, row.weight(), (&arena, &mut []), out)
         })
     }
 }

@@ -1,12 +1,15 @@
 //! A job's stages, as the engine sees them.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::describe;
 use super::layout::{StageLayout, Storing};
-use super::map::{Routes, StageMapper, TableMapper, TableRoutes};
+use super::lookup::{Joins, Lookups};
+use super::map::{StageMapper, TableMapper, TableRoutes};
 use super::reduce::StageReducer;
+use super::routes::Routes;
 use super::subject::RowProvenance;
 use crate::Result;
 use crate::format::Reading;
@@ -66,6 +69,26 @@ impl RelationalProgram {
             storing,
             description,
         }
+    }
+
+    pub fn of(program: &dyn Program) -> Option<&Self> {
+        (program as &dyn Any).downcast_ref()
+    }
+
+    pub fn joins(&self) -> Joins<'_> {
+        Joins { shuffles: &self.shuffles, layouts: &self.layouts }
+    }
+
+    /// Starts mapping a file of the input that the `lookups` are for, if there are any.
+    pub fn table_mapper(&self, task: &MapTask, lookups: Option<Arc<Lookups>>) -> Box<dyn Map> {
+        let table = self.tables[task.input].clone();
+        let from = RowProvenance {
+            name: task.name.clone(),
+            shown: task.shown.clone(),
+            is_cited: false.into(),
+            reading: table.reading.clone(),
+        };
+        Box::new(TableMapper::new(table, from, self.uses_file_name, lookups))
     }
 
     fn reducer(&self, stage: usize) -> StageReducer<'_> {
@@ -208,19 +231,13 @@ impl Program for RelationalProgram {
     }
 
     fn mapper(self: Arc<Self>, task: &MapTask) -> Result<Box<dyn Map>> {
-        let table = self.tables[task.input].clone();
+        let table = &self.tables[task.input];
         if let Some(picks) = &table.reading.picks {
             let routes = Routes::of(Source::Table(task.input), &self.layouts);
             let key = table.reading.fields()[..picks.key_width].iter().map(|field| field.name.clone());
             return Ok(Box::new(StageMapper::new(routes, &picks.among, key.collect(), Some(&picks.places))));
         }
-        let from = RowProvenance {
-            name: task.name.clone(),
-            shown: task.shown.clone(),
-            is_cited: false.into(),
-            reading: table.reading.clone(),
-        };
-        Ok(Box::new(TableMapper::new(table, from, self.uses_file_name)))
+        Ok(self.table_mapper(task, None))
     }
 
     fn stage_mapper(self: Arc<Self>, stage: usize) -> Box<dyn Map> {

@@ -42,23 +42,62 @@ impl<'a> StageReducer<'a> {
             }
             _ => {}
         }
-        let (mut root, mut records) = (self.root(room), Records::whole(records));
+        let mut root = self.root(room);
+        self.for_groups(
+            records,
+            out.no_input,
+            #[inline(always)]
+            |group, records| self.give(&mut *root, group, records, &mut sink, out).map(|()| true),
+        )?;
+        sink.flush(out)
+    }
+
+    /// Visits the key, the rest and the weight of each row of a join's operand, until `visit` has had enough. `records`
+    /// are all those of its sides, which start at `first_side`.
+    pub fn operand(
+        &self,
+        (operand, first_side): (&'a Plan, usize),
+        records: &mut Merge,
+        room: SpillRoom<'a>,
+        visit: &mut dyn FnMut(&[u8], &[u8], usize) -> bool,
+    ) -> Result<()> {
+        let mut root = self.build(operand, &mut self.layout.sides[first_side..].iter(), room);
+        self.for_groups(records, true, |group, records| {
+            let mut goes_on = true;
+            let given = root.rows(group, records, Need::All, &mut |row, weights| {
+                goes_on = weights.new == 0 || visit(group.key, row, weights.new as usize);
+                if goes_on { Ok(()) } else { Err(Error::cancelled()) }
+            });
+            if goes_on { given.map(|()| true) } else { Ok(false) }
+        })
+    }
+
+    /// Goes on for as long as `visit` says so. A stage without a key has one group even if it has `no_input`.
+    #[inline(always)]
+    fn for_groups(
+        &self,
+        records: &mut Merge,
+        no_input: bool,
+        mut visit: impl FnMut(KeyGroup, &mut Records) -> Result<bool>,
+    ) -> Result<()> {
+        let (layout, mut records) = (self.layout, Records::whole(records));
         let (mut start, mut latest) = (Vec::new(), Previous::default());
-        if out.no_input && layout.key.is_empty() && records.all().current().is_none() {
+        if no_input && layout.key.is_empty() && records.all().current().is_none() {
             let first = [&layout.prefix[..], &[0; key::PART_LEN]].concat();
-            let group = KeyGroup::new(layout, &first, layout.key_start, u64::MAX, &mut start);
-            self.give(&mut *root, group, &mut records, &mut sink, out)?;
+            visit(KeyGroup::new(layout, &first, layout.key_start, u64::MAX, &mut start), &mut records)?;
         }
         while records.all().current().is_some() {
             let padded = records.all().padded_key();
             let group = KeyGroup::new(layout, padded, layout.group_len(padded), u64::MAX, &mut start);
             latest.set(padded, group.prefix.len());
-            self.give(&mut *root, group, &mut records, &mut sink, out)?;
+            if !visit(group, &mut records)? {
+                break;
+            }
             if records.all().current_in(&latest).is_some() {
                 changes::pass(records.all(), group.prefix)?;
             }
         }
-        sink.flush(out)
+        Ok(())
     }
 
     pub fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {

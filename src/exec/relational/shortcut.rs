@@ -47,7 +47,7 @@ impl Fetch {
 }
 
 impl Copied {
-    pub fn of(RouteTarget { layout, side, steps }: RouteTarget) -> Option<Self> {
+    pub fn of(RouteTarget { layout, side, steps, .. }: RouteTarget) -> Option<Self> {
         let copy = |piece| match piece {
             KeySegment::Byte(byte) => Some(Fetch::Byte(byte)),
             KeySegment::Column(place) => {
@@ -91,7 +91,7 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    pub fn of(RouteTarget { layout, side, steps }: RouteTarget) -> Option<Self> {
+    pub fn of(RouteTarget { layout, side, steps, .. }: RouteTarget) -> Option<Self> {
         let ([Step::Unnest(list, splitter)], text) = (&steps.steps[..], Encoding::plain(Type::Text)) else {
             return None;
         };

@@ -11,7 +11,7 @@ use super::keyed;
 use super::reading_keys::{FileKeys, MaxLine, with_reading_keys};
 use super::values::{Address, Character, Count, Header, List, OrScript, Script, Size, Time};
 use crate::format::{self, Basis, ReadingOptions, encode};
-use crate::plan::{self, Settings};
+use crate::plan::{self, LookupPolicy, Settings};
 
 const MIB: usize = 1 << 20;
 pub(crate) const MIN_MEMORY: usize = 32 * MIB;
@@ -36,6 +36,8 @@ pub(super) struct ConfigKeys {
     pub rescan: Option<Time<1>>,
     /// The quiet time after which the daemon counts a last line that has no ending. Default: 1s.
     pub settle: Option<Time<0>>,
+    /// When a SQL join looks rows up in memory, in place of storing them. Default: auto.
+    pub lookups: Option<LookupPolicy>,
     /// The longest line, CSV record or computed value, for jobs that do not say. Default: 16MiB.
     pub max_line: Option<MaxLine>,
     /// Inputs that jobs name with `from` or in SQL.
@@ -55,6 +57,7 @@ impl ConfigKeys {
             listen: self.listen.map_or(defaults.listen, |address| address.0),
             rescan: self.rescan.map_or(defaults.rescan, |time| time.0),
             settle: self.settle.map_or(defaults.settle, |time| time.0),
+            lookups: self.lookups.unwrap_or(defaults.lookups),
             ..defaults
         }
     }

@@ -12,7 +12,7 @@ use super::keys::{JobKeys, MAX_MEMORY, MIN_MEMORY, OutputFormat, TableKeys};
 use super::values::{List, Size};
 use super::{Config, ConfigFile, InferredTable, paths};
 use crate::frontend::sql::{self, Named};
-use crate::plan::{OnDelete, Settings};
+use crate::plan::{LookupPolicy, OnDelete, Settings};
 use crate::{Error, Result};
 
 /// What messages call the query's text, and its job if that name is free.
@@ -81,6 +81,9 @@ impl OneOff {
         let name = self.free_name(NAME, tables);
         let mut config = self.with_job(tables, &name, &scratch.join("out").to_string_lossy(), format)?;
         config.settings.state = scratch.join("state");
+        if config.settings.lookups == LookupPolicy::Auto {
+            config.settings.lookups = LookupPolicy::OneOff;
+        }
         for job in &mut config.jobs {
             (job.output.dir, job.output.url) = (scratch.join("out").join(&job.name), None);
             // An output that is read as files is read as it stands.

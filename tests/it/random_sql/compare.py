@@ -63,7 +63,11 @@ class Trial:
         self.answers: dict[str, list[str]] = {}
         self.tally: Counter[str] = Counter()
         memories = self.random.sample(["32MiB", "512MiB"], 2)
-        self.settings = [f'threads = {self.random.choice([1, 2, 3])}\nmemory = "{it}"\n' for it in memories]
+        lookups = ["always", "never"] if seed % 2 else ["never", "always"]
+        self.settings = [
+            f'threads = {self.random.choice([1, 2, 3])}\nmemory = "{memory}"\nlookups = "{policy}"\n'
+            for memory, policy in zip(memories, lookups, strict=True)
+        ]
         # For each round, the files and DuckDB's answers.
         self.record: list[object] = []
 

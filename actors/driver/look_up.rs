@@ -1,0 +1,145 @@
+//! Chooses what an input's rows are looked up in as they are read, and has them read again when that changes.
+//!
+//! A lookup saves storing a large input, and costs reading it again if the small one changes. So a small update is
+//! always stored, which keeps it as cheap as it is, and an input that keeps changing is looked up no more.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Driver, OpenState, Timing};
+use crate::actors::messages::{Origin, Split};
+use crate::catalog::Backlog;
+use crate::exec::StageRows;
+use crate::exec::relational::{Limits, Lookups, RelationalProgram, Sources};
+use crate::plan::{LookupPolicy, OnDelete};
+use crate::shuffle::{Version, View};
+use crate::{Error, Result};
+
+/// Storing less takes no longer than loading an operand does.
+const LEAST_BYTES: u64 = 1 << 20;
+/// Inputs that are nearer in size than this to the job's largest, as orders are to their lines, likely change with it.
+const LEAST_RATIO: u64 = 5;
+/// An operand with more keys is likely a log of events, which grows. Looking rows up in it also misses the caches.
+const MOST_KEYS: usize = 1 << 19;
+
+impl Driver {
+    pub fn may_look_up(&self, backlog: &Backlog) -> bool {
+        self.state.as_ref().is_some_and(|state| state.may_look_up(backlog))
+    }
+
+    /// See [`OpenState::lookups`].
+    pub fn lookups(&mut self, input: usize, memory: usize, timing: Timing) -> Result<Option<Arc<Lookups>>> {
+        let state = self.state();
+        state.drop_outdated()?;
+        state.lookups(input, memory, timing)
+    }
+
+    /// Whether a table that was looked up has changed since the job last ingested.
+    pub fn has_broken_lookups(&self) -> bool {
+        self.committed().is_some_and(|committed| !committed.broken().is_empty())
+    }
+}
+
+impl OpenState {
+    /// Whether a backlog is worth reading by itself, after the smaller ones.
+    pub(super) fn may_look_up(&self, backlog: &Backlog) -> bool {
+        let job = &self.committed.job;
+        let is_large = match self.context.lookups {
+            LookupPolicy::Never => false,
+            LookupPolicy::Always => true,
+            LookupPolicy::Auto | LookupPolicy::OneOff => backlog.bytes >= LEAST_BYTES,
+        };
+        is_large
+            && self.executor.is_local()
+            && job.on_delete != OnDelete::Keep
+            && job.inputs[backlog.input].upstream.is_empty()
+            && RelationalProgram::of(&*job.program).is_some_and(|query| {
+                query.joins().first_operands(backlog.input).iter().any(|it| self.is_worth(backlog, it))
+            })
+    }
+
+    fn is_worth(&self, backlog: &Backlog, Sources { stage, inputs, .. }: &Sources) -> bool {
+        let (committed, all) = (&self.committed, &self.committed.job.inputs);
+        let unread = |input| self.backlogs.iter().find(|other| other.input == input).map_or(0, |it| it.bytes);
+        let size = |input| committed.input_bytes(input) + unread(input);
+        let (bytes, largest) =
+            (inputs.iter().copied().map(size).sum::<u64>(), (0..all.len()).map(size).max());
+        let is_small = match self.context.lookups {
+            LookupPolicy::Auto => bytes <= backlog.bytes.min(largest.unwrap_or(0) / LEAST_RATIO),
+            LookupPolicy::OneOff => bytes <= backlog.bytes,
+            _ => true,
+        };
+        let is_apart = |&input: &usize| {
+            input != backlog.input
+                && all[input].upstream.is_empty()
+                && committed.can_be_looked_up(input, *stage)
+        };
+        is_small && inputs.iter().all(is_apart)
+    }
+
+    /// Loads those for an input's backlog, if it has one. The caller holds the `memory` until that is read.
+    pub(super) fn lookups(
+        &mut self,
+        input: usize,
+        memory: usize,
+        timing: Timing,
+    ) -> Result<Option<Arc<Lookups>>> {
+        // A last line that came to count just after it was looked up would be a change.
+        self.committed.settle(timing.quiet, self.last_ingest)?;
+        let backlog =
+            self.backlogs.iter().find(|backlog| backlog.input == input && self.may_look_up(backlog));
+        let Some(backlog) = backlog.filter(|_| self.committed.broken().is_empty()) else { return Ok(None) };
+        let (mut views, mut sent) = (self.committed.file_views(), BTreeSet::new());
+        let is_read = |&input: &usize| {
+            !self.committed.is_outdated(input)
+                && self.backlogs.iter().all(|it| it.input != input || it.files == 0)
+        };
+        let mut supply = |sources: &Sources| {
+            if !(self.is_worth(backlog, sources) && sources.inputs.iter().all(is_read)) {
+                return Ok(None);
+            }
+            for &stage in sources.earlier_stages.iter().filter(|stage| sent.insert(**stage)) {
+                views.extend(self.send_aside(stage, &views)?);
+            }
+            Ok(Some(views.clone()))
+        };
+        let keys = if self.context.lookups == LookupPolicy::Auto { MOST_KEYS } else { usize::MAX };
+        let limits = Limits { memory, keys, scratch: &self.committed.run_dir().path };
+        let loaded = RelationalProgram::of(&*self.committed.job.program)
+            .map_or(Ok(None), |it| it.joins().lookups(input, limits, &mut supply));
+        // Whether a failure counts is for the stages to find, once all files are read.
+        let lookups = loaded.or_else(|_| self.context.kill.check().map(|()| None))?;
+        lookups.iter().for_each(|lookups| self.committed.rely(input, lookups.stages(), &lookups.inputs));
+        Ok(lookups.map(Arc::new))
+    }
+
+    /// The records that a stage's rows make, in runs that are never committed.
+    fn send_aside(&self, stage: usize, views: &[View]) -> Result<Vec<View>> {
+        let rows = Arc::new(StageRows::whole(&self.committed.job.program, stage, views));
+        let split = Split { version: Version(0), origin: Origin::Stage(stage) };
+        Ok(self.executor.send(self.consumer(), rows, split)?.views())
+    }
+
+    /// Leaves to another survey the inputs whose lookups hold no more, and tells whether there are any.
+    pub(super) fn drop_outdated(&mut self) -> Result<bool> {
+        let broken = self.committed.mark_broken()?;
+        self.backlogs.retain(|backlog| !broken.contains(&backlog.input));
+        self.is_incomplete |= !broken.is_empty();
+        Ok(!broken.is_empty())
+    }
+
+    /// No generation may be made of records that hold no more.
+    pub(super) fn check_lookups(&self) -> Result<()> {
+        let job = &self.committed.job;
+        let Some(input) = (0..job.inputs.len()).find(|&input| self.committed.is_outdated(input)) else {
+            return Ok(());
+        };
+        Err(Error::failed(format!(
+            "the files of {} have to be read again, since a table that they are joined with or on_delete has changed, \
+             but some are gone or will not hold still; put them back, or give their rows up with \
+             `mrstream reset --force {}`",
+            job.inputs[input].files.display(b""),
+            job.name
+        )))
+    }
+}

@@ -1,0 +1,116 @@
+//! A large table is joined with small ones as it is read, at no change to any result.
+
+use rustix::process::Signal;
+
+use crate::sandbox::Sandbox;
+use crate::sharing::run_bytes;
+
+const TABLES: &str = "[tables.sales]\ninput = 'sales'\nformat = 'csv'\nfields = ['item int', 'shop', 'n int']\n\
+                      [tables.items]\ninput = 'items'\nformat = 'csv'\nfields = ['item int', 'kind', 'price decimal']\n\
+                      [tables.shops]\ninput = 'shops'\nformat = 'csv'\nfields = ['shop', 'town']\n\
+                      [tables.towns]\ninput = 'towns'\nformat = 'csv'\nfields = ['town', 'land']\n";
+const STAR: &str = "SELECT kind, land, sum(n * price), max(n % 5) FROM sales JOIN items USING (item) \
+                    JOIN shops USING (shop) JOIN towns USING (town) GROUP BY ALL";
+/// Each but the last stores little of `sales`.
+const QUERIES: [&str; 9] = [
+    STAR,
+    "SELECT kind, count(*), sum(price) FROM sales s LEFT JOIN items i ON s.item = i.item AND n > price GROUP BY 1",
+    "SELECT shop, sum(n) FROM sales WHERE item IN (SELECT item FROM items WHERE price > 3) GROUP BY 1",
+    "SELECT count(*) FROM sales s WHERE NOT EXISTS (SELECT 1 FROM items i WHERE i.item = s.item AND price < n)",
+    "SELECT EXISTS (SELECT 1 FROM items i WHERE i.item = s.item), count(*) FROM sales s GROUP BY 1",
+    "SELECT count(*) FROM sales WHERE n > (SELECT avg(price) FROM items)",
+    "SELECT kind, count(*) FROM sales s JOIN items i ON s.item IS NOT DISTINCT FROM i.item GROUP BY 1",
+    "SELECT kind FROM items i WHERE item = 7 AND EXISTS (SELECT 1 FROM sales s WHERE s.item = i.item AND n > price)",
+    "SELECT count(*), count(kind) FROM (SELECT item FROM sales) FULL JOIN items USING (item)",
+];
+
+fn sales(rows: std::ops::Range<usize>) -> String {
+    let item = |row: usize| if row.is_multiple_of(97) { String::new() } else { (row % 60).to_string() };
+    rows.map(|row| format!("{},shop{},{row}\n", item(row), row % 9)).collect()
+}
+
+/// With over a megabyte of sales. Some items have two rows, and some none.
+fn market(settings: &str, queries: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    configure(&sandbox, settings, queries, "");
+    let items = (0..70).map(|row| format!("{},kind{},{}.{}\n", row % 50, row % 4, row % 7, row % 3));
+    sandbox.write("sales/a", sales(0..80_000)).write("items/a", String::from_iter(items) + ",odd,\n");
+    sandbox.write("shops/a", String::from_iter((0..8).map(|shop| format!("shop{shop},town{}\n", shop % 3))));
+    sandbox.write("towns/a", "town0,north\ntown1,süd\ntown2,\n");
+    sandbox
+}
+
+fn configure(sandbox: &Sandbox, settings: &str, queries: &[&str], keys: &str) {
+    let job = |(at, sql)| format!("[jobs.j{at}]\noutput = 'out/j{at}'\nsql = \"{sql}\"\n{keys}\n");
+    sandbox
+        .config(&format!("{settings}\n{TABLES}{}", String::from_iter(queries.iter().enumerate().map(job))));
+}
+
+fn stored(sandbox: &Sandbox, job: usize) -> u64 {
+    run_bytes(&sandbox.path(format!(".mrstream/jobs/jobs/j{job}")))
+}
+
+#[test]
+fn every_kind_of_join_gives_what_its_stored_form_does_through_changes_of_both_sides() {
+    let [quick, plain] = ["", "lookups = 'never'"].map(|settings| market(settings, &QUERIES));
+    let edits: [&dyn Fn(&Sandbox); 6] = [
+        &|_| {},
+        &|it| _ = it.write("sales/b", sales(5..9)),
+        &|it| _ = it.append("items/a", "55,new,2.25\n"),
+        &|it| _ = it.write("towns/a", "town0,east\n").append("sales/a", sales(0..80_000)),
+        &|it| _ = it.write("items/b", "7,kind9,1\n").remove("sales/b"),
+        &|it| _ = it.remove("items/a"),
+    ];
+    for (round, edit) in edits.iter().enumerate() {
+        for sandbox in [&quick, &plain] {
+            edit(sandbox);
+            sandbox.once().succeeds();
+        }
+        for (job, sql) in QUERIES.iter().enumerate() {
+            let seen = |it: &Sandbox| {
+                let output = format!("out/j{job}");
+                (it.output(&output), it.counters(&output)["MAP_OUTPUT_RECORDS"])
+            };
+            assert_eq!(seen(&quick), seen(&plain), "{sql}, after edit {round}");
+            if round == 0 && job + 1 < QUERIES.len() {
+                assert!(stored(&quick, job) * 2 < stored(&plain, job), "{sql}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_table_that_keeps_changing_has_its_join_stored() {
+    let sandbox = market("", &[STAR]);
+    let (daemon, mut sizes) = (sandbox.daemon(), Vec::new());
+    for change in 0..4 {
+        sandbox.sync().succeeds();
+        sizes.push(stored(&sandbox, 0));
+        sandbox.append("items/a", format!("5{change},new,1\n"));
+    }
+    daemon.stop(Signal::TERM);
+    assert!(sizes[1] < 50_000 && sizes[2] > 200_000 && sizes[3] < sizes[2] + 50_000, "{sizes:?}");
+}
+
+#[test]
+fn a_failure_behind_a_lookup_is_told_in_the_same_words() {
+    let sql = "SELECT sum(100 // (n - 4321)) FROM sales JOIN items USING (item) WHERE price < n";
+    let [quick, plain] = ["", "lookups = 'never'"].map(|settings| {
+        let run = market(settings, &[sql]).once().exits(1).says("division by zero");
+        run.stderr.lines().find(|line| line.starts_with("error:")).map(str::to_owned)
+    });
+    assert_eq!(quick, plain);
+}
+
+#[test]
+fn a_job_that_comes_to_keep_its_rows_first_stores_them() {
+    let sql = ["SELECT count(*) FROM sales JOIN items USING (item) WHERE kind = 'new'"];
+    let sandbox = market("", &sql);
+    sandbox.once().succeeds();
+    configure(&sandbox, "", &sql, "on_delete = 'keep'");
+    sandbox.rename("sales/a", "a").write("sales/b", "").once().exits(1).says("put them back");
+    sandbox.rename("a", "sales/a").once().succeeds();
+    sandbox.remove("sales/a").append("items/a", "59,new,1\n").once().succeeds();
+    let expected = (0..80_000).filter(|row| row % 60 == 59 && row % 97 != 0).count();
+    assert_eq!(sandbox.output("out/j0"), format!("{expected}\n"));
+}
