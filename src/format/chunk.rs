@@ -9,7 +9,7 @@ use super::parquet::RowGroup;
 use super::reading::{Reading, Style};
 use super::text::lines;
 use super::text::window::{Padded, WINDOW};
-use crate::value::record;
+use crate::value::{Extremes, record};
 
 /// Whole rows of one file, decoded.
 #[derive(Default)]
@@ -112,6 +112,16 @@ impl Chunk {
 
     pub fn first_line(&self) -> u64 {
         self.lines.start
+    }
+
+    /// Those of each field of a row, if its file tells them and no row is bad.
+    #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
+    pub fn extremes(&self, reading: &Reading) -> Option<Vec<Extremes>> {
+        #[cfg(feature = "parquet")]
+        if let Some((group, _)) = &self.row_group {
+            return group.extremes(reading);
+        }
+        None
     }
 
     pub fn lines(&self) -> u64 {

@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 
-use super::Vector;
+use super::{Value, Vector};
 
 #[derive(Clone)]
 pub(crate) struct Block<'a> {
@@ -39,3 +39,6 @@ impl<'a> Block<'a> {
         }
     }
 }
+
+/// The least and the greatest of a column's values in some rows, NULL apart, if they are known.
+pub(crate) type Extremes = Option<[Value<'static>; 2]>;

@@ -114,3 +114,45 @@ fn a_job_that_comes_to_keep_its_rows_first_stores_them() {
     let expected = (0..80_000).filter(|row| row % 60 == 59 && row % 97 != 0).count();
     assert_eq!(sandbox.output("out/j0"), format!("{expected}\n"));
 }
+
+#[cfg(feature = "parquet")]
+#[test]
+fn row_groups_that_a_condition_or_a_small_table_rules_out_are_counted_but_not_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("days/a", "3,x\n250,y\n").mkdir("log");
+    for file in 0..3 {
+        let rows =
+            String::from_iter((100 * file..100 * file + 100).map(|day| format!("{day},{}\n", day % 7)));
+        sandbox.job(
+            "fields = ['day int', 'n int']\nformat = 'csv'\noutput_format = 'parquet'\nemit = ['day', 'n']",
+        );
+        sandbox.write("in/a", rows).once().succeeds();
+        let part = sandbox.list("out").into_iter().find(|name| name.starts_with("part")).unwrap();
+        let mut bytes = std::fs::read(sandbox.path("out").join(part)).unwrap();
+        // Whoever reads the second file's pages rejects it.
+        bytes[4..if file == 1 { 24 } else { 4 }].fill(0xFF);
+        sandbox.write(format!("log/{file}.parquet"), bytes);
+    }
+    let tables = "lookups = 'always'\n[tables.log]\ninput = 'log'\nformat = 'parquet'\nfields = ['day int', 'n int']\n\
+                  [tables.days]\ninput = 'days'\nformat = 'csv'\nfields = ['day int', 'name']\n";
+    for (job, (from, answer, is_read)) in [
+        ("log WHERE day < 100 OR day >= 200", "200\n", false),
+        ("log WHERE day IN (99, 200) AND n >= 0", "2\n", false),
+        ("log WHERE day BETWEEN 200 AND 201", "2\n", false),
+        ("log JOIN days USING (day)", "2\n", false),
+        ("log WHERE day <= 100", "100\n", true),
+        ("log WHERE day > 198", "100\n", true),
+        ("log LEFT JOIN days USING (day)", "200\n", true),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let output = format!("answers/{job}");
+        sandbox.config(&format!(
+            "{tables}[jobs.j{job}]\noutput = '{output}'\nsql = 'SELECT count(*) FROM {from}'"
+        ));
+        sandbox.once().exits(if is_read { 3 } else { 0 });
+        assert_eq!(sandbox.output(&output), answer, "{from}");
+        assert!(is_read || sandbox.counters(&output)["MAP_INPUT_RECORDS"] >= 300, "{from}");
+    }
+}

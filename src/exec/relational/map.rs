@@ -135,6 +135,22 @@ impl TableMapper {
         self.table.takes_blocks && out.memory > 0
     }
 
+    /// Counts the chunk's rows, if its file tells enough of them to show that none would be stored.
+    pub fn pass_over(&self, chunk: &Chunk, out: &mut MapOutput) -> bool {
+        let Some(fields) = chunk.extremes(self.reading()) else { return false };
+        let (extremes, mut counted) = ([vec![None; TABLE_FIELDS], fields].concat(), 0);
+        for route in self.table.routes.iter().filter(|route| route.steps.may_pass(&extremes)) {
+            let lookups = self.outlet.lookups.as_ref().filter(|_| route.steps.keeps_all());
+            if !lookups.is_some_and(|lookups| lookups.rule_out(route, route.steps.extremes(&extremes))) {
+                return false;
+            }
+            counted += chunk.lines();
+        }
+        (out.input_records, out.output_records) =
+            (out.input_records + chunk.lines(), out.output_records + counted);
+        true
+    }
+
     /// Tells whether it could. If not, it has left no trace.
     pub fn take_block(&mut self, Block { rows, columns, arena }: Block, out: &mut MapOutput) -> Result<bool> {
         let (routes, mut slots) = (&self.table.routes, vec![None; TABLE_FIELDS]);

@@ -25,7 +25,9 @@ pub(crate) fn map_together(maps: &mut [Box<dyn Map>], chunk: &Chunk, outs: &mut 
     for (map, out) in maps.iter_mut().zip(outs) {
         if !(&**map as &dyn Any).is::<TableMapper>() {
             map.map(chunk, out)?;
-        } else if let Some(mapper) = (&mut **map as &mut dyn Any).downcast_mut::<TableMapper>() {
+        } else if let Some(mapper) = (&mut **map as &mut dyn Any).downcast_mut::<TableMapper>()
+            && !mapper.pass_over(chunk, out)
+        {
             let kind = (mapper.takes_blocks(out), mapper.has_refused);
             parses.entry(kind).or_default().push(Member { mapper, out, ahead: 0 });
         }

@@ -118,10 +118,10 @@ impl LeafReader {
             has_nulls.then(|| &*arena.alloc_slice_fill_iter(levels.iter().map(|&it| it != self.defined)));
         let out = Spread { rows, nulls, arena };
         let data = match (meaning, &self.values, kind) {
-            (Meaning::Int, _, Type::Int) => Data::Words(kind, self.ints(out, Some)?),
+            (Meaning::Int, _, Type::Int) => Data::Words(kind, tuned!(self.ints(out, Some))?),
             (Meaning::Int, _, Type::Decimal) => Data::Decimals(0, self.ints(out, Some)?),
             (Meaning::Decimal { scale: scale @ ..=18, .. }, _, Type::Decimal) => {
-                Data::Decimals(scale, self.ints(out, Some)?)
+                Data::Decimals(scale, tuned!(self.ints(out, Some))?)
             }
             (Meaning::Date, _, Type::Date) => Data::Words(kind, tuned!(self.ints(out, key::word_of_days))?),
             (Meaning::Timestamp { unit, is_utc: true }, _, Type::Timestamp) => {
@@ -217,24 +217,16 @@ impl<'a> Spread<'a> {
         mut convert: impl FnMut(&'v V) -> Option<T>,
     ) -> Option<&'a [T]> {
         let (items, mut is_whole) = (self.arena.alloc_slice_fill_default(self.rows), true);
-        let mut put = |item: &mut T, value| {
+        let nulls = self.nulls.map_or(Some(&[][..]), |nulls| nulls.get(..self.rows))?;
+        let mut count = self.rows - nulls.iter().filter(|&&is_null| is_null).count();
+        for (item, value) in items.iter_mut().zip(values.get(..count)?) {
             let converted = convert(value);
             (*item, is_whole) = (converted.unwrap_or_default(), is_whole & converted.is_some());
-        };
-        match self.nulls {
-            None => {
-                for (item, value) in items.iter_mut().zip(values.get(..self.rows)?) {
-                    put(item, value);
-                }
-            }
-            Some(nulls) => {
-                let mut values = values.iter();
-                for (item, _) in
-                    items.iter_mut().zip(nulls.get(..self.rows)?).filter(|(_, is_null)| !**is_null)
-                {
-                    put(item, values.next()?);
-                }
-            }
+        }
+        // Each moves back to its row, with no branch. A NULL's row gets any of them.
+        for (row, &is_null) in nulls.iter().enumerate().rev() {
+            count -= usize::from(!is_null);
+            items[row] = items[count];
         }
         is_whole.then_some(items)
     }

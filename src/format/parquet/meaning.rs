@@ -112,11 +112,6 @@ impl Meaning {
 
     /// Whether each value of a column with these statistics is sure to be good for a field of this type.
     pub fn always_fits(self, kind: Type, statistics: Option<&Statistics>, zone: &TimeZone) -> bool {
-        let ends = match statistics {
-            Some(Statistics::Int32(it)) => [it.min_opt(), it.max_opt()].map(|end| end.map(|&it| it.into())),
-            Some(Statistics::Int64(it)) => [it.min_opt().copied(), it.max_opt().copied()],
-            _ => [None; 2],
-        };
         match (self, kind) {
             (Self::Binary, _) => false,
             (Self::Nothing, _) | (_, Type::Text) => true,
@@ -124,9 +119,9 @@ impl Meaning {
             (Self::Decimal { digits, scale }, Type::Decimal) => {
                 digits <= DECIMAL_DIGITS || digits.saturating_sub(scale) < DECIMAL_DIGITS
             }
-            (Self::Date, Type::Date) | (Self::Timestamp { .. }, Type::Timestamp) => {
-                ends.into_iter().all(|end| end.is_some_and(|end| self.value(Raw::Int(end), zone).is_some()))
-            }
+            (Self::Date, Type::Date) | (Self::Timestamp { .. }, Type::Timestamp) => int_ends(statistics)
+                .into_iter()
+                .all(|end| end.is_some_and(|end| self.value(Raw::Int(end), zone).is_some())),
             _ => self.kind() == kind,
         }
     }
@@ -232,6 +227,15 @@ impl Meaning {
             _ => "infinity".into(),
         };
         out.extend_from_slice(text.as_bytes());
+    }
+}
+
+/// The least and the greatest value of a column of ints, as far as they are given.
+pub(super) fn int_ends(statistics: Option<&Statistics>) -> [Option<i64>; 2] {
+    match statistics {
+        Some(Statistics::Int32(it)) => [it.min_opt(), it.max_opt()].map(|end| end.map(|&it| it.into())),
+        Some(Statistics::Int64(it)) => [it.min_opt().copied(), it.max_opt().copied()],
+        _ => [None; 2],
     }
 }
 

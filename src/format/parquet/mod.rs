@@ -18,6 +18,7 @@ mod pages;
 mod repaged;
 mod rows;
 mod schema;
+mod statistics;
 
 pub(super) use self::footer::{RowGroup, RowGroups};
 pub(super) use self::rows::GroupRows;

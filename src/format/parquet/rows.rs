@@ -69,19 +69,14 @@ impl<'a> GroupRows<'a> {
     }
 
     fn open(reading: &'a Reading, group: &'a RowGroup, file: Option<&'a FileContext>) -> Decoded<Self> {
-        let (footer, columns, zone) = (&group.footer, group.metadata().columns(), &reading.notation.zone);
+        let (footer, columns) = (&group.footer, group.metadata().columns());
         let rows = group.metadata().num_rows() as usize;
         let (mut feeds, mut needed) = (Vec::new(), Vec::new());
         for (place, field) in reading.row_fields().iter().enumerate() {
             let Some((node, rest)) = footer.root.find(&field.path.0) else { continue };
-            let always_fits = match node.shape {
-                _ if !rest.is_empty() || field.variety != Variety::Plain => false,
-                NodeShape::Leaf(meaning) => {
-                    meaning.always_fits(field.kind, columns[node.leaves.start].statistics(), zone)
-                }
-                _ => field.kind == Type::Text,
-            };
-            if always_fits && !reading.used[place] || reading.ignores(place) {
+            if rest.is_empty() && !reading.used[place] && group.always_fits(node, field, reading)
+                || reading.ignores(place)
+            {
                 continue;
             }
             needed.extend(&columns[node.leaves.clone()]);

@@ -15,7 +15,7 @@ mod tests;
 
 use bumpalo::Bump;
 
-use crate::value::{Block, Type, Value, Variety, Vector};
+use crate::value::{Block, Extremes, Type, Value, Variety, Vector};
 pub(crate) use compile::typing::common_type;
 pub(crate) use compile::variety::settle_timezone;
 use eval::Node;
@@ -137,6 +137,11 @@ impl Expr {
     /// Likewise, keeps the rows for which [`Self::holds`].
     pub fn filter<'a>(&'a self, block: &mut Block<'a>) -> Option<()> {
         eval::vectors::filter(&self.root, block)
+    }
+
+    /// False if the `extremes` of the first slots show that it [holds](Self::holds) for no row.
+    pub fn may_hold(&self, extremes: &[Extremes]) -> bool {
+        eval::extremes::may_hold(&self.root, extremes)
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Compiled, Encoding, Formula};
 use crate::plan::expr::Syntax;
 use crate::plan::unnest::Splitter;
-use crate::value::Type;
+use crate::value::{Extremes, Type};
 
 /// The slots of a table's row. Its fields come last.
 pub(crate) const TABLE_FILE: usize = 0;
@@ -96,6 +96,11 @@ impl Steps {
         self.reads.len() + self.made - 1
     }
 
+    /// Whether each row comes out once.
+    pub fn keeps_all(&self) -> bool {
+        self.steps.iter().all(|step| matches!(step, Step::Compute(_)))
+    }
+
     /// Whether a sound row may come out with a fault or a doubt.
     pub fn can_fail(&self) -> bool {
         self.reads_faults
@@ -104,6 +109,17 @@ impl Steps {
                 Step::Unnest(scalar, splitter) => scalar.can_fail || matches!(splitter, Splitter::JsonArray),
                 Step::Repeat(_) | Step::Require(_) => false,
             })
+    }
+
+    /// Whether a row whose first slots lie within `extremes` may come out, or fail the job on its way.
+    pub fn may_pass(&self, extremes: &[Extremes]) -> bool {
+        let may_pass = |step: &Step| !matches!(step, Step::Filter(it) if !it.expr.may_hold(extremes));
+        self.is_strict || self.steps.iter().take_while(|step| !matches!(step, Step::Require(_))).all(may_pass)
+    }
+
+    /// Those of what it gives.
+    pub fn extremes(&self, of_slots: &[Extremes]) -> Vec<Extremes> {
+        self.gives.iter().map(|&(slot, _)| of_slots.get(slot).copied().flatten()).collect()
     }
 
     pub fn unnests(&self) -> bool {

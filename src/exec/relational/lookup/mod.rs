@@ -22,9 +22,9 @@ use super::held::SpillRoom;
 use super::reduce::StageReducer;
 use super::routes::Routes;
 use crate::Result;
-use crate::plan::relational::{Source, Steps};
+use crate::plan::relational::{Source, Step, Steps};
 use crate::shuffle::{KeyRange, Merge, Origins, View};
-use crate::value::Block;
+use crate::value::{Block, Extremes};
 
 const READ_BYTES: usize = 16 << 10;
 
@@ -140,6 +140,28 @@ impl Lookups {
     /// Those whose records will lack some of the input's rows.
     pub fn stages(&self) -> impl Iterator<Item = usize> {
         self.shortcuts.keys().map(|(stage, _)| *stage)
+    }
+
+    /// Whether rows that have come along `route` are sure to be dropped, given the `extremes` of their columns.
+    pub(super) fn rule_out(&self, route: RouteTarget, mut extremes: Vec<Extremes>) -> bool {
+        let Some(shortcut) = self.shortcuts.get(&(route.stage, route.side.place)) else { return false };
+        // A key that cannot be computed fails the job, whatever would become of its row.
+        if route.steps.can_fail() || route.steps.steps.iter().any(|step| matches!(step, Step::Require(_))) {
+            return false;
+        }
+        if shortcut.filters.iter().any(|filter| !filter.may_match(&extremes)) {
+            return true;
+        }
+        let Some((passes, routes)) = &shortcut.bypass else { return false };
+        for pass in passes {
+            match pass {
+                Passage::Probe(probe) => probe.widen(&mut extremes),
+                Passage::Then(_) => return false,
+            }
+        }
+        routes.iter().all(|route| {
+            !route.steps.may_pass(&extremes) || self.rule_out(route, route.steps.extremes(&extremes))
+        })
     }
 
     /// Takes a block that has come along `route` as far as it can, and has what is left of it stored.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::hashed::Hashed;
 use super::ways::Meeting;
 use crate::plan::relational::{JoinKind, Scalar};
-use crate::value::{Block, Data, Type, Vector};
+use crate::value::{Block, Data, Extremes, Type, Vector};
 
 /// A block that would make more pairs, or pairs of more bytes, is left to its stage.
 const MOST_PAIRS: usize = 16 * Block::MOST_ROWS;
@@ -66,6 +66,13 @@ impl Probe {
             }
         }
         Some(block)
+    }
+
+    /// Turns those of the columns that it takes into those of the first that it gives.
+    pub fn widen(&self, extremes: &mut Vec<Extremes>) {
+        let place = if self.is_left { extremes.len() } else { self.other.key_width() };
+        let added = if self.kind.gives_pairs() { self.other.width() } else { 0 };
+        extremes.splice(place..place, vec![None; added]);
     }
 
     /// Those with equal keys.

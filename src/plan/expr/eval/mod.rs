@@ -2,6 +2,7 @@
 //!
 //! The compiler has made the operands of each node agree in type, so only NULL needs a check here.
 
+pub(super) mod extremes;
 pub(super) mod vectors;
 
 use std::cmp::Ordering;

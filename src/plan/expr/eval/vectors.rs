@@ -4,8 +4,10 @@
 //! computed for one row after another. If that fails too, the block is given up, and its rows show which is bad.
 
 use std::cell::Cell;
+use std::cmp::Ordering::{Equal, Greater, Less};
 
 use super::Node;
+use crate::cpu::tuned;
 use crate::plan::expr::Slots;
 use crate::plan::expr::syntax::Comparison;
 use crate::value::{Block, Data, TENS, Type, Value, Vector, float};
@@ -208,8 +210,13 @@ fn compare<'a>(comparison: Comparison, left: Vector<'a>, right: Vector<'a>, bloc
         (Data::Words(_, one), Data::Words(_, other)) => (one, other),
         (one, other) => aligned(one, other, block).map(|(_, one, other)| (one, other))?,
     };
-    let truths = one.iter().zip(other).map(|(one, other)| of_bool(comparison.accepts(one.cmp(other))));
-    Some(unknown_if_null(block.arena.alloc_slice_fill_iter(truths), [left, right]))
+    let [less, equal, greater] = [Less, Equal, Greater].map(|order| of_bool(comparison.accepts(order)));
+    let truths = block.arena.alloc_slice_fill_copy(one.len(), equal);
+    tuned!(for (truth, (one, other)) in truths.iter_mut().zip(one.iter().zip(other)) {
+        *truth = if one > other { greater } else { equal };
+        *truth = if one < other { less } else { *truth };
+    });
+    Some(unknown_if_null(truths, [left, right]))
 }
 
 fn compare_text<'a>(comparison: Comparison, left: Vector<'a>, right: &[u8], block: &Block<'a>) -> Truths<'a> {

@@ -94,6 +94,13 @@ pub(crate) fn multiply(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
 }
 
 pub(crate) fn divide(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
+    if let (Some(a_units), Some(b_units @ 1..), Some(scale)) =
+        (small(a), small(b), (a.scale() + 2).checked_sub(b.scale()))
+        && let Ok(dividend) = i64::try_from(a_units * 100)
+        && dividend % b_units as i64 == 0
+    {
+        return Ok(Decimal::new(dividend / b_units as i64, scale));
+    }
     // The quotient gets far more digits than are kept, so that truncating it cannot change how it rounds.
     let dividend = I256::new(a.mantissa());
     let shift = WIDE_DIGITS - 1 - digits(dividend);
