@@ -6,6 +6,7 @@ use std::path::Path;
 use super::rig::{Rig, Shown};
 use super::volatile::{Fate, Image, LOSSES, Loss, Volatile};
 use crate::actors::Mode;
+use crate::plan::LookupPolicy;
 
 /// Under `keep`, a state that a crash has damaged is refused, and so cannot hide behind a rebuild.
 const KEYS: &str = "fields = ['n int']
@@ -68,6 +69,22 @@ impl Scene {
         scene
     }
 
+    /// Changes a table that another's rows were looked up in, by way of a stage.
+    fn lookup() -> Self {
+        let tables = "[tables.large]\ninput = 'in/large*'\nfields = ['k', 'n int']\n\
+                      [tables.small]\ninput = 'in/small'\nfields = ['k', 'n int']";
+        let small = "SELECT k, max(n) AS top FROM (SELECT DISTINCT k, n FROM small) GROUP BY k";
+        let query = format!("sql = 'SELECT top, sum(n) FROM large JOIN ({small}) USING (k) GROUP BY 1'");
+        let mut rig = Rig::behind(tables, &query);
+        rig.settings.lookups = LookupPolicy::Always;
+        rig.append("large1", "x 1\ny 2\nz 4\n");
+        rig.append("large2", "x 8\ny 16\n");
+        rig.append("small", "x 5\n");
+        rig.once().unwrap();
+        rig.append("small", "y 6\n");
+        Self::of(rig, "5\t9\n6\t18\n")
+    }
+
     /// Opens a kept job or table of an earlier release, of whose input one file is gone and one has grown.
     fn upgrade(archive: &str, job: &str) -> Self {
         let mut rig = Rig::stored(archive, job);
@@ -116,6 +133,10 @@ impl Scene {
     fn check_durable(&self, image: &Image) -> Result<(), String> {
         let _disk = self.begin(image, Fate::Calm);
         self.check_shown(&[&self.after])?;
+        if self.rig.settings.lookups == LookupPolicy::Always {
+            // Such a job keeps no rows.
+            return self.rig.once().and_then(|()| self.check_shown(&[&self.after]));
+        }
         let (input, aside) = (&self.rig.input, self.rig.input.with_file_name("aside"));
         fs::remove_dir_all(&self.rig.job.output.dir).unwrap();
         fs::rename(input, &aside).and_then(|()| fs::create_dir(input)).unwrap();
@@ -205,6 +226,13 @@ fn a_chain_its_stages_and_its_feed_outlast_a_crash_at_each_step() {
 #[test]
 fn a_chain_its_stages_and_its_feed_resume_after_an_error_at_each_step() {
     Scene::chain().fail_at_each_step(Fate::FailAt, "Input/output error");
+}
+
+#[test]
+fn a_change_to_what_was_looked_up_is_taken_in_whatever_stops_any_step() {
+    let scene = Scene::lookup();
+    assert!(scene.crash_at_each_step(&[Loss::Nothing, Loss::DataAndNames], |_| false).unwrap() > 50);
+    scene.fail_at_each_step(Fate::FailAt, "Input/output error");
 }
 
 fn upgrade_is_safe(archive: &str, job: &str) {
