@@ -53,6 +53,7 @@ pub(crate) struct Settings {
 /// When a table is joined with another in memory, as it is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(inline)]
 pub(crate) enum LookupPolicy {
     /// If much of it is to be read, and the other is small.
     Auto,

@@ -141,6 +141,20 @@ pub(crate) fn append(out: &mut Vec<u8>, from: &[u8], len: usize) {
     }
 }
 
+/// Appends bytes that may have no padding, with no call if they are few.
+#[inline(always)]
+pub(crate) fn append_bare(out: &mut Vec<u8>, from: &[u8]) {
+    match (from.first_chunk::<8>(), from.last_chunk::<8>()) {
+        (Some(first), Some(last)) if from.len() <= 16 => {
+            let start = out.len();
+            out.extend_from_slice(first);
+            out.truncate(start + from.len() - 8);
+            out.extend_from_slice(last);
+        }
+        _ => out.extend_from_slice(from),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -29,8 +29,19 @@ const CONDITIONS: [&str; 10] = [
     "s LIKE 'a%' AND year(d) = 1995",
     "n + n > n - k",
 ];
-const TERMS: [&str; 8] =
-    ["n", "n * k", "x", "x * (1 - y)", "x + n", "f", "f - f * f", "CASE WHEN n > 0 THEN y END"];
+const TERMS: [&str; 11] = [
+    "n",
+    "n * k",
+    "x",
+    "x * (1 - y)",
+    "x + n",
+    "f",
+    "f - f * f",
+    "CASE WHEN n > 0 THEN y END",
+    "CASE WHEN k = 1 THEN n * 2 WHEN x IS NULL THEN k ELSE 0 END",
+    "CASE WHEN s = 'a' THEN x - y ELSE 0.5 END",
+    "coalesce(x, y * 2, 0)",
+];
 
 /// Each job's output, and why it rejects records.
 fn results(rows: &[u8]) -> Vec<(String, Vec<String>)> {

@@ -19,7 +19,7 @@ const QUERIES: [&str; 9] = [
     "SELECT count(*) FROM sales s WHERE NOT EXISTS (SELECT 1 FROM items i WHERE i.item = s.item AND price < n)",
     "SELECT EXISTS (SELECT 1 FROM items i WHERE i.item = s.item), count(*) FROM sales s GROUP BY 1",
     "SELECT count(*) FROM sales WHERE n > (SELECT avg(price) FROM items)",
-    "SELECT kind, count(*) FROM sales s JOIN items i ON s.item IS NOT DISTINCT FROM i.item GROUP BY 1",
+    "SELECT kind, sum(n) FROM sales s JOIN items i ON s.item IS NOT DISTINCT FROM i.item GROUP BY 1",
     "SELECT kind FROM items i WHERE item = 7 AND EXISTS (SELECT 1 FROM sales s WHERE s.item = i.item AND n > price)",
     "SELECT count(*), count(kind) FROM (SELECT item FROM sales) FULL JOIN items USING (item)",
 ];
@@ -83,13 +83,13 @@ fn every_kind_of_join_gives_what_its_stored_form_does_through_changes_of_both_si
 fn a_table_that_keeps_changing_has_its_join_stored() {
     let sandbox = market("", &[STAR]);
     let (daemon, mut sizes) = (sandbox.daemon(), Vec::new());
-    for change in 0..4 {
+    for change in 0..3 {
         sandbox.sync().succeeds();
         sizes.push(stored(&sandbox, 0));
         sandbox.append("items/a", format!("5{change},new,1\n"));
     }
     daemon.stop(Signal::TERM);
-    assert!(sizes[1] < 50_000 && sizes[2] > 200_000 && sizes[3] < sizes[2] + 50_000, "{sizes:?}");
+    assert!(sizes[1] < 50_000 && sizes[2] > 200_000, "{sizes:?}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::weights::Weights;
 use crate::Result;
 use crate::disk::{Spool, SpoolReader};
+use crate::value::record;
 
 /// Each row follows its two weights and its length.
 const WORD: usize = size_of::<i64>();
@@ -54,7 +55,7 @@ impl HeldRows {
         self.spool.push(|out| {
             let header = [weights.old, weights.new, row.len() as i64].map(i64::to_le_bytes);
             out.extend_from_slice(header.as_flattened());
-            out.extend_from_slice(row);
+            record::append_bare(out, row);
         })
     }
 

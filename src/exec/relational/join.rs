@@ -22,8 +22,8 @@ use crate::cancel::KillSwitch;
 use crate::disk::SpoolReader;
 use crate::plan::relational::fault::{self, Message};
 use crate::plan::relational::{self, Encoding, JoinKind};
-use crate::value::Value;
 use crate::value::key::{self, Order};
+use crate::value::{Value, record};
 
 /// A join that gives no rows still hears, after so many comparisons, that the engine is stopping.
 const COMPARED_UNCHECKED: u32 = 1 << 16;
@@ -394,6 +394,6 @@ impl Matcher<'_> {
 fn concatenate(row: &mut Vec<u8>, doubt: Option<&Message>, [left, right]: [&[u8]; 2]) {
     row.clear();
     fault::put_doubt(row, doubt);
-    row.extend_from_slice(left);
-    row.extend_from_slice(right);
+    record::append_bare(row, left);
+    record::append_bare(row, right);
 }

@@ -59,7 +59,7 @@ impl<'a> StageReducer<'a> {
         (operand, first_side): (&'a Plan, usize),
         records: &mut Merge,
         room: SpillRoom<'a>,
-        visit: &mut dyn FnMut(&[u8], &[u8], usize) -> bool,
+        mut visit: impl FnMut(&[u8], &[u8], usize) -> bool,
     ) -> Result<()> {
         let mut root = self.build(operand, &mut self.layout.sides[first_side..].iter(), room);
         self.for_groups(records, true, |group, records| {

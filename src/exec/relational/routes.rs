@@ -17,8 +17,8 @@ use crate::plan::relational::{Source, Steps};
 #[derive(Clone)]
 pub(super) struct Routes {
     pub layouts: Arc<[StageLayout]>,
-    /// Each is a stage, one of its sides, and one of that side's routes.
-    routes: Vec<(usize, usize, usize)>,
+    /// Each is a stage, one of its sides, and a copy of the steps on the way there, which is quicker to reach.
+    routes: Arc<[(usize, usize, Steps)]>,
 }
 
 impl Routes {
@@ -26,26 +26,25 @@ impl Routes {
         let mut routes = Vec::new();
         for (stage, layout) in layouts.iter().enumerate() {
             for (side, stored) in layout.sides.iter().enumerate() {
-                let places =
-                    stored.plan.routes.iter().enumerate().filter(|(_, route)| route.source == source);
-                routes.extend(places.map(|(route, _)| (stage, side, route)));
+                let places = stored.plan.routes.iter().filter(|route| route.source == source);
+                routes.extend(places.map(|route| (stage, side, route.steps.clone())));
             }
         }
-        Self { layouts: layouts.clone(), routes }
+        Self { layouts: layouts.clone(), routes: routes.into() }
     }
 
     #[inline(always)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = RouteTarget<'_>> {
-        self.routes.iter().map(|&(stage, side, route)| {
+        self.routes.iter().map(|&(stage, side, ref steps)| {
             let (layout, side) = (&self.layouts[stage], &self.layouts[stage].sides[side]);
-            RouteTarget { stage, layout, side, steps: &side.plan.routes[route].steps }
+            RouteTarget { stage, layout, side, steps }
         })
     }
 
     /// The steps of all, if they are strict.
     #[inline(always)]
     pub fn strict(&self) -> Option<&Steps> {
-        self.iter().next().map(|route| route.steps).filter(|steps| steps.is_strict)
+        self.routes.first().map(|(.., steps)| steps).filter(|steps| steps.is_strict)
     }
 
     /// Sends a row's records on, but for those that are `gathered`, for which there is a place for each route or none.

@@ -116,7 +116,7 @@ impl<'a> RowSink<'a> {
         }
         let start = self.rows.len();
         record::append(&mut self.rows, group, group_len);
-        self.rows.extend_from_slice(row);
+        record::append_bare(&mut self.rows, row);
         self.ends.push((self.rows.len() - start, weight));
         if doubt.is_some() || self.rows.len() + size_of_val(&*self.ends) >= GATHERED_BYTES {
             self.write(doubt, out)

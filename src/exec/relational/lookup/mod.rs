@@ -219,7 +219,7 @@ fn hash(
         (&layout.key, if has_rows { Some(meeting.other_columns(layout.key.len())) } else { None });
     let mut loader = Loader::new(key, &meeting.join.strict, columns, limits.memory);
     let (mut records, mut fits) = (Merge::open(&views, &keys, READ_BYTES)?, true);
-    let mut add = |key: &[u8], row: &[u8], copies| {
+    let add = |key: &[u8], row: &[u8], copies| {
         fits = fits && loader.add(key, row, copies) && loader.keys.len() <= limits.keys;
         fits
     };
@@ -231,7 +231,7 @@ fn hash(
         operand,
         &mut records,
         room,
-        &mut add,
+        add,
     )?;
     Ok(if fits { loader.finish() } else { None })
 }

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::cmp::Ordering::{Equal, Greater, Less};
+use std::hint::select_unpredictable;
 
 use super::Node;
 use crate::cpu::tuned;
@@ -55,6 +56,20 @@ pub(crate) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>
             }
             _ => None,
         },
+        Node::Case { subject: None, tests, results } if results.iter().all(is_cheap) => {
+            let (otherwise, results) = results.split_last()?;
+            tests.iter().zip(results).try_rfold(values(otherwise, block)?, |otherwise, (test, result)| {
+                let truths = truths(test, block)?;
+                either(|row| truths[row] == TRUE, values(result, block)?, otherwise, block)
+            })
+        }
+        Node::Coalesce(nodes) if nodes.iter().all(is_cheap) => {
+            let (last, others) = nodes.split_last()?;
+            others.iter().try_rfold(values(last, block)?, |otherwise, node| {
+                let first = values(node, block)?;
+                either(|row| !first.is_null(row), first, otherwise, block)
+            })
+        }
         Node::Apply { function, arguments, .. } => match (function.name, &arguments[..]) {
             ("+" | "-" | "*", [left, right]) if NUMBERS.contains(&function.result) => {
                 arithmetic(function.name, values(left, block)?, values(right, block)?, block)
@@ -101,6 +116,10 @@ fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Truths<'a> {
         }
         Node::Logic { decisive, operands } => logic(*decisive, operands.iter().map(|it| truths(it, block))),
         Node::Try(operand) => truths(operand, block),
+        Node::IsNull(operand) if let Node::Slot(slot) = **operand => {
+            let column = block.column(slot)?;
+            Some(block.arena.alloc_slice_fill_with(block.rows, |row| of_bool(column.is_null(row))))
+        }
         Node::Not(operand) => {
             let truths = truths(operand, block)?;
             truths.iter_mut().for_each(|truth| *truth = TRUE - *truth);
@@ -138,6 +157,47 @@ fn each_row<'a, T>(block: &Block<'a>, compute: impl Fn(&RowAt<'_, 'a>) -> Option
         compute(&row).filter(|_| is_sound()).ok_or(())
     };
     block.arena.alloc_slice_try_fill_with(block.rows, one).ok()
+}
+
+/// Whether it is no loss to compute it for rows that do not need it.
+fn is_cheap(node: &Node) -> bool {
+    match node {
+        Node::Slot(_) => true,
+        Node::Literal(literal) => !matches!(literal.value(), Value::Text(_)),
+        Node::Cast { operand, to: Type::Decimal, .. } => matches!(**operand, Node::Literal(_)),
+        Node::Apply { function, arguments, .. } => {
+            matches!(function.name, "+" | "-" | "*")
+                && matches!(function.result, Type::Int | Type::Decimal | Type::Float)
+                && arguments.iter().all(is_cheap)
+        }
+        _ => false,
+    }
+}
+
+/// For each row, the value of `one` if it `is_first`, or else that of `other`.
+fn either<'a>(
+    is_first: impl Fn(usize) -> bool,
+    one: Vector<'a>,
+    other: Vector<'a>,
+    block: &Block<'a>,
+) -> Option<Vector<'a>> {
+    let has_values = |vector: Vector| (0..block.rows).any(|row| !vector.is_null(row));
+    let chosen = |one: &[i64], other: &[i64]| {
+        &*block.arena.alloc_slice_fill_with(block.rows, |row| {
+            select_unpredictable(is_first(row), one[row], other[row])
+        })
+    };
+    let data = match (one.data, other.data) {
+        (data, _) if !has_values(other) => data,
+        (_, data) if !has_values(one) => data,
+        (Data::Words(kind, one), Data::Words(_, other)) => Data::Words(kind, chosen(one, other)),
+        (one, other) => {
+            aligned(one, other, block).map(|(scale, one, other)| Data::Decimals(scale, chosen(one, other)))?
+        }
+    };
+    let is_null = |row| select_unpredictable(is_first(row), one.is_null(row), other.is_null(row));
+    let nulls = one.nulls.or(other.nulls).map(|_| &*block.arena.alloc_slice_fill_with(block.rows, is_null));
+    Some(Vector { data, nulls })
 }
 
 fn arithmetic<'a>(sign: &str, left: Vector<'a>, right: Vector<'a>, block: &Block<'a>) -> Option<Vector<'a>> {
