@@ -50,14 +50,13 @@ pub(crate) struct Settings {
     pub leaves_jobs_out: bool,
 }
 
-/// When a table is joined with another in memory, as it is read.
+/// When a table is joined with another in memory, as it is read. `auto` asks that much of it is to be read, and that
+/// the other is small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
 pub(crate) enum LookupPolicy {
-    /// If much of it is to be read, and the other is small.
     Auto,
-    /// If the other fits.
     Always,
     Never,
     /// As `Auto`, for a job that will see no change.

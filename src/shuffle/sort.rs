@@ -75,7 +75,7 @@ impl Kernels {
         let entries = extents(padded).map(|(start, extent)| entry(padded, start, extent, common));
         sorted(&mut self.wide, count, entries, OFFSET_BITS);
         let [entries, spare] = &mut self.wide;
-        let mut start = 0;
+        let (mut start, reach) = (0, (padded.len() / count.max(1)).clamp(SLACK + 1, 128));
         while start < entries.len() {
             let end = start + tied(&entries[start..]);
             if end - start > 1 {
@@ -84,7 +84,8 @@ impl Kernels {
             for index in start..end {
                 if let Some(&later) = entries.get(index + 32) {
                     prefetch(padded, offset(later));
-                    prefetch(padded, offset(later) + SLACK + 1);
+                    prefetch(padded, offset(later) + reach / 2);
+                    prefetch(padded, offset(later) + reach);
                 }
                 let extent = Extent::at(padded, offset(entries[index]));
                 let value_len = extent.end - extent.value;

@@ -144,13 +144,16 @@ pub(crate) fn append(out: &mut Vec<u8>, from: &[u8], len: usize) {
 /// Appends bytes that may have no padding, with no call if they are few.
 #[inline(always)]
 pub(crate) fn append_bare(out: &mut Vec<u8>, from: &[u8]) {
-    match (from.first_chunk::<8>(), from.last_chunk::<8>()) {
-        (Some(first), Some(last)) if from.len() <= 16 => {
-            let start = out.len();
-            out.extend_from_slice(first);
-            out.truncate(start + from.len() - 8);
-            out.extend_from_slice(last);
-        }
+    #[inline(always)]
+    fn by_halves<const HALF: usize>(out: &mut Vec<u8>, from: &[u8]) {
+        let end = out.len() + from.len();
+        out.extend_from_slice(&from[..HALF]);
+        out.truncate(end - HALF);
+        out.extend_from_slice(&from[from.len() - HALF..][..HALF]);
+    }
+    match from.len() {
+        8..=16 => by_halves::<8>(out, from),
+        17..=32 => by_halves::<16>(out, from),
         _ => out.extend_from_slice(from),
     }
 }

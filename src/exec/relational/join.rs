@@ -42,6 +42,8 @@ pub(super) struct MergeJoin<'a> {
     rights: Partners,
     matcher: Matcher<'a>,
     reader: SpoolReader,
+    /// What the left rows that sort alike start with.
+    start: Vec<u8>,
     /// Whether left rows need not be read where there are no right ones, and right rows where nothing can match.
     skips_left: bool,
     skips_right: bool,
@@ -117,6 +119,7 @@ impl<'a> MergeJoin<'a> {
                 compared: 0,
             },
             reader: SpoolReader::default(),
+            start: Vec::new(),
             skips_left: matches!(plan.kind, JoinKind::Inner | JoinKind::Semi) && !plan.left.requires(),
             skips_right: plan.kind != JoinKind::Full && !plan.right.requires(),
         }
@@ -135,13 +138,16 @@ impl Incremental for MergeJoin<'_> {
     fn rows(&mut self, group: KeyGroup, records: &mut Records, need: Need, visit: RowVisitor) -> Result<()> {
         let (plan, can_match, key_width) =
             (self.matcher.plan, self.can_match(group.key), self.matcher.layout.key.len());
-        let Self { left, right, lefts, rights, matcher, reader, .. } = self;
+        let Self { left, right, lefts, rights, matcher, reader, start, .. } = self;
         let [left_changed, right_changed] = [left.sides, right.sides].map(|sides| group.changed & sides != 0);
         let is_whole = need != Need::Changes;
         if !(is_whole || left_changed || right_changed) {
             return Ok(());
         }
-        if can_match && let Some(message) = Encoding::first_fault(&matcher.layout.key, group.key) {
+        if can_match
+            && matcher.layout.can_fail
+            && let Some(message) = Encoding::first_fault(&matcher.layout.key, group.key)
+        {
             // It might match any row, under any key.
             let fail = &mut |_: &[u8], weights: Weights| match weights.new {
                 0 => Ok(()),
@@ -188,6 +194,25 @@ impl Incremental for MergeJoin<'_> {
             JoinKind::Full => own.max(any_match),
             _ => own,
         };
+        lefts.clear();
+        // Changes need no order.
+        let (order, left_columns) =
+            (plan.order.as_ref().filter(|_| !records.has_past()), &plan.columns[key_width..]);
+        if let Some(order) =
+            order.filter(|order| order.sorting < plan.left_width && can_match && any != Weights::NONE)
+        {
+            let (alike, pair) = (&mut lefts.changed, &mut matcher.row);
+            left.operator.rows(group, records, left_need, &mut |row, weights| {
+                if alike.is_empty() || !row.starts_with(start) {
+                    interleave(alike, &rights.changed, pair, visit)?;
+                    row[..Encoding::measure(&left_columns[..order.sorting], row)].clone_into(start);
+                }
+                alike.push(row, weights)
+            })?;
+            if !alike.is_empty() {
+                return interleave(alike, &rights.changed, pair, visit);
+            }
+        }
         let mut join = |hand, row: &[u8], weights: Weights, partners: &Partners, visit: RowVisitor| {
             let ((doubt, row), is_quiet) = (fault::split_doubt(row), !is_whole && weights.change() == 0);
             matcher.join(
@@ -196,25 +221,6 @@ impl Incremental for MergeJoin<'_> {
                 visit,
             )
         };
-        lefts.clear();
-        // Changes need no order.
-        let (order, left_columns) =
-            (plan.order.as_ref().filter(|_| !records.has_past()), &plan.columns[key_width..]);
-        if let Some(order) =
-            order.filter(|order| order.sorting < plan.left_width && can_match && any != Weights::NONE)
-        {
-            let (alike, mut start) = (&mut lefts.changed, Vec::new());
-            left.operator.rows(group, records, left_need, &mut |row, weights| {
-                if alike.is_empty() || !row.starts_with(&start) {
-                    interleave(alike, &rights.changed, visit)?;
-                    row[..Encoding::measure(&left_columns[..order.sorting], row)].clone_into(&mut start);
-                }
-                alike.push(row, weights)
-            })?;
-            if !alike.is_empty() {
-                return interleave(alike, &rights.changed, visit);
-            }
-        }
         let mut rights_are_due = plan.kind == JoinKind::Full;
         left.operator.rows(group, records, left_need, &mut |row, weights| {
             if rights_are_due && can_match && any != Weights::NONE {
@@ -235,13 +241,13 @@ impl Incremental for MergeJoin<'_> {
 }
 
 /// Gives the pairs of left rows that sort `alike`, in the order of the right rows, and forgets those left rows.
-fn interleave(alike: &mut HeldRows, rights: &HeldRows, visit: RowVisitor) -> Result<()> {
-    let (mut pair, mut reader) = (Vec::new(), SpoolReader::default());
+fn interleave(alike: &mut HeldRows, rights: &HeldRows, pair: &mut Vec<u8>, visit: RowVisitor) -> Result<()> {
+    let mut reader = SpoolReader::default();
     if !alike.is_empty() {
         rights.for_each(&mut SpoolReader::default(), |right, times| {
             alike.for_each(&mut reader, |left, weights| {
-                concatenate(&mut pair, None, [left, right]);
-                visit(&pair, weights.times(times)?)
+                concatenate(pair, None, [left, right]);
+                visit(pair, weights.times(times)?)
             })
         })?;
     }

@@ -21,7 +21,8 @@ impl Hook for Binder<'_> {
     fn offer(&mut self, expr: &ast::Expr) -> Checked<Option<Syntax>> {
         let level = self.level();
         if !level.is_in_aggregate
-            && let Some((_, key)) = level.written_keys.iter().find(|it| it.0 == *expr)
+            && let Some(text) = level.written_keys.first().map(|_| expr.to_string())
+            && let Some((_, key)) = level.written_keys.iter().find(|it| it.0 == text)
         {
             return Ok(Some(key.clone()));
         }

@@ -86,7 +86,7 @@ impl Binder<'_> {
         }
         use ast::Expr::{CompoundIdentifier, Identifier, Value};
         if !matches!(unbracketed(written), Value(_) | Identifier(_) | CompoundIdentifier(_)) {
-            level.written_keys.push((written.clone(), key.clone()));
+            level.written_keys.push((written.to_string(), key.clone()));
         }
         level.keys.push(key);
         Ok(level.keys.len() - 1)

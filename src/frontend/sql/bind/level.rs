@@ -76,7 +76,7 @@ pub(super) struct Level {
     pub phases: BTreeMap<Id, Phase>,
     /// What `GROUP BY` lists, and how those were written that are more than a name.
     pub keys: Vec<Syntax>,
-    pub written_keys: Vec<(ast::Expr, Syntax)>,
+    pub written_keys: Vec<(String, Syntax)>,
     pub aggregates: Vec<(Id, UnboundCall)>,
     /// Calls of `grouping`.
     pub groupings: Vec<(Id, Vec<Syntax>)>,

@@ -58,7 +58,7 @@ impl Binder<'_> {
         let given: BTreeSet<_> = level.names.iter().filter_map(|it| scalar::as_column(&it.value)).collect();
         let made = columns.iter().zip(&items).filter(|(id, _)| !given.contains(id));
         self.plan.labels.extend(made.map(|(&id, item)| (id, excerpt(&item.name))));
-        if select.distinct == Some(Distinct::Distinct) {
+        if matches!(select.distinct, Some(Distinct::Distinct)) {
             node = node.extend(computed.columns).distinct(columns.clone());
             computed = Computed::on(&node);
             for (key, _) in &mut order {

@@ -205,7 +205,7 @@ impl Converter<'_> {
             }
             _ => return Err(refusal()),
         };
-        let is_plain = function.parameters == ast::FunctionArguments::None;
+        let is_plain = matches!(function.parameters, ast::FunctionArguments::None);
         let order: Option<Vec<_>> = keys.iter().map(direction).collect();
         let order = order.filter(|_| is_plain && function.null_treatment.is_none()).ok_or_else(refusal)?;
         let star = matches!(list.args[..], [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
