@@ -178,6 +178,14 @@ impl JobContext {
         share
     }
 
+    /// The memory for lookups while so many `bytes` are read. A daemon's small update goes without rather than wait.
+    pub(super) fn lookup_share(&self, bytes: u64) -> Option<Share> {
+        match self.mode == Mode::Watch && self.budget.pipeline_fits(Load::Light, bytes) {
+            true => self.budget.try_take(Load::Lookups, &self.job.name),
+            false => self.share(Load::Lookups, &self.kill).ok(),
+        }
+    }
+
     /// Waits for the smallest kind of share that `fits` the work.
     pub fn least_share(
         &self,

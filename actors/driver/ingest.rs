@@ -9,7 +9,6 @@ use super::{Driver, OpenState};
 use crate::Result;
 use crate::actors::context::Consumer;
 use crate::actors::reader::{self, TasksRead};
-use crate::actors::runtime::Load;
 use crate::actors::status::JobState;
 use crate::catalog::{Backlog, Change, Hints, InputChanges, Listings, Misses, Reach, ReadTask};
 use crate::error::Kind;
@@ -135,8 +134,7 @@ impl OpenState {
                 self.backlogs.retain(|backlog| backlog.files > 0);
                 let Some((first, rest)) = self.backlogs.split_first() else { break };
                 let looks_up = |backlog| reach == Reach::Plain && self.may_look_up(backlog);
-                let share =
-                    looks_up(first).then(|| context.share(Load::Lookups, &context.kill)).transpose()?;
+                let share = looks_up(first).then(|| context.lookup_share(first.bytes)).flatten();
                 let together = 1 + rest.iter().take_while(|next| share.is_none() && !looks_up(next)).count();
                 let input = first.input;
                 let lookups =

@@ -120,12 +120,14 @@ impl OpenState {
         Ok(self.executor.send(self.consumer(), rows, split)?.views())
     }
 
-    /// Leaves to another survey the inputs whose lookups hold no more, and tells whether there are any.
+    /// If some lookups hold no more, leaves all reading to another survey, which finds their files too. Tells if so.
     pub(super) fn drop_outdated(&mut self) -> Result<bool> {
-        let broken = self.committed.mark_broken()?;
-        self.backlogs.retain(|backlog| !broken.contains(&backlog.input));
-        self.is_incomplete |= !broken.is_empty();
-        Ok(!broken.is_empty())
+        let arriving =
+            |input| self.backlogs.iter().any(|backlog| backlog.input == input && backlog.files > 0);
+        let is_outdated = self.committed.mark_broken(arriving)?;
+        self.backlogs.retain(|_| !is_outdated);
+        self.is_incomplete |= is_outdated;
+        Ok(is_outdated)
     }
 
     /// No generation may be made of records that hold no more.

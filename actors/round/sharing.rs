@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::member::Member;
 use crate::actors::context::Consumer;
 use crate::actors::driver::{Driver, Lack};
-use crate::actors::runtime::{Load, guarded};
+use crate::actors::runtime::guarded;
 use crate::actors::{reader, relay};
 use crate::catalog::{Hints, Listings};
 use crate::exec::relational::Lookups;
@@ -56,7 +56,7 @@ pub(super) fn read(members: &mut [&mut Member]) {
     let last_looking = shared.map(|(need, _)| *need).max();
     for (need, inputs) in pipelines {
         if looking.contains(&need) && Some(need) <= last_looking {
-            read_looking_up(members, &inputs);
+            read_looking_up(members, &inputs, need.0);
         } else if inputs.len() > 1 || Some(need) < last_looking {
             read_together(members, Vec::from_iter(inputs.into_iter().map(|input| (input, None))));
         }
@@ -64,10 +64,12 @@ pub(super) fn read(members: &mut [&mut Member]) {
 }
 
 /// Takes as many passes as it must for each member to have half the memory for its lookups.
-fn read_looking_up(members: &mut [&mut Member], inputs: &[MemberInput]) {
+fn read_looking_up(members: &mut [&mut Member], inputs: &[MemberInput], bytes: u64) {
     let mut inputs = inputs.iter().copied().peekable();
     while let Some(context) = inputs.peek().map(|first| members[first.place].driver.context.clone()) {
-        let Ok(share) = context.share(Load::Lookups, &context.kill) else { return };
+        let Some(share) = context.lookup_share(bytes) else {
+            return read_together(members, Vec::from_iter(inputs.map(|input| (input, None))));
+        };
         let (mut readers, mut room) = (Vec::new(), share.bytes);
         while let Some(reader) = inputs.next_if(|_| room >= share.bytes / 2) {
             members[reader.place].attempt(|member| {

@@ -62,11 +62,16 @@ impl Committed {
             .collect()
     }
 
-    /// Has the next survey find all files of those inputs, which it returns.
-    pub fn mark_broken(&mut self) -> Result<BTreeSet<usize>> {
-        let broken = self.broken();
+    /// Has the next survey find all files of those inputs, and of any that was looked up in an empty one which is
+    /// `arriving`, since that may turn out the larger. Tells whether there are any.
+    pub fn mark_broken(&mut self, arriving: impl Fn(usize) -> bool) -> Result<bool> {
+        let mut broken = self.broken();
+        for (&input, relied) in &self.reliance.by_input {
+            let is_overtaken = relied.inputs.iter().any(|(&other, &digest)| digest == 0 && arriving(other));
+            broken.extend(is_overtaken.then_some(input));
+        }
         if broken.is_empty() {
-            return Ok(broken);
+            return Ok(false);
         }
         let ended = Vec::from_iter(broken.iter().filter_map(|input| self.reliance.by_input.remove(input)));
         // An input that had no files has arrived, which says nothing of how steady it is.
@@ -78,6 +83,6 @@ impl Committed {
         self.reliance.outdated.extend(&broken);
         self.reliance.is_ahead = true;
         let edits = self.files.outdate(&self.catalog, &broken)?;
-        self.commit(Change { files: Some(edits), ..Change::default() }).map(|()| broken)
+        self.commit(Change { files: Some(edits), ..Change::default() }).map(|()| true)
     }
 }

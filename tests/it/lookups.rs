@@ -93,6 +93,18 @@ fn a_table_that_keeps_changing_has_its_join_stored() {
 }
 
 #[test]
+fn tables_may_arrive_in_any_order() {
+    let query = ["SELECT kind, sum(n) FROM sales JOIN items USING (item) GROUP BY 1"];
+    for late in ["sales", "items"] {
+        let sandbox = market("lookups = 'always'", &query);
+        sandbox.rename(format!("{late}/a"), "a").once().succeeds();
+        sandbox.rename("a", format!("{late}/a")).once().succeeds();
+        assert_eq!(sandbox.output("out/j0").lines().count(), 4);
+        assert!(stored(&sandbox, 0) < 50_000, "{late}");
+    }
+}
+
+#[test]
 fn a_failure_behind_a_lookup_is_told_in_the_same_words() {
     let sql = "SELECT sum(100 // (n - 4321)) FROM sales JOIN items USING (item) WHERE price < n";
     let [quick, plain] = ["", "lookups = 'never'"].map(|settings| {
