@@ -272,7 +272,8 @@ fn a_signal_ends_a_hanging_script() {
 #[test]
 fn no_script_or_child_of_one_outlives_a_killed_daemon() {
     for role in ["map", "reduce"] {
-        let script = "trap '' HUP TERM PIPE; sleep 600 & echo $$ $! > new; mv new pids; wait";
+        // A script gets its input once it is guarded.
+        let script = "read -r _; trap '' HUP TERM PIPE; sleep 600 & echo $$ $! > new; mv new pids; wait";
         let sandbox = job("", &[(role, script)]);
         let daemon = sandbox.write("in/a", "1\n").daemon();
         eventually(|| sandbox.path("pids").exists());
