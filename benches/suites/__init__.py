@@ -8,6 +8,7 @@ from suites import (
     baseline,
     batch,
     changes,
+    costs,
     formats,
     live,
     resources,
@@ -25,6 +26,7 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
     "cold": batch.cold,
     "update": live.update,
     "changes": changes.changes,
+    "costs": costs.costs,
     "formats": formats.formats,
     "tpch": tpch.tpch,
     "shapes": batch.shapes,
@@ -48,4 +50,4 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
 }
 
 # What --only may name.
-CASES = [*STANDARD, *batch.SHAPES, *formats.FORMATS, *tpch.NAMES]
+CASES = [*STANDARD, *batch.SHAPES, *costs.CONSTRUCTS, *formats.FORMATS, *tpch.NAMES]

@@ -1,0 +1,155 @@
+"""Whether each construct of SQL costs what a change touches, and keeps up with DuckDB in a first run."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+
+from bench import Bench, Output
+from figures import Figures, Row, at_least, duration, megabytes, times, verdict
+from process import Cost, daemon
+from suites.live import link_into
+
+ROWS = 1_000_000
+# At ten times the rows, a change may read twice as much, and so many bytes more.
+ALLOWANCE = 500_000
+DUCKDB_TYPES = {"int": "BIGINT", "text": "TEXT"}
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    # As the config has them. Each is an int or a text.
+    fields: tuple[str, ...]
+    # A query for DuckDB that makes its rows, in which {rows} is the size of the run.
+    rows: str
+
+
+@dataclass(frozen=True)
+class Construct:
+    # Without ORDER BY, so that its rows are sorted by all columns. Each has a name, which is in the header.
+    query: str
+    tables: tuple[Table, ...]
+    # The same for a file that is added to the first table, and then deleted.
+    change: str
+
+
+SERIES = Table(
+    "series",
+    ("t int", "k int", "v int"),
+    "SELECT range, range % 4, hash(range) % {rows} FROM range({rows})",
+)
+
+
+def on_series(query: str) -> Construct:
+    return Construct(query, (SERIES,), "SELECT {rows}, 1, {rows} // 3")
+
+
+WINDOWS = {
+    "lag": "lag(v) OVER (ORDER BY t)",
+    "lead in partitions": "lead(v, 2) OVER (PARTITION BY k ORDER BY t)",
+    "row_number in partitions": "row_number() OVER (PARTITION BY k ORDER BY t)",
+    "running sum": "sum(v) OVER (ORDER BY t)",
+    "running max in partitions": "max(v) OVER (PARTITION BY k ORDER BY t)",
+    "running count(DISTINCT)": "count(DISTINCT v) OVER (ORDER BY t)",
+    "moving sum": "sum(v) OVER (ORDER BY t RANGE 100 PRECEDING)",
+    "moving max": "max(v) OVER (ORDER BY t ROWS 1000 PRECEDING)",
+    "moving count(DISTINCT)": "count(DISTINCT v) OVER (PARTITION BY k ORDER BY t ROWS 1000 PRECEDING)",
+}
+GROUPS = {
+    "count(DISTINCT)": "SELECT count(DISTINCT v) AS n FROM series",
+    "count(DISTINCT) beside a sum": "SELECT k, count(DISTINCT v) AS n, sum(v) AS s FROM series GROUP BY k",
+    "median": "SELECT (2 * median(v))::BIGINT AS m FROM series",
+    "quantiles": "SELECT k, quantile_disc(v, 0.5) AS m, quantile_disc(v, 0.99) AS p FROM series GROUP BY k",
+}
+
+CONSTRUCTS: dict[str, Construct] = {
+    **{name: on_series(f"SELECT t, {call} AS w FROM series") for name, call in WINDOWS.items()},
+    **{name: on_series(query) for name, query in GROUPS.items()},
+}
+
+
+def write_rows(bench: Bench, query: str, directory: Path) -> None:
+    bench.duckdb(directory / "rows.tsv", query)
+
+
+def kept_rows(bench: Bench, query: str, rows: int) -> Path:
+    """A file of the query's rows."""
+    query = query.format(rows=rows)
+    name = f"costs/{sha256(query.encode()).hexdigest()[:16]}"
+    return bench.kept(name, partial(write_rows, bench, query)) / "rows.tsv"
+
+
+def prepare(bench: Bench, construct: Construct, rows: int) -> Path:
+    """A config with no state, beside a folder for each table."""
+    files = [kept_rows(bench, table.rows, rows) for table in construct.tables]
+    tables = (
+        f'[tables.{table.name}]\ninput = "{table.name}"\nseparator = "\\t"\nnull = [""]\n'
+        f"fields = {json.dumps(table.fields)}\n"
+        for table in construct.tables
+    )
+    job = f'[jobs.job]\noutput = "out"\noutput_format = "csv"\nsql = {json.dumps(construct.query)}\n'
+    config = bench.config("".join([*tables, job]))
+    for table, file in zip(construct.tables, files, strict=True):
+        link_into(config.with_name(table.name), [file])
+    return config
+
+
+def in_duckdb(bench: Bench, construct: Construct, config: Path) -> tuple[Cost, Path]:
+    """Runs the query over the files that are now beside `config`."""
+    views = []
+    for table in construct.tables:
+        columns = {name: DUCKDB_TYPES[kind] for name, kind in map(str.split, table.fields)}
+        options = f"columns = {columns}, sep = '\t', header = false, auto_detect = false"
+        views.append(
+            f"CREATE VIEW {table.name} AS FROM read_csv('{config.parent / table.name}/*', {options})"
+        )
+    output = config.with_name("peer")
+    query = f"FROM ({construct.query}) ORDER BY ALL"
+    return bench.duckdb(output, *views, query, options="FORMAT csv"), output
+
+
+def first_runs(bench: Bench, construct: Construct, rows: int) -> list[Cost]:
+    def ours() -> tuple[Cost, Path]:
+        config = prepare(bench, construct, rows)
+        return bench.once(config), config.with_name("out")
+
+    def theirs() -> tuple[Cost, Path]:
+        return in_duckdb(bench, construct, prepare(bench, construct, rows))
+
+    return bench.in_turn({"mrstream": ours, "DuckDB": theirs})
+
+
+def read_for_change(bench: Bench, construct: Construct, rows: int) -> int:
+    """The most bytes that the daemon reads when the file comes, or when it goes."""
+    change, config = kept_rows(bench, construct.change, rows), prepare(bench, construct, rows)
+    added, reads = config.with_name(construct.tables[0].name) / "more.tsv", []
+    with daemon(bench.programs.mrstream, config) as running:
+        for edit in [partial(added.hardlink_to, change), added.unlink]:
+            reads.append(running.update(edit).read_bytes)
+            _, expected = in_duckdb(bench, construct, config)
+            Output.at(config.with_name("out")).must_equal(Output.at(expected), "mrstream and DuckDB")
+    return max(reads)
+
+
+def measure(bench: Bench, name: str) -> Row:
+    construct, rows = CONSTRUCTS[name], int(ROWS * bench.scale)
+    small, large = (read_for_change(bench, construct, size) for size in [rows // 10, rows])
+    ours, theirs = first_runs(bench, construct, rows)
+    speed = theirs.seconds / ours.seconds
+    return {
+        "Construct": name,
+        f"Read for a change to {rows // 10:,} rows": megabytes(small),
+        f"To {rows:,}": megabytes(large),
+        "First run": duration(ours.seconds),
+        "DuckDB": duration(theirs.seconds),
+        "Speed": times(speed),
+        "Target": f"{verdict('≤ 2× + 0.5 MB', large <= 2 * small + ALLOWANCE)}; {at_least(0.7, speed)}",
+    }
+
+
+def costs(bench: Bench) -> Figures:
+    """Constructs of SQL: bytes read for one more row at two sizes, and a first run against DuckDB."""
+    rows = [measure(bench, name) for name in bench.names(CONSTRUCTS)]
+    return Figures([rows], versions=bench.programs.duckdb_version())
