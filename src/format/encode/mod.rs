@@ -6,6 +6,7 @@ mod delimited;
 pub(crate) mod json;
 #[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 pub(crate) mod parquet;
+pub(crate) mod postgres;
 pub(crate) mod tuples;
 
 pub(crate) use compression::Compression;
