@@ -9,6 +9,7 @@
 //! | date, boolean, timestamp | as an int |
 //! | float | its rank among floats, as an int |
 //! | interval | its length and its months, as two ints |
+//! | list, struct, map | see [`nested`] |
 //!
 //! Descending is the same with every bit flipped. Text that would start with `FE` or `FF` gets an `FE` first.
 
@@ -18,7 +19,7 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
-use super::{Interval, Short, Timestamp, Type, Value, float};
+use super::{Interval, Nested, NestedType, Short, Timestamp, Type, Value, float, nested};
 
 /// Ten to the power of each scale that a decimal in 64 bits may have.
 pub(crate) const TENS: [i64; 19] = {
@@ -74,6 +75,11 @@ pub(crate) fn put(out: &mut Vec<u8>, value: Value, order: Order) {
             put_int(out, interval.length(), order);
             put_int(out, interval.months(), order);
         }
+        Value::Nested(nested) => {
+            let start = out.len();
+            out.extend_from_slice(nested.key());
+            flip(&mut out[start..], order);
+        }
         _ => put_int(out, word(value).expect("the other types are stored as ints"), order),
     }
 }
@@ -87,7 +93,9 @@ pub(crate) fn word(value: Value) -> Option<i64> {
         Value::Bool(truth) => truth.into(),
         Value::Float(number) => float::rank(number),
         Value::Timestamp(timestamp) => timestamp.micros(),
-        Value::Null | Value::Text(_) | Value::Decimal(_) | Value::Interval(_) => return None,
+        Value::Null | Value::Text(_) | Value::Decimal(_) | Value::Interval(_) | Value::Nested(_) => {
+            return None;
+        }
     })
 }
 
@@ -126,7 +134,9 @@ pub(crate) fn of_word(kind: Type, word: i64) -> Value<'static> {
         Type::Bool => Value::Bool(word != 0),
         Type::Float => Value::Float(float::of_rank(word)),
         Type::Timestamp => Value::Timestamp(Timestamp(word)),
-        Type::Text | Type::Decimal | Type::Interval => unreachable!("no int stands for {kind}"),
+        Type::Text | Type::Decimal | Type::Interval | Type::Nested(_) => {
+            unreachable!("no int stands for {kind}")
+        }
     }
 }
 
@@ -143,8 +153,19 @@ pub(crate) fn take<'a>(key: &mut &'a [u8], kind: Type, order: Order, arena: &'a 
         Type::Interval => {
             Value::Interval(Interval { length: take_int(key, order), months: take_int(key, order) as i32 })
         }
+        Type::Nested(kind) => Value::Nested(take_nested(key, kind, order, arena)),
         _ => of_word(kind, take_int(key, order)),
     }
+}
+
+fn take_nested<'a>(key: &mut &'a [u8], kind: NestedType, order: Order, arena: &'a Bump) -> Nested<'a> {
+    let encoded = key.split_off(..nested::len(key, kind, order)).expect("the length was just measured");
+    if order == Order::Ascending {
+        return Nested::new(kind, encoded);
+    }
+    let ascending = arena.alloc_slice_copy(encoded);
+    flip(ascending, order);
+    Nested::new(kind, ascending)
 }
 
 /// The length of the value that `key` starts with.
@@ -164,6 +185,7 @@ pub(crate) fn len(key: &[u8], kind: Type, order: Order) -> usize {
             let whole = 1 + int_width(key[0] ^ order.mask());
             whole + text_end(&key[whole..], order) + 1
         }
+        Type::Nested(kind) => nested::len(key, kind, order),
     }
 }
 

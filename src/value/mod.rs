@@ -4,7 +4,9 @@ mod block;
 mod column;
 mod counters;
 pub(crate) mod float;
+pub(crate) mod json;
 pub(crate) mod key;
+pub(crate) mod nested;
 mod previous;
 pub(crate) mod record;
 mod short;
@@ -24,6 +26,7 @@ pub(crate) use self::block::{Block, Extremes};
 pub(crate) use self::column::Column;
 pub(crate) use self::counters::Counters;
 pub(crate) use self::key::TENS;
+pub(crate) use self::nested::{Nested, NestedType};
 pub(crate) use self::previous::Previous;
 pub(crate) use self::record::{Extent, Record, RecordDraft, SLACK};
 pub(crate) use self::short::Short;
@@ -42,6 +45,8 @@ pub(crate) enum Type {
     Timestamp,
     /// Only computed: no field has this type, and typed formats write it as text.
     Interval,
+    /// A list, a struct or a map.
+    Nested(NestedType),
 }
 
 /// Text is borrowed, from a chunk, a key or an arena, so that a value costs no allocation.
@@ -58,6 +63,7 @@ pub(crate) enum Value<'a> {
     Float(f64),
     Timestamp(Timestamp),
     Interval(Interval),
+    Nested(Nested<'a>),
 }
 
 /// Equal when their keys are, so NULL equals NULL and NaN equals NaN.
@@ -86,6 +92,7 @@ impl Value<'_> {
             Self::Float(_) => Type::Float,
             Self::Timestamp(_) => Type::Timestamp,
             Self::Interval(_) => Type::Interval,
+            Self::Nested(nested) => Type::Nested(nested.kind()),
         })
     }
 
@@ -101,11 +108,14 @@ impl Value<'_> {
             (Self::Float(left), Value::Float(right)) => float::rank(left).cmp(&float::rank(right)),
             (Self::Timestamp(left), Value::Timestamp(right)) => left.cmp(&right),
             (Self::Interval(left), Value::Interval(right)) => left.cmp(&right),
+            (Self::Nested(left), Value::Nested(right)) if left.kind() == right.kind() => {
+                left.key().cmp(right.key())
+            }
             _ => return None,
         })
     }
 
-    /// Appends the value as it appears in output, before any quoting.
+    /// Appends the value as it appears in output, before any quoting. A nested one is JSON.
     pub fn print(&self, out: &mut Vec<u8>) {
         let written = match self {
             Self::Null => Ok(()),
@@ -117,6 +127,7 @@ impl Value<'_> {
             Self::Float(number) => write!(out, "{}", float::spelt(*number)),
             Self::Timestamp(timestamp) => write!(out, "{timestamp}"),
             Self::Interval(interval) => write!(out, "{interval}"),
+            Self::Nested(nested) => return nested.print_json(out),
         };
         written.expect("a Vec takes every write");
     }
@@ -133,6 +144,7 @@ impl fmt::Display for Type {
             Self::Float => "float",
             Self::Timestamp => "timestamp",
             Self::Interval => "interval",
+            Self::Nested(nested) => return nested.fmt(f),
         })
     }
 }

@@ -36,7 +36,7 @@ impl<'a> Vector<'a> {
         };
         let decimal = |value: Value| if let Value::Decimal(decimal) = value { Some(decimal) } else { None };
         let data = values.iter().find_map(Value::kind).and_then(|kind| match kind {
-            Type::Text | Type::Interval => None,
+            Type::Text | Type::Interval | Type::Nested(_) => None,
             Type::Decimal => {
                 let scale = values.iter().filter_map(|value| Some(decimal(*value)?.scale())).max()?;
                 TENS.get(scale as usize)?;

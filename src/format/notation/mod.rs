@@ -79,7 +79,7 @@ impl Notation {
                 time::patterned_timestamp(text, pattern, &self.zone).map(Value::Timestamp)
             }
             (Type::Bool, ..) => truth(text).map(Value::Bool),
-            (Type::Text | Type::Interval, ..) => None,
+            (Type::Text | Type::Interval | Type::Nested(_), ..) => None,
         }
     }
 

@@ -57,7 +57,7 @@ impl<'b> BlockBuilder<'b> {
             }
             (_, Type::Text) => self.is_plain.then(|| self.texts(cells)),
             (_, Type::Decimal) => self.decimals(cells, |_, _| None),
-            (_, Type::Interval) => None,
+            (_, Type::Interval | Type::Nested(_)) => None,
             _ => self.words(cells, kind, |_, _| None),
         };
         let vector = match (data, self.nulls.take()) {

@@ -32,7 +32,7 @@ pub(super) fn metadata(job: &Job, columns: &[Column], id: &str) -> Value {
     let field = |column: &Column| {
         let decimal = DecimalType::of(column).map(|kind| kind.to_string());
         let kind = match column.kind {
-            Type::Text | Type::Interval => "string",
+            Type::Text | Type::Interval | Type::Nested(_) => "string",
             Type::Int => "long",
             Type::Decimal => decimal.as_deref().unwrap_or("double"),
             Type::Float => "double",

@@ -207,7 +207,7 @@ impl Cells {
                 is_plain.then_some(Self::Texts(text, spans))
             }
             Type::Decimal => Some(Self::Decimals(scale, words)),
-            Type::Interval => None,
+            Type::Interval | Type::Nested(_) => None,
             kind => Some(Self::Words(kind, words)),
         }
     }

@@ -176,7 +176,7 @@ fn field(column: &Column) -> Result<Arc<types::Type>, ParquetError> {
         types::Type::primitive_type_builder(&column.name, physical).with_logical_type(logical)
     };
     let field = match column.kind {
-        Type::Text | Type::Interval => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
+        Type::Text | Type::Interval | Type::Nested(_) => of(Physical::BYTE_ARRAY, Some(LogicalType::String)),
         Type::Int => of(Physical::INT64, None),
         Type::Bool => of(Physical::BOOLEAN, None),
         Type::Date => of(Physical::INT32, Some(LogicalType::Date)),

@@ -10,7 +10,7 @@ use crate::format::plain_value;
 use crate::plan::expr::excerpt;
 use crate::plan::expr::functions::cast::read;
 use crate::value::key::{self, Order};
-use crate::value::{Interval, Timestamp, Type, Value, float};
+use crate::value::{Interval, Nested, NestedType, Timestamp, Type, Value, float};
 
 /// A value that owns its text.
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub(crate) enum Literal {
     Float(f64),
     Timestamp(Timestamp),
     Interval(Interval),
+    Nested(NestedType, Box<[u8]>),
 }
 
 impl Literal {
@@ -39,6 +40,7 @@ impl Literal {
             Value::Float(number) => Self::Float(number),
             Value::Timestamp(timestamp) => Self::Timestamp(timestamp),
             Value::Interval(interval) => Self::Interval(interval),
+            Value::Nested(nested) => Self::Nested(nested.kind(), nested.key().into()),
         })
     }
 
@@ -54,6 +56,7 @@ impl Literal {
             Self::Float(number) => Value::Float(number),
             Self::Timestamp(timestamp) => Value::Timestamp(timestamp),
             Self::Interval(interval) => Value::Interval(interval),
+            Self::Nested(kind, ref key) => Value::Nested(Nested::new(kind, key)),
         }
     }
 
@@ -90,6 +93,7 @@ impl Literal {
                 Type::Interval => ("an", "1 day 2 hours"),
                 Type::Bool => ("a", "true"),
                 Type::Int => ("an", "42"),
+                Type::Nested(_) => ("a", "[1, 2]"),
                 Type::Text | Type::Decimal | Type::Float => ("a", "1.5"),
             };
             format!("'{}' is not {article} {kind}; write one as '{example}'", excerpt(text))
@@ -130,6 +134,7 @@ impl Display for Literal {
             Self::Float(number) => write!(f, "FLOAT '{}'", float::spelt(*number)),
             Self::Timestamp(timestamp) => write!(f, "TIMESTAMP '{timestamp}'"),
             Self::Interval(interval) => write!(f, "INTERVAL '{interval}'"),
+            Self::Nested(kind, key) => write!(f, "{:?}", Nested::new(*kind, key)),
         }
     }
 }
