@@ -16,5 +16,6 @@ pub(crate) fn type_of(column: &Column) -> PostgresType {
         Type::Timestamp if column.variety == Variety::Clock => PostgresType::TIMESTAMP,
         Type::Timestamp => PostgresType::TIMESTAMPTZ,
         Type::Interval => PostgresType::INTERVAL,
+        Type::Nested(_) => PostgresType::JSONB,
     }
 }
