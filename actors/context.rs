@@ -13,6 +13,7 @@ use super::messages::{Flush, Wake};
 use super::runtime::threads::block_on;
 use super::runtime::{Budget, BufferPool, Load, Metrics, PipelineSizes, Scope, Share, Worker};
 use super::status::{JobState, JobStatus};
+use super::table_handle::TableHandle;
 use crate::cancel::KillSwitch;
 use crate::catalog::{Hints, PendingCommit};
 use crate::exec::relational::Lookups;
@@ -54,6 +55,8 @@ pub(crate) struct JobContext {
     /// The job that its round is working on. Connected jobs share this.
     pub(super) at_work: Arc<Mutex<Option<String>>>,
     pub(super) supervisor: OnceLock<Recipient<Wake>>,
+    /// Set if its output is a PostgreSQL table.
+    pub(super) table: OnceLock<Arc<TableHandle>>,
     status: Mutex<JobStatus>,
     pub(super) publication: Mutex<Option<Arc<Publication>>>,
     /// The share that it waits for.
@@ -128,7 +131,7 @@ impl PipelineContext {
 impl JobContext {
     pub fn new(settings: &Settings, job: Job, mode: Mode, budget: Arc<Budget>, kill: KillSwitch) -> Self {
         let job = Arc::new(job);
-        let output = job.output.shown().display().to_string();
+        let output = job.output.shown();
         let status = JobStatus { name: job.name.clone(), output, ..JobStatus::default() };
         Self {
             budget,
@@ -144,6 +147,7 @@ impl JobContext {
             sources: Vec::new(),
             at_work: Arc::default(),
             supervisor: OnceLock::new(),
+            table: OnceLock::new(),
             status: Mutex::new(status),
             publication: Mutex::new(None),
             wanted: Mutex::new(None),
@@ -254,6 +258,9 @@ impl JobContext {
                 }
                 None => (JobState::Waiting, Some("its next round".to_owned())),
             };
+        }
+        if let Some(table) = self.table.get() {
+            table.report(&mut status);
         }
         status
     }

@@ -31,6 +31,8 @@ mod runtime;
 mod schedule;
 mod status;
 mod supervisor;
+mod table_handle;
+mod table_writer;
 #[cfg(test)]
 mod tests;
 mod watcher;

@@ -79,3 +79,24 @@ tests:
           - exp_labels: { severity: warning, instance: "a:9464" }
             exp_annotations: { summary: "a:9464 refused its new config, and still runs the old one" }
       - { eval_time: 6m, alertname: MrstreamReloadFailed }
+
+  - name: a result alerts by its labels, and so does one that is not exported
+    interval: 1m
+    input_series:
+      - { series: 'mrstream_result_pages_p95{path="/cart"}', values: 700x15 }
+      - { series: 'mrstream_result_pages_n{path="/cart"}', values: 100x15 }
+      - { series: 'mrstream_result_pages_p95{path="/rare"}', values: 900x15 }
+      - { series: 'mrstream_result_pages_n{path="/rare"}', values: 3x15 }
+      - { series: 'mrstream_job_result_exported{job_name="pages"}', values: 1x15 }
+      - { series: 'mrstream_job_result_exported{job_name="users"}', values: 0x15 }
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: SlowPages
+        exp_alerts:
+          - exp_labels: { severity: warning, path: /cart }
+            exp_annotations: { summary: One in twenty requests for /cart takes over 700 ms }
+      - eval_time: 15m
+        alertname: MrstreamResultsNotExported
+        exp_alerts:
+          - exp_labels: { severity: warning, job_name: users }
+            exp_annotations: { summary: "The `metrics` of users are missing; see the log, or give Prometheus the token" }

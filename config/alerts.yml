@@ -47,3 +47,21 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refused its new config, and still runs the old one"
+
+      # An alert on a result is silent while that is not exported.
+      - alert: MrstreamResultsNotExported
+        expr: mrstream_job_result_exported == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The `metrics` of {{ $labels.job_name }} are missing; see the log, or give Prometheus the token"
+
+  # An example, for a job `pages` with the columns path, n and p95, and metrics = ["n", "p95"].
+  - name: results
+    rules:
+      - alert: SlowPages
+        expr: mrstream_result_pages_p95 > 500 and mrstream_result_pages_n >= 100
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "One in twenty requests for {{ $labels.path }} takes over {{ $value }} ms"

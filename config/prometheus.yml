@@ -13,3 +13,6 @@ scrape_configs:
   - job_name: mrstream
     static_configs:
       - targets: ["127.0.0.1:9464"]
+    # A job's `metrics` are its data. Unless Prometheus runs as the daemon's user, it needs the daemon's MRSTREAM_TOKEN.
+    # authorization:
+    #   credentials_file: /etc/prometheus/mrstream.token

@@ -5,9 +5,9 @@ use crate::actors::context::JobContext;
 use crate::actors::publisher::Published;
 use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus, unix};
 use crate::catalog::{Committed, Snapshot, StandingRejects};
-use crate::plan::Reject;
+use crate::plan::{Gauges, Reject};
 use crate::publish::{Counts, Marker};
-use crate::spelling::{as_column, bytes_as_column, count};
+use crate::spelling::{as_column, bytes_as_column, count, number};
 
 const LISTED_REJECTS: usize = 100;
 const LISTED_FILES: usize = 100;
@@ -77,6 +77,7 @@ pub(super) fn generation(status: &mut JobStatus, marker: &Marker) {
 pub(super) fn published(context: &JobContext, snapshot: &Snapshot, published: &Published) {
     let (marker, took) = (&published.publication.marker, published.took);
     let mut status = context.status();
+    let had_too_many_gauges = status.ready && status.output_rows > Gauges::MAX_ROWS;
     generation(&mut status, marker);
     Counts { own: status.counters, built_in: status.built_in_counters } =
         Counts::of(&context.job, snapshot, marker);
@@ -85,11 +86,24 @@ pub(super) fn published(context: &JobContext, snapshot: &Snapshot, published: &P
     let lag = status.stale_since.take().and_then(|it| it.elapsed().ok());
     let recovered = status.recover() | status.waiting_for.take().is_some();
     drop(status);
+    if let Some(table) = context.table.get() {
+        table.wake();
+    }
     if context.job.is_node() {
         return;
     }
     let (job, generation, files, rejected) =
         (&context.job.name, marker.generation, snapshot.files, snapshot.rejects.count);
+    if marker.rows() > Gauges::MAX_ROWS
+        && !had_too_many_gauges
+        && !context.job.output.gauges.values.is_empty()
+    {
+        let (rows, most) = (number(marker.rows()), number(Gauges::MAX_ROWS));
+        tracing::warn!(
+            job,
+            "{job}: exports no `metrics`: it has {rows} rows, and may have {most}; add a LIMIT"
+        );
+    }
     if let Some(took) = took {
         let (rows, seconds) = (marker.rows(), lag.unwrap_or(took).as_secs_f64());
         context.metrics.latency.record(seconds);

@@ -95,10 +95,12 @@ impl Engine {
                 running.groups.iter().map(|group| group.kill.clone()).collect()
             };
             let outcomes: Vec<_> = outcomes.collect().await;
+            let tables = self.jobs().into_iter().filter_map(|job| Some(job.table.get()?.sync()));
+            let written = futures::future::join_all(tables).await;
             // After a reload, it is the new jobs' turn.
             if kills.iter().all(|kill| kill.check().is_ok()) {
                 let least = if outcomes.len() == kills.len() { Outcome::Done } else { Outcome::Failed };
-                return outcomes.into_iter().fold(least, Outcome::max);
+                return outcomes.into_iter().chain(written).fold(least, Outcome::max);
             }
         }
     }

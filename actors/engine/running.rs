@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use actix::{Actor, Addr, Arbiter, ArbiterHandle, System};
+use futures::future::RemoteHandle;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -14,6 +15,7 @@ use crate::actors::round::JobGroup;
 use crate::actors::runtime::Budget;
 use crate::actors::runtime::threads::cannot_start;
 use crate::actors::supervisor::{SharedGroup, Supervise, Supervisor};
+use crate::actors::table_writer::TableWriter;
 use crate::actors::watcher::{Unwatch, Watcher};
 use crate::cancel::KillSwitch;
 use crate::catalog::Hints;
@@ -38,6 +40,7 @@ pub(super) struct Supervised {
     pub kill: KillSwitch,
     jobs: Vec<Arc<JobContext>>,
     group: SharedGroup,
+    _table_writers: Vec<RemoteHandle<()>>,
 }
 
 /// The actix system of the supervisor, and of the watcher.
@@ -116,7 +119,9 @@ impl Running {
             contexts.push(Arc::new(context));
         }
         let group = JobGroup::new(contexts.clone(), self.executor.clone(), self.host.watcher.clone())?;
-        Ok(Supervised { kill, jobs: contexts, group: Arc::new(Mutex::new(Some(group))) })
+        let writers = contexts.iter().filter_map(|context| TableWriter::start(context).transpose());
+        let _table_writers = writers.collect::<Result<_>>()?;
+        Ok(Supervised { kill, jobs: contexts, group: Arc::new(Mutex::new(Some(group))), _table_writers })
     }
 
     /// Abandons the groups' uncommitted work, and releases their locks.

@@ -49,7 +49,7 @@ impl Committed {
             }
             Ok(Some(committed)) => {
                 if published.is_some_and(|output| output.id != committed.head.lineage.id) {
-                    let (name, output) = (&job.name, job.output.shown().display());
+                    let (name, output) = (&job.name, job.output.shown());
                     tracing::warn!(
                         job = name,
                         "{name}: {output} was last written from another state, perhaps by another config; taking it over"

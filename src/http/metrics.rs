@@ -20,6 +20,7 @@ pub(super) async fn scrape(app: Data<AppState>, request: HttpRequest) -> Result<
         status.record(|| record(&report));
         status.record(crate::stores::record_metrics);
         samples.append(&mut status.samples());
+        samples.append(&mut app.gauges.samples(&app.engine.jobs(), may_read));
         render(samples)
     };
     let text = web::block(gather).await?;

@@ -5,6 +5,7 @@ mod changes;
 mod connection;
 mod details;
 mod download;
+mod gauges;
 mod guard;
 mod metrics;
 mod overview;
@@ -34,6 +35,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
 pub(crate) use self::api::Synced;
+use self::gauges::ResultGauges;
 use self::problem::Problem;
 pub(crate) use self::spooled::Spooled;
 pub(crate) use self::token::{Access, Token};
@@ -48,6 +50,7 @@ struct AppState {
     access: Access,
     reload_error: Mutex<Option<Error>>,
     waiters: Waiters,
+    gauges: ResultGauges,
 }
 
 /// The engine's status in the form that the JSON API promises.
@@ -96,7 +99,13 @@ impl Server {
         let cannot_serve = |cause| Error::failed(format!("cannot serve HTTP: {cause}"));
         let address = listener.local_addr().map_err(cannot_serve)?;
         let waiters = Waiters::new(max_connections() / 2);
-        let app = Data::new(AppState { engine, access, reload_error: Mutex::default(), waiters });
+        let app = Data::new(AppState {
+            engine,
+            access,
+            reload_error: Mutex::default(),
+            waiters,
+            gauges: ResultGauges::default(),
+        });
         let shared = app.clone();
         let factory = move || {
             let app = App::new().app_data(shared.clone()).configure(routes);

@@ -2,6 +2,7 @@
 
 pub(crate) mod aggregate;
 pub(crate) mod expr;
+mod gauges;
 mod map;
 mod output;
 mod program;
@@ -21,6 +22,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub(crate) use gauges::{Exported, Gauges};
 pub(crate) use map::{Map, MapOutput, MapTask, Reject};
 pub(crate) use output::{Output, OutputFormat, Parts};
 pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};

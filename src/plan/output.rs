@@ -1,9 +1,12 @@
 //! Where a job's rows go, and in what form.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::Gauges;
 use crate::format::encode::{Compression, Dialect, json};
 use crate::format::{Delimited, Encoder};
+use crate::stores::postgres::TableUrl;
 use crate::value::Column;
 
 const BOM: &str = "\u{FEFF}";
@@ -14,6 +17,8 @@ pub(crate) struct Output {
     pub dir: PathBuf,
     /// Of an output in a store, whose `dir` is only a copy.
     pub url: Option<PathBuf>,
+    /// The PostgreSQL table that is kept equal to its rows, in place of parts.
+    pub table: Option<Arc<TableUrl>>,
     /// Without parts its rows are only in the state, where other jobs and look-ups find them.
     pub has_parts: bool,
     pub parts: Parts,
@@ -30,6 +35,7 @@ pub(crate) struct Output {
     pub omit_empty_parts: bool,
     /// Of how many generations the changes are kept.
     pub changes: usize,
+    pub gauges: Gauges,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +68,7 @@ impl Output {
         Self {
             dir,
             url: None,
+            table: None,
             has_parts: true,
             parts,
             format: OutputFormat::Text,
@@ -72,6 +79,7 @@ impl Output {
             folders: Vec::new(),
             omit_empty_parts: false,
             changes: 0,
+            gauges: Gauges::default(),
         }
     }
 
@@ -81,8 +89,11 @@ impl Output {
     }
 
     /// Where its users find it.
-    pub fn shown(&self) -> &Path {
-        self.url.as_ref().unwrap_or(&self.dir)
+    pub fn shown(&self) -> String {
+        match &self.table {
+            Some(table) => table.to_string(),
+            None => self.url.as_ref().unwrap_or(&self.dir).display().to_string(),
+        }
     }
 
     /// The same output for rows with these columns. Text keeps its separator, and a header if it had one.

@@ -25,6 +25,7 @@ mod marker_file;
 mod ownership;
 mod part;
 mod piece;
+pub(crate) mod postgres;
 mod publication;
 mod remote;
 mod reports;

@@ -4,6 +4,7 @@
 pub(crate) mod hdfs;
 mod meter;
 pub(crate) mod names;
+pub(crate) mod postgres;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
 mod request;
 #[cfg(feature = "s3")]

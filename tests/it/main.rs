@@ -19,6 +19,7 @@ mod examples;
 mod failing;
 mod feed;
 mod files;
+mod gauges;
 mod graphs;
 mod http;
 mod imports;

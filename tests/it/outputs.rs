@@ -6,6 +6,8 @@ mod delta;
 mod directory;
 mod formats;
 mod lookups;
+mod postgres;
+mod postgres_server;
 mod readers;
 mod splicing;
 

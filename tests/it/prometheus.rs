@@ -13,7 +13,8 @@ const WORD_COUNT: &str = r#"
 explode = "words(line) AS word"
 key = ["word"]
 reduce = "aggregate"
-emit = ["word", "count(*)"]
+emit = ["word", "count(*) AS n"]
+metrics = ["n"]
 counters = { short = "length(word) < 3" }"#;
 
 /// Reports counters whose names differ only in what has to be escaped.
@@ -81,6 +82,9 @@ fn prometheus_finds_the_known_count_for_each_kind_of_actor() {
     let known = known.into_iter().chain([("publisher", 6.0), ("compactor", 0.0)]);
     assert_eq!(records, known.map(|(actor, count)| (actor.to_owned(), count)).collect());
 
+    let results = prometheus.query("mrstream_result_job_n > 1", "word");
+    assert_eq!(results, [("be".into(), 3.0), ("to".into(), 3.0)].into());
+
     let counters = prometheus.query(r#"mrstream_job_counters{job_name="awkward"}"#, "counter");
     assert_eq!(counters, NAMES.map(|name| (format!("g.{name}"), 1.0)).into());
 }
@@ -112,7 +116,11 @@ fn the_alert_rules_pass_their_tests() {
 fn the_manual_and_the_alerts_name_the_series_that_exist() {
     let names = |text: &str| -> BTreeSet<String> {
         let words = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
-        words.filter(|word| word.starts_with("mrstream_")).map(str::to_owned).collect()
+        // Results have the names that users give.
+        words
+            .filter(|word| word.starts_with("mrstream_") && !word.starts_with("mrstream_result_"))
+            .map(str::to_owned)
+            .collect()
     };
     let (_sandbox, daemon) = start_jobs();
     let scrape = daemon.get("/metrics").1;
@@ -139,8 +147,12 @@ fn series_do_not_grow_with_files_or_outlive_their_counter_or_job() {
     sandbox.remove("in/hamlet.txt").sync().succeeds();
     assert!(scrape().contains("mrstream_job_counters{job_name=\"job\",counter=\"short\"} 0\n"));
     // A second lane has series of its own.
-    let count =
-        |scrape: &str| scrape.lines().filter(|it| !it.contains("index=") || it.contains("index=\"0")).count();
+    let count = |scrape: &str| {
+        scrape
+            .lines()
+            .filter(|it| !it.contains("word=") && (!it.contains("index=") || it.contains("index=\"0")))
+            .count()
+    };
     assert_eq!(count(&scrape()), count(&before));
 
     sandbox.remove("names/a").sync().succeeds();

@@ -1,7 +1,7 @@
 //! Works out which jobs read which, by path or by name, and refuses directories that collide.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::document::{KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
@@ -13,6 +13,7 @@ use crate::format::ReadingOptions;
 use crate::frontend::sql::SqlError;
 use crate::plan::Output;
 use crate::source::FileSet;
+use crate::stores::postgres::TableUrl;
 use crate::suggest::did_you_mean;
 
 /// Jobs are named by their index in `jobs`. A table that keeps its rows is a job too.
@@ -32,6 +33,7 @@ pub(super) struct Placed<'a> {
     /// A local directory, which is only a copy if there is a `url`.
     pub output: PathBuf,
     pub url: Option<PathBuf>,
+    pub postgres: Option<Arc<TableUrl>>,
     pub is_table: bool,
     pub query: Option<JobSql>,
     /// The job's own input and then its join's, or all that its query names.
@@ -40,7 +42,21 @@ pub(super) struct Placed<'a> {
 
 impl<'a> Placed<'a> {
     fn new(name: &'a str, keys: &'a JobKeys, place: KeyPath, output: PathBuf) -> Self {
-        Self { name, keys, place, output, url: None, is_table: false, query: None, sides: Vec::new() }
+        Self {
+            name,
+            keys,
+            place,
+            output,
+            url: None,
+            postgres: None,
+            is_table: false,
+            query: None,
+            sides: Vec::new(),
+        }
+    }
+
+    pub fn has_parts(&self) -> bool {
+        !self.is_table && self.postgres.is_none()
     }
 
     pub fn upstream(&self) -> impl Iterator<Item = usize> {
@@ -91,13 +107,15 @@ impl<'a> JobGraph<'a> {
         for &(name, keys) in entries {
             let place = KeyPath::job(name);
             let key = place.key("output");
-            let url = paths::output_url(&keys.output, &key)?;
+            let postgres = graph.postgres(base, &keys.output, &key)?;
+            let url = if postgres.is_some() { None } else { paths::output_url(&keys.output, &key)? };
             let output = match &url {
+                None if postgres.is_some() => Output::copy_dir(state, name),
                 Some(url) => graph.check_apart(url, &key).map(|()| Output::copy_dir(state, name))?,
                 None => graph.output(base, state, &keys.output, &key)?,
             };
             let query = JobSql::of(keys, &place, sql_files, config, base.is_here)?;
-            graph.jobs.push(Placed { url, query, ..Placed::new(name, keys, place, output) });
+            graph.jobs.push(Placed { url, postgres, query, ..Placed::new(name, keys, place, output) });
         }
         let outputs =
             graph.jobs.iter().map(|job| (job.output.clone(), writing::first_part(job.keys))).collect();
@@ -128,6 +146,24 @@ impl<'a> JobGraph<'a> {
             return refuse("the output overlaps the state directory");
         }
         self.check_apart(&output, place).map(|()| output)
+    }
+
+    /// `None` unless the output is a table of PostgreSQL.
+    fn postgres(&self, base: &Base, output: &str, place: &KeyPath) -> Result<Option<Arc<TableUrl>>, Mistake> {
+        if !TableUrl::is_one(output) {
+            return Ok(None);
+        }
+        let url = TableUrl::parse(output, base).map_err(|why| place.mistake(why))?;
+        match self
+            .jobs
+            .iter()
+            .find(|job| job.postgres.as_ref().is_some_and(|other| other.to_string() == url.to_string()))
+        {
+            Some(Placed { name, .. }) => {
+                Err(place.mistake(format!("job `{name}` writes this table; name another")))
+            }
+            None => Ok(Some(Arc::new(url))),
+        }
     }
 
     fn check_apart(&self, output: &Path, place: &KeyPath) -> Result<(), Mistake> {
@@ -233,11 +269,13 @@ impl<'a> JobGraph<'a> {
             return Ok(side);
         };
         // What these scripts made of a row cannot be taken back, so they read the parts.
-        let Placed { is_table: false, output, .. } = &self.jobs[*upstream] else {
+        let read @ Placed { output, .. } = &self.jobs[*upstream];
+        if !read.has_parts() {
+            let kept = if read.is_table { "that a table keeps" } else { "of a job without part files" };
             let message =
-                "a script cannot read the rows that a table keeps; have it read a job that selects them";
+                format!("a script cannot read the rows {kept}; have it read a job that selects them");
             return Err(table.key("from").mistake(message));
-        };
+        }
         let set = FileSet::new(surroundings.base, &[globset::escape(&output.to_string_lossy())], &[]);
         let set = set.map_err(|why| table.key("from").mistake(why))?.with_outputs(vec![output.clone()]);
         let files = InputFiles { set, upstream: vec![*upstream], has_plain_files: false };

@@ -13,6 +13,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::hints;
 use super::keys::ConfigKeys;
+use crate::stores::postgres::hide_passwords;
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -205,6 +206,7 @@ fn line_around(text: &str, at: usize) -> Range<usize> {
 
 /// The message, then the line with `span` underlined.
 pub(super) fn excerpt(path: &Path, text: &str, span: Range<usize>, message: &str) -> Error {
+    let (text, message) = (&*hide_passwords(text), &*hide_passwords(message));
     let start = text.floor_char_boundary(span.start);
     let line = line_around(text, start);
     let number = text[..start].matches('\n').count() + 1;

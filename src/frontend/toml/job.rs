@@ -11,7 +11,7 @@ use super::scripted::plan;
 use super::sql::{self, JobSql};
 use super::surroundings::InputFiles;
 use super::values::{List, OrScript, Script};
-use super::{hints, writing};
+use super::{gauges, hints, writing};
 use crate::format::{Delimited, Encoder, Format, Headed, Reading, ReadingOptions, Upstream};
 use crate::frontend::sql::Queries;
 use crate::frontend::toml::keyed::{JoinOptions, PlanOptions, PlannedKeys, ScriptOptions};
@@ -89,7 +89,16 @@ impl JobBuilder<'_> {
         };
         let mut text = Output::new(placed.output.clone(), planned.parts);
         (text.encoder, text.header) = (Encoder::Delimited(planned.format), planned.header);
-        (text.url, text.has_parts) = (placed.url.clone(), !placed.is_table);
+        (text.url, text.table, text.has_parts) =
+            (placed.url.clone(), placed.postgres.clone(), placed.has_parts());
+        if let Some(List(metrics)) = &keys.metrics {
+            text.gauges = gauges::of_job(
+                placed.name,
+                metrics,
+                &placed.place.key("metrics"),
+                &planned.program.columns(),
+            )?;
+        }
         let output = writing::output(keys, &placed.place, text, &planned.program.columns())?;
         let typed = Reading::typed(&Column::with_unique_names(planned.program.columns()));
         let typed = Arc::new(typed.hiding(kept.map_or(0, |(_, hidden)| hidden)));

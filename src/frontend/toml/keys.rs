@@ -84,7 +84,7 @@ with_reading_keys! {
     struct JobKeys {
         /// A directory, file or glob, or a list of them. Another job's output chains the two.
         pub input: Option<List>,
-        /// The directory of part files, which mrstream owns.
+        /// The directory of part files, which mrstream owns, or postgres://HOST/DATABASE?table=NAME.
         pub output: String,
         /// A table or job to read, in place of input and the reading keys.
         pub from: Option<String>,
@@ -131,8 +131,10 @@ with_reading_keys! {
         pub output_separator: Option<String>,
         /// Whether the first part starts with the column names. Default: false.
         pub output_header: Option<bool>,
-        /// Keeps the rows that so many of the last generations removed and added. Default: 0.
+        /// Keeps the rows that so many of the last generations removed and added. Default: 0, or 100 for PostgreSQL.
         pub changes: Option<Count<0, 10_000>>,
+        /// Output columns that are Prometheus gauges, with the other columns as labels.
+        pub metrics: Option<List>,
         /// In place of reducers: as many range parts as needed, of about this size.
         pub part_size: Option<Size<1024, MAX_MEMORY>>,
         /// The form of the part files. Default: text.

@@ -3,6 +3,7 @@
 mod chain;
 mod document;
 mod file;
+mod gauges;
 mod hints;
 mod inferred;
 mod job;
@@ -79,6 +80,7 @@ impl Config {
         job::check_names(tables.chain(entries.iter().map(|(name, _)| (*name, KeyPath::job(name)))))?;
         let graph = JobGraph::new(base, &settings.state, keys, &entries, sql_files)?;
         let (jobs, queries) = job::build_all(&graph, script_dir)?;
+        gauges::check_apart(&jobs)?;
         Ok((Self { settings, jobs }, queries))
     }
 

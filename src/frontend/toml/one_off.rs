@@ -86,6 +86,7 @@ impl OneOff {
         }
         for job in &mut config.jobs {
             (job.output.dir, job.output.url) = (scratch.join("out").join(&job.name), None);
+            (job.output.table, job.output.changes) = (None, 0);
             // An output that is read as files is read as it stands.
             job.upstream = job.inputs.iter().filter_map(|input| input.origin.sender().cloned()).collect();
         }

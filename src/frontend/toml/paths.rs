@@ -121,7 +121,7 @@ pub(super) fn check_spelling(path: &str, place: &KeyPath) -> Result<(), Mistake>
     } else if path == "~" || path.starts_with("~/") || path.starts_with('$') {
         "only a shell expands ~ and $; write the path in full"
     } else if path.contains("://") && Url::of(Path::new(path)).is_none() {
-        "this is a URL, and only s3:// and hdfs:// are known; give one of those, or a path on a mounted file system"
+        "this is a URL, and only s3://, hdfs:// and, for an output, postgres:// are known; give one of those, or a path on a mounted file system"
     } else {
         return Ok(());
     };

@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 
 use super::document::{KeyPath, Mistake};
-use super::keys::JobKeys;
+use super::keys::{JobKeys, first};
 use crate::format::{Format, Headed, Header, Reading, ReadingOptions, Upstream};
 use crate::plan::{Output, OutputFormat, Parts};
+use crate::publish::postgres::check_columns;
 use crate::suggest::did_you_mean;
 use crate::value::Column;
+
+/// A PostgreSQL table that is further behind is filled anew.
+const CHANGES_FOR_POSTGRES: usize = 100;
 
 /// `text` is the output that the job would have by `reducers`, `partition`, `output_separator` and `output_header`.
 pub(super) fn output(
@@ -16,6 +20,11 @@ pub(super) fn output(
     text: Output,
     columns: &[Column],
 ) -> Result<Output, Mistake> {
+    let mut changes = keys.changes.map(|count| count.0 as usize);
+    if text.table.is_some() {
+        check_postgres(keys, job, columns)?;
+        changes = Some(changes.unwrap_or(CHANGES_FOR_POSTGRES).max(1));
+    }
     let format = keys.output_format.map(Into::into).unwrap_or_default();
     let has_header = matches!(format, OutputFormat::Csv | OutputFormat::Excel);
     if format != OutputFormat::Text && keys.output_separator.is_some() {
@@ -32,10 +41,25 @@ pub(super) fn output(
         parts: parts(keys, job, text.parts)?,
         compression: keys.output_compression.map(Into::into),
         folders: folders(keys, &job.key("output_by"), columns)?,
-        changes: keys.changes.map_or(0, |it| it.0 as usize),
+        changes: changes.unwrap_or(0),
         ..text
     };
     Ok(output.with_format(format, columns))
+}
+
+fn check_postgres(keys: &JobKeys, job: &KeyPath, columns: &[Column]) -> Result<(), Mistake> {
+    let of_files = first([
+        ("output_format", keys.output_format.is_some()),
+        ("output_compression", keys.output_compression.is_some()),
+        ("output_by", keys.output_by.is_some()),
+        ("part_size", keys.part_size.is_some()),
+    ]);
+    match of_files {
+        Some(key) => {
+            Err(job.key(key).mistake("this is for part files, and the output is a table; leave it out"))
+        }
+        None => check_columns(columns).map_err(|why| job.key("output").mistake(why)),
+    }
 }
 
 /// A path that the first part might have below the output.
@@ -98,16 +122,31 @@ fn parts(keys: &JobKeys, job: &KeyPath, counted: Parts) -> Result<Parts, Mistake
 }
 
 fn folders(keys: &JobKeys, place: &KeyPath, columns: &[Column]) -> Result<Vec<usize>, Mistake> {
+    let wanted = keys.output_by.as_ref().map_or(&[][..], |list| &list.0);
+    let folders = chosen_columns(wanted, place, columns)?;
+    if let Some((item, name)) = wanted.iter().enumerate().find(|(_, name)| name.starts_with(['_', '.'])) {
+        let problem = format!("readers skip a folder whose name starts as `{name}` does; rename it with AS");
+        return Err(place.item(item).mistake(problem));
+    }
+    if folders.len() == columns.len() {
+        return Err(place.mistake("these columns are left out of the rows, so at least one other is needed"));
+    }
+    Ok(folders)
+}
+
+/// The places of the output's columns that the key at `place` lists.
+pub(super) fn chosen_columns(
+    listed: &[String],
+    place: &KeyPath,
+    columns: &[Column],
+) -> Result<Vec<usize>, Mistake> {
     let columns = Column::with_unique_names(columns.to_vec());
-    let (names, mut folders) = (Vec::from_iter(columns.iter().map(|column| &*column.name)), Vec::new());
-    for (item, wanted) in keys.output_by.iter().flat_map(|list| &list.0).enumerate() {
+    let (names, mut chosen) = (Vec::from_iter(columns.iter().map(|column| &*column.name)), Vec::new());
+    for (item, wanted) in listed.iter().enumerate() {
         let problem = match names.iter().position(|name| name.eq_ignore_ascii_case(wanted)) {
-            Some(index) if folders.contains(&index) => format!("`{wanted}` is listed twice"),
-            Some(_) if wanted.starts_with(['_', '.']) => {
-                format!("readers skip a folder whose name starts as `{wanted}` does; rename it with AS")
-            }
+            Some(index) if chosen.contains(&index) => format!("`{wanted}` is listed twice"),
             Some(index) => {
-                folders.push(index);
+                chosen.push(index);
                 continue;
             }
             None => {
@@ -118,8 +157,5 @@ fn folders(keys: &JobKeys, place: &KeyPath, columns: &[Column]) -> Result<Vec<us
         };
         return Err(place.item(item).mistake(problem));
     }
-    if folders.len() == columns.len() {
-        return Err(place.mistake("these columns are left out of the rows, so at least one other is needed"));
-    }
-    Ok(folders)
+    Ok(chosen)
 }
