@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::Sharing;
 use crate::publish::MergeProgress;
+use crate::spelling;
 
 const REMEMBERED_OUTAGES: usize = 10;
 
@@ -17,6 +18,8 @@ pub(crate) enum Outcome {
     Done,
     /// Published, but some input stands rejected.
     Rejects,
+    /// Published, but a test gives rows.
+    FailingTest,
     Failed,
     /// A job was refused, and only a change of config or a `reset` can help.
     Refused,
@@ -29,6 +32,7 @@ impl Outcome {
             Self::Failed => 1,
             Self::Refused => 2,
             Self::Rejects => 3,
+            Self::FailingTest => 4,
         }
     }
 }
@@ -119,6 +123,8 @@ pub(crate) struct JobStatus {
     /// The first hundred files that have any.
     #[serde(default)]
     pub rejects_by_file: Vec<FileRejects>,
+    /// If it is a test, and has run.
+    pub test: Option<TestStatus>,
     pub parts: Vec<PartStatus>,
     #[serde(default)]
     pub stages: Vec<StageStatus>,
@@ -127,6 +133,14 @@ pub(crate) struct JobStatus {
 
 pub(crate) fn unix(time: SystemTime) -> f64 {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TestStatus {
+    pub failing: bool,
+    pub columns: Vec<String>,
+    /// The first few, as lines of text.
+    pub rows: Vec<String>,
 }
 
 /// The time from a job's failure to its recovery.
@@ -140,6 +154,14 @@ pub(crate) struct Outage {
 }
 
 impl JobStatus {
+    /// What is wrong, if it is a test that gives rows.
+    pub fn test_failure(&self) -> Option<String> {
+        let TestStatus { columns, rows, .. } = self.test.as_ref().filter(|test| test.failing)?;
+        let more = if self.output_rows > rows.len() as u64 { "\n..." } else { "" };
+        let (count, columns) = (spelling::count(self.output_rows, "row"), columns.join("\t"));
+        Some(format!("the test fails, with {count}:\n{columns}\n{}{more}", rows.join("\n")))
+    }
+
     /// A job that has failed, or waits for one that has, stays so until it has published.
     pub(super) fn begin(&mut self, state: JobState) {
         if !matches!(self.state, JobState::Failed | JobState::Waiting) {

@@ -3,16 +3,18 @@
 use crate::Result;
 use crate::actors::context::JobContext;
 use crate::actors::publisher::Published;
-use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus, unix};
+use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus, TestStatus, unix};
 use crate::catalog::{Committed, Snapshot, StandingRejects};
 use crate::plan::{Gauges, Reject};
-use crate::publish::{Counts, Marker};
+use crate::publish::{Counts, Lookup, Marker, Printing};
 use crate::spelling::{as_column, bytes_as_column, count, number};
 
 const LISTED_REJECTS: usize = 100;
 const LISTED_FILES: usize = 100;
 const LISTED_BY_FILE: usize = 3;
 const LOGGED_REJECTS: usize = 5;
+const LISTED_TEST_ROWS: u64 = 5;
+const TEST_ROW_WIDTH: usize = 300;
 
 /// The state has caught up with the input.
 pub(super) fn stored(context: &JobContext, committed: &Committed, snapshot: &Snapshot) -> Result<()> {
@@ -72,6 +74,30 @@ pub(super) fn generation(status: &mut JobStatus, marker: &Marker) {
         files.map(|(file, rows)| PartStatus { name: file.name.clone(), rows, bytes: file.bytes }).collect();
     (status.output_rows, status.output_bytes) = (marker.rows(), status.parts.iter().map(|it| it.bytes).sum());
     (status.generation, status.published_at) = (marker.generation, Some(unix(marker.published_at())));
+}
+
+/// A test has published. Tells whether it fails.
+pub(super) fn tested(context: &JobContext, Published { publication, .. }: &Published) -> Result<bool> {
+    let (job, mut rows) = (context.planned(), Vec::new());
+    let mut keep = |row: &[u8]| {
+        rows.push(String::from_utf8_lossy(row).trim_end_matches('\n').chars().take(TEST_ROW_WIDTH).collect());
+        Ok(true)
+    };
+    let publication = || Ok(Some(publication.clone()));
+    Lookup::default().print(&job, publication, Printing::Text, Some(LISTED_TEST_ROWS), &mut keep)?;
+    let columns = job.program.columns().into_iter().map(|column| column.name).collect();
+    let (failing, mut status) = (!rows.is_empty(), context.status());
+    let earlier = status.test.replace(TestStatus { failing, columns, rows });
+    let (is_news, failure) = (earlier != status.test, status.test_failure());
+    drop(status);
+    match failure {
+        Some(failure) if is_news => tracing::warn!(job = job.name, "{}: {failure}", job.name),
+        None if earlier.is_some_and(|test| test.failing) => {
+            tracing::info!(job = job.name, "{}: the test passes again", job.name)
+        }
+        _ => {}
+    }
+    Ok(failing)
 }
 
 pub(super) fn published(context: &JobContext, snapshot: &Snapshot, published: &Published) {

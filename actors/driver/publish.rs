@@ -58,6 +58,9 @@ impl Driver {
         (*context.publication.lock(), self.generation_rows) =
             (Some(published.publication.clone()), Some(generation_rows));
         announce::published(&context, &snapshot, &published);
+        if job.is_test && announce::tested(&context, &published)? {
+            return Ok(Outcome::FailingTest);
+        }
         Ok(match (job.on_bad_record, &snapshot.rejects) {
             (OnBadRecord::Report, rejects) if rejects.count > 0 => Outcome::Rejects,
             (OnBadRecord::ReportOwn, rejects) if rejects.own > 0 => Outcome::Rejects,

@@ -21,8 +21,9 @@ Examples:
 Exit codes:
   0  done
   1  a job failed
-  2  bad usage or config, no daemon for sync, or changes that are not kept
-  3  published, but some input stands rejected";
+  2  bad usage or config, no daemon for sync or reload, or changes that are not kept
+  3  published, but some input stands rejected
+  4  published, but a test gives rows";
 
 /// MapReduce as a living process: sorted output files kept exactly up to date as inputs change.
 ///
@@ -106,6 +107,9 @@ pub(super) enum Command {
     /// Have the daemon rescan, and wait until every output reflects the files present now
     #[command(after_help = "Example:\n  cp new.txt lab/in/text/ && mrstream sync --config lab/lab.toml")]
     Sync,
+
+    /// Have the daemon load the config again, and print what has changed or why it is refused
+    Reload,
 
     /// Show each job's state, generation, lag, counters and last error
     Status {

@@ -15,6 +15,11 @@ use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
+/// What the flags of these names ask for.
+pub(super) fn start(since: Option<Cursor>, last: Option<usize>) -> Start {
+    last.map_or_else(|| Start::Since(since.unwrap_or_default()), Start::Last)
+}
+
 /// The log can be read at any time, so a follower outlasts any number of daemons. Only the present rows of a job that
 /// keeps none may have to come from one.
 pub(super) fn print(settings: &Settings, job: &Job, mut start: Start, follow: bool) -> Result<()> {
@@ -31,7 +36,9 @@ pub(super) fn print(settings: &Settings, job: &Job, mut start: Start, follow: bo
     };
     loop {
         let printed = match Client::connect(settings)?.filter(|_| start.is_whole()) {
-            Some(daemon) => daemon.all_changes(&job.name).and_then(|(lines, end)| copy(lines, end))?,
+            Some(daemon) => {
+                daemon.changes(&job.name, &start, false).and_then(|(lines, end)| copy(lines, end))?
+            }
             None => print_own(&changes, &start)?,
         };
         let Some(end) = printed.filter(|_| follow) else { return Ok(()) };
@@ -58,7 +65,7 @@ fn print_own(changes: &Changes, start: &Start) -> Result<Option<Cursor>> {
     }
 }
 
-fn copy(mut lines: impl Read, end: Cursor) -> Result<Option<Cursor>> {
+pub(super) fn copy(mut lines: impl Read, end: Cursor) -> Result<Option<Cursor>> {
     let mut stdout = io::stdout().lock();
     Ok(is_read_on(io::copy(&mut lines, &mut stdout).and_then(|_| stdout.flush()))?.then_some(end))
 }

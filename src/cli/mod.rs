@@ -1,6 +1,7 @@
 //! The command line: parses it, runs the command, and turns the result into an exit code.
 
 mod args;
+mod by_daemon;
 mod changes;
 mod explain;
 mod first_files;
@@ -26,7 +27,6 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Args, Command, LogFormat};
 use crate::actors::{Engine, Local};
-use crate::catalog::Start;
 use crate::cluster::OnCluster;
 use crate::cluster::spark::{self, Spark};
 use crate::error::Kind;
@@ -72,29 +72,7 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
         Some(Command::Infer { path, name, sample }) => infer::print(&path, name.as_deref(), sample)?,
         Some(Command::Query(query)) => return query.run(args.config.as_deref()),
-        Some(Command::Check) => check(path()?, &load()?)?,
-        Some(Command::Explain { job, rows }) => {
-            let config = load()?;
-            explain::print(config.job(&job)?, &config.jobs, rows.get())?;
-        }
-        Some(Command::Sync) => return sync::run(&load()?.settings),
-        Some(Command::Status { json }) => status::print(&load()?, json)?,
-        Some(Command::Cat { job }) => load().and_then(|it| rows::cat(&it.settings, it.job(&job)?))?,
-        Some(Command::Get { job, values }) => {
-            load().and_then(|it| rows::get(&it.settings, it.job(&job)?, values))?
-        }
-        Some(Command::Changes { job, since, last, follow }) => {
-            let start = last.map_or_else(|| Start::Since(since.unwrap_or_default()), Start::Last);
-            load().and_then(|it| changes::print(&it.settings, it.job(&job)?, start, follow))?
-        }
-        Some(Command::Rejects { job }) => {
-            load().and_then(|it| rejects::print(&it.settings, it.job(&job)?))?
-        }
-        Some(Command::Reset { job, force }) => {
-            let config = load()?;
-            Engine::reset(&config.settings, config.job(&job)?, &config.jobs, force)?;
-            tracing::info!(job, "{job}: state discarded; the next run reads all of its input");
-        }
+        Some(Command::Reload) => by_daemon::reload(path()?)?,
         Some(Command::Streaming { args }) => return Ok(streaming::run(args)),
         Some(Command::Spark { master, jobs, scratch, options }) => {
             let mut file = ConfigFile::read(path()?)?;
@@ -112,6 +90,36 @@ fn run(args: Args) -> Result<ExitCode> {
             stdout::print(script)?;
         }
         Some(Command::Schema) => stdout::print(toml::schema())?,
+        Some(command) => {
+            let path = path()?;
+            return match Config::load(path) {
+                Ok(config) => run_on(&config, path, command),
+                Err(wrong) => by_daemon::run(command, path, wrong),
+            };
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The commands that concern the jobs of the config at `path`.
+fn run_on(config: &Config, path: &Path, command: Command) -> Result<ExitCode> {
+    let settings = &config.settings;
+    match command {
+        Command::Check => check(path, config)?,
+        Command::Explain { job, rows } => explain::print(config.job(&job)?, &config.jobs, rows.get())?,
+        Command::Sync => return sync::run(settings),
+        Command::Status { json } => status::print(config, json)?,
+        Command::Cat { job } => rows::cat(settings, config.job(&job)?)?,
+        Command::Get { job, values } => rows::get(settings, config.job(&job)?, values)?,
+        Command::Changes { job, since, last, follow } => {
+            changes::print(settings, config.job(&job)?, changes::start(since, last), follow)?
+        }
+        Command::Rejects { job } => rejects::print(settings, config.job(&job)?)?,
+        Command::Reset { job, force } => {
+            Engine::reset(settings, config.job(&job)?, &config.jobs, force)?;
+            tracing::info!(job, "{job}: state discarded; the next run reads all of its input");
+        }
+        _ => unreachable!("the other commands do not load a config here"),
     }
     Ok(ExitCode::SUCCESS)
 }

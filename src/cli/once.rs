@@ -51,6 +51,10 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
         text += &format!(" and {failed} failed");
     }
     text += &format!(" in {}", table::duration(elapsed));
+    let failing = jobs.iter().filter(|job| job.test_failure().is_some()).count();
+    if failing > 0 {
+        text += &format!("; {} failing", count(failing, "test"));
+    }
     if rejected > 0 {
         text += &format!("; {} rejected", count(rejected, "record"));
     }
@@ -62,7 +66,7 @@ fn summarize(jobs: &[JobStatus], elapsed: Duration) {
         let mut table = TextTable::new(["job", "state", ">files", ">rows", ">rejected", "output"]);
         for job in jobs {
             let [files, rows, rejected] = [job.input_files, job.output_rows, job.rejected].map(number);
-            let (name, state) = (job.name.clone(), job.state.name().to_owned());
+            let (name, state) = (job.name.clone(), table::state(job).to_owned());
             table.push([name, state, files, rows, rejected, table::path(job.output.as_ref())]);
         }
         text += &format!("\n{table}");

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::actors::{JobStatus, unix};
 use crate::daemon::Client;
 use crate::frontend::toml::Config;
+use crate::http::Report;
 use crate::plan::Job;
 use crate::publish::{Counts, Generation, OutputDir};
 use crate::spelling::{as_line, number};
@@ -41,12 +42,17 @@ pub(super) fn print(config: &Config, as_json: bool) -> Result<()> {
         return stdout::print(describe(&jobs));
     };
     let report = daemon.status()?;
-    if as_json {
-        return stdout::print(format!("{:#}\n", json!(report)));
-    }
     match &report.reload_error {
+        _ if as_json => {}
         Some(error) => tracing::warn!("the daemon runs an earlier config, since a reload failed: {error}"),
         None => Client::warn_if_config_differs(&config.settings),
+    }
+    print_report(report, as_json)
+}
+
+pub(super) fn print_report(report: Report, as_json: bool) -> Result<()> {
+    if as_json {
+        return stdout::print(format!("{:#}\n", json!(report)));
     }
     stdout::print(describe(&report.jobs.into_iter().map(Standing::from).collect::<Vec<_>>()))
 }
@@ -75,8 +81,8 @@ impl Standing {
 impl From<JobStatus> for Standing {
     fn from(job: JobStatus) -> Self {
         Self {
+            state: table::state(&job),
             name: job.name,
-            state: job.state.name(),
             generation: job.generation,
             published_at: job.published_at,
             lag_seconds: Some(job.lag_seconds),

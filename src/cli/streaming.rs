@@ -67,7 +67,9 @@ fn submit(words: Vec<OsString>) -> Result<(), Refusal> {
     }
     let Finished { outcome, status } = once::run(Arc::new(Local), settings.clone(), vec![job.clone()])?;
     match outcome {
-        Outcome::Done | Outcome::Rejects => status.jobs.iter().for_each(print_counters),
+        Outcome::Done | Outcome::Rejects | Outcome::FailingTest => {
+            status.jobs.iter().for_each(print_counters)
+        }
         Outcome::Failed => return Err(Refusal::new(Exit::JobFailed, "the job failed")),
         Outcome::Refused => return Err(Refusal::config("the job was refused")),
     }

@@ -19,9 +19,14 @@ pub(super) fn run(settings: &Settings) -> Result<ExitCode> {
     let Some(daemon) = Client::connect(settings)? else {
         return Err(Error::usage("no daemon is running for this config; start one, or use --once instead"));
     };
-    let outcome = daemon.sync()?;
+    let code = with(&daemon)?;
     // Only now, since a reload may have been under way.
     Client::warn_if_config_differs(settings);
+    Ok(code)
+}
+
+pub(super) fn with(daemon: &Client) -> Result<ExitCode> {
+    let outcome = daemon.sync()?;
     // The daemon's log may be far away. If it has stopped meanwhile, the outcome still stands.
     if outcome != Outcome::Done
         && let Ok(report) = daemon.status()
@@ -37,6 +42,9 @@ fn log_troubles(report: &JobStatus, shown: &mut HashSet<String>) {
     let job = &report.name;
     if let Some(error) = &report.error {
         tracing::error!(job, "{job}: {error}");
+    }
+    if let Some(failure) = report.test_failure() {
+        tracing::warn!(job, "{job}: {failure}");
     }
     let rejects = report.rejects.iter().map(|it| format!("{}:{}: {}", it.file, it.line, it.cause));
     let mut allowed = 0..REJECTS_SHOWN;

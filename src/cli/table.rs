@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use console::{Alignment, measure_text_width, pad_str};
 
+use crate::actors::{JobState, JobStatus};
 use crate::spelling::as_column;
 
 pub(super) struct TextTable {
@@ -47,6 +48,20 @@ impl fmt::Display for TextTable {
                 row.iter().enumerate().map(|(i, cell)| pad_str(cell, widths[i], self.alignments[i], None));
             writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())
         })
+    }
+}
+
+/// A test that is current goes by its result.
+pub(super) fn state(job: &JobStatus) -> &'static str {
+    match &job.test {
+        Some(test) if job.state == JobState::Current => {
+            if test.failing {
+                "failing"
+            } else {
+                "passing"
+            }
+        }
+        _ => job.state.name(),
     }
 }
 

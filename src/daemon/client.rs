@@ -12,8 +12,8 @@ use ureq::http::{HeaderMap, Method, Request};
 
 use super::contact::Contact;
 use crate::actors::Outcome;
-use crate::catalog::Cursor;
-use crate::http::{Report, Synced};
+use crate::catalog::{Cursor, Start};
+use crate::http::{Reloaded, Report, Synced};
 use crate::plan::Settings;
 use crate::publish::{Printing, Take};
 use crate::{Error, Result};
@@ -29,12 +29,12 @@ impl Client {
         Ok(Contact::find(&settings.state)?.map(Self))
     }
 
-    /// An edit takes effect only on SIGHUP, which is easily forgotten.
+    /// An edit takes effect only on a reload, which is easily forgotten.
     pub fn warn_if_config_differs(settings: &Settings) {
         if let Ok(Some(Contact { pid, config_checksum, .. })) = Contact::find(&settings.state)
             && config_checksum.is_some_and(|loaded| Some(loaded) != settings.config_checksum)
         {
-            let cure = format!("reload it with `kill -HUP {pid}`");
+            let cure = format!("reload it with `mrstream reload`, or `kill -HUP {pid}`");
             tracing::warn!("the config has changed since the daemon loaded it; {cure}");
         }
     }
@@ -42,6 +42,10 @@ impl Client {
     /// Waits for as long as the jobs take.
     pub fn sync(&self) -> Result<Outcome> {
         self.ask(Method::POST, "sync", None).map(|synced: Synced| synced.outcome)
+    }
+
+    pub fn reload(&self) -> Result<Reloaded> {
+        self.ask(Method::POST, "reload", None)
     }
 
     pub fn status(&self) -> Result<Report> {
@@ -65,9 +69,15 @@ impl Client {
         }
     }
 
-    /// A job's present rows as lines of its feed, and the cursor that they lead to.
-    pub fn all_changes(&self, job: &str) -> Result<(impl BufRead + use<>, Cursor)> {
-        let route = format!("jobs/{}/changes?since=0", utf8_percent_encode(job, NON_ALPHANUMERIC));
+    /// Lines of a job's feed, and the cursor that they lead to. If there are none, it `waits` a while for some.
+    pub fn changes(&self, job: &str, start: &Start, waits: bool) -> Result<(impl BufRead + use<>, Cursor)> {
+        let start = match start {
+            Start::Since(cursor) => format!("since={cursor}"),
+            Start::Last(count) => format!("last={count}"),
+        };
+        let wait = if waits { PATIENCE.as_secs() } else { 0 };
+        let route =
+            format!("jobs/{}/changes?{start}&wait={wait}", utf8_percent_encode(job, NON_ALPHANUMERIC));
         let (headers, lines) = self.request(Method::GET, &route, None)?;
         let cursor = headers.get("Mrstream-Cursor").and_then(|it| it.to_str().ok()?.parse().ok());
         Ok((lines, cursor.ok_or_else(|| self.unanswered("it names no cursor"))?))

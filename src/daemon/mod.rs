@@ -2,12 +2,15 @@
 
 mod client;
 mod contact;
+mod reload;
 mod signals;
 
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::future::{Either, select};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub(crate) use self::client::Client;
@@ -15,7 +18,7 @@ use self::contact::{Contact, Posted};
 use self::signals::Request;
 pub(crate) use self::signals::Signals;
 use crate::actors::{Engine, Mode};
-use crate::http::{Access, Server};
+use crate::http::{Access, ReloadReply, Server};
 use crate::plan::{Job, Settings};
 use crate::{Error, Result};
 
@@ -45,7 +48,7 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     done
 }
 
-/// Serves until SIGINT or SIGTERM. `load` is called at the start and on every SIGHUP.
+/// Serves until SIGINT or SIGTERM. `load` is called at the start and for every reload.
 pub(crate) fn serve(load: Load) -> Result<()> {
     block_on(run(load))
 }
@@ -53,7 +56,7 @@ pub(crate) fn serve(load: Load) -> Result<()> {
 async fn run(load: Load<'_>) -> Result<()> {
     // Listening starts before the engine does, so that no signal finds it unguarded.
     let mut signals = Signals::listen()?.and_reloads()?;
-    let (settings, jobs) = load()?;
+    let (mut settings, jobs) = load()?;
     // A twin would mostly find its port taken too, but changing `listen` is not its cure.
     if let Ok(Some(twin)) = Contact::find(&settings.state) {
         return Err(Error::usage(format!(
@@ -68,7 +71,7 @@ async fn run(load: Load<'_>) -> Result<()> {
     let engine = Engine::start(settings.clone(), jobs, Mode::Watch)?;
 
     let served = async {
-        let server = Server::start(listener, engine.clone(), access.clone()).await?;
+        let mut server = Server::start(listener, engine.clone(), access.clone()).await?;
         let (address, needs_token) = (server.address, !access.is_open_to_owner);
         let mut contact = Contact::new(address, access.token, settings.config_checksum);
         let mut posted = Posted::new(&settings.state);
@@ -77,17 +80,21 @@ async fn run(load: Load<'_>) -> Result<()> {
         if needs_token {
             tracing::info!("the status page and the API need the token in {}", posted.path.display());
         }
-        while next_request(&mut signals, &mut posted, &contact).await == Request::Reload {
-            let reloaded = reload(&engine, &settings, load);
+        while let (Request::Reload, reply) =
+            next_signal_or_reload(next_request(&mut signals, &mut posted, &contact), &mut server).await
+        {
+            let reloaded = reload::reload(&engine, &mut settings, load);
             match &reloaded {
-                Ok(checksum) => {
-                    contact.config_checksum = *checksum;
+                Ok(news) => {
+                    contact.config_checksum = settings.config_checksum;
                     posted.replace(&contact);
-                    tracing::info!("config reloaded");
+                    tracing::info!("config reloaded: {news}");
                 }
                 Err(error) => tracing::error!("config not reloaded, so the running one stays: {error}"),
             }
-            server.set_reload_error(reloaded.err());
+            server.set_reload_error(reloaded.clone().err());
+            // Whoever asked may have left.
+            _ = reply.map(|reply| reply.send(reloaded));
         }
         tracing::info!("stopping");
         drop(posted);
@@ -124,13 +131,13 @@ async fn next_request(signals: &mut Signals, posted: &mut Posted, contact: &Cont
     signals.next().await
 }
 
-/// Returns the new config's checksum.
-fn reload(engine: &Engine, first: &Settings, load: Load) -> Result<Option<u32>> {
-    let (settings, jobs) = load()?;
-    let fixed = [("listen", settings.listen == first.listen), ("state", settings.state == first.state)];
-    if let Some((key, _)) = fixed.iter().find(|(_, is_same)| !is_same) {
-        return Err(Error::usage(format!("`{key}` has changed, which takes a restart")));
+/// A signal, or someone who asks for a reload and waits.
+async fn next_signal_or_reload(
+    signal: impl Future<Output = Request>,
+    server: &mut Server,
+) -> (Request, Option<ReloadReply>) {
+    match select(pin!(signal), pin!(server.reloads.recv())).await {
+        Either::Left((request, _)) => (request, None),
+        Either::Right((reply, _)) => (Request::Reload, reply),
     }
-    let checksum = settings.config_checksum;
-    engine.reload(settings, jobs).map(|()| checksum)
 }

@@ -8,7 +8,7 @@ use super::details::Details;
 use super::overview::Overview;
 use super::parameters::Given;
 use super::problem::Answer;
-use super::{AppState, Problem, Report, changes, download, preview, rows};
+use super::{AppState, Problem, Report, changes, download, preview, reload, rows};
 use crate::actors::Outcome;
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +21,7 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/status").get(status))
         .service(web::resource("/jobs").get(jobs))
         .service(web::resource("/sync").post(sync))
+        .service(web::resource("/reload").post(reload::answer))
         .service(web::resource("/jobs/{name}").get(job))
         .service(web::resource("/jobs/{name}/preview").get(preview::answer))
         .service(web::resource("/jobs/{name}/changes").get(changes))

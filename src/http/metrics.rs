@@ -99,7 +99,7 @@ fn daemon(series: &Series, report: &Report) {
     series.gauge("mrstream_memory_budget_bytes", "The `memory` setting.", report.memory_budget_bytes);
     series.gauge("mrstream_memory_reserved_bytes", "The budget in use.", report.memory_reserved_bytes);
     let has_failed = report.reload_error.is_some();
-    series.gauge("mrstream_reload_failed", "1 if the last SIGHUP was refused.", has_failed);
+    series.gauge("mrstream_reload_failed", "1 if the last reload was refused.", has_failed);
 }
 
 fn job(series: &Series, job: &JobStatus) {
@@ -120,6 +120,9 @@ fn job(series: &Series, job: &JobStatus) {
     series.gauge("mrstream_job_output_rows", "Rows in the output.", job.output_rows);
     series.gauge("mrstream_job_output_bytes", "Size of the output's parts.", job.output_bytes);
     series.gauge("mrstream_job_rejected_records", "Records and files that stand rejected.", job.rejected);
+    if let Some(test) = &job.test {
+        series.gauge("mrstream_test_failing", "1 while the test gives rows.", test.failing);
+    }
     if let Some(time) = job.published_at {
         series.real("mrstream_job_last_publish_timestamp_seconds", "When it last published.", time);
         series.real("mrstream_job_last_publish_duration_seconds", "How long that took.", job.publish_seconds);

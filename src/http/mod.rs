@@ -14,6 +14,7 @@ mod page;
 mod parameters;
 mod preview;
 mod problem;
+mod reload;
 mod rows;
 mod spooled;
 mod stream;
@@ -32,11 +33,13 @@ use actix_web::{App, HttpRequest, HttpResponse, HttpServer};
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
 pub(crate) use self::api::Synced;
 use self::gauges::ResultGauges;
 use self::problem::Problem;
+pub(crate) use self::reload::{ReloadReply, Reloaded};
 pub(crate) use self::spooled::Spooled;
 pub(crate) use self::token::{Access, Token};
 use self::waiters::Waiters;
@@ -49,6 +52,7 @@ struct AppState {
     engine: Engine,
     access: Access,
     reload_error: Mutex<Option<Error>>,
+    reloads: mpsc::Sender<ReloadReply>,
     waiters: Waiters,
     gauges: ResultGauges,
 }
@@ -60,7 +64,7 @@ pub(crate) struct Report<Job = JobStatus> {
     pub time: f64,
     pub memory_budget_bytes: u64,
     pub memory_reserved_bytes: u64,
-    /// Why the last SIGHUP changed nothing.
+    /// Why the last reload changed nothing.
     pub reload_error: Option<String>,
     pub jobs: Vec<Job>,
 }
@@ -88,6 +92,8 @@ impl AppState {
 
 pub(crate) struct Server {
     pub address: SocketAddr,
+    /// Those who ask for a reload.
+    pub reloads: mpsc::Receiver<ReloadReply>,
     app: Data<AppState>,
     handle: ServerHandle,
     running: JoinHandle<std::io::Result<()>>,
@@ -99,10 +105,12 @@ impl Server {
         let cannot_serve = |cause| Error::failed(format!("cannot serve HTTP: {cause}"));
         let address = listener.local_addr().map_err(cannot_serve)?;
         let waiters = Waiters::new(max_connections() / 2);
+        let (reloads, asked) = mpsc::channel(1);
         let app = Data::new(AppState {
             engine,
             access,
             reload_error: Mutex::default(),
+            reloads,
             waiters,
             gauges: ResultGauges::default(),
         });
@@ -122,7 +130,7 @@ impl Server {
         if let std::task::Poll::Ready(ended) = futures::poll!(&mut server) {
             ended.map_err(cannot_serve)?;
         }
-        Ok(Self { address, app, handle: server.handle(), running: tokio::spawn(server) })
+        Ok(Self { address, reloads: asked, app, handle: server.handle(), running: tokio::spawn(server) })
     }
 
     pub fn set_reload_error(&self, error: Option<Error>) {

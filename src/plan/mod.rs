@@ -102,13 +102,26 @@ pub(crate) struct Job {
     /// A hash of what a config says about it, if one does.
     pub keys_hash: u64,
     pub sharing: Sharing,
+    /// Whether it should give no rows.
+    pub is_test: bool,
 }
 
 impl Job {
     /// One that reads no other job, and has the usual rules for rejects and deleted files.
     pub fn new(name: String, inputs: Vec<Input>, program: Arc<dyn Program>, output: Output) -> Self {
-        let (on_bad_record, on_delete, upstream, keys_hash, sharing) = Default::default();
-        Self { name, inputs, program, output, on_bad_record, on_delete, upstream, keys_hash, sharing }
+        let (on_bad_record, on_delete, upstream, keys_hash, sharing, is_test) = Default::default();
+        Self {
+            name,
+            inputs,
+            program,
+            output,
+            on_bad_record,
+            on_delete,
+            upstream,
+            keys_hash,
+            sharing,
+            is_test,
+        }
     }
 
     /// Whether a reload has left it as it was.

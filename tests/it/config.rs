@@ -68,7 +68,7 @@ fn wrong_names_are_refused_at_every_level() {
     refused_in_job("kind = 'left'", "it belongs in the job's `join` table");
     refused_in_job("format = 'ｃｓｖ'", "expected one of text, csv, jsonl");
     refused("[jobs]\ninput = 'in'\n", 2, "under a [jobs.NAME] line");
-    refused("[jobs.job]\ninput = \"in\"\n", 1, "missing key `output`");
+    refused("[jobs.job]\noutput = \"out\"\n", 1, "missing key `input`");
     check("# nothing yet\n").exits(2).says("there are no jobs");
 }
 
@@ -290,10 +290,12 @@ fn documented(headings: &[&str]) -> BTreeMap<&'static str, &'static str> {
 #[test]
 fn the_reference_has_every_key_and_word_and_no_other_key() {
     let schema: Value = serde_json::from_str(&schema()).unwrap();
-    let tables: [(_, &[_]); 5] = [
+    let tables: [(_, &[_]); 7] = [
         (&schema, &["Settings"]),
         (&schema["definitions"]["Job"], &["Files", "Reading", "SQL", "Computing", "Writing"]),
         (&schema["definitions"]["Table"], &["Tables", "Reading"]),
+        (&schema["definitions"]["View"], &["Views"]),
+        (&schema["definitions"]["Test"], &["Views", "Tests"]),
         (&schema["definitions"]["Join"], &["Joins", "Reading"]),
         (&schema["definitions"]["Script"], &["Scripts"]),
     ];

@@ -41,6 +41,7 @@ mod outputs;
 mod page;
 mod patterns;
 mod privacy;
+mod projects;
 mod prometheus;
 mod query;
 mod random_sql;

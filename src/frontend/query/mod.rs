@@ -88,7 +88,7 @@ fn settle(tables: &mut Tables, query: &OneOff, resources: &Resources) -> Result<
 /// Runs the query with its tables as they are known.
 fn attempt(query: &OneOff, tables: &Tables, format: OutputFormat, resources: &Resources) -> Result<Answer> {
     let Resources { budget, kill, scratch, observer, .. } = resources;
-    let Config { settings, jobs } = query.config(&tables.known, format, scratch.path())?;
+    let Config { settings, jobs, .. } = query.config(&tables.known, format, scratch.path())?;
     if tables.are_in_doubt() {
         return Err(Error::failed("a sample does not settle the columns that the query uses"));
     }

@@ -21,6 +21,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod views;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -34,6 +35,7 @@ use self::logical::Logical;
 pub(crate) use self::options::Options;
 pub(crate) use self::share::{Queries, share};
 pub(crate) use self::table::Table;
+pub(crate) use self::views::{View, joined};
 use crate::plan::Program;
 use crate::plan::expr::PatternLimits;
 use crate::plan::relational::Plan;
@@ -42,7 +44,7 @@ use crate::plan::relational::Plan;
 const STACK: usize = 256 << 20;
 
 /// Something that a query names in `FROM`, and does not define itself.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Named {
     pub name: String,
     pub is_path: bool,
@@ -78,16 +80,27 @@ pub(crate) struct Planned {
     pub simplified: Simplified,
 }
 
-pub(crate) fn plan(text: &str, tables: &[Table], options: &Options) -> Result<Planned, SqlError> {
-    on_large_stack(text, || {
-        let (simplified, tables) = simplify(text, tables, options)?;
-        Ok(Planned { program: stored::program(text, &simplified)?, tables, simplified })
+/// Each of the `views` comes after those that it uses. An error's place is one in the [`joined`] texts.
+pub(crate) fn plan(
+    text: &str,
+    views: &[View],
+    tables: &[Table],
+    options: &Options,
+) -> Result<Planned, SqlError> {
+    on_large_stack(&joined(text, views), || {
+        let (simplified, tables) = simplify(text, views, tables, options)?;
+        Ok(Planned { program: stored::program(text, views, &simplified)?, tables, simplified })
     })
 }
 
 /// Also gives the places in `tables` of those that its scans count.
-fn simplify(text: &str, tables: &[Table], options: &Options) -> Checked<(Simplified, Vec<usize>)> {
-    let (mut plan, used) = bind::bind(&*parse::parse(text, options)?, tables, options.format)?;
+fn simplify(
+    text: &str,
+    views: &[View],
+    tables: &[Table],
+    options: &Options,
+) -> Checked<(Simplified, Vec<usize>)> {
+    let (mut plan, used) = bind::bind(&*views::parse(text, views, options)?, tables, options.format)?;
     passes::simplify(&mut plan);
     let tables = used.iter().map(|&at| tables[at].clone()).collect();
     Ok((Simplified { plan, tables, options: *options }, used))

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::error::Checked;
 use super::logical::Logical;
-use super::{Options, Simplified, Table, arrange_and_cut, format_2, on_large_stack, simplify};
+use super::{Options, Simplified, Table, View, arrange_and_cut, format_2, on_large_stack, simplify};
 use crate::exec::relational::{Description, RelationalProgram};
 use crate::format::Reading;
 use crate::plan::Program;
@@ -30,6 +30,7 @@ struct StoredPlan {
 /// A query as the config has it.
 struct Written {
     text: String,
+    views: Vec<View>,
     /// The text, whatever its comments and white space.
     words: String,
     tables: Vec<Table>,
@@ -40,10 +41,18 @@ struct Written {
 /// Plans the query in `text` afresh.
 pub(super) fn program(
     text: &str,
+    views: &[View],
     Simplified { plan, tables, options }: &Simplified,
 ) -> Checked<Arc<dyn Program>> {
     let (text, words, limits) = (text.to_owned(), plan.text.clone(), PatternLimits::current());
-    let query = Arc::new(Written { text, words, tables: tables.clone(), options: *options, limits });
+    let query = Arc::new(Written {
+        text,
+        views: views.to_vec(),
+        words,
+        tables: tables.clone(),
+        options: *options,
+        limits,
+    });
     let plan = arrange_and_cut(&mut plan.clone(), tables, options)?;
     let sizes = tables.iter().map(|table| table.size).collect();
     Ok(query.run(StoredPlan { identity: query.identity(), sizes, meaning: meaning(&plan, tables), plan }))
@@ -127,8 +136,9 @@ impl Written {
         let resized = Vec::from_iter(
             self.tables.iter().zip(sizes).map(|(table, size)| Table { size, ..table.clone() }),
         );
-        let (simplified, _) = simplify(&self.text, &resized, &Options { format, ..self.options }).ok()?;
-        program(&self.text, &simplified).ok()
+        let (simplified, _) =
+            simplify(&self.text, &self.views, &resized, &Options { format, ..self.options }).ok()?;
+        program(&self.text, &self.views, &simplified).ok()
     }
 }
 

@@ -49,14 +49,15 @@ pub(super) fn check(passes: impl Fn(&mut Logical, &[f64]) + Sync, cases: &str) {
 /// The part of the text that is pointed at, and the message.
 #[track_caller]
 pub(super) fn refusal(text: &str) -> (&str, String) {
-    let error =
-        on_large_stack(text, || simplify(text, &tables(), &Options::default()).map(drop)).expect_err(text);
+    let error = on_large_stack(text, || simplify(text, &[], &tables(), &Options::default()).map(drop))
+        .expect_err(text);
     (&text[error.span], error.message)
 }
 
 fn operators(text: &str) -> usize {
     let count = || {
-        let (Simplified { mut plan, tables, options }, _) = simplify(text, &tables(), &Options::default())?;
+        let (Simplified { mut plan, tables, options }, _) =
+            simplify(text, &[], &tables(), &Options::default())?;
         passes::arrange(&mut plan, &Vec::from_iter(tables.iter().map(Table::rows)), options.format);
         Ok(plan.to_string().lines().count())
     };

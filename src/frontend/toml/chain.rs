@@ -6,8 +6,9 @@ use std::sync::{Arc, LazyLock};
 use super::document::{KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
 use super::paths::{self, Base, overlap};
-use super::sql::JobSql;
+use super::sql::{self, JobSql};
 use super::surroundings::{InputFiles, Surroundings};
+use super::views::Views;
 use super::writing;
 use crate::format::ReadingOptions;
 use crate::frontend::sql::SqlError;
@@ -17,12 +18,16 @@ use crate::stores::postgres::TableUrl;
 use crate::suggest::did_you_mean;
 
 /// Jobs are named by their index in `jobs`. A table that keeps its rows is a job too.
+#[derive(Default)]
 pub(super) struct JobGraph<'a> {
     pub jobs: Vec<Placed<'a>>,
     /// Every job, after those that it reads.
     pub order: Vec<usize>,
     /// Each table, whether or not a job reads it.
     pub tables: Vec<(&'a str, Side)>,
+    /// Each view with what it reads, so that it is checked whether or not a job uses it.
+    pub views: Vec<(JobSql, Vec<Side>)>,
+    view_names: Vec<&'a str>,
 }
 
 pub(super) struct Placed<'a> {
@@ -30,7 +35,7 @@ pub(super) struct Placed<'a> {
     pub keys: &'a JobKeys,
     /// The TOML table that holds its keys.
     pub place: KeyPath,
-    /// A local directory, which is only a copy if there is a `url`.
+    /// A local directory, which lies in the state if there is a `url` or no `output`.
     pub output: PathBuf,
     pub url: Option<PathBuf>,
     pub postgres: Option<Arc<TableUrl>>,
@@ -103,18 +108,22 @@ impl<'a> JobGraph<'a> {
         entries: &[(&'a str, &'a JobKeys)],
         sql_files: &SqlFiles,
     ) -> Result<Self, Mistake> {
-        let mut graph = Self { jobs: Vec::new(), order: Vec::new(), tables: Vec::new() };
+        let (options, view_names) = (sql::options(config), config.views.keys().map(String::as_str).collect());
+        let views = Views::new(config, sql_files, &options)?;
+        let mut graph = Self { view_names, ..Self::default() };
         for &(name, keys) in entries {
-            let place = KeyPath::job(name);
+            let place = keys.role.place(name);
             let key = place.key("output");
-            let postgres = graph.postgres(base, &keys.output, &key)?;
-            let url = if postgres.is_some() { None } else { paths::output_url(&keys.output, &key)? };
-            let output = match &url {
-                None if postgres.is_some() => Output::copy_dir(state, name),
-                Some(url) => graph.check_apart(url, &key).map(|()| Output::copy_dir(state, name))?,
-                None => graph.output(base, state, &keys.output, &key)?,
+            let given = keys.output.as_deref();
+            let postgres = given.map_or(Ok(None), |output| graph.postgres(base, output, &key))?;
+            let files = given.filter(|_| postgres.is_none());
+            let url = files.map_or(Ok(None), |output| paths::output_url(output, &key))?;
+            let output = match (&url, files) {
+                (Some(url), _) => graph.check_apart(url, &key).map(|()| Output::copy_dir(state, name))?,
+                (None, Some(output)) => graph.output(base, state, output, &key)?,
+                (None, None) => Output::copy_dir(state, name),
             };
-            let query = JobSql::of(keys, &place, sql_files, config, base.is_here)?;
+            let query = JobSql::of(keys, &place, sql_files, &views, options, base.is_here)?;
             graph.jobs.push(Placed { url, postgres, query, ..Placed::new(name, keys, place, output) });
         }
         let outputs =
@@ -131,6 +140,11 @@ impl<'a> JobGraph<'a> {
                                give it a directory outside the input";
                 return Err(graph.jobs[reader].place.key("output").mistake(message));
             }
+        }
+        for view in views.all() {
+            let query = JobSql::new(view.query.clone(), &views, options)?;
+            let sides = graph.sides_of(&query, &view.query.place)?;
+            graph.views.push((query, sides));
         }
         (0..graph.jobs.len()).try_for_each(|job| graph.visit(job, &mut Vec::new()))?;
         Ok(graph)
@@ -235,12 +249,12 @@ impl<'a> JobGraph<'a> {
 
     fn sides_of(&self, query: &JobSql, job: &KeyPath) -> Result<Vec<Side>, Mistake> {
         let mut sides: Vec<Side> = Vec::new();
-        for named in query.names()? {
+        for (named, text) in query.names() {
             let side = self.named(&named.name, job).map_err(|unknown| {
                 let path =
                     "a job reads only tables and jobs; `mrstream infer PATH` prints a table for these files";
                 let message = if named.is_path { path.into() } else { unknown };
-                query.mistake(SqlError { message, span: named.span })
+                text.mistake(SqlError { message, span: named.span })
             })?;
             if sides.iter().all(|known| known.name != side.name) {
                 sides.push(side);
@@ -292,7 +306,8 @@ impl<'a> JobGraph<'a> {
             return Ok(side.clone());
         }
         let tables = || self.tables.iter().map(|(name, _)| *name);
-        let cure = match did_you_mean(name, tables().chain(self.jobs.iter().map(|job| job.name))) {
+        let others = self.jobs.iter().map(|job| job.name).chain(self.view_names.iter().copied());
+        let cure = match did_you_mean(name, tables().chain(others)) {
             Some(question) => question,
             None if self.tables.is_empty() => format!("declare it under a [tables.{name}] line"),
             None => format!("the tables are {}", tables().collect::<Vec<_>>().join(", ")),

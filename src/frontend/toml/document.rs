@@ -1,18 +1,17 @@
 //! The text of a config, and where in it each key stands, so that a mistake can show its line.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::hints;
-use super::keys::ConfigKeys;
 use crate::stores::postgres::hide_passwords;
 use crate::{Error, Result};
 
@@ -60,8 +59,14 @@ impl KeyPath {
     }
 }
 
+impl Display for KeyPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.keys.join("."))
+    }
+}
+
 pub(super) struct Mistake {
-    place: KeyPath,
+    pub place: KeyPath,
     pub message: String,
     /// Which bytes of the key's string are wrong, or of the file that it names.
     inner: Option<(Option<String>, Range<usize>)>,
@@ -74,6 +79,11 @@ impl Mistake {
 
     pub fn is_in(&self, table: &KeyPath) -> bool {
         self.place.keys.starts_with(&table.keys)
+    }
+
+    /// The file of SQL that it is in.
+    pub fn file(&self) -> Option<&String> {
+        self.inner.as_ref()?.0.as_ref()
     }
 
     pub fn span_in_text(&self) -> Option<&Range<usize>> {
@@ -98,30 +108,36 @@ pub(super) fn read(path: &Path, what: &str) -> Result<String> {
 }
 
 pub(super) struct Document<'a> {
-    path: &'a Path,
+    path: PathBuf,
     text: &'a str,
     root: Spanned<DeTable<'a>>,
 }
 
 impl<'a> Document<'a> {
-    pub fn parse(path: &'a Path, text: &'a str) -> Result<Self> {
+    pub fn parse(path: PathBuf, text: &'a str) -> Result<Self> {
         let root = DeTable::parse(text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             let line = &text[line_around(text, span.start)];
-            excerpt(path, text, span, &hints::syntax(error.message(), line))
+            excerpt(&path, text, span, &hints::syntax(error.message(), line))
         })?;
         Ok(Self { path, text, root })
     }
 
-    pub fn keys(&self) -> Result<ConfigKeys> {
-        ConfigKeys::deserialize(Deserializer::from(self.root.clone())).map_err(|error| {
+    pub fn keys<Keys: DeserializeOwned>(&self) -> Result<Keys> {
+        Keys::deserialize(Deserializer::from(self.root.clone())).map_err(|error| {
             let span = error.span().unwrap_or_default();
             let mut keys = Vec::new();
             find_value(self.root.get_ref(), &span, &mut keys);
             let message = hints::meaning(error.message());
             let message = if keys.is_empty() { message } else { format!("{}: {message}", keys.join(".")) };
-            excerpt(self.path, self.text, span, &message)
+            excerpt(&self.path, self.text, span, &message)
         })
+    }
+
+    /// Whether it has the setting, table, view, job or test that `place` is in.
+    pub fn has_table_of(&self, place: &KeyPath) -> bool {
+        let top = self.root.get_ref().get(place.keys[0].as_str());
+        top.is_some_and(|top| place.keys.get(1).is_none_or(|name| top.get_ref().get(name.as_str()).is_some()))
     }
 
     /// Where the value at `place` is or, if it was left out, the table that lacks it.
@@ -136,20 +152,18 @@ impl<'a> Document<'a> {
     }
 
     pub fn show(&self, Mistake { place, message, inner }: Mistake, sql_files: &SqlFiles) -> Error {
-        let Some(value) = self.span(&place) else { return Error::usage(message).within(self.path.display()) };
-        let span = match inner {
-            Some((Some(file), span)) => {
-                let text = sql_files[&file].as_deref().unwrap_or_default();
-                return excerpt(&self.path.with_file_name("").join(file), text, span, &message);
-            }
-            Some((None, span)) => {
-                let [start, end] =
-                    [span.start, span.end].map(|at| value.start + as_written(&self.text[value.clone()], at));
-                start..end
-            }
-            None => value,
+        if let Some((Some(file), span)) = inner {
+            let text = sql_files[&file].as_deref().unwrap_or_default();
+            return excerpt(&self.path.with_file_name("").join(file), text, span, &message);
+        }
+        let Some(value) = self.span(&place).filter(|_| self.has_table_of(&place)) else {
+            // A model has no line here.
+            let entry = place.keys.get(1).map_or(String::new(), |name| format!("{name}: "));
+            return Error::usage(entry + &message).within(self.path.display());
         };
-        excerpt(self.path, self.text, span, &format!("{}: {message}", place.keys.join(".")))
+        let in_string = |at| value.start + as_written(&self.text[value.clone()], at);
+        let span = inner.map_or(value.clone(), |(_, span)| in_string(span.start)..in_string(span.end));
+        excerpt(&self.path, self.text, span, &format!("{place}: {message}"))
     }
 }
 

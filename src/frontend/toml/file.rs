@@ -1,53 +1,147 @@
-//! A config as it was read, from which any machine can build the same jobs.
+//! A config as it was read, with all the files that it names, from which any machine can build the same jobs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{self, Document, SqlFiles};
-use super::keys::JobKeys;
+use super::document::{self, Document, KeyPath, Mistake, SqlFiles};
+use super::keys::{ConfigKeys, Role};
+use super::project::Project;
+use super::variables::Variables;
 use super::{Config, paths};
 use crate::exec::script::{Imports, possible_paths};
 use crate::frontend::sql;
 use crate::plan::Sharing;
+use crate::source::{FileSet, Mounts, Scope};
 use crate::{Error, Result};
 
+/// Of `models`, and of each pattern in `include`.
+const MAX_FILES: usize = 2000;
+
+/// Files go by the paths that the config would give them.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ConfigFile {
     #[serde(with = "crate::disk::any_path")]
     pub(super) path: PathBuf,
     pub base: paths::Base,
     pub(super) text: String,
+    /// The text of each.
+    pub(super) included: BTreeMap<String, String>,
+    models_dir: String,
+    pub(super) models: Vec<String>,
     pub(super) sql_files: SqlFiles,
+    pub(super) variables: Variables,
     /// What each job and node shares, for a machine that cannot ask their states.
     pub choices: Option<BTreeMap<String, String>>,
 }
 
 impl ConfigFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let (text, base) = (document::read(path, "config")?, paths::base_of(path)?);
-        let files = Document::parse(path, &text)?.keys()?.jobs.into_values().filter_map(|job| job.sql_file);
-        let read =
-            |file: &String| document::read(&base.join(file), "query").map_err(|error| error.to_string());
-        let sql_files = files.map(|file| (file.clone(), read(&file))).collect();
-        Ok(Self { text, base, path: path.to_owned(), sql_files, choices: None })
+        let mut file = Self::of_text(path, document::read(path, "config")?)?;
+        let text = file.text.clone();
+        let document = Document::parse(path.to_owned(), &text)?;
+        let keys: ConfigKeys = document.keys()?;
+        file.list_models(&keys)
+            .and_then(|()| file.read_included(&keys))
+            .map_err(|mistake| document.show(mistake, &SqlFiles::new()))?;
+        let keys = Project::parse(&file)?.keys()?;
+        let of_views = keys.views.into_values().filter_map(|view| view.sql_file);
+        for name in keys.jobs.into_values().filter_map(|job| job.sql_file).chain(of_views) {
+            let text = document::read(&file.base.join(&name), "query").map_err(|error| error.to_string());
+            file.sql_files.insert(name, text);
+        }
+        Ok(file)
+    }
+
+    /// One that names no other file.
+    pub(super) fn of_text(path: &Path, text: String) -> Result<Self> {
+        let (included, models_dir, models, sql_files, choices) = Default::default();
+        let (base, mut variables) = (paths::base_of(path)?, Variables::default());
+        variables.capture(&text);
+        let path = path.to_owned();
+        Ok(Self { path, base, text, included, models_dir, models, sql_files, variables, choices })
+    }
+
+    fn list_models(&mut self, keys: &ConfigKeys) -> Result<(), Mistake> {
+        let (Some(dir), place) = (&keys.models, KeyPath::top("models")) else { return Ok(()) };
+        let dir = self.variables.expand(dir).map_err(|why| place.mistake(why))?;
+        let dir = paths::directory(&self.base, &dir, &place)?;
+        let found = self.find(&globset::escape(&dir.to_string_lossy()), "sql", &place)?;
+        (self.models_dir, self.models) =
+            (self.spell(&dir), found.iter().map(|path| self.spell(path)).collect());
+        Ok(())
+    }
+
+    fn read_included(&mut self, keys: &ConfigKeys) -> Result<(), Mistake> {
+        let own = self.base.join(self.path.file_name().unwrap_or_default());
+        for (item, pattern) in keys.include.iter().flat_map(|list| &list.0).enumerate() {
+            let place = KeyPath::top("include").item(item);
+            let pattern = self.variables.expand(pattern).map_err(|why| place.mistake(why))?;
+            paths::check_local(&pattern, &place)?;
+            for path in self.find(&pattern, "toml", &place)? {
+                let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else { continue };
+                let path = paths::resolve(dir).join(name);
+                if path != own {
+                    let text = document::read(&path, "file").map_err(|why| place.mistake(why))?;
+                    self.variables.capture(&text);
+                    self.included.insert(self.spell(&path), text);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The file that `pattern` names, or else those that it finds and that have this extension. In order.
+    fn find(&self, pattern: &str, extension: &str, place: &KeyPath) -> Result<Vec<PathBuf>, Mistake> {
+        let files = FileSet::new(&self.base, &[pattern.into()], &[]).map_err(|why| place.mistake(why))?;
+        if let Some(missing) = files.roots().iter().find(|root| !root.exists()) {
+            return Err(place.mistake(format!("{} does not exist", missing.display())));
+        }
+        let (mut paths, named) = (Vec::new(), files.one_file());
+        let listed = files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
+            if named.is_some()
+                || found.path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+            {
+                paths.push(found.path);
+            }
+            if paths.len() > MAX_FILES {
+                return Err(Error::usage(format!("there are more than the limit of {MAX_FILES} files")));
+            }
+            Ok(())
+        });
+        listed.map_err(|why| place.mistake(why))?;
+        paths.sort();
+        Ok(paths)
+    }
+
+    fn spell(&self, path: &Path) -> String {
+        path.strip_prefix(&*self.base).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    /// Where a file of the config is, as messages show it.
+    pub(super) fn shown(&self, path: &str) -> PathBuf {
+        self.path.with_file_name("").join(path)
+    }
+
+    pub(super) fn role_of(&self, model: &str) -> Role {
+        Role::of_model(Path::new(model).strip_prefix(&self.models_dir).unwrap_or(Path::new(model)))
     }
 
     /// Of all the text that was read.
     pub(super) fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
-        let texts = [&self.text].into_iter().chain(self.sql_files.values().flatten());
-        texts.for_each(|text| hasher.update(text.as_bytes()));
+        let texts = [&self.text].into_iter().chain(self.included.values()).chain(&self.models);
+        texts.chain(self.sql_files.values().flatten()).for_each(|text| hasher.update(text.as_bytes()));
         hasher.finalize()
     }
 
-    /// The jobs' scripts will start in `script_dir`.
+    /// The jobs' scripts will start in `script_dir`, or for an included job where its file would lie from there.
     pub fn config(&self, script_dir: &Path) -> Result<Config> {
-        let document = Document::parse(&self.path, &self.text)?;
-        let (mut config, queries) = Config::build(&document.keys()?, &document, self, script_dir)
-            .map_err(|mistake| document.show(mistake, &self.sql_files))?;
-        super::keys_hash::set(&mut config.jobs, &self.text, &self.sql_files);
+        let project = Project::parse(self)?;
+        let (mut config, queries) =
+            Config::build(&project.keys()?, &project, script_dir).map_err(|mistake| project.show(mistake))?;
+        super::keys_hash::set(&mut config.jobs, self);
         let recorded = |name: &str| match &self.choices {
             Some(choices) => choices.get(name).cloned().unwrap_or_default(),
             None => Sharing::recorded(&config.settings.state_of(name)),
@@ -58,13 +152,40 @@ impl ConfigFile {
 
     /// Whatever in the jobs' commands may name a file, and the files below the config's directory that they import.
     pub fn script_paths(&self) -> Result<BTreeSet<String>> {
-        let keys = Document::parse(&self.path, &self.text)?.keys()?;
         let mut paths = BTreeSet::new();
-        for command in keys.jobs.values().flat_map(JobKeys::scripts).map(|script| &script.command) {
-            let imported = Imports::new(&self.base, command).files();
-            let imported = imported.iter().filter_map(|path| path.strip_prefix(&*self.base).ok()?.to_str());
-            paths.extend(possible_paths(command).chain(imported).map(str::to_owned));
+        for job in Project::parse(self)?.keys()?.jobs.values() {
+            // The included file itself makes sure that its folder is there to start in.
+            let own = self.included.keys().find(|path| Path::new(path).parent() == Some(&job.dir));
+            for command in job.scripts().map(|script| &script.command) {
+                let imported = Imports::new(&job.script_dir(&self.base), command).files();
+                let named = possible_paths(command).map(|path| job.dir.join(path));
+                let imported = imported.iter().filter_map(|path| path.strip_prefix(&*self.base).ok());
+                let all = named.chain(imported.map(Path::to_owned));
+                paths.extend(
+                    all.filter_map(|path| path.into_os_string().into_string().ok()).chain(own.cloned()),
+                );
+            }
         }
         Ok(paths)
+    }
+
+    /// Where the state is. The config may be wrong in all but its `state` line, or gone.
+    pub fn likely_state(path: &Path) -> Option<PathBuf> {
+        let text = String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
+        let file = Self::of_text(path, text).ok()?;
+        let state = |line: &str| Some(line.parse::<toml::Table>().ok()?.get("state")?.as_str()?.to_owned());
+        let mut settings = file.text.lines().take_while(|line| !line.trim_start().starts_with('['));
+        let state = settings.find_map(state).map(|state| file.variables.expand(&state));
+        file.state(state.transpose().ok()?.as_deref()).ok()
+    }
+
+    /// The directory that the key `state` means.
+    pub(super) fn state(&self, given: Option<&str>) -> Result<PathBuf, Mistake> {
+        match given {
+            Some(state) => paths::directory(&self.base, state, &KeyPath::top("state")),
+            None => {
+                Ok(self.base.resolve(Path::new(".mrstream").join(self.path.file_stem().unwrap_or_default())))
+            }
+        }
     }
 }

@@ -39,7 +39,10 @@ pub(super) fn syntax(message: &str, line: &str) -> String {
 /// For a key or value that is TOML, but not ours. Serde gives the valid names only within its message.
 pub(super) fn meaning(message: &str) -> String {
     if let Some((key, valid)) = unknown(message, "unknown field `") {
-        let cure = if is_key_of::<ConfigKeys>(key) {
+        let cure = if is_key_of::<ConfigKeys>(key) && valid.contains(&"tables") {
+            "an included file has only tables, views, jobs and tests; put this in the config itself"
+                .to_owned()
+        } else if is_key_of::<ConfigKeys>(key) {
             "it belongs at the top of the file, above the first [jobs.NAME]".to_owned()
         } else if key == "where" && valid.contains(&"kind") {
             "the job's `where` sees only its own input; filter the joined rows with `having`, which names the \

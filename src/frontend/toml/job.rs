@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::chain::{JobGraph, Placed, Reads, Side};
 use super::document::{KeyPath, Mistake};
-use super::keys::JobKeys;
+use super::keys::{JobKeys, Role};
 use super::scripted::plan;
 use super::sql::{self, JobSql};
 use super::surroundings::InputFiles;
@@ -38,9 +38,9 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, KeyPath)>) -
     let mut seen = HashMap::new();
     for (name, place) in names {
         check_name(name).map_err(|why| place.mistake(why))?;
-        let problem = match seen.insert(name.to_lowercase(), name) {
-            Some(twin) if twin == name => "a table has this name too".to_owned(),
-            Some(twin) => format!("the name differs from `{twin}` only in letter case"),
+        let problem = match seen.insert(name.to_lowercase(), (name, place.clone())) {
+            Some((twin, other)) if twin == name => format!("[{other}] has this name too"),
+            Some((twin, _)) => format!("the name differs from `{twin}` only in letter case"),
             None => continue,
         };
         return Err(place.mistake(format!("{problem}; rename one")));
@@ -53,6 +53,10 @@ pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<(Vec<Job>
     let mut builder = JobBuilder { graph, script_dir, built: HashMap::new(), queries: HashMap::new() };
     let jobs = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
     graph.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
+    for (view, sides) in &graph.views {
+        let named = |side: &Side| Ok((side.name.clone(), builder.input(side)?));
+        view.plan(&JobKeys::default(), &sides.iter().map(named).collect::<Result<Vec<_>, _>>()?)?;
+    }
     Ok((jobs, builder.queries))
 }
 
@@ -118,7 +122,8 @@ impl JobBuilder<'_> {
             && matches!(on_bad_record, OnBadRecord::Skip | OnBadRecord::ReportOwn);
         self.built.insert(index, Built { output: output.clone(), written: planned.upstream, typed, skips });
         let job = Job::new(placed.name.to_owned(), inputs, planned.program, output);
-        Ok(Job { on_bad_record, on_delete, upstream, ..job })
+        let (keys_hash, is_test) = (placed.query.as_ref().map_or(0, JobSql::hash), keys.role == Role::Test);
+        Ok(Job { on_bad_record, on_delete, upstream, keys_hash, is_test, ..job })
     }
 
     fn input(&self, side: &Side) -> Result<Input, Mistake> {
@@ -205,7 +210,7 @@ impl JobBuilder<'_> {
         }
         let list = |list: &Option<List>| list.clone().map(|it| it.0);
         let script =
-            |key, script: Option<&Script>| script.map(|it| self.script(it, table.key(key))).transpose();
+            |key, script: Option<&Script>| script.map(|it| self.script(it, keys, table.key(key))).transpose();
         let (combine, reduce) = (keys.combine.as_ref(), keys.reduce.as_ref());
         Ok(PlanOptions {
             explode: keys.explode.clone(),
@@ -234,13 +239,13 @@ impl JobBuilder<'_> {
         })
     }
 
-    fn script(&self, script: &Script, table: KeyPath) -> Result<ScriptOptions, Mistake> {
+    fn script(&self, script: &Script, keys: &JobKeys, table: KeyPath) -> Result<ScriptOptions, Mistake> {
         if script.command.first().is_none_or(String::is_empty) {
             return Err(table.key("command").mistake(r#"name a program, such as ["python3", "x.py"]"#));
         }
         Ok(ScriptOptions {
             command: script.command.clone(),
-            dir: self.script_dir.to_owned(),
+            dir: keys.script_dir(self.script_dir),
             timeout: script.timeout.map(|it| it.0),
             retries: script.retries.map(|it| it.0 as u32),
         })

@@ -1,12 +1,13 @@
 //! Every key of a config file. The doc comments become the JSON Schema's descriptions.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::document::KeyPath;
 use super::keyed;
 use super::reading_keys::{FileKeys, MaxLine, with_reading_keys};
 use super::values::{Address, Character, Count, Header, List, OrScript, Script, Size, Time};
@@ -40,15 +41,91 @@ pub(super) struct ConfigKeys {
     pub lookups: Option<LookupPolicy>,
     /// The longest line, CSV record or computed value, for jobs that do not say. Default: 16MiB.
     pub max_line: Option<MaxLine>,
+    /// A directory in which each NAME.sql is a job with the output out/NAME; below views/ a view, and below tests/ a test.
+    pub models: Option<String>,
+    /// Files or globs with more tables, views, jobs and tests. Their paths are relative to themselves.
+    pub include: Option<List>,
     /// Inputs that jobs name with `from` or in SQL.
     #[serde(default)]
     pub tables: BTreeMap<String, TableKeys>,
     /// The jobs, by name.
     #[serde(default)]
     pub jobs: BTreeMap<String, JobKeys>,
+    /// Named queries, which have no output.
+    #[serde(default)]
+    pub views: BTreeMap<String, ViewKeys>,
+    /// Queries that should give no rows.
+    #[serde(default)]
+    pub tests: BTreeMap<String, TestKeys>,
+}
+
+/// What an included file may have.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct IncludedKeys {
+    pub tables: BTreeMap<String, TableKeys>,
+    pub views: BTreeMap<String, ViewKeys>,
+    pub jobs: BTreeMap<String, JobKeys>,
+    pub tests: BTreeMap<String, TestKeys>,
+}
+
+/// A named query, which jobs, tests and other views read.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename = "View", expecting = "a view's keys, under a [views.NAME] line")]
+pub(super) struct ViewKeys {
+    /// A SELECT over tables, views and jobs.
+    pub sql: Option<String>,
+    /// A file that holds the SELECT, in place of sql.
+    pub sql_file: Option<String>,
+}
+
+/// A query that should give no rows.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename = "Test", expecting = "a test's keys, under a [tests.NAME] line")]
+pub(super) struct TestKeys {
+    /// A SELECT over tables, views and jobs, of the rows that are wrong.
+    pub sql: Option<String>,
+    /// A file that holds the SELECT, in place of sql.
+    pub sql_file: Option<String>,
+    /// How often WITH RECURSIVE may repeat before the test fails to run. Default: 1000.
+    pub max_iterations: Option<Count<1, { u32::MAX as i64 }>>,
+    /// What a line that cannot be read does to the test. Default: report.
+    pub on_bad_record: Option<OnBadRecord>,
+}
+
+impl From<TestKeys> for JobKeys {
+    fn from(TestKeys { sql, sql_file, max_iterations, on_bad_record }: TestKeys) -> Self {
+        Self { sql, sql_file, max_iterations, on_bad_record, role: Role::Test, ..Self::default() }
+    }
+}
+
+/// What a config calls something that is run as a job.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Role {
+    #[default]
+    Job,
+    View,
+    Test,
+}
+
+impl Role {
+    /// The TOML table that holds its keys.
+    pub fn place(self, name: &str) -> KeyPath {
+        match self {
+            Self::Job => KeyPath::job(name),
+            Self::View => KeyPath::top("views").key(name),
+            Self::Test => KeyPath::top("tests").key(name),
+        }
+    }
 }
 
 impl ConfigKeys {
+    pub fn take_entries(&mut self) -> IncludedKeys {
+        use std::mem::take;
+        let Self { tables, views, jobs, tests, .. } = self;
+        IncludedKeys { tables: take(tables), views: take(views), jobs: take(jobs), tests: take(tests) }
+    }
+
     pub fn settings(&self, state: PathBuf) -> Settings {
         let defaults = Settings::new(state);
         Settings {
@@ -84,11 +161,11 @@ with_reading_keys! {
     struct JobKeys {
         /// A directory, file or glob, or a list of them. Another job's output chains the two.
         pub input: Option<List>,
-        /// The directory of part files, which mrstream owns, or postgres://HOST/DATABASE?table=NAME.
-        pub output: String,
+        /// The directory of part files, which mrstream owns, or postgres://HOST/DATABASE?table=NAME. Without it the rows are only in the state.
+        pub output: Option<String>,
         /// A table or job to read, in place of input and the reading keys.
         pub from: Option<String>,
-        /// A SELECT over tables and jobs, in place of the reading and computing keys.
+        /// A SELECT over tables, views and jobs, in place of the reading and computing keys.
         pub sql: Option<String>,
         /// A file that holds the SELECT, in place of sql.
         pub sql_file: Option<String>,
@@ -146,6 +223,11 @@ with_reading_keys! {
         /// In a one-off query, the table that each `FROM 'PATH'` stands for.
         #[serde(skip)]
         pub paths: BTreeMap<String, String>,
+        #[serde(skip)]
+        pub role: Role,
+        /// The folder of the file that has it, from the config's.
+        #[serde(skip)]
+        pub dir: PathBuf,
     }
 }
 
@@ -177,6 +259,11 @@ impl JobKeys {
             ("having", self.having.is_some()),
             ("emit", self.emit.is_some()),
         ])
+    }
+
+    /// Where its scripts start, if the config's start in `top`.
+    pub fn script_dir(&self, top: &Path) -> PathBuf {
+        top.iter().chain(&self.dir).collect()
     }
 
     pub fn scripts(&self) -> impl Iterator<Item = &Script> {

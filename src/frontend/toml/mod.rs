@@ -12,17 +12,20 @@ mod keys;
 mod keys_hash;
 mod one_off;
 mod paths;
+mod project;
 mod reading_keys;
 mod scripted;
 mod sql;
 mod surroundings;
 mod values;
+mod variables;
+mod views;
 mod writing;
 
 use std::path::Path;
 
 use self::chain::JobGraph;
-use self::document::{Document, KeyPath, Mistake};
+use self::document::{KeyPath, Mistake};
 pub(crate) use self::file::ConfigFile;
 pub(crate) use self::inferred::InferredTable;
 pub(crate) use self::job::check_name;
@@ -30,6 +33,7 @@ use self::keys::ConfigKeys;
 pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY, OutputFormat};
 pub(crate) use self::one_off::{OneOff, PathTable};
 pub(crate) use self::paths::{finder, overlap, resolve};
+use self::project::Project;
 use crate::frontend::sql::Queries;
 use crate::plan::expr::PatternLimits;
 use crate::plan::{Job, Settings};
@@ -42,6 +46,7 @@ pub(crate) struct Config {
     pub settings: Settings,
     /// In the file's order, except that each comes after the jobs and nodes that it reads.
     pub jobs: Vec<Job>,
+    pub views: Vec<String>,
 }
 
 impl Config {
@@ -51,17 +56,9 @@ impl Config {
         file.config(&file.base)
     }
 
-    fn build(
-        keys: &ConfigKeys,
-        document: &Document,
-        file: &ConfigFile,
-        script_dir: &Path,
-    ) -> Result<(Self, Queries), Mistake> {
-        let ConfigFile { path, base, sql_files, .. } = file;
-        let state = match &keys.state {
-            Some(state) => paths::directory(base, state, &KeyPath::top("state"))?,
-            None => base.resolve(Path::new(".mrstream").join(path.file_stem().unwrap_or_default())),
-        };
+    fn build(keys: &ConfigKeys, project: &Project, script_dir: &Path) -> Result<(Self, Queries), Mistake> {
+        let file @ ConfigFile { base, sql_files, .. } = project.file;
+        let state = file.state(keys.state.as_deref())?;
         let settings = Settings { config_checksum: Some(file.checksum()), ..keys.settings(state) };
         PatternLimits::new(settings.memory, settings.threads).enter();
 
@@ -72,16 +69,17 @@ impl Config {
                 "there are no jobs; add a [jobs.NAME] table with an `output`, and `sql` or an `input`";
             return Err(KeyPath::top("jobs").mistake(advice));
         }
-        entries.sort_by_cached_key(|(name, _)| document.span(&KeyPath::job(name)).map(|span| span.start));
-        if let Some((name, _)) = entries.get(MAX_JOBS) {
-            return Err(KeyPath::job(name).mistake(format!("a config may have {MAX_JOBS} jobs")));
+        entries.sort_by_cached_key(|(name, keys)| project.position(&keys.role.place(name)));
+        if let Some((name, keys)) = entries.get(MAX_JOBS) {
+            return Err(keys
+                .role
+                .place(name)
+                .mistake(format!("a config may have {MAX_JOBS} jobs and tests")));
         }
-        let tables = keys.tables.keys().map(|name| (name.as_str(), KeyPath::table(name)));
-        job::check_names(tables.chain(entries.iter().map(|(name, _)| (*name, KeyPath::job(name)))))?;
         let graph = JobGraph::new(base, &settings.state, keys, &entries, sql_files)?;
         let (jobs, queries) = job::build_all(&graph, script_dir)?;
         gauges::check_apart(&jobs)?;
-        Ok((Self { settings, jobs }, queries))
+        Ok((Self { settings, jobs, views: keys.views.keys().cloned().collect() }, queries))
     }
 
     /// Those that the file names, which nodes are not.
@@ -91,6 +89,10 @@ impl Config {
 
     pub fn job(&self, name: &str) -> Result<&Job> {
         self.named_jobs().find(|job| job.name == name).ok_or_else(|| {
+            if self.views.iter().any(|view| view == name) {
+                let cure = format!("`mrstream query` with \"SELECT * FROM {name}\" prints its rows");
+                return Error::usage(format!("`{name}` is a view, which keeps no rows; {cure}"));
+            }
             let names = || self.named_jobs().map(|job| job.name.as_str());
             let all = || format!("the config has {}", names().collect::<Vec<_>>().join(", "));
             let advice = did_you_mean(name, names()).unwrap_or_else(all);

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use sqlparser::keywords::ALL_KEYWORDS;
 use toml::Value;
 
-use super::document::{self, Document, KeyPath};
+use super::document::{self, KeyPath};
 use super::keys::{JobKeys, MAX_MEMORY, MIN_MEMORY, OutputFormat, TableKeys};
+use super::project::Project;
 use super::values::{List, Size};
-use super::{Config, ConfigFile, InferredTable, paths};
+use super::{Config, ConfigFile, InferredTable};
 use crate::frontend::sql::{self, Named};
 use crate::plan::{LookupPolicy, OnDelete, Settings};
 use crate::{Error, Result};
@@ -41,16 +42,13 @@ impl OneOff {
     pub fn new(config: Option<&Path>, sql: &str) -> Result<Self> {
         let file = match config {
             Some(path) => ConfigFile::read(path)?,
-            None => {
-                let (path, base) = (PathBuf::from(NAME), paths::base_of(Path::new(NAME))?);
-                ConfigFile { path, base, text: String::new(), sql_files: Default::default(), choices: None }
-            }
+            None => ConfigFile::of_text(Path::new(NAME), String::new())?,
         };
-        let keys = Document::parse(&file.path, &file.text)?.keys()?;
+        let keys = Project::parse(&file)?.keys()?;
         let mentions = paths_in(sql, &super::sql::options(&keys), config.is_some())?;
         let words = between(sql, &mentions)
             .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter)));
-        let names = keys.tables.keys().chain(keys.jobs.keys()).map(String::as_str);
+        let names = keys.tables.keys().chain(keys.jobs.keys()).chain(keys.views.keys()).map(String::as_str);
         let may_name_queries = words.clone().any(|word| word.eq_ignore_ascii_case("with"));
         let taken = words.filter(|_| may_name_queries).chain(names).map(str::to_lowercase).collect();
         let settings = keys.settings(PathBuf::new());
@@ -87,6 +85,7 @@ impl OneOff {
         for job in &mut config.jobs {
             (job.output.dir, job.output.url) = (scratch.join("out").join(&job.name), None);
             (job.output.table, job.output.changes) = (None, 0);
+            job.is_test = false;
             // An output that is read as files is read as it stands.
             job.upstream = job.inputs.iter().filter_map(|input| input.origin.sender().cloned()).collect();
         }
@@ -142,10 +141,11 @@ impl OneOff {
         output: &str,
         format: OutputFormat,
     ) -> Result<Config> {
-        let document = Document::parse(&self.file.path, &self.file.text)?;
-        let mut keys = document.keys()?;
+        let project = Project::parse(&self.file)?;
+        let mut keys = project.keys()?;
         keys.memory = Some(Size(self.settings.memory));
-        let mut job = JobKeys { sql: Some(self.sql.clone()), output: output.into(), ..JobKeys::default() };
+        let mut job =
+            JobKeys { sql: Some(self.sql.clone()), output: Some(output.into()), ..JobKeys::default() };
         job.output_format = Some(format);
         for PathTable { path, table: InferredTable { name, input, proposal } } in tables {
             let (input, inferred) = (List(vec![input.clone()]), Some(proposal.reading()));
@@ -153,7 +153,7 @@ impl OneOff {
             job.paths.insert(path.clone(), name.clone());
         }
         keys.jobs.insert(name.into(), job);
-        let built = Config::build(&keys, &document, &self.file, &self.file.base);
+        let built = Config::build(&keys, &project, &self.file.base);
         built.map(|(config, _)| config).map_err(|mistake| {
             // No text has the added keys, so their mistakes are shown in the query.
             let table = tables.iter().find(|path| mistake.is_in(&KeyPath::table(&path.table.name)));
@@ -164,7 +164,7 @@ impl OneOff {
                     show(&self.sql, span.clone(), &mistake.message)
                 }
                 (_, true, None) => Error::usage(&mistake.message).within(NAME),
-                _ => document.show(mistake, &self.file.sql_files),
+                _ => project.show(mistake),
             }
         })
     }

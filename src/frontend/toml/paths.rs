@@ -88,13 +88,17 @@ pub(crate) fn finder(files: &FileSet, root: &Path, real: PathBuf) -> impl Fn(&Pa
 }
 
 pub(super) fn directory(base: &Base, path: &str, place: &KeyPath) -> Result<PathBuf, Mistake> {
+    check_local(path, place).and_then(|()| check_is_one(path, place)).map(|()| base.resolve(path))
+}
+
+pub(super) fn check_local(path: &str, place: &KeyPath) -> Result<(), Mistake> {
     check_spelling(path, place)?;
     if path.contains("://") {
         return Err(place.mistake(
             "this is a URL, which only an input or output can be; give a path on a mounted file system",
         ));
     }
-    check_is_one(path, place).map(|()| base.resolve(path))
+    Ok(())
 }
 
 /// `None` unless the output is in a store.
@@ -119,7 +123,7 @@ pub(super) fn check_spelling(path: &str, place: &KeyPath) -> Result<(), Mistake>
     } else if path.trim() != path {
         "the path starts or ends with a space; take it out"
     } else if path == "~" || path.starts_with("~/") || path.starts_with('$') {
-        "only a shell expands ~ and $; write the path in full"
+        "only a shell expands ~ and $; write the path in full, or a variable as ${NAME}"
     } else if path.contains("://") && Url::of(Path::new(path)).is_none() {
         "this is a URL, and only s3://, hdfs:// and, for an output, postgres:// are known; give one of those, or a path on a mounted file system"
     } else {

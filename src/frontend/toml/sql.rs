@@ -1,10 +1,14 @@
 //! A job's SQL: where its text is, what it reads, and its mistakes shown at their place.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use twox_hash::XxHash3_64;
+
 use super::document::{KeyPath, Mistake, SqlFiles};
-use super::keys::{ConfigKeys, JobKeys};
+use super::keys::{ConfigKeys, JobKeys, Role};
+use super::views::{SqlText, View, Views};
 use crate::Error;
 use crate::format::Reading;
 use crate::frontend::sql::{self, Named, Options, Simplified, SqlError, Table};
@@ -17,10 +21,9 @@ const USUAL_SIZE: u64 = 1 << 20;
 const SAMPLED_FILES: usize = 2_000;
 
 pub(super) struct JobSql {
-    text: String,
-    /// Its `sql` or `sql_file` key.
-    place: KeyPath,
-    file: Option<String>,
+    own: Rc<SqlText>,
+    /// Those that it uses, each after those that it uses in turn.
+    views: Vec<View>,
     options: Options,
     /// The table that each `FROM 'PATH'` stands for.
     paths: BTreeMap<String, String>,
@@ -41,20 +44,18 @@ impl JobSql {
         keys: &JobKeys,
         job: &KeyPath,
         files: &SqlFiles,
-        config: &ConfigKeys,
+        views: &Views,
+        options: Options,
         measures: bool,
     ) -> Result<Option<Self>, Mistake> {
         let refuse = |key: &str, message: &str| Err(job.key(key).mistake(message));
-        let (key, text) = match (&keys.sql, &keys.sql_file) {
-            (Some(text), None) => ("sql", text.clone()),
-            (None, Some(file)) => {
-                ("sql_file", files[file].clone().map_err(|why| job.key("sql_file").mistake(why))?)
-            }
-            (Some(_), Some(_)) => return refuse("sql_file", "the job has `sql` too; leave out one"),
-            (None, None) if keys.max_iterations.is_some() => {
+        let own = match SqlText::of([&keys.sql, &keys.sql_file], job, files, &options)? {
+            Some(own) => Rc::new(own),
+            None if keys.role == Role::Test => return Err(job.mistake("missing key `sql` or `sql_file`")),
+            None if keys.max_iterations.is_some() => {
                 return refuse("max_iterations", "only a job with `sql` has recursion; leave this out");
             }
-            (None, None) => return Ok(None),
+            None => return Ok(None),
         };
         if let Some(key) = keys.first_input_key() {
             let message = "a SQL job reads what its FROM names; put this key under a [tables.NAME] line";
@@ -67,8 +68,11 @@ impl JobSql {
             let message = "a query's parts are ranges; to divide its rows by value, use `output_by`";
             return refuse("partition", message);
         }
-        let (file, paths) = (keys.sql_file.clone(), keys.paths.clone());
-        Ok(Some(Self { text, place: job.key(key), file, options: options(config), paths, measures }))
+        Ok(Some(Self { paths: keys.paths.clone(), measures, ..Self::new(own, views, options)? }))
+    }
+
+    pub fn new(own: Rc<SqlText>, views: &Views, options: Options) -> Result<Self, Mistake> {
+        Ok(Self { views: views.used_by(&own)?, own, options, paths: BTreeMap::new(), measures: false })
     }
 
     /// Every row of a table, with the columns that `*` leaves out last. Also gives how many of those there are.
@@ -78,17 +82,37 @@ impl JobSql {
         let columns: Vec<_> = fields.chain(extra.iter().cloned()).collect();
         let text = format!("SELECT {} FROM \"{name}\"", columns.join(", "));
         let hidden = extra.len() - usize::from(reading.fields().is_empty());
-        let (file, options, paths, measures) = Default::default();
-        (Self { text, place: table.key("on_delete"), file, options, paths, measures }, hidden)
+        let own = Rc::new(SqlText { text, place: table.key("on_delete"), file: None, names: Vec::new() });
+        let (views, options, paths, measures) = Default::default();
+        (Self { own, views, options, paths, measures }, hidden)
     }
 
-    /// A path that has a table goes by that table's name.
-    pub fn names(&self) -> Result<Vec<Named>, Mistake> {
-        let mut names = sql::names(&self.text, &self.options).map_err(|error| self.mistake(error))?;
-        for named in names.iter_mut().filter(|named| named.is_path) {
-            named.name = self.paths.get(&named.name).unwrap_or(&named.name).clone();
-        }
-        Ok(names)
+    /// Its own and then its views', as the planner joins them.
+    fn texts(&self) -> impl Iterator<Item = &SqlText> {
+        [&*self.own].into_iter().chain(self.views.iter().map(|view| &*view.query))
+    }
+
+    fn views(&self) -> Vec<sql::View> {
+        let view = |view: &View| sql::View { name: view.name.clone(), text: view.query.text.clone() };
+        self.views.iter().map(view).collect()
+    }
+
+    pub fn hash(&self) -> u64 {
+        XxHash3_64::oneshot(sql::joined(&self.own.text, &self.views()).as_bytes())
+    }
+
+    /// The tables and jobs that it names, each with the text that does. A path that has a table goes by that table's
+    /// name.
+    pub fn names(&self) -> impl Iterator<Item = (Named, &SqlText)> {
+        let is_view =
+            |name: &str| self.views.iter().any(|view| view.name.to_lowercase() == name.to_lowercase());
+        let all = self.texts().flat_map(|text| text.names.iter().map(move |named| (named.clone(), text)));
+        all.filter(move |(named, _)| named.is_path || !is_view(&named.name)).map(|(mut named, text)| {
+            if let Some(table) = self.paths.get(&named.name).filter(|_| named.is_path) {
+                named.name.clone_from(table);
+            }
+            (named, text)
+        })
     }
 
     pub fn plan(&self, keys: &JobKeys, inputs: &[(String, Input)]) -> Result<PlannedJob, Mistake> {
@@ -102,15 +126,22 @@ impl JobSql {
         options.max_iterations = keys.max_iterations.map_or(options.max_iterations, |count| count.0);
         let longest = inputs.iter().map(|(_, input)| input.reading.max_line()).max();
         options.max_text = longest.unwrap_or(options.max_text);
-        let planned =
-            sql::plan(&self.text, &Vec::from_iter(tables), &options).map_err(|error| self.mistake(error))?;
+        let planned = sql::plan(&self.own.text, &self.views(), &Vec::from_iter(tables), &options)
+            .map_err(|error| self.mistake(error))?;
         let parts = Parts::Range(keys.reducers.map_or(1, |count| count.0 as usize));
         let inputs = planned.tables.iter().map(|&at| inputs[at].1.clone()).collect();
         Ok(PlannedJob { program: planned.program, parts, inputs, simplified: planned.simplified })
     }
 
-    pub fn mistake(&self, SqlError { message, span }: SqlError) -> Mistake {
-        self.place.mistake(message).in_text(self.file.clone(), span)
+    fn mistake(&self, SqlError { message, mut span }: SqlError) -> Mistake {
+        for text in self.texts() {
+            let len = text.text.len();
+            if span.start <= len {
+                return text.mistake(SqlError { message, span: span.start..span.end.min(len) });
+            }
+            span = span.start - len - 1..span.end - len - 1;
+        }
+        self.own.place.mistake(message)
     }
 }
 

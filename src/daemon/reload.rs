@@ -1,0 +1,36 @@
+//! Has a running engine take up its config anew.
+
+use super::Load;
+use crate::actors::Engine;
+use crate::http::Reloaded;
+use crate::plan::{Job, Settings};
+use crate::{Error, Result};
+
+/// Replaces the `running` settings, unless the config is refused.
+pub(super) fn reload(engine: &Engine, running: &mut Settings, load: Load) -> Result<Reloaded> {
+    let (settings, jobs) = load()?;
+    let fixed = [("listen", settings.listen == running.listen), ("state", settings.state == running.state)];
+    if let Some((key, _)) = fixed.iter().find(|(_, is_same)| !is_same) {
+        return Err(Error::usage(format!("`{key}` has changed, which takes a restart")));
+    }
+    let old = engine.jobs();
+    let mut reloaded = compare(&Vec::from_iter(old.iter().map(|context| &*context.job)), &jobs);
+    reloaded.settings_changed =
+        Settings { config_checksum: running.config_checksum, ..settings.clone() } != *running;
+    engine.reload(settings.clone(), jobs)?;
+    *running = settings;
+    Ok(reloaded)
+}
+
+fn compare(old: &[&Job], new: &[Job]) -> Reloaded {
+    let mut reloaded = Reloaded::default();
+    for job in new.iter().filter(|job| !job.is_node()) {
+        match old.iter().find(|old| old.name == job.name) {
+            None => reloaded.added.push(job.name.clone()),
+            Some(old) if !old.is_same_as(job) => reloaded.changed.push(job.name.clone()),
+            Some(_) => {}
+        }
+    }
+    let gone = old.iter().filter(|old| new.iter().all(|job| job.name != old.name));
+    Reloaded { removed: gone.map(|job| job.name.clone()).collect(), ..reloaded }
+}
