@@ -3,6 +3,7 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::expr::Direction;
 use crate::value::key::Order;
 use crate::value::{Type, Value, Variety};
 
@@ -23,6 +24,28 @@ pub(crate) enum Function {
     QuantileCont,
     QuantileDisc,
     StringAgg,
+    CountIf,
+    /// Stands for `count(DISTINCT x)`.
+    ApproxCount,
+    Mode,
+    Product,
+    Paired(Paired),
+    /// The first value that is not NULL in the order of its `ORDER BY`. Without one it stands for `min`.
+    AnyValue,
+    /// `first`, or `last` if it goes backwards. It takes NULL too, so it is given a marker before its argument, which
+    /// is NULL where `FILTER` drops a row.
+    End {
+        is_last: bool,
+    },
+}
+
+/// A function of the pairs `y, x`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Paired {
+    Covariance(Spread),
+    Correlation,
+    Slope,
+    Intercept,
 }
 
 /// What the values are taken to be.
@@ -33,14 +56,14 @@ pub(crate) enum Spread {
 }
 
 /// Each function's names, of which the first is its own, and its parameters as messages show them.
-const FUNCTIONS: [(&[&str], Function, &str); 17] = [
+const FUNCTIONS: &[(&[&str], Function, &str)] = &[
     (&["count"], Function::Count, "*), count(EXPR) or count(DISTINCT EXPR"),
     (&["sum"], Function::Sum, "EXPR"),
     (&["avg", "mean"], Function::Avg, "EXPR"),
-    (&["min", "any_value"], Function::First(Order::Ascending), "EXPR"),
+    (&["min"], Function::First(Order::Ascending), "EXPR"),
     (&["max"], Function::First(Order::Descending), "EXPR"),
-    (&["arg_min", "min_by"], Function::ArgFirst(Order::Ascending), "EXPR, BY"),
-    (&["arg_max", "max_by"], Function::ArgFirst(Order::Descending), "EXPR, BY"),
+    (&["arg_min", "argmin", "min_by"], Function::ArgFirst(Order::Ascending), "EXPR, BY"),
+    (&["arg_max", "argmax", "max_by"], Function::ArgFirst(Order::Descending), "EXPR, BY"),
     (&["bool_and"], Function::BoolAnd, "CONDITION"),
     (&["bool_or"], Function::BoolOr, "CONDITION"),
     (&["var_samp", "variance"], Function::Variance(Spread::Sample), "EXPR"),
@@ -48,9 +71,25 @@ const FUNCTIONS: [(&[&str], Function, &str); 17] = [
     (&["stddev_samp", "stddev"], Function::Deviation(Spread::Sample), "EXPR"),
     (&["stddev_pop"], Function::Deviation(Spread::Population), "EXPR"),
     (&["median"], Function::Median, "EXPR"),
-    (&["quantile_cont", "percentile_cont"], Function::QuantileCont, "EXPR, FRACTION"),
-    (&["quantile_disc", "quantile", "percentile_disc"], Function::QuantileDisc, "EXPR, FRACTION"),
-    (&["string_agg"], Function::StringAgg, "EXPR, 'SEP'"),
+    (&["quantile_cont", "percentile_cont", "percentile"], Function::QuantileCont, "EXPR, FRACTION"),
+    (
+        &["quantile_disc", "quantile", "percentile_disc", "approx_quantile", "percentile_approx"],
+        Function::QuantileDisc,
+        "EXPR, FRACTION",
+    ),
+    (&["string_agg", "listagg", "group_concat"], Function::StringAgg, "EXPR, 'SEP'"),
+    (&["count_if", "countif"], Function::CountIf, "CONDITION"),
+    (&["approx_count_distinct"], Function::ApproxCount, "EXPR"),
+    (&["mode"], Function::Mode, "EXPR"),
+    (&["product"], Function::Product, "EXPR"),
+    (&["covar_samp"], Function::Paired(Paired::Covariance(Spread::Sample)), "Y, X"),
+    (&["covar_pop"], Function::Paired(Paired::Covariance(Spread::Population)), "Y, X"),
+    (&["corr"], Function::Paired(Paired::Correlation), "Y, X"),
+    (&["regr_slope"], Function::Paired(Paired::Slope), "Y, X"),
+    (&["regr_intercept"], Function::Paired(Paired::Intercept), "Y, X"),
+    (&["any_value"], Function::AnyValue, "EXPR"),
+    (&["first"], Function::End { is_last: false }, "EXPR ORDER BY KEY"),
+    (&["last"], Function::End { is_last: true }, "EXPR ORDER BY KEY"),
 ];
 
 impl Function {
@@ -87,11 +126,30 @@ impl Function {
         matches!(self, Self::QuantileCont | Self::QuantileDisc | Self::StringAgg)
     }
 
-    /// That of its `result`, from that of its first argument.
+    pub fn takes_condition(self) -> bool {
+        matches!(self, Self::BoolAnd | Self::BoolOr | Self::CountIf)
+    }
+
+    /// Whether its callers put a marker before its argument.
+    pub fn takes_marker(self) -> bool {
+        matches!(self, Self::End { .. })
+    }
+
+    /// How it has the values sorted, for a key of its `ORDER BY`.
+    pub fn direction(self, written: Direction) -> Direction {
+        if self != (Self::End { is_last: true }) {
+            return written;
+        }
+        let order = if written.order == Order::Ascending { Order::Descending } else { Order::Ascending };
+        Direction { order, nulls_first: !written.nulls_first }
+    }
+
+    /// That of its `result`, from that of its first argument but for a marker.
     pub fn variety(self, argument: Variety, result: Type) -> Variety {
         match (self, result) {
             (Self::Avg, Type::Decimal) => Variety::Quotient,
             (Self::First(_) | Self::ArgFirst(_) | Self::QuantileDisc, _) => argument,
+            (Self::Mode | Self::AnyValue | Self::End { .. }, _) => argument,
             (_, Type::Decimal | Type::Timestamp) => argument.computed(),
             _ => Variety::Plain,
         }
@@ -101,21 +159,27 @@ impl Function {
     pub fn result(self, arguments: &[Type]) -> Result<Type, String> {
         use Type::{Bool, Date, Decimal, Float, Int, Text, Timestamp};
         let kind = match (self, arguments) {
-            (Self::Count, [] | [_]) => return Ok(Int),
-            (Self::ArgFirst(_), [kind, _]) => return Ok(*kind),
-            (Self::ArgFirst(_), _) | (_, [] | [_, _, ..]) => return Err(self.expected()),
+            (Self::Count, [] | [_]) | (Self::ApproxCount, [_]) => return Ok(Int),
+            (Self::ArgFirst(_), [kind, _]) | (Self::End { .. }, [_, kind]) => return Ok(*kind),
+            (Self::Paired(_), [Int | Decimal | Float, kind] | [kind, _]) => *kind,
+            (Self::ArgFirst(_) | Self::End { .. } | Self::Paired(_), _) | (_, [] | [_, _, ..]) => {
+                return Err(self.expected());
+            }
             (_, [kind]) => *kind,
         };
         Ok(match (self, kind) {
             (Self::StringAgg, _) => Text,
-            (Self::Sum, Bool) => Int,
+            (Self::Sum | Self::CountIf, Bool) => Int,
             (Self::Avg | Self::Median | Self::QuantileCont, Int) => Decimal,
             (Self::Avg | Self::Median | Self::QuantileCont, Date | Timestamp) => Timestamp,
-            (Self::Variance(_) | Self::Deviation(_), Int | Decimal | Float) => Float,
+            (
+                Self::Variance(_) | Self::Deviation(_) | Self::Product | Self::Paired(_),
+                Int | Decimal | Float,
+            ) => Float,
             (Self::Sum | Self::Avg | Self::QuantileCont, Int | Decimal | Float)
-            | (Self::First(_) | Self::Median | Self::QuantileDisc, _)
+            | (Self::First(_) | Self::Median | Self::QuantileDisc | Self::Mode | Self::AnyValue, _)
             | (Self::BoolAnd | Self::BoolOr, Bool) => kind,
-            (Self::BoolAnd | Self::BoolOr, _) => {
+            _ if self.takes_condition() => {
                 return Err(format!(
                     "{} needs a condition, not {kind}; compare it with something",
                     self.name()
@@ -183,7 +247,7 @@ impl Aggregate {
     pub fn new(
         Call { spelling, function, distinct, arguments, constant, order }: Call,
     ) -> Result<Self, String> {
-        use Function::{ArgFirst, BoolAnd, BoolOr, First, QuantileCont, QuantileDisc, StringAgg};
+        use Function::*;
         let result = function.result(&Vec::from_iter(arguments.iter().map(|it| it.kind)))?;
         let (mut separator, mut fraction) = (b",".to_vec(), Decimal::new(5, 1));
         match (function, constant) {
@@ -197,7 +261,18 @@ impl Aggregate {
         if !(Decimal::ZERO..=Decimal::ONE).contains(&fraction) {
             return Err(format!("the fraction of {} must be from 0 to 1, such as 0.95", function.name()));
         }
-        if function != StringAgg && !order.is_empty() {
+        let (function, distinct) = match function {
+            ApproxCount => (Count, true),
+            AnyValue if order.is_empty() => (First(Order::Ascending), distinct),
+            End { .. } if order.is_empty() => {
+                let cure = "or write any_value(EXPR) if any will do";
+                return Err(format!("rows have no order of their own, so {}, {cure}", function.expected()));
+            }
+            AnyValue | End { .. } => (function, false),
+            Paired(_) if distinct => return Err(format!("{} takes no DISTINCT", function.name())),
+            _ => (function, distinct),
+        };
+        if !matches!(function, StringAgg | AnyValue | End { .. }) && !order.is_empty() {
             return Err(format!(
                 "{} does not depend on the order of its values; remove ORDER BY",
                 function.name()

@@ -21,7 +21,8 @@ fn calls() -> Vec<(String, String)> {
         ("count min max sum avg", "x"),
         ("sum avg mean", "n f"),
         ("var_samp variance var_pop stddev_samp stddev stddev_pop", "n x f"),
-        ("sum bool_and bool_or", "b"),
+        ("sum bool_and bool_or count_if", "b"),
+        ("product", "n x"),
         ("avg", "t"),
     ];
     let mut calls = vec!["count(*)".to_owned(), "count(*) FILTER (WHERE n > 0)".into()];
@@ -45,6 +46,16 @@ fn calls() -> Vec<(String, String)> {
             "string_agg(s, '+' ORDER BY n DESC, f NULLS FIRST, s)",
             "string_agg(DISTINCT s, '' ORDER BY s DESC) FILTER (WHERE n < 9)",
             "string_agg(n ORDER BY n)",
+            "listagg(s, '' ORDER BY s)",
+            "first(s ORDER BY n DESC, s)",
+            "first(f ORDER BY b NULLS FIRST, t, f) FILTER (WHERE n > 0)",
+            "last(t ORDER BY s DESC, n NULLS FIRST, t)",
+            "any_value(n ORDER BY s, n DESC)",
+            "covar_pop(n, x)",
+            "covar_samp(x, n) FILTER (WHERE b)",
+            "corr(n % 7, x)",
+            "regr_slope(n % 7, x)",
+            "regr_intercept(x, n % 7)",
         ]
         .map(String::from),
     );
@@ -53,6 +64,11 @@ fn calls() -> Vec<(String, String)> {
         ("arg_max(t, b)", "arg_max(t, b ORDER BY t)"),
         ("max_by(f, s) FILTER (WHERE b)", "max_by(f, s ORDER BY f) FILTER (WHERE b)"),
         ("sum(10 // n) FILTER (WHERE n <> 0)", "sum(10 // nullif(n, 0))"),
+        ("mode(s)", "mode(s ORDER BY s)"),
+        ("mode(n) FILTER (WHERE b)", "mode(n ORDER BY n) FILTER (WHERE b)"),
+        ("approx_count_distinct(f)", "count(DISTINCT f)"),
+        ("approx_quantile(n, 0.9)", "quantile_disc(n, 0.9)"),
+        ("percentile(n, 0.9)", "quantile_cont(n, 0.9)"),
         ("median(x)", "median(x::DOUBLE)"),
         ("quantile_cont(x, 0.3)", "quantile_cont(x::DOUBLE, 0.3)"),
     ];
@@ -83,6 +99,7 @@ fn agree(ours: &str, theirs: &str) -> bool {
             .map(|time: jiff::civil::DateTime| time.duration_since(Default::default()).as_micros())
     };
     match (ours.parse::<f64>(), theirs.parse::<f64>(), micros(ours).zip(micros(theirs))) {
+        (Ok(one), Ok(other), _) if one.is_nan() => other.is_nan(),
         (Ok(one), Ok(other), _) => (one - other).abs() <= 1e-9 * other.abs(),
         (.., Some((one, other))) => one.abs_diff(other) <= 1,
         _ => ours == theirs,
@@ -144,6 +161,10 @@ fn calls_that_mean_nothing_are_refused() {
         ("arg_max(n)", "expected arg_max(EXPR, BY)"),
         ("stddev(s)", "needs a number"),
         ("bool_or(n)", "needs a condition"),
+        ("count_if(n)", "needs a condition"),
+        ("corr(n)", "expected corr(Y, X)"),
+        ("corr(n, s)", "needs a number"),
+        ("first(n)", "expected first(EXPR ORDER BY KEY)"),
         ("sum(*)", "expected sum(EXPR)"),
         ("sum(n ORDER BY s)", "remove ORDER BY"),
         ("sum(n) FILTER (WHERE n)", "expected a condition"),

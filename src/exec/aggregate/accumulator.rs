@@ -79,7 +79,9 @@ impl Accumulator {
                     _ => (0..groups.len()).for_each(|row| self.fold(rows, row)),
                 }
             }
-            PartialState::Squares(..) => (0..groups.len()).for_each(|row| self.fold(rows, row)),
+            PartialState::Squares(..) | PartialState::Product(_) | PartialState::Pairs { .. } => {
+                (0..groups.len()).for_each(|row| self.fold(rows, row))
+            }
         }
     }
 

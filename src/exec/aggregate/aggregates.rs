@@ -27,6 +27,8 @@ pub(super) enum Method {
     /// From the first value of a list.
     Front,
     Join,
+    /// From the value that comes most often in a list.
+    Commonest,
     /// From the values at one or two places in a list. Their number is in this state, or else counted in a list.
     Pick(Option<usize>),
 }
@@ -34,8 +36,9 @@ pub(super) enum Method {
 /// A group's values in order, a record for each.
 pub(crate) struct List {
     pub tag: i64,
-    /// What sorts the values, and then the value.
+    /// What sorts the values, and then the value, which a marker may follow.
     pub columns: Vec<Argument>,
+    pub(super) has_marker: bool,
     /// Whether a record says how often its value came.
     pub is_counted: bool,
     /// How many of the first columns may be NULL.
@@ -111,6 +114,7 @@ impl Aggregates {
         let list = List {
             tag: self.aggregates.len() as i64 + 1,
             columns: order.iter().copied().chain([value]).collect(),
+            has_marker: false,
             is_counted: self.is_signed || !distinct,
             optional: order.len(),
             is_repeat: false,
@@ -118,8 +122,25 @@ impl Aggregates {
         };
         let sum = PartialState::Sum(value.index, Total::of(value.kind, self.is_signed));
         let states = match function {
-            Function::Count => vec![PartialState::Count(value.index)],
-            Function::Sum | Function::Avg | Function::BoolAnd | Function::BoolOr => vec![sum],
+            Function::Count | Function::ApproxCount => vec![PartialState::Count(value.index)],
+            Function::Product => vec![PartialState::Product(value.index)],
+            Function::Paired(_) => vec![PartialState::Pairs { y: value.index, x: arguments[1].index }],
+            Function::Mode => {
+                self.list(list, true);
+                return Method::Commonest;
+            }
+            Function::AnyValue => {
+                self.list(list, true);
+                return Method::Front;
+            }
+            Function::End { .. } => {
+                let columns = order.iter().chain(arguments.iter().rev()).copied().collect();
+                self.list(List { columns, has_marker: true, optional: order.len() + 1, ..list }, true);
+                return Method::Front;
+            }
+            Function::Sum | Function::CountIf | Function::Avg | Function::BoolAnd | Function::BoolOr => {
+                vec![sum]
+            }
             Function::Variance(_) | Function::Deviation(_) => {
                 vec![sum, PartialState::Squares(value.index, Total::of_squares(value.kind))]
             }
@@ -166,7 +187,7 @@ impl Aggregates {
     }
 
     fn list(&mut self, wanted: List, may_share: bool) {
-        let kind = |list: &List| (list.is_counted, list.optional, list.is_repeat);
+        let kind = |list: &List| (list.is_counted, list.optional, list.is_repeat, list.has_marker);
         let serves = |list: &List| list.columns == wanted.columns && kind(list) == kind(&wanted);
         let place = self.lists.iter().position(serves).filter(|_| may_share).unwrap_or_else(|| {
             self.lists.push(wanted);

@@ -9,7 +9,7 @@ use rust_decimal::Decimal;
 use super::aggregates::{Aggregates, List, Method};
 use super::rounding::{self, Rounded};
 use super::state::{self, PartialState};
-use super::{total, words};
+use super::{pairs, product, total, words};
 use crate::plan::aggregate::{Aggregate, Argument, Function};
 use crate::value::key::{self, Order};
 use crate::value::{Type, Value};
@@ -38,7 +38,7 @@ pub(super) struct Results<'a> {
 struct Gathered {
     /// States, text, or the values picked as ascending keys.
     bytes: Vec<u8>,
-    /// How many values have gone by, and how many there are.
+    /// How many values have gone by, and how many there are or, of a mode, how often it came.
     passed: i64,
     count: i64,
     /// Of a quantile, once `count` is known.
@@ -129,7 +129,8 @@ impl<'a> Results<'a> {
     /// Takes the next different `columns` of a list, which came so many `times`. Tells whether more are wanted.
     pub fn read(&mut self, list: &List, columns: &[u8], times: i64) -> bool {
         self.arena.reset();
-        let (value, mut wants_more) = (last_column(&list.columns, columns, &self.arena), false);
+        let up_to_value = &list.columns[..list.columns.len() - usize::from(list.has_marker)];
+        let (value, mut wants_more) = (last_column(up_to_value, columns, &self.arena), false);
         for &reader in &list.readers {
             let ((aggregate, method), progress) =
                 (&self.aggregates.aggregates[reader], &mut self.progress[reader]);
@@ -151,6 +152,14 @@ impl<'a> Results<'a> {
                     false
                 }
                 Method::Join => progress.join(value, times, &aggregate.separator, self.aggregates.max_text),
+                Method::Commonest => {
+                    if times > progress.count {
+                        progress.count = times;
+                        progress.bytes.clear();
+                        key::put(&mut progress.bytes, value, Order::Ascending);
+                    }
+                    true
+                }
                 Method::Pick(None) if !list.is_repeat => {
                     progress.count += 1;
                     true
@@ -199,10 +208,9 @@ impl<'a> Results<'a> {
             Method::Join if progress.passed > 0 => Value::Text(bytes),
             _ if bytes.is_empty() => Value::Null,
             _ => {
-                let mut take = || {
-                    let kind = aggregate.arguments[0].kind;
-                    (!bytes.is_empty()).then(|| key::take(&mut bytes, kind, Order::Ascending, arena))
-                };
+                let kind = aggregate.arguments[usize::from(aggregate.function.takes_marker())].kind;
+                let mut take =
+                    || (!bytes.is_empty()).then(|| key::take(&mut bytes, kind, Order::Ascending, arena));
                 let (low, high) = (take().expect("a value was picked"), take());
                 match progress.position.filter(|_| interpolates(aggregate)) {
                     Some(position) => position.between(low, high)?,
@@ -257,6 +265,10 @@ fn of_states<'v>(
 ) -> Result<Value<'v>, String> {
     let sum = match state {
         _ if aggregate.function == Function::Count => return Ok(Value::Int(words::count(bytes))),
+        _ if let Function::Paired(function) = aggregate.function => {
+            return Ok(pairs::result(function, bytes));
+        }
+        PartialState::Product(_) => return Ok(product::result(bytes)),
         PartialState::First(columns) => return Ok(last_column(columns, bytes, arena)),
         _ => state.sum(bytes),
     };

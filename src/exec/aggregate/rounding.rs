@@ -108,7 +108,7 @@ pub(super) fn between(low: Value, high: Value, share: i128, whole: i128) -> Roun
 }
 
 /// A full total of floats, or else the infinity or NaN that it comes to.
-fn finite(total: &[u8]) -> Result<BigInt, f64> {
+pub(super) fn finite(total: &[u8]) -> Result<BigInt, f64> {
     let (sum, counts) = total.split_at(FLOAT_WORDS * WORD);
     let counts = total::ints(counts).wrapping_add(words::is_negative(sum).into());
     match (counts as u64, counts >> 64) {
@@ -120,7 +120,7 @@ fn finite(total: &[u8]) -> Result<BigInt, f64> {
 }
 
 /// The float nearest to `dividend / divisor` times two to the power of `exponent`, or the even one of two.
-fn float(dividend: &BigInt, divisor: &BigUint, exponent: isize) -> f64 {
+pub(super) fn float(dividend: &BigInt, divisor: &BigUint, exponent: isize) -> f64 {
     let Some(zeros) = dividend.trailing_zeros() else { return 0.0 };
     // The quotient gets 62 or 63 bits, and its last says whether any more would follow.
     let shift = 62 + divisor.bits() as isize - dividend.bits() as isize;

@@ -3,6 +3,7 @@
 use super::rounding::Sum;
 use super::total::Total;
 use super::words::{self, WORD};
+use super::{pairs, product};
 use crate::plan::aggregate::Argument;
 use crate::value::{Value, key};
 
@@ -15,6 +16,11 @@ pub(super) enum PartialState {
     /// A count, and then the total.
     Sum(usize, Total),
     Squares(usize, Total),
+    Product(usize),
+    Pairs {
+        y: usize,
+        x: usize,
+    },
     /// The first of some columns in the order of their keys. A row with a NULL is all NULLs, which come last.
     First(Vec<Argument>),
 }
@@ -38,6 +44,8 @@ impl PartialState {
                 total.put(out, value, weight);
             }
             Self::Squares(index, total) => total.put(out, argument(index)?, weight),
+            Self::Product(index) => product::put(out, argument(index)?, weight),
+            Self::Pairs { y, x } => pairs::put(out, argument(y)?, argument(x)?, weight),
             Self::First(ref columns) => {
                 let start = out.len();
                 if !put_columns(out, columns, 0, argument)? {
@@ -56,6 +64,8 @@ impl PartialState {
             Self::Rows | Self::Count(_) => WORD,
             Self::Sum(_, total) => WORD + total.len(&bytes[WORD..]),
             Self::Squares(_, total) => total.len(bytes),
+            Self::Product(_) => product::LEN,
+            Self::Pairs { .. } => pairs::len(bytes),
             Self::First(columns) => columns_len(columns, bytes),
         }
     }
@@ -73,6 +83,11 @@ impl PartialState {
                 total.add(totals, at + WORD, &state[WORD..])
             }
             Self::Squares(_, total) => total.add(totals, at, state),
+            Self::Product(_) => {
+                words::add(&mut totals[at..], state);
+                at + product::LEN
+            }
+            Self::Pairs { .. } => pairs::fold(totals, at, state),
             Self::First(columns) => {
                 let first = at..at + columns_len(columns, &totals[at..]);
                 if *state >= totals[first.clone()] {

@@ -9,7 +9,7 @@ use ethnum::I256;
 use rust_decimal::Decimal;
 
 use super::words::{self, WORD};
-use crate::value::{Timestamp, Type, Value};
+use crate::value::{Timestamp, Type, Value, float};
 
 /// The places of a decimal's unit, and of its short form's.
 pub(super) const PLACES: u32 = 28;
@@ -127,7 +127,11 @@ impl Total {
         let full = self.words().1;
         match (self, value) {
             (Self::Floats | Self::FloatSquares, Value::Float(float)) => {
-                return self.put_float(out, float, weight);
+                return self.put_product(
+                    out,
+                    &[float; 2][..if self == Self::Floats { 1 } else { 2 }],
+                    weight,
+                );
             }
             (_, Value::Null) => return self.put_zero(out),
             (Self::Decimals | Self::FullDecimals, Value::Decimal(decimal)) => {
@@ -153,9 +157,12 @@ impl Total {
         out.resize(out.len() + self.len(&[SHORT]), 0);
     }
 
-    fn put_float(self, out: &mut Vec<u8>, float: f64, weight: i64) {
-        let ((short, full), power) = (self.words(), if self == Self::Floats { 1 } else { 2 });
-        if float == 0.0 || !float.is_finite() && self == Self::FloatSquares {
+    /// Appends the total of one float or, where it is of squares, of the product of two.
+    pub fn put_product(self, out: &mut Vec<u8>, factors: &[f64], weight: i64) {
+        let ((short, full), float, power) = (self.words(), factors[0], factors.len());
+        if factors.contains(&0.0)
+            || self == Self::FloatSquares && !factors.iter().all(|factor| factor.is_finite())
+        {
             return self.put_zero(out);
         }
         if !float.is_finite() {
@@ -164,15 +171,17 @@ impl Total {
             let counts = I256::new(counts[0] + (counts[1] << 64)) * I256::from(weight);
             return words::put_shifted(out, full, counts, FLOAT_WORDS * 64);
         }
-        let (mantissa, exponent) = decompose(float);
-        let (number, exponent) = (I256::new(i128::from(mantissa).pow(power)), exponent * power as isize);
+        let (mantissa, exponent) = factors.iter().fold((1, 0), |(product, sum), &factor| {
+            let (mantissa, exponent) = decompose(factor);
+            (product * i128::from(mantissa), sum + exponent)
+        });
+        let number = I256::new(mantissa);
         let number = if weight == 1 { number } else { number * I256::from(weight) };
         let bits = 256 - number.unsigned_abs().leading_zeros() as usize;
-        let (form, words, shift) =
-            match (short, (SHORT_FLOAT_PLACES * power as usize).checked_add_signed(exponent)) {
-                (Some(short), Some(shift)) if shift + bits < short * 64 => (SHORT, short, shift),
-                _ => (FULL, full, (FLOAT_PLACES * power as usize).wrapping_add_signed(exponent)),
-            };
+        let (form, words, shift) = match (short, (SHORT_FLOAT_PLACES * power).checked_add_signed(exponent)) {
+            (Some(short), Some(shift)) if shift + bits < short * 64 => (SHORT, short, shift),
+            _ => (FULL, full, (FLOAT_PLACES * power).wrapping_add_signed(exponent)),
+        };
         out.push(form);
         words::put_shifted(out, words, number, shift);
     }
@@ -264,6 +273,16 @@ pub(super) fn whole(value: Value) -> i64 {
         Value::Timestamp(timestamp) => timestamp.micros(),
         Value::Date(date) => Timestamp::midnight(date).expect("every date has a midnight").micros(),
         _ => unreachable!("{value:?} has a total of its own"),
+    }
+}
+
+/// The nearest to a number, or `None` for NULL.
+pub(super) fn as_float(value: Value) -> Option<f64> {
+    match value {
+        Value::Int(int) => Some(int as f64),
+        Value::Decimal(decimal) => Some(float::of_decimal(decimal)),
+        Value::Float(float) => Some(float),
+        _ => None,
     }
 }
 

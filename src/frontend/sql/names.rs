@@ -2,13 +2,13 @@
 
 use sqlparser::ast::{
     self, Distinct, Expr, FunctionArg, FunctionArgExpr, GroupByExpr, Ident, InTarget, JoinConstraint,
-    JoinOperator, NamedWindowExpr, OrderByKind, SelectItem, SetExpr, TableFactor, TableWithJoins, WindowSpec,
-    WindowType,
+    JoinOperator, NamedWindowExpr, OrderByKind, SelectItem, SetExpr, Spanned, TableFactor, TableWithJoins,
+    WindowSpec, WindowType,
 };
 
-use super::error::Checked;
+use super::error::{Checked, refuse};
 use super::scalar;
-use crate::plan::expr::{self, Hook, Syntax};
+use crate::plan::expr::{self, Hook, Syntax, excerpt};
 
 /// Names are the same in any letter case, also in quotes.
 pub(super) fn is_same(name: &str, other: &str) -> bool {
@@ -18,6 +18,21 @@ pub(super) fn is_same(name: &str, other: &str) -> bool {
 /// `FROM 'PATH'`
 pub(super) fn is_path(name: &Ident) -> bool {
     name.quote_style == Some('\'')
+}
+
+/// The one schema has the names that DuckDB and PostgreSQL give theirs.
+pub(super) fn table_name(name: &ast::ObjectName) -> Checked<&Ident> {
+    let parts = Vec::from_iter(name.0.iter().filter_map(ast::ObjectNamePart::as_ident));
+    match parts[..] {
+        [table] => Ok(table),
+        [schema, table] if is_same(&schema.value, "main") || is_same(&schema.value, "public") => Ok(table),
+        _ => {
+            let whole = name.to_string();
+            let (schema, table) = whole.rsplit_once('.').unwrap_or((&whole, ""));
+            let cure = format!("write the table as `{}`, or a path as '{}'", excerpt(table), excerpt(&whole));
+            refuse(name.span(), format!("there is no schema `{}`; {cure}", excerpt(schema)))
+        }
+    }
 }
 
 /// Each mention of a table that the query does not define itself. What the binder refuses is passed over.
@@ -112,14 +127,18 @@ impl Finder {
                 }))
             }
             TableFactor::Table { name, .. } => {
-                if let [ast::ObjectNamePart::Identifier(name)] = &name.0[..]
-                    && (is_path(name) || !self.defined.iter().any(|it| is_same(it, &name.value)))
-                {
+                let name = table_name(name)?;
+                if is_path(name) || !self.defined.iter().any(|it| is_same(it, &name.value)) {
                     self.found.push(name.clone());
                 }
                 Ok(())
             }
             TableFactor::Derived { subquery, .. } => self.query(subquery),
+            TableFactor::Pivot { table, aggregate_functions, value_column, .. } => {
+                self.factor(table)?;
+                self.expressions(aggregate_functions.iter().map(|call| &call.expr).chain(value_column))
+            }
+            TableFactor::Unpivot { table, .. } => self.factor(table),
             TableFactor::NestedJoin { table_with_joins, .. } => self.joined(table_with_joins),
             _ => Ok(()),
         }

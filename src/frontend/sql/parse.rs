@@ -1,5 +1,7 @@
 //! Turns a query's text into sqlparser's tree, within the limits on its size.
 
+pub(super) mod pivot_forms;
+
 use std::any::TypeId;
 
 use sqlparser::ast::{Expr, Query};
@@ -42,6 +44,7 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
         .or_else(|error| refuse(Span::new(error.location, error.location), expr::explain(error.into())))?;
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
     screen(&mut tokens, LEAST_COMMAS.max(options.memory / BYTES_PER_COMMA))?;
+    let tokens = pivot_forms::standardize(tokens)?;
     let mut parser =
         Parser::new(&Queries).with_recursion_limit(6 * MAX_BRACKETS).with_tokens_with_locations(tokens);
     let query = parser.parse_query().map_err(|error| innermost(&mut parser, error))?;
@@ -57,7 +60,7 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
 
 /// Refuses what sqlparser would take too much room for or would misread, and frees the words that may be names.
 fn screen(mut tokens: &mut [TokenWithSpan], max_commas: usize) -> Checked<()> {
-    let (mut brackets, mut selects, mut commas) = (0usize, 0, 0);
+    let (mut brackets, mut selects, mut commas, mut pivots) = (0usize, 0, 0, 0);
     while let Some(TokenWithSpan { token, span }) = tokens.split_off_first_mut() {
         let next = tokens.first().map_or(&Token::EOF, |next| &next.token);
         let precedes_join = matches!(next, Token::Word(next) if next.keyword == Keyword::JOIN);
@@ -79,6 +82,10 @@ fn screen(mut tokens: &mut [TokenWithSpan], max_commas: usize) -> Checked<()> {
             Token::LParen => brackets += 1,
             Token::RParen => brackets = brackets.saturating_sub(1),
             Token::Word(word) if word.quote_style.is_none() => match word.keyword {
+                Keyword::PIVOT | Keyword::UNPIVOT if pivots == MAX_NESTING => {
+                    return refuse(*span, format!("a query may have {MAX_NESTING} of PIVOT and UNPIVOT"));
+                }
+                Keyword::PIVOT | Keyword::UNPIVOT => pivots += 1,
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::SELECT => {
                     selects += 1;
                     if selects == 2 * MAX_SELECTS {
@@ -91,9 +98,6 @@ fn screen(mut tokens: &mut [TokenWithSpan], max_commas: usize) -> Checked<()> {
                 }
                 // sqlparser would take it for an alias.
                 _ if word.value.eq_ignore_ascii_case("isnull") => return refuse(*span, "write IS NULL"),
-                Keyword::PIVOT | Keyword::UNPIVOT => {
-                    return refuse(*span, format!("{} is not supported", word.value));
-                }
                 _ if precedes_join && ["positional", "asof"].contains(&&*word.value.to_lowercase()) => {
                     return refuse(*span, format!("{} JOIN is not supported", word.value));
                 }
@@ -166,7 +170,8 @@ macro_rules! supported {
 
 impl Dialect for Queries {
     supported! {
-        allow_extract_custom allow_extract_single_quotes supports_comma_separated_trim supports_cte_materialization
+        allow_extract_custom allow_extract_single_quotes supports_bitwise_shift_operators
+        supports_comma_separated_trim supports_cte_materialization
         supports_filter_during_aggregation supports_from_first_select supports_group_by_expr supports_in_empty_list
         supports_nested_comments supports_notnull_operator supports_order_by_all supports_parens_around_table_factor
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_trailing_commas
@@ -194,7 +199,7 @@ impl Dialect for Queries {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         use Keyword::*;
         let next = parser.peek_token_ref();
-        let Token::Word(word) = &next.token else { return None };
+        let Token::Word(word) = &next.token else { return Expressions.parse_prefix(parser) };
         let ends =
             matches!(word.keyword, AND | AS | FROM | HAVING | JOIN | ON | OR | SELECT | THEN | UNION | WHERE);
         ends.then(|| parser.expected_ref("an expression", next))

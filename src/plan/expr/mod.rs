@@ -20,6 +20,7 @@ pub(crate) use compile::typing::common_type;
 pub(crate) use compile::variety::settle_timezone;
 use eval::Node;
 pub(crate) use functions::cast::read as read_literal;
+pub(crate) use functions::check_exists as check_function;
 pub(crate) use functions::matcher::{Matcher, PatternLimits};
 pub(crate) use functions::pattern::regex_with_group;
 pub(crate) use functions::text::TOO_MUCH_TEXT;
@@ -158,6 +159,13 @@ impl Fault {
 }
 
 type Evaluated<'a> = Result<Value<'a>, Fault>;
+
+/// Whether it is a unit's full name, which some engines take without quotes.
+pub(crate) fn is_unit_of_time(name: &str) -> bool {
+    functions::interval::Unit::NAMES
+        .split([',', ' '])
+        .any(|unit| unit != "and" && unit.eq_ignore_ascii_case(name))
+}
 
 /// An [`excerpt`] of any bytes, in double quotes.
 fn quoted(text: &[u8]) -> String {

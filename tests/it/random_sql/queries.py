@@ -70,6 +70,11 @@ class Queries:
         while self.chance(0.15):
             right = self.select(max(depth - 1, 0), outer, [column.kind for column in query.columns])
             operator = self.random.choice(["UNION", "INTERSECT", "EXCEPT"]) + self.random.choice(["", " ALL"])
+            if operator.startswith("UNION") and not outer and self.chance(0.3):
+                names = [column.text for column in right.columns]
+                some = self.random.sample(names, self.random.randint(1, len(names)))
+                operator += " BY NAME"
+                right.text = f"SELECT {', '.join(some)} FROM ({right.text})"
             query.text += f" {operator} {right.text}"
         return query
 
@@ -90,10 +95,20 @@ class Queries:
             rows = (", ".join(random.choice(LITERALS[kind]) for kind in kinds) for _ in range(3))
             columns = [Column(f"c{at}", kind) for at, kind in enumerate(kinds)]
             source = Relation(f"(VALUES ({'), ('.join(rows)})) {alias} (c0, c1)", columns)
+        elif self.chance(0.05):
+            source = self.pivot(alias)
         else:
             table = random.choice(self.tables)
             source = Relation(f"{table.text} {alias}", table.columns)
         return Relation(source.text, [Column(f"{alias}.{it.text}", it.kind) for it in source.columns])
+
+    def pivot(self, alias: str) -> Relation:
+        table = self.random.choice(self.tables[:3])
+        across, value = self.random.sample([it.text for it in table.columns if it.kind == "int"], 2)
+        rest = [it for it in table.columns if it.text not in (across, value)]
+        call = self.random.choice(["min", "count"])
+        text = f"{table.text} PIVOT ({call}({value}) FOR {across} IN (1 AS p, 2 AS q, NULL AS r)) {alias}"
+        return Relation(text, rest + [Column(name, "int") for name in "pqr"])
 
     def link(self, one: list[Column], other: list[Column]) -> str:
         """A condition between two sides."""

@@ -28,10 +28,17 @@ SHAPES = {
         "({int} + {int})", "({int} - {int})", "({int} * 2)", "({int} % 3)", "({int} // 2)", "(- {int})",
         "abs({int})", "length({text})", "month({date})", "({date} - {date})", "CAST({boolean} AS BIGINT)",
         "(+ - + {int})", "({int} + NULL)", "CAST({decimal} AS BIGINT)", TRY,
+        "mod({int}, 3)", "({int} & {int})", "xor({int}, ~ {int})", "({int} >> 1)", "ascii({text})",
+        "levenshtein(left({text}, 3), left({text}, 2))", "date_sub('month', {date}, {date})",
+        "({int} ⟦DIV⟧«//» 2)", "⟦nvl⟧«coalesce»({int}, '4')", "CAST(({int} % 3) ^ 2 AS BIGINT)",
     ],
-    "text": ["({text} || {text})", "upper({text})", "left({text}, 1)", "CAST({int} AS TEXT)"],
+    "text": [
+        "({text} || {text})", "upper({text})", "left({text}, 1)", "CAST({int} AS TEXT)", "dayname({date})",
+        "translate({text}, 'aé', 'b')", "left(sha1({text}), 1)",
+        "«CAST(»json_array({int}, {text})« AS TEXT)»",
+    ],
     "decimal": ["({decimal} + {int})", "({decimal} - {decimal})", "({decimal} * 2)", "({int} * 1.0)"],
-    "date": ["({date} + 1)", "CAST({date} + INTERVAL 1 MONTH AS DATE)"],
+    "date": ["({date} + 1)", "CAST({date} + INTERVAL 1 MONTH AS DATE)", "last_day({date})"],
     "boolean": [
         *(f"({{same}} {it} {{same}})" for it in COMPARISONS),
         "({boolean} AND {boolean})", "({boolean} OR {boolean})", "({boolean} OR {boolean})",
@@ -39,6 +46,7 @@ SHAPES = {
         "({same} IN ({same}, {same}))", "({same} NOT IN ({same}, NULL))", "({text} LIKE 'a%')",
         "({int} BETWEEN {int} AND {int})", "({int} NOT BETWEEN NULL AND {int})", "({boolean} IS NOT TRUE)",
         "(CAST({int} AS DOUBLE) = {decimal})", "(NULL IN ({same}))", "(NOT {boolean})",
+        "({int} <= '1')", "({text} ~ '^a')", "({same} ⟦<=>⟧«IS NOT DISTINCT FROM» {same})",
     ],
 }  # fmt: skip
 # For DuckDB they give some value in place of failing. A job that does not fail must not depend on which.
@@ -145,6 +153,21 @@ class Scalars:
             ]
         if kind == "int" and not over:
             calls += [f"CAST(2 * median({value}){end} AS BIGINT)", f"quantile_disc({value}, 0.25){end}"]
+        if kind == "int":
+            other = self.column("int")
+            calls += [
+                f"CAST(count_if({value} > 1){end} AS BIGINT)",
+                f"CAST(greatest(least(product(nullif({value} % 3, 0)){end}, 99), -99) AS BIGINT)",
+                f"CAST(floor(covar_pop({value} % 9, {other} % 9){end} * 4 + 0.317) AS BIGINT)",
+            ]
+        if not over and value in (it.text for it in self.columns):
+            # Our ties go by the value.
+            order = f"{column.text}{self.direction()}"
+            calls += [
+                f"mode({value}« ORDER BY {value}»){end}",
+                f"{random.choice(['first', 'any_value'])}({value} ORDER BY {order}«, {value}»){end}",
+                f"last({value} ORDER BY {order}«, {value} DESC NULLS FIRST»){end}",
+            ]
         if kind == "decimal":
             calls += [f"sum({distinct}{value}){end}"]
         if kind == "boolean":

@@ -19,6 +19,11 @@ use crate::value::key::Order;
 impl Binder<'_> {
     pub(super) fn call(&mut self, function: &ast::Function) -> Checked<Option<Syntax>> {
         let name = function.name.to_string().to_lowercase();
+        if !matches!(&*name, "grouping" | "grouping_id") {
+            let unquoted = name.trim_matches(['"', '`']);
+            expr::check_function(unquoted)
+                .or_else(|message| refuse(ast::Spanned::span(&function.name), message))?;
+        }
         let value = match (&function.over, Function::named(&name), &*name) {
             (Some(over), ..) => self.window(function, over)?,
             (None, Some(aggregate), _) => self.aggregate(function, aggregate)?,
@@ -45,6 +50,7 @@ impl Binder<'_> {
     fn aggregate(&mut self, function: &ast::Function, aggregate: Function) -> Checked<Syntax> {
         let was_inside = replace(&mut self.level().is_in_aggregate, true);
         let call = expr::convert_call(function, self)?;
+        let call = self.level().cell.iter().fold(call, |call, cell| call.filtered(cell.clone()));
         self.level().is_in_aggregate = was_inside;
         let columns = scalar::columns(&call);
         let owner = self.levels.iter().rposition(|level| level.phase(&columns).is_some());
@@ -90,14 +96,16 @@ impl Binder<'_> {
             function.takes_constant() && call.operands.len() - order.len() - filter.iter().len() == 2
         });
         let constant = constant.map(|it| scalar::evaluate(&it).unwrap_or(it));
+        if function.takes_marker() {
+            arguments.insert(0, scalar::int(1));
+        }
         if let Some(filter) = filter {
             let first = arguments.drain(..arguments.len().min(1)).next().unwrap_or_else(|| scalar::int(1));
             let filtered = scalar::case(filter.clone(), first.clone(), scalar::null());
             order.iter_mut().filter(|key| **key == first).for_each(|key| *key = filtered.clone());
             arguments.insert(0, filtered);
         }
-        let untyped =
-            if matches!(function, Function::BoolAnd | Function::BoolOr) { Type::Bool } else { Type::Int };
+        let untyped = if function.takes_condition() { Type::Bool } else { Type::Int };
         let mut described = Vec::new();
         for (at, syntax) in arguments.iter().chain(&order).enumerate() {
             let index = if Some(syntax) == arguments.first() { 0 } else { at };
@@ -122,10 +130,12 @@ impl Binder<'_> {
             constant: value,
             order: keys,
         };
-        let Aggregate { distinct, result, .. } = Aggregate::new(written).or_else(|why| refuse(place, why))?;
+        let Aggregate { function, distinct, result, .. } =
+            Aggregate::new(written).or_else(|why| refuse(place, why))?;
         arguments.extend(constant);
-        let order = order.into_iter().zip(directions.iter().copied()).collect();
-        Ok((UnboundCall { name: name.into(), distinct, arguments, order }, result))
+        let order =
+            order.into_iter().zip(directions.iter().map(|&written| function.direction(written))).collect();
+        Ok((UnboundCall { name: function.name().into(), distinct, arguments, order }, result))
     }
 
     fn grouping(&mut self, function: &ast::Function) -> Checked<Syntax> {
@@ -173,10 +183,9 @@ impl Binder<'_> {
 
     /// Makes columns of a call's arguments, but for later ones that are literals.
     pub(super) fn place_call(&mut self, call: &UnboundCall, computed: &mut Computed) -> Call {
+        let takes_constant = Function::named(&call.name).is_none_or(Function::takes_constant);
         let arguments = call.arguments.iter().enumerate().map(|(at, argument)| match argument.form {
-            Form::Literal(_) if at > 0 && !call.name.starts_with("arg_") || call.name == "ntile" => {
-                argument.clone()
-            }
+            Form::Literal(_) if at > 0 && takes_constant || call.name == "ntile" => argument.clone(),
             _ => Syntax::column(computed.column(self, argument)),
         });
         let arguments = arguments.collect();

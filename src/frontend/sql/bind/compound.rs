@@ -1,5 +1,8 @@
 //! Binds a query's body: `VALUES`, and set operations, which all come down to `UNION ALL` and grouping.
 
+use std::collections::{HashMap, HashSet};
+use std::mem::take;
+
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier, Spanned};
 use sqlparser::tokenizer::Span;
 
@@ -22,8 +25,8 @@ impl Binder<'_> {
             SetExpr::Values(values) => self.values(values),
             SetExpr::SetOperation { left, op, set_quantifier, right } => {
                 match (op, keeps_all(*set_quantifier)) {
-                    (_, None) => refuse(right.span(), "BY NAME is not supported"),
-                    (SetOperator::Union, Some(all)) => self.union(body, all),
+                    (SetOperator::Union, _) => self.union(body, *set_quantifier),
+                    (_, None) => refuse(right.span(), "only UNION takes BY NAME"),
                     (op, Some(all)) => self.compare_bags([left, right], *op == SetOperator::Intersect, all),
                 }
             }
@@ -32,10 +35,14 @@ impl Binder<'_> {
     }
 
     /// A run of unions is one operator.
-    fn union(&mut self, mut body: &SetExpr, all: bool) -> Checked<Bound> {
+    fn union(&mut self, mut body: &SetExpr, quantifier: SetQuantifier) -> Checked<Bound> {
+        let is_by_name = |quantifier| keeps_all(quantifier).is_none();
+        let is_all = |quantifier| matches!(quantifier, SetQuantifier::All | SetQuantifier::AllByName);
+        let all = is_all(quantifier);
         let mut operands = Vec::new();
         while let SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } = body
-            && keeps_all(*set_quantifier).is_some_and(|inner| inner || !all)
+            && is_by_name(*set_quantifier) == is_by_name(quantifier)
+            && (is_all(*set_quantifier) || !all)
         {
             operands.push(&**right);
             body = left;
@@ -43,7 +50,7 @@ impl Binder<'_> {
         self.count_part(operands[0].span())?;
         operands.push(body);
         operands.reverse();
-        let (inputs, types, names) = self.operands(&operands)?;
+        let (inputs, types, names) = self.operands(&operands, is_by_name(quantifier))?;
         let columns = self.united(types, &inputs);
         let node = Node::Union { columns: columns.clone(), inputs };
         let node = if all { node } else { node.distinct(columns.clone()) };
@@ -53,7 +60,7 @@ impl Binder<'_> {
     /// `INTERSECT` or `EXCEPT`, from how often each side has each row.
     fn compare_bags(&mut self, operands: [&SetExpr; 2], intersects: bool, all: bool) -> Checked<Bound> {
         self.count_part(operands[1].span())?;
-        let (inputs, types, names) = self.operands(&operands)?;
+        let (inputs, types, names) = self.operands(&operands, false)?;
         let inputs = inputs.into_iter().enumerate().map(|(side, Relation { node, mut columns })| {
             let tags = [0, 1].map(|tag| {
                 let value = if tag == side { scalar::int(1) } else { scalar::null().cast(Type::Int) };
@@ -85,8 +92,11 @@ impl Binder<'_> {
         Ok(Bound { relation: Relation { node, columns }, names, order: vec![] })
     }
 
-    fn operands(&mut self, operands: &[&SetExpr]) -> Checked<Operands> {
+    fn operands(&mut self, operands: &[&SetExpr], is_by_name: bool) -> Checked<Operands> {
         let mut bound = operands.iter().map(|operand| self.body(operand)).collect::<Checked<Vec<_>>>()?;
+        if is_by_name {
+            self.align_by_name(&mut bound, operands)?;
+        }
         let names = std::mem::take(&mut bound[0].names);
         let mut types = vec![None; names.len()];
         for (Bound { relation, .. }, operand) in bound.iter().zip(operands) {
@@ -96,6 +106,31 @@ impl Binder<'_> {
         }
         let inputs = bound.into_iter().map(|it| self.conform(it.relation, &types, Span::empty()));
         Ok((inputs.collect::<Checked<_>>()?, types, names))
+    }
+
+    /// Gives each operand every column that any has, in the order in which they first come. Those that it lacks are NULL.
+    fn align_by_name(&mut self, bound: &mut [Bound], operands: &[&SetExpr]) -> Checked<()> {
+        let mut seen = HashSet::new();
+        let all =
+            bound.iter().flat_map(|operand| &operand.names).filter(|name| seen.insert(name.to_lowercase()));
+        let all = Vec::from_iter(all.cloned());
+        for (Bound { relation, names, .. }, operand) in bound.iter_mut().zip(operands) {
+            let own: HashMap<_, _> =
+                names.iter().map(|name| name.to_lowercase()).zip(take(&mut relation.columns)).collect();
+            if own.len() < names.len() || all.len() > MAX_COLUMNS {
+                return refuse(
+                    operand.span(),
+                    format!("BY NAME takes up to {MAX_COLUMNS} columns, each with a name of its own"),
+                );
+            }
+            self.count_copied(all.len() - own.len(), operand.span())?;
+            let null = self.new_column(None);
+            relation.node = take(&mut relation.node).extend(vec![(null, scalar::null().cast(Type::Int))]);
+            relation.columns =
+                all.iter().map(|name| *own.get(&name.to_lowercase()).unwrap_or(&null)).collect();
+            names.clone_from(&all);
+        }
+        Ok(())
     }
 
     /// New columns for the rows of all `inputs`.

@@ -129,7 +129,18 @@ impl Binder<'_> {
             };
             return self.copy_scalar(value.clone(), place);
         }
-        refuse(place, self.unknown(table, &name.value))
+        let message = self.unknown(table, &name.value);
+        let as_text = Literal::Text(excerpt(&name.value));
+        match name.quote_style {
+            _ if table.is_some() => refuse(place, message),
+            Some('"') => {
+                refuse(place, format!("{message}; double quotes make a name, and a text is {as_text}"))
+            }
+            _ if expr::is_unit_of_time(&name.value) => {
+                refuse(place, format!("{message}; the unit of time is {as_text}"))
+            }
+            _ => refuse(place, message),
+        }
     }
 
     fn unknown(&self, table: Option<&str>, name: &str) -> String {

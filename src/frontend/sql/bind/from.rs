@@ -8,7 +8,7 @@ use super::level::{FromItem, Level, Name, Reach};
 use super::{Binder, Bound, is_same, suggestion, total_order};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{Attribute, Node, Relation};
-use crate::frontend::sql::names::is_path;
+use crate::frontend::sql::names::{is_path, table_name};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{self, Syntax, excerpt};
 use crate::plan::relational::StoredFormat;
@@ -32,7 +32,7 @@ impl Binder<'_> {
             } if with_hints.is_empty() && partitions.is_empty() && index_directives.is_empty() => {
                 unsupported(name.span(), [(*with_ordinality, "WITH ORDINALITY")])?;
                 let input = match args {
-                    None => self.named(only(name)?),
+                    None => self.named(table_name(name)?),
                     Some(listed) => self.function(only(name)?, &listed.args, alias),
                 };
                 (input?, alias)
@@ -45,6 +45,14 @@ impl Binder<'_> {
                 let bound = self.nested(subquery)?;
                 (self.input(bound, None), alias)
             }
+            TableFactor::Pivot {
+                table,
+                aggregate_functions,
+                value_column,
+                value_source,
+                default_on_null: None,
+                alias,
+            } => (self.pivot(table, aggregate_functions, value_column, value_source)?, alias),
             TableFactor::NestedJoin { table_with_joins, alias } => (self.joined(table_with_joins)?, alias),
             _ => {
                 return refuse(factor.span(), format!("`{}` is not supported", excerpt(&factor.to_string())));
@@ -66,7 +74,7 @@ impl Binder<'_> {
     }
 
     /// A name that comes again gets a number, as in DuckDB: `a`, `a_1`.
-    fn input(&mut self, Bound { relation, names, order }: Bound, table: Option<&str>) -> FromItem {
+    pub(super) fn input(&mut self, Bound { relation, names, order }: Bound, table: Option<&str>) -> FromItem {
         let is_ordered = !order.is_empty() && self.format == StoredFormat::Three;
         let order = if is_ordered { total_order(order, &relation.columns) } else { vec![] };
         let relation = self.with_distinct_columns(relation);

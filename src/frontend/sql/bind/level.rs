@@ -72,6 +72,8 @@ pub(super) struct Level {
     /// What is being bound.
     pub clause: Clause,
     pub is_in_aggregate: bool,
+    /// Within `PIVOT`, the condition of the column that is being bound, which its aggregates take as a `FILTER`.
+    pub cell: Option<Syntax>,
     /// The columns that are this level's own, and not an enclosing query's.
     pub phases: BTreeMap<Id, Phase>,
     /// What `GROUP BY` lists, and how those were written that are more than a name.

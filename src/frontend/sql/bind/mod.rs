@@ -10,6 +10,7 @@ mod from;
 mod group;
 mod join;
 mod level;
+mod pivot;
 mod query;
 mod row;
 mod select;

@@ -97,7 +97,7 @@ fn a_refusal_points_at_its_cause() {
         ("SELECT «t.x» FROM a", "there is no table `t` in FROM"),
         ("FROM «aa»", "unknown table `aa`; did you mean `a`?"),
         ("SELECT «k» FROM a, b", "`k` is ambiguous; write a.k or b.k"),
-        ("SELECT «lowr(name)» FROM a", "unknown function `lowr`; did you mean `lower`?"),
+        ("SELECT «lowr»(nmae) FROM a", "unknown function `lowr`; did you mean `lower`?"),
         (
             "SELECT «x + name» FROM a",
             "`+` needs int here, but `name` is text; write CAST(name AS INT); text is joined with ||",

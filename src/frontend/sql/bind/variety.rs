@@ -51,7 +51,8 @@ impl Binder<'_> {
     /// Notes that `column` is the result of an aggregate or a window function.
     pub(super) fn derive_call(&mut self, column: Id, UnboundCall { name, arguments, .. }: &UnboundCall) {
         match (Function::named(name), &arguments[..]) {
-            (Some(function), [first, ..]) => {
+            (Some(function), [_, ..]) => {
+                let first = &arguments[usize::from(function.takes_marker())];
                 let variety = function.variety(self.variety_of(first), self.plan.types[column]);
                 self.varieties.insert(column, variety);
             }

@@ -8,7 +8,7 @@ use sqlparser::tokenizer::Span;
 use super::call::plain_arguments;
 use super::level::{BoundWindowCall, Level, Phase, UnboundCall};
 use super::query::direction;
-use super::{Binder, Computed, WINDOW_FUNCTIONS, is_same, suggestion};
+use super::{Binder, Computed, is_same, suggestion};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Frame, Node, RangeBound};
 use crate::frontend::sql::scalar;
@@ -60,6 +60,9 @@ impl Binder<'_> {
         let call = expr::convert_call(function, self)?;
         let (place, name) = (call.place, function.name.to_string().to_lowercase());
         let (call, kind) = match Function::named(&name) {
+            Some(Function::End { .. }) if plain_arguments(&call).is_ok() => {
+                self.window_function(name + "_value", &call)?
+            }
             Some(aggregate) => self.aggregation(&call, aggregate, Phase::Group)?,
             None => self.window_function(name, &call)?,
         };
@@ -129,8 +132,10 @@ impl Binder<'_> {
                 return refuse(call.place, format!("{name} takes one argument"));
             }
             _ => {
-                let near = suggestion(&name, WINDOW_FUNCTIONS.into_iter().chain(Function::names()));
-                return refuse(call.place, format!("unknown window function `{}`{near}", excerpt(&name)));
+                return refuse(
+                    call.place,
+                    format!("{name}() is no aggregate or window function; remove OVER"),
+                );
             }
         };
         Ok((UnboundCall { name, distinct: false, arguments, order: Vec::new() }, kind))

@@ -41,7 +41,8 @@ impl Calls {
             constant = Some(names.compile(given)?.constant().ok_or_else(|| function.expected())?.clone());
             arguments = std::slice::from_ref(value);
         }
-        let one = (star && filter.is_some()).then(|| Syntax::literal(Literal::Int(1)));
+        let one =
+            (star && filter.is_some() || function.takes_marker()).then(|| Syntax::literal(Literal::Int(1)));
         if let Some(filter) = filter {
             names::expect(names.compile(filter)?, Type::Bool)?;
         }
@@ -49,12 +50,13 @@ impl Calls {
             let filtered = filter.map(|filter| only_if(filter, syntax));
             Ok::<_, String>(self.argument(names.column(filtered.as_ref().unwrap_or(syntax))?, order))
         };
-        let arguments = arguments.iter().chain(&one).map(|it| argument(it, Order::Ascending));
+        let arguments = one.iter().chain(arguments).map(|it| argument(it, Order::Ascending));
         let arguments = arguments.collect::<Result<_, _>>()?;
         let mut sorting = Vec::new();
-        for (key, &Direction { order, nulls_first }) in order.iter().zip(directions) {
+        for (key, &direction) in order.iter().zip(directions) {
+            let Direction { order, nulls_first } = function.direction(direction);
             // The values that are joined are never NULL.
-            if nulls_first && !distinct {
+            if nulls_first && (!distinct || function != Function::StringAgg) {
                 sorting.push(argument(&Syntax::new(Form::IsNull, vec![key.clone()]), Order::Descending)?);
             }
             sorting.push(argument(key, order)?);

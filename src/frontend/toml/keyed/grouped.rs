@@ -165,7 +165,8 @@ impl<'a> Grouped<'a> {
             }
             Operand::Aggregate(place) => {
                 let call = &self.calls.aggregates[place];
-                let argument = call.arguments.first().map(|it| self.calls.arguments[it.index].variety);
+                let argument = call.arguments.get(usize::from(call.function.takes_marker()));
+                let argument = argument.map(|it| self.calls.arguments[it.index].variety);
                 (call.result, call.function.variety(argument.unwrap_or_default(), call.result))
             }
             Operand::Number(_) => (Type::Int, Variety::Plain),

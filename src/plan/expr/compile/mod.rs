@@ -7,7 +7,7 @@ use self::typing::{Checker, Typed};
 use super::eval::Node;
 use super::functions::pattern::{Grammar, Pattern};
 use super::functions::{self, ScalarFunction};
-use super::functions::{cast, printf, text};
+use super::functions::{braces, cast, printf, text, to_json};
 use super::syntax::literal::Literal;
 use super::syntax::spelling::{TO_CLOCK, TO_INSTANT, written};
 use super::syntax::{Comparison, Form, Infix, Mistake, Syntax};
@@ -40,8 +40,8 @@ impl Compiler<'_> {
         }
         let operands: Vec<_> =
             syntax.operands.iter().map(|operand| self.compile(operand)).collect::<Result<_, _>>()?;
-        let is_constant =
-            !operands.is_empty() && operands.iter().all(|it| matches!(it.node, Node::Literal(_)));
+        let is_constant = (!operands.is_empty() || matches!(syntax.form, Form::Call { .. }))
+            && operands.iter().all(|it| matches!(it.node, Node::Literal(_)));
         let variety_of = variety::by_type(syntax, &operands);
         let (node, kind) = self.combine(syntax, operands).map_err(here)?;
         let node = if is_constant { node.folded() } else { node };
@@ -119,12 +119,36 @@ impl Compiler<'_> {
             }
             ("concat", 1..) => self.variadic(text::concat_present, self.texts(arguments)?),
             ("concat_ws", 2..) => self.variadic(text::concat_with, self.texts(arguments)?),
-            ("printf", 1..) => {
+            ("printf" | "format", 1..) => {
+                let (check_format, kernel): (fn(&_, &_) -> _, functions::Kernel) = if name == "printf" {
+                    (printf::check, printf::printf)
+                } else {
+                    (braces::check, braces::format)
+                };
                 let kinds: Vec<_> = arguments[1..].iter().map(|it| it.kind).collect();
-                arguments[0].text().map_or(Ok(()), |format| printf::check(format.as_bytes(), &kinds))?;
+                arguments[0].text().map_or(Ok(()), |format| check_format(format.as_bytes(), &kinds))?;
                 let format = check.require(arguments.remove(0), Type::Text, name)?;
                 let values = arguments.into_iter().map(|it| it.node);
-                self.variadic(printf::printf, [format].into_iter().chain(values).collect())
+                self.variadic(kernel, [format].into_iter().chain(values).collect())
+            }
+            ("typeof", 1) => {
+                let name = arguments[0].kind.map_or("\"NULL\"".into(), cast::sql_name);
+                Ok((Node::Literal(Literal::Text(name)), Some(Type::Text)))
+            }
+            ("mod", 2) => self.apply("%", arguments),
+            ("to_json", 1) => self.variadic(to_json::to_json, vec![arguments.remove(0).node]),
+            ("json_array", _) => self.variadic(to_json::array, check.all(arguments, Type::Text, name)?),
+            ("json_object", count) if count % 2 == 0 => {
+                self.variadic(to_json::object, check.all(arguments, Type::Text, name)?)
+            }
+            ("date" | "to_date", 1) => {
+                Ok((check.cast(arguments.remove(0), Type::Date, false)?, Some(Type::Date)))
+            }
+            ("date_add", 2) => self.apply("+", arguments),
+            ("date_sub", 2)
+                if arguments[1].kind.is_none_or(|kind| matches!(kind, Type::Int | Type::Interval)) =>
+            {
+                self.apply("-", arguments)
             }
             ("timezone", 2) => {
                 self.call(variety::conversion(arguments[1].syntax, arguments[1].variety), arguments)
@@ -132,14 +156,20 @@ impl Compiler<'_> {
             (TO_CLOCK, 2) => self.apply("timezone", arguments),
             (TO_INSTANT, 2) => self.apply("to_utc_timestamp", arguments.into_iter().rev().collect()),
             ("date_part", 2) => self.apply(functions::part(arguments.remove(0).text())?, arguments),
-            ("regexp_matches", 2) => {
-                Ok((matching(check.all(arguments, Type::Text, name)?, Grammar::Regex)?, Some(Type::Bool)))
+            ("regexp_matches" | "regexp_full_match", 2 | 3) => {
+                let any_case = match arguments.drain(2..).next().as_ref().map_or(Some(""), Typed::text) {
+                    Some("" | "c") => false,
+                    Some("i") => true,
+                    _ => return Err(format!("the one option of {name} is 'i', in quotes")),
+                };
+                let grammar = Grammar::Regex { any_case, whole: name == "regexp_full_match" };
+                Ok((matching(check.all(arguments, Type::Text, name)?, grammar)?, Some(Type::Bool)))
             }
             ("regexp_extract", 2 | 3) => {
                 let group = arguments.drain(2..).next().map(|group| check.require(group, Type::Int, name));
                 let group = group.unwrap_or(Ok(Node::Literal(Literal::Int(0))))?;
                 let [text, source] = array(check.all(arguments, Type::Text, name)?);
-                let pattern = pattern(&source, Grammar::Regex)?;
+                let pattern = pattern(&source, Grammar::REGEX)?;
                 pattern.check_group(group.literal().map(Literal::value))?;
                 Ok((Node::Extract(Box::new((pattern, [text, source, group]))), Some(Type::Text)))
             }
@@ -150,7 +180,7 @@ impl Compiler<'_> {
                 let options =
                     options.ok_or("the options of regexp_replace are 'g', 'i' or 'gi', in quotes")?;
                 let [text, source, with] = array(check.all(arguments, Type::Text, name)?);
-                let grammar = if options.contains('i') { Grammar::RegexInAnyCase } else { Grammar::Regex };
+                let grammar = Grammar::Regex { any_case: options.contains('i'), whole: false };
                 let parts = Box::new((pattern(&source, grammar)?, [text, source, with]));
                 let all = options.contains('g');
                 Ok((Node::Replace { parts, all, max_text: self.max_text }, Some(Type::Text)))
@@ -173,7 +203,11 @@ impl Compiler<'_> {
             let mut rows = functions::named(name, arguments.len());
             rows.find(|it| arguments.iter().zip(it.parameters).all(|(argument, it)| test(argument, it.kind)))
         };
-        let function = first(|it, kind| it.fits(kind)).or_else(|| first(|it, kind| it.suits(kind)));
+        // Whoever adds two texts means to join them.
+        let is_joining = name == "+" && arguments.iter().all(|argument| argument.kind == Some(Type::Text));
+        let function = first(|it, kind| it.fits(kind))
+            .or_else(|| first(|it, kind| it.fits(kind) || it.spells(kind)).filter(|_| !is_joining))
+            .or_else(|| first(|it, kind| it.suits(kind)));
         let function = function.ok_or_else(|| self.misapplied(name, &arguments))?;
         let arguments = arguments.into_iter().zip(function.parameters).map(|(argument, parameter)| {
             let node = self.check().require(argument, parameter.kind, name)?;

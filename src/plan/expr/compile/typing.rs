@@ -45,6 +45,12 @@ impl Typed<'_> {
         self.suits(kind) && self.text().is_none_or(|text| Literal::typed(text, kind).is_ok())
     }
 
+    /// Whether it is a text literal that spells a number or a truth of this type, and so may stand beside one.
+    pub fn spells(&self, kind: Type) -> bool {
+        matches!(kind, Type::Int | Type::Decimal | Type::Float | Type::Bool)
+            && self.text().is_some_and(|text| Literal::typed(text, kind).is_ok())
+    }
+
     /// Its value, if it is a constant text.
     pub fn text(&self) -> Option<&str> {
         if let Node::Literal(Literal::Text(text)) = &self.node { Some(text) } else { None }
@@ -53,7 +59,7 @@ impl Typed<'_> {
 
 impl Checker<'_> {
     pub fn require(self, operand: Typed, kind: Type, user: &str) -> Result<Node, String> {
-        if !operand.suits(kind) {
+        if !operand.suits(kind) && !operand.spells(kind) {
             let needed = if kind == Type::Bool { "a condition".into() } else { kind.to_string() };
             let (described, cure) = (self.described(&operand), self.cure(&operand, kind));
             return Err(format!("{user} needs {needed}, but {described}{cure}"));
@@ -89,7 +95,7 @@ impl Checker<'_> {
         let Some((leader, kind)) = by_priority.into_iter().find_map(first_of) else {
             return Ok((operands.into_iter().map(|null| null.node).collect(), None));
         };
-        if let Some(odd) = operands.iter().find(|operand| !operand.suits(kind)) {
+        if let Some(odd) = operands.iter().find(|operand| !operand.suits(kind) && !operand.spells(kind)) {
             let cure = match odd.syntax.string() {
                 Some(text) if text.trim().parse::<f64>().is_err() => self.cure(leader, Text),
                 _ => self.cure(odd, kind),

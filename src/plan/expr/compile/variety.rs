@@ -41,6 +41,10 @@ pub(crate) fn by_type(syntax: &Syntax, operands: &[Typed]) -> impl Fn(Option<Typ
         _ if syntax.is_instant => false,
         (Form::Literal(_), _) => true,
         (Form::Cast { .. }, [from]) => is_clock(from.syntax, from.variety),
+        (Form::Call { name, .. }, [from]) if name == "date" || name == "to_date" => {
+            is_clock(from.syntax, from.variety)
+        }
+        (Form::Call { name, .. }, _) if name == "make_timestamp" => true,
         (Form::Call { name, .. }, [_, time]) if name == "timezone" => !is_clock(time.syntax, time.variety),
         (Form::Call { name, .. }, _) if name == TO_CLOCK => true,
         (Form::Call { name, .. }, _) if name == TO_INSTANT || name == "to_utc_timestamp" => false,

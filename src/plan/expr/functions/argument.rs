@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use jiff::tz::TimeZone;
 
+use super::letters::{self, Purpose};
 use super::{interval, json, strftime};
 use crate::plan::expr::{Fault, quoted};
 use crate::value::{self, Type, Value};
@@ -44,6 +45,9 @@ arguments! {
     Unit: Text(name) -> interval::Unit = unit(name)?;
     Zone: Text(name) -> TimeZone = zone(name)?;
     Format: Text(pattern) -> strftime::TimeFormat = strftime::TimeFormat::new(pattern)?;
+    PrintedLetters: Text(pattern) -> strftime::TimeFormat = letters::time_format(pattern, Purpose::Printing)?;
+    ParsedLetters: Text(pattern) -> strftime::TimeFormat = letters::time_format(pattern, Purpose::Parsing)?;
+    DateLetters: Text(pattern) -> strftime::TimeFormat = letters::time_format(pattern, Purpose::ParsingDate)?;
     Path: Text(path) -> json::Path<'a> = json::Path::new(path)?;
 }
 

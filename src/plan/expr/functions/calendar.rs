@@ -4,12 +4,12 @@ use jiff::Span;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::interval::{Unit, WEEK};
+use super::interval::{Unit, WEEK, negate};
 use super::number;
-use crate::format::in_zone;
+use crate::format::{in_zone, plain_value};
 use crate::plan::expr::Fault;
-use crate::value::time::{DAY, SECOND};
-use crate::value::{Interval, Timestamp};
+use crate::value::time::{DAY, MINUTE, SECOND};
+use crate::value::{Interval, Timestamp, Type, Value};
 
 /// Weeks and buckets of days count from Monday 3 January 2000, and buckets of months from that January.
 const MONDAY: i64 = 10_959 * DAY;
@@ -45,10 +45,36 @@ pub(crate) fn days_after(date: Date, days: i64) -> Result<Date, Fault> {
     in_range(later.ok().filter(|date| date.year() >= 0))
 }
 
+/// As in Hive, the last day of a month stays the last.
+pub(crate) fn months_after(date: Date, months: i64) -> Result<Date, Fault> {
+    let later = after(midnight(date)?, short(Interval::new(months, 0))?)?.civil().date();
+    Ok(if date == date.last_of_month() { later.last_of_month() } else { later })
+}
+
+pub(crate) fn read(text: &[u8]) -> Option<Timestamp> {
+    if let Value::Timestamp(time) = plain_value(text, Type::Timestamp)? { Some(time) } else { None }
+}
+
+pub(crate) fn unix_seconds(time: Timestamp) -> i64 {
+    time.micros().div_euclid(SECOND)
+}
+
 pub(crate) fn date(year: i64, month: i64, day: i64) -> Result<Date, Fault> {
     let date = || Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok();
     let date = date().filter(|_| year >= 0);
     date.ok_or_else(|| Fault::new(format!("there is no date {year}-{month}-{day}")))
+}
+
+/// A leap second and `24:00:00` run over into what follows.
+pub(crate) fn timestamp(date: Date, hour: i64, minute: i64, seconds: f64) -> Result<Timestamp, Fault> {
+    let is_midnight = (hour, minute, seconds) == (24, 0, 0.0);
+    if !is_midnight
+        && !((0..24).contains(&hour) && (0..60).contains(&minute) && (0.0..61.0).contains(&seconds))
+    {
+        return Err(Fault::new(format!("there is no time {hour}:{minute:02}:{seconds:02}")));
+    }
+    let micros = (hour * 60 + minute) * MINUTE + (seconds * SECOND as f64).round() as i64;
+    at(Some(midnight(date)?.micros() + micros))
 }
 
 /// The months are added first, and stop at the end of a shorter month.
@@ -87,6 +113,30 @@ pub(crate) fn difference(unit: Unit, from: Timestamp, to: Timestamp) -> i64 {
         Unit::Micros(WEEK) => difference(Unit::Micros(DAY), from, to) / 7,
         Unit::Micros(micros) => to.micros().div_euclid(micros) - from.micros().div_euclid(micros),
     }
+}
+
+/// How many whole units lie between two times. A month that ends at the last day of a shorter one is whole.
+pub(crate) fn whole_units(unit: Unit, from: Timestamp, to: Timestamp) -> Result<i64, Fault> {
+    match unit {
+        Unit::Micros(micros) => Ok((to.micros() - from.micros()) / micros),
+        Unit::Months(_) if from > to => whole_units(unit, to, from).map(|count| -count),
+        Unit::Months(unit) => {
+            let months = months_of(to) - months_of(from);
+            let is_short = after(from, short(Interval::new(months, 0))?)? > to;
+            Ok((months - i64::from(is_short)) / unit)
+        }
+    }
+}
+
+/// `to - from`, part by part. Days that are lacking are borrowed from the month of the earlier time.
+pub(crate) fn age(to: Timestamp, from: Timestamp) -> Result<Interval, Fault> {
+    if from > to {
+        return age(from, to).map(negate);
+    }
+    let within_month = |time: Timestamp| i64::from(time.civil().day()) * DAY + time.micros().rem_euclid(DAY);
+    let (months, micros) = (months_of(to) - months_of(from), within_month(to) - within_month(from));
+    let borrowed = i64::from(micros < 0);
+    short(Interval::new(months - borrowed, micros + borrowed * i64::from(from.civil().days_in_month()) * DAY))
 }
 
 pub(crate) fn bucket(width: Interval, time: Timestamp, from: Option<Timestamp>) -> Result<Timestamp, Fault> {

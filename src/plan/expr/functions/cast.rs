@@ -7,6 +7,7 @@ use bumpalo::Bump;
 use super::{interval, number};
 use crate::format::plain_value;
 use crate::plan::expr::{Evaluated, Fault, quoted};
+use crate::value::nested::Shape;
 use crate::value::{Timestamp, Type, Value, float};
 
 pub(crate) fn exists(from: Type, to: Type) -> bool {
@@ -93,5 +94,25 @@ pub(crate) fn rescale(value: Value, precision: u8, scale: u8, or_null: bool) -> 
             "cannot CAST {} to DECIMAL({precision}, {scale}); TRY_CAST gives NULL instead",
             decimal.normalize()
         ))),
+    }
+}
+
+/// What SQL calls a type, in `typeof` and `DESCRIBE`.
+pub(crate) fn sql_name(kind: Type) -> String {
+    match kind {
+        Type::Text => "VARCHAR".into(),
+        Type::Int => "BIGINT".into(),
+        Type::Float => "DOUBLE".into(),
+        Type::Nested(nested) => match *nested.shape() {
+            Shape::List(item) => format!("{}[]", sql_name(item)),
+            Shape::Map { key, value } => format!("MAP({}, {})", sql_name(key), sql_name(value)),
+            Shape::Struct(ref members) => {
+                let members =
+                    members.iter().map(|member| format!("{} {}", member.name, sql_name(member.kind)));
+                format!("STRUCT({})", Vec::from_iter(members).join(", "))
+            }
+            Shape::Null => "\"NULL\"".into(),
+        },
+        _ => kind.to_string().to_uppercase(),
     }
 }

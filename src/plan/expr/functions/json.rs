@@ -9,12 +9,14 @@ use serde_json::value::RawValue;
 use super::text::Room;
 use crate::plan::expr::{Fault, quoted};
 
-/// A member's name, `$.a[0]."b c"`, or an array's index.
+/// A member's name, `$.a[0]."b c"`, a pointer such as `/a/0`, or an array's index.
 #[derive(Clone, Copy)]
 pub(crate) enum Path<'a> {
     One(Selector<'a>),
     /// What follows the `$`, checked.
     Steps(&'a [u8]),
+    /// What follows the first `/`.
+    Pointer(&'a [u8]),
 }
 
 #[derive(Clone, Copy)]
@@ -26,6 +28,9 @@ pub(crate) enum Selector<'a> {
 
 impl<'a> Path<'a> {
     pub fn new(path: &'a [u8]) -> Result<Self, Fault> {
+        if let Some(tokens) = path.strip_prefix(b"/") {
+            return Ok(Self::Pointer(tokens));
+        }
         let Some(steps) = path.strip_prefix(b"$") else { return Ok(Self::One(Selector::Member(path))) };
         let mut rest = steps;
         while !rest.is_empty() {
@@ -35,20 +40,36 @@ impl<'a> Path<'a> {
         Ok(Self::Steps(steps))
     }
 
+    pub const WHOLE: Self = Self::Steps(b"");
+
     pub fn index(index: i64) -> Self {
         Self::One(Selector::Index(index))
     }
 
     fn find(self, json: &[u8]) -> Result<Option<&str>, Fault> {
-        let (one, mut rest) = match self {
-            Self::One(step) => (Some(step), &[][..]),
-            Self::Steps(rest) => (None, rest),
-        };
-        let mut steps = one.into_iter().chain(std::iter::from_fn(|| next_step(&mut rest)));
-        let found = serde_json::from_slice::<&RawValue>(json).and_then(|whole| {
-            steps.try_fold(Some(whole.get()), |found, step| found.map_or(Ok(None), |it| step.follow(it)))
-        });
+        let found =
+            serde_json::from_slice::<&RawValue>(json).map(RawValue::get).and_then(|whole| match self {
+                Self::One(step) => step.follow(whole),
+                Self::Steps(mut rest) => std::iter::from_fn(|| next_step(&mut rest))
+                    .try_fold(Some(whole), |found, step| found.map_or(Ok(None), |part| step.follow(part))),
+                Self::Pointer(tokens) => {
+                    tokens.split(|byte| *byte == b'/').try_fold(Some(whole), |found, token| {
+                        found.map_or(Ok(None), |part| follow_token(token, part))
+                    })
+                }
+            });
         found.map_err(|error| malformed(json, error))
+    }
+}
+
+/// One step of a pointer, in which `~1` is a slash and `~0` a tilde.
+fn follow_token<'j>(token: &[u8], json: &'j str) -> serde_json::Result<Option<&'j str>> {
+    let token = String::from_utf8_lossy(token);
+    match token.parse::<u32>() {
+        Ok(index) if json.starts_with('[') && index.to_string() == token => {
+            Selector::Index(index.into()).follow(json)
+        }
+        _ => Selector::Member(token.replace("~1", "/").replace("~0", "~").as_bytes()).follow(json),
     }
 }
 
@@ -152,9 +173,24 @@ pub(crate) fn extract_text<'a>(json: &'a [u8], path: Path, room: Room<'a>) -> Pa
 }
 
 /// 0 for anything but an array.
-pub(crate) fn array_length(json: &[u8]) -> Result<i64, Fault> {
-    let array = Path::Steps(b"").find(json)?.filter(|whole| whole.starts_with('['));
-    array.map_or(Ok(0), length).map_err(|error| malformed(json, error))
+pub(crate) fn array_length(json: &[u8], path: Path) -> Result<Option<i64>, Fault> {
+    let count = path.find(json)?.map(|part| if part.starts_with('[') { length(part) } else { Ok(0) });
+    count.transpose().map_err(|error| malformed(json, error))
+}
+
+/// What DuckDB calls the type of the part.
+pub(crate) fn type_name(json: &[u8], path: Path) -> Part<'static> {
+    let name = |part: &str| match part.as_bytes()[0] {
+        b'{' => "OBJECT",
+        b'[' => "ARRAY",
+        b'"' => "VARCHAR",
+        b't' | b'f' => "BOOLEAN",
+        b'n' => "NULL",
+        _ if part.parse::<u64>().is_ok() => "UBIGINT",
+        _ if part.parse::<i64>().is_ok() => "BIGINT",
+        _ => "DOUBLE",
+    };
+    Ok(path.find(json)?.map(|part| name(part).as_bytes()))
 }
 
 fn compact<'a>(json: &'a [u8], room: Room<'a>) -> &'a [u8] {

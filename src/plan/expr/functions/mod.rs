@@ -1,16 +1,21 @@
 //! The table of functions and arithmetic operators: each one's name, types and kernel.
 
 pub(super) mod argument;
+pub(super) mod braces;
 pub(super) mod calendar;
 pub(super) mod cast;
+mod encoding;
 pub(super) mod interval;
 pub(super) mod json;
+mod letters;
 pub(super) mod matcher;
 pub(super) mod number;
 pub(super) mod pattern;
 pub(super) mod printf;
 pub(super) mod strftime;
 pub(super) mod text;
+pub(super) mod to_json;
+mod unknown;
 
 use memchr::memmem;
 
@@ -18,13 +23,14 @@ use self::argument::ParameterType;
 use self::calendar::{at, days_after, short};
 use self::interval::{Unit, negate};
 use self::json::Path;
+use self::strftime::TimeFormat;
 use self::text::{End, Room};
-use super::{Evaluated, Fault, excerpt};
-use crate::suggest;
+use super::{Evaluated, Fault};
+use crate::plan::aggregate::Function;
 use crate::value::time::{DAY, HOUR, MINUTE, SECOND};
 use crate::value::{Interval, Type, Value};
 
-pub(crate) const MAX_PARAMETERS: usize = 3;
+pub(crate) const MAX_PARAMETERS: usize = 6;
 
 pub(crate) type Kernel = for<'a> fn(&[Value<'a>], Room<'a>) -> Evaluated<'a>;
 
@@ -77,6 +83,12 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "trunc"(a: Int) -> Int = a;
     "round"(a: Int) -> Int = a;
     "round"(a: Int, places: Int) -> Int = number::int(number::to_int(number::round(a.into(), places)?))?;
+    "&"(a: Int, b: Int) -> Int = a & b;
+    "|"(a: Int, b: Int) -> Int = a | b;
+    "xor"(a: Int, b: Int) -> Int = a ^ b;
+    "<<"(a: Int, places: Int) -> Int = number::shift_left(a, places)?;
+    ">>"(a: Int, places: Int) -> Int = if (0..64).contains(&places) { a >> places } else { 0 };
+    "bit_count"(a: Int) -> Int = i64::from(a.count_ones());
 
     "+"(a: Decimal, b: Decimal) -> Decimal = number::add(a, b)?;
     "-"(a: Decimal, b: Decimal) -> Decimal = number::add(a, -b)?;
@@ -114,6 +126,23 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "ln"(a: Float) -> Float = a.ln();
     "log10"(a: Float) -> Float = a.log10();
     "log2"(a: Float) -> Float = a.log2();
+    "log"(base: Float, a: Float) -> Float = a.log10() / base.log10();
+    "cbrt"(a: Float) -> Float = a.cbrt();
+    "pi"() -> Float = std::f64::consts::PI;
+    "radians"(a: Float) -> Float = a.to_radians();
+    "degrees"(a: Float) -> Float = a.to_degrees();
+    "sin"(a: Float) -> Float = a.sin();
+    "cos"(a: Float) -> Float = a.cos();
+    "tan"(a: Float) -> Float = a.tan();
+    "cot"(a: Float) -> Float = (a + 0.0).tan().recip();
+    "asin"(a: Float) -> Float = a.asin();
+    "acos"(a: Float) -> Float = a.acos();
+    "atan"(a: Float) -> Float = a.atan();
+    "atan2"(y: Float, x: Float) -> Float = (y + 0.0).atan2(x + 0.0);
+    "sinh"(a: Float) -> Float = a.sinh();
+    "cosh"(a: Float) -> Float = a.cosh();
+    "tanh"(a: Float) -> Float = a.tanh();
+    "isinf"(a: Float) -> Bool = a.is_infinite();
     "isnan"(a: Float) -> Bool = a.is_nan();
     "isfinite"(a: Float) -> Bool = a.is_finite();
 
@@ -125,6 +154,8 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "quarter"(date: Date) -> Int = i64::from(date.month() + 2) / 3;
     "month"(date: Date) -> Int = i64::from(date.month());
     "day"(date: Date) -> Int = i64::from(date.day());
+    "last_day"(date: Date) -> Date = date.last_of_month();
+    "add_months"(date: Date, months: Int) -> Date = calendar::months_after(date, months)?;
     "make_date"(year: Int, month: Int, day: Int) -> Date = calendar::date(year, month, day)?;
 
     "+"(time: Timestamp, span: Interval) -> Timestamp = calendar::after(time, span)?;
@@ -153,6 +184,15 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "to_timestamp"(seconds: Float) -> Timestamp = calendar::at_second(seconds)?;
     "date_trunc"(unit: Unit, time: Timestamp) -> Timestamp = calendar::truncate(unit, time)?;
     "date_diff"(unit: Unit, from: Timestamp, to: Timestamp) -> Int = calendar::difference(unit, from, to);
+    "date_diff"(to: Timestamp, from: Timestamp) -> Int = calendar::difference(Unit::Micros(DAY), from, to);
+    "date_sub"(unit: Unit, from: Timestamp, to: Timestamp) -> Int = calendar::whole_units(unit, from, to)?;
+    "age"(to: Timestamp, from: Timestamp) -> Interval = calendar::age(to, from)?;
+    "last_day"(time: Timestamp) -> Date = time.civil().date().last_of_month();
+    "dayname"(time: Timestamp; room) -> Text = TimeFormat::new(b"%A")?.print(time, room)?;
+    "monthname"(time: Timestamp; room) -> Text = TimeFormat::new(b"%B")?.print(time, room)?;
+    "make_timestamp"(micros: Int) -> Timestamp = at(Some(micros))?;
+    "make_timestamp"(year: Int, month: Int, day: Int, hour: Int, minute: Int, seconds: Float) -> Timestamp =
+        calendar::timestamp(calendar::date(year, month, day)?, hour, minute, seconds)?;
     "time_bucket"(width: Interval, date: Date) -> Date = calendar::bucket(width, calendar::midnight(date)?, None)?.civil().date();
     "time_bucket"(width: Interval, time: Timestamp) -> Timestamp = calendar::bucket(width, time, None)?;
     "time_bucket"(width: Interval, time: Timestamp, origin: Timestamp) -> Timestamp = calendar::bucket(width, time, Some(origin))?;
@@ -160,6 +200,13 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "strftime"(format: Format, time: Timestamp; room) -> Text = format.print(time, room)?;
     "strptime"(text: Text, format: Format) -> Timestamp = format.parse(text)?;
     "try_strptime"(text: Text, format: Format) -> Timestamp = format.try_parse(text);
+    "to_date"(text: Text, format: DateLetters) -> Date = format.parse(text)?.civil().date();
+    "date_format"(time: Timestamp, format: PrintedLetters; room) -> Text = format.print(time, room)?;
+    "from_unixtime"(seconds: Int; room) -> Text = cast::printed(Value::Timestamp(at(seconds.checked_mul(SECOND))?), room.arena);
+    "from_unixtime"(seconds: Int, format: PrintedLetters; room) -> Text = format.print(at(seconds.checked_mul(SECOND))?, room)?;
+    "unix_timestamp"(text: Text) -> Int = calendar::read(text).map(calendar::unix_seconds);
+    "unix_timestamp"(time: Timestamp) -> Int = calendar::unix_seconds(time);
+    "unix_timestamp"(text: Text, format: ParsedLetters) -> Int = format.try_parse(text).map(calendar::unix_seconds);
     "timezone"(zone: Zone, time: Timestamp) -> Timestamp = calendar::to_local(time, &zone)?;
     "to_utc_timestamp"(time: Timestamp, zone: Zone) -> Timestamp = calendar::from_local(time, &zone)?;
 
@@ -201,14 +248,32 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "contains"(text: Text, wanted: Text) -> Bool = memmem::find(text, wanted).is_some();
     "split_part"(text: Text, separator: Text, n: Int) -> Text = text::split_part(text, separator, n);
     "replace"(text: Text, from: Text, to: Text; room) -> Text = text::replace(text, from, to, room)?;
-    "md5"(text: Text; room) -> Text = text::md5(text, room);
+    "translate"(text: Text, from: Text, to: Text; room) -> Text = text::translate(text, from, to, room)?;
+    "initcap"(text: Text; room) -> Text = text::capitalize_words(text, room)?;
+    "levenshtein"(a: Text, b: Text) -> Int = text::edit_distance(a, b)?;
+    "strlen"(text: Text) -> Int = text.len() as i64;
+    "chr"(code: Int; room) -> Text = encoding::character(code, room)?;
+    "ascii"(text: Text) -> Int = encoding::code(text).unwrap_or(0);
+    "unicode"(text: Text) -> Int = encoding::code(text).unwrap_or(-1);
+    "hex"(text: Text; room) -> Text = encoding::hex(text, room)?;
+    "hex"(a: Int; room) -> Text = room.copy(format!("{a:X}").as_bytes())?;
+    "url_encode"(text: Text; room) -> Text = encoding::url_encode(text, room)?;
+    "url_decode"(text: Text; room) -> Text = encoding::url_decode(text, room)?;
+    "md5"(text: Text; room) -> Text = encoding::digest::<md5::Md5>(text, room);
+    "sha1"(text: Text; room) -> Text = encoding::digest::<sha1::Sha1>(text, room);
+    "sha256"(text: Text; room) -> Text = encoding::digest::<sha2::Sha256>(text, room);
 
     "json_extract"(json: Text, path: Path; room) -> Text = json::extract(json, path, room)?;
     "json_extract"(json: Text, index: Int; room) -> Text = json::extract(json, Path::index(index), room)?;
     "json_extract_string"(json: Text, path: Path; room) -> Text = json::extract_text(json, path, room)?;
     "json_extract_string"(json: Text, index: Int; room) -> Text = json::extract_text(json, Path::index(index), room)?;
-    "json_array_length"(json: Text) -> Int = json::array_length(json)?;
-    "json_valid"(json: Text) -> Bool = json::array_length(json).is_ok();
+    "get_json_object"(json: Text, path: Path; room) -> Text = json::extract_text(json, path, room).unwrap_or(None);
+    "json"(json: Text; room) -> Text = json::extract(json, Path::WHOLE, room)?;
+    "json_array_length"(json: Text) -> Int = json::array_length(json, Path::WHOLE)?;
+    "json_array_length"(json: Text, path: Path) -> Int = json::array_length(json, path)?;
+    "json_type"(json: Text) -> Text = json::type_name(json, Path::WHOLE)?;
+    "json_type"(json: Text, path: Path) -> Text = json::type_name(json, path)?;
+    "json_valid"(json: Text) -> Bool = json::type_name(json, Path::WHOLE).is_ok();
 };
 
 /// Functions that the compiler builds itself, and how they are called.
@@ -223,8 +288,19 @@ pub(crate) const SPECIAL: &[(&str, &str)] = &[
     ("concat", "concat(a, b, ...)"),
     ("concat_ws", "concat_ws(separator, a, b, ...)"),
     ("printf", "printf(format, a, b, ...)"),
+    ("format", "format(text, a, b, ...)"),
+    ("typeof", "typeof(value)"),
+    ("mod", "mod(a, b)"),
+    ("to_json", "to_json(value)"),
+    ("json_array", "json_array(a, b, ...)"),
+    ("json_object", "json_object(name, value, ...)"),
+    ("date", "date(value)"),
+    ("to_date", "to_date(value)"),
+    ("date_add", "date_add(time, interval) or date_add(date, days)"),
+    ("date_sub", "date_sub(time, interval) or date_sub(date, days)"),
     ("date_part", "date_part('part', time)"),
-    ("regexp_matches", "regexp_matches(text, pattern)"),
+    ("regexp_matches", "regexp_matches(text, pattern) or regexp_matches(text, pattern, 'i')"),
+    ("regexp_full_match", "regexp_full_match(text, pattern) or regexp_full_match(text, pattern, 'i')"),
     ("regexp_extract", "regexp_extract(text, pattern) or regexp_extract(text, pattern, group)"),
     ("regexp_replace", "regexp_replace(text, pattern, with) or regexp_replace(text, pattern, with, 'g')"),
 ];
@@ -239,30 +315,26 @@ pub(crate) const ALIASES: &[(&str, &str)] = &[
     ("instr", "strpos"),
     ("ceiling", "ceil"),
     ("pow", "power"),
-    ("log", "log10"),
+    ("nvl", "coalesce"),
+    ("lcase", "lower"),
+    ("ucase", "upper"),
+    ("to_hex", "hex"),
+    ("dayofmonth", "day"),
+    ("weekofyear", "week"),
+    ("weekday", "dayofweek"),
+    ("date_bin", "time_bucket"),
     ("datepart", "date_part"),
     ("datetrunc", "date_trunc"),
     ("datediff", "date_diff"),
 ];
 
-/// Functions that only some scopes give a value.
-const SCOPED: &str = "count sum min max avg string_agg median quantile_cont quantile_disc stddev_samp stddev_pop \
-                      var_samp var_pop arg_min arg_max bool_and bool_or row_number rank dense_rank ntile lag lead \
-                      first_value last_value unnest words split string_split regexp_extract_all";
+/// Functions that only some scopes give a value, as they do to aggregates.
+const SCOPED: &str = "row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value nth_value \
+                      unnest words split string_split regexp_extract_all";
 
 /// Functions whose value the input does not decide.
 const VOLATILE: &str = "now today current_date current_time current_timestamp localtime localtimestamp random uuid \
                         gen_random_uuid";
-
-/// What other SQL engines call our functions.
-const ELSEWHERE: [(&str, &str); 6] = [
-    ("nvl", "coalesce"),
-    ("group_concat", "string_agg"),
-    ("to_char", "strftime"),
-    ("date_format", "strftime"),
-    ("from_unixtime", "to_timestamp"),
-    ("mod", "%"),
-];
 
 pub(crate) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'static ScalarFunction> {
     FUNCTIONS.iter().filter(move |function| function.name == name && function.parameters.len() == arguments)
@@ -275,27 +347,29 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     names.chain(SPECIAL.iter().chain(ALIASES).map(|(name, _)| *name))
 }
 
-pub(crate) fn usual_name(name: &str) -> &str {
+pub(crate) fn usual_name(name: &str, arguments: usize) -> &str {
+    if (name, arguments) == ("log", 1) {
+        return "log10";
+    }
     ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual)
 }
 
+/// Refuses any but a scalar function.
 pub(crate) fn check_name(name: &str) -> Result<(), String> {
-    if names().any(|known| known == name) {
+    check_exists(name)?;
+    if names().any(|known| known == name) { Ok(()) } else { Err(format!("{name}() cannot be used here")) }
+}
+
+/// Refuses a function that no scope has.
+pub(crate) fn check_exists(name: &str) -> Result<(), String> {
+    if names().chain(Function::names()).chain(SCOPED.split(' ')).any(|known| known == name) {
         return Ok(());
-    }
-    if SCOPED.split(' ').any(|scoped| scoped == name) {
-        return Err(format!("{name}() cannot be used here"));
     }
     if VOLATILE.split(' ').any(|volatile| volatile == name) {
         let cause = "the output must depend on the input alone";
         return Err(format!("{name}() is refused, since {cause}; write a constant"));
     }
-    let name = excerpt(name);
-    let ours = ELSEWHERE.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours);
-    Err(match ours.or_else(|| suggest::nearest(&name, names().chain(SCOPED.split(' ')))) {
-        Some(nearest) => format!("unknown function `{name}`; did you mean `{nearest}`?"),
-        None => format!("unknown function `{name}`"),
-    })
+    Err(unknown::message(name, SCOPED.split(' ')))
 }
 
 /// The function that `date_part` and `extract` stand for, given their first argument if it is constant.

@@ -32,6 +32,13 @@ pub(crate) fn divisor<T: Default + PartialEq>(number: T) -> Result<T, Fault> {
     Ok(number)
 }
 
+pub(crate) fn shift_left(int: i64, places: i64) -> Result<i64, Fault> {
+    if int < 0 || places < 0 {
+        return Err(Fault::new("<< takes no negative number"));
+    }
+    self::int((i128::from(int) << places.min(63)).try_into().ok())
+}
+
 /// The nearest int, if it is in range.
 pub(crate) fn to_int(decimal: Decimal) -> Option<i64> {
     drop_digits(decimal.mantissa().into(), decimal.scale()).try_into().ok()

@@ -18,9 +18,15 @@ const MAX_COMPUTED: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Grammar {
-    Regex,
-    RegexInAnyCase,
-    Like { any_case: bool, escape: Option<char> },
+    /// Under `whole`, it must match all of the text.
+    Regex {
+        any_case: bool,
+        whole: bool,
+    },
+    Like {
+        any_case: bool,
+        escape: Option<char>,
+    },
 }
 
 pub(crate) struct Pattern {
@@ -120,7 +126,7 @@ fn expand(groups: &Groups, mut with: &[u8], put: &mut dyn FnMut(&[u8])) {
 
 /// Compiles a pattern, and checks that it has this group.
 pub(crate) fn regex_with_group(pattern: &[u8], group: i64) -> Result<(Matcher, usize), String> {
-    let regex = Grammar::Regex.compile(pattern, PatternLimits::current(), Matcher::constant)?;
+    let regex = Grammar::REGEX.compile(pattern, PatternLimits::current(), Matcher::constant)?;
     group_index(&regex, group).map(|group| (regex, group))
 }
 
@@ -132,6 +138,8 @@ fn group_index(regex: &Matcher, group: i64) -> Result<usize, String> {
 type Make = fn(&str, bool, PatternLimits) -> Result<Matcher, String>;
 
 impl Grammar {
+    pub const REGEX: Self = Self::Regex { any_case: false, whole: false };
+
     fn compile(self, source: &[u8], limits: PatternLimits, make: Make) -> Result<Matcher, String> {
         if source.len() > MAX_SOURCE {
             return Err(format!("a pattern is longer than {} KiB", MAX_SOURCE >> 10));
@@ -139,7 +147,12 @@ impl Grammar {
         let source = str::from_utf8(source).map_err(|_| "a pattern is not UTF-8")?;
         match self {
             Self::Like { any_case, escape } => make(&like(source, any_case, escape)?, false, limits),
-            _ => make(source, self == Self::RegexInAnyCase, limits),
+            Self::Regex { any_case, whole: false } => make(source, any_case, limits),
+            Self::Regex { any_case, whole: true } => {
+                // Alone it cannot close the bracket that is put around it.
+                Matcher::computed(source, any_case, limits)?;
+                make(&format!(r"\A(?:{source})\z"), any_case, limits)
+            }
         }
     }
 }

@@ -5,13 +5,30 @@ use super::text::{self, Room};
 use crate::plan::expr::{Evaluated, Fault, quoted};
 use crate::value::{Type, Value, float};
 
-const MAX_PRECISION: usize = 1000;
+pub(super) const MAX_PRECISION: usize = 1000;
+/// The code of a value that is to be as outputs print it.
+pub(super) const PRINTED: u8 = b'v';
 
-struct Spec<'f> {
-    flags: &'f [u8],
-    width: usize,
-    precision: Option<usize>,
-    code: u8,
+/// How one value is laid out, here and in `format`.
+pub(super) struct Spec<'f> {
+    pub flags: &'f [u8],
+    pub fill: &'f [u8],
+    pub align: Align,
+    pub width: usize,
+    pub is_grouped: bool,
+    /// Whether -255 in hexadecimal is `-ff`, rather than its two's complement.
+    pub has_signed_digits: bool,
+    pub precision: Option<usize>,
+    pub code: u8,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Align {
+    Left,
+    Right,
+    Centre,
+    /// Numbers to the right, and the rest to the left.
+    ByType,
 }
 
 enum FormatItem<'f> {
@@ -19,31 +36,42 @@ enum FormatItem<'f> {
     Spec(Spec<'f>),
 }
 
+/// Takes the bytes at the start that are `wanted`, each at its place.
+pub(super) fn take_while<'f>(format: &mut &'f [u8], wanted: impl Fn(usize, &u8) -> bool) -> &'f [u8] {
+    let len = format.iter().enumerate().take_while(|(at, byte)| wanted(*at, byte)).count();
+    format.split_off(..len).expect("it was just measured")
+}
+
+/// Takes the number at the start, if there is one.
+pub(super) fn digits(format: &mut &[u8]) -> Option<usize> {
+    let digits = take_while(format, |_, byte| byte.is_ascii_digit());
+    let push = |number: usize, digit: &u8| number.saturating_mul(10).saturating_add((digit - b'0').into());
+    (!digits.is_empty()).then(|| digits.iter().fold(0, push))
+}
+
 fn next_piece<'f>(format: &mut &'f [u8]) -> Result<FormatItem<'f>, String> {
     let whole = *format;
-    let mut run = |wanted: &dyn Fn(usize, &u8) -> bool| {
-        let len = format.iter().enumerate().take_while(|(at, byte)| wanted(*at, byte)).count();
-        format.split_off(..len).expect("it was just measured")
-    };
     match whole {
-        [b'%', b'%', ..] => return Ok(FormatItem::Plain(&run(&|at, _| at < 2)[1..])),
-        [b'%', ..] => run(&|at, _| at == 0),
-        _ => return Ok(FormatItem::Plain(run(&|_, byte| *byte != b'%'))),
-    };
-    let number = |digits: &[u8]| {
-        let push =
-            |number: usize, digit: &u8| number.saturating_mul(10).saturating_add((digit - b'0').into());
-        digits.iter().fold(0, push)
-    };
-    let flags = run(&|_, byte| b"-+0 ,".contains(byte));
-    let width = number(run(&|_, byte| byte.is_ascii_digit()));
-    let has_point = !run(&|at, byte| at == 0 && *byte == b'.').is_empty();
-    let precision = has_point.then(|| number(run(&|_, byte| byte.is_ascii_digit())));
-    run(&|_, byte| *byte == b'l');
-    match run(&|at, byte| at == 0 && b"dixXobfeEgGs".contains(byte)) {
-        &[code] if code == b's' || precision <= Some(MAX_PRECISION) => {
-            Ok(FormatItem::Spec(Spec { flags, width, precision, code }))
-        }
+        [b'%', b'%', ..] => return Ok(FormatItem::Plain(&take_while(format, |at, _| at < 2)[1..])),
+        [b'%', rest @ ..] => *format = rest,
+        _ => return Ok(FormatItem::Plain(take_while(format, |_, byte| *byte != b'%'))),
+    }
+    let flags = take_while(format, |_, byte| b"-+0 ,".contains(byte));
+    let width = digits(format).unwrap_or(0);
+    let has_point = !take_while(format, |at, byte| at == 0 && *byte == b'.').is_empty();
+    let precision = has_point.then(|| digits(format).unwrap_or(0));
+    take_while(format, |_, byte| *byte == b'l');
+    match take_while(format, |at, byte| at == 0 && b"dixXobfeEgGs".contains(byte)) {
+        &[code] if code == b's' || precision <= Some(MAX_PRECISION) => Ok(FormatItem::Spec(Spec {
+            flags,
+            fill: b" ",
+            align: if flags.contains(&b'-') { Align::Left } else { Align::Right },
+            width,
+            is_grouped: flags.contains(&b','),
+            has_signed_digits: false,
+            precision,
+            code,
+        })),
         _ => Err(format!("printf knows no {}; a percent sign is %%", quoted(whole))),
     }
 }
@@ -70,7 +98,6 @@ pub(crate) fn printf<'a>(values: &[Value<'a>], room: Room<'a>) -> Evaluated<'a> 
         match next_piece(&mut format).map_err(Fault::new)? {
             FormatItem::Plain(text) => out.extend_from_slice(text),
             FormatItem::Spec(spec) => {
-                room.check(out.len().saturating_add(spec.width))?;
                 spec.put(*values.next().ok_or_else(|| Fault::new(TOO_FEW))?, &mut out, room)?;
             }
         }
@@ -79,11 +106,13 @@ pub(crate) fn printf<'a>(values: &[Value<'a>], room: Room<'a>) -> Evaluated<'a> 
 }
 
 impl Spec<'_> {
-    fn check(&self, kind: Type) -> Result<(), String> {
+    pub fn check(&self, kind: Type) -> Result<(), String> {
         match (self.code, kind) {
-            (b's', _) | (_, Type::Int) => Ok(()),
+            (b's' | PRINTED, _) | (_, Type::Int) => Ok(()),
             (b'f' | b'e' | b'E' | b'g' | b'G', Type::Decimal | Type::Float) => Ok(()),
-            (code, _) => Err(format!("printf's %{} cannot print {kind}; %s prints any value", code as char)),
+            (code, _) => {
+                Err(format!("the code `{}` cannot print {kind}; `s` prints any value", code as char))
+            }
         }
     }
 
@@ -91,12 +120,15 @@ impl Spec<'_> {
         self.flags.contains(&flag)
     }
 
-    fn put<'a>(&self, value: Value<'a>, out: &mut Vec<u8>, room: Room<'a>) -> Result<(), Fault> {
+    pub fn put<'a>(&self, value: Value<'a>, out: &mut Vec<u8>, room: Room<'a>) -> Result<(), Fault> {
         value.kind().map_or(Ok(()), |kind| self.check(kind)).map_err(Fault::new)?;
+        room.check(out.len().saturating_add(self.width))?;
+        let number = self.number(value, room);
+        let is_number = number.is_some();
         let digits;
-        let (sign, body) = match self.number(value) {
+        let (sign, body) = match number {
             Some((is_negative, magnitude)) => {
-                digits = if self.has(b',') { grouped(&magnitude) } else { magnitude };
+                digits = if self.is_grouped { grouped(&magnitude) } else { magnitude };
                 let plus = ["+", " "].into_iter().find(|sign| self.has(sign.as_bytes()[0])).unwrap_or("");
                 (if is_negative { "-" } else { plus }, digits.as_bytes())
             }
@@ -106,29 +138,40 @@ impl Spec<'_> {
             }
         };
         let missing = self.width.saturating_sub(sign.len() + text::length(body));
-        let (before, zeros, after) = match (self.has(b'-'), self.has(b'0') && self.code != b's') {
-            (true, _) => (0, 0, missing),
-            (false, true) => (0, missing, 0),
-            (false, false) => (missing, 0, 0),
+        let (before, zeros, after) = match (self.align, is_number) {
+            (Align::Left, _) | (Align::ByType, false) => (0, 0, missing),
+            (Align::Centre, _) => (missing / 2, 0, missing.div_ceil(2)),
+            (_, true) if self.has(b'0') => (0, missing, 0),
+            _ => (missing, 0, 0),
         };
-        let run = std::iter::repeat_n;
-        out.extend(run(b' ', before).chain(sign.bytes()).chain(run(b'0', zeros)));
-        out.extend(body.iter().copied().chain(run(b' ', after)));
+        let filling = |count| std::iter::repeat_n(self.fill, count).flatten();
+        out.extend(filling(before).chain(sign.as_bytes()).chain(std::iter::repeat_n(&b'0', zeros)));
+        out.extend(body.iter().chain(filling(after)));
         Ok(())
     }
 
-    /// Whether it is negative, and its digits. `None` for `%s`.
-    fn number(&self, value: Value) -> Option<(bool, String)> {
+    /// Whether it is negative, and its digits. `None` if it is laid out as text.
+    fn number<'a>(&self, value: Value<'a>, room: Room<'a>) -> Option<(bool, String)> {
         let least = self.precision.unwrap_or(0);
         let float = match (self.code, value) {
             (b's', _) => return None,
+            (PRINTED, Value::Int(_) | Value::Decimal(_) | Value::Float(_)) if self.precision.is_none() => {
+                let printed = String::from_utf8_lossy(cast::printed(value, room.arena));
+                return Some((printed.starts_with('-'), printed.trim_start_matches('-').into()));
+            }
             (b'd' | b'i', Value::Int(int)) => {
                 return Some((int < 0, format!("{:0least$}", int.unsigned_abs())));
             }
-            (b'x', Value::Int(int)) => return Some((false, format!("{int:0least$x}"))),
-            (b'X', Value::Int(int)) => return Some((false, format!("{int:0least$X}"))),
-            (b'o', Value::Int(int)) => return Some((false, format!("{int:0least$o}"))),
-            (b'b', Value::Int(int)) => return Some((false, format!("{int:0least$b}"))),
+            (b'x' | b'X' | b'o' | b'b', Value::Int(int)) => {
+                let bits = if self.has_signed_digits { int.unsigned_abs() } else { int.cast_unsigned() };
+                let digits = match self.code {
+                    b'x' => format!("{bits:0least$x}"),
+                    b'X' => format!("{bits:0least$X}"),
+                    b'o' => format!("{bits:0least$o}"),
+                    _ => format!("{bits:0least$b}"),
+                };
+                return Some((self.has_signed_digits && int < 0, digits));
+            }
             (_, Value::Int(int)) => int as f64,
             (_, Value::Decimal(decimal)) => float::of_decimal(decimal),
             (_, Value::Float(float)) => float,

@@ -1,7 +1,6 @@
 //! Functions of text. They count in UTF-8 characters, and take a byte that is part of none as one.
 
 use bumpalo::Bump;
-use md5::{Digest, Md5};
 use memchr::memmem;
 
 use crate::format;
@@ -14,8 +13,10 @@ pub(crate) const TOO_MUCH_TEXT: &str =
     "the texts that are computed for one row take more than twice max_line";
 /// Shorter texts cannot add up to that.
 const SHORT: usize = 1 << 10;
+/// The time that an edit distance takes goes by the product of the two lengths.
+const MAX_COMPARED: usize = 100_000_000;
 
-type Built<'a> = Result<&'a [u8], Fault>;
+pub(crate) type Built<'a> = Result<&'a [u8], Fault>;
 
 /// Where computed text goes, and how long it may be.
 #[derive(Clone, Copy)]
@@ -130,10 +131,43 @@ pub(crate) fn position(text: &[u8], wanted: &[u8]) -> i64 {
     memmem::find(text, wanted).map_or(0, |at| length(&text[..at]) as i64 + 1)
 }
 
-pub(crate) fn md5<'a>(text: &[u8], room: Room<'a>) -> &'a [u8] {
-    let digits = room.arena.alloc([0; 32]);
-    hex::encode_to_slice(Md5::digest(text), digits).expect("a digest is 16 bytes");
-    digits
+/// Each character of `from` becomes the one at its place in `to`, or nothing if that is too short.
+pub(crate) fn translate<'a>(text: &[u8], from: &[u8], to: &[u8], room: Room<'a>) -> Built<'a> {
+    let mut pairs = Vec::from_iter(characters(from).zip(characters(to).chain(std::iter::repeat(&b""[..]))));
+    pairs.sort_by_key(|pair| pair.0);
+    pairs.dedup_by_key(|pair| pair.0);
+    room.build(|put| {
+        for character in characters(text) {
+            put(pairs.binary_search_by_key(&character, |pair| pair.0).map_or(character, |at| pairs[at].1));
+        }
+    })
+}
+
+/// A word is a run of letters and digits.
+pub(crate) fn capitalize_words<'a>(text: &[u8], room: Room<'a>) -> Built<'a> {
+    room.build(|put| {
+        for chunk in text.utf8_chunks() {
+            let mut is_in_word = false;
+            for character in chunk.valid().chars() {
+                let put_one = |recased: char| put(recased.encode_utf8(&mut [0; 4]).as_bytes());
+                match is_in_word {
+                    true => character.to_lowercase().for_each(put_one),
+                    false => character.to_uppercase().for_each(put_one),
+                }
+                is_in_word = character.is_alphanumeric();
+            }
+            put(chunk.invalid());
+        }
+    })
+}
+
+pub(crate) fn edit_distance(one: &[u8], other: &[u8]) -> Result<i64, Fault> {
+    if length(one).saturating_mul(length(other)) > MAX_COMPARED {
+        return Err(Fault::new("the product of the two lengths is above 100,000,000; compare shorter texts"));
+    }
+    // A row of distances is kept, as long as the second.
+    let (long, short) = if one.len() < other.len() { (other, one) } else { (one, other) };
+    Ok(strsim::levenshtein(&String::from_utf8_lossy(long), &String::from_utf8_lossy(short)) as i64)
 }
 
 /// `text` trimmed at one end, given `core`, which is the part of it that trimming both ends leaves.

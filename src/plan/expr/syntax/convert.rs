@@ -55,7 +55,12 @@ impl Converter<'_> {
         let negated = match expr {
             Expr::In { negated, .. } | Expr::Between { negated, .. } => *negated,
             Expr::Like { negated, .. } | Expr::ILike { negated, .. } => *negated,
+            Expr::RLike { negated, .. } | Expr::SimilarTo { negated, .. } => *negated,
             Expr::IsNotNull(_) | Expr::IsNotUnknown(_) | Expr::IsNotDistinctFrom(..) => true,
+            Expr::BinaryOp { op, .. } => {
+                use BinaryOperator::{PGRegexNotIMatch, PGRegexNotMatch, Spaceship};
+                matches!(op, PGRegexNotMatch | PGRegexNotIMatch | Spaceship)
+            }
             _ => matches!(expr, Expr::IsTrue(_) | Expr::IsFalse(_)),
         };
         self.depth += usize::from(negated);
@@ -113,6 +118,9 @@ impl Converter<'_> {
             Expr::IsNull(expr) | Expr::IsNotNull(expr) => (Form::IsNull, vec![expr]),
             Expr::IsUnknown(expr) | Expr::IsNotUnknown(expr) => (Form::IsNull, vec![expr]),
             Expr::IsDistinctFrom(a, b) | Expr::IsNotDistinctFrom(a, b) => (Form::IsDistinct, vec![a, b]),
+            Expr::BinaryOp { left, op: BinaryOperator::Spaceship, right } => {
+                (Form::IsDistinct, vec![left, right])
+            }
             Expr::IsTrue(it) | Expr::IsNotTrue(it) | Expr::IsFalse(it) | Expr::IsNotFalse(it) => {
                 let truth =
                     Syntax::literal(Literal::Bool(matches!(expr, Expr::IsTrue(_) | Expr::IsNotTrue(_))));
@@ -151,6 +159,28 @@ impl Converter<'_> {
             Expr::BinaryOp { left, op: BinaryOperator::Arrow, right } => ("json_extract", vec![left, right]),
             Expr::BinaryOp { left, op: BinaryOperator::LongArrow, right } => {
                 ("json_extract_string", vec![left, right])
+            }
+            Expr::BinaryOp { left, op: BinaryOperator::BitwiseXor, right } => ("power", vec![left, right]),
+            Expr::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => {
+                return Ok(Syntax::call("xor", vec![self.operand(expr)?, Syntax::literal(Literal::Int(-1))]));
+            }
+            Expr::RLike { expr: left, pattern: right, .. }
+            | Expr::BinaryOp {
+                left,
+                op: BinaryOperator::PGRegexMatch | BinaryOperator::PGRegexNotMatch,
+                right,
+            } => ("regexp_matches", vec![left, right]),
+            Expr::BinaryOp {
+                left,
+                op: BinaryOperator::PGRegexIMatch | BinaryOperator::PGRegexNotIMatch,
+                right,
+            } => {
+                let mut arguments = self.operands([&**left, right])?;
+                arguments.push(Syntax::literal(Literal::Text("i".into())));
+                return Ok(Syntax::call("regexp_matches", arguments));
+            }
+            Expr::SimilarTo { expr, pattern, escape_char: None, .. } => {
+                ("regexp_full_match", vec![expr, pattern])
             }
             Expr::AtTimeZone { timestamp, time_zone } => ("timezone", vec![time_zone, timestamp]),
             Expr::Ceil { expr, field } if *field == WHOLE => ("ceil", vec![expr]),
@@ -198,11 +228,11 @@ impl Converter<'_> {
             [FunctionArgumentClause::OrderBy(keys)] => keys,
             _ => return Err(refusal()),
         };
-        let ranked = match &function.within_group[..] {
-            [] => None,
-            [key] if name.starts_with("percentile_") && direction(key) == Some(Direction::default()) => {
-                Some(&key.expr)
-            }
+        let is_ranking = name.starts_with("percentile_") || name == "mode";
+        let (ranked, keys) = match &function.within_group[..] {
+            [] => (None, keys),
+            [key] if is_ranking && direction(key) == Some(Direction::default()) => (Some(&key.expr), keys),
+            within if !is_ranking && keys.is_empty() => (None, within),
             _ => return Err(refusal()),
         };
         let is_plain = matches!(function.parameters, ast::FunctionArguments::None);
@@ -217,9 +247,9 @@ impl Converter<'_> {
         let clauses = keys.iter().map(|key| &key.expr).chain(function.filter.as_deref());
         let operands = ranked.into_iter().chain(arguments).chain(clauses);
         let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
-        let name = functions::usual_name(&name).into();
+        let name = functions::usual_name(&name, list.args.len()).into();
         let form = Form::Call { name, distinct, star, order, filter: function.filter.is_some() };
-        Ok(Syntax::new(form, self.operands(operands)?).at(place))
+        Ok(settle_json(Syntax::new(form, self.operands(operands)?).at(place)))
     }
 
     /// `INTERVAL '2 days'`, `INTERVAL '2' DAY`, `INTERVAL 2 DAY` or `INTERVAL (n) DAY`.
@@ -243,6 +273,25 @@ impl Converter<'_> {
             Literal::typed(&text, Type::Interval).map_err(|message| Mistake { message, place: amount.place });
         Ok(Some(Syntax::literal(literal?).at(amount.place)))
     }
+}
+
+/// JSON is text, so only how a value is written tells whether it is to be quoted when JSON is made of it. That is settled
+/// here, before a planner puts anything else in its place.
+fn settle_json(mut call: Syntax) -> Syntax {
+    const GIVE_JSON: [&str; 5] = ["json", "json_extract", "json_array", "json_object", "to_json"];
+    let is_json =
+        |value: &Syntax| matches!(&value.form, Form::Call { name, .. } if GIVE_JSON.contains(&&**name));
+    let Form::Call { name, filter: false, .. } = &call.form else { return call };
+    let stride = match (&**name, &call.operands[..]) {
+        ("to_json", [value]) if is_json(value) => return call.operands.remove(0),
+        ("json_array", _) => 1,
+        ("json_object", _) => 2,
+        _ => return call,
+    };
+    for value in call.operands.iter_mut().skip(stride - 1).step_by(stride).filter(|value| !is_json(value)) {
+        *value = Syntax::call("to_json", vec![value.clone()]);
+    }
+    call
 }
 
 /// Whether it is a timestamp that is written with an offset, or with the type of those that have one.
@@ -314,6 +363,10 @@ fn operator(operator: &BinaryOperator) -> Option<Infix> {
         BinaryOperator::Divide => Infix::Arithmetic("/"),
         BinaryOperator::DuckIntegerDivide | BinaryOperator::MyIntegerDivide => Infix::Arithmetic("//"),
         BinaryOperator::Modulo => Infix::Arithmetic("%"),
+        BinaryOperator::BitwiseAnd => Infix::Arithmetic("&"),
+        BinaryOperator::BitwiseOr => Infix::Arithmetic("|"),
+        BinaryOperator::PGBitwiseShiftLeft => Infix::Arithmetic("<<"),
+        BinaryOperator::PGBitwiseShiftRight => Infix::Arithmetic(">>"),
         _ => return None,
     })
 }

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use sqlparser::ast::{BinaryOperator, Expr};
+use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -27,8 +27,8 @@ const KEYWORDS: &[Keyword] = {
 };
 
 /// Keywords that sqlparser takes for names wherever a name can stand.
-const UNRESERVED: &str = "at both by double filter first float for from group last leading nulls order precision \
-    time timestamp trailing unknown where within zone century day days decade hour hours microsecond microseconds \
+const UNRESERVED: &str = "at both by div double filter first float for from group last leading nulls order precision \
+    regexp rlike similar to time timestamp trailing unknown where within zone century day days decade hour hours microsecond microseconds \
     millennium millisecond milliseconds minute minutes month months quarter second seconds week weeks year years";
 
 /// Whether `word` keeps its meaning in SQL when `next` follows it.
@@ -86,11 +86,10 @@ pub(crate) fn check_token(token: &Token) -> Result<(), String> {
         Word(_) | Number(_, false) | SingleQuotedString(_) | Placeholder(_) => return Ok(()),
         Eq | DoubleEq | Neq | Lt | LtEq | Gt | GtEq | Comma | Period | DoubleColon => return Ok(()),
         Plus | Minus | Mul | Div | DuckIntDiv | Mod | StringConcat | Arrow | LongArrow => return Ok(()),
+        Ampersand | Pipe | ShiftLeft | ShiftRight | Caret | Spaceship => return Ok(()),
+        Tilde | TildeAsterisk | ExclamationMarkTilde | ExclamationMarkTildeAsterisk => return Ok(()),
         Overlap => "; write AND",
-        Ampersand => "; write AND between conditions; numbers have no bitwise operators",
-        Pipe => "; write OR between conditions, or || to join text",
         ExclamationMark => "; write NOT",
-        Tilde => "; use regexp_matches(text, 'pattern')",
         Char('‘' | '’' | '“' | '”') => "; use straight quotes: 'text' and \"name\"",
         _ => "",
     };
@@ -120,7 +119,6 @@ pub(crate) fn explain(error: ParserError) -> String {
     if let Some(token) = message.strip_prefix("No infix parser for token") {
         let word = token.split('"').nth(1).unwrap_or("this").to_uppercase();
         let cure = match &*word {
-            "DIV" => "; write // to divide and drop the remainder",
             "GLOB" => "; write LIKE, or regexp_matches(text, 'pattern')",
             _ => "",
         };
@@ -149,6 +147,10 @@ impl Dialect for Expressions {
         true
     }
 
+    fn supports_bitwise_shift_operators(&self) -> bool {
+        true
+    }
+
     fn allow_extract_custom(&self) -> bool {
         true
     }
@@ -170,10 +172,28 @@ impl Dialect for Expressions {
         matches!(keyword, Keyword::CASE | Keyword::CAST | Keyword::TRY_CAST | Keyword::NOT)
     }
 
-    /// As in PostgreSQL and DuckDB, `'n' || n + 1` adds first.
+    /// As in DuckDB, `-2 ^ 2` takes the sign first, and `~5 + 1` adds first.
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        let (op, precedence) = match parser.peek_token_ref().token {
+            Token::Minus => (UnaryOperator::Minus, self.prec_value(Precedence::MulDivModOp) + 1),
+            Token::Tilde => (UnaryOperator::BitwiseNot, self.prec_value(Precedence::PlusMinus) - 1),
+            _ => return None,
+        };
+        parser.advance_token();
+        Some(parser.parse_subexpr(precedence).map(|operand| Expr::UnaryOp { op, expr: Box::new(operand) }))
+    }
+
+    /// As in PostgreSQL and DuckDB, `'n' || n + 1` adds first, the operators on bits are the peers of `||`, and `^` is
+    /// above `*`.
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        let is_concat = parser.peek_token_ref().token == Token::StringConcat;
-        is_concat.then(|| Ok(self.prec_value(Precedence::PlusMinus) - 1))
+        use Token::{Ampersand, Caret, Pipe, ShiftLeft, ShiftRight, StringConcat};
+        match parser.peek_token_ref().token {
+            StringConcat | Ampersand | Pipe | ShiftLeft | ShiftRight => {
+                Some(Ok(self.prec_value(Precedence::PlusMinus) - 1))
+            }
+            Caret => Some(Ok(self.prec_value(Precedence::MulDivModOp) + 1)),
+            _ => None,
+        }
     }
 
     /// sqlparser builds `a + b + ...` in a loop, which its recursion limit does not see, into a tree that is
@@ -186,6 +206,14 @@ impl Dialect for Expressions {
     ) -> Option<Result<Expr, ParserError>> {
         if std::iter::successors(Some(left), |expr| first_operand(expr)).nth(2 * MAX_DEPTH).is_some() {
             return Some(Err(ParserError::RecursionLimitExceeded));
+        }
+        if parser.parse_keyword(Keyword::DIV) {
+            let (left, op) = (Box::new(left.clone()), BinaryOperator::MyIntegerDivide);
+            return Some(parser.parse_subexpr(precedence).map(|right| Expr::BinaryOp {
+                left,
+                op,
+                right: right.into(),
+            }));
         }
         let op = chaining(parser)?;
         let mut rest = Vec::new();

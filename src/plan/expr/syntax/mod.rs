@@ -109,7 +109,7 @@ pub(crate) enum Infix {
     And,
     Compare(Comparison),
     Concat,
-    /// One of `+ - * / // %`.
+    /// One of `+ - * / // % & | << >>`.
     Arithmetic(#[serde(deserialize_with = "stored::symbol")] stored::Symbol),
 }
 
@@ -198,6 +198,15 @@ impl Syntax {
 
     pub fn infix(operator: Infix, left: Self, right: Self) -> Self {
         Self::new(Form::Infix(operator), vec![left, right])
+    }
+
+    /// A call, with this condition in its `FILTER` too.
+    pub fn filtered(mut self, condition: Self) -> Self {
+        let Form::Call { filter, .. } = &mut self.form else { unreachable!("only a call has a filter") };
+        let own = self.operands.pop_if(|_| *filter);
+        *filter = true;
+        self.operands.push(Self::all(own.into_iter().chain([condition])));
+        self
     }
 
     pub fn negated(self) -> Self {

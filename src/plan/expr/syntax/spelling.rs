@@ -25,7 +25,7 @@ impl Syntax {
             Form::Not => 3,
             Form::Infix(Infix::Compare(_)) | Form::Like { .. } => 4,
             Form::IsNull | Form::IsDistinct | Form::In | Form::Between => 4,
-            Form::Infix(Infix::Concat) => 5,
+            Form::Infix(Infix::Concat | Infix::Arithmetic("&" | "|" | "<<" | ">>")) => 5,
             Form::Infix(Infix::Arithmetic("+" | "-")) => 6,
             Form::Infix(Infix::Arithmetic(_)) => 7,
             Form::Negate => 8,

@@ -14,7 +14,8 @@ pub(super) type Symbol = &'static str;
 
 pub(super) fn symbol<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Symbol, D::Error> {
     let text = String::deserialize(deserializer)?;
-    let known = ["+", "-", "*", "/", "//", "%"].into_iter().find(|symbol| *symbol == text);
+    let known =
+        ["+", "-", "*", "/", "//", "%", "&", "|", "<<", ">>"].into_iter().find(|symbol| *symbol == text);
     known.ok_or_else(|| D::Error::custom(text))
 }
 

@@ -62,6 +62,34 @@ const EXPRESSIONS: &str = r#"
     to_utc_timestamp(recent, zone) => (recent AT TIME ZONE zone)::TIMESTAMP
     json -> 'a'; json ->> 'a'; json -> k; json ->> k; json -> 'a' ->> 0; json -> '$.a[1]'; json ->> '$."b c".a'
     json_extract(json, '$[#-1]'); json_extract_string(json, '$'); json_array_length(json); json_valid(json)
+    json -> '/a/1'; json ->> '/b c/a'; coalesce(json -> '/01', json -> '/0'); json_type(json); json_type(json, 'a'); json(json)
+    json_array_length(json, '$.a'); get_json_object(json, '$.a[0]') => json ->> '$.a[0]'
+    to_json(s); to_json(t); to_json(json -> 'a'); json_array(i, s, b, day, NULL); json_array()
+    json_object('s', s, w, json_object('k', k), 'json', json(json))
+    mod(i, nullif(k, -1)); mod(d, 4); x ^ k; -k ^ 2 * 3 ^ 2 ^ 2; log(x, y); cbrt(x); pi(); radians(x); degrees(x); isinf(x)
+    sin(x); cos(x); tan(x); cot(x); asin(x); acos(x); atan(x); atan2(x, y); sinh(x); cosh(x); tanh(x)
+    i & j; i | j; xor(i, j); ~i; ~k + 1 & 3; i << k * 6; i >> k * 6; k | 1 & 6 || s; bit_count(i); k & 4 = 4
+    i DIV k => i // k; i <=> j => i IS NOT DISTINCT FROM j; nvl(s, w) => coalesce(s, w)
+    k = '3'; k IN ('1', '2'); '2' * k; x < '1.5'; b = 'true'; coalesce(k, '0'); left(s, '2'); typeof(i) || typeof(x) || typeof(s)
+    chr(k * k * 500); ascii(s); unicode(s); translate(s, w || 'a', 'xé'); hex(i); to_hex(s); sha1(s); sha256(s); strlen(s)
+    url_encode(s || '/~+'); url_decode(url_encode(s) || '+%2' || w); levenshtein(s, w); lcase(s); ucase(s)
+    initcap(s) => array_to_string([upper(it[1]) || lower(it[2:]) for it in regexp_extract_all(s, '\pL+|\PL')], '')
+    regexp_full_match(s, 'a|a.*b'); regexp_full_match(s, 'a+', 'i'); regexp_matches(s, 'AB', 'i'); s SIMILAR TO '.b?'
+    s ~ 'a' || 'b'; s !~ 'ab'; s ~* '^a'; s !~* '^a'; s RLIKE 'a.b' => s ~ 'a.b'; s NOT REGEXP 'b$' => s !~ 'b$'
+    format('{} {{{}}} {}|{}', i, s, day, b); format('{1:>7}|{0:*^6}|{0:4}|{1:4}|{0:.2}', s, k); format('{:,}|{:+05d}|{:x}', i, k, k)
+    format('{:,.2f}|{:9.3e}|{:.3g}', d, x % 1e9 + 0.5, d)
+    date(t); date(t::TEXT); to_date(t) => t::DATE; date_add(day, k); date_add(t, INTERVAL (k) MONTH); age(t, u); age(day, t)
+    date_sub(unit, t, u); date_sub('month', last_day(t) - 40 - abs(k) * 5, last_day(t)); last_day(day); dayname(t); monthname(day)
+    date_sub(day, k) => day - k; datediff(t, day) => date_diff('day', day, t); dayofmonth(t); weekofyear(t); weekday(day)
+    make_timestamp(i % 50000000000000000); make_timestamp(2024, k, 29, k * 2, k * 5, abs(d) % 60)
+    date_bin(INTERVAL 7 HOUR, t, u) => time_bucket(INTERVAL 7 HOUR, t, u)
+    add_months(day, k) => if(day = last_day(day), last_day(day + INTERVAL (k) MONTH), (day + INTERVAL (k) MONTH)::DATE)
+    to_date(strftime(day, '%d.%m.%Y'), 'dd.mm.yyyy') => day; to_date(strftime(day, '%d %b %Y'), 'DD Mon YYYY') => day
+    date_format(t, 'EEE, d MMMM yyyy ''at'' hh:mm:ss.SSS a') => strftime(t, '%a, %-d %B %Y at %I:%M:%S.%g %p')
+    from_unixtime(i % 50000000000) => to_timestamp(i % 50000000000)::TIMESTAMP
+    from_unixtime(k * 99999, 'yyyyMMdd HH') => strftime(to_timestamp(k * 99999)::TIMESTAMP, '%Y%m%d %H')
+    unix_timestamp(t) => epoch(date_trunc('second', t))::BIGINT; unix_timestamp(trim(s) || day) => if(trim(s) = '', epoch(day)::BIGINT, NULL)
+    unix_timestamp(strftime(day, '%d/%m/%Y 01 +0100'), 'dd/MM/yyyy HH Z') => epoch(day)::BIGINT
 "#;
 
 type Make = fn(&mut Rng) -> String;

@@ -210,7 +210,7 @@ fn mistakes_are_refused_at_load_with_a_cure() {
         user > 5 => declare the field as "user int", or write CAST(user AS INT)
         $6 + 1 => write CAST($6 AS INT)
         user + 'x' => joined with ||
-        n = '7' => a number has no quotes
+        n = '7.5' => a number has no quotes
         coalesce(n, '?') => write CAST(n AS TEXT)
         CASE WHEN n THEN 1 END => WHEN needs a condition, but `n` is int
         CASE WHEN n > 1 THEN 1 ELSE date END => cannot mix
@@ -220,7 +220,7 @@ fn mistakes_are_refused_at_load_with_a_cure() {
         CAST(n AS BLOB) => the types are
         CAST(n AS DECIMAL(2, 3)) => a scale from 0
         lenght(user) => did you mean `length`?
-        nvl(user, 'x') => did you mean `coalesce`?
+        nvl2(user, 'x', 'y') => write if(
         substr(user) => substr(text, int) or substr(text, int, int)
         nullif(n) => nullif(a, b)
         lower(DISTINCT user) => neither DISTINCT
@@ -300,6 +300,12 @@ fn times_floats_and_json() {
         repeat(user, 9223372036854775807) => max_line
         printf('%99999999999999999999d', n) => max_line
         user -> 'a' => is not JSON
+        format('{:99999999999999999999}', n) => max_line
+        n << 61 => overflow
+        chr(55296) => no character
+        url_decode('%ff') => not UTF-8
+        json_object(NULL, 1) => cannot be NULL
+        make_timestamp(2024, 1, 1, 24, 1, 0) => no time 24:01:00
         ",
     );
     assert_errors(
@@ -311,6 +317,12 @@ fn times_floats_and_json() {
         user -> '$.a[' => bad JSON path
         printf('%d %d', n) => more arguments
         printf('%d', user) => cannot print text
+        format('{} {}', n) => more arguments
+        format('{:d}', price) => cannot print decimal
+        format('{', n) => written twice
+        date_format(date, 'yyyy-ww') => unknown code at 'w'
+        date_format(date, '%Y') => use strftime
+        asinh(n) => other engines have it
         extract(era FROM date) => one of year
         hour(n) => to_timestamp(seconds)
         date + INTERVAL '3 moons' => is not an interval
