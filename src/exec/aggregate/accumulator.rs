@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use rust_decimal::Decimal;
 
 use super::state::PartialState;
-use super::total::{self, QUICK_FLOAT_PLACES, SHORT_PLACES};
+use super::total::{self, QUICK_FLOAT_PLACES, SHORT_PLACES, Total};
 use crate::value::key::{self, Order};
 use crate::value::{Data, TENS, Type, Value, Vector, float};
 
@@ -75,6 +75,15 @@ impl Accumulator {
                     Data::Words(kind, words) => self.first(rows, (kind, order), words, i128::from),
                     Data::Decimals(scale @ ..=SHORT_PLACES, units) => {
                         self.first(rows, (Type::Decimal, order), units, quick_decimal(scale));
+                    }
+                    _ => (0..groups.len()).for_each(|row| self.fold(rows, row)),
+                }
+            }
+            PartialState::Squares(index, Total::IntSquares) => {
+                self.numbers.resize(count, 0);
+                match arguments[index].data {
+                    Data::Words(Type::Int, ints) => {
+                        self.sum(rows, index, ints, |int| Some(i128::from(i32::try_from(int).ok()?).pow(2)));
                     }
                     _ => (0..groups.len()).for_each(|row| self.fold(rows, row)),
                 }
@@ -168,6 +177,7 @@ impl Accumulator {
                 out.extend_from_slice(&count.to_le_bytes());
                 total.put_quick(out, self.numbers[group]);
             }
+            PartialState::Squares(_, total @ Total::IntSquares) => total.put_quick(out, self.numbers[group]),
             _ => {
                 let Ok(()) = self.state.put(out, 0, &mut |_| Ok::<_, Infallible>(self.quick_first(group)));
             }

@@ -1,10 +1,10 @@
 //! Makes results of exact totals, each with one rounding.
 
-use ethnum::I256;
+use ethnum::{I256, U256};
 use num_bigint::{BigInt, BigUint, Sign};
 use rust_decimal::Decimal;
 
-use super::total::{self, FLOAT_PLACES, FLOAT_WORDS, PLACES, POWERS_OF_TEN, Total};
+use super::total::{self, FLOAT_PLACES, FLOAT_WORDS, PLACES, POWERS_OF_TEN, SHORT_PLACES, Total};
 use super::words::{self, WORD};
 use crate::plan::aggregate::Spread;
 use crate::value::{Timestamp, Type, Value};
@@ -29,7 +29,7 @@ impl Sum<'_> {
                 i64::try_from(total).map(Value::Int).map_err(too_large)
             }
             Total::Floats => Ok(self.floats_over(1)),
-            _ => decimal(self.form.units(self.total), I256::ONE),
+            _ => self.decimals_over(1),
         }
     }
 
@@ -37,7 +37,16 @@ impl Sum<'_> {
         match result {
             Type::Float => Ok(self.floats_over(self.count)),
             Type::Timestamp => Ok(timestamp(total::ints(self.total).into(), self.count.into())),
-            _ => decimal(self.form.units(self.total), self.count.into()),
+            _ => self.decimals_over(self.count),
+        }
+    }
+
+    fn decimals_over(self, divisor: i64) -> Rounded {
+        let places = if self.form == Total::Ints { 0 } else { SHORT_PLACES };
+        let is_short = self.total.len() < size_of::<I256>();
+        match is_short.then(|| small_decimal(total::ints(self.total), places, divisor.into())).flatten() {
+            Some(quotient) => Ok(Value::Decimal(quotient)),
+            None => decimal(self.form.units(self.total), divisor.into()),
         }
     }
 
@@ -47,7 +56,13 @@ impl Sum<'_> {
         if freedom == 0 {
             return Value::Null;
         }
-        let mut divisor = BigUint::from(self.count as u128 * freedom as u128);
+        let divisor = self.count as u128 * freedom as u128;
+        if self.form == Total::Ints
+            && let Some(dividend) = small_spread(self.count, total::ints(self.total), squares)
+        {
+            return Value::Float(small_float(dividend, divisor, root));
+        }
+        let mut divisor = BigUint::from(divisor);
         let (sum, mut exponent) = match self.form {
             Total::Ints => (total::ints(self.total).into(), 0),
             Total::Floats => match finite(&self.form.in_full(self.total)) {
@@ -128,14 +143,51 @@ pub(super) fn float(dividend: &BigInt, divisor: &BigUint, exponent: isize) -> f6
     let quotient = &scaled / divisor;
     let is_inexact = (zeros as isize) < -shift || &quotient * divisor != scaled;
     let quotient = u128::try_from(quotient).expect("it was scaled to fit") | u128::from(is_inexact);
+    let magnitude = nearest(quotient, exponent - shift);
+    if dividend.sign() == Sign::Minus { -magnitude } else { magnitude }
+}
 
-    let exponent = exponent - shift;
+/// `count * squares - sum * sum`, if no more than 128 bits are needed.
+fn small_spread(count: i64, sum: i128, squares: &[u8]) -> Option<u128> {
+    let (low, _) = squares.split_first_chunk().filter(|(_, high)| high.iter().all(|&byte| byte == 0))?;
+    u128::from_le_bytes(*low).checked_mul(count as u128)?.checked_sub(sum.unsigned_abs().checked_pow(2)?)
+}
+
+/// As [`float`], of `dividend / divisor` or its root.
+fn small_float(dividend: u128, divisor: u128, root: bool) -> f64 {
+    let Some(log) = dividend.checked_ilog2() else { return 0.0 };
+    // The quotient gets 120 to 122 bits, and its root half as many.
+    let shift = (121 + divisor.ilog2() as i32 - log as i32) & !1;
+    let (scaled, divisor) = (U256::new(dividend) << shift.max(0), U256::new(divisor) << (-shift).max(0));
+    let (quotient, rest) = scaled.div_rem(divisor);
+    let quotient = quotient.as_u128();
+    let (kept, shift) = if root { (quotient.isqrt(), shift / 2) } else { (quotient, shift) };
+    nearest(kept | u128::from(rest != 0 || root && kept * kept != quotient), -shift as isize)
+}
+
+/// The float nearest to `quotient`, which has over 55 bits, times two to the power of `exponent`.
+fn nearest(quotient: u128, exponent: isize) -> f64 {
     let last_place = (exponent + quotient.ilog2() as isize - 52).max(-1074);
     let dropped = (last_place - exponent).min(100);
     let mantissa = (quotient + (1 << (dropped - 1)) - 1 + (quotient >> dropped & 1)) >> dropped;
     let bits = (((last_place + 1074) as u128) << 52) + mantissa;
-    let magnitude = f64::from_bits(bits.min(f64::INFINITY.to_bits().into()) as u64);
-    if dividend.sign() == Sign::Minus { -magnitude } else { magnitude }
+    f64::from_bits(bits.min(f64::INFINITY.to_bits().into()) as u64)
+}
+
+/// As [`decimal`], of `units` with so many `places`, if 128 bits will do.
+fn small_decimal(units: i128, places: u32, divisor: i128) -> Option<Decimal> {
+    let power = |exponent: u32| POWERS_OF_TEN.get(exponent as usize).copied();
+    let size = units.checked_abs().filter(|size| *size < POWERS_OF_TEN[PLACES as usize])?;
+    if divisor == 1 {
+        // Few places are quicker to encode, and most sums have no more.
+        let cents = power(places.saturating_sub(2))?;
+        let (units, places) =
+            if units % cents == 0 { (units / cents, places.min(2)) } else { (units, places) };
+        return Some(Decimal::from_i128_with_scale(units, places));
+    }
+    let kept = PLACES - (size / (power(places)? * divisor)).checked_ilog10().map_or(0, |log| log + 1);
+    let size = size.checked_mul(power(kept.checked_sub(places)?)?)?.checked_add(divisor / 2)? / divisor;
+    Some(Decimal::from_i128_with_scale(size * units.signum(), kept))
 }
 
 /// Rounds `units / divisor` half away from zero, to as many places as a decimal has room for.

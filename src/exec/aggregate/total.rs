@@ -102,7 +102,7 @@ impl Total {
         }
     }
 
-    /// Appends a quick sum: of ints, of decimals in the short form's units, or of floats.
+    /// Appends a quick sum: of ints or their squares, of decimals in the short form's units, or of floats.
     #[inline]
     pub fn put_quick(self, out: &mut Vec<u8>, sum: i128) {
         match self {
@@ -119,7 +119,8 @@ impl Total {
                 out.push(SHORT);
                 words::put(out, 3, &sum.to_le_bytes(), (SHORT_FLOAT_PLACES - QUICK_FLOAT_PLACES) / 64);
             }
-            _ => unreachable!("squares have no quick sum"),
+            Self::IntSquares => words::put(out, 3, &sum.to_le_bytes(), 0),
+            _ => unreachable!("other squares have no quick sum"),
         }
     }
 

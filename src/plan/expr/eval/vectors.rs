@@ -74,6 +74,9 @@ pub(crate) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>
             ("+" | "-" | "*", [left, right]) if NUMBERS.contains(&function.result) => {
                 arithmetic(function.name, values(left, block)?, values(right, block)?, block)
             }
+            ("/", [left, right]) if function.result == Type::Decimal => {
+                quotient(values(left, block)?, right, block)
+            }
             ("year", [date]) => match values(date, block)? {
                 Vector { data: Data::Words(Type::Date, days), nulls } => {
                     let years = block.arena.alloc_slice_fill_iter(days.iter().map(|day| day >> 9));
@@ -235,6 +238,23 @@ fn arithmetic<'a>(sign: &str, left: Vector<'a>, right: Vector<'a>, block: &Block
         (left, right) => left.or(right),
     };
     Some(Vector { data, nulls })
+}
+
+/// By a whole number that divides a small power of ten, so that no digit is lost.
+fn quotient<'a>(dividend: Vector<'a>, divisor: &Node, block: &Block<'a>) -> Option<Vector<'a>> {
+    let (Data::Decimals(scale, units), Value::Decimal(divisor)) = (dividend.data, divisor.literal()?.value())
+    else {
+        return None;
+    };
+    let divisor =
+        i64::try_from(divisor.mantissa()).ok().filter(|&whole| whole > 0 && divisor.scale() == 0)?;
+    let places = TENS[..=6]
+        .iter()
+        .position(|power| power % divisor == 0)
+        .filter(|places| scale as usize + places < TENS.len())?;
+    let factor = TENS[places] / divisor;
+    let units = pairs(units, units, block, |units, _| units.overflowing_mul(factor))?;
+    Some(Vector { data: Data::Decimals(scale + places as u32, units), ..dividend })
 }
 
 /// `None` if `apply` overflows for any.
