@@ -9,16 +9,13 @@ use std::sync::Arc;
 use super::{Driver, OpenState, Timing};
 use crate::actors::messages::{Origin, Split};
 use crate::catalog::Backlog;
+use crate::error::Kind;
 use crate::exec::StageRows;
-use crate::exec::relational::{Limits, Lookups, RelationalProgram, Sources};
-use crate::plan::{LookupPolicy, OnDelete};
+use crate::exec::relational::{Intake, Limits, Lookups, RelationalProgram, Sources};
+use crate::plan::LookupPolicy;
 use crate::shuffle::{Version, View};
 use crate::{Error, Result};
 
-/// Storing less takes no longer than loading an operand does.
-const LEAST_BYTES: u64 = 1 << 20;
-/// Inputs that are nearer in size than this to the job's largest, as orders are to their lines, likely change with it.
-const LEAST_RATIO: u64 = 5;
 /// An operand with more keys is likely a log of events, which grows. Looking rows up in it also misses the caches.
 const MOST_KEYS: usize = 1 << 19;
 
@@ -44,37 +41,28 @@ impl OpenState {
     /// Whether a backlog is worth reading by itself, after the smaller ones.
     pub(super) fn may_look_up(&self, backlog: &Backlog) -> bool {
         let job = &self.committed.job;
-        let is_large = match self.context.lookups {
-            LookupPolicy::Never => false,
-            LookupPolicy::Always => true,
-            LookupPolicy::Auto | LookupPolicy::OneOff => backlog.bytes >= LEAST_BYTES,
-        };
-        is_large
+        Intake::is_large(self.context.lookups, backlog.bytes)
             && self.executor.is_local()
-            && job.on_delete != OnDelete::Keep
-            && job.inputs[backlog.input].upstream.is_empty()
+            && Intake::suits(job, backlog.input)
             && RelationalProgram::of(&*job.program).is_some_and(|query| {
-                query.joins().first_operands(backlog.input).iter().any(|it| self.is_worth(backlog, it))
+                !query
+                    .joins()
+                    .strategies(backlog.input, &|sources| self.is_worth(backlog, sources))
+                    .is_empty()
             })
     }
 
     fn is_worth(&self, backlog: &Backlog, Sources { stage, inputs, .. }: &Sources) -> bool {
         let (committed, all) = (&self.committed, &self.committed.job.inputs);
         let unread = |input| self.backlogs.iter().find(|other| other.input == input).map_or(0, |it| it.bytes);
-        let size = |input| committed.input_bytes(input) + unread(input);
-        let (bytes, largest) =
-            (inputs.iter().copied().map(size).sum::<u64>(), (0..all.len()).map(size).max());
-        let is_small = match self.context.lookups {
-            LookupPolicy::Auto => bytes <= backlog.bytes.min(largest.unwrap_or(0) / LEAST_RATIO),
-            LookupPolicy::OneOff => bytes <= backlog.bytes,
-            _ => true,
-        };
-        let is_apart = |&input: &usize| {
-            input != backlog.input
-                && all[input].upstream.is_empty()
-                && committed.can_be_looked_up(input, *stage)
-        };
-        is_small && inputs.iter().all(is_apart)
+        let sizes = &Vec::from_iter((0..all.len()).map(|input| committed.input_bytes(input) + unread(input)));
+        let intake =
+            Intake { policy: self.context.lookups, input: backlog.input, unread: backlog.bytes, sizes };
+        inputs.iter().all(|&other| {
+            intake.may_rely_on(other)
+                && Intake::suits(&committed.job, other)
+                && committed.can_be_looked_up(other, *stage, backlog.input)
+        })
     }
 
     /// Loads those for an input's backlog, if it has one. The caller holds the `memory` until that is read.
@@ -94,21 +82,21 @@ impl OpenState {
             !self.committed.is_outdated(input)
                 && self.backlogs.iter().all(|it| it.input != input || it.files == 0)
         };
+        let is_at_hand =
+            |sources: &Sources| self.is_worth(backlog, sources) && sources.inputs.iter().all(is_read);
         let mut supply = |sources: &Sources| {
-            if !(self.is_worth(backlog, sources) && sources.inputs.iter().all(is_read)) {
-                return Ok(None);
-            }
             for &stage in sources.earlier_stages.iter().filter(|stage| sent.insert(**stage)) {
                 views.extend(self.send_aside(stage, &views)?);
             }
-            Ok(Some(views.clone()))
+            Ok(views.clone())
         };
         let keys = if self.context.lookups == LookupPolicy::Auto { MOST_KEYS } else { usize::MAX };
         let limits = Limits { memory, keys, scratch: &self.committed.run_dir().path };
         let loaded = RelationalProgram::of(&*self.committed.job.program)
-            .map_or(Ok(None), |it| it.joins().lookups(input, limits, &mut supply));
+            .map_or(Ok(None), |it| it.joins().lookups(input, &is_at_hand, limits, &mut supply));
         // Whether a failure counts is for the stages to find, once all files are read.
-        let lookups = loaded.or_else(|_| self.context.kill.check().map(|()| None))?;
+        let lookups =
+            loaded.or_else(|error| if error.kind() == Kind::Failed { Ok(None) } else { Err(error) })?;
         lookups.iter().for_each(|lookups| self.committed.rely(input, lookups.stages(), &lookups.inputs));
         Ok(lookups.map(Arc::new))
     }

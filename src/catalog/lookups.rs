@@ -25,15 +25,21 @@ impl Committed {
             .collect()
     }
 
-    /// Whether all of an input's rows get to `stage`, and it has been steady.
-    pub fn can_be_looked_up(&self, input: usize, stage: usize) -> bool {
+    /// Whether none of an input's rows go past `stage`, none were dropped for lack of one of the `reader`'s, and it has
+    /// been steady.
+    pub fn can_be_looked_up(&self, input: usize, stage: usize, reader: usize) -> bool {
         let Reliance { by_input, changes, .. } = &self.reliance;
         changes.get(&input).is_none_or(|&changes| changes < MOST_CHANGES)
-            && by_input.get(&input).is_none_or(|relied| !relied.stages.contains(&stage))
+            && by_input
+                .get(&input)
+                .is_none_or(|relied| !relied.stages.contains(&stage) && !relied.inputs.contains_key(&reader))
     }
 
     /// Is committed with the records that it is about. No reliance may be broken at that time.
     pub fn rely(&mut self, input: usize, stages: impl Iterator<Item = usize>, on: &BTreeSet<usize>) {
+        // Their records may lack rows that only those would drop which they rely on themselves.
+        let further = on.iter().filter_map(|other| self.reliance.by_input.get(other));
+        let on = BTreeSet::from_iter(further.flat_map(|relied| relied.inputs.keys()).chain(on).copied());
         let relied = self.reliance.by_input.entry(input).or_default();
         relied.stages.extend(stages);
         relied.inputs.extend(on.iter().map(|&other| (other, self.files.sums(other).digest)));

@@ -21,7 +21,7 @@ pub(super) struct Reliance {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Relied {
-    /// Those whose records lack some of the input's rows.
+    /// Those that some of the input's rows have gone past.
     pub stages: BTreeSet<usize>,
     /// The digest of each input that was looked up, as it was then.
     pub inputs: BTreeMap<usize, u128>,

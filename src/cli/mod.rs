@@ -106,7 +106,9 @@ fn run_on(config: &Config, path: &Path, command: Command) -> Result<ExitCode> {
     let settings = &config.settings;
     match command {
         Command::Check => check(path, config)?,
-        Command::Explain { job, rows } => explain::print(config.job(&job)?, &config.jobs, rows.get())?,
+        Command::Explain { job, rows } => {
+            explain::print(config.job(&job)?, &config.jobs, settings.lookups, rows.get())?
+        }
         Command::Sync => return sync::run(settings),
         Command::Status { json } => status::print(config, json)?,
         Command::Cat { job } => rows::cat(settings, config.job(&job)?)?,

@@ -7,7 +7,7 @@ use super::text::span::Span;
 use super::text::window::Padded;
 use crate::Result;
 use crate::value::key::{self, Order};
-use crate::value::{Block, Type, Value, record};
+use crate::value::{Block, LateColumns, Type, Value, record};
 
 pub(crate) struct BadRow<'a> {
     pub number: u64,
@@ -58,7 +58,7 @@ pub(super) struct RowSpan<'a> {
 }
 
 /// Tells whether it has dealt with a block, whose columns are the fields.
-pub(super) type Take<'a> = &'a mut dyn FnMut(Block) -> Result<bool>;
+pub(super) type Take<'a> = &'a mut dyn FnMut(Block, &dyn LateColumns) -> Result<bool>;
 
 pub(super) enum Offer {
     /// A block of so many rows, or of none if the next row is not fit for one.

@@ -22,7 +22,7 @@ use jiff::civil::Date;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::block::{Block, Extremes};
+pub(crate) use self::block::{Block, Extremes, LateColumns, NoneLate};
 pub(crate) use self::column::Column;
 pub(crate) use self::counters::Counters;
 pub(crate) use self::key::TENS;

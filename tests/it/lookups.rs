@@ -12,7 +12,7 @@ const TABLES: &str = "[tables.sales]\ninput = 'sales'\nformat = 'csv'\nfields = 
 const STAR: &str = "SELECT kind, land, sum(n * price), max(n % 5) FROM sales JOIN items USING (item) \
                     JOIN shops USING (shop) JOIN towns USING (town) GROUP BY ALL";
 /// Each but the last stores little of `sales`.
-const QUERIES: [&str; 9] = [
+const QUERIES: [&str; 13] = [
     STAR,
     "SELECT kind, count(*), sum(price) FROM sales s LEFT JOIN items i ON s.item = i.item AND n > price GROUP BY 1",
     "SELECT shop, sum(n) FROM sales WHERE item IN (SELECT item FROM items WHERE price > 3) GROUP BY 1",
@@ -21,6 +21,15 @@ const QUERIES: [&str; 9] = [
     "SELECT count(*) FROM sales WHERE n > (SELECT avg(price) FROM items)",
     "SELECT kind, sum(n) FROM sales s JOIN items i ON s.item IS NOT DISTINCT FROM i.item GROUP BY 1",
     "SELECT kind FROM items i WHERE item = 7 AND EXISTS (SELECT 1 FROM sales s WHERE s.item = i.item AND n > price)",
+    // Joins that lie ahead sift the rows for a stage that is stored.
+    "SELECT kind, total FROM (SELECT item, sum(n) total, count(DISTINCT n) d FROM sales GROUP BY 1) \
+     JOIN items USING (item) WHERE price > 5 AND d > 0",
+    "SELECT town, count(*) FROM sales a JOIN sales b USING (n, shop) JOIN shops USING (shop) \
+     JOIN towns USING (town) WHERE land = 'east' GROUP BY 1",
+    "SELECT kind, max(r) FROM (SELECT item, rank() OVER (PARTITION BY item ORDER BY n) r FROM sales) \
+     JOIN items USING (item) WHERE price > 5 GROUP BY 1",
+    "WITH t AS (SELECT shop, item, sum(n) total FROM sales JOIN items USING (item) GROUP BY ALL) \
+     SELECT item, a.total - b.total FROM t a JOIN t b USING (item) WHERE a.shop = 'shop1' AND b.shop = 'shop2'",
     "SELECT count(*), count(kind) FROM (SELECT item FROM sales) FULL JOIN items USING (item)",
 ];
 
@@ -167,4 +176,34 @@ fn row_groups_that_a_condition_or_a_small_table_rules_out_are_counted_but_not_re
         assert_eq!(sandbox.output(&output), answer, "{from}");
         assert!(is_read || sandbox.counters(&output)["MAP_INPUT_RECORDS"] >= 300, "{from}");
     }
+}
+
+#[test]
+fn a_key_that_cannot_be_computed_fails_the_job_though_a_later_join_drops_its_row() {
+    let sql = "SELECT count(*) FROM sales a LEFT JOIN sales b ON 100 // (a.n - 59) = b.n JOIN items i ON a.item = i.item";
+    for settings in ["", "lookups = 'never'"] {
+        market(settings, &[sql]).once().exits(1).says("division by zero");
+    }
+}
+
+#[test]
+fn a_table_is_read_again_when_one_changes_that_sifted_the_rows_it_was_looked_up_in() {
+    let sql =
+        ["SELECT land, count(*) FROM sales LEFT JOIN (SELECT DISTINCT shop, town FROM shops) USING (shop) \
+                JOIN towns USING (town) WHERE land LIKE '%r%' GROUP BY 1"];
+    let [quick, plain] = ["lookups = 'always'", "lookups = 'never'"].map(|settings| {
+        let sandbox = market(settings, &sql);
+        sandbox.once().succeeds();
+        sandbox.append("towns/a", "town2,far\n").once().succeeds();
+        sandbox.output("out/j0")
+    });
+    assert!(quick == plain && quick.starts_with("far"), "{quick}");
+}
+
+#[test]
+fn explain_tells_how_each_join_is_done() {
+    let sandbox = market("", &[STAR, QUERIES[9]]);
+    let [star, twice] = ["j0", "j1"].map(|job| sandbox.mrstream(&["explain", job]).succeeds().stdout);
+    assert!(star.contains("lookup: sales is joined in memory with rows of items\n"), "{star}");
+    assert!(twice.contains("merge: both sides are sorted and stored\n"), "{twice}");
 }

@@ -1,5 +1,6 @@
 //! Tells the story of a sample, stage by stage.
 
+mod joins;
 mod sample;
 mod stages;
 
@@ -12,7 +13,7 @@ use self::stages::Trace;
 use super::stdout;
 use crate::Result;
 use crate::format::Encoder;
-use crate::plan::{Input, Job, Origin, Parts};
+use crate::plan::{Input, Job, LookupPolicy, Origin, Parts};
 use crate::shuffle::Combiner;
 use crate::spelling::{as_line, count};
 use crate::value::{Record, record};
@@ -20,7 +21,7 @@ use crate::value::{Record, record};
 const MAX_WIDTH: usize = 160;
 
 /// `jobs` are all of its config.
-pub(super) fn print(job: &Job, jobs: &[Job], rows: usize) -> Result<()> {
+pub(super) fn print(job: &Job, jobs: &[Job], lookups: LookupPolicy, rows: usize) -> Result<()> {
     let mut story = Story { job: job.alone(), rows, text: String::new() };
     story.shared(job, jobs);
     let job = job.alone();
@@ -30,7 +31,10 @@ pub(super) fn print(job: &Job, jobs: &[Job], rows: usize) -> Result<()> {
         sample.sources.iter().for_each(|source| story.rejects(source));
         let mut traces = Vec::new();
         let outcome = stages::run(job, &sample, &mut traces);
-        traces.iter().enumerate().for_each(|(number, trace)| story.shuffle(number, trace));
+        let mut strategies = joins::strategies(job, lookups)?;
+        for (number, trace) in traces.iter().enumerate() {
+            story.shuffle(number, &strategies.remove(&number).unwrap_or_default(), trace);
+        }
         return stdout::print(story.text).and(outcome);
     }
     story.map(&sample);
@@ -135,7 +139,7 @@ impl Story<'_> {
     }
 
     /// One of a query's stages, which people count from 1.
-    fn shuffle(&mut self, number: usize, trace: &Trace) {
+    fn shuffle(&mut self, number: usize, strategies: &[String], trace: &Trace) {
         let (job, stage) = (self.job, &self.job.program.stages()[number]);
         let again = stage
             .recursion
@@ -144,6 +148,7 @@ impl Story<'_> {
             &format!("STAGE {}", number + 1),
             &(as_line(&stage.title).to_string() + &again.unwrap_or_default()),
         );
+        strategies.iter().for_each(|line| self.text += &format!("  {}\n", as_line(line)));
         let name =
             |input: &Input| rows_source(input).map_or(input.files.display(b""), |it| format!("job {it}"));
         let inputs = stage.inputs.iter().map(|input| name(&job.inputs[*input]));

@@ -1,4 +1,4 @@
-//! Takes a block of a table's rows along one route, a column at a time.
+//! Stores a block that has come along a route.
 
 use super::layout::{KeySegment, StageLayout, StoredSide};
 use super::weights;
@@ -6,30 +6,8 @@ use crate::Result;
 use crate::exec::aggregate::Partials;
 use crate::exec::block_keys::BlockKeys;
 use crate::plan::MapOutput;
-use crate::plan::relational::{Step, Steps};
+use crate::plan::relational::Steps;
 use crate::value::Block;
-
-/// What is left of a block after the steps, with just the columns that they give. `None` if its rows have to go
-/// one by one.
-pub(super) fn run<'a>(steps: &'a Steps, block: Block<'a>) -> Option<Block<'a>> {
-    run_keeping(steps, block, 0)
-}
-
-/// The same, after so many of its first columns.
-pub(super) fn run_keeping<'a>(steps: &'a Steps, mut block: Block<'a>, kept: usize) -> Option<Block<'a>> {
-    block.columns.resize(steps.reads.len(), None);
-    for step in &steps.steps {
-        match step {
-            Step::Filter(condition) => condition.expr.filter(&mut block)?,
-            Step::Compute(scalar) => block.columns.push(Some(scalar.expr.eval_all(&block)?)),
-            Step::Require(scalar) => _ = scalar.expr.eval_all(&block)?,
-            Step::Unnest(..) | Step::Repeat(_) => return None,
-        }
-    }
-    let slots = (0..kept).chain(steps.gives.iter().map(|&(slot, _)| slot));
-    block.columns = slots.map(|slot| block.column(slot).map(Some)).collect::<Option<_>>()?;
-    Some(block)
-}
 
 /// A route, and the side that it leads to.
 #[derive(Clone, Copy)]
@@ -41,7 +19,7 @@ pub(super) struct RouteTarget<'a> {
 }
 
 impl RouteTarget<'_> {
-    /// Sends the records of what [`run`] has left, or adds them to the side's partial results, which may take so much
+    /// Sends the records of a block with the columns that its steps give, or adds them to the side's partial results, which may take so much
     /// `memory`.
     pub fn send(
         self,

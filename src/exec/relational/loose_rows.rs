@@ -3,8 +3,8 @@
 use bumpalo::Bump;
 
 use super::subject::Subject;
-use crate::plan::relational::Steps;
-use crate::value::{Block, Value, Vector};
+use crate::plan::relational::{Encoding, Steps};
+use crate::value::Block;
 
 const MOST_BYTES: usize = 64 << 10;
 
@@ -32,17 +32,12 @@ impl LooseRows {
     pub fn take<'a>(&mut self, steps: &Steps, arena: &'a Bump) -> Block<'a> {
         let (mut rest, rows) = (&*arena.alloc_slice_copy(&self.encoded), std::mem::take(&mut self.rows));
         self.encoded.clear();
-        let mut columns =
-            Vec::from_iter(steps.gives.iter().map(|_| arena.alloc_slice_fill_copy(rows, Value::Null)));
-        for row in 0..rows {
-            for (column, (_, encoding)) in columns.iter_mut().zip(&steps.gives) {
-                column[row] = encoding.decode(encoding.split(&mut rest), arena);
-            }
-        }
-        Block {
-            rows,
-            columns: columns.into_iter().map(|values| Some(Vector::of(values, arena))).collect(),
-            arena,
-        }
+        let width = steps.gives.len();
+        let cells =
+            arena.alloc_slice_fill_with(rows * width, |cell| steps.gives[cell % width].1.split(&mut rest));
+        let column = |(place, (_, encoding)): (usize, &(usize, Encoding))| {
+            Some(encoding.decode_all((0..rows).map(|row| cells[row * width + place]), arena))
+        };
+        Block { rows, columns: steps.gives.iter().enumerate().map(column).collect(), arena }
     }
 }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use bumpalo::Bump;
 
-use super::blocks::{self, RouteTarget};
-use super::lookup::Lookups;
+use super::blocks::RouteTarget;
+use super::lookup::{Lookups, Sieve};
 use super::loose_rows::LooseRows;
 use super::routes::Routes;
+use super::scan::Scan;
 use super::shortcut::{Copied, Pieces};
 use super::steps;
 use super::subject::{Columns, RowProvenance};
@@ -18,7 +19,7 @@ use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row};
 use crate::plan::relational::fault;
 use crate::plan::relational::{Encoding, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
-use crate::value::{Block, Column, Value, Vector};
+use crate::value::{Block, Column, LateColumns, Value, Vector};
 
 /// A table's routes, and the quickest ways along them.
 pub(super) struct TableRoutes {
@@ -78,13 +79,19 @@ struct BlockOutlet {
     lookups: Option<Arc<Lookups>>,
     /// For each side that blocks have come to, by its stage and its place.
     partials: BTreeMap<(usize, u8), Option<Partials>>,
+    /// How many of those share the memory.
+    ends: usize,
     arena: Bump,
 }
 
 impl BlockOutlet {
+    fn sieves(&self, route: RouteTarget) -> &[Sieve] {
+        self.lookups.as_ref().map_or(&[], |lookups| lookups.sieves(route))
+    }
+
     fn send(&mut self, route: RouteTarget, block: Block, out: &mut MapOutput) -> Result<()> {
         let mut store = |route: RouteTarget, block: Block| {
-            let memory = out.memory / self.partials.len().max(1);
+            let memory = out.memory / self.ends.max(1);
             route.send(block, self.partials.entry((route.stage, route.side.place)).or_default(), memory, out)
         };
         self.arena.reset();
@@ -123,7 +130,8 @@ impl TableMapper {
             gathered.resize_with(routes.iter().len(), LooseRows::default);
             table = Arc::new(TableRoutes { routes, reading, shortcut: Shortcut::None, ..*table });
         }
-        let outlet = BlockOutlet { lookups, partials: BTreeMap::new(), arena: Bump::new() };
+        let ends = lookups.as_ref().map_or(table.routes.iter().len(), |lookups| lookups.ends());
+        let outlet = BlockOutlet { lookups, partials: BTreeMap::new(), ends, arena: Bump::new() };
         Self { table, from, uses_file_name, outlet, gathered, counts, arena: Bump::new(), has_refused: false }
     }
 
@@ -141,7 +149,7 @@ impl TableMapper {
         let (extremes, mut counted) = ([vec![None; TABLE_FIELDS], fields].concat(), 0);
         for route in self.table.routes.iter().filter(|route| route.steps.may_pass(&extremes)) {
             let lookups = self.outlet.lookups.as_ref().filter(|_| route.steps.keeps_all());
-            if !lookups.is_some_and(|lookups| lookups.rule_out(route, route.steps.extremes(&extremes))) {
+            if !lookups.is_some_and(|lookups| lookups.rule_out(route, &route.steps.extremes(&extremes))) {
                 return false;
             }
             counted += chunk.lines();
@@ -152,18 +160,25 @@ impl TableMapper {
     }
 
     /// Tells whether it could. If not, it has left no trace.
-    pub fn take_block(&mut self, Block { rows, columns, arena }: Block, out: &mut MapOutput) -> Result<bool> {
+    pub fn take_block(
+        &mut self,
+        Block { rows, columns, arena }: Block,
+        late: &dyn LateColumns,
+        out: &mut MapOutput,
+    ) -> Result<bool> {
         let (routes, mut slots) = (&self.table.routes, vec![None; TABLE_FIELDS]);
         slots[TABLE_FILE] =
             self.uses_file_name.then(|| Vector::repeat(Value::Text(&self.from.name), rows, arena));
         slots.extend(columns);
         let block = Block { rows, columns: slots, arena };
-        let run = routes.iter().map(|route| blocks::run(route.steps, block.clone()));
+        let run = routes
+            .iter()
+            .map(|route| Scan::of(block.clone()).with(late).run(route.steps, self.outlet.sieves(route)));
         let Some(blocks) = run.collect::<Option<Vec<_>>>() else { return Ok(false) };
         // A row counts even if its NULL key makes it of no use, since that depends on the order of the joins.
         let counted = if routes.strict().is_some() { &blocks[..1] } else { &blocks[..] };
-        out.output_records += counted.iter().map(|block| block.rows as u64).sum::<u64>();
-        routes.iter().zip(blocks).try_for_each(|(route, block)| self.outlet.send(route, block, out))?;
+        out.output_records += counted.iter().map(|&(_, passed)| passed as u64).sum::<u64>();
+        routes.iter().zip(blocks).try_for_each(|(route, (block, _))| self.outlet.send(route, block, out))?;
         out.input_records += rows as u64;
         Ok(true)
     }
@@ -171,7 +186,8 @@ impl TableMapper {
     fn send_gathered(&mut self, out: &mut MapOutput) -> Result<()> {
         self.table.routes.iter().zip(&mut self.gathered).try_for_each(|(route, gathered)| {
             self.arena.reset();
-            self.outlet.send(route, gathered.take(route.steps, &self.arena), out)
+            let block = Scan::of(gathered.take(route.steps, &self.arena)).sifted(self.outlet.sieves(route));
+            self.outlet.send(route, block, out)
         })
     }
 
@@ -220,7 +236,7 @@ impl TableMapper {
         shortcut: impl Fn(&mut Self, &Row, &mut MapOutput) -> Result<bool>,
     ) -> Result<()> {
         let take_block: BlockVisitor<(&mut Self, &mut MapOutput)> =
-            &mut |block, (this, out)| this.take_block(block, out);
+            &mut |block, late, (this, out)| this.take_block(block, late, out);
         let blocks = self.takes_blocks(out).then_some(take_block);
         table.reading.for_each(
             chunk,

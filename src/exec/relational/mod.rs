@@ -39,6 +39,7 @@ mod records;
 mod recursion;
 mod reduce;
 mod routes;
+mod scan;
 mod shared_parse;
 mod shortcut;
 mod sink;
@@ -49,6 +50,6 @@ mod window;
 
 pub(super) use changes::take_weight;
 pub(crate) use describe::spell;
-pub(crate) use lookup::{Limits, Lookups, Sources};
+pub(crate) use lookup::{Intake, Limits, Lookups, Sources, Strategy};
 pub(crate) use program::{Description, RelationalProgram};
 pub(crate) use shared_parse::map_together;

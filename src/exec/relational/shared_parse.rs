@@ -42,12 +42,12 @@ fn parse(members: &mut Vec<Member>, chunk: &Chunk, takes_blocks: bool) -> Result
     let readings = Vec::from_iter(members.iter().map(|member| member.mapper.reading()));
     let reading = readings[0].using(|field| readings.iter().any(|reading| reading.uses(field)));
     let mut arena = Bump::new();
-    let take_block: BlockVisitor<Vec<Member>> = &mut |block, members| {
+    let take_block: BlockVisitor<Vec<Member>> = &mut |block, late, members| {
         let mut is_taken = true;
         for member in &mut *members {
             arena.reset();
             let own = used_part(&block, member.mapper.reading(), &arena);
-            match member.mapper.take_block(own, member.out)? {
+            match member.mapper.take_block(own, late, member.out)? {
                 true => member.ahead = block.rows,
                 false => (member.mapper.has_refused, is_taken) = (true, false),
             }

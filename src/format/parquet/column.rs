@@ -1,6 +1,7 @@
 //! Decodes one leaf column a batch of rows at a time, and gives its entries one by one.
 
 use bumpalo::Bump;
+use jiff::tz::TimeZone;
 use parquet::column::page::PageReader;
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::{self as stored, DataType};
@@ -8,11 +9,12 @@ use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::dictionary::Dictionary;
+use super::flat::{FlatColumn, Picked};
 use super::float::of_single;
 use super::meaning::{Meaning, Raw, instant, sign_extended};
 use super::pages::damage;
 use crate::cpu::tuned;
-use crate::value::{Data, SLACK, Type, Vector, float, key};
+use crate::value::{Data, SLACK, Type, Value, Vector, float, key};
 
 struct Batch<T: DataType> {
     reader: ColumnReaderImpl<T>,
@@ -29,6 +31,7 @@ enum Decoder {
     Bytes(Batch<stored::ByteArrayType>),
     Fixed(Batch<stored::FixedLenByteArrayType>),
     Numbered(Batch<stored::Int32Type>, Dictionary),
+    Flat(FlatColumn),
 }
 
 /// How much of an entry's path is there, and at which list it goes on from the entry before.
@@ -82,6 +85,23 @@ impl LeafReader {
         Ok(Self { values, levels: Levels::default(), defined, entry: 0, value: 0 })
     }
 
+    /// For a column that [suits](FlatColumn::suits) it.
+    pub fn flat(pages: impl PageReader + 'static, column: &ColumnChunkMetaData) -> Self {
+        let (values, defined) =
+            (Decoder::Flat(FlatColumn::new(pages, column)), column.column_descr().max_def_level());
+        Self { values, levels: Levels::default(), defined, entry: 0, value: 0 }
+    }
+
+    /// Whether it decodes only the values that are asked for.
+    pub fn is_late(&self) -> bool {
+        matches!(self.values, Decoder::Flat(_))
+    }
+
+    /// How many of the rows that are `left` can be loaded at once.
+    pub fn reach(&mut self, left: usize) -> Result<usize> {
+        if let Decoder::Flat(column) = &mut self.values { column.reach(left) } else { Ok(left) }
+    }
+
     /// Decodes the next rows, in place of the last.
     pub fn load(&mut self, rows: usize) -> Result<()> {
         let levels = &mut self.levels;
@@ -94,6 +114,10 @@ impl LeafReader {
             Decoder::Double(batch) => batch.load(rows, levels),
             Decoder::Bytes(batch) => batch.load(rows, levels),
             Decoder::Fixed(batch) => batch.load(rows, levels),
+            Decoder::Flat(column) => {
+                column.advance(rows);
+                Ok(rows)
+            }
         };
         self.rewind();
         if loaded? == rows { Ok(()) } else { Err(damage("a column has fewer rows than its row group")) }
@@ -104,69 +128,43 @@ impl LeafReader {
         (self.entry, self.value) = (0, 0);
     }
 
-    /// The decoded `rows` of a column without lists, if all suit a field of this type as they are, and their texts
-    /// take no more than `most_bytes`.
+    /// The loaded `rows` of a column without lists, if all suit a field of this type as they are, and their texts take
+    /// no more than `most_bytes`. Of a [late](Self::is_late) column, `only` some may be asked for.
     pub fn vector<'a>(
-        &self,
+        &'a self,
         (meaning, kind): (Meaning, Type),
         (rows, most_bytes): (usize, usize),
+        only: Option<&[u32]>,
         arena: &'a Bump,
     ) -> Option<Vector<'a>> {
+        if let Decoder::Flat(column) = &self.values {
+            let picked = Some(column.pick(only, arena)).filter(|picked| !picked.exceeds(most_bytes))?;
+            if let Some(data) = Stored::Picked(&picked).typed(meaning, kind, most_bytes) {
+                return Some(Vector { data, nulls: picked.nulls });
+            }
+            let value = |raw| match raw {
+                Raw::Bytes(text) if meaning == Meaning::Text => Some(Value::Text(text)),
+                raw => meaning.value(raw, &TimeZone::UTC),
+            };
+            let is_plain = meaning.is_plainly(kind);
+            return is_plain.then(|| Some(Vector::of(picked.values(value)?, arena)))?;
+        }
         let levels = &self.levels.definition;
         let has_nulls = levels.iter().fold(false, |has, &level| has | (level != self.defined));
         let nulls =
             has_nulls.then(|| &*arena.alloc_slice_fill_iter(levels.iter().map(|&it| it != self.defined)));
-        let out = Spread { rows, nulls, arena };
-        let data = match (meaning, &self.values, kind) {
-            (Meaning::Int, _, Type::Int) => Data::Words(kind, tuned!(self.ints(out, Some))?),
-            (Meaning::Int, _, Type::Decimal) => Data::Decimals(0, self.ints(out, Some)?),
-            (Meaning::Decimal { scale: scale @ ..=18, .. }, _, Type::Decimal) => {
-                Data::Decimals(scale, tuned!(self.ints(out, Some))?)
-            }
-            (Meaning::Date, _, Type::Date) => Data::Words(kind, tuned!(self.ints(out, key::word_of_days))?),
-            (Meaning::Timestamp { unit, is_utc: true }, _, Type::Timestamp) => {
-                Data::Words(kind, self.ints(out, |ticks| Some(instant(ticks, unit)?.micros()))?)
-            }
-            (Meaning::Float, Decoder::Double(batch), Type::Float) => {
-                Data::Words(kind, out.of(&batch.values, |&it| Some(float::rank(it)))?)
-            }
-            (Meaning::Float, Decoder::Float(batch), Type::Float) => {
-                Data::Words(kind, out.of(&batch.values, |&it| Some(float::rank(of_single(it))))?)
-            }
-            (Meaning::Text, Decoder::Bytes(batch), Type::Text) => {
-                out.texts(&batch.values, |value| value.data(), most_bytes)?
-            }
-            (Meaning::Text, Decoder::Numbered(batch, dictionary), Type::Text) => {
-                let Dictionary { text, spans, longest, is_plain } = dictionary;
-                // A small dictionary is copied more quickly than the values.
-                if *is_plain && text.len() <= 64 * rows && longest * rows <= most_bytes {
-                    let spans = out.of(&batch.values, |&number| spans.get(number as usize).copied())?;
-                    Data::Texts(arena.alloc_slice_copy(text), spans)
-                } else {
-                    out.texts(&batch.values, |&number| dictionary.get(number), most_bytes)?
-                }
-            }
-            _ => return None,
-        };
+        let data =
+            Stored::Spread(&self.values, Spread { rows, nulls, arena }).typed(meaning, kind, most_bytes)?;
         Some(Vector { data, nulls })
-    }
-
-    #[inline(always)]
-    fn ints<'a>(&self, out: Spread<'a>, convert: impl Fn(i64) -> Option<i64>) -> Option<&'a [i64]> {
-        match &self.values {
-            Decoder::Int32(batch) => out.of(&batch.values, |&int| convert(int.into())),
-            Decoder::Int64(batch) => out.of(&batch.values, |&int| convert(int)),
-            Decoder::Fixed(batch) => out.of(&batch.values, |bytes| {
-                convert(i128::from_be_bytes(sign_extended(bytes.data())?).try_into().ok()?)
-            }),
-            _ => None,
-        }
     }
 
     /// That of the next entry. A column that has no NULLs stores none.
     #[inline(always)]
     pub fn definition(&self) -> i16 {
-        self.levels.definition.get(self.entry).copied().unwrap_or(0)
+        match &self.values {
+            Decoder::Flat(column) => self.defined * i16::from(column.has(self.entry)),
+            _ => self.levels.definition.get(self.entry).copied().unwrap_or(0),
+        }
     }
 
     /// That of the next entry: 0 if it starts a row, or there is none.
@@ -177,6 +175,10 @@ impl LeafReader {
     /// The next entry. `None` if there is none, which in a sound file is never asked.
     #[inline(always)]
     pub fn next(&mut self) -> Option<Raw<'_>> {
+        if let Decoder::Flat(column) = &self.values {
+            self.entry += 1;
+            return column.raw(self.entry - 1);
+        }
         let (is_defined, at) = (self.definition() == self.defined, self.value);
         self.entry += 1;
         if !is_defined {
@@ -196,7 +198,70 @@ impl LeafReader {
             Decoder::Bytes(batch) => Raw::Bytes(batch.values.get(at)?.data()),
             Decoder::Fixed(batch) => Raw::Bytes(batch.values.get(at)?.data()),
             Decoder::Numbered(batch, dictionary) => Raw::Bytes(dictionary.get(*batch.values.get(at)?)),
+            Decoder::Flat(_) => unreachable!("it has no levels"),
         })
+    }
+}
+
+/// Some rows' values as the file has them.
+enum Stored<'s, 'a> {
+    Picked(&'s Picked<'a>),
+    Spread(&'a Decoder, Spread<'a>),
+}
+
+impl<'a> Stored<'_, 'a> {
+    fn typed(&self, meaning: Meaning, kind: Type, most_bytes: usize) -> Option<Data<'a>> {
+        Some(match (meaning, kind) {
+            (Meaning::Int, Type::Int) => Data::Words(kind, tuned!(self.ints(Some))?),
+            (Meaning::Int, Type::Decimal) => Data::Decimals(0, self.ints(Some)?),
+            (Meaning::Decimal { scale: scale @ ..=18, .. }, Type::Decimal) => {
+                Data::Decimals(scale, tuned!(self.ints(Some))?)
+            }
+            (Meaning::Date, Type::Date) => Data::Words(kind, tuned!(self.ints(key::word_of_days))?),
+            (Meaning::Timestamp { unit, is_utc: true }, Type::Timestamp) => {
+                Data::Words(kind, self.ints(|ticks| Some(instant(ticks, unit)?.micros()))?)
+            }
+            (Meaning::Float, Type::Float) => Data::Words(kind, self.ranks()?),
+            (Meaning::Text, Type::Text) => self.texts(most_bytes)?,
+            _ => return None,
+        })
+    }
+
+    #[inline(always)]
+    fn ints(&self, convert: impl Fn(i64) -> Option<i64>) -> Option<&'a [i64]> {
+        match *self {
+            Self::Picked(picked) => picked.ints(convert),
+            Self::Spread(Decoder::Int32(batch), out) => out.of(&batch.values, |&int| convert(int.into())),
+            Self::Spread(Decoder::Int64(batch), out) => out.of(&batch.values, |&int| convert(int)),
+            Self::Spread(Decoder::Fixed(batch), out) => out.of(&batch.values, |bytes| {
+                convert(i128::from_be_bytes(sign_extended(bytes.data())?).try_into().ok()?)
+            }),
+            Self::Spread(..) => None,
+        }
+    }
+
+    fn ranks(&self) -> Option<&'a [i64]> {
+        match *self {
+            Self::Picked(picked) => picked.floats(float::rank),
+            Self::Spread(Decoder::Double(batch), out) => out.of(&batch.values, |&it| Some(float::rank(it))),
+            Self::Spread(Decoder::Float(batch), out) => {
+                out.of(&batch.values, |&it| Some(float::rank(of_single(it))))
+            }
+            Self::Spread(..) => None,
+        }
+    }
+
+    fn texts(&self, most_bytes: usize) -> Option<Data<'a>> {
+        match *self {
+            Self::Picked(picked) => picked.texts(),
+            Self::Spread(Decoder::Bytes(batch), out) => {
+                out.texts(&batch.values, |value| value.data(), most_bytes)
+            }
+            Self::Spread(Decoder::Numbered(batch, dictionary), out) => {
+                out.texts(&batch.values, |&number| dictionary.get(number), most_bytes)
+            }
+            Self::Spread(..) => None,
+        }
     }
 }
 

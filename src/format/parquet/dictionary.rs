@@ -64,7 +64,7 @@ impl Dictionary {
     }
 
     /// Each string of the page follows its length.
-    fn of(mut page: &[u8], count: u32) -> Option<Self> {
+    pub fn of(mut page: &[u8], count: u32) -> Option<Self> {
         let mut this = Self { text: Vec::with_capacity(page.len() + SLACK), ..Self::default() };
         for _ in 0..count {
             let (len, start) = (page.split_off(..4)?.try_into().ok()?, this.text.len());
@@ -85,7 +85,7 @@ impl Dictionary {
     }
 }
 
-fn is_by_dictionary(encoding: Encoding) -> bool {
+pub(super) fn is_by_dictionary(encoding: Encoding) -> bool {
     matches!(encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY)
 }
 

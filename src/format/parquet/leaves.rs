@@ -9,6 +9,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::allowance::Allowance;
 use super::column::LeafReader;
 use super::dictionary::Dictionary;
+use super::flat::FlatColumn;
 use super::footer::RowGroup;
 use super::pages::{Obstacle, Pages};
 use super::repaged::Repaged;
@@ -55,6 +56,9 @@ pub(super) fn open(
     }
     let leaves = leaves.into_iter().zip(columns).map(|(copy, column)| match copy {
         Some(copy) => Ok(copy),
+        None if FlatColumn::suits(column) => {
+            Ok(LeafReader::flat(pages(column)?.reader(column, rows)?, column))
+        }
         None => LeafReader::new(pages(column)?.reader(column, rows)?, column),
     });
     Ok((leaves.collect::<Result<_>>()?, allowance))

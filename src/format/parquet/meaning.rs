@@ -110,6 +110,20 @@ impl Meaning {
         }
     }
 
+    /// Whether its values need no conversion for a field of this type, nor a time zone.
+    pub fn is_plainly(self, kind: Type) -> bool {
+        let is_plain = matches!(
+            self,
+            Self::Int
+                | Self::Float
+                | Self::Decimal { .. }
+                | Self::Date
+                | Self::Timestamp { is_utc: true, .. }
+                | Self::Text
+        );
+        is_plain && self.kind() == kind
+    }
+
     /// Whether each value of a column with these statistics is sure to be good for a field of this type.
     pub fn always_fits(self, kind: Type, statistics: Option<&Statistics>, zone: &TimeZone) -> bool {
         match (self, kind) {

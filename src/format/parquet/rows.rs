@@ -1,5 +1,7 @@
 //! Decodes the columns of a row group that matter, and gives the fields their values row by row.
 
+use std::cell::OnceCell;
+
 use bumpalo::Bump;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -23,7 +25,7 @@ use crate::format::row::{Cell, Offer, RowBuffer, RowSpan, Take};
 use crate::format::stream::Charset;
 use crate::format::text::span::Span;
 use crate::format::text::window::WINDOW;
-use crate::value::{Block, Type, Value, Variety, Vector, key};
+use crate::value::{Block, LateColumns, Type, Value, Variety, Vector, key};
 use crate::{Error, Result};
 
 /// A batch has this many rows, or fewer if they would take more than these bytes. So has a stretch's text.
@@ -38,6 +40,36 @@ struct Feed<'a> {
     leaves: Vec<LeafReader>,
     /// Follows the rest of the field's path, inside the node's JSON.
     picker: Option<Picker<'a>>,
+    /// Whether no value can be bad, so that only those need be decoded which a block is asked for.
+    is_late: bool,
+    /// Whether some values have not been fit to be taken as they are, so that all now go one by one.
+    is_converted: bool,
+}
+
+/// The loaded rows of the late feeds.
+struct LateBatch<'a> {
+    converter: &'a Converter<'a>,
+    rows: usize,
+    /// By their fields' places, each with all its values once those have been asked for.
+    feeds: Vec<Option<(&'a Feed<'a>, OnceCell<Option<Vector<'a>>>)>>,
+    arena: &'a Bump,
+}
+
+impl LateColumns for LateBatch<'_> {
+    fn has(&self, field: usize) -> bool {
+        self.feeds.get(field).is_some_and(Option::is_some)
+    }
+
+    fn decode<'a>(&'a self, field: usize, only: Option<&[u32]>, arena: &'a Bump) -> Option<Vector<'a>> {
+        let (feed, whole) = self.feeds.get(field)?.as_ref()?;
+        match (only, whole.get()) {
+            (Some(rows), Some(Some(whole))) => Some(whole.pick(rows, arena)),
+            (Some(_), _) => self.converter.plain_vector(feed, self.rows, only, arena),
+            (None, _) => {
+                *whole.get_or_init(|| self.converter.plain_vector(feed, self.rows, None, self.arena))
+            }
+        }
+    }
 }
 
 pub(in crate::format) struct GroupRows<'a> {
@@ -82,7 +114,15 @@ impl<'a> GroupRows<'a> {
             needed.extend(&columns[node.leaves.clone()]);
             let leaves = Vec::new();
             let is_nested = !rest.is_empty() || !matches!(node.shape, NodeShape::Leaf(_));
-            feeds.push(Feed { place, field, node, leaves, picker: is_nested.then(|| Picker::new([rest])) });
+            feeds.push(Feed {
+                place,
+                field,
+                node,
+                leaves,
+                picker: is_nested.then(|| Picker::new([rest])),
+                is_late: false,
+                is_converted: false,
+            });
         }
         let bytes = needed.iter().map(|column: &&ColumnChunkMetaData| {
             let entries = (column.num_values() as usize).saturating_mul(size_of::<Raw>());
@@ -92,12 +132,20 @@ impl<'a> GroupRows<'a> {
             (BATCH_BYTES / (bytes.fold(0, usize::saturating_add) / rows).max(1)).clamp(1, BATCH_ROWS);
         let (leaves, allowance) = leaves::open(group, &needed, batch_rows)?;
         let mut leaves = leaves.into_iter();
-        feeds.iter_mut().for_each(|feed| feed.leaves.extend(leaves.by_ref().take(feed.node.leaves.len())));
+        let converter = Converter { reading, text: Vec::new(), scratch: Vec::new(), rounded: None };
+        for feed in &mut feeds {
+            feed.leaves.extend(leaves.by_ref().take(feed.node.leaves.len()));
+            feed.is_converted = converter.plain_leaf(feed).is_none();
+            feed.is_late = group.always_fits(feed.node, feed.field, reading)
+                && converter
+                    .plain_leaf(feed)
+                    .is_some_and(|(meaning, leaf)| leaf.is_late() && meaning.is_plainly(feed.field.kind));
+        }
         Ok(Self {
             group,
             file,
             feeds,
-            converter: Converter { reading, text: Vec::new(), scratch: Vec::new(), rounded: None },
+            converter,
             batch_rows,
             number: group.rows.start,
             ready: 0,
@@ -130,19 +178,44 @@ impl<'a> GroupRows<'a> {
             return Ok(Offer::Taken(0));
         }
         self.load().map_err(|error| explain(self.group, error))?;
+        if self.ready == 0 { Ok(Offer::Taken(0)) } else { self.offer_loaded(arena, take) }
+    }
+
+    fn offer_loaded(&mut self, arena: &Bump, take: Take) -> Result<Offer> {
         let (reading, rows) = (self.converter.reading, self.ready);
-        let mut columns = vec![None; reading.fields().len()];
-        for feed in &mut self.feeds {
-            let vector = self.converter.vector(feed, rows, arena);
-            feed.leaves.iter_mut().for_each(LeafReader::rewind);
-            let Some(vector) = vector.filter(|_| rows > 0) else { return Ok(Offer::Taken(0)) };
-            columns[feed.place] = reading.used[feed.place].then_some(vector);
+        let (mut columns, mut late) =
+            (vec![None; reading.fields().len()], vec![None; reading.fields().len()]);
+        for feed in self.feeds.iter_mut().filter(|feed| feed.is_converted) {
+            columns[feed.place] = self.converter.converted(feed, rows, arena);
         }
-        if rows > 0 && !take(Block { rows, columns, arena })? {
+        for (at, feed) in self.feeds.iter().enumerate() {
+            if feed.is_late {
+                late[feed.place] = Some((feed, OnceCell::new()));
+                continue;
+            }
+            let admits = |vector: &Vector| {
+                feed.field.variety == Variety::Plain
+                    || (0..rows).all(|row| feed.field.variety.admits(&vector.value(row)))
+            };
+            let vector = match feed.is_converted {
+                true => columns[feed.place],
+                false => self.converter.plain_vector(feed, rows, None, arena).filter(admits),
+            };
+            if vector.is_none() {
+                let was_converted = std::mem::replace(&mut self.feeds[at].is_converted, true);
+                return if was_converted { Ok(Offer::Taken(0)) } else { self.offer_loaded(arena, take) };
+            }
+            columns[feed.place] = vector.filter(|_| reading.used[feed.place]);
+        }
+        if !take(
+            Block { rows, columns, arena },
+            &LateBatch { converter: &self.converter, rows, feeds: late, arena },
+        )? {
             return Ok(Offer::Refused);
         }
         (self.number, self.ready) = (self.number + rows as u64, 0);
-        Ok(Offer::Taken(rows))
+        // One that the end of a page has cut short says nothing of the next.
+        Ok(Offer::Taken(BATCH_ROWS))
     }
 
     fn warn_of_rounding(&mut self) {
@@ -153,9 +226,17 @@ impl<'a> GroupRows<'a> {
     }
 
     fn load(&mut self) -> Decoded<()> {
-        self.ready = self.batch_rows.min((self.group.rows.end - self.number) as usize);
-        let mut leaves = self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves);
-        guarded(|| leaves.try_for_each(|leaf| leaf.load(self.ready)))
+        let left = (self.group.rows.end - self.number) as usize;
+        if left == 0 {
+            return Ok(());
+        }
+        guarded(|| {
+            let mut leaves = self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves);
+            self.ready = leaves.try_fold(self.batch_rows.min(left), |rows, leaf| {
+                leaf.reach(left).map(|reach| rows.min(reach))
+            })?;
+            self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves).try_for_each(|leaf| leaf.load(self.ready))
+        })
     }
 
     /// Tells how many good rows it has put in `room`. It stops after a bad one.
@@ -184,25 +265,42 @@ impl<'a> GroupRows<'a> {
 
 impl Converter<'_> {
     /// The field's values in the next `rows`, unless one is bad or they are long.
-    fn vector<'b>(&mut self, feed: &mut Feed, rows: usize, arena: &'b Bump) -> Option<Vector<'b>> {
-        if let (NodeShape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &*feed.leaves)
-            && self.reading.notation_of(feed.place).nulls.is_empty()
-            && let Some(vector) =
-                leaf.vector((self.in_zone(*meaning), feed.field.kind), (rows, BATCH_BYTES), arena)
-            && (feed.field.variety == Variety::Plain
-                || (0..rows).all(|row| feed.field.variety.admits(&vector.value(row))))
-        {
-            return Some(vector);
-        }
-        let values = arena.alloc_slice_fill_copy(rows, Value::Null);
+    fn converted<'b>(&mut self, feed: &mut Feed, rows: usize, arena: &'b Bump) -> Option<Vector<'b>> {
         self.text.clear();
-        for value in &mut *values {
-            *value = match self.next(feed)?.ok().filter(|_| self.text.len() <= BATCH_BYTES)? {
-                Cell::Text(span) => Value::Text(arena.alloc_slice_copy(span.of(&self.text))),
-                cell => cell.value(&[], arena),
-            };
-        }
-        Some(Vector::of(values, arena))
+        let values = arena.alloc_slice_try_fill_with(rows, |_| {
+            Ok::<_, ()>(
+                match self
+                    .next(feed)
+                    .and_then(Result::ok)
+                    .filter(|_| self.text.len() <= BATCH_BYTES)
+                    .ok_or(())?
+                {
+                    Cell::Text(span) => Value::Text(arena.alloc_slice_copy(span.of(&self.text))),
+                    cell => cell.value(&[], arena),
+                },
+            )
+        });
+        feed.leaves.iter_mut().for_each(LeafReader::rewind);
+        Some(Vector::of(values.ok()?, arena))
+    }
+
+    /// The one column of a field that takes its values as they are.
+    fn plain_leaf<'b>(&self, feed: &'b Feed) -> Option<(Meaning, &'b LeafReader)> {
+        let (NodeShape::Leaf(meaning), None, [leaf]) = (&feed.node.shape, &feed.picker, &*feed.leaves) else {
+            return None;
+        };
+        self.reading.notation_of(feed.place).nulls.is_empty().then(|| (self.in_zone(*meaning), leaf))
+    }
+
+    fn plain_vector<'b>(
+        &self,
+        feed: &'b Feed,
+        rows: usize,
+        only: Option<&[u32]>,
+        arena: &'b Bump,
+    ) -> Option<Vector<'b>> {
+        let (meaning, leaf) = self.plain_leaf(feed)?;
+        leaf.vector((meaning, feed.field.kind), (rows, BATCH_BYTES), only, arena)
     }
 
     /// A clock's time is an instant too, if the table's zone is UTC.
@@ -277,7 +375,7 @@ impl Converter<'_> {
 
     #[inline(never)]
     fn next_nested(&mut self, feed: &mut Feed) -> Option<Result<Cell<'static>, String>> {
-        let Feed { place, field, node, leaves, picker } = feed;
+        let Feed { place, field, node, leaves, picker, .. } = feed;
         let (notation, json, picker) =
             (self.reading.notation_of(*place), &mut self.scratch, picker.as_mut()?);
         json.clear();

@@ -11,6 +11,7 @@ use super::regular::RegularRows;
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Format, Reading};
 use crate::format::row::{Cell, Offer, RowBuffer, RowSpan, Take};
+use crate::value::NoneLate;
 use crate::{Error, Result};
 
 pub(super) struct Lines<'a> {
@@ -54,7 +55,7 @@ impl<'a> Lines<'a> {
         };
         let Some((block, end)) = found else { return Ok(Offer::Taken(0)) };
         let rows = block.rows;
-        if !take(block)? {
+        if !take(block, &NoneLate)? {
             return Ok(Offer::Refused);
         }
         self.cursor.pass(rows, end);

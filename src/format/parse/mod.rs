@@ -26,7 +26,7 @@ use super::reading::{Format, Reading};
 use super::row::{BadRow, Cell, Offer, Row, RowBuffer, RowForm, RowSpan, Take};
 use super::text::window::Padded;
 use crate::Result;
-use crate::value::{Block, Value, Vector};
+use crate::value::{Block, LateColumns, Value, Vector};
 
 /// About how many cells a stretch has: few enough to stay in the nearest cache.
 const STRETCH_CELLS: usize = 256;
@@ -34,7 +34,7 @@ const STRETCH_CELLS: usize = 256;
 const FEW_ROWS: usize = 32;
 
 /// Tells whether it has dealt with a block, whose columns are the fields. If not, it has left no trace.
-pub(crate) type BlockVisitor<'a, S> = &'a mut dyn FnMut(Block, &mut S) -> Result<bool>;
+pub(crate) type BlockVisitor<'a, S> = &'a mut dyn FnMut(Block, &dyn LateColumns, &mut S) -> Result<bool>;
 
 impl Reading {
     /// Visits the data rows of a chunk in order, good and bad, until `visit` fails.
@@ -68,7 +68,7 @@ impl Reading {
             (Bump::new(), Pace { rows: Block::MOST_ROWS.min(chunk.lines() as usize), wait: 0 });
         loop {
             if let Some(take) = &mut blocks
-                && !finder.offer(self, &mut pace, &mut arena, &mut |block| take(block, state))?
+                && !finder.offer(self, &mut pace, &mut arena, &mut |block, late| take(block, late, state))?
             {
                 blocks = None;
             }
@@ -169,9 +169,11 @@ impl<'a> Finder<'a> {
     /// Offers blocks, up to the next row that is not fit for one. Tells whether it may offer more after that.
     #[inline(never)]
     fn offer(&mut self, reading: &Reading, pace: &mut Pace, arena: &mut Bump, take: Take) -> Result<bool> {
-        let mut take = |mut block: Block| {
-            let absent = block.columns.iter_mut().zip(&self.constants).zip(&reading.used);
-            for ((column, constant), _) in absent.filter(|((column, _), used)| **used && column.is_none()) {
+        let mut take = |mut block: Block, late: &dyn LateColumns| {
+            for (field, (column, constant)) in block.columns.iter_mut().zip(&self.constants).enumerate() {
+                if !reading.used[field] || column.is_some() || late.has(field) {
+                    continue;
+                }
                 let value = match *constant {
                     Cell::Key(key, kind) => {
                         Cell::Key(block.arena.alloc_slice_copy(key), kind).value(&[], block.arena)
@@ -180,7 +182,7 @@ impl<'a> Finder<'a> {
                 };
                 *column = Some(Vector::repeat(value, block.rows, block.arena));
             }
-            take(block)
+            take(block, late)
         };
         while pace.wait == 0 {
             arena.reset();

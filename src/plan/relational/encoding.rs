@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fault::{self, Message};
 use crate::value::key::{self, Order};
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, Vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Encoding {
@@ -59,6 +59,14 @@ impl Encoding {
             [] => Value::Null,
             mut value => key::take(&mut value, self.kind, self.order, arena),
         }
+    }
+
+    pub fn decode_all<'a>(
+        self,
+        columns: impl ExactSizeIterator<Item = &'a [u8]>,
+        arena: &'a Bump,
+    ) -> Vector<'a> {
+        Vector::of(arena.alloc_slice_fill_iter(columns.map(|column| self.decode(column, arena))), arena)
     }
 
     /// The length of the columns that `row` starts with.

@@ -96,6 +96,15 @@ impl Steps {
         self.reads.len() + self.made - 1
     }
 
+    /// The slot that it reads and gives unchanged at some place, if it does.
+    pub fn copied(&self, place: usize) -> Option<usize> {
+        self.gives.get(place).map(|&(slot, _)| slot).filter(|&slot| slot < self.reads.len())
+    }
+
+    pub fn requires(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Require(_)))
+    }
+
     /// Whether each row comes out once.
     pub fn keeps_all(&self) -> bool {
         self.steps.iter().all(|step| matches!(step, Step::Compute(_)))

@@ -1,4 +1,4 @@
-"""Runs random queries as jobs, and edits their files at random.
+"""Runs random queries as jobs, edits their files at random, and kills some of the runs.
 
 After each round, every job's outcome must be that of a fresh run with other settings: its rows, its
 rejects, and whether it fails. The rows of one that does not fail must be DuckDB's answer.
@@ -8,13 +8,16 @@ give that as --seed, with --queries 1 and --keep DIR. With TMPDIR in memory, no 
 """
 
 import argparse
+import contextlib
 import gzip
 import json
+import random
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
@@ -142,6 +145,12 @@ class Trial:
             }
         return {}
 
+    def kill_a_run(self, seconds: float) -> None:
+        (self.root / "out.toml").write_text(self.config(self.settings[0], "out"), encoding="utf-8")
+        command = [str(self.binary), "--config", "out.toml", "--once"]
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run(command, cwd=self.root, capture_output=True, timeout=seconds)
+
     def output(self, folder: str, name: str) -> list[str]:
         parts = sorted((self.root / folder / name).glob("part-*"))
         return [line for part in parts for line in part.read_text(encoding="utf-8").splitlines()]
@@ -169,14 +178,19 @@ class Trial:
 
     def run(self, rounds: int) -> Counter[str]:
         self.invent()
+        moments, took = random.Random(self.seed), 0.3
         for edits in range(1 + rounds):
             for _ in range(self.random.randint(1, 4) if edits else 0):
                 self.tables.edit(self.random.choice(list(TABLES)))
                 self.answers = {}
+            if moments.random() < 0.5:
+                self.kill_a_run(took * moments.random())
             kept = self.run_once(self.settings[0], "out")
             for folder in ["fresh", "fresh-state"]:
                 shutil.rmtree(self.root / folder, ignore_errors=True)
+            start = time.monotonic()
             fresh = self.run_once(self.settings[1], "fresh")
+            took = time.monotonic() - start
             for name in list(self.jobs):
                 if name in self.jobs:
                     self.check(name, kept[name], fresh[name], edits)

@@ -7,7 +7,7 @@ use bumpalo::Bump;
 use crate::exec::block_keys::BlockKeys;
 use crate::exec::numbering::{GroupNumbers, Keys};
 use crate::plan::relational::{Encoding, fault};
-use crate::value::{Block, Data, Extremes, SLACK, Type, Vector, key};
+use crate::value::{Block, Data, SLACK, Type, Vector, key};
 
 /// A key that is one word is found by its place in an array, if that has at most so many places for each key, or few.
 const SPARSEST: u64 = 128;
@@ -59,10 +59,6 @@ impl Hashed {
         self.key.len()
     }
 
-    pub fn width(&self) -> usize {
-        self.columns.len()
-    }
-
     pub fn is_unique(&self) -> bool {
         self.starts.is_empty()
     }
@@ -86,18 +82,6 @@ impl Hashed {
             Cells::Encoded(_, encoded) => nulls.len() + encoded.bytes(),
         };
         index + size_of_val(&*self.starts) + self.columns.iter().map(column).sum::<usize>()
-    }
-
-    /// False if it has no key within the `extremes` of some rows, whose first columns are the key.
-    pub fn may_match(&self, extremes: &[Extremes]) -> bool {
-        let (KeyIndex::Dense { least, numbers }, Some(Some(ends))) = (&self.index, extremes.first()) else {
-            return self.rows > 0;
-        };
-        let place = |word: i128| (word - i128::from(*least)).clamp(0, numbers.len() as i128) as usize;
-        let [Some(first), Some(last)] = ends.map(|end| key::word(end).map(i128::from)) else { return true };
-        numbers
-            .get(place(first)..place(last + 1))
-            .is_none_or(|within| within.iter().any(|&number| number != 0))
     }
 
     /// For each row of a block whose first columns are the key, its group or [`Self::NONE`].
@@ -139,7 +123,7 @@ impl Hashed {
                 Cells::Decimals(scale, units) => Data::Decimals(*scale, units),
                 Cells::Texts(text, spans) => Data::Texts(text, spans),
                 Cells::Encoded(encoding, encoded) => {
-                    return decode(*encoding, rows.iter().map(|&row| encoded.get(row as usize)), arena);
+                    return encoding.decode_all(rows.iter().map(|&row| encoded.get(row as usize)), arena);
                 }
             };
             let mut picked = Vector { data, nulls: (!nulls.is_empty()).then_some(nulls) }.pick(rows, arena);
@@ -149,14 +133,6 @@ impl Hashed {
             picked
         })
     }
-}
-
-fn decode<'a>(
-    encoding: Encoding,
-    encoded: impl ExactSizeIterator<Item = &'a [u8]>,
-    arena: &'a Bump,
-) -> Vector<'a> {
-    Vector::of(arena.alloc_slice_fill_iter(encoded.map(|column| encoding.decode(column, arena))), arena)
 }
 
 impl HashedColumn {
@@ -176,7 +152,7 @@ impl Cells {
         for start in (0..encoded.len()).step_by(DECODED_ROWS) {
             arena.reset();
             let rows = start..encoded.len().min(start + DECODED_ROWS);
-            let vector = decode(encoding, rows.clone().map(|row| encoded.get(row)), &arena);
+            let vector = encoding.decode_all(rows.clone().map(|row| encoded.get(row)), &arena);
             let widened = |units: i64, from: u32, to: u32| units.checked_mul(key::TENS[(to - from) as usize]);
             match (vector.data, encoding.kind) {
                 (Data::Words(_, more), _) => words.extend_from_slice(more),

@@ -1,18 +1,16 @@
 //! Joins a block with a hashed operand.
 
-use std::sync::Arc;
-
 use super::hashed::Hashed;
 use super::ways::Meeting;
 use crate::plan::relational::{JoinKind, Scalar};
-use crate::value::{Block, Data, Extremes, Type, Vector};
+use crate::value::{Block, Data, Type, Vector};
 
 /// A block that would make more pairs, or pairs of more bytes, is left to its stage.
 const MOST_PAIRS: usize = 16 * Block::MOST_ROWS;
 const MOST_BYTES: usize = 2 << 20;
 
 pub(super) struct Probe {
-    other: Arc<Hashed>,
+    other: Hashed,
     kind: JoinKind,
     is_left: bool,
     residual: Option<Scalar>,
@@ -26,7 +24,7 @@ struct Pairs<'a> {
 }
 
 impl Probe {
-    pub fn new(&Meeting { join, is_left, .. }: &Meeting, other: Arc<Hashed>) -> Self {
+    pub fn new(&Meeting { join, is_left, .. }: &Meeting, other: Hashed) -> Self {
         Self { other, kind: join.kind, is_left, residual: join.residual.clone() }
     }
 
@@ -66,13 +64,6 @@ impl Probe {
             }
         }
         Some(block)
-    }
-
-    /// Turns those of the columns that it takes into those of the first that it gives.
-    pub fn widen(&self, extremes: &mut Vec<Extremes>) {
-        let place = if self.is_left { extremes.len() } else { self.other.key_width() };
-        let added = if self.kind.gives_pairs() { self.other.width() } else { 0 };
-        extremes.splice(place..place, vec![None; added]);
     }
 
     /// Those with equal keys.

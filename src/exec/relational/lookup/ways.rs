@@ -15,11 +15,11 @@ pub(crate) struct Joins<'a> {
 }
 
 pub(super) struct Way<'a> {
-    pub joins: Joins<'a>,
     pub stage: usize,
+    /// Whether the side's own operator gives its rows as they are.
+    pub starts_with_rows: bool,
     pub hops: Vec<Hop<'a>>,
-    /// Whether each row's results follow from it and the other operands alone, and go on to later stages.
-    pub is_passable: bool,
+    is_last: bool,
 }
 
 pub(super) enum Hop<'a> {
@@ -31,13 +31,21 @@ pub(super) struct Meeting<'a> {
     pub join: &'a Join,
     /// Which operand the rows belong to.
     pub is_left: bool,
-    /// The place of the join's first side among the stage's.
-    first_side: usize,
+    pub other: Operand<'a>,
 }
 
-/// All that an operand of a join is made from.
+/// An operator, and where it is.
+#[derive(Clone, Copy)]
+pub(super) struct Operand<'a> {
+    pub stage: usize,
+    pub operator: &'a Operator,
+    /// The place of its first side among the stage's.
+    pub first_side: usize,
+}
+
+/// All that an operand is made from.
 pub(crate) struct Sources {
-    /// That of the join.
+    /// Its own.
     pub stage: usize,
     pub inputs: BTreeSet<usize>,
     pub earlier_stages: BTreeSet<usize>,
@@ -50,55 +58,90 @@ impl<'a> Way<'a> {
         if shuffle.keyed.is_some() || shuffle.operator.requires() || joins.is_in_loop(stage) {
             return None;
         }
-        let (mut hops, mut operator, mut first_side) = (Vec::new(), &shuffle.operator, 0);
+        let (mut hops, mut own) = (Vec::new(), joins.root(stage));
         loop {
-            operator = match operator {
-                Operator::Then(input, steps) => {
+            own = match own.operator {
+                Operator::Then(operator, steps) => {
                     hops.insert(0, Hop::Then(steps));
-                    input
+                    Operand { operator, ..own }
                 }
                 Operator::Join(join) => {
-                    let first_left = first_side + join.right.sides().len();
-                    let is_left = usize::from(side) >= first_left;
-                    hops.insert(0, Hop::Join(Meeting { join, is_left, first_side }));
-                    first_side = if is_left { first_left } else { first_side };
-                    if is_left { &join.left } else { &join.right }
+                    let [left, right] = own.operands(join);
+                    let is_left = usize::from(side) >= left.first_side;
+                    hops.insert(
+                        0,
+                        Hop::Join(Meeting { join, is_left, other: if is_left { right } else { left } }),
+                    );
+                    if is_left { left } else { right }
                 }
                 _ => break,
             };
         }
-        let mut way = Self { joins, stage, hops, is_passable: false };
-        way.meetings().next()?;
-        way.is_passable = matches!(operator, Operator::Rows(_))
-            && stage + 1 < joins.shuffles.len()
-            && way.meetings().all(Meeting::is_row_by_row);
-        Some(way)
+        let (starts_with_rows, is_last) =
+            (matches!(own.operator, Operator::Rows(_)), stage + 1 == joins.shuffles.len());
+        Some(Self { stage, starts_with_rows, hops, is_last })
+    }
+
+    /// Whether each row's results follow from it and the other operands alone, and go on to later stages.
+    pub fn is_passable(&self) -> bool {
+        let has_join = self.meetings().next().is_some();
+        self.starts_with_rows && !self.is_last && has_join && self.meetings().all(Meeting::is_row_by_row)
     }
 
     pub fn meetings(&self) -> impl Iterator<Item = &Meeting<'a>> {
         self.hops.iter().filter_map(|hop| if let Hop::Join(meeting) = hop { Some(meeting) } else { None })
     }
+}
 
-    /// Those of the other operand, unless a recursion is among them.
-    pub fn sources(&self, meeting: &Meeting) -> Option<Sources> {
+impl<'a> Operand<'a> {
+    pub fn is(self, other: Self) -> bool {
+        std::ptr::eq(self.operator, other.operator)
+    }
+
+    pub fn sides(self) -> Range<usize> {
+        self.first_side..self.first_side + self.operator.sides().len()
+    }
+
+    /// The left and the right one of the `join` that it is.
+    pub fn operands(self, join: &'a Join) -> [Self; 2] {
+        let right = Self { operator: &join.right, ..self };
+        [Self { operator: &join.left, first_side: right.sides().end, ..self }, right]
+    }
+
+    /// Those after the key, as far as they are copies of others.
+    pub fn columns(self, key_width: usize) -> Vec<Encoding> {
+        match self.operator {
+            Operator::Rows(side) => side.columns.clone(),
+            Operator::Then(_, steps) => steps.gives.iter().map(|&(_, encoding)| encoding).collect(),
+            Operator::Join(join) => join.columns[key_width..].to_vec(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl<'a> Joins<'a> {
+    pub(super) fn root(self, stage: usize) -> Operand<'a> {
+        Operand { stage, operator: &self.shuffles[stage].operator, first_side: 0 }
+    }
+
+    /// `None` if a recursion is among them.
+    pub(super) fn sources(self, operand: Operand) -> Option<Sources> {
         let (mut inputs, mut earlier_stages) = (BTreeSet::new(), BTreeSet::new());
-        let mut unseen = Vec::from_iter(meeting.other().sources());
+        let mut unseen = Vec::from_iter(operand.operator.sources());
         while let Some(source) = unseen.pop() {
             match source {
                 Source::Table(input) => _ = inputs.insert(input),
-                Source::Stage(stage) if self.joins.is_in_loop(stage) => return None,
+                Source::Stage(stage) if self.is_in_loop(stage) => return None,
                 Source::Stage(stage) if earlier_stages.insert(stage) => {
-                    unseen.extend(self.joins.shuffles[stage].operator.sources());
+                    unseen.extend(self.shuffles[stage].operator.sources());
                 }
                 Source::Stage(_) => {}
             }
         }
-        Some(Sources { stage: self.stage, inputs, earlier_stages })
+        Some(Sources { stage: operand.stage, inputs, earlier_stages })
     }
-}
 
-impl Joins<'_> {
-    fn is_in_loop(self, stage: usize) -> bool {
+    pub(super) fn is_in_loop(self, stage: usize) -> bool {
         self.shuffles[stage..]
             .iter()
             .any(|last| matches!(&last.operator, Operator::Loop(it) if it.first_stage <= stage))
@@ -116,22 +159,13 @@ impl<'a> Meeting<'a> {
     }
 
     /// Whether no result depends on two rows of this operand.
-    fn is_row_by_row(&self) -> bool {
+    pub fn is_row_by_row(&self) -> bool {
         self.join.kind == JoinKind::Inner || self.is_left && self.join.kind != JoinKind::Full
     }
 
     /// Whether the other operand's keys alone do not settle the results.
     pub fn needs_rows(&self) -> bool {
         self.join.kind.gives_pairs() || self.join.residual.is_some()
-    }
-
-    pub fn other(&self) -> &'a Operator {
-        if self.is_left { &self.join.right } else { &self.join.left }
-    }
-
-    pub fn other_sides(&self) -> Range<usize> {
-        let first = self.first_side + if self.is_left { 0 } else { self.join.right.sides().len() };
-        first..first + self.other().sides().len()
     }
 
     pub fn other_columns(&self, key_width: usize) -> &'a [Encoding] {

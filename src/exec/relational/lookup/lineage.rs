@@ -1,0 +1,200 @@
+//! Finds the joins ahead that will drop a side's rows, and where the values that they keep can be had.
+//!
+//! Columns are followed forward through the stages for as long as dropping a row would change only rows with its
+//! values in them. At each join that they are keys of, the other key is followed back to operands that are at hand.
+//! Those have all values that the join's own operand has, and perhaps more.
+
+use super::key_set::KeySet;
+use super::ways::{Hop, Joins, Operand, Sources, Way};
+use crate::exec::relational::routes::Routes;
+use crate::plan::relational::{JoinKind, Operator, Side, Source, Step, Steps};
+
+/// A row is of no use unless some row of the `operand` has its values.
+pub(super) struct Demand<'a> {
+    pub operand: Operand<'a>,
+    pub sources: Sources,
+    pub pairs: Vec<Equated>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Equated {
+    /// Among the key and the columns of the side, and among those of the operand.
+    pub own: usize,
+    pub other: usize,
+}
+
+pub(super) struct Lineage<'a, 'h> {
+    joins: Joins<'a>,
+    is_at_hand: &'h dyn Fn(&Sources) -> bool,
+    /// For each stage, the columns of its rows that are never faults. Those past the end may be.
+    sound: Vec<Vec<bool>>,
+}
+
+impl<'a, 'h> Lineage<'a, 'h> {
+    pub fn new(joins: Joins<'a>, is_at_hand: &'h dyn Fn(&Sources) -> bool) -> Self {
+        let mut this = Self { joins, is_at_hand, sound: Vec::new() };
+        for (shuffle, layout) in joins.shuffles.iter().zip(&**joins.layouts) {
+            let all = || vec![true; shuffle.columns.len()];
+            let sound =
+                if layout.can_fail { this.sound_of(&shuffle.operator, shuffle.key.len()) } else { all() };
+            this.sound.push(sound);
+        }
+        this
+    }
+
+    pub fn demands(&self, mut stage: usize, mut side: u8) -> Vec<Demand<'a>> {
+        let layout = &self.joins.layouts[stage];
+        let own = layout.key.iter().chain(&layout.sides[usize::from(side)].plan.columns).enumerate();
+        // For each column of the rows so far, which of the side's it is.
+        let mut columns = Vec::from_iter(own.map(|(place, own)| KeySet::takes(own.kind).then_some(place)));
+        let mut demands = Vec::new();
+        // A key that cannot be computed fails the job, whatever would become of its row.
+        while let Some(way) = Way::of(self.joins, stage, side).filter(|_| self.has_sound_keys(stage)) {
+            self.follow(&way, &mut columns, &mut demands);
+            let routes = Routes::of(Source::Stage(stage), self.joins.layouts);
+            let [route] = Vec::from_iter(routes.iter())[..] else { break };
+            if route.steps.requires() || route.stage <= stage {
+                break;
+            }
+            (columns, stage, side) = (given(route.steps, &columns).collect(), route.stage, route.side.place);
+        }
+        demands
+    }
+
+    /// Takes the `columns` through a stage. Whatever its operators are, each works on one key at a time.
+    fn follow(&self, way: &Way<'a>, columns: &mut Vec<Option<usize>>, demands: &mut Vec<Demand<'a>>) {
+        let key_width = self.joins.layouts[way.stage].key.len();
+        if !way.starts_with_rows {
+            columns.truncate(key_width);
+        }
+        for hop in &way.hops {
+            match hop {
+                Hop::Then(steps) => {
+                    let after = Vec::from_iter(given(steps, columns));
+                    columns.splice(key_width.., after);
+                }
+                Hop::Join(meeting) => {
+                    let equated = |&other: &usize| Some(Equated { own: columns[other]?, other });
+                    if meeting.drops_unmatched() {
+                        self.trace(
+                            meeting.other,
+                            meeting.join.strict.iter().filter_map(equated).collect(),
+                            demands,
+                        );
+                    }
+                    if !meeting.is_row_by_row() {
+                        columns.truncate(key_width);
+                    } else if !meeting.is_left {
+                        columns.splice(key_width..key_width, vec![None; meeting.join.left_width]);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Finds operands at hand that have all values but NULL which this one has in the `other` columns.
+    fn trace(&self, operand: Operand<'a>, mut pairs: Vec<Equated>, demands: &mut Vec<Demand<'a>>) {
+        if pairs.is_empty() || self.joins.is_in_loop(operand.stage) {
+            return;
+        }
+        let key_width = self.joins.layouts[operand.stage].key.len();
+        if let Some(sources) = self.joins.sources(operand).filter(self.is_at_hand) {
+            pairs.retain(|pair| pair.other < key_width + operand.columns(key_width).len());
+            return demands.extend((!pairs.is_empty()).then_some(Demand { operand, sources, pairs }));
+        }
+        let mut back = |operand, column: &dyn Fn(usize) -> Option<usize>| {
+            let moved = |pair: &Equated| Some(Equated { other: column(pair.other)?, ..*pair });
+            self.trace(operand, pairs.iter().filter_map(moved).collect(), demands);
+        };
+        match operand.operator {
+            Operator::Then(operator, steps) => back(Operand { operator, ..operand }, &|column| {
+                column.checked_sub(key_width).map_or(Some(column), |place| steps.copied(place))
+            }),
+            Operator::Join(join) if join.kind != JoinKind::Full => {
+                let ([left, right], first_right) = (operand.operands(join), key_width + join.left_width);
+                back(left, &|column| (column < first_right).then_some(column));
+                back(right, &|column| match join.kind {
+                    JoinKind::Inner | JoinKind::Semi if column < key_width => Some(column),
+                    kind => (kind.gives_pairs() && column >= first_right).then(|| column - join.left_width),
+                });
+            }
+            Operator::Rows(side) | Operator::Aggregate(side) => {
+                if let [route] = &side.routes[..]
+                    && let Source::Stage(stage) = route.source
+                {
+                    let is_copied = |column| column < key_width || side.grouping.is_none();
+                    back(self.joins.root(stage), &|column| {
+                        route.steps.copied(column).filter(|_| is_copied(column))
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn has_sound_keys(&self, stage: usize) -> bool {
+        let layout = &self.joins.layouts[stage];
+        layout.sides.iter().all(|side| !self.sound_of_side(&side.plan, layout.key.len()).contains(&false))
+    }
+
+    /// Of its first so many columns.
+    fn sound_of_side(&self, side: &Side, width: usize) -> Vec<bool> {
+        let mut all = vec![true; width];
+        for route in &side.routes {
+            let of_table = vec![!route.steps.reads_faults; route.steps.reads.len()];
+            let read = match route.source {
+                Source::Table(_) => &of_table[..],
+                Source::Stage(stage) => self.sound.get(stage).map_or(&[][..], Vec::as_slice),
+            };
+            all.iter_mut().zip(sound_after(&route.steps, read)).for_each(|(all, is_sound)| *all &= is_sound);
+        }
+        all
+    }
+
+    /// Has at least the key.
+    fn sound_of(&self, operator: &Operator, key_width: usize) -> Vec<bool> {
+        let mut sound = vec![true; key_width];
+        for side in operator.sides() {
+            sound
+                .iter_mut()
+                .zip(self.sound_of_side(side, key_width))
+                .for_each(|(all, is_sound)| *all &= is_sound);
+        }
+        match operator {
+            Operator::Rows(side) => return self.sound_of_side(side, key_width + side.columns.len()),
+            Operator::Then(operator, steps) => {
+                sound.extend(sound_after(steps, &self.sound_of(operator, key_width)))
+            }
+            Operator::Join(join) => {
+                sound.extend(&self.sound_of(&join.left, key_width)[key_width..]);
+                sound.resize(key_width + join.left_width, false);
+                if join.kind.gives_pairs() {
+                    sound.extend(&self.sound_of(&join.right, key_width)[key_width..]);
+                }
+            }
+            _ => {}
+        }
+        sound
+    }
+}
+
+/// Which of the side's columns each is that the steps give.
+fn given<'s>(steps: &'s Steps, columns: &'s [Option<usize>]) -> impl Iterator<Item = Option<usize>> + 's {
+    (0..steps.gives.len()).map(|place| *columns.get(steps.copied(place)?)?)
+}
+
+/// Which of the columns that the steps give are never faults, given that of those which they `read`.
+fn sound_after(steps: &Steps, read: &[bool]) -> Vec<bool> {
+    let mut slots = Vec::from_iter((0..steps.reads.len()).map(|slot| read.get(slot) == Some(&true)));
+    for step in &steps.steps {
+        let is_sound = |slot: usize| slots.get(slot) == Some(&true);
+        match step {
+            Step::Compute(scalar) => {
+                slots.push(!scalar.can_fail && scalar.operands.iter().all(|&(_, slot)| is_sound(slot)))
+            }
+            Step::Filter(_) | Step::Require(_) | Step::Repeat(_) => {}
+            _ => break,
+        }
+    }
+    steps.gives.iter().map(|&(slot, _)| slots.get(slot) == Some(&true)).collect()
+}

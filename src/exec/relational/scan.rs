@@ -1,0 +1,129 @@
+//! Takes a block along some steps and through some sieves, a column at a time.
+//!
+//! A column that the reader has left late is decoded when it is first needed, for the rows that are left by then.
+
+use super::lookup::Sieve;
+use crate::plan::relational::{Scalar, Step, Steps, TABLE_FIELDS};
+use crate::value::{Block, Data, LateColumns, NoneLate, Type, Vector};
+
+pub(super) struct Scan<'a> {
+    block: Block<'a>,
+    /// Has the fields of a table, which follow its other slots.
+    late: &'a dyn LateColumns,
+    is_late: bool,
+    /// Where the rows that are left were at first, once some are dropped.
+    origins: Option<&'a [u32]>,
+    /// So many of the first columns are given before those that the steps give.
+    kept: usize,
+}
+
+impl<'a> Scan<'a> {
+    pub fn of(block: Block<'a>) -> Self {
+        Self { block, late: &NoneLate, is_late: false, origins: None, kept: 0 }
+    }
+
+    pub fn with(self, late: &'a dyn LateColumns) -> Self {
+        Self { is_late: (0..self.block.columns.len()).any(|field| late.has(field)), late, ..self }
+    }
+
+    pub fn keeping(self, kept: usize) -> Self {
+        Self { kept, ..self }
+    }
+
+    /// What is left of the block, with just the columns that the steps give, and how many rows have passed the steps.
+    /// `None` if its rows have to go one by one.
+    pub fn run(mut self, steps: &'a Steps, sieves: &[Sieve]) -> Option<(Block<'a>, usize)> {
+        self.block.columns.resize(steps.reads.len(), None);
+        // What is only computed need not be for rows that a sieve drops.
+        let tested = steps.steps.iter().rposition(|step| !matches!(step, Step::Compute(_)));
+        let (tests, computations) = steps.steps.split_at(tested.map_or(0, |last| last + 1));
+        tests.iter().try_for_each(|step| self.step(step))?;
+        let (passed, slot_at) = (self.block.rows, |place: usize| steps.gives[place].0);
+        let is_ready =
+            |sieve: &&Sieve| sieve.places.iter().all(|&place| slot_at(place) < self.block.columns.len());
+        let (early, rest): (Vec<_>, Vec<_>) = Sieve::ordered(sieves).into_iter().partition(is_ready);
+        early.into_iter().try_for_each(|sieve| self.sift(sieve, slot_at))?;
+        if self.block.rows == 0 {
+            return Some((self.block, passed));
+        }
+        computations.iter().try_for_each(|step| self.step(step))?;
+        rest.into_iter().try_for_each(|sieve| self.sift(sieve, slot_at))?;
+        let slots = (0..self.kept).chain(steps.gives.iter().map(|&(slot, _)| slot));
+        self.block.columns = slots.map(|slot| self.column(slot).map(Some)).collect::<Option<_>>()?;
+        Some((self.block, passed))
+    }
+
+    /// For a block that has been along its steps.
+    pub fn sifted(mut self, sieves: &[Sieve]) -> Block<'a> {
+        Sieve::ordered(sieves).into_iter().for_each(|sieve| _ = self.sift(sieve, |place| place));
+        self.block
+    }
+
+    fn step(&mut self, step: &'a Step) -> Option<()> {
+        match step {
+            Step::Filter(condition) => self.filter(condition)?,
+            Step::Compute(scalar) => {
+                let values = scalar.expr.eval_all(self.decode_for(scalar))?;
+                self.block.columns.push(Some(values));
+            }
+            Step::Require(scalar) => _ = scalar.expr.eval_all(self.decode_for(scalar))?,
+            Step::Unnest(..) | Step::Repeat(_) => return None,
+        }
+        Some(())
+    }
+
+    fn filter(&mut self, condition: &'a Scalar) -> Option<()> {
+        self.decode_for(condition);
+        if !self.is_late {
+            return condition.expr.filter(&mut self.block);
+        }
+        // A further column tells which rows are left.
+        let (rows, arena) = (self.block.rows, self.block.arena);
+        let origins = match self.origins {
+            Some(origins) => arena.alloc_slice_fill_iter(origins.iter().map(|&row| row.into())),
+            None => arena.alloc_slice_fill_with(rows, |row| row as i64),
+        };
+        self.block.columns.push(Some(Vector { data: Data::Words(Type::Int, origins), nulls: None }));
+        condition.expr.filter(&mut self.block)?;
+        let Data::Words(_, origins) = self.block.columns.pop()??.data else { return None };
+        if origins.len() < rows {
+            self.origins = Some(arena.alloc_slice_fill_iter(origins.iter().map(|&row| row as u32)));
+        }
+        Some(())
+    }
+
+    fn sift(&mut self, sieve: &Sieve, slot_at: impl Fn(usize) -> usize) -> Option<()> {
+        if self.block.rows == 0 {
+            return Some(());
+        }
+        let columns =
+            sieve.places.iter().map(|&place| self.column(slot_at(place))).collect::<Option<Vec<_>>>()?;
+        let kept = sieve.sift(&columns, &self.block);
+        if self.is_late && kept.len() < self.block.rows {
+            self.origins = Some(match self.origins {
+                Some(origins) => {
+                    self.block.arena.alloc_slice_fill_iter(kept.iter().map(|&row| origins[row as usize]))
+                }
+                None => kept,
+            });
+        }
+        self.block.keep(kept);
+        Some(())
+    }
+
+    /// One that cannot be decoded stays absent, which gives the block up if it is needed.
+    fn decode_for(&mut self, scalar: &Scalar) -> &Block<'a> {
+        // Those of a keyed job do not list their operands.
+        let all = (0..self.block.columns.len()).filter(|_| scalar.operands.is_empty());
+        scalar.operands.iter().map(|&(_, slot)| slot).chain(all).for_each(|slot| _ = self.column(slot));
+        &self.block
+    }
+
+    fn column(&mut self, slot: usize) -> Option<Vector<'a>> {
+        let column = self.block.columns.get_mut(slot)?;
+        if column.is_none() {
+            *column = self.late.decode(slot.checked_sub(TABLE_FIELDS)?, self.origins, self.block.arena);
+        }
+        *column
+    }
+}
