@@ -14,6 +14,7 @@ mod ingest;
 mod look_up;
 mod propagate;
 mod publish;
+mod recurse;
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -4,13 +4,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::OpenState;
+use crate::Result;
 use crate::actors::messages::{Origin, Split};
-use crate::actors::runtime::Load;
 use crate::catalog::Sender;
 use crate::exec::StageRows;
-use crate::plan::{Program, Recursion};
-use crate::shuffle::{Delta, View};
-use crate::{Error, Result};
+use crate::plan::Program;
 
 impl OpenState {
     /// Each stage sends the rows by which it differs from the last generation's, or all if there is none.
@@ -30,7 +28,7 @@ impl OpenState {
             let recursion = (stage..stages.len()).find_map(starts_here);
             match recursion {
                 Some((last, recursion)) if is_afresh || self.is_touched(&program, stage..=last)? => {
-                    self.recurse(&program, last, recursion)?;
+                    self.recurse(last, recursion, is_afresh)?;
                 }
                 Some(_) => {}
                 None if is_afresh => {
@@ -48,7 +46,7 @@ impl OpenState {
         self.committed.views().iter().any(|view| view.run.longest_frame() > self.context.budget.memory / 16)
     }
 
-    fn changes_of(&self, program: &Arc<dyn Program>, stage: usize) -> Result<Option<StageRows>> {
+    pub(super) fn changes_of(&self, program: &Arc<dyn Program>, stage: usize) -> Result<Option<StageRows>> {
         self.committed.delta()?.map_or(Ok(None), |(_, delta)| StageRows::difference(program, stage, &delta))
     }
 
@@ -57,41 +55,8 @@ impl OpenState {
             .try_fold(false, |is_touched, stage| Ok(is_touched || self.changes_of(program, stage)?.is_some()))
     }
 
-    /// Computes a loop afresh. Within it, each stage sends how it differs from the iteration before.
-    fn recurse(&mut self, program: &Arc<dyn Program>, last: usize, recursion: Recursion) -> Result<()> {
-        let Recursion { first, max_iterations } = recursion;
-        self.committed
-            .forget(|sender| matches!(sender, Sender::Stage(stage) if (first..=last).contains(stage)));
-        let mut seen: Vec<Option<Vec<View>>> = vec![None; last - first];
-        for iteration in 0.. {
-            if self.send(StageRows::whole(program, last, &self.committed.views()).in_iteration(iteration))?
-                == 0
-            {
-                break;
-            }
-            if iteration > max_iterations {
-                return Err(Error::failed(format!(
-                    "the recursion goes on after {max_iterations} iterations; give it a condition that ends it, use \
-                     UNION if it runs in a circle, or raise max_iterations"
-                )));
-            }
-            for (stage, seen) in (first..).zip(&mut seen) {
-                let views = self.committed.views();
-                let rows = match seen.replace(views.clone()) {
-                    Some(old) => StageRows::difference(program, stage, &Delta::between(old, views))?,
-                    None => Some(StageRows::whole(program, stage, &views)),
-                };
-                rows.map(|rows| self.send(rows)).transpose()?;
-            }
-            if let Some(due) = self.committed.due_compaction(self.context.budget.size(Load::Heavy) / 2) {
-                self.compact(vec![due])?;
-            }
-        }
-        Ok(())
-    }
-
     /// Returns how many rows they were.
-    fn send(&mut self, rows: StageRows) -> Result<u64> {
+    pub(super) fn send(&mut self, rows: StageRows) -> Result<u64> {
         let (stage, rows, metrics) = (rows.stage, Arc::new(rows), self.context.metrics.clone());
         let update = metrics.update_stage(stage);
         let sender = Sender::Stage(stage);

@@ -64,9 +64,30 @@ GROUPS = {
     "quantiles": "SELECT k, quantile_disc(v, 0.5) AS m, quantile_disc(v, 0.99) AS p FROM series GROUP BY k",
 }
 
+EDGE = ("parent int", "child int")
+# Each node hangs on some earlier one.
+TREE = Table("edges", EDGE, "SELECT hash(range) % range, range FROM range(1, {rows})")
+# Three edges for each node, at random, so that most nodes lie on cycles.
+GRAPH = Table("edges", EDGE, "SELECT range // 3, hash(range + 1) % ({rows} // 3) FROM range({rows})")
+REACHED = (
+    "WITH RECURSIVE r (node) AS (SELECT 0::BIGINT UNION SELECT child FROM r JOIN edges ON parent = node) "
+    "SELECT node FROM r"
+)
+DEPTHS = (
+    "WITH RECURSIVE r (node, depth) AS (SELECT 0::BIGINT, 0 UNION ALL "
+    "SELECT child, depth + 1 FROM r JOIN edges ON parent = node) SELECT node, depth FROM r"
+)
+LEAF = "SELECT {rows} // 2, {rows}"
+RECURSIONS = {
+    "recursion over a tree": Construct(REACHED, (TREE,), LEAF),
+    "recursion with UNION ALL": Construct(DEPTHS, (TREE,), LEAF),
+    "recursion over cycles": Construct(REACHED, (GRAPH,), "VALUES (0, {rows}), ({rows}, {rows} // 5)"),
+}
+
 CONSTRUCTS: dict[str, Construct] = {
     **{name: on_series(f"SELECT t, {call} AS w FROM series") for name, call in WINDOWS.items()},
     **{name: on_series(query) for name, query in GROUPS.items()},
+    **RECURSIONS,
 }
 
 

@@ -94,6 +94,11 @@ impl Committed {
         runs.iter().for_each(|run| self.runs.add(run, &self.versions));
     }
 
+    /// Notes that what a sender sends next takes nothing back, so that no merge is due for its sake.
+    pub fn expect_additions(&mut self, sender: &Sender) {
+        self.senders.all.get_mut(sender).into_iter().for_each(|received| received.has_sent = false);
+    }
+
     /// Drops all that the `unwanted` senders have sent.
     pub fn forget(&mut self, unwanted: impl Fn(&Sender) -> bool) {
         let mut touched = IdSet::default();

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::plan::{Job, Numbering, Program, ReduceOutput};
+use crate::plan::{Iteration, Job, Numbering, Program, ReduceOutput};
 use crate::shuffle::{self, Cut, Delta, KeyRange, Merge, View, ViewName};
 
 /// A changed record costs a seek in every run, which takes about as long as merging this many records.
@@ -16,7 +16,7 @@ const SEEK_COST: u64 = 16;
 pub(crate) struct StageRows {
     pub program: Arc<dyn Program>,
     pub stage: usize,
-    iteration: u64,
+    iteration: Iteration,
     keys: KeyRange,
     records: Records,
     /// Ranges that are not to be divided, each with the number of its part.
@@ -33,7 +33,7 @@ enum Records {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct RowsName {
     stage: usize,
-    iteration: u64,
+    iteration: Iteration,
     /// The new records and, for a difference, the old, the added and the removed.
     records: (Vec<ViewName>, Option<[Vec<ViewName>; 3]>),
     range: (usize, KeyRange),
@@ -68,7 +68,7 @@ impl StageRows {
         Self {
             program: program.clone(),
             stage,
-            iteration: 0,
+            iteration: Iteration::First,
             keys,
             records,
             parts: None,
@@ -92,7 +92,7 @@ impl StageRows {
         program.shape().numbering == Numbering::None && program.shape().cut != Cut::Parts
     }
 
-    pub fn in_iteration(self, iteration: u64) -> Self {
+    pub fn in_iteration(self, iteration: Iteration) -> Self {
         Self { iteration, ..self }
     }
 

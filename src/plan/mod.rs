@@ -29,7 +29,7 @@ pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
 pub(crate) use reduce::{ReduceOutput, Tally};
 pub(crate) use sharing::Sharing;
 pub(crate) use sought::{check_sought, sought_value};
-pub(crate) use stage::{Recursion, Stage};
+pub(crate) use stage::{Iteration, Recursion, Stage};
 
 use crate::format::Reading;
 use crate::shuffle::KeyRange;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Iteration;
 use crate::format::{Encoder, tuples};
 use crate::value::{Counters, Value};
 use crate::{Error, Result};
@@ -42,9 +43,9 @@ pub(crate) struct ReduceOutput<'a> {
     pub encoder: &'a Encoder,
     /// 1 or -1, which multiplies the weight of every row. Only [`Encoder::Tuples`] can take rows back.
     pub sign: i64,
-    /// The stage whose records are reduced, and how often its loop has been gone through.
+    /// The stage whose records are reduced, and where its loop has got to.
     pub stage: usize,
-    pub iteration: u64,
+    pub iteration: Iteration,
     /// See [`ReduceOutput::line`].
     pub partial_line: Vec<u8>,
     /// The rows so far: from the start of the output, if the program's [`super::Numbering`] asks for that.
@@ -76,7 +77,7 @@ impl<'a> ReduceOutput<'a> {
             encoder,
             sign: 1,
             stage: 0,
-            iteration: 0,
+            iteration: Iteration::First,
             partial_line: Vec::new(),
             tally: Tally::default(),
             counters: Counters::default(),

@@ -3,6 +3,9 @@
 //! All stages keep their records in the same runs. Where there are several, every key starts with its stage's
 //! number, so a stage's state is a range of keys.
 
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
 use crate::shuffle::{Cut, KeyRange};
 use crate::value::Column;
 
@@ -23,14 +26,45 @@ pub(crate) struct Stage {
     /// Unless it is the last, whose program's [`super::Shape`] says.
     pub cut: Cut,
     pub recursion: Option<Recursion>,
+    /// Whether its rows may have faults or doubts, or reducing it may fail the job.
+    pub can_fail: bool,
 }
 
-/// Makes its stage the last of a loop. That stage is reduced whole, again and again, until it gives no rows.
+/// Makes its stage the last of a loop. That stage is reduced again and again, until it gives no rows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recursion {
     /// The first stage of the loop.
     pub first: usize,
     pub max_iterations: u64,
+    /// Whether it can follow a change. If not, it is computed afresh, and its last stage is reduced whole.
+    pub has_levels: bool,
+}
+
+/// What the last stage of a loop is to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Iteration {
+    /// Add all the rows that are missing from the result.
+    #[default]
+    First,
+    /// Add those that follow from the iteration before.
+    Later,
+    /// Take back those that no longer follow.
+    Retracting,
+}
+
+impl Recursion {
+    pub fn endless(max_iterations: u64) -> Error {
+        Error::failed(format!(
+            "the recursion goes on after {max_iterations} iterations; give it a condition that ends it, use UNION if \
+             it runs in a circle, or raise max_iterations"
+        ))
+    }
+}
+
+impl Iteration {
+    pub fn next(self) -> Self {
+        if self == Self::First { Self::Later } else { self }
+    }
 }
 
 /// That of a program which is one map and one reduce.
@@ -42,6 +76,7 @@ pub(super) static SOLE: Stage = Stage {
     stages: Vec::new(),
     cut: Cut::Parts,
     recursion: None,
+    can_fail: false,
 };
 
 impl Stage {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::View;
-use super::index::is_before;
+use super::index::{Mark, is_before};
+use super::{Run, View};
 
 /// Cuts stay in memory and in the output's marker, so a longer key is not cut at.
 pub(super) const LONGEST_CUT: usize = 4096;
@@ -18,6 +18,14 @@ pub(crate) type Groups = Arc<[Vec<u8>]>;
 pub(crate) struct KeyRange {
     pub start: Vec<u8>,
     pub end: Option<Vec<u8>>,
+}
+
+impl Run {
+    /// A range that holds all its keys.
+    pub fn keys(&self) -> KeyRange {
+        let start = self.footer.marks.first().map(|mark| mark.key.clone()).unwrap_or_default();
+        KeyRange { start, ..KeyRange::starting_with(&self.footer.last_key) }
+    }
 }
 
 impl KeyRange {
@@ -35,6 +43,12 @@ impl KeyRange {
                 && first.is_some_and(|it| self.end.as_ref().is_none_or(|end| it.key < *end))
         };
         views.iter().filter(overlaps).cloned().collect()
+    }
+
+    /// The last key that `views` have in it, if their indexes tell that there is one, and which.
+    pub fn last_in(&self, views: &[View]) -> Option<Vec<u8>> {
+        let last = self.overlapping(views).iter().map(|view| &view.run.footer.last_key).max()?.clone();
+        (last.len() < Mark::KEY_BYTES && self.end.as_ref().is_none_or(|end| last < *end)).then_some(last)
     }
 
     /// The ranges that `cuts`, which are sorted and inside this one, divide it into.

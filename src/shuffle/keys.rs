@@ -47,6 +47,11 @@ pub(crate) enum Combiner {
 pub(crate) trait Fold: Send + Sync {
     /// Folds `value` into `total`, another value of `key`. Must be associative and commutative.
     fn fold(&self, key: &[u8], total: &mut Vec<u8>, value: &[u8]);
+
+    /// Whether a key is a whole row, and so less likely to repeat than a group's.
+    fn is_row(&self, _key: &[u8]) -> bool {
+        false
+    }
 }
 
 pub(crate) trait Rewrite: Send + Sync {

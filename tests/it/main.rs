@@ -47,6 +47,7 @@ mod query;
 mod random_sql;
 mod reading;
 mod recovery;
+mod recursion;
 mod rejects;
 mod sandbox;
 mod scripts;

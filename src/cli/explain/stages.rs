@@ -3,7 +3,7 @@
 use super::sample::{InputSample, MAX_REDUCED, Reduced, merged, reduce_start, spell};
 use crate::Result;
 use crate::format::{Chunk, Encoder, tuples};
-use crate::plan::{Job, MapOutput, Stage};
+use crate::plan::{Iteration, Job, MapOutput, Stage};
 use crate::value::record;
 
 /// A recursion is followed this far.
@@ -27,17 +27,17 @@ pub(super) fn run(job: &Job, sample: &InputSample, traces: &mut Vec<Trace>) -> R
         let first = traces.len();
         let starts_loop = |stage: &Stage| stage.recursion.is_some_and(|it| it.first == first);
         let Some(last) = stages.iter().position(starts_loop) else {
-            traces.push(run.reduce(first, 0)?);
+            traces.push(run.reduce(first, Iteration::First)?);
             continue;
         };
-        let mut end = run.reduce(last, 0)?;
+        let mut end = run.reduce(last, Iteration::First)?;
         for iteration in 1..=MAX_ITERATIONS {
             for stage in first..last {
                 run.sent[stage].clear();
-                let trace = run.reduce(stage, iteration)?;
+                let trace = run.reduce(stage, Iteration::Later)?;
                 traces.extend((iteration == 1).then_some(trace));
             }
-            if run.reduce(last, iteration)?.rows.is_empty() {
+            if run.reduce(last, Iteration::Later)?.rows.is_empty() {
                 break;
             }
             end.is_whole &= iteration < MAX_ITERATIONS;
@@ -56,7 +56,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// Reduces a stage, and sends its rows on.
-    fn reduce(&mut self, stage: usize, iteration: u64) -> Result<Trace> {
+    fn reduce(&mut self, stage: usize, iteration: Iteration) -> Result<Trace> {
         let (program, mut own) = (&self.job.program, Vec::new());
         let all = [&self.from_files].into_iter().chain(&self.sent).flat_map(|records| record::iter(records));
         all.filter(|it| it.key.starts_with(&program.stages()[stage].prefix))

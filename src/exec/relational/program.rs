@@ -13,7 +13,9 @@ use super::routes::Routes;
 use super::subject::RowProvenance;
 use crate::Result;
 use crate::format::Reading;
-use crate::plan::relational::{FoundBy, Limit, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat};
+use crate::plan::relational::{
+    FoundBy, Limit, Loop, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat,
+};
 use crate::plan::{
     Map, MapTask, Numbering, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, reduce_touched,
     sought_value,
@@ -112,8 +114,9 @@ fn stage(shuffle: &Shuffle, layout: &StageLayout) -> Stage {
     let splits_peers = |width| shuffle.numbers.as_ref().is_some_and(|it| it.has_ranks() && it.peers < width);
     let (cut, recursion) = match &shuffle.operator {
         Operator::Rows(side) if !splits_peers(side.columns.len()) => (Cut::Keys, None),
-        Operator::Loop(it) => {
-            (Cut::Parts, Some(Recursion { first: it.first_stage, max_iterations: it.max_iterations }))
+        &Operator::Loop(Loop { first_stage: first, max_iterations, has_levels, .. }) => {
+            let cut = if has_levels { Cut::Groups } else { Cut::Parts };
+            (cut, Some(Recursion { first, max_iterations, has_levels }))
         }
         _ => (Cut::Groups, None),
     };
@@ -126,6 +129,7 @@ fn stage(shuffle: &Shuffle, layout: &StageLayout) -> Stage {
         stages: Vec::from_iter(stages),
         cut,
         recursion,
+        can_fail: layout.can_fail || shuffle.operator.requires(),
     }
 }
 
@@ -139,6 +143,10 @@ struct Folding(Arc<[StageLayout]>);
 impl Fold for Folding {
     fn fold(&self, key: &[u8], total: &mut Vec<u8>, value: &[u8]) {
         self.0[stage_of(&self.0, key)].fold(key, total, value);
+    }
+
+    fn is_row(&self, key: &[u8]) -> bool {
+        self.0[stage_of(&self.0, key)].side_of(key).aggregates.is_none()
     }
 }
 

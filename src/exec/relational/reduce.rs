@@ -8,12 +8,12 @@ use super::layout::{StageLayout, StoredSide};
 use super::limit::LimitOperator;
 use super::operator::{Incremental, RowsOperator, Then, ValuesOperator};
 use super::records::{KeyGroup, Need, Records};
-use super::recursion;
+use super::recursion::{self, Fixpoint};
 use super::sink::RowSink;
 use super::window::Windower;
 use crate::cpu::tuned;
-use crate::plan::ReduceOutput;
 use crate::plan::relational::{Operator as Plan, Shuffle};
+use crate::plan::{Iteration, ReduceOutput};
 use crate::shuffle::{Delta, KeyRange, Merge};
 use crate::value::{Previous, Short, key};
 use crate::{Error, Result};
@@ -28,7 +28,7 @@ impl<'a> StageReducer<'a> {
     pub fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {
         let (mut sink, room, layout) = (self.sink(out), room(out), self.layout);
         match (&self.shuffle.operator, &layout.sides[..]) {
-            (Plan::Loop(plan), _) => {
+            (Plan::Loop(plan), _) if !plan.has_levels => {
                 let iteration = out.iteration;
                 let give = |group: &[u8], row: &[u8], weight| sink.put(group, group.len(), row, weight, out);
                 recursion::iterate((plan, layout), iteration, records, room, give)?;
@@ -42,7 +42,7 @@ impl<'a> StageReducer<'a> {
             }
             _ => {}
         }
-        let mut root = self.root(room);
+        let mut root = self.root(room, out.iteration);
         self.for_groups(
             records,
             out.no_input,
@@ -100,14 +100,34 @@ impl<'a> StageReducer<'a> {
         Ok(())
     }
 
+    /// Groups that come after all the old ones, as most of a feed's do, have no past to be compared with.
     pub fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
+        let first_new = match keys.last_in(&delta.old) {
+            _ if self.layout.key.is_empty() => None,
+            Some(last) => KeyRange::starting_with(&last[..self.layout.group_len(&last)]).end,
+            None => keys.overlapping(&delta.old).is_empty().then(|| keys.start.clone()),
+        };
+        let Some(first_new) = first_new.filter(|first| keys.end.as_ref().is_none_or(|end| first < end))
+        else {
+            return self.compare(delta, keys, out);
+        };
+        if first_new > keys.start {
+            self.compare(delta, &KeyRange { start: keys.start.clone(), end: Some(first_new.clone()) }, out)?;
+        }
+        let keys = KeyRange { start: first_new, end: keys.end.clone() };
+        out.no_input = false;
+        self.reduce(&mut Merge::open(&keys.overlapping(&delta.new), &keys, out.read_bytes)?, out)
+    }
+
+    fn compare(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
         let read_bytes = out.read_bytes;
         // This goes ahead of the operators, to tell them which sides of a group have changed.
         let mut scout = ChangedRecords::open(delta, keys, read_bytes)?;
         let Some(first) = scout.key() else { return Ok(()) };
         let start = keys.start.as_slice().max(&first[..self.layout.group_len(first)]).to_vec();
         let keys = &KeyRange { start, end: keys.end.clone() };
-        let (mut root, mut records) = (self.root(room(out)), Records::changed(delta, keys, read_bytes)?);
+        let (mut root, mut records) =
+            (self.root(room(out), out.iteration), Records::changed(delta, keys, read_bytes)?);
         let (mut sink, mut start, mut key) = (self.sink(out), Vec::new(), Vec::new());
         while let Some(first) = scout.key() {
             let mut group = KeyGroup::new(self.layout, first, self.layout.group_len(first), 0, &mut start);
@@ -154,7 +174,10 @@ impl<'a> StageReducer<'a> {
         RowSink::new(self.shuffle, self.layout, self.is_output, out.encoder)
     }
 
-    fn root(&self, room: SpillRoom<'a>) -> Box<dyn Incremental + 'a> {
+    fn root(&self, room: SpillRoom<'a>, iteration: Iteration) -> Box<dyn Incremental + 'a> {
+        if let Plan::Loop(plan) = &self.shuffle.operator {
+            return Box::new(Fixpoint::new(plan, self.layout, iteration));
+        }
         self.build(
             &self.shuffle.operator,
             &mut self.layout.sides.iter(),
@@ -186,7 +209,7 @@ impl<'a> StageReducer<'a> {
                 });
                 Box::new(MergeJoin::new(join, self.layout, [left, right], room))
             }
-            Plan::Loop(_) => unreachable!("a loop has a stage to itself, which is only ever reduced whole"),
+            Plan::Loop(_) => unreachable!("a loop has a stage to itself"),
         }
     }
 }

@@ -72,12 +72,15 @@ pub(crate) struct Limit {
     pub count: Option<u64>,
 }
 
-/// Ends an iteration of a recursion. The key is the whole row, and one more column says whether it is added to the
-/// result, or else changes the working table.
+/// Ends an iteration of a recursion. The key is the whole row. One more column is its level, or without levels says
+/// whether it is added to the result, or else changes the working table.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Loop {
-    /// The rows of the anchor, the body, the working table and the result. The last is kept only under `distinct`.
-    pub sides: [Arc<Side>; 4],
+    /// With levels: the result, and the rows of the anchor and the body. Without: those of the anchor, the body, the
+    /// working table and the result, which is kept only under `distinct`.
+    pub sides: Vec<Arc<Side>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_levels: bool,
     pub distinct: bool,
     pub first_stage: usize,
     pub max_iterations: u64,

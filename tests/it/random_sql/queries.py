@@ -52,17 +52,25 @@ class Queries:
     def recursion(self, name: str) -> Relation:
         table = self.random.choice(self.tables[:3])
         start, end = self.random.sample([it.text for it in table.columns if it.kind == "int"], 2)
-        union, step, rest = self.random.choice(
+        edges = self.random.choice(self.tables[:3])
+        tail, head = self.random.sample([it.text for it in edges.columns if it.kind == "int"], 2)
+        joined = f"FROM {name} r JOIN {edges.text} e ON r.c1 = e.{tail}"
+        is_reached = f"e.{tail} IN (SELECT r.c1 FROM {name} r)"
+        is_edge = f"EXISTS (SELECT 1 FROM {table.text} x WHERE x.{start} = e.{head})"
+        step = self.random.choice(
             [
-                ("UNION", f"r.c0, e.{end}", ""),
-                ("UNION ALL", f"r.c0 + 2, e.{end}", " WHERE r.c0 < 2"),
-                ("UNION ALL", f"r.c0 + 1, max(e.{end})", " WHERE r.c0 < 3 GROUP BY r.c0"),
+                f"UNION SELECT r.c0, e.{head} {joined}",
+                f"UNION SELECT DISTINCT r.c1, e.{head} {joined}",
+                f"UNION SELECT r.c0, e.{head} {joined.replace('JOIN', 'LEFT JOIN')}",
+                f"UNION SELECT r.c0, e.{head} {joined} WHERE NOT {is_edge}",
+                f"UNION SELECT e.{tail}, e.{head} FROM {edges.text} e WHERE {is_reached}",
+                f"UNION SELECT r.c0, s.c1 FROM {name} r JOIN {name} s ON r.c1 = s.c0",
+                f"UNION ALL SELECT r.c0 + 2, e.{head} {joined} WHERE r.c0 < 2",
+                f"UNION ALL SELECT DISTINCT r.c0 + 1, e.{head} {joined} WHERE r.c0 < 3",
+                f"UNION ALL SELECT r.c0 + 1, max(e.{head}) {joined} WHERE r.c0 < 3 GROUP BY r.c0",
             ]
         )
-        text = (
-            f"SELECT {start} AS c0, {end} AS c1 FROM {table.text} {union} "
-            f"SELECT {step} FROM {name} r JOIN {table.text} e ON r.c1 = e.{start}{rest}"
-        )
+        text = f"SELECT {start} AS c0, {end} AS c1 FROM {table.text} {step}"
         return Relation(text, [Column("c0", "int"), Column("c1", "int")])
 
     def query(self, depth: int, outer: list[Column], kinds: list[str] | None = None) -> Relation:

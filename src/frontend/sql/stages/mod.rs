@@ -6,6 +6,7 @@
 mod aggregate;
 mod builder;
 mod join;
+mod levels;
 mod nodes;
 mod order;
 mod presorted;

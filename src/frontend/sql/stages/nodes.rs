@@ -111,10 +111,10 @@ fn cut_for(
             Ok(order::limit(builder, stream, (partition, order, &input.columns()), *offset, *limit))
         }
         Node::Recursion { number, columns, anchor, step, distinct } => {
-            let all = columns.iter().copied().collect();
-            let anchor = relation(builder, anchor, columns, &all)?;
-            let body = |builder: &mut Builder| relation(builder, step, columns, &all);
-            recursion::recursion(builder, (*number, *distinct), columns, anchor, body)
+            let cut_whole = |builder: &mut Builder, half: &Relation, columns: &[Id]| {
+                relation(builder, half, columns, &columns.iter().copied().collect())
+            };
+            recursion::recursion(builder, *number, *distinct, columns, anchor, step, cut_whole)
         }
     }
 }

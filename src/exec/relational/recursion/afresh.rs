@@ -1,23 +1,24 @@
-//! Ends an iteration: what the body gave is added to the result, and becomes the next working table.
+//! Ends an iteration of a recursion without levels: what the body gave is added to the result, and becomes the next working table.
 
 use std::ops::ControlFlow;
 
-use super::held::{HeldRows, SpillRoom};
-use super::layout::StageLayout;
-use super::message;
-use super::records::{KeyGroup, Need, Records};
-use super::weights::Weights;
 use crate::Result;
 use crate::disk::SpoolReader;
+use crate::exec::relational::held::{HeldRows, SpillRoom};
+use crate::exec::relational::layout::StageLayout;
+use crate::exec::relational::message;
+use crate::exec::relational::records::{KeyGroup, Need, Records};
+use crate::exec::relational::weights::Weights;
+use crate::plan::Iteration;
 use crate::plan::relational::{Encoding, Loop, fault};
 use crate::shuffle::Merge;
 use crate::value::Value;
 use crate::value::key::{self, Order};
 
 /// Reads the whole stage. Gives nothing at all once there is no next working table, which ends the loop.
-pub(super) fn iterate(
+pub(in crate::exec::relational) fn iterate(
     (plan, layout): (&Loop, &StageLayout),
-    iteration: u64,
+    iteration: Iteration,
     records: &mut Merge,
     room: SpillRoom,
     mut give: impl FnMut(&[u8], &[u8], i64) -> Result<()>,
@@ -47,7 +48,7 @@ pub(super) fn iterate(
             })?;
         }
         let [anchor, body, working, result] = weights;
-        let made = if iteration == 0 { anchor } else { body };
+        let made = if iteration == Iteration::First { anchor } else { body };
         let next = if plan.distinct { i64::from(made > 0 && result == 0) } else { made };
         goes_on |= next > 0;
         if goes_on {
