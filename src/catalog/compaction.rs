@@ -1,5 +1,6 @@
 //! Decides which runs to merge: to fit a merge into memory, to reclaim space, and to keep their number low.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -90,10 +91,8 @@ impl Committed {
     /// A merge that is worth its cost and fits in `memory`.
     pub fn due_compaction(&self, memory: usize) -> Option<Compaction> {
         let live = self.live();
-        let mut weighted = Vec::from_iter(live.iter().filter(|view| self.senders.own_any_of(view)).cloned());
-        if weighted.len() > 1 && self.senders.unmerged > LEAST_UNMERGED.max(bytes(&weighted) / 3) {
-            weighted.truncate(shuffle::fan_in(&weighted, memory));
-            return Some(Compaction { settles: self.senders.unmerged, ..self.compaction(weighted) });
+        if let Some(due) = self.due_settlement(&live, memory) {
+            return Some(due);
         }
         let garbage = |view: &View| view.run.bytes() - view.bytes();
         let mut views = if 3 * live.iter().map(garbage).sum::<u64>() > bytes(&live) {
@@ -105,10 +104,23 @@ impl Committed {
             }
             let most =
                 |tier: &[View]| if tier[0].bytes() < SMALL_RUN { SMALL_TIER_RUNS } else { LARGE_TIER_RUNS };
-            tiers.into_values().find(|tier| tier.len() >= most(tier))?
+            of_one_origin(tiers.into_values().find(|tier| tier.len() >= most(tier))?)
         };
         views.truncate(shuffle::fan_in(&views, memory).min(by_owners(&views, memory)));
         Some(self.compaction(views))
+    }
+
+    /// A merge of senders' differences with what they may cancel, once there are enough of them.
+    fn due_settlement(&self, live: &[View], memory: usize) -> Option<Compaction> {
+        let mut weighted = Vec::from_iter(live.iter().filter(|view| self.senders.own_any_of(view)).cloned());
+        if self.senders.unmerged <= LEAST_UNMERGED.max(bytes(&weighted) / 3) {
+            return None;
+        }
+        weighted.sort_by_key(|view| Reverse(view.bytes()));
+        let mut views = take_interleaved(&mut weighted)?;
+        views.truncate(shuffle::fan_in(&views, memory));
+        let settles = if take_interleaved(&mut weighted).is_some() { 0 } else { self.senders.unmerged };
+        Some(Compaction { settles, ..self.compaction(views) })
     }
 
     /// Begins the first summary since the store was opened, in about so many `pieces` to merge side by side.
@@ -204,6 +216,27 @@ impl Committed {
 
 fn bytes(views: &[View]) -> u64 {
     views.iter().map(View::bytes).sum()
+}
+
+/// Takes the first of `views` among whose keys the later ones of its origins have many records, and those. A large run
+/// whose keys a feed has left behind is not merged again and again.
+fn take_interleaved(views: &mut Vec<View>) -> Option<Vec<View>> {
+    let is_akin = |one: &View, other: &View| one.run.origins().meet(other.run.origins());
+    let first = (0..views.len()).find(|&place| {
+        let (view, later) = (&views[place], views[place + 1..].iter());
+        let later = Vec::from_iter(later.filter(|other| is_akin(view, other)).cloned());
+        4 * view.run.keys().bytes_in(&later) > view.bytes()
+    })?;
+    let view = views[first].clone();
+    Some(views.extract_if(first.., |other| is_akin(&view, other)).collect())
+}
+
+/// The runs of a tier that have its commonest origins, unless they are few. A seek passes over a run of other origins,
+/// or of keys that all come before its own, but neither holds of a run that mixes stages.
+fn of_one_origin(tier: Vec<View>) -> Vec<View> {
+    let mut alike = BTreeMap::<_, Vec<View>>::new();
+    tier.iter().for_each(|view| alike.entry(view.run.origins()).or_default().push(view.clone()));
+    alike.into_values().max_by_key(Vec::len).filter(|views| 4 * views.len() >= tier.len()).unwrap_or(tier)
 }
 
 /// How many of the first `views` have few enough owners to be merged in `memory`. Two always can be.

@@ -25,8 +25,11 @@ pub(super) struct Combining<'a> {
     framer: Framer<'a>,
     /// The current key or, under a limit, group.
     current: Previous,
-    /// The current key, where it has totals.
-    key: Vec<u8>,
+    /// Where keys have totals: the current one's first record, and the length of that key.
+    first: Vec<u8>,
+    key_len: usize,
+    /// That record's owner, until another comes. Most keys have just one, which then needs no share.
+    alone: Option<usize>,
     shares: Vec<Share>,
     /// The owners whose shares are in use.
     sharing: Vec<usize>,
@@ -35,8 +38,18 @@ pub(super) struct Combining<'a> {
 impl<'a> Combining<'a> {
     pub fn new(program: &'a dyn Keys, framer: Framer<'a>) -> Self {
         let shares = vec![Share::default(); framer.owners.len()];
-        let (current, key, sharing) = Default::default();
-        Self { program, combiner: program.combiner(), framer, current, key, shares, sharing }
+        let (current, first, key_len, alone, sharing) = Default::default();
+        Self {
+            program,
+            combiner: program.combiner(),
+            framer,
+            current,
+            first,
+            key_len,
+            alone,
+            shares,
+            sharing,
+        }
     }
 
     /// `padded` starts with the key and the value.
@@ -51,65 +64,101 @@ impl<'a> Combining<'a> {
                 self.current.set(padded, key_len);
                 self.framer.push(padded, key_len, value_len, owner)
             }
-            _ => self.combine(padded, key_len, value_len, owner),
+            Combiner::Distinct | Combiner::Limit(_) => self.keep_first(padded, key_len, value_len, owner),
+            _ if self.current.starts(padded) => {
+                self.add_up(&padded[key_len..][..value_len], owner);
+                Ok(())
+            }
+            _ => self.begin(padded, key_len, value_len, owner),
         }
     }
 
     #[inline]
-    fn combine(&mut self, padded: &[u8], key_len: usize, value_len: usize, owner: usize) -> Result<()> {
-        let (key, value) = padded[..key_len + value_len].split_at(key_len);
+    fn keep_first(&mut self, padded: &[u8], key_len: usize, value_len: usize, owner: usize) -> Result<()> {
+        let limit = if let Combiner::Limit(limit) = self.combiner { Some(limit) } else { None };
         if !self.current.starts(padded) {
-            self.close()?;
-            let len =
-                if let Combiner::Limit(_) = self.combiner { self.program.group_len(key) } else { key_len };
-            self.current.set(padded, len);
-            if let Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_) = self.combiner {
-                record::append(&mut self.key, padded, len);
-            }
+            self.sharing.drain(..).for_each(|owner| self.shares[owner].records = 0);
+            self.current.set(padded, limit.map_or(key_len, |_| self.program.group_len(&padded[..key_len])));
         }
-        let share = &mut self.shares[owner];
-        share.records += 1;
-        if share.records == 1 {
+        match self.count(owner) <= limit.unwrap_or(1) {
+            true => self.framer.push(padded, key_len, value_len, owner),
+            false => Ok(()),
+        }
+    }
+
+    /// Tells how many records the owner now has.
+    #[inline(always)]
+    fn count(&mut self, owner: usize) -> u64 {
+        let records = &mut self.shares[owner].records;
+        *records += 1;
+        if *records == 1 {
             self.sharing.push(owner);
         }
-        match (&self.combiner, share.records) {
-            (Combiner::Distinct, 1) => self.framer.push(padded, key_len, value_len, owner)?,
-            (Combiner::Limit(limit), n) if n <= *limit => {
-                self.framer.push(padded, key_len, value_len, owner)?
-            }
-            (Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_), 1) => {
-                record::append(&mut share.total, &padded[key_len..], value_len)
-            }
-            (Combiner::Sum, _) => add(&mut share.total, value),
-            (Combiner::Fold(fold) | Combiner::Signed(fold), _) => fold.fold(key, &mut share.total, value),
-            _ => {}
-        }
+        *records
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, padded: &[u8], key_len: usize, value_len: usize, owner: usize) -> Result<()> {
+        self.close()?;
+        self.current.set(padded, key_len);
+        self.first.clear();
+        record::append(&mut self.first, padded, key_len + value_len);
+        self.first.extend_from_slice(&[0; SLACK]);
+        (self.key_len, self.alone) = (key_len, Some(owner));
         Ok(())
+    }
+
+    /// Takes another value of the current key.
+    #[inline]
+    fn add_up(&mut self, value: &[u8], owner: usize) {
+        if let Some(first_owner) = self.alone.take() {
+            self.count(first_owner);
+            let value_len = self.first.len() - SLACK - self.key_len;
+            record::append(&mut self.shares[first_owner].total, &self.first[self.key_len..], value_len);
+        }
+        let is_first = self.count(owner) == 1;
+        let total = &mut self.shares[owner].total;
+        match &self.combiner {
+            _ if is_first => record::append_bare(total, value),
+            Combiner::Fold(fold) | Combiner::Signed(fold) => {
+                fold.fold(&self.first[..self.key_len], total, value)
+            }
+            _ => add(total, value),
+        }
     }
 
     /// Ends the current key, writing its totals.
     #[inline(always)]
     fn close(&mut self) -> Result<()> {
-        let key_len = self.key.len();
+        if let Some(owner) = self.alone.take() {
+            return self.write(owner);
+        }
         while let Some(owner) = self.sharing.pop() {
             let share = &mut self.shares[owner];
+            self.first.truncate(self.key_len);
+            record::append_bare(&mut self.first, &share.total);
+            self.first.extend_from_slice(&[0; SLACK]);
+            share.total.clear();
             share.records = 0;
-            if matches!(self.combiner, Combiner::Signed(_)) && share.total.iter().all(|&byte| byte == 0) {
-                share.total.clear();
-            } else if let Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_) = self.combiner {
-                self.key.truncate(key_len);
-                self.key.extend_from_slice(&share.total);
-                self.key.extend_from_slice(&[0; SLACK]);
-                self.framer.push(&self.key, key_len, share.total.len(), owner)?;
-                share.total.clear();
-            }
+            self.write(owner)?;
         }
-        self.key.clear();
         Ok(())
     }
 
+    /// Writes the record in `first`, unless its value has cancelled.
+    #[inline(always)]
+    fn write(&mut self, owner: usize) -> Result<()> {
+        let value = &self.first[self.key_len..self.first.len() - SLACK];
+        if matches!(self.combiner, Combiner::Signed(_)) && value.iter().all(|&byte| byte == 0) {
+            return Ok(());
+        }
+        self.framer.push(&self.first, self.key_len, value.len(), owner)
+    }
+
     pub fn finish(mut self) -> Result<Vec<super::Owner>> {
-        self.close()?;
+        if let Combiner::Sum | Combiner::Fold(_) | Combiner::Signed(_) = self.combiner {
+            self.close()?;
+        }
         self.framer.finish()
     }
 }

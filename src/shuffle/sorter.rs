@@ -102,17 +102,17 @@ impl Sorter {
             self.stretches.push((self.bytes(), place));
         }
         self.reserve(batch.len());
-        if let Some(table) = &mut self.table {
-            self.records += table.absorb(batch, &mut self.buffer, &self.combiner);
-            if !table.pays() {
-                self.clear_table();
-                self.table = None;
-            }
-        } else {
-            self.buffer.truncate(self.bytes());
-            self.buffer.extend_from_slice(batch);
-            self.records += records;
+        let absorb = |table: &mut HashCombiner| table.absorb(batch, &mut self.buffer, &self.combiner);
+        let absorbed = self.table.as_mut().map(absorb).unwrap_or_default();
+        self.records += absorbed.appended;
+        if self.table.as_ref().is_some_and(HashCombiner::pays) {
+            return;
         }
+        self.clear_table();
+        self.table = None;
+        self.buffer.truncate(self.bytes());
+        self.buffer.extend_from_slice(&batch[absorbed.bytes..]);
+        self.records += records - absorbed.records;
     }
 
     /// Once the buffer is of some size it takes all its room, so that it never moves off its huge pages.

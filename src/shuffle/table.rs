@@ -15,6 +15,8 @@ const FIRST_SLOTS: usize = 2 * STRIDE;
 /// A table with more different keys than this misses the cache so often that sorting is as quick.
 const WORTHWHILE_KEYS: u64 = 800_000;
 const TRIAL_RECORDS: u64 = 32_768;
+/// As long as only whole rows have come.
+const TRIAL_ROWS: u64 = 4096;
 
 /// Finds records in a sorter's buffer by their keys. A slot is 32 bits of hash and an offset plus one.
 pub(super) struct HashCombiner {
@@ -24,7 +26,17 @@ pub(super) struct HashCombiner {
     keys: usize,
     hasher: RandomState,
     seen: u64,
+    /// How many records it sees before it is judged.
+    trial: u64,
     total: Vec<u8>,
+}
+
+/// How much of a batch a table has taken, and how many records it had to append to the buffer.
+#[derive(Default)]
+pub(super) struct Absorbed {
+    pub bytes: usize,
+    pub records: usize,
+    pub appended: usize,
 }
 
 impl HashCombiner {
@@ -37,7 +49,15 @@ impl HashCombiner {
             _ => return None,
         };
         let hasher = RandomState::default();
-        Some(Self { counts, slots: vec![0; FIRST_SLOTS], keys: 0, hasher, seen: 0, total: Vec::new() })
+        Some(Self {
+            counts,
+            slots: vec![0; FIRST_SLOTS],
+            keys: 0,
+            hasher,
+            seen: 0,
+            trial: TRIAL_ROWS,
+            total: Vec::new(),
+        })
     }
 
     pub fn bytes(&self) -> usize {
@@ -65,15 +85,19 @@ impl HashCombiner {
     /// Whether keys have repeated enough. Among n draws from d keys, about n²/2d are repeats.
     pub fn pays(&self) -> bool {
         let expected = (self.seen.saturating_mul(self.seen) / (2 * WORTHWHILE_KEYS)).min(self.seen / 4);
-        self.seen < TRIAL_RECORDS || self.seen - (self.keys + self.withheld()) as u64 >= expected
+        self.seen < self.trial || self.seen - (self.keys + self.withheld()) as u64 >= expected
     }
 
-    /// Combines the records of `batch` into `buffer`, and returns how many it had to append. Both end in
-    /// [`SLACK`] bytes of padding.
-    pub fn absorb(&mut self, batch: &[u8], buffer: &mut Vec<u8>, combiner: &Combiner) -> usize {
-        let (mut next, mut appended) = (0, 0);
+    /// Combines the records of `batch` into `buffer`, for as long as that pays. Both end in [`SLACK`] bytes of padding.
+    pub fn absorb(&mut self, batch: &[u8], buffer: &mut Vec<u8>, combiner: &Combiner) -> Absorbed {
+        let (mut next, mut appended, seen_before) = (0, 0, self.seen);
         let (mut probes, mut others) = ([CountProbe::default(); STRIDE], [Extent::default(); STRIDE]);
-        while next < batch.len() - SLACK {
+        while next < batch.len() - SLACK && self.pays() {
+            if self.trial < TRIAL_RECORDS
+                && !matches!(combiner, Combiner::Signed(fold) if fold.is_row(Extent::at(batch, next).of(batch).key))
+            {
+                self.trial = TRIAL_RECORDS;
+            }
             let (mut probed, mut left) = (0, 0);
             self.counts.iter_mut().for_each(|counts| counts.reserve(STRIDE));
             while probed + left < STRIDE && next < batch.len() - SLACK {
@@ -100,7 +124,7 @@ impl HashCombiner {
             }
             self.seen += (probed + left) as u64;
         }
-        appended
+        Absorbed { bytes: next, records: (self.seen - seen_before) as usize, appended }
     }
 
     #[inline(never)]

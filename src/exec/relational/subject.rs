@@ -52,12 +52,13 @@ impl<'a> Columns<'a> {
     #[inline]
     pub fn locate(parts: &[&'a [u8]], key: &'a [String], encodings: &'a [Encoding], arena: &'a Bump) -> Self {
         let (mut rest, mut parts): (&[u8], _) = (&[], parts.iter());
-        let columns = arena.alloc_slice_fill_with(encodings.len(), |index| {
+        let columns = arena.alloc_slice_fill_copy(encodings.len(), rest);
+        for (column, encoding) in columns.iter_mut().zip(encodings) {
             while rest.is_empty() {
                 rest = parts.next().expect("a row has all its columns");
             }
-            encodings[index].split(&mut rest)
-        });
+            *column = encoding.split(&mut rest);
+        }
         Self::Encoded { columns, encodings, key }
     }
 }
