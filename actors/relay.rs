@@ -91,6 +91,7 @@ pub fn send_rows(consumers: &[Consumer], rows: Arc<StageRows>, splits: Splits) -
     let (read_bytes, memory) =
         ((reading / reducers / views.len().max(1) / 8).min(64 << 10), reading / reducers / 4);
 
+    let _open = shuffle::keep_open(&views);
     let sizes = PipelineSizes { lanes: reducers.min(ranges.len()), ..sizes };
     let mut pipeline = Pipeline::start(consumers, sizes, 0, Durability::Deferred)?;
     let Pipeline { scope, shared, lanes } = &mut pipeline;

@@ -13,6 +13,7 @@ use crate::actors::runtime::allocator;
 use crate::actors::status::Role;
 use crate::catalog::Snapshot;
 use crate::publish::{Draft, Layout, Publication, Turn};
+use crate::shuffle;
 
 struct Ranges {
     draft: Arc<Draft>,
@@ -63,6 +64,7 @@ pub(in crate::actors) fn write_generation(
     let share =
         context.least_share(&context.kill, has_scripts, |load| budget.merge_fits(load, views, bytes))?;
     let (reducers, sizes) = budget.merge_sizes(share.bytes, views, bytes);
+    let _open = shuffle::keep_open(views);
     let mut draft = Draft::new(context.planned(), staging.to_owned(), views.to_vec(), layout, sizes)?;
     context.status().merging = Some(draft.progress.clone());
     let pieces = draft.pieces().len();

@@ -1,7 +1,7 @@
 //! A file being written, by any number of threads.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::error::At;
 
-const COPIED_AT_ONCE: usize = 4 << 20;
+const COPIED_AT_ONCE: u64 = 4 << 20;
+const BUFFER_BYTES: usize = 128 << 10;
 
 #[derive(Debug)]
 pub(crate) struct WriteFile {
@@ -48,19 +49,17 @@ impl WriteFile {
 
     /// Writes a stretch of another file. The kernel or the file server does the copying, where it can.
     pub fn copy_at(&self, other: &Path, stretch: Range<u64>, offset: u64) -> Result<()> {
-        // Copying moves a file's position, so each thread needs a handle of its own.
-        let (mut from, mut to) = (File::open(other).at(other)?, Self::open(&self.path)?.file);
-        from.seek(SeekFrom::Start(stretch.start)).at(other)?;
-        let mut at = to.seek(SeekFrom::Start(offset)).at(&self.path)?;
-        for start in stretch.clone().step_by(COPIED_AT_ONCE) {
+        let (from, mut start) = (File::open(other).at(other)?, stretch.start);
+        while start < stretch.end {
             KillSwitch::check_current()?;
-            let len = (stretch.end - start).min(COPIED_AT_ONCE as u64);
-            let copy = || io::copy(&mut (&from).take(len), &mut to);
-            if step(DiskChange::Write, &self.path, copy).at(&self.path)? < len {
+            let (at, len) = (offset + (start - stretch.start), (stretch.end - start).min(COPIED_AT_ONCE));
+            let copy = || copy_some(&from, start, &self.file, at, len as usize);
+            let copied = step(DiskChange::Write, &self.path, copy).at(&self.path)? as u64;
+            if copied == 0 {
                 return Err(io::ErrorKind::UnexpectedEof).at(other);
             }
-            self.behind.after_write(&self.file, at, len).at(&self.path)?;
-            at += len;
+            self.behind.after_write(&self.file, at, copied).at(&self.path)?;
+            start += copied;
         }
         Ok(())
     }
@@ -77,6 +76,20 @@ impl WriteFile {
     pub fn sync(&self) -> Result<()> {
         self.behind.wait().and_then(|()| super::sync(&self.file, &self.path)).at(&self.path)
     }
+}
+
+/// Copies up to `len` bytes without moving either file's position, and tells how many.
+fn copy_some(from: &File, start: u64, to: &File, at: u64, len: usize) -> io::Result<usize> {
+    // File systems refuse this with many different errors. A real failure is met again below.
+    #[cfg(target_os = "linux")]
+    if let Ok(copied @ 1..) =
+        rustix::fs::copy_file_range(from, Some(&mut { start }), to, Some(&mut { at }), len)
+    {
+        return Ok(copied);
+    }
+    let mut buffer = vec![0; len.min(BUFFER_BYTES)];
+    let read = from.read_at(&mut buffer, start)?;
+    to.write_all_at(&buffer[..read], at).map(|()| read)
 }
 
 /// Writes a file from its start on.

@@ -10,6 +10,8 @@ use crate::shuffle::{KeyRange, Merge, View};
 
 /// For a look at a few records of each run.
 pub(super) const PEEK_BYTES: usize = 4096;
+/// The most to read at once of a run whose records lie close together.
+const SCAN_BYTES: usize = 64 << 10;
 
 /// How a part of the next generation is made.
 pub(super) enum Slot {
@@ -56,7 +58,7 @@ impl<'a> Touched<'a> {
         };
         let mut parts: Vec<_> = marker.parts.iter().zip(marker.keys(&all)).map(published).collect();
         for view in changed.chunks(1) {
-            let mut records = Merge::open(view, &all, PEEK_BYTES)?;
+            let mut records = Merge::open(view, &all, SCAN_BYTES)?;
             parts.iter_mut().try_for_each(|part| part.touch(&mut records))?;
         }
         if job.program.shape().numbering != Numbering::None

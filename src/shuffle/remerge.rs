@@ -42,6 +42,7 @@ pub(crate) fn remerge(
     let mut writer = RunWriter::create(dir)?;
     let mut append = |slice| writer.append(slice);
     let mut out = Combining::new(program, Framer::new(&owners, sizes, &mut append));
+    let _open = super::keep_open(views);
     let mut merge = Merge::open(views, keys, sizes.read)?;
     while let Some(record) = merge.current() {
         let (view, place) = merge.origin();

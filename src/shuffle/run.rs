@@ -7,10 +7,8 @@
 //! In a run with several owners, each record's value ends in its owner's place in the footer's list.
 
 use std::fmt::Debug;
-use std::fs::File;
 use std::io::ErrorKind;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -22,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use super::Origins;
 use super::frame::{FrameCodec, HEADER};
 use super::index::{Index, Mark, Posting};
+use super::kept_open::{KeptOpen, Opener};
 use crate::error::At;
 use crate::{Error, Result, disk};
 
@@ -90,6 +89,7 @@ pub(super) struct RunFile {
     pub path: PathBuf,
     pub kept: AtomicBool,
     pub supply: Option<Box<dyn Supply>>,
+    pub opener: Opener,
 }
 
 impl Drop for RunFile {
@@ -101,8 +101,6 @@ impl Drop for RunFile {
     }
 }
 
-/// A run holds no descriptor: each read opens the file, which costs little beside the read, and so no
-/// number of runs can exhaust the limit on open files.
 #[derive(Debug)]
 pub(crate) struct Run {
     pub id: u64,
@@ -117,7 +115,7 @@ impl Run {
     }
 
     pub fn open_at(path: PathBuf, id: u64, supply: Option<Box<dyn Supply>>) -> Result<Self> {
-        let file = RunFile { path, kept: true.into(), supply };
+        let file = RunFile { path, kept: true.into(), supply, opener: Opener::default() };
         Ok(Self { id, footer: read_footer(&file)?, file })
     }
 
@@ -163,7 +161,11 @@ impl Run {
 
     /// The marks of all frames from the footer's mark at `place` to the next, if there are more than that one.
     pub(super) fn page(&self, place: usize) -> Result<Option<Vec<Mark>>> {
-        self.footer.index.pages.get(place).map(|&offset| read_frame(&self.file, offset)).transpose()
+        match self.footer.index.pages.get(place..).unwrap_or_default() {
+            [] => Ok(None),
+            [offset] => read_frame(&self.file, *offset).map(Some),
+            [offset, next, ..] => read_frame_from(&self.file, *offset..*next).map(Some),
+        }
     }
 
     /// Reads every frame of the index, to check it.
@@ -257,10 +259,18 @@ impl View {
     }
 }
 
+pub(crate) fn keep_open(views: &[View]) -> KeptOpen {
+    KeptOpen::new(views.iter().map(|view| &view.run.file.opener))
+}
+
 /// Fills `buffer` from a run's file. A file that is missing or too short is damaged state.
-pub(super) fn read_at(RunFile { path, supply, .. }: &RunFile, buffer: &mut [u8], offset: u64) -> Result<()> {
+pub(super) fn read_at(
+    RunFile { path, supply, opener, .. }: &RunFile,
+    buffer: &mut [u8],
+    offset: u64,
+) -> Result<()> {
     supply.iter().try_for_each(|supply| supply.fill(offset..offset + buffer.len() as u64))?;
-    let read = File::open(path).and_then(|file| file.read_exact_at(buffer, offset));
+    let read = opener.read_exact_at(path, buffer, offset);
     match read.as_ref().map_err(std::io::Error::kind) {
         Err(ErrorKind::NotFound) => Err(Error::damaged(path, "it is missing")),
         Err(ErrorKind::UnexpectedEof) => Err(Error::damaged(path, "it is cut short")),
@@ -286,9 +296,17 @@ fn read_footer(file: &RunFile) -> Result<Footer> {
 
 /// The value of the frame at `offset`.
 fn read_frame<T: DeserializeOwned>(file: &RunFile, offset: u64) -> Result<T> {
+    read_frame_from(file, offset..offset)
+}
+
+/// The same for one that is known to take up at least these bytes.
+fn read_frame_from<T: DeserializeOwned>(
+    file: &RunFile,
+    Range { start: offset, end }: Range<u64>,
+) -> Result<T> {
     /// Most pages are read in one go, and a damaged length is found out before it takes much memory.
     const STEP: usize = 1 << 20;
-    let mut bytes = BytesMut::zeroed(HEADER);
+    let mut bytes = BytesMut::zeroed((end.saturating_sub(offset) as usize).clamp(HEADER, STEP));
     read_at(file, &mut bytes, offset)?;
     let len = FrameCodec::frame_len(&bytes).expect("the header is there");
     while bytes.len() < len {

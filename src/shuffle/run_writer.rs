@@ -28,7 +28,7 @@ impl RunWriter {
         let id = dir.next_id();
         let path = dir.file(id);
         let file = WriteFile::create(&path)?;
-        let lease = RunFile { path, kept: false.into(), supply: None };
+        let lease = RunFile { path, kept: false.into(), supply: None, opener: Default::default() };
         file.write_at(MAGIC, 0)?;
         let footer = Footer { end: MAGIC.len() as u64, ..Footer::default() };
         Ok(Self { id, file, lease, footer, index: IndexWriter::new(&dir.path) })
