@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::context::JobContext;
+use super::read_progress::InputProgress;
 use super::runtime::Metrics;
 use super::status::{JobStatus, StageStatus};
 use crate::plan::{Input, Job, Settings, Sharing};
@@ -47,14 +48,27 @@ impl JobContext {
         }
     }
 
+    /// Of one of the inputs that its config names, whether it or its nodes read that.
+    pub fn progress_of(&self, table: &Input) -> InputProgress {
+        let readers = self.nodes().into_iter().map(|node| &**node).chain([self]);
+        let of_reader = |reader: &Self| {
+            let is_it = |input: &Input| input.name() == table.name() && input.files == table.files;
+            Some(reader.status().reading.of(reader.job.inputs.iter().position(is_it)?))
+        };
+        readers.filter_map(of_reader).fold(InputProgress::default(), InputProgress::and)
+    }
+
     pub(super) fn report_nodes(&self, status: &mut JobStatus) {
+        status.pending_bytes = status.reading.pending_bytes();
         for node in self.nodes() {
             let node = node.status();
             status.pending_files += node.pending_files;
-            status.pending_bytes += node.pending_bytes;
+            status.pending_bytes += node.reading.pending_bytes();
             status.restarts += node.restarts;
             status.input_missing |= node.input_missing;
         }
+        let is_in_stage = status.error.is_some() && !status.input_missing;
+        status.stages.iter_mut().for_each(|stage| stage.failed &= is_in_stage);
     }
 }
 

@@ -79,6 +79,15 @@ impl Handler<Idle> for Reader {
 /// A job's tasks, and what came of them.
 pub(crate) type TasksRead = (Vec<ReadTask>, PendingCommit);
 
+/// Stops the clocks that readers start, however the pipeline ends.
+struct Timed<'a>(&'a [Consumer]);
+
+impl Drop for Timed<'_> {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|consumer| consumer.context.status().reading.stop());
+    }
+}
+
 /// Reads files into synced runs, through a pipeline of their own. The consumers' `tasks` are from backlogs with one
 /// key, and `job` is the first one's.
 pub(super) fn ingest(
@@ -94,6 +103,7 @@ pub(super) fn ingest(
     let held: usize =
         consumers.iter().flat_map(|consumer| &consumer.lookups).map(|lookups| lookups.bytes).sum();
     let sizes = budget.pipeline_sizes(share.bytes - held.min(share.bytes / 2), count, bytes, shape.feed);
+    let _timed = Timed(consumers);
     let mut pipeline = Pipeline::start(consumers, sizes, count, Durability::Synced)?;
 
     let files = Arc::new(ReadTasks { job: job.clone(), tasks, attempts, spare_lanes: Mutex::default() });
@@ -240,8 +250,8 @@ impl Feeder<'_> {
         let permit = lane.reserve(held, self.worker);
         lane.send(MapChunk { splits: splits.clone(), rows, _permit: permit });
         self.worker.meter.count(lines, bytes);
-        for mut status in self.pipeline.consumers.iter().map(|consumer| consumer.context.status()) {
-            status.pending_bytes = status.pending_bytes.saturating_sub(bytes as u64);
+        for (consumer, tasks) in self.pipeline.consumers.iter().zip(&self.files.tasks) {
+            consumer.context.status().reading.read(tasks[self.place].input, bytes as u64);
         }
     }
 }

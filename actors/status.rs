@@ -5,6 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use super::read_progress::ReadProgress;
 use crate::plan::Sharing;
 use crate::publish::MergeProgress;
 use crate::spelling;
@@ -102,6 +103,9 @@ pub(crate) struct JobStatus {
     pub stale_since: Option<SystemTime>,
     pub lag_seconds: f64,
     pub pending_files: u64,
+    /// A report tells what is left of it as `pending_bytes`.
+    #[serde(skip)]
+    pub reading: ReadProgress,
     pub pending_bytes: u64,
     /// The files that the state holds, and their size.
     pub input_files: u64,
@@ -244,6 +248,9 @@ pub(crate) struct StageStatus {
     pub rows: u64,
     pub seconds: f64,
     pub at_work: bool,
+    /// Whether the job has failed as it updated this stage.
+    #[serde(default)]
+    pub failed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

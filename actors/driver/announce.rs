@@ -41,7 +41,8 @@ pub(super) fn stored(context: &JobContext, committed: &Committed, snapshot: &Sna
     (status.rejects, status.rejects_by_file) = (rejects, by_file);
     (status.rejected, status.own_rejected) = (snapshot.rejects.count, snapshot.rejects.own);
     (status.input_files, status.input_bytes) = (snapshot.files, snapshot.input_bytes);
-    (status.pending_files, status.pending_bytes) = (0, 0);
+    status.pending_files = 0;
+    status.reading.expect([]);
     drop(status);
     runs(context, committed);
     new.iter().for_each(|reject| tracing::warn!(job = context.job.name, "{}", describe(reject)));
@@ -110,6 +111,7 @@ pub(super) fn published(context: &JobContext, snapshot: &Snapshot, published: &P
     status.publish_seconds = took.map_or(status.publish_seconds, |took| took.as_secs_f64());
     (status.state, status.ready) = (JobState::Current, true);
     let lag = status.stale_since.take().and_then(|it| it.elapsed().ok());
+    context.metrics.forget_failure();
     let recovered = status.recover() | status.waiting_for.take().is_some();
     drop(status);
     if let Some(table) = context.table.get() {

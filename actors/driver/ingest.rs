@@ -198,7 +198,7 @@ impl OpenState {
         status.begin(JobState::Ingesting);
         status.stale_since.get_or_insert(timing.since);
         status.pending_files = changes.tasks.iter().map(|backlog| backlog.files).sum();
-        status.pending_bytes = changes.tasks.iter().map(|backlog| backlog.bytes).sum();
+        status.reading.expect(changes.tasks.iter().map(|backlog| (backlog.input, backlog.bytes)));
         drop(status);
         self.compact_leftovers()
     }

@@ -46,6 +46,8 @@ pub struct Metrics {
     meters: Mutex<BTreeMap<Role, Vec<Arc<Meter>>>>,
     /// The stage that is being updated, and up to when its time is counted.
     updating: Mutex<Option<(Vec<Label>, Instant)>>,
+    /// The stage whose last update was not finished.
+    failed: Mutex<Option<Vec<Label>>>,
     pub latency: Histogram,
     pub publish_time: Histogram,
 }
@@ -56,8 +58,8 @@ impl Metrics {
         registry.record(describe);
         let [latency, publish_time] =
             [LATENCY, PUBLISH_TIME].map(|name| registry.record(|| histogram!(name, vec![job.clone()])));
-        let (meters, updating) = Default::default();
-        let this = Self { registry, job, meters, updating, latency, publish_time };
+        let (meters, updating, failed) = Default::default();
+        let this = Self { registry, job, meters, updating, failed, latency, publish_time };
         Role::ALL.into_iter().for_each(|role| drop(this.meter(role)));
         this
     }
@@ -86,7 +88,12 @@ impl Metrics {
     pub fn update_stage(&self, stage: usize) -> StageUpdate<'_> {
         let labels = self.stage_labels(stage);
         *self.updating.lock() = Some((labels.clone(), Instant::now()));
-        StageUpdate { metrics: self, labels }
+        StageUpdate { metrics: self, labels, is_finished: false }
+    }
+
+    /// The job has published.
+    pub fn forget_failure(&self) {
+        *self.failed.lock() = None;
     }
 
     fn lap_stage(&self) {
@@ -109,6 +116,7 @@ impl Metrics {
                 rows: value(STAGE_ROWS),
                 seconds: Duration::from_nanos(value(STAGE_TIME)).as_secs_f64(),
                 at_work: self.updating.lock().as_ref().is_some_and(|(updating, _)| *updating == labels),
+                failed: self.failed.lock().as_ref() == Some(&labels),
             }
         };
         stages.iter().filter(|stage| !stage.title.is_empty()).enumerate().map(report).collect()
@@ -144,11 +152,13 @@ impl Metrics {
 pub struct StageUpdate<'a> {
     metrics: &'a Metrics,
     labels: Vec<Label>,
+    is_finished: bool,
 }
 
 impl StageUpdate<'_> {
     /// It has sent so many `rows` on.
-    pub fn finish(self, rows: u64) {
+    pub fn finish(mut self, rows: u64) {
+        self.is_finished = true;
         for (name, more) in [(STAGE_UPDATES, 1), (STAGE_ROWS, rows)] {
             self.metrics.registry.record(|| counter!(name, self.labels.clone())).increment(more);
         }
@@ -159,6 +169,9 @@ impl Drop for StageUpdate<'_> {
     fn drop(&mut self) {
         self.metrics.lap_stage();
         *self.metrics.updating.lock() = None;
+        if !self.is_finished {
+            *self.metrics.failed.lock() = Some(std::mem::take(&mut self.labels));
+        }
     }
 }
 

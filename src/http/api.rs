@@ -8,7 +8,7 @@ use super::details::Details;
 use super::overview::Overview;
 use super::parameters::Given;
 use super::problem::Answer;
-use super::{AppState, Problem, Report, changes, download, preview, reload, rows};
+use super::{AppState, Problem, Report, changes, download, generations, preview, reload, rows};
 use crate::actors::Outcome;
 
 #[derive(Serialize, Deserialize)]
@@ -25,6 +25,7 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/jobs/{name}").get(job))
         .service(web::resource("/jobs/{name}/preview").get(preview::answer))
         .service(web::resource("/jobs/{name}/changes").get(changes))
+        .service(web::resource("/jobs/{name}/generations").get(generations::answer))
         .service(web::resource("/jobs/{name}/download").get(download::answer))
         .service(web::resource("/jobs/{name}/rows").get(rows::answer));
 }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use crate::actors::{JobContext, JobStatus, unix};
+use crate::actors::{InputProgress, JobContext, JobStatus, unix};
 use crate::plan::Input;
 use crate::value::Column;
 
@@ -24,12 +24,15 @@ struct InputReport {
     table: Option<String>,
     paths: Vec<String>,
     upstream: Vec<String>,
+    #[serde(flatten)]
+    progress: InputProgress,
 }
 
 #[derive(Serialize)]
 struct ColumnReport {
     name: String,
     r#type: String,
+    is_aggregate: bool,
 }
 
 impl Details {
@@ -37,15 +40,28 @@ impl Details {
         let input = |input: &Input| {
             let own = input.files.roots().into_iter().filter(|root| !input.files.outputs().contains(root));
             let paths = own.map(|root| root.display().to_string()).collect();
-            InputReport { table: input.table.clone(), paths, upstream: input.upstream.clone() }
+            InputReport {
+                table: input.table.clone(),
+                paths,
+                upstream: input.upstream.clone(),
+                progress: context.progress_of(input),
+            }
         };
-        let column = |Column { name, kind, .. }| ColumnReport { name, r#type: kind.to_string() };
         let job = context.job.alone();
+        let column = |(place, Column { name, kind, .. })| ColumnReport {
+            name,
+            r#type: kind.to_string(),
+            is_aggregate: job.aggregates.get(place) == Some(&true),
+        };
         Self {
             report: context.report(),
             time: unix(SystemTime::now()),
             inputs: job.inputs.iter().map(input).collect(),
-            columns: Column::with_unique_names(job.program.columns()).into_iter().map(column).collect(),
+            columns: Column::with_unique_names(job.program.columns())
+                .into_iter()
+                .enumerate()
+                .map(column)
+                .collect(),
             output_format: format!("{:?}", job.output.format).to_lowercase(),
             changes: job.output.changes,
         }

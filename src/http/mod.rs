@@ -6,6 +6,7 @@ mod connection;
 mod details;
 mod download;
 mod gauges;
+mod generations;
 mod guard;
 mod metrics;
 mod overview;

@@ -14,10 +14,18 @@ pub(super) type Overview = Report<OverviewRow>;
 pub(super) struct OverviewRow {
     name: String,
     state: JobState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    test: Option<TestRow>,
+    generation: u64,
     output_rows: u64,
     rejected: u64,
     lag_seconds: f64,
     upstream: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct TestRow {
+    failing: bool,
 }
 
 impl Overview {
@@ -25,10 +33,14 @@ impl Overview {
         let Report { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs } = report;
         let mut upstream: HashMap<_, _> =
             contexts.iter().map(|it| (it.job.name.clone(), it.job.alone().upstream.clone())).collect();
-        let line = |JobStatus { name, state, output_rows, rejected, lag_seconds, .. }| {
-            let upstream = upstream.remove(&name).unwrap_or_default();
-            OverviewRow { name, state, output_rows, rejected, lag_seconds, upstream }
-        };
+        let line =
+            |JobStatus { name, state, test, generation, output_rows, rejected, lag_seconds, .. }| {
+                let (upstream, test) = (
+                    upstream.remove(&name).unwrap_or_default(),
+                    test.map(|test| TestRow { failing: test.failing }),
+                );
+                OverviewRow { name, state, test, generation, output_rows, rejected, lag_seconds, upstream }
+            };
         let jobs = jobs.into_iter().map(line).collect();
         Self { version, time, memory_budget_bytes, memory_reserved_bytes, reload_error, jobs }
     }

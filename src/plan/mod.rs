@@ -102,6 +102,8 @@ pub(crate) struct Job {
     /// A hash of what a config says about it, if one does.
     pub keys_hash: u64,
     pub sharing: Sharing,
+    /// For each column, whether it comes from an aggregate. Empty where that is not known.
+    pub aggregates: Vec<bool>,
     /// Whether it should give no rows.
     pub is_test: bool,
 }
@@ -109,7 +111,8 @@ pub(crate) struct Job {
 impl Job {
     /// One that reads no other job, and has the usual rules for rejects and deleted files.
     pub fn new(name: String, inputs: Vec<Input>, program: Arc<dyn Program>, output: Output) -> Self {
-        let (on_bad_record, on_delete, upstream, keys_hash, sharing, is_test) = Default::default();
+        let (on_bad_record, on_delete, upstream, keys_hash, sharing, is_test, aggregates) =
+            Default::default();
         Self {
             name,
             inputs,
@@ -121,6 +124,7 @@ impl Job {
             keys_hash,
             sharing,
             is_test,
+            aggregates,
         }
     }
 

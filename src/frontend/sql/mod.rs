@@ -8,6 +8,7 @@ mod bind;
 mod error;
 mod format_2;
 mod logical;
+mod measures;
 mod names;
 mod options;
 mod parse;
@@ -71,6 +72,12 @@ pub(crate) struct Simplified {
     plan: Logical,
     tables: Vec<Table>,
     options: Options,
+}
+
+impl Simplified {
+    pub fn aggregates(&self) -> Vec<bool> {
+        self.plan.aggregates()
+    }
 }
 
 pub(crate) struct Planned {

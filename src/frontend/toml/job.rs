@@ -123,7 +123,15 @@ impl JobBuilder<'_> {
         self.built.insert(index, Built { output: output.clone(), written: planned.upstream, typed, skips });
         let job = Job::new(placed.name.to_owned(), inputs, planned.program, output);
         let (keys_hash, is_test) = (placed.query.as_ref().map_or(0, JobSql::hash), keys.role == Role::Test);
-        Ok(Job { on_bad_record, on_delete, upstream, keys_hash, is_test, ..job })
+        Ok(Job {
+            on_bad_record,
+            on_delete,
+            upstream,
+            keys_hash,
+            is_test,
+            aggregates: planned.aggregates,
+            ..job
+        })
     }
 
     fn input(&self, side: &Side) -> Result<Input, Mistake> {
@@ -272,6 +280,7 @@ fn plan_query(
     let tables: Vec<_> = placed.sides.iter().map(|side| side.name.clone()).zip(inputs.drain(..)).collect();
     let sql::PlannedJob { program, parts, inputs: taken, simplified } = query.plan(placed.keys, &tables)?;
     *inputs = taken;
+    let aggregates = simplified.aggregates();
     queries.insert(placed.name.to_owned(), simplified);
     let separator = options.output_separator.as_deref().unwrap_or("\t");
     let format = Delimited::text(separator, options.chained);
@@ -279,7 +288,7 @@ fn plan_query(
     let header = options.output_header.then(|| format.line(columns.iter().map(String::as_str)));
     let headed = Headed::text(options.output_header);
     let upstream = Upstream { separator: separator.into(), quoted: true, columns, header: headed };
-    Ok(PlannedKeys { program, parts, format, header, upstream })
+    Ok(PlannedKeys { program, parts, format, header, upstream, aggregates })
 }
 
 /// The job's own, or else that of its tables. `is_behind_skip` if it reads one that skips through other jobs.

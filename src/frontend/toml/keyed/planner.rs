@@ -23,6 +23,8 @@ pub(crate) struct PlannedKeys {
     pub header: Option<Vec<u8>>,
     /// How a job further down a chain reads the output.
     pub upstream: Upstream,
+    /// See [`Job::aggregates`](crate::plan::Job::aggregates).
+    pub aggregates: Vec<bool>,
 }
 
 pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<PlannedKeys, PlanError> {
@@ -49,6 +51,12 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         return Err(PlanError::new("from", message));
     }
     let has_means = grouped.calls.aggregates.iter().any(|it| it.function == Function::Avg);
+    // In the operator's rows the aggregates come right after the key.
+    let calls = sorting.key_width..sorting.key_width + grouped.calls.aggregates.len();
+    let is_aggregate = |Emit { value, .. }: &Emit| {
+        value.operands.iter().map(|(_, slot)| slot).chain(&value.slot).any(|slot| calls.contains(slot))
+    };
+    let aggregates = emit.iter().map(is_aggregate).collect();
     let plan = KeyedPlan { options, names, mapping, partition, grouped };
     let description = Description {
         meaning: meaning::of(&plan, is_weighted),
@@ -71,6 +79,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         format,
         header,
         upstream,
+        aggregates,
     })
 }
 
