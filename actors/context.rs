@@ -1,5 +1,6 @@
 //! What actors share: all those of a job, and those of one pipeline.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -16,6 +17,7 @@ use super::status::{JobState, JobStatus};
 use super::table_handle::TableHandle;
 use crate::cancel::KillSwitch;
 use crate::catalog::{Hints, PendingCommit};
+use crate::exec::StageRows;
 use crate::exec::relational::Lookups;
 use crate::plan::{Job, LookupPolicy, Settings, Sharing};
 use crate::publish::Publication;
@@ -59,12 +61,25 @@ pub(crate) struct JobContext {
     pub(super) table: OnceLock<Arc<TableHandle>>,
     status: Mutex<JobStatus>,
     pub(super) publication: Mutex<Option<Arc<Publication>>>,
+    /// Those of all connected jobs, when none of them was halfway through a round.
+    pub(super) settled: Mutex<Arc<Publications>>,
+    /// The rows that a live query takes from jobs which have no part in its round.
+    pub(super) borrowed: Vec<Borrowed>,
     /// The share that it waits for.
     wanted: Mutex<Option<Load>>,
     notice: Mutex<Option<Notice>>,
     unread: Mutex<Unread>,
     /// Set from when a reader finds the change log damaged until a round has checked it.
     pub(super) is_log_doubted: AtomicBool,
+}
+
+/// Jobs' generations, by their names.
+pub(crate) type Publications = BTreeMap<String, Arc<Publication>>;
+
+pub(super) struct Borrowed {
+    pub input: usize,
+    pub sender: Arc<Job>,
+    pub rows: Arc<StageRows>,
 }
 
 /// When the first change to its files was noticed that it has not looked at.
@@ -150,6 +165,8 @@ impl JobContext {
             table: OnceLock::new(),
             status: Mutex::new(status),
             publication: Mutex::new(None),
+            settled: Mutex::default(),
+            borrowed: Vec::new(),
             wanted: Mutex::new(None),
             notice: Mutex::new(None),
             unread: Mutex::default(),

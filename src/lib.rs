@@ -20,6 +20,7 @@ pub mod fuzzing;
 mod http;
 mod logging;
 mod plan;
+mod postgres;
 mod publish;
 mod shuffle;
 mod source;

@@ -10,8 +10,9 @@ use futures::channel::mpsc;
 use parking_lot::Mutex;
 
 use self::running::Running;
-use super::context::{JobContext, Mode};
+use super::context::{JobContext, Mode, Publications};
 use super::executor::{Executor, Local};
+use super::live::Database;
 use super::messages::Sync;
 use super::nodes;
 use super::runtime::threads::block_on;
@@ -28,11 +29,12 @@ use crate::{Error, Result};
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 /// All that a state's directory may hold. Anything else there is its user's.
-const STATE_ENTRIES: [&str; 9] = [
+const STATE_ENTRIES: [&str; 10] = [
     "jobs",
     "shared",
     "tables",
     "outputs",
+    Database::SCRATCH,
     Lock::FILE,
     "daemon.json",
     "daemon.new",
@@ -154,6 +156,14 @@ impl Engine {
 
     /// A job's last generation, while no daemon runs. The state is locked only while it is opened.
     pub fn read_publication(settings: &Settings, job: &Job) -> Result<Option<Arc<Publication>>> {
+        Ok(Self::read_publications(settings, [job])?.into_values().next())
+    }
+
+    /// The same for several, at one moment.
+    pub fn read_publications<'a>(
+        settings: &Settings,
+        jobs: impl IntoIterator<Item = &'a Job>,
+    ) -> Result<Publications> {
         let give_up = Instant::now() + LOCK_PATIENCE;
         let _lock = loop {
             match lock_state(settings) {
@@ -163,7 +173,12 @@ impl Engine {
                 lock => break lock?,
             }
         };
-        Ok(Publication::open(&settings.state_of(&job.name), job)?.map(Arc::new))
+        let mut found = Publications::new();
+        for job in jobs {
+            let last = Publication::open(&settings.state_of(&job.name), job)?;
+            found.extend(last.map(|last| (job.name.clone(), Arc::new(last))));
+        }
+        Ok(found)
     }
 
     /// Discards a job's state, its choice of nodes, and their states. Refused while a daemon runs, or under `on_delete = "keep"` without `force`.

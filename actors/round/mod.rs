@@ -22,7 +22,7 @@ use std::time::{Duration, Instant, SystemTime};
 use actix::Addr;
 
 use self::member::{Member, Repair};
-use super::context::{JobContext, Mode, Notice};
+use super::context::{JobContext, Mode, Notice, Publications};
 use super::driver::{Driver, Followed, Timing};
 use super::executor::Executor;
 use super::schedule::{Backoff, Pace};
@@ -132,6 +132,15 @@ impl JobGroup {
             (member.hints, member.timing) = (notice.map(|notice| notice.hints), timing);
             member.attempt(|member| member.open(self.watcher.as_ref()));
         }
+        self.settle_publications();
+    }
+
+    /// Lets live queries see what all its jobs have published by now.
+    fn settle_publications(&self) {
+        let last =
+            |context: &Arc<JobContext>| Some((context.job.name.clone(), context.publication.lock().clone()?));
+        let settled = Arc::new(Publications::from_iter(self.jobs.iter().filter_map(last)));
+        self.jobs.iter().for_each(|context| *context.settled.lock() = settled.clone());
     }
 
     /// Finds what the groups' jobs have to read.
@@ -197,6 +206,7 @@ impl JobGroup {
             }
             Self::survey([&mut *self].into_iter());
         }
+        self.settle_publications();
         if let Some(round) = self.timed.take().filter(|round| round.generations != self.generations()) {
             self.pace.note(round.noticed, round.start, Instant::now());
         }
@@ -254,13 +264,17 @@ fn publish(level: &mut [Member], before: &[Member]) {
                 return Ok(());
             }
             let (upstream, sources) = (member.upstream_in(before), member.sources_in(before));
-            if member.followed != generations(member) {
+            // A query may read the parts of jobs that it does not run.
+            let reads_parts =
+                member.driver.context.job.inputs.iter().any(|input| !input.files.outputs().is_empty());
+            if member.followed != generations(member) || reads_parts && upstream.is_empty() {
                 if member.driver.follow(&upstream, &sources, member.timing)? == Followed::Done {
                     member.followed = generations(member);
                 }
                 member.is_stale = true;
             }
             if std::mem::take(&mut member.is_stale) {
+                member.driver.take_borrowed()?;
                 let outcome = member.driver.publish(&sources)?;
                 member.end(outcome);
             }

@@ -34,10 +34,21 @@ pub enum Load {
     Pass,
     /// The operands that a pipeline looks rows up in. It leaves as much of its own share unused.
     Lookups,
+    /// No memory, but a live query's turn to be computed, if it reads little and if it reads much.
+    SmallQuery,
+    LargeQuery,
+    /// The turn of a live query to scan one more batch of rows, and its right to keep its buffers until the next.
+    Scan,
+    Cursor,
 }
 
-const LOADS: [Load; 6] =
-    [Load::Heavy, Load::Light, Load::Background, Load::Script, Load::Pass, Load::Lookups];
+const LOADS: [Load; 10] = {
+    use Load::*;
+    [Heavy, Light, Background, Script, Pass, Lookups, SmallQuery, LargeQuery, Scan, Cursor]
+};
+/// Live queries get this part of the memory on top, which the bound on the process's size leaves room for.
+const QUERIES_DIVISOR: usize = 8;
+const LEAST_FOR_QUERIES: usize = 8 << 20;
 /// The most that a small update of a script job gets.
 const SCRIPT_BYTES: usize = 2 << 20;
 /// The bound on the process's size leaves room for this many of those, and for more in a sixteenth of the memory.
@@ -91,8 +102,18 @@ impl Drop for Share {
 
 impl Budget {
     pub fn new(&Settings { memory, threads, .. }: &Settings) -> Self {
+        let budget = Self::of(memory, threads);
+        limit_hoarding(memory, budget.lanes);
+        budget
+    }
+
+    /// That of all live queries together. No job takes a share of it, so none waits for a query.
+    pub fn for_queries(settings: &Settings) -> Self {
+        Self::of((settings.memory / QUERIES_DIVISOR).max(LEAST_FOR_QUERIES), settings.threads)
+    }
+
+    fn of(memory: usize, threads: usize) -> Self {
         let lanes = threads.min((memory / LANE_BYTES).max(FREE_LANES));
-        limit_hoarding(memory, lanes);
         let cores =
             thread::available_parallelism().is_ok_and(|cores| threads < cores.get()).then_some(threads);
         Self { memory, lanes, cores, queues: Default::default() }
@@ -105,7 +126,7 @@ impl Budget {
             Load::Light => sixteenth,
             Load::Background | Load::Lookups => 2 * sixteenth,
             Load::Script => sixteenth.min(SCRIPT_BYTES),
-            Load::Pass => 0,
+            Load::Pass | Load::SmallQuery | Load::LargeQuery | Load::Scan | Load::Cursor => 0,
         }
     }
 
@@ -115,7 +136,9 @@ impl Budget {
             Load::Heavy | Load::Background | Load::Lookups => 1,
             Load::Light => 3,
             Load::Script => FREE_SCRIPTS + self.memory / 16 / SCRIPT_BYTES,
-            Load::Pass => 2,
+            Load::Pass | Load::SmallQuery | Load::LargeQuery => 2,
+            Load::Scan => self.lanes,
+            Load::Cursor => 2 * self.lanes,
         }
     }
 

@@ -14,11 +14,15 @@ use crate::{Error, Result, logging};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
+#[cfg(target_os = "linux")]
+const LOW_PRIORITY: i32 = 10;
+
 /// The most recently used come last.
 static IDLE: Mutex<Vec<Idle>> = Mutex::new(Vec::new());
 
 struct Idle {
     name: &'static str,
+    priority: i32,
     id: ThreadId,
     inbox: mpsc::Sender<Task>,
 }
@@ -32,13 +36,24 @@ struct Task {
 /// waits for it can borrow the same one.
 pub fn spawn(name: &'static str, work: impl FnOnce() + Send + 'static, done: Box<dyn Send>) -> Result<()> {
     let task = Task { work: Box::new(logging::inherited(work)), _done: done };
-    let mut idle = IDLE.lock();
-    if let Some(place) = idle.iter().rposition(|thread| thread.name == name) {
+    let (priority, mut idle) = (priority(), IDLE.lock());
+    if let Some(place) = idle.iter().rposition(|thread| (thread.name, thread.priority) == (name, priority)) {
         idle.remove(place).inbox.send(task).expect("a thread ends only once it is off the list");
         return Ok(());
     }
     drop(idle);
     thread::Builder::new().name(name.into()).spawn(move || serve(name, task)).map(drop).map_err(cannot_start)
+}
+
+/// Has this thread, and those that it starts, give way to others from now on. Only Linux has priorities for threads.
+pub fn give_way() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::setpriority_process(None, LOW_PRIORITY.max(priority()));
+}
+
+/// A thread cannot get its priority back, so it serves only those who have the one that it started with.
+fn priority() -> i32 {
+    rustix::process::getpriority_process(None).unwrap_or_default()
 }
 
 pub fn cannot_start(cause: impl std::fmt::Display) -> Error {
@@ -47,10 +62,10 @@ pub fn cannot_start(cause: impl std::fmt::Display) -> Error {
 
 fn serve(name: &'static str, first: Task) {
     let (id, (inbox, tasks)) = (thread::current().id(), mpsc::channel());
-    let mut next = Some(first);
+    let (first_priority, mut next) = (priority(), Some(first));
     while let Some(Task { work, _done }) = next {
         let _ = catch_panic(work);
-        IDLE.lock().push(Idle { name, id, inbox: inbox.clone() });
+        IDLE.lock().push(Idle { name, priority: first_priority, id, inbox: inbox.clone() });
         drop(_done);
         next = tasks.recv_timeout(KEEP_ALIVE).ok().or_else(|| {
             IDLE.lock().retain(|thread| thread.id != id);

@@ -67,7 +67,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let load = || Config::load(path()?);
     match args.command {
         None if args.once => return once::run_and_summarize(Arc::new(Local), load()?.select(&args.jobs)?),
-        None => daemon::serve(&|| load().map(|config| (config.settings, config.jobs)))?,
+        None => daemon::serve(&|| load().map(Config::into_served))?,
         Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
         Some(Command::Infer { path, name, sample }) => infer::print(&path, name.as_deref(), sample)?,

@@ -8,6 +8,7 @@ use super::{once, stdout};
 use crate::actors::{Finished, JobStatus, Local, Outcome};
 use crate::daemon;
 use crate::frontend::hadoop::{Args, Exit, Refusal, Submission};
+use crate::frontend::toml::Config;
 
 const HELP: &str = "\
 Runs a job given by Hadoop Streaming's command line
@@ -63,7 +64,7 @@ fn submit(words: Vec<OsString>) -> Result<(), Refusal> {
     }
     let (settings, job) = (&submission.settings, &submission.job);
     if args.watch {
-        return Ok(daemon::serve(&|| Ok((settings.clone(), vec![job.clone()])))?);
+        return Ok(daemon::serve(&|| Ok(Config::of_job(settings, job).into_served()))?);
     }
     let Finished { outcome, status } = once::run(Arc::new(Local), settings.clone(), vec![job.clone()])?;
     match outcome {

@@ -2,20 +2,24 @@
 
 use std::fmt::Display;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::time::Duration;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use ureq::Agent;
+use ureq::http::response::Parts;
 use ureq::http::{HeaderMap, Method, Request};
+use ureq::{Agent, AsSendBody, BodyReader};
 
 use super::contact::Contact;
 use crate::actors::Outcome;
 use crate::catalog::{Cursor, Start};
-use crate::http::{Reloaded, Report, Synced};
+use crate::http::{QueryFormat, QueryRequest, REJECTED, Reloaded, Report, Synced};
 use crate::plan::Settings;
+use crate::plan::live::{Cause, QueryError};
 use crate::publish::{Printing, Take};
+use crate::value::Column;
 use crate::{Error, Result};
 
 /// For what the daemon answers at once, however busy it is.
@@ -83,6 +87,32 @@ impl Client {
         Ok((lines, cursor.ok_or_else(|| self.unanswered("it names no cursor"))?))
     }
 
+    /// A live query's columns, how many rejects it leaves out, and its lines.
+    pub fn query(
+        &self,
+        sql: &str,
+        format: QueryFormat,
+    ) -> Result<(Vec<Column>, u64, impl BufRead + use<>), QueryError> {
+        let request = QueryRequest { sql: sql.into(), parameters: Vec::new(), format, lists_columns: true };
+        let request = serde_json::to_vec(&request).expect("a request can be encoded");
+        let (head, mut lines) = self.exchange(Method::POST, "query", request, None)?;
+        if !head.status.is_success() {
+            let Refusal { error, span } =
+                serde_json::from_reader(lines).map_err(|_| self.unanswered(head.status))?;
+            let byte = |character| sql.char_indices().nth(character).map_or(sql.len(), |(at, _)| at);
+            let span = span.map(|span| byte(span.start)..byte(span.end));
+            return Err(QueryError { span, ..QueryError::new(Cause::Failed, error) });
+        }
+        let mut columns = String::new();
+        lines.read_line(&mut columns).map_err(|cause| self.unanswered(cause))?;
+        let rejected = head.headers.get(REJECTED).and_then(|count| count.to_str().ok()?.parse().ok());
+        Ok((
+            serde_json::from_str(&columns).map_err(|cause| self.unanswered(cause))?,
+            rejected.unwrap_or(0),
+            lines,
+        ))
+    }
+
     fn ask<T: DeserializeOwned>(&self, method: Method, route: &str, limit: Option<Duration>) -> Result<T> {
         serde_json::from_reader(self.request(method, route, limit)?.1).map_err(|cause| self.unanswered(cause))
     }
@@ -94,24 +124,34 @@ impl Client {
         route: &str,
         limit: Option<Duration>,
     ) -> Result<(HeaderMap, impl BufRead + use<>)> {
+        let (head, body) = self.exchange(method, route, (), limit)?;
+        if head.status.is_success() {
+            return Ok((head.headers, body));
+        }
+        Err(match serde_json::from_reader(body) {
+            Ok(Refusal { error, .. }) if head.status.is_client_error() => Error::usage(error),
+            Ok(Refusal { error, .. }) => Error::failed(error),
+            Err(_) => self.unanswered(head.status),
+        })
+    }
+
+    fn exchange(
+        &self,
+        method: Method,
+        route: &str,
+        body: impl AsSendBody,
+        limit: Option<Duration>,
+    ) -> Result<(Parts, BufReader<BodyReader<'static>>)> {
         let Contact { address, token, .. } = &self.0;
         // By default ureq would hand the request, token and all, to the proxy that the environment names.
         let config = Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false);
         let agent = Agent::from(config.timeout_connect(Some(PATIENCE)).timeout_global(limit).build());
 
         let request = Request::builder().method(method).uri(format!("http://{address}/api/v1/{route}"));
-        let request = request.header("Authorization", token.as_header()).body(());
+        let request = request.header("Authorization", token.as_header()).body(body);
         let request = request.map_err(|cause| self.unanswered(cause))?;
         let (head, body) = agent.run(request).map_err(|cause| self.unanswered(cause))?.into_parts();
-        let body = BufReader::new(body.into_reader());
-        if head.status.is_success() {
-            return Ok((head.headers, body));
-        }
-        Err(match serde_json::from_reader(body) {
-            Ok(Refusal { error }) if head.status.is_client_error() => Error::usage(error),
-            Ok(Refusal { error }) => Error::failed(error),
-            Err(_) => self.unanswered(head.status),
-        })
+        Ok((head, BufReader::new(body.into_reader())))
     }
 
     fn unanswered(&self, cause: impl Display) -> Error {
@@ -122,4 +162,5 @@ impl Client {
 #[derive(Deserialize)]
 struct Refusal {
     error: String,
+    span: Option<Range<usize>>,
 }

@@ -21,6 +21,8 @@ const NAME: &str = "daemon.json";
 pub(super) struct Contact {
     /// Where a client on the same machine connects.
     pub address: SocketAddr,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub postgres_address: Option<SocketAddr>,
     pub pid: u32,
     pub token: Token,
     /// Of the config that it runs.
@@ -28,13 +30,18 @@ pub(super) struct Contact {
 }
 
 impl Contact {
-    pub fn new(mut address: SocketAddr, token: Token, config_checksum: Option<u32>) -> Self {
+    pub fn new(
+        mut address: SocketAddr,
+        postgres_address: Option<SocketAddr>,
+        token: Token,
+        config_checksum: Option<u32>,
+    ) -> Self {
         match address.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
             _ => {}
         }
-        Self { address, pid: std::process::id(), token, config_checksum }
+        Self { address, postgres_address, pid: std::process::id(), token, config_checksum }
     }
 
     /// The daemon that runs on `state` now, if any.

@@ -8,6 +8,7 @@ mod signals;
 use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{Either, select};
@@ -17,12 +18,20 @@ pub(crate) use self::client::Client;
 use self::contact::{Contact, Posted};
 use self::signals::Request;
 pub(crate) use self::signals::Signals;
-use crate::actors::{Engine, Mode};
+use crate::actors::{Database, Engine, Live, Mode};
 use crate::http::{Access, ReloadReply, Server};
+use crate::plan::live::Planner;
 use crate::plan::{Job, Settings};
-use crate::{Error, Result};
+use crate::{Error, Result, postgres};
 
-type Load<'a> = &'a dyn Fn() -> Result<(Settings, Vec<Job>)>;
+type Load<'a> = &'a dyn Fn() -> Result<Served>;
+
+/// What a config gives a daemon.
+pub(crate) struct Served {
+    pub settings: Settings,
+    pub jobs: Vec<Job>,
+    pub planner: Arc<dyn Planner>,
+}
 
 /// Enough for the most jobs that a config may have. Scripts inherit it, and some programs are slow under a huge one.
 const OPEN_FILES: u64 = 65_536;
@@ -56,7 +65,7 @@ pub(crate) fn serve(load: Load) -> Result<()> {
 async fn run(load: Load<'_>) -> Result<()> {
     // Listening starts before the engine does, so that no signal finds it unguarded.
     let mut signals = Signals::listen()?.and_reloads()?;
-    let (mut settings, jobs) = load()?;
+    let Served { mut settings, jobs, planner } = load()?;
     // A twin would mostly find its port taken too, but changing `listen` is not its cure.
     if let Ok(Some(twin)) = Contact::find(&settings.state) {
         return Err(Error::usage(format!(
@@ -66,24 +75,36 @@ async fn run(load: Load<'_>) -> Result<()> {
             twin.pid
         )));
     }
-    let listener = bind(settings.listen)?;
+    let listener = bind(settings.listen, "listen")?;
+    let postgres_listener =
+        settings.postgres_listen.map(|address| bind(address, "postgres_listen")).transpose()?;
     let access = Access::for_address(settings.listen)?;
     let engine = Engine::start(settings.clone(), jobs, Mode::Watch)?;
 
     let served = async {
-        let mut server = Server::start(listener, engine.clone(), access.clone()).await?;
+        clear_scratch(&settings);
+        let live = Arc::new(Live::new(reload::database(&engine, &settings, planner)));
+        let mut server = Server::start(listener, engine.clone(), live.clone(), access.clone()).await?;
+        let serve_postgres = |listener| postgres::serve(listener, live.clone(), &access.token);
+        let postgres_address = postgres_listener.map(serve_postgres).transpose()?;
         let (address, needs_token) = (server.address, !access.is_open_to_owner);
-        let mut contact = Contact::new(address, access.token, settings.config_checksum);
+        let mut contact = Contact::new(address, postgres_address, access.token, settings.config_checksum);
         let mut posted = Posted::new(&settings.state);
         posted.replace(&contact);
         tracing::info!(%address, "listening on http://{address}");
+        if let Some(address) = postgres_address {
+            let path = posted.path.display();
+            tracing::info!(
+                "PostgreSQL's clients connect to {address}, with the token in {path} as their password"
+            );
+        }
         if needs_token {
             tracing::info!("the status page and the API need the token in {}", posted.path.display());
         }
         while let (Request::Reload, reply) =
             next_signal_or_reload(next_request(&mut signals, &mut posted, &contact), &mut server).await
         {
-            let reloaded = reload::reload(&engine, &mut settings, load);
+            let reloaded = reload::reload(&engine, &live, &mut settings, load);
             match &reloaded {
                 Ok(news) => {
                     contact.config_checksum = settings.config_checksum;
@@ -99,21 +120,28 @@ async fn run(load: Load<'_>) -> Result<()> {
         tracing::info!("stopping");
         drop(posted);
         server.stop().await;
+        clear_scratch(&settings);
         Ok(())
     };
     let served = served.await;
     signals.stop_engine(engine).await.and(served)
 }
 
-fn bind(address: SocketAddr) -> Result<TcpListener> {
+/// Removes what queries have left that did not end before their daemon did.
+fn clear_scratch(settings: &Settings) {
+    _ = std::fs::remove_dir_all(settings.state.join(Database::SCRATCH));
+}
+
+/// `key` is the one that has the address.
+fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
     TcpListener::bind(address).map_err(|cause| {
         let free = SocketAddr::new(address.ip(), 0);
         let advice = match cause.kind() {
             ErrorKind::AddrInUse => {
-                format!("the port is in use; set `listen` to another, or to \"{free}\" for any free one")
+                format!("the port is in use; set `{key}` to another, or to \"{free}\" for any free one")
             }
-            ErrorKind::AddrNotAvailable => "this machine has no such address; change `listen`".to_owned(),
-            ErrorKind::PermissionDenied => format!("{cause}; set `listen` to a port above 1023"),
+            ErrorKind::AddrNotAvailable => format!("this machine has no such address; change `{key}`"),
+            ErrorKind::PermissionDenied => format!("{cause}; set `{key}` to a port above 1023"),
             _ => cause.to_string(),
         };
         Error::usage(format!("cannot listen on {address}: {advice}"))

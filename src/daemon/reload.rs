@@ -1,15 +1,22 @@
 //! Has a running engine take up its config anew.
 
-use super::Load;
-use crate::actors::Engine;
+use std::sync::Arc;
+
+use super::{Load, Served};
+use crate::actors::{Database, Engine, Jobs, Live};
 use crate::http::Reloaded;
+use crate::plan::live::Planner;
 use crate::plan::{Job, Settings};
 use crate::{Error, Result};
 
 /// Replaces the `running` settings, unless the config is refused.
-pub(super) fn reload(engine: &Engine, running: &mut Settings, load: Load) -> Result<Reloaded> {
-    let (settings, jobs) = load()?;
-    let fixed = [("listen", settings.listen == running.listen), ("state", settings.state == running.state)];
+pub(super) fn reload(engine: &Engine, live: &Live, running: &mut Settings, load: Load) -> Result<Reloaded> {
+    let Served { settings, jobs, planner } = load()?;
+    let fixed = [
+        ("listen", settings.listen == running.listen),
+        ("postgres_listen", settings.postgres_listen == running.postgres_listen),
+        ("state", settings.state == running.state),
+    ];
     if let Some((key, _)) = fixed.iter().find(|(_, is_same)| !is_same) {
         return Err(Error::usage(format!("`{key}` has changed, which takes a restart")));
     }
@@ -17,9 +24,18 @@ pub(super) fn reload(engine: &Engine, running: &mut Settings, load: Load) -> Res
     let mut reloaded = compare(&Vec::from_iter(old.iter().map(|context| &*context.job)), &jobs);
     reloaded.settings_changed =
         Settings { config_checksum: running.config_checksum, ..settings.clone() } != *running;
-    engine.reload(settings.clone(), jobs)?;
+    if let Err(refusal) = engine.reload(settings.clone(), jobs) {
+        // The old jobs may have been started again.
+        live.replace(database(engine, running, live.database().planner.clone()));
+        return Err(refusal);
+    }
+    live.replace(database(engine, &settings, planner));
     *running = settings;
     Ok(reloaded)
+}
+
+pub(super) fn database(engine: &Engine, settings: &Settings, planner: Arc<dyn Planner>) -> Database {
+    Database::new(planner, Jobs::running(engine.jobs()), settings, settings.state.join(Database::SCRATCH))
 }
 
 fn compare(old: &[&Job], new: &[Job]) -> Reloaded {

@@ -18,6 +18,8 @@ pub(crate) struct StageRows {
     pub stage: usize,
     iteration: Iteration,
     keys: KeyRange,
+    /// The only ones that are wanted, unless all are.
+    sought: Option<Vec<KeyRange>>,
     records: Records,
     /// Ranges that are not to be divided, each with the number of its part.
     parts: Option<Vec<(usize, KeyRange)>>,
@@ -70,6 +72,7 @@ impl StageRows {
             stage,
             iteration: Iteration::First,
             keys,
+            sought: None,
             records,
             parts: None,
             given: AtomicU64::new(0),
@@ -94,6 +97,15 @@ impl StageRows {
 
     pub fn in_iteration(self, iteration: Iteration) -> Self {
         Self { iteration, ..self }
+    }
+
+    /// Leaves out the rows of other groups.
+    pub fn only(self, sought: Vec<KeyRange>) -> Self {
+        Self { sought: Some(sought), ..self }
+    }
+
+    fn wanted(&self) -> &[KeyRange] {
+        self.sought.as_deref().unwrap_or(std::slice::from_ref(&self.keys))
     }
 
     /// Matters to a program that reduces only whole parts.
@@ -133,7 +145,7 @@ impl StageRows {
     /// About how much work it is, in bytes of records to merge.
     pub fn bytes(&self) -> u64 {
         match &self.records {
-            Records::Whole(views) => self.keys.bytes_in(views),
+            Records::Whole(views) => self.wanted().iter().map(|keys| keys.bytes_in(views)).sum(),
             Records::Difference(delta) => SEEK_COST * self.keys.bytes_in(&delta.changed()),
         }
     }
@@ -152,11 +164,13 @@ impl StageRows {
             [stage, _, ..] => stage.cut,
             _ => Cut::Parts,
         };
-        let bytes = self.keys.bytes_in(&views).div_ceil(pieces as u64);
-        Ok(shuffle::split(&views, &self.keys, bytes, cut, &*self.program)?
-            .into_iter()
-            .map(|it| (0, it))
-            .collect())
+        let bytes =
+            self.wanted().iter().map(|keys| keys.bytes_in(&views)).sum::<u64>().div_ceil(pieces as u64);
+        let mut ranges = Vec::new();
+        for keys in self.wanted() {
+            ranges.extend(shuffle::split(&views, keys, bytes, cut, &*self.program)?);
+        }
+        Ok(ranges.into_iter().map(|keys| (0, keys)).collect())
     }
 
     /// Gives all of a range's rows to the sink.

@@ -7,7 +7,7 @@ use crate::frontend::toml::{Config, InferredTable};
 use crate::plan::Settings;
 use crate::source::FileSet;
 
-const TABLES: &str = "[tables.t]\ninput = 't'\nfields = ['k int', 's', 'x decimal', 'd date']
+pub(super) const TABLES: &str = "[tables.t]\ninput = 't'\nfields = ['k int', 's', 'x decimal', 'd date']
 [tables.u]\ninput = 'u'\nfields = ['k int', 'f float', 'at timestamp']";
 
 /// Any text is planned as a query, or refused as a mistake in it.

@@ -9,6 +9,7 @@ mod json;
 mod lines;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod postgres;
 mod runs;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use expressions::expressions;
 pub use fields::fields;
 pub use json::json;
 pub use lines::lines;
+pub use postgres::postgres;
 pub use runs::runs;
 pub use values::values;
 

@@ -46,6 +46,17 @@ const QUERIES: [&str; 5] = [
     "SELECT DISTINCT unnest(words(s)), (SELECT max(at) FROM u WHERE u.k = t.k) FROM t -- \u{e9}",
 ];
 
+const STATEMENTS: [&str; 8] = [
+    "SELECT version(), pg_catalog.quote_ident($1), E'a\\'b', $x$;$x$ /* /* */ */ -- \u{e9}\ntext",
+    "SELECT c.oid::regclass::text, d.x FROM pg_class c LEFT JOIN pg_description d ON c.relname OPERATOR(pg_catalog.~) 'a'\n",
+    "SELECT a, (SELECT count(*) FROM pg_index i) FROM pg_enum e UNION SELECT 1, 2 FROM information_schema.tables ORDER BY 1\n",
+    "BEGIN; DECLARE c CURSOR WITH HOLD FOR SELECT 1; FETCH FORWARD 2 FROM c; CLOSE ALL; ROLLBACK TO s\n2024-01-05 +09",
+    "SET LOCAL statement_timeout TO '5s'; SHOW TIME ZONE; RESET ALL; DEALLOCATE p\n\0\u{2}\0\0@\0\0\u{2}\0\u{1}\u{13}x",
+    "SELECT * FROM \"public\".v WHERE k IN ($1, 2) AND k::oid > $1 LIMIT $1\n\0\0\0\0\0\0\0\u{7}",
+    "P\0\0\0\u{11}s\0SELECT 1\0\0\0B\0\0\0\u{e}p\0s\0\0\0\0\0\0\0E\0\0\0\u{a}p\0\0\0\0\0S\0\0\0\u{4}",
+    "D\0\0\0\u{6}S\0C\0\0\0\u{6}P\0H\0\0\0\u{4}S\0\0\0\u{4}Q\0\0\0\u{b}SHOW x\0X\0\0\0\u{4}",
+];
+
 /// A sample in which up to three stretches have been replaced by stretches of samples, or by other bytes.
 fn mutation(random: &mut Rng, samples: &[&str]) -> Vec<u8> {
     let mut data = random.choice(samples).unwrap().as_bytes().to_vec();
@@ -117,6 +128,11 @@ fn expressions_keep_their_spelling_and_type() {
 #[test]
 fn queries_are_planned_or_refused() {
     fuzz(sql, 0, &QUERIES, 400);
+}
+
+#[test]
+fn postgresqls_clients_are_answered_or_refused() {
+    fuzz(postgres, 0, &STATEMENTS, 400);
 }
 
 #[test]

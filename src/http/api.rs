@@ -8,7 +8,7 @@ use super::details::Details;
 use super::overview::Overview;
 use super::parameters::Given;
 use super::problem::Answer;
-use super::{AppState, Problem, Report, changes, download, generations, preview, reload, rows};
+use super::{AppState, Problem, Report, changes, download, generations, preview, query, reload, rows};
 use crate::actors::Outcome;
 
 #[derive(Serialize, Deserialize)]
@@ -20,6 +20,7 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
     config
         .service(web::resource("/status").get(status))
         .service(web::resource("/jobs").get(jobs))
+        .service(web::resource("/query").post(query::answer))
         .service(web::resource("/sync").post(sync))
         .service(web::resource("/reload").post(reload::answer))
         .service(web::resource("/jobs/{name}").get(job))

@@ -15,6 +15,7 @@ mod page;
 mod parameters;
 mod preview;
 mod problem;
+mod query;
 mod reload;
 mod rows;
 mod spooled;
@@ -40,17 +41,19 @@ use tokio::task::JoinHandle;
 pub(crate) use self::api::Synced;
 use self::gauges::ResultGauges;
 use self::problem::Problem;
+pub(crate) use self::query::{BROKEN_OFF, QueryFormat, QueryRequest, REJECTED};
 pub(crate) use self::reload::{ReloadReply, Reloaded};
 pub(crate) use self::spooled::Spooled;
 pub(crate) use self::token::{Access, Token};
 use self::waiters::Waiters;
-use crate::actors::{Engine, JobContext, JobStatus, Status, unix};
+use crate::actors::{Engine, JobContext, JobStatus, Live, Status, unix};
 use crate::suggest::nearest;
 use crate::{Error, Result};
 
 /// What every route can see.
 struct AppState {
     engine: Engine,
+    live: Arc<Live>,
     access: Access,
     reload_error: Mutex<Option<Error>>,
     reloads: mpsc::Sender<ReloadReply>,
@@ -102,13 +105,19 @@ pub(crate) struct Server {
 
 impl Server {
     /// The caller's tokio runtime only starts and stops the threads, and may block in between.
-    pub async fn start(listener: TcpListener, engine: Engine, access: Access) -> Result<Self> {
+    pub async fn start(
+        listener: TcpListener,
+        engine: Engine,
+        live: Arc<Live>,
+        access: Access,
+    ) -> Result<Self> {
         let cannot_serve = |cause| Error::failed(format!("cannot serve HTTP: {cause}"));
         let address = listener.local_addr().map_err(cannot_serve)?;
         let waiters = Waiters::new(max_connections() / 2);
         let (reloads, asked) = mpsc::channel(1);
         let app = Data::new(AppState {
             engine,
+            live,
             access,
             reload_error: Mutex::default(),
             reloads,
@@ -146,7 +155,7 @@ impl Server {
 }
 
 /// Clients get a small share of the open files, so that no crowd of them can fail a job. Each takes two.
-fn max_connections() -> usize {
+pub(crate) fn max_connections() -> usize {
     (getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 8).clamp(4, 256) as usize
 }
 

@@ -1,6 +1,7 @@
 //! A request's failure, as JSON.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use actix_web::error::BlockingError;
 use actix_web::http::{StatusCode, header};
@@ -17,11 +18,18 @@ pub(super) struct Problem {
     #[serde(skip)]
     status: StatusCode,
     error: String,
+    /// The characters of a query that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    span: Option<Range<usize>>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Display) -> Self {
-        Self { status, error: message.to_string() }
+        Self { status, error: message.to_string(), span: None }
+    }
+
+    pub fn at(self, span: Option<Range<usize>>) -> Self {
+        Self { span, ..self }
     }
 
     pub fn bad(message: impl Display) -> Self {

@@ -16,9 +16,9 @@ use crate::publish::{FoundRows, Lookup, Printing};
 use crate::value::Column;
 
 const DEFAULT_ROWS: u64 = 100;
-const MAX_ROWS: u64 = 10_000;
+pub(super) const MAX_ROWS: u64 = 10_000;
 /// A page of long rows ends early.
-const PAGE_BYTES: usize = 4 << 20;
+pub(super) const PAGE_BYTES: usize = 4 << 20;
 
 pub(super) async fn answer(
     app: Data<AppState>,

@@ -40,16 +40,18 @@ pub(super) enum WorkQueue {
     Whole,
     /// An answer for which the disk has no room, and which is made while it is sent.
     Unspooled,
+    /// One short step of a live query.
+    Query,
 }
 
-const LINES: usize = 5;
+const LINES: usize = 6;
 /// So many of each line are at work at once. Each takes a thread, and a few megabytes.
 const AT_ONCE: usize = 2;
 /// Two more are for what takes no turn.
 pub(super) const THREADS: usize = LINES * AT_ONCE + 2;
 
 /// About what a slow client holds.
-const SENT_AT_ONCE: usize = 64 << 10;
+pub(super) const SENT_AT_ONCE: usize = 64 << 10;
 /// How long a client may read nothing while it holds a turn.
 const LONGEST_STALL: Duration = Duration::from_secs(30);
 const STALL_INTERVAL: Duration = Duration::from_millis(2);
@@ -71,13 +73,21 @@ pub(super) async fn in_turn<T: Send + 'static>(
     request: &HttpRequest,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T, Problem> {
-    match select(pin!(on_thread(line, work)), pin!(connection::left(request))).await {
+    unless_left(request, on_thread(line, work)).await
+}
+
+/// Drops `work` if the client leaves first.
+pub(super) async fn unless_left<T>(
+    request: &HttpRequest,
+    work: impl Future<Output = Result<T, Problem>>,
+) -> Result<T, Problem> {
+    match select(pin!(work), pin!(connection::left(request))).await {
         Either::Left((done, _)) => done,
         Either::Right(_) => Err(Problem::bad("the client closed its side of the connection; keep it open")),
     }
 }
 
-async fn on_thread<T: Send + 'static>(
+pub(super) async fn on_thread<T: Send + 'static>(
     line: WorkQueue,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T, Problem> {

@@ -53,6 +53,10 @@ impl Token {
         Ok(Self(hex::encode(bytes)))
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// The value of an `Authorization` header.
     pub fn as_header(&self) -> String {
         format!("Bearer {}", self.0)

@@ -3,6 +3,7 @@
 pub(crate) mod aggregate;
 pub(crate) mod expr;
 mod gauges;
+pub(crate) mod live;
 mod map;
 mod output;
 mod program;
@@ -28,11 +29,11 @@ pub(crate) use output::{Output, OutputFormat, Parts};
 pub(crate) use program::{Feed, Numbering, Program, Shape, reduce_touched};
 pub(crate) use reduce::{ReduceOutput, Tally};
 pub(crate) use sharing::Sharing;
-pub(crate) use sought::{check_sought, sought_value};
+pub(crate) use sought::{SortedColumn, check_sought, sought_value};
 pub(crate) use stage::{Iteration, Recursion, Stage};
 
 use crate::format::Reading;
-use crate::shuffle::KeyRange;
+use crate::shuffle::{Cut, KeyRange};
 use crate::source::FileSet;
 
 /// What all jobs of a process share.
@@ -43,6 +44,7 @@ pub(crate) struct Settings {
     pub memory: usize,
     pub threads: usize,
     pub listen: SocketAddr,
+    pub postgres_listen: Option<SocketAddr>,
     pub rescan: Duration,
     pub settle: Duration,
     pub lookups: LookupPolicy,
@@ -78,6 +80,7 @@ impl Settings {
             memory: Self::MEMORY,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             listen: SocketAddr::from(([127, 0, 0, 1], 9464)),
+            postgres_listen: None,
             rescan: Duration::from_secs(30),
             settle: Duration::from_secs(1),
             lookups: LookupPolicy::Auto,
@@ -139,6 +142,12 @@ impl Job {
         for warning in self.program.warnings() {
             tracing::warn!(job = self.name, "{}: {warning}", self.name);
         }
+    }
+
+    /// Whether its rows are best read from its parts. A script may print anything for a key, and should not be run
+    /// again for a look.
+    pub fn is_read_as_lines(&self) -> bool {
+        self.program.shape().cut == Cut::Parts && self.output.is_lines() && self.output.encoder.keeps_lines()
     }
 
     /// The stage that gives the output.

@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use super::{Map, MapTask, ReduceOutput, Stage};
+use super::{Map, MapTask, ReduceOutput, SortedColumn, Stage};
 use crate::Result;
 use crate::shuffle::{Cut, Delta, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
@@ -87,6 +87,11 @@ pub(crate) trait Program: Keys + Any {
     /// goes through all rows, and compares their [`Self::key_columns`].
     fn key_prefix(&self, _values: &[String]) -> Result<Option<Vec<u8>>> {
         Ok(None)
+    }
+
+    /// The values that the output's keys go on with, as far as records can be sought by them.
+    fn sorted_by(&self) -> Vec<SortedColumn> {
+        Vec::new()
     }
 
     /// The columns by which the output is sorted.

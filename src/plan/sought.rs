@@ -1,9 +1,18 @@
 //! Turns the values of a look-up into the start of a key.
 
 use super::expr::read_literal;
+use super::relational::Encoding;
 use crate::spelling::count;
 use crate::value::{Type, Value};
 use crate::{Error, Result};
+
+/// One of the values by which records are sorted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct SortedColumn {
+    /// The column of the job's rows that shows it, if one does.
+    pub column: Option<usize>,
+    pub encoding: Encoding,
+}
 
 /// Reads a value as the output prints it. So nothing at all is NULL, unless it is text.
 pub(crate) fn sought_value(text: &str, kind: Type) -> Result<Value<'_>> {

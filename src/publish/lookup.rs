@@ -12,7 +12,7 @@ use crate::cancel::KillSwitch;
 use crate::error::At;
 use crate::format::{Encoder, tuples};
 use crate::plan::Job;
-use crate::shuffle::Cut;
+use crate::shuffle::KeyRange;
 use crate::value::Value;
 
 #[derive(Default)]
@@ -67,10 +67,8 @@ impl Lookup {
         take: Take,
     ) -> Result<FoundRows> {
         let mut page = Page { skip: self.offset, take, more: false };
-        // A script may print anything for a key, and should not be run again for a look.
-        let is_script = job.program.shape().cut == Cut::Parts;
         let mut number = 0;
-        if is_script && job.output.is_lines() && job.output.encoder.keeps_lines() {
+        if job.is_read_as_lines() {
             if let Some(generation) = Generation::open(&job.output.dir)? {
                 self.read(job, &generation, encoder, &mut page)?;
                 number = generation.number();
@@ -112,8 +110,11 @@ impl Lookup {
             return publication.reduce(&stretches, encoder, &mut |row| page.offer(row));
         }
         if let Some(prefix) = self.prefix(&publication.job)? {
-            return publication
-                .reduce(&publication.starting_with(&prefix)?, encoder, &mut |row| page.offer(row));
+            return publication.reduce(
+                &publication.within(&[KeyRange::starting_with(&prefix)])?,
+                encoder,
+                &mut |row| page.offer(row),
+            );
         }
         let (columns, start) = (publication.job.program.columns(), self.key.join("\t"));
         let key_columns = publication.job.program.key_columns();

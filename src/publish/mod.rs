@@ -7,6 +7,7 @@
 //! ```
 
 mod assembly;
+mod cursor;
 mod delta;
 mod destination;
 mod directory;
@@ -36,6 +37,7 @@ mod staging;
 mod tests;
 mod writer;
 
+pub(crate) use cursor::RowCursor;
 pub(crate) use destination::Destination;
 pub(crate) use directory::OutputDir;
 pub(crate) use download::Download;

@@ -21,8 +21,8 @@ const MEMORY: usize = 1 << 20;
 
 pub(crate) struct Publication {
     pub(super) job: Arc<Job>,
-    views: Vec<View>,
-    run_dir: Arc<RunDir>,
+    pub(super) views: Vec<View>,
+    pub(super) run_dir: Arc<RunDir>,
     pub marker: Arc<Marker>,
     pub manifest: Manifest,
 }
@@ -31,9 +31,10 @@ pub(crate) struct Publication {
 pub(crate) type Take<'a> = &'a mut dyn FnMut(&[u8]) -> Result<bool>;
 
 /// Keys of one part, and the rows that come before them.
+#[derive(Clone)]
 pub(super) struct PartRange {
     part: usize,
-    keys: KeyRange,
+    pub keys: KeyRange,
     pub before: Tally,
 }
 
@@ -76,7 +77,7 @@ impl Publication {
         dir.join(Marker::FILE).exists() && self.marker.entries().all(|entry| entry.is_intact(dir))
     }
 
-    fn parts(&self) -> impl Iterator<Item = PartRange> {
+    pub(super) fn parts(&self) -> impl Iterator<Item = PartRange> {
         let (keys, mut before) = (self.marker.keys(&self.job.output_keys()), Tally::default());
         keys.into_iter().zip(&self.marker.parts).enumerate().map(move |(number, (keys, part))| {
             let stretch = PartRange { part: number, keys, before };
@@ -109,35 +110,34 @@ impl Publication {
         parts.map(skip).collect()
     }
 
-    /// The keys that go on with `prefix`, after the numbers of their stage and part.
-    pub(super) fn starting_with(&self, prefix: &[u8]) -> Result<Vec<PartRange>> {
+    /// The keys that go on as one of the `sought` does, after the numbers of their stage and part.
+    pub(super) fn within(&self, sought: &[KeyRange]) -> Result<Vec<PartRange>> {
         let (stage, mut stretches) = (self.job.output_keys().start, Vec::new());
         for part in self.parts().filter(|part| self.marker.parts[part.part].tally.rows > 0) {
-            let mut start = stage.clone();
+            let mut numbers = stage.clone();
             if let Parts::Numbered(_) = self.job.output.parts {
-                key::put_part(&mut start, part.part);
+                key::put_part(&mut numbers, part.part);
             }
-            start.extend_from_slice(prefix);
-            let wanted = KeyRange::starting_with(&start);
-            let end = [wanted.end, part.keys.end.clone()].into_iter().flatten().min();
-            let keys = KeyRange { start: start.max(part.keys.start.clone()), end };
-            if keys.end.as_ref().is_none_or(|end| keys.start < *end) {
-                stretches.push(PartRange {
-                    part: part.part,
-                    before: self.rows_before(part, &keys.start)?,
-                    keys,
-                });
+            for KeyRange { start, end } in sought {
+                let end = end.as_ref().map(|end| [&numbers[..], end].concat());
+                let end = [end, part.keys.end.clone()].into_iter().flatten().min();
+                let keys =
+                    KeyRange { start: [&numbers[..], start].concat().max(part.keys.start.clone()), end };
+                if !keys.is_empty() {
+                    let before = self.rows_before(&part, &keys.start)?;
+                    stretches.push(PartRange { part: part.part, before, keys });
+                }
             }
         }
         Ok(stretches)
     }
 
     /// Counts only as far as the program numbers its rows.
-    fn rows_before(&self, part: PartRange, key: &[u8]) -> Result<Tally> {
+    fn rows_before(&self, part: &PartRange, key: &[u8]) -> Result<Tally> {
         if self.job.program.shape().numbering == Numbering::None {
             return Ok(part.before);
         }
-        let mut earlier = self.skip_ranges(part, |start, _| start <= key);
+        let mut earlier = self.skip_ranges(part.clone(), |start, _| start <= key);
         earlier.keys.end = Some(key.to_vec());
         let mut ignore = |_: &mut Vec<u8>| Ok(());
         let mut out = ReduceOutput { counting: true, ..self.output(&earlier, &Encoder::Tuples, &mut ignore) };
@@ -161,7 +161,7 @@ impl Publication {
     }
 
     /// Its sink gets each row as soon as that is whole.
-    fn output<'a>(
+    pub(super) fn output<'a>(
         &'a self,
         stretch: &PartRange,
         encoder: &'a Encoder,

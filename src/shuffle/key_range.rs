@@ -35,6 +35,23 @@ impl KeyRange {
         Self { start: prefix.to_vec(), end: last.map(|last| [&prefix[..last], &[prefix[last] + 1]].concat()) }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.end.as_ref().is_some_and(|end| *end <= self.start)
+    }
+
+    /// The same keys, in ranges that are in order and apart.
+    pub fn union(mut ranges: Vec<Self>) -> Vec<Self> {
+        ranges.sort_by(|one, other| one.start.cmp(&other.start));
+        ranges.dedup_by(|next, last| {
+            let meets = last.end.as_ref().is_none_or(|end| next.start <= *end);
+            if meets {
+                last.end = last.end.take().zip(next.end.take()).map(|(one, other)| one.max(other));
+            }
+            meets
+        });
+        ranges
+    }
+
     /// Those of `views` that may have records in it.
     pub fn overlapping(&self, views: &[View]) -> Vec<View> {
         let overlaps = |view: &&View| {

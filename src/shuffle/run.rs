@@ -6,14 +6,16 @@
 //!
 //! In a run with several owners, each record's value ends in its owner's place in the footer's list.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use bytes::BytesMut;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -61,12 +63,20 @@ pub(super) struct Footer {
 #[derive(Debug)]
 pub(crate) struct RunDir {
     pub path: PathBuf,
-    next: AtomicU64,
+    next: Arc<AtomicU64>,
 }
 
 impl RunDir {
-    pub fn new(path: PathBuf, next: u64) -> Self {
-        Self { path, next: next.into() }
+    /// A query may still hold runs of a state that has since been opened again or rebuilt, and deletes the retired ones
+    /// when it ends. So no number is used twice while anyone has the directory.
+    pub fn new(path: PathBuf, least: u64) -> Self {
+        static IN_USE: Mutex<BTreeMap<PathBuf, Weak<AtomicU64>>> = Mutex::new(BTreeMap::new());
+        let mut in_use = IN_USE.lock();
+        in_use.retain(|_, next| next.strong_count() > 0);
+        let next = in_use.get(&path).and_then(Weak::upgrade).unwrap_or_default();
+        next.fetch_max(least, Ordering::Relaxed);
+        in_use.insert(path.clone(), Arc::downgrade(&next));
+        Self { path, next }
     }
 
     pub fn next_id(&self) -> u64 {

@@ -17,7 +17,7 @@ const FLOORS: [&[&str]; 12] = [
     &["exec"],
     &["publish"],
     &["actors"],
-    &["daemon", "http"],
+    &["daemon", "http", "postgres"],
     // A Rust job runs and serves itself.
     &["frontend"],
     &["cli", "cluster", "fuzzing"],

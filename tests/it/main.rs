@@ -28,6 +28,7 @@ mod keep;
 mod kept_copies;
 mod lab;
 mod layers;
+mod live;
 mod lookups;
 mod means;
 mod memory;

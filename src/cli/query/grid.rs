@@ -19,26 +19,52 @@ use crate::{Error, Result};
 const PAGE_ROWS: usize = 1000;
 const PAGE_BYTES: usize = 1 << 20;
 
+pub(super) struct Grid {
+    columns: Vec<Column>,
+    page: TextTable,
+    rows: usize,
+    page_bytes: usize,
+}
+
 pub(super) fn print(job: &Job, generation: &Generation) -> Result<()> {
-    let columns = Column::with_unique_names(job.program.columns());
-    let new_page = || TextTable::ruled(columns.iter().map(|column| (&*column.name, alignment(column.kind))));
-    let mut stdout = io::stdout().lock();
-    let (mut page, mut rows, mut bytes) = (new_page(), 0, 0);
+    let mut grid = Grid::new(job.program.columns());
     for (file, _) in generation.files() {
         for line in generation.lines(file)?.split(b'\n') {
-            if rows > 0 && rows % PAGE_ROWS == 0 || bytes > PAGE_BYTES {
-                if !is_read_on(writeln!(stdout, "{page}"))? {
-                    return Ok(());
-                }
-                (page, bytes) = (new_page(), 0);
+            if !grid.push(&line.at(&job.output.dir)?)? {
+                return Ok(());
             }
-            let line = line.at(&job.output.dir)?;
-            let row: HashMap<String, &RawValue> = serde_json::from_slice(&line).map_err(Error::failed)?;
-            page.push(columns.iter().map(|column| cell(row[&column.name].get())));
-            (rows, bytes) = (rows + 1, bytes + line.len());
         }
     }
-    is_read_on(writeln!(stdout, "{page}({})", count(rows, "row"))).map(drop)
+    grid.finish()
+}
+
+impl Grid {
+    pub fn new(columns: Vec<Column>) -> Self {
+        let columns = Column::with_unique_names(columns);
+        Self { page: new_page(&columns), columns, rows: 0, page_bytes: 0 }
+    }
+
+    /// Tells whether anyone still reads.
+    pub fn push(&mut self, line: &[u8]) -> Result<bool> {
+        if self.rows > 0 && self.rows.is_multiple_of(PAGE_ROWS) || self.page_bytes > PAGE_BYTES {
+            if !is_read_on(writeln!(io::stdout(), "{}", self.page))? {
+                return Ok(false);
+            }
+            (self.page, self.page_bytes) = (new_page(&self.columns), 0);
+        }
+        let row: HashMap<String, &RawValue> = serde_json::from_slice(line).map_err(Error::failed)?;
+        self.page.push(self.columns.iter().map(|column| cell(row[&column.name].get())));
+        (self.rows, self.page_bytes) = (self.rows + 1, self.page_bytes + line.len());
+        Ok(true)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        is_read_on(writeln!(io::stdout(), "{}({})", self.page, count(self.rows, "row"))).map(drop)
+    }
+}
+
+fn new_page(columns: &[Column]) -> TextTable {
+    TextTable::ruled(columns.iter().map(|column| (&*column.name, alignment(column.kind))))
 }
 
 fn alignment(kind: Type) -> Alignment {

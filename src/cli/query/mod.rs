@@ -1,6 +1,7 @@
 //! `query`: runs one `SELECT`, and prints its rows.
 
 mod grid;
+mod live;
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -13,11 +14,11 @@ use futures::future::select;
 
 use super::progress::Bars;
 use super::{rows, stdout};
-use crate::actors::{Budget, Finished, JobState};
+use crate::actors::{Budget, Finished, JobState, Outcome};
 use crate::cancel::KillSwitch;
 use crate::daemon::{Signals, raise_open_files_limit};
 use crate::frontend::query::{self, Answer, Resources, Scratch};
-use crate::frontend::toml::{OneOff, OutputFormat};
+use crate::frontend::toml::{Config, OneOff, OutputFormat};
 use crate::{Error, Result, spelling};
 
 #[derive(clap::Args)]
@@ -28,6 +29,9 @@ pub(super) struct QueryCommand {
     /// How rows are printed [default: table on a terminal, else text]
     #[arg(long, value_name = "FORMAT")]
     format: Option<Format>,
+    /// Read the rows that the config's jobs have published, in place of computing them again
+    #[arg(long, conflicts_with_all = ["to_config", "memory"])]
+    live: bool,
     /// Run nothing, but print a config that would keep this query current
     #[arg(long)]
     to_config: bool,
@@ -46,9 +50,21 @@ enum Format {
 
 impl QueryCommand {
     pub fn run(&self, config: Option<&Path>) -> Result<ExitCode> {
-        let mut query = OneOff::new(config, &self.sql)?;
         let format =
             self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Text });
+        if self.live {
+            let config = config
+                .ok_or_else(|| Error::usage("--live reads a config's jobs; name it with --config FILE"))?;
+            let rejects = live::print(Config::load(config)?, &self.sql, format)?;
+            if rejects > 0 {
+                tracing::warn!(
+                    "the rows leave out {}, each a record or a whole file",
+                    spelling::count(rejects, "reject")
+                );
+            }
+            return Ok(if rejects > 0 { Outcome::Rejects } else { Outcome::Done }.exit_code().into());
+        }
+        let mut query = OneOff::new(config, &self.sql)?;
         let written = match format {
             Format::Csv => OutputFormat::Csv,
             Format::Jsonl => OutputFormat::Jsonl,

@@ -17,8 +17,8 @@ use crate::plan::relational::{
     FoundBy, Limit, Loop, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat,
 };
 use crate::plan::{
-    Map, MapTask, Numbering, Program, Recursion, ReduceOutput, Shape, Stage, check_sought, reduce_touched,
-    sought_value,
+    Map, MapTask, Numbering, Program, Recursion, ReduceOutput, Shape, SortedColumn, Stage, check_sought,
+    reduce_touched, sought_value,
 };
 use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge};
 use crate::value::{Column, Record};
@@ -282,11 +282,7 @@ impl Program for RelationalProgram {
     }
 
     fn key_prefix(&self, values: &[String]) -> Result<Option<Vec<u8>>> {
-        let last = self.last();
-        let mut sorted_by = last.key.clone();
-        if let (Cut::Keys, Operator::Rows(side)) = (self.shape().cut, &last.operator) {
-            sorted_by.extend(&side.columns);
-        }
+        let (last, mut sorted_by) = (self.last(), self.sorted_by());
         let keys = match (&last.keyed, &last.found_by, &last.operator) {
             (Some(keyed), ..) => keyed.sort_keys.min(sorted_by.len()),
             (_, Some(FoundBy { columns, leading }), _) => {
@@ -298,10 +294,24 @@ impl Program for RelationalProgram {
         };
         check_sought(values, keys)?;
         let mut prefix = Vec::new();
-        for (text, encoding) in values.iter().zip(&sorted_by) {
+        for (text, SortedColumn { encoding, .. }) in values.iter().zip(&sorted_by) {
             encoding.put(&mut prefix, sought_value(text, encoding.kind)?);
         }
         Ok((values.len() <= sorted_by.len()).then_some(prefix))
+    }
+
+    fn sorted_by(&self) -> Vec<SortedColumn> {
+        let last = self.last();
+        let rest = match (self.shape().cut, &last.operator) {
+            (Cut::Keys, Operator::Rows(side)) => &side.columns[..],
+            _ => &[],
+        };
+        let shown = |slot| match &last.output {
+            Some(output) => output.gives.iter().position(|&(given, _)| given == slot),
+            None => Some(slot),
+        };
+        let sorted = |(slot, &encoding)| SortedColumn { column: shown(slot), encoding };
+        last.key.iter().chain(rest).enumerate().map(sorted).collect()
     }
 
     fn key_columns(&self) -> Vec<usize> {

@@ -6,7 +6,7 @@ use super::map::{LineMap, LineStage};
 use super::reduce::ReduceScript;
 use crate::Result;
 use crate::format::Chunk;
-use crate::plan::{Map, MapOutput, MapTask, Program, ReduceOutput, Shape};
+use crate::plan::{Map, MapOutput, MapTask, Program, ReduceOutput, Shape, SortedColumn};
 use crate::shuffle::{Combiner, Cut, Keys, Merge};
 use crate::value::{Column, Record};
 
@@ -77,6 +77,10 @@ impl Program for Scripted {
 
     fn key_prefix(&self, values: &[String]) -> Result<Option<Vec<u8>>> {
         if self.reduce.is_some() { Ok(None) } else { self.keys.key_prefix(values) }
+    }
+
+    fn sorted_by(&self) -> Vec<SortedColumn> {
+        if self.reduce.is_some() { Vec::new() } else { self.keys.sorted_by() }
     }
 
     fn describe(&self, record: Record) -> String {

@@ -60,7 +60,7 @@ impl Scratch {
     }
 
     /// Runs work that makes files here. It must be short, or heed the kill switch.
-    pub(super) fn writing<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub fn writing<T>(&self, work: impl FnOnce() -> T) -> T {
         let writer = self.writer.lock();
         let done = work();
         MutexGuard::unlock_fair(writer);

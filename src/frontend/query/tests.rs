@@ -42,7 +42,7 @@ fn a_job_beside_a_query_still_syncs_and_outlives_its_cancelling() {
     let config = root.join("jobs.toml");
     fs::write(&config, text).and_then(|()| fs::create_dir(root.join("in"))).unwrap();
     fs::write(root.join("in/0"), String::from_iter((0..3000).map(|n| format!("{n}\n")))).unwrap();
-    let Config { settings, jobs } = Config::load(&config).unwrap();
+    let Config { settings, jobs, .. } = Config::load(&config).unwrap();
     let engine = Engine::start(settings, jobs, Mode::Watch).unwrap();
     let (budget, scratch) = (engine.jobs()[0].budget.clone(), Scratch::new(&root).unwrap());
     let ask = |sql: &str, kill: Option<KillSwitch>| {

@@ -10,6 +10,7 @@ use super::{Datum, Job, Report, Rows, Values};
 use crate::actors::{Engine, Mode};
 use crate::error::At;
 use crate::format::{Header, Reading, ReadingOptions};
+use crate::frontend::toml::Config;
 use crate::frontend::toml::{self, MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY};
 use crate::logging::{self, LogStyle};
 use crate::plan::{self, Input, Numbering, Output, Settings};
@@ -40,7 +41,7 @@ impl<K: Datum, V: Datum> Job<K, V> {
     pub fn serve(self) -> Result<()> {
         let (settings, job) = self.build()?;
         logging::init(LogStyle::Timed);
-        daemon::serve(&|| Ok((settings.clone(), vec![job.clone()])))
+        daemon::serve(&|| Ok(Config::of_job(&settings, &job).into_served()))
     }
 
     fn build(self) -> Result<(Settings, plan::Job)> {

@@ -7,6 +7,7 @@
 mod bind;
 mod error;
 mod format_2;
+pub(crate) mod live;
 mod logical;
 mod measures;
 mod names;

@@ -13,6 +13,8 @@ pub(crate) struct Options {
     /// The process's, which bounds the lists in the text.
     pub memory: usize,
     pub format: StoredFormat,
+    /// Whether it may have `$1` and so on, as a live query may.
+    pub takes_parameters: bool,
 }
 
 impl Default for Options {
@@ -22,6 +24,7 @@ impl Default for Options {
             max_text: DEFAULT_MAX_LINE,
             memory: Settings::MEMORY,
             format: StoredFormat::default(),
+            takes_parameters: false,
         }
     }
 }

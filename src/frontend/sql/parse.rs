@@ -43,7 +43,7 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
     let mut tokens = tokens
         .or_else(|error| refuse(Span::new(error.location, error.location), expr::explain(error.into())))?;
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
-    screen(&mut tokens, LEAST_COMMAS.max(options.memory / BYTES_PER_COMMA))?;
+    screen(&mut tokens, options)?;
     let tokens = pivot_forms::standardize(tokens)?;
     let mut parser =
         Parser::new(&Queries).with_recursion_limit(6 * MAX_BRACKETS).with_tokens_with_locations(tokens);
@@ -59,7 +59,8 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
 }
 
 /// Refuses what sqlparser would take too much room for or would misread, and frees the words that may be names.
-fn screen(mut tokens: &mut [TokenWithSpan], max_commas: usize) -> Checked<()> {
+fn screen(mut tokens: &mut [TokenWithSpan], options: &Options) -> Checked<()> {
+    let max_commas = LEAST_COMMAS.max(options.memory / BYTES_PER_COMMA);
     let (mut brackets, mut selects, mut commas, mut pivots) = (0usize, 0, 0, 0);
     while let Some(TokenWithSpan { token, span }) = tokens.split_off_first_mut() {
         let next = tokens.first().map_or(&Token::EOF, |next| &next.token);
@@ -108,7 +109,7 @@ fn screen(mut tokens: &mut [TokenWithSpan], max_commas: usize) -> Checked<()> {
                 }
                 _ => {}
             },
-            Token::Placeholder(_) => {
+            Token::Placeholder(_) if !options.takes_parameters => {
                 return refuse(*span, "a query has no parameters, and takes columns by name");
             }
             Token::LBracket | Token::LBrace => return refuse(*span, "lists and structs are not supported"),

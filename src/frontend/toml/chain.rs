@@ -26,7 +26,7 @@ pub(super) struct JobGraph<'a> {
     /// Each table, whether or not a job reads it.
     pub tables: Vec<(&'a str, Side)>,
     /// Each view with what it reads, so that it is checked whether or not a job uses it.
-    pub views: Vec<(JobSql, Vec<Side>)>,
+    pub views: Vec<(String, JobSql, Vec<Side>)>,
     view_names: Vec<&'a str>,
 }
 
@@ -144,7 +144,7 @@ impl<'a> JobGraph<'a> {
         for view in views.all() {
             let query = JobSql::new(view.query.clone(), &views, options)?;
             let sides = graph.sides_of(&query, &view.query.place)?;
-            graph.views.push((query, sides));
+            graph.views.push((view.name.clone(), query, sides));
         }
         (0..graph.jobs.len()).try_for_each(|job| graph.visit(job, &mut Vec::new()))?;
         Ok(graph)

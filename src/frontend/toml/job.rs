@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::chain::{JobGraph, Placed, Reads, Side};
 use super::document::{KeyPath, Mistake};
 use super::keys::{JobKeys, Role};
+use super::live::Source;
 use super::scripted::plan;
 use super::sql::{self, JobSql};
 use super::surroundings::InputFiles;
@@ -48,16 +49,28 @@ pub(super) fn check_names<'a>(names: impl Iterator<Item = (&'a str, KeyPath)>) -
     Ok(())
 }
 
-/// Also gives the queries of the SQL jobs.
-pub(super) fn build_all(graph: &JobGraph, script_dir: &Path) -> Result<(Vec<Job>, Queries), Mistake> {
+/// Also gives the queries of the SQL jobs, and all that live queries can read.
+pub(super) fn build_all(
+    graph: &JobGraph,
+    script_dir: &Path,
+) -> Result<(Vec<Job>, Queries, Vec<Source>), Mistake> {
     let mut builder = JobBuilder { graph, script_dir, built: HashMap::new(), queries: HashMap::new() };
-    let jobs = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
-    graph.tables.iter().try_for_each(|(_, side)| builder.input(side).map(drop))?;
-    for (view, sides) in &graph.views {
+    let jobs: Vec<_> = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
+    let of_job = |(job, index)| Source::of_job(job, builder.built[index].typed.clone());
+    let mut sources = Vec::from_iter(jobs.iter().zip(&graph.order).map(of_job));
+    for (name, side) in &graph.tables {
+        let (input, on_bad_record) =
+            (builder.input(side)?, side.on_bad_record.map(Into::into).unwrap_or_default());
+        // A table that keeps its rows is among the jobs.
+        if jobs.iter().all(|job| job.name != *name) {
+            sources.push(Source { name: (*name).into(), input, on_bad_record });
+        }
+    }
+    for (_, view, sides) in &graph.views {
         let named = |side: &Side| Ok((side.name.clone(), builder.input(side)?));
         view.plan(&JobKeys::default(), &sides.iter().map(named).collect::<Result<Vec<_>, _>>()?)?;
     }
-    Ok((jobs, builder.queries))
+    Ok((jobs, builder.queries, sources))
 }
 
 struct JobBuilder<'a> {

@@ -33,6 +33,8 @@ pub(super) struct ConfigKeys {
     pub threads: Option<Count<1, { MAX_THREADS as i64 }>>,
     /// The daemon's HTTP address; port 0 picks a free one. Default: 127.0.0.1:9464.
     pub listen: Option<Address>,
+    /// Where the daemon answers queries in PostgreSQL's protocol, such as 127.0.0.1:5433. Default: nowhere.
+    pub postgres_listen: Option<Address>,
     /// The time between full scans, for file systems that send no events. Default: 30s.
     pub rescan: Option<Time<1>>,
     /// The quiet time after which the daemon counts a last line that has no ending. Default: 1s.
@@ -132,6 +134,7 @@ impl ConfigKeys {
             memory: self.memory.map_or(defaults.memory, |size| size.0),
             threads: self.threads.map_or(defaults.threads, |count| count.0 as usize),
             listen: self.listen.map_or(defaults.listen, |address| address.0),
+            postgres_listen: self.postgres_listen.map(|address| address.0),
             rescan: self.rescan.map_or(defaults.rescan, |time| time.0),
             settle: self.settle.map_or(defaults.settle, |time| time.0),
             lookups: self.lookups.unwrap_or(defaults.lookups),

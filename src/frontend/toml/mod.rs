@@ -10,6 +10,7 @@ mod job;
 pub(crate) mod keyed;
 mod keys;
 mod keys_hash;
+mod live;
 mod one_off;
 mod paths;
 mod project;
@@ -23,6 +24,7 @@ mod views;
 mod writing;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use self::chain::JobGraph;
 use self::document::{KeyPath, Mistake};
@@ -31,11 +33,14 @@ pub(crate) use self::inferred::InferredTable;
 pub(crate) use self::job::check_name;
 use self::keys::ConfigKeys;
 pub(crate) use self::keys::{MAX_MEMORY, MAX_REDUCERS, MAX_THREADS, MIN_MEMORY, OutputFormat};
-pub(crate) use self::one_off::{OneOff, PathTable};
+use self::live::LivePlanner;
+pub(crate) use self::one_off::{OneOff, PathTable, show as show_in_query};
 pub(crate) use self::paths::{finder, overlap, resolve};
 use self::project::Project;
+use crate::daemon::Served;
 use crate::frontend::sql::Queries;
 use crate::plan::expr::PatternLimits;
+use crate::plan::live::Planner;
 use crate::plan::{Job, Settings};
 use crate::suggest::did_you_mean;
 use crate::{Error, Result};
@@ -47,6 +52,7 @@ pub(crate) struct Config {
     /// In the file's order, except that each comes after the jobs and nodes that it reads.
     pub jobs: Vec<Job>,
     pub views: Vec<String>,
+    pub planner: Arc<dyn Planner>,
 }
 
 impl Config {
@@ -77,9 +83,21 @@ impl Config {
                 .mistake(format!("a config may have {MAX_JOBS} jobs and tests")));
         }
         let graph = JobGraph::new(base, &settings.state, keys, &entries, sql_files)?;
-        let (jobs, queries) = job::build_all(&graph, script_dir)?;
+        let (jobs, queries, sources) = job::build_all(&graph, script_dir)?;
+        let views = graph.views.iter().map(|(name, query, _)| query.as_view(name));
+        let planner = Arc::new(LivePlanner::new(&settings, sources, views.collect()));
         gauges::check_apart(&jobs)?;
-        Ok((Self { settings, jobs, views: keys.views.keys().cloned().collect() }, queries))
+        Ok((Self { settings, jobs, views: keys.views.keys().cloned().collect(), planner }, queries))
+    }
+
+    /// For a job that no file describes.
+    pub fn of_job(settings: &Settings, job: &Job) -> Self {
+        let planner = Arc::new(LivePlanner::of_job(settings, job));
+        Self { settings: settings.clone(), jobs: vec![job.clone()], views: Vec::new(), planner }
+    }
+
+    pub fn into_served(self) -> Served {
+        Served { settings: self.settings, jobs: self.jobs, planner: self.planner }
     }
 
     /// Those that the file names, which nodes are not.

@@ -190,6 +190,6 @@ fn between<'a>(sql: &'a str, mentions: &[Named]) -> impl Iterator<Item = &'a str
     starts.zip(ends).map(|(start, end)| &sql[start..end])
 }
 
-fn show(sql: &str, span: Range<usize>, message: &str) -> Error {
+pub(crate) fn show(sql: &str, span: Range<usize>, message: &str) -> Error {
     document::excerpt(Path::new(NAME), sql, span, message)
 }

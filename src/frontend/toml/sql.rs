@@ -97,6 +97,12 @@ impl JobSql {
         self.views.iter().map(view).collect()
     }
 
+    /// The view of this name, and the names of those that it uses.
+    pub fn as_view(&self, name: &str) -> (sql::View, Vec<String>) {
+        let view = sql::View { name: name.into(), text: self.own.text.clone() };
+        (view, self.views.iter().map(|view| view.name.clone()).collect())
+    }
+
     pub fn hash(&self) -> u64 {
         XxHash3_64::oneshot(sql::joined(&self.own.text, &self.views()).as_bytes())
     }
@@ -152,7 +158,7 @@ pub(super) fn options(config: &ConfigKeys) -> Options {
 }
 
 /// About how many bytes an input has now.
-fn size(input: &Input) -> u64 {
+pub(super) fn size(input: &Input) -> u64 {
     let (mut files, mut bytes) = (0, 0);
     // An input that cannot be listed is reported when the job runs.
     let _ = input.files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {

@@ -31,6 +31,9 @@ impl Hook for Binder<'_> {
             ast::Expr::CompoundIdentifier(names) if names.len() == 2 => {
                 Some(self.name(Some(&names[0]), &names[1])?)
             }
+            ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(written), span }) => {
+                return self.parameter(written, *span).map(Some);
+            }
             ast::Expr::Function(function) => self.call(function)?,
             _ => return self.rows(expr)?.map_or_else(|| self.subquery(expr), |test| Ok(Some(test))),
         };
@@ -55,6 +58,7 @@ impl Binder<'_> {
         if scalar::depth(syntax) > scalar::MAX_DEPTH {
             return refuse(syntax.place, parse::too_deep());
         }
+        self.infer_parameters(syntax, user);
         let phases = &self.level().phases;
         let late = syntax.walk().find_map(|part| {
             Some((*phases.get(&scalar::as_column(part)?).filter(|&&phase| phase > latest)?, part.place))

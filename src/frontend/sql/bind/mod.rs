@@ -10,6 +10,7 @@ mod from;
 mod group;
 mod join;
 mod level;
+mod parameters;
 mod pivot;
 mod query;
 mod row;
@@ -33,9 +34,11 @@ use super::names::is_same;
 use super::scalar::{self, ColumnTypes};
 use super::table::Table;
 use crate::plan::expr::{Expr, Syntax};
+use crate::plan::live::Parameter;
 use crate::plan::relational::StoredFormat;
 use crate::value::{Type, Variety};
 use level::Level;
+pub(super) use parameters::Parameters;
 
 /// Of one `SELECT`, and as many aggregates.
 const MAX_COLUMNS: usize = 4_096;
@@ -64,11 +67,24 @@ pub(super) fn bind(
     tables: &[Table],
     format: StoredFormat,
 ) -> Checked<(Logical, Vec<usize>)> {
-    let mut binder = Binder { tables, format, ..Binder::default() };
-    let Bound { relation: root, names, order } = binder.query(query)?;
-    let order = total_order(order, &root.columns);
-    let varieties = root.columns.iter().map(|&column| binder.variety(column)).collect();
-    Ok((Logical { root, names, varieties, order, text: query.to_string(), ..binder.plan }, binder.used))
+    Binder { tables, format, ..Binder::default() }.whole(query).map(|bound| (bound.plan, bound.used))
+}
+
+/// The same for a live query.
+pub(super) fn bind_with(query: &ast::Query, tables: &[Table], parameters: Parameters) -> Checked<BoundQuery> {
+    let columns =
+        parameters.all.iter().filter(|_| parameters.are_columns).filter_map(|parameter| parameter.kind);
+    let plan = Logical { types: columns.collect(), ..Logical::default() };
+    Binder { tables, plan, parameters, ..Binder::default() }.whole(query)
+}
+
+pub(super) struct BoundQuery {
+    pub plan: Logical,
+    pub used: Vec<usize>,
+    /// How many keys of the plan's order the query has asked for.
+    pub ordered: usize,
+    pub parameters: Vec<Parameter>,
+    pub has_parameter_columns: bool,
 }
 
 #[derive(Default)]
@@ -92,6 +108,7 @@ struct Binder<'a> {
     is_in_step: bool,
     parts: usize,
     copied: usize,
+    parameters: Parameters,
 }
 
 /// A bound query.
@@ -154,6 +171,15 @@ impl Computed {
 }
 
 impl Binder<'_> {
+    fn whole(mut self, query: &ast::Query) -> Checked<BoundQuery> {
+        let Bound { relation: root, names, order } = self.query(query)?;
+        let (ordered, order) = (total_order(order.clone(), &[]).len(), total_order(order, &root.columns));
+        let varieties = root.columns.iter().map(|&column| self.variety(column)).collect();
+        let plan = Logical { root, names, varieties, order, text: query.to_string(), ..self.plan };
+        let Parameters { all: parameters, are_columns: has_parameter_columns, .. } = self.parameters;
+        Ok(BoundQuery { plan, used: self.used, ordered, parameters, has_parameter_columns })
+    }
+
     fn level(&mut self) -> &mut Level {
         self.levels.last_mut().expect("expressions are bound within a level")
     }
