@@ -147,7 +147,7 @@ def read_for_change(bench: Bench, construct: Construct, rows: int) -> int:
     change, config = kept_rows(bench, construct.change, rows), prepare(bench, construct, rows)
     added, reads = config.with_name(construct.tables[0].name) / "more.tsv", []
     with daemon(bench.programs.mrstream, config) as running:
-        for edit in [partial(added.hardlink_to, change), added.unlink]:
+        for edit in [partial(added.hardlink_to, change), partial(added.unlink)]:
             reads.append(running.update(edit).read_bytes)
             _, expected = in_duckdb(bench, construct, config)
             Output.at(config.with_name("out")).must_equal(Output.at(expected), "mrstream and DuckDB")

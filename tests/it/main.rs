@@ -65,3 +65,4 @@ mod tables;
 mod tutorial;
 mod waiting;
 mod warnings;
+mod windows;

@@ -19,6 +19,15 @@ fn random_queries_agree_with_duckdb_and_with_a_fresh_run_through_random_edits() 
     assert!(Command::new("python3").args(arguments).status().unwrap().success());
 }
 
+#[test]
+fn random_windows_and_quantiles_of_a_long_series_agree_through_edits_all_along_it() {
+    if python_has("duckdb") {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/random_sql/series.py");
+        let arguments = ["-B", script, BINARY, "--seeds", "3", "--rounds", "4"];
+        assert!(Command::new("python3").args(arguments).status().unwrap().success());
+    }
+}
+
 /// Made by `compare.py BINARY --queries 180 --record answers.jsonl.gz`.
 const RECORDED: &[u8] = include_bytes!("random_sql/answers.jsonl.gz");
 

@@ -11,7 +11,7 @@ use crate::opens::Opens;
 use crate::sandbox::{Daemon, Sandbox};
 
 /// All that the process has read, from any file.
-fn bytes_read(daemon: &Daemon) -> u64 {
+pub fn bytes_read(daemon: &Daemon) -> u64 {
     let io = fs::read_to_string(format!("/proc/{}/io", daemon.id())).unwrap();
     io.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
 }

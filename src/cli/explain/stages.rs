@@ -3,6 +3,7 @@
 use super::sample::{InputSample, MAX_REDUCED, Reduced, merged, reduce_start, spell};
 use crate::Result;
 use crate::format::{Chunk, Encoder, tuples};
+use crate::plan::relational::fault;
 use crate::plan::{Iteration, Job, MapOutput, Stage};
 use crate::value::record;
 
@@ -65,7 +66,8 @@ impl Run<'_> {
         let Reduced { text, is_whole, .. } = reduce_start(self.job, &own, &Encoder::Tuples, |out| {
             (out.stage, out.iteration, out.no_input) = (stage, iteration, records.is_empty());
         })?;
-        let rows = tuples::iter(&text).map(|row| spell(row, &program.stages()[stage].columns)).collect();
+        let rows = tuples::iter(&text).filter(|(row, _)| !row.starts_with(&fault::MEMO));
+        let rows = rows.map(|row| spell(row, &program.stages()[stage].columns)).collect();
 
         let mut keep = |batch: &mut Vec<u8>, _| {
             self.sent[stage].append(batch);

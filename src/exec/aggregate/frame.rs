@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::aggregates::{Aggregates, Method};
 use super::band::Band;
+use super::extremes::Extremes;
 use super::results::{Failure, Results};
 use super::spilled::Spilled;
 use super::state;
@@ -15,7 +16,8 @@ pub(crate) struct FrameAggregates<'a> {
     aggregates: &'a Aggregates,
     method: &'a Method,
     results: Results<'a>,
-    /// The values of its list, if it has one.
+    /// The values of its list, if it has one: in the first of these if only the least is needed.
+    extremes: Extremes<'a>,
     band: Band,
     /// In place of the band, once that has outgrown its memory and none can be left out.
     spilled: Option<Spilled>,
@@ -31,7 +33,9 @@ impl<'a> FrameAggregates<'a> {
     pub fn new(aggregates: &'a Aggregates, memory: usize, scratch: &'a Path) -> Self {
         let (method, results) = (&aggregates.aggregates[0].1, Results::new(aggregates));
         let (band, spilled, distinct, row) = Default::default();
-        let mut frame = Self { aggregates, method, results, band, spilled, scratch, distinct, memory, row };
+        let extremes = Extremes::new(memory, scratch);
+        let mut frame =
+            Self { aggregates, method, results, extremes, band, spilled, scratch, distinct, memory, row };
         frame.clear();
         frame
     }
@@ -41,6 +45,8 @@ impl<'a> FrameAggregates<'a> {
         self.results.states.clear();
         state::put_none(&self.aggregates.states, &mut self.results.states);
         match self.method {
+            Method::States(_) => {}
+            Method::Front => self.extremes.clear(),
             Method::Pick(_) => self.band.clear(),
             _ => self.band = Band::default(),
         }
@@ -50,7 +56,20 @@ impl<'a> FrameAggregates<'a> {
         }
     }
 
-    /// Adds a row so many times. Only signed aggregates take a negative weight, which removes it.
+    pub fn has_only_states(&self) -> bool {
+        self.aggregates.lists.is_empty()
+    }
+
+    pub fn states(&self) -> &[u8] {
+        &self.results.states
+    }
+
+    /// Goes on from states that it once had, if it [has only those](Self::has_only_states).
+    pub fn set_states(&mut self, states: &[u8]) {
+        states.clone_into(&mut self.results.states);
+    }
+
+    /// Adds a row, for a weight of 1. Only signed aggregates take -1, which removes the oldest.
     pub fn add(&mut self, weight: i64, arguments: &[Value]) -> Result<()> {
         let argument = &mut |index: usize| Ok::<_, Infallible>(arguments[index]);
         self.row.clear();
@@ -61,6 +80,9 @@ impl<'a> FrameAggregates<'a> {
         let Ok(true) = state::put_columns(&mut self.row, &list.columns, list.optional, argument) else {
             return Ok(());
         };
+        if let Method::Front = self.method {
+            return if weight > 0 { self.extremes.add(&self.row) } else { self.extremes.remove(&self.row) };
+        }
         let change = match &mut self.spilled {
             Some(spilled) => spilled.add(&self.row, weight)?,
             None => self.band.add(&self.row, weight),
@@ -71,7 +93,7 @@ impl<'a> FrameAggregates<'a> {
             state::fold(states, &mut self.distinct, &self.row);
         }
         match self.method {
-            Method::Front | Method::Pick(Some(_)) => self.band.trim(self.memory),
+            Method::Pick(Some(_)) => self.band.trim(self.memory),
             _ if self.band.bytes > self.memory => self.spill()?,
             _ => {}
         }
@@ -92,7 +114,11 @@ impl<'a> FrameAggregates<'a> {
         self.results.begin();
         if let Method::Distinct(_) = self.method {
             self.results.set_distinct(&self.distinct);
-        } else if !self.aggregates.lists.is_empty() {
+        } else if let Method::Front = self.method {
+            if let Some(least) = self.extremes.least() {
+                self.results.read(&self.aggregates.lists[0], least, 1);
+            }
+        } else if !self.has_only_states() {
             if !self.band.turn_to(self.results.first_wanted()) {
                 return Ok(false);
             }

@@ -2,6 +2,7 @@
 
 use super::aggregates::{self, Aggregates, List, Method};
 use super::results::{Failure, Results};
+use super::stretches::{LONGEST_END, Stretch, Stretches, Summary};
 use super::{state, words};
 use crate::Result;
 use crate::plan::aggregate::Aggregate;
@@ -16,17 +17,20 @@ const PASSED_WITHOUT_SEEKING: usize = 64;
 pub(crate) struct Group<'a> {
     aggregates: &'a Aggregates,
     results: Results<'a>,
+    /// Of the group that is read next.
+    pub stretches: Stretches,
     /// Padded.
     key: Vec<u8>,
     start: Previous,
-    /// The whole key of a list's latest record.
+    /// The whole key of a list's latest record, in both forms.
     entry: Vec<u8>,
+    same: Previous,
 }
 
 impl<'a> Group<'a> {
     pub fn new(aggregates: &'a Aggregates) -> Self {
-        let (results, start) = (Results::new(aggregates), Previous::default());
-        Self { aggregates, results, key: vec![0; SLACK], start, entry: Vec::new() }
+        let (results, (start, same, stretches)) = (Results::new(aggregates), Default::default());
+        Self { aggregates, results, stretches, key: vec![0; SLACK], start, entry: Vec::new(), same }
     }
 
     /// Passes the group of the current record, whose first `key_len` bytes name it. Tells whether it has any rows.
@@ -54,7 +58,7 @@ impl<'a> Group<'a> {
         self.results.begin();
         let has_rows = !is_signed || words::count(&self.results.states) > 0;
         for list in lists {
-            if !has_rows || self.read_list(list, records)? {
+            if !has_rows || self.read_by_stretches(list, records)? {
                 self.skip(list, records)?;
             }
         }
@@ -105,25 +109,117 @@ impl<'a> Group<'a> {
         (key::take_int(&mut columns, Order::Ascending) == list.tag).then(|| record.key.len() - columns.len())
     }
 
-    /// Tells whether it stopped before the end.
-    fn read_list(&mut self, list: &List, records: &mut Merge) -> Result<bool> {
-        while let Some(start) = self.columns_start(list, records) {
-            let mut times = 0;
-            self.entry.clear();
-            while let Some(record) = records.current() {
-                if self.entry.is_empty() {
-                    record::append(&mut self.entry, records.padded_key(), record.key.len());
-                } else if record.key != self.entry {
-                    break;
-                }
-                times += if list.is_counted { words::count(record.value) } else { 1 };
-                records.advance()?;
+    /// Reads a list, or passes over it by its stretches. Tells whether it stopped before the end.
+    fn read_by_stretches(&mut self, list: &List, records: &mut Merge) -> Result<bool> {
+        let mut methods = list.readers.iter().map(|&reader| &self.aggregates.aggregates[reader].1);
+        let is_summed_up = |method: &Method| matches!(method, Method::Distinct(_) | Method::Pick(_));
+        if !methods.any(is_summed_up) {
+            return self.read_list(list, records, None);
+        }
+        let is_own = |stretch: &Stretch| key::take_int(&mut stretch.tag(), Order::Ascending) == list.tag;
+        // Where to go before anything more is read.
+        let mut passed: Option<Vec<u8>> = None;
+        for place in 0..self.stretches.stored.len() {
+            let stretch = &self.stretches.stored[place];
+            if !is_own(stretch) {
+                continue;
             }
-            if times > 0 && !self.results.read(list, &self.entry[start..], times) {
+            let end = [self.key(), &stretch.end].concat();
+            if !stretch.is_stale && self.results.pass_over(list, &stretch.summary) {
+                passed = Some(end);
+                continue;
+            }
+            passed.iter().try_for_each(|start| records.seek(start))?;
+            if stretch.is_stale {
+                // It is cut only once it has doubled, or each value that is added would leave a scrap.
+                let (length, own_end) = (self.stretches.length(), stretch.end.clone());
+                let length = if stretch.summary.different < 2 * length { Some(4 * length) } else { None };
+                let summary = self.sum_up(list, records, Some(&end), length)?;
+                let rest =
+                    (summary.different > 0).then_some(Stretch { end: own_end, summary, is_stale: false });
+                self.stretches.made.iter_mut().zip(rest).for_each(|(made, rest)| made.push(rest));
+            } else {
+                self.read_list(list, records, Some(&end))?;
+            }
+            passed = Some(end);
+        }
+        passed.iter().try_for_each(|start| records.seek(start))?;
+        match self.stretches.made {
+            Some(_) => self.sum_up(list, records, None, None).map(|_| false),
+            None => self.read_list(list, records, None),
+        }
+    }
+
+    /// Reads the values before `end`, and makes stretches of this `length`, or the usual one. Returns the summary of
+    /// those that are left over.
+    fn sum_up(
+        &mut self,
+        list: &List,
+        records: &mut Merge,
+        end: Option<&[u8]>,
+        length: Option<i64>,
+    ) -> Result<Summary> {
+        let (mut summary, mut is_wanted) = (Summary::default(), true);
+        let has_states = self.results.sums_up_states(list);
+        while let Some((start, times)) = self.next_value(list, records, end)? {
+            let columns = &self.entry[start..];
+            is_wanted = is_wanted && self.results.read(list, columns, times);
+            (summary.values, summary.different) = (summary.values + times, summary.different + 1);
+            if has_states {
+                self.results.sum_up(list, columns, &mut summary);
+            }
+            if summary.different >= length.unwrap_or_else(|| self.stretches.length())
+                && let (Some(end), Some(made)) = (self.cut(list, records, end), &mut self.stretches.made)
+            {
+                made.push(Stretch { end, summary: std::mem::take(&mut summary), is_stale: false });
+            }
+        }
+        Ok(summary)
+    }
+
+    /// An end for a stretch, between the latest value and the next, if there is a next and the end is short.
+    fn cut(&self, list: &List, records: &Merge, end: Option<&[u8]>) -> Option<Vec<u8>> {
+        self.columns_start(list, records)?;
+        let next =
+            records.current().map(|record| record.key).filter(|next| end.is_none_or(|end| *next < end))?;
+        let shared = next.iter().zip(&self.entry).take_while(|(own, theirs)| own == theirs).count();
+        Some(&next[self.key().len()..=shared]).filter(|end| end.len() <= LONGEST_END).map(<[u8]>::to_vec)
+    }
+
+    /// Reads a list, or its records before `end`. Tells whether it stopped earlier.
+    fn read_list(&mut self, list: &List, records: &mut Merge, end: Option<&[u8]>) -> Result<bool> {
+        while let Some((start, times)) = self.next_value(list, records, end)? {
+            if !self.results.read(list, &self.entry[start..], times) {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Makes the list's next value before `end` the latest. Tells where its columns start, and how often it came.
+    #[inline(always)]
+    fn next_value(
+        &mut self,
+        list: &List,
+        records: &mut Merge,
+        end: Option<&[u8]>,
+    ) -> Result<Option<(usize, i64)>> {
+        while let Some(start) = self.columns_start(list, records)
+            && let Some(first) = records.current().filter(|first| end.is_none_or(|end| first.key < end))
+        {
+            self.entry.clear();
+            record::append(&mut self.entry, records.padded_key(), first.key.len());
+            self.same.set(records.padded_key(), first.key.len());
+            let mut times = 0;
+            while let Some(record) = records.current_in(&self.same) {
+                times += if list.is_counted { words::count(record.value) } else { 1 };
+                records.advance()?;
+            }
+            if times > 0 {
+                return Ok(Some((start, times)));
+            }
+        }
+        Ok(None)
     }
 
     fn skip(&mut self, list: &List, records: &mut Merge) -> Result<()> {

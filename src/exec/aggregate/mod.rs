@@ -16,6 +16,7 @@
 mod accumulator;
 mod aggregates;
 mod band;
+mod extremes;
 mod frame;
 mod group;
 mod pairs;
@@ -25,6 +26,7 @@ mod results;
 mod rounding;
 mod spilled;
 mod state;
+mod stretches;
 #[cfg(test)]
 mod tests;
 mod total;
@@ -34,3 +36,4 @@ pub(crate) use aggregates::Aggregates;
 pub(crate) use frame::FrameAggregates;
 pub(crate) use group::Group;
 pub(crate) use partials::Partials;
+pub(crate) use stretches::Stretch;

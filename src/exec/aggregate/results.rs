@@ -9,6 +9,7 @@ use rust_decimal::Decimal;
 use super::aggregates::{Aggregates, List, Method};
 use super::rounding::{self, Rounded};
 use super::state::{self, PartialState};
+use super::stretches::Summary;
 use super::{pairs, product, total, words};
 use crate::plan::aggregate::{Aggregate, Argument, Function};
 use crate::value::key::{self, Order};
@@ -62,6 +63,11 @@ impl Position {
             return Self { index: (place / whole).as_i64(), share: (place % whole).as_i128(), whole };
         }
         Self { index: ((times(count) - 1) / whole).as_i64().max(0), share: 0, whole }
+    }
+
+    /// The index of the last value that it needs.
+    fn last(self) -> i64 {
+        self.index + i64::from(self.share > 0)
     }
 
     fn between(self, low: Value, high: Option<Value>) -> Rounded {
@@ -138,11 +144,7 @@ impl<'a> Results<'a> {
             wants_more |= match method {
                 Method::States(_) => false,
                 Method::Distinct(states) => {
-                    self.one_state.clear();
-                    for state in states {
-                        let Ok(()) = state.put(&mut self.one_state, 1, &mut |_| Ok::<_, Infallible>(value));
-                    }
-                    state::fold(states, &mut progress.bytes, &self.one_state);
+                    fold_value(states, &mut progress.bytes, value, &mut self.one_state);
                     true
                 }
                 Method::Front => {
@@ -168,6 +170,62 @@ impl<'a> Results<'a> {
             };
         }
         wants_more
+    }
+
+    /// Whether a list's summaries need more than the number of its values.
+    pub fn sums_up_states(&self, list: &List) -> bool {
+        summed_up_states(self.aggregates, list).next().is_some()
+    }
+
+    /// Adds the next different value of a list to the states of a summary.
+    pub fn sum_up(&mut self, list: &List, columns: &[u8], summary: &mut Summary) {
+        self.arena.reset();
+        let value = last_column(&list.columns, columns, &self.arena);
+        for (place, (_, states)) in summed_up_states(self.aggregates, list).enumerate() {
+            if place == summary.states.len() {
+                state::put_none(states, summary.states.push_mut(Vec::new()));
+            }
+            fold_value(states, &mut summary.states[place], value, &mut self.one_state);
+        }
+    }
+
+    /// Takes a summary in place of a list's next values, unless one of those is needed itself. Tells whether it did.
+    pub fn pass_over(&mut self, list: &List, summary: &Summary) -> bool {
+        let count =
+            |aggregate: &Aggregate| if aggregate.distinct { summary.different } else { summary.values };
+        let can_pass = |&reader: &usize| {
+            let ((aggregate, method), progress) =
+                (&self.aggregates.aggregates[reader], &self.progress[reader]);
+            match method {
+                Method::Distinct(_) => true,
+                Method::Front => !progress.bytes.is_empty(),
+                Method::Pick(None) if !list.is_repeat => true,
+                Method::Pick(_) => {
+                    let position = Position::new(aggregate, progress.count);
+                    progress.passed > position.last() || progress.passed + count(aggregate) <= position.index
+                }
+                _ => false,
+            }
+        };
+        if !list.readers.iter().all(can_pass) {
+            return false;
+        }
+        for &reader in &list.readers {
+            let ((aggregate, method), progress) =
+                (&self.aggregates.aggregates[reader], &mut self.progress[reader]);
+            match method {
+                Method::Distinct(states) if is_count(states) => {
+                    words::add_count(&mut progress.bytes, &summary.different.to_le_bytes());
+                }
+                Method::Pick(None) if !list.is_repeat => progress.count += summary.different,
+                Method::Pick(_) => progress.passed += count(aggregate),
+                _ => {}
+            }
+        }
+        for ((reader, states), summed) in summed_up_states(self.aggregates, list).zip(&summary.states) {
+            state::fold(states, &mut self.progress[reader].bytes, summed);
+        }
+        true
     }
 
     /// Appends every result, as an ascending key.
@@ -240,13 +298,38 @@ impl Gathered {
 
     fn pick(&mut self, value: Value, times: i64, aggregate: &Aggregate) -> bool {
         let position = self.position.get_or_insert_with(|| Position::new(aggregate, self.count));
-        let last = position.index + i64::from(position.share > 0);
+        let last = position.last();
         if self.passed <= last && self.passed + times > position.index {
             key::put(&mut self.bytes, value, Order::Ascending);
         }
         self.passed += times;
         self.passed <= last
     }
+}
+
+/// Folds the `states` of one value into `totals`, by way of `buffer`.
+#[inline]
+fn fold_value(states: &[PartialState], totals: &mut Vec<u8>, value: Value, buffer: &mut Vec<u8>) {
+    buffer.clear();
+    for state in states {
+        let Ok(()) = state.put(buffer, 1, &mut |_| Ok::<_, Infallible>(value));
+    }
+    state::fold(states, totals, buffer);
+}
+
+fn is_count(states: &[PartialState]) -> bool {
+    matches!(states, [PartialState::Count(_)])
+}
+
+/// The readers of a list whose states its summaries hold, and those states.
+fn summed_up_states<'a>(
+    aggregates: &'a Aggregates,
+    list: &'a List,
+) -> impl Iterator<Item = (usize, &'a [PartialState])> {
+    list.readers.iter().filter_map(|&reader| match &aggregates.aggregates[reader].1 {
+        Method::Distinct(states) if !is_count(states) => Some((reader, &states[..])),
+        _ => None,
+    })
 }
 
 fn last_column<'v>(columns: &[Argument], bytes: &'v [u8], arena: &'v Bump) -> Value<'v> {

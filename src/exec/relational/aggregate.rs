@@ -2,12 +2,13 @@
 
 use super::grouped::read_faults;
 use super::layout::{StageLayout, StoredSide};
+use super::memos::{Memo, Memos};
 use super::message;
 use super::operator::{Incremental, RowVisitor};
 use super::records::{Age, KeyGroup, Need, Records};
 use super::weights::Weights;
 use crate::Result;
-use crate::exec::aggregate::{self, Aggregates};
+use crate::exec::aggregate::{self, Aggregates, Stretch};
 use crate::plan::relational::fault;
 
 pub(super) struct Aggregator<'a> {
@@ -15,14 +16,53 @@ pub(super) struct Aggregator<'a> {
     aggregates: &'a Aggregates,
     layout: &'a StageLayout,
     reader: aggregate::Group<'a>,
+    /// One for each stretch of a long list.
+    memos: Option<Memos<'a>>,
     /// The group's row before the change, and after it.
     rows: [Vec<u8>; 2],
 }
 
 impl<'a> Aggregator<'a> {
-    pub fn new(side: &'a StoredSide, layout: &'a StageLayout) -> Self {
+    pub fn new(side: &'a StoredSide, memos: Option<Memos<'a>>, layout: &'a StageLayout) -> Self {
         let aggregates = side.aggregates.as_ref().expect("an aggregate's side has a grouping");
-        Self { side, aggregates, layout, reader: aggregate::Group::new(aggregates), rows: Default::default() }
+        let reader = aggregate::Group::new(aggregates);
+        Self { side, aggregates, layout, reader, memos, rows: Default::default() }
+    }
+
+    /// Tells the reader of the group's stretches, and which of them have changed.
+    #[inline]
+    fn recall(&mut self, group: KeyGroup, records: &mut Records) -> Result<()> {
+        let (Some(memos), stretches) = (&mut self.memos, &mut self.reader.stretches) else { return Ok(()) };
+        stretches.stored.clear();
+        stretches.made = Some(Vec::new());
+        while records.has_past()
+            && let Some(memo) = memos.next(group, records, &[])?
+        {
+            let mut stretch = Stretch { summary: memo.read()?, end: memo.label, is_stale: false };
+            let start = stretches.stored.last().map_or(&[][..], |before| &before.end).max(stretch.tag());
+            stretch.is_stale = records.next_change(start)?.is_some_and(|change| *change < *stretch.end);
+            stretches.stored.push(stretch);
+        }
+        Ok(())
+    }
+
+    /// Puts the stretches that the reader has made in the place of the stale ones, which still hold for the old rows.
+    #[inline]
+    fn note(&mut self, group: KeyGroup, visit: RowVisitor) -> Result<()> {
+        let (Some(memos), stretches) = (&self.memos, &mut self.reader.stretches) else { return Ok(()) };
+        let mut give = |stretch: &Stretch, change| {
+            memos.give(
+                group,
+                &Memo::new(stretch.end.clone(), &stretch.summary),
+                Weights::of_change(change),
+                visit,
+            )
+        };
+        for stretch in stretches.stored.iter_mut().filter(|stretch| stretch.is_stale) {
+            stretch.is_stale = false;
+            give(stretch, -1)?;
+        }
+        stretches.made.take().iter().flatten().try_for_each(|stretch| give(stretch, 1))
     }
 
     /// Reads the side's records into the row of this age, and tells whether there is one.
@@ -70,7 +110,9 @@ impl Incremental for Aggregator<'_> {
             return Ok(());
         }
         records.turn_to(group, self.side);
+        self.recall(group, records)?;
         let is_there = self.read(group, records, Age::New)?;
+        self.note(group, visit)?;
         let mut weights = Weights { old: 0, new: is_there.into() };
         match records.has_past() {
             false => {}

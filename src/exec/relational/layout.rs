@@ -12,7 +12,7 @@ use crate::plan::relational::{
     fault,
 };
 use crate::shuffle::Origins;
-use crate::value::{RecordDraft, Short, Value, key};
+use crate::value::{RecordDraft, Short, Type, Value, key};
 use crate::{Error, Result};
 
 /// What decides the records of all of a job's stages.
@@ -86,6 +86,22 @@ pub(super) enum KeySegment {
 }
 
 impl StoredSide {
+    /// That which holds a stage's [memos](super::memos): a label and a body each.
+    fn of_memos(stage: usize, place: u8) -> Self {
+        Self {
+            plan: Arc::new(Side { columns: vec![Encoding::plain(Type::Text); 2], ..Side::default() }),
+            place,
+            tag: Some(place),
+            origins: Origins::stage(stage),
+            aggregates: None,
+            frames: Vec::new(),
+            can_fail: false,
+            placed_by: None,
+            ending: KeyEnding::Plain,
+            unit_len: None,
+        }
+    }
+
     /// Its bit in a set of sides.
     pub fn bit(&self) -> u64 {
         1 << self.place
@@ -137,7 +153,7 @@ impl StageLayout {
                 unit_len: aggregates.as_ref().map_or(Some(is_weighted.into()), Aggregates::unit_len),
                 plan: Arc::clone(side),
                 place,
-                tag: (sides.len() > 1).then_some(first_tag + place),
+                tag: (sides.len() > 1 || shuffle.has_memos).then_some(first_tag + place),
                 origins: origins_of(side.routes.iter().map(|route| route.source), bypassing),
                 aggregates,
                 frames: match reader {
@@ -155,6 +171,7 @@ impl StageLayout {
                 ending,
             }
         };
+        let memos = shuffle.has_memos.then(|| StoredSide::of_memos(earlier.len(), sides.len() as u8));
         let prefix = if has_prefixes { Stage::prefix(earlier.len()) } else { Vec::new() };
         let partition = shuffle.keyed.as_ref().and_then(|keyed| keyed.partition);
         Self {
@@ -163,7 +180,7 @@ impl StageLayout {
             partition,
             key: shuffle.key.clone(),
             key_names: shuffle.key_names.clone(),
-            sides: sides.iter().zip((0..).zip(readers)).map(store).collect(),
+            sides: sides.iter().zip((0..).zip(readers)).map(store).chain(memos).collect(),
             first_tag,
             is_weighted,
             can_fail: shuffle.operator.can_fail(earlier) || shuffle.output.iter().any(|it| it.can_fail()),

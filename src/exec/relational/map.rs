@@ -8,6 +8,7 @@ use bumpalo::Bump;
 use super::blocks::RouteTarget;
 use super::lookup::{Lookups, Sieve};
 use super::loose_rows::LooseRows;
+use super::memos;
 use super::routes::Routes;
 use super::scan::Scan;
 use super::shortcut::{Copied, Pieces};
@@ -343,9 +344,12 @@ impl Map for StageMapper {
         let mut arena = Bump::new();
         self.reading.for_each_row(chunk, |row| {
             let row = row.ok().expect("a stage's rows are never bad");
+            let (doubt, tuple) = fault::split_doubt(row.tuple().expect("its rows are typed"));
+            if let Some(key) = tuple.strip_prefix(&fault::MEMO) {
+                return memos::store(key, row.weight(), out);
+            }
             out.input_records = out.input_records.wrapping_add_signed(row.weight());
             arena.reset();
-            let (doubt, tuple) = fault::split_doubt(row.tuple().expect("its rows are typed"));
             let mut columns = Columns::locate(&[tuple], &self.key_names, &self.columns, &arena);
             if let (Some((places, picked)), Columns::Encoded { columns, encodings, .. }) =
                 (&self.picked, &mut columns)

@@ -30,6 +30,7 @@ mod limit;
 mod lookup;
 mod loose_rows;
 mod map;
+mod memos;
 mod message;
 mod one_pass;
 mod operator;

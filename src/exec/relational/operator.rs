@@ -12,7 +12,8 @@ use super::weights::Weights;
 use crate::Result;
 use crate::plan::relational::{Steps, fault};
 
-/// Takes a row without its key: its doubt if it has one, and its columns. Equal rows may come apart.
+/// Takes a row without its key: its doubt if it has one, and its columns. Equal rows may come apart. A
+/// stage's [memos](super::memos) go the same way.
 pub(super) type RowVisitor<'v> = &'v mut dyn FnMut(&[u8], Weights) -> Result<()>;
 
 pub(super) trait Incremental {
@@ -59,6 +60,9 @@ impl Incremental for Then<'_> {
         // The one row that shows that there is any might not get through.
         let need = if need == Need::Changes { need } else { Need::All };
         input.rows(group, records, need, &mut |columns, weights| {
+            if columns.starts_with(&fault::MEMO) {
+                return visit(columns, weights);
+            }
             arena.reset();
             let (doubt, columns) = fault::split_doubt(columns);
             let columns = Columns::locate(&[group.key, columns], key_names, &steps.reads, arena);

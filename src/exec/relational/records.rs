@@ -96,7 +96,7 @@ enum Traversal<'a> {
 /// Which of the states before and after a change.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Age {
-    /// Only aggregates need it. A row's old weight follows from its change.
+    /// Only aggregates read its records. A row's old weight follows from its change.
     Old,
     New,
 }
@@ -112,15 +112,17 @@ struct Sought<'a> {
 }
 
 impl Sought<'_> {
+    fn merge(&self, origins: Origins, age: Age, start: &[u8]) -> Result<Merge> {
+        let views = if age == Age::Old { &self.delta.old } else { &self.delta.new };
+        let views = Vec::from_iter(views.iter().filter(|view| view.run.origins().meet(origins)).cloned());
+        Merge::open(&views, &KeyRange { start: start.to_vec(), end: self.end.clone() }, self.read_bytes)
+    }
+
     fn reach(&mut self, age: Age, start: &[u8]) -> Result<&mut Merge> {
         let place =
             self.open.iter().position(|it| (it.0, it.1) == (self.origins, age)).unwrap_or(self.open.len());
         if place == self.open.len() {
-            let views = if age == Age::Old { &self.delta.old } else { &self.delta.new };
-            let views =
-                Vec::from_iter(views.iter().filter(|view| view.run.origins().meet(self.origins)).cloned());
-            let keys = KeyRange { start: start.to_vec(), end: self.end.clone() };
-            self.open.push((self.origins, age, Merge::open(&views, &keys, self.read_bytes)?));
+            self.open.push((self.origins, age, self.merge(self.origins, age, start)?));
         }
         let records = &mut self.open[place].2;
         changes::reach(records, start).map(|()| records)
@@ -193,6 +195,33 @@ impl<'a> Records<'a> {
         Ok(is_there.then_some((records, self.start.bytes.len())))
     }
 
+    /// A merge of its own over a side's records after a change, from the key `start` on.
+    pub fn open(&self, side: &StoredSide, start: &[u8]) -> Result<Merge> {
+        let Traversal::Changed(_, sought) = &self.state else { unreachable!("a first run has one merge") };
+        sought.merge(side.origins, Age::New, start)
+    }
+
+    /// Passes the side's changes before `row`, and tells the row of the next. Its weight may turn out to be the same.
+    pub fn next_change(&mut self, row: &[u8]) -> Result<Option<&[u8]>> {
+        let Traversal::Changed(changes, _) = &mut self.state else { return Ok(None) };
+        changes.reach(&[&self.start.bytes, row].concat())?;
+        Ok(changes.key().and_then(|key| key.strip_prefix(&self.start.bytes[..])))
+    }
+
+    /// Whether any of the side's changes is to a row in doubt.
+    pub fn changes_doubts(&self) -> Result<bool> {
+        let Traversal::Changed(_, sought) = &self.state else { return Ok(false) };
+        sought.delta.touches(&KeyRange::starting_with(&[&self.start.bytes[..], &fault::DOUBT].concat()))
+    }
+
+    /// Has the next walk start at `row`, which comes before the next change and after all rows that have been read.
+    pub fn skip_to(&mut self, row: &[u8]) -> Result<()> {
+        let Traversal::Changed(_, sought) = &mut self.state else {
+            unreachable!("a first run reads all rows")
+        };
+        sought.reach(Age::New, &[&self.start.bytes, row].concat()).map(drop)
+    }
+
     /// Visits the side's sure rows in order, and finds those in doubt however early `visit` has had enough.
     #[inline]
     pub fn walk_sure(
@@ -222,7 +251,7 @@ impl<'a> Records<'a> {
         Ok(doubts)
     }
 
-    /// Visits the side's rows in order, each once.
+    /// Visits the side's rows in order, each once. If it is called again, it goes on where it has stopped.
     #[inline]
     pub fn walk(
         &mut self,

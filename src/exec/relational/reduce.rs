@@ -6,6 +6,7 @@ use super::held::SpillRoom;
 use super::join::{JoinInput, MergeJoin};
 use super::layout::{StageLayout, StoredSide};
 use super::limit::LimitOperator;
+use super::memos::Memos;
 use super::operator::{Incremental, RowsOperator, Then, ValuesOperator};
 use super::records::{KeyGroup, Need, Records};
 use super::recursion::{self, Fixpoint};
@@ -181,7 +182,7 @@ impl<'a> StageReducer<'a> {
         self.build(
             &self.shuffle.operator,
             &mut self.layout.sides.iter(),
-            room.share(self.layout.sides.len().max(1)),
+            room.share(self.shuffle.operator.sides().len().max(1)),
         )
     }
 
@@ -193,12 +194,15 @@ impl<'a> StageReducer<'a> {
         room: SpillRoom<'a>,
     ) -> Box<dyn Incremental + 'a> {
         let mut side = || sides.next().expect("every side is stored");
+        let memos = || self.layout.sides.last().filter(|_| self.shuffle.has_memos).map(Memos::new);
         match plan {
             Plan::Rows(_) => Box::new(RowsOperator(side())),
             Plan::Values(rows) => Box::new(ValuesOperator(rows)),
-            Plan::Aggregate(_) => Box::new(Aggregator::new(side(), self.layout)),
+            Plan::Aggregate(_) => Box::new(Aggregator::new(side(), memos(), self.layout)),
             Plan::Limit(limit) => Box::new(LimitOperator::new(limit, side(), room)),
-            Plan::Window(window) => Box::new(Windower::new(window, side(), &self.layout.key_names, room)),
+            Plan::Window(window) => {
+                Box::new(Windower::new(window, side(), memos(), &self.layout.key_names, room))
+            }
             Plan::Then(input, steps) => {
                 Box::new(Then::new(self.build(input, sides, room), steps, &self.layout.key_names))
             }

@@ -104,6 +104,11 @@ impl<'a> RowSink<'a> {
         }
         if self.is_passed {
             let draft = RecordDraft::begin(&mut out.bytes);
+            if row.starts_with(&fault::MEMO) {
+                out.bytes.extend_from_slice(row);
+                tuples::end(&mut out.bytes, draft, weight * out.sign);
+                return out.end_rows(0);
+            }
             fault::put_doubt(&mut out.bytes, doubt);
             record::append(
                 &mut out.bytes,

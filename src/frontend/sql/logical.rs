@@ -192,12 +192,14 @@ pub(super) struct Call {
     pub arguments: Vec<Syntax>,
     /// Of `string_agg`.
     pub order: Vec<SortKey>,
+    /// Of a function that gives another row's value.
+    pub ignores_nulls: bool,
 }
 
 impl Call {
     pub fn plain(name: &str, argument: Option<Id>) -> Self {
         let arguments = Vec::from_iter(argument.map(Syntax::column));
-        Self { name: name.into(), distinct: false, arguments, order: vec![] }
+        Self { name: name.into(), distinct: false, arguments, order: vec![], ignores_nulls: false }
     }
 }
 
@@ -223,6 +225,8 @@ pub(super) enum RangeBound {
     /// A column of the type of the window's one sort key: the key's value at this end of the frame, inclusive. It is
     /// NULL where the key is, and then means [`Self::Peers`].
     Value(Id),
+    /// The same, where that is some months away.
+    Calendar(Id),
 }
 
 /// No rows.

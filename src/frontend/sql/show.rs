@@ -125,7 +125,8 @@ impl Display for Call {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (distinct, arguments) =
             (if self.distinct { "distinct " } else { "" }, list(&self.arguments, ToString::to_string));
-        write!(f, "{}({distinct}{arguments}{})", self.name, arranged(&[], &self.order))
+        let nulls = if self.ignores_nulls { " ignore nulls" } else { "" };
+        write!(f, "{}({distinct}{arguments}{}{nulls})", self.name, arranged(&[], &self.order))
     }
 }
 
@@ -135,7 +136,7 @@ impl Display for Frame {
         let value = |bound: &RangeBound| match bound {
             RangeBound::Unbounded => String::new(),
             RangeBound::Peers => "peers".into(),
-            RangeBound::Value(id) => Syntax::column(*id).to_string(),
+            RangeBound::Value(id) | RangeBound::Calendar(id) => Syntax::column(*id).to_string(),
         };
         match self {
             Self::Rows { start, end } => write!(f, "rows {}..{}", distance(start), distance(end)),

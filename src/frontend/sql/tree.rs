@@ -234,7 +234,10 @@ impl Node {
 impl Frame {
     pub fn columns_mut(&mut self) -> impl Iterator<Item = &mut Id> {
         let bounds = if let Self::Range { start, end } = self { vec![start, end] } else { vec![] };
-        bounds.into_iter().filter_map(|bound| if let RangeBound::Value(id) = bound { Some(id) } else { None })
+        bounds.into_iter().filter_map(|bound| match bound {
+            RangeBound::Value(id) | RangeBound::Calendar(id) => Some(id),
+            _ => None,
+        })
     }
 }
 

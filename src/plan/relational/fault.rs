@@ -14,6 +14,8 @@
 pub(crate) const MARK: u8 = 0xFE;
 const FAULT: [u8; 2] = [MARK, 0];
 pub(crate) const DOUBT: [u8; 2] = [MARK, 1];
+/// Starts what is no row, but a record that its stage stores for itself.
+pub(crate) const MEMO: [u8; 2] = [MARK, 2];
 
 /// It has no `00` byte, and depends on nothing but its row, which must be taken back with the same bytes. So
 /// other words for one need a new format of the catalog, whose migration computes all stages again.

@@ -62,6 +62,9 @@ pub(crate) struct Shuffle {
     #[serde(rename = "_key_names")]
     pub key_names: Vec<String>,
     pub operator: Operator,
+    /// Whether it stores notes on its large groups, so that a change reads only some of their rows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_memos: bool,
     /// Makes the job's rows of the operator's. Only the last stage has this.
     pub output: Option<Steps>,
     #[serde(rename = "_columns")]
@@ -83,6 +86,7 @@ impl Shuffle {
             key,
             key_names,
             operator,
+            has_memos: false,
             output: None,
             columns,
             numbers: None,

@@ -24,6 +24,8 @@ pub(crate) struct WindowCall {
     pub function: WindowFunction,
     pub arguments: Vec<Scalar>,
     pub frame: Frame,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_nulls: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,4 +61,12 @@ pub(crate) enum Bound {
     Peers,
     /// Where the one sort key has the value of this slot. NULL stands for the peers.
     Value(usize),
+    /// The same for a time that is some months away. Days are clipped, so a later row's may be up to a day earlier.
+    Calendar(usize),
+}
+
+impl Bound {
+    pub fn slot(self) -> Option<usize> {
+        if let Self::Value(slot) | Self::Calendar(slot) = self { Some(slot) } else { None }
+    }
 }

@@ -21,6 +21,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import takewhile
 from pathlib import Path
 
 import duckdb
@@ -57,7 +58,7 @@ class Trial:
         self.random = Dice(seed)
         self.random.failing = [0, 0.1, 0.3][seed % 3] if may_fail else 0
         self.is_large = seed % LARGE_EVERY == LARGE_EVERY - 1
-        self.tables = Tables(root, self.random, self.is_large)
+        self.tables = self.make_tables()
         self.db = self.tables.db
         # Each job's query, as mrstream and as DuckDB are given it.
         self.jobs: dict[str, str] = {}
@@ -73,6 +74,9 @@ class Trial:
         ]
         # For each round, the files and DuckDB's answers.
         self.record: list[object] = []
+
+    def make_tables(self) -> Tables:
+        return Tables(self.root, self.random, self.is_large)
 
     def invent(self) -> None:
         tables = [Relation(name, [Column(*it) for it in columns.items()]) for name, columns in TABLES.items()]
@@ -172,7 +176,9 @@ class Trial:
         theirs = self.answers[name] = self.answer(name)
         self.db.execute("PRAGMA enable_optimizer")
         if kept.rows != theirs:
-            return self.report("wrong", name, f"{when}\n  got {kept.rows[:30]}\n  not {theirs[:30]}")
+            same = sum(takewhile(bool, map(str.__eq__, kept.rows, theirs)))
+            got, wanted = kept.rows[same:][:30], theirs[same:][:30]
+            return self.report("wrong", name, f"{when}, from row {same}\n  got {got}\n  not {wanted}")
         self.tally["right only beside DuckDB without its optimizer"] += 1
         return None
 
@@ -181,7 +187,7 @@ class Trial:
         moments, took = random.Random(self.seed), 0.3
         for edits in range(1 + rounds):
             for _ in range(self.random.randint(1, 4) if edits else 0):
-                self.tables.edit(self.random.choice(list(TABLES)))
+                self.tables.edit(self.random.choice(list(self.tables.files)))
                 self.answers = {}
             if moments.random() < 0.5:
                 self.kill_a_run(took * moments.random())
@@ -194,7 +200,8 @@ class Trial:
             for name in list(self.jobs):
                 if name in self.jobs:
                     self.check(name, kept[name], fresh[name], edits)
-            files = {f"in/{it}/{name}": rows for it in TABLES for name, rows in self.tables.files[it].items()}
+            tables = self.tables.files.items()
+            files = {f"in/{table}/{name}": rows for table, own in tables for name, rows in own.items()}
             self.record.append({"files": files, "answers": self.answers})
         self.tally["right"] = len(self.jobs)
         return self.tally

@@ -1,101 +1,237 @@
-//! Window functions. A partition is held, and gone through as it was and as it is, side by side, so that only the
-//! rows whose results differ are given as changes. A row in doubt might have any place, and so leaves its whole partition
-//! unknown.
+//! Window functions. A partition is gone through as it was and as it is, side by side, so that only the rows whose
+//! results differ are given as changes.
+//!
+//! That starts at the last [checkpoint](checkpoint) that a change leaves alone, and ends at the first on which the two
+//! passes agree again. A row in doubt might have any place, and so leaves its whole partition unknown.
 
 mod call;
-mod cursor;
+mod checkpoint;
 mod frame;
+mod pages;
+mod partition;
+mod pass;
+mod pick;
 mod sliding;
+mod values;
 
 use std::ops::ControlFlow;
 
-use bumpalo::Bump;
-
 use self::call::RunningCall;
-use self::cursor::{Current, Partition, StateAge};
+use self::checkpoint::Checkpoint;
+use self::pages::{Pages, Rows, Walker};
+use self::partition::Partition;
+use self::pass::Pass;
 use super::doubts::Doubts;
-use super::held::{HeldRows, SpillRoom};
+use super::held::SpillRoom;
 use super::layout::StoredSide;
+use super::memos::{Memo, Memos};
 use super::operator::{Incremental, RowVisitor};
-use super::records::{KeyGroup, Need, Records};
+use super::records::{Age, KeyGroup, Need, Records};
 use super::weights::Weights;
 use crate::Result;
-use crate::disk::SpoolReader;
 use crate::plan::relational::{self, Encoding};
 
-/// How many readers a call may have, at each of the two times.
-const READERS: usize = 5;
+/// How many walkers a call may have, at each of the two times.
+const WALKERS: usize = 7;
+/// Rows are read until they have so many bytes, with one more for each.
+const READ_AT_ONCE: usize = 2 << 10;
 
 pub(super) struct Windower<'a> {
     plan: &'a relational::Window,
     side: &'a StoredSide,
     key_names: &'a [String],
-    held: HeldRows,
-    reader: SpoolReader,
+    memos: Option<Memos<'a>>,
+    /// The stored memo that was found last in this partition.
+    found: Option<Memo>,
+    pages: Pages,
+    /// Whether they go on to the partition's end.
+    is_whole: bool,
+    /// The old position after the last of them that has changed.
+    changes_end: i64,
+    walker: Walker,
+    row: Vec<u8>,
     /// For the old rows, and the new.
     passes: [Pass<'a>; 2],
-    peers: Vec<u8>,
-    arena: Bump,
-}
-
-struct Pass<'a> {
-    calls: Vec<RunningCall<'a>>,
-    position: i64,
-    /// The latest row, with its results.
-    row: Vec<u8>,
 }
 
 impl<'a> Windower<'a> {
     pub fn new(
         plan: &'a relational::Window,
         side: &'a StoredSide,
+        memos: Option<Memos<'a>>,
         key_names: &'a [String],
         room: SpillRoom<'a>,
     ) -> Self {
         let count = plan.calls.len().max(1);
         let pass = || {
-            let calls = plan.calls.iter().zip(&side.frames);
             let call = |(call, aggregates)| RunningCall::new(call, aggregates, room.share(4 * count));
-            Pass { calls: calls.map(call).collect(), position: 0, row: Vec::new() }
+            Pass::new(plan.calls.iter().zip(&side.frames).map(call).collect())
         };
-        let (held, reader) = (HeldRows::new(room.share(2), 2 * READERS * count), SpoolReader::default());
         Self {
             plan,
             side,
             key_names,
-            held,
-            reader,
+            memos,
+            found: None,
+            pages: Pages::new(room.share(2), 2 * WALKERS * count),
+            is_whole: false,
+            changes_end: 0,
+            walker: Walker::default(),
+            row: Vec::new(),
             passes: [pass(), pass()],
-            peers: Vec::new(),
-            arena: Bump::new(),
         }
     }
 
-    /// Holds the partition, or as much of its front as is of use.
-    fn hold(&mut self, records: &mut Records) -> Result<Doubts> {
-        let Self { plan, side, held, peers, .. } = self;
+    /// Reads the partition, or as much of its front as is of use.
+    fn read_all(&mut self, records: &mut Records) -> Result<Doubts> {
+        let Self { plan, side, pages, row: peers, .. } = self;
         let front = plan.front.map(|sets| i64::try_from(sets).unwrap_or(i64::MAX));
         // How many sets of peers have been met, and the rows of the latest.
         let mut sets = Weights { old: if records.has_past() { 0 } else { i64::MAX }, new: 0 };
         let mut latest = Weights::NONE;
-        held.clear();
+        (self.is_whole, self.changes_end) = (true, i64::MAX);
         records.walk_sure(side, |row, weights| {
             if let Some(front) = front {
-                if held.is_empty() || !row.starts_with(peers) {
+                if pages.last().is_none() || !row.starts_with(peers) {
                     sets += Weights { old: 1, new: 1 }.during(std::mem::take(&mut latest));
                     if sets.old.min(sets.new) >= front {
                         return Ok(ControlFlow::Break(()));
                     }
-                    peers.clear();
-                    peers.extend_from_slice(
-                        &row[..Encoding::measure(&plan.side.columns[..plan.ordered], row)],
-                    );
+                    row[..Encoding::measure(&plan.side.columns[..plan.ordered], row)].clone_into(peers);
                 }
                 latest += weights;
             }
-            held.push(row, weights).map(ControlFlow::Continue)
+            pages.push(row, weights).map(ControlFlow::Continue)
         })
     }
+
+    /// Reads a few more rows of a partition that has none in doubt.
+    fn read_more(&mut self, records: &mut Records) -> Result<()> {
+        let (Self { pages, changes_end, .. }, mut bytes) = (&mut *self, 0);
+        records.walk(Need::All, |row, weights| {
+            pages.push(row, weights)?;
+            if weights.change() != 0 {
+                *changes_end = pages.len(Age::Old);
+            }
+            bytes += row.len() + 1;
+            Ok(if bytes < READ_AT_ONCE { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        self.is_whole = bytes < READ_AT_ONCE;
+        Ok(())
+    }
+
+    /// The stored checkpoint from which to get to the next change. The partition has some.
+    fn next_checkpoint(&mut self, group: KeyGroup, records: &mut Records) -> Result<Resumption> {
+        let (Some(memos), Some(change)) = (&mut self.memos, records.next_change(&[])?) else {
+            return Ok(Resumption::NoChange);
+        };
+        let label = checkpoint::label(change);
+        if self.found.as_ref().is_none_or(|found| found.label < label) {
+            self.found = memos.next(group, records, &label)?;
+        }
+        self.found.as_ref().map_or(Ok(Resumption::NoMemo), |found| found.read().map(Resumption::At))
+    }
+
+    /// Starts both passes at a checkpoint, or else at the partition's start.
+    #[inline]
+    fn begin(&mut self, checkpoint: Option<&Checkpoint>, records: &mut Records) -> Result<()> {
+        self.pages.clear();
+        (self.is_whole, self.changes_end) = (false, 0);
+        self.passes.iter_mut().for_each(|pass| pass.begin(checkpoint));
+        let Some(checkpoint) = checkpoint else { return Ok(()) };
+        records.skip_to(&checkpoint.first)?;
+        let mut passed = 0;
+        while passed < checkpoint.position
+            && let Some(weights) = self.next_row(records)?
+        {
+            passed += weights.old;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn next_row(&mut self, records: &mut Records) -> Result<Option<Weights>> {
+        loop {
+            match self.walker.take(&self.pages, &mut self.row)? {
+                None if !self.is_whole => self.read_more(records)?,
+                weights => return Ok(weights),
+            }
+        }
+    }
+
+    /// Computes the results of one copy of the current row.
+    #[inline(always)]
+    fn compute(&mut self, age: Age, group: KeyGroup, records: &mut Records) -> Result<()> {
+        let peers = Encoding::measure(&self.plan.side.columns[..self.plan.ordered], &self.row);
+        loop {
+            let Self { plan, key_names, pages, passes, row, .. } = self;
+            let partition = Partition { plan, rows: Rows { pages, age }, key: group.key, key_names };
+            if passes[age as usize].next(partition, row, peers, self.is_whole)? {
+                return Ok(());
+            }
+            self.read_more(records)?;
+        }
+    }
+
+    /// Makes the checkpoints after the current row, and tells whether no later result differs for the changes so far.
+    fn mark(&mut self, group: KeyGroup, weights: Weights, has_past: bool, visit: RowVisitor) -> Result<bool> {
+        let Self { plan, key_names, pages, passes: [old, new], .. } = self;
+        let mark = |pass: &mut Pass, age, weight| match weight {
+            0 => Ok(None),
+            _ => pass.mark(Partition { plan, rows: Rows { pages, age }, key: group.key, key_names }),
+        };
+        let made = [mark(old, Age::Old, weights.old)?, mark(new, Age::New, weights.new)?];
+        let has_settled = made.iter().all(Option::is_some)
+            && old.checkpoint == new.checkpoint
+            && old.first >= self.changes_end;
+        pages.forget_before([if has_past { old.first } else { i64::MAX }, new.first]);
+        self.give_memos(group, made, visit).map(|()| has_settled)
+    }
+
+    #[inline]
+    fn give_memos(&self, group: KeyGroup, [old, new]: [Option<Memo>; 2], visit: RowVisitor) -> Result<()> {
+        let Some(memos) = self.memos.as_ref().filter(|_| old != new) else { return Ok(()) };
+        old.iter().try_for_each(|memo| memos.give(group, memo, Weights::of_change(-1), visit))?;
+        new.iter().try_for_each(|memo| memos.give(group, memo, Weights::of_change(1), visit))
+    }
+
+    /// Gives what is needed of the current row's copies.
+    #[inline(always)]
+    fn give_row(
+        &mut self,
+        group: KeyGroup,
+        records: &mut Records,
+        weights: Weights,
+        need: Need,
+        visit: RowVisitor,
+    ) -> Result<()> {
+        for copy in 0..weights.old.max(weights.new) {
+            let (was, is) = (copy < weights.old, copy < weights.new);
+            if was {
+                self.compute(Age::Old, group, records)?;
+            }
+            if is {
+                self.compute(Age::New, group, records)?;
+            }
+            let [old, new] = &self.passes;
+            let stays = was && is && old.row == new.row;
+            if was && !stays {
+                visit(&old.row, Weights { old: 1, new: 0 })?;
+            }
+            if is && !(stays && need == Need::Changes) {
+                visit(&new.row, Weights { old: stays.into(), new: 1 })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+enum Resumption {
+    NoChange,
+    /// The partition is small, has no checkpoints, or had a row in doubt.
+    NoMemo,
+    /// `None` is the partition's start.
+    At(Option<Checkpoint>),
 }
 
 impl Incremental for Windower<'_> {
@@ -104,55 +240,39 @@ impl Incremental for Windower<'_> {
             return Ok(());
         }
         records.turn_to(group, self.side);
-        let doubts = self.hold(records)?;
-        doubts.give_unknown(self.side.plan.columns.len() + self.plan.calls.len(), &mut *visit)?;
-        let Self { plan, key_names, held, reader, passes: [old, new], arena, .. } = self;
-        let partition = |time| Partition { plan, held, key: group.key, key_names, time };
-        old.begin(partition(StateAge::Old));
-        new.begin(partition(StateAge::New));
-        held.for_each(reader, |row, weights| {
-            let weights = weights.without(doubts.times());
-            for copy in 0..weights.old.max(weights.new) {
-                let (was, is) = (copy < weights.old, copy < weights.new);
-                if was {
-                    old.next(partition(StateAge::Old), row, arena)?;
-                }
-                if is {
-                    new.next(partition(StateAge::New), row, arena)?;
-                }
-                let stays = was && is && old.row == new.row;
-                if was && !stays {
-                    visit(&old.row, Weights { old: 1, new: 0 })?;
-                }
-                if is && !(stays && need == Need::Changes) {
-                    visit(&new.row, Weights { old: stays.into(), new: 1 })?;
+        self.found = None;
+        let resumption =
+            if need == Need::Changes { self.next_checkpoint(group, records)? } else { Resumption::NoMemo };
+        let mut doubts = Doubts::default();
+        match resumption {
+            Resumption::At(checkpoint) if !(self.side.can_fail && records.changes_doubts()?) => {
+                self.begin(checkpoint.as_ref(), records)?;
+            }
+            _ => {
+                self.begin(None, records)?;
+                if self.side.can_fail || self.plan.front.is_some() {
+                    doubts = self.read_all(records)?;
                 }
             }
-            Ok(())
-        })
-    }
-}
-
-impl Pass<'_> {
-    fn begin(&mut self, partition: Partition) {
-        self.position = 0;
-        if partition.len() > 0 {
-            self.calls.iter_mut().for_each(RunningCall::begin);
         }
-    }
-
-    /// Computes the results of the partition's next row.
-    fn next(&mut self, partition: Partition, row: &[u8], arena: &mut Bump) -> Result<()> {
-        arena.reset();
-        let plan = partition.plan;
-        let current = Current {
-            subject: partition.subject(row, arena),
-            peers: &row[..Encoding::measure(&plan.side.columns[..plan.ordered], row)],
-            position: self.position,
-        };
-        self.position += 1;
-        self.row.clear();
-        self.row.extend_from_slice(row);
-        self.calls.iter_mut().try_for_each(|call| call.put(partition, &current, &mut self.row))
+        doubts.give_unknown(self.side.plan.columns.len() + self.plan.calls.len(), &mut *visit)?;
+        while let Some(weights) = self.next_row(records)? {
+            let weights = weights.without(doubts.times());
+            self.give_row(group, records, weights, need, visit)?;
+            if self.memos.is_some()
+                && checkpoint::follows(&self.row)
+                && self.mark(group, weights, records.has_past(), visit)?
+            {
+                match self.next_checkpoint(group, records)? {
+                    Resumption::NoChange => return Ok(()),
+                    // Records are only read forwards, so it goes on through what lies between changes that are near.
+                    Resumption::At(Some(next)) if self.pages.last() < Some(&next.first[..]) => {
+                        self.begin(Some(&next), records)?;
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.give_memos(group, self.passes.each_ref().map(Pass::last_memo), visit)
     }
 }

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use bumpalo::Bump;
 
-use super::cursor::{Partition, Walker};
+use super::checkpoint::Carry;
+use super::pages::Walker;
+use super::partition::Partition;
 use crate::Result;
 use crate::cancel::KillSwitch;
 use crate::exec::aggregate::{Aggregates, FrameAggregates};
@@ -32,9 +34,23 @@ impl<'a> Sliding<'a> {
         Self { arguments, frame, rows: 0..0, result: Vec::new(), fault: None, cursors, arena: Bump::new() }
     }
 
-    pub fn begin(&mut self) {
+    pub fn begin(&mut self, carry: &Carry) {
         self.empty_at(0);
-        self.cursors.iter_mut().for_each(Walker::rewind);
+        if let Carry::Totals { end, states, fault } = carry {
+            self.frame.set_states(states);
+            (self.rows.end, self.fault) = (*end, fault.clone().map(|message| (0, message)));
+        }
+    }
+
+    /// Whether a few bytes are all that it needs of the rows in its frame.
+    pub fn can_carry(&self) -> bool {
+        self.frame.has_only_states()
+    }
+
+    /// Of a frame that no row leaves, with positions that count from `first`.
+    pub fn carry(&self, first: i64) -> Carry {
+        let fault = self.fault.as_ref().map(|(_, message)| message.clone());
+        Carry::Totals { end: self.rows.end - first, states: self.frame.states().to_vec(), fault }
     }
 
     /// Appends the result of these rows.
@@ -81,12 +97,11 @@ impl<'a> Sliding<'a> {
     fn take(&mut self, partition: Partition, rows: Range<i64>, weight: i64) -> Result<()> {
         for position in rows {
             self.arena.reset();
-            let (row, _) = self.cursors[usize::from(weight > 0)].at(partition, position)?;
-            let subject = partition.subject(row, &self.arena);
+            let (row, _) = self.cursors[usize::from(weight > 0)].at(partition.rows, position)?;
             let values = self.arena.alloc_slice_fill_copy(self.arguments.len() + 1, Value::Int(position));
             let mut failed = None;
             for (value, argument) in values.iter_mut().zip(self.arguments) {
-                match subject.eval(argument) {
+                match partition.eval(row, argument, &self.arena) {
                     Ok(sound) => *value = sound,
                     Err(message) => failed = failed.or(Some(message)),
                 }

@@ -190,7 +190,7 @@ impl Binder<'_> {
         });
         let arguments = arguments.collect();
         let order = self.place_keys(&call.order, computed);
-        Call { name: call.name.clone(), distinct: call.distinct, arguments, order }
+        Call { name: call.name.clone(), distinct: call.distinct, arguments, order, ignores_nulls: false }
     }
 
     pub(super) fn place_keys(&mut self, keys: &[Key], computed: &mut Computed) -> Vec<SortKey> {

@@ -99,6 +99,7 @@ pub(super) struct UnboundCall {
 pub(super) struct BoundWindowCall {
     pub column: Id,
     pub call: UnboundCall,
+    pub ignores_nulls: bool,
     pub partition: Vec<Syntax>,
     pub order: Vec<Key>,
     /// In place of columns it has places in `bounds`.

@@ -150,7 +150,10 @@ fn a_refusal_points_at_its_cause() {
         ("«FROM a» FOR UPDATE", "only ORDER BY, LIMIT and OFFSET may end a query"),
         ("FROM «a» TABLESAMPLE (10)", "`a TABLESAMPLE (10)` is not supported"),
         ("FROM a «POSITIONAL» JOIN b ON true", "POSITIONAL JOIN is not supported"),
-        ("SELECT «lag»(x) IGNORE NULLS OVER () FROM a", "`lag(x) IGNORE NULLS OVER ()` is not supported"),
+        (
+            "SELECT «sum»(x) IGNORE NULLS OVER () FROM a",
+            "only lag, lead, first_value, last_value, nth_value take IGNORE NULLS or RESPECT NULLS",
+        ),
         (
             "SELECT «sum(x)» OVER (GROUPS 1 PRECEDING) FROM a",
             "GROUPS frames are not supported; use ROWS or RANGE",

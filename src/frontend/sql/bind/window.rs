@@ -2,7 +2,9 @@
 
 use std::mem::take;
 
-use sqlparser::ast::{self, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType};
+use sqlparser::ast::{
+    self, NullTreatment, Spanned, WindowFrameBound, WindowFrameUnits, WindowSpec, WindowType,
+};
 use sqlparser::tokenizer::Span;
 
 use super::call::plain_arguments;
@@ -10,7 +12,7 @@ use super::level::{BoundWindowCall, Level, Phase, UnboundCall};
 use super::query::direction;
 use super::{Binder, Computed, is_same, suggestion};
 use crate::frontend::sql::error::{Checked, refuse};
-use crate::frontend::sql::logical::{Frame, Node, RangeBound};
+use crate::frontend::sql::logical::{Call, Frame, Node, RangeBound};
 use crate::frontend::sql::scalar;
 use crate::plan::aggregate::Function;
 use crate::plan::expr::{self, Direction, Form, Infix, Literal, Syntax, excerpt};
@@ -18,6 +20,8 @@ use crate::value::Type;
 use crate::value::key::Order;
 
 const USER: &str = "a window";
+/// The functions that give a value of another row.
+const PICKING: [&str; 5] = ["lag", "lead", "first_value", "last_value", "nth_value"];
 
 impl Binder<'_> {
     /// Takes note of a `WINDOW` clause.
@@ -66,6 +70,11 @@ impl Binder<'_> {
             Some(aggregate) => self.aggregation(&call, aggregate, Phase::Group)?,
             None => self.window_function(name, &call)?,
         };
+        let treatment = expr::null_treatment(function);
+        if treatment.is_some() && !PICKING.contains(&&*call.name) {
+            return refuse(place, format!("only {} take IGNORE NULLS or RESPECT NULLS", PICKING.join(", ")));
+        }
+        let ignores_nulls = treatment == Some(NullTreatment::IgnoreNulls);
         let spec = match over {
             WindowType::WindowSpec(spec) => self.complete(spec)?,
             WindowType::NamedWindow(name) => self.named_window(name)?,
@@ -75,7 +84,8 @@ impl Binder<'_> {
         let order = spec.order_by.iter().map(|key| Ok((bind(&key.expr)?, direction(key)?)));
         let order = order.collect::<Checked<_>>()?;
         let frame = Frame::Range { start: RangeBound::Unbounded, end: RangeBound::Peers };
-        let mut window = BoundWindowCall { column: 0, call, partition, order, frame, bounds: Vec::new() };
+        let mut window =
+            BoundWindowCall { column: 0, call, ignores_nulls, partition, order, frame, bounds: Vec::new() };
         if let Some(frame) = &spec.window_frame {
             self.frame(frame, &mut window, place)?;
         }
@@ -205,10 +215,13 @@ impl Binder<'_> {
             return refuse(offset.place, "RANGE needs a constant number or INTERVAL that is not negative");
         }
         let operator = Infix::Arithmetic(if precedes == (*order == Order::Ascending) { "-" } else { "+" });
+        let constant = scalar::evaluate(&offset).map(|constant| constant.form);
+        let has_months = matches!(constant, Some(Form::Literal(Literal::Interval(it))) if it.months() != 0);
         let value = Syntax::infix(operator, key.clone(), offset);
         self.type_of(&value)?;
         window.bounds.push(value);
-        Ok(RangeBound::Value(window.bounds.len() - 1))
+        let place = window.bounds.len() - 1;
+        Ok(if has_months { RangeBound::Calendar(place) } else { RangeBound::Value(place) })
     }
 
     /// Extends `node` by the level's windows. Those that are arranged alike share an operator.
@@ -219,10 +232,11 @@ impl Binder<'_> {
             let (partition, order) = (first.partition.clone(), first.order.clone());
             let mut computed = Computed::on(&node);
             let alike = windows.extract_if(.., |it| it.partition == partition && it.order == order);
-            let calls = alike.map(|BoundWindowCall { column, call, mut frame, bounds, .. }| {
-                frame.columns_mut().for_each(|at| *at = computed.column(self, &bounds[*at]));
-                (column, self.place_call(&call, &mut computed), frame)
-            });
+            let calls =
+                alike.map(|BoundWindowCall { column, call, ignores_nulls, mut frame, bounds, .. }| {
+                    frame.columns_mut().for_each(|at| *at = computed.column(self, &bounds[*at]));
+                    (column, Call { ignores_nulls, ..self.place_call(&call, &mut computed) }, frame)
+                });
             let calls = calls.collect();
             let partition = partition.iter().map(|key| computed.column(self, key)).collect();
             let order = self.place_keys(&order, &mut computed);

@@ -7,6 +7,7 @@ mod aggregate;
 mod builder;
 mod join;
 mod levels;
+mod memos;
 mod nodes;
 mod order;
 mod presorted;
@@ -31,11 +32,7 @@ pub(super) fn cut(logical: &Logical, tables: &[Table], options: &Options) -> Res
         (0..table.reading.fields().len()).map(is_used).collect()
     };
     let (used, uses_file_name) = (tables.iter().enumerate().map(used).collect(), builder.uses_file_name);
-    Ok(Plan {
-        shuffles: builder.finish()?,
-        used,
-        uses_file_name,
-        max_text: options.max_text,
-        format: options.format,
-    })
+    let mut shuffles = builder.finish()?;
+    memos::add(&mut shuffles, options.format);
+    Ok(Plan { shuffles, used, uses_file_name, max_text: options.max_text, format: options.format })
 }

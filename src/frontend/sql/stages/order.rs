@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::builder::Builder;
-use super::presorted;
 use super::stream::{Ids, Stream, encodings, ids};
+use super::{memos, presorted};
 use crate::frontend::sql::logical::{Id, SortKey};
 use crate::plan::relational::{Encoding, Limit, Operator, Shuffle, Steps};
 use crate::value::key::Order;
@@ -14,6 +14,9 @@ pub(super) fn output(builder: &mut Builder, mut stream: Stream) {
     let logical = builder.logical;
     let (stored, _) = sorted(builder, (&[], &logical.order, &logical.root.columns));
     let is_in_order = |(_, shuffle): &(usize, &Shuffle)| {
+        if memos::are_wanted(&shuffle.operator, builder.options.format) {
+            return false;
+        }
         if logical.is_node {
             return !matches!(shuffle.operator, Operator::Loop(_));
         }

@@ -1,16 +1,21 @@
 //! The stage of the window functions that share a partition and an order.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use super::builder::Builder;
 use super::stream::{Ids, Slots, Stream, encodings, ids, slots_of};
 use super::{aggregate, join, order};
 use crate::frontend::sql::logical::{self, Call, Id, JoinKey, RangeBound};
+use crate::frontend::sql::scalar;
 use crate::plan::aggregate::{Aggregate, Argument, Function};
 use crate::plan::expr::{self, Comparison, Form, Literal, Syntax};
-use crate::plan::relational::{Bound, Frame, Grouping, Operator, Window, WindowCall, WindowFunction};
-use crate::value::Type;
+use crate::plan::relational::{
+    Bound, Frame, Grouping, Operator, StoredFormat, Window, WindowCall, WindowFunction,
+};
 use crate::value::key::Order;
+use crate::value::{Column, Type};
 
 pub(super) type Calls<'a> = Vec<&'a (Id, Call, logical::Frame)>;
 
@@ -35,12 +40,12 @@ pub(super) fn window(
         is_total && Function::named(&call.name).is_some() && !follows_the_frame(call)
     });
     if totals.is_empty() {
-        return by_position(builder, stream, sorting, &calls, filter);
+        return by_frames(builder, stream, sorting, &calls, filter);
     }
     builder.share(&stream);
     let results = columns.iter().copied().chain(calls.iter().map(|it| it.0));
     let left = join::JoinStream {
-        stream: by_position(builder, stream.clone(), sorting, &calls, filter)?,
+        stream: by_frames(builder, stream.clone(), sorting, &calls, filter)?,
         columns: results.filter(|id| needed.contains(id)).collect(),
         is_unique: false,
     };
@@ -62,6 +67,66 @@ pub(super) fn window(
 /// Whether its result depends on the order of the frame's rows.
 fn follows_the_frame(call: &Call) -> bool {
     Function::named(&call.name) == Some(Function::StringAgg) && call.order.is_empty() && !call.distinct
+}
+
+/// A running total of different values would have to hold them all. So it takes each only in the row that has it first.
+fn by_frames(
+    builder: &mut Builder,
+    mut stream: Stream,
+    (partition, order, columns): order::Sorting,
+    calls: &Calls,
+    filter: Option<&Syntax>,
+) -> Result<Stream, String> {
+    let (mut columns, mut calls) = (columns.to_vec(), Vec::from_iter(calls.iter().copied().cloned()));
+    let mut firsts = BTreeMap::new();
+    for (id, call, frame) in &mut calls {
+        let is_running = matches!(
+            frame,
+            logical::Frame::Rows { start: None, .. }
+                | logical::Frame::Range { start: RangeBound::Unbounded, .. }
+        );
+        let is_total = call.distinct && matches!(&*call.name, "count" | "sum" | "avg");
+        let (true, [Syntax { form: Form::Column(value), .. }]) =
+            (is_running && is_total && builder.options.format != StoredFormat::Two, &call.arguments[..])
+        else {
+            continue;
+        };
+        builder.name(*id, |it| aggregate::label(it, call));
+        if let Entry::Vacant(entry) = firsts.entry(*value) {
+            let first;
+            (stream, first) = where_first(builder, stream, (partition, order, &columns), *value)?;
+            // As the last to break ties, it puts that row before its copies.
+            columns.push(*entry.insert(first));
+        }
+        (call.arguments, call.distinct) = (vec![Syntax::column(firsts[value])], false);
+    }
+    by_position(builder, stream, (partition, order, &columns), &calls.iter().collect(), filter)
+}
+
+/// Adds a column that is `value` in the partition's first row with that value, and NULL in the others.
+fn where_first(
+    builder: &mut Builder,
+    mut stream: Stream,
+    (partition, order, columns): order::Sorting,
+    value: Id,
+) -> Result<(Stream, Id), String> {
+    let Column { name, kind, .. } = builder.columns[value].clone();
+    let [key, earlier, first] = [(); 3].map(|()| builder.new_column(&name, kind));
+    let compute = |builder: &Builder, stream: &mut Stream, id: Id, syntax: Syntax| {
+        stream.0.iter_mut().try_for_each(|path| {
+            let slot = builder.slot(path, &syntax)?;
+            path.slots.insert(id, slot);
+            Ok::<_, String>(())
+        })
+    };
+    // As a key, a fault would put its row in doubt.
+    compute(builder, &mut stream, key, Syntax::call("try", vec![Syntax::column(value)]))?;
+    let lag = (earlier, Call::plain("lag", Some(key)), logical::Frame::Rows { start: None, end: None });
+    let alike = [partition, &[key]].concat();
+    stream = by_position(builder, stream, (&alike, order, columns), &vec![&lag], None)?;
+    let is_first = scalar::is_null(Syntax::column(earlier));
+    compute(builder, &mut stream, first, scalar::case(is_first, Syntax::column(value), scalar::null()))?;
+    Ok((stream, first))
 }
 
 fn by_position(
@@ -121,14 +186,15 @@ fn plan(builder: &Builder, call: &Call, frame: &logical::Frame, slots: &Slots) -
     let of_range = |bound: &RangeBound| match bound {
         RangeBound::Unbounded => Bound::Unbounded,
         RangeBound::Peers => Bound::Peers,
-        RangeBound::Value(id) => Bound::Value(slots[id]),
+        RangeBound::Calendar(id) if builder.options.format != StoredFormat::Two => Bound::Calendar(slots[id]),
+        RangeBound::Value(id) | RangeBound::Calendar(id) => Bound::Value(slots[id]),
     };
     let frame = match frame {
         logical::Frame::Rows { start, end } => Frame { start: of_rows(start), end: of_rows(end) },
         logical::Frame::Range { start, end } => Frame { start: of_range(start), end: of_range(end) },
     };
     let arguments = arguments.iter().map(|it| builder.scalar(it, slots)).collect::<Result<_, _>>()?;
-    Ok(WindowCall { function, arguments, frame })
+    Ok(WindowCall { function, arguments, frame, ignores_nulls: call.ignores_nulls })
 }
 
 /// A number that one of the ranks is at most, in every row that meets the condition.

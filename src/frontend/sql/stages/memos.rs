@@ -1,0 +1,32 @@
+//! Which stages keep memos of their large groups, so that a change costs less than its whole group.
+//!
+//! A stage sends its memos along with its rows. So it cannot be the last, nor part of another, nor in a loop.
+
+use crate::plan::aggregate::{Aggregate, Function};
+use crate::plan::relational::{Operator, Shuffle, StoredFormat};
+
+pub(super) fn are_wanted(operator: &Operator, format: StoredFormat) -> bool {
+    let reads_all_values = |call: &Aggregate| match call.function {
+        Function::Median | Function::QuantileCont | Function::QuantileDisc => true,
+        Function::StringAgg => false,
+        _ => call.distinct,
+    };
+    match operator {
+        _ if format == StoredFormat::Two => false,
+        Operator::Window(window) => window.front.is_none(),
+        Operator::Aggregate(side) => side.grouping.iter().flat_map(|calls| &calls.0).any(reads_all_values),
+        Operator::Then(operator, _) => are_wanted(operator, format),
+        _ => false,
+    }
+}
+
+pub(super) fn add(shuffles: &mut [Shuffle], format: StoredFormat) {
+    // Going backwards, the first stage of the loop that is being passed.
+    let mut loop_start = usize::MAX;
+    for (number, shuffle) in shuffles.iter_mut().enumerate().rev().skip(1) {
+        if let Operator::Loop(recursion) = &shuffle.operator {
+            loop_start = recursion.first_stage;
+        }
+        shuffle.has_memos = number < loop_start && are_wanted(&shuffle.operator, format);
+    }
+}
