@@ -52,14 +52,14 @@ impl OpenState {
             })
     }
 
-    fn is_worth(&self, backlog: &Backlog, Sources { stage, inputs, .. }: &Sources) -> bool {
+    fn is_worth(&self, backlog: &Backlog, operand @ Sources { stage, inputs, .. }: &Sources) -> bool {
         let (committed, all) = (&self.committed, &self.committed.job.inputs);
         let unread = |input| self.backlogs.iter().find(|other| other.input == input).map_or(0, |it| it.bytes);
         let sizes = &Vec::from_iter((0..all.len()).map(|input| committed.input_bytes(input) + unread(input)));
         let intake =
             Intake { policy: self.context.lookups, input: backlog.input, unread: backlog.bytes, sizes };
         inputs.iter().all(|&other| {
-            intake.may_rely_on(other)
+            intake.may_rely_on(operand, other)
                 && Intake::suits(&committed.job, other)
                 && committed.can_be_looked_up(other, *stage, backlog.input)
         })

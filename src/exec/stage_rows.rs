@@ -161,6 +161,7 @@ impl StageRows {
         };
         let cut = match &self.program.stages()[self.stage..] {
             [_] if Self::can_differ(&*self.program) => self.program.shape().cut,
+            [stage, _, ..] if stage.is_spread && matches!(self.records, Records::Whole(_)) => Cut::Keys,
             [stage, _, ..] => stage.cut,
             _ => Cut::Parts,
         };

@@ -25,6 +25,8 @@ pub(crate) struct Stage {
     pub stages: Vec<usize>,
     /// Unless it is the last, whose program's [`super::Shape`] says.
     pub cut: Cut,
+    /// Whether, when it is reduced whole and is not the last, it can be cut at any key.
+    pub is_spread: bool,
     pub recursion: Option<Recursion>,
     /// Whether its rows may have faults or doubts, or reducing it may fail the job.
     pub can_fail: bool,
@@ -75,6 +77,7 @@ pub(super) static SOLE: Stage = Stage {
     inputs: Vec::new(),
     stages: Vec::new(),
     cut: Cut::Parts,
+    is_spread: false,
     recursion: None,
     can_fail: false,
 };

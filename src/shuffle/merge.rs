@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::pause::Pause;
 use super::tree::{self, RecordAt, Tree};
-use super::{Cursor, Cut, Groups, KeyRange, Keys, Sizes, Sorter, Version, View, frame};
+use super::{Cursor, Cut, Groups, KeyRange, Keys, Sizes, Sorted, Sorter, Version, View, frame};
 use crate::Result;
 use crate::value::{Extent, Previous, Record, SLACK, record};
 
@@ -18,6 +18,8 @@ const ORDERED_AFTER_SEEK: usize = 8;
 
 /// Sorted records, one at a time.
 pub(crate) struct Merge {
+    /// All that it was opened on, whatever its range.
+    pub source: Sorted,
     tree: Tree,
     /// For each leaf, its place among the views.
     views: Vec<usize>,
@@ -43,7 +45,24 @@ impl Merge {
     pub const MAX_RUNS: usize = tree::MAX_LEAVES;
 
     pub fn open(views: &[View], range: &KeyRange, read_bytes: usize) -> Result<Self> {
-        Self::new(views.iter().map(|view| Cursor::open(view, range, read_bytes)))
+        Self::of(Sorted::runs(views, read_bytes), range)
+    }
+
+    pub fn starting_at(source: &Sorted, start: &[u8]) -> Result<Self> {
+        Self::of(source.clone(), &KeyRange { start: start.to_vec(), end: None })
+    }
+
+    /// Records in memory go on past the range's end.
+    fn of(source: Sorted, range: &KeyRange) -> Result<Self> {
+        match source.clone() {
+            Sorted::Runs { views, read_bytes } => {
+                Self::new(source, views.iter().map(|view| Cursor::open(view, range, read_bytes)))
+            }
+            Sorted::Memory(records) => {
+                let mut merge = Self::new(source, [Ok(Cursor::over(records))].into_iter())?;
+                merge.seek(&range.start).map(|()| merge)
+            }
+        }
     }
 
     /// Only the records of `groups`, of which there is at least one. Where those are far apart it seeks.
@@ -67,10 +86,10 @@ impl Merge {
         };
         sorter.drain(&mut gather, &mut |_, _| {})?;
         sorted.extend_from_slice(&[0; SLACK]);
-        Self::new([Ok(Cursor::over(sorted.into()))].into_iter())
+        Self::of(Sorted::Memory(sorted.into()), &KeyRange::default())
     }
 
-    fn new(opened: impl Iterator<Item = Result<Cursor>>) -> Result<Self> {
+    fn new(source: Sorted, opened: impl Iterator<Item = Result<Cursor>>) -> Result<Self> {
         let (mut cursors, mut views, mut skipped) = (Vec::new(), Vec::new(), 0);
         for (place, cursor) in opened.enumerate() {
             let mut cursor = cursor?;
@@ -83,6 +102,7 @@ impl Merge {
         let (mut tree, mut order) = (Tree::new(cursors), Box::new([RecordAt::default(); ORDERED_AT_ONCE]));
         let ordered = tree.take(&mut *order);
         let mut merge = Self {
+            source,
             tree,
             views,
             order,

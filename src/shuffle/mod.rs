@@ -28,6 +28,7 @@ mod remerge;
 mod run;
 mod run_writer;
 mod sort;
+mod sorted;
 mod sorter;
 mod table;
 #[cfg(test)]
@@ -47,5 +48,6 @@ pub(crate) use origins::Origins;
 pub(crate) use remerge::{Provenance, remerge};
 pub(crate) use run::{Owner, Run, RunDir, Supply, Version, View, keep_open};
 pub(crate) use run_writer::{RunWriter, WrittenRun};
+pub(crate) use sorted::Sorted;
 pub(crate) use sorter::Sorter;
 pub(crate) use view_name::ViewName;

@@ -61,7 +61,8 @@ fn stored(sandbox: &Sandbox, job: usize) -> u64 {
 
 #[test]
 fn every_kind_of_join_gives_what_its_stored_form_does_through_changes_of_both_sides() {
-    let [quick, plain] = ["", "lookups = 'never'"].map(|settings| market(settings, &QUERIES));
+    let [quick, plain] =
+        ["lookups = 'always'", "lookups = 'never'"].map(|settings| market(settings, &QUERIES));
     let edits: [&dyn Fn(&Sandbox); 6] = [
         &|_| {},
         &|it| _ = it.write("sales/b", sales(5..9)),

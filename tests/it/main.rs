@@ -46,6 +46,7 @@ mod projects;
 mod prometheus;
 mod query;
 mod random_sql;
+mod ranges;
 mod reading;
 mod recovery;
 mod recursion;

@@ -28,6 +28,16 @@ fn random_windows_and_quantiles_of_a_long_series_agree_through_edits_all_along_i
     }
 }
 
+#[test]
+fn random_joins_that_seek_agree_with_duckdb_through_edits_all_along_their_order() {
+    if python_has("duckdb") {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/random_sql/ranges.py");
+        assert!(
+            Command::new("python3").args(["-B", script, BINARY, "--seeds", "4"]).status().unwrap().success()
+        );
+    }
+}
+
 /// Made by `compare.py BINARY --queries 180 --record answers.jsonl.gz`.
 const RECORDED: &[u8] = include_bytes!("random_sql/answers.jsonl.gz");
 

@@ -21,8 +21,8 @@ pub(super) fn strategies(job: &Job, policy: LookupPolicy) -> Result<BTreeMap<usi
     let (mut lines, mut bypassed) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
     for (place, &input) in order.iter().enumerate() {
         let intake = Intake { policy, input, unread: sizes[input], sizes: &sizes };
-        let is_at_hand = |Sources { stage, inputs, .. }: &Sources| {
-            let is_fit = |other| intake.may_rely_on(other) && !bypassed.contains(&(other, *stage));
+        let is_at_hand = |operand @ Sources { stage, inputs, .. }: &Sources| {
+            let is_fit = |other| intake.may_rely_on(operand, other) && !bypassed.contains(&(other, *stage));
             inputs.iter().all(|&other| order[..place].contains(&other) && is_fit(other))
         };
         let mut others = BTreeMap::<_, BTreeSet<_>>::new();

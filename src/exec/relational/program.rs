@@ -128,6 +128,7 @@ fn stage(shuffle: &Shuffle, layout: &StageLayout) -> Stage {
         inputs: Vec::from_iter(inputs),
         stages: Vec::from_iter(stages),
         cut,
+        is_spread: shuffle.operator.is_spread(!shuffle.key.is_empty()),
         recursion,
         can_fail: layout.can_fail || shuffle.operator.requires(),
     }

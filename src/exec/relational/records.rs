@@ -8,7 +8,7 @@ use super::layout::{FILLER, KeyEnding, StageLayout, StoredSide};
 use super::weights::{self, Weights};
 use crate::Result;
 use crate::plan::relational::fault;
-use crate::shuffle::{Delta, KeyRange, Merge, Origins};
+use crate::shuffle::{Delta, KeyRange, Merge, Origins, Sorted};
 use crate::value::{Previous, Record, SLACK, record};
 
 /// How much of a group's rows is asked for. More may be given.
@@ -156,6 +156,16 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn has_past(&self) -> bool {
         matches!(self.state, Traversal::Changed(..))
+    }
+
+    /// The records that are there after a change, those that it added and those that it removed. A first run only adds.
+    pub fn sorted(&self) -> [Option<Sorted>; 3] {
+        match &self.state {
+            Traversal::Whole(records) => [None, Some(records.source.clone()), None],
+            Traversal::Changed(_, Sought { delta, read_bytes, .. }) => {
+                [&delta.new, &delta.added, &delta.removed].map(|views| Some(Sorted::runs(views, *read_bytes)))
+            }
+        }
     }
 
     /// The one merge of a first run.

@@ -3,7 +3,7 @@
 use super::aggregate::Aggregator;
 use super::changes::{self, ChangedRecords};
 use super::held::SpillRoom;
-use super::join::{JoinInput, MergeJoin};
+use super::join::{JoinInput, JoinOperator};
 use super::layout::{StageLayout, StoredSide};
 use super::limit::LimitOperator;
 use super::memos::Memos;
@@ -208,10 +208,10 @@ impl<'a> StageReducer<'a> {
             }
             Plan::Join(join) => {
                 let [right, left] = [&join.right, &join.left].map(|plan| {
-                    let bits = sides.clone().take(plan.sides().len()).map(StoredSide::bit).sum();
-                    JoinInput { operator: self.build(plan, sides, room), sides: bits }
+                    let own = &sides.as_slice()[..plan.sides().len()];
+                    JoinInput { operator: self.build(plan, sides, room), sides: own }
                 });
-                Box::new(MergeJoin::new(join, self.layout, [left, right], room))
+                Box::new(JoinOperator::new(join, self.layout, [left, right], room))
             }
             Plan::Loop(_) => unreachable!("a loop has a stage to itself"),
         }

@@ -9,6 +9,8 @@ use std::collections::BTreeMap;
 use sqlparser::tokenizer::Span;
 
 use crate::plan::expr::Syntax;
+use crate::plan::relational::Seek;
+use crate::value::key::Order;
 use crate::value::{Type, Variety};
 
 /// A column's number: its place in [`Logical::types`].
@@ -104,6 +106,8 @@ pub(super) enum Node {
         right: Box<Node>,
         keys: Vec<JoinKey>,
         residual: Option<Syntax>,
+        /// Only the passes after the ordering of joins set this.
+        seek: Option<JoinSeek>,
     },
     /// `UNION ALL`.
     Union {
@@ -165,6 +169,20 @@ pub(super) enum JoinKind {
     Anti,
     /// Every left row, with one more column, never NULL, that says whether it has a match.
     Mark(Id),
+    /// A left join with only the nearest match, by its one inequality. Ties go to the right row whose columns are
+    /// greatest, from left to right. See [`AsOf`](crate::plan::relational::AsOf).
+    AsOf {
+        sums_up: bool,
+    },
+}
+
+/// How a join finds the rows to compare.
+#[derive(Clone, Debug)]
+pub(super) struct JoinSeek {
+    pub way: Seek,
+    /// What the left's rows start with, and the right's, and how the first of each sorts.
+    pub columns: [Vec<Id>; 2],
+    pub order: Order,
 }
 
 /// Two columns of one type.

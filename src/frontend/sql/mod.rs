@@ -4,9 +4,11 @@
 //! text ── parse ──▶ sqlparser's tree ── bind ──▶ logical plan ── passes ──▶ logical plan ── stages ──▶ Program
 //! ```
 
+mod as_of;
 mod bind;
 mod error;
 mod format_2;
+mod inequality;
 pub(crate) mod live;
 mod logical;
 mod measures;
@@ -109,7 +111,7 @@ fn simplify(
     options: &Options,
 ) -> Checked<(Simplified, Vec<usize>)> {
     let (mut plan, used) = bind::bind(&*views::parse(text, views, options)?, tables, options.format)?;
-    passes::simplify(&mut plan);
+    passes::simplify(&mut plan, options.format);
     let tables = used.iter().map(|&at| tables[at].clone()).collect();
     Ok((Simplified { plan, tables, options: *options }, used))
 }

@@ -33,6 +33,11 @@ const NAMES: &[Keyword] = {
     ]
 };
 
+const JOIN_KINDS: &[Keyword] = {
+    use Keyword::*;
+    &[ANTI, FULL, INNER, LEFT, RIGHT, SEMI]
+};
+
 pub(super) fn too_deep() -> String {
     format!("the query nests more than {MAX_NESTING} levels deep")
 }
@@ -65,6 +70,7 @@ fn screen(mut tokens: &mut [TokenWithSpan], options: &Options) -> Checked<()> {
     while let Some(TokenWithSpan { token, span }) = tokens.split_off_first_mut() {
         let next = tokens.first().map_or(&Token::EOF, |next| &next.token);
         let precedes_join = matches!(next, Token::Word(next) if next.keyword == Keyword::JOIN);
+        let precedes_kind = matches!(next, Token::Word(next) if JOIN_KINDS.contains(&next.keyword));
         let runs_into_name = matches!(next, Token::Word(next) if next.keyword == Keyword::NoKeyword)
             && tokens[0].span.start == span.end;
         match token {
@@ -99,7 +105,12 @@ fn screen(mut tokens: &mut [TokenWithSpan], options: &Options) -> Checked<()> {
                 }
                 // sqlparser would take it for an alias.
                 _ if word.value.eq_ignore_ascii_case("isnull") => return refuse(*span, "write IS NULL"),
-                _ if precedes_join && ["positional", "asof"].contains(&&*word.value.to_lowercase()) => {
+                // sqlparser knows only Snowflake's form. This word marks any join, and is otherwise a name here.
+                Keyword::ASOF => {
+                    word.keyword =
+                        if precedes_join || precedes_kind { Keyword::GLOBAL } else { Keyword::NoKeyword }
+                }
+                _ if precedes_join && word.value.eq_ignore_ascii_case("positional") => {
                     return refuse(*span, format!("{} JOIN is not supported", word.value));
                 }
                 Keyword::INTERVAL

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use sqlparser::tokenizer::Span;
 
 use super::logical::Id;
-use crate::plan::expr::{Comparison, Expr, Form, Infix, Literal, NameScope, Slot, Syntax};
+use crate::plan::expr::{Comparison, Expr, Form, Infix, Literal, NameScope, Slot, Syntax, fork};
 use crate::value::Type;
 
 /// Scalars are evaluated by recursion, on ordinary threads.
@@ -115,7 +115,7 @@ pub(super) fn is_safe(syntax: &Syntax) -> bool {
         Form::Infix(Infix::Arithmetic(_) | Infix::Concat) | Form::Negate | Form::Rescale { .. } => false,
         Form::Cast { .. } => is_value(syntax),
         Form::Like { .. } => is_value(&syntax.operands[1]),
-        Form::Call { name, .. } => name == "coalesce",
+        Form::Call { name, .. } => name == "coalesce" || name == fork::NAME,
         _ => true,
     };
     is_own_step_safe && syntax.operands.iter().all(is_safe)

@@ -96,7 +96,14 @@ impl Node {
             JoinKind::Inner if right.is_unit() => self.filter(conditions),
             _ => {
                 let residual = scalar::conjunction(conditions);
-                Self::Join { kind, left: self.into(), right: right.into(), keys: vec![], residual }
+                Self::Join {
+                    kind,
+                    left: self.into(),
+                    right: right.into(),
+                    keys: vec![],
+                    residual,
+                    seek: None,
+                }
             }
         }
     }
@@ -275,6 +282,19 @@ impl Logical {
     pub fn share(&mut self, relation: Relation) -> usize {
         self.shared.push(relation);
         self.shared.len() - 1
+    }
+
+    /// The same for a node. Gives what reads it, with the node's columns.
+    pub fn shared_node(&mut self, node: Node) -> Node {
+        let columns = node.columns().into_iter().zip(0..).collect();
+        let relation = self.renumber(Relation::of(node));
+        Node::Shared { index: self.share(relation), columns }
+    }
+
+    /// A copy, and its numbers for the node's columns.
+    pub fn copy_of(&mut self, node: &Node) -> (Node, Renaming) {
+        let copy = self.renumber(Relation::of(node.clone()));
+        (copy.node, node.columns().into_iter().zip(copy.columns).collect())
     }
 
     /// Rewrites each shared subplan that there is now, then the root.

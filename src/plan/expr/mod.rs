@@ -21,6 +21,7 @@ pub(crate) use compile::variety::settle_timezone;
 use eval::Node;
 pub(crate) use functions::cast::read as read_literal;
 pub(crate) use functions::check_exists as check_function;
+pub(crate) use functions::fork;
 pub(crate) use functions::matcher::{Matcher, PatternLimits};
 pub(crate) use functions::pattern::regex_with_group;
 pub(crate) use functions::text::TOO_MUCH_TEXT;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Encoding, Grouping, Scalar, Side, Source, Step, Steps, Window, WindowCall, WindowFunction, fault,
+    Encoding, Grouping, Scalar, Seek, Side, Source, Step, Steps, Window, WindowCall, WindowFunction, fault,
 };
 
 /// An operator's rows are the stage's key and then the columns named here.
@@ -37,6 +37,8 @@ pub(crate) struct Join {
     pub columns: Vec<Encoding>,
     pub left_width: usize,
     pub residual: Option<Scalar>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seek: Option<Seek>,
     /// Whether the right side has at most one row for a key, so that a left join has one for each left row.
     #[serde(rename = "_is_lookup")]
     pub is_lookup: bool,
@@ -86,6 +88,18 @@ pub(crate) struct Loop {
     pub max_iterations: u64,
 }
 
+impl Join {
+    pub fn is_as_of(&self) -> bool {
+        matches!(self.seek, Some(Seek::AsOf(_)))
+    }
+
+    /// See [`Operator::is_spread`].
+    pub fn is_spread(&self, has_key: bool) -> bool {
+        let seeks = matches!(self.seek, Some(Seek::Overlap(_) | Seek::AsOf(_)));
+        self.kind != JoinKind::Full && matches!(self.left, Operator::Rows(_)) && (seeks || !has_key)
+    }
+}
+
 impl JoinKind {
     /// Whether it gives the pairs that match, or only asks if there is one.
     pub fn gives_pairs(self) -> bool {
@@ -94,6 +108,15 @@ impl JoinKind {
 }
 
 impl Operator {
+    /// With all its columns plain. `reads` are the key's encodings and its own.
+    pub fn made_plain(self, key_width: usize, reads: Vec<Encoding>) -> Self {
+        if reads.iter().all(Encoding::is_plain) {
+            return self;
+        }
+        let gives = (key_width..reads.len()).map(|slot| (slot, Encoding::plain(reads[slot].kind))).collect();
+        Self::Then(Box::new(self), Steps { reads, gives, ..Steps::default() })
+    }
+
     /// In the order in which they are stored and read. A join holds its right rows, so those come first.
     pub fn sides(&self) -> Vec<&Arc<Side>> {
         match self {
@@ -128,6 +151,25 @@ impl Operator {
                     || [&join.left, &join.right].iter().any(|input| input.can_fail(stages))
             }
             Self::Then(operator, steps) => steps.can_fail() || operator.can_fail(stages),
+        }
+    }
+
+    /// Whether a first run can be cut anywhere, even within a key. That is so of a join whose results each come from one
+    /// stored left row, and which reads the right rows apart from those.
+    pub fn is_spread(&self, has_key: bool) -> bool {
+        match self {
+            Self::Then(operator, _) => operator.is_spread(has_key),
+            Self::Join(join) => join.is_spread(has_key),
+            _ => false,
+        }
+    }
+
+    /// Whether any of its joins has a [`Seek`].
+    pub fn seeks(&self) -> bool {
+        match self {
+            Self::Join(join) => join.seek.is_some() || join.left.seeks() || join.right.seeks(),
+            Self::Then(operator, _) => operator.seeks(),
+            _ => false,
         }
     }
 

@@ -34,12 +34,12 @@ impl Intake<'_> {
         policy == LookupPolicy::Always || policy != LookupPolicy::Never && unread >= LEAST_BYTES
     }
 
-    /// Whether it pays to look them up in rows that are made from the `other` input.
-    pub fn may_rely_on(&self, other: usize) -> bool {
+    /// Whether it pays to look them up in an operand, as far as the `other` input that it is made from has a say.
+    pub fn may_rely_on(&self, operand: &Sources, other: usize) -> bool {
         let (bytes, largest) = (self.sizes[other], self.sizes.iter().copied().max().unwrap_or(0));
         let ratio = if self.sizes[self.input] <= SOON_READ { 2 } else { LEAST_RATIO };
         let is_small = match self.policy {
-            LookupPolicy::Auto => bytes <= self.unread.min(largest / ratio),
+            LookupPolicy::Auto => !operand.is_sought && bytes <= self.unread.min(largest / ratio),
             LookupPolicy::OneOff => bytes <= self.unread,
             _ => true,
         };

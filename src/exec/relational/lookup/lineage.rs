@@ -110,7 +110,7 @@ impl<'a, 'h> Lineage<'a, 'h> {
             Operator::Then(operator, steps) => back(Operand { operator, ..operand }, &|column| {
                 column.checked_sub(key_width).map_or(Some(column), |place| steps.copied(place))
             }),
-            Operator::Join(join) if join.kind != JoinKind::Full => {
+            Operator::Join(join) if join.kind != JoinKind::Full && !join.is_as_of() => {
                 let ([left, right], first_right) = (operand.operands(join), key_width + join.left_width);
                 back(left, &|column| (column < first_right).then_some(column));
                 back(right, &|column| match join.kind {

@@ -49,6 +49,8 @@ pub(crate) struct Sources {
     pub stage: usize,
     pub inputs: BTreeSet<usize>,
     pub earlier_stages: BTreeSet<usize>,
+    /// Whether its stage seeks, so that a change to it may cost far less than the rows of its key.
+    pub is_sought: bool,
 }
 
 impl<'a> Way<'a> {
@@ -65,6 +67,7 @@ impl<'a> Way<'a> {
                     hops.insert(0, Hop::Then(steps));
                     Operand { operator, ..own }
                 }
+                Operator::Join(join) if join.is_as_of() => return None,
                 Operator::Join(join) => {
                     let [left, right] = own.operands(join);
                     let is_left = usize::from(side) >= left.first_side;
@@ -138,7 +141,8 @@ impl<'a> Joins<'a> {
                 Source::Stage(_) => {}
             }
         }
-        Some(Sources { stage: operand.stage, inputs, earlier_stages })
+        let is_sought = self.shuffles[operand.stage].operator.seeks();
+        Some(Sources { stage: operand.stage, inputs, earlier_stages, is_sought })
     }
 
     pub(super) fn is_in_loop(self, stage: usize) -> bool {

@@ -10,7 +10,7 @@ use super::{Binder, is_same, suggestion};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{JoinKind, Node};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{Comparison, Syntax};
+use crate::plan::expr::{Comparison, Form, Infix, Syntax};
 
 const MAX_TABLES: usize = 64;
 
@@ -51,7 +51,10 @@ impl Binder<'_> {
         let is_lateral =
             (is_right || kind == JoinKind::Full) && !right.free().is_disjoint(&left.column_set());
         let lateral = (is_lateral, "a RIGHT or FULL JOIN whose right side uses its left");
-        unsupported(place, [(join.global, "GLOBAL"), lateral])?;
+        // The parser is given GLOBAL in place of ASOF.
+        let is_as_of = join.global;
+        let outer_as_of = (is_as_of && (is_right || kind == JoinKind::Full), "ASOF RIGHT or FULL JOIN");
+        unsupported(place, [outer_as_of, lateral])?;
         let placed = |name| only(name).map(|name| (name.value.clone(), name.span));
         let merged: Vec<_> = match constraint {
             JoinConstraint::Using(names) => names.iter().map(placed).collect::<Checked<_>>()?,
@@ -67,6 +70,9 @@ impl Binder<'_> {
         let mut on = Vec::new();
         for (name, place) in &merged {
             on.push(self.merge([&mut names, &mut right_names], name, *place, (kind, is_right))?);
+        }
+        if let Some(last) = on.last_mut().filter(|_| is_as_of) {
+            last.form = Form::Infix(Infix::Compare(Comparison::AtLeast));
         }
         let mut level = Level::of([&names[..], &right_names].concat());
         match constraint {
@@ -88,7 +94,7 @@ impl Binder<'_> {
             names.extend(right_names);
         }
         let (mut left, mut right) = if is_right { (right, left) } else { (left, right) };
-        if kind == JoinKind::Inner {
+        if kind == JoinKind::Inner && !is_as_of {
             let node = level.filter(left.join(kind, right, vec![]), scalar::conjunction(on));
             return Ok(FromItem::unordered(node, names));
         }
@@ -102,7 +108,9 @@ impl Binder<'_> {
                 return refuse(place, "in a FULL JOIN's ON, a subquery may use only one side's columns");
             }
         }
-        Ok(FromItem::unordered(left.join(kind, right, on), names))
+        let node =
+            if is_as_of { self.as_of(kind, [left, right], on, place)? } else { left.join(kind, right, on) };
+        Ok(FromItem::unordered(node, names))
     }
 
     /// Makes one column of the two that `USING` names, in the place of the left one, and gives their equality.

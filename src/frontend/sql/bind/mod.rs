@@ -3,6 +3,7 @@
 //! An expression is bound to a scalar at once. Its aggregates, windows, subqueries and `unnest`s each become a column,
 //! and wait in the [`Level`] of their `SELECT` until the plan is built up to where they belong.
 
+mod as_of;
 mod call;
 mod compound;
 mod expression;
@@ -227,12 +228,7 @@ impl Binder<'_> {
 
     /// The same rows in a form that is cheap to copy: a shared subplan, unless it uses an enclosing query's columns.
     fn reusable(&mut self, node: Node) -> Node {
-        if !node.free().is_empty() {
-            return node;
-        }
-        let columns = node.columns().into_iter().zip(0..).collect();
-        let relation = self.plan.renumber(Relation::of(node));
-        Node::Shared { index: self.plan.share(relation), columns }
+        if node.free().is_empty() { self.plan.shared_node(node) } else { node }
     }
 
     /// With columns of its own.

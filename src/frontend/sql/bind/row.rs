@@ -7,9 +7,14 @@ use super::Binder;
 use super::level::Phase;
 use super::subquery::comparison;
 use crate::frontend::sql::error::{Checked, refuse};
-use crate::frontend::sql::logical::Relation;
+use crate::frontend::sql::logical::{Id, Node, Relation};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Comparison, Syntax};
+use crate::plan::relational::StoredFormat;
+use crate::value::Type;
+
+/// Each value of a row that is sought in a subquery takes a stage.
+const MOST_KEYED_VALUES: usize = 6;
 
 impl Binder<'_> {
     /// `None` if `expr` compares no rows.
@@ -85,18 +90,63 @@ impl Binder<'_> {
     fn row_in(&mut self, left: &[Syntax], query: &ast::Query, is_filter: bool) -> Checked<Syntax> {
         let (Relation { node, columns }, place) = self.inner(query)?;
         let relation = Relation { node: self.reusable(node), columns };
-        let mut exists = |rows_with: fn(Syntax) -> Syntax| {
-            let Relation { node, columns } = self.copy(&relation, place)?;
-            let values: Vec<_> = columns.iter().map(|&id| self.value(id).at(place)).collect();
-            let test = self.compare_rows(left, Comparison::Equal, &values, place)?;
-            self.type_of(&test)?;
-            Ok(self.mark(node, Some(rows_with(test)), place))
+        let exists = |binder: &mut Self, rows_with: fn(Syntax) -> Syntax| {
+            let Relation { node, columns } = binder.copy(&relation, place)?;
+            let values: Vec<_> = columns.iter().map(|&id| binder.value(id).at(place)).collect();
+            let test = binder.compare_rows(left, Comparison::Equal, &values, place)?;
+            binder.type_of(&test)?;
+            Ok(binder.mark(node, Some(rows_with(test)), place))
         };
-        let is_found = exists(|test| test)?;
+        let is_found = exists(self, |test| test)?;
         if is_filter {
             return Ok(is_found);
         }
-        let is_unknown = exists(scalar::is_null)?;
+        let has_keys = relation.node.free().is_empty()
+            && left.len() <= MOST_KEYED_VALUES
+            && relation.columns.iter().all(|id| !self.untyped.contains(id));
+        let is_unknown = match has_keys && self.format != StoredFormat::Two {
+            true => self.meets_nulls(left, &relation, place)?,
+            false => exists(self, scalar::is_null)?,
+        };
         Ok(Syntax::any([is_found, Syntax::all([is_unknown, scalar::null()])]))
+    }
+
+    /// Whether `relation` has a row that would equal `left` but for NULLs, without comparing all pairs. Either the two
+    /// are equal in some column, and a join on that finds them, or each column is NULL in one of them.
+    fn meets_nulls(&mut self, left: &[Syntax], relation: &Relation, place: Span) -> Checked<Syntax> {
+        let has_null = |values: &[Syntax]| Syntax::any(values.iter().cloned().map(scalar::is_null));
+        let mut marks = Vec::new();
+        for column in 0..left.len() {
+            // A left row with a NULL meets all rows, and any other only those that have one.
+            let inputs = [true, false].map(|meets_all| {
+                let Relation { mut node, mut columns } = self.copy(relation, place)?;
+                if !meets_all {
+                    node = node
+                        .filter(vec![has_null(&Vec::from_iter(columns.iter().copied().map(Syntax::column)))]);
+                }
+                columns.push(self.plan.add_column(&mut node, scalar::truth(meets_all), Type::Bool));
+                Ok(Relation { node, columns })
+            });
+            let inputs = inputs.into_iter().collect::<Checked<Vec<_>>>()?;
+            let columns = self.plan.new_columns_like(&inputs[0].columns);
+            let values = Vec::from_iter(columns[..left.len()].iter().map(|&id| self.value(id).at(place)));
+            let key = [left[column].clone(), has_null(left)];
+            let other = [values[column].clone(), Syntax::column(columns[left.len()])];
+            let mut on = vec![self.compare_rows(&key, Comparison::Equal, &other, place)?];
+            // Of two columns, the other has the NULL.
+            if left.len() > 2 {
+                on.push(scalar::is_null(self.compare_rows(left, Comparison::Equal, &values, place)?));
+            }
+            marks.push(self.mark(Node::Union { columns, inputs }, Some(Syntax::all(on)), place));
+        }
+        let Relation { node, columns } = self.copy(relation, place)?;
+        let nulls = Vec::from_iter(columns.iter().map(|_| self.plan.new_column(Type::Bool)));
+        let tests = columns.into_iter().map(|id| scalar::is_null(Syntax::column(id)));
+        let kinds = node.project(nulls.iter().copied().zip(tests).collect()).distinct(nulls.clone());
+        let either = |(value, null): (&Syntax, Id)| {
+            Syntax::any([scalar::is_null(value.clone()), Syntax::column(null)])
+        };
+        marks.push(self.mark(kinds, Some(Syntax::all(left.iter().zip(nulls).map(either))), place));
+        Ok(Syntax::any(marks))
     }
 }

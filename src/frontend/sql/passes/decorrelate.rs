@@ -88,7 +88,7 @@ fn same(columns: &[Id], others: &[Id]) -> Vec<Syntax> {
 }
 
 /// Whether only filters at the top use the parameters.
-fn can_lift(node: &Node, parameters: &BTreeSet<Id>) -> bool {
+pub(super) fn can_lift(node: &Node, parameters: &BTreeSet<Id>) -> bool {
     match node {
         Node::Filter { input, .. } => can_lift(input, parameters),
         Node::Project { input, columns } => {
@@ -99,7 +99,7 @@ fn can_lift(node: &Node, parameters: &BTreeSet<Id>) -> bool {
     }
 }
 
-fn lift(node: &mut Node, parameters: &BTreeSet<Id>) -> Vec<Syntax> {
+pub(super) fn lift(node: &mut Node, parameters: &BTreeSet<Id>) -> Vec<Syntax> {
     match node {
         Node::Filter { input, condition } => {
             let mut lifted = lift(input, parameters);
@@ -153,10 +153,7 @@ impl<'a> Domain<'a> {
     /// Defines the domain if it was read, and gives what stands for `left` from now on.
     fn finish(self, left: Node) -> Node {
         let Some(domain) = self.index else { return left };
-        let columns = left.columns();
-        let left = self.plan.renumber(Relation::of(left));
-        let index = self.plan.share(left);
-        let left = Node::Shared { index, columns: columns.into_iter().zip(0..).collect() };
+        let left = self.plan.shared_node(left);
         self.plan.shared[domain] = self.plan.renumber(Relation::of(left.clone().distinct(self.parameters)));
         left
     }
@@ -269,16 +266,21 @@ impl<'a> Domain<'a> {
         Some(copies)
     }
 
-    /// Groups what was one group. Also gives the calls' results after a left join, where no match means no rows.
+    /// Groups what was one group. Also gives the calls' results after a left join.
     fn group(&mut self, input: Node, keys: Vec<Id>, mut calls: Vec<(Id, Call)>) -> (Node, Vec<(Id, Syntax)>) {
-        let results = calls.iter_mut().map(|(id, call)| {
-            if call.name != "count" {
-                return (*id, Syntax::column(*id));
-            }
-            let result = std::mem::replace(id, self.plan.new_column(self.plan.types[*id]));
-            (result, Syntax::call("coalesce", vec![Syntax::column(*id), scalar::int(0)]))
-        });
-        let results = results.collect();
+        let results = after_left_join(self.plan, &mut calls);
         (Node::Aggregate { input: input.into(), keys, calls }, results)
     }
+}
+
+/// The calls' results after a left join, where no match means no rows. Some calls get new columns for that.
+pub(super) fn after_left_join(plan: &mut Logical, calls: &mut [(Id, Call)]) -> Vec<(Id, Syntax)> {
+    let results = calls.iter_mut().map(|(id, call)| {
+        if call.name != "count" {
+            return (*id, Syntax::column(*id));
+        }
+        let result = std::mem::replace(id, plan.new_column(plan.types[*id]));
+        (result, Syntax::call("coalesce", vec![Syntax::column(*id), scalar::int(0)]))
+    });
+    results.collect()
 }

@@ -1,13 +1,18 @@
 //! Rewrites a bound query into the plan that is run. Each pass keeps the rows, and the numbers of the columns that are
 //! still used.
 
+mod band;
 mod decorrelate;
 mod estimate;
 mod fold;
 mod guard_keys;
 mod implied;
 mod inline;
+mod join_branches;
 mod join_keys;
+mod join_ranges;
+mod join_thresholds;
+mod nearest;
 mod order_joins;
 pub(super) mod prune;
 mod push_filters;
@@ -22,11 +27,14 @@ use crate::plan::relational::StoredFormat;
 const USUAL_ROWS: f64 = 1e5;
 
 /// Everything that the text and the tables' columns decide.
-pub(super) fn simplify(plan: &mut Logical) {
+pub(super) fn simplify(plan: &mut Logical, format: StoredFormat) {
     inline::run(plan);
     fold::run(plan);
     // A subquery's domain should hold only the values that pass the filters around it.
     push_filters::run(plan);
+    if format == StoredFormat::Three {
+        nearest::run(plan);
+    }
     decorrelate::run(plan);
     inline::run(plan);
     push_filters::run(plan);
@@ -51,6 +59,15 @@ pub(super) fn arrange(plan: &mut Logical, rows: &[f64], format: StoredFormat) {
         *plan = unordered;
         order_joins::run(plan, &vec![USUAL_ROWS; rows.len()], true);
     }
+    if format == StoredFormat::Three {
+        join_branches::run(plan);
+        inline::run(plan);
+    }
     join_keys::run(plan);
     prune::run(plan);
+    if format == StoredFormat::Three {
+        // No pass may follow these, which would merge a threshold's comparison into what else is computed.
+        join_thresholds::run(plan);
+        join_ranges::run(plan);
+    }
 }

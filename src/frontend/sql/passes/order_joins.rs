@@ -167,7 +167,7 @@ impl Orderer<'_> {
         });
         let (conditions, sides) = (conditions.collect(), sides.into_iter().enumerate().collect());
         let mut graph = Graph { conditions, sides, ranges };
-        while let Some((one, other, rows)) = graph.cheapest() {
+        while let Some((one, other, rows)) = graph.cheapest(self.requires_keys) {
             graph.join(one, other, rows);
         }
         let (_, mut side) = graph.sides.pop_first().expect("a region has an input");
@@ -184,7 +184,8 @@ struct Graph {
 }
 
 impl Graph {
-    fn cheapest(&self) -> Option<(usize, usize, f64)> {
+    /// Where joins `can_seek`, as all do whose keys are required, one on any condition goes before a cross product.
+    fn cheapest(&self, can_seek: bool) -> Option<(usize, usize, f64)> {
         // For each pair of sides, the selectivity of its best key, and of its other conditions.
         let mut links = BTreeMap::<_, (Option<f64>, f64)>::new();
         for condition in self.conditions.iter().filter(|it| it.sides.len() == 2) {
@@ -200,10 +201,12 @@ impl Graph {
         let pairs =
             self.sides.iter().flat_map(|one| self.sides.range(one.0 + 1..).map(move |other| (one, other)));
         let costs = pairs.map(|((one, left), (other, right))| {
-            let (key, rest) = links.get(&(Some(one), Some(other))).copied().unwrap_or((None, 1.0));
+            let link = links.get(&(Some(one), Some(other))).copied();
+            let (key, rest) = link.unwrap_or((None, 1.0));
             let shared = left.classes.keys().filter(|class| right.classes.contains_key(class));
             let key = shared.map(|class| self.ranges[class].recip()).chain(key).reduce(f64::min);
-            (key.is_none(), bounded(left.rows * right.rows * key.unwrap_or(1.0) * rest), *one, *other)
+            let rank = (key.is_none(), key.is_none() && link.is_none() && can_seek);
+            (rank, bounded(left.rows * right.rows * key.unwrap_or(1.0) * rest), *one, *other)
         });
         let (_, rows, one, other) = costs.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)))?;
         Some((one, other, rows))

@@ -87,7 +87,7 @@ impl Pruner {
                 used.extend(order.iter().map(|key| key.column).chain(partition.iter().copied()));
                 self.narrow(input, &used);
             }
-            Node::Join { kind, left, right, keys, residual } => {
+            Node::Join { kind, left, right, keys, residual, .. } => {
                 let is_idle = match *kind {
                     JoinKind::Mark(mark) => !used.contains(&mark),
                     JoinKind::Left => right.has_no_second_row() && right.column_set().is_disjoint(&used),
@@ -129,7 +129,7 @@ fn keep_beside<T>(items: &mut Vec<T>, columns: &[Id], used: &BTreeSet<Id>) {
     items.retain(|_| columns.next().is_some_and(|id| used.contains(id)));
 }
 
-fn inputs_of(call: &Call) -> impl Iterator<Item = Id> {
+pub(super) fn inputs_of(call: &Call) -> impl Iterator<Item = Id> {
     call.arguments.iter().flat_map(scalar::columns).chain(call.order.iter().map(|key| key.column))
 }
 

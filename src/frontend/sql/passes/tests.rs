@@ -10,7 +10,7 @@ fn only(pass: fn(&mut Logical)) -> impl Fn(&mut Logical, &[f64]) {
 }
 
 fn all(plan: &mut Logical, rows: &[f64]) {
-    simplify(plan);
+    simplify(plan, Default::default());
     arrange(plan, rows, Default::default());
 }
 
@@ -132,8 +132,8 @@ fn subqueries_become_joins() {
                   filter NOT $2 IS NULL
                     scan b: $2 := #0
 
-        -- An inequality is computed for the domain.
-        SELECT (SELECT max(y) FROM b WHERE y < x) FROM a WHERE k > 0
+        -- Any other condition is computed for the domain.
+        SELECT (SELECT max(y) FROM b WHERE y <> x) FROM a WHERE k > 0
         share 0 ($6)
           filter $5 > 0
             scan a: $5 := #0, $6 := #1
@@ -143,7 +143,7 @@ fn subqueries_become_joins() {
               shared 0: $1 := #0
               project $3, $4
                 group ($4) $3 := max($2)
-                  inner join () if $2 < $4
+                  inner join () if $2 <> $4
                     scan b: $2 := #1
                     project $4 := $7
                       group ($7)
@@ -167,7 +167,7 @@ fn subqueries_become_joins() {
           project $1, $3
             unnest $3 := words($2)
               scan a: $1 := #0, $2 := #2";
-    check(only(simplify), cases);
+    check(only(|plan| simplify(plan, Default::default())), cases);
 }
 
 #[test]

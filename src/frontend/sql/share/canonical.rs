@@ -52,7 +52,10 @@ impl Canonical {
             }
             _ if is_region(&node) => this.region(node, plan, tables),
             _ => {
-                let breaks_ties = matches!(node, Node::Window { .. } | Node::Limit { .. });
+                let breaks_ties = matches!(
+                    node,
+                    Node::Window { .. } | Node::Limit { .. } | Node::Join { kind: JoinKind::AsOf { .. }, .. }
+                );
                 let mut inputs = Vec::new();
                 for input in node.inputs_mut() {
                     let (columns, mut input) = (input.column_set(), Self::of(take(input), plan, tables));
@@ -87,7 +90,11 @@ impl Canonical {
         for (kind, right, residual) in joins {
             let inputs = vec![take(&mut self.node), self.append(right)];
             let (left, right) = Default::default();
-            self.operator(Node::Join { kind, left, right, keys: Vec::new(), residual }, inputs, plan);
+            self.operator(
+                Node::Join { kind, left, right, keys: Vec::new(), residual, seek: None },
+                inputs,
+                plan,
+            );
         }
     }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::builder::Builder;
 use super::memos;
-use super::stream::{Stream, encodings, slots_of};
-use crate::frontend::sql::logical::{self, Id, JoinKey};
+use super::stream::{Ids, Stream, encodings, slots_of};
+use crate::frontend::sql::logical::{self, Id, JoinKey, JoinSeek};
 use crate::plan::expr::Syntax;
-use crate::plan::relational::{Join, JoinKind, Operator, Side};
+use crate::plan::relational::{Encoding, Join, JoinKind, Operator, Seek, Side};
+use crate::value::key::Order;
 
 /// A stage with more sides than this is not taken over, since all of them share one reducer's memory.
 const MOST_SIDES: usize = 8;
@@ -20,20 +21,33 @@ pub(super) struct JoinStream {
     pub is_unique: bool,
 }
 
+/// What decides which rows match, beyond the keys.
+#[derive(Default)]
+pub(super) struct Condition<'a> {
+    pub residual: Option<&'a Syntax>,
+    /// With the columns that anything after the join reads.
+    pub seek: Option<(&'a JoinSeek, &'a Ids)>,
+}
+
 pub(super) fn join(
     builder: &mut Builder,
     logical_kind: logical::JoinKind,
     [mut left, mut right]: [JoinStream; 2],
     keys: &[JoinKey],
-    residual: Option<&Syntax>,
+    condition: Option<Condition>,
 ) -> Result<Stream, String> {
+    let Condition { residual, seek } = condition.unwrap_or_default();
+    let (seek, needed) = seek.unzip();
+    let mut way = seek.map(|seek| seek.way);
+    let is_cross = keys.is_empty() && !matches!(way, Some(Seek::Overlap(_)));
     let (kind, name) = match logical_kind {
-        logical::JoinKind::Inner => (JoinKind::Inner, if keys.is_empty() { "cross join" } else { "join" }),
+        logical::JoinKind::Inner => (JoinKind::Inner, if is_cross { "cross join" } else { "join" }),
         logical::JoinKind::Left => (JoinKind::Left, "left join"),
         logical::JoinKind::Full => (JoinKind::Full, "full join"),
         logical::JoinKind::Semi => (JoinKind::Semi, "semi join"),
         logical::JoinKind::Anti => (JoinKind::Anti, "anti join"),
         logical::JoinKind::Mark(_) => (JoinKind::Mark, "mark join"),
+        logical::JoinKind::AsOf { .. } => (JoinKind::Left, "as-of join"),
     };
     let keys = ordered(builder, keys, &left.stream, &right.stream);
     let (left_key, right_key): (Vec<_>, Vec<_>) = keys.iter().map(|key| (key.left, key.right)).unzip();
@@ -43,6 +57,20 @@ pub(super) fn join(
         (kind != JoinKind::Full, !matches!(kind, JoinKind::Left | JoinKind::Full));
     left.columns.retain(|id| !(left_is_key && left_key.contains(id)));
     right.columns.retain(|id| !(right_is_key && right_key.contains(id)));
+    if let Some(JoinSeek { columns: [of_left, of_right], .. }) = seek {
+        if let (Some(Seek::Overlap(overlap)), Some(needed)) = (&mut way, needed) {
+            right.columns.sort_by_key(|id| needed.contains(id));
+            right.lead_with(of_right);
+            overlap.hidden = right.columns.iter().take_while(|id| !needed.contains(id)).count();
+        }
+        left.lead_with(of_left);
+        right.lead_with(of_right);
+    }
+    let order = seek.map_or(Order::Ascending, |seek| seek.order);
+    // A side that is sought in must be stored as it is.
+    let orders =
+        [!matches!(way, None | Some(Seek::Branch)), matches!(way, Some(Seek::Overlap(_) | Seek::AsOf(_)))]
+            .map(|is| is.then_some(order));
     let mut key = left_key.clone();
     if !left_is_key {
         for id in &mut key {
@@ -55,18 +83,44 @@ pub(super) fn join(
     if right_is_key {
         slots.extend(slots_of(&right_key));
     }
-    let condition = residual.map_or(String::new(), |residual| format!(" where {}", builder.label(residual)));
-    let is_lookup = kind == JoinKind::Left && right.is_unique;
+    let mut condition =
+        residual.map_or(String::new(), |residual| format!(" where {}", builder.label(residual)));
+    if let Some(JoinSeek { way: Seek::Thresholds(_), columns: [value, thresholds], .. }) = seek {
+        condition = builder.listing(", seeking ", value) + &builder.listing(" across ", thresholds);
+    }
+    let manner = match way {
+        Some(Seek::Overlap(_)) => "range ",
+        Some(Seek::Branch) => "branch of OR: ",
+        _ => "",
+    };
+    let is_lookup = kind == JoinKind::Left
+        && (right.is_unique || matches!(way, Some(Seek::Thresholds(_) | Seek::AsOf(_))));
+    let residual = residual.filter(|_| !matches!(way, Some(Seek::AsOf(_))));
     let residual = residual.map(|residual| builder.scalar(residual, &slots)).transpose()?;
     let mut titles = Vec::new();
     let required = |drops_unmatched: bool| if drops_unmatched { strict.clone() } else { Vec::new() };
     let left_required = required(matches!(kind, JoinKind::Inner | JoinKind::Semi));
-    let left = operator(builder, left, &left_key, left_required, &mut titles);
-    let right = operator(builder, right, &right_key, required(kind != JoinKind::Full), &mut titles);
-    titles.push(format!("{name}{}{condition}", builder.listing(" on ", &key)));
-    let encodings = encodings(&builder.plain(columns.iter().copied()));
-    let join =
-        Join { kind, left, right, strict, columns: encodings, left_width, residual, is_lookup, order: None };
+    let left = operator(builder, left, &left_key, left_required, orders[0], &mut titles);
+    let right =
+        operator(builder, right, &right_key, required(kind != JoinKind::Full), orders[1], &mut titles);
+    titles.push(format!("{manner}{name}{}{condition}", builder.listing(" on ", &key)));
+    let mut encodings = encodings(&builder.plain(columns.iter().copied()));
+    if order == Order::Descending {
+        [0, left_width].into_iter().for_each(|first| encodings[key.len() + first].order = order);
+    }
+    let join = Join {
+        kind,
+        left,
+        right,
+        strict,
+        columns: encodings.clone(),
+        left_width,
+        residual,
+        seek: way,
+        is_lookup,
+        order: None,
+    };
+    let operator = Operator::Join(Box::new(join)).made_plain(key.len(), encodings);
     if !kind.gives_pairs() {
         columns.truncate(key.len() + left_width);
     }
@@ -74,11 +128,18 @@ pub(super) fn join(
         builder.columns[mark].name = "matched".into();
         columns.push(mark);
     }
-    let mut stream = builder.add(titles.join("; "), key.len(), Operator::Join(Box::new(join)), &columns);
+    let mut stream = builder.add(titles.join("; "), key.len(), operator, &columns);
     if kind == JoinKind::Inner {
         stream.0[0].slots = slots;
     }
     Ok(stream)
+}
+
+impl JoinStream {
+    fn lead_with(&mut self, first: &[Id]) {
+        self.columns.retain(|id| !first.contains(id));
+        self.columns.splice(..0, first.iter().copied());
+    }
 }
 
 /// The keys in the order that an input's stage has them in, if one does.
@@ -105,16 +166,21 @@ fn keyed_by(builder: &Builder, stream: &Stream, key: &[Id]) -> Option<usize> {
         .then_some(place)
 }
 
+/// `order` is that of the first column, if the join seeks by it.
 fn operator(
     builder: &mut Builder,
     input: JoinStream,
     key: &[Id],
     required: Vec<usize>,
+    order: Option<Order>,
     titles: &mut Vec<String>,
 ) -> Operator {
     let JoinStream { mut stream, columns, .. } = input;
-    let columns = builder.plain(columns);
-    let Some(place) = keyed_by(builder, &stream, key) else {
+    let mut columns = builder.plain(columns);
+    if let Some(order) = order {
+        columns[0].1 = Encoding { order, ..columns[0].1 };
+    }
+    let Some(place) = keyed_by(builder, &stream, key).filter(|_| order.is_none()) else {
         let side = stream.into_side(&builder.plain(key.iter().copied()), &columns);
         return Operator::Rows(Arc::new(Side { required, ..side }));
     };

@@ -53,7 +53,7 @@ impl Levels<'_> {
                 keys.push(self.column);
                 self.may_part_peers(input) && self.add(input)
             }
-            Node::Join { kind, left, right, keys, residual } => {
+            Node::Join { kind, left, right, keys, residual, .. } => {
                 match (self.reads_working(left), self.reads_working(right), *kind) {
                     (true, false, kind) => kind != JoinKind::Full && self.add(left),
                     (false, true, JoinKind::Inner) => self.add(right),

@@ -88,8 +88,9 @@ fn cut_for(
             let stream = cut(builder, input, &read.chain(keys.iter().copied()).collect())?;
             aggregate::group(builder, stream, &keys, &calls)
         }
-        Node::Join { kind, left, right, keys, residual } => {
-            let used = with(residual.iter().flat_map(read_by).collect());
+        Node::Join { kind, left, right, keys, residual, seek } => {
+            let sought = seek.iter().flat_map(|seek| seek.columns.concat());
+            let used = with(residual.iter().flat_map(read_by).chain(sought).collect());
             let mut input = |node: &Node, keys: Ids| {
                 let columns = Vec::from_iter(node.columns().into_iter().filter(|id| used.contains(id)));
                 let is_unique = node.is_unique_by(&keys);
@@ -98,7 +99,8 @@ fn cut_for(
             };
             let left = input(left, keys.iter().map(|key| key.left).collect())?;
             let right = input(right, keys.iter().map(|key| key.right).collect())?;
-            join::join(builder, *kind, [left, right], keys, residual.as_ref())
+            let on = join::Condition { residual: residual.as_ref(), seek: seek.as_ref().zip(Some(needed)) };
+            join::join(builder, *kind, [left, right], keys, Some(on))
         }
         Node::Window { input, partition, order, calls } => {
             let (columns, calls) =

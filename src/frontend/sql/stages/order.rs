@@ -6,7 +6,7 @@ use super::builder::Builder;
 use super::stream::{Ids, Stream, encodings, ids};
 use super::{memos, presorted};
 use crate::frontend::sql::logical::{Id, SortKey};
-use crate::plan::relational::{Encoding, Limit, Operator, Shuffle, Steps};
+use crate::plan::relational::{Encoding, Limit, Operator, Shuffle};
 use crate::value::key::Order;
 
 /// Adds the last stage, unless the one that the rows come from has them in order.
@@ -74,17 +74,12 @@ pub(super) fn add(
     builder: &mut Builder,
     name: &str,
     sorting: Sorting,
-    mut operator: Operator,
+    operator: Operator,
     columns: &[(Id, Encoding)],
 ) -> Stream {
     let (partition, order, _) = sorting;
     let all = [&builder.plain(partition.iter().copied())[..], columns].concat();
-    if !columns.iter().all(|(_, encoding)| encoding.is_plain()) {
-        let gives =
-            (partition.len()..all.len()).map(|slot| (slot, Encoding::plain(all[slot].1.kind))).collect();
-        operator =
-            Operator::Then(Box::new(operator), Steps { reads: encodings(&all), gives, ..Steps::default() });
-    }
+    let operator = operator.made_plain(partition.len(), encodings(&all));
     let order = builder.listing(" by ", &Vec::from_iter(order.iter().map(|key| key.column)));
     let title = format!("{name}{order}{}", builder.listing(" in each ", partition));
     builder.add(title, partition.len(), operator, &ids(&all))

@@ -134,6 +134,7 @@ impl KeyedPlan<'_> {
             columns: columns.clone(),
             left_width: grouped.columns[Hand::This].len() - first_own,
             residual: None,
+            seek: None,
             is_lookup: false,
             order: Some(JoinOrder { sorting: grouped.sorted_by - first_own, shown }),
         };

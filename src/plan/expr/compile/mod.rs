@@ -117,6 +117,9 @@ impl Compiler<'_> {
                 let Typed { node, kind, .. } = arguments.remove(0);
                 Ok((Node::Try(Box::new(node)), kind))
             }
+            (functions::fork::NAME, 2) => {
+                self.variadic(functions::fork::of_interval, check.comparable(arguments)?)
+            }
             ("concat", 1..) => self.variadic(text::concat_present, self.texts(arguments)?),
             ("concat_ws", 2..) => self.variadic(text::concat_with, self.texts(arguments)?),
             ("printf" | "format", 1..) => {

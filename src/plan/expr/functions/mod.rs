@@ -5,6 +5,7 @@ pub(super) mod braces;
 pub(super) mod calendar;
 pub(super) mod cast;
 mod encoding;
+pub(crate) mod fork;
 pub(super) mod interval;
 pub(super) mod json;
 mod letters;
@@ -356,6 +357,9 @@ pub(crate) fn usual_name(name: &str, arguments: usize) -> &str {
 
 /// Refuses any but a scalar function.
 pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    if name == fork::NAME {
+        return Ok(());
+    }
     check_exists(name)?;
     if names().any(|known| known == name) { Ok(()) } else { Err(format!("{name}() cannot be used here")) }
 }

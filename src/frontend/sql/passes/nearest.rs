@@ -1,0 +1,163 @@
+//! Makes an as-of join of a subquery that sums up the rows to one side of an outer value.
+//!
+//! Its result depends only on the nearest of those rows. So it is computed once for each inner row, and not for each pair.
+
+use std::mem::take;
+
+use super::decorrelate::{after_left_join, can_lift, lift};
+use super::require_keys::are_computable;
+use crate::frontend::sql::as_of::AsOfConditions;
+use crate::frontend::sql::logical::{Call, Frame, Id, JoinKind, Logical, Node, RangeBound, SortKey};
+use crate::frontend::sql::scalar;
+use crate::plan::expr::Syntax;
+
+/// The aggregates that a window keeps up row by row.
+const RUNNING: [&str; 5] = ["min", "max", "count", "sum", "avg"];
+
+pub(super) fn run(plan: &mut Logical) {
+    plan.rewrite(rewrite);
+}
+
+fn rewrite(plan: &mut Logical, node: Node) -> Node {
+    let mut node = node.map_inputs(|input| rewrite(plan, input));
+    let Node::Join { kind: kind @ (JoinKind::Inner | JoinKind::Left), left, right, residual, .. } = &mut node
+    else {
+        return node;
+    };
+    let parameters = right.free();
+    if parameters.is_empty()
+        || !parameters.is_subset(&left.column_set())
+        || *kind == JoinKind::Left && residual.is_some()
+    {
+        return node;
+    }
+    let (mut top, mut projections) = (&**right, Vec::new());
+    while let Node::Project { input, columns } = top {
+        projections.insert(0, columns.clone());
+        top = input;
+    }
+    let joined = match top {
+        Node::Aggregate { input, keys, calls } if keys.is_empty() => {
+            let passed = scalar::passing(&left.columns());
+            let project = |node: Node, columns: Projection| node.project([passed.clone(), columns].concat());
+            aggregate(plan, left, input, calls).map(|joined| projections.into_iter().fold(joined, project))
+        }
+        _ => first_row(plan, *kind, left, top, projections),
+    };
+    let conditions = Vec::from_iter(residual.clone());
+    joined.map_or(node, |joined| joined.filter(conditions))
+}
+
+type Projection = Vec<(Id, Syntax)>;
+
+/// A subquery's rows, and the conditions that tie them to the outer row.
+struct Bounded {
+    input: Node,
+    conditions: AsOfConditions,
+}
+
+impl Bounded {
+    fn of(input: &Node, plan: &Logical) -> Option<Self> {
+        let (parameters, mut input) = (input.free(), input.clone());
+        let lifted = can_lift(&input, &parameters).then(|| lift(&mut input, &parameters))?;
+        Some(Self { conditions: AsOfConditions::of(lifted, &input, &plan.types).ok()?, input })
+    }
+
+    /// Whether the inequality compares this column as it is.
+    fn compares(&self, column: Id) -> bool {
+        let compared = &self.conditions.nearest.right;
+        let is_its_value = |(id, value): &(Id, Syntax)| *id == column && value == compared;
+        *compared == Syntax::column(column)
+            || matches!(&self.input, Node::Project { columns, .. } if columns.iter().any(is_its_value))
+    }
+}
+
+/// `left` beside the `calls` over its rows of `input`. It is taken only if that can be done.
+fn aggregate(plan: &mut Logical, left: &mut Node, input: &Node, calls: &[(Id, Call)]) -> Option<Node> {
+    let bounded = Bounded::of(input, plan)?;
+    let descending = bounded.conditions.nearest.is_left_less();
+    let argument = |call: &Call| scalar::as_column(call.arguments.first()?);
+    let nearest = calls.iter().map(|(id, call)| {
+        let is_nearest = call.name == if descending { "min" } else { "max" };
+        Some((*id, Syntax::column(argument(call).filter(|&id| is_nearest && bounded.compares(id))?)))
+    });
+    let nearest: Option<Vec<_>> = nearest.collect();
+    let Bounded { input, conditions } = bounded;
+    if nearest.is_none() {
+        let is_running = |(_, call): &(Id, Call)| RUNNING.contains(&&*call.name) && !call.distinct;
+        let compared = conditions.keys.iter().map(|(key, _)| key).chain([&conditions.nearest]);
+        // In a window, a row that may be anywhere would put the rows before it in doubt too.
+        let is_placed = are_computable(compared.map(|compared| &compared.right), &input) && is_sure(&input);
+        if !(is_placed && calls.iter().all(is_running)) {
+            return None;
+        }
+    }
+    let mut right = conditions.right(plan, input);
+    let results = nearest.unwrap_or_else(|| {
+        let mut calls = calls.to_vec();
+        let results = after_left_join(plan, &mut calls);
+        let frame = Frame::Range { start: RangeBound::Unbounded, end: RangeBound::Peers };
+        right.node = Node::Window {
+            input: take(&mut right.node).into(),
+            partition: distinct(&right.keys),
+            order: vec![SortKey { column: right.time, descending, nulls_first: false }],
+            calls: calls.into_iter().map(|(id, call)| (id, call, frame.clone())).collect(),
+        };
+        results
+    });
+    let columns = [scalar::passing(&left.columns()), results].concat();
+    Some(conditions.join(plan, take(left), right, true).project(columns))
+}
+
+/// An inner or left join with the one row that is nearest by the subquery's `ORDER BY`. `left` is taken only if `right`,
+/// below its `projections`, is such a subquery.
+fn first_row(
+    plan: &mut Logical,
+    kind: JoinKind,
+    left: &mut Node,
+    right: &Node,
+    projections: Vec<Projection>,
+) -> Option<Node> {
+    let lefts = left.column_set();
+    let Node::Limit { input, partition, order, limit: Some(1), offset: 0 } = right else { return None };
+    let (bounded, first) = (Bounded::of(input, plan)?, order.first()?);
+    let mut projected = projections.iter().flatten().flat_map(|(_, value)| scalar::columns(value));
+    if !(partition.is_empty() && bounded.compares(first.column))
+        || first.descending == bounded.conditions.nearest.is_left_less()
+        || projected.any(|id| lefts.contains(&id))
+    {
+        return None;
+    }
+    let mut right = bounded.conditions.right(plan, bounded.input);
+    // This settles ties as the subquery does.
+    let (input, partition) =
+        (take(&mut right.node).into(), distinct(&[&right.keys[..], &[right.time]].concat()));
+    right.node =
+        Node::Limit { input, partition: partition.clone(), order: order.clone(), limit: Some(1), offset: 0 };
+    for columns in projections {
+        let lost = partition.iter().filter(|id| columns.iter().all(|(own, _)| own != *id));
+        let columns = [columns.clone(), scalar::passing(&Vec::from_iter(lost.copied()))].concat();
+        right.node = take(&mut right.node).project(columns);
+    }
+    let is_matched = (kind == JoinKind::Inner).then(|| right.is_matched());
+    Some(bounded.conditions.join(plan, take(left), right, true).filter(Vec::from_iter(is_matched)))
+}
+
+fn distinct(columns: &[Id]) -> Vec<Id> {
+    let firsts = columns.iter().enumerate().filter(|(at, id)| !columns[..*at].contains(id));
+    firsts.map(|(_, id)| *id).collect()
+}
+
+/// Whether it is plain from the plan that none of its rows is in doubt.
+fn is_sure(node: &Node) -> bool {
+    let is_own_step_sure = match node {
+        Node::Scan { .. } | Node::Values { .. } | Node::Project { .. } | Node::Union { .. } => true,
+        Node::Filter { input, condition } => are_computable([condition], input),
+        Node::Aggregate { input, keys, .. } => {
+            are_computable(&Vec::from_iter(keys.iter().copied().map(Syntax::column)), input)
+        }
+        Node::Join { kind: JoinKind::Inner, residual, .. } => are_computable(residual, node),
+        _ => false,
+    };
+    is_own_step_sure && node.inputs().into_iter().all(is_sure)
+}
