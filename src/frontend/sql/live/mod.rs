@@ -76,7 +76,7 @@ impl Schema {
         self.with_query(text, |query| {
             let BoundQuery { mut plan, used, .. } =
                 bind::bind_with(query, &self.tables, Parameters::new(parameters.to_vec(), false))?;
-            passes::simplify(&mut plan);
+            passes::simplify(&mut plan, self.options.format);
             let sized = |&at: &usize| Table {
                 size: if used.len() > 1 { size(at) } else { 0 },
                 ..self.tables[at].clone()
