@@ -33,6 +33,8 @@ class Construct:
     tables: tuple[Table, ...]
     # The same for a file that is added to the first table, and then deleted.
     change: str
+    # And for one that is added to the second.
+    second_change: str | None = None
 
 
 SERIES = Table(
@@ -84,9 +86,65 @@ RECURSIONS = {
     "recursion over cycles": Construct(REACHED, (GRAPH,), "VALUES (0, {rows}), ({rows}, {rows} // 5)"),
 }
 
+# Each span has a point or two, and a few are far longer. Points and spans come in no order.
+POINTS = Table(
+    "points",
+    ("k int", "x int", "id int"),
+    "SELECT range % 4, hash(range) % (10 * {rows}), range FROM range({rows})",
+)
+SPANS = Table(
+    "spans",
+    ("k int", "lo int", "hi int", "n int"),
+    "SELECT range % 4, hash(-range) % (10 * {rows}) AS lo, lo + if(range % 1000 = 0, 9000, range % 90), "
+    "range FROM range({rows} // 10)",
+)
+# No two have the same time, so that a point has one nearest.
+QUOTES = Table(
+    "quotes",
+    ("k int", "t int", "price int"),
+    "SELECT range % 4, 10 * range + 3, hash(range) % 999 FROM range({rows})",
+)
+
+
+def on_spans(query: str) -> Construct:
+    span = "SELECT 1, 10 * {rows} - 70, 10 * {rows} + 20, -1"
+    return Construct(query, (POINTS, SPANS), "SELECT 1, 5 * {rows}, -1", span)
+
+
+def on_quotes(query: str) -> Construct:
+    return Construct(query, (POINTS, QUOTES), "SELECT 1, 5 * {rows}, -1", "SELECT 1, 5 * {rows}, 7")
+
+
+PAIRS, BEFORE = "SELECT id, n FROM points p", "FROM quotes q WHERE q.k = p.k AND t < x"
+JOINS = {
+    "above a subquery's value": on_spans(
+        "SELECT id FROM points WHERE x > (SELECT max(hi) // 2 FROM spans WHERE n % 1000 <> 0)"
+    ),
+    "above the mean": on_spans(
+        "SELECT k, count_if(x > (SELECT avg(x) FROM points))::BIGINT AS n FROM points GROUP BY k"
+    ),
+    "NOT IN": on_quotes("SELECT id FROM points WHERE x NOT IN (SELECT t FROM quotes)"),
+    "BETWEEN": on_spans(f"{PAIRS} JOIN spans ON x BETWEEN lo AND hi"),
+    "left join on an equality and BETWEEN": on_spans(
+        f"{PAIRS} LEFT JOIN spans s ON p.k = s.k AND x BETWEEN lo AND hi"
+    ),
+    "band": on_spans(f"{PAIRS} JOIN spans ON x >= lo - 20 AND x < lo + 20"),
+    "overlap": on_spans(f"{PAIRS} JOIN spans ON x < hi AND lo < x + 5"),
+    "anti join on BETWEEN": on_spans("SELECT id FROM points ANTI JOIN spans ON x BETWEEN lo AND hi"),
+    "EXISTS with an inequality": on_spans(
+        "SELECT id FROM points WHERE EXISTS (SELECT 1 FROM spans WHERE lo > x)"
+    ),
+    "OR of equalities": on_quotes("SELECT id, price FROM points JOIN quotes ON x = t OR id = t"),
+    "ASOF JOIN": on_quotes("SELECT id, price FROM points p ASOF JOIN quotes q ON p.k = q.k AND x >= t"),
+    "ASOF LEFT JOIN, forward": on_quotes("SELECT id, price FROM points ASOF LEFT JOIN quotes ON x < t"),
+    "max below a bound": on_quotes(f"SELECT id, (SELECT max(t) {BEFORE}) AS t FROM points p"),
+    "running max below a bound": on_quotes(f"SELECT id, (SELECT max(price) {BEFORE}) AS top FROM points p"),
+}
+
 CONSTRUCTS: dict[str, Construct] = {
     **{name: on_series(f"SELECT t, {call} AS w FROM series") for name, call in WINDOWS.items()},
     **{name: on_series(query) for name, query in GROUPS.items()},
+    **JOINS,
     **RECURSIONS,
 }
 
@@ -143,11 +201,14 @@ def first_runs(bench: Bench, construct: Construct, rows: int) -> list[Cost]:
 
 
 def read_for_change(bench: Bench, construct: Construct, rows: int) -> int:
-    """The most bytes that the daemon reads when the file comes, or when it goes."""
-    change, config = kept_rows(bench, construct.change, rows), prepare(bench, construct, rows)
-    added, reads = config.with_name(construct.tables[0].name) / "more.tsv", []
+    """The most bytes that the daemon reads when such a file comes, or when it goes."""
+    config, edits, reads = prepare(bench, construct, rows), [], []
+    for table, change in zip(construct.tables, [construct.change, construct.second_change], strict=False):
+        if change:
+            added = config.with_name(table.name) / "more.tsv"
+            edits += [partial(added.hardlink_to, kept_rows(bench, change, rows)), partial(added.unlink)]
     with daemon(bench.programs.mrstream, config) as running:
-        for edit in [partial(added.hardlink_to, change), partial(added.unlink)]:
+        for edit in edits:
             reads.append(running.update(edit).read_bytes)
             _, expected = in_duckdb(bench, construct, config)
             Output.at(config.with_name("out")).must_equal(Output.at(expected), "mrstream and DuckDB")
