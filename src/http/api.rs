@@ -8,7 +8,9 @@ use super::details::Details;
 use super::overview::Overview;
 use super::parameters::Given;
 use super::problem::Answer;
-use super::{AppState, Problem, Report, changes, download, generations, preview, query, reload, rows};
+use super::{
+    AppState, Problem, Report, changes, download, generations, preview, query, relations, reload, rows,
+};
 use crate::actors::Outcome;
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +23,7 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
         .service(web::resource("/status").get(status))
         .service(web::resource("/jobs").get(jobs))
         .service(web::resource("/query").post(query::answer))
+        .service(web::resource("/relations").get(relations::answer))
         .service(web::resource("/sync").post(sync))
         .service(web::resource("/reload").post(reload::answer))
         .service(web::resource("/jobs/{name}").get(job))

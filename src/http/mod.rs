@@ -16,6 +16,7 @@ mod parameters;
 mod preview;
 mod problem;
 mod query;
+mod relations;
 mod reload;
 mod rows;
 mod spooled;

@@ -11,10 +11,11 @@ macro_rules! files {
 /// Each with its path, type and text.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml" => "icon.svg";
-    "text/css; charset=utf-8" => "layout.css" "panels.css" "result.css" "work.css";
+    "text/css; charset=utf-8" => "layout.css" "panels.css" "query.css" "result.css" "work.css";
     "text/javascript; charset=utf-8" =>
-        "activity.js" "address.js" "api.js" "app.js" "chain.js" "changes.js" "chart.js" "dom.js" "format.js"
-        "graph.js" "grid.js" "jobs.js" "login.js" "panels.js" "plots.js" "rejects.js" "result.js" "state.js";
+        "activity.js" "address.js" "api.js" "app.js" "chain.js" "changes.js" "chart.js" "dom.js" "download.js"
+        "editor.js" "filters.js" "format.js" "graph.js" "grid.js" "jobs.js" "keep.js" "login.js" "names.js" "pager.js"
+        "panels.js" "plots.js" "progress.js" "rejects.js" "result.js" "roles.js" "selection.js" "sql.js" "state.js";
 };
 const INDEX: (&str, &str, &str) = ("/", "text/html; charset=utf-8", include_str!("page/index.html"));
 

@@ -1,6 +1,9 @@
 // What is shown is in the address, so that it can be bookmarked, sent on and gone back to.
 
-/** `job`, and perhaps `part`, `offset`, and `key` or `contains`. */
+/**
+ * A `job` or some `sql`. Then perhaps which rows: `part`, `contains`, `filters`, `sort` and `order`; which page of them,
+ * by its `offset` or its `end`; and the column to `chart`.
+ */
 export const wanted = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 export const linkTo = (view) =>
@@ -9,3 +12,6 @@ export const linkTo = (view) =>
 export function goTo(view) {
   location.hash = linkTo(view);
 }
+
+/** The present address with other rows, from their start. */
+export const reselected = (changes) => ({ ...wanted(), part: null, offset: null, end: null, ...changes });

@@ -3,9 +3,13 @@
 /** A proxy may serve several daemons from one origin. */
 const TOKEN_KEY = `token for ${location.pathname}`;
 
+/** A token is stored only once it has been accepted, so that a reload tells a stale one from a wrong one. */
+let tried = null;
+
 export const token = {
-  get: () => sessionStorage.getItem(TOKEN_KEY),
-  set: (value) => sessionStorage.setItem(TOKEN_KEY, value),
+  get: () => tried ?? sessionStorage.getItem(TOKEN_KEY),
+  try: (value) => (tried = value),
+  accept: () => tried && sessionStorage.setItem(TOKEN_KEY, tried),
 };
 
 export function routeOf(job, what = "", parameters = {}) {
@@ -15,31 +19,54 @@ export function routeOf(job, what = "", parameters = {}) {
 
 export const urlOf = (route) => `api/v1/${route}`;
 
-/** A refusal is thrown with its `status`, unless it is a proxy's. */
+/** A refusal is thrown with its `status` and its other fields, unless it is a proxy's. */
 export async function request(route, options = {}) {
   const headers = token.get() ? { Authorization: `Bearer ${token.get()}` } : {};
   const response = await fetch(urlOf(route), { headers, ...options });
   if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({}));
+  const { error, ...rest } = await response.json().catch(() => ({}));
   if (!error) throw new Error(`the answer was ${response.status} ${response.statusText}`);
-  throw Object.assign(new Error(error), { status: response.status });
+  throw Object.assign(new Error(error), rest, { status: response.status });
 }
 
 export const askText = async (route, options) => (await request(route, options)).text();
 
 /** Whole numbers that a double would round come as strings. */
 export const ask = async (route, options) =>
-  parse(await askText(route, options), (digits) => /^-?\d{16,}$/.test(digits));
+  parse(await askText(route, options), (digits) => /^-?\d{16,}$/.test(digits), Infinity);
 
-/** For rows, whose numbers all stay as they were spelled. */
-export const parseExactly = (text) => parse(text, () => true);
+/** For rows, whose cells lie within `depth` brackets. Numbers and nested values come as the text that they have. */
+export const parseExactly = (text, depth) => parse(text, () => true, depth);
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|[[\]{}]/g;
 
-function parse(text, staysText) {
-  return JSON.parse(
-    text.replace(STRING_OR_NUMBER, (it) => (it[0] !== '"' && staysText(it) ? `"${it}"` : it)),
+function parse(text, staysText, depth) {
+  let [level, copied, result] = [0, 0, ""];
+  const copyTo = (end) => text.slice(copied, (copied = end));
+  for (const { 0: token, index } of text.matchAll(TOKEN)) {
+    const end = index + token.length;
+    if (token === "[" || token === "{") {
+      if (level++ === depth) result += copyTo(index);
+    } else if (token === "]" || token === "}") {
+      if (--level === depth) result += JSON.stringify(copyTo(end));
+    } else if (level <= depth && token[0] !== '"' && staysText(token)) {
+      result += `${copyTo(index)}"${copyTo(end)}"`;
+    }
+  }
+  return JSON.parse(result + copyTo(text.length));
+}
+
+export const post = (sql, format, signal) =>
+  request("query", { method: "POST", body: JSON.stringify({ sql, format }), signal });
+
+/** The `columns` and the first `rows` of a live query, and whether there are `more`. */
+export async function query(sql, signal) {
+  const { columns, types, aggregates, ...rest } = parseExactly(
+    await (await post(sql, "json", signal)).text(),
+    3,
   );
+  const column = (name, at) => ({ name, type: types[at], is_aggregate: aggregates?.[at] });
+  return { ...rest, columns: columns.map(column) };
 }
 
 /**
@@ -52,9 +79,16 @@ export class Follower {
   #view;
   #version;
   #running;
+  #restsUntil = 0;
 
-  constructor(onAnswer) {
-    this.onAnswer = onAnswer;
+  /** Before it asks for a newer version, it rests `rest` times as long as the last answer took. */
+  constructor(onAnswer, rest = 0) {
+    [this.onAnswer, this.rest] = [onAnswer, rest];
+  }
+
+  /** The answer to what was last wanted, if that has come. */
+  get answer() {
+    return this.isSettled ? this.last.answer : undefined;
   }
 
   /** Whether `last` is of what was last wanted, in whichever version. */
@@ -65,25 +99,26 @@ export class Follower {
   async want(view, version, load) {
     if (view !== this.#view) {
       this.#running?.abort();
-      [this.#view, this.#version, this.#running] = [view, null, null];
+      [this.#view, this.#version, this.#running, this.#restsUntil] = [view, null, null, 0];
     }
-    if (this.#running || version === this.#version) return;
-    const running = (this.#running = new AbortController());
+    if (this.#running || version === this.#version || performance.now() < this.#restsUntil) return;
+    const [running, start] = [(this.#running = new AbortController()), performance.now()];
     const outcome = await load(running.signal).then(
       (answer) => ({ answer }),
       (error) => ({ error }),
     );
     if (running.signal.aborted) return;
-    this.#running = null;
+    const took = performance.now() - start;
+    [this.#running, this.#restsUntil] = [null, start + took * (1 + this.rest)];
     // Without the daemon's word, what is shown stays.
     if (outcome.error && !outcome.error.status && this.isSettled) return;
-    // Only a mistake in the request would come again.
-    if (!outcome.error || outcome.error.status === 400) this.#version = version;
-    this.last = { view, ...outcome };
+    // Only a mistake in the request or its rows would come again.
+    if (!outcome.error || outcome.error.status < 500) this.#version = version;
+    this.last = { view, seconds: took / 1000, ...outcome };
     this.onAnswer();
   }
 
-  /** Gives up on a request that a lost connection may never end. */
+  /** Gives up on a request that is no longer of use, or that a lost connection may never end. */
   interrupt() {
     this.#running?.abort();
     this.#running = null;

@@ -1,30 +1,26 @@
-// Asks for the list of jobs and for the one that the address names, once a second, and has them drawn.
+// Asks for the list of jobs and for the job or the query that the address names, once a second, and has them drawn.
 
 import { Activity } from "./activity.js";
 import { wanted } from "./address.js";
-import { ask, routeOf } from "./api.js";
+import { ask, routeOf, token } from "./api.js";
 import { flow, roles } from "./chain.js";
 import * as changes from "./changes.js";
-import { byId, show } from "./dom.js";
+import { byId, html, show } from "./dom.js";
+import * as editor from "./editor.js";
 import * as format from "./format.js";
-import { graph } from "./graph.js";
+import * as graph from "./graph.js";
 import * as jobs from "./jobs.js";
 import { askForToken } from "./login.js";
 import * as panels from "./panels.js";
 import { plots } from "./plots.js";
+import { progress } from "./progress.js";
 import { rejects } from "./rejects.js";
 import * as result from "./result.js";
-import { badge, notice, verdict } from "./state.js";
+import { ofJob } from "./selection.js";
+import { badge, culprits, notice, verdict } from "./state.js";
 
 const INTERVAL_MS = 1000;
 const PATIENCE_MS = 20_000;
-
-const OUTCOMES = {
-  done: "all current",
-  rejects: "current, with rejects",
-  failed: "a job has failed",
-  refused: "a job is refused",
-};
 
 let overview = null;
 /** The chosen job in full, once that has come. */
@@ -36,7 +32,8 @@ let absence = null;
 /** Cuts the pause before the next request short. */
 let hurry = () => {};
 
-const chosen = () => wanted().job ?? overview?.jobs[0].name;
+const isQuery = () => wanted().sql != null;
+const chosen = () => (isQuery() ? null : (wanted().job ?? overview?.jobs[0]?.name));
 const exists = (name) => overview?.jobs.some((it) => it.name === name);
 
 async function refresh() {
@@ -48,6 +45,8 @@ async function refresh() {
   [overview, answer] = await Promise.all([ask("jobs", options), early]);
   if (!early && exists(chosen())) answer = await askJob(chosen());
   [answeredAt, absence] = [new Date(), null];
+  token.accept();
+  if (isQuery()) return editor.follow(overview);
   if (!answer || answer.name !== chosen()) return;
   if (answer.name !== job?.name) {
     activity = new Activity();
@@ -59,25 +58,36 @@ async function refresh() {
 }
 
 function follow() {
-  result.follow(job);
+  result.follow(ofJob(job));
   changes.follow(job);
 }
 
 function draw() {
   const [tone, summary] = absence ? ["bad", "No answer from the daemon"] : verdict(overview.jobs);
   document.body.className = absence ? "lost" : "";
-  document.title = [chosen(), summary, "mrstream"].filter(Boolean).join(" · ");
+  document.title = [isQuery() ? "SQL" : chosen(), summary, "mrstream"].filter(Boolean).join(" · ");
   byId("board").hidden = byId("sync").hidden = !overview;
-  for (const control of document.querySelectorAll("#sync, #result :is(button, input, select)")) {
+  for (const control of document.querySelectorAll("#sync, main :is(button, input, select)")) {
     control.disabled = absence != null;
   }
-  show("summary", badge(tone, summary));
+  show("summary", badge(tone, summary), absence ? since() : culprits(overview.jobs));
   show("notices", absence ? absenceNotice() : reloadNotice());
   if (!overview) return;
   show("memory", panels.memory(overview));
   show("version", `mrstream ${overview.version}`);
   jobs.draw(overview.jobs, chosen());
-  drawJob(chosen());
+  byId("query").hidden = !isQuery();
+  if (isQuery()) drawQuery();
+  else drawJob(chosen());
+}
+
+const since = () => answeredAt && html("small", {}, `since ${format.clock(answeredAt)}`);
+
+function drawQuery() {
+  byId("details").hidden = true;
+  show("heading", panels.name("SQL"));
+  ["failure", "progress"].forEach((id) => show(id));
+  editor.draw();
 }
 
 function absenceNotice() {
@@ -91,7 +101,8 @@ const reloadNotice = ({ reload_error: error } = overview) =>
 
 function drawJob(name) {
   const isKnown = exists(name) && job?.name === name;
-  byId("details").hidden = !isKnown;
+  byId("answer").hidden = byId("details").hidden = !isKnown;
+  show("progress", isKnown && progress(job));
   if (!isKnown) {
     show("heading", panels.name(name));
     const missing = notice(
@@ -106,7 +117,7 @@ function drawJob(name) {
   result.draw();
   changes.draw();
   show("rejects", rejects(job));
-  show("graph", graph(job, overview.jobs));
+  graph.draw(job, overview.jobs);
   show("flow", flow(job, activity));
   show("roles", roles(job, activity));
   show("plots", plots(activity));
@@ -121,7 +132,8 @@ byId("sync").addEventListener("click", async ({ target }) => {
   target.ariaDisabled = "true";
   show("synced", "Rescanning…");
   const said = await ask("sync", { method: "POST" }).then(
-    ({ outcome }) => `Rescanned at ${format.clock(new Date())}: ${OUTCOMES[outcome]}`,
+    // The summary beside it has the outcome, and unlike this it stays true.
+    () => `Rescanned at ${format.clock(new Date())}`,
     (error) => `The rescan failed: ${error.message}`,
   );
   show("synced", said);
@@ -131,11 +143,18 @@ byId("sync").addEventListener("click", async ({ target }) => {
 
 addEventListener("hashchange", () => {
   if (!overview) return;
-  const isSameJob = job?.name === chosen();
-  if (isSameJob) follow();
+  const isSame = isQuery() ? !byId("query").hidden : job?.name === chosen();
+  if (!isSame) {
+    job = null;
+    [result, changes].forEach((it) => it.interrupt());
+    editor.leave();
+  }
+  if (isQuery()) editor.follow(overview);
+  else if (isSame) follow();
   draw();
-  if (isSameJob) return;
+  if (isSame) return;
   jobs.enter();
+  if (isQuery()) byId("sql").focus();
   hurry();
 });
 
@@ -148,7 +167,7 @@ for (;;) {
     if (document.hidden && overview) activity?.interrupt();
     else await refresh();
   } catch (error) {
-    [activity, result, changes].forEach((it) => it?.interrupt());
+    [activity, result, changes, editor].forEach((it) => it?.interrupt());
     if (error.status === 401) {
       overview = null;
       await askForToken();

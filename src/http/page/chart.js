@@ -1,68 +1,81 @@
-// A small chart of rows that are a label or a time with a number: bars for labels, and lines for times.
+// A small chart of one column: lines where the rows have times, and otherwise bars.
 
-import { html, svg } from "./dom.js";
+import { sum } from "./activity.js";
+import { goTo, wanted } from "./address.js";
+import { byId, html, show, svg } from "./dom.js";
 import * as format from "./format.js";
-import { isNumeric } from "./grid.js";
+import { nothing, title } from "./panels.js";
 
-/** A wider table is a list of records, and no summary. */
-const MOST_COLUMNS = 6;
+export const MOST_POINTS = 2000;
 const MOST_BARS = 14;
 const MOST_LINES = 5;
 
-const isTime = ({ type }) => type === "date" || type === "timestamp";
+/** The points of the lines, each with its place in the picture, from 0 to 100. */
+let plotted = [];
+/** Where the pointer is in the picture, while it is there. */
+let pointer = null;
+let redraw = () => {};
 
-/** The places of the columns that tell rows apart, and of those that could be drawn. */
-function rolesOf(columns) {
-  const places = [...columns.keys()];
-  // A number in front, such as a year or a rank, is a label.
-  const isValue = (at) => isNumeric(columns[at]) && at > 0;
-  if (columns.length === 2 && isNumeric(columns[0]) && !isNumeric(columns[1]))
-    return { labels: [1], values: [0] };
-  const firstValues = places.filter(isValue);
-  const lastLabel = places.findLast((at) => !isValue(at));
-  const values = firstValues.some((at) => at > lastLabel)
-    ? firstValues.filter((at) => at > lastLabel)
-    : firstValues;
-  return { labels: places.filter((at) => !values.includes(at)), values };
+/** Which of very many rows the chart is of: the latest, or those at the end of the order that the user has chosen. */
+export function needs({ columns, value, axis }, view) {
+  if (axis)
+    return { sort: axis.places.map((at) => columns[at].name), isDescending: true, limit: MOST_POINTS };
+  const sort = columns[value]?.name;
+  return { sort, isDescending: view.sort !== sort || view.isDescending, limit: MOST_BARS };
 }
 
-export const isChartable = (columns) => columns.length <= MOST_COLUMNS && rolesOf(columns).values.length > 0;
+/** `scope` has the `total` of rows, and says whether these are just a page of them, and which end is wanted. */
+export function draw(rows, sketch, scope) {
+  redraw = () => show("chart", chart(rows, sketch, scope));
+  redraw();
+}
 
-/** `isWhole` says whether these are all rows of the output. `picked` names the column to draw. */
-export function chart({ columns, rows }, isWhole, picked) {
-  if (!isChartable(columns)) return null;
-  const { labels, values } = rolesOf(columns);
-  const value = values.find((at) => columns[at].name === picked) ?? values[0];
-  const time = labels.find((at) => isTime(columns[at]));
+function chart(rows, { columns, labels, values, value, axis }, { total, isPage, isSmallest }) {
+  if (value == null) return nothing("There is no chart, since no column is a number to draw.");
+  if (!labels.length && rows.length === 1)
+    return nothing("There is no chart of a single row without a label.");
   const nameOf = (row, places) => places.map((at) => row[at] ?? "NULL").join(" · ");
   const points = rows
-    .filter((row) => row[value] != null && Number.isFinite(Number(row[value])))
-    .map((row) => ({ row, spelled: row[value], y: Number(row[value]), name: nameOf(row, labels) }));
-  if (points.length < 2) return null;
+    .map((row, at) => ({
+      row,
+      spelled: row[value],
+      y: Number(row[value] ?? NaN),
+      name: nameOf(row, labels) || `#${at + 1}`,
+    }))
+    .filter((it) => Number.isFinite(it.y));
 
-  const timed = points.map((it) => ({ ...it, x: instant(it.row[time]), when: it.row[time] }));
-  const others = labels.filter((at) => at !== time);
-  const series = Map.groupBy(
-    timed.filter((it) => !Number.isNaN(it.x)).sort((a, b) => a.x - b.x),
-    (it) => nameOf(it.row, others),
-  );
-  const isLines = series.size <= MOST_LINES && [...series.values()].some((it) => it[0].x < it.at(-1).x);
-  const amount = `${format.count(points.length, "row")}${isWhole ? "" : " of this page"}`;
-  const remark = isLines || points.length <= MOST_BARS ? amount : `largest ${MOST_BARS} of ${amount}`;
+  const timed = axis
+    ? points.map((it) => ({ ...it, x: axis.at(it.row) })).filter((it) => !Number.isNaN(it.x))
+    : [];
+  timed.sort((a, b) => a.x - b.x).forEach((it) => (it.when = axis.name(it.row)));
+  const isLines = timed.length === 1 || timed[0]?.x < timed.at(-1)?.x;
+  const others = labels.filter((at) => !axis?.places?.includes(at));
+  const series = [...Map.groupBy(timed, (it) => nameOf(it.row, others))];
+  const weight = ([, points]) => sum(points, (it) => Math.abs(it.y));
+  if (series.length > MOST_LINES) series.sort((a, b) => weight(b) - weight(a));
 
+  const all = isPage ? rows.length : (total ?? rows.length);
+  const amount = `${format.count(all, "row")}${isPage ? " of this page" : ""}`;
+  const [end, drawn] = isLines ? ["latest", rows.length] : [isSmallest ? "smallest" : "largest", MOST_BARS];
+  const remark = [
+    isLines &&
+      series.length > MOST_LINES &&
+      `largest ${MOST_LINES} of ${format.number(series.length)} series; `,
+    drawn < all && `${end} ${format.number(drawn)} of `,
+    amount,
+  ];
   const pick = (at) => {
     const { name } = columns[at];
     return html("button", { type: "button", value: name, "aria-pressed": at === value }, name);
   };
+  const ranked = () => points.toSorted((a, b) => (isSmallest ? a.y - b.y : b.y - a.y)).slice(0, MOST_BARS);
   return [
-    html("header", {}, html("h3", {}, columns[value].name), html("small", {}, remark)),
+    title(columns[value].name, remark),
     values.length > 1 && html("div", { class: "picks" }, values.map(pick)),
-    isLines ? lines(series) : bars(points),
+    !points.length && nothing("This column has only NULLs here."),
+    isLines ? lines(series.slice(0, MOST_LINES)) : bars(points.length > MOST_BARS ? ranked() : points),
   ];
 }
-
-/** Times are printed in UTC. */
-const instant = (text) => Date.parse(text?.length > 10 ? `${text.replace(" ", "T")}Z` : text);
 
 /** From the least to the most, with 0 in between. */
 function scale(points) {
@@ -71,8 +84,7 @@ function scale(points) {
   return { low, high, share: (y) => (y - low) / (high - low || 1) };
 }
 
-function bars(all) {
-  const points = all.length > MOST_BARS ? all.toSorted((a, b) => b.y - a.y).slice(0, MOST_BARS) : all;
+function bars(points) {
   const { share } = scale(points);
   const bar = ({ name, y, spelled }) => {
     const [from, to] = [share(Math.min(y, 0)), share(Math.max(y, 0))];
@@ -92,12 +104,19 @@ function bars(all) {
 }
 
 function lines(series) {
-  const all = [...series.values()].flat().sort((a, b) => a.x - b.x);
+  const all = series.flatMap(([, points]) => points).sort((a, b) => a.x - b.x);
   const [first, last, { low, high, share }] = [all[0], all.at(-1), scale(all)];
-  const place = ({ x, y }) =>
-    `${((100 * (x - first.x)) / (last.x - first.x)).toFixed(2)} ${(100 - 100 * share(y)).toFixed(2)}`;
-  const path = (points, at) =>
-    svg("path", { class: `line series-${at}`, d: `M${points.map(place).join("L")}` });
+  const left = ({ x }) => (last.x > first.x ? (100 * (x - first.x)) / (last.x - first.x) : 50);
+  plotted = series.flatMap(([label, points], number) =>
+    points.map((it) => ({ ...it, label, number, left: left(it), top: 100 - 100 * share(it.y) })),
+  );
+  const place = ({ left, top }) => `${left.toFixed(2)} ${top.toFixed(2)}`;
+  const path = (points) =>
+    points[0].x < points.at(-1).x
+      ? svg("path", { class: `line series-${points[0].number}`, d: `M${points.map(place).join("L")}` })
+      : points.map(spot);
+  const spot = (point) => svg("path", { class: `spot series-${point.number}`, d: `M${place(point)}h0` });
+  const pointed = pointer && nearest();
   const label = `From ${first.when} to ${last.when}, between ${format.brief(low)} and ${format.brief(high)}`;
   const ends = (kind, ...texts) =>
     html(
@@ -105,7 +124,7 @@ function lines(series) {
       { class: kind },
       texts.map((it) => html("span", {}, it)),
     );
-  const key = (name, at) => html("span", {}, html("i", { class: `dot series-${at}` }), name.slice(0, 40));
+  const key = ([name], at) => html("span", {}, html("i", { class: `dot series-${at}` }), name.slice(0, 40));
   return [
     html(
       "div",
@@ -115,10 +134,52 @@ function lines(series) {
         "svg",
         { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": label },
         svg("path", { class: "rule", d: "M0 0H100M0 50H100M0 100H100" }),
-        [...series.values()].map(path),
+        [...Map.groupBy(plotted, (it) => it.number).values()].map(path),
+        pointed && spot(pointed),
       ),
-      ends("x", ...[first, last].map((it) => it.when.replace(" 00:00:00", ""))),
+      ends("x", ...new Set([first.when, last.when])),
+      pointed && tip(pointed),
     ),
-    series.size > 1 && html("p", { class: "legend" }, [...series.keys()].map(key)),
+    series.length > 1 && html("p", { class: "legend" }, series.map(key)),
   ];
 }
+
+/** The pointer picks a time, and among that time's points the closest. */
+function nearest() {
+  const distance = ({ left, top }) => 20 * Math.abs(left - pointer.left) + Math.abs(top - pointer.top);
+  return plotted.reduce((best, it) => (distance(it) < distance(best) ? it : best));
+}
+
+function tip({ left, top, when, label, spelled }) {
+  const aside = (share) => (share < 50 ? "8px" : "calc(-100% - 8px)");
+  const style = { left: `${left}%`, top: `${top}%`, translate: `${aside(left)} ${aside(top)}` };
+  return html(
+    "output",
+    { style },
+    [when, label.slice(0, 80)].filter(Boolean).join(" · "),
+    html("b", {}, spelled),
+  );
+}
+
+for (const kind of ["pointermove", "pointerdown"]) {
+  byId("chart").addEventListener(kind, ({ target, clientX, clientY }) => {
+    const box = target.closest(".lines")?.querySelector("svg").getBoundingClientRect();
+    if (!box && !pointer) return;
+    pointer = box && {
+      left: (100 * (clientX - box.x)) / box.width,
+      top: (100 * (clientY - box.y)) / box.height,
+    };
+    redraw();
+  });
+}
+
+// A finger leaves as soon as it is lifted, and its value should stay.
+byId("chart").addEventListener("pointerleave", ({ pointerType }) => {
+  if (!pointer || pointerType === "touch") return;
+  pointer = null;
+  redraw();
+});
+
+byId("chart").addEventListener("click", ({ target }) => {
+  if (target.matches("button")) goTo({ ...wanted(), chart: target.value });
+});

@@ -15,6 +15,9 @@ export const short = (value) => (value < 10_000 ? number(Math.ceil(value)) : SHO
 
 export const count = (value, noun) => `${short(value)} ${noun}${value === 1 ? "" : "s"}`;
 
+/** The same with every digit. */
+export const exactly = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
 export function bytes(value) {
@@ -41,4 +44,5 @@ export function clock(date) {
 }
 
 /** One of the daemon's messages, to stand by itself. */
-export const sentence = (message) => `${message[0].toUpperCase()}${message.slice(1)}.`;
+export const sentence = (message) =>
+  `${message[0].toUpperCase()}${message.slice(1)}${message.endsWith("?") ? "" : "."}`;

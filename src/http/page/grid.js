@@ -1,4 +1,4 @@
-// Rows as a table. Cells are strings, booleans or null.
+// Rows as a table. Cells are strings, booleans or null, and a nested value is its JSON.
 
 import { html } from "./dom.js";
 
@@ -10,6 +10,11 @@ const LONG = 24;
 const MOST_PIECES = 40;
 
 export const isNumeric = ({ type }) => ["int", "decimal", "float"].includes(type);
+
+export const isNested = ({ type }) => /^(list|struct|map)\(/.test(type);
+
+/** Which piece of a line a column is, counted from 1, if `parted` has named it. */
+export const pieceOf = (name) => /^column ([1-9]\d?)$/.exec(name)?.[1];
 
 export const isLong = (value) => typeof value === "string" && value.length > LONG;
 
@@ -31,51 +36,50 @@ export function parted({ columns, rows }) {
   return { columns: Array.from({ length: width }, column), rows: cells };
 }
 
-export const head = (columns, corner) =>
-  html(
-    "thead",
-    {},
-    html(
-      "tr",
-      {},
-      html("th", { class: "index", scope: "col" }, corner),
-      columns.map((column) =>
-        html(
-          "th",
-          { scope: "col", class: isNumeric(column) ? "number" : null },
-          html("span", { title: column.name }, column.name),
-          !column.isGuessed && html("small", {}, column.type),
-        ),
-      ),
-      html("td", { class: "rest" }),
-    ),
-  );
+/** With a `view` of the rows, each name is a button that sorts them. */
+export function head(columns, corner, view) {
+  const heading = (column) => {
+    const { name, type, isGuessed } = column;
+    const words = [html("span", { title: name }, name), !isGuessed && html("small", { title: type }, type)];
+    const order = view?.sort === name ? (view.isDescending ? "descending" : "ascending") : null;
+    return html(
+      "th",
+      { scope: "col", class: isNumeric(column) ? "number" : null, "aria-sort": order },
+      view ? html("button", { type: "button", value: name }, words) : words,
+    );
+  };
+  const index = html("th", { class: "index", scope: "col" }, corner);
+  return html("thead", {}, html("tr", {}, index, columns.map(heading), html("td", { class: "rest" })));
+}
 
 /** How many characters a plain number has from its point on. */
 const fraction = (value) => /\.\d{1,10}$/.exec(value)?.[0].length ?? 0;
 
-/** Gives what draws one of these `rows`, with the points of a column's numbers in line. */
+/** Gives what draws one of these `rows`, with the points of a column's numbers in line, and perhaps what it was `before`. */
 export function liner(columns, rows) {
   const fractions = columns.map((it, at) =>
     isNumeric(it) ? Math.max(0, ...rows.map((row) => fraction(row[at]))) : 0,
   );
-  return (row, label, kind) =>
+  const cell = (column, at, row, before = row) => {
+    const [old, value] = [before, row].map((it) => spelling(it[at], fractions[at]));
+    const content = before[at] === row[at] ? value : [html("del", {}, old), html("ins", {}, value)];
+    return html("td", { class: isNumeric(column) ? "number" : "value" }, content);
+  };
+  return (row, label, kind, before) =>
     html(
       "tr",
       { class: kind },
       html("th", { class: "index", scope: "row" }, label),
-      columns.map((column, at) => cell(column, row[at], fractions[at])),
+      columns.map((column, at) => cell(column, at, row, before)),
       html("td", { class: "rest" }),
     );
 }
 
-function cell(column, value = "", longestFraction) {
-  const kind = isNumeric(column) ? "number" : "value";
-  if (value === null) return html("td", { class: `${kind} null` }, "NULL");
+function spelling(value = "", longestFraction) {
+  if (value === null) return html("span", { class: "null" }, "NULL");
   const whole = String(value);
   const cut = whole.length > MOST_CHARACTERS ? `${whole.slice(0, MOST_CHARACTERS).toWellFormed()}…` : whole;
   const isShort = longestFraction > 0 && /^-?\d+(\.\d{1,10})?$/.test(whole);
   const style = isShort ? { "margin-right": `${longestFraction - fraction(whole)}ch` } : {};
-  const text = html("span", { title: isLong(cut) ? cut : null, style }, cut.replace(/\r?\n/g, "↵"));
-  return html("td", { class: kind }, text);
+  return html("span", { title: isLong(cut) ? cut : null, style }, cut.replace(/\r?\n/g, "↵"));
 }

@@ -19,7 +19,7 @@ export function draw(jobs, chosen) {
   const words = byId("filter").hidden ? [] : byId("filter").value.toLowerCase().split(/\s+/);
   const listed = jobs
     .filter((job) => words.every((word) => `${job.name} ${stateOf(job)}`.toLowerCase().includes(word)))
-    .sort((a, b) => (b.state === "failed") - (a.state === "failed"));
+    .sort((a, b) => (toneOf(b) === "bad") - (toneOf(a) === "bad"));
   const stop = listed.find((job) => job.name === chosen) ?? listed[0];
 
   // Entries are rewritten in place, so the focus has to follow a job that moves.
@@ -31,6 +31,7 @@ export function draw(jobs, chosen) {
       .find((link) => link.hash === focused)
       ?.focus({ preventScroll: true });
   if (isNewChoice) byId("jobs").querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  byId("to-sql").ariaCurrent = chosen == null ? "page" : null;
   show("menu", `Jobs (${format.number(jobs.length)})`);
 }
 
@@ -45,6 +46,7 @@ function entry(job, isChosen, isStop) {
     html(
       "small",
       {},
+      job.test && "test · ",
       lag || format.count(job.output_rows, "row"),
       tone !== "good" && [" · ", html("span", { class: tone }, stateOf(job).replace("current, ", ""))],
     ),
@@ -79,7 +81,7 @@ byId("picker").addEventListener("keydown", (event) => {
 });
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, select") || byId("board").hidden) return;
+  if (event.key !== "/" || event.target.matches("input, select, textarea") || byId("board").hidden) return;
   event.preventDefault();
   byId("menu").ariaExpanded = "true";
   (byId("filter").hidden ? byId("jobs").querySelector("[tabindex='0']") : byId("filter")).focus();

@@ -22,7 +22,7 @@ export async function askForToken() {
   byId("token").focus();
 
   const submitted = await new Promise((resolve) => form.addEventListener("submit", resolve, { once: true }));
-  token.set(byId("token").value.trim());
+  token.try(byId("token").value.trim());
   submitted.target.reset();
   form.hidden = true;
   tries += 1;

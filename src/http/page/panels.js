@@ -3,6 +3,7 @@
 import { linkTo } from "./address.js";
 import { html, meter } from "./dom.js";
 import * as format from "./format.js";
+import { shareDone } from "./progress.js";
 import { badge, notice, stateOf, toneOf } from "./state.js";
 
 /** A job may have 10,000 parts. */
@@ -28,8 +29,7 @@ export function memory({ memory_reserved_bytes: reserved, memory_budget_bytes: b
 export function heading(job) {
   const fact = (name, value) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
   const published = job.published_at == null ? "not yet" : format.ago(job.time - job.published_at);
-  const progress =
-    job.publish_progress > 0 && job.publish_progress < 1 ? ` ${format.percent(job.publish_progress)}` : "";
+  const progress = shareDone(job) == null ? "" : ` ${format.percent(shareDone(job))}`;
   return [
     name(job.name),
     badge(toneOf(job), stateOf(job) + progress),
@@ -39,6 +39,7 @@ export function heading(job) {
       job.lag_seconds >= 1 && fact("Behind by", format.duration(job.lag_seconds)),
       fact("Generation", format.number(job.generation)),
       fact("Published", published),
+      job.as_of != null && fact("As of", format.clock(new Date(job.as_of * 1000))),
       job.input_files > 0 &&
         fact("Input", `${format.count(job.input_files, "file")}, ${format.bytes(job.input_bytes)}`),
       fact("State", format.bytes(job.run_bytes)),
@@ -49,7 +50,14 @@ export function heading(job) {
 export function failure(job) {
   // An alert is read out whenever it changes, so it leaves the restarts to the history.
   if (job.error != null) return notice("bad", "The job has failed, and is tried again", job.error);
-  return job.waiting_for != null && notice("work", "The job is waiting", `It waits for ${job.waiting_for}.`);
+  if (job.test?.failing)
+    return notice("bad", "The test fails", "It should give no rows, and gives those below.");
+  if (job.waiting_for == null) return null;
+  // The daemon puts a job's name between backticks.
+  const cause = job.waiting_for
+    .split("`")
+    .map((it, at) => (at % 2 ? html("a", { href: linkTo({ job: it }) }, it) : it));
+  return notice("work", "The job is waiting", ["It waits for ", cause, "."]);
 }
 
 export function outages(job) {

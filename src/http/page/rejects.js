@@ -16,7 +16,7 @@ export function rejects({ rejected, rejects_by_file: files }) {
   ];
 }
 
-const records = (count) => `${format.number(count)} record${count === 1 ? "" : "s"}`;
+const records = (count) => format.exactly(count, "record");
 
 function file({ file, rejected, rejects }) {
   const example = ({ line, cause, text }) =>

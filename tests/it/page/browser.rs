@@ -164,6 +164,28 @@ impl Browser {
         self.press("Enter");
     }
 
+    /// Picks the option with this text.
+    pub fn choose(&mut self, select: &str, text: &str) {
+        let option = format!("[...{}.options].find((it) => it.text === {})", element(select), json!(text));
+        let changed = "new Event('change', { bubbles: true })";
+        self.gives(&format!("{option}.selected = true, {}.dispatchEvent({changed})", element(select)), true);
+    }
+
+    /// Adds a filter on a column.
+    pub fn filter(&mut self, column: &str, test: &str, value: &str) {
+        self.choose("#column", column);
+        self.choose("#test", test);
+        self.submit("#sought", value);
+    }
+
+    /// Moves the mouse to the middle of the element.
+    pub fn hover(&mut self, selector: &str) {
+        self.has_in_view(selector);
+        let middle = "((box) => [box.x + box.width / 2, box.y + box.height / 2])";
+        let at = self.evaluate(&format!("{middle}({}.getBoundingClientRect())", element(selector)));
+        self.call("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": at[0], "y": at[1] }));
+    }
+
     /// `view` is what follows the `#`.
     pub fn go_to(&mut self, view: &str) {
         self.evaluate(&format!("location.hash = {}", json!(view)));

@@ -69,7 +69,7 @@ fn the_page_works_under_a_path_behind_nginx_as_the_manual_sets_it_up() {
     browser.errors.clear();
     sandbox.write("in/b", "pear\n");
     browser.click("#sync");
-    browser.shows("#synced", "all current");
+    browser.shows("#synced", "Rescanned at");
     browser.shows("#rows", "pear");
     browser.click("#download");
     eventually(|| sandbox.list("saved") == ["job.txt"]);

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::browser::Browser;
+use crate::observe::lines;
 use crate::sandbox::{Sandbox, eventually, installed};
 
 #[test]
@@ -19,24 +20,25 @@ fn every_row_can_be_reached_found_and_saved() {
     let first = "#rows tbody tr:first-child";
     browser.lists("#rows thead th", &["#", "word text", "n int"]);
     browser.has_in_view(first);
-    browser.shows("#chart", "largest 14 of 100 rows of this page");
+    browser.shows("#chart", "largest 14 of 2,050 rows");
+    browser.lists("#chart li:first-child", &["w2050 2,050"]);
 
     browser.focus("#next");
     browser.press("Enter");
     browser.lists(first, &["101 w0101 101"]);
     browser.has_focus_on("#next");
     browser.click("#last");
-    browser.lists("#range", &["2,001–2,050 of 2,050"]);
+    browser.lists("#range", &["1,951–2,050 of 2,050"]);
     browser.submit("#row", "1499");
     browser.lists("#rows tbody tr:nth-child(-n + 2)", &["1,499 w1499 1499", "1,500 w1500 1500"]);
     browser.evaluate("history.back()");
-    browser.lists(first, &["2,001 w2001 2001"]);
+    browser.lists(first, &["1,951 w1951 1951"]);
+    browser.submit("#row", "9999");
+    browser.lists("#range", &["1,951–2,050 of 2,050"]);
 
-    browser.submit("#sought", "w1777");
+    browser.submit("#sought", "1777");
     browser.lists("#rows tbody tr", &["1 w1777 1777"]);
     browser.submit("#sought", "W17");
-    browser.shows("#rows", "No row has this key");
-    browser.click("#rows a");
     browser.lists("#range", &["100 rows"]);
     browser.lists(first, &["1 w1700 1700"]);
 
@@ -95,6 +97,7 @@ fn text_stays_text_and_numbers_stay_exact() {
     browser.shows("#summary", "with rejects");
     browser.submit("#sought", row);
     browser.shows("#scope", row);
+    browser.lists("#rows tbody tr", &[&format!("1 {row} 3")]);
     browser.gives("!window.ran && !document.querySelector('main :is(script, img, u), #rows i')", true);
 
     browser.resize(360, 640);
@@ -103,6 +106,8 @@ fn text_stays_text_and_numbers_stay_exact() {
     browser.click("#jobs a:nth-child(2)");
     browser.lists("#rows tbody .number", &["77"]);
     browser.has_in_view("#rows tbody .number");
+    browser.filter("column 2", ">", "100");
+    browser.shows("#rows", "No row matches");
     browser.shows("#counters", "<u>.big\t9,007,199,254,740,993");
     browser.gives("document.documentElement.scrollWidth <= 360", true);
 
@@ -145,10 +150,10 @@ fn a_query_has_its_chart_its_changes_and_its_graph() {
     browser.shows("#changes", "No row has changed");
 
     sandbox.write("orders/b", "2026-01-05 1 10\n").sync().succeeds();
-    browser.lists("#changes tbody tr", &["Generation 2 1 removed, 1 added", "− Cork 10", "+ Cork 20"]);
+    browser.lists("#changes tbody tr", &["Generation 2 1 removed, 1 added", "→ Cork 10 20"]);
     browser.lists("#rows .fresh", &["1 Cork 20"]);
     sandbox.remove("orders/b").sync().succeeds();
-    browser.lists("#changes :is(.removed, .added)", &["− Cork 20", "+ Cork 10", "− Cork 10", "+ Cork 20"]);
+    browser.lists("#changes .changed", &["→ Cork 20 10", "→ Cork 10 20"]);
 
     let stages = daemon.json("/api/v1/jobs/revenue")["stages"].take();
     let stages = stages.as_array().unwrap();
@@ -161,12 +166,116 @@ fn a_query_has_its_chart_its_changes_and_its_graph() {
     browser.click("#graph .job a");
     browser.lists("#graph li:not(.stage) b", &["revenue", "best"]);
     browser.lists("#rows tbody tr", &["1 40"]);
-    browser.gives("document.querySelector('#chart').checkVisibility()", false);
+    browser.shows("#chart", "no chart of a single row");
 
     browser.go_to("job=daily");
     let line = "document.querySelector('#chart .line').getAttribute('d')";
     browser.gives(line, "M0.00 66.67L25.00 0.00L100.00 66.67");
     browser.click("#chart [value=n]");
+    browser.gives("location.hash", "#job=daily&chart=n");
     browser.gives(line, "M0.00 0.00L25.00 0.00L100.00 0.00");
     assert_eq!(browser.errors, [] as [Value; 0]);
+}
+
+#[test]
+fn sorting_filtering_and_downloading_go_by_the_whole_result() {
+    if !installed("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::with_job(
+        r#"format = 'csv'
+        null = ['']
+        fields = ['word', 'n int', 'day date']
+        emit = ['''word AS "it's ""odd"""''', 'n', 'day']"#,
+    );
+    let rows = (1..=300).map(|n| format!("w{n},{},2026-01-{:02}\n", n * 7 % 300, n % 30 + 1));
+    let daemon = sandbox.write("in/a", String::from_iter(rows) + "o'clock,,\n").daemon();
+    let mut browser = Browser::open(&sandbox, &daemon.url("/"));
+    let first = "#rows tbody tr:first-child";
+    for (order, row) in [("descending", "1 w257 299 2026-01-18"), ("ascending", "1 w300 0 2026-01-01")] {
+        browser.click("#rows [value=n]");
+        browser.lists(&format!("#rows [aria-sort={order}]"), &["n int"]);
+        browser.lists(first, &[row]);
+    }
+    browser.shows("#chart", "301 rows");
+    browser.click("#last");
+    browser.lists("#rows tbody tr:last-child", &["301 o'clock NULL NULL"]);
+
+    browser.filter("n", "≥", "150");
+    browser.lists("#scope b", &["150 rows of 301"]);
+    browser.lists("#range", &["1–100 of 150"]);
+    browser.filter("day", "is", "2026-01-18");
+    browser.lists("#rows tbody .number", &["179", "209", "239", "269", "299"]);
+    sandbox.write("in/b", "late,200,2026-01-18\n");
+    browser.lists("#rows .fresh", &["2 late 200 2026-01-18"]);
+    browser.filter("n", "≥", "269");
+    browser.lists("#scope b", &["2 rows of 302"]);
+    browser.click("#download");
+    eventually(|| sandbox.list("saved") == ["job.csv"]);
+    assert_eq!(
+        sandbox.read("saved/job.csv"),
+        "\"it's \"\"odd\"\"\",n,day\nw167,269,2026-01-18\nw257,299,2026-01-18\n"
+    );
+    browser.click("#scope .aside");
+    browser.shows("#account", "job at generation");
+    browser.lists("#rows tbody .number", &["269", "299"]);
+
+    browser.go_to("job=job");
+    for (test, value, count) in
+        [("contains", "W3", "12 rows"), ("is", "w3", "1 row"), ("is", "' OR true --", "0 rows")]
+    {
+        browser.filter("it's \"odd\"", test, value);
+        browser.lists("#scope b", &[&format!("{count} of 302")]);
+    }
+    browser.go_to(r#"job=job&filters=[["n","null"],["n","; DROP"]]&contains='"#);
+    browser.lists("#rows tbody tr", &["1 o'clock NULL NULL"]);
+    assert_eq!(browser.errors, [] as [Value; 0]);
+}
+
+#[test]
+fn no_long_row_is_skipped_on_the_way_back() {
+    if !installed("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::with_job("");
+    let daemon = sandbox.write("in/a", lines(0..50).replace('\n', &("x".repeat(200_000) + "\n"))).daemon();
+    let mut browser = Browser::open(&sandbox, &daemon.url("/"));
+    for (range, button) in [
+        ("1–21", "#last"),
+        ("30–50", "#previous"),
+        ("9–29", "#previous"),
+        ("1–8", "#next"),
+        ("9–29", "#first"),
+    ] {
+        browser.lists("#range", &[&format!("{range} of 50")]);
+        browser.click(button);
+    }
+}
+
+#[test]
+fn changes_have_their_true_counts_and_a_way_to_the_rest() {
+    if !installed("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::with_job("fields = ['id int', 'state']\nchanges = 3");
+    let write = |count, state: &str| {
+        let rows = lines(0..count).replace('\n', &format!(" {state}\n"));
+        sandbox.write("staged", rows).rename("staged", "in/a");
+    };
+    write(31, "new");
+    let daemon = sandbox.daemon();
+    sandbox.sync().succeeds();
+    write(31, "paid");
+    let mut browser = Browser::open(&sandbox, &daemon.url("/"));
+    let listed = "document.querySelectorAll('#changes .changed').length";
+    browser
+        .lists("#changes tbody tr:nth-child(-n + 2)", &["Generation 2 31 removed, 31 added", "→ 0 new paid"]);
+    browser.gives(listed, 20);
+    browser.click("#changes [value=more]");
+    browser.gives(listed, 31);
+    write(1100, "sent");
+    browser.shows("#changes", "31 removed, 1,100 added");
+    browser.click("#changes [value=save]");
+    eventually(|| sandbox.list("saved") == ["job-changes.jsonl"]);
+    assert_eq!(sandbox.read("saved/job-changes.jsonl").lines().count(), 3 * 31 + 1100);
 }
