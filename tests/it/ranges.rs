@@ -27,7 +27,7 @@ fn rows(sql: &str, lefts: &str, rights: &str) -> String {
 
 /// Each with what `explain` calls its stage.
 #[cfg(target_os = "linux")]
-const SEEKING: [(&str, &str); 16] = [
+const SEEKING: [(&str, &str); 17] = [
     ("l WHERE x > (SELECT max(y) - 50 FROM r)", "seeking x across"),
     (
         "l WHERE x < (SELECT max(y) FROM r) - 50 OR y BETWEEN 5 AND (SELECT count(*) FROM r)",
@@ -46,6 +46,7 @@ const SEEKING: [(&str, &str); 16] = [
     ("l ASOF JOIN r USING (k, x)", "as-of join on k"),
     ("l ASOF LEFT JOIN r ON l.x < r.x", "as-of join"),
     ("l WHERE x - (SELECT max(x) FROM r WHERE r.x < l.x) < 3", "as-of join"),
+    ("l WHERE y > 200 * (SELECT max(k) FROM r WHERE r.x + 1 < l.x AND r.y % 2 = 1)", "as-of join"),
     ("l WHERE k = (SELECT k FROM r WHERE r.x <= l.x ORDER BY r.x DESC LIMIT 1)", "as-of join"),
 ];
 

@@ -50,8 +50,13 @@ pub(super) fn case(when: Syntax, then: Syntax, otherwise: Syntax) -> Syntax {
 
 /// `key`, or NULL for a row that `conditions` drop. One whose conditions fail might match, and so needs its key.
 pub(super) fn guarded(conditions: Syntax, key: Syntax) -> Syntax {
+    case(may_hold(conditions), key, null())
+}
+
+/// Whether the conditions are true, or fail.
+pub(super) fn may_hold(conditions: Syntax) -> Syntax {
     let passes = Syntax::call("try", vec![Syntax::call("coalesce", vec![conditions, truth(false)])]);
-    case(Syntax::call("coalesce", vec![passes, truth(true)]), key, null())
+    Syntax::call("coalesce", vec![passes, truth(true)])
 }
 
 /// Without what the planner has put around a join's key or a subquery's value, which a message should not show.

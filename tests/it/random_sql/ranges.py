@@ -174,12 +174,12 @@ class Joins:
 
     def below(self) -> Job:
         call = self.pick("max(r.x)", "min(r.x)", "max(r.v)", "min(r.v)", "count(*)", "sum(9 // r.z)")
-        on = f"{self.pick('', 'l.k = r.k AND ')}r.x {self.pick(*INEQUALITIES)} {self.value('l', 'y')}"
-        right = self.source("r") if self.size < 200 or "r.x" in call else "r"
+        bound = f"{self.value('r', 'x')} {self.pick(*INEQUALITIES)} {self.value('l', 'y')}"
+        on, right = self.pick("", "l.k = r.k AND ") + bound, self.source("r")
         return Job(self.summary(self.source("l"), f"(SELECT {call} FROM {right} WHERE «{on}»)"))
 
     def any(self) -> Job:
-        makers = [self.join] * 5 + [self.exists, self.not_in, self.below] + [self.threshold, self.as_of] * 2
+        makers = [self.join] * 5 + [self.exists, self.not_in] + [self.threshold, self.as_of, self.below] * 2
         return self.random.choice(makers)()
 
 

@@ -6,10 +6,11 @@ use std::mem::take;
 
 use super::decorrelate::{after_left_join, can_lift, lift};
 use super::require_keys::are_computable;
-use crate::frontend::sql::as_of::AsOfConditions;
+use crate::frontend::sql::as_of::{AsOfConditions, AsOfRight};
 use crate::frontend::sql::logical::{Call, Frame, Id, JoinKind, Logical, Node, RangeBound, SortKey};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::Syntax;
+use crate::value::Type;
 
 /// The aggregates that a window keeps up row by row.
 const RUNNING: [&str; 5] = ["min", "max", "count", "sum", "avg"];
@@ -82,31 +83,59 @@ fn aggregate(plan: &mut Logical, left: &mut Node, input: &Node, calls: &[(Id, Ca
         Some((*id, Syntax::column(argument(call).filter(|&id| is_nearest && bounded.compares(id))?)))
     });
     let nearest: Option<Vec<_>> = nearest.collect();
-    let Bounded { input, conditions } = bounded;
-    if nearest.is_none() {
-        let is_running = |(_, call): &(Id, Call)| RUNNING.contains(&&*call.name) && !call.distinct;
-        let compared = conditions.keys.iter().map(|(key, _)| key).chain([&conditions.nearest]);
-        // In a window, a row that may be anywhere would put the rows before it in doubt too.
-        let is_placed = are_computable(compared.map(|compared| &compared.right), &input) && is_sure(&input);
-        if !(is_placed && calls.iter().all(is_running)) {
-            return None;
+    let Bounded { mut input, conditions } = bounded;
+    let (right, results) = match nearest {
+        Some(results) => (conditions.right(plan, input), results),
+        None if calls.iter().all(|(_, call)| RUNNING.contains(&&*call.name) && !call.distinct) => {
+            let deferred = defer_doubts(plan, &mut input)?;
+            let (mut right, mut calls) = (conditions.right(plan, input), calls.to_vec());
+            let results = after_left_join(plan, &mut calls);
+            right.node = running(plan, &mut right, calls, descending)
+                .filter(deferred.into_iter().map(Syntax::column).collect());
+            (right, results)
         }
-    }
-    let mut right = conditions.right(plan, input);
-    let results = nearest.unwrap_or_else(|| {
-        let mut calls = calls.to_vec();
-        let results = after_left_join(plan, &mut calls);
-        let frame = Frame::Range { start: RangeBound::Unbounded, end: RangeBound::Peers };
-        right.node = Node::Window {
-            input: take(&mut right.node).into(),
-            partition: distinct(&right.keys),
-            order: vec![SortKey { column: right.time, descending, nulls_first: false }],
-            calls: calls.into_iter().map(|(id, call)| (id, call, frame.clone())).collect(),
-        };
-        results
-    });
+        None => return None,
+    };
     let columns = [scalar::passing(&left.columns()), results].concat();
     Some(conditions.join(plan, take(left), right, true).project(columns))
+}
+
+/// The right side's rows, each with the calls over all up to it. A key or a time that is a fault is left for the join to
+/// deal with.
+fn running(plan: &mut Logical, right: &mut AsOfRight, calls: Vec<(Id, Call)>, descending: bool) -> Node {
+    let mut input = take(&mut right.node);
+    let mut sound = |id: Id| match are_computable([&Syntax::column(id)], &input) {
+        true => id,
+        false => plan.add_column(&mut input, Syntax::call("try", vec![Syntax::column(id)]), plan.types[id]),
+    };
+    let partition = distinct(&right.keys).into_iter().map(&mut sound).collect();
+    let order = vec![SortKey { column: sound(right.time), descending, nulls_first: false }];
+    let frame = Frame::Range { start: RangeBound::Unbounded, end: RangeBound::Peers };
+    let calls = calls.into_iter().map(|(id, call)| (id, call, frame.clone())).collect();
+    Node::Window { input: input.into(), partition, order, calls }
+}
+
+/// In a window, a row in doubt would put the rows before it in doubt too. So the conditions that may fail become columns,
+/// which are tested after it, and until then drop only the rows that they are sure to. `None` if other doubts may remain.
+fn defer_doubts(plan: &mut Logical, node: &mut Node) -> Option<Vec<Id>> {
+    match node {
+        Node::Project { input, columns } => {
+            let deferred = defer_doubts(plan, input)?;
+            columns.extend(scalar::passing(&deferred));
+            Some(deferred)
+        }
+        Node::Filter { input, condition } => {
+            let mut deferred = defer_doubts(plan, input)?;
+            if !are_computable([&*condition], input) {
+                // As a condition, NULL settles an AND.
+                let holds = scalar::case(condition.clone(), scalar::truth(true), scalar::truth(false));
+                let column = *deferred.push_mut(plan.add_column(input, holds, Type::Bool));
+                *condition = scalar::may_hold(Syntax::column(column));
+            }
+            Some(deferred)
+        }
+        _ => is_sure(node).then(Vec::new),
+    }
 }
 
 /// An inner or left join with the one row that is nearest by the subquery's `ORDER BY`. `left` is taken only if `right`,

@@ -37,17 +37,13 @@ pub(super) fn join(
     condition: Option<Condition>,
 ) -> Result<Stream, String> {
     let Condition { residual, seek } = condition.unwrap_or_default();
-    let (seek, needed) = seek.unzip();
-    let mut way = seek.map(|seek| seek.way);
-    let is_cross = keys.is_empty() && !matches!(way, Some(Seek::Overlap(_)));
-    let (kind, name) = match logical_kind {
-        logical::JoinKind::Inner => (JoinKind::Inner, if is_cross { "cross join" } else { "join" }),
-        logical::JoinKind::Left => (JoinKind::Left, "left join"),
-        logical::JoinKind::Full => (JoinKind::Full, "full join"),
-        logical::JoinKind::Semi => (JoinKind::Semi, "semi join"),
-        logical::JoinKind::Anti => (JoinKind::Anti, "anti join"),
-        logical::JoinKind::Mark(_) => (JoinKind::Mark, "mark join"),
-        logical::JoinKind::AsOf { .. } => (JoinKind::Left, "as-of join"),
+    let kind = match logical_kind {
+        logical::JoinKind::Inner => JoinKind::Inner,
+        logical::JoinKind::Left | logical::JoinKind::AsOf { .. } => JoinKind::Left,
+        logical::JoinKind::Full => JoinKind::Full,
+        logical::JoinKind::Semi => JoinKind::Semi,
+        logical::JoinKind::Anti => JoinKind::Anti,
+        logical::JoinKind::Mark(_) => JoinKind::Mark,
     };
     let keys = ordered(builder, keys, &left.stream, &right.stream);
     let (left_key, right_key): (Vec<_>, Vec<_>) = keys.iter().map(|key| (key.left, key.right)).unzip();
@@ -57,15 +53,9 @@ pub(super) fn join(
         (kind != JoinKind::Full, !matches!(kind, JoinKind::Left | JoinKind::Full));
     left.columns.retain(|id| !(left_is_key && left_key.contains(id)));
     right.columns.retain(|id| !(right_is_key && right_key.contains(id)));
-    if let Some(JoinSeek { columns: [of_left, of_right], .. }) = seek {
-        if let (Some(Seek::Overlap(overlap)), Some(needed)) = (&mut way, needed) {
-            right.columns.sort_by_key(|id| needed.contains(id));
-            right.lead_with(of_right);
-            overlap.hidden = right.columns.iter().take_while(|id| !needed.contains(id)).count();
-        }
-        left.lead_with(of_left);
-        right.lead_with(of_right);
-    }
+    let way =
+        seek.map(|(seek, needed)| lead_with_sought(seek, [&mut left.columns, &mut right.columns], needed));
+    let seek = seek.map(|(seek, _)| seek);
     let order = seek.map_or(Order::Ascending, |seek| seek.order);
     // A side that is sought in must be stored as it is.
     let orders =
@@ -83,16 +73,7 @@ pub(super) fn join(
     if right_is_key {
         slots.extend(slots_of(&right_key));
     }
-    let mut condition =
-        residual.map_or(String::new(), |residual| format!(" where {}", builder.label(residual)));
-    if let Some(JoinSeek { way: Seek::Thresholds(_), columns: [value, thresholds], .. }) = seek {
-        condition = builder.listing(", seeking ", value) + &builder.listing(" across ", thresholds);
-    }
-    let manner = match way {
-        Some(Seek::Overlap(_)) => "range ",
-        Some(Seek::Branch) => "branch of OR: ",
-        _ => "",
-    };
+    let title = title(builder, kind, &key, residual, seek);
     let is_lookup = kind == JoinKind::Left
         && (right.is_unique || matches!(way, Some(Seek::Thresholds(_) | Seek::AsOf(_))));
     let residual = residual.filter(|_| !matches!(way, Some(Seek::AsOf(_))));
@@ -103,7 +84,7 @@ pub(super) fn join(
     let left = operator(builder, left, &left_key, left_required, orders[0], &mut titles);
     let right =
         operator(builder, right, &right_key, required(kind != JoinKind::Full), orders[1], &mut titles);
-    titles.push(format!("{manner}{name}{}{condition}", builder.listing(" on ", &key)));
+    titles.push(title);
     let mut encodings = encodings(&builder.plain(columns.iter().copied()));
     if order == Order::Descending {
         [0, left_width].into_iter().for_each(|first| encodings[key.len() + first].order = order);
@@ -135,10 +116,52 @@ pub(super) fn join(
     Ok(stream)
 }
 
-impl JoinStream {
-    fn lead_with(&mut self, first: &[Id]) {
-        self.columns.retain(|id| !first.contains(id));
-        self.columns.splice(..0, first.iter().copied());
+/// Puts the columns in the order that the seek asks for. Nothing after the join reads any but the `needed` ones.
+fn lead_with_sought(seek: &JoinSeek, [left, right]: [&mut Vec<Id>; 2], needed: &Ids) -> Seek {
+    let mut way = seek.way;
+    if let Seek::Overlap(_) = way {
+        right.sort_by_key(|id| needed.contains(id));
+    }
+    for (columns, first) in [left, &mut *right].into_iter().zip(&seek.columns) {
+        columns.retain(|id| !first.contains(id));
+        columns.splice(..0, first.iter().copied());
+    }
+    if let Seek::Overlap(overlap) = &mut way {
+        overlap.hidden = right.iter().take_while(|id| !needed.contains(id)).count();
+    }
+    way
+}
+
+fn title(
+    builder: &Builder,
+    kind: JoinKind,
+    key: &[Id],
+    residual: Option<&Syntax>,
+    seek: Option<&JoinSeek>,
+) -> String {
+    let name = match kind {
+        JoinKind::Inner => "join",
+        JoinKind::Left => "left join",
+        JoinKind::Full => "full join",
+        JoinKind::Semi => "semi join",
+        JoinKind::Anti => "anti join",
+        JoinKind::Mark => "mark join",
+    };
+    let condition = residual.map_or(String::new(), |residual| format!(" where {}", builder.label(residual)));
+    let on = builder.listing(" on ", key) + &condition;
+    match seek.map(|seek| (seek.way, &seek.columns)) {
+        None if kind == JoinKind::Inner && key.is_empty() => format!("cross join{on}"),
+        None => format!("{name}{on}"),
+        Some((Seek::Overlap(_), _)) => format!("range {name}{on}"),
+        Some((Seek::AsOf(_), _)) => format!("as-of join{on}"),
+        Some((Seek::Branch, _)) => format!("branch of OR: {name}{on}"),
+        Some((Seek::Thresholds(_), [value, thresholds])) => {
+            format!(
+                "{name}{on}{}{}",
+                builder.listing(", seeking ", value),
+                builder.listing(" across ", thresholds)
+            )
+        }
     }
 }
 
