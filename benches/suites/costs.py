@@ -14,6 +14,8 @@ from suites.live import link_into
 ROWS = 1_000_000
 # At ten times the rows, a change may read twice as much, and so many bytes more.
 ALLOWANCE = 500_000
+# The part that a change touches is copied, which counts as reading it.
+SMALL_PARTS = 'part_size = "256KiB"'
 DUCKDB_TYPES = {"int": "BIGINT", "text": "TEXT"}
 
 
@@ -28,7 +30,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Construct:
-    # Without ORDER BY, so that its rows are sorted by all columns. Each has a name, which is in the header.
+    # Without ORDER BY, so that its rows are sorted by all columns.
     query: str
     tables: tuple[Table, ...]
     # The same for a file that is added to the first table, and then deleted.
@@ -51,6 +53,8 @@ def on_series(query: str) -> Construct:
 WINDOWS = {
     "lag": "lag(v) OVER (ORDER BY t)",
     "lead in partitions": "lead(v, 2) OVER (PARTITION BY k ORDER BY t)",
+    "last_value with IGNORE NULLS": "last_value(if(v % 50 = 0, v, NULL) IGNORE NULLS) OVER (ORDER BY t)",
+    "rank": "rank() OVER (ORDER BY t)",
     "row_number in partitions": "row_number() OVER (PARTITION BY k ORDER BY t)",
     "running sum": "sum(v) OVER (ORDER BY t)",
     "running max in partitions": "max(v) OVER (PARTITION BY k ORDER BY t)",
@@ -160,7 +164,7 @@ def kept_rows(bench: Bench, query: str, rows: int) -> Path:
     return bench.kept(name, partial(write_rows, bench, query)) / "rows.tsv"
 
 
-def prepare(bench: Bench, construct: Construct, rows: int) -> Path:
+def prepare(bench: Bench, construct: Construct, rows: int, job_keys: str = "") -> Path:
     """A config with no state, beside a folder for each table."""
     files = [kept_rows(bench, table.rows, rows) for table in construct.tables]
     tables = (
@@ -168,7 +172,7 @@ def prepare(bench: Bench, construct: Construct, rows: int) -> Path:
         f"fields = {json.dumps(table.fields)}\n"
         for table in construct.tables
     )
-    job = f'[jobs.job]\noutput = "out"\noutput_format = "csv"\nsql = {json.dumps(construct.query)}\n'
+    job = f'[jobs.job]\noutput = "out"\nsql = {json.dumps(construct.query)}\n{job_keys}'
     config = bench.config("".join([*tables, job]))
     for table, file in zip(construct.tables, files, strict=True):
         link_into(config.with_name(table.name), [file])
@@ -186,7 +190,7 @@ def in_duckdb(bench: Bench, construct: Construct, config: Path) -> tuple[Cost, P
         )
     output = config.with_name("peer")
     query = f"FROM ({construct.query}) ORDER BY ALL"
-    return bench.duckdb(output, *views, query, options="FORMAT csv"), output
+    return bench.duckdb(output, *views, query), output
 
 
 def first_runs(bench: Bench, construct: Construct, rows: int) -> list[Cost]:
@@ -202,7 +206,7 @@ def first_runs(bench: Bench, construct: Construct, rows: int) -> list[Cost]:
 
 def read_for_change(bench: Bench, construct: Construct, rows: int) -> int:
     """The most bytes that the daemon reads when such a file comes, or when it goes."""
-    config, edits, reads = prepare(bench, construct, rows), [], []
+    config, edits, reads = prepare(bench, construct, rows, SMALL_PARTS), [], []
     for table, change in zip(construct.tables, [construct.change, construct.second_change], strict=False):
         if change:
             added = config.with_name(table.name) / "more.tsv"
