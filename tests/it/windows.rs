@@ -71,6 +71,7 @@ fn ignore_nulls_passes_over_nulls_but_not_over_a_failure() {
         ("lead(v, 2, -1) IGNORE NULLS OVER w", "6 7 7 -1 -1 -1"),
         ("last_value(v IGNORE NULLS) OVER w", "0 5 5 6 6 7"),
         ("first_value(v IGNORE NULLS) OVER (w ROWS BETWEEN CURRENT ROW AND 1 FOLLOWING)", "5 5 6 6 7 7"),
+        ("last_value(nullif(v, 6) IGNORE NULLS) OVER w", "0 5 5 5 5 7"),
         ("nth_value(v, 2 IGNORE NULLS) OVER w", "0 0 0 6 6 6"),
         ("lag(6 // (6 - v), 2, -1 IGNORE NULLS) OVER w", "-1 -1 -1 -1 0 0"),
     ];

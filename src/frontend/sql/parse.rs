@@ -49,6 +49,7 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
         .or_else(|error| refuse(Span::new(error.location, error.location), expr::explain(error.into())))?;
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
     screen(&mut tokens, options)?;
+    move_null_treatments(&mut tokens);
     let tokens = pivot_forms::standardize(tokens)?;
     let mut parser =
         Parser::new(&Queries).with_recursion_limit(6 * MAX_BRACKETS).with_tokens_with_locations(tokens);
@@ -60,6 +61,22 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
             refuse(extra.span, "there can be only one query; name the earlier ones with WITH")
         }
         extra => refuse(extra.span, format!("unexpected `{}`", expr::excerpt(&extra.to_string()))),
+    }
+}
+
+/// Puts `IGNORE NULLS` and `RESPECT NULLS` after their call. sqlparser gives one in `lag(f(x) IGNORE NULLS)` to `f`.
+fn move_null_treatments(tokens: &mut [TokenWithSpan]) {
+    for start in (0..tokens.len().saturating_sub(2)).rev() {
+        let three = &mut tokens[start..start + 3];
+        if let [Token::Word(treatment), Token::Word(nulls), Token::RParen] =
+            [0, 1, 2].map(|at| &three[at].token)
+            && matches!(
+                (treatment.keyword, nulls.keyword),
+                (Keyword::IGNORE | Keyword::RESPECT, Keyword::NULLS)
+            )
+        {
+            three.rotate_right(1);
+        }
     }
 }
 
@@ -188,7 +205,6 @@ impl Dialect for Queries {
         supports_nested_comments supports_notnull_operator supports_order_by_all supports_parens_around_table_factor
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_trailing_commas
         supports_values_as_table_factor supports_window_clause_named_window_reference
-        supports_window_function_null_treatment_arg
     }
 
     fn dialect(&self) -> TypeId {

@@ -25,7 +25,7 @@ pub(crate) use functions::fork;
 pub(crate) use functions::matcher::{Matcher, PatternLimits};
 pub(crate) use functions::pattern::regex_with_group;
 pub(crate) use functions::text::TOO_MUCH_TEXT;
-pub(crate) use syntax::convert::{Hook, convert, convert_call, null_treatment};
+pub(crate) use syntax::convert::{Hook, convert, convert_call};
 pub(crate) use syntax::dialect::{Expressions, check_size, check_token, explain};
 pub(crate) use syntax::literal::Literal;
 pub(crate) use syntax::parse::{Item, parse};

@@ -70,11 +70,10 @@ impl Binder<'_> {
             Some(aggregate) => self.aggregation(&call, aggregate, Phase::Group)?,
             None => self.window_function(name, &call)?,
         };
-        let treatment = expr::null_treatment(function);
-        if treatment.is_some() && !PICKING.contains(&&*call.name) {
+        if function.null_treatment.is_some() && !PICKING.contains(&&*call.name) {
             return refuse(place, format!("only {} take IGNORE NULLS or RESPECT NULLS", PICKING.join(", ")));
         }
-        let ignores_nulls = treatment == Some(NullTreatment::IgnoreNulls);
+        let ignores_nulls = function.null_treatment == Some(NullTreatment::IgnoreNulls);
         let spec = match over {
             WindowType::WindowSpec(spec) => self.complete(spec)?,
             WindowType::NamedWindow(name) => self.named_window(name)?,

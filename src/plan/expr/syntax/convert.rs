@@ -39,18 +39,6 @@ pub(crate) fn convert_call(function: &ast::Function, hook: &mut dyn Hook) -> Con
     Converter { hook, depth: 0 }.call(function)
 }
 
-/// `IGNORE NULLS` or `RESPECT NULLS`, within a call's brackets or after them. Like `OVER`, it is left to the caller.
-pub(crate) fn null_treatment(function: &ast::Function) -> Option<ast::NullTreatment> {
-    match &function.args {
-        ast::FunctionArguments::List(list)
-            if let [FunctionArgumentClause::IgnoreOrRespectNulls(treatment)] = list.clauses[..] =>
-        {
-            Some(treatment)
-        }
-        _ => function.null_treatment,
-    }
-}
-
 struct Converter<'h> {
     hook: &'h mut dyn Hook,
     depth: usize,
@@ -238,7 +226,6 @@ impl Converter<'_> {
         let keys = match &list.clauses[..] {
             [] => &[][..],
             [FunctionArgumentClause::OrderBy(keys)] => keys,
-            [FunctionArgumentClause::IgnoreOrRespectNulls(_)] => &[],
             _ => return Err(refusal()),
         };
         let is_ranking = name.starts_with("percentile_") || name == "mode";
@@ -250,7 +237,8 @@ impl Converter<'_> {
         };
         let is_plain = matches!(function.parameters, ast::FunctionArguments::None);
         let order: Option<Vec<_>> = keys.iter().map(direction).collect();
-        let is_known = function.over.is_some() || null_treatment(function).is_none();
+        // A window's `IGNORE NULLS` is left to the caller, like its `OVER`.
+        let is_known = function.over.is_some() || function.null_treatment.is_none();
         let order = order.filter(|_| is_plain && is_known).ok_or_else(refusal)?;
         let star = matches!(list.args[..], [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
         let arguments = list.args[usize::from(star)..].iter().map(|argument| match argument {
