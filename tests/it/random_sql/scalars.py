@@ -196,13 +196,14 @@ class Scalars:
         if may_count_rows and random.random() < 0.6:
             total = ", ".join(name + self.direction() for name in random.sample(names, len(names)))
             over, value = f" OVER ({partition}ORDER BY {total}", self.column(kind)
+            nulls = random.choice(["", "", " IGNORE NULLS"])
             choices = [
                 Column(f"row_number(){over})", "int"),
                 Column(f"ntile(3){over})", "int"),
-                Column(f"lag({value}){over})", kind),
-                Column(f"lead({value}, 2, {random.choice(LITERALS[kind])}){over})", kind),
-                Column(f"nth_value({value}, 2){over} ROWS {frame})", kind),
-                Column(f"{random.choice(['first', 'last'])}_value({value}){over} ROWS {frame})", kind),
+                Column(f"lag({value}{nulls}){over})", kind),
+                Column(f"lead({value}, 2, {random.choice(LITERALS[kind])}{nulls}){over})", kind),
+                Column(f"nth_value({value}, 2{nulls}){over} ROWS {frame})", kind),
+                Column(f"{random.choice(['first', 'last'])}_value({value}{nulls}){over} ROWS {frame})", kind),
                 Column(self.aggregate(kind, f"{over} ROWS {frame})"), kind),
             ]
             return random.choice(choices)
