@@ -12,6 +12,7 @@ mod join_branches;
 mod join_keys;
 mod join_ranges;
 mod join_thresholds;
+mod narrow_shared;
 mod nearest;
 mod order_joins;
 pub(super) mod prune;
@@ -38,6 +39,9 @@ pub(super) fn simplify(plan: &mut Logical, format: StoredFormat) {
     decorrelate::run(plan);
     inline::run(plan);
     push_filters::run(plan);
+    if format == StoredFormat::Three {
+        narrow_shared::run(plan);
+    }
     fold::run(plan);
     prune::run(plan);
     inline::run(plan);

@@ -15,7 +15,7 @@ pub(super) fn run(plan: &mut Logical) {
 }
 
 /// `conditions` use only `node`'s columns, and are tested in order.
-fn push(node: Node, mut conditions: Vec<Syntax>, types: &[Type]) -> Node {
+pub(super) fn push(node: Node, mut conditions: Vec<Syntax>, types: &[Type]) -> Node {
     let below = match node {
         Node::Filter { input, condition } => {
             // Those that use an enclosing query's columns stay where decorrelation looks for them.
