@@ -4,19 +4,20 @@ use super::aggregate::Aggregator;
 use super::changes::{self, ChangedRecords};
 use super::held::SpillRoom;
 use super::join::{JoinInput, JoinOperator};
-use super::layout::{StageLayout, StoredSide};
+use super::layout::{FILLER, KeyEnding, StageLayout, StoredSide};
 use super::limit::LimitOperator;
 use super::memos::Memos;
 use super::operator::{Incremental, RowsOperator, Then, ValuesOperator};
 use super::records::{KeyGroup, Need, Records};
 use super::recursion::{self, Fixpoint};
 use super::sink::RowSink;
+use super::weights;
 use super::window::Windower;
 use crate::cpu::tuned;
 use crate::plan::relational::{Operator as Plan, Shuffle};
 use crate::plan::{Iteration, ReduceOutput};
 use crate::shuffle::{Delta, KeyRange, Merge};
-use crate::value::{Previous, Short, key};
+use crate::value::{Previous, Short, key, record};
 use crate::{Error, Result};
 
 pub(super) struct StageReducer<'a> {
@@ -62,6 +63,9 @@ impl<'a> StageReducer<'a> {
         room: SpillRoom<'a>,
         mut visit: impl FnMut(&[u8], &[u8], usize) -> bool,
     ) -> Result<()> {
+        if let Plan::Rows(_) = operand {
+            return self.plain_operand(&self.layout.sides[first_side], records, visit);
+        }
         let mut root = self.build(operand, &mut self.layout.sides[first_side..].iter(), room);
         self.for_groups(records, true, |group, records| {
             let mut goes_on = true;
@@ -71,6 +75,35 @@ impl<'a> StageReducer<'a> {
             });
             if goes_on { given.map(|()| true) } else { Ok(false) }
         })
+    }
+
+    /// Where each record is a row, so that there is no need to find groups.
+    fn plain_operand(
+        &self,
+        side: &StoredSide,
+        records: &mut Merge,
+        mut visit: impl FnMut(&[u8], &[u8], usize) -> bool,
+    ) -> Result<()> {
+        let (mut key, mut same) = (Vec::new(), Previous::default());
+        while let Some(first) = records.current() {
+            let mut weight = weights::read(first.value);
+            key.clear();
+            record::append(&mut key, records.padded_key(), first.key.len());
+            same.set(records.padded_key(), first.key.len());
+            records.advance()?;
+            while let Some(equal) = records.current_in(&same) {
+                weight = weight.wrapping_add(weights::read(equal.value));
+                records.advance()?;
+            }
+            let (group, rest) = key.split_at(self.layout.group_len(&key));
+            let row = rest.strip_prefix(side.tag.as_slice()).filter(|_| weight != 0);
+            let row =
+                row.map(|row| if side.ending == KeyEnding::Filled && row == [FILLER] { &[] } else { row });
+            if row.is_some_and(|row| !visit(&group[self.layout.key_start..], row, weight as usize)) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Goes on for as long as `visit` says so. A stage without a key has one group even if it has `no_input`.

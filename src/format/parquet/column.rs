@@ -138,7 +138,7 @@ impl LeafReader {
         arena: &'a Bump,
     ) -> Option<Vector<'a>> {
         if let Decoder::Flat(column) = &self.values {
-            let picked = Some(column.pick(only, arena)).filter(|picked| !picked.exceeds(most_bytes))?;
+            let picked = Some(column.pick(only, arena)).filter(|picked| !picked.is_too_long())?;
             if let Some(data) = Stored::Picked(&picked).typed(meaning, kind, most_bytes) {
                 return Some(Vector { data, nulls: picked.nulls });
             }

@@ -21,7 +21,9 @@ use crate::cpu::tuned;
 use crate::value::{Data, Value};
 
 /// With more than one row in so many, it is quicker to unpack all.
-const SPARSE: usize = 4;
+const SPARSE: usize = 6;
+/// About the most that the strings of a batch take.
+const STRING_BYTES: usize = 512 << 10;
 
 pub(super) struct FlatColumn {
     pages: Box<dyn PageReader>,
@@ -54,7 +56,7 @@ struct DataPage {
     own: Values,
 }
 
-/// Some rows of a batch, each as a place among some values. That of a NULL is 0, which they may lack.
+/// Some rows of a batch, each as a place among some values. That of a NULL is any other, or 0.
 pub(super) struct Picked<'a> {
     column: &'a FlatColumn,
     values: &'a Values,
@@ -107,7 +109,9 @@ impl FlatColumn {
             let page = page.ok_or_else(|| damage("a column has fewer rows than its row group"))?;
             self.open(page, left).ok_or_else(|| damage("a page is unsound, or not as its column lists"))?;
         }
-        Ok(self.page.rows - self.batch.end)
+        let Dictionary { text, spans, .. } = &self.table().strings;
+        let most = STRING_BYTES / (text.len() / spans.len().max(1)).max(1);
+        Ok((self.page.rows - self.batch.end).min(most.max(1)))
     }
 
     fn open(&mut self, page: Page, left: usize) -> Option<()> {
@@ -235,23 +239,19 @@ impl FlatColumn {
     #[inline(always)]
     fn all_places<'a>(&self, arena: &'a Bump) -> (&'a [u32], Option<&'a [bool]>) {
         let (rows, first) = (self.batch.len(), self.position(self.batch.start));
-        let mut count = (self.position(self.batch.end) - first) as usize;
-        let places = arena.alloc_slice_fill_copy(rows, 0);
+        let count = (self.position(self.batch.end) - first) as usize;
+        let places = arena.alloc_slice_fill_copy(count + 8, 0);
         match &self.page.numbers {
             Some(numbers) => numbers.fill(first, &mut places[..count]),
-            None => places.iter_mut().zip(first..).for_each(|(place, position)| *place = position),
+            None => places[..count].iter_mut().zip(first..).for_each(|(place, position)| *place = position),
         }
         let Some(presence) = self.page.presence.as_ref().filter(|_| count < rows) else {
-            return (places, None);
+            return (&places[..rows], None);
         };
-        let nulls = arena.alloc_slice_fill_copy(rows, false);
-        // Each moves back to its row, with no branch.
-        for row in (0..rows).rev() {
-            let has = presence.has(self.batch.start + row);
-            count -= usize::from(has);
-            (places[row], nulls[row]) = (places[count] * u32::from(has), !has);
-        }
-        (places, Some(nulls))
+        let spread = arena.alloc_slice_fill_copy(rows.div_ceil(8), [0; 8]);
+        let nulls = arena.alloc_slice_fill_copy(rows.div_ceil(8), [false; 8]);
+        presence.spread(self.batch.start, places, spread, nulls);
+        (&spread.as_flattened()[..rows], Some(&nulls.as_flattened()[..rows]))
     }
 }
 
@@ -292,8 +292,9 @@ impl<'a> Picked<'a> {
         is_plain.then(|| Some(Data::Texts(text, self.gather(spans, Some)?)))?
     }
 
-    /// Whether its strings take more than so many `bytes`.
-    pub fn exceeds(&self, bytes: usize) -> bool {
+    /// Whether its strings are far longer than the mean of those that they are among.
+    pub fn is_too_long(&self) -> bool {
+        let bytes = 4 * STRING_BYTES;
         let Dictionary { spans, longest, .. } = &self.values.strings;
         let len = |&place: &u32| spans.get(place as usize).map_or(0, |(start, end)| (end - start) as usize);
         longest * self.places.len() > bytes && self.places.iter().map(len).sum::<usize>() > bytes

@@ -64,17 +64,24 @@ impl Numbers {
             let (part, rest) = out.split_at_mut(out.len().min((pair[1].0 - position) as usize));
             match run {
                 Run::Repeated(number) => part.fill(number),
-                Run::Packed(at) => {
-                    let mut bit = 8 * at as usize + (position - start) as usize * self.width;
-                    for number in part {
-                        (*number, bit) = (self.unpack(bit), bit + self.width);
-                    }
-                }
+                Run::Packed(at) => self.unpack_all(at as usize, (position - start) as usize, part),
             }
             if rest.is_empty() {
                 return;
             }
             (position, out) = (pair[1].0, rest);
+        }
+    }
+
+    /// Those of the packed run `at` some byte, from the `first` on.
+    #[inline(always)]
+    fn unpack_all(&self, at: usize, first: usize, out: &mut [u32]) {
+        let head = (first.wrapping_neg() % 8).min(out.len());
+        let groups = out[head..].as_chunks_mut().0;
+        let bytes = self.data.get(at + (first + head) / 8 * self.width..).unwrap_or_default();
+        let done = head + 8 * UNPACKERS.get(self.width).map_or(0, |unpack| unpack(bytes, groups));
+        for place in (0..head).chain(done..out.len()) {
+            out[place] = self.unpack(8 * at + (first + place) * self.width);
         }
     }
 
@@ -84,7 +91,53 @@ impl Numbers {
     }
 }
 
+macro_rules! unpackers {
+    ($($width:literal)*) => { [$(unpack_groups::<$width>),*] };
+}
+
+/// By the width. With a constant one, each number is a load and two shifts.
+const UNPACKERS: [Unpacker; 22] = unpackers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21);
+type Unpacker = fn(&[u8], &mut [[u32; 8]]) -> usize;
+
+/// Tells how many it has filled, which is not those near the end of the `bytes`.
+fn unpack_groups<const WIDTH: usize>(bytes: &[u8], groups: &mut [[u32; 8]]) -> usize {
+    for (done, group) in groups.iter_mut().enumerate() {
+        let Some(bytes) = bytes.get(done * WIDTH..).and_then(<[u8]>::first_chunk::<24>) else { return done };
+        for (place, number) in group.iter_mut().enumerate() {
+            let word = bytes[place * WIDTH / 8..].first_chunk().expect("the widest ends within them");
+            *number = u32::from_le_bytes(*word) >> (place * WIDTH % 8) & !(u32::MAX << WIDTH);
+        }
+    }
+    groups.len()
+}
+
+/// For each eight bits, how many are set before each, and which are not set.
+static SPREADS: [([u8; 8], [bool; 8]); 256] = {
+    let (mut all, mut at) = ([([0; 8], [false; 8]); 256], 0);
+    while at < 8 * 256 {
+        let (byte, bit) = (at / 8, at % 8);
+        all[byte].0[bit] = (byte & !(usize::MAX << bit)).count_ones() as u8;
+        all[byte].1[bit] = byte >> bit & 1 == 0;
+        at += 1;
+    }
+    all
+};
+
 impl Presence {
+    /// Gives each of the rows from `first` on the next of the `values` if it has one, and else any. There are eight
+    /// values to spare.
+    #[inline(always)]
+    pub fn spread(&self, first: usize, mut values: &[u32], out: &mut [[u32; 8]], nulls: &mut [[bool; 8]]) {
+        for ((row, out), nulls) in (first..).step_by(8).zip(out).zip(nulls) {
+            let pair = u128::from(self.bits[row / 64]) | u128::from(self.bits[row / 64 + 1]) << 64;
+            let byte = (pair >> (row % 64)) as u8;
+            let (offsets, absent) = &SPREADS[usize::from(byte)];
+            let Some(next) = values.first_chunk::<8>() else { return };
+            (*out, *nulls) = (offsets.map(|offset| next[usize::from(offset) % 8]), *absent);
+            values = &values[byte.count_ones() as usize..];
+        }
+    }
+
     /// `None` if the definition levels are fewer than the `rows`.
     pub fn new(levels: &[u8], rows: usize) -> Option<Self> {
         let mut bits = vec![0u64; rows / 64 + 2];

@@ -128,7 +128,9 @@ impl Pages {
         }
         let (offset, bytes) = &mut *self.fetched.lock();
         if start < *offset || start + len as u64 > *offset + bytes.len() as u64 {
-            let end = self.range.end.min(start + READ_AHEAD.max(len + READ_AHEAD / 64) as u64);
+            // A page that starts in one fetch and ends in the next is fetched twice.
+            let least = if self.total <= SMALL_COLUMN { SMALL_COLUMN } else { READ_AHEAD };
+            let end = self.range.end.min(start + least.max(len + READ_AHEAD / 64) as u64);
             (*offset, *bytes) = (start, fetch(&*self.object, start..end)?);
         }
         Ok(bytes.slice((start - *offset) as usize..))

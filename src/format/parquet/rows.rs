@@ -10,6 +10,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::allowance::Allowance;
 use super::column::LeafReader;
+use super::flat::FlatColumn;
 use super::footer::{RowGroup, damaged, guarded};
 use super::leaves;
 use super::meaning::{Meaning, Raw};
@@ -29,7 +30,8 @@ use crate::value::{Block, LateColumns, Type, Value, Variety, Vector, key};
 use crate::{Error, Result};
 
 /// A batch has this many rows, or fewer if they would take more than these bytes. So has a stretch's text.
-const BATCH_ROWS: usize = Block::MOST_ROWS;
+/// They are more than a block of text has, since a sieve may leave few of them.
+const BATCH_ROWS: usize = 4 * Block::MOST_ROWS;
 const BATCH_BYTES: usize = 256 << 10;
 
 /// One field's way to its values.
@@ -125,7 +127,11 @@ impl<'a> GroupRows<'a> {
             });
         }
         let bytes = needed.iter().map(|column: &&ColumnChunkMetaData| {
-            let entries = (column.num_values() as usize).saturating_mul(size_of::<Raw>());
+            let entries = (column.num_values() as usize).saturating_mul(if FlatColumn::suits(column) {
+                size_of::<i64>()
+            } else {
+                size_of::<Raw>()
+            });
             entries.saturating_add(column.uncompressed_size() as usize)
         });
         let batch_rows =

@@ -137,3 +137,13 @@ for number in range(10, 30):
         assert!(sandbox.output("out").contains(value));
     }
 }
+
+#[test]
+fn columns_that_are_decoded_late_give_what_duckdb_reads() {
+    if crate::sandbox::python_has("duckdb, pyarrow") {
+        let (sandbox, mut python) = (Sandbox::new(), Command::new("python3"));
+        python.args(["-c", include_str!("late_columns.py"), env!("CARGO_BIN_EXE_mrstream"), "10"]);
+        let run = python.current_dir(sandbox.root()).output().unwrap();
+        assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
+    }
+}
