@@ -22,6 +22,7 @@ use crate::exec::relational::Lookups;
 use crate::plan::{Job, LookupPolicy, Settings, Sharing};
 use crate::publish::Publication;
 use crate::shuffle::RunDir;
+use crate::value::Timestamp;
 use crate::{Error, Result};
 
 /// With more paths than this, a scan is as quick.
@@ -49,6 +50,7 @@ pub(crate) struct JobContext {
     pub(super) rescan: Duration,
     pub(super) settle: Duration,
     pub(super) lookups: LookupPolicy,
+    pub(super) now: Option<Timestamp>,
     pub(super) kill: KillSwitch,
     /// The outputs of the jobs that it reads. They change only in the rounds that it takes part in.
     pub(super) upstream_dirs: Vec<PathBuf>,
@@ -157,6 +159,7 @@ impl JobContext {
             rescan: settings.rescan,
             settle: settings.settle,
             lookups: settings.lookups,
+            now: settings.now,
             kill,
             upstream_dirs: Vec::new(),
             sources: Vec::new(),

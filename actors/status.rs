@@ -94,6 +94,8 @@ pub(crate) struct JobStatus {
     pub generation: u64,
     pub published_at: Option<f64>,
     pub publish_seconds: f64,
+    /// The time at which its rows hold, if it goes by the clock.
+    pub as_of: Option<f64>,
     /// Set while reducers write the next generation. A report tells its share as `publish_progress`.
     #[serde(skip)]
     pub merging: Option<MergeProgress>,

@@ -68,6 +68,18 @@ tests:
             exp_annotations: { summary: scores has rejected records (3); see _REJECTED in its output }
       - { eval_time: 7m, alertname: MrstreamRecordsRejected }
 
+  - name: a test alerts while it gives rows
+    interval: 1m
+    input_series:
+      - { series: 'mrstream_test_failing{job_name="unique_id"}', values: 0 1x5 0 }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: MrstreamTestFailing
+        exp_alerts:
+          - exp_labels: { severity: warning, job_name: unique_id }
+            exp_annotations: { summary: The test unique_id gives rows; mrstream cat prints them }
+      - { eval_time: 7m, alertname: MrstreamTestFailing }
+
   - name: a refused config alerts until a good one is loaded
     interval: 1m
     input_series:

@@ -41,6 +41,13 @@ groups:
         annotations:
           summary: "{{ $labels.job_name }} has rejected records ({{ $value }}); see _REJECTED in its output"
 
+      - alert: MrstreamTestFailing
+        expr: mrstream_test_failing == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The test {{ $labels.job_name }} gives rows; mrstream cat prints them"
+
       - alert: MrstreamReloadFailed
         expr: mrstream_reload_failed == 1
         for: 5m

@@ -5,9 +5,10 @@ use crate::actors::context::JobContext;
 use crate::actors::publisher::Published;
 use crate::actors::status::{FileRejects, JobState, JobStatus, PartStatus, RejectStatus, TestStatus, unix};
 use crate::catalog::{Committed, Snapshot, StandingRejects};
-use crate::plan::{Gauges, Reject};
+use crate::plan::{Gauges, Reject, clock};
 use crate::publish::{Counts, Lookup, Marker, Printing};
 use crate::spelling::{as_column, bytes_as_column, count, number};
+use crate::value::Timestamp;
 
 const LISTED_REJECTS: usize = 100;
 const LISTED_FILES: usize = 100;
@@ -101,7 +102,12 @@ pub(super) fn tested(context: &JobContext, Published { publication, .. }: &Publi
     Ok(failing)
 }
 
-pub(super) fn published(context: &JobContext, snapshot: &Snapshot, published: &Published) {
+pub(super) fn published(
+    context: &JobContext,
+    snapshot: &Snapshot,
+    published: &Published,
+    time: Option<Timestamp>,
+) {
     let (marker, took) = (&published.publication.marker, published.took);
     let mut status = context.status();
     let had_too_many_gauges = status.ready && status.output_rows > Gauges::MAX_ROWS;
@@ -109,7 +115,7 @@ pub(super) fn published(context: &JobContext, snapshot: &Snapshot, published: &P
     Counts { own: status.counters, built_in: status.built_in_counters } =
         Counts::of(&context.job, snapshot, marker);
     status.publish_seconds = took.map_or(status.publish_seconds, |took| took.as_secs_f64());
-    (status.state, status.ready) = (JobState::Current, true);
+    (status.state, status.ready, status.as_of) = (JobState::Current, true, time.map(clock::unix_seconds));
     let lag = status.stale_since.take().and_then(|it| it.elapsed().ok());
     context.metrics.forget_failure();
     let recovered = status.recover() | status.waiting_for.take().is_some();

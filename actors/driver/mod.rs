@@ -1,7 +1,7 @@
 //! One job's part in a round: its state, and the steps that bring it and the output up to date.
 //!
 //! ```text
-//! survey → ingest → settle → follow, if it reads other jobs → propagate → publish      and between rounds: maintain
+//! survey → ingest → settle → follow, if it reads other jobs → tick → propagate → publish      and between rounds: maintain
 //! ```
 //!
 //! A round takes in all that its scan found, and only then publishes. So every generation shows a whole scan,
@@ -15,6 +15,7 @@ mod look_up;
 mod propagate;
 mod publish;
 mod recurse;
+mod tick;
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -12,6 +12,7 @@ use crate::actors::status::Outcome;
 use crate::catalog::{ChangeLog, Committed, RejectList};
 use crate::plan::OnBadRecord;
 use crate::publish::{GenerationRows, Publication};
+use crate::value::Timestamp;
 
 /// How long a replaced generation stays, for those who are still reading it.
 const GRACE: Duration = Duration::from_secs(10);
@@ -20,7 +21,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 impl Driver {
     /// [`Outcome::Failed`] means that the state is sound, but may not be published.
     /// `sources` are the states of all jobs that it reads, directly or not.
-    pub fn publish(&mut self, sources: &[&Committed]) -> Result<Outcome> {
+    pub fn publish(&mut self, sources: &[&Committed], time: Option<Timestamp>) -> Result<Outcome> {
         let (context, output) = (self.context.clone(), self.output.clone());
         let (job, state) = (context.planned(), self.state());
         state.check_lookups()?;
@@ -39,7 +40,11 @@ impl Driver {
         }
         let rejects = std::mem::take(&mut stored.rejects);
         drop(stored);
+        let has_ticked = state.tick(time)?;
         state.propagate()?;
+        if has_ticked {
+            state.revise_if_changed()?;
+        }
         let mut snapshot = state.committed.snapshot(&job)?;
         snapshot.rejects = rejects;
         state.committed.count_tables(sources, &mut snapshot);
@@ -57,7 +62,7 @@ impl Driver {
         announce::runs(&context, &state.committed);
         (*context.publication.lock(), self.generation_rows) =
             (Some(published.publication.clone()), Some(generation_rows));
-        announce::published(&context, &snapshot, &published);
+        announce::published(&context, &snapshot, &published, time);
         if job.is_test && announce::tested(&context, &published)? {
             return Ok(Outcome::FailingTest);
         }

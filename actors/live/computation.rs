@@ -16,6 +16,7 @@ use crate::cancel::KillSwitch;
 use crate::disk::{self, Private};
 use crate::plan::live::{Parameter, PlannedQuery, QueryError};
 use crate::plan::{Job, LookupPolicy, Output, Parts, Settings};
+use crate::value::Timestamp;
 use crate::{Error, Result, logging};
 
 /// What messages call its job.
@@ -26,6 +27,7 @@ const SMALL_BYTES: u64 = 1 << 20;
 pub(super) struct QueryJob {
     pub database: Arc<Database>,
     pub sql: Arc<str>,
+    pub now: Timestamp,
     pub parameters: Vec<Parameter>,
     pub publications: Publications,
     pub reads_files: bool,
@@ -83,7 +85,8 @@ impl QueryJob {
         let _turn =
             database.budget.take(if is_small { Load::SmallQuery } else { Load::LargeQuery }, NAME, kill)?;
         let published_bytes = |job: &str| publications.get(job).map_or(0, |last| last.bytes());
-        let planned = planning(sql, || database.planner.plan_job(sql, parameters, &published_bytes))??;
+        let planned =
+            planning(sql, || database.planner.plan_job(sql, parameters, self.now, &published_bytes))??;
         let rows = self.compute(planned, kill);
         if !is_small {
             allocator::give_back();

@@ -22,11 +22,11 @@ pub(crate) use self::rows::Rows;
 use super::context::{JobContext, Publications};
 use super::runtime::{Budget, guarded};
 use crate::cancel::KillSwitch;
-use crate::plan::Settings;
 use crate::plan::expr::Literal;
 use crate::plan::live::{Cause, MAX_PARAMETERS, Parameter, Planner, Prepared, QueryError};
+use crate::plan::{Settings, clock};
 use crate::spelling::{count, number};
-use crate::value::{Column, Type};
+use crate::value::{Column, Timestamp, Type};
 
 /// The tree of a longer text takes so much memory that only one is built at a time.
 const SHORT_QUERY: usize = 4 << 10;
@@ -69,6 +69,7 @@ pub(crate) struct Statement {
     pub database: Arc<Database>,
     sql: Arc<str>,
     prepared: Prepared,
+    now: Option<Timestamp>,
 }
 
 pub(crate) enum Started {
@@ -145,7 +146,7 @@ impl Database {
             return Err(QueryError::new(Cause::TooLarge, message));
         }
         let prepared = planning(sql, || self.planner.prepare(sql, parameters))??;
-        Ok(Statement { database: self.clone(), sql: sql.into(), prepared })
+        Ok(Statement { database: self.clone(), sql: sql.into(), prepared, now: None })
     }
 }
 
@@ -175,6 +176,11 @@ impl Live {
 }
 
 impl Statement {
+    /// With this time, if one is given, in place of that of each start.
+    pub fn at(self, now: Option<Timestamp>) -> Self {
+        Self { now, ..self }
+    }
+
     pub fn parameters(&self) -> &[Type] {
         &self.prepared.parameters
     }
@@ -193,7 +199,7 @@ impl Statement {
 
     /// Each argument is NULL, or has its parameter's type. Dropping the result stops the work, and so does `kill`.
     pub fn start(&self, arguments: Vec<Literal>, kill: &KillSwitch) -> Result<Started, QueryError> {
-        let Self { database, sql, prepared } = self;
+        let Self { database, sql, prepared, now } = self;
         if arguments.len() != prepared.parameters.len() {
             let (wanted, given) =
                 (count(prepared.parameters.len(), "parameter"), count(arguments.len(), "value"));
@@ -221,7 +227,8 @@ impl Statement {
             return Ok(Started::Ready(rows));
         }
         let (database, sql, reads_files) = (database.clone(), sql.clone(), prepared.reads_files);
-        QueryJob { database, sql, parameters: parameters(), publications, reads_files }
+        let now = now.unwrap_or_else(clock::real_time);
+        QueryJob { database, sql, now, parameters: parameters(), publications, reads_files }
             .start(kill)
             .map(Started::Computing)
     }

@@ -106,7 +106,8 @@ impl Runs {
         let fitting = self.written[consumer].iter().filter(|run| 4 * run.longest_frame() <= sizes.merge);
         for views in shuffle::narrow(fitting.cloned().map(View::whole).collect(), sizes.merge) {
             let (keys, program) = (KeyRange::default(), context.planned().program.clone());
-            let merged = shuffle::remerge(&views, &keys, Provenance::Kept, &*program, run_dir, sizes.sorted)?;
+            let merged =
+                shuffle::remerge(&views, &[keys], Provenance::Kept, &*program, run_dir, sizes.sorted)?;
             self.written[consumer].retain(|run| views.iter().all(|view| view.run.id != run.id));
             self.add(consumer, merged)?;
         }

@@ -14,6 +14,7 @@ use crate::actors::status::Outcome;
 use crate::actors::watcher::{Watch, Watcher};
 use crate::catalog::{Committed, Hints};
 use crate::error::{Error, Kind};
+use crate::value::Timestamp;
 
 pub(super) struct Member {
     pub driver: Driver,
@@ -33,6 +34,9 @@ pub(super) struct Member {
     /// The generations of the jobs that it reads, as its state has them.
     pub followed: Vec<u64>,
     pub repair: Repair,
+    /// If it goes by the clock: the time of this round, and when the next is due.
+    pub time: Option<Timestamp>,
+    pub ticks_at: Option<Instant>,
     backoff: Backoff,
     /// When an unterminated last line is due to count.
     settles_at: Option<Instant>,
@@ -62,6 +66,8 @@ impl Member {
             is_stale: true,
             followed: Vec::new(),
             repair: Repair::Unneeded,
+            time: None,
+            ticks_at: None,
             backoff: Backoff::default(),
             settles_at: None,
             compaction_backoff: Backoff::default(),
@@ -72,7 +78,11 @@ impl Member {
     /// When it next needs a round.
     pub fn round_due(&self, pace: &Pace) -> Option<Instant> {
         let hinted_at = self.driver.context.hinted_at();
-        let changes = hinted_at.map(|noticed| pace.due(noticed)).into_iter().chain(self.settles_at);
+        let changes = hinted_at
+            .map(|noticed| pace.due(noticed))
+            .into_iter()
+            .chain(self.settles_at)
+            .chain(self.ticks_at);
         self.backoff.end(hinted_at).or(changes.min())
     }
 

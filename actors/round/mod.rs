@@ -13,6 +13,7 @@
 mod agree;
 mod member;
 mod sharing;
+mod time;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -31,6 +32,7 @@ use super::watcher::Watcher;
 use crate::Result;
 use crate::catalog::Hints;
 use crate::error::Kind;
+use crate::plan::clock;
 
 /// Jobs that read each other, directly or through others.
 pub(super) struct JobGroup {
@@ -132,6 +134,7 @@ impl JobGroup {
             (member.hints, member.timing) = (notice.map(|notice| notice.hints), timing);
             member.attempt(|member| member.open(self.watcher.as_ref()));
         }
+        time::set(&mut self.members);
         self.settle_publications();
     }
 
@@ -275,8 +278,10 @@ fn publish(level: &mut [Member], before: &[Member]) {
             }
             if std::mem::take(&mut member.is_stale) {
                 member.driver.take_borrowed()?;
-                let outcome = member.driver.publish(&sources)?;
+                let outcome = member.driver.publish(&sources, member.time)?;
                 member.end(outcome);
+            } else if member.outcome < Outcome::Failed {
+                member.driver.context.status().as_of = member.time.map(clock::unix_seconds);
             }
             Ok(())
         });

@@ -21,6 +21,7 @@ use super::schedule::DEBOUNCE;
 use super::status::Outcome;
 use crate::Result;
 use crate::catalog::Hints;
+use crate::plan::Origin;
 use crate::source::FileSet;
 
 /// So many steps may have a thread at once, which keeps hundreds of small jobs from all starting together.
@@ -197,7 +198,7 @@ impl Supervisor {
 impl GroupSlot {
     fn files(&self) -> impl Iterator<Item = &FileSet> {
         let inputs = self.jobs.iter().flat_map(|context| &context.job.inputs);
-        inputs.filter(|input| input.origin.sender().is_none()).map(|input| &input.files)
+        inputs.filter(|input| input.origin == Origin::Files).map(|input| &input.files)
     }
 
     fn is_peer_of(&self, other: &Self) -> bool {

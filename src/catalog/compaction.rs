@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::clock::expired_bytes;
 use super::committed::Committed;
 use super::runs::Building;
 use crate::Result;
@@ -36,6 +37,8 @@ pub(crate) struct Compaction {
     dir: Arc<RunDir>,
     /// How many bytes of senders' differences it merges with what they cancel.
     settles: u64,
+    /// The keys that it leaves out.
+    pub expired: Option<KeyRange>,
 }
 
 pub(crate) struct Compacted {
@@ -51,7 +54,14 @@ impl Compaction {
 
     /// A merge whose run is meant for the catalog.
     pub fn of(views: Vec<View>, dir: Arc<RunDir>) -> Self {
-        Self { views, keys: KeyRange::default(), provenance: Provenance::Kept, dir, settles: 0 }
+        Self {
+            views,
+            keys: KeyRange::default(),
+            provenance: Provenance::Kept,
+            dir,
+            settles: 0,
+            expired: None,
+        }
     }
 
     pub fn views(&self) -> &[View] {
@@ -64,7 +74,13 @@ impl Compaction {
     }
 
     pub fn run(self, program: &dyn Program, sizes: Sizes) -> Result<Compacted> {
-        let written = shuffle::remerge(&self.views, &self.keys, self.provenance, program, &self.dir, sizes)?;
+        let keys = match self.expired.clone() {
+            Some(KeyRange { start, end: Some(end) }) => {
+                vec![KeyRange { start: Vec::new(), end: Some(start) }, KeyRange { start: end, end: None }]
+            }
+            _ => vec![self.keys.clone()],
+        };
+        let written = shuffle::remerge(&self.views, &keys, self.provenance, program, &self.dir, sizes)?;
         // A summary is never in the catalog, so it need not outlast a crash.
         let run = if self.provenance == Provenance::Kept { written.sync()? } else { written.run };
         Ok(Compacted { from: self, run })
@@ -77,7 +93,8 @@ impl Committed {
     }
 
     fn compaction(&self, views: Vec<View>) -> Compaction {
-        Compaction::of(views, self.run_dir.clone())
+        let expired = self.expired().filter(|keys| views.iter().any(|view| expired_bytes(keys, view) > 0));
+        Compaction { expired, ..Compaction::of(views, self.run_dir.clone()) }
     }
 
     /// Merges that can run side by side, and bring the runs closer to fitting one merge in `memory`.
@@ -94,7 +111,10 @@ impl Committed {
         if let Some(due) = self.due_settlement(&live, memory) {
             return Some(due);
         }
-        let garbage = |view: &View| view.run.bytes() - view.bytes();
+        let expired = self.expired();
+        let garbage = |view: &View| {
+            view.run.bytes() - view.bytes() + expired.as_ref().map_or(0, |keys| expired_bytes(keys, view))
+        };
         let mut views = if 3 * live.iter().map(garbage).sum::<u64>() > bytes(&live) {
             live.into_iter().filter(|view| 3 * garbage(view) > view.bytes()).collect()
         } else {
@@ -210,7 +230,8 @@ impl Committed {
         if was_pinned {
             self.move_pin(&transaction)?;
         }
-        self.write(transaction)
+        self.write(transaction)?;
+        if from.expired.is_some() { self.forget_spent_files() } else { Ok(()) }
     }
 }
 

@@ -87,6 +87,11 @@ impl Committed {
             received.totals.add(totals);
             self.head.lineage.revision += 1;
         }
+        if let (Sender::Stage(_), Some(totals), true) =
+            (sender, totals.get(&version), self.job.program.retains())
+        {
+            received.totals.map_output = received.totals.map_output.wrapping_add(totals.map_output);
+        }
         if std::mem::replace(&mut received.has_sent, true) {
             self.senders.unmerged += runs.iter().map(|run| run.bytes()).sum::<u64>();
         }

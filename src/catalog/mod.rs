@@ -9,6 +9,7 @@
 
 mod change_log;
 mod changes;
+mod clock;
 mod committed;
 mod compaction;
 mod database;

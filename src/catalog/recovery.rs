@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::committed::{self, Committed, ctime};
+use super::committed::{self, Change, Committed, ctime};
 use super::database::{Catalog, META, Reader};
 use super::files::FileRegistry;
 use super::head::{Head, Lineage};
@@ -244,6 +244,11 @@ impl Committed {
         let stored = |row| meta.get::<String>(row).map(Option::unwrap_or_default);
         if stored(PLAN)? == program.stored_plan() {
             return Ok(self);
+        }
+        // Rows that were freed may be wanted again.
+        if program.retains() {
+            let edits = self.files.outdate(&self.catalog, &[0].into())?;
+            self.commit(Change { files: Some(edits), ..Change::default() })?;
         }
         let transaction = self.catalog.begin()?;
         transaction.table(META)?.put(PLAN, &program.stored_plan())?;

@@ -19,14 +19,15 @@ pub(crate) enum Sender {
     Stage(usize),
     /// A job, by way of the input with this number.
     Job(usize, String),
+    Clock,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Received {
     pub version: Version,
-    /// Of a job's rows, as a file would have them.
+    /// Of a job's rows, as a file would have them. Under `retain`, a stage's `map_output` counts the rows retained.
     pub totals: Totals,
-    /// What a job's rows were made from.
+    /// What a job's rows were made from, or the clock's time in microseconds.
     pub made_from: String,
     /// Whether it has sent rows, after which it sends differences.
     pub has_sent: bool,

@@ -31,6 +31,9 @@ impl Committed {
     pub fn snapshot(&self, job: &Job) -> Result<Snapshot> {
         let (files, catalog) = (self.files.count(), self.catalog.read()?);
         let mut totals = self.files.totals(&catalog)?;
+        if job.program.retains() {
+            totals.map_output = 0;
+        }
         self.senders.all.values().for_each(|received| totals.add(&received.totals));
         let needs_names = job.output.parts == Parts::PerSource;
         Ok(Snapshot {

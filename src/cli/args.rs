@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::catalog::Cursor;
+use crate::plan::clock;
+use crate::value::Timestamp;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,6 +47,10 @@ pub(super) struct Args {
     /// With --once, run only this job and those that it reads; may be repeated
     #[arg(long = "job", value_name = "NAME", requires = "once")]
     pub jobs: Vec<String>,
+
+    /// For --once, query, explain and spark: the time that now() gives, such as 2024-05-01T12:00:00Z
+    #[arg(long, value_name = "TIMESTAMP", global = true, value_parser = clock::parse)]
+    pub now: Option<Timestamp>,
 
     /// How the log on standard error is written
     #[arg(long, value_name = "FORMAT", global = true, default_value = "text")]

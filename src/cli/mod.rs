@@ -32,7 +32,7 @@ use crate::cluster::spark::{self, Spark};
 use crate::error::Kind;
 use crate::frontend::toml::{self, Config, ConfigFile};
 use crate::logging::{self, LogStyle};
-use crate::plan::Job;
+use crate::plan::{Job, Settings};
 use crate::{Error, Result, daemon, spelling};
 
 /// Runs the `mrstream` command on the process's arguments.
@@ -64,19 +64,26 @@ fn run(args: Args) -> Result<ExitCode> {
         let advice = "name a config with --config FILE; `mrstream init DIR` writes one to start from";
         args.config.as_deref().ok_or_else(|| Error::usage(advice))
     };
-    let load = || Config::load(path()?);
+    let at_time =
+        |config: Config| Config { settings: Settings { now: args.now, ..config.settings }, ..config };
+    let load = || Config::load(path()?).map(at_time);
+    let takes_time =
+        matches!(args.command, Some(Command::Query(_) | Command::Explain { .. } | Command::Spark { .. }));
+    if args.now.is_some() && !args.once && !takes_time {
+        return Err(Error::usage("--now goes only with --once, query, explain and spark"));
+    }
     match args.command {
         None if args.once => return once::run_and_summarize(Arc::new(Local), load()?.select(&args.jobs)?),
         None => daemon::serve(&|| load().map(Config::into_served))?,
         Some(_) if args.once => return Err(Error::usage("--once cannot go with a command; leave out one")),
         Some(Command::Init { dir }) => init::write_lab(&dir)?,
         Some(Command::Infer { path, name, sample }) => infer::print(&path, name.as_deref(), sample)?,
-        Some(Command::Query(query)) => return query.run(args.config.as_deref()),
+        Some(Command::Query(query)) => return query.run(args.config.as_deref(), args.now),
         Some(Command::Reload) => by_daemon::reload(path()?)?,
         Some(Command::Streaming { args }) => return Ok(streaming::run(args)),
         Some(Command::Spark { master, jobs, scratch, options }) => {
             let mut file = ConfigFile::read(path()?)?;
-            let config = file.config(&file.base)?;
+            let config = at_time(file.config(&file.base)?);
             file.choices =
                 Some(config.jobs.iter().map(|it| (it.name.clone(), it.sharing.choice.clone())).collect());
             let config = config.select(&jobs)?;
@@ -92,7 +99,7 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(Command::Schema) => stdout::print(toml::schema())?,
         Some(command) => {
             let path = path()?;
-            return match Config::load(path) {
+            return match load() {
                 Ok(config) => run_on(&config, path, command),
                 Err(wrong) => by_daemon::run(command, path, wrong),
             };
@@ -107,7 +114,7 @@ fn run_on(config: &Config, path: &Path, command: Command) -> Result<ExitCode> {
     match command {
         Command::Check => check(path, config)?,
         Command::Explain { job, rows } => {
-            explain::print(config.job(&job)?, &config.jobs, settings.lookups, rows.get())?
+            explain::print(config.job(&job)?, &config.jobs, settings, rows.get())?
         }
         Command::Sync => return sync::run(settings),
         Command::Status { json } => status::print(config, json)?,

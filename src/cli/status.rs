@@ -10,12 +10,14 @@ use super::stdout;
 use super::table::{self, TextTable};
 use crate::Result;
 use crate::actors::{JobStatus, unix};
+use crate::catalog::Committed;
 use crate::daemon::Client;
 use crate::frontend::toml::Config;
 use crate::http::Report;
-use crate::plan::Job;
+use crate::plan::{Job, clock};
 use crate::publish::{Counts, Generation, OutputDir};
 use crate::spelling::{as_line, number};
+use crate::value::Timestamp;
 
 /// The fields of a [`JobStatus`] that a person is shown. What only a daemon knows is optional.
 #[derive(Default, Serialize)]
@@ -24,6 +26,7 @@ struct Standing {
     state: &'static str,
     generation: u64,
     published_at: Option<f64>,
+    as_of: Option<f64>,
     lag_seconds: Option<f64>,
     output_rows: u64,
     rejected: u64,
@@ -34,7 +37,7 @@ struct Standing {
 
 pub(super) fn print(config: &Config, as_json: bool) -> Result<()> {
     let Some(daemon) = Client::connect(&config.settings)? else {
-        let jobs: Vec<_> = config.named_jobs().map(Standing::of_output).collect();
+        let jobs: Vec<_> = config.named_jobs().map(|job| Standing::of_output(job, config)).collect();
         if as_json {
             return stdout::print(format!("{:#}\n", json!({ "jobs": jobs })));
         }
@@ -58,8 +61,9 @@ pub(super) fn print_report(report: Report, as_json: bool) -> Result<()> {
 }
 
 impl Standing {
-    fn of_output(job: &Job) -> Self {
+    fn of_output(job: &Job, config: &Config) -> Self {
         let mut standing = Self { name: job.name.clone(), state: "stopped", ..Self::default() };
+        standing.as_of = stored_time(job, config).map(clock::unix_seconds);
         standing.error = standing.read_output(job).err().map(|error| error.to_string());
         standing
     }
@@ -78,6 +82,21 @@ impl Standing {
     }
 }
 
+/// Only the jobs that read the clock store its time. Those that read them have theirs.
+fn stored_time(job: &Job, config: &Config) -> Option<Timestamp> {
+    let mut wanted = vec![&job.name];
+    for job in config.jobs.iter().rev().filter(|job| job.tick.is_some() || job.is_node()) {
+        match wanted.contains(&&job.name) {
+            true if job.clock_input().is_some() => {
+                return Committed::stored_time(&config.settings.state_of(&job.name));
+            }
+            true => wanted.extend(&job.upstream),
+            false => {}
+        }
+    }
+    None
+}
+
 impl From<JobStatus> for Standing {
     fn from(job: JobStatus) -> Self {
         Self {
@@ -85,6 +104,7 @@ impl From<JobStatus> for Standing {
             name: job.name,
             generation: job.generation,
             published_at: job.published_at,
+            as_of: job.as_of,
             lag_seconds: Some(job.lag_seconds),
             output_rows: job.output_rows,
             rejected: job.rejected,
@@ -112,8 +132,10 @@ fn describe(jobs: &[Standing]) -> String {
             number(job.rejected),
         ]);
         let counters = job.counters.iter().map(|(name, total)| format!("{name} = {total}"));
+        let as_of = job.as_of.and_then(|seconds| Timestamp::from_micros((seconds * 1e6).round() as i64));
+        let facts = as_of.map(|time| format!("as of {time} UTC")).into_iter().chain(counters);
         let error = job.error.iter().map(|error| format!("error: {error}"));
-        for note in counters.chain(error).chain(job.waiting_for.iter().map(|it| format!("waits for {it}"))) {
+        for note in facts.chain(error).chain(job.waiting_for.iter().map(|it| format!("waits for {it}"))) {
             let lines: Vec<_> = note.lines().map(as_line).collect();
             notes += &format!("{}: {}\n", job.name, lines.join("\n  "));
         }

@@ -12,7 +12,7 @@ use crate::error::At;
 use crate::exec::RowsName;
 use crate::plan::Job;
 use crate::publish::Piece;
-use crate::shuffle::Version;
+use crate::shuffle::{KeyRange, Version};
 use crate::stores::{self, Url};
 use crate::{Error, Result, disk};
 
@@ -45,7 +45,8 @@ pub(super) enum Work {
     /// Each with how often its mapper has failed; and the memory that their runs may take in a later merge.
     Ingest(Vec<(ReadTask, u32)>, usize),
     Send(Box<Sending>),
-    Compact(Vec<ViewName>),
+    /// With the keys to leave out.
+    Compact(Vec<ViewName>, Option<KeyRange>),
     Count(Vec<ViewName>, Vec<Piece>),
     Write(Vec<ViewName>, Vec<Piece>),
 }

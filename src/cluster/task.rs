@@ -86,7 +86,9 @@ impl Work {
             Self::Divide(task, bytes) => encode(&ingest::divide(context, &task, bytes)?),
             Self::Ingest(tasks, room) => encode(&ingest::ingest(context, tasks, room, &own)?),
             Self::Send(sending) => encode(&sending.carry_out(context, sender, open, &own)?),
-            Self::Compact(views) => encode(&compact::compact(context, open(&views)?, &own)?),
+            Self::Compact(views, expired) => {
+                encode(&compact::compact(context, open(&views)?, expired, &own)?)
+            }
             Self::Count(views, pieces) => {
                 publish::reduce(context, &open(&views)?, pieces, dir, Piece::count)?
             }

@@ -19,7 +19,7 @@ use crate::http::{QueryFormat, QueryRequest, REJECTED, Reloaded, Report, Synced}
 use crate::plan::Settings;
 use crate::plan::live::{Cause, QueryError};
 use crate::publish::{Printing, Take};
-use crate::value::Column;
+use crate::value::{Column, Timestamp};
 use crate::{Error, Result};
 
 /// For what the daemon answers at once, however busy it is.
@@ -91,9 +91,12 @@ impl Client {
     pub fn query(
         &self,
         sql: &str,
+        now: Option<Timestamp>,
         format: QueryFormat,
     ) -> Result<(Vec<Column>, u64, impl BufRead + use<>), QueryError> {
-        let request = QueryRequest { sql: sql.into(), parameters: Vec::new(), format, lists_columns: true };
+        let now = now.map(|time| time.to_string());
+        let request =
+            QueryRequest { sql: sql.into(), now, parameters: Vec::new(), format, lists_columns: true };
         let request = serde_json::to_vec(&request).expect("a request can be encoded");
         let (head, mut lines) = self.exchange(Method::POST, "query", request, None)?;
         if !head.status.is_success() {

@@ -1,14 +1,16 @@
 //! The rows that a stage sends on: all that it has, or those by which two of its states differ.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+use crate::format::{Encoder, tuples};
 use crate::plan::{Iteration, Job, Numbering, Program, ReduceOutput};
 use crate::shuffle::{self, Cut, Delta, KeyRange, Merge, View, ViewName};
+use crate::{Error, Result};
 
 /// A changed record costs a seek in every run, which takes about as long as merging this many records.
 const SEEK_COST: u64 = 16;
@@ -29,6 +31,8 @@ pub(crate) struct StageRows {
 enum Records {
     Whole(Vec<View>),
     Difference(Delta),
+    /// Rows that no stage has made.
+    Tuples(Vec<u8>),
 }
 
 /// One range of some rows, for another process to give.
@@ -79,6 +83,22 @@ impl StageRows {
         }
     }
 
+    /// Some rows as they are, for a mapper of `program` in this process.
+    pub fn of_tuples(program: &Arc<dyn Program>, tuples: Vec<u8>) -> Self {
+        Self { records: Records::Tuples(tuples), ..Self::whole(program, 0, &[]) }
+    }
+
+    /// Whether there is no row, and no error in finding that out.
+    pub fn is_surely_empty(&self, scratch: &Path) -> bool {
+        let mut stop_at_a_row = |rows: &mut Vec<u8>| {
+            let has_row = tuples::iter(rows).any(|(_, weight)| weight != 0);
+            rows.clear();
+            if has_row { Err(Error::cancelled()) } else { Ok(()) }
+        };
+        let mut out = ReduceOutput { scratch, ..ReduceOutput::new(&Encoder::Tuples, 0, &mut stop_at_a_row) };
+        self.give(&(0, self.keys.clone()), &mut out).is_ok()
+    }
+
     /// `None` if the stage is not touched.
     pub fn difference(program: &Arc<dyn Program>, stage: usize, delta: &Delta) -> Result<Option<Self>> {
         let keys = program.stages()[stage].keys();
@@ -121,6 +141,7 @@ impl StageRows {
 
     pub fn name(&self, range: (usize, KeyRange)) -> RowsName {
         let records = match &self.records {
+            Records::Tuples(_) => unreachable!("these stay in their process"),
             Records::Whole(views) => (ViewName::all(views), None),
             Records::Difference(Delta { old, new, added, removed }) => {
                 (ViewName::all(new), Some([old, added, removed].map(|views| ViewName::all(views))))
@@ -137,6 +158,7 @@ impl StageRows {
     /// The runs that one reducer may have open at once.
     pub fn views(&self) -> Vec<View> {
         match &self.records {
+            Records::Tuples(_) => Vec::new(),
             Records::Whole(views) => views.clone(),
             Records::Difference(delta) => [&delta.old[..], &delta.new, &delta.changed()].concat(),
         }
@@ -145,6 +167,7 @@ impl StageRows {
     /// About how much work it is, in bytes of records to merge.
     pub fn bytes(&self) -> u64 {
         match &self.records {
+            Records::Tuples(tuples) => tuples.len() as u64,
             Records::Whole(views) => self.wanted().iter().map(|keys| keys.bytes_in(views)).sum(),
             Records::Difference(delta) => SEEK_COST * self.keys.bytes_in(&delta.changed()),
         }
@@ -158,6 +181,7 @@ impl StageRows {
         let views = match &self.records {
             Records::Whole(views) => views.clone(),
             Records::Difference(delta) => delta.changed(),
+            Records::Tuples(_) => return Ok(vec![(0, self.keys.clone())]),
         };
         let cut = match &self.program.stages()[self.stage..] {
             [_] if Self::can_differ(&*self.program) => self.program.shape().cut,
@@ -186,6 +210,7 @@ impl StageRows {
                     && if *keys == self.keys { records.current().is_none() } else { views.is_empty() };
                 self.program.reduce(&mut records, out)?;
             }
+            Records::Tuples(tuples) => out.bytes.extend_from_slice(tuples),
             Records::Difference(delta) => self.program.difference(delta, keys, out)?,
         }
         self.given.fetch_add(out.tally.rows - before, Relaxed);

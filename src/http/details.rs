@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 
 use crate::actors::{InputProgress, JobContext, JobStatus, unix};
-use crate::plan::Input;
+use crate::plan::{Input, Origin, clock};
 use crate::value::Column;
 
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ impl Details {
             let own = input.files.roots().into_iter().filter(|root| !input.files.outputs().contains(root));
             let paths = own.map(|root| root.display().to_string()).collect();
             InputReport {
-                table: input.table.clone(),
+                table: input.table.clone().or((input.origin == Origin::Clock).then(|| clock::NAME.into())),
                 paths,
                 upstream: input.upstream.clone(),
                 progress: context.progress_of(input),

@@ -24,7 +24,7 @@ use crate::cancel::KillSwitch;
 use crate::format::Encoder;
 use crate::plan::expr::Literal;
 use crate::plan::live::{Cause, MAX_REQUEST, Parameter, QueryError};
-use crate::plan::{Output, OutputFormat, Parts};
+use crate::plan::{Output, OutputFormat, Parts, clock};
 use crate::value::Column;
 
 pub(crate) const REJECTED: &str = "Mrstream-Rejected";
@@ -50,6 +50,8 @@ pub(crate) struct QueryRequest {
     pub parameters: Vec<Box<RawValue>>,
     #[serde(default)]
     pub format: QueryFormat,
+    /// What `now()` gives, if not the real time.
+    pub now: Option<String>,
     /// Asks for a first line with the columns, which the command needs to draw a table.
     #[serde(default)]
     pub lists_columns: bool,
@@ -127,14 +129,16 @@ fn argument(json: &RawValue) -> Result<Literal, Problem> {
 }
 
 async fn respond(app: &AppState, wanted: QueryRequest, request: &HttpRequest) -> Answer {
-    let QueryRequest { sql, parameters, format, lists_columns } = wanted;
+    let QueryRequest { sql, parameters, format, now, lists_columns } = wanted;
+    let now =
+        now.as_deref().map(clock::parse).transpose().map_err(|why| Problem::bad(format!("`now`: {why}")))?;
     let arguments: Vec<_> = parameters.iter().map(|json| argument(json)).collect::<Result<_, _>>()?;
     let (database, text) = (app.live.database(), sql.clone());
     let start = move || {
         let statement =
             database.prepare(&text, &Vec::from_iter(arguments.iter().cloned().map(Parameter::from)))?;
         let columns = Column::with_unique_names(statement.columns().to_vec());
-        Ok((columns, statement.start(arguments, &KillSwitch::default())?))
+        Ok((columns, statement.at(now).start(arguments, &KillSwitch::default())?))
     };
     let refusal = |error| Problem::of_query(error, &sql);
     let (columns, started) =

@@ -1,6 +1,7 @@
 //! What the engine runs: a job is inputs, a [`Program`] and an output, whoever described it.
 
 pub(crate) mod aggregate;
+pub(crate) mod clock;
 pub(crate) mod expr;
 mod gauges;
 pub(crate) mod live;
@@ -35,6 +36,7 @@ pub(crate) use stage::{Iteration, Recursion, Stage};
 use crate::format::Reading;
 use crate::shuffle::{Cut, KeyRange};
 use crate::source::FileSet;
+use crate::value::Timestamp;
 
 /// What all jobs of a process share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,6 +50,8 @@ pub(crate) struct Settings {
     pub rescan: Duration,
     pub settle: Duration,
     pub lookups: LookupPolicy,
+    /// The time, if it is not to be the real one.
+    pub now: Option<Timestamp>,
     /// Of the config's text, if there is one.
     pub config_checksum: Option<u32>,
     /// Whether the config has jobs that are not run, and may need nodes that these do not.
@@ -84,6 +88,7 @@ impl Settings {
             rescan: Duration::from_secs(30),
             settle: Duration::from_secs(1),
             lookups: LookupPolicy::Auto,
+            now: None,
             config_checksum: None,
             leaves_jobs_out: false,
         }
@@ -109,12 +114,14 @@ pub(crate) struct Job {
     pub aggregates: Vec<bool>,
     /// Whether it should give no rows.
     pub is_test: bool,
+    /// How often its time moves on, if it or a job connected with it reads the clock.
+    pub tick: Option<Duration>,
 }
 
 impl Job {
     /// One that reads no other job, and has the usual rules for rejects and deleted files.
     pub fn new(name: String, inputs: Vec<Input>, program: Arc<dyn Program>, output: Output) -> Self {
-        let (on_bad_record, on_delete, upstream, keys_hash, sharing, is_test, aggregates) =
+        let (on_bad_record, on_delete, upstream, keys_hash, sharing, is_test, aggregates, tick) =
             Default::default();
         Self {
             name,
@@ -128,12 +135,14 @@ impl Job {
             sharing,
             is_test,
             aggregates,
+            tick,
         }
     }
 
     /// Whether a reload has left it as it was.
     pub fn is_same_as(&self, other: &Self) -> bool {
         (&self.name, self.keys_hash, &self.output.dir) == (&other.name, other.keys_hash, &other.output.dir)
+            && self.tick == other.tick
             && self.sharing.choice == other.sharing.choice
             && self.inputs.iter().map(|it| &it.files).eq(other.inputs.iter().map(|it| &it.files))
     }
@@ -195,6 +204,8 @@ pub(crate) enum Origin {
     Files,
     /// The changes of this job, as typed rows. There are no files.
     Rows(String),
+    /// One row, with the time.
+    Clock,
 }
 
 impl Origin {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Map, MapTask, ReduceOutput, SortedColumn, Stage};
 use crate::Result;
 use crate::shuffle::{Cut, Delta, KeyRange, Keys, Merge};
-use crate::value::{Column, Record};
+use crate::value::{Column, Record, Timestamp};
 
 pub(crate) trait Program: Keys + Any {
     /// Everything that decides which records are stored. When it changes, the job is rebuilt.
@@ -63,6 +63,16 @@ pub(crate) trait Program: Keys + Any {
     /// same bytes, so those that carry weights are made again when this changes.
     fn wording(&self) -> &str {
         ""
+    }
+
+    /// Whether it gives a table's rows for as long as they meet its `retain`.
+    fn retains(&self) -> bool {
+        false
+    }
+
+    /// If so, the keys of records that give no row at `time`, nor ever after.
+    fn expired(&self, _time: Timestamp) -> Option<KeyRange> {
+        None
     }
 
     /// Starts mapping one source. Called for every file, so it should be cheap.

@@ -15,10 +15,10 @@ pub(crate) enum Provenance {
     Forgotten,
 }
 
-/// Only a run with some record may be stored.
+/// `ranges` are in order, and apart. Only a run with some record may be stored.
 pub(crate) fn remerge(
     views: &[View],
-    keys: &KeyRange,
+    ranges: &[KeyRange],
     provenance: Provenance,
     program: &dyn Keys,
     dir: &RunDir,
@@ -43,11 +43,13 @@ pub(crate) fn remerge(
     let mut append = |slice| writer.append(slice);
     let mut out = Combining::new(program, Framer::new(&owners, sizes, &mut append));
     let _open = super::keep_open(views);
-    let mut merge = Merge::open(views, keys, sizes.read)?;
-    while let Some(record) = merge.current() {
-        let (view, place) = merge.origin();
-        out.push(merge.padded_key(), record.key.len(), record.value.len(), new_places[view][place])?;
-        merge.advance()?;
+    for keys in ranges {
+        let mut merge = Merge::open(views, keys, sizes.read)?;
+        while let Some(record) = merge.current() {
+            let (view, place) = merge.origin();
+            out.push(merge.padded_key(), record.key.len(), record.value.len(), new_places[view][place])?;
+            merge.advance()?;
+        }
     }
     let owners = out.finish()?;
     writer.coming_from(Origins::of_all(views.iter().map(|view| view.run.origins()))).finish(&owners)

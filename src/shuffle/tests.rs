@@ -103,7 +103,7 @@ fn merged_runs_hold_exactly_the_shown_records_in_order() {
 
         let whole: Vec<_> = runs.into_iter().map(View::whole).collect();
         let merged =
-            remerge(&whole, &KeyRange::default(), Provenance::Kept, &*program, &dir, SIZES).unwrap().run;
+            remerge(&whole, &[KeyRange::default()], Provenance::Kept, &*program, &dir, SIZES).unwrap().run;
         let reopened = Arc::new(Run::open(&dir, merged.id).unwrap());
         assert_eq!(read(View::of(&reopened, show).as_slice(), &program, 3000), expected, "seed {seed}");
     }
@@ -130,7 +130,7 @@ fn seeks_and_touched_groups_find_what_a_scan_does() {
             let (all, sizes) =
                 (Vec::from_iter(runs.into_iter().map(View::whole)), Sizes { frame: 1, ..SIZES });
             runs = vec![
-                remerge(&all, &KeyRange::default(), Provenance::Kept, &*program, &dir, sizes).unwrap().run,
+                remerge(&all, &[KeyRange::default()], Provenance::Kept, &*program, &dir, sizes).unwrap().run,
             ];
         }
         given.sort();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::sandbox::{CONFIG, Sandbox};
 
@@ -17,7 +17,7 @@ fn each_example_gives_its_expected_output() {
 
     for example in folders {
         let sandbox = copy_of(&example);
-        sandbox.once().succeeds();
+        sandbox.mrstream(&["--once", "--now", "2024-05-01T12:00:00Z"]).succeeds();
         let expected = sandbox.list("expected");
         assert!(!expected.is_empty(), "{} expects nothing", example.display());
         for file in expected {
@@ -30,7 +30,10 @@ fn each_example_gives_its_expected_output() {
 /// Leaves out any output and state from a run in the checkout.
 fn copy_of(example: &Path) -> Sandbox {
     let sandbox = Sandbox::new();
-    for entry in [CONFIG, "in", "expected"].into_iter().flat_map(|name| WalkDir::new(example.join(name))) {
+    let is_own = |entry: &DirEntry| {
+        entry.depth() != 1 || !["out", ".mrstream"].iter().any(|name| entry.file_name() == *name)
+    };
+    for entry in WalkDir::new(example).into_iter().filter_entry(is_own) {
         let path = entry.unwrap().into_path();
         if path.is_file() {
             sandbox.write(path.strip_prefix(example).unwrap(), fs::read(&path).unwrap());

@@ -9,6 +9,7 @@ mod api;
 mod blocks;
 mod changes;
 mod cli;
+mod clock;
 mod clock_times;
 mod computing;
 mod config;

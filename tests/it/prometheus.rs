@@ -124,8 +124,10 @@ fn the_manual_and_the_alerts_name_the_series_that_exist() {
     };
     let (_sandbox, daemon) = start_jobs();
     let scrape = daemon.get("/metrics").1;
-    let served =
+    let mut served =
         names(&scrape.lines().filter(|line| line.starts_with("# TYPE")).collect::<Vec<_>>().join("\n"));
+    // None of these jobs is a test.
+    assert!(served.insert("mrstream_test_failing".into()));
     let mut documented = names(include_str!("../../docs/operating.md"));
     // These jobs have one stage each.
     documented.retain(|name| !name.starts_with("mrstream_stage_"));

@@ -91,7 +91,7 @@ impl<'a> RowSorter<'a> {
 pub(crate) fn narrowed(mut views: Vec<View>, dir: &RunDir) -> Result<Vec<View>> {
     while let Some(group) = shuffle::narrow(views.clone(), MEMORY / 2).into_iter().next() {
         let merged =
-            shuffle::remerge(&group, &KeyRange::default(), Provenance::Kept, &RowCounts, dir, SIZES)?;
+            shuffle::remerge(&group, &[KeyRange::default()], Provenance::Kept, &RowCounts, dir, SIZES)?;
         views.retain(|view| group.iter().all(|it| !Arc::ptr_eq(&it.run, &view.run)));
         views.push(View::whole(merged.run));
     }

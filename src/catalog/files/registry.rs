@@ -1,6 +1,6 @@
 //! Applies a commit to a job's files, and keeps the sums over them running.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -213,6 +213,19 @@ impl FileRegistry {
             let (id, state) = row?;
             if inputs.contains(&state.input) {
                 edits.put(id, Some(FileState { is_outdated: true, suspect: true, ..state }))?;
+            }
+        }
+        Ok(edits)
+    }
+
+    /// The edits that drop the deleted files which have no rejects, and no version among the `owners` of records.
+    pub fn drop_spent(&self, catalog: &Catalog, owners: &HashSet<Version>) -> Result<Edits> {
+        let mut edits = Edits::new(catalog.dir());
+        for row in FileIndex::open(&catalog.read()?)?.all()? {
+            let (id, state) = row?;
+            let has_records = state.portions().any(|(portion, _)| owners.contains(&portion.version));
+            if !(state.present || has_records || state.has_rejects()) {
+                edits.put(id, None)?;
             }
         }
         Ok(edits)

@@ -12,8 +12,9 @@ use self::sample::{InputSample, Reduced, SampleOutput, SampledSource};
 use self::stages::Trace;
 use super::stdout;
 use crate::Result;
+use crate::exec::relational::RelationalProgram;
 use crate::format::Encoder;
-use crate::plan::{Input, Job, LookupPolicy, Origin, Parts};
+use crate::plan::{Input, Job, Origin, Parts, Settings, clock};
 use crate::shuffle::Combiner;
 use crate::spelling::{as_line, count};
 use crate::value::{Record, record};
@@ -21,20 +22,23 @@ use crate::value::{Record, record};
 const MAX_WIDTH: usize = 160;
 
 /// `jobs` are all of its config.
-pub(super) fn print(job: &Job, jobs: &[Job], lookups: LookupPolicy, rows: usize) -> Result<()> {
+pub(super) fn print(job: &Job, jobs: &[Job], settings: &Settings, rows: usize) -> Result<()> {
+    let now = settings.now.unwrap_or_else(clock::real_time);
     let mut story = Story { job: job.alone(), rows, text: String::new() };
     story.shared(job, jobs);
     let job = job.alone();
-    let sample = take_sample(job, jobs, &mut HashMap::new())?;
+    let time = SampleOutput { columns: clock::columns(), tuples: clock::change(None, now), is_whole: true };
+    let sample = take_sample(job, jobs, &mut HashMap::from([(clock::NAME.into(), time)]))?;
     story.input(&sample);
     if !job.query_stages().is_empty() {
         sample.sources.iter().for_each(|source| story.rejects(source));
         let mut traces = Vec::new();
         let outcome = stages::run(job, &sample, &mut traces);
-        let mut strategies = joins::strategies(job, lookups)?;
+        let mut strategies = joins::strategies(job, settings.lookups)?;
         for (number, trace) in traces.iter().enumerate() {
             story.shuffle(number, &strategies.remove(&number).unwrap_or_default(), trace);
         }
+        story.clock();
         return stdout::print(story.text).and(outcome);
     }
     story.map(&sample);
@@ -103,6 +107,23 @@ impl Story<'_> {
         }
     }
 
+    /// What a tick costs.
+    fn clock(&mut self) {
+        let (Some(input), Some(tick)) = (self.job.clock_input(), self.job.tick) else { return };
+        self.stage("CLOCK", &format!("now() moves on every {tick:?}."));
+        for stage in
+            RelationalProgram::of(&*self.job.program).iter().flat_map(|query| query.clock_stages(input))
+        {
+            let cost = match stage.seeks {
+                true => "costs only the rows that cross an edge",
+                false => {
+                    "may cost all of its rows, since it does more than compare a row's value with a time"
+                }
+            };
+            self.text += &format!("  in stage {}, a tick {cost}\n", stage.number + 1);
+        }
+    }
+
     fn input(&mut self, sample: &InputSample) {
         let extent = if sample.is_whole { "all of the input" } else { "the start of the first files" };
         let rows: usize = sample.sources.iter().map(|source| source.rows.len()).sum();
@@ -149,9 +170,7 @@ impl Story<'_> {
             &(as_line(&stage.title).to_string() + &again.unwrap_or_default()),
         );
         strategies.iter().for_each(|line| self.text += &format!("  {}\n", as_line(line)));
-        let name =
-            |input: &Input| rows_source(input).map_or(input.files.display(b""), |it| format!("job {it}"));
-        let inputs = stage.inputs.iter().map(|input| name(&job.inputs[*input]));
+        let inputs = stage.inputs.iter().map(|input| sample::shown(&job.inputs[*input]));
         let sources: Vec<_> =
             inputs.chain(stage.stages.iter().map(|it| format!("stage {}", it + 1))).collect();
         if !sources.is_empty() {

@@ -7,7 +7,7 @@ use crate::error::Kind;
 use crate::exec::relational;
 use crate::format::{Chunk, Encoder, ReadError, tuples};
 use crate::plan::relational::Encoding;
-use crate::plan::{Job, MapOutput, MapTask, Origin, Parts, ReduceOutput, Reject, Tally};
+use crate::plan::{Input, Job, MapOutput, MapTask, Origin, Parts, ReduceOutput, Reject, Tally, clock};
 use crate::shuffle::Merge;
 use crate::source::Found;
 use crate::value::{Column, Counters, Record, key, record};
@@ -49,16 +49,25 @@ pub(super) struct Reduced {
     pub is_whole: bool,
 }
 
+pub(super) fn shown(input: &Input) -> String {
+    match &input.origin {
+        Origin::Files => input.files.display(b""),
+        Origin::Rows(job) => format!("job {job}"),
+        Origin::Clock => clock::NAME.into(),
+    }
+}
+
 impl InputSample {
-    /// `given` has the jobs whose rows it takes, by name.
+    /// `given` has the jobs whose rows it takes, and the clock, by name.
     pub fn take(job: &Job, given: &HashMap<String, SampleOutput>) -> Result<Self> {
         let mut sample = Self { sources: Vec::new(), counters: Counters::default(), is_whole: true };
         job.program.counter_names().iter().for_each(|name| sample.counters.add(name, 0));
         for (side, input) in job.inputs.iter().enumerate() {
-            if let Origin::Rows(name) = &input.origin {
+            if input.origin != Origin::Files {
+                let name = input.origin.sender().map_or(clock::NAME, String::as_str);
                 let SampleOutput { columns, tuples, is_whole } = &given[name];
                 let rows = tuples::iter(tuples).map(|row| spell(row, columns).into_bytes()).collect();
-                let source = SampledSource { name: format!("job {name}"), rows, ..SampledSource::default() };
+                let source = SampledSource { name: shown(input), rows, ..SampledSource::default() };
                 let task = MapTask { input: side, ..MapTask::default() };
                 sample.is_whole &= is_whole;
                 sample.map(job, &[Chunk::of_tuples(tuples.clone())], &task, source)?;

@@ -12,7 +12,7 @@ use crate::daemon::{Client, raise_open_files_limit};
 use crate::frontend::toml::{Config, show_in_query};
 use crate::http::{BROKEN_OFF, QueryFormat};
 use crate::plan::live::QueryError;
-use crate::value::Column;
+use crate::value::{Column, Timestamp};
 use crate::{Error, Result};
 
 enum Printer {
@@ -53,7 +53,7 @@ pub(super) fn print(config: Config, sql: &str, format: Format) -> Result<u64> {
     };
     let printer = |columns| Printer::new(format, columns);
     let printed = match Client::connect(&config.settings)? {
-        Some(daemon) => from_daemon(&daemon, sql, spelling, printer),
+        Some(daemon) => from_daemon(&daemon, sql, config.settings.now, spelling, printer),
         None => from_state(config, sql, spelling, printer),
     };
     printed.map_err(|QueryError { message, span, .. }| match span {
@@ -65,10 +65,11 @@ pub(super) fn print(config: Config, sql: &str, format: Format) -> Result<u64> {
 fn from_daemon(
     daemon: &Client,
     sql: &str,
+    now: Option<Timestamp>,
     spelling: QueryFormat,
     printer: impl FnOnce(Vec<Column>) -> Printer,
 ) -> Result<u64, QueryError> {
-    let (columns, rejected, mut lines) = daemon.query(sql, spelling)?;
+    let (columns, rejected, mut lines) = daemon.query(sql, now, spelling)?;
     let (mut printer, mut line) = (printer(columns), Vec::new());
     let broken = |cause| Error::failed(format!("the daemon has broken its answer off: {cause}; see its log"));
     while lines.read_until(b'\n', &mut line).map_err(broken)? > 0 {
@@ -99,7 +100,7 @@ fn from_state(
         Engine::read_publications(&stored, jobs.iter().filter(|job| names.contains(&job.name)))
     };
     let database = Database::new(planner, Jobs::Stored(Box::new(open)), &settings, scratch.path().into());
-    let statement = std::sync::Arc::new(database).prepare(sql, &[])?;
+    let statement = std::sync::Arc::new(database).prepare(sql, &[])?.at(settings.now);
     let mut rows = match statement.start(Vec::new(), &kill)? {
         Started::Ready(rows) => rows,
         Started::Computing(mut computation) => {

@@ -19,6 +19,7 @@ use crate::cancel::KillSwitch;
 use crate::daemon::{Signals, raise_open_files_limit};
 use crate::frontend::query::{self, Answer, Resources, Scratch};
 use crate::frontend::toml::{Config, OneOff, OutputFormat};
+use crate::value::Timestamp;
 use crate::{Error, Result, spelling};
 
 #[derive(clap::Args)]
@@ -49,13 +50,15 @@ enum Format {
 }
 
 impl QueryCommand {
-    pub fn run(&self, config: Option<&Path>) -> Result<ExitCode> {
+    pub fn run(&self, config: Option<&Path>, now: Option<Timestamp>) -> Result<ExitCode> {
         let format =
             self.format.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Text });
         if self.live {
             let config = config
                 .ok_or_else(|| Error::usage("--live reads a config's jobs; name it with --config FILE"))?;
-            let rejects = live::print(Config::load(config)?, &self.sql, format)?;
+            let mut config = Config::load(config)?;
+            config.settings.now = now;
+            let rejects = live::print(config, &self.sql, format)?;
             if rejects > 0 {
                 tracing::warn!(
                     "the rows leave out {}, each a record or a whole file",
@@ -65,6 +68,7 @@ impl QueryCommand {
             return Ok(if rejects > 0 { Outcome::Rejects } else { Outcome::Done }.exit_code().into());
         }
         let mut query = OneOff::new(config, &self.sql)?;
+        query.settings.now = now.or(query.settings.now);
         let written = match format {
             Format::Csv => OutputFormat::Csv,
             Format::Jsonl => OutputFormat::Jsonl,

@@ -19,6 +19,7 @@ mod aggregate;
 mod blocks;
 mod cell;
 mod changes;
+mod clock;
 mod describe;
 mod digits;
 mod doubts;

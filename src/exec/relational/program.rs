@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::clock::{self, ClockStage};
 use super::describe;
 use super::layout::{StageLayout, Storing};
 use super::lookup::{Joins, Lookups};
@@ -21,7 +22,7 @@ use crate::plan::{
     reduce_touched, sought_value,
 };
 use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge};
-use crate::value::{Column, Record};
+use crate::value::{Column, Record, Timestamp};
 
 pub(crate) struct RelationalProgram {
     shuffles: Vec<Shuffle>,
@@ -44,8 +45,11 @@ pub(crate) struct Description {
     pub with_plan: Option<Box<WithPlan>>,
     /// Whether its last stage passes faults on, to the jobs that share it.
     pub is_node: bool,
+    /// Under `retain`, gives the key of the least value that is retained at a time or later.
+    pub least_retained: Option<Box<LeastRetained>>,
 }
 
+type LeastRetained = dyn Fn(Timestamp) -> Option<Vec<u8>> + Send + Sync;
 type WithPlan = dyn Fn(&str) -> Option<Arc<dyn Program>> + Send + Sync;
 
 impl RelationalProgram {
@@ -75,6 +79,11 @@ impl RelationalProgram {
 
     pub fn of(program: &dyn Program) -> Option<&Self> {
         (program as &dyn Any).downcast_ref()
+    }
+
+    /// `input` is the clock.
+    pub fn clock_stages(&self, input: usize) -> Vec<ClockStage> {
+        clock::stages(&self.shuffles, input)
     }
 
     pub fn joins(&self) -> Joins<'_> {
@@ -211,6 +220,17 @@ impl Program for RelationalProgram {
 
     fn wording(&self) -> &str {
         &self.description.wording
+    }
+
+    fn retains(&self) -> bool {
+        self.description.least_retained.is_some()
+    }
+
+    /// The table is the last side of the first stage, and is sorted by the value that is compared.
+    fn expired(&self, time: Timestamp) -> Option<KeyRange> {
+        let (edge, layout) = (self.description.least_retained.as_ref()?(time)?, &self.layouts[0]);
+        let start = [&layout.prefix[..], &[layout.sides.last()?.tag?]].concat();
+        Some(KeyRange { end: Some([&start[..], &edge].concat()), start })
     }
 
     fn shape(&self) -> Shape {

@@ -35,6 +35,8 @@ pub(super) struct Logical {
     pub written: BTreeMap<Span, String>,
     /// Whether it is a sub-plan that jobs share, whose rows go to them in any order and with their faults.
     pub is_node: bool,
+    /// Whether the clock is among its tables.
+    pub has_clock: bool,
 }
 
 /// Some of a node's columns, in the order in which a user takes them by position.

@@ -6,6 +6,7 @@
 
 mod as_of;
 mod bind;
+mod clock;
 mod error;
 mod format_2;
 mod inequality;
@@ -16,6 +17,7 @@ mod names;
 mod options;
 mod parse;
 mod passes;
+mod retention;
 mod scalar;
 mod share;
 mod show;
@@ -37,6 +39,7 @@ use self::error::Checked;
 pub(crate) use self::error::SqlError;
 use self::logical::Logical;
 pub(crate) use self::options::Options;
+use self::retention::Retention;
 pub(crate) use self::share::{Queries, share};
 pub(crate) use self::table::Table;
 pub(crate) use self::views::{View, joined};
@@ -75,9 +78,14 @@ pub(crate) struct Simplified {
     plan: Logical,
     tables: Vec<Table>,
     options: Options,
+    retention: Option<Retention>,
 }
 
 impl Simplified {
+    pub fn has_clock(&self) -> bool {
+        self.plan.has_clock
+    }
+
     pub fn aggregates(&self) -> Vec<bool> {
         self.plan.aggregates()
     }
@@ -85,7 +93,7 @@ impl Simplified {
 
 pub(crate) struct Planned {
     pub program: Arc<dyn Program>,
-    /// The program's inputs, by their places among the tables that were offered.
+    /// The program's inputs, by their places among the tables that were offered. The clock may follow them.
     pub tables: Vec<usize>,
     pub simplified: Simplified,
 }
@@ -111,9 +119,15 @@ fn simplify(
     options: &Options,
 ) -> Checked<(Simplified, Vec<usize>)> {
     let (mut plan, used) = bind::bind(&*views::parse(text, views, options)?, tables, options.format)?;
+    if let Some(time) = options.now {
+        clock::fix(&mut plan, time);
+    }
     passes::simplify(&mut plan, options.format);
-    let tables = used.iter().map(|&at| tables[at].clone()).collect();
-    Ok((Simplified { plan, tables, options: *options }, used))
+    let retention =
+        (options.retains && options.now.is_none()).then(|| Retention::of(&mut plan)).transpose()?;
+    clock::join(&mut plan, used.len());
+    let tables = used.iter().map(|&at| tables[at].clone()).chain(plan.has_clock.then(clock::table)).collect();
+    Ok((Simplified { plan, tables, options: *options, retention }, used))
 }
 
 fn arrange_and_cut(plan: &mut Logical, tables: &[Table], options: &Options) -> Checked<Plan> {

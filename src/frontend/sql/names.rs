@@ -6,6 +6,7 @@ use sqlparser::ast::{
     WindowSpec, WindowType,
 };
 
+use super::clock;
 use super::error::{Checked, refuse};
 use super::scalar;
 use crate::plan::expr::{self, Hook, Syntax, excerpt};
@@ -168,6 +169,7 @@ impl Hook for Finder {
             Expr::GroupingSets(lists) | Expr::Cube(lists) | Expr::Rollup(lists) => {
                 self.expressions(lists.iter().flatten())?
             }
+            Expr::Function(function) if clock::call(function).is_some() => {}
             Expr::Tuple(list) => self.expressions(list)?,
             Expr::Function(function @ ast::Function { over: Some(over), .. }) => {
                 expr::convert_call(function, self)?;

@@ -3,6 +3,7 @@
 use crate::format::DEFAULT_MAX_LINE;
 use crate::plan::Settings;
 use crate::plan::relational::StoredFormat;
+use crate::value::Timestamp;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Options {
@@ -15,6 +16,10 @@ pub(crate) struct Options {
     pub format: StoredFormat,
     /// Whether it may have `$1` and so on, as a live query may.
     pub takes_parameters: bool,
+    /// The time, for a query that runs once and so needs no clock.
+    pub now: Option<Timestamp>,
+    /// Whether it selects the rows of a table that meet its `retain`.
+    pub retains: bool,
 }
 
 impl Default for Options {
@@ -25,6 +30,8 @@ impl Default for Options {
             memory: Settings::MEMORY,
             format: StoredFormat::default(),
             takes_parameters: false,
+            now: None,
+            retains: false,
         }
     }
 }

@@ -15,6 +15,19 @@ const SMALL: usize = 500;
 /// A longer constant is computed when it is needed.
 pub(super) const MAX_CONSTANT: usize = 1 << 16;
 
+/// The function that tells the time.
+pub(super) const NOW: &str = "now";
+
+pub(super) fn is_now(syntax: &Syntax) -> bool {
+    matches!(&syntax.form, Form::Call { name, .. } if name == NOW) && syntax.operands.is_empty()
+}
+
+/// The type of a column or of `now()`, which no column's number names yet.
+pub(super) fn slot(syntax: &Syntax, types: &[Type]) -> Option<Slot> {
+    let now = || is_now(syntax).then_some(Slot { index: Id::MAX, kind: Type::Timestamp });
+    as_column(syntax).and_then(|index| Some(Slot { index, kind: *types.get(index)? })).or_else(now)
+}
+
 pub(super) fn null() -> Syntax {
     Syntax::literal(Literal::Null)
 }
@@ -181,7 +194,7 @@ pub(super) struct ColumnTypes<'a> {
 
 impl NameScope for ColumnTypes<'_> {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        Ok(as_column(syntax).and_then(|index| Some(Slot { index, kind: *self.types.get(index)? })))
+        Ok(slot(syntax, self.types))
     }
 
     fn label(&self, column: usize) -> Option<String> {
@@ -198,9 +211,9 @@ pub(super) fn as_type(syntax: Syntax, kind: Type, types: &[Type]) -> Syntax {
     if type_of(&syntax, types) == Some(kind) { syntax } else { syntax.cast(kind) }
 }
 
-/// Its value, with its type, if it has no columns and does not fail.
+/// Its value, with its type, if it has neither columns nor the time, and does not fail.
 pub(super) fn evaluate(syntax: &Syntax) -> Option<Syntax> {
-    if syntax.walk().any(|part| as_column(part).is_some()) {
+    if syntax.walk().any(|part| as_column(part).is_some() || is_now(part)) {
         return None;
     }
     let compiled =

@@ -7,15 +7,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sqlparser::tokenizer::Span;
 
-use super::error::Checked;
+use super::error::{Checked, refuse};
 use super::logical::Logical;
+use super::retention::Retention;
 use super::{Options, Simplified, Table, View, arrange_and_cut, format_2, on_large_stack, simplify};
 use crate::exec::relational::{Description, RelationalProgram};
 use crate::format::Reading;
 use crate::plan::Program;
 use crate::plan::expr::PatternLimits;
-use crate::plan::relational::{Plan, StoredFormat};
+use crate::plan::relational::{Operator, Plan, Seek, StoredFormat};
 
 #[derive(Serialize, Deserialize)]
 struct StoredPlan {
@@ -35,6 +37,7 @@ struct Written {
     words: String,
     tables: Vec<Table>,
     options: Options,
+    retention: Option<Retention>,
     limits: PatternLimits,
 }
 
@@ -42,7 +45,7 @@ struct Written {
 pub(super) fn program(
     text: &str,
     views: &[View],
-    Simplified { plan, tables, options }: &Simplified,
+    Simplified { plan, tables, options, retention }: &Simplified,
 ) -> Checked<Arc<dyn Program>> {
     let (text, words, limits) = (text.to_owned(), plan.text.clone(), PatternLimits::current());
     let query = Arc::new(Written {
@@ -51,11 +54,13 @@ pub(super) fn program(
         words,
         tables: tables.clone(),
         options: *options,
+        retention: retention.clone(),
         limits,
     });
     let plan = arrange_and_cut(&mut plan.clone(), tables, options)?;
     let sizes = tables.iter().map(|table| table.size).collect();
-    Ok(query.run(StoredPlan { identity: query.identity(), sizes, meaning: meaning(&plan, tables), plan }))
+    let meaning = if retention.is_some() { retained_meaning(&plan, tables)? } else { meaning(&plan, tables) };
+    Ok(query.run(StoredPlan { identity: query.identity(), sizes, meaning, plan }))
 }
 
 /// The same for a node or its reader. Neither keeps rows, so their states need not hold their plans.
@@ -86,6 +91,21 @@ fn meaning(plan: &Plan, tables: &[Table]) -> String {
     .to_string()
 }
 
+/// Only how the table's own rows are stored, so that the time for which kept rows stay can be changed.
+fn retained_meaning(plan: &Plan, tables: &[Table]) -> Checked<String> {
+    let mut rows = match (&plan.shuffles[0].operator, plan.shuffles.len()) {
+        (Operator::Join(join), 2) if matches!(join.seek, Some(Seek::Thresholds(1))) => json!(join.left),
+        _ => {
+            return refuse(
+                Span::empty(),
+                "rows cannot be sorted by this; compare a date, a timestamp or a number",
+            );
+        }
+    };
+    forget_words(&mut rows);
+    Ok(json!(["retained", tables[0].reading.meaning(), plan.max_text, rows]).to_string())
+}
+
 fn describe(Plan { shuffles, .. }: &Plan, words: &str) -> Description {
     let can_fail = shuffles.iter().any(|shuffle| shuffle.operator.can_fail(&[]));
     let names = Vec::from_iter(shuffles[shuffles.len() - 1].columns.iter().map(|column| &column.name));
@@ -113,7 +133,7 @@ impl Written {
 
     fn run(self: &Arc<Self>, stored: StoredPlan) -> Arc<dyn Program> {
         let query = self.clone();
-        let description = Description {
+        let mut description = Description {
             stored_plan: serde_json::to_string(&stored).expect("a plan can be encoded"),
             meaning: stored.meaning,
             with_plan: Some(Box::new(move |stored| {
@@ -122,6 +142,11 @@ impl Written {
             })),
             ..describe(&stored.plan, &self.words)
         };
+        if let Some(retention) = self.retention.clone() {
+            // Another edge is no other meaning, so this is what has the clock's row and the last stage made anew.
+            description.wording.clone_from(&self.words);
+            description.least_retained = Some(Box::new(move |time| retention.least_edge(time)));
+        }
         Arc::new(RelationalProgram::new(stored.plan, &readings(&self.tables), description))
     }
 

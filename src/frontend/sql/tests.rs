@@ -56,7 +56,7 @@ pub(super) fn refusal(text: &str) -> (&str, String) {
 
 fn operators(text: &str) -> usize {
     let count = || {
-        let (Simplified { mut plan, tables, options }, _) =
+        let (Simplified { mut plan, tables, options, .. }, _) =
             simplify(text, &[], &tables(), &Options::default())?;
         passes::arrange(&mut plan, &Vec::from_iter(tables.iter().map(Table::rows)), options.format);
         Ok(plan.to_string().lines().count())

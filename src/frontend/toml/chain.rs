@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use super::document::{KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, JobKeys, OnBadRecord, OnDelete, TableKeys};
@@ -11,13 +12,13 @@ use super::surroundings::{InputFiles, Surroundings};
 use super::views::Views;
 use super::writing;
 use crate::format::ReadingOptions;
-use crate::frontend::sql::SqlError;
+use crate::frontend::sql::{Options, SqlError};
 use crate::plan::Output;
 use crate::source::FileSet;
 use crate::stores::postgres::TableUrl;
 use crate::suggest::did_you_mean;
 
-/// Jobs are named by their index in `jobs`. A table that keeps its rows is a job too.
+/// Jobs are named by their index in `jobs`. A table that keeps or retains its rows is a job too.
 #[derive(Default)]
 pub(super) struct JobGraph<'a> {
     pub jobs: Vec<Placed<'a>>,
@@ -27,6 +28,7 @@ pub(super) struct JobGraph<'a> {
     pub tables: Vec<(&'a str, Side)>,
     /// Each view with what it reads, so that it is checked whether or not a job uses it.
     pub views: Vec<(String, JobSql, Vec<Side>)>,
+    pub options: Options,
     view_names: Vec<&'a str>,
 }
 
@@ -40,6 +42,9 @@ pub(super) struct Placed<'a> {
     pub url: Option<PathBuf>,
     pub postgres: Option<Arc<TableUrl>>,
     pub is_table: bool,
+    /// That of a table.
+    pub retain: Option<String>,
+    pub tick: Option<Duration>,
     pub query: Option<JobSql>,
     /// The job's own input and then its join's, or all that its query names.
     pub sides: Vec<Side>,
@@ -55,6 +60,8 @@ impl<'a> Placed<'a> {
             url: None,
             postgres: None,
             is_table: false,
+            retain: None,
+            tick: keys.tick.map(|tick| tick.0),
             query: None,
             sides: Vec::new(),
         }
@@ -110,7 +117,7 @@ impl<'a> JobGraph<'a> {
     ) -> Result<Self, Mistake> {
         let (options, view_names) = (sql::options(config), config.views.keys().map(String::as_str).collect());
         let views = Views::new(config, sql_files, &options)?;
-        let mut graph = Self { view_names, ..Self::default() };
+        let mut graph = Self { options, view_names, ..Self::default() };
         for &(name, keys) in entries {
             let place = keys.role.place(name);
             let key = place.key("output");
@@ -196,13 +203,25 @@ impl<'a> JobGraph<'a> {
     ) -> Result<(), Mistake> {
         static KEEPING: LazyLock<JobKeys> =
             LazyLock::new(|| JobKeys { on_delete: Some(OnDelete::Keep), ..JobKeys::default() });
+        static RETRACTING: LazyLock<JobKeys> = LazyLock::new(JobKeys::default);
         let place = KeyPath::table(name);
+        if keys.tick.is_some() && keys.retain.is_none() {
+            return Err(place.key("tick").mistake("only a table with `retain` has a tick; put it on a job"));
+        }
         let files = surroundings.files(&place, &keys.input, keys.file_keys())?;
         let mut side = Side::of_files(&place, files, keys.reading(config.max_line));
         (side.name, side.on_bad_record) = (name.into(), keys.on_bad_record);
-        if let Some(OnDelete::Keep) = keys.on_delete {
+        if keys.is_stored() {
+            let job = if let Some(OnDelete::Keep) = keys.on_delete { &KEEPING } else { &RETRACTING };
+            let (retain, tick) = (keys.retain.clone(), keys.tick.map(|tick| tick.0));
             let (output, sides) = (surroundings.state.join("tables").join(name), vec![side.clone()]);
-            self.jobs.push(Placed { is_table: true, sides, ..Placed::new(name, &KEEPING, place, output) });
+            self.jobs.push(Placed {
+                is_table: true,
+                retain,
+                tick,
+                sides,
+                ..Placed::new(name, job, place, output)
+            });
         }
         self.tables.push((name, side));
         Ok(())

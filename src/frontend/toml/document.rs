@@ -12,6 +12,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::hints;
+use super::keys::Role;
 use crate::stores::postgres::hide_passwords;
 use crate::{Error, Result};
 
@@ -56,6 +57,17 @@ impl KeyPath {
 
     pub fn mistake(&self, message: impl Display) -> Mistake {
         Mistake { place: self.clone(), message: message.to_string(), inner: None }
+    }
+}
+
+impl Role {
+    /// The TOML table that holds its keys.
+    pub fn place(self, name: &str) -> KeyPath {
+        match self {
+            Self::Job => KeyPath::job(name),
+            Self::View => KeyPath::top("views").key(name),
+            Self::Test => KeyPath::top("tests").key(name),
+        }
     }
 }
 

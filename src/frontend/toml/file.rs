@@ -1,18 +1,15 @@
 //! A config as it was read, with all the files that it names, from which any machine can build the same jobs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{self, Document, KeyPath, Mistake, SqlFiles};
+use super::document::{self, KeyPath, Mistake, SqlFiles};
 use super::keys::{ConfigKeys, Role};
-use super::project::Project;
+use super::paths;
 use super::variables::Variables;
-use super::{Config, paths};
-use crate::exec::script::{Imports, possible_paths};
-use crate::frontend::sql;
-use crate::plan::Sharing;
 use crate::source::{FileSet, Mounts, Scope};
 use crate::{Error, Result};
 
@@ -37,23 +34,6 @@ pub(crate) struct ConfigFile {
 }
 
 impl ConfigFile {
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut file = Self::of_text(path, document::read(path, "config")?)?;
-        let text = file.text.clone();
-        let document = Document::parse(path.to_owned(), &text)?;
-        let keys: ConfigKeys = document.keys()?;
-        file.list_models(&keys)
-            .and_then(|()| file.read_included(&keys))
-            .map_err(|mistake| document.show(mistake, &SqlFiles::new()))?;
-        let keys = Project::parse(&file)?.keys()?;
-        let of_views = keys.views.into_values().filter_map(|view| view.sql_file);
-        for name in keys.jobs.into_values().filter_map(|job| job.sql_file).chain(of_views) {
-            let text = document::read(&file.base.join(&name), "query").map_err(|error| error.to_string());
-            file.sql_files.insert(name, text);
-        }
-        Ok(file)
-    }
-
     /// One that names no other file.
     pub(super) fn of_text(path: &Path, text: String) -> Result<Self> {
         let (included, models_dir, models, sql_files, choices) = Default::default();
@@ -63,7 +43,7 @@ impl ConfigFile {
         Ok(Self { path, base, text, included, models_dir, models, sql_files, variables, choices })
     }
 
-    fn list_models(&mut self, keys: &ConfigKeys) -> Result<(), Mistake> {
+    pub(super) fn list_models(&mut self, keys: &ConfigKeys) -> Result<(), Mistake> {
         let (Some(dir), place) = (&keys.models, KeyPath::top("models")) else { return Ok(()) };
         let dir = self.variables.expand(dir).map_err(|why| place.mistake(why))?;
         let dir = paths::directory(&self.base, &dir, &place)?;
@@ -73,7 +53,7 @@ impl ConfigFile {
         Ok(())
     }
 
-    fn read_included(&mut self, keys: &ConfigKeys) -> Result<(), Mistake> {
+    pub(super) fn read_included(&mut self, keys: &ConfigKeys) -> Result<(), Mistake> {
         let own = self.base.join(self.path.file_name().unwrap_or_default());
         for (item, pattern) in keys.include.iter().flat_map(|list| &list.0).enumerate() {
             let place = KeyPath::top("include").item(item);
@@ -124,8 +104,15 @@ impl ConfigFile {
         self.path.with_file_name("").join(path)
     }
 
+    /// By the innermost folder below `models` that says.
     pub(super) fn role_of(&self, model: &str) -> Role {
-        Role::of_model(Path::new(model).strip_prefix(&self.models_dir).unwrap_or(Path::new(model)))
+        let named = |folder: &OsStr| match folder.to_str()? {
+            "views" => Some(Role::View),
+            "tests" => Some(Role::Test),
+            _ => None,
+        };
+        let below = Path::new(model).strip_prefix(&self.models_dir).unwrap_or(Path::new(model));
+        below.iter().rev().find_map(named).unwrap_or_default()
     }
 
     /// Of all the text that was read.
@@ -134,39 +121,6 @@ impl ConfigFile {
         let texts = [&self.text].into_iter().chain(self.included.values()).chain(&self.models);
         texts.chain(self.sql_files.values().flatten()).for_each(|text| hasher.update(text.as_bytes()));
         hasher.finalize()
-    }
-
-    /// The jobs' scripts will start in `script_dir`, or for an included job where its file would lie from there.
-    pub fn config(&self, script_dir: &Path) -> Result<Config> {
-        let project = Project::parse(self)?;
-        let (mut config, queries) =
-            Config::build(&project.keys()?, &project, script_dir).map_err(|mistake| project.show(mistake))?;
-        super::keys_hash::set(&mut config.jobs, self);
-        let recorded = |name: &str| match &self.choices {
-            Some(choices) => choices.get(name).cloned().unwrap_or_default(),
-            None => Sharing::recorded(&config.settings.state_of(name)),
-        };
-        config.jobs = sql::share(config.jobs, queries, &config.settings, &recorded).map_err(Error::usage)?;
-        Ok(config)
-    }
-
-    /// Whatever in the jobs' commands may name a file, and the files below the config's directory that they import.
-    pub fn script_paths(&self) -> Result<BTreeSet<String>> {
-        let mut paths = BTreeSet::new();
-        for job in Project::parse(self)?.keys()?.jobs.values() {
-            // The included file itself makes sure that its folder is there to start in.
-            let own = self.included.keys().find(|path| Path::new(path).parent() == Some(&job.dir));
-            for command in job.scripts().map(|script| &script.command) {
-                let imported = Imports::new(&job.script_dir(&self.base), command).files();
-                let named = possible_paths(command).map(|path| job.dir.join(path));
-                let imported = imported.iter().filter_map(|path| path.strip_prefix(&*self.base).ok());
-                let all = named.chain(imported.map(Path::to_owned));
-                paths.extend(
-                    all.filter_map(|path| path.into_os_string().into_string().ok()).chain(own.cloned()),
-                );
-            }
-        }
-        Ok(paths)
     }
 
     /// Where the state is. The config may be wrong in all but its `state` line, or gone.

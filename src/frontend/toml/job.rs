@@ -99,7 +99,15 @@ impl JobBuilder<'_> {
             placed.sides.iter().map(|side| self.input(side)).collect::<Result<_, _>>()?;
         let mut options = self.plan_options(keys, &placed.place, inputs.get(1))?;
         options.chained = self.graph.is_read(index);
-        let kept = placed.is_table.then(|| JobSql::keeping(placed.name, &inputs[0].reading, &placed.place));
+        let kept = placed.is_table.then(|| {
+            JobSql::keeping(
+                placed.name,
+                &placed.place,
+                placed.retain.as_deref(),
+                &inputs[0].reading,
+                self.graph.options,
+            )
+        });
         let planned = match placed.query.as_ref().or(kept.as_ref().map(|(query, _)| query)) {
             Some(query) => plan_query(query, placed, &options, &mut inputs, &mut self.queries)?,
             None => plan_keys(placed, &options, &inputs)?,

@@ -7,12 +7,14 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::document::KeyPath;
 use super::keyed;
 use super::reading_keys::{FileKeys, MaxLine, with_reading_keys};
 use super::values::{Address, Character, Count, Header, List, OrScript, Script, Size, Time};
 use crate::format::{self, Basis, ReadingOptions, encode};
 use crate::plan::{self, LookupPolicy, Settings};
+use crate::value::Timestamp;
+
+pub(super) type Tick = Time<1000>;
 
 const MIB: usize = 1 << 20;
 pub(crate) const MIN_MEMORY: usize = 32 * MIB;
@@ -59,6 +61,9 @@ pub(super) struct ConfigKeys {
     /// Queries that should give no rows.
     #[serde(default)]
     pub tests: BTreeMap<String, TestKeys>,
+    /// The time of a one-off query.
+    #[serde(skip)]
+    pub now: Option<Timestamp>,
 }
 
 /// What an included file may have.
@@ -93,11 +98,13 @@ pub(super) struct TestKeys {
     pub max_iterations: Option<Count<1, { u32::MAX as i64 }>>,
     /// What a line that cannot be read does to the test. Default: report.
     pub on_bad_record: Option<OnBadRecord>,
+    /// How often now() moves on, at least 1s. Default: that of connected jobs, or 1m.
+    pub tick: Option<Tick>,
 }
 
 impl From<TestKeys> for JobKeys {
-    fn from(TestKeys { sql, sql_file, max_iterations, on_bad_record }: TestKeys) -> Self {
-        Self { sql, sql_file, max_iterations, on_bad_record, role: Role::Test, ..Self::default() }
+    fn from(TestKeys { sql, sql_file, max_iterations, on_bad_record, tick }: TestKeys) -> Self {
+        Self { sql, sql_file, max_iterations, on_bad_record, tick, role: Role::Test, ..Self::default() }
     }
 }
 
@@ -108,17 +115,6 @@ pub(super) enum Role {
     Job,
     View,
     Test,
-}
-
-impl Role {
-    /// The TOML table that holds its keys.
-    pub fn place(self, name: &str) -> KeyPath {
-        match self {
-            Self::Job => KeyPath::job(name),
-            Self::View => KeyPath::top("views").key(name),
-            Self::Test => KeyPath::top("tests").key(name),
-        }
-    }
 }
 
 impl ConfigKeys {
@@ -154,6 +150,10 @@ with_reading_keys! {
         pub on_bad_record: Option<OnBadRecord>,
         /// What becomes of a deleted file's rows. Under keep the table stores them. Default: retract.
         pub on_delete: Option<OnDelete>,
+        /// A condition such as ts > now() - INTERVAL 30 DAY. Rows that cease to meet it leave the table and its state.
+        pub retain: Option<String>,
+        /// With retain, how often now() moves on, at least 1s. Default: that of connected jobs, or 1m.
+        pub tick: Option<Tick>,
     }
 }
 
@@ -174,6 +174,8 @@ with_reading_keys! {
         pub sql_file: Option<String>,
         /// How often WITH RECURSIVE may repeat before the job fails. Default: 1000.
         pub max_iterations: Option<Count<1, { u32::MAX as i64 }>>,
+        /// How often now() moves on, at least 1s. Default: that of connected jobs, or 1m.
+        pub tick: Option<Tick>,
         /// What a line that cannot be read does to the job. Default: report.
         pub on_bad_record: Option<OnBadRecord>,
         /// What becomes of a deleted file's rows. Default: retract.
@@ -231,6 +233,13 @@ with_reading_keys! {
         /// The folder of the file that has it, from the config's.
         #[serde(skip)]
         pub dir: PathBuf,
+    }
+}
+
+impl TableKeys {
+    /// Whether it has a state, and so is run as a job.
+    pub fn is_stored(&self) -> bool {
+        matches!(self.on_delete, Some(OnDelete::Keep)) || self.retain.is_some()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::plan::expr::PatternLimits;
 use crate::plan::live::{Parameter, PlannedQuery, Planner, Prepared, QueryError, Relation};
 use crate::plan::{Input, Job, OnBadRecord, Origin, Settings};
 use crate::source::FileSet;
-use crate::value::Column;
+use crate::value::{Column, Timestamp};
 
 pub(crate) struct LivePlanner {
     relations: Vec<Relation>,
@@ -100,6 +100,7 @@ impl Planner for LivePlanner {
         &self,
         sql: &str,
         parameters: &[Parameter],
+        now: Timestamp,
         published_bytes: &(dyn Fn(&str) -> u64 + Sync),
     ) -> Result<PlannedQuery, QueryError> {
         self.limits.enter();
@@ -107,7 +108,8 @@ impl Planner for LivePlanner {
             let input = &self.sources[at].input;
             input.origin.sender().map_or_else(|| size(input), |job| published_bytes(job))
         };
-        let live::LiveProgram { program, tables, seeks } = self.schema.program(sql, parameters, &size)?;
+        let live::LiveProgram { program, tables, seeks } =
+            self.schema.program(sql, parameters, now, &size)?;
         let sources = || tables.iter().map(|&at| &self.sources[at]);
         let has_files_that = |rule| {
             sources().any(|source| source.input.origin == Origin::Files && source.on_bad_record == rule)

@@ -11,6 +11,7 @@ pub(crate) mod keyed;
 mod keys;
 mod keys_hash;
 mod live;
+mod load;
 mod one_off;
 mod paths;
 mod project;
@@ -18,6 +19,7 @@ mod reading_keys;
 mod scripted;
 mod sql;
 mod surroundings;
+mod ticks;
 mod values;
 mod variables;
 mod views;
@@ -69,8 +71,7 @@ impl Config {
         PatternLimits::new(settings.memory, settings.threads).enter();
 
         let mut entries: Vec<_> = keys.jobs.iter().map(|(name, keys)| (name.as_str(), keys)).collect();
-        let keeps = keys.tables.values().any(|table| matches!(table.on_delete, Some(keys::OnDelete::Keep)));
-        if entries.is_empty() && !keeps {
+        if entries.is_empty() && !keys.tables.values().any(keys::TableKeys::is_stored) {
             let advice =
                 "there are no jobs; add a [jobs.NAME] table with an `output`, and `sql` or an `input`";
             return Err(KeyPath::top("jobs").mistake(advice));
@@ -83,9 +84,10 @@ impl Config {
                 .mistake(format!("a config may have {MAX_JOBS} jobs and tests")));
         }
         let graph = JobGraph::new(base, &settings.state, keys, &entries, sql_files)?;
-        let (jobs, queries, sources) = job::build_all(&graph, script_dir)?;
+        let (mut jobs, queries, sources) = job::build_all(&graph, script_dir)?;
         let views = graph.views.iter().map(|(name, query, _)| query.as_view(name));
         let planner = Arc::new(LivePlanner::new(&settings, sources, views.collect()));
+        ticks::set(&mut jobs, &graph);
         gauges::check_apart(&jobs)?;
         Ok((Self { settings, jobs, views: keys.views.keys().cloned().collect(), planner }, queries))
     }

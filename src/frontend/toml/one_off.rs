@@ -13,7 +13,7 @@ use super::project::Project;
 use super::values::{List, Size};
 use super::{Config, ConfigFile, InferredTable};
 use crate::frontend::sql::{self, Named};
-use crate::plan::{LookupPolicy, OnDelete, Settings};
+use crate::plan::{LookupPolicy, OnDelete, Settings, clock};
 use crate::{Error, Result};
 
 /// What messages call the query's text, and its job if that name is free.
@@ -28,7 +28,7 @@ pub(crate) struct OneOff {
     mentions: Vec<Named>,
     /// The names of tables and jobs, and the words that may name a query in `WITH`. In lower case.
     taken: HashSet<String>,
-    /// The config's memory and threads, or what stands in for them.
+    /// The config's memory and threads, or what stands in for them, and the query's time.
     pub settings: Settings,
 }
 
@@ -51,7 +51,7 @@ impl OneOff {
         let names = keys.tables.keys().chain(keys.jobs.keys()).chain(keys.views.keys()).map(String::as_str);
         let may_name_queries = words.clone().any(|word| word.eq_ignore_ascii_case("with"));
         let taken = words.filter(|_| may_name_queries).chain(names).map(str::to_lowercase).collect();
-        let settings = keys.settings(PathBuf::new());
+        let settings = Settings { now: Some(clock::real_time()), ..keys.settings(PathBuf::new()) };
         Ok(Self { file, has_config: config.is_some(), sql: sql.into(), mentions, taken, settings })
     }
 
@@ -143,7 +143,7 @@ impl OneOff {
     ) -> Result<Config> {
         let project = Project::parse(&self.file)?;
         let mut keys = project.keys()?;
-        keys.memory = Some(Size(self.settings.memory));
+        (keys.memory, keys.now) = (Some(Size(self.settings.memory)), self.settings.now);
         let mut job =
             JobKeys { sql: Some(self.sql.clone()), output: Some(output.into()), ..JobKeys::default() };
         job.output_format = Some(format);

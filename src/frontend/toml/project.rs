@@ -2,7 +2,6 @@
 //! would spell it.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use super::document::{Document, KeyPath, Mistake, SqlFiles};
@@ -175,18 +174,6 @@ fn merge<T>(kind: &str, more: BTreeMap<String, T>, all: &mut BTreeMap<String, T>
         }
     }
     Ok(())
-}
-
-impl Role {
-    /// Of a model with this path below their folder.
-    pub fn of_model(path: &Path) -> Self {
-        let named = |folder: &OsStr| match folder.to_str()? {
-            "views" => Some(Self::View),
-            "tests" => Some(Self::Test),
-            _ => None,
-        };
-        path.iter().rev().find_map(named).unwrap_or_default()
-    }
 }
 
 fn add_model(name: &str, role: Role, path: &str, config: &mut ConfigKeys) -> Result<(), String> {

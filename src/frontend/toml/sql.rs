@@ -75,15 +75,25 @@ impl JobSql {
         Ok(Self { views: views.used_by(&own)?, own, options, paths: BTreeMap::new(), measures: false })
     }
 
-    /// Every row of a table, with the columns that `*` leaves out last. Also gives how many of those there are.
-    pub fn keeping(name: &str, reading: &Reading, table: &KeyPath) -> (Self, usize) {
+    /// Every row that a table retains, with the columns that `*` leaves out last. Also gives how many of those there are.
+    pub fn keeping(
+        name: &str,
+        table: &KeyPath,
+        retain: Option<&str>,
+        reading: &Reading,
+        shared: Options,
+    ) -> (Self, usize) {
         let extra = ["line", "file"].map(|name| reading.built_in_name(name));
         let fields = reading.fields().iter().map(|field| format!("\"{}\"", field.name.replace('"', "\"\"")));
         let columns: Vec<_> = fields.chain(extra.iter().cloned()).collect();
-        let text = format!("SELECT {} FROM \"{name}\"", columns.join(", "));
+        let mut text = format!("SELECT {} FROM \"{name}\"", columns.join(", "));
+        let lead = text.len() + " WHERE (".len();
+        text.extend(retain.map(|condition| format!(" WHERE ({condition}\n)")));
         let hidden = extra.len() - usize::from(reading.fields().is_empty());
-        let own = Rc::new(SqlText { text, place: table.key("on_delete"), file: None, names: Vec::new() });
-        let (views, options, paths, measures) = Default::default();
+        let (retains, (views, paths, measures)) = (retain.is_some(), Default::default());
+        let place = table.key(if retains { "retain" } else { "on_delete" });
+        let own = Rc::new(SqlText { text, lead, place, file: None, names: Vec::new() });
+        let options = Options { retains, ..shared };
         (Self { own, views, options, paths, measures }, hidden)
     }
 
@@ -135,7 +145,8 @@ impl JobSql {
         let planned = sql::plan(&self.own.text, &self.views(), &Vec::from_iter(tables), &options)
             .map_err(|error| self.mistake(error))?;
         let parts = Parts::Range(keys.reducers.map_or(1, |count| count.0 as usize));
-        let inputs = planned.tables.iter().map(|&at| inputs[at].1.clone()).collect();
+        let clock = planned.simplified.has_clock().then(Input::clock);
+        let inputs = planned.tables.iter().map(|&at| inputs[at].1.clone()).chain(clock).collect();
         Ok(PlannedJob { program: planned.program, parts, inputs, simplified: planned.simplified })
     }
 
@@ -154,7 +165,7 @@ impl JobSql {
 /// Those that all of a config's queries share.
 pub(super) fn options(config: &ConfigKeys) -> Options {
     let usual = Options::default();
-    Options { memory: config.memory.map_or(usual.memory, |it| it.0), ..usual }
+    Options { memory: config.memory.map_or(usual.memory, |it| it.0), now: config.now, ..usual }
 }
 
 /// About how many bytes an input has now.

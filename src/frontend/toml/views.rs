@@ -12,6 +12,8 @@ const MAX_VIEWS: usize = 1000;
 /// A query as the config has it.
 pub(super) struct SqlText {
     pub text: String,
+    /// How many of its first bytes the config does not have.
+    pub lead: usize,
     /// Its `sql` or `sql_file` key.
     pub place: KeyPath,
     pub file: Option<String>,
@@ -37,12 +39,14 @@ impl SqlText {
             }
             (None, None) => return Ok(None),
         };
-        let mut this = Self { text, place: table.key(key), file: sql_file.clone(), names: Vec::new() };
+        let mut this =
+            Self { text, lead: 0, place: table.key(key), file: sql_file.clone(), names: Vec::new() };
         this.names = sql::names(&this.text, options).map_err(|error| this.mistake(error))?;
         Ok(Some(this))
     }
 
     pub fn mistake(&self, SqlError { message, span }: SqlError) -> Mistake {
+        let span = span.start.saturating_sub(self.lead)..span.end.saturating_sub(self.lead);
         self.place.mistake(message).in_text(self.file.clone(), span)
     }
 }

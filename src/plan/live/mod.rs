@@ -13,7 +13,7 @@ use super::expr::Literal;
 use super::{Input, OnBadRecord, Program};
 use crate::Error;
 use crate::error::Kind;
-use crate::value::{Column, Type};
+use crate::value::{Column, Timestamp, Type};
 
 /// The most bytes that a query may have, together with its arguments.
 pub(crate) const MAX_REQUEST: usize = 256 << 10;
@@ -32,6 +32,7 @@ pub(crate) trait Planner: Send + Sync {
         &self,
         sql: &str,
         parameters: &[Parameter],
+        now: Timestamp,
         published_bytes: &(dyn Fn(&str) -> u64 + Sync),
     ) -> Result<PlannedQuery, QueryError>;
 }

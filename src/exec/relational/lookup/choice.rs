@@ -27,7 +27,9 @@ pub(crate) struct Intake<'a> {
 impl Intake<'_> {
     /// Whether an input's files can be read again, as lookups in it or of it may ask.
     pub fn suits(job: &Job, input: usize) -> bool {
-        job.on_delete != OnDelete::Keep && job.inputs[input].upstream.is_empty()
+        job.on_delete != OnDelete::Keep
+            && job.inputs[input].upstream.is_empty()
+            && job.clock_input() != Some(input)
     }
 
     pub fn is_large(policy: LookupPolicy, unread: u64) -> bool {

@@ -5,6 +5,7 @@ use sqlparser::tokenizer::Span;
 
 use super::level::{Clause, Level, Name, Phase, Reach};
 use super::{Binder, is_same, suggestion};
+use crate::frontend::sql::clock;
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::{parse, scalar};
 use crate::plan::expr::{self, Form, Hook, Literal, Syntax, excerpt};
@@ -34,6 +35,7 @@ impl Hook for Binder<'_> {
             ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(written), span }) => {
                 return self.parameter(written, *span).map(Some);
             }
+            ast::Expr::Function(function) if let Some(time) = clock::call(function) => Some(time),
             ast::Expr::Function(function) => self.call(function)?,
             _ => return self.rows(expr)?.map_or_else(|| self.subquery(expr), |test| Ok(Some(test))),
         };

@@ -134,8 +134,8 @@ fn a_refusal_points_at_its_cause() {
         ("FROM a LEFT JOIN «b»", "this join needs ON or USING; for all pairs, write CROSS JOIN"),
         ("FROM a LIMIT -«1»", "LIMIT needs a constant whole number that is not negative"),
         (
-            "SELECT «now»()",
-            "now() is refused, since the output must depend on the input alone; write a constant",
+            "SELECT «random»()",
+            "random() is refused, since the output must depend on the input alone; write a constant",
         ),
         ("FROM (FROM (SELECT x + «FROM» a))", "expected an expression, found `FROM`"),
         ("SELECT x FROM a «WHERE»", "expected an expression at the end"),

@@ -12,7 +12,7 @@ struct Known<'b>(&'b Binder<'b>);
 
 impl NameScope for Known<'_> {
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
-        Ok(scalar::as_column(syntax).map(|index| Slot { index, kind: self.0.plan.types[index] }))
+        Ok(scalar::slot(syntax, &self.0.plan.types))
     }
 
     fn variety(&self, column: Id) -> Variety {

@@ -10,11 +10,11 @@ use sqlparser::ast::Query;
 
 use super::bind::{self, BoundQuery, Parameters};
 use super::error::{Checked, SqlError};
-use super::{Options, Table, View, names, on_large_stack, parse, passes, stored, views};
+use super::{Options, Table, View, clock, names, on_large_stack, parse, passes, stored, views};
 use crate::plan::Program;
 use crate::plan::expr::Mistake;
 use crate::plan::live::{Cause, Parameter, QueryError, Scan, Seek};
-use crate::value::{Column, Type};
+use crate::value::{Column, Timestamp, Type};
 
 /// All that a live query may name.
 pub(crate) struct Schema {
@@ -71,11 +71,13 @@ impl Schema {
         &self,
         text: &str,
         parameters: &[Parameter],
+        now: Timestamp,
         size: &(dyn Fn(usize) -> u64 + Sync),
     ) -> Result<LiveProgram, QueryError> {
         self.with_query(text, |query| {
             let BoundQuery { mut plan, used, .. } =
                 bind::bind_with(query, &self.tables, Parameters::new(parameters.to_vec(), false))?;
+            clock::fix(&mut plan, now);
             passes::simplify(&mut plan, self.options.format);
             let sized = |&at: &usize| Table {
                 size: if used.len() > 1 { size(at) } else { 0 },

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::CLOCK;
 use crate::frontend::sql::logical::{JoinKind, Node};
 use crate::frontend::sql::passes::is_region;
 use crate::frontend::sql::scalar;
@@ -56,6 +57,8 @@ fn offer_below(node: &mut Node, above: Above, taken: &mut impl FnMut(&mut Node) 
 fn stands_alone(node: &Node) -> bool {
     let (mut scans, mut is_tied, mut recursions) = (false, false, BTreeSet::new());
     node.walk(&mut |node| match node {
+        // Each job has its own tick.
+        Node::Scan { table: CLOCK, .. } => is_tied = true,
         Node::Scan { .. } => scans = true,
         Node::Shared { .. } => is_tied = true,
         Node::Recursion { number, .. } => _ = recursions.insert(*number),

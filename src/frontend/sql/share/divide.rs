@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::canonical::Canonical;
-use super::{Choice, Queries, Recorded, Sharer, Signature, Tables, candidates, for_each_scan, hash};
+use super::{CLOCK, Choice, Queries, Recorded, Sharer, Signature, Tables, candidates, for_each_scan, hash};
 use crate::frontend::sql::logical::{Attribute, Id, Logical, Node};
 use crate::frontend::sql::{Options, Simplified, passes, scalar};
-use crate::plan::{Job, OnDelete, Sharing};
+use crate::plan::{Job, OnDelete, Origin, Sharing};
 
 #[derive(Default)]
 pub(super) struct Divided {
@@ -48,7 +48,11 @@ pub(super) fn divide(jobs: &[Job], mut queries: Queries, recorded: Recorded) -> 
 
 impl Divided {
     /// Counts a job's sub-plans, if it has any to share.
-    fn enter(&mut self, job: &Job, Simplified { mut plan, tables, options }: Simplified) -> Option<Sharer> {
+    fn enter(
+        &mut self,
+        job: &Job,
+        Simplified { mut plan, tables, options, .. }: Simplified,
+    ) -> Option<Sharer> {
         // Kept rows must stay in the job's own state. And if the order of joins matters, the text must decide it.
         if job.on_delete == OnDelete::Keep || !passes::is_any_order_alike(&plan, tables.len()) {
             return None;
@@ -57,7 +61,9 @@ impl Divided {
         for (table, input) in tables.into_iter().zip(&job.inputs) {
             let (size, reading) = (table.size, &table.reading);
             let read = (reading.meaning(), reading.detects_separator(), reading.given_folders());
-            let signature = *signatures.push_mut(hash(format!("{} {read:?}", table.name)));
+            let own =
+                if input.origin == Origin::Clock { CLOCK } else { hash(format!("{} {read:?}", table.name)) };
+            let signature = *signatures.push_mut(own);
             let (known, _) = self.tables.entry(signature).or_insert((table, input.clone()));
             known.size = known.size.max(size);
         }

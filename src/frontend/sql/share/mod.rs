@@ -19,6 +19,8 @@ use crate::plan::{Input, Job, Settings};
 
 /// A hash of what a table or a sub-plan gives. Here a scan names its table or node by this.
 type Signature = usize;
+/// That of the clock.
+const CLOCK: Signature = 0;
 type Tables = HashMap<Signature, (Table, Input)>;
 
 /// Gives the choice that a job or a node was built with, by its name.

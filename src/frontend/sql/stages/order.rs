@@ -28,8 +28,10 @@ pub(super) fn output(builder: &mut Builder, mut stream: Stream) {
             && ids(&stored) == logical.root.columns
             && key.all(|((id, encoding), slot)| path.slots[id] == slot && encoding.is_plain())
     };
-    if builder.sole_source(&stream).filter(is_in_order).is_none()
-        && !presorted::adopt(builder, &mut stream, &stored)
+    // Only of sorted rows does the difference show that a tick has changed neither them nor their order.
+    if logical.has_clock
+        || builder.sole_source(&stream).filter(is_in_order).is_none()
+            && !presorted::adopt(builder, &mut stream, &stored)
     {
         let title = builder.listing("sort by ", &ids(&stored));
         stream =

@@ -334,8 +334,10 @@ const SCOPED: &str = "row_number rank dense_rank percent_rank cume_dist ntile la
                       unnest words split string_split regexp_extract_all";
 
 /// Functions whose value the input does not decide.
-const VOLATILE: &str = "now today current_date current_time current_timestamp localtime localtimestamp random uuid \
-                        gen_random_uuid";
+const VOLATILE: &str = "current_time localtime localtimestamp random uuid gen_random_uuid";
+
+/// Functions that only a query gives a value.
+const CLOCK: &str = "now current_timestamp get_current_timestamp transaction_timestamp current_date today";
 
 pub(crate) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'static ScalarFunction> {
     FUNCTIONS.iter().filter(move |function| function.name == name && function.parameters.len() == arguments)
@@ -368,6 +370,11 @@ pub(crate) fn check_name(name: &str) -> Result<(), String> {
 pub(crate) fn check_exists(name: &str) -> Result<(), String> {
     if names().chain(Function::names()).chain(SCOPED.split(' ')).any(|known| known == name) {
         return Ok(());
+    }
+    if CLOCK.split(' ').any(|timed| timed == name) {
+        return Err(format!(
+            "{name}() takes no arguments, and only SQL has it; use a query, a view or a table's `retain`"
+        ));
     }
     if VOLATILE.split(' ').any(|volatile| volatile == name) {
         let cause = "the output must depend on the input alone";

@@ -234,7 +234,8 @@ fn mistakes_are_refused_at_load_with_a_cure() {
         n > 1 && n < 3 => write AND
         n, user => its own string
         first name => double quotes
-        now() => depend on the input alone
+        now() => only SQL has it
+        random() => depend on the input alone
         date + n / 86400000 => `n / 86400000` is decimal; divide with //
         rank() OVER (ORDER BY n) => ranks follow
         * => list the fields

@@ -1,0 +1,4 @@
+SELECT customer, count(*) AS orders, sum(amount) AS spent
+FROM sales
+GROUP BY customer
+ORDER BY spent DESC

@@ -1,0 +1,3 @@
+-- Both jobs read this, so its join is computed once.
+SELECT day, customer, category, quantity * price AS amount
+FROM paid JOIN products ON product = code
