@@ -21,6 +21,7 @@ use crate::shuffle::Version;
 /// Small files are dealt together, up to so many and so many bytes, which spares a message for each.
 const DEALT_FILES: usize = 256;
 const DEALT_BYTES: u64 = 1 << 20;
+const LEAST_READ_AHEAD: usize = 16;
 
 struct Reader {
     worker: Worker,
@@ -41,6 +42,19 @@ struct ReadTasks {
     spare_lanes: Mutex<Vec<Lane>>,
 }
 
+impl ReadTasks {
+    /// Small files that are not in the page cache would otherwise wait for the disk one by one.
+    fn read_ahead(&self, places: Range<usize>) {
+        let tasks = &self.tasks[0][places];
+        for tasks in tasks.chunk_by(|one, next| one.input == next.input) {
+            let paths = Vec::from_iter(tasks.iter().filter(|task| task.is_whole()).map(|task| &*task.path));
+            if paths.len() >= LEAST_READ_AHEAD {
+                self.job.inputs[tasks[0].input].files.read_ahead(&paths);
+            }
+        }
+    }
+}
+
 impl Actor for Reader {
     type Context = Context<Self>;
 }
@@ -51,6 +65,7 @@ impl Handler<Read> for Reader {
     fn handle(&mut self, Read(places): Read, _: &mut Self::Context) {
         let Self { worker, pipeline, files, lanes } = self;
         worker.work(|| {
+            files.read_ahead(places.clone());
             for place in places {
                 worker.kill.check()?;
                 let outcome = Feeder { worker, pipeline, files, lanes, place }.read()?;

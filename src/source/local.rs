@@ -100,13 +100,26 @@ impl Source for LocalFiles {
         }
     }
 
-    /// Does not wait, should a FIFO have taken the file's place.
     fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>> {
-        let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-        let Some(file) = unless_gone(opened).at(path)? else { return Ok(None) };
+        let Some(file) = unless_gone(open(path)).at(path)? else { return Ok(None) };
         let is_part = self.holds_parts(path);
         let stamp = stamp(&file.metadata().at(path)?, is_part);
         Ok((stamp.identity == seen.identity).then(|| Arc::new(DiskFile { file, stamp, is_part }) as _))
+    }
+
+    /// Asking takes another open of each, so it is done only if the first is not in the page cache.
+    #[cfg(target_os = "linux")]
+    fn read_ahead(&self, paths: &[&Path]) {
+        use rustix::fs::{Advice, fadvise};
+        use rustix::io::{ReadWriteFlags, preadv2};
+
+        let mut files = paths.iter().filter_map(|path| open(path).ok()).peekable();
+        let peek =
+            |file: &File| preadv2(file, &mut [io::IoSliceMut::new(&mut [0])], 0, ReadWriteFlags::NOWAIT);
+        if files.peek().is_some_and(|first| peek(first) == Err(Errno::AGAIN)) {
+            // It is a hint, so failure is harmless.
+            files.for_each(|file| _ = fadvise(&file, 0, None, Advice::WillNeed));
+        }
     }
 
     fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness {
@@ -140,6 +153,11 @@ impl Object for DiskFile {
     fn outwait(&self, stamp: &Stamp) -> bool {
         self.is_part || stamp.outwait()
     }
+}
+
+/// Does not wait, should a FIFO have taken the file's place.
+fn open(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
 fn stamp(metadata: &Metadata, is_part: bool) -> Stamp {

@@ -33,6 +33,9 @@ pub(super) trait Source: Debug + Send + Sync {
     /// `None` unless the file that was `seen` is still at `path`. It may have changed since.
     fn open(&self, path: &Path, seen: &Stamp) -> Result<Option<Arc<dyn Object>>>;
 
+    /// Is told of small files that are about to be read one after another.
+    fn read_ahead(&self, _paths: &[&Path]) {}
+
     /// Whether the file that `is` at `path` can be one that `was` there or elsewhere.
     fn likeness(&self, path: &Path, was: Identity, is: Identity) -> Likeness;
 

@@ -138,6 +138,11 @@ impl FileSet {
         }
     }
 
+    /// Has a disk fetch these small files side by side, which are about to be read in turn.
+    pub fn read_ahead(&self, paths: &[&Path]) {
+        paths.first().into_iter().for_each(|first| self.source(first).read_ahead(paths));
+    }
+
     /// Adds the file at `path` to a `moment` as it is now, with a copy if there is a `scratch` folder for one.
     pub fn hold(&self, path: &Path, scratch: Option<&Path>, moment: &mut Moment) -> Result<()> {
         let mut stamp = self.look(path)?;

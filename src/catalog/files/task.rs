@@ -62,6 +62,11 @@ impl ReadTask {
         self.stretch.as_ref().map_or(self.stamp.size - self.known, |stretch| stretch.end - stretch.start())
     }
 
+    /// Whether all of its bytes are new.
+    pub fn is_whole(&self) -> bool {
+        self.bytes() == self.stamp.size
+    }
+
     /// Whether this process still finds the file where the scan did.
     pub fn is_in_place(&self, job: &Job) -> bool {
         job.inputs[self.input].files.open(&self.path, &self.stamp).is_ok_and(|file| file.is_some())
