@@ -77,6 +77,13 @@ pub(crate) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>
             ("/", [left, right]) if function.result == Type::Decimal => {
                 quotient(values(left, block)?, right, block)
             }
+            ("floor", [number]) => match values(number, block)? {
+                Vector { data: Data::Decimals(scale, units), nulls } => {
+                    let wholes = units.iter().map(|units| units.div_euclid(TENS[scale as usize]));
+                    Some(Vector { data: Data::Decimals(0, block.arena.alloc_slice_fill_iter(wholes)), nulls })
+                }
+                _ => None,
+            },
             ("year", [date]) => match values(date, block)? {
                 Vector { data: Data::Words(Type::Date, days), nulls } => {
                     let years = block.arena.alloc_slice_fill_iter(days.iter().map(|day| day >> 9));
