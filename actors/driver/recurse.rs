@@ -14,7 +14,14 @@ use crate::shuffle::{Delta, View};
 enum Seen {
     Nothing,
     Pinned,
-    Views(Vec<View>),
+    /// With what has been sent since. Merges of runs are no part of that.
+    Before(Delta),
+}
+
+impl Seen {
+    fn now(views: &[View]) -> Self {
+        Self::Before(Delta { old: views.to_vec(), ..Delta::default() })
+    }
 }
 
 struct Iterations<'a> {
@@ -60,7 +67,7 @@ impl Iterations<'_> {
             for stage in self.recursion.first..self.last {
                 match program.stages()[stage].can_fail {
                     true => _ = self.send(stage, Iteration::First)?,
-                    false => *self.seen_by(stage) = Seen::Views(views.clone()),
+                    false => *self.seen_by(stage) = Seen::now(&views),
                 }
             }
         }
@@ -93,16 +100,26 @@ impl Iterations<'_> {
     /// Sends the rows by which a stage differs from what it has seen, and returns how many they were.
     fn send(&mut self, stage: usize, iteration: Iteration) -> Result<u64> {
         let (program, views) = (self.state.committed.job.program.clone(), self.state.committed.views());
-        let rows = match std::mem::replace(self.seen_by(stage), Seen::Views(views.clone())) {
+        let rows = match std::mem::replace(self.seen_by(stage), Seen::now(&views)) {
             Seen::Nothing => Some(StageRows::whole(&program, stage, &views)),
             Seen::Pinned => self.state.changes_of(&program, stage)?,
-            Seen::Views(old) => StageRows::difference(&program, stage, &Delta::between(old, views))?,
+            Seen::Before(delta) => {
+                StageRows::difference(&program, stage, &Delta { new: views.clone(), ..delta })?
+            }
         };
         let Some(rows) = rows else { return Ok(0) };
         if self.recursion.has_levels && iteration != Iteration::Retracting {
             self.state.committed.expect_additions(&Sender::Stage(stage));
         }
-        self.state.send(rows.in_iteration(iteration))
+        let given = self.state.send(rows.in_iteration(iteration))?;
+        let sent = Delta::between(views, self.state.committed.views());
+        for seen in &mut self.seen {
+            if let Seen::Before(Delta { added, removed, .. }) = seen {
+                added.extend_from_slice(&sent.added);
+                removed.extend_from_slice(&sent.removed);
+            }
+        }
+        Ok(given)
     }
 
     fn seen_by(&mut self, stage: usize) -> &mut Seen {

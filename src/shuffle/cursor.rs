@@ -8,6 +8,7 @@ use tokio_util::codec::Decoder;
 
 use super::frame::FrameCodec;
 use super::index::{Mark, is_before};
+use super::prefix::Target;
 use super::run::{Footer, read_at, tag_width};
 use super::{KeyRange, Run, View, prefix};
 use crate::cancel::KillSwitch;
@@ -44,6 +45,8 @@ struct Frames {
     bound: Option<(Vec<u8>, u64)>,
     /// The page of the index that was used last, and its place.
     page: Option<(usize, Vec<Mark>)>,
+    /// The key of the mark after the one that was found last. The index can say nothing new of a key before it.
+    ceiling: Vec<u8>,
 }
 
 impl Cursor {
@@ -57,7 +60,7 @@ impl Cursor {
         if let Some((file, end)) = cursor.file.as_mut().zip(range.end.as_ref()) {
             file.bound = Some((end.clone(), marks[Mark::last_before(marks, end)].offset));
         }
-        cursor.skip_to(&range.start)?;
+        cursor.skip_to(Target::new(&range.start))?;
         Ok(cursor)
     }
 
@@ -65,7 +68,8 @@ impl Cursor {
     pub(super) fn in_frames(view: &View, offsets: Range<u64>, read_bytes: usize) -> Self {
         let (view, Range { start: offset, end: stop }) = (view.clone(), offsets);
         let (tag_width, buffer) = (tag_width(view.run.owners().len()), BytesMut::new());
-        let frames = Frames { view, buffer, read_bytes, ahead: 0, offset, stop, bound: None, page: None };
+        let (bound, page, ceiling) = Default::default();
+        let frames = Frames { view, buffer, read_bytes, ahead: 0, offset, stop, bound, page, ceiling };
         Self { file: Some(Box::new(frames)), tag_width, ..Self::over(Bytes::from_static(&[0; SLACK])) }
     }
 
@@ -76,29 +80,23 @@ impl Cursor {
         Ok(cursor)
     }
 
-    /// Moves to the first record that is shown and not before `key`, looking from `start` in the current frame.
-    pub(super) fn seek(&mut self, start: usize, key: &[u8]) -> Result<bool> {
+    /// Moves to the first record that is shown and not before `target`, looking from `start` in the current frame.
+    pub(super) fn seek(&mut self, start: usize, target: Target) -> Result<bool> {
         self.next = start;
-        if self.extent(start).of(&self.frame).key < key {
-            self.skip_to(key)?;
-        }
+        self.skip_to(target)?;
         self.advance()
     }
 
-    /// Passes the records before `key`.
-    fn skip_to(&mut self, key: &[u8]) -> Result<()> {
-        if let Some(records) = self.file.as_mut().map(|file| file.jump(key)).transpose()?.flatten() {
+    /// Passes the records before `target`.
+    fn skip_to(&mut self, target: Target) -> Result<()> {
+        if let Some(records) = self.file.as_mut().map(|file| file.jump(target.key)).transpose()?.flatten() {
             (self.next, self.skipped) = (self.end, records);
         }
-        let mut padded = [0; 16];
-        padded.iter_mut().zip(key).for_each(|(place, byte)| *place = *byte);
-        let sought = u128::from_be_bytes(padded);
         while self.next < self.end || self.load()? {
             let (frame, end, mut next, mut passed) = (&*self.frame, self.end, self.next, 0);
             while next < end {
                 let extent = Extent::at(frame, next);
-                let start = prefix::load(frame, extent.key, extent.key_len());
-                if start > sought || start == sought && extent.of(frame).key >= key {
+                if !target.is_after(frame, extent) {
                     break;
                 }
                 (next, passed) = (extent.end, passed + 1);
@@ -205,17 +203,24 @@ impl Frames {
     /// unless the current one may have `key`.
     fn jump(&mut self, key: &[u8]) -> Result<Option<u64>> {
         let (run, footer) = (&self.view.run, &self.view.run.footer);
+        if *key < *self.ceiling {
+            return Ok(None);
+        }
         if is_before(&footer.last_key, key) {
             self.stop = 0;
             return Ok(Some(footer.records));
         }
         let place = Mark::last_before(&footer.marks, key);
-        let mut mark = &footer.marks[place];
+        let (mut mark, mut next) = (&footer.marks[place], footer.marks.get(place + 1));
         if is_before(&mark.key, key) {
             if self.page.as_ref().is_none_or(|(held, _)| *held != place) {
                 self.page = run.page(place)?.map(|page| (place, page));
             }
-            mark = self.page.as_ref().map_or(mark, |(_, page)| &page[Mark::last_before(page, key)]);
+            if let Some((_, page)) = &self.page {
+                let place = Mark::last_before(page, key);
+                (mark, next) = (&page[place], page.get(place + 1).or(next));
+            }
+            self.ceiling.clone_from(next.map_or(&footer.last_key, |next| &next.key));
         }
         let Some(gap) = mark.offset.checked_sub(self.offset) else { return Ok(None) };
         if gap > self.buffer.len() as u64 {

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::pause::Pause;
+use super::prefix::Target;
 use super::tree::{self, RecordAt, Tree};
 use super::{Cursor, Cut, Groups, KeyRange, Keys, Sizes, Sorted, Sorter, Version, View, frame};
 use crate::Result;
@@ -14,7 +15,7 @@ use crate::value::{Extent, Previous, Record, SLACK, record};
 
 const ORDERED_AT_ONCE: usize = 256;
 /// One seek is likely to be followed by another.
-const ORDERED_AFTER_SEEK: usize = 8;
+const ORDERED_AFTER_SEEK: usize = 4;
 
 /// Sorted records, one at a time.
 pub(crate) struct Merge {
@@ -218,9 +219,18 @@ impl Merge {
         if self.ordered == 0 {
             return Ok(());
         }
-        self.passed += self.order[self.passed..self.ordered].partition_point(|&it| self.key_at(it) < key);
+        let (target, left) = (Target::new(key), &self.order[self.passed..self.ordered]);
+        let is_before = |&RecordAt { leaf, start }: &RecordAt| {
+            let cursor = self.tree.cursor(leaf as usize);
+            target.is_after(&cursor.frame, cursor.extent(start as usize))
+        };
+        self.passed += match left.iter().take(ORDERED_AFTER_SEEK).position(|record| !is_before(record)) {
+            Some(near) => near,
+            None if left.last().is_some_and(is_before) => left.len(),
+            None => left.partition_point(is_before),
+        };
         if self.passed == self.ordered {
-            self.order_from(key)?;
+            self.order_from(target)?;
             self.keep_wanted()?;
         }
         self.locate();
@@ -255,10 +265,10 @@ impl Merge {
         self.keep_wanted()
     }
 
-    fn order_from(&mut self, key: &[u8]) -> Result<()> {
+    fn order_from(&mut self, target: Target) -> Result<()> {
         (self.passed, self.ordered, self.stride) = (0, 0, ORDERED_AFTER_SEEK);
         if self.withheld.is_none() {
-            self.tree.seek(key, &mut self.views)?;
+            self.tree.seek(target)?;
             self.ordered = self.tree.take(&mut self.order[..self.stride]);
             self.withhold();
         }
@@ -281,7 +291,7 @@ impl Merge {
             }
             self.ordered = kept;
             match groups.get(behind) {
-                Some(group) if kept == 0 => self.order_from(group)?,
+                Some(group) if kept == 0 => self.order_from(Target::new(group))?,
                 _ => break,
             }
         }

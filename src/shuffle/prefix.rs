@@ -1,5 +1,7 @@
 //! The first bytes of a key as one integer, which compares in a few instructions.
 
+use crate::value::Extent;
+
 /// For each length, the bits of that many leading bytes.
 const LEADING: [u128; 17] = {
     let mut masks = [u128::MAX; 17];
@@ -18,6 +20,29 @@ const LEADING: [u128; 17] = {
 pub(super) fn load(bytes: &[u8], start: usize, len: usize) -> u128 {
     let window = bytes[start..].first_chunk().expect("the buffer is padded");
     u128::from_be_bytes(*window) & LEADING[len.min(16)]
+}
+
+/// A key to seek, which need not be padded.
+#[derive(Clone, Copy)]
+pub(super) struct Target<'a> {
+    pub key: &'a [u8],
+    head: u128,
+}
+
+impl<'a> Target<'a> {
+    #[inline]
+    pub fn new(key: &'a [u8]) -> Self {
+        let bytes = key.iter().take(16);
+        let head = bytes.fold(0, |head, &byte| head << 8 | u128::from(byte));
+        Self { key, head: head.unbounded_shl(8 * (16 - key.len().min(16) as u32)) }
+    }
+
+    /// Whether it sorts after a record of a padded buffer.
+    #[inline(always)]
+    pub fn is_after(self, bytes: &[u8], record: Extent) -> bool {
+        let head = load(bytes, record.key, record.key_len());
+        head < self.head || head == self.head && record.of(bytes).key < self.key
+    }
 }
 
 /// How many leading bytes two keys share.

@@ -8,6 +8,7 @@
 //!
 //! Whole keys are compared only when two are `long` and agree in all 14 bytes.
 
+use super::prefix::Target;
 use super::radix::Word;
 use super::{Cursor, prefix};
 use crate::Result;
@@ -37,7 +38,6 @@ struct Leaf {
     start: usize,
     /// The node of the one after it, or [`DONE`] if that is not in the same frame.
     ahead: u128,
-    is_done: bool,
 }
 
 /// Where a record is, until [`Tree::take`] is called again.
@@ -57,7 +57,7 @@ impl Tree {
         let shared = cursors.iter().map(shared_by).min().unwrap_or(0);
         let has_long = cursors.iter().any(|cursor| cursor.record().key.len() - shared > PREFIX_BYTES);
         let losers = vec![0; cursors.len().next_power_of_two()];
-        let leaf = |cursor| Leaf { cursor, start: 0, ahead: DONE, is_done: false };
+        let leaf = |cursor| Leaf { cursor, start: 0, ahead: DONE };
         let leaves = cursors.into_iter().map(leaf).collect();
         let mut tree = Self { leaves, losers, winner: 0, shared, has_long };
         tree.winner = tree.play(1);
@@ -108,31 +108,34 @@ impl Tree {
         })
     }
 
-    /// Starts again at the first record that is not before `key`, which is past all that were taken. Keeps those
-    /// of `labels`, one for each leaf, whose leaves go on.
-    pub fn seek(&mut self, key: &[u8], labels: &mut Vec<usize>) -> Result<()> {
-        let mut cursors = Vec::with_capacity(self.leaves.len());
-        let leaves = self.leaves.drain(..).zip(std::mem::take(labels));
-        for (Leaf { mut cursor, start, is_done, .. }, label) in leaves {
-            if !is_done && cursor.seek(start, key)? {
-                cursors.push(cursor);
-                labels.push(label);
+    /// Goes on at the first record that is not before `target`, which is past all that were taken. Only the cursors that
+    /// are behind it move.
+    pub fn seek(&mut self, target: Target) -> Result<()> {
+        while self.winner & DONE == 0 {
+            let Leaf { cursor, start, .. } = &mut self.leaves[(self.winner & LEAF) as usize];
+            if !target.is_after(&cursor.frame, cursor.extent(*start)) {
+                break;
             }
+            let goes_on = cursor.seek(*start, target)?;
+            self.replace_winner(goes_on);
         }
-        *self = Self::new(cursors);
         Ok(())
     }
 
     /// Moves past the last record that was taken, which may read another frame.
     pub fn pass(&mut self) -> Result<()> {
-        let index = (self.winner & LEAF) as usize;
-        let leaf = &mut self.leaves[index];
+        let leaf = &mut self.leaves[(self.winner & LEAF) as usize];
         let goes_on = leaf.ahead & DONE == 0 || leaf.cursor.advance()?;
-        leaf.is_done = !goes_on;
-        let next = if goes_on { leaf.enter(index, self.shared) } else { u128::MAX };
+        self.replace_winner(goes_on);
+        Ok(())
+    }
+
+    /// Enters the record to which the winner's cursor has moved, if it `goes_on`.
+    fn replace_winner(&mut self, goes_on: bool) {
+        let index = (self.winner & LEAF) as usize;
+        let next = if goes_on { self.leaves[index].enter(index, self.shared) } else { u128::MAX };
         self.has_long |= goes_on && next & LONG != 0;
         self.winner = replay(&mut self.losers, index, next, |one, other| beats(&self.leaves, one, other));
-        Ok(())
     }
 }
 

@@ -136,6 +136,9 @@ impl<'a> StageReducer<'a> {
 
     /// Groups that come after all the old ones, as most of a feed's do, have no past to be compared with.
     pub fn difference(&self, delta: &Delta, keys: &KeyRange, out: &mut ReduceOutput) -> Result<()> {
+        let is_loop = matches!(self.shuffle.operator, Plan::Loop(_));
+        let derived = is_loop.then(|| Fixpoint::of_derivations(self.layout, delta));
+        let delta = derived.as_ref().unwrap_or(delta);
         let first_new = match keys.last_in(&delta.old) {
             _ if self.layout.key.is_empty() => None,
             Some(last) => KeyRange::starting_with(&last[..self.layout.group_len(&last)]).end,

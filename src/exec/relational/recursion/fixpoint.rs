@@ -18,6 +18,7 @@ use crate::exec::relational::records::{KeyGroup, Need, Records};
 use crate::exec::relational::weights::Weights;
 use crate::plan::relational::{Encoding, Loop, fault};
 use crate::plan::{Iteration, Recursion};
+use crate::shuffle::Delta;
 use crate::value::key::{self, Order};
 
 pub(in crate::exec::relational) struct Fixpoint<'a> {
@@ -39,6 +40,15 @@ struct AtLevel {
 impl<'a> Fixpoint<'a> {
     pub fn new(plan: &'a Loop, layout: &'a StageLayout, iteration: Iteration) -> Self {
         Self { plan, layout, iteration, held: Vec::new(), derived: Vec::new(), column: Vec::new() }
+    }
+
+    /// Without the changes that are only to the result, which this stage has made itself.
+    pub fn of_derivations(layout: &StageLayout, delta: &Delta) -> Delta {
+        let mut delta = delta.clone();
+        for changed in [&mut delta.added, &mut delta.removed] {
+            changed.retain(|view| view.run.origins().meet(layout.sides[1].origins));
+        }
+        delta
     }
 }
 
