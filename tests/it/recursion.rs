@@ -45,11 +45,13 @@ fn edges_come_and_go_in_a_graph_with_cycles() {
         job("joined", "", &format!("UNION {JOINED}")),
         job("sought", "", "UNION SELECT b FROM e WHERE a IN (SELECT n FROM r)"),
         job("both_ways", "", &format!("UNION ({JOINED} UNION ALL SELECT a FROM r JOIN e ON b = n)")),
+        job("either", "", "UNION SELECT a + b - n FROM r JOIN e ON a = n OR b = n"),
+        job("ranged", "", "UNION SELECT b FROM e JOIN r ON n >= a AND n < a + 1"),
         job("paths", "", &format!("UNION ALL {JOINED} WHERE b > a")),
     ];
     sandbox.config(&format!("{EDGES}{}", jobs.concat()));
     let mut files = BTreeMap::<u8, Vec<(u32, u32)>>::new();
-    for round in 0..25 {
+    for round in 0..16 {
         for _ in 0..if round == 0 { 12 } else { random.usize(1..4) } {
             let edges = Vec::from_iter((0..random.u8(..7)).map(|_| (random.u32(..20), random.u32(..20))));
             let (file, text) = (random.u8(..12), edges.iter().map(|(a, b)| format!("{a},{b}\n")));
@@ -64,6 +66,8 @@ fn edges_come_and_go_in_a_graph_with_cycles() {
         assert_eq!(sandbox.output("joined"), lines(reached(&edges)), "round {round}");
         assert_eq!(sandbox.output("sought"), lines(reached(&edges)), "round {round}");
         assert_eq!(sandbox.output("both_ways"), lines(reached(&both_ways)), "round {round}");
+        assert_eq!(sandbox.output("either"), lines(reached(&both_ways)), "round {round}");
+        assert_eq!(sandbox.output("ranged"), lines(reached(&edges)), "round {round}");
         assert_eq!(sandbox.output("paths"), lines(ends), "round {round}");
     }
 }

@@ -8,6 +8,7 @@ use std::mem::take;
 
 use crate::frontend::sql::logical::{Id, JoinKind, Logical, Node, Relation};
 use crate::frontend::sql::scalar;
+use crate::plan::relational::Seek;
 
 pub(super) struct Levels<'a> {
     pub logical: &'a Logical,
@@ -53,11 +54,15 @@ impl Levels<'_> {
                 keys.push(self.column);
                 self.may_part_peers(input) && self.add(input)
             }
-            Node::Join { kind, left, right, keys, residual, .. } => {
+            Node::Join { kind, left, right, keys, residual, seek } => {
+                let way = seek.as_ref().map(|seek| seek.way);
                 match (self.reads_working(left), self.reads_working(right), *kind) {
                     (true, false, kind) => kind != JoinKind::Full && self.add(left),
-                    (false, true, JoinKind::Inner) => self.add(right),
-                    (false, true, JoinKind::Semi) => {
+                    // A key has one row of thresholds, and not one for each level.
+                    (false, true, JoinKind::Inner) => {
+                        !matches!(way, Some(Seek::Thresholds(_))) && self.add(right)
+                    }
+                    (false, true, JoinKind::Semi) if way.is_none() => {
                         *kind = JoinKind::Inner;
                         if self.distinct {
                             return residual.iter().all(scalar::is_safe)
