@@ -3,6 +3,7 @@
 mod block;
 mod column;
 mod counters;
+mod digits;
 pub(crate) mod float;
 pub(crate) mod json;
 pub(crate) mod key;
@@ -121,8 +122,8 @@ impl Value<'_> {
             Self::Null => Ok(()),
             Self::Text(text) => out.write_all(text),
             Self::Int(int) => out.write_all(itoa::Buffer::new().format(*int).as_bytes()),
-            Self::Decimal(decimal) => write!(out, "{}", decimal.normalize()),
-            Self::Date(date) => write!(out, "{date}"),
+            Self::Decimal(decimal) => digits::print_decimal(out, *decimal),
+            Self::Date(date) => digits::print_date(out, *date),
             Self::Bool(truth) => write!(out, "{truth}"),
             Self::Float(number) => write!(out, "{}", float::spelt(*number)),
             Self::Timestamp(timestamp) => write!(out, "{timestamp}"),
