@@ -52,7 +52,7 @@ impl TableRoutes {
             None if routes.iter().len() > 1 => Shortcut::None,
             None => routes.iter().find_map(Pieces::of).map_or(Shortcut::None, Shortcut::Pieces),
         };
-        let takes_blocks = !reading.is_typed() && routes.iter().all(by_blocks);
+        let takes_blocks = (!reading.is_typed() || reading.is_final) && routes.iter().all(by_blocks);
         Self { routes, reading, takes_blocks, shortcut }
     }
 

@@ -188,7 +188,7 @@ impl<'a> Finder<'a> {
             arena.reset();
             let offer = match &mut self.way {
                 Way::Lines(lines) => lines.offer(pace.rows, arena, &mut take)?,
-                Way::Tuples(_) => Offer::Refused,
+                Way::Tuples(tuples) => tuples.offer(pace.rows, arena, &mut take)?,
                 #[cfg(feature = "parquet")]
                 Way::Parquet(rows) => rows.offer(arena, &mut take)?,
             };

@@ -1,10 +1,14 @@
 //! Finds the fields of typed rows: records whose key is the columns, and whose value is the weight.
 
+use bumpalo::Bump;
+
+use super::vectors::BlockBuilder;
+use crate::Result;
 use crate::format::chunk::Chunk;
 use crate::format::reading::{Field, Reading};
-use crate::format::row::{Cell, RowBuffer, RowSpan};
-use crate::value::Extent;
+use crate::format::row::{Cell, Offer, RowBuffer, RowSpan, Take};
 use crate::value::key::{self, Order};
+use crate::value::{Block, Data, Extent, LateColumns, Type, Vector};
 
 pub(super) struct Tuples<'a> {
     fields: usize,
@@ -24,6 +28,36 @@ impl<'a> Tuples<'a> {
         Self { fields, measured, rest, len: chunk.len(), number: chunk.first_line() }
     }
 
+    /// Offers the next rows that count once each, up to so many.
+    pub fn offer(&mut self, most: usize, arena: &Bump, take: Take) -> Result<Offer> {
+        let (text, width) = (self.rest, self.measured.len());
+        let most = most.min(BlockBuilder::MOST_CELLS / width.max(1)).max(1);
+        let (starts, mut start, mut rows) = (arena.alloc_slice_fill_copy(most * width, 0), 0, 0);
+        while start < self.len && rows < most {
+            let record = Extent::at(text, start);
+            if text[record.value..record.end] != 1i64.to_le_bytes() {
+                break;
+            }
+            let mut at = record.key;
+            for (cell, field) in starts[rows * width..][..width].iter_mut().zip(self.measured) {
+                *cell = at as u32;
+                at += key::len(&text[at..], field.kind, Order::Ascending);
+            }
+            (start, rows) = (record.end, rows + 1);
+        }
+        let block = Block { rows, columns: vec![None; self.fields], arena };
+        if rows > 0 && !take(block, &Encoded { text, fields: self.measured, starts, rows })? {
+            return Ok(Offer::Refused);
+        }
+        self.pass(start, rows);
+        Ok(Offer::Taken(rows))
+    }
+
+    fn pass(&mut self, bytes: usize, rows: usize) {
+        (self.rest, self.len, self.number) =
+            (&self.rest[bytes..], self.len - bytes, self.number + rows as u64);
+    }
+
     pub fn next(&mut self, room: &mut RowBuffer<'a>) -> Option<RowSpan<'a>> {
         let (text, first_line) = (self.rest, self.number);
         let (mut start, mut rows) = (0, 0);
@@ -37,8 +71,61 @@ impl<'a> Tuples<'a> {
             }
             (room.rows[rows], start, rows) = ((record.key, record.value), record.end, rows + 1);
         }
-        (self.rest, self.len, self.number) = (&text[start..], self.len - start, first_line + rows as u64);
+        self.pass(start, rows);
         let span = RowSpan { first_line, text, values: text, rows, quoted: false, plain: false, cause: None };
         (rows > 0).then_some(span)
+    }
+}
+
+/// A block's columns, as they lie in its rows.
+struct Encoded<'a> {
+    text: &'a [u8],
+    fields: &'a [Field],
+    /// Where each of those starts, row after row.
+    starts: &'a [u32],
+    rows: usize,
+}
+
+impl LateColumns for Encoded<'_> {
+    fn has(&self, field: usize) -> bool {
+        field < self.fields.len()
+    }
+
+    fn decode<'a>(&'a self, field: usize, only: Option<&[u32]>, arena: &'a Bump) -> Option<Vector<'a>> {
+        let (text, kind) = (self.text, self.fields[field].kind);
+        let start = |row: usize| self.starts[row * self.fields.len() + field];
+        let starts: &[u32] = match only {
+            Some(rows) => arena.alloc_slice_fill_iter(rows.iter().map(|&row| start(row as usize))),
+            None => arena.alloc_slice_fill_with(self.rows, start),
+        };
+        let cells = || starts.iter().map(|&start| &text[start as usize..]);
+        let is_null = |cell: &[u8]| cell[0] == key::NULL;
+        let data = match kind {
+            Type::Int | Type::Date | Type::Bool | Type::Float | Type::Timestamp => {
+                let word = |mut cell: &[u8]| match is_null(cell) {
+                    true => 0,
+                    false => key::take_int(&mut cell, Order::Ascending),
+                };
+                Some(Data::Words(kind, arena.alloc_slice_fill_iter(cells().map(word))))
+            }
+            Type::Text => {
+                let span = |(cell, &start): (&[u8], &u32)| {
+                    let value = &cell[..key::len(cell, kind, Order::Ascending) - 1];
+                    let is_plain = value.iter().all(|byte| (2..0x80).contains(byte)) || key::is_plain(value);
+                    if is_plain { Ok((start, start + value.len() as u32)) } else { Err(()) }
+                };
+                arena
+                    .alloc_slice_try_fill_iter(cells().zip(starts).map(span))
+                    .ok()
+                    .map(|spans| Data::Texts(text, spans))
+            }
+            Type::Decimal | Type::Interval | Type::Nested(_) => None,
+        };
+        let Some(data) = data else {
+            let values = cells().map(|mut cell| key::take(&mut cell, kind, Order::Ascending, arena));
+            return Some(Vector::of(arena.alloc_slice_fill_iter(values), arena));
+        };
+        let nulls = cells().any(is_null).then(|| &*arena.alloc_slice_fill_iter(cells().map(is_null)));
+        Some(Vector { data, nulls })
     }
 }

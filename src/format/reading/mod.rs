@@ -57,6 +57,8 @@ pub(crate) struct Reading {
     pub(super) used: Vec<bool>,
     pub(super) basis: Basis,
     pub picks: Option<Picks>,
+    /// Whether its typed rows are never taken back one by one, so that they may be combined as a file's are.
+    pub is_final: bool,
     max_line: usize,
     /// How many warnings its files have caused.
     pub(super) warnings: Arc<AtomicUsize>,
@@ -151,6 +153,7 @@ impl Reading {
             origin: Author::Anyone,
             used: vec![true; fields.len()],
             picks: None,
+            is_final: false,
             fields,
             in_rows,
             hidden: 0,
@@ -185,6 +188,10 @@ impl Reading {
     pub fn picking(among: &[Column], places: Vec<usize>, key_width: usize) -> Self {
         let picked = Self::typed(&Vec::from_iter(places.iter().map(|&place| among[place].clone())));
         Self { picks: Some(Picks { among: among.to_vec(), places, key_width }), ..picked }
+    }
+
+    pub fn finalized(&self) -> Self {
+        Self { is_final: true, ..self.clone() }
     }
 
     /// Leaves the last `count` fields out of [`Reading::shown_fields`].

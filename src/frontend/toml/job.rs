@@ -56,7 +56,7 @@ pub(super) fn build_all(
 ) -> Result<(Vec<Job>, Queries, Vec<Source>), Mistake> {
     let mut builder = JobBuilder { graph, script_dir, built: HashMap::new(), queries: HashMap::new() };
     let jobs: Vec<_> = graph.order.iter().map(|&index| builder.job(index)).collect::<Result<_, _>>()?;
-    let of_job = |(job, index)| Source::of_job(job, builder.built[index].typed.clone());
+    let of_job = |(job, index)| Source::of_job(job, &builder.built[index].typed);
     let mut sources = Vec::from_iter(jobs.iter().zip(&graph.order).map(of_job));
     for (name, side) in &graph.tables {
         let (input, on_bad_record) =

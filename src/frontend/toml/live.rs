@@ -31,7 +31,7 @@ pub(super) struct Source {
 
 impl Source {
     /// Its rows are `typed`. But a script is not run again for a query, which reads the lines that it has written.
-    pub fn of_job(job: &Job, typed: Arc<Reading>) -> Self {
+    pub fn of_job(job: &Job, typed: &Reading) -> Self {
         let dir = &job.output.dir;
         let parts = FileSet::new(Path::new("/"), &[globset::escape(&dir.to_string_lossy())], &[]);
         let input = match parts.ok().filter(|_| job.is_read_as_lines()) {
@@ -43,9 +43,10 @@ impl Source {
                     lines.expect("the defaults are sound").into(),
                 )
             }
-            None => {
-                Input { origin: Origin::Rows(job.name.clone()), ..Input::of_files(FileSet::default(), typed) }
-            }
+            None => Input {
+                origin: Origin::Rows(job.name.clone()),
+                ..Input::of_files(FileSet::default(), typed.finalized().into())
+            },
         };
         Self { name: job.name.clone(), input, on_bad_record: OnBadRecord::Report }
     }
@@ -72,7 +73,7 @@ impl LivePlanner {
     /// For a job that no config describes.
     pub fn of_job(settings: &Settings, job: &Job) -> Self {
         let typed = Reading::typed(&Column::with_unique_names(job.program.columns()));
-        Self::new(settings, vec![Source::of_job(job, typed.into())], Vec::new())
+        Self::new(settings, vec![Source::of_job(job, &typed)], Vec::new())
     }
 }
 
