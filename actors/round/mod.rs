@@ -30,7 +30,7 @@ use super::schedule::{Backoff, Pace};
 use super::status::Outcome;
 use super::watcher::Watcher;
 use crate::Result;
-use crate::catalog::Hints;
+use crate::catalog::{Hints, Listings};
 use crate::error::Kind;
 use crate::plan::clock;
 
@@ -268,9 +268,13 @@ fn publish(level: &mut [Member], before: &[Member]) {
             }
             let (upstream, sources) = (member.upstream_in(before), member.sources_in(before));
             // A query may read the parts of jobs that it does not run.
-            let reads_parts =
-                member.driver.context.job.inputs.iter().any(|input| !input.files.outputs().is_empty());
-            if member.followed != generations(member) || reads_parts && upstream.is_empty() {
+            let inputs = &member.driver.context.job.inputs;
+            let reads_parts_alone =
+                upstream.is_empty() && inputs.iter().any(|input| !input.files.outputs().is_empty());
+            if reads_parts_alone {
+                member.driver.survey_parts(&[], &mut Listings::default(), member.timing)?;
+            }
+            if member.followed != generations(member) || reads_parts_alone {
                 if member.driver.follow(&upstream, &sources, member.timing)? == Followed::Done {
                     member.followed = generations(member);
                 }

@@ -219,12 +219,14 @@ fn connected_jobs_are_seen_at_one_moment() {
         [jobs.total]\nsql = 'SELECT sum(n) AS n FROM first'\n\
         [jobs.gate]\nfrom = 'first'\noutput = 'out'\n\
         reduce = { command = ['sh', '-c', 'while [ -e closed ]; do sleep 0.02; done; echo ran >> runs; cat'] }\n\
-        [jobs.last]\nsql = 'SELECT count(*) AS n FROM gate'";
+        [jobs.last]\nsql = 'SELECT count(*) AS n FROM gate'\n[tables.parts]\ninput = 'out'";
     let daemon = sandbox.config(config).write("in/a", "1\n").daemon();
     sandbox.sync().succeeds();
     let both = || ask(&daemon, "SELECT (SELECT count(*) FROM first), n FROM last", json!([]))["rows"].clone();
     let runs = sandbox.read("runs");
-    assert_eq!(ask(&daemon, "SELECT line FROM gate", json!([]))["rows"], json!([["1"]]));
+    for sql in ["SELECT line FROM gate", "SELECT line FROM parts"] {
+        assert_eq!(ask(&daemon, sql, json!([]))["rows"], json!([["1\t"]]));
+    }
     assert_eq!(sandbox.read("runs"), runs);
 
     sandbox.write("closed", "").write("in/b", "2\n");

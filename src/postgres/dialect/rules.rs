@@ -51,6 +51,8 @@ const ALWAYS: &[(&str, &str)] = &[
     ("col_description($9)", "CAST(NULL AS text)"),
     ("shobj_description($9)", "CAST(NULL AS text)"),
     ("pg_get_expr($9)", "CAST(NULL AS text)"),
+    ("pg_get_constraintdef($9)", "CAST(NULL AS text)"),
+    ("pg_get_indexdef($9)", "CAST(NULL AS text)"),
     ("pg_get_serial_sequence($9)", "CAST(NULL AS text)"),
     ("pg_tablespace_location($9)", "CAST(NULL AS text)"),
     ("pg_size_pretty($9)", "CAST(NULL AS text)"),
@@ -109,6 +111,7 @@ const OVER_CATALOGS: &[(&str, &str)] = &[
     ("!= ALL(ARRAY[$9])", "NOT IN ($9)"),
     ("<> ALL(ARRAY[$9])", "NOT IN ($9)"),
     ("format($9)", "printf($9)"),
+    ("ARRAY(SELECT NULL AS $5 WHERE false)", "'{}'"),
     // All arrays in the catalogs are lists of options and privileges, and there are none.
     ("array_to_string($9)", "CAST(NULL AS text)"),
     // Grafana goes through the search path by its positions, and takes qualified names apart.

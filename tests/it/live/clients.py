@@ -46,9 +46,20 @@ def check_psycopg() -> None:
         run = connection.cursor(binary=binary).execute
         conditions = " AND ".join(f"{column} = {hole}" for column in COLUMNS[:-1])
         for prepare in [False, True, True]:
-            same(run(f"SELECT * FROM items WHERE {conditions}", FIRST[:-1], prepare=prepare).fetchall(), [FIRST])
+            same(
+                run(f"SELECT * FROM items WHERE {conditions}", FIRST[:-1], prepare=prepare).fetchall(),
+                [FIRST],
+            )
         same(run("SELECT * FROM items WHERE id = 3").fetchall(), [(3, *[None] * 7)])
-        for value in [*FIRST, None, Decimal("0"), Decimal("1E+8"), Decimal("0.00001"), float("inf"), -(2**63)]:
+        for value in [
+            *FIRST,
+            None,
+            Decimal("0"),
+            Decimal("1E+8"),
+            Decimal("0.00001"),
+            float("inf"),
+            -(2**63),
+        ]:
             same(run(f"SELECT {hole}", [value]).fetchone(), (value,))
     same(connection.execute("SELECT n FROM numbers WHERE n > %s LIMIT %s", ["7", 2]).fetchall(), [(8,), (9,)])
     same(connection.execute("SELECT count(*) FROM items WHERE day < %s", ["2000-01-01"]).fetchone(), (1,))
@@ -95,7 +106,9 @@ async def check_asyncpg() -> None:
         types = ["int8", "text", "int8", "numeric", "timestamptz", "bool", "int8"]
         same([parameter.name for parameter in statement.get_parameters()], types)
         async with connection.transaction(readonly=True):
-            same([row["n"] async for row in connection.cursor("FROM numbers", prefetch=999)], list(range(5000)))
+            same(
+                [row["n"] async for row in connection.cursor("FROM numbers", prefetch=999)], list(range(5000))
+            )
 
         same(await connection.fetchval("FROM dear"), "b\ufffd")
         config = Path("jobs.toml")
@@ -140,18 +153,22 @@ def check_dashboards() -> None:
         "-- ping\n;": [],
         "SELECT current_setting('server_version_num')::int / 100": [(1500,)],
         "SELECT extversion FROM pg_extension WHERE extname = 'any'": [],
-        f"SELECT quote_ident(table_name) FROM information_schema.tables WHERE {is_on_path} ORDER BY 1 LIMIT 2": [
+        f"""SELECT quote_ident(table_name) FROM information_schema.tables WHERE {is_on_path}
+            ORDER BY 1 LIMIT 2""": [
             ('"Numbers"',),
             ("dear",),
         ],
         f"""SELECT column_name, data_type FROM information_schema.columns
             WHERE array_length({name}, 1) = 2 AND table_name = ({name})[2]""": [("name", "text")],
         """SELECT floor(extract(epoch FROM seen) / 86400) * 86400 AS "time" FROM items
-           WHERE seen BETWEEN '2024-01-05T00:00:00Z' AND '2024-01-06T00:00:00.5Z' ORDER BY 1""": [(1704412800,)],
+           WHERE seen BETWEEN '2024-01-05T00:00:00Z' AND '2024-01-06T00:00:00.5Z' ORDER BY 1""": [
+            (1704412800,)
+        ],
         "SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL READ UNCOMMITTED": [],
         "show timezone;": [("UTC",)],
         "SELECT typname FROM pg_type t WHERE t.oid IN (SELECT DISTINCT enumtypid FROM pg_enum e)": [],
-        """SELECT "c"."relname", "d"."description", NULLIF("s"."n_live_tup", 0) FROM "pg_catalog"."pg_class" AS "c"
+        """SELECT "c"."relname", "d"."description", NULLIF("s"."n_live_tup", 0)
+           FROM "pg_catalog"."pg_class" AS "c"
            LEFT JOIN "pg_catalog"."pg_description" AS "d" ON "d"."objoid" = "c"."oid"
                AND "d"."classoid" = 'pg_class'::regclass
            LEFT JOIN "pg_stat_user_tables" AS "s" ON "s"."relname" = "c"."relname"
