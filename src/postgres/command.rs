@@ -122,11 +122,11 @@ impl<Query> Command<Query> {
 fn find_write(statement: &[Token]) -> Option<&Token> {
     let mut found = statement.first().filter(|first| first.is_any(WRITES));
     tokens::walk(statement, &mut |rest| match rest {
-        [verb, word, ..]
-            if verb.is("insert") && word.is("into")
-                || verb.is("delete") && word.is("from") && statement[0].is("with") =>
-        {
-            found = found.or(Some(verb))
+        [verb, word, ..] if verb.is("insert") && word.is("into") => found = found.or(Some(verb)),
+        // Elsewhere `delete` may be a column's name.
+        [group, after @ ..] if group.kind == Kind::Group && statement[0].is("with") => {
+            let deletes = |tokens: &&[Token]| matches!(tokens, [verb, from, ..] if verb.is("delete") && from.is("from"));
+            found = found.or([&group.inner[..], after].into_iter().find(deletes).and_then(<[_]>::first));
         }
         [verb, _, word, ..] if verb.is("update") && word.is("set") => found = found.or(Some(verb)),
         [into, _, from, ..] if into.is("into") && from.is("from") => found = found.or(Some(into)),

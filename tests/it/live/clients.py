@@ -181,9 +181,9 @@ def check_dashboards() -> None:
         "SELECT t.relname FROM pg_constraint c JOIN pg_class t ON t.oid = ANY(c.conkey)": [],
         """WITH p AS (
                SELECT has_table_privilege(current_user, name, 'update') AS update,
-                   has_any_column_privilege(current_user, name, 'select') AS select
+                   has_any_column_privilege(current_user, name, 'select') AS select, false AS delete
                FROM (SELECT viewname AS name FROM pg_views UNION SELECT matviewname FROM pg_matviews) t)
-           SELECT p.* FROM p""": [(False, True)],
+           SELECT p.* FROM p""": [(False, True, False)],
         'SELECT TRUE AS "_" FROM "public"."raw" WHERE 1 <> 1 LIMIT 0': [],
         'SELECT "public"."items"."id" AS "id" FROM "public"."items" LIMIT 1': [(1,)],
     }
