@@ -117,7 +117,7 @@ def beside(bench: Bench, servers: list[Server], rows: int, script: Path) -> Iter
     for check in [GROUPED, f"SELECT id, shop, day FROM sales WHERE id = {rows // 2}"]:
         if len({server.query(check)[1] for server in servers}) > 1:
             raise BenchError(f"the servers answer differently to {check}")
-    script.write_text(f"\\set id random(0, {rows - 1})\nSELECT * FROM sales WHERE id = :id")
+    script.write_text(f"\\set id random(0, {rows - 1})\nSELECT * FROM sales WHERE id = :id;\n")
     for clients in ["1", "8"]:
         options = ["-c", clients, "-T", str(LOOK_UP_SECONDS)]
         ours, theirs = (server.rate(script, *options) for server in servers)

@@ -11,7 +11,7 @@ use crate::error::At;
 use crate::exec::StageRows;
 use crate::format::{Encoder, tuples};
 use crate::plan::{Job, Parts, ReduceOutput, SortedColumn};
-use crate::shuffle::{Cut, KeyRange, Merge, View};
+use crate::shuffle::{self, Cut, KeyRange, Merge, View};
 
 /// About so many bytes of records make a batch.
 const BATCH_BYTES: u64 = 16 << 10;
@@ -64,6 +64,7 @@ impl Publication {
 impl RowCursor {
     /// Gives the rows of some ranges of [`Publication::sorted_by`].
     pub fn new(publication: Arc<Publication>, sought: &[KeyRange]) -> Result<Self> {
+        publication.kept_open.get_or_init(|| shuffle::keep_open(&publication.views));
         Ok(Self::over(publication.within(sought)?, publication))
     }
 

@@ -3,7 +3,7 @@
 //! The rows are reduced anew, so they have their types whatever the output's format.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::generation::Generation;
 use super::layout::Layout;
@@ -12,7 +12,7 @@ use super::marker::Marker;
 use crate::catalog::{Committed, Snapshot};
 use crate::format::Encoder;
 use crate::plan::{Job, Numbering, Parts, ReduceOutput, Tally};
-use crate::shuffle::{KeyRange, Merge, RunDir, View};
+use crate::shuffle::{KeptOpen, KeyRange, Merge, RunDir, View};
 use crate::value::key;
 use crate::{Error, Result};
 
@@ -23,6 +23,8 @@ pub(crate) struct Publication {
     pub(super) job: Arc<Job>,
     pub(super) views: Vec<View>,
     pub(super) run_dir: Arc<RunDir>,
+    /// From the first live query on, since a look-up reads so little.
+    pub(super) kept_open: OnceLock<KeptOpen>,
     pub marker: Arc<Marker>,
     pub manifest: Manifest,
 }
@@ -41,7 +43,8 @@ pub(super) struct PartRange {
 impl Publication {
     /// Of an output that shows `snapshot`.
     pub fn new(job: Arc<Job>, snapshot: &Snapshot, marker: Arc<Marker>, manifest: Manifest) -> Self {
-        Self { job, views: snapshot.views.clone(), run_dir: snapshot.run_dir.clone(), marker, manifest }
+        let (views, run_dir) = (snapshot.views.clone(), snapshot.run_dir.clone());
+        Self { job, views, run_dir, kept_open: OnceLock::new(), marker, manifest }
     }
 
     /// Of the job's output, from its state in `dir`, which nothing else may have open.

@@ -41,6 +41,7 @@ pub(crate) use cuts::{part_cuts, split};
 pub(crate) use delta::{Delta, copy_out};
 pub(crate) use fan_in::{fan_in, merge_bytes, narrow};
 pub(crate) use framer::{Framer, Sizes, Slice};
+pub(crate) use kept_open::KeptOpen;
 pub(crate) use key_range::{Groups, KeyRange};
 pub(crate) use keys::{Combiner, Cut, Fold, Keys, Rewrite};
 pub(crate) use merge::Merge;

@@ -18,6 +18,8 @@ pub(crate) struct Scan {
     pub seek: Seek,
     pub filter: Option<Term>,
     pub columns: Vec<Term>,
+    /// Whether those are the job's first columns, as they are.
+    pub copies: bool,
     /// What `ORDER BY` asks for.
     pub order: Vec<SortedColumn>,
     pub offset: u64,
@@ -63,6 +65,9 @@ impl Scan {
         row: &'a [Value<'a>],
         arena: &'a Bump,
     ) -> Result<&'a [Value<'a>]> {
+        if self.copies {
+            return Ok(&row[..self.columns.len()]);
+        }
         let operands = Operands { arguments, columns: row };
         let projected = arena.alloc_slice_fill_copy(self.columns.len(), Value::Null);
         for (value, term) in projected.iter_mut().zip(&self.columns) {

@@ -63,15 +63,17 @@ pub(super) fn of(bound: &BoundQuery, tables: &[Table], parameters: usize, option
     }
     let columns = plan.root.columns.iter().map(|&id| term(&flat.expand(&Syntax::column(id))?));
     let columns = columns.collect::<Option<_>>()?;
+    let field = |id| flat.fields.get(&scalar::as_column(&flat.expand(&Syntax::column(id))?)?).copied();
+    let copies = plan.root.columns.iter().enumerate().all(|(place, &id)| field(id) == Some(place));
     let order = plan.order[..bound.ordered].iter().filter(|_| table.is_some()).map(|key| {
-        let column = *flat.fields.get(&scalar::as_column(&flat.expand(&Syntax::column(key.column))?)?)?;
+        let column = field(key.column)?;
         let order = if key.descending { Order::Descending } else { Order::Ascending };
         let encoding = Encoding { kind: plan.types[key.column], order, nulls_first: key.nulls_first };
         Some(SortedColumn { column: Some(column), encoding })
     });
     let (order, job) = (order.collect::<Option<_>>()?, table.map(|table| table.name.clone()));
     let seek = seek::of(&flat.conditions, &flat.fields, &plan.types);
-    Some(Scan { job, used: scope.used, seek, filter, columns, order, offset, limit })
+    Some(Scan { job, used: scope.used, seek, filter, columns, copies, order, offset, limit })
 }
 
 fn no_rows() -> Scan {
