@@ -189,6 +189,11 @@ impl Statement {
         &self.prepared.columns
     }
 
+    /// For each column, whether it comes from an aggregate.
+    pub fn aggregates(&self) -> &[bool] {
+        &self.prepared.aggregates
+    }
+
     /// About how much memory it takes.
     pub fn held_bytes(&self) -> usize {
         const PLAN_FOR_TEXT: usize = 8;

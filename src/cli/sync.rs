@@ -11,6 +11,7 @@ use crate::daemon::Client;
 use crate::plan::Settings;
 use crate::spelling::count;
 use crate::stores::Url;
+use crate::stores::postgres::TableUrl;
 use crate::{Error, Result};
 
 const REJECTS_SHOWN: usize = 3;
@@ -57,6 +58,7 @@ fn log_troubles(report: &JobStatus, shown: &mut HashSet<String>) {
     if report.rejected > 0 && report.error.is_none() {
         let rejected = count(report.rejected, "record");
         let list = match Path::new(&report.output) {
+            _ if TableUrl::is_one(&report.output) => format!("`mrstream rejects {job}`"),
             // In a bucket it lies in the generation's folder.
             output if Url::of(output).is_some() => format!("_REJECTED under {}", report.output),
             output => table::path(&output.join("_REJECTED")),

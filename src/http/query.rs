@@ -138,10 +138,11 @@ async fn respond(app: &AppState, wanted: QueryRequest, request: &HttpRequest) ->
         let statement =
             database.prepare(&text, &Vec::from_iter(arguments.iter().cloned().map(Parameter::from)))?;
         let columns = Column::with_unique_names(statement.columns().to_vec());
-        Ok((columns, statement.at(now).start(arguments, &KillSwitch::default())?))
+        let aggregates = statement.aggregates().to_vec();
+        Ok((columns, aggregates, statement.at(now).start(arguments, &KillSwitch::default())?))
     };
     let refusal = |error| Problem::of_query(error, &sql);
-    let (columns, started) =
+    let (columns, aggregates, started) =
         stream::on_thread(WorkQueue::Query, move || Ok(start())).await?.map_err(refusal)?;
     let rows = match started {
         Started::Ready(rows) => rows,
@@ -157,6 +158,7 @@ async fn respond(app: &AppState, wanted: QueryRequest, request: &HttpRequest) ->
             "generations": serde_json::Map::from_iter(rows.generations.iter().map(|(job, at)| (job.clone(), json!(at)))),
             "columns": Vec::from_iter(columns.iter().map(|column| &column.name)),
             "types": Vec::from_iter(columns.iter().map(|column| column.kind.to_string())),
+            "aggregates": aggregates,
             "rejected": rows.rejected,
         });
         let page = page(

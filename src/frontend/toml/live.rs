@@ -84,13 +84,14 @@ impl Planner for LivePlanner {
 
     fn prepare(&self, sql: &str, parameters: &[Parameter]) -> Result<Prepared, QueryError> {
         self.limits.enter();
-        let live::Description { parameters, columns, tables, scan } =
+        let live::Description { parameters, columns, aggregates, tables, scan } =
             self.schema.describe(sql, parameters)?;
         let jobs =
             Vec::from_iter(tables.iter().filter_map(|&at| self.sources[at].input.origin.sender().cloned()));
         Ok(Prepared {
             parameters,
             columns,
+            aggregates,
             reads_files: jobs.len() < tables.len(),
             jobs,
             scan: scan.map(Arc::new),

@@ -60,6 +60,8 @@ pub(crate) struct Prepared {
     /// As they were given, or as their use suggests.
     pub parameters: Vec<Type>,
     pub columns: Vec<Column>,
+    /// For each, whether it comes from an aggregate.
+    pub aggregates: Vec<bool>,
     /// The jobs whose rows it takes.
     pub jobs: Vec<String>,
     pub reads_files: bool,

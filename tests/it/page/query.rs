@@ -133,3 +133,20 @@ fn a_long_answer_is_paged_sorted_filtered_and_saved_whole() {
     browser.lists("#rows tbody tr", &["1 1 1", "2 0 0"]);
     assert_eq!(browser.errors, [] as [Value; 0]);
 }
+
+#[test]
+fn a_scripts_lines_are_sorted_by_their_pieces_and_a_table_of_parts_is_read() {
+    if !installed("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::with_job("reduce = { command = ['cat'] }\n[tables.parts]\ninput = 'out'");
+    let daemon = sandbox.write("in/a", "a\t9\nb\t10\nc\t2\n").daemon();
+    sandbox.sync().succeeds();
+    let mut browser = Browser::open(&sandbox, &daemon.url("/"));
+    browser.click("#rows [value='column 2']");
+    browser.lists("#rows tbody tr", &["1 b 10", "2 a 9", "3 c 2"]);
+    browser.filter("column 2", "<", "10");
+    browser.lists("#rows tbody tr", &["1 a 9", "2 c 2"]);
+    browser.go_to("sql=SELECT count(*) FROM parts");
+    browser.lists("#rows tbody tr", &["1 3"]);
+}

@@ -279,3 +279,18 @@ fn changes_have_their_true_counts_and_a_way_to_the_rest() {
     eventually(|| sandbox.list("saved") == ["job-changes.jsonl"]);
     assert_eq!(sandbox.read("saved/job-changes.jsonl").lines().count(), 3 * 31 + 1100);
 }
+
+#[test]
+fn a_job_that_uses_the_clock_says_when_its_rows_hold() {
+    if !installed("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let daemon = sandbox.config("[jobs.job]\ntick = '1h'\nsql = 'SELECT now() AS at_time'").daemon();
+    let mut browser = Browser::open(&sandbox, "about:blank");
+    browser.call("Emulation.setTimezoneOverride", serde_json::json!({ "timezoneId": "UTC" }));
+    browser.call("Page.navigate", serde_json::json!({ "url": daemon.url("/") }));
+    browser.shows("#heading", "As of");
+    let time = "document.querySelector('#rows tbody .value')?.innerText.slice(-8)";
+    browser.gives(&format!("document.querySelector('#heading').innerText.includes({time})"), true);
+}

@@ -27,6 +27,7 @@ pub(crate) struct Schema {
 pub(crate) struct Description {
     pub parameters: Vec<Type>,
     pub columns: Vec<Column>,
+    pub aggregates: Vec<bool>,
     /// The places of the tables that it reads.
     pub tables: Vec<usize>,
     pub scan: Option<Scan>,
@@ -62,7 +63,13 @@ impl Schema {
             let columns = plan.names.iter().zip(&plan.root.columns).zip(&plan.varieties);
             let columns = columns
                 .map(|((name, &id), &variety)| Column { variety, ..Column::new(name, plan.types[id]) });
-            Ok(Description { parameters: kinds, columns: columns.collect(), tables: used, scan })
+            Ok(Description {
+                parameters: kinds,
+                columns: columns.collect(),
+                aggregates: plan.aggregates(),
+                tables: used,
+                scan,
+            })
         })
     }
 
