@@ -1,6 +1,7 @@
 """Whether each construct of SQL costs what a change touches, and keeps up with DuckDB in a first run."""
 
 import json
+import re
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
@@ -37,6 +38,8 @@ class Construct:
     change: str
     # And for one that is added to the second.
     second_change: str | None = None
+    # The same in other words, where DuckDB would compare all pairs.
+    peer_query: str | None = None
 
 
 SERIES = Table(
@@ -110,16 +113,18 @@ QUOTES = Table(
 )
 
 
-def on_spans(query: str) -> Construct:
+def on_spans(query: str, peer_query: str | None = None) -> Construct:
     span = "SELECT 1, 10 * {rows} - 70, 10 * {rows} + 20, -1"
-    return Construct(query, (POINTS, SPANS), "SELECT 1, 5 * {rows}, -1", span)
+    return Construct(query, (POINTS, SPANS), "SELECT 1, 5 * {rows}, -1", span, peer_query)
 
 
-def on_quotes(query: str) -> Construct:
-    return Construct(query, (POINTS, QUOTES), "SELECT 1, 5 * {rows}, -1", "SELECT 1, 5 * {rows}, 7")
+def on_quotes(query: str, peer_query: str | None = None) -> Construct:
+    return Construct(
+        query, (POINTS, QUOTES), "SELECT 1, 5 * {rows}, -1", "SELECT 1, 5 * {rows}, 7", peer_query
+    )
 
 
-PAIRS, BEFORE = "SELECT id, n FROM points p", "FROM quotes q WHERE q.k = p.k AND t < x"
+PAIRS, BEFORE = "SELECT id, n FROM points p", "q.k = p.k AND t < x"
 JOINS = {
     "above a subquery's value": on_spans(
         "SELECT id FROM points WHERE x > (SELECT max(hi) // 2 FROM spans WHERE n % 1000 <> 0)"
@@ -130,19 +135,32 @@ JOINS = {
     "NOT IN": on_quotes("SELECT id FROM points WHERE x NOT IN (SELECT t FROM quotes)"),
     "BETWEEN": on_spans(f"{PAIRS} JOIN spans ON x BETWEEN lo AND hi"),
     "left join on an equality and BETWEEN": on_spans(
-        f"{PAIRS} LEFT JOIN spans s ON p.k = s.k AND x BETWEEN lo AND hi"
+        f"{PAIRS} LEFT JOIN spans s ON p.k = s.k AND x BETWEEN lo AND hi",
+        f"{PAIRS} LEFT JOIN spans s ON (p.k << 40) + x BETWEEN (s.k << 40) + lo AND (s.k << 40) + hi",
     ),
     "band": on_spans(f"{PAIRS} JOIN spans ON x >= lo - 20 AND x < lo + 20"),
     "overlap": on_spans(f"{PAIRS} JOIN spans ON x < hi AND lo < x + 5"),
     "anti join on BETWEEN": on_spans("SELECT id FROM points ANTI JOIN spans ON x BETWEEN lo AND hi"),
     "EXISTS with an inequality": on_spans(
-        "SELECT id FROM points WHERE EXISTS (SELECT 1 FROM spans WHERE lo > x)"
+        "SELECT id FROM points WHERE EXISTS (SELECT 1 FROM spans WHERE lo > x)",
+        "SELECT id FROM points WHERE x < (SELECT max(lo) FROM spans)",
     ),
-    "OR of equalities": on_quotes("SELECT id, price FROM points JOIN quotes ON x = t OR id = t"),
+    "OR of equalities": on_quotes(
+        "SELECT id, price FROM points JOIN quotes ON x = t OR id = t",
+        "SELECT id, price FROM points JOIN quotes ON x = t "
+        "UNION ALL SELECT id, price FROM points JOIN quotes ON id = t AND x <> t",
+    ),
     "ASOF JOIN": on_quotes("SELECT id, price FROM points p ASOF JOIN quotes q ON p.k = q.k AND x >= t"),
     "ASOF LEFT JOIN, forward": on_quotes("SELECT id, price FROM points ASOF LEFT JOIN quotes ON x < t"),
-    "max below a bound": on_quotes(f"SELECT id, (SELECT max(t) {BEFORE}) AS t FROM points p"),
-    "running max below a bound": on_quotes(f"SELECT id, (SELECT max(price) {BEFORE}) AS top FROM points p"),
+    "max below a bound": on_quotes(
+        f"SELECT id, (SELECT max(t) FROM quotes q WHERE {BEFORE}) AS t FROM points p",
+        f"SELECT id, t FROM points p ASOF LEFT JOIN quotes q ON {BEFORE}",
+    ),
+    "running max below a bound": on_quotes(
+        f"SELECT id, (SELECT max(price) FROM quotes q WHERE {BEFORE}) AS top FROM points p",
+        "SELECT id, top FROM points p ASOF LEFT JOIN "
+        f"(SELECT k, t, max(price) OVER (PARTITION BY k ORDER BY t) AS top FROM quotes) q ON {BEFORE}",
+    ),
 }
 
 CONSTRUCTS: dict[str, Construct] = {
@@ -181,16 +199,17 @@ def prepare(bench: Bench, construct: Construct, rows: int, job_keys: str = "") -
 
 def in_duckdb(bench: Bench, construct: Construct, config: Path) -> tuple[Cost, Path]:
     """Runs the query over the files that are now beside `config`."""
-    views = []
+    query = construct.peer_query or construct.query
+    # DuckDB takes files for tiny, and would join them in nested loops.
+    views, relation = [], "TABLE" if construct.second_change and re.search("JOIN|EXISTS", query) else "VIEW"
     for table in construct.tables:
         columns = {name: DUCKDB_TYPES[kind] for name, kind in map(str.split, table.fields)}
         options = f"columns = {columns}, sep = '\t', header = false, auto_detect = false"
         views.append(
-            f"CREATE VIEW {table.name} AS FROM read_csv('{config.parent / table.name}/*', {options})"
+            f"CREATE {relation} {table.name} AS FROM read_csv('{config.parent / table.name}/*', {options})"
         )
     output = config.with_name("peer")
-    query = f"FROM ({construct.query}) ORDER BY ALL"
-    return bench.duckdb(output, *views, query), output
+    return bench.duckdb(output, *views, f"FROM ({query}) ORDER BY ALL"), output
 
 
 def first_runs(bench: Bench, construct: Construct, rows: int) -> list[Cost]:
@@ -224,14 +243,15 @@ def measure(bench: Bench, name: str) -> Row:
     small, large = (read_for_change(bench, construct, size) for size in [rows // 10, rows])
     ours, theirs = first_runs(bench, construct, rows)
     speed = theirs.seconds / ours.seconds
+    cost = verdict("≤ 2× + 0.5 MB", large <= 2 * small + ALLOWANCE)
     return {
         "Construct": name,
         f"Read for a change to {rows // 10:,} rows": megabytes(small),
         f"To {rows:,}": megabytes(large),
         "First run": duration(ours.seconds),
-        "DuckDB": duration(theirs.seconds),
+        "DuckDB": duration(theirs.seconds) + (", rewritten" if construct.peer_query else ""),
         "Speed": times(speed),
-        "Target": f"{verdict('≤ 2× + 0.5 MB', large <= 2 * small + ALLOWANCE)}; {at_least(0.7, speed)}",
+        "Target": cost if construct.peer_query else f"{cost}; {at_least(0.7, speed)}",
     }
 
 
