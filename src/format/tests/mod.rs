@@ -13,7 +13,7 @@ use std::io::{Read, Write};
 
 use super::row::BadRow;
 use super::*;
-use crate::value::{Block, Value};
+use crate::value::{Block, LateColumns, Value};
 
 /// All that a mapper can learn of a row.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,7 +68,7 @@ fn fields(row: Seen) -> Result<Vec<String>, Seen> {
 }
 
 fn in_blocks(reading: &Reading, chunk: &Chunk) -> Vec<Result<Vec<String>, Seen>> {
-    let mut take = |block: Block, rows: &mut Vec<_>| {
+    let mut take = |block: Block, _: &dyn LateColumns, rows: &mut Vec<_>| {
         let row = |row| block.columns.iter().map(|column| shown(column.unwrap().value(row))).collect();
         rows.extend((0..block.rows).map(row).map(Ok));
         Ok(true)

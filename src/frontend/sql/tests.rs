@@ -134,7 +134,7 @@ fn what_would_grow_without_bound_is_refused() {
 fn a_query_goes_on_in_its_stored_plan_whatever_the_planner_would_make_of_it() {
     let text = r"SELECT w, quantile_cont(p.x, 0.25), sum(q.x * 1.5) FILTER (WHERE p.x IN (1, NULL)), rank() OVER (ORDER BY w)
         FROM a p JOIN a q ON p.k = q.k + 1, unnest(regexp_extract_all(p.name, '(\d)\w', 1)) AS u(w) GROUP BY w";
-    let program = |text: &str| plan(text, &tables(), &Options::default()).unwrap().program;
+    let program = |text: &str| plan(text, &[], &tables(), &Options::default()).unwrap().program;
     let (fresh, other) = (program(text), program("SELECT k FROM a"));
     assert_eq!(fresh.with_plan(&fresh.stored_plan()).unwrap().stored_plan(), fresh.stored_plan());
     assert_eq!(fresh.with_plan(&other.stored_plan()).unwrap().meaning(), fresh.meaning());
