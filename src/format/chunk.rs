@@ -139,7 +139,7 @@ impl Chunk {
         self.buffer
     }
 
-    pub(super) fn text(&self) -> Padded<'_> {
+    pub fn text(&self) -> Padded<'_> {
         Padded { padded: &self.buffer[self.range.start..], len: self.range.len() }
     }
 

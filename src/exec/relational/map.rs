@@ -9,6 +9,7 @@ use super::blocks::RouteTarget;
 use super::lookup::{Lookups, Sieve};
 use super::loose_rows::LooseRows;
 use super::memos;
+use super::rearranged::{self, Rearranged};
 use super::routes::Routes;
 use super::scan::Scan;
 use super::shortcut::{Copied, Pieces};
@@ -16,11 +17,11 @@ use super::steps;
 use super::subject::{Columns, RowProvenance};
 use crate::Result;
 use crate::exec::aggregate::Partials;
-use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row};
+use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row, tuples};
 use crate::plan::relational::fault;
 use crate::plan::relational::{Encoding, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::{Map, MapOutput};
-use crate::value::{Block, Column, LateColumns, Value, Vector};
+use crate::value::{Block, Column, Extent, LateColumns, Record, Value, Vector};
 
 /// A table's routes, and the quickest ways along them.
 pub(super) struct TableRoutes {
@@ -323,7 +324,8 @@ impl Map for TableMapper {
 /// Maps the rows of a stage: one of its own job, or the last of a node.
 pub(super) struct StageMapper {
     routes: Routes,
-    reading: Reading,
+    /// The same, if none of them computes anything.
+    rearranged: Option<Vec<Rearranged>>,
     key_names: Vec<String>,
     columns: Vec<Encoding>,
     /// The places and encodings of the only columns that the routes know.
@@ -332,32 +334,53 @@ pub(super) struct StageMapper {
 
 impl StageMapper {
     pub fn new(routes: Routes, columns: &[Column], key_names: Vec<String>, picked: Option<&[usize]>) -> Self {
-        let reading = Reading::typed(columns).using(|_| false);
+        let rearranged = routes.iter().map(|route| Rearranged::of(route, picked)).collect();
         let columns = Vec::from_iter(columns.iter().map(|column| Encoding::plain(column.kind)));
         let picked = picked.map(|places| places.iter().map(|&place| (place, columns[place])).unzip());
-        Self { routes, reading, key_names, columns, picked }
+        Self { routes, rearranged, key_names, columns, picked }
+    }
+
+    fn send(&self, row: &[u8], weight: i64, arena: &Bump, out: &mut MapOutput) -> Result<()> {
+        let (doubt, tuple) = fault::split_doubt(row);
+        let mut columns = Columns::locate(&[tuple], &self.key_names, &self.columns, arena);
+        if let (Some((places, picked)), Columns::Encoded { columns, encodings, .. }) =
+            (&self.picked, &mut columns)
+        {
+            (*columns, *encodings) =
+                (arena.alloc_slice_fill_iter(places.iter().map(|&at| columns[at])), picked);
+        }
+        self.routes.send(columns, doubt, weight, (arena, &mut []), out)
     }
 }
 
 impl Map for StageMapper {
     fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
-        let mut arena = Bump::new();
-        self.reading.for_each_row(chunk, |row| {
-            let row = row.ok().expect("a stage's rows are never bad");
-            let (doubt, tuple) = fault::split_doubt(row.tuple().expect("its rows are typed"));
-            if let Some(key) = tuple.strip_prefix(&fault::MEMO) {
-                return memos::store(key, row.weight(), out);
+        let (mut arena, mut starts) = (Bump::new(), vec![0; self.columns.len() + 1]);
+        let (padded, mut start) = (chunk.text().padded, 0);
+        while start < chunk.len() {
+            let extent = Extent::at(padded, start);
+            let (Record { key: row, value }, padded) = (extent.of(padded), &padded[extent.key..]);
+            let weight = tuples::weight(value);
+            start = extent.end;
+            if let Some(key) = row.strip_prefix(&fault::MEMO) {
+                memos::store(key, weight, out)?;
+                continue;
             }
-            out.input_records = out.input_records.wrapping_add_signed(row.weight());
-            arena.reset();
-            let mut columns = Columns::locate(&[tuple], &self.key_names, &self.columns, &arena);
-            if let (Some((places, picked)), Columns::Encoded { columns, encodings, .. }) =
-                (&self.picked, &mut columns)
-            {
-                (*columns, *encodings) =
-                    (arena.alloc_slice_fill_iter(places.iter().map(|&at| columns[at])), picked);
+            out.input_records = out.input_records.wrapping_add_signed(weight);
+            match &self.rearranged {
+                Some(routes) if rearranged::find_starts(padded, &self.columns, &mut starts) => {
+                    for route in routes {
+                        out.output_records = out.output_records.wrapping_add_signed(weight);
+                        let records = route.put(padded, &starts, weight, &mut out.bytes);
+                        out.wrote(records)?;
+                    }
+                }
+                _ => {
+                    arena.reset();
+                    self.send(row, weight, &arena, out)?;
+                }
             }
-            self.routes.send(columns, doubt, row.weight(), (&arena, &mut []), out)
-        })
+        }
+        Ok(())
     }
 }

@@ -37,6 +37,7 @@ mod one_pass;
 mod operator;
 mod printer;
 mod program;
+mod rearranged;
 mod records;
 mod recursion;
 mod reduce;

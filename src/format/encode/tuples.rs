@@ -24,8 +24,12 @@ pub(crate) fn end(out: &mut Vec<u8>, draft: RecordDraft, weight: i64) {
 
 /// Each row of a buffer: its encoded columns, and its weight.
 pub(crate) fn iter(bytes: &[u8]) -> impl Iterator<Item = (&[u8], i64)> {
-    let weight = |value: &[u8]| i64::from_le_bytes(value.try_into().expect("a tuple ends in its weight"));
-    record::iter(bytes).map(move |record| (record.key, weight(record.value)))
+    record::iter(bytes).map(|record| (record.key, weight(record.value)))
+}
+
+#[inline(always)]
+pub(crate) fn weight(value: &[u8]) -> i64 {
+    i64::from_le_bytes(value.try_into().expect("a tuple ends in its weight"))
 }
 
 /// How many bytes the whole rows at the start of a buffer have.
