@@ -317,15 +317,21 @@ pub(crate) fn put_short_decimal(out: &mut Short, units: i64, scale: u32, order: 
 fn put_wide_decimal(out: &mut Vec<u8>, decimal: Decimal, order: Order) {
     let start = out.len();
     let unit = 10i128.pow(decimal.scale());
-    let (whole, mut fraction) = (decimal.mantissa().div_euclid(unit), decimal.mantissa().rem_euclid(unit));
+    let whole = decimal.mantissa().div_euclid(unit);
     let sign = whole >> 127;
     let width = (135 - (whole ^ sign).leading_zeros() as usize) / 8;
     out.push((0x80 + width as u8) ^ sign as u8);
     out.extend_from_slice(&whole.to_be_bytes()[16 - width..]);
-    while fraction != 0 {
-        out.push(1 + (fraction * 100 / unit) as u8);
-        fraction = fraction * 100 % unit;
+    // Each half of the 28 places fits in 64 bits, where dividing is quick.
+    let fraction = (decimal.mantissa() - whole * unit) as u128 * 10u128.pow(28 - decimal.scale());
+    let (high, mut pairs) = (fraction / TENS[14] as u128, [0; 14]);
+    let halves = [high, fraction - high * TENS[14] as u128].map(|half| half as u64);
+    for (pairs, mut half) in pairs.chunks_mut(7).zip(halves) {
+        for pair in pairs.iter_mut().rev() {
+            (*pair, half) = (1 + (half % 100) as u8, half / 100);
+        }
     }
+    out.extend_from_slice(&pairs[..pairs.iter().rposition(|&pair| pair != 1).map_or(0, |last| last + 1)]);
     out.push(0);
     flip(&mut out[start..], order);
 }
