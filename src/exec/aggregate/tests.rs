@@ -173,7 +173,7 @@ fn a_frame_with_little_memory_gives_what_one_with_all_its_values_does() {
             assert_eq!(result, expected, "{call}");
             add(&mut small, &rows[..1], -1);
         }
-        let expected = if distinct { 0..1 } else { 1..100 };
+        let expected = if distinct || matches!(call, "min" | "max") { 0..1 } else { 1..100 };
         assert!(expected.contains(&refills), "{call} was filled {refills} times");
     }
 }
