@@ -8,11 +8,9 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 use wide::u8x16;
 
-use super::notation::Notation;
 use super::reading::path::Segment;
 use super::text::span::Span;
 use super::text::window::{between, equal};
-use crate::value::{Type, Value};
 
 const NOT_FINITE: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
 
@@ -69,6 +67,12 @@ impl<'a> Picker<'a> {
         Self { root, picked: Picked { spans, addresses, seen, exact, ..Picked::default() } }
     }
 
+    /// Whether no path has a step.
+    #[cfg(feature = "parquet")]
+    pub fn takes_the_whole(&self) -> bool {
+        self.root.onward.is_empty()
+    }
+
     /// `None` if `json` is an object or an array that is not valid, or a wanted string is not Unicode.
     pub fn pick(&mut self, json: &[u8]) -> Option<()> {
         self.picked.text.clear();
@@ -112,8 +116,7 @@ impl Picked {
             }),
             Some(b'[') => {
                 let mut index = 0;
-                for_each_item(value, b"]", |rest| {
-                    let element = take_value(rest)?;
+                for_each_element(value, |element| {
                     let next = branch.onward.iter().find(|(step, _)| **step == Segment::Index(index));
                     index += 1;
                     next.map_or(Some(()), |(_, next)| self.visit(next, element, depth + 1))
@@ -133,16 +136,10 @@ impl Picked {
         }
         wins
     }
-
-    /// The value at `span` for a field that is not text, unless it spells none.
-    pub fn value(&self, span: Span, kind: Type, notation: &Notation) -> Option<Value<'static>> {
-        let text = span.of(&self.text);
-        if span.quoted { notation.value(text, kind) } else { notation.value_of_number(text, kind) }
-    }
 }
 
 /// Visits each key and value of an object. `None` if it is not valid, or `visit` gives none.
-pub(super) fn for_each_member<'a>(
+pub(crate) fn for_each_member<'a>(
     object: &'a [u8],
     mut visit: impl FnMut(&[u8], &'a [u8]) -> Option<()>,
 ) -> Option<()> {
@@ -151,6 +148,14 @@ pub(super) fn for_each_member<'a>(
         *rest = rest.strip_prefix(b":")?;
         visit(&key, take_value(rest)?)
     })
+}
+
+/// The same for the elements of an array.
+pub(super) fn for_each_element<'a>(
+    array: &'a [u8],
+    mut visit: impl FnMut(&'a [u8]) -> Option<()>,
+) -> Option<()> {
+    for_each_item(array, b"]", |rest| visit(take_value(rest)?))
 }
 
 /// Has `take` take each of the items between an opening bracket and its `closer`.

@@ -14,6 +14,7 @@ pub(crate) mod encode;
 mod file;
 mod infer;
 mod json;
+mod nested;
 mod notation;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -29,6 +30,8 @@ pub(crate) use chunk::Chunk;
 pub(crate) use cut::{ChunkLimits, Chunker, Resume};
 pub(crate) use encode::{Delimited, Encoder, tuples};
 pub(crate) use infer::{Effort, Inference, Proposal};
+pub(crate) use json::for_each_member;
+pub(crate) use nested::key_of_json;
 pub(crate) use notation::plain_value;
 pub(crate) use notation::time::{day_of_week_parts, in_zone, patterned_parts};
 pub(crate) use parse::BlockVisitor;

@@ -7,7 +7,7 @@ use super::text::span::Span;
 use super::text::window::Padded;
 use crate::Result;
 use crate::value::key::{self, Order};
-use crate::value::{Block, LateColumns, Type, Value, record};
+use crate::value::{Block, LateColumns, Nested, NestedType, Type, Value, record};
 
 pub(crate) struct BadRow<'a> {
     pub number: u64,
@@ -80,6 +80,8 @@ pub(super) enum Cell<'a> {
     Typed(Value<'a>),
     /// As an ascending key, which is decoded only on demand.
     Key(&'a [u8], Type),
+    /// Where its key starts and ends in the text.
+    Nested((usize, usize), NestedType),
 }
 
 impl<'a> Row<'a> {
@@ -175,6 +177,7 @@ impl<'a> Cell<'a> {
             Self::Text(span) => Value::Text(span.of(text)),
             Self::Typed(value) => value,
             Self::Key(encoded, kind) => decode(encoded, kind, arena),
+            Self::Nested((start, end), kind) => Value::Nested(Nested::new(kind, &text[start..end])),
         }
     }
 }

@@ -7,6 +7,7 @@ mod expressions;
 mod fields;
 mod json;
 mod lines;
+mod nested;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod postgres;
@@ -21,6 +22,7 @@ pub use expressions::expressions;
 pub use fields::fields;
 pub use json::json;
 pub use lines::lines;
+pub use nested::nested;
 pub use postgres::postgres;
 pub use runs::runs;
 pub use values::values;

@@ -26,19 +26,29 @@ const VALUES: [&str; 8] = [
     "-1.5e-30",
     "true",
 ];
-const FIELDS: [&str; 4] = [
+const NESTED: [&str; 4] = [
+    "list(list(text))\n[[\"a\", null], []]\n[[\"a\\u0000\", \"\"]]\n[null]\n[]",
+    "struct(id int, \"a \"\"b\" decimal[], at timestamp)\n{\"ID\": -1, \"a \\\"b\": [1.50]}\n{\"at\": \"2024-01-05 10:00\"}",
+    "map(date, map(text, float))\n{\"2024-01-05\": {\"x\": NaN, \"y\": 1e300}}\n{\"2024-01-05\": {}}\n{}",
+    "map(list(boolean), int)[]\n[{\"[true]\": 1, \"[]\": null}]\n[{}, {}]",
+];
+const FIELDS: [&str; 5] = [
+    r#"m map(text, struct("a b" list(int), c date)) FROM x.y"#,
     "id int FROM user.id[0]",
     r#""Shop ""A""" decimal FROM "a.b"."c d" optional"#,
     "a=%41/k=x%2Fé",
     "n date",
 ];
-const EXPRESSIONS: [&str; 4] = [
+const EXPRESSIONS: [&str; 6] = [
+    "list_sort([n, x, NULL] || CAST(t AS DECIMAL[]))[n:-1][1] IN map_keys(MAP {x: d})",
+    "{'a': string_split(t, ','), 'b c': [{'d': d}]}.\"b c\"[1].d",
     "CASE WHEN n IN (1, 2) THEN x * 1.0 ELSE - n // 0 END",
     "printf('%5d|%.2s', n, lpad(t, n, 'ab')) || t ->> '$.a[0]'",
     "strftime(date_trunc('month', d + INTERVAL '1 day'), '%Y-%j') LIKE '2_%'",
     "strptime(t, '%d.%m.%Y') IS DISTINCT FROM to_timestamp(x)",
 ];
-const QUERIES: [&str; 5] = [
+const QUERIES: [&str; 6] = [
+    "SELECT i.a, list(n ORDER BY s) FROM t, unnest([{'a': k}]) WITH ORDINALITY v(i, n) LATERAL VIEW explode([x]) w AS y GROUP BY 1",
     "SELECT s, sum(x) FILTER (WHERE k > 1) AS n FROM t GROUP BY ROLLUP (s) HAVING n > 0 ORDER BY 2 DESC LIMIT 3",
     "SELECT * FROM t FULL JOIN u USING (k) WHERE k NOT IN (SELECT k FROM u AS v WHERE v.f < t.x)",
     "SELECT k, lag(x, 2) OVER (PARTITION BY s ORDER BY d) FROM t QUALIFY rank() OVER (ORDER BY k) < 2",
@@ -97,6 +107,11 @@ fn json_is_read_as_serde_reads_it() {
 #[test]
 fn values_read_back() {
     fuzz(values, 0, &VALUES, 20_000);
+}
+
+#[test]
+fn nested_types_and_values_read_back() {
+    fuzz(nested, 0, &NESTED, 5000);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::expr::Direction;
 use crate::value::key::Order;
-use crate::value::{Type, Value, Variety};
+use crate::value::{Shape, Type, Value, Variety};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Function {
@@ -37,6 +37,12 @@ pub(crate) enum Function {
     End {
         is_last: bool,
     },
+    /// It takes NULL too, and so has a marker as well.
+    List,
+    /// Hive's `collect_list`, which skips NULL, and gives an empty list for no values.
+    Collect,
+    /// Stands for `collect_list(DISTINCT x)`.
+    CollectSet,
 }
 
 /// A function of the pairs `y, x`.
@@ -90,6 +96,9 @@ const FUNCTIONS: &[(&[&str], Function, &str)] = &[
     (&["any_value"], Function::AnyValue, "EXPR"),
     (&["first"], Function::End { is_last: false }, "EXPR ORDER BY KEY"),
     (&["last"], Function::End { is_last: true }, "EXPR ORDER BY KEY"),
+    (&["list", "array_agg"], Function::List, "EXPR"),
+    (&["collect_list"], Function::Collect, "EXPR"),
+    (&["collect_set"], Function::CollectSet, "EXPR"),
 ];
 
 impl Function {
@@ -118,7 +127,12 @@ impl Function {
 
     /// Whether its result can outgrow its type. Any other lies among the values, or is a count or a float.
     pub fn can_fail(self) -> bool {
-        matches!(self, Self::Sum | Self::StringAgg)
+        self == Self::Sum || self.gathers()
+    }
+
+    /// Whether its result holds all the values, in some order.
+    pub fn gathers(self) -> bool {
+        matches!(self, Self::StringAgg | Self::List | Self::Collect | Self::CollectSet)
     }
 
     /// Whether a second argument is a literal: a separator or a fraction.
@@ -132,7 +146,7 @@ impl Function {
 
     /// Whether its callers put a marker before its argument.
     pub fn takes_marker(self) -> bool {
-        matches!(self, Self::End { .. })
+        matches!(self, Self::End { .. } | Self::List)
     }
 
     /// How it has the values sorted, for a key of its `ORDER BY`.
@@ -150,7 +164,7 @@ impl Function {
             (Self::Avg, Type::Decimal) => Variety::Quotient,
             (Self::First(_) | Self::ArgFirst(_) | Self::QuantileDisc, _) => argument,
             (Self::Mode | Self::AnyValue | Self::End { .. }, _) => argument,
-            (_, Type::Decimal | Type::Timestamp) => argument.computed(),
+            (_, Type::Decimal | Type::Timestamp | Type::Nested(_)) => argument.computed(),
             _ => Variety::Plain,
         }
     }
@@ -161,8 +175,12 @@ impl Function {
         let kind = match (self, arguments) {
             (Self::Count, [] | [_]) | (Self::ApproxCount, [_]) => return Ok(Int),
             (Self::ArgFirst(_), [kind, _]) | (Self::End { .. }, [_, kind]) => return Ok(*kind),
+            (Self::List, [_, kind]) | (Self::Collect | Self::CollectSet, [kind]) => {
+                return Type::of(Shape::List(*kind));
+            }
             (Self::Paired(_), [Int | Decimal | Float, kind] | [kind, _]) => *kind,
-            (Self::ArgFirst(_) | Self::End { .. } | Self::Paired(_), _) | (_, [] | [_, _, ..]) => {
+            (Self::ArgFirst(_) | Self::End { .. } | Self::Paired(_) | Self::List, _)
+            | (_, [] | [_, _, ..]) => {
                 return Err(self.expected());
             }
             (_, [kind]) => *kind,
@@ -263,6 +281,7 @@ impl Aggregate {
         }
         let (function, distinct) = match function {
             ApproxCount => (Count, true),
+            CollectSet => (Collect, true),
             AnyValue if order.is_empty() => (First(Order::Ascending), distinct),
             End { .. } if order.is_empty() => {
                 let cure = "or write any_value(EXPR) if any will do";
@@ -272,14 +291,16 @@ impl Aggregate {
             Paired(_) if distinct => return Err(format!("{} takes no DISTINCT", function.name())),
             _ => (function, distinct),
         };
-        if !matches!(function, StringAgg | AnyValue | End { .. }) && !order.is_empty() {
+        if !function.gathers() && !matches!(function, AnyValue | End { .. }) && !order.is_empty() {
             return Err(format!(
                 "{} does not depend on the order of its values; remove ORDER BY",
                 function.name()
             ));
         }
-        if distinct && order.iter().any(|it| it.index != arguments[0].index) {
-            return Err("with DISTINCT, ORDER BY can only be the value that is joined".into());
+        if distinct && order.iter().any(|it| it.index != arguments[arguments.len() - 1].index) {
+            return Err(
+                "with DISTINCT, ORDER BY can only be the value that is joined, with NULLs last".into()
+            );
         }
         let distinct = distinct && !matches!(function, First(_) | ArgFirst(_) | BoolAnd | BoolOr);
         Ok(Self { spelling, function, distinct, arguments, order, separator, fraction, result })

@@ -1,9 +1,9 @@
 //! Turns the values of a look-up into the start of a key.
 
-use super::expr::read_literal;
+use super::expr::{Literal, read_literal};
 use super::relational::Encoding;
 use crate::spelling::count;
-use crate::value::{Type, Value};
+use crate::value::Type;
 use crate::{Error, Result};
 
 /// One of the values by which records are sorted.
@@ -15,13 +15,13 @@ pub(crate) struct SortedColumn {
 }
 
 /// Reads a value as the output prints it. So nothing at all is NULL, unless it is text.
-pub(crate) fn sought_value(text: &str, kind: Type) -> Result<Value<'_>> {
-    match kind {
-        Type::Text => Ok(Value::Text(text.as_bytes())),
-        _ if text.is_empty() => Ok(Value::Null),
-        _ => read_literal(text.as_bytes(), kind)
-            .ok_or_else(|| Error::usage(format!("this key has the type {kind}, and {text:?} is no {kind}"))),
-    }
+pub(crate) fn sought_value(text: &str, kind: Type) -> Result<Literal> {
+    let value = match kind {
+        _ if text.is_empty() && kind != Type::Text => Some(Literal::Null),
+        Type::Nested(_) => Literal::typed(text, kind).ok(),
+        _ => read_literal(text.as_bytes(), kind).and_then(Literal::of),
+    };
+    value.ok_or_else(|| Error::usage(format!("this key has the type {kind}, and {text:?} is no {kind}")))
 }
 
 /// Refuses more values than there are `keys` to find rows by.

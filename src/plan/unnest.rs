@@ -1,4 +1,4 @@
-//! Cuts a text into pieces, each of which makes a row: for `explode`, and for SQL's `unnest`.
+//! Cuts a text or a list into pieces, each of which makes a row: for `explode`, and for SQL's `unnest`.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::expr::{self, Form, Matcher, Reference, Syntax};
 use crate::format::{Padded, for_each_word};
-use crate::value::Value;
+use crate::value::{Shape, Type, Value};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "StoredSplitter", try_from = "StoredSplitter")]
@@ -21,6 +21,8 @@ pub(crate) enum Splitter {
     /// This group of each match.
     Matches(Matcher, usize),
     JsonArray,
+    /// Those of a value that is a list.
+    Items,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +32,7 @@ enum StoredSplitter {
     Characters,
     Matches(String, usize),
     JsonArray,
+    Items,
 }
 
 impl From<Splitter> for StoredSplitter {
@@ -42,6 +45,7 @@ impl From<Splitter> for StoredSplitter {
             Splitter::Characters => Self::Characters,
             Splitter::Matches(regex, group) => Self::Matches(regex.to_string(), group),
             Splitter::JsonArray => Self::JsonArray,
+            Splitter::Items => Self::Items,
         }
     }
 }
@@ -60,6 +64,7 @@ impl TryFrom<StoredSplitter> for Splitter {
                 Self::Matches(expr::regex_with_group(pattern.as_bytes(), group as i64)?.0, group)
             }
             StoredSplitter::JsonArray => Self::JsonArray,
+            StoredSplitter::Items => Self::Items,
         })
     }
 }
@@ -68,7 +73,7 @@ impl TryFrom<StoredSplitter> for Splitter {
 type Visit<'v, 'a, E> = &'v mut dyn FnMut(Option<Padded<'a>>) -> Result<(), E>;
 
 impl Splitter {
-    /// The splitter for the argument of `unnest`, and the text that it cuts.
+    /// The splitter for the argument of `unnest`, and what it cuts. A text that is cut by a constant becomes no list first.
     pub fn of(list: &Syntax) -> Result<(Self, &Syntax), String> {
         let Some(Reference::Call { name, arguments, distinct: false, .. }) = list.reference() else {
             return Ok((Self::JsonArray, list));
@@ -82,27 +87,39 @@ impl Splitter {
                     _ => Self::Separator(Box::new(Finder::new(separator).into_owned())),
                 }
             }
-            ("string_split" | "split", _) => {
-                return Err(format!("expected {name}(EXPR, 'SEP'), with the separator in single quotes"));
-            }
-            ("regexp_extract_all", [_, rest @ ..]) => Self::matches(rest)?,
+            ("regexp_extract_all", [_, rest @ ..]) if let Some(splitter) = Self::matches(rest)? => splitter,
             _ => return Ok((Self::JsonArray, list)),
         };
         Ok((splitter, &arguments[0]))
     }
 
-    fn matches(arguments: &[Syntax]) -> Result<Self, String> {
+    fn matches(arguments: &[Syntax]) -> Result<Option<Self>, String> {
         let (pattern, group) = match Vec::from_iter(arguments.iter().map(literal))[..] {
             [Some(Value::Text(pattern))] => (pattern, 0),
             [Some(Value::Text(pattern)), Some(Value::Int(group))] => (pattern, group),
-            _ => {
-                return Err(
-                    "expected regexp_extract_all(EXPR, 'PATTERN'), perhaps with a group's number".into()
-                );
-            }
+            _ => return Ok(None),
         };
         let (regex, group) = expr::regex_with_group(pattern, group)?;
-        Ok(Self::Matches(regex, group))
+        Ok(Some(Self::Matches(regex, group)))
+    }
+
+    /// What takes its place once the type of what it cuts is known, and the type of the pieces.
+    pub fn for_type(self, kind: Type) -> Result<(Self, Type), String> {
+        let cure = match (&self, kind.shape()) {
+            _ if kind == Type::Text => return Ok((self, Type::Text)),
+            // A column of bare NULLs is stored as ints.
+            (Self::JsonArray, Some(Shape::List(item))) if item.shape() == Some(&Shape::Null) => {
+                return Ok((Self::Items, Type::Int));
+            }
+            (Self::JsonArray, Some(Shape::List(item))) => return Ok((Self::Items, *item)),
+            (Self::JsonArray, Some(Shape::Map { .. })) => "unnest takes a list, such as map_entries(map)",
+            (Self::JsonArray, Some(Shape::Struct(_))) => {
+                "unnest takes a list; NAME.* gives all of a struct's members"
+            }
+            (Self::JsonArray, _) => "unnest takes a list, or the text of a JSON array",
+            _ => "only text can be cut; convert it with CAST(... AS text)",
+        };
+        Err(format!("this is {kind}, but {cure}"))
     }
 
     /// Whether it takes any text, and gives stretches of it that start and end between its characters.
@@ -137,6 +154,7 @@ impl Splitter {
             Self::Characters => characters(text.bytes(), &mut visit),
             Self::Matches(regex, group) => matches(regex, *group, text.bytes(), &mut visit),
             Self::JsonArray => items(text.bytes(), arena, &mut visit),
+            Self::Items => unreachable!("a list is no text"),
         }
     }
 

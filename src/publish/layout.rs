@@ -13,8 +13,8 @@ use crate::catalog::Snapshot;
 use crate::format::encode::DecimalType;
 use crate::plan::{Job, Numbering, OutputFormat, Parts, Tally};
 use crate::shuffle::{KeyRange, Merge, View};
-use crate::value::Type;
 use crate::value::key::{self, Order};
+use crate::value::{Column, Type};
 use crate::{Result, shuffle};
 
 /// How many bytes of records a range has at least: what a change of one record costs. Each range is compressed
@@ -150,11 +150,11 @@ fn presentation(job: &Job, decimal_types: &str) -> String {
 fn decimal_types(job: &Job) -> String {
     let mut text = String::new();
     for (place, column) in job.program.columns().iter().enumerate().filter(|_| job.output.is_parquet()) {
-        match DecimalType::of(column) {
+        match DecimalType::of(&Column { kind: Type::Decimal, ..column.clone() }) {
+            _ if !column.kind.has(Type::Decimal) => {}
             Some(DecimalType::USUAL) => {}
             Some(kind) => text += &format!(" {place} {kind}"),
-            None if column.kind == Type::Decimal => text += &format!(" {place} double"),
-            None => {}
+            None => text += &format!(" {place} double"),
         }
     }
     text

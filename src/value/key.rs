@@ -9,9 +9,11 @@
 //! | date, boolean, timestamp | as an int |
 //! | float | its rank among floats, as an int |
 //! | interval | its length and its months, as two ints |
-//! | list, struct, map | see [`nested`] |
+//! | list, struct, map | see [`super::nested`] |
 //!
 //! Descending is the same with every bit flipped. Text that would start with `FE` or `FF` gets an `FE` first.
+
+mod parts;
 
 use bumpalo::Bump;
 use jiff::civil::Date;
@@ -19,7 +21,8 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
-use super::{Interval, Nested, NestedType, Short, Timestamp, Type, Value, float, nested};
+pub(crate) use self::parts::{Part, Parts};
+use super::{Interval, Nested, NestedType, Short, Timestamp, Type, Value, float};
 
 /// Ten to the power of each scale that a decimal in 64 bits may have.
 pub(crate) const TENS: [i64; 19] = {
@@ -159,7 +162,7 @@ pub(crate) fn take<'a>(key: &mut &'a [u8], kind: Type, order: Order, arena: &'a 
 }
 
 fn take_nested<'a>(key: &mut &'a [u8], kind: NestedType, order: Order, arena: &'a Bump) -> Nested<'a> {
-    let encoded = key.split_off(..nested::len(key, kind, order)).expect("the length was just measured");
+    let encoded = key.split_off(..parts::len(key, kind, order)).expect("the length was just measured");
     if order == Order::Ascending {
         return Nested::new(kind, encoded);
     }
@@ -185,7 +188,7 @@ pub(crate) fn len(key: &[u8], kind: Type, order: Order) -> usize {
             let whole = 1 + int_width(key[0] ^ order.mask());
             whole + text_end(&key[whole..], order) + 1
         }
-        Type::Nested(kind) => nested::len(key, kind, order),
+        Type::Nested(kind) => parts::len(key, kind, order),
     }
 }
 

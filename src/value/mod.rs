@@ -27,13 +27,13 @@ pub(crate) use self::block::{Block, Extremes, LateColumns, NoneLate};
 pub(crate) use self::column::Column;
 pub(crate) use self::counters::Counters;
 pub(crate) use self::key::TENS;
-pub(crate) use self::nested::{Nested, NestedType};
+pub(crate) use self::nested::{Nested, NestedType, Shape};
 pub(crate) use self::previous::Previous;
 pub(crate) use self::record::{Extent, Record, RecordDraft, SLACK};
 pub(crate) use self::short::Short;
 pub(crate) use self::time::{Interval, Timestamp};
 pub(crate) use self::variety::Variety;
-pub(crate) use self::vector::{Data, Vector};
+pub(crate) use self::vector::{Data, NestedVector, Vector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Type {
@@ -131,6 +131,17 @@ impl Value<'_> {
             Self::Nested(nested) => return nested.print_json(out),
         };
         written.expect("a Vec takes every write");
+    }
+
+    /// Appends what a cast to text gives, which differs only for a nested value.
+    pub fn print_as_text(&self, out: &mut Vec<u8>) {
+        if let Self::Nested(nested) = self { nested.print_sql(out) } else { self.print(out) }
+    }
+}
+
+impl Type {
+    pub fn article(self) -> &'static str {
+        if matches!(self, Self::Int | Self::Interval) { "an" } else { "a" }
     }
 }
 

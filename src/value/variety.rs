@@ -1,8 +1,9 @@
 //! What is known of a column's values beyond their type. It changes neither how they compare nor how they are stored.
+//! That of a nested column holds for the decimals within it or, if there are none, for its times.
 
 use serde::{Deserialize, Serialize};
 
-use super::Value;
+use super::{Type, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Variety {
@@ -44,6 +45,15 @@ impl Variety {
             _ => Self::Plain,
         };
         sources.into_iter().reduce(mix).unwrap_or_default()
+    }
+
+    /// What of it holds for values of this type, which are taken from those that have it or are made of them.
+    pub fn within(self, kind: Type) -> Self {
+        let applies = match self {
+            Self::Clock => !kind.has(Type::Decimal) && (kind.has(Type::Date) || kind.has(Type::Timestamp)),
+            _ => kind.has(Type::Decimal),
+        };
+        if applies { self } else { Self::Plain }
     }
 
     /// That of what is computed from such values, which may take more digits.

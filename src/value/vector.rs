@@ -1,8 +1,11 @@
 //! One column's values for many rows, in the form that is quickest to compute with.
 
+mod nested;
+
 use bumpalo::Bump;
 use rust_decimal::Decimal;
 
+pub(crate) use self::nested::NestedVector;
 use super::key::{self, Order, TENS};
 use super::{Short, Type, Value};
 
@@ -22,6 +25,8 @@ pub(crate) enum Data<'a> {
     /// Where each starts and ends in some text. All are fit for [`key::put_plain_text`].
     Texts(&'a [u8], &'a [(u32, u32)]),
     Values(&'a [Value<'a>]),
+    /// Only between a reader and the end of a route's steps.
+    Nested(&'a NestedVector<'a>),
 }
 
 impl<'a> Vector<'a> {
@@ -70,6 +75,7 @@ impl<'a> Vector<'a> {
             Data::Decimals(scale, units) => Data::Decimals(scale, pick(units, rows, arena)),
             Data::Texts(text, spans) => Data::Texts(text, pick(spans, rows, arena)),
             Data::Values(values) => Data::Values(pick(values, rows, arena)),
+            Data::Nested(nested) => Data::Nested(nested.pick(rows, arena)),
         };
         Self { data, nulls: self.nulls.map(|nulls| pick(nulls, rows, arena)) }
     }
@@ -87,6 +93,7 @@ impl<'a> Vector<'a> {
             Data::Decimals(scale, units) => Value::Decimal(Decimal::new(units[row], scale)),
             Data::Texts(text, spans) => Value::Text(&text[spans[row].0 as usize..spans[row].1 as usize]),
             Data::Values(values) => values[row],
+            Data::Nested(nested) => nested.value(row),
         }
     }
 

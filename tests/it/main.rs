@@ -35,6 +35,7 @@ mod means;
 mod memory;
 mod moment;
 mod mounts;
+mod nested;
 mod observe;
 mod opens;
 mod operators;

@@ -133,10 +133,10 @@ impl Aggregates {
                 self.list(list, true);
                 return Method::Front;
             }
-            Function::End { .. } => {
+            Function::End { .. } | Function::List => {
                 let columns = order.iter().chain(arguments.iter().rev()).copied().collect();
                 self.list(List { columns, has_marker: true, optional: order.len() + 1, ..list }, true);
-                return Method::Front;
+                return if function == Function::List { Method::Join } else { Method::Front };
             }
             Function::Sum | Function::CountIf | Function::Avg | Function::BoolAnd | Function::BoolOr => {
                 vec![sum]
@@ -153,7 +153,7 @@ impl Aggregates {
                 }
                 vec![PartialState::First(columns)]
             }
-            Function::StringAgg => {
+            Function::StringAgg | Function::Collect | Function::CollectSet => {
                 self.list(list, self.is_signed);
                 return Method::Join;
             }

@@ -13,7 +13,7 @@ use super::stretches::Summary;
 use super::{pairs, product, total, words};
 use crate::plan::aggregate::{Aggregate, Argument, Function};
 use crate::value::key::{self, Order};
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, nested};
 
 /// An aggregate that has no result, and why.
 #[derive(Debug)]
@@ -153,7 +153,7 @@ impl<'a> Results<'a> {
                     }
                     false
                 }
-                Method::Join => progress.join(value, times, &aggregate.separator, self.aggregates.max_text),
+                Method::Join => progress.join(value, times, aggregate, self.aggregates.max_text),
                 Method::Commonest => {
                     if times > progress.count {
                         progress.count = times;
@@ -261,9 +261,19 @@ impl<'a> Results<'a> {
             }
             Method::Join if bytes.len() > self.aggregates.max_text => {
                 let limit = bytesize::ByteSize(self.aggregates.max_text as u64);
-                return Err(format!("the text is longer than {limit}; raise max_line"));
+                return Err(format!(
+                    "the {} is longer than {limit}; raise max_line",
+                    aggregate.result.family()
+                ));
             }
-            Method::Join if progress.passed > 0 => Value::Text(bytes),
+            Method::Join if aggregate.function == Function::StringAgg && progress.passed > 0 => {
+                Value::Text(bytes)
+            }
+            Method::Join if aggregate.function == Function::Collect || progress.passed > 0 => {
+                out.extend_from_slice(bytes);
+                out.push(nested::END);
+                return Ok(());
+            }
             _ if bytes.is_empty() => Value::Null,
             _ => {
                 let kind = aggregate.arguments[usize::from(aggregate.function.takes_marker())].kind;
@@ -282,15 +292,18 @@ impl<'a> Results<'a> {
 }
 
 impl Gathered {
-    fn join(&mut self, value: Value, times: i64, separator: &[u8], max_text: usize) -> bool {
+    fn join(&mut self, value: Value, times: i64, aggregate: &Aggregate, max_text: usize) -> bool {
         for _ in 0..times {
             if self.bytes.len() > max_text {
                 return false;
             }
-            if self.passed > 0 {
-                self.bytes.extend_from_slice(separator);
+            if aggregate.function == Function::StringAgg {
+                self.bytes.extend_from_slice(if self.passed > 0 { &aggregate.separator } else { &[] });
+                value.print_as_text(&mut self.bytes);
+            } else {
+                self.bytes.push(nested::MORE);
+                key::put(&mut self.bytes, value, Order::Ascending);
             }
-            value.print(&mut self.bytes);
             self.passed += 1;
         }
         true

@@ -19,8 +19,10 @@ use crate::Result;
 use crate::exec::aggregate::Partials;
 use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row, tuples};
 use crate::plan::relational::fault;
-use crate::plan::relational::{Encoding, TABLE_FIELDS, TABLE_FILE};
+use crate::plan::relational::{Encoding, Step, TABLE_FIELDS, TABLE_FILE};
+use crate::plan::unnest::Splitter;
 use crate::plan::{Map, MapOutput};
+use crate::value::nested::Usage;
 use crate::value::{Block, Column, Extent, LateColumns, Record, Value, Vector};
 
 /// A table's routes, and the quickest ways along them.
@@ -39,9 +41,17 @@ enum Shortcut {
 }
 
 impl TableRoutes {
-    pub fn new(routes: Routes, reading: Arc<Reading>) -> Self {
+    pub fn new(routes: Routes, mut reading: Arc<Reading>) -> Self {
+        if reading.fields().iter().any(|field| field.kind.nested().is_some()) {
+            let mut usage = vec![Usage::default(); TABLE_FIELDS + reading.fields().len()];
+            routes.iter().for_each(|route| route.steps.add_usage(&mut usage));
+            reading = reading.using_members(usage.split_off(TABLE_FIELDS)).into();
+        }
         let by_blocks = |route: RouteTarget| {
-            route.layout.partition.is_none() && route.steps.counters.is_empty() && !route.steps.unnests()
+            let cuts_text = |step: &Step| matches!(step, Step::Unnest(_, splitter) if !matches!(splitter, Splitter::Items));
+            route.layout.partition.is_none()
+                && route.steps.counters.is_empty()
+                && !route.steps.steps.iter().any(cuts_text)
         };
         let shortcut = match routes.iter().map(Copied::of).collect() {
             // A typed row has a weight.

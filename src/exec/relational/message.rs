@@ -32,6 +32,7 @@ pub(super) fn of_key(names: &[String], encodings: &[Encoding], mut key: &[u8]) -
 pub(super) fn literal(value: Value) -> impl Display {
     fmt::from_fn(move |f| match value {
         Value::Text(_) => write!(f, "'{}'", excerpt(&printed(value)).escape_debug()),
+        Value::Nested(_) => f.write_str(&excerpt(&printed(value))),
         _ => f.write_str(&printed(value)),
     })
 }

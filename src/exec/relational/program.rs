@@ -316,7 +316,7 @@ impl Program for RelationalProgram {
         check_sought(values, keys)?;
         let mut prefix = Vec::new();
         for (text, SortedColumn { encoding, .. }) in values.iter().zip(&sorted_by) {
-            encoding.put(&mut prefix, sought_value(text, encoding.kind)?);
+            encoding.put(&mut prefix, sought_value(text, encoding.kind)?.value());
         }
         Ok((values.len() <= sorted_by.len()).then_some(prefix))
     }

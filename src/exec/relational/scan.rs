@@ -4,7 +4,12 @@
 
 use super::lookup::Sieve;
 use crate::plan::relational::{Scalar, Step, Steps, TABLE_FIELDS};
+use crate::plan::unnest::Splitter;
 use crate::value::{Block, Data, LateColumns, NoneLate, Type, Vector};
+
+/// A block is given up if its lists have more items, or if a column that is repeated or put together takes more bytes.
+const MOST_ITEMS: usize = 32 * Block::MOST_ROWS;
+const MOST_BYTES: usize = 2 << 20;
 
 pub(super) struct Scan<'a> {
     block: Block<'a>,
@@ -49,7 +54,18 @@ impl<'a> Scan<'a> {
         computations.iter().try_for_each(|step| self.step(step))?;
         rest.into_iter().try_for_each(|sieve| self.sift(sieve, slot_at))?;
         let slots = (0..self.kept).chain(steps.gives.iter().map(|&(slot, _)| slot));
-        self.block.columns = slots.map(|slot| self.column(slot).map(Some)).collect::<Option<_>>()?;
+        let unnests = steps.unnests();
+        let given = |slot| {
+            let column = self.column(slot)?;
+            let is_sized = !unnests && !matches!(column.data, Data::Nested(_));
+            if is_sized {
+                Some(column)
+            } else {
+                column.bounded(self.block.rows, MOST_BYTES, self.block.arena)
+            }
+            .map(Some)
+        };
+        self.block.columns = slots.map(given).collect::<Option<_>>()?;
         Some((self.block, passed))
     }
 
@@ -67,8 +83,21 @@ impl<'a> Scan<'a> {
                 self.block.columns.push(Some(values));
             }
             Step::Require(scalar) => _ = scalar.expr.eval_all(self.decode_for(scalar))?,
+            Step::Unnest(list, Splitter::Items) => self.unnest(list)?,
             Step::Unnest(..) | Step::Repeat(_) => return None,
         }
+        Some(())
+    }
+
+    fn unnest(&mut self, list: &'a Scalar) -> Option<()> {
+        let (rows, arena) = (self.block.rows, self.block.arena);
+        // A late column is decoded for each row at most once.
+        (0..self.block.columns.len()).for_each(|slot| _ = self.column(slot));
+        (self.late, self.is_late) = (&NoneLate, false);
+        let items = list.expr.eval_all(&self.block)?.items(rows, MOST_ITEMS, arena)?;
+        self.block.columns.iter_mut().flatten().for_each(|column| *column = column.pick(items.rows, arena));
+        self.block.columns.push(Some(items.values));
+        self.block.rows = items.rows.len();
         Some(())
     }
 

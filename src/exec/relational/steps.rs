@@ -101,10 +101,8 @@ fn go_on<'a>(
                     Ok(Value::Text(text)) if let Err(cause) = splitter.check(text) => {
                         subject.blame(list, &cause)
                     }
-                    Ok(Value::Text(text)) => {
-                        return unnest(steps, at, &subject, splitter, text, list.slot, visit);
-                    }
-                    Ok(_) => return Ok(()),
+                    Ok(Value::Null) => return Ok(()),
+                    Ok(whole) => return unnest(steps, at, &subject, splitter, whole, list.slot, visit),
                 };
                 subject.make(at.made, Err(message));
                 at.made += 1;
@@ -119,22 +117,21 @@ fn go_on<'a>(
     visit(&subject, at.times)
 }
 
-/// Goes on once for each item of `text`, which may be the value of a `slot`.
+/// Goes on once for each item of the `whole`, which may be the value of a `slot`.
 #[inline(never)]
 fn unnest<'a>(
     steps: &'a Steps,
     at: Position,
     subject: &Subject<'a>,
     splitter: &Splitter,
-    text: &'a [u8],
+    whole: Value<'a>,
     slot: Option<usize>,
     visit: &mut impl FnMut(&Subject, i64) -> Result<()>,
 ) -> Result<()> {
     let (mut arena, plain) =
         (SPARE.take(), slot.and_then(|slot| subject.plain_text(slot)).filter(|_| splitter.is_plain()));
-    let mut take = |item: Option<Padded>| {
+    let mut take = |value: Value<'a>, item: Option<Padded>| {
         arena.reset();
-        let value = item.map_or(Value::Null, |item| Value::Text(item.bytes()));
         let made = arena.alloc_slice_fill_with(steps.made, |index| match index.cmp(&at.made) {
             Ordering::Less => subject.made[index],
             Ordering::Equal => value,
@@ -145,8 +142,14 @@ fn unnest<'a>(
         let subject = Subject { columns, width, made, faults, doubt, is_strict, item, arena: &arena };
         go_on(steps, Position { made: at.made + 1, ..at }, subject, visit)
     };
-    let take: &mut dyn FnMut(Option<Padded>) -> Result<()> = &mut take;
-    splitter.cut(plain.unwrap_or(Padded::bare(text)), subject.arena, take)?;
+    let take: &mut dyn FnMut(Value<'a>, Option<Padded>) -> Result<()> = &mut take;
+    match whole {
+        Value::Nested(list) => list.parts().try_for_each(|item| take(item.value(subject.arena), None))?,
+        Value::Text(text) => splitter.cut(plain.unwrap_or(Padded::bare(text)), subject.arena, |piece| {
+            take(piece.map_or(Value::Null, |piece| Value::Text(piece.bytes())), piece)
+        })?,
+        _ => unreachable!("types are checked"),
+    }
     if arena.allocated_bytes() <= SPARE_BYTES {
         SPARE.set(arena);
     }

@@ -6,7 +6,7 @@ use super::proposal::Proposal;
 use super::sample::{Extent, Sample, Text};
 use super::tally::{Column, TalliedFile, Tally};
 use super::{columns, objects, types};
-use crate::format::notation::watch::Shown;
+use crate::format::notation::watch::{Blanks, Shown};
 use crate::format::reading::positions::folded;
 use crate::format::reading::{Field, Format, Guess, Header, path};
 use crate::format::stream::ReadError;
@@ -97,10 +97,26 @@ impl FileLayout {
             Some(kind) => (column.field(kind), Shown::Type),
             None => (column.field(Type::Text), Shown::Nothing),
         };
-        let fields = match self {
+        let mut fields = match self {
             Self::Parquet => columns.iter().map(as_declared).collect(),
             _ => types::fields(&columns, separator, proposal),
         };
+        for ((field, shown), column) in fields.iter_mut().zip(&columns) {
+            let mut blanks = Blanks::default();
+            if column.structure.is_nested() {
+                let verdict = column.structure.verdict(&proposal.keys);
+                let is_settled = verdict.kind != Type::Text && !verdict.is_in_doubt;
+                (field.kind, *shown) = (verdict.kind, if is_settled { Shown::Type } else { Shown::Doubt });
+                blanks = verdict.blanks;
+            } else if column.evidence.has_object {
+                let name = path::quote(&column.name);
+                let cure = format!("a field such as \"id int FROM {name}.id\" reads inside its objects");
+                proposal
+                    .notes
+                    .push(format!("{name} has values of several forms, so it is left as JSON text; {cure}"));
+            }
+            guess.blanks.push(blanks);
+        }
         // Then no row could show that the sample was wrong.
         if proposal.keys.pad || fields.is_empty() {
             guess.alarm.raise();
@@ -141,11 +157,6 @@ fn keys_of_objects(tally: &Tally, notes: &mut Vec<String>) -> Vec<Column> {
     if columns.len() > most {
         notes.push(format!("the objects have over {most} keys, of which only the first are listed"));
         columns.truncate(most);
-    }
-    if let Some(column) = columns.iter().find(|column| column.evidence.has_object) {
-        let name = path::quote(&column.name);
-        let cure = format!("a field such as \"id int FROM {name}.id\" reads inside it");
-        notes.push(format!("{name} holds JSON text; {cure}"));
     }
     columns
 }

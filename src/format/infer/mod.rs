@@ -17,7 +17,9 @@ mod layout;
 mod objects;
 mod proposal;
 mod sample;
+mod structure;
 mod survey;
+mod tallied_file;
 mod tally;
 mod types;
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::sample::Text;
+use super::structure::{MAX_NODES, Source};
 use super::tally::{Column, Tally};
 use crate::format::json;
 use crate::format::notation::watch::Manner;
@@ -42,6 +43,7 @@ pub(super) fn tally(format: Format, text: Text) -> Result<Tally, ReadError> {
     let (mut tally, source) = (Tally::default(), text.source);
     tally.signs.has_document = format == Format::Jsonl && self::format(text.start) == Some(Format::Json);
     let (mut keys, mut places, mut alike) = (Vec::<Key>::new(), foldhash::HashMap::default(), HashMap::new());
+    let mut origin = Source { file: source, room: MAX_NODES };
     text.for_each_line(&ReadingOptions { format, ..ReadingOptions::default() }, |_, line| {
         let (object, mut members) = (line.text.bytes().trim_ascii(), Vec::with_capacity(keys.len()));
         let mut add = |key: &[u8], value| {
@@ -67,6 +69,7 @@ pub(super) fn tally(format: Format, text: Text) -> Result<Tally, ReadError> {
                     tally.twins.insert(folded(&keys[first].column.name));
                 }
             }
+            keys[place].column.structure.see(value, &mut origin);
             match json::string(value) {
                 Some(text) => keys[place].column.evidence.see(&text, Manner::JsonString),
                 None if value == b"null" => {}

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Display};
-use std::sync::Arc;
 
 use super::evidence::Evidence;
+use super::structure::Structure;
+pub(super) use super::tallied_file::TalliedFile;
 use crate::format::reading::path::{Path, Segment};
 use crate::format::reading::positions::folded;
 use crate::format::reading::{Field, wider};
@@ -14,13 +15,6 @@ use crate::value::Type;
 pub(super) const MAX_COLUMNS: usize = 20_000;
 /// A million files with one flaw must not get a note each.
 const MAX_NOTES: usize = 8;
-
-/// A file, in the order in which columns are listed: the samples come first, so that the rest only add to them.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct TalliedFile {
-    pub rank: usize,
-    pub shown: Arc<str>,
-}
 
 /// A line of a file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,6 +38,8 @@ pub(super) struct Column {
     pub evidence: Evidence,
     /// That of the lines which have no other column, and may be no rows at all.
     pub lone: Evidence,
+    /// That of its values, in JSON.
+    pub structure: Structure,
     /// Its type in a format that declares one.
     pub declared: Option<Type>,
     /// The first file of such a format in which it may have a number that a float would round.
@@ -52,9 +48,19 @@ pub(super) struct Column {
 
 impl Column {
     pub fn new(name: &str, source: &TalliedFile, place: usize) -> Self {
-        let (evidence, lone) = Default::default();
+        let (evidence, lone, structure) = Default::default();
         let first = (source.clone(), place);
-        Self { name: name.into(), index: None, first, units: 1, evidence, lone, declared: None, long: None }
+        Self {
+            name: name.into(),
+            index: None,
+            first,
+            units: 1,
+            evidence,
+            lone,
+            structure,
+            declared: None,
+            long: None,
+        }
     }
 
     fn merge(&mut self, other: &Self) {
@@ -65,6 +71,7 @@ impl Column {
         self.units += other.units;
         self.evidence.merge(&other.evidence);
         self.lone.merge(&other.lone);
+        self.structure.merge(&other.structure);
         self.declared = self.declared.into_iter().chain(other.declared).reduce(wider);
         self.long = self.long.iter().chain(&other.long).min().cloned();
     }

@@ -59,6 +59,27 @@ pub(crate) struct Watch {
     pub shown: Shown,
     pub is_json: bool,
     pub alarm: Alarm,
+    pub blanks: Blanks,
+}
+
+/// The places within a nested field of which a sample has shown [nothing](Shown::Nothing).
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Blanks {
+    pub is_blank: bool,
+    /// For a list's items, a map's values, or each of a struct's members.
+    pub parts: Vec<Blanks>,
+}
+
+impl Blanks {
+    pub fn none() -> &'static Self {
+        static NONE: Blanks = Blanks { is_blank: false, parts: Vec::new() };
+        &NONE
+    }
+
+    #[inline]
+    pub fn part(&self, place: usize) -> &Self {
+        self.parts.get(place).unwrap_or(Self::none())
+    }
 }
 
 impl Notation {
@@ -91,20 +112,38 @@ impl Notation {
         if let Some(watch) = &self.watch
             && (watch.shown == Shown::Nothing || matches!(text, b"\\N" | b"NULL"))
         {
-            watch.look_at(text, is_quoted);
+            watch.look_at(text, is_quoted, watch.shown == Shown::Nothing);
         }
+    }
+
+    /// The same for a text within a nested field.
+    #[inline(always)]
+    pub fn watch_leaf(&self, blanks: &Blanks, text: &[u8], is_quoted: bool) {
+        if let Some(watch) = self.watch.as_ref().filter(|_| blanks.is_blank) {
+            watch.look_at(text, is_quoted, true);
+        }
+    }
+
+    pub fn blanks(&self) -> &Blanks {
+        self.watch.as_ref().map_or(Blanks::none(), |watch| &watch.blanks)
+    }
+
+    /// Tells of something that the field's sample has not shown.
+    pub fn doubt(&self) {
+        self.watch.iter().for_each(|watch| watch.alarm.raise());
     }
 }
 
 impl Watch {
     #[inline(never)]
-    fn look_at(&self, text: &[u8], is_quoted: bool) {
+    fn look_at(&self, text: &[u8], is_quoted: bool, is_blank: bool) {
         let is_null = !is_quoted && !self.is_json && SURE_NULLS.iter().any(|null| null.as_bytes() == text);
         let may_be_typed = || {
             let is_value = |kind| PLAIN.suggested(text.trim_ascii(), kind, Manner::Bare).is_some();
             text.iter().any(u8::is_ascii_digit) || is_value(Type::Bool) || is_value(Type::Float)
         };
-        if is_null || self.shown == Shown::Nothing && may_be_typed() {
+        let is_nested = self.is_json && !is_quoted && matches!(text, [b'[' | b'{', ..]);
+        if is_null || is_blank && (is_nested || may_be_typed()) {
             self.alarm.raise();
         }
     }

@@ -158,6 +158,11 @@ impl LeafReader {
         Some(Vector { data, nulls })
     }
 
+    /// The definition and repetition levels of the loaded entries. Either is empty if it could only be 0.
+    pub fn levels(&self) -> (&[i16], &[i16]) {
+        (&self.levels.definition, &self.levels.repetition)
+    }
+
     /// That of the next entry. A column that has no NULLs stores none.
     #[inline(always)]
     pub fn definition(&self) -> i16 {
@@ -213,6 +218,7 @@ impl<'a> Stored<'_, 'a> {
     fn typed(&self, meaning: Meaning, kind: Type, most_bytes: usize) -> Option<Data<'a>> {
         Some(match (meaning, kind) {
             (Meaning::Int, Type::Int) => Data::Words(kind, tuned!(self.ints(Some))?),
+            (Meaning::Bool, Type::Bool) => Data::Words(kind, self.ints(Some)?),
             (Meaning::Int, Type::Decimal) => Data::Decimals(0, self.ints(Some)?),
             (Meaning::Decimal { scale: scale @ ..=18, .. }, Type::Decimal) => {
                 Data::Decimals(scale, tuned!(self.ints(Some))?)
@@ -231,6 +237,7 @@ impl<'a> Stored<'_, 'a> {
     fn ints(&self, convert: impl Fn(i64) -> Option<i64>) -> Option<&'a [i64]> {
         match *self {
             Self::Picked(picked) => picked.ints(convert),
+            Self::Spread(Decoder::Bool(batch), out) => out.of(&batch.values, |&truth| convert(truth.into())),
             Self::Spread(Decoder::Int32(batch), out) => out.of(&batch.values, |&int| convert(int.into())),
             Self::Spread(Decoder::Int64(batch), out) => out.of(&batch.values, |&int| convert(int)),
             Self::Spread(Decoder::Fixed(batch), out) => out.of(&batch.values, |bytes| {
@@ -256,6 +263,12 @@ impl<'a> Stored<'_, 'a> {
             Self::Picked(picked) => picked.texts(),
             Self::Spread(Decoder::Bytes(batch), out) => {
                 out.texts(&batch.values, |value| value.data(), most_bytes)
+            }
+            Self::Spread(
+                Decoder::Numbered(batch, Dictionary { text, spans, longest, is_plain: true }),
+                out,
+            ) if longest * out.rows <= most_bytes => {
+                Some(Data::Texts(text, out.of(&batch.values, |&number| spans.get(number as usize).copied())?))
             }
             Self::Spread(Decoder::Numbered(batch, dictionary), out) => {
                 out.texts(&batch.values, |&number| dictionary.get(number), most_bytes)

@@ -17,7 +17,8 @@ use crate::format::reading::path::Path;
 use crate::format::stream::ReadError;
 use crate::source::Object;
 use crate::suggest;
-use crate::value::Type;
+use crate::value::nested::Member;
+use crate::value::{Shape, Type};
 
 /// The footer's length and `PAR1`.
 const TAIL: u64 = 8;
@@ -49,6 +50,29 @@ pub(crate) struct RowGroup {
     pub(super) scratch: Arc<std::path::Path>,
 }
 
+impl ParquetFooter {
+    /// The type of field that suits a node. One that is too deep or too wide for a type is its JSON text.
+    fn kind(&self, node: &SchemaNode) -> Type {
+        let shape = match &node.shape {
+            NodeShape::Leaf(meaning) => {
+                let columns = self.metadata.row_groups().iter().map(|group| group.column(node.leaves.start));
+                let is_too_large =
+                    columns.filter_map(|it| it.statistics()).any(|known| meaning.is_too_large(known));
+                return if is_too_large { Type::Text } else { meaning.kind() };
+            }
+            NodeShape::Struct(members) => {
+                let member = |node: &SchemaNode| Member { name: node.name.clone(), kind: self.kind(node) };
+                Shape::Struct(members.iter().map(member).collect())
+            }
+            NodeShape::List { element, is_map, .. } => match element.members() {
+                [key, value] if *is_map => Shape::Map { key: self.kind(key), value: self.kind(value) },
+                _ => Shape::List(self.kind(element)),
+            },
+        };
+        Type::of(shape).unwrap_or(Type::Text)
+    }
+}
+
 impl RowGroups {
     pub fn open(object: Arc<dyn Object>, window_bytes: usize) -> Result<Self, ReadError> {
         let memory = window_bytes.max(LEAST_MEMORY);
@@ -75,12 +99,9 @@ impl RowGroups {
     pub fn fields(&self) -> Vec<(Field, bool)> {
         let ParquetFooter { root, metadata, .. } = &*self.footer;
         let describe = |node: &SchemaNode| {
-            let mut field = Field::new(&node.name, Type::Text);
+            let mut field = Field::new(&node.name, self.footer.kind(node));
             let NodeShape::Leaf(meaning) = node.shape else { return (field, false) };
             let mut columns = metadata.row_groups().iter().map(|it| it.column(node.leaves.start));
-            if !columns.clone().filter_map(|it| it.statistics()).any(|known| meaning.is_too_large(known)) {
-                field.kind = meaning.kind();
-            }
             field.optional = meaning == Meaning::Nothing;
             (field, columns.any(|it| meaning.may_be_long(it.column_type(), it.statistics())))
         };

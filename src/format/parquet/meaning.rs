@@ -14,7 +14,7 @@ use crate::format::notation::time::in_zone;
 use crate::value::time::DAY;
 use crate::value::{Interval, Timestamp, Type, Value, key};
 
-const DECIMAL_DIGITS: u32 = 28;
+pub(super) const DECIMAL_DIGITS: u32 = 28;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 const MILLI: i64 = 1_000_000;
 const MICRO: i64 = 1_000;

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //! pages → column: levels and raw values → meaning: typed values → rows: cells
-//!                                       ↘ schema, nested: lists, maps and structs as JSON text
+//!                                       ↘ schema, nested: lists, maps and structs, by way of JSON
+//!                                       ↘ members, nested_batch: the same by column, for blocks
 //! ```
 
 mod allowance;
@@ -15,7 +16,9 @@ mod footer;
 mod hybrid;
 mod leaves;
 mod meaning;
+mod members;
 mod nested;
+mod nested_batch;
 mod pages;
 mod repaged;
 mod rows;

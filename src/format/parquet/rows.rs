@@ -1,5 +1,6 @@
 //! Decodes the columns of a row group that matter, and gives the fields their values row by row.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use bumpalo::Bump;
@@ -14,19 +15,23 @@ use super::flat::FlatColumn;
 use super::footer::{RowGroup, damaged, guarded};
 use super::leaves;
 use super::meaning::{Meaning, Raw};
+use super::members::Pruner;
 use super::nested::Assembler;
+use super::nested_batch::NestedBatch;
 use super::pages::{Obstacle, damage, obstacle};
 use super::schema::{NodeShape, SchemaNode};
 use crate::error::Kind;
 use crate::format::file::FileContext;
 use crate::format::json::Picker;
+use crate::format::nested::NestedDecoder;
 use crate::format::notation::time::in_zone;
 use crate::format::reading::{Field, Reading};
 use crate::format::row::{Cell, Offer, RowBuffer, RowSpan, Take};
 use crate::format::stream::Charset;
 use crate::format::text::span::Span;
 use crate::format::text::window::WINDOW;
-use crate::value::{Block, LateColumns, Type, Value, Variety, Vector, key};
+use crate::value::nested::Usage;
+use crate::value::{Block, LateColumns, Nested, Type, Value, Variety, Vector, key};
 use crate::{Error, Result};
 
 /// A batch has this many rows, or fewer if they would take more than these bytes. So has a stretch's text.
@@ -38,7 +43,8 @@ const BATCH_BYTES: usize = 256 << 10;
 struct Feed<'a> {
     place: usize,
     field: &'a Field,
-    node: &'a SchemaNode,
+    /// Its own if some members are left out.
+    node: Cow<'a, SchemaNode>,
     leaves: Vec<LeafReader>,
     /// Follows the rest of the field's path, inside the node's JSON.
     picker: Option<Picker<'a>>,
@@ -85,7 +91,7 @@ pub(in crate::format) struct GroupRows<'a> {
     ready: usize,
     /// Why the row before the next is bad, if that has not been told.
     cause: Option<String>,
-    _allowance: Allowance,
+    allowance: Option<Allowance>,
 }
 
 struct Converter<'a> {
@@ -99,10 +105,15 @@ struct Converter<'a> {
 
 impl<'a> GroupRows<'a> {
     pub fn new(reading: &'a Reading, group: &'a RowGroup, file: Option<&'a FileContext>) -> Result<Self> {
-        guarded(|| Self::open(reading, group, file)).map_err(|error| explain(group, error))
+        guarded(|| Self::open(reading, &reading.usage, group, file)).map_err(|error| explain(group, error))
     }
 
-    fn open(reading: &'a Reading, group: &'a RowGroup, file: Option<&'a FileContext>) -> Decoded<Self> {
+    fn open(
+        reading: &'a Reading,
+        usage: &[Usage],
+        group: &'a RowGroup,
+        file: Option<&'a FileContext>,
+    ) -> Decoded<Self> {
         let (footer, columns) = (&group.footer, group.metadata().columns());
         let rows = group.metadata().num_rows() as usize;
         let (mut feeds, mut needed) = (Vec::new(), Vec::new());
@@ -113,9 +124,15 @@ impl<'a> GroupRows<'a> {
             {
                 continue;
             }
-            needed.extend(&columns[node.leaves.clone()]);
+            let (pruner, mut kept) = (Pruner { group, zone: &reading.notation.zone }, Vec::new());
+            let usage = usage.get(place).filter(|_| rest.is_empty()).unwrap_or(&Usage::Whole);
+            let pruned = pruner.prune(node, field.kind, usage, &mut kept);
+            let node = if kept.len() < node.leaves.len() { Cow::Owned(pruned) } else { Cow::Borrowed(node) };
+            needed.extend(kept.into_iter().map(|column| &columns[column]));
             let leaves = Vec::new();
-            let is_nested = !rest.is_empty() || !matches!(node.shape, NodeShape::Leaf(_));
+            let is_nested = !rest.is_empty()
+                || !matches!(node.shape, NodeShape::Leaf(_))
+                || field.kind.nested().is_some();
             feeds.push(Feed {
                 place,
                 field,
@@ -141,11 +158,11 @@ impl<'a> GroupRows<'a> {
         let converter = Converter { reading, text: Vec::new(), scratch: Vec::new(), rounded: None };
         for feed in &mut feeds {
             feed.leaves.extend(leaves.by_ref().take(feed.node.leaves.len()));
-            feed.is_converted = converter.plain_leaf(feed).is_none();
-            feed.is_late = group.always_fits(feed.node, feed.field, reading)
-                && converter
-                    .plain_leaf(feed)
-                    .is_some_and(|(meaning, leaf)| leaf.is_late() && meaning.is_plainly(feed.field.kind));
+            feed.is_converted = converter.plain_leaf(feed).is_none() && !converter.is_plainly_nested(feed);
+            feed.is_late = converter
+                .plain_leaf(feed)
+                .is_some_and(|(meaning, leaf)| leaf.is_late() && meaning.is_plainly(feed.field.kind))
+                && group.always_fits(&feed.node, feed.field, reading);
         }
         Ok(Self {
             group,
@@ -156,7 +173,7 @@ impl<'a> GroupRows<'a> {
             number: group.rows.start,
             ready: 0,
             cause: None,
-            _allowance: allowance,
+            allowance: Some(allowance),
         })
     }
 
@@ -183,7 +200,7 @@ impl<'a> GroupRows<'a> {
         if self.ready > 0 || self.cause.is_some() {
             return Ok(Offer::Taken(0));
         }
-        self.load().map_err(|error| explain(self.group, error))?;
+        self.load(usize::MAX).map_err(|error| explain(self.group, error))?;
         if self.ready == 0 { Ok(Offer::Taken(0)) } else { self.offer_loaded(arena, take) }
     }
 
@@ -231,14 +248,28 @@ impl<'a> GroupRows<'a> {
         }
     }
 
-    fn load(&mut self) -> Decoded<()> {
+    /// Goes on with all members, since a message may show a row's values.
+    fn reopen_whole(&mut self) -> Decoded<()> {
+        let (number, rounded) = (self.number, self.converter.rounded.take());
+        (self.feeds, self.allowance) = (Vec::new(), None);
+        *self = Self::open(self.converter.reading, &[], self.group, self.file)?;
+        self.converter.rounded = rounded;
+        while self.number < number {
+            self.load((number - self.number) as usize)?;
+            self.number += std::mem::take(&mut self.ready) as u64;
+        }
+        Ok(())
+    }
+
+    /// Decodes the next batch, which has at `most` so many rows.
+    fn load(&mut self, most: usize) -> Decoded<()> {
         let left = (self.group.rows.end - self.number) as usize;
         if left == 0 {
             return Ok(());
         }
         guarded(|| {
             let mut leaves = self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves);
-            self.ready = leaves.try_fold(self.batch_rows.min(left), |rows, leaf| {
+            self.ready = leaves.try_fold(self.batch_rows.min(left).min(most), |rows, leaf| {
                 leaf.reach(left).map(|reach| rows.min(reach))
             })?;
             self.feeds.iter_mut().flat_map(|feed| &mut feed.leaves).try_for_each(|leaf| leaf.load(self.ready))
@@ -247,8 +278,13 @@ impl<'a> GroupRows<'a> {
 
     /// Tells how many good rows it has put in `room`. It stops after a bad one.
     fn fill(&mut self, room: &mut RowBuffer) -> Decoded<usize> {
+        if self.number < self.group.rows.end
+            && self.feeds.iter().any(|feed| matches!(feed.node, Cow::Owned(_)))
+        {
+            guarded(|| self.reopen_whole())?;
+        }
         if self.ready == 0 {
-            self.load()?;
+            self.load(usize::MAX)?;
         }
         self.converter.text.clear();
         let mut rows = 0;
@@ -282,6 +318,9 @@ impl Converter<'_> {
                     .ok_or(())?
                 {
                     Cell::Text(span) => Value::Text(arena.alloc_slice_copy(span.of(&self.text))),
+                    Cell::Nested((start, end), kind) => {
+                        Value::Nested(Nested::new(kind, arena.alloc_slice_copy(&self.text[start..end])))
+                    }
                     cell => cell.value(&[], arena),
                 },
             )
@@ -298,6 +337,14 @@ impl Converter<'_> {
         self.reading.notation_of(feed.place).nulls.is_empty().then(|| (self.in_zone(*meaning), leaf))
     }
 
+    /// Whether the field is nested, and takes the values of its columns as they are.
+    fn is_plainly_nested(&self, feed: &Feed) -> bool {
+        let is_whole = feed.picker.as_ref().is_some_and(Picker::takes_the_whole);
+        feed.field.kind.nested().is_some()
+            && is_whole
+            && self.reading.notation_of(feed.place).nulls.is_empty()
+    }
+
     fn plain_vector<'b>(
         &self,
         feed: &'b Feed,
@@ -305,7 +352,12 @@ impl Converter<'_> {
         only: Option<&[u32]>,
         arena: &'b Bump,
     ) -> Option<Vector<'b>> {
-        let (meaning, leaf) = self.plain_leaf(feed)?;
+        let Some((meaning, leaf)) = self.plain_leaf(feed) else {
+            let (leaves, first, in_zone) =
+                (&feed.leaves, feed.node.leaves.start, &|meaning| self.in_zone(meaning));
+            let batch = NestedBatch { leaves, first, in_zone, most_bytes: BATCH_BYTES, arena };
+            return batch.vector(&feed.node, feed.field.kind, 0, rows);
+        };
         leaf.vector((meaning, feed.field.kind), (rows, BATCH_BYTES), only, arena)
     }
 
@@ -397,7 +449,12 @@ impl Converter<'_> {
         if kind == Type::Text {
             return Some(Ok(keep(&mut self.text, text)));
         }
-        let value = picked.value(span, kind, notation).or_else(|| notation.value_of_typed(text, kind));
+        // No value of Parquet is too long, so that a column that nobody uses need not be read.
+        let decoder = NestedDecoder { notation, is_typed: true, limit: u32::MAX as usize / 2 };
+        if kind.nested().is_some() {
+            return Some(decoder.cell((text, span.quoted), field, &mut self.text));
+        }
+        let value = decoder.scalar(text, span.quoted, kind);
         Some(value.map(Cell::Typed).ok_or_else(|| field.refusal_of_typed(notation, text, span.quoted)))
     }
 }

@@ -10,6 +10,7 @@ use crate::format::reading::path::Segment;
 
 const MAX_DEPTH: usize = 64;
 
+#[derive(Clone)]
 pub(super) struct SchemaNode {
     pub name: String,
     /// The leaf columns that hold it.
@@ -19,6 +20,7 @@ pub(super) struct SchemaNode {
     pub shape: NodeShape,
 }
 
+#[derive(Clone)]
 pub(super) enum NodeShape {
     Leaf(Meaning),
     Struct(Vec<SchemaNode>),

@@ -4,6 +4,7 @@ use parquet::file::statistics::Statistics;
 
 use super::footer::RowGroup;
 use super::meaning::{Meaning, Raw, int_ends};
+use super::members::Pruner;
 use super::schema::{NodeShape, SchemaNode};
 use crate::format::reading::{Field, Reading};
 use crate::value::{Extremes, Type, Variety};
@@ -13,6 +14,9 @@ impl RowGroup {
     pub(super) fn always_fits(&self, node: &SchemaNode, field: &Field, reading: &Reading) -> bool {
         match node.shape {
             _ if field.variety != Variety::Plain => false,
+            _ if field.kind.nested().is_some() => {
+                Pruner { group: self, zone: &reading.notation.zone }.always_fits(node, field.kind)
+            }
             NodeShape::Leaf(meaning) => {
                 meaning.always_fits(field.kind, self.statistics(node), &reading.notation.zone)
             }
@@ -20,7 +24,7 @@ impl RowGroup {
         }
     }
 
-    fn statistics(&self, node: &SchemaNode) -> Option<&Statistics> {
+    pub(super) fn statistics(&self, node: &SchemaNode) -> Option<&Statistics> {
         self.metadata().column(node.leaves.start).statistics()
     }
 

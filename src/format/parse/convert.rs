@@ -41,6 +41,19 @@ impl Conversion {
         }
     }
 
+    /// The same for JSON, whose numbers have a point whatever the keys say.
+    pub fn in_json(notation: &Notation, kind: Type) -> Self {
+        match Self::new(notation, kind) {
+            Self::Decimal(b',') => Self::General(kind),
+            conversion => conversion,
+        }
+    }
+
+    /// Whether its quick way may look inside the quotes of a JSON string.
+    pub fn takes_strings(self) -> bool {
+        !matches!(self, Self::WatchedInt | Self::WatchedDecimal(_))
+    }
+
     /// Puts the value at `span` of `row` in `cell`, unless it is not of the field's type.
     #[inline(always)]
     pub fn apply(self, notation: &Notation, row: &[u8], span: Span, cell: &mut Cell) -> Option<()> {

@@ -12,6 +12,7 @@ mod names;
 mod objects;
 mod regular;
 mod shaped;
+mod shredded;
 mod tuples;
 mod vectors;
 

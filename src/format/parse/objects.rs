@@ -5,9 +5,11 @@ use serde::de::IgnoredAny;
 
 use super::binder::LineKind;
 use super::shaped;
+use super::shredded::Shredder;
 use super::vectors::Found;
 use crate::format::file::FileContext;
 use crate::format::json::{self, Picker};
+use crate::format::nested::NestedDecoder;
 use crate::format::reading::{Format, Reading};
 use crate::format::row::Cell;
 use crate::format::text::space;
@@ -16,13 +18,17 @@ use crate::value::{Type, Value};
 pub(super) struct ObjectBinder<'a> {
     reading: &'a Reading,
     picker: Picker<'a>,
+    /// Reads the blocks, if there are nested fields.
+    shredder: Option<Shredder<'a>>,
+    /// A copy of a nested field's JSON, since its key goes beside that.
+    json: Vec<u8>,
     has_objects: bool,
 }
 
 impl<'a> ObjectBinder<'a> {
     pub fn new(reading: &'a Reading) -> Self {
         let picker = Picker::new(reading.row_fields().iter().map(|field| &*field.path.0));
-        Self { reading, picker, has_objects: false }
+        Self { reading, picker, shredder: Shredder::new(reading), json: Vec::new(), has_objects: false }
     }
 
     /// What the latest line's cells lie in.
@@ -40,7 +46,10 @@ impl<'a> ObjectBinder<'a> {
 
     /// At most so many rows at the start of a padded text that decodes, and where the last ends.
     pub fn block<'b>(&mut self, text: (&'b [u8], bool), most: usize, arena: &'b Bump) -> Found<'b> {
-        let block = shaped::block(self.reading, &mut self.picker, text, most, arena);
+        let block = match &mut self.shredder {
+            Some(shredder) => shredder.block(text, most, &mut self.picker.picked.seen, arena),
+            None => shaped::block(self.reading, &mut self.picker, text, most, arena),
+        };
         self.has_objects |= block.is_some();
         block
     }
@@ -60,10 +69,11 @@ impl<'a> ObjectBinder<'a> {
             return self.check(json);
         }
         self.has_objects = true;
-        let picked = &self.picker.picked;
-        for (place, ((cell, field), span)) in cells.iter_mut().zip(fields).zip(&picked.spans).enumerate() {
+        let picked = &mut self.picker.picked;
+        for (place, (cell, field)) in cells.iter_mut().zip(fields).enumerate() {
             let notation = self.reading.notation_of(place);
-            *cell = match (*span, field.kind) {
+            let decoder = NestedDecoder { notation, is_typed: false, limit: self.reading.max_line() };
+            *cell = match (picked.spans[place], field.kind) {
                 (None, _) => Cell::Typed(Value::Null),
                 _ if self.reading.ignores(place) => Cell::Typed(Value::Null),
                 (Some(span), _) if field.is_null(span.of(&picked.text)) => Cell::Typed(Value::Null),
@@ -71,9 +81,13 @@ impl<'a> ObjectBinder<'a> {
                     notation.watch_text(span.of(&picked.text), span.quoted);
                     Cell::Text(span)
                 }
+                (Some(span), Type::Nested(_)) => {
+                    span.of(&picked.text).clone_into(&mut self.json);
+                    decoder.cell((&self.json, span.quoted), field, &mut picked.text)?
+                }
                 (Some(span), kind) => {
                     let refusal = || field.refusal_of_typed(notation, span.of(&picked.text), span.quoted);
-                    Cell::Typed(picked.value(span, kind, notation).ok_or_else(refusal)?)
+                    Cell::Typed(decoder.scalar(span.of(&picked.text), span.quoted, kind).ok_or_else(refusal)?)
                 }
             };
         }

@@ -57,11 +57,8 @@ pub(super) fn block<'b>(
             (field.kind, reading.used[index].then_some(index), reading.notation_of(index));
         let matters = kept.is_some() || kind != Type::Text && !reading.ignores(index);
         let Some(place) = place.filter(|_| matters) else { continue };
-        let conversion = match Conversion::new(notation, kind) {
-            Conversion::Decimal(b',') => Conversion::General(kind),
-            conversion => conversion,
-        };
-        let takes_strings = !matches!(conversion, Conversion::WatchedInt | Conversion::WatchedDecimal(_));
+        let conversion = Conversion::in_json(notation, kind);
+        let takes_strings = conversion.takes_strings();
         let cells =
             ShapedColumn { bounds: &bounds[place..], width, takes_strings, field, notation, text: text.0 };
         builder.read(&cells, conversion, kind, kept);
@@ -79,11 +76,11 @@ impl LineShape {
         picker.pick(line)?;
         let mut values = Vec::new();
         find_values(line, &mut values, 0)?;
-        let place = |&address: &Option<usize>| match address {
-            Some(address) => values.iter().position(|value| value.as_ptr().addr() == address).map(Some),
-            None => Some(None),
+        let place = |(field, &address): (usize, &Option<usize>)| {
+            let place = values.iter().position(|value| Some(value.as_ptr().addr()) == address);
+            (place.is_some() || address.is_none() || reading.ignores(field)).then_some(place)
         };
-        let places = picker.picked.addresses.iter().map(place).collect::<Option<_>>()?;
+        let places = picker.picked.addresses.iter().enumerate().map(place).collect::<Option<_>>()?;
         let starts = values.iter().map(|value| value.as_ptr().addr() - line.as_ptr().addr());
         let ends = starts.clone().zip(&values).map(|(start, value)| start + value.len());
         let gaps = [0].into_iter().chain(ends).zip(starts.chain([line.len()])).collect();

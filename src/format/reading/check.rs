@@ -129,3 +129,17 @@ pub(super) fn fields(options: &ReadingOptions, fields: &[Field], positions: &Pos
     }
     Ok(())
 }
+
+/// The first `in_rows` of the `fields` are the rows' own, and the others those of folders.
+pub(super) fn nested(options: &ReadingOptions, fields: &[Field], in_rows: usize) -> Checked {
+    let has_nested = matches!(options.format, Format::Json | Format::Jsonl | Format::Parquet);
+    let is_misplaced = |(place, field): &(usize, &Field)| {
+        field.kind.nested().is_some() && (!has_nested || *place >= in_rows)
+    };
+    let Some((place, Field { name, kind, .. })) = fields.iter().enumerate().find(is_misplaced) else {
+        return Ok(());
+    };
+    let cure = format!("declare it as text and, if that is JSON, use CAST({name} AS {})", kind.in_cast());
+    let key = if place < in_rows { "fields" } else { "folder_fields" };
+    refuse(key, format!("only the rows of JSON and Parquet hold a {}; {cure}", kind.family()))
+}

@@ -2,7 +2,8 @@
 
 use super::path::{self, Path, Segment};
 use crate::format::notation::Notation;
-use crate::value::{Type, Variety};
+use crate::value::nested::{self, Member};
+use crate::value::{Shape, Type, Variety};
 use crate::{spelling, suggest};
 
 const OTHER: &str = "other";
@@ -60,13 +61,15 @@ impl Field {
 
     /// The cause of a bad record whose value for this field is `text`.
     pub(in crate::format) fn refusal(&self, text: &str, cure: &str) -> String {
-        let article = if self.kind == Type::Int { "an" } else { "a" };
+        let article = self.kind.article();
         format!("{}: {} is not {article} {}; {cure}", self.name, spelling::shown(text), self.type_name())
     }
 
     fn type_name(&self) -> String {
         match self.variety {
-            Variety::Fixed { precision, scale } => format!("decimal({precision}, {scale})"),
+            Variety::Fixed { precision, scale } if self.kind == Type::Decimal => {
+                format!("decimal({precision}, {scale})")
+            }
             _ => self.kind.to_string(),
         }
     }
@@ -138,6 +141,10 @@ impl Field {
                     rest = rest.trim_start();
                     from = Some(Path::take(&mut rest)?);
                 }
+                _ if kind.is_none() && nested::starts_nested(before) => {
+                    rest = before;
+                    kind = Some(nested::take_type(&mut rest, &part_type)?);
+                }
                 _ if let (None, Some((digits, after))) = (kind, decimal_size(before)) => {
                     (kind, field.variety, rest) = (Some(Type::Decimal), Variety::fixed(digits)?, after);
                 }
@@ -167,7 +174,45 @@ pub(in crate::format) fn wider(one: Type, other: Type) -> Type {
         (Type::Int, Type::Decimal) | (Type::Decimal, Type::Int) => Type::Decimal,
         (Type::Int | Type::Decimal | Type::Float, Type::Int | Type::Decimal | Type::Float) => Type::Float,
         (Type::Date | Type::Timestamp, Type::Date | Type::Timestamp) => Type::Timestamp,
+        (Type::Nested(one), Type::Nested(other)) => wider_shape(one.shape(), other.shape())
+            .and_then(|shape| Type::of(shape).ok())
+            .unwrap_or(Type::Text),
         _ => Type::Text,
+    }
+}
+
+/// Structs that differ in their members get them in the order of their names, so that the order of files has no say.
+fn wider_shape(one: &Shape, other: &Shape) -> Option<Shape> {
+    Some(match (one, other) {
+        (&Shape::List(one), &Shape::List(other)) => Shape::List(wider(one, other)),
+        (&Shape::Map { key, value }, &Shape::Map { key: other_key, value: other_value }) => {
+            Shape::Map { key: wider(key, other_key), value: wider(value, other_value) }
+        }
+        (Shape::Struct(own), Shape::Struct(others)) => {
+            let mut members = own.clone();
+            for other in others {
+                match Member::place(own, &other.name).map(|place| &mut members[place]) {
+                    Some(Member { name, kind }) => {
+                        (*name, *kind) = (other.name.clone().min(name.clone()), wider(*kind, other.kind))
+                    }
+                    None => members.push(other.clone()),
+                }
+            }
+            if !own.iter().map(|member| &member.name).eq(others.iter().map(|member| &member.name)) {
+                members.sort_by(|one, other| one.name.cmp(&other.name));
+            }
+            Shape::Struct(members)
+        }
+        _ => return None,
+    })
+}
+
+/// That of this name, within a nested type.
+fn part_type(name: &str) -> Result<Type, String> {
+    match TYPES.iter().find(|(spelling, _)| *spelling == name) {
+        Some((_, kind)) => Ok(*kind),
+        None if decimal_size(name).is_some() => Err("within a nested type, a decimal takes no size".into()),
+        None => Err(unknown_type(name, name)),
     }
 }
 
@@ -214,7 +259,10 @@ fn unknown_type(word: &str, whole: &str) -> String {
     };
     let cure = match meant {
         Some(meant) => format!("did you mean {meant:?}? A"),
-        None => "the types are text, int, decimal, float, boolean, date and timestamp, and a".into(),
+        None => {
+            "the types are text, int, decimal, float, boolean, date, timestamp, list, struct and map, and a"
+                .into()
+        }
     };
     format!(
         "unknown type {whole:?}; {cure} name with spaces needs double quotes, as in '\"first name\" text'"

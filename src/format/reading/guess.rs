@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::fields::Field;
 use super::positions::Positions;
-use crate::format::notation::watch::{Alarm, Shown};
+use crate::format::notation::watch::{Alarm, Blanks, Shown};
 use crate::{Error, Result};
 
 /// Where the reading keys come from.
@@ -22,6 +22,8 @@ pub(crate) enum Basis {
 pub(crate) struct Guess {
     /// For each of the rows' fields, unless their types are fixed.
     pub(in crate::format) shown: Vec<Shown>,
+    /// The same for what is within each, if any is nested.
+    pub(in crate::format) blanks: Vec<Blanks>,
     /// Bytes that only lines with more fields have.
     pub(in crate::format) sign: Option<&'static [u8]>,
     pub(in crate::format) alarm: Alarm,

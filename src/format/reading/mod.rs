@@ -25,6 +25,7 @@ use super::notation::watch::{Shown, Watch};
 use super::notation::{Notation, PLAIN, time};
 use super::stream::{Charset, Codec, is_archive};
 use super::text::dialect::{Dialect, Splitting};
+use crate::value::nested::Usage;
 use crate::value::{Column, Variety};
 
 pub(crate) const DEFAULT_MAX_LINE: usize = 16 << 20;
@@ -55,6 +56,8 @@ pub(crate) struct Reading {
     hidden: usize,
     /// For each field, whether anyone looks at its value.
     pub(super) used: Vec<bool>,
+    /// What blocks need of each field, if that is known. Rows have all of it.
+    pub(super) usage: Vec<Usage>,
     pub(super) basis: Basis,
     pub picks: Option<Picks>,
     /// Whether its typed rows are never taken back one by one, so that they may be combined as a file's are.
@@ -125,6 +128,7 @@ impl Reading {
             let message = "folders are picked by name, so none need skipping";
             return Err(OptionError::new("folder_fields", message));
         }
+        check::nested(options, &fields, in_rows)?;
         let notation = notation(options)?;
         let is_named = |name: &str| {
             fields[in_rows..].iter().any(|field| field.path.flat().to_lowercase() == name.to_lowercase())
@@ -152,6 +156,7 @@ impl Reading {
             input_folders,
             origin: Author::Anyone,
             used: vec![true; fields.len()],
+            usage: Vec::new(),
             picks: None,
             is_final: false,
             fields,
@@ -205,7 +210,12 @@ impl Reading {
         let used: Vec<_> = (0..self.fields.len()).map(is_used).collect();
         let is_in_doubt = |(shown, used): (&Shown, &bool)| *used && *shown == Shown::Doubt;
         self.basis.doubt_if(|guess| guess.shown.iter().zip(&used).any(is_in_doubt));
-        Self { used, ..self.clone() }
+        Self { used, usage: Vec::new(), ..self.clone() }
+    }
+
+    /// The same, but in a block a member that its field's `usage` leaves out may be NULL.
+    pub fn using_members(&self, usage: Vec<Usage>) -> Self {
+        Self { usage, ..self.clone() }
     }
 
     pub fn uses(&self, field: usize) -> bool {
@@ -352,8 +362,10 @@ fn notations(options: &ReadingOptions, shared: &Notation, fields: &[Field]) -> V
     let is_json = matches!(options.format, Format::Json | Format::Jsonl);
     let own = |(place, field): (usize, &Field)| Notation {
         nulls: [&*shared.nulls, &field.nulls].concat(),
-        watch: guess
-            .and_then(|it| Some(Watch { shown: *it.shown.get(place)?, is_json, alarm: it.alarm.clone() })),
+        watch: guess.and_then(|guess| {
+            let blanks = guess.blanks.get(place).cloned().unwrap_or_default();
+            Some(Watch { shown: *guess.shown.get(place)?, is_json, alarm: guess.alarm.clone(), blanks })
+        }),
         variety: field.variety,
         ..shared.clone()
     };

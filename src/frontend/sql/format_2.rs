@@ -14,7 +14,7 @@ pub(super) fn describe(mut value: Value) -> Value {
             Splitter::Separator(separator) => format!("split at {}", separator.needle().escape_ascii()),
             Splitter::Characters => "characters".into(),
             Splitter::Matches(regex, group) => format!("group {group} of {regex}"),
-            Splitter::JsonArray => "JSON array".into(),
+            Splitter::JsonArray | Splitter::Items => "JSON array".into(),
         });
     }
     match value {

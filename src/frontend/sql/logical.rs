@@ -82,8 +82,8 @@ pub(super) enum Node {
         input: Box<Node>,
         columns: Vec<(Id, Syntax)>,
     },
-    /// Each row once for every item of `list`, with the item as one more column, of text. `list` is a call of
-    /// `words`, `string_split` or `regexp_extract_all`, or else the text of a JSON array.
+    /// Each row once for every item of `list`, with the item as one more column. `list` may also be the text of a
+    /// JSON array.
     Unnest {
         input: Box<Node>,
         list: Syntax,

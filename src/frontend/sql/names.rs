@@ -78,6 +78,7 @@ impl Finder {
 
     fn select(&mut self, select: &ast::Select) -> Checked<()> {
         select.from.iter().try_for_each(|item| self.joined(item))?;
+        self.expressions(select.lateral_views.iter().map(|view| &view.lateral_view))?;
         for item in &select.projection {
             match item {
                 SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => {

@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word
 
 use super::error::{Checked, refuse};
 use super::options::Options;
-use crate::plan::expr::{self, Expressions, Mistake};
+use crate::plan::expr::{self, Brackets, Expressions, Mistake};
 use crate::spelling::number;
 
 pub(super) const MAX_NESTING: usize = 64;
@@ -28,8 +28,8 @@ const LEAST_COMMAS: usize = 50_000;
 const NAMES: &[Keyword] = {
     use Keyword::*;
     &[
-        CLUSTER, CONNECT, CONVERT, DISTRIBUTE, FORMAT, GLOBAL, LAMBDA, MAP, MATCH, MINUS, OPEN, OUTPUT,
-        OVERLAY, PREWHERE, PRIOR, SET, SETTINGS, SORT, START, STRUCT, TOP, USER, VALUE, VIEW,
+        ARRAY, CLUSTER, CONNECT, CONVERT, DISTRIBUTE, FORMAT, GLOBAL, LAMBDA, MAP, MATCH, MINUS, OPEN,
+        OUTPUT, OVERLAY, PREWHERE, PRIOR, SET, SETTINGS, SORT, START, STRUCT, TOP, USER, VALUE, VIEW,
     ]
 };
 
@@ -83,13 +83,21 @@ fn move_null_treatments(tokens: &mut [TokenWithSpan]) {
 /// Refuses what sqlparser would take too much room for or would misread, and frees the words that may be names.
 fn screen(mut tokens: &mut [TokenWithSpan], options: &Options) -> Checked<()> {
     let max_commas = LEAST_COMMAS.max(options.memory / BYTES_PER_COMMA);
-    let (mut brackets, mut selects, mut commas, mut pivots) = (0usize, 0, 0, 0);
+    let (mut brackets, mut selects, mut commas, mut pivots) = (Brackets::default(), 0, 0, 0);
+    let mut is_lateral = false;
     while let Some(TokenWithSpan { token, span }) = tokens.split_off_first_mut() {
+        let follows_lateral = std::mem::replace(
+            &mut is_lateral,
+            matches!(token, Token::Word(word) if word.keyword == Keyword::LATERAL),
+        );
         let next = tokens.first().map_or(&Token::EOF, |next| &next.token);
         let precedes_join = matches!(next, Token::Word(next) if next.keyword == Keyword::JOIN);
         let precedes_kind = matches!(next, Token::Word(next) if JOIN_KINDS.contains(&next.keyword));
         let runs_into_name = matches!(next, Token::Word(next) if next.keyword == Keyword::NoKeyword)
             && tokens[0].span.start == span.end;
+        if brackets.pass(token, next) > MAX_BRACKETS {
+            return refuse(*span, too_deep());
+        }
         match token {
             Token::Comma if commas == max_commas => {
                 let cure = "put a long list in a file and join with it, or raise `memory`";
@@ -102,9 +110,6 @@ fn screen(mut tokens: &mut [TokenWithSpan], options: &Options) -> Checked<()> {
                 let whole = span.union(&tokens[0].span);
                 return refuse(whole, "a number has only digits, a point and an exponent");
             }
-            Token::LParen if brackets == MAX_BRACKETS => return refuse(*span, too_deep()),
-            Token::LParen => brackets += 1,
-            Token::RParen => brackets = brackets.saturating_sub(1),
             Token::Word(word) if word.quote_style.is_none() => match word.keyword {
                 Keyword::PIVOT | Keyword::UNPIVOT if pivots == MAX_NESTING => {
                     return refuse(*span, format!("a query may have {MAX_NESTING} of PIVOT and UNPIVOT"));
@@ -132,6 +137,8 @@ fn screen(mut tokens: &mut [TokenWithSpan], options: &Options) -> Checked<()> {
                 }
                 Keyword::INTERVAL
                     if matches!(next, Token::LParen | Token::Number(..) | Token::SingleQuotedString(_)) => {}
+                keyword if Brackets::follow(keyword, next) => {}
+                Keyword::VIEW if follows_lateral => {}
                 keyword if keyword == Keyword::INTERVAL || NAMES.contains(&keyword) => {
                     word.keyword = Keyword::NoKeyword
                 }
@@ -140,7 +147,6 @@ fn screen(mut tokens: &mut [TokenWithSpan], options: &Options) -> Checked<()> {
             Token::Placeholder(_) if !options.takes_parameters => {
                 return refuse(*span, "a query has no parameters, and takes columns by name");
             }
-            Token::LBracket | Token::LBrace => return refuse(*span, "lists and structs are not supported"),
             Token::SemiColon => {}
             token => expr::check_token(token).or_else(|message| refuse(*span, message))?,
         }
@@ -205,6 +211,9 @@ impl Dialect for Queries {
         supports_nested_comments supports_notnull_operator supports_order_by_all supports_parens_around_table_factor
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_trailing_commas
         supports_values_as_table_factor supports_window_clause_named_window_reference
+        supports_dictionary_syntax support_map_literal_syntax
+        supports_array_typedef_with_brackets supports_map_typedef_with_parentheses
+        supports_named_fn_args_with_assignment_operator
     }
 
     fn dialect(&self) -> TypeId {

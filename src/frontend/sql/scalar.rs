@@ -133,7 +133,7 @@ pub(super) fn is_safe(syntax: &Syntax) -> bool {
         Form::Infix(Infix::Arithmetic(_) | Infix::Concat) | Form::Negate | Form::Rescale { .. } => false,
         Form::Cast { .. } => is_value(syntax),
         Form::Like { .. } => is_value(&syntax.operands[1]),
-        Form::Call { name, .. } => name == "coalesce" || name == fork::NAME,
+        Form::Call { name, .. } => matches!(&**name, "coalesce" | "struct_extract" | fork::NAME),
         _ => true,
     };
     is_own_step_safe && syntax.operands.iter().all(is_safe)

@@ -128,6 +128,11 @@ fn folders(keys: &JobKeys, place: &KeyPath, columns: &[Column]) -> Result<Vec<us
         let problem = format!("readers skip a folder whose name starts as `{name}` does; rename it with AS");
         return Err(place.item(item).mistake(problem));
     }
+    if let Some(item) = folders.iter().position(|&index| columns[index].kind.nested().is_some()) {
+        let problem =
+            format!("`{}` is nested, and so cannot name a folder; select a part of it", wanted[item]);
+        return Err(place.item(item).mistake(problem));
+    }
     if folders.len() == columns.len() {
         return Err(place.mistake("these columns are left out of the rows, so at least one other is needed"));
     }

@@ -41,6 +41,12 @@ impl TryFrom<Formula> for Compiled {
     }
 }
 
+impl Compiled {
+    pub(super) fn syntax(&self) -> Option<&Syntax> {
+        self.formula.as_ref().map(|formula| &formula.syntax)
+    }
+}
+
 impl From<Arc<Expr>> for Compiled {
     fn from(expr: Arc<Expr>) -> Self {
         Self { expr, formula: None }

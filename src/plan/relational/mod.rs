@@ -18,6 +18,7 @@ mod output;
 mod seek;
 mod side;
 mod steps;
+mod usage;
 mod window;
 
 use serde::{Deserialize, Serialize};

@@ -39,7 +39,7 @@ pub(crate) struct Steps {
 pub(crate) enum Step {
     Filter(Scalar),
     Compute(Scalar),
-    /// Goes on once for each item of a text.
+    /// Goes on once for each item of a list, or piece of a text.
     Unnest(Scalar, Splitter),
     /// Goes on as many times as this slot says.
     Repeat(usize),

@@ -8,7 +8,7 @@ use crate::format::encode::DecimalType;
 use crate::plan::Job;
 use crate::publish::folders;
 use crate::publish::marker::{Entry, Marker};
-use crate::value::{Column, Type};
+use crate::value::{Column, Shape, Type};
 use crate::{Error, Result};
 
 /// A path in the log is a URL.
@@ -29,20 +29,7 @@ pub(super) fn protocol() -> Value {
 }
 
 pub(super) fn metadata(job: &Job, columns: &[Column], id: &str) -> Value {
-    let field = |column: &Column| {
-        let decimal = DecimalType::of(column).map(|kind| kind.to_string());
-        let kind = match column.kind {
-            Type::Text | Type::Interval | Type::Nested(_) => "string",
-            Type::Int => "long",
-            Type::Decimal => decimal.as_deref().unwrap_or("double"),
-            Type::Float => "double",
-            Type::Bool => "boolean",
-            Type::Date => "date",
-            Type::Timestamp => "timestamp",
-        };
-        json!({ "name": column.name, "type": kind, "nullable": true, "metadata": {} })
-    };
-    let schema = json!({ "type": "struct", "fields": Vec::from_iter(columns.iter().map(field)) });
+    let schema = struct_type(columns.iter().cloned());
     json!({ "metaData": {
         "id": id,
         "format": { "provider": "parquet", "options": {} },
@@ -50,6 +37,35 @@ pub(super) fn metadata(job: &Job, columns: &[Column], id: &str) -> Value {
         "partitionColumns": Vec::from_iter(job.output.folders.iter().map(|&index| &columns[index].name)),
         "configuration": {},
     } })
+}
+
+fn struct_type(columns: impl Iterator<Item = Column>) -> Value {
+    let field = |column: Column| json!({ "name": column.name, "type": data_type(&column), "nullable": true, "metadata": {} });
+    json!({ "type": "struct", "fields": Vec::from_iter(columns.map(field)) })
+}
+
+fn data_type(column: &Column) -> Value {
+    let part = |name: &str, kind| Column { name: name.into(), kind, ..*column };
+    let of = |kind| data_type(&part("", kind));
+    match column.kind {
+        Type::Text | Type::Interval => "string".into(),
+        Type::Int => "long".into(),
+        Type::Decimal if let Some(kind) = DecimalType::of(column) => kind.to_string().into(),
+        Type::Decimal | Type::Float => "double".into(),
+        Type::Bool => "boolean".into(),
+        Type::Date => "date".into(),
+        Type::Timestamp => "timestamp".into(),
+        Type::Nested(nested) => match *nested.shape() {
+            Shape::List(item) => json!({ "type": "array", "elementType": of(item), "containsNull": true }),
+            Shape::Map { key, value } => {
+                json!({ "type": "map", "keyType": of(key), "valueType": of(value), "valueContainsNull": true })
+            }
+            Shape::Struct(ref members) => {
+                struct_type(members.iter().map(|member| part(&member.name, member.kind)))
+            }
+            Shape::Null => "string".into(),
+        },
+    }
 }
 
 pub(super) fn add(columns: &[Column], (entry, rows): (&Entry, u64), is_change: bool) -> Value {

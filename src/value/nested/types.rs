@@ -48,13 +48,17 @@ struct Entry {
 static PAGES: [OnceLock<Box<[OnceLock<Entry>]>>; PAGE] = [const { OnceLock::new() }; PAGE];
 static NUMBERS: LazyLock<Mutex<HashMap<&'static Shape, NestedType>>> = LazyLock::new(Mutex::default);
 
+pub(super) fn too_deep() -> String {
+    format!("a type may be nested at most {MAX_DEPTH} levels deep")
+}
+
 impl NestedType {
     pub fn new(shape: Shape) -> Result<Self, String> {
         let inner = || shape.parts().filter_map(Type::nested).map(Self::entry);
         let depth = usize::from(shape != Shape::Null) + inner().map(|entry| entry.depth).max().unwrap_or(0);
         let size = shape.parts().count() + inner().map(|entry| entry.size).sum::<usize>();
         if depth > MAX_DEPTH {
-            return Err(format!("a type may be nested at most {MAX_DEPTH} levels deep"));
+            return Err(too_deep());
         }
         if size > MAX_SIZE {
             return Err(format!("a nested type may have at most {MAX_SIZE} members in all"));
@@ -82,6 +86,11 @@ impl NestedType {
     #[inline]
     pub fn shape(self) -> &'static Shape {
         &self.entry().shape
+    }
+
+    /// How many types it is made of.
+    pub fn size(self) -> usize {
+        self.entry().size
     }
 }
 
@@ -123,6 +132,31 @@ impl Type {
     pub fn shape(self) -> Option<&'static Shape> {
         self.nested().map(NestedType::shape)
     }
+
+    /// Whether it is `scalar`, or has that anywhere within it.
+    pub fn has(self, scalar: Self) -> bool {
+        self == scalar || self.shape().is_some_and(|shape| shape.parts().any(|part| part.has(scalar)))
+    }
+
+    /// Its name, without the types within it.
+    pub fn family(self) -> String {
+        self.to_string().split('(').next().unwrap_or_default().into()
+    }
+}
+
+impl Member {
+    /// That of the one with this name, in any letter case.
+    pub fn place(members: &[Self], name: &str) -> Option<usize> {
+        let alike = || members.iter().position(|member| member.name.to_lowercase() == name.to_lowercase());
+        members.iter().position(|member| member.name == name).or_else(alike)
+    }
+
+    /// In double quotes, unless it is one word.
+    pub fn quoted_name(&self) -> String {
+        let is_plain = self.name.starts_with(|first: char| !first.is_numeric())
+            && self.name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        if is_plain { self.name.clone() } else { format!("\"{}\"", self.name.replace('"', "\"\"")) }
+    }
 }
 
 /// As `fields` takes it.
@@ -141,14 +175,7 @@ impl Display for NestedType {
 
 impl Display for Member {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { name, kind } = self;
-        let is_plain = name.starts_with(|first: char| !first.is_numeric())
-            && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
-        if is_plain {
-            write!(f, "{name} {kind}")
-        } else {
-            write!(f, "\"{}\" {kind}", name.replace('"', "\"\""))
-        }
+        write!(f, "{} {}", self.quoted_name(), self.kind)
     }
 }
 

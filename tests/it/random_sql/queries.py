@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 
-from scalars import COMPARISONS, KINDS, LITERALS, Column, Dice, Scalars, version
+from scalars import COMPARISONS, KINDS, LIST, LITERALS, Column, Dice, Scalars, version
 
 JOINS = ["JOIN", "JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"] * 2 + ["SEMI JOIN", "ANTI JOIN"]
 
@@ -89,7 +89,12 @@ class Queries:
     def source(self, depth: int, before: list[Column]) -> Relation:
         """An item of FROM, with its columns by their full names. It may use the columns `before`."""
         random, alias = self.random, next(self.aliases)
-        if before and self.chance(0.3):
+        if before and self.chance(0.25):
+            items = Scalars(random, before).make(LIST, 1)
+            numbered, names = random.choice([("", ["c0"]), (" WITH ORDINALITY", ["c0", "c1"])])
+            text = f"unnest({items}){numbered} {alias} ({', '.join(names)})"
+            source = Relation(text, [Column(name, "int") for name in names])
+        elif before and self.chance(0.3):
             text = Scalars(random, before).make("text", 1)
             source = Relation(
                 f"unnest(string_split({text} || 'b', 'a')) {alias} (c0)", [Column("c0", "text")]

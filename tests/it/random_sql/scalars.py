@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 
+LIST, STRUCT = "BIGINT[]", "STRUCT(n BIGINT, s TEXT)"
 LITERALS = {
     "int": ["0", "1", "2", "3", "-1", "5"],
     "text": ["'a'", "'b'", "'ab'", "'B'", "'é'"],
@@ -16,6 +17,8 @@ LITERALS = {
     "decimal": ["0.50", "1.00", "-2.25", "2.00"],
     "date": ["DATE '2024-01-31'", "DATE '2024-02-01'", "DATE '2023-12-31'"],
     "boolean": ["TRUE", "FALSE"],
+    LIST: ["[1]", "[1, 2]", "[2, NULL]", f"CAST([] AS {LIST})"],
+    STRUCT: ["{'n': 1, 's': 'a'}", "{'n': 2, 's': CAST(NULL AS TEXT)}"],
 }
 KINDS = ["int", "int", "int", "int", "text", "text", "decimal", "date", "boolean"]
 COMPARISONS = ["=", "=", "<>", "<", "<=", ">", ">="]
@@ -24,7 +27,14 @@ TRY = "⟦try⟧({int} // «nullif(»{int}«, 0)»)"
 
 # A type in braces stands for an expression of that type, and `{same}` for those of any one type.
 SHAPES = {
+    LIST: [
+        "[{int}, {int}]", "[{int}]", "list_sort({own}, 'DESC')", "({own} || {own})",
+        "list_append({own}, {int})",
+        "list_sort(list_distinct({own}))", "({own})[{int}:2]", "map_keys(map([1, 2], [{text}, {text}]))",
+    ],
+    STRUCT: ["struct_pack(n := {int}, s := {text})"],
     "int": [
+        "({list})[{int}]", "len({list})", "({struct}).n",
         "({int} + {int})", "({int} - {int})", "({int} * 2)", "({int} % 3)", "({int} // 2)", "(- {int})",
         "abs({int})", "length({text})", "month({date})", "({date} - {date})", "CAST({boolean} AS BIGINT)",
         "(+ - + {int})", "({int} + NULL)", "CAST({decimal} AS BIGINT)", TRY,
@@ -33,6 +43,7 @@ SHAPES = {
         "({int} ⟦DIV⟧«//» 2)", "⟦nvl⟧«coalesce»({int}, '4')", "CAST(({int} % 3) ^ 2 AS BIGINT)",
     ],
     "text": [
+        "({struct}).s", "array_to_string({list}, '-')",
         "({text} || {text})", "upper({text})", "left({text}, 1)", "CAST({int} AS TEXT)", "dayname({date})",
         "translate({text}, 'aé', 'b')", "left(sha1({text}), 1)",
         "«CAST(»json_array({int}, {text})« AS TEXT)»",
@@ -46,6 +57,7 @@ SHAPES = {
         "({same} IN ({same}, {same}))", "({same} NOT IN ({same}, NULL))", "({text} LIKE 'a%')",
         "({int} BETWEEN {int} AND {int})", "({int} NOT BETWEEN NULL AND {int})", "({boolean} IS NOT TRUE)",
         "(CAST({int} AS DOUBLE) = {decimal})", "(NULL IN ({same}))", "(NOT {boolean})",
+        "list_contains({list}, {int})",
         "({int} <= '1')", "({text} ~ '^a')", "({same} ⟦<=>⟧«IS NOT DISTINCT FROM» {same})",
     ],
 }  # fmt: skip
@@ -103,13 +115,15 @@ class Scalars:
         return self.random.choice(fitting if fitting else LITERALS[kind])
 
     def any_kind(self) -> str:
+        if self.random.random() < 0.06:
+            return self.random.choice([LIST, LIST, STRUCT])
         return self.random.choice(self.columns).kind if self.columns else self.random.choice(KINDS)
 
     def make(self, kind: str, depth: int) -> str:
         chance = self.random.random()
         if self.subquery and chance < (0.25 if kind == "boolean" else 0.06):
             return self.subquery(kind)
-        if depth > 0 and (chance < 0.6 or kind == "boolean"):
+        if depth > 0 and (chance < 0.6 or kind in ("boolean", LIST, STRUCT)):
             shapes = ANY_TYPE if self.random.random() < 0.2 else SHAPES[kind]
             if kind in FAILING and self.random.random() < self.random.failing:
                 shapes = FAILING[kind]
@@ -119,7 +133,7 @@ class Scalars:
         return self.random.choice(LITERALS[kind]) if chance > 0.85 else self.column(kind)
 
     def fill(self, shape: str, own: str, depth: int) -> str:
-        kinds = {"own": own, "same": self.any_kind()}
+        kinds = {"own": own, "list": LIST, "struct": STRUCT, "same": self.any_kind()}
         first, *rest = shape.split("{")
         pieces = (piece.split("}") for piece in rest)
         return first + "".join(self.make(kinds.get(kind, kind), depth) + after for kind, after in pieces)
@@ -168,6 +182,9 @@ class Scalars:
                 f"{random.choice(['first', 'any_value'])}({value} ORDER BY {order}«, {value}»){end}",
                 f"last({value} ORDER BY {order}«, {value} DESC NULLS FIRST»){end}",
             ]
+        if kind == LIST and not over:
+            item = f"CASE WHEN {column.text} IS NOT NULL THEN {self.column('int')} END"
+            calls += [f"list({distinct}{item} ORDER BY {item}{random.choice(['', ' DESC'])}){end}"] * 3
         if kind == "decimal":
             calls += [f"sum({distinct}{value}){end}"]
         if kind == "boolean":

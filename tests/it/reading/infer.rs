@@ -160,10 +160,10 @@ fn json_keeps_its_own_types() {
     for file in [objects.join("\n"), format!("[\n{}]", objects.join(",\n"))] {
         let (block, rows) = pasted(&[("a", &file)]);
         assert!(
-            block.contains(r#"["id decimal", "zip OPTIONAL", "at timestamp OPTIONAL", '"a.b" OPTIONAL']"#),
+            block.contains(r#"["id decimal", "zip OPTIONAL", "at timestamp OPTIONAL", '"a.b" struct(c list(int)) OPTIONAL']"#),
             "{block}"
         );
-        assert_eq!(rows, "id|zip|at|a.b\n1.5|||{\"c\": [1]}\n2|10|2024-01-05 10:00:00|\n");
+        assert_eq!(rows, "id|zip|at|a.b\n1.5|||{\"c\":[1]}\n2|10|2024-01-05 10:00:00|\n");
     }
 }
 

@@ -101,9 +101,9 @@ fn a_damaged_file_is_rejected_whole() {
 fn infer_lists_the_columns() {
     let Some(sandbox) = with_files("", "") else { return };
     let table = super::infer::table(&sandbox, "in");
-    let fields = "n int,small int,big decimal,\"Shop Name\",price decimal,wide decimal,ratio float,ok boolean,day date,\
-                  at timestamp,clock,user,grid,pairs";
-    assert_eq!(table["fields"], fields.split(',').collect::<Vec<_>>().into());
+    let fields = "n int;small int;big decimal;\"Shop Name\";price decimal;wide decimal;ratio float;ok boolean;day date;\
+                  at timestamp;clock;user struct(id int, tags list(text));grid list(list(int));pairs map(int, text)";
+    assert_eq!(table["fields"], fields.split(';').collect::<Vec<_>>().into());
 }
 
 #[test]

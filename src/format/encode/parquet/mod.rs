@@ -1,5 +1,6 @@
 //! Writes tuples as a Parquet file.
 
+mod levels;
 mod nested;
 mod stripes;
 
@@ -18,6 +19,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types;
 
+use self::levels::{Entries, Leaf};
 pub(crate) use self::nested::of_json;
 use self::stripes::Stripes;
 use super::{Compression, DecimalType, tuples};
@@ -44,6 +46,8 @@ type FileWriter<'a> = SerializedFileWriter<Box<dyn Write + Send + 'a>>;
 pub(crate) struct Writer<'a> {
     file: FileWriter<'a>,
     columns: &'a [Column],
+    /// Those of each column.
+    leaves: Vec<Vec<Leaf>>,
     memory: usize,
     scratch: &'a Path,
     /// The next row group's first rows, if it is larger than `memory`.
@@ -67,18 +71,29 @@ impl<'a> Writer<'a> {
             Some(Compression::Gzip) => basic::Compression::GZIP(Default::default()),
             Some(Compression::Zstd) => basic::Compression::ZSTD(Default::default()),
         };
-        let fields = columns.iter().map(field).collect::<Result<_, _>>().map_err(failure)?;
+        let fields = columns.iter().map(|column| levels::field(column, Repetition::OPTIONAL));
+        let fields = fields.collect::<Result<_, _>>().map_err(failure)?;
         let schema =
             types::Type::group_type_builder("schema").with_fields(fields).build().map_err(failure)?;
         let mut properties = WriterProperties::builder().set_compression(codec);
-        if columns.len() > MOST_INDEXED_COLUMNS {
+        let leaves = Vec::from_iter(columns.iter().map(Leaf::all));
+        if leaves.iter().flatten().count() > MOST_INDEXED_COLUMNS {
             properties =
                 properties.set_statistics_enabled(EnabledStatistics::Chunk).set_offset_index_disabled(true);
         }
         let properties = properties.build();
         let file = FileWriter::new(Box::new(file), schema.into(), properties.into()).map_err(failure)?;
         let memory = memory.max(BATCH_BYTES);
-        Ok(Self { file, columns, memory, scratch, stripes: None, group: Vec::new(), rows: Vec::new() })
+        Ok(Self {
+            file,
+            columns,
+            leaves,
+            memory,
+            scratch,
+            stripes: None,
+            group: Vec::new(),
+            rows: Vec::new(),
+        })
     }
 
     pub fn push(&mut self, tuples: &[u8]) -> Result<()> {
@@ -106,8 +121,9 @@ impl<'a> Writer<'a> {
     }
 
     fn least_group_bytes(&self) -> usize {
-        let entries = self.file.flushed_row_groups().len() * self.columns.len();
-        (COLUMN_BYTES * self.columns.len()) << (entries / FOOTER_ENTRIES).min(20)
+        let leaves = self.file.schema_descr().num_columns();
+        let entries = self.file.flushed_row_groups().len() * leaves;
+        (COLUMN_BYTES * leaves) << (entries / FOOTER_ENTRIES).min(20)
     }
 
     fn spill(&mut self) -> std::io::Result<()> {
@@ -127,9 +143,13 @@ impl<'a> Writer<'a> {
         let batch_rows = BATCH_BYTES * (rows + self.rows.len()) / (bytes + self.group.len()).max(1);
         let batch_rows = batch_rows.clamp(1, BATCH_ROWS);
         let mut group = self.file.next_row_group().map_err(failure)?;
-        for column in self.columns {
+        let leaves = self.columns.iter().zip(&self.leaves).flat_map(|(column, leaves)| {
+            leaves.iter().enumerate().map(move |(place, leaf)| (column, leaf, place + 1 == leaves.len()))
+        });
+        // A column is read again for each of its leaves, and passed with the last.
+        for (column, leaf, is_last) in leaves {
             let mut chunk = group.next_column().map_err(failure)?.expect("the schema has every column");
-            for piece in stripes.iter_mut().flat_map(Stripes::next_column) {
+            for piece in stripes.iter_mut().flat_map(|stripes| stripes.column(is_last)) {
                 KillSwitch::check_current()?;
                 let piece = piece.at(self.scratch)?;
                 let mut rest = &piece[..];
@@ -140,8 +160,9 @@ impl<'a> Writer<'a> {
                         (!unread.is_empty())
                             .then(|| key::take(&mut unread, column.kind, Order::Ascending, &arena))
                     };
-                    let values = Vec::from_iter(std::iter::from_fn(take).take(batch_rows));
-                    write_values(chunk.untyped(), column, &values, Allocation::Each).map_err(failure)?;
+                    let entries = leaf.entries(std::iter::from_fn(take).take(batch_rows), &arena);
+                    write_values(chunk.untyped(), &leaf.column, &entries, Allocation::Each)
+                        .map_err(failure)?;
                     rest = &rest[rest.len() - unread.len()..];
                 }
             }
@@ -150,11 +171,13 @@ impl<'a> Writer<'a> {
                 let take = |start: &mut usize| {
                     let mut rest = &self.group[*start..];
                     let value = key::take(&mut rest, column.kind, Order::Ascending, &arena);
-                    *start = self.group.len() - rest.len();
+                    if is_last {
+                        *start = self.group.len() - rest.len();
+                    }
                     value
                 };
-                let values = Vec::from_iter(rows.iter_mut().map(take));
-                write_values(chunk.untyped(), column, &values, Allocation::Shared).map_err(failure)?;
+                let entries = leaf.entries(rows.iter_mut().map(take), &arena);
+                write_values(chunk.untyped(), &leaf.column, &entries, Allocation::Shared).map_err(failure)?;
             }
             chunk.close().map_err(failure)?;
         }
@@ -171,7 +194,8 @@ enum Allocation {
     Each,
 }
 
-fn field(column: &Column) -> Result<Arc<types::Type>, ParquetError> {
+/// That of a column which is not nested, or is of nothing but NULLs.
+fn primitive(column: &Column, repetition: Repetition) -> Result<Arc<types::Type>, ParquetError> {
     let of = |physical, logical| {
         types::Type::primitive_type_builder(&column.name, physical).with_logical_type(logical)
     };
@@ -188,24 +212,25 @@ fn field(column: &Column) -> Result<Arc<types::Type>, ParquetError> {
         }
         Type::Float | Type::Decimal => of(Physical::DOUBLE, None),
     };
-    field.with_repetition(Repetition::OPTIONAL).build().map(Arc::new)
+    field.with_repetition(repetition).build().map(Arc::new)
 }
 
 fn write_values(
     writer: &mut ColumnWriter,
     column: &Column,
-    values: &[Value],
+    entries: &Entries,
     allocation: Allocation,
 ) -> Result<(), ParquetError> {
     fn write<T: DataType>(
         writer: &mut ColumnWriterImpl<T>,
-        values: &[Value],
+        entries: &Entries,
         present: impl IntoIterator<Item = T::T>,
     ) -> Result<(), ParquetError> {
-        let levels: Vec<_> = values.iter().map(|value| i16::from(!matches!(value, Value::Null))).collect();
-        writer.write_batch(&Vec::from_iter(present), Some(&levels), None).map(drop)
+        writer
+            .write_batch(&Vec::from_iter(present), Some(&entries.definition), Some(&entries.repetition))
+            .map(drop)
     }
-    let present = values.iter().copied().filter(|value| !matches!(value, Value::Null));
+    let present = entries.values.iter().copied();
     let int = |value| match value {
         Value::Int(int) => int,
         Value::Bool(truth) => truth.into(),
@@ -219,15 +244,15 @@ fn write_values(
         _ => unreachable!("the column holds other values"),
     };
     match writer {
-        ColumnWriter::BoolColumnWriter(writer) => write(writer, values, present.map(|it| int(it) != 0)),
-        ColumnWriter::Int32ColumnWriter(writer) => write(writer, values, present.map(|it| int(it) as i32)),
-        ColumnWriter::Int64ColumnWriter(writer) => write(writer, values, present.map(int)),
-        ColumnWriter::DoubleColumnWriter(writer) => write(writer, values, present.map(double)),
+        ColumnWriter::BoolColumnWriter(writer) => write(writer, entries, present.map(|it| int(it) != 0)),
+        ColumnWriter::Int32ColumnWriter(writer) => write(writer, entries, present.map(|it| int(it) as i32)),
+        ColumnWriter::Int64ColumnWriter(writer) => write(writer, entries, present.map(int)),
+        ColumnWriter::DoubleColumnWriter(writer) => write(writer, entries, present.map(double)),
         ColumnWriter::ByteArrayColumnWriter(writer) => {
-            write(writer, values, spell(present, column, allocation)?)
+            write(writer, entries, spell(present, column, allocation)?)
         }
         ColumnWriter::FixedLenByteArrayColumnWriter(writer) => {
-            write(writer, values, spell(present, column, allocation)?.into_iter().map(Into::into))
+            write(writer, entries, spell(present, column, allocation)?.into_iter().map(Into::into))
         }
         _ => unreachable!("no column has such a type"),
     }

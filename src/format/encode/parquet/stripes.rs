@@ -49,13 +49,16 @@ impl Stripes {
         out.flush()
     }
 
-    /// The next column's values, as keys, a stripe at a time.
-    pub fn next_column(&mut self) -> impl Iterator<Item = io::Result<Vec<u8>>> {
-        self.next.iter_mut().map(|(offset, len)| {
+    /// The next column's values, as keys, a stripe at a time. Unless it is to `pass` them, they come again.
+    pub fn column(&mut self, pass: bool) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+        let file = &self.file;
+        self.next.iter_mut().map(move |(offset, len)| {
             let mut piece = vec![0; *len + LEN_BYTES];
-            self.file.read_exact_at(&mut piece, *offset)?;
-            *offset += piece.len() as u64;
-            *len = u64::from_le_bytes(*piece.last_chunk().expect("it has room for a length")) as usize;
+            file.read_exact_at(&mut piece, *offset)?;
+            if pass {
+                *offset += piece.len() as u64;
+                *len = u64::from_le_bytes(*piece.last_chunk().expect("it has room for a length")) as usize;
+            }
             piece.truncate(piece.len() - LEN_BYTES);
             Ok(piece)
         })

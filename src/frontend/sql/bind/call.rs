@@ -3,23 +3,21 @@
 use std::mem::replace;
 
 use sqlparser::ast;
-use sqlparser::tokenizer::Span;
 
-use super::level::{Clause, Key, Pending, Phase, UnboundCall};
+use super::level::{Clause, Key, Phase, UnboundCall};
 use super::{Binder, Computed, MAX_COLUMNS};
 use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, SortKey};
 use crate::frontend::sql::scalar;
 use crate::plan::aggregate::{self, Aggregate, Argument, Function};
 use crate::plan::expr::{self, Form, Reference, Syntax, excerpt};
-use crate::plan::unnest::Splitter;
 use crate::value::Type;
 use crate::value::key::Order;
 
 impl Binder<'_> {
     pub(super) fn call(&mut self, function: &ast::Function) -> Checked<Option<Syntax>> {
         let name = function.name.to_string().to_lowercase();
-        if !matches!(&*name, "grouping" | "grouping_id") {
+        if !matches!(&*name, "grouping" | "grouping_id" | "struct_pack") {
             let unquoted = name.trim_matches(['"', '`']);
             expr::check_function(unquoted)
                 .or_else(|message| refuse(ast::Spanned::span(&function.name), message))?;
@@ -28,11 +26,13 @@ impl Binder<'_> {
             (Some(over), ..) => self.window(function, over)?,
             (None, Some(aggregate), _) => self.aggregate(function, aggregate)?,
             (None, None, "grouping" | "grouping_id") => self.grouping(function)?,
-            (None, None, "unnest") if matches!(self.level().clause, Clause::Select | Clause::OrderBy) => {
+            (None, None, "unnest" | "explode")
+                if matches!(self.level().clause, Clause::Select | Clause::OrderBy) =>
+            {
                 let call = expr::convert_call(function, self)?;
                 self.unnest(plain_arguments(&call)?, call.place)?
             }
-            (None, None, "unnest") => {
+            (None, None, "unnest" | "explode") => {
                 return refuse(ast::Spanned::span(function), "unnest belongs in SELECT or FROM");
             }
             (None, None, name) if super::WINDOW_FUNCTIONS.contains(&name) => {
@@ -100,15 +100,17 @@ impl Binder<'_> {
             arguments.insert(0, scalar::int(1));
         }
         if let Some(filter) = filter {
-            let first = arguments.drain(..arguments.len().min(1)).next().unwrap_or_else(|| scalar::int(1));
-            let filtered = scalar::case(filter.clone(), first.clone(), scalar::null());
-            order.iter_mut().filter(|key| **key == first).for_each(|key| *key = filtered.clone());
-            arguments.insert(0, filtered);
+            arguments.extend(arguments.is_empty().then(|| scalar::int(1)));
+            for argument in arguments.iter_mut().take(1 + usize::from(function.takes_marker())) {
+                let filtered = scalar::case(filter.clone(), argument.clone(), scalar::null());
+                order.iter_mut().filter(|key| *key == argument).for_each(|key| *key = filtered.clone());
+                *argument = filtered;
+            }
         }
         let untyped = if function.takes_condition() { Type::Bool } else { Type::Int };
         let mut described = Vec::new();
         for (at, syntax) in arguments.iter().chain(&order).enumerate() {
-            let index = if Some(syntax) == arguments.first() { 0 } else { at };
+            let index = arguments.iter().rposition(|argument| argument == syntax).unwrap_or(at);
             let kind = self.type_of(syntax)?.unwrap_or(untyped);
             described.push(Argument { index, kind, order: Order::Ascending });
         }
@@ -152,33 +154,6 @@ impl Binder<'_> {
         self.level().phases.insert(id, Phase::Group);
         self.level().groupings.push((id, keys));
         Ok(Syntax::column(id).at(call.place))
-    }
-
-    pub(super) fn unnest(&mut self, arguments: &[Syntax], place: Span) -> Checked<Syntax> {
-        const LISTS: &str =
-            "words(text), string_split(text, 'SEP'), regexp_extract_all(text, 'PATTERN') or a JSON array";
-        let [list] = arguments else { return refuse(place, format!("unnest takes one list: {LISTS}")) };
-        let (splitter, text) = Splitter::of(list).or_else(|message| refuse(list.place, message))?;
-        if !matches!(splitter, Splitter::JsonArray) {
-            plain_arguments(list)?;
-        }
-        if let Some(kind) = self.check(text, Phase::Window, "unnest")?.filter(|&kind| kind != Type::Text) {
-            return refuse(text.place, format!("this is {kind}, but unnest takes {LISTS}"));
-        }
-        let earlier = self.level().pending.iter().find_map(|pending| match pending {
-            Pending::Unnest { list: earlier, column } => Some((earlier == list, *column)),
-            Pending::Join { .. } => None,
-        });
-        let column = match earlier {
-            Some((true, column)) => column,
-            Some(_) => return refuse(place, "a SELECT may unnest only one list; put the others in FROM"),
-            None => {
-                let column = self.plan.new_column(Type::Text);
-                self.level().defer(Pending::Unnest { list: list.clone(), column });
-                column
-            }
-        };
-        Ok(Syntax::column(column).at(place))
     }
 
     /// Makes columns of a call's arguments, but for later ones that are literals.

@@ -29,9 +29,8 @@ impl Hook for Binder<'_> {
         }
         let bound = match expr {
             ast::Expr::Identifier(name) => return self.name(None, name).map(Some),
-            ast::Expr::CompoundIdentifier(names) if names.len() == 2 => {
-                Some(self.name(Some(&names[0]), &names[1])?)
-            }
+            ast::Expr::CompoundIdentifier(names) => Some(self.dotted(names)?),
+            ast::Expr::Cast { .. } => return self.cast_to_json(expr),
             ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(written), span }) => {
                 return self.parameter(written, *span).map(Some);
             }
@@ -112,7 +111,7 @@ impl Binder<'_> {
     }
 
     /// The nearest level that has the name decides. There, a column comes before an alias.
-    fn name(&mut self, table: Option<&Ident>, name: &Ident) -> Checked<Syntax> {
+    pub(super) fn name(&mut self, table: Option<&Ident>, name: &Ident) -> Checked<Syntax> {
         let place = table.map_or(name.span, |table| table.span.union(&name.span));
         let table = table.map(|table| &*table.value);
         let has_column = |level: &Level| {

@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, Ident, Spanned, TableAlias, TableFactor};
 
-use super::level::{FromItem, Level, Name, Reach};
+use super::level::{FromItem, Name, Reach};
 use super::{Binder, Bound, is_same, suggestion, total_order};
 use crate::frontend::sql::error::{Checked, refuse, unsupported};
 use crate::frontend::sql::logical::{Attribute, Node, Relation};
 use crate::frontend::sql::names::{is_path, table_name};
 use crate::frontend::sql::scalar;
-use crate::plan::expr::{self, Syntax, excerpt};
+use crate::plan::expr::{Syntax, excerpt};
 use crate::plan::relational::StoredFormat;
 use crate::value::Type;
 
@@ -30,15 +30,18 @@ impl Binder<'_> {
                 index_directives,
                 inheritance: None,
             } if with_hints.is_empty() && partitions.is_empty() && index_directives.is_empty() => {
-                unsupported(name.span(), [(*with_ordinality, "WITH ORDINALITY")])?;
+                unsupported(
+                    name.span(),
+                    [(*with_ordinality && args.is_none(), "WITH ORDINALITY after a table")],
+                )?;
                 let input = match args {
                     None => self.named(table_name(name)?),
-                    Some(listed) => self.function(only(name)?, &listed.args, alias),
+                    Some(listed) => self.function(only(name)?, &listed.args, *with_ordinality, alias),
                 };
                 (input?, alias)
             }
-            TableFactor::Function { lateral: _, name, args, with_ordinality: false, alias } => {
-                (self.function(only(name)?, args, alias)?, alias)
+            TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                (self.function(only(name)?, args, *with_ordinality, alias)?, alias)
             }
             // As in DuckDB, a subquery may use the tables before it with or without LATERAL.
             TableFactor::Derived { lateral: _, subquery, alias, sample: None } => {
@@ -163,19 +166,14 @@ impl Binder<'_> {
         &mut self,
         name: &Ident,
         given: &[FunctionArg],
+        with_ordinality: bool,
         alias: &Option<TableAlias>,
     ) -> Checked<FromItem> {
         self.count_part(name.span)?;
         let function = name.value.to_lowercase();
         let relation = match (&*function, unnamed(given).as_deref()) {
-            ("unnest", Some([list])) => {
-                let (item, mut level) = self.within(Level::default(), |binder| {
-                    let list = expr::convert(list, binder)?;
-                    binder.unnest(&[list], name.span)
-                })?;
-                let columns = Vec::from_iter(scalar::columns(&item));
-                Relation { node: level.provide(Node::unit(), [&item]), columns }
-            }
+            ("unnest", Some([list])) => self.unnest_in_from(list, with_ordinality, name.span)?,
+            _ if with_ordinality => return refuse(name.span, "only unnest(LIST) takes WITH ORDINALITY"),
             ("range" | "generate_series", Some(bounds)) => self.series(name, bounds, function != "range")?,
             _ => {
                 let known = "unnest(LIST), range(START, END) and generate_series(START, END)";
@@ -183,7 +181,8 @@ impl Binder<'_> {
                 return refuse(name.span, format!("the functions in FROM are {known}; {cure}"));
             }
         };
-        let names = vec![alias.as_ref().map_or(&function, |alias| &alias.name.value).clone()];
+        let mut names = vec![alias.as_ref().map_or(&function, |alias| &alias.name.value).clone()];
+        names.extend(with_ordinality.then(|| "ordinality".into()));
         Ok(self.input(Bound { relation, names, order: vec![] }, Some(&function)))
     }
 }

@@ -11,6 +11,7 @@ mod from;
 mod group;
 mod join;
 mod level;
+mod nested;
 mod parameters;
 mod pivot;
 mod query;

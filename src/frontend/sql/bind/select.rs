@@ -32,6 +32,8 @@ impl Binder<'_> {
     pub(super) fn select(&mut self, select: &ast::Select, order: Option<&ast::OrderBy>) -> Checked<Bound> {
         check_clauses(select)?;
         let input = self.from(&select.from)?;
+        let input =
+            select.lateral_views.iter().try_fold(input, |input, view| self.lateral_view(input, view))?;
         let (clauses, mut level) =
             self.within(Level::of(input.names), |binder| binder.clauses(select, order))?;
         let Clauses { mut items, filter, sets, mut having, mut qualify, mut order, mut distinct_on } =
@@ -171,8 +173,16 @@ impl Binder<'_> {
         let mut items: Vec<_> = listed
             .map(|it| Item { name: it.name.clone(), value: Syntax { place, ..it.value.clone() } })
             .collect();
-        if let Some(table) = table.filter(|_| items.is_empty()) {
-            return refuse(table.span, no_table(&table.value, names.iter()));
+        if let Some(table) = table {
+            let members = self.members_of(table)?;
+            // The alias of `unnest` names its one column too.
+            let is_own_name = matches!(&items[..], [only] if is_same(&only.name, &table.value));
+            if items.is_empty() || is_own_name && !members.is_empty() {
+                items = members;
+            }
+            if items.is_empty() {
+                return refuse(table.span, no_table(&table.value, self.level().names.iter()));
+            }
         }
         let check = |name: &ast::Ident, items: &[Item]| {
             if items.iter().any(|item| is_same(&item.name, &name.value)) {
@@ -214,7 +224,7 @@ fn check_clauses(select: &ast::Select) -> Checked<()> {
         exclude,
         into,
         from: _,
-        lateral_views,
+        lateral_views: _,
         prewhere,
         selection: _,
         connect_by,
@@ -231,7 +241,7 @@ fn check_clauses(select: &ast::Select) -> Checked<()> {
     } = select;
     let has_options = select_modifiers.is_some() || top.is_some() || value_table_mode.is_some();
     let has_filters = exclude.is_some() || prewhere.is_some() || !connect_by.is_empty();
-    let is_hive = lateral_views.len() + cluster_by.len() + distribute_by.len() + sort_by.len() > 0;
+    let is_hive = cluster_by.len() + distribute_by.len() + sort_by.len() > 0;
     let is_foreign = has_options || has_filters || is_hive;
     unsupported(select_token.0.span, [(into.is_some(), "INTO"), (is_foreign, "a clause of this SELECT")])
 }

@@ -25,12 +25,18 @@ impl Binder<'_> {
             ast::Expr::AnyOp { left, compare_op, right, .. }
             | ast::Expr::AllOp { left, compare_op, right } => {
                 let is_all = matches!(expr, ast::Expr::AllOp { .. });
-                let (Some(comparison), ast::Expr::Subquery(query)) =
-                    (comparison(compare_op, is_all), &**right)
-                else {
-                    return refuse(expr.span(), "ANY and ALL compare a value with a subquery");
-                };
-                (self.any(left, comparison, query, is_filter)?, is_all)
+                match (comparison(compare_op, is_all), &**right) {
+                    (Some(comparison), ast::Expr::Subquery(query)) => {
+                        (self.any(left, comparison, query, is_filter)?, is_all)
+                    }
+                    (Some(Comparison::Equal), list) => (self.equals_any(left, list)?, is_all),
+                    _ => {
+                        return refuse(
+                            expr.span(),
+                            "ANY and ALL compare a value with a subquery; = ANY and <> ALL also take a list",
+                        );
+                    }
+                }
             }
             _ => return Ok(None),
         };

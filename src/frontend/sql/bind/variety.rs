@@ -33,10 +33,11 @@ impl Binder<'_> {
 
     /// Notes that `column` has the values of these scalars, some of which may be NULL.
     pub(super) fn derive(&mut self, column: Id, sources: impl IntoIterator<Item = Syntax>) {
-        if matches!(self.plan.types[column], Type::Decimal | Type::Date | Type::Timestamp) {
+        if matches!(self.plan.types[column], Type::Decimal | Type::Date | Type::Timestamp | Type::Nested(_)) {
             let is_null = |it: &Syntax| scalar::is_value(it) && it.walk().any(|part| *part == scalar::null());
             let sources = sources.into_iter().filter(|source| !is_null(source));
-            self.varieties.insert(column, Variety::mixed(sources.map(|source| self.variety_of(&source))));
+            let variety = Variety::mixed(sources.map(|source| self.variety_of(&source)));
+            self.varieties.insert(column, variety);
         }
     }
 

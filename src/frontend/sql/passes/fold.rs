@@ -6,6 +6,7 @@ use std::mem::take;
 use crate::frontend::sql::logical::{Id, Logical, Node, Relation};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Form, Infix, Literal, Syntax};
+use crate::plan::unnest::Splitter;
 
 pub(super) fn run(plan: &mut Logical) {
     plan.rewrite(|_, node| rewrite(node));
@@ -13,7 +14,13 @@ pub(super) fn run(plan: &mut Logical) {
 
 fn rewrite(node: Node) -> Node {
     let mut node = node.map_inputs(rewrite);
-    node.scalars_mut().into_iter().for_each(fold);
+    match &mut node {
+        // The call says how its text is cut.
+        Node::Unnest { list, .. } if Splitter::of(list).is_ok_and(|(_, whole)| whole != list) => {
+            list.operands.iter_mut().for_each(fold)
+        }
+        node => node.scalars_mut().into_iter().for_each(fold),
+    }
     match node {
         Node::Filter { input, condition } => match condition.form {
             Form::Literal(Literal::Bool(true)) => *input,

@@ -42,7 +42,9 @@ pub(super) fn read_by_call(call: &Call) -> Ids {
 }
 
 pub(super) fn label(builder: &Builder, call: &Call) -> String {
-    let arguments: Vec<_> = call.arguments.iter().map(|argument| builder.label(argument)).collect();
+    let markers = usize::from(Function::named(&call.name).is_some_and(Function::takes_marker));
+    let arguments: Vec<_> =
+        call.arguments[markers..].iter().map(|argument| builder.label(argument)).collect();
     match (&*call.name, &*arguments) {
         ("count", []) => "count(*)".into(),
         (name, _) => {

@@ -8,7 +8,7 @@ use crate::plan::relational::{Operator, Shuffle, StoredFormat};
 pub(super) fn are_wanted(operator: &Operator, format: StoredFormat) -> bool {
     let reads_all_values = |call: &Aggregate| match call.function {
         Function::Median | Function::QuantileCont | Function::QuantileDisc => true,
-        Function::StringAgg => false,
+        function if function.gathers() => false,
         _ => call.distinct,
     };
     match operator {

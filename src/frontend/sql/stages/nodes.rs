@@ -58,6 +58,7 @@ fn cut_for(
         Node::Project { input, columns } => project(builder, input, columns, needed),
         Node::Unnest { input, list, column } => {
             let (splitter, text) = unnest::Splitter::of(list)?;
+            let (splitter, _) = splitter.for_type(builder.kind(text)?)?;
             let mut stream = cut(builder, input, &with(read_by(text)))?;
             builder.name(*column, |it| it.label(&Syntax::call("unnest", vec![list.clone()])));
             for path in &mut stream.0 {

@@ -66,7 +66,7 @@ pub(super) fn window(
 
 /// Whether its result depends on the order of the frame's rows.
 fn follows_the_frame(call: &Call) -> bool {
-    Function::named(&call.name) == Some(Function::StringAgg) && call.order.is_empty() && !call.distinct
+    Function::named(&call.name).is_some_and(Function::gathers) && call.order.is_empty() && !call.distinct
 }
 
 /// A running total of different values would have to hold them all. So it takes each only in the row that has it first.

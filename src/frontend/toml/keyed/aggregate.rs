@@ -16,7 +16,8 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    /// The place of a call, which is added if it is new. `job_order` sorts a `string_agg` that has no order of its own.
+    /// The place of a call, which is added if it is new. `job_order` sorts the values that one gathers, unless it has an
+    /// order of its own.
     pub fn place(
         &mut self,
         function: Function,
@@ -61,7 +62,7 @@ impl Calls {
             }
             sorting.push(argument(key, order)?);
         }
-        if function == Function::StringAgg && order.is_empty() && !distinct {
+        if function.gathers() && function != Function::CollectSet && order.is_empty() && !distinct {
             self.use_job_order = true;
             sorting
                 .extend(job_order.iter().map(|column| self.argument(column.clone(), column.encoding.order)));

@@ -4,7 +4,7 @@ use super::column::KeyColumn;
 use super::names::{self, Names, OTHER};
 use crate::plan::expr::{Item, Reference};
 use crate::plan::unnest::Splitter;
-use crate::value::Type;
+use crate::value::Column;
 
 const FORMS: &str =
     r#"expected "words(EXPR) AS name", "split(EXPR, 'SEP') AS name" or "unnest(EXPR) AS name""#;
@@ -34,11 +34,12 @@ pub(super) fn plan(text: &str, names: &mut Names) -> Result<Explode, String> {
         _ => return Err(FORMS.into()),
     };
     let (splitter, text) = Splitter::of(list)?;
-    names::expect(names.compile(text)?, Type::Text)?;
+    let whole = names.compile(text)?;
+    let (splitter, kind) = splitter.for_type(whole.kind())?;
     if names.find_own(&alias).is_some() || names::same_name(&alias, OTHER) {
         return Err(format!("the name `{alias}` is taken; choose another for the pieces"));
     }
     let explode = Explode { spelling: format!("{syntax} AS {alias}"), text: names.column(text)?, splitter };
-    names.piece = Some(alias);
+    names.piece = Some(Column { name: alias, kind, variety: whole.variety() });
     Ok(explode)
 }

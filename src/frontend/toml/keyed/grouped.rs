@@ -217,7 +217,7 @@ impl<'a> Grouped<'a> {
     /// Where the value of `syntax` is, unless it has to be computed.
     fn find(&mut self, syntax: &Syntax) -> Result<Option<Operand>, String> {
         let (hand, index) = match syntax.reference() {
-            Some(Reference::Name { qualifier, name }) if names::is_other(qualifier)? => {
+            Some(Reference::Name { qualifier: Some(_), name }) => {
                 let Some(join) = &self.options.join else {
                     return Err(format!(
                         "`{syntax}` is the other side of a join, and this job has no `join`"

@@ -9,18 +9,17 @@ use super::column::{KeyColumn, Leaf, Term};
 use crate::format::Reading;
 use crate::plan::aggregate::Function;
 use crate::plan::expr;
+pub(super) use crate::plan::expr::OTHER;
 use crate::plan::expr::{Expr, Item, NameScope, Reference, Slot, Syntax};
 use crate::plan::relational::{Encoding, Number, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
 use crate::suggest;
-use crate::value::{Type, Variety};
-
-pub(super) const OTHER: &str = "other";
+use crate::value::{Column, Type, Variety};
 
 /// The names of one side's records.
 #[derive(Clone)]
 pub(super) struct Names {
     pub reading: Arc<Reading>,
-    pub piece: Option<String>,
+    pub piece: Option<Column>,
     /// Set for the other side of a join, whose names may be written with `other.` or without.
     pub is_other: bool,
     /// What has been named so far. The sides of a self-join share it.
@@ -57,7 +56,7 @@ impl Names {
     pub fn name(&self, leaf: Leaf) -> String {
         match leaf {
             Leaf::Field(index) => self.reading.fields()[index].name.clone(),
-            Leaf::Piece => self.piece.clone().unwrap_or_default(),
+            Leaf::Piece => self.piece.as_ref().map(|piece| piece.name.clone()).unwrap_or_default(),
             Leaf::Column(index) => format!("${}", index + 1),
             Leaf::Line => self.reading.built_in_name("line"),
             Leaf::File => self.reading.built_in_name("file"),
@@ -65,7 +64,11 @@ impl Names {
     }
 
     pub fn kind(&self, leaf: Leaf) -> Type {
-        if let Leaf::Field(index) = leaf { self.reading.fields()[index].kind } else { Type::Text }
+        match (leaf, &self.piece) {
+            (Leaf::Field(index), _) => self.reading.fields()[index].kind,
+            (Leaf::Piece, Some(piece)) => piece.kind,
+            _ => Type::Text,
+        }
     }
 
     /// Its place among the slots of a route's steps, the first of which makes the piece.
@@ -114,7 +117,7 @@ impl Names {
     pub fn leaf(&self, syntax: &Syntax) -> Result<Option<Leaf>, String> {
         let leaf = match syntax.reference() {
             Some(Reference::Name { qualifier, name }) => {
-                if is_other(qualifier)? && !self.is_other {
+                if qualifier.is_some() && !self.is_other {
                     return Err(format!("only the `emit` and `having` of a join can use `{syntax}`"));
                 }
                 self.find(name)?
@@ -166,8 +169,13 @@ impl Names {
 
 impl NameScope for &Names {
     fn variety(&self, slot: usize) -> Variety {
-        let field = slot.checked_sub(TABLE_FIELDS).and_then(|index| self.reading.fields().get(index));
-        field.map_or(Variety::Plain, |field| field.variety)
+        let mut varieties = self
+            .reading
+            .fields()
+            .iter()
+            .map(|field| field.variety)
+            .chain(self.piece.iter().map(|piece| piece.variety));
+        slot.checked_sub(TABLE_FIELDS).and_then(|index| varieties.nth(index)).unwrap_or_default()
     }
 
     fn resolve(&mut self, syntax: &Syntax) -> Result<Option<Slot>, String> {
@@ -186,16 +194,6 @@ impl NameScope for &Names {
 
 pub(super) fn same_name(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
-}
-
-pub(super) fn is_other(qualifier: Option<&str>) -> Result<bool, String> {
-    match qualifier {
-        Some(qualifier) if !same_name(qualifier, OTHER) => Err(format!(
-            "unknown prefix `{qualifier}.`; the other side of a join is `other.`, and a name with a dot goes in \
-             double quotes"
-        )),
-        _ => Ok(qualifier.is_some()),
-    }
 }
 
 fn computed(syntax: &Syntax, expr: Expr) -> KeyColumn {

@@ -1,5 +1,6 @@
 //! Checks the types of a [`Syntax`] tree, and turns it into [`Node`]s. What is constant is computed here.
 
+mod nested;
 pub(super) mod typing;
 pub(super) mod variety;
 
@@ -59,9 +60,15 @@ impl Compiler<'_> {
                 return Err(format!("unknown name `{}`", check.spelt(syntax)));
             }
             Form::Literal(ref literal) => return Ok((Node::Literal(literal.clone()), literal.kind())),
+            Form::Call { ref name, .. } if nested::is_nested(name, &operands) => {
+                return self.nested(name, operands);
+            }
             Form::Call { ref name, .. } => return self.call(name, operands),
             Form::Infix(Infix::Arithmetic(symbol)) => return self.apply(symbol, operands),
             Form::Negate => return self.apply("-", operands),
+            Form::Infix(Infix::Concat) if nested::is_nested("||", &operands) => {
+                return self.nested("||", operands);
+            }
             Form::Infix(Infix::Concat) => return self.variadic(text::concat, self.texts(operands)?),
             Form::Cast { to, or_null } => {
                 return Ok((check.cast(operands.remove(0), to, or_null)?, Some(to)));
@@ -193,7 +200,11 @@ impl Compiler<'_> {
     }
 
     fn texts(&self, operands: Vec<Typed>) -> Result<Vec<Node>, String> {
-        operands.into_iter().map(|operand| self.check().cast(operand, Type::Text, false)).collect()
+        let text = |operand: Typed| match operand.kind {
+            Some(Type::Nested(_)) => self.check().require(operand, Type::Text, "||"),
+            _ => self.check().cast(operand, Type::Text, false),
+        };
+        operands.into_iter().map(text).collect()
     }
 
     fn variadic(&self, apply: functions::Kernel, arguments: Vec<Node>) -> Compiled {

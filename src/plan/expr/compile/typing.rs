@@ -1,15 +1,17 @@
 //! Which types stand in for which without a `CAST`, and what to say when one does not.
 
 use crate::plan::expr::eval::Node;
-use crate::plan::expr::functions::cast;
+use crate::plan::expr::functions::{cast, to_json};
 use crate::plan::expr::syntax::literal::Literal;
 use crate::plan::expr::syntax::{Form, Syntax};
 use crate::plan::expr::{NameScope, excerpt};
-use crate::value::{Type, Variety};
+use crate::value::{Shape, Type, Variety};
 
 /// The type that values of both take when they are compared or mixed.
 pub(crate) fn common_type(a: Type, b: Type) -> Option<Type> {
-    [(a, b), (b, a)].into_iter().find(|&(from, to)| widens(from, to)).map(|(_, to)| to)
+    let of_scalars =
+        |a, b| [(a, b), (b, a)].into_iter().find(|&(from, to)| widens(from, to)).map(|(_, to)| to);
+    cast::nested::common_type(a, b, of_scalars)
 }
 
 fn widens(from: Type, to: Type) -> bool {
@@ -35,7 +37,12 @@ impl Typed<'_> {
     pub fn suits(&self, kind: Type) -> bool {
         match (self.kind, kind) {
             (None, _) => true,
-            (Some(Type::Text), Type::Date | Type::Timestamp | Type::Interval) => self.text().is_some(),
+            (Some(Type::Text), Type::Date | Type::Timestamp | Type::Interval | Type::Nested(_)) => {
+                self.text().is_some()
+            }
+            // As its JSON, which is what a field of text would have held.
+            (Some(Type::Nested(_)), Type::Text) => true,
+            (Some(own @ Type::Nested(_)), _) => common_type(kind, own) == Some(kind),
             (Some(own), _) => widens(own, kind),
         }
     }
@@ -66,7 +73,25 @@ impl Checker<'_> {
         }
         match operand.text() {
             Some(text) => Literal::typed(text, kind).map(Node::Literal),
+            None if kind == Type::Text && operand.kind.and_then(Type::nested).is_some() => {
+                Ok(Node::Variadic {
+                    apply: to_json::to_json,
+                    arguments: vec![operand.node],
+                    max_text: usize::MAX,
+                })
+            }
             None => self.cast(operand, kind, false),
+        }
+    }
+
+    /// The same for a value that is compared with the parts of a list or a map, or joins them.
+    pub fn part(self, operand: Typed, kind: Type, user: &str) -> Result<Node, String> {
+        match (operand.kind, kind.shape()) {
+            (None, _) | (_, Some(Shape::Null)) => Ok(operand.node),
+            (Some(Type::Nested(_)), None) => {
+                Err(format!("{user} needs {kind}, but {}", self.described(&operand)))
+            }
+            _ => self.require(operand, kind, user),
         }
     }
 
@@ -92,7 +117,10 @@ impl Checker<'_> {
         // Text comes last so that it is what the message offers to cast.
         let by_priority = [Float, Decimal, Int, Timestamp, Date, Interval, Bool, Text];
         let first_of = |kind| Some((operands.iter().find(|it| it.kind == Some(kind))?, kind));
-        let Some((leader, kind)) = by_priority.into_iter().find_map(first_of) else {
+        let nested = operands.iter().filter_map(|it| Some((it, Type::Nested(it.kind?.nested()?))));
+        let nested =
+            nested.reduce(|(first, kind), (_, next)| (first, common_type(kind, next).unwrap_or(kind)));
+        let Some((leader, kind)) = nested.or_else(|| by_priority.into_iter().find_map(first_of)) else {
             return Ok((operands.into_iter().map(|null| null.node).collect(), None));
         };
         if let Some(odd) = operands.iter().find(|operand| !operand.suits(kind) && !operand.spells(kind)) {
@@ -131,7 +159,7 @@ impl Checker<'_> {
 
     /// How to make it a `kind`, as the end of a message.
     pub fn cure(self, operand: &Typed, kind: Type) -> String {
-        let cast = format!("CAST({} AS {})", self.spelt(operand.syntax), kind.to_string().to_uppercase());
+        let cast = format!("CAST({} AS {})", self.spelt(operand.syntax), kind.in_cast());
         match (&operand.syntax.form, operand.kind, kind) {
             (_, Some(Type::Int | Type::Decimal | Type::Float), Type::Timestamp) => {
                 "; to_timestamp(seconds) and epoch_ms(milliseconds) count from 1970".into()

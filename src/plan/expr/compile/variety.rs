@@ -27,7 +27,8 @@ pub(crate) fn by_type(syntax: &Syntax, operands: &[Typed]) -> impl Fn(Option<Typ
     let chosen = choices(syntax, operands);
     let sources = chosen.clone().unwrap_or_else(|| operands.iter().collect());
     let of_kinds = |kinds: &[Type]| {
-        let sources = sources.iter().filter(|it| it.kind.is_some_and(|kind| kinds.contains(&kind)));
+        let sources =
+            sources.iter().filter(|it| it.kind.is_some_and(|own| kinds.iter().any(|kind| own.has(*kind))));
         Variety::mixed(sources.map(|it| it.variety))
     };
     let decimal = match syntax.form {
@@ -51,8 +52,8 @@ pub(crate) fn by_type(syntax: &Syntax, operands: &[Typed]) -> impl Fn(Option<Typ
         _ => of_kinds(&[Type::Date, Type::Timestamp]) == Variety::Clock,
     };
     move |kind| match kind {
-        Some(Type::Decimal) => decimal,
-        Some(Type::Date | Type::Timestamp) if is_clock => Variety::Clock,
+        Some(kind) if kind.has(Type::Decimal) => decimal,
+        Some(kind) if is_clock => Variety::Clock.within(kind),
         _ => Variety::Plain,
     }
 }

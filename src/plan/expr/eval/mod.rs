@@ -10,6 +10,7 @@ use std::cmp::Ordering;
 use bumpalo::Bump;
 
 use super::functions::cast;
+use super::functions::nested::{self, Maker, list};
 use super::functions::pattern::Pattern;
 use super::functions::text::Room;
 use super::functions::{Kernel, MAX_PARAMETERS, ScalarFunction};
@@ -48,6 +49,17 @@ pub(crate) enum Node {
         arguments: Vec<Node>,
         max_text: usize,
     },
+    /// The same for one whose result is of a `kind` that the types of its arguments have settled.
+    Generic {
+        apply: nested::Kernel,
+        kind: Type,
+        arguments: Vec<Node>,
+        max_text: usize,
+    },
+    /// The member of a struct at this place.
+    Member(Box<Node>, usize),
+    /// That of a list or a map.
+    Length(Box<Node>),
     /// There is one more result than there are tests: the `ELSE`.
     Case {
         subject: Option<Box<Node>>,
@@ -119,7 +131,11 @@ impl Node {
     pub fn folded(self) -> Self {
         let arena = Bump::new();
         let value = self.value(&[Value::Null; 0], &arena).ok();
-        let short = value.filter(|value| !matches!(value, Value::Text(text) if text.len() > MAX_FOLDED));
+        let short = value.filter(|value| match value {
+            Value::Text(text) => text.len() <= MAX_FOLDED,
+            Value::Nested(nested) => nested.key().len() <= MAX_FOLDED,
+            _ => true,
+        });
         short.and_then(Literal::of).map_or(self, Self::Literal)
     }
 
@@ -217,6 +233,16 @@ impl Node {
                 fill(values, arguments, value)?;
                 apply(values, Room { arena, max_text: *max_text })
             }
+            Self::Generic { apply, kind, arguments, max_text } => {
+                let values = arena.alloc_slice_fill_copy(arguments.len(), Value::Null);
+                fill(values, arguments, value)?;
+                apply(values, Maker { room: Room { arena, max_text: *max_text }, kind: *kind })
+            }
+            Self::Member(whole, place) => match value(whole)? {
+                Value::Nested(whole) => Ok(whole.part(*place).value(arena)),
+                _ => Ok(Value::Null),
+            },
+            Self::Length(whole) => Ok(list::length(value(whole)?)),
             Self::Rescale { operand, precision, scale, or_null } => {
                 cast::rescale(value(operand)?, *precision, *scale, *or_null)
             }

@@ -49,6 +49,11 @@ pub(crate) fn values<'a>(node: &'a Node, block: &Block<'a>) -> Option<Vector<'a>
     let quick = || match node {
         Node::Slot(slot) => block.column(*slot),
         Node::Try(operand) => values(operand, block),
+        Node::Member(whole, place) => match values(whole, block)?.data {
+            Data::Nested(structs) => Some(structs.member(*place)),
+            _ => None,
+        },
+        Node::Length(whole) => values(whole, block)?.lengths(block.arena),
         Node::Literal(literal) => Some(Vector::repeat(literal.value(), block.rows, block.arena)),
         Node::Cast { operand, to: Type::Decimal, .. } => match values(operand, block)? {
             Vector { data: Data::Words(Type::Int, ints), nulls } => {
@@ -126,8 +131,8 @@ fn truths<'a>(node: &'a Node, block: &Block<'a>) -> Truths<'a> {
         }
         Node::Logic { decisive, operands } => logic(*decisive, operands.iter().map(|it| truths(it, block))),
         Node::Try(operand) => truths(operand, block),
-        Node::IsNull(operand) if let Node::Slot(slot) = **operand => {
-            let column = block.column(slot)?;
+        Node::IsNull(operand) if matches!(**operand, Node::Slot(_) | Node::Member(..)) => {
+            let column = values(operand, block)?;
             Some(block.arena.alloc_slice_fill_with(block.rows, |row| of_bool(column.is_null(row))))
         }
         Node::Not(operand) => {
@@ -173,6 +178,7 @@ fn each_row<'a, T>(block: &Block<'a>, compute: impl Fn(&RowAt<'_, 'a>) -> Option
 fn is_cheap(node: &Node) -> bool {
     match node {
         Node::Slot(_) => true,
+        Node::Member(whole, _) => is_cheap(whole),
         Node::Literal(literal) => !matches!(literal.value(), Value::Text(_)),
         Node::Cast { operand, to: Type::Decimal, .. } => matches!(**operand, Node::Literal(_)),
         Node::Apply { function, arguments, .. } => {
@@ -198,6 +204,7 @@ fn either<'a>(
         })
     };
     let data = match (one.data, other.data) {
+        (Data::Nested(_), _) | (_, Data::Nested(_)) => return None,
         (data, _) if !has_values(other) => data,
         (_, data) if !has_values(one) => data,
         (Data::Words(kind, one), Data::Words(_, other)) => Data::Words(kind, chosen(one, other)),

@@ -1,5 +1,8 @@
 //! Converts values between types.
 
+pub(in crate::plan::expr) mod nested;
+mod relaxed;
+
 use std::cell::RefCell;
 
 use bumpalo::Bump;
@@ -7,13 +10,15 @@ use bumpalo::Bump;
 use super::{interval, number};
 use crate::format::plain_value;
 use crate::plan::expr::{Evaluated, Fault, quoted};
-use crate::value::nested::Shape;
 use crate::value::{Timestamp, Type, Value, float};
 
 pub(crate) fn exists(from: Type, to: Type) -> bool {
     let is_number = |kind| matches!(kind, Type::Int | Type::Decimal | Type::Float | Type::Bool);
     let is_time = |kind| matches!(kind, Type::Date | Type::Timestamp);
-    [from, to].contains(&Type::Text) || is_number(from) && is_number(to) || is_time(from) && is_time(to)
+    [from, to].contains(&Type::Text)
+        || nested::exists(from, to)
+        || is_number(from) && is_number(to)
+        || is_time(from) && is_time(to)
 }
 
 /// The value of this type that `text` spells, read as a field is by default.
@@ -40,7 +45,11 @@ pub(crate) fn cast<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bum
 
 #[inline(never)]
 fn cast_any<'a>(value: Value<'a>, to: Type, or_null: bool, arena: &'a Bump) -> Evaluated<'a> {
-    convert(value, to, arena).or(or_null.then_some(Value::Null)).ok_or_else(|| {
+    let converted = match to {
+        Type::Nested(to) => nested::convert(value, to, or_null, arena),
+        _ => convert(value, to, arena),
+    };
+    converted.or(or_null.then_some(Value::Null)).ok_or_else(|| {
         let text = quoted(printed(value, arena));
         Fault::new(format!("cannot CAST {text} to {to}; TRY_CAST gives NULL instead"))
     })
@@ -78,7 +87,7 @@ pub(crate) fn printed<'a>(value: Value<'a>, arena: &'a Bump) -> &'a [u8] {
     }
     BUFFER.with_borrow_mut(|buffer| {
         buffer.clear();
-        value.print(buffer);
+        value.print_as_text(buffer);
         &*arena.alloc_slice_copy(buffer)
     })
 }
@@ -99,20 +108,10 @@ pub(crate) fn rescale(value: Value, precision: u8, scale: u8, or_null: bool) -> 
 
 /// What SQL calls a type, in `typeof` and `DESCRIBE`.
 pub(crate) fn sql_name(kind: Type) -> String {
-    match kind {
+    kind.in_sql(|scalar| match scalar {
         Type::Text => "VARCHAR".into(),
         Type::Int => "BIGINT".into(),
         Type::Float => "DOUBLE".into(),
-        Type::Nested(nested) => match *nested.shape() {
-            Shape::List(item) => format!("{}[]", sql_name(item)),
-            Shape::Map { key, value } => format!("MAP({}, {})", sql_name(key), sql_name(value)),
-            Shape::Struct(ref members) => {
-                let members =
-                    members.iter().map(|member| format!("{} {}", member.name, sql_name(member.kind)));
-                format!("STRUCT({})", Vec::from_iter(members).join(", "))
-            }
-            Shape::Null => "\"NULL\"".into(),
-        },
-        _ => kind.to_string().to_uppercase(),
-    }
+        _ => scalar.in_cast(),
+    })
 }

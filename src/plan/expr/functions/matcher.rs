@@ -167,6 +167,13 @@ impl Matcher {
         })
     }
 
+    /// The first match from `at` on.
+    pub fn find(&self, text: &[u8], at: usize) -> Option<Range<usize>> {
+        let input = Input::new(text).range(at..);
+        let found = self.with_scratch(|it| self.compiled.engine.search_with(&mut it.cache, &input))?;
+        Some(whole_characters(text, found.range()))
+    }
+
     /// Shows the groups of the first match from `at` on to `look`, which may not search.
     pub fn with_groups<'a, T>(&self, text: &'a [u8], at: usize, look: impl FnOnce(Groups<'_, 'a>) -> T) -> T {
         self.with_scratch(|SearchCache { cache, groups, .. }| {

@@ -10,6 +10,7 @@ pub(super) mod interval;
 pub(super) mod json;
 mod letters;
 pub(super) mod matcher;
+pub(super) mod nested;
 pub(super) mod number;
 pub(super) mod pattern;
 pub(super) mod printf;
@@ -331,7 +332,7 @@ pub(crate) const ALIASES: &[(&str, &str)] = &[
 
 /// Functions that only some scopes give a value, as they do to aggregates.
 const SCOPED: &str = "row_number rank dense_rank percent_rank cume_dist ntile lag lead first_value last_value nth_value \
-                      unnest words split string_split regexp_extract_all";
+                      unnest explode";
 
 /// Functions whose value the input does not decide.
 const VOLATILE: &str = "current_time localtime localtimestamp random uuid gen_random_uuid";
@@ -347,14 +348,16 @@ pub(crate) fn named(name: &str, arguments: usize) -> impl Iterator<Item = &'stat
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     let names =
         FUNCTIONS.iter().map(|function| function.name).filter(|name| name.starts_with(char::is_alphabetic));
-    names.chain(SPECIAL.iter().chain(ALIASES).map(|(name, _)| *name))
+    names.chain(
+        [SPECIAL, ALIASES, nested::NESTED, nested::ALIASES].into_iter().flatten().map(|(name, _)| *name),
+    )
 }
 
 pub(crate) fn usual_name(name: &str, arguments: usize) -> &str {
     if (name, arguments) == ("log", 1) {
         return "log10";
     }
-    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual)
+    ALIASES.iter().chain(nested::ALIASES).find(|(alias, _)| *alias == name).map_or(name, |(_, usual)| usual)
 }
 
 /// Refuses any but a scalar function.
@@ -405,6 +408,10 @@ pub(crate) fn usage(name: &str) -> String {
         let kinds: Vec<_> = function.parameters.iter().map(|parameter| parameter.kind.to_string()).collect();
         format!("{name}({})", kinds.join(", "))
     });
-    let special = SPECIAL.iter().filter(|(special, _)| *special == name).map(|(_, usage)| usage.to_string());
+    let special = SPECIAL
+        .iter()
+        .chain(nested::NESTED)
+        .filter(|(special, _)| *special == name)
+        .map(|(_, usage)| usage.to_string());
     rows.chain(special).collect::<Vec<_>>().join(" or ")
 }

@@ -89,7 +89,11 @@ impl Pattern {
         Ok(Value::Text(replaced?))
     }
 
-    fn with_regex<T>(&self, source: &[u8], run: impl Fn(&Matcher) -> Result<T, String>) -> Result<T, Fault> {
+    pub(super) fn with_regex<T>(
+        &self,
+        source: &[u8],
+        run: impl Fn(&Matcher) -> Result<T, String>,
+    ) -> Result<T, Fault> {
         if let Some(regex) = &self.constant {
             return run(regex).map_err(Fault::new);
         }
@@ -130,7 +134,7 @@ pub(crate) fn regex_with_group(pattern: &[u8], group: i64) -> Result<(Matcher, u
     group_index(&regex, group).map(|group| (regex, group))
 }
 
-fn group_index(regex: &Matcher, group: i64) -> Result<usize, String> {
+pub(super) fn group_index(regex: &Matcher, group: i64) -> Result<usize, String> {
     let index = usize::try_from(group).ok().filter(|&index| index < regex.group_count());
     index.ok_or_else(|| format!("the pattern has no group {group}; its last is {}", regex.group_count() - 1))
 }

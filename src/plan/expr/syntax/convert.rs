@@ -13,7 +13,10 @@ use super::{Comparison, Direction, Form, Infix, Mistake, Syntax};
 use crate::plan::expr::functions::interval::Unit;
 use crate::plan::expr::{excerpt, functions};
 use crate::value::key::Order;
-use crate::value::{Type, Variety};
+use crate::value::{Type, Variety, nested};
+
+/// What the names of the other side of a keyed join start with. Any other name before a dot is that of a struct or a map.
+pub(crate) const OTHER: &str = "other";
 
 pub(crate) trait Hook {
     /// Offered every subexpression, outermost first. `None` leaves it to [`convert`], which refuses subqueries
@@ -28,7 +31,7 @@ pub(crate) trait Hook {
     }
 }
 
-type Converted<T = Syntax> = Result<T, Mistake>;
+pub(super) type Converted<T = Syntax> = Result<T, Mistake>;
 
 pub(crate) fn convert(expr: &Expr, hook: &mut dyn Hook) -> Converted {
     Converter { hook, depth: 0 }.expression(expr)
@@ -39,13 +42,13 @@ pub(crate) fn convert_call(function: &ast::Function, hook: &mut dyn Hook) -> Con
     Converter { hook, depth: 0 }.call(function)
 }
 
-struct Converter<'h> {
+pub(super) struct Converter<'h> {
     hook: &'h mut dyn Hook,
-    depth: usize,
+    pub depth: usize,
 }
 
 impl Converter<'_> {
-    fn expression(&mut self, expr: &Expr) -> Converted {
+    pub fn expression(&mut self, expr: &Expr) -> Converted {
         if self.depth > MAX_DEPTH {
             return Err(Mistake { message: dialect::too_deep(), place: expr.span() });
         }
@@ -73,14 +76,14 @@ impl Converter<'_> {
         }
     }
 
-    fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e Expr>) -> Converted<Vec<Syntax>> {
+    pub fn operands<'e>(&mut self, operands: impl IntoIterator<Item = &'e Expr>) -> Converted<Vec<Syntax>> {
         self.depth += 1;
         let operands = operands.into_iter().map(|operand| self.expression(operand)).collect();
         self.depth -= 1;
         operands
     }
 
-    fn operand(&mut self, operand: &Expr) -> Converted {
+    pub fn operand(&mut self, operand: &Expr) -> Converted {
         Ok(self.operands([operand])?.remove(0))
     }
 
@@ -90,12 +93,16 @@ impl Converter<'_> {
         let name = |qualifier: Option<&ast::Ident>, name: &ast::Ident| {
             let form =
                 Form::Name { qualifier: qualifier.map(|it| it.value.clone()), name: name.value.clone() };
-            Ok(Syntax::new(form, vec![]).at(expr.span()))
+            Converted::Ok(Syntax::new(form, vec![]).at(expr.span()))
         };
         let (form, operands): (Form, Vec<&Expr>) = match expr {
+            _ if let Some(syntax) = self.nested(expr)? => return Ok(syntax),
             Expr::Nested(inner) => return self.expression(inner),
             Expr::Identifier(only) => return name(None, only),
-            Expr::CompoundIdentifier(names) if names.len() == 2 => return name(Some(&names[0]), &names[1]),
+            Expr::CompoundIdentifier(names) if names[0].value.eq_ignore_ascii_case(OTHER) => {
+                return name(Some(&names[0]), &names[1])?.members(&names[2..]);
+            }
+            Expr::CompoundIdentifier(names) => return name(None, &names[0])?.members(&names[1..]),
             Expr::Value(value) => return leaf(value, "").map_err(mistake),
             Expr::TypedString(typed) => return typed_string(typed).map_err(mistake),
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => (Form::Not, vec![expr]),
@@ -311,7 +318,7 @@ fn is_instant(expr: &Expr) -> bool {
     }
 }
 
-fn unsupported(expr: &Expr) -> Mistake {
+pub(super) fn unsupported(expr: &Expr) -> Mistake {
     Mistake { message: format!("`{}` is not supported", excerpt(&expr.to_string())), place: expr.span() }
 }
 
@@ -374,9 +381,26 @@ fn operator(operator: &BinaryOperator) -> Option<Infix> {
 }
 
 fn cast_to(data_type: &DataType, or_null: bool) -> Result<Form, String> {
-    let spelling = data_type.to_string().to_lowercase();
+    let spelling = data_type.to_string();
+    if !nested::starts_nested(&spelling) && !spelling.ends_with(']') {
+        return cast_to_scalar(&spelling.to_lowercase(), or_null);
+    }
+    let part = |name: &str| match cast_to_scalar(name, or_null)? {
+        Form::Cast { to, .. } => Ok(to),
+        _ => Err("within a nested type, DECIMAL takes no size".into()),
+    };
+    let mut rest = &*spelling;
+    let to = nested::take_type(&mut rest, &part)?;
+    if rest.is_empty() {
+        Ok(Form::Cast { to, or_null })
+    } else {
+        Err("a list has no size; write INT[]".into())
+    }
+}
+
+fn cast_to_scalar(spelling: &str, or_null: bool) -> Result<Form, String> {
     let sized = spelling.strip_suffix(')').and_then(|it| it.split_once('('));
-    let to = match sized.unwrap_or((&spelling, "")) {
+    let to = match sized.unwrap_or((spelling, "")) {
         ("text" | "varchar" | "string" | "char" | "character" | "character varying" | "json", _) => {
             Type::Text
         }
@@ -396,8 +420,8 @@ fn cast_to(data_type: &DataType, or_null: bool) -> Result<Form, String> {
         ("timestamp" | "datetime" | "timestamptz" | "timestamp with time zone", "") => Type::Timestamp,
         ("interval", "") => Type::Interval,
         _ => {
-            let types = "TEXT, INT, DECIMAL, FLOAT, BOOLEAN, DATE, TIMESTAMP and INTERVAL";
-            return Err(format!("there is no type `{}`; the types are {types}", excerpt(&spelling)));
+            let types = "TEXT, INT, DECIMAL, FLOAT, BOOLEAN, DATE, TIMESTAMP and INTERVAL, and lists, structs and maps";
+            return Err(format!("there is no type `{}`; the types are {types}", excerpt(spelling)));
         }
     };
     Ok(Form::Cast { to, or_null })

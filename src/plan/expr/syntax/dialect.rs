@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, Expr, InTarget, UnaryOperator};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -36,6 +36,7 @@ fn is_keyword(word: &Word, next: &Token) -> bool {
     use Keyword::{EXTRACT, INTERVAL, POSITION, SUBSTRING, TRIM};
     match word.keyword {
         EXTRACT | POSITION | SUBSTRING | TRIM => *next == Token::LParen,
+        Keyword::ARRAY | Keyword::MAP | Keyword::STRUCT => Brackets::follow(word.keyword, next),
         INTERVAL => matches!(next, Token::LParen | Token::Number(..) | Token::SingleQuotedString(_)),
         other => {
             KEYWORDS.contains(&other) || UNRESERVED.split(' ').any(|it| it.eq_ignore_ascii_case(&word.value))
@@ -63,21 +64,54 @@ pub(crate) fn parser(text: &str) -> Result<Parser<'static>, String> {
     check_size(text, MAX_COMMAS)?;
     let mut tokens =
         Tokenizer::new(&Expressions, text).tokenize_with_location().map_err(|e| explain(e.into()))?;
-    let mut brackets = 0usize;
+    let mut brackets = Brackets::default();
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
     let mut rest = &mut tokens[..];
     while let Some(TokenWithSpan { token, .. }) = rest.split_off_first_mut() {
         let next = rest.first().map_or(&Token::EOF, |next| &next.token);
+        if brackets.pass(token, next) > MAX_DEPTH {
+            return Err(too_deep());
+        }
         match token {
             Token::Word(word) if !is_keyword(word, next) => word.keyword = Keyword::NoKeyword,
-            Token::LParen if brackets == MAX_DEPTH => return Err(too_deep()),
-            Token::LParen => brackets += 1,
-            Token::RParen => brackets = brackets.saturating_sub(1),
             token => check_token(token)?,
         }
     }
     // A level may take two steps of recursion: one for its operator, one for its brackets.
     Ok(Parser::new(&Expressions).with_recursion_limit(2 * MAX_DEPTH + 8).with_tokens_with_locations(tokens))
+}
+
+/// Follows how deep the tokens of a text are nested.
+#[derive(Default)]
+pub(crate) struct Brackets {
+    open: usize,
+    /// How many pairs stand in a row, as in `INT[][]`, of which sqlparser makes a level each.
+    in_a_row: usize,
+}
+
+impl Brackets {
+    /// The depth after `token`.
+    pub fn pass(&mut self, token: &Token, next: &Token) -> usize {
+        match token {
+            Token::LParen | Token::LBracket | Token::LBrace => self.open += 1,
+            Token::RParen | Token::RBracket | Token::RBrace => {
+                self.open = self.open.saturating_sub(1);
+                self.in_a_row = if *next == Token::LBracket { self.in_a_row + 1 } else { 0 };
+            }
+            _ => {}
+        }
+        self.open + self.in_a_row
+    }
+
+    /// Whether `ARRAY`, `MAP` or `STRUCT` starts a value or a type when `next` follows it, and so is no name.
+    pub fn follow(keyword: Keyword, next: &Token) -> bool {
+        matches!(
+            (keyword, next),
+            (Keyword::ARRAY, Token::LBracket)
+                | (Keyword::MAP, Token::LBrace)
+                | (Keyword::MAP | Keyword::STRUCT, Token::LParen)
+        )
+    }
 }
 
 pub(crate) fn check_token(token: &Token) -> Result<(), String> {
@@ -88,6 +122,7 @@ pub(crate) fn check_token(token: &Token) -> Result<(), String> {
         Plus | Minus | Mul | Div | DuckIntDiv | Mod | StringConcat | Arrow | LongArrow => return Ok(()),
         Ampersand | Pipe | ShiftLeft | ShiftRight | Caret | Spaceship => return Ok(()),
         Tilde | TildeAsterisk | ExclamationMarkTilde | ExclamationMarkTildeAsterisk => return Ok(()),
+        LParen | RParen | LBracket | RBracket | LBrace | RBrace | Colon | Assignment => return Ok(()),
         Overlap => "; write AND",
         ExclamationMark => "; write NOT",
         Char('‘' | '’' | '“' | '”') => "; use straight quotes: 'text' and \"name\"",
@@ -140,6 +175,26 @@ impl Dialect for Expressions {
     }
 
     fn supports_filter_during_aggregation(&self) -> bool {
+        true
+    }
+
+    fn supports_dictionary_syntax(&self) -> bool {
+        true
+    }
+
+    fn support_map_literal_syntax(&self) -> bool {
+        true
+    }
+
+    fn supports_array_typedef_with_brackets(&self) -> bool {
+        true
+    }
+
+    fn supports_map_typedef_with_parentheses(&self) -> bool {
+        true
+    }
+
+    fn supports_named_fn_args_with_assignment_operator(&self) -> bool {
         true
     }
 
@@ -215,6 +270,15 @@ impl Dialect for Expressions {
                 right: right.into(),
             }));
         }
+        if let Some(negated) = take_in_before_list(parser) {
+            let target = parser.parse_subexpr(precedence).map(|list| InTarget::Unnest(Box::new(list)));
+            return Some(target.map(|target| Expr::In {
+                expr: Box::new(left.clone()),
+                target,
+                negated,
+                global: false,
+            }));
+        }
         let op = chaining(parser)?;
         let mut rest = Vec::new();
         while chaining(parser).as_ref() == Some(&op) {
@@ -226,6 +290,18 @@ impl Dialect for Expressions {
         }
         Some(Ok(Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(Expr::Tuple(rest)) }))
     }
+}
+
+/// Takes the operator of `x [NOT] IN list`, whose right side has no brackets of its own, and tells whether it has `NOT`.
+fn take_in_before_list(parser: &mut Parser) -> Option<bool> {
+    let is = |at: usize, keyword| matches!(&parser.peek_nth_token_ref(at).token, Token::Word(word) if word.keyword == keyword);
+    let at = usize::from(is(0, Keyword::NOT));
+    (is(at, Keyword::IN)
+        && parser.peek_nth_token_ref(at + 1).token != Token::LParen
+        && !is(at + 1, Keyword::UNNEST))
+    .then_some(())?;
+    (0..=at).for_each(|_| parser.advance_token());
+    Some(at == 1)
 }
 
 /// The next operator, if it is one whose right side is given as a tuple of all the further operands.
@@ -250,6 +326,7 @@ fn first_operand(expr: &Expr) -> Option<&Expr> {
         IsDistinctFrom(expr, _) | IsNotDistinctFrom(expr, _) => Some(expr),
         SimilarTo { expr, .. } | RLike { expr, .. } | Collate { expr, .. } => Some(expr),
         IsJson { expr, .. } | IsNormalized { expr, .. } => Some(expr),
+        JsonAccess { value: expr, .. } => Some(expr),
         MemberOf(member) => Some(&member.value),
         _ => None,
     }

@@ -3,14 +3,15 @@
 use std::fmt::{self, Display, Formatter};
 use std::hash::{Hash, Hasher};
 
+use bumpalo::Bump;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
 use crate::format::plain_value;
 use crate::plan::expr::excerpt;
-use crate::plan::expr::functions::cast::read;
+use crate::plan::expr::functions::cast::{cast, read};
 use crate::value::key::{self, Order};
-use crate::value::{Interval, Nested, NestedType, Timestamp, Type, Value, float};
+use crate::value::{Interval, Nested, NestedType, Shape, Timestamp, Type, Value, float};
 
 /// A value that owns its text.
 #[derive(Clone, Debug)]
@@ -85,7 +86,12 @@ impl Literal {
 
     /// `DATE '2015-01-02'` and its like.
     pub(crate) fn typed(text: &str, kind: Type) -> Result<Self, String> {
-        let value = read(text.as_bytes(), kind).filter(|value| *value != Value::Null);
+        let arena = Bump::new();
+        let value = match kind {
+            Type::Nested(_) => cast(Value::Text(text.as_bytes()), kind, false, &arena).ok(),
+            _ => read(text.as_bytes(), kind),
+        };
+        let value = value.filter(|value| *value != Value::Null);
         value.and_then(Self::of).ok_or_else(|| {
             let (article, example) = match kind {
                 Type::Date => ("a", "2015-01-02"),
@@ -93,7 +99,7 @@ impl Literal {
                 Type::Interval => ("an", "1 day 2 hours"),
                 Type::Bool => ("a", "true"),
                 Type::Int => ("an", "42"),
-                Type::Nested(_) => ("a", "[1, 2]"),
+                Type::Nested(_) => return format!("'{}' is not a {kind}; write one as JSON", excerpt(text)),
                 Type::Text | Type::Decimal | Type::Float => ("a", "1.5"),
             };
             format!("'{}' is not {article} {kind}; write one as '{example}'", excerpt(text))
@@ -134,7 +140,28 @@ impl Display for Literal {
             Self::Float(number) => write!(f, "FLOAT '{}'", float::spelt(*number)),
             Self::Timestamp(timestamp) => write!(f, "TIMESTAMP '{timestamp}'"),
             Self::Interval(interval) => write!(f, "INTERVAL '{interval}'"),
-            Self::Nested(kind, key) => write!(f, "{:?}", Nested::new(*kind, key)),
+            Self::Nested(kind, key) => spell_nested(Nested::new(*kind, key), f),
         }
+    }
+}
+
+/// `[1, 2]`, `{'a': 1}` or `MAP {'a': 1}`.
+fn spell_nested(nested: Nested, f: &mut Formatter<'_>) -> fmt::Result {
+    let arena = Bump::new();
+    let spelt = |value: Value| Literal::of(value).map_or_else(|| format!("{value:?}"), |it| it.to_string());
+    let parts = Vec::from_iter(nested.parts().map(|part| spelt(part.value(&arena))));
+    match nested.kind().shape() {
+        Shape::Struct(members) => {
+            let names = members.iter().map(|member| Literal::Text(member.name.clone()));
+            write!(
+                f,
+                "{{{}}}",
+                Vec::from_iter(names.zip(parts).map(|(name, part)| format!("{name}: {part}"))).join(", ")
+            )
+        }
+        Shape::Map { .. } => {
+            write!(f, "MAP {{{}}}", Vec::from_iter(parts.chunks(2).map(|entry| entry.join(": "))).join(", "))
+        }
+        _ => write!(f, "[{}]", parts.join(", ")),
     }
 }

@@ -3,6 +3,7 @@
 pub(super) mod convert;
 pub(super) mod dialect;
 pub(super) mod literal;
+mod nested;
 pub(super) mod parse;
 pub(super) mod spelling;
 mod stored;

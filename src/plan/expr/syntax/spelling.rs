@@ -59,7 +59,7 @@ impl Display for Syntax {
             }
             Form::Label(label) => write!(f, "({label})"),
             Form::Literal(literal) => literal.fmt(f),
-            Form::Call { .. } => call(self, f),
+            Form::Call { .. } => part_or_list(self, f).unwrap_or_else(|| call(self, f)),
             Form::Infix(operator) => {
                 let all = Vec::from_iter((0..operands.len()).map(|index| operand(index).to_string()));
                 f.write_str(&all.join(&format!(" {} ", operator.symbol())))
@@ -86,7 +86,7 @@ impl Display for Syntax {
             }
             Form::Cast { to, or_null } => {
                 let cast = if *or_null { "TRY_CAST" } else { "CAST" };
-                write!(f, "{cast}({} AS {})", operands[0], to.to_string().to_uppercase())
+                write!(f, "{cast}({} AS {})", operands[0], to.in_cast())
             }
             Form::Rescale { precision, scale, or_null } => {
                 let cast = if *or_null { "TRY_CAST" } else { "CAST" };
@@ -94,6 +94,25 @@ impl Display for Syntax {
             }
         }
     }
+}
+
+/// Spells a call by its brackets or its dot, if it has such a form.
+fn part_or_list(syntax: &Syntax, f: &mut Formatter<'_>) -> Option<fmt::Result> {
+    let Reference::Call { name, distinct: false, star: false, arguments, order: [], filter: None, .. } =
+        syntax.reference()?
+    else {
+        return None;
+    };
+    let term = |whole: &Syntax| match whole.form {
+        Form::Name { .. } | Form::Label(_) | Form::Call { .. } => whole.to_string(),
+        _ => format!("({whole})"),
+    };
+    Some(match (name, arguments) {
+        ("list_value", _) => write!(f, "[{}]", list(arguments)),
+        ("list_extract", [whole, index]) => write!(f, "{}[{index}]", term(whole)),
+        ("struct_extract", [whole, name]) => write!(f, "{}.{}", term(whole), identifier(name.string()?)),
+        _ => return None,
+    })
 }
 
 fn call(syntax: &Syntax, f: &mut Formatter<'_>) -> fmt::Result {
@@ -122,8 +141,8 @@ fn call(syntax: &Syntax, f: &mut Formatter<'_>) -> fmt::Result {
 /// Whether it has no space but within brackets.
 fn is_one_term(label: &str) -> bool {
     let depth = |depth: i32, next| match next {
-        '(' => Some(depth + 1),
-        ')' => Some(depth - 1),
+        '(' | '[' => Some(depth + 1),
+        ')' | ']' => Some(depth - 1),
         ' ' if depth == 0 => None,
         _ => Some(depth),
     };

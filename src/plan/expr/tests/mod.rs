@@ -361,7 +361,8 @@ fn a_list_too_long_for_the_memory_bound_is_refused() {
 
 #[test]
 fn the_manual_lists_every_function_and_no_other() {
-    let manual = include_str!("../../../../docs/functions.md");
+    let nested = include_str!("../../../../docs/nested.md").split_once("## Functions").unwrap();
+    let manual = [include_str!("../../../../docs/functions.md"), nested.1].concat();
     let first_cells = manual.lines().filter_map(|line| line.strip_prefix("| ")?.split(" | ").next());
     let call = regex::Regex::new(r"`(\w+)\(").unwrap();
     let listed: BTreeSet<_> =
