@@ -199,7 +199,8 @@ impl Feeder<'_> {
         let is_fresh = resume.is_none();
 
         let reading = &context.job.inputs[task.input].reading;
-        let mut chunker = Chunker::open((file.object(), file), &task.name, reading, resume, sizes.chunk)?;
+        let mut chunker = Chunker::open((file.object(), file), &task.name, reading, resume, sizes.chunk)?
+            .numbering_rows(context.job.program.shape().uses_row_number);
         chunker.spill_to(&context.state_dir);
         loop {
             let mut flush = None;

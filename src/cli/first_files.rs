@@ -28,7 +28,8 @@ pub(super) fn start(input: &Input, file: &Found, bytes: usize) -> Result<(Vec<Ch
     let Some(object) = opened else { return Ok((Vec::new(), true)) };
     let (mut stream, limits) =
         (InOrder::new(object.clone()), ChunkLimits { chunk_bytes: bytes, window_bytes: WINDOW_BYTES });
-    let mut chunker = Chunker::open((object, &mut stream), &file.name, &input.reading, None, limits)?;
+    let mut chunker =
+        Chunker::open((object, &mut stream), &file.name, &input.reading, None, limits)?.numbering_rows(true);
     let (mut chunks, mut taken, mut is_whole) = (Vec::new(), 0, true);
     while let Some(chunk) = chunker.next(Vec::new())? {
         if taken >= bytes / 2 {

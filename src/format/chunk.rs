@@ -7,6 +7,7 @@ use super::file::FileContext;
 #[cfg(feature = "parquet")]
 use super::parquet::RowGroup;
 use super::reading::{Reading, Style};
+use super::row::Ordinals;
 use super::text::lines;
 use super::text::window::{Padded, WINDOW};
 use crate::value::{Extremes, record};
@@ -28,6 +29,7 @@ pub(crate) struct Chunk {
     pub(super) file: Option<Arc<FileContext>>,
     /// If its lines are not the file's, as in JSON: the number of the file's line on which each starts.
     pub(super) numbers: Vec<u64>,
+    pub(super) ordinals: Ordinals,
     /// In place of text: rows that are still in their file, and the memory that they count as until a mapper has them.
     #[cfg(feature = "parquet")]
     pub(super) row_group: Option<(RowGroup, usize)>,
@@ -103,7 +105,7 @@ impl Chunk {
         if let Some((_, memory)) = self.row_group {
             return memory;
         }
-        self.buffer.capacity() + size_of_val(&*self.numbers)
+        self.buffer.capacity() + size_of_val(&*self.numbers) + size_of_val(&*self.ordinals.distances)
     }
 
     pub fn offset(&self) -> u64 {

@@ -23,6 +23,7 @@ pub(crate) struct Row<'a> {
     pub(super) form: RowForm,
     /// The offset at which the line's buffer ends: the same for a whole chunk, so it costs a row nothing.
     pub(super) buffer_end: u64,
+    pub(super) ordinals: &'a Ordinals,
     pub(super) quoted: bool,
     /// Whether the line and the fields are known to be UTF-8 without a `00` or `01` byte.
     pub(super) plain: bool,
@@ -31,6 +32,15 @@ pub(crate) struct Row<'a> {
     pub(super) text: &'a [u8],
     pub(super) dialect: &'a Dialect,
     pub(super) arena: &'a Bump,
+}
+
+/// The places of a chunk's rows among their file's, if the chunker was asked to count them.
+#[derive(Default)]
+pub(super) struct Ordinals {
+    /// How many rows come before the chunk.
+    pub before: u64,
+    /// For each row, how far its start is from the end of the chunk's buffer.
+    pub distances: Vec<u32>,
 }
 
 /// What a row's `line` holds.
@@ -122,6 +132,18 @@ impl<'a> Row<'a> {
     /// How many bytes of the file, decompressed and decoded, come before it. A BOM belongs to the first line.
     pub fn offset(&self) -> u64 {
         if self.number == 1 { 0 } else { self.buffer_end - self.line.padded.len() as u64 }
+    }
+
+    /// Its place among its file's rows, from 1.
+    #[inline]
+    pub fn ordinal(&self) -> u64 {
+        let Ordinals { before, distances } = self.ordinals;
+        match self.form {
+            RowForm::Text => {
+                before + distances.partition_point(|&far| far as usize >= self.line.padded.len()) as u64
+            }
+            _ => self.number,
+        }
     }
 
     /// A column as text, counted from 0, or NULL past the last.

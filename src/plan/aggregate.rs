@@ -3,7 +3,6 @@
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::expr::Direction;
 use crate::value::key::Order;
 use crate::value::{Shape, Type, Value, Variety};
 
@@ -149,13 +148,9 @@ impl Function {
         matches!(self, Self::End { .. } | Self::List)
     }
 
-    /// How it has the values sorted, for a key of its `ORDER BY`.
-    pub fn direction(self, written: Direction) -> Direction {
-        if self != (Self::End { is_last: true }) {
-            return written;
-        }
-        let order = if written.order == Order::Ascending { Order::Descending } else { Order::Ascending };
-        Direction { order, nulls_first: !written.nulls_first }
+    /// Whether it takes the values in the reverse of their `ORDER BY`.
+    pub fn goes_backwards(self) -> bool {
+        self == Self::End { is_last: true }
     }
 
     /// That of its `result`, from that of its first argument but for a marker.

@@ -140,6 +140,8 @@ pub(crate) struct Shape {
     pub numbering: Numbering,
     /// Whether records depend on their file's name, so that a renamed file must be mapped again.
     pub uses_file_name: bool,
+    /// Whether they depend on `_row`, so that rows must be counted as files are cut.
+    pub uses_row_number: bool,
     /// Whether it runs other programs, which may take any time over the least input.
     pub has_scripts: bool,
     /// Whether one of them maps or combines. It then reads alone, so as to hold up no other job.

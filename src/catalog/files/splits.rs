@@ -30,7 +30,8 @@ impl SplitPlan {
         let mut starts = vec![resume.clone()];
         let mut cut = || {
             let reading = &job.inputs[task.input].reading;
-            let mut chunker = Chunker::new(&mut file, &task.name, reading, resume.clone(), limits)?;
+            let mut chunker = Chunker::new(&mut file, &task.name, reading, resume.clone(), limits)?
+                .numbering_rows(job.program.shape().uses_row_number);
             let (mut buffer, mut passed) = (Vec::new(), 0);
             while let Some(chunk) = chunker.next(buffer)? {
                 let (Some(place), Ok(())) = (chunker.place(), KillSwitch::check_current()) else {

@@ -149,7 +149,9 @@ impl BacklogBuilder {
         let Self { input, mut key, files, bytes, tasks } = self;
         let Input { reading, files: set, .. } = &job.inputs[input];
         let key = reading.identity().filter(|_| !job.program.shape().maps_by_script).map(|reading| {
-            key.write(format!("{reading} {}", set.append_only).as_bytes());
+            key.write(
+                format!("{reading} {} {}", set.append_only, job.program.shape().uses_row_number).as_bytes(),
+            );
             key.finish_128()
         });
         Ok(Backlog { input, key, files, bytes, tasks: tasks.drain()? })

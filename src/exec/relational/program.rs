@@ -30,6 +30,7 @@ pub(crate) struct RelationalProgram {
     layouts: Arc<[StageLayout]>,
     tables: Vec<Arc<TableRoutes>>,
     uses_file_name: bool,
+    uses_row_number: bool,
     storing: Storing,
     description: Description,
 }
@@ -55,7 +56,7 @@ type WithPlan = dyn Fn(&str) -> Option<Arc<dyn Program>> + Send + Sync;
 impl RelationalProgram {
     /// There is a reading for each table.
     pub fn new(plan: Plan, readings: &[Arc<Reading>], description: Description) -> Self {
-        let Plan { shuffles, used, uses_file_name, max_text, format } = plan;
+        let Plan { shuffles, used, uses_file_name, uses_row_number, max_text, format } = plan;
         let has_prefixes = shuffles.len() > 1 || format == StoredFormat::Two;
         let routes = shuffles[0].operator.sides().into_iter().flat_map(|side| &side.routes);
         let repeats = routes.flat_map(|route| &route.steps.steps).any(|step| matches!(step, Step::Repeat(_)));
@@ -72,6 +73,7 @@ impl RelationalProgram {
             shuffles,
             layouts,
             uses_file_name,
+            uses_row_number,
             storing,
             description,
         }
@@ -244,7 +246,13 @@ impl Program for RelationalProgram {
             Some(_) => Numbering::Counted,
         };
         let cut = self.stages[self.stages.len() - 1].cut;
-        Shape { cut, numbering, uses_file_name: self.uses_file_name, ..Shape::default() }
+        Shape {
+            cut,
+            numbering,
+            uses_file_name: self.uses_file_name,
+            uses_row_number: self.uses_row_number,
+            ..Shape::default()
+        }
     }
 
     fn columns(&self) -> Vec<Column> {

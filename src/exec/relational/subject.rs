@@ -9,7 +9,9 @@ use super::message;
 use crate::format::{Padded, Reading, Row};
 use crate::plan::expr::Slots;
 use crate::plan::relational::fault::{self, Message};
-use crate::plan::relational::{Encoding, Scalar, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
+use crate::plan::relational::{
+    Encoding, Scalar, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE, TABLE_ROW,
+};
 use crate::value::key::{self, Order};
 use crate::value::{Short, Value};
 
@@ -95,6 +97,7 @@ impl<'a> Subject<'a> {
     pub fn value(&self, slot: usize) -> Value<'a> {
         match self.columns {
             Columns::Table { row, .. } if slot >= TABLE_COLUMNS => row.column(slot - TABLE_COLUMNS),
+            Columns::Table { row, .. } if slot == TABLE_ROW => Value::Int(row.ordinal() as i64),
             _ if slot >= self.width => self.made[slot - self.width],
             Columns::Encoded { columns, encodings, .. } => encodings[slot].decode(columns[slot], self.arena),
             Columns::Table { row, from } => match slot {

@@ -130,6 +130,7 @@ impl Program for Streaming {
             feed,
             cut: if reduce.is_some() { Cut::Parts } else { Cut::Groups },
             uses_file_name,
+            uses_row_number: matches!(&self.declaration, Declaration::Config { keys, .. } if keys.shape().uses_row_number),
             has_scripts: true,
             maps_by_script: has_script || self.combine_script().is_some(),
             map_retries: self.map.retries(),

@@ -3,6 +3,7 @@
 mod footer;
 pub(super) mod header;
 mod lines;
+mod numbering;
 mod resume;
 mod text;
 mod titles;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use self::lines::LineChunker;
+use self::numbering::RowCounter;
 pub(crate) use self::resume::Resume;
 use self::text::TextChunker;
 use super::chunk::Chunk;
@@ -72,14 +74,24 @@ impl<'a> Chunker<'a> {
         stream: &'a mut dyn Read,
         name: &[u8],
         reading: &'a Reading,
-        resume: Option<Resume>,
+        mut resume: Option<Resume>,
         limits: ChunkLimits,
     ) -> Result<Self, ReadError> {
+        let rows = RowCounter::resuming(&mut resume);
         let first_line = resume.as_ref().map(|resume| resume.line);
         let file = FileContext::new(reading, name, first_line).map_err(ReadError::Rejected)?;
         let lines = LineChunker::new(stream, name, reading, resume, limits)?;
-        let text = TextChunker::new(lines, name, reading, first_line.is_some());
+        let text = TextChunker::new(lines, name, reading, first_line.is_some(), rows);
         Ok(Self { file: Arc::new(file), chunking: Chunking::Text(Box::new(text)) })
+    }
+
+    /// Has the chunks tell the numbers of their rows, if that is `wanted`.
+    pub fn numbering_rows(mut self, wanted: bool) -> Self {
+        match &mut self.chunking {
+            Chunking::Text(text) if wanted => text.rows.start(),
+            _ => {}
+        }
+        self
     }
 
     /// Has what does not fit in memory go to `dir`, in place of the system's temporary directory.

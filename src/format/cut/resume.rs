@@ -30,6 +30,8 @@ pub(super) enum Shown {
     Nothing,
     Header(Arc<Positions>),
     Separator(char, Option<Arc<Positions>>),
+    /// The same, with the number of rows so far. Only a job that uses `_row` counts them.
+    Counted(u64, Box<Shown>),
 }
 
 impl Shown {

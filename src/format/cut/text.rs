@@ -4,6 +4,7 @@ use super::Next;
 use super::footer::FooterRows;
 use super::header::{self, HeaderSearch};
 use super::lines::LineChunker;
+use super::numbering::RowCounter;
 use super::resume::{Resume, Shown};
 use crate::format::chunk::{Chunk, LineStart};
 use crate::format::notation::totals;
@@ -21,13 +22,20 @@ pub(super) struct TextChunker<'a> {
     /// The rows above the header that are yet to be rejected.
     strays: VecDeque<Chunk>,
     footer: FooterRows,
+    pub rows: RowCounter,
     is_resumable: bool,
     /// Under a guess: whether the rows so far may end in a total.
     ends_in_total: bool,
 }
 
 impl<'a> TextChunker<'a> {
-    pub fn new(lines: LineChunker<'a>, name: &[u8], reading: &'a Reading, is_resumed: bool) -> Self {
+    pub fn new(
+        lines: LineChunker<'a>,
+        name: &[u8],
+        reading: &'a Reading,
+        is_resumed: bool,
+        rows: RowCounter,
+    ) -> Self {
         Self {
             reading,
             name: name.to_vec(),
@@ -35,12 +43,19 @@ impl<'a> TextChunker<'a> {
             lines,
             strays: VecDeque::new(),
             footer: FooterRows::default(),
+            rows,
             is_resumable: reading.is_resumable(name),
             ends_in_total: false,
         }
     }
 
-    pub fn next(&mut self, mut buffer: Vec<u8>, long: usize, ask: &mut dyn FnMut()) -> Next {
+    pub fn next(&mut self, buffer: Vec<u8>, long: usize, ask: &mut dyn FnMut()) -> Next {
+        let mut chunk = self.cut(buffer, long, ask)?;
+        chunk.iter_mut().for_each(|chunk| self.rows.number(chunk, self.reading));
+        Ok(chunk)
+    }
+
+    fn cut(&mut self, mut buffer: Vec<u8>, long: usize, ask: &mut dyn FnMut()) -> Next {
         loop {
             if let Some(chunk) = self.strays.pop_front().or_else(|| self.footer.release(self.reading, false))
             {
@@ -104,10 +119,16 @@ impl<'a> TextChunker<'a> {
     }
 
     pub fn place(&self) -> Option<Resume> {
-        self.lines.place().filter(|_| self.is_resumable && self.header.is_none() && self.strays.is_empty())
+        self.lines
+            .place()
+            .filter(|_| self.is_resumable && self.header.is_none() && self.strays.is_empty())
+            .map(|place| self.rows.noting(place))
     }
 
     pub fn finish(&self) -> Option<Resume> {
-        self.lines.finish().filter(|_| self.is_resumable && self.header.is_none())
+        self.lines
+            .finish()
+            .filter(|_| self.is_resumable && self.header.is_none())
+            .map(|end| self.rows.noting(end))
     }
 }

@@ -1,6 +1,6 @@
 //! What kind of files an input has: each kind has its way to tally a file, and to make keys of the tally.
 
-use super::access_log::{self, AccessLog};
+use super::access_log::AccessLog;
 use super::delimited::Delimited;
 use super::proposal::Proposal;
 use super::sample::{Extent, Sample, Text};
@@ -78,10 +78,7 @@ impl FileLayout {
     pub fn propose(&self, tally: &Tally, proposal: &mut Proposal, guess: &mut Guess) -> Vec<Field> {
         let (columns, separator) = match self {
             Self::Lines => return Vec::new(),
-            Self::AccessLog(log) => {
-                guess.sign = (!tally.signs.log_formats[1]).then_some(access_log::SIGN_OF_COMBINED);
-                return log.propose(tally, proposal);
-            }
+            Self::AccessLog(log) => return log.propose(tally, proposal, guess),
             Self::Parquet => {
                 proposal.keys.format = Format::Parquet;
                 (tally.columns(str::to_lowercase), None)

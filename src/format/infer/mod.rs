@@ -14,6 +14,7 @@ mod ending;
 mod evidence;
 mod header;
 mod layout;
+mod log_extras;
 mod objects;
 mod proposal;
 mod sample;

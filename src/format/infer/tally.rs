@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Display};
 
 use super::evidence::Evidence;
+use super::log_extras::{self, Extra};
 use super::structure::Structure;
 pub(super) use super::tallied_file::TalliedFile;
 use crate::format::reading::path::{Path, Segment};
@@ -118,6 +119,7 @@ pub(super) struct Signs {
     pub has_document: bool,
     /// Whether a line is in a web server's common format, and in the combined one.
     pub log_formats: [bool; 2],
+    pub log_extras: Vec<Extra>,
 }
 
 impl Signs {
@@ -135,6 +137,7 @@ impl Signs {
         self.has_other_separator |= other.has_other_separator;
         self.has_document |= other.has_document;
         self.log_formats = [0, 1].map(|it| self.log_formats[it] || other.log_formats[it]);
+        log_extras::merge(&mut self.log_extras, other.log_extras);
     }
 }
 

@@ -139,7 +139,7 @@ impl<'a> Grid<'a> {
     fn is_data(&self, text: &[u8], start: usize, end: usize) -> bool {
         let is_plain = self.dialect.is_content(text[start]) && text[start] != b'"';
         let value = || self.span(text, (start, end)).of(text);
-        (is_plain || !value().is_empty())
+        (is_plain || !space::is_all(value()))
             && self.dialect.comment.as_ref().is_none_or(|comment| comment[0] != text[start])
             && !self.header.is_some_and(|name| spells(value(), name))
             && !self.names.has(value())

@@ -88,6 +88,7 @@ impl Reading {
                 form,
 
                 buffer_end: chunk.offset + chunk.text().padded.len() as u64,
+                ordinals: &chunk.ordinals,
                 quoted,
                 plain,
                 cells: &[],

@@ -218,6 +218,16 @@ impl Reading {
         Self { usage, ..self.clone() }
     }
 
+    /// Has a table that was guessed from a sample be inferred from all its rows.
+    pub fn doubt_guess(&self) {
+        self.basis.doubt_if(|_| true);
+    }
+
+    /// Whether its rows lie in files, and so have a `_row`.
+    pub fn has_row_numbers(&self) -> bool {
+        !matches!(self.format, Format::Tuples | Format::KeyValue)
+    }
+
     pub fn uses(&self, field: usize) -> bool {
         self.used[field]
     }
@@ -380,7 +390,7 @@ fn dialect(options: &ReadingOptions) -> Dialect {
         quotes: false,
         escape: options.escape.map_or(b'"', |escape| escape as u8),
         comment: options.comment.as_ref().map(|it| it.as_bytes().into()),
-        trims: true,
+        trims: !options.keeps_spaces,
         keeps_blank: false,
     };
     let verbatim =

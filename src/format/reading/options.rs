@@ -22,6 +22,8 @@ pub(crate) struct ReadingOptions {
     pub comment: Option<String>,
     pub skip_footer: usize,
     pub pad: bool,
+    /// `trim = false`
+    pub keeps_spaces: bool,
     pub header: Header,
     pub row_names: bool,
     pub max_line: Option<usize>,

@@ -138,6 +138,12 @@ fn wide_spaces(text: Padded, at: usize) -> u64 {
     spaces
 }
 
+/// Whether `text` has nothing but white space.
+pub(crate) fn is_all(text: &[u8]) -> bool {
+    let (start, end) = trim(text, 0, text.len());
+    start == end
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -150,6 +150,8 @@ pub(super) enum Attribute {
     Field(usize),
     File,
     Line,
+    /// `_row`
+    Row,
     /// A column of a node that jobs share. It may be a fault.
     Shared(usize),
 }

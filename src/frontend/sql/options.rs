@@ -20,6 +20,8 @@ pub(crate) struct Options {
     pub now: Option<Timestamp>,
     /// Whether it selects the rows of a table that meet its `retain`.
     pub retains: bool,
+    /// Whether its rows are to be kept current, rather than given once.
+    pub is_kept: bool,
 }
 
 impl Default for Options {
@@ -32,6 +34,7 @@ impl Default for Options {
             takes_parameters: false,
             now: None,
             retains: false,
+            is_kept: false,
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Turns a query's text into sqlparser's tree, within the limits on its size.
 
+mod from_first;
 pub(super) mod pivot_forms;
+mod statements;
 
 use std::any::TypeId;
 
@@ -10,8 +12,10 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer, Word};
 
+pub(crate) use self::statements::listing_tables;
 use super::error::{Checked, refuse};
 use super::options::Options;
+use super::reports;
 use crate::plan::expr::{self, Brackets, Expressions, Mistake};
 use crate::spelling::number;
 
@@ -50,10 +54,12 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
     tokens.retain(|it| !matches!(it.token, Token::Whitespace(_)));
     screen(&mut tokens, options)?;
     move_null_treatments(&mut tokens);
-    let tokens = pivot_forms::standardize(tokens)?;
+    let report = statements::take_report(&mut tokens, options)?;
+    let tokens = from_first::complete(pivot_forms::standardize(tokens)?);
     let mut parser =
         Parser::new(&Queries).with_recursion_limit(6 * MAX_BRACKETS).with_tokens_with_locations(tokens);
-    let query = parser.parse_query().map_err(|error| innermost(&mut parser, error))?;
+    let mut query = parser.parse_query().map_err(|error| innermost(&mut parser, error))?;
+    query.format_clause = report.map(reports::as_clause);
     let is_ended = parser.consume_token(&Token::SemiColon);
     match parser.next_token() {
         TokenWithSpan { token: Token::EOF, .. } => Ok(query),

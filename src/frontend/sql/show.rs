@@ -36,6 +36,7 @@ fn line(node: &Node) -> String {
                 Attribute::Field(at) | Attribute::Shared(at) => named(id, format!("#{at}")),
                 Attribute::File => named(id, "file"),
                 Attribute::Line => named(id, "line"),
+                Attribute::Row => named(id, "_row"),
             });
             format!("scan {table}: {columns}")
         }

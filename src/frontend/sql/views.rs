@@ -23,7 +23,7 @@ pub(crate) fn joined(text: &str, views: &[View]) -> String {
 
 /// Each of the `views` comes after those that it uses.
 pub(super) fn parse(text: &str, views: &[View], options: &Options) -> Checked<Box<Query>> {
-    let query = parse::parse(text, options)?;
+    let mut query = parse::parse(text, options)?;
     if views.is_empty() {
         return Ok(query);
     }
@@ -41,6 +41,7 @@ pub(super) fn parse(text: &str, views: &[View], options: &Options) -> Checked<Bo
     }
     Ok(Box::new(Query {
         with: Some(With { with_token: AttachedToken::empty(), recursive: false, cte_tables }),
+        format_clause: query.format_clause.take(),
         body: Box::new(SetExpr::Query(query)),
         order_by: None,
         limit_clause: None,
@@ -48,7 +49,6 @@ pub(super) fn parse(text: &str, views: &[View], options: &Options) -> Checked<Bo
         locks: Vec::new(),
         for_clause: None,
         settings: None,
-        format_clause: None,
         pipe_operators: Vec::new(),
     }))
 }

@@ -229,6 +229,8 @@ with_reading_keys! {
         #[serde(skip)]
         pub paths: BTreeMap<String, String>,
         #[serde(skip)]
+        pub is_one_off: bool,
+        #[serde(skip)]
         pub role: Role,
         /// The folder of the file that has it, from the config's.
         #[serde(skip)]

@@ -8,7 +8,7 @@ use sqlparser::keywords::ALL_KEYWORDS;
 use toml::Value;
 
 use super::document::{self, KeyPath};
-use super::keys::{JobKeys, MAX_MEMORY, MIN_MEMORY, OutputFormat, TableKeys};
+use super::keys::{JobKeys, MAX_MEMORY, MIN_MEMORY, OutputFormat, Role, TableKeys};
 use super::project::Project;
 use super::values::{List, Size};
 use super::{Config, ConfigFile, InferredTable};
@@ -45,6 +45,12 @@ impl OneOff {
             None => ConfigFile::of_text(Path::new(NAME), String::new())?,
         };
         let keys = Project::parse(&file)?.keys()?;
+        let jobs = keys.jobs.iter().filter(|(_, job)| job.role != Role::Test).map(|(name, _)| name);
+        let listing = sql::listing_tables(
+            sql,
+            keys.tables.keys().chain(jobs).chain(keys.views.keys()).map(String::as_str),
+        );
+        let sql = listing.as_deref().unwrap_or(sql);
         let mentions = paths_in(sql, &super::sql::options(&keys), config.is_some())?;
         let words = between(sql, &mentions)
             .flat_map(|text| text.split(|letter: char| !letter.is_alphanumeric() && !"_.".contains(letter)));
@@ -77,7 +83,8 @@ impl OneOff {
     /// The query's job last, after those whose rows it takes. All write below `scratch`, and nowhere else.
     pub fn config(&self, tables: &[PathTable], format: OutputFormat, scratch: &Path) -> Result<Config> {
         let name = self.free_name(NAME, tables);
-        let mut config = self.with_job(tables, &name, &scratch.join("out").to_string_lossy(), format)?;
+        let job = JobKeys { is_one_off: true, ..self.job(&scratch.join("out").to_string_lossy(), format) };
+        let mut config = self.with_job(tables, &name, job)?;
         config.settings.state = scratch.join("state");
         if config.settings.lookups == LookupPolicy::Auto {
             config.settings.lookups = LookupPolicy::OneOff;
@@ -103,7 +110,8 @@ impl OneOff {
     /// The text of a config that keeps the query current.
     pub fn to_toml(&self, tables: &[PathTable], format: OutputFormat) -> Result<String> {
         let name = self.free_name("result", tables);
-        let checked = |output: String| self.with_job(tables, &name, &output, format).map(|_| output);
+        let checked =
+            |output: String| self.with_job(tables, &name, self.job(&output, format)).map(|_| output);
         // An input that covers the first passes over the second.
         let output =
             checked(format!("out/{name}")).or_else(|error| checked(format!("_out/{name}")).or(Err(error)))?;
@@ -134,19 +142,15 @@ impl OneOff {
         sql + &self.sql[self.mentions.last().map_or(0, |last| last.span.end)..]
     }
 
-    fn with_job(
-        &self,
-        tables: &[PathTable],
-        name: &str,
-        output: &str,
-        format: OutputFormat,
-    ) -> Result<Config> {
+    fn job(&self, output: &str, format: OutputFormat) -> JobKeys {
+        let (sql, output) = (Some(self.sql.clone()), Some(output.into()));
+        JobKeys { sql, output, output_format: Some(format), ..JobKeys::default() }
+    }
+
+    fn with_job(&self, tables: &[PathTable], name: &str, mut job: JobKeys) -> Result<Config> {
         let project = Project::parse(&self.file)?;
         let mut keys = project.keys()?;
         (keys.memory, keys.now) = (Some(Size(self.settings.memory)), self.settings.now);
-        let mut job =
-            JobKeys { sql: Some(self.sql.clone()), output: Some(output.into()), ..JobKeys::default() };
-        job.output_format = Some(format);
         for PathTable { path, table: InferredTable { name, input, proposal } } in tables {
             let (input, inferred) = (List(vec![input.clone()]), Some(proposal.reading()));
             keys.tables.insert(name.clone(), TableKeys { input, inferred, ..TableKeys::default() });

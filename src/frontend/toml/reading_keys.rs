@@ -56,6 +56,8 @@ macro_rules! with_reading_keys {
             row_names: bool,
             /// Whether the columns that a short row lacks are NULL. Default: false, which rejects the row.
             pad: bool,
+            /// Whether values that are not quoted lose their outer white space. Default: true.
+            trim: bool,
             /// What the lines to skip start with.
             comment: String,
             /// How many rows to skip at the end of each file. Default: 0.
@@ -86,6 +88,7 @@ macro_rules! with_reading_keys {
                     header: self.header.map(|it| it.0).unwrap_or_default(),
                     row_names: self.row_names.unwrap_or_default(),
                     pad: self.pad.unwrap_or_default(),
+                    keeps_spaces: self.trim == Some(false),
                     max_line: self.max_line.or(max_line).map(|it| it.0),
                     upstream: None,
                     basis: Basis::Declared,

@@ -138,7 +138,7 @@ impl JobSql {
             reading: input.reading.clone(),
             size: if self.measures && inputs.len() > 1 { size(input) } else { USUAL_SIZE },
         });
-        let mut options = self.options;
+        let mut options = Options { is_kept: !keys.is_one_off, ..self.options };
         options.max_iterations = keys.max_iterations.map_or(options.max_iterations, |count| count.0);
         let longest = inputs.iter().map(|(_, input)| input.reading.max_line()).max();
         options.max_text = longest.unwrap_or(options.max_text);

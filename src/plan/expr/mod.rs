@@ -19,7 +19,7 @@ use crate::value::{Block, Extremes, Type, Value, Variety, Vector};
 pub(crate) use compile::typing::common_type;
 pub(crate) use compile::variety::settle_timezone;
 use eval::Node;
-pub(crate) use functions::cast::read as read_literal;
+pub(crate) use functions::cast::{read as read_literal, sql_name};
 pub(crate) use functions::check_exists as check_function;
 pub(crate) use functions::fork;
 pub(crate) use functions::matcher::{Matcher, PatternLimits};

@@ -29,7 +29,9 @@ pub(crate) use self::operator::{Join, JoinKind, JoinOrder, Limit, Loop, Operator
 pub(crate) use self::output::{FoundBy, Keyed, Number, Numbers, Partition};
 pub(crate) use self::seek::{AsOf, Bounds, Overlap, Seek, Shape};
 pub(crate) use self::side::{Grouping, Route, Side, Source};
-pub(crate) use self::steps::{Scalar, Step, Steps, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
+pub(crate) use self::steps::{
+    Scalar, Step, Steps, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE, TABLE_ROW,
+};
 pub(crate) use self::window::{Bound, Frame, Window, WindowCall, WindowFunction};
 use crate::value::Column;
 
@@ -50,6 +52,8 @@ pub(crate) struct Plan {
     /// For each table, whether anything looks at each of its fields.
     pub used: Vec<Vec<bool>>,
     pub uses_file_name: bool,
+    #[serde(default)]
+    pub uses_row_number: bool,
     /// No computed text may be longer.
     pub max_text: usize,
     pub format: StoredFormat,

@@ -13,6 +13,8 @@ pub(crate) const TABLE_LINE: usize = 1;
 pub(crate) const TABLE_FIELDS: usize = 2;
 /// Beyond all other slots come the columns of its line, as text: `$1` and so on.
 pub(crate) const TABLE_COLUMNS: usize = 1 << 30;
+/// Just before them is `_row`.
+pub(crate) const TABLE_ROW: usize = TABLE_COLUMNS - 1;
 
 /// A row's columns are the first slots, and each value that a step makes takes the next.
 #[derive(Clone, Default, Serialize, Deserialize)]

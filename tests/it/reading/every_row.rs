@@ -95,6 +95,8 @@ fn a_late_column_or_layout_widens_the_table() {
         (object, "[\n{\"a\":\"y\",\n\"n\":2}]\n", "*", "a,n x,1 y,2"),
         ("{\"n\":null}\n", "{\"n\":9}\n{\"n\":10}\n", "max(n) AS m", "m 10"),
         (log, &format!(r#"{log} "-" "curl""#), "agent", "agent curl \"\""),
+        (log, &format!("{log} 0.5"), "extra_1", "extra_1 0.5 \"\""),
+        (&format!("{} t=1", log.trim_end()), &format!("{log} t=1.5"), "t", "t 1 1.5"),
     ];
     for (usual, odd, columns, expected) in cases {
         let rows = query(&files(usual, odd), &format!("SELECT DISTINCT {columns} FROM t")).stdout;

@@ -173,7 +173,29 @@ fn access_logs_are_known() {
     let row = "192.0.2.1||al|2024-01-04 23:10:00|GET /a?b HTTP/1.1|GET|/a?b|200|";
     assert_eq!(pasted(&[("a.log", common)]).1.lines().nth(1), Some(row));
     let combined = format!(r#"{common} "-" "curl \"8\"" 0.003"#);
-    assert_eq!(pasted(&[("a.log", &combined)]).1.lines().nth(1), Some(&*format!(r#"{row}||curl \"8\""#)));
+    assert_eq!(
+        pasted(&[("a.log", &combined)]).1.lines().nth(1),
+        Some(&*format!(r#"{row}||curl \"8\"|0.003"#))
+    );
+}
+
+#[test]
+fn what_follows_a_logs_usual_fields_is_kept() {
+    let usual = r#"192.0.2.1 - - [05/Jan/2024:00:10:00 +0100] "GET / HTTP/1.1" 200 5 "-" "curl""#;
+    let extras = [
+        "",
+        r#" "-" 0.250 urt=12 host="a b""#,
+        r#" "10.0.0.7" - urt=- host="c" [one two]"#,
+        r#" "" 2 urt=3 host="d" "x""#,
+    ];
+    let (block, rows) =
+        pasted(&[("a.log", &String::from_iter(extras.map(|extra| format!("{usual}{extra}\n"))))]);
+    assert!(block.contains("\"extra_2 decimal\"") && block.contains("\"urt int\""), "{block}");
+    let tails = Vec::from_iter(rows.lines().map(|row| row.splitn(12, '|').last().unwrap()));
+    assert_eq!(
+        tails,
+        ["extra_1|extra_2|urt|host_|rest", "|2|3|d|\"x\"", "10.0.0.7|||c|[one two]", "|0.25|12|a b|", "||||"]
+    );
 }
 
 #[test]

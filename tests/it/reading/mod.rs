@@ -9,6 +9,7 @@ mod large;
 mod parquet;
 #[cfg(feature = "parquet")]
 mod parquet_values;
+mod row_numbers;
 mod saved;
 
 use crate::sandbox::Sandbox;
@@ -80,4 +81,13 @@ fn a_grown_file_keeps_its_separator_and_loses_its_old_footer() {
     sandbox.job("skip_footer = 1").write("in/a", "1\n2\n").once().succeeds();
     sandbox.append("in/a", "3\n").once().succeeds();
     assert_eq!(sandbox.output("out"), "1\n2\n");
+}
+
+#[test]
+fn without_trimming_only_text_keeps_its_spaces() {
+    let keys = "format = 'csv'\nheader = true\ntrim = false\nnull = ['NA']\nfields = ['a', 'n int']";
+    let sandbox = Sandbox::with_job(&format!("{keys}\nemit = [\"'[' || a || ']'\", 'n']"));
+    sandbox.write("in/a", " a , n\n x , 12 \n  , \n  ,3\n\"y\", NA \n").once().succeeds();
+    assert_eq!(sandbox.output("out"), "[  ]\t3\n[ x ]\t12\n[y]\t\n");
+    sandbox.job("format = 'jsonl'\ntrim = false").mrstream(&["check"]).exits(2).says("has no trim");
 }

@@ -135,8 +135,10 @@ impl Binder<'_> {
         let Aggregate { function, distinct, result, .. } =
             Aggregate::new(written).or_else(|why| refuse(place, why))?;
         arguments.extend(constant);
-        let order =
-            order.into_iter().zip(directions.iter().map(|&written| function.direction(written))).collect();
+        let order = order
+            .into_iter()
+            .zip(directions.iter().map(|&written| written.reversed_if(function.goes_backwards())))
+            .collect();
         Ok((UnboundCall { name: function.name().into(), distinct, arguments, order }, result))
     }
 

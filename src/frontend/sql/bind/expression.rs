@@ -118,8 +118,8 @@ impl Binder<'_> {
             level.names.iter().any(|it| it.reach != Reach::Hidden && is_same(&it.name, &name.value))
         };
         let has_alias = |level: &Level| level.aliases.iter().any(|it| is_same(&it.0, &name.value));
-        // These two are built in only where the query has no use of its own for them.
-        let is_own = ["_line", "_file"].iter().any(|it| is_same(it, &name.value))
+        // These are built in only where the query has no use of its own for them.
+        let is_own = ["_line", "_file", "_row"].iter().any(|it| is_same(it, &name.value))
             && table.is_none()
             && self.levels.iter().any(|level| has_column(level) || has_alias(level));
         for level in self.levels.iter().rev() {

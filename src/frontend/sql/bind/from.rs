@@ -158,6 +158,9 @@ impl Binder<'_> {
         for (name, attribute) in built_in.into_iter().filter(|(name, _)| is_free(name)) {
             offer(name, Type::Text, attribute, name == "line" && fields.is_empty());
         }
+        if reading.has_row_numbers() && is_free("_row") {
+            offer("_row", Type::Int, Attribute::Row, false);
+        }
         FromItem::unordered(Node::Scan { table, columns }, names)
     }
 

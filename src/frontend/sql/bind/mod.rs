@@ -33,6 +33,7 @@ use sqlparser::tokenizer::Span;
 use super::error::{Checked, refuse};
 use super::logical::{Id, Logical, Node, Relation, SortKey};
 use super::names::is_same;
+use super::reports;
 use super::scalar::{self, ColumnTypes};
 use super::table::Table;
 use crate::plan::expr::{Expr, Syntax};
@@ -179,7 +180,12 @@ impl Binder<'_> {
         let varieties = root.columns.iter().map(|&column| self.variety(column)).collect();
         let plan = Logical { root, names, varieties, order, text: query.to_string(), ..self.plan };
         let Parameters { all: parameters, are_columns: has_parameter_columns, .. } = self.parameters;
-        Ok(BoundQuery { plan, used: self.used, ordered, parameters, has_parameter_columns })
+        let tables = Vec::from_iter(self.used.iter().map(|&at| &self.tables[at]));
+        let (plan, used, ordered) = match reports::plan(query, &plan, &tables)? {
+            Some(report) => (report, Vec::new(), 1),
+            None => (plan, self.used, ordered),
+        };
+        Ok(BoundQuery { plan, used, ordered, parameters, has_parameter_columns })
     }
 
     fn level(&mut self) -> &mut Level {

@@ -59,11 +59,11 @@ impl Binder<'_> {
             locks,
             for_clause,
             settings,
-            format_clause,
+            format_clause: _,
             pipe_operators,
         } = query;
         let has_lists = !locks.is_empty() || !pipe_operators.is_empty();
-        if has_lists || for_clause.is_some() || settings.is_some() || format_clause.is_some() {
+        if has_lists || for_clause.is_some() || settings.is_some() {
             return refuse(query.span(), "only ORDER BY, LIMIT and OFFSET may end a query");
         }
         let before = self.ctes.len();

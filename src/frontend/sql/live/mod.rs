@@ -104,6 +104,9 @@ impl Schema {
         text: &str,
         work: impl FnOnce(&Query) -> Checked<T> + Send,
     ) -> Result<T, QueryError> {
+        let views = self.views.values().map(|(view, _)| &*view.name);
+        let listing = parse::listing_tables(text, self.tables.iter().map(|table| &*table.name).chain(views));
+        let text = listing.as_deref().unwrap_or(text);
         let (mut cause, options) = (Cause::Syntax, Options { takes_parameters: true, ..self.options });
         let planned = on_large_stack(text, || {
             let mut query = parse::parse(text, &options)?;

@@ -115,7 +115,7 @@ fn take_until<'t>(rest: &mut Tokens<'t>, ends: &[&str]) -> Tokens<'t> {
     rest.split_off(..len).expect("it was just measured")
 }
 
-fn is_word(token: &TokenWithSpan, wanted: &str) -> bool {
+pub(super) fn is_word(token: &TokenWithSpan, wanted: &str) -> bool {
     matches!(&token.token, Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted))
 }
 

@@ -30,11 +30,19 @@ impl Canonical {
         match node {
             Node::Scan { table, columns } => {
                 let fields = tables[&table].0.reading.fields();
-                let all = (0..fields.len()).map(Attribute::Field).chain([Attribute::File, Attribute::Line]);
+                let all = (0..fields.len()).map(Attribute::Field).chain([
+                    Attribute::File,
+                    Attribute::Line,
+                    Attribute::Row,
+                ]);
                 let all = Vec::from_iter(all.enumerate());
                 let place = |wanted| Some(all.iter().find(|(_, attribute)| *attribute == wanted)?.0);
                 this.ids.extend(columns.iter().filter_map(|&(id, attribute)| Some((id, place(attribute)?))));
-                this.types.extend(fields.iter().map(|field| field.kind).chain([Type::Text; 2]));
+                this.types.extend(fields.iter().map(|field| field.kind).chain([
+                    Type::Text,
+                    Type::Text,
+                    Type::Int,
+                ]));
                 this.node = Node::Scan { table, columns: all };
             }
             Node::Project { input, mut columns } => {

@@ -37,6 +37,7 @@ pub(super) struct Builder<'a> {
     pub fields: BTreeSet<(usize, usize)>,
     pub uses_line: BTreeSet<usize>,
     pub uses_file_name: bool,
+    pub uses_row_number: bool,
 }
 
 pub(super) struct StageDraft {
@@ -62,6 +63,7 @@ impl<'a> Builder<'a> {
             fields: BTreeSet::new(),
             uses_line: BTreeSet::new(),
             uses_file_name: false,
+            uses_row_number: false,
         }
     }
 

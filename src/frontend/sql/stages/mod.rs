@@ -31,8 +31,16 @@ pub(super) fn cut(logical: &Logical, tables: &[Table], options: &Options) -> Res
         let is_used = |field| builder.uses_line.contains(&index) || builder.fields.contains(&(index, field));
         (0..table.reading.fields().len()).map(is_used).collect()
     };
+    let uses_row_number = builder.uses_row_number;
     let (used, uses_file_name) = (tables.iter().enumerate().map(used).collect(), builder.uses_file_name);
     let mut shuffles = builder.finish()?;
     memos::add(&mut shuffles, options.format);
-    Ok(Plan { shuffles, used, uses_file_name, max_text: options.max_text, format: options.format })
+    Ok(Plan {
+        shuffles,
+        used,
+        uses_file_name,
+        uses_row_number,
+        max_text: options.max_text,
+        format: options.format,
+    })
 }

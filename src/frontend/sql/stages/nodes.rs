@@ -10,7 +10,7 @@ use super::{aggregate, join, order, recursion, window};
 use crate::frontend::sql::logical::{Attribute, Id, Node, Relation};
 use crate::plan::expr::{self, Form, Syntax};
 use crate::plan::relational::{
-    Encoding, Operator, Source, Step, TABLE_FIELDS, TABLE_FILE, TABLE_LINE, fault,
+    Encoding, Operator, Scalar, Source, Step, TABLE_FIELDS, TABLE_FILE, TABLE_LINE, TABLE_ROW, fault,
 };
 use crate::plan::unnest;
 use crate::value::{Type, Value};
@@ -139,6 +139,10 @@ fn scan(builder: &mut Builder, table: usize, columns: &[(Id, Attribute)], needed
                 builder.uses_line.insert(table);
                 (reading.built_in_name("line"), TABLE_LINE)
             }
+            Attribute::Row => {
+                builder.uses_row_number = true;
+                ("_row".into(), TABLE_ROW)
+            }
             Attribute::Shared(field) => {
                 (builder.logical.labels.get(&id).unwrap_or(&fields[field].name).clone(), field)
             }
@@ -151,6 +155,11 @@ fn scan(builder: &mut Builder, table: usize, columns: &[(Id, Attribute)], needed
     let kinds = built_in.chain(fields.iter().map(|field| field.kind));
     let mut path = StreamPath::new(Source::Table(table), kinds.map(Encoding::plain).collect(), slots);
     path.steps.reads_faults = is_node;
+    // Later steps take only slots that follow one another.
+    for slot in path.slots.values_mut().filter(|slot| **slot == TABLE_ROW) {
+        let scalar = Scalar { spelling: "_row".into(), ..Scalar::of_slot(TABLE_ROW, Type::Int) };
+        *slot = path.steps.make(Step::Compute(scalar));
+    }
     Stream(vec![path])
 }
 

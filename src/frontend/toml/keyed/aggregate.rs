@@ -55,7 +55,7 @@ impl Calls {
         let arguments = arguments.collect::<Result<_, _>>()?;
         let mut sorting = Vec::new();
         for (key, &direction) in order.iter().zip(directions) {
-            let Direction { order, nulls_first } = function.direction(direction);
+            let Direction { order, nulls_first } = direction.reversed_if(function.goes_backwards());
             // The values that are joined are never NULL.
             if nulls_first && (!distinct || function != Function::StringAgg) {
                 sorting.push(argument(&Syntax::new(Form::IsNull, vec![key.clone()]), Order::Descending)?);

@@ -18,6 +18,7 @@ pub(super) enum Leaf {
     Column(usize),
     Line,
     File,
+    Row,
 }
 
 #[derive(Clone)]

@@ -11,7 +11,9 @@ use crate::plan::aggregate::Function;
 use crate::plan::expr;
 pub(super) use crate::plan::expr::OTHER;
 use crate::plan::expr::{Expr, Item, NameScope, Reference, Slot, Syntax};
-use crate::plan::relational::{Encoding, Number, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE};
+use crate::plan::relational::{
+    Encoding, Number, TABLE_COLUMNS, TABLE_FIELDS, TABLE_FILE, TABLE_LINE, TABLE_ROW,
+};
 use crate::suggest;
 use crate::value::{Column, Type, Variety};
 
@@ -33,6 +35,10 @@ impl Names {
 
     pub fn uses_file(&self) -> bool {
         self.used.borrow().contains(&Leaf::File)
+    }
+
+    pub fn uses_row(&self) -> bool {
+        self.used.borrow().contains(&Leaf::Row)
     }
 
     /// Whether anything looks at each field. Where rows are not text, their line and columns are made of all.
@@ -60,6 +66,7 @@ impl Names {
             Leaf::Column(index) => format!("${}", index + 1),
             Leaf::Line => self.reading.built_in_name("line"),
             Leaf::File => self.reading.built_in_name("file"),
+            Leaf::Row => "_row".into(),
         }
     }
 
@@ -67,6 +74,7 @@ impl Names {
         match (leaf, &self.piece) {
             (Leaf::Field(index), _) => self.reading.fields()[index].kind,
             (Leaf::Piece, Some(piece)) => piece.kind,
+            (Leaf::Row, _) => Type::Int,
             _ => Type::Text,
         }
     }
@@ -79,6 +87,7 @@ impl Names {
             Leaf::Column(index) => TABLE_COLUMNS.saturating_add(index),
             Leaf::Line => TABLE_LINE,
             Leaf::File => TABLE_FILE,
+            Leaf::Row => TABLE_ROW,
         }
     }
 
@@ -92,7 +101,7 @@ impl Names {
         found.or_else(|| self.leaves().find(|&leaf| same_name(&self.name(leaf), name)))
     }
 
-    /// The same, or the built-in one that `_line` or `_file` stands for.
+    /// The same, or the built-in one that `_line`, `_file` or `_row` stands for.
     pub fn find(&self, name: &str) -> Result<Leaf, String> {
         if let Some(leaf) = self.find_own(name) {
             return Ok(leaf);
@@ -101,6 +110,9 @@ impl Names {
         let built_in = kept.map_or([Leaf::Line, Leaf::File], |places| places.map(Leaf::Field));
         if let Some(index) = ["_line", "_file"].iter().position(|it| same_name(it, name)) {
             return Ok(built_in[index]);
+        }
+        if same_name("_row", name) && self.reading.has_row_numbers() {
+            return Ok(Leaf::Row);
         }
         let names: Vec<_> = self.leaves().map(|leaf| self.name(leaf)).collect();
         let cure = match suggest::nearest(name, names.iter().map(String::as_str)) {

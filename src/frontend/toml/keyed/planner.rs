@@ -44,6 +44,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         (reading.max_line(), Vec::from_iter([reading].into_iter().chain(other_reading)));
     let is_weighted = readings.iter().any(|reading| reading.is_typed());
     let uses_file_name = names.iter().any(|names| names.uses_file());
+    let uses_row_number = names.iter().any(|names| names.uses_row());
     let is_numbered = !matches!(partition, PartitionRule::Range);
     let has_totals_by_part = is_numbered && options.reduce == Reduce::Aggregate && sorting.key_width == 0;
     if is_weighted && (uses_file_name || has_totals_by_part) {
@@ -69,6 +70,7 @@ pub(crate) fn plan(options: &PlanOptions, reading: Arc<Reading>) -> Result<Plann
         shuffles: vec![plan.shuffle(emit, having)],
         used,
         uses_file_name,
+        uses_row_number,
         max_text,
         format: <_>::default(),
     };

@@ -104,6 +104,14 @@ pub(crate) struct Direction {
     pub nulls_first: bool,
 }
 
+impl Direction {
+    pub fn reversed_if(self, is_reversed: bool) -> Self {
+        let is_ascending = (self.order == Order::Ascending) != is_reversed;
+        let order = if is_ascending { Order::Ascending } else { Order::Descending };
+        Self { order, nulls_first: self.nulls_first != is_reversed }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Infix {
     Or,

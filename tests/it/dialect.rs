@@ -1,0 +1,126 @@
+//! The clauses and statements that come from DuckDB, and what is said of a query that cannot be run.
+
+use crate::sandbox::{Run, Sandbox};
+
+const CONFIG: &str = r#"
+    [tables.sales]
+    input = "in"
+    format = "csv"
+    fields = ["shop", "year int", "sold int", "price decimal(6, 2)"]
+    [views.recent]
+    sql = "SELECT shop, price FROM sales WHERE year > 2020"
+    [jobs.totals]
+    output = "out"
+    sql = "SELECT shop, sum(sold) AS sold FROM sales GROUP BY shop"
+"#;
+
+fn sales() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.config(CONFIG).write("in/a", "a,2020,1,5\na,2021,2,6.5\nb,2020,3,\nb,,4,8\n");
+    sandbox
+}
+
+fn query(sandbox: &Sandbox, sql: &str) -> Run {
+    sandbox.mrstream(&["query", "--format", "csv", sql])
+}
+
+/// Each line is `QUERY => ROWS`, with a `|` after the header and after each row.
+#[track_caller]
+fn assert_rows(cases: &str) {
+    let sandbox = sales();
+    for (sql, rows) in cases.trim().lines().map(|line| line.split_once(" => ").unwrap()) {
+        assert_eq!(query(&sandbox, sql).succeeds().stdout.replace('\n', "|"), rows, "{sql}");
+    }
+}
+
+#[test]
+fn a_pivot_has_a_column_for_each_value_and_call() {
+    assert_rows(
+        "
+        FROM (SELECT shop, year, sold FROM sales) PIVOT (sum(sold) FOR year IN (2020, 2021 AS late, NULL)) => shop,2020,late,NULL|a,1,2,|b,3,,4|
+        FROM sales PIVOT (sum(sold) AS s, count(*) AS n FOR year IN (2021) GROUP BY shop) => shop,2021_s,2021_n|a,2,1|b,,0|
+        PIVOT sales ON (shop, year) IN (('a', 2020), (b, 2020)) USING abs(max(sold) + 1) GROUP BY price > 6 LIMIT 2 => price > 6,a_2020,b_2020|false,2,|true,,|
+        SELECT p.a FROM (PIVOT recent ON shop IN (a)) AS p => a|1|
+        ",
+    );
+}
+
+#[test]
+fn a_union_by_name_fills_in_nulls() {
+    assert_rows(
+        "
+        SELECT 1 AS a, 2 AS b UNION ALL BY NAME SELECT 'x' AS c, 2.5 AS B => a,b,c|1,2,|,2.5,x|
+        SELECT shop FROM totals UNION BY NAME SELECT NULL AS n, shop FROM sales => shop,n|a,|b,|
+        ",
+    );
+}
+
+#[test]
+fn a_query_may_start_with_from_and_name_the_one_schema() {
+    assert_rows(
+        "
+        WITH t AS (FROM main.totals WHERE sold > '3') FROM t WHERE shop <> 'c' => shop,sold|b,7|
+        FROM public.recent UNION ALL FROM recent WHERE false => shop,price|a,6.5|
+        ",
+    );
+}
+
+#[test]
+fn a_product_and_a_line_are_the_same_after_rows_are_taken_back() {
+    let sandbox = Sandbox::new();
+    let rows = "[jobs.rows]\ninput = 'in'\noutput = 'rows'\nfields = ['y float', 'x float']\n";
+    let sql = "SELECT product(y), regr_slope(y, x), regr_intercept(y, x), corr(y, x), mode(x), last(y ORDER BY x) FROM rows";
+    sandbox.config(&format!("{rows}[jobs.fit]\noutput = 'out'\nsql = '{sql}'"));
+    sandbox.write("in/a", "-3 -2\n7 3\n7 3\n1.5 0.25\n").write("in/b", "1e300 1e-300\n1e300 9\n0 9\ninf 9\n");
+    sandbox.once().succeeds();
+    assert_eq!(sandbox.output("out"), "NaN\tNaN\tNaN\tNaN\t9\t0\n");
+    sandbox.remove("in/b").once().succeeds();
+    assert_eq!(sandbox.output("out"), "-220.5\t2\t1\t1\t3\t7\n");
+}
+
+#[test]
+fn tables_are_listed_and_described_and_queries_explained() {
+    assert_rows(
+        r#"
+        SHOW TABLES; => name|recent|sales|totals|
+        DESCRIBE recent => column_name,column_type,null,key,default,extra|shop,VARCHAR,YES,,,|price,"DECIMAL(6,2)",YES,,,|
+        DESC TABLE totals => column_name,column_type,null,key,default,extra|shop,VARCHAR,YES,,,|sold,BIGINT,YES,,,|
+        DESCRIBE SELECT error('not run')::DATE AS d => column_name,column_type,null,key,default,extra|d,DATE,YES,,,|
+        EXPLAIN SELECT count(*) AS n FROM recent GROUP BY shop => stage,does,reads,gives|1,group by shop,sales,"shop, n"|2,sort by n,stage 1,n|
+        "#,
+    );
+    let sandbox = sales();
+    sandbox.config(&format!("{CONFIG}\n[jobs.kept]\noutput = 'kept'\nsql = 'DESCRIBE sales'"));
+    sandbox.mrstream(&["check"]).exits(2).says("only a query can be kept current");
+}
+
+#[test]
+fn a_path_is_described_by_all_its_rows() {
+    let sandbox = Sandbox::new();
+    (10..30).for_each(|number| _ = sandbox.write(format!("in/{number}.csv"), "a,n\nx,1\n"));
+    sandbox.write("in/20.csv", "a,n\nx,1.5\n");
+    assert!(sandbox.run(&["query", "DESCRIBE 'in'"]).succeeds().stdout.contains("n\tDECIMAL"));
+}
+
+#[test]
+fn a_refusal_names_the_real_cause() {
+    let cases = [
+        ("SELECT dateadd(day, 1, year) FROM sales", "unknown function `dateadd`; write time + INTERVAL"),
+        ("SELECT asinh(sold) FROM sales", "unknown function `asinh`; other engines have it"),
+        (
+            "SELECT regr_r2(sold, year) OVER () FROM sales",
+            "unknown function `regr_r2`; other engines have it",
+        ),
+        ("SELECT stdddev(sold) FROM sales", "did you mean `stddev`?"),
+        ("SELECT datediff(day, year, year) FROM sales", "the unit of time is 'day'"),
+        ("SELECT * FROM sales WHERE shop = \"a\"", "double quotes make a name, and a text is 'a'"),
+        ("SELECT * FROM raw.sales", "there is no schema `raw`; write the table as `sales`"),
+        ("SELECT * FROM sales WHERE sold = '1.5'", "a number has no quotes"),
+        ("PIVOT sales ON year USING sum(sold)", "PIVOT needs its values listed"),
+        ("PIVOT sales ON year IN (1) USING abs(sold)", "PIVOT needs an aggregate"),
+        ("SELECT 1 AS a, 2 AS A UNION BY NAME SELECT 1 AS a", "each with a name of its own"),
+        ("EXPLAIN ANALYZE SELECT 1", "no options"),
+    ];
+    let sandbox = sales();
+    cases.into_iter().for_each(|(sql, message)| _ = query(&sandbox, sql).exits(2).says(message));
+}
