@@ -92,7 +92,7 @@ const FUNCTIONS: &[(&[&str], Function, &str)] = &[
     (&["corr"], Function::Paired(Paired::Correlation), "Y, X"),
     (&["regr_slope"], Function::Paired(Paired::Slope), "Y, X"),
     (&["regr_intercept"], Function::Paired(Paired::Intercept), "Y, X"),
-    (&["any_value"], Function::AnyValue, "EXPR"),
+    (&["any_value", "arbitrary"], Function::AnyValue, "EXPR"),
     (&["first"], Function::End { is_last: false }, "EXPR ORDER BY KEY"),
     (&["last"], Function::End { is_last: true }, "EXPR ORDER BY KEY"),
     (&["list", "array_agg"], Function::List, "EXPR"),

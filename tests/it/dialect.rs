@@ -46,6 +46,46 @@ fn a_pivot_has_a_column_for_each_value_and_call() {
 }
 
 #[test]
+fn an_unpivot_has_a_row_for_each_column() {
+    assert_rows(
+        "
+        UNPIVOT (FROM sales WHERE shop = 'b') ON sold, price AS p => shop,year,name,value|b,2020,sold,3|b,,p,8|b,,sold,4|
+        UNPIVOT totals ON COLUMNS(* EXCLUDE (shop)) INTO NAME n VALUE v => shop,n,v|a,sold,3|b,sold,7|
+        SELECT n, count(*) AS c FROM sales UNPIVOT INCLUDE NULLS (v FOR n IN (YEAR, price::INT)) GROUP BY n => n,c|price,4|year,4|
+        SELECT n, a, b FROM sales UNPIVOT ((a, b) FOR n IN ((year, price), (sold, year) AS q)) WHERE a = 3 => n,a,b|q,3,2020|
+        ",
+    );
+}
+
+#[test]
+fn a_series_of_times_goes_step_by_step() {
+    assert_rows(
+        "
+        SELECT d::DATE AS d FROM range(DATE '2024-01-31', DATE '2024-04-29', INTERVAL 1 MONTH) AS d => d|2024-01-31|2024-02-29|2024-03-29|
+        SELECT hour(t) AS h FROM generate_series('2024-01-01 06:00', '2024-01-01', -INTERVAL 3 HOUR) AS s (t) => h|0|3|6|
+        SELECT count(*) AS n FROM sales, generate_series(make_date(year, 1, 1), DATE '2021-01-01', INTERVAL 1 DAY) => n|735|
+        SELECT unnest(generate_series(sold, 4, 2)) AS n FROM totals => n|3|
+        ",
+    );
+}
+
+#[test]
+fn everyday_short_forms_are_understood() {
+    assert_rows(
+        "
+        SELECT * EXCEPT (sold) RENAME (shop AS store) FROM totals => store|a|b|
+        SELECT shop, count(*) FILTER (sold > 1) ** 2 AS n FROM sales GROUP BY shop WITH ROLLUP => shop,n|a,1|b,4|,9|
+        SELECT count(DISTINCT (shop, year)) AS a, count(DISTINCT shop, year) AS b FROM sales => a,b|4,3|
+        SELECT unix_timestamp() = unix_timestamp(now()) AS same => same|true|
+        SELECT date_add('2024-01-31 10:00', 1) AS d, 1::LONG::HUGEINT AS n => d,n|2024-02-01,1|
+        ",
+    );
+    let printed =
+        sales().run(&["query", "--to-config", "SELECT count(*) FROM read_csv('in/a') AS t"]).succeeds();
+    assert!(printed.stdout.contains("FROM a AS t"), "{}", printed.stdout);
+}
+
+#[test]
 fn a_union_by_name_fills_in_nulls() {
     assert_rows(
         "
@@ -86,10 +126,15 @@ fn tables_are_listed_and_described_and_queries_explained() {
         DESCRIBE recent => column_name,column_type,null,key,default,extra|shop,VARCHAR,YES,,,|price,"DECIMAL(6,2)",YES,,,|
         DESC TABLE totals => column_name,column_type,null,key,default,extra|shop,VARCHAR,YES,,,|sold,BIGINT,YES,,,|
         DESCRIBE SELECT error('not run')::DATE AS d => column_name,column_type,null,key,default,extra|d,DATE,YES,,,|
-        EXPLAIN SELECT count(*) AS n FROM recent GROUP BY shop => stage,does,reads,gives|1,group by shop,sales,"shop, n"|2,sort by n,stage 1,n|
+        EXPLAIN SELECT count(*) AS n FROM recent WHERE price < year(now()) GROUP BY shop => stage,does,reads,gives|1,group by shop,sales,"shop, n"|2,sort by n,stage 1,n|
         "#,
     );
     let sandbox = sales();
+    sandbox.once().succeeds();
+    for sql in ["SHOW TABLES", "DESCRIBE recent", "EXPLAIN SELECT sum(sold) FROM totals"] {
+        let live = sandbox.mrstream(&["query", "--live", "--format", "csv", sql]).succeeds();
+        assert_eq!(live.stdout, query(&sandbox, sql).stdout);
+    }
     sandbox.config(&format!("{CONFIG}\n[jobs.kept]\noutput = 'kept'\nsql = 'DESCRIBE sales'"));
     sandbox.mrstream(&["check"]).exits(2).says("only a query can be kept current");
 }
@@ -119,6 +164,8 @@ fn a_refusal_names_the_real_cause() {
         ("PIVOT sales ON year USING sum(sold)", "PIVOT needs its values listed"),
         ("PIVOT sales ON year IN (1) USING abs(sold)", "PIVOT needs an aggregate"),
         ("SELECT 1 AS a, 2 AS A UNION BY NAME SELECT 1 AS a", "each with a name of its own"),
+        ("UNPIVOT sales ON shop, sold", "columns of one type"),
+        ("FROM range(DATE '2024-01-01', DATE '2024-02-01')", "and a step, such as INTERVAL 1 DAY"),
         ("EXPLAIN ANALYZE SELECT 1", "no options"),
     ];
     let sandbox = sales();

@@ -22,6 +22,7 @@ pub(super) fn call(function: &ast::Function) -> Option<Syntax> {
     let value = match &*function.name.to_string().to_lowercase() {
         "now" | "current_timestamp" | "get_current_timestamp" | "transaction_timestamp" => now,
         "current_date" | "today" => now.cast(Type::Date).at(function.name.span()),
+        "unix_timestamp" => Syntax::call("unix_timestamp", vec![now]),
         _ => return None,
     };
     (is_bare && function.over.is_none() && function.filter.is_none()).then_some(value)

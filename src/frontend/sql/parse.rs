@@ -1,7 +1,7 @@
 //! Turns a query's text into sqlparser's tree, within the limits on its size.
 
-mod from_first;
 pub(super) mod pivot_forms;
+mod shorthands;
 mod statements;
 
 use std::any::TypeId;
@@ -55,7 +55,7 @@ pub(super) fn parse(text: &str, options: &Options) -> Checked<Box<Query>> {
     screen(&mut tokens, options)?;
     move_null_treatments(&mut tokens);
     let report = statements::take_report(&mut tokens, options)?;
-    let tokens = from_first::complete(pivot_forms::standardize(tokens)?);
+    let tokens = shorthands::write_out(pivot_forms::standardize(tokens)?);
     let mut parser =
         Parser::new(&Queries).with_recursion_limit(6 * MAX_BRACKETS).with_tokens_with_locations(tokens);
     let mut query = parser.parse_query().map_err(|error| innermost(&mut parser, error))?;
@@ -215,6 +215,7 @@ impl Dialect for Queries {
         supports_comma_separated_trim supports_cte_materialization
         supports_filter_during_aggregation supports_from_first_select supports_group_by_expr supports_in_empty_list
         supports_nested_comments supports_notnull_operator supports_order_by_all supports_parens_around_table_factor
+        supports_select_wildcard_rename supports_group_by_with_modifier
         supports_select_wildcard_exclude supports_select_wildcard_replace supports_trailing_commas
         supports_values_as_table_factor supports_window_clause_named_window_reference
         supports_dictionary_syntax support_map_literal_syntax

@@ -61,7 +61,7 @@ json_keys('[{"a":1}]', '$[0]')
 tags::TEXT; who::TEXT; attrs::TEXT; ns::TEXT[]; TRY_CAST(tags AS INT[]); who::STRUCT(born TEXT, more INT)
 attrs::MAP(TEXT, TEXT[]); to_json(ns)::BIGINT[]; TRY_CAST(s AS INT[]); typeof(attrs); typeof([])
 tags::TEXT::TEXT[]; who::TEXT::STRUCT(name TEXT, born DATE, geo TEXT); attrs::TEXT::MAP(TEXT, BIGINT[])
-k = ANY(ns); s <> ALL(tags)
+k = ANY(ns); s <> ALL(tags); range(k % 5); generate_series(4, k % 5, -2)
 who ->> 'name'; (tags::JSON ->> 0); json_array_length(items); to_json(who.geo)::TEXT
 """
 QUERIES = """

@@ -99,6 +99,12 @@ class Queries:
             source = Relation(
                 f"unnest(string_split({text} || 'b', 'a')) {alias} (c0)", [Column("c0", "text")]
             )
+        elif before and self.chance(0.1):
+            day, step = Scalars(random, before).column("date"), random.choice(["11 DAY", "1 MONTH"])
+            series = (
+                f"{random.choice(['range', 'generate_series'])}({day}, DATE '2024-03-29', INTERVAL {step})"
+            )
+            source = Relation(f"(SELECT x::DATE AS c0 FROM {series} s (x)) {alias}", [Column("c0", "date")])
         elif before or (depth > 0 and self.chance(0.4)):
             query = self.query(max(depth - 1, 0), before)
             text = self.sorted(query, self.chance(0.7), True) if self.chance(0.2) else query.text
@@ -119,6 +125,10 @@ class Queries:
         table = self.random.choice(self.tables[:3])
         across, value = self.random.sample([it.text for it in table.columns if it.kind == "int"], 2)
         rest = [it for it in table.columns if it.text not in (across, value)]
+        if self.chance(0.5):
+            nulls = self.random.choice(["", " INCLUDE NULLS"])
+            text = f"{table.text} UNPIVOT{nulls} (v FOR w IN ({across}, {value} AS b)) {alias}"
+            return Relation(text, [*rest, Column("w", "text"), Column("v", "int")])
         call = self.random.choice(["min", "count"])
         text = f"{table.text} PIVOT ({call}({value}) FOR {across} IN (1 AS p, 2 AS q, NULL AS r)) {alias}"
         return Relation(text, rest + [Column(name, "int") for name in "pqr"])

@@ -166,6 +166,7 @@ class Scalars:
                 f"CAST(floor(avg({distinct}{value}){end}) AS BIGINT)",
             ]
         if kind == "int" and not over:
+            calls += [f"count(DISTINCT ({value}, {column.text}))"]
             calls += [f"CAST(2 * median({value}){end} AS BIGINT)", f"quantile_disc({value}, 0.25){end}"]
         if kind == "int":
             other = self.column("int")

@@ -56,6 +56,7 @@ impl Binder<'_> {
                 default_on_null: None,
                 alias,
             } => (self.pivot(table, aggregate_functions, value_column, value_source)?, alias),
+            TableFactor::Unpivot { alias, .. } => (self.unpivot(factor)?, alias),
             TableFactor::NestedJoin { table_with_joins, alias } => (self.joined(table_with_joins)?, alias),
             _ => {
                 return refuse(factor.span(), format!("`{}` is not supported", excerpt(&factor.to_string())));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::mem::take;
 
+use sqlparser::ast::GroupByWithModifier::{Cube, Rollup};
 use sqlparser::ast::{self, GroupByExpr, Spanned};
 use sqlparser::tokenizer::Span;
 
@@ -24,7 +25,12 @@ impl Binder<'_> {
     /// `None` if nothing is grouped by.
     pub(super) fn group_by(&mut self, group_by: &GroupByExpr, items: &[Item]) -> Checked<Option<Sets>> {
         let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
-        unsupported(group_by.span(), [(!modifiers.is_empty(), "WITH after GROUP BY")])?;
+        if let (GroupByExpr::Expressions(keys, _), [with @ (Rollup | Cube)]) = (group_by, &modifiers[..]) {
+            let keys = keys.iter().map(|key| vec![key.clone()]).collect();
+            let element = if *with == Rollup { ast::Expr::Rollup(keys) } else { ast::Expr::Cube(keys) };
+            return self.group_by(&GroupByExpr::Expressions(vec![element], Vec::new()), items);
+        }
+        unsupported(group_by.span(), [(!modifiers.is_empty(), "this end of GROUP BY")])?;
         let level = self.level();
         level.clause = Clause::GroupBy;
         let GroupByExpr::Expressions(elements, _) = group_by else {

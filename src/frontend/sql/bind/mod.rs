@@ -21,6 +21,7 @@ mod series;
 mod subquery;
 #[cfg(test)]
 mod tests;
+mod unpivot;
 mod variety;
 mod window;
 mod with;

@@ -9,7 +9,7 @@ use super::level::{Clause, FromItem, Level, Phase, Reach};
 use super::query::{Item, unbracketed};
 use super::{Binder, Bound, Computed, MAX_COLUMNS};
 use crate::frontend::sql::error::{Checked, refuse};
-use crate::frontend::sql::logical::Relation;
+use crate::frontend::sql::logical::{Id, Node, Relation};
 use crate::frontend::sql::parse::pivot_forms::{GROUP_BY, NEEDS_LIST};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Form, Literal, Syntax};
@@ -42,7 +42,12 @@ impl Binder<'_> {
                         .map(|(name, value)| Item { name, value })
                         .collect()
                 }
-                None => unused(binder.level()),
+                None => {
+                    let scalars =
+                        binder.level().aggregates.iter_mut().flat_map(|(_, call)| call.scalars_mut());
+                    let used = scalars.flat_map(|syntax| scalar::columns(syntax)).collect();
+                    unused(binder.level(), &used)
+                }
             };
             binder.level().keys = keys.iter().map(|key| key.value.clone()).collect();
             Ok(Vec::from_iter(keys.into_iter().chain(cells)))
@@ -55,13 +60,16 @@ impl Binder<'_> {
             items.iter_mut().map(|item| &mut item.value).collect(),
         )?;
         let node = level.provide(node, items.iter().map(|item| &item.value));
+        Ok(self.listing(node, items))
+    }
+
+    /// The rows of `node`, with these columns.
+    pub(super) fn listing(&mut self, node: Node, items: Vec<Item>) -> FromItem {
         let mut computed = Computed::on(&node);
         let columns = items.iter().map(|item| computed.column(self, &item.value)).collect();
         let relation = Relation { node: node.extend(computed.columns), columns };
-        Ok(self.input(
-            Bound { relation, names: items.into_iter().map(|item| item.name).collect(), order: vec![] },
-            None,
-        ))
+        let names = items.into_iter().map(|item| item.name).collect();
+        self.input(Bound { relation, names, order: vec![] }, None)
     }
 
     fn row_scalars<'e>(&mut self, written: impl Iterator<Item = &'e ast::Expr>) -> Checked<Vec<Syntax>> {
@@ -121,12 +129,10 @@ fn listed_keys(call: &ExprWithAlias) -> Option<Vec<&ast::Expr>> {
     unnamed(&list.args).filter(|_| name.to_string() == GROUP_BY)
 }
 
-/// The columns that no aggregate takes, nor any of their filters.
-fn unused(level: &mut Level) -> Vec<Item> {
-    let scalars = level.aggregates.iter_mut().flat_map(|(_, call)| call.scalars_mut());
-    let used: BTreeSet<_> = scalars.flat_map(|syntax| scalar::columns(syntax)).collect();
+/// The table's other columns.
+pub(super) fn unused(level: &Level, used: &BTreeSet<Id>) -> Vec<Item> {
     let listed = level.names.iter().filter(|name| name.reach == Reach::Listed);
-    let unused = listed.filter(|name| scalar::columns(&name.value).is_disjoint(&used));
+    let unused = listed.filter(|name| scalar::columns(&name.value).is_disjoint(used));
     unused.map(|name| Item { name: name.name.clone(), value: name.value.clone() }).collect()
 }
 

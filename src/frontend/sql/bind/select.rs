@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use sqlparser::ast::{
-    self, Distinct, ExcludeSelectItem, SelectItem, SelectItemQualifiedWildcardKind, Spanned,
-    WildcardAdditionalOptions,
+    self, Distinct, ExcludeSelectItem, RenameSelectItem, SelectItem, SelectItemQualifiedWildcardKind,
+    Spanned, WildcardAdditionalOptions,
 };
 
 use super::expression::no_table;
@@ -147,7 +147,7 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn star(
+    pub(super) fn star(
         &mut self,
         table: Option<&ast::Ident>,
         options: &WildcardAdditionalOptions,
@@ -162,9 +162,8 @@ impl Binder<'_> {
             opt_alias,
         } = options;
         let place = wildcard_token.0.span;
-        let is_other =
-            opt_ilike.is_some() || opt_except.is_some() || opt_rename.is_some() || opt_alias.is_some();
-        unsupported(place, [(is_other, "anything but EXCLUDE and REPLACE after *")])?;
+        let is_other = opt_ilike.is_some() || opt_except.is_some() || opt_alias.is_some();
+        unsupported(place, [(is_other, "anything but EXCLUDE, REPLACE and RENAME after *")])?;
         let names = &self.level().names;
         let listed = names.iter().filter(|it| match table {
             Some(table) => it.is_of(&table.value) && it.reach != Reach::Hidden,
@@ -206,6 +205,17 @@ impl Binder<'_> {
             let value = self.scalar(&element.expr, Phase::Window, "SELECT")?;
             let replaced = items.iter_mut().filter(|item| is_same(&item.name, &element.column_name.value));
             replaced.for_each(|item| item.value = value.clone());
+        }
+        let renamed = match opt_rename {
+            Some(RenameSelectItem::Single(one)) => std::slice::from_ref(one),
+            Some(RenameSelectItem::Multiple(several)) => several,
+            None => &[],
+        };
+        renamed.iter().try_for_each(|renamed| check(&renamed.ident, &items))?;
+        for item in &mut items {
+            if let Some(renamed) = renamed.iter().find(|renamed| is_same(&renamed.ident.value, &item.name)) {
+                item.name.clone_from(&renamed.alias.value);
+            }
         }
         if items.is_empty() { refuse(place, "* stands for no columns here") } else { Ok(items) }
     }

@@ -1,4 +1,5 @@
-//! Binds `range` and `generate_series` in `FROM`, as one row that is repeated and numbered.
+//! Binds `range` and `generate_series` in `FROM`, as one row that is repeated and numbered, so that there may be any
+//! number of ints. A series of times is a list that is unnested.
 
 use sqlparser::ast::{self, Ident};
 
@@ -8,20 +9,23 @@ use crate::frontend::sql::error::{Checked, refuse};
 use crate::frontend::sql::logical::{Call, Frame, Node, Relation};
 use crate::frontend::sql::scalar;
 use crate::plan::expr::{Comparison, Form, Infix, Literal, Syntax};
-use crate::value::Type;
+use crate::value::{Shape, Type};
 
 impl Binder<'_> {
     pub(super) fn series(&mut self, name: &Ident, bounds: &[&ast::Expr], has_end: bool) -> Checked<Relation> {
-        let (arguments, mut level) = self.within(Level::default(), |binder| {
-            let int = |argument: &&ast::Expr| {
-                let syntax = binder.scalar(argument, Phase::Row, &name.value)?;
-                match binder.type_of(&syntax)? {
-                    None | Some(Type::Int) => Ok(syntax.cast(Type::Int)),
-                    Some(kind) => refuse(syntax.place, format!("{name} counts ints, but this is {kind}")),
-                }
-            };
-            bounds.iter().map(int).collect::<Checked<Vec<_>>>()
+        let ((arguments, time), mut level) = self.within(Level::default(), |binder| {
+            let bounds = bounds.iter().map(|bound| binder.scalar(bound, Phase::Row, &name.value));
+            let list =
+                Syntax::call(&name.value.to_lowercase(), bounds.collect::<Checked<_>>()?).at(name.span);
+            if binder.type_of(&list)?.and_then(Type::shape) == Some(&Shape::List(Type::Int)) {
+                return Ok((list.operands.into_iter().map(|bound| bound.cast(Type::Int)).collect(), None));
+            }
+            Ok((Vec::new(), Some(binder.unnest(&[list], name.span)?)))
         })?;
+        if let Some(time) = time {
+            let columns = Vec::from_iter(scalar::columns(&time));
+            return Ok(Relation { node: level.provide(Node::unit(), [&time]), columns });
+        }
         let (start, end, step) = match &arguments[..] {
             [end] => (scalar::int(0), end.clone(), 1),
             [start, end] => (start.clone(), end.clone(), 1),

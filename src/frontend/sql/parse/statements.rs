@@ -10,6 +10,10 @@ use crate::plan::expr::{Expressions, Literal};
 
 const QUERY_STARTS: [&str; 6] = ["select", "with", "from", "values", "pivot", "unpivot"];
 
+pub(super) fn starts_query(token: &TokenWithSpan) -> bool {
+    token.token == Token::LParen || QUERY_STARTS.iter().any(|word| is_word(token, word))
+}
+
 /// Takes `DESCRIBE` or `EXPLAIN` off the start, and tells which. A table is left as a query of all its columns.
 pub(super) fn take_report(
     tokens: &mut Vec<TokenWithSpan>,
@@ -22,12 +26,11 @@ pub(super) fn take_report(
         _ if is_word(first, "show") => None,
         _ => return Ok(None),
     };
-    let starts_query = second.token == Token::LParen || QUERY_STARTS.iter().any(|word| is_word(second, word));
     match report {
         _ if options.is_kept => {
             return refuse(first.span, "only a query can be kept current; run this with `mrstream query`");
         }
-        Some(_) if starts_query => _ = tokens.remove(0),
+        Some(_) if starts_query(second) => _ = tokens.remove(0),
         Some(DESCRIBE) => {
             let (from, has_table) =
                 (Token::make_keyword("FROM"), is_word(second, "table") && tokens.len() > 2);

@@ -154,11 +154,21 @@ impl Compiler<'_> {
             ("date" | "to_date", 1) => {
                 Ok((check.cast(arguments.remove(0), Type::Date, false)?, Some(Type::Date)))
             }
-            ("date_add", 2) => self.apply("+", arguments),
-            ("date_sub", 2)
-                if arguments[1].kind.is_none_or(|kind| matches!(kind, Type::Int | Type::Interval)) =>
-            {
-                self.apply("-", arguments)
+            ("date_add" | "date_sub", 2) => {
+                // As in Hive, days are added to the date of a timestamp or a text.
+                if let [Some(Type::Timestamp | Type::Text), Some(Type::Int)] =
+                    [arguments[0].kind, arguments[1].kind]
+                {
+                    let time = arguments.remove(0);
+                    let (variety, syntax) = (time.variety, time.syntax);
+                    let node = check.cast(time, Type::Date, false)?;
+                    arguments.insert(0, Typed { node, kind: Some(Type::Date), variety, syntax });
+                }
+                match (name, arguments[1].kind) {
+                    ("date_add", _) => self.apply("+", arguments),
+                    (_, None | Some(Type::Int | Type::Interval)) => self.apply("-", arguments),
+                    _ => self.apply(name, arguments),
+                }
             }
             ("timezone", 2) => {
                 self.call(variety::conversion(arguments[1].syntax, arguments[1].variety), arguments)

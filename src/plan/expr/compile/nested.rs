@@ -3,7 +3,7 @@
 use super::typing::{Typed, common_type};
 use super::{Compiled, Compiler, pattern};
 use crate::plan::expr::eval::Node;
-use crate::plan::expr::functions::nested::{self, Maker, NESTED, list, map, split};
+use crate::plan::expr::functions::nested::{self, Maker, NESTED, list, map, series, split};
 use crate::plan::expr::functions::pattern::Grammar;
 use crate::plan::expr::syntax::Direction;
 use crate::plan::expr::syntax::literal::Literal;
@@ -130,6 +130,7 @@ impl Compiler<'_> {
             ("words", [_])
             | ("string_split" | "split" | "regexp_split_to_array", [_, _])
             | ("regexp_extract_all", [_, _] | [_, _, _]) => self.split(name, arguments),
+            ("range" | "generate_series", [_] | [_, _] | [_, _, _]) => self.series(name, arguments),
             ("json_keys", [_] | [_, _]) => {
                 let mut nodes = check.all(arguments, Type::Text, name)?;
                 nodes.resize_with(2, || Node::Literal(Literal::Text("$".into())));
@@ -292,6 +293,32 @@ impl Compiler<'_> {
                 })
             }
         }
+    }
+
+    fn series(&self, name: &str, mut arguments: Vec<Typed>) -> Compiled {
+        let (check, has_end) = (self.check(), name == "generate_series");
+        let is_time = |bound: &Typed| {
+            !bound.suits(Type::Int)
+                && !bound.spells(Type::Int)
+                && (bound.suits(Type::Timestamp) || bound.suits(Type::Interval))
+        };
+        let (kind, nodes) = if arguments.iter().any(is_time) {
+            let step = arguments.drain(2.min(arguments.len())..).next();
+            let step =
+                step.ok_or("a series of times needs a start, an end and a step, such as INTERVAL 1 DAY")?;
+            let mut nodes = check.all(arguments, Type::Timestamp, name)?;
+            nodes.push(check.require(step, Type::Interval, name)?);
+            (Type::Timestamp, nodes)
+        } else {
+            let (mut nodes, int) =
+                (check.all(arguments, Type::Int, name)?, |int| Node::Literal(Literal::Int(int)));
+            if nodes.len() == 1 {
+                nodes.insert(0, int(0));
+            }
+            nodes.resize_with(3, || int(1));
+            (Type::Int, nodes)
+        };
+        self.generic(list_of(kind)?, nodes, move |values, maker| series::series(values, has_end, maker))
     }
 
     fn split(&self, name: &str, mut arguments: Vec<Typed>) -> Compiled {

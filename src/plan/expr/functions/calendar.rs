@@ -55,6 +55,12 @@ pub(crate) fn read(text: &[u8]) -> Option<Timestamp> {
     if let Value::Timestamp(time) = plain_value(text, Type::Timestamp)? { Some(time) } else { None }
 }
 
+/// The ISO week as 202401.
+pub(crate) fn year_and_week(time: Timestamp) -> i64 {
+    let week = time.civil().iso_week_date();
+    i64::from(week.year()) * 100 + i64::from(week.week())
+}
+
 pub(crate) fn unix_seconds(time: Timestamp) -> i64 {
     time.micros().div_euclid(SECOND)
 }

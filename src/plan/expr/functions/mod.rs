@@ -104,6 +104,7 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "floor"(a: Decimal) -> Decimal = a.floor().normalize();
     "ceil"(a: Decimal) -> Decimal = a.ceil().normalize();
     "trunc"(a: Decimal) -> Decimal = a.trunc().normalize();
+    "trunc"(a: Decimal, places: Int) -> Decimal = number::truncate(a, places)?;
     "round"(a: Decimal) -> Decimal = number::round(a, 0)?;
     "round"(a: Decimal, places: Int) -> Decimal = number::round(a, places)?;
 
@@ -119,8 +120,9 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "floor"(a: Float) -> Float = a.floor();
     "ceil"(a: Float) -> Float = a.ceil();
     "trunc"(a: Float) -> Float = a.trunc();
+    "trunc"(a: Float, places: Int) -> Float = number::round_float(a, places, f64::trunc);
     "round"(a: Float) -> Float = a.round();
-    "round"(a: Float, places: Int) -> Float = number::round_float(a, places);
+    "round"(a: Float, places: Int) -> Float = number::round_float(a, places, f64::round);
     "sqrt"(a: Float) -> Float = a.sqrt();
     // A key does not keep the sign of a zero, so no result may depend on it.
     "power"(a: Float, b: Float) -> Float = (a + 0.0).powf(b);
@@ -170,6 +172,7 @@ static FUNCTIONS: &[ScalarFunction] = functions! {
     "month"(time: Timestamp) -> Int = i64::from(time.civil().month());
     "week"(time: Timestamp) -> Int = i64::from(time.civil().iso_week_date().week());
     "day"(time: Timestamp) -> Int = i64::from(time.civil().day());
+    "yearweek"(time: Timestamp) -> Int = calendar::year_and_week(time);
     "dayofweek"(time: Timestamp) -> Int = i64::from(time.civil().weekday().to_sunday_zero_offset());
     "isodow"(time: Timestamp) -> Int = i64::from(time.civil().weekday().to_monday_one_offset());
     "dayofyear"(time: Timestamp) -> Int = i64::from(time.civil().day_of_year());

@@ -64,11 +64,11 @@ pub(crate) fn from_float(float: f64) -> Option<Decimal> {
 }
 
 /// Negative `places` round to tens, hundreds and so on.
-pub(crate) fn round_float(float: f64, places: i64) -> f64 {
+pub(crate) fn round_float(float: f64, places: i64, to_whole: fn(f64) -> f64) -> f64 {
     let unit = 10f64.powf(places.unsigned_abs() as f64);
     let (rounded, limit) = match places {
-        ..0 => ((float / unit).round() * unit, 0.0),
-        _ => ((float * unit).round() / unit, float),
+        ..0 => (to_whole(float / unit) * unit, 0.0),
+        _ => (to_whole(float * unit) / unit, float),
     };
     if rounded.is_finite() || !float.is_finite() { rounded } else { limit }
 }
@@ -122,8 +122,17 @@ pub(crate) fn remainder(a: Decimal, b: Decimal) -> Result<Decimal, Fault> {
 
 /// Negative `places` round to tens, hundreds and so on.
 pub(crate) fn round(decimal: Decimal, places: i64) -> Result<Decimal, Fault> {
+    to_places(decimal, places, drop_digits)
+}
+
+pub(crate) fn truncate(decimal: Decimal, places: i64) -> Result<Decimal, Fault> {
+    to_places(decimal, places, |number, count| number / ten_to(count))
+}
+
+#[inline]
+fn to_places(decimal: Decimal, places: i64, shorten: impl Fn(I256, u32) -> I256) -> Result<Decimal, Fault> {
     let places = places.clamp(-i64::from(DIGITS) - 2, decimal.scale().into()) as i32;
-    let kept = drop_digits(decimal.mantissa().into(), (decimal.scale() as i32 - places) as u32);
+    let kept = shorten(decimal.mantissa().into(), (decimal.scale() as i32 - places) as u32);
     fit(kept * ten_to(places.min(0).unsigned_abs()), places.max(0) as u32)
 }
 

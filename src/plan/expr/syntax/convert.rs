@@ -10,6 +10,7 @@ use sqlparser::ast::{
 use super::dialect::{self, MAX_DEPTH};
 use super::literal::{Literal, has_offset};
 use super::{Comparison, Direction, Form, Infix, Mistake, Syntax};
+use crate::plan::aggregate::Function;
 use crate::plan::expr::functions::interval::Unit;
 use crate::plan::expr::{excerpt, functions};
 use crate::value::key::Order;
@@ -254,11 +255,22 @@ impl Converter<'_> {
         });
         let arguments: Vec<_> = arguments.collect::<Option<_>>().ok_or_else(refusal)?;
         let clauses = keys.iter().map(|key| &key.expr).chain(function.filter.as_deref());
-        let operands = ranked.into_iter().chain(arguments).chain(clauses);
+        let operands = ranked.into_iter().chain(arguments).chain(clauses).map(|operand| match operand {
+            Expr::Tuple(parts) if Function::named(&name).is_some() => self.operands(parts).map(row),
+            _ => self.operand(operand),
+        });
+        let mut operands: Vec<_> = operands.collect::<Converted<_>>()?;
         let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        if distinct && name == "count" && list.args.len() > 1 {
+            let parts = Vec::from_iter(operands.drain(..list.args.len()));
+            let are_there =
+                Syntax::all(parts.iter().map(|part| Syntax::new(Form::IsNull, vec![part.clone()]).negated()));
+            operands
+                .insert(0, Syntax::call("if", vec![are_there, row(parts), Syntax::literal(Literal::Null)]));
+        }
         let name = functions::usual_name(&name, list.args.len()).into();
         let form = Form::Call { name, distinct, star, order, filter: function.filter.is_some() };
-        Ok(settle_json(Syntax::new(form, self.operands(operands)?).at(place)))
+        Ok(settle_json(Syntax::new(form, operands).at(place)))
     }
 
     /// `INTERVAL '2 days'`, `INTERVAL '2' DAY`, `INTERVAL 2 DAY` or `INTERVAL (n) DAY`.
@@ -282,6 +294,14 @@ impl Converter<'_> {
             Literal::typed(&text, Type::Interval).map_err(|message| Mistake { message, place: amount.place });
         Ok(Some(Syntax::literal(literal?).at(amount.place)))
     }
+}
+
+/// Values in brackets, as one argument of an aggregate.
+fn row(parts: Vec<Syntax>) -> Syntax {
+    let members = (1..)
+        .zip(parts)
+        .flat_map(|(number, part)| [Syntax::literal(Literal::Text(format!("v{number}"))), part]);
+    Syntax::call("named_struct", members.collect())
 }
 
 /// JSON is text, so only how a value is written tells whether it is to be quoted when JSON is made of it. That is settled
@@ -407,6 +427,8 @@ fn cast_to_scalar(spelling: &str, or_null: bool) -> Result<Form, String> {
         ("int" | "integer" | "bigint" | "smallint" | "tinyint" | "int2" | "int4" | "int8" | "signed", "") => {
             Type::Int
         }
+        ("long" | "int32" | "int64" | "hugeint", "") => Type::Int,
+        ("timestamp", "6") | ("timestamp without time zone", "") => Type::Timestamp,
         ("decimal" | "numeric", "") => Type::Decimal,
         ("decimal" | "numeric", digits) => {
             let Variety::Fixed { precision, scale } = Variety::fixed(digits)? else {

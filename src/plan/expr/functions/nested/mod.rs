@@ -3,6 +3,7 @@
 
 pub(in crate::plan::expr) mod list;
 pub(in crate::plan::expr) mod map;
+pub(in crate::plan::expr) mod series;
 pub(in crate::plan::expr) mod split;
 
 use super::text::Room;
@@ -32,6 +33,8 @@ pub(crate) const NESTED: &[(&str, &str)] = &[
     ("list_append", "list_append(list, value)"),
     ("list_prepend", "list_prepend(value, list)"),
     ("list_enumerate", "list_enumerate(list)"),
+    ("range", "range([start,] end [, step])"),
+    ("generate_series", "generate_series([start,] end [, step])"),
     ("flatten", "flatten(list of lists)"),
     ("array_to_string", "array_to_string(list, separator)"),
     ("words", "words(text)"),
