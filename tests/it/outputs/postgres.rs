@@ -312,3 +312,17 @@ fn a_server_that_says_nothing_is_given_up() {
     let url = format!("postgres://{}/db?table=t&connect_timeout=1", silent.local_addr().unwrap());
     sandbox(&url, "SELECT * FROM t").once().exits(1).says("has not answered in 1 s");
 }
+
+#[test]
+fn nested_values_are_jsonb() {
+    let Some(server) = Server::new() else { return };
+    let sandbox = sandbox(
+        &server.url("table=kept"),
+        "SELECT [word, NULL] AS words, {'n': n, 'all': [n]} AS counts FROM t",
+    );
+    sandbox.write("in/a", "a\0\\u0000\tz,1\n").write("in/b", "b,NA\n").once().succeeds();
+    let rows = "SELECT words ->> 0, counts -> 'all' FROM kept ORDER BY 1";
+    assert_eq!(server.sql(rows), "a\u{FFFD}\\u0000\tz|[1]\nb|[null]\n");
+    assert!(!sandbox.remove("in/a").once().succeeds().stderr.contains("anew"));
+    assert_eq!(server.sql(rows), "b|[null]\n");
+}

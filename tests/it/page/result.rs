@@ -281,6 +281,30 @@ fn changes_have_their_true_counts_and_a_way_to_the_rest() {
 }
 
 #[test]
+fn nested_values_are_shown_found_and_followed_as_json() {
+    if !installed("chromium") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.config(
+        "[tables.t]\ninput = 'in'\nfields = ['word', 'n int']\n[jobs.job]\nchanges = 2\n\
+         sql = \"SELECT word, list({'n': n, 'of': word} ORDER BY n) AS items FROM t GROUP BY word\"",
+    );
+    let daemon = sandbox.write("in/a", "a]} 9007199254740993\nb 1\n").daemon();
+    let mut browser = Browser::open(&sandbox, &daemon.url("/"));
+    let rows = [r#"1 a]} [{"n":9007199254740993,"of":"a]}"}]"#, r#"2 b [{"n":1,"of":"b"}]"#];
+    browser.lists("#rows tbody tr", &rows);
+    sandbox.write("in/b", "b 2\n");
+    browser.lists("#changes ins", &[r#"[{"n":1,"of":"b"},{"n":2,"of":"b"}]"#]);
+    browser.submit("#sought", r#""n":9"#);
+    browser.lists("#rows tbody tr", &rows[..1]);
+    browser.click("#rows [value=items]");
+    browser.lists("#rows[aria-busy=false] [aria-sort] span", &["items"]);
+    browser.lists("#rows tbody tr", &rows[..1]);
+    assert_eq!(browser.errors, [] as [Value; 0]);
+}
+
+#[test]
 fn a_job_that_uses_the_clock_says_when_its_rows_hold() {
     if !installed("chromium") {
         return;
