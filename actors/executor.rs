@@ -62,6 +62,9 @@ impl Executor for Local {
     }
 
     fn send(&self, job: Consumer, rows: Arc<StageRows>, split: Split) -> Result<PendingCommit> {
+        if rows.is_empty() {
+            return Ok(PendingCommit::new(&job.run_dir.path, 0));
+        }
         Ok(relay::send_rows(&[job], rows, [split].into())?.remove(0))
     }
 

@@ -69,9 +69,10 @@ class Bench:
     scale: float
     repeat: int
     only: list[str]
-    # Another mrstream to compare with, and a file of TPC-H's queries.
+    # Another mrstream to compare with, and files of the TPC's queries.
     baseline: Path | None
     tpch_queries: Path | None
+    tpcds_queries: Path | None
     races: dict[Workload, Race] = field(default_factory=dict)
 
     def names(self, cases: Iterable[str]) -> list[str]:

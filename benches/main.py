@@ -18,7 +18,7 @@ from suites import CASES, SUITES
 
 
 def arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:<10} {suite.__doc__}" for name, suite in SUITES.items())
+    listing = "\n".join(f"  {name:<12} {suite.__doc__}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         prog="benches/run",
         description=__doc__,
@@ -51,6 +51,7 @@ def arguments() -> argparse.Namespace:
         metavar="FILE",
         help="TPC-H's 22 queries, in order and each ended by a semicolon; without them `all` leaves out tpch",
     )
+    add("--tpcds-queries", type=Path, metavar="FILE", help="the same for TPC-DS, or for some of its queries")
     add(
         "--work",
         type=Path,
@@ -63,7 +64,8 @@ def arguments() -> argparse.Namespace:
     if options.scale <= 0 or options.repeat < 1:
         parser.error("--scale and --repeat must be above 0")
     if "all" in options.suites or not (options.suites or options.report):
-        needs = {"baseline": options.baseline, "tpch": options.tpch_queries}
+        needs = {"baseline": options.baseline, "tpcds": options.tpcds_queries}
+        needs |= dict.fromkeys(["tpch", "tpch-parquet"], options.tpch_queries)
         options.suites = [name for name in SUITES if needs.get(name, True)]
     return options
 
@@ -71,7 +73,15 @@ def arguments() -> argparse.Namespace:
 def run(options: argparse.Namespace) -> None:
     programs = Programs(options.work.resolve(), options.binary and options.binary.resolve())
     baseline = options.baseline and options.baseline.resolve()
-    bench = Bench(programs, options.scale, options.repeat, options.only, baseline, options.tpch_queries)
+    bench = Bench(
+        programs,
+        options.scale,
+        options.repeat,
+        options.only,
+        baseline,
+        options.tpch_queries,
+        options.tpcds_queries,
+    )
     saved = programs.work / "figures"
     flags = f"--repeat {bench.repeat}" + (f" --scale {bench.scale:g}" if bench.scale != 1 else "")
     for name in options.suites:

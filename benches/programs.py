@@ -63,9 +63,9 @@ class Programs:
     def duckdb_python(self) -> Path:
         return Path(sys.executable) if importlib.util.find_spec("duckdb") else self.peer_python
 
-    @cached_property
-    def tpchgen(self) -> Path:
-        return Path(shutil.which("tpchgen-cli") or self.install(BENCHES / "requirements.txt") / "tpchgen-cli")
+    def generator(self, name: str) -> Path:
+        """One of the programs that write the TPC's tables."""
+        return Path(shutil.which(name) or self.install(BENCHES / "requirements.txt") / name)
 
     @cached_property
     def spark_home(self) -> Path:

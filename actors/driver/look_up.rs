@@ -91,7 +91,12 @@ impl OpenState {
             Ok(views.clone())
         };
         let keys = if self.context.lookups == LookupPolicy::Auto { MOST_KEYS } else { usize::MAX };
-        let limits = Limits { memory, keys, scratch: &self.committed.run_dir().path };
+        let limits = Limits {
+            is_uncounted: self.context.lookups == LookupPolicy::OneOff,
+            memory,
+            keys,
+            scratch: &self.committed.run_dir().path,
+        };
         let loaded = RelationalProgram::of(&*self.committed.job.program)
             .map_or(Ok(None), |it| it.joins().lookups(input, &is_at_hand, limits, &mut supply));
         // Whether a failure counts is for the stages to find, once all files are read.

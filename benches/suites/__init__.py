@@ -19,6 +19,7 @@ from suites import (
     spellings,
     stores,
     supervision,
+    tpcds,
     tpch,
     user_code,
 )
@@ -33,6 +34,8 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
     "formats": formats.formats,
     "nested": nested.nested,
     "tpch": tpch.tpch,
+    "tpch-parquet": tpch.tpch_parquet,
+    "tpcds": tpcds.tpcds,
     "shapes": batch.shapes,
     "spellings": spellings.spellings,
     "scale": resources.scale,
@@ -54,4 +57,4 @@ SUITES: dict[str, Callable[[Bench], Figures]] = {
 }
 
 # What --only may name.
-CASES = [*STANDARD, *batch.SHAPES, *costs.CONSTRUCTS, *formats.FORMATS, *tpch.NAMES]
+CASES = [*STANDARD, *batch.SHAPES, *costs.CONSTRUCTS, *formats.FORMATS, *tpcds.NAMES]

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 /// A changed record costs a seek in every run, which takes about as long as merging this many records.
 const SEEK_COST: u64 = 16;
+/// Where a side that every row needs is so many times smaller than its stage, only its keys are merged.
+const DRIVING_RATIO: u64 = 5;
 
 pub(crate) struct StageRows {
     pub program: Arc<dyn Program>,
@@ -23,6 +25,8 @@ pub(crate) struct StageRows {
     /// The only ones that are wanted, unless all are.
     sought: Option<Vec<KeyRange>>,
     records: Records,
+    /// If set, some of the whole records: the keys that those lack have no rows.
+    driving: Option<Vec<View>>,
     /// Ranges that are not to be divided, each with the number of its part.
     parts: Option<Vec<(usize, KeyRange)>>,
     given: AtomicU64,
@@ -70,14 +74,20 @@ impl RowsName {
 impl StageRows {
     pub fn whole(program: &Arc<dyn Program>, stage: usize, views: &[View]) -> Self {
         let keys = program.stages()[stage].keys();
-        let records = Records::Whole(keys.overlapping(views));
+        let views = keys.overlapping(views);
+        let sides = if views.is_empty() { Vec::new() } else { program.driving_sides(stage) };
+        let own =
+            |origins| Vec::from_iter(views.iter().filter(|view| view.run.origins().meet(origins)).cloned());
+        let driving = sides.into_iter().map(own).min_by_key(|own| keys.bytes_in(own));
+        let driving = driving.filter(|own| DRIVING_RATIO * keys.bytes_in(own) <= keys.bytes_in(&views));
         Self {
             program: program.clone(),
             stage,
             iteration: Iteration::First,
             keys,
             sought: None,
-            records,
+            records: Records::Whole(views),
+            driving,
             parts: None,
             given: AtomicU64::new(0),
         }
@@ -132,6 +142,11 @@ impl StageRows {
     pub fn in_parts(self, parts: Vec<KeyRange>) -> Self {
         let is_needed = self.program.shape().cut == Cut::Parts;
         Self { parts: is_needed.then(|| parts.into_iter().enumerate().collect()), ..self }
+    }
+
+    /// Whether it is plain without a merge that there are none.
+    pub fn is_empty(&self) -> bool {
+        self.driving.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// How many rows it has given, whatever their signs.
@@ -203,6 +218,16 @@ impl StageRows {
         (out.stage, out.iteration, out.part, out.sign) = (self.stage, self.iteration, *part, 1);
         let before = out.tally.rows;
         match &self.records {
+            Records::Whole(views) if let Some(driving) = &self.driving => {
+                let driving = Delta { added: driving.clone(), ..Delta::default() };
+                out.no_input = false;
+                driving.for_touched(
+                    keys,
+                    out.read_bytes,
+                    |key| self.program.group_len(key),
+                    |groups| self.program.reduce(&mut Merge::of_groups(views, &groups, out.read_bytes)?, out),
+                )?;
+            }
             Records::Whole(views) => {
                 let mut records = Merge::open(views, keys, out.read_bytes)?;
                 out.no_input = *part == 0

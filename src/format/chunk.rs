@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bumpalo::Bump;
+
 use super::file::FileContext;
 #[cfg(feature = "parquet")]
 use super::parquet::RowGroup;
@@ -118,10 +120,14 @@ impl Chunk {
 
     /// Those of each field of a row, if its file tells them and no row is bad.
     #[cfg_attr(not(feature = "parquet"), expect(unused_variables))]
-    pub fn extremes(&self, reading: &Reading) -> Option<Vec<Extremes>> {
+    pub fn extremes<'a>(&'a self, reading: &Reading, arena: &'a Bump) -> Option<Vec<Extremes<'a>>> {
         #[cfg(feature = "parquet")]
         if let Some((group, _)) = &self.row_group {
-            return group.extremes(reading);
+            let folders = self.file.iter().flat_map(|file| &file.folder_keys).zip(reading.folder_fields());
+            let values = folders.map(|(key, field)| super::row::Cell::Key(key, field.kind).value(&[], arena));
+            return Some(
+                group.extremes(reading)?.into_iter().chain(values.map(|value| Some([value; 2]))).collect(),
+            );
         }
         None
     }

@@ -21,6 +21,7 @@ mod parquet;
 mod parse;
 mod reading;
 mod row;
+mod row_count;
 mod stream;
 #[cfg(test)]
 mod tests;

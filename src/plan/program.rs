@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Map, MapTask, ReduceOutput, SortedColumn, Stage};
 use crate::Result;
-use crate::shuffle::{Cut, Delta, KeyRange, Keys, Merge};
+use crate::shuffle::{Cut, Delta, KeyRange, Keys, Merge, Origins};
 use crate::value::{Column, Record, Timestamp};
 
 pub(crate) trait Program: Keys + Any {
@@ -81,6 +81,11 @@ pub(crate) trait Program: Keys + Any {
     /// Starts mapping the rows of a stage into records of every stage that takes them.
     fn stage_mapper(self: Arc<Self>, stage: usize) -> Box<dyn Map> {
         unreachable!("there is no stage {stage}")
+    }
+
+    /// Those of the sides without which a key of a stage has no rows, and cannot fail the job.
+    fn driving_sides(&self, _stage: usize) -> Vec<Origins> {
+        Vec::new()
     }
 
     /// Turns the records of one key range into rows. Equal keys may arrive uncombined.

@@ -80,7 +80,9 @@ impl<'a> Combining<'a> {
             self.sharing.drain(..).for_each(|owner| self.shares[owner].records = 0);
             self.current.set(padded, limit.map_or(key_len, |_| self.program.group_len(&padded[..key_len])));
         }
-        match self.count(owner) <= limit.unwrap_or(1) {
+        match self.count(owner) <= limit.unwrap_or(1)
+            || limit.is_some() && self.program.outlasts_limit(&padded[..key_len])
+        {
             true => self.framer.push(padded, key_len, value_len, owner),
             false => Ok(()),
         }

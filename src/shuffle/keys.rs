@@ -12,6 +12,15 @@ pub(crate) trait Keys: Send + Sync {
 
     /// How many leading bytes of `key`, its part's number included, name its group.
     fn group_len(&self, key: &[u8]) -> usize;
+
+    fn has_one_group(&self) -> bool {
+        false
+    }
+
+    /// Whether a record matters however many of its group come before it.
+    fn outlasts_limit(&self, _key: &[u8]) -> bool {
+        false
+    }
 }
 
 /// Where the sorted keys may be cut, for reducers to work side by side.

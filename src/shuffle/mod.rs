@@ -18,6 +18,7 @@ mod index;
 mod kept_open;
 mod key_range;
 mod keys;
+mod leaders;
 mod merge;
 mod origins;
 mod pages;

@@ -7,6 +7,7 @@ use super::Keys;
 use super::combine::Combining;
 use super::counts::RECORD_BYTES;
 use super::framer::Framer;
+use super::leaders::Leaders;
 use super::pages::{self, HUGE_PAGE};
 use super::sort::{BYTES_PER_RECORD, Kernels, Sorted};
 use super::table::HashCombiner;
@@ -34,6 +35,7 @@ pub(crate) struct Sorter {
     /// Where each stretch of one owner's records starts in the buffer, and that owner's place in `owners`.
     stretches: Vec<(usize, usize)>,
     table: Option<HashCombiner>,
+    leaders: Option<Leaders>,
     sorts: u32,
     kernels: Kernels,
 }
@@ -43,8 +45,13 @@ impl Sorter {
         let combiner = program.combiner();
         // Rewriting holds the records unsorted, sorted and rewritten.
         let capacity = if let Combiner::Rewrite(_) = combiner { capacity / 3 } else { capacity };
+        let leaders = match combiner {
+            Combiner::Limit(limit) if program.has_one_group() => Leaders::new(limit),
+            _ => None,
+        };
         Self {
             program,
+            leaders,
             table: HashCombiner::new(&combiner),
             combiner,
             capacity,
@@ -99,7 +106,13 @@ impl Sorter {
         });
         if self.stretches.last().is_none_or(|&(_, last)| last != place) {
             self.clear_table();
+            self.leaders.iter_mut().for_each(Leaders::clear);
             self.stretches.push((self.bytes(), place));
+        }
+        if let Some(leaders) = &mut self.leaders {
+            self.buffer.truncate(self.buffer.len() - SLACK);
+            self.records += leaders.pick(batch, &*self.program, &mut self.buffer);
+            return;
         }
         self.reserve(batch.len());
         let absorb = |table: &mut HashCombiner| table.absorb(batch, &mut self.buffer, &self.combiner);

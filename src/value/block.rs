@@ -67,4 +67,4 @@ pub(crate) struct NoneLate;
 impl LateColumns for NoneLate {}
 
 /// The least and the greatest of a column's values in some rows, NULL apart, if they are known.
-pub(crate) type Extremes = Option<[Value<'static>; 2]>;
+pub(crate) type Extremes<'a> = Option<[Value<'a>; 2]>;

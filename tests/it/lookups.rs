@@ -153,15 +153,18 @@ fn row_groups_that_a_condition_or_a_small_table_rules_out_are_counted_but_not_re
         let mut bytes = std::fs::read(sandbox.path("out").join(part)).unwrap();
         // Whoever reads the second file's pages rejects it.
         bytes[4..if file == 1 { 24 } else { 4 }].fill(0xFF);
-        sandbox.write(format!("log/{file}.parquet"), bytes);
+        sandbox.write(format!("log/part=p{file}/a.parquet"), bytes);
     }
     let tables = "lookups = 'always'\n[tables.log]\ninput = 'log'\nformat = 'parquet'\nfields = ['day int', 'n int']\n\
+                  folder_fields = ['part']\n\
                   [tables.days]\ninput = 'days'\nformat = 'csv'\nfields = ['day int', 'name']\n";
     for (job, (from, answer, is_read)) in [
         ("log WHERE day < 100 OR day >= 200", "200\n", false),
         ("log WHERE day IN (99, 200) AND n >= 0", "2\n", false),
         ("log WHERE day BETWEEN 200 AND 201", "2\n", false),
         ("log JOIN days USING (day)", "2\n", false),
+        ("log WHERE part <> 'p1'", "200\n", false),
+        ("log WHERE part < 'p2'", "100\n", true),
         ("log WHERE day <= 100", "100\n", true),
         ("log WHERE day > 198", "100\n", true),
         ("log LEFT JOIN days USING (day)", "200\n", true),
@@ -171,7 +174,7 @@ fn row_groups_that_a_condition_or_a_small_table_rules_out_are_counted_but_not_re
     {
         let output = format!("answers/{job}");
         sandbox.config(&format!(
-            "{tables}[jobs.j{job}]\noutput = '{output}'\nsql = 'SELECT count(*) FROM {from}'"
+            "{tables}[jobs.j{job}]\noutput = '{output}'\nsql = \"SELECT count(*) FROM {from}\""
         ));
         sandbox.once().exits(if is_read { 3 } else { 0 });
         assert_eq!(sandbox.output(&output), answer, "{from}");
@@ -207,4 +210,43 @@ fn explain_tells_how_each_join_is_done() {
     let [star, twice] = ["j0", "j1"].map(|job| sandbox.mrstream(&["explain", job]).succeeds().stdout);
     assert!(star.contains("lookup: sales is joined in memory with rows of items\n"), "{star}");
     assert!(twice.contains("merge: both sides are sorted and stored\n"), "{twice}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn once_its_join_is_stored_a_small_tables_change_reads_little() {
+    let sandbox = market("", &["SELECT kind, sum(n) FROM sales JOIN items USING (item) GROUP BY 1"]);
+    let (rows, row) = (200_000, |row: usize| format!("{},the shop at the corner,{row}\n", row % 1000));
+    sandbox.write("sales/a", String::from_iter((0..rows).map(row)));
+    let (daemon, mut reads) = (sandbox.daemon(), Vec::new());
+    for change in 0..5 {
+        sandbox.sync().succeeds();
+        reads.push(crate::sources::bytes_read(&daemon));
+        sandbox.append("items/a", format!("{},new,1\n", 100 + change));
+    }
+    let size = sandbox.read("sales/a").len() as u64;
+    assert!(reads[2] - reads[1] > size && reads[4] - reads[3] < size / 20, "{reads:?} of {size}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_small_table_may_grow_past_the_memory() {
+    let query = ["SELECT count(*), max(length(kind)) FROM sales JOIN items USING (item)"];
+    let sandbox = market(&format!("{}\nlookups = 'always'", crate::memory::MEMORY), &query);
+    let (daemon, kind) = (sandbox.daemon(), "x".repeat(64 << 10));
+    sandbox.sync().succeeds();
+    sandbox.write("items/a", String::from_iter((59..1900).map(|item| format!("{item},{kind},1\n"))));
+    sandbox.write("sales/a", sales(0..600)).sync().succeeds();
+    assert_eq!(sandbox.output("out/j0"), "10\t65536\n");
+    crate::memory::assert_within_bound(&daemon);
+}
+
+#[test]
+fn a_limit_stores_its_first_rows_and_those_in_doubt() {
+    let sandbox = market("", &["SELECT item, 100000 // (n - 90000) FROM sales LIMIT 2"]);
+    sandbox.once().succeeds();
+    assert_eq!(sandbox.output("out/j0"), "0\t-9\n0\t-9\n");
+    assert!(stored(&sandbox, 0) < 5000);
+    sandbox.write("sales/b", sales(80_000..100_000)).once().exits(1).says("division by zero");
+    sandbox.remove("sales/b").once().succeeds();
 }

@@ -97,6 +97,11 @@ struct BlockOutlet {
 }
 
 impl BlockOutlet {
+    /// Whether the rows that pass their table's conditions have to be counted, wherever they go then.
+    fn counts(&self) -> bool {
+        self.lookups.as_ref().is_none_or(|lookups| !lookups.is_uncounted)
+    }
+
     fn sieves(&self, route: RouteTarget) -> &[Sieve] {
         self.lookups.as_ref().map_or(&[], |lookups| lookups.sieves(route))
     }
@@ -157,10 +162,12 @@ impl TableMapper {
 
     /// Counts the chunk's rows, if its file tells enough of them to show that none would be stored.
     pub fn pass_over(&self, chunk: &Chunk, out: &mut MapOutput) -> bool {
-        let Some(fields) = chunk.extremes(self.reading()) else { return false };
+        let arena = Bump::new();
+        let Some(fields) = chunk.extremes(self.reading(), &arena) else { return false };
         let (extremes, mut counted) = ([vec![None; TABLE_FIELDS], fields].concat(), 0);
         for route in self.table.routes.iter().filter(|route| route.steps.may_pass(&extremes)) {
-            let lookups = self.outlet.lookups.as_ref().filter(|_| route.steps.keeps_all());
+            let lookups =
+                self.outlet.lookups.as_ref().filter(|_| route.steps.keeps_all() || !self.outlet.counts());
             if !lookups.is_some_and(|lookups| lookups.rule_out(route, &route.steps.extremes(&extremes))) {
                 return false;
             }
@@ -183,9 +190,12 @@ impl TableMapper {
             self.uses_file_name.then(|| Vector::repeat(Value::Text(&self.from.name), rows, arena));
         slots.extend(columns);
         let block = Block { rows, columns: slots, arena };
-        let run = routes
-            .iter()
-            .map(|route| Scan::of(block.clone()).with(late).run(route.steps, self.outlet.sieves(route)));
+        let run = routes.iter().map(|route| {
+            Scan::of(block.clone())
+                .with(late)
+                .counting(self.outlet.counts())
+                .run(route.steps, self.outlet.sieves(route))
+        });
         let Some(blocks) = run.collect::<Option<Vec<_>>>() else { return Ok(false) };
         // A row counts even if its NULL key makes it of no use, since that depends on the order of the joins.
         let counted = if routes.strict().is_some() { &blocks[..1] } else { &blocks[..] };

@@ -14,6 +14,7 @@ use super::routes::Routes;
 use super::subject::RowProvenance;
 use crate::Result;
 use crate::format::Reading;
+use crate::plan::relational::fault;
 use crate::plan::relational::{
     FoundBy, Limit, Loop, Number, Operator, Plan, Shuffle, Source, Step, StoredFormat,
 };
@@ -21,7 +22,7 @@ use crate::plan::{
     Map, MapTask, Numbering, Program, Recursion, ReduceOutput, Shape, SortedColumn, Stage, check_sought,
     reduce_touched, sought_value,
 };
-use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge};
+use crate::shuffle::{Combiner, Cut, Delta, Fold, KeyRange, Keys, Merge, Origins};
 use crate::value::{Column, Record, Timestamp};
 
 pub(crate) struct RelationalProgram {
@@ -178,11 +179,21 @@ impl Keys for RelationalProgram {
                 _ if aggregates.has_only_counts() => Combiner::Sum,
                 _ => Combiner::Fold(folding),
             },
-            ([side], [Operator::Limit(Limit { offset, count: Some(count), .. })]) if !side.can_fail => {
+            (_, [Operator::Limit(Limit { offset, count: Some(count), .. })]) => {
                 Combiner::Limit(offset.saturating_add(*count))
             }
             _ => Combiner::None,
         }
+    }
+
+    fn has_one_group(&self) -> bool {
+        matches!(&*self.layouts, [layout] if layout.key_start == 0 && layout.key.is_empty())
+    }
+
+    /// A row in doubt might be among the first.
+    fn outlasts_limit(&self, key: &[u8]) -> bool {
+        let layout = &self.layouts[0];
+        layout.can_fail && key[layout.group_len(key)..].starts_with(&fault::DOUBT)
     }
 
     fn group_len(&self, key: &[u8]) -> usize {
@@ -285,6 +296,10 @@ impl Program for RelationalProgram {
             self.layouts[stage].key_names.clone(),
             None,
         ))
+    }
+
+    fn driving_sides(&self, stage: usize) -> Vec<Origins> {
+        self.joins().driving_sides(stage)
     }
 
     fn reduce(&self, records: &mut Merge, out: &mut ReduceOutput) -> Result<()> {

@@ -20,15 +20,21 @@ pub(super) struct Scan<'a> {
     origins: Option<&'a [u32]>,
     /// So many of the first columns are given before those that the steps give.
     kept: usize,
+    /// Whether it must tell how many rows pass the steps.
+    counts: bool,
 }
 
 impl<'a> Scan<'a> {
     pub fn of(block: Block<'a>) -> Self {
-        Self { block, late: &NoneLate, is_late: false, origins: None, kept: 0 }
+        Self { block, late: &NoneLate, is_late: false, origins: None, kept: 0, counts: false }
     }
 
     pub fn with(self, late: &'a dyn LateColumns) -> Self {
         Self { is_late: (0..self.block.columns.len()).any(|field| late.has(field)), late, ..self }
+    }
+
+    pub fn counting(self, counts: bool) -> Self {
+        Self { counts, ..self }
     }
 
     pub fn keeping(self, kept: usize) -> Self {
@@ -39,9 +45,11 @@ impl<'a> Scan<'a> {
     /// `None` if its rows have to go one by one.
     pub fn run(mut self, steps: &'a Steps, sieves: &[Sieve]) -> Option<(Block<'a>, usize)> {
         self.block.columns.resize(steps.reads.len(), None);
-        // What is only computed need not be for rows that a sieve drops.
-        let tested = steps.steps.iter().rposition(|step| !matches!(step, Step::Compute(_)));
-        let (tests, computations) = steps.steps.split_at(tested.map_or(0, |last| last + 1));
+        // The steps that can wait are spared the rows that a sieve drops.
+        let may_wait =
+            |step: &Step| matches!(step, Step::Compute(_)) || !self.counts && matches!(step, Step::Filter(_));
+        let tested = steps.steps.iter().rposition(|step| !may_wait(step));
+        let (tests, waiting) = steps.steps.split_at(tested.map_or(0, |last| last + 1));
         tests.iter().try_for_each(|step| self.step(step))?;
         let (passed, slot_at) = (self.block.rows, |place: usize| steps.gives[place].0);
         let is_ready =
@@ -51,7 +59,7 @@ impl<'a> Scan<'a> {
         if self.block.rows == 0 {
             return Some((self.block, passed));
         }
-        computations.iter().try_for_each(|step| self.step(step))?;
+        waiting.iter().try_for_each(|step| self.step(step))?;
         rest.into_iter().try_for_each(|sieve| self.sift(sieve, slot_at))?;
         let slots = (0..self.kept).chain(steps.gives.iter().map(|&(slot, _)| slot));
         let unnests = steps.unnests();

@@ -29,7 +29,7 @@ impl RowGroup {
     }
 
     /// Those of each field of a row, unless a row may be bad or the file has changed.
-    pub(in crate::format) fn extremes(&self, reading: &Reading) -> Option<Vec<Extremes>> {
+    pub(in crate::format) fn extremes(&self, reading: &Reading) -> Option<Vec<Extremes<'static>>> {
         let of_field = |(place, field): (usize, &Field)| match self.footer.root.find(&field.path.0) {
             Some(_) if reading.ignores(place) => Some(None),
             Some((node, [])) => {
@@ -43,7 +43,7 @@ impl RowGroup {
     }
 
     /// Only signed ints are ordered alike by all writers, and only some meanings keep their order.
-    fn extremes_of(&self, node: &SchemaNode, field: &Field, reading: &Reading) -> Extremes {
+    fn extremes_of(&self, node: &SchemaNode, field: &Field, reading: &Reading) -> Extremes<'static> {
         let NodeShape::Leaf(
             meaning @ (Meaning::Int
             | Meaning::Date

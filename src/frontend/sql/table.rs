@@ -17,7 +17,11 @@ pub(crate) struct Table {
 
 impl Table {
     /// A guess, from a typical field's width.
+    pub fn row_bytes(reading: &Reading) -> f64 {
+        (8 * reading.fields().len().max(4)) as f64
+    }
+
     pub(super) fn rows(&self) -> f64 {
-        self.size as f64 / (8 * self.reading.fields().len().max(4)) as f64
+        self.size as f64 / Self::row_bytes(&self.reading)
     }
 }

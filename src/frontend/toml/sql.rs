@@ -13,7 +13,7 @@ use crate::Error;
 use crate::format::Reading;
 use crate::frontend::sql::{self, Named, Options, Simplified, SqlError, Table};
 use crate::plan::{Input, Parts, Program};
-use crate::source::{Mounts, Scope};
+use crate::source::{Found, Mounts, Scope};
 
 /// Taken for the bytes of an input that has no files to look at.
 const USUAL_SIZE: u64 = 1 << 20;
@@ -168,14 +168,22 @@ pub(super) fn options(config: &ConfigKeys) -> Options {
     Options { memory: config.memory.map_or(usual.memory, |it| it.0), now: config.now, ..usual }
 }
 
-/// About how many bytes an input has now.
+/// About how many bytes an input has now, or would have as text.
 pub(super) fn size(input: &Input) -> u64 {
-    let (mut files, mut bytes) = (0, 0);
+    let (mut files, mut bytes, mut largest) = (0, 0, None::<Found>);
     // An input that cannot be listed is reported when the job runs.
     let _ = input.files.scan_in(Scope::All, &mut Mounts::default(), &mut |found| {
         (files, bytes) = (files + 1, bytes + found.stamp.size);
+        largest = largest.take().into_iter().chain([found]).max_by_key(|file| file.stamp.size);
         if files < SAMPLED_FILES { Ok(()) } else { Err(Error::cancelled()) }
     });
+    let open = |file: &Found| input.files.open(&file.path, &file.stamp).ok()?;
+    if let Some(file) = largest
+        && let Some(rows) = input.reading.listed_rows(|| open(&file))
+    {
+        bytes =
+            (bytes as f64 / file.stamp.size as f64 * rows as f64 * Table::row_bytes(&input.reading)) as u64;
+    }
     match files {
         0 => USUAL_SIZE,
         SAMPLED_FILES => bytes.saturating_mul(8),

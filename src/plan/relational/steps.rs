@@ -129,7 +129,7 @@ impl Steps {
     }
 
     /// Those of what it gives.
-    pub fn extremes(&self, of_slots: &[Extremes]) -> Vec<Extremes> {
+    pub fn extremes<'a>(&self, of_slots: &[Extremes<'a>]) -> Vec<Extremes<'a>> {
         self.gives.iter().map(|&(slot, _)| of_slots.get(slot).copied().flatten()).collect()
     }
 

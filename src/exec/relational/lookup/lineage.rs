@@ -8,6 +8,7 @@ use super::key_set::KeySet;
 use super::ways::{Hop, Joins, Operand, Sources, Way};
 use crate::exec::relational::routes::Routes;
 use crate::plan::relational::{JoinKind, Operator, Side, Source, Step, Steps};
+use crate::shuffle::Origins;
 
 /// A row is of no use unless some row of the `operand` has its values.
 pub(super) struct Demand<'a> {
@@ -94,7 +95,11 @@ impl<'a, 'h> Lineage<'a, 'h> {
 
     /// Finds operands at hand that have all values but NULL which this one has in the `other` columns.
     fn trace(&self, operand: Operand<'a>, mut pairs: Vec<Equated>, demands: &mut Vec<Demand<'a>>) {
-        if pairs.is_empty() || self.joins.is_in_loop(operand.stage) {
+        // Memos would come among its rows.
+        if pairs.is_empty()
+            || self.joins.is_in_loop(operand.stage)
+            || self.joins.shuffles[operand.stage].has_memos
+        {
             return;
         }
         let key_width = self.joins.layouts[operand.stage].key.len();
@@ -175,6 +180,34 @@ impl<'a, 'h> Lineage<'a, 'h> {
             _ => {}
         }
         sound
+    }
+}
+
+impl Joins<'_> {
+    /// See [`Program::driving_sides`](crate::plan::Program::driving_sides).
+    pub fn driving_sides(self, stage: usize) -> Vec<Origins> {
+        let (layout, mut unseen, mut origins) = (&self.layouts[stage], vec![self.root(stage)], Vec::new());
+        let shuffle = &self.shuffles[stage];
+        let reads_in_order =
+            !shuffle.has_memos && !shuffle.operator.seeks() && Way::of(self, stage, 0).is_some();
+        let is_plain = stage + 1 < self.shuffles.len() && !layout.key.is_empty() && reads_in_order;
+        if !is_plain || layout.can_fail && !Lineage::new(self, &|_| false).has_sound_keys(stage) {
+            return origins;
+        }
+        while let Some(operand) = unseen.pop() {
+            match operand.operator {
+                Operator::Then(operator, _) => unseen.push(Operand { operator, ..operand }),
+                Operator::Join(join) if join.kind != JoinKind::Full => {
+                    let needs_both = matches!(join.kind, JoinKind::Inner | JoinKind::Semi);
+                    unseen.extend(&operand.operands(join)[..if needs_both { 2 } else { 1 }]);
+                }
+                Operator::Rows(_) | Operator::Aggregate(_) => {
+                    origins.push(layout.sides[operand.first_side].origins)
+                }
+                _ => {}
+            }
+        }
+        origins
     }
 }
 

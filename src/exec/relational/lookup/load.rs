@@ -33,6 +33,8 @@ pub(crate) struct Limits<'a> {
     /// For each.
     pub keys: usize,
     pub scratch: &'a Path,
+    /// See [`Lookups::is_uncounted`].
+    pub is_uncounted: bool,
 }
 
 struct Loading<'a, 's> {
@@ -60,8 +62,13 @@ impl Joins<'_> {
         supply: Supply<'s>,
     ) -> Result<Option<Lookups>> {
         let choices = self.choices(input, is_at_hand);
-        let mut loading =
-            Loading { joins: self, limits, supply, lookups: Lookups::default(), sets: Vec::new() };
+        let mut loading = Loading {
+            joins: self,
+            limits,
+            supply,
+            lookups: Lookups { is_uncounted: limits.is_uncounted, ..Lookups::default() },
+            sets: Vec::new(),
+        };
         choices.iter().flat_map(|choice| &choice.demands).for_each(|demand| _ = loading.want(demand));
         let mut reached = Vec::<&Choice>::new();
         for choice in &choices {

@@ -42,6 +42,8 @@ pub(crate) struct Lookups {
     /// The inputs whose rows they hold.
     pub inputs: BTreeSet<usize>,
     pub bytes: usize,
+    /// Whether nobody will see how many rows have passed the conditions, so that the sieves may come first.
+    pub(super) is_uncounted: bool,
 }
 
 /// What makes a stage's rows of a side's, and where those go.

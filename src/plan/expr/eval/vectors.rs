@@ -317,12 +317,18 @@ fn compare_text<'a>(comparison: Comparison, left: Vector<'a>, right: &[u8], bloc
     let Data::Texts(text, spans) = left.data else { return None };
     let texts = spans.iter().map(|&(start, end)| &text[start as usize..end as usize]);
     let truths = match (comparison, right.first()) {
-        (Comparison::Equal | Comparison::Unequal, Some(first)) => {
-            // One branch on two tests is mostly foreseen, and spares a call.
-            let is_equal =
-                |text: &[u8]| (text.len() == right.len()) & (text.first() == Some(first)) && text == right;
+        (Comparison::Equal | Comparison::Unequal, Some(_)) => {
+            // The length and the first bytes mostly decide, with no branch.
+            let mask = u128::MAX >> (128 - 8 * right.len().min(size_of::<u128>()));
+            let head = right.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte));
+            let is_equal = |&(start, end): &(u32, u32)| {
+                let (padded, len) = (&text[start as usize..], (end - start) as usize);
+                let Some(&word) = padded.first_chunk() else { return padded[..len] == *right };
+                let is_alike = (len == right.len()) & (u128::from_le_bytes(word) & mask == head);
+                if right.len() > size_of::<u128>() { is_alike && padded[..len] == *right } else { is_alike }
+            };
             let wanted = comparison == Comparison::Equal;
-            block.arena.alloc_slice_fill_iter(texts.map(|text| of_bool(is_equal(text) == wanted)))
+            block.arena.alloc_slice_fill_iter(spans.iter().map(|span| of_bool(is_equal(span) == wanted)))
         }
         _ => {
             block.arena.alloc_slice_fill_iter(texts.map(|text| of_bool(comparison.accepts(text.cmp(right)))))
