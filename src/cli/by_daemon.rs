@@ -18,6 +18,12 @@ fn find(config: &Path) -> Result<Option<Client>> {
     ConfigFile::likely_state(config).map_or(Ok(None), |state| Client::connect(&Settings::new(state)))
 }
 
+/// The daemon that runs this very config, if one does. That spares planning all its queries to see that it is sound.
+pub(super) fn running(config: &Path) -> Option<Client> {
+    let checksum = ConfigFile::read(config).ok()?.checksum();
+    find(config).ok()?.filter(|daemon| daemon.has_loaded(checksum))
+}
+
 pub(super) fn reload(config: &Path) -> Result<()> {
     let daemon = match Config::load(config) {
         Ok(config) => Client::connect(&config.settings)?,

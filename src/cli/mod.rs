@@ -96,6 +96,7 @@ fn run(args: Args) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Args::command(), "mrstream", &mut script);
             stdout::print(script)?;
         }
+        Some(Command::Sync) if let Some(daemon) = by_daemon::running(path()?) => return sync::with(&daemon),
         Some(Command::Schema) => stdout::print(toml::schema())?,
         Some(command) => {
             let path = path()?;

@@ -33,6 +33,10 @@ impl Client {
         Ok(Contact::find(&settings.state)?.map(Self))
     }
 
+    pub fn has_loaded(&self, config_checksum: u32) -> bool {
+        self.0.config_checksum == Some(config_checksum)
+    }
+
     /// An edit takes effect only on a reload, which is easily forgotten.
     pub fn warn_if_config_differs(settings: &Settings) {
         if let Ok(Some(Contact { pid, config_checksum, .. })) = Contact::find(&settings.state)

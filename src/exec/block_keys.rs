@@ -24,6 +24,15 @@ impl<'a> BlockKeys<'a> {
         self.0.push(KeyPart::Column(column, encoding));
     }
 
+    /// The only part that differs from row to row, if there is just one.
+    pub fn sole_column(&self) -> Option<Vector<'a>> {
+        let mut columns = self
+            .0
+            .iter()
+            .filter_map(|part| if let KeyPart::Column(column, _) = part { Some(*column) } else { None });
+        columns.next().filter(|_| columns.next().is_none())
+    }
+
     /// Sends a record for each of the `rows`, all with the same short `value`.
     pub fn send(&self, rows: usize, value: &[u8], out: &mut MapOutput) -> Result<()> {
         tuned!({

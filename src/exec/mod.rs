@@ -6,6 +6,7 @@ pub(crate) mod hadoop;
 mod numbering;
 pub(crate) mod relational;
 pub(crate) mod script;
+mod spans;
 mod stage_rows;
 
 pub(crate) use stage_rows::{RowsName, StageRows};

@@ -8,6 +8,7 @@ use super::state::PartialState;
 use crate::Result;
 use crate::exec::block_keys::BlockKeys;
 use crate::exec::numbering::GroupNumbers;
+use crate::exec::spans::SpanNumbers;
 use crate::plan::MapOutput;
 use crate::value::key::{self, Order};
 use crate::value::{RecordDraft, Vector};
@@ -20,6 +21,7 @@ const TRIAL_ROWS: usize = 1 << 14;
 #[derive(Default)]
 pub(crate) struct Partials {
     numbering: GroupNumbers,
+    spans: SpanNumbers,
     /// The rows of each group, and of all.
     counts: Vec<i64>,
     rows: usize,
@@ -46,7 +48,7 @@ impl Partials {
         memory: usize,
         out: &mut MapOutput,
     ) -> Result<()> {
-        self.numbering.number(rows, keys, &mut self.groups);
+        self.spans.number(&mut self.numbering, rows, keys, &mut self.groups);
         self.counts.resize(self.numbering.len(), 0);
         self.groups.iter().for_each(|&group| self.counts[group as usize] += 1);
         self.accumulators.iter_mut().for_each(|it| it.add(self.counts.len(), &self.groups, arguments));
@@ -62,6 +64,7 @@ impl Partials {
         }
         let held = self.accumulators.iter().map(Accumulator::bytes).sum::<usize>()
             + self.numbering.bytes()
+            + self.spans.bytes()
             + size_of_val(&*self.counts);
         let repeats = self.rows - self.counts.len();
         if (self.rows - rows..self.rows).contains(&TRIAL_ROWS) {
@@ -104,6 +107,7 @@ impl Partials {
             out.wrote(records)?;
         }
         self.numbering.clear();
+        self.spans = SpanNumbers::default();
         self.counts.clear();
         self.accumulators.iter_mut().for_each(Accumulator::clear);
         self.rows = 0;

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use bumpalo::Bump;
 
 use super::blocks::RouteTarget;
-use super::lookup::{Lookups, Sieve};
+use super::lookup::Lookups;
 use super::loose_rows::LooseRows;
 use super::memos;
 use super::rearranged::{self, Rearranged};
 use super::routes::Routes;
 use super::scan::Scan;
 use super::shortcut::{Copied, Pieces};
+use super::sieve::Sieve;
 use super::steps;
 use super::subject::{Columns, RowProvenance};
 use crate::Result;

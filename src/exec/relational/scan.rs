@@ -2,7 +2,7 @@
 //!
 //! A column that the reader has left late is decoded when it is first needed, for the rows that are left by then.
 
-use super::lookup::Sieve;
+use super::sieve::Sieve;
 use crate::plan::relational::{Scalar, Step, Steps, TABLE_FIELDS};
 use crate::plan::unnest::Splitter;
 use crate::value::{Block, Data, LateColumns, NoneLate, Type, Vector};

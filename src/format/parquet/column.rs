@@ -11,7 +11,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use super::dictionary::Dictionary;
 use super::flat::{FlatColumn, Picked};
 use super::float::of_single;
-use super::meaning::{Meaning, Raw, instant, sign_extended};
+use super::meaning::{Meaning, Raw, instant, narrow};
 use super::pages::damage;
 use crate::cpu::tuned;
 use crate::value::{Data, SLACK, Type, Value, Vector, float, key};
@@ -240,9 +240,9 @@ impl<'a> Stored<'_, 'a> {
             Self::Spread(Decoder::Bool(batch), out) => out.of(&batch.values, |&truth| convert(truth.into())),
             Self::Spread(Decoder::Int32(batch), out) => out.of(&batch.values, |&int| convert(int.into())),
             Self::Spread(Decoder::Int64(batch), out) => out.of(&batch.values, |&int| convert(int)),
-            Self::Spread(Decoder::Fixed(batch), out) => out.of(&batch.values, |bytes| {
-                convert(i128::from_be_bytes(sign_extended(bytes.data())?).try_into().ok()?)
-            }),
+            Self::Spread(Decoder::Fixed(batch), out) => {
+                out.of(&batch.values, |bytes| convert(narrow(bytes.data())?))
+            }
             Self::Spread(..) => None,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! The library decodes every value in turn, which is most of a scan's time where a join keeps one row in a hundred.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use bumpalo::Bump;
@@ -15,13 +15,15 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use super::dictionary::{Dictionary, is_by_dictionary};
 use super::float::of_single;
 use super::hybrid::{Numbers, Presence};
-use super::meaning::{Raw, sign_extended};
+use super::meaning::{Raw, narrow};
 use super::pages::damage;
 use crate::cpu::tuned;
 use crate::value::{Data, Value};
 
 /// With more than one row in so many, it is quicker to unpack all.
 const SPARSE: usize = 6;
+/// A dictionary of at most so many numbers is converted whole.
+const FEW_WORDS: usize = 1 << 13;
 /// About the most that the strings of a batch take.
 const STRING_BYTES: usize = 512 << 10;
 
@@ -44,6 +46,8 @@ pub(super) struct FlatColumn {
 struct Values {
     fixed: Bytes,
     strings: Dictionary,
+    /// All of them converted, if they are few. It is empty if one cannot be.
+    words: OnceCell<Vec<i64>>,
 }
 
 #[derive(Default)]
@@ -186,7 +190,7 @@ impl FlatColumn {
     }
 
     #[inline(always)]
-    fn raw_at<'a>(&self, Values { fixed, strings }: &'a Values, place: usize) -> Option<Raw<'a>> {
+    fn raw_at<'a>(&self, Values { fixed, strings, .. }: &'a Values, place: usize) -> Option<Raw<'a>> {
         let bytes = fixed.get(place * self.width..(place + 1) * self.width)?;
         Some(match self.physical {
             Physical::INT32 => Raw::Int(i32::from_le_bytes(*bytes.first_chunk()?).into()),
@@ -256,19 +260,33 @@ impl FlatColumn {
 }
 
 impl<'a> Picked<'a> {
-    /// `None` if one cannot be converted, or the file is damaged. So for the others.
+    /// `None` if one cannot be converted, or the file is damaged. So for the others. A column has only one `convert`.
     #[inline(always)]
     pub fn ints(&self, convert: impl Fn(i64) -> Option<i64>) -> Option<&'a [i64]> {
         let (fixed, width) = (&*self.values.fixed, self.column.width);
+        let count = fixed.len() / width.max(1);
+        if self.column.page.numbers.is_some() && count <= FEW_WORDS.min(4 * self.places.len()) {
+            let word = |place| match self.column.raw_at(self.values, place)? {
+                Raw::Int(int) => convert(int),
+                Raw::Bytes(bytes) => convert(narrow(bytes)?),
+                _ => None,
+            };
+            let words = self
+                .values
+                .words
+                .get_or_init(|| (0..count).map(word).collect::<Option<_>>().unwrap_or_default());
+            if !words.is_empty() {
+                return self.gather(words, Some);
+            }
+        }
         match self.column.physical {
             Physical::INT32 => {
                 self.gather(fixed.as_chunks().0, |int| convert(i32::from_le_bytes(int).into()))
             }
             Physical::INT64 => self.gather(fixed.as_chunks().0, |int| convert(i64::from_le_bytes(int))),
-            Physical::FIXED_LEN_BYTE_ARRAY => self.each(|place| {
-                let bytes = fixed.get(place * width..(place + 1) * width)?;
-                convert(i128::from_be_bytes(sign_extended(bytes)?).try_into().ok()?)
-            }),
+            Physical::FIXED_LEN_BYTE_ARRAY => {
+                self.each(|place| convert(narrow(fixed.get(place * width..(place + 1) * width)?)?))
+            }
             _ => None,
         }
     }

@@ -296,3 +296,9 @@ fn interval(bytes: &[u8]) -> Option<Interval> {
     let [months, days, millis] = [months, days, millis].map(|part| i64::from(u32::from_le_bytes(part)));
     Interval::new(months, days.checked_mul(DAY)?.checked_add(millis * 1000)?)
 }
+
+/// A decimal's units, if they fit in 64 bits.
+#[inline(always)]
+pub(super) fn narrow(bytes: &[u8]) -> Option<i64> {
+    i128::from_be_bytes(sign_extended(bytes)?).try_into().ok()
+}

@@ -118,6 +118,7 @@ impl<'a> JobGraph<'a> {
         let (options, view_names) = (sql::options(config), config.views.keys().map(String::as_str).collect());
         let views = Views::new(config, sql_files, &options)?;
         let mut graph = Self { options, view_names, ..Self::default() };
+        let sizes = base.is_here.then(Default::default);
         for &(name, keys) in entries {
             let place = keys.role.place(name);
             let key = place.key("output");
@@ -130,7 +131,7 @@ impl<'a> JobGraph<'a> {
                 (None, Some(output)) => graph.output(base, state, output, &key)?,
                 (None, None) => Output::copy_dir(state, name),
             };
-            let query = JobSql::of(keys, &place, sql_files, &views, options, base.is_here)?;
+            let query = JobSql::of(keys, &place, sql_files, &views, options, sizes.clone())?;
             graph.jobs.push(Placed { url, postgres, query, ..Placed::new(name, keys, place, output) });
         }
         let outputs =

@@ -116,7 +116,7 @@ impl ConfigFile {
     }
 
     /// Of all the text that was read.
-    pub(super) fn checksum(&self) -> u32 {
+    pub fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         let texts = [&self.text].into_iter().chain(self.included.values()).chain(&self.models);
         texts.chain(self.sql_files.values().flatten()).for_each(|text| hasher.update(text.as_bytes()));

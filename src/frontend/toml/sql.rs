@@ -1,5 +1,6 @@
 //! A job's SQL: where its text is, what it reads, and its mistakes shown at their place.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -27,9 +28,12 @@ pub(super) struct JobSql {
     options: Options,
     /// The table that each `FROM 'PATH'` stands for.
     paths: BTreeMap<String, String>,
-    /// Whether to list its inputs for their sizes. A cluster's task is told the sizes that its job was planned for.
-    measures: bool,
+    /// Absent if its inputs are not to be listed. A cluster's task is told the sizes that its job was planned for.
+    sizes: Option<Sizes>,
 }
+
+/// Those of a config's tables, by name, as far as a query has asked for them.
+pub(super) type Sizes = Rc<RefCell<BTreeMap<String, u64>>>;
 
 /// The inputs are in the order in which the program takes them.
 pub(super) struct PlannedJob {
@@ -46,7 +50,7 @@ impl JobSql {
         files: &SqlFiles,
         views: &Views,
         options: Options,
-        measures: bool,
+        sizes: Option<Sizes>,
     ) -> Result<Option<Self>, Mistake> {
         let refuse = |key: &str, message: &str| Err(job.key(key).mistake(message));
         let own = match SqlText::of([&keys.sql, &keys.sql_file], job, files, &options)? {
@@ -68,11 +72,11 @@ impl JobSql {
             let message = "a query's parts are ranges; to divide its rows by value, use `output_by`";
             return refuse("partition", message);
         }
-        Ok(Some(Self { paths: keys.paths.clone(), measures, ..Self::new(own, views, options)? }))
+        Ok(Some(Self { paths: keys.paths.clone(), sizes, ..Self::new(own, views, options)? }))
     }
 
     pub fn new(own: Rc<SqlText>, views: &Views, options: Options) -> Result<Self, Mistake> {
-        Ok(Self { views: views.used_by(&own)?, own, options, paths: BTreeMap::new(), measures: false })
+        Ok(Self { views: views.used_by(&own)?, own, options, paths: BTreeMap::new(), sizes: None })
     }
 
     /// Every row that a table retains, with the columns that `*` leaves out last. Also gives how many of those there are.
@@ -90,11 +94,11 @@ impl JobSql {
         let lead = text.len() + " WHERE (".len();
         text.extend(retain.map(|condition| format!(" WHERE ({condition}\n)")));
         let hidden = extra.len() - usize::from(reading.fields().is_empty());
-        let (retains, (views, paths, measures)) = (retain.is_some(), Default::default());
+        let (retains, (views, paths, sizes)) = (retain.is_some(), Default::default());
         let place = table.key(if retains { "retain" } else { "on_delete" });
         let own = Rc::new(SqlText { text, lead, place, file: None, names: Vec::new() });
         let options = Options { retains, ..shared };
-        (Self { own, views, options, paths, measures }, hidden)
+        (Self { own, views, options, paths, sizes }, hidden)
     }
 
     /// Its own and then its views', as the planner joins them.
@@ -136,7 +140,12 @@ impl JobSql {
             name: name.clone(),
             path: self.paths.iter().find(|(_, table)| *table == name).map(|(path, _)| path.clone()),
             reading: input.reading.clone(),
-            size: if self.measures && inputs.len() > 1 { size(input) } else { USUAL_SIZE },
+            size: match &self.sizes {
+                Some(sizes) if inputs.len() > 1 => {
+                    *sizes.borrow_mut().entry(name.clone()).or_insert_with(|| size(input))
+                }
+                _ => USUAL_SIZE,
+            },
         });
         let mut options = Options { is_kept: !keys.is_one_off, ..self.options };
         options.max_iterations = keys.max_iterations.map_or(options.max_iterations, |count| count.0);

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-ROWS = 6000
+ROWS = 13_000
 COLUMNS = {
     "a": (pa.int32(), lambda n: n - 40),
     "b": (pa.int64(), lambda n: n * 1_000_003),
@@ -26,6 +26,7 @@ QUERIES = [
     "SELECT * FROM t WHERE id % 11 = 0",
     "SELECT * FROM t JOIN few USING (id) WHERE a > -35",
     "SELECT t.* FROM t WHERE a IN (SELECT id - 40 FROM few) AND g <> '1'",
+    "SELECT g, count(*), sum(a), max(f) FROM t GROUP BY g",
     "SELECT count(a), sum(b), sum(c), sum(d), max(e), min(f), count(DISTINCT g) FROM t",
 ]
 

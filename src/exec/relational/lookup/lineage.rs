@@ -4,8 +4,8 @@
 //! values in them. At each join that they are keys of, the other key is followed back to operands that are at hand.
 //! Those have all values that the join's own operand has, and perhaps more.
 
-use super::key_set::KeySet;
 use super::ways::{Hop, Joins, Operand, Sources, Way};
+use crate::exec::relational::key_set::KeySet;
 use crate::exec::relational::routes::Routes;
 use crate::plan::relational::{JoinKind, Operator, Side, Source, Step, Steps};
 use crate::shuffle::Origins;

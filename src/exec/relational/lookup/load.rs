@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use super::choice::Choice;
 use super::hashed::{Hashed, Loader};
-use super::key_set::{KeySet, KeySetBuilder};
 use super::lineage::Demand;
 use super::probe::Probe;
-use super::sieve::Sieve;
 use super::ways::{Hop, Joins, Meeting, Operand, Sources, Way};
 use super::{Bypass, Lookups, Passage};
 use crate::Result;
 use crate::exec::relational::held::SpillRoom;
+use crate::exec::relational::key_set::{KeySet, KeySetBuilder};
 use crate::exec::relational::reduce::StageReducer;
 use crate::exec::relational::routes::Routes;
+use crate::exec::relational::sieve::Sieve;
 use crate::plan::relational::{Operator, Source};
 use crate::shuffle::{KeyRange, Merge, Origins, View};
 

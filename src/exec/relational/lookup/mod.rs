@@ -12,11 +12,9 @@
 
 mod choice;
 mod hashed;
-mod key_set;
 mod lineage;
 mod load;
 mod probe;
-mod sieve;
 mod ways;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,11 +22,11 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(crate) use self::choice::{Intake, Strategy};
 pub(crate) use self::load::Limits;
 use self::probe::Probe;
-pub(super) use self::sieve::Sieve;
 pub(crate) use self::ways::{Joins, Sources};
 use super::blocks::RouteTarget;
 use super::routes::Routes;
 use super::scan::Scan;
+use super::sieve::Sieve;
 use crate::Result;
 use crate::plan::relational::Steps;
 use crate::value::{Block, Extremes};

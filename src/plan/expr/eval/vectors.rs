@@ -180,7 +180,7 @@ fn is_cheap(node: &Node) -> bool {
         Node::Slot(_) => true,
         Node::Member(whole, _) => is_cheap(whole),
         Node::Literal(literal) => !matches!(literal.value(), Value::Text(_)),
-        Node::Cast { operand, to: Type::Decimal, .. } => matches!(**operand, Node::Literal(_)),
+        Node::Cast { operand, to: Type::Decimal, .. } => is_cheap(operand),
         Node::Apply { function, arguments, .. } => {
             matches!(function.name, "+" | "-" | "*")
                 && matches!(function.result, Type::Int | Type::Decimal | Type::Float)

@@ -11,7 +11,7 @@ use crate::value::{Block, Extremes, Vector};
 const FUTILE_SHARE: u64 = 850;
 const TRIED_ONE_IN: u64 = 16;
 
-pub(in crate::exec::relational) struct Sieve {
+pub(super) struct Sieve {
     /// Of its columns, among those that a route gives.
     pub places: Vec<usize>,
     keys: Arc<KeySet>,
@@ -21,7 +21,7 @@ pub(in crate::exec::relational) struct Sieve {
 }
 
 impl Sieve {
-    pub(super) fn new(places: Vec<usize>, keys: Arc<KeySet>) -> Self {
+    pub fn new(places: Vec<usize>, keys: Arc<KeySet>) -> Self {
         Self { places, keys, kept_share: 0.into(), turns: 0.into() }
     }
 
