@@ -124,7 +124,7 @@ def on_quotes(query: str, peer_query: str | None = None) -> Construct:
     )
 
 
-PAIRS, BEFORE = "SELECT id, n FROM points p", "q.k = p.k AND t < x"
+PAIRS, BEFORE = "SELECT x, id, n FROM points p", "q.k = p.k AND t < x"
 JOINS = {
     "above a subquery's value": on_spans(
         "SELECT id FROM points WHERE x > (SELECT max(hi) // 2 FROM spans WHERE n % 1000 <> 0)"
@@ -136,7 +136,8 @@ JOINS = {
     "BETWEEN": on_spans(f"{PAIRS} JOIN spans ON x BETWEEN lo AND hi"),
     "left join on an equality and BETWEEN": on_spans(
         f"{PAIRS} LEFT JOIN spans s ON p.k = s.k AND x BETWEEN lo AND hi",
-        f"{PAIRS} LEFT JOIN spans s ON (p.k << 40) + x BETWEEN (s.k << 40) + lo AND (s.k << 40) + hi",
+        "SELECT x, id, n FROM points LEFT JOIN (SELECT id, unnest(list(n) FILTER (p.k = s.k)) AS n "
+        "FROM points p JOIN spans s ON x BETWEEN lo AND hi GROUP BY id) USING (id)",
     ),
     "band": on_spans(f"{PAIRS} JOIN spans ON x >= lo - 20 AND x < lo + 20"),
     "overlap": on_spans(f"{PAIRS} JOIN spans ON x < hi AND lo < x + 5"),
