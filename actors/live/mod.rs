@@ -74,7 +74,7 @@ pub(crate) struct Statement {
 
 pub(crate) enum Started {
     Ready(Rows),
-    Computing(Computation),
+    Computing(Box<Computation>),
 }
 
 impl Jobs {
@@ -235,6 +235,6 @@ impl Statement {
         let now = now.unwrap_or_else(clock::real_time);
         QueryJob { database, sql, now, parameters: parameters(), publications, reads_files }
             .start(kill)
-            .map(Started::Computing)
+            .map(|computation| Started::Computing(computation.into()))
     }
 }

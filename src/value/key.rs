@@ -9,7 +9,7 @@
 //! | date, boolean, timestamp | as an int |
 //! | float | its rank among floats, as an int |
 //! | interval | its length and its months, as two ints |
-//! | list, struct, map | see [`super::nested`] |
+//! | list, struct, map | see [`Nested`] |
 //!
 //! Descending is the same with every bit flipped. Text that would start with `FE` or `FF` gets an `FE` first.
 

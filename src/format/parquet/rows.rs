@@ -58,9 +58,16 @@ struct Feed<'a> {
 struct LateBatch<'a> {
     converter: &'a Converter<'a>,
     rows: usize,
-    /// By their fields' places, each with all its values once those have been asked for.
-    feeds: Vec<Option<(&'a Feed<'a>, OnceCell<Option<Vector<'a>>>)>>,
+    /// By their fields' places.
+    feeds: Vec<Option<LateFeed<'a>>>,
     arena: &'a Bump,
+}
+
+#[derive(Clone)]
+struct LateFeed<'a> {
+    feed: &'a Feed<'a>,
+    /// All its values, once those have been asked for.
+    whole: OnceCell<Option<Vector<'a>>>,
 }
 
 impl LateColumns for LateBatch<'_> {
@@ -69,7 +76,7 @@ impl LateColumns for LateBatch<'_> {
     }
 
     fn decode<'a>(&'a self, field: usize, only: Option<&[u32]>, arena: &'a Bump) -> Option<Vector<'a>> {
-        let (feed, whole) = self.feeds.get(field)?.as_ref()?;
+        let LateFeed { feed, whole } = self.feeds.get(field)?.as_ref()?;
         match (only, whole.get()) {
             (Some(rows), Some(Some(whole))) => Some(whole.pick(rows, arena)),
             (Some(_), _) => self.converter.plain_vector(feed, self.rows, only, arena),
@@ -213,7 +220,7 @@ impl<'a> GroupRows<'a> {
         }
         for (at, feed) in self.feeds.iter().enumerate() {
             if feed.is_late {
-                late[feed.place] = Some((feed, OnceCell::new()));
+                late[feed.place] = Some(LateFeed { feed, whole: OnceCell::new() });
                 continue;
             }
             let admits = |vector: &Vector| {

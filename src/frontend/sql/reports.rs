@@ -55,7 +55,7 @@ fn explain(mut plan: Logical, tables: &[&Table]) -> Checked<Logical> {
         Source::Stage(at) => format!("stage {}", at + 1),
     };
     let rows = stages.iter().enumerate().map(|(at, stage)| {
-        let mut sources = Vec::from_iter(stage.operator.sources().into_iter().map(name));
+        let mut sources = Vec::from_iter(stage.operator.sources().map(name));
         sources.sort();
         sources.dedup();
         let columns = Vec::from_iter(stage.columns.iter().map(|column| &*column.name));

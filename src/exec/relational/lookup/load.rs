@@ -126,7 +126,7 @@ impl<'a> Loading<'a, '_> {
                         return Ok(None);
                     };
                     (held, self.lookups.bytes) = (held + hashed.bytes(), self.lookups.bytes + hashed.bytes());
-                    Passage::Probe(Probe::new(meeting, hashed))
+                    Passage::Probe(Probe::new(meeting, hashed).into())
                 }
             });
         }

@@ -52,7 +52,7 @@ struct Bypass {
 }
 
 enum Passage {
-    Probe(Probe),
+    Probe(Box<Probe>),
     Then(Steps),
 }
 

@@ -27,7 +27,7 @@ enum Method<'a> {
     Rank(Rank),
     /// The row's place as a share of the partition.
     Share(Rank),
-    Pick(Pick<'a>),
+    Pick(Box<Pick<'a>>),
     RunningPick(RunningPick<'a>),
     Sliding(Box<Sliding<'a>>),
 }
@@ -56,7 +56,7 @@ impl<'a> RunningCall<'a> {
                 Method::Share(Rank::default())
             }
             _ if is_running && let Some(pick) = RunningPick::new(plan) => Method::RunningPick(pick),
-            _ => Method::Pick(Pick::new(plan)),
+            _ => Method::Pick(Pick::new(plan).into()),
         };
         Self { plan, edges: frame.map(Edges::new), method, is_frameless: false, earliest: 0 }
     }

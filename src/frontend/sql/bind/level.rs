@@ -109,7 +109,7 @@ pub(super) struct BoundWindowCall {
 
 /// An operator that is put on the plan when one of its columns is first needed.
 pub(super) enum Pending {
-    Join { kind: JoinKind, right: Node, on: Option<Syntax> },
+    Join { kind: JoinKind, right: Box<Node>, on: Option<Syntax> },
     Unnest { list: Syntax, column: Id },
 }
 
@@ -205,7 +205,7 @@ impl Level {
 
 pub(super) fn attach(node: Node, pending: Pending) -> Node {
     match pending {
-        Pending::Join { kind, right, on } => node.join(kind, right, Vec::from_iter(on)),
+        Pending::Join { kind, right, on } => node.join(kind, *right, Vec::from_iter(on)),
         Pending::Unnest { list, column } => Node::Unnest { input: node.into(), list, column },
     }
 }

@@ -68,13 +68,13 @@ impl Binder<'_> {
     }
 
     fn beside(&mut self, right: Node) {
-        self.level().defer(Pending::Join { kind: JoinKind::Left, right, on: None });
+        self.level().defer(Pending::Join { kind: JoinKind::Left, right: right.into(), on: None });
     }
 
     pub(super) fn mark(&mut self, right: Node, on: Option<Syntax>, place: Span) -> Syntax {
         let mark = self.plan.new_column(Type::Bool);
         self.plan.labels.insert(mark, "EXISTS (...)".into());
-        self.level().defer(Pending::Join { kind: JoinKind::Mark(mark), right, on });
+        self.level().defer(Pending::Join { kind: JoinKind::Mark(mark), right: right.into(), on });
         Syntax::column(mark).at(place)
     }
 

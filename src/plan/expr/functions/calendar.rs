@@ -74,9 +74,8 @@ pub(crate) fn date(year: i64, month: i64, day: i64) -> Result<Date, Fault> {
 /// A leap second and `24:00:00` run over into what follows.
 pub(crate) fn timestamp(date: Date, hour: i64, minute: i64, seconds: f64) -> Result<Timestamp, Fault> {
     let is_midnight = (hour, minute, seconds) == (24, 0, 0.0);
-    if !is_midnight
-        && !((0..24).contains(&hour) && (0..60).contains(&minute) && (0.0..61.0).contains(&seconds))
-    {
+    let is_in_day = (0..24).contains(&hour) && (0..60).contains(&minute) && (0.0..61.0).contains(&seconds);
+    if !(is_midnight || is_in_day) {
         return Err(Fault::new(format!("there is no time {hour}:{minute:02}:{seconds:02}")));
     }
     let micros = (hour * 60 + minute) * MINUTE + (seconds * SECOND as f64).round() as i64;
