@@ -73,7 +73,7 @@ pub(crate) struct Statement {
 }
 
 pub(crate) enum Started {
-    Ready(Rows),
+    Ready(Box<Rows>),
     Computing(Box<Computation>),
 }
 
@@ -229,7 +229,7 @@ impl Statement {
         if let Some(scan) = scan
             && let Some(rows) = Rows::of_scan(scan, &publications, &arguments, &database.budget)?
         {
-            return Ok(Started::Ready(rows));
+            return Ok(Started::Ready(rows.into()));
         }
         let (database, sql, reads_files) = (database.clone(), sql.clone(), prepared.reads_files);
         let now = now.unwrap_or_else(clock::real_time);

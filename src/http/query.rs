@@ -145,7 +145,7 @@ async fn respond(app: &AppState, wanted: QueryRequest, request: &HttpRequest) ->
     let (columns, aggregates, started) =
         stream::on_thread(WorkQueue::Query, move || Ok(start())).await?.map_err(refusal)?;
     let rows = match started {
-        Started::Ready(rows) => rows,
+        Started::Ready(rows) => *rows,
         Started::Computing(computation) => computation.rows().await.map_err(refusal)?,
     };
     let mut response = HttpResponse::Ok();

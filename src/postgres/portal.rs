@@ -114,7 +114,7 @@ impl Portal {
             Progress::Ended => return Ok(0),
             Progress::Suspended(rows, _room) => *rows,
             Progress::Bound(arguments) => match self.statement.start(arguments, &kill)? {
-                Started::Ready(rows) => rows,
+                Started::Ready(rows) => *rows,
                 Started::Computing(mut computation) => loop {
                     match computation.wait(INTERVAL) {
                         Some(rows) => break rows?,

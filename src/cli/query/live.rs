@@ -102,7 +102,7 @@ fn from_state(
     let database = Database::new(planner, Jobs::Stored(Box::new(open)), &settings, scratch.path().into());
     let statement = std::sync::Arc::new(database).prepare(sql, &[])?.at(settings.now);
     let mut rows = match statement.start(Vec::new(), &kill)? {
-        Started::Ready(rows) => rows,
+        Started::Ready(rows) => *rows,
         Started::Computing(mut computation) => {
             scratch.writing(|| computation.wait(Duration::MAX)).expect("there is no limit on the time")?
         }
