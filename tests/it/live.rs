@@ -43,7 +43,8 @@ sql = "SELECT DISTINCT shop FROM cheap"
 
 fn sales(rows: usize) -> String {
     let row = |id: usize| {
-        let price = if id % 17 == 0 { String::new() } else { format!("{}.{}", id * 7 % 40, id % 4 * 25) };
+        let price =
+            if id.is_multiple_of(17) { String::new() } else { format!("{}.{}", id * 7 % 40, id % 4 * 25) };
         format!("{id},s{},{price},2024-01-{:02}\n", id % 7, 1 + id % 9)
     };
     (0..rows).map(row).collect()

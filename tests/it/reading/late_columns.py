@@ -31,7 +31,7 @@ QUERIES = [
 ]
 
 
-def numbers(dice):
+def numbers(dice: random.Random) -> list[int | None]:
     """With runs, NULLs and a number of bits that differ from column to column."""
     values, bits, nulls = [], dice.choice([0, 1, 3, 7, 13]), dice.choice([0, 0.03, 0.6, 1])
     while len(values) < ROWS:
@@ -40,7 +40,7 @@ def numbers(dice):
     return values[:ROWS]
 
 
-def plain(value):
+def plain(value: object) -> object:
     is_number = isinstance(value, int | float | decimal.Decimal)
     return decimal.Decimal(value) if is_number else value if value is None else str(value)
 
