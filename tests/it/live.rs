@@ -157,6 +157,7 @@ fn an_answer_has_its_columns_and_generations_and_a_mistake_its_place() {
     let expected = json!({
         "generation": 1, "generations": {"plain": 1}, "columns": ["id", "id_2", "day", "$2"],
         "types": ["int", "int", "date", "text"], "rows": [[1, 1, "2024-01-02", "'; --"]], "more": false, "rejected": 0,
+        "aggregates": [false, false, false, false],
     });
     assert_eq!(answer, expected);
     assert_eq!(ask(&daemon, "SELECT count(*) FROM (FROM plain LIMIT $1)", json!([5]))["rows"], json!([[5]]));
