@@ -1,4 +1,4 @@
-//! Makes the records of every stage that uses a table's or a stage's rows, in one pass over them.
+//! Makes the records of every stage that uses a table's rows, in one pass over them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,8 +8,6 @@ use bumpalo::Bump;
 use super::blocks::RouteTarget;
 use super::lookup::Lookups;
 use super::loose_rows::LooseRows;
-use super::memos;
-use super::rearranged::{self, Rearranged};
 use super::routes::Routes;
 use super::scan::Scan;
 use super::shortcut::{Copied, Pieces};
@@ -18,13 +16,12 @@ use super::steps;
 use super::subject::{Columns, RowProvenance};
 use crate::Result;
 use crate::exec::aggregate::Partials;
-use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row, tuples};
-use crate::plan::relational::fault;
-use crate::plan::relational::{Encoding, Step, TABLE_FIELDS, TABLE_FILE};
+use crate::format::{BadRow, BlockVisitor, Chunk, Reading, Row};
+use crate::plan::relational::{Step, TABLE_FIELDS, TABLE_FILE};
 use crate::plan::unnest::Splitter;
 use crate::plan::{Map, MapOutput};
 use crate::value::nested::Usage;
-use crate::value::{Block, Column, Extent, LateColumns, Record, Value, Vector};
+use crate::value::{Block, LateColumns, Value, Vector};
 
 /// A table's routes, and the quickest ways along them.
 pub(super) struct TableRoutes {
@@ -336,70 +333,6 @@ impl Map for TableMapper {
             let side = &self.table.routes.layouts[stage].sides[usize::from(place)];
             if let (Some(aggregates), Some(mut partials)) = (&side.aggregates, partials) {
                 partials.send(aggregates, out)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Maps the rows of a stage: one of its own job, or the last of a node.
-pub(super) struct StageMapper {
-    routes: Routes,
-    /// The same, if none of them computes anything.
-    rearranged: Option<Vec<Rearranged>>,
-    key_names: Vec<String>,
-    columns: Vec<Encoding>,
-    /// The places and encodings of the only columns that the routes know.
-    picked: Option<(Vec<usize>, Vec<Encoding>)>,
-}
-
-impl StageMapper {
-    pub fn new(routes: Routes, columns: &[Column], key_names: Vec<String>, picked: Option<&[usize]>) -> Self {
-        let rearranged = routes.iter().map(|route| Rearranged::of(route, picked)).collect();
-        let columns = Vec::from_iter(columns.iter().map(|column| Encoding::plain(column.kind)));
-        let picked = picked.map(|places| places.iter().map(|&place| (place, columns[place])).unzip());
-        Self { routes, rearranged, key_names, columns, picked }
-    }
-
-    fn send(&self, row: &[u8], weight: i64, arena: &Bump, out: &mut MapOutput) -> Result<()> {
-        let (doubt, tuple) = fault::split_doubt(row);
-        let mut columns = Columns::locate(&[tuple], &self.key_names, &self.columns, arena);
-        if let (Some((places, picked)), Columns::Encoded { columns, encodings, .. }) =
-            (&self.picked, &mut columns)
-        {
-            (*columns, *encodings) =
-                (arena.alloc_slice_fill_iter(places.iter().map(|&at| columns[at])), picked);
-        }
-        self.routes.send(columns, doubt, weight, (arena, &mut []), out)
-    }
-}
-
-impl Map for StageMapper {
-    fn map(&mut self, chunk: &Chunk, out: &mut MapOutput) -> Result<()> {
-        let (mut arena, mut starts) = (Bump::new(), vec![0; self.columns.len() + 1]);
-        let (padded, mut start) = (chunk.text().padded, 0);
-        while start < chunk.len() {
-            let extent = Extent::at(padded, start);
-            let (Record { key: row, value }, padded) = (extent.of(padded), &padded[extent.key..]);
-            let weight = tuples::weight(value);
-            start = extent.end;
-            if let Some(key) = row.strip_prefix(&fault::MEMO) {
-                memos::store(key, weight, out)?;
-                continue;
-            }
-            out.input_records = out.input_records.wrapping_add_signed(weight);
-            match &self.rearranged {
-                Some(routes) if rearranged::find_starts(padded, &self.columns, &mut starts) => {
-                    for route in routes {
-                        out.output_records = out.output_records.wrapping_add_signed(weight);
-                        let records = route.put(padded, &starts, weight, &mut out.bytes);
-                        out.wrote(records)?;
-                    }
-                }
-                _ => {
-                    arena.reset();
-                    self.send(row, weight, &arena, out)?;
-                }
             }
         }
         Ok(())

@@ -48,6 +48,7 @@ mod shared_parse;
 mod shortcut;
 mod sieve;
 mod sink;
+mod stage_map;
 mod steps;
 mod subject;
 pub(super) mod weights;

@@ -8,6 +8,7 @@
 
 mod allowance;
 mod column;
+mod convert;
 mod dictionary;
 mod filled;
 mod flat;
