@@ -46,7 +46,12 @@ ns[k]; ns[k:2]; ns[-2:]; ns[:k]; ns[2:k]; s[k]; s[k:3]; s[:-2]; grid[k][1]; attr
 ARRAY[s]; [{'a': k}, {'b': s}]; map([id, -1], [ns, ns]); coalesce(ns, []); if(k > 0, ns, [0.5])
 len(ns); length(tags); array_length(grid); cardinality(attrs); size(ns) => coalesce(len(ns), -1)
 k IN ns; s NOT IN tags; s IN attrs; 1.0 IN ns[:0] || [k]; list_contains(grid, [1.5])
-array_contains(tags, 'a')
+array_contains(tags, 'a'); list_has(ns, k); array_position(ns, k); list_value(k, 1); array(k, 1) => [k, 1]
+list_extract(ns, k); array_extract(ns, -1); list_slice(ns, k, 2); array_slice(ns, 2, k); array_append(ns, k)
+array_sort(array_distinct(ns)); array_concat(ns, ns); string_to_array(s, ','); str_split(s, 'b')
+string_split_regex(s, '[ ,]'); struct_extract(who, 'name'); named_struct('a', k) => {'a': k}
+words('a  b ' || id) => ['a', 'b', id::TEXT]
+list_enumerate([k, 5]) => [{'item': k, 'number': 1}, {'item': 5, 'number': 2}]
 list_position(ns, k); list_has_any(ns, [k, NULL]); list_has_all(tags, [s]); map_contains(attrs, s)
 ns = [1]; ns < [k, NULL]; who.geo = {'ok': true, 'seen': NULL}; tags IS DISTINCT FROM []; tags <> '["a"]'
 greatest(ns, [k]); nullif(tags, []); ns IN ([1], [], [k]); who IS NULL; who.geo.ok IS NULL

@@ -151,7 +151,7 @@ fn a_refusal_points_at_its_cause() {
         ("FROM «a» TABLESAMPLE (10)", "`a TABLESAMPLE (10)` is not supported"),
         ("FROM a «POSITIONAL» JOIN b ON true", "POSITIONAL JOIN is not supported"),
         (
-            "SELECT «sum»(x) IGNORE NULLS OVER () FROM a",
+            "SELECT «sum(x)» IGNORE NULLS OVER () FROM a",
             "only lag, lead, first_value, last_value, nth_value take IGNORE NULLS or RESPECT NULLS",
         ),
         (

@@ -138,7 +138,9 @@ impl Spec<'_> {
             }
         };
         let missing = self.width.saturating_sub(sign.len() + text::length(body));
-        let (before, zeros, after) = match (self.align, is_number) {
+        // DuckDB pads `nan` and `inf` as it does text.
+        let is_word = matches!(value, Value::Float(float) if !float.is_finite());
+        let (before, zeros, after) = match (self.align, is_number && !is_word) {
             (Align::Left, _) | (Align::ByType, false) => (0, 0, missing),
             (Align::Centre, _) => (missing / 2, 0, missing.div_ceil(2)),
             (_, true) if self.has(b'0') => (0, missing, 0),

@@ -231,6 +231,7 @@ fn functions_agree_with_duckdb() {
 
 #[test]
 fn every_function_is_compared() {
-    let called = |name: &str| regex::Regex::new(&format!(r"\b{name}\(")).unwrap().is_match(EXPRESSIONS);
+    let all = [EXPRESSIONS, include_str!("../../../../tests/it/nested/compare.py")].concat();
+    let called = |name: &str| regex::Regex::new(&format!(r"\b{name}\(")).unwrap().is_match(&all);
     assert_eq!(functions::names().find(|name| !called(name)), None);
 }
