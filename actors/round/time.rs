@@ -31,7 +31,8 @@ pub(super) fn set(members: &mut [Member]) {
         let since_tick = clock::since_tick(real, tick);
         let mut time = context.now.unwrap_or(clock::before(real, since_tick));
         if let Some(Latest { time: reached, job }) = latest.get(&tick).filter(|latest| latest.time > time) {
-            let cure = format!("to start again, run `mrstream reset {job}`");
+            let cure =
+                format!("to start again, run `mrstream reset {job}`, which gives up any rows that it keeps");
             if context.now.is_some() {
                 let why = format!("the time never goes back, and `{job}` has reached {reached}; {cure}");
                 member.attempt(|_| Err(Error::usage(why)));

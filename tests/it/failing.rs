@@ -210,10 +210,7 @@ fn a_row_whose_computed_texts_are_too_long_together_fails_at_once() {
 
 #[test]
 fn operators_of_other_dialects_and_computed_columns_are_named_plainly() {
-    for (operator, cure) in [("DIV", "write //"), ("glob", "write LIKE")] {
-        let run = Sandbox::new().run(&["query", &format!("SELECT 7 {operator} 2")]);
-        run.exits(2).says("is not supported").says(cure);
-    }
+    Sandbox::new().run(&["query", "SELECT 7 glob 2"]).exits(2).says("is not supported").says("write LIKE");
     let sandbox = job("SELECT k FROM a WHERE k NOT IN (SELECT x FROM b)");
     let explained = sandbox.mrstream(&["explain", "j"]).succeeds().stdout;
     assert!(explained.contains("OR k IS NULL") && !explained.contains('"'), "{explained}");

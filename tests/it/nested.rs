@@ -215,3 +215,19 @@ fn mistakes_name_their_cure() {
         sandbox.job(keys).once().exits(2).says(said);
     }
 }
+
+#[test]
+fn a_member_hides_no_column_of_its_name_from_a_sort_key() {
+    let from = "FROM (VALUES ({'id': 2}, 1), ({'id': 1}, 2), ({'id': 1}, 3)) t(u, id)";
+    for (sql, rows) in [
+        (format!("SELECT u.id {from} ORDER BY id"), "2\n1\n1\n"),
+        (format!("SELECT DISTINCT ON (id) u.id {from} ORDER BY id"), "2\n1\n1\n"),
+        (format!("SELECT u.id AS id {from} ORDER BY id"), "1\n1\n2\n"),
+        (format!("SELECT * EXCLUDE (u) REPLACE (u.id AS id) {from} ORDER BY id"), "1\n1\n2\n"),
+        (format!("SELECT u.id FROM (SELECT u {from}) ORDER BY id DESC"), "2\n1\n1\n"),
+    ] {
+        let run = Sandbox::new().run(&["query", "--format", "csv", &sql]).succeeds();
+        assert_eq!(run.stdout, format!("id\n{rows}"), "{sql}");
+    }
+    Sandbox::new().run(&["query", "SELECT repeat([1], 2)"]).exits(2).says("list_concat");
+}

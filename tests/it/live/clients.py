@@ -62,6 +62,7 @@ def check_psycopg() -> None:
         ]:
             same(run(f"SELECT {hole}", [value]).fetchone(), (value,))
     same(connection.execute("SELECT n FROM numbers WHERE n > %s LIMIT %s", ["7", 2]).fetchall(), [(8,), (9,)])
+    assert connection.execute("EXPLAIN SELECT n FROM numbers WHERE n = %s", [1]).fetchall()
     same(connection.execute("SELECT count(*) FROM items WHERE day < %s", ["2000-01-01"]).fetchone(), (1,))
     with refused("22P02"):
         connection.execute("SELECT * FROM items WHERE id = %s", ["1 OR true"])

@@ -205,6 +205,7 @@ impl Binder<'_> {
             let value = self.scalar(&element.expr, Phase::Window, "SELECT")?;
             let replaced = items.iter_mut().filter(|item| is_same(&item.name, &element.column_name.value));
             replaced.for_each(|item| item.value = value.clone());
+            self.level().aliases.push((element.column_name.value.clone(), value));
         }
         let renamed = match opt_rename {
             Some(RenameSelectItem::Single(one)) => std::slice::from_ref(one),

@@ -55,7 +55,8 @@ impl Schema {
                 bound = bind(&typed, false)?;
             }
             let to_scan = |bound: &BoundQuery| scan::of(bound, &self.tables, kinds.len(), &self.options);
-            let mut scan = to_scan(&bound);
+            // A report needs a plan that can be cut into stages, which one with parameters as columns is not.
+            let mut scan = to_scan(&bound).filter(|_| !is_open || query.format_clause.is_none());
             if is_open {
                 scan = scan.and_then(|_| to_scan(&bind(&typed, true).ok()?));
             }

@@ -20,6 +20,7 @@ pub(super) fn is_nested(name: &str, arguments: &[Typed]) -> bool {
         "length" | "contains" => {
             matches!(arguments.first().and_then(Typed::shape), Some(Shape::List(_) | Shape::Map { .. }))
         }
+        "repeat" => arguments.first().is_some_and(is_list),
         "||" | "concat" => {
             arguments.iter().any(is_list) && arguments.iter().all(|it| is_list(it) || it.kind.is_none())
         }
@@ -55,6 +56,9 @@ impl Compiler<'_> {
     pub(super) fn nested(&self, name: &str, mut arguments: Vec<Typed>) -> Compiled {
         let check = self.check();
         match (name, &arguments[..]) {
+            ("repeat", _) => {
+                Err("repeat() takes text; join lists with list_concat, or write to_json(list)".into())
+            }
             ("list_value", _) => {
                 let (items, kind) = check.alike(arguments, "mix")?;
                 self.generic(list_of(within(kind)?)?, items, list::of_values)

@@ -338,7 +338,7 @@ const SCOPED: &str = "row_number rank dense_rank percent_rank cume_dist ntile la
                       unnest explode";
 
 /// Functions whose value the input does not decide.
-const VOLATILE: &str = "current_time localtime localtimestamp random uuid gen_random_uuid";
+const VOLATILE: &str = "random uuid gen_random_uuid";
 
 /// Functions that only a query gives a value.
 const CLOCK: &str = "now current_timestamp get_current_timestamp transaction_timestamp current_date today";
@@ -380,6 +380,11 @@ pub(crate) fn check_exists(name: &str) -> Result<(), String> {
     if CLOCK.split(' ').any(|timed| timed == name) {
         return Err(format!(
             "{name}() takes no arguments, and only SQL has it; use a query, a view or a table's `retain`"
+        ));
+    }
+    if ["current_time", "localtime", "localtimestamp"].contains(&name) {
+        return Err(format!(
+            "{name}() is refused, since a job has no time zone; write now() AT TIME ZONE 'NAME'"
         ));
     }
     if VOLATILE.split(' ').any(|volatile| volatile == name) {
