@@ -131,7 +131,7 @@ impl OpenState {
         };
         Err(Error::failed(format!(
             "the files of {} have to be read again, since a table that they are joined with or on_delete has changed, \
-             but some are gone or will not hold still; put them back, or give their rows up with \
+             but some are gone or will not hold still; put them back (the same files, not copies), or give their rows up with \
              `mrstream reset --force {}`",
             job.inputs[input].files.display(b""),
             job.name

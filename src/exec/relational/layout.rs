@@ -113,8 +113,7 @@ impl StageLayout {
         let (mut layouts, mut can_fail, mut origins) = (Vec::new(), Vec::new(), Vec::new());
         for shuffle in shuffles {
             can_fail.push(layouts.push_mut(Self::new(shuffle, &can_fail, &origins, storing)).can_fail);
-            let bypassing =
-                shuffle.operator.sources().filter(|_| matches!(shuffle.operator, Operator::Join(_)));
+            let bypassing = shuffle.operator.sources().filter(|_| shuffle.operator.sides().len() > 1);
             origins.push(origins_of(bypassing, &origins).of_inputs());
         }
         layouts.into()
