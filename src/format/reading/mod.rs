@@ -57,6 +57,7 @@ pub(crate) struct Reading {
     /// For each field, whether anyone looks at its value.
     pub(super) used: Vec<bool>,
     /// What blocks need of each field, if that is known. Rows have all of it.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     pub(super) usage: Vec<Usage>,
     pub(super) basis: Basis,
     pub picks: Option<Picks>,

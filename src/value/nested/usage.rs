@@ -31,6 +31,7 @@ impl Usage {
     }
 
     /// `None` if that member is not used.
+    #[cfg(feature = "parquet")]
     pub fn member(&self, name: &str) -> Option<&Self> {
         if let Self::Members(members) = self { members.get(&name.to_lowercase()) } else { Some(self) }
     }
