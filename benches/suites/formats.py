@@ -24,7 +24,7 @@ QUERY = """
 FORMATS = {
     "csv": ("csv", f"read_csv('FILE', header = true, columns = {COLUMNS})", "header = true", 1.5),
     "jsonl": ("json", f"read_ndjson('FILE', columns = {COLUMNS})", "", 1.5),
-    "parquet": ("parquet", "read_parquet('FILE')", "", 0.7),
+    "parquet": ("parquet", "read_parquet('FILE')", "", 1),
 }
 
 

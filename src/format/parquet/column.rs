@@ -99,7 +99,7 @@ impl LeafReader {
 
     /// How many of the rows that are `left` can be loaded at once.
     pub fn reach(&mut self, left: usize) -> Result<usize> {
-        if let Decoder::Flat(column) = &mut self.values { column.reach(left) } else { Ok(left) }
+        if let Decoder::Flat(column) = &mut self.values { column.reach() } else { Ok(left) }
     }
 
     /// Decodes the next rows, in place of the last.

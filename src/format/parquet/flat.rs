@@ -33,6 +33,8 @@ pub(super) struct FlatColumn {
     /// The bytes of each value, or 0 for strings.
     width: usize,
     is_optional: bool,
+    /// How many rows it has in all, and so at most in a page.
+    rows: usize,
     dictionary: Values,
     page: DataPage,
     /// The rows of the page that are being read.
@@ -102,29 +104,39 @@ impl FlatColumn {
         };
         let (pages, is_optional) = (Box::new(pages), schema.max_def_level() > 0);
         let (dictionary, page, batch, run) = Default::default();
-        Self { pages, physical, width, is_optional, dictionary, page, batch, run }
+        Self {
+            pages,
+            physical,
+            width,
+            is_optional,
+            rows: column.num_values() as usize,
+            dictionary,
+            page,
+            batch,
+            run,
+        }
     }
 
-    /// How many rows the next batch may have, since it lies in one page. The column has `left` more.
-    pub fn reach(&mut self, left: usize) -> Result<usize> {
+    /// How many rows the next batch may have, since it lies in one page.
+    pub fn reach(&mut self) -> Result<usize> {
         while self.batch.end == self.page.rows {
             (self.page, self.batch) = Default::default();
             let page = self.pages.get_next_page()?;
             let page = page.ok_or_else(|| damage("a column has fewer rows than its row group"))?;
-            self.open(page, left).ok_or_else(|| damage("a page is unsound, or not as its column lists"))?;
+            self.open(page).ok_or_else(|| damage("a page is unsound, or not as its column lists"))?;
         }
         let Dictionary { text, spans, .. } = &self.table().strings;
         let most = STRING_BYTES / (text.len() / spans.len().max(1)).max(1);
         Ok((self.page.rows - self.batch.end).min(most.max(1)))
     }
 
-    fn open(&mut self, page: Page, left: usize) -> Option<()> {
+    fn open(&mut self, page: Page) -> Option<()> {
         let (mut body, rows) = (page.buffer().clone(), page.num_values() as usize);
         let levels = match page {
             Page::DictionaryPage { .. } => {
                 return self.values(body, rows).map(|values| self.dictionary = values);
             }
-            _ if rows > left => return None,
+            _ if rows > self.rows => return None,
             Page::DataPage { .. } if !self.is_optional => 0..0,
             Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
                 4..4 + u32::from_le_bytes(*body.first_chunk()?) as usize

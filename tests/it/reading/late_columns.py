@@ -80,3 +80,8 @@ for query in QUERIES:
         query,
         next((it for it in zip(ours, theirs, strict=False) if it[0] != it[1]), None),
     )
+# These read only the start of a row group.
+Path("c.toml").write_text(f"{config}[jobs.j]\nsql = '{QUERIES[0]}'\n")
+for command in [["explain", "j"], ["check"]]:
+    run = subprocess.run([binary, "-c", "c.toml", *command], capture_output=True, text=True, check=False)
+    assert run.returncode == 0 and "cannot read" not in run.stdout + run.stderr, run.stderr

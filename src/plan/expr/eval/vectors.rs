@@ -13,8 +13,9 @@ use crate::plan::expr::Slots;
 use crate::plan::expr::syntax::Comparison;
 use crate::value::{Block, Data, TENS, Type, Value, Vector, float};
 
-/// A block is given up once its computed texts take this much.
+/// A block is given up once the texts computed for one column take this much, or all that it holds takes that.
 const MOST_BYTES: usize = 2 << 20;
+const MOST_HELD: usize = 6 << 20;
 /// A longer `IN` list is searched for each row.
 const MOST_COMPARED: usize = 16;
 const NUMBERS: [Type; 3] = [Type::Int, Type::Decimal, Type::Float];
@@ -166,9 +167,11 @@ impl<'a> Slots<'a> for RowAt<'_, 'a> {
 }
 
 fn each_row<'a, T>(block: &Block<'a>, compute: impl Fn(&RowAt<'_, 'a>) -> Option<T>) -> Option<&'a mut [T]> {
+    let held = || block.arena.allocated_bytes() - block.arena.chunk_capacity();
+    let most = MOST_HELD.min(held() + MOST_BYTES);
     let one = |index| {
         let row = RowAt { block, index, is_lacking: Cell::new(false) };
-        let is_sound = || !row.is_lacking.get() && block.arena.allocated_bytes() < MOST_BYTES;
+        let is_sound = || !row.is_lacking.get() && held() < most;
         compute(&row).filter(|_| is_sound()).ok_or(())
     };
     block.arena.alloc_slice_try_fill_with(block.rows, one).ok()
