@@ -77,7 +77,7 @@ const EXPRESSIONS: &str = r#"
     regexp_full_match(s, 'a|a.*b'); regexp_full_match(s, 'a+', 'i'); regexp_matches(s, 'AB', 'i'); s SIMILAR TO '.b?'
     s ~ 'a' || 'b'; s !~ 'ab'; s ~* '^a'; s !~* '^a'; s RLIKE 'a.b' => s ~ 'a.b'; s NOT REGEXP 'b$' => s !~ 'b$'
     format('{} {{{}}} {}|{}', i, s, day, b); format('{1:>7}|{0:*^6}|{0:4}|{1:4}|{0:.2}', s, k); format('{:,}|{:+05d}|{:x}', i, k, k)
-    format('{:,.2f}|{:9.3e}|{:.3g}', d, x % 1e9 + 0.5, d)
+    format('{:,.2f}|{:9.3e}|{:.3g}', d, if(isfinite(x), x % 1e9 + 0.5, x), d)
     trunc(d, 1); trunc(d, -2); trunc(x, k); yearweek(t); date_add(t, k) => t::DATE + k
     date(t); date(t::TEXT); to_date(t) => t::DATE; date_add(day, k); date_add(t, INTERVAL (k) MONTH); age(t, u); age(day, t)
     date_sub(unit, t, u); date_sub('month', last_day(t) - 40 - abs(k) * 5, last_day(t)); last_day(day); dayname(t); monthname(day)
