@@ -1,11 +1,8 @@
 """A query that unnests and groups nested events, in JSON lines and in Parquet."""
 
-from functools import partial
-from pathlib import Path
-
-from bench import Bench, blocks
-from figures import Figures, at_least, duration, size, times
-from process import Cost
+from bench import Bench
+from figures import Figures
+from suites.one_file import Format, OneFile
 
 ROWS = 3_000_000
 EVENTS = """
@@ -36,51 +33,12 @@ QUERY = """
     SELECT country, item.sku, count(*), sum(item.quantity * item.price * 100)::BIGINT
     FROM (SELECT e."user".country, unnest(items) AS item FROM events e WHERE kind <> 'view')
     GROUP BY ALL ORDER BY ALL"""
-# For each: DuckDB's name for it, and how DuckDB reads it.
 FORMATS = {
-    "jsonl": ("json", f"read_ndjson('FILE', columns = {COLUMNS})"),
-    "parquet": ("parquet", "read_parquet('FILE')"),
+    "jsonl": Format("json", f"read_ndjson('FILE', columns = {COLUMNS})", 1),
+    "parquet": Format("parquet", "read_parquet('FILE')", 1),
 }
-
-
-def events(bench: Bench, name: str, rows: int) -> Path:
-    """One file, which is now in the page cache."""
-
-    def write(directory: Path) -> None:
-        bench.duckdb(directory / "events", EVENTS.format(rows=rows), options=f"FORMAT {FORMATS[name][0]}")
-
-    file = bench.kept(f"nested-{rows}-{name}", write) / "events"
-    for _ in blocks([file]):
-        pass
-    return file
-
-
-def ours(bench: Bench, name: str, file: Path) -> tuple[Cost, Path]:
-    table = f'[tables.events]\ninput = "{file}"\nformat = "{name}"\nfields = {FIELDS}'
-    config = bench.config(f"{table}\n[jobs.sales]\noutput = 'out'\nsql = '''{QUERY}'''\n")
-    return bench.once(config), config.with_name("out")
-
-
-def theirs(bench: Bench, name: str, file: Path) -> tuple[Cost, Path]:
-    output, source = bench.scratch() / "peer", FORMATS[name][1].replace("FILE", str(file))
-    return bench.duckdb(output, f"CREATE VIEW events AS FROM {source}", QUERY), output
 
 
 def nested(bench: Bench) -> Figures:
     """Unnests and groups 3M nested events in JSON lines and in Parquet, against DuckDB."""
-    rows = []
-    for name in bench.names(FORMATS):
-        file = events(bench, name, max(1, round(ROWS * bench.scale)))
-        own, peer = bench.in_turn(
-            {"mrstream": partial(ours, bench, name, file), "DuckDB": partial(theirs, bench, name, file)}
-        )
-        row = {
-            "Format": name,
-            "File": size(file.stat().st_size),
-            "mrstream": duration(own.seconds),
-            "DuckDB": duration(peer.seconds),
-            "Speed-up": times(peer.seconds / own.seconds),
-            "Target": at_least(1, peer.seconds / own.seconds),
-        }
-        rows.append(row)
-    return Figures([rows], versions=bench.programs.duckdb_version())
+    return OneFile("events", EVENTS, ROWS, FIELDS, QUERY, FORMATS).measure(bench)
